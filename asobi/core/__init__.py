@@ -1,0 +1,1 @@
+"""What every game stands on: kernels, records, layouts, options, random streams and the registry."""

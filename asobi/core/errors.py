@@ -1,0 +1,28 @@
+"""The error for a user's mistake, and the wording of the common ones."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class AsobiError(ValueError):
+    """Input that asobi cannot use. The message is one line that names the cause."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> AsobiError:
+    """The error for a name that is not among the `known` ones, with the nearest that is."""
+    choices = list(known)
+    nearest = get_close_matches(str(name), choices, n=1)
+    hint = f"; did you mean {nearest[0]!r}?" if nearest else "."
+    return AsobiError(f"unknown {kind} {name!r}{hint} Choose from: {', '.join(choices)}")
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import inside the block into the command that installs the package's `extra`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise AsobiError(
+            f"{error.name} is not installed; in a clone of asobi, run: pip install '.[{extra}]'"
+        ) from error

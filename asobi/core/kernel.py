@@ -1,0 +1,49 @@
+"""The one decorator for compiled code."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+KERNELS: list[Any] = []
+"""Every kernel defined so far, for the test that each takes one record type per argument."""
+
+_COMPILED_FOLDERS = ("core", "physics", "perception", "envs", "baselines")
+
+
+def _cache_folder() -> Path | None:
+    """A writable folder named for the sources, because numba alone misses edits to a callee in another file."""
+    package = Path(__file__).parents[1]
+    sources = sorted(path for folder in _COMPILED_FOLDERS for path in (package / folder).rglob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+    folder = Path(numba.config.CACHE_DIR or user_cache_path("asobi")) / digest
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+_CACHE = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on its first call, and keep the machine code between processes.
+
+    A kernel allocates nothing, which lets it run without reference counting. It takes exactly one record type per
+    argument: numba names record types by a per-process counter, so cached code for two can be confused.
+    """
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(_CACHE)
+    try:
+        compiled = numba.njit(function, cache=_CACHE is not None, error_model="numpy", forceinline=True, _nrt=False)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+    KERNELS.append(compiled)
+    return cast(Function, compiled)

@@ -1,0 +1,78 @@
+"""Layouts: the name, unit and bounds of every element of an observation or an action.
+
+A layout is read off a record of `float32` fields, so kernels write by name what a policy reads as a flat vector.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, cast, get_args, get_origin
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from asobi.core.records import Floats, Record, Rows
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What a field measures: `Annotated[Single, Quantity("m", 0, 15, "to the player")]`."""
+
+    unit: str
+    low: float
+    high: float
+    meaning: str
+
+
+class Layout:
+    """The flat view of a record. `fields` maps names such as `players[0].x` to their quantities, in order."""
+
+    def __init__(self, record: type[Record]) -> None:
+        self.record = record
+        self.fields = dict(_flatten("", record))
+
+    def __len__(self) -> int:
+        return len(self.fields)
+
+    def space(self) -> Box:
+        """A new Gymnasium space for the layout."""
+        low, high = np.array([(field.low, field.high) for field in self.fields.values()], np.float32).T
+        return Box(low, high, dtype=np.float32)
+
+    def index(self, name: str) -> int:
+        """Where the field `name` lies in the flat vector."""
+        return list(self.fields).index(name)
+
+    def units(self) -> list[tuple[str, str]]:
+        """Each field's name and unit: what a stored policy must agree on."""
+        return [(name, field.unit) for name, field in self.fields.items()]
+
+
+class Buffer:
+    """One block of memory seen both ways: as `records` for kernels, and as `flat` vectors for policies."""
+
+    def __init__(self, record: type[Record], flat: Floats) -> None:
+        self._record = record
+        self.flat = flat
+        self.records = cast(Rows[Any], flat.view(record.dtype)[:, 0])
+
+    @classmethod
+    def zeros(cls, layout: Layout, length: int) -> "Buffer":
+        """A zeroed buffer for a batch of `length`."""
+        return cls(layout.record, np.zeros((length, len(layout)), np.float32))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickled as they are, the two views would become two arrays.
+        return Buffer, (self._record, self.flat)
+
+
+def _flatten(name: str, hint: Any) -> Iterator[tuple[str, Quantity]]:
+    if get_origin(hint) is not Annotated:
+        for field, inner in hint.hints().items():
+            yield from _flatten(f"{name}.{field}" if name else field, inner)
+        return
+    inner, note = get_args(hint)
+    if isinstance(note, Quantity):
+        yield name, note
+    else:
+        for index in range(note):
+            yield from _flatten(f"{name}[{index}]", get_args(inner)[0])

@@ -1,0 +1,65 @@
+"""Checked keywords: environments' options, controllers' parameters and training recipes."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from asobi.core.errors import AsobiError, unknown
+
+
+class Keywords(BaseModel):
+    """Named values with defaults and bounds. A field's docstring is its entry in the docs."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True, use_attribute_docstrings=True
+    )
+
+    @classmethod
+    def check(cls, values: Mapping[str, Any], kind: str = "option") -> Self:
+        """Validate `values`, or raise `AsobiError` for the first wrong one. `kind` is the user's word for them."""
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            problem = error.errors()[0]
+        path = [part for part in problem["loc"] if isinstance(part, str)]
+        if problem["type"] == "extra_forbidden":
+            owner: Any = cls
+            for part in path[:-1]:
+                owner = owner.model_fields[part].annotation
+            raise unknown(" ".join([*path[:-1], kind]), path[-1], owner.model_fields)
+        cause = problem["msg"].removeprefix("Value error, ")
+        if not path:
+            raise AsobiError(cause)
+        raise AsobiError(f"{kind} {'.'.join(path)}={problem['input']!r}: {cause[0].lower()}{cause[1:]}")
+
+    def changed(self) -> dict[str, Any]:
+        """The values that differ from the defaults, as JSON would hold them."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return value if hasattr(value, "__iter__") else [value]
+
+
+def _as_pair(value: Any) -> Any:
+    values = list(_as_list(value))
+    return values * 2 if len(values) == 1 else values
+
+
+def _in_order(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError("give the low end first")
+    return pair
+
+
+Listed = BeforeValidator(_as_list)
+"""Lets a tuple be given as one value, or as text with commas."""
+
+Span = (BeforeValidator(_as_pair), AfterValidator(_in_order))
+"""Lets a `(low, high)` range be given as one number too."""
+
+Scale = Annotated[float, Field(ge=0, le=4)]
+Delay = Annotated[float, Field(ge=0, le=1)]

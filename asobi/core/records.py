@@ -1,0 +1,70 @@
+"""Records: annotated classes from which NumPy's structured types are derived.
+
+A kernel reads `robot.speed` from a row, and mypy checks the name against the class. The classes are never instantiated.
+A field is a `bool`, `int`, `float`, `complex`, NumPy scalar or record, or `Annotated[Rows[one of those], length]`.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, Self, TypeVar, cast, get_args, get_origin, get_type_hints, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+Row = TypeVar("Row")
+
+if TYPE_CHECKING:
+    Single = float
+else:
+    Single = np.float32  # stored in 32 bits, and assigned from any float
+
+Floats = NDArray[np.float32]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.int64]
+
+
+class Rows(Protocol[Row]):
+    """A NumPy array as mypy should see it: an integer picks a row, and anything else is NumPy's business."""
+
+    dtype: Any
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Row]: ...
+    @overload
+    def __getitem__(self, index: int | np.int64) -> Row: ...
+    @overload
+    def __getitem__(self, index: str | slice | NDArray[Any] | tuple[Any, ...]) -> Any: ...
+    def __setitem__(self, index: Any, value: Any) -> None: ...
+    def item(self, index: int) -> tuple[Any, ...]: ...
+    def copy(self) -> Self: ...
+
+
+class Record:
+    """Subclass this with annotated fields to get `dtype`."""
+
+    dtype: ClassVar[np.dtype[np.void]]
+
+    def __init_subclass__(cls) -> None:
+        cls.dtype = np.dtype([(name, _dtype(hint)) for name, hint in cls.hints().items()], align=True)
+
+    @classmethod
+    def hints(cls) -> dict[str, Any]:
+        """The annotation of each field, inherited ones first."""
+        hints = get_type_hints(cls, include_extras=True)
+        return {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
+
+    @classmethod
+    def zeros(cls, length: int) -> Rows[Self]:
+        """A batch of `length` records with every field zero."""
+        return cast(Rows[Self], np.zeros(length, cls.dtype))
+
+    @classmethod
+    def one(cls, **values: object) -> Rows[Self]:
+        """A batch of one record, the cheapest way to hand settings to a kernel. Every field must be given."""
+        return cast(Rows[Self], np.array([tuple(values[name] for name in cls.dtype.names or ())], cls.dtype))
+
+
+def _dtype(hint: Any) -> np.dtype[Any]:
+    if get_origin(hint) is not Annotated:
+        return hint.dtype if issubclass(hint, Record) else np.dtype(hint)
+    inner, note, *_ = get_args(hint)
+    return np.dtype((_dtype(get_args(inner)[0]), note)) if get_origin(inner) is Rows else _dtype(inner)

@@ -1,0 +1,104 @@
+"""The one step loop: a task and a world, for a batch of environments."""
+
+import secrets
+from collections.abc import Mapping
+from math import isfinite, isnan
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from asobi.core.errors import AsobiError, unknown
+from asobi.core.kernel import kernel
+from asobi.core.records import Floats, Indices
+from asobi.core.registry import find_entry
+from asobi.core.seeds import practice_seed
+from asobi.core.streams import Key
+from asobi.envs.task import Image, Outcome, Task, World
+
+RENDER_MODES = ["rgb_array"]
+
+
+@kernel
+def _all_finite(actions: Floats) -> bool:
+    finite = True
+    for row in range(actions.shape[0]):
+        for column in range(actions.shape[1]):
+            finite &= isfinite(actions[row, column])
+    return finite
+
+
+class Batch:
+    """`size` copies of one environment. It never resets one by itself; stepping a finished one is harmless."""
+
+    def __init__(self, env_id: str, size: int, backend: str, options: Mapping[str, Any]) -> None:
+        self.entry = find_entry(env_id)
+        if backend not in self.entry.worlds:
+            raise unknown("backend", backend, self.entry.worlds)
+        if size < 1:
+            raise AsobiError(f"num_envs must be at least 1, not {size}")
+        self.task: Task = resolve_name(self.entry.task)(size, options)
+        self.world: World = resolve_name(self.entry.worlds[backend])(self.task)
+        self.all_rows: Indices = np.arange(size)
+        self.info_names: tuple[str, ...] = self.task.reports.dtype.names[len(Outcome.dtype) :]
+        self._actions = np.zeros((size, len(self.task.action_layout)), np.float32)
+        self._keys = Key.zeros(size)
+        self._keys["seed"] = practice_seed(secrets.randbits(64), "unseeded") + self.all_rows
+        self._started = False
+
+    def seed(self, row: int, seed: int) -> None:
+        """Make the row's next episode the first one of `seed`."""
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise AsobiError(f"a seed must be a whole number from 0 up, not {seed!r}")
+        self._keys[row] = (int(seed) % 2**64, 0)
+
+    def reset(self, rows: Indices) -> None:
+        """Start the next episode in each of `rows`."""
+        if not self._started and len(rows) < len(self.all_rows):
+            raise ResetNeeded("the first reset must reset every environment")
+        self.world.reset(rows, self._keys, self.task.reset(rows, self._keys))
+        self.task.observe(rows, self.world.sensed)
+        self._keys["episode"][rows] += 1
+        self._started = True
+
+    def step(self, actions: Any, shape: tuple[int, ...]) -> None:
+        """Advance every environment. Actions that are not of `shape`, or not finite, are refused and change nothing."""
+        if not self._started:
+            raise ResetNeeded("call reset before step")
+        given = np.asarray(actions)
+        if given.shape != shape or given.dtype.kind not in "fiu":
+            raise AsobiError(f"an action must be numbers of shape {shape}, not {given.dtype} of shape {given.shape}")
+        self._actions[...] = given
+        if not _all_finite(self._actions):
+            row = np.argmin(np.isfinite(self._actions).all(axis=1))
+            raise AsobiError(f"an action must be finite, not {self._actions[row]} (environment {row})")
+        task, world = self.task, self.world
+        world.step(task.command(self._actions))
+        task.observe(self.all_rows, world.sensed)
+        task.score(world.truth)
+
+    def info(self, values: tuple[Any, ...] | list[Any]) -> dict[str, Any]:
+        """One environment's `info`, from the values in its report after the `Outcome`."""
+        info = dict(zip(self.info_names, values))  # noqa: B905
+        for name in self.task.sparse_metrics:
+            if isnan(info[name]):
+                del info[name]
+        return info
+
+    def draw(self, row: int) -> Image:
+        if not self._started:
+            raise ResetNeeded("call reset before render")
+        return self.task.draw(row, self.world.truth)
+
+
+def check_render_mode(render_mode: str | None) -> str | None:
+    if render_mode is not None and render_mode not in RENDER_MODES:
+        raise unknown("render_mode", render_mode, RENDER_MODES)
+    return render_mode
+
+
+def check_reset_options(options: Mapping[str, Any] | None, allowed: tuple[str, ...] = ()) -> None:
+    for name in options or ():
+        if name not in allowed:
+            raise AsobiError(f"reset has no option {name!r}; pass an environment's options to make")

@@ -1,0 +1,1 @@
+"""Simulated and recorded people, shared by the games."""

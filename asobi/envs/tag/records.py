@@ -1,0 +1,76 @@
+"""What tag's task and its worlds hand each other."""
+
+from typing import Annotated, NamedTuple
+
+from asobi.core.records import Floats, Record, Rows
+from asobi.envs.people.gait import Person
+from asobi.envs.task import Outcome
+from asobi.perception.tracking import MAX_PEOPLE, Detection
+from asobi.physics.plane import Pose
+from asobi.physics.wheeled import Base, Motors
+
+
+class Settings(Record):
+    """The nominal constants and options, for kernels. See `options.py`."""
+
+    period: float
+    max_speed: float
+    max_turn_rate: float
+    acceleration: float
+    turn_acceleration: float
+    noise: float
+    latency: float
+    randomize: float
+    half_field: float  # m from the centre to each wall; infinite without walls
+    max_players: int
+    detection_range: float  # infinite where the robot does not wait
+    detection_angle: float
+
+
+class Scenario(Record):
+    """How an episode starts."""
+
+    robot: Pose
+    motors: Motors
+    count: int
+    players: Annotated[Rows[Person], MAX_PEOPLE]
+    duration: float  # s until it runs out if nobody is touched
+
+
+class Truth(Record):
+    time: float  # s
+    robot: Base
+    count: int
+    players: Annotated[Rows[Person], MAX_PEOPLE]
+    nearest: float  # m to the nearest player now
+    clearance: float  # m, the least distance to anybody during the last step
+    touched_at: float  # s, of the first touch; infinite before it
+
+
+class Sensed(Record):
+    time: float  # s
+    odometry: Base
+    touched: bool  # an arm has felt a touch
+    scan_time: float  # s, when the newest scan was made
+    scan_pose: Pose  # the odometry at that time
+    detections: Annotated[Rows[Detection], MAX_PEOPLE]  # in the robot's frame at that time, in no useful order
+
+
+class Senses(NamedTuple):
+    """A world's `sensed`."""
+
+    records: Rows[Sensed]
+    ranges: Floats  # m, (batch, beams) from right to left; no beams unless the task observes them
+
+
+class Report(Outcome):
+    success: bool
+    touch: bool
+    emergency_stop: bool
+    time_to_touch: float  # s
+    min_distance: float  # m
+    reward_touch: float
+    reward_success: float
+    reward_emergency_stop: float
+    reward_time: float
+    reward_approach: float

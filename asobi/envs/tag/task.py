@@ -1,0 +1,125 @@
+"""The task that both tag environments share. Each adds its own players and observation."""
+
+from abc import ABC, abstractmethod
+from math import exp, inf, pi
+from typing import TYPE_CHECKING, Any
+
+from asobi.core.kernel import kernel
+from asobi.core.layout import Buffer, Layout
+from asobi.core.records import Floats, Indices, Record, Rows
+from asobi.core.streams import Key, Stream, open_stream, uniform
+from asobi.envs.people.gait import BODY_RADIUS
+from asobi.envs.tag import rules
+from asobi.envs.tag.belief import Belief
+from asobi.envs.tag.constants import CONSTANTS_STREAM, MAX_SPEED, MAX_TURN_RATE
+from asobi.envs.tag.layouts import Action
+from asobi.envs.tag.options import TagOptions
+from asobi.envs.tag.records import Report, Scenario, Settings, Truth
+from asobi.envs.task import Image
+from asobi.physics.plane import Point
+from asobi.physics.wheeled import Twist
+
+if TYPE_CHECKING:
+    from asobi.envs.tag.picture import Picture
+
+# How far each constant varies between episodes at `randomize=1`, as a share either way. All assumed.
+ACCELERATION_SPREAD = 0.2
+GAIN_SPREAD = 0.03
+WIDTH_SPREAD = 0.15
+
+
+@kernel
+def _vary(stream: Stream, nominal: float, spread: float) -> float:
+    return nominal * exp(uniform(stream, -spread, spread))
+
+
+@kernel
+def _draw_constants(
+    rows: Indices, keys: Rows[Key], all_settings: Rows[Settings], streams: Rows[Stream], scenarios: Rows[Scenario]
+) -> None:
+    settings, stream = all_settings[0], streams[0]
+    for row in rows:
+        open_stream(stream, keys[row], CONSTANTS_STREAM)
+        motors, scale = scenarios[row].motors, settings.randomize
+        motors.acceleration = _vary(stream, settings.acceleration, scale * ACCELERATION_SPREAD)
+        motors.turn_acceleration = _vary(stream, settings.turn_acceleration, scale * ACCELERATION_SPREAD)
+        motors.gain = _vary(stream, 1.0, scale * GAIN_SPREAD)
+        for index in range(scenarios[row].count):
+            scenarios[row].players[index].radius = _vary(stream, BODY_RADIUS, scale * WIDTH_SPREAD)
+
+
+class TagTask(ABC):
+    """See `asobi.envs.task.Task`."""
+
+    sparse_metrics = ("time_to_touch",)
+    beams = 0
+    """How many raw ranges the world must sense."""
+
+    def __init__(
+        self,
+        size: int,
+        options: TagOptions,
+        observation: type[Record],
+        *,
+        control_period: float,
+        max_players: int,
+        half_field: float = inf,
+        detection_area: tuple[float, float] = (inf, pi),
+    ) -> None:
+        self.size = size
+        self.options = options
+        self.control_period = control_period
+        self.limits = {"max_speed": MAX_SPEED, "max_turn_rate": MAX_TURN_RATE}
+        self.observation_layout = Layout(observation)
+        self.action_layout = Layout(Action)
+        self.settings = Settings.one(
+            **{**dict(options), "detection_range": detection_area[0], "detection_angle": detection_area[1]},
+            **self.limits,
+            period=control_period,
+            half_field=half_field,
+            max_players=max_players,
+        )
+        self.observations = Buffer.zeros(self.observation_layout, size)
+        self.reports = Report.zeros(size)
+        self._weights = rules.Weights.one(**dict(options.reward_weights))
+        self._scenarios = Scenario.zeros(size)
+        self._beliefs = Belief.zeros(size)
+        self._chases = rules.Chase.zeros(size)
+        self._commands = Twist.zeros(size)
+        self._stream = Stream.zeros(1)  # scratch, since kernels allocate nothing
+        self._pictures: dict[int, Picture] = {}
+
+    @abstractmethod
+    def _draw_scenarios(self, rows: Indices, keys: Rows[Key]) -> None:
+        """Place the robot and the players."""
+
+    @abstractmethod
+    def move_players(self, truths: Rows[Truth]) -> None:
+        """Advance the players by one period. Every simulated world calls this."""
+
+    @abstractmethod
+    def _outline(self, row: int) -> list[Point]:
+        """The points that a picture of the episode must take in."""
+
+    def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
+        self._draw_scenarios(rows, keys)
+        _draw_constants(rows, keys, self.settings, self._stream, self._scenarios)
+        rules.begin(rows, self._scenarios, self.settings, self._beliefs, self._chases, self.reports)
+        if self._pictures:
+            for row in rows.tolist():
+                self._pictures.pop(row, None)
+        return self._scenarios
+
+    def command(self, actions: Floats) -> Rows[Twist]:
+        rules.limit(actions, self._beliefs, self.settings, self._commands)
+        return self._commands
+
+    def score(self, truth: Rows[Truth]) -> None:
+        rules.score(truth, self.control_period, self._weights, self._chases, self.reports)
+
+    def draw(self, row: int, truth: Any) -> Image:
+        from asobi.envs.tag.picture import Picture  # OpenCV loads only when a picture is wanted
+
+        if row not in self._pictures:
+            self._pictures[row] = Picture(self._outline(row), float(self.settings["half_field"][0]))
+        return self._pictures[row].draw(truth[row], self.reports[row], waiting=bool(self._beliefs["waiting"][row]))

@@ -1,0 +1,79 @@
+"""The split between a game's rules and the world that it is played in. These interfaces are provisional.
+
+    action ─► task.command ─► world.step ─┬─► sensed ─► task.observe ─► observation
+                                          └─► truth  ─► task.score   ─► report
+
+Both hold a whole batch, and exchange records. `rows` picks the environments of the batch that a call is about.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.core.layout import Buffer, Layout
+from asobi.core.options import Keywords
+from asobi.core.records import Floats, Indices, Record, Rows
+from asobi.core.streams import Key
+
+Image = NDArray[np.uint8]
+REWARD_PREFIX = "reward_"
+
+
+class Outcome(Record):
+    """The start of every report. A game adds its metrics, then its `reward_…` terms, and `info` gets them all."""
+
+    reward: float
+    terminated: bool
+    truncated: bool  # the scenario has run out; the registration's time limit is not the task's business
+
+
+class Task(Protocol):
+    """A game's rules. It owns no simulator, device or clock."""
+
+    observation_layout: Layout
+    action_layout: Layout
+    observations: Buffer
+    reports: Rows[Any]
+    sparse_metrics: tuple[str, ...]
+    """The metrics that are NaN, and left out of `info`, until they have a value."""
+    control_period: float
+
+    def __init__(self, size: int, options: Mapping[str, Any]) -> None: ...
+
+    @property
+    def options(self) -> Keywords: ...
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The robot's nominal limits, which give an action its meaning."""
+        ...
+
+    def reset(self, rows: Indices, keys: Rows[Key]) -> Any:
+        """Draw new episodes, and return the scenarios."""
+
+    def command(self, actions: Floats) -> Any:
+        """Turn actions into commands within the robot's and the game's limits."""
+
+    def observe(self, rows: Indices, sensed: Any) -> None:
+        """Fill `observations`, from what the robot sensed and nothing else."""
+
+    def score(self, truth: Any) -> None:
+        """Fill `reports`."""
+
+    def draw(self, row: int, truth: Any) -> Image:
+        """An RGB picture of one environment."""
+        ...
+
+
+class World(Protocol):
+    """Carries out commands, and reports what the robot `sensed` and what was the `truth`."""
+
+    sensed: Any
+    truth: Any
+
+    def __init__(self, task: Any) -> None: ...
+    def reset(self, rows: Indices, keys: Rows[Key], scenarios: Any) -> None: ...
+    def step(self, commands: Any) -> None: ...
+    def close(self) -> None: ...

@@ -1,0 +1,133 @@
+"""The one native vector environment: a whole batch in each compiled call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from asobi.core.errors import AsobiError, unknown
+from asobi.core.records import Flags, Floats, Indices
+from asobi.envs.batch import RENDER_MODES, Batch, check_render_mode, check_reset_options
+from asobi.envs.task import Image
+
+Info = dict[str, Any]
+
+
+class GameVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
+    """Any asobi environment, `num_envs` times over. It returns what `SyncVectorEnv` would, in each autoreset mode."""
+
+    def __init__(
+        self,
+        env_id: str,
+        num_envs: int = 1,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        backend: str = "fast",
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        modes = [mode.value for mode in AutoresetMode]
+        if not isinstance(autoreset_mode, AutoresetMode) and autoreset_mode not in modes:
+            raise unknown("autoreset_mode", autoreset_mode, modes)
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.render_mode = check_render_mode(render_mode)
+        self.batch = Batch(env_id, num_envs, backend, options)
+        task = self.batch.task
+        self.num_envs = num_envs
+        self.metadata = {
+            "render_modes": RENDER_MODES,
+            "render_fps": 1 / task.control_period,
+            "autoreset_mode": self.autoreset_mode,
+        }
+        self.single_observation_space = task.observation_layout.space()
+        self.single_action_space = task.action_layout.space()
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        limit = self.batch.entry.max_episode_steps if max_episode_steps is None else max_episode_steps
+        if limit != -1 and limit < 1:
+            raise AsobiError(f"max_episode_steps must be at least 1, or -1 for no limit, not {limit}")
+        self._step_limit = np.inf if limit == -1 else limit
+        self._action_shape = (num_envs, len(task.action_layout))
+        self._steps = np.zeros(num_envs, np.int64)
+        self._finished = np.zeros(num_envs, np.bool_)
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, Info]:
+        """Environment `i` gets `seed + i`, or `seed[i]`. `options={"reset_mask": flags}` resets only those flagged."""
+        check_reset_options(options, allowed=("reset_mask",))
+        mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, np.bool_)))
+        if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
+            raise AsobiError(f"reset_mask must be {self.num_envs} booleans, not {mask.dtype} of shape {mask.shape}")
+        rows = np.flatnonzero(mask)
+        if seed is not None:
+            seeds = range(seed, seed + self.num_envs) if isinstance(seed, int | np.integer) else seed
+            if len(seeds) != self.num_envs:
+                raise AsobiError(f"give one seed, or one for each of {self.num_envs} environments, not {len(seeds)}")
+            for row in rows.tolist():
+                if (own := seeds[row]) is not None:
+                    self.batch.seed(row, own)
+        self.restart(rows)
+        return self.batch.task.observations.flat.copy(), {}
+
+    def step(self, actions: Floats) -> tuple[Floats, NDArray[np.float64], Flags, Flags, Info]:
+        if self.autoreset_mode is AutoresetMode.DISABLED and self._finished.any():
+            raise AsobiError("autoreset is disabled: reset the finished environments with options={'reset_mask': …}")
+        playing = ~self._finished
+        rewards, terminated, truncated = self.advance(actions)
+        observations = self.batch.task.observations.flat
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            ended = terminated | truncated
+            info = self._info(~ended)
+            if ended.any():
+                final = np.full(self.num_envs, None, dtype=object)
+                for row in np.flatnonzero(ended):
+                    final[row] = observations[row].copy()
+                info |= {"final_obs": final, "_final_obs": ended, "final_info": self._info(ended)}
+                info["_final_info"] = ended.copy()
+                self.restart(np.flatnonzero(ended))
+        else:
+            info = self._info(playing)
+            # Those that ended last time were stepped with the rest, which is cheaper than picking them out.
+            if len(rows := np.flatnonzero(self._finished)):
+                self.restart(rows)
+                rewards[rows], terminated[rows], truncated[rows] = 0.0, False, False
+            self._finished = terminated | truncated
+        return observations.copy(), rewards, terminated, truncated, info
+
+    def advance(self, actions: Floats) -> tuple[NDArray[np.float64], Flags, Flags]:
+        """Step with no autoreset and no `info`. Returns the rewards, and who terminated and who was truncated."""
+        self.batch.step(actions, self._action_shape)
+        self._steps += 1
+        reports = self.batch.task.reports
+        truncated = reports["truncated"] | (self._steps >= self._step_limit)
+        return reports["reward"].copy(), reports["terminated"].copy(), truncated
+
+    def restart(self, rows: Indices) -> None:
+        """Start the next episode in each of `rows`."""
+        self.batch.reset(rows)
+        self._steps[rows] = 0
+        self._finished[rows] = False
+
+    def _info(self, mask: Flags) -> Info:
+        info = {}
+        others = np.flatnonzero(~mask)
+        for name in self.batch.info_names:
+            values = self.batch.task.reports[name].copy()
+            values[others] = 0
+            known = mask.copy()
+            if name in self.batch.task.sparse_metrics:
+                known &= ~np.isnan(values)
+                values[~known] = 0
+            if known.any():
+                info[name], info[f"_{name}"] = values, known
+        return info
+
+    def render(self) -> tuple[Image, ...] | None:  # type: ignore[override]
+        return tuple(self.batch.draw(row) for row in range(self.num_envs)) if self.render_mode else None
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self.batch.world.close()

@@ -1,0 +1,136 @@
+"""Following people through unlabelled detections: nearest-centre matching, and a constant-velocity Kalman filter.
+
+Positions are in a fixed frame. Both axes have the same noise, so they share one covariance.
+"""
+
+from math import inf
+from typing import Annotated
+
+from asobi.core.kernel import kernel
+from asobi.core.records import Record, Rows
+from asobi.physics.plane import Point, norm
+
+MAX_PEOPLE = 3
+
+# All assumed.
+DETECTION_ERROR = 0.03  # m, standard deviation
+AGILITY = 0.4  # m²/s³, the spectral density of a person's acceleration
+NEW_SPEED_ERROR = 1.0  # m/s, standard deviation of a new track's velocity
+GATE = 0.6  # m from a track's prediction within which a detection can be its person ...
+GATE_GROWTH = 1.5  # m/s ... and how that widens while the person is unseen
+COAST = 1.0  # s for which an unseen person is taken to keep their velocity
+MEMORY = 3.0  # s after which an unseen person is forgotten
+
+
+class Detection(Record):
+    valid: bool
+    position: Point  # m
+
+
+class Track(Record):
+    alive: bool
+    seen_at: float  # s; the fields below are the estimate for that time
+    position: Point  # m
+    velocity: Point  # m/s
+    position_variance: float  # m²
+    covariance: float  # m²/s
+    velocity_variance: float  # m²/s²
+
+
+class Tracker(Record):
+    detections: Annotated[Rows[Detection], MAX_PEOPLE]  # the input of `update_tracks`, which uses it up
+    tracks: Annotated[Rows[Track], MAX_PEOPLE]
+
+
+@kernel
+def predicted_position(track: Track, time: float) -> Point:
+    return track.position + track.velocity * min(time - track.seen_at, COAST)
+
+
+@kernel
+def clear_tracks(tracker: Tracker) -> None:
+    for slot in range(MAX_PEOPLE):
+        tracker.tracks[slot].alive = False
+
+
+@kernel
+def _start(track: Track, position: Point, time: float) -> None:
+    track.alive = True
+    track.seen_at = time
+    track.position = position
+    track.velocity = 0.0j
+    track.position_variance = DETECTION_ERROR**2
+    track.covariance = 0.0
+    track.velocity_variance = NEW_SPEED_ERROR**2
+
+
+@kernel
+def _correct(track: Track, position: Point, time: float) -> None:
+    dt = time - track.seen_at
+    velocity_variance = track.velocity_variance + AGILITY * dt
+    covariance = track.covariance + dt * (track.velocity_variance + AGILITY * dt / 2.0)
+    position_variance = track.position_variance + dt * (
+        2.0 * track.covariance + dt * (track.velocity_variance + AGILITY * dt / 3.0)
+    )
+    weight = 1.0 / (position_variance + DETECTION_ERROR**2)
+    position_gain, velocity_gain = position_variance * weight, covariance * weight
+    expected = track.position + track.velocity * dt
+    track.position = expected + (position - expected) * position_gain
+    track.velocity += (position - expected) * velocity_gain
+    track.position_variance = (1.0 - position_gain) * position_variance
+    track.covariance = (1.0 - position_gain) * covariance
+    track.velocity_variance = velocity_variance - velocity_gain * covariance
+    track.seen_at = time
+
+
+@kernel
+def _nearest_pair(tracker: Tracker, time: float, capacity: int, taken: int) -> tuple[int, int]:
+    """The closest track and detection within the gate, or (-1, -1). `taken` has a bit for each matched track."""
+    best, pair = inf, (-1, -1)
+    for slot in range(capacity):
+        track = tracker.tracks[slot]
+        if not track.alive or taken >> slot & 1:
+            continue
+        expected = predicted_position(track, time)
+        gate = GATE + GATE_GROWTH * (time - track.seen_at)
+        for index in range(MAX_PEOPLE):
+            if tracker.detections[index].valid:
+                distance = norm(tracker.detections[index].position - expected)
+                if distance < min(best, gate):
+                    best, pair = distance, (slot, index)
+    return pair
+
+
+@kernel
+def _stalest_slot(tracker: Tracker, capacity: int, taken: int) -> int:
+    """An empty slot, else that of the unmatched person unseen for longest, else -1."""
+    oldest, stalest = inf, -1
+    for slot in range(capacity):
+        track = tracker.tracks[slot]
+        if not track.alive:
+            return slot
+        if not taken >> slot & 1 and track.seen_at < oldest:
+            oldest, stalest = track.seen_at, slot
+    return stalest
+
+
+@kernel
+def update_tracks(tracker: Tracker, time: float, capacity: int) -> None:
+    """Take in the detections of a scan made at `time`, following at most `capacity` people."""
+    for slot in range(capacity):
+        if time - tracker.tracks[slot].seen_at > MEMORY:
+            tracker.tracks[slot].alive = False
+    taken = 0
+    for _ in range(capacity):
+        slot, index = _nearest_pair(tracker, time, capacity, taken)
+        if slot < 0:
+            break
+        _correct(tracker.tracks[slot], tracker.detections[index].position, time)
+        tracker.detections[index].valid = False
+        taken |= 1 << slot
+    for index in range(MAX_PEOPLE):
+        if tracker.detections[index].valid:
+            slot = _stalest_slot(tracker, capacity, taken)
+            if slot >= 0:
+                _start(tracker.tracks[slot], tracker.detections[index].position, time)
+                taken |= 1 << slot

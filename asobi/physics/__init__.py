@@ -1,0 +1,1 @@
+"""Models of motion with no game in them."""

@@ -1,0 +1,78 @@
+"""Geometry in the ground plane. A point is a complex number x + iy, which compiles to two registers.
+
+Multiplying by a unit point turns by its angle. In a body's own frame x is forward and y is to the left.
+"""
+
+from math import atan2, cos, sin, sqrt
+
+from asobi.core.kernel import kernel
+from asobi.core.records import Record
+
+Point = complex
+
+
+class Pose(Record):
+    position: Point  # m
+    facing: Point  # a unit vector
+
+
+@kernel
+def clamp(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@kernel
+def dot(a: Point, b: Point) -> float:
+    return a.real * b.real + a.imag * b.imag
+
+
+@kernel
+def cross(a: Point, b: Point) -> float:
+    """Positive when `b` points to the left of `a`."""
+    return a.real * b.imag - a.imag * b.real
+
+
+@kernel
+def norm(point: Point) -> float:
+    return sqrt(dot(point, point))
+
+
+@kernel
+def unit(point: Point) -> Point:
+    """The direction of `point`; along x for the origin."""
+    length = norm(point)
+    return complex(point.real / length, point.imag / length) if length > 0.0 else 1.0 + 0.0j
+
+
+@kernel
+def bearing(point: Point) -> float:
+    """Radians from the x axis, anticlockwise."""
+    return atan2(point.imag, point.real)
+
+
+@kernel
+def direction(angle: float) -> Point:
+    return complex(cos(angle), sin(angle))
+
+
+@kernel
+def rotate(point: Point, angle: float) -> Point:
+    return point * direction(angle)
+
+
+@kernel
+def to_local(pose: Pose, point: Point) -> Point:
+    return (point - pose.position) * pose.facing.conjugate()
+
+
+@kernel
+def to_world(pose: Pose, point: Point) -> Point:
+    return pose.position + point * pose.facing
+
+
+@kernel
+def closest_approach(start: Point, end: Point) -> float:
+    """The least distance from the origin to the segment."""
+    along = end - start
+    share = clamp(-dot(start, along) / max(dot(along, along), 1e-18), 0.0, 1.0)
+    return norm(start + along * share)

@@ -1,0 +1,39 @@
+"""A two-wheeled base that follows speed commands within its acceleration limits."""
+
+from asobi.core.kernel import kernel
+from asobi.core.records import Record
+from asobi.physics.plane import Pose, clamp, direction
+
+
+class Twist(Record):
+    speed: float  # m/s, forward
+    turn_rate: float  # rad/s, anticlockwise
+
+
+class Base(Twist):
+    pose: Pose
+
+
+class Motors(Record):
+    acceleration: float  # m/s²
+    turn_acceleration: float  # rad/s²
+    gain: float  # the speed reached over the speed commanded
+
+
+@kernel
+def _ramp(value: float, target: float, rate: float, period: float) -> tuple[float, float]:
+    """Move `value` towards `target` at `rate`. Returns its final value and its integral over the period."""
+    change = clamp(target - value, -rate * period, rate * period)
+    final = value + change
+    return final, final * period - change * abs(change) / (2.0 * rate)
+
+
+@kernel
+def drive(base: Base, command: Twist, motors: Motors, period: float) -> None:
+    """Advance `base` by `period` seconds, along the chord of its arc."""
+    base.speed, distance = _ramp(base.speed, motors.gain * command.speed, motors.acceleration, period)
+    base.turn_rate, turn = _ramp(base.turn_rate, motors.gain * command.turn_rate, motors.turn_acceleration, period)
+    half_turn = direction(0.5 * turn)
+    chord = base.pose.facing * half_turn
+    base.pose.position += chord * distance
+    base.pose.facing = chord * half_turn

@@ -1,0 +1,1 @@
+"""Networks, the policy file, the shipped policies, and finding a policy by name."""

@@ -1,0 +1,139 @@
+"""The policy file: one `.safetensors` file whose `asobi` metadata is a JSON header. See docs/files.md."""
+
+import json
+from itertools import zip_longest
+from math import isclose
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Literal, Self
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError, model_validator
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from asobi.core.errors import AsobiError, unknown
+from asobi.core.files import replacing
+from asobi.core.policy import Policy
+from asobi.envs.batch import Batch
+from asobi.policies.network import Architecture, Network
+
+FORMAT = 1
+
+
+class Tuning(BaseModel):
+    """A controller, by its name in the registry, and its parameters."""
+
+    name: str
+    parameters: dict[str, float]
+
+
+class Header(BaseModel):
+    format: int
+    kind: Literal["network", "controller"]
+    env: str
+    options: dict[str, Any]
+    limits: dict[str, float]
+    observation: list[tuple[str, str]]
+    action: list[tuple[str, str]]
+    command: str
+    network: Architecture | None = None
+    controller: Tuning | None = None
+
+    @model_validator(mode="after")
+    def _has_its_kind(self) -> Self:
+        if getattr(self, self.kind) is None:
+            raise ValueError(f"it has no {self.kind}")
+        return self
+
+
+def write_policy(path: Path, policy: Network | Tuning, made_in: Batch, command: str) -> None:
+    """Store a policy with the environment that it was made in, and the command that made it."""
+    task = made_in.task
+    header = Header(
+        format=FORMAT,
+        kind="network" if isinstance(policy, Network) else "controller",
+        env=made_in.entry.id,
+        options=task.options.model_dump(mode="json"),
+        limits=task.limits,
+        observation=task.observation_layout.units(),
+        action=task.action_layout.units(),
+        command=command,
+        network=policy.architecture if isinstance(policy, Network) else None,
+        controller=policy if isinstance(policy, Tuning) else None,
+    )
+    arrays = policy.arrays if isinstance(policy, Network) else {}
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(arrays, {"asobi": header.model_dump_json(exclude_none=True)}))
+
+
+def read_policy(path: Path, for_use_in: Batch) -> Policy:
+    """The policy in a file, once it is known to suit the environment."""
+    try:
+        header, arrays = read_contents(path)
+        _check_suits(header, for_use_in)
+        return _build(header, arrays, for_use_in)
+    except AsobiError as error:
+        raise AsobiError(f"{path}: {error}") from error
+
+
+def read_contents(path: Path) -> tuple[Header, dict[str, NDArray[Any]]]:
+    try:
+        with safe_open(path, framework="numpy") as file:
+            header = _parse_header((file.metadata() or {}).get("asobi"))
+            return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise AsobiError(f"truncated, or not a safetensors file ({error})") from error
+    except OSError as error:
+        raise AsobiError(f"cannot be read ({error})") from error
+
+
+def _parse_header(text: str | None) -> Header:
+    if text is None:
+        raise AsobiError("a safetensors file, but not an asobi policy")
+    try:
+        fields = json.loads(text)
+        if fields["format"] > FORMAT:
+            raise AsobiError(f"in format {fields['format']}, newer than this asobi's {FORMAT}; upgrade asobi")
+        return Header.model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise AsobiError(f"damaged header: {'.'.join(map(str, problem['loc']))} {problem['msg']}") from error
+    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        raise AsobiError(f"damaged header: {error!r}") from error
+
+
+def _check_suits(header: Header, batch: Batch) -> None:
+    task = batch.task
+    if header.env != batch.entry.id:
+        raise AsobiError(f"made for {header.env}, not {batch.entry.id}")
+    for kind, stored, layout in (
+        ("observation", header.observation, task.observation_layout),
+        ("action", header.action, task.action_layout),
+    ):
+        for index, (theirs, ours) in enumerate(zip_longest(stored, layout.units(), fillvalue=("nothing", "none"))):
+            if theirs != ours:
+                raise AsobiError(
+                    f"made for another {kind} layout: element {index} is {theirs[0]} [{theirs[1]}] there, "
+                    f"and {ours[0]} [{ours[1]}] here"
+                )
+    for name, limit in task.limits.items():
+        if not isclose(header.limits.get(name, float("nan")), limit, rel_tol=1e-6):
+            raise AsobiError(f"made for a robot whose {name} is {header.limits.get(name)}, not {limit}")
+
+
+def _build(header: Header, arrays: dict[str, NDArray[Any]], batch: Batch) -> Policy:
+    if header.kind == "network" and header.network:
+        network = Network(header.network, arrays)
+        network.check(len(header.observation), len(header.action))
+        return network
+    assert header.controller, "the header has checked that it holds its kind"
+    return make_controller(header.controller.name, header.controller.parameters, batch)
+
+
+def make_controller(name: str, parameters: dict[str, Any], batch: Batch) -> Policy:
+    """One of the environment's own controllers. The name comes from the registry, so a file can import nothing."""
+    if name not in batch.entry.controllers:
+        raise unknown("controller", name, batch.entry.controllers)
+    controller: Policy = resolve_name(batch.entry.controllers[name])(batch.task, parameters)
+    return controller

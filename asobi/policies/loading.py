@@ -1,0 +1,86 @@
+"""Finding a policy by name."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import gymnasium as gym
+
+from asobi.core.errors import AsobiError, unknown
+from asobi.core.policy import Policy
+from asobi.core.registry import Entry, find_entry
+from asobi.envs.batch import Batch
+from asobi.policies.file import make_controller, read_policy
+from asobi.policies.random import RandomPolicy
+
+SHIPPED = Path(__file__).parent / "shipped"
+
+PolicyName = str | os.PathLike[str]
+
+
+def load_policy(name: PolicyName, env: Any, **parameters: Any) -> Policy:
+    """Load a policy for `env`: an asobi environment, single, vector or SB3's, or its id.
+
+    `name` is a baseline such as `"go-round"`; `"baseline"`, `"tuned"`, `"learned"` or `"random"`; the path of a policy
+    file; or `"my_module:make_policy"`, which is called with the environment. `parameters` change a baseline's own.
+    """
+    if isinstance(env, str):
+        env = gym.make(find_entry(env).id)
+    batch, name = _batch_of(env), os.fspath(name)
+    entry = batch.entry
+    if name == "baseline" or name in entry.controllers:
+        return make_controller(entry.baseline if name == "baseline" else name, parameters, batch)
+    if parameters:
+        raise AsobiError(f"only a baseline takes parameters, and {name} is not one")
+    if name == "random":
+        return RandomPolicy(batch.task)
+    if path := _file_of(name, entry):
+        return read_policy(path, batch)
+    if re.fullmatch(r"[\w.]+:[\w.]+", name):
+        return _users_policy(name, env)
+    if Path(name).suffix or len(Path(name).parts) > 1:
+        raise AsobiError(f"there is no policy file {name}")
+    raise unknown("policy", name, ["baseline", *entry.policies])
+
+
+def policy_hash(name: PolicyName, entry: Entry) -> str | None:
+    """The SHA-256 of the file behind a name, if there is one. `learned` and `tuned` may improve between releases."""
+    path = _file_of(os.fspath(name), entry)
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path else None
+
+
+def _file_of(name: str, entry: Entry) -> Path | None:
+    if name in ("tuned", "learned"):
+        return SHIPPED / f"{entry.name}-{name}.safetensors"
+    return Path(name) if name not in ("baseline", *entry.policies) and Path(name).is_file() else None
+
+
+def _batch_of(env: Any) -> Batch:
+    inner = getattr(env, "unwrapped", None)
+    if hasattr(inner, "batch"):
+        batch = getattr(inner, "batch")  # noqa: B009
+    elif isinstance(inner, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
+        batch = inner.get_attr("batch")[0]
+    elif hasattr(inner, "has_attr") and env.has_attr("batch"):  # one of SB3's own vector environments
+        batch = env.get_attr("batch", 0)[0]
+    else:
+        batch = None
+    if not isinstance(batch, Batch):
+        raise AsobiError(f"{env} is not an asobi environment")
+    return batch
+
+
+def _users_policy(name: str, env: Any) -> Policy:
+    try:
+        make = resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise AsobiError(f"cannot import the policy {name}: {error}") from error
+    if not callable(make):
+        raise AsobiError(f"{name} must be a function or class that takes the environment and returns a policy")
+    policy = make(env)
+    if not isinstance(policy, Policy):
+        raise AsobiError(f"{name} returned {type(policy).__name__}, which has no predict method")
+    return policy

@@ -1,0 +1,71 @@
+"""A trained network as a policy, in NumPy alone."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.core.errors import AsobiError
+from asobi.core.options import Keywords
+from asobi.core.policy import as_batch
+from asobi.core.records import Floats
+
+
+class Architecture(Keywords):
+    """What a network is besides its arrays."""
+
+    layers: int
+    activation: Literal["relu", "tanh"]
+    output: Literal["clip", "tanh"]
+    """How the last layer is brought into -1 to 1."""
+    observation_clip: float
+    """The bound on a normalised observation."""
+
+
+class Network:
+    """Normalise, clip, apply the layers, and bound the result. It acts deterministically, and has no state.
+
+    The arrays are `observation.mean` and `observation.std`, then `layers.N.weight` (out, in) and `layers.N.bias`.
+    """
+
+    def __init__(self, architecture: Architecture, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self.architecture = architecture
+        self.arrays = dict(arrays)
+        try:
+            self._mean, self._std = arrays["observation.mean"], arrays["observation.std"]
+            self._layers = [
+                (np.ascontiguousarray(arrays[f"layers.{index}.weight"].T), arrays[f"layers.{index}.bias"])
+                for index in range(architecture.layers)
+            ]
+        except KeyError as error:
+            raise AsobiError(f"the network has no array {error}") from error
+
+    def check(self, inputs: int, outputs: int) -> None:
+        """Raise unless the arrays are finite and lead from `inputs` numbers to `outputs`."""
+        if broken := [name for name, array in self.arrays.items() if not np.isfinite(array).all()]:
+            raise AsobiError(f"the network's {broken[0]} is not finite")
+        fits, width = self._mean.shape == self._std.shape == (inputs,) and bool((self._std > 0).all()), inputs
+        for weight, bias in self._layers:
+            fits, width = fits and weight.shape == (width, bias.size) and bias.ndim == 1, bias.size
+        if not fits or width != outputs:
+            raise AsobiError(f"the network's arrays do not lead from {inputs} observed numbers to {outputs} actions")
+
+    def predict(
+        self,
+        observation: NDArray[Any],
+        state: Any = None,
+        episode_start: NDArray[Any] | None = None,
+        deterministic: bool = True,
+    ) -> tuple[Floats, None]:
+        """See `asobi.Policy`."""
+        shape = self.architecture
+        normalised = (as_batch(observation, len(self._mean)) - self._mean) / self._std
+        values = np.clip(normalised, -shape.observation_clip, shape.observation_clip).astype(np.float32)
+        for weight, bias in self._layers[:-1]:
+            values = values @ weight + bias
+            values = np.tanh(values) if shape.activation == "tanh" else np.maximum(values, 0)
+        weight, bias = self._layers[-1]
+        values = values @ weight + bias
+        actions = np.tanh(values) if shape.output == "tanh" else np.clip(values, -1, 1)
+        return (actions if np.ndim(observation) == 2 else actions[0]), None

@@ -1,0 +1,28 @@
+"""The policy that acts at random."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.core.records import Floats
+from asobi.envs.task import Task
+
+
+class RandomPolicy:
+    """Uniform actions, whatever `deterministic` says. Each new policy draws the same sequence, so results repeat."""
+
+    def __init__(self, task: Task) -> None:
+        self._action_size = len(task.action_layout)
+        self._generator = np.random.default_rng(0)
+
+    def predict(
+        self,
+        observation: NDArray[Any],
+        state: Any = None,
+        episode_start: NDArray[Any] | None = None,
+        deterministic: bool = True,
+    ) -> tuple[Floats, None]:
+        """See `asobi.Policy`."""
+        shape = (*np.shape(observation)[:-1], self._action_size)
+        return self._generator.uniform(-1, 1, shape).astype(np.float32), None

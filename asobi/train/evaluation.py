@@ -1,0 +1,126 @@
+"""Scoring a policy on fixed, paired episodes."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.core.errors import AsobiError
+from asobi.core.policy import Policy
+from asobi.core.seeds import evaluation_seeds
+from asobi.envs.task import REWARD_PREFIX
+from asobi.envs.vector import GameVectorEnv
+from asobi.policies.loading import PolicyName, load_policy, policy_hash
+from asobi.train.intervals import Estimate, estimate
+
+MAX_BATCH = 1024
+
+Episodes = dict[str, NDArray[Any]]
+Progress = Callable[[int], None]
+"""Told how much of some work is done."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What `evaluate` returns."""
+
+    env: str
+    policy: str
+    policy_hash: str | None
+    """The SHA-256 of the policy's file, if it was loaded from one."""
+    backend: str
+    seed: int
+    options: dict[str, Any]
+    """Those that differ from the defaults."""
+    metrics: dict[str, Estimate]
+    """Each has `mean`, `low` and `high`, the ends of its 95 % interval."""
+    episodes: Episodes = field(repr=False)
+    """An array for each metric with an element for each episode; also its `seed` for `reset`, and its `steps`."""
+
+    def summary(self) -> dict[str, Any]:
+        """Everything but the single episodes, as `asobi eval --json` prints it."""
+        return {
+            "env": self.env,
+            "policy": self.policy,
+            "policy_hash": self.policy_hash,
+            "backend": self.backend,
+            "episodes": len(self.episodes["seed"]),
+            "seed": self.seed,
+            "options": self.options,
+            "metrics": {name: asdict(value) for name, value in self.metrics.items()},
+        }
+
+
+def evaluate(
+    env_id: str,
+    policy: Policy | PolicyName,
+    episodes: int = 1000,
+    *,
+    seed: int = 0,
+    backend: str = "fast",
+    progress: Progress | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Play `episodes` with a policy, or with anything that `load_policy` takes, and the environment's `options`.
+
+    One `seed` gives every policy the same episodes, and no trainer or tuner ever sees them. The policy gets batches of
+    observations, with `deterministic=True`. `progress` is called with the number of episodes done.
+    """
+    seeds = evaluation_seeds(seed, episodes)
+    env = make_batch_env(env_id, min(episodes, MAX_BATCH), backend, options)
+    entry = env.batch.entry
+    try:
+        if isinstance(policy, str | os.PathLike):
+            player, name, file_hash = load_policy(policy, env), os.fspath(policy), policy_hash(policy, entry)
+        elif isinstance(policy, Policy):
+            player, name, file_hash = policy, type(policy).__name__, None
+        else:
+            raise AsobiError(f"a policy needs a predict method, which {type(policy).__name__} lacks")
+        played = play_episodes(env, player, seeds, progress)
+    finally:
+        env.close()
+    metrics = {metric: estimate(values) for metric, values in played.items() if metric not in ("seed", "steps")}
+    return Evaluation(entry.id, name, file_hash, backend, seed, env.batch.task.options.changed(), metrics, played)
+
+
+def make_batch_env(
+    env_id: str, size: int, backend: str, options: Mapping[str, Any], render_mode: str | None = None
+) -> GameVectorEnv:
+    """A vector environment with a user's `options`, none of which can be taken for one of its own arguments."""
+    for name in options:
+        if name in ("env_id", "num_envs", "autoreset_mode", "backend", "render_mode"):
+            raise AsobiError(f"{name} is not one of the environment's options")
+    return GameVectorEnv(env_id, size, backend=backend, render_mode=render_mode, **options)
+
+
+def play_episodes(env: GameVectorEnv, policy: Policy, seeds: range, progress: Progress | None = None) -> Episodes:
+    """The first episode of each seed, a batch at a time."""
+    parts = []
+    for start in range(0, len(seeds), env.num_envs):
+        parts.append(_play_batch(env, policy, seeds[start : start + env.num_envs]))
+        if progress:
+            progress(min(start + env.num_envs, len(seeds)))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Episodes:
+    size, task = env.num_envs, env.batch.task
+    observations, _ = env.reset(seed=seeds.start)
+    playing = np.arange(size) < len(seeds)
+    returns, steps, finals = np.zeros(size), np.zeros(size, np.int64), task.reports.copy()
+    state, episode_start = None, np.ones(size, np.bool_)
+    while playing.any():
+        actions, state = policy.predict(observations, state, episode_start, deterministic=True)
+        rewards, terminated, truncated = env.advance(actions)
+        returns += rewards * playing
+        steps += playing
+        ended = np.flatnonzero(playing & (terminated | truncated))
+        finals[ended] = task.reports[ended]
+        playing[ended] = False
+        observations, episode_start = task.observations.flat.copy(), np.zeros(size, np.bool_)
+    metrics = {name: finals[name] for name in env.batch.info_names if not name.startswith(REWARD_PREFIX)}
+    columns = {"success": metrics.pop("success"), "return": returns, **metrics, "steps": steps}
+    return {"seed": np.array(seeds), **{name: values[: len(seeds)].copy() for name, values in columns.items()}}

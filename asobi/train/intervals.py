@@ -1,0 +1,35 @@
+"""Means with 95 % intervals."""
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtrit
+
+_QUANTILE = 0.975
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean and its 95 % interval. A value that too few episodes define is `None`."""
+
+    mean: float | None
+    low: float | None
+    high: float | None
+
+
+def estimate(values: NDArray[Any]) -> Estimate:
+    """Wilson's interval for flags, and Student's for numbers, among which NaN means "none in this episode"."""
+    if values.dtype == np.bool_:
+        count, share, z = len(values), float(values.mean()), float(ndtri(_QUANTILE))
+        centre = (share + z**2 / (2 * count)) / (1 + z**2 / count)
+        half = z * sqrt(share * (1 - share) / count + z**2 / (4 * count**2)) / (1 + z**2 / count)
+        return Estimate(share, min(max(centre - half, 0.0), share), max(min(centre + half, 1.0), share))
+    known = values[~np.isnan(values)]
+    if len(known) < 2:
+        return Estimate(float(known[0]) if len(known) else None, None, None)
+    mean = float(known.mean())
+    half = float(stdtrit(len(known) - 1, _QUANTILE) * known.std(ddof=1) / sqrt(len(known)))
+    return Estimate(mean, mean - half, mean + half)
