@@ -21,6 +21,7 @@ class Search:
 
     low: float
     high: float
+    log: bool = False
 
 
 class Controller(ABC):

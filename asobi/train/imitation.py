@@ -1,0 +1,69 @@
+"""Starting a learner from any policy, by imitation.
+
+This is DAgger (Ross, Gordon and Bagnell, 2011): after a first round in which the teacher drives, the pupil drives and
+the teacher says what it would have done, so that the pupil also learns to recover from its own mistakes.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from asobi.core.policy import Policy
+from asobi.core.records import Floats
+from asobi.envs.vector import GameVectorEnv
+from asobi.train.learner import Learner
+
+ENVS = 256
+ROUNDS = 4
+ROUND_STEPS = 200  # of each environment
+UPDATES = 1500  # in each round
+BATCH_SIZE = 512
+LEARNING_RATE = 3e-3
+
+
+def imitate(learner: Learner, teacher: Policy, env: GameVectorEnv, seed: int) -> None:
+    """Fit the learner's normalisation and actor to `teacher`, on episodes of `env` from `seed` on."""
+    observations, actions = [], []
+    for index in range(ROUNDS):
+        seen, taught = _lesson(env, teacher, learner.network() if index else None, seed + index * env.num_envs)
+        if index == 0:
+            statistics: Any = learner.env.obs_rms
+            statistics.update(seen.astype(np.float64))
+        observations.append(torch.as_tensor(learner.env.normalize_obs(seen)))
+        actions.append(torch.as_tensor(taught))
+        _fit(learner, torch.cat(observations), torch.cat(actions))
+
+
+def _lesson(env: GameVectorEnv, teacher: Policy, pupil: Policy | None, seed: int) -> tuple[Floats, Floats]:
+    """Observations, and the teacher's action for each."""
+    env.reset(seed=seed)
+    seen, taught = [], []
+    state, episode_start = None, np.ones(env.num_envs, np.bool_)
+    for _ in range(ROUND_STEPS):
+        observations = env.batch.task.observations.flat.copy()
+        actions, state = teacher.predict(observations, state, episode_start, deterministic=True)
+        seen.append(observations)
+        taught.append(np.clip(actions, -1, 1))
+        _, terminated, truncated = env.advance(pupil.predict(observations, deterministic=True)[0] if pupil else actions)
+        episode_start = terminated | truncated
+        env.restart(np.flatnonzero(episode_start))
+    return np.concatenate(seen), np.concatenate(taught, dtype=np.float32)
+
+
+def _fit(learner: Learner, observations: torch.Tensor, actions: torch.Tensor) -> None:
+    optimiser = torch.optim.Adam(learner.actor.parameters(), LEARNING_RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, UPDATES)
+    for _ in range(UPDATES):
+        picked = torch.randint(len(actions), (BATCH_SIZE,))
+        raw, wanted = learner.actor(observations[picked]), actions[picked]
+        if learner.squashes:
+            error = raw.tanh() - wanted
+        else:
+            # Going past a bound is no error where the teacher is at it, since the action is clipped.
+            error = torch.where(wanted.abs() < 1, raw, torch.where(raw * wanted > 1, wanted, raw)) - wanted
+        optimiser.zero_grad()
+        error.square().mean().backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        schedule.step()
+    optimiser.zero_grad()

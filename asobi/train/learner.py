@@ -1,0 +1,129 @@
+"""A Stable-Baselines3 model, built from a recipe: its actor as a stored network, and its whole state as tensors."""
+
+import os
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import PPO, SAC
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecNormalize
+from torch import nn
+
+from asobi.policies.network import Architecture, Network
+from asobi.train.recipes import PpoRecipe, Recipe, SacRecipe
+
+OBSERVATION_CLIP = 10.0
+LOG_STD = -0.5  # of PPO's exploration at the start
+FINE_LOG_STD = -1.5  # of exploration round an imitated policy
+SAC_RANDOM_STEPS = 10_000  # before a new actor is asked for anything
+SAC_TEMPERATURE = 0.02  # at the start; SB3's 1.0 drowns rewards of this size
+
+_ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
+_REPLAY_ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
+
+
+class Learner:
+    """`model` learns in `env`, which normalises observations. `actor` is its deterministic part, before the bounds."""
+
+    def __init__(self, env: VecEnv, recipe: Recipe, seed: int, imitates: bool) -> None:
+        # These networks are too small to gain from a second thread, and lose badly by one on a busy machine.
+        if "OMP_NUM_THREADS" not in os.environ:
+            torch.set_num_threads(1)
+        self.recipe = recipe
+        self.env = VecNormalize(VecMonitor(env), norm_reward=False, clip_obs=OBSERVATION_CLIP)
+        shared: dict[str, Any] = {
+            "learning_rate": LinearSchedule(recipe.learning_rate, 0.0, 1.0),
+            "gamma": recipe.gamma,
+            "seed": seed,
+            "device": "cpu",
+        }
+        network = {
+            "net_arch": list(recipe.network),
+            "activation_fn": _ACTIVATIONS[recipe.activation],
+            "optimizer_kwargs": {"fused": True, "eps": 1e-5},
+        }
+        self.model: PPO | SAC
+        if isinstance(recipe, PpoRecipe):
+            self.model = PPO(
+                "MlpPolicy",
+                self.env,
+                n_steps=recipe.rollout,
+                batch_size=min(recipe.batch_size, recipe.rollout * recipe.envs),
+                n_epochs=recipe.epochs,
+                gae_lambda=recipe.gae_lambda,
+                ent_coef=recipe.entropy,
+                policy_kwargs={**network, "log_std_init": FINE_LOG_STD if imitates else LOG_STD},
+                **shared,
+            )
+            self.actor = nn.Sequential(*self.model.policy.mlp_extractor.policy_net, self.model.policy.action_net)
+        else:
+            assert isinstance(recipe, SacRecipe)
+            self.model = SAC(
+                "MlpPolicy",
+                self.env,
+                batch_size=recipe.batch_size,
+                buffer_size=recipe.replay,
+                gradient_steps=recipe.updates,
+                tau=recipe.tau,
+                learning_starts=0 if imitates else SAC_RANDOM_STEPS,
+                ent_coef=f"auto_{SAC_TEMPERATURE}",
+                policy_kwargs=network,
+                **shared,
+            )
+            self.actor = nn.Sequential(*self.model.actor.latent_pi, self.model.actor.mu)
+            if imitates:
+                spread: Any = self.model.actor.log_std
+                nn.init.zeros_(spread.weight)
+                nn.init.constant_(spread.bias, FINE_LOG_STD)
+
+    @property
+    def squashes(self) -> bool:
+        """Whether actions are bounded by tanh, and not by clipping."""
+        return isinstance(self.model, SAC)
+
+    def network(self) -> Network:
+        """The present actor, with its normalisation."""
+        statistics: Any = self.env.obs_rms
+        arrays = {"observation.mean": statistics.mean.copy(), "observation.std": np.sqrt(statistics.var + self.env.epsilon)}
+        layers = [layer for layer in self.actor if isinstance(layer, nn.Linear)]
+        for index, layer in enumerate(layers):
+            arrays[f"layers.{index}.weight"] = layer.weight.detach().numpy().copy()
+            arrays[f"layers.{index}.bias"] = layer.bias.detach().numpy().copy()
+        architecture = Architecture(
+            layers=len(layers),
+            activation=self.recipe.activation,
+            output="tanh" if self.squashes else "clip",
+            observation_clip=self.env.clip_obs,
+        )
+        return Network(architecture, arrays)
+
+    def state(self) -> dict[str, Any]:
+        """All that learning has changed, as tensors and plain values."""
+        model = self.model
+        statistics: Any = self.env.obs_rms
+        state: dict[str, Any] = {
+            "steps": model.num_timesteps,
+            "parameters": model.get_parameters(),  # the networks and their optimisers
+            "normalisation": {name: torch.tensor(np.asarray(getattr(statistics, name))) for name in ("mean", "var", "count")},
+        }
+        if isinstance(model, SAC):
+            replay: Any = model.replay_buffer
+            state["temperature"] = model.log_ent_coef
+            state["replay"] = {name: torch.from_numpy(getattr(replay, name)[: replay.size()]) for name in _REPLAY_ARRAYS}
+            state["replay_position"] = replay.pos
+        return state
+
+    def restore(self, state: dict[str, Any]) -> None:
+        model = self.model
+        model.num_timesteps = state["steps"]
+        model.set_parameters(state["parameters"], device="cpu")
+        for name, value in state["normalisation"].items():
+            setattr(self.env.obs_rms, name, value.numpy()[()])
+        if isinstance(model, SAC):
+            replay: Any = model.replay_buffer
+            assert model.log_ent_coef is not None
+            model.log_ent_coef.data.copy_(state["temperature"].data)
+            for name, values in state["replay"].items():
+                getattr(replay, name)[: len(values)] = values.numpy()
+            replay.pos, replay.full = state["replay_position"], len(state["replay"]["rewards"]) == replay.buffer_size

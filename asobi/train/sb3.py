@@ -1,0 +1,90 @@
+"""The compiled batch as a Stable-Baselines3 vector environment."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.core.errors import AsobiError, needs_extra
+from asobi.core.records import Indices
+from asobi.envs.task import Image, Outcome
+from asobi.envs.vector import GameVectorEnv
+from asobi.train.evaluation import make_batch_env
+
+with needs_extra("train"):
+    from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
+
+
+class Sb3VecEnv(VecEnv):
+    """Returns what `DummyVecEnv` would. Attributes belong to the whole batch, since there are no single environments."""
+
+    def __init__(self, env: GameVectorEnv) -> None:
+        self.env = env
+        self.batch = env.batch
+        self._actions: NDArray[Any] = np.empty(0)
+        super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
+
+    def reset(self) -> VecEnvObs:
+        observations, _ = self.env.reset(seed=self._seeds, options=self._options[0])
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        rewards, terminated, truncated = self.env.advance(self._actions)
+        dones, observations = terminated | truncated, self.batch.task.observations.flat
+        ended = np.flatnonzero(dones)
+        infos = self._infos(ended)
+        for row in ended.tolist():
+            infos[row]["TimeLimit.truncated"] = not terminated[row]
+            infos[row]["terminal_observation"] = observations[row].copy()
+        if len(ended):
+            self.env.restart(ended)
+        return observations.copy(), rewards.astype(np.float32), dones, infos
+
+    def _infos(self, ended: Indices) -> list[dict[str, Any]]:
+        return [self._info(row) for row in range(self.num_envs)]
+
+    def _info(self, row: int) -> dict[str, Any]:
+        info = self.batch.info(self.batch.task.reports.item(row)[len(Outcome.dtype) :])
+        info["TimeLimit.truncated"] = False
+        return info
+
+    def get_images(self) -> list[Image | None]:
+        return list(self.env.render() or [None] * self.num_envs)
+
+    def close(self) -> None:
+        self.env.close()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self.env, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise AsobiError(f"cannot set {attr_name} on a compiled batch; pass options to make_sb3_vec")
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        raise AsobiError(f"cannot call {method_name}: a compiled batch has no single environments")
+
+    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
+class TrainingVecEnv(Sb3VecEnv):
+    """The same, with an `info` only where an episode ends: a dictionary for each step costs more than the step."""
+
+    def _infos(self, ended: Indices) -> list[dict[str, Any]]:
+        infos: list[dict[str, Any]] = [{}] * self.num_envs
+        for row in ended.tolist():
+            infos[row] = self._info(row)
+        return infos
+
+
+def make_sb3_vec(
+    env_id: str, num_envs: int, *, backend: str = "fast", render_mode: str | None = None, **options: Any
+) -> VecEnv:
+    """`num_envs` environments in one compiled batch, for Stable-Baselines3. It needs the `train` extra."""
+    return Sb3VecEnv(make_batch_env(env_id, num_envs, backend, options, render_mode))

@@ -1,0 +1,147 @@
+"""Training a policy into a folder, in a way that survives a kill."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
+
+from asobi.core.errors import AsobiError
+from asobi.core.seeds import practice_seed
+from asobi.envs.task import REWARD_PREFIX
+from asobi.policies.file import write_policy
+from asobi.policies.loading import load_policy
+from asobi.train import imitation
+from asobi.train.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from asobi.train.curve import write_curve
+from asobi.train.evaluation import make_batch_env
+from asobi.train.learner import Learner
+from asobi.train.run import Run
+from asobi.train.sb3 import TrainingVecEnv
+
+POLICY_FILE = "policy.safetensors"
+CHECKPOINT_FILE = "checkpoint.pt"
+
+CURVE_POINTS = 100
+MIN_EPISODES = 50  # behind each point of the curve
+CHECKPOINT_INTERVAL = 20.0  # s
+WARM_UP_SHARE = 0.05  # of the steps, during which an imitated actor is held still while its critic catches up ...
+MAX_WARM_UP = 300_000  # ... up to this many
+
+Progress = Callable[[int, float | None], None]
+"""Told the steps so far, and the share of recent episodes that succeeded."""
+
+
+def train(run: Run, folder: Path, resume: bool = False, progress: Progress | None = None) -> Path:
+    """Carry out `run` in `folder`, and return the policy file. With `resume`, go on from the checkpoint if there is one."""
+    checkpoint = _checkpoint_to_resume(run, folder, resume)
+    recipe = run.recipe
+    env = make_batch_env(run.env, recipe.envs, "fast", run.options)
+    teacher = load_policy(run.init, env) if run.init and not checkpoint else None
+    folder.mkdir(parents=True, exist_ok=True)
+    steps = checkpoint.learner["steps"] if checkpoint else 0
+    seed = practice_seed(run.seed, f"train from {steps}")
+    learner = Learner(TrainingVecEnv(env), recipe, seed % 2**32, imitates=run.init is not None)
+    learner.env.seed(seed)
+    supervisor = _Supervisor(learner, run, folder, checkpoint.curve if checkpoint else [], progress)
+    if checkpoint:
+        learner.restore(checkpoint.learner)
+    elif teacher:
+        lessons = make_batch_env(run.env, imitation.ENVS, "fast", run.options)
+        imitation.imitate(learner, teacher, lessons, practice_seed(run.seed, "imitate"))
+    # An imitated actor is fitted to one normalisation, so that must stay.
+    learner.env.training = run.init is None
+    log = Logger(None, [TensorBoardOutputFormat(str(folder / "tensorboard"))])
+    learner.model.set_logger(log)
+    try:
+        if steps < recipe.steps:
+            learner.model.learn(recipe.steps - steps, supervisor, log_interval=None, reset_num_timesteps=False)
+    finally:
+        log.close()
+    supervisor.add_point()
+    supervisor.save()
+    write_curve(folder, supervisor.curve, f"{env.batch.entry.name}, {run.algo.upper()}, seed {run.seed}")
+    return folder / POLICY_FILE
+
+
+def stored_run(folder: Path) -> Run | None:
+    """The run whose checkpoint is in `folder`."""
+    return read_checkpoint(folder / CHECKPOINT_FILE).run if (folder / CHECKPOINT_FILE).exists() else None
+
+
+def _checkpoint_to_resume(run: Run, folder: Path, resume: bool) -> Checkpoint | None:
+    if not (folder / CHECKPOINT_FILE).exists():
+        if (folder / POLICY_FILE).exists():
+            raise AsobiError(f"{folder} holds a policy but no checkpoint to resume from; choose another --out")
+        return None
+    if not resume:
+        raise AsobiError(f"{folder} already holds a run; add --resume to carry on with it, or choose another --out")
+    checkpoint = read_checkpoint(folder / CHECKPOINT_FILE)
+    before, now = _settings(checkpoint.run), _settings(run)
+    for name, value in before.items():
+        if name != "steps" and value != now.get(name):
+            raise AsobiError(f"the run in {folder} has {name}={value}, not {now.get(name)}; only --steps may change")
+    return checkpoint
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    fields = asdict(run)
+    return {name: fields[name] for name in ("env", "algo", "seed", "init")} | run.parameters | run.options
+
+
+class _Supervisor(BaseCallback):
+    """Between updates: keeps the curve, the logs and the files up to date, and ends the critic's warm-up."""
+
+    def __init__(
+        self, learner: Learner, run: Run, folder: Path, curve: list[dict[str, float]], progress: Progress | None
+    ) -> None:
+        super().__init__()
+        self.curve = curve
+        self._learner, self._run, self._folder, self._progress = learner, run, folder, progress
+        self._batch = learner.env.get_attr("batch", 0)[0]
+        self._metrics = [name for name in self._batch.info_names if not name.startswith(REWARD_PREFIX)]
+        self._recent: dict[str, list[float]] = defaultdict(list)
+        self._started = time.monotonic() - (curve[-1]["seconds"] if curve else 0)
+        self._saved = -np.inf
+
+    def _on_step(self) -> bool:
+        for row in np.flatnonzero(self.locals["dones"]):
+            info = self.locals["infos"][row]
+            self._recent["return"].append(info["episode"]["r"])
+            for name in self._metrics:
+                if name in info:
+                    self._recent[name].append(info[name])
+        return True
+
+    def _on_rollout_start(self) -> None:
+        steps, budget = self.model.num_timesteps, self._learner.recipe.steps
+        warming_up = self._run.init is not None and steps < min(WARM_UP_SHARE * budget, MAX_WARM_UP)
+        self._learner.actor.requires_grad_(not warming_up)
+        due = steps >= (self.curve[-1]["steps"] if self.curve else 0) + budget / CURVE_POINTS
+        if due and len(self._recent["return"]) >= MIN_EPISODES:
+            self.add_point()
+            for name, value in self.curve[-1].items():
+                self.logger.record(f"time/{name}" if name in ("steps", "seconds") else f"episode/{name}", value)
+            self.logger.dump(steps)
+        if time.monotonic() > self._saved + CHECKPOINT_INTERVAL:
+            self.save()
+        if self._progress:
+            self._progress(steps, self.curve[-1]["success"] if self.curve else None)
+
+    def add_point(self) -> None:
+        """Close the curve's present point, if any episode has ended since the last."""
+        if self._recent["return"]:
+            means = {name: float(np.mean(values)) for name, values in self._recent.items()}
+            steps, seconds = self._learner.model.num_timesteps, time.monotonic() - self._started
+            self.curve.append({"steps": steps, "seconds": seconds, **means})
+            self._recent.clear()
+
+    def save(self) -> None:
+        write_checkpoint(self._folder / CHECKPOINT_FILE, Checkpoint(self._run, self._learner.state(), self.curve))
+        write_policy(self._folder / POLICY_FILE, self._learner.network(), self._batch, self._run.command)
+        self._saved = time.monotonic()
