@@ -1,7 +1,7 @@
 """Measure how real people start, stop and turn: the figures in `asobi/envs/people/gait.py`.
 
-    python examples/convert_people.py DATA/people tracks
-    python examples/measure_gait.py tracks
+python examples/convert_people.py DATA/people tracks
+python examples/measure_gait.py tracks
 """
 
 import argparse

@@ -40,7 +40,9 @@ class Controller(ABC):
     def __init__(self, task: Task, parameters: Mapping[str, Any]) -> None:
         layout = task.observation_layout
         if missing := [name for name in self.view_fields if name not in layout.fields]:
-            raise AsobiError(f"this baseline reads {missing[0]}, which the observation lacks; use the default observation")
+            raise AsobiError(
+                f"this baseline reads {missing[0]}, which the observation lacks; use the default observation"
+            )
         self.parameters = self.parameters_type.check(parameters, "parameter")
         self._constants = self.constants_type.one(**dict(self.parameters), **task.limits, period=task.control_period)
         self._columns = [layout.index(name) for name in self.view_fields]

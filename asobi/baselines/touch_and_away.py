@@ -28,8 +28,8 @@ class AwayParameters(ChaseParameters):
     """m from the player at which they count as touched."""
     leave_time: Positive = 2.0
     """s for which the robot then drives away. The paper gives it for onward; it is assumed for parallel."""
-    passing_radius: Positive = 0.7
-    """m, r in equation 1. Assumed."""
+    passing_radius: Positive = 0.8
+    """m, r in equation 1. Assumed to be the arms' reach."""
 
 
 class Constants(Chase):

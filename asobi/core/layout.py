@@ -33,7 +33,7 @@ class Layout:
     def __len__(self) -> int:
         return len(self.fields)
 
-    def space(self) -> Box:
+    def space(self) -> Box[Any]:
         """A new Gymnasium space for the layout."""
         low, high = np.array([(field.low, field.high) for field in self.fields.values()], np.float32).T
         return Box(low, high, dtype=np.float32)

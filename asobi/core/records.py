@@ -5,12 +5,25 @@ A field is a `bool`, `int`, `float`, `complex`, NumPy scalar or record, or `Anno
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, Self, TypeVar, cast, get_args, get_origin, get_type_hints, overload
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    Protocol,
+    Self,
+    TypeVar,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+    overload,
+)
 
 import numpy as np
 from numpy.typing import NDArray
 
-Row = TypeVar("Row")
+Row_co = TypeVar("Row_co", covariant=True)
 
 if TYPE_CHECKING:
     Single = float
@@ -22,15 +35,15 @@ Flags = NDArray[np.bool_]
 Indices = NDArray[np.int64]
 
 
-class Rows(Protocol[Row]):
+class Rows(Protocol[Row_co]):
     """A NumPy array as mypy should see it: an integer picks a row, and anything else is NumPy's business."""
 
     dtype: Any
 
     def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[Row]: ...
+    def __iter__(self) -> Iterator[Row_co]: ...
     @overload
-    def __getitem__(self, index: int | np.int64) -> Row: ...
+    def __getitem__(self, index: int | np.int64) -> Row_co: ...
     @overload
     def __getitem__(self, index: str | slice | NDArray[Any] | tuple[Any, ...]) -> Any: ...
     def __setitem__(self, index: Any, value: Any) -> None: ...
@@ -63,7 +76,7 @@ class Record:
         return cast(Rows[Self], np.array([tuple(values[name] for name in cls.dtype.names or ())], cls.dtype))
 
 
-def _dtype(hint: Any) -> np.dtype[Any]:
+def _dtype(hint: Any) -> Any:
     if get_origin(hint) is not Annotated:
         return hint.dtype if issubclass(hint, Record) else np.dtype(hint)
     inner, note, *_ = get_args(hint)

@@ -83,9 +83,9 @@ def _parse(path: Path, lines: list[str], units: Mapping[str, str]) -> Table:
     return table
 
 
-def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line number and cells."""
-    reader = csv.reader((line.strip(" ") for line in lines), delimiter=separator, skipinitialspace=True, strict=False)
+def _rows(lines: list[str], separator: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number and cells. Unless `strict`, an unclosed quote would swallow the rows after it."""
+    reader = csv.reader((line.strip(" ") for line in lines), delimiter=separator, skipinitialspace=True, strict=strict)
     return ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
 
 
@@ -100,14 +100,16 @@ def _find_header(path: Path, lines: list[str], units: Mapping[str, str]) -> tupl
     fewest_missing, where = list(units), f"{path}"
     for number, line in enumerate(islice(lines, _MAX_TITLE_ROWS)):
         for separator in _SEPARATORS:
-            names = {_heading(cell)[0] for _, cells in _rows([line], separator) for cell in cells}
+            names = {_heading(cell)[0] for _, cells in _rows([line], separator, strict=False) for cell in cells}
             missing = [name for name in units if name not in names]
             # A title such as "columns: t id x y" has the words, but not as many as the row below it has values.
             if not missing and (separator != " " or _is_as_wide_as_next(lines[number : number + _MAX_TITLE_ROWS])):
                 return number, separator
             if missing and len(missing) < len(fewest_missing):
                 fewest_missing, where = missing, f"{path}, row {number + 1}"
-    raise AsobiError(f"{where}: no column named {', '.join(fewest_missing)}; the headings must include {', '.join(units)}")
+    raise AsobiError(
+        f"{where}: no column named {', '.join(fewest_missing)}; the headings must include {', '.join(units)}"
+    )
 
 
 def _is_as_wide_as_next(lines: list[str]) -> bool:

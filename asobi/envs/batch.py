@@ -15,7 +15,7 @@ from asobi.core.records import Floats, Indices
 from asobi.core.registry import find_entry
 from asobi.core.seeds import practice_seed
 from asobi.core.streams import Key
-from asobi.envs.task import Image, Outcome, Task, World
+from asobi.envs.task import OUTCOME_FIELDS, Image, Task, World
 
 RENDER_MODES = ["rgb_array"]
 
@@ -41,7 +41,8 @@ class Batch:
         self.task: Task = resolve_name(self.entry.task)(size, options)
         self.world: World = resolve_name(self.entry.worlds[backend])(self.task)
         self.all_rows: Indices = np.arange(size)
-        self.info_names: tuple[str, ...] = self.task.reports.dtype.names[len(Outcome.dtype) :]
+        self.info_names: tuple[str, ...] = self.task.reports.dtype.names[OUTCOME_FIELDS:]
+        self.metric_names = [name for name in self.info_names if not name.startswith("reward_")]
         self._actions = np.zeros((size, len(self.task.action_layout)), np.float32)
         self._keys = Key.zeros(size)
         self._keys["seed"] = practice_seed(secrets.randbits(64), "unseeded") + self.all_rows

@@ -37,7 +37,7 @@ class GameEnv(gym.Env[Floats, Floats]):
         reward, terminated, truncated, *values = batch.task.reports.item(0)
         return batch.task.observations.flat[0].copy(), reward, terminated, truncated, batch.info(values)
 
-    def render(self) -> Image | None:  # type: ignore[override]
+    def render(self) -> Image | None:
         return self.batch.draw(0) if self.render_mode else None
 
     def close(self) -> None:

@@ -18,7 +18,6 @@ from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.core.streams import Key
 
 Image = NDArray[np.uint8]
-REWARD_PREFIX = "reward_"
 
 
 class Outcome(Record):
@@ -27,6 +26,9 @@ class Outcome(Record):
     reward: float
     terminated: bool
     truncated: bool  # the scenario has run out; the registration's time limit is not the task's business
+
+
+OUTCOME_FIELDS = len(Outcome.hints())
 
 
 class Task(Protocol):

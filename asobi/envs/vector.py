@@ -126,7 +126,7 @@ class GameVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
                 info[name], info[f"_{name}"] = values, known
         return info
 
-    def render(self) -> tuple[Image, ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[Image, ...] | None:
         return tuple(self.batch.draw(row) for row in range(self.num_envs)) if self.render_mode else None
 
     def close_extras(self, **kwargs: Any) -> None:

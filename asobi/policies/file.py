@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from asobi.baselines.controller import Controller
 from asobi.core.errors import AsobiError, unknown
 from asobi.core.files import replacing
 from asobi.core.policy import Policy
@@ -131,9 +132,9 @@ def _build(header: Header, arrays: dict[str, NDArray[Any]], batch: Batch) -> Pol
     return make_controller(header.controller.name, header.controller.parameters, batch)
 
 
-def make_controller(name: str, parameters: dict[str, Any], batch: Batch) -> Policy:
+def make_controller(name: str, parameters: dict[str, Any], batch: Batch) -> Controller:
     """One of the environment's own controllers. The name comes from the registry, so a file can import nothing."""
     if name not in batch.entry.controllers:
         raise unknown("controller", name, batch.entry.controllers)
-    controller: Policy = resolve_name(batch.entry.controllers[name])(batch.task, parameters)
+    controller: Controller = resolve_name(batch.entry.controllers[name])(batch.task, parameters)
     return controller

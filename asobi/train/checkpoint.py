@@ -23,7 +23,12 @@ class Checkpoint:
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    contents = {"format": FORMAT, "run": asdict(checkpoint.run), "learner": checkpoint.learner, "curve": checkpoint.curve}
+    contents = {
+        "format": FORMAT,
+        "run": asdict(checkpoint.run),
+        "learner": checkpoint.learner,
+        "curve": checkpoint.curve,
+    }
     with replacing(path) as scratch:
         torch.save(contents, scratch)
 
@@ -32,7 +37,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         contents = torch.load(path, map_location="cpu", weights_only=True)
         if contents["format"] > FORMAT:
-            raise AsobiError(f"{path} is in format {contents['format']}, newer than this asobi's {FORMAT}; upgrade asobi")
+            raise AsobiError(
+                f"{path} is in format {contents['format']}, newer than this asobi's {FORMAT}; upgrade asobi"
+            )
         return Checkpoint(Run(**contents["run"]), contents["learner"], contents["curve"])
     except (pickle.UnpicklingError, RuntimeError, OSError, EOFError, KeyError, IndexError, TypeError) as error:
         raise AsobiError(f"{path} is truncated, or not an asobi checkpoint") from error

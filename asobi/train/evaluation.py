@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy
 from asobi.core.seeds import evaluation_seeds
-from asobi.envs.task import REWARD_PREFIX
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import PolicyName, load_policy, policy_hash
 from asobi.train.intervals import Estimate, estimate
@@ -20,7 +19,6 @@ MAX_BATCH = 1024
 
 Episodes = dict[str, NDArray[Any]]
 Progress = Callable[[int], None]
-"""Told how much of some work is done."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +59,26 @@ def evaluate(
     *,
     seed: int = 0,
     backend: str = "fast",
-    progress: Progress | None = None,
     **options: Any,
 ) -> Evaluation:
     """Play `episodes` with a policy, or with anything that `load_policy` takes, and the environment's `options`.
 
     One `seed` gives every policy the same episodes, and no trainer or tuner ever sees them. The policy gets batches of
-    observations, with `deterministic=True`. `progress` is called with the number of episodes done.
+    observations, with `deterministic=True`.
     """
+    return evaluate_with(env_id, policy, options, episodes, seed, backend)
+
+
+def evaluate_with(
+    env_id: str,
+    policy: Policy | PolicyName,
+    options: Mapping[str, Any],
+    episodes: int,
+    seed: int,
+    backend: str,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """`evaluate`, for options from a command line. `progress` is told the number of episodes done."""
     seeds = evaluation_seeds(seed, episodes)
     env = make_batch_env(env_id, min(episodes, MAX_BATCH), backend, options)
     entry = env.batch.entry
@@ -121,6 +131,6 @@ def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Episodes:
         finals[ended] = task.reports[ended]
         playing[ended] = False
         observations, episode_start = task.observations.flat.copy(), np.zeros(size, np.bool_)
-    metrics = {name: finals[name] for name in env.batch.info_names if not name.startswith(REWARD_PREFIX)}
+    metrics = {name: finals[name] for name in env.batch.metric_names}
     columns = {"success": metrics.pop("success"), "return": returns, **metrics, "steps": steps}
     return {"seed": np.array(seeds), **{name: values[: len(seeds)].copy() for name, values in columns.items()}}

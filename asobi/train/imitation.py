@@ -63,7 +63,7 @@ def _fit(learner: Learner, observations: torch.Tensor, actions: torch.Tensor) ->
             # Going past a bound is no error where the teacher is at it, since the action is clipped.
             error = torch.where(wanted.abs() < 1, raw, torch.where(raw * wanted > 1, wanted, raw)) - wanted
         optimiser.zero_grad()
-        error.square().mean().backward()  # type: ignore[no-untyped-call]
+        error.square().mean().backward()
         optimiser.step()
         schedule.step()
     optimiser.zero_grad()

@@ -30,6 +30,7 @@ class Learner:
         # These networks are too small to gain from a second thread, and lose badly by one on a busy machine.
         if "OMP_NUM_THREADS" not in os.environ:
             torch.set_num_threads(1)
+        torch.distributions.Distribution.set_default_validate_args(False)
         self.recipe = recipe
         self.env = VecNormalize(VecMonitor(env), norm_reward=False, clip_obs=OBSERVATION_CLIP)
         shared: dict[str, Any] = {
@@ -85,7 +86,10 @@ class Learner:
     def network(self) -> Network:
         """The present actor, with its normalisation."""
         statistics: Any = self.env.obs_rms
-        arrays = {"observation.mean": statistics.mean.copy(), "observation.std": np.sqrt(statistics.var + self.env.epsilon)}
+        arrays = {
+            "observation.mean": statistics.mean.copy(),
+            "observation.std": np.sqrt(statistics.var + self.env.epsilon),
+        }
         layers = [layer for layer in self.actor if isinstance(layer, nn.Linear)]
         for index, layer in enumerate(layers):
             arrays[f"layers.{index}.weight"] = layer.weight.detach().numpy().copy()
@@ -105,12 +109,16 @@ class Learner:
         state: dict[str, Any] = {
             "steps": model.num_timesteps,
             "parameters": model.get_parameters(),  # the networks and their optimisers
-            "normalisation": {name: torch.tensor(np.asarray(getattr(statistics, name))) for name in ("mean", "var", "count")},
+            "normalisation": {
+                name: torch.tensor(np.asarray(getattr(statistics, name))) for name in ("mean", "var", "count")
+            },
         }
         if isinstance(model, SAC):
             replay: Any = model.replay_buffer
             state["temperature"] = model.log_ent_coef
-            state["replay"] = {name: torch.from_numpy(getattr(replay, name)[: replay.size()]) for name in _REPLAY_ARRAYS}
+            state["replay"] = {
+                name: torch.from_numpy(getattr(replay, name)[: replay.size()]) for name in _REPLAY_ARRAYS
+            }
             state["replay_position"] = replay.pos
         return state
 

@@ -3,13 +3,14 @@
 import json
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from asobi.core.errors import AsobiError
 from asobi.core.registry import find_entry
 from asobi.core.seeds import check_seed
 from asobi.train.evaluation import make_batch_env
-from asobi.train.recipes import RECIPE_TYPES, TRAINING_OPTIONS, Recipe, find_recipe
+from asobi.train.recipes import Recipe, make_recipe
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Run:
     init: str | None
     parameters: dict[str, Any]
     options: dict[str, Any]
-    command: str = field(compare=False)
+    command: str
 
     @classmethod
     def plan(
@@ -34,23 +35,56 @@ class Run:
         parameters: Mapping[str, Any] | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> Self:
-        """The environment's own recipe and training options, with the given changes."""
+        """A new run: the default recipe and options, with the given changes."""
         check_seed(seed)
         entry, parameters, options = find_entry(env_id), parameters or {}, options or {}
-        recipe = find_recipe(entry, algo, parameters).model_dump(mode="json")
-        env = make_batch_env(entry.id, 1, "fast", {**TRAINING_OPTIONS.get(entry.name, {}), **options})
+        recipe = make_recipe(algo, parameters).model_dump(mode="json")
+        env = make_batch_env(entry.id, 1, "fast", options)
         words = ["asobi", "train", entry.name, "--algo", algo, "--steps", str(recipe["steps"]), "--seed", str(seed)]
         words += ["--init", init] if init else []
         words += flags("--param", {name: value for name, value in parameters.items() if name != "steps"})
         words += flags("--set", options)
-        return cls(entry.id, algo, seed, init, recipe, env.batch.task.options.model_dump(mode="json"), shlex.join(words))
+        return cls(
+            entry.id, algo, seed, init, recipe, env.batch.task.options.model_dump(mode="json"), shlex.join(words)
+        )
+
+    def resumed(
+        self,
+        env_id: str,
+        algo: str | None,
+        seed: int | None,
+        init: str | None,
+        parameters: Mapping[str, Any],
+        options: Mapping[str, Any],
+    ) -> Self:
+        """This run, perhaps with other `steps`. Whatever else is given must agree with it."""
+        given = {"env": find_entry(env_id).id, "algo": algo, "seed": seed, "init": init}
+        _check_same(vars(self), {name: value for name, value in given.items() if value is not None})
+        asked = self.plan(
+            self.env, self.algo, self.seed, None, {**self.parameters, **parameters}, {**self.options, **options}
+        )
+        steps = asked.parameters["steps"]
+        _check_same(self.parameters | {"steps": steps} | self.options, asked.parameters | asked.options)
+        command = self.command.replace(f"--steps {self.parameters['steps']} ", f"--steps {steps} ", 1)
+        return replace(self, parameters=asked.parameters, command=command)
 
     @property
     def recipe(self) -> Recipe:
-        return RECIPE_TYPES[self.algo].check(self.parameters, "parameter")
+        return make_recipe(self.algo, self.parameters)
+
+
+def _check_same(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
+    for name, value in asked.items():
+        if name in stored and stored[name] != value:
+            raise AsobiError(f"the run to resume has {name}={stored[name]}, not {value}; only --steps may change")
 
 
 def flags(flag: str, values: Mapping[str, Any]) -> list[str]:
     """The words that give `values` on a command line, such as `--set noise=0`."""
-    texts = {name: value if isinstance(value, str) else json.dumps(value, default=str) for name, value in values.items()}
-    return [word for name, text in texts.items() for word in (flag, f"{name}={text}")]
+    words = []
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            words += flags(flag, {f"{name}.{inner}": part for inner, part in value.items()})
+        else:
+            words += [flag, f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
+    return words

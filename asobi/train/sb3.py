@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError, needs_extra
 from asobi.core.records import Indices
-from asobi.envs.task import Image, Outcome
+from asobi.envs.task import OUTCOME_FIELDS, Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.train.evaluation import make_batch_env
 
@@ -17,7 +17,7 @@ with needs_extra("train"):
 
 
 class Sb3VecEnv(VecEnv):
-    """Returns what `DummyVecEnv` would. Attributes belong to the whole batch, since there are no single environments."""
+    """Returns what `DummyVecEnv` would. Attributes belong to the whole batch: it has no single environments."""
 
     def __init__(self, env: GameVectorEnv) -> None:
         self.env = env
@@ -50,7 +50,7 @@ class Sb3VecEnv(VecEnv):
         return [self._info(row) for row in range(self.num_envs)]
 
     def _info(self, row: int) -> dict[str, Any]:
-        info = self.batch.info(self.batch.task.reports.item(row)[len(Outcome.dtype) :])
+        info = self.batch.info(self.batch.task.reports.item(row)[OUTCOME_FIELDS:])
         info["TimeLimit.truncated"] = False
         return info
 
@@ -69,7 +69,9 @@ class Sb3VecEnv(VecEnv):
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         raise AsobiError(f"cannot call {method_name}: a compiled batch has no single environments")
 
-    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None) -> list[bool]:
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
+    ) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
 

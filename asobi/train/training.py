@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,6 @@ from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 
 from asobi.core.errors import AsobiError
 from asobi.core.seeds import practice_seed
-from asobi.envs.task import REWARD_PREFIX
 from asobi.policies.file import write_policy
 from asobi.policies.loading import load_policy
 from asobi.train import imitation
@@ -27,6 +25,7 @@ from asobi.train.sb3 import TrainingVecEnv
 POLICY_FILE = "policy.safetensors"
 CHECKPOINT_FILE = "checkpoint.pt"
 
+NEVER = 2**62  # as the interval of SB3's own logging, which the curve's points replace
 CURVE_POINTS = 100
 MIN_EPISODES = 50  # behind each point of the curve
 CHECKPOINT_INTERVAL = 20.0  # s
@@ -37,9 +36,30 @@ Progress = Callable[[int, float | None], None]
 """Told the steps so far, and the share of recent episodes that succeeded."""
 
 
-def train(run: Run, folder: Path, resume: bool = False, progress: Progress | None = None) -> Path:
-    """Carry out `run` in `folder`, and return the policy file. With `resume`, go on from the checkpoint if there is one."""
-    checkpoint = _checkpoint_to_resume(run, folder, resume)
+def prepare(
+    folder: Path,
+    env_id: str,
+    algo: str | None,
+    seed: int | None,
+    init: str | None,
+    parameters: dict[str, Any],
+    options: dict[str, Any],
+    *,
+    resume: bool,
+) -> Run:
+    """The run to carry out in `folder`: a new one, or with `resume` the one that is there, which may be lengthened."""
+    if not (folder / CHECKPOINT_FILE).exists():
+        if (folder / POLICY_FILE).exists():
+            raise AsobiError(f"{folder} holds a policy, and no checkpoint to resume from; choose another --out")
+        return Run.plan(env_id, algo or "ppo", seed or 0, init, parameters, options)
+    if not resume:
+        raise AsobiError(f"{folder} already holds a run; add --resume to carry on with it, or choose another --out")
+    return read_checkpoint(folder / CHECKPOINT_FILE).run.resumed(env_id, algo, seed, init, parameters, options)
+
+
+def train(run: Run, folder: Path, progress: Progress | None = None) -> Path:
+    """Carry out `run` in `folder`, from its checkpoint if it has one, and return the policy file."""
+    checkpoint = read_checkpoint(folder / CHECKPOINT_FILE) if (folder / CHECKPOINT_FILE).exists() else None
     recipe = run.recipe
     env = make_batch_env(run.env, recipe.envs, "fast", run.options)
     teacher = load_policy(run.init, env) if run.init and not checkpoint else None
@@ -48,7 +68,7 @@ def train(run: Run, folder: Path, resume: bool = False, progress: Progress | Non
     seed = practice_seed(run.seed, f"train from {steps}")
     learner = Learner(TrainingVecEnv(env), recipe, seed % 2**32, imitates=run.init is not None)
     learner.env.seed(seed)
-    supervisor = _Supervisor(learner, run, folder, checkpoint.curve if checkpoint else [], progress)
+    bookkeeper = _Bookkeeper(learner, run, folder, checkpoint.curve if checkpoint else [], progress)
     if checkpoint:
         learner.restore(checkpoint.learner)
     elif teacher:
@@ -60,41 +80,16 @@ def train(run: Run, folder: Path, resume: bool = False, progress: Progress | Non
     learner.model.set_logger(log)
     try:
         if steps < recipe.steps:
-            learner.model.learn(recipe.steps - steps, supervisor, log_interval=None, reset_num_timesteps=False)
+            learner.model.learn(recipe.steps - steps, bookkeeper, log_interval=NEVER, reset_num_timesteps=False)
     finally:
         log.close()
-    supervisor.add_point()
-    supervisor.save()
-    write_curve(folder, supervisor.curve, f"{env.batch.entry.name}, {run.algo.upper()}, seed {run.seed}")
+    bookkeeper.add_point()
+    bookkeeper.save()
+    write_curve(folder, bookkeeper.curve, f"{env.batch.entry.name}, {run.algo.upper()}, seed {run.seed}")
     return folder / POLICY_FILE
 
 
-def stored_run(folder: Path) -> Run | None:
-    """The run whose checkpoint is in `folder`."""
-    return read_checkpoint(folder / CHECKPOINT_FILE).run if (folder / CHECKPOINT_FILE).exists() else None
-
-
-def _checkpoint_to_resume(run: Run, folder: Path, resume: bool) -> Checkpoint | None:
-    if not (folder / CHECKPOINT_FILE).exists():
-        if (folder / POLICY_FILE).exists():
-            raise AsobiError(f"{folder} holds a policy but no checkpoint to resume from; choose another --out")
-        return None
-    if not resume:
-        raise AsobiError(f"{folder} already holds a run; add --resume to carry on with it, or choose another --out")
-    checkpoint = read_checkpoint(folder / CHECKPOINT_FILE)
-    before, now = _settings(checkpoint.run), _settings(run)
-    for name, value in before.items():
-        if name != "steps" and value != now.get(name):
-            raise AsobiError(f"the run in {folder} has {name}={value}, not {now.get(name)}; only --steps may change")
-    return checkpoint
-
-
-def _settings(run: Run) -> dict[str, Any]:
-    fields = asdict(run)
-    return {name: fields[name] for name in ("env", "algo", "seed", "init")} | run.parameters | run.options
-
-
-class _Supervisor(BaseCallback):
+class _Bookkeeper(BaseCallback):
     """Between updates: keeps the curve, the logs and the files up to date, and ends the critic's warm-up."""
 
     def __init__(
@@ -104,7 +99,6 @@ class _Supervisor(BaseCallback):
         self.curve = curve
         self._learner, self._run, self._folder, self._progress = learner, run, folder, progress
         self._batch = learner.env.get_attr("batch", 0)[0]
-        self._metrics = [name for name in self._batch.info_names if not name.startswith(REWARD_PREFIX)]
         self._recent: dict[str, list[float]] = defaultdict(list)
         self._started = time.monotonic() - (curve[-1]["seconds"] if curve else 0)
         self._saved = -np.inf
@@ -113,7 +107,7 @@ class _Supervisor(BaseCallback):
         for row in np.flatnonzero(self.locals["dones"]):
             info = self.locals["infos"][row]
             self._recent["return"].append(info["episode"]["r"])
-            for name in self._metrics:
+            for name in self._batch.metric_names:
                 if name in info:
                     self._recent[name].append(info[name])
         return True

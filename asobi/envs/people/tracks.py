@@ -68,5 +68,7 @@ def _check(recording: Recording, person: str, table: Table, rows: list[int]) -> 
         cause = f"person {person!r} moves at {speeds[step]:.0f} m/s; x and y must be in metres, not centimetres"
         raise table.error(rows[step + 1], cause)
     if abs(recording.positions[-1] - recording.positions[0]) > JITTER and speeds.max() < CRAWL:
-        cause = f"person {person!r} never moves faster than {speeds.max():.2g} m/s; t must be in seconds, not milliseconds"
+        cause = (
+            f"person {person!r} never moves faster than {speeds.max():.2g} m/s; t must be in seconds, not milliseconds"
+        )
         raise table.error(rows[1], cause)

@@ -6,6 +6,7 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.tag.constants import GETAWAY_TIME, SIGHT
 from asobi.envs.tag.layouts import (
+    NEAREST,
     TOP_PLAYER_SPEED,
     ArenaObservation,
     Body,
@@ -24,7 +25,7 @@ from asobi.perception.tracking import (
     predicted_position,
     update_tracks,
 )
-from asobi.physics.plane import Point, Pose, bearing, clamp, norm, to_local, to_world
+from asobi.physics.plane import Point, Pose, bearing, clamp, norm, to_local, to_world, unit
 
 
 class Belief(Record):
@@ -72,6 +73,7 @@ def _feel(body: Body, belief: Belief, sensed: Sensed) -> None:
 def _describe(sighting: Sighting, track: Track, sensed: Sensed) -> None:
     if not track.alive:
         sighting.tracked = sighting.x = sighting.y = sighting.vx = sighting.vy = sighting.distance = sighting.age = 0.0
+        sighting.near_x = sighting.near_y = sighting.nearness = 0.0
         return
     position = to_local(sensed.odometry.pose, predicted_position(track, sensed.time))
     velocity = track.velocity * sensed.odometry.pose.facing.conjugate()
@@ -81,6 +83,9 @@ def _describe(sighting: Sighting, track: Track, sensed: Sensed) -> None:
     sighting.vx = clamp(velocity.real, -TOP_PLAYER_SPEED, TOP_PLAYER_SPEED)
     sighting.vy = clamp(velocity.imag, -TOP_PLAYER_SPEED, TOP_PLAYER_SPEED)
     sighting.distance = min(norm(position), SIGHT)
+    nearness = min(1.0 / norm(position), NEAREST)
+    near = unit(position) * nearness
+    sighting.near_x, sighting.near_y, sighting.nearness = near.real, near.imag, nearness
     sighting.age = min(sensed.time - track.seen_at, MEMORY)
 
 

@@ -128,7 +128,9 @@ class FastWorld:
         self._history = np.zeros((task.size, ceil(task.options.latency / task.control_period) + 1), Moment.dtype)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
-        _reset(rows, keys, scenarios, self._task.settings, self._machines, self._history, self.truth, self.sensed.records)
+        _reset(
+            rows, keys, scenarios, self._task.settings, self._machines, self._history, self.truth, self.sensed.records
+        )
         if self._task.beams:
             self._cast_beams(rows)
 

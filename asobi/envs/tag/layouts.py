@@ -8,6 +8,7 @@ from asobi.envs.tag.constants import BEAMS, FIELD_SIZE, GETAWAY_TIME, SIGHT
 from asobi.perception.tracking import MAX_PEOPLE, MEMORY
 
 TOP_PLAYER_SPEED = 5.0  # m/s, at which an estimate is clipped
+NEAREST = 2.5  # 1/m, at which nearness is clipped
 MAX_RANGE = 12.0  # m, beyond the field's diagonal; also the reading of a beam that is lost
 
 
@@ -30,6 +31,11 @@ class Sighting(Record):
     vx: Annotated[Single, Quantity("m/s", -TOP_PLAYER_SPEED, TOP_PLAYER_SPEED, "over the ground, along x")]
     vy: Annotated[Single, Quantity("m/s", -TOP_PLAYER_SPEED, TOP_PLAYER_SPEED, "over the ground, along y")]
     distance: Annotated[Single, Quantity("m", 0, SIGHT, "between centres")]
+    near_x: Annotated[
+        Single, Quantity("1/m", -NEAREST, NEAREST, "x / distance²: large when close, 0 when far or absent")
+    ]
+    near_y: Annotated[Single, Quantity("1/m", -NEAREST, NEAREST, "y / distance²")]
+    nearness: Annotated[Single, Quantity("1/m", 0, NEAREST, "1 / distance")]
     age: Annotated[Single, Quantity("s", 0, MEMORY, "since the scan that last saw them")]
 
 

@@ -107,7 +107,9 @@ def _charge(mind: Mind, person: Person, robot: Point, time: float) -> Point:
     if time < mind.move_from:
         return _wander(mind, person, time)
     towards = robot - person.position
-    committed = norm(towards) < COMMIT_DISTANCE and dot(towards, person.facing) > 0.0 and person.speed > 0.5 * mind.top_speed
+    committed = (
+        norm(towards) < COMMIT_DISTANCE and dot(towards, person.facing) > 0.0 and person.speed > 0.5 * mind.top_speed
+    )
     if committed or time > mind.move_from + CHARGE_TIME:
         mind.move_until = time + FOLLOW_THROUGH if committed else time
         mind.move_from = mind.move_until + _within(mind.stream, CHARGE_PAUSE)

@@ -77,7 +77,9 @@ def limit(actions: Floats, beliefs: Rows[Belief], all_settings: Rows[Settings], 
 
 
 @kernel
-def score(truths: Rows[Truth], period: float, all_weights: Rows[Weights], chases: Rows[Chase], reports: Rows[Report]) -> None:
+def score(
+    truths: Rows[Truth], period: float, all_weights: Rows[Weights], chases: Rows[Chase], reports: Rows[Report]
+) -> None:
     weights = all_weights[0]
     for row in range(len(reports)):
         truth, chase, report = truths[row], chases[row], reports[row]

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+DEMO := runs/demo
+
+.PHONY: test demo lint policies
+
+test: $(READY)
+	$(BIN)/pytest -n 2
+
+demo: $(READY)
+	rm -rf $(DEMO)
+	$(BIN)/asobi train TagArena-v0 --steps 5000000 --out $(DEMO)
+	$(BIN)/asobi bench TagArena-v0 --policy $(DEMO)/policy.safetensors
+	$(BIN)/asobi play TagArena-v0 go-round $(DEMO)/policy.safetensors --episodes 6 --video $(DEMO)/side-by-side.mp4
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Makes the shipped policies again, in runs/shipped. With -j2 it takes about 25 minutes.
+LONG_RUN := --init go-round --param envs=512 --param rollout=32 --param batch_size=2048 \
+	--param learning_rate=0.0012 --param gamma=0.995 --param gae_lambda=0.92
+LEARN_Tag-v0 := --steps 30000000 --set player_speed=0.3,0.9 --set noise=0.5 \
+	--set reward_weights.emergency_stop=-4 --set reward_weights.time=-0.2 --set reward_weights.approach=0.5
+LEARN_TagArena-v0 := --steps 60000000 --param entropy=0.005 --set reward_weights.emergency_stop=-4
+
+policies: $(foreach env,TagArena-v0 Tag-v0,runs/shipped/$(env)-learned.safetensors runs/shipped/$(env)-tuned.safetensors)
+
+runs/shipped/%-learned.safetensors: | $(READY)
+	$(BIN)/asobi train $* $(LONG_RUN) $(LEARN_$*) --out runs/shipped/$* --resume
+	cp runs/shipped/$*/policy.safetensors $@
+
+runs/shipped/%-tuned.safetensors: | $(READY)
+	$(BIN)/asobi tune $* --episodes 4096 --out $@
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,dev]'
+	touch $@

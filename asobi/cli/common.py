@@ -1,0 +1,70 @@
+"""What the commands share: arguments, KEY=VALUE settings, and progress."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from asobi.core.errors import AsobiError
+
+POLICY_HELP = "A name from 'asobi list', a policy file, or module:function."
+LOG_INTERVAL = 15.0  # s between lines of progress, where there is no terminal
+
+Env = Annotated[str, Argument(metavar="ENV", help="An id from 'asobi list', such as Tag-v0.")]
+Backend = Annotated[str, Option(help="The world to play in.")]
+Episodes = Annotated[int, Option(min=1, help="How many episodes.")]
+Seed = Annotated[int, Option(help="Picks the episodes. Every policy gets the same ones.")]
+Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="An environment option. Give it as often as needed.")
+]
+
+
+def parse_pairs(pairs: list[str] | None) -> dict[str, Any]:
+    """`a=1`, `a=[1, 2]` and `a.b=1` as a dictionary. Plain values stay text, for whoever checks them to convert."""
+    values: dict[str, Any] = {}
+    for pair in pairs or ():
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals or not key:
+            raise AsobiError(f"expected KEY=VALUE, not {pair!r}")
+        try:
+            value = json.loads(text) if text.startswith(("[", "{")) or text == "null" else text
+        except json.JSONDecodeError as error:
+            raise AsobiError(f"the value of {key} is not valid JSON: {error}") from error
+        name, dot, inner = key.partition(".")
+        if dot and isinstance(values.setdefault(name, {}), dict) and inner not in values[name]:
+            values[name][inner] = value
+        elif name in values:
+            raise AsobiError(f"{key} is given twice")
+        else:
+            values[name] = value
+    return values
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
+    """Yield `update(done, note="")`, which shows on standard error: as a bar, or in a log as a line now and then."""
+    from rich.console import Console
+    from rich.progress import Progress, TextColumn
+
+    console, logged = Console(stderr=True), time.monotonic()
+    columns = (*Progress.get_default_columns(), TextColumn("{task.fields[note]}"))
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(title, total=total, note="")
+
+        def update(done: int, note: str = "") -> None:
+            nonlocal logged
+            bar.update(task, completed=done, note=note)
+            if not console.is_terminal and time.monotonic() > logged + LOG_INTERVAL:
+                print(f"{title}: {done:,} of {total:,}  {note}".rstrip(), file=sys.stderr)
+                logged = time.monotonic()
+
+        yield update

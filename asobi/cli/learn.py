@@ -1,0 +1,96 @@
+"""The commands that make policies: train and tune."""
+
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from asobi.cli.common import POLICY_HELP, Env, Json, Settings, parse_pairs, print_json, progress
+from asobi.core.errors import AsobiError, needs_extra
+from asobi.core.registry import find_entry
+
+RUNS = Path("runs")
+BASELINE_TRIALS, TRAINER_TRIALS, TRAINER_STEPS = 2000, 20, 1_000_000
+
+
+def train(
+    env: Env,
+    algo: Annotated[str | None, Option(help="ppo (the default) or sac.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Environment steps in all. The default is the recipe's.")] = None,
+    seed: Annotated[int | None, Option(help="The default is 0.")] = None,
+    init: Annotated[str | None, Option(metavar="POLICY", help=f"Start by imitating this. {POLICY_HELP}")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The default is runs/ENV.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Carry on from DIR's checkpoint, with its settings.")] = False,
+    settings: Settings = None,
+    parameters: Annotated[
+        list[str] | None, Option("--param", metavar="KEY=VALUE", help="A change to the recipe, such as gamma=0.98.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Train a policy, and leave it in DIR/policy.safetensors."""
+    folder = out or RUNS / find_entry(env).name
+    changes = parse_pairs(parameters) | ({"steps": steps} if steps else {})
+    with needs_extra("train"):
+        from asobi.train import training
+
+        run = training.prepare(folder, env, algo, seed, init, changes, parse_pairs(settings), resume=resume)
+    with progress("Training", run.recipe.steps) as update:
+        policy = training.train(
+            run, folder, lambda done, success: update(done, "" if success is None else f"success {success:.0%}")
+        )
+    if as_json:
+        print_json({"env": run.env, "policy": str(policy), "command": run.command})
+    else:
+        print(f"Wrote {policy} and {folder / 'curve.png'}")
+
+
+def tune(
+    env: Env,
+    algo: Annotated[
+        str | None, Option(help="Search this trainer's parameters (ppo or sac), not the baseline's.")
+    ] = None,
+    steps: Annotated[int | None, Option(min=1, help=f"With --algo: steps a trial; {TRAINER_STEPS} by default.")] = None,
+    trials: Annotated[
+        int | None, Option(min=1, help=f"At most; {BASELINE_TRIALS} by default, or {TRAINER_TRIALS} with --algo.")
+    ] = None,
+    episodes: Annotated[int, Option(min=1, help="Episodes that score each trial.")] = 2048,
+    seed: Annotated[int, Option(help="Picks the search and its episodes.")] = 0,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The default is runs/ENV-tuned.safetensors.")] = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Search the baseline's parameters for the highest return, and write a policy file."""
+    if algo and out:
+        raise AsobiError("--out is for a baseline; with --algo, the best parameters are printed")
+    if steps and not algo:
+        raise AsobiError("--steps needs --algo")
+    entry, options = find_entry(env), parse_pairs(settings)
+    path = out or RUNS / f"{entry.name}-tuned.safetensors"
+    if not algo and path.exists():
+        raise AsobiError(f"{path} exists; remove it, or choose another --out")
+    trials = trials or (TRAINER_TRIALS if algo else BASELINE_TRIALS)
+    with needs_extra("train"), progress("Trials", trials) as update:
+        from asobi.train.run import flags
+        from asobi.train.tuning import Budget, tune_baseline, tune_trainer
+
+        budget = Budget(trials, episodes, seed, lambda done, best: update(done, f"best return {best:.3f}"))
+        if algo:
+            found = tune_trainer(env, algo, steps or TRAINER_STEPS, options, budget)
+        else:
+            found = tune_baseline(env, path, options, budget)
+    if as_json:
+        print_json({"env": entry.id, "policy": None if algo else str(path), **asdict(found)})
+        return
+    ending = "levelled off" if found.levelled_off else "ran out of trials"
+    print(f"Return {found.mean_return:.3f}, from {found.default_return:.3f}. The search {ending} after {found.trials}.")
+    rounded = {name: float(f"{value:.4g}") for name, value in found.parameters.items()}
+    if algo:
+        print(
+            shlex.join(
+                ["asobi", "train", entry.name, "--algo", algo, *flags("--param", rounded), *flags("--set", options)]
+            )
+        )
+    else:
+        print(*(f"  {name} = {value}" for name, value in rounded.items()), f"Wrote {path}", sep="\n")

@@ -1,0 +1,40 @@
+"""The entry point: the commands, and one clear line for a user's mistake."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from asobi.cli import learn, watch
+from asobi.core.errors import AsobiError
+
+app = typer.Typer(
+    help="Environments for robots that play with people: train, evaluate and compare policies.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("list")(watch.list_environments)
+app.command("eval")(watch.evaluate)
+app.command()(learn.train)
+app.command()(learn.tune)
+app.command()(watch.play)
+app.command()(watch.bench)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if os.curdir not in sys.path:
+        sys.path.append(os.curdir)  # for policies named as module:function
+    try:
+        return app(words, prog_name="asobi", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        message = error.format_message()
+    except AsobiError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    print(f"asobi: {message}", file=sys.stderr)
+    return 2

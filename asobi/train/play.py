@@ -1,0 +1,107 @@
+"""Watching policies play: the same episodes side by side, in a window or a video."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from asobi.core.errors import AsobiError, unknown
+from asobi.core.files import replacing
+from asobi.core.policy import Policy
+from asobi.core.seeds import evaluation_seeds
+from asobi.envs.canvas import captioned
+from asobi.envs.task import Image
+from asobi.envs.vector import GameVectorEnv
+from asobi.policies.loading import load_policy
+from asobi.train.evaluation import make_batch_env
+
+HOLD = 1.0  # s for which an episode's last picture stays
+CODECS = {".mp4": "mp4v", ".webm": "VP90"}
+
+
+class Show:
+    """Iterating gives the frames of the first `episodes` that `evaluate` plays with `seed`, `fps` to the second."""
+
+    def __init__(
+        self,
+        env_id: str,
+        policies: Sequence[str],
+        options: Mapping[str, Any],
+        *,
+        episodes: int,
+        seed: int,
+        backend: str,
+    ) -> None:
+        self._seeds = evaluation_seeds(seed, episodes)
+        envs = [make_batch_env(env_id, 1, backend, options, "rgb_array") for _ in policies]
+        self._players = [(name, load_policy(name, env), env) for name, env in zip(policies, envs, strict=True)]
+        self.fps: float = envs[0].metadata["render_fps"]
+        self.episodes_done = 0
+
+    def __iter__(self) -> Iterator[Image]:
+        for seed in self._seeds:
+            panels: list[Image] = []
+            for pictures in zip_longest(*(_episode(*player, seed) for player in self._players)):
+                panels = [panels[index] if picture is None else picture for index, picture in enumerate(pictures)]
+                yield np.hstack(panels)
+            yield from [np.hstack(panels)] * round(HOLD * self.fps)
+            self.episodes_done += 1
+
+
+def _episode(name: str, policy: Policy, env: GameVectorEnv, seed: int) -> Iterator[Image]:
+    env.reset(seed=seed)
+    yield captioned(env.batch.draw(0), name)
+    state, first, ended = None, True, False
+    while not ended:
+        actions, state = policy.predict(
+            env.batch.task.observations.flat.copy(), state, np.array([first]), deterministic=True
+        )
+        _, terminated, truncated = env.advance(actions)
+        first, ended = False, terminated[0] or truncated[0]
+        yield captioned(env.batch.draw(0), name)
+
+
+def write_video(path: Path, frames: Iterator[Image], fps: float) -> None:
+    if path.suffix.lower() not in CODECS:
+        raise unknown("video format", path.suffix, CODECS)
+    first = next(frames)
+    with replacing(path) as scratch:
+        codec = cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
+        video = cv2.VideoWriter(str(scratch), codec, fps, (first.shape[1], first.shape[0]))
+        if not video.isOpened():
+            raise AsobiError(f"cannot write {path}")
+        try:
+            for frame in chain([first], frames):
+                video.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+        finally:
+            video.release()
+
+
+def show_in_window(title: str, frames: Iterator[Image], fps: float) -> None:
+    """Play in real time, until the end or until the window is closed."""
+    try:
+        import tkinter
+    except ImportError as error:
+        raise AsobiError("a window needs Python's tkinter; install it, or use --video FILE") from error
+    try:
+        window = tkinter.Tk()
+    except tkinter.TclError as error:
+        raise AsobiError(f"cannot open a window ({error}); use --video FILE") from error
+    window.title(title)
+    closed = tkinter.BooleanVar(window, False)
+    window.protocol("WM_DELETE_WINDOW", lambda: closed.set(True))
+    picture = tkinter.PhotoImage(master=window)
+    tkinter.Label(window, image=picture).pack()
+    due = time.monotonic()
+    for frame in frames:
+        picture.configure(data=cv2.imencode(".ppm", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))[1].tobytes())
+        window.update()
+        if closed.get():
+            break
+        due = max(due + 1 / fps, time.monotonic())
+        time.sleep(max(due - time.monotonic(), 0))
+    window.destroy()

@@ -1,0 +1,57 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from asobi.cli.main import main
+from asobi.core.registry import ENTRIES
+
+ROOT = Path(__file__).parents[1]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"not allowed to skip: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(params=ENTRIES, ids=lambda entry: entry.name)
+def entry(request):
+    """Each registered environment."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("ASOBI_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("ASOBI_DATA does not name the folder of public recordings; see docs/development.md")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def tracks(data, tmp_path_factory):
+    """The folder that the example converts the recordings of people into."""
+    folder = tmp_path_factory.mktemp("tracks")
+    subprocess.run([sys.executable, ROOT / "examples/convert_people.py", data / "people", folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command line in a scratch folder, and return its status, output and error output."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        status = main([str(word) for word in words])
+        return status, *capsys.readouterr()
+
+    return run

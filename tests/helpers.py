@@ -1,0 +1,94 @@
+import hashlib
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+import asobi
+from asobi.core.registry import ENTRIES
+
+ROOT = Path(__file__).parents[1]
+
+# Every environment on every backend, and with each other kind of observation.
+VARIANTS = [(entry.id, {"backend": backend}) for entry in ENTRIES for backend in entry.worlds]
+VARIANTS += [("asobi/TagArena-v0", {"observation": "lidar"})]
+
+
+def python(code, *arguments, **settings):
+    """Run code in a new process that can import these helpers."""
+    command = [
+        sys.executable,
+        "-c",
+        f"import sys; sys.path.append({str(ROOT / 'tests')!r})\n{code}",
+        *map(str, arguments),
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **settings)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def forward_actions(seed, *shape):
+    """Random actions that keep a robot moving, so that episodes end in every way."""
+    return np.random.default_rng(seed).uniform((0.3, -1), (1, 1), (*shape, 2)).astype(np.float32)
+
+
+def fingerprint(env, seed, episodes=5):
+    """A hash of everything that `env` returns over some episodes."""
+    digest, actions = hashlib.sha256(), iter(forward_actions(0, 100_000))
+    for episode in range(episodes):
+        digest.update(env.reset(seed=None if episode else seed)[0].tobytes())
+        ended = False
+        while not ended:
+            observation, *rest = env.step(next(actions))
+            digest.update(observation.tobytes() + repr(rest).encode())
+            ended = rest[1] or rest[2]
+    return digest.hexdigest()
+
+
+def fingerprint_of(env_id, options, seed):
+    return fingerprint(gym.make(env_id, **options), seed)
+
+
+class Constant:
+    def __init__(self, *action):
+        self.action = np.array(action, np.float32)
+
+    def predict(self, observation, state=None, episode_start=None, deterministic=True):
+        return np.broadcast_to(self.action, (*np.shape(observation)[:-1], len(self.action))), None
+
+
+def make_still(env):
+    return Constant(*np.zeros(env.action_space.shape[-1]))
+
+
+def mean(result, metric):
+    return result.metrics[metric].mean
+
+
+def field(env, observation, name):
+    return observation[..., env.unwrapped.batch.task.observation_layout.index(name)]
+
+
+def truth(env):
+    """A copy of the world's truth, with a row for each environment."""
+    return env.unwrapped.batch.world.truth.copy()
+
+
+def history(env_id, policy, size, steps, seed=0, **options):
+    """The environment, and its observations and truths as (step, environment), with no resets."""
+    env = gym.make_vec(env_id, size, **options)
+    policy = asobi.load_policy(policy, env) if isinstance(policy, str) else policy
+    observations, truths, state = [env.reset(seed=seed)[0]], [truth(env)], None
+    for _ in range(steps):
+        actions, state = policy.predict(observations[-1], state, deterministic=True)
+        env.advance(actions)
+        observations.append(env.batch.task.observations.flat.copy())
+        truths.append(truth(env))
+    return env, np.array(observations), np.array(truths)
+
+
+def write_tracks(path, rows):
+    path.write_text("t,id,x,y\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    return path

@@ -1,0 +1,90 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+from helpers import ROOT, python
+from scipy import stats
+
+from asobi.core.files import replacing
+from asobi.core.seeds import MAX_EPISODES, evaluation_seeds, practice_seed
+from asobi.core.streams import Key, Stream, normal_pair, open_stream, uniform
+
+
+def test_importing_asobi_loads_nothing_heavy():
+    heavy = {"numba", "scipy", "torch", "cv2", "pydantic"}
+    assert python(f"import asobi; print({heavy} & set(sys.modules))").stdout.strip() == "set()"
+
+
+def test_each_kernel_takes_one_record_type_per_argument(tmp_path):
+    """Compiled with nowhere to cache, since code from the cache does not tell how its callees were called."""
+    code = """
+import asobi, helpers, numba
+from asobi.core.kernel import KERNELS
+from asobi.core.registry import ENTRIES
+for env_id, options in helpers.VARIANTS:
+    helpers.fingerprint_of(env_id, options, 0)
+for entry in ENTRIES:
+    for name in entry.controllers:
+        asobi.evaluate(entry.id, name, 2)
+for kernel in KERNELS:
+    assert kernel.signatures, f"{kernel} never ran"
+    for types in zip(*kernel.signatures):
+        kinds = {getattr(kind, "dtype", kind) if isinstance(kind, numba.types.Array) else kind for kind in types}
+        assert len([kind for kind in kinds if isinstance(kind, numba.types.Record)]) < 2, kernel
+print(len(KERNELS))
+"""
+    (tmp_path / "file").touch()
+    assert int(python(code, env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "file/cache")}).stdout) > 0
+
+
+def test_the_cache_notices_an_edit_to_a_callee_in_another_file(tmp_path):
+    shutil.copytree(ROOT / "asobi", tmp_path / "asobi", ignore=shutil.ignore_patterns("__pycache__"))
+    code = "from asobi.physics.rays import ray_to_circle; print(ray_to_circle(1 + 0j, 3 + 0j, 1.0))"
+    settings = {"cwd": tmp_path, "env": {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}}
+    assert float(python(code, **settings).stdout) == 2
+    assert list((tmp_path / "cache").rglob("*.nbc"))
+    callee = tmp_path / "asobi/physics/plane.py"
+    callee.write_text(callee.read_text().replace("return a.real * b.real +", "return 2 * a.real * b.real +"))
+    assert float(python(code, **settings).stdout) == 5
+
+
+def opened(seed, episode, purpose):
+    stream = Stream.zeros(1)[0]
+    open_stream(stream, Key.one(seed=seed, episode=episode)[0], purpose)
+    return stream
+
+
+def test_the_generator_is_splitmix64():
+    first_output_for_zero = 0xE220A8397B1DCDAF
+    assert uniform(Stream.zeros(1)[0], 0.0, 1.0) == (first_output_for_zero >> 11) / 2**53
+
+
+def test_neighbouring_keys_give_unrelated_streams():
+    draws = [uniform(opened(*key), 0.0, 1.0) for key in np.ndindex(20, 20, 5)]
+    assert len(set(draws)) == len(draws)
+    assert stats.kstest(draws, "uniform").pvalue > 0.001
+
+
+def test_normal_pairs_are_standard_and_independent():
+    stream = opened(0, 0, 0)
+    pairs = np.array([normal_pair(stream) for _ in range(5000)])
+    assert stats.kstest(np.append(pairs.real, pairs.imag), "norm").pvalue > 0.001
+    assert abs(np.corrcoef(pairs.real, pairs.imag)[0, 1]) < 0.05
+
+
+def test_evaluation_shares_no_seed_with_users_trainers_or_another_evaluation():
+    assert evaluation_seeds(0, 1)[0] > 2**32 + 65_536
+    assert evaluation_seeds(0, MAX_EPISODES)[-1] < evaluation_seeds(1, 1)[0]
+    practice = sorted(practice_seed(seed, purpose) for seed in range(100) for purpose in ("train", "tune"))
+    assert evaluation_seeds(2**32 - 1, MAX_EPISODES)[-1] < 2**53 < practice[0]
+    assert np.diff(practice).min() > 65_536
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
+    path = tmp_path / "policy"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as scratch:
+        scratch.write_text("half of the n")
+        raise KeyboardInterrupt
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

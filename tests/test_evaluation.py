@@ -1,0 +1,81 @@
+import hashlib
+import itertools
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import mean
+from scipy import stats
+
+import asobi
+from asobi.policies.loading import SHIPPED
+from asobi.train.intervals import Estimate, estimate
+
+
+@pytest.mark.parametrize(("hits", "count"), [(0, 10), (7, 10), (10, 10), (970, 1000)])
+def test_a_share_gets_wilsons_interval(hits, count):
+    found = estimate(np.arange(count) < hits)
+    assert (found.low, found.high) == pytest.approx(stats.binomtest(hits, count).proportion_ci(method="wilson"))
+
+
+def test_a_number_gets_students_interval_over_the_episodes_that_have_it():
+    found = estimate(np.array([1.0, np.nan, 2.0, 6.0]))
+    assert (found.low, found.high) == pytest.approx(stats.ttest_1samp([1, 2, 6], 0).confidence_interval())
+    assert estimate(np.array([np.nan, 4.0])) == Estimate(4.0, None, None)
+    assert estimate(np.array([np.nan])) == Estimate(None, None, None)
+
+
+def test_each_episode_can_be_replayed_by_hand_from_its_seed(entry):
+    episodes, env = asobi.evaluate(entry.id, "baseline", 1030, seed=2).episodes, gym.make(entry.id)
+    policy = asobi.load_policy("baseline", env)
+    for index in (0, 1, 500, 1023, 1024, 1029):
+        observation, _ = env.reset(seed=episodes["seed"][index])
+        state, rewards, ended = None, [], False
+        while not ended:
+            action, state = policy.predict(observation, state, deterministic=True)
+            observation, reward, terminated, truncated, info = env.step(action)
+            rewards.append(reward)
+            ended = terminated or truncated
+        assert (episodes["steps"][index], episodes["return"][index]) == pytest.approx((len(rewards), sum(rewards)))
+        assert (episodes["success"][index], episodes["min_distance"][index]) == (info["success"], info["min_distance"])
+
+
+def test_a_result_repeats_and_names_its_file(entry):
+    first, second = (asobi.evaluate(entry.id, "learned", 20, noise=0.5).summary() for _ in range(2))
+    assert first == second != asobi.evaluate(entry.id, "learned", 20, seed=1, noise=0.5).summary()
+    assert (
+        first["policy_hash"] == hashlib.sha256((SHIPPED / f"{entry.name}-learned.safetensors").read_bytes()).hexdigest()
+    )
+    assert first["options"] == {"noise": 0.5}
+
+
+def test_the_ranking_by_return_agrees_with_the_ranking_by_success(entry):
+    results = [asobi.evaluate(entry.id, name) for name in entry.policies]
+    apart = [
+        (a, b) for a, b in itertools.permutations(results, 2) if a.metrics["success"].low > b.metrics["success"].high
+    ]
+    assert len(apart) >= 10
+    assert [(a.policy, b.policy) for a, b in apart if mean(a, "return") <= mean(b, "return")] == []
+
+
+def test_learned_leads_tuned_which_leads_the_baseline(entry):
+    learned, tuned, baseline = (
+        mean(asobi.evaluate(entry.id, name), "return") for name in ("learned", "tuned", "baseline")
+    )
+    assert learned > tuned > baseline
+
+
+def test_learned_wins_the_arena_by_20_points_with_no_more_stops():
+    learned, tuned = (asobi.evaluate("TagArena-v0", name, 2000) for name in ("learned", "tuned"))
+    assert mean(learned, "success") >= max(0.9, mean(tuned, "success") + 0.2)
+    assert mean(learned, "emergency_stop") <= mean(tuned, "emergency_stop")
+
+
+@pytest.mark.parametrize("name", ["thor_magni", "eth", "basketball"])
+def test_learned_catches_recorded_people_as_often_as_go_round_and_sooner(tracks, name):
+    learned, go_round = (
+        asobi.evaluate("Tag-v0", policy, tracks=tracks / f"{name}.csv", player_speed=0.6)
+        for policy in ("learned", "go-round")
+    )
+    assert mean(learned, "success") >= mean(go_round, "success")
+    assert mean(learned, "time_to_touch") < mean(go_round, "time_to_touch")

@@ -1,0 +1,105 @@
+import json
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import python
+from safetensors.numpy import save_file
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+import asobi
+from asobi.policies.file import FORMAT, read_contents
+from asobi.policies.loading import SHIPPED
+
+TAG = "asobi/Tag-v0"
+LEARNED = SHIPPED / "Tag-v0-learned.safetensors"
+
+
+def edited(tmp_path, arrays=None, **fields):
+    header, stored = read_contents(LEARNED)
+    path = tmp_path / "edited.safetensors"
+    save_file({**stored, **(arrays or {})}, path, {"asobi": json.dumps({**header.model_dump(), **fields})})
+    return path
+
+
+def test_every_name_loads_and_acts_on_one_observation_or_a_batch(entry):
+    env = gym.make_vec(entry.id, 3)
+    observations, _ = env.reset(seed=0)
+    for name in ["baseline", *entry.policies]:
+        policy = asobi.load_policy(name, env)
+        assert isinstance(policy, asobi.Policy)
+        assert policy.predict(observations, None, deterministic=True)[0] in env.action_space
+        assert policy.predict(observations[0], None, deterministic=True)[0] in env.single_action_space
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: "Tag-v0",
+        lambda: gym.make_vec(TAG, 2, "sync"),
+        lambda: gym.wrappers.vector.RecordEpisodeStatistics(gym.make_vec(TAG, 2)),
+        lambda: VecNormalize(DummyVecEnv([lambda: gym.make(TAG)])),
+        lambda: VecNormalize(asobi.make_sb3_vec(TAG, 2)),
+    ],
+)
+def test_a_policy_loads_for_any_form_of_the_environment(make):
+    assert type(asobi.load_policy("baseline", make())).__name__ == "GoRound"
+
+
+def test_shipped_policies_run_without_the_training_libraries(entry):
+    code = f"""
+sys.modules.update(torch=None, stable_baselines3=None, optuna=None, matplotlib=None)
+import asobi
+print(min(asobi.evaluate({entry.id!r}, name, 20).metrics["success"].mean for name in ("learned", "tuned")))
+"""
+    assert float(python(code).stdout) > 0.3
+
+
+def test_a_file_for_another_environment_or_layout_is_refused():
+    with pytest.raises(asobi.AsobiError, match="made for asobi/Tag-v0, not asobi/TagArena-v0"):
+        asobi.load_policy(LEARNED, "TagArena-v0")
+    with pytest.raises(asobi.AsobiError, match=r"layout: element 4 is players\[0\].tracked .* ranges\[0\]"):
+        asobi.load_policy("learned", gym.make("asobi/TagArena-v0", observation="lidar"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"format": FORMAT + 1, "kind": "new"}, "newer than this asobi's"),
+        ({"limits": {"max_speed": 0.5}}, "max_speed is 0.5, not 0.75"),
+        ({"network": None}, "damaged header"),
+        ({"kind": "controller", "controller": {"name": "os:system", "parameters": {}}}, "unknown controller"),
+        ({"arrays": {"layers.1.bias": np.zeros(3, np.float32)}}, "do not lead from"),
+        ({"arrays": {"layers.0.bias": np.array([np.nan])}}, "layers.0.bias is not finite"),
+    ],
+)
+def test_an_unusable_file_is_refused_by_name(tmp_path, changes, cause):
+    with pytest.raises(asobi.AsobiError, match=f"edited.safetensors: .*{cause}"):
+        asobi.load_policy(edited(tmp_path, **changes), TAG)
+
+
+@pytest.mark.parametrize("length", [0, 5, 200, -1])
+def test_a_truncated_file_is_refused_by_name(tmp_path, length):
+    (tmp_path / "cut.safetensors").write_bytes(LEARNED.read_bytes()[:length])
+    with pytest.raises(asobi.AsobiError, match=r"cut\.safetensors: truncated"):
+        asobi.load_policy(tmp_path / "cut.safetensors", TAG)
+
+
+def test_somebody_elses_weights_are_refused(tmp_path):
+    save_file({"weight": np.zeros(2)}, tmp_path / "other.safetensors")
+    with pytest.raises(asobi.AsobiError, match="not an asobi policy"):
+        asobi.load_policy(tmp_path / "other.safetensors", TAG)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("go_round", "did you mean 'go-round'"),
+        ("runs/none.safetensors", "no policy file"),
+        ("no_such_module:make", "cannot import"),
+        ("builtins:str", "no predict method"),
+    ],
+)
+def test_a_wrong_name_is_explained(name, cause):
+    with pytest.raises(asobi.AsobiError, match=cause):
+        asobi.load_policy(name, TAG)
