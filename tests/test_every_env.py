@@ -134,7 +134,7 @@ def test_memory_is_flat_over_resets_and_new_envs(env_id, options):
         tracemalloc.stop()
 
 
-def test_a_read_only_install_works_and_prints_nothing(env_id, options, tmp_path):
+def test_a_read_only_install_works_and_prints_nothing(env_id, options, tmp_path, tmp_path_factory):
     shutil.copytree(ROOT / "asobi", tmp_path / "asobi", ignore=shutil.ignore_patterns("__pycache__"))
     files = sorted(tmp_path.rglob("*"))
     for path in files:
@@ -145,7 +145,8 @@ assert asobi.__file__.startswith({str(tmp_path)!r})
 env = gymnasium.make({env_id!r}, **{options})
 env.reset(), env.step(env.action_space.sample()), env.close()
 """
-    done = python(code, cwd=tmp_path, env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"})
+    settings = {"PYTHONDONTWRITEBYTECODE": "1", "XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache"))}
+    done = python(code, cwd=tmp_path, env=os.environ | settings)
     assert (done.stdout, done.stderr) == ("", "")
     assert sorted(tmp_path.rglob("*")) == files  # permissions do not stop root, so look
     for path in files:

@@ -43,7 +43,7 @@ def test_no_policy_drives_the_robot_into_a_wall():
         env.advance(np.column_stack([np.ones(500), actions[:, 1]]))
         position = truth(env)["robot"]["pose"]["position"]
         farthest = max(farthest, np.abs(position.real).max(), np.abs(position.imag).max())
-    assert 3.45 < farthest < 4 - 0.3
+    assert 3.55 < farthest < 4 - 0.3
 
 
 def test_chargers_reach_a_still_robot_wanderers_stumble_on_it_and_the_others_keep_away():

@@ -1,3 +1,4 @@
+import csv
 import json
 import signal
 import subprocess
@@ -61,8 +62,8 @@ def test_ppo_learns_from_scratch_and_leaves_its_files(cli, tmp_path):
     folder = tmp_path / "runs/Tag-v0"
     assert mean(asobi.evaluate("Tag-v0", folder / "policy.safetensors", 300), "success") > 0.3
     assert (folder / "curve.png").read_bytes().startswith(b"\x89PNG")
-    curve = np.genfromtxt(folder / "curve.csv", delimiter=",", names=True)
-    assert curve["return"][-1] > curve["return"][0]
+    curve = list(csv.DictReader((folder / "curve.csv").read_text().splitlines()))
+    assert float(curve[-1]["return"]) > float(curve[0]["return"])
     assert len(EventAccumulator(str(folder / "tensorboard")).Reload().Scalars("episode/success")) >= len(curve) - 1
 
 

@@ -3,13 +3,15 @@
 import hashlib
 import os
 from collections.abc import Callable
+from operator import is_
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 import numba
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = TypeVarTuple("Arguments")
 
 KERNELS: list[Any] = []
 """Every kernel defined so far, for the test that each takes one record type per argument."""
@@ -47,3 +49,26 @@ def kernel(function: Function) -> Function:
         numba.config.CACHE_DIR = users_folder
     KERNELS.append(compiled)
     return cast(Function, compiled)
+
+
+class Repeater:
+    """Calls kernels, and skips numba's check of the types when the arguments are the very objects of the first call.
+
+    The check takes 0.15 µs for each array of records, which comes to a third of a single environment's step.
+    """
+
+    def __init__(self) -> None:
+        self._first_calls: dict[object, tuple[tuple[Any, ...], Callable[..., None]]] = {}
+
+    def call(self, function: Callable[[*Arguments], None], *arguments: *Arguments) -> None:
+        first = self._first_calls.get(function)
+        if first and all(map(is_, arguments, first[0])):
+            first[1](*arguments)
+            return
+        function(*arguments)
+        if not first:
+            compiled: Any = function
+            self._first_calls[function] = arguments, compiled.compile(tuple(map(numba.typeof, arguments)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Repeater, ()

@@ -72,8 +72,15 @@ class Record:
 
     @classmethod
     def one(cls, **values: object) -> Rows[Self]:
-        """A batch of one record, the cheapest way to hand settings to a kernel. Every field must be given."""
-        return cast(Rows[Self], np.array([tuple(values[name] for name in cls.dtype.names or ())], cls.dtype))
+        """A batch of one record, the cheapest way to hand settings to a kernel.
+
+        Every field must be given, a nested record as a dictionary. Values for which there is no field are passed over.
+        """
+        return cast(Rows[Self], np.array([_row(cls.dtype, values)], cls.dtype))
+
+
+def _row(dtype: np.dtype[Any], value: Any) -> Any:
+    return tuple(_row(dtype[name], value[name]) for name in dtype.names) if dtype.names else value
 
 
 def _dtype(hint: Any) -> Any:

@@ -79,5 +79,8 @@ def register_environments() -> None:
             entry_point="asobi.envs.env:GameEnv",
             vector_entry_point="asobi.envs.vector:GameVectorEnv",
             max_episode_steps=entry.max_episode_steps,
+            # The environment enforces the order of calls, and the tests run the checker, so these would only cost time.
+            order_enforce=False,
+            disable_env_checker=True,
             kwargs={"env_id": entry.id},
         )

@@ -79,13 +79,14 @@ class Batch:
         task.observe(self.all_rows, world.sensed)
         task.score(world.truth)
 
-    def info(self, values: tuple[Any, ...] | list[Any]) -> dict[str, Any]:
-        """One environment's `info`, from the values in its report after the `Outcome`."""
-        info = dict(zip(self.info_names, values))  # noqa: B905
+    def report(self, row: int) -> tuple[float, bool, bool, dict[str, Any]]:
+        """One environment's last `reward`, `terminated`, `truncated` and `info`."""
+        values = self.task.reports.item(row)
+        info = dict(zip(self.info_names, values[OUTCOME_FIELDS:]))  # noqa: B905
         for name in self.task.sparse_metrics:
             if isnan(info[name]):
                 del info[name]
-        return info
+        return values[0], values[1], values[2], info
 
     def draw(self, row: int) -> Image:
         if not self._started:

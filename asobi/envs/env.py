@@ -34,8 +34,8 @@ class GameEnv(gym.Env[Floats, Floats]):
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         batch = self.batch
         batch.step(action, self._action_shape)
-        reward, terminated, truncated, *values = batch.task.reports.item(0)
-        return batch.task.observations.flat[0].copy(), reward, terminated, truncated, batch.info(values)
+        reward, terminated, truncated, info = batch.report(0)
+        return batch.task.observations.flat[0].copy(), reward, terminated, truncated, info
 
     def render(self) -> Image | None:
         return self.batch.draw(0) if self.render_mode else None

@@ -101,7 +101,7 @@ def make_batch_env(
 ) -> GameVectorEnv:
     """A vector environment with a user's `options`, none of which can be taken for one of its own arguments."""
     for name in options:
-        if name in ("env_id", "num_envs", "autoreset_mode", "backend", "render_mode"):
+        if name in ("env_id", "num_envs", "max_episode_steps", "autoreset_mode", "backend", "render_mode"):
             raise AsobiError(f"{name} is not one of the environment's options")
     return GameVectorEnv(env_id, size, backend=backend, render_mode=render_mode, **options)
 

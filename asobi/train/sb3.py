@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError, needs_extra
 from asobi.core.records import Indices
-from asobi.envs.task import OUTCOME_FIELDS, Image
+from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
-from asobi.train.evaluation import make_batch_env
 
 with needs_extra("train"):
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
@@ -50,7 +49,7 @@ class Sb3VecEnv(VecEnv):
         return [self._info(row) for row in range(self.num_envs)]
 
     def _info(self, row: int) -> dict[str, Any]:
-        info = self.batch.info(self.batch.task.reports.item(row)[OUTCOME_FIELDS:])
+        info = self.batch.report(row)[-1]
         info["TimeLimit.truncated"] = False
         return info
 
@@ -85,8 +84,9 @@ class TrainingVecEnv(Sb3VecEnv):
         return infos
 
 
-def make_sb3_vec(
-    env_id: str, num_envs: int, *, backend: str = "fast", render_mode: str | None = None, **options: Any
-) -> VecEnv:
-    """`num_envs` environments in one compiled batch, for Stable-Baselines3. It needs the `train` extra."""
-    return Sb3VecEnv(make_batch_env(env_id, num_envs, backend, options, render_mode))
+def make_sb3_vec(env_id: str, num_envs: int, **keywords: Any) -> VecEnv:
+    """`num_envs` environments in one compiled batch, for Stable-Baselines3. It needs the `train` extra.
+
+    `keywords` are those of `gymnasium.make`: the environment's options, `backend`, `render_mode`, `max_episode_steps`.
+    """
+    return Sb3VecEnv(GameVectorEnv(env_id, num_envs, **keywords))

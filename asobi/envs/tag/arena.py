@@ -113,13 +113,15 @@ class ArenaTag(TagTask):
         _draw_crowds(rows, keys, self._casting, self._behaviours, self._stream, self._crowds, self._scenarios)
 
     def move_players(self, truths: Rows[Truth]) -> None:
-        _move_crowds(truths, self._crowds)
+        self._repeater.call(_move_crowds, truths, self._crowds)
 
     def observe(self, rows: Indices, sensed: Senses) -> None:
         if self.beams:
             observe_ranges(rows, sensed.records, sensed.ranges, self._beliefs, self.observations.records)
         else:
-            observe_arena(rows, sensed.records, self.settings, self._beliefs, self.observations.records)
+            self._repeater.call(
+                observe_arena, rows, sensed.records, self.settings, self._beliefs, self.observations.records
+            )
 
     def _outline(self, row: int) -> list[Point]:
         return [HALF_FIELD * (1 + 1j), -HALF_FIELD * (1 + 1j)]

@@ -16,7 +16,7 @@ STOP_DISTANCE = 0.5  # m between centres
 # Ours.
 GETAWAY_TIME = 2.0  # s after a touch with nobody within STOP_DISTANCE
 FIELD_SIZE = 8.0  # m, the arena's side
-WALL_MARGIN = 0.5  # m from a wall at which the robot is braked to a halt
+WALL_MARGIN = 0.4  # m from a wall at which the robot is braked to a halt
 ROBOT_RADIUS = 0.3  # m, about half the body's length
 SIGHT = 15.0  # m within which the lidar makes out a person
 BEAMS = 108  # one every 2.5°, so that a body at 9 m still stops one

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.core.kernel import kernel
+from asobi.core.kernel import Repeater, kernel
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.core.streams import Key, open_stream
 from asobi.envs.tag.constants import ARM_SPREAD, REACH, SCAN_PERIOD, SENSOR_STREAM, STOP_DISTANCE
@@ -122,6 +122,7 @@ class FastWorld:
 
     def __init__(self, task: TagTask) -> None:
         self._task = task
+        self._repeater = Repeater()
         self.truth = Truth.zeros(task.size)
         self.sensed = Senses(Sensed.zeros(task.size), np.zeros((task.size, task.beams), np.float32))
         self._machines = Machine.zeros(task.size)
@@ -137,7 +138,9 @@ class FastWorld:
     def step(self, commands: Rows[Twist]) -> None:
         task = self._task
         task.move_players(self.truth)
-        _step(commands, task.settings, self._machines, self._history, self.truth, self.sensed.records)
+        self._repeater.call(
+            _step, commands, task.settings, self._machines, self._history, self.truth, self.sensed.records
+        )
         if task.beams:
             self._cast_beams(np.arange(task.size))
 

@@ -123,14 +123,7 @@ def _blank_paths(size: int) -> Library:
 class PaperTag(TagTask):
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
         chosen = PaperOptions.check(options)
-        super().__init__(
-            size,
-            chosen,
-            PaperObservation,
-            control_period=chosen.control_period,
-            max_players=1,
-            detection_area=(chosen.detection_range, chosen.detection_angle),
-        )
+        super().__init__(size, chosen, PaperObservation, control_period=chosen.control_period, max_players=1)
         if chosen.tracks is not None:
             kind, self._library = RECORDED, recorded_paths(list(read_tracks(chosen.tracks).values()))
         elif chosen.path == "random":
@@ -147,10 +140,12 @@ class PaperTag(TagTask):
         _draw_routes(rows, keys, self._plan, paths, waypoints, self._stream, self._routes, self._scenarios)
 
     def move_players(self, truths: Rows[Truth]) -> None:
-        _follow_routes(truths, self._routes, self._library.waypoints, self.control_period)
+        self._repeater.call(_follow_routes, truths, self._routes, self._library.waypoints, self.control_period)
 
     def observe(self, rows: Indices, sensed: Senses) -> None:
-        observe_player(rows, sensed.records, self.settings, self._beliefs, self.observations.records)
+        self._repeater.call(
+            observe_player, rows, sensed.records, self.settings, self._beliefs, self.observations.records
+        )
 
     def _outline(self, row: int) -> list[Point]:
         route = self._routes[row : row + 1]

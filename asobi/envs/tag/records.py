@@ -10,6 +10,14 @@ from asobi.physics.plane import Pose
 from asobi.physics.wheeled import Base, Motors
 
 
+class Weights(Record):
+    touch: float
+    success: float
+    emergency_stop: float
+    time: float
+    approach: float
+
+
 class Settings(Record):
     """The nominal constants and options, for kernels. See `options.py`."""
 
@@ -25,6 +33,7 @@ class Settings(Record):
     max_players: int
     detection_range: float  # infinite where the robot does not wait
     detection_angle: float
+    reward_weights: Weights
 
 
 class Scenario(Record):

@@ -11,15 +11,8 @@ from asobi.physics.plane import clamp, norm
 from asobi.physics.wheeled import Twist
 
 WALL_BRAKING = 0.5  # the share of the robot's braking that the speed limit near a wall counts on
+WALL_LEAVING = 0.5  # s of braking allowed on top when facing away from it: less than it takes to turn back
 ROUNDING = 1e-6  # s, so that a sum of periods reaches the time that it should
-
-
-class Weights(Record):
-    touch: float
-    success: float
-    emergency_stop: float
-    time: float
-    approach: float
 
 
 class Chase(Record):
@@ -53,9 +46,10 @@ def begin(
 
 @kernel
 def _wall_speed_limit(position: float, heading: float, settings: Settings) -> float:
-    """The speed from which the robot can still halt at the margin, along one axis of the field."""
-    room = max(settings.half_field - WALL_MARGIN - position * copysign(1.0, heading), 0.0)
-    return sqrt(2.0 * WALL_BRAKING * settings.acceleration * room) / max(abs(heading), 1e-9)
+    """Along one axis of the field: the speed from which the robot halts by the margin, however it then steers."""
+    room = max(settings.half_field - WALL_MARGIN - abs(position), 0.0)
+    leaving = max(-heading * copysign(1.0, position), 0.0)
+    return sqrt(2.0 * WALL_BRAKING * settings.acceleration * room) + leaving * WALL_LEAVING * settings.acceleration
 
 
 @kernel
@@ -77,10 +71,8 @@ def limit(actions: Floats, beliefs: Rows[Belief], all_settings: Rows[Settings], 
 
 
 @kernel
-def score(
-    truths: Rows[Truth], period: float, all_weights: Rows[Weights], chases: Rows[Chase], reports: Rows[Report]
-) -> None:
-    weights = all_weights[0]
+def score(truths: Rows[Truth], settings: Rows[Settings], chases: Rows[Chase], reports: Rows[Report]) -> None:
+    weights, period = settings[0].reward_weights, settings[0].period
     for row in range(len(reports)):
         truth, chase, report = truths[row], chases[row], reports[row]
         gap = max(truth.nearest - REACH, 0.0)

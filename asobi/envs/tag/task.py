@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from math import exp, inf, pi
 from typing import TYPE_CHECKING, Any
 
-from asobi.core.kernel import kernel
+from asobi.core.kernel import Repeater, kernel
 from asobi.core.layout import Buffer, Layout
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.core.streams import Key, Stream, open_stream, uniform
@@ -64,7 +64,6 @@ class TagTask(ABC):
         control_period: float,
         max_players: int,
         half_field: float = inf,
-        detection_area: tuple[float, float] = (inf, pi),
     ) -> None:
         self.size = size
         self.options = options
@@ -73,7 +72,7 @@ class TagTask(ABC):
         self.observation_layout = Layout(observation)
         self.action_layout = Layout(Action)
         self.settings = Settings.one(
-            **{**dict(options), "detection_range": detection_area[0], "detection_angle": detection_area[1]},
+            **{"detection_range": inf, "detection_angle": pi, **options.model_dump()},
             **self.limits,
             period=control_period,
             half_field=half_field,
@@ -81,12 +80,12 @@ class TagTask(ABC):
         )
         self.observations = Buffer.zeros(self.observation_layout, size)
         self.reports = Report.zeros(size)
-        self._weights = rules.Weights.one(**dict(options.reward_weights))
         self._scenarios = Scenario.zeros(size)
         self._beliefs = Belief.zeros(size)
         self._chases = rules.Chase.zeros(size)
         self._commands = Twist.zeros(size)
         self._stream = Stream.zeros(1)  # scratch, since kernels allocate nothing
+        self._repeater = Repeater()
         self._pictures: dict[int, Picture] = {}
 
     @abstractmethod
@@ -111,11 +110,11 @@ class TagTask(ABC):
         return self._scenarios
 
     def command(self, actions: Floats) -> Rows[Twist]:
-        rules.limit(actions, self._beliefs, self.settings, self._commands)
+        self._repeater.call(rules.limit, actions, self._beliefs, self.settings, self._commands)
         return self._commands
 
     def score(self, truth: Rows[Truth]) -> None:
-        rules.score(truth, self.control_period, self._weights, self._chases, self.reports)
+        self._repeater.call(rules.score, truth, self.settings, self._chases, self.reports)
 
     def draw(self, row: int, truth: Any) -> Image:
         from asobi.envs.tag.picture import Picture  # OpenCV loads only when a picture is wanted

@@ -1,0 +1,40 @@
+"""`learned` against `go-round` on recorded people who were used for no fitting or training.
+
+    python examples/convert_people.py DATA/people tracks
+    python benchmarks/tag_people.py tracks
+
+Each row is `asobi eval Tag-v0 POLICY --set tracks=FILE --set player_speed=0.6 --episodes 2000`.
+"""
+
+import argparse
+from pathlib import Path
+
+import asobi
+from asobi.envs.people.tracks import read_tracks
+from asobi.train.bench import cells, format_estimate, markdown_table
+from asobi.train.intervals import estimate
+
+SETS = ("thor_magni", "eth", "basketball")
+METRICS = ("success", "emergency_stop", "time_to_touch")
+EPISODES = 2000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Compare learned with go-round on recorded people.")
+    parser.add_argument("tracks", type=Path, help="the folder that convert_people.py wrote")
+    folder = parser.parse_args().tracks
+    rows = [["set (people)", "policy", *METRICS, "seconds sooner, paired"]]
+    for name in SETS:
+        path = folder / f"{name}.csv"
+        baseline, learned = (
+            asobi.evaluate("Tag-v0", policy, EPISODES, tracks=path, player_speed=0.6)
+            for policy in ("go-round", "learned")
+        )
+        sooner = estimate(baseline.episodes["time_to_touch"] - learned.episodes["time_to_touch"])
+        rows.append([f"{name} ({len(read_tracks(path))})", "go-round", *(cells(baseline)[m] for m in METRICS), ""])
+        rows.append(["", "learned", *(cells(learned)[m] for m in METRICS), format_estimate(sooner, is_share=False)])
+    print(markdown_table(rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""Fill the docs' reference tables from the code: `python docs/generate.py`.
+
+A table stands between `<!-- module:Name -->` and `<!-- end -->`, where the name is a layout's record or a class of
+keywords. With `<!-- module:Name since module:Other -->`, what `Other` has just the same is left out.
+"""
+
+import re
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from asobi.core.layout import Layout
+from asobi.core.options import Keywords
+from asobi.train.bench import markdown_table
+
+BLOCK = re.compile(r"(<!-- (asobi\S+)(?: since (\S+))? -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def layout_rows(layout: Layout) -> list[list[str]]:
+    """A row for each field; repeated ones, such as `players[0].x` and `players[1].x`, share a row."""
+    groups: dict[str, list[str]] = {}
+    for name in layout.fields:
+        groups.setdefault(re.sub(r"\d+", "i", name), []).append(name)
+    rows = [["Index", "Field", "Unit", "Range", "Meaning"]]
+    for pattern, names in groups.items():
+        quantity, places = layout.fields[names[0]], [layout.index(name) for name in names]
+        index = ", ".join(map(str, places)) if len(places) < 4 else f"{places[0]}–{places[-1]}"
+        name = pattern if len(names) > 1 else names[0]
+        rows.append([index, f"`{name}`", quantity.unit, f"{quantity.low:g} to {quantity.high:g}", quantity.meaning])
+    return rows
+
+
+def keyword_rows(keywords: type[Keywords]) -> list[list[str]]:
+    rows = [["Name", "Default", "Meaning"]]
+    for name, field in keywords.model_fields.items():
+        value = field.default
+        default = f"{value:.3g}" if isinstance(value, float) else f"`{value!r}`"
+        rows.append([f"`{name}`", "" if isinstance(value, Keywords) else default, field.description or ""])
+    return rows
+
+
+def rows_of(name: str) -> list[list[str]]:
+    subject: Any = resolve_name(name)
+    return keyword_rows(subject) if issubclass(subject, Keywords) else layout_rows(Layout(subject))
+
+
+def filled(page: str) -> str:
+    def block(match: re.Match[str]) -> str:
+        known = rows_of(match[3])[1:] if match[3] else []
+        return f"{match[1]}{markdown_table([row for row in rows_of(match[2]) if row not in known])}\n{match[4]}"
+
+    return BLOCK.sub(block, page)
+
+
+if __name__ == "__main__":
+    for path in Path(__file__).parent.glob("*.md"):
+        path.write_text(filled(path.read_text(encoding="utf-8")), encoding="utf-8")
