@@ -23,11 +23,16 @@ lint: $(READY)
 # Makes the shipped policies again, in runs/shipped. With -j2 it takes about 25 minutes.
 LONG_RUN := --init go-round --param envs=512 --param rollout=32 --param batch_size=2048 \
 	--param learning_rate=0.0012 --param gamma=0.995 --param gae_lambda=0.92
-LEARN_Tag-v0 := --steps 30000000 --set player_speed=0.3,0.9 --set noise=0.5 \
-	--set reward_weights.emergency_stop=-4 --set reward_weights.time=-0.2 --set reward_weights.approach=0.5
+LEARN_Tag-v0 := --steps 20000000 --set tracks=runs/shipped/practice.csv --set noise=0.3 \
+	--set reward_weights.emergency_stop=-8 --set reward_weights.time=-0.2 --set reward_weights.approach=0.5
 LEARN_TagArena-v0 := --steps 60000000 --param entropy=0.005 --set reward_weights.emergency_stop=-4
 
 policies: $(foreach env,TagArena-v0 Tag-v0,runs/shipped/$(env)-learned.safetensors runs/shipped/$(env)-tuned.safetensors)
+
+runs/shipped/practice.csv: | $(READY)
+	$(BIN)/python examples/invent_people.py $@
+
+runs/shipped/Tag-v0-learned.safetensors: runs/shipped/practice.csv
 
 runs/shipped/%-learned.safetensors: | $(READY)
 	$(BIN)/asobi train $* $(LONG_RUN) $(LEARN_$*) --out runs/shipped/$* --resume

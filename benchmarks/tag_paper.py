@@ -31,17 +31,27 @@ def simulation() -> str:
     for period, name in product((PAPERS_PERIOD, 0.1), ("go-round", "parallel", "onward")):
         results = [asobi.evaluate("Tag-v0", name, EPISODES, player_speed=v, control_period=period) for v in SPEEDS]
         stops = [(result.episodes["emergency_stop"] & ~result.episodes["touch"]).mean() for result in results]
-        touches = [cells(result)["touch"] for result in results]
-        rows.append([f"{name}, {period} s", *touches, ", ".join(f"{100 * share:.1f}" for share in stops) + " %"])
+        shares = [cells(result)["touch"] for result in results]
+        rows.append([f"{name}, {period} s", *shares, ", ".join(f"{100 * share:.1f}" for share in stops) + " %"])
     return markdown_table(rows)
+
+
+def touches(name: str, **parameters: float) -> list[str]:
+    policy = asobi.load_policy(name, "Tag-v0", **parameters)
+    return [cells(asobi.evaluate("Tag-v0", policy, EPISODES, player_speed=speed))["touch"] for speed in SPEEDS]
 
 
 def steering_gains() -> str:
     rows = [["go-round's touch, 0.1 s", *(f"{speed} m/s" for speed in SPEEDS)]]
     for gain in (2, 3, 6, 12):
-        policy = asobi.load_policy("go-round", "Tag-v0", steering_gain=gain)
-        results = [asobi.evaluate("Tag-v0", policy, EPISODES, player_speed=speed) for speed in SPEEDS]
-        rows.append([f"steering gain {gain}", *(cells(result)["touch"] for result in results)])
+        rows.append([f"steering gain {gain}", *touches("go-round", steering_gain=gain)])
+    return markdown_table(rows)
+
+
+def chase_radii() -> str:
+    rows = [["touch, 0.1 s", *(f"{speed} m/s" for speed in SPEEDS)]]
+    for radius, name in product((0.5, 0.8, 0.9), ("parallel", "onward")):
+        rows.append([f"{name}, chase radius {radius} m", *touches(name, chase_radius=radius)])
     return markdown_table(rows)
 
 
@@ -58,4 +68,4 @@ def real_trials() -> str:
 
 
 if __name__ == "__main__":
-    print(simulation(), steering_gains(), real_trials(), sep="\n\n")
+    print(simulation(), steering_gains(), chase_radii(), real_trials(), sep="\n\n")

@@ -34,8 +34,10 @@ def keyword_rows(keywords: type[Keywords]) -> list[list[str]]:
     rows = [["Name", "Default", "Meaning"]]
     for name, field in keywords.model_fields.items():
         value = field.default
+        inherited = (getattr(base, "model_fields", {}).get(name) for base in keywords.__mro__)
+        meaning = next((one.description for one in inherited if one and one.description), "")
         default = f"{value:.3g}" if isinstance(value, float) else f"`{value!r}`"
-        rows.append([f"`{name}`", "" if isinstance(value, Keywords) else default, field.description or ""])
+        rows.append([f"`{name}`", "" if isinstance(value, Keywords) else default, meaning])
     return rows
 
 

@@ -60,7 +60,7 @@ class Constant:
 
 
 def make_still(env):
-    return Constant(*np.zeros(env.action_space.shape[-1]))
+    return Constant(*np.zeros(env.action_space.shape))
 
 
 def mean(result, metric):

@@ -79,3 +79,26 @@ def test_learned_catches_recorded_people_as_often_as_go_round_and_sooner(tracks,
     )
     assert mean(learned, "success") >= mean(go_round, "success")
     assert mean(learned, "time_to_touch") < mean(go_round, "time_to_touch")
+
+
+def test_a_baseline_object_is_scored_at_the_evaluations_control_period():
+    by_name, by_object = (
+        asobi.evaluate("Tag-v0", policy, 50, control_period=0.025)
+        for policy in ("parallel", asobi.load_policy("parallel", "Tag-v0"))
+    )
+    assert by_name.metrics == by_object.metrics
+
+
+def test_mistaken_arguments_are_named():
+    class Stateless:
+        def predict(self, observation, *arguments, **keywords):
+            return np.zeros((len(observation), 2))
+
+    for arguments, cause in [
+        ((gym.make("asobi/Tag-v0"), "random"), "environment's id"),
+        (("Tag-v0", "random", 1e3), "whole number"),
+        (("Tag-v0", object()), "predict method"),
+        (("Tag-v0", Stateless(), 2), r"must return \(action, state\)"),
+    ]:
+        with pytest.raises(asobi.AsobiError, match=cause):
+            asobi.evaluate(*arguments)

@@ -8,6 +8,7 @@ from helpers import ROOT, Constant, field, forward_actions, history, mean, truth
 
 import asobi
 from asobi.envs.people import gait
+from asobi.envs.tag import players as minds
 from asobi.envs.tag.sensing import DROPOUT
 
 ARENA = "asobi/TagArena-v0"
@@ -149,3 +150,37 @@ def test_randomize_scales_the_spread_of_the_robots_acceleration():
         history(ARENA, Constant(1, 0), 500, 1, randomize=scale)[2]["robot"]["speed"][1].std() for scale in (0, 1, 2)
     ]
     assert spreads == pytest.approx(np.array([0, 1, 2]) * 0.1 * 0.2 / np.sqrt(3), rel=0.1, abs=1e-12)
+
+
+def test_randomize_spreads_the_robots_speed_and_the_players_widths():
+    last = history("asobi/Tag-v0", Constant(1, 0), 500, 15, randomize=1)[2][-1]
+    speeds, radii = last["robot"]["speed"] / 0.75, last["players"]["radius"][:, 0] / 0.2
+    assert np.log([speeds.min(), speeds.max(), radii.min(), radii.max()]) == pytest.approx(
+        [-0.03, 0.03, -0.15, 0.15], rel=0.05
+    )
+
+
+def test_raw_ranges_are_noisy_and_sometimes_lost():
+    exact, noisy = (
+        gym.make_vec(ARENA, 500, observation="lidar", noise=noise).reset(seed=0)[0][:, 4:] for noise in (0, 1)
+    )
+    lost = noisy == 12
+    assert (lost.mean(), (noisy - exact)[~lost].std()) == pytest.approx((0.005, 0.015), rel=0.2)
+
+
+def test_players_keep_out_of_each_others_bodies():
+    players = history(ARENA, "go-round", 300, 300, players=2)[2]["players"]
+    gaps = np.abs(players["position"][..., 0] - players["position"][..., 1]) - players["radius"][..., :2].sum(axis=-1)
+    assert -0.15 < gaps.min() < 0.1
+    assert (gaps < -0.02).mean() < 0.002
+
+
+@pytest.mark.parametrize(("distance", "degrees"), [(1.8, {0}), (1.2, {70, -70})])
+def test_a_fleeing_player_runs_straight_away_and_dodges_to_either_side_when_close(distance, degrees):
+    angles = set()
+    for seed in range(20):
+        mind, person = minds.Mind.zeros(1)[0], gait.Person.zeros(1)[0]
+        mind["stream"]["counter"] = seed
+        minds.draw_mind(mind, minds.FLEE, 1.0)
+        angles.add(round(np.angle(minds.heading(mind, person, complex(-distance), 0.0), deg=True)))
+    assert angles == degrees

@@ -83,6 +83,7 @@ def test_passing_too_close_is_an_emergency_stop_and_no_touch(pass_by):
         False,
     )
     assert "time_to_touch" not in info
+    assert (info["reward_emergency_stop"], info["reward_success"]) == (-1, 0)
 
 
 @pytest.mark.parametrize("period", [0.025, 0.1])
@@ -139,3 +140,18 @@ def test_go_round_sets_out_for_the_chosen_side_of_a_real_path(path, start, side)
 def test_bad_options_are_named(options, cause):
     with pytest.raises(asobi.AsobiError, match=cause):
         gym.make(TAG, **options)
+
+
+def test_a_touch_is_felt_late_by_the_latency():
+    env, observations, truths = history(TAG, "go-round", 50, 150, latency=0.3)
+    felt = field(env, observations, "robot.touched") == 1
+    assert felt.any()
+    assert np.array_equal(felt, truths["touched_at"] + 0.3 <= truths["time"] + 1e-6)
+
+
+def test_a_chase_earns_its_ground_and_pays_for_its_time():
+    env = gym.make(TAG, path="straight", start="left", player_speed=0.4)
+    env.reset(seed=0)
+    infos = [env.step([0, 0])[4] for _ in range(50)]
+    assert sum(info["reward_approach"] for info in infos) == pytest.approx(0.1 * -(0.4 * 5))
+    assert sum(info["reward_time"] for info in infos) == pytest.approx(-0.02 * 5)

@@ -18,6 +18,7 @@ from asobi.train.evaluation import make_batch_env
 from asobi.train.learner import Learner
 from asobi.train.run import Run
 from asobi.train.sb3 import TrainingVecEnv
+from asobi.train.training import train
 
 SMALL = {"envs": 32, "network": "32,32", "batch_size": 256}
 SMALL_FLAGS = [word for name, value in SMALL.items() for word in ("--param", f"{name}={value}")]
@@ -153,6 +154,7 @@ def test_a_run_is_never_overwritten_or_quietly_changed(cli, tmp_path):
     stored = (tmp_path / "run/checkpoint.pt").read_bytes()
     for more, cause in [
         ([], "add --resume"),
+        (["--resume", "--steps", 100], "cannot be fewer"),
         (["--resume", "--seed", 1], "seed=0, not 1"),
         (["--resume", "--set", "latency=0.2"], "not 0.2"),
         (["--resume", "--param", "gamma=0.5"], "not 0.5"),
@@ -196,3 +198,31 @@ def test_tuning_a_trainer_prints_a_command_that_runs(cli):
     command = output.splitlines()[-1].split()
     assert (status, command[:2], "--param" in command) == (0, ["asobi", "train"], True)
     assert cli(*command[1:], "--steps", 100)[0] == 0
+
+
+def test_an_imitated_actor_and_its_normalisation_are_held_while_the_critic_warms_up(tmp_path, monkeypatch):
+    monkeypatch.setattr("asobi.train.imitation.UPDATES", 5)
+    monkeypatch.setattr("asobi.train.training.CHECKPOINT_INTERVAL", 0)
+    stored = []
+    run = Run.plan("Tag-v0", init="go-round", parameters={**SMALL, "steps": 40 * 512})
+    train(run, tmp_path, lambda *_: stored.append(read_contents(tmp_path / "policy.safetensors")[1]))
+    moved = [not np.array_equal(arrays["layers.0.weight"], stored[0]["layers.0.weight"]) for arrays in stored]
+    assert moved == [False] * 3 + [True] * 37  # 5 % of 40 rollouts
+    assert np.array_equal(stored[-1]["observation.mean"], stored[0]["observation.mean"])
+
+
+def test_an_interrupted_run_keeps_its_work_and_resumes_with_part_of_a_nested_option(cli, tmp_path):
+    def interrupt(steps, success):
+        if steps >= 1024:
+            raise KeyboardInterrupt
+
+    run = Run.plan("Tag-v0", parameters={**SMALL, "steps": 2048}, options={"reward_weights": {"time": 0, "touch": 1}})
+    with pytest.raises(KeyboardInterrupt):
+        train(run, tmp_path / "run", interrupt)
+    assert read_checkpoint(tmp_path / "run/checkpoint.pt").learner["steps"] == 1024
+    assert cli("train", "Tag-v0", "--out", "run", "--resume", "--set", "reward_weights.time=0")[0] == 0
+
+
+def test_a_diverged_run_says_so(cli):
+    status, _, error = cli("train", "Tag-v0", "--steps", 5000, *SMALL_FLAGS, "--param", "learning_rate=1e30")
+    assert (status, "diverged" in error) == (2, True)

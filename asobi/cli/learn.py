@@ -1,6 +1,7 @@
 """The commands that make policies: train and tune."""
 
 import shlex
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -37,9 +38,13 @@ def train(
 
         run = training.prepare(folder, env, algo, seed, init, changes, parse_pairs(settings), resume=resume)
     with progress("Training", run.recipe.steps) as update:
-        policy = training.train(
-            run, folder, lambda done, success: update(done, "" if success is None else f"success {success:.0%}")
-        )
+        try:
+            policy = training.train(
+                run, folder, lambda done, share: update(done, f"success {share:.0%}" if share else "")
+            )
+        except KeyboardInterrupt:
+            print("Interrupted. To carry on, run the same command with --resume.", file=sys.stderr)
+            raise
     if as_json:
         print_json({"env": run.env, "policy": str(policy), "command": run.command})
     else:
@@ -64,22 +69,22 @@ def tune(
     """Search the baseline's parameters for the highest return, and write a policy file."""
     if algo and out:
         raise AsobiError("--out is for a baseline; with --algo, the best parameters are printed")
+    if out and out.suffix != ".safetensors":
+        raise AsobiError(f"--out must name a .safetensors file, not {out}")
     if steps and not algo:
         raise AsobiError("--steps needs --algo")
     entry, options = find_entry(env), parse_pairs(settings)
     path = out or RUNS / f"{entry.name}-tuned.safetensors"
     if not algo and path.exists():
         raise AsobiError(f"{path} exists; remove it, or choose another --out")
+    steps = steps or TRAINER_STEPS
     trials = trials or (TRAINER_TRIALS if algo else BASELINE_TRIALS)
     with needs_extra("train"), progress("Trials", trials) as update:
         from asobi.train.run import flags
         from asobi.train.tuning import Budget, tune_baseline, tune_trainer
 
         budget = Budget(trials, episodes, seed, lambda done, best: update(done, f"best return {best:.3f}"))
-        if algo:
-            found = tune_trainer(env, algo, steps or TRAINER_STEPS, options, budget)
-        else:
-            found = tune_baseline(env, path, options, budget)
+        found = tune_trainer(env, algo, steps, options, budget) if algo else tune_baseline(env, path, options, budget)
     if as_json:
         print_json({"env": entry.id, "policy": None if algo else str(path), **asdict(found)})
         return
@@ -87,10 +92,7 @@ def tune(
     print(f"Return {found.mean_return:.3f}, from {found.default_return:.3f}. The search {ending} after {found.trials}.")
     rounded = {name: float(f"{value:.4g}") for name, value in found.parameters.items()}
     if algo:
-        print(
-            shlex.join(
-                ["asobi", "train", entry.name, "--algo", algo, *flags("--param", rounded), *flags("--set", options)]
-            )
-        )
+        words = ["asobi", "train", entry.name, "--algo", algo, "--steps", str(steps)]
+        print(shlex.join(words + flags("--param", rounded) + flags("--set", options)))
     else:
         print(*(f"  {name} = {value}" for name, value in rounded.items()), f"Wrote {path}", sep="\n")

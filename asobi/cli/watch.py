@@ -74,22 +74,20 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Compare all of an environment's policies on the same episodes."""
-    from asobi.train import bench
+    from asobi.train import bench, evaluation
 
-    summaries = []
-    for entry in [find_entry(env) for env in envs] if envs else ENTRIES:
-        with progress(entry.name, len(entry.policies) + len(policies or ())) as update:
-            results, left_out = bench.bench(
-                entry.id,
-                policies or (),
-                parse_pairs(settings),
-                episodes=episodes,
-                seed=seed,
-                backend=backend,
-                progress=update,
-            )
+    options, summaries = parse_pairs(settings), []
+    # All are checked before any is played, so that a mistake costs no time.
+    entries = [find_entry(env) for env in envs] if envs else ENTRIES
+    line_ups = [bench.line_up(entry.id, policies or (), options, backend) for entry in entries]
+    for entry, (names, left_out) in zip(entries, line_ups, strict=True):
         for reason in left_out:
             print(reason, file=sys.stderr)
+        results = []
+        with progress(entry.name, len(names)) as update:
+            for name in names:
+                results.append(evaluation.evaluate_with(entry.id, name, options, episodes, seed, backend))
+                update(len(results))
         summaries += [result.summary() for result in results]
         if not as_json:
             print(f"{entry.id}: {episodes} episodes, seed {seed}, means with 95 % intervals\n")

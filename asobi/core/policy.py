@@ -33,3 +33,13 @@ def as_batch(observation: NDArray[Any], width: int) -> NDArray[np.float32]:
     if batch.shape[1:] != (width,):
         raise AsobiError(f"this policy takes observations of {width} numbers, not of shape {np.shape(observation)}")
     return batch
+
+
+def act(
+    policy: Policy, observations: NDArray[Any], state: Any, episode_start: NDArray[Any]
+) -> tuple[NDArray[Any], Any]:
+    """Ask a policy that may be a user's own for a batch of deterministic actions."""
+    answer = policy.predict(observations, state, episode_start, deterministic=True)
+    if not isinstance(answer, tuple) or len(answer) != 2:
+        raise AsobiError(f"{type(policy).__name__}.predict must return (action, state), not {type(answer).__name__}")
+    return answer

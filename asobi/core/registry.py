@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import gymnasium as gym
 
-from asobi.core.errors import unknown
+from asobi.core.errors import AsobiError, unknown
 
 NAMESPACE = "asobi/"
 
@@ -65,6 +65,8 @@ ENTRIES = (
 
 def find_entry(env_id: str) -> Entry:
     """The entry for an id, with or without the `asobi/` prefix."""
+    if not isinstance(env_id, str):
+        raise AsobiError(f"give an environment's id, such as {ENTRIES[0].id!r}, not {env_id}")
     entries = {entry.name: entry for entry in ENTRIES}
     name = env_id.removeprefix(NAMESPACE)
     if name not in entries:

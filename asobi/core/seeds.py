@@ -8,6 +8,7 @@
 """
 
 import hashlib
+from numbers import Integral
 
 from asobi.core.errors import AsobiError
 
@@ -15,18 +16,20 @@ MAX_EPISODES = 2**20
 _MAX_SEED = 2**32 - 1
 
 
-def check_seed(seed: int) -> None:
-    if not 0 <= seed <= _MAX_SEED:
-        raise AsobiError(f"seed must be from 0 to {_MAX_SEED}, not {seed}")
+def _whole(name: str, value: int, low: int, high: int) -> int:
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise AsobiError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+    return int(value)
+
+
+def check_seed(seed: int) -> int:
+    return _whole("seed", seed, 0, _MAX_SEED)
 
 
 def evaluation_seeds(seed: int, episodes: int) -> range:
     """The environment seed of each episode of an evaluation. Two values of `seed` share none."""
-    check_seed(seed)
-    if not 1 <= episodes <= MAX_EPISODES:
-        raise AsobiError(f"episodes must be from 1 to {MAX_EPISODES}, not {episodes}")
-    first = 2**52 + seed * MAX_EPISODES
-    return range(first, first + episodes)
+    first = 2**52 + check_seed(seed) * MAX_EPISODES
+    return range(first, first + _whole("episodes", episodes, 1, MAX_EPISODES))
 
 
 def practice_seed(seed: int, purpose: str) -> int:

@@ -16,7 +16,8 @@ from asobi.core.errors import AsobiError
 MAX_BYTES = 100_000_000
 _MAX_TITLE_ROWS = 50
 _SEPARATORS = ",;\t| "
-_HEADING = re.compile(r"[#\s]*(.*?)\s*(?:[(\[](.*)[)\]])?\s*", re.DOTALL)  # a name, then perhaps a bracketed unit
+_UNIT_NAMES = {"s": ("sec", "secs", "second", "seconds"), "m": ("metre", "metres", "meter", "meters")}
+_HEADING = re.compile(r"(.*?)\s*(?:[(\[](.*)[)\]])?\s*", re.DOTALL)  # a name, then perhaps a bracketed unit
 
 
 @dataclass(frozen=True)
@@ -64,14 +65,15 @@ def read_table(path: Path, units: Mapping[str, str]) -> Table:
 
 def _parse(path: Path, lines: list[str], units: Mapping[str, str]) -> Table:
     start, separator = _find_header(path, lines, units)
-    rows = _rows(lines[start:], separator)
-    _, header = next(rows)
+    header = _split_header(lines[start], separator)
     places = _places(f"{path}, row {start + 1}", header, units)
     table = Table(path, {name: [] for name in units}, [])
-    for offset, cells in rows:
-        if not any(cells) or cells == header:
-            continue
-        table.lines.append(start + offset)
+    for offset, cells in _rows(lines[start + 1 :], separator):
+        if not any(cells) or (
+            not set(cells).isdisjoint(header) and _split_header(lines[start + offset], separator) == header
+        ):
+            continue  # blank, or the headings again
+        table.lines.append(start + 1 + offset)
         if any(cells[len(header) :]):
             raise table.error(-1, f"{len(cells)} values under {len(header)} headings")
         for name, place in places.items():
@@ -85,8 +87,14 @@ def _parse(path: Path, lines: list[str], units: Mapping[str, str]) -> Table:
 
 def _rows(lines: list[str], separator: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
     """Each row's line number and cells. Unless `strict`, an unclosed quote would swallow the rows after it."""
-    reader = csv.reader((line.strip(" ") for line in lines), delimiter=separator, skipinitialspace=True, strict=strict)
+    tidy = (line.replace("\t", " ").strip() if separator == " " else line.strip(" ") for line in lines)
+    reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=strict)
     return ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+
+
+def _split_header(line: str, separator: str) -> list[str]:
+    """The cells of a line, less a comment mark before it, and with each bracketed unit joined to its name."""
+    return next(_rows([re.sub(r"^#+ *| +(?=[(\[])", "", line)], separator, strict=False))[1]
 
 
 def _heading(cell: str) -> tuple[str, str | None]:
@@ -100,7 +108,7 @@ def _find_header(path: Path, lines: list[str], units: Mapping[str, str]) -> tupl
     fewest_missing, where = list(units), f"{path}"
     for number, line in enumerate(islice(lines, _MAX_TITLE_ROWS)):
         for separator in _SEPARATORS:
-            names = {_heading(cell)[0] for _, cells in _rows([line], separator, strict=False) for cell in cells}
+            names = {_heading(cell)[0] for cell in _split_header(line, separator)}
             missing = [name for name in units if name not in names]
             # A title such as "columns: t id x y" has the words, but not as many as the row below it has values.
             if not missing and (separator != " " or _is_as_wide_as_next(lines[number : number + _MAX_TITLE_ROWS])):
@@ -113,7 +121,7 @@ def _find_header(path: Path, lines: list[str], units: Mapping[str, str]) -> tupl
 
 
 def _is_as_wide_as_next(lines: list[str]) -> bool:
-    widths = [len(line.split()) for line in lines if line.strip()]
+    widths = [len(_split_header(line, " ")) for line in lines if line.strip()]
     return len(set(widths[:2])) == 1
 
 
@@ -125,7 +133,7 @@ def _places(where: str, header: list[str], units: Mapping[str, str]) -> dict[str
         if name in places:
             raise AsobiError(f"{where}: two columns are named {name}")
         if name in units:
-            if units[name] and unit not in (None, units[name]):
+            if units[name] and unit not in (None, units[name], *_UNIT_NAMES.get(units[name], ())):
                 raise AsobiError(f"{where}: {name} is in {unit}, and must be in {units[name]}")
             places[name] = place
     return places

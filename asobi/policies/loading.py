@@ -25,7 +25,7 @@ def load_policy(name: PolicyName, env: Any, **parameters: Any) -> Policy:
     """Load a policy for `env`: an asobi environment, single, vector or SB3's, or its id.
 
     `name` is a baseline such as `"go-round"`; `"baseline"`, `"tuned"`, `"learned"` or `"random"`; the path of a policy
-    file; or `"my_module:make_policy"`, which is called with the environment. `parameters` change a baseline's own.
+    file; or `"my_module:make_policy"`, which is called with one such environment. `parameters` change a baseline's own.
     """
     if isinstance(env, str):
         env = gym.make(find_entry(env).id)
@@ -40,7 +40,8 @@ def load_policy(name: PolicyName, env: Any, **parameters: Any) -> Policy:
     if path := _file_of(name, entry):
         return read_policy(path, batch)
     if re.fullmatch(r"[\w.]+:[\w.]+", name):
-        return _users_policy(name, env)
+        single = env if isinstance(env, gym.Env) else gym.make(entry.id, **batch.task.options.changed())
+        return _users_policy(name, single)
     if Path(name).suffix or len(Path(name).parts) > 1:
         raise AsobiError(f"there is no policy file {name}")
     raise unknown("policy", name, ["baseline", *entry.policies])

@@ -1,42 +1,31 @@
 """Policies side by side, on the same episodes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from asobi.core.errors import AsobiError
 from asobi.core.registry import find_entry
 from asobi.policies.loading import load_policy
-from asobi.train.evaluation import Evaluation, evaluate_with, make_batch_env
+from asobi.train.evaluation import Evaluation, make_batch_env
 from asobi.train.intervals import Estimate
 
 
-def bench(
-    env_id: str,
-    own_policies: Sequence[str],
-    options: Mapping[str, Any],
-    *,
-    episodes: int,
-    seed: int,
-    backend: str,
-    progress: Callable[[int], None],
-) -> tuple[list[Evaluation], list[str]]:
-    """Evaluate the built-in policies and the user's own. Also returns why any built-in one could not play."""
+def line_up(
+    env_id: str, own_policies: Sequence[str], options: Mapping[str, Any], backend: str
+) -> tuple[list[str], list[str]]:
+    """The built-in policies that can play, then the user's own, which must. Also why any built-in one cannot."""
     env = make_batch_env(env_id, 1, backend, options)
-    for name in own_policies:
-        load_policy(name, env)
     names, left_out = [], []
     for name in dict.fromkeys([*find_entry(env_id).policies, *own_policies]):
         try:
             load_policy(name, env)
             names.append(name)
         except AsobiError as error:
+            if name in own_policies:
+                raise
             left_out.append(f"{name} is left out: {error}")
     env.close()
-    results = []
-    for name in names:
-        results.append(evaluate_with(env_id, name, options, episodes, seed, backend))
-        progress(len(results) + len(left_out))
-    return results, left_out
+    return names, left_out
 
 
 def format_estimate(value: Estimate, is_share: bool) -> str:

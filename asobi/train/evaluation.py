@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from asobi.baselines.controller import Controller
 from asobi.core.errors import AsobiError
-from asobi.core.policy import Policy
+from asobi.core.policy import Policy, act
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import PolicyName, load_policy, policy_hash
@@ -85,6 +86,9 @@ def evaluate_with(
     try:
         if isinstance(policy, str | os.PathLike):
             player, name, file_hash = load_policy(policy, env), os.fspath(policy), policy_hash(policy, entry)
+        elif isinstance(policy, Controller):
+            # Its timers count steps, so it must know this environment's control period.
+            player, name, file_hash = type(policy)(env.batch.task, dict(policy.parameters)), type(policy).__name__, None
         elif isinstance(policy, Policy):
             player, name, file_hash = policy, type(policy).__name__, None
         else:
@@ -93,7 +97,7 @@ def evaluate_with(
     finally:
         env.close()
     metrics = {metric: estimate(values) for metric, values in played.items() if metric not in ("seed", "steps")}
-    return Evaluation(entry.id, name, file_hash, backend, seed, env.batch.task.options.changed(), metrics, played)
+    return Evaluation(entry.id, name, file_hash, backend, int(seed), env.batch.task.options.changed(), metrics, played)
 
 
 def make_batch_env(
@@ -123,7 +127,7 @@ def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Episodes:
     returns, steps, finals = np.zeros(size), np.zeros(size, np.int64), task.reports.copy()
     state, episode_start = None, np.ones(size, np.bool_)
     while playing.any():
-        actions, state = policy.predict(observations, state, episode_start, deterministic=True)
+        actions, state = act(policy, observations, state, episode_start)
         rewards, terminated, truncated = env.advance(actions)
         returns += rewards * playing
         steps += playing

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from asobi.core.policy import Policy
+from asobi.core.policy import Policy, act
 from asobi.core.records import Floats
 from asobi.envs.vector import GameVectorEnv
 from asobi.train.learner import Learner
@@ -42,7 +42,7 @@ def _lesson(env: GameVectorEnv, teacher: Policy, pupil: Policy | None, seed: int
     state, episode_start = None, np.ones(env.num_envs, np.bool_)
     for _ in range(ROUND_STEPS):
         observations = env.batch.task.observations.flat.copy()
-        actions, state = teacher.predict(observations, state, episode_start, deterministic=True)
+        actions, state = act(teacher, observations, state, episode_start)
         seen.append(observations)
         taught.append(np.clip(actions, -1, 1))
         _, terminated, truncated = env.advance(pupil.predict(observations, deterministic=True)[0] if pupil else actions)

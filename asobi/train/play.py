@@ -11,7 +11,7 @@ import numpy as np
 
 from asobi.core.errors import AsobiError, unknown
 from asobi.core.files import replacing
-from asobi.core.policy import Policy
+from asobi.core.policy import Policy, act
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.canvas import captioned
 from asobi.envs.task import Image
@@ -57,9 +57,7 @@ def _episode(name: str, policy: Policy, env: GameVectorEnv, seed: int) -> Iterat
     yield captioned(env.batch.draw(0), name)
     state, first, ended = None, True, False
     while not ended:
-        actions, state = policy.predict(
-            env.batch.task.observations.flat.copy(), state, np.array([first]), deterministic=True
-        )
+        actions, state = act(policy, env.batch.task.observations.flat.copy(), state, np.array([first]))
         _, terminated, truncated = env.advance(actions)
         first, ended = False, terminated[0] or truncated[0]
         yield captioned(env.batch.draw(0), name)

@@ -54,7 +54,11 @@ def prepare(
         return Run.plan(env_id, algo or "ppo", seed or 0, init, parameters, options)
     if not resume:
         raise AsobiError(f"{folder} already holds a run; add --resume to carry on with it, or choose another --out")
-    return read_checkpoint(folder / CHECKPOINT_FILE).run.resumed(env_id, algo, seed, init, parameters, options)
+    checkpoint = read_checkpoint(folder / CHECKPOINT_FILE)
+    run = checkpoint.run.resumed(env_id, algo, seed, init, parameters, options)
+    if run.recipe.steps < min(checkpoint.learner["steps"], checkpoint.run.recipe.steps):
+        raise AsobiError(f"the run in {folder} has taken {checkpoint.learner['steps']} steps; --steps cannot be fewer")
+    return run
 
 
 def train(run: Run, folder: Path, progress: Progress | None = None) -> Path:
@@ -81,6 +85,9 @@ def train(run: Run, folder: Path, progress: Progress | None = None) -> Path:
     try:
         if steps < recipe.steps:
             learner.model.learn(recipe.steps - steps, bookkeeper, log_interval=NEVER, reset_num_timesteps=False)
+    except KeyboardInterrupt:
+        bookkeeper.save()
+        raise
     finally:
         log.close()
     bookkeeper.add_point()
@@ -113,6 +120,8 @@ class _Bookkeeper(BaseCallback):
         return True
 
     def _on_rollout_start(self) -> None:
+        if not all(weights.isfinite().all() for weights in self._learner.actor[-1].parameters()):
+            raise AsobiError("training diverged; try a lower learning_rate. The files hold the last sound state")
         steps, budget = self.model.num_timesteps, self._learner.recipe.steps
         warming_up = self._run.init is not None and steps < min(WARM_UP_SHARE * budget, MAX_WARM_UP)
         self._learner.actor.requires_grad_(not warming_up)

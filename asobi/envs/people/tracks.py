@@ -11,7 +11,7 @@ from asobi.core.table import Table, read_table
 
 TOP_SPEED = 12.0  # m/s: nobody runs faster
 JITTER = 1.0  # m by which one sample may be off
-CRAWL = 0.02  # m/s: nobody crosses a room this slowly
+CROWD = 5  # people: if most of so many never move, the file is more likely misread than true
 WALKING = 0.3  # m/s, above which a person is taken to be on the move
 STRIDE = 0.4  # s over which a velocity is measured, to see past jitter and sway
 
@@ -52,6 +52,7 @@ def read_tracks(path: Path) -> dict[str, Recording]:
         rows = rows_of[person]
         people[person] = Recording(times[rows] - times[rows[0]], positions[rows])
         _check(people[person], person, table, rows)
+    _check_somebody_walks(people, table, rows_of)
     return people
 
 
@@ -61,14 +62,26 @@ def _check(recording: Recording, person: str, table: Table, rows: list[int]) -> 
         step = int(np.argmax(durations <= 0))
         fault = "runs backwards" if durations[step] < 0 else "stands still"
         raise table.error(rows[step + 1], f"time {fault} for person {person!r}, since row {table.lines[rows[step]]}")
-    speeds = distances / durations
-    jumps = distances > JITTER + TOP_SPEED * durations
-    if jumps.any() or distances.sum() > JITTER + TOP_SPEED * recording.times[-1]:
-        step = int(np.argmax(jumps if jumps.any() else speeds > TOP_SPEED))
-        cause = f"person {person!r} moves at {speeds[step]:.0f} m/s; x and y must be in metres, not centimetres"
-        raise table.error(rows[step + 1], cause)
-    if abs(recording.positions[-1] - recording.positions[0]) > JITTER and speeds.max() < CRAWL:
-        cause = (
-            f"person {person!r} never moves faster than {speeds.max():.2g} m/s; t must be in seconds, not milliseconds"
+    if distances.sum() > JITTER + TOP_SPEED * recording.times[-1] and np.median(distances / durations) > TOP_SPEED:
+        step = int(np.argmax(distances / durations > TOP_SPEED))
+        speed = f"{distances[step] / durations[step]:.0f} m/s"
+        raise table.error(
+            rows[step + 1], f"person {person!r} moves at {speed}; x and y must be metres, not centimetres"
         )
-        raise table.error(rows[1], cause)
+    if (jumps := distances > JITTER + TOP_SPEED * durations).any():
+        step = int(np.argmax(jumps))
+        jump = f"{distances[step]:.1f} m in {durations[step]:.3g} s"
+        raise table.error(
+            rows[step + 1], f"person {person!r} jumps {jump}; mend the row, or check that x and y are metres"
+        )
+
+
+def _check_somebody_walks(people: dict[str, Recording], table: Table, rows_of: dict[str, list[int]]) -> None:
+    still = [person for person, recording in people.items() if recording.walking_speed() is None]
+    creeping = [person for person in still if abs(people[person].positions[-1] - people[person].positions[0]) > JITTER]
+    if len(still) > len(people) / 2 and (creeping or len(people) >= CROWD):
+        raise table.error(
+            rows_of[(creeping or still)[0]][0],
+            f"{len(still)} of {len(people)} people never pass {WALKING} m/s; t must be seconds, not frames or "
+            "milliseconds, x and y must be metres, and id must name a person",
+        )

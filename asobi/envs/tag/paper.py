@@ -125,7 +125,7 @@ class PaperTag(TagTask):
         chosen = PaperOptions.check(options)
         super().__init__(size, chosen, PaperObservation, control_period=chosen.control_period, max_players=1)
         if chosen.tracks is not None:
-            kind, self._library = RECORDED, recorded_paths(list(read_tracks(chosen.tracks).values()))
+            kind, self._library = RECORDED, recorded_paths(list(read_tracks(chosen.tracks.expanduser()).values()))
         elif chosen.path == "random":
             kind, self._library = RANDOM, _blank_paths(size)
         else:

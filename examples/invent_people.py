@@ -1,0 +1,59 @@
+"""Write a table of invented people for `Tag-v0` to train on: `python examples/invent_people.py practice.csv`.
+
+The paper's player never pauses or changes speed, so a policy trained on them alone cuts too close to real people.
+A third of these walk as that player does. The rest start, stop, swerve and sway. Nothing here is fitted to a recording.
+"""
+
+import argparse
+import csv
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.envs.tag.paper import LEG_X, LEG_Y, LEGS
+
+PEOPLE = 6000
+TICK = 0.1  # s
+
+Walk = tuple[NDArray[np.float64], NDArray[np.complex128]]
+
+
+def steady(random: np.random.Generator) -> Walk:
+    legs = random.uniform(*LEG_X, LEGS) + 1j * random.uniform(*LEG_Y, LEGS)
+    return np.append(0, np.abs(legs).cumsum()) / random.uniform(0.4, 0.8), np.append(0, legs.cumsum())
+
+
+def restless(random: np.random.Generator) -> Walk:
+    """Spells of one velocity each, eased into one another. Each person has their own temper."""
+    pace, spell, idleness = random.uniform(0.4, 0.8), random.uniform(0.8, 4), random.uniform(0, 0.5)
+    swerve, easing, sway = random.uniform(0.1, 2), random.uniform(0.1, 0.8), random.uniform(0, 0.02)
+    times = np.arange(0, random.uniform(4, 20), TICK)
+    heading, wish, velocity, until, velocities = 0.0, 0j, 0j, 0.0, []
+    for time in times:
+        if time >= until:
+            heading, until = heading + random.normal(0, swerve), time + spell * random.uniform(0.3, 1.7)
+            wish = 0j if random.random() < idleness else pace * random.uniform(0.4, 1.7) * np.exp(1j * heading)
+        velocity += (wish - velocity) * TICK / easing
+        velocities.append(velocity)
+    swaying = random.normal(0, sway, len(times)) + 1j * random.normal(0, sway, len(times))
+    return times, np.cumsum(velocities) * TICK + swaying
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Write a table of invented people.")
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    random = np.random.default_rng(arguments.seed)
+    arguments.out.parent.mkdir(parents=True, exist_ok=True)
+    with arguments.out.open("w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(("t", "id", "x", "y"))
+        for person in range(PEOPLE):
+            walk = steady(random) if person % 3 == 0 else restless(random)
+            table.writerows((f"{t:.4f}", person, f"{p.real:.4f}", f"{p.imag:.4f}") for t, p in zip(*walk, strict=True))
+
+
+if __name__ == "__main__":
+    main()
