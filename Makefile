@@ -20,12 +20,14 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Makes the shipped policies again, in runs/shipped. With -j2 it takes about 25 minutes.
-LONG_RUN := --init go-round --param envs=512 --param rollout=32 --param batch_size=2048 \
-	--param learning_rate=0.0012 --param gamma=0.995 --param gae_lambda=0.92
-LEARN_Tag-v0 := --steps 20000000 --set tracks=runs/shipped/practice.csv --set noise=0.3 \
-	--set reward_weights.emergency_stop=-8 --set reward_weights.time=-0.2 --set reward_weights.approach=0.5
-LEARN_TagArena-v0 := --steps 60000000 --param entropy=0.005 --set reward_weights.emergency_stop=-4
+# Makes the shipped policies again, in runs/shipped: about 35 minutes of one core.
+LEARN_Tag-v0 := --init tuned --steps 24000000 --param envs=512 --param rollout=64 --param gamma=0.995 \
+	--param batch_size=4096 --param learning_rate=0.0005 --param gae_lambda=0.95 --param entropy=0 \
+	--set tracks=runs/shipped/practice.csv --set noise=0.3 \
+	--set reward_weights.emergency_stop=-6 --set reward_weights.time=-0.25 --set reward_weights.approach=0.5
+LEARN_TagArena-v0 := --init go-round --steps 60000000 --param envs=512 --param rollout=32 --param batch_size=2048 \
+	--param learning_rate=0.0012 --param gamma=0.995 --param gae_lambda=0.92 --param entropy=0.005 \
+	--set reward_weights.emergency_stop=-4
 
 policies: $(foreach env,TagArena-v0 Tag-v0,runs/shipped/$(env)-learned.safetensors runs/shipped/$(env)-tuned.safetensors)
 
@@ -35,7 +37,7 @@ runs/shipped/practice.csv: | $(READY)
 runs/shipped/Tag-v0-learned.safetensors: runs/shipped/practice.csv
 
 runs/shipped/%-learned.safetensors: | $(READY)
-	$(BIN)/asobi train $* $(LONG_RUN) $(LEARN_$*) --out runs/shipped/$* --resume
+	$(BIN)/asobi train $* $(LEARN_$*) --out runs/shipped/$* --resume
 	cp runs/shipped/$*/policy.safetensors $@
 
 runs/shipped/%-tuned.safetensors: | $(READY)
