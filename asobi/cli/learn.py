@@ -1,6 +1,5 @@
 """The commands that make policies: train and tune."""
 
-import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -80,7 +79,7 @@ def tune(
     steps = steps or TRAINER_STEPS
     trials = trials or (TRAINER_TRIALS if algo else BASELINE_TRIALS)
     with needs_extra("train"), progress("Trials", trials) as update:
-        from asobi.train.run import flags
+        from asobi.train.run import command_line
         from asobi.train.tuning import Budget, tune_baseline, tune_trainer
 
         budget = Budget(trials, episodes, seed, lambda done, best: update(done, f"best return {best:.3f}"))
@@ -92,7 +91,6 @@ def tune(
     print(f"Return {found.mean_return:.3f}, from {found.default_return:.3f}. The search {ending} after {found.trials}.")
     rounded = {name: float(f"{value:.4g}") for name, value in found.parameters.items()}
     if algo:
-        words = ["asobi", "train", entry.name, "--algo", algo, "--steps", str(steps)]
-        print(shlex.join(words + flags("--param", rounded) + flags("--set", options)))
+        print(command_line("train", entry.name, {"algo": algo, "steps": steps}, rounded, options))
     else:
         print(*(f"  {name} = {value}" for name, value in rounded.items()), f"Wrote {path}", sep="\n")

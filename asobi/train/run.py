@@ -40,13 +40,10 @@ class Run:
         entry, parameters, options = find_entry(env_id), parameters or {}, options or {}
         recipe = make_recipe(algo, parameters).model_dump(mode="json")
         env = make_batch_env(entry.id, 1, "fast", options)
-        words = ["asobi", "train", entry.name, "--algo", algo, "--steps", str(recipe["steps"]), "--seed", str(seed)]
-        words += ["--init", init] if init else []
-        words += flags("--param", {name: value for name, value in parameters.items() if name != "steps"})
-        words += flags("--set", options)
-        return cls(
-            entry.id, algo, seed, init, recipe, env.batch.task.options.model_dump(mode="json"), shlex.join(words)
-        )
+        arguments = {"algo": algo, "steps": recipe["steps"], "seed": seed, "init": init}
+        changes = {name: value for name, value in parameters.items() if name != "steps"}
+        command = command_line("train", entry.name, arguments, changes, options)
+        return cls(entry.id, algo, seed, init, recipe, env.batch.task.options.model_dump(mode="json"), command)
 
     def resumed(
         self,
@@ -86,12 +83,20 @@ def _check_same(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
             raise AsobiError(f"the run to resume has {name}={stored[name]}, not {value}; only --steps may change")
 
 
-def flags(flag: str, values: Mapping[str, Any]) -> list[str]:
+def command_line(
+    verb: str, env: str, arguments: Mapping[str, Any], parameters: Mapping[str, Any], options: Mapping[str, Any]
+) -> str:
+    """`asobi VERB ENV`, then `--NAME VALUE` for each of `arguments` that is not `None`, `--param`s and `--set`s."""
+    named = [word for name, value in arguments.items() if value is not None for word in (f"--{name}", str(value))]
+    return shlex.join(["asobi", verb, env, *named, *_flags("--param", parameters), *_flags("--set", options)])
+
+
+def _flags(flag: str, values: Mapping[str, Any]) -> list[str]:
     """The words that give `values` on a command line, such as `--set noise=0`."""
     words = []
     for name, value in values.items():
         if isinstance(value, Mapping):
-            words += flags(flag, {f"{name}.{inner}": part for inner, part in value.items()})
+            words += _flags(flag, {f"{name}.{inner}": part for inner, part in value.items()})
         else:
             words += [flag, f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
     return words

@@ -1,6 +1,5 @@
 """Searching a baseline's or a trainer's parameters for the highest return, on episodes that evaluation never uses."""
 
-import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from asobi.core.seeds import check_seed, practice_seed
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.file import Tuning, make_controller, read_policy, write_policy
 from asobi.train.evaluation import MAX_BATCH, make_batch_env, play_episodes
-from asobi.train.run import Run, flags
+from asobi.train.run import Run, command_line
 
 PATIENCE = 150  # trials with no real gain, after which the search has levelled off
 REAL_GAIN = 0.005  # as a share of the best return so far
@@ -62,18 +61,9 @@ def tune_baseline(env_id: str, path: Path, options: Mapping[str, Any], budget: B
     finalists = [{}, *(parameters for _, parameters in ranked[:FINALISTS])]
     returns = [score(parameters, "tune finals", FINAL_FACTOR * episodes) for parameters in finalists]
     best = {**dict(defaults), **finalists[returns.index(max(returns))]}
-    words = [
-        "asobi",
-        "tune",
-        batch.entry.name,
-        "--trials",
-        str(trials),
-        "--episodes",
-        str(episodes),
-        "--seed",
-        str(seed),
-    ]
-    write_policy(path, Tuning(name=name, parameters=best), batch, shlex.join(words + flags("--set", options)))
+    arguments = {"trials": trials, "episodes": episodes, "seed": seed}
+    command = command_line("tune", batch.entry.name, arguments, {}, options)
+    write_policy(path, Tuning(name=name, parameters=best), batch, command)
     return Found(best, max(returns), returns[0], len(ranked), levelled_off)
 
 

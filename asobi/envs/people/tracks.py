@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ class Recording:
         before, after = (np.interp(times, self.times, self.positions) for times in (at, at + STRIDE))
         return np.asarray((after - before) / STRIDE)
 
+    @cached_property
     def walking_speed(self) -> float | None:
         """The mean speed in m/s while on the move, or `None` for a person who only stands."""
         last = self.times[-1] - STRIDE
@@ -62,9 +64,10 @@ def _check(recording: Recording, person: str, table: Table, rows: list[int]) -> 
         step = int(np.argmax(durations <= 0))
         fault = "runs backwards" if durations[step] < 0 else "stands still"
         raise table.error(rows[step + 1], f"time {fault} for person {person!r}, since row {table.lines[rows[step]]}")
-    if distances.sum() > JITTER + TOP_SPEED * recording.times[-1] and np.median(distances / durations) > TOP_SPEED:
-        step = int(np.argmax(distances / durations > TOP_SPEED))
-        speed = f"{distances[step] / durations[step]:.0f} m/s"
+    speeds = distances / durations
+    if distances.sum() > JITTER + TOP_SPEED * recording.times[-1] and np.median(speeds) > TOP_SPEED:
+        step = int(np.argmax(speeds > TOP_SPEED))
+        speed = f"{speeds[step]:.0f} m/s"
         raise table.error(
             rows[step + 1], f"person {person!r} moves at {speed}; x and y must be metres, not centimetres"
         )
@@ -77,7 +80,7 @@ def _check(recording: Recording, person: str, table: Table, rows: list[int]) -> 
 
 
 def _check_somebody_walks(people: dict[str, Recording], table: Table, rows_of: dict[str, list[int]]) -> None:
-    still = [person for person, recording in people.items() if recording.walking_speed() is None]
+    still = [person for person, recording in people.items() if recording.walking_speed is None]
     creeping = [person for person in still if abs(people[person].positions[-1] - people[person].positions[0]) > JITTER]
     if len(still) > len(people) / 2 and (creeping or len(people) >= CROWD):
         raise table.error(

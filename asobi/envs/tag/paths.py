@@ -45,7 +45,7 @@ def recorded_paths(people: list[Recording]) -> Library:
     for person in people:
         offsets = person.positions - person.positions[0]
         paths.append(Recording(person.times, offsets * np.exp(-1j * np.angle(offsets[-1]))))
-    return _library(paths, speeds=[person.walking_speed() or 0.0 for person in people])
+    return _library(paths, speeds=[person.walking_speed or 0.0 for person in people])
 
 
 def _library(paths: list[Recording], speeds: list[float]) -> Library:
