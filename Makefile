@@ -45,5 +45,5 @@ runs/shipped/%-tuned.safetensors: | $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,ros,record,dev]'
 	touch $@

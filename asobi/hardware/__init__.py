@@ -1,0 +1,1 @@
+"""Running on a robot: drivers, their emulators, and the safety supervisor."""

@@ -1,0 +1,32 @@
+"""One sweep of a 2D lidar."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.core.records import Floats
+
+
+@dataclass(frozen=True)
+class Scan:
+    time: float  # s, at the middle of the sweep
+    first_angle: float  # rad, anticlockwise from the lidar's x axis
+    step: float  # rad from one beam to the next; negative for a clockwise sweep
+    ranges: Floats  # m; +inf where the lidar says that nothing is in range, and NaN where it cannot say
+    beam_interval: float = 0.0  # s from one beam to the next
+
+    @property
+    def angles(self) -> NDArray[np.float64]:
+        return self.first_angle + self.step * np.arange(len(self.ranges), dtype=np.float64)
+
+
+def clean_ranges(raw: NDArray[np.floating], range_min: float, range_max: float) -> Floats:
+    """A `LaserScan`'s ranges as a `Scan` holds them.
+
+    Drivers mark a lost beam with NaN, zero, -inf or a small error code, and no return with +inf or the maximum or more.
+    """
+    ranges = np.array(raw, np.float32)
+    ranges[~(ranges > max(range_min, 0.0))] = np.nan
+    ranges[ranges >= range_max] = np.inf
+    return ranges
