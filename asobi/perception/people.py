@@ -1,0 +1,60 @@
+"""Finding people in one scan, with no model of the background."""
+
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.core.errors import unknown
+from asobi.core.kernel import kernel
+from asobi.core.records import Rows
+from asobi.perception.bodies import Body
+from asobi.perception.fitting import Sample
+from asobi.perception.legs import Leg, find_legs
+from asobi.perception.outlines import Outline, Spot, find_outlines
+from asobi.perception.scan import Scan
+from asobi.perception.torsos import find_torsos
+from asobi.physics.plane import norm
+
+Sees = Literal["torsos", "legs", "either"]
+
+NARROWEST = {"torsos": 0.15, "either": 0.23}
+APART = 0.28
+DOUBT_APART = 0.45
+
+
+@kernel
+def _drop_doubles(bodies: Rows[Body], kept: Rows[Body]) -> int:
+    count = 0
+    for sure in (True, False):
+        for index in range(len(bodies)):
+            alone = bodies[index].sure == sure
+            for other in kept[:count]:
+                alone = alone and norm(other.centre - bodies[index].centre) > (APART if sure else DOUBT_APART)
+            if alone:
+                kept[count] = bodies[index]
+                count += 1
+    return count
+
+
+def find_bodies(spots: Rows[Spot], outlines: Rows[Outline], sees: Sees) -> Rows[Body]:
+    """Everything that could be a person, the sure ones first."""
+    if sees not in get_args(Sees):
+        raise unknown("value of sees", sees, get_args(Sees))
+    outlines, bodies, count = outlines.copy(), Body.zeros(2 * len(outlines)), 0
+    if sees != "legs":
+        order = np.argsort(outlines["first"] - outlines["last"], kind="stable")
+        count = find_torsos(spots, outlines, order, NARROWEST[sees], Sample.zeros(len(spots)), bodies)
+    if sees != "torsos":
+        count += find_legs(spots, outlines, sees == "legs", Leg.zeros(len(outlines)), bodies[count:])
+    kept = Body.zeros(count)
+    return kept[: _drop_doubles(bodies[:count], kept)]
+
+
+def find_people(scan: Scan, sees: Sees = "either") -> NDArray[np.complex128]:
+    """The centres of the people in a scan, as x + iy in metres in the lidar's frame.
+
+    `sees` says what is at the lidar's height. Knowing it gives fewer mistakes and better centres than "either".
+    """
+    bodies = find_bodies(*find_outlines(scan), sees)
+    return np.asarray(bodies["centre"][bodies["sure"]])
