@@ -3,9 +3,12 @@
 from asobi.core.records import Record
 from asobi.physics.plane import Point
 
+CLEAR = 0.2  # m in front of its neighbour at which an outline stands clear; fitted to the RobAIR recording 16-55-12
+
 
 class Body(Record):
     centre: Point  # m, in the lidar's frame
-    sure: bool  # if not, it is enough to keep following a person, but not to find one
+    sure: bool  # if not, it is enough to go on following a person, but not to find one
+    shapely: bool  # whether it looks like a torso, wherever it stands
     first: int  # its rightmost spot; the background may show between this and the last
     last: int  # its leftmost spot

@@ -13,11 +13,11 @@ from asobi.physics.plane import Point, cross, direction, norm, unit
 GRAIN = 0.02  # m across which returns are averaged, which quietens near surfaces and bounds the work on them
 JUMP = 0.08  # m of range between neighbours that parts two surfaces ...
 JUMP_SLOPE = 1.5  # ... plus this many times the distance between the beams
-BRIDGE = 0.07  # m of lost beams across which a surface may go on ...
+BRIDGE = 0.05  # m of lost beams across which a surface may go on ...
 BRIDGE_BEAMS = 1  # ... or this many beams, however far apart they are
 LONG = 0.7  # m from end to end, above which an outline may be several things that touch, and is cut at its creases
-CREASE_REACH = 0.17  # m to each side of a spot ...
-CREASE_DEPTH = 0.055  # m ... and how far behind the line between those two places a crease lies
+CREASE_REACH = 0.2  # m to each side of a spot ...
+CREASE_DEPTH = 0.05  # m ... and how far behind the line between those two places a crease lies
 SEAM = 0.2  # rad, the width of the emptiest sector, in which a full circle is cut open
 
 
@@ -28,19 +28,19 @@ class Spot(Record):
     range: float  # m
     angle: float  # rad; it rises from spot to spot, and may pass pi
     breadth: float  # rad that its beams cover
+    margin: float  # rad to the nearer edge of view
 
 
 class Outline(Record):
     """`right` and `left` say how much farther the next surface is, beyond each end.
 
-    That is +inf if there is none, 0 at a crease, negative if the neighbour hides this one, and -inf at the edge of view.
+    That is +inf if there is none, 0 at a crease, negative if it hides this one, and -inf at the edge of view.
     """
 
     first: int  # the spot at the right end, as the lidar sees it
     last: int  # the spot at the left end
     right: float  # m
     left: float  # m
-    taken: bool  # whether someone has been found in it
 
 
 @kernel
@@ -83,7 +83,7 @@ def _trace(
         if not 0.0 < distance < inf:
             continue
         lost, spacing = beam - last_beam - 1, step * (min(distance, last_range) if count else distance)
-        rise = distance - last_range if count else -beyond
+        rise = distance - (last_range if count else beyond)
         adjoins = lost <= BRIDGE_BEAMS or lost * spacing < BRIDGE
         parted = count == 0 or not adjoins or abs(rise) > JUMP + JUMP_SLOPE * spacing * (lost + 1)
         if parted:
@@ -96,7 +96,8 @@ def _trace(
         merged += 1
         spots[spot].range += (distance - spots[spot].range) / merged
         spots[spot].angle, spots[spot].breadth = first_angle + step * (beam - (merged - 1) / 2.0), step * merged
-        outlines[count - 1].last, last_beam, last_range = spot, beam, distance
+        spots[spot].margin = max(step * min(beam, len(ranges) - 1 - beam), beyond)
+        outlines[count - 1].last, last_beam, last_range = spot, beam, spots[spot].range
     if count:
         outlines[count - 1].left = beyond if (len(ranges) - 1 - last_beam) * step * last_range < BRIDGE else inf
     for index in range(spot + 1):
@@ -147,4 +148,4 @@ def find_outlines(scan: Scan) -> tuple[Rows[Spot], Rows[Outline]]:
         ranges, first_angle, beyond = np.concatenate([ranges[seam:], ranges[:seam]]), first_angle + seam * step, inf
     spots, whole, pieces = Spot.zeros(len(ranges)), Outline.zeros(len(ranges)), Outline.zeros(len(ranges))
     count = _cut(spots, whole[: _trace(ranges, first_angle, step, beyond, spots, whole)], pieces)
-    return spots[: pieces[count - 1 : count]["last"].sum() + (count > 0)], pieces[:count]
+    return spots[: pieces["last"][count - 1] + 1 if count else 0], pieces[:count]

@@ -18,9 +18,9 @@ from asobi.physics.plane import norm
 
 Sees = Literal["torsos", "legs", "either"]
 
-NARROWEST = {"torsos": 0.15, "either": 0.23}
-APART = 0.28
-DOUBT_APART = 0.45
+# Both assumed.
+APART = 0.28  # m between the centres of two people, at least ...
+DOUBT_APART = 0.45  # m ... or this if one of them is in doubt
 
 
 @kernel
@@ -41,14 +41,17 @@ def find_bodies(spots: Rows[Spot], outlines: Rows[Outline], sees: Sees) -> Rows[
     """Everything that could be a person, the sure ones first."""
     if sees not in get_args(Sees):
         raise unknown("value of sees", sees, get_args(Sees))
-    outlines, bodies, count = outlines.copy(), Body.zeros(2 * len(outlines)), 0
+    taken, bodies, count = np.zeros(len(outlines), bool), Body.zeros(2 * len(outlines)), 0
     if sees != "legs":
         order = np.argsort(outlines["first"] - outlines["last"], kind="stable")
-        count = find_torsos(spots, outlines, order, NARROWEST[sees], Sample.zeros(len(spots)), bodies)
+        count = find_torsos(
+            spots, outlines, order, sees == "either", taken, taken.copy(), Sample.zeros(len(spots)), bodies
+        )
     if sees != "torsos":
-        count += find_legs(spots, outlines, sees == "legs", Leg.zeros(len(outlines)), bodies[count:])
+        count += find_legs(spots, outlines, sees == "either", taken, Leg.zeros(len(outlines)), bodies[count:])
     kept = Body.zeros(count)
-    return kept[: _drop_doubles(bodies[:count], kept)]
+    kept = kept[: _drop_doubles(bodies[:count], kept)]
+    return kept
 
 
 def find_people(scan: Scan, sees: Sees = "either") -> NDArray[np.complex128]:

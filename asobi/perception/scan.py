@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from asobi.core.records import Floats
 
+ERROR_CODES = 0.02  # m; Hokuyo's codes reach 0.019, and some drivers pass them on with a minimum range of zero
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -27,6 +29,7 @@ def clean_ranges(raw: NDArray[np.floating], range_min: float, range_max: float) 
     Drivers mark a lost beam with NaN, zero, -inf or a small error code, and no return with +inf or the maximum or more.
     """
     ranges = np.array(raw, np.float32)
-    ranges[~(ranges > max(range_min, 0.0))] = np.nan
-    ranges[ranges >= range_max] = np.inf
+    ranges[~(ranges > max(ERROR_CODES, range_min))] = np.nan
+    if range_max > ERROR_CODES:  # some leave it unset
+        ranges[ranges >= range_max] = np.inf
     return ranges

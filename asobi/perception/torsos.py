@@ -1,66 +1,62 @@
-"""People at chest height: an outline as wide as a body, with its arms, that is convex and in front of its neighbours."""
-
-from math import inf
+"""People at chest height: outlines as wide as a body, each joined to its arms."""
 
 from asobi.core.kernel import kernel
-from asobi.core.records import Indices, Rows
-from asobi.perception.bodies import Body
-from asobi.perception.fitting import Sample, bend, fit_torso
+from asobi.core.records import Flags, Indices, Rows
+from asobi.perception.bodies import CLEAR, Body
+from asobi.perception.fitting import Sample
 from asobi.perception.outlines import Outline, Spot, length, width
-from asobi.physics.plane import norm, unit
+from asobi.perception.shapes import judge_torso
+from asobi.physics.plane import Point, norm, unit
 
-SPAN = 0.75  # m from one arm to the other, at most
-WIDEST = 0.9
+# All assumed.
+NARROWEST = 0.15  # m across the line of sight ...
+WIDER_THAN_A_LEG = 0.23  # m ... or this where legs are also expected
+SPAN = 0.82  # m from one arm to the other, at most
 ARM_GAP = 0.13  # m across the line of sight between an arm and the torso, at most
-ARM_STEP = 0.36  # m between their nearest ends, at most
-BACKGROUND = 0.45
-FLAT = 0.021
-MISFIT = 0.04
+ARM_STEP = 0.4  # m between their nearest ends, at most
+ROW = 0.75  # m between the centres of people who stand shoulder to shoulder, at most
 
 
 @kernel
-def _adjoining(spots: Rows[Spot], outlines: Rows[Outline], end: int, other_end: int, way: int) -> int:
-    """The next piece of the body beyond the outline `end`, to the left if `way` is 1 and the right if -1, or `end`."""
+def _adjoining(spots: Rows[Spot], outlines: Rows[Outline], taken: Flags, end: int, other_end: int, way: int) -> int:
+    """The next part of the body beyond the outline `end`, to the left if `way` is 1 and the right if -1, or `end`."""
     edge = outlines[end].last if way > 0 else outlines[end].first
     far_edge = outlines[other_end].first if way > 0 else outlines[other_end].last
     index = end + way
     while 0 <= index < len(outlines):
-        piece = outlines[index]
-        near, far = (piece.first, piece.last) if way > 0 else (piece.last, piece.first)
+        part = outlines[index]
+        near, far, onward = (part.first, part.last, part.left) if way > 0 else (part.last, part.first, part.right)
         if (abs(spots[near].angle - spots[edge].angle) - spots[edge].breadth) * spots[edge].range > ARM_GAP:
             break
-        if not piece.taken and length(spots, edge, near) < ARM_STEP and length(spots, far_edge, far) < SPAN:
-            onward = piece.left if way > 0 else piece.right
-            if onward > 0.0 or width(spots, piece.first, piece.last) < 0.15:
-                return index
+        in_reach = length(spots, edge, near) < ARM_STEP and length(spots, far_edge, far) < SPAN
+        # A wall just behind the body also comes in narrow pieces, but those stand clear of nothing.
+        if in_reach and not taken[index] and onward > (CLEAR if spots[near].range > spots[edge].range else 0.0):
+            return index
         index += way
     return end
 
 
 @kernel
-def _judge(spots: Rows[Spot], right: Outline, left: Outline, samples: Rows[Sample], body: Body) -> bool:
-    """Fit the body that runs from one outline to another, and say whether it could be a person."""
-    a, b = spots[right.first], spots[left.last]
-    axis, count = unit(unit(a.position) + unit(b.position)), 0
-    for index in range(right.first, left.last + 1):
-        if abs(spots[index].range - (a.range + b.range) / 2.0) < BACKGROUND:
-            local = spots[index].position * axis.conjugate()
-            samples[count].depth, samples[count].side = local.real, local.imag
-            count += 1
-    if count < 2:
-        return False
-    seen = samples[:count]
-    low, high = seen[0].side - a.breadth * a.range / 2.0, seen[count - 1].side + b.breadth * b.range / 2.0
-    centre, misfit = fit_torso(seen, low, high, right.right > 0.0, left.left > 0.0)
-    straight, round_, on_torso = bend(seen, centre.real, 0.04)
-    overall, _, _ = bend(seen, centre.real, inf)
-    body.centre, body.first, body.last = centre * axis, right.first, left.last
-    if min(right.right, left.left) > 0.0:
-        body.sure = misfit < MISFIT and (count < 6 or overall > FLAT or straight > round_)
-    else:
-        inside = min(centre.imag - low, high - centre.imag)
-        body.sure = misfit < 0.033 and on_torso >= 5 and straight > 1.4 * round_ and straight > FLAT and inside > 0.08
-    return misfit < 0.06
+def _sample(spots: Rows[Spot], outlines: Rows[Outline], parts: Flags, axis: Point, samples: Rows[Sample]) -> int:
+    """Count the `samples` filled in from those outlines that are `parts`, as seen along `axis`."""
+    count = 0
+    for part in range(len(outlines)):
+        if parts[part]:
+            for index in range(outlines[part].first, outlines[part].last + 1):
+                spot, sample = spots[index], samples[count]
+                local = spot.position * axis.conjugate()
+                sample.depth, sample.side, sample.width = local.real, local.imag, spot.breadth * spot.range
+                count += 1
+    return count
+
+
+@kernel
+def _vouch(bodies: Rows[Body]) -> None:
+    """Someone in the middle of a row stands clear of nothing, and is taken on the word of a neighbour."""
+    for _ in range(2):
+        for body in bodies:
+            for other in bodies:
+                body.sure |= body.shapely and other.sure and norm(body.centre - other.centre) < ROW
 
 
 @kernel
@@ -68,27 +64,37 @@ def find_torsos(
     spots: Rows[Spot],
     outlines: Rows[Outline],
     order: Indices,
-    narrowest: float,
+    or_legs: bool,
+    taken: Flags,
+    parts: Flags,
     samples: Rows[Sample],
     bodies: Rows[Body],
 ) -> int:
-    """Grow a body from each outline in `order`, and count the `bodies` filled in."""
+    """Grow a body from each outline in `order`, and count the `bodies` filled in.
+
+    The outlines of the sure ones are marked as `taken`. `parts` and `samples` are room to work in.
+    """
     count = 0
     for seed in order:
-        if outlines[seed].taken or length(spots, outlines[seed].first, outlines[seed].last) > WIDEST:
+        if taken[seed] or length(spots, outlines[seed].first, outlines[seed].last) > SPAN:
             continue
-        low = high = int(seed)
-        for _ in range(4):
-            low, was = _adjoining(spots, outlines, low, high, -1), high - low
-            high = _adjoining(spots, outlines, high, low, 1)
-            if high - low == was:
-                break
-        right, left = outlines[low], outlines[high]
-        if max(right.right, left.left) < 0.0 or width(spots, right.first, left.last) < narrowest:
-            continue
-        if _judge(spots, right, left, samples, bodies[count]):
-            for index in range(low, high + 1):
-                near = norm(spots[outlines[index].first].position - bodies[count].centre) < SPAN
-                outlines[index].taken |= near and bodies[count].sure
-            count += 1
+        low, high, before = int(seed), int(seed), -1
+        while high - low > before:
+            before = high - low
+            low = _adjoining(spots, outlines, taken, low, high, -1)
+            high = _adjoining(spots, outlines, taken, high, low, 1)
+            parts[seed] = parts[low] = parts[high] = True
+        right, left, body = outlines[low], outlines[high], bodies[count]
+        wide = width(spots, right.first, left.last) > (WIDER_THAN_A_LEG if or_legs else NARROWEST)
+        found = False
+        if wide and max(right.right, left.left) >= 0.0:
+            axis = unit(unit(spots[right.first].position) + unit(spots[left.last].position))
+            seen = _sample(spots, outlines[low : high + 1], parts[low : high + 1], axis, samples)
+            found = judge_torso(samples[:seen], right.right, left.left, or_legs, body)
+            body.centre, body.first, body.last = body.centre * axis, right.first, left.last
+        for index in range(low, high + 1):
+            taken[index] |= found and body.sure and parts[index]
+            parts[index] = False
+        count += found
+    _vouch(bodies[:count])
     return count

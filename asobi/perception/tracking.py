@@ -54,7 +54,7 @@ def clear_tracks(tracker: Tracker) -> None:
 
 
 @kernel
-def _start(track: Track, position: Point, time: float) -> None:
+def start_track(track: Track, position: Point, time: float) -> None:
     track.alive = True
     track.seen_at = time
     track.position = position
@@ -65,7 +65,7 @@ def _start(track: Track, position: Point, time: float) -> None:
 
 
 @kernel
-def _correct(track: Track, position: Point, time: float) -> None:
+def correct_track(track: Track, position: Point, time: float) -> None:
     dt = time - track.seen_at
     velocity_variance = track.velocity_variance + AGILITY * dt
     covariance = track.covariance + dt * (track.velocity_variance + AGILITY * dt / 2.0)
@@ -125,12 +125,12 @@ def update_tracks(tracker: Tracker, time: float, capacity: int) -> None:
         slot, index = _nearest_pair(tracker, time, capacity, taken)
         if slot < 0:
             break
-        _correct(tracker.tracks[slot], tracker.detections[index].position, time)
+        correct_track(tracker.tracks[slot], tracker.detections[index].position, time)
         tracker.detections[index].valid = False
         taken |= 1 << slot
     for index in range(MAX_PEOPLE):
         if tracker.detections[index].valid:
             slot = _stalest_slot(tracker, capacity, taken)
             if slot >= 0:
-                _start(tracker.tracks[slot], tracker.detections[index].position, time)
+                start_track(tracker.tracks[slot], tracker.detections[index].position, time)
                 taken |= 1 << slot

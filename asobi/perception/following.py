@@ -1,0 +1,126 @@
+"""Following any number of people from scan to scan, each under an id."""
+
+from cmath import isfinite, phase, rect
+from dataclasses import dataclass, field
+from math import inf, tau
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from asobi.core.errors import AsobiError
+from asobi.perception.outlines import find_outlines
+from asobi.perception.people import Sees, find_bodies
+from asobi.perception.scan import Scan
+from asobi.perception.tracking import (
+    COAST,
+    GATE,
+    GATE_GROWTH,
+    MEMORY,
+    Track,
+    correct_track,
+    predicted_position,
+    start_track,
+)
+from asobi.physics.plane import Point
+
+LidarPose = tuple[float, float, float]
+"""x and y in metres and the heading in radians, of the lidar in a fixed frame."""
+
+# All assumed.
+PROOF = 0.15  # s for which someone must be seen, net of the time unseen, to get an id ...
+SIGHTINGS = 3  # ... and in how many scans at least
+WIDEST_GATE = 1.2  # m; a person unseen for long must not claim a newcomer far away
+DOUBT_GATE = 0.35  # m within which a doubtful body keeps a person followed, for `MEMORY` after the last sure one
+STALENESS = 0.5  # m per second unseen, added to a distance so that whoever was just seen has the first claim
+GRACE = 0.15  # s for which a person is still reported who ought to be in plain view, and is not
+BODY = 0.2  # m beyond a person's centre; a beam that ends before that has not shown them to be absent
+
+
+@dataclass(frozen=True)
+class Person:
+    id: int  # counts up from 1, and is never used again
+    position: Point  # m, in the fixed frame
+    velocity: Point  # m/s, in the fixed frame
+    local: Point  # m, the position in the lidar's frame
+    seen: bool  # whether this scan showed them; if not, the position is a prediction
+
+
+@dataclass
+class _Followed:
+    sure_at: float  # s
+    seen_at: float  # s
+    id: int = 0  # until confirmed
+    proof: float = 0.0  # s
+    sightings: int = 1
+    track: Any = field(default_factory=lambda: Track.zeros(1)[0])
+
+
+class PeopleTracker:
+    """Give it the scans of one lidar in order. `sees` is as for `find_people`."""
+
+    def __init__(self, sees: Sees = "either") -> None:
+        self._sees, self._time, self._last_id = sees, -inf, 0
+        self._followed: list[_Followed] = []
+
+    def update(self, scan: Scan, pose: LidarPose = (0.0, 0.0, 0.0)) -> list[Person]:
+        """The people at the time of the scan, by rising id. With no `pose`, the lidar's frame is the fixed one."""
+        time, origin, facing = float(scan.time), complex(pose[0], pose[1]), rect(1.0, pose[2])
+        if not (isfinite(time + origin + facing) and time >= self._time):
+            raise AsobiError(f"a scan needs a finite pose and a time after {self._time} s, not {pose} at {time} s")
+        interval, self._time = min(time - self._time, PROOF), time
+        bodies = find_bodies(*find_outlines(scan), self._sees)
+        centres = origin + facing * bodies["centre"]
+        sure, doubtful = centres[bodies["sure"]], centres[~bodies["sure"]]
+
+        known = [one for one in self._followed if one.id and time - one.sure_at <= MEMORY]
+        new = [one for one in self._followed if not one.id and one.proof > -GRACE and time - one.seen_at < COAST]
+        sure = self._match(known, sure, WIDEST_GATE, sure=True)
+        sure = self._match(new, sure, GATE, sure=True)
+        self._match([one for one in known + new if 0 < time - one.seen_at < COAST], doubtful, DOUBT_GATE, sure=False)
+        for one in new:
+            one.proof += interval if one.sure_at == time else -interval / 2 if one.seen_at == time else -interval
+            if one.proof >= PROOF and one.sightings >= SIGHTINGS:
+                one.id = self._last_id = self._last_id + 1
+        for centre in sure:
+            new.append(_Followed(time, time))
+            start_track(new[-1].track, centre, time)
+        self._followed = known + new
+
+        people = []
+        for one in self._followed:
+            position, unseen = predicted_position(one.track, time), time - one.seen_at
+            local = (position - origin) / facing
+            if one.id and (unseen < GRACE or (unseen < COAST and _is_hidden(scan, local))):
+                people.append(Person(one.id, position, complex(one.track["velocity"]), local, unseen == 0))
+        return sorted(people, key=lambda person: person.id)
+
+    def _match(
+        self, followed: list[_Followed], centres: NDArray[np.complex128], widest: float, *, sure: bool
+    ) -> NDArray[np.complex128]:
+        """Correct the tracks with the centres that suit them best overall, and return the rest."""
+        if not followed or not len(centres):
+            return centres
+        expected = np.array([[predicted_position(one.track, self._time)] for one in followed])
+        unseen = np.array([[self._time - one.seen_at] for one in followed])
+        distances = abs(centres - expected)
+        allowed = distances < np.minimum(GATE + GATE_GROWTH * unseen, widest)
+        costs = np.where(allowed, distances + STALENESS * unseen, WIDEST_GATE + STALENESS * MEMORY)
+        left = np.ones(len(centres), bool)
+        for row, column in zip(*linear_sum_assignment(costs), strict=True):
+            if allowed[row, column]:
+                one, left[column] = followed[row], False
+                correct_track(one.track, centres[column], self._time)
+                one.seen_at = self._time
+                if sure:
+                    one.sure_at, one.sightings = self._time, one.sightings + 1
+        return centres[left]
+
+
+def _is_hidden(scan: Scan, local: Point) -> bool:
+    """Whether the beam towards a place ends on something before it has passed a person there."""
+    if scan.step == 0:
+        return False
+    beam = round((phase(local) - scan.first_angle) * np.sign(scan.step) % tau / abs(scan.step))
+    return bool((scan.ranges[max(beam - 1, 0) : beam + 2] < abs(local) + BODY).any())
