@@ -51,7 +51,7 @@ class Bag:
         return int(self._reader.topics[self.topic].msgcount)
 
     def __iter__(self) -> Iterator[Sweep]:
-        last, stuck = -inf, 0
+        last, stuck, index = -inf, 0, -1
         for index, message in enumerate(self._messages(self.topic)):
             stamp, step, where = _stamp(message), message.angle_increment, f"{self._path}: scan {index} of {self.topic}"
             if stamp < last:
@@ -65,6 +65,8 @@ class Bag:
             ranges = clean_ranges(message.ranges, message.range_min, message.range_max)
             scan = Scan(stamp + interval * len(ranges) / 2, message.angle_min, step, ranges, interval)
             yield Sweep(stamp, scan, self._odometry.pose(scan.time) if self._odometry else (0.0, 0.0, 0.0))
+        if index + 1 < len(self):
+            raise AsobiError(f"{self._path} is truncated: it holds {index + 1} of the {len(self)} scans that it lists")
 
     def _topics(self, kind: str) -> list[str]:
         return sorted(name for name, topic in self._reader.topics.items() if topic.msgtype == kind and topic.msgcount)

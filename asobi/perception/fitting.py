@@ -19,13 +19,13 @@ LEG_RADIUS = 0.06  # m
 HEADINGS = 10  # in half a turn
 SIZE_STEP = 0.11  # the share by which a small or a large torso differs
 SHIFT_STEP = 0.03  # m between places, across the line of sight ...
-OPEN_SHIFTS, HIDDEN_SHIFTS = 1, 4  # ... and how many to each side of the middle, with both ends in view and without
+SHIFTS = 4  # ... and how many to each side of the middle, unless both ends stand clear
 
 # The cost of an ellipse, in m²; all fitted to ray-cast people.
 ARM_MISFIT = 0.035  # m off the ellipse that a spot counts as, if it is where an arm can be
 WORST_MISFIT = 0.07  # m, the most that any spot counts as
 IN_FRONT = 0.025  # m before the ellipse, beyond which a spot has no say in its depth
-OPEN_PULL, HIDDEN_PULL = 0.5, 0.01  # per m² from the middle of the outline, with both ends in view and without
+SHIFT_COST = 0.01  # per m² from the middle of the outline
 SPILL_COST = 0.3  # per m² that the ellipse reaches past an open end
 ARMLESS_COST = 0.25  # per m² by which no spot is as far out as an arm
 SIZE_COST = 0.0075  # per square share
@@ -77,14 +77,14 @@ def _try_ellipse(samples: Rows[Sample], side: float, facing: Point, size: float)
 
 
 @kernel
-def fit_torso(samples: Rows[Sample], open_right: bool, open_left: bool) -> tuple[Point, float]:
+def fit_torso(samples: Rows[Sample], open_right: bool, open_left: bool, clear: bool) -> tuple[Point, float]:
     """The centre, as depth + i side, and the r.m.s. misfit. Each sample's `centre` is left as that ellipse gives it.
 
-    The body ends where its samples do only at an open end. With both open, the middle is a good guess even for a
-    walker, whose arms swing opposite ways.
+    The body ends where its samples do only at an open end. If both are `clear`, the centre is in the middle, even
+    for a walker, whose arms swing opposite ways.
     """
     right, left = samples[0].side - samples[0].width / 2.0, samples[-1].side + samples[-1].width / 2.0
-    shifts, pull = (OPEN_SHIFTS, OPEN_PULL) if open_right and open_left else (HIDDEN_SHIFTS, HIDDEN_PULL)
+    shifts = 0 if clear else SHIFTS
     middle, turn = (right + left) / 2.0, direction(pi / HEADINGS)
     least, best_side, best_facing, best_size = inf, middle, 1.0 + 0.0j, 1.0
     for trial in range(-shifts, shifts + 3):  # each place at the usual size, and then the best one smaller and larger
@@ -94,7 +94,7 @@ def fit_torso(samples: Rows[Sample], open_right: bool, open_left: bool) -> tuple
         for _ in range(HEADINGS):
             misfit, _, half, short = _try_ellipse(samples, side, facing, size)
             spill = open_right * max(right - side + half, 0.0) + open_left * max(side + half - left, 0.0)
-            cost = misfit + pull * (side - middle) ** 2 + SPILL_COST * spill**2 + SIZE_COST * (size - 1.0) ** 2
+            cost = misfit + SHIFT_COST * (side - middle) ** 2 + SPILL_COST * spill**2 + SIZE_COST * (size - 1.0) ** 2
             cost += ARMLESS_COST * (open_right and open_left) * short**2
             if cost < least:
                 least, best_side, best_facing, best_size = cost, side, facing, size
@@ -119,11 +119,11 @@ def fit_line(samples: Rows[Sample], nearest_centre: float) -> float:
 
 
 @kernel
-def fit_leg(spots: Rows[Spot], first: int, last: int, open_right: bool, open_left: bool) -> Point:
-    """The centre of a circle through the spots. If one end is hidden, the circle reaches on behind what hides it."""
+def fit_leg(spots: Rows[Spot], first: int, last: int, right: float, left: float) -> Point:
+    """The centre of a circle through the spots. It reaches on past an end that has no clearance, `right` or `left`."""
     axis, seen = unit(spots[first].position + spots[last].position), width(spots, first, last)
     radius = max(seen / 2.0, LEG_RADIUS)
-    side = (int(open_right) - int(open_left)) * (radius - seen / 2.0)
+    side = (int(right > 0.0) - int(left > 0.0)) * (radius - seen / 2.0)
     depth = 0.0
     for index in range(first, last + 1):
         local = spots[index].position * axis.conjugate()

@@ -6,10 +6,11 @@ from math import inf, tau
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from asobi.core.errors import AsobiError
+from asobi.core.records import Rows
+from asobi.perception.bodies import Body
 from asobi.perception.outlines import find_outlines
 from asobi.perception.people import Sees, find_bodies
 from asobi.perception.scan import Scan
@@ -31,8 +32,9 @@ LidarPose = tuple[float, float, float]
 # All assumed.
 PROOF = 0.15  # s for which someone must be seen, net of the time unseen, to get an id ...
 SIGHTINGS = 3  # ... and in how many scans at least
+WALKING = 0.5  # m/s, above which a doubtful body that stands clear is proof too, since boards do not walk
 WIDEST_GATE = 1.2  # m; a person unseen for long must not claim a newcomer far away
-DOUBT_GATE = 0.35  # m within which a doubtful body keeps a person followed, for `MEMORY` after the last sure one
+DOUBT_GATE = 0.35  # m within which a doubtful body keeps a person followed
 STALENESS = 0.5  # m per second unseen, added to a distance so that whoever was just seen has the first claim
 GRACE = 0.15  # s for which a person is still reported who ought to be in plain view, and is not
 BODY = 0.2  # m beyond a person's centre; a beam that ends before that has not shown them to be absent
@@ -50,6 +52,7 @@ class Person:
 @dataclass
 class _Followed:
     sure_at: float  # s
+    clear_at: float  # s; when last sure, or at least apart from any wall
     seen_at: float  # s
     id: int = 0  # until confirmed
     proof: float = 0.0  # s
@@ -71,20 +74,21 @@ class PeopleTracker:
             raise AsobiError(f"a scan needs a finite pose and a time after {self._time} s, not {pose} at {time} s")
         interval, self._time = min(time - self._time, PROOF), time
         bodies = find_bodies(*find_outlines(scan), self._sees)
-        centres = origin + facing * bodies["centre"]
-        sure, doubtful = centres[bodies["sure"]], centres[~bodies["sure"]]
+        bodies["centre"] = origin + facing * bodies["centre"]
+        sure, doubtful = bodies[bodies["sure"]], bodies[~bodies["sure"]]
 
-        known = [one for one in self._followed if one.id and time - one.sure_at <= MEMORY]
+        known = [one for one in self._followed if one.id and time - one.clear_at <= MEMORY]
         new = [one for one in self._followed if not one.id and one.proof > -GRACE and time - one.seen_at < COAST]
-        sure = self._match(known, sure, WIDEST_GATE, sure=True)
-        sure = self._match(new, sure, GATE, sure=True)
-        self._match([one for one in known + new if 0 < time - one.seen_at < COAST], doubtful, DOUBT_GATE, sure=False)
+        sure = self._match(known, sure, WIDEST_GATE)
+        sure = self._match(new, sure, GATE)
+        self._match([one for one in known + new if 0 < time - one.seen_at < COAST], doubtful, DOUBT_GATE)
         for one in new:
-            one.proof += interval if one.sure_at == time else -interval / 2 if one.seen_at == time else -interval
+            walks = one.clear_at == time and abs(one.track["velocity"]) > WALKING
+            one.proof += interval * (1.0 if one.sure_at == time or walks else -0.5 if one.seen_at == time else -1.0)
             if one.proof >= PROOF and one.sightings >= SIGHTINGS:
                 one.id = self._last_id = self._last_id + 1
-        for centre in sure:
-            new.append(_Followed(time, time))
+        for centre in sure["centre"]:
+            new.append(_Followed(time, time, time))
             start_track(new[-1].track, centre, time)
         self._followed = known + new
 
@@ -96,12 +100,11 @@ class PeopleTracker:
                 people.append(Person(one.id, position, complex(one.track["velocity"]), local, unseen == 0))
         return sorted(people, key=lambda person: person.id)
 
-    def _match(
-        self, followed: list[_Followed], centres: NDArray[np.complex128], widest: float, *, sure: bool
-    ) -> NDArray[np.complex128]:
-        """Correct the tracks with the centres that suit them best overall, and return the rest."""
-        if not followed or not len(centres):
-            return centres
+    def _match(self, followed: list[_Followed], bodies: Rows[Body], widest: float) -> Rows[Body]:
+        """Correct the tracks with the bodies that suit them best overall, and return the rest."""
+        if not followed or not len(bodies):
+            return bodies
+        centres = bodies["centre"]
         expected = np.array([[predicted_position(one.track, self._time)] for one in followed])
         unseen = np.array([[self._time - one.seen_at] for one in followed])
         distances = abs(centres - expected)
@@ -113,9 +116,12 @@ class PeopleTracker:
                 one, left[column] = followed[row], False
                 correct_track(one.track, centres[column], self._time)
                 one.seen_at = self._time
-                if sure:
+                if bodies["sure"][column] or bodies["clear"][column]:
+                    one.clear_at = self._time
+                if bodies["sure"][column]:
                     one.sure_at, one.sightings = self._time, one.sightings + 1
-        return centres[left]
+        rest: Rows[Body] = bodies[left]
+        return rest
 
 
 def _is_hidden(scan: Scan, local: Point) -> bool:

@@ -1,5 +1,7 @@
 """People at shin height: narrow outlines in front of their neighbours, two by two."""
 
+from math import inf
+
 from asobi.core.kernel import kernel
 from asobi.core.records import Flags, Record, Rows
 from asobi.perception.bodies import CLEAR, Body
@@ -17,12 +19,16 @@ NOTCH_DEPTH = 0.03  # m ... and how far behind the line between those two places
 STRIDE = 0.75  # m between a person's legs, at most
 BETWEEN = 8  # other candidates that may show between them, at most
 HIDDEN_LEG = 0.11  # m from a leg to the person's centre, if it hides the other
+PASSING = 0.5  # m behind what hides one edge of it, beyond which a leg ...
+MOSTLY = 0.08  # m ... of which this much shows, in three spots or more, counts as whole
 IN_VIEW = 0.45  # m to each side of a single leg that must be in view, for the other to be behind it
 
 
 class Leg(Record):
     centre: Point  # m
     outline: int
+    right: float  # m of clearance, as for an outline but for something in front that hides little of it
+    left: float  # m
     whole: bool  # whether it is in front of both its neighbours
     paired: bool
 
@@ -79,26 +85,24 @@ def find_legs(
     """
     count, found, needed = 0, 0, CLEAR if or_torsos else 0.0
     for index in range(len(outlines)):
-        first, last, right, left = (
-            outlines[index].first,
-            outlines[index].last,
-            outlines[index].right,
-            outlines[index].left,
-        )
+        outline = outlines[index]
+        first, last, right, left = outline.first, outline.last, outline.right, outline.left
         size = max(width(spots, first, last), length(spots, first, last))
         if taken[index] or max(right, left) <= 0.0 or size > BOTH:
             continue
         notch = _notch(spots, first, last) if size > THICK and min(right, left) >= 0.0 else -1
         if notch >= 0 or (size > THICKEST and min(right, left) > 0.0):
             body, cut = bodies[count], notch if notch >= 0 else (first + last) // 2
-            body.centre = (fit_leg(spots, first, cut, True, False) + fit_leg(spots, cut, last, False, True)) / 2.0
-            body.first, body.last = first, last
+            body.centre = (fit_leg(spots, first, cut, CLEAR, 0.0) + fit_leg(spots, cut, last, 0.0, CLEAR)) / 2.0
+            body.first, body.last, body.clear = first, last, min(right, left) > CLEAR
             body.sure = notch >= 0 and min(right, left) >= needed and max(right, left) > CLEAR
             count += 1
         elif size < THICKEST and (min(right, left) <= 0.0 or size > THINNEST):
             leg = legs[found]
-            leg.centre = fit_leg(spots, first, last, right > 0.0, left > 0.0)
-            leg.outline, leg.whole = index, min(right, left) > 0.0
+            leg.centre = fit_leg(spots, first, last, right, left)
+            if last - first >= 2 and size > MOSTLY and -inf < min(right, left) < -PASSING:
+                right, left = abs(right), abs(left)
+            leg.outline, leg.right, leg.left, leg.whole = index, right, left, min(right, left) > 0.0
             found += 1
     while True:
         one, other = _nearest_pair(legs[:found])
@@ -107,13 +111,15 @@ def find_legs(
         legs[one].paired = legs[other].paired = True
         body, a, b = bodies[count], outlines[legs[one].outline], outlines[legs[other].outline]
         body.centre, body.first, body.last = (legs[one].centre + legs[other].centre) / 2.0, a.first, b.last
-        body.sure = min(a.right, b.left) > needed and (b.last - a.first >= 2 or not or_torsos)
+        body.clear = min(a.right, b.left) > CLEAR
+        body.sure = min(legs[one].right, legs[other].left) > needed and (b.last - a.first >= 2 or not or_torsos)
         count += 1
     for leg in legs[:found]:
         if leg.whole and not leg.paired:
             body, a = bodies[count], outlines[leg.outline]
             body.centre, body.first, body.last = leg.centre + HIDDEN_LEG * unit(leg.centre), a.first, a.last
             convincing = a.last > a.first and (not or_torsos or width(spots, a.first, a.last) > THICK)
-            body.sure = convincing and min(a.right, a.left) > CLEAR and _in_the_open(spots, a.first, a.last)
+            body.clear = min(a.right, a.left) > CLEAR
+            body.sure = convincing and body.clear and _in_the_open(spots, a.first, a.last)
             count += 1
     return count

@@ -18,7 +18,8 @@ BRIDGE_BEAMS = 1  # ... or this many beams, however far apart they are
 LONG = 0.7  # m from end to end, above which an outline may be several things that touch, and is cut at its creases
 CREASE_REACH = 0.2  # m to each side of a spot ...
 CREASE_DEPTH = 0.05  # m ... and how far behind the line between those two places a crease lies
-SEAM = 0.2  # rad, the width of the emptiest sector, in which a full circle is cut open
+SEAM = 0.2  # rad, the width of the emptiest sector, in which a full circle is cut open ...
+NO_RETURN = 100.0  # m ... and the range that a beam with no return counts as there
 
 
 class Spot(Record):
@@ -61,15 +62,10 @@ def depth_behind(point: Point, right: Point, left: Point) -> float:
     return cross(point - right, unit(left - right))
 
 
-@kernel
 def _emptiest_beam(ranges: Floats, window: int) -> int:
-    total, most, best = 0.0, -inf, 0
-    for beam in range(len(ranges) + window):
-        entering, leaving = ranges[beam % len(ranges)], ranges[(beam - window) % len(ranges)]
-        total += (entering if entering < 100.0 else 100.0) - (beam >= window) * (leaving if leaving < 100.0 else 100.0)
-        if beam >= window and total > most:
-            most, best = total, beam - window // 2
-    return best
+    """The middle of the `window` beams that reach farthest, in a scan that goes all round."""
+    totals = np.cumsum(np.fmin(np.concatenate([ranges, ranges[:window]]), NO_RETURN), dtype=float)
+    return int(np.argmax(totals[window:] - totals[:-window]) + 1 + window // 2) % len(ranges)
 
 
 @kernel
@@ -142,10 +138,14 @@ def find_outlines(scan: Scan) -> tuple[Rows[Spot], Rows[Outline]]:
     if scan.step < 0:
         ranges, first_angle = ranges[::-1], first_angle - step * (len(ranges) - 1)
     ranges = np.array(ranges, np.float32)
-    if step * (len(ranges) + 1.5) > 2 * pi:
+    if len(ranges) > 2 and step * (len(ranges) + 1.5) > 2 * pi:
         ranges = ranges[: round(2 * pi / step)]
-        seam = _emptiest_beam(ranges, int(SEAM / step) + 1) % len(ranges)
+        seam = _emptiest_beam(ranges, int(SEAM / step) + 1)
         ranges, first_angle, beyond = np.concatenate([ranges[seam:], ranges[:seam]]), first_angle + seam * step, inf
     spots, whole, pieces = Spot.zeros(len(ranges)), Outline.zeros(len(ranges)), Outline.zeros(len(ranges))
-    count = _cut(spots, whole[: _trace(ranges, first_angle, step, beyond, spots, whole)], pieces)
+    whole = whole[: _trace(ranges, first_angle, step, beyond, spots, whole)]
+    if beyond > 0 and len(whole) and np.isfinite(ranges[:2]).any() and np.isfinite(ranges[-2:]).any():
+        rise = spots["range"][0] - spots["range"][whole["last"][-1]]
+        whole["right"][0], whole["left"][-1] = (-rise, rise) if abs(rise) > JUMP else (0.0, 0.0)
+    count = _cut(spots, whole, pieces)
     return spots[: pieces["last"][count - 1] + 1 if count else 0], pieces[:count]

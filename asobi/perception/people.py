@@ -50,8 +50,8 @@ def find_bodies(spots: Rows[Spot], outlines: Rows[Outline], sees: Sees) -> Rows[
     if sees != "torsos":
         count += find_legs(spots, outlines, sees == "either", taken, Leg.zeros(len(outlines)), bodies[count:])
     kept = Body.zeros(count)
-    kept = kept[: _drop_doubles(bodies[:count], kept)]
-    return kept
+    alone: Rows[Body] = kept[: _drop_doubles(bodies[:count], kept)]
+    return alone
 
 
 def find_people(scan: Scan, sees: Sees = "either") -> NDArray[np.complex128]:

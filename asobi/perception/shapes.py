@@ -6,12 +6,15 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Rows
 from asobi.perception.bodies import CLEAR, Body
 from asobi.perception.fitting import Sample, fit_line, fit_torso
+from asobi.physics.plane import clamp
 
 # All fitted to ray-cast people and pilasters, and to the corridor of the RobAIR recording 16-55-12.
 FLAT = 0.021  # m r.m.s. from a line, below which an outline is flat ...
-FLAT_TORSO = 0.013  # m ... and below which its part on the ellipse is
+FLAT_TORSO = 0.013  # m ... and this for its part on the ellipse, or where there is little noise
 SIDE_ON = 0.36  # m of width, below which an arm and the torso behind it can line up and look flat
-BOARD = 0.55  # m of width, above which stray spots at the ends cannot save an outline that is otherwise flat
+BOARD = 0.55  # m of width, above which an outline is flat if it is so without ...
+STRAYS = 2  # ... this many spots at each end
+HOLLOW = 0.1  # m by which the middle of an inner corner lies behind its ends
 FEW = 5  # spots, below which the shape says nothing
 ON_TORSO = 0.04  # m in front of the ellipse, within which a spot is the torso's and not an arm's
 CLOSE_FIT, FAIR_FIT, LOOSE_FIT = 0.029, 0.047, 0.055  # m r.m.s.: for a body that is not clear, one that is, and a doubt
@@ -44,6 +47,17 @@ def _from_corner(samples: Rows[Sample]) -> float:
 
 
 @kernel
+def _is_board(samples: Rows[Sample], across: float) -> bool:
+    """Whether the outline is flat but for its noise. A real back is nearly so, and passes only if the noise is low."""
+    trim = STRAYS if across > BOARD and len(samples) > 2 * FEW else 0
+    middle, roughness = samples[trim : len(samples) - trim], 0.0
+    for index in range(1, len(middle) - 1):
+        roughness += (middle[index - 1].depth - 2.0 * middle[index].depth + middle[index + 1].depth) ** 2
+    noise = sqrt(roughness / (6.0 * max(len(middle) - 2, 1)))
+    return fit_line(middle, -inf) < clamp(2.0 * noise, FLAT_TORSO, FLAT)
+
+
+@kernel
 def judge_torso(samples: Rows[Sample], right: float, left: float, or_legs: bool, body: Body) -> bool:
     """Whether the samples could be a person. If so, `body` gets its grades, and its centre as depth + i side.
 
@@ -53,18 +67,19 @@ def judge_torso(samples: Rows[Sample], right: float, left: float, or_legs: bool,
     flat, clearance = fit_line(samples, -inf) < FLAT, min(right, left)
     if len(samples) < 2 or (flat and clearance <= 0.0):
         return False
-    body.centre, misfit = fit_torso(samples, right > 0.0, left > 0.0)
+    body.clear = clearance > CLEAR
+    body.centre, misfit = fit_torso(samples, right > 0.0, left > 0.0, body.clear)
     solid, torso_misfit, on_torso = _on_torso(samples, body.centre.real)
     if misfit > LOOSE_FIT or (or_legs and solid < SOLID):
         return False
     low, high = samples[0].side, samples[-1].side
-    if clearance > CLEAR:
-        across = high - low + samples[0].width
-        flat = flat or (across > BOARD and len(samples) > 2 * FEW and fit_line(samples[2:-2], -inf) < FLAT_TORSO)
-        plausible = not flat or across < SIDE_ON or len(samples) < FEW
+    across, corner = high - low + samples[0].width, _from_corner(samples)
+    if body.clear:
+        hollow = samples[len(samples) // 2].depth - (samples[0].depth + samples[-1].depth) / 2.0 > HOLLOW
+        unlike = _is_board(samples, across) or (hollow and corner < CORNER * misfit)
+        plausible = not unlike or across < SIDE_ON or len(samples) < FEW
         body.sure = body.shapely = plausible and misfit < FAIR_FIT and solid > SOLID_SHARE * across
         return True
-    corner = _from_corner(samples)
     body.shapely = (
         not flat
         and misfit < CLOSE_FIT

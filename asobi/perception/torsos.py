@@ -18,11 +18,10 @@ ROW = 0.75  # m between the centres of people who stand shoulder to shoulder, at
 
 
 @kernel
-def _adjoining(spots: Rows[Spot], outlines: Rows[Outline], taken: Flags, end: int, other_end: int, way: int) -> int:
-    """The next part of the body beyond the outline `end`, to the left if `way` is 1 and the right if -1, or `end`."""
-    edge = outlines[end].last if way > 0 else outlines[end].first
-    far_edge = outlines[other_end].first if way > 0 else outlines[other_end].last
-    index = end + way
+def _adjoining(spots: Rows[Spot], outlines: Rows[Outline], taken: Flags, low: int, high: int, way: int) -> int:
+    """The next part of the body from `low` to `high`, leftwards if `way` is 1 and rightwards if -1; else `low`."""
+    first, last = outlines[low].first, outlines[high].last
+    index, edge, far_edge = (high + 1, last, first) if way > 0 else (low - 1, first, last)
     while 0 <= index < len(outlines):
         part = outlines[index]
         near, far, onward = (part.first, part.last, part.left) if way > 0 else (part.last, part.first, part.right)
@@ -33,7 +32,7 @@ def _adjoining(spots: Rows[Spot], outlines: Rows[Outline], taken: Flags, end: in
         if in_reach and not taken[index] and onward > (CLEAR if spots[near].range > spots[edge].range else 0.0):
             return index
         index += way
-    return end
+    return low
 
 
 @kernel
@@ -81,8 +80,9 @@ def find_torsos(
         low, high, before = int(seed), int(seed), -1
         while high - low > before:
             before = high - low
-            low = _adjoining(spots, outlines, taken, low, high, -1)
-            high = _adjoining(spots, outlines, taken, high, low, 1)
+            for way in (-1, 1):
+                part = _adjoining(spots, outlines, taken, low, high, way)
+                low, high = min(low, part), max(high, part)
             parts[seed] = parts[low] = parts[high] = True
         right, left, body = outlines[low], outlines[high], bodies[count]
         wide = width(spots, right.first, left.last) > (WIDER_THAN_A_LEG if or_legs else NARROWEST)
