@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from asobi.perception.scan import Scan
+from asobi.perception import Scan, find_people
 
 
 def box(half_x, half_y, centre=0j):
@@ -30,6 +30,55 @@ def anyone(sees, centre, random):
     """A person of any build, facing anywhere, who stands or is anywhere in a stride."""
     swing = np.sin(random.uniform(0, 2 * np.pi)) * (random.random() < 0.75)
     return person(sees, centre, random.uniform(0, 2 * np.pi), swing, random)
+
+
+def lone_trial(sees, nearest, farthest, random, **lidar):
+    """A scan of one person at such a distance, in the room if they fit or else on open ground, and their centre."""
+    walls = ROOM if farthest <= 5 and random.random() < 0.7 else ()
+    while True:
+        at, angle = complex(*random.uniform(-3.6, 3.6, 2)), random.uniform(0, 2 * np.pi)
+        centre = at + random.uniform(nearest, farthest) * np.exp(1j * angle)
+        if not walls or max(abs(centre.real), abs(centre.imag)) < 3.5:
+            heading = angle + random.uniform(-1.5, 1.5)
+            scan = cast(anyone(sees, centre, random), walls, at=at, heading=heading, random=random, **lidar)
+            return scan, [(centre - at) * np.exp(-1j * heading)]
+
+
+def wall_trial(sees, random):
+    """Someone whose centre is 0.2 m from a wall, and who faces anywhere."""
+    while True:
+        at, centre = complex(*random.uniform(-3.6, 3.6, 2)), complex(3.8, random.uniform(-3.5, 3.5))
+        if 0.6 < abs(centre - at) < 5:
+            return cast(anyone(sees, centre, random), ROOM, at=at, random=random), [centre - at]
+
+
+def row_trial(sees, count, random):
+    """People shoulder to shoulder, 0.56 m apart, who face the lidar to within 35 degrees."""
+    middle, heading = random.uniform(1.5, 5), random.uniform(-0.6, 0.6)
+    centres = middle + 0.56j * np.exp(1j * heading) * (np.arange(count) - (count - 1) / 2)
+    shapes = [shape for centre in centres for shape in person(sees, centre, heading, 0.0, random)]
+    return cast(shapes, random=random), centres
+
+
+def empty_trial(random, pilasters=False, **lidar):
+    """The room with nobody in it; half the time from 0.4 m off a wall, unless there are pilasters along two walls."""
+    at, walls = complex(random.choice([3.6, random.uniform(-3.6, 3.6)]), random.uniform(-3.6, 3.6)), list(ROOM)
+    if pilasters:
+        at *= 0.8
+        for centre in np.add.outer([-4, 4], [-2.5j, 0, 2.5j]).flat:
+            walls += box(random.uniform(0.1, 0.4), random.uniform(0.1, 0.5), centre)
+    return cast((), walls, at=at, heading=random.uniform(0, 2 * np.pi), random=random, **lidar), []
+
+
+def score(trials, sees):
+    """The share of people with nobody found within 0.3 m, the errors for the rest, and the false people per scan."""
+    errors, false = [], 0
+    for scan, centres in trials:
+        distances = abs(find_people(scan, sees)[:, None] - np.array(centres, complex))
+        errors += list(distances.min(axis=0, initial=np.inf))
+        false += max(len(distances) - np.sum(distances.min(axis=0, initial=np.inf) < 0.3), 0)
+    errors = np.array(errors)
+    return np.sum(errors >= 0.3) / max(len(errors), 1), errors[errors < 0.3], false / len(trials)
 
 
 def cast(shapes=(), walls=(), *, at=0j, heading=0.0, step=0.25, view=270, reach=30.0, random=None, time=0.0):
