@@ -1,0 +1,169 @@
+"""A Hokuyo lidar, such as the UTM-30LX, streaming its scans over SCIP 2.0."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from math import inf, isclose, tau
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.hardware.clock import Clock
+from asobi.hardware.devices.interface import Fault
+from asobi.hardware.devices.link import Link, patience
+from asobi.hardware.devices.scip import STAMP_WRAP, Garbled, Reply, Splitter, fields
+from asobi.hardware.devices.stamps import Stamps
+from asobi.perception.scan import Scan
+from asobi.rigs.parts import Lidar
+
+_BAUD = 115200  # USB and Ethernet ignore it
+_DRAIN_TIME = 0.14  # s, as in urg_library
+_REPLY_TIME = 0.39  # s, as in urg_library
+_POLL = 0.001  # s between reads at the start, which sets how well the two clocks are first matched
+_TRANSFER_TIME = 0.003  # s from a sweep's end to its last byte: 3,372 bytes at USB's 12 Mbit/s
+_TOLERANCE = 0.02  # of the rig's figures, which may be rounded
+_NOTHING_IN_RANGE = 1  # the one error code that says that the way is clear
+_SELF_CHECK, _HARDWARE_FAULT = range(21, 50), range(50, 98)  # statuses in a stream
+
+
+@dataclass(frozen=True)
+class _Geometry:
+    """What PP tells."""
+
+    nearest: int  # mm; less is an error code
+    farthest: int  # mm
+    steps_a_turn: int
+    first: int  # step
+    last: int  # step
+    front: int  # step
+    rpm: int
+
+    @property
+    def count(self) -> int:
+        return self.last - self.first + 1
+
+    @property
+    def period(self) -> float:
+        return 60 / self.rpm
+
+    def check(self, rig: Lidar) -> None:
+        rate, resolution = 1 / self.period, 360 / self.steps_a_turn
+        for name, wanted, actual in ("rate", rig.rate, rate), ("resolution", rig.resolution, resolution):
+            if not isclose(wanted, actual, rel_tol=_TOLERANCE):
+                raise Fault("lidar", f"the rig gives {name} = {wanted:g}, but the device's is {actual:g}")
+        if rig.field_of_view > (self.count + 1) * resolution:
+            span = (self.last - self.first) * resolution
+            raise Fault("lidar", f"the rig gives field_of_view = {rig.field_of_view:g}, but the device's is {span:g}")
+
+    def scan(self, distances: NDArray[np.int32], arrival: float) -> Scan:
+        ranges = (distances / 1000).astype(np.float32)
+        ranges[(distances < self.nearest) | (distances > self.farthest)] = np.nan
+        ranges[distances == _NOTHING_IN_RANGE] = np.inf
+        step, interval = tau / self.steps_a_turn, self.period / self.steps_a_turn
+        middle = arrival - _TRANSFER_TIME - interval * (self.count - 1) / 2
+        return Scan(middle, (self.first - self.front) * step, step, ranges, interval)
+
+
+class Hokuyo:
+    def __init__(self, rig: Lidar, clock: Clock) -> None:
+        self._clock = clock
+        self._splitter, self._stamps = Splitter(), Stamps(STAMP_WRAP)
+        self._stamp, self._distances = -1, np.empty(0, np.int32)
+        self._due = -inf  # when the newest good scan would have arrived, had nothing held it up
+        self._trouble = ""  # what was wrong with the replies since then
+        self._broken = ""
+        self._link = Link("lidar", rig.port, _BAUD)
+        try:
+            self._quieten()
+            self._identify(rig)
+            self._start_stream()
+        except BaseException:
+            self.close()
+            raise
+
+    def read(self) -> Scan:
+        self._take_in()
+        silence = self._clock.now() - self._due
+        if silence > patience(self._geometry.period):
+            raise Fault("lidar", f"no good scan for {silence:.2f} s: {self._trouble or 'they are lost or late'}")
+        return self._scan
+
+    def close(self) -> None:
+        with suppress(Fault):
+            self._link.write(b"QT\n")
+        self._link.close()
+
+    def _quieten(self) -> None:
+        """End whatever an earlier program left running: half a request, a stream, or the clock mode."""
+        self._link.write(b"\n")
+        deadline = self._clock.now() + _DRAIN_TIME
+        while self._clock.now() < deadline:
+            self._clock.sleep(_POLL)
+            self._link.read()
+        if self._ask(b"QT", "00", "0E").status == "0E":
+            self._ask(b"TM2", "00")
+            self._ask(b"QT", "00")
+
+    def _identify(self, rig: Lidar) -> None:
+        try:
+            facts = fields(self._ask(b"PP", "00").lines) | fields(self._ask(b"VV", "00").lines)
+            keys = "DMIN", "DMAX", "ARES", "AMIN", "AMAX", "AFRT", "SCAN"
+            self._geometry = _Geometry(*(int(facts[key]) for key in keys))
+            self.description = f"{facts['MODL']}, firmware {facts['FIRM']}, serial number {facts['SERI']}"
+            self._geometry.check(rig)
+        except Fault:
+            raise
+        except (Garbled, KeyError, ValueError, ZeroDivisionError) as error:
+            raise Fault("lidar", "its account of itself (PP and VV) is garbled or incomplete") from error
+
+    def _start_stream(self) -> None:
+        self._request = b"MD%04d%04d01000" % (self._geometry.first, self._geometry.last)
+        self._ask(self._request, "00")
+        self._looked = self._clock.now()
+        deadline = self._looked + _REPLY_TIME + 2 * self._geometry.period
+        while self._due == -inf:
+            if self._clock.now() > deadline:
+                raise Fault("lidar", f"no first scan: {self._trouble or 'none arrived'}")
+            self._clock.sleep(_POLL)
+            self._take_in()
+
+    def _ask(self, request: bytes, *statuses: str) -> Reply:
+        self._link.write(request + b"\n")
+        deadline = self._clock.now() + _REPLY_TIME
+        while self._clock.now() < deadline:
+            self._clock.sleep(_POLL)
+            for text in self._splitter.feed(self._link.read()):
+                with suppress(Garbled):
+                    reply = Reply.parse(text, request)
+                    if reply.status not in statuses:
+                        raise Fault("lidar", f"it refused {request.decode()} with status {reply.status!r}")
+                    return reply
+        raise Fault("lidar", f"no answer to {request.decode()}; check the port, and the lidar's own power lead")
+
+    def _take_in(self) -> None:
+        after, self._looked = self._looked, self._clock.now()
+        for text in reversed(self._splitter.feed(self._link.read())):
+            try:
+                self._consider(Reply.parse(text, self._request), after)
+                break
+            except Garbled:
+                self._trouble = "they arrive garbled"
+        if self._broken:
+            raise Fault("lidar", self._broken)
+
+    def _consider(self, reply: Reply, after: float) -> None:
+        if reply.status != "99":
+            code = int(reply.status) if reply.status.isdigit() else 0
+            self._trouble = f"it {'is checking itself' if code in _SELF_CHECK else 'sends none'} ({reply.status})"
+            if code in _HARDWARE_FAULT:
+                self._broken = f"it reports a hardware fault (status {code})"
+            return
+        stamp, distances = reply.scan(self._geometry.count)
+        if stamp == self._stamp:
+            self._trouble = "it is frozen: its clock stands still"
+        elif np.array_equal(distances, self._distances) and distances.max() >= self._geometry.nearest:
+            self._trouble = "it is frozen: the ranges repeat exactly"
+        elif (due := self._stamps.due(stamp / 1000, after, self._clock.now())) is None or due <= self._due:
+            self._trouble = "its clock has jumped"
+        else:
+            self._scan, self._due, self._trouble = self._geometry.scan(distances, due), due, ""
+        self._stamp, self._distances = stamp, distances

@@ -1,0 +1,183 @@
+"""A Hokuyo UTM-30LX at the rig's rate and resolution. Its texts are from a capture of a real one, in hokuyoaist."""
+
+import re
+from math import ceil, copysign, floor, tau
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.hardware.emulators.interface import Beams
+from asobi.hardware.emulators.scip import Order, Refusal, field_lines, reply, scan_lines, time_line, untagged
+from asobi.hardware.emulators.wire import Wire
+from asobi.rigs.parts import Lidar
+
+_BAUD = 12e6  # bit/s, full-speed USB
+_SPAN = 270  # degrees
+_NEAREST, _FARTHEST = 23, 60000  # mm
+_NOTHING_IN_RANGE, _TOO_NEAR, _OTHER_ERROR = 1, 2, 5  # codes in place of a distance
+_INTENSITY = 1800  # typical of the capture
+_SELF_CHECK, _HARDWARE_FAULT, _RESUMED, _WELL = range(21, 50), range(50, 98), 98, 99  # statuses in a stream
+_LONGEST_REQUEST = 64  # bytes; a real one has at most 32
+_SLACK = 1e-9  # s, so that rounding does not put a sweep off to the next call
+_MODEL = "UTM-30LX(Hokuyo Automatic Co.,Ltd.)"
+_VERSION = {
+    "VEND": "Hokuyo Automatic Co.,Ltd.",
+    "PROD": "SOKUIKI Sensor TOP-URG UTM-30LX",
+    "FIRM": "P.1.05(17/Apr./2009)",
+    "PROT": "SCIP 2.0",
+    "SERI": "00903971",
+}
+
+
+class HokuyoEmulator:
+    frozen = False
+    """Every scan repeats the last one's ranges, under a stamp that runs."""
+    clock_stopped = False
+    """Every scan has the last one's stamp."""
+    status = _WELL
+    """Sent in place of scans: 21 to 49 pause a stream for a self-check, and 50 to 97, a hardware fault, end it."""
+
+    def __init__(self, rig: Lidar, beams: Beams) -> None:
+        self.wire = Wire(_BAUD)
+        self.port = self.wire.port
+        self._beams, self._max_range = beams, rig.max_range
+        self._rpm, self._steps_a_turn = round(60 * rig.rate), round(360 / rig.resolution)
+        self._period = 60 / self._rpm
+        self._front = round(max(_SPAN, rig.field_of_view) / 360 * self._steps_a_turn / 2)
+        self._last_step = min(2 * self._front, self._steps_a_turn - 1)
+        self._angles = (np.arange(self._last_step + 1) - self._front) * tau / self._steps_a_turn
+        self._powered = self._laser_on = self._in_clock_mode = self._paused = False
+        self._clock_zero = self._middle = 0.0  # s; `_middle` is that of the next sweep to be sent
+        self._order: Order | None = None
+        self._stamp, self._flicker = 0, np.random.default_rng(0)
+        self._measured = self._distances = np.empty(0, np.int64)  # the last sweep, as the body gave it and as sent
+        self._unfinished = b""
+
+    def advance(self, now: float) -> None:
+        if not self._powered:
+            self._powered, self._clock_zero, self._middle = True, now, now
+        for time, data in self.wire.receive(now):
+            *requests, rest = re.split(rb"[\r\n]", self._unfinished + data)
+            self._unfinished = rest[:_LONGEST_REQUEST]
+            for request in filter(None, requests):
+                self.wire.send(self._answer(request[:_LONGEST_REQUEST], time), time)
+        if self._order and now + _SLACK >= self._middle:
+            self._middle += self._period * floor((now + _SLACK - self._middle) / self._period)
+            self._sweep(self._order)
+        self.wire.deliver(now)
+
+    def close(self) -> None:
+        self.wire.unplug()
+
+    def _answer(self, request: bytes, time: float) -> bytes:
+        try:
+            command = untagged(request)
+            if command[:2] == b"TM":
+                return reply(request, "00", self._clock_mode(command[2:], time))
+            if self._in_clock_mode:
+                raise Refusal("0E")
+            if command[:2] in (b"GD", b"GE", b"MD", b"ME"):
+                order = Order.parse(request, self._last_step)
+                self._take(order, time)
+                return reply(request, "00") if order.streams else b""
+            return reply(request, "00", self._obey(command, time))
+        except Refusal as refusal:
+            return reply(request, str(refusal))
+
+    def _obey(self, command: bytes, time: float) -> bytes:
+        match command:
+            case b"VV":
+                return field_lines(_VERSION)
+            case b"PP":
+                limits = {"MODL": _MODEL, "DMIN": _NEAREST, "DMAX": _FARTHEST, "ARES": self._steps_a_turn}
+                return field_lines(
+                    limits | {"AMIN": 0, "AMAX": self._last_step, "AFRT": self._front, "SCAN": self._rpm}
+                )
+            case b"II":
+                return field_lines(self._state(time))
+            case b"BM":
+                if self.status in _HARDWARE_FAULT or self._laser_on:
+                    raise Refusal("01" if self.status in _HARDWARE_FAULT else "02")
+                self._laser_on = True
+            case b"QT":
+                self._order, self._laser_on = None, False
+            case b"RS":
+                self._order, self._laser_on, self._clock_zero = None, False, time
+            case _:
+                raise Refusal("0E")
+        return b""
+
+    def _state(self, time: float) -> dict[str, str]:
+        return {
+            "MODL": _MODEL,
+            "LASR": "ON" if self._laser_on else "OFF",
+            "SCSP": f"Initial({self._rpm}[rpm])<-Default setting by user",
+            "MESM": "CLASSIC",
+            "SBPS": "USB Full Speed",
+            "TIME": f"{self._milliseconds(time):06X}",
+            "STAT": f"Trouble {self.status}." if self.status in _HARDWARE_FAULT else "Sensor works well.",
+        }
+
+    def _clock_mode(self, step: bytes, time: float) -> bytes:
+        refusals = {b"0": "02"} if self._in_clock_mode else {b"1": "04", b"2": "03"}
+        if step in refusals or step not in (b"0", b"1", b"2"):
+            raise Refusal(refusals.get(step, "01"))
+        self._in_clock_mode, self._order, self._laser_on = step != b"2", None, False
+        return time_line(self._milliseconds(time)) if step == b"1" else b""
+
+    def _take(self, order: Order, time: float) -> None:
+        if not (order.streams or self._laser_on):
+            raise Refusal("10")
+        self._order, self._laser_on = order, True
+        self._middle += self._period * ceil((time + self._period / 2 - self._middle) / self._period)
+
+    def _sweep(self, order: Order) -> None:
+        status, data = _RESUMED if self._paused and self.status == _WELL else self.status, b""
+        self._paused = status in _SELF_CHECK
+        if status in _HARDWARE_FAULT:
+            self._order, self._laser_on = None, False
+        elif status == _WELL:
+            data = self._scan(order)
+            if order.left == 1:
+                self._order, self._laser_on = None, not order.streams
+            order.left = max(order.left - 1, 0)
+        elif not order.streams:
+            self._middle += self._period
+            return
+        end = self._middle + self._period * (self._last_step - self._front) / self._steps_a_turn
+        self.wire.send(reply(order.echo, "00" if data and not order.streams else str(status), data), end)
+        self._middle += self._period * (1 + order.skip)
+
+    def _scan(self, order: Order) -> bytes:
+        if not self.clock_stopped:
+            self._stamp = self._milliseconds(self._middle - self._period / 2)  # when the beam faced backwards
+        if not (self.frozen and self._distances.size):
+            before, self._measured = self._measured, self._measure()
+            self._distances = self._measured
+            if np.array_equal(before, self._measured):  # a rig without noise must not look frozen
+                self._distances = before + (before >= _NEAREST) * self._flicker.integers(2, size=len(before))
+        values = _clustered(self._distances[order.first : order.last + 1], max(order.cluster, 1))
+        if order.has_intensities:
+            values = np.column_stack([values, _INTENSITY * (values >= _NEAREST)])
+        return time_line(self._stamp) + scan_lines(values)
+
+    def _measure(self) -> NDArray[np.int64]:
+        scan = self._beams.scan()
+        turned = (self._angles - scan.first_angle) * copysign(1, scan.step)
+        beams = ((turned + abs(scan.step) / 2) % tau / abs(scan.step)).astype(np.int64)
+        ranges = np.append(scan.ranges, np.inf)[np.minimum(beams, len(scan.ranges))]
+        distances = np.rint(1000 * ranges)
+        distances[distances < _NEAREST] = _TOO_NEAR
+        distances[ranges > self._max_range] = _NOTHING_IN_RANGE
+        distances[np.isnan(ranges)] = _OTHER_ERROR
+        return np.asarray(distances, np.int64)
+
+    def _milliseconds(self, time: float) -> int:
+        return floor(1000 * (time - self._clock_zero)) % 2**24
+
+
+def _clustered(distances: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+    """The least distance of each group of steps. An error code stands for a group only if it has nothing else."""
+    last_resort = 2 * _FARTHEST
+    ranked = distances + last_resort * (distances < _NEAREST)
+    return np.minimum.reduceat(ranked, np.arange(0, len(ranked), size)) % last_resort
