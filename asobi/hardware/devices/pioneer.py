@@ -1,0 +1,175 @@
+"""A Pioneer 3-DX on a serial line."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from math import degrees, isfinite
+
+from asobi.hardware.clock import Clock
+from asobi.hardware.devices.arcos import SYNC0, SYNC1, SYNC2, Command, Status, Unpacker
+from asobi.hardware.devices.arcos_commands import Commands
+from asobi.hardware.devices.arcos_odometry import PERIOD, Odometry
+from asobi.hardware.devices.interface import BaseState, Fault
+from asobi.hardware.devices.link import Link
+from asobi.rigs.parts import WheeledBase
+
+_POSITION_UNITS = {"p3dx-sh": 0.001, "p3dx": 0.000485}  # m, by subclass, from ARIA's parameter files
+_BITS_PER_BYTE = 10
+_BOTH_BUMPERS = 3
+_SYNC_ATTEMPTS = 3
+_REPLY_TIME = 0.3  # s
+_ENABLE_TIME = 1.0  # s
+_CLOSE_TIME = 0.1  # s between turning the motors off and closing, as in ARIA
+_POLL = 0.001  # s between reads while waiting
+_CLEAR_SPEED, _CLEAR_TURN_RATE = 50, 10  # mm/s and degrees/s; commands from these up must soon show in the odometry
+_START_TIME = 0.5  # s in which they must
+
+
+class Pioneer:
+    def __init__(self, rig: WheeledBase, clock: Clock) -> None:
+        self._clock, self._byte_time = clock, _BITS_PER_BYTE / rig.baud
+        self._max_speed, self._max_turn_rate = round(1000 * rig.max_speed), round(rig.max_turn_rate)
+        self._unpacker = Unpacker()
+        self._enabled = False
+        self._alarm = ""
+        self._urge, self._urged = (0, 0), clock.now()  # the signs of a clear command to move, and since when
+        self._link = Link("base", rig.port, rig.baud)
+        self._commands = Commands(self._link, clock, self._byte_time)
+        try:
+            unit = self._identify(self._synchronise(rig))
+            self._configure(rig)
+            self._odometry = Odometry(unit, self._byte_time, self._first_status(), clock.now())
+            self._looked = clock.now()
+            self._alarm = self._alarm_in(self._odometry.status)
+            self.read()
+        except BaseException:
+            self.close()
+            raise
+
+    def read(self) -> BaseState:
+        after, self._looked = self._looked, self._clock.now()
+        statuses = [status for status in map(Status.parse, self._unpacker.feed(self._link.read())) if status]
+        now = self._clock.now()
+        if statuses:
+            self._odometry.update(statuses, after, now)
+            self._alarm = next(filter(None, map(self._alarm_in, statuses)), "")
+        if self._alarm:
+            raise Fault("base", self._alarm)
+        state = self._odometry.state(now)
+        # A base that froze at rest reports wheels at rest, so only the commands show it up.
+        if any(self._urge) and state.time - max(self._urged, self._odometry.moved) > _START_TIME:
+            raise Fault("base", "it is frozen or stuck: the odometry stands still while it is told to move")
+        return state
+
+    def enable(self) -> None:
+        self.stop()
+        self._enabled = False
+        self._alarm = self._alarm_in(self._odometry.status)
+        self.read()
+        self._commands.send(Command.ENABLE, 1)
+        self._commands.wait()
+        sent = self._clock.now()
+        try:
+            while self.read().time < sent or not self._odometry.status.motors_on:
+                if self._clock.now() > sent + _ENABLE_TIME:
+                    raise Fault("base", "its motors do not come on")
+                self._clock.sleep(_POLL)
+        except Fault:
+            self._commands.send(Command.ENABLE, 0)
+            raise
+        self._enabled = True
+
+    def drive(self, speed: float, turn_rate: float) -> None:
+        if not (isfinite(speed) and isfinite(turn_rate)):
+            self.stop()
+            raise Fault("base", f"it cannot drive at {speed} m/s and {turn_rate} rad/s")
+        if self._enabled:
+            forward, turn = _capped(1000 * speed, self._max_speed), _capped(degrees(turn_rate), self._max_turn_rate)
+            self._commands.set_speeds(forward, turn)
+            urge = _capped(int(forward / _CLEAR_SPEED), 1), _capped(int(turn / _CLEAR_TURN_RATE), 1)
+            if urge != self._urge:
+                self._urge, self._urged = urge, self._clock.now()
+
+    def stop(self) -> None:
+        self._urge = (0, 0)
+        with suppress(Fault):
+            self._commands.stop()
+
+    def close(self) -> None:
+        self._enabled = False
+        try:
+            with suppress(Fault):
+                self._hang_up()
+        finally:
+            self._link.close()
+
+    def _hang_up(self) -> None:
+        self._commands.stop()
+        self._commands.send(Command.ENABLE, 0)
+        self._clock.sleep(_CLOSE_TIME)
+        self._commands.send(Command.CLOSE, 1)
+        self._commands.wait()
+
+    def _synchronise(self, rig: WheeledBase) -> bytes:
+        # On a connection that was left open SYNC0 is a pulse, which would resume the speed that the watchdog stopped.
+        self._commands.stop()
+        for _ in range(_SYNC_ATTEMPTS):
+            if self._sync(SYNC0) and self._sync(SYNC1) and (identity := self._sync(SYNC2)):
+                return identity
+            self._hang_up()
+            self._clock.sleep(PERIOD)
+            self._link.read()
+        raise Fault("base", f"no Pioneer answers on {rig.port} at {rig.baud} baud")
+
+    def _sync(self, step: int) -> bytes | None:
+        self._commands.send(step)
+        return next((payload for payload in self._arriving() if payload[0] == step), None)
+
+    def _identify(self, identity: bytes) -> float:
+        """The unit of its position."""
+        name, family, subclass, *_ = (identity[1:] + b"\0\0").decode("ascii", "replace").split("\0")
+        if subclass.lower() not in _POSITION_UNITS:
+            raise Fault("base", f"its subclass is {subclass!r}, and only {' and '.join(_POSITION_UNITS)} are known")
+        self.description = f"{family} {subclass}, named {name}"
+        return _POSITION_UNITS[subclass.lower()]
+
+    def _configure(self, rig: WheeledBase) -> None:
+        acceleration, turn_acceleration = round(1000 * rig.acceleration), round(rig.turn_acceleration)
+        for command, argument in (
+            (Command.OPEN, 1),
+            (Command.ENABLE, 0),
+            (Command.SONAR, 0),
+            (Command.BUMPSTALL, _BOTH_BUMPERS),
+            (Command.SETV, self._max_speed),
+            (Command.SETRV, self._max_turn_rate),
+            (Command.SETA, acceleration),
+            (Command.SETA, -acceleration),
+            (Command.SETRA, turn_acceleration),
+            (Command.SETRA, -turn_acceleration),
+        ):
+            self._commands.send(command, argument)
+        self._commands.wait()
+
+    def _first_status(self) -> Status:
+        self._link.read()  # there is no telling when these came
+        for status in filter(None, map(Status.parse, self._arriving())):
+            return status
+        raise Fault("base", "it connects, but sends no status packets")
+
+    def _arriving(self) -> Iterator[bytes]:
+        deadline = self._clock.now() + _REPLY_TIME
+        while self._clock.now() < deadline:
+            self._clock.sleep(_POLL)
+            yield from self._unpacker.feed(self._link.read())
+
+    def _alarm_in(self, status: Status) -> str:
+        alarms = (
+            (status.stop_switch, "its emergency-stop switch is pressed"),
+            (status.bumped, "a bumper is pressed"),
+            (status.stalled, "a wheel has stalled"),
+            (self._enabled and not status.motors_on, "its motors have gone off"),
+        )
+        return next((message for raised, message in alarms if raised), "")
+
+
+def _capped(value: float, cap: int) -> int:
+    return round(min(max(value, -cap), cap))
