@@ -1,0 +1,5 @@
+"""Dynamixel servos, through dynamixel-sdk. Addresses, units and motor figures are from ROBOTIS's e-Manual."""
+
+from asobi.hardware.devices.dynamixel.servos import Servos
+
+__all__ = ["Servos"]

@@ -1,0 +1,177 @@
+"""The servos on one bus, as joints."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from asobi.hardware.clock import Clock
+from asobi.hardware.devices.dynamixel.bus import Bus
+from asobi.hardware.devices.dynamixel.joint import ServoJoint
+from asobi.hardware.devices.dynamixel.setup import fetch, find, set_up
+from asobi.hardware.devices.dynamixel.tables import Register, Reply, Table, Table1
+from asobi.hardware.devices.interface import Fault, JointGoal, JointState
+from asobi.hardware.devices.link import patience
+from asobi.rigs.parts import Servo, ServoBus
+
+_CLOSING_TRIES = 3
+
+
+class Servos:
+    """`period` is the seconds between reads, and `max_speed` is in rad/s. A fault stands until the next `enable`."""
+
+    def __init__(
+        self,
+        name: str,
+        bus: ServoBus,
+        servos: Mapping[str, Servo],
+        period: float,
+        clock: Clock,
+        *,
+        max_speed: float = 3.0,
+    ) -> None:
+        if len({servo.id for servo in servos.values()}) < len(servos):
+            raise Fault(name, f"ids must differ: {', '.join(f'{role} is {each.id}' for role, each in servos.items())}")
+        self._name, self._period, self._clock, self._max_speed = name, period, clock, max_speed
+        self._enabled = self._closed = False
+        self._fault: Fault | None = None
+        self._bus = Bus(name, bus, clock)
+        try:
+            self._joints = find(name, self._bus, bus, servos)
+            self._reports = {joint.id: joint.model.table.report for joint in self._joints}
+            self._by_table: dict[Table, list[ServoJoint]] = {}
+            for joint in self._joints:
+                self._by_table.setdefault(joint.model.table, []).append(joint)
+            self._check_period(bus.baud)
+            self._start_afresh()
+        except BaseException:
+            self._bus.close()
+            raise
+        self.description = f"{'; '.join(map(_describe, self._joints))}; protocol {bus.protocol} at {bus.baud} baud"
+
+    def enable(self) -> None:
+        self.stop()
+        for joint in self._joints:
+            set_up(self._bus, joint, self._max_speed, watchdog=patience(self._period) + self._period)
+        self._start_afresh()
+        self._enabled, self._fault = True, None
+
+    def read(self) -> Sequence[JointState]:
+        if self._fault:
+            raise self._fault
+        try:
+            asked = self._clock.now()
+            reports = self._bus.read_group(self._reports)
+            now = self._clock.now()
+            for joint in self._joints:
+                if doubt := self._take(joint, reports.get(joint.id), asked, now):
+                    joint.misses += 1
+                    if joint.misses > 1 and now - joint.stamp.asked > patience(self._period):
+                        raise joint.fault(doubt)
+        except Fault as fault:
+            self._fault = fault
+            raise
+        return [joint.state for joint in self._joints]
+
+    def write(self, goals: Sequence[JointGoal]) -> None:
+        if self._fault:
+            raise self._fault
+        wanted = dict(zip(self._joints, goals, strict=True))
+        for joint, goal in wanted.items():
+            if math.isnan(goal.angle) or math.isnan(goal.max_torque):
+                raise joint.fault("was given a goal that is not a number")
+        for table, joints in self._by_table.items():
+            caps = {joint: joint.cap_for(wanted[joint].max_torque) if self._enabled else 0 for joint in joints}
+            self._command(table, caps, wanted)
+
+    def stop(self) -> None:
+        self._enabled = False
+        with suppress(Fault):
+            # An exchange that was cut off can swallow what follows it, but for no longer than it would have lasted.
+            for _ in range(2 + int(self._tick_time() / self._bus.write_time(Table1.torque_enable, len(self._joints)))):
+                for table, joints in self._by_table.items():
+                    self._write(table.torque_enable, dict.fromkeys(joints, 0))
+            self._write(Table1.output_cap, dict.fromkeys(self._by_table.get(Table1, []), 0))
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        try:
+            for _ in range(_CLOSING_TRIES):
+                self.stop()
+                with suppress(Fault):
+                    if self._all_limp():
+                        break
+        finally:
+            self._bus.close()
+
+    def _command(self, table: Table, caps: Mapping[ServoJoint, int], goals: Mapping[ServoJoint, JointGoal]) -> None:
+        if table is Table1:
+            # The cap goes with the goal, and a goal turns the torque on: so one last, with no cap, and then no more.
+            driven = [joint for joint, cap in caps.items() if cap or joint.output_cap]
+            new_caps = {joint: caps[joint] for joint in driven}
+        else:
+            driven = [joint for joint, cap in caps.items() if cap]
+            new_caps = {joint: caps[joint] for joint in driven if caps[joint] != joint.output_cap}
+        data = {joint.id: joint.goal_for(goals[joint].angle, caps[joint]) for joint in driven}
+        if table is not Table1:
+            self._write(table.output_cap, new_caps)
+        self._bus.write_group(table.goal, data)
+        switches = {
+            joint: bool(cap)
+            for joint, cap in caps.items()
+            if joint.torque_on != bool(cap) or not driven or (joint in driven and not cap)
+        }
+        self._write(table.torque_enable, switches)
+        for joint, cap in caps.items():
+            joint.torque_on, joint.output_cap = bool(cap), new_caps.get(joint, joint.output_cap)
+
+    def _write(self, register: Register, values: Mapping[ServoJoint, int]) -> None:
+        self._bus.write_group(register, {joint.id: register.encode(value) for joint, value in values.items()})
+
+    def _take(self, joint: ServoJoint, report: Reply | None, asked: float, answered: float) -> str | None:
+        """Believe a report, or say why not."""
+        if report is None:
+            return "does not answer, or its replies are damaged or late"
+        joint.check_alarms(report)
+        if report.error:
+            return f"answers with the error byte {report.error:#04x}"
+        if self._enabled:
+            joint.check_set_up(report)
+        stamp = joint.stamp_of(report, asked, answered)
+        if doubt := joint.doubt_time(stamp):
+            return doubt
+        if not joint.note_switches(report) and self._enabled:
+            return "does not follow its commands"
+        joint.believe(report, stamp)
+        return None
+
+    def _start_afresh(self) -> None:
+        for joint in self._joints:
+            asked = self._clock.now()
+            report = fetch(self._bus, joint, joint.model.table.report)
+            joint.check_alarms(report)
+            joint.note_switches(report)
+            joint.believe(report, joint.stamp_of(report, asked, self._clock.now()))
+
+    def _all_limp(self) -> bool:
+        switches = {joint.id: joint.model.table.torque_enable for joint in self._joints}
+        replies = self._bus.read_group(switches)
+        return all(id in replies and not replies[id].unsigned(switch) for id, switch in switches.items())
+
+    def _tick_time(self) -> float:
+        writes = (self._bus.write_time(table.goal, len(joints)) for table, joints in self._by_table.items())
+        return self._bus.read_time(self._reports.values()) + sum(writes)
+
+    def _check_period(self, baud: int) -> None:
+        if (needed := self._tick_time()) > self._period:
+            raise Fault(
+                self._name,
+                f"at {baud} baud a read and a write take {needed * 1000:.1f} ms, but they are due every "
+                f"{self._period * 1000:g} ms; set the servos and the rig to a higher baud",
+            )
+
+
+def _describe(joint: ServoJoint) -> str:
+    lacks = ", no watchdog" * (not joint.has_watchdog) + ", too old to tell when frozen" * (not joint.has_tick)
+    return f"{joint.label}: {joint.model.name}, firmware {joint.firmware}{lacks}"

@@ -1,0 +1,134 @@
+"""Servos on one line: who hears an instruction, what each does about it, and when each answers."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from asobi.hardware.emulators.dynamixel.firmware import Firmware1, Firmware2
+from asobi.hardware.emulators.dynamixel.packets import (
+    BROADCAST,
+    Error,
+    Instruction,
+    Packet,
+    Protocol1,
+    Protocol2,
+    Refusal,
+)
+from asobi.hardware.emulators.dynamixel.servo import EmulatedServo
+from asobi.hardware.emulators.dynamixel.tables import MODELS
+from asobi.hardware.emulators.interface import Joint
+from asobi.hardware.emulators.wire import Wire
+from asobi.rigs.parts import Servo, ServoBus
+
+_DELAY_UNIT = 2e-6  # s
+_REBOOT_TIME = 0.1  # s; assumed
+_CLEAR_TURNS = bytes.fromhex("01 44 58 4C 22")
+_LEVEL_NEEDED: dict[int, int] = {Instruction.PING: 0, Instruction.READ: 1}  # Status Return Level; 2 for the rest
+_GROUP_READS = (Instruction.SYNC_READ, Instruction.BULK_READ)
+_GROUP_WRITES = (Instruction.SYNC_WRITE, Instruction.BULK_WRITE)
+
+
+class ServoBusEmulator:
+    """Factory-fresh servos, but for their ids and the bus's protocol. `heard` counts the packets by instruction."""
+
+    def __init__(self, bus: ServoBus, servos: Sequence[tuple[Servo, Joint]], seed: int = 0) -> None:
+        self.wire = Wire(bus.baud)
+        self.port = self.wire.port
+        self.heard: Counter[int] = Counter()
+        self.servos: dict[int, EmulatedServo] = {}
+        self._framing = Protocol1() if bus.protocol == 1 else Protocol2()
+        random = Random(seed)
+        for servo, joint in servos:
+            if "protocol" in MODELS[servo.model].registers:
+                self.servos[servo.id] = Firmware2(servo, joint, random)
+                self.servos[servo.id]["protocol"] = bus.protocol
+            else:
+                self.servos[servo.id] = Firmware1(servo, joint, random)
+
+    def advance(self, now: float) -> None:
+        for end, data in self.wire.receive(now):
+            for packet in self._framing.packets(data, end - len(data) * self.wire.byte_time, end):
+                self.heard[packet.instruction] += 1
+                self._handle(packet, end)
+        for servo in self.servos.values():
+            servo.run(now)
+        self.wire.deliver(now)
+
+    def close(self) -> None:
+        self.wire.unplug()
+
+    def _handle(self, packet: Packet, moment: float) -> None:
+        awake = {servo["id"]: servo for servo in self.servos.values() if servo.hears(self._framing.version, moment)}
+        in_turn = packet.id == BROADCAST and packet.instruction in _GROUP_READS
+        roll_call = packet.instruction == Instruction.PING and self._framing.version == 2
+        for part in self._parts(packet, sorted(awake)):
+            servo = awake.get(part.id)
+            reply = self._answer(servo, part) if servo else b""
+            if servo and reply and (packet.id != BROADCAST or in_turn or roll_call):
+                moment += servo["return_delay"] * _DELAY_UNIT
+                self.wire.send(reply, moment)
+                moment += len(reply) * self.wire.byte_time
+            elif in_turn:
+                return  # the rest are waiting for this one
+
+    def _parts(self, packet: Packet, ids: list[int]) -> Iterator[Packet]:
+        """A packet as the plain instructions that it amounts to, each for one servo."""
+        if packet.id != BROADCAST:
+            yield packet
+        elif packet.intact and packet.instruction in self._framing.instructions:
+            if packet.instruction in _GROUP_READS + _GROUP_WRITES:
+                yield from self._members(packet.instruction, packet.parameters)
+            else:
+                yield from (packet._replace(id=id) for id in ids)
+
+    def _members(self, instruction: int, rest: bytes) -> Iterator[Packet]:
+        width = self._framing.width
+        if instruction == Instruction.BULK_READ and self._framing.version == 1:
+            for count, id, address in zip(rest[1::3], rest[2::3], rest[3::3], strict=False):
+                yield Packet(id, Instruction.READ, bytes([address, count]), True)
+            return
+        shared = 2 * width if instruction in (Instruction.SYNC_READ, Instruction.SYNC_WRITE) else 0
+        span, rest = rest[:shared], rest[shared:]
+        while rest:
+            id, rest = rest[0], rest[1:]
+            if not shared:
+                span, rest = rest[: 2 * width], rest[2 * width :]
+            count = int.from_bytes(span[width:], "little")
+            if instruction in _GROUP_READS:
+                yield Packet(id, Instruction.READ, span, True)
+            else:
+                yield Packet(id, Instruction.WRITE, span[:width] + rest[:count], len(rest) >= count)
+                rest = rest[count:]
+
+    def _answer(self, servo: EmulatedServo, packet: Packet) -> bytes:
+        answers = servo["status_return_level"] >= _LEVEL_NEEDED.get(packet.instruction, 2)
+        try:
+            data, error = self._obey(servo, packet), Error.NONE
+        except Refusal as refusal:
+            data, error = b"", refusal.error
+        return self._framing.reply(packet.id, error, servo.alarms, data) if answers else b""
+
+    def _obey(self, servo: EmulatedServo, packet: Packet) -> bytes:
+        if not packet.intact:
+            raise Refusal(Error.CHECKSUM)
+        width = self._framing.width
+        address, rest = int.from_bytes(packet.parameters[:width], "little"), packet.parameters[width:]
+        match packet.instruction if packet.instruction in self._framing.instructions else None:
+            case Instruction.PING:
+                if self._framing.version == 2:
+                    return servo["model"].to_bytes(2, "little") + bytes([servo["firmware"]])
+            case Instruction.READ if len(rest) == width:
+                return servo.read(address, int.from_bytes(rest, "little"))
+            case Instruction.WRITE if rest:
+                servo.write(address, rest)
+            case Instruction.REG_WRITE if rest:
+                servo.stage(address, rest)
+            case Instruction.ACTION:
+                servo.act()
+            case Instruction.REBOOT if isinstance(servo, Firmware2):
+                servo.brown_out(_REBOOT_TIME)
+            case Instruction.CLEAR if packet.parameters == _CLEAR_TURNS:
+                servo.clear_turns()
+            case _:
+                raise Refusal(Error.INSTRUCTION)
+        return b""

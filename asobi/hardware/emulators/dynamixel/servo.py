@@ -1,0 +1,194 @@
+"""What the two firmwares share: a table of registers, and a motor that pulls a joint towards a moving target."""
+
+import math
+from abc import ABC, abstractmethod
+from random import Random
+from typing import Literal
+
+from asobi.hardware.emulators.dynamixel.packets import Error, Refusal
+from asobi.hardware.emulators.dynamixel.tables import MODELS
+from asobi.hardware.emulators.interface import Joint
+from asobi.rigs.parts import Servo
+
+Alarm = Literal["voltage", "overheating", "overload"]
+
+TURN = 4096  # steps
+RPM = math.tau / 60  # rad/s
+_STEP = math.tau / TURN  # rad
+_CENTRE = 2048
+_TICKS = 32768  # ms after which the Realtime Tick starts again
+_ALARM_BITS = {"voltage": 0x01, "overheating": 0x04, "overload": 0x20}  # the same in both firmwares
+_EFFORT_NOISE = 0.01  # of the stall torque, one standard deviation; assumed
+_LIMP = (0.0, 0.0, 0.0)
+
+
+class EmulatedServo(ABC):
+    """`servo["p_gain"]` gets or sets a register behind the firmware's back. Only position control moves the joint."""
+
+    silent = False
+    """It neither hears nor answers, as if its data wire were cut."""
+    frozen = False
+    """It answers with its last readings."""
+
+    def __init__(self, servo: Servo, joint: Joint, random: Random) -> None:
+        self._sign, self._offset = servo.sign, math.radians(servo.offset)
+        self._joint, self._random = joint, random
+        self._model = MODELS[servo.model]
+        self._registers = self._model.registers
+        self._names = {register.address: name for name, register in self._registers.items()}
+        self._ram = self._registers["torque_enable"].address
+        self._memory = bytearray(max(register.address + register.size for register in self._registers.values()))
+        self._now = 0.0
+        self._pull: tuple[float, float, float] | None = None
+        self._reset(0)
+        self["id"] = servo.id
+        self.brown_out(0.0)
+
+    def __getitem__(self, name: str) -> int:
+        address, size, _, _, signed = self._registers[name]
+        return int.from_bytes(self._memory[address : address + size], "little", signed=signed)
+
+    def __setitem__(self, name: str, value: int) -> None:
+        address, size, *_ = self._registers[name]
+        self._memory[address : address + size] = (value % 256**size).to_bytes(size, "little")
+        self._settled = False
+
+    def alarm(self, kind: Alarm) -> None:
+        """Raise an alarm whose cause stays until the next restart."""
+        self.alarms |= _ALARM_BITS[kind]
+        self._shut_down()
+
+    def brown_out(self, silence: float = 0.01) -> None:
+        """Restart with the RAM reset, deaf for `silence` seconds."""
+        self._reset(self._ram)
+        self.alarms = 0
+        self._started = self._last_packet = self._now + silence
+        self._staged: dict[str, int] = {}
+        self._target: float | None = None  # steps; None while the motor is off
+        self._fold()
+        self["goal_position"] = round(self._position())
+        self._power_up()
+
+    def hears(self, protocol: int, moment: float) -> bool:
+        """Whether it takes in a packet that ends at `moment`. Any such packet feeds the watchdog."""
+        self.run(moment)
+        if self.silent or moment < self._started or protocol != self._protocol():
+            return False
+        self._last_packet = moment
+        return True
+
+    def read(self, address: int, count: int) -> bytes:
+        if address + count > len(self._memory):
+            raise Refusal(Error.ACCESS)
+        if not self.frozen:
+            _, speed, torque = self._joint.state()
+            share = self._sign * torque / self._model.stall_torque
+            if self._target is not None:
+                share += self._random.gauss(0.0, _EFFORT_NOISE)
+            self["tick"] = int((self._now - self._started) * 1000) % _TICKS
+            self._report(round(self._position()), self._sign * speed / RPM, min(max(share, -1.0), 1.0))
+        return bytes(self._memory[address : address + count])
+
+    def write(self, address: int, data: bytes) -> None:
+        self._apply(self._checked(address, data))
+
+    def stage(self, address: int, data: bytes) -> None:
+        self._staged = self._checked(address, data)
+        self["registered"] = 1
+
+    def act(self) -> None:
+        if not self["registered"]:
+            raise Refusal(Error.INSTRUCTION)
+        self["registered"] = 0
+        self._apply(self._staged)
+
+    def clear_turns(self) -> None:
+        if self._target not in (None, self["goal_position"]):
+            raise Refusal(Error.FAILED)
+        self._fold()
+        self._target, self["goal_position"] = None, round(self._position())
+
+    def run(self, now: float) -> None:
+        """Move the target on to where the speed cap lets it be by `now`."""
+        elapsed, self._now = max(now - self._now, 0.0), max(now, self._now)
+        if self._settled:
+            return
+        duty_per_radian, max_duty, rpm = self._drive()
+        pull = _LIMP
+        if max_duty:
+            goal, stall = self["goal_position"], self._model.stall_torque
+            reach = min(rpm or math.inf, self._model.free_speed) * RPM / _STEP * elapsed
+            start = self._position() if self._target is None else self._target
+            self._target = min(max(goal, start - reach), start + reach)
+            angle = (self._target + self._turns * TURN - _CENTRE) * _STEP - self._offset
+            pull = (self._sign * angle, duty_per_radian * stall, max_duty * stall)
+            self._settled = self._target == goal
+        else:
+            self._target, self._settled = None, True
+        if pull != self._pull:
+            self._pull = pull
+            self._joint.hold(*pull)
+
+    def _position(self) -> float:
+        return _CENTRE + (self._sign * self._joint.state()[0] + self._offset) / _STEP - self._turns * TURN
+
+    def _fold(self) -> None:
+        self._turns = 0
+        self._turns = round(self._position()) // TURN
+
+    def _reset(self, start: int) -> None:
+        for name, register in self._registers.items():
+            if register.address >= start:
+                self[name] = register.default
+
+    def _checked(self, address: int, data: bytes) -> dict[str, int]:
+        values = {}
+        while data:
+            name = self._names.get(address)
+            if name is None or (address < self._ram and self._locked()):
+                raise Refusal(Error.ACCESS)
+            _, size, _, accepts, signed = self._registers[name]
+            if accepts is None:
+                raise Refusal(Error.ACCESS)
+            if len(data) < size:
+                raise Refusal(Error.LENGTH)
+            values[name] = value = int.from_bytes(data[:size], "little", signed=signed)
+            if not accepts[0] <= value <= accepts[1]:
+                raise Refusal(Error.RANGE)
+            self._check(name, value)
+            address, data = address + size, data[size:]
+        return values
+
+    def _apply(self, values: dict[str, int]) -> None:
+        for name, value in values.items():
+            self._store(name, value)
+        self._shut_down()
+
+    @abstractmethod
+    def _protocol(self) -> int: ...
+
+    @abstractmethod
+    def _power_up(self) -> None: ...
+
+    @abstractmethod
+    def _locked(self) -> bool:
+        """Whether the EEPROM refuses writes."""
+
+    @abstractmethod
+    def _check(self, name: str, value: int) -> None:
+        """Raise `Refusal` if other registers rule the value out."""
+
+    @abstractmethod
+    def _store(self, name: str, value: int) -> None: ...
+
+    @abstractmethod
+    def _shut_down(self) -> None:
+        """Do what the alarms call for."""
+
+    @abstractmethod
+    def _drive(self) -> tuple[float, float, float]:
+        """The duty per radian of error, the most duty, and the speed cap in rpm, which is 0 if there is none."""
+
+    @abstractmethod
+    def _report(self, position: int, rpm: float, share: float) -> None:
+        """Set the readings. `share` is of the stall torque."""

@@ -1,0 +1,143 @@
+"""Every register of each model, and its motor at 12 V, from ROBOTIS's e-Manual."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from asobi.rigs.parts import ServoModel
+
+
+class Register(NamedTuple):
+    address: int
+    size: int
+    default: int = 0
+    accepts: tuple[int, int] | None = None
+    """The least and the most that may be written. None if it is read-only."""
+    signed: bool = False
+
+
+@dataclass(frozen=True)
+class Model:
+    registers: dict[str, Register]
+    stall_torque: float  # N m
+    free_speed: float  # rpm
+    stall_effort: float  # what the load or current register reads at the stall torque
+
+
+_FLAG, _BYTE, _GAIN_1, _GAIN_2 = (0, 1), (0, 255), (0, 254), (0, 16383)
+_TEN_BITS, _TURN, _PWM = (0, 1023), (0, 4095), (-885, 885)
+
+
+def _table_1(number: int, **own: Register) -> dict[str, Register]:
+    return {
+        "model": Register(0, 2, number),
+        "firmware": Register(2, 1, 41),
+        "id": Register(3, 1, 1, (0, 253)),
+        "baud": Register(4, 1, 34, (0, 254)),
+        "return_delay": Register(5, 1, 250, (0, 254)),
+        "min_position": Register(6, 2, 0, _TURN),
+        "max_position": Register(8, 2, 4095, _TURN),
+        "temperature_limit": Register(11, 1, 80, (0, 99)),
+        "min_voltage": Register(12, 1, 60, (50, 250)),
+        "max_voltage": Register(13, 1, 160, (50, 250)),
+        "max_torque": Register(14, 2, 1023, _TEN_BITS),
+        "status_return_level": Register(16, 1, 2, (0, 2)),
+        "alarm_led": Register(17, 1, 36, (0, 127)),
+        "shutdown": Register(18, 1, 36, (0, 127)),
+        "multi_turn_offset": Register(20, 2, 0, (-24576, 24576), signed=True),
+        "resolution_divider": Register(22, 1, 1, (1, 4)),
+        "torque_enable": Register(24, 1, 0, _FLAG),
+        "led": Register(25, 1, 0, _FLAG),
+        "d_gain": Register(26, 1, 0, _GAIN_1),
+        "i_gain": Register(27, 1, 0, _GAIN_1),
+        "p_gain": Register(28, 1, 32, _GAIN_1),
+        "goal_position": Register(30, 2, 0, (-28672, 28672), signed=True),
+        "moving_speed": Register(32, 2, 0, (0, 2047)),
+        "torque_limit": Register(34, 2, 1023, _TEN_BITS),
+        "position": Register(36, 2, signed=True),
+        "speed": Register(38, 2),
+        "effort": Register(40, 2),
+        "voltage": Register(42, 1, 120),
+        "temperature": Register(43, 1, 35),
+        "registered": Register(44, 1),
+        "moving": Register(46, 1),
+        "lock": Register(47, 1, 0, (1, 1)),
+        "punch": Register(48, 2, 0, _TEN_BITS),
+        "tick": Register(50, 2),
+        "goal_acceleration": Register(73, 1, 0, (0, 254)),
+        **own,
+    }
+
+
+def _table_2(number: int, p_gain: int, velocity_limit: int, current_limit: int = 0) -> dict[str, Register]:
+    current = {
+        "current_limit": Register(38, 2, current_limit, (0, current_limit)),
+        "goal_current": Register(102, 2, current_limit, (-current_limit, current_limit), signed=True),
+    }
+    return {
+        "model": Register(0, 2, number),
+        "model_information": Register(2, 4),
+        "firmware": Register(6, 1, 45),
+        "id": Register(7, 1, 1, (0, 252)),
+        "baud": Register(8, 1, 1, (0, 7)),
+        "return_delay": Register(9, 1, 250, (0, 254)),
+        "drive_mode": Register(10, 1, 0, (0, 13)),
+        "operating_mode": Register(11, 1, 3, (0, 16)),
+        "secondary_id": Register(12, 1, 255, _BYTE),
+        "protocol": Register(13, 1, 2, (1, 2)),
+        "homing_offset": Register(20, 4, 0, (-1044479, 1044479), signed=True),
+        "moving_threshold": Register(24, 4, 10, _TEN_BITS),
+        "temperature_limit": Register(31, 1, 80, (0, 100)),
+        "max_voltage": Register(32, 2, 160, (95, 160)),
+        "min_voltage": Register(34, 2, 95, (95, 160)),
+        "pwm_limit": Register(36, 2, 885, (0, 885)),
+        "acceleration_limit": Register(40, 4, 32767, (0, 32767)),
+        "velocity_limit": Register(44, 4, velocity_limit, _TEN_BITS),
+        "max_position": Register(48, 4, 4095, _TURN),
+        "min_position": Register(52, 4, 0, _TURN),
+        "shutdown": Register(63, 1, 52, (0, 63)),
+        "torque_enable": Register(64, 1, 0, _FLAG),
+        "led": Register(65, 1, 0, _FLAG),
+        "status_return_level": Register(68, 1, 2, (0, 2)),
+        "registered": Register(69, 1),
+        "hardware_error": Register(70, 1),
+        "velocity_i_gain": Register(76, 2, 1920, _GAIN_2),
+        "velocity_p_gain": Register(78, 2, 100, _GAIN_2),
+        "d_gain": Register(80, 2, 0, _GAIN_2),
+        "i_gain": Register(82, 2, 0, _GAIN_2),
+        "p_gain": Register(84, 2, p_gain, _GAIN_2),
+        "feedforward_2nd_gain": Register(88, 2, 0, _GAIN_2),
+        "feedforward_1st_gain": Register(90, 2, 0, _GAIN_2),
+        "bus_watchdog": Register(98, 1, 0, (0, 127), signed=True),
+        "goal_pwm": Register(100, 2, 885, _PWM, signed=True),
+        "goal_velocity": Register(104, 4, 0, (-1023, 1023), signed=True),
+        "profile_acceleration": Register(108, 4, 0, (0, 32767)),
+        "profile_velocity": Register(112, 4, 0, (0, 32767)),
+        "goal_position": Register(116, 4, 0, (-1048575, 1048575), signed=True),
+        "tick": Register(120, 2),
+        "moving": Register(122, 1),
+        "moving_status": Register(123, 1),
+        "pwm": Register(124, 2, signed=True),
+        "effort": Register(126, 2, signed=True),
+        "speed": Register(128, 4, signed=True),
+        "position": Register(132, 4, signed=True),
+        "velocity_trajectory": Register(136, 4, signed=True),
+        "position_trajectory": Register(140, 4, signed=True),
+        "voltage": Register(144, 2, 120),
+        "temperature": Register(146, 1, 35),
+        **(current if current_limit else {}),
+    }
+
+
+_MX_64_ONLY = {
+    "current": Register(68, 2, 2048, _TURN),
+    "torque_mode": Register(70, 1, 0, _FLAG),
+    "goal_torque": Register(71, 2, 0, (0, 2047)),
+}
+
+MODELS: dict[ServoModel, Model] = {
+    "MX-28": Model(_table_1(29), 2.5, 55, 1023),
+    "MX-64": Model(_table_1(310, **_MX_64_ONLY), 6.0, 63, 1023),
+    "MX-28(2.0)": Model(_table_2(30, 850, 380), 2.5, 55, 1000),
+    "MX-64(2.0)": Model(_table_2(311, 850, 435, 1941), 6.0, 63, 4100 / 3.36),  # mA at stall / mA per unit
+    "XM430-W350": Model(_table_2(1020, 800, 200, 1193), 4.1, 46, 2300 / 2.69),
+}
