@@ -19,6 +19,9 @@ _CLOSING_TRIES = 3
 class Servos:
     """`period` is the seconds between reads, and `max_speed` is in rad/s. A fault stands until the next `enable`."""
 
+    released = False
+    """Whether `close` heard from every servo that its torque is off."""
+
     def __init__(
         self,
         name: str,
@@ -79,9 +82,9 @@ class Servos:
         for joint, goal in wanted.items():
             if math.isnan(goal.angle) or math.isnan(goal.max_torque):
                 raise joint.fault("was given a goal that is not a number")
-        for table, joints in self._by_table.items():
-            caps = {joint: joint.cap_for(wanted[joint].max_torque) if self._enabled else 0 for joint in joints}
-            self._command(table, caps, wanted)
+        if self._enabled:
+            for table, joints in self._by_table.items():
+                self._command(table, {joint: wanted[joint] for joint in joints})
 
     def stop(self) -> None:
         self._enabled = False
@@ -100,31 +103,27 @@ class Servos:
             for _ in range(_CLOSING_TRIES):
                 self.stop()
                 with suppress(Fault):
-                    if self._all_limp():
-                        break
+                    self.released = self._all_limp()
+                if self.released:
+                    break
         finally:
             self._bus.close()
 
-    def _command(self, table: Table, caps: Mapping[ServoJoint, int], goals: Mapping[ServoJoint, JointGoal]) -> None:
-        if table is Table1:
-            # The cap goes with the goal, and a goal turns the torque on: so one last, with no cap, and then no more.
-            driven = [joint for joint, cap in caps.items() if cap or joint.output_cap]
-            new_caps = {joint: caps[joint] for joint in driven}
-        else:
-            driven = [joint for joint, cap in caps.items() if cap]
-            new_caps = {joint: caps[joint] for joint in driven if caps[joint] != joint.output_cap}
-        data = {joint.id: joint.goal_for(goals[joint].angle, caps[joint]) for joint in driven}
+    def _command(self, table: Table, goals: Mapping[ServoJoint, JointGoal]) -> None:
+        caps = {joint: joint.cap_for(goal.max_torque) for joint, goal in goals.items()}
+        # In 1.0 firmware the cap goes with the goal, and a goal turns the torque on. So a joint that is going limp
+        # gets one last goal, with a cap of 0, and is switched off after it.
+        last = {joint for joint, cap in caps.items() if table is Table1 and joint.output_cap and not cap}
+        driven = {joint: cap for joint, cap in caps.items() if cap or joint in last}
+        data = {joint.id: joint.goal_for(goals[joint].angle, cap) for joint, cap in driven.items()}
+        switched = [joint for joint, cap in caps.items() if joint.torque_on != bool(cap) or joint in last or not driven]
+
         if table is not Table1:
-            self._write(table.output_cap, new_caps)
+            self._write(table.output_cap, {joint: cap for joint, cap in driven.items() if cap != joint.output_cap})
         self._bus.write_group(table.goal, data)
-        switches = {
-            joint: bool(cap)
-            for joint, cap in caps.items()
-            if joint.torque_on != bool(cap) or not driven or (joint in driven and not cap)
-        }
-        self._write(table.torque_enable, switches)
+        self._write(table.torque_enable, {joint: bool(caps[joint]) for joint in switched})
         for joint, cap in caps.items():
-            joint.torque_on, joint.output_cap = bool(cap), new_caps.get(joint, joint.output_cap)
+            joint.torque_on, joint.output_cap = bool(cap), driven.get(joint, joint.output_cap)
 
     def _write(self, register: Register, values: Mapping[ServoJoint, int]) -> None:
         self._bus.write_group(register, {joint.id: register.encode(value) for joint, value in values.items()})
