@@ -2,13 +2,20 @@
 
 from contextlib import ExitStack
 
+import pytest
+
 from asobi.hardware.clock import SteppedClock
 from asobi.hardware.devices.dynamixel import Servos
+from asobi.hardware.devices.interface import Fault, JointGoal
 from asobi.hardware.devices.link import Link
 from asobi.hardware.emulators.dynamixel import ServoBusEmulator
 from asobi.rigs.parts import Servo, ServoBus
 
 PERIOD = 0.025
+HOLD = [JointGoal(0.5, 1.0), JointGoal(-0.3, 2.0)]
+LIMP = JointGoal(0.0, 0.0)
+FIRMWARES = [("MX-28", 1), ("XM430-W350", 2), ("XM430-W350", 1)]
+MODELS = [*FIRMWARES, ("MX-64", 1), ("MX-28(2.0)", 2), ("MX-28(2.0)", 1), ("MX-64(2.0)", 2), ("MX-64(2.0)", 1)]
 
 
 class Lever:
@@ -28,6 +35,20 @@ class Lever:
         return self.angle, self.speed, self.torque
 
 
+def packet_1(id, instruction, *parameters):
+    body = [id, len(parameters) + 2, instruction, *parameters]
+    return bytes([255, 255, *body, ~sum(body) & 255])
+
+
+def packet_2(id, instruction, *parameters):
+    data, crc = bytes([255, 255, 253, 0, id, len(parameters) + 3, 0, instruction, *parameters]), 0
+    for byte in data:
+        crc ^= byte << 8
+        for _ in range(8):
+            crc = (crc << 1) ^ (0x18005 if crc & 0x8000 else 0)
+    return data + crc.to_bytes(2, "little")
+
+
 def arms(model):
     return {
         "left arm": Servo(id=1, model=model, offset=20),
@@ -45,9 +66,14 @@ class Bench(ExitStack):
         self.callback(self.emulator.close)
         self.servos, self.wire, self.heard = self.emulator.servos, self.emulator.wire, self.emulator.heard
         self.line = line.model_copy(update={"port": self.emulator.port})
-        self.clock = SteppedClock(self.emulator.advance)
+        self.clock = SteppedClock(self._advance)
         self.clock.sleep(1.0)
         self._link = None
+
+    def _advance(self, now):
+        # `Wire.receive` reads once, and one read of a pseudo-terminal can miss the later of several writes.
+        self.emulator.advance(now)
+        self.emulator.advance(now)
 
     def connect(self, servos=None, period=PERIOD, **keywords):
         self.driver = Servos("arms", self.line, servos or self.rig, period, self.clock, **keywords)
@@ -63,6 +89,19 @@ class Bench(ExitStack):
                 self.driver.write(goals)
             self.clock.sleep(start + PERIOD - self.clock.now())
         return states
+
+    def start(self):
+        """Connect, enable, and get to `HOLD`."""
+        self.connect().enable()
+        self.run(HOLD, 10)
+        return self.driver
+
+    def fault(self, goals=HOLD):
+        """Run until a read fails. Returns the message, and how long that took."""
+        onset = self.clock.now()
+        with pytest.raises(Fault) as caught:
+            self.run(goals, 40)
+        return str(caught.value), self.clock.now() - onset
 
     def exchange(self, request, wait=0.01):
         """Send bytes, or hex, with no driver, and return what has come back after `wait` seconds."""
