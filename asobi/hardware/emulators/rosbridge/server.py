@@ -1,0 +1,120 @@
+"""The bridge itself. It has no thread: all happens in `advance`."""
+
+import heapq
+import json
+import math
+import socket
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+
+from websockets.server import ServerProtocol
+
+from asobi.hardware.devices.ros.channel import KERNEL_TIMEOUT, SILENT, Channel, is_calling
+from asobi.hardware.emulators.interface import Beams, Wheels
+from asobi.hardware.emulators.rosbridge.messages import Dialect, Json, encoded
+from asobi.hardware.emulators.rosbridge.nodes import ROUNDING, TRANSPORT_DELAY, BaseNode, LidarNode, Node
+from asobi.hardware.emulators.wire import LATENESS
+from asobi.rigs.parts import Lidar, Ros, WheeledBase
+
+
+@dataclass
+class _Subscription:
+    throttle: float  # s
+    sent: float = -math.inf
+
+
+@dataclass
+class _Client:
+    channel: Channel
+    advertised: dict[str, str] = field(default_factory=dict)
+    subscriptions: dict[str, _Subscription] = field(default_factory=dict)
+
+
+class RosbridgeEmulator:
+    def __init__(self, ros: Ros, base: tuple[WheeledBase, Wheels] | None, lidar: tuple[Lidar, Beams] | None) -> None:
+        self.base = BaseNode(Dialect(ros.version), *base) if base else None
+        self.lidar = LidarNode(Dialect(ros.version), *lidar) if lidar else None
+        self._nodes: list[Node] = [node for node in (self.base, self.lidar) if node]
+        self._kinds = {topic: kind for node in self._nodes for topic, kind in node.kinds.items()}
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._address = self._listener.getsockname()
+        self.port = "ws://{}:{}".format(*self._address)
+        self._clients: list[_Client] = []
+        self._outgoing: list[tuple[float, int, str, bytes]] = []  # a heap, by the time of delivery
+        self._order = count()
+        self._closed = False
+        self._lock = threading.RLock()
+
+    def advance(self, now: float) -> None:
+        with self._lock:
+            if self._closed:
+                return
+            self._accept()
+            for client in self._clients:
+                for text in client.channel.receive():
+                    with suppress(ValueError, LookupError, TypeError, OverflowError):  # a bridge only logs these
+                        self._handle(client, json.loads(text), now)
+            self._clients = [client for client in self._clients if not client.channel.closed]
+            if self.base:
+                self.base.obey(now)
+            for node in self._nodes:
+                self._collect(node, now)
+            while self._outgoing and self._outgoing[0][0] <= now + ROUNDING:
+                due, _, topic, text = heapq.heappop(self._outgoing)
+                self._deliver(topic, text, due)
+
+    def unplug(self) -> None:
+        """Drop every connection. The nodes run on, and the bridge takes new connections."""
+        with self._lock:
+            for client in self._clients:
+                client.channel.abort()
+            self._clients = []
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self.unplug()
+            self._listener.close()
+
+    def _accept(self) -> None:
+        self._listener.settimeout(KERNEL_TIMEOUT if is_calling(self._address) else 0)
+        try:
+            connection, _ = self._listener.accept()
+        except OSError:
+            return
+        try:
+            self._clients.append(_Client(Channel(connection, ServerProtocol(logger=SILENT))))
+        except OSError:  # the caller has hung up already
+            connection.close()
+
+    def _handle(self, client: _Client, request: Json, now: float) -> None:
+        topic = request["topic"]
+        match request["op"]:
+            case "advertise":
+                client.advertised[topic] = request["type"]
+            case "unadvertise":
+                del client.advertised[topic]
+            case "publish" if self.base:
+                self.base.receive(topic, client.advertised[topic], request["msg"], now)
+            case "subscribe" if request.get("type") in (None, self._kinds[topic]):
+                client.subscriptions[topic] = _Subscription(request.get("throttle_rate", 0) / 1000)
+            case "unsubscribe":
+                del client.subscriptions[topic]
+
+    def _collect(self, node: Node, now: float) -> None:
+        for topic, message, wait in node.publish(now, self._wanted):
+            if text := encoded(topic, message, node.trouble, node.count):
+                due = now + wait + TRANSPORT_DELAY + LATENESS * (node.trouble == "late")
+                heapq.heappush(self._outgoing, (due, next(self._order), topic, text))
+
+    def _wanted(self, topic: str) -> bool:
+        return any(topic in client.subscriptions for client in self._clients)
+
+    def _deliver(self, topic: str, text: bytes, due: float) -> None:
+        for client in self._clients:
+            wish = client.subscriptions.get(topic)
+            if wish and due + ROUNDING >= wish.sent + wish.throttle and not client.channel.congested:
+                wish.sent = due
+                client.channel.send(text)

@@ -1,0 +1,394 @@
+"""The ROS drivers against the rosbridge emulator, in lock step."""
+
+import cmath
+import math
+import socket
+import threading
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from asobi.hardware.clock import SteppedClock
+from asobi.hardware.devices.interface import Fault
+from asobi.hardware.devices.link import patience
+from asobi.hardware.devices.ros import RosBase, RosLidar
+from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
+from asobi.perception.scan import Scan
+from asobi.rigs.parts import BaseTopics, Lidar, Ros, WheeledBase
+
+TICK = 0.025  # s, the supervisor's
+TIMING = 0.0075  # s: the transport delay, which no driver can see, and one poll
+
+
+class Body:
+    """Wheels that obey at once, and a lidar whose first range is 1 m more than the time in seconds."""
+
+    def __init__(self, lidar):
+        self.lidar = lidar
+        self.now, self.position, self.heading, self.speeds = 0.0, 3 - 2j, 0.5, (0.0, 0.0)
+        self.commands, self.scans, self.blind = [], 0, False
+
+    def move_to(self, now):
+        self.position += self.speeds[0] * (now - self.now) * cmath.exp(1j * self.heading)
+        self.heading += self.speeds[1] * (now - self.now)
+        self.now = now
+
+    def drive(self, *speeds):
+        self.speeds = speeds
+        self.commands.append((self.now, *speeds))
+
+    def odometry(self):
+        return self.position, self.heading, *self.speeds
+
+    def scan(self):
+        self.scans += 1
+        ranges = np.full(round(self.lidar.field_of_view / self.lidar.resolution) + 1, np.inf, np.float32)
+        if not self.blind:
+            ranges[:6] = 1 + self.now % 20, np.nan, -np.inf, 0.001, 31, 2.5
+        return Scan(0.0, -math.radians(self.lidar.field_of_view / 2), math.radians(self.lidar.resolution), ranges)
+
+
+class Bench(ExitStack):
+    def __init__(self, version=2, rate=40, origin=0.0, resolution=1.0, **topics):
+        super().__init__()
+        self.ros, self.origin, self.skew = Ros(version=version), origin, 1.0
+        self.topics = BaseTopics(**{"rate": rate, "watchdog": 0.2} | topics)
+        self.body = Body(Lidar(rate=rate, resolution=resolution))
+        emulator = RosbridgeEmulator(
+            self.ros, (WheeledBase(topics=self.topics), self.body), (self.body.lidar, self.body)
+        )
+        self.emulator = self.enter_context(closing(emulator))
+        self.clock = SteppedClock(self.advance)
+
+    def advance(self, now):
+        self.body.move_to(now)
+        self.emulator.advance(self.origin + self.skew * now)
+
+    def base(self, ros=None, **topics):
+        rig = WheeledBase(port=self.emulator.port, topics=self.topics.model_copy(update=topics))
+        return self.enter_context(closing(RosBase(rig, ros or self.ros, self.clock)))
+
+    def lidar(self, ros=None, **changes):
+        rig = self.body.lidar.model_copy(update={"port": self.emulator.port} | changes)
+        return self.enter_context(closing(RosLidar(rig, ros or self.ros, self.clock)))
+
+    def running(self, name):
+        """A driver, with the base on the move, and its node in the emulator."""
+        device = getattr(self, name)()
+        if name == "base":
+            device.enable()
+        self.run(device, 0.3)
+        return device, getattr(self.emulator, name)
+
+    def run(self, device, seconds, command=(0.4, 0.0)):
+        readings = []
+        for _ in range(round(seconds / TICK)):
+            readings.append(device.read())
+            if isinstance(device, RosBase):
+                device.drive(*command)
+            self.clock.sleep(TICK)
+        return readings
+
+    def time_to_fault(self, device, match):
+        onset = self.clock.now()
+        with pytest.raises(Fault, match=match):
+            self.run(device, 15)
+        return self.clock.now() - onset
+
+
+@pytest.fixture
+def bench(capfd, caplog):
+    """Makes benches, and holds every test to leaving no thread, socket or line of output behind."""
+
+    def resources():
+        return threading.active_count(), len(list(Path("/dev/fd").iterdir()))
+
+    before = resources()
+    with ExitStack() as benches:
+        yield lambda **settings: benches.enter_context(Bench(**settings))
+    assert resources() <= before
+    assert capfd.readouterr() == ("", "")
+    assert not caplog.get_records("call")
+
+
+both = pytest.mark.parametrize("name", ["base", "lidar"])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("stamped", [False, True])
+def test_the_base_drives_and_reports_where_it_was_when(bench, version, stamped):
+    b = bench(version=version, stamped=stamped, origin=-12345.678)
+    base = b.base()
+    assert b.body.commands == []
+    base.enable()
+    b.run(base, 1.0, (0.5, 0.0))
+    state, ((started, *speeds),) = base.read(), b.body.commands
+    assert speeds == [0.5, 0.0]
+    assert (state.speed, state.turn_rate, state.heading, state.voltage) == (0.5, 0.0, pytest.approx(0.5), None)
+    assert state.position == pytest.approx(3 - 2j + cmath.rect(0.5 * (state.time - started), 0.5), abs=0.5 * TIMING)
+    b.run(base, 2.0, (0.0, -2.0))
+    assert base.read().heading == pytest.approx(0.5 - 4 + math.tau, abs=0.1)
+    assert base.read().turn_rate == -2.0
+    assert f"ROS {version}" in base.description
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("rate", [5, 40, 100])
+def test_a_scan_has_the_topics_angles_and_the_time_of_its_middle(bench, version, rate):
+    b = bench(version=version, rate=rate, origin=987.6)
+    lidar = b.lidar()
+    for scan in b.run(lidar, 0.5):
+        assert 0 <= scan.time - (scan.ranges[0] - 1) < 2 * TIMING
+    assert np.degrees(scan.angles[[0, -1]]) == pytest.approx([-135, 135])
+    assert scan.beam_interval == pytest.approx(1 / rate / 360)
+    # NaN, -inf, an error code, beyond the maximum, a range, and +inf, which JSON cannot tell from NaN
+    np.testing.assert_equal(scan.ranges[1:7], [np.nan, np.nan, np.nan, np.inf, 2.5, np.nan])
+    assert lidar.read() is lidar.read()
+
+
+def test_the_beams_are_cast_once_for_each_scan_sent(bench):
+    b = bench()
+    b.clock.sleep(1)
+    assert b.body.scans == 0
+    lidar = b.lidar()
+    before = b.body.scans
+    assert len({scan.time for scan in b.run(lidar, 1.0)}) == b.body.scans - before == 40
+
+
+FAULTS = {
+    "lost": ({"trouble": "lost"}, "no good message"),
+    "corrupt": ({"trouble": "corrupt"}, "no good message.*the last one"),
+    "late": ({"trouble": "late"}, "no good message"),
+    "partial": ({"trouble": "partial"}, "no good message"),
+    "frozen": ({"frozen": True}, "frozen"),
+    "frozen under running stamps": ({"frozen": True, "restamps": True}, "was frozen"),
+}
+
+
+@both
+@pytest.mark.parametrize("rate", [10, 40])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_fault_is_named_in_time(bench, name, rate, fault):
+    b = bench(rate=rate)
+    device, node = b.running(name)
+    handles, words = FAULTS[fault]
+    vars(node).update(handles)
+    assert b.time_to_fault(device, f"^{name}: .*{words}") <= max(0.25, 3 / rate)
+
+
+@both
+@pytest.mark.parametrize("rate", [10, 40])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_one_bad_message_is_ridden_out(bench, name, rate, fault):
+    b = bench(rate=rate)
+    device, node = b.running(name)
+    vars(node).update(FAULTS[fault][0])
+    times = [reading.time for reading in b.run(device, 1 / rate)]
+    node.trouble, node.frozen = None, False
+    times += [reading.time for reading in b.run(device, 0.7)]
+    assert min(np.diff(times)) >= 0
+    assert max(np.diff(times)) == pytest.approx(2 / rate, abs=TIMING)
+
+
+@both
+def test_a_steady_backlog_never_passes_as_fresh(bench, name):
+    b = bench()
+    device, node = b.running(name)
+    node.trouble = "late"
+    for _ in range(5):
+        b.clock.sleep(1)
+        with pytest.raises(Fault, match=r"came 0\.5\d s late"):
+            device.read()
+
+
+@pytest.mark.parametrize("skew", [1 - 4e-4, 1 + 4e-4])
+def test_times_hold_while_the_clocks_drift_apart(bench, skew):
+    b = bench(rate=5)
+    b.skew = skew
+    lidar = b.lidar()
+    b.clock.sleep(80)  # 32 ms of drift, and nobody reading
+    scan = lidar.read()
+    assert scan.time % 20 == pytest.approx(scan.ranges[0] - 1, abs=2 * TIMING)
+
+
+def test_a_scan_with_no_return_at_all_is_not_frozen(bench):
+    b = bench()
+    b.body.blind = True
+    assert np.isnan(b.run(b.lidar(), 0.5)[-1].ranges).all()
+
+
+def test_a_base_at_rest_is_not_frozen(bench):
+    b = bench()
+    assert {state.position for state in b.run(b.base(), 2.5)} == {3 - 2j}
+    assert b.body.commands == []  # it was told to drive, but never enabled
+
+
+@both
+def test_a_dropped_connection_is_a_fault_at_once_and_for_good(bench, name):
+    b = bench()
+    device, _ = b.running(name)
+    b.emulator.unplug()
+    assert b.time_to_fault(device, f"^{name}: the connection .* is gone") == 0
+    b.clock.sleep(3)
+    assert b.time_to_fault(device, "is gone") == 0
+
+
+def test_no_command_is_replayed_after_a_drop(bench):
+    b = bench()
+    base, node = b.running("base")
+    b.emulator.unplug()
+    with pytest.raises(Fault, match="is gone"):
+        base.drive(0.7, 0.0)
+    base.stop()
+    b.run(b.base(), 3)  # the bridge is there for anyone who calls again
+    assert [command[1:] for command in b.body.commands] == [(0.4, 0.0), (0.0, 0.0)]
+    assert node.command == (0.0, 0.0)
+
+
+def test_the_watchdog_stops_a_base_whose_program_hangs(bench):
+    b = bench(watchdog=0.3)
+    base, _ = b.running("base")
+    base.drive(0.4, 0.0)
+    hung = b.clock.now()
+    b.clock.sleep(1)
+    assert b.body.commands[-1] == (pytest.approx(hung + 0.3, abs=TIMING), 0.0, 0.0)
+
+
+def test_a_base_without_a_watchdog_is_read_but_not_driven(bench):
+    b = bench(watchdog=0)
+    base = b.base()
+    with pytest.raises(Fault, match=r"^base: topics\.watchdog is 0"):
+        base.enable()
+    assert b.run(base, 0.2)[-1].speed == 0
+
+
+def test_without_a_watchdog_the_last_command_stands(bench):
+    b = bench(watchdog=0)
+    base = b.base(watchdog=0.2)
+    base.enable()
+    b.run(base, 0.1)
+    b.emulator.unplug()
+    b.clock.sleep(3)
+    assert b.emulator.base.command == (0.4, 0.0)
+
+
+@pytest.mark.parametrize("trouble", [None, "lost"])
+def test_stop_and_close_halt_the_base_before_its_watchdog_does(bench, trouble):
+    b = bench(watchdog=2)
+    base, node = b.running("base")
+    node.trouble = trouble
+    base.stop()
+    b.clock.sleep(0.002)
+    assert node.command == (0.0, 0.0)
+    b.run(base, 0.05)
+    assert node.command == (0.4, 0.0)
+    base.close()
+    assert node.command == (0.0, 0.0)
+
+
+def test_a_command_that_is_no_number_is_refused(bench):
+    base, _ = bench().running("base")
+    with pytest.raises(Fault, match=r"^base: cannot drive at nan"):
+        base.drive(math.nan, 0.0)
+
+
+@pytest.mark.parametrize("stamped", [False, True])
+def test_the_wrong_kind_of_twist_moves_nothing_and_is_named(bench, stamped):
+    b = bench(stamped=stamped)
+    base = b.base(stamped=not stamped)
+    base.enable()
+    assert b.time_to_fault(base, r"has not moved.*topics\.stamped") == pytest.approx(2, abs=2 * TICK)
+    assert b.body.commands == []
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_battery_is_read_and_a_tap_on_the_stop_switch_is_a_fault(bench, version):
+    b = bench(version=version, battery="/battery", stop_switch="/stop")
+    base, node = b.running("base")
+    node.voltage = 10.5
+    assert b.run(base, 0.1)[-1].voltage == 10.5
+    node.stop_switch = True
+    b.clock.sleep(TICK)
+    node.stop_switch = False
+    b.clock.sleep(2 * TICK)
+    assert node.command == (0.0, 0.0)
+    assert b.time_to_fault(base, "^base: the stop switch is pressed") == 0
+    node.stop_switch = True
+    assert b.time_to_fault(base, "stop switch") <= 2 * TICK
+    with pytest.raises(Fault, match="stop switch"):
+        b.base()
+
+
+def test_a_battery_that_stops_reporting_is_a_fault(bench):
+    b = bench(rate=5, battery="/battery")
+    base, node = b.running("base")
+    node.voltage = math.nan
+    assert b.time_to_fault(base, "/battery has given no voltage") == pytest.approx(10, abs=0.25)
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong", "words"),
+    [
+        ("base", {"odometry": "/odm"}, "no nav_msgs/msg/Odometry came on /odm"),
+        ("base", {"battery": "/battery"}, "no sensor_msgs/msg/BatteryState came on /battery"),
+        ("base", {"stop_switch": "/stop"}, "no std_msgs/msg/Bool came on /stop"),
+        ("base", {"ros": Ros(version=1)}, "no nav_msgs/Odometry came .* has ROS 1"),
+        ("base", {"rate": 40}, "/odom comes at 10 Hz, but topics.rate is 40"),
+        ("lidar", {"topic": "/odom"}, "no sensor_msgs/msg/LaserScan came on /odom"),
+        ("lidar", {"rate": 40}, "/scan comes at 10 Hz, but the rig's rate is 40"),
+        ("lidar", {"rate": 5}, "/scan comes at 10 Hz"),
+        ("lidar", {"resolution": 0.25}, "/scan has a beam every 1°"),
+        ("lidar", {"field_of_view": 360}, "/scan covers 271°"),
+        ("lidar", {"port": ""}, "the port '' is not a bridge's address"),
+        ("lidar", {"port": "127.0.0.1:9090"}, "the port .* is not a bridge's address"),
+    ],
+)
+def test_a_rig_that_does_not_match_the_robot_is_refused(bench, name, wrong, words):
+    with pytest.raises(Fault, match=f"^{name}: {words}"):
+        getattr(bench(rate=10), name)(**wrong)
+
+
+def test_a_lidar_that_is_frozen_from_the_start_is_refused(bench):
+    b = bench(rate=10)
+    b.emulator.lidar.frozen = True
+    with pytest.raises(Fault, match=r"^lidar: /scan has given too few good messages.*frozen"):
+        b.lidar()
+
+
+def test_a_port_with_no_bridge_behind_it_is_named(bench):
+    with socket.socket() as mute:
+        mute.bind(("127.0.0.1", 0))
+        port = f"ws://127.0.0.1:{mute.getsockname()[1]}"
+        with pytest.raises(Fault, match=f"^lidar: cannot reach {port}"):
+            bench().lidar(port=port)
+        mute.listen()
+        with pytest.raises(Fault, match="does not answer as rosbridge does"):
+            bench().lidar(port=port)
+
+
+def test_two_runs_are_the_same_bit_for_bit(bench):
+    def run():
+        b = bench(resolution=0.25)
+        base, lidar, log = b.base(), b.lidar(), []
+        base.enable()
+        for step in range(300):
+            scan = lidar.read()
+            log.append((b.clock.now(), base.read(), scan.time, scan.ranges.tobytes()))
+            base.drive(math.sin(step), math.cos(step))
+            b.clock.sleep(0.0005 * (1 + step % 10))
+        return log, b.body.commands
+
+    assert run() == run()
+
+
+def test_many_drivers_come_and_go(bench):
+    b = bench(rate=100)
+    for _ in range(20):
+        for device in b.base(), b.lidar():
+            assert b.clock.now() - device.read().time < patience(0.01)
+            device.close()
+            device.close()
+            with pytest.raises(Fault, match="is gone"):
+                device.read()
