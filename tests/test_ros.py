@@ -1,20 +1,25 @@
 """The ROS drivers against the rosbridge emulator, in lock step."""
 
 import cmath
+import json
 import math
 import socket
+import subprocess
+import sys
 import threading
-from contextlib import ExitStack, closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+from websockets.sync.client import connect
 
-from asobi.hardware.clock import SteppedClock
+from asobi.hardware.clock import SteppedClock, WallClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.link import patience
 from asobi.hardware.devices.ros import RosBase, RosLidar
-from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
+from asobi.hardware.emulators.rosbridge import RosbridgeEmulator, messages, server
 from asobi.perception.scan import Scan
 from asobi.rigs.parts import BaseTopics, Lidar, Ros, WheeledBase
 
@@ -213,6 +218,77 @@ def test_times_hold_while_the_clocks_drift_apart(bench, skew):
     assert scan.time % 20 == pytest.approx(scan.ranges[0] - 1, abs=2 * TIMING)
 
 
+@pytest.fixture
+def edit(monkeypatch):
+    """Have the emulator send something else in one field, for the next `count` messages."""
+
+    def start(path, value, count=math.inf):
+        encoded, edited = server.encoded, []
+
+        def spoiled(topic, message, *rest):
+            if len(edited) < count:
+                edited.append(topic)
+                message = fields = json.loads(json.dumps(message))
+                *parents, last = path.split(".")
+                for parent in parents:
+                    fields = fields[parent]
+                fields[last] = value
+            return encoded(topic, message, *rest)
+
+        monkeypatch.setattr(server, "encoded", spoiled)
+
+    return start
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "value", "words"),
+    [
+        ("base", "twist.twist.linear.x", math.nan, "had no number in 'x'"),
+        ("base", "pose.pose.position.y", "1.0", "had no number in 'y'"),
+        ("base", "pose.pose.orientation.w", 0.0, "had an orientation that is no rotation"),
+        ("base", "pose", {}, "had no field 'pose'"),
+        ("base", "header", None, "was malformed"),
+        ("lidar", "ranges", [1.0] * 135, "had 135 ranges for 271 angles"),
+        ("lidar", "ranges", None, "had 1 ranges"),
+        ("lidar", "ranges", ["far"] * 271, "was malformed"),
+        ("lidar", "angle_increment", 0, "was malformed"),
+        ("lidar", "range_max", 0.0, "had a range_max that is not above"),
+        ("lidar", "header.stamp", {"sec": 0, "nanosec": 0}, "had a stamp that stood still or went back"),
+    ],
+)
+def test_a_message_that_makes_no_sense_never_becomes_data(bench, edit, name, path, value, words):
+    b = bench()
+    device, _ = b.running(name)
+    onset = b.clock.now()
+    edit(path, value)
+    assert max(reading.time for reading in b.run(device, 0.1)) < onset + TIMING
+    assert b.time_to_fault(device, f"^{name}: .*the last one {words}") <= 0.1
+
+
+@both
+def test_one_stamp_from_the_future_does_not_spoil_the_times_after_it(bench, edit, name):
+    b = bench()
+    device, _ = b.running(name)
+    edit("header.stamp.sec", 2_000_000_000, count=1)
+    assert 0 < b.clock.now() + 0.5 - b.run(device, 0.5)[-1].time < 3 * TICK
+
+
+def test_a_forward_step_of_the_ros_clock_is_ridden_out_and_a_backward_one_is_a_fault(bench, monkeypatch):
+    b = bench()
+    lidar, _ = b.running("lidar")
+    monkeypatch.setattr(messages, "ROS_EPOCH", messages.ROS_EPOCH + 3600)
+    scan = b.run(lidar, 0.5)[-1]
+    assert scan.time == pytest.approx(scan.ranges[0] - 1, abs=TIMING)
+    monkeypatch.undo()
+    assert b.time_to_fault(lidar, "went back") <= 0.25
+
+
+@pytest.mark.parametrize(("given", "taken"), [(5e-5, 5e-5), (0.0, 0.025 / 360), (0.025, 0.025 / 360)])
+def test_a_missing_or_impossible_beam_interval_is_taken_from_the_rate(bench, edit, given, taken):
+    edit("time_increment", given)
+    assert bench().lidar().read().beam_interval == pytest.approx(taken)
+
+
 def test_a_scan_with_no_return_at_all_is_not_frozen(bench):
     b = bench()
     b.body.blind = True
@@ -392,3 +468,110 @@ def test_many_drivers_come_and_go(bench):
             device.close()
             with pytest.raises(Fault, match="is gone"):
                 device.read()
+
+
+class Plain:
+    """A WebSocket client that shares none of the drivers' code. Pings keep it in step with the emulator."""
+
+    def __init__(self, bench):
+        self.bench = bench
+        with ThreadPoolExecutor(1) as pool:
+            opening = pool.submit(bench.enter_context, Plain._opened(bench.emulator.port))
+            while not opening.done():
+                bench.clock.sleep(0)
+        self.socket = opening.result()
+
+    @staticmethod
+    @contextmanager
+    def _opened(port):
+        with connect(port, proxy=None, ping_interval=None, close_timeout=0, max_queue=None) as opened:
+            yield opened
+
+    def send(self, op, topic, **fields):
+        self.socket.send(json.dumps({"op": op, "topic": topic, **fields}))
+
+    def listen(self, seconds):
+        self._settle()
+        for _ in range(round(seconds / 0.001)):
+            self.bench.clock.sleep(0.001)
+        self._settle()
+        heard = []
+        with suppress(TimeoutError):
+            while True:
+                heard.append(json.loads(self.socket.recv(timeout=0), parse_constant=pytest.fail)["msg"])
+        return heard
+
+    def _settle(self):
+        pong = self.socket.ping()
+        while not pong.wait(0.001):
+            self.bench.clock.sleep(0)
+
+
+AHEAD = {"linear": {"x": 1}}
+
+
+@pytest.mark.parametrize(
+    ("version", "stamped", "kind", "message", "obeyed"),
+    [
+        (1, False, "geometry_msgs/Twist", AHEAD, True),
+        (2, False, "geometry_msgs/msg/Twist", AHEAD, True),
+        (1, False, "geometry_msgs/msg/Twist", AHEAD, False),
+        (2, False, "geometry_msgs/msg/Twist", AHEAD | {"speed": 1}, False),
+        (2, False, "geometry_msgs/msg/Twist", {"linear": {"x": 1, "w": 0}}, False),
+        (2, False, "geometry_msgs/msg/Twist", {"linear": {"x": "1"}}, False),
+        (2, False, "geometry_msgs/msg/TwistStamped", {"twist": AHEAD}, False),
+        (2, True, "geometry_msgs/msg/Twist", AHEAD, False),
+        (2, True, "geometry_msgs/msg/TwistStamped", {"header": {"stamp": {"sec": 0}}, "twist": AHEAD}, True),
+        (2, True, "geometry_msgs/msg/TwistStamped", {"header": {"seq": 1}, "twist": AHEAD}, False),
+        (1, True, "geometry_msgs/TwistStamped", {"header": {"seq": 1}, "twist": AHEAD}, True),
+        (1, True, "geometry_msgs/TwistStamped", {"header": {"stamp": {"sec": 0}}, "twist": AHEAD}, False),
+    ],
+)
+def test_the_emulator_obeys_only_a_message_of_the_right_shape(bench, version, stamped, kind, message, obeyed):
+    b = bench(version=version, stamped=stamped)
+    client = Plain(b)
+    for rubbish in "{", "[]", '{"op": "publish"}', b"\xff":
+        client.socket.send(rubbish)
+    client.send("advertise", "/cmd_vel", type=kind)
+    client.send("publish", "/cmd_vel", msg=message)
+    assert client.listen(0.01) == []
+    assert b.emulator.base.command == (float(obeyed), 0.0)
+
+
+@pytest.mark.parametrize(("version", "fields"), [(1, ["seq", "secs", "nsecs"]), (2, ["sec", "nanosec"])])
+def test_the_emulator_spells_a_scan_as_the_bridge_does(bench, version, fields):
+    client = Plain(bench(version=version))
+    client.send("subscribe", "/scan")
+    scan = client.listen(0.1)[0]
+    stamp = scan["header"].pop("stamp")
+    assert {*scan["header"], *stamp} == {"frame_id", *fields}
+    assert stamp[fields[-2]] > 1e9
+    assert [scan["ranges"][beam] for beam in (1, 2, 5, 6)] == [None, None, 2.5, None]
+
+
+def test_the_emulator_throttles_and_ends_a_subscription_and_ignores_one_of_the_wrong_type(bench):
+    client = Plain(bench())
+    client.send("subscribe", "/odom", type="nav_msgs/Odometry")
+    assert client.listen(0.2) == []
+    client.send("subscribe", "/odom", type="nav_msgs/msg/Odometry", throttle_rate=90)
+    assert len(client.listen(1.0)) == 10
+    client.send("unsubscribe", "/odom")
+    assert client.listen(0.2) == []
+
+
+STOCK_CLIENT = """
+import sys, threading, roslibpy
+ros, moving = roslibpy.Ros(sys.argv[1], transport="twisted"), threading.Event()
+ros.run(60)
+odometry = roslibpy.Topic(ros, "/odom", "nav_msgs/msg/Odometry")
+odometry.subscribe(lambda message: message["twist"]["twist"]["linear"]["x"] == 0.25 and moving.set())
+roslibpy.Topic(ros, "/cmd_vel", "geometry_msgs/msg/Twist").publish({"linear": {"x": 0.25}})
+sys.exit(not moving.wait(60))
+"""
+
+
+def test_the_emulator_serves_stock_roslibpy_in_another_process_in_real_time(bench):
+    b, clock = bench(watchdog=0), WallClock()
+    b.callback(clock.every(0.002, lambda: b.emulator.advance(clock.now())))
+    subprocess.run([sys.executable, "-c", STOCK_CLIENT, b.emulator.port], check=True, capture_output=True)
+    assert b.emulator.base.command == (0.25, 0.0)
