@@ -102,8 +102,8 @@ class RosBase:
 
     def _send(self, speed: float, turn_rate: float) -> None:
         twist = {"linear": {"x": speed, "y": 0.0, "z": 0.0}, "angular": {"x": 0.0, "y": 0.0, "z": turn_rate}}
-        # Without a header, the bridge stamps the message by ROS's clock.
-        self._publish({"twist": twist} if self._topics.stamped else twist)
+        # The bridge stamps an empty header by ROS's clock; some releases leave a missing one at zero.
+        self._publish({"header": {}, "twist": twist} if self._topics.stamped else twist)
         self._ignored_since = min(self._ignored_since, self._clock.now()) if _moving(speed, turn_rate) else math.inf
 
     def _take_odometry(self, message: Json) -> None:

@@ -108,7 +108,10 @@ class Channel:
             if not data:
                 return True
             self._read += len(data)
-            self._protocol.receive_data(data)
+            try:
+                self._protocol.receive_data(data)
+            except StopIteration:  # a KeyboardInterrupt has ended the parser
+                return True
 
     def _flush(self) -> None:
         self._unsent += b"".join(self._protocol.data_to_send())
