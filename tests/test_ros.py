@@ -56,11 +56,11 @@ class Body:
 
 
 class Bench(ExitStack):
-    def __init__(self, version=2, rate=40, origin=0.0, resolution=1.0, **topics):
+    def __init__(self, version=2, rate=40, origin=0.0, resolution=1.0, view=270, **topics):
         super().__init__()
         self.ros, self.origin, self.skew = Ros(version=version), origin, 1.0
         self.topics = BaseTopics(**{"rate": rate, "watchdog": 0.2} | topics)
-        self.body = Body(Lidar(rate=rate, resolution=resolution))
+        self.body = Body(Lidar(rate=rate, resolution=resolution, field_of_view=view))
         emulator = RosbridgeEmulator(
             self.ros, (WheeledBase(topics=self.topics), self.body), (self.body.lidar, self.body)
         )
@@ -181,6 +181,15 @@ def test_each_fault_is_named_in_time(bench, name, rate, fault):
     handles, words = FAULTS[fault]
     vars(node).update(handles)
     assert b.time_to_fault(device, f"^{name}: .*{words}") <= max(0.25, 3 / rate)
+
+
+@pytest.mark.parametrize("phase", range(0, 83, 12))
+def test_the_deadline_holds_wherever_in_a_full_turn_the_lidar_fails(bench, phase):
+    b = bench(rate=12, view=360)  # the rate at which three periods are 250 ms, and there is least to spare
+    lidar, node = b.running("lidar")
+    b.clock.sleep(phase / 1000)
+    node.frozen = True
+    assert b.time_to_fault(lidar, "frozen") <= 0.25 - TICK
 
 
 @both

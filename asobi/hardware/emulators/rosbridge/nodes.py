@@ -11,7 +11,7 @@ from asobi.hardware.emulators.wire import Trouble
 from asobi.rigs.parts import Lidar, WheeledBase
 
 Wanted = Callable[[str], bool]
-Publication = tuple[str, Json, float]  # the topic, the message, and the seconds until the node has it ready
+Publication = tuple[str, Json, float]  # the topic, the message, and the time at which the node has it ready
 
 TRANSPORT_DELAY = 0.002  # s each way through ROS, the bridge and a wired network; an estimate
 RANGE_MIN = 0.023  # m, as urg_node gives for a UTM-30LX
@@ -28,24 +28,28 @@ class Node(ABC):
     restamps = False
     """While it is frozen, its stamps run on."""
 
-    def __init__(self, dialect: Dialect, rate: float, kinds: dict[str, str]) -> None:
-        self.kinds = kinds
+    def __init__(self, dialect: Dialect, rate: float, topic: str, kinds: dict[str, str]) -> None:
+        """`topic` carries its measurements. `kinds` gives the type of each topic that it publishes."""
+        self._topic, self.kinds = topic, kinds
         self.count = 0
         self._dialect, self._period = dialect, 1 / rate
         self._due = -math.inf
+        self._pending: deque[Publication] = deque()
         self._last: Json | None = None
 
     def publish(self, now: float, wanted: Wanted) -> Iterator[Publication]:
         if now + ROUNDING >= self._due:
             self._due = (self._due if now < self._due + self._period else now) + self._period
             self.count += 1
-            yield from self._cycle(now, wanted)
+            self._pending.extend(self._cycle(now, wanted))
+        while self._pending and self._pending[0][2] <= now + ROUNDING:
+            topic, message, ready = self._pending.popleft()
+            yield topic, self._unless_frozen(message) if topic == self._topic else message, ready
 
     @abstractmethod
     def _cycle(self, now: float, wanted: Wanted) -> Iterator[Publication]: ...
 
-    def _measurement(self, measure: Callable[[], Json]) -> Json:
-        fresh = measure()
+    def _unless_frozen(self, fresh: Json) -> Json:
         if not (self.frozen and self._last):
             self._last = fresh
         return self._last | {"header": fresh["header"]} if self.restamps else self._last
@@ -62,7 +66,7 @@ class BaseNode(Node):
             topics.battery: dialect.kind("sensor_msgs", "BatteryState"),
             topics.stop_switch: dialect.kind("std_msgs", "Bool"),
         }
-        super().__init__(dialect, topics.rate, {topic: kind for topic, kind in kinds.items() if topic})
+        super().__init__(dialect, topics.rate, topics.odometry, {topic: kind for topic, kind in kinds.items() if topic})
         self.voltage = rig.low_battery + CHARGE
         self.command = (0.0, 0.0)
         """The speed and turn rate in force."""
@@ -96,11 +100,11 @@ class BaseNode(Node):
     def _cycle(self, now: float, wanted: Wanted) -> Iterator[Publication]:
         topics = self._topics
         if wanted(topics.odometry):
-            yield topics.odometry, self._measurement(lambda: self._odometry(now)), 0.0
+            yield topics.odometry, self._odometry(now), now
         if wanted(topics.battery):
-            yield topics.battery, {"header": self._dialect.header(now, "", self.count), "voltage": self.voltage}, 0.0
+            yield topics.battery, {"header": self._dialect.header(now, "", self.count), "voltage": self.voltage}, now
         if wanted(topics.stop_switch):
-            yield topics.stop_switch, {"data": self.stop_switch}, 0.0
+            yield topics.stop_switch, {"data": self.stop_switch}, now
 
     def _odometry(self, now: float) -> Json:
         position, heading, speed, turn_rate = self._wheels.odometry()
@@ -119,13 +123,13 @@ class BaseNode(Node):
 
 class LidarNode(Node):
     def __init__(self, dialect: Dialect, rig: Lidar, beams: Beams) -> None:
-        super().__init__(dialect, rig.rate, {rig.topic: dialect.kind("sensor_msgs", "LaserScan")})
+        super().__init__(dialect, rig.rate, rig.topic, {rig.topic: dialect.kind("sensor_msgs", "LaserScan")})
         self._rig, self._beams = rig, beams
 
     def _cycle(self, now: float, wanted: Wanted) -> Iterator[Publication]:
         if wanted(self._rig.topic):
-            message = self._measurement(lambda: self._scan(now))
-            yield self._rig.topic, message, message["time_increment"] * (len(message["ranges"]) - 1) / 2
+            message = self._scan(now)
+            yield self._rig.topic, message, now + message["time_increment"] * (len(message["ranges"]) - 1) / 2
 
     def _scan(self, middle: float) -> Json:
         scan = self._beams.scan()

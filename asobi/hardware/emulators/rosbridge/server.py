@@ -104,9 +104,9 @@ class RosbridgeEmulator:
                 del client.subscriptions[topic]
 
     def _collect(self, node: Node, now: float) -> None:
-        for topic, message, wait in node.publish(now, self._wanted):
+        for topic, message, ready in node.publish(now, self._wanted):
             if text := encoded(topic, message, node.trouble, node.count):
-                due = now + wait + TRANSPORT_DELAY + LATENESS * (node.trouble == "late")
+                due = ready + TRANSPORT_DELAY + LATENESS * (node.trouble == "late")
                 heapq.heappush(self._outgoing, (due, next(self._order), topic, text))
 
     def _wanted(self, topic: str) -> bool:
