@@ -11,9 +11,23 @@ from asobi.core.registry import ENTRIES
 
 ROOT = Path(__file__).parents[1]
 
-# Every environment on every backend, and with each other kind of observation.
-VARIANTS = [(entry.id, {"backend": backend}) for entry in ENTRIES for backend in entry.worlds]
+# Every environment on every simulated backend, and with each other kind of observation.
+VARIANTS = [(entry.id, {"backend": backend}) for entry in ENTRIES for backend in entry.worlds if backend != "robot"]
 VARIANTS += [("asobi/TagArena-v0", {"observation": "lidar"})]
+
+
+def is_slow(options):
+    """PyBullet is thousands of times slower than a batch of the fast world, so its checks take fewer steps."""
+    return options.get("backend") == "bullet"
+
+
+def lively(env_id, options, size):
+    """What chooses actions, from observations, so that episodes end in every way: the baseline, if steps are few."""
+    if is_slow(options):
+        baseline = asobi.load_policy("baseline", env_id)
+        return lambda observations: baseline.predict(observations)[0]
+    actions = iter(forward_actions(0, 1000, size))
+    return lambda observations: next(actions)
 
 
 def python(code, *arguments, **settings):
@@ -47,8 +61,12 @@ def fingerprint(env, seed, episodes=5):
     return digest.hexdigest()
 
 
+def make_brief(env_id, options):
+    return gym.make(env_id, **options, **({"max_episode_steps": 25} if is_slow(options) else {}))
+
+
 def fingerprint_of(env_id, options, seed):
-    return fingerprint(gym.make(env_id, **options), seed)
+    return fingerprint(make_brief(env_id, options), seed)
 
 
 class Constant:

@@ -81,7 +81,7 @@ def test_play_writes_the_evaluations_episodes_side_by_side(cli, entry):
         ("eval Tag-v0 learned --set num_envs=3", "not one of the environment's options"),
         ("eval Tag-v0 learned --set max_episode_steps=soon", "max_episode_steps"),
         ("eval Tag-v0 learned --set tracks=none.csv", "cannot read none.csv"),
-        ("eval Tag-v0 learned --backend bullet", "unknown backend"),
+        ("eval Tag-v0 learned --backend bulet", "did you mean 'bullet'"),
         ("train Tag-v0 --algo dqn", "ppo, sac"),
         ("train Tag-v0 --init nobody", "unknown policy"),
         ("train Tag-v0 --param gama=0.9", "did you mean 'gamma'"),

@@ -7,12 +7,25 @@ import os
 import pickle
 import shutil
 import tracemalloc
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
-from helpers import ROOT, VARIANTS, Constant, fingerprint, fingerprint_of, forward_actions, mean, python
+from helpers import (
+    ROOT,
+    VARIANTS,
+    Constant,
+    fingerprint,
+    fingerprint_of,
+    forward_actions,
+    is_slow,
+    lively,
+    make_brief,
+    mean,
+    python,
+)
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 import asobi
@@ -39,8 +52,14 @@ def test_returns_are_plain_python_and_share_no_memory(env_id, options):
 
 
 def test_every_observation_field_varies_and_keeps_its_bounds(env_id, options):
-    env = gym.make_vec(env_id, 256, **options)
-    observations = np.concatenate([env.reset(seed=0)[0], *(env.step(a)[0] for a in forward_actions(0, 400, 256))])
+    size, steps = (4, 200) if is_slow(options) else (256, 400)
+    env, choose = gym.make_vec(env_id, size, **options), lively(env_id, options, size)
+    batches = [env.reset(seed=0)[0]]
+    for _ in range(steps):
+        batches.append(env.step(choose(batches[-1]))[0])
+    env.reset(seed=0)
+    batches += [env.step(actions)[0] for actions in forward_actions(0, 60 * is_slow(options), size)]
+    observations = np.concatenate(batches)
     names = np.array(list(env.batch.task.observation_layout.fields))
     assert not list(names[np.ptp(observations, axis=0) == 0])
     space = env.single_observation_space
@@ -48,9 +67,10 @@ def test_every_observation_field_varies_and_keeps_its_bounds(env_id, options):
 
 
 def test_reward_is_the_sum_of_its_terms(env_id, options):
-    env = gym.make_vec(env_id, 64, **options)
+    size = 2 if is_slow(options) else 64
+    env = gym.make_vec(env_id, size, **options)
     env.reset(seed=0)
-    for actions in forward_actions(0, 200, 64):
+    for actions in forward_actions(0, 200, size):
         _, rewards, _, _, info = env.step(actions)
         assert rewards == pytest.approx(sum(values for name, values in info.items() if name.startswith("reward_")))
 
@@ -67,7 +87,7 @@ def test_a_new_process_repeats_five_episodes_bit_for_bit(env_id, options):
 
 
 def test_a_used_env_matches_a_new_one(env_id, options):
-    env = gym.make(env_id, **options)
+    env = make_brief(env_id, options)
     fingerprint(env, 1, episodes=20)
     assert fingerprint(env, 7) == fingerprint_of(env_id, options, 7)
 
@@ -83,7 +103,7 @@ def test_two_envs_do_not_disturb_each_other(env_id, options):
             other.step(action)
             return super().step(action)
 
-    other, env = gym.make(env_id, **options), gym.make(env_id, **options)
+    other, env = make_brief(env_id, options), make_brief(env_id, options)
     assert fingerprint(Disturbed(env), 7) == fingerprint_of(env_id, options, 7)
     other.close()
     assert fingerprint(env, 7) == fingerprint_of(env_id, options, 7)
@@ -103,8 +123,8 @@ def test_a_copy_carries_on_from_mid_episode(env_id, options, clone):
 @pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
 def test_child_processes_play_the_same_after_the_parent_has(env_id, options, method):
     code = f"""
-import multiprocessing, gymnasium, helpers
-env = gymnasium.make({env_id!r}, **{options})
+import multiprocessing, helpers
+env = helpers.make_brief({env_id!r}, {options})
 print(helpers.fingerprint(env, 7))
 with multiprocessing.get_context({method!r}).Pool(1) as pool:
     print(pool.apply(helpers.fingerprint, (env, 7)))
@@ -122,14 +142,16 @@ def test_memory_is_flat_over_resets_and_new_envs(env_id, options):
             with gym.make(env_id, **options) as other:
                 other.reset()
         gc.collect()
-        return tracemalloc.get_traced_memory()[0]
+        resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        return resident if is_slow(options) else tracemalloc.get_traced_memory()[0]
 
     env = gym.make(env_id, **options)
     use(10, 2)
-    tracemalloc.start()
+    if not is_slow(options):  # an engine's own memory shows only in the process's size
+        tracemalloc.start()
     try:
         before = use(10, 10)
-        assert use(2000, 100) - before < 50_000
+        assert use(2000, 100) - before < (10_000_000 if is_slow(options) else 50_000)
     finally:
         tracemalloc.stop()
 
@@ -160,7 +182,7 @@ def test_rendering_needs_no_display_and_leaves_the_episode_alone(env_id, options
             return super().step(action)
 
     monkeypatch.delenv("DISPLAY", raising=False)
-    frames, env = [], gym.make(env_id, render_mode="rgb_array", max_episode_steps=15, **options)
+    frames, env = [], gym.make(env_id, render_mode="rgb_array", max_episode_steps=6, **options)
     assert fingerprint(Watched(env), 7, 2) == fingerprint(env, 7, 2)
     assert (frames[0].dtype, frames[0].shape[2]) == (np.uint8, 3)
     assert not np.array_equal(frames[0], frames[5])
@@ -200,9 +222,11 @@ def test_a_wrong_option_names_the_nearest_right_one(env_id, options):
 
 
 def test_no_fixed_action_nor_chance_reaches_the_baseline(env_id, options):
-    baseline = asobi.evaluate(env_id, "baseline", 300, backend=options.get("backend", "fast"))
-    fixed = [Constant(*action) for action in itertools.product((0, 0.5, 1), (-1, 0, 0.3, 1))]
+    episodes = 5 if is_slow(options) else 300
+    baseline = asobi.evaluate(env_id, "baseline", episodes, backend=options.get("backend", "fast"))
+    actions = [(0, 0), (0, 1), (1, 1)] if is_slow(options) else itertools.product((0, 0.5, 1), (-1, 0, 0.3, 1))
+    fixed = [Constant(*action) for action in actions]
     for trick in ["random", *fixed]:
-        result = asobi.evaluate(env_id, trick, 300, **options)
+        result = asobi.evaluate(env_id, trick, episodes, **options)
         assert mean(result, "return") < mean(baseline, "return")
         assert mean(result, "success") < mean(baseline, "success")

@@ -9,7 +9,7 @@ from helpers import ROOT, Constant, field, forward_actions, history, mean, truth
 import asobi
 from asobi.envs.people import gait
 from asobi.envs.tag import players as minds
-from asobi.envs.tag.sensing import DROPOUT
+from asobi.envs.tag.sensing import TORSOS
 
 ARENA = "asobi/TagArena-v0"
 EXACT = {"noise": 0, "latency": 0}
@@ -93,8 +93,10 @@ def test_noise_scales_the_errors_and_the_dropouts(noise):
     env.reset(seed=0)
     actual, detections = offsets(truth(env))[:, 0], env.batch.world.sensed.records["detections"][:, 0]
     in_view = np.abs(np.angle(actual)) < np.radians(135)
-    assert 1 - detections["valid"][in_view].mean() == pytest.approx(noise * DROPOUT, abs=0.01)
-    errors = ((detections["position"] - actual) / (0.02 + 0.003 * np.abs(actual)))[detections["valid"]]
+    assert 1 - detections["valid"][in_view].mean() == pytest.approx(noise * TORSOS.dropout, abs=0.005)
+    errors = ((detections["position"] - actual) / (TORSOS.error + TORSOS.growth * np.radians(0.25) * np.abs(actual)))[
+        detections["valid"]
+    ]
     assert errors.real.std() == pytest.approx(noise, abs=0.05)
 
 
@@ -181,6 +183,6 @@ def test_a_fleeing_player_runs_straight_away_and_dodges_to_either_side_when_clos
     for seed in range(20):
         mind, person = minds.Mind.zeros(1)[0], gait.Person.zeros(1)[0]
         mind["stream"]["counter"] = seed
-        minds.draw_mind(mind, minds.FLEE, 1.0)
+        minds.draw_mind(mind, minds.FLEE, 1.0, 4.0)
         angles.add(round(np.angle(minds.heading(mind, person, complex(-distance), 0.0), deg=True)))
     assert angles == degrees

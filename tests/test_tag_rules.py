@@ -17,7 +17,17 @@ TAG = "asobi/Tag-v0"
     [(0.79, 90, True), (0.81, 90, False), (0.7, 81, True), (0.7, 79, False), (0.7, 99, True), (0.7, 101, False)],
 )
 def test_a_touch_is_within_0_8_m_at_80_to_100_degrees(distance, degrees, side, touches):
-    assert is_on_an_arm(distance * np.exp(1j * side * np.radians(degrees))) == touches
+    settings = gym.make("asobi/Tag-v0").unwrapped.batch.task.settings[0]
+    assert is_on_an_arm(distance * np.exp(1j * side * np.radians(degrees)), 0.2, settings) == touches
+
+
+@pytest.mark.parametrize(
+    ("offset", "touches"),
+    [(0.95j, True), (-1.02j, False), (0.15 + 0.6j, True), (-0.19 - 0.6j, False), (0.6 + 0j, False)],
+)
+def test_a_touch_by_contact_is_a_body_pressed_against_an_arm(offset, touches):
+    settings = gym.make("asobi/TagArena-v0").unwrapped.batch.task.settings[0]
+    assert is_on_an_arm(offset, 0.2, settings) == touches
 
 
 def test_the_robot_has_the_papers_top_speeds_and_never_reverses():

@@ -178,8 +178,10 @@ def test_a_damaged_or_newer_checkpoint_is_refused(tmp_path):
 
 
 def test_tuning_finds_better_parameters_and_writes_them_as_a_policy(cli):
-    options = {"acceleration": 0.4}
-    status, output, _ = cli("tune", "Tag-v0", "--trials", 40, "--episodes", 128, "--set", "acceleration=0.4", "--json")
+    options = {"rig": {"base": {"acceleration": 0.4}}}
+    status, output, _ = cli(
+        "tune", "Tag-v0", "--trials", 40, "--episodes", 128, "--set", "rig.base.acceleration=0.4", "--json"
+    )
     found = json.loads(output)
     assert (status, found["trials"], found["levelled_off"]) == (0, 40, False)
     tuned, paper = (asobi.evaluate("Tag-v0", name, **options) for name in (found["policy"], "go-round"))

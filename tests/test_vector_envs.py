@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
-from helpers import VARIANTS, forward_actions
+from helpers import VARIANTS, forward_actions, is_slow, lively
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import asobi
@@ -16,15 +16,23 @@ SIZE = 8
 every_variant = pytest.mark.parametrize(("env_id", "options"), VARIANTS, ids=str)
 
 
+def budget(options):
+    """The environments, the steps, and the options with a time limit."""
+    size, steps, limit = (2, 200, 65) if is_slow(options) else (SIZE, 900, 130)
+    return size, steps, {**options, "max_episode_steps": limit}
+
+
 @every_variant
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_native_equals_sync_across_episode_ends(env_id, options, mode):
-    options = {**options, "max_episode_steps": 130}
-    native = gym.make_vec(env_id, SIZE, autoreset_mode=mode, **options)
-    sync = gym.make_vec(env_id, SIZE, "sync", {"autoreset_mode": mode}, **options)
-    assert data_equivalence(native.reset(seed=3), sync.reset(seed=3), exact=True)
-    endings = np.zeros(2)
-    for actions in forward_actions(0, 900, SIZE):
+    size, steps, options = budget(options)
+    native = gym.make_vec(env_id, size, autoreset_mode=mode, **options)
+    sync = gym.make_vec(env_id, size, "sync", {"autoreset_mode": mode}, **options)
+    ours = native.reset(seed=3)
+    assert data_equivalence(ours, sync.reset(seed=3), exact=True)
+    endings, choose = np.zeros(2), lively(env_id, options, size)
+    for _ in range(steps):
+        actions = choose(ours[0])
         ours, theirs = native.step(actions), sync.step(actions)
         assert data_equivalence(ours, theirs, exact=True)
         endings += ours[2].sum(), ours[3].sum()
@@ -36,15 +44,17 @@ def test_native_equals_sync_across_episode_ends(env_id, options, mode):
 
 @every_variant
 def test_sb3_adapter_equals_dummy_vec_env(env_id, options):
-    options = {**options, "max_episode_steps": 130}
+    size, steps, options = budget(options)
     ours, theirs = (
-        asobi.make_sb3_vec(env_id, SIZE, **options),
-        DummyVecEnv([lambda: gym.make(env_id, **options)] * SIZE),
+        asobi.make_sb3_vec(env_id, size, **options),
+        DummyVecEnv([lambda: gym.make(env_id, **options)] * size),
     )
     ours.seed(3), theirs.seed(3)
-    assert np.array_equal(ours.reset(), theirs.reset())
-    endings = set()
-    for actions in forward_actions(0, 900, SIZE):
+    step = [ours.reset()]
+    assert np.array_equal(step[0], theirs.reset())
+    endings, choose = set(), lively(env_id, options, size)
+    for _ in range(steps):
+        actions = choose(step[0])
         step = ours.step(actions)
         assert data_equivalence(step, theirs.step(actions), exact=True)
         endings |= {info["TimeLimit.truncated"] for info in step[3] if "terminal_observation" in info}

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -15,10 +16,13 @@ POLICY_HELP = "A name from 'asobi list', a policy file, or module:function."
 LOG_INTERVAL = 15.0  # s between lines of progress, where there is no terminal
 
 Env = Annotated[str, Argument(metavar="ENV", help="An id from 'asobi list', such as Tag-v0.")]
-Backend = Annotated[str, Option(help="The world to play in.")]
+Backend = Annotated[str, Option(help="The world to play in: fast, bullet or robot.")]
 Episodes = Annotated[int, Option(min=1, help="How many episodes.")]
 Seed = Annotated[int, Option(help="Picks the episodes. Every policy gets the same ones.")]
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
+RigOption = Annotated[
+    Path | None, Option(metavar="FILE", help="A rig file, so that the robot and the field are yours.")
+]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="An environment option. Give it as often as needed.")
 ]
@@ -35,14 +39,22 @@ def parse_pairs(pairs: list[str] | None) -> dict[str, Any]:
             value = json.loads(text) if text.startswith(("[", "{")) or text == "null" else text
         except json.JSONDecodeError as error:
             raise AsobiError(f"the value of {key} is not valid JSON: {error}") from error
-        name, dot, inner = key.partition(".")
-        if dot and isinstance(values.setdefault(name, {}), dict) and inner not in values[name]:
-            values[name][inner] = value
-        elif name in values:
+        *sections, name = key.split(".")
+        holder: Any = values
+        for section in sections:
+            holder = holder.setdefault(section, {}) if isinstance(holder, dict) else None
+        if not isinstance(holder, dict) or name in holder:
             raise AsobiError(f"{key} is given twice")
-        else:
-            values[name] = value
+        holder[name] = value
     return values
+
+
+def environment_options(pairs: list[str] | None, rig: Path | None) -> dict[str, Any]:
+    """The options from --set and --rig."""
+    options = parse_pairs(pairs)
+    if rig and "rig" in options:
+        raise AsobiError("give the rig as a file or with --set, not both")
+    return options | ({"rig": str(rig)} if rig else {})
 
 
 def print_json(value: Any) -> None:

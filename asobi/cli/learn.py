@@ -7,7 +7,17 @@ from typing import Annotated
 
 from typer import Option
 
-from asobi.cli.common import POLICY_HELP, Env, Json, Settings, parse_pairs, print_json, progress
+from asobi.cli.common import (
+    POLICY_HELP,
+    Env,
+    Json,
+    RigOption,
+    Settings,
+    environment_options,
+    parse_pairs,
+    print_json,
+    progress,
+)
 from asobi.core.errors import AsobiError, needs_extra
 from asobi.core.registry import find_entry
 
@@ -23,6 +33,7 @@ def train(
     init: Annotated[str | None, Option(metavar="POLICY", help=f"Start by imitating this. {POLICY_HELP}")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The default is runs/ENV.")] = None,
     resume: Annotated[bool, Option("--resume", help="Carry on from DIR's checkpoint, with its settings.")] = False,
+    rig: RigOption = None,
     settings: Settings = None,
     parameters: Annotated[
         list[str] | None, Option("--param", metavar="KEY=VALUE", help="A change to the recipe, such as gamma=0.98.")
@@ -35,7 +46,9 @@ def train(
     with needs_extra("train"):
         from asobi.train import training
 
-        run = training.prepare(folder, env, algo, seed, init, changes, parse_pairs(settings), resume=resume)
+        run = training.prepare(
+            folder, env, algo, seed, init, changes, environment_options(settings, rig), resume=resume
+        )
     with progress("Training", run.recipe.steps) as update:
         try:
             policy = training.train(
@@ -62,6 +75,7 @@ def tune(
     episodes: Annotated[int, Option(min=1, help="Episodes that score each trial.")] = 2048,
     seed: Annotated[int, Option(help="Picks the search and its episodes.")] = 0,
     out: Annotated[Path | None, Option(metavar="FILE", help="The default is runs/ENV-tuned.safetensors.")] = None,
+    rig: RigOption = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
@@ -72,7 +86,7 @@ def tune(
         raise AsobiError(f"--out must name a .safetensors file, not {out}")
     if steps and not algo:
         raise AsobiError("--steps needs --algo")
-    entry, options = find_entry(env), parse_pairs(settings)
+    entry, options = find_entry(env), environment_options(settings, rig)
     path = out or RUNS / f"{entry.name}-tuned.safetensors"
     if not algo and path.exists():
         raise AsobiError(f"{path} exists; remove it, or choose another --out")

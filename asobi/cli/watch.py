@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,13 +13,17 @@ from asobi.cli.common import (
     Env,
     Episodes,
     Json,
+    RigOption,
     Seed,
     Settings,
-    parse_pairs,
+    environment_options,
     print_json,
     progress,
 )
 from asobi.core.registry import ENTRIES, find_entry
+
+if TYPE_CHECKING:
+    from asobi.train.evaluation import Evaluation
 
 
 def list_environments(as_json: Json = False) -> None:
@@ -49,18 +53,28 @@ def evaluate(
     backend: Backend = "fast",
     episodes: Episodes = 1000,
     seed: Seed = 0,
+    rig: RigOption = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
     """Score a policy: each metric with its 95 % interval."""
-    from asobi.train import bench, evaluation
+    from asobi.train import evaluation
 
     with progress("Episodes", episodes) as update:
-        result = evaluation.evaluate_with(env, policy, parse_pairs(settings), episodes, seed, backend, update)
+        result = evaluation.evaluate_with(
+            env, policy, environment_options(settings, rig), episodes, seed, backend, update
+        )
+    show_result(result, as_json)
+
+
+def show_result(result: "Evaluation", as_json: bool) -> None:
+    from asobi.train import bench
+
     if as_json:
         print_json(result.summary())
     else:
-        print(f"{result.env}, {policy}: {episodes} episodes, seed {seed}\n")
+        where = "emulated robot" if result.options.get("emulate") else result.backend
+        print(f"{result.env}, {result.policy}, {where}: {len(result.episodes['seed'])} episodes, seed {result.seed}\n")
         print(bench.markdown_table([("metric", "mean (95 % interval)"), *bench.cells(result).items()]))
 
 
@@ -70,13 +84,14 @@ def bench(
     backend: Backend = "fast",
     episodes: Episodes = 1000,
     seed: Seed = 0,
+    rig: RigOption = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
     """Compare all of an environment's policies on the same episodes."""
     from asobi.train import bench, evaluation
 
-    options, summaries = parse_pairs(settings), []
+    options, summaries = environment_options(settings, rig), []
     # All are checked before any is played, so that a mistake costs no time.
     entries = [find_entry(env) for env in envs] if envs else ENTRIES
     line_ups = [bench.line_up(entry.id, policies or (), options, backend) for entry in entries]
@@ -103,12 +118,13 @@ def play(
     backend: Backend = "fast",
     episodes: Episodes = 3,
     seed: Seed = 0,
+    rig: RigOption = None,
     settings: Settings = None,
 ) -> None:
     """Watch the first episodes that eval scores."""
     from asobi.train.play import Show, show_in_window, write_video
 
-    show = Show(env, policies, parse_pairs(settings), episodes=episodes, seed=seed, backend=backend)
+    show = Show(env, policies, environment_options(settings, rig), episodes=episodes, seed=seed, backend=backend)
     if video is None:
         show_in_window(f"asobi: {env}", iter(show), show.fps)
         return

@@ -16,7 +16,7 @@ Arguments = TypeVarTuple("Arguments")
 KERNELS: list[Any] = []
 """Every kernel defined so far, for the test that each takes one record type per argument."""
 
-_COMPILED_FOLDERS = ("core", "physics", "perception", "envs", "baselines")
+_COMPILED_FOLDERS = ("core", "physics", "perception", "rigs", "envs", "baselines", "hardware")
 
 
 def _cache_folder() -> Path | None:

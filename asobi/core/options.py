@@ -29,8 +29,10 @@ class Keywords(BaseModel):
                 owner = owner.model_fields[part].annotation
             raise unknown(" ".join([*path[:-1], kind]), path[-1], owner.model_fields)
         cause = problem["msg"].removeprefix("Value error, ")
-        if not path:
+        if not path or isinstance(problem.get("ctx", {}).get("error"), AsobiError):
             raise AsobiError(cause)
+        if problem["type"] == "value_error" and isinstance(problem["input"], Mapping):  # about a whole section
+            raise AsobiError(f"{'.'.join(path)}: {cause}")
         raise AsobiError(f"{kind} {'.'.join(path)}={problem['input']!r}: {cause[0].lower()}{cause[1:]}")
 
     def changed(self) -> dict[str, Any]:

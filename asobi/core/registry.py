@@ -15,6 +15,8 @@ class Entry:
 
     id: str
     summary: str
+    game: str
+    rig: str
     task: str
     worlds: dict[str, str]
     controllers: dict[str, str]
@@ -35,7 +37,12 @@ class Entry:
         return ["random", *reversed(self.controllers), "tuned", "learned"]
 
 
-_TAG_WORLDS = {"fast": "asobi.envs.tag.fast:FastWorld"}
+_TAG_RIG = "asobi.rigs.tag:TagRig"
+_TAG_WORLDS = {
+    "fast": "asobi.envs.tag.fast:FastWorld",
+    "bullet": "asobi.envs.tag.bullet:BulletWorld",
+    "robot": "asobi.hardware.tag.world:RobotWorld",
+}
 _TAG_CONTROLLERS = {
     "go-round": "asobi.baselines.go_round:GoRound",
     "parallel": "asobi.baselines.touch_and_away:Parallel",
@@ -46,6 +53,8 @@ ENTRIES = (
     Entry(
         id="asobi/Tag-v0",
         summary="The tag paper's simulation: one player on a path, or a recorded person",
+        game="tag",
+        rig=_TAG_RIG,
         task="asobi.envs.tag.paper:PaperTag",
         worlds=_TAG_WORLDS,
         controllers=_TAG_CONTROLLERS,
@@ -55,6 +64,8 @@ ENTRIES = (
     Entry(
         id="asobi/TagArena-v0",
         summary="A walled field with one to three players who wander, flee or run at the robot",
+        game="tag",
+        rig=_TAG_RIG,
         task="asobi.envs.tag.arena:ArenaTag",
         worlds=_TAG_WORLDS,
         controllers=_TAG_CONTROLLERS,
@@ -72,6 +83,10 @@ def find_entry(env_id: str) -> Entry:
     if name not in entries:
         raise unknown("environment", name, entries)
     return entries[name]
+
+
+def entry_of(task: object) -> Entry:
+    return next(entry for entry in ENTRIES if entry.task == f"{type(task).__module__}:{type(task).__name__}")
 
 
 def register_environments() -> None:

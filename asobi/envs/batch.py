@@ -21,7 +21,7 @@ RENDER_MODES = ["rgb_array"]
 
 
 @kernel
-def _all_finite(actions: Floats) -> bool:
+def all_finite(actions: Floats) -> bool:
     finite = True
     for row in range(actions.shape[0]):
         for column in range(actions.shape[1]):
@@ -34,12 +34,12 @@ class Batch:
 
     def __init__(self, env_id: str, size: int, backend: str, options: Mapping[str, Any]) -> None:
         self.entry = find_entry(env_id)
-        if backend not in self.entry.worlds:
-            raise unknown("backend", backend, self.entry.worlds)
+        world = world_type(env_id, backend)
         if size < 1:
             raise AsobiError(f"num_envs must be at least 1, not {size}")
-        self.task: Task = resolve_name(self.entry.task)(size, options)
-        self.world: World = resolve_name(self.entry.worlds[backend])(self.task)
+        own = {name: options[name] for name in world.keywords if name in options}
+        self.task: Task = resolve_name(self.entry.task)(size, {k: v for k, v in options.items() if k not in own})
+        self.world = world(self.task, **own)
         self.all_rows: Indices = np.arange(size)
         self.info_names: tuple[str, ...] = self.task.reports.dtype.names[OUTCOME_FIELDS:]
         self.metric_names = [name for name in self.info_names if not name.startswith("reward_")]
@@ -71,7 +71,7 @@ class Batch:
         if given.shape != shape or given.dtype.kind not in "fiu":
             raise AsobiError(f"an action must be numbers of shape {shape}, not {given.dtype} of shape {given.shape}")
         self._actions[...] = given
-        if not _all_finite(self._actions):
+        if not all_finite(self._actions):
             row = np.argmin(np.isfinite(self._actions).all(axis=1))
             raise AsobiError(f"an action must be finite, not {self._actions[row]} (environment {row})")
         task, world = self.task, self.world
@@ -91,7 +91,15 @@ class Batch:
     def draw(self, row: int) -> Image:
         if not self._started:
             raise ResetNeeded("call reset before render")
-        return self.task.draw(row, self.world.truth)
+        return self.world.draw(row)
+
+
+def world_type(env_id: str, backend: str) -> type[World]:
+    worlds = find_entry(env_id).worlds
+    if backend not in worlds:
+        raise unknown("backend", backend, worlds)
+    found: type[World] = resolve_name(worlds[backend])
+    return found
 
 
 def check_render_mode(render_mode: str | None) -> str | None:

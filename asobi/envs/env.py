@@ -35,6 +35,8 @@ class GameEnv(gym.Env[Floats, Floats]):
         batch = self.batch
         batch.step(action, self._action_shape)
         reward, terminated, truncated, info = batch.report(0)
+        if terminated or truncated:
+            batch.world.finish()
         return batch.task.observations.flat[0].copy(), reward, terminated, truncated, info
 
     def render(self) -> Image | None:

@@ -7,7 +7,7 @@ Both hold a whole batch, and exchange records. `rows` picks the environments of 
 """
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,7 +65,7 @@ class Task(Protocol):
         """Fill `reports`."""
 
     def draw(self, row: int, truth: Any) -> Image:
-        """An RGB picture of one environment."""
+        """An RGB diagram of one environment, for a world that has no picture of its own."""
         ...
 
 
@@ -74,8 +74,19 @@ class World(Protocol):
 
     sensed: Any
     truth: Any
+    conditions: Mapping[str, Any] = {}
+    """Those of its own options that a result must state."""
+    keywords: ClassVar[tuple[str, ...]] = ()
+    """The options that are this world's own, and not the task's."""
+    best_batch: ClassVar[int] = 1024
+    """How many episodes to play at once. A finished one is stepped until all are, which a slow world cannot afford."""
 
-    def __init__(self, task: Any) -> None: ...
+    def __init__(self, task: Any, **keywords: Any) -> None: ...
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Any) -> None: ...
     def step(self, commands: Any) -> None: ...
+    def finish(self) -> None:
+        """Every episode of the batch is over. Until a reset, a step must be harmless."""
+        return
+
+    def draw(self, row: int) -> Image: ...
     def close(self) -> None: ...

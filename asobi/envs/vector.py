@@ -104,7 +104,10 @@ class GameVectorEnv(VectorEnv[Floats, Floats, NDArray[Any]]):
         self._steps += 1
         reports = self.batch.task.reports
         truncated = reports["truncated"] | (self._steps >= self._step_limit)
-        return reports["reward"].copy(), reports["terminated"].copy(), truncated
+        terminated = reports["terminated"].copy()
+        if (terminated[0] or truncated[0]) and (terminated | truncated).all():
+            self.batch.world.finish()
+        return reports["reward"].copy(), terminated, truncated
 
     def restart(self, rows: Indices) -> None:
         """Start the next episode in each of `rows`."""

@@ -17,6 +17,7 @@ from asobi.perception.torsos import find_torsos
 from asobi.physics.plane import norm
 
 Sees = Literal["torsos", "legs", "either"]
+_SEES = get_args(Sees)
 
 # Both assumed.
 APART = 0.28  # m between the centres of two people, at least ...
@@ -39,8 +40,8 @@ def _drop_doubles(bodies: Rows[Body], kept: Rows[Body]) -> int:
 
 def find_bodies(spots: Rows[Spot], outlines: Rows[Outline], sees: Sees) -> Rows[Body]:
     """Everything that could be a person, the sure ones first."""
-    if sees not in get_args(Sees):
-        raise unknown("value of sees", sees, get_args(Sees))
+    if sees not in _SEES:
+        raise unknown("value of sees", sees, _SEES)
     taken, bodies, count = np.zeros(len(outlines), bool), Body.zeros(2 * len(outlines)), 0
     if sees != "legs":
         order = np.argsort(outlines["first"] - outlines["last"], kind="stable")

@@ -4,6 +4,7 @@ Multiplying by a unit point turns by its angle. In a body's own frame x is forwa
 """
 
 from math import atan2, cos, sin, sqrt
+from typing import NamedTuple
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record
@@ -14,6 +15,16 @@ Point = complex
 class Pose(Record):
     position: Point  # m
     facing: Point  # a unit vector
+
+
+class Area(NamedTuple):
+    """A rectangle along the axes, by two corners."""
+
+    low: Point
+    high: Point
+
+    def holds(self, point: Point) -> bool:
+        return self.low.real <= point.real <= self.high.real and self.low.imag <= point.imag <= self.high.imag
 
 
 @kernel

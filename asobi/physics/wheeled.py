@@ -1,8 +1,11 @@
 """A two-wheeled base that follows speed commands within its acceleration limits."""
 
+from cmath import rect
+from typing import NamedTuple
+
 from asobi.core.kernel import kernel
 from asobi.core.records import Record
-from asobi.physics.plane import Pose, clamp, direction
+from asobi.physics.plane import Point, Pose, clamp, direction
 
 
 class Twist(Record):
@@ -12,6 +15,19 @@ class Twist(Record):
 
 class Base(Twist):
     pose: Pose
+
+
+class Motion(NamedTuple):
+    """By odometry, in the field's frame."""
+
+    position: Point  # m
+    heading: float  # rad
+    speed: float  # m/s
+    turn_rate: float  # rad/s
+
+    @property
+    def facing(self) -> Point:
+        return rect(1.0, self.heading)
 
 
 class Motors(Record):

@@ -1,15 +1,25 @@
 """The sections that rigs share. A field's docstring is its comment in the file, and its default the tag paper's."""
 
-from typing import Annotated, Literal
+from cmath import rect
+from math import radians
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from asobi.core.options import Keywords
+from asobi.core.options import Keywords, Span
+from asobi.physics.plane import Area
+
+# Heights as shares of a person's own, after Drillis and Contini (1966).
+CROTCH, HIP, SHOULDER = 0.47, 0.53, 0.818
+TALLEST_PLAYER = 1.9  # m
+BEAM_DROPOUT = 0.005  # the share of its beams that a simulated lidar loses; assumed
 
 Size = Annotated[float, Field(ge=0.05, le=1.0)]
 Offset = Annotated[float, Field(ge=-1.0, le=1.0)]
 Height = Annotated[float, Field(ge=0.05, le=2.0)]
+Distance = Annotated[float, Field(ge=-50, le=50)]
 Angle = Annotated[float, Field(ge=-180, le=180)]
+ServoId = Annotated[int, Field(ge=0, le=252)]
 ServoModel = Literal["MX-28", "MX-64", "MX-28(2.0)", "MX-64(2.0)", "XM430-W350"]
 
 
@@ -48,15 +58,19 @@ class WheeledBase(Keywords):
     """degrees/s²"""
     width: Size = 0.425
     """m"""
-    front: Size = 0.21
-    """m"""
-    rear: Size = 0.30
-    """m"""
+    radius: Size = 0.33
+    """m to the farthest part of the body, foam arms aside"""
     mass: Annotated[float, Field(ge=5, le=100)] = 26
     """kg, of the whole robot"""
     low_battery: Annotated[float, Field(ge=0, le=60)] = 11.5
     """V, below which the robot stops"""
     topics: BaseTopics = BaseTopics()
+
+    @model_validator(mode="after")
+    def _fits_its_radius(self) -> Self:
+        if self.width > 2 * self.radius:
+            raise ValueError(f"a body {self.width} m wide cannot have a radius of {self.radius} m")
+        return self
 
 
 class Lidar(Keywords):
@@ -88,6 +102,18 @@ class Lidar(Keywords):
     range_error: Annotated[float, Field(ge=0, le=0.05)] = 0.015
     """m, one standard deviation. Only simulation uses it."""
 
+    @property
+    def position(self) -> complex:
+        return complex(self.x, self.y)
+
+    @property
+    def facing(self) -> complex:
+        return rect(1.0, radians(self.yaw))
+
+    @property
+    def beams(self) -> int:
+        return round(self.field_of_view / self.resolution) + (self.field_of_view < 360)
+
 
 class Ros(Keywords):
     """Only for devices with driver = "ros"."""
@@ -96,7 +122,7 @@ class Ros(Keywords):
 
 
 class Servo(Keywords):
-    id: Annotated[int, Field(ge=0, le=252)] = 1
+    id: ServoId = 1
     model: ServoModel = "MX-28"
     """MX-28 or MX-64 with 1.0 firmware; MX-28(2.0), MX-64(2.0) or XM430-W350"""
     sign: Literal[1, -1] = 1
@@ -113,3 +139,28 @@ class ServoBus(Keywords):
     baud: Literal[9600, 57600, 115200, 1_000_000, 2_000_000, 3_000_000, 4_000_000] = 1_000_000
     """A new servo is at 57600."""
     protocol: Literal[1, 2] = 1
+
+
+class Ground(Keywords):
+    """Where the game is played, in metres from the mark on which the robot starts: x ahead of it, y to its left."""
+
+    x: Annotated[tuple[Distance, Distance], *Span] = (-4.0, 14.0)
+    """The robot never leaves this rectangle, and anybody outside it is a spectator. Shrink it to your own floor."""
+    y: Annotated[tuple[Distance, Distance], *Span] = (-9.0, 11.0)
+    shortest_player: Annotated[float, Field(ge=0.8, le=TALLEST_PLAYER)] = 1.5
+    """m. A rig is refused if its lidar would miss this player, or an arm would be at their neck or head."""
+
+    @property
+    def area(self) -> Area:
+        return Area(complex(self.x[0], self.y[0]), complex(self.x[1], self.y[1]))
+
+
+class Safety(Keywords):
+    """The supervisor. Nothing here, and no policy, turns it off."""
+
+    margin: Annotated[float, Field(ge=0.05, le=0.5)] = 0.07
+    """m beyond the base's radius that the robot keeps from lidar returns ahead, and from the edge of the field"""
+    hold_to_run: bool = False
+    """true to move only while the operator holds down the G key"""
+    open_space: bool = False
+    """true to take beams with no reading as free space. ROS gives none for walls out of range, or a covered lidar."""

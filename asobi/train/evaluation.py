@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,10 @@ from asobi.baselines.controller import Controller
 from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy, act
 from asobi.core.seeds import evaluation_seeds
+from asobi.envs.batch import Batch, world_type
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import PolicyName, load_policy, policy_hash
 from asobi.train.intervals import Estimate, estimate
-
-MAX_BATCH = 1024
 
 Episodes = dict[str, NDArray[Any]]
 Progress = Callable[[int], None]
@@ -38,6 +37,12 @@ class Evaluation:
     """Each has `mean`, `low` and `high`, the ends of its 95 % interval."""
     episodes: Episodes = field(repr=False)
     """An array for each metric with an element for each episode; also its `seed` for `reset`, and its `steps`."""
+
+    @classmethod
+    def of(cls, batch: Batch, policy: str, file_hash: str | None, backend: str, seed: int, played: Episodes) -> Self:
+        metrics = {metric: estimate(values) for metric, values in played.items() if metric not in ("seed", "steps")}
+        options = {**batch.task.options.changed(), **batch.world.conditions}
+        return cls(batch.entry.id, policy, file_hash, backend, int(seed), options, metrics, played)
 
     def summary(self) -> dict[str, Any]:
         """Everything but the single episodes, as `asobi eval --json` prints it."""
@@ -81,7 +86,7 @@ def evaluate_with(
 ) -> Evaluation:
     """`evaluate`, for options from a command line. `progress` is told the number of episodes done."""
     seeds = evaluation_seeds(seed, episodes)
-    env = make_batch_env(env_id, min(episodes, MAX_BATCH), backend, options)
+    env = make_env_for(episodes, env_id, backend, options)
     entry = env.batch.entry
     try:
         if isinstance(policy, str | os.PathLike):
@@ -96,8 +101,7 @@ def evaluate_with(
         played = play_episodes(env, player, seeds, progress)
     finally:
         env.close()
-    metrics = {metric: estimate(values) for metric, values in played.items() if metric not in ("seed", "steps")}
-    return Evaluation(entry.id, name, file_hash, backend, int(seed), env.batch.task.options.changed(), metrics, played)
+    return Evaluation.of(env.batch, name, file_hash, backend, seed, played)
 
 
 def make_batch_env(
@@ -110,6 +114,11 @@ def make_batch_env(
     return GameVectorEnv(env_id, size, backend=backend, render_mode=render_mode, **options)
 
 
+def make_env_for(episodes: int, env_id: str, backend: str, options: Mapping[str, Any]) -> GameVectorEnv:
+    """A vector environment of the size that plays so many episodes soonest."""
+    return make_batch_env(env_id, min(episodes, world_type(env_id, backend).best_batch), backend, options)
+
+
 def play_episodes(env: GameVectorEnv, policy: Policy, seeds: range, progress: Progress | None = None) -> Episodes:
     """The first episode of each seed, a batch at a time."""
     parts = []
@@ -117,6 +126,10 @@ def play_episodes(env: GameVectorEnv, policy: Policy, seeds: range, progress: Pr
         parts.append(_play_batch(env, policy, seeds[start : start + env.num_envs]))
         if progress:
             progress(min(start + env.num_envs, len(seeds)))
+    return joined(parts)
+
+
+def joined(parts: list[Episodes]) -> Episodes:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -14,7 +14,7 @@ from asobi.core.policy import Policy
 from asobi.core.seeds import check_seed, practice_seed
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.file import Tuning, make_controller, read_policy, write_policy
-from asobi.train.evaluation import MAX_BATCH, make_batch_env, play_episodes
+from asobi.train.evaluation import make_env_for, play_episodes
 from asobi.train.run import Run, command_line
 
 PATIENCE = 150  # trials with no real gain, after which the search has levelled off
@@ -48,7 +48,7 @@ def tune_baseline(env_id: str, path: Path, options: Mapping[str, Any], budget: B
     """Search the paper's controller until it levels off or the trials run out, and write the best as a policy file."""
     trials, episodes, seed = budget.trials, budget.episodes, budget.seed
     check_seed(seed)
-    env = make_batch_env(env_id, min(episodes, MAX_BATCH), "fast", options)
+    env = make_env_for(episodes, env_id, "fast", options)
     batch, name = env.batch, env.batch.entry.baseline
     defaults = make_controller(name, {}, batch).parameters
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -73,7 +73,7 @@ def tune_trainer(env_id: str, algo: str, steps: int, options: Mapping[str, Any],
 
     episodes, seed = budget.episodes, budget.seed
     defaults = Run.plan(env_id, algo, seed, parameters={"steps": steps}, options=options).recipe
-    env = make_batch_env(env_id, min(episodes, MAX_BATCH), "fast", options)
+    env = make_env_for(episodes, env_id, "fast", options)
     returns = []
 
     def score(parameters: dict[str, float]) -> float:

@@ -1,7 +1,7 @@
 """`TagArena-v0`: what the paper leaves open. Several players, walls, and people who run at the robot."""
 
 from collections.abc import Mapping
-from math import inf, pi
+from math import inf, pi, radians
 from typing import Annotated, Any, get_args
 
 import numpy as np
@@ -14,14 +14,14 @@ from asobi.envs.tag.belief import observe_arena, observe_ranges
 from asobi.envs.tag.constants import BEAMS, PLAYER_STREAM, SCENARIO_STREAM
 from asobi.envs.tag.layouts import ArenaObservation, LidarObservation
 from asobi.envs.tag.options import ArenaOptions, Behaviour
-from asobi.envs.tag.players import HALF_FIELD, ROAMING, Mind, draw_mind, draw_spot, give_way, heading, keep_inside
+from asobi.envs.tag.players import VERGE, Mind, draw_mind, draw_spot, give_way, heading, keep_inside
 from asobi.envs.tag.records import Scenario, Senses, Truth
 from asobi.envs.tag.task import TagTask
 from asobi.perception.tracking import MAX_PEOPLE
 from asobi.physics.plane import Point, direction, norm, unit
 
 CONTROL_PERIOD = 0.1  # s; the registration's 300 steps are 30 s
-ROBOT_START = 2.5  # m from the centre, along each axis
+ROBOT_VERGE = 1.5  # m along the walls in which the robot does not start
 HEAD_START = 2.0  # m at least between the robot and each player
 PLAYER_SPACING = 1.0  # m at least between players
 
@@ -29,6 +29,7 @@ PLAYER_SPACING = 1.0  # m at least between players
 class Casting(Record):
     """The options that say which players to draw."""
 
+    half_field: float  # m
     fewest: int
     most: int
     slowest: float  # m/s
@@ -61,20 +62,20 @@ def _draw_crowds(
     for row in rows:
         scenario = scenarios[row]
         open_stream(stream, keys[row], SCENARIO_STREAM)
-        scenario.robot.position = draw_spot(stream, ROBOT_START)
+        scenario.robot.position = draw_spot(stream, casting.half_field - ROBOT_VERGE)
         scenario.robot.facing = direction(uniform(stream, -pi, pi))
         scenario.duration = inf
         scenario.count = casting.fewest + choose(stream, casting.most - casting.fewest + 1)
         for index in range(scenario.count):
             player, mind = scenario.players[index], crowds[row].minds[index]
-            player.position = draw_spot(stream, ROAMING)
+            player.position = draw_spot(stream, casting.half_field - VERGE)
             while not _is_free(player.position, scenario, index):
-                player.position = draw_spot(stream, ROAMING)
+                player.position = draw_spot(stream, casting.half_field - VERGE)
             player.facing = direction(uniform(stream, -pi, pi))
             player.speed = 0.0
             open_stream(mind.stream, keys[row], PLAYER_STREAM + index)
             behaviour = behaviours[choose(stream, len(behaviours))]
-            draw_mind(mind, behaviour, uniform(stream, casting.slowest, casting.fastest))
+            draw_mind(mind, behaviour, uniform(stream, casting.slowest, casting.fastest), casting.half_field)
 
 
 @kernel
@@ -88,7 +89,7 @@ def _move_crowds(truths: Rows[Truth], crowds: Rows[Crowd]) -> None:
                 if other != index:
                     wish += give_way(player, truth.players[other])
             walk(player, mind.gait, (unit(wish) if norm(wish) > 1.0 else wish) * mind.top_speed, CONTROL_PERIOD)
-            keep_inside(player)
+            keep_inside(player, mind.half_field)
 
 
 class ArenaTag(TagTask):
@@ -101,11 +102,15 @@ class ArenaTag(TagTask):
             LidarObservation if raw else ArenaObservation,
             control_period=CONTROL_PERIOD,
             max_players=MAX_PEOPLE,
-            half_field=HALF_FIELD,
+            half_field=chosen.rig.field.arena / 2,
         )
-        self.beams = BEAMS if raw else 0
+        if raw:
+            self.beams = BEAMS
+            self.limits["field_of_view"] = radians(self.rig.lidar.field_of_view)
         (fewest, most), (slowest, fastest) = chosen.players, chosen.player_speed
-        self._casting = Casting.one(fewest=fewest, most=most, slowest=slowest, fastest=fastest)
+        self._casting = Casting.one(
+            half_field=self.half_field, fewest=fewest, most=most, slowest=slowest, fastest=fastest
+        )
         self._behaviours = np.array([get_args(Behaviour).index(name) for name in chosen.behaviours])
         self._crowds = Crowd.zeros(size)
 
@@ -124,4 +129,4 @@ class ArenaTag(TagTask):
             )
 
     def _outline(self, row: int) -> list[Point]:
-        return [HALF_FIELD * (1 + 1j), -HALF_FIELD * (1 + 1j)]
+        return list(self.field)

@@ -1,4 +1,4 @@
-"""Tag's fast world: a wheeled base among circles, and the paper's geometric rule for a touch."""
+"""Tag's fast world: a wheeled base among circles, and a geometric rule for a touch."""
 
 from math import ceil, inf, sin
 from typing import Annotated, Any
@@ -9,13 +9,17 @@ from numpy.typing import NDArray
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.core.streams import Key, open_stream
-from asobi.envs.tag.constants import ARM_SPREAD, REACH, SCAN_PERIOD, SENSOR_STREAM, STOP_DISTANCE
-from asobi.envs.tag.records import Scenario, Sensed, Senses, Settings, Truth
+from asobi.envs.tag.arms import from_arm
+from asobi.envs.tag.constants import ARM_SPREAD, SCAN_PERIOD, SENSOR_STREAM, STOP_DISTANCE
+from asobi.envs.tag.records import Scenario, Sensed, Settings, Truth, blank_senses
 from asobi.envs.tag.sensing import Moment, Sensor, scan, sense
 from asobi.envs.tag.task import TagTask
+from asobi.envs.task import Image, World
 from asobi.perception.tracking import MAX_PEOPLE
 from asobi.physics.plane import Point, closest_approach, norm, to_local
 from asobi.physics.wheeled import Motors, Twist, drive
+
+OVERLAP = 0.035  # m by which a player's circle must cover an arm for it to feel them; from benchmarks/tag_sensor.py
 
 _ARM_WIDTH = sin(ARM_SPREAD)
 
@@ -29,14 +33,17 @@ class Machine(Record):
 
 
 @kernel
-def is_on_an_arm(offset: Point) -> bool:
-    """The paper's touch: within 0.8 m, at 80° to 100° on either side."""
-    return norm(offset) <= REACH and abs(offset.real) <= _ARM_WIDTH * norm(offset)
+def is_on_an_arm(offset: Point, radius: float, settings: Settings) -> bool:
+    """The paper's touch is a centre within 0.8 m, at 80° to 100° on either side. The other is a body against an arm."""
+    if settings.touch_by_contact:
+        return from_arm(offset, settings.arm_tip) <= radius - OVERLAP
+    return norm(offset) <= settings.reach and abs(offset.real) <= _ARM_WIDTH * norm(offset)
 
 
 @kernel
-def _sweep(truth: Truth, machine: Machine, period: float) -> None:
+def _sweep(truth: Truth, machine: Machine, settings: Settings) -> None:
     """Find the touches and the clearance along the last step, scan by scan, so that a long step misses none."""
+    period = settings.period
     truth.nearest = truth.clearance = inf
     scans = ceil(period / SCAN_PERIOD - 1e-9)
     touched_at = stopped_at = inf
@@ -46,13 +53,13 @@ def _sweep(truth: Truth, machine: Machine, period: float) -> None:
         least = closest_approach(start, end)
         truth.nearest = min(truth.nearest, norm(end))
         truth.clearance = min(truth.clearance, least)
-        if least > REACH:
+        if least > settings.arm_tip + truth.players[index].radius:
             continue
         for tick in range(1, scans + 1):
             offset, time = start + (end - start) * (tick / scans), truth.time - period * (1.0 - tick / scans)
             if norm(offset) <= STOP_DISTANCE:
                 stopped_at = min(stopped_at, time)
-            elif is_on_an_arm(offset):
+            elif is_on_an_arm(offset, truth.players[index].radius, settings):
                 touched_at = min(touched_at, time)
     if touched_at < stopped_at:
         truth.touched_at = min(truth.touched_at, touched_at)
@@ -100,7 +107,7 @@ def _step(
         machine, truth = machines[row], truths[row]
         drive(truth.robot, commands[row], machine.motors, period)
         truth.time = machine.sensor.steps * period
-        _sweep(truth, machine, period)
+        _sweep(truth, machine, settings[0])
         sense(machine.sensor, history[row], truth, settings[0], sensed[row])
 
 
@@ -117,16 +124,14 @@ def _scan(
         scan(machines[row].sensor, truths[row], settings[0], sensed[row].scan_pose, ranges[row])
 
 
-class FastWorld:
-    """See `asobi.envs.task.World`."""
-
+class FastWorld(World):
     def __init__(self, task: TagTask) -> None:
         self._task = task
         self._repeater = Repeater()
         self.truth = Truth.zeros(task.size)
-        self.sensed = Senses(Sensed.zeros(task.size), np.zeros((task.size, task.beams), np.float32))
+        self.sensed = blank_senses(task.size, task.beams)
         self._machines = Machine.zeros(task.size)
-        self._history = np.zeros((task.size, ceil(task.options.latency / task.control_period) + 1), Moment.dtype)
+        self._history = np.zeros((task.size, ceil(task.latency / task.control_period) + 1), Moment.dtype)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         _reset(
@@ -146,6 +151,9 @@ class FastWorld:
 
     def _cast_beams(self, rows: Indices) -> None:
         _scan(rows, self._task.settings, self._machines, self.truth, *self.sensed)
+
+    def draw(self, row: int) -> Image:
+        return self._task.draw(row, self.truth)
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -4,12 +4,13 @@ from typing import Annotated
 
 from asobi.core.layout import Quantity
 from asobi.core.records import Record, Rows, Single
-from asobi.envs.tag.constants import BEAMS, FIELD_SIZE, GETAWAY_TIME, SIGHT
+from asobi.envs.tag.constants import BEAMS, GETAWAY_TIME, SIGHT
 from asobi.perception.tracking import MAX_PEOPLE, MEMORY
+from asobi.rigs.tag import LARGEST_ARENA
 
 TOP_PLAYER_SPEED = 5.0  # m/s, at which an estimate is clipped
 NEAREST = 2.5  # 1/m, at which nearness is clipped
-MAX_RANGE = 12.0  # m, beyond the field's diagonal; also the reading of a beam that is lost
+MAX_RANGE = 12.0  # m, beyond the default arena's diagonal; also the reading of a beam that is lost
 
 
 class Action(Record):
@@ -40,7 +41,7 @@ class Sighting(Record):
 
 
 class Wall(Record):
-    distance: Annotated[Single, Quantity("m", 0, FIELD_SIZE / 2, "to each of the two nearest walls, nearest first")]
+    distance: Annotated[Single, Quantity("m", 0, LARGEST_ARENA / 2, "to each of the two nearest walls, nearest first")]
     x: Annotated[Single, Quantity("", -1, 1, "the unit vector towards that wall, along x")]
     y: Annotated[Single, Quantity("", -1, 1, "and along y")]
 
@@ -56,7 +57,7 @@ class ArenaObservation(Record):
     walls: Annotated[Rows[Wall], 2]
 
 
-Range = Annotated[Single, Quantity("m", 0, MAX_RANGE, "every 2.5° from right to left; a lost beam reads the maximum")]
+Range = Annotated[Single, Quantity("m", 0, MAX_RANGE, "evenly over the view, right first; the maximum for a lost beam")]
 
 
 class LidarObservation(Record):

@@ -4,11 +4,13 @@ from math import pi, radians
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from asobi.core.options import Delay, Keywords, Listed, Scale, Span
 from asobi.envs.tag.constants import SCAN_PERIOD
 from asobi.perception.tracking import MAX_PEOPLE
+from asobi.rigs.file import read_if_path
+from asobi.rigs.tag import TagRig
 
 Speed = Annotated[float, Field(ge=0.05, le=4)]
 Speeds = Annotated[tuple[Speed, Speed], *Span]
@@ -30,10 +32,10 @@ class RewardWeights(Keywords):
 
 
 class TagOptions(Keywords):
-    acceleration: Annotated[float, Field(ge=0.1, le=10)] = 1.0
-    """The robot's limit in m/s², speeding up or braking."""
-    turn_acceleration: Annotated[float, Field(ge=0.1, le=50)] = radians(300)
-    """The robot's limit in rad/s²."""
+    rig: Annotated[TagRig, BeforeValidator(read_if_path)] = TagRig()
+    """A rig file, or its settings as a dictionary: the robot and the field. Without it, the paper's."""
+    touch: Literal["paper", "contact"] = "paper"
+    """What counts as a touch in `fast`: the paper's sector, or a model of a body against the arm, as in `bullet`."""
     noise: Scale = 0.0
     """Scales all sensor error, dropouts included."""
     latency: Delay = 0.0
@@ -72,6 +74,8 @@ class PaperOptions(TagOptions):
 
 
 class ArenaOptions(TagOptions):
+    touch: Literal["paper", "contact"] = "contact"
+    """What counts as a touch in `fast`: the paper's sector, or a model of a body against the arm, as in `bullet`."""
     noise: Scale = 1.0
     """Scales all sensor error, dropouts included."""
     latency: Delay = 0.05

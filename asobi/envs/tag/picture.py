@@ -1,12 +1,13 @@
 """Tag from above: the robot with its touch zones and stop circle, the players, and their trails."""
 
-from math import inf, pi
+from math import inf, pi, radians
 from typing import Any
 
 import numpy as np
 
 from asobi.envs.canvas import INK, PAPER, SIZE, Canvas, Colour, arc, text_bar
-from asobi.envs.tag.constants import ARM_SPREAD, FIELD_OF_VIEW, REACH, ROBOT_RADIUS, STOP_DISTANCE
+from asobi.envs.tag.constants import ARM_SPREAD, SHORT_OF_TIP, STOP_DISTANCE
+from asobi.envs.tag.options import TagOptions
 from asobi.envs.task import Image
 from asobi.physics.plane import Point
 
@@ -22,7 +23,8 @@ WALL_MARGIN = 0.25  # m
 class Picture:
     """Draws one episode. The trails join the moments that were drawn, so an episode that nobody watches keeps none."""
 
-    def __init__(self, outline: list[Point], half_field: float) -> None:
+    def __init__(self, outline: list[Point], half_field: float, options: TagOptions) -> None:
+        self._rig, self._by_contact = options.rig, options.touch == "contact"
         self._canvas = Canvas(outline, MARGIN if half_field == inf else WALL_MARGIN)
         self._canvas.grid(GRID)
         if half_field < inf:
@@ -30,8 +32,8 @@ class Picture:
         self._ground = self._canvas.image.copy()
         self._trails: dict[float, list[Point]] = {}
 
-    def draw(self, truth: Any, report: Any, waiting: bool) -> Image:
-        """`truth` and `report` are one row of their records."""
+    def draw(self, truth: Any) -> Image:
+        """`truth` is one row of its record."""
         canvas, robot, players = self._canvas, truth["robot"]["pose"], truth["players"][: truth["count"]]
         canvas.image[:] = self._ground
         self._trails[truth["time"]] = [robot["position"], *players["position"]]
@@ -43,21 +45,26 @@ class Picture:
             canvas.fill(player["position"] + arc(player["radius"]), colour, opacity=0.55)
             canvas.line(player["position"] + player["facing"] * np.array([0, player["radius"]]), INK)
             canvas.fill(player["position"] + arc(0.05), INK)
-        status, ground = _status(report, waiting)
-        return np.vstack([canvas.image, text_bar(f"{truth['time']:.1f} s   {status}", SIZE, PAPER, ground)])
+        return canvas.image
 
     def _draw_robot(self, position: Point, facing: Point) -> None:
-        canvas = self._canvas
-        blind = arc(2 * REACH, FIELD_OF_VIEW / 2, 2 * pi - FIELD_OF_VIEW / 2)
+        canvas, edge_of_view = self._canvas, radians(self._rig.lidar.field_of_view) / 2
+        reach = self._rig.arms.reach - SHORT_OF_TIP
+        blind = arc(2 * reach, edge_of_view, 2 * pi - edge_of_view)
         canvas.fill(position + facing * np.append(blind, 0), INK, opacity=0.07)
         canvas.fill(position + arc(STOP_DISTANCE), STOP, opacity=0.1)
         canvas.line(position + arc(STOP_DISTANCE), STOP)
-        zone = np.append(arc(REACH, -ARM_SPREAD, ARM_SPREAD), arc(STOP_DISTANCE, ARM_SPREAD, -ARM_SPREAD))
-        for side in (1j, -1j):
+        zone = np.append(arc(reach, -ARM_SPREAD, ARM_SPREAD), arc(STOP_DISTANCE, ARM_SPREAD, -ARM_SPREAD))
+        for side in () if self._by_contact else (1j, -1j):
             canvas.fill(position + facing * side * zone, TOUCH, opacity=0.6)
-        canvas.line(position + facing * REACH * np.array([1j, -1j]), ROBOT, 2)
+        canvas.line(position + facing * reach * np.array([1j, -1j]), *((TOUCH, 4) if self._by_contact else (ROBOT, 2)))
         body = np.array([1, 0.45 + 0.65j, -0.8 + 0.65j, -0.8 - 0.65j, 0.45 - 0.65j])
-        canvas.fill(position + facing * ROBOT_RADIUS * body, ROBOT)
+        canvas.fill(position + facing * self._rig.base.radius * body, ROBOT)
+
+
+def status_bar(time: float, report: Any, waiting: bool) -> Image:
+    status, ground = _status(report, waiting)
+    return text_bar(f"{time:.1f} s   {status}", SIZE, PAPER, ground)
 
 
 def _status(report: Any, waiting: bool) -> tuple[str, Colour]:

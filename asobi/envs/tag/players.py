@@ -6,13 +6,11 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Record
 from asobi.core.streams import Stream, chance, uniform
 from asobi.envs.people.gait import Gait, Person, draw_gait, stopping_distance
-from asobi.envs.tag.constants import FIELD_SIZE
 from asobi.physics.plane import Point, clamp, dot, norm, rotate, unit
 
 WANDER, FLEE, CHARGE = range(3)
 
-HALF_FIELD = FIELD_SIZE / 2
-ROAMING = HALF_FIELD - 0.8  # m from the centre, along each axis, within which players start and pick goals
+VERGE = 0.8  # m along the walls in which nobody starts or picks a goal
 ARRIVAL = 0.4  # m short of a goal that counts as there
 REST_CHANCE = 0.4  # of standing for a while at a goal
 REST_TIME = (1.0, 3.0)  # s
@@ -35,6 +33,7 @@ CHARGE_PAUSE = (2.0, 4.0)  # s of wandering between charges
 class Mind(Record):
     stream: Stream
     gait: Gait
+    half_field: float  # m from the centre to each wall
     behaviour: int
     top_speed: float  # m/s
     goal: Point  # m
@@ -56,12 +55,13 @@ def _within(stream: Stream, span: tuple[float, float]) -> float:
 
 
 @kernel
-def draw_mind(mind: Mind, behaviour: int, top_speed: float) -> None:
+def draw_mind(mind: Mind, behaviour: int, top_speed: float, half_field: float) -> None:
     """Draw a player's character from their own stream, which must be open."""
     draw_gait(mind.gait, mind.stream)
+    mind.half_field = half_field
     mind.behaviour = behaviour
     mind.top_speed = top_speed
-    mind.goal = draw_spot(mind.stream, ROAMING)
+    mind.goal = draw_spot(mind.stream, mind.half_field - VERGE)
     mind.alarm_distance = _within(mind.stream, ALARM_DISTANCE)
     mind.move_from = _within(mind.stream, FIRST_CHARGE) if behaviour == CHARGE else 0.0
     mind.rest_until = mind.move_until = mind.dodge_angle = 0.0
@@ -71,15 +71,15 @@ def draw_mind(mind: Mind, behaviour: int, top_speed: float) -> None:
 def _wander(mind: Mind, person: Person, time: float) -> Point:
     """From goal to goal, with rests, taking no notice of the robot."""
     if norm(mind.goal - person.position) < ARRIVAL + stopping_distance(person, mind.gait):
-        mind.goal = draw_spot(mind.stream, ROAMING)
+        mind.goal = draw_spot(mind.stream, mind.half_field - VERGE)
         if chance(mind.stream, REST_CHANCE):
             mind.rest_until = time + person.speed / mind.gait.braking + _within(mind.stream, REST_TIME)
     return unit(mind.goal - person.position) if time >= mind.rest_until else 0.0j
 
 
 @kernel
-def _off_the_wall(position: float) -> float:
-    return -copysign(2.0, position) * clamp(1.0 - (HALF_FIELD - abs(position)) / WALL_SHYNESS, 0.0, 1.0)
+def _off_the_wall(position: float, half_field: float) -> float:
+    return -copysign(2.0, position) * clamp(1.0 - (half_field - abs(position)) / WALL_SHYNESS, 0.0, 1.0)
 
 
 @kernel
@@ -96,7 +96,7 @@ def _flee(mind: Mind, person: Person, robot: Point, time: float) -> Point:
     if time < mind.move_until:
         away = rotate(away, mind.dodge_angle)
     ahead = person.position + person.facing * stopping_distance(person, mind.gait)
-    return unit(away + complex(_off_the_wall(ahead.real), _off_the_wall(ahead.imag)))
+    return unit(away + complex(_off_the_wall(ahead.real, mind.half_field), _off_the_wall(ahead.imag, mind.half_field)))
 
 
 @kernel
@@ -138,6 +138,6 @@ def give_way(person: Person, other: Person) -> Point:
 
 
 @kernel
-def keep_inside(person: Person) -> None:
-    edge = HALF_FIELD - person.radius
+def keep_inside(person: Person, half_field: float) -> None:
+    edge = half_field - person.radius
     person.position = complex(clamp(person.position.real, -edge, edge), clamp(person.position.imag, -edge, edge))

@@ -2,6 +2,8 @@
 
 from typing import Annotated, NamedTuple
 
+import numpy as np
+
 from asobi.core.records import Floats, Record, Rows
 from asobi.envs.people.gait import Person
 from asobi.envs.task import Outcome
@@ -18,6 +20,19 @@ class Weights(Record):
     approach: float
 
 
+class Sight(Record):
+    """What the lidar and the search for people can do. Errors are at `noise=1`."""
+
+    field_of_view: float  # rad
+    edge_of_view: float  # the cosine of half of it
+    farthest: float  # m at which a person is found
+    centre_error: float  # m, standard deviation along each axis ...
+    centre_error_growth: float  # ... and its rise with each metre of range
+    dropout: float  # the chance that a person in plain view is missed in one scan
+    max_range: float  # m
+    range_error: float  # m, standard deviation
+
+
 class Settings(Record):
     """The nominal constants and options, for kernels. See `options.py`."""
 
@@ -30,6 +45,11 @@ class Settings(Record):
     latency: float
     randomize: float
     half_field: float  # m from the centre to each wall; infinite without walls
+    wall_margin: float  # m from a wall at which the robot is braked to a halt
+    arm_tip: float  # m from the centre
+    reach: float  # m between centres, in the paper's rule for a touch
+    touch_by_contact: bool  # and not by that rule
+    sight: Sight
     max_players: int
     detection_range: float  # infinite where the robot does not wait
     detection_angle: float
@@ -70,6 +90,10 @@ class Senses(NamedTuple):
 
     records: Rows[Sensed]
     ranges: Floats  # m, (batch, beams) from right to left; no beams unless the task observes them
+
+
+def blank_senses(size: int, beams: int) -> Senses:
+    return Senses(Sensed.zeros(size), np.zeros((size, beams), np.float32))
 
 
 class Report(Outcome):

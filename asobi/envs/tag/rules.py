@@ -5,7 +5,7 @@ from math import copysign, inf, nan, sqrt
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.tag.belief import Belief, forget
-from asobi.envs.tag.constants import GETAWAY_TIME, REACH, STOP_DISTANCE, WALL_MARGIN
+from asobi.envs.tag.constants import GETAWAY_TIME, SIGHT, STOP_DISTANCE
 from asobi.envs.tag.records import Report, Scenario, Settings, Truth
 from asobi.physics.plane import clamp, norm
 from asobi.physics.wheeled import Twist
@@ -18,7 +18,7 @@ ROUNDING = 1e-6  # s, so that a sum of periods reaches the time that it should
 class Chase(Record):
     """What scoring remembers between steps."""
 
-    gap: float  # m beyond arm's reach to the nearest player
+    gap: float  # m beyond arm's reach to the nearest player; infinite until a real robot has seen one
     duration: float  # s, the scenario's
 
 
@@ -36,18 +36,18 @@ def begin(
         for index in range(scenario.count):
             nearest = min(nearest, norm(scenario.players[index].position - scenario.robot.position))
         forget(beliefs[row], settings[0])
-        chases[row].gap = max(nearest - REACH, 0.0)
+        chases[row].gap = max(nearest - settings[0].reach, 0.0)
         chases[row].duration = scenario.duration
         report = reports[row]
         report.success = report.touch = report.emergency_stop = False
         report.time_to_touch = nan
-        report.min_distance = nearest
+        report.min_distance = min(nearest, SIGHT)
 
 
 @kernel
 def _wall_speed_limit(position: float, heading: float, settings: Settings) -> float:
     """Along one axis of the field: the speed from which the robot halts by the margin, however it then steers."""
-    room = max(settings.half_field - WALL_MARGIN - abs(position), 0.0)
+    room = max(settings.half_field - settings.wall_margin - abs(position), 0.0)
     leaving = max(-heading * copysign(1.0, position), 0.0)
     return sqrt(2.0 * WALL_BRAKING * settings.acceleration * room) + leaving * WALL_LEAVING * settings.acceleration
 
@@ -75,8 +75,8 @@ def score(truths: Rows[Truth], settings: Rows[Settings], chases: Rows[Chase], re
     weights, period = settings[0].reward_weights, settings[0].period
     for row in range(len(reports)):
         truth, chase, report = truths[row], chases[row], reports[row]
-        gap = max(truth.nearest - REACH, 0.0)
-        gained = 0.0 if report.touch else chase.gap - gap
+        gap = max(truth.nearest - settings[0].reach, 0.0)
+        gained = 0.0 if report.touch or chase.gap == inf else chase.gap - gap
         first_touch = truth.touched_at < inf and not report.touch
         chase.gap = gap
         if first_touch:

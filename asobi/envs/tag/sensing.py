@@ -1,26 +1,46 @@
-"""The fast world's model of the lidar, and of the errors in finding people with it. Its figures are assumed."""
+"""The fast world's model of the lidar, and of the errors in finding people with it."""
 
-from math import cos, inf
-from typing import Annotated
+from math import cos, inf, radians
+from typing import Annotated, NamedTuple
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows
 from asobi.core.streams import Stream, chance, normal_pair
-from asobi.envs.tag.constants import FIELD_OF_VIEW, SIGHT
+from asobi.envs.tag.constants import SIGHT
 from asobi.envs.tag.layouts import MAX_RANGE
-from asobi.envs.tag.records import Sensed, Settings, Truth
+from asobi.envs.tag.records import Sensed, Settings, Sight, Truth
 from asobi.perception.tracking import MAX_PEOPLE
 from asobi.physics.plane import Point, Pose, direction, norm, to_local, unit
 from asobi.physics.rays import ray_to_circle, ray_to_walls
+from asobi.rigs.parts import BEAM_DROPOUT
+from asobi.rigs.tag import TagRig
 
-# At `noise=1`.
-CENTRE_ERROR = 0.02  # m, standard deviation along each axis ...
-CENTRE_ERROR_GROWTH = 0.003  # ... and its rise with each metre of range
-DROPOUT = 0.05  # the chance that a person in view is missed in one scan
-RANGE_ERROR = 0.015  # m, standard deviation: half of the UTM-30LX's rated ±30 mm
-BEAM_DROPOUT = 0.005
 
-_EDGE_OF_VIEW = cos(FIELD_OF_VIEW / 2)
+class Fit(NamedTuple):
+    error: float  # m, standard deviation along each axis ...
+    growth: float  # ... and its rise, as a share of the distance between two beams where the person is
+    dropout: float
+    widest_spacing: float  # m between beams beyond which nobody is found; assumed
+
+
+# From benchmarks/tag_sensor.py, for the paper's rig and for examples/ros_robot.toml. Between the two, legs are assumed.
+TORSOS, LEGS = Fit(0.0096, 0.14, 0.018, 0.12), Fit(0.0054, 0.38, 0.02, 0.09)
+
+
+def sight_of(rig: TagRig) -> dict[str, float]:
+    """The fields of `Sight`."""
+    view, spacing = radians(rig.lidar.field_of_view), radians(rig.lidar.resolution)
+    fit = TORSOS if rig.lidar_sees == "torsos" else LEGS
+    return {
+        "field_of_view": view,
+        "edge_of_view": cos(view / 2),
+        "farthest": min(SIGHT, rig.lidar.max_range, fit.widest_spacing / spacing),
+        "centre_error": fit.error,
+        "centre_error_growth": fit.growth * spacing,
+        "dropout": fit.dropout,
+        "max_range": rig.lidar.max_range,
+        "range_error": rig.lidar.range_error,
+    }
 
 
 class Moment(Record):
@@ -56,10 +76,10 @@ def _look_back(sensor: Sensor, history: Rows[Moment], truth: Truth, settings: Se
 
 
 @kernel
-def _is_visible(sensor: Sensor, truth: Truth, index: int) -> bool:
+def _is_visible(sensor: Sensor, truth: Truth, sight: Sight, index: int) -> bool:
     """Whether the player's centre is in view and behind nobody else."""
     distance, ray = norm(sensor.players[index]), unit(sensor.players[index])
-    visible = distance <= SIGHT and ray.real >= _EDGE_OF_VIEW
+    visible = distance <= sight.farthest and ray.real >= sight.edge_of_view
     for other in range(truth.count):
         if other != index:
             visible &= ray_to_circle(ray, sensor.players[other], truth.players[other].radius) >= distance
@@ -69,32 +89,34 @@ def _is_visible(sensor: Sensor, truth: Truth, index: int) -> bool:
 @kernel
 def sense(sensor: Sensor, history: Rows[Moment], truth: Truth, settings: Settings, sensed: Sensed) -> None:
     _look_back(sensor, history, truth, settings, sensed)
+    sight = settings.sight
     sensed.time = truth.time
     sensed.odometry = truth.robot
     sensed.touched = truth.touched_at <= sensed.scan_time + 1e-9
     for index in range(MAX_PEOPLE):
         detection = sensed.detections[index]
-        detection.valid = index < truth.count and _is_visible(sensor, truth, index)
+        detection.valid = index < truth.count and _is_visible(sensor, truth, sight, index)
         detection.position = sensor.players[index] if detection.valid else 0.0j
         if index < truth.count and settings.noise > 0.0:
             # Drawn whether or not the player is in view, so that every policy meets the same errors.
-            error = normal_pair(sensor.stream) * (CENTRE_ERROR + CENTRE_ERROR_GROWTH * norm(detection.position))
-            detection.position += error * settings.noise
-            detection.valid &= not chance(sensor.stream, DROPOUT * settings.noise)
+            spread = sight.centre_error + sight.centre_error_growth * norm(detection.position)
+            detection.position += normal_pair(sensor.stream) * spread * settings.noise
+            detection.valid &= not chance(sensor.stream, sight.dropout * settings.noise)
 
 
 @kernel
 def scan(sensor: Sensor, truth: Truth, settings: Settings, pose: Pose, ranges: Floats) -> None:
     """Cast the beams at the walls, and at the players where `sense` last put them."""
-    spacing = FIELD_OF_VIEW / len(ranges)
-    ray, turn = direction((spacing - FIELD_OF_VIEW) / 2), direction(spacing)
+    sight = settings.sight
+    spacing = sight.field_of_view / len(ranges)
+    ray, turn = direction((spacing - sight.field_of_view) / 2), direction(spacing)
     errors = 0.0j
     for beam in range(len(ranges)):
         distance = ray_to_walls(ray * pose.facing, pose.position, settings.half_field)
         for index in range(truth.count):
             distance = min(distance, ray_to_circle(ray, sensor.players[index], truth.players[index].radius))
         errors = normal_pair(sensor.stream) if beam % 2 == 0 else complex(errors.imag)
-        if chance(sensor.stream, BEAM_DROPOUT * settings.noise):
+        if chance(sensor.stream, BEAM_DROPOUT * settings.noise) or distance > sight.max_range:
             distance = inf
-        ranges[beam] = min(max(distance + errors.real * RANGE_ERROR * settings.noise, 0.0), MAX_RANGE)
+        ranges[beam] = min(max(distance + errors.real * sight.range_error * settings.noise, 0.0), MAX_RANGE)
         ray *= turn

@@ -1,8 +1,10 @@
 """The task that both tag environments share. Each adds its own players and observation."""
 
 from abc import ABC, abstractmethod
-from math import exp, inf, pi
+from math import exp, inf, pi, radians
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.layout import Buffer, Layout
@@ -11,12 +13,13 @@ from asobi.core.streams import Key, Stream, open_stream, uniform
 from asobi.envs.people.gait import BODY_RADIUS
 from asobi.envs.tag import rules
 from asobi.envs.tag.belief import Belief
-from asobi.envs.tag.constants import CONSTANTS_STREAM, MAX_SPEED, MAX_TURN_RATE
+from asobi.envs.tag.constants import CONSTANTS_STREAM, SCAN_PERIOD, SHORT_OF_TIP
 from asobi.envs.tag.layouts import Action
 from asobi.envs.tag.options import TagOptions
-from asobi.envs.tag.records import Report, Scenario, Settings, Truth
+from asobi.envs.tag.records import Report, Scenario, Senses, Settings, Truth
+from asobi.envs.tag.sensing import sight_of
 from asobi.envs.task import Image
-from asobi.physics.plane import Point
+from asobi.physics.plane import Area, Point
 from asobi.physics.wheeled import Twist
 
 if TYPE_CHECKING:
@@ -68,12 +71,24 @@ class TagTask(ABC):
         self.size = size
         self.options = options
         self.control_period = control_period
-        self.limits = {"max_speed": MAX_SPEED, "max_turn_rate": MAX_TURN_RATE}
+        self.rig = rig = options.rig
+        self.half_field = half_field
+        self.field = Area(complex(-half_field, -half_field), complex(half_field, half_field))
+        self.robots_field = rig.field.area if half_field == inf else self.field  # no real floor is endless
+        self.latency = options.latency + max(1 / rig.lidar.rate - SCAN_PERIOD, 0.0)  # a slower lidar's scans are older
+        self.limits = {"max_speed": rig.base.max_speed, "max_turn_rate": radians(rig.base.max_turn_rate)}
         self.observation_layout = Layout(observation)
         self.action_layout = Layout(Action)
         self.settings = Settings.one(
-            **{"detection_range": inf, "detection_angle": pi, **options.model_dump()},
+            **{"detection_range": inf, "detection_angle": pi, **options.model_dump(), "latency": self.latency},
             **self.limits,
+            acceleration=rig.base.acceleration,
+            turn_acceleration=radians(rig.base.turn_acceleration),
+            wall_margin=rig.keep_away,
+            arm_tip=rig.arms.reach,
+            reach=rig.arms.reach - SHORT_OF_TIP,
+            touch_by_contact=options.touch == "contact",
+            sight=sight_of(rig),
             period=control_period,
             half_field=half_field,
             max_players=max_players,
@@ -97,17 +112,24 @@ class TagTask(ABC):
         """Advance the players by one period. Every simulated world calls this."""
 
     @abstractmethod
+    def observe(self, rows: Indices, sensed: Senses) -> None: ...
+
+    @abstractmethod
     def _outline(self, row: int) -> list[Point]:
         """The points that a picture of the episode must take in."""
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
         self._draw_scenarios(rows, keys)
         _draw_constants(rows, keys, self.settings, self._stream, self._scenarios)
+        self.begin(rows)
+        return self._scenarios
+
+    def begin(self, rows: Indices) -> None:
+        """Start the rules from the scenarios. A world that finds a scenario of its own calls this again."""
         rules.begin(rows, self._scenarios, self.settings, self._beliefs, self._chases, self.reports)
         if self._pictures:
             for row in rows.tolist():
                 self._pictures.pop(row, None)
-        return self._scenarios
 
     def command(self, actions: Floats) -> Rows[Twist]:
         self._repeater.call(rules.limit, actions, self._beliefs, self.settings, self._commands)
@@ -120,5 +142,11 @@ class TagTask(ABC):
         from asobi.envs.tag.picture import Picture  # OpenCV loads only when a picture is wanted
 
         if row not in self._pictures:
-            self._pictures[row] = Picture(self._outline(row), float(self.settings["half_field"][0]))
-        return self._pictures[row].draw(truth[row], self.reports[row], waiting=bool(self._beliefs["waiting"][row]))
+            self._pictures[row] = Picture(self._outline(row), self.half_field, self.options)
+        return np.vstack([self._pictures[row].draw(truth[row]), self.caption(row, truth["time"][row])])
+
+    def caption(self, row: int, time: float) -> Image:
+        """A bar that tells how the game stands."""
+        from asobi.envs.tag.picture import status_bar
+
+        return status_bar(time, self.reports[row], waiting=bool(self._beliefs["waiting"][row]))

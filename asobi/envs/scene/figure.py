@@ -1,0 +1,93 @@
+"""A person's body: a torso, and arms and legs that swing as they walk. It is placed, and nothing can push it."""
+
+from dataclasses import dataclass
+from math import cos, sin, tau
+from typing import NamedTuple
+
+from asobi.envs.people.gait import BODY_RADIUS
+from asobi.envs.scene.engine import PERSON, SEEN, Engine, Quaternion, Vector, orientation
+from asobi.physics.plane import Point
+from asobi.rigs.parts import CROTCH, HIP, SHOULDER
+
+# All assumed. Widths are for a person of BODY_RADIUS, and scale with it.
+HALF_WIDTH, HALF_DEPTH = 0.17, 0.12  # m, of the torso
+STRIDE = 1.2  # m for two steps
+FULL_SWING = 1.0  # m/s from which the limbs swing all the way
+
+
+class Limb(NamedTuple):
+    side: float  # m to the left
+    radius: float  # m
+    top: float  # of the height
+    length: float  # of the height
+    swing: float  # rad; limbs of opposite signs swing opposite ways
+
+
+ARMS = tuple(Limb(side * 0.22, 0.04, SHOULDER, 0.4, side * 0.32) for side in (1, -1))
+LEGS = tuple(Limb(side * 0.09, 0.06, HIP, HIP, -side * 0.39) for side in (1, -1))
+LIMBS = (*ARMS, *LEGS)
+
+
+class Stance(NamedTuple):
+    position: Point  # m
+    facing: Point
+    speed: float  # m/s
+    walked: float  # m so far, which sets the limbs' phase
+
+
+@dataclass(frozen=True)
+class Build:
+    height: float  # m
+    radius: float = BODY_RADIUS  # m
+
+    @property
+    def girth(self) -> float:
+        return self.radius / BODY_RADIUS
+
+    def limb_pose(self, limb: Limb, stance: Stance) -> tuple[Vector, Quaternion]:
+        """Of the limb's middle, with its length along z."""
+        angle = limb.swing * min(stance.speed / FULL_SWING, 1.0) * sin(tau * stance.walked / STRIDE)
+        half = limb.length * self.height / 2
+        middle = stance.position + stance.facing * complex(half * sin(angle), limb.side * self.girth)
+        height = limb.top * self.height - half * cos(angle)
+        return (middle.real, middle.imag, height), orientation(stance.facing, -angle)
+
+
+class Figure:
+    """It is there twice, as `solids` that can be touched and as skins that can be seen, and each is placed apart."""
+
+    def __init__(self, engine: Engine, build: Build, stance: Stance) -> None:
+        self._engine, self.build = engine, build
+        torso = (2 * build.girth * HALF_DEPTH, 2 * build.girth * HALF_WIDTH, (SHOULDER - CROTCH) * build.height)
+        solids, skins = [engine.oval(torso)], [engine.skin(torso)]
+        for limb in LIMBS:
+            radius, length = limb.radius * build.girth, limb.length * build.height
+            solids.append(engine.capsule(radius, length))
+            skins.append(engine.skin((2 * radius, 2 * radius, length)))
+        self.solids = [engine.add_fixture(shape, PERSON) for shape in solids]
+        self._skins = [engine.add_fixture(shape, SEEN) for shape in skins]
+        self.place_solids(stance)
+
+    def place_solids(self, stance: Stance) -> None:
+        self._place(self.solids, stance)
+
+    def place_skins(self, stance: Stance) -> None:
+        self._place(self._skins, stance)
+
+    def _place(self, bodies: list[int], stance: Stance) -> None:
+        middle = (stance.position.real, stance.position.imag, (SHOULDER + CROTCH) / 2 * self.build.height)
+        self._engine.place(bodies[0], middle, orientation(stance.facing))
+        for body, limb in zip(bodies[1:], LIMBS, strict=True):
+            self._engine.place(body, *self.build.limb_pose(limb, stance))
+
+
+def between(before: Stance, after: Stance, share: float) -> Stance:
+    if share >= 1:
+        return after
+    facing = before.facing * complex(after.facing / before.facing) ** share
+    return Stance(
+        before.position + (after.position - before.position) * share,
+        facing,
+        before.speed + (after.speed - before.speed) * share,
+        before.walked + (after.walked - before.walked) * share,
+    )

@@ -1,0 +1,97 @@
+"""The rig file: commented TOML, written from a rig's own fields. See docs/robot.md."""
+
+import os
+import textwrap
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Final, Literal
+
+import tomlkit
+from tomlkit.items import Table
+
+from asobi.core.errors import AsobiError, unknown
+from asobi.core.files import replacing
+from asobi.core.options import Keywords
+from asobi.core.registry import ENTRIES
+
+FORMAT: Final = 1
+MAX_BYTES = 100_000
+_COMMENT_WIDTH = 100
+
+
+class Rig(Keywords):
+    format: Literal[1] = FORMAT
+    """The version of this file's layout. A setting that is left out takes the value that `asobi rig new` prints."""
+    game: str
+
+
+def rig_type(game: object) -> type[Rig]:
+    rigs = {entry.game: entry.rig for entry in ENTRIES}
+    if not isinstance(game, str) or game not in rigs:
+        raise unknown("game", game, rigs)
+    found: type[Rig] = resolve_name(rigs[game])
+    return found
+
+
+def read_rig(path: str | os.PathLike[str]) -> Rig:
+    try:
+        values = tomllib.loads(_text(Path(path).expanduser()))
+        for name in ("format", "game"):
+            if name not in values:
+                raise AsobiError(f"it has no {name}; start from what 'asobi rig new' prints")
+        if isinstance(values["format"], int) and values["format"] > FORMAT:
+            raise AsobiError(f"in format {values['format']}, newer than this asobi's {FORMAT}; upgrade asobi")
+        return rig_type(values["game"]).check(values, "setting")
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise AsobiError(f"{path}: not TOML in UTF-8 ({error})") from error
+    except OSError as error:
+        raise AsobiError(f"{path}: {error.strerror}") from error
+    except AsobiError as error:
+        raise AsobiError(f"{path}: {error}") from error
+
+
+def read_if_path(value: Any) -> Any:
+    """Lets an option hold a rig that is given as its file."""
+    return read_rig(value) if isinstance(value, str | os.PathLike) else value
+
+
+def _text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        raise AsobiError(f"over {MAX_BYTES:,} bytes, so not a rig file")
+    return path.read_text(encoding="utf-8-sig")
+
+
+def rig_text(rig: Rig) -> str:
+    document = tomlkit.document()
+    _fill(document, rig)
+    return document.as_string()
+
+
+def _fill(table: tomlkit.TOMLDocument | Table, section: Keywords) -> None:
+    _explain(table, type(section).__doc__)
+    for name, field in type(section).model_fields.items():
+        value = getattr(section, name)
+        if isinstance(value, Keywords):
+            _fill(inner := tomlkit.table(), value)
+            table.add(name, inner)
+        else:
+            table.add(tomlkit.nl())
+            _explain(table, field.description)
+            table.add(name, value)
+
+
+def _explain(table: tomlkit.TOMLDocument | Table, text: str | None) -> None:
+    for line in textwrap.wrap(text or "", _COMMENT_WIDTH):
+        table.add(tomlkit.comment(line))
+
+
+def update_rig(path: Path, changes: Mapping[str, Mapping[str, Any]]) -> None:
+    """Change settings in a user's file, and keep the rest of it, comments and all."""
+    document = tomlkit.parse(_text(path))
+    for section, values in changes.items():
+        document.setdefault(section, tomlkit.table()).update(values)
+    with replacing(path.resolve()) as scratch:
+        scratch.write_text(document.as_string(), encoding="utf-8")
+        read_rig(scratch)

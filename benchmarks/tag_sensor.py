@@ -1,0 +1,109 @@
+"""Measure perception and touch in `bullet`, and fit the fast world's models to them, on seeds kept from evaluation.
+
+python benchmarks/tag_sensor.py [--rig FILE] [--episodes N]
+"""
+
+import argparse
+from math import cos, inf, radians
+from typing import Any
+
+import numpy as np
+
+from asobi.core.seeds import practice_seed
+from asobi.envs.tag.arms import from_arm
+from asobi.physics.rays import ray_to_circle
+from asobi.policies.loading import load_policy
+from asobi.rigs.file import read_rig
+from asobi.rigs.tag import TagRig
+from asobi.train.bench import markdown_table
+from asobi.train.evaluation import make_batch_env
+
+MATCH = 0.4  # m from a player within which a detection is theirs
+BANDS = ((0.5, 1), (1, 2), (2, 3), (3, 5), (5, 7), (7, 11), (0.5, 5))  # m
+
+
+def in_plain_view(index: int, offsets: Any, radii: Any, edge_of_view: float) -> bool:
+    """The fast world's rule: the player's centre is in view, and behind nobody."""
+    distance, ray = abs(offsets[index]), offsets[index] / abs(offsets[index])
+    others = (ray_to_circle(ray, offsets[other], radii[other]) for other in range(len(offsets)) if other != index)
+    return bool(ray.real >= edge_of_view and min(others, default=inf) >= distance)
+
+
+def measure(options: dict[str, Any], episodes: int) -> tuple[Any, float, Any, Any]:
+    """Each sighting's range and error, false people a scan, each touch's overlap, and each episode's drift."""
+    env = make_batch_env("TagArena-v0", 1, "bullet", options)
+    task: Any = env.batch.task
+    world: Any = env.batch.world
+    policy, edge_of_view = load_policy("go-round", env), cos(radians(task.rig.lidar.field_of_view) / 2)
+    sightings, false, overlaps, drifts = [], [], [], []
+    for episode in range(episodes):
+        observation, state, ended = env.reset(seed=practice_seed(0, "sensor") + episode)[0], None, False
+        scene = watch(world.episodes[0].scene)
+        while not ended:
+            action, state = policy.predict(observation, state)
+            observation, _, terminated, truncated, _ = env.step(action)
+            ended = bool(terminated[0] or truncated[0])
+            offsets = scene.offsets_at.get(world.episodes[0].captures[0].scan.time, [])
+            found = np.array(world.episodes[0].onboard.players)
+            radii = world.truth["players"]["radius"][0]
+            for index, offset in enumerate(offsets):
+                if in_plain_view(index, offsets, radii, edge_of_view):
+                    sightings.append((abs(offset), np.abs(found - offset).min(initial=inf)))
+            if len(offsets):
+                false.append(sum(np.abs(offsets - one).min() > MATCH for one in found))
+        if scene.touched_at < inf:
+            gaps = [
+                from_arm(offset, task.rig.arms.reach)
+                for offset in scene.offsets_at[min(scene.offsets_at, key=lambda t: abs(t - scene.touched_at))]
+            ]
+            overlaps.append(radii[np.argmin(gaps)] - min(gaps))
+        drifts.append(abs(scene.chassis.odometry()[0] - scene.pose()[0]))
+    env.close()
+    return np.array(sightings), float(np.mean(false)), np.array(overlaps), np.array(drifts)
+
+
+def watch(scene: Any) -> Any:
+    """Have a scene note where the players are, in the robot's frame, at each step of its physics."""
+    scene.offsets_at, advance = {}, scene.advance
+
+    def advance_and_note(time: float) -> None:
+        advance(time)
+        position, facing = scene.pose()
+        scene.offsets_at[scene.time] = np.array([(one.position - position) / facing for one in scene.stances()])
+
+    scene.advance = advance_and_note
+    return scene
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rig")
+    parser.add_argument("--episodes", type=int, default=100)
+    arguments = parser.parse_args()
+    rig = read_rig(arguments.rig) if arguments.rig else TagRig()
+    assert isinstance(rig, TagRig)
+    sightings, false, overlaps, drifts = measure({"rig": rig}, arguments.episodes)
+    ranges, errors = sightings.T
+    rows = [["range", "sightings", "missed", "median error", "95th percentile", "s.d. along each axis"]]
+    for low, high in BANDS:
+        band = errors[(ranges >= low) & (ranges < high)]
+        if len(found := band[band <= MATCH]):
+            figures = (*np.percentile(found, (50, 95)), np.sqrt(np.mean(found**2) / 2))
+            cells = (f"{1000 * figure:.0f} mm" for figure in figures)
+            rows.append([f"{low}–{high} m", f"{len(band):,}", f"{np.mean(band > MATCH):.1%}", *cells])
+    print(markdown_table(rows))
+    found = errors <= MATCH
+    line = np.polyfit(ranges[found], errors[found], 1)
+    # Scaled so that a round normal error has the measured mean square, the tail's share included.
+    growth, error = line * np.sqrt(np.mean(errors[found] ** 2) / 2 / np.mean(np.polyval(line, ranges[found]) ** 2))
+    growth /= radians(rig.lidar.resolution)
+    print(f"\nFit: error {error:.4f} m, growth {growth:.2f} of the beams' spacing, dropout {np.mean(~found):.3f}")
+    print(f"False people a scan: {false:.4f}")
+    print(
+        f"At a touch, a player's circle overlaps the arm's axis by {np.percentile(overlaps, (10, 50, 90)).round(3)} m"
+    )
+    print(f"Odometry's error at the end of an episode: {np.percentile(drifts, (50, 95)).round(3)} m (median, 95th)")
+
+
+if __name__ == "__main__":
+    main()
