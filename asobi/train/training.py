@@ -120,8 +120,7 @@ class _Bookkeeper(BaseCallback):
         return True
 
     def _on_rollout_start(self) -> None:
-        if not all(weights.isfinite().all() for weights in self._learner.actor[-1].parameters()):
-            raise AsobiError("training diverged; try a lower learning_rate. The files hold the last sound state")
+        self._check_sound()
         steps, budget = self.model.num_timesteps, self._learner.recipe.steps
         warming_up = self._run.init is not None and steps < min(WARM_UP_SHARE * budget, MAX_WARM_UP)
         self._learner.actor.requires_grad_(not warming_up)
@@ -144,7 +143,12 @@ class _Bookkeeper(BaseCallback):
             self.curve.append({"steps": steps, "seconds": seconds, **means})
             self._recent.clear()
 
+    def _check_sound(self) -> None:
+        if not all(weights.isfinite().all() for weights in self._learner.actor[-1].parameters()):
+            raise AsobiError("training diverged; try a lower learning_rate. The files hold the last sound state")
+
     def save(self) -> None:
+        self._check_sound()
         write_checkpoint(self._folder / CHECKPOINT_FILE, Checkpoint(self._run, self._learner.state(), self.curve))
         write_policy(self._folder / POLICY_FILE, self._learner.network(), self._batch, self._run.command)
         self._saved = time.monotonic()
