@@ -20,7 +20,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Makes the shipped policies again, in runs/shipped: about 35 minutes of one core.
+# Makes the shipped policies again, in runs/shipped: about 40 minutes of one core.
 LEARN_Tag-v0 := --init tuned --steps 24000000 --param envs=512 --param rollout=64 --param gamma=0.995 \
 	--param batch_size=4096 --param learning_rate=0.0005 --param gae_lambda=0.95 --param entropy=0 \
 	--set tracks=runs/shipped/practice.csv --set noise=0.3 \
