@@ -66,14 +66,9 @@ class Bench(ExitStack):
         self.callback(self.emulator.close)
         self.servos, self.wire, self.heard = self.emulator.servos, self.emulator.wire, self.emulator.heard
         self.line = line.model_copy(update={"port": self.emulator.port})
-        self.clock = SteppedClock(self._advance)
+        self.clock = SteppedClock(self.emulator.advance)
         self.clock.sleep(1.0)
         self._link = None
-
-    def _advance(self, now):
-        # `Wire.receive` reads once, and one read of a pseudo-terminal can miss the later of several writes.
-        self.emulator.advance(now)
-        self.emulator.advance(now)
 
     def connect(self, servos=None, period=PERIOD, **keywords):
         self.driver = Servos("arms", self.line, servos or self.rig, period, self.clock, **keywords)

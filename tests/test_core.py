@@ -27,6 +27,7 @@ for env_id, options in helpers.VARIANTS:
 for entry in ENTRIES:
     for name in entry.controllers:
         asobi.evaluate(entry.id, name, 2)
+asobi.evaluate("Tag-v0", "baseline", 1, backend="robot", emulate=True, rig={"lidar": {"height": 0.3}})
 for kernel in KERNELS:
     assert kernel.signatures, f"{kernel} never ran"
     for types in zip(*kernel.signatures):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import typer
 
-from asobi.cli import learn, perceive, watch
+from asobi.cli import learn, perceive, robot, watch
 from asobi.core.errors import AsobiError
 
 app = typer.Typer(
@@ -21,6 +21,9 @@ app.command()(learn.train)
 app.command()(learn.tune)
 app.command()(watch.play)
 app.command()(watch.bench)
+app.add_typer(robot.rig_app, name="rig")
+app.command()(robot.deploy)
+app.command()(robot.replay)
 app.add_typer(perceive.app, name="perceive")
 
 

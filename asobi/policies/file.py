@@ -78,6 +78,14 @@ def read_policy(path: Path, for_use_in: Batch) -> Policy:
         raise AsobiError(f"{path}: {error}") from error
 
 
+def env_of(path: Path) -> str:
+    """The id of the environment that a file was made for."""
+    try:
+        return read_contents(path)[0].env
+    except AsobiError as error:
+        raise AsobiError(f"{path}: {error}") from error
+
+
 def read_contents(path: Path) -> tuple[Header, dict[str, NDArray[Any]]]:
     try:
         with safe_open(path, framework="numpy") as file:

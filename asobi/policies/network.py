@@ -61,11 +61,11 @@ class Network:
         """See `asobi.Policy`."""
         shape = self.architecture
         normalised = (as_batch(observation, len(self._mean)) - self._mean) / self._std
-        values = np.clip(normalised, -shape.observation_clip, shape.observation_clip).astype(np.float32)
+        values = normalised.clip(-shape.observation_clip, shape.observation_clip).astype(np.float32)
         for weight, bias in self._layers[:-1]:
             values = values @ weight + bias
             values = np.tanh(values) if shape.activation == "tanh" else np.maximum(values, 0)
         weight, bias = self._layers[-1]
         values = values @ weight + bias
-        actions = np.tanh(values) if shape.output == "tanh" else np.clip(values, -1, 1)
+        actions = np.tanh(values) if shape.output == "tanh" else values.clip(-1, 1)
         return (actions if np.ndim(observation) == 2 else actions[0]), None

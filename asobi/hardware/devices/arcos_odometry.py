@@ -33,6 +33,11 @@ class Odometry:
         for behind, status in enumerate(statuses, 1 - len(statuses)):
             self._follow(status, self._arrival + behind * PERIOD)
 
+    def forgive(self) -> bool:
+        """Take the packets that are missing to be lost, and not late. Returns whether that changes anything."""
+        behind, self._counted = self._arrival - self._counted, self._arrival
+        return behind > _CATCH_UP
+
     def state(self, now: float) -> BaseState:
         if now - self._counted > patience(PERIOD):
             raise Fault("base", f"its status packets are {now - self._counted:.2f} s behind: lost, garbled or late")

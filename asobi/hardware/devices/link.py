@@ -1,13 +1,14 @@
 """The host's end of a serial line, which never waits, and whose every failure is a fault of the device."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from select import select
 
 import serial
 
 from asobi.hardware.devices.interface import Fault
 
 _CHUNK = 65536
+_FAILURES = (OSError, ValueError)
 _WRITE_TIMEOUT = 0.02  # s; a port that takes longer has stopped draining
 
 
@@ -19,25 +20,31 @@ def patience(period: float) -> float:
 class Link:
     def __init__(self, device: str, port: str, baud: int) -> None:
         self._device, self._port = device, port
-        with self._guarded("cannot be opened"):
-            self._serial = serial.serial_for_url(port, baud, timeout=0, write_timeout=_WRITE_TIMEOUT, exclusive=True)
+        try:
+            self._serial = serial.serial_for_url(port, baud, timeout=0, write_timeout=0, exclusive=True)
+        except _FAILURES as error:
+            raise self._fault("cannot be opened", error) from error
 
     def read(self) -> bytes:
         """All that has arrived."""
-        with self._guarded("is gone"):
+        try:
             return b"".join(iter(lambda: self._serial.read(_CHUNK), b""))
+        except _FAILURES as error:
+            raise self._fault("is gone", error) from error
 
     def write(self, data: bytes) -> None:
-        with self._guarded("is gone"):
-            self._serial.write(data)
+        try:
+            if not self._serial.is_open:
+                raise OSError("it is closed")
+            # pyserial's own time-out also counts the time for which this thread was not running.
+            if not select([], [self._serial], [], _WRITE_TIMEOUT)[1] or self._serial.write(data) != len(data):
+                raise OSError("it takes no more bytes")
+        except _FAILURES as error:
+            raise self._fault("is gone", error) from error
 
     def close(self) -> None:
         with suppress(OSError):
             self._serial.close()
 
-    @contextmanager
-    def _guarded(self, problem: str) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, ValueError) as error:
-            raise Fault(self._device, f"the port {self._port} {problem} ({error})") from error
+    def _fault(self, problem: str, error: Exception) -> Fault:
+        return Fault(self._device, f"the port {self._port} {problem} ({error})")

@@ -64,18 +64,10 @@ class Pioneer:
         self.stop()
         self._enabled = False
         self._alarm = self._alarm_in(self._odometry.status)
-        self.read()
-        self._commands.send(Command.ENABLE, 1)
-        self._commands.wait()
-        sent = self._clock.now()
-        try:
-            while self.read().time < sent or not self._odometry.status.motors_on:
-                if self._clock.now() > sent + _ENABLE_TIME:
-                    raise Fault("base", "its motors do not come on")
-                self._clock.sleep(_POLL)
-        except Fault:
-            self._commands.send(Command.ENABLE, 0)
-            raise
+        if self._odometry.forgive():  # only a prompt answer shows that packets were lost, and are not queued somewhere
+            self._switch_motors(True, _ENABLE_TIME)
+            self._switch_motors(False, _REPLY_TIME)
+        self._switch_motors(True, _ENABLE_TIME)
         self._enabled = True
 
     def drive(self, speed: float, turn_rate: float) -> None:
@@ -101,6 +93,20 @@ class Pioneer:
                 self._hang_up()
         finally:
             self._link.close()
+
+    def _switch_motors(self, on: bool, timeout: float) -> None:
+        self.read()
+        self._commands.send(Command.ENABLE, int(on))
+        self._commands.wait()
+        sent = self._clock.now()
+        try:
+            while self.read().time < sent or self._odometry.status.motors_on != on:
+                if self._clock.now() > sent + timeout:
+                    raise Fault("base", "its motors do not come on" if on else "its status packets come late")
+                self._clock.sleep(_POLL)
+        except Fault:
+            self._commands.send(Command.ENABLE, 0)
+            raise
 
     def _hang_up(self) -> None:
         self._commands.stop()

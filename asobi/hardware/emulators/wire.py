@@ -38,8 +38,8 @@ class Wire:
 
     def receive(self, now: float) -> list[tuple[float, bytes]]:
         """What the host has written and the line has carried by `now`: each piece with the time of its last byte."""
-        if self._plugged_in:
-            with suppress(BlockingIOError):
+        with suppress(BlockingIOError):
+            while self._plugged_in:  # one read can miss the later of several writes
                 self._queue(self._incoming, os.read(self._ours, _CHUNK), now)
         return self._due(self._incoming, now)
 

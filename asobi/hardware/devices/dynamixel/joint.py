@@ -13,6 +13,7 @@ _ALARMS_1 = 0x25
 _TICK_WRAP = 32.768  # s
 _TICK_SLACK = 0.008  # s by which a servo's time may stray from the host's between two reports; assumed
 _TICK_DRIFT = 0.05  # and the share of the interval that it may stray besides
+_TICK_LEAD = 0.2  # s by which it may be ahead, which shows only that the earlier report was the late one
 
 
 class Stamp(NamedTuple):
@@ -84,7 +85,7 @@ class ServoJoint:
             return "is frozen: its clock has stopped"
         least, most = stamp.asked - self.stamp.answered, stamp.answered - self.stamp.asked
         slack = _TICK_SLACK + _TICK_DRIFT * most
-        if (stamp.tick - self.stamp.tick - least + slack) % _TICK_WRAP <= most - least + 2 * slack:
+        if (stamp.tick - self.stamp.tick - least + slack) % _TICK_WRAP <= most - least + 2 * slack + _TICK_LEAD:
             return None
         return "has restarted; its power may have dipped" if stamp.tick < most else "answers late"
 

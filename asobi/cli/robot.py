@@ -1,0 +1,112 @@
+"""The commands for robots: rig, deploy and replay. Each imports its work late, so that --help is quick."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from asobi.cli.common import POLICY_HELP, Episodes, Json, Seed, Settings, environment_options, print_json
+from asobi.core.errors import AsobiError
+
+RigFile = Annotated[Path, Argument(metavar="RIG", help="A file that began as the output of 'asobi rig new'.")]
+Emulate = Annotated[bool, Option("--emulate", help="Use emulated devices, and none of the rig's ports.")]
+
+rig_app = Typer(help="Describe a robot in a rig file, check its devices, and calibrate it.", rich_markup_mode=None)
+
+
+@rig_app.command()
+def new(game: Annotated[str, Argument(metavar="GAME", help="Such as tag.")]) -> None:
+    """Print a commented rig file for the paper's robot."""
+    from asobi.rigs.file import rig_text, rig_type
+
+    print(rig_text(rig_type(game).check({})), end="")
+
+
+@rig_app.command()
+def check(rig: RigFile, emulate: Emulate = False, as_json: Json = False) -> None:
+    """Find each device and test it. Nothing moves."""
+    from asobi.rigs.file import read_rig
+    from asobi.train.deployment import workshop
+
+    settings = read_rig(rig)
+    findings = workshop(settings.game).check(settings, emulate)
+    if as_json:
+        print_json({"devices": [finding._asdict() for finding in findings]})
+    else:
+        print(*(f"{device:6} {'ok' if ok else 'FAILED':7} {detail}" for device, ok, detail in findings), sep="\n")
+    if failures := [f"{device}: {detail}" for device, ok, detail in findings if not ok]:
+        raise AsobiError("; ".join(failures))
+
+
+@rig_app.command()
+def calibrate(
+    rig: RigFile,
+    part: Annotated[str, Argument(metavar="PART", help="For tag: touch, the arms' threshold.")],
+    emulate: Emulate = False,
+    as_json: Json = False,
+) -> None:
+    """Measure a setting on the robot, which moves, and write it into the rig file. --emulate only prints it."""
+    from asobi.rigs.file import read_rig, update_rig
+    from asobi.train.deployment import workshop
+
+    settings = read_rig(rig)
+    measured, changes = workshop(settings.game).calibrate(settings, part, emulate)
+    if as_json:
+        print_json({"measured": measured, "settings": changes, "written": not emulate})
+    else:
+        found = {f"{section}.{name}": value for section, values in changes.items() for name, value in values.items()}
+        print(*(f"{name} = {value}" for name, value in (measured | found).items()), sep="\n")
+    if not emulate:
+        update_rig(rig, changes)
+    print(f"{rig} is unchanged, since the robot was emulated" if emulate else f"Wrote {rig}", file=sys.stderr)
+
+
+def deploy(
+    rig: RigFile,
+    policy: Annotated[str, Argument(metavar="POLICY", help=POLICY_HELP)],
+    env: Annotated[str | None, Option(help="The default is a policy file's own, or else the game's first.")] = None,
+    emulate: Emulate = False,
+    realtime: Annotated[bool, Option("--realtime", help="Pace the emulated devices by the clock.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Sense and decide, with the motors off.")] = False,
+    episodes: Episodes = 1,
+    seed: Seed = 0,
+    record: Annotated[Path | None, Option(metavar="FILE", help="Write an MCAP file, for Foxglove and replay.")] = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Play on a robot, under the safety supervisor."""
+    from asobi.cli.watch import show_result
+    from asobi.rigs.file import read_rig
+    from asobi.train.deployment import Deployment, choose_entry
+
+    tell = partial(print, file=sys.stderr)
+    entry = choose_entry(read_rig(rig), policy, env)
+    deployment = Deployment(entry, policy, environment_options(settings, rig), episodes, seed)
+    options: dict[str, Any] = {"emulate": emulate, "realtime": realtime, "dry_run": dry_run, "record": record}
+    if realtime or dry_run or not emulate:
+        options["tell"] = tell
+    try:
+        deployment.run(options, tell)
+    finally:
+        if result := deployment.result():
+            show_result(result, as_json)
+
+
+def replay(
+    recording: Annotated[Path, Argument(metavar="RECORDING", help="A file from 'asobi deploy --record'.")],
+    policy: Annotated[str | None, Argument(metavar="[POLICY]", help=POLICY_HELP)] = None,
+    as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each step.")] = False,
+) -> None:
+    """Run a recording through perception, and compare a policy's commands with those that were recorded."""
+    from asobi.train.deployment import Replay, replay_table
+
+    steps = Replay(recording, policy)
+    if as_json:
+        for step in steps:
+            print_json(step)
+    else:
+        print(replay_table(steps))
+    if not steps.recording.whole:
+        print(f"{recording} was cut short; every step that it holds was read", file=sys.stderr)

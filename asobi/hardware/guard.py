@@ -1,0 +1,136 @@
+"""The protective stop and the field's boundary: a base may do only what it can brake from in time.
+
+A command is tried in a model: held for the robot's reaction time, and then braked to a halt. If that comes too near a
+lidar return or an edge of the field, it is slowed until it does not. People are taken to stand still.
+"""
+
+from math import inf, radians, tau
+from typing import Any
+
+from numpy.typing import NDArray
+
+from asobi.core.kernel import kernel
+from asobi.core.records import Floats, Record, Rows
+from asobi.physics.plane import Point, Pose, clamp, direction, dot, norm, to_local, to_world
+from asobi.physics.wheeled import Base, Motors, Twist, drive
+
+# All assumed.
+REACTION = 0.1  # s: a tick of the supervisor, a command's time on the wire, and as much again to spare
+BRAKING = 0.8  # the share of the rig's accelerations that is counted on
+BLIND_WEDGE = radians(10)  # of unknown beams, anywhere ahead, that could hide a person within the stopping distance
+SLICE = 0.05  # s of the model's motion between checks
+SHARES = 5  # speeds that are tried, from that asked for down to 0
+NOISE = 0.005  # m of the model's travel that may be only the odometry's noise
+
+FREE, BLOCKED, BOUNDARY, BLIND = range(4)
+
+
+class Bounds(Record):
+    max_speed: float
+    max_turn_rate: float
+    radius: float  # m
+    keep_away: float  # m ahead, and from the edge of the field
+    keep_aside: float  # m to each side
+    open_space: bool
+    brakes: Motors
+    low: Point  # m, the field's corners
+    high: Point
+
+
+class Case(Record):
+    """In the field's frame."""
+
+    robot: Base
+    lidar: Pose  # at the time of the scan, with the robot's axes
+    first_angle: float
+    step: float
+    asked: Twist
+    allowed: Twist  # the result ...
+    reason: int  # ... and why it is less
+    trial: Twist  # scratch
+    model: Base  # scratch
+
+
+@kernel
+def _gather(case: Case, bounds: Bounds, ranges: Floats, points: NDArray[Any]) -> tuple[int, bool]:
+    """Put the returns that matter in `points`. Returns how many, and whether part of the way ahead is unknown."""
+    fastest = max(case.robot.speed, bounds.max_speed)
+    horizon = bounds.keep_away + fastest * (REACTION + SLICE) + fastest**2 / (2.0 * bounds.brakes.acceleration)
+    count, unknown, blind = 0, 0.0, False
+    ray, turn = direction(case.first_angle), direction(case.step)
+    # A scan that goes all round is followed on past its seam, where a blind wedge could hide in two halves.
+    overlap = int(BLIND_WEDGE / abs(case.step)) + 1 if len(ranges) * abs(case.step) > tau - 3.0 * BLIND_WEDGE else 0
+    for beam in range(len(ranges) + overlap):
+        distance = float(ranges[beam % len(ranges)])
+        unknown = unknown + abs(case.step) if distance != distance and ray.real > 0.0 else 0.0
+        blind |= unknown >= BLIND_WEDGE
+        if distance < inf and beam < len(ranges):
+            point = to_world(case.lidar, ray * distance)
+            if norm(point - case.robot.pose.position) < horizon:
+                points[count] = point
+                count += 1
+        ray *= turn
+    return count, blind and not bounds.open_space
+
+
+@kernel
+def _closing(before: float, after: float, keep_away: float) -> float:
+    """How far a gap goes under what must be kept. One that is already too small must only not shrink."""
+    return min(keep_away, before) - after
+
+
+@kernel
+def _intrusion(case: Case, bounds: Bounds, points: NDArray[Any]) -> tuple[float, float]:
+    """The metres by which `case.trial` would come too near a return, and too near the edge of the field."""
+    case.model = case.robot
+    start, keep, time = case.robot.pose.position, bounds.keep_away, 0.0
+    # The space kept clear is a circle, far enough ahead of the axle to reach `keep_away`.
+    aside = bounds.keep_aside
+    ahead = keep - aside if case.trial.speed > 0.0 else 0.0
+    zone_start = to_world(case.robot.pose, complex(ahead))
+    crowding = straying = 0.0
+    while time < REACTION or case.model.speed > 0.0:
+        if time >= REACTION:
+            case.trial.speed = case.trial.turn_rate = 0.0
+        drive(case.model, case.trial, bounds.brakes, SLICE)
+        time += SLICE
+        here, zone = case.model.pose.position, to_world(case.model.pose, complex(ahead))
+        for point in points:
+            if dot(point - zone, point - zone) < aside * aside:
+                crowding = max(crowding, _closing(norm(point - zone_start), norm(point - zone), aside))
+        for corner, inwards in ((bounds.low, 1.0), (bounds.high, -1.0)):
+            before, after = (start - corner) * inwards, (here - corner) * inwards
+            straying = max(straying, _closing(before.real, after.real, keep), _closing(before.imag, after.imag, keep))
+    return crowding, straying
+
+
+@kernel
+def _worst(case: Case, bounds: Bounds, points: NDArray[Any], speed: float, turn_rate: float) -> float:
+    case.trial.speed, case.trial.turn_rate = speed, turn_rate
+    crowding, straying = _intrusion(case, bounds, points)
+    if case.reason == FREE and max(crowding, straying) > 0.0 and speed > 0.0:
+        case.reason = BLOCKED if crowding >= straying else BOUNDARY
+    return max(crowding, straying)
+
+
+@kernel
+def permit(cases: Rows[Case], all_bounds: Rows[Bounds], ranges: Floats, scratch: NDArray[Any]) -> None:
+    """Fill in `allowed` and `reason`. The robot never reverses, since most lidars cannot see behind."""
+    case, bounds = cases[0], all_bounds[0]
+    count, blind = _gather(case, bounds, ranges, scratch)
+    points = scratch[:count]
+    speed = 0.0 if blind else clamp(case.asked.speed, 0.0, bounds.max_speed)
+    turn_rate = clamp(case.asked.turn_rate, -bounds.max_turn_rate, bounds.max_turn_rate)
+    case.reason = BLIND if blind else FREE
+    case.allowed.speed = case.allowed.turn_rate = 0.0
+    for point in points:
+        if norm(to_local(case.robot.pose, point)) < bounds.radius:  # even a turn on the spot would strike it
+            case.reason = BLOCKED
+            return
+    for share in range(SHARES - 1, 0, -1):
+        slower = speed * share / (SHARES - 1)
+        if slower > 0.0 and _worst(case, bounds, points, slower, turn_rate) <= 0.0:
+            case.allowed.speed, case.allowed.turn_rate = slower, turn_rate
+            return
+    if _worst(case, bounds, points, 0.0, turn_rate) <= _worst(case, bounds, points, 0.0, 0.0) + NOISE:
+        case.allowed.turn_rate = turn_rate

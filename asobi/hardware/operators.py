@@ -1,0 +1,97 @@
+"""The person who answers for the robot. The interface is provisional; a gamepad could fill it as a keyboard does."""
+
+import os
+import select
+import sys
+import termios
+import threading
+import tty
+from contextlib import suppress
+from math import inf
+from typing import Protocol
+
+from asobi.hardware.clock import Clock
+from asobi.hardware.devices.interface import Fault
+
+HOLD_KEY = b"g"
+REPEAT = 0.15  # s; a held key comes about 30 times a second
+QUIET = 0.7  # s; longer than a held key takes to start repeating
+_POLL = 0.02  # s
+
+
+class Operator(Protocol):
+    def confirm(self, request: str) -> None:
+        """Return once the operator has done what is asked, and agrees. Raise `Fault` if they do not."""
+
+    def permits(self) -> bool:
+        """Whether the hold-to-run key is down. Raises `Fault` for the stop key. It is called often, from any thread."""
+        ...
+
+    def close(self) -> None: ...
+
+
+class Nobody:
+    """Agrees to everything, so it is only for robots that cannot move: emulated ones, and dry runs."""
+
+    def confirm(self, request: str) -> None:
+        pass
+
+    def permits(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        pass
+
+
+class Keyboard:
+    """Enter confirms, G is hold-to-run, and any other key stops the robot. So does Enter, when nothing is asked."""
+
+    def __init__(self, clock: Clock) -> None:
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise Fault("operator", "a real robot needs a terminal, for the go-ahead and the stop key")
+        self._clock, self._terminal = clock, sys.stdin.fileno()
+        self._settings = termios.tcgetattr(self._terminal)
+        tty.setcbreak(self._terminal)
+        self._reading = threading.Lock()
+        self._stopped_at = -inf
+        self._holds = (-inf, -inf)  # when the key last came, and the time before
+
+    def confirm(self, request: str) -> None:
+        with self._reading:
+            self._clock.sleep(self._stopped_at + QUIET - self._clock.now())
+            while self._keys().replace(
+                HOLD_KEY, b""
+            ):  # what was typed before the question, or to stop the robot, is no answer to it
+                self._clock.sleep(QUIET)
+            print(f"{request} Enter to go on; any other key stops the robot.", file=sys.stderr)
+            while not (keys := self._keys().replace(HOLD_KEY, b"")):
+                self._clock.sleep(_POLL)
+        if keys.strip(b"\r\n"):
+            raise Fault("operator", "did not confirm")
+
+    def permits(self) -> bool:
+        if self._reading.acquire(blocking=False):
+            try:
+                keys = self._keys()
+            finally:
+                self._reading.release()
+            if keys.replace(HOLD_KEY, b""):
+                self._stopped_at = self._clock.now()
+                raise Fault("operator", "pressed the stop key")
+            if keys:
+                self._holds = (self._clock.now(), self._holds[0])
+        # A terminal cannot tell that a key is down, only that it repeats. One press is not enough.
+        last, before = self._holds
+        return self._clock.now() - last < REPEAT and last - before < REPEAT
+
+    def close(self) -> None:
+        with suppress(termios.error):
+            termios.tcsetattr(self._terminal, termios.TCSAFLUSH, self._settings)
+
+    def _keys(self) -> bytes:
+        if not select.select([self._terminal], [], [], 0)[0]:
+            return b""
+        with suppress(OSError):
+            if keys := os.read(self._terminal, 4096):
+                return keys.lower()
+        raise Fault("operator", "the terminal has gone")

@@ -1,0 +1,34 @@
+"""The options that the `robot` backend adds to an environment's own."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from asobi.core.options import Keywords
+
+
+class RobotOptions(Keywords):
+    emulate: bool = False
+    """Start emulators for the rig's devices, and ignore its ports. They run in lock step, as fast as they can."""
+    realtime: bool = False
+    """Pace the emulators by the real clock."""
+    dry_run: bool = False
+    """Sense and decide, with the motors off and the arms limp."""
+    record: Path | None = None
+    """A new MCAP file for all of the episodes."""
+    tell: Callable[[str], None] | None = None
+    """Provisional: it is given a line each second on what the robot sees and decides."""
+    operator: Any = None
+    """Provisional: an `Operator` in place of the keyboard."""
+    clock: Any = None
+    """Provisional: a `Clock` in place of the real one."""
+
+    @model_validator(mode="after")
+    def _can_be_done(self) -> Self:
+        if self.realtime and not self.emulate:
+            raise ValueError("realtime is for emulated devices; real ones always run in real time")
+        if self.record and self.record.exists():
+            raise ValueError(f"{self.record} exists; remove it, or record to another file")
+        return self

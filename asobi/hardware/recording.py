@@ -1,0 +1,90 @@
+"""A recording: an MCAP file of ROS 2 messages, which Foxglove opens. See docs/files.md."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from struct import error as StructError
+from typing import Any
+
+from mcap.exceptions import McapError
+from mcap.records import Channel, Footer, Message, Metadata
+from mcap.stream_reader import StreamReader
+from mcap.writer import CompressionType, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from asobi.core.errors import AsobiError
+
+FORMAT = 1
+TYPES = get_typestore(Stores.ROS2_HUMBLE)
+_HEADER = "asobi"
+
+
+class Recorder:
+    """Each `flush` hands the system a whole chunk, so a killed program loses only what came after the last one."""
+
+    def __init__(self, path: Path, header: Mapping[str, Any], topics: Mapping[str, str], now: float) -> None:
+        """`topics` gives each one's type. `now` is the time on the robot's clock, which stands for the present date."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = path.open("xb")
+        self._epoch = time.time() - now
+        self._writer = Writer(self._file, compression=CompressionType.NONE)
+        self._writer.start(profile="ros2", library="asobi")
+        self._writer.add_metadata(_HEADER, {"header": json.dumps({"format": FORMAT, **header})})
+        self._channels: dict[str, int] = {}
+        for topic, kind in topics.items():
+            schema = self._writer.register_schema(kind, "ros2msg", TYPES.generate_msgdef(kind, 2)[0].encode())
+            self._channels[topic] = self._writer.register_channel(topic, "cdr", schema)
+        self.flush()
+
+    def nanoseconds(self, moment: float) -> int:
+        return round(1e9 * (self._epoch + moment))
+
+    def add(self, topic: str, moment: float, message: Any) -> None:
+        """`message` is of one of the `TYPES`."""
+        data, stamp = bytes(TYPES.serialize_cdr(message, message.__msgtype__)), self.nanoseconds(moment)
+        self._writer.add_message(self._channels[topic], stamp, data, stamp)
+
+    def flush(self) -> None:
+        self._writer.flush()  # type: ignore[no-untyped-call]
+
+    def close(self) -> None:
+        with self._file:
+            self._writer.finish()  # type: ignore[no-untyped-call]
+
+
+class Recording:
+    """Iterating gives the topic and the bytes of each message. After that, `whole` says if the file had its end."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.whole = path, False
+        found = (record for record in self._records() if isinstance(record, Metadata | Message))
+        first = next(found, None)
+        if not isinstance(first, Metadata) or first.name != _HEADER:
+            raise AsobiError(f"{path}: not a recording that 'asobi deploy --record' made")
+        try:
+            self.header: dict[str, Any] = json.loads(first.metadata["header"])
+            newer = self.header["format"] > FORMAT
+        except (KeyError, TypeError, ValueError) as error:
+            raise AsobiError(f"{path}: damaged header: {error!r}") from error
+        if newer:
+            raise AsobiError(
+                f"{path}: in format {self.header['format']}, newer than this asobi's {FORMAT}; upgrade asobi"
+            )
+
+    def __iter__(self) -> Iterator[tuple[str, bytes]]:
+        topics: dict[int, str] = {}
+        for record in self._records():
+            if isinstance(record, Channel):
+                topics[record.id] = record.topic
+            elif isinstance(record, Message):
+                yield topics[record.channel_id], record.data
+            self.whole |= isinstance(record, Footer)
+
+    def _records(self) -> Iterator[Any]:
+        with self.path.open("rb") as file:
+            try:
+                yield from StreamReader(file, validate_crcs=True).records
+            except (McapError, ValueError, StructError) as error:
+                if file.read(1):  # else it was cut short, which a kill does
+                    raise AsobiError(f"{self.path}: not an MCAP file, or damaged ({error})") from error

@@ -1,0 +1,171 @@
+"""The safety supervisor. It alone has devices written to, and it keeps watch whatever the rest of the program does."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from math import inf
+from typing import Any, Protocol
+
+from asobi.hardware.clock import Clock
+from asobi.hardware.devices.interface import Fault
+from asobi.hardware.operators import Operator
+from asobi.hardware.signals import on_ending_signals
+
+TICK = 0.025  # s
+GRACE = 0.15  # s by which the next command may be late
+FIRST_GRACE = 5.0  # s for the first, which may have to compile
+
+
+class Part(Protocol):
+    """Devices that work together, with the limits that they are held to."""
+
+    def read(self) -> None:
+        """Take in what the devices say. Raises `Fault` on any doubt."""
+
+    def enable(self) -> None: ...
+
+    def act(self, command: Any, permitted: bool) -> None:
+        """Do as much of `command`, which may be `None`, as is safe now. Without hold-to-run's leave, move nothing."""
+
+    def stop(self) -> None:
+        """Go to the safe state. Never raises."""
+
+
+class Supervisor:
+    """The robot moves only between `start` and the next `rest` or fault. A fault stands until the next `start`."""
+
+    def __init__(
+        self, parts: Mapping[str, Part], clock: Clock, operator: Operator, *, hold_to_run: bool, dry_run: bool
+    ) -> None:
+        self._parts, self._clock, self._operator = parts, clock, operator
+        self._hold_to_run, self._dry_run = hold_to_run, dry_run
+        self._locks = {name: threading.Lock() for name in parts}
+        self._commands: Mapping[str, Any] = {}
+        self._expiry = inf
+        self._running = self._permitted = False
+        self._stopping = False  # whether the parts are being held in their safe state
+        self.fault: Fault | None = None
+        self.tell: Callable[[str], None] | None = None
+        self._exits = ExitStack()
+        self._exits.enter_context(on_ending_signals(lambda name: self._latch(Fault("program", f"received {name}"))))
+        self._exits.callback(clock.every(TICK, self._tick))
+        self._exits.callback(self.rest)
+
+    def start(self, request: str) -> None:
+        """Ask the operator, and then make the robot ready to move."""
+        self.rest()
+        self._operator.confirm(request + " Hold G to run." * self._hold_to_run)
+        self.fault, self._stopping = None, False
+        with self._tripping():
+            for name, part in self._parts.items():
+                with self._locks[name]:
+                    if not self._dry_run:
+                        part.enable()
+                    part.read()
+            self._allow(0.0, FIRST_GRACE)
+            self._running = True
+            self.check()
+
+    def submit(self, commands: Mapping[str, Any], period: float) -> None:
+        """Carry out a command for each of some parts, at once and until the next is due, `period` from now."""
+        with self._tripping():
+            self._watch()
+            self.check()
+            self._commands = commands
+            self._allow(period, GRACE)
+            for name in commands:
+                with self._locks[name]:
+                    self._act(name)  # on the last reading, which is a tick old at most
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[None]:
+        """Bring a part up to date, and keep it so during the block."""
+        with self._tripping(), self._locks[name]:
+            self.check()
+            self._parts[name].read()
+            yield
+
+    def check(self) -> None:
+        if self.fault:
+            raise Fault(*self.fault.args) from self.fault
+        if not self._running:
+            raise Fault("supervisor", "the robot is at rest; reset the environment")
+
+    def rest(self) -> None:
+        """Go to the safe state, with nothing wrong."""
+        self._running, self._stopping, self._commands, self._expiry = False, True, {}, inf
+        for name, part in self._parts.items():
+            with self._locks[name]:
+                part.stop()
+
+    def close(self) -> None:
+        self._exits.close()
+
+    def _tick(self) -> None:
+        was_stopping = self._stopping
+        with self._latching():
+            self._watch()
+        for name in self._parts:
+            with self._unless_busy(name) as free, self._latching():
+                if free:
+                    self._serve(name)
+        if self._stopping and not was_stopping:  # those that came before the faulty part need not wait a tick
+            for name, part in self._parts.items():
+                with self._unless_busy(name) as free:
+                    if free:
+                        part.stop()
+            if self.tell and self.fault and self.fault.source == "policy":  # it may never return to hear of it
+                self.tell(f"Stopped. {self.fault}")
+
+    def _watch(self) -> None:
+        self._permitted = self._operator.permits() or not self._hold_to_run
+        if self._clock.now() > self._expiry:
+            raise Fault("policy", f"its next command is over {self._grace:g} s late")
+
+    def _allow(self, period: float, grace: float) -> None:
+        self._expiry, self._grace = self._clock.now() + period + grace, grace
+
+    def _serve(self, name: str) -> None:
+        part = self._parts[name]
+        if self._stopping:
+            part.stop()  # again and again, since no device acknowledges it
+        part.read()
+        self._act(name)
+
+    def _act(self, name: str) -> None:
+        if self._running and not self._dry_run:
+            self._parts[name].act(self._commands.get(name), self._permitted)
+
+    def _latch(self, fault: Fault) -> None:
+        """It takes no lock and writes to no device, so a signal handler can call it."""
+        if self._running or fault.source in ("operator", "program"):
+            self.fault = self.fault or fault
+            self._running, self._stopping = False, True
+
+    @contextmanager
+    def _latching(self) -> Iterator[None]:
+        try:
+            yield
+        except Fault as fault:
+            self._latch(fault)
+        except Exception as error:  # the watch must outlive any bug
+            self._latch(Fault("supervisor", f"failed with {error!r}"))
+
+    @contextmanager
+    def _tripping(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.fault = self.fault or (error if isinstance(error, Fault) else Fault("program", f"raised {error!r}"))
+            self.rest()
+            raise
+
+    @contextmanager
+    def _unless_busy(self, name: str) -> Iterator[bool]:
+        """Whoever is using a part reads it too, and stops the robot for a fault, so a tick need not wait for them."""
+        free = self._locks[name].acquire(blocking=False)
+        try:
+            yield free
+        finally:
+            if free:
+                self._locks[name].release()

@@ -1,0 +1,123 @@
+"""Running a policy on a robot, and over a recording of one."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from importlib import import_module
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.core.errors import AsobiError, needs_extra
+from asobi.core.policy import Policy, act
+from asobi.core.registry import ENTRIES, Entry, find_entry
+from asobi.core.seeds import evaluation_seeds
+from asobi.hardware.devices.interface import Fault
+from asobi.policies.file import env_of
+from asobi.policies.loading import load_policy, policy_hash
+from asobi.rigs.file import Rig
+from asobi.train.bench import markdown_table
+from asobi.train.evaluation import Episodes, Evaluation, joined, make_batch_env, play_episodes
+
+
+class _Watched:
+    """A policy whose failures are faults that name it."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+
+    def predict(self, observation: NDArray[Any], state: Any = None, episode_start: Any = None, **_: Any) -> Any:
+        try:
+            action, state = act(self._policy, observation, state, episode_start)
+            finite = np.isfinite(action).all()
+        except Exception as error:
+            raise Fault("policy", f"raised {error!r}") from error
+        if not finite:
+            raise Fault("policy", f"its action {np.ravel(action)} is not finite")
+        return action, state
+
+
+def choose_entry(rig: Rig, policy: str, env_id: str | None) -> Entry:
+    """The environment that is asked for; else the one that a policy file was made for; else the game's first."""
+    entries = [entry for entry in ENTRIES if entry.game == rig.game]
+    if env_id is None and policy not in ("baseline", *entries[0].policies) and Path(policy).is_file():
+        env_id = env_of(Path(policy))
+    entry = find_entry(env_id) if env_id else entries[0]
+    if entry not in entries:
+        raise AsobiError(f"{entry.id} is for a {entry.game} robot, and this rig is for {rig.game}")
+    return entry
+
+
+class Deployment:
+    """`run` plays the episodes. Whatever ends it, the robot is safe and `result` has those that were finished."""
+
+    def __init__(self, entry: Entry, policy: str, options: Mapping[str, Any], episodes: int, seed: int) -> None:
+        self._entry, self._name, self._options, self._seed = entry, policy, options, seed
+        self._seeds = evaluation_seeds(seed, episodes)
+        self._played: list[Episodes] = []
+        # The policy is checked and compiled in simulation, so it is never handed the robot, and never keeps it waiting.
+        model = make_batch_env(entry.id, 1, "fast", options)
+        self._policy: Any = _Watched(load_policy(policy, model))
+        self._policy.predict(model.reset(seed=0)[0], None, np.ones(1, np.bool_))
+
+    def run(self, robot_options: Mapping[str, Any], tell: Callable[[str], None]) -> None:
+        """`tell` is given a line after each episode."""
+        with closing(make_batch_env(self._entry.id, 1, "robot", {**self._options, **robot_options})) as env:
+            self._batch = env.batch
+            for seed in self._seeds:
+                self._played.append(play_episodes(env, self._policy, range(seed, seed + 1)))
+                tell(self._account(getattr(env.batch.world, "held_back")))  # noqa: B009
+
+    def _account(self, held_back: Mapping[str, int]) -> str:
+        episode = {name: values[0] for name, values in self._played[-1].items()}
+        outcome = ", ".join(name for name, value in episode.items() if value is np.True_) or "ran out"
+        reasons = "".join(f"; held back in {steps}, since {reason}" for reason, steps in held_back.items())
+        return f"Episode {len(self._played)} of {len(self._seeds)}: {outcome}, {episode['steps']} steps{reasons}"
+
+    def result(self) -> Evaluation | None:
+        if not self._played:
+            return None
+        file_hash = policy_hash(self._name, self._entry)
+        return Evaluation.of(self._batch, self._name, file_hash, "robot", self._seed, joined(self._played))
+
+
+def workshop(game: str) -> Any:
+    """The module that checks, calibrates and replays a game's robot."""
+    return import_module(f"asobi.hardware.{game}.workshop")
+
+
+class Replay:
+    """Iterating gives what `asobi replay --json` prints for each step."""
+
+    def __init__(self, path: Path, policy: str | None) -> None:
+        with needs_extra("record"):
+            from asobi.hardware.recording import Recording
+
+        self.recording = Recording(path)
+        header = self.recording.header
+        self._env = make_batch_env(header.get("env", ""), 1, "fast", header.get("options", {}))
+        self._policy = load_policy(policy, self._env) if policy else None
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        batch = self._env.batch
+        yield from workshop(batch.entry.game).replay(self.recording, batch.task, self._policy)
+
+
+def replay_table(steps: Iterable[dict[str, Any]]) -> str:
+    """A row for each episode, with the mean difference between the policy's commands and the recorded ones."""
+    rows = [["episode", "seconds", "somebody in view", "touch felt at", "speed differs by", "turn rate differs by"]]
+    for episode, group in groupby(steps, itemgetter("episode")):
+        played = list(group)
+        touch = next((f"{step['t']:.1f} s" for step in played if step["touched"]), "none")
+        pairs = [(step["command"], step["recorded"]) for step in played if step["command"] and step["recorded"]]
+        differences = [
+            f"{fmean(abs(ours[name] - theirs[name]) for ours, theirs in pairs):.3f} {unit}" if pairs else ""
+            for name, unit in (("speed", "m/s"), ("turn_rate", "rad/s"))
+        ]
+        in_view = fmean(bool(step["people"]) for step in played)
+        rows.append([str(episode + 1), f"{played[-1]['t']:.1f}", f"{in_view:.0%}", touch, *differences])
+    return markdown_table(rows)
