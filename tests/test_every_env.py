@@ -57,8 +57,9 @@ def test_every_observation_field_varies_and_keeps_its_bounds(env_id, options):
     batches = [env.reset(seed=0)[0]]
     for _ in range(steps):
         batches.append(env.step(choose(batches[-1]))[0])
-    env.reset(seed=0)
-    batches += [env.step(actions)[0] for actions in forward_actions(0, 60 * is_slow(options), size)]
+    # The baseline never loses everybody from view, so start afresh some more times, and then look away.
+    batches += [env.reset(seed=size * start)[0] for start in range(10)]
+    batches += [env.step(np.tile((0, step < 16), (size, 1)).astype(float))[0] for step in range(60)]
     observations = np.concatenate(batches)
     names = np.array(list(env.batch.task.observation_layout.fields))
     assert not list(names[np.ptp(observations, axis=0) == 0])
