@@ -3,10 +3,10 @@
 Importing this package registers the environment ids. Everything heavier loads on first use.
 """
 
-from pkgutil import resolve_name as _resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from asobi.core.errors import AsobiError
+from asobi.core.lazy import lazy_names as _lazy_names
 from asobi.core.policy import Policy
 from asobi.core.registry import register_environments as _register_environments
 
@@ -23,12 +23,7 @@ _LAZY = {
     "load_policy": "asobi.policies.loading",
     "make_sb3_vec": "asobi.train.sb3",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'asobi' has no attribute {name!r}")
-    return _resolve_name(f"{_LAZY[name]}:{name}")
+__getattr__ = _lazy_names(__name__, _LAZY)
 
 
 _register_environments()

@@ -49,7 +49,6 @@ class Guard:
 
     def __init__(self, base: WheeledBase, lidar: Lidar, safety: Safety, field: Area) -> None:
         self._mount = lidar.position
-        accelerations = {"acceleration": base.acceleration, "turn_acceleration": radians(base.turn_acceleration)}
         self._bounds = guard.Bounds.one(
             max_speed=base.max_speed,
             max_turn_rate=radians(base.max_turn_rate),
@@ -57,7 +56,7 @@ class Guard:
             keep_away=base.radius + safety.margin,
             keep_aside=max(base.radius, base.width / 2 + safety.margin),
             open_space=safety.open_space,
-            brakes={name: guard.BRAKING * value for name, value in accelerations.items()} | {"gain": 1},
+            brakes={name: guard.BRAKING * value for name, value in base.motors.items()} | {"gain": 1},
             **field._asdict(),
         )
         self._case = guard.Case.zeros(1)

@@ -6,7 +6,7 @@ the commands that were sent since are run through the base's model.
 
 from cmath import phase, rect
 from collections import deque
-from math import inf, radians
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -35,9 +35,7 @@ def _follow(bases: Rows[Base], legs: Any, motors: Rows[Motors]) -> None:
 
 class Reckoning:
     def __init__(self, rig: WheeledBase, first: BaseState) -> None:
-        self._motors = Motors.one(
-            acceleration=rig.acceleration, turn_acceleration=radians(rig.turn_acceleration), gain=1
-        )
+        self._motors = Motors.one(**rig.motors)
         self._model = Base.zeros(1)
         self._states = deque([first], _KEPT)
         self._commands = deque([(-inf, (0.0, 0.0))], _KEPT)

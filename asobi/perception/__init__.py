@@ -1,7 +1,8 @@
 """Sensor data in, estimates out. Nothing here knows a simulator or a device. Each name loads on first use."""
 
-from pkgutil import resolve_name as _resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from asobi.core.lazy import lazy_names as _lazy_names
 
 if TYPE_CHECKING:
     from asobi.perception.following import PeopleTracker, Person
@@ -17,9 +18,4 @@ _LAZY = {
     "clean_ranges": "asobi.perception.scan",
     "find_people": "asobi.perception.people",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'asobi.perception' has no attribute {name!r}")
-    return _resolve_name(f"{_LAZY[name]}:{name}")
+__getattr__ = _lazy_names(__name__, _LAZY)

@@ -66,6 +66,11 @@ class WheeledBase(Keywords):
     """V, below which the robot stops"""
     topics: BaseTopics = BaseTopics()
 
+    @property
+    def motors(self) -> dict[str, float]:
+        """The fields of its nominal `Motors`, in SI units."""
+        return {"acceleration": self.acceleration, "turn_acceleration": radians(self.turn_acceleration), "gain": 1.0}
+
     @model_validator(mode="after")
     def _fits_its_radius(self) -> Self:
         if self.width > 2 * self.radius:

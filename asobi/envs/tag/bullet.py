@@ -2,16 +2,14 @@
 
 from collections import deque
 from dataclasses import replace
-from functools import cached_property
 from math import ceil, floor
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from asobi.core.records import Indices, Rows
 from asobi.core.streams import Key
 from asobi.envs.scene.engine import Engine
 from asobi.envs.tag.arms import Reflex
+from asobi.envs.tag.camera import Camera
 from asobi.envs.tag.constants import SCAN_PERIOD
 from asobi.envs.tag.onboard import Onboard, Raw
 from asobi.envs.tag.records import Scenario, Truth, blank_senses
@@ -19,9 +17,6 @@ from asobi.envs.tag.scene import Scene
 from asobi.envs.tag.task import TagTask
 from asobi.envs.task import Image, World
 from asobi.physics.wheeled import Motion, Twist
-
-if TYPE_CHECKING:
-    from asobi.envs.tag.film import Film
 
 SERVO_STIFFNESS = 12.6  # N m/rad, of an MX-28 with its factory gain
 
@@ -87,6 +82,7 @@ class BulletWorld(World):
         self.truth = Truth.zeros(task.size)
         self.sensed = blank_senses(task.size, task.beams)
         self._engines = [Engine() for _ in range(task.size)]
+        self._camera = Camera(task)
         self.episodes: dict[int, Episode] = {}
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
@@ -107,19 +103,12 @@ class BulletWorld(World):
 
     def draw(self, row: int) -> Image:
         episode = self.episodes[row]
-        picture = self._film.draw(episode.scene, episode.captures[0], episode.onboard.people)
-        return np.vstack([picture, self._task.caption(row, episode.time)])
-
-    @cached_property
-    def _film(self) -> "Film":
-        from asobi.envs.tag.film import Film  # OpenCV loads only when a picture is wanted
-
-        return Film()
+        return self._camera.draw(row, episode.time, episode.scene, episode.captures[0], episode.onboard.people)
 
     def close(self) -> None:
         for engine in self._engines:
             engine.close()
-        self.__dict__.pop("_film", None)
+        self._camera.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A PyBullet state does not restore exactly, so a copy plays each episode again from its start.

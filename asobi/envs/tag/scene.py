@@ -14,6 +14,7 @@ from asobi.envs.tag.constants import SCAN_PERIOD, SENSOR_STREAM, SIDES, STOP_DIS
 from asobi.envs.tag.records import Scenario
 from asobi.perception.scan import Scan
 from asobi.physics.plane import Point
+from asobi.physics.wheeled import Motors
 from asobi.rigs.parts import TALLEST_PLAYER
 from asobi.rigs.tag import ARM_RADIUS, TagRig
 
@@ -103,7 +104,7 @@ class Scene:
         """The rig's own robot, alone in the middle."""
         scenario: Any = Scenario.zeros(1)[0]
         scenario["robot"] = (0j, 1 + 0j)
-        scenario["motors"] = (rig.base.acceleration, radians(rig.base.turn_acceleration), 1.0)
+        scenario["motors"] = Motors.one(**rig.base.motors)[0]
         return cls(engine, rig, half_field, scenario, Key.zeros(1)[0], noise)
 
     @property

@@ -82,8 +82,7 @@ class TagTask(ABC):
         self.settings = Settings.one(
             **{"detection_range": inf, "detection_angle": pi, **options.model_dump(), "latency": self.latency},
             **self.limits,
-            acceleration=rig.base.acceleration,
-            turn_acceleration=radians(rig.base.turn_acceleration),
+            **rig.base.motors,
             wall_margin=rig.keep_away,
             arm_tip=rig.arms.reach,
             reach=rig.arms.reach - SHORT_OF_TIP,

@@ -12,6 +12,11 @@ _FAILURES = (OSError, ValueError)
 _WRITE_TIMEOUT = 0.02  # s; a port that takes longer has stopped draining
 
 
+def byte_time(baud: float) -> float:
+    """Seconds on the line: eight bits, with a start and a stop bit."""
+    return 10 / baud
+
+
 def patience(period: float) -> float:
     """Seconds that a device may go without a good report, so that the stop is out in 250 ms or three periods."""
     return max(0.15, 2.2 * period)

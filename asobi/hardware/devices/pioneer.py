@@ -9,11 +9,10 @@ from asobi.hardware.devices.arcos import SYNC0, SYNC1, SYNC2, Command, Status, U
 from asobi.hardware.devices.arcos_commands import Commands
 from asobi.hardware.devices.arcos_odometry import PERIOD, Odometry
 from asobi.hardware.devices.interface import BaseState, Fault
-from asobi.hardware.devices.link import Link
+from asobi.hardware.devices.link import Link, byte_time
 from asobi.rigs.parts import WheeledBase
 
 _POSITION_UNITS = {"p3dx-sh": 0.001, "p3dx": 0.000485}  # m, by subclass, from ARIA's parameter files
-_BITS_PER_BYTE = 10
 _BOTH_BUMPERS = 3
 _SYNC_ATTEMPTS = 3
 _REPLY_TIME = 0.3  # s
@@ -26,7 +25,7 @@ _START_TIME = 0.5  # s in which they must
 
 class Pioneer:
     def __init__(self, rig: WheeledBase, clock: Clock) -> None:
-        self._clock, self._byte_time = clock, _BITS_PER_BYTE / rig.baud
+        self._clock, self._byte_time = clock, byte_time(rig.baud)
         self._max_speed, self._max_turn_rate = round(1000 * rig.max_speed), round(rig.max_turn_rate)
         self._unpacker = Unpacker()
         self._enabled = False

@@ -6,9 +6,10 @@ from collections import deque
 from contextlib import suppress
 from typing import Literal
 
+from asobi.hardware.devices.link import byte_time
+
 Trouble = Literal["lost", "corrupt", "late", "partial"]
 
-BITS_PER_BYTE = 10
 LATENESS = 0.5  # s
 _CHUNK = 65536
 
@@ -26,7 +27,7 @@ class Wire:
     """What happens to every reply from now on."""
 
     def __init__(self, baud: float) -> None:
-        self.byte_time = BITS_PER_BYTE / baud
+        self.byte_time = byte_time(baud)
         # The host's end stays open here too, or reading ours would fail whenever no driver is connected.
         self._ours, self._hosts = os.openpty()
         tty.setraw(self._hosts)

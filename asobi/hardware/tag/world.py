@@ -4,15 +4,13 @@ import atexit
 from collections import Counter
 from contextlib import ExitStack, closing
 from copy import deepcopy
-from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from asobi.core.errors import AsobiError, needs_extra
 from asobi.core.records import Indices, Rows
 from asobi.core.streams import Key
+from asobi.envs.tag.camera import Camera
 from asobi.envs.tag.onboard import Onboard, Raw
 from asobi.envs.tag.records import Scenario, Truth, blank_senses
 from asobi.envs.tag.task import TagTask
@@ -27,7 +25,6 @@ from asobi.hardware.tag.warm_up import warm_up
 from asobi.physics.wheeled import Twist
 
 if TYPE_CHECKING:
-    from asobi.envs.tag.film import Film
     from asobi.hardware.tag.recording import TagRecorder
 
 EPISODE_LIMIT = 60.0  # s without a touch after which an episode with real people runs out
@@ -45,7 +42,7 @@ class RobotWorld(World):
         self._task, options = task, RobotOptions.check(keywords)
         _check(task, options)
         self.conditions = {name: True for name in ("emulate", "dry_run") if getattr(options, name)}
-        self._tell = options.tell
+        self._tell, self._camera = options.tell, Camera(task)
         self.sensed, self.verdict = blank_senses(1, task.beams), Truth.zeros(1)
         self.truth = Truth.zeros(1) if options.emulate else self.verdict
         self.emulation: Emulation | None = None
@@ -146,14 +143,7 @@ class RobotWorld(World):
         if not self.emulation:
             return self._task.draw(row, self.truth)
         with self.emulation.paused() as scene:
-            picture = self._film.draw(scene, self._raw, self.onboard.people)
-        return np.vstack([picture, self._task.caption(row, self.truth["time"][0])])
-
-    @cached_property
-    def _film(self) -> "Film":
-        from asobi.envs.tag.film import Film
-
-        return Film()
+            return self._camera.draw(row, self.truth["time"][0], scene, self._raw, self.onboard.people)
 
     def close(self) -> None:
         atexit.unregister(self.close)

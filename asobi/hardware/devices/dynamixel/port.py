@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dynamixel_sdk import PortHandler
 
 from asobi.hardware.clock import Clock
-from asobi.hardware.devices.link import Link
+from asobi.hardware.devices.link import Link, byte_time
 
-_BITS_PER_BYTE = 10
 _LATENCY = 0.019  # s: an FTDI adapter's timer is at 16 ms unless it is set, and USB adds a little
 _TURNAROUND = 0.00005  # s allowed for a reply to start
 _POLL = 0.001  # s, a USB frame
@@ -16,7 +15,7 @@ _POLL = 0.001  # s, a USB frame
 class Port(PortHandler):  # type: ignore[misc]
     def __init__(self, link: Link, baud: int, clock: Clock) -> None:
         super().__init__("")
-        self.byte_time = _BITS_PER_BYTE / baud
+        self.byte_time = byte_time(baud)
         self.sent: list[bytes] = []
         """The packets since `begin`."""
         self._link, self._clock = link, clock
