@@ -1,5 +1,6 @@
 """The one decorator for compiled code."""
 
+import gc
 import hashlib
 import os
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from typing import Any, TypeVar, TypeVarTuple, cast
 import numba
 from numba.core.registry import CPUDispatcher
 from platformdirs import user_cache_path
+
+from asobi.core.fragments import Fragment
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -36,7 +39,7 @@ def _cache_folder() -> Path | None:
 
 
 _CACHE = _cache_folder()
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -44,11 +47,21 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
 
     @cached_property
     def inlined(self) -> Any:
-        return numba.njit(self.py_func, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+        return Fragment(self.py_func, _OPTIONS)
 
     @property
     def _numba_type_(self) -> Any:
         return numba.typeof(self.inlined)
+
+    def compile(self, signature: Any) -> Any:
+        """With the garbage collector paused, which would take a tenth of the time."""
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def kernel(function: Function) -> Function:
@@ -57,7 +70,7 @@ def kernel(function: Function) -> Function:
     A kernel allocates nothing, which lets it run without reference counting. It takes exactly one record type per
     argument: numba names record types by a per-process counter, so cached code for two can be confused.
     """
-    compiled = _Kernel(function, targetoptions={"nopython": True, **_OPTIONS})
+    compiled = _Kernel(function, targetoptions=dict(_OPTIONS))
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_CACHE)
     try:
