@@ -15,8 +15,8 @@ import numpy as np
 
 from asobi.perception.bags import Sweep, open_bag
 from asobi.perception.recorded import Moment
-from asobi.train.bench import markdown_table
 from asobi.train.recorded_freeze import RecordedJudge, freeze_moments
+from asobi.train.tables import markdown_table
 
 DEMO = "leg_tracker/demo_stationary_simple_environment.bag"
 BAGS = {DEMO: "/scan", "robair/2017-09-07-16-55-12.bag": "/scan2", "robair/2017-09-07-16-57-44.bag": "/scan2"}

@@ -26,7 +26,7 @@ from asobi.envs.goalie.rehearsal import motions_of, no_shot, perform
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes
-from asobi.train.bench import markdown_table
+from asobi.train.tables import markdown_table
 
 ENV = "asobi/GoalieDive-v0"
 ENGINES: dict[str, type[Engine]] = {"MuJoCo": MujocoEngine, "PyBullet": BulletEngine}

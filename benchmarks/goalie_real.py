@@ -24,7 +24,7 @@ from asobi.perception import find_ball
 from asobi.perception.ball_following import BallFollower
 from asobi.perception.lens import C920, to_pixel
 from asobi.physics.rolling import Kick, rolled
-from asobi.train.bench import markdown_table
+from asobi.train.tables import markdown_table
 
 FRAMES = runpy.run_path(str(Path(__file__).parents[1] / "tests/frames.py"))
 

@@ -16,7 +16,7 @@ from asobi.physics.flight import NOMINAL, Ball
 from asobi.physics.impacts import off_racket
 from asobi.physics.space import ZERO, Vec
 from asobi.physics.table import HALF_LENGTH, HALF_WIDTH
-from asobi.train.bench import markdown_table
+from asobi.train.tables import markdown_table
 
 AFTER, SOONEST = 0.2, 0.13  # s after the bounce: the last sample within the first is scored, if it is beyond the second
 EARLY = 0.15  # s from the start

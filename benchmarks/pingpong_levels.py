@@ -19,7 +19,7 @@ from asobi.envs.pingpong.levels import LEVELS, features
 from asobi.physics.flight import NOMINAL, Ball
 from asobi.physics.space import Vec
 from asobi.physics.table import FAR_HALF, next_landing
-from asobi.train.bench import markdown_table
+from asobi.train.tables import markdown_table
 
 CREDIT = "Means and covariances of ball states from Google DeepMind (CC BY 4.0) and of matches from Sony AI's Ace."
 BEGINNER_SPEED, BEGINNER_SPIN = 5.5, 60.0  # m/s and rad/s at most; assumed

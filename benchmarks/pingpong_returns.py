@@ -15,7 +15,7 @@ from pingpong_data import ace, deepmind, write_table
 
 import asobi
 from asobi.envs.pingpong.balls import legal
-from asobi.train.bench import markdown_table
+from asobi.train.tables import markdown_table
 
 ENV = "asobi/PingPong-v0"
 POLICIES = ("planner", "tuned", "learned")

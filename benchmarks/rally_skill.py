@@ -18,10 +18,10 @@ from asobi.perception.skill import RECENT, Skill
 from asobi.perception.skill_model import SHIPPED, SkillModel, read_model, write_model
 from asobi.perception.strokes import KINDS, as_right_handed, has_swung
 from asobi.perception.swing_clips import read_clips
-from asobi.train.bench import markdown_table
 from asobi.train.skill_fitting import Example, fit_networks, fit_strokes
 from asobi.train.skill_refit import refit_strokes
 from asobi.train.swing_report import report
+from asobi.train.tables import markdown_table
 
 KNOWN, UNSEEN = range(600), range(10_000, 10_100)  # seeds
 PAPERS = range(30)  # as many players as the paper had

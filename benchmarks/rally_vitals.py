@@ -17,7 +17,7 @@ from asobi.envs.rally.portrait import Mien, Portrait
 from asobi.perception import estimate_pulse
 from asobi.perception.pulse import USABLE, Array
 from asobi.perception.vitals import WINDOW, Vitals
-from asobi.train.bench import markdown_table
+from asobi.train.tables import markdown_table
 
 FINGER_RATE, PATCH_RATE, RATE = 30, 15, 40  # Hz: the two sets', and the paper's camera's
 NEAR = 5  # a minute

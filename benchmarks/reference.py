@@ -23,8 +23,8 @@ import asobi
 from asobi.core.files import replacing
 from asobi.core.registry import ENTRIES, Entry, find_entry
 from asobi.train import course
-from asobi.train.bench import markdown_table
 from asobi.train.benchmark.protocol import MILLION, terms_of
+from asobi.train.tables import markdown_table
 from asobi.train.workers import open_workers
 
 STORE = Path(__file__).with_name("reference.json")

@@ -21,7 +21,7 @@ from speed import PEER, timer
 
 import asobi
 from asobi.core.seeds import practice_seed
-from asobi.train.bench import markdown_table
+from asobi.train.tables import markdown_table
 
 STEPS = 1500
 ENV_IDS = ("asobi/Tag-v0", "asobi/TagArena-v0")

@@ -1,9 +1,11 @@
 """PPO (Schulman et al., 2017) in one file, on the vector environment: `python examples/ppo.py [ENV] [--steps N]`.
 
-It is a start for an algorithm of your own. Whatever has `predict` can be given to `asobi.evaluate`.
+It is a start for an algorithm of your own. Whatever has `predict` can be given to `asobi.evaluate`. To enter the
+agent that it saves in the benchmark: `asobi bench TagArena-v0 --policy ppo=examples.ppo:load`.
 """
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -16,6 +18,7 @@ import asobi
 
 ENVS, ROLLOUT, EPOCHS, BATCH = 256, 16, 2, 1024
 LEARNING_RATE, GAMMA, LAMBDA, CLIP = 3e-3, 0.98, 0.9, 0.2
+SAVED = Path("runs/ppo-example.pt")
 
 
 def layers(inputs: int, outputs: int) -> nn.Sequential:
@@ -42,6 +45,13 @@ class Agent(nn.Module):
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> Any:
         return self.actor(self.normalised(observation)).clamp(-1, 1).detach().numpy(), None
+
+
+def load(env: Any) -> Agent:
+    agent, saved = Agent(*env.observation_space.shape, *env.action_space.shape), torch.load(SAVED)
+    agent.seen.mean, agent.seen.var = saved.pop("mean").numpy(), saved.pop("var").numpy()
+    agent.load_state_dict(saved)
+    return agent
 
 
 @torch.no_grad()
@@ -96,6 +106,8 @@ def main() -> None:
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 - done / arguments.steps)
         observations, rollout = play(agent, envs, observations)
         learn(agent, optimiser, rollout)
+    SAVED.parent.mkdir(exist_ok=True)
+    torch.save(agent.state_dict() | {"mean": torch.tensor(agent.seen.mean), "var": torch.tensor(agent.seen.var)}, SAVED)
     print(f"success after: {asobi.evaluate(arguments.env, agent, 500).metrics['success'].mean:.1%}")
 
 

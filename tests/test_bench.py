@@ -13,12 +13,12 @@ from safetensors.numpy import load_file
 
 import asobi
 from asobi.core.registry import ENTRIES
-from asobi.policies.file import read_contents
-from asobi.policies.loading import SHIPPED
+from asobi.policies.file import read_contents, write_contents
+from asobi.policies.loading import SHIPPED, load_seeded
 from asobi.train import course
 from asobi.train.benchmark.protocol import TERMS
 from asobi.train.benchmark.statistics import Bootstrap, interval, overall
-from asobi.train.evaluation import Evaluation
+from asobi.train.evaluation import Evaluation, make_batch_env
 from asobi.train.intervals import estimate
 
 PLAIN = ("--no-clips", "--jobs", 1, "--json")
@@ -29,6 +29,27 @@ OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking",
 def run_of(returns):
     returns = np.array(returns, float)
     return Evaluation("", "", None, "fast", 0, {}, {"return": estimate(returns)}, {"return": returns})
+
+
+class Bare:
+    def __init__(self, env):
+        pass
+
+    def predict(self, observation):
+        return np.zeros((len(observation), 2)), None
+
+
+class Narrow(Bare):
+    def predict(self, observation, state=None, episode_start=None, deterministic=True):
+        return np.zeros((len(observation), 1)), None
+
+
+class Tiring(Bare):
+    """It prints, and after its first step in a batch of three it answers NaN."""
+
+    def predict(self, observation, state=None, episode_start=None, deterministic=True):
+        print("thinking")
+        return np.full((len(observation), 2), np.nan if state and len(observation) == 3 else 0.0), True
 
 
 def standings(output):
@@ -45,6 +66,17 @@ def test_seeds_are_joined_by_their_interquartile_mean_and_their_spread_widens_it
     runs = [run_of([mean] * 50) for mean in (-100, 1, 2, 3, 4, 5, 9, 100)]
     found = Bootstrap(50, 0).metrics("a", runs)["return"]
     assert found.mean == 3.5 and found.low < 2 and found.high > 5
+
+
+def test_a_seed_that_does_not_define_a_metric_is_left_out_of_its_mean():
+    runs = [run_of([mean] * 5) for mean in (1, np.nan, 3)]
+    assert Bootstrap(5, 0).metrics("a", runs)["return"].mean == 2
+
+
+def test_seeds_that_never_succeed_keep_an_interval():
+    never = np.zeros(100, bool)
+    run = Evaluation("", "", None, "fast", 0, {}, {"success": estimate(never)}, {"success": never})
+    assert Bootstrap(100, 0).metrics("a", [run, run])["success"].high == pytest.approx(0.037, abs=0.001)  # Wilson's
 
 
 def test_the_score_runs_from_random_to_tuned_and_each_game_counts_once():
@@ -86,11 +118,78 @@ def test_a_sweep_and_another_backend_play_the_same_episodes(cli):
         ("Tag-v0 --policy .", "no policy.safetensors"),
         ("Tag-v0 --policy tuned=go-round", "built-in policy's name"),
         (f"Tag-v0 --policy {SHIPPED}/Goalie-v0-tuned.safetensors", "made for asobi/Goalie-v0"),
+        ("Tag-v0 --policy test_bench:Bare", "test_bench:Bare in asobi/Tag-v0: Bare.predict must take observation,"),
+        ("Tag-v0 --policy test_bench:Narrow", "test_bench:Narrow in asobi/Tag-v0: "),
+        ("Tag-v0 --policy os:getcwd", "takes the environment"),
     ],
 )
 def test_a_mistake_is_named_before_anything_is_played(cli, words, cause):
     status, _, error = cli("bench", *shlex.split(words))
     assert (status, cause in error, Path("runs").exists()) == (2, True, False)
+
+
+def test_a_policy_that_fails_later_is_named_and_leaves_no_folder(cli):
+    status, _, error = cli("bench", "Tag-v0", "--episodes", 3, "--policy", "test_bench:Tiring", *PLAIN)
+    assert (status, "test_bench:Tiring in asobi/Tag-v0" in error, Path("runs/bench").exists()) == (2, True, False)
+
+
+def test_what_a_policy_prints_and_is_called_spoils_neither_the_json_nor_the_markdown(cli):
+    _, output, error = cli("bench", "Tag-v0", "--episodes", 2, "--policy", "*[a](b)=test_bench:Tiring", *PLAIN)
+    assert "*[a](b)" in standings(output) and "thinking" in error
+    assert r"| \*[a\](b) " in Path("runs/bench/results.md").read_text()
+
+
+def test_a_built_in_policy_that_cannot_play_all_of_a_sweep_is_left_out(cli):
+    _, output, error = cli("bench", "TagArena-v0", "--episodes", 2, "--sweep", "observation=tracks,lidar", *PLAIN)
+    assert "random" in standings(output) and "learned is left out" in error
+
+
+def test_a_model_of_another_kind_is_told_what_to_do(cli):
+    Path("model.zip").touch()
+    assert "asobi export" in cli("bench", "Tag-v0", "--policy", "model.zip")[2]
+
+
+def test_random_draws_from_the_seed():
+    env = make_batch_env("Tag-v0", 1, "fast", {})
+    first, again, other = (load_seeded("random", env, seed).predict(np.zeros(1))[0].tolist() for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_only_runs_of_one_recipe_from_different_seeds_are_one_entry(cli):
+    for folder, more in {"a": (), "twin": (), "b": ("--seed", 1), "c": ("--seed", 2, "--param", "gamma=0.9")}.items():
+        assert cli("train", "Tag-v0", *TINY, "--out", folder, *more)[0] == 0
+
+    def entered(*folders):
+        return cli("bench", "Tag-v0", "--episodes", 2, *PLAIN, *(f"--policy=x={folder}" for folder in folders))
+
+    assert "have the same seed" in entered("a", "twin")[2] and "trained differently" in entered("a", "c")[2]
+    row = standings(entered("a", "b", Path("a").resolve())[1])["x"]
+    assert (len(row["runs"]), row["unfinished"]) == (2, False)
+    header, arrays = read_contents(Path("b/policy.safetensors"))
+    header.training.steps //= 2
+    write_contents(Path("b/policy.safetensors"), header, arrays)
+    assert standings(entered("a", "b")[1])["x"]["unfinished"]
+
+
+def test_a_game_of_parts_that_were_taught_is_beyond_the_budget(cli):
+    own = f"mine={SHIPPED}/Darumasan-v0-learned.safetensors"
+    rows = standings(cli("bench", "Darumasan-v0", "--episodes", 2, "--policy", own, *PLAIN)[1])
+    assert rows["mine"]["within_budget"] is False
+
+
+def test_seeds_on_ray_resume_through_their_stages_and_can_be_lengthened(cli, cluster):
+    where = "--seeds", 1, "--ray", cluster.address
+    tiny = "--steps", 512, "--param", "envs=16", "--param", "lessons=1", "--param", "network=8"
+    words = "train", "PingPongRally-v0", *tiny, *where, "--out", Path("staged").resolve()
+    assert cli(*words)[0] == 0
+    curve = Path("staged/seed-0/stage-1/curve.csv").read_text()
+    Path("staged/seed-0/checkpoint.pt").unlink(), Path("staged/seed-0/policy.safetensors").unlink()
+    assert cli(*words, "--resume")[0] == 0 and Path("staged/seed-0/stage-1/curve.csv").read_text() == curve
+    assert "--init staged/seed-0/stage-1/" in read_contents(Path("staged/seed-0/policy.safetensors"))[0].command
+    assert cli("train", "Tag-v0", *TINY, *where, "--out", "plain")[0] == 0
+    assert cli("train", "Tag-v0", "--steps", 1024, *where, "--out", "plain", "--resume")[0] == 0
+    assert read_contents(Path("plain/seed-0/policy.safetensors"))[0].training.steps == 1024
+    assert "add --seeds" in cli("train", "Tag-v0", *TINY, "--out", "plain")[2]
 
 
 def test_each_game_has_a_hard_setting_in_which_learned_succeeds_in_under_70_per_cent():

@@ -45,9 +45,10 @@ def test_plain_sb3_leaves_a_policy_file(example):
     asobi.load_policy("runs/sb3/policy.safetensors", "TagArena-v0")
 
 
-def test_the_single_file_ppo_learns(example):
+def test_the_single_file_ppo_learns_and_what_it_saves_plays_the_same(example):
     before, after = map(float, re.findall(r"([\d.]+)%", example("ppo.py", "--steps", 200_000)))
     assert after > before + 5
+    assert 100 * mean(asobi.evaluate("TagArena-v0", "examples.ppo:load", 500), "success") == pytest.approx(after)
 
 
 def test_the_controller_beats_chance():

@@ -154,7 +154,7 @@ def test_the_conversion_checks_itself(cli, monkeypatch):
         ("learned new.pt --env Tag-v0", "an .onnx file"),
         ("learned old.onnx --env Tag-v0", "old.onnx exists"),
         ("learned new.onnx --env Tag-v0 --vecnormalize old.zip", "--vecnormalize is for"),
-        ("old.onnx new.onnx", "not a safetensors file"),
+        ("old.onnx new.onnx", "does not read it"),
         ("old.zip new.onnx", "give --env"),
         ("old.zip new.onnx --env Tag-v0", "cannot be read as a Stable-Baselines3 model"),
         ("none.zip new.onnx --env Tag-v0", "none.zip: No such file"),

@@ -4,9 +4,10 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 from typer import Argument, Option
 
@@ -15,6 +16,8 @@ from asobi.core.errors import AsobiError
 POLICY_HELP = "A name from 'asobi list', a policy file, or module:function."
 RUNS = Path("runs")
 LOG_INTERVAL = 15.0  # s between lines of progress, where there is no terminal
+
+_JSON_OUTPUT: ContextVar[TextIO] = ContextVar("json_output")
 
 Env = Annotated[str, Argument(metavar="ENV", help="An id from 'asobi list', such as Tag-v0.")]
 Backend = Annotated[str, Option(help="The world to play in: fast, bullet or robot.")]
@@ -60,8 +63,16 @@ def environment_options(pairs: list[str] | None, rig: Path | None) -> dict[str, 
     return options | ({"rig": str(rig)} if rig else {})
 
 
+@contextmanager
+def json_alone() -> Iterator[None]:
+    """Keep standard output for `print_json`. Whatever a user's own code prints goes to standard error."""
+    _JSON_OUTPUT.set(sys.stdout)
+    with redirect_stdout(sys.stderr):
+        yield
+
+
 def print_json(value: Any) -> None:
-    print(json.dumps(value, allow_nan=False))
+    print(json.dumps(value, allow_nan=False), file=_JSON_OUTPUT.get())
 
 
 @contextmanager

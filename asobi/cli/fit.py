@@ -48,7 +48,7 @@ def emotion(
 ) -> None:
     """The map from a ping-pong player's six signals to their pleasure and arousal."""
     from asobi.perception.emotion import FEELINGS, SIGNALS, fit_map, write_map
-    from asobi.train.bench import markdown_table
+    from asobi.train.tables import markdown_table
 
     matrix, answers, explained = fit_map(files)
     if out:

@@ -3,10 +3,12 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import typer
 
 from asobi.cli import bench, collect, export, fit, perceive, robot, train, tune, watch
+from asobi.cli.common import json_alone
 from asobi.core.errors import AsobiError
 
 app = typer.Typer(
@@ -36,7 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if os.curdir not in sys.path:
         sys.path.append(os.curdir)  # for policies named as module:function
     try:
-        return app(words, prog_name="asobi", standalone_mode=False) or 0
+        with json_alone() if "--json" in words and "--help" not in words else nullcontext():
+            return app(words, prog_name="asobi", standalone_mode=False) or 0
     except typer.TyperException as error:
         message = error.format_message()
     except AsobiError as error:

@@ -52,7 +52,8 @@ def train(
         raise AsobiError("one run uses one core; --jobs and --ray are for --seeds")
     with needs_extra("train"):
         from asobi.train import course
-        from asobi.train.checkpoint import POLICY_FILE
+    from asobi.policies.file import POLICY_FILE
+
     request = course.Request(entry.id, algo, seed, init, changes, environment_options(settings, rig))
     told: dict[str, Any]
     try:
@@ -90,7 +91,7 @@ def _several(
     from asobi.train import seeds
     from asobi.train.workers import open_workers
 
-    runs = seeds.plan(request, count, folder, resume=resume)
+    runs = seeds.plan(request, count, folder, resume=resume, away=ray is not None)
     with open_workers(jobs, ray) as workers, progress("Seeds", count) as update:
         seeds.train(runs, workers, update, away=ray is not None)
     return list(runs)

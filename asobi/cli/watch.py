@@ -67,7 +67,7 @@ def evaluate(
 
 
 def show_result(result: "Evaluation", as_json: bool) -> None:
-    from asobi.train import bench
+    from asobi.train import tables
 
     if as_json:
         print_json(result.summary())
@@ -75,7 +75,7 @@ def show_result(result: "Evaluation", as_json: bool) -> None:
         where = "emulated robot" if result.options.get("emulate") else result.backend
         print(f"{result.env}, {result.policy}, {where}: {len(result.episodes['seed'])} episodes, seed {result.seed}")
         print(_intake(result))
-        table = bench.markdown_table([("metric", "mean (95 % interval)"), *bench.cells(result).items()])
+        table = tables.markdown_table([("metric", "mean (95 % interval)"), *tables.cells(result).items()])
         print(table if result.metrics else "The robot cannot measure any of this game's metrics.")
 
 

@@ -21,6 +21,11 @@ from asobi.policies.composite import Composite, parts_of
 from asobi.policies.network import Architecture, Network
 
 FORMAT = 1
+POLICY_FILE = "policy.safetensors"  # in the folder of a run
+_OTHER_FORMS = {
+    ".zip": "a Stable-Baselines3 model must first be converted to a policy file, with asobi export",
+    ".onnx": "asobi writes ONNX, and does not read it; give the policy file that it was exported from",
+}
 
 
 class Tuning(BaseModel):
@@ -28,6 +33,18 @@ class Tuning(BaseModel):
 
     name: str
     parameters: dict[str, float]
+
+
+class Training(BaseModel):
+    """The run of `asobi train` that made a network."""
+
+    algo: str
+    seed: int
+    steps: int
+    """Taken so far. Those that were planned are among the `parameters`."""
+    taught: bool
+    """Whether it imitated another policy, or learned from the referee."""
+    parameters: dict[str, Any]
 
 
 class Header(BaseModel):
@@ -39,6 +56,7 @@ class Header(BaseModel):
     observation: list[tuple[str, str]]
     action: list[tuple[str, str]]
     command: str
+    training: Training | None = None
     network: Architecture | None = None
     controller: Tuning | None = None
     composite: dict[str, "Header"] | None = None
@@ -55,7 +73,7 @@ Storable = Network | Tuning | dict[str, Contents]
 """The last is a composite: the contents of a file for each part."""
 
 
-def contents_of(policy: Storable, made_in: Batch, command: str) -> Contents:
+def contents_of(policy: Storable, made_in: Batch, command: str, training: Training | None = None) -> Contents:
     task, arrays = made_in.task, {}
     kind: dict[str, Any]
     if isinstance(policy, Network):
@@ -73,14 +91,15 @@ def contents_of(policy: Storable, made_in: Batch, command: str) -> Contents:
         observation=task.observation_layout.units(),
         action=task.action_layout.units(),
         command=command,
+        training=training,
         **kind,
     )
     return header, arrays
 
 
-def write_policy(path: Path, policy: Storable, made_in: Batch, command: str) -> None:
+def write_policy(path: Path, policy: Storable, made_in: Batch, command: str, training: Training | None = None) -> None:
     """Store a policy with the environment that it was made in, and the command that made it."""
-    write_contents(path, *contents_of(policy, made_in, command))
+    write_contents(path, *contents_of(policy, made_in, command, training))
 
 
 def write_contents(path: Path, header: Header, arrays: dict[str, NDArray[Any]]) -> None:
@@ -105,6 +124,8 @@ def env_of(path: Path) -> str:
 
 
 def read_contents(path: Path) -> Contents:
+    if path.suffix in _OTHER_FORMS:
+        raise AsobiError(_OTHER_FORMS[path.suffix])
     try:
         with safe_open(path, framework="numpy") as file:
             header = _parse_header((file.metadata() or {}).get("asobi"))

@@ -1,6 +1,7 @@
 """Finding a policy by name."""
 
 import hashlib
+import inspect
 import os
 import re
 from pathlib import Path
@@ -49,6 +50,11 @@ def load_policy(name: PolicyName, env: Any, **parameters: Any) -> Policy:
     if Path(name).suffix or len(Path(name).parts) > 1:
         raise AsobiError(f"there is no policy file {name}")
     raise unknown("policy", name, ["baseline", *entry.policies])
+
+
+def load_seeded(name: PolicyName, env: Any, seed: int) -> Policy:
+    """`load_policy`, for a command with a `--seed`, from which `random` then draws."""
+    return RandomPolicy(_batch_of(env).task, seed) if name == "random" else load_policy(name, env)
 
 
 def _split(name: str, game: Batch) -> list[tuple[str, str, GameEnv]]:
@@ -106,9 +112,25 @@ def _batch_of(env: Any) -> Batch:
 
 def _users_policy(name: str, env: Any) -> Policy:
     make = imported("policy", name)
-    if not callable(make):
+    if not _takes(make, env):
         raise AsobiError(f"{name} must be a function or class that takes the environment and returns a policy")
     policy = make(env)
     if not isinstance(policy, Policy):
         raise AsobiError(f"{name} returned {type(policy).__name__}, which has no predict method")
+    check_predict(policy)
     return policy
+
+
+def check_predict(policy: Policy) -> None:
+    if not _takes(policy.predict, None, None, None, deterministic=True):
+        raise AsobiError(f"{type(policy).__name__}.predict must take observation, state, episode_start, deterministic")
+
+
+def _takes(function: Any, *arguments: Any, **keywords: Any) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments, **keywords)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code, whose signature is hidden
+        pass
+    return True

@@ -10,11 +10,11 @@ from asobi.envs.task import Task
 
 
 class RandomPolicy:
-    """Uniform actions, whatever `deterministic` says. Each new policy draws the same sequence, so results repeat."""
+    """Uniform actions, whatever `deterministic` says. One `seed` gives one sequence, so results repeat."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, seed: int = 0) -> None:
         self._layout = task.action_layout
-        self._generator = np.random.default_rng(0)
+        self._generator = np.random.default_rng(seed)
 
     def predict(
         self,

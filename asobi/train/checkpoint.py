@@ -13,7 +13,7 @@ from asobi.core.files import replacing
 from asobi.train.run import Run
 
 FORMAT = 1
-POLICY_FILE, CHECKPOINT_FILE = "policy.safetensors", "checkpoint.pt"
+CHECKPOINT_FILE = "checkpoint.pt"
 DIVERGED = "training diverged; try a lower learning_rate. The files hold the last sound state"
 
 Curve = list[dict[str, float]]

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from asobi.core.errors import AsobiError
 from asobi.core.options import merged
 from asobi.core.registry import find_entry
-from asobi.policies.file import contents_of, read_contents, write_contents
+from asobi.policies.file import POLICY_FILE, contents_of, read_contents, write_contents
 from asobi.policies.loading import load_policy
 from asobi.train import training
-from asobi.train.checkpoint import CHECKPOINT_FILE, POLICY_FILE, Progress, read_checkpoint
+from asobi.train.checkpoint import CHECKPOINT_FILE, Progress, read_checkpoint
 from asobi.train.evaluation import make_batch_env
 from asobi.train.recipes import make_recipe
 from asobi.train.run import Run, command_line
@@ -40,6 +40,8 @@ class Leg(NamedTuple):
 def plan(request: Request, folder: Path, *, resume: bool) -> list[Leg]:
     """The runs that are to be carried out in turn. All is checked before any begins."""
     entry = find_entry(request.env)
+    if any(folder.glob(f"seed-*/**/{CHECKPOINT_FILE}")):
+        raise AsobiError(f"{folder} holds runs from several seeds; add --seeds, or choose another --out")
     plain = request.algo or request.init or not (entry.id in STAGES or entry.parts)
     if plain or ((folder / CHECKPOINT_FILE).exists() and not (folder / "stage-1").exists()):
         asked = request.algo, request.seed, request.init, dict(request.parameters), dict(request.options)

@@ -21,7 +21,7 @@ from minari.storage import get_dataset_path
 from asobi.core.errors import AsobiError
 from asobi.core.seeds import MAX_EPISODES, check_seed, practice_seed
 from asobi.envs.vector import GameVectorEnv
-from asobi.policies.loading import load_policy, policy_hash
+from asobi.policies.loading import load_seeded, policy_hash
 from asobi.train.evaluation import make_env_for
 from asobi.train.rollouts import Recorded, Rollout, played
 
@@ -52,7 +52,7 @@ def collect(
         raise AsobiError(f"episodes must be at most {MAX_EPISODES}, not {episodes}")
     first = practice_seed(check_seed(seed), "collect")
     with closing(make_env_for(episodes, env_id, backend, options)) as env:
-        rollouts = played(env, load_policy(policy, env), range(first, first + episodes))
+        rollouts = played(env, load_seeded(policy, env, seed), range(first, first + episodes))
         world = env.batch.world
         about = {"backend": backend, "policy_hash": policy_hash(policy, env.batch.entry), **world.conditions}
         return _write(rollouts, env, policy, about | {"unmeasured": sorted(world.unmeasured)}, to, progress)

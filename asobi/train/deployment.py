@@ -19,10 +19,10 @@ from asobi.core.registry import ENTRIES, Entry, find_entry
 from asobi.core.seeds import evaluation_seeds
 from asobi.hardware.devices.interface import Fault
 from asobi.policies.file import env_of
-from asobi.policies.loading import load_policy, policy_hash
+from asobi.policies.loading import load_policy, load_seeded, policy_hash
 from asobi.rigs.file import Rig
-from asobi.train.bench import markdown_table
 from asobi.train.evaluation import Episodes, Evaluation, joined, make_batch_env, play_episodes
+from asobi.train.tables import markdown_table
 
 _EVENTS = {"touched": "touch felt at", "button": "button pressed at"}
 _UNITS = {"speed": "m/s", "turn_rate": "rad/s", "extension": "m"}
@@ -66,7 +66,7 @@ class Deployment:
         self._played: list[Episodes] = []
         # The policy is checked and compiled in simulation, so it is never handed the robot, and never keeps it waiting.
         model = make_batch_env(entry.id, 1, "fast", options)
-        self._policy: Any = _Watched(load_policy(policy, model))
+        self._policy: Any = _Watched(load_seeded(policy, model, seed))
         self._policy.predict(model.reset(seed=0)[0], None, np.ones(1, np.bool_))
 
     def run(self, robot_options: Mapping[str, Any], tell: Callable[[str], None]) -> None:

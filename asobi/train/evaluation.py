@@ -15,7 +15,7 @@ from asobi.core.seeds import evaluation_seeds
 from asobi.envs.batch import Batch, world_type
 from asobi.envs.task import Intake
 from asobi.envs.vector import GameVectorEnv
-from asobi.policies.loading import PolicyName, load_policy, policy_hash
+from asobi.policies.loading import PolicyName, check_predict, load_seeded, policy_hash
 from asobi.train.intervals import Estimate, estimate
 
 Episodes = dict[str, NDArray[Any]]
@@ -95,11 +95,12 @@ def evaluate_with(
     entry = env.batch.entry
     try:
         if isinstance(policy, str | os.PathLike):
-            player, name, file_hash = load_policy(policy, env), os.fspath(policy), policy_hash(policy, entry)
+            player, name, file_hash = load_seeded(policy, env, seed), os.fspath(policy), policy_hash(policy, entry)
         elif isinstance(policy, Controller):
             # Its timers count steps, so it must know this environment's control period.
             player, name, file_hash = type(policy)(env.batch.task, dict(policy.parameters)), type(policy).__name__, None
         elif isinstance(policy, Policy):
+            check_predict(policy)
             player, name, file_hash = policy, type(policy).__name__, None
         else:
             raise AsobiError(f"a policy needs a predict method, which {type(policy).__name__} lacks")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from asobi.core.errors import AsobiError, needs_extra
-from asobi.core.files import replacing
+from asobi.core.files import check_new, replacing
 from asobi.policies.file import Contents, contents_of, env_of, read_contents, write_contents
 from asobi.policies.loading import contents_named
 from asobi.train.evaluation import make_batch_env
@@ -20,8 +20,7 @@ def export(
     """`policy` is a name, a policy file or an SB3 model. For the last, returns the most that its actions changed."""
     if path.suffix not in (".safetensors", ".onnx"):
         raise AsobiError(f"FILE must be a .safetensors file or an .onnx file, not {path}")
-    if path.exists():
-        raise AsobiError(f"{path} exists; remove it, or choose another")
+    check_new(path)
     difference = None
     if Path(policy).suffix == ".zip":
         contents, difference = _converted(Path(policy), statistics, env_id, options, command)

@@ -12,7 +12,7 @@ from asobi.envs.canvas import INK, PAPER, text_bar
 from asobi.envs.pingpong.diagram import BALL, FORECAST, WIDTH, Diagram
 from asobi.perception.flight import ASTRAY, Followed, checked_times
 from asobi.physics.table import HEIGHT
-from asobi.train.bench import markdown_table
+from asobi.train.tables import markdown_table
 
 AHEAD = np.linspace(0.05, 0.5, 10)  # s after the last sample
 PICTURES = (".png", ".jpg", ".jpeg")

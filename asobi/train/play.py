@@ -16,7 +16,7 @@ from asobi.core.seeds import evaluation_seeds
 from asobi.envs.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
-from asobi.policies.loading import load_policy
+from asobi.policies.loading import load_seeded
 from asobi.train.evaluation import make_batch_env
 
 HOLD = 1.0  # s for which an episode's last picture stays
@@ -38,7 +38,7 @@ class Show:
     ) -> None:
         self._seeds = evaluation_seeds(seed, episodes)
         envs = [make_batch_env(env_id, 1, backend, options, "rgb_array") for _ in policies]
-        self._players = [(name, load_policy(name, env), env) for name, env in zip(policies, envs, strict=True)]
+        self._players = [(name, load_seeded(name, env, seed), env) for name, env in zip(policies, envs, strict=True)]
         self.fps: float = envs[0].metadata["render_fps"]
         self.episodes_done = 0
 

@@ -19,8 +19,8 @@ from asobi.perception.recorded import Moment, follow_people
 from asobi.perception.scan import Scan
 from asobi.perception.watching import Sweep, Watch, free_slot, start_watch, watch_scan
 from asobi.policies.loading import load_policy
-from asobi.train.bench import markdown_table
 from asobi.train.evaluation import make_batch_env
+from asobi.train.tables import markdown_table
 
 GROUPS = 6  # of players, each of which the policy sees as one freeze
 RUN_UP = 2.0  # s before the freeze from which people are followed

@@ -10,6 +10,7 @@ from asobi.core.errors import AsobiError
 from asobi.core.options import merged
 from asobi.core.registry import find_entry
 from asobi.core.seeds import check_seed
+from asobi.policies.file import Training
 from asobi.train.evaluation import make_batch_env
 from asobi.train.recipes import Recipe, make_recipe
 
@@ -69,6 +70,10 @@ class Run:
         _check_same(self.parameters | {"steps": steps} | self.options, asked.parameters | asked.options)
         command = self.command.replace(f"--steps {self.parameters['steps']} ", f"--steps {steps} ", 1)
         return replace(self, parameters=asked.parameters, command=command)
+
+    def after(self, steps: int) -> Training:
+        taught = self.init is not None or self.algo == "supervised"
+        return Training(algo=self.algo, seed=self.seed, steps=steps, taught=taught, parameters=self.parameters)
 
     @property
     def recipe(self) -> Recipe:

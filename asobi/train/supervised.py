@@ -8,8 +8,8 @@ import numpy as np
 from asobi.core.errors import AsobiError
 from asobi.core.seeds import practice_seed
 from asobi.envs.vector import GameVectorEnv
-from asobi.policies.file import write_policy
-from asobi.train.checkpoint import CHECKPOINT_FILE, DIVERGED, POLICY_FILE, Checkpoint, Curve, Progress, write_checkpoint
+from asobi.policies.file import POLICY_FILE, write_policy
+from asobi.train.checkpoint import CHECKPOINT_FILE, DIVERGED, Checkpoint, Curve, Progress, write_checkpoint
 from asobi.train.evaluation import make_batch_env, play_episodes
 from asobi.train.intervals import estimate
 from asobi.train.pupils import Chooser, Judge, Pupil
@@ -54,7 +54,7 @@ def supervise(
         del means["seed"]
         curve.append(means | {"steps": pupil.steps, "seconds": time.monotonic() - started})
         write_checkpoint(folder / CHECKPOINT_FILE, Checkpoint(run, pupil.state(), curve))
-        write_policy(folder / POLICY_FILE, network, env.batch, run.command)
+        write_policy(folder / POLICY_FILE, network, env.batch, run.command, run.after(pupil.steps))
         if progress:
             progress(pupil.steps, means["success"])
     return curve

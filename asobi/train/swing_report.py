@@ -14,8 +14,8 @@ from asobi.perception.sessions import Session
 from asobi.perception.skill import RECENT, Tally
 from asobi.perception.skill_model import SkillModel
 from asobi.perception.strokes import HANDS, KINDS
-from asobi.train.bench import markdown_table
 from asobi.train.flight_report import PICTURES
+from asobi.train.tables import markdown_table
 
 WIDTH, HEIGHT, MARGIN = 900, 320, 40  # pixels
 COLOURS, GRID = {"forehand": (230, 120, 20), "backhand": (120, 70, 190)}, (215, 215, 215)

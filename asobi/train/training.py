@@ -12,13 +12,12 @@ from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from asobi.core.errors import AsobiError
 from asobi.core.registry import find_entry
 from asobi.core.seeds import practice_seed
-from asobi.policies.file import write_policy
+from asobi.policies.file import POLICY_FILE, write_policy
 from asobi.policies.loading import load_policy
 from asobi.train import imitation
 from asobi.train.checkpoint import (
     CHECKPOINT_FILE,
     DIVERGED,
-    POLICY_FILE,
     Checkpoint,
     Curve,
     Progress,
@@ -163,5 +162,6 @@ class _Bookkeeper(BaseCallback):
     def save(self) -> None:
         self._check_sound()
         write_checkpoint(self._folder / CHECKPOINT_FILE, Checkpoint(self._run, self._learner.state(), self.curve))
-        write_policy(self._folder / POLICY_FILE, self._learner.network(), self._batch, self._run.command)
+        so_far = self._run.after(self._learner.model.num_timesteps)
+        write_policy(self._folder / POLICY_FILE, self._learner.network(), self._batch, self._run.command, so_far)
         self._saved = time.monotonic()

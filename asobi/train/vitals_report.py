@@ -13,7 +13,7 @@ from asobi.perception.face_video import Stretch
 from asobi.perception.faces import Face
 from asobi.perception.pulse import SHORTEST, USABLE
 from asobi.perception.turf import Pixels
-from asobi.train.bench import markdown_table
+from asobi.train.tables import markdown_table
 
 COLUMNS = {
     "t": ("until, s", "{:.1f}"),

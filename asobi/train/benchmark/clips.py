@@ -13,7 +13,7 @@ from asobi.core.seeds import evaluation_seeds
 from asobi.envs.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
-from asobi.policies.loading import load_policy
+from asobi.policies.loading import load_seeded
 from asobi.train.evaluation import make_batch_env
 
 FRAMES, WIDTH, QUALITY = 50, 300, 45  # at most; pixels for each policy; of 100
@@ -44,7 +44,7 @@ def _shrunk(image: Image) -> Image:
 
 
 def _film(env: GameVectorEnv, name: str, seed: int, stride: int) -> list[Image]:
-    policy, state, steps, ended = load_policy(name, env), None, 0, False
+    policy, state, steps, ended = load_seeded(name, env, seed), None, 0, False
     env.reset(seed=evaluation_seeds(seed, 1).start)
     images = [env.batch.draw(0)]
     while not ended:

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import contextmanager
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from asobi.core.errors import AsobiError
+from asobi.core.policy import act
 from asobi.core.registry import ENTRIES, Entry
-from asobi.policies.file import env_of, read_contents
+from asobi.policies.file import POLICY_FILE, Training, env_of, read_contents
 from asobi.policies.loading import load_policy
 from asobi.train.evaluation import make_batch_env
 
-POLICY_FILE = "policy.safetensors"
 RESERVED = {"baseline", *(name for entry in ENTRIES for name in entry.policies)}
 
 
@@ -24,7 +27,7 @@ class Entrant(NamedTuple):
 
 def parse(specs: Sequence[str]) -> list[Entrant]:
     """Each is `POLICY` or `NAME=POLICY`. A folder stands for the runs in it, and a repeated name gathers seeds."""
-    found: dict[str, list[str]] = {}
+    found: dict[str, dict[Path, str]] = {}
     for spec in specs:
         named = None if Path(spec).exists() else re.fullmatch(r"([^=/]+)=(.+)", spec)
         name, policy = named.groups() if named else (spec, spec)
@@ -33,8 +36,8 @@ def parse(specs: Sequence[str]) -> list[Entrant]:
         policies = list(map(str, _runs(Path(policy)))) if Path(policy).is_dir() else [policy]
         if not policies:
             raise AsobiError(f"there is no {POLICY_FILE} in {policy} or below it")
-        found.setdefault(name, []).extend(policies)
-    return [Entrant(name, tuple(dict.fromkeys(policies))) for name, policies in found.items()]
+        found.setdefault(name, {}).update({Path(one).resolve(): one for one in policies})
+    return [Entrant(name, tuple(policies.values())) for name, policies in found.items()]
 
 
 def _runs(folder: Path) -> Iterator[Path]:
@@ -51,8 +54,12 @@ def made_for(policy: str) -> str | None:
     return env_of(Path(policy)) if policy not in RESERVED and Path(policy).is_file() else None
 
 
-def trained_by(policy: str) -> str | None:
-    return read_contents(Path(policy))[0].command if made_for(policy) else None
+def trainings(policy: str) -> list[Training]:
+    """How `asobi train` made a file, or those of its parts that it made."""
+    if not made_for(policy):
+        return []
+    header = read_contents(Path(policy))[0]
+    return [part.training for part in (header.composite or {"": header}).values() if part.training]
 
 
 def check_all_play(own: Sequence[Entrant], entries: Sequence[Entry]) -> None:
@@ -62,20 +69,50 @@ def check_all_play(own: Sequence[Entrant], entries: Sequence[Entry]) -> None:
             raise AsobiError(f"{entrant.name} is made for {envs[0]}, which is not being compared")
 
 
-def line_up(entry: Entry, own: Sequence[Entrant], options: Mapping[str, Any]) -> tuple[list[Entrant], list[str]]:
-    """The built-in policies that can play, then the user's own, which must. Also why any built-in one cannot."""
+def line_up(
+    entry: Entry, own: Sequence[Entrant], conditions: Sequence[Mapping[str, Any]]
+) -> tuple[list[Entrant], list[str]]:
+    """The built-in policies that can play with each set of options, then the user's own, which must.
+
+    Also why any built-in one cannot.
+    """
     entrants, left_out = [], []
-    with closing(make_batch_env(entry.id, 1, "fast", options)) as env:
-        for name in entry.policies:
-            try:
+    envs = [make_batch_env(entry.id, 2, "fast", options) for options in conditions]
+    for name in entry.policies:
+        try:
+            for env in envs:
                 load_policy(name, env)
-                entrants.append(Entrant(name, (name,)))
-            except AsobiError as error:
-                left_out.append(f"{entry.name}: {name} is left out: {error}")
-        for name, policies in own:
-            suited = tuple(policy for policy in policies if made_for(policy) in (None, entry.id))
-            for policy in suited:
-                load_policy(policy, env)
-            if suited and name not in [entrant.name for entrant in entrants]:
-                entrants.append(Entrant(name, suited))
+            entrants.append(Entrant(name, (name,)))
+        except AsobiError as error:
+            left_out.append(f"{entry.name}: {name} is left out: {error}")
+    for name, policies in own:
+        suited = Entrant(name, tuple(policy for policy in policies if made_for(policy) in (None, entry.id)))
+        _check_seeds(suited)
+        for policy, env in product(suited.policies, envs):
+            with naming(policy, entry.id):
+                env.advance(act(load_policy(policy, env), env.reset(seed=0)[0], None, np.ones(2, np.bool_))[0])
+        if suited.policies and name not in [entrant.name for entrant in entrants]:
+            entrants.append(suited)
     return entrants, left_out
+
+
+@contextmanager
+def naming(policy: str, env_id: str) -> Iterator[None]:
+    """An error inside says who was playing, and where."""
+    try:
+        yield
+    except AsobiError as error:
+        raise AsobiError(f"{policy} in {env_id}: {str(error).removeprefix(f'{policy}: ')}") from error
+    except Exception as error:
+        error.add_note(f"while {policy} played {env_id}")
+        raise
+
+
+def _check_seeds(entrant: Entrant) -> None:
+    """An interquartile mean is over runs that differ in their seed, and in nothing else."""
+    trained = {policy: parts for policy in entrant.policies if (parts := trainings(policy))}
+    for (one, ours), (other, theirs) in combinations(trained.items(), 2):
+        recipes = [[(part.algo, part.taught, part.parameters) for part in parts] for parts in (ours, theirs)]
+        if recipes[0] != recipes[1] or ours[0].seed == theirs[0].seed:
+            fault = "were trained differently" if recipes[0] != recipes[1] else "have the same seed"
+            raise AsobiError(f"{one} and {other} {fault}, so they are not seeds of one entry; give each a NAME")

@@ -1,12 +1,12 @@
 """What a benchmark found, as its JSON holds it. The tables and the plots are made from this alone."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from asobi.train.benchmark.entrants import Entrant, trained_by
+from asobi.policies.file import Training
+from asobi.train.benchmark.entrants import Entrant, trainings
 from asobi.train.benchmark.playing import FAST, MAIN, Contest, Request
 from asobi.train.benchmark.protocol import VERSION, terms_of
 from asobi.train.benchmark.statistics import Bootstrap, Draws, interval, overall
@@ -71,6 +71,7 @@ def _environment(contest: Contest, bootstrap: Bootstrap, scores: dict[str, Draws
 
 def _standing(contest: Contest, entrant: Entrant, bootstrap: Bootstrap, scores: dict[str, Draws]) -> Json:
     name, main, baseline = entrant.name, contest.results[MAIN], contest.entry.baseline
+    runs = [trainings(policy) for policy in entrant.policies]
 
     def metrics(condition: str) -> Json:
         return {key: asdict(one) for key, one in bootstrap.metrics(name, contest.results[condition][name]).items()}
@@ -82,7 +83,8 @@ def _standing(contest: Contest, entrant: Entrant, bootstrap: Bootstrap, scores: 
     return {
         "policy": name,
         "runs": list(entrant.policies),
-        "within_budget": _within_budget(entrant, terms_of(contest.entry).budget),
+        "within_budget": _within_budget(runs, terms_of(contest.entry).budget),
+        "unfinished": any(part.steps < part.parameters["steps"] for parts in runs for part in parts),
         "metrics": metrics(MAIN),
         "score": asdict(interval(scores[name])) if scores else None,
         "over_baseline": over(baseline, MAIN) if baseline in main and name != baseline else None,
@@ -91,11 +93,9 @@ def _standing(contest: Contest, entrant: Entrant, bootstrap: Bootstrap, scores: 
     }
 
 
-def _within_budget(entrant: Entrant, budget: int | None) -> bool | None:
-    """Whether it was trained from scratch in the protocol's steps. That is known only of `asobi train`'s files."""
-    commands = [trained_by(policy) or "" for policy in entrant.policies]
-    steps = [found for command in commands if (found := re.match(r"asobi train .*--steps (\d+)", command))]
-    if budget is None or len(steps) < len(commands):
+def _within_budget(runs: Sequence[Sequence[Training]], budget: int | None) -> bool | None:
+    """Whether each was trained from scratch in the protocol's steps. That is known only of `asobi train`'s files."""
+    if budget is None or not all(runs):
         return None
-    helped = any(" --init " in command or " --algo supervised " in command for command in commands)
-    return not helped and all(int(found[1]) <= budget for found in steps)
+    taught = any(part.taught for parts in runs for part in parts)
+    return not taught and all(sum(part.parameters["steps"] for part in parts) <= budget for parts in runs)

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,12 @@ def carry_out(
     with_clips: bool,
 ) -> Json:
     folder.mkdir(parents=True, exist_ok=True)
-    play(contests, request.seed, workers, progress)
+    try:
+        play(contests, request.seed, workers, progress)
+    except BaseException:
+        with suppress(OSError):  # it holds something of the user's
+            folder.rmdir()
+        raise
     for contest in contests:
         _write_episodes(folder / EPISODES / f"{contest.entry.name}.csv", contest)
     found = findings(request, contests)

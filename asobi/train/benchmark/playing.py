@@ -13,7 +13,7 @@ from asobi.envs.batch import world_type
 from asobi.train.benchmark import entrants
 from asobi.train.benchmark.entrants import Entrant
 from asobi.train.benchmark.protocol import episodes_of, terms_of
-from asobi.train.evaluation import Evaluation, evaluate_with, make_batch_env
+from asobi.train.evaluation import Evaluation, evaluate_with
 from asobi.train.workers import Workers
 
 Options = Mapping[str, Any]
@@ -88,12 +88,13 @@ def _contest(entry: Entry, own: list[Entrant], request: Request) -> Contest:
     conditions = {MAIN: Condition(request.backend, options)}
     if request.backend != "fast":
         conditions[FAST] = Condition("fast", simulated)
-    for text, changes in request.sweep.values.items() if request.sweep else ():
-        make_batch_env(entry.id, 1, "fast", merged(simulated, changes)).close()
+    swept = request.sweep.values if request.sweep else {}
+    for text, changes in swept.items():
         conditions[f"={text}"] = Condition(request.backend, merged(options, changes))
     episodes = request.episodes or episodes_of(entry, request.backend, quick=request.quick)
     evaluation_seeds(request.seed, episodes)
-    return Contest(entry, *entrants.line_up(entry, own, simulated), episodes, conditions)
+    tried = [simulated, *(merged(simulated, changes) for changes in swept.values())]
+    return Contest(entry, *entrants.line_up(entry, own, tried), episodes, conditions)
 
 
 def play(contests: Sequence[Contest], seed: int, workers: Workers, progress: Callable[[int, int], None]) -> None:
@@ -121,8 +122,13 @@ def play(contests: Sequence[Contest], seed: int, workers: Workers, progress: Cal
         for contest, key, _, policy in jobs
     ]
     done: dict[int, Evaluation] = {}
-    for index, result in workers.each(evaluate_with, tasks):
+    for index, result in workers.each(_evaluate, tasks):
         done[index] = result
         progress(len(done), len(tasks))
     for index, (contest, condition, name, _) in enumerate(jobs):
         contest.results.setdefault(condition, {}).setdefault(name, []).append(done[index])
+
+
+def _evaluate(env_id: str, policy: str, *terms: Any) -> Evaluation:
+    with entrants.naming(policy, env_id):
+        return evaluate_with(env_id, policy, *terms)

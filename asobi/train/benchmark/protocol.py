@@ -21,7 +21,7 @@ class Terms(NamedTuple):
 
 
 _FAST_PLAYERS = {"player_speed": (1.5, 2.0), "behaviours": ("flee", "charge")}
-_STRICT = {"strictness": 0.02, "players": 4, "noise": 2}
+_STRICT = {"strictness": 0.03, "players": 4, "noise": 2}
 _WIDE_GOAL = {"goal_width": 2.6, "aim": (0.0, 1.0)}
 
 TERMS = {

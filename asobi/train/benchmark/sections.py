@@ -1,13 +1,14 @@
 """A benchmark's findings as titled tables, for the Markdown and the HTML alike."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from asobi.core.registry import NAMESPACE
-from asobi.train.bench import format_estimate, markdown_table
 from asobi.train.benchmark.findings import Json
 from asobi.train.intervals import Estimate
+from asobi.train.tables import format_estimate, markdown_table
 
 Table = list[list[str]]
 """The first row holds the headings."""
@@ -35,7 +36,8 @@ def _change(values: Json | None, metric: str) -> str:
 
 def label(row: Json) -> str:
     seeds = f", IQM of {len(row['runs'])} seeds" * (len(row["runs"]) > 1)
-    return str(row["policy"]) + seeds + ", beyond the budget" * (row["within_budget"] is False)
+    marks = ", beyond the budget" * (row["within_budget"] is False) + ", unfinished" * row["unfinished"]
+    return f"{row['policy']}{seeds}{marks}"
 
 
 def preamble(found: Json) -> str:
@@ -104,8 +106,14 @@ def _tables(env: Json, found: Json) -> Iterator[Table]:
         yield table(headings, lambda row: [_cell(one.get("success"), True) for one in row["sweep"].values()])
 
 
+def _literal(text: str) -> str:
+    """Names and paths are the user's, and may hold what Markdown would act on."""
+    return re.sub(r"[*`<]|\](?=\()", r"\\\g<0>", text)
+
+
 def markdown(found: Json) -> str:
     parts = ["# Benchmark results", preamble(found)]
     for title, notes, tables, _ in sections(found):
-        parts += [f"## {title}", *(note.replace("<", "\\<") for note in notes), *map(markdown_table, tables)]
+        parts += [f"## {title}", *map(_literal, notes)]
+        parts += [markdown_table([list(map(_literal, row)) for row in table]) for table in tables]
     return "\n\n".join(parts) + "\n"

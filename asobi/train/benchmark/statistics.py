@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import trim_mean
 
 from asobi.train.benchmark.playing import Results
 from asobi.train.evaluation import Evaluation
@@ -28,13 +27,27 @@ def interval(draws: Draws) -> Estimate:
     return Estimate(float(draws[0]), min(low, float(draws[0])), max(high, float(draws[0])))
 
 
+def _interquartile_means(rows: NDArray[Any]) -> Draws:
+    """Of each row's numbers, leaving out NaN."""
+    counts, places = np.isfinite(rows).sum(axis=1, keepdims=True), np.arange(rows.shape[1])
+    kept = (places >= counts // 4) & (places < counts - counts // 4)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.sort(rows).sum(axis=1, dtype=float, where=kept) / kept.sum(axis=1), float)
+
+
+def _no_narrower(found: Estimate, runs: Sequence[Estimate]) -> Estimate:
+    """Where every episode of every run came out alike, resampling finds no spread, and the runs' own bounds stand."""
+    return found if found.mean is None or found.low != found.high else next(one for one in runs if one.mean is not None)
+
+
 class Bootstrap:
     """For one environment's episodes."""
 
     def __init__(self, episodes: int, seed: int) -> None:
         self._random = random = np.random.default_rng(seed)
-        counts = (np.bincount(random.integers(episodes, size=episodes), minlength=episodes) for _ in range(RESAMPLES))
-        self._weights = np.array([np.ones(episodes), *counts], np.float32)
+        self._weights = np.ones((1 + RESAMPLES, episodes), np.float32)
+        for counts in self._weights[1:]:
+            counts[:] = np.bincount(random.integers(episodes, size=episodes), minlength=episodes)
         self._picks: dict[str, NDArray[np.int64]] = {}
 
     def mean(self, name: str, runs: Sequence[Evaluation], metric: str) -> Draws:
@@ -47,13 +60,16 @@ class Bootstrap:
             self._picks[name] = np.vstack(
                 [range(len(runs)), self._random.integers(len(runs), size=(RESAMPLES, len(runs)))]
             )
-        return np.asarray(trim_mean(np.take_along_axis(means, self._picks[name], axis=1), 0.25, axis=1), float)
+        return _interquartile_means(np.take_along_axis(means, self._picks[name], axis=1))
 
     def metrics(self, name: str, runs: Sequence[Evaluation]) -> dict[str, Estimate]:
         """A single run keeps its own intervals, which hold even when every episode succeeds."""
         if len(runs) == 1:
             return runs[0].metrics
-        return {metric: interval(self.mean(name, runs, metric)) for metric in runs[0].metrics}
+        return {
+            metric: _no_narrower(interval(self.mean(name, runs, metric)), [run.metrics[metric] for run in runs])
+            for metric in runs[0].metrics
+        }
 
     def difference(self, ours: tuple[str, Any], theirs: tuple[str, Any], metric: str) -> Estimate:
         """Each is an entrant's name and runs."""

@@ -24,7 +24,7 @@ def cells(result: Evaluation) -> dict[str, str]:
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     """A table that reads well as plain text too. The first row holds the headings."""
-    texts = [[cell.replace("|", "\\|").replace("<", "\\<") for cell in row] for row in rows]
+    texts = [[cell.replace("|", "\\|") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     texts.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in texts)
