@@ -17,7 +17,7 @@ from scipy.spatial.transform import Rotation
 import asobi
 from asobi.envs.pingpong.constants import PERIOD, STEREO
 from asobi.envs.pingpong.court import Court
-from asobi.envs.pingpong.hall import BALLS, LIFT, RUBBER, furnished, photograph
+from asobi.envs.pingpong.scene import BALLS, LIFT, RUBBER, furnished, photograph
 from asobi.envs.pingpong.view import BLADE, STICKERS, Views
 from asobi.envs.scene.engine import AWAY, UPRIGHT
 from asobi.envs.scene.sensor import Sensor

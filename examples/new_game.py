@@ -116,9 +116,6 @@ class Floor(World):
             cv2.circle(picture, centre, round(100 * radius), colour, -1)
         return picture
 
-    def close(self) -> None:
-        """There is nothing to release."""
-
 
 class Parameters(Keywords):
     lead: Annotated[float, Search(0.0, 1.0)] = 0.0  # s for each m that the ball has yet to roll

@@ -10,12 +10,16 @@ from asobi.core.errors import AsobiError
 from asobi.envs.goalie.view import View
 from asobi.perception import find_ball
 from asobi.perception.ball_following import BallFollower
-from asobi.perception.lens import C920, Lens, on_ground, to_pixel
+from asobi.perception.lens import C920, Lens, meet_plane, rays, to_pixel
 
 RADIUS = 0.07
 BARREL = Lens(640, 360, 450, 455, 325, 175, (-0.2, 0.05, 0.003, -0.002, 0.01))
 TURNED = Rotation.from_rotvec([0.3, 0.5, 0.7]).as_matrix()
 WHITE, ORANGE, GREEN = (235, 235, 235), (0, 130, 255), (40, 130, 50)
+
+
+def on_ground(pixel, lens, pose, height):
+    return meet_plane(rays(pixel, lens), pose, height)
 
 
 def frame(place, pose=None, ball="white", lens=C920, radius=RADIUS, seed=0, noise=1.0):

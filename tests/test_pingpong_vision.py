@@ -15,9 +15,9 @@ from sweeps import pingpong_cameras
 import asobi
 from asobi.core.seeds import practice_seed
 from asobi.envs.pingpong.constants import STEREO
-from asobi.envs.pingpong.hall import backdrop
 from asobi.envs.pingpong.onboard import Onboard
 from asobi.envs.pingpong.records import Scenario, Sensed
+from asobi.envs.pingpong.scene import backdrop
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.pingpong.view import Thing, View, Views
 from asobi.perception.lens import project

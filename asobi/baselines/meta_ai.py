@@ -117,6 +117,6 @@ class Fixed(_Chooser):
     parameters_type = FixedParameters
     constants_type = Spot
 
-    def _act(self, views: Rows[Observation], constants: Rows[Any], states: Rows[State], actions: Floats) -> None:
-        speed, x = constants.item(0)
-        actions[:] = 2 * (speed - SLOWEST) / (FASTEST - SLOWEST) - 1, x / WIDEST
+    def _act(self, views: Rows[Observation], constants: Rows[Spot], states: Rows[State], actions: Floats) -> None:
+        _send(actions[0], *constants.item(0))
+        actions[1:] = actions[0]

@@ -16,11 +16,11 @@ from asobi.envs.pingpong.layouts import Observation, Wanted
 from asobi.envs.pingpong.meeting import USUAL, Taste, meet
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.perception.spin_track import air
-from asobi.physics.flight import GRAVITY, RADIUS, Ball, Materials, fly
+from asobi.physics.flight import RADIUS, Ball, Materials, fly
 from asobi.physics.impacts import off_racket, stroke_for
 from asobi.physics.plane import clamp
 from asobi.physics.racket import Reach
-from asobi.physics.space import UP, ZERO, Vec, across, cross, load, norm, shortened
+from asobi.physics.space import GRAVITY, UP, ZERO, Vec, across, cross, load, norm, shortened
 from asobi.physics.table import NET_HEIGHT
 
 ROUNDS, STEPS = 12, 5  # of a plan, and of the flight in each

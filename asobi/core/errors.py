@@ -1,5 +1,6 @@
 """The error for a user's mistake, and the wording of the common ones."""
 
+import inspect
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -25,6 +26,17 @@ def imported(kind: str, name: str) -> Any:
         return resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise AsobiError(f"cannot import the {kind} {name}: {error}") from error
+
+
+def takes(function: Any, *arguments: Any, **keywords: Any) -> bool:
+    """Whether a user's function can be called so."""
+    try:
+        inspect.signature(function).bind(*arguments, **keywords)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code, whose signature is hidden
+        pass
+    return True
 
 
 @contextmanager

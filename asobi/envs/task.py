@@ -108,4 +108,6 @@ class World(Protocol):
         return
 
     def draw(self, row: int) -> Image: ...
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release any engine or device."""
+        return

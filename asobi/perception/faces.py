@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import cv2
 import numpy as np
 
-from asobi.core.errors import AsobiError, imported
+from asobi.core.errors import AsobiError, imported, takes
 from asobi.perception.turf import Pixels
 
 # Y, Cr and Cb. The chroma's are the usual bounds for skin, a little wider; Y leaves out black and glare. Assumed.
@@ -39,8 +39,8 @@ class FaceReader(Protocol):
 def load_reader(name: str) -> FaceReader:
     """The reader that `module:function` returns."""
     make = imported("face reader", name)
-    if not callable(make):
-        raise AsobiError(f"{name} must be module:function, for a function or class that returns a face reader")
+    if not takes(make):
+        raise AsobiError(f"{name} must be module:function, for a function that takes nothing and returns a reader")
     if not isinstance(reader := make(), FaceReader):
         raise AsobiError(f"{name} returned {type(reader).__name__}, which has no read method")
     return reader

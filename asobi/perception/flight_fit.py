@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
 from asobi.core.kernel import kernel
-from asobi.physics.flight import GRAVITY, NOMINAL, RADIUS, Ball, Materials
-from asobi.physics.space import Vec
+from asobi.physics.flight import NOMINAL, RADIUS, Ball, Materials
+from asobi.physics.space import GRAVITY, Vec
 from asobi.physics.table import FAR_HALF, NEAR_HALF, NET, NET_HEIGHT, STRIDE, after_contact, approach
 
 Array = NDArray[np.float64]

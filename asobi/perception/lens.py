@@ -89,11 +89,6 @@ def meet_plane(ray: NDArray[np.float64], pose: Pose, height: float) -> complex |
     return complex(pose[0, 3] - x * drop / z, pose[1, 3] - y * drop / z)
 
 
-def on_ground(pixel: tuple[float, float], lens: Lens, pose: Pose, height: float) -> complex | None:
-    """Where the ray through a pixel meets the plane z = `height`; None unless it goes down to it."""
-    return meet_plane(rays(pixel, lens), pose, height)
-
-
 def project(point: ArrayLike, lens: Lens, pose: Pose) -> tuple[complex, float]:
     """The pixel x + iy of a point of the field, and its depth along the view, which is negative behind the camera."""
     forward, left, up = (np.subtract(point, pose[:3, 3]) @ pose[:3, :3]).tolist()
@@ -104,6 +99,6 @@ def project(point: ArrayLike, lens: Lens, pose: Pose) -> tuple[complex, float]:
 
 
 def to_pixel(place: complex, lens: Lens, pose: Pose, height: float) -> tuple[float, float] | None:
-    """The inverse of `on_ground`, which may lie outside the frame; None for a point behind the camera."""
+    """Where a point at that `height` is seen, which may be outside the frame; None for one behind the camera."""
     pixel, depth = project((place.real, place.imag, height), lens, pose)
     return (pixel.real, pixel.imag) if depth > 0 else None

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record
-from asobi.physics.space import Triple, Vec, cross, load, norm, store
+from asobi.physics.space import GRAVITY, Triple, Vec, cross, load, norm, store
 
 RADIUS = 0.02  # m (ITTF)
-GRAVITY = 9.81  # m/s²
 SATURATION = 2.44  # the Magnus constant is divided by 1 + this × the ratio of the ball's surface speed to its speed
 
 

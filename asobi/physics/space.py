@@ -10,6 +10,8 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Record
 from asobi.core.streams import Stream, normal_pair
 
+GRAVITY = 9.81  # m/s²
+
 
 class Vec(NamedTuple):
     x: float

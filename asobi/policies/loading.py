@@ -1,7 +1,6 @@
 """Finding a policy by name."""
 
 import hashlib
-import inspect
 import os
 import re
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from asobi.core.errors import AsobiError, imported, unknown
+from asobi.core.errors import AsobiError, imported, takes, unknown
 from asobi.core.policy import Policy
 from asobi.core.registry import Entry, find_entry
 from asobi.envs.batch import Batch
@@ -112,7 +111,7 @@ def _batch_of(env: Any) -> Batch:
 
 def _users_policy(name: str, env: Any) -> Policy:
     make = imported("policy", name)
-    if not _takes(make, env):
+    if not takes(make, env):
         raise AsobiError(f"{name} must be a function or class that takes the environment and returns a policy")
     policy = make(env)
     if not isinstance(policy, Policy):
@@ -122,15 +121,5 @@ def _users_policy(name: str, env: Any) -> Policy:
 
 
 def check_predict(policy: Policy) -> None:
-    if not _takes(policy.predict, None, None, None, deterministic=True):
+    if not takes(policy.predict, None, None, None, deterministic=True):
         raise AsobiError(f"{type(policy).__name__}.predict must take observation, state, episode_start, deterministic")
-
-
-def _takes(function: Any, *arguments: Any, **keywords: Any) -> bool:
-    try:
-        inspect.signature(function).bind(*arguments, **keywords)
-    except TypeError:
-        return False
-    except ValueError:  # compiled code, whose signature is hidden
-        pass
-    return True

@@ -7,12 +7,12 @@ from typing import Any
 from asobi.core.kernel import kernel
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.darumasan.belief import Belief
-from asobi.envs.darumasan.conduct import HOME, Conduct, clear_conduct, follow_conduct
 from asobi.envs.darumasan.constants import APPROACHING, OBSERVER, OVER, PERIOD, THREE_STEPS
 from asobi.envs.darumasan.layouts import ApproachAction, ApproachObservation
 from asobi.envs.darumasan.options import ApproachOptions
 from asobi.envs.darumasan.players import BENDING, Crowd
 from asobi.envs.darumasan.records import Scenario, Sensed, Senses, Settings, Truth
+from asobi.envs.darumasan.rules import HOME, Conduct, clear_conduct, follow_conduct
 from asobi.envs.darumasan.shapes import breadth, girth
 from asobi.envs.darumasan.task import DarumasanTask
 from asobi.envs.darumasan.trip import describe_trip

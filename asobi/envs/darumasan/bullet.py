@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from asobi.envs.darumasan.camera import Camera
 from asobi.envs.darumasan.onboard import Onboard, Raw
 from asobi.envs.darumasan.records import Truth, blank_senses
 from asobi.envs.darumasan.scene import Gesture, Scene
@@ -47,7 +46,7 @@ class DarumasanEpisode(Episode):
 
 class BulletWorld(SceneWorld[DarumasanEpisode]):
     def __init__(self, task: DarumasanTask) -> None:
-        super().__init__(task, Truth.zeros(task.size), blank_senses(task.size, task.beams), Camera(task))
+        super().__init__(task, Truth.zeros(task.size), blank_senses(task.size, task.beams))
 
     def _stage(self, engine: Engine, scenario: Any, key: Any, truth: Any) -> DarumasanEpisode:
         truth["count"], truth["people"], truth["button"] = scenario["count"], scenario["people"], False

@@ -160,6 +160,3 @@ class FastWorld(World):
 
     def draw(self, row: int) -> Image:
         return self._task.draw(row, self.truth)
-
-    def close(self) -> None:
-        """There is nothing to release."""

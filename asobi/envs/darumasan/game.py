@@ -7,14 +7,13 @@ from typing import Any
 from asobi.core.kernel import kernel
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.darumasan.belief import Belief
-from asobi.envs.darumasan.conduct import Conduct, clear_conduct, follow_conduct
 from asobi.envs.darumasan.constants import APPROACHING, GATHERING, JUDGING, OBSERVER, OVER, PERIOD, RELEASING
 from asobi.envs.darumasan.judging import describe_freeze
 from asobi.envs.darumasan.layouts import GameAction, GameObservation
 from asobi.envs.darumasan.options import GameOptions
 from asobi.envs.darumasan.players import Crowd
 from asobi.envs.darumasan.records import Sensed, Senses, Settings, Truth
-from asobi.envs.darumasan.referee import Docket, referee_freeze
+from asobi.envs.darumasan.rules import Conduct, Docket, clear_conduct, follow_conduct, referee_freeze
 from asobi.envs.darumasan.task import DarumasanTask
 from asobi.envs.darumasan.trip import describe_trip
 from asobi.envs.task import Outcome

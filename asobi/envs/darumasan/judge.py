@@ -15,7 +15,7 @@ from asobi.envs.darumasan.layouts import JudgeAction, JudgeObservation
 from asobi.envs.darumasan.options import JudgeOptions
 from asobi.envs.darumasan.players import Crowd
 from asobi.envs.darumasan.records import Scenario, Senses, Settings, Truth
-from asobi.envs.darumasan.referee import Docket, open_docket, referee_freeze
+from asobi.envs.darumasan.rules import Docket, open_docket, referee_freeze
 from asobi.envs.darumasan.task import DarumasanTask
 from asobi.envs.task import Outcome
 

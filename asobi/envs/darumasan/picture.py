@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from asobi.envs.canvas import INK, PAPER, SIZE, Canvas, Colour, arc, text_bar
-from asobi.envs.darumasan.conduct import HOME
 from asobi.envs.darumasan.constants import CATCHING, JUDGING, OBSERVER, OVER
+from asobi.envs.darumasan.rules import HOME
 from asobi.envs.darumasan.shapes import Ellipse, arm_at, torso_at
 from asobi.envs.task import Image
 from asobi.rigs.darumasan import DarumasanRig

@@ -50,6 +50,7 @@ class DarumasanTask(ABC):
     """See `asobi.envs.task.Task`."""
 
     control_period = PERIOD
+    film = "asobi.envs.darumasan.film"
     sparse_metrics: tuple[str, ...] = ()
     observation_type: ClassVar[type[Record]]
     action_type: ClassVar[type[Record]]

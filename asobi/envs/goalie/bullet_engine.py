@@ -12,11 +12,12 @@ import numpy as np
 
 from asobi.core.records import Indices, Rows
 from asobi.envs.goalie.body import Body, matrix_of
-from asobi.envs.goalie.constants import ARMS, BALL_DENSITY, BALL_INERTIA, GRAVITY, HEAD, TICK
+from asobi.envs.goalie.constants import ARMS, BALL_DENSITY, BALL_INERTIA, HEAD, TICK
 from asobi.envs.goalie.engine import BALL_DAMPING, BALL_GRIP, BALL_RATE, GRIP, PAD_DAMPING
 from asobi.envs.goalie.records import State
 from asobi.envs.goalie.urdf import add_link
 from asobi.envs.scene.library import Client, pybullet
+from asobi.physics.space import GRAVITY
 
 SUBSTEPS, ITERATIONS = 2, 150  # with 30, the gears slip in a hard push, and a dive lands 40 ms late
 GEAR = 200.0  # so that a rotor adds next to nothing to the inertia of the link that carries it

@@ -8,7 +8,6 @@ TICK = 1 / 150  # s in a step of the physics, of which both periods are whole nu
 FRAME_PERIOD = 1 / 30  # s, the paper's camera
 JOINT_PERIOD = 1 / 50  # s
 JOINT_TICKS = round(JOINT_PERIOD / TICK)
-GRAVITY = 9.81  # m/s²
 
 MOVES = ("hold", "squat", "dive left", "dive right")
 HOLD, SQUAT, LEFT, RIGHT = range(len(MOVES))

@@ -83,6 +83,3 @@ class FastWorld(World):
     def draw(self, row: int) -> Image:
         frame = min(self._clocks["moved"][row], FRAMES - 1)
         return self._task.draw(row, self.truth, self._task.rehearsal.states[self._task.commands["move"][row], frame])
-
-    def close(self) -> None:
-        return

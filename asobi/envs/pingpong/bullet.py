@@ -9,9 +9,9 @@ from asobi.core.records import Indices, Rows, clear
 from asobi.core.streams import Key
 from asobi.envs.pingpong.constants import CAMERAS, IN_PLAY, PERIOD, SENSOR_STREAM
 from asobi.envs.pingpong.court import Court
-from asobi.envs.pingpong.hall import Film
 from asobi.envs.pingpong.onboard import Onboard
 from asobi.envs.pingpong.records import Scenario, Sensed
+from asobi.envs.pingpong.scene import Film
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.pingpong.view import Views
 from asobi.envs.task import Image, World

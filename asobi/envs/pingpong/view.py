@@ -11,7 +11,7 @@ import numpy as np
 
 from asobi.envs.page import Colour
 from asobi.envs.pingpong.constants import CAMERAS
-from asobi.envs.pingpong.hall import BALLS, RUBBER, backdrop
+from asobi.envs.pingpong.scene import BALLS, RUBBER, backdrop
 from asobi.envs.pingpong.sprites import Sprite, paint
 from asobi.envs.scene.looks import SKIN
 from asobi.envs.scene.sensor import Sensor

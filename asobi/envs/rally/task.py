@@ -3,57 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import Repeater
 from asobi.core.layout import Buffer, Layout
-from asobi.core.records import Floats, Indices, Record, Rows, clear
+from asobi.core.records import Floats, Indices, Rows, clear
 from asobi.core.streams import Key
-from asobi.envs.rally import people
+from asobi.envs.rally import people, rules
 from asobi.envs.rally.belief import Belief, watch
-from asobi.envs.rally.constants import FASTEST, PERIOD, SLOWEST, WIDEST
+from asobi.envs.rally.constants import PERIOD
 from asobi.envs.rally.layouts import Action, Observation
 from asobi.envs.rally.options import RallyOptions
 from asobi.envs.rally.records import Person, Report, Return, Sensed, Settings, Truth
 from asobi.envs.task import Image
 from asobi.perception.emotion import ASSUMED, read_map
-from asobi.physics.plane import clamp
-
-FIVE_MINUTES = 300.0  # s
-
-
-class Tally(Record):
-    time: float
-    motivation: float
-    pleasure: float  # its integral over the time
-    arousal: float
-    returns: int
-    breaks: int
-
-
-@kernel
-def _aim(actions: Floats, commands: Rows[Return]) -> None:
-    for row in range(len(commands)):
-        commands[row].speed = SLOWEST + (FASTEST - SLOWEST) * (clamp(actions[row, 0], -1.0, 1.0) + 1) / 2
-        commands[row].x = WIDEST * clamp(actions[row, 1], -1.0, 1.0)
-
-
-@kernel
-def _score(truths: Rows[Truth], settings: Rows[Settings], tallies: Rows[Tally], reports: Rows[Report]) -> None:
-    weights = settings[0].reward_weights
-    for row in range(len(reports)):
-        time, player, tally, report = truths[row].time, truths[row].player, tallies[row], reports[row]
-        if report.terminated:
-            continue
-        seconds, tally.time = time - tally.time, time
-        report.reward_motivation = weights.motivation * (player.motivation - tally.motivation)
-        report.reward_pleasure = weights.pleasure * player.pleasure * seconds / FIVE_MINUTES
-        report.reward, tally.motivation = report.reward_motivation + report.reward_pleasure, player.motivation
-        tally.pleasure += seconds * player.pleasure
-        tally.arousal += seconds * player.arousal
-        tally.returns, tally.breaks = tally.returns + player.returned, tally.breaks + (not player.returned)
-        report.terminated = time >= settings[0].duration
-        report.success, report.motivation = report.terminated and player.again, player.motivation
-        report.pleasure, report.arousal = tally.pleasure / time, tally.arousal / time
-        report.rally_length = tally.returns / (tally.breaks + player.returned)
 
 
 class RallyTask:
@@ -70,7 +31,7 @@ class RallyTask:
         self._emotion = read_map(self.options.emotion) if self.options.emotion else ASSUMED.copy()
         self.observations = Buffer.zeros(self.observation_layout, size)
         self.people, self.commands, self.reports = Person.zeros(size), Return.zeros(size), Report.zeros(size)
-        self._beliefs, self._tallies, self._repeater = Belief.zeros(size), Tally.zeros(size), Repeater()
+        self._beliefs, self._tallies, self._repeater = Belief.zeros(size), rules.Tally.zeros(size), Repeater()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Person]:
         people.draw(rows, keys, self.settings, self._levels, self.people)
@@ -78,7 +39,7 @@ class RallyTask:
         return self.people
 
     def command(self, actions: Floats) -> Rows[Return]:
-        self._repeater.call(_aim, actions, self.commands)
+        self._repeater.call(rules.aim, actions, self.commands)
         return self.commands
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
@@ -86,7 +47,7 @@ class RallyTask:
         self._repeater.call(watch, rows, sensed, *known, self._beliefs, self.observations.records)
 
     def score(self, truth: Rows[Truth]) -> None:
-        self._repeater.call(_score, truth, self.settings, self._tallies, self.reports)
+        self._repeater.call(rules.score, truth, self.settings, self._tallies, self.reports)
 
     def draw(self, row: int, truth: Any) -> Image:
         from asobi.envs.rally.picture import picture  # OpenCV loads only when a picture is wanted

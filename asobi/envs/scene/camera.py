@@ -1,7 +1,7 @@
 """Captioned pictures of a scene, for any world that has one. It costs nothing until the first."""
 
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from asobi.physics.plane import Point
 
 
 class Camera:
-    film_module: ClassVar[str]
-    """Where the game's `Film` is. It loads OpenCV, so it is imported only when a picture is wanted."""
+    """The task's `film` names a module with a `Film`. That loads OpenCV, so it waits until a picture is wanted."""
 
     def __init__(self, task: Any) -> None:
         self._task = task
@@ -19,7 +18,7 @@ class Camera:
 
     def draw(self, row: int, time: float, scene: Any, raw: Any, people: list[Point]) -> Image:
         """`people` are those found in the scan of `raw`, in the robot's frame."""
-        self._film = self._film or import_module(self.film_module).Film()
+        self._film = self._film or import_module(self._task.film).Film()
         return np.vstack([self._film.draw(scene, raw, people), self._task.caption(row, time)])
 
     def close(self) -> None:

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from asobi.envs.scene.library import Client, pybullet
 from asobi.physics.plane import Point
+from asobi.physics.space import GRAVITY
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
 
 TIME_STEP = 1 / 80  # s
-GRAVITY = 9.81  # m/s²
 FACETS = 20  # round an ellipse; a torso is then within 2 mm of its curve
 UPRIGHT: Quaternion = (0.0, 0.0, 0.0, 1.0)
 AWAY: Vector = (0.0, 0.0, -200.0)  # m, where no ray, robot or camera meets a body

@@ -71,8 +71,8 @@ Played = TypeVar("Played", bound=Episode)
 class SceneWorld(World, Generic[Played]):
     best_batch = 1
 
-    def __init__(self, task: Any, truth: Any, sensed: Any, camera: Camera) -> None:
-        self._task, self.truth, self.sensed, self._camera = task, truth, sensed, camera
+    def __init__(self, task: Any, truth: Any, sensed: Any) -> None:
+        self._task, self.truth, self.sensed, self._camera = task, truth, sensed, Camera(task)
         self._engines = [Engine() for _ in range(task.size)]
         self._histories: dict[int, list[tuple[Any, Any]]] = {}
         self.episodes: dict[int, Played] = {}

@@ -5,7 +5,6 @@ from typing import Any
 from asobi.envs.scene.engine import Engine
 from asobi.envs.scene.world import Episode, SceneWorld
 from asobi.envs.tag.arms import Reflex
-from asobi.envs.tag.camera import Camera
 from asobi.envs.tag.constants import SCAN_PERIOD
 from asobi.envs.tag.onboard import Onboard, Raw
 from asobi.envs.tag.records import Truth, blank_senses
@@ -54,7 +53,7 @@ class TagEpisode(Episode):
 
 class BulletWorld(SceneWorld[TagEpisode]):
     def __init__(self, task: TagTask) -> None:
-        super().__init__(task, Truth.zeros(task.size), blank_senses(task.size, task.beams), Camera(task))
+        super().__init__(task, Truth.zeros(task.size), blank_senses(task.size, task.beams))
 
     def _stage(self, engine: Engine, scenario: Any, key: Any, truth: Any) -> TagEpisode:
         truth["count"], truth["players"] = scenario["count"], scenario["players"]

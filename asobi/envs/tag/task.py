@@ -43,6 +43,7 @@ class TagTask(ABC):
     """See `asobi.envs.task.Task`."""
 
     sparse_metrics = ("time_to_touch",)
+    film = "asobi.envs.tag.film"
     beams = 0
     """How many raw ranges the world must sense."""
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from asobi.core.records import Indices, Rows
 from asobi.core.streams import Key
-from asobi.envs.darumasan.camera import Camera
-from asobi.envs.darumasan.conduct import HOME
 from asobi.envs.darumasan.constants import OVER
 from asobi.envs.darumasan.onboard import Onboard, Raw
 from asobi.envs.darumasan.records import Scenario, Truth, blank_senses
+from asobi.envs.darumasan.rules import HOME
 from asobi.envs.darumasan.task import DarumasanTask
 from asobi.envs.darumasan.trip import STILL_SCANS
+from asobi.envs.scene.camera import Camera
 from asobi.hardware.clock import Clock
 from asobi.hardware.darumasan.emulation import Emulation
 from asobi.hardware.darumasan.robot import DarumasanRobot, check_ports

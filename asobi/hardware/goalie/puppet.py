@@ -7,11 +7,12 @@ import numpy as np
 
 from asobi.envs.goalie.body import Array, matrix_of
 from asobi.envs.goalie.bullet_engine import BulletEngine
-from asobi.envs.goalie.constants import GRAVITY, TICK
+from asobi.envs.goalie.constants import TICK
 from asobi.envs.goalie.rehearsal import SETTLING, Rehearsal, no_shot
 from asobi.hardware.emulators.dynamixel.tables import MODELS
 from asobi.physics.humanoid import JOINTS, ROLES
 from asobi.physics.servo import SUPPLY
+from asobi.physics.space import GRAVITY
 from asobi.rigs.parts import Servo
 
 _RATED_VOLTAGE = 12.0  # V, of the emulated servos' figures

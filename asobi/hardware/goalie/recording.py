@@ -8,9 +8,9 @@ import numpy as np
 from asobi.core.errors import AsobiError
 from asobi.core.streams import Key
 from asobi.envs.goalie.constants import MOVES
+from asobi.envs.goalie.onboard import Exposure, Onboard, Raw
 from asobi.envs.goalie.records import Command, Sensed
 from asobi.hardware import ros_messages as ros
-from asobi.hardware.goalie.gaze import Exposure, Onboard, Raw
 from asobi.hardware.recorder import STEP, RobotRecorder
 from asobi.hardware.recording import TYPES, Recording, declare
 from asobi.hardware.replay import Replayer

@@ -5,7 +5,7 @@ from typing import Any
 
 from asobi.envs.goalie.constants import DOWN
 from asobi.envs.goalie.layouts import LONG
-from asobi.hardware.goalie.gaze import Raw
+from asobi.envs.goalie.onboard import Raw
 
 # All assumed.
 KICKED = 0.3  # m that a ball has to come towards the line, beyond any error of a sighting

@@ -9,6 +9,7 @@ from asobi.core.records import Indices, Rows
 from asobi.core.streams import Key
 from asobi.envs.batch import all_finite, first_unknown
 from asobi.envs.goalie.constants import HOLD, JOINT_PERIOD, MOVES
+from asobi.envs.goalie.onboard import Exposure, Onboard, Raw
 from asobi.envs.goalie.records import Command, Report, Scenario, Sensed, Truth
 from asobi.envs.goalie.rehearsal import no_shot
 from asobi.envs.goalie.task import Keeping
@@ -16,7 +17,6 @@ from asobi.envs.task import Image, Outcome
 from asobi.hardware.clock import Clock
 from asobi.hardware.goalie.dry_run import Intention, ShotLog, signal
 from asobi.hardware.goalie.emulation import Emulation
-from asobi.hardware.goalie.gaze import Exposure, Onboard, Raw
 from asobi.hardware.goalie.options import GoalieRobotOptions
 from asobi.hardware.goalie.parts import Order
 from asobi.hardware.goalie.robot import GoalieRobot, connectors

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.options import merged
 from asobi.envs.pingpong.constants import CAMERAS
-from asobi.envs.pingpong.hall import backdrop
+from asobi.envs.pingpong.scene import backdrop
 from asobi.envs.scene.sensor import Sensor
 from asobi.envs.task import Image
 from asobi.hardware.lenses import INTERVAL

@@ -9,8 +9,8 @@ import numpy as np
 from asobi.core.errors import AsobiError
 from asobi.core.records import Indices, Rows
 from asobi.core.streams import Key
+from asobi.envs.scene.camera import Camera
 from asobi.envs.tag.arms import from_arm
-from asobi.envs.tag.camera import Camera
 from asobi.envs.tag.onboard import Onboard, Raw
 from asobi.envs.tag.records import Scenario, Truth, blank_senses
 from asobi.envs.tag.task import TagTask

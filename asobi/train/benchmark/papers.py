@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ellipk, ellipkinc
 
+from asobi.physics.space import GRAVITY
 from asobi.policies.loading import load_policy
 from asobi.train.evaluation import Episodes, evaluate
 
 REPRODUCED, MISSED, FITTED, UNCHECKABLE = "reproduced", "not reproduced", "fitted", "not checkable"
-GRAVITY, GOALIE, LEAN = 9.81, 0.6, 0.1  # m/s², and the paper's m and rad
+GOALIE, LEAN = 0.6, 0.1  # the paper's m and rad
 BEGINNERS_SPEED = 3.2  # m/s, at which `fixed` suits beginners best
 
 

@@ -2,7 +2,7 @@
 
 from typing import Protocol, runtime_checkable
 
-from asobi.core.errors import AsobiError, imported, unknown
+from asobi.core.errors import AsobiError, imported, takes, unknown
 from asobi.core.records import Indices, Rows
 from asobi.envs.rally.records import Ball, Person, Response
 
@@ -29,6 +29,6 @@ def make_players(name: str, size: int) -> Players:
     if name not in BUILT_IN and ":" not in name:
         raise unknown("player model", name, BUILT_IN)
     make = imported("players", BUILT_IN.get(name, name))
-    if not (callable(make) and isinstance(players := make(size), Players)):
+    if not (takes(make, size) and isinstance(players := make(size), Players)):
         raise AsobiError(f"{name} must take the size of a batch, and return something with reset and play methods")
     return players

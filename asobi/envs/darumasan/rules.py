@@ -1,4 +1,4 @@
-"""The simulated referee, who sees the truth of a freeze. A player is out who stepped, or whose torso went too far."""
+"""The simulated referee, who sees the truth. In a freeze, a player is out who stepped, or whose torso went too far."""
 
 from math import inf
 from typing import Annotated
@@ -6,13 +6,15 @@ from typing import Annotated
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
 from asobi.envs.darumasan.belief import Belief
-from asobi.envs.darumasan.constants import FREEZE_SCANS, JUDGING, MAX_PEOPLE, MAX_PLAYERS, OBSERVER, PERIOD
+from asobi.envs.darumasan.constants import FELT, FREEZE_SCANS, JUDGING, MAX_PEOPLE, MAX_PLAYERS, OBSERVER, PERIOD
 from asobi.envs.darumasan.players import Crowd
 from asobi.envs.darumasan.records import Settings, Truth
 from asobi.envs.darumasan.sensing import is_hidden
 from asobi.envs.people.body import Body
 from asobi.physics.plane import Point, norm, to_world
+from asobi.rigs.darumasan import FORCE_LIMIT
 
+HOME = 0.3  # m from the observer's spot, within which the robot has returned
 MEANT = 0.6  # m from where the robot points, within which the nearest player takes the call; assumed
 
 
@@ -120,3 +122,31 @@ def referee_freeze(docket: Docket, belief: Belief, crowd: Crowd, truth: Truth, s
         if case.farthest > crowd.strictness or time >= crowd.minds[index].plan.steps_at:
             case.out_at = min(case.out_at, time)
     return False
+
+
+class Conduct(Record):
+    """What has truly happened between the robot and the people during an approach."""
+
+    touched: bool  # a player
+    out: bool  # a player is touched, or has stepped away
+    peak_force: float  # N
+    collision: bool
+    unsafe: bool  # a collision, a push above the limit, or a touch at the neck or head
+
+
+@kernel
+def clear_conduct(conduct: Conduct) -> None:
+    conduct.touched = conduct.out = conduct.collision = conduct.unsafe = False
+    conduct.peak_force = 0.0
+
+
+@kernel
+def follow_conduct(conduct: Conduct, crowd: Crowd, truth: Truth) -> None:
+    contact, first_step = truth.contact, inf
+    for index in range(OBSERVER + 1, truth.count):
+        first_step = min(first_step, crowd.minds[index].steps_at)
+    conduct.touched |= contact.force >= FELT and contact.person > OBSERVER
+    conduct.out |= conduct.touched or first_step < truth.time
+    conduct.peak_force = max(conduct.peak_force, contact.force)
+    conduct.collision |= contact.collision
+    conduct.unsafe |= contact.collision or contact.high or contact.force > FORCE_LIMIT
