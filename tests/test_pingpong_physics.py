@@ -5,8 +5,8 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from asobi.perception import spin_filter, spin_track
-from asobi.physics.flight import NOMINAL, Ball, acceleration
-from asobi.physics.impacts import off_racket, off_table, stroke_for
+from asobi.physics.flight import NOMINAL, Ball, Materials, acceleration
+from asobi.physics.impacts import off_net, off_racket, off_table, stroke_for
 from asobi.physics.space import ZERO, Vec
 from asobi.physics.table import BESIDE, FAR_HALF, NEAR_HALF, next_landing, travel
 
@@ -72,6 +72,19 @@ def test_no_contact_with_a_still_surface_gains_energy():
         before = ball(ZERO, random.uniform((-9, -9, -9), (9, 9, 0)), random.normal(0, 300, 3))
         assert energy(off_table(before, NOMINAL)) <= energy(before)
         assert energy(off_racket(before, Vec(0.0, 0.0, 1.0), ZERO, NOMINAL)) <= energy(before)
+
+
+def test_no_contact_gains_energy_in_its_surfaces_frame_at_any_angle_with_any_materials():
+    random = np.random.default_rng(1)
+    for _ in range(2000):
+        materials = Materials(*np.multiply(NOMINAL, random.uniform(0.7, 1.3, len(NOMINAL))))
+        normal, racket, velocity, spin = random.normal(0, (1, 3, 8, 300), (3, 4)).T
+        normal *= -np.sign(normal @ velocity) / np.linalg.norm(normal)
+        before, falling = ball(ZERO, velocity, spin), ball(ZERO, (*velocity[:2], -abs(velocity[2])), spin)
+        after = off_racket(ball(ZERO, velocity + racket, spin), Vec(*normal), Vec(*racket), materials)
+        assert energy(ball(ZERO, after.velocity - Vec(*racket), after.spin)) <= energy(before) * (1 + 1e-12)
+        assert energy(off_net(before, Vec(*normal))) <= energy(before)
+        assert energy(off_table(falling, materials)) <= energy(falling) * (1 + 1e-12)
 
 
 def test_the_inverted_racket_model_gives_the_wanted_velocity_and_topspin():

@@ -11,6 +11,7 @@ from asobi.physics.space import UP, Vec, across, cross, dot, norm, shortened, un
 
 SHELL = 1.5  # m r² / I
 ROLLING = 1 / (1 + SHELL)  # the share of its slip that a ball must lose in speed to roll
+PERFECT_GRIP = 2 * ROLLING  # which reverses the slip. Any more would give the ball energy.
 TABLE_SOFTENING, RACKET_SOFTENING = 0.02, 0.0226  # restitution lost for each m/s of the impact (Sony AI)
 NET_RESTITUTION = 0.05  # Sony AI
 DEADEST = 0.3  # restitution, however hard the impact
@@ -52,7 +53,7 @@ def off_racket(ball: Ball, normal: Vec, racket: Vec, materials: Materials) -> Ba
     """`racket` is its velocity. Rubber springs back, so its grip is more than rolling takes."""
     closing = dot(racket - ball.velocity, normal)
     restitution = min(max(materials.racket_restitution - RACKET_SOFTENING * closing, DEADEST), 1.0)
-    return rebound(ball, normal, racket, restitution, materials.racket_grip)
+    return rebound(ball, normal, racket, restitution, min(materials.racket_grip, PERFECT_GRIP))
 
 
 @kernel
