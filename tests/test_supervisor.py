@@ -124,6 +124,17 @@ def test_speeds_are_capped_and_the_robot_never_reverses():
     assert permitted((-1, 0), clear_but(0, inf))[0] == (0, 0)
 
 
+def test_no_scan_and_no_request_gets_a_command_outside_the_limits_or_faster_than_was_asked():
+    random, moved = np.random.default_rng(0), 0
+    for _ in range(500):
+        ranges = random.choice([inf, np.nan, 0, 0.3, 1, 30], 271, p=random.dirichlet([9, 0.1, 0.01, 0.01, 0.3, 1]))
+        asked = tuple(random.normal(0, 10.0 ** random.integers(-1, 9), 2))
+        (forward, turning), _ = permitted(asked, ranges, random.uniform(-1, 2), complex(*random.uniform(-6, 6, 2)))
+        assert 0 <= forward <= min(max(asked[0], 0), 0.75) and abs(turning) <= min(abs(asked[1]), radians(110))
+        moved += forward > 0
+    assert moved > 50
+
+
 def test_the_robot_halts_short_of_the_edge_of_the_field():
     assert permitted((0.5, 0), clear_but(0, inf), position=4.6 + 0j) == ((0, 0), "the edge of the field is near")
     assert permitted((0.5, 0), clear_but(0, inf), position=-4.7 + 0j)[0] == (0.5, 0)

@@ -1,0 +1,89 @@
+"""Seeded properties of every parser of a device's bytes: it refuses garbage, keeps little of it, and then recovers."""
+
+import random
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import pytest
+
+from asobi.hardware.devices import arcos, scip
+from asobi.hardware.emulators import scip as lidar
+from asobi.hardware.emulators.dynamixel.packets import Packet, Protocol1, Protocol2
+
+every_seed = pytest.mark.parametrize("seed", range(4))
+ROUNDS = 500
+REQUEST, RANGES = b"MD0000004901000", np.arange(1000, 1050)
+SCAN = lidar.reply(REQUEST, "99", lidar.time_line(1234) + lidar.scan_lines(RANGES))
+PINGS = {Protocol1: "ff ff 01 02 01 fb", Protocol2: "ff ff fd 00 01 03 00 01 19 4e"}  # from Robotis's manual
+
+
+def mangled(dice, good):
+    """Noise; or a good message with bytes changed, dropped, repeated or taken from elsewhere in it."""
+    if dice.random() < 0.2:
+        return dice.randbytes(dice.randrange(400))
+    data = bytearray(good)
+    for _ in range(dice.randint(1, 4)):
+        start, other = dice.randint(0, len(data)), dice.randrange(len(good))
+        piece = dice.choice([b"", dice.randbytes(1), b"\xff" * 3, good[other:], good[:other]])
+        data[start : start + dice.choice([0, 1, 1, 5, len(good)])] = piece
+    return bytes(data)
+
+
+def fed(dice, feed, data):
+    """In pieces of any size."""
+    cuts = sorted(dice.choices(range(len(data) + 1), k=dice.randrange(4)))
+    return [one for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True) for one in feed(data[start:end])]
+
+
+@every_seed
+def test_the_scip_driver_calls_garbage_garbled_and_reads_the_second_scan_after_it(seed):
+    dice, splitter = random.Random(seed), scip.Splitter()
+    for _ in range(ROUNDS):
+        *doubtful, last = fed(dice, splitter.feed, mangled(dice, SCAN) + 2 * SCAN)
+        for text in doubtful:
+            with suppress(scip.Garbled):
+                scip.fields(text.split(b"\n"))
+            with suppress(scip.Garbled):
+                assert len(scip.Reply.parse(text, REQUEST).scan(len(RANGES))[1]) == len(RANGES)
+        time, ranges = scip.Reply.parse(last, REQUEST).scan(len(RANGES))
+        assert (time, ranges.tolist(), splitter.unfinished) == (1234, RANGES.tolist(), b"")
+
+
+@every_seed
+def test_the_scip_emulator_refuses_a_request_or_keeps_it_within_the_lidars_steps(seed):
+    dice, taken = random.Random(seed), 0
+    for _ in range(10 * ROUNDS):
+        with suppress(lidar.Refusal):
+            order = lidar.Order.parse(mangled(dice, REQUEST + b";tag"), 1080)
+            assert 0 <= order.first <= order.last <= 1080 and order.echo
+            taken += 1
+    assert 0 < taken < 5 * ROUNDS
+
+
+@every_seed
+def test_arcos_finds_the_first_packet_after_garbage(seed):
+    dice, unpacker = random.Random(seed), arcos.Unpacker()
+    for number in range(ROUNDS):
+        good = arcos.packet(arcos.Command.VEL, number)
+        assert fed(dice, unpacker.feed, mangled(dice, good) + good)[-1] == good[3:-2]
+        assert len(unpacker.unfinished) < 3 + 255
+
+
+@every_seed
+def test_an_arcos_status_of_any_length_and_contents_is_finite_or_ignored(seed):
+    dice = random.Random(seed)
+    payloads = (b"\x32" + bytes(dice.choices([0, 1, 2, 255], k=dice.randrange(60))) for _ in range(ROUNDS))
+    statuses = [status for status in map(arcos.Status.parse, payloads) if status]
+    assert 0 < len(statuses) < ROUNDS and np.isfinite([(one.turn_rate, one.voltage) for one in statuses]).all()
+
+
+@every_seed
+@pytest.mark.parametrize("protocol", PINGS)
+def test_a_servo_finds_a_packet_after_garbage_once_the_line_has_paused_or_carried_260_bytes(seed, protocol):
+    dice, framing, ping = random.Random(seed), protocol(), bytes.fromhex(PINGS[protocol])
+    for second in range(ROUNDS):
+        at_once, after_a_pause = (partial(framing.packets, start=time, end=time) for time in (second, second + 0.2))
+        fed(dice, at_once, mangled(dice, ping))
+        found = fed(dice, after_a_pause, ping) if second % 2 else fed(dice, at_once, 45 * ping)
+        assert found[-1] == Packet(1, 1, b"", True)
