@@ -1,124 +1,112 @@
-"""How long the robot's own software takes, and how fast `bullet` steps.
+"""For speed.py: how long each robot's own software takes, against emulated devices whose work is left out."""
 
-    python benchmarks/robot_loop.py [--goalie]
-
-The loop is timed from a whole scan waiting on the port to the base's command written to its port: reading and decoding,
-odometry, finding and tracking people, the policy, the limits and the supervisor's guard. The emulators' work is left
-out, and so is the time on the wires. Gymnasium's CartPole is timed after each row, as a measure of the machine.
-
-With --goalie it times the goalie's whole step instead: the frame, the bus's packets, the policy and the supervisor.
-"""
-
-import argparse
-import os
 import time
+from collections.abc import Iterator
 from contextlib import closing
+from itertools import count, islice
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from speed import PEER, timer
+from stepping import CARTPOLE, PANDA, Stepper, Table, rounded
 
 import asobi
+from asobi.core.registry import Entry
 from asobi.core.seeds import practice_seed
-from asobi.train.tables import markdown_table
 
-STEPS = 1500
-ENV_IDS = ("asobi/Tag-v0", "asobi/TagArena-v0")
-
-
-def play(env: Any, policy: asobi.Policy, steps: int) -> None:
-    observation, state = env.reset(seed=0)[0], None
-    for _ in range(steps):
-        action, state = policy.predict(observation, state)
-        observation, _, terminated, truncated, _ = env.step(action)
-        if terminated or truncated:
-            observation, state = env.reset()[0], None
+SECONDS = 30.0  # of the robot's play
+REFLEXES = 1500
 
 
-def loop_times(env_id: str, policy_name: str) -> Any:
-    """Seconds for each step."""
+def steps_of(env: Any, policy_name: str) -> Iterator[bool]:
+    """Plays for ever. It yields `True` after a step, and `False` after a reset."""
+    policy = asobi.load_policy(policy_name, env)
+    for seed in count(practice_seed(0, "dev")):
+        observation, state, ended = env.reset(seed=seed)[0], None, False
+        yield False
+        while not ended:
+            action, state = policy.predict(observation, state)
+            observation, _, terminated, truncated, _ = env.step(action)
+            ended = terminated or truncated
+            yield True
+
+
+def step_times(env_id: str) -> tuple[Any, float, float]:
+    """The software's seconds for each step; the control period; and the steps a second with the emulators' work."""
+    env: Any
     with closing(gym.make(env_id, backend="robot", emulate=True)) as env:
-        world: Any = env.unwrapped.batch.world  # type: ignore[attr-defined]
+        clock, period = env.unwrapped.batch.world.robot.clock, env.unwrapped.batch.task.control_period
+        advance, emulating, times, steps = clock._advance, [0.0], [], steps_of(env, "baseline")
+
+        def untimed_advance(now: float) -> None:
+            began = time.thread_time()
+            advance(now)
+            emulating[0] += time.thread_time() - began
+
+        clock._advance = untimed_advance
+        for _ in islice(steps, 4):  # which compile
+            pass
+        began, until = time.process_time(), clock.now() + SECONDS
+        while clock.now() < until:
+            start = time.thread_time() - emulating[0]
+            if next(steps):
+                times.append(time.thread_time() - emulating[0] - start)
+        return np.array(times), period, len(times) / (time.process_time() - began)
+
+
+def speed_of(env_id: str) -> float:
+    with closing(Stepper(env_id)) as peer:
+        peer.run(1.0)
+        return peer.speed
+
+
+def latencies(times: Any) -> list[str]:
+    median, slow = np.percentile(times, (50, 99))
+    return [f"{rounded(value, 2):,g}" for value in (1000 * median, 1000 * slow, median * speed_of(CARTPOLE))]
+
+
+LATENCIES = "median, ms", "99th percentile, ms", "median, in CartPole steps"
+
+
+def step_table(entries: list[Entry]) -> Table:
+    yield ["`robot`, a whole step", "period, ms", *LATENCIES, "emulated steps a second", "÷ PandaReach"]
+    for entry in entries:
+        times, period, speed = step_times(entry.id)
+        emulated = f"{rounded(speed, 2):g}", f"{rounded(speed / speed_of(PANDA), 2):g}"
+        yield [f"`{entry.name}`", f"{1000 * period:,.0f}", *latencies(times), *emulated]
+
+
+def reflex_times(env_id: str, policy_name: str) -> Any:
+    """Seconds from a whole scan waiting on its port to the base's command written to its own."""
+    env: Any
+    with closing(gym.make(env_id, backend="robot", emulate=True)) as env:
+        world = env.unwrapped.batch.world
         robot, emulation, times = world.robot, world.emulation, []
         raw, drive, referee, start = robot.raw, robot.drive, world._referee, [0.0]
 
         def timed_raw() -> Any:
             # The supervisor's tick has read the port, so run the devices alone until there is a new scan on it.
             emulation.clock._move_to(emulation.clock.now() + 1 / emulation.rig.lidar.rate)
-            start[0] = time.perf_counter()
+            start[0] = time.thread_time()
             return raw()
 
         def timed_drive(*arguments: Any) -> None:
             drive(*arguments)
-            times.append(time.perf_counter() - start[0])
+            times.append(time.thread_time() - start[0])
 
         def untimed_referee() -> None:
-            began = time.perf_counter()
+            began = time.thread_time()
             referee()
-            start[0] += time.perf_counter() - began
+            start[0] += time.thread_time() - began
 
         robot.raw, robot.drive, world._referee = timed_raw, timed_drive, untimed_referee
-        play(env, asobi.load_policy(policy_name, env), STEPS)
+        for _ in islice(steps_of(env, policy_name), REFLEXES):
+            pass
     return np.array(times[1:])  # the first compiles the policy
 
 
-def goalie_times(env_id: str, shots: int = 6) -> Any:
-    """Seconds of the processor for each step."""
-    with closing(gym.make(env_id, backend="robot", emulate=True)) as env:
-        clock: Any = env.unwrapped.batch.world.robot.clock  # type: ignore[attr-defined]
-        policy, advance, emulating, times = asobi.load_policy("baseline", env), clock._advance, [0.0], []
-
-        def untimed_advance(now: float) -> None:
-            began = time.process_time()
-            advance(now)
-            emulating[0] += time.process_time() - began
-
-        clock._advance = untimed_advance
-        for shot in range(shots):
-            observation, state, ended = env.reset(seed=practice_seed(0, "dev") + shot)[0], None, False
-            while not ended:
-                start = time.process_time() - emulating[0]
-                action, state = policy.predict(observation, state)
-                observation, _, ended, _, _ = env.step(action)
-                times.append(time.process_time() - emulating[0] - start)
-    return np.array(times[1:])
-
-
-def steps_a_second(env_id: str) -> float:
-    with closing(gym.make(env_id, backend="bullet")) as env:
-        policy = asobi.load_policy("learned", env)
-        play(env, policy, 10)
-        start = time.perf_counter()
-        play(env, policy, 2 * STEPS)
-        return 2 * STEPS / (time.perf_counter() - start)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--goalie", action="store_true")
-    if parser.parse_args().goalie:
-        rows = [["the goalie's step", "median", "99th percentile"]]
-        for env_id in ("asobi/Goalie-v0", "asobi/GoalieDive-v0"):
-            rows.append([env_id, *(f"{1000 * one:.1f} ms" for one in np.percentile(goalie_times(env_id), (50, 99)))])
-        print(markdown_table(rows))
-        return
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    peer = timer(PEER, None, {})
-    rows = [["scan in to command out", "median", "99th percentile", "median, in CartPole steps"]]
-    for env_id in ENV_IDS:
-        for policy in ("go-round", "learned"):
-            median, worst = np.percentile(loop_times(env_id, policy), (50, 99))
-            cells = [f"{1000 * median:.2f} ms", f"{1000 * worst:.2f} ms", f"{median * peer():.0f}"]
-            rows.append([f"{env_id}, {policy}", *cells])
-    print(markdown_table(rows), end="\n\n")
-    rows = [["`bullet`, with resets and `learned`", "steps a second", "ratio to CartPole"]]
-    for env_id in ENV_IDS:
-        speed = steps_a_second(env_id)
-        rows.append([env_id, f"{speed:.0f}", f"{speed / peer():.4f}"])
-    print(markdown_table(rows))
-
-
-if __name__ == "__main__":
-    main()
+def reflex_table(entries: list[Entry]) -> Table:
+    yield ["scan in to command out", *LATENCIES]
+    for entry in entries:
+        for policy in ("go-round", "learned") if entry.name == "TagArena-v0" else ():
+            yield [f"`{entry.name}`, `{policy}`", *latencies(reflex_times(entry.id, policy))]

@@ -1,0 +1,118 @@
+"""For speed.py: steps a second, through `gymnasium.make` and `make_vec`, with random actions and with resets."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from itertools import cycle, islice
+from multiprocessing import get_context
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from memory import resident
+
+from asobi.core.registry import Entry
+
+CARTPOLE, PANDA = "CartPole-v1", "panda_gym:PandaReach-v3"
+DIVE = "asobi/GoalieDive-v0"
+BATCH, SIZES = 1024, (1, 16, 256, 4096, 65_536)
+ROUNDS, ROUND = 5, 0.3  # and the seconds of each, at least
+TARGETS = {  # ratios at `BATCH`
+    "Tag-v0": 0.4,
+    "TagArena-v0": 0.15,
+    "DarumasanJudge-v0": 0.02,
+    "DarumasanApproach-v0": 0.1,
+    "Goalie-v0": 0.3,
+    "PingPong-v0": 0.04,
+    "PingPongRally-v0": 0.2,
+}
+
+Table = Iterator[list[str]]
+
+
+class Stepper:
+    """One environment, or a vector of `batch`. Making it and compiling are not timed."""
+
+    def __init__(self, env_id: str, batch: int | None = None, **options: Any) -> None:
+        self._batch, self._steps, self._seconds = batch, 0, 0.0
+        self._env: Any = (
+            gym.make_vec(env_id, batch, "vector_entry_point", **options) if batch else gym.make(env_id, **options)
+        )
+        self._env.reset(seed=0)
+        self._env.action_space.seed(0)
+        pool = np.clip(2**18 // (batch or 1), 4, 4096)
+        self._actions = cycle([self._env.action_space.sample() for _ in range(pool)])
+        self._take(1)
+
+    def _take(self, steps: int) -> None:
+        env, single = self._env, not self._batch
+        for action in islice(self._actions, steps):
+            _, _, terminated, truncated, _ = env.step(action)
+            if single and (terminated or truncated):
+                env.reset()
+
+    def run(self, seconds: float, least: int = 1) -> None:
+        start, steps = time.process_time(), 0
+        while steps < least or time.process_time() < start + seconds:
+            self._take(more := max(steps // 4, 1))
+            steps += more
+        self._steps, self._seconds = self._steps + steps, self._seconds + time.process_time() - start
+
+    @property
+    def speed(self) -> float:
+        return self._steps * (self._batch or 1) / self._seconds
+
+    def close(self) -> None:
+        self._env.close()
+
+
+def race(ours: Stepper, peer: Stepper, steps: int, rounds: int = ROUNDS) -> list[str]:
+    """Our speed over at least `steps`, and its ratio to the peer's. They take turns, so a busy moment hits both."""
+    with closing(ours), closing(peer):
+        for _ in range(rounds):
+            ours.run(ROUND, steps // rounds)
+            peer.run(ROUND)
+    return [f"{rounded(ours.speed):,.0f}", f"{rounded(ours.speed / peer.speed, 2):g}"]
+
+
+def rounded(value: float, digits: int = 3) -> float:
+    return float(np.format_float_positional(value, digits, fractional=False))
+
+
+def fast_table(entries: list[Entry]) -> Table:
+    yield ["`fast`, steps a second", "single", "÷ CartPole", f"vector of {BATCH:,}", "÷ CartPole", "target"]
+    for entry in entries:
+        variants: list[dict[str, Any]] = [{}, {"observation": "lidar"}] if entry.name == "TagArena-v0" else [{}]
+        for options in variants:
+            single = race(Stepper(entry.id, **options), Stepper(CARTPOLE), 1000)
+            vector = race(
+                Stepper(entry.id, BATCH, **options), Stepper(CARTPOLE, BATCH), 100 if entry.id == DIVE else 500
+            )
+            target = "" if options else TARGETS.get(entry.name, "")
+            yield [", ".join([f"`{entry.name}`", *options.values()]), *single, *vector, f"{target}"]
+
+
+def bullet_table(entries: list[Entry]) -> Table:
+    yield ["`bullet`, steps a second", "single", "÷ PandaReach"]
+    for entry in entries:
+        steps = 30 if entry.name == "PingPongRally-v0" else 600
+        yield [f"`{entry.name}`", *race(Stepper(entry.id, backend="bullet"), Stepper(PANDA), steps)]
+
+
+def _batches(env_id: str) -> list[str]:
+    cells, megabytes = [], []
+    for size in SIZES:
+        ours = Stepper(env_id, size)
+        megabytes.append(resident())
+        steps = min(SIZES[-1] * 2 // size, 100) if env_id == DIVE else 100
+        cells.append("{} ({})".format(*race(ours, Stepper(CARTPOLE, size), steps, rounds=2)))
+    return [*cells, f"{megabytes[0]:.0f}", f"{megabytes[-1]:.0f}"]
+
+
+def batch_table(entries: list[Entry]) -> Table:
+    """Each row is from a new process, for the sake of its memory."""
+    yield ["steps a second (÷ CartPole)", *map("{:,}".format, SIZES), "MB at 1", f"MB at {SIZES[-1]:,}"]
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        for env_id in (*(entry.id for entry in entries), CARTPOLE):
+            yield [f"`{env_id.removeprefix('asobi/')}`", *pool.submit(_batches, env_id).result()]
