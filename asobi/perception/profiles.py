@@ -8,12 +8,15 @@ from math import ceil, exp, inf, isnan, nan
 from typing import Annotated
 
 import numpy as np
+from numpy import float32 as f32
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows, Single
 from asobi.physics.plane import Point, clamp, direction
 
-SAMPLES = 44  # beams of an outline that are kept, at most
+SAMPLES = 44  # beams of an outline that are kept, at most ...
+ROOM = 48  # ... in arrays that are a whole number of the processor's vectors
+UNITS = 2**22  # in which a cost of 1 is summed
 
 # All chosen on simulated players. The widths are an adult's.
 HALF_SPAN = 0.3  # m either side of the centre that is kept, which takes in hanging arms
@@ -40,8 +43,9 @@ class Profile(Record):
     count: int
     trunk: int  # samples at each end that lie beside the trunk
     scans: int
-    ranges: Annotated[Rows[Single], SAMPLES]  # m; +inf past the body, and NaN where it has not yet been seen
-    weights: Annotated[Rows[Single], SAMPLES]  # 1 on the trunk
+    ranges: Annotated[Rows[Single], ROOM]  # m; +inf past the body, and NaN where it has not yet been seen
+    weights: Annotated[Rows[Single], ROOM]  # 1 on the trunk, and 0 past `count`
+    now: Annotated[Rows[Single], ROOM]  # m, of the place that is being tried, less the depth
     beams: int  # the last fit: to the left ...
     depth: float  # ... and m away
     shift: Point  # m, the same between beams, as away + i to the left
@@ -80,6 +84,8 @@ def take_profile(profile: Profile, ranges: Floats, middle: int, distance: float,
     profile.scans, profile.beams, profile.depth, profile.shift = 0, 0, 0.0, 0.0j
     for sample in range(profile.count):
         _keep(profile, sample, _as_kept(profile, _raw(profile, ranges, sample, 0)))
+    for sample in range(profile.count, ROOM):
+        profile.weights[sample] = 0.0
 
 
 @kernel
@@ -94,37 +100,45 @@ def _rough_depth(profile: Profile, ranges: Floats) -> float:
 
 
 @kernel
-def _try(profile: Profile, ranges: Floats, beams: int) -> tuple[float, float]:
-    """The cost of a place, and the depth that its agreeing beams give."""
-    cost, pull, weights = 0.0, 0.0, 1e-9
+def _read(profile: Profile, ranges: Floats, beams: int) -> None:
     for sample in range(profile.count):
-        raw, then, weight = _raw(profile, ranges, sample, beams), profile.ranges[sample], profile.weights[sample]
-        off = (raw - then - profile.depth) * (1.0 / AGREE)
-        if abs(off) < 1.0:
-            cost, pull, weights = cost + weight * off * off, pull + weight * off, weights + weight
-            continue
-        now = _as_kept(profile, raw)
-        if isnan(now) or isnan(then):
-            cost += weight * UNKNOWN
-        elif now != then:
-            cost += LIMB if weight < 1.0 else THROUGH if off > 0.0 else COVERED
-    return cost - pull * pull / weights, profile.depth + AGREE * pull / weights
+        profile.now[sample] = _raw(profile, ranges, sample, beams) - profile.depth
+
+
+@kernel
+def _try(profile: Profile, ranges: Floats, beams: int) -> tuple[float, float]:
+    """The cost of a place, and the depth that its agreeing beams give.
+
+    The loop compiles to vector instructions: it has one length, and sums whole numbers, which any order gives alike.
+    """
+    _read(profile, ranges, beams)
+    cost, pull, weights, zero, one = 0, 0, 0, f32(0), f32(1)
+    for sample in range(ROOM):
+        now, then, weight = profile.now[sample], profile.ranges[sample], profile.weights[sample]
+        off, units = (now - then) * f32(1 / AGREE), weight * f32(UNITS)
+        agrees, known = abs(off) < one, (now >= f32(profile.range - IN_FRONT)) & (then > -inf)
+        past = (now > f32(profile.range + BEHIND)) & (then == inf)
+        clash = zero if past else one if weight < one else f32(THROUGH) if off > zero else f32(COVERED)
+        cost += np.int32(units * (off * off if agrees else clash if known else f32(UNKNOWN)))
+        pull += np.int32(units * off if agrees else zero)
+        weights += np.int32(units if agrees else zero)
+    mean = pull / max(weights, 1)
+    return (cost - pull * mean) / UNITS, profile.depth + AGREE * mean
 
 
 @kernel
 def _count_and_refine(profile: Profile, ranges: Floats) -> None:
     """What comes into view is added to the profile, as long as the rest still fits."""
-    agreeing, disagreeing, hidden, revealed = 0, 0, 0, False
-    for sample in range(profile.count):
-        raw, then = _raw(profile, ranges, sample, profile.beams), profile.ranges[sample]
-        if abs(raw - then - profile.depth) < AGREE:
-            agreeing += 1
-        elif isnan(_as_kept(profile, raw)):
-            hidden += 1
-        elif isnan(then):
-            hidden, revealed = hidden + 1, True
-        elif profile.weights[sample] == 1.0:
-            disagreeing += 1
+    _read(profile, ranges, profile.beams)
+    agreeing, disagreeing, hidden, revealed = 0, 0, 0, 0
+    for sample in range(ROOM):
+        now, then, weight = profile.now[sample], profile.ranges[sample], profile.weights[sample]
+        kept, agrees, shows = weight > 0, abs(now - then) < f32(AGREE), now >= f32(profile.range - IN_FRONT)
+        known = shows & (then > -inf)
+        agreeing += kept & agrees
+        hidden += kept & (not agrees) & (not known)
+        revealed += kept & shows & (not known)
+        disagreeing += (weight == 1) & (not agrees) & known
     profile.agreeing, profile.disagreeing, profile.hidden = agreeing, disagreeing, hidden
     profile.scans += 1
     if (revealed or profile.scans <= REFINING) and agreeing > 2 * disagreeing:

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.core.streams import Key, open_stream
-from asobi.envs.darumasan.constants import DRIVING, HARD_STOP, PERIOD, SENSOR_STREAM
+from asobi.envs.darumasan.constants import DRIVING, HARD_STOP, MAX_PEOPLE, PERIOD, SENSOR_STREAM
 from asobi.envs.darumasan.records import Command, Scenario, Sensed, Settings, Truth, blank_senses
-from asobi.envs.darumasan.sensing import Moment, Sensor, detect, error_table, look_back, scan
+from asobi.envs.darumasan.sensing import Moment, Sensor, detect, look_back, scan
 from asobi.envs.darumasan.shapes import girth, ray_to_ellipse, shoulder_height, torso_at
 from asobi.envs.darumasan.task import DarumasanTask
+from asobi.envs.lidar_errors import error_table
 from asobi.envs.people.body import FOOTPRINT
 from asobi.envs.task import Image, World
 from asobi.physics.plane import Point, clamp, dot
@@ -138,7 +139,8 @@ class FastWorld(World):
         self.sensed = blank_senses(task.size, task.beams)
         self._machines = Machine.zeros(task.size)
         self._history = np.zeros((task.size, ceil(task.latency / PERIOD) + 1), Moment.dtype)
-        self._errors = error_table(task.settings["sight"][0], task.options.noise, task.beams)
+        most = task.beams + 2 * MAX_PEOPLE + 1
+        self._errors = error_table(task.settings["sight"]["range_error"][0], task.options.noise, most)
         self._all_rows = np.arange(task.size)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:

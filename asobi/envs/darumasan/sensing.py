@@ -3,7 +3,6 @@
 from math import cos, inf, radians, sqrt
 from typing import Annotated, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
@@ -22,14 +21,13 @@ from asobi.envs.darumasan.shapes import (
     squashed,
     torso_at,
 )
+from asobi.envs.lidar_errors import ERRORS
 from asobi.envs.people.body import MODEL_HEIGHT, Body
 from asobi.physics.plane import Point, Pose, bearing, dot, norm, to_local, to_world, unit
 from asobi.rigs.darumasan import DarumasanRig
-from asobi.rigs.parts import BEAM_DROPOUT
 
 # Those of tag's torsos, from benchmarks/tag_sensor.py.
 CENTRE_ERROR, ERROR_GROWTH, DROPOUT, WIDEST_SPACING = 0.0096, 0.14, 0.018, 0.12
-ERRORS = 2**14  # in the table from which errors are read, since drawing one for each beam would cost more than the beam
 
 
 def sight_of(rig: DarumasanRig) -> dict[str, Any]:
@@ -48,15 +46,6 @@ def sight_of(rig: DarumasanRig) -> dict[str, Any]:
         "range_error": lidar.range_error,
         "girth": (rig.field.shortest_player + rig.field.tallest_player) / (2 * MODEL_HEIGHT),
     }
-
-
-def error_table(sight: Any, noise: float, beams: int) -> NDArray[np.float32]:
-    """Standard normal numbers in row 0. In row 1, a beam's error in metres, or NaN where it is lost."""
-    random = np.random.default_rng(0)
-    table = random.standard_normal((2, ERRORS + beams + 2 * MAX_PEOPLE + 1), np.float32)
-    table[1] *= sight["range_error"] * noise
-    table[1, random.random(table.shape[1]) < BEAM_DROPOUT * noise] = np.nan
-    return table
 
 
 class Moment(Record):

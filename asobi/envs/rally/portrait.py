@@ -32,6 +32,7 @@ class Portrait:
     def __init__(self, width: int, height: int, seed: int, noise: float = 1.0) -> None:
         random = np.random.default_rng(seed)
         self._features, self._seed = Features(seed, random), seed
+        self._look: tuple[float, float, bool] | None = None  # as last drawn, which lasts for many frames
         self._hertz = random.uniform(SWAYS[:, 0], SWAYS[:, 1], (len(REACH), len(SWAYS)))
         self._phases = random.uniform(0, 2 * np.pi, self._hertz.shape)
         walls = random.uniform(70, 170, (4, 5, 1)) * random.uniform([1.0, 0.95, 0.85], [1.15, 1.05, 1.0], (4, 5, 3))
@@ -66,7 +67,8 @@ class Portrait:
         return image
 
     def _head(self, mien: Mien, light: Pixels) -> Pixels:
-        drawn = self._features.draw(mien.smile, mien.seriousness, mien.eyes_closed).astype(np.float32)
+        if (look := mien[:3]) != self._look:
+            self._look, self._drawn = look, self._features.draw(*look).astype(np.float32)
         beat = PULSE * (np.sin(mien.pulse_phase) + OVERTONE * np.sin(2 * mien.pulse_phase))
-        lit, flushed = (cv2.transform(drawn, np.diag(gains)) for gains in (light, light * (1 + beat * BLOOD)))
+        lit, flushed = (cv2.transform(self._drawn, np.diag(gains)) for gains in (light, light * (1 + beat * BLOOD)))
         return cv2.copyTo(flushed, self._features.skin, lit)

@@ -10,9 +10,10 @@ from asobi.core.kernel import Repeater, kernel
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.core.streams import Key, open_stream
 from asobi.envs.tag.arms import from_arm
+from asobi.envs.lidar_errors import error_table
 from asobi.envs.tag.constants import ARM_SPREAD, MAX_PEOPLE, SCAN_PERIOD, SENSOR_STREAM, STOP_DISTANCE
 from asobi.envs.tag.records import Scenario, Sensed, Settings, Truth, blank_senses
-from asobi.envs.tag.sensing import Moment, Sensor, scan, sense
+from asobi.envs.tag.sensing import Moment, Sensor, rays_of, scan, sense
 from asobi.envs.tag.task import TagTask
 from asobi.envs.task import Image, World
 from asobi.physics.plane import Point, closest_approach, norm, to_local
@@ -116,11 +117,13 @@ def _scan(
     settings: Rows[Settings],
     machines: Rows[Machine],
     truths: Rows[Truth],
+    rays: NDArray[Any],
+    errors: Floats,
     sensed: Rows[Sensed],
     ranges: Floats,
 ) -> None:
     for row in rows:
-        scan(machines[row].sensor, truths[row], settings[0], sensed[row].scan_pose, ranges[row])
+        scan(machines[row].sensor, truths[row], settings[0], sensed[row].scan_pose, rays, errors, ranges[row])
 
 
 class FastWorld(World):
@@ -131,6 +134,10 @@ class FastWorld(World):
         self.sensed = blank_senses(task.size, task.beams)
         self._machines = Machine.zeros(task.size)
         self._history = np.zeros((task.size, ceil(task.latency / task.control_period) + 1), Moment.dtype)
+        if task.beams:
+            sight = task.settings["sight"][0]
+            self._rays = rays_of(sight, task.beams)
+            self._errors = error_table(sight["range_error"], task.options.noise, task.beams)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         _reset(
@@ -149,7 +156,7 @@ class FastWorld(World):
             self._cast_beams(np.arange(task.size))
 
     def _cast_beams(self, rows: Indices) -> None:
-        _scan(rows, self._task.settings, self._machines, self.truth, *self.sensed)
+        _scan(rows, self._task.settings, self._machines, self.truth, self._rays, self._errors, *self.sensed)
 
     def draw(self, row: int) -> Image:
         return self._task.draw(row, self.truth)

@@ -1,17 +1,20 @@
 """The fast world's model of the lidar, and of the errors in finding people with it."""
 
-from math import cos, inf, radians
-from typing import Annotated, NamedTuple
+from math import cos, radians
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows
-from asobi.core.streams import Stream, chance, normal_pair
+from asobi.core.streams import Stream, chance, choose, normal_pair
+from asobi.envs.lidar_errors import ERRORS
 from asobi.envs.tag.constants import MAX_PEOPLE, SIGHT
 from asobi.envs.tag.layouts import MAX_RANGE
 from asobi.envs.tag.records import Sensed, Settings, Sight, Truth
-from asobi.physics.plane import Point, Pose, direction, norm, to_local, unit
+from asobi.physics.plane import Point, Pose, norm, to_local, unit
 from asobi.physics.rays import ray_to_circle, ray_to_walls
-from asobi.rigs.parts import BEAM_DROPOUT
 from asobi.rigs.tag import TagRig
 
 
@@ -103,19 +106,23 @@ def sense(sensor: Sensor, history: Rows[Moment], truth: Truth, settings: Setting
             detection.valid &= not chance(sensor.stream, sight.dropout * settings.noise)
 
 
+def rays_of(sight: Any, beams: int) -> NDArray[np.complex128]:
+    return np.exp(1j * float(sight["field_of_view"]) * ((np.arange(beams) + 0.5) / beams - 0.5))
+
+
 @kernel
-def scan(sensor: Sensor, truth: Truth, settings: Settings, pose: Pose, ranges: Floats) -> None:
-    """Cast the beams at the walls, and at the players where `sense` last put them."""
-    sight = settings.sight
-    spacing = sight.field_of_view / len(ranges)
-    ray, turn = direction((spacing - sight.field_of_view) / 2), direction(spacing)
-    errors = 0.0j
+def scan(
+    sensor: Sensor, truth: Truth, settings: Settings, pose: Pose, rays: NDArray[Any], errors: Floats, ranges: Floats
+) -> None:
+    """Cast the beams at the walls, and at the players where `sense` last put them. Each loop compiles to vectors."""
+    facing, position, half_field = pose.facing, pose.position, settings.half_field
     for beam in range(len(ranges)):
-        distance = ray_to_walls(ray * pose.facing, pose.position, settings.half_field)
-        for index in range(truth.count):
-            distance = min(distance, ray_to_circle(ray, sensor.players[index], truth.players[index].radius))
-        errors = normal_pair(sensor.stream) if beam % 2 == 0 else complex(errors.imag)
-        if chance(sensor.stream, BEAM_DROPOUT * settings.noise) or distance > sight.max_range:
-            distance = inf
-        ranges[beam] = min(max(distance + errors.real * sight.range_error * settings.noise, 0.0), MAX_RANGE)
-        ray *= turn
+        ranges[beam] = ray_to_walls(rays[beam] * facing, position, half_field)
+    for index in range(truth.count):
+        centre, radius = sensor.players[index], truth.players[index].radius
+        for beam in range(len(ranges)):
+            ranges[beam] = min(float(ranges[beam]), ray_to_circle(rays[beam], centre, radius))
+    own, farthest = errors[1, choose(sensor.stream, ERRORS) :], min(settings.sight.max_range, MAX_RANGE)
+    for beam in range(len(ranges)):
+        distance = ranges[beam] + own[beam]
+        ranges[beam] = max(distance, 0.0) if distance <= farthest else MAX_RANGE
