@@ -20,6 +20,7 @@ from asobi.hardware.darumasan.calibration import calibrate_arm
 from asobi.hardware.darumasan.emulation import Emulation
 from asobi.hardware.darumasan.robot import DarumasanRobot
 from asobi.hardware.devices import voice
+from asobi.hardware.devices.interface import Fault
 from asobi.hardware.driving import Outlook
 from asobi.hardware.emulators.rack import Rack
 from asobi.perception.scan import Scan
@@ -31,7 +32,7 @@ CHILDREN = ROOT / "examples/children.toml"
 PAPER = DarumasanRig()
 # Coarser and slower sensors, which cost less to emulate.
 LIGHT = {"avatar": {"fitted": False}, "lidar": {"rate": 20, "resolution": 0.5}, "base": {"topics": {"rate": 20}}}
-INJURIES = dict(bench.injuries(PAPER))
+INJURIES = dict(bench.injuries(bench.RIGS["paper"]))
 
 
 class Watcher(Keys):
@@ -174,14 +175,37 @@ def test_after_a_brown_out_the_operator_confirms_and_the_arm_homes_before_anythi
     assert world.sensed.records["time"][0] == 0
 
 
-@pytest.mark.parametrize(
-    "name", ["arm: lost replies", "avatar: late replies", "button: unplugged", "policy: hangs, raises or gives NaN"]
-)
+@pytest.mark.parametrize("name", INJURIES)
 def test_a_fault_ends_in_the_safe_state_in_time_and_names_its_source(name):
-    """The benchmark has every fault, and tag's tests have those of the base and the lidar."""
-    outcome = bench.inflict(DarumasanRig.check(LIGHT | {"avatar": {}}), INJURIES[name], 0.046)
+    base = {"topics": {"rate": 20, "battery": "/battery"}}
+    outcome = bench.inflict(DarumasanRig.check(LIGHT | {"avatar": {}, "base": base}), INJURIES[name], 0.046)
     assert re.match(f"({INJURIES[name].source}): ", outcome.message)
     assert outcome.stop_sent <= 0.25 and outcome.at_rest and outcome.limp
+
+
+def test_nothing_moves_until_the_operator_confirms(exits):
+    class Refusing(Keys):
+        def confirm(self, request):
+            emulation.clock.sleep(1.0)
+            raise Fault("operator", "did not confirm")
+
+    emulation = exits.enter_context(closing(Emulation(DarumasanRig.check(LIGHT | {"avatar": {}}))))
+    robot = exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, Refusing())))
+    extension = emulation.arm.extension
+    with pytest.raises(Fault, match="did not confirm"):
+        robot.start("", 0j, 1 + 0j)
+    assert emulation.arm.extension == extension and all(bench.limp(emulation).values())
+    assert not any(emulation.base.command)
+
+
+def test_the_base_stays_in_the_field_whatever_it_is_told(exits):
+    emulation = exits.enter_context(closing(Emulation(rig := DarumasanRig.check(LIGHT))))
+    robot = exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, Keys())))
+    robot.start("", 0j, 1 + 0j)
+    for _ in range(150):
+        robot.drive(((5.0, 3 * phase(1j / emulation.scene.pose()[1])), 0.0, bench.LOOKING), 0.1)
+        emulation.clock.sleep(0.1)
+    assert rig.base.radius < rig.field.area.high.imag - emulation.scene.pose()[0].imag < 1
 
 
 def test_an_i_cart_whose_commands_never_expire_is_refused():

@@ -143,7 +143,7 @@ for method in ("fork", "forkserver", "spawn"):
     assert python(code).stdout.splitlines() == ["fork True", "forkserver True", "spawn True"]
 
 
-@over(WORLDS)
+@every_task_and_world
 def test_memory_is_flat_over_resets_and_new_envs(variant):
     def use(resets, cycles):
         for _ in range(resets):

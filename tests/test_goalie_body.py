@@ -101,6 +101,21 @@ def test_the_legs_do_not_pass_through_each_other(engine, tmp_path):
 
 
 @both_engines
+def test_a_trunk_whose_inertia_has_tilted_axes_stands_upright(engine, tmp_path):
+    def tilted(robot):
+        inertia = robot.find("link/inertial/inertia")
+        inertia.attrib |= {product: str(0.2 * float(inertia.get("izz"))) for product in ("ixy", "ixz")}
+
+    turns = []
+    for rig in GoalieRig(), GoalieRig.check(op3_with(tmp_path, tilted)):
+        rehearsal = rehearse(rig, 0.07)
+        scene = rehearsal.scene(engine, 1)
+        scene.reset(np.arange(1), no_shot(rig, 1))
+        turns.append(held(scene, rehearsal.halt, 30)["trunk"]["turn"])
+    assert turns[1] == pytest.approx(turns[0], abs=0.005)
+
+
+@both_engines
 def test_the_smallest_ball_at_top_speed_never_tunnels_through_the_trunk(engine):
     rehearsal, speed = rehearse(GoalieRig(), 0.05), 6.0
     scene = rehearsal.scene(engine, 1)

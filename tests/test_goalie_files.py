@@ -15,6 +15,7 @@ import asobi
 from asobi.envs.goalie.body import Body
 from asobi.envs.goalie.constants import LEFT
 from asobi.envs.goalie.rehearsal import motions_of
+from asobi.envs.goalie.urdf import MAX_BYTES
 from asobi.physics.humanoid import JOINTS, ROLES, SIDE
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
@@ -173,6 +174,7 @@ def mesh(name):
         (mesh("empty.stl"), "empty.stl"),
         (lambda robot: tostring(robot)[:5000], "line"),
         (lambda robot: b"", "line"),
+        (lambda robot: b" " * (MAX_BYTES + 1), "bytes, so not a URDF"),
         (lambda robot: b'<?xml version="1.0" encoding="Shift_JIS"?><robot/>', "encoding"),
         (lambda robot: b"<mujoco><worldbody/></mujoco>", "not a plain URDF"),
     ],

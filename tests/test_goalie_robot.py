@@ -275,10 +275,7 @@ def test_without_the_hold_key_it_does_not_dive_and_letting_go_in_a_dive_makes_it
     assert world.emulation.puppet.limp
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["bus: lost replies", "bus: overload alarm", "bus: low battery", "camera: frozen", *list(INJURIES)[-4:-1]],
-)
+@pytest.mark.parametrize("name", INJURIES)
 def test_a_fault_makes_it_limp_in_time_and_is_named(make, name):
     outcome = time_limp(make()[0], HOLD, INJURIES[name])
     assert outcome.message.startswith(f"{INJURIES[name].source}: ")

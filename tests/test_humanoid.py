@@ -92,22 +92,20 @@ def test_the_trunks_readings_are_in_si_units_and_the_bodys_frame(bench):
     driver = bench.connect()
     bench.trunk.lean(70, 20, 100)
     bench.trunk.turn_rate, bench.trunk.force, bench.board.voltage = [1.0, -2.0, 3.0], [4.0, -5.0, 6.0], 11.4
-    bench.board.press("user")
     asked = bench.clock.now()
     driver.read()
     trunk = driver.trunk
     assert trunk.turn_rate == pytest.approx((1, -2, 3), abs=0.01)
     assert trunk.specific_force == pytest.approx((4, -5, 6), abs=0.1)
     assert (trunk.roll, trunk.pitch, trunk.voltage) == pytest.approx((math.radians(70), math.radians(20), 11.4))
-    assert (trunk.time, trunk.buttons, trunk.saturated) == (asked, {"user"}, False)
+    assert trunk.time == asked
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_the_accelerometer_saturates_at_2_g_and_says_so(small, sign):
+def test_the_accelerometer_saturates_at_2_g(small, sign):
     driver = small.connect()
     small.trunk.force = [0, sign * 9 * G, G]
     driver.read()
-    assert driver.trunk.saturated
     assert driver.trunk.specific_force[1] == pytest.approx(sign * 2 * G, abs=0.001)
 
 

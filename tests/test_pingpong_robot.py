@@ -1,7 +1,7 @@
 """The ping-pong robot's world and commands, on emulated devices with small frames."""
 
 import json
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import cv2
 import gymnasium as gym
@@ -127,14 +127,14 @@ def test_a_ball_that_cannot_be_played_ends_its_episode(velocity, visible, remark
     assert verdict.remark and remark in verdict.remark
 
 
-LASTING = ("bridge", "unplugged", "wrong size")  # they need a new robot, and `test_camera` and `test_ros` have them
+LASTING = ("bridge", "unplugged", "wrong size")  # which leave the robot of no use to another test
 
 
-@pytest.mark.parametrize(
-    "injury", [pytest.param(one, id=name) for name, one in injuries() if not any(word in name for word in LASTING)]
-)
-def test_each_fault_is_named_and_leaves_the_racket_at_rest_in_its_workspace(env, injury):
-    outcome = time_stop(env, injury)
+@pytest.mark.parametrize("name", dict(injuries()))
+def test_each_fault_is_named_and_leaves_the_racket_at_rest_in_its_workspace(env, name):
+    injury = dict(injuries())[name]
+    with closing(make(RIG)) if any(word in name for word in LASTING) else nullcontext(env) as injured:
+        outcome = time_stop(injured, injury)
     assert outcome.message.startswith(injury.source)
     assert outcome.stop_sent < outcome.deadline and outcome.at_rest
 

@@ -87,6 +87,16 @@ def test_an_unusable_file_is_refused_by_name(tmp_path, changes, cause):
         asobi.load_policy(edited(tmp_path, **changes), TAG)
 
 
+def test_a_policy_for_a_robot_with_any_other_limit_is_refused_with_it_named(entry, tmp_path):
+    env, (header, arrays) = gym.make(entry.id), read_contents(SHIPPED / f"{entry.name}-learned.safetensors")
+    assert header.limits or entry.name == "PingPongRally-v0"
+    for name, value in header.limits.items():
+        changed = header.model_dump() | {"limits": header.limits | {name: 2 * value + 1}}
+        save_file(arrays, tmp_path / "other.safetensors", {"asobi": json.dumps(changed)})
+        with pytest.raises(asobi.AsobiError, match=name):
+            asobi.load_policy(tmp_path / "other.safetensors", env)
+
+
 @pytest.mark.parametrize("length", [0, 5, 200, -1])
 def test_a_truncated_file_is_refused_by_name(tmp_path, length):
     (tmp_path / "cut.safetensors").write_bytes(LEARNED.read_bytes()[:length])

@@ -1,4 +1,5 @@
 import codecs
+import re
 from math import radians
 
 import gymnasium as gym
@@ -7,7 +8,8 @@ import pytest
 from helpers import ROOT, Constant, field, history, mean
 
 import asobi
-from asobi.rigs.file import read_rig, rig_text
+from asobi.core.registry import ENTRIES
+from asobi.rigs.file import read_rig, rig_text, rig_type
 from asobi.rigs.tag import TagRig
 
 HEAD = 'format = 1\ngame = "tag"\n'
@@ -23,12 +25,17 @@ def read(tmp_path):
     return write_and_read
 
 
-def test_a_new_rig_is_the_papers_robot_and_names_no_port(read):
+def test_a_new_rig_is_the_papers_robot(read):
     rig = read(rig_text(TagRig()))
     assert rig == TagRig() == read(HEAD)
     assert (rig.base.max_speed, rig.base.max_turn_rate, rig.base.mass, 2 * rig.arms.reach) == (0.75, 110, 26, 1.64)
     assert (rig.lidar.height, rig.lidar.field_of_view, rig.lidar.beams) == (1.0, 270, 1081)
-    assert {rig.base.port, rig.lidar.port, rig.arms.port} == {""}
+
+
+@pytest.mark.parametrize("game", sorted({entry.game for entry in ENTRIES}))
+def test_no_default_names_a_port_a_camera_or_another_host(game):
+    text = rig_text(rig_type(game).check({}))
+    assert set(re.findall(r"^(?:port|source) = (.*?)(?: +#.*)?$", text, re.MULTILINE)) == {'""'}
 
 
 def test_what_a_table_leaves_out_keeps_its_printed_value(read):

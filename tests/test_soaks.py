@@ -27,6 +27,7 @@ def test_a_command_outside_the_limits_is_found(monkeypatch):
 def test_a_robot_with_random_faults_keeps_its_limits_and_goes_to_its_safe_state(game):
     counts, _ = soak_rigs.soak(game, 8, interval=0.5)
     assert counts["stopped and named"]
+    assert set(counts) <= set(soak_rigs.COLUMNS), "a fault went unnoticed, or was misnamed"
     assert counts["NaN"] == counts["outside the limits"] == counts["not safe after a fault"] == 0
 
 

@@ -1,5 +1,9 @@
 """Reading recorded people, and replaying them."""
 
+import cProfile
+import pstats
+import tracemalloc
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -84,6 +88,21 @@ def test_a_missing_or_huge_file_is_refused_unread(tmp_path):
         file.truncate(table.MAX_BYTES + 1)
     with pytest.raises(asobi.AsobiError, match="over the limit of 100 MB"):
         read_tracks(tmp_path / "huge.csv")
+
+
+def test_ten_times_the_rows_take_about_ten_times_the_memory_and_the_calls(tmp_path):
+    def cost(people):
+        rows = (f"{step / 10},{person},{step / 10},{person % 7}" for person in range(people) for step in range(50))
+        (tmp_path / "tracks.csv").write_text("\n".join(["t,id,x,y", *rows]))
+        tracemalloc.start()
+        with cProfile.Profile() as profile:
+            read_tracks(tmp_path / "tracks.csv")
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return np.array([peak, pstats.Stats(profile).total_calls])
+
+    cost(2)
+    assert (cost(200) / cost(20) < 12).all()
 
 
 def replayed(path, size, steps, **options):

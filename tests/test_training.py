@@ -16,8 +16,10 @@ from asobi.policies.file import read_contents, write_policy
 from asobi.train.checkpoint import read_checkpoint
 from asobi.train.evaluation import make_batch_env
 from asobi.train.learner import Learner
+from asobi.train.recipes import make_recipe
 from asobi.train.run import Run
 from asobi.train.sb3 import TrainingVecEnv
+from asobi.train.supervised import pupil_for
 from asobi.train.training import train
 
 SMALL = {"envs": 32, "network": "32,32", "batch_size": 256}
@@ -57,6 +59,24 @@ numpy.save("actions.npy", policy.predict(numpy.load("observations.npy"), None, d
 """
     python(code, cwd=tmp_path)
     assert np.abs(np.load(tmp_path / "actions.npy") - expected).max() < 1e-5
+
+
+@pytest.mark.parametrize("env_id", ["DarumasanJudge-v0", "Goalie-v0", "PingPong-v0"])
+def test_a_pupils_stored_policy_gives_its_actions_and_its_state_is_restored(env_id):
+    env, recipe = make_batch_env(env_id, 64, "fast", {}), make_recipe("supervised", {"envs": 64})
+    pupil = pupil_for(env, recipe, 0)
+    pupil.lesson()
+    observations = env.step(np.zeros(env.action_space.shape, env.action_space.dtype))[0]
+    inputs = torch.as_tensor(observations[:, getattr(pupil, "_columns", slice(None))])
+    with torch.no_grad():
+        outputs = pupil._model(pupil._normalised(inputs)).flatten(1)
+    bound = {"argmax": lambda x: x.argmax(1), "tanh": torch.tanh, "clip": lambda x: x.clamp(-1, 1)}
+    network = pupil.network()
+    assert network.predict(observations)[0] == pytest.approx(bound[network.architecture.output](outputs), abs=1e-5)
+    restored = pupil_for(env, recipe, 1)
+    restored.restore(pupil.state())
+    states = [{**one.state(), "parameters": without_settings(one.state()["parameters"])} for one in (pupil, restored)]
+    torch.testing.assert_close(*states, rtol=0, atol=0)
 
 
 def test_ppo_learns_from_scratch_and_leaves_its_files(cli, tmp_path):

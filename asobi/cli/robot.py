@@ -31,8 +31,8 @@ def new(game: Annotated[str, Argument(metavar="GAME", help="tag, darumasan, goal
 @rig_app.command()
 def check(rig: RigFile, emulate: Emulate = False, as_json: Json = False) -> None:
     """Find each device and test it. Nothing moves."""
+    from asobi.hardware.workbench import workshop
     from asobi.rigs.file import read_rig
-    from asobi.train.deployment import workshop
 
     settings = read_rig(rig)
     findings = workshop(settings.game).check(settings, emulate)
@@ -52,8 +52,8 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Measure a setting on the robot, which may move, and write it into the rig file. --emulate only prints it."""
+    from asobi.hardware.workbench import workshop
     from asobi.rigs.file import read_rig, update_rig
-    from asobi.train.deployment import workshop
 
     settings = read_rig(rig)
     measured, changes = workshop(settings.game).calibrate(settings, part, emulate)
@@ -124,13 +124,15 @@ def replay(
     as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each step.")] = False,
 ) -> None:
     """Run a recording through perception, and compare a policy's commands with those that were recorded."""
-    from asobi.train.deployment import Replay, replay_table
+    from asobi.policies.loading import load_policy
+    from asobi.train.replay import Replay
 
-    steps = Replay(recording, policy)
+    recorded = Replay(recording)
+    player = load_policy(policy, recorded.env) if policy else None
     if as_json:
-        for step in steps:
+        for step in recorded.steps(player):
             print_json(step)
     else:
-        print(replay_table(steps))
-    if not steps.recording.whole:
+        print(recorded.table(player))
+    if not recorded.recording.whole:
         print(f"{recording} was cut short; every step that it holds was read", file=sys.stderr)

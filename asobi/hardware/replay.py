@@ -10,6 +10,11 @@ from asobi.core.policy import Policy, act, checked_action
 from asobi.hardware.recording import Recording
 
 
+def paired(played: list[dict[str, Any]]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """The policy's command and the recorded one, of each step that has both."""
+    return [(step["command"], step["recorded"]) for step in played if step["command"] and step["recorded"]]
+
+
 class Replayer(ABC):
     """Each `step` is one of the game's step messages, and its `view` is what the other messages add to it."""
 
@@ -34,6 +39,10 @@ class Replayer(ABC):
 
     @abstractmethod
     def _named(self, command: Any) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def summary(self, played: list[dict[str, Any]]) -> dict[str, str]:
+        """An episode's cells in the table, by heading."""
 
     def play(self, recording: Recording, policy: Policy | None) -> Iterator[dict[str, Any]]:
         """For each step, what `asobi replay --json` prints."""

@@ -1,6 +1,7 @@
 """A real or an emulated robot outside any game, for the `rig` commands."""
 
 from contextlib import ExitStack, closing
+from importlib import import_module
 from typing import Any, Generic, TypeVar
 
 from asobi.hardware.clock import Clock, WallClock
@@ -13,16 +14,22 @@ RigT = TypeVar("RigT")
 Closable = TypeVar("Closable", bound=Any)
 
 
-class Workbench(Generic[RigT]):
-    def __init__(self, rig: RigT, emulation: Any, exits: ExitStack) -> None:
+def workshop(game: str) -> Any:
+    """The module with a game's `check` and `calibrate`, and the name of its `REPLAYER`."""
+    return import_module(f"asobi.hardware.{game}.workshop")
+
+
+class Workbench(ExitStack, Generic[RigT]):
+    def __init__(self, rig: RigT, emulation: Any) -> None:
         """`emulation` is `None` for a real robot."""
-        self._emulated, self._exits = emulation is not None, exits
+        super().__init__()
+        self._emulated = emulation is not None
         self.rig: RigT = self.keep(emulation).rig if emulation else rig
         self.clock: Clock = emulation.clock if emulation else WallClock()
 
     def keep(self, thing: Closable) -> Closable:
         """It is closed with the bench."""
-        return self._exits.enter_context(closing(thing))
+        return self.enter_context(closing(thing))
 
     def operator(self) -> Operator:
         return Nobody() if self._emulated else self.keep(Keyboard(self.clock))

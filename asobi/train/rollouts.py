@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.core.errors import AsobiError, needs_extra
+from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy, act
 from asobi.core.records import Flags, Floats
 from asobi.envs.vector import GameVectorEnv
-from asobi.train.deployment import workshop
-from asobi.train.evaluation import make_batch_env
+from asobi.train.replay import Replay
 
 
 @dataclass(frozen=True)
@@ -53,26 +52,22 @@ def _played_at_once(env: GameVectorEnv, policy: Policy, seeds: range) -> Iterato
         yield Rollout(np.vstack([first, seen]), done, earned, terminations, truncations, seed)
 
 
-class Recorded:
+class Recorded(Replay):
     """Iterating gives a recording's episodes. The observations are made again from its raw data, as a replay's are."""
 
     def __init__(self, path: Path) -> None:
-        with needs_extra("record"):
-            from asobi.hardware.recorder import read_outcomes
-            from asobi.hardware.recording import Recording
+        super().__init__(path)
+        from asobi.hardware.recorder import read_outcomes  # it needs the extra
 
-        self.recording = Recording(path)
-        header = self.recording.header
-        if header.get("dry_run"):
+        if self.recording.header.get("dry_run"):
             raise AsobiError(f"{path} is of a dry run, so its actions are not what moved the robot")
         self._outcomes = read_outcomes(self.recording)
         if not any(self._outcomes):
             raise AsobiError(f"{path} holds no whole step with its action")
-        self.env = make_batch_env(header.get("env", ""), 1, "fast", header.get("options", {}))
 
     def __iter__(self) -> Iterator[Rollout]:
         batch, echo = self.env.batch, _Echo(self._outcomes, self.env.batch.task.action_layout.shape)
-        steps = workshop(batch.entry.game).replay(self.recording, batch.task, echo)
+        steps = self.steps(echo)
         episodes = np.array([step["episode"] for step in steps])
         for own in np.split(np.arange(len(episodes)), np.flatnonzero(np.diff(episodes)) + 1):
             if outcomes := [self._outcomes[index] for index in own[:-1]]:

@@ -10,7 +10,7 @@ from asobi.envs.darumasan.constants import DRIVING, SENSOR_STREAM
 from asobi.envs.darumasan.records import Scenario
 from asobi.envs.darumasan.telescope import Telescope, arm_links
 from asobi.envs.people.body import ARM_LENGTH, ARM_SIDE, FOOTPRINT
-from asobi.envs.scene.chassis import BODY, Chassis
+from asobi.envs.scene.chassis import Chassis
 from asobi.envs.scene.engine import Engine
 from asobi.envs.scene.figure import Build, Stance
 from asobi.envs.scene.jointed import JointedFigure
@@ -92,11 +92,8 @@ class Scene(Stage):
         self._hardest, self._high, self._collision = _NO_CONTACT, False, False
 
     def body_gap(self) -> float:
-        """Metres between the base and the nearest part of anybody, up to 1."""
-        gap = 1.0
-        for figure, stance in zip(self.figures, self.stances(), strict=True):
-            figure.place_solids(stance)
-            gap = min(gap, *(self._engine.gap(self.chassis.body, BODY, body) for body in figure.solids))
+        gap = super().body_gap()
+        for figure in self.figures:
             figure.remove_solids()
         return gap
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from asobi.envs.scene.chassis import Chassis
+from asobi.envs.scene.chassis import BODY, Chassis
 from asobi.envs.scene.engine import TIME_STEP, Engine
 from asobi.envs.scene.figure import Stance, between
 from asobi.physics.plane import Point
@@ -13,6 +13,7 @@ class Stage:
     """One episode. It clears the `engine`, so an engine holds one at a time."""
 
     chassis: Chassis
+    figures: list[Any]
 
     def __init__(self, engine: Engine) -> None:
         engine.clear()
@@ -31,6 +32,13 @@ class Stage:
 
     def stances(self) -> list[Stance]:
         return [self._stance(index) for index in range(len(self._arriving))]
+
+    def body_gap(self) -> float:
+        """Metres between the base and the nearest part of anybody, up to 1."""
+        for figure, stance in zip(self.figures, self.stances(), strict=True):
+            figure.place_solids(stance)
+        bodies = (body for figure in self.figures for body in figure.solids)
+        return min(self._engine.gap(self.chassis.body, BODY, body) for body in bodies)
 
     def advance(self, time: float) -> None:
         """Run the physics to the step that is nearest to `time`."""

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.core.streams import Key, open_stream
-from asobi.envs.tag.arms import from_arm
 from asobi.envs.lidar_errors import error_table
+from asobi.envs.tag.arms import from_arm
 from asobi.envs.tag.constants import ARM_SPREAD, MAX_PEOPLE, SCAN_PERIOD, SENSOR_STREAM, STOP_DISTANCE
 from asobi.envs.tag.records import Scenario, Sensed, Settings, Truth, blank_senses
 from asobi.envs.tag.sensing import Moment, Sensor, rays_of, scan, sense

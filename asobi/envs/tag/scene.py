@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from asobi.core.streams import Key
-from asobi.envs.scene.chassis import BODY, OWN_LINKS, WHEEL_RADIUS, Chassis
+from asobi.envs.scene.chassis import OWN_LINKS, WHEEL_RADIUS, Chassis
 from asobi.envs.scene.engine import PERSON, TIME_STEP, WALL, Engine, Link, orientation
 from asobi.envs.scene.figure import BODY_EXTENT, Build, Figure, Stance
 from asobi.envs.scene.lidar import RayLidar
@@ -133,13 +133,6 @@ class Scene(Stage):
         truth["robot"] = self._true_base()
         truth["nearest"], truth["clearance"] = nearest, min(nearest, self._clearance)
         truth["touched_at"], self._clearance = self.touched_at, inf
-
-    def body_gap(self) -> float:
-        """Metres between the base and the nearest part of anybody, up to 1."""
-        for figure, stance in zip(self.figures, self.stances(), strict=True):
-            figure.place_solids(stance)
-        bodies = (body for figure in self.figures for body in figure.solids)
-        return min(self._engine.gap(self.chassis.body, BODY, body) for body in bodies)
 
     def _referee(self) -> None:
         """A touch is an arm that presses on a player as hard as the robot can feel."""

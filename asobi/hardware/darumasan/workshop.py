@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import closing
 from math import degrees
-from typing import Any
 
 from asobi.core.errors import AsobiError, unknown
 from asobi.envs.scene.figure import Build, Stance
@@ -15,10 +14,11 @@ from asobi.hardware.devices.avatar import AvatarState
 from asobi.hardware.devices.voice import Voice
 from asobi.hardware.inspection import Account, Finding
 from asobi.hardware.wheeled.inspection import inspect_devices
-from asobi.hardware.wheeled.workbench import workbench
-from asobi.hardware.workbench import Calibration
+from asobi.hardware.wheeled.warm_up import warm_up_guard
+from asobi.hardware.workbench import Calibration, Workbench
 from asobi.rigs.darumasan import DarumasanRig
 
+REPLAYER = "asobi.hardware.darumasan.recording:DarumasanReplayer"
 RULER = "How many millimetres has the tip come out?"
 CLEAR = 0.4  # m beyond the arm's reach at which an emulated operator stands
 
@@ -45,7 +45,8 @@ def inspect(rig: DarumasanRig, clock: Clock) -> Iterator[Finding]:
 
 
 def check(rig: DarumasanRig, emulate: bool) -> list[Finding]:
-    with workbench(rig, Emulation(rig) if emulate else None) as bench:
+    warm_up_guard(rig)
+    with Workbench(rig, Emulation(rig) if emulate else None) as bench:
         return list(inspect(bench.rig, bench.clock))
 
 
@@ -54,7 +55,8 @@ def calibrate(rig: DarumasanRig, part: str, emulate: bool) -> Calibration:
         raise unknown("part", part, ["arm"])
     if not emulate:
         check_ports(rig)
-    with workbench(rig, emulation := Emulation(rig) if emulate else None) as bench:
+    warm_up_guard(rig)
+    with Workbench(rig, emulation := Emulation(rig) if emulate else None) as bench:
         if emulation:  # a ROS lidar has no reading of empty space, and the arm would stay in
             ahead = rig.arm.x + rig.arm.max_extension + CLEAR
             emulation.scene.add_person(Build(rig.field.tallest_player), Stance(ahead, -1, 0.0, 0.0))
@@ -65,9 +67,3 @@ def calibrate(rig: DarumasanRig, part: str, emulate: bool) -> Calibration:
         )
     measured = {"rms_error_before": fit.rms_error_before, "rms_error": fit.rms_error}
     return measured, {"arm": {"travel_per_turn": fit.travel_per_turn, "bias": fit.bias}}
-
-
-def replay(recording: Any, task: Any, policy: Any) -> Iterator[dict[str, Any]]:
-    from asobi.hardware.darumasan.recording import DarumasanReplayer  # it needs the extra
-
-    return DarumasanReplayer(task).play(recording, policy)

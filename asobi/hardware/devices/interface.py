@@ -59,11 +59,9 @@ class TrunkState:
     time: float  # s
     turn_rate: Vector  # rad/s
     specific_force: Vector  # m/s²; at rest it points up
-    saturated: bool  # whether the force was beyond the accelerometer's range, and so is cut short
     roll: float  # rad about x, positive with the right side down. The body is turned by yaw, then pitch, then roll.
     pitch: float  # rad about y, positive with the face down
     voltage: float  # V
-    buttons: frozenset[str]  # those that are down, of "mode", "start" and "user"
 
 
 @dataclass(frozen=True, eq=False)

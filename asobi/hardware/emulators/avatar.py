@@ -10,9 +10,9 @@ from asobi.rigs.fittings import Figure
 class AvatarEmulator(ServoBusEmulator):
     """It starts facing the robot's left, with its arm down."""
 
-    def __init__(self, rig: Figure, seed: int = 0) -> None:
+    def __init__(self, rig: Figure) -> None:
         self.body, self.arm = FreeJoint(rig.body), FreeJoint(rig.arm)
-        super().__init__(rig, [(rig.body, self.body), (rig.arm, self.arm)], seed)
+        super().__init__(rig, [(rig.body, self.body), (rig.arm, self.arm)])
 
     @property
     def heading(self) -> float:

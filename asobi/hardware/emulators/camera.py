@@ -26,9 +26,9 @@ class CameraEmulator:
     trouble: Trouble | None = None
     """What is wrong with it from now on."""
 
-    def __init__(self, frame: Callable[[float], Image], rate: float, latency: float = 0.0, seed: int = 0) -> None:
+    def __init__(self, frame: Callable[[float], Image], rate: float, latency: float = 0.0) -> None:
         self._frame, self._rate, self._latency = frame, rate, latency
-        self._random = np.random.default_rng(seed)
+        self._random = np.random.default_rng(0)
         self._queue: deque[tuple[float, Image]] = deque()
         self._last: Image | None = None
         self._now, self._next_arrival, self._open = 0.0, math.inf, False

@@ -64,9 +64,9 @@ class Rack(FreeJoint):
 class TelescopeEmulator(ServoBusEmulator):
     """`servo` and `wire` have the handles for other faults."""
 
-    def __init__(self, rig: Arm, rack: Rack | None = None, seed: int = 0) -> None:
-        self.rack = rack or Rack(rig, seed)
-        super().__init__(rig, [(rig.servo, self.rack)], seed)
+    def __init__(self, rig: Arm, rack: Rack | None = None) -> None:
+        self.rack = rack or Rack(rig)
+        super().__init__(rig, [(rig.servo, self.rack)])
         self.servo = self.servos[rig.servo.id]
 
     @property

@@ -1,6 +1,7 @@
 """What a recording of the goalie holds, and its replay. Frames are uncompressed, so that a replay is exact."""
 
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from asobi.envs.goalie.records import Command, Sensed
 from asobi.hardware import ros_messages as ros
 from asobi.hardware.recorder import STEP, RobotRecorder
 from asobi.hardware.recording import TYPES, Recording, declare
-from asobi.hardware.replay import Replayer
+from asobi.hardware.replay import Replayer, paired
 from asobi.physics.humanoid import JOINTS
 from asobi.policies.keeper import by_name
 
@@ -80,3 +81,15 @@ class GoalieReplayer(Replayer):
         if not self._task.action_layout.shape:
             return {"moving": moving, "move": MOVES[move]}
         return {"moving": moving, "limp": limp, "goals": by_name(self._task.rehearsal.body, goals)}
+
+    def summary(self, played: list[dict[str, Any]]) -> dict[str, str]:
+        seen, frames = (sum(bool(step[key]) for step in played) for key in ("ball", "frame"))
+        row = {"frames with the ball": f"{seen} of {frames}"}
+        for heading, key in (("the robot chose to", "recorded"), ("the policy would", "command")):
+            if played[0][key]:
+                first = next((step for step in played if step[key] and step[key]["moving"]), None)
+                row[heading] = f"{first[key].get('move', 'move')} at {first['t']:.2f} s" if first else "hold"
+        if (pairs := paired(played)) and "goals" in pairs[0][0]:
+            gaps = (abs(goal - theirs["goals"][name]) for ours, theirs in pairs for name, goal in ours["goals"].items())
+            row["goals differ by"] = f"{fmean(gaps):.3f} rad"
+        return row

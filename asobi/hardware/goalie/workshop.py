@@ -1,9 +1,7 @@
 """What the `rig` and `replay` commands do for the goalie."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from math import acos, degrees
-from typing import Any
 
 import numpy as np
 
@@ -24,6 +22,7 @@ from asobi.perception.ball import find_ball
 from asobi.perception.boards import find_chessboard
 from asobi.rigs.goalie import GoalieRig
 
+REPLAYER = "asobi.hardware.goalie.recording:GoalieReplayer"
 PARTS = {"offsets": ("bus",), "camera": ("bus", "camera")}
 """The devices that each calibration needs."""
 CHESSBOARD = Pattern("chessboard of 10 x 7 squares", 12, find_chessboard)
@@ -69,8 +68,7 @@ def _camera(frame: Frame) -> str:
 
 def check(rig: GoalieRig, emulate: bool) -> list[Finding]:
     task = _task(rig)
-    with ExitStack() as exits:
-        bench = Workbench(rig, emulation := Emulation(task) if emulate else None, exits)
+    with Workbench(rig, emulation := Emulation(task) if emulate else None) as bench:
         if emulation:
             assistant.place_ball(emulation, assistant.SPOT)
         return list(inspect(bench.rig, bench.clock, emulation))
@@ -83,9 +81,8 @@ def calibrate(rig: GoalieRig, part: str, emulate: bool) -> Calibration:
     if not emulate:
         require_addresses(rig, *PARTS[part])
     task = _task(rig)
-    with ExitStack() as exits:
-        emulation = Emulation(_task(assistant.miscalibrated(rig, part)), believed=rig) if emulate else None
-        bench = Workbench(rig, emulation, exits)
+    emulation = Emulation(_task(assistant.miscalibrated(rig, part)), believed=rig) if emulate else None
+    with Workbench(rig, emulation) as bench:
         operator, devices = bench.operator(), _devices(bench.rig, bench.clock, emulation)
         if part == "offsets":
             if emulation:
@@ -106,9 +103,3 @@ def calibrate(rig: GoalieRig, part: str, emulate: bool) -> Calibration:
         aim = calibration.find_aim(robot, lens, distance, radius)
     settings = lens_settings(lens) | {"turned": aim.turned, "pixel_error": aim.pixel_error}
     return {"rms_pixels": round(error, 3), "ball_error_before": round(aim.miss, 3)}, {"camera": settings}
-
-
-def replay(recording: Any, task: Any, policy: Any) -> Iterator[dict[str, Any]]:
-    from asobi.hardware.goalie.recording import GoalieReplayer  # it needs the extra
-
-    return GoalieReplayer(task).play(recording, policy)

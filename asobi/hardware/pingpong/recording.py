@@ -1,6 +1,8 @@
 """What a recording of the ping-pong robot holds, and its replay. It has sightings: the frames are 3 GB a second."""
 
 from collections.abc import Iterator
+from math import hypot
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from asobi.hardware import ros_messages as ros
 from asobi.hardware.pingpong.course import axes
 from asobi.hardware.recorder import STEP, RobotRecorder
 from asobi.hardware.recording import TYPES, Recording, declare
-from asobi.hardware.replay import Replayer
+from asobi.hardware.replay import Replayer, paired
 from asobi.physics.racket import Racket
 
 STEP_TYPE = "asobi_msgs/msg/PingPongStep"
@@ -73,3 +75,11 @@ class PingPongReplayer(Replayer):
 
     def _named(self, command: tuple[Any, ...]) -> dict[str, Any]:
         return dict(zip(FIELDS, _flat(command).tolist(), strict=True))
+
+    def summary(self, played: list[dict[str, Any]]) -> dict[str, str]:
+        row = {"sightings": f"{sum(len(step['sightings']) for step in played)}"}
+        if pairs := paired(played):
+            for heading, names, unit in (("velocity", FIELDS[3:6], "m/s"), ("tilt", FIELDS[6:], "rad")):
+                gaps = (hypot(*(ours[name] - theirs[name] for name in names)) for ours, theirs in pairs)
+                row[f"{heading} differs by"] = f"{fmean(gaps):.3f} {unit}"
+        return row

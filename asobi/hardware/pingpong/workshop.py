@@ -1,7 +1,6 @@
 """What the `rig` and `replay` commands do for ping-pong."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from typing import Any
 
 from asobi.core.errors import unknown
@@ -19,6 +18,8 @@ from asobi.hardware.pingpong.warm_up import warm_up
 from asobi.hardware.rally.inspection import inspect_senses
 from asobi.hardware.workbench import Calibration, Workbench
 from asobi.rigs.pingpong import PingPongRig
+
+REPLAYER = "asobi.hardware.pingpong.recording:PingPongReplayer"
 
 
 def _task(rig: PingPongRig) -> ReturnTask:
@@ -42,8 +43,7 @@ def inspect(rig: PingPongRig, clock: Clock, emulation: Emulation | None = None) 
 
 
 def check(rig: PingPongRig, emulate: bool) -> list[Finding]:
-    with ExitStack() as exits:
-        bench = Workbench(rig, emulation := Emulation(_task(rig)) if emulate else None, exits)
+    with Workbench(rig, emulation := Emulation(_task(rig)) if emulate else None) as bench:
         if emulation:
             emulation.hold(racket_frame.ball_on)
         findings = list(inspect(bench.rig, bench.clock, emulation))
@@ -58,9 +58,8 @@ def calibrate_racket(rig: PingPongRig, emulate: bool) -> Calibration:
         require_addresses(rig, "racket", *STEREO)
     warm_up(_task(rig), emulated=False)
     Onboard(rig)  # which compiles the stereo
-    with ExitStack() as exits:
-        emulation = Emulation(_task(racket_frame.miscalibrated(rig)), believed=rig) if emulate else None
-        bench = Workbench(rig, emulation, exits)
+    emulation = Emulation(_task(racket_frame.miscalibrated(rig)), believed=rig) if emulate else None
+    with Workbench(rig, emulation) as bench:
         devices = connectors(bench.rig, bench.clock, emulation.cameras if emulation else None)
         del devices["player"]
         if emulation:
@@ -87,15 +86,8 @@ def calibrate(rig: PingPongRig, part: str, emulate: bool) -> Calibration:
     if not emulate:
         names = STEREO if part == "table" and not rig.player.source else names
         require_addresses(rig, *names)
-    with ExitStack() as exits:
-        truly = assistant.miscalibrated(rig, part) if emulate else rig
-        bench = Workbench(rig, emulation := Emulation(_task(truly), believed=rig) if emulate else None, exits)
+    truly = assistant.miscalibrated(rig, part) if emulate else rig
+    with Workbench(rig, emulation := Emulation(_task(truly), believed=rig) if emulate else None) as bench:
         operator = assistant.Assistant(truly, emulation) if emulation else bench.operator()
         devices = connectors(bench.rig, bench.clock, emulation.cameras if emulation else None)
         return find(cameras.Sitting(rig, {name: bench.keep(devices[name]()) for name in names}, bench.clock, operator))
-
-
-def replay(recording: Any, task: Any, policy: Any) -> Iterator[dict[str, Any]]:
-    from asobi.hardware.pingpong.recording import PingPongReplayer  # it needs the extra
-
-    return PingPongReplayer(task).play(recording, policy)

@@ -1,9 +1,8 @@
-"""What the `rig` and `replay` commands do for tag. Each game's robot has a module with these three functions."""
+"""What the `rig` and `replay` commands do for tag."""
 
 from collections.abc import Iterator
 from functools import partial
 from math import degrees
-from typing import Any
 
 from asobi.core.errors import unknown
 from asobi.hardware.clock import Clock
@@ -13,9 +12,11 @@ from asobi.hardware.tag.calibration import calibrate_touch, lean_on
 from asobi.hardware.tag.emulation import Emulation
 from asobi.hardware.tag.robot import TagRobot, check_ports, connectors
 from asobi.hardware.wheeled.inspection import inspect_devices
-from asobi.hardware.wheeled.workbench import workbench
-from asobi.hardware.workbench import Calibration
+from asobi.hardware.wheeled.warm_up import warm_up_guard
+from asobi.hardware.workbench import Calibration, Workbench
 from asobi.rigs.tag import TagRig
+
+REPLAYER = "asobi.hardware.tag.recording:TagReplayer"
 
 
 def _emulation(rig: TagRig, emulate: bool) -> Emulation | None:
@@ -31,7 +32,8 @@ def _arms(joints: list[JointState]) -> str:
 
 
 def check(rig: TagRig, emulate: bool) -> list[Finding]:
-    with workbench(rig, _emulation(rig, emulate)) as bench:
+    warm_up_guard(rig)
+    with Workbench(rig, _emulation(rig, emulate)) as bench:
         return list(inspect(bench.rig, bench.clock))
 
 
@@ -40,14 +42,9 @@ def calibrate(rig: TagRig, part: str, emulate: bool) -> Calibration:
         raise unknown("part", part, ["touch"])
     if not emulate:
         check_ports(rig)
-    with workbench(rig, emulation := _emulation(rig, emulate)) as bench:
+    warm_up_guard(rig)
+    with Workbench(rig, emulation := _emulation(rig, emulate)) as bench:
         robot = bench.keep(TagRobot(bench.rig, rig.field.area, bench.clock, bench.operator()))
         loads = calibrate_touch(rig, robot, partial(lean_on, emulation) if emulation else lambda arm: None)
     measured = {f"{name}_load": getattr(loads, name) for name in ("free", "left", "right")}
     return measured, {"arms": {"touch_threshold": loads.touch_threshold}}
-
-
-def replay(recording: Any, task: Any, policy: Any) -> Iterator[dict[str, Any]]:
-    from asobi.hardware.tag.recording import TagReplayer  # it needs the extra
-
-    return TagReplayer(task).play(recording, policy)

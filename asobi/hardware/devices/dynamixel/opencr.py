@@ -16,10 +16,8 @@ _SENSORS = slice(8, 20)  # of the report's bytes
 _MODEL = 0x7400
 _POWER = Register(24, 1)
 _POWER_TRIES, _POWER_UP_TIME = 5, 0.1  # and s, both as in the maker's start-up
-_BUTTONS = {"mode": 1, "start": 2, "user": 4}
 _RESET = 8
 _GYRO_UNIT = math.radians(2000) / 32800  # rad/s
-_FULL_SCALE = 32767  # of the accelerometer, at 2 g
 _FORCE_UNIT = 2 * GRAVITY / 32768  # m/s²
 _ANGLE_UNIT = math.radians(0.1)
 
@@ -85,11 +83,9 @@ class Board:
             time=time,
             turn_rate=(-turn_x * _GYRO_UNIT, -turn_y * _GYRO_UNIT, turn_z * _GYRO_UNIT),  # the board faces backwards
             specific_force=(-x * _FORCE_UNIT, -y * _FORCE_UNIT, z * _FORCE_UNIT),
-            saturated=max(abs(x), abs(y), abs(z)) >= _FULL_SCALE,
             roll=self._signs[0] * roll * _ANGLE_UNIT,
             pitch=self._signs[1] * pitch * _ANGLE_UNIT,
             voltage=voltage * VOLTAGE_UNIT,
-            buttons=frozenset(name for name, bit in _BUTTONS.items() if buttons & bit),
         )
         return None
 
