@@ -74,6 +74,7 @@ HARMLESS = {
         '<gazebo reference="body"><plugin name="p"><joint>l_knee</joint></plugin></gazebo>',
         '<transmission name="t"><joint name="l_knee"/><actuator name="m"/></transmission>',
     ),
+    "an extension": added("<collision_checking/>", to="link"),
     "dynamics": replaced("<axis ", '<dynamics damping="50" friction="50"/><axis '),
     "collisions of one name": replaced("<collision>", '<collision name="floor">'),
     "a link with no inertial": extra(),
@@ -111,6 +112,7 @@ def write_box(path, size):
     [
         ("meshes/{}.STL", "package://op3_description/meshes/{}.STL", 0.001),
         ("meshes/{}.obj", "../meshes/{}.obj", 1),
+        ("meshes/{}.obj", "..\\meshes\\{}.obj", 1),
         ("urdf/my parts/{}/collision.stl", "my parts/{}/collision.stl", 1),
     ],
 )
@@ -144,6 +146,14 @@ def test_protections_give_way_sideways_however_the_trunks_own_frame_is_turned(tm
     assert bodies[1].corners() == pytest.approx(bodies[0].corners(), abs=1e-6)
 
 
+def test_goals_stay_within_stops_that_are_tighter_than_the_soft_limits(tmp_path):
+    def tighten(robot):
+        robot.find("joint[@name='l_sho_pitch']/limit").set("upper", "1.0")
+
+    limits = Body(op3_with(tmp_path, tighten)).limits[ROLES.index("left_shoulder_pitch")]
+    assert sorted(np.abs(limits)) == pytest.approx([1.0, 1.5708])
+
+
 def mesh(name):
     return replaced("<box [^>]*>", f'<mesh filename="{name}"/>', 1)
 
@@ -154,6 +164,11 @@ def mesh(name):
         (scaled(1000, "xyz", "size"), "in metres"),
         (scaled(1000, "value"), "in kilograms"),
         (scaled(57.3, "lower", "upper", "soft_lower_limit", "soft_upper_limit"), "in radians"),
+        (scaled(1e6, "ixx", "iyy", "izz"), "body.*in kg m²"),
+        (replaced("<collision><origin ", '<collision><origin rpy="0 90 0" ', 1), "body.*'0 90 0'.*in radians"),
+        (replaced('<mass value="1.34928" />', "<mass>1.34928</mass>"), "body.*needs a <mass value"),
+        (replaced("inertial>", "intertial>", 2), "body: 'intertial'; did you mean 'inertial'"),
+        (replaced('xyz="-0.001 -0.06 0.111"', 'xzy="-0.001 -0.06 0.111"'), "r_sho_pitch: 'xzy'"),
         (replaced('value="1.34928"', 'value="1,34928"'), "body.*'1,34928'"),
         (replaced('value="1.34928"', 'value="nan"'), "body.*'nan'"),
         (replaced('value="1.34928"', 'value="-1"'), "body.*mass"),
@@ -198,6 +213,7 @@ def swapped(*pairs):
     [
         ({"body": {"urdf": "gone.urdf"}}, "gone.urdf: No such file"),
         ({"body": {"keyframes": "gone.toml"}}, "gone.toml: No such file"),
+        ({"body": {"urdf": "~robots/gone.urdf"}}, "~robots/gone.urdf: No such file"),
         ({"camera": {"link": "head"}}, "unknown camera.link 'head'"),
         (swapped(("left_hip_roll", "left_hip_yaw")), "l_hip_roll does not turn as a left_hip_yaw"),
         (swapped(("left_knee", "right_knee")), "r_knee.*left_knee"),
@@ -243,6 +259,7 @@ def test_keyframes_that_are_saved_another_way_give_the_same_motions(old, new, tm
         (r"(\[dive.relax\]\n)at = \S+", r"\1at = 0,38", "line"),
         (r"(\[dive.relax\]\n)at = \S+", r"\1", "dive.relax.at is missing"),
         (r"knee = \d+", "knee = 3072", "halt.both.knee=3072"),
+        (r"knee = \d+", "knee = true", "halt.both.knee takes a number, not true"),
         (r"knee = \d+", "knee = nan", "halt.both.knee=nan"),
         (r"(?<=[a-z] = )(-?\d+)(?=,| })", lambda angle: str(np.radians(int(angle[0]))), "in degrees"),
     ],

@@ -81,6 +81,14 @@ def test_a_bad_rig_is_refused_in_one_line_with_the_cause(read, content, cause):
     assert cause in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("game", "name", "value"), [("goalie", "body.spring_hip", "true"), ("pingpong", "racket.turned", "[0, 0, false]")]
+)
+def test_true_and_false_are_not_taken_for_numbers(read, game, name, value):
+    with pytest.raises(asobi.AsobiError, match=f"{name} takes a number"):
+        read(f'format = 1\ngame = "{game}"\n{name} = {value}')
+
+
 @pytest.mark.parametrize("backend", ["fast", "bullet"])
 def test_the_simulated_robot_has_the_rigs_limits_and_arena(backend):
     env, observations, _ = history(

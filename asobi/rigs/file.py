@@ -21,11 +21,12 @@ FORMAT: Final = 1
 MAX_BYTES = 100_000
 _COMMENT_WIDTH = 100
 
-Checked = TypeVar("Checked")
+Checked = TypeVar("Checked", bound=Keywords)
 
 
 def _anchored(path: str, info: ValidationInfo) -> str:
-    return path and str(Path(info.context or "", Path(path).expanduser()).absolute())
+    expanded = os.path.expanduser(path)  # noqa: PTH111, as pathlib's raises for "~robots/a.urdf"
+    return path and str(Path(info.context or "", expanded).absolute())
 
 
 FilePath = Annotated[str, AfterValidator(_anchored)]
@@ -67,13 +68,26 @@ def read_toml(path: Path, newest: int, check: Callable[[dict[str, Any]], Checked
             raise AsobiError(f"it has no format; its first line should be: format = {newest}")
         if isinstance(values["format"], int) and values["format"] > newest:
             raise AsobiError(f"in format {values['format']}, newer than this asobi's {newest}; upgrade asobi")
-        return check(values)
+        _check_switches(values, (checked := check(values)).model_dump())
+        return checked
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise AsobiError(f"{path}: not TOML in UTF-8 ({error})") from error
     except OSError as error:
         raise AsobiError(f"{path}: {error.strerror}") from error
     except AsobiError as error:
         raise AsobiError(f"{path}: {error}") from error
+
+
+def _check_switches(given: Any, read: Any, *names: str) -> None:
+    """Pydantic takes true for 1, so `spring_hip = true` would be a spring of 1 N."""
+    if isinstance(given, bool) and not isinstance(read, bool):
+        raise AsobiError(f"{'.'.join(names)} takes a number, not {str(given).lower()}")
+    if isinstance(given, dict):
+        for name, value in given.items():
+            _check_switches(value, read[name], *names, name)
+    elif isinstance(given, list):
+        for value, own in zip(given, read, strict=False):
+            _check_switches(value, own, *names)
 
 
 def read_rig(path: str | os.PathLike[str]) -> Rig:

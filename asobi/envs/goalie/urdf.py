@@ -1,5 +1,6 @@
 """A robot's URDF, made fit for both engines to read alike, with Dynaped's protections added if it has them."""
 
+from difflib import get_close_matches
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -19,6 +20,7 @@ TOKEN_MASS = 1e-3  # kg for a link with none, to which PyBullet would give 1 kg
 TOKEN_INERTIA = 1e-7  # kg m², likewise
 STRUT_TRAVEL = 0.04  # m; assumed. With half of it the OP3 bottoms out, and lands harder than on no struts.
 HIP_TRAVEL = 0.35  # rad; assumed
+_MISSPELT = 0.8  # of likeness to a kept element's name. Others are extensions, such as collision_checking.
 _KEPT = {
     "link": ("inertial", "collision"),
     "joint": ("parent", "child", "origin", "axis", "limit", "safety_controller"),
@@ -97,7 +99,11 @@ def _links_and_joints(source: Element) -> Element:
     if not len(robot):
         raise AsobiError(NOT_PLAIN)
     for owner in robot:
-        owner[:] = [element for element in owner if element.tag in _KEPT[owner.tag]]
+        kept = _KEPT[owner.tag]
+        for tag in (element.tag for element in owner if element.tag not in kept):
+            if get_close_matches(tag.lower(), kept, cutoff=_MISSPELT):
+                raise unknown(f"element in {owner.tag} {owner.get('name')}:", tag, kept)
+        owner[:] = [element for element in owner if element.tag in kept]
     return robot
 
 
@@ -105,7 +111,8 @@ def _mesh_file(name: str, urdf: Path) -> Path:
     """A `package://` is taken to be one of the folders that hold the URDF."""
     if not name.lower().endswith((".stl", ".obj")):
         raise AsobiError(f"the collision mesh {name} must be binary STL or OBJ, for both engines to read it")
-    inside = name.split("/", 3)[-1] if name.startswith("package://") else name.removeprefix("file://")
+    inside = name.replace("\\", "/")
+    inside = inside.split("/", 3)[-1] if name.startswith("package://") else inside.removeprefix("file://")
     for folder in urdf.absolute().parents:
         if (folder / inside).is_file():
             return folder / inside

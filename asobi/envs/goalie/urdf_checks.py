@@ -7,6 +7,8 @@ from xml.etree.ElementTree import Element
 from asobi.core.errors import AsobiError, unknown
 
 HEAVIEST = 200.0  # kg, beyond which masses are not in kilograms
+WIDEST = 2.5  # m, of a radius of gyration, beyond which inertias are not in kg m²
+TURN = tau + 0.02  # rad, rounded up, beyond which angles are not in radians
 _COUNTS = {
     **dict.fromkeys(("xyz", "rpy", "size", "scale"), 3),
     **dict.fromkeys(("value", "radius", "length", "ixx", "iyy", "izz", "ixy", "ixz", "iyz"), 1),
@@ -22,7 +24,17 @@ def end_of(joint: Element, end: str) -> str:
 
 
 def soft_limits(joint: Element) -> list[float]:
-    """The least and the greatest goal for a joint: its safety controller's limits, or else its stops."""
+    """The least and the greatest goal for a joint: within its stops, and within its safety controller's limits."""
+    (low, high), (lower, upper) = _declared_limits(joint), _stops(joint)[:2]
+    return [max(low, lower), min(high, upper)]
+
+
+def _stops(joint: Element) -> list[float]:
+    return [float(limit.get(end, 0)) for limit in joint.findall("limit") for end in ("lower", "upper")] or [0, 0]
+
+
+def _declared_limits(joint: Element) -> list[float]:
+    """Its safety controller's, or else its stops."""
     given = {key: value for element in joint for key, value in element.items()}
     return [float(given.get(f"soft_{end}_limit", given.get(end, 0))) for end in ("lower", "upper")]
 
@@ -39,10 +51,20 @@ def check_numbers(robot: Element) -> None:
                 raise AsobiError(NOT_PLAIN)
             if (count := _COUNTS.get(key)) and not _are_numbers(text.split(), count):
                 raise AsobiError(f"{where}: {key} must be {'a number' if count == 1 else '3 numbers'}, not {text!r}")
+        for origin in owner.iter("origin"):
+            if strays := [key for key in origin.attrib if key not in ("xyz", "rpy")]:
+                raise unknown(f"attribute of an origin in {where}:", strays[0], ("xyz", "rpy"))
+            if any(abs(float(angle)) > TURN for angle in origin.get("rpy", "").split()):
+                raise AsobiError(f"{where}: rpy is {origin.get('rpy')!r}; is it in radians?")
+        if owner.find("inertial/*") is not None and owner.find("inertial/mass[@value]") is None:
+            raise AsobiError(f'{where}: its inertial needs a <mass value="..."/>')
         if mass_of(owner) < 0:
             raise AsobiError(f"{where}: its mass is negative")
     if (mass := mass_of(robot)) > HEAVIEST:
         raise AsobiError(f"its masses add up to {mass:g}; are they in kilograms?")
+    for link in filter(mass_of, robot):
+        if (moment := max((float(one.get("ixx", 0)) for one in link.iter("inertia")), default=0)) > mass * WIDEST**2:
+            raise AsobiError(f"link {link.get('name')}: ixx is {moment:g}; is it in kg m²?")
 
 
 def _are_numbers(words: list[str], count: int) -> bool:
@@ -77,8 +99,8 @@ def check_tree(robot: Element) -> None:
 
 def check_servo_joint(joint: Element, role: str) -> None:
     name, (low, high) = joint.get("name"), soft_limits(joint)
-    stops = [float(limit.get(end, 0)) for limit in joint.findall("limit") for end in ("lower", "upper")]
-    if joint.get("type") != "revolute" or not stops or stops[0] >= stops[1] or low >= high:
+    if joint.get("type") != "revolute" or low >= high:
         raise AsobiError(f"{name}, the {role}, must be a revolute joint with limits, the lower below the upper")
-    if max(-low, high) > tau + 0.02:  # a whole turn, rounded up
+    low, high = _declared_limits(joint)
+    if max(-low, high) > TURN:
         raise AsobiError(f"{name}'s limits are {low:g} and {high:g}; are they in radians?")
