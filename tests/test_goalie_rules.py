@@ -151,7 +151,11 @@ def test_the_separator_finds_the_speed_that_covers_the_distance_in_a_second(dece
 def test_shots_that_cannot_be_separated_are_refused_with_the_cause(tmp_path):
     with pytest.raises(asobi.AsobiError, match="both fast and slow"):
         fit_separator([(np.arange(20) / 30, np.linspace(2, 0.1, 20) + 0j)])
-    for rows, cause in (("1,0,300,0", "metres"), ("1,0.1,3,0\n1,0.0,2.9,0", "row 3: t does not increase")):
+    for rows, cause in (
+        ("1,0,300,0", "metres"),
+        ("1,0.1,3,0\n1,0.0,2.9,0", "row 3: t does not increase"),
+        ("1,0,3,0\n1,33,2.9,0", "come 33 apart; t must be seconds"),
+    ):
         (path := tmp_path / "shots.csv").write_text(f"shot,t,x,y\n{rows}\n")
         with pytest.raises(asobi.AsobiError, match=cause):
             recorded_tracks(path)

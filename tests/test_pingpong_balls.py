@@ -63,6 +63,7 @@ def test_a_file_that_has_changed_is_read_again(tmp_path):
         ("a.json", '{"balls": []}', "must hold a list"),
         ("a.json", "[]", "must hold a list of one or more"),
         ("a.json", json.dumps([GOOD]), "ball 1 of 1: it must be an object"),
+        ("a.csv", as_table(GOOD[:8], names=KEYS[:8]), "no column named w_vel_z;"),
         ("a.json", as_json(GOOD, GOOD[:8]), "ball 2 of 2: no value for w_vel_z"),
         ("a.json", as_json(GOOD, [np.nan, *GOOD[1:]]), "ball 2 of 2: pos_x is NaN"),
         ("a.json", as_json([True, *GOOD[1:]]), "pos_x is true, which is not a number"),

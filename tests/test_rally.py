@@ -165,3 +165,10 @@ def test_a_newer_or_damaged_map_is_refused(tmp_path, text, cause):
     (path := tmp_path / "map.json").write_text(text)
     with pytest.raises(asobi.AsobiError, match=cause):
         gym.make(ENV, emotion=path)
+
+
+@pytest.mark.parametrize(("version", "cause"), [(2, "in format 2.*upgrade"), ("1", "format Input should be 1")])
+def test_only_a_newer_map_asks_for_an_upgrade(tmp_path, version, cause):
+    (path := tmp_path / "map.json").write_text(json.dumps({"format": version, "pleasure": [0] * 6, "arousal": [0] * 6}))
+    with pytest.raises(asobi.AsobiError, match=cause):
+        read_map(path)

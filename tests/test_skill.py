@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 from math import inf, isnan
 
 import cv2
@@ -222,6 +223,8 @@ def scaled(ending, factor):
         (scaled("landing_error", 100), "landing_error must be metres"),
         (lambda columns: columns | {"t": 1000 * columns["t"]}, "t must be seconds"),
         (lambda columns: columns | {"t": -columns["t"]}, "row 3: time does not go forwards"),
+        (scaled(("start", "end"), 1000), "start and end must be seconds"),
+        (lambda columns: columns | {"t": columns["t"] + 900}, "on the clock of t"),
         (lambda columns: columns | {"end": columns["start"]}, "an end after it"),
         (lambda columns: columns | {"kind": np.char.replace(columns["kind"], "backhand", "lob")}, "kind must be"),
         (lambda columns: {name: one for name, one in columns.items() if name != "left_hip_z"}, "named left_hip_z"),
@@ -234,6 +237,14 @@ def scaled(ending, factor):
 def test_a_faulty_table_is_refused_with_its_cause(cli, drills, change, cause):
     status, _, error = cli("perceive", "swings", rewritten(drills[0], change))
     assert status == 2 and cause in error
+
+
+def test_a_title_that_names_columns_is_not_taken_for_the_headings(tmp_path):
+    with closing(SwingLog(path := tmp_path / "titled.csv")) as log:
+        watch(log, swinger()).swing(0, 1, True, 3.0, 0.25)
+    path.write_text("left_shoulder_x to right_wrist_x are from the Kinect\n" + path.read_text())
+    (swing,) = read_session(path).swings
+    assert swing[3:] == ("forehand", 3.0, 0.25) and swing.body.shape == (FRAMES, UPPER, 3)
 
 
 def test_faulty_clips_are_refused_with_their_cause(cli, tmp_path):

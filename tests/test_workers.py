@@ -16,6 +16,7 @@ from asobi.core.seeds import check_seed
 from asobi.rigs.keyframes import PAPERS
 from asobi.train import trials
 from asobi.train.evaluation import evaluate_with
+from asobi.train.journal import Journal
 from asobi.train.tuning import FINALISTS, Budget, tune_baseline
 from asobi.train.workers import open_workers
 
@@ -219,6 +220,13 @@ def test_a_short_search_goes_on_to_the_end_of_a_long_one(cli, undisturbed):
     POLICY.unlink()
     assert cli(*SEARCH, "--jobs", 1, "--resume")[0] == 0
     assert POLICY.read_bytes() == undisturbed[0]
+
+
+def test_a_blank_line_in_a_journal_is_passed_over(tmp_path):
+    Journal(path := tmp_path / "search.jsonl", {}, resume=False).add({"trial": 1}, 1.5)
+    path.write_text(path.read_text() + "\n")
+    Journal(path, {}, resume=True).add({"trial": 2}, 2.5)
+    assert [Journal(path, {}, resume=True).find({"trial": trial}) for trial in (1, 2)] == [1.5, 2.5]
 
 
 def test_a_journal_that_does_not_suit_is_refused_and_kept(cli, tmp_path):

@@ -23,6 +23,7 @@ from asobi.physics.rolling import time_to_slow_over
 HORIZON = 1.0  # s, the paper's
 SHOTS, FRAMES = 200, 120  # that are simulated
 COMING = 0.2  # m/s towards the line, below which a sighting tells nothing
+SLOWEST = 0.5  # s between a shot's sightings, beyond which t is not in seconds
 LEAST_SIGHTINGS = 10  # on each side of the line
 
 Track = tuple[NDArray[np.floating], NDArray[np.complexfloating]]
@@ -64,6 +65,9 @@ def recorded_tracks(path: Path) -> list[Track]:
         if rows and times[row] <= times[rows[-1]]:
             raise table.error(row, f"t does not increase within shot {shot}")
         rows.append(row)
+    steps = np.concatenate([np.diff(times[rows]) for rows in shots.values()])
+    if len(steps) and (step := np.median(steps)) > SLOWEST:
+        raise AsobiError(f"{path}: sightings come {step:g} apart; t must be seconds, not frames or milliseconds")
     return [(times[rows], places[rows]) for rows in shots.values()]
 
 

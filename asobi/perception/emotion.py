@@ -95,7 +95,7 @@ def read_map(path: Path) -> Array:
         stored = Stored.model_validate_json(read_text(path.expanduser()))
     except ValidationError as error:
         problem = error.errors()[0]
-        if problem["loc"] == ("format",) and problem["type"] == "literal_error":
+        if problem["loc"] == ("format",) and isinstance(problem["input"], int) and problem["input"] > 1:
             raise AsobiError(f"{path} is in format {problem['input']}, and this asobi reads 1; upgrade it") from error
         cause = f"{'.'.join(map(str, problem['loc']))} {problem['msg']}".strip()
         raise AsobiError(f"{path} is not a map from 'asobi fit emotion': {cause}") from error

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from asobi.core.errors import AsobiError
 from asobi.core.table import Table, parse_table, read_text
 from asobi.perception.sessions import Recorded, Session, in_players_axes
-from asobi.perception.skeletons import JOINTS, UPPER, Array, Sightings, fuse
+from asobi.perception.skeletons import JOINTS, LONGEST, UPPER, Array, Sightings, fuse
 from asobi.perception.strokes import KINDS, cut_swings
 from asobi.perception.swing_clips import read_clips
 
@@ -58,8 +58,8 @@ def read_session(path: Path) -> Session:
 
 def _read(path: Path) -> Table:
     text = read_text(path)
-    heading = re.search(r"^.*right_wrist_x.*$", text[:100_000], re.IGNORECASE | re.MULTILINE)
-    names = set(re.findall(r"\w+", heading[0].casefold() if heading else ""))
+    lines = re.findall(r"^.*right_wrist_x.*$", text[:100_000].casefold(), re.MULTILINE)  # a title may name it too
+    names = set(re.findall(r"\w+", max(lines, key=lambda line: line.count("_x"), default="")))
     units = {"t": "s"} | {f"{joint}_{axis}": "m" * ("right_wrist_z" in names) for joint in _JOINTS for axis in "xy"}
     for group in _OPTIONAL:
         units |= group if names & set(group) else {}
@@ -114,6 +114,8 @@ def _swings(table: Table, t: Array) -> dict[tuple[float, float], list[int]]:
         starts, ends = _numbers(table, "start"), _numbers(table, "end")
         given = ~np.isnan(starts) | ~np.isnan(ends) | ~np.isnan(_numbers(table, "speed"))
         _refuse(table, given & ~(starts < ends), "a swing needs a start, and an end after it")
+        if not ((starts < t.max()) & (ends > t.min()) & (ends - starts <= LONGEST)).any():
+            _refuse(table, given, f"start and end must be seconds on the clock of t, at most {LONGEST:g} apart")
         for row in np.flatnonzero(given).tolist():
             swings.setdefault((float(starts[row]), float(ends[row])), []).append(row)
     elif "ball_y" in table.columns:

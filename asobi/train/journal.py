@@ -60,6 +60,8 @@ class Journal:
         if difference := _difference(header, self._header):
             raise AsobiError(f"{self._path} is of another search, with {difference}; only --trials may change")
         for number, line in enumerate(lines[1:], 2):
+            if not line.strip():  # as deleting a damaged one may leave
+                continue
             trial = _parsed(line)
             if not isinstance(mean_return := trial.pop("return", None), float):
                 raise AsobiError(f"line {number} of {self._path} is damaged; delete it, and that trial runs again")

@@ -73,7 +73,8 @@ def _parse(path: Path, text: str) -> Recorded:
 
 
 def _from_table(path: Path, text: str) -> tuple[States, Blame]:
-    names = KEYS if KEYS[-1] in text.casefold() else list(COLUMNS)
+    start = text[:100_000].casefold()
+    names = KEYS if sum(key in start for key in KEYS) > len(KEYS) / 2 else list(COLUMNS)
     table = parse_table(path, text, dict(zip(names, COLUMNS.values(), strict=True)))
     return np.column_stack([table.numbers(name) for name in names]), table.error
 
