@@ -106,7 +106,7 @@ class Sitting:
     def __init__(self, game: Game, random: np.random.Generator, counts: Counter[str]) -> None:
         self._game, self._random, self._counts, keys = game, random, counts, Keys()
         self.env: Any = gym.make(f"asobi/{game.env_id}", backend="robot", emulate=True, rig=game.rig, operator=keys)
-        self._world = world = self.env.unwrapped.batch.world
+        self._world = world = self.env.get_wrapper_attr("batch").world
         world.keys, self.clock = keys, world.robot.clock
         parts = _emulators(world.emulation, {}).values()
         self._health = [(one, name, getattr(one, name)) for one in parts for name in MENDABLE if hasattr(one, name)]

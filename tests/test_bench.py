@@ -156,7 +156,8 @@ def test_random_draws_from_the_seed():
 
 
 def test_only_runs_of_one_recipe_from_different_seeds_are_one_entry(cli):
-    for folder, more in {"a": (), "twin": (), "b": ("--seed", 1), "c": ("--seed", 2, "--param", "gamma=0.9")}.items():
+    others = {"c": ("--seed", 2, "--param", "gamma=0.9"), "d": ("--seed", 3, "--set", "noise=1")}
+    for folder, more in ({"a": (), "twin": (), "b": ("--seed", 1)} | others).items():
         assert cli("train", "Tag-v0", *TINY, "--out", folder, *more)[0] == 0
 
     def entered(*folders):
@@ -165,7 +166,12 @@ def test_only_runs_of_one_recipe_from_different_seeds_are_one_entry(cli):
     assert "have the same seed" in entered("a", "twin")[2] and "trained differently" in entered("a", "c")[2]
     row = standings(entered("a", "b", Path("a").resolve())[1])["x"]
     assert (len(row["runs"]), row["unfinished"]) == (2, False)
+    assert len(row["success_by_run"]) == 2 and not row["other_options"]
+    assert "different options" in entered("a", "d")[2] and standings(entered("d")[1])["x"]["other_options"]
     header, arrays = read_contents(Path("b/policy.safetensors"))
+    for copy in "one.safetensors", "two.safetensors":
+        write_contents(Path(copy), header.model_copy(update={"training": None}), arrays)
+    assert "are copies" in entered("one.safetensors", "two.safetensors")[2]
     header.training.steps //= 2
     write_contents(Path("b/policy.safetensors"), header, arrays)
     assert standings(entered("a", "b")[1])["x"]["unfinished"]

@@ -1,8 +1,12 @@
+import inspect
 import re
 import runpy
 
 import pytest
 from helpers import ROOT, python
+
+import asobi
+import asobi.perception
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -45,3 +49,13 @@ def test_the_python_in_the_docs_runs(tmp_path):
     blocks = [code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)]
     assert blocks
     python("\n".join(blocks), cwd=tmp_path)
+
+
+@pytest.mark.parametrize("module", [asobi, asobi.perception], ids=lambda module: module.__name__)
+def test_every_public_name_and_method_has_a_docstring(module):
+    for name in module.__all__:
+        thing = getattr(module, name)
+        assert thing.__doc__ and not thing.__doc__.startswith(f"{name}("), name
+        for member, value in vars(thing).items():
+            if not member.startswith("_") and (inspect.isroutine(value) or isinstance(value, property)):
+                assert value.__doc__, f"{name}.{member}"

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from helpers import python
 from safetensors.numpy import save_file
+from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import asobi
@@ -89,12 +90,18 @@ def test_an_unusable_file_is_refused_by_name(tmp_path, changes, cause):
 
 def test_a_policy_for_a_robot_with_any_other_limit_is_refused_with_it_named(entry, tmp_path):
     env, (header, arrays) = gym.make(entry.id), read_contents(SHIPPED / f"{entry.name}-learned.safetensors")
-    assert header.limits or entry.name == "PingPongRally-v0"
+    assert header.limits or entry.name in ("DarumasanJudge-v0", "PingPongRally-v0")
     for name, value in header.limits.items():
         changed = header.model_dump() | {"limits": header.limits | {name: 2 * value + 1}}
         save_file(arrays, tmp_path / "other.safetensors", {"asobi": json.dumps(changed)})
         with pytest.raises(asobi.AsobiError, match=name):
             asobi.load_policy(tmp_path / "other.safetensors", env)
+
+
+def test_a_model_that_needs_its_vec_normalize_is_not_scored_without_it():
+    model = PPO("MlpPolicy", VecNormalize(asobi.make_sb3_vec(TAG, 2)))
+    with pytest.raises(asobi.AsobiError, match="--vecnormalize"):
+        asobi.evaluate(TAG, model, 2)
 
 
 @pytest.mark.parametrize("length", [0, 5, 200, -1])

@@ -172,3 +172,25 @@ def test_only_a_newer_map_asks_for_an_upgrade(tmp_path, version, cause):
     (path := tmp_path / "map.json").write_text(json.dumps({"format": version, "pleasure": [0] * 6, "arousal": [0] * 6}))
     with pytest.raises(asobi.AsobiError, match=cause):
         read_map(path)
+
+
+class Unsound:
+    def __init__(self, size):
+        pass
+
+    def reset(self, rows):
+        pass
+
+    def play(self, people, balls, responses):
+        responses["pleasure"] = np.nan
+
+
+class Copying(Unsound):
+    def play(self, people, balls, responses):
+        return responses.copy()
+
+
+@pytest.mark.parametrize(("players", "cause"), [("Unsound", "pleasure is not finite"), ("Copying", "in place")])
+def test_a_mistake_in_your_own_players_is_named(players, cause):
+    with pytest.raises(asobi.AsobiError, match=f"{players}: .*{cause}"):
+        asobi.evaluate("PingPongRally-v0", "baseline", 2, players=f"test_rally:{players}")

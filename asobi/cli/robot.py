@@ -29,13 +29,23 @@ def new(game: Annotated[str, Argument(metavar="GAME", help="tag, darumasan, goal
 
 
 @rig_app.command()
-def check(rig: RigFile, emulate: Emulate = False, as_json: Json = False) -> None:
+def check(
+    rig: RigFile,
+    emulate: Emulate = False,
+    emulate_as: Annotated[Path | None, Option(metavar="RIG", help="Emulate the robot of this other rig.")] = None,
+    as_json: Json = False,
+) -> None:
     """Find each device and test it. Nothing moves."""
-    from asobi.hardware.workbench import workshop
+    from asobi.hardware.workbench import unplugged, workshop
     from asobi.rigs.file import read_rig
 
     settings = read_rig(rig)
-    findings = workshop(settings.game).check(settings, emulate)
+    emulated = read_rig(emulate_as) if emulate_as else settings if emulate else None
+    if emulated and emulated.game != settings.game:
+        raise AsobiError(f"{emulate_as} is of a {emulated.game} robot, and {rig} is for {settings.game}")
+    findings = workshop(settings.game).check(unplugged(settings) if emulated else settings, emulated)
+    if emulated is settings:
+        print("The devices were emulated from this rig, so its ports and ids are untested", file=sys.stderr)
     if as_json:
         print_json({"devices": [finding._asdict() for finding in findings]})
     else:

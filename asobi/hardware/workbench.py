@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
+from asobi.core.options import merged
 from asobi.hardware.clock import Clock, WallClock
 from asobi.hardware.operators import Keyboard, Nobody, Operator
 
@@ -17,6 +18,13 @@ Closable = TypeVar("Closable", bound=Any)
 def workshop(game: str) -> Any:
     """The module with a game's `check` and `calibrate`, and the name of its `REPLAYER`."""
     return import_module(f"asobi.hardware.{game}.workshop")
+
+
+def unplugged(rig: Any) -> Any:
+    """With no port or source, so that a device which an emulation lacks is not looked for on the real robot."""
+    sections = ((name, section) for name, section in rig.model_dump().items() if isinstance(section, dict))
+    blanks = {name: dict.fromkeys(section.keys() & {"port", "source"}, "") for name, section in sections}
+    return type(rig).check(merged(rig.model_dump(), blanks))
 
 
 class Workbench(ExitStack, Generic[RigT]):

@@ -42,10 +42,12 @@ BODY = 0.2  # m beyond a person's centre; a beam that ends before that has not s
 
 @dataclass(frozen=True)
 class Person:
+    """Points are x + iy: `position` (m) and `velocity` (m/s) in the fixed frame, and `local` (m) in the lidar's."""
+
     id: int  # counts up from 1, and is never used again
-    position: Point  # m, in the fixed frame
-    velocity: Point  # m/s, in the fixed frame
-    local: Point  # m, the position in the lidar's frame
+    position: Point
+    velocity: Point
+    local: Point
     seen: bool  # whether this scan showed them; if not, the position is a prediction
 
 

@@ -5,10 +5,9 @@ legs and coats alike.
 """
 
 from math import ceil, exp, inf, isnan, nan
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
-from numpy import float32 as f32
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows, Single
@@ -33,6 +32,9 @@ THROUGH, COVERED = 2.0, 0.8  # a beam that goes through the trunk, which cannot 
 UNKNOWN = 0.4  # a hidden beam
 LIMB = 0.35  # the weight of a beam beside the trunk
 HOP_COST = 0.1  # for the square of the hops
+
+f32: Any = np.float32  # numba widens what it is not told to keep narrow
+i32: Any = np.int32
 
 
 class Profile(Record):
@@ -119,9 +121,9 @@ def _try(profile: Profile, ranges: Floats, beams: int) -> tuple[float, float]:
         agrees, known = abs(off) < one, (now >= f32(profile.range - IN_FRONT)) & (then > -inf)
         past = (now > f32(profile.range + BEHIND)) & (then == inf)
         clash = zero if past else one if weight < one else f32(THROUGH) if off > zero else f32(COVERED)
-        cost += np.int32(units * (off * off if agrees else clash if known else f32(UNKNOWN)))
-        pull += np.int32(units * off if agrees else zero)
-        weights += np.int32(units if agrees else zero)
+        cost += i32(units * (off * off if agrees else clash if known else f32(UNKNOWN)))
+        pull += i32(units * off if agrees else zero)
+        weights += i32(units if agrees else zero)
     mean = pull / max(weights, 1)
     return (cost - pull * mean) / UNITS, profile.depth + AGREE * mean
 

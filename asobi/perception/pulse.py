@@ -37,6 +37,8 @@ FALSE_ALARM = 0.05
 
 
 class Pulse(NamedTuple):
+    """Beats a minute, and a confidence from 0 to 1."""
+
     bpm: float
     confidence: float
 

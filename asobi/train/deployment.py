@@ -16,7 +16,7 @@ from asobi.hardware.devices.interface import Fault
 from asobi.policies.file import env_of
 from asobi.policies.loading import load_seeded, policy_hash
 from asobi.rigs.file import Rig
-from asobi.train.evaluation import Episodes, Evaluation, joined, make_batch_env, play_episodes
+from asobi.train.evaluation import Episodes, Evaluation, joined, make_batch_env, play_episodes, summed_up
 
 
 class _Watched:
@@ -80,4 +80,4 @@ class Deployment:
         if not self._played:
             return None
         file_hash = policy_hash(self._name, self._entry)
-        return Evaluation.of(self._batch, self._name, file_hash, "robot", self._seed, joined(self._played))
+        return summed_up(self._batch, self._name, file_hash, "robot", self._seed, joined(self._played))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ Progress = Callable[[int], None]
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What `evaluate` returns."""
+    """What `evaluate` returns. Shares are from 0 to 1, and other metrics are in SI units."""
 
     env: str
     policy: str
@@ -41,13 +41,6 @@ class Evaluation:
     intake: dict[str, Intake] = field(default_factory=dict)
     """For an option that names a file, such as `balls`: how many rows were `read`, how many `left_out`, and why."""
 
-    @classmethod
-    def of(cls, batch: Batch, policy: str, file_hash: str | None, backend: str, seed: int, played: Episodes) -> Self:
-        metrics = {metric: estimate(values) for metric, values in played.items() if metric not in ("seed", "steps")}
-        options = {**batch.task.options.changed(), **batch.world.conditions}
-        intake = getattr(batch.task, "intake", {})
-        return cls(batch.entry.id, policy, file_hash, backend, int(seed), options, metrics, played, intake)
-
     def summary(self) -> dict[str, Any]:
         """Everything but the single episodes, as `asobi eval --json` prints it."""
         return {
@@ -61,6 +54,15 @@ class Evaluation:
             **({"intake": {name: asdict(one) for name, one in self.intake.items()}} if self.intake else {}),
             "metrics": {name: asdict(value) for name, value in self.metrics.items()},
         }
+
+
+def summed_up(
+    batch: Batch, policy: str, file_hash: str | None, backend: str, seed: int, played: Episodes
+) -> Evaluation:
+    metrics = {metric: estimate(values) for metric, values in played.items() if metric not in ("seed", "steps")}
+    options = {**batch.task.options.changed(), **batch.world.conditions}
+    intake = getattr(batch.task, "intake", {})
+    return Evaluation(batch.entry.id, policy, file_hash, backend, int(seed), options, metrics, played, intake)
 
 
 def evaluate(
@@ -101,13 +103,22 @@ def evaluate_with(
             player, name, file_hash = type(policy)(env.batch.task, dict(policy.parameters)), type(policy).__name__, None
         elif isinstance(policy, Policy):
             check_predict(policy)
+            _check_takes_raw_observations(policy)
             player, name, file_hash = policy, type(policy).__name__, None
         else:
             raise AsobiError(f"a policy needs a predict method, which {type(policy).__name__} lacks")
         played = play_episodes(env, player, seeds, progress)
     finally:
         env.close()
-    return Evaluation.of(env.batch, name, file_hash, backend, seed, played)
+    return summed_up(env.batch, name, file_hash, backend, seed, played)
+
+
+def _check_takes_raw_observations(policy: Any) -> None:
+    if hasattr(policy, "get_vec_normalize_env") and getattr(policy.get_vec_normalize_env(), "norm_obs", False):
+        raise AsobiError(
+            "this model expects VecNormalize's observations, and would get raw ones; "
+            "save both, and make a policy file with 'asobi export MODEL OUT --vecnormalize FILE'"
+        )
 
 
 def make_batch_env(

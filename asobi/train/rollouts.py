@@ -89,7 +89,9 @@ class _Echo:
         self._outcomes, self._shape = outcomes, (1, *shape)
         self.seen: list[Floats] = []
 
-    def predict(self, observation: NDArray[Any], state: Any = None, episode_start: Any = None, **_: Any) -> Any:
+    def predict(
+        self, observation: NDArray[Any], state: Any = None, episode_start: Any = None, deterministic: bool = True
+    ) -> Any:
         outcome = self._outcomes[len(self.seen)]
         self.seen.append(observation[0])
         return outcome.action.reshape(self._shape) if outcome else np.zeros(self._shape), None

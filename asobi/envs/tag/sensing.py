@@ -106,7 +106,7 @@ def sense(sensor: Sensor, history: Rows[Moment], truth: Truth, settings: Setting
             detection.valid &= not chance(sensor.stream, sight.dropout * settings.noise)
 
 
-def rays_of(sight: Any, beams: int) -> NDArray[np.complex128]:
+def rays_of(sight: Any, beams: int) -> Any:
     return np.exp(1j * float(sight["field_of_view"]) * ((np.arange(beams) + 0.5) / beams - 0.5))
 
 

@@ -32,9 +32,16 @@ class _Arm(TelescopeEmulator):
 class Emulation(WheeledEmulation[DarumasanRig, Scene]):
     """`arm`, `button` and, if it is fitted, `avatar` have the handles for faults. A `rack` may differ from the rig."""
 
-    def __init__(self, rig: DarumasanRig, *, realtime: bool = False, rack: Rack | None = None) -> None:
+    def __init__(
+        self,
+        rig: DarumasanRig,
+        *,
+        realtime: bool = False,
+        rack: Rack | None = None,
+        believed: DarumasanRig | None = None,
+    ) -> None:
         self._rack = rack
-        super().__init__(rig, walled=False, realtime=realtime)
+        super().__init__(rig, walled=False, realtime=realtime, believed=believed)
 
     def _empty_scene(self) -> Scene:
         return Scene.empty(self._engine, self._given)

@@ -44,9 +44,9 @@ def inspect(rig: DarumasanRig, clock: Clock) -> Iterator[Finding]:
         yield Finding("voice", False, str(error).removeprefix("voice: "))
 
 
-def check(rig: DarumasanRig, emulate: bool) -> list[Finding]:
+def check(rig: DarumasanRig, emulated: DarumasanRig | None) -> list[Finding]:
     warm_up_guard(rig)
-    with Workbench(rig, Emulation(rig) if emulate else None) as bench:
+    with Workbench(rig, Emulation(emulated, believed=rig) if emulated else None) as bench:
         return list(inspect(bench.rig, bench.clock))
 
 

@@ -66,9 +66,9 @@ def _camera(frame: Frame) -> str:
     return f"a ball is at pixel ({ball[0]:.0f}, {ball[1]:.0f})" if ball else "no ball is in view"
 
 
-def check(rig: GoalieRig, emulate: bool) -> list[Finding]:
-    task = _task(rig)
-    with Workbench(rig, emulation := Emulation(task) if emulate else None) as bench:
+def check(rig: GoalieRig, emulated: GoalieRig | None) -> list[Finding]:
+    _task(rig)
+    with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
         if emulation:
             assistant.place_ball(emulation, assistant.SPOT)
         return list(inspect(bench.rig, bench.clock, emulation))

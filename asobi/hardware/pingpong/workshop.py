@@ -42,14 +42,14 @@ def inspect(rig: PingPongRig, clock: Clock, emulation: Emulation | None = None) 
         yield Finding("player", True, "the rig gives no player.source, so there will be no hint of the spin")
 
 
-def check(rig: PingPongRig, emulate: bool) -> list[Finding]:
-    with Workbench(rig, emulation := Emulation(_task(rig)) if emulate else None) as bench:
+def check(rig: PingPongRig, emulated: PingPongRig | None) -> list[Finding]:
+    with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
         if emulation:
             emulation.hold(racket_frame.ball_on)
         findings = list(inspect(bench.rig, bench.clock, emulation))
         if emulation:
             emulation.clear()
-        return findings + inspect_senses(bench, emulate)
+        return findings + inspect_senses(bench, emulated is not None)
 
 
 def calibrate_racket(rig: PingPongRig, emulate: bool) -> Calibration:

@@ -27,9 +27,11 @@ class _Arm:
 class Emulation(WheeledEmulation[TagRig, Scene]):
     """`arms` has the handles for the servos' faults."""
 
-    def __init__(self, rig: TagRig, half_field: float, *, realtime: bool = False) -> None:
+    def __init__(
+        self, rig: TagRig, half_field: float, *, realtime: bool = False, believed: TagRig | None = None
+    ) -> None:
         self._half_field = half_field
-        super().__init__(rig, walled=half_field < inf, realtime=realtime)
+        super().__init__(rig, walled=half_field < inf, realtime=realtime, believed=believed)
 
     def _empty_scene(self) -> Scene:
         return Scene.empty(self._engine, self._given, self._half_field)

@@ -19,8 +19,8 @@ from asobi.rigs.tag import TagRig
 REPLAYER = "asobi.hardware.tag.recording:TagReplayer"
 
 
-def _emulation(rig: TagRig, emulate: bool) -> Emulation | None:
-    return Emulation(rig, rig.field.arena / 2) if emulate else None
+def _emulation(rig: TagRig, emulated: TagRig | None) -> Emulation | None:
+    return Emulation(emulated, emulated.field.arena / 2, believed=rig) if emulated else None
 
 
 def inspect(rig: TagRig, clock: Clock) -> Iterator[Finding]:
@@ -31,9 +31,9 @@ def _arms(joints: list[JointState]) -> str:
     return f"the arms are {' and '.join(f'{degrees(joint.angle):+.0f}°' for joint in joints)} from straight out"
 
 
-def check(rig: TagRig, emulate: bool) -> list[Finding]:
+def check(rig: TagRig, emulated: TagRig | None) -> list[Finding]:
     warm_up_guard(rig)
-    with Workbench(rig, _emulation(rig, emulate)) as bench:
+    with Workbench(rig, _emulation(rig, emulated)) as bench:
         return list(inspect(bench.rig, bench.clock))
 
 
@@ -43,7 +43,7 @@ def calibrate(rig: TagRig, part: str, emulate: bool) -> Calibration:
     if not emulate:
         check_ports(rig)
     warm_up_guard(rig)
-    with Workbench(rig, emulation := _emulation(rig, emulate)) as bench:
+    with Workbench(rig, emulation := _emulation(rig, rig if emulate else None)) as bench:
         robot = bench.keep(TagRobot(bench.rig, rig.field.area, bench.clock, bench.operator()))
         loads = calibrate_touch(rig, robot, partial(lean_on, emulation) if emulation else lambda arm: None)
     measured = {f"{name}_load": getattr(loads, name) for name in ("free", "left", "right")}

@@ -35,9 +35,9 @@ SceneT = TypeVar("SceneT", bound=WheeledScene)
 
 
 class WheeledEmulation(ABC, Generic[RigT, SceneT]):
-    """`rig` is the given one with the emulators' ports. `base` and `lidar` have the handles for faults."""
+    """`rig` is the given or `believed` one, with the emulators' ports. `base` and `lidar` have handles for faults."""
 
-    def __init__(self, rig: RigT, *, walled: bool, realtime: bool) -> None:
+    def __init__(self, rig: RigT, *, walled: bool, realtime: bool, believed: RigT | None) -> None:
         self._given = rig
         self._lock = RLock()
         self.clock: Clock = WallClock() if realtime else SteppedClock(self.advance)
@@ -51,7 +51,7 @@ class WheeledEmulation(ABC, Generic[RigT, SceneT]):
             # Round open ground there is nothing at all, and the rig of a robot with a ROS lidar would have to say so.
             open_space = rig.safety.open_space or (not walled and rig.lidar.driver == "ros")
             changes = {name: {"port": one.port} for name, one in emulators.items()}
-            self.rig: RigT = _changed(rig, {**changes, "safety": {"open_space": open_space}})
+            self.rig: RigT = _changed(believed or rig, {**changes, "safety": {"open_space": open_space}})
             if realtime:
                 exits.callback(self.clock.every(SLICE / 2, self._keep_up))
             self._exits = exits.pop_all()

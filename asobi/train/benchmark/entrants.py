@@ -1,5 +1,6 @@
 """Who plays: the built-in policies, and the user's own, each of which may have several training seeds."""
 
+import filecmp
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -62,6 +63,11 @@ def trainings(policy: str) -> list[Training]:
     return [part.training for part in (header.composite or {"": header}).values() if part.training]
 
 
+def options_of(policy: str) -> dict[str, Any]:
+    """Those that a file was made with."""
+    return read_contents(Path(policy))[0].options if made_for(policy) else {}
+
+
 def check_all_play(own: Sequence[Entrant], entries: Sequence[Entry]) -> None:
     for entrant in own:
         envs = [made_for(policy) for policy in entrant.policies]
@@ -110,9 +116,23 @@ def naming(policy: str, env_id: str) -> Iterator[None]:
 
 def _check_seeds(entrant: Entrant) -> None:
     """An interquartile mean is over runs that differ in their seed, and in nothing else."""
-    trained = {policy: parts for policy in entrant.policies if (parts := trainings(policy))}
-    for (one, ours), (other, theirs) in combinations(trained.items(), 2):
-        recipes = [[(part.algo, part.taught, part.parameters) for part in parts] for parts in (ours, theirs)]
-        if recipes[0] != recipes[1] or ours[0].seed == theirs[0].seed:
-            fault = "were trained differently" if recipes[0] != recipes[1] else "have the same seed"
+    for one, other in combinations(filter(made_for, entrant.policies), 2):
+        if fault := _not_seeds(one, other):
             raise AsobiError(f"{one} and {other} {fault}, so they are not seeds of one entry; give each a NAME")
+
+
+def _not_seeds(one: str, other: str) -> str | None:
+    ours, theirs = trainings(one), trainings(other)
+    recipes = [[(part.algo, part.taught, part.parameters) for part in parts] for parts in (ours, theirs)]
+    if ours and theirs and recipes[0] != recipes[1]:
+        return "were trained differently"
+    if ours and theirs and ours[0].seed == theirs[0].seed:
+        return "have the same seed"
+    if _but_tracks(options_of(one)) != _but_tracks(options_of(other)):
+        return "were made with different options"
+    return "are copies" if filecmp.cmp(one, other, shallow=False) else None
+
+
+def _but_tracks(options: dict[str, Any]) -> dict[str, Any]:
+    """Each run of Tag's shipped recipe has its own copy of the invented people."""
+    return options | {"tracks": Path(options.get("tracks") or "").name}

@@ -5,11 +5,13 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
+from asobi.core.options import merged
 from asobi.policies.file import Training
-from asobi.train.benchmark.entrants import Entrant, trainings
+from asobi.train.benchmark.entrants import Entrant, options_of, trainings
 from asobi.train.benchmark.playing import FAST, MAIN, Contest, Request
 from asobi.train.benchmark.protocol import VERSION, terms_of
 from asobi.train.benchmark.statistics import Bootstrap, Draws, interval, overall
+from asobi.train.evaluation import make_batch_env
 from asobi.train.intervals import are_flags
 
 FORMAT = 1
@@ -85,12 +87,22 @@ def _standing(contest: Contest, entrant: Entrant, bootstrap: Bootstrap, scores: 
         "runs": list(entrant.policies),
         "within_budget": _within_budget(runs, terms_of(contest.entry).budget),
         "unfinished": any(part.steps < part.parameters["steps"] for parts in runs for part in parts),
+        "other_options": any(_has_other_options(policy, contest.entry.id) for policy in entrant.policies),
         "metrics": metrics(MAIN),
+        "success_by_run": [run.metrics["success"].mean for run in main[name]],
         "score": asdict(interval(scores[name])) if scores else None,
         "over_baseline": over(baseline, MAIN) if baseline in main and name != baseline else None,
         "fast": {"metrics": metrics(FAST), "difference": over(name, FAST)} if FAST in contest.results else None,
         "sweep": {key[1:]: metrics(key) for key in contest.conditions if key.startswith("=")},
     }
+
+
+def _has_other_options(policy: str, env_id: str) -> bool:
+    """Whether a file was made with any but the defaults."""
+    if not (own := options_of(policy)):
+        return False
+    defaults = make_batch_env(env_id, 1, "fast", {}).batch.task.options.model_dump(mode="json")
+    return merged(defaults, own) != defaults
 
 
 def _within_budget(runs: Sequence[Sequence[Training]], budget: int | None) -> bool | None:

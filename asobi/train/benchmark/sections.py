@@ -37,6 +37,7 @@ def _change(values: Json | None, metric: str) -> str:
 def label(row: Json) -> str:
     seeds = f", IQM of {len(row['runs'])} seeds" * (len(row["runs"]) > 1)
     marks = ", beyond the budget" * (row["within_budget"] is False) + ", unfinished" * row["unfinished"]
+    marks += ", trained with other options" * row["other_options"]
     return f"{row['policy']}{seeds}{marks}"
 
 
@@ -70,7 +71,13 @@ def _notes(env: Json) -> list[str]:
         f"{option}: {one['read']:,} read, {one['left_out']:,} left out as {one['reason']}."
         for option, one in env["intake"].items()
     )
-    return [f"{env['episodes']:,} episodes{options}.", *intake, *env["left_out"]]
+    seeds = (
+        f"{row['policy']} succeeds in {', '.join(f'{100 * share:.1f}' for share in shares)} % by seed; "
+        f"IQM is their interquartile mean.{' The protocol asks for three seeds.' * (len(shares) < 3)}"
+        for row in env["policies"]
+        if len(shares := row["success_by_run"]) > 1
+    )
+    return [f"{env['episodes']:,} episodes{options}.", *intake, *env["left_out"], *seeds]
 
 
 def _tables(env: Json, found: Json) -> Iterator[Table]:

@@ -1,6 +1,8 @@
 """Simulated players. Each model is an assumption, and no evidence about people. See docs/rally-players.md."""
 
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
 
 from asobi.core.errors import AsobiError, imported, takes, unknown
 from asobi.core.records import Indices, Rows
@@ -25,10 +27,27 @@ class Players(Protocol):
         """Bring `responses` up to date with one exchange. All chance must come from the draws in `balls`."""
 
 
+class _Checked:
+    """A user's own, whose mistakes are named."""
+
+    def __init__(self, name: str, players: Any) -> None:
+        self._name, self._players = name, players
+
+    def reset(self, rows: Indices) -> None:
+        self._players.reset(rows)
+
+    def play(self, people: Rows[Person], balls: Rows[Ball], responses: Rows[Response]) -> None:
+        if self._players.play(people, balls, responses) is not None:
+            raise AsobiError(f"{self._name}: play must change responses in place, and return nothing")
+        for field in Response.dtype.names or ():
+            if not np.isfinite(responses[field]).all():
+                raise AsobiError(f"{self._name}: play left a response whose {field} is not finite")
+
+
 def make_players(name: str, size: int) -> Players:
     if name not in BUILT_IN and ":" not in name:
         raise unknown("player model", name, BUILT_IN)
     make = imported("players", BUILT_IN.get(name, name))
     if not (takes(make, size) and isinstance(players := make(size), Players)):
         raise AsobiError(f"{name} must take the size of a batch, and return something with reset and play methods")
-    return players
+    return players if name in BUILT_IN else _Checked(name, players)

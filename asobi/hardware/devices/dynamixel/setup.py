@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from asobi.hardware.devices.dynamixel import opencr
 from asobi.hardware.devices.dynamixel.bus import IDS, Bus
 from asobi.hardware.devices.dynamixel.joint import ServoJoint
 from asobi.hardware.devices.dynamixel.tables import MODEL_NUMBER, MODELS, TURN, Register, Reply, Table1, Table2
@@ -25,7 +26,7 @@ def find(name: str, bus: Bus, line: ServoBus, servos: Mapping[str, Servo], multi
         if reply is None and pinged:
             raise Fault(name, f"{label} answers pings but not reads; set its Status Return Level to 2")
         if reply is None:
-            raise Fault(name, f"{label} does not answer; {_who_does(bus, line)}")
+            raise Fault(name, f"{label} does not answer; {_who_does(bus, line, {one.id for one in servos.values()})}")
         number = reply.unsigned(MODEL_NUMBER)
         model = MODELS.get(number)
         if model is None or model.name != servo.model:
@@ -97,9 +98,10 @@ def _set(bus: Bus, joint: ServoJoint, register: Register, value: int, pause: flo
     return writes > 0
 
 
-def _who_does(bus: Bus, line: ServoBus) -> str:
-    if found := bus.ping(IDS):
-        return f"the ids that do are {', '.join(map(str, sorted(found)))}"
+def _who_does(bus: Bus, line: ServoBus, named: set[int]) -> str:
+    if found := sorted(set(bus.ping(IDS)) - {opencr.ID}):
+        spare = ", ".join(str(number) for number in found if number not in named)
+        return f"the ids that do are {', '.join(map(str, found))}" + f"; the rig does not name {spare}" * bool(spare)
     return (
         f"nor does any servo at {line.baud} baud in protocol {line.protocol}. "
         "Check the power, the baud (a new servo is at 57600) and the protocol"
