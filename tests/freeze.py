@@ -113,7 +113,8 @@ def searched():
 def rig(game):
     """A setting that is left out keeps its default."""
     Path("bare.toml").write_text(f"format = 1\ngame = '{game}'")
-    assert (whole := read_rig(f"{game}.toml")) == read_rig("bare.toml")
+    whole = read_rig(f"{game}.toml")
+    assert whole == read_rig("bare.toml")
     return whole.model_dump(mode="json")
 
 

@@ -165,7 +165,7 @@ def test_an_adapters_echo_is_not_taken_for_a_reply(bench, monkeypatch):
         return pieces
 
     monkeypatch.setattr(bench.wire, "receive", echoing)
-    with pytest.raises(Fault, match=r"does not answer; the ids that do are 1, 2$"):
+    with pytest.raises(Fault, match=r"does not answer; the ids that do are 1, 2;"):
         bench.connect({"tail": Servo(id=9)})
     bench.start()
     assert bench.run(HOLD)[0].angle == pytest.approx(0.5, abs=STEP)

@@ -202,7 +202,8 @@ def test_stop_and_close_never_raise_and_may_be_repeated(bench):
 
 
 def test_a_missing_id_is_told_which_ids_answer_and_the_port_is_let_go(bench):
-    with pytest.raises(Fault, match=r"^arms: tail \(id 9\) does not answer; the ids that do are 1, 2$"):
+    message = r"^arms: tail \(id 9\) does not answer; the ids that do are 1, 2; the rig does not name 1, 2$"
+    with pytest.raises(Fault, match=message):
         bench.connect({"tail": Servo(id=9)})
     assert bench.connect().description
 

@@ -3,6 +3,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -93,10 +94,10 @@ def test_the_recorded_command_makes_the_same_policy_again(cli):
     cli(
         "train", "TagArena-v0", *PPO, "--steps", 4000, "--seed", 3, "--set", "players=2", *SMALL_FLAGS, "--out", "first"
     )
-    header, first = read_contents("first/policy.safetensors")
+    header, first = read_contents(Path("first/policy.safetensors"))
     cli(*header.command.split()[1:], "--out", "second")
     cli(*header.command.split()[1:], "--out", "other", "--seed", 4)
-    second, other = (read_contents(f"{name}/policy.safetensors")[1] for name in ("second", "other"))
+    second, other = (read_contents(Path(f"{name}/policy.safetensors"))[1] for name in ("second", "other"))
     assert header.options["players"] == [2, 2]
     assert all(np.array_equal(first[name], second[name]) for name in first)
     assert not np.array_equal(first["observation.mean"], other["observation.mean"])
@@ -187,7 +188,7 @@ def test_a_run_is_never_overwritten_or_quietly_changed(cli, tmp_path):
     assert (tmp_path / "run/checkpoint.pt").read_bytes() == stored
     assert cli(*words, "--resume", "--steps", 3072)[0] == 0
     assert read_checkpoint(tmp_path / "run/checkpoint.pt").learner["steps"] == 3072
-    assert "--steps 3072" in read_contents("run/policy.safetensors")[0].command
+    assert "--steps 3072" in read_contents(Path("run/policy.safetensors"))[0].command
 
 
 def test_a_damaged_or_newer_checkpoint_is_refused(tmp_path):
