@@ -98,7 +98,9 @@ class Repeater:
         result = function(*arguments)
         if not first:
             compiled: Any = function
-            self._first_calls[function] = arguments, compiled.compile(tuple(map(numba.typeof, arguments)))
+            known = compiled.signatures  # typing records afresh would take most of a new environment's time
+            signature = known[0] if len(known) == 1 else tuple(map(numba.typeof, arguments))
+            self._first_calls[function] = arguments, compiled.compile(signature)
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
