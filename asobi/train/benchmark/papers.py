@@ -48,7 +48,7 @@ def _tag(episodes: int) -> Iterator[Row]:
 def _darumasan(episodes: int) -> Iterator[Row]:
     for millimetres, paper in ((40, "79 %, 11 of 14"), (80, "81 %, 13 of 16")):
         accuracy = _played("DarumasanJudge-v0", "threshold", episodes, strictness=millimetres / 1000)["accuracy"]
-        yield Row(f"The judge's accuracy at {millimetres} mm", paper, f"{np.nanmean(accuracy):.0%}", FITTED)
+        yield Row(f"The judge's accuracy at {millimetres} mm, by episode", paper, f"{np.nanmean(accuracy):.0%}", FITTED)
     played = _played("DarumasanApproach-v0", "approach", episodes)
     force = np.median(played["peak_force"][played["touch"]]) if played["touch"].any() else np.nan
     yield Row("The force of a touch", "0.9 to 2.0 N", f"{force:.1f} N at the median", FITTED)
