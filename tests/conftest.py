@@ -16,6 +16,11 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
 
 
+def pytest_configure():
+    """Each of pytest's processes has one core, on which the libraries' idle threads would spin."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
@@ -46,9 +51,9 @@ def tracks(data, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cluster():
-    """A Ray cluster of two nodes, at `cluster.address`. Each of pytest's processes has its own."""
+    """A Ray cluster of two nodes, at `cluster.address`. It is busy even when idle, so it ends with the module."""
     with two_nodes() as nodes:
         yield nodes
 

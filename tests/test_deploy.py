@@ -16,6 +16,7 @@ import pytest
 from helpers import ROOT, Constant, python
 from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
+from sweeps import SWEEPS
 
 import asobi
 from asobi.hardware.clock import SteppedClock, WallClock
@@ -62,10 +63,11 @@ def test_a_dry_run_tells_what_the_robot_sees_and_would_do(cli, rig):
 
 
 def test_nothing_is_left_to_compile_once_the_devices_are_connected(entry):
+    rig = SWEEPS[entry.id].bullet.get("rig", {})
     code = f"""
 import asobi, gymnasium
 from asobi.core.kernel import KERNELS
-env = gymnasium.make({entry.id!r}, backend="robot", emulate=True)
+env = gymnasium.make({entry.id!r}, backend="robot", emulate=True, rig={rig})
 before = sum(len(kernel.signatures) for kernel in KERNELS)
 env.reset(seed=0)
 shape = env.action_space.shape
