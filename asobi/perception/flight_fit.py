@@ -78,7 +78,7 @@ class Flight:
 
     def positions(self, times: Array) -> Array:
         """At times in any order, from `first` on."""
-        order, found = np.argsort(times), np.empty((len(times), 3))
+        order, found = np.argsort(times, kind="stable"), np.empty((len(times), 3))
         _trace(self.state, times[order] - self.start, self.end - self.start, found, np.empty((0, 5)))
         found[order] = found.copy()
         if self.before:

@@ -86,7 +86,7 @@ class MarkerFinder:
         """
         triangles = seen[list(combinations(range(len(seen)), 3))]
         areas = _areas(triangles)
-        for index in np.argsort(-np.abs(areas))[:_TRIANGLES]:
+        for index in np.argsort(-np.abs(areas), kind="stable")[:_TRIANGLES]:
             corners = triangles[index][:: 1 if areas[index] > 0 else -1]
             on_face = self._triangles @ (_plane(seen) @ np.linalg.pinv(_plane(corners))).T
             misses = np.abs(on_face[..., None] - self._layout)

@@ -77,8 +77,8 @@ def _discs(mask: Pixels) -> Iterator[Circle]:
     ring = centres[:, None] + (_CLEARANCE * radii[:, None] + 1) * _AROUND + (0.5 + 0.5j)
     x, y = ring.real.clip(0, width - 1).astype(int), ring.imag.clip(0, height - 1).astype(int)
     clear = 1 - mask[y, x].sum(axis=1) / len(_AROUND)
-    # Lines and specks give many small discs, so size counts too.
-    order = np.argsort(-clear * radii**0.25)
+    # Lines and specks give many small discs, so size counts too. Another sort would break ties by the processor.
+    order = np.argsort(-clear * radii**0.25, kind="stable")
     return (Circle(complex(centres[i]), float(radii[i])) for i in order[clear[order] >= _LEAST_CLEAR])
 
 

@@ -82,7 +82,7 @@ def _plan(task: Any, row: int, ball: Point, robot: Any, colours: list[Colour]) -
     for ends in _lines():
         canvas.line(turned(ends), PAINT)
     canvas.fill(turned([*posts, *posts[::-1] - 0.15]), PAINT, opacity=0.6)
-    for index in np.argsort(robot[:, :, 2].mean(axis=1)):
+    for index in np.argsort(robot[:, :, 2].mean(axis=1), kind="stable"):
         canvas.fill(turned(hull(robot[index, :, 0] + 1j * robot[index, :, 1])), colours[index])
     canvas.line(turned([shot["start"], 1j * shot["crossing"]]), INK)
     if forecast["doubt"] < 1 and forecast["x"] > 0:

@@ -31,7 +31,7 @@ def permit_reach(asked: float, outlook: Outlook, rig: DarumasanRig) -> tuple[flo
     rays = turn * np.exp(1j * scan.angles)
     # From the robot's right to its left, even where the seam of an all-round scan is ahead.
     ahead = np.flatnonzero(rays.real > 0)
-    ahead = ahead[np.argsort(rays.imag[ahead])]
+    ahead = ahead[np.argsort(rays.imag[ahead], kind="stable")]
     rays, ranges = rays[ahead], scan.ranges[ahead]
     corners = [complex(x, y) - lidar for x in (arm.x, arm.x + arm.max_extension) for y in (-LANE, LANE)]
     edges = [atan2(corner.imag, corner.real) for corner in corners]
