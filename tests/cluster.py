@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 HOST = "127.0.0.1"
+TOKEN = secrets.token_hex(32)  # Ray reads it once in a process, so every cluster has the same
 # Every Python process of the cluster notes the hosts that it reaches for, and is refused all but this one.
 FENCE = f"""
 import os, sys
@@ -114,7 +115,7 @@ def two_nodes():
     """Yields a cluster with an `address`, and the names of its `head` and its `other` node."""
     # pytest's own folders are too long for a socket's name.
     with TemporaryDirectory(prefix="ray") as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
+        patch.setenv("RAY_AUTH_TOKEN", TOKEN)
         with closing(Cluster(Path(folder))) as cluster:
             cluster.head, cluster.other = cluster.start_node(), cluster.start_node()
             yield cluster
