@@ -1,6 +1,6 @@
 """Random steps in each fast environment, looking for a NaN, a leak, or a command outside the robot's limits.
 
-    python benchmarks/soak_envs.py [ENV...] [--steps N] [--jobs N]
+    python benchmarks/soak_envs.py [ENV...] [--steps N] [--seed N] [--jobs N]
 
 Actions reach a fifth beyond their bounds. Half of the batch holds each for 25 steps, and so gets to the limits.
 """
@@ -93,7 +93,7 @@ class Soaked(NamedTuple):
     growth: float  # MB, after the first tenth
 
 
-def soak(env_id: str, steps: int, size: int | None = None) -> Soaked:
+def soak(env_id: str, steps: int, size: int | None = None, run: int = 0) -> Soaked:
     size, faults, episodes = size or BATCHES.get(env_id, 1024), Counter[str](), 0
     env: Any
     with closing(gym.make_vec(env_id, size, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP)) as env:
@@ -105,7 +105,7 @@ def soak(env_id: str, steps: int, size: int | None = None) -> Soaked:
             step(commands)
 
         env.batch.world.step, rounds = watched, -(-steps // size)
-        env.reset(seed=(seed := practice_seed(0, "soak")))
+        env.reset(seed=(seed := practice_seed(run, "soak")))
         actions = random_actions(env.single_action_space, size, np.random.default_rng(seed))
         for number in range(rounds):
             if number == rounds // 10:
@@ -122,13 +122,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("envs", nargs="*", metavar="ENV")
     parser.add_argument("--steps", type=int, default=100_000_000)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     entries = list(map(find_entry, arguments.envs)) or ENTRIES
     import soak_envs  # by the name under which a worker finds it
 
     with open_workers(arguments.jobs, None) as workers:
-        found = dict(workers.each(soak_envs.soak, [(entry.id, arguments.steps) for entry in entries]))
+        tasks = [(entry.id, arguments.steps, None, arguments.seed) for entry in entries]
+        found = dict(workers.each(soak_envs.soak, tasks))
     rows = [["environment", "steps", "episodes", *found[0].faults, "growth, MB"]]
     for index, (steps, episodes, faults, growth) in sorted(found.items()):
         rows.append([entries[index].name, f"{steps:,}", f"{episodes:,}", *map(str, faults.values()), f"{growth:z.1f}"])
