@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 DEMO := runs/demo
+QUICK_PPO := --algo ppo --steps 3000000 --param network=64,64 --param envs=512 --param batch_size=2048 --param learning_rate=0.008
 
 .PHONY: test demo lint policies
 
@@ -10,7 +11,7 @@ test: $(READY)
 
 demo: $(READY)
 	rm -rf $(DEMO)
-	$(BIN)/asobi train TagArena-v0 --algo ppo --steps 5000000 --out $(DEMO)
+	$(BIN)/asobi train TagArena-v0 $(QUICK_PPO) --out $(DEMO)
 	$(BIN)/asobi bench TagArena-v0 --policy $(DEMO)/policy.safetensors --out $(DEMO)/bench
 	$(BIN)/asobi play TagArena-v0 go-round $(DEMO)/policy.safetensors --episodes 6 --video $(DEMO)/side-by-side.mp4
 

@@ -1,4 +1,4 @@
-"""Every figure of docs/speed.md, each beside a peer that is timed in the same run. It takes about half an hour.
+"""Every figure of docs/speed.md, each beside a peer that is timed in the same run. It takes about 40 minutes.
 
     python benchmarks/speed.py [--part steps|batches|loops|learning]... [ENV...]
 
