@@ -30,7 +30,7 @@ from asobi.train.workers import open_workers
 STORE = Path(__file__).with_name("reference.json")
 PAGE = Path(__file__).parents[1] / "docs/benchmark-reference.md"
 SAC_STEPS = MILLION  # which take it as long as PPO's budget takes PPO
-OVER_20_MINUTES = ("TagArena-v0", "Darumasan-v0", "GoalieDive-v0")
+OVER_20_MINUTES = ("TagArena-v0", "Darumasan-v0")
 POINTS = 25  # of a curve, about
 
 Runs = dict[str, dict[str, Any]]
@@ -81,7 +81,8 @@ def draw(runs: Runs) -> None:
         plot.axhline(1, color="grey", linestyle=":", label="tuned")
         plot.xaxis.set_major_formatter(EngFormatter(sep=""))
         plot.xaxis.set_minor_formatter("")
-        plot.legend(fontsize="small", loc="lower right")
+        plot.set_ylim(-0.45, 1.3)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     figure.savefig(PAGE.with_suffix(".png"), dpi=80)
 
 
@@ -106,7 +107,7 @@ def write_page(runs: Runs) -> None:
     parts = [
         "# Reference runs",
         "`python benchmarks/reference.py` writes this page. Results are on [the protocol's](benchmark.md#protocol-1) "
-        "episodes, and minutes are of one core.",
+        "episodes, and minutes are of one core, on several virtual machines.",
         "## From scratch",
         "`asobi train ENV --algo ALGO --steps N`, with the default parameters and one seed. SAC takes a million "
         "steps, since each costs it over ten times as much. The curves are of training episodes, with exploration.",
