@@ -24,8 +24,7 @@ from asobi.envs.rally.constants import FASTEST, SLOWEST, WIDEST
 from asobi.train.tables import markdown_table
 from asobi.train.workers import open_workers
 
-HOLD, ROUNDING = 25, 1e-6
-BATCHES = {"asobi/GoalieDive-v0": 16}
+BATCH, HOLD, ROUNDING = 1024, 25, 1e-6
 
 
 def within(values: Any, low: Any, high: Any) -> bool:
@@ -93,8 +92,8 @@ class Soaked(NamedTuple):
     growth: float  # MB, after the first tenth
 
 
-def soak(env_id: str, steps: int, size: int | None = None, run: int = 0) -> Soaked:
-    size, faults, episodes = size or BATCHES.get(env_id, 1024), Counter[str](), 0
+def soak(env_id: str, steps: int, size: int = BATCH, run: int = 0) -> Soaked:
+    faults, episodes = Counter[str](), 0
     env: Any
     with closing(gym.make_vec(env_id, size, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP)) as env:
         task, step, space = env.batch.task, env.batch.world.step, env.single_observation_space
@@ -129,7 +128,7 @@ def main() -> None:
     import soak_envs  # by the name under which a worker finds it
 
     with open_workers(arguments.jobs, None) as workers:
-        tasks = [(entry.id, arguments.steps, None, arguments.seed) for entry in entries]
+        tasks = [(entry.id, arguments.steps, BATCH, arguments.seed) for entry in entries]
         found = dict(workers.each(soak_envs.soak, tasks))
     rows = [["environment", "steps", "episodes", *found[0].faults, "growth, MB"]]
     for index, (steps, episodes, faults, growth) in sorted(found.items()):
