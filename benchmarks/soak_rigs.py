@@ -172,7 +172,8 @@ def soak(name: str, seconds: float, interval: float = 30.0) -> tuple[Counter[str
         with closing(sitting.env):
             while playing and passed + sitting.clock.now() < seconds:
                 playing = sitting.suffer(*injuries[random.integers(len(injuries))], random.exponential(interval))
-                before = before or resident() * (passed + sitting.clock.now() > seconds / 10)
+                size = resident()  # which also frees earlier sittings, as the end of a program would
+                before = before or size * (passed + sitting.clock.now() > seconds / 10)
         passed += sitting.clock.now()
     return counts, resident() - before
 
