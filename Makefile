@@ -4,6 +4,9 @@ READY := .venv/.installed
 DEMO := runs/demo
 QUICK_PPO := --algo ppo --steps 3000000 --param network=64,64 --param envs=512 --param batch_size=2048 --param learning_rate=0.008
 
+# The tests start many processes, and without bytecode each takes up to a second longer.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: test demo lint policies
 
 test: $(READY)

@@ -105,25 +105,8 @@ def test_the_recorded_command_makes_the_same_policy_again(cli):
 
 @both_algorithms
 def test_imitation_starts_near_its_teacher(cli, algo):
-    assert (
-        cli(
-            "train",
-            "Tag-v0",
-            "--algo",
-            algo,
-            "--init",
-            "go-round",
-            "--steps",
-            1,
-            "--out",
-            "run",
-            "--param",
-            "envs=2",
-            "--param",
-            "learning_rate=1e-9",
-        )[0]
-        == 0
-    )
+    frozen = "--steps", 1, "--param", "envs=2", "--param", "learning_rate=1e-9", "--param", "network=64,64"
+    assert cli("train", "Tag-v0", "--algo", algo, "--init", "go-round", *frozen, "--out", "run")[0] == 0
     assert mean(asobi.evaluate("Tag-v0", "run/policy.safetensors", 300), "success") > 0.7
 
 
