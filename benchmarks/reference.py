@@ -107,7 +107,7 @@ def write_page(runs: Runs) -> None:
     parts = [
         "# Reference runs",
         "`python benchmarks/reference.py` writes this page. Results are on [the protocol's](benchmark.md#protocol-1) "
-        "episodes, and minutes are of one core, on several virtual machines.",
+        "episodes, and minutes are of one core, on virtual machines whose speeds differ up to twofold.",
         "## From scratch",
         "`asobi train ENV --algo ALGO --steps N`, with the default parameters and one seed. SAC takes a million "
         "steps, since each costs it over ten times as much. The curves are of training episodes, with exploration.",
