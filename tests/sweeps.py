@@ -132,7 +132,6 @@ SWEEPS = {
         patience=220,
         episodes=(1000, 2),
         robot={"rig": {"lidar": {"rate": 20, "resolution": 0.5}, "base": {"topics": {"rate": 20}}}},
-        reloads=(500, 25),  # its scene is built by the same engine as tag's, which has them all
         stands_for=BOTH,
     ),
     "asobi/Goalie-v0": Sweep(
