@@ -33,7 +33,7 @@ PROBE = 0.01  # s
 SETTLING = 0.3  # s from a fault's latching to the safe state, which for the racket includes its braking
 NOTICE = 2.0  # s for which a fault is left in place
 SERVO_STEP = radians(0.1)
-MENDABLE = ("trouble", "frozen", "restamps", "stop_switch", "bumped", "voltage", "_jammed")
+MENDABLE = ("trouble", "frozen", "restamps", "stop_switch", "bumped", "voltage", "jammed")
 
 
 def _base_in_limits(world: Any) -> bool:

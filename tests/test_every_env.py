@@ -1,18 +1,16 @@
 """What every environment must do, on every simulated backend."""
 
 import copy
-import gc
 import itertools
-import os
 import pickle
 import tracemalloc
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from helpers import Constant, python
+from memory import resident
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 from sweeps import VARIANTS, WORLDS, Lively, fingerprint, fresh_fingerprint, over, random_actions
 
@@ -152,9 +150,7 @@ def test_memory_is_flat_over_resets_and_new_envs(variant):
         for _ in range(cycles):
             with variant.make() as other:
                 other.reset()
-        gc.collect()
-        resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        return np.array([resident, tracemalloc.get_traced_memory()[0]])
+        return np.array([resident(), tracemalloc.get_traced_memory()[0]])
 
     env = variant.make()
     use(10, 2)
@@ -162,8 +158,8 @@ def test_memory_is_flat_over_resets_and_new_envs(variant):
         tracemalloc.start()
     try:
         before = use(10, 10)
-        resident, traced = use(*variant.sweep.reloads if variant.slow else (2000, 100)) - before
-        assert resident < 10_000_000 and traced < 50_000  # an engine's own memory shows only in the first
+        megabytes, traced = use(*variant.sweep.reloads if variant.slow else (2000, 100)) - before
+        assert megabytes < 10 and traced < 50_000  # an engine's own memory shows only in the first
     finally:
         tracemalloc.stop()
 

@@ -1,13 +1,12 @@
-import os
 import runpy
 from contextlib import closing
 from math import inf, radians
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import ROOT, Constant, field, history, write_tracks
+from memory import resident
 
 import asobi
 from asobi.envs.scene.engine import Engine
@@ -109,11 +108,11 @@ def test_memory_is_flat_over_episodes_that_are_drawn():
     def resident_after(episodes):
         for _ in range(episodes):
             env.reset(), env.render()
-        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        return resident()
 
     env = gym.make(ARENA, backend="bullet", render_mode="rgb_array", players=3)
     before = resident_after(5)
-    assert resident_after(20) - before < 20_000_000
+    assert resident_after(20) - before < 20  # MB
 
 
 def test_open_ground_has_no_spectators_in_simulation():

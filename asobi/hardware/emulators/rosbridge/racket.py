@@ -31,17 +31,17 @@ class RacketNode(Node):
 
     def place(self, racket: Racket) -> None:
         """Put it there by hand, at rest."""
-        self._times, self._points, self._jammed = [-np.inf], [racket._replace(velocity=ZERO)], False
+        self._times, self._points, self.jammed = [-np.inf], [racket._replace(velocity=ZERO)], False
 
     def jam(self, now: float) -> None:
         self.place(self.racket(now))
-        self._jammed = True
+        self.jammed = True
 
     def racket(self, time: float) -> Racket:
         return self._course(time - self._lag)
 
     def receive(self, topic: str, kind: str, message: Json, now: float) -> None:
-        if (topic, kind) != self._command or self._jammed:
+        if (topic, kind) != self._command or self.jammed:
             return
         if message["joint_names"] != _NAMES or any(message["points"][-1]["velocities"]):
             raise ValueError(message)
