@@ -75,7 +75,8 @@ def papers_parameters(task: Any, **more: Any) -> type[Keywords]:
     defaults["separator_speed"], defaults["separator_slope"] = _separator_for(task.shooting.tobytes())
     known: Any = JumpParameters.model_fields
     fields: Any = {name: (Annotated[float, *known[name].metadata], default) for name, default in defaults.items()}
-    return create_model("Parameters", __base__=Keywords, **fields, **more)
+    no_source = {"use_attribute_docstrings": False}  # or pydantic searches every loaded module for it
+    return create_model("Parameters", __base__=Keywords, __cls_kwargs__=no_source, **fields, **more)
 
 
 @lru_cache(maxsize=8)

@@ -4,7 +4,7 @@ Every threshold is assumed, and was chosen on drawn faces and on two photographs
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from math import inf
 from pathlib import Path
@@ -67,10 +67,11 @@ class CascadeReader:
         if self._box is None:
             return None
         face = _cut(grey, self._box, READ)
+        eyes: Iterable[int] = self._open_eyes(face)
         if stamp >= self._studied + STUDY_EVERY:
-            self._studied, self._smile = stamp, self._smile_of(face)
-            self._openness.append(sum(self._open_eyes(face)))
-        return Face(self._box, self._smile, _frown(face), self._eyes_are_closed(face))
+            self._studied, self._smile, eyes = stamp, self._smile_of(face), list(eyes)
+            self._openness.append(sum(eyes))
+        return Face(self._box, self._smile, _frown(face), self._are_closed(eyes))
 
     def _search(self, grey: Pixels) -> Box | None:
         scale = min(SEARCH_SIDE / min(grey.shape), 1)
@@ -106,10 +107,10 @@ class CascadeReader:
         """Squared, since the cascade fires now and then on any mouth."""
         return min(len(self._smiles.detectMultiScale(_part(face, MOUTH), 1.1, 0)) / FULL_SMILE, 1.0) ** 2
 
-    def _eyes_are_closed(self, face: Pixels) -> bool:
+    def _are_closed(self, eyes: Iterable[int]) -> bool:
         """Eyes that the cascade seldom sees well, as behind some glasses, never count as closed."""
         usual = median_high(self._openness)
-        return usual >= CLEAR_EYES and all(count < CLOSED * usual for count in accumulate(self._open_eyes(face)))
+        return usual >= CLEAR_EYES and all(count < CLOSED * usual for count in accumulate(eyes))
 
     def _open_eyes(self, face: Pixels) -> Iterator[int]:
         return (len(self._eyes.detectMultiScale(_part(face, eye), 1.1, 0, maxSize=(28, 28))) for eye in EYES)

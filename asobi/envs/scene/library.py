@@ -25,9 +25,11 @@ pybullet = _import_quietly()
 class Client:
     """One simulation of its own, with PyBullet's functions as methods. It takes about 30 MB."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, draws: bool = False) -> None:
         self._id = pybullet.connect(pybullet.DIRECT)
         self._disconnect = weakref.finalize(self, pybullet.disconnect, self._id)
+        if not draws:  # the renderer would make a mesh of every body, at each reset
+            self.unloadPlugin(self.loadPlugin("tinyRendererPlugin"))
 
     def __getattr__(self, name: str) -> Any:
         if not self._disconnect.alive:  # its number may be another simulation's by now

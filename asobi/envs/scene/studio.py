@@ -33,7 +33,7 @@ class Studio:
     """Bodies are made of one shape each, whose `centre` is in the frame in which the body is placed."""
 
     def __init__(self) -> None:
-        self._client = Client()
+        self._client = Client(draws=True)
 
     def clear(self) -> None:
         self._client.resetSimulation()
