@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -33,6 +34,14 @@ def pytest_runtest_makereport(item):
 def entry(request):
     """Each registered environment."""
     return request.param
+
+
+@pytest.fixture
+def own_garbage():
+    """Keep the collector from what earlier tests left: it takes a second, and freeing it could hide a leak."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

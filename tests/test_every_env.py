@@ -142,7 +142,7 @@ for method in ("fork", "forkserver", "spawn"):
 
 
 @every_task_and_world
-def test_memory_is_flat_over_resets_and_new_envs(variant):
+def test_memory_is_flat_over_resets_and_new_envs(variant, own_garbage):
     def use(resets, cycles):
         for _ in range(resets):
             env.reset()

@@ -8,6 +8,8 @@ import soak_rigs
 from asobi.envs.tag.task import TagTask
 from asobi.hardware.driving import Driving
 
+pytestmark = pytest.mark.usefixtures("own_garbage")
+
 
 def test_random_steps_give_no_nan_and_no_command_outside_the_limits(entry):
     soaked = soak_envs.soak(entry.id, 8 * 300, 8)

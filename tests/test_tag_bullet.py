@@ -104,7 +104,7 @@ def test_a_turned_offset_upside_down_lidar_on_a_spinning_robot_finds_the_player(
     assert np.abs(seen - (truths["players"]["position"][..., 0] - pose["position"]) / pose["facing"]).max() < 0.07
 
 
-def test_memory_is_flat_over_episodes_that_are_drawn():
+def test_memory_is_flat_over_episodes_that_are_drawn(own_garbage):
     def resident_after(episodes):
         for _ in range(episodes):
             env.reset(), env.render()
