@@ -3,6 +3,7 @@
 import heapq
 import json
 import math
+import select
 import socket
 import threading
 from contextlib import suppress
@@ -44,6 +45,9 @@ class RosbridgeEmulator:
         self._nodes: list[Node] = [node for node in (self.base, self.lidar, *others) if node]
         self._kinds = {topic: kind for node in self._nodes for topic, kind in node.kinds.items()}
         self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener.setblocking(False)
+        self._callers = select.poll()
+        self._callers.register(self._listener, select.POLLIN)
         self._address = self._listener.getsockname()
         self.port = "ws://{}:{}".format(*self._address)
         self._clients: list[_Client] = []
@@ -84,7 +88,8 @@ class RosbridgeEmulator:
             self._listener.close()
 
     def _accept(self) -> None:
-        self._listener.settimeout(KERNEL_TIMEOUT if is_calling(self._address) else 0)
+        if not self._callers.poll(1000 * KERNEL_TIMEOUT if is_calling(self._address) else 0):
+            return  # far sooner than from an `accept` that fails
         try:
             connection, _ = self._listener.accept()
         except OSError:
