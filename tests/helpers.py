@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import asobi
 
 ROOT = Path(__file__).parents[1]
+TINY = ("--algo", "ppo", "--steps", 512, "--param", "envs=16", "--param", "network=8")
 
 
 def python(code, *arguments, **settings):
@@ -49,6 +51,10 @@ def make_still(env):
 
 def mean(result, metric):
     return result.metrics[metric].mean
+
+
+def standings(output):
+    return {row["policy"]: row for row in json.loads(output)["environments"][0]["policies"]}
 
 
 def field(env, observation, name):

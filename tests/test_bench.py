@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import TINY, standings
 from playwright.sync_api import sync_playwright
-from safetensors.numpy import load_file
 
 import asobi
 from asobi.core.registry import ENTRIES
@@ -22,7 +22,6 @@ from asobi.train.evaluation import Evaluation, make_batch_env
 from asobi.train.intervals import estimate
 
 PLAIN = ("--no-clips", "--jobs", 1, "--json")
-TINY = ("--algo", "ppo", "--steps", 512, "--param", "envs=16", "--param", "network=8")
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -50,10 +49,6 @@ class Tiring(Bare):
     def predict(self, observation, state=None, episode_start=None, deterministic=True):
         print("thinking")
         return np.full((len(observation), 2), np.nan if state and len(observation) == 3 else 0.0), True
-
-
-def standings(output):
-    return {row["policy"]: row for row in json.loads(output)["environments"][0]["policies"]}
 
 
 def test_a_paired_difference_cancels_what_the_episodes_share():
@@ -183,21 +178,6 @@ def test_a_game_of_parts_that_were_taught_is_beyond_the_budget(cli):
     assert rows["mine"]["within_budget"] is False
 
 
-def test_seeds_on_ray_resume_through_their_stages_and_can_be_lengthened(cli, cluster):
-    where = "--seeds", 1, "--ray", cluster.address
-    tiny = "--steps", 512, "--param", "envs=16", "--param", "lessons=1", "--param", "network=8"
-    words = "train", "PingPongRally-v0", *tiny, *where, "--out", Path("staged").resolve()
-    assert cli(*words)[0] == 0
-    curve = Path("staged/seed-0/stage-1/curve.csv").read_text()
-    Path("staged/seed-0/checkpoint.pt").unlink(), Path("staged/seed-0/policy.safetensors").unlink()
-    assert cli(*words, "--resume")[0] == 0 and Path("staged/seed-0/stage-1/curve.csv").read_text() == curve
-    assert "--init staged/seed-0/stage-1/" in read_contents(Path("staged/seed-0/policy.safetensors"))[0].command
-    assert cli("train", "Tag-v0", *TINY, *where, "--out", "plain")[0] == 0
-    assert cli("train", "Tag-v0", "--steps", 1024, *where, "--out", "plain", "--resume")[0] == 0
-    assert read_contents(Path("plain/seed-0/policy.safetensors"))[0].training.steps == 1024
-    assert "add --seeds" in cli("train", "Tag-v0", *TINY, "--out", "plain")[2]
-
-
 def test_each_game_has_a_hard_setting_in_which_learned_succeeds_in_under_70_per_cent():
     hard = {entry.game: entry.id for entry in ENTRIES if TERMS[entry.id].hard and entry.name != "GoalieDive-v0"}
     assert set(hard) == {entry.game for entry in ENTRIES}
@@ -209,24 +189,6 @@ def test_the_papers_figures_are_marked(cli):
     rows = json.loads(cli("bench", "Tag-v0", "Goalie-v0", "--papers", "--episodes", 50, *PLAIN)[1])["papers"]
     assert {row["status"] for row in rows} == {"reproduced", "not reproduced", "fitted", "not checkable"}
     assert [row["ours"] for row in rows if "equations" in row["figure"]] == ["0.350 s", "0.866 s"]
-
-
-def test_seeds_train_alike_here_and_on_ray_and_enter_the_benchmark_as_one(cli, cluster):
-    ray = "--ray", cluster.address
-    for folder, where in (("here", ("--jobs", 1)), ("there", ray)):
-        assert cli("train", "Tag-v0", *TINY, "--seeds", 2, "--seed", 4, "--out", folder, *where)[0] == 0
-    here, there, other = (
-        load_file(f"{run}/policy.safetensors")["layers.0.weight"]
-        for run in ("here/seed-5", "there/seed-5", "here/seed-4")
-    )
-    assert np.array_equal(here, there) and not np.array_equal(here, other)
-    assert "already holds a run" in cli("train", "Tag-v0", *TINY, "--seeds", 2, "--seed", 4, "--out", "here")[2]
-    warm = f"warm={SHIPPED}/Tag-v0-learned.safetensors"
-    words = "bench", "Tag-v0", "--episodes", 20, "--policy", "ppo=there", "--policy", warm, "--no-clips", "--json"
-    local, remote = (cli(*words, *where)[1] for where in (("--jobs", 1), ray))
-    rows = standings(local)
-    assert local == remote and len(rows["ppo"]["runs"]) == 2
-    assert [rows[name]["within_budget"] for name in ("ppo", "warm", "tuned")] == [True, False, None]
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")

@@ -16,38 +16,9 @@ def test_importing_asobi_loads_nothing_heavy():
     assert python(f"import asobi; print({heavy} & set(sys.modules))").stdout.strip() == "set()"
 
 
-def test_a_read_only_install_prints_nothing_and_each_kernel_takes_one_record_type_per_argument(tmp_path):
-    """These share one process, since each needs everything compiled afresh, which is the slowest thing in the suite.
-
-    Code from the cache does not tell how its callees were called.
-    """
-    code = """
-import asobi, numba, numpy, os, sweeps
-from asobi.core.kernel import KERNELS
-from asobi.core.registry import ENTRIES
-from asobi.envs.pingpong.balls import legal
-assert asobi.__file__.startswith(os.getcwd())
-for variant in sweeps.VARIANTS:
-    with variant.make() as env:
-        sweeps.fingerprint(variant, env, 0, episodes=1)
-        if hasattr(env.unwrapped.batch.task, "answers"):
-            env.unwrapped.batch.task.answers()
-for entry in ENTRIES:
-    for name in entry.controllers:
-        asobi.evaluate(entry.id, name, 2)
-    if (options := sweeps.SWEEPS[entry.id].robot) is not None:
-        asobi.evaluate(entry.id, "baseline", 1, backend="robot", emulate=True, **options)
-legal(numpy.zeros((1, 9)))  # which only a file of balls calls for
-
-def records(types):
-    kinds = {kind.dtype if isinstance(kind, numba.types.Array) else kind for kind in types}
-    return [kind for kind in kinds if isinstance(kind, numba.types.Record)]
-
-signatures = {kernel: kernel.signatures + kernel.inlined.signatures for kernel in KERNELS}
-idle = [kernel for kernel in KERNELS if not signatures[kernel]]
-mixed = [kernel for kernel in KERNELS if any(len(records(types)) > 1 for types in zip(*signatures[kernel]))]
-assert KERNELS and not idle and not mixed, f"never ran: {idle}; took two record types: {mixed}"
-"""
+def test_a_read_only_install_runs_in_silence_and_caches_elsewhere(tmp_path):
+    """`test_afresh.py` shows that no other environment writes there either."""
+    code = "import asobi, os; assert asobi.__file__.startswith(os.getcwd()); asobi.evaluate('Tag-v0', 'learned', 1)"
     install, cache = tmp_path / "install", tmp_path / "cache"
     shutil.copytree(ROOT / "asobi", install / "asobi", ignore=shutil.ignore_patterns("__pycache__"))
     files = sorted(install.rglob("*"))

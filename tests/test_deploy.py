@@ -88,7 +88,8 @@ def test_one_policy_object_plays_in_all_three_worlds():
 
 def test_another_robot_trains_and_deploys_from_its_rig_alone(cli):
     easy = ("--set", "behaviours=wander", "--set", "player_speed=0.2", "--set", "players=1")
-    assert cli("train", "TagArena-v0", "--rig", ROS_RIG, "--init", "go-round", "--steps", 20_000, *easy)[0] == 0
+    short = ("--init", "go-round", "--steps", 20_000, "--param", "network=64,64")
+    assert cli("train", "TagArena-v0", "--rig", ROS_RIG, *short, *easy)[0] == 0
     policy = "runs/TagArena-v0/policy.safetensors"
     result = json.loads(cli("deploy", ROS_RIG, policy, "--emulate", "--episodes", 3, "--json", *easy)[1])
     assert result["env"] == "asobi/TagArena-v0"

@@ -6,13 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from cluster import HOST, free_port, kill_all_with, processes_with, wait_for
 from errands import meet, square_and_note, whereabouts
-from helpers import ROOT, python, write_tracks
+from helpers import ROOT, TINY, python, standings, write_tracks
+from safetensors.numpy import load_file
 
 from asobi import AsobiError
 from asobi.core.seeds import check_seed
+from asobi.policies.file import read_contents
+from asobi.policies.loading import SHIPPED
 from asobi.rigs.keyframes import PAPERS
 from asobi.train import trials
 from asobi.train.evaluation import evaluate_with
@@ -184,6 +188,39 @@ def test_evolution_and_a_trainers_search_are_the_same_on_ray(cluster, cli, words
         found.append((status, json.loads(output), sorted(journal.read_text().splitlines())))
         Path("runs").rename(f"runs-{len(found)}")
     assert found[0] == found[1]
+
+
+def test_seeds_on_ray_resume_through_their_stages_and_can_be_lengthened(cli, cluster):
+    where = "--seeds", 1, "--ray", cluster.address
+    tiny = "--steps", 512, "--param", "envs=16", "--param", "lessons=1", "--param", "network=8"
+    words = "train", "PingPongRally-v0", *tiny, *where, "--out", Path("staged").resolve()
+    assert cli(*words)[0] == 0
+    curve = Path("staged/seed-0/stage-1/curve.csv").read_text()
+    Path("staged/seed-0/checkpoint.pt").unlink(), Path("staged/seed-0/policy.safetensors").unlink()
+    assert cli(*words, "--resume")[0] == 0 and Path("staged/seed-0/stage-1/curve.csv").read_text() == curve
+    assert "--init staged/seed-0/stage-1/" in read_contents(Path("staged/seed-0/policy.safetensors"))[0].command
+    assert cli("train", "Tag-v0", *TINY, *where, "--out", "plain")[0] == 0
+    assert cli("train", "Tag-v0", "--steps", 1024, *where, "--out", "plain", "--resume")[0] == 0
+    assert read_contents(Path("plain/seed-0/policy.safetensors"))[0].training.steps == 1024
+    assert "add --seeds" in cli("train", "Tag-v0", *TINY, "--out", "plain")[2]
+
+
+def test_seeds_train_alike_here_and_on_ray_and_enter_the_benchmark_as_one(cli, cluster):
+    ray = "--ray", cluster.address
+    for folder, where in (("here", ("--jobs", 1)), ("there", ray)):
+        assert cli("train", "Tag-v0", *TINY, "--seeds", 2, "--seed", 4, "--out", folder, *where)[0] == 0
+    here, there, other = (
+        load_file(f"{run}/policy.safetensors")["layers.0.weight"]
+        for run in ("here/seed-5", "there/seed-5", "here/seed-4")
+    )
+    assert np.array_equal(here, there) and not np.array_equal(here, other)
+    assert "already holds a run" in cli("train", "Tag-v0", *TINY, "--seeds", 2, "--seed", 4, "--out", "here")[2]
+    warm = f"warm={SHIPPED}/Tag-v0-learned.safetensors"
+    words = "bench", "Tag-v0", "--episodes", 20, "--policy", "ppo=there", "--policy", warm, "--no-clips", "--json"
+    local, remote = (cli(*words, *where)[1] for where in (("--jobs", 1), ray))
+    rows = standings(local)
+    assert local == remote and len(rows["ppo"]["runs"]) == 2
+    assert [rows[name]["within_budget"] for name in ("ppo", "warm", "tuned")] == [True, False, None]
 
 
 def test_a_killed_search_resumes_to_the_same_end_and_repeats_no_trial(cli, tmp_path, undisturbed, monkeypatch):
