@@ -32,7 +32,10 @@ def unset_address(rig: Any, name: str) -> str | None:
 
 def require_addresses(rig: Any, *names: str) -> None:
     if missing := [setting for name in names if (setting := unset_address(rig, name))]:
-        raise AsobiError(f"the rig gives no {', '.join(missing)}; fill it in, or emulate (--emulate, emulate=True)")
+        raise AsobiError(
+            f"the rig gives no {', '.join(missing)}; fill it in, or emulate: --emulate for deploy and rig, "
+            "--set emulate=true for the other commands, and emulate=True in Python"
+        )
 
 
 def try_devices(rig: Any, connectors: Connectors, accounts: Mapping[str, Account], clock: Clock) -> Iterator[Finding]:

@@ -51,7 +51,7 @@ class Evaluation:
             "episodes": len(self.episodes["seed"]),
             "seed": self.seed,
             "options": self.options,
-            **({"intake": {name: asdict(one) for name, one in self.intake.items()}} if self.intake else {}),
+            "intake": {name: asdict(one) for name, one in self.intake.items()},
             "metrics": {name: asdict(value) for name, value in self.metrics.items()},
         }
 

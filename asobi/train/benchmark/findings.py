@@ -37,6 +37,7 @@ def findings(request: Request, contests: Sequence[Contest]) -> Json:
         "scores": _scores(contests, scores),
         "environments": environments,
         "results": [run.summary() for one in contests for runs in one.results[MAIN].values() for run in runs],
+        "papers": None,
     }
 
 
@@ -64,7 +65,7 @@ def _environment(contest: Contest, bootstrap: Bootstrap, scores: dict[str, Draws
         "baseline": contest.entry.baseline,
         "episodes": contest.episodes,
         "options": runs[0].options,
-        "intake": runs[0].summary().get("intake", {}),
+        "intake": runs[0].summary()["intake"],
         "shares": [name for name in runs[0].metrics if any(are_flags(run.episodes[name]) for run in runs)],
         "left_out": contest.left_out,
         "policies": [_standing(contest, entrant, bootstrap, scores) for entrant in contest.entrants],

@@ -59,7 +59,7 @@ def sections(found: Json) -> Iterator[Section]:
         yield Section("Score", [note], [[["policy", "score", *games], *rows]])
     for env in found["environments"]:
         yield Section(env["env"].removeprefix(NAMESPACE), _notes(env), list(_tables(env, found)), env)
-    if papers := found.get("papers"):
+    if papers := found["papers"]:
         columns = "game", "figure", "paper", "ours", "status"
         note = "What is fitted agrees because we made it, and is no evidence for the paper. Ours are all simulated."
         yield Section("The papers", [note], [[list(columns), *([row[name] for name in columns] for row in papers)]])
