@@ -8,18 +8,17 @@ It stores, in frozen/, the trajectories and the readings that are missing, and r
 import csv
 import json
 import shutil
-from contextlib import chdir, contextmanager, redirect_stdout
+from contextlib import chdir, contextmanager
 from functools import partial
-from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import gymnasium as gym
 import numpy as np
 from safetensors.numpy import load_file
+from surface import SURFACE, run, told, told_by_line
 
 import asobi
-from asobi.cli.main import main
 from asobi.core.registry import ENTRIES
 from asobi.rigs.file import read_rig
 from asobi.rigs.keyframes import Keyframes
@@ -72,22 +71,12 @@ def _choose(env_id, seed, name, most):
     return actions
 
 
-def run(line):
-    with redirect_stdout(StringIO()) as output:
-        assert main(line.split()) == 0
-    return output.getvalue()
-
-
-def told(line):
-    return json.loads(run(f"{line} --json"))
-
-
 def played(words, episodes=4):
     return told(f"eval {words} --episodes {episodes}")["metrics"]
 
 
 def replayed(words):
-    return [json.loads(line) for line in run(f"replay {words} --json").splitlines()]
+    return told_by_line(f"replay {words}")
 
 
 def resumed(env, folder):
@@ -133,18 +122,6 @@ def collected():
     return {key: metadata[key] for key in ("asobi", "total_episodes", "total_steps")}
 
 
-def benched():
-    """Only the fields, since the shipped policies may improve."""
-    run("bench TagArena-v0 --episodes 4 --no-clips --jobs 1 --policy network.safetensors --out bench")
-    return _fields(json.loads(Path("bench/results.json").read_text()))
-
-
-def _fields(value):
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return {"each": _fields(value[0])}
-    return {key: _fields(own) for key, own in value.items()} if isinstance(value, dict) else None
-
-
 GAMES = {"tag": "go-round", "darumasan": "it", "goalie": "jump-rule", "pingpong": "planner"}
 READINGS = {
     "network": partial(played, "TagArena-v0 network.safetensors"),
@@ -165,9 +142,11 @@ READINGS = {
     "flight": partial(told, "perceive flight flight.csv"),
     "tracks": partial(played, "Tag-v0 go-round --set tracks=tracks.csv"),
     "balls": partial(played, "PingPong-v0 planner --set balls=balls.csv"),
+    "balls-json": partial(played, "PingPong-v0 planner --set balls=balls.json"),
+    "clips": partial(told, "perceive swings clips.npz --model skill.safetensors"),
     "onnx": exported,
     "minari": collected,
-    "bench": benched,
+    **SURFACE,
 }
 
 

@@ -14,7 +14,7 @@ def installed():
     }
 
 
-def test_nothing_is_printed_or_written_in_the_install_and_each_kernel_takes_one_record_type_per_argument():
+def test_nothing_is_printed_or_written_in_the_install_and_each_kernel_takes_one_record_type_per_argument(tmp_path):
     code = """
 import numba, numpy, os, sys
 package, written = sys.argv[1], []
@@ -55,6 +55,6 @@ mixed = [kernel for kernel in KERNELS if any(len(records(types)) > 1 for types i
 assert KERNELS and not idle and not mixed, f"never ran: {idle}; took two record types: {mixed}"
 assert not written, written
 """
-    before, done = installed(), python(code, ROOT / "asobi")
+    before, done = installed(), python(code, ROOT / "asobi", cwd=tmp_path)
     assert (done.stdout, done.stderr) == ("", "")
-    assert installed() == before  # the hook does not hear of an engine's writes
+    assert installed() == before and not any(tmp_path.iterdir())  # the hook does not hear of an engine's writes

@@ -265,7 +265,7 @@ def command(folder, *words, left="left.mp4", right="right.mp4", rig="rig.toml"):
 def test_two_videos_become_a_track_of_two_flights(cli, footage):
     folder, rally = footage
     status, output, complaints = cli(*command(folder, "--offset", -0.11, "--json"))
-    t, x, y, z, flight = json.loads(output).values()
+    t, x, y, z, flight = map(json.loads(output).get, ("t", "x", "y", "z", "flight"))
     assert (status, complaints, set(flight) - {0}) == (0, "", {1, 2}) and len(t) > 0.8 * 60 * rally.end
     assert np.median([dist(place, rally.ball(time - 0.1)) for time, *place in zip(t, x, y, z, strict=True)]) < 0.02
 

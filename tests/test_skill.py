@@ -261,6 +261,7 @@ def test_a_fit_replaces_its_own_part_and_keeps_the_other(cli, drills, part, chan
     mine, shipped = load_file("mine.safetensors"), load_file(SHIPPED)
     for name in ("means", "hidden_weight"):
         assert np.array_equal(mine[f"3d.forehand.{name}"], shipped[f"3d.forehand.{name}"]) == (name != changed)
+    assert set(told) >= {"model", "dimensions", "players", "file", "error" if part == "skill" else "accuracy"}
     if part == "skill":
         assert [one["limits"]["backhand"] for one in told["players"]] == [3, 3.5, 4]
         assert told["error_of_the_mean"] == pytest.approx((0.75 + 0 + 0.75) / 3)
