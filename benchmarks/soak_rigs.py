@@ -175,7 +175,7 @@ def soak(name: str, seconds: float, interval: float = 30.0) -> tuple[Counter[str
                 size = resident()  # which also frees earlier sittings, as the end of a program would
                 before = before or size * (passed + sitting.clock.now() > seconds / 10)
         passed += sitting.clock.now()
-    return counts, resident() - before
+    return counts, size - before  # both with a sitting open: closing one frees enough to hide a leak
 
 
 COLUMNS = "episodes", "starts", "faults", "stopped and named", "NaN", "outside the limits", "not safe after a fault"

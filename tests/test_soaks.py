@@ -36,3 +36,14 @@ def test_a_robot_with_random_faults_keeps_its_limits_and_goes_to_its_safe_state(
 def test_a_base_that_is_not_stopped_is_found(monkeypatch):
     monkeypatch.setattr(Driving, "stop", lambda self: None)
     assert soak_rigs.soak("tag", 8, interval=0.5)[0]["not safe after a fault"]
+
+
+def test_a_leak_on_a_robot_is_found(monkeypatch):
+    leaked = []
+
+    def leaky(sitting, *fault, suffer=soak_rigs.Sitting.suffer):
+        leaked.append(np.ones(5_000_000))  # 40 MB, which is too much to come from freed memory
+        return suffer(sitting, *fault)
+
+    monkeypatch.setattr(soak_rigs.Sitting, "suffer", leaky)
+    assert soak_rigs.soak("tag", 8, interval=0.5)[1] > 30
