@@ -165,7 +165,8 @@ class Sitting:
 def soak(name: str, seconds: float, interval: float = 30.0) -> tuple[Counter[str], float]:
     """The counts, and the MB by which the process grew after the first tenth."""
     game, random = GAMES[name], np.random.default_rng(practice_seed(0, f"soak {name}"))
-    injuries, counts, passed, before = list(game.injuries(game.rig)), Counter[str](), 0.0, 0.0
+    injuries, counts = list(game.injuries(game.rig)), Counter[str]()
+    passed = before = size = 0.0
     while passed < seconds:
         sitting, playing = Sitting(game, random, counts), True
         counts["starts"] += 1
