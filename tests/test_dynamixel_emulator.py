@@ -252,7 +252,7 @@ def test_it_answers_again_after_any_garbage(model, protocol):
         for _ in range(400):
             noise = dice.choices([0, 0, 1, 1, 2, 4, 24, 30, 64, 116, 253, 254, 255, 255], k=dice.randrange(12))
             whole = packet(dice.choice([1, 1, 254]), dice.choice(instructions), *noise)
-            bench.exchange(whole + whole[: dice.randrange(len(whole))] + bytes(noise), wait=0.5)
+            bench.exchange(whole + whole[: dice.randrange(len(whole))] + bytes(noise), wait=0.6)  # for a reboot
             assert bench.exchange(packet(77, 1))
 
 

@@ -47,7 +47,8 @@ def small():
 def test_the_servos_answer_only_once_the_board_has_powered_them(bench):
     assert bench.exchange(packet_2(200, 1))[9:11] == bytes.fromhex("00 74")
     assert bench.exchange(PING_SERVO) == b""
-    assert bench.exchange(POWER_ON, wait=0.1) == packet_2(200, 0x55, 0)
+    assert bench.exchange(POWER_ON, wait=0.4) == packet_2(200, 0x55, 0)
+    assert bench.exchange(PING_SERVO, wait=0.11) == b""
     assert bench.exchange(PING_SERVO)[9:11] == (1020).to_bytes(2, "little")
     bench.exchange(packet_2(200, 3, 24, 0, 2))
     assert bench.exchange(PING_SERVO) == b""
@@ -58,11 +59,63 @@ def test_the_boards_table_has_the_makers_addresses_units_and_axes(bench):
     bench.trunk.turn_rate, bench.trunk.force = [math.radians(rate) for rate in (100, 200, 300)], [G / 2, -3 * G, G]
     bench.board.voltage = 11.1
     bench.board.press("start")
+    bench.clock.sleep(1.1)
     buttons, voltage, *readings = struct.unpack("<BB9h", bench.exchange(READ_30_TO_49)[9:-2])
     assert (buttons, voltage) == (2, 111)
     assert readings[:3] == pytest.approx([-1640, -3280, 4920], abs=8)
     assert readings[3:6] == pytest.approx([-8192, 32767, 16384], abs=140)
     assert readings[6:] == [-300, 100, 450]
+
+
+def test_the_board_does_not_move_the_last_two_bytes_of_a_reply_that_it_stuffs(small):
+    roll_to_yaw = packet_2(200, 2, 44, 0, 6, 0)  # in a stuffed reply, the yaw's C2 01 becomes 01 and a stale byte
+    small.trunk.lean(0.1, -25.3, 45)  # FF FF, FD 00 and C2 01
+    assert small.exchange(roll_to_yaw) == packet_2(200, 0x55, 0, 0xFF, 0xFF, 0xFD, 0xFD, 0x00, 0x01, 0x00)
+
+
+@pytest.mark.parametrize("yaw", [0, -51.3, -51.5])  # 00 00, FF FD and FD FD
+@pytest.mark.parametrize(("roll", "pitch"), [(0.1, -25.3), (-25.3, 0.1), (0, 0.1), (0, 0)])
+def test_the_tilt_is_right_wherever_the_boards_report_needs_stuffing(small, roll, pitch, yaw):
+    driver = small.connect()
+    small.board.frozen = True  # so that the readings are the ones that are set here
+    small.board["roll"], small.board["pitch"], small.board["yaw"] = (round(10 * x) for x in (-roll, -pitch, yaw))
+    for tick, (gyro_x, gyro_y) in enumerate([(-1, -3), (5, 5), (-1, -3), (-1, 253)]):  # FF FF FD in all but the second
+        small.board["gyro_x"], small.board["gyro_y"], small.board["gyro_z"] = gyro_x, gyro_y, tick
+        asked = small.clock.now()
+        small.run(None)
+        assert driver.trunk.time == asked
+        assert (math.degrees(driver.trunk.roll), math.degrees(driver.trunk.pitch)) == pytest.approx((roll, pitch))
+
+
+def test_a_tilt_of_more_than_half_a_turn_is_never_believed(small):
+    driver = small.connect()
+    small.board["pitch_offset"] = 26280
+    assert small.fault(None)[0].startswith(f"body: {BOARD} gives a roll of 0° and a pitch of -2628°")
+    assert driver.trunk.pitch == 0
+
+
+@pytest.mark.parametrize("boot_time", [0.2, 0.5, 1.5])
+def test_it_waits_for_servos_that_are_booting_at_the_start_and_after_a_fault(small, boot_time):
+    small.servos[7].boot_time = boot_time
+    driver = small.connect()
+    small.wire.trouble = "lost"
+    small.fault(None)
+    driver.stop()
+    small.clock.sleep(0.1)
+    assert small.board["power"] == 0
+    small.wire.trouble = None
+    driver.enable()
+    small.run(POSE[:2], 2)
+    assert min(small.torques) > 0
+
+
+def test_the_boards_voltage_is_a_mean_of_ten_samples_but_the_driver_sees_a_drop_at_once(small):
+    driver = small.connect()
+    small.board.voltage = 10.0
+    small.run(None)
+    assert driver.trunk.voltage == pytest.approx(10.0)
+    small.run(None, 24)
+    assert small.board["voltage"] == pytest.approx(110, abs=2)  # five samples of 12 V and five of 10 V
 
 
 def test_the_board_passes_over_writes_to_its_readings_and_does_not_reboot(bench):
@@ -220,7 +273,7 @@ def test_the_boards_reply_to_an_earlier_read_is_not_taken_for_a_fresh_one(small,
     send, trunk = small.wire.send, driver.trunk
     monkeypatch.setattr(small.wire, "send", lambda reply, start: send(reply, start + 0.03))
     small.fault(None)
-    assert driver.trunk is trunk
+    assert driver.trunk == trunk
 
 
 def test_stop_gets_through_after_an_exception_in_mid_read(bench, monkeypatch):
@@ -292,8 +345,8 @@ def test_the_check_waits_a_while_for_rest(small):
 
 
 def test_1_mbaud_cannot_carry_an_op3_at_50_hz():
-    # A Bulk Read of 115 bytes, replies of 35 and 20 x 83, and writes of 114, 74 and 54, at 100 bytes a millisecond
-    with HumanoidBench(baud=1_000_000) as bench, pytest.raises(Fault, match=r"take 20\.5 ms, but .* every 20 ms"):
+    # A Bulk Read of 115 bytes, replies of 38, 93 and 19 x 83, and writes of 114, 74 and 54, at 100 bytes a millisecond
+    with HumanoidBench(baud=1_000_000) as bench, pytest.raises(Fault, match=r"take 20\.[67] ms, but .* every 20 ms"):
         bench.connect()
 
 

@@ -7,6 +7,7 @@ Reset button, or the main switch, then makes the robot limp.
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.dynamixel import opencr
@@ -22,6 +23,8 @@ _TIMED_READS = 5
 _TILT_SAMPLES, _TILT_INTERVAL = 4, 0.01  # and s
 _SETTLING_TIME = 3.0  # s for a robot that has just been stood up, and for the board's filter; assumed
 _DISCHARGE_TIME = 0.5  # s without power after which a servo is sure to restart; assumed
+_BOOT_TIMEOUT = 2.0  # s; four times as long as ROBOTIS's Dynamixel2Arduino waits after this board powers its servos
+_BOOT_POLL = 0.05  # s between pings
 _FIRMWARE_1 = {model.name for model in MODELS.values() if model.table is Table1}
 
 
@@ -32,6 +35,7 @@ class Humanoid(Servos):
     that cannot be heard may not hear either, and the next `enable` brings it back.
     """
 
+    _watches_supply = True
     _in_step = False  # whether the last exchange is known to have run to its end
 
     def __init__(
@@ -46,13 +50,17 @@ class Humanoid(Servos):
     ) -> None:
         _check_rig(name, bus, servos)
         self._signs = tilt_signs
+        self._ids = {servo.id for servo in servos.values()}
         super().__init__(name, bus, servos, period, clock, max_speed=math.inf)
         self.description += f"; OpenCR (id {opencr.ID}) at {self.trunk.voltage:.1f} V; the watchdogs leave torque on"
 
     @property
     def trunk(self) -> TrunkState:
-        """As of the last `read` in which the board could be believed."""
-        return self._board.state
+        """As of the last `read` in which the board could be believed.
+
+        The voltage is the first servo's, because the board's would take up to a second to show a flat battery.
+        """
+        return replace(self._board.state, voltage=self._joints[0].voltage)
 
     def check_tilt(self) -> tuple[bool, bool]:
         """Wait for rest, and raise `Fault` if the board's roll and pitch disagree with its accelerometer.
@@ -85,6 +93,7 @@ class Humanoid(Servos):
     def _connect(self) -> dict[int, Register]:
         self._board = opencr.Board(self._name, self._bus, self._clock, self._signs, patience(self._period))
         self._board.power_up()
+        self._wait_for_boot()
         return {opencr.ID: opencr.REPORT}  # first, or it would wait in vain for servos that have lost their power
 
     def _disconnect(self) -> None:
@@ -101,10 +110,19 @@ class Humanoid(Servos):
         self._board.power_up()
         kept_power = was_set_up and self._ready_again()
         if not kept_power:
+            self._wait_for_boot()
             super()._prepare(was_set_up)
             self._check_latency()
         self.check_tilt()
         return kept_power
+
+    def _wait_for_boot(self) -> None:
+        """Wait until every servo has answered. One that never does is named by the step that follows."""
+        deadline = self._clock.now() + _BOOT_TIMEOUT
+        silent = self._ids - self._bus.ping(sorted(self._ids))
+        while silent and self._clock.now() < deadline:
+            self._clock.sleep(_BOOT_POLL)
+            silent -= self._bus.ping(sorted(silent))
 
     def _ready_again(self) -> bool:
         """Whether the set-up still stands, which spares a thousand packets between shots. If so, forget the goals."""

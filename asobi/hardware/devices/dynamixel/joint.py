@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from asobi.hardware.devices.dynamixel.tables import CENTRE, STEP, TURN, Model, Reply, Table1, Table2
+from asobi.hardware.devices.dynamixel.tables import CENTRE, STEP, TURN, VOLTAGE_UNIT, Model, Reply, Table1, Table2
 from asobi.hardware.devices.interface import Fault, JointState
 from asobi.rigs.parts import Servo
 
@@ -28,11 +28,15 @@ class ServoJoint:
     state: JointState
     """The last that could be believed."""
     stamp: Stamp
+    voltage: float
+    """V of its supply, if its reports reach that far."""
 
     def __init__(self, device: str, label: str, servo: Servo, model: Model, eeprom: Reply, multi_turn: bool) -> None:
         self.multi_turn = multi_turn
         self.id, self.label, self.model, self.eeprom = servo.id, label, model, eeprom
         self._device, self._sign, self._offset = device, servo.sign, math.radians(servo.offset)
+        self.report = model.table.report
+        """The registers that each read asks for."""
         self.firmware = eeprom.unsigned(model.table.firmware)
         self.has_watchdog = model.table is Table2 and self.firmware >= Table2.WATCHDOG_SINCE
         self.has_tick = self.firmware >= model.table.TICK_SINCE
@@ -43,6 +47,12 @@ class ServoJoint:
 
     def fault(self, problem: str) -> Fault:
         return Fault(self._device, f"{self.label} {problem}")
+
+    def report_voltage(self) -> None:
+        """Have every report include the supply's voltage."""
+        voltage = self.model.table.voltage
+        if not self.report.holds(voltage):
+            self.report = self.report.through(voltage)
 
     def reachable(self, position: float) -> int:
         """The nearest goal that the servo would not refuse."""
@@ -106,6 +116,8 @@ class ServoJoint:
     def believe(self, report: Reply, stamp: Stamp) -> None:
         model, table = self.model, self.model.table
         self.stamp, self.misses, self._position = stamp, 0, report.signed(table.position)
+        if self.report.holds(table.voltage):
+            self.voltage = report.unsigned(table.voltage) * VOLTAGE_UNIT
         self.state = JointState(
             angle=self._sign * ((self._position - CENTRE) * STEP - self._offset),
             speed=self._sign * table.directed(report, table.speed) * table.SPEED_UNIT,

@@ -10,23 +10,27 @@ from asobi.hardware.devices.dynamixel.tilt import GRAVITY
 from asobi.hardware.devices.interface import Fault, TrunkState
 
 ID = 200
-REPORT = Register(24, 24)  # from the power switch through the pitch
-_FIELDS = struct.Struct("<B5xBB6h2h")  # power, buttons, voltage, gyro and accelerometer, roll and pitch
+# From the power switch to the end of the table. The firmware's byte stuffing spoils the last two bytes of a reply, or
+# leaves them unstuffed, under a good CRC. So the report runs on for three bytes that are not used.
+REPORT = Register(24, 27)
+_FIELDS = struct.Struct("<B5xBB6h2h3x")  # power, buttons, voltage, gyro and accelerometer, roll and pitch
 _SENSORS = slice(8, 20)  # of the report's bytes
 _MODEL = 0x7400
 _POWER = Register(24, 1)
-_POWER_TRIES, _POWER_UP_TIME = 5, 0.1  # and s, both as in the maker's start-up
+_POWER_TRIES = 5  # as in the maker's start-up
+_POWER_RETRY_TIME = 0.1  # s, likewise
 _RESET = 8
 _GYRO_UNIT = math.radians(2000) / 32800  # rad/s
 _FORCE_UNIT = 2 * GRAVITY / 32768  # m/s²
 _ANGLE_UNIT = math.radians(0.1)
+_LARGEST_ANGLE = 2000  # in that unit: half a turn, and some more for the board's offsets
 
 
 class Board:
     """`signs` turn its roll and pitch into the body's. `patience` is the seconds for which it may say nothing new."""
 
     state: TrunkState
-    """The last that could be believed."""
+    """The last that could be believed. Its voltage is a mean over a second."""
 
     def __init__(self, device: str, bus: Bus, clock: Clock, signs: tuple[int, int], patience: float) -> None:
         self._device, self._bus, self._clock, self._signs, self._patience = device, bus, clock, signs, patience
@@ -41,12 +45,12 @@ class Board:
         return Fault(self._device, f"the OpenCR (id {ID}) {problem}")
 
     def power_up(self) -> None:
-        """Servos that had no power start limp."""
+        """Switch the servos' power on. Those that had none start limp, and take a while to answer."""
         for _ in range(_POWER_TRIES):
             if self._fetch(_POWER).unsigned(_POWER) == 1:
                 break
             self._bus.write_group(_POWER, {ID: _POWER.encode(1)})
-            self._bus.drain(_POWER_UP_TIME)
+            self._bus.drain(_POWER_RETRY_TIME)
         self._sensors = b""
         self.read()
 
@@ -76,6 +80,8 @@ class Board:
             raise self.fault("has its Reset button down, which cuts the servos' power")
         if power != 1:
             raise self.fault("has the servos' power off; its Reset button was held, or its own power dipped")
+        if max(abs(roll), abs(pitch)) > _LARGEST_ANGLE:
+            return f"gives a roll of {roll / 10:.0f}° and a pitch of {pitch / 10:.0f}°, which cannot be"
         if report.data[_SENSORS] == self._sensors:  # it has no clock to go by, but a live sensor is never this quiet
             return "has a frozen IMU: its readings do not change"
         self._sensors, self._misses = report.data[_SENSORS], 0

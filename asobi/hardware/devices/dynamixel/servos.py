@@ -26,6 +26,7 @@ class Servos:
     """Whether the last read had a reply from every servo."""
     kept_power = False
     """Whether `enable` found that no servo had restarted, and so lost count of its turns, since the one before."""
+    _watches_supply = False  # whether the first servo reports its voltage, which all on one bus share
 
     def __init__(
         self,
@@ -47,7 +48,9 @@ class Servos:
         try:
             self._reports = self._connect()
             self._joints = find(name, self._bus, bus, servos, multi_turn)
-            self._reports |= {joint.id: joint.model.table.report for joint in self._joints}
+            if self._watches_supply:
+                self._joints[0].report_voltage()
+            self._reports |= {joint.id: joint.report for joint in self._joints}
             self._by_table: dict[Table, list[ServoJoint]] = {}
             for joint in self._joints:
                 self._by_table.setdefault(joint.model.table, []).append(joint)
@@ -156,7 +159,7 @@ class Servos:
     def _start_afresh(self) -> None:
         for joint in self._joints:
             asked = self._clock.now()
-            report = fetch(self._bus, joint, joint.model.table.report)
+            report = fetch(self._bus, joint, joint.report)
             joint.check_alarms(report)
             joint.note_switches(report)
             joint.believe(report, joint.stamp_of(report, asked, self._clock.now()))

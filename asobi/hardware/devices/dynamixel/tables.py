@@ -24,6 +24,9 @@ class Register(NamedTuple):
     def through(self, last: "Register") -> "Register":
         return Register(self.address, last.address + last.size - self.address)
 
+    def holds(self, other: "Register") -> bool:
+        return self.address <= other.address < self.address + self.size
+
     def encode(self, value: int) -> bytes:
         return value.to_bytes(self.size, "little", signed=value < 0)
 
@@ -150,6 +153,11 @@ class Model:
     stall_effort: float  # what the effort register reads then
     p_gain: int  # the factory's
     free_speed: float  # rad/s at 12 V
+
+    @property
+    def back_emf(self) -> float:
+        """N m s/rad: the torque that it loses with speed, and so regains when it is stopped dead."""
+        return self.stall_torque / self.free_speed
 
 
 MODELS = {

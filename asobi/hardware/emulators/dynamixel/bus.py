@@ -22,7 +22,6 @@ from asobi.hardware.emulators.wire import Wire
 from asobi.rigs.parts import Servo, ServoBus
 
 _DELAY_UNIT = 2e-6  # s
-_REBOOT_TIME = 0.1  # s; assumed
 _CLEAR_TURNS = bytes.fromhex("01 44 58 4C 22")
 _LEVEL_NEEDED: dict[int, int] = {Instruction.PING: 0, Instruction.READ: 1}  # Status Return Level; 2 for the rest
 _GROUP_READS = (Instruction.SYNC_READ, Instruction.BULK_READ)
@@ -109,7 +108,8 @@ class ServoBusEmulator:
             data, error = self._obey(node, packet), Error.NONE
         except Refusal as refusal:
             data, error = b"", refusal.error
-        return self._framing.reply(packet.id, error, node.alarms, data) if answers else b""
+        framing = node.framing or self._framing
+        return framing.reply(packet.id, error, node.alarms, data) if answers else b""
 
     def _obey(self, node: Node, packet: Packet) -> bytes:
         if not packet.intact:
@@ -129,7 +129,7 @@ class ServoBusEmulator:
             case Instruction.ACTION if isinstance(node, EmulatedServo):
                 node.act()
             case Instruction.REBOOT if isinstance(node, Firmware2):
-                node.brown_out(_REBOOT_TIME)
+                node.brown_out(node.boot_time)
             case Instruction.CLEAR if packet.parameters == _CLEAR_TURNS and isinstance(node, EmulatedServo):
                 node.clear_turns()
             case _:

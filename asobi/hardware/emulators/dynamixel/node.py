@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
+from asobi.hardware.emulators.dynamixel.packets import Framing
 from asobi.hardware.emulators.dynamixel.tables import Register
 
 
@@ -14,6 +15,8 @@ class Node(ABC):
     frozen = False
     """It answers with its last readings."""
     alarms = 0
+    framing: Framing | None = None
+    """What builds its replies, if its firmware departs from the protocol."""
 
     def __init__(self, registers: Mapping[str, Register]) -> None:
         self._registers = registers

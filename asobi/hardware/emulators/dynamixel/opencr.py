@@ -1,13 +1,14 @@
 """The OP3's OpenCR board and the servos that it powers, after ROBOTIS's firmware opencr_op3."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from random import Random
 from typing import Literal
 
 from asobi.hardware.emulators.dynamixel.bus import ServoBusEmulator
 from asobi.hardware.emulators.dynamixel.node import Node
-from asobi.hardware.emulators.dynamixel.packets import Error, Refusal
+from asobi.hardware.emulators.dynamixel.packets import Error, Protocol2, Refusal
 from asobi.hardware.emulators.dynamixel.tables import Register
 from asobi.hardware.emulators.interface import Imu, Joint
 from asobi.rigs.parts import Servo, ServoBus
@@ -20,7 +21,9 @@ _GYRO_COUNTS = 32800 / math.radians(2000)  # for each rad/s
 _FORCE_COUNTS = 32768 / (2 * 9.80665)  # for each m/s²
 _ANGLE_COUNTS = 1800 / math.pi  # for each rad
 _GYRO_NOISE, _FORCE_NOISE = 0.002, 0.02  # rad/s and m/s², one standard deviation; assumed
-_SERVO_BOOT_TIME = 0.05  # s; assumed, and within the 0.1 s for which the maker's start-up waits
+_VOLTAGE_SAMPLES = 10  # in the mean that it reports
+_VOLTAGE_INTERVAL = 0.101  # s between them
+_BODY_START = 7  # bytes of a packet before its instruction
 _MOUNT = {"x": -1, "y": -1, "z": 1}  # the board faces backwards
 _RAM = 24
 
@@ -47,6 +50,27 @@ _REGISTERS = {
 }
 
 
+class _BoardFraming(Protocol2):
+    """The firmware's `dxlAddStuffing` leaves out the last two bytes of the data, and the CRC is taken afterwards.
+
+    So stuffing does not move those two along. In their place goes whatever the transmit buffer already held there.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._buffer = bytearray()
+
+    def reply(self, id: int, error: Error, alarms: int, data: bytes) -> bytes:
+        packet = super().reply(id, error, alarms, data)
+        self._buffer[: len(packet) - _BODY_START] = packet[_BODY_START:]
+        return packet
+
+    def _stuff(self, body: bytes) -> bytes:
+        self._buffer[: len(body)] = body
+        moved = super()._stuff(body[:-2])
+        return moved + self._buffer[len(moved) : len(moved) + 2].ljust(2, b"\0")
+
+
 class EmulatedBoard(Node):
     """Its roll, pitch and yaw are the true ones, less their offsets: its filter and its calibrations are left out."""
 
@@ -55,7 +79,11 @@ class EmulatedBoard(Node):
 
     def __init__(self, imu: Imu, voltage: float, switch: Callable[[bool], None], random: Random) -> None:
         super().__init__(_REGISTERS)
+        self.framing = _BoardFraming()
         self.voltage = voltage
+        """The battery's, in V. The board's register has the mean of the last second."""
+        self._voltages = deque([voltage] * _VOLTAGE_SAMPLES, _VOLTAGE_SAMPLES)
+        self._sampled = -math.inf
         self._imu, self._switch, self._random = imu, switch, random
         self._now = self._started = 0.0
         self._cut_at = math.inf
@@ -73,6 +101,7 @@ class EmulatedBoard(Node):
         """Restart with the RAM reset, and so with the servos off, deaf for `silence` seconds."""
         self._reset(_RAM)
         self._started = self._now + silence
+        self._voltages.extend([0.0] * _VOLTAGE_SAMPLES)
         self._supply()
 
     def hears(self, protocol: int, moment: float) -> bool:
@@ -81,6 +110,10 @@ class EmulatedBoard(Node):
 
     def run(self, now: float) -> None:
         self._now = max(now, self._now)
+        self._sampled = max(self._sampled, now - _VOLTAGE_SAMPLES * _VOLTAGE_INTERVAL)
+        while self._sampled + _VOLTAGE_INTERVAL <= now:
+            self._sampled += _VOLTAGE_INTERVAL
+            self._voltages.append(self.voltage)
         if now >= self._cut_at:
             self["power"], self._cut_at = 0, math.inf
             self._supply()
@@ -88,7 +121,7 @@ class EmulatedBoard(Node):
     def read(self, address: int, count: int) -> bytes:
         if address >= len(self._memory):
             raise Refusal(Error.LENGTH)
-        self["voltage"] = round(self.voltage * 10)
+        self["voltage"] = round(10 * sum(self._voltages) / _VOLTAGE_SAMPLES)
         if not self.frozen:
             self._measure()
         return bytes(self._memory[address : address + count]).ljust(count, b"\0")
@@ -132,10 +165,17 @@ class HumanoidEmulator(ServoBusEmulator):
         super().__init__(bus, servos, seed)
         self.board = EmulatedBoard(imu, voltage, self._switch, Random(f"board {seed}"))
         self._nodes.append(self.board)
+        self._servo_voltage = 0  # tenths of a volt
         self._switch(False)
+
+    def advance(self, now: float) -> None:
+        if (voltage := round(10 * self.board.voltage)) != self._servo_voltage:
+            self._servo_voltage = voltage
+            for servo in self.servos.values():
+                servo["voltage"] = voltage
+        super().advance(now)
 
     def _switch(self, on: bool) -> None:
         for servo in self.servos.values():
-            servo.brown_out(_SERVO_BOOT_TIME if on else math.inf)
-            servo["voltage"] = round(self.board.voltage * 10)
+            servo.brown_out(servo.boot_time if on else math.inf)
             servo.run(0.0)  # so that its joint is let go at once

@@ -110,10 +110,12 @@ class Protocol2(Framing):
     _STATUS, _ALERT = 0x55, 0x80
 
     def reply(self, id: int, error: Error, alarms: int, data: bytes) -> bytes:
-        body = bytes([self._STATUS, error.value[1] | self._ALERT * bool(alarms)]) + data
-        body = body.replace(self._PLAIN, self._STUFFED)
+        body = self._stuff(bytes([self._STATUS, error.value[1] | self._ALERT * bool(alarms)]) + data)
         packet = self._header + bytes([id]) + (len(body) + 2).to_bytes(2, "little") + body
         return packet + _crc(packet)
+
+    def _stuff(self, body: bytes) -> bytes:
+        return body.replace(self._PLAIN, self._STUFFED)
 
     def _take(self, held: bytes) -> tuple[int, Packet | None]:
         if len(held) < 7:

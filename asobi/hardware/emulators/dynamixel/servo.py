@@ -27,6 +27,9 @@ _LIMP = (0.0, 0.0, 0.0)
 class EmulatedServo(Node):
     """Only position control moves the joint."""
 
+    boot_time = 0.5
+    """s from power-on until it answers. ROBOTIS's Dynamixel2Arduino waits this long on an OpenCR."""
+
     def __init__(self, servo: Servo, joint: Joint, random: Random) -> None:
         self._sign, self._offset = servo.sign, math.radians(servo.offset)
         self._joint, self._random = joint, random
@@ -46,7 +49,9 @@ class EmulatedServo(Node):
 
     def brown_out(self, silence: float = 0.01) -> None:
         """Restart with the RAM reset, deaf for `silence` seconds."""
+        voltage = self["voltage"]
         self._reset(self._ram)
+        self["voltage"] = voltage
         self.alarms = 0
         self._started = self._last_packet = self._now + silence
         self._staged: dict[str, int] = {}
