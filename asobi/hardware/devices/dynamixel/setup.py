@@ -89,10 +89,11 @@ def _eeprom(joint: ServoJoint, present: Reply) -> dict[Register, int]:
 def _set(bus: Bus, joint: ServoJoint, register: Register, value: int, pause: float = 0.0) -> bool:
     """Write a value if it differs, and say so. Reading it back works whether or not the servo acknowledges writes."""
     writes = 0
-    while fetch(bus, joint, register).unsigned(register) != value:
+    data = register.encode(value)  # bytes are compared, since some registers are signed
+    while fetch(bus, joint, register).data != data:
         if writes == _TRIES:
             raise joint.fault(f"refuses the value {value} at address {register.address}; cycle its power")
-        bus.write_group(register, {joint.id: register.encode(value)})
+        bus.write_group(register, {joint.id: data})
         bus.drain(pause)
         writes += 1
     return writes > 0
