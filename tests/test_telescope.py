@@ -1,8 +1,9 @@
 """The telescopic arm's driver against its emulator, in lock step."""
 
 import math
-from contextlib import ExitStack, closing
-from itertools import pairwise
+from contextlib import ExitStack, closing, suppress
+from itertools import pairwise, product
+from typing import get_args
 
 import pytest
 from lock_step import TICK
@@ -12,19 +13,22 @@ from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.telescope import Telescope
 from asobi.hardware.emulators.rack import Rack, TelescopeEmulator
 from asobi.rigs.darumasan import Arm
-from asobi.rigs.parts import Servo
+from asobi.rigs.parts import Servo, ServoModel
 
 MM = 0.001
 CLOSE = 0.3 * MM  # friction leaves the servo a few steps short
 # The MX-64's stall torque and free speed, at a pinion of 0.25 m a turn.
 STALL_FORCE, FREE_SPEED = 6.0 * math.tau / 0.25, 63 / 60 * 0.25
 FRICTION = 0.015 * STALL_FORCE + 0.5  # N
+ISO_LIMIT = 110.0  # N on the abdomen, which the paper takes from ISO/TS 15066
+PEAK_FORCE = 108.0  # N that the driver allows
+TOP_SPEED = FREE_SPEED * (PEAK_FORCE - FRICTION) / STALL_FORCE  # m/s
 firmwares = pytest.mark.parametrize("model", ["MX-64", "MX-64(2.0)"])
 
 
 class Bench:
     def __init__(self, stack, model="MX-64", sign=1, seed=0, truth=(), **settings):
-        rig = Arm(servo=Servo(model=model, sign=sign), protocol=1 if model == "MX-64" else 2, **settings)
+        rig = Arm(servo=Servo(model=model, sign=sign), protocol=1 if model in ("MX-28", "MX-64") else 2, **settings)
         self.rack = Rack(rig, seed, **dict(truth))
         self.emulator = stack.enter_context(closing(TelescopeEmulator(rig, self.rack)))
         self.rig, self.stack = rig.model_copy(update={"port": self.emulator.port}), stack
@@ -84,14 +88,14 @@ def test_a_goal_turns_the_servo_by_equation_2_with_the_bias_added(bench):
     b = bench(travel_per_turn=0.2, bias=0.02, truth={"extension": 0.0}).home()
     b.run(0.0, 0.2)
     seated = b.emulator.servo["goal_position"]
-    b.run(0.33, 2.2)
+    b.run(0.33, 3.5)
     assert b.emulator.servo["goal_position"] - seated == pytest.approx(1.75 * 4096, abs=1)
 
 
 @pytest.mark.parametrize("shortfall", [0.02, -0.01])
 def test_an_arm_that_is_not_calibrated_goes_where_its_true_pinion_takes_it(bench, shortfall):
     b = bench(bias=0.0, truth={"travel_per_turn": 0.2, "shortfall": shortfall}).home()
-    assert b.run(0.25, 1.5).extension == pytest.approx(0.25, abs=MM)
+    assert b.run(0.25, 2.0).extension == pytest.approx(0.25, abs=MM)
     assert b.rack.extension == pytest.approx(0.2 - shortfall, abs=MM)
 
 
@@ -115,11 +119,11 @@ def test_homing_is_slow_and_weak_ignores_the_goal_and_never_holds_up_a_tick(benc
 
 @firmwares
 def test_no_goal_takes_it_past_the_rigs_travel_or_speed(bench, model):
-    b = bench(model, speed=0.2, max_force=8, max_extension=0.3, truth={"extension": 0.0}).home()
+    b = bench(model, speed=0.17, max_force=8, max_extension=0.3, truth={"extension": 0.0}).home()
     for goal, reached in (math.inf, 0.3), (0.059, 0.0), (-1.0, 0.0):
-        assert b.run(goal, 2.2).extension == pytest.approx(reached, abs=CLOSE)
+        assert b.run(goal, 2.5).extension == pytest.approx(reached, abs=CLOSE)
     assert max(b.path) == pytest.approx(0.3, abs=CLOSE)
-    assert 0.19 < b.top_speed() <= 0.2
+    assert 0.16 < b.top_speed() <= 0.17
 
 
 @pytest.mark.parametrize(("cap", "load"), [(10, 0), (100, 0), (100, 40)])
@@ -134,24 +138,85 @@ def test_the_emulated_motor_is_slowed_by_its_cap_and_its_load(cap, load):
 
 @firmwares
 @pytest.mark.parametrize("volts", [12.0, 14.8])
-def test_it_reaches_the_rigs_speed_and_two_ticks_after_a_block_is_back_at_its_cap(bench, model, volts):
+def test_it_is_as_fast_as_its_peak_force_allows_and_two_ticks_after_a_block_is_back_at_its_cap(bench, model, volts):
     b = bench(model, truth={"extension": 0.0})
     b.emulator.servo["voltage"] = round(10 * volts)
     b.home().run(0.3, 0.8)
-    assert 0.24 < b.top_speed() <= 0.25
+    assert b.top_speed() == pytest.approx(TOP_SPEED, rel=0.01)
     b.block()
     b.run(0.3, 2 * TICK)
     assert 9.7 < b.rack.force <= 10
-    assert max(b.forces) == pytest.approx(STALL_FORCE * 0.25 / FREE_SPEED, rel=0.01)
+    assert max(b.forces) == pytest.approx(PEAK_FORCE, rel=0.01)
 
 
-def test_gathering_speed_costs_a_third_of_a_second_and_no_more_packets(bench):
+# Each model meets every pinion, at both ends of the rig's speed and force and of the servo's supply.
+SETTINGS = [(0.5, 20, 16.0), (0.5, 10, 9.5), (0.05, 20, 12.0), (0.25, 3, 14.8)]
+
+
+@pytest.mark.parametrize("model", get_args(ServoModel))
+def test_no_rig_ever_gives_the_servo_the_duty_to_push_a_blocked_rack_with_110_n(bench, model):
+    peaks = []
+    for travel_per_turn, (speed, max_force, volts) in product([0.09, 0.25, 1.0], SETTINGS):
+        b = bench(model, truth={"extension": 0.0}, travel_per_turn=travel_per_turn, speed=speed, max_force=max_force)
+        b.emulator.servo["voltage"] = round(10 * volts)
+        with suppress(Fault):  # some are too weak to home against their own friction
+            b.home().run(0.36, 0.8)
+            b.run(0.0, 0.8)
+        peaks.append(max(b.forces))
+    assert 100 < max(peaks) < ISO_LIMIT
+
+
+@firmwares
+@pytest.mark.parametrize("dies", [False, True])
+@pytest.mark.parametrize(("start", "goal"), [(0.0, 0.36), (0.36, 0.0)], ids=["out", "in"])
+def test_a_rack_that_is_blocked_anywhere_pushes_with_under_110_n_even_if_the_program_dies(
+    bench, model, dies, start, goal
+):
+    b = bench(model, speed=0.5, max_force=20, truth={"extension": 0.0}).home()
+    stops, forces = (b.rack.low, b.rack.high), []
+    b.clock.every(0.002, lambda: forces.append(abs(b.rack.force)))
+    for seconds in 0.1, 0.3, 1.2:
+        b.arm.enable()
+        b.rack.low, b.rack.high = stops
+        b.rack.place(start)
+        b.run(goal, seconds)
+        b.rack.low = b.rack.high = b.rack.angle
+        if dies:
+            b.clock.sleep(0.1)
+        else:
+            b.run(goal, 0.1)
+    assert 100 < max(forces) < ISO_LIMIT
+
+
+@firmwares
+def test_a_supply_that_rises_in_mid_game_or_after_a_sag_does_not_raise_the_force(bench, model):
+    b = bench(model, truth={"extension": 0.0})
+    b.emulator.servo["voltage"] = 111
+    b.home()
+    for volts in 14.8, 11.1:
+        b.emulator.servo["voltage"] = round(10 * volts)
+        b.run(0.36, 0.6)
+    b.emulator.servo["voltage"] = 148
+    b.clock.sleep(TICK)
+    assert 100 < max(b.forces) < ISO_LIMIT
+
+
+@pytest.mark.parametrize("model", ["MX-64", "MX-64(2.0)", "XM430-W350"])
+def test_it_can_be_enabled_again_where_the_servos_position_is_negative(bench, model):
+    b = bench(model, sign=-1, truth={"extension": 0.0}).home()
+    b.run(0.36, 2.5)
+    assert b.emulator.servo["position"] < 0  # 1.5 turns down from within the first
+    b.arm.enable()
+    assert b.run(0.3, 1.0).extension == pytest.approx(0.3, abs=MM)
+
+
+def test_gathering_speed_costs_a_quarter_of_a_second_and_no_more_packets(bench):
     b = bench(truth={"extension": 0.0}).home()
     b.run(0.0, 0.2)
     b.emulator.heard.clear()
-    b.run(0.3, 1.575)  # 1.25 s at full speed
+    b.run(0.3, 1.95)  # 1.7 s at full speed
     assert b.rack.extension == pytest.approx(0.3, abs=MM)
-    assert sorted(b.emulator.heard.values()) == [63, 63]
+    assert sorted(b.emulator.heard.values()) == [78, 78]
 
 
 def test_through_the_rubber_bands_it_never_passes_its_cap(bench):
@@ -180,7 +245,7 @@ def test_if_the_program_dies_in_mid_move_it_stops_within_21_mm(bench, model):
     assert 0 < b.rack.extension - b.path[-2] < 21 * MM  # 8 mm of error for the whole duty, and two ticks' travel
 
 
-@pytest.mark.parametrize(("model", "force"), [("MX-64", STALL_FORCE * 0.25 / FREE_SPEED), ("MX-64(2.0)", 0)])
+@pytest.mark.parametrize(("model", "force"), [("MX-64", PEAK_FORCE), ("MX-64(2.0)", 0)])
 def test_blocked_just_as_the_program_dies_only_a_watchdog_ends_its_push(bench, model, force):
     b = bench(model, truth={"extension": 0.0}).home()
     b.run(0.36, 0.8)
@@ -189,9 +254,15 @@ def test_blocked_just_as_the_program_dies_only_a_watchdog_ends_its_push(bench, m
     assert b.rack.force == pytest.approx(force, abs=1)
 
 
-def test_a_servo_too_slow_for_the_rig_is_described_so(bench):
-    assert "only 0.19 of the rig's 0.25 m/s" in bench("XM430-W350").arm.description
-    assert "only" not in bench().arm.description
+def test_an_arm_that_its_servo_or_its_peak_force_makes_slower_than_the_rig_is_described_so(bench):
+    assert "only 0.23 of the rig's 0.25 m/s" in bench("MX-28").arm.description  # 55 rpm
+    assert "only 0.19 of the rig's 0.25 m/s" in bench().arm.description
+    assert "only" not in bench(travel_per_turn=0.3).arm.description
+
+
+def test_a_small_pinion_that_the_peak_force_makes_slow_still_homes(bench):
+    b = bench("MX-64(2.0)", travel_per_turn=0.09, truth={"extension": 0.01}).home()
+    assert b.rack.extension < MM
 
 
 def test_a_push_harder_than_the_cap_drives_it_back(bench):
@@ -242,7 +313,7 @@ def test_a_pause_in_the_homing_is_limp_and_is_not_taken_for_the_stop(bench, mode
 @pytest.mark.parametrize("seconds", [0.001, 0.026, 0.1, 1.0])
 def test_a_brown_out_of_any_length_is_a_fault_and_forces_homing(bench, model, seconds):
     b = bench(model, truth={"extension": 0.0}).home()
-    b.run(0.3, 1.7)
+    b.run(0.3, 2.2)
     onset = b.clock.now()
     b.emulator.brown_out(seconds)
     with pytest.raises(Fault, match=r"^arm: .*(restarted|does not answer)"):
@@ -263,7 +334,7 @@ def test_a_brown_out_of_any_length_is_a_fault_and_forces_homing(bench, model, se
 @firmwares
 def test_a_brown_out_between_a_read_and_a_write_costs_a_tick_of_capped_motion_at_most(bench, model):
     b = bench(model, truth={"extension": 0.0}).home()
-    b.run(0.3, 1.7)
+    b.run(0.3, 2.2)
     del b.forces[:]
     b.emulator.brown_out(0.0)
     b.arm.write(0.3)

@@ -12,12 +12,13 @@ LIFT = 4 * STILL
 
 
 class Homing:
-    """One attempt, from `start`. It gives up after drawing in by `farthest`."""
+    """One attempt, from `start`. It gives up after drawing in by `farthest`. The rack can do `max_speed`, in m/s."""
 
     zero: float | None = None
     """Where the stop is, once that is certain."""
 
-    def __init__(self, device: str, start: float, farthest: float) -> None:
+    def __init__(self, device: str, start: float, farthest: float, max_speed: float) -> None:
+        self.speed = min(SPEED, max_speed)
         self._device, self._start, self._farthest = device, start, farthest
         self._goal = self._resting_at = start
         self._waited = 0.0
@@ -38,14 +39,14 @@ class Homing:
             self._resting_at, self._waited = position, 0.0
         elif self._waited >= STALL_TIME:
             self._resting_at, self._waited, self._stalled = position, 0.0, True
-        self._goal = min(max(self._goal - SPEED * elapsed, position - LEAD), position)
+        self._goal = min(max(self._goal - self.speed * elapsed, position - LEAD), position)
         return self._goal
 
     def _lift(self, position: float) -> float:
         if position - self._resting_at >= LIFT / 2:
             self.zero = self._resting_at
             return self.zero
-        if self._waited >= STALL_TIME:
+        if self._waited >= STALL_TIME + LEAD / self.speed:  # the servo's own target first has to come back by the lead
             raise Fault(
                 self._device, "homing moved it neither in nor out; it is jammed, or too stiff for its force cap"
             )

@@ -18,6 +18,9 @@ from asobi.rigs.darumasan import SHORTEST_EXTENSION, Arm
 
 NAME = "arm"
 GEAR_FRICTION = 0.09  # N m in an MX-64; measured by Rhoban's bam
+# N with which a rack that is stopped dead may push. The paper takes a limit of 110 N from ISO/TS 15066, and this leaves
+# 2 % for the steps in which a servo reads its supply.
+PEAK_FORCE = 108.0
 
 # All assumed.
 HOMING_FORCE = 5.0  # N that are left for the rack after the gears' friction
@@ -41,12 +44,18 @@ class Telescope:
         self._full = rig.max_extension + rig.bias  # m of the rack
         model = next(model for model in MODELS.values() if model.name == rig.servo.model)
         self._check_turns(model)
+        # The duty that a speed takes becomes force when the rack is blocked, before any program could lower it.
+        self.speed = min(rig.speed, PEAK_FORCE * self._radius**2 / model.back_emf, model.free_speed * self._radius)
+        """m/s at most: the rig's, unless `PEAK_FORCE` or the servo allows less."""
         self._servos = PacedServos(
-            NAME, rig, {"its servo": rig.servo}, period, clock, max_speed=rig.speed / self._radius, multi_turn=True
+            NAME, rig, {"its servo": rig.servo}, period, clock, max_speed=self.speed / self._radius, multi_turn=True
         )
         self.description = f"{self._servos.description}; multi-turn, {rig.travel_per_turn:g} m a turn"
-        if (fastest := model.free_speed * self._radius) < rig.speed:
-            self.description += f", which at 12 V gives only {fastest:.2f} of the rig's {rig.speed:g} m/s"
+        if self.speed < rig.speed:
+            self.description += (
+                f", which within {PEAK_FORCE:g} N and the servo's speed gives only {self.speed:.2f} "
+                f"of the rig's {rig.speed:g} m/s"
+            )
         self._position = 0.0  # m of the rack, from wherever the servo counts
         self._zero: float | None = None
         self._homing: homing.Homing | None = None
@@ -111,13 +120,13 @@ class Telescope:
         elapsed = 0.0 if self._driven_at is None else min(now - self._driven_at, 2 * self._period)
         self._driven_at = now
         if self._zero is None:
-            self._homing = self._homing or homing.Homing(NAME, self._position, HOMING_REACH * self._full)
-            goal, speed = self._homing.step(self._position, elapsed), homing.SPEED
+            self._homing = self._homing or homing.Homing(NAME, self._position, HOMING_REACH * self._full, self.speed)
+            goal, speed = self._homing.step(self._position, elapsed), self._homing.speed
             force = min(HOMING_FORCE + GEAR_FRICTION / self._radius, rig.max_force)
             self._zero = self._homing.zero
         else:
             travel = min(extension, rig.max_extension) + rig.bias if extension >= SHORTEST_EXTENSION else 0.0
-            goal, speed, force = self._zero + travel, rig.speed, rig.max_force
+            goal, speed, force = self._zero + travel, self.speed, rig.max_force
         self._servos.write([JointGoal(goal / self._radius, force * self._radius)], speed / self._radius)
 
     @contextmanager

@@ -4,7 +4,7 @@ A servo can cap only its duty, and its motor gives stall torque x (duty - speed 
 the torque is also one of 7 % of the speed. Here the cap follows the speed, a tick behind. That has a price:
 
 - A joint gathers speed over some ticks, and sheds it likewise, as if it were heavy.
-- One that is stopped dead pushes with all the duty of its speed, for up to two ticks.
+- One that is stopped dead pushes with all the duty of its speed, for up to two ticks. Only `max_speed` bounds that.
 - If the program dies, that duty stands. So the goal is never far ahead, and the joint stops there.
 """
 
@@ -13,8 +13,7 @@ from collections.abc import Sequence
 
 from asobi.hardware.devices.dynamixel.joint import ServoJoint
 from asobi.hardware.devices.dynamixel.servos import Servos
-from asobi.hardware.devices.dynamixel.setup import fetch
-from asobi.hardware.devices.dynamixel.tables import RATED_VOLTAGE, VOLTAGE_UNIT, Table2
+from asobi.hardware.devices.dynamixel.tables import RATED_VOLTAGE, Table2
 from asobi.hardware.devices.interface import JointGoal
 
 _LOWEST_VOLTAGE = 11.1  # V, the least for which ROBOTIS gives figures; a lower reading raises the duty no further
@@ -22,23 +21,23 @@ _LEAD_TICKS = 2  # of travel by which the goal is ahead, so that a late tick doe
 
 
 class _Pace:
-    """One joint's, from an `enable` on. `volts` is its supply."""
+    """One joint's, from an `enable` on."""
 
-    def __init__(self, joint: ServoJoint, period: float, volts: float) -> None:
-        self._joint, self._period, self._supply = joint, period, max(volts, _LOWEST_VOLTAGE) / RATED_VOLTAGE
+    def __init__(self, joint: ServoJoint, period: float) -> None:
+        self._joint = joint
+        self._period = period
         self._angle, self._time = joint.state.angle, joint.stamp.asked
 
-    def next_goal(self, goal: JointGoal, max_speed: float) -> JointGoal:
+    def next_goal(self, goal: JointGoal, max_speed: float, volts: float) -> JointGoal:
         model, speed = self._joint.model, self._speed()
         if not goal.max_torque > 0 or math.isnan(goal.angle):
             return goal
         way = goal.angle - self._angle
-        back_emf = model.stall_torque / model.free_speed  # N m s/rad
         onwards = max(speed if way > 0 else -speed, 0.0)
-        torque = max(min(goal.max_torque + back_emf * onwards, back_emf * max_speed), goal.max_torque)
+        torque = max(min(goal.max_torque + model.back_emf * onwards, model.back_emf * max_speed), goal.max_torque)
         saturating_error = 1 / (model.table.DUTY_PER_GAIN * model.p_gain)  # rad
         lead = saturating_error + _LEAD_TICKS * self._period * min(max_speed, model.free_speed)
-        return JointGoal(self._angle + min(max(way, -lead), lead), torque / self._supply)
+        return JointGoal(self._angle + min(max(way, -lead), lead), torque * RATED_VOLTAGE / volts)
 
     def _speed(self) -> float:
         """Since the last goal, and 0 with no report since. The manual does not say how stale Present Speed is."""
@@ -51,23 +50,24 @@ class _Pace:
 class PacedServos(Servos):
     """They move only for as long as each tick has a `read` and then a `write`."""
 
+    _watches_supply = True
     _paces: Sequence[_Pace] = ()
+    _volts = _LOWEST_VOLTAGE  # the highest since `enable`, because a supply that has sagged can recover at any moment
 
     def enable(self) -> None:
         super().enable()
-        self._paces = [_Pace(joint, self._period, self._volts(joint)) for joint in self._joints]
+        self._paces = [_Pace(joint, self._period) for joint in self._joints]
+        self._volts = _LOWEST_VOLTAGE
 
     def write(self, goals: Sequence[JointGoal], max_speed: float = math.inf) -> None:
         """`max_speed`, in rad/s, lowers the speed that the cap allows for."""
         if self._paces:
             speed = min(max_speed, self._max_speed)
-            super().write([pace.next_goal(goal, speed) for pace, goal in zip(self._paces, goals, strict=True)])
+            self._volts = max(self._volts, self._joints[0].voltage)
+            pairs = zip(self._paces, goals, strict=True)
+            super().write([pace.next_goal(goal, speed, self._volts) for pace, goal in pairs])
         elif self._fault:
             raise self._fault
-
-    def _volts(self, joint: ServoJoint) -> float:
-        register = joint.model.table.voltage
-        return fetch(self._bus, joint, register).unsigned(register) * VOLTAGE_UNIT
 
     def _tick_time(self) -> float:
         """In 2.0 firmware a cap that changes takes a write of its own."""
