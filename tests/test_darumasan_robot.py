@@ -153,7 +153,7 @@ def test_an_arm_that_cannot_come_in_is_a_fault(bare):
     robot.hold(0.1, 0.4)
     emulation.arm.rack.low = emulation.arm.rack.angle
     with pytest.raises(asobi.AsobiError, match="arm: it is stuck"):
-        robot.hold(0.0, 1.3)
+        robot.hold(0.0, 3.0)  # twice 0.25 m at the 0.19 m/s that its peak force allows is 2.7 s
 
 
 def test_after_a_brown_out_the_operator_confirms_and_the_arm_homes_before_anything_else_moves(make):

@@ -29,7 +29,7 @@ def calibrate_arm(arm: Arm, robot: DarumasanRobot, ruler: Callable[[], float]) -
     goals, turns, readings = np.linspace(SHORTEST_EXTENSION, arm.max_extension, GOALS), [], []
     for goal in goals.tolist():
         robot.start(f"The arm will go out by about {1000 * goal:.0f} mm. Stand clear of it.", 0j, 1 + 0j)
-        robot.hold(goal, goal / arm.speed + SETTLING)
+        robot.hold(goal, goal / robot.arm.speed + SETTLING)
         if robot.arm.held_back:
             raise AsobiError(f"the arm cannot go out, since {robot.arm.held_back}")
         robot.rest()

@@ -25,6 +25,8 @@ class Reaching:
     def __init__(self, arm: Telescope, driving: Driving, rig: DarumasanRig, clock: Clock) -> None:
         self._arm, self._driving, self._rig, self._clock = arm, driving, rig, clock
         self.state = arm.read()
+        self.speed = arm.speed
+        """m/s that the arm can do, which may be less than the rig's."""
         self.ready = False
         """Whether it has been homed and in since the robot was last started."""
         self.sent, self.held_back = 0.0, ""
@@ -67,7 +69,7 @@ class Reaching:
     def _check_that_it_obeys(self, called_in: bool) -> None:
         arm, now = self._rig.arm, self._clock.now()
         self._called_in_at = min(self._called_in_at, now) if called_in else inf
-        if now - self._called_in_at > DRAWING_IN * arm.max_extension / arm.speed:
+        if now - self._called_in_at > DRAWING_IN * arm.max_extension / self.speed:
             raise Fault("arm", f"it is stuck at {self.state.extension:.2f} m, and does not come in")
 
     def _restrain(self, command: tuple[float, float]) -> tuple[tuple[float, float], str]:
