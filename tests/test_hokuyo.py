@@ -2,7 +2,8 @@ import select
 import socket
 import threading
 from contextlib import ExitStack, closing, contextmanager
-from math import radians
+from dataclasses import replace
+from math import inf, nan, radians
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from asobi.hardware.devices import scip
 from asobi.hardware.devices.hokuyo import Hokuyo
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators import scip as spoken
-from asobi.hardware.emulators.hokuyo import HokuyoEmulator
+from asobi.hardware.emulators.hokuyo import URG_04LX, UST_10LX, UTM_30LX, HokuyoEmulator
 from asobi.hardware.emulators.wire import damaged
 from asobi.perception.scan import Scan
 from asobi.rigs.parts import Lidar
@@ -36,6 +37,13 @@ FIRST_LINE = b"00]0LA00`0Kd00a0L000b0KB00a0Kc00b0K@00h0KR00h0K^00h0Jm00h0KG00g07
 LAST_LINE = b"e0Lh00d0MF00d0MC00a0Lde"
 # Derived from the rules: 5432 mm, code 1 and 1234 mm at 16,000,000 ms.
 GD = b"GD0539054101\n00P\nm2@0?\n1Dh0010CBS\n\n"
+
+# A URG-04LX's, from the wiki of Hokuyo's URG Network.
+URG_PP = (
+    b"PP\n00P\nMODL:URG-04LX(Hokuyo Automatic Co.,Ltd.);N\nDMIN:20;4\nDMAX:5600;_\nARES:1024;\\\nAMIN:44;7\n"
+    b"AMAX:725;o\nAFRT:384;6\nSCAN:600;e\n\n"
+)
+URG_RIG = {"rate": 10, "resolution": 360 / 1024, "field_of_view": 240}
 
 WRAP = 2**24 / 1000  # s
 PATIENCE = 0.15  # s
@@ -66,10 +74,10 @@ def wall(degrees):
 
 @pytest.fixture
 def make():
-    def bench(**settings):
+    def bench(model=UTM_30LX, **settings):
         rig = Lidar(**settings)
         room = Room(rig)
-        return Bench(stack, HokuyoEmulator(rig, room), room, rig, Hokuyo)
+        return Bench(stack, HokuyoEmulator(rig, room, model), room, rig, Hokuyo)
 
     with ExitStack() as stack:
         yield bench
@@ -233,10 +241,45 @@ def test_a_sweep_is_placed_by_its_angles_with_nothing_in_range_outside_it(make, 
     assert ranges[60] == pytest.approx(wall(first if step > 0 else -120), abs=0.001)
 
 
-def test_only_nothing_in_range_is_infinite_and_other_codes_are_nan(bench):
+def test_a_utm_30lx_tells_open_space_a_lost_beam_and_a_thing_too_near_apart(bench):
     bench.body.special = dict(enumerate([np.inf, 31.0, np.nan, 0.01, 0.023, 30.0]))
     ranges = bench.connect().read().ranges
-    np.testing.assert_array_equal(ranges[:6], np.float32([np.inf, np.inf, np.nan, np.nan, 0.023, 30.0]))
+    np.testing.assert_array_equal(ranges[:6], np.float32([np.inf, np.inf, np.nan, -np.inf, 0.023, 30.0]))
+
+
+@pytest.mark.parametrize(
+    ("name", "meanings"),
+    [
+        ("UTM-30LX(Hokuyo Automatic Co.,Ltd.)", {1: inf, 2: -inf, 4: -inf}),  # table 4 of the SCIP 2.0 specification
+        ("URG-04LX(Hokuyo Automatic Co.,Ltd.)", {0: inf}),  # table 3, for this and the next two
+        ("UBG-04LX-F01", {0: inf}),
+        ("UHG-08LX", {0: inf}),
+        ("UST-10LX", {65533: inf}),
+        ("XYZ-01", {}),
+    ],
+)
+def test_each_model_has_its_own_codes_and_any_other_is_an_unknown_range(make, monkeypatch, name, meanings):
+    codes = [*range(20), 65532, 65533, 65534, 65535]
+    bench = make(replace(UTM_30LX, name=name))
+    monkeypatch.setattr(bench.emulator, "_measure", lambda: np.array(codes + [1000] * (1081 - len(codes))))
+    ranges = bench.connect().read().ranges
+    np.testing.assert_array_equal(ranges[: len(codes)], [meanings.get(code, nan) for code in codes])
+
+
+def test_the_emulated_urg_04lx_speaks_scip_1_until_it_is_switched(make):
+    bench = make(URG_04LX, **URG_RIG)
+    link = bench.link()
+    link.write(b"QT\nSCIP2.0\nPP\n")
+    bench.wait(0.01)
+    assert link.read() == b"QT\nE\n\nSCIP2.0\n0\n\n" + URG_PP
+
+
+@pytest.mark.parametrize("booted", [True, False], ids=["SCIP 1.1", "SCIP 2.0"])
+def test_a_urg_04lx_starts_in_either_protocol_and_its_weak_echo_is_not_a_clear_way(make, booted):
+    bench = make(replace(URG_04LX, boots_in_scip_1=booted), **URG_RIG)
+    bench.body.special = dict.fromkeys(range(330, 350), nan) | dict.fromkeys(range(400, 420), inf)
+    scan = bench.connect().read()
+    np.testing.assert_allclose(scan.ranges[scan.beams_at(np.radians([0, 24, 45]))], [nan, inf, wall(45)], atol=0.005)
 
 
 def test_read_gives_the_same_scan_until_another_comes_and_then_only_the_newest(bench):
@@ -356,10 +399,12 @@ def test_a_short_self_check_is_waited_out(bench):
     assert bench.run(0.3)[-1].time > bench.body.times[-2] - 0.004
 
 
-def test_an_empty_hall_is_not_taken_for_a_frozen_lidar(bench):
+@pytest.mark.parametrize("model", [UTM_30LX, UST_10LX], ids=["UTM", "UST"])
+def test_an_empty_hall_is_not_taken_for_a_frozen_lidar(make, model):
+    bench = make(model)
     bench.body.special = dict.fromkeys(range(1081), np.inf)
     bench.connect()
-    assert np.isinf(bench.run(0.5)[-1].ranges).all()
+    assert (bench.run(0.5)[-1].ranges == inf).all()
 
 
 def test_a_backlog_that_nobody_read_is_stale_and_fresh_scans_follow_it(bench):

@@ -18,8 +18,8 @@ class Scan:
     time: float  # s, at the middle of the sweep
     first_angle: float  # rad, anticlockwise from the lidar's x axis
     step: float  # rad from one beam to the next; negative for a clockwise sweep
-    ranges: Floats  # m; +inf where the lidar says that nothing is in range, and NaN where it cannot say
-    beam_interval: float = 0.0  # s from one beam to the next
+    ranges: Floats  # m; as in ROS's REP 117, +inf is nothing in range, -inf is too close, and NaN is no reading
+    beam_interval: float = 0.0  # s from one beam to the next; negative if the last one was measured first
 
     @property
     def angles(self) -> NDArray[np.float64]:

@@ -21,16 +21,28 @@ _REPLY_TIME = 0.39  # s, as in urg_library
 _POLL = 0.001  # s between reads at the start, which sets how well the two clocks are first matched
 _TRANSFER_TIME = 0.003  # s from a sweep's end to its last byte: 3,372 bytes at USB's 12 Mbit/s
 _TOLERANCE = 0.02  # of the rig's figures, which may be rounded
-_NOTHING_IN_RANGE = 1  # the one error code that says that the way is clear
 _SELF_CHECK, _HARDWARE_FAULT = range(21, 50), range(50, 98)  # statuses in a stream
+
+# What the error codes mean, by the start of the model's name: +inf is nothing in range, and -inf is too close. Any
+# other code, and every code of any other model, is an unknown range.
+_TABLE_3 = {0: inf}  # of Hokuyo's SCIP 2.0 specification. Here 1 is a weak echo, as from dark clothes.
+_TABLE_4 = {1: inf, 2: -inf, 4: -inf}
+_CODES = {
+    "URG-04LX": _TABLE_3,
+    "UBG-04LX": _TABLE_3,
+    "UHG-08LX": _TABLE_3,
+    "UTM-30LX": _TABLE_4,
+    "UST-": {65533: inf},  # seen in users' scans; no table of the maker's was found
+}
 
 
 @dataclass(frozen=True)
 class _Geometry:
     """What PP tells."""
 
+    model: str
     nearest: int  # mm; less is an error code
-    farthest: int  # mm
+    farthest: int  # mm; so is more
     steps_a_turn: int
     first: int  # step
     last: int  # step
@@ -54,10 +66,16 @@ class _Geometry:
             span = (self.last - self.first) * resolution
             raise Fault("lidar", f"the rig gives field_of_view = {rig.field_of_view:g}, but the device's is {span:g}")
 
+    def measured(self, distances: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """Which of them are not error codes."""
+        return (distances >= self.nearest) & (distances <= self.farthest)
+
     def scan(self, distances: NDArray[np.int32], arrival: float) -> Scan:
         ranges = (distances / 1000).astype(np.float32)
-        ranges[(distances < self.nearest) | (distances > self.farthest)] = np.nan
-        ranges[distances == _NOTHING_IN_RANGE] = np.inf
+        ranges[~self.measured(distances)] = np.nan
+        codes = next((codes for prefix, codes in _CODES.items() if self.model.startswith(prefix)), {})
+        for code, meaning in codes.items():
+            ranges[distances == code] = meaning
         step, interval = tau / self.steps_a_turn, self.period / self.steps_a_turn
         middle = arrival - _TRANSFER_TIME - interval * (self.count - 1) / 2
         return Scan(middle, (self.first - self.front) * step, step, ranges, interval)
@@ -93,8 +111,11 @@ class Hokuyo:
         self._link.close()
 
     def _quieten(self) -> None:
-        """End whatever an earlier program left running: half a request, a stream, or the clock mode."""
-        self._link.write(b"\n")
+        """End whatever an earlier program left running: half a request, a stream, or the clock mode.
+
+        A URG-04LX boots in SCIP 1.1, and is switched here. Other models refuse that request, which does no harm.
+        """
+        self._link.write(b"\nSCIP2.0\n")
         deadline = self._clock.now() + _DRAIN_TIME
         while self._clock.now() < deadline:
             self._clock.sleep(_POLL)
@@ -107,7 +128,7 @@ class Hokuyo:
         try:
             facts = fields(self._ask(b"PP", "00").lines) | fields(self._ask(b"VV", "00").lines)
             keys = "DMIN", "DMAX", "ARES", "AMIN", "AMAX", "AFRT", "SCAN"
-            self._geometry = _Geometry(*(int(facts[key]) for key in keys))
+            self._geometry = _Geometry(facts["MODL"], *(int(facts[key]) for key in keys))
             self.description = f"{facts['MODL']}, firmware {facts['FIRM']}, serial number {facts['SERI']}"
             self._geometry.check(rig)
         except Fault:
@@ -160,7 +181,7 @@ class Hokuyo:
         stamp, distances = reply.scan(self._geometry.count)
         if stamp == self._stamp:
             self._trouble = "it is frozen: its clock stands still"
-        elif np.array_equal(distances, self._distances) and distances.max() >= self._geometry.nearest:
+        elif np.array_equal(distances, self._distances) and self._geometry.measured(distances).any():
             self._trouble = "it is frozen: the ranges repeat exactly"
         elif (due := self._stamps.due(stamp / 1000, after, self._clock.now())) is None or due <= self._due:
             self._trouble = "its clock has jumped"

@@ -1,6 +1,7 @@
-"""A Hokuyo UTM-30LX at the rig's rate and resolution. Its texts are from a capture of a real one, in hokuyoaist."""
+"""A Hokuyo lidar at the rig's rate and resolution. Its texts are from a capture of a UTM-30LX, in hokuyoaist."""
 
 import re
+from dataclasses import dataclass
 from math import ceil, copysign, floor, tau
 
 import numpy as np
@@ -13,13 +14,10 @@ from asobi.rigs.parts import Lidar
 
 _BAUD = 12e6  # bit/s, full-speed USB
 _SPAN = 270  # degrees
-_NEAREST, _FARTHEST = 23, 60000  # mm
-_NOTHING_IN_RANGE, _TOO_NEAR, _OTHER_ERROR = 1, 2, 5  # codes in place of a distance
 _INTENSITY = 1800  # typical of the capture
 _SELF_CHECK, _HARDWARE_FAULT, _RESUMED, _WELL = range(21, 50), range(50, 98), 98, 99  # statuses in a stream
 _LONGEST_REQUEST = 64  # bytes; a real one has at most 32
 _SLACK = 1e-9  # s, so that rounding does not put a sweep off to the next call
-_MODEL = "UTM-30LX(Hokuyo Automatic Co.,Ltd.)"
 _VERSION = {
     "VEND": "Hokuyo Automatic Co.,Ltd.",
     "PROD": "SOKUIKI Sensor TOP-URG UTM-30LX",
@@ -27,6 +25,34 @@ _VERSION = {
     "PROT": "SCIP 2.0",
     "SERI": "00903971",
 }
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    nearest: int  # mm
+    farthest: int  # mm
+    no_echo: int  # the code that it sends in place of a distance
+    weak_echo: int  # likewise, for a beam that the body has lost
+    too_near: int  # likewise
+    steps: tuple[int, int, int] | None = None  # the first, the front and the last; otherwise they suit the rig
+    boots_in_scip_1: bool = False
+
+
+# The codes are from tables 4 and 3 of Hokuyo's SCIP 2.0 specification. The URG has none for a thing that is too near.
+UTM_30LX = Model("UTM-30LX(Hokuyo Automatic Co.,Ltd.)", 23, 60000, no_echo=1, weak_echo=5, too_near=2)
+URG_04LX = Model(
+    "URG-04LX(Hokuyo Automatic Co.,Ltd.)",
+    20,
+    5600,
+    no_echo=0,
+    weak_echo=1,
+    too_near=6,
+    steps=(44, 384, 725),
+    boots_in_scip_1=True,
+)
+# No table of the maker's was found for this one. Its 65533 is seen in users' scans, and its other codes are assumed.
+UST_10LX = Model("UST-10LX", 20, 30000, no_echo=65533, weak_echo=1, too_near=2)
 
 
 class HokuyoEmulator:
@@ -37,14 +63,18 @@ class HokuyoEmulator:
     status = _WELL
     """Sent in place of scans: 21 to 49 pause a stream for a self-check, and 50 to 97, a hardware fault, end it."""
 
-    def __init__(self, rig: Lidar, beams: Beams) -> None:
+    def __init__(self, rig: Lidar, beams: Beams, model: Model = UTM_30LX) -> None:
         self.wire = Wire(_BAUD)
         self.port = self.wire.port
-        self._beams, self._max_range = beams, rig.max_range
+        self._beams = beams
+        self._model = model
+        self._in_scip_1 = model.boots_in_scip_1
+        self._max_range = min(rig.max_range, model.farthest / 1000)
         self._rpm, self._steps_a_turn = round(60 * rig.rate), round(360 / rig.resolution)
         self._period = 60 / self._rpm
-        self._front = round(max(_SPAN, rig.field_of_view) / 360 * self._steps_a_turn / 2)
-        self._last_step = min(2 * self._front, self._steps_a_turn - 1)
+        front = round(max(_SPAN, rig.field_of_view) / 360 * self._steps_a_turn / 2)
+        steps = model.steps or (0, front, min(2 * front, self._steps_a_turn - 1))
+        self._first_step, self._front, self._last_step = steps
         self._angles = (np.arange(self._last_step + 1) - self._front) * tau / self._steps_a_turn
         self._powered = self._laser_on = self._in_clock_mode = self._paused = False
         self._clock_zero = self._middle = 0.0  # s; `_middle` is that of the next sweep to be sent
@@ -70,6 +100,9 @@ class HokuyoEmulator:
         self.wire.unplug()
 
     def _answer(self, request: bytes, time: float) -> bytes:
+        if self._in_scip_1:  # as Hokuyo's urg_library expects: a status of one character, with no sum
+            self._in_scip_1 = request != b"SCIP2.0"
+            return request + (b"\nE\n\n" if self._in_scip_1 else b"\n0\n\n")
         try:
             command = untagged(request)
             if command[:2] == b"TM":
@@ -89,10 +122,9 @@ class HokuyoEmulator:
             case b"VV":
                 return field_lines(_VERSION)
             case b"PP":
-                limits = {"MODL": _MODEL, "DMIN": _NEAREST, "DMAX": _FARTHEST, "ARES": self._steps_a_turn}
-                return field_lines(
-                    limits | {"AMIN": 0, "AMAX": self._last_step, "AFRT": self._front, "SCAN": self._rpm}
-                )
+                limits = {"MODL": self._model.name, "DMIN": self._model.nearest, "DMAX": self._model.farthest}
+                steps = {"ARES": self._steps_a_turn, "AMIN": self._first_step, "AMAX": self._last_step}
+                return field_lines(limits | steps | {"AFRT": self._front, "SCAN": self._rpm})
             case b"II":
                 return field_lines(self._state(time))
             case b"BM":
@@ -109,7 +141,7 @@ class HokuyoEmulator:
 
     def _state(self, time: float) -> dict[str, str]:
         return {
-            "MODL": _MODEL,
+            "MODL": self._model.name,
             "LASR": "ON" if self._laser_on else "OFF",
             "SCSP": f"Initial({self._rpm}[rpm])<-Default setting by user",
             "MESM": "CLASSIC",
@@ -155,10 +187,10 @@ class HokuyoEmulator:
             before, self._measured = self._measured, self._measure()
             self._distances = self._measured
             if np.array_equal(before, self._measured):  # a rig without noise must not look frozen
-                self._distances = before + (before >= _NEAREST) * self._flicker.integers(2, size=len(before))
-        values = _clustered(self._distances[order.first : order.last + 1], max(order.cluster, 1))
+                self._distances = before + self._is_distance(before) * self._flicker.integers(2, size=len(before))
+        values = self._clustered(self._distances[order.first : order.last + 1], max(order.cluster, 1))
         if order.has_intensities:
-            values = np.column_stack([values, _INTENSITY * (values >= _NEAREST)])
+            values = np.column_stack([values, _INTENSITY * self._is_distance(values)])
         return time_line(self._stamp) + scan_lines(values)
 
     def _measure(self) -> NDArray[np.int64]:
@@ -167,17 +199,19 @@ class HokuyoEmulator:
         beams = ((turned + abs(scan.step) / 2) % tau / abs(scan.step)).astype(np.int64)
         ranges = np.append(scan.ranges, np.inf)[np.minimum(beams, len(scan.ranges))]
         distances = np.rint(1000 * ranges)
-        distances[distances < _NEAREST] = _TOO_NEAR
-        distances[ranges > self._max_range] = _NOTHING_IN_RANGE
-        distances[np.isnan(ranges)] = _OTHER_ERROR
+        distances[distances < self._model.nearest] = self._model.too_near
+        distances[ranges > self._max_range] = self._model.no_echo
+        distances[np.isnan(ranges)] = self._model.weak_echo
         return np.asarray(distances, np.int64)
 
     def _milliseconds(self, time: float) -> int:
         return floor(1000 * (time - self._clock_zero)) % 2**24
 
+    def _is_distance(self, values: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return (values >= self._model.nearest) & (values <= self._model.farthest)
 
-def _clustered(distances: NDArray[np.int64], size: int) -> NDArray[np.int64]:
-    """The least distance of each group of steps. An error code stands for a group only if it has nothing else."""
-    last_resort = 2 * _FARTHEST
-    ranked = distances + last_resort * (distances < _NEAREST)
-    return np.minimum.reduceat(ranked, np.arange(0, len(ranked), size)) % last_resort
+    def _clustered(self, distances: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+        """The least distance of each group of steps. An error code stands for a group only if it has nothing else."""
+        last_resort = 2**18  # more than three characters can hold
+        ranked = distances + last_resort * ~self._is_distance(distances)
+        return np.minimum.reduceat(ranked, np.arange(0, len(ranked), size)) % last_resort
