@@ -2,6 +2,8 @@
 
 import threading
 from contextlib import ExitStack, closing
+from itertools import cycle
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -106,6 +108,44 @@ def test_each_fault_is_named_within_250_ms_and_refused_at_the_start(bench, troub
         bench.connect()
     bench.emulator.trouble = None
     assert not bench.emulator.isOpened()
+
+
+def test_an_unplugged_camera_stays_open_and_is_found_out_within_a_tick(bench):
+    camera = bench.connect()
+    bench.emulator.trouble = "unplugged"
+    assert bench.emulator.isOpened()
+    with pytest.raises(Fault, match=r"^camera: is unplugged"):
+        bench.watch(camera, 1)
+
+
+def test_frames_that_cannot_be_decoded_now_and_then_are_no_fault(bench, monkeypatch):
+    camera, read, spoiled = bench.connect(), bench.emulator.read, cycle([True, True, False])
+
+    def spoiling():
+        frame = read()
+        return (False, None) if next(spoiled) else frame
+
+    monkeypatch.setattr(bench.emulator, "read", spoiling)
+    times = [frame.time for frame in bench.watch(camera, 25)]
+    assert max(np.diff(times)) == pytest.approx(3 / 30)
+
+
+def test_frames_that_have_waited_in_the_queue_keep_the_time_of_their_exposure(bench, monkeypatch):
+    camera = bench.connect(backlog=10)
+    with monkeypatch.context() as patch:
+        patch.setattr(bench.emulator, "read", Mock(side_effect=BlockingIOError))  # the thread is held up
+        bench.watch(camera, 6)
+    bench.watch(camera, 3)
+    frames = camera.drain()
+    assert len(frames) == 7
+    assert [frame.time for frame in frames] == pytest.approx([one.image[10, 10, 0] / 100 for one in frames], abs=0.0051)
+
+
+@pytest.mark.parametrize("stamp", [-1.0, 0.0, 1.7e12], ids=["unsupported", "unset", "time of day"])
+def test_without_the_kernels_stamps_a_frame_is_timed_by_its_arrival(bench, monkeypatch, stamp):
+    monkeypatch.setattr(bench.emulator, "get", lambda setting: 30 if setting == cv2.CAP_PROP_FPS else stamp)
+    frame = bench.watch(bench.connect(), 20)[-1]
+    assert frame.time == pytest.approx(frame.image[10, 10, 0] / 100, abs=0.0051)
 
 
 def test_one_dropped_frame_is_no_fault(bench):

@@ -19,11 +19,13 @@ _LOOKS = 8  # for each frame, so that a queue of frames drains quickly
 _START_TIME = 5.0  # s for the first frames; assumed
 _RATE_TOLERANCE = 0.05
 _SAMPLE = 32  # rows between those that are compared first, since a whole frame takes a millisecond
+_FAILED_READS = 3  # in a row, from which the camera is gone. One alone may be a frame that could not be decoded.
+_SAME_CLOCK = 60.0  # s from now within which a frame's stamp is taken to be by our own clock, as V4L2's are
 _READ_TIMEOUT = "2"  # s for which a stalled camera can hold up `close`; OpenCV's own is 10
 
 
 class Capture(Protocol):
-    """As much of `cv2.VideoCapture` as is used. `read` may wait for a frame, or fail at once if there is none yet."""
+    """As much of `cv2.VideoCapture` as is used. `read` waits for a frame, or raises `BlockingIOError` if it cannot."""
 
     def isOpened(self) -> bool: ...
     def set(self, setting: int, value: float, /) -> bool: ...
@@ -74,6 +76,8 @@ class Camera:
         self._backlog: deque[Frame] = deque(maxlen=backlog)
         self._next_exposure = epoch if self._is_file else None
         self._count = 0  # of the frames that differed from the one before
+        self._failures = 0  # reads in a row
+        self._least_delay = math.inf  # s from a frame's stamp until it is read
         self._repeating = False
         self._broken = ""
         with ExitStack() as exits:
@@ -142,19 +146,33 @@ class Camera:
         if not self._broken and (self._next_exposure is None or self._overdue()):
             try:
                 self._broken = self._take() or self._broken
+            except BlockingIOError:
+                return
             except cv2.error as error:
                 self._broken = f"cannot be read ({error.err})"
+
+    def _arrival(self) -> float:
+        """When the frame that has just been read would have been, had it not waited in the kernel's queue."""
+        now = self._clock.now()
+        stamp = -1.0 if self._is_file else self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        if stamp <= 0 or abs(now - stamp) > _SAME_CLOCK:
+            return now
+        self._least_delay = min(self._least_delay, now - stamp)
+        return stamp + self._least_delay
 
     def _take(self) -> str | None:
         """Keep the next frame, if there is one. Returns why there will be no more, if that is so."""
         got, image = self._capture.read()
-        time = self._clock.now() - self._latency
-        if self._next_exposure is not None:
-            time, self._next_exposure = self._next_exposure, self._next_exposure + self._period
+        self._failures = 0 if got else self._failures + 1
         if not got:
             if self._is_file:
                 return f"{self._source} has ended"
-            return None if self._capture.isOpened() else "is unplugged"
+            # OpenCV keeps an unplugged camera open, but its reads fail at once, where a live one's wait for a frame.
+            return "is unplugged" if self._frame and self._failures >= _FAILED_READS else None
+        if self._next_exposure is None:
+            time = self._arrival() - self._latency
+        else:
+            time, self._next_exposure = self._next_exposure, self._next_exposure + self._period
         if image.shape != self._shape:
             (height, width, *_), (wanted_height, wanted_width, _) = image.shape, self._shape
             size = f"{width} x {height}" + " without colour" * (image.shape[2:] != (3,))

@@ -1,4 +1,4 @@
-"""A camera that stands in for `cv2.VideoCapture`, with its frames from a scene."""
+"""A camera that stands in for `cv2.VideoCapture`, with its frames from a scene. It follows OpenCV's cap_v4l.cpp."""
 
 import math
 from collections import deque
@@ -31,11 +31,13 @@ class CameraEmulator:
         self._random = np.random.default_rng(0)
         self._queue: deque[tuple[float, Image]] = deque()
         self._last: Image | None = None
+        self._stamp = 0.0  # s, the kernel's, of the frame that was read last
         self._now, self._next_arrival, self._open = 0.0, math.inf, False
 
     def open(self, source: int | str) -> Self:
         self._queue.clear()
-        self._next_arrival, self._open = math.inf, True
+        self._next_arrival = math.inf
+        self._open = self.trouble != "unplugged"
         return self
 
     def advance(self, now: float) -> None:
@@ -63,20 +65,25 @@ class CameraEmulator:
     # The driver's `Capture`.
 
     def isOpened(self) -> bool:
-        return self._open and self.trouble != "unplugged"
+        """It stays open when it is unplugged."""
+        return self._open
 
     def set(self, setting: int, value: float) -> bool:
         """It has one mode, as `frame` draws it."""
         return False
 
     def get(self, setting: int) -> float:
-        return self._rate if setting == cv2.CAP_PROP_FPS else -1.0
+        return {cv2.CAP_PROP_FPS: self._rate, cv2.CAP_PROP_POS_MSEC: 1000 * self._stamp}.get(setting, -1.0)
 
     def read(self) -> tuple[bool, Image | None]:
-        """The oldest frame that has arrived. It never waits, because in lock step no time would pass."""
-        if self.isOpened() and self._queue and self._queue[0][0] <= self._now + _ROUNDING:
-            return True, self._queue.popleft()[1]
-        return False, None
+        """The oldest frame that has arrived. Where OpenCV would wait it raises, since in lock step no time passes."""
+        if not self._open or self.trouble == "unplugged":
+            return False, None
+        if not self._queue or self._queue[0][0] > self._now + _ROUNDING:
+            raise BlockingIOError
+        arrival, image = self._queue.popleft()
+        self._stamp = arrival - self._latency
+        return True, image
 
     def release(self) -> None:
         self.close()
