@@ -135,6 +135,14 @@ def test_a_racket_that_lags_as_much_as_a_rig_may_say_is_on_course_and_a_jammed_o
         robot.order((-6, 0, 0), yaw=1.0, steps=25)
 
 
+def test_noise_in_the_feedback_does_not_hide_a_jammed_racket(bench):
+    robot, random = bench(), np.random.default_rng(0)
+    robot.node.jam(robot.clock.now())
+    robot.node.racket = lambda time: MIDDLE._replace(position=MIDDLE.position + Vec(*random.normal(0, 0.001, 3)))
+    with pytest.raises(Fault, match="off its course"):
+        robot.order((6, 0, 0), steps=25)
+
+
 @pytest.mark.parametrize("place", [(0.0, -1350.0, 500.0), (0.0, -1.35, 0.05)], ids=["millimetres", "under the edge"])
 def test_a_racket_that_is_found_far_from_its_workspace_is_not_moved(bench, place):
     with pytest.raises(Fault, match="too far from its workspace or too low"):

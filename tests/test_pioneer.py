@@ -1,5 +1,6 @@
 from cmath import rect
 from contextlib import ExitStack
+from itertools import count
 from math import pi, radians, remainder, tau
 
 import numpy as np
@@ -388,6 +389,23 @@ def test_a_base_that_froze_at_rest_is_found_out_when_told_to_move(bench):
     bench.emulator.frozen = True
     bench.run(1.0)
     assert bench.time_to_fault("^base: it is frozen", lambda: bench.device.drive(0.3, 0)) < 0.7
+
+
+@pytest.mark.parametrize(
+    "command",
+    [lambda tick: (0.3, 0), lambda tick: (0, 0.5), lambda tick: (0.3, (-1) ** tick)],
+    ids=["ahead", "turning", "weaving"],
+)
+def test_jitter_in_the_heading_does_not_hide_a_base_that_ignores_its_commands(bench, command):
+    moving(bench, 0.0)
+    bench.emulator.frozen, bench.emulator.heading_jitter, ticks = True, 1, count()
+    assert bench.time_to_fault("^base: it is frozen or stuck", lambda: bench.device.drive(*command(next(ticks)))) < 0.7
+
+
+def test_jitter_in_the_heading_does_not_hide_odometry_that_freezes_under_way(bench):
+    drive = moving(bench)
+    bench.emulator.frozen, bench.emulator.heading_jitter = True, 1
+    assert bench.time_to_fault("^base: it is frozen: ", drive) < 0.3
 
 
 def test_a_creeping_base_is_not_taken_for_a_frozen_one(bench):

@@ -1,10 +1,11 @@
 """A Pioneer's state from its status packets, which carry no time, and only the low bits of the position."""
 
-from math import inf, remainder, tau
+from math import remainder, tau
 
 from asobi.hardware.devices.arcos import Status
 from asobi.hardware.devices.interface import BaseState, Fault
 from asobi.hardware.devices.link import patience
+from asobi.hardware.devices.stall import is_frozen
 
 PERIOD = 0.1  # s between status packets, the firmware's default
 _POSITION_WRAP, _HEADING_WRAP = 2**15, 4096  # counts
@@ -20,8 +21,7 @@ class Odometry:
         self._arrival = now  # of the newest packet
         self._counted = now  # the same, if every packet that is missing is only late
         self._alive = now  # the arrival of the newest that did not look frozen
-        self.moved = -inf  # and of the newest with another pose than the one before it
-        self._state = self._measured()
+        self._state = self._latest = self._measured(now)  # the last that did not look frozen, and the last of all
 
     def update(self, statuses: list[Status], after: float, by: float) -> None:
         """Take packets that came between `after` and `by`. Their steady beat says where in that time the last did."""
@@ -48,16 +48,16 @@ class Odometry:
     def _follow(self, status: Status, arrival: float) -> None:
         old, self.status = self.status, status
         self._counts += complex(*(remainder(status.pose[axis] - old.pose[axis], _POSITION_WRAP) for axis in (0, 1)))
-        if status.pose != old.pose:
-            self.moved = arrival
-        elif any(map(_kept_rolling, old.wheel_speeds, status.wheel_speeds)):
-            return
-        self._alive = max(self._alive, arrival)
-        self._state = self._measured()
+        arrival = max(self._alive, arrival)
+        before, self._latest = self._latest, self._measured(arrival)
+        rolling = any(map(_kept_rolling, old.wheel_speeds, status.wheel_speeds))
+        if not (rolling and is_frozen(before, self._latest, PERIOD)):
+            self._alive = arrival
+            self._state = self._latest
 
-    def _measured(self) -> BaseState:
+    def _measured(self, arrival: float) -> BaseState:
         return BaseState(
-            time=self._alive - self.status.size * self._byte_time,
+            time=arrival - self.status.size * self._byte_time,
             position=self._counts * self._unit,
             heading=remainder(self.status.pose[2], _HEADING_WRAP) * tau / _HEADING_WRAP,
             speed=sum(self.status.wheel_speeds) / 2 / 1000,

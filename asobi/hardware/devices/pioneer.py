@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from math import degrees, isfinite
+from math import degrees, isfinite, radians
 
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.arcos import SYNC0, SYNC1, SYNC2, Command, Status, Unpacker
@@ -10,6 +10,7 @@ from asobi.hardware.devices.arcos_commands import Commands
 from asobi.hardware.devices.arcos_odometry import PERIOD, Odometry
 from asobi.hardware.devices.interface import BaseState, Fault
 from asobi.hardware.devices.link import Link, byte_time
+from asobi.hardware.devices.stall import StallDetector
 from asobi.rigs.parts import WheeledBase
 
 _POSITION_UNITS = {"p3dx-sh": 0.001, "p3dx": 0.000485}  # m, by subclass, from ARIA's parameter files
@@ -19,7 +20,8 @@ _REPLY_TIME = 0.3  # s
 _ENABLE_TIME = 1.0  # s
 _CLOSE_TIME = 0.1  # s between turning the motors off and closing, as in ARIA
 _POLL = 0.001  # s between reads while waiting
-_CLEAR_SPEED, _CLEAR_TURN_RATE = 50, 10  # mm/s and degrees/s; commands from these up must soon show in the odometry
+_CREEP = (0.05, radians(10))  # m/s and rad/s; commands from these up must soon show in the odometry
+_PROGRESS = (0.003, radians(0.5))  # m and rad by which they show: a few counts
 _START_TIME = 0.5  # s in which they must
 
 
@@ -30,7 +32,7 @@ class Pioneer:
         self._unpacker = Unpacker()
         self._enabled = False
         self._alarm = ""
-        self._urge, self._urged = (0, 0), clock.now()  # the signs of a clear command to move, and since when
+        self._stall = StallDetector(_CREEP, _PROGRESS, _START_TIME)
         self._link = Link("base", rig.port, rig.baud)
         self._commands = Commands(self._link, clock, self._byte_time)
         try:
@@ -55,7 +57,7 @@ class Pioneer:
             raise Fault("base", self._alarm)
         state = self._odometry.state(now)
         # A base that froze at rest reports wheels at rest, so only the commands show it up.
-        if any(self._urge) and state.time - max(self._urged, self._odometry.moved) > _START_TIME:
+        if self._stall.is_stalled(state):
             raise Fault("base", "it is frozen or stuck: the odometry stands still while it is told to move")
         return state
 
@@ -76,12 +78,10 @@ class Pioneer:
         if self._enabled:
             forward, turn = _capped(1000 * speed, self._max_speed), _capped(degrees(turn_rate), self._max_turn_rate)
             self._commands.set_speeds(forward, turn)
-            urge = _capped(int(forward / _CLEAR_SPEED), 1), _capped(int(turn / _CLEAR_TURN_RATE), 1)
-            if urge != self._urge:
-                self._urge, self._urged = urge, self._clock.now()
+            self._stall.command(forward / 1000, radians(turn), self._clock.now())
 
     def stop(self) -> None:
-        self._urge = (0, 0)
+        self._stall.command(0.0, 0.0, self._clock.now())
         with suppress(Fault):
             self._commands.stop()
 

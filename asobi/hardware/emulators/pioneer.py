@@ -20,6 +20,7 @@ _HALF_TRACK = 1 / 0.0056  # mm, from ARIA's p3dx-sh.p
 _COUNTS_PER_METRE = {"p3dx": 1000 / 0.485}  # by subclass; the others count millimetres
 _SONAR_READINGS = struct.pack("<BBHBH", 2, 0, 5000, 1, 5000)  # two of them, in mm, with nothing in range
 _MOTORS_ON, _SONAR_ON, _STOP_SWITCH = 0x01, 0x1E, 0x20  # flags
+_HEADING = slice(5, 7)  # of a status packet's bytes
 _SLACK = 1e-9  # s, so that rounding does not put a packet off to the next call
 
 
@@ -44,6 +45,8 @@ class PioneerEmulator:
     voltage = 12.5
     """V"""
     subclass = "p3dx-sh"
+    heading_jitter = 0
+    """Counts that are added to the heading of every second packet, even a frozen one, as a gyro's noise would be."""
 
     def __init__(self, rig: WheeledBase, wheels: Wheels) -> None:
         self.wire = Wire(rig.baud)
@@ -53,6 +56,7 @@ class PioneerEmulator:
         self._wheels, self._unpacker = wheels, Unpacker()
         self._heard = self._next_status = 0.0
         self._status = b""
+        self._packets = 0
         self._disconnect()
 
     def advance(self, now: float) -> None:
@@ -67,8 +71,9 @@ class PioneerEmulator:
                 self._apply(now)
         while self._open and now + _SLACK >= self._next_status:
             if not (self.frozen and self._status):
-                self._status = framed(self._report())
-            self.wire.send(self._status, self._next_status)
+                self._status = self._report()
+            self._packets += 1
+            self.wire.send(framed(self._jittered(self._status)), self._next_status)
             self._next_status += _PERIOD
         self.wire.deliver(now)
 
@@ -126,6 +131,10 @@ class PioneerEmulator:
         if command != self.command:
             self.command = command
             self._wheels.drive(*command)
+
+    def _jittered(self, status: bytes) -> bytes:
+        heading = int.from_bytes(status[_HEADING], "little") + self.heading_jitter * (self._packets % 2)
+        return status[: _HEADING.start] + (heading % 4096).to_bytes(2, "little") + status[_HEADING.stop :]
 
     def _report(self) -> bytes:
         position, heading, speed, turn_rate = self._wheels.odometry()

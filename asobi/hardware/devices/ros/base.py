@@ -8,18 +8,16 @@ from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import BaseState, Fault
 from asobi.hardware.devices.ros.bridge import Bridge, Json
 from asobi.hardware.devices.ros.feed import MISMATCH, BadReport, Feed, number
+from asobi.hardware.devices.stall import StallDetector, is_frozen
 from asobi.rigs.parts import Ros, WheeledBase
 
 # Slower than these, coarse encoders or a smoothed twist can rightly show no motion from one report to the next.
 CREEP_SPEED = 0.05  # m/s
 CREEP_TURN_RATE = 0.1  # rad/s
 RESPONSE_TIMEOUT = 2.0  # s for a base at rest to obey a command at all
+PROGRESS = (0.02, 0.04)  # m and rad by which it shows that it does: a fifth of what creeping gives in that time
 BATTERY_TIMEOUT = 10.0  # s; such topics often come once a second
 HANDOVER = 0.05  # s for the bridge to pass the last command on before its publisher goes
-
-
-def _moving(speed: float, turn_rate: float) -> bool:
-    return abs(speed) > CREEP_SPEED or abs(turn_rate) > CREEP_TURN_RATE
 
 
 class RosBase:
@@ -31,7 +29,7 @@ class RosBase:
         self._voltage_time = math.inf
         self._pressed: bool | None = None
         self._was_pressed = self._enabled = False
-        self._ignored_since = math.inf
+        self._stall = StallDetector((CREEP_SPEED, CREEP_TURN_RATE), PROGRESS, RESPONSE_TIMEOUT)
         self._command_kind = "geometry_msgs/TwistStamped" if topics.stamped else "geometry_msgs/Twist"
         bridge = self._bridge = Bridge("base", rig.port, ros, clock)
         with bridge.starting():
@@ -63,13 +61,13 @@ class RosBase:
             self._feed.check()
             if now - self._voltage_time > BATTERY_TIMEOUT:
                 raise Fault("base", f"{topics.battery} has given no voltage for {BATTERY_TIMEOUT:g} s")
-            if now - self._ignored_since > RESPONSE_TIMEOUT:
+            assert self._state
+            if self._stall.is_stalled(self._state):
                 raise Fault(
                     "base",
                     f"it has not moved in {RESPONSE_TIMEOUT:g} s of commands; check that its motors are on, "
                     f"and that it takes {self._command_kind} on {topics.command} (topics.stamped)",
                 )
-            assert self._state
             return replace(self._state, voltage=self._voltage)
 
     def enable(self) -> None:
@@ -124,7 +122,7 @@ class RosBase:
         twist = {"linear": {"x": speed, "y": 0.0, "z": 0.0}, "angular": {"x": 0.0, "y": 0.0, "z": turn_rate}}
         # The bridge stamps an empty header by ROS's clock; some releases leave a missing one at zero.
         self._publish({"header": {}, "twist": twist} if self._topics.stamped else twist)
-        self._ignored_since = min(self._ignored_since, self._clock.now()) if _moving(speed, turn_rate) else math.inf
+        self._stall.command(speed, turn_rate, self._clock.now())
 
     def _take_odometry(self, message: Json) -> None:
         pose, twist = message["pose"]["pose"], message["twist"]["twist"]
@@ -134,12 +132,11 @@ class RosBase:
             raise BadReport("had an orientation that is no rotation")
         heading = math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
         speed, turn_rate = number(twist["linear"], "x"), number(twist["angular"], "z")
-        still = self._state and (position, heading) == (self._state.position, self._state.heading)
-        if still and _moving(speed, turn_rate):
+        state = BaseState(math.nan, position, heading, speed, turn_rate, None)
+        moving = abs(speed) > CREEP_SPEED or abs(turn_rate) > CREEP_TURN_RATE
+        if moving and self._state and is_frozen(self._state, state, 1 / self._topics.rate):
             raise BadReport("was frozen: its pose stood still while its twist said that it moved")
-        self._state = BaseState(self._feed.accept(message), position, heading, speed, turn_rate, None)
-        if not still:
-            self._ignored_since = math.inf
+        self._state = replace(state, time=self._feed.accept(message))
 
     def _take_battery(self, message: Json) -> None:
         self._voltage, self._voltage_time = number(message, "voltage"), self._clock.now()
