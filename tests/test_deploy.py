@@ -44,7 +44,7 @@ def lines(output):
 
 def test_the_baseline_and_the_network_touch_and_leave_without_torch(rig):
     code = """
-sys.modules.update(dict.fromkeys(["torch", "stable_baselines3", "roslibpy", "rosbags", "mcap", "websockets"]))
+sys.modules.update(dict.fromkeys(["torch", "stable_baselines3", "cbor2", "rosbags", "mcap", "websockets"]))
 from asobi.cli.main import main
 for policy in ("go-round", "learned"):
     assert main(["deploy", "tag.toml", policy, "--emulate", "--json"]) == 0
