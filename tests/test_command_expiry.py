@@ -44,6 +44,20 @@ def test_a_node_that_was_restarted_without_the_time_out_is_not_driven_again(b):
     assert b.run(base, 0.2)[-1].speed == 0
 
 
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", ["/robot/diff_drive/cmd_vel_timeout", "/robot/diff_drive:cmd_vel_timeout"])
+def test_the_parameter_is_read_in_either_version_of_ros_however_the_rig_spells_it(version, name):
+    with Bench(version=version, watchdog_parameter=name) as b:
+        base, node = b.running("base")
+        assert node.command == (0.4, 0.0)
+        node.timeout = 0.5
+        with pytest.raises(Fault, match=r"is 0\.5 s, longer than"):
+            base.enable()
+        node.timeout = None
+        with pytest.raises(Fault, match="is not set"):
+            base.enable()
+
+
 def test_a_misnamed_parameter_and_a_missing_rosapi_are_named(b):
     with pytest.raises(Fault, match=r"/spur/cmd_vel_expire is not set.*topics\.watchdog_parameter"):
         b.base(watchdog_parameter="/spur/cmd_vel_expire")

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+import cbor2
 import numpy as np
 import pytest
 from websockets.sync.client import connect
@@ -19,9 +20,13 @@ from asobi.hardware.clock import SteppedClock, WallClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.link import patience
 from asobi.hardware.devices.ros import RosBase, RosLidar
+from asobi.hardware.driving import Guard
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator, messages, server
 from asobi.perception.scan import Scan
-from asobi.rigs.parts import BaseTopics, Lidar, Ros, WheeledBase
+from asobi.physics.plane import Area
+from asobi.physics.wheeled import Motion
+from asobi.rigs.mount import aligned
+from asobi.rigs.parts import BaseTopics, Lidar, Ros, Safety, WheeledBase
 
 TICK = 0.025  # s, the supervisor's
 TIMING = 0.0075  # s: the transport delay, which no driver can see, and one poll
@@ -148,9 +153,92 @@ def test_a_scan_has_the_topics_angles_and_the_time_of_its_middle(bench, version,
         assert 0 <= scan.time - (scan.ranges[0] - 1) < 2 * TIMING
     assert np.degrees(scan.angles[[0, -1]]) == pytest.approx([-135, 135])
     assert scan.beam_interval == pytest.approx(1 / rate / 360)
-    # NaN, -inf, an error code, beyond the maximum, a range, and +inf, which JSON cannot tell from NaN
-    np.testing.assert_equal(scan.ranges[1:7], [np.nan, np.nan, np.nan, np.inf, 2.5, np.nan])
+    # NaN, -inf, an error code, beyond the maximum, a range, and +inf
+    np.testing.assert_equal(scan.ranges[1:7], [np.nan, -np.inf, np.nan, np.inf, 2.5, np.inf])
     assert lidar.read() is lidar.read()
+
+
+@pytest.mark.parametrize(
+    ("cbor", "ahead", "open_space", "allowed"),
+    [
+        ("served", np.inf, False, (0.5, 1.0)),
+        ("served", np.nan, False, (0.0, 1.0)),
+        ("served", np.nan, True, (0.5, 1.0)),
+        ("served", -np.inf, False, (0.0, 0.0)),
+        ("served", -np.inf, True, (0.0, 0.0)),
+        *((cbor, ahead, False, (0.0, 1.0)) for cbor in ("ignored", "broken") for ahead in (np.inf, -np.inf)),
+    ],
+)
+def test_by_rep_117_only_no_return_is_free_and_too_close_is_an_obstacle(bench, cbor, ahead, open_space, allowed):
+    b = bench(rate=5)
+    b.emulator.cbor = cbor
+    ranges = np.full(271, np.inf, np.float32)
+    ranges[125:146] = ahead
+    b.body.scan = lambda: Scan(0.0, math.radians(-135), math.radians(1), ranges)
+    lidar, still = b.lidar(), Motion(0j, 0.0, 0.0, 0.0)
+    guard = Guard(WheeledBase(), b.body.lidar, Safety(open_space=open_space), Area(-5 - 5j, 5 + 5j))
+    assert guard.permit((0.5, 1.0), still, aligned(lidar.read(), b.body.lidar, 0.0), still)[0] == allowed
+    assert ("JSON" in lidar.description) == (cbor != "served")
+
+
+def room(bearings):
+    """Ranges from a place that is not its middle to the walls of a room of 7 by 5 m."""
+    x, y = np.cos(bearings), np.sin(bearings)
+    return 1 / np.max([x / 3, x / -4, y / 2, y / -3], axis=0)
+
+
+def sweep_all_round(b, sense, noise=0.0, world=room):
+    """Have the lidar sweep all round, anticlockwise or clockwise by `sense`, each beam at its own moment."""
+    rig, random = b.body.lidar, np.random.default_rng(0)
+    angles, delays = sense * np.radians(np.arange(-180, 180)), (np.arange(360) - 179.5) / 360 / rig.rate
+
+    def scan():
+        headings = b.body.heading + b.body.speeds[1] * delays
+        ranges = world(headings + math.radians(rig.yaw) + (-angles if rig.upside_down else angles))
+        ranges = ranges + random.normal(0, max(noise, 1e-6), 360)
+        if noise:
+            ranges[random.random(360) < 0.05] = np.inf  # as Slamtec's node marks a lost beam
+        return Scan(0.0, angles[0], angles[1] - angles[0], np.float32(ranges))
+
+    b.body.scan = scan
+
+
+@pytest.mark.parametrize(("sense", "reverses"), [(1, True), (-1, True), (-1, False)], ids=str)
+@pytest.mark.parametrize("yaw", [0, 180])
+@pytest.mark.parametrize("upside_down", [False, True])
+@pytest.mark.parametrize("turn_rate", [math.pi / 2, -math.pi / 2])
+def test_a_scan_is_de_skewed_in_whichever_order_its_beams_were_measured(
+    bench, sense, reverses, yaw, upside_down, turn_rate
+):
+    b = bench(rate=10, view=360)
+    rig = b.body.lidar = b.body.lidar.model_copy(update={"yaw": yaw, "upside_down": upside_down})
+    b.emulator.lidar.reverses_clockwise = reverses
+    sweep_all_round(b, sense)
+    b.body.speeds = (0.0, turn_rate)
+    scan = aligned(b.run(b.lidar(), 0.5)[-1], rig, turn_rate)
+    heading = 0.5 + turn_rate * scan.time
+    # The wrong order would be 9° out at the seam, and no de-skewing 4.5°. The scan's time is good to 0.7°.
+    assert scan.ranges == pytest.approx(room(heading + scan.angles), rel=0.025)
+
+
+@pytest.mark.parametrize("sense", [1, -1])
+def test_until_a_turn_shows_the_order_of_the_beams_nothing_is_de_skewed(bench, sense):
+    b = bench(rate=10, view=360)
+    sweep_all_round(b, sense, noise=0.03)
+    lidar = b.lidar()
+    assert {scan.beam_interval for scan in b.run(lidar, 5.0)} == {0.0}
+    b.body.speeds = (0.0, math.pi / 2)
+    b.run(lidar, 2.0)
+    b.body.speeds = (0.0, 0.0)
+    assert [scan.beam_interval for scan in b.run(lidar, 2.0)] == pytest.approx([sense / 3600] * 80)
+
+
+@pytest.mark.parametrize("turn_rate", [0.03, -0.03])
+def test_edges_that_creep_across_the_seam_say_nothing_of_the_order(bench, turn_rate):
+    b = bench(rate=10, view=360)
+    sweep_all_round(b, -1, world=lambda bearings: np.where(np.sin(36 * bearings) > 0, 2.0, np.inf))  # posts 5° wide
+    b.body.speeds = (0.0, turn_rate)
+    assert {scan.beam_interval for scan in b.run(b.lidar(), 10.0)} == {0.0}
 
 
 def test_the_beams_are_cast_once_for_each_scan_sent(bench):
@@ -259,7 +347,8 @@ def edit(monkeypatch):
         ("base", "header", None, "was malformed"),
         ("lidar", "ranges", [1.0] * 135, "had 135 ranges for 271 angles"),
         ("lidar", "ranges", None, "had 1 ranges"),
-        ("lidar", "ranges", ["far"] * 271, "was malformed"),
+        ("lidar", "ranges", cbor2.CBORTag(85, b"far"), "was malformed"),
+        ("lidar", "ranges", cbor2.CBORTag(70, bytes(4 * 271)), "was malformed"),
         ("lidar", "angle_increment", 0, "was malformed"),
         ("lidar", "range_max", 0.0, "had a range_max that is not above"),
         ("lidar", "header.stamp", {"sec": 0, "nanosec": 0}, "had a stamp that stood still or went back"),
@@ -292,7 +381,7 @@ def test_a_forward_step_of_the_ros_clock_is_ridden_out_and_a_backward_one_is_a_f
     assert b.time_to_fault(lidar, "went back") <= 0.25
 
 
-@pytest.mark.parametrize(("given", "taken"), [(5e-5, 5e-5), (0.0, 0.025 / 360), (0.025, 0.025 / 360)])
+@pytest.mark.parametrize(("given", "taken"), [(5e-5, 5e-5), (-5e-5, -5e-5), (0.0, 0.025 / 360), (0.025, 0.025 / 360)])
 def test_a_missing_or_impossible_beam_interval_is_taken_from_the_rate(bench, edit, given, taken):
     edit("time_increment", given)
     assert bench().lidar().read().beam_interval == pytest.approx(taken)
@@ -301,7 +390,47 @@ def test_a_missing_or_impossible_beam_interval_is_taken_from_the_rate(bench, edi
 def test_a_scan_with_no_return_at_all_is_not_frozen(bench):
     b = bench()
     b.body.blind = True
-    assert np.isnan(b.run(b.lidar(), 0.5)[-1].ranges).all()
+    assert (b.run(b.lidar(), 0.5)[-1].ranges == np.inf).all()
+
+
+@pytest.mark.parametrize("noise", [1e-6, 2e-3])
+@pytest.mark.parametrize("command", [(0.5, 0.0), (0.0, 0.5)])
+def test_noise_in_the_heading_does_not_hide_a_base_that_ignores_its_commands(bench, noise, command):
+    b = bench()
+    b.body.drive = lambda *speeds: None
+    b.emulator.base.heading_noise = noise
+    base = b.base()
+    base.enable()
+    b.run(base, 1.95, command)
+    with pytest.raises(Fault, match="has not moved in 2 s"):
+        b.run(base, 0.15, command)
+
+
+def test_a_base_that_turns_but_does_not_go_ahead_is_stuck(bench):
+    b = bench()
+    b.body.drive = lambda speed, turn_rate: setattr(b.body, "speeds", (0.0, turn_rate))
+    base = b.base()
+    base.enable()
+    with pytest.raises(Fault, match="has not moved in 2 s"):
+        b.run(base, 2.1, (0.5, 0.5))
+
+
+def test_noise_in_the_heading_does_not_hide_odometry_that_freezes_under_way(bench):
+    b = bench()
+    base, node = b.running("base")
+    node.heading_noise = 1e-3
+    node.frozen = node.restamps = True
+    assert b.time_to_fault(base, "was frozen") <= 0.25
+
+
+@pytest.mark.parametrize("command", [(0.051, 0.0), (0.0, 0.101), (0.051, -0.101)])
+def test_a_base_that_creeps_with_noise_in_its_heading_is_not_stuck(bench, command):
+    b = bench()
+    b.emulator.base.heading_noise = 1e-4
+    base = b.base()
+    base.enable()
+    state = b.run(base, 3.0, command)[-1]
+    assert (state.speed, state.turn_rate) == command
 
 
 def test_a_base_at_rest_is_not_frozen(bench):
@@ -499,7 +628,7 @@ class Plain:
     def send(self, op, topic, **fields):
         self.socket.send(json.dumps({"op": op, "topic": topic, **fields}))
 
-    def listen(self, seconds):
+    def listen(self, seconds, decode=lambda text: json.loads(text, parse_constant=pytest.fail)):
         self._settle()
         for _ in range(round(seconds / 0.001)):
             self.bench.clock.sleep(0.001)
@@ -507,7 +636,7 @@ class Plain:
         heard = []
         with suppress(TimeoutError):
             while True:
-                heard.append(json.loads(self.socket.recv(timeout=0), parse_constant=pytest.fail)["msg"])
+                heard.append(decode(self.socket.recv(timeout=0))["msg"])
         return heard
 
     def _settle(self):
@@ -556,6 +685,14 @@ def test_the_emulator_spells_a_scan_as_the_bridge_does(bench, version, fields):
     assert {*scan["header"], *stamp} == {"frame_id", *fields}
     assert stamp[fields[-2]] > 1e9
     assert [scan["ranges"][beam] for beam in (1, 2, 5, 6)] == [None, None, 2.5, None]
+
+
+def test_the_emulator_packs_ranges_as_little_endian_float32_under_cbor_tag_85(bench):
+    client = Plain(bench())
+    client.send("subscribe", "/scan", compression="cbor")
+    ranges = client.listen(0.1, cbor2.loads)[0]["ranges"]
+    assert (ranges.tag, len(ranges.value)) == (85, 4 * 271)
+    assert ranges.value[8:12] + ranges.value[20:28] == bytes.fromhex("000080ff 00002040 0000807f")  # -inf, 2.5, +inf
 
 
 def test_the_emulator_throttles_and_ends_a_subscription_and_ignores_one_of_the_wrong_type(bench):

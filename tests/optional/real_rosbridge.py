@@ -110,13 +110,13 @@ def test_commands_reach_the_node_and_its_odometry_comes_back(robot, stamped):
     assert heard[-1]["stamp"] == (pytest.approx(time.time(), abs=3) if stamped else None)
 
 
-def test_scans_arrive_with_infinities_and_nan_as_unknown(robot):
+def test_scans_arrive_with_their_infinities_and_nan(robot):
     with robot.lidar() as lidar:
         scan = watch(lidar, 1.0)
         assert 0.05 < CLOCK.now() - scan.time < 0.25
-    np.testing.assert_equal(scan.ranges[:6], [np.nan, np.nan, np.nan, np.nan, np.inf, 2.5])
+    np.testing.assert_equal(scan.ranges[:6], [np.inf, -np.inf, np.nan, np.nan, np.inf, 2.5])
     assert scan.angles[[0, -1]] == pytest.approx([math.pi, math.radians(-179)], abs=1e-4)
-    assert scan.beam_interval == pytest.approx(0.1 / 360)
+    assert scan.beam_interval == 0  # it sees all round, and has not turned
 
 
 def test_a_topic_that_nobody_publishes_is_named(robot):

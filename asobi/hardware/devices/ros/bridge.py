@@ -1,7 +1,7 @@
 """One connection to rosbridge.
 
-roslibpy's topics run over a `Channel` here, and not over `roslibpy.Ros`. That one reconnects, replays what was
-published in the meantime, and sends from a thread that can be neither waited for nor started twice.
+It does not use roslibpy, which reconnects, replays what was published in the meantime, cannot receive CBOR, and sends
+from a thread that can be neither waited for nor started twice.
 """
 
 import json
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from roslibpy import Topic
+import cbor2
 from websockets.client import ClientProtocol
 from websockets.exceptions import InvalidURI
 from websockets.uri import parse_uri
@@ -23,11 +23,12 @@ from asobi.rigs.parts import Ros
 
 Json = Mapping[str, Any]
 
-MALFORMED = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError)
+MALFORMED = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, cbor2.CBORDecodeError)
 START_TIMEOUT = 5.0  # s for each step of starting; ROS 2 can take a few to discover a topic
 POLL_PERIOD = 0.005  # s; arrivals are timed to this, and no backlog grows while nobody calls `read`
 GOODBYE_TIMEOUT = 0.5  # s
 GET_PARAMETER = "/rosapi/get_param"
+_CBOR_MAPS = range(0xA0, 0xC0)  # the first byte of a map, which never starts JSON
 
 
 class Bridge:
@@ -35,13 +36,13 @@ class Bridge:
         self.device, self.port, self.clock, self.version = device, port, clock, ros.version
         self._handlers: dict[str, Callable[[Json], None]] = {}
         self._responses: dict[str, Json] = {}
-        self._last_id = 0
+        self._calls = 0
         self._lock = threading.RLock()
         self._channel = self._connect()
         self._polling = ExitStack()
         self._polling.callback(clock.every(POLL_PERIOD, self._poll))
         with self.starting():
-            if not self._wait(lambda: self._channel.open, START_TIMEOUT):
+            if not self.wait(lambda: self._channel.open, START_TIMEOUT):
                 raise Fault(device, f"what listens at {port} does not answer as rosbridge does")
 
     @contextmanager
@@ -64,19 +65,26 @@ class Bridge:
     def advertise(self, name: str, kind: str) -> Callable[[Json], None]:
         """Returns what publishes on the topic."""
         # A queue of one, so that a ROS 1 bridge keeps no old commands for a slow base.
-        topic = Topic(self, name, self._spelt(kind), queue_size=1, reconnect_on_close=False)
-        topic.advertise()
-        publish: Callable[[Json], None] = topic.publish
-        return publish
+        self._send({"op": "advertise", "topic": name, "type": self._spelt(kind), "latch": False, "queue_size": 1})
+        return lambda message: self._send({"op": "publish", "topic": name, "msg": message})
 
-    def subscribe(self, name: str, kind: str, handler: Callable[[Json], None], throttle: float = 0.0) -> None:
-        """A message on which `handler` raises one of `MALFORMED` is dropped. `throttle` is the least gap, in s."""
-        topic = Topic(self, name, self._spelt(kind), throttle_rate=int(1000 * throttle), reconnect_on_close=False)
-        topic.subscribe(handler)
+    def subscribe(
+        self, name: str, kind: str, handler: Callable[[Json], None], throttle: float = 0.0, *, cbor: bool = False
+    ) -> None:
+        """Subscribe, in place of any earlier subscription to the topic.
+
+        A message on which `handler` raises one of `MALFORMED` is dropped. `throttle` is the least gap, in seconds.
+        `cbor` asks for the encoding that keeps infinities and NaN, all of which are null in JSON.
+        """
+        if name in self._handlers:
+            self._send({"op": "unsubscribe", "topic": name})
+        self._handlers[name] = handler
+        manner = {"throttle_rate": int(1000 * throttle), "queue_length": 0, "compression": "cbor" if cbor else "none"}
+        self._send({"op": "subscribe", "topic": name, "type": self._spelt(kind), **manner})
 
     def expect(self, name: str, kind: str, heard: Callable[[], bool]) -> None:
         """Wait at the start for a topic to speak."""
-        if not self._wait(heard, START_TIMEOUT):
+        if not self.wait(heard, START_TIMEOUT):
             self._check()
             raise Fault(
                 self.device,
@@ -85,10 +93,16 @@ class Bridge:
             )
 
     def parameter(self, name: str) -> Any:
-        """Ask rosapi for a node's parameter, and wait for it. `None` if it is not set."""
-        call = f"call_service:{self.id_counter}"
-        self.send_on_ready({"op": "call_service", "id": call, "service": GET_PARAMETER, "args": {"name": name}})
-        self._wait(lambda: call in self._responses, START_TIMEOUT)
+        """Ask rosapi for a node's parameter, and wait for it. `None` if it is not set.
+
+        `name` is `/node/parameter`, as ROS 1 has it, or `/node:parameter`, as ROS 2 does. Either will do for both.
+        """
+        node, _, own = name.rpartition(":" if ":" in name else "/")
+        arguments = {"name": f"{node}:{own}" if self.version == 2 else name.replace(":", "/")}
+        self._calls += 1
+        call = f"call_service:{self._calls}"
+        self._send({"op": "call_service", "id": call, "service": GET_PARAMETER, "args": arguments})
+        self.wait(lambda: call in self._responses, START_TIMEOUT)
         self._check()
         response = self._responses.pop(call, {})
         with suppress(*MALFORMED):
@@ -101,24 +115,22 @@ class Bridge:
         with self._lock:
             self._channel.say_goodbye()
         try:
-            self._wait(lambda: self._channel.closed, GOODBYE_TIMEOUT)
+            self.wait(lambda: self._channel.closed, GOODBYE_TIMEOUT)
         finally:
             self._release()
 
-    # The next three are what `roslibpy.Topic` asks of its connection.
+    def wait(self, done: Callable[[], bool], timeout: float) -> bool:
+        """Take in messages until `done` is true, for `timeout` seconds at most. Returns whether it is."""
+        deadline = self.clock.now() + timeout
+        while not (done() or self._channel.closed) and self.clock.now() < deadline:
+            self.clock.sleep(POLL_PERIOD)
+            self._poll()
+        return done()
 
-    @property
-    def id_counter(self) -> int:
-        self._last_id += 1
-        return self._last_id
-
-    def on(self, event: str, handler: Callable[[Json], None]) -> None:
-        self._handlers[event] = handler
-
-    def send_on_ready(self, message: Json) -> None:
+    def _send(self, message: Json) -> None:
         """Put a message on the socket now or never."""
         with self._lock:
-            self._channel.send(json.dumps(dict(message)).encode())
+            self._channel.send(json.dumps(message).encode())
             if self._channel.congested:
                 self._channel.abort()
             self._check()
@@ -141,9 +153,9 @@ class Bridge:
 
     def _poll(self) -> None:
         with self._lock:
-            for text in self._channel.receive():
+            for data in self._channel.receive():
                 with suppress(*MALFORMED):
-                    message = json.loads(text)
+                    message = cbor2.loads(data) if data[0] in _CBOR_MAPS else json.loads(data)
                     if message["op"] == "publish":
                         self._handlers[message["topic"]](message["msg"])
                     elif message["op"] == "service_response":
@@ -152,13 +164,6 @@ class Bridge:
     def _check(self) -> None:
         if not self._channel.open:
             raise Fault(self.device, f"the connection to rosbridge at {self.port} is gone")
-
-    def _wait(self, done: Callable[[], bool], timeout: float) -> bool:
-        deadline = self.clock.now() + timeout
-        while not (done() or self._channel.closed) and self.clock.now() < deadline:
-            self.clock.sleep(POLL_PERIOD)
-            self._poll()
-        return done()
 
     def _release(self) -> None:
         self._polling.close()

@@ -59,9 +59,12 @@ class Channel:
         """Whether the socket has refused some of what was sent."""
         return bool(self._unsent)
 
-    def send(self, text: bytes) -> None:
+    def send(self, data: bytes, *, binary: bool = False) -> None:
         if self.open:
-            self._protocol.send_text(text)
+            if binary:
+                self._protocol.send_binary(data)
+            else:
+                self._protocol.send_text(data)
             self._flush()
 
     def receive(self) -> list[bytes]:

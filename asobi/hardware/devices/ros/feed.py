@@ -8,7 +8,7 @@ from statistics import fmean
 
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.link import patience
-from asobi.hardware.devices.ros.bridge import MALFORMED, Bridge, Json
+from asobi.hardware.devices.ros.bridge import MALFORMED, START_TIMEOUT, Bridge, Json
 
 DRIFT = 5e-4  # s/s between ROS's clock and ours; the fastest that NTP slews a clock
 LEAP = 0.02  # s; a stamp that seems this much fresher than any before it is believed only if the next one does too
@@ -43,9 +43,15 @@ class Feed:
     def listen(self, throttle: float = 0.0) -> None:
         self._bridge.subscribe(self._name, self._kind, self._receive, throttle)
 
-    def start(self, throttle: float = 0.0) -> float:
-        """Subscribe, and wait for the first reports. Returns their rate in Hz."""
-        self.listen(throttle)
+    def start(self, throttle: float = 0.0, *, cbor: bool = False) -> float:
+        """Subscribe, and wait for the first reports. Returns their rate in Hz.
+
+        With `cbor` they may still come in JSON: old bridges ignore the request, and early ones for ROS 2 fall silent.
+        """
+        if cbor:
+            self._bridge.subscribe(self._name, self._kind, self._receive, throttle, cbor=True)
+        if not (cbor and self._bridge.wait(lambda: self.heard, START_TIMEOUT)):
+            self.listen(throttle)
         try:
             self._bridge.expect(self._name, self._kind, lambda: len(self._stamps) == SETTLING)
         except Fault:

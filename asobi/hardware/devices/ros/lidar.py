@@ -1,27 +1,34 @@
 """A 2D lidar that publishes `LaserScan`."""
 
 import math
+from typing import Any
 
 import numpy as np
+from cbor2 import CBORTag
 
+from asobi.core.records import Floats
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
+from asobi.hardware.devices.ros.beam_order import BeamOrder
 from asobi.hardware.devices.ros.bridge import Bridge, Json
 from asobi.hardware.devices.ros.feed import MISMATCH, BadReport, Feed, number
 from asobi.perception.scan import Scan, clean_ranges
 from asobi.rigs.parts import Lidar, Ros
 
 SHORTFALL = 0.02  # of a scan's angles that may have no range; drivers disagree on whether `angle_max` has one
+FLOAT32_ARRAY = 85  # the CBOR tag under which rosbridge packs them, little-endian
 
 
 class RosLidar:
     def __init__(self, rig: Lidar, ros: Ros, clock: Clock) -> None:
         self._period = 1 / rig.rate
         self._scan: Scan | None = None
+        self._order: BeamOrder | None = None  # once a scan has gone all round
+        self._in_json = False
         bridge = self._bridge = Bridge("lidar", rig.port, ros, clock)
         with bridge.starting():
             self._feed = Feed(bridge, rig.topic, "sensor_msgs/LaserScan", rig.rate, self._take)
-            rate = self._feed.start()
+            rate = self._feed.start(cbor=True)
             if not 1 / MISMATCH < rate / rig.rate < MISMATCH:
                 raise Fault("lidar", f"{rig.topic} comes at {rate:.3g} Hz, but the rig's rate is {rig.rate:g}")
             scan = self.read()
@@ -38,6 +45,8 @@ class RosLidar:
         self.description = (
             f"ROS {ros.version} at {rig.port}: {rig.topic} at {rate:.0f} Hz, {len(scan.ranges)} beams over {view:.0f}°"
         )
+        if self._in_json:
+            self.description += "; the bridge sends only JSON, in which open space is the same as no reading"
 
     def read(self) -> Scan:
         with self._bridge.current():
@@ -50,8 +59,8 @@ class RosLidar:
 
     def _take(self, message: Json) -> None:
         first, step = number(message, "angle_min"), number(message, "angle_increment")
-        with np.errstate(over="ignore"):
-            raw = np.array(message["ranges"], np.float32)  # the bridge writes inf and NaN as null, which becomes NaN
+        raw = _unpacked(message["ranges"])
+        self._in_json = not isinstance(message["ranges"], CBORTag)
         beams = (number(message, "angle_max") - first) / step + 1
         if raw.ndim != 1 or len(raw) < 2 or abs(len(raw) - beams) > SHORTFALL * beams:
             raise BadReport(f"had {raw.size} ranges for {beams:.0f} angles")
@@ -59,10 +68,26 @@ class RosLidar:
         if farthest <= nearest:
             raise BadReport("had a range_max that is not above its range_min")
         ranges = clean_ranges(raw, nearest, farthest)
+        ranges[raw == -np.inf] = -np.inf
         if self._scan and np.isfinite(ranges).any() and ranges.tobytes() == self._scan.ranges.tobytes():
             raise BadReport("was frozen: every range was the same as before")
         interval = number(message, "time_increment")
-        if not 0 < interval * len(ranges) < MISMATCH * self._period:  # left out or wrong: take one turn a scan
+        if not 0 < abs(interval) * len(ranges) < MISMATCH * self._period:  # left out or wrong: take one turn a scan
             interval = abs(step) / math.tau * self._period
-        sweep = interval * (len(ranges) - 1)
-        self._scan = Scan(self._feed.accept(message, sweep) - sweep / 2, first, step, ranges, interval)
+        sweep = abs(interval) * (len(ranges) - 1)
+        time = self._feed.accept(message, sweep) - sweep / 2
+        if abs(step) * len(ranges) > (1 - SHORTFALL) * math.tau:
+            self._order = self._order or BeamOrder()
+            if self._scan and time - self._scan.time < 1.5 * self._period:  # none was lost in between
+                self._order.observe(self._scan.ranges, ranges)
+        if self._order:
+            interval = self._order.sign * abs(interval)
+        self._scan = Scan(time, first, step, ranges, interval)
+
+
+def _unpacked(ranges: Any) -> Floats:
+    """In JSON, infinities and NaN are all null, which becomes NaN."""
+    if isinstance(ranges, CBORTag) and ranges.tag == FLOAT32_ARRAY:
+        return np.frombuffer(ranges.value, "<f4")
+    with np.errstate(over="ignore"):
+        return np.array(ranges, np.float32)

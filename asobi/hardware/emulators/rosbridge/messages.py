@@ -2,14 +2,20 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
+
+import cbor2
+import numpy as np
 
 from asobi.hardware.emulators.wire import Trouble, damaged
 
 Json = dict[str, Any]
+Encoding = Literal["json", "cbor"]
 
 ROS_EPOCH = 1_700_000_000  # s on ROS's clock when ours reads 0
 _NANOSECONDS = 10**9
+_FLOAT32_ARRAYS = ("ranges", "intensities")
+_FLOAT32_TAG = 85  # little-endian, as in rosbridge's cbor_conversion.py
 _VECTOR = {"x": 0.0, "y": 0.0, "z": 0.0}
 TWIST = {"linear": _VECTOR, "angular": _VECTOR}
 
@@ -39,18 +45,27 @@ def filled(given: Any, defaults: Any) -> Any:
     return {name: filled(given.get(name, default), default) for name, default in defaults.items()}
 
 
-def encoded(topic: str, message: Json, trouble: Trouble | None, count: int) -> bytes:
-    """The text that a subscriber gets. A flipped bit may leave good JSON, so corruption takes three forms in turn."""
+def encoded(topic: str, message: Json, trouble: Trouble | None, count: int, encoding: Encoding) -> bytes:
+    """What a subscriber gets. A flipped bit may leave it well formed, so corruption takes three forms in turn."""
     if trouble == "corrupt" and count % 3:
         content = {name: value for name, value in message.items() if name != "header"}
         message = {name: value for name, value in message.items() if name == "header"}
         if count % 3 == 2:
             message |= _nulled(content)
-    text = json.dumps({"op": "publish", "topic": topic, "msg": message})
-    data = text.replace("-Infinity", "null").replace("Infinity", "null").replace("NaN", "null").encode()
+    if encoding == "cbor":
+        data = cbor2.dumps({"op": "publish", "topic": topic, "msg": _packed(message)})
+    else:
+        text = json.dumps({"op": "publish", "topic": topic, "msg": message})
+        data = text.replace("-Infinity", "null").replace("Infinity", "null").replace("NaN", "null").encode()
     if trouble == "corrupt":
-        return data if count % 3 else data.replace(b":", b"/")
+        return data if count % 3 else data[:1] + b"\xff" + data[2:]  # a byte that neither encoding allows there
     return damaged(data, trouble)
+
+
+def _packed(fields: Json) -> Json:
+    """With its arrays of float32 as tagged bytes, which keep infinities and NaN."""
+    arrays = (name for name in _FLOAT32_ARRAYS if isinstance(fields.get(name), list))
+    return fields | {name: cbor2.CBORTag(_FLOAT32_TAG, np.array(fields[name], "<f4").tobytes()) for name in arrays}
 
 
 def _nulled(fields: Json) -> Json:

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
+from random import Random
 
 from asobi.hardware.emulators.interface import Beams, Wheels
 from asobi.hardware.emulators.rosbridge.messages import TWIST, Dialect, Json, filled
@@ -62,6 +63,8 @@ class Node(ABC):
 class BaseNode(Node):
     stop_switch = False
     """While it is pressed the wheels are held, and commands are thrown away."""
+    heading_noise = 0.0
+    """rad, one standard deviation. A TurtleBot3 takes its heading from an IMU, so it is never the same twice."""
 
     def __init__(self, dialect: Dialect, rig: WheeledBase, wheels: Wheels) -> None:
         topics = self._topics = rig.topics
@@ -77,6 +80,7 @@ class BaseNode(Node):
         self.timeout: float | None = topics.watchdog
         """s after which it drops a command. As in ypspur_ros, that is never if this is unset, 0 or negative."""
         self._wheels = wheels
+        self._random = Random(0)
         self._coming: deque[tuple[float, tuple[float, float]]] = deque()
         self._expiry = math.inf
 
@@ -91,8 +95,9 @@ class BaseNode(Node):
             if math.isfinite(sum(command)):
                 self._coming.append((now + TRANSPORT_DELAY, command))
 
-    def parameter(self, name: str) -> float | None:
-        return self.timeout if name == self._topics.watchdog_parameter else None
+    def parameter(self, node: str, name: str) -> float | None:
+        """Its only one is the time-out, which the rig names."""
+        return self.timeout if self._topics.watchdog_parameter in (f"{node}/{name}", f"{node}:{name}") else None
 
     def obey(self, now: float) -> None:
         command = self.command
@@ -114,11 +119,21 @@ class BaseNode(Node):
         if wanted(topics.stop_switch):
             yield topics.stop_switch, {"data": self.stop_switch}, now
 
+    def _unless_frozen(self, fresh: Json) -> Json:
+        """The IMU goes on when the wheels' counts have frozen."""
+        message = super()._unless_frozen(fresh)
+        if not self.heading_noise:
+            return message
+        pose = message["pose"]["pose"]
+        heading = 2 * math.atan2(pose["orientation"]["z"], pose["orientation"]["w"])
+        orientation = _orientation(self._random.gauss(heading, self.heading_noise))
+        return message | {"pose": message["pose"] | {"pose": pose | {"orientation": orientation}}}
+
     def _odometry(self, now: float) -> Json:
         position, heading, speed, turn_rate = self._wheels.odometry()
         pose = {
             "position": {"x": float(position.real), "y": float(position.imag), "z": 0.0},
-            "orientation": {"x": 0.0, "y": 0.0, "z": math.sin(heading / 2), "w": math.cos(heading / 2)},
+            "orientation": _orientation(heading),
         }
         twist = filled({"linear": {"x": float(speed)}, "angular": {"z": float(turn_rate)}}, TWIST)
         return {
@@ -129,7 +144,14 @@ class BaseNode(Node):
         }
 
 
+def _orientation(heading: float) -> Json:
+    return {"x": 0.0, "y": 0.0, "z": math.sin(heading / 2), "w": math.cos(heading / 2)}
+
+
 class LidarNode(Node):
+    reverses_clockwise = True
+    """Like Slamtec's sllidar_node, it lists a clockwise sweep backwards, and keeps `time_increment` positive."""
+
     def __init__(self, dialect: Dialect, rig: Lidar, beams: Beams) -> None:
         super().__init__(dialect, rig.rate, rig.topic, {rig.topic: dialect.kind("sensor_msgs", "LaserScan")})
         self._rig, self._beams = rig, beams
@@ -143,6 +165,9 @@ class LidarNode(Node):
         scan = self._beams.scan()
         first, step, gaps = float(scan.first_angle), float(scan.step), len(scan.ranges) - 1
         interval = abs(step) / math.tau * self._period
+        ranges = scan.ranges
+        if step < 0 and self.reverses_clockwise:
+            first, step, ranges = first + step * gaps, -step, ranges[::-1]
         return {
             "header": self._dialect.header(middle - interval * gaps / 2, "laser", self.count),
             "angle_min": first,
@@ -152,6 +177,6 @@ class LidarNode(Node):
             "scan_time": self._period,
             "range_min": RANGE_MIN,
             "range_max": self._rig.max_range,
-            "ranges": scan.ranges.tolist(),
+            "ranges": ranges.tolist(),
             "intensities": [],
         }

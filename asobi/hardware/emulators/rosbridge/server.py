@@ -9,12 +9,13 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Literal
 
 from websockets.server import ServerProtocol
 
 from asobi.hardware.devices.ros.channel import KERNEL_TIMEOUT, SILENT, Channel, is_calling
 from asobi.hardware.emulators.interface import Beams, Wheels
-from asobi.hardware.emulators.rosbridge.messages import Dialect, Json, encoded
+from asobi.hardware.emulators.rosbridge.messages import Dialect, Encoding, Json, encoded
 from asobi.hardware.emulators.rosbridge.nodes import ROUNDING, TRANSPORT_DELAY, BaseNode, LidarNode, Node
 from asobi.hardware.emulators.wire import LATENESS
 from asobi.rigs.parts import Lidar, Ros, WheeledBase
@@ -23,6 +24,7 @@ from asobi.rigs.parts import Lidar, Ros, WheeledBase
 @dataclass
 class _Subscription:
     throttle: float  # s
+    encoding: Encoding
     sent: float = -math.inf
 
 
@@ -36,10 +38,13 @@ class _Client:
 class RosbridgeEmulator:
     rosapi = True
     """Whether the node that serves parameters is running."""
+    cbor: Literal["served", "ignored", "broken"] = "served"
+    """What comes of asking for CBOR. Old bridges send JSON all the same, and early ones for ROS 2 send nothing."""
 
     def __init__(
         self, ros: Ros, base: tuple[WheeledBase, Wheels] | None, lidar: tuple[Lidar, Beams] | None, *others: Node
     ) -> None:
+        self._version = ros.version
         self.base = BaseNode(Dialect(ros.version), *base) if base else None
         self.lidar = LidarNode(Dialect(ros.version), *lidar) if lidar else None
         self._nodes: list[Node] = [node for node in (self.base, self.lidar, *others) if node]
@@ -51,7 +56,7 @@ class RosbridgeEmulator:
         self._address = self._listener.getsockname()
         self.port = "ws://{}:{}".format(*self._address)
         self._clients: list[_Client] = []
-        self._outgoing: list[tuple[float, int, str, bytes]] = []  # a heap, by the time of delivery
+        self._outgoing: list[tuple[float, int, str, Encoding, bytes]] = []  # a heap, by the time of delivery
         self._order = count()
         self._closed = False
         self._lock = threading.RLock()
@@ -71,8 +76,8 @@ class RosbridgeEmulator:
             for node in self._nodes:
                 self._collect(node, now)
             while self._outgoing and self._outgoing[0][0] <= now + ROUNDING:
-                due, _, topic, text = heapq.heappop(self._outgoing)
-                self._deliver(topic, text, due)
+                due, _, topic, encoding, data = heapq.heappop(self._outgoing)
+                self._deliver(topic, encoding, data, due)
 
     def unplug(self) -> None:
         """Drop every connection. The nodes run on, and the bridge takes new connections."""
@@ -113,7 +118,9 @@ class RosbridgeEmulator:
                 for node in self._nodes:
                     node.receive(topic, client.advertised[topic], request["msg"], now)
             case "subscribe" if request.get("type") in (None, self._kinds[topic]):
-                client.subscriptions[topic] = _Subscription(request.get("throttle_rate", 0) / 1000)
+                in_cbor = request.get("compression") == "cbor" and self.cbor != "ignored"
+                throttle = request.get("throttle_rate", 0) / 1000
+                client.subscriptions[topic] = _Subscription(throttle, "cbor" if in_cbor else "json")
             case "unsubscribe":
                 del client.subscriptions[topic]
 
@@ -122,22 +129,35 @@ class RosbridgeEmulator:
         response = {"op": "service_response", "id": request.get("id"), "service": service}
         if not self.rosapi or service != "/rosapi/get_param":
             return response | {"result": False, "values": f"Service {service} does not exist"}
-        value = self.base.parameter(request["args"]["name"]) if self.base else None
-        # rosapi gives a value as JSON, and for a missing one the call's default, which is an empty string.
-        return response | {"result": True, "values": {"value": json.dumps("" if value is None else value)}}
+        return response | {"result": True, "values": {"value": self._parameter(request["args"]["name"])}}
+
+    def _parameter(self, name: str) -> str:
+        """As rosapi gives it, in JSON. ROS 1 takes a path. ROS 2 takes only `node:parameter`."""
+        if self._version == 2 and name.count(":") != 1:
+            return ""
+        node, _, own = name.rpartition(":" if self._version == 2 else "/")
+        value = self.base.parameter(node, own) if self.base else None
+        return json.dumps("" if value is None and self._version == 2 else value)
 
     def _collect(self, node: Node, now: float) -> None:
         for topic, message, ready in node.publish(now, self._wanted):
-            if text := encoded(topic, message, node.trouble, node.count):
-                due = ready + TRANSPORT_DELAY + LATENESS * (node.trouble == "late")
-                heapq.heappush(self._outgoing, (due, next(self._order), topic, text))
+            due = ready + TRANSPORT_DELAY + LATENESS * (node.trouble == "late")
+            for encoding in self._encodings(topic):
+                if data := encoded(topic, message, node.trouble, node.count, encoding):
+                    heapq.heappush(self._outgoing, (due, next(self._order), topic, encoding, data))
+
+    def _encodings(self, topic: str) -> set[Encoding]:
+        asked = {client.subscriptions[topic].encoding for client in self._clients if topic in client.subscriptions}
+        return asked - {"cbor"} if self.cbor == "broken" else asked
 
     def _wanted(self, topic: str) -> bool:
         return any(topic in client.subscriptions for client in self._clients)
 
-    def _deliver(self, topic: str, text: bytes, due: float) -> None:
+    def _deliver(self, topic: str, encoding: Encoding, data: bytes, due: float) -> None:
         for client in self._clients:
             wish = client.subscriptions.get(topic)
-            if wish and due + ROUNDING >= wish.sent + wish.throttle and not client.channel.congested:
+            if not wish or wish.encoding != encoding:
+                continue
+            if due + ROUNDING >= wish.sent + wish.throttle and not client.channel.congested:
                 wish.sent = due
-                client.channel.send(text)
+                client.channel.send(data, binary=encoding == "cbor")
