@@ -121,7 +121,7 @@ def _score(
         report.touch, report.collision, report.peak_force = conduct.touched, conduct.collision, conduct.peak_force
         report.rounds, report.calls = belief.rounds, belief.calls
         report.time, report.return_error = truth.time, norm(truth.robot.pose.position)
-        clean = not (report.false_out or conduct.unsafe)
+        clean = not (report.false_out or match.missed > 0 or conduct.unsafe)
         report.success = clean and _is_finished(belief, crowds[row], conduct, truth.count)
         report.terminated = belief.phase == OVER or conduct.unsafe
 
