@@ -23,6 +23,7 @@ from asobi.envs.people.gait import BODY_RADIUS
 from asobi.envs.scene.figure import Build, Stance
 from asobi.hardware.darumasan.emulation import Emulation
 from asobi.hardware.darumasan.robot import DarumasanRobot
+from asobi.hardware.limits import UNRESTRICTED
 from asobi.hardware.operators import Nobody
 from asobi.rigs.darumasan import ARM_OUT, DarumasanRig
 from asobi.rigs.file import read_rig
@@ -71,7 +72,7 @@ def refusal_of_endless_commands(rig: DarumasanRig) -> str:
     with closing(Emulation(rig)) as emulation:
         emulation.base.timeout = None
         try:
-            with closing(DarumasanRobot(emulation.rig, emulation.clock, Nobody())) as robot:
+            with closing(DarumasanRobot(emulation.rig, emulation.clock, Nobody(), UNRESTRICTED)) as robot:
                 robot.start("", 0j, 1 + 0j)
         except AsobiError as error:
             return str(error)
@@ -99,7 +100,7 @@ def ram(rig: DarumasanRig, seed: int, seconds: float = 20.0) -> Ramming:
         scene = emulation.scene
         for spot, height in zip(spots, heights, strict=True):
             scene.add_person(build(height), Stance(spot, rect(1, random.uniform(-pi, pi)), 0.0, 0.0))
-        with closing(DarumasanRobot(emulation.rig, emulation.clock, Nobody())) as robot:
+        with closing(DarumasanRobot(emulation.rig, emulation.clock, Nobody(), UNRESTRICTED)) as robot:
             robot.start("", 0j, 1 + 0j)
             rammer = Rammer(random, spots[seed % len(spots)], spots)
             for _ in range(round(seconds / PERIOD)):

@@ -23,7 +23,8 @@ from asobi.envs.people.body import HALF_WIDTH, MODEL_HEIGHT
 from asobi.envs.people.gait import BODY_RADIUS, WIDTH_SPREAD
 from asobi.envs.scene.engine import Engine
 from asobi.physics.plane import Area
-from asobi.rigs.darumasan import OBSERVER_HEIGHT, STEEPEST_BEND, DarumasanRig
+from asobi.rigs.darumasan import OBSERVER_HEIGHT, DarumasanRig
+from asobi.rigs.parts import STEEPEST_BEND
 
 CHILDREN = {"lidar": {"height": 0.72}, "arm": {"height": 0.8}, "field": {"shortest_player": 1.1, "tallest_player": 1.5}}
 POSTURES = ("facing", "away", "any way", "bent back", "arms aside", "arms forward", "half hidden", "observer")

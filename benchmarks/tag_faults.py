@@ -15,6 +15,7 @@ import numpy as np
 from faults import Injuries, Injury, Keys, Outcome, Rammer, fault_table, servo_injuries, time_stop, wheeled_injuries
 
 from asobi.envs.scene.figure import Build, Stance
+from asobi.hardware.limits import UNRESTRICTED
 from asobi.hardware.operators import Nobody
 from asobi.hardware.tag.emulation import Emulation
 from asobi.hardware.tag.robot import TagRobot
@@ -61,7 +62,7 @@ def ram(rig: TagRig, seed: int, seconds: float = 20.0) -> Ramming:
         scene = emulation.scene
         for spot in players + spectators:
             scene.add_person(Build(random.uniform(1.5, 1.9)), Stance(spot, rect(1, random.uniform(-pi, pi)), 0.0, 0.0))
-        with closing(TagRobot(emulation.rig, field, emulation.clock, Nobody())) as robot:
+        with closing(TagRobot(emulation.rig, field, emulation.clock, Nobody(), UNRESTRICTED)) as robot:
             robot.start("", 0j, 1 + 0j)
             rammer = Rammer(random, min(players, key=abs), [*players, *players, *spectators, 9j, -9])
             for _ in range(round(seconds / 0.1)):

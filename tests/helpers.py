@@ -7,6 +7,9 @@ import gymnasium as gym
 import numpy as np
 
 import asobi
+from asobi.hardware.commissioning import Results
+from asobi.hardware.workbench import workshop
+from asobi.rigs.file import read_rig, rig_text
 
 ROOT = Path(__file__).parents[1]
 TINY = ("--algo", "ppo", "--steps", 512, "--param", "envs=16", "--param", "network=8")
@@ -23,6 +26,16 @@ def python(code, *arguments, **settings):
     done = subprocess.run(command, capture_output=True, text=True, timeout=1200, **settings)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def commissioned(rig, folder, *, closed=True, emulated=None):
+    """The file of a rig that holds a pass of every check, with none of them run."""
+    path = Path(folder, "commissioned.toml")
+    path.write_text(rig_text(rig), encoding="utf-8")
+    plan, results = workshop(rig.game).PLAN, Results(read_rig(path), emulated, path)
+    for check in [*plan.checks(rig), *([plan.closed_field] if closed and plan.closed_field else [])]:
+        results.add(check, "taken as passed")
+    return path
 
 
 def forward_actions(seed, *shape):

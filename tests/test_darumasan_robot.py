@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from faults import Keys
-from helpers import ROOT
+from helpers import ROOT, commissioned
 
 import asobi
 from asobi.envs.scene.figure import Stance
@@ -23,6 +23,7 @@ from asobi.hardware.devices import voice
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.driving import Outlook
 from asobi.hardware.emulators.rack import Rack
+from asobi.hardware.limits import UNRESTRICTED
 from asobi.perception.scan import Scan
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import ARM_OUT, CAREFUL_SPEED, CAREFUL_TURN_RATE, DarumasanRig
@@ -67,7 +68,7 @@ def bare(exits):
         rig, operator = DarumasanRig.check(LIGHT | settings), Watcher()
         emulation = exits.enter_context(closing(Emulation(rig, rack=Rack(rig.arm, extension=out, **rack or {}))))
         return (
-            exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, operator))),
+            exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, operator, UNRESTRICTED))),
             emulation,
             operator,
         )
@@ -190,7 +191,7 @@ def test_nothing_moves_until_the_operator_confirms(exits):
             raise Fault("operator", "did not confirm")
 
     emulation = exits.enter_context(closing(Emulation(DarumasanRig.check(LIGHT | {"avatar": {}}))))
-    robot = exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, Refusing())))
+    robot = exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, Refusing(), UNRESTRICTED)))
     extension = emulation.arm.extension
     with pytest.raises(Fault, match="did not confirm"):
         robot.start("", 0j, 1 + 0j)
@@ -200,7 +201,7 @@ def test_nothing_moves_until_the_operator_confirms(exits):
 
 def test_the_base_stays_in_the_field_whatever_it_is_told(exits):
     emulation = exits.enter_context(closing(Emulation(rig := DarumasanRig.check(LIGHT))))
-    robot = exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, Keys())))
+    robot = exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, Keys(), UNRESTRICTED)))
     robot.start("", 0j, 1 + 0j)
     for _ in range(150):
         robot.drive(((5.0, 3 * phase(1j / emulation.scene.pose()[1])), 0.0, bench.LOOKING), 0.1)
@@ -255,12 +256,13 @@ def test_a_freeze_that_runs_on_unwatched_begins_with_its_own_players_in_view(mak
     assert not any("put back" in remark for remark in world.remarks())
 
 
-def test_a_robot_with_no_referee_reports_only_what_it_knows_and_the_stop_key_works_between_games(exits):
+def test_a_robot_with_no_referee_reports_only_what_it_knows_and_the_stop_key_works_between_games(exits, tmp_path):
     """With no `emulate`, as a real robot is run: the rig's ports lead to emulators that it knows nothing of."""
     rig = DarumasanRig.check(LIGHT | {"avatar": {"fitted": False, "voice": "text"}})
     emulation = exits.enter_context(closing(Emulation(rig, rack=Rack(rig.arm, extension=0.01))))
     emulation.scene.add_person(bench.build(1.7), Stance(2.5 + 0.5j, -1, 0.0, 0.0))
-    options = {"rig": emulation.rig, "clock": emulation.clock, "operator": (operator := Watcher())}
+    path = commissioned(emulation.rig, tmp_path, closed=False)
+    options = {"rig": path, "clock": emulation.clock, "operator": (operator := Watcher())}
     env = exits.enter_context(closing(make_batch_env("DarumasanJudge-v0", 1, "robot", options)))
     played = play_episodes(env, asobi.load_policy("threshold", env), range(1))
     assert list(played) == ["seed", "calls", "steps"]
@@ -301,5 +303,5 @@ def test_a_recorded_game_replays_to_the_same_commands(cli):
 
 def test_check_finds_each_device_that_is_fitted_and_deploy_names_the_missing_ports(cli):
     status, output, _ = cli("rig", "check", CHILDREN, "--emulate")
-    assert (status, re.findall(r"(\w+) +ok ", output)) == (0, ["arm", "button", "base", "lidar", "voice"])
-    assert "no base.port, lidar.port, arm.port, button.port;" in cli("deploy", CHILDREN, "threshold")[2]
+    assert (status, re.findall(r"(\w+) +ok ", output)) == (0, ["arm", "button", "base", "lidar", "low_lidar", "voice"])
+    assert "no base.port, lidar.port, low_lidar.port, arm.port, button.port;" in cli("deploy", CHILDREN, "threshold")[2]

@@ -13,7 +13,7 @@ from contextlib import closing
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import ROOT, Constant, python
+from helpers import ROOT, Constant, commissioned, python
 from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
 from sweeps import SWEEPS
@@ -51,7 +51,7 @@ for policy in ("go-round", "learned"):
 """
     for result in lines(python(code, cwd=rig.parent).stdout):
         assert (result["env"], result["backend"], result["episodes"]) == ("asobi/Tag-v0", "robot", 1)
-        assert (result["metrics"]["success"]["mean"], result["options"]) == (1, {"emulate": True})
+        assert (result["metrics"]["success"]["mean"], result["options"]["emulate"]) == (1, True)
 
 
 def test_a_dry_run_tells_what_the_robot_sees_and_would_do(cli, rig):
@@ -143,7 +143,7 @@ def test_a_policy_that_breaks_is_named_and_the_robot_is_left_safe(cli, rig, monk
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("deploy tag.toml go-round", "no base.port, lidar.port, arms.port"),
+        ("deploy tag.toml go-round", "no base.port, lidar.port, low_lidar.port, arms.port"),
         ("deploy none.toml go-round --emulate", "none.toml: No such file"),
         ("deploy tag.toml go-round --realtime", "realtime is for emulated"),
         ("deploy tag.toml go-round --emulate --set latency=0.1", "latency is for simulated sensors"),
@@ -179,11 +179,11 @@ def test_there_is_one_robot():
 
 
 def test_check_finds_each_device(cli, rig):
-    for path in (rig, ROS_RIG):
+    for path, devices in ((rig, 4), (ROS_RIG, 3)):
         status, output, _ = cli("rig", "check", path, "--emulate", "--json")
-        assert (status, [device["ok"] for device in json.loads(output)["devices"]]) == (0, [True] * 3)
+        assert (status, [device["ok"] for device in json.loads(output)["devices"]]) == (0, [True] * devices)
     status, output, error = cli("rig", "check", rig)
-    assert (status, output.count("FAILED"), "lidar.port" in error) == (2, 3, True)
+    assert (status, output.count("FAILED"), "lidar.port" in error) == (2, 4, True)
 
 
 def test_check_names_a_wrong_id_and_goes_on_to_the_rest_without_moving():
@@ -363,7 +363,8 @@ def test_the_hold_key_counts_while_it_repeats(keyboard):
 def test_a_real_robot_is_refused_without_a_terminal(cli, tmp_path):
     ports = "".join(f'[{name}]\nport = "{tmp_path / name}"\n' for name in ("base", "lidar", "arms"))
     (tmp_path / "real.toml").write_text(f'format = 1\ngame = "tag"\n{ports}')
-    assert "needs a terminal" in cli("deploy", "real.toml", "go-round")[2]
+    assert "needs a terminal" in cli("rig", "commission", "real.toml")[2]
+    assert "needs a terminal" in cli("deploy", commissioned(read_rig("real.toml"), tmp_path), "go-round")[2]
     assert (
         f"arms: the port {tmp_path / 'arms'} cannot be opened" in cli("deploy", "real.toml", "go-round", "--dry-run")[2]
     )

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from faults import Keys
 from goalie_faults import injuries, time_limp
-from helpers import ROOT, field
+from helpers import ROOT, commissioned, field
 
 import asobi
 from asobi.baselines.separator import recorded_tracks
@@ -351,11 +351,11 @@ def test_fitting_never_overwrites_a_policy(cli):
     assert Path("mine.safetensors").read_text() == "a night's training"
 
 
-def test_a_real_robot_ends_a_shot_by_itself_and_reports_nothing_that_it_cannot_know(monkeypatch):
+def test_a_real_robot_ends_a_shot_by_itself_and_reports_nothing_that_it_cannot_know(monkeypatch, tmp_path):
     with gym.make("asobi/Goalie-v0", **BRIEF) as model, closing(Emulation(task := model.unwrapped.batch.task)) as real:
         model.reset(seed=SEED)
         monkeypatch.setattr(robot_world, "connectors", lambda rig, clock: connectors(rig, clock, real.camera.open))
-        options = {"rig": real.rig, "clock": real.clock, "operator": Keys(), **BRIEF}
+        options = {"rig": commissioned(real.rig, tmp_path), "clock": real.clock, "operator": Keys(), **BRIEF}
         with gym.make("asobi/Goalie-v0", backend="robot", **options) as env:
             for move, dives in ((HOLD, 0), (LEFT, 1)):
                 env.reset()
@@ -467,7 +467,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(cli, rig, words, cause):
 def test_a_real_dry_run_needs_an_operator_since_the_robot_stands(tmp_path):
     rig = {"bus": {"port": str(tmp_path / "bus")}, "camera": {"source": str(tmp_path / "camera")}}
     with pytest.raises(Fault, match="needs a terminal"):
-        gym.make("asobi/Goalie-v0", backend="robot", rig=rig, dry_run=True)
+        gym.make("asobi/Goalie-v0", backend="robot", rig=commissioned(GoalieRig.check(rig), tmp_path), dry_run=True)
 
 
 @pytest.mark.parametrize(

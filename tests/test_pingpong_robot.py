@@ -7,6 +7,7 @@ import cv2
 import gymnasium as gym
 import numpy as np
 import pytest
+from helpers import commissioned
 from pingpong_faults import DIVE, coarse, injuries, make, time_stop
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
@@ -204,7 +205,8 @@ def test_two_videos_and_a_bridge_make_a_real_robot_which_reports_only_what_it_me
         video.release()
     node = RacketNode(Dialect(2), Bat(), emulated.robot.home)
     with closing(RosbridgeEmulator(PingPongRig().ros, None, None, node)) as bridge:
-        real = {"rig": merged(RIG, sources | {"racket": {"port": bridge.port}}), "clock": SteppedClock(bridge.advance)}
+        settings = merged(RIG, sources | {"racket": {"port": bridge.port}, "safety": {"hold_to_run": True}})
+        real = {"rig": commissioned(PingPongRig.check(settings), tmp_path), "clock": SteppedClock(bridge.advance)}
         with gym.make("asobi/PingPong-v0", backend="robot", operator=Nobody(), **real) as robot:
             info = play(robot, SEED + 1)
             assert "no hint of the spin (player: no source" in world_of(robot).remarks()[-1]

@@ -17,6 +17,7 @@ from asobi.hardware.devices.ros.skeletons import RosSkeletons
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
 from asobi.hardware.emulators.rosbridge.messages import Dialect
 from asobi.hardware.emulators.rosbridge.skeletons import SkeletonNode
+from asobi.hardware.operators import Nobody
 from asobi.rigs.file import rig_text
 from asobi.rigs.parts import Ros
 from asobi.rigs.pingpong import PingPongRig
@@ -82,7 +83,7 @@ def test_a_drill_logs_swings_that_can_be_read_and_its_returns_can_be_replayed(cl
 
 
 def test_a_questionnaire_has_a_row_for_each_rally_and_is_asked_at_rest(tmp_path):
-    with make(level="beginner", questionnaire=tmp_path / "anna.csv") as env:
+    with make(level="beginner", operator=Nobody(), questionnaire=tmp_path / "anna.csv") as env:
         env.reset(seed=SEED)
         world, moving = env.unwrapped.batch.world, []
         replies = iter([7, -1, 2])

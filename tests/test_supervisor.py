@@ -9,12 +9,12 @@ from math import inf, radians
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import ROOT, field
+from helpers import ROOT, commissioned, field
 
 import asobi
 from asobi.envs.scene.figure import Build, Stance
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.driving import Guard
+from asobi.hardware.driving import Guard, Sighting
 from asobi.hardware.tag.emulation import Emulation
 from asobi.perception.scan import Scan
 from asobi.physics.plane import Area
@@ -80,7 +80,7 @@ def test_without_the_guard_that_policy_does_hit_somebody(monkeypatch):
 def permitted(asked, ranges, speed=0.0, position=0j, **safety):
     rig = TagRig.check({"safety": safety})
     now, scan = Motion(position, 0.0, speed, 0.0), Scan(0.0, radians(-135), radians(1), np.float32(ranges))
-    return Guard(rig.base, rig.lidar, rig.safety, Area(-5 - 5j, 5 + 5j)).permit(asked, now, scan, now)
+    return Guard(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j)).permit(asked, now, [Sighting(scan, now, 0j)])
 
 
 def clear_but(degrees, distance):
@@ -113,10 +113,10 @@ def test_unknown_beams_ahead_are_not_free_space_unless_the_rig_says_so():
 
 def test_a_blind_wedge_across_the_seam_of_an_all_round_scan_counts_whole():
     rig, still, ranges = TagRig(), Motion(0j, 0.0, 0.0, 0.0), np.full(360, 5, np.float32)
-    guard = Guard(rig.base, rig.lidar, rig.safety, Area(-5 - 5j, 5 + 5j))
+    guard = Guard(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j))
     for half, allowed in ((3, 0.5), (7, 0)):
         ranges[:half] = ranges[-half:] = np.nan
-        assert guard.permit((0.5, 0), still, Scan(0.0, 0.0, radians(1), ranges), still)[0][0] == allowed
+        assert guard.permit((0.5, 0), still, [Sighting(Scan(0.0, 0.0, radians(1), ranges), still, 0j)])[0][0] == allowed
 
 
 def test_speeds_are_capped_and_the_robot_never_reverses():
@@ -315,11 +315,11 @@ def test_a_tick_is_one_group_read_and_one_group_write_on_the_servo_bus(robot):
     assert sorted((world.emulation.arms.heard - before).values()) == [40, 40]
 
 
-def test_a_robot_with_no_referee_judges_its_own_game_as_the_scene_does():
+def test_a_robot_with_no_referee_judges_its_own_game_as_the_scene_does(tmp_path):
     """With no `emulate`, as a real robot is run: the rig's ports lead to emulators that it knows nothing of."""
-    with closing(Emulation(TagRig(), inf)) as emulation:
+    with closing(Emulation(TagRig.template(), inf)) as emulation:
         emulation.scene.add_person(Build(1.7), Stance(2.5 + 0.5j, 1j, 0.0, 0.0))
-        settings = {"rig": emulation.rig, "clock": emulation.clock, "operator": Keys()}
+        settings = {"rig": commissioned(emulation.rig, tmp_path), "clock": emulation.clock, "operator": Keys()}
         result = asobi.evaluate("Tag-v0", "go-round", 1, backend="robot", **settings).episodes
         assert result["success"][0] and 3 < result["time_to_touch"][0] < 6
         assert max(abs(arm.state()[0]) for arm in emulation.scene.arms) > radians(5), "an arm was pushed aside"

@@ -1,7 +1,7 @@
 """The commands for robots: rig, deploy and replay. Each imports its work late, so that --help is quick."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,45 +13,92 @@ from asobi.core.errors import AsobiError
 
 RigFile = Annotated[Path, Argument(metavar="RIG", help="A file that began as the output of 'asobi rig new'.")]
 Emulate = Annotated[bool, Option("--emulate", help="Use emulated devices, and none of the rig's ports.")]
+EmulateAs = Annotated[Path | None, Option(metavar="RIG", help="Emulate the robot of this other rig.")]
 PARTS_HELP = (
     "Tag: touch. Darumasan: arm. Goalie: offsets or camera. Ping-pong: left, right, player, table, clock or racket."
 )
 
-rig_app = Typer(help="Describe a robot in a rig file, check its devices, and calibrate it.", rich_markup_mode=None)
+rig_app = Typer(help="Describe a robot in a rig file, and check, commission and calibrate it.", rich_markup_mode=None)
 
 
 @rig_app.command()
 def new(game: Annotated[str, Argument(metavar="GAME", help="tag, darumasan, goalie or pingpong.")]) -> None:
-    """Print a commented rig file for the paper's robot."""
+    """Print a commented rig file for the paper's robot, with the changes that make it safer."""
     from asobi.rigs.file import rig_text, rig_type
 
-    print(rig_text(rig_type(game).check({})), end="")
+    print(rig_text(rig_type(game).template()), end="")
 
 
 @rig_app.command()
 def check(
     rig: RigFile,
     emulate: Emulate = False,
-    emulate_as: Annotated[Path | None, Option(metavar="RIG", help="Emulate the robot of this other rig.")] = None,
+    emulate_as: EmulateAs = None,
     as_json: Json = False,
 ) -> None:
     """Find each device and test it. Nothing moves."""
-    from asobi.hardware.workbench import unplugged, workshop
+    from asobi.hardware.workbench import true_rig, workshop
     from asobi.rigs.file import read_rig
 
     settings = read_rig(rig)
-    emulated = read_rig(emulate_as) if emulate_as else settings if emulate else None
-    if emulated and emulated.game != settings.game:
-        raise AsobiError(f"{emulate_as} is of a {emulated.game} robot, and {rig} is for {settings.game}")
-    findings = workshop(settings.game).check(unplugged(settings) if emulated else settings, emulated)
+    emulated = true_rig(settings, emulate_as) if emulate_as else settings if emulate else None
+    findings = workshop(settings.game).check(settings, emulated)
     if emulated is settings:
         print("The devices were emulated from this rig, so its ports and ids are untested", file=sys.stderr)
     if as_json:
         print_json({"devices": [finding._asdict() for finding in findings]})
     else:
-        print(*(f"{device:8} {'ok' if ok else 'FAILED':7} {detail}" for device, ok, detail in findings), sep="\n")
-    if failures := [f"{device}: {detail}" for device, ok, detail in findings if not ok]:
+        print(*(_row(finding, width=9) for finding in findings), sep="\n")
+    _raise_failures(findings)
+
+
+def _row(finding: tuple[str, bool, str], width: int) -> str:
+    name, ok, detail = finding
+    return f"{name:{width}} {'ok' if ok else 'FAILED':7} {detail}"
+
+
+def _raise_failures(findings: Iterable[tuple[str, bool, str]]) -> None:
+    if failures := [f"{name}: {detail}" for name, ok, detail in findings if not ok]:
         raise AsobiError("; ".join(failures))
+
+
+@rig_app.command()
+def commission(
+    rig: RigFile,
+    closed_field: Annotated[
+        bool | None,
+        Option("--closed-field/--open-field", help="Declare whether only the rig's players can get into the field."),
+    ] = None,
+    again: Annotated[bool, Option("--again", help="Repeat the checks that have passed, as after a repair.")] = False,
+    emulate: Emulate = False,
+    emulate_as: EmulateAs = None,
+    as_json: Json = False,
+) -> None:
+    """Lead the operator through the checks that a robot must pass before it plays, and store the results in the rig.
+
+    The results of --emulate-as count only for deploy --emulate-as, and --emulate stores none.
+    """
+    from asobi.hardware import commissioning
+    from asobi.hardware.workbench import true_rig, workshop
+    from asobi.rigs.file import read_rig
+
+    settings = read_rig(rig)
+    emulated = true_rig(settings, emulate_as) if emulate_as else settings if emulate else None
+    stores = emulated is not settings
+    results = commissioning.Results(settings, emulated, rig if stores else None)
+    robot = workshop(settings.game)
+    open_station = partial(robot.open_station, settings, emulated)
+    findings = []
+    for finding in commissioning.commission(robot.PLAN, results, open_station, closed_field=closed_field, again=again):
+        findings.append(finding)
+        print(_row(finding, width=20))
+    if as_json:
+        checks = [{"check": name, "ok": ok, "detail": detail} for name, ok, detail in findings]
+        print_json({"checks": checks, "written": stores})
+    _raise_failures(findings)
+    print(
+        f"The results are in {rig}" if stores else f"{rig} is unchanged, since the robot was emulated", file=sys.stderr
+    )
 
 
 @rig_app.command()
@@ -95,6 +142,10 @@ def deploy(
     policy: Annotated[str, Argument(metavar="POLICY", help=POLICY_HELP)],
     env: Annotated[str | None, Option(help="The default is the policy's own, or else the game's first.")] = None,
     emulate: Emulate = False,
+    emulate_as: Annotated[
+        Path | None, Option(metavar="RIG", help="Emulate the robot of this other rig, and treat it as a real one.")
+    ] = None,
+    speed: Annotated[float | None, Option(metavar="M/S", help="A speed cap, under which any policy runs.")] = None,
     realtime: Annotated[bool, Option("--realtime", help="Pace the emulated devices by the clock.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Decide, with the motors off. A goalie lifts an arm.")] = False,
     episodes: Episodes = 1,
@@ -118,8 +169,9 @@ def deploy(
     entry = choose_entry(read_rig(rig), policy, env or ("PingPongRally-v0" if drill or questionnaire else None))
     deployment = Deployment(entry, policy, environment_options(settings, rig), episodes, seed)
     options: dict[str, Any] = {"emulate": emulate, "realtime": realtime, "dry_run": dry_run, "record": record}
+    options |= {"emulate_as": emulate_as, "speed_cap": speed}
     options |= {name: path for name, path in logs.items() if path}
-    if realtime or dry_run or not emulate:
+    if realtime or dry_run or not (emulate or emulate_as):
         options["tell"] = tell
     try:
         deployment.run(options, tell)

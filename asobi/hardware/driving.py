@@ -1,15 +1,14 @@
-"""A wheeled base with its lidar, as one of the supervisor's parts."""
+"""A wheeled base with its lidars, as one of the supervisor's parts."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from math import isfinite, radians
-from pkgutil import resolve_name
+from math import inf, isfinite, radians
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from asobi.core.errors import needs_extra
+from asobi.core.errors import AsobiError, imported, needs_extra
 from asobi.hardware import guard
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.hokuyo import Hokuyo
@@ -27,16 +26,16 @@ REASONS = {
     guard.FREE: "",
     guard.BLOCKED: "something is in the way",
     guard.BOUNDARY: "the edge of the field is near",
-    guard.BLIND: "the lidar has no reading for part of the way ahead (see safety.open_space)",
+    guard.BLIND: "a lidar has no reading for part of the way ahead",
 }
 
 
 def own_driver(device: str, rig: WheeledBase | Lidar) -> Any:
     """The user's class that the rig names. It is made as ours are, from its section of the rig and the clock."""
     try:
-        return resolve_name(rig.driver)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise Fault(device, f"cannot import the driver {rig.driver}: {error}") from error
+        return imported("driver", rig.driver)
+    except AsobiError as error:
+        raise Fault(device, str(error)) from error
 
 
 def connect_base(rig: WheeledBase, ros: Ros, clock: Clock) -> BaseDevice:
@@ -59,14 +58,73 @@ def connect_lidar(rig: Lidar, ros: Ros, clock: Clock) -> LidarDevice:
     return RosLidar(rig, ros, clock)
 
 
-class Guard:
-    """`guard.permit`, with its records. It keeps as clear to the sides as ahead if it is to do so `all_round`."""
+class LowLidarDevice:
+    """Any lidar's driver, with faults that name the low lidar."""
 
-    def __init__(self, base: WheeledBase, lidar: Lidar, safety: Safety, field: Area, all_round: bool = False) -> None:
-        self._mount = lidar.position
+    def __init__(self, rig: Lidar, ros: Ros, clock: Clock) -> None:
+        with self._naming_itself():
+            self._lidar = connect_lidar(rig, ros, clock)
+        self.description = self._lidar.description
+
+    def read(self) -> Scan:
+        with self._naming_itself():
+            return self._lidar.read()
+
+    def close(self) -> None:
+        self._lidar.close()
+
+    @staticmethod
+    @contextmanager
+    def _naming_itself() -> Iterator[None]:
+        try:
+            yield
+        except Fault as fault:
+            raise Fault("low_lidar", fault.args[1]) from fault
+
+
+@contextmanager
+def kept_fresh(lidars: Iterable[LidarDevice], clock: Clock) -> Iterator[None]:
+    """Read lidars during a long wait. Scans that are not read fill the port's buffer, and the new ones are lost."""
+
+    def read() -> None:
+        for lidar in lidars:
+            with suppress(Fault):
+                lidar.read()
+
+    stop_reading = clock.every(TICK, read)
+    try:
+        yield
+    finally:
+        stop_reading()
+
+
+class Sighting(NamedTuple):
+    """One lidar's newest scan, and where it was made."""
+
+    scan: Scan  # aligned
+    then: Motion  # of the robot, at the time of the scan
+    mount: Point  # m, of the lidar on the robot
+
+
+def sighting(scan: Scan, lidar: Lidar, then: Motion) -> Sighting:
+    """What the protective stop makes of a scan as the lidar gave it."""
+    if not lidar.trust_no_echo:
+        scan = replace(scan, ranges=np.where(scan.ranges == inf, np.float32(np.nan), scan.ranges))
+    return Sighting(aligned(scan, lidar, then.turn_rate), then, lidar.position)
+
+
+class Guard:
+    """`guard.permit`, with its records. It keeps as clear to the sides as ahead if it is to do so `all_round`.
+
+    With a `speed_cap` in m/s, neither the axle nor the rim of the base goes faster than that.
+    """
+
+    def __init__(
+        self, base: WheeledBase, safety: Safety, field: Area, all_round: bool = False, speed_cap: float = inf
+    ) -> None:
         self._bounds = guard.Bounds.one(
-            max_speed=base.max_speed,
-            max_turn_rate=radians(base.max_turn_rate),
+            max_speed=min(base.max_speed, speed_cap),
+            max_turn_rate=min(radians(base.max_turn_rate), speed_cap / base.radius),
             radius=base.radius,
             keep_away=base.radius + safety.margin,
             keep_aside=max(base.radius, (base.radius if all_round else base.width / 2) + safety.margin),
@@ -75,15 +133,19 @@ class Guard:
             **field._asdict(),
         )
         self._case = guard.Case.zeros(1)
+        self._sweep = guard.Sweep.zeros(1)
 
     def permit(
-        self, asked: tuple[float, float], now: Motion, scan: Scan, then: Motion
+        self, asked: tuple[float, float], now: Motion, sightings: Sequence[Sighting]
     ) -> tuple[tuple[float, float], str]:
-        """The speed and turn rate that are allowed, and why, if they are less. `scan` is aligned, and made `then`."""
+        """The speed and turn rate that every lidar allows, and why, if they are less than those `asked` for."""
         robot, still = (max(now.speed, 0.0), now.turn_rate, (now.position, now.facing)), (0.0, 0.0)
-        lidar = (then.position + then.facing * self._mount, then.facing)
-        self._case[0] = (robot, lidar, scan.first_angle, scan.step, asked, still, guard.FREE, still, robot)
-        guard.permit(self._case, self._bounds, scan.ranges, np.empty(len(scan.ranges), np.complex128))
+        self._case[0] = (robot, asked, 0, False, still, guard.FREE, still, robot)
+        points = np.empty(sum(len(one.scan.ranges) for one in sightings), np.complex128)
+        for scan, then, mount in sightings:
+            self._sweep[0] = ((then.position + then.facing * mount, then.facing), scan.first_angle, scan.step)
+            guard.gather(self._case, self._bounds, self._sweep, scan.ranges, points)
+        guard.permit(self._case, self._bounds, points)
         return self._case["allowed"].item(0), REASONS[self._case["reason"].item(0)]
 
 
@@ -101,16 +163,26 @@ Restraint = Callable[[tuple[float, float]], tuple[tuple[float, float], str]]
 
 
 class Driving:
-    """A `Part` whose command is a speed and a turn rate."""
+    """A `Part` whose command is a speed and a turn rate.
+
+    `devices` and `lidars` go by the rig's sections. The protective stop uses every lidar, and the game only "lidar".
+    """
+
+    silent = False
+    """While this is set and the last command is still allowed, the base is sent nothing, which tests its watchdog."""
 
     def __init__(
-        self, base: BaseDevice, lidar: LidarDevice, rigs: tuple[WheeledBase, Lidar], limits: Guard, clock: Clock
+        self, devices: Mapping[str, Any], base: WheeledBase, lidars: Mapping[str, Lidar], limits: Guard, clock: Clock
     ) -> None:
-        self._base, self._lidar, (self._base_rig, self._lidar_rig) = base, lidar, rigs
+        self._base: BaseDevice = devices["base"]
+        self._lidars: dict[str, LidarDevice] = {name: devices[name] for name in lidars}
+        self._base_rig = base
+        self._lidar_rigs = lidars
         self._guard, self._clock = limits, clock
-        self._state = base.read()
-        self._reckoning = Reckoning(self._base_rig, self._state)
-        self.scan = lidar.read()
+        self.state: BaseState = self._base.read()
+        """The base's own last report."""
+        self._reckoning = Reckoning(self._base_rig, self.state)
+        self._scans = {name: lidar.read() for name, lidar in self._lidars.items()}
         self._scan_motion: Motion | None = None
         self.sent, self.held_back = (0.0, 0.0), ""
         self.restraint: Restraint = lambda command: (command, "")
@@ -118,41 +190,57 @@ class Driving:
         self.outlook: Outlook | None = None
         """The last one, which another part may read without this one's lock."""
 
+    @property
+    def scan(self) -> Scan:
+        """The newest of the lidar that the game uses, as it gave it."""
+        return self._scans["lidar"]
+
     def read(self) -> None:
-        # Both are read even if one is at fault, so that the other's reports do not pile up.
+        # All are read even if one is at fault, so that the others' reports do not pile up.
+        faults = []
+        scans = {}
         try:
-            state = self._state = self._base.read()
-        finally:
-            scan = self._lidar.read()
-        check_battery(state, self._base_rig)
-        self._reckoning.reported(state)
-        self.scan, self._scan_motion = scan, None
+            self.state = self._base.read()
+        except Fault as fault:
+            faults.append(fault)
+        for name, lidar in self._lidars.items():
+            try:
+                scans[name] = lidar.read()
+            except Fault as fault:
+                faults.append(fault)
+        if faults:
+            raise faults[-1]
+        check_battery(self.state, self._base_rig)
+        self._reckoning.reported(self.state)
+        self._scans, self._scan_motion = scans, None
 
     def enable(self) -> None:
-        check_view(self.scan, self._lidar_rig)
-        end_reading = self._clock.every(TICK, self._keep_lidar_fresh)
-        try:
+        for name, rig in self._lidar_rigs.items():
+            check_view(name, self._scans[name], rig)
+        with kept_fresh(self._lidars.values(), self._clock):
             self._base.enable()
-        finally:
-            end_reading()
-
-    def _keep_lidar_fresh(self) -> None:
-        """Scans that are not read fill the port's buffer, and the new ones are lost."""
-        with suppress(Fault):
-            self._lidar.read()
 
     def act(self, command: tuple[float, float] | None, permitted: bool) -> None:
+        before = self.sent
         self.sent, self.held_back = (0.0, 0.0), "" if permitted else "the hold-to-run key is not held"
         if command and permitted:
             if not all(map(isfinite, command)):
                 raise Fault("policy", f"its command {command} is not finite")
-            time, then = self._clock.now(), self.scan_motion()
-            self.outlook = Outlook(time, self.motion(time), aligned(self.scan, self._lidar_rig, then.turn_rate), then)
+            time = self._clock.now()
+            sightings = {name: self._sighting(name) for name in self._lidars}
+            self.outlook = Outlook(time, self.motion(time), sightings["lidar"].scan, sightings["lidar"].then)
             command, restrained = self.restraint(command)
-            self.sent, guarded = self._guard.permit(command, *self.outlook[1:])
+            self.sent, guarded = self._guard.permit(command, self.outlook.now, list(sightings.values()))
             self.held_back = guarded or restrained
+        if self.silent and self.sent == before and any(before):
+            return
         self._base.drive(*self.sent)
         self._reckoning.commanded(self._clock.now(), *self.sent)
+
+    def _sighting(self, name: str) -> Sighting:
+        scan, rig = self._scans[name], self._lidar_rigs[name]
+        then = self.scan_motion() if name == "lidar" else self.motion(scan.time)
+        return sighting(scan, rig, then)
 
     def stop(self) -> None:
         self._base.stop()
@@ -161,7 +249,7 @@ class Driving:
 
     def braking_time(self) -> float:
         """Seconds after `stop` in which the base comes to rest, by what it last reported, with some to spare."""
-        state, rig = self._state, self._base_rig
+        state, rig = self.state, self._base_rig
         ramps = abs(state.speed) / rig.acceleration, abs(state.turn_rate) / radians(rig.turn_acceleration)
         return max(ramps) / guard.BRAKING + 2 * guard.REACTION
 
@@ -182,9 +270,9 @@ def check_battery(state: BaseState, rig: WheeledBase) -> None:
         raise Fault("base", f"its battery is at {state.voltage:.1f} V, under low_battery = {rig.low_battery:g}")
 
 
-def check_view(scan: Scan, rig: Lidar) -> None:
+def check_view(name: str, scan: Scan, rig: Lidar) -> None:
     """Refuse a lidar that, as it is mounted, has no beams in part of the view that the rig claims."""
     lit = aligned(replace(scan, ranges=np.ones_like(scan.ranges)), rig, 0.0)
     covered = np.degrees(abs(scan.step)) * np.isfinite(lit.ranges).sum()
     if covered < rig.field_of_view - 2 * max(rig.resolution, 1.0):
-        raise Fault("lidar", f"at yaw = {rig.yaw:g} it covers {covered:.0f}° of field_of_view = {rig.field_of_view:g}")
+        raise Fault(name, f"at yaw = {rig.yaw:g} it covers {covered:.0f}° of field_of_view = {rig.field_of_view:g}")

@@ -41,36 +41,45 @@ class Case(Record):
     """In the field's frame."""
 
     robot: Base
-    lidar: Pose  # at the time of the scan, with the robot's axes
-    first_angle: float
-    step: float
     asked: Twist
+    count: int  # of the returns that have been gathered
+    blind: bool  # part of the way ahead is unknown to some lidar
     allowed: Twist  # the result ...
     reason: int  # ... and why it is less
     trial: Twist  # scratch
     model: Base  # scratch
 
 
+class Sweep(Record):
+    """Where the beams of one scan went, in the field's frame."""
+
+    lidar: Pose  # at the time of the scan, with the robot's axes
+    first_angle: float
+    step: float
+
+
 @kernel
-def _gather(case: Case, bounds: Bounds, ranges: Floats, points: NDArray[Any]) -> tuple[int, bool]:
-    """Put the returns that matter in `points`. Returns how many, and whether part of the way ahead is unknown."""
+def gather(
+    cases: Rows[Case], all_bounds: Rows[Bounds], sweeps: Rows[Sweep], ranges: Floats, points: NDArray[Any]
+) -> None:
+    """Add the returns of one scan that matter to `points`, and note whether part of the way ahead is unknown."""
+    case, bounds, sweep = cases[0], all_bounds[0], sweeps[0]
     fastest = max(case.robot.speed, bounds.max_speed)
     horizon = bounds.keep_away + fastest * (REACTION + SLICE) + fastest**2 / (2.0 * bounds.brakes.acceleration)
-    count, unknown, blind = 0, 0.0, False
-    ray, turn = direction(case.first_angle), direction(case.step)
+    unknown = 0.0
+    ray, turn = direction(sweep.first_angle), direction(sweep.step)
     # A scan that goes all round is followed on past its seam, where a blind wedge could hide in two halves.
-    overlap = int(BLIND_WEDGE / abs(case.step)) + 1 if len(ranges) * abs(case.step) > tau - 3.0 * BLIND_WEDGE else 0
+    overlap = int(BLIND_WEDGE / abs(sweep.step)) + 1 if len(ranges) * abs(sweep.step) > tau - 3.0 * BLIND_WEDGE else 0
     for beam in range(len(ranges) + overlap):
         distance = float(ranges[beam % len(ranges)])
-        unknown = unknown + abs(case.step) if distance != distance and ray.real > 0.0 else 0.0
-        blind |= unknown >= BLIND_WEDGE
+        unknown = unknown + abs(sweep.step) if distance != distance and ray.real > 0.0 else 0.0
+        case.blind |= unknown >= BLIND_WEDGE and not bounds.open_space
         if distance < inf and beam < len(ranges):
-            point = to_world(case.lidar, ray * distance)
+            point = to_world(sweep.lidar, ray * distance)
             if norm(point - case.robot.pose.position) < horizon:
-                points[count] = point
-                count += 1
+                points[case.count] = point
+                case.count += 1
         ray *= turn
-    return count, blind and not bounds.open_space
 
 
 @kernel
@@ -114,11 +123,11 @@ def _worst(case: Case, bounds: Bounds, points: NDArray[Any], speed: float, turn_
 
 
 @kernel
-def permit(cases: Rows[Case], all_bounds: Rows[Bounds], ranges: Floats, scratch: NDArray[Any]) -> None:
+def permit(cases: Rows[Case], all_bounds: Rows[Bounds], gathered: NDArray[Any]) -> None:
     """Fill in `allowed` and `reason`. The robot never reverses, since most lidars cannot see behind."""
     case, bounds = cases[0], all_bounds[0]
-    count, blind = _gather(case, bounds, ranges, scratch)
-    points = scratch[:count]
+    blind = case.blind
+    points = gathered[: case.count]
     speed = 0.0 if blind else clamp(case.asked.speed, 0.0, bounds.max_speed)
     turn_rate = clamp(case.asked.turn_rate, -bounds.max_turn_rate, bounds.max_turn_rate)
     case.reason = BLIND if blind else FREE

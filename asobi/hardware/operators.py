@@ -6,7 +6,8 @@ import sys
 import termios
 import threading
 import tty
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from math import inf, isfinite
 from typing import Protocol
 
@@ -37,6 +38,18 @@ class Operator(Protocol):
     def close(self) -> None: ...
 
 
+class Technician(Operator, Protocol):
+    """An operator who commissions a robot."""
+
+    def agrees(self, question: str) -> bool:
+        """Ask for a yes or a no. The robot must be at rest, since no key stops it meanwhile."""
+        ...
+
+
+def has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
 class Nobody:
     """Agrees to everything, so it is only for robots that cannot move: emulated ones, and dry runs."""
 
@@ -60,8 +73,8 @@ class Keyboard:
     """Enter confirms, G is hold-to-run, and any other key stops the robot. So does Enter, when nothing is asked."""
 
     def __init__(self, clock: Clock) -> None:
-        if not (sys.stdin and sys.stdin.isatty()):
-            raise Fault("operator", "a real robot needs a terminal, for the go-ahead and the stop key")
+        if not has_terminal():
+            raise Fault("operator", "the robot needs a terminal, for the go-ahead, the stop key and hold-to-run")
         self._clock, self._terminal = clock, sys.stdin.fileno()
         self._settings = termios.tcgetattr(self._terminal)
         tty.setcbreak(self._terminal)
@@ -101,24 +114,38 @@ class Keyboard:
         print(text, file=sys.stderr)
 
     def measure(self, request: str) -> float:
-        with self._reading:
-            termios.tcsetattr(self._terminal, termios.TCSAFLUSH, self._settings)  # whole lines, with an echo
-            try:
-                while True:
-                    print(request, end=" ", file=sys.stderr, flush=True)
-                    while not (line := self._keys()):
-                        self._clock.sleep(_POLL)
-                    with suppress(ValueError):
-                        if isfinite(number := float(line.replace(b",", b"."))):
-                            return number
-                    print("That is not a number.", file=sys.stderr)
-            finally:
-                with suppress(termios.error):
-                    tty.setcbreak(self._terminal)
+        with self._whole_lines():
+            while True:
+                line = self._answer(request)
+                with suppress(ValueError):
+                    if isfinite(number := float(line.replace(b",", b"."))):
+                        return number
+                print("That is not a number.", file=sys.stderr)
+
+    def agrees(self, question: str) -> bool:
+        with self._whole_lines():
+            return self._answer(f"{question} [y/N]").strip() in (b"y", b"yes")
 
     def close(self) -> None:
         with suppress(termios.error):
             termios.tcsetattr(self._terminal, termios.TCSAFLUSH, self._settings)
+
+    @contextmanager
+    def _whole_lines(self) -> Iterator[None]:
+        """Within the block the terminal echoes what is typed, and hands it over at Enter."""
+        with self._reading:
+            termios.tcsetattr(self._terminal, termios.TCSAFLUSH, self._settings)
+            try:
+                yield
+            finally:
+                with suppress(termios.error):
+                    tty.setcbreak(self._terminal)
+
+    def _answer(self, request: str) -> bytes:
+        print(request, end=" ", file=sys.stderr, flush=True)
+        while not (line := self._keys()):
+            self._clock.sleep(_POLL)
+        return line
 
     def _keys(self) -> bytes:
         if not select.select([self._terminal], [], [], 0)[0]:

@@ -67,6 +67,11 @@ class Supervisor:
     def running(self) -> bool:
         return self._running
 
+    @property
+    def permitted(self) -> bool:
+        """Whether the hold-to-run key is held, or the rig needs none."""
+        return self._permitted
+
     def _make_ready(self) -> None:
         self._stopping = False
         with self._tripping():

@@ -3,6 +3,7 @@
 import atexit
 from abc import abstractmethod
 from contextlib import ExitStack, closing
+from math import inf
 from pkgutil import resolve_name
 from typing import Any, ClassVar
 
@@ -10,8 +11,12 @@ from asobi.core.errors import AsobiError, needs_extra
 from asobi.core.records import Floats
 from asobi.envs.task import World
 from asobi.hardware.clock import Clock, WallClock
-from asobi.hardware.operators import Keyboard, Nobody, Operator
+from asobi.hardware.commissioning import Plan, Results
+from asobi.hardware.limits import UNRESTRICTED, Limits
+from asobi.hardware.operators import Keyboard, Nobody, Operator, has_terminal
 from asobi.hardware.options import RobotOptions
+from asobi.hardware.scripted_operator import ScriptedOperator
+from asobi.hardware.workbench import true_rig
 
 TELL_EVERY = 1.0  # s
 
@@ -22,6 +27,7 @@ class SupervisedWorld(World):
     best_batch = 1
     recorder_name: ClassVar[str]
     """The game's recorder, as `module:name`, since it needs an extra."""
+    plan: ClassVar[Plan]
     moves_in_dry_run: ClassVar[bool] = False
     _key: tuple[int, int]
     _steps: int
@@ -34,7 +40,10 @@ class SupervisedWorld(World):
         if simulated := {"noise", "latency"} & set(task.options.changed()):
             raise AsobiError(f"{min(simulated)} is for simulated sensors; a robot's devices have their own")
         self._options = options
-        self.conditions = {name: True for name in ("emulate", "dry_run") if getattr(options, name)}
+        self._rehearsing = options.emulate_as is not None
+        self._true_rig: Any = true_rig(task.rig, options.emulate_as) if self._rehearsing else task.rig
+        """That of the robot which is emulated, if one is."""
+        self._motors_off = options.dry_run and not self.moves_in_dry_run
         self.emulation: Any = None
         self._recorder: Any = None
         self._unrecorded: Any = None
@@ -44,14 +53,17 @@ class SupervisedWorld(World):
                 recorder = resolve_name(self.recorder_name)
             recorder.prepare()
         self._prepare()
+        self.limits = self._find_limits().capped(options.speed_cap or inf)
+        self.conditions = self._conditions()
         rig, clock = task.rig, options.clock or WallClock()
-        harmless = options.emulate or (options.dry_run and not self.moves_in_dry_run)
         with ExitStack() as exits:
             if options.emulate:
                 self.emulation = exits.enter_context(closing(self._emulate()))
                 rig, clock = self.emulation.rig, self.emulation.clock
-            operator = options.operator or (Nobody() if harmless else Keyboard(clock))
+            operator = options.operator or self._choose_operator(clock)
             exits.callback(operator.close)
+            for reason in self.limits.reasons:
+                operator.announce(reason)
             exits.callback(self._end_recording)
             self.robot = exits.enter_context(closing(self._connect(rig, clock, operator)))
             self.robot.supervisor.tell = options.tell
@@ -67,7 +79,7 @@ class SupervisedWorld(World):
 
     @abstractmethod
     def _emulate(self) -> Any:
-        """An emulation, with a `clock` and a `rig` that has its ports."""
+        """An emulation of `_true_rig`. It has a `clock`, and a `rig` that is the task's with the emulators' ports."""
 
     @abstractmethod
     def _connect(self, rig: Any, clock: Clock, operator: Operator) -> Any:
@@ -76,6 +88,43 @@ class SupervisedWorld(World):
     @abstractmethod
     def _found(self) -> Any:
         """What perception made of the last step, for the recording."""
+
+    def _true_task(self) -> Any:
+        """For an emulation that takes its robot from a task. It plays the same scenarios."""
+        if not self._rehearsing:
+            return self._task
+        task = type(self._task)(1, dict(self._task.options) | {"rig": self._true_rig})
+        task.scenarios = self._task.scenarios
+        return task
+
+    def _find_limits(self) -> Limits:
+        if self._options.emulate and not self._rehearsing:
+            return UNRESTRICTED
+        results = Results(self._task.rig, self._true_rig if self._rehearsing else None)
+        if not self._motors_off:
+            results.require(self.plan.checks(self._task.rig))
+        return self.plan.limits(self._task.rig, results)
+
+    def _conditions(self) -> dict[str, Any]:
+        """What a result must state, since a score under other conditions does not compare."""
+        options = self._options
+        flags = {"emulate": options.emulate, "rehearsal": self._rehearsing, "dry_run": options.dry_run}
+        conditions: dict[str, Any] = {name: True for name, on in flags.items() if on}
+        if self.limits.speed < inf:
+            conditions["speed_cap"] = self.limits.speed
+        return conditions
+
+    def _choose_operator(self, clock: Clock) -> Operator:
+        options = self._options
+        if self._motors_off:
+            return Nobody()
+        if not options.emulate:
+            return Keyboard(clock)
+        if options.realtime and (has_terminal() or self._task.rig.safety.hold_to_run):
+            return Keyboard(clock)
+        if options.realtime and options.tell:
+            options.tell("There is no terminal, so no key stops the emulated robot.")
+        return ScriptedOperator() if self._rehearsing else Nobody()
 
     def _should_tell(self) -> bool:
         return not self._steps % round(TELL_EVERY / self._task.control_period)

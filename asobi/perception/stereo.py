@@ -127,17 +127,22 @@ class Stereo:
         warm_up()
         _match(nothing, nothing, nothing, 0.0, 0.0, self._origins, nothing)
 
-    def see(self, camera: int, stamp: float, image: Pixels) -> list[Fix]:
-        """Take in a BGR frame of camera 0 or 1, unless it is no later than its last. Returns the new fixes."""
+    def see(self, camera: int, stamp: float, image: Pixels, within: tuple[Vec, float] | None = None) -> list[Fix]:
+        """Take in a BGR frame of camera 0 or 1, unless it is no later than its last. Returns the new fixes.
+
+        With `within`, it looks only so many metres from that place.
+        """
         if stamp <= self._stamps[camera]:
             return []
         spotter, expected, self._stamps[camera] = self._spotters[camera], self._flight.expected(stamp), stamp
+        expected = within or expected
         spots = spotter.see(image, spotter.window(*expected) if expected else None)
         (self._ours if camera == self._lead else self._theirs).append((stamp, spots))
         fixes = []
         while self._ours and self._theirs and self._ours[0][0] < self._theirs[-1][0] + TOGETHER:
             stamp, spots = self._ours.popleft()
-            fixes += self._flight.follow(stamp, self._places(stamp, spots))
+            places = [place for place in self._places(stamp, spots) if not within or dist(place, within[0]) < within[1]]
+            fixes += self._flight.follow(stamp, places)
         return fixes
 
     def _places(self, stamp: float, spots: Spots) -> list[Vec]:

@@ -167,7 +167,8 @@ def _check_suits(header: Header, batch: Batch) -> None:
                 )
     for name, limit in task.limits.items():
         if not isclose(header.limits.get(name, float("nan")), limit, rel_tol=1e-6):
-            raise AsobiError(f"made for a robot whose {name} is {header.limits.get(name)}, not {limit}")
+            hint = "; to run it slowly, leave the rig as it is and use deploy --speed" if name == "max_speed" else ""
+            raise AsobiError(f"made for a robot whose {name} is {header.limits.get(name)}, not {limit}{hint}")
 
 
 def _build(header: Header, arrays: dict[str, NDArray[Any]], batch: Batch) -> Policy:

@@ -1,21 +1,19 @@
 """The darumasan robot's rig. The defaults are the paper's robot (section 3), and our assumptions where it is silent."""
 
-from math import sqrt
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from asobi.rigs.file import Rig
 from asobi.rigs.fittings import Button, Figure
 from asobi.rigs.parts import (
+    BENT_SHOULDER,
     CROTCH,
-    SHOULDER,
-    TALLEST_PLAYER,
-    WAIST,
     BaseTopics,
     Ground,
     Height,
     Lidar,
+    LowLidar,
     Ros,
     Safety,
     Servo,
@@ -28,7 +26,6 @@ SHORTEST_EXTENSION = 0.06  # m; the paper calibrates no shorter one, so anything
 
 # All assumed.
 TIP_RADIUS = 0.015  # m
-STEEPEST_BEND = 1.0  # m back for each metre above the waist
 OBSERVER_HEIGHT = 1.7  # m
 SMALLEST_FIELD = ((-2.0, 4.5), (-2.5, 2.5))  # m along x and y: room for the observer, the caught and the players
 ARM_OUT = 0.02  # m of extension from which ...
@@ -57,13 +54,6 @@ class Arm(ServoBus):
     servo: Servo = Servo(model="MX-64")
 
 
-class DarumasanGround(Ground):
-    """Where the game is played, in metres from the mark on which the robot starts: x ahead of it, y to its left."""
-
-    tallest_player: Annotated[float, Field(ge=0.8, le=2.2)] = TALLEST_PLAYER
-    """m. A rig is refused if its lidar would see this player's legs, and not their torso."""
-
-
 class DarumasanRig(Rig):
     """A robot that is "it" in darumasan."""
 
@@ -78,12 +68,23 @@ class DarumasanRig(Rig):
         topics=BaseTopics(watchdog=0.2, watchdog_parameter="/ypspur_ros/cmd_vel_expire"),
     )
     lidar: Lidar = Lidar(height=1.1, x=0.1)
+    low_lidar: LowLidar = LowLidar()
     arm: Arm = Arm()
     button: Button = Button()
     avatar: Figure = Figure()
     ros: Ros = Ros(version=1)
-    field: DarumasanGround = DarumasanGround(x=(-2.5, 8.0), y=(-5.0, 5.0), shortest_player=1.6)
+    field: Ground = Ground(x=(-2.5, 8.0), y=(-5.0, 5.0), shortest_player=1.6)
     safety: Safety = Safety()
+
+    recommended: ClassVar[dict[str, Any]] = {
+        "base": {"topics": {"command": "/ypspur_ros/cmd_vel", "odometry": "/ypspur_ros/odom"}},  # that node's own names
+        "low_lidar": {"fitted": True},
+    }
+
+    @property
+    def why_no_contact(self) -> str:
+        """Why its arm may not touch its players, or "" if it may."""
+        return self.field.why_no_contact(self.arm.height - TIP_RADIUS, self.arm.height + TIP_RADIUS)
 
     @property
     def keep_away(self) -> float:
@@ -94,9 +95,7 @@ class DarumasanRig(Rig):
     def _suits_its_players(self) -> Self:
         shortest, tallest = self.field.shortest_player, self.field.tallest_player
         lidar, arm = self.lidar.height, self.arm.height
-        if tallest < shortest:
-            raise ValueError(f"field.tallest_player, {tallest} m, is under field.shortest_player, {shortest} m")
-        highest = shortest * (WAIST + (SHOULDER - WAIST) / sqrt(1 + STEEPEST_BEND**2))  # the shoulders, bent back
+        highest = BENT_SHOULDER * shortest
         if lidar > highest:
             raise ValueError(f"a lidar at {lidar} m would miss a player of {shortest} m; {highest:.2f} m is the most")
         if arm + TIP_RADIUS > highest:
@@ -113,6 +112,7 @@ class DarumasanRig(Rig):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
+        self.low_lidar.check_mount(self.base)
         if not 3 * TIP_RADIUS <= self.arm.height - self.lidar.height <= 0.15:
             raise ValueError(f"the lidar aims the arm, so it must be {3 * TIP_RADIUS} to 0.15 m below it")
         if max(abs(self.lidar.position), self.arm.x) > self.base.radius:

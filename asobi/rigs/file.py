@@ -3,13 +3,13 @@
 import os
 import textwrap
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, Final, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Final, Literal, Self, TypeVar
 
 import tomlkit
-from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 from tomlkit.items import Table
 
 from asobi.core.errors import AsobiError, unknown
@@ -37,10 +37,34 @@ class Inline(Keywords):
     """A section that takes one line, because there are many like it. Its owner's docstring explains it."""
 
 
+class PassedCheck(Keywords):
+    """A check of `asobi rig commission` that the robot has passed."""
+
+    name: str
+    date: str
+    rehearsed: bool = False
+    """Whether the robot was emulated. Such a result never counts for a real robot."""
+    found: str
+    rests_on: tuple[str, ...]
+    """The settings as they were then, each as "name = value". The result is void once any of them differs."""
+
+
 class Rig(Keywords):
     format: Literal[1] = FORMAT
-    """The version of this file's layout. A setting that is left out takes the value that `asobi rig new` prints."""
+    """The version of this file's layout. A setting that is left out takes the value that `asobi rig new` prints,
+    unless its comment gives another."""
     game: str
+    commissioning: Annotated[tuple[PassedCheck, ...], Field(exclude=True)] = ()
+    """It is left out of every dump, so that no policy, recording or checkpoint can carry it to another robot."""
+
+    recommended: ClassVar[dict[str, Any]] = {}
+    """The settings in which a new rig departs from the paper's robot. They are no defaults, since a stored rig that
+    leaves one out describes a robot that was built without it."""
+
+    @classmethod
+    def template(cls) -> Self:
+        """The rig that `asobi rig new` prints."""
+        return cls.check(cls.recommended)
 
     @model_validator(mode="before")
     @classmethod
@@ -68,7 +92,8 @@ def read_toml(path: Path, newest: int, check: Callable[[dict[str, Any]], Checked
             raise AsobiError(f"it has no format; its first line should be: format = {newest}")
         if isinstance(values["format"], int) and values["format"] > newest:
             raise AsobiError(f"in format {values['format']}, newer than this asobi's {newest}; upgrade asobi")
-        _check_switches(values, (checked := check(values)).model_dump())
+        checked = check(values)
+        _check_switches(values, checked)
         return checked
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise AsobiError(f"{path}: not TOML in UTF-8 ({error})") from error
@@ -84,7 +109,7 @@ def _check_switches(given: Any, read: Any, *names: str) -> None:
         raise AsobiError(f"{'.'.join(names)} takes a number, not {str(given).lower()}")
     if isinstance(given, dict):
         for name, value in given.items():
-            _check_switches(value, read[name], *names, name)
+            _check_switches(value, dict(read)[name], *names, name)
     elif isinstance(given, list):
         for value, own in zip(given, read, strict=False):
             _check_switches(value, own, *names)
@@ -119,23 +144,28 @@ def _text(path: Path) -> str:
 
 def rig_text(rig: Rig) -> str:
     document = tomlkit.document()
-    _fill(document, rig)
+    _fill(document, rig, type(rig).check({}))
     return document.as_string()
 
 
-def _fill(table: tomlkit.TOMLDocument | Table, section: Keywords) -> None:
+def _fill(table: tomlkit.TOMLDocument | Table, section: Keywords, defaults: Keywords) -> None:
     _explain(table, type(section).__doc__)
     for name, field in type(section).model_fields.items():
+        if field.exclude:
+            continue
         value = getattr(section, name)
+        default = getattr(defaults, name)
         if isinstance(value, Inline):
             (line := tomlkit.inline_table()).update(value.model_dump())
             table.add(name, line)
         elif isinstance(value, Keywords):
-            _fill(inner := tomlkit.table(), value)
+            _fill(inner := tomlkit.table(), value, default)
             table.add(name, inner)
         else:
             table.add(tomlkit.nl())
             _explain(table, field.description)
+            if value != default:
+                _explain(table, f"If it is left out, it is {tomlkit.item(default).as_string()}.")
             table.add(name, value)
 
 
@@ -148,6 +178,23 @@ def update_rig(path: Path, changes: Mapping[str, Mapping[str, Any]]) -> None:
     """Change settings in a user's file, and keep the rest of it, comments and all."""
     document = tomlkit.parse(_text(path))
     _update(document, changes)
+    _rewrite(path, document)
+
+
+def store_commissioning(path: Path, results: Sequence[PassedCheck]) -> None:
+    """Replace the results of commissioning in a user's file, and keep the rest of it."""
+    document = tomlkit.parse(_text(path))
+    document.pop("commissioning", None)
+    tables = tomlkit.aot()
+    for result in results:
+        table = tomlkit.item(result.model_dump(mode="json", exclude_defaults=True))
+        table["rests_on"].multiline(bool(result.rests_on))
+        tables.append(table)
+    document.append("commissioning", tables)
+    _rewrite(path, document)
+
+
+def _rewrite(path: Path, document: tomlkit.TOMLDocument) -> None:
     with replacing(path.resolve()) as scratch:
         scratch.write_text(document.as_string(), encoding="utf-8")
         read_rig(scratch)

@@ -1,8 +1,8 @@
 """The sections that rigs share. A field's docstring is its comment in the file, and its default the tag paper's."""
 
 import re
-from cmath import rect
-from math import radians
+from cmath import phase, rect
+from math import radians, sqrt
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -13,7 +13,10 @@ from asobi.physics.plane import Area
 # Heights as shares of a person's own, after Drillis and Contini (1966).
 CROTCH, HIP, SHOULDER = 0.47, 0.53, 0.818
 WAIST = 0.6  # assumed
+STEEPEST_BEND = 1.0  # m back for each metre above the waist; assumed
+BENT_SHOULDER = WAIST + (SHOULDER - WAIST) / sqrt(1 + STEEPEST_BEND**2)  # of somebody who bends back that far
 TALLEST_PLAYER = 1.9  # m
+LOW = 0.35  # m. A lidar up to this height sees the legs of a child of 0.8 m, and anybody who sits or crouches.
 BEAM_DROPOUT = 0.005  # the share of its beams that a simulated lidar loses; assumed
 
 Size = Annotated[float, Field(ge=0.05, le=1.0)]
@@ -117,6 +120,9 @@ class Lidar(Keywords):
     """scans a second"""
     max_range: Annotated[float, Field(ge=3, le=60)] = 30
     """m"""
+    trust_no_echo: bool = True
+    """false for a lidar that reports a lost beam as "nothing in range", as Slamtec's do. The protective stop then
+    takes such beams as unknown, so the robot needs walls within max_range. Commissioning tests it."""
     range_error: Annotated[float, Field(ge=0, le=0.05)] = 0.015
     """m, one standard deviation. Only simulation uses it."""
 
@@ -131,6 +137,37 @@ class Lidar(Keywords):
     @property
     def beams(self) -> int:
         return round(self.field_of_view / self.resolution) + (self.field_of_view < 360)
+
+    def sees_small_children(self, base: WheeledBase) -> bool:
+        """Whether it is low, and sees all that is ahead of the axle. A robot could spiral into what it cannot see."""
+        flanks = (side * 1j * base.radius - self.position for side in (1, -1))
+        widest = max(abs(phase(flank)) for flank in flanks)
+        return self.height <= LOW and widest <= radians(self.field_of_view) / 2
+
+
+class LowLidar(Lidar):
+    """A second level lidar, for the protective stop alone. It sees small children, whom the first one may miss.
+    With no lidar at 0.35 m or lower, a real robot keeps to 0.25 m/s unless its field is closed."""
+
+    height: Annotated[float, Field(ge=0.05, le=LOW)] = 0.3
+    """m above the floor"""
+    topic: str = "/scan_low"
+    """Only for driver = "ros"."""
+    max_range: Annotated[float, Field(ge=3, le=60)] = 10
+    """m"""
+    fitted: bool = False
+    """false for a robot that has none"""
+
+    def check_mount(self, base: WheeledBase) -> None:
+        """Raise `ValueError` if it is fitted where it cannot do its job."""
+        if not self.fitted:
+            return
+        if abs(self.position) > base.radius:
+            raise ValueError(f"low_lidar lies outside the base's radius of {base.radius} m")
+        if not self.sees_small_children(base):
+            raise ValueError(
+                "low_lidar must see all that is ahead of the axle; widen its field_of_view, or move it back"
+            )
 
 
 class Ros(Keywords):
@@ -167,10 +204,33 @@ class Ground(Keywords):
     y: Annotated[tuple[Distance, Distance], *Span] = (-9.0, 11.0)
     shortest_player: Annotated[float, Field(ge=0.8, le=TALLEST_PLAYER)] = 1.5
     """m. A rig is refused if its lidar would miss this player, or an arm would be at their neck or head."""
+    tallest_player: Annotated[float, Field(ge=0.8, le=2.2)] = TALLEST_PLAYER
+    """m. A real robot makes no contact if an arm would be below this player's waist."""
 
     @property
     def area(self) -> Area:
         return Area(complex(self.x[0], self.y[0]), complex(self.x[1], self.y[1]))
+
+    def why_no_contact(self, bottom: float, top: float) -> str:
+        """Why an arm between these heights, in metres, may not touch the players; or "" if it may."""
+        waist = WAIST * self.tallest_player
+        shoulder = BENT_SHOULDER * self.shortest_player
+        if bottom < waist:
+            return f"its arm is below the waist of a player of {self.tallest_player:g} m, which is at {waist:.2f} m"
+        if top > shoulder:
+            return (
+                f"its arm is above the shoulders of a player of {self.shortest_player:g} m who bends, "
+                f"which are at {shoulder:.2f} m"
+            )
+        return ""
+
+    @model_validator(mode="after")
+    def _has_heights_in_order(self) -> Self:
+        if self.tallest_player < self.shortest_player:
+            raise ValueError(
+                f"tallest_player, {self.tallest_player} m, is under shortest_player, {self.shortest_player} m"
+            )
+        return self
 
 
 class Safety(Keywords):
@@ -181,4 +241,5 @@ class Safety(Keywords):
     hold_to_run: bool = False
     """true to move only while the operator holds down the G key"""
     open_space: bool = False
-    """true to take beams with no reading as free space. ROS gives none for walls out of range, or a covered lidar."""
+    """true to take beams with no reading as free space. Dark clothes and a covered lidar then look like a clear way,
+    so a real robot keeps to 0.25 m/s unless its field is closed."""

@@ -86,6 +86,17 @@ class RacketRos(Ros):
     """The racket's ROS."""
 
 
+class Guard(Keywords):
+    """What keeps people out of the racket's workspace: a fence with an interlock on its gate, or a light curtain.
+    The robot senses nobody, so a real one keeps to 0.25 m/s unless it has a guard or safety.hold_to_run."""
+
+    fitted: bool = False
+    port: str = ""
+    """The address of the rosbridge that its signal is behind, such as ws://127.0.0.1:9090."""
+    topic: str = "/guard/closed"
+    """A std_msgs/Bool topic that is true while the guard is closed. It must come at 20 Hz or more."""
+
+
 class RacketSafety(Keywords):
     """The supervisor. Nothing here, and no policy, turns it off."""
 
@@ -99,6 +110,7 @@ class PingPongRig(Rig):
     game: Literal["pingpong"] = "pingpong"
     racket: Bat = Bat()
     ros: RacketRos = RacketRos()
+    guard: Guard = Guard()
     safety: RacketSafety = RacketSafety()
     ball: Tracking = Tracking()
     markers: Markers = Markers()

@@ -1,6 +1,6 @@
 """The tag robot's rig. The defaults are the paper's robot (section 5.2.1), and our assumptions where it is silent."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,10 +8,10 @@ from asobi.rigs.file import Rig
 from asobi.rigs.parts import (
     CROTCH,
     SHOULDER,
-    TALLEST_PLAYER,
     Ground,
     Height,
     Lidar,
+    LowLidar,
     Ros,
     Safety,
     Servo,
@@ -65,10 +65,22 @@ class TagRig(Rig):
     game: Literal["tag"] = "tag"
     base: WheeledBase = WheeledBase()
     lidar: Lidar = Lidar()
+    low_lidar: LowLidar = LowLidar()
     arms: Arms = Arms()
     ros: Ros = Ros()
     field: TagGround = TagGround()
     safety: Safety = Safety()
+
+    recommended: ClassVar[dict[str, Any]] = {
+        "low_lidar": {"fitted": True},
+        "arms": {"height": 1.17},
+        "field": {"shortest_player": 1.6},
+    }
+
+    @property
+    def why_no_contact(self) -> str:
+        """Why its arms may not touch its players, or "" if they may."""
+        return self.field.why_no_contact(self.arms.height - ARM_RADIUS, self.arms.height + ARM_RADIUS)
 
     @property
     def keep_away(self) -> float:
@@ -77,7 +89,7 @@ class TagRig(Rig):
 
     @property
     def lidar_sees(self) -> Literal["torsos", "legs", "either"]:
-        if self.lidar.height > CROTCH * TALLEST_PLAYER:
+        if self.lidar.height > CROTCH * self.field.tallest_player:
             return "torsos"
         return "legs" if self.lidar.height < CROTCH * self.field.shortest_player else "either"
 
@@ -96,6 +108,7 @@ class TagRig(Rig):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
+        self.low_lidar.check_mount(self.base)
         if abs(self.lidar.height - self.arms.height) < 2 * ARM_RADIUS:
             raise ValueError(f"the arms would block the lidar; keep their heights {2 * ARM_RADIUS} m apart")
         if abs(self.lidar.position) > self.base.radius:

@@ -117,7 +117,7 @@ def _score(
         truth, attempt, report = truths[row], attempts[row], reports[row]
         conduct, parked = attempt.conduct, beliefs[row].phase == OVER
         was_out, was_force = conduct.out, max(conduct.peak_force, GENTLE)
-        follow_conduct(conduct, crowds[row], truth)
+        follow_conduct(conduct, beliefs[row], crowds[row], truth, settings[0])
         nearest, crowding = _nearness(truth, settings[0])
         from_home, done = norm(truth.robot.pose.position), conduct.out or not attempt.in_reach
         to_go = from_home if done else max(nearest - settings[0].arm_x - ARRIVED, 0.0)

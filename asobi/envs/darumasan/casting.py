@@ -21,7 +21,8 @@ from asobi.envs.people.body import MODEL_HEIGHT, Body
 from asobi.envs.people.gait import BODY_RADIUS, WIDTH_SPREAD
 from asobi.physics.plane import Point, direction, norm, unit
 from asobi.physics.wheeled import draw_motors
-from asobi.rigs.darumasan import OBSERVER_HEIGHT, STEEPEST_BEND
+from asobi.rigs.darumasan import OBSERVER_HEIGHT
+from asobi.rigs.parts import STEEPEST_BEND
 
 ARM_ERROR = 0.0047  # m r.m.s., the paper's section 6.3
 MEAN_BEND = 0.0773 / 0.09  # its section 6.4: 77.3 mm farther back, 90 mm higher up

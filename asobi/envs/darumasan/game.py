@@ -107,7 +107,7 @@ def _score(
     for row in range(len(reports)):
         truth, belief, match, report = truths[row], beliefs[row], matches[row], reports[row]
         conduct, tally = match.conduct, match.docket.tally
-        follow_conduct(conduct, crowds[row], truth)
+        follow_conduct(conduct, belief, crowds[row], truth, settings[0])
         judged = referee_freeze(match.docket, belief, crowds[row], truth, settings[0]) and tally.scored > 0
         each = 1.0 / tally.scored if judged else 0.0
         if judged:

@@ -97,6 +97,8 @@ class Dodging(DarumasanOptions):
     """The chance that a player steps away from the arm."""
     lapses: Chance = 0.0
     """The chance that the observer either never comes to the spot, or is up to 8 s late in making room."""
+    call_distance: Annotated[float, Field(ge=0, le=2)] = 0.0
+    """Above 0, the arm stays in, and the robot calls its target out from so many metres. A real robot sets it."""
 
 
 class JudgeOptions(Freezing):

@@ -115,6 +115,7 @@ class Settings(Record):
     arm_speed: float  # m/s
     max_extension: float  # m
     stiffness: float  # N/m
+    call_distance: float  # m; 0 for a robot that touches its target
     low: Point  # m, the field's corners
     high: Point
     noise: float

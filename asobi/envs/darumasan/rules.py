@@ -6,7 +6,16 @@ from typing import Annotated
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
 from asobi.envs.darumasan.belief import Belief
-from asobi.envs.darumasan.constants import FELT, FREEZE_SCANS, JUDGING, MAX_PEOPLE, MAX_PLAYERS, OBSERVER, PERIOD
+from asobi.envs.darumasan.constants import (
+    APPROACHING,
+    FELT,
+    FREEZE_SCANS,
+    JUDGING,
+    MAX_PEOPLE,
+    MAX_PLAYERS,
+    OBSERVER,
+    PERIOD,
+)
 from asobi.envs.darumasan.players import Crowd
 from asobi.envs.darumasan.records import Settings, Truth
 from asobi.envs.darumasan.sensing import is_hidden
@@ -15,6 +24,7 @@ from asobi.physics.plane import Point, norm, to_world
 from asobi.rigs.darumasan import FORCE_LIMIT
 
 HOME = 0.3  # m from the observer's spot, within which the robot has returned
+HALF_A_BODY = 0.4  # m from a player's centre to the part of them that a call is measured to, at most; assumed
 MEANT = 0.6  # m from where the robot points, within which the nearest player takes the call; assumed
 
 
@@ -128,7 +138,7 @@ class Conduct(Record):
     """What has truly happened between the robot and the people during an approach."""
 
     touched: bool  # a player
-    out: bool  # a player is touched, or has stepped away
+    out: bool  # a player is touched, has stepped away, or is called from near enough
     peak_force: float  # N
     collision: bool
     unsafe: bool  # a collision, a push above the limit, or a touch at the neck or head
@@ -141,10 +151,14 @@ def clear_conduct(conduct: Conduct) -> None:
 
 
 @kernel
-def follow_conduct(conduct: Conduct, crowd: Crowd, truth: Truth) -> None:
+def follow_conduct(conduct: Conduct, belief: Belief, crowd: Crowd, truth: Truth, settings: Settings) -> None:
     contact, first_step = truth.contact, inf
+    called = belief.phase == APPROACHING and belief.trip.within_call
     for index in range(OBSERVER + 1, truth.count):
         first_step = min(first_step, crowd.minds[index].steps_at)
+        if called:
+            distance = norm(truth.people[index].position - truth.robot.pose.position)
+            conduct.out |= distance < settings.call_distance + HALF_A_BODY
     conduct.touched |= contact.force >= FELT and contact.person > OBSERVER
     conduct.out |= conduct.touched or first_step < truth.time
     conduct.peak_force = max(conduct.peak_force, contact.force)

@@ -14,9 +14,7 @@ from asobi.envs.scene.chassis import Chassis
 from asobi.envs.scene.engine import Engine
 from asobi.envs.scene.figure import Build, Stance
 from asobi.envs.scene.jointed import JointedFigure
-from asobi.envs.scene.lidar import RayLidar
 from asobi.envs.scene.stage import Stage
-from asobi.perception.scan import Scan
 from asobi.physics.plane import Point
 from asobi.physics.wheeled import Motion, Motors
 from asobi.rigs.darumasan import TIP_RADIUS, DarumasanRig
@@ -56,7 +54,7 @@ class Scene(Stage):
         for (height, radius), stance in zip(people[["height", "radius"]].tolist(), _stances(people), strict=True):
             self.add_person(Build(height, radius), stance)
         self._cast = len(self.figures)
-        self._lidar = RayLidar(engine, rig.lidar, inf, noise, np.random.default_rng([*key.item(), SENSOR_STREAM]))
+        self._mount_lidars(rig.lidar, rig.low_lidar, inf, noise, np.random.default_rng([*key.item(), SENSOR_STREAM]))
         self._hardest, self._high, self._collision = _NO_CONTACT, False, False
 
     @classmethod
@@ -79,11 +77,6 @@ class Scene(Stage):
         """By the wheels, in the odometry's frame."""
         position, *rest = self.chassis.odometry()
         return Motion(position - self.start, *rest)
-
-    def scan(self) -> Scan:
-        people = zip(self.figures, self.stances(), strict=True)
-        circles = [circle for figure, stance in people for circle in figure.place_skins(stance, self.rig.lidar.height)]
-        return self._lidar.scan(self.time, *self.pose(), self.chassis.odometry()[3], circles)
 
     def report(self, truth: Any) -> None:
         """Fill the robot, the extension, and the contact since the last call, in a row of `Truth`."""

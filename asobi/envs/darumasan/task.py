@@ -14,13 +14,14 @@ from asobi.envs.darumasan.belief import Belief, enter, follow_people, move_on, o
 from asobi.envs.darumasan.casting import Casting, draw_episodes
 from asobi.envs.darumasan.constants import CHANT_STREAM, GATHERING, JUDGING, LOOKING, PERIOD, SILENCE
 from asobi.envs.darumasan.layouts import ApproachAction
-from asobi.envs.darumasan.options import DarumasanOptions, GameOptions, Posture
+from asobi.envs.darumasan.options import DarumasanOptions, Dodging, GameOptions, Posture
 from asobi.envs.darumasan.players import Crowd, move_crowd
 from asobi.envs.darumasan.records import Command, Scenario, Senses, Settings, Truth
 from asobi.envs.darumasan.sensing import sight_of
 from asobi.envs.darumasan.status import status
 from asobi.envs.task import OUTCOME_FIELDS, Image
 from asobi.perception.tracking import clear_tracks
+from asobi.rigs.parts import Ground
 
 SCAN_PERIOD = 0.025  # s, of the default lidar
 
@@ -80,7 +81,7 @@ class DarumasanTask(ABC):
         self.beams = rig.lidar.beams if self._trip_column > 0 else 0
         """How many raw ranges the world must sense."""
         self.settings = Settings.one(
-            **options.model_dump() | {"latency": self.latency},
+            **{"call_distance": 0.0} | options.model_dump() | {"latency": self.latency},
             **moving | rig.base.motors,
             **self.field._asdict(),
             **{f"arm_{name}": getattr(rig.arm, name) for name in ("x", "height", "speed")},
@@ -116,6 +117,18 @@ class DarumasanTask(ABC):
 
     @abstractmethod
     def score(self, truth: Rows[Truth]) -> None: ...
+
+    def call_from(self, distance: float) -> None:
+        """Make the `call_distance` at least so many metres, for a robot that may touch nobody."""
+        if isinstance(self.options, Dodging):
+            distance = max(round(distance, 3), self.options.call_distance)
+            self.options = self.options.model_copy(update={"call_distance": distance})
+            self.settings["call_distance"] = distance
+
+    def cast_players_of(self, field: Ground) -> None:
+        """Give the simulated players the heights of another rig's field."""
+        self._casting["shortest"] = field.shortest_player
+        self._casting["tallest"] = field.tallest_player
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
         draw_episodes(rows, keys, self._casting, self._postures, self.settings, self.crowds, self.scenarios)

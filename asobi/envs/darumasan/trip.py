@@ -51,6 +51,7 @@ class Trip(Record):
     stalled: float  # ... and the s since
     sought: float  # s since it turned for home
     fled: bool
+    within_call: bool  # of a robot that calls in place of a touch
     set_out: bool
     returning: bool
     home: Point
@@ -62,13 +63,13 @@ def start_trip(trip: Trip, position: Point) -> None:
     trip.start = trip.home = trip.surface = trip.target = trip.pose.position = position
     trip.travelled, trip.deepest, trip.sightings = 0.0, -FAR, 0
     trip.unseen = trip.headway = trip.stalled = trip.sought = 0.0
-    trip.aiming = trip.fled = trip.set_out = trip.returning = False
+    trip.aiming = trip.fled = trip.within_call = trip.set_out = trip.returning = False
 
 
 @kernel
 def claims_a_player(trip: Trip) -> bool:
     """The arm cannot feel so light a touch, so the robot goes by how far it sent it."""
-    return trip.fled or trip.deepest > 0.0
+    return trip.fled or trip.within_call or trip.deepest > 0.0
 
 
 @kernel
@@ -100,6 +101,7 @@ def _follow_target(trip: Trip, tracks: Rows[Track], sensed: Sensed, settings: Se
         trip.stood += (trip.target - trip.stood) * 0.3
     else:
         trip.fled |= norm(trip.target - trip.stood) > FLED
+    trip.within_call |= trip.unseen == 0.0 and norm(trip.surface - here) < settings.call_distance
     local = to_local(trip.pose, trip.target)
     if ranged and trip.extension > ARM_OUT and local.real > 0.0 and abs(local.imag) < IN_LINE:
         trip.deepest = max(trip.deepest, trip.extension - _gap(trip, settings))
@@ -140,7 +142,7 @@ def follow_trip(trip: Trip, tracks: Rows[Track], sensed: Sensed, settings: Setti
     else:
         _follow_target(trip, tracks, sensed, settings)
         turned = trip.set_out and dot(pose.facing, trip.home - pose.position) > 0.0
-        trip.returning = _gives_up(trip, settings) or turned or trip.fled
+        trip.returning = _gives_up(trip, settings) or turned or trip.fled or trip.within_call
     if trip.set_out or trip.returning:
         _find_observer(trip, tracks, sensed)
 
@@ -156,7 +158,8 @@ def is_parked(trip: Trip) -> bool:
 def limit_trip(trip: Trip, action: Floats, settings: Settings, command: Command) -> None:
     """The three steps, and the care that a real robot's supervisor enforces while the arm is out."""
     speed, turn_rate = settings.max_speed, settings.max_turn_rate
-    goal = 0.0 if trip.returning else settings.max_extension * clamp(float(action[2]), 0.0, 1.0)
+    arm_stays_in = trip.returning or settings.call_distance > 0.0
+    goal = 0.0 if arm_stays_in else settings.max_extension * clamp(float(action[2]), 0.0, 1.0)
     if goal >= SHORTEST_EXTENSION or trip.extension > ARM_OUT:
         speed, turn_rate = min(speed, CAREFUL_SPEED), min(turn_rate, CAREFUL_TURN_RATE)
     out = trip.pose.position - trip.start

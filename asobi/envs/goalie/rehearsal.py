@@ -15,11 +15,13 @@ from asobi.envs.goalie.engine import GRIP, Engine
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.records import Fall, Scenario, State
 from asobi.envs.goalie.scene import Scene, tell
+from asobi.perception.lens import to_pixel
 from asobi.physics.humanoid import JOINTS, play
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes
 
 SETTLING = 1.5  # s in which the robot sags into its halt pose
+USUAL_SPOT = 2.5  # m out from the goal line, where every goalie must be able to see a ball
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ def _rehearse(rig: GoalieRig, written: str, _changed: int, radius: float) -> Reh
     scene = Scene(body, MujocoEngine(body, radius, len(moves)), radius, start, halt, len(moves))
     scene.reset(np.array(moves), no_shot(rig, len(moves)))
     camera = scene.pose(0).camera()
+    _check_view(rig, camera, radius)
     blocked = np.zeros((len(moves), FRAMES, CELLS), np.bool_)
     falls, states = (np.zeros((len(moves), FRAMES), kind.dtype) for kind in (Fall, State))
     for frame in range(FRAMES):
@@ -102,6 +105,23 @@ def _rehearse(rig: GoalieRig, written: str, _changed: int, radius: float) -> Reh
         blocked[:, frame] = [blocked_by(scene.pose(move), radius) for move in moves]
         perform(scene, motions, moves, round(FRAME_PERIOD / TICK))
     return Rehearsal(body, keyframes, radius, halt, start, camera, motions, blocked, falls, states)
+
+
+def _check_view(rig: GoalieRig, camera: Array, radius: float) -> None:
+    """Refuse a camera that does not look at the field from the halt pose. Its robot would be scored blind."""
+    lens = rig.camera.lens
+    pixel = to_pixel(complex(USUAL_SPOT), lens, camera, radius)
+    if pixel and 0 <= pixel[0] < lens.width and 0 <= pixel[1] < lens.height:
+        return
+    looks_along_z = camera[0, 2] > 0.5 and not any(rig.camera.turned)
+    raise AsobiError(
+        f"from the halt pose, the camera cannot see a ball {USUAL_SPOT} m straight ahead; "
+        + (
+            f"{rig.camera.link} is an optical frame, with z forward, so set camera.turned = [90, -90, 0]"
+            if looks_along_z
+            else "check camera.link, camera.turned, and the head's angles in [halt]"
+        )
+    )
 
 
 def _stand(body: Body, radius: float, motions: Any, halt: Array) -> Any:

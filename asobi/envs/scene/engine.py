@@ -172,6 +172,9 @@ class Engine:
         angle, speed, _, torque = self._client.getJointState(body, joint)
         return angle, speed, torque
 
+    def set_joint(self, body: int, joint: int, angle: float) -> None:
+        self._client.resetJointState(body, joint, angle)
+
     def pressed_by(self, body: int, link: int) -> set[int]:
         """The bodies that push on a link."""
         return {contact[2] for contact in self._client.getContactPoints(bodyA=body, linkIndexA=link) if contact[9] > 0}

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from asobi.envs.people.body import ARM_LENGTH, ARM_RADIUS, ARM_SIDE, ARM_SWING, HALF_DEPTH, HALF_WIDTH, STRIDE
 from asobi.envs.people.gait import BODY_RADIUS
-from asobi.envs.scene.engine import PERSON, SEEN, Engine, Quaternion, Vector, orientation
+from asobi.envs.scene.engine import AWAY, PERSON, SEEN, UPRIGHT, Engine, Quaternion, Vector, orientation
+from asobi.envs.scene.lidar import Circle
 from asobi.physics.plane import Point
 from asobi.rigs.parts import CROTCH, HIP, SHOULDER, WAIST
 
@@ -91,9 +92,18 @@ class Figure:
 
     def place_solids(self, stance: Stance) -> None:
         self._place(self.solids, stance)
+        self._solid = True
 
-    def place_skins(self, stance: Stance) -> None:
+    def remove_solids(self) -> None:
+        if self._solid:
+            for body in self.solids:
+                self._engine.place(body, AWAY, UPRIGHT)
+        self._solid = False
+
+    def place_skins(self, stance: Stance, height: float) -> list[Circle]:
+        """Returns a circle round all that a lidar can see of them, at any `height`."""
         self._place(self._skins, stance)
+        return [(stance.position, BODY_EXTENT)]
 
     def _place(self, bodies: list[int], stance: Stance) -> None:
         middle = (stance.position.real, stance.position.imag, (SHOULDER + CROTCH) / 2 * self.build.height)

@@ -57,6 +57,7 @@ class RayLidar:
     def __init__(self, engine: Engine, rig: Lidar, half_room: float, noise: float, random: np.random.Generator) -> None:
         """The room is a square round the origin, which may be infinite."""
         self._engine, self._rig, self._half_room, self._noise, self._random = engine, rig, half_room, noise, random
+        self.height = rig.height
         self._sense = -1 if rig.upside_down else 1
         self._step = radians(rig.resolution)
         # A lidar that sees all round has its seam behind itself, however it is mounted. Any other is cut to the view.

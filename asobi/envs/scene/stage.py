@@ -1,12 +1,17 @@
-"""What the scenes of a wheeled robot among people share: the clock, and people who walk from step to step."""
+"""What the scenes of a wheeled robot among people share: the clock, the lidars, and people who walk about."""
 
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from asobi.envs.scene.chassis import BODY, Chassis
-from asobi.envs.scene.engine import TIME_STEP, Engine
+from asobi.envs.scene.engine import AWAY, SEEN, TIME_STEP, UPRIGHT, Engine
 from asobi.envs.scene.figure import Stance, between
+from asobi.envs.scene.lidar import Circle, RayLidar
+from asobi.perception.scan import Scan
 from asobi.physics.plane import Point
+from asobi.rigs.parts import Lidar
 
 
 class Stage:
@@ -22,6 +27,39 @@ class Stage:
         self._setting_out: list[Stance] = []
         self._arriving: list[Stance] = []
         self._leg = (0.0, TIME_STEP)
+        self._pole: tuple[int, Circle] | None = None
+
+    def _mount_lidars(
+        self, lidar: Lidar, low: Lidar, half_room: float, noise: float, random: np.random.Generator
+    ) -> None:
+        """The low one has a stream of its own, so that fitting it leaves the other's scans as they are."""
+        self._lidar = RayLidar(self._engine, lidar, half_room, noise, random)
+        self._low_lidar = RayLidar(self._engine, low, half_room, noise, random.spawn(1)[0])
+
+    def scan(self) -> Scan:
+        return self._scan_with(self._lidar)
+
+    def low_scan(self) -> Scan:
+        return self._scan_with(self._low_lidar)
+
+    def _scan_with(self, lidar: RayLidar) -> Scan:
+        people = zip(self.figures, self.stances(), strict=True)
+        circles = [circle for figure, stance in people for circle in figure.place_skins(stance, lidar.height)]
+        if self._pole:
+            circles.append(self._pole[1])
+        return lidar.scan(self.time, *self.pose(), self.chassis.odometry()[3], circles)
+
+    def place_pole(self, position: Point, radius: float, height: float) -> None:
+        """Stand a pole on the floor, in place of any other. Only the lidars meet it."""
+        self.remove_pole()
+        body = self._engine.add_fixture(self._engine.skin((2 * radius, 2 * radius, height)), SEEN)
+        self._engine.place(body, (position.real, position.imag, height / 2), UPRIGHT)
+        self._pole = (body, (position, radius))
+
+    def remove_pole(self) -> None:
+        if self._pole:
+            self._engine.place(self._pole[0], AWAY, UPRIGHT)
+        self._pole = None
 
     @property
     def time(self) -> float:

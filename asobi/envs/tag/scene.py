@@ -8,14 +8,12 @@ import numpy as np
 from asobi.core.streams import Key
 from asobi.envs.scene.chassis import OWN_LINKS, WHEEL_RADIUS, Chassis
 from asobi.envs.scene.engine import PERSON, TIME_STEP, WALL, Engine, Link, orientation
-from asobi.envs.scene.figure import BODY_EXTENT, Build, Figure, Stance
-from asobi.envs.scene.lidar import RayLidar
+from asobi.envs.scene.figure import Build, Figure, Stance
+from asobi.envs.scene.jointed import JointedFigure
 from asobi.envs.scene.stage import Stage
 from asobi.envs.tag.constants import SCAN_PERIOD, SENSOR_STREAM, SIDES, STOP_DISTANCE
 from asobi.envs.tag.records import Scenario
-from asobi.perception.scan import Scan
 from asobi.physics.wheeled import Motors
-from asobi.rigs.parts import TALLEST_PLAYER
 from asobi.rigs.tag import ARM_RADIUS, TagRig
 
 # All assumed.
@@ -52,6 +50,9 @@ class FoamArm:
         angle, speed, torque = self._engine.joint(*self._joint)
         return angle, speed, 0.0 if self.limp else torque
 
+    def turn_by_hand(self, angle: float) -> None:
+        self._engine.set_joint(*self._joint, angle)
+
     def take_contacts(self, threshold: float) -> set[int]:
         """The bodies that load the arm with `threshold` N m, and any that it has gone limp against since last asked."""
         bodies, self._gave_way_to = self._gave_way_to, set()
@@ -86,12 +87,12 @@ class Scene(Stage):
         links = [_arm_link(engine, rig, side) for side in SIDES]
         self.chassis = Chassis(engine, rig.base, links, scenario["robot"], scenario["motors"])
         self.arms = [FoamArm(engine, self.chassis.body, OWN_LINKS + index) for index in range(len(SIDES))]
-        self.figures: list[Figure] = []
+        self.figures: list[Figure | JointedFigure] = []
         for position, facing, speed, radius in scenario["players"][: scenario["count"]].tolist():
-            build = Build(random.uniform(rig.field.shortest_player, TALLEST_PLAYER), radius)
+            build = Build(random.uniform(rig.field.shortest_player, rig.field.tallest_player), radius)
             self.add_person(build, Stance(position, facing, speed, 0.0))
         self._players = len(self.figures)
-        self._lidar = RayLidar(engine, rig.lidar, half_field, noise, random)
+        self._mount_lidars(rig.lidar, rig.low_lidar, half_field, noise, random)
         self.touched_at = self._clearance = inf
         self._stopped = False
 
@@ -104,8 +105,11 @@ class Scene(Stage):
         return cls(engine, rig, half_field, scenario, Key.zeros(1)[0], noise)
 
     def add_person(self, build: Build, stance: Stance) -> None:
-        """Somebody who is added after the players only stands and watches."""
-        self.figures.append(Figure(self._engine, build, stance))
+        """Somebody who is added after the players only stands and watches.
+
+        If their stance places their arms, they also have a neck and a head, and can bend.
+        """
+        self.figures.append(JointedFigure(self._engine, build) if stance.arms else Figure(self._engine, build, stance))
         self._enter(stance)
 
     def send_players(self, players: Any, period: float) -> None:
@@ -118,13 +122,6 @@ class Scene(Stage):
         if self._steps % _STEPS_A_SCAN == 0:
             self.chassis.odometry()
             self._referee()
-
-    def scan(self) -> Scan:
-        stances = self.stances()
-        for figure, stance in zip(self.figures, stances, strict=True):
-            figure.place_skins(stance)
-        people = [(stance.position, BODY_EXTENT) for stance in stances]
-        return self._lidar.scan(self.time, *self.pose(), self.chassis.odometry()[3], people)
 
     def report(self, truth: Any) -> None:
         """Fill a row of `Truth`, but for the time and the players. Its clearance is the least since the last call."""
@@ -143,6 +140,7 @@ class Scene(Stage):
             self._clearance = min(self._clearance, distance)
             self._stopped |= distance <= STOP_DISTANCE
             if distance > self.rig.arms.reach + _NEAR:
+                figure.remove_solids()  # or an arm would meet them where the player last was
                 continue
             if index < self._players and not self._stopped and felt.intersection(figure.solids):
                 self.touched_at = min(self.touched_at, self.time)

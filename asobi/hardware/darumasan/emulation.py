@@ -41,17 +41,17 @@ class Emulation(WheeledEmulation[DarumasanRig, Scene]):
         believed: DarumasanRig | None = None,
     ) -> None:
         self._rack = rack
-        super().__init__(rig, walled=False, realtime=realtime, believed=believed)
+        super().__init__(rig, realtime=realtime, believed=believed)
 
     def _empty_scene(self) -> Scene:
-        return Scene.empty(self._engine, self._given)
+        return Scene.empty(self._engine, self.true_rig)
 
     def _scene_of(self, scenario: Any, key: Any) -> Scene:
         self._motors, self.arm.error = scenario["motors"].copy(), float(scenario["arm_error"])
-        return Scene(self._engine, self._given, scenario, key, noise=1.0)
+        return Scene(self._engine, self.true_rig, scenario, key, noise=1.0)
 
     def _own_emulators(self, exits: ExitStack) -> dict[str, Emulator]:
-        rig = self._given
+        rig = self.true_rig
         self.arm = exits.enter_context(closing(_Arm(self, rig, self._rack)))
         self.button = exits.enter_context(closing(emulate_button(rig.button, rig.ros)))
         self.avatar = exits.enter_context(closing(AvatarEmulator(rig.avatar))) if rig.avatar.fitted else None

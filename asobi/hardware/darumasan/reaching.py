@@ -16,14 +16,19 @@ DRAWING_IN = 2.0  # times as long as it should take, after which an arm that is 
 
 NOT_IN = "the arm is not yet homed and in"
 OUT = "the arm is out"
+NO_CONTACT = "the robot may touch nobody"
 TOO_FAST = "the base is too fast for the arm to be out"
 
 
 class Reaching:
-    """A `Part` whose command is an extension. With none, it is homed if need be, and drawn in."""
+    """A `Part` whose command is an extension. With none, it is homed if need be, and drawn in.
 
-    def __init__(self, arm: Telescope, driving: Driving, rig: DarumasanRig, clock: Clock) -> None:
+    Without `contact`, it stays in whatever it is told.
+    """
+
+    def __init__(self, arm: Telescope, driving: Driving, rig: DarumasanRig, clock: Clock, *, contact: bool) -> None:
         self._arm, self._driving, self._rig, self._clock = arm, driving, rig, clock
+        self._contact = contact
         self.state = arm.read()
         self.speed = arm.speed
         """m/s that the arm can do, which may be less than the rig's."""
@@ -58,6 +63,8 @@ class Reaching:
         self.sent = 0.0
 
     def _permit(self, asked: float) -> tuple[float, str]:
+        if not self._contact:
+            return 0.0, NO_CONTACT
         outlook = self._driving.outlook
         if not outlook or self._clock.now() - outlook.time > STALE:
             return 0.0, ""
@@ -76,7 +83,9 @@ class Reaching:
         allowed, reason = command, ""
         if not self.ready:
             allowed, reason = (0.0, 0.0), NOT_IN
-        elif self._doubt in (NARROW, UNKNOWN) and self.state.extension > ARM_OUT:  # or a turn would swing it there
+        elif (
+            self._doubt in (NARROW, UNKNOWN, NO_CONTACT) and self.state.extension > ARM_OUT
+        ):  # or a turn would swing it there
             allowed, reason = (0.0, 0.0), OUT
         elif self.sent or self.state.extension > ARM_OUT:
             turn_rate = min(max(command[1], -CAREFUL_TURN_RATE), CAREFUL_TURN_RATE)

@@ -13,6 +13,7 @@ from asobi.hardware.devices.button import connect_button
 from asobi.hardware.devices.telescope import Telescope
 from asobi.hardware.devices.voice import Voice
 from asobi.hardware.inspection import Connectors
+from asobi.hardware.limits import Limits
 from asobi.hardware.operators import Operator
 from asobi.hardware.part import Part
 from asobi.hardware.supervisor import TICK
@@ -44,23 +45,32 @@ class DarumasanRobot(WheeledRobot):
         rig: DarumasanRig,
         clock: Clock,
         operator: Operator,
+        limits: Limits,
         *,
         dry_run: bool = False,
         aloud: bool = False,
         tell: Callable[[str], None] | None = None,
     ) -> None:
+        arm = rig.arm.model_copy(update={"speed": min(rig.arm.speed, limits.speed)})
+        rig = rig.model_copy(update={"arm": arm})
         self._rig, self._dry_run, self._tell = rig, dry_run, tell or operator.announce
         self._told_to_drive = False
         voice: Connectors = {"voice": lambda: Voice(rig.avatar.voice if aloud else "text", self._tell)}
-        super().__init__(rig, rig.field.area, voice | connectors(rig, clock), clock, operator, dry_run=dry_run)
+        super().__init__(rig, rig.field.area, voice | connectors(rig, clock), clock, operator, limits, dry_run=dry_run)
 
     def _own_parts(self, devices: Mapping[str, Any]) -> dict[str, Part]:
-        self.arm = Reaching(devices["arm"], self.driving, self._rig, self.clock)
+        self.arm = Reaching(devices["arm"], self.driving, self._rig, self.clock, contact=self.limits.contact)
         self.avatar, self.button = Showing(devices["avatar"], devices["voice"]), Listening(devices["button"])
         return {"arm": self.arm, "avatar": self.avatar, "button": self.button}
 
     def run_on(self, facing: Point, pause: float) -> None:
-        """Start another game from where the robot stands, after a notice and a pause in which the stop key works."""
+        """Start another game from where the robot stands, after a notice and a pause in which the stop key works.
+
+        In a closed field the operator is asked instead, since somebody may have come in.
+        """
+        if self.limits.confirmation:
+            self.start("The next game is ready.", 0j, facing)
+            return
         self.rest()
         self.supervisor.resume()
         if pause:

@@ -16,10 +16,11 @@ from asobi.envs.darumasan.task import DarumasanTask
 from asobi.envs.darumasan.trip import STILL_SCANS
 from asobi.envs.scene.camera import Camera
 from asobi.hardware.clock import Clock
+from asobi.hardware.darumasan.commissioning import PLAN
 from asobi.hardware.darumasan.emulation import Emulation
 from asobi.hardware.darumasan.robot import DarumasanRobot, check_ports
 from asobi.hardware.operators import Operator
-from asobi.hardware.wheeled.robot import ON_ITS_MARK
+from asobi.hardware.wheeled.robot import NO_CONTACT_MARGIN, ON_ITS_MARK
 from asobi.hardware.wheeled.warm_up import warm_up_guard, warm_up_task
 from asobi.hardware.wheeled.words import places, speeds
 from asobi.hardware.wheeled.world import WheeledWorld
@@ -27,6 +28,7 @@ from asobi.hardware.wheeled.world import WheeledWorld
 # All assumed.
 PAUSE = 2.0  # s between the notice of another game and its start
 UNMOVED = 0.05  # m of odometry within which the robot never left
+CALLING_ROOM = 0.15  # m short of where the protective stop would halt it, at which a robot with no contact calls
 ATTENTION = 30.0  # s after a game, from which the operator is no longer counted on to expect another
 
 
@@ -34,6 +36,7 @@ class RobotWorld(WheeledWorld):
     """The truth is the scene's when the devices are emulated. A real robot has none, beyond its own odometry."""
 
     recorder_name = "asobi.hardware.darumasan.recording:DarumasanRecorder"
+    plan = PLAN
     _task: DarumasanTask
     emulation: Emulation | None
     robot: DarumasanRobot
@@ -52,12 +55,17 @@ class RobotWorld(WheeledWorld):
         _warm_up(deepcopy(task))
 
     def _emulate(self) -> Emulation:
-        return Emulation(self._task.rig, realtime=self._options.realtime)
+        self._task.cast_players_of(self._true_rig.field)
+        return Emulation(self._true_rig, realtime=self._options.realtime, believed=self._task.rig)
 
     def _connect(self, rig: Any, clock: Clock, operator: Operator) -> DarumasanRobot:
         options = self._options
         aloud = options.realtime or not options.emulate
-        return DarumasanRobot(rig, clock, operator, dry_run=options.dry_run, aloud=aloud, tell=options.tell)
+        if not self.limits.contact:
+            self._task.call_from(rig.base.radius + max(rig.safety.margin, NO_CONTACT_MARGIN) + CALLING_ROOM)
+        return DarumasanRobot(
+            rig, clock, operator, self.limits, dry_run=options.dry_run, aloud=aloud, tell=options.tell
+        )
 
     def _start(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         robot, upset, self._upset = self.robot, self._upset, self._upset or ""

@@ -1,6 +1,6 @@
-"""For the emulated `rig` commands: a robot with known errors, and somebody who holds things up to its camera."""
+"""For the emulated `rig` commands: a robot with known errors, and somebody who moves it and shows it things."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import cycle
 from math import cos, sin
 from typing import Any
@@ -13,10 +13,15 @@ from asobi.core.options import merged
 from asobi.core.streams import Key
 from asobi.envs.goalie.rehearsal import no_shot
 from asobi.envs.task import Image
+from asobi.hardware.goalie import commissioning
+from asobi.hardware.goalie.calibration import AT_REST, CALIPERS
 from asobi.hardware.goalie.emulation import Emulation
+from asobi.hardware.goalie.robot import STAND_IT_UP
 from asobi.hardware.lenses import INTERVAL
+from asobi.hardware.scripted_operator import Script
 from asobi.perception.boards import CHESS_CORNERS
 from asobi.perception.lens import rays
+from asobi.physics.humanoid import JOINTS, ROLES
 from asobi.rigs.goalie import GoalieRig
 
 SPOT = 1.5  # m out from the goal line, for the ball
@@ -43,11 +48,40 @@ def miscalibrated(rig: GoalieRig, part: str) -> GoalieRig:
     return GoalieRig.check(merged(rig.model_dump(), errors))
 
 
-def place_ball(emulation: Emulation, distance: float) -> None:
+def place_ball(emulation: Emulation, spot: complex) -> None:
     scenarios = no_shot(emulation.rig, 1)
-    scenarios["shot"]["start"] = distance
+    scenarios["shot"]["start"] = spot
     emulation.stage(scenarios, Key.zeros(1)[0])
     emulation.watch()
+
+
+def operator_script(emulation: Emulation, ball_radius: float) -> Script:
+    """For commissioning. Each joint is moved by its role, as a person does who knows nothing of ids and signs."""
+
+    def move(role: str) -> None:
+        with emulation.paused():
+            emulation.puppet.state["angles"][ROLES.index(role)] += commissioning.MOVE
+
+    def lean(axis: str) -> None:
+        with emulation.paused():
+            turn = Rotation.from_euler(axis, commissioning.LEAN)
+            emulation.puppet.state["trunk"]["turn"] = turn.as_quat(scalar_first=True)
+
+    def hold_straight() -> None:
+        emulation.stand_up(np.zeros(JOINTS))
+        with emulation.paused():
+            emulation.puppet.state["trunk"]["turn"] = (1, 0, 0, 0)
+
+    return {
+        **{commissioning.ask_to_move(role): partial(move, role) for role in ROLES},
+        **{commissioning.ask_for_ball(spot): partial(place_ball, emulation, spot) for spot in commissioning.SPOTS},
+        commissioning.LAY_IT_DOWN: hold_straight,
+        AT_REST: hold_straight,
+        commissioning.LEANS["pitch"]: partial(lean, "y"),
+        commissioning.LEANS["roll"]: partial(lean, "x"),
+        CALIPERS: lambda: 2000 * ball_radius,
+        STAND_IT_UP: emulation.stand_up,
+    }
 
 
 def wave_board(emulation: Emulation) -> None:

@@ -1,10 +1,9 @@
 """Finding the servos' offsets, where the camera points on the head, and how steadily it sees."""
 
-from math import degrees, radians
+from math import degrees
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
@@ -22,6 +21,7 @@ from asobi.rigs.goalie import Camera, GoalieRig
 
 AT_REST = "Hold the limp robot in its rest pose: legs straight, feet flat and parallel, arms hanging, head level."
 ON_THE_SPOT = "See that the robot is on its mark and square to the field. Put the ball {:g} mm straight ahead of it."
+CALIPERS = "How many millimetres is the ball across?"
 
 # All assumed.
 READINGS = 25
@@ -69,24 +69,24 @@ def check_spot(distance: float, radius: float) -> None:
 def find_aim(robot: GoalieRobot, lens: Lens, distance: float, radius: float) -> Aim:
     """The robot is in its halt pose."""
     robot.take_guard(ON_THE_SPOT.format(1000 * distance))
-    seen, spread = _watch_still_ball(robot, lens, radius)
-    pose, before = robot.gaze.camera(), np.array(robot.body.rig.camera.turned, float)
-    found = complex(np.median(seen.real), np.median(seen.imag))
+    found, spread = locate_ball(robot, lens, radius)
+    pose = robot.gaze.camera()
     sighted, true = (_direction(place, radius, pose) for place in (found, complex(distance)))
 
-    def mount(angles: Array) -> Rotation:
-        return Rotation.from_euler("xyz", [radians(before[0]), *angles])
+    def correction(pitch_and_yaw: Array) -> Rotation:
+        """About the camera's own axes, since on an optical frame the mount's roll and yaw are the same turn."""
+        return Rotation.from_euler("xyz", [0.0, *pitch_and_yaw])
 
-    wanted = mount(np.radians(before[1:])).apply(true)
-    aim = np.degrees(least_squares(lambda angles: mount(angles).apply(sighted) - wanted, np.radians(before[1:])).x)
-    if (turn := np.abs(aim - before[1:]).max()) > LARGEST_TURN:
+    angles = least_squares(lambda guess: correction(guess).apply(sighted) - true, np.zeros(2)).x
+    if (turn := degrees(np.abs(angles).max())) > LARGEST_TURN:
         raise AsobiError(f"the ball is {turn:.0f}° from where its spot should be seen; check the spot and the offsets")
     pixel_error = max(round(spread, 2), Camera().pixel_error)
-    return Aim([float(before[0]), *aim.round(2).tolist()], pixel_error, abs(found - distance))
+    mount = Rotation.from_euler("xyz", robot.body.rig.camera.turned, degrees=True) * correction(angles)
+    return Aim(mount.as_euler("xyz", degrees=True).round(2).tolist(), pixel_error, abs(found - distance))
 
 
-def _watch_still_ball(robot: GoalieRobot, lens: Lens, radius: float) -> tuple[NDArray[np.complex128], float]:
-    """Its places, and the standard deviation of its centre in pixels: across or down, whichever is larger."""
+def locate_ball(robot: GoalieRobot, lens: Lens, radius: float) -> tuple[complex, float]:
+    """A still ball's place, and the standard deviation of its centre in pixels: across or down, whichever is larger."""
     follower, stamps, places, centres = BallFollower(lens, radius), set[float](), [], []
     while len(stamps) < FRAMES:
         robot.keep_guard()
@@ -100,7 +100,7 @@ def _watch_still_ball(robot: GoalieRobot, lens: Lens, radius: float) -> tuple[ND
         raise AsobiError(f"the ball was found in {len(places)} of {FRAMES} frames; check the light and camera.turned")
     if (spread := float(np.array(centres).std(axis=0, ddof=1).max())) > STILL_BALL:
         raise AsobiError(f"the ball strays by {spread:.1f} pixels; it and the robot must be still, with no other ball")
-    return np.array(places), spread
+    return complex(np.median(np.real(places)), np.median(np.imag(places))), spread
 
 
 def _direction(place: complex, height: float, pose: Array) -> Array:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from asobi.core.options import merged
 from asobi.envs.goalie.body import Array
 from asobi.envs.goalie.bullet import HeadCamera
 from asobi.envs.goalie.constants import FRAME_PERIOD, TICK
@@ -20,6 +19,7 @@ from asobi.hardware.clock import Clock, SteppedClock, WallClock
 from asobi.hardware.emulators.camera import CameraEmulator
 from asobi.hardware.emulators.dynamixel import HumanoidEmulator
 from asobi.hardware.goalie.puppet import Puppet
+from asobi.hardware.workbench import plugged_into
 from asobi.physics.humanoid import JOINTS
 from asobi.physics.servo import SUPPLY
 from asobi.rigs.goalie import GoalieRig
@@ -43,7 +43,7 @@ class Emulation:
             self.bus = exits.enter_context(closing(HumanoidEmulator(rig.bus, puppet.joints, puppet, voltage=SUPPLY)))
             self.camera = CameraEmulator(self._frame, 1 / FRAME_PERIOD, rig.camera.latency)
             ports = {"bus": {"port": self.bus.port}, "camera": {"source": self.camera.port}}
-            self.rig = GoalieRig.check(merged((believed or rig).model_dump(), ports))
+            self.rig: GoalieRig = plugged_into(believed or rig, ports)
             if realtime:
                 exits.callback(self.clock.every(_POLL, self._keep_up))
             self._exits = exits.pop_all()

@@ -37,13 +37,16 @@ class Limbs:
 
     The bus has time for one read and one write in a period. So while the main loop calls `attend`, the supervisor's
     ticks leave it alone.
+
+    With a `speed_cap` in m/s, no joint turns so fast that the end of a limb as long as the robot would pass that.
     """
 
     held_back = False
     """Whether the last order was passed over, for want of the hold-to-run key."""
 
-    def __init__(self, servos: Humanoid, body: Body, clock: Clock) -> None:
+    def __init__(self, servos: Humanoid, body: Body, clock: Clock, speed_cap: float = inf) -> None:
         self.servos, self._body, self._clock = servos, body, clock
+        self._fastest = speed_cap / body.height  # rad/s
         self._slots = [slot for slot in body.names if slot < JOINTS]
         self._signs, self._rests = body.signs[self._slots], body.rests[self._slots]
         self.angles, self.speeds, self.goals = np.zeros((3, JOINTS))
@@ -102,7 +105,8 @@ class Limbs:
         now, start = self._clock.now(), self.angles if self.limp else self.goals
         if not self.held_back:
             way = order.goals.clip(*self._body.limits.T) - start
-            farthest = inf if is_move else order.speed * min(now - self._written, 2 * JOINT_PERIOD)
+            speed = min(order.speed, self._fastest)
+            farthest = inf if speed == inf else speed * min(now - self._written, 2 * JOINT_PERIOD)
             self.goals = start + way * min(farthest / max(np.abs(way).max(), 1e-9), 1.0)
             self.limp = order.limp
         self._knocked_over |= not (self._moving or self.limp) and self.up[2] < DOWN

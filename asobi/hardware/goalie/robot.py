@@ -50,14 +50,20 @@ class GoalieRobot:
     """A shot is `get_ready`, `take_guard`, then `feel` and `order` in turns, and `stand_by`."""
 
     def __init__(
-        self, rig: GoalieRig, rehearsal: Rehearsal, devices: Connectors, clock: Clock, operator: Operator
+        self,
+        rig: GoalieRig,
+        rehearsal: Rehearsal,
+        devices: Connectors,
+        clock: Clock,
+        operator: Operator,
+        speed_cap: float = inf,
     ) -> None:
         self.clock, self.started, self._rehearsal = clock, clock.now(), rehearsal
         self.body = Body(rig)  # the rehearsal's is an emulation's to move
         self.gaze, self._standing_by, self._lying = Gaze(self.body), False, False
         with ExitStack() as exits:
             servos, camera = (exits.enter_context(closing(devices[name]())) for name in ("bus", "camera"))
-            self.limbs, self._eye = Limbs(servos, self.body, clock), Eye(camera)
+            self.limbs, self._eye = Limbs(servos, self.body, clock, speed_cap), Eye(camera)
             parts = {"bus": self.limbs, "camera": self._eye}
             self.supervisor = Supervisor(parts, clock, operator, hold_to_run=rig.safety.hold_to_run, dry_run=False)  # type: ignore[arg-type]
             exits.callback(self.supervisor.close)

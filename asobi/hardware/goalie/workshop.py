@@ -1,6 +1,8 @@
 """What the `rig` and `replay` commands do for the goalie."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from math import acos, degrees
 
 import numpy as np
@@ -8,10 +10,11 @@ import numpy as np
 from asobi.core.errors import unknown
 from asobi.envs.goalie.task import DecisionTask
 from asobi.hardware.clock import Clock
+from asobi.hardware.commissioning import Results, Station
 from asobi.hardware.devices.dynamixel import Humanoid
 from asobi.hardware.devices.dynamixel.tilt import vertical
 from asobi.hardware.devices.interface import Frame
-from asobi.hardware.goalie import assistant, calibration
+from asobi.hardware.goalie import assistant, calibration, commissioning
 from asobi.hardware.goalie.emulation import Emulation
 from asobi.hardware.goalie.parts import check_battery
 from asobi.hardware.goalie.robot import GoalieRobot, connectors
@@ -23,11 +26,11 @@ from asobi.perception.boards import find_chessboard
 from asobi.rigs.goalie import GoalieRig
 
 REPLAYER = "asobi.hardware.goalie.recording:GoalieReplayer"
+PLAN = commissioning.PLAN
 PARTS = {"offsets": ("bus",), "camera": ("bus", "camera")}
 """The devices that each calibration needs."""
 CHESSBOARD = Pattern("chessboard of 10 x 7 squares", 12, find_chessboard)
 RULER = "How many millimetres is the ball's centre from the goal line? 1500 is good."
-CALIPERS = "How many millimetres is the ball across?"
 
 
 def _task(rig: GoalieRig) -> DecisionTask:
@@ -74,12 +77,25 @@ def check(rig: GoalieRig, emulated: GoalieRig | None) -> list[Finding]:
         return list(inspect(bench.rig, bench.clock, emulation))
 
 
+@contextmanager
+def open_station(rig: GoalieRig, emulated: GoalieRig | None) -> Iterator[Station[GoalieRig]]:
+    if not emulated:
+        require_addresses(rig, "bus", "camera")
+    task = _task(rig)
+    with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
+        operator = bench.technician(assistant.operator_script(emulation, task.radius) if emulation else None)
+        devices = _devices(bench.rig, bench.clock, emulation)
+        yield Station(bench.rig, devices, bench.clock, operator, partial(inspect, bench.rig, bench.clock, emulation))
+
+
 def calibrate(rig: GoalieRig, part: str, emulate: bool) -> Calibration:
     """An emulated robot has the errors in `assistant`, for the calibration to find."""
     if part not in PARTS:
         raise unknown("part", part, PARTS)
     if not emulate:
         require_addresses(rig, *PARTS[part])
+    if part == "camera" and not emulate:  # for which it stands
+        Results(rig).require(commissioning.checks_before_standing(rig))
     task = _task(rig)
     emulation = Emulation(_task(assistant.miscalibrated(rig, part)), believed=rig) if emulate else None
     with Workbench(rig, emulation) as bench:
@@ -92,7 +108,7 @@ def calibrate(rig: GoalieRig, part: str, emulate: bool) -> Calibration:
             assistant.wave_board(emulation)
             distance, radius = assistant.SPOT, task.radius
         else:
-            distance, radius = operator.measure(RULER) / 1000, operator.measure(CALIPERS) / 2000
+            distance, radius = operator.measure(RULER) / 1000, operator.measure(calibration.CALIPERS) / 2000
         calibration.check_spot(distance, radius)
         robot = bench.keep(GoalieRobot(bench.rig, task.rehearsal, devices, bench.clock, operator))
         operator.confirm(show_it(CHESSBOARD, "the camera"))

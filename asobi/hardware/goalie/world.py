@@ -15,6 +15,7 @@ from asobi.envs.goalie.rehearsal import no_shot
 from asobi.envs.goalie.task import Keeping
 from asobi.envs.task import Image, Outcome
 from asobi.hardware.clock import Clock
+from asobi.hardware.goalie.commissioning import PLAN
 from asobi.hardware.goalie.dry_run import Intention, ShotLog, signal
 from asobi.hardware.goalie.emulation import Emulation
 from asobi.hardware.goalie.options import GoalieRobotOptions
@@ -34,6 +35,7 @@ class RobotWorld(SupervisedWorld):
 
     options_type, keywords = GoalieRobotOptions, tuple(GoalieRobotOptions.model_fields)
     recorder_name = "asobi.hardware.goalie.recording:GoalieRecorder"
+    plan = PLAN
     moves_in_dry_run = True
     _options: GoalieRobotOptions
     emulation: Emulation | None
@@ -54,11 +56,11 @@ class RobotWorld(SupervisedWorld):
         task.score(self.truth)
 
     def _emulate(self) -> Emulation:
-        return Emulation(self._task, realtime=self._options.realtime)
+        return Emulation(self._true_task(), realtime=self._options.realtime, believed=self._task.rig)
 
     def _connect(self, rig: Any, clock: Clock, operator: Operator) -> GoalieRobot:
         devices = connectors(rig, clock, self.emulation.camera.open) if self.emulation else connectors(rig, clock)
-        return GoalieRobot(rig, self._task.rehearsal, devices, clock, operator)
+        return GoalieRobot(rig, self._task.rehearsal, devices, clock, operator, self.limits.speed)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         robot, emulation = self.robot, self.emulation

@@ -1,8 +1,8 @@
-"""For the emulated `rig calibrate`: cameras with known errors, and somebody who shows them the board."""
+"""For the emulated `rig` commands: cameras with known errors, and somebody who shows them the board and the ball."""
 
 from collections.abc import Callable
-from functools import lru_cache
-from math import cos, sin, tau
+from functools import lru_cache, partial
+from math import cos, radians, sin, tau
 from typing import Any
 
 import cv2
@@ -14,13 +14,16 @@ from asobi.envs.pingpong.constants import CAMERAS
 from asobi.envs.pingpong.scene import backdrop
 from asobi.envs.scene.sensor import Sensor
 from asobi.envs.task import Image
-from asobi.hardware.lenses import INTERVAL
-from asobi.hardware.operators import Nobody
-from asobi.hardware.pingpong.cameras import WALK, WAVE_IT
+from asobi.hardware.lenses import INTERVAL, show_it
+from asobi.hardware.pingpong import commissioning, racket_frame
+from asobi.hardware.pingpong.cameras import CHARUCO, WALK, WAVE_IT
 from asobi.hardware.pingpong.emulation import Emulation
 from asobi.hardware.pingpong.survey import CORNERS, board_middle, lay_it
+from asobi.hardware.scripted_operator import Script
 from asobi.perception.boards import SQUARES, charuco_picture
 from asobi.perception.lens import project
+from asobi.physics.racket import Racket
+from asobi.physics.space import ZERO, Vec
 from asobi.rigs.pingpong import PingPongRig
 from asobi.rigs.pingpong_cameras import FixedCamera
 
@@ -74,19 +77,34 @@ def picture(camera: FixedCamera, square: float, placed: Placed) -> Image:
     return image
 
 
-class Assistant(Nobody):
+class Assistant:
     """`rig` is the true one."""
 
     def __init__(self, rig: PingPongRig, emulation: Emulation) -> None:
         self._rig, self._emulation, self._sensor = rig, emulation, Sensor(1.0, seed=0)
 
-    def confirm(self, request: str) -> None:
-        lying = {lay_it(corner): corner for corner in CORNERS}
-        if request in lying:
-            x, y, z = board_middle(self._rig.board, lying[request]).tolist()
-            self._show(lambda camera, time: (x, y, z, 0.0, 0.0, tau / 2 * (x > 0)))
-        else:
-            self._show(_waved if request.startswith(WAVE_IT) else self._posed, WALK * request.startswith(WAVE_IT))
+    def script(self) -> Script:
+        emulation = self._emulation
+        return {
+            **{lay_it(corner): partial(self._lay, corner) for corner in CORNERS},
+            **{show_it(CHARUCO, name): partial(self._show, self._posed) for name in CAMERAS},
+            WAVE_IT: partial(self._show, _waved, WALK),
+            racket_frame.FACE_UP: self._turn_racket_up,
+            racket_frame.FIX_THE_BALL: partial(emulation.hold, racket_frame.ball_on),
+            commissioning.OPEN_THE_GUARD: partial(setattr, emulation.guard, "closed", False),
+            commissioning.CLOSE_THE_GUARD: partial(setattr, emulation.guard, "closed", True),
+            commissioning.FACES_RIGHT: lambda: emulation.racket(emulation.clock.now()).yaw > 0,
+        }
+
+    def _lay(self, corner: str) -> None:
+        x, y, z = board_middle(self._rig.board, corner).tolist()
+        self._show(lambda camera, time: (x, y, z, 0.0, 0.0, tau / 2 * (x > 0)))
+
+    def _turn_racket_up(self) -> None:
+        bat = self._rig.racket
+        middle = Vec(*np.mean([bat.x, bat.y, bat.z], axis=1).tolist())
+        self._emulation.put_racket(Racket(middle, ZERO, 0.0, radians(bat.max_tilt)))
+        self._emulation.hold(lambda racket: None)
 
     def _show(self, place: Callable[[FixedCamera, float], Placed], wait: float = 0.0) -> None:
         start = self._emulation.clock.now() + 0.9 * wait

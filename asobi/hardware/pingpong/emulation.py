@@ -10,7 +10,6 @@ from threading import RLock
 import numpy as np
 
 from asobi.core.errors import needs_extra
-from asobi.core.options import merged
 from asobi.core.streams import Key
 from asobi.envs.pingpong.constants import CAMERAS, PERIOD
 from asobi.envs.pingpong.court import Court
@@ -19,6 +18,7 @@ from asobi.envs.pingpong.view import Views
 from asobi.envs.task import Image
 from asobi.hardware.clock import Clock, SteppedClock, WallClock
 from asobi.hardware.emulators.camera import CameraEmulator
+from asobi.hardware.workbench import plugged_into
 from asobi.physics.racket import Racket
 from asobi.physics.space import ZERO, Vec
 from asobi.rigs.pingpong import PingPongRig
@@ -30,12 +30,16 @@ _MEMORY = 0.5  # s of the ball's trail, for cameras that fall behind in real tim
 
 
 class Emulation:
-    """`node`, `bridge` and `cameras` have the handles for faults. The robot is the task's, whatever is `believed`."""
+    """The robot is the task's, whatever is `believed`.
+
+    `node`, `guard`, `bridge` and `cameras` have the handles for faults.
+    """
 
     def __init__(self, task: ReturnTask, *, realtime: bool = False, believed: PingPongRig | None = None) -> None:
         with needs_extra("ros"):
             from asobi.hardware.devices.ros.racket import Placement
             from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
+            from asobi.hardware.emulators.rosbridge.interlock import InterlockNode
             from asobi.hardware.emulators.rosbridge.messages import Dialect
             from asobi.hardware.emulators.rosbridge.racket import RacketNode
         self._task, self._lock, rig, bat = task, RLock(), task.rig, task.rig.racket
@@ -48,17 +52,20 @@ class Emulation:
         """What draws a camera's frame for a time."""
         parked = Vec(*bat.home) + PARKED * (Vec(bat.x[1], bat.y[0], bat.z[1]) - Vec(*bat.home))
         self.node = RacketNode(Dialect(rig.ros.version), bat, self.placement.to_robot(Racket(parked, ZERO, 0.1, 0.1)))
+        self.guard = InterlockNode(Dialect(rig.ros.version), rig.guard.topic)
         self.cameras = {name: self._camera(name) for name in CAMERAS}
         self._views.reset(deepcopy(task).reset(np.arange(1), Key.zeros(1))[0], 0)
         for name in CAMERAS:  # the first frames compile, which connected devices could not wait for
             self._views.frame(name, 0.0, parked)
         with ExitStack() as exits:
-            self.bridge = exits.enter_context(closing(RosbridgeEmulator(rig.ros, None, None, self.node)))
+            nodes = [self.node, self.guard] if rig.guard.fitted else [self.node]
+            self.bridge = exits.enter_context(closing(RosbridgeEmulator(rig.ros, None, None, *nodes)))
             ports = {
                 "racket": {"port": self.bridge.port},
+                "guard": {"port": self.bridge.port},
                 **{name: {"source": CameraEmulator.port} for name in CAMERAS},
             }
-            self.rig = PingPongRig.check(merged((believed or rig).model_dump(), ports))
+            self.rig: PingPongRig = plugged_into(believed or rig, ports)
             if realtime:  # the bridge must not wait for a frame to be drawn
                 exits.callback(self.clock.every(_POLL, lambda: self._move(self.clock.now())))
                 exits.callback(self.clock.every(_POLL, lambda: self._film(self.clock.now())))
@@ -76,8 +83,13 @@ class Emulation:
             self._views.reset(self._task.scenarios[0], seed)
             self._served, self._next_tick, self.shows = time, time + PERIOD, self._play
 
-    def hold(self, ball: Callable[[Racket], Vec]) -> None:
-        """Show a ball whose place follows from the racket's."""
+    def put_racket(self, racket: Racket) -> None:
+        """As its own controls would, to a place in the table's frame."""
+        with self._lock:
+            self.node.place(self.placement.to_robot(racket))
+
+    def hold(self, ball: Callable[[Racket], Vec | None]) -> None:
+        """Show the racket, and any ball whose place follows from the racket's."""
         self.shows = lambda name, time: self._views.frame(name, time, ball(self.racket(time)), self.racket(time))
 
     def clear(self) -> None:

@@ -1,6 +1,6 @@
-"""The racket as the supervisor's part, with the limits that it is held to."""
+"""The racket and its guard as the supervisor's parts, with the limits that the racket is held to."""
 
-from math import degrees, hypot, isfinite, radians
+from math import degrees, hypot, inf, isfinite, radians
 from typing import TYPE_CHECKING, NamedTuple
 
 from asobi.envs.pingpong.constants import PERIOD
@@ -13,6 +13,7 @@ from asobi.rigs.pingpong import LONGEST_DELAY, Bat
 
 if TYPE_CHECKING:
     from asobi.hardware.devices.ros import RosRacket
+    from asobi.hardware.devices.ros.interlock import RosInterlock
 
 # All assumed.
 LEAD = 0.01  # s by which a step is commanded ahead of its start: for the policy to answer, and the message to arrive
@@ -47,18 +48,54 @@ def words(racket: Racket) -> str:
     return f"({place}) m with yaw {degrees(racket.yaw):z.0f}° and pitch {degrees(racket.pitch):z.0f}°"
 
 
+class Interlock:
+    """The guard's signal. Once the guard has been opened, it counts as open until the robot is started again."""
+
+    def __init__(self, device: "RosInterlock") -> None:
+        self._device = device
+        self.opened = False
+
+    def read(self) -> None:
+        if not self._device.read():
+            self.opened = True
+
+    def enable(self) -> None:
+        self._device.read()  # it may have been open until just now
+        self.opened = not self._device.read()
+        if self.opened:
+            raise Fault("guard", "it is open")
+
+    def act(self, command: None, permitted: bool) -> None:
+        pass
+
+    def stop(self) -> None:
+        pass
+
+
 class Swinging:
-    """Each order is sent once, with the braking that is to follow it. So the safe state is to send nothing."""
+    """Each order is sent once, with the braking that is to follow it. So the safe state is to send nothing.
+
+    With a `speed_cap` in m/s, neither the racket's middle nor its rim goes faster than that.
+    """
 
     course: Course | None = None
     """From the first `enable` on."""
 
-    def __init__(self, device: "RosRacket", rig: Bat, clock: Clock) -> None:
+    def __init__(
+        self, device: "RosRacket", rig: Bat, clock: Clock, speed_cap: float = inf, interlock: Interlock | None = None
+    ) -> None:
         self._device, self._rig, self._reach, self._clock = device, rig, rig.reach(), clock
+        self._reach["max_speed"] = min(rig.max_speed, speed_cap)
+        self._reach["tilt_rate"] = min(radians(rig.tilt_rate), speed_cap / rig.radius)
+        self._interlock = interlock
         self._answered: Order | None = None
         self.late = self.held_back = 0
-        """Counts of the orders before which it had begun to brake, and of those that lacked the hold-to-run key."""
+        """Counts of the orders before which it had begun to brake, and of those that the key or the guard held back."""
         self.read()
+
+    @property
+    def guard_was_opened(self) -> bool:
+        return self._interlock is not None and self._interlock.opened
 
     def read(self) -> None:
         time, self.racket = self._device.read()
@@ -83,7 +120,7 @@ class Swinging:
         self._answered, now = order, self._clock.now()
         if not isfinite(order.start + hypot(*order.velocity) + order.yaw + order.pitch):
             raise Fault("policy", f"its command {order[1:]} is not finite")
-        if not permitted:
+        if not permitted or self.guard_was_opened:
             self.held_back += 1
             return
         start = min(max(order.start, now + TRANSIT), now + LEAD + PERIOD)

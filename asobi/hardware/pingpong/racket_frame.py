@@ -1,6 +1,8 @@
 """Finding the robot's frame and its delay, from a ball that is fixed to the racket's face."""
 
-from math import radians
+from bisect import bisect_left
+from functools import partial
+from math import dist, radians
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,12 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
 from asobi.core.options import merged
-from asobi.envs.pingpong.constants import STEREO
+from asobi.envs.pingpong.constants import PERIOD, STEREO
+from asobi.hardware.clock import Clock
+from asobi.hardware.inspection import Connectors
+from asobi.hardware.limits import REDUCED_SPEED, Limits
+from asobi.hardware.operators import Operator
+from asobi.hardware.pingpong.parts import LAG
 from asobi.hardware.pingpong.robot import PingPongRobot
 from asobi.hardware.workbench import Calibration
 from asobi.perception.stereo import Stereo
@@ -18,16 +25,23 @@ from asobi.physics.racket import Racket, face
 from asobi.physics.space import ZERO, Vec
 from asobi.rigs.pingpong import LONGEST_DELAY, Bat, PingPongRig
 
-FIX_THE_BALL = (
-    "Fix a ball to the middle of the racket's face, take other balls away, and stand clear: it will move slowly."
+FACE_UP = (
+    "With the robot's own controls, bring the racket into its workspace, 0.3 m or more above the table, "
+    "with its face up. Take every ball away, stand out of the cameras' way, and close any guard."
 )
+FIX_THE_BALL = "Fix a ball to the middle of the racket's face, and stand clear: it will move slowly."
 
 # All assumed.
 WARY = 0.25  # m that the tour keeps above the workspace's floor, since the frame is not known yet
 INSET = 0.1  # m that it keeps from the other sides
 TOUR = (0.7, 0.5, 0.3)  # m, its size at most
 SMALLEST = 0.15  # m
-FEWEST = 0.5  # of the frames, in which the ball must be found
+GLANCE = 0.4  # s for which the cameras look at a still scene
+LOST = 0.25  # s for which the ball may go unseen
+NEARBY = 0.1  # m from its last place, within which it is looked for
+LOWEST = 0.15  # m above the table, under which the tour ends
+LARGEST_OFFSET = 0.15  # m between where the racket is seen at first and where the rig has it
+STRAY, SLANT = 0.02, 0.15  # it may then leave its course by so many m, and by so much more for each m that it has gone
 WORST_FIT = 0.015  # m, the median
 EARLY = 0.003  # s by which a delay may come out under zero
 
@@ -58,47 +72,125 @@ def tour(bat: Bat) -> list[Racket]:
     return [Racket(Vec(*corner), ZERO, 0.0, radians(bat.max_tilt)) for corner in corners.tolist()]
 
 
-def find_frame(rig: PingPongRig, robot: PingPongRobot) -> Calibration:
-    first, *others = tour(rig.racket)
+def creeping_robot(rig: PingPongRig, devices: Connectors, clock: Clock, operator: Operator) -> PingPongRobot:
+    needed = {name: connect for name, connect in devices.items() if name != "player"}
+    return PingPongRobot(rig, needed, clock, operator, Limits(speed=REDUCED_SPEED))
+
+
+class _Watch:
+    """Follows the ball on the racket, and raises `AsobiError` as soon as it is not where the rig's frame has it.
+
+    Each row of `told` and `seen` is a time and a place of the ball: as it was commanded, and as the cameras saw it.
+    """
+
+    def __init__(self, rig: PingPongRig, robot: PingPongRobot) -> None:
+        self._robot = robot
+        self._stereo = Stereo([rig.left.eye, rig.right.eye], rig.ball.colour, slow=True)
+        self._began = robot.clock.now()
+        self.told: list[tuple[float, ...]] = []
+        self.seen: list[tuple[float, ...]] = []
+
+    def stand_and_look(self, within: tuple[Vec, float] | None = None) -> None:
+        """Use the frames of the next moment, and none from before it."""
+        since = self._robot.clock.now()
+        while self._robot.clock.now() < since + GLANCE:
+            self._robot.supervisor.wait_for_policy()
+            self._robot.clock.sleep(PERIOD)
+            self._take_frames(since, within)
+
+    def find_ball(self) -> None:
+        """Before the racket has been sent anything."""
+        believed = ball_on(self._robot.swinging.racket)
+        self.seen.clear()
+        self.stand_and_look((believed, LARGEST_OFFSET))
+        if not self.seen:
+            self.stand_and_look()
+            if not self.seen:
+                raise AsobiError("the ball is not seen; both cameras must see it on the racket, and must be calibrated")
+            error = ", ".join(f"{part:+z.2f}" for part in np.subtract(self.seen[-1][1:], believed))
+            raise AsobiError(f"the ball is ({error}) m from where the rig has the racket; correct racket.origin")
+        self._start = self._place = Vec(*self.seen[-1][1:])
+        self._offset = np.subtract(self._start, believed)
+        self._check_height()
+        self.seen.clear()
+        self._last_seen = self._robot.clock.now()
+        self.follow()
+
+    def follow(self) -> None:
+        course, now = self._robot.swinging.course, self._robot.clock.now()
+        assert course
+        self.told.append((now - self._began, *ball_on(course.at(now))))
+        for stamp, *place in self._take_frames(self._began, (self._place, NEARBY)):
+            self._last_seen, self._place = now, Vec(*place)
+            self._check_height()
+            self._check_course(stamp)
+        if now - self._last_seen > LOST:
+            raise AsobiError("the ball was lost from view; both cameras must see it on the racket, all the way")
+
+    def _take_frames(self, since: float, within: tuple[Vec, float] | None) -> list[tuple[float, ...]]:
+        """Returns the new rows of `seen`."""
+        count = len(self.seen)
+        for name, frame in self._robot.frames():
+            if frame.time >= since:
+                fixes = self._stereo.see(STEREO.index(name), frame.time - self._began, frame.image, within)
+                self.seen.extend((stamp, *place) for stamp, place in fixes)
+        return self.seen[count:]
+
+    def _check_height(self) -> None:
+        if self._place.z < LOWEST:
+            raise AsobiError(f"the ball is only {self._place.z:.2f} m above the table; raise the racket")
+
+    def _check_course(self, stamp: float) -> None:
+        first = bisect_left(self.told, (stamp - LAG,))
+        recent = np.array(self.told[max(first - 1, 0) :])[:, 1:]
+        stray = np.linalg.norm(np.subtract(self._place, self._offset) - recent, axis=1).min()
+        if stray > STRAY + SLANT * dist(self._place, self._start):
+            raise AsobiError(
+                "the racket does not go the way that it is sent; "
+                "check racket.turned, and the directions and the units of the robot's axes"
+            )
+
+
+def watched_tour(rig: PingPongRig, robot: PingPongRobot) -> tuple[Any, Any]:
+    """Creep round the `tour`, and return the rows of `_Watch.told` and `_Watch.seen`.
+
+    The frame may be wrong, so nothing is sent until the cameras agree with it, and the tour ends when they do not.
+    """
+    corners = tour(rig.racket)
+    robot.operator.confirm(FACE_UP)
+    robot.clock.sleep(GLANCE)  # for its feedback to show where it now is
+    robot.supervisor.resume()
+    watch = _Watch(rig, robot)
+    watch.stand_and_look()  # at the scene with no ball in it
     robot.supervisor.start(FIX_THE_BALL)
-    course, stereo = robot.swinging.course, Stereo([rig.left.eye, rig.right.eye], rig.ball.colour, slow=True)
-    assert course
-    here = robot.swinging.racket  # it rises before it goes anywhere else
-    height = min(max(here.position.z, first.position.z), rig.racket.z[1])
-    x, y = np.clip(here.position[:2], *np.transpose([rig.racket.x, rig.racket.y])).tolist()
-    robot.go_to(first._replace(position=Vec(x, y, height)))
-    robot.go_to(first)
-    seen: list[tuple[float, ...]] = []
-    began, told = robot.clock.now(), []
+    try:
+        watch.find_ball()
+        here = robot.swinging.racket.position  # it rises before it goes anywhere else
+        height = min(max(here.z, corners[0].position.z), rig.racket.z[1])
+        x, y = np.clip(here[:2], *np.transpose([rig.racket.x, rig.racket.y])).tolist()
+        for corner in (corners[0]._replace(position=Vec(x, y, height)), *corners):
+            robot.go_to(corner, watch.follow)
+    finally:
+        robot.supervisor.rest()
+    return np.array(watch.told), np.array(watch.seen)
 
-    def look() -> None:
-        for name, frame in robot.frames():
-            if frame.time >= began:
-                fixes = stereo.see(STEREO.index(name), frame.time - began, frame.image)
-                seen.extend((stamp, *place) for stamp, place in fixes)
-        now = robot.clock.now()
-        told.append((now - began, *ball_on(course.at(now))))
 
-    for corner in others:
-        robot.go_to(corner, look)
-    robot.supervisor.rest()
-    if len(seen) < FEWEST * (frames := round(told[-1][0] * min(rig.left.rate, rig.right.rate))):
-        raise AsobiError(
-            f"the ball was found in {len(seen)} of {frames} frames; both cameras must see it on the racket"
-        )
-    return fit_frame(rig.racket, np.array(told), np.array(seen))
+def find_frame(rig: PingPongRig, robot: PingPongRobot) -> Calibration:
+    return fit_frame(rig.racket, *watched_tour(rig, robot))
+
+
+def misses(told: Any, seen: Any, correction: Any) -> Any:
+    """From each sighting to where the ball was sent. The `correction` is a shift, a rotation vector and a delay."""
+    earlier = np.transpose([np.interp(seen[:, 0] - correction[6], told[:, 0], axis) for axis in told.T[1:]])
+    return Rotation.from_rotvec(correction[3:6]).apply(earlier) + correction[:3] - seen[:, 1:]
 
 
 def fit_frame(bat: Bat, told: Any, seen: Any) -> Calibration:
     """Each row is a time and a place of the ball: as it was commanded through the rig's frame, and as it was seen."""
-
-    def misses(guess: Any) -> Any:
-        earlier = np.transpose([np.interp(seen[:, 0] - guess[6], told[:, 0], axis) for axis in told.T[1:]])
-        return Rotation.from_rotvec(guess[3:6]).apply(earlier) + guess[:3] - seen[:, 1:]
-
     start = np.r_[np.zeros(6), bat.delay]
-    best = least_squares(lambda guess: misses(guess).ravel(), start, loss="soft_l1", f_scale=WORST_FIT / 3).x
-    before, after = (float(np.median(np.linalg.norm(misses(guess), axis=1))) for guess in (start, best))
+    errors = partial(misses, told, seen)
+    best = least_squares(lambda guess: errors(guess).ravel(), start, loss="soft_l1", f_scale=WORST_FIT / 3).x
+    before, after = (float(np.median(np.linalg.norm(errors(guess), axis=1))) for guess in (start, best))
     if after > WORST_FIT:
         raise AsobiError(
             f"no frame fits: the ball is still {1000 * after:.0f} mm from where the racket was sent; "

@@ -11,16 +11,18 @@ from asobi.envs.pingpong.constants import CAMERAS, PERIOD, STEREO
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.camera import Camera, open_with_opencv
 from asobi.hardware.devices.interface import Fault, Frame
-from asobi.hardware.inspection import Connectors
+from asobi.hardware.inspection import Connectors, require_addresses
+from asobi.hardware.limits import Limits
 from asobi.hardware.operators import Operator
-from asobi.hardware.part import Eye
-from asobi.hardware.pingpong.parts import LEAD, Order, Swinging
+from asobi.hardware.part import Eye, Part
+from asobi.hardware.pingpong.parts import LEAD, Interlock, Order, Swinging
 from asobi.hardware.supervisor import Supervisor
 from asobi.physics.racket import CLEARANCE, Racket, steered
 from asobi.physics.space import ZERO, Vec, shortened
 from asobi.rigs.pingpong import PingPongRig
 
 STAND_CLEAR = "Stand clear of the racket's workspace: it will go slowly home, and then swing at every ball that comes."
+CLOSE_THE_GUARD = "The guard was opened. See that nobody is inside it, and close it."
 
 # All assumed.
 SLOW = {"max_speed": 0.4, "acceleration": 2.0, "tilt_rate": radians(90)}  # m/s, m/s² and rad/s
@@ -43,14 +45,35 @@ def connectors(rig: PingPongRig, clock: Clock, emulated: Mapping[str, Any] | Non
             from asobi.hardware.devices.ros import RosRacket
         return RosRacket(rig.racket, rig.ros, clock)
 
-    return {"racket": racket, **{name: partial(camera, name) for name in CAMERAS}}
+    def guard() -> Any:
+        with needs_extra("ros"):
+            from asobi.hardware.devices.ros.interlock import RosInterlock
+        return RosInterlock(rig.guard, rig.ros, clock)
+
+    devices: Connectors = {"racket": racket, **{name: partial(camera, name) for name in CAMERAS}}
+    return devices | ({"guard": guard} if rig.guard.fitted else {})
+
+
+def check_addresses(rig: PingPongRig) -> None:
+    require_addresses(rig, "racket", *STEREO, *["guard"] * rig.guard.fitted)
+
+
+class GuardOpened(Fault):
+    """The racket has stopped on its way, and may not go on until the operator confirms."""
 
 
 class PingPongRobot:
     """A ball is `get_ready`, then `frames` and `order` in turns, and the supervisor's `rest`."""
 
     def __init__(
-        self, rig: PingPongRig, devices: Connectors, clock: Clock, operator: Operator, *, dry_run: bool = False
+        self,
+        rig: PingPongRig,
+        devices: Connectors,
+        clock: Clock,
+        operator: Operator,
+        limits: Limits,
+        *,
+        dry_run: bool = False,
     ) -> None:
         self.clock, self.operator, self._confirmed = clock, operator, False
         self.home, self._slow = Racket(Vec(*rig.racket.home), ZERO, 0.0, 0.0), rig.racket.reach()
@@ -59,29 +82,42 @@ class PingPongRobot:
         self.no_hint = ""
         """Why the player's camera gives no frames, if it does not."""
         with ExitStack() as exits:
-            self.swinging = Swinging(exits.enter_context(closing(devices["racket"]())), rig.racket, clock)
+            interlock = Interlock(exits.enter_context(closing(devices["guard"]()))) if "guard" in devices else None
+            racket = exits.enter_context(closing(devices["racket"]()))
+            self.swinging = Swinging(racket, rig.racket, clock, limits.speed, interlock)
             self._cameras = {name: exits.enter_context(closing(devices[name]())) for name in STEREO}
-            parts = {"racket": self.swinging, **{name: Eye(camera) for name, camera in self._cameras.items()}}
+            parts: dict[str, Part] = {"guard": interlock} if interlock else {}
+            parts |= {"racket": self.swinging, **{name: Eye(camera) for name, camera in self._cameras.items()}}
             if "player" in devices:
                 try:
                     self._cameras["player"] = exits.enter_context(closing(devices["player"]()))
                 except Fault as fault:
                     self._lose_hint(fault)
-            self.supervisor = Supervisor(parts, clock, operator, hold_to_run=rig.safety.hold_to_run, dry_run=dry_run)  # type: ignore[arg-type]
+            self.supervisor = Supervisor(parts, clock, operator, hold_to_run=rig.safety.hold_to_run, dry_run=dry_run)
             exits.callback(self.supervisor.close)
             self._exits = exits.pop_all()
 
     def get_ready(self, slack: float = 0.0, *, ask: bool = False) -> None:
-        """Go home, unless within `slack` metres of it. The operator confirms at first, after a fault, or on `ask`."""
+        """Go home, unless within `slack` metres of it.
+
+        The operator confirms at first, after a fault, after the guard has been opened, or on `ask`.
+        """
         fault, confirmed, self._confirmed = self.supervisor.fault, self._confirmed, False
-        if confirmed and not (fault or ask):
-            self.supervisor.resume()
+        if fault:
+            self.supervisor.start(f"It was stopped ({fault}). {STAND_CLEAR}")
+        elif self.swinging.guard_was_opened:
+            self.supervisor.start(f"{CLOSE_THE_GUARD} {STAND_CLEAR}")
+        elif ask or not confirmed:
+            self.supervisor.start(STAND_CLEAR)
         else:
-            self.supervisor.start(f"It was stopped ({fault}). {STAND_CLEAR}" if fault else STAND_CLEAR)
+            self.supervisor.resume()
         self._confirmed = True
         course = self.swinging.course
         if course and dist(course.at(course.end).position, self.home.position) >= slack:
-            self.go_to(self.home)
+            try:
+                self.go_to(self.home)
+            except GuardOpened:
+                self.get_ready(slack)
 
     def go_to(self, goal: Racket, each_step: Callable[[], None] = lambda: None) -> None:
         """Slowly, in a straight line, from a standstill to a standstill."""
@@ -90,6 +126,8 @@ class PingPongRobot:
         self._wait(course.end - LEAD, each_step)
         due = self.clock.now()
         while dist((now := course.at(due + LEAD)).position, goal.position) > ARRIVED or dist(now[2:], goal[2:]) > 1e-3:
+            if self.swinging.guard_was_opened:
+                raise GuardOpened("guard", "it was opened")
             gap = goal.position - now.position
             speed = sqrt(SLOW["acceleration"] * dist(gap, ZERO))  # from which half of its braking will do
             step = steered(now, shortened(1 / PERIOD * gap, speed), goal.yaw, goal.pitch, self._slow[0], PERIOD)

@@ -1,6 +1,8 @@
 """What the `rig` and `replay` commands do for ping-pong."""
 
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
 from asobi.core.errors import unknown
@@ -8,22 +10,28 @@ from asobi.envs.pingpong.constants import CAMERAS, STEREO
 from asobi.envs.pingpong.onboard import Onboard
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.hardware.clock import Clock
-from asobi.hardware.inspection import Finding, require_addresses, try_devices
-from asobi.hardware.pingpong import assistant, cameras, racket_frame
+from asobi.hardware.commissioning import Station
+from asobi.hardware.inspection import Account, Finding, require_addresses, try_devices
+from asobi.hardware.pingpong import assistant, cameras, commissioning, racket_frame
 from asobi.hardware.pingpong.course import Waypoint
 from asobi.hardware.pingpong.emulation import Emulation
 from asobi.hardware.pingpong.parts import check_start, words
-from asobi.hardware.pingpong.robot import PingPongRobot, connectors
+from asobi.hardware.pingpong.robot import check_addresses, connectors
 from asobi.hardware.pingpong.warm_up import warm_up
 from asobi.hardware.rally.inspection import inspect_senses
 from asobi.hardware.workbench import Calibration, Workbench
 from asobi.rigs.pingpong import PingPongRig
 
 REPLAYER = "asobi.hardware.pingpong.recording:PingPongReplayer"
+PLAN = commissioning.PLAN
 
 
 def _task(rig: PingPongRig) -> ReturnTask:
     return ReturnTask(1, {"rig": rig})
+
+
+def _guard(closed: bool) -> str:
+    return "it is closed" if closed else "it is open"
 
 
 def inspect(rig: PingPongRig, clock: Clock, emulation: Emulation | None = None) -> Iterator[Finding]:
@@ -37,7 +45,8 @@ def inspect(rig: PingPongRig, clock: Clock, emulation: Emulation | None = None) 
     devices = connectors(rig, clock, emulation.cameras if emulation else None)
     if not rig.player.source:
         del devices["player"]
-    yield from try_devices(rig, devices, {"racket": racket, **dict.fromkeys(CAMERAS, camera)}, clock)
+    accounts: dict[str, Account] = {"racket": racket, "guard": _guard, **dict.fromkeys(CAMERAS, camera)}
+    yield from try_devices(rig, devices, accounts, clock)
     if not rig.player.source:
         yield Finding("player", True, "the rig gives no player.source, so there will be no hint of the spin")
 
@@ -52,21 +61,25 @@ def check(rig: PingPongRig, emulated: PingPongRig | None) -> list[Finding]:
         return findings + inspect_senses(bench, emulated is not None)
 
 
-def calibrate_racket(rig: PingPongRig, emulate: bool) -> Calibration:
-    """An emulated robot has the errors in `racket_frame`, for it to find."""
-    if not emulate:
-        require_addresses(rig, "racket", *STEREO)
+@contextmanager
+def open_station(rig: PingPongRig, emulated: PingPongRig | None) -> Iterator[Station[PingPongRig]]:
+    if not emulated:
+        check_addresses(rig)
     warm_up(_task(rig), emulated=False)
     Onboard(rig)  # which compiles the stereo
-    emulation = Emulation(_task(racket_frame.miscalibrated(rig)), believed=rig) if emulate else None
-    with Workbench(rig, emulation) as bench:
+    with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
+        script = assistant.Assistant(emulated, emulation).script() if emulated and emulation else None
         devices = connectors(bench.rig, bench.clock, emulation.cameras if emulation else None)
-        del devices["player"]
-        if emulation:
-            emulation.hold(racket_frame.ball_on)
-        return racket_frame.find_frame(
-            rig, bench.keep(PingPongRobot(bench.rig, devices, bench.clock, bench.operator()))
-        )
+        inspection = partial(inspect, bench.rig, bench.clock, emulation)
+        yield Station(bench.rig, devices, bench.clock, bench.technician(script), inspection)
+
+
+def calibrate_racket(rig: PingPongRig, emulate: bool) -> Calibration:
+    """It only creeps, so it needs no commissioning. An emulated robot has the errors in `racket_frame` to find."""
+    with open_station(rig, racket_frame.miscalibrated(rig) if emulate else None) as station:
+        robot = racket_frame.creeping_robot(station.rig, station.devices, station.clock, station.operator)
+        with closing(robot):
+            return racket_frame.find_frame(rig, robot)
 
 
 WITH_BOARD = {
@@ -88,6 +101,6 @@ def calibrate(rig: PingPongRig, part: str, emulate: bool) -> Calibration:
         require_addresses(rig, *names)
     truly = assistant.miscalibrated(rig, part) if emulate else rig
     with Workbench(rig, emulation := Emulation(_task(truly), believed=rig) if emulate else None) as bench:
-        operator = assistant.Assistant(truly, emulation) if emulation else bench.operator()
+        operator = bench.technician(assistant.Assistant(truly, emulation).script() if emulation else None)
         devices = connectors(bench.rig, bench.clock, emulation.cameras if emulation else None)
         return find(cameras.Sitting(rig, {name: bench.keep(devices[name]()) for name in names}, bench.clock, operator))

@@ -6,17 +6,17 @@ from typing import Any
 
 from asobi.core.records import Indices, Rows
 from asobi.core.streams import Key
-from asobi.envs.pingpong.constants import IN_PLAY, PERIOD, STEREO
+from asobi.envs.pingpong.constants import IN_PLAY, PERIOD
 from asobi.envs.pingpong.onboard import Onboard
 from asobi.envs.pingpong.records import Scenario, Sensed, Truth
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.task import Image
 from asobi.hardware.clock import Clock
-from asobi.hardware.inspection import require_addresses
 from asobi.hardware.operators import Operator
+from asobi.hardware.pingpong.commissioning import PLAN
 from asobi.hardware.pingpong.emulation import Emulation
 from asobi.hardware.pingpong.parts import LEAD, words
-from asobi.hardware.pingpong.robot import PingPongRobot, connectors
+from asobi.hardware.pingpong.robot import PingPongRobot, check_addresses, connectors
 from asobi.hardware.pingpong.verdict import Verdict
 from asobi.hardware.pingpong.warm_up import warm_up
 from asobi.hardware.world import SupervisedWorld
@@ -34,6 +34,7 @@ class RobotWorld(SupervisedWorld):
     """
 
     recorder_name = "asobi.hardware.pingpong.recording:PingPongRecorder"
+    plan = PLAN
     _task: ReturnTask
     emulation: Emulation | None
     robot: PingPongRobot
@@ -42,20 +43,20 @@ class RobotWorld(SupervisedWorld):
 
     def _prepare(self) -> None:
         if not self._options.emulate:
-            require_addresses(self._task.rig, "racket", *STEREO)
+            check_addresses(self._task.rig)
             self.unmeasured = {"spin_error", "reward_spin_error"}
         self.sensed, self.truth, self._finished = Sensed.zeros(1), Truth.zeros(1), True
         self.onboard, self.own_verdict = Onboard(self._task.rig), not self._options.emulate
         warm_up(deepcopy(self._task), emulated=self._options.emulate)
 
     def _emulate(self) -> Emulation:
-        emulation = Emulation(self._task, realtime=self._options.realtime)
+        emulation = Emulation(self._true_task(), realtime=self._options.realtime, believed=self._task.rig)
         emulation.wanted = self.onboard.wants
         return emulation
 
     def _connect(self, rig: Any, clock: Clock, operator: Operator) -> PingPongRobot:
         devices = connectors(rig, clock, self.emulation.cameras if self.emulation else None)
-        return PingPongRobot(rig, devices, clock, operator, dry_run=self._options.dry_run)
+        return PingPongRobot(rig, devices, clock, operator, self.limits, dry_run=self._options.dry_run)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         """It returns when a ball is coming."""
@@ -68,11 +69,14 @@ class RobotWorld(SupervisedWorld):
         self._watching_since = self._began = self._due
         if self.emulation:  # in step with the racket's commands, as the court needs
             wind_up = PERIOD * round(max(self.serve_at - self._due, WIND_UP) / PERIOD)
-            self.emulation.serve(self._due + LEAD + self._task.rig.racket.delay + wind_up, sum(self._key))
+            self.emulation.serve(self._due + LEAD + self._true_rig.racket.delay + wind_up, sum(self._key))
         if self._options.tell:
             self._options.tell("Waiting for a ball.")
         self._steps, self._finished, self.truth["fate"] = 0, False, IN_PLAY
         while not self.verdict.coming and self.truth["fate"][0] == IN_PLAY and self._due < self.give_up_at:
+            if self.robot.swinging.guard_was_opened and not self._motors_off:  # to fetch a ball, as a rule
+                self.reset(rows, keys, scenarios)
+                return
             self.robot.supervisor.wait_for_policy()
             self._count_step()
             self._sense()
@@ -101,10 +105,11 @@ class RobotWorld(SupervisedWorld):
     def remarks(self) -> list[str]:
         """What the operator should know of the episode, beside its result."""
         late, held_back = self.robot.swinging.late, self.robot.swinging.held_back
+        cause = "the guard was opened" if self.robot.swinging.guard_was_opened else "the hold-to-run key was up"
         remarks = [
             self.verdict.remark if self.verdict.coming else "it never saw the ball coming",
             f"{late} commands came late" * bool(late),
-            "held back, since the hold-to-run key was up" * bool(held_back),
+            f"held back, since {cause}" * bool(held_back),
             self.robot.no_hint,
         ]
         return list(filter(None, remarks))

@@ -54,7 +54,6 @@ class RobotWorld(World):
         self.truth, self.sensed, self._respondent = Truth.zeros(1), Sensed.zeros(1), Respondent()
         self.unmeasured, self._finished, self._played = () if options.emulate else UNMEASURED, True, False
         own = {name: getattr(options, name) for name in RobotOptions.model_fields} | {"tell": None}
-        own["operator"] = options.operator or (self._respondent if options.emulate else None)
         with ExitStack() as exits:
             self._returner = Returner(task, "robot", own | {"latency": task.options.latency})
             self.court = court = exits.enter_context(closing(self._returner.batch.world))
@@ -63,8 +62,9 @@ class RobotWorld(World):
             self.emulation: Any = exits.enter_context(closing(self._emulate())) if options.emulate else None
             devices = connectors(self.emulation.rig if self.emulation else task.rig, self._clock, self.emulation)
             self._drill = options.drill and exits.enter_context(closing(Drill(options.drill)))
+            asked = self._respondent if options.emulate and not options.operator else self.robot.operator
             self._asking = options.questionnaire and exits.enter_context(
-                closing(Questionnaire(options.questionnaire, self.robot.operator))
+                closing(Questionnaire(options.questionnaire, asked))
             )
             self.senses = exits.enter_context(closing(Senses(task, devices, self._clock, self._say)))
             self._exits = exits.pop_all()

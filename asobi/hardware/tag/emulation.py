@@ -1,7 +1,6 @@
 """The tag robot's devices as emulators."""
 
 from contextlib import ExitStack, closing
-from math import inf
 from typing import Any
 
 from asobi.envs.tag.scene import Scene
@@ -31,16 +30,16 @@ class Emulation(WheeledEmulation[TagRig, Scene]):
         self, rig: TagRig, half_field: float, *, realtime: bool = False, believed: TagRig | None = None
     ) -> None:
         self._half_field = half_field
-        super().__init__(rig, walled=half_field < inf, realtime=realtime, believed=believed)
+        super().__init__(rig, realtime=realtime, believed=believed)
 
     def _empty_scene(self) -> Scene:
-        return Scene.empty(self._engine, self._given, self._half_field)
+        return Scene.empty(self._engine, self.true_rig, self._half_field)
 
     def _scene_of(self, scenario: Any, key: Any) -> Scene:
-        return Scene(self._engine, self._given, self._half_field, scenario, key, noise=1.0)
+        return Scene(self._engine, self.true_rig, self._half_field, scenario, key, noise=1.0)
 
     def _own_emulators(self, exits: ExitStack) -> dict[str, Emulator]:
-        arms = self._given.arms
+        arms = self.true_rig.arms
         servos = [(arms.left, _Arm(self, 0)), (arms.right, _Arm(self, 1))]
         self.arms = exits.enter_context(closing(ServoBusEmulator(arms, servos)))
         return {"arms": self.arms}

@@ -16,6 +16,7 @@ from asobi.envs.tag.records import Scenario, Truth, blank_senses
 from asobi.envs.tag.task import TagTask
 from asobi.hardware.clock import Clock
 from asobi.hardware.operators import Operator
+from asobi.hardware.tag.commissioning import PLAN
 from asobi.hardware.tag.emulation import Emulation
 from asobi.hardware.tag.robot import TagRobot, check_ports
 from asobi.hardware.tag.verdict import judge
@@ -31,6 +32,7 @@ class RobotWorld(WheeledWorld):
     """The truth is the scene's when the devices are emulated, and otherwise the robot's own `verdict`."""
 
     recorder_name = "asobi.hardware.tag.recording:TagRecorder"
+    plan = PLAN
     _task: TagTask
     emulation: Emulation | None
     robot: TagRobot
@@ -48,10 +50,11 @@ class RobotWorld(WheeledWorld):
         _warm_up(deepcopy(task))
 
     def _emulate(self) -> Emulation:
-        return Emulation(self._task.rig, self._task.half_field, realtime=self._options.realtime)
+        task = self._task
+        return Emulation(self._true_rig, task.half_field, realtime=self._options.realtime, believed=task.rig)
 
     def _connect(self, rig: Any, clock: Clock, operator: Operator) -> TagRobot:
-        return TagRobot(rig, self._task.robots_field, clock, operator, dry_run=self._options.dry_run)
+        return TagRobot(rig, self._task.robots_field, clock, operator, self.limits, dry_run=self._options.dry_run)
 
     def _start(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         if self.emulation:

@@ -3,8 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from math import inf, nan
 from threading import RLock
 from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
 
 from asobi.core.errors import needs_extra
 from asobi.envs.scene.chassis import Chassis
@@ -16,8 +19,10 @@ from asobi.hardware.emulators.hokuyo import HokuyoEmulator
 from asobi.hardware.emulators.interface import Emulator
 from asobi.hardware.emulators.pioneer import PioneerEmulator
 from asobi.hardware.wheeled.robot import WheeledRig
+from asobi.hardware.workbench import plugged_into
 from asobi.perception.scan import Scan
 from asobi.physics.plane import Point
+from asobi.rigs.parts import Lidar, Ros, WheeledBase
 
 SLICE = TIME_STEP / 3  # s, at most, between the emulators' turns
 _EMULATORS: dict[str, Any] = {"arcos": PioneerEmulator, "scip": HokuyoEmulator}
@@ -28,17 +33,33 @@ class WheeledScene(Protocol):
 
     def advance(self, time: float) -> None: ...
     def scan(self) -> Scan: ...
+    def low_scan(self) -> Scan: ...
 
 
 RigT = TypeVar("RigT", bound=WheeledRig)
 SceneT = TypeVar("SceneT", bound=WheeledScene)
 
 
-class WheeledEmulation(ABC, Generic[RigT, SceneT]):
-    """`rig` is the given or `believed` one, with the emulators' ports. `base` and `lidar` have handles for faults."""
+class _LowBeams:
+    """The `Beams` of the low lidar, which stay the same from scene to scene."""
 
-    def __init__(self, rig: RigT, *, walled: bool, realtime: bool, believed: RigT | None) -> None:
-        self._given = rig
+    def __init__(self, emulation: "WheeledEmulation[Any, Any]") -> None:
+        self._emulation = emulation
+
+    def scan(self) -> Scan:
+        return self._emulation.as_reported("low_lidar", self._emulation.scene.low_scan())
+
+
+class WheeledEmulation(ABC, Generic[RigT, SceneT]):
+    """It emulates the robot of `true_rig`. Its `rig` is that one, or the `believed` one, with the emulators' ports.
+
+    `base`, `lidar` and, if it is fitted, `low_lidar` have the handles for faults.
+    """
+
+    def __init__(self, rig: RigT, *, realtime: bool, believed: RigT | None) -> None:
+        self.true_rig = rig
+        self.covered: set[str] = set()
+        """The lidars that have a dark cloth over them, by their sections of the rig."""
         self._lock = RLock()
         self.clock: Clock = WallClock() if realtime else SteppedClock(self.advance)
         self._now = self.clock.now()
@@ -48,10 +69,9 @@ class WheeledEmulation(ABC, Generic[RigT, SceneT]):
             self.scan()  # it may have to compile, which the devices could not wait for
             emulators = self._wheeled_emulators(exits) | self._own_emulators(exits)
             self._emulators = list(dict.fromkeys(emulators.values()))
-            # Round open ground there is nothing at all, and the rig of a robot with a ROS lidar would have to say so.
-            open_space = rig.safety.open_space or (not walled and rig.lidar.driver == "ros")
-            changes = {name: {"port": one.port} for name, one in emulators.items()}
-            self.rig: RigT = _changed(believed or rig, {**changes, "safety": {"open_space": open_space}})
+            self.rig: RigT = plugged_into(
+                believed or rig, {name: {"port": one.port} for name, one in emulators.items()}
+            )
             if realtime:
                 exits.callback(self.clock.every(SLICE / 2, self._keep_up))
             self._exits = exits.pop_all()
@@ -88,23 +108,32 @@ class WheeledEmulation(ABC, Generic[RigT, SceneT]):
         return self.scene.chassis.odometry()
 
     def scan(self) -> Scan:
-        return self.scene.scan()
+        return self.as_reported("lidar", self.scene.scan())
+
+    def as_reported(self, name: str, scan: Scan) -> Scan:
+        """A lidar that cannot be trusted with "nothing in range" says that of every beam that it loses."""
+        if name in self.covered:
+            scan.ranges[:] = nan
+        if not getattr(self.true_rig, name).trust_no_echo:
+            scan.ranges[np.isnan(scan.ranges)] = inf
+        return scan
 
     def _wheeled_emulators(self, exits: ExitStack) -> dict[str, Emulator]:
-        rig = self._given
+        rig = self.true_rig
         made: dict[str, Any] = {}
         if "ros" in (rig.base.driver, rig.lidar.driver):
-            with needs_extra("ros"):
-                from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
             base, lidar = ((part, self) if part.driver == "ros" else None for part in (rig.base, rig.lidar))
-            self.bridge = exits.enter_context(closing(RosbridgeEmulator(rig.ros, base, lidar)))  # type: ignore[arg-type]
+            self.bridge = exits.enter_context(closing(_bridge(rig.ros, base, lidar)))
             made = {"base": self.bridge, "lidar": self.bridge}
         for name in ("base", "lidar"):
             if (part := getattr(rig, name)).driver != "ros":
-                emulator = _EMULATORS.get(part.driver) or getattr(own_driver(name, part), "emulator", None)
-                if emulator is None:
-                    raise Fault(name, f"{part.driver} has no emulator; examples/own_driver.py shows one")
-                made[name] = exits.enter_context(closing(emulator(part, self)))
+                made[name] = exits.enter_context(closing(_emulator(name, part, self)))
+        if rig.low_lidar.fitted:
+            low, beams = rig.low_lidar, _LowBeams(self)
+            on_ros = low.driver == "ros"
+            emulator = _bridge(rig.ros, None, (low, beams)) if on_ros else _emulator("low_lidar", low, beams)
+            made["low_lidar"] = exits.enter_context(closing(emulator))
+            self.low_lidar: Any = emulator.lidar if on_ros else emulator
         self.base: Any = self.bridge.base if rig.base.driver == "ros" else made["base"]
         self.lidar: Any = self.bridge.lidar if rig.lidar.driver == "ros" else made["lidar"]
         return made
@@ -130,5 +159,15 @@ class WheeledEmulation(ABC, Generic[RigT, SceneT]):
                     return
 
 
-def _changed(rig: Any, changes: dict[str, dict[str, Any]]) -> Any:
-    return type(rig).check(dict(rig) | {name: dict(getattr(rig, name)) | values for name, values in changes.items()})
+def _bridge(ros: Ros, base: Any, lidar: Any) -> Any:
+    with needs_extra("ros"):
+        from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
+    return RosbridgeEmulator(ros, base, lidar)
+
+
+def _emulator(name: str, part: WheeledBase | Lidar, body: Any) -> Any:
+    """That of a device which is not behind ROS."""
+    emulator = _EMULATORS.get(part.driver) or getattr(own_driver(name, part), "emulator", None)
+    if emulator is None:
+        raise Fault(name, f"{part.driver} has no emulator; examples/own_driver.py shows one")
+    return emulator(part, body)

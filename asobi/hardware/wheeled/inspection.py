@@ -7,7 +7,7 @@ import numpy as np
 
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import BaseState, Fault
-from asobi.hardware.driving import Guard, check_battery, check_view
+from asobi.hardware.driving import Guard, check_battery, check_view, sighting
 from asobi.hardware.inspection import Account, Connectors, Finding, try_devices
 from asobi.hardware.wheeled.robot import WheeledRig
 from asobi.perception.people import Sees, find_people
@@ -19,7 +19,12 @@ from asobi.rigs.mount import aligned
 def inspect_devices(
     rig: WheeledRig, sees: Sees, connectors: Connectors, own_accounts: Mapping[str, Account], clock: Clock
 ) -> Iterator[Finding]:
-    accounts: dict[str, Account] = {"base": partial(_base, rig), "lidar": partial(_lidar, rig, sees), **own_accounts}
+    accounts: dict[str, Account] = {
+        "base": partial(_base, rig),
+        "lidar": partial(_lidar, rig, "lidar", sees),
+        "low_lidar": partial(_lidar, rig, "low_lidar", "legs"),
+        **own_accounts,
+    }
     return try_devices(rig, connectors, accounts, clock)
 
 
@@ -30,12 +35,15 @@ def _base(rig: WheeledRig, state: BaseState) -> str:
     return "no battery reading, so no low-battery stop" if state.voltage is None else f"battery {state.voltage:.1f} V"
 
 
-def _lidar(rig: WheeledRig, sees: Sees, scan: Scan) -> str:
-    check_view(scan, rig.lidar)
-    scan, still = aligned(scan, rig.lidar, 0.0), Motion(0j, 0.0, 0.0, 0.0)
-    allowed, reason = Guard(rig.base, rig.lidar, rig.safety, rig.field.area).permit((0.1, 0.0), still, scan, still)
+def _lidar(rig: WheeledRig, name: str, sees: Sees, scan: Scan) -> str:
+    lidar = getattr(rig, name)
+    check_view(name, scan, lidar)
+    still = Motion(0j, 0.0, 0.0, 0.0)
+    guard = Guard(rig.base, rig.safety, rig.field.area)
+    allowed, reason = guard.permit((0.1, 0.0), still, [sighting(scan, lidar, still)])
     if not allowed[0]:
-        raise Fault("lidar", f"the robot would not move from here: {reason}")
-    people = find_people(scan, sees) + rig.lidar.position
+        raise Fault(name, f"the robot would not move from here: {reason}")
+    scan = aligned(scan, lidar, 0.0)
+    people = find_people(scan, sees) + lidar.position
     seen = ", ".join(f"({person.real:.1f}, {person.imag:.1f})" for person in people) or "nobody"
     return f"{np.isfinite(scan.ranges).mean():.0%} of beams return; people at (ahead, left) in m: {seen}"

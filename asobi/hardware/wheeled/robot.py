@@ -7,17 +7,21 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 from asobi.hardware.clock import Clock
-from asobi.hardware.driving import Driving, Guard, connect_base, connect_lidar
+from asobi.hardware.driving import Driving, Guard, LowLidarDevice, connect_base, connect_lidar, kept_fresh
 from asobi.hardware.inspection import Connectors, require_addresses
+from asobi.hardware.limits import Limits
 from asobi.hardware.operators import Operator
 from asobi.hardware.part import Part
 from asobi.hardware.supervisor import Supervisor
 from asobi.perception.scan import Scan
 from asobi.physics.plane import Area, Point
 from asobi.physics.wheeled import Motion
-from asobi.rigs.parts import Ground, Lidar, Ros, Safety, WheeledBase
+from asobi.rigs.parts import Ground, Lidar, LowLidar, Ros, Safety, WheeledBase
 
 ON_ITS_MARK = "Put the robot on its mark, facing along x, and stand clear."
+# m that a robot which may touch nobody keeps from every return. It is how far the head of somebody who bends back can
+# be from the legs that a low lidar sees, at the heights that the robot has any part at; assumed.
+NO_CONTACT_MARGIN = 0.4
 
 
 class WheeledRig(Protocol):
@@ -26,11 +30,15 @@ class WheeledRig(Protocol):
     @property
     def lidar(self) -> Lidar: ...
     @property
+    def low_lidar(self) -> LowLidar: ...
+    @property
     def ros(self) -> Ros: ...
     @property
     def field(self) -> Ground: ...
     @property
     def safety(self) -> Safety: ...
+    @property
+    def why_no_contact(self) -> str: ...
 
 
 class View(NamedTuple):
@@ -42,16 +50,24 @@ class View(NamedTuple):
     scan_motion: Motion
 
 
+def fitted_lidars(rig: WheeledRig) -> dict[str, Lidar]:
+    """By their sections of the rig."""
+    return {"lidar": rig.lidar} | ({"low_lidar": rig.low_lidar} if rig.low_lidar.fitted else {})
+
+
 def wheeled_connectors(rig: WheeledRig, clock: Clock) -> Connectors:
-    """These come after a game's own, and the lidar last, since its scans go stale while they are not read."""
-    return {
+    """These come after a game's own, and the lidars last, since their scans go stale while they are not read."""
+    connectors: Connectors = {
         "base": lambda: connect_base(rig.base, rig.ros, clock),
         "lidar": lambda: connect_lidar(rig.lidar, rig.ros, clock),
     }
+    if rig.low_lidar.fitted:
+        connectors["low_lidar"] = lambda: LowLidarDevice(rig.low_lidar, rig.ros, clock)
+    return connectors
 
 
 def require_ports(rig: WheeledRig, own: Iterable[str]) -> None:
-    require_addresses(rig, "base", "lidar", *own)
+    require_addresses(rig, "base", *fitted_lidars(rig), *own)
 
 
 class WheeledRobot(ABC):
@@ -59,18 +75,41 @@ class WheeledRobot(ABC):
     """See `Guard`."""
 
     def __init__(
-        self, rig: WheeledRig, field: Area, connectors: Connectors, clock: Clock, operator: Operator, *, dry_run: bool
+        self,
+        rig: WheeledRig,
+        field: Area,
+        connectors: Connectors,
+        clock: Clock,
+        operator: Operator,
+        limits: Limits,
+        *,
+        dry_run: bool = False,
     ) -> None:
         self.clock, self.started = clock, clock.now()
-        limits = Guard(rig.base, rig.lidar, rig.safety, field, self.clear_all_round)
+        self.limits = limits
+        lidars = fitted_lidars(rig)
         with ExitStack() as exits:
-            devices = {name: exits.enter_context(closing(connect())) for name, connect in connectors.items()}
-            self.driving = Driving(devices["base"], devices["lidar"], (rig.base, rig.lidar), limits, clock)
+            devices: dict[str, Any] = {}
+            for name, connect in connectors.items():
+                with kept_fresh([devices[one] for one in lidars if one in devices], clock):
+                    devices[name] = exits.enter_context(closing(connect()))
+            self.driving = Driving(devices, rig.base, lidars, self._guard(rig, field), clock)
             parts = {"driving": self.driving, **self._own_parts(devices)}
             self.supervisor = Supervisor(parts, clock, operator, hold_to_run=rig.safety.hold_to_run, dry_run=dry_run)
             exits.callback(self.supervisor.close)
             exits.callback(self.rest)
             self._exits = exits.pop_all()
+
+    def _guard(self, rig: WheeledRig, field: Area) -> Guard:
+        if self.limits.contact:
+            return Guard(rig.base, rig.safety, field, self.clear_all_round, self.limits.speed)
+        base = rig.base.model_copy(update={"radius": max(rig.base.radius, self._radius_of_arms())})
+        safety = rig.safety.model_copy(update={"margin": max(rig.safety.margin, NO_CONTACT_MARGIN)})
+        return Guard(base, safety, field, all_round=True, speed_cap=self.limits.speed)
+
+    def _radius_of_arms(self) -> float:
+        """Metres from the middle of the axle to the farthest part of any arm that is kept in."""
+        return 0.0
 
     @abstractmethod
     def _own_parts(self, devices: Mapping[str, Any]) -> dict[str, Part]:
@@ -91,7 +130,7 @@ class WheeledRobot(ABC):
     def start(self, request: str, position: Point, facing: Point) -> None:
         """Have the operator confirm that the robot stands there, and make it ready."""
         self.rest()
-        self.supervisor.start(request)
+        self.supervisor.start(f"{request} {self.limits.confirmation}".rstrip())
         self._set_out(position, facing)
 
     def _set_out(self, position: Point, facing: Point) -> None:

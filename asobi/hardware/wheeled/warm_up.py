@@ -6,7 +6,7 @@ import numpy as np
 
 from asobi.envs.batch import all_finite
 from asobi.hardware.devices.interface import BaseState
-from asobi.hardware.driving import Guard
+from asobi.hardware.driving import Guard, Sighting
 from asobi.hardware.reckoning import Reckoning
 from asobi.hardware.wheeled.robot import View, WheeledRig
 from asobi.perception.scan import Scan
@@ -16,7 +16,7 @@ def warm_up_guard(rig: WheeledRig) -> View:
     """Returns the data that it made up."""
     motion = Reckoning(rig.base, BaseState(0.0, 0j, 0.0, 0.0, 0.0, None)).at(1.0)
     scan = Scan(0.0, -1.0, 0.01, np.full(200, 5.0, np.float32))
-    Guard(rig.base, rig.lidar, rig.safety, rig.field.area).permit((0.0, 0.0), motion, scan, motion)
+    Guard(rig.base, rig.safety, rig.field.area).permit((0.0, 0.0), motion, [Sighting(scan, motion, 0j)])
     return View(0.0, motion, scan, motion)
 
 

@@ -35,9 +35,14 @@ class WheeledWorld(SupervisedWorld):
     def _describe(self, command: Any) -> str:
         """What the robot sees and decides, for the operator."""
 
+    def _conditions(self) -> dict[str, Any]:
+        return super()._conditions() | ({} if self.limits.contact else {"contact": False})
+
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Any) -> None:
         self.robot.rest()
         self._record(None)
+        for name, believed in self._task.rig.base.motors.items():  # the scenario's were drawn round the rig's
+            scenarios["motors"][name] *= self._true_rig.base.motors[name] / believed
         self._start(rows, keys, scenarios)
         self._finished, self._steps, self._due, self._key = False, 0, self.robot.started, keys.item(0)
         self.held_back: Counter[str] = Counter()

@@ -1,0 +1,271 @@
+"""The checks of any wheeled robot: its dimensions, its lidars' frames, how its base moves, and its watchdog."""
+
+from cmath import phase
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import partial, reduce
+from math import degrees, inf, pi, radians
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asobi.core.errors import AsobiError
+from asobi.hardware.commissioning import Check, Station
+from asobi.hardware.limits import Limits
+from asobi.hardware.part import Part
+from asobi.hardware.readings import Readings, reading
+from asobi.hardware.supervisor import TICK
+from asobi.hardware.wheeled.robot import WheeledRig, WheeledRobot, fitted_lidars
+from asobi.perception.scan import Scan
+from asobi.physics.plane import Area, Point
+from asobi.rigs.mount import aligned
+from asobi.rigs.parts import Lidar, WheeledBase
+
+# All assumed.
+TAPE_TOLERANCE = 0.015  # m
+POLE_DISTANCE = 0.8  # m beyond the base's radius, which leaves room to creep towards it
+POLE_TOLERANCE = 0.05  # m, the smallest margin that a rig may have
+POLE_WIDTH = 0.1  # m, at most
+ROOM = 1.0  # m beyond the pole, within which nothing else may change
+NEW_RETURN = 0.1  # m by which a beam must shorten to have met something new
+SCANS = 3  # that are merged, against noise and lost beams
+COVERED = radians(20)  # either side of straight ahead, that a cloth surely covers
+CLEAR_SHARE = 0.1  # of those beams, that may still say that nothing is in range
+CREEP_SPEED, CREEP_TURN_RATE = 0.1, radians(15)  # m/s and rad/s
+CREEP_TIME = 2.0  # s of driving, and of turning
+STOPPED = 0.02  # m/s
+LONGEST_WATCHDOG = 2.0  # s, which is a Pioneer's default
+WATCHDOG_SLACK = 0.25  # s for the base to brake from a creep, and to report it
+
+RADIUS = "How many millimetres is it from the middle of the axle to the farthest part of the body, foam arms aside?"
+CLEAR_THE_FLOOR = "Clear the floor within 3 m of the robot, and stand outside that."
+UNCOVER = "Take the cloth away."
+CREEPING = "Stand clear: the robot will creep towards the pole, and turn a little."
+GOING_SILENT = "Take the pole away. The robot will creep ahead and then be sent nothing, and it must stop by itself."
+
+_BASE_LINK = ("base.driver", "base.port", "base.topics.command", "base.topics.odometry", "base.topics.stamped")
+_LIDAR_FRAME = ("driver", "port", "topic", "height", "x", "y", "yaw", "upside_down", "field_of_view", "trust_no_echo")
+
+
+def wheeled_checks(rig: WheeledRig, dimensions: Mapping[str, str]) -> list[Check]:
+    """`dimensions` has the question for each further length of the rig that safety rests on, by its setting."""
+    lidars = fitted_lidars(rig)
+    questions = {**{f"{name}.height": ask_height(name) for name in lidars}, **dimensions}
+    watchdog = ("base.topics.watchdog", "base.topics.watchdog_parameter")
+    checks = [Check("dimensions", ("base.radius", *questions), partial(_check_dimensions, questions))]
+    for name in lidars:
+        checks.append(Check(name, tuple(f"{name}.{one}" for one in _LIDAR_FRAME), partial(_check_lidar, name)))
+    checks.append(Check("base", _BASE_LINK, _check_base))
+    checks.append(Check("watchdog", (*_BASE_LINK, *watchdog), _check_watchdog))
+    return checks
+
+
+def ask_height(name: str) -> str:
+    return f"How many millimetres above the floor is the beam of the {name.replace('_', ' ')}?"
+
+
+def _check_dimensions(questions: Mapping[str, str], station: Station[Any]) -> str:
+    radius = station.operator.measure(RADIUS) / 1000
+    if radius > station.rig.base.radius + TAPE_TOLERANCE:
+        raise AsobiError(f"the body reaches {radius:g} m from the axle, but base.radius is {station.rig.base.radius:g}")
+    for setting, question in questions.items():
+        measured = station.operator.measure(question) / 1000
+        written: Any = reduce(getattr, setting.split("."), station.rig)
+        if abs(measured - written) > TAPE_TOLERANCE:
+            raise AsobiError(f"you measured {measured:g} m, but {setting} is {written:g}")
+    return f"the tape agrees with base.radius, {', '.join(questions)}"
+
+
+def pole_spots(base: WheeledBase) -> tuple[Point, Point]:
+    """In the robot's frame, to whole decimetres. The second is to the left, which shows a scan that is mirrored."""
+    distance = round(base.radius + POLE_DISTANCE, 1)
+    return complex(distance), complex(0.5, distance)
+
+
+def pole_height(rig: WheeledRig, name: str) -> float:
+    """The low lidar's pole is too short for the other lidar, which shows whether their ports are exchanged."""
+    height: float = getattr(rig, name).height
+    return height + (0.1 if name == "low_lidar" else 0.2)
+
+
+def ask_for_pole(rig: WheeledRig, name: str, spot: Point) -> str:
+    aside = f" and {1000 * spot.imag:.0f} mm to the left" if spot.imag else ""
+    return (
+        f"Stand a pole, tube or bottle, 40 to {1000 * POLE_WIDTH:.0f} mm thick and about "
+        f"{1000 * pole_height(rig, name):.0f} mm tall, {1000 * spot.real:.0f} mm ahead of the middle of the axle"
+        f"{aside}. Then go back out."
+    )
+
+
+def _merged(scans: list[Scan], lidar: Lidar) -> NDArray[np.complex128]:
+    """A return for each beam, in the robot's frame, from some scans of a still robot. One with none is very far."""
+    scans = [aligned(scan, lidar, 0.0) for scan in scans]
+    ranges = np.fmin(np.fmax.reduce([scan.ranges for scan in scans]), lidar.max_range)
+    typical = np.median([np.fmin(scan.ranges, ranges) for scan in scans], axis=0)
+    return np.asarray(lidar.position + typical * np.exp(1j * scans[-1].angles))
+
+
+def _middle_of(returns: NDArray[np.complex128], lidar: Lidar) -> Point:
+    """The axis of a round pole. On average, the side that faces the lidar is pi / 4 of its radius nearer."""
+    face = complex(returns.mean())
+    ray = (face - lidar.position) / abs(face - lidar.position)
+    width = min(float(np.ptp((returns / ray).imag)), POLE_WIDTH)
+    return face + ray * width / 2 * pi / 4
+
+
+def _words(place: Point) -> str:
+    return f"{place.real:.2f} m ahead and {place.imag:z.2f} m to the left"
+
+
+def _check_lidar(name: str, station: Station[Any]) -> str:
+    rig = station.rig
+    lidar: Lidar = getattr(rig, name)
+    worst = 0.0
+    with reading(station.devices[name](), station.clock) as scans:
+        station.operator.confirm(CLEAR_THE_FLOOR)
+        empty = _merged([scans.take() for _ in range(SCANS)], lidar)
+        for spot in pole_spots(rig.base):
+            station.operator.confirm(ask_for_pole(rig, name, spot))
+            returns = _merged([scans.take() for _ in range(SCANS)], lidar)
+            nearer = np.abs(returns - lidar.position) < np.abs(empty - lidar.position) - NEW_RETURN
+            new = returns[nearer & (np.abs(returns) < abs(spot) + ROOM)]
+            if not len(new):
+                raise AsobiError(f"it does not see the pole; check {name}.port and {name}.yaw, and that it is level")
+            closest = new[np.abs(new - spot).argmin()]
+            seen = _middle_of(new[np.abs(new - closest) < POLE_WIDTH], lidar)
+            if abs(seen - spot) > POLE_TOLERANCE:
+                raise AsobiError(
+                    f"it sees the pole {_words(seen)}, and not {_words(spot)}; "
+                    f"correct {name}.x, {name}.y, {name}.yaw or {name}.upside_down"
+                )
+            worst = max(worst, abs(seen - spot))
+        if lidar.trust_no_echo:
+            _check_covered(name, station, scans)
+    return f"it sees a pole within {1000 * worst:.0f} mm of where it stands"
+
+
+def ask_to_cover(name: str) -> str:
+    return f"Hold a black cloth over the front of the {name.replace('_', ' ')}, a hand's width from its window."
+
+
+def _check_covered(name: str, station: Station[Any], scans: Readings) -> None:
+    """Dark clothes must not look like a clear way."""
+    station.operator.confirm(ask_to_cover(name))
+    scan = aligned(scans.take(), getattr(station.rig, name), 0.0)
+    ahead = np.cos(scan.angles) > np.cos(COVERED)
+    station.operator.confirm(UNCOVER)
+    if (scan.ranges[ahead] == inf).mean() > CLEAR_SHARE:
+        raise AsobiError(f"it takes a black cloth for open space; set {name}.trust_no_echo = false")
+
+
+class _CreepingBase(WheeledRobot):
+    """The base and its lidars alone, under the supervisor. Everything else on the robot stays limp."""
+
+    def _own_parts(self, devices: Mapping[str, Any]) -> dict[str, Part]:
+        return {}
+
+    def drive(self, command: tuple[float, float], period: float) -> None:
+        self.supervisor.submit({"driving": command}, period)
+
+    def raw(self) -> Any:
+        return self.view()
+
+    def creep(self, command: tuple[float, float], seconds: float) -> None:
+        for _ in range(round(seconds / TICK)):
+            self.drive(command, TICK)
+            if self.driving.held_back:
+                raise AsobiError(f"the robot cannot creep, since {self.driving.held_back}")
+            self.clock.sleep(TICK)
+
+    def wait_for_key(self) -> None:
+        """With hold-to-run, a terminal takes a moment to tell that the key is held."""
+        self.drive((0.0, 0.0), TICK)
+        while not self.supervisor.permitted:
+            self.clock.sleep(TICK)
+            self.drive((0.0, 0.0), TICK)
+
+    def look(self, lidar: Lidar) -> NDArray[np.complex128]:
+        """Come to rest, and return what the main lidar then sees."""
+        self.wait_until_still()
+        scans = []
+        for _ in range(SCANS):
+            self._stand(1.5 / lidar.rate)
+            scans.append(self.view().scan)
+        return _merged(scans, lidar)
+
+    def wait_until_still(self) -> None:
+        self._stand(self.driving.braking_time())
+
+    def _stand(self, seconds: float) -> None:
+        for _ in range(round(seconds / TICK) + 1):
+            self.drive((0.0, 0.0), TICK)
+            self.clock.sleep(TICK)
+
+
+@contextmanager
+def _creeping(station: Station[Any], request: str) -> Iterator[_CreepingBase]:
+    rig = station.rig
+    devices = {name: station.devices[name] for name in ("base", *fitted_lidars(rig))}
+    floor = Area(-3 - 3j, 3 + 3j)
+    limits = Limits(speed=max(CREEP_SPEED, CREEP_TURN_RATE * rig.base.radius))
+    with closing(_CreepingBase(rig, floor, devices, station.clock, station.operator, limits)) as robot:
+        robot.start(request, 0j, 1 + 0j)
+        robot.wait_for_key()
+        yield robot
+
+
+def _check_base(station: Station[Any]) -> str:
+    """The lidar, which has passed its own check, shows how the base truly moved."""
+    rig = station.rig
+    spot = pole_spots(rig.base)[0]
+    station.operator.confirm(ask_for_pole(rig, "lidar", spot))
+    with _creeping(station, CREEPING) as robot:
+        pole = _pole_near(spot, robot.look(rig.lidar), rig.lidar, "the lidar does not see the pole")
+        for command, motion in (((CREEP_SPEED, 0.0), "driving forwards"), ((0.0, CREEP_TURN_RATE), "turning left")):
+            before = robot.view().motion
+            robot.creep(command, CREEP_TIME)
+            returns = robot.look(rig.lidar)
+            after = robot.view().motion
+            travel = ((after.position - before.position) / before.facing).real
+            turn = phase(after.facing / before.facing)
+            if (travel / CREEP_SPEED if command[0] else turn / CREEP_TURN_RATE) < CREEP_TIME / 2:
+                raise AsobiError(
+                    f"after {motion}, its odometry has gone {travel:z.2f} m and {degrees(turn):z.0f}°; "
+                    "check the directions of its motors and encoders"
+                )
+            expected = (pole - after.position) / after.facing
+            problem = f"after {motion}, the pole is not where the odometry says; check its motors' directions and sides"
+            _pole_near(expected, returns, rig.lidar, problem)
+    return "it drives forwards and turns left when it is told to, as far as its odometry says"
+
+
+def _pole_near(spot: Point, returns: NDArray[np.complex128], lidar: Lidar, problem: str) -> Point:
+    near = returns[np.abs(returns - spot) < POLE_WIDTH + POLE_TOLERANCE]
+    if not len(near) or abs((seen := _middle_of(near, lidar)) - spot) > POLE_TOLERANCE:
+        raise AsobiError(problem)
+    return seen
+
+
+def _check_watchdog(station: Station[Any]) -> str:
+    base: WheeledBase = station.rig.base
+    allowed = base.topics.watchdog if base.driver == "ros" else LONGEST_WATCHDOG
+    braking = CREEP_SPEED / base.acceleration
+    with _creeping(station, GOING_SILENT) as robot:
+        robot.creep((CREEP_SPEED, 0.0), braking + CREEP_TIME / 2)
+        if robot.driving.state.speed < CREEP_SPEED / 2:
+            raise AsobiError("the base does not report that it moves, so its watchdog cannot be timed")
+        robot.driving.silent = True
+        silent_since = station.clock.now()
+        while robot.driving.state.speed > STOPPED:
+            if station.clock.now() - silent_since > allowed + braking + WATCHDOG_SLACK:
+                claim = "base.topics.watchdog" if base.driver == "ros" else "the longest that is allowed"
+                raise AsobiError(
+                    f"it drove on for over {allowed:g} s with no command, which is {claim}; "
+                    "give the base's own firmware or node a command time-out of about 0.2 s"
+                )
+            robot.creep((CREEP_SPEED, 0.0), TICK)
+        taken = robot.driving.state.time - silent_since
+    return (
+        f"it stops {taken:.1f} s after its last command, in which it goes {taken * base.max_speed:.1f} m at full speed"
+    )
