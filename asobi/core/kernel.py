@@ -1,18 +1,15 @@
 """The one decorator for compiled code."""
 
 import gc
-import hashlib
-import os
 from collections.abc import Callable
 from functools import cached_property
 from operator import is_
-from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple, cast
 
 import numba
 from numba.core.registry import CPUDispatcher
-from platformdirs import user_cache_path
 
+from asobi.core.compile_cache import KernelCache
 from asobi.core.fragments import Fragment
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,23 +19,6 @@ Arguments = TypeVarTuple("Arguments")
 KERNELS: list[Any] = []
 """Every kernel defined so far, for the test that each takes one record type per argument."""
 
-_COMPILED_FOLDERS = ("core", "physics", "perception", "rigs", "envs", "baselines", "hardware")
-
-
-def _cache_folder() -> Path | None:
-    """A writable folder named for the sources, because numba alone misses edits to a callee in another file."""
-    package = Path(__file__).parents[1]
-    sources = sorted(path for folder in _COMPILED_FOLDERS for path in (package / folder).rglob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-    folder = Path(numba.config.CACHE_DIR or user_cache_path("asobi")) / digest
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return None
-    return folder if os.access(folder, os.W_OK) else None
-
-
-_CACHE = _cache_folder()
 _OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
@@ -71,13 +51,7 @@ def kernel(function: Function) -> Function:
     argument: numba names record types by a per-process counter, so cached code for two can be confused.
     """
     compiled = _Kernel(function, targetoptions=dict(_OPTIONS))
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_CACHE)
-    try:
-        if _CACHE:
-            compiled.enable_caching()
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    compiled._cache = KernelCache(function)
     KERNELS.append(compiled)
     return cast(Function, compiled)
 
