@@ -3,6 +3,13 @@
 Importing this package registers the environment ids. Everything heavier loads on first use.
 """
 
+import sys
+
+# `python -m asobi` puts the current folder first on the path, where its files would stand in for any library. This
+# package is imported before `__main__` runs, so the folder must be removed here, ahead of every other import.
+if sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv)].removeprefix("-m") == __name__ and not sys.flags.safe_path:
+    del sys.path[0]
+
 from typing import TYPE_CHECKING
 
 from asobi.core.errors import AsobiError

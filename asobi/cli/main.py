@@ -1,6 +1,5 @@
 """The entry point: the commands, and one clear line for a user's mistake."""
 
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -35,8 +34,6 @@ app.add_typer(fit.app, name="fit")
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    if os.curdir not in sys.path:
-        sys.path.append(os.curdir)  # for policies named as module:function
     try:
         with json_alone() if "--json" in words and "--help" not in words else nullcontext():
             return app(words, prog_name="asobi", standalone_mode=False) or 0
@@ -46,5 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = str(error)
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError as error:
+        message = f"there is not enough memory for these settings ({error})"
     print(f"asobi: {message}", file=sys.stderr)
     return 2

@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from pkgutil import resolve_name
 from typing import Any
 
+from asobi.core.user_modules import import_users_module
+
 
 class AsobiError(ValueError):
     """Input that asobi cannot use. The message is one line that names the cause."""
@@ -21,8 +23,12 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> AsobiError:
 
 
 def imported(kind: str, name: str) -> Any:
-    """What a user's `module:name` stands for."""
+    """What a user's `module:name` stands for. The module may lie in the current folder.
+
+    This runs code, so the name must come from the user or from a rig of theirs, and never from a stored file.
+    """
     try:
+        import_users_module(name.partition(":")[0].partition(".")[0])
         return resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise AsobiError(f"cannot import the {kind} {name}: {error}") from error
@@ -37,6 +43,15 @@ def takes(function: Any, *arguments: Any, **keywords: Any) -> bool:
     except ValueError:  # compiled code, whose signature is hidden
         pass
     return True
+
+
+@contextmanager
+def about(file: object) -> Iterator[None]:
+    """Start the message of an `AsobiError` from inside the block with the name of the `file` that it concerns."""
+    try:
+        yield
+    except AsobiError as error:
+        raise AsobiError(f"{file}: {error}") from error
 
 
 @contextmanager

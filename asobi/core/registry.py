@@ -2,11 +2,11 @@
 
 import os
 from dataclasses import dataclass
-from importlib import import_module
 
 import gymnasium as gym
 
 from asobi.core.errors import AsobiError, unknown
+from asobi.core.user_modules import import_users_module
 
 NAMESPACE = "asobi/"
 GAMES = "ASOBI_GAMES"  # the variable that names users' modules which call `register`, with commas between
@@ -173,7 +173,7 @@ def all_entries() -> list[Entry]:
     """Our own, and then users'. A variable names their modules, since worker processes inherit it."""
     for module in os.environ.get(GAMES, "").replace(",", " ").split():
         try:
-            import_module(module)
+            import_users_module(module)
         except (ImportError, TypeError) as error:
             raise AsobiError(f"cannot import {module}, which {GAMES} names: {error}") from error
     return [*ENTRIES, *_ADDED.values()]

@@ -4,14 +4,16 @@ import logging
 import os
 import pickle
 import socket
+import sysconfig
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import chdir
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 from asobi.core.errors import AsobiError, needs_extra
 from asobi.train.luggage import named_files, own_modules, packed, unpacked
+from asobi.train.quiet import no_standard_error
 from asobi.train.worker import ATTEMPTS, ONE_THREAD, attempt, died, result_of
 
 Result = TypeVar("Result")
@@ -101,7 +103,9 @@ def _connect(address: str) -> Any:
         raise AsobiError(f"nothing answers at {address} ({error}); is the Ray cluster's head there?") from error
     ray._private.worker._worker_logs_enabled = False  # it prints each worker's death on standard output otherwise
     try:
-        with _hushed():
+        # Ray reports each failed try from C++. It also puts the current folder on every worker's `sys.path`, so it is
+        # started from a folder that is on that path already.
+        with no_standard_error(), chdir(sysconfig.get_path("stdlib")):
             ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, runtime_env={"env_vars": ONE_THREAD})
     except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
         raise AsobiError(
@@ -109,17 +113,6 @@ def _connect(address: str) -> Any:
             f"({_last_line(error.__cause__ or error)})"
         ) from error
     return ray
-
-
-@contextmanager
-def _hushed() -> Iterator[None]:
-    """Ray writes each failed try to standard error from C++."""
-    with Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as errors:
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(errors.fileno(), 2)
 
 
 def _last_line(error: BaseException) -> str:

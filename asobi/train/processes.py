@@ -74,7 +74,7 @@ class Processes:
 
 class _Process:
     def __init__(self) -> None:
-        environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join([*sys.path, os.curdir])}
+        environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)}
         command = [sys.executable, "-P", "-m", "asobi.train.worker"]
         # In a session of its own it misses the terminal's Ctrl-C, and so is interrupted only once, by `hang_up`.
         self._process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment, start_new_session=True)
