@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 DEMO := runs/demo
+# The first of $(DEMO), $(DEMO)-2 and so on that does not exist, so that a demo replaces nothing.
+NEW_DEMO := $(shell folder="$(DEMO)"; n=1; while [ -e "$$folder" ]; do n=$$((n + 1)); folder="$(DEMO)-$$n"; done; echo "$$folder")
 QUICK_PPO := --algo ppo --steps 3000000 --param network=64,64 --param envs=512 --param batch_size=2048 --param learning_rate=0.008
 
 # The tests start many processes, and without bytecode each takes up to a second longer.
@@ -13,10 +15,9 @@ test: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal
 
 demo: $(READY)
-	rm -rf $(DEMO)
-	$(BIN)/asobi train TagArena-v0 $(QUICK_PPO) --out $(DEMO)
-	$(BIN)/asobi bench TagArena-v0 --policy $(DEMO)/policy.safetensors --out $(DEMO)/bench
-	$(BIN)/asobi play TagArena-v0 go-round $(DEMO)/policy.safetensors --episodes 6 --video $(DEMO)/side-by-side.mp4
+	$(BIN)/asobi train TagArena-v0 $(QUICK_PPO) --out "$(NEW_DEMO)"
+	$(BIN)/asobi bench TagArena-v0 --policy "$(NEW_DEMO)/policy.safetensors" --out "$(NEW_DEMO)/bench"
+	$(BIN)/asobi play TagArena-v0 go-round "$(NEW_DEMO)/policy.safetensors" --episodes 6 --video "$(NEW_DEMO)/side-by-side.mp4"
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from asobi.cli.common import Json, print_json, progress
 from asobi.core.errors import AsobiError
-from asobi.core.files import check_new, replacing
+from asobi.core.files import check_new, reserved, write_whole
 
 
 def ball(
@@ -42,8 +42,8 @@ def ball(
     samples = [sample for sample in samples if flight in (None, sample.flight)]
     table = "\n".join([",".join(Sample._fields), *("{:.5f},{:.4f},{:.4f},{:.4f},{}".format(*one) for one in samples)])
     if out:
-        with replacing(out) as scratch:
-            scratch.write_text(table + "\n", encoding="utf-8")
+        with reserved(out):
+            write_whole(out, table + "\n")
     if as_json:
         print_json(dict(zip(Sample._fields, zip(*samples, strict=True), strict=True)))
     elif out:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from asobi.core.errors import unknown
-from asobi.core.files import check_new, replacing
+from asobi.core.files import reserved, write_whole
 
 Points = NDArray[np.float64]
 
@@ -53,9 +53,8 @@ def charuco_picture(square: int) -> Any:
 def write_charuco(path: Path) -> None:
     if path.suffix.lower() != ".png":
         raise unknown("picture format", path.suffix, [".png"])
-    check_new(path)
-    with replacing(path) as scratch:
-        scratch.write_bytes(cv2.imencode(".png", charuco_picture(PRINTED))[1].tobytes())
+    with reserved(path):
+        write_whole(path, cv2.imencode(".png", charuco_picture(PRINTED))[1].tobytes())
 
 
 def find_charuco(grey: Any) -> Corners | None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import check_new, replacing
+from asobi.core.files import reserved, write_whole
 from asobi.core.table import read_table, read_text
 
 Array = NDArray[np.float64]
@@ -84,10 +84,9 @@ def _read_answers(path: Path) -> Array:
 
 
 def write_map(path: Path, matrix: Array) -> None:
-    check_new(path)
-    with replacing(path) as scratch:
-        rows = dict(zip(FEELINGS, matrix.round(5).tolist(), strict=True))
-        scratch.write_text(json.dumps({"format": 1, **rows}) + "\n", encoding="utf-8")
+    rows = dict(zip(FEELINGS, matrix.round(5).tolist(), strict=True))
+    with reserved(path):
+        write_whole(path, json.dumps({"format": 1, **rows}) + "\n")
 
 
 def read_map(path: Path) -> Array:

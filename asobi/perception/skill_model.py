@@ -10,8 +10,10 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from asobi.core.checksums import check_tensors, checksum
 from asobi.core.errors import AsobiError
-from asobi.core.files import replacing
+from asobi.core.files import reserved, write_whole
+from asobi.core.privacy import shareable_command
 from asobi.perception.limits import MOMENTS, Regressor
 from asobi.perception.skeletons import Array
 from asobi.perception.strokes import ARM, KINDS, Hmm, has_swung, is_forehand
@@ -50,9 +52,10 @@ def write_model(path: Path, model: SkillModel) -> None:
         for (dimensions, kind), part in parts
         for name, array in zip(part._fields, part, strict=True)
     }
-    header = {"format": FORMAT, "kind": "skill", "commands": model.commands}
-    with replacing(path) as scratch:
-        scratch.write_bytes(save(arrays, {"asobi": json.dumps(header)}))
+    commands = list(map(shareable_command, model.commands))
+    header = {"format": FORMAT, "kind": "skill", "commands": commands, "checksum": checksum(arrays)}
+    with reserved(path):
+        write_whole(path, save(arrays, {"asobi": json.dumps(header)}))
 
 
 def read_model(path: Path | str | None = None) -> SkillModel:
@@ -61,11 +64,14 @@ def read_model(path: Path | str | None = None) -> SkillModel:
     try:
         with safe_open(path, framework="numpy") as file:
             header = json.loads((file.metadata() or {}).get("asobi", "{}"))
-            arrays = {name: file.get_tensor(name).astype(float) for name in file.keys()}  # noqa: SIM118
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header.get("kind") != "skill":
             raise AsobiError("a safetensors file, but not a skill model")
         if header["format"] > FORMAT:
             raise AsobiError(f"in format {header['format']}, newer than this asobi's {FORMAT}; upgrade asobi")
+        if "checksum" in header:  # the first release wrote none
+            check_tensors(tensors, header["checksum"])
+        arrays = {name: tensor.astype(float) for name, tensor in tensors.items()}
         model = SkillModel({}, {}, list(header["commands"]))
         for key in product((2, 3), KINDS):
             prefix = "{}d.{}.".format(*key)
@@ -91,4 +97,6 @@ def _check(dimensions: int, hmm: Hmm, network: Regressor) -> None:
         raise ValueError("its tensors have the wrong shapes")
     if not all(np.isfinite(array).all() for array in (*hmm, *network)) or (hmm.transitions < 0).any():
         raise ValueError("its tensors hold impossible values")
+    if not np.allclose(hmm.transitions.sum(axis=1), 1, atol=1e-3):
+        raise ValueError("its transitions do not add up to 1")
     np.linalg.cholesky(hmm.covariances)

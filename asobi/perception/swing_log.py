@@ -1,12 +1,12 @@
 """Writing a session's skeletons and swings as they come, in the table that docs/skill.md describes."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from asobi.core.errors import AsobiError
+from asobi.core.files import GrowingFile
 from asobi.perception.skeletons import JOINTS
 from asobi.perception.skill import checked_skeleton
 from asobi.perception.strokes import KINDS
@@ -22,11 +22,7 @@ class SwingLog:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         self._latest: dict[int, float] = {}
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            self._file = self.path.open("x", buffering=1, encoding="utf-8")
-        except FileExistsError as error:
-            raise AsobiError(f"{path} exists already; choose another name") from error
+        self._file = GrowingFile(self.path)
         self._file.write(",".join(["t", "stream", *RESULTS, *_JOINTS]) + "\n")
 
     def see(self, stream: int, stamp: float, positions: ArrayLike, confidences: ArrayLike) -> None:
@@ -44,7 +40,7 @@ class SwingLog:
             raise AsobiError("a swing needs an end after its start, a speed, and a landing error, which may be inf")
         result = f"{start:.4f},{end:.4f},{KINDS[not forehand]},{speed:.3f},{landing_error:.3f}"
         self._file.write(f"{end:.4f},nan,{result}" + ",nan" * len(_JOINTS) + "\n")
-        os.fsync(self._file.fileno())
+        self._file.sync()
 
     def close(self) -> None:
         self._file.close()

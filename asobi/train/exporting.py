@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from asobi.core.errors import AsobiError, needs_extra
-from asobi.core.files import check_new, replacing
+from asobi.core.files import reserved, write_whole
 from asobi.policies.file import Contents, contents_of, env_of, read_contents, write_contents
 from asobi.policies.loading import contents_named
 from asobi.train.evaluation import make_batch_env
@@ -20,22 +20,20 @@ def export(
     """`policy` is a name, a policy file or an SB3 model. For the last, returns the most that its actions changed."""
     if path.suffix not in (".safetensors", ".onnx"):
         raise AsobiError(f"FILE must be a .safetensors file or an .onnx file, not {path}")
-    check_new(path)
-    difference = None
-    if Path(policy).suffix == ".zip":
-        contents, difference = _converted(Path(policy), statistics, env_id, options, command)
-    elif statistics:
+    if statistics and Path(policy).suffix != ".zip":
         raise AsobiError(f"--vecnormalize is for a Stable-Baselines3 model's .zip file, which {policy} is not")
-    else:
-        contents = _stored(policy, env_id, options, command)
-    if path.suffix == ".onnx":
-        with needs_extra("onnx"):
-            from asobi.policies.onnx_graph import onnx_model
-        model = onnx_model(policy, contents)
-        with replacing(path) as scratch:
-            scratch.write_bytes(model.SerializeToString())
-    else:
-        write_contents(path, *contents)
+    with reserved(path):
+        difference = None
+        if Path(policy).suffix == ".zip":
+            contents, difference = _converted(Path(policy), statistics, env_id, options, command)
+        else:
+            contents = _stored(policy, env_id, options, command)
+        if path.suffix == ".onnx":
+            with needs_extra("onnx"):
+                from asobi.policies.onnx_graph import onnx_model
+            write_whole(path, onnx_model(policy, contents).SerializeToString())
+        else:
+            write_contents(path, *contents)
     return difference
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from asobi.baselines.separator import Separator, fit_separator, recorded_tracks
 from asobi.core.errors import AsobiError
+from asobi.core.files import check_new, reserved
 from asobi.core.registry import find_entry
 from asobi.policies.file import Tuning, make_controller, write_policy
 from asobi.train.evaluation import make_batch_env
@@ -19,12 +20,12 @@ def separator_from(
         raise AsobiError(f"the separator is the goalie's, and {entry.id} is {entry.game}'s")
     if out and out.suffix != ".safetensors":
         raise AsobiError(f"a policy file's name ends in .safetensors, and {out} does not")
-    if out and out.exists():
-        raise AsobiError(f"{out} exists; remove it, or choose another --out")
+    check_new(out)
     tracks = [track for log in logs for track in recorded_tracks(log)]
     line = fit_separator(tracks)
     if out:
         batch = make_batch_env(entry.id, 1, "fast", options).batch
         fitted = make_controller(entry.baseline, {"separator_speed": line.speed, "separator_slope": line.slope}, batch)
-        write_policy(out, Tuning(name=entry.baseline, parameters=dict(fitted.parameters)), batch, command)
+        with reserved(out):
+            write_policy(out, Tuning(name=entry.baseline, parameters=dict(fitted.parameters)), batch, command)
     return line, len(tracks)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from asobi.core.errors import unknown
-from asobi.core.files import replacing
+from asobi.core.files import reserved, write_whole
 from asobi.envs.canvas import INK, PAPER, text_bar
 from asobi.envs.pingpong.diagram import BALL, FORECAST, WIDTH, Diagram
 from asobi.perception.flight import ASTRAY, Followed, checked_times
@@ -67,8 +67,8 @@ def write_plot(path: Path, followed: Followed, told: dict[str, Any]) -> None:
     diagram.dots(asked[:, 1:], FORECAST, 3)
     diagram.dots(contacts[:, 1:], INK, 7, hollow=True)
     image = np.vstack([diagram.image, text_bar(LEGEND, WIDTH, PAPER, INK)])
-    with replacing(path) as scratch:
-        scratch.write_bytes(cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
+    with reserved(path):
+        write_whole(path, cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
 
 
 def _rows(points: list[dict[str, Any]]) -> Any:

@@ -9,11 +9,12 @@ import sys
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from asobi.core.errors import AsobiError
+from asobi.core.files import write_whole
+from asobi.core.user_modules import import_users_module
 
 MAX_BYTES = 100_000_000  # of a file that is copied
 
@@ -30,9 +31,9 @@ def named_files(value: object) -> set[Path]:
 def own_modules(value: object) -> dict[str, Path]:
     """The modules loaded from the current folder, once those that `value` names as `module:function` have been."""
     for text in _texts(value):
-        if re.fullmatch(r"\w[\w.]*:[\w.]+", text):
+        if re.fullmatch(r"\w[\w.]*:(?!\d)[\w.]+", text):  # HOST:PORT names no module
             with suppress(ImportError):  # which whoever loads the policy reports
-                import_module(text.partition(":")[0])
+                import_users_module(text.partition(":")[0])
     here, found = Path.cwd(), {}
     for name, module in list(sys.modules.items()):
         file, stem = getattr(module, "__dict__", {}).get("__file__"), name.replace(".", os.sep)
@@ -64,8 +65,7 @@ def unpacked(files: Mapping[Path, bytes | str], modules: list[str], depth: int) 
         (folder := Path(root, *["in"] * depth)).mkdir(parents=True, exist_ok=True)
         for file, contents in files.items():
             if isinstance(contents, bytes):
-                (folder / file).parent.mkdir(parents=True, exist_ok=True)
-                (folder / file).write_bytes(contents)
+                write_whole(folder / file, contents)
             elif not file.is_file() or digest(file) != contents:
                 raise AsobiError(f"a node lacks {file}, or its copy differs; name it by a relative path to send it")
         sys.path.insert(0, str(folder))

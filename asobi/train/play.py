@@ -1,5 +1,6 @@
 """Watching policies play: the same episodes side by side, in a window or a video."""
 
+import errno
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
@@ -10,17 +11,20 @@ import cv2
 import numpy as np
 
 from asobi.core.errors import AsobiError, unknown
-from asobi.core.files import replacing
+from asobi.core.files import replacing, reserved
 from asobi.core.policy import Policy, act
+from asobi.core.privacy import shareable_names
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import load_seeded
 from asobi.train.evaluation import make_batch_env
+from asobi.train.quiet import no_standard_error
 
 HOLD = 1.0  # s for which an episode's last picture stays
 CODECS = {".mp4": "mp4v", ".webm": "VP90"}
+_PROBE_BYTES = 2**16
 
 
 class Show:
@@ -38,7 +42,10 @@ class Show:
     ) -> None:
         self._seeds = evaluation_seeds(seed, episodes)
         envs = [make_batch_env(env_id, 1, backend, options, "rgb_array") for _ in policies]
-        self._players = [(name, load_seeded(name, env, seed), env) for name, env in zip(policies, envs, strict=True)]
+        titles = shareable_names(policies)
+        self._players = [
+            (titles[name], load_seeded(name, env, seed), env) for name, env in zip(policies, envs, strict=True)
+        ]
         self.fps: float = envs[0].metadata["render_fps"]
         self.episodes_done = 0
 
@@ -64,19 +71,48 @@ def _episode(name: str, policy: Policy, env: GameVectorEnv, seed: int) -> Iterat
 
 
 def write_video(path: Path, frames: Iterator[Image], fps: float) -> None:
+    """Write a new video of RGB `frames`, `fps` to the second."""
     if path.suffix.lower() not in CODECS:
         raise unknown("video format", path.suffix, CODECS)
+    with reserved(path), replacing(path) as scratch:
+        encoded = _encode(scratch, frames, fps)
+        _check_room(scratch)
+        if not (encoded and _is_finished(scratch)):
+            raise OSError(errno.EIO, "OpenCV could not encode the video")
+
+
+def _encode(path: Path, frames: Iterator[Image], fps: float) -> bool:
+    """Return whether OpenCV took every frame."""
     first = next(frames)
-    with replacing(path) as scratch:
-        codec = cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
-        video = cv2.VideoWriter(str(scratch), codec, fps, (first.shape[1], first.shape[0]))
-        if not video.isOpened():
-            raise AsobiError(f"cannot write {path}")
-        try:
-            for frame in chain([first], frames):
-                video.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
-        finally:
+    codec = cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
+    with no_standard_error():
+        video = cv2.VideoWriter(str(path.absolute()), codec, fps, (first.shape[1], first.shape[0]))
+    try:
+        for frame in chain([first], frames):
+            with no_standard_error():
+                if not video.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)):
+                    return False
+    finally:
+        with no_standard_error():
             video.release()
+    return True
+
+
+def _check_room(path: Path) -> None:
+    """Raise the system's error if the file cannot grow. OpenCV gives no cause, and ignores its last writes' errors."""
+    with path.open("ab") as file:
+        size = file.tell()
+        file.write(bytes(_PROBE_BYTES))
+        file.truncate(size)
+
+
+def _is_finished(path: Path) -> bool:
+    """Whether a video has its length, which is written last. It has none if the disk was full for only a while."""
+    with no_standard_error():
+        video = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+        finished = video.get(cv2.CAP_PROP_FRAME_COUNT) > 0 and video.grab()
+        video.release()
+    return finished
 
 
 def show_in_window(title: str, frames: Iterator[Image], fps: float) -> None:

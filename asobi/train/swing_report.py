@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from asobi.core.errors import unknown
-from asobi.core.files import replacing
+from asobi.core.files import reserved, write_whole
 from asobi.envs.canvas import INK, PAPER, text_bar
 from asobi.perception.sessions import Session
 from asobi.perception.skill import RECENT, Tally
@@ -70,8 +70,8 @@ def write_plot(path: Path, players: list[dict[str, Any]]) -> None:
         raise unknown("picture format", path.suffix, PICTURES)
     parts = [part for told in players for part in (text_bar(told["name"], WIDTH, INK, PAPER), _chart(told["swings"]))]
     image = np.vstack([*parts, text_bar(LEGEND, WIDTH, PAPER, INK)])
-    with replacing(path) as scratch:
-        scratch.write_bytes(cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
+    with reserved(path):
+        write_whole(path, cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
 
 
 def _chart(swings: list[dict[str, Any]]) -> Any:

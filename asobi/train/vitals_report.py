@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from asobi.core.files import replacing
+from asobi.core.files import reserved, write_whole
 from asobi.envs.canvas import BAR, INK, PAPER, Colour, text_bar
 from asobi.envs.task import Image
 from asobi.perception.face_video import Stretch
@@ -99,8 +99,8 @@ def write_plot(path: Path, told: dict[str, Any]) -> None:
     axis = text_bar("s", WIDTH, INK, PAPER)
     for share in np.linspace(0, 1, 5):
         _label(axis, f"{share * times[-1]:.4g}", LEFT + share * (WIDTH - 2 * LEFT) - 8, 22)
-    with replacing(path) as scratch:
-        scratch.write_bytes(cv2.imencode(path.suffix, np.vstack([*parts, axis])[..., ::-1])[1].tobytes())
+    with reserved(path):
+        write_whole(path, cv2.imencode(path.suffix, np.vstack([*parts, axis])[..., ::-1])[1].tobytes())
 
 
 def _panel(shares: Pixels, values: Pixels, low: float, high: float) -> Image:

@@ -1,11 +1,13 @@
 """A dry run: an arm is lifted in place of a dive, as in the paper, and the shots are logged for the separator."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from itertools import count
 from math import radians
 from pathlib import Path
 from statistics import fmean
 
+from asobi.core.files import GrowingFile
 from asobi.envs.goalie.body import Array
 from asobi.envs.goalie.constants import HOLD, LEFT, RIGHT, SQUAT
 from asobi.envs.goalie.rehearsal import Rehearsal
@@ -49,12 +51,20 @@ class ShotLog:
     """A table of `shot, t, x, y`. The file is made at the first shot, and is never one that was there before."""
 
     def __init__(self, path: Path | None) -> None:
-        names = (Path(f"shots{f'-{number}' * (number > 1)}.csv") for number in count(1))
-        self.path, self.shots = path or next(name for name in names if not name.exists()), 0
+        self._given = path
+        self.path = path or _free_name()
+        self.shots = 0
 
     def add(self, sightings: Sequence[tuple[float, complex]]) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("a" if self.shots else "x", encoding="utf-8") as file:
-            file.write("shot,t,x,y\n" * (not self.shots))
-            self.shots += 1
-            file.writelines(f"{self.shots},{time:z.4f},{at.real:z.4f},{at.imag:z.4f}\n" for time, at in sightings)
+        rows = [f"{self.shots + 1},{time:z.4f},{at.real:z.4f},{at.imag:z.4f}\n" for time, at in sightings]
+        if not self.shots:
+            self.path = self._given or _free_name()  # another run may have taken the name since the start
+            rows.insert(0, "shot,t,x,y\n")
+        with closing(GrowingFile(self.path, keep=self.path.stat().st_size if self.shots else None)) as file:
+            file.write("".join(rows))
+        self.shots += 1
+
+
+def _free_name() -> Path:
+    names = (Path("shots.csv" if number == 1 else f"shots-{number}.csv") for number in count(1))
+    return next(name for name in names if not name.exists())

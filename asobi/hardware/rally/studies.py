@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from asobi.core.files import GrowingFile
 from asobi.envs.rally.onboard import LONGEST_SWING
 from asobi.envs.rally.returner import Stroke
 from asobi.hardware.operators import Nobody, Operator
@@ -61,8 +62,8 @@ class Questionnaire:
     """
 
     def __init__(self, path: Path, operator: Operator) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._path, self._file, self._operator = path, path.open("x", encoding="utf-8", buffering=1), operator
+        self._file = GrowingFile(path)
+        self._operator = operator
         self._file.write(",".join([*SIGNALS, *FEELINGS]) + "\n")
         self._signals: list[tuple[float, ...]] = []
         self._first = True
@@ -80,7 +81,7 @@ class Questionnaire:
     def close(self) -> None:
         self._file.close()
         if self._first:
-            self._path.unlink(missing_ok=True)
+            self._file.path.unlink(missing_ok=True)
 
     def _ask(self, question: str) -> float:
         while abs(answer := self._operator.measure(question)) > MOST:
