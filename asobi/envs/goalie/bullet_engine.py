@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from asobi.core.files import write_whole
 from asobi.core.records import Indices, Rows
 from asobi.envs.goalie.body import Body, matrix_of
 from asobi.envs.goalie.constants import ARMS, BALL_DENSITY, BALL_INERTIA, HEAD, TICK
@@ -82,7 +83,7 @@ class _Simulation:
     def _load_robot(self, payload: float) -> None:
         client, body = self.client, self._body
         with TemporaryDirectory() as folder:
-            (path := Path(folder, "goalie.urdf")).write_text(self._urdf, encoding="utf-8")
+            write_whole(path := Path(folder, "goalie.urdf"), self._urdf)
             self._robot = robot = client.loadURDF(str(path), flags=_FLAGS)
         infos = [client.getJointInfo(robot, index) for index in range(client.getNumJoints(robot))]
         joints = {info[1].decode(): info[0] for info in infos}

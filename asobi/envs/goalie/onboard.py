@@ -36,11 +36,16 @@ class Onboard:
         self._newest: tuple[float, complex | None] = -1.0e9, None
 
     def see(self, exposure: Exposure | None) -> None:
-        self.ball = exposure and self._follower.see(exposure.image, exposure.pose)
+        self.ball = None
         if exposure:
-            self._newest = exposure.stamp, self.ball
-            if self.ball is not None:
-                self.sightings.append((exposure.stamp, self.ball))
+            self.note(exposure.stamp, self._follower.see(exposure.image, exposure.pose))
+
+    def note(self, stamp: float, ball: complex | None) -> None:
+        """Take in what was found in the frame of that time."""
+        self.ball = ball
+        self._newest = stamp, ball
+        if ball is not None:
+            self.sightings.append((stamp, ball))
 
     def report(self, raw: Raw, sensed: Any) -> None:
         """Fill a batch of one `Sensed`."""

@@ -52,6 +52,25 @@ def read_urdf(rig: GoalieRig) -> Element:
     return robot
 
 
+def self_contained_urdf(path: Path) -> dict[str, bytes]:
+    """What `read_urdf` uses of a URDF, and its collision meshes, by the names that they need in one folder."""
+    robot = _links_and_joints(ElementTree.fromstring(path.read_bytes().lstrip()))
+    copies: dict[Path, str] = {}
+    for mesh in robot.iter("mesh"):
+        file = _mesh_file(mesh.get("filename", ""), path)
+        mesh.set("filename", copies.setdefault(file, f"mesh-{len(copies)}{file.suffix}"))
+    return {path.name: ElementTree.tostring(robot)} | {name: file.read_bytes() for file, name in copies.items()}
+
+
+def mesh_names(path: Path) -> list[str]:
+    """The collision meshes that a URDF names, as it spells them. None is opened."""
+    try:
+        robot = _links_and_joints(ElementTree.fromstring(path.read_bytes().lstrip()))
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise AsobiError(f"{path}: {error}") from error
+    return [mesh.get("filename", "") for mesh in robot.iter("mesh")]
+
+
 def add_link(robot: Element, name: str, parent: str, kind: str, axis: str, inertia: float = TOKEN_INERTIA) -> Element:
     """Add a link of next to no mass on a joint of the same name, and return the joint."""
     _weigh(SubElement(robot, "link", name=name), inertia)
