@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import cv2
 import gymnasium as gym
@@ -84,6 +85,7 @@ def test_play_writes_the_evaluations_episodes_side_by_side(cli, entry):
         ("eval Tag-v0 learned --set noise=1 --set noise=2", "twice"),
         ("eval Tag-v0 learned --set episodes=3", "unknown option 'episodes'"),
         ("eval Tag-v0 learned --set num_envs=3", "not one of the environment's options"),
+        ("eval Tag-v0 learned --set self=3", "not one of the environment's options"),
         ("eval Tag-v0 learned --set max_episode_steps=soon", "max_episode_steps"),
         ("eval Tag-v0 learned --set tracks=none.csv", "cannot read none.csv"),
         ("eval Tag-v0 learned --backend bulet", "did you mean 'bullet'"),
@@ -111,6 +113,13 @@ from asobi.cli.main import main
 assert main([{command!r}, "Tag-v0"]) == 2
 """
     assert "pip install '.[train]'" in python(code, cwd=tmp_path).stderr
+
+
+def test_a_huge_reward_weight_is_refused_by_name(cli, entry):
+    weights = gym.make(entry.id).unwrapped.batch.task.options.reward_weights
+    for name, huge in product(dict(weights), ("1e308", "-1e39")):
+        status, _, error = cli("eval", entry.name, "random", "--episodes", 2, "--set", f"reward_weights.{name}={huge}")
+        assert (status, f"reward_weights.{name}=" in error) == (2, True)
 
 
 def test_settings_take_text_json_and_dotted_keys():

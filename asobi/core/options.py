@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from asobi.core.errors import AsobiError, unknown
+
+MAX_WEIGHT = 1e6  # of a reward term, which keeps returns and their squares well inside 32-bit floats
 
 
 class Keywords(BaseModel):
@@ -44,6 +46,17 @@ class Keywords(BaseModel):
     def changed(self) -> dict[str, Any]:
         """The values that differ from the defaults, as JSON would hold them."""
         return _difference(self.model_dump(mode="json"), type(self)().model_dump(mode="json"))
+
+
+class Weights(Keywords):
+    """The weights of a reward's terms."""
+
+    @field_validator("*")
+    @classmethod
+    def _within_bounds(cls, weight: float) -> float:
+        if abs(weight) > MAX_WEIGHT:
+            raise ValueError(f"a weight must be from {-MAX_WEIGHT:,.0f} to {MAX_WEIGHT:,.0f}")
+        return weight
 
 
 def _difference(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:

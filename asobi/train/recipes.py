@@ -1,25 +1,29 @@
 """Training settings, apart from the tasks. The defaults suit a few minutes of training from scratch."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from asobi.baselines.controller import Search
 from asobi.core.errors import unknown
 from asobi.core.options import Keywords, Listed
 
-Count = Annotated[int, Field(ge=1)]
-Several = Annotated[int, Field(ge=2)]
-Rate = Annotated[float, Field(gt=0), Search(1e-4, 1e-2, log=True)]
+# The upper bounds are far beyond any use. They turn a slip into a message, before any memory is asked for.
+MAX_BUFFER = 10**8  # steps that are held at once
+Steps = Annotated[int, Field(ge=1, le=10**15)]
+Count = Annotated[int, Field(ge=1, le=2**20)]
+Several = Annotated[int, Field(ge=2, le=2**24)]
+Network = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], Listed, Field(min_length=1, max_length=16)]
+Rate = Annotated[float, Field(gt=0, le=1e30), Search(1e-4, 1e-2, log=True)]
 
 
 class Recipe(Keywords):
-    steps: Count
+    steps: Steps
     """Environment steps in all."""
     envs: Count
     """Environments in the batch."""
-    network: Annotated[tuple[Count, ...], Listed, Field(min_length=1)] = (128, 128)
+    network: Network = (128, 128)
     """The widths of the hidden layers, in the actor and in the critic."""
     activation: Literal["relu", "tanh", "silu"] = "relu"
     """Between the layers."""
@@ -37,7 +41,7 @@ class RewardRecipe(Recipe):
 
 
 class PpoRecipe(RewardRecipe):
-    steps: Count = 10_000_000
+    steps: Steps = 10_000_000
     envs: Count = 256
     learning_rate: Rate = 3e-3
     batch_size: Several = 1024
@@ -47,31 +51,37 @@ class PpoRecipe(RewardRecipe):
     """PPO: passes over each rollout."""
     gae_lambda: Annotated[float, Field(ge=0, le=1), Search(0.8, 0.98)] = 0.9
     """PPO: λ of the advantage estimate."""
-    entropy: Annotated[float, Field(ge=0), Search(1e-4, 3e-2, log=True)] = 0.003
+    entropy: Annotated[float, Field(ge=0, le=1e6), Search(1e-4, 3e-2, log=True)] = 0.003
     """PPO: the weight of the entropy bonus."""
     mirror: bool = False
     """PPO, for the goalie: tie the networks' weights so that they treat left and right alike."""
-    exploration: Annotated[float, Field(gt=0)] | None = None
+    exploration: Annotated[float, Field(gt=0, le=1e6)] | None = None
     """PPO: the standard deviation of continuous actions at the start. Without it 0.61, or 0.22 after `--init`."""
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if self.envs * self.rollout > MAX_BUFFER:
+            raise ValueError(f"envs times rollout must be at most {MAX_BUFFER:,}, not {self.envs * self.rollout:,}")
+        return self
 
 
 class SacRecipe(RewardRecipe):
-    steps: Count = 1_000_000
+    steps: Steps = 1_000_000
     envs: Count = 64
     learning_rate: Rate = 1e-3
     batch_size: Several = 512
     updates: Count = 2
     """SAC: gradient updates for each step of the batch."""
-    replay: Count = 300_000
+    replay: Annotated[int, Field(ge=1, le=MAX_BUFFER)] = 300_000
     """SAC: steps kept for replay."""
     tau: Annotated[float, Field(gt=0, le=1), Search(0.002, 0.05, log=True)] = 0.01
     """SAC: how fast the target critics follow."""
 
 
 class SupervisedRecipe(Recipe):
-    steps: Count = 10_000_000
+    steps: Steps = 10_000_000
     envs: Count = 1024
-    network: Annotated[tuple[Count, ...], Listed, Field(min_length=1)] = (48, 48)
+    network: Network = (48, 48)
     learning_rate: Rate = 1e-2
     batch_size: Several = 512
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from asobi.core.options import Delay, Keywords, Listed, Scale, Span
+from asobi.core.options import Delay, Keywords, Listed, Scale, Span, Weights
 from asobi.envs.darumasan.constants import MAX_PLAYERS
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import rig_for
@@ -27,7 +27,7 @@ Far = Annotated[float, Field(ge=3, le=8)]
 Line = Annotated[float, AfterValidator(_in_metres)]
 
 
-class JudgeWeights(Keywords):
+class JudgeWeights(Weights):
     right: float = 1.0
     """At the end of a freeze, for the share of the scored players who were judged rightly."""
     false_out: float = -2.0
@@ -38,7 +38,7 @@ class JudgeWeights(Keywords):
     """Likewise, for each second from a move until its call."""
 
 
-class ApproachWeights(Keywords):
+class ApproachWeights(Weights):
     touch: float = 1.0
     """Once, when a player is touched or steps away."""
     success: float = 4.0

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from asobi.core.options import Delay, Keywords, Scale, Span
+from asobi.core.options import Delay, Keywords, Scale, Span, Weights
 from asobi.rigs.file import rig_for
 from asobi.rigs.goalie import GoalieRig
 
@@ -15,7 +15,7 @@ Aim = Annotated[float, Field(ge=0, le=2)]
 Linger = Annotated[float, Field(ge=0.5, le=3)]
 
 
-class RewardWeights(Keywords):
+class RewardWeights(Weights):
     goal: float = -1.0
     """Once, when the ball is wholly over the line."""
     needless_dive: float = -0.5

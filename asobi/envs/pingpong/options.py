@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from asobi.core.options import Delay, Keywords, Listed, Scale, Span
+from asobi.core.options import Delay, Keywords, Listed, Scale, Span, Weights
 from asobi.rigs.file import rig_for
 from asobi.rigs.pingpong import PingPongRig
 
@@ -18,7 +18,7 @@ Switch = BeforeValidator(lambda value: {"true": 1.0, "false": 0.0}.get(str(value
 """Lets a scale be turned on or off in words, as `--set` gives them."""
 
 
-class RewardWeights(Keywords):
+class RewardWeights(Weights):
     miss: float = -0.5
     """For each metre, up to one, by which the middle of the racket missed the ball."""
     hit: float = 0.2

@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from asobi.core.options import Delay, Keywords, Listed, Scale
+from asobi.core.options import Delay, Keywords, Listed, Scale, Weights
 from asobi.rigs.file import rig_for
 from asobi.rigs.pingpong import PingPongRig
 
 Level = Literal["beginner", "intermediate", "advanced", "super-advanced"]
 
 
-class RewardWeights(Keywords):
+class RewardWeights(Weights):
     motivation: float = 10.0
     """For the change in `motivation`."""
     pleasure: float = 3.0

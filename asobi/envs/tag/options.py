@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from asobi.core.options import Delay, Keywords, Listed, Scale, Span
+from asobi.core.options import Delay, Keywords, Listed, Scale, Span, Weights
 from asobi.envs.tag.constants import MAX_PEOPLE, SCAN_PERIOD
 from asobi.rigs.file import rig_for
 from asobi.rigs.tag import TagRig
@@ -17,7 +17,7 @@ Count = Annotated[int, Field(ge=1, le=MAX_PEOPLE)]
 Behaviour = Literal["wander", "flee", "charge"]
 
 
-class RewardWeights(Keywords):
+class RewardWeights(Weights):
     touch: float = 0.5
     """Once, at the first touch."""
     success: float = 2.0
