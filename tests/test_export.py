@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
+from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
@@ -136,6 +136,18 @@ def test_wrappers_that_do_not_match_the_model_are_refused(cli):
     assert "it holds a dict" in cli(*CONVERT, ARENA, *STATISTICS)[2]
     PPO("MlpPolicy", VecFrameStack(asobi.make_sb3_vec(ARENA, 2), 2)).save("model.zip")
     assert "a wrapper changed them" in cli(*CONVERT, ARENA)[2]
+
+
+@pytest.mark.parametrize(("algorithm", "env_id"), [(SAC, ARENA), (TD3, ARENA), (DDPG, ARENA), (DQN, GOALIE)])
+def test_an_off_policy_model_takes_statistics_only_if_it_was_trained_with_them(cli, algorithm, env_id):
+    trained(algorithm, env_id, **layers(nn.ReLU, 8))
+    later = VecNormalize.load("statistics.pkl", asobi.make_sb3_vec(env_id, 8))
+    later.reset()
+    later.save("statistics.pkl")
+    assert cli("export", "model.zip", "right.safetensors", "--env", env_id, *STATISTICS)[0] == 0
+    trained(algorithm, env_id, normalised=False, **layers(nn.ReLU, 8))
+    status, _, error = cli(*CONVERT, env_id, *STATISTICS)
+    assert (status, "trained without VecNormalize" in error, Path("policy.safetensors").exists()) == (2, True, False)
 
 
 def test_the_conversion_checks_itself(cli, monkeypatch):

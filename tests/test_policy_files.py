@@ -3,14 +3,15 @@ import json
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import python
+from helpers import ROOT, python
 from safetensors.numpy import save_file
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import asobi
 from asobi.core.registry import ENTRIES
-from asobi.policies.file import FORMAT, read_contents
+from asobi.perception.skill_model import read_model, write_model
+from asobi.policies.file import FORMAT, read_contents, write_contents
 from asobi.policies.loading import SHIPPED
 
 TAG = "asobi/Tag-v0"
@@ -109,6 +110,49 @@ def test_a_truncated_file_is_refused_by_name(tmp_path, length):
     (tmp_path / "cut.safetensors").write_bytes(LEARNED.read_bytes()[:length])
     with pytest.raises(asobi.AsobiError, match=r"cut\.safetensors: truncated"):
         asobi.load_policy(tmp_path / "cut.safetensors", TAG)
+
+
+def zeroed(source, path, start, length):
+    contents = bytearray(source.read_bytes())
+    contents[start : start + length] = bytes(length)
+    path.write_bytes(contents)
+    return path
+
+
+def test_a_file_with_any_part_zeroed_is_refused_by_name(tmp_path):
+    whole = tmp_path / "whole.safetensors"
+    write_contents(whole, *read_contents(ROOT / "tests/frozen/files/network.safetensors"))
+    asobi.load_policy(whole, env := gym.make("asobi/TagArena-v0"))
+    for start in range(0, whole.stat().st_size, 8):
+        with pytest.raises(asobi.AsobiError, match=r"hole\.safetensors: .*(damaged|truncated)"):
+            asobi.load_policy(zeroed(whole, tmp_path / "hole.safetensors", start, 8), env)
+
+
+def test_a_file_without_a_checksum_is_refused_if_its_tail_is_zeroed(entry, tmp_path):
+    env, first_release = gym.make(entry.id), tmp_path / "whole.safetensors"
+    header, arrays = read_contents(SHIPPED / f"{entry.name}-learned.safetensors")
+    save_file(arrays, first_release, {"asobi": header.model_dump_json()})
+    asobi.load_policy(first_release, env)
+    for length in (1, 4, 7, 512, 4096):
+        damaged = zeroed(first_release, tmp_path / "tail.safetensors", first_release.stat().st_size - length, length)
+        with pytest.raises(asobi.AsobiError, match=r"tail\.safetensors: damaged"):
+            asobi.load_policy(damaged, env)
+
+
+def test_a_pruned_network_without_a_checksum_is_not_taken_for_a_damaged_one(tmp_path):
+    weights = read_contents(LEARNED)[1]["layers.2.weight"].copy()
+    weights[:, 1::2] = 0
+    policy = asobi.load_policy(edited(tmp_path, {"layers.2.weight": weights}), TAG)
+    assert np.array_equal(policy.arrays["layers.2.weight"], weights)
+
+
+def test_a_skill_model_with_a_zeroed_part_is_refused_by_name(tmp_path):
+    old, new = ROOT / "tests/frozen/files/skill.safetensors", tmp_path / "new.safetensors"
+    write_model(new, read_model(old))
+    read_model(new)
+    for source, from_the_end in ((old, 16), (new, 16), (new, 160)):
+        with pytest.raises(asobi.AsobiError, match=r"hole\.safetensors: .*damaged"):
+            read_model(zeroed(source, tmp_path / "hole.safetensors", source.stat().st_size - from_the_end, 16))
 
 
 def test_somebody_elses_weights_are_refused(tmp_path):

@@ -7,21 +7,25 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, Self
 
+import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError, model_validator
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from asobi.baselines.controller import Controller
-from asobi.core.errors import AsobiError, unknown
-from asobi.core.files import replacing
+from asobi.core.checksums import check_tensors, checksum
+from asobi.core.errors import AsobiError, about, unknown
+from asobi.core.files import write_whole
 from asobi.core.policy import Policy
+from asobi.core.privacy import shareable_command, shareable_options
 from asobi.envs.batch import Batch
 from asobi.policies.composite import Composite, parts_of
 from asobi.policies.network import Architecture, Network
 
 FORMAT = 1
 POLICY_FILE = "policy.safetensors"  # in the folder of a run
+_ZEROED = 2.0**-125  # a 32-bit float whose last byte is zero is smaller than this
 _OTHER_FORMS = {
     ".zip": "a Stable-Baselines3 model must first be converted to a policy file, with asobi export",
     ".onnx": "asobi writes ONNX, and does not read it; give the policy file that it was exported from",
@@ -67,6 +71,14 @@ class Header(BaseModel):
             raise ValueError(f"it has no {self.kind}")
         return self
 
+    def shareable(self) -> Self:
+        """This header with no device, address or absolute path, as it is written to any file."""
+        parts = self.composite and {part: own.shareable() for part, own in self.composite.items()}
+        options = shareable_options(self.options)
+        return self.model_copy(
+            update={"options": options, "command": shareable_command(self.command), "composite": parts}
+        )
+
 
 Contents = tuple[Header, dict[str, NDArray[Any]]]
 Storable = Network | Tuning | dict[str, Contents]
@@ -103,47 +115,66 @@ def write_policy(path: Path, policy: Storable, made_in: Batch, command: str, tra
 
 
 def write_contents(path: Path, header: Header, arrays: dict[str, NDArray[Any]]) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(save(arrays, {"asobi": header.model_dump_json(exclude_none=True)}))
+    fields = header.shareable().model_dump(mode="json", exclude_none=True) | {"checksum": checksum(arrays)}
+    write_whole(path, save(arrays, {"asobi": json.dumps(fields, separators=(",", ":"))}))
 
 
 def read_policy(path: Path, for_use_in: Batch) -> Policy:
     """The policy in a file, once it is known to suit the environment."""
-    try:
-        return _build(*read_contents(path), for_use_in)
-    except AsobiError as error:
-        raise AsobiError(f"{path}: {error}") from error
+    contents = read_contents(path)
+    with about(path):
+        return _build(*contents, for_use_in)
 
 
 def env_of(path: Path) -> str:
     """The id of the environment that a file was made for."""
-    try:
-        return read_contents(path)[0].env
-    except AsobiError as error:
-        raise AsobiError(f"{path}: {error}") from error
+    return read_contents(path)[0].env
 
 
 def read_contents(path: Path) -> Contents:
+    """A file's header and tensors, once they are known to be whole."""
+    with about(path):
+        return _read_contents(path)
+
+
+def _read_contents(path: Path) -> Contents:
     if path.suffix in _OTHER_FORMS:
         raise AsobiError(_OTHER_FORMS[path.suffix])
     try:
         with safe_open(path, framework="numpy") as file:
-            header = _parse_header((file.metadata() or {}).get("asobi"))
-            return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            header, stored_checksum = _parse_header((file.metadata() or {}).get("asobi"))
+            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
     except SafetensorError as error:
         raise AsobiError(f"truncated, or not a safetensors file ({error})") from error
     except OSError as error:
         raise AsobiError(f"cannot be read ({error})") from error
+    if stored_checksum is not None:
+        check_tensors(arrays, stored_checksum)
+    elif arrays:
+        _check_tail(*list(arrays.items())[-1])
+    return header, arrays
 
 
-def _parse_header(text: str | None) -> Header:
+def _check_tail(name: str, last_tensor: NDArray[Any]) -> None:
+    """Refuse a file that has no checksum and ends in zeros, unless its last tensor has zeros elsewhere too.
+
+    Training leaves no weight at exactly zero, though pruning does. A number that is zeroed in part is nearly zero.
+    """
+    values = last_tensor.ravel()
+    is_zero = np.abs(values) < _ZEROED
+    if values.size and is_zero[-1] and is_zero[is_zero.argmax() :].all():
+        raise AsobiError(f"damaged: it ends in zeros, in {name}")
+
+
+def _parse_header(text: str | None) -> tuple[Header, object]:
+    """The header, and the checksum of the tensors, which the first release did not write."""
     if text is None:
         raise AsobiError("a safetensors file, but not an asobi policy")
     try:
         fields = json.loads(text)
         if fields["format"] > FORMAT:
             raise AsobiError(f"in format {fields['format']}, newer than this asobi's {FORMAT}; upgrade asobi")
-        return Header.model_validate(fields)
+        return Header.model_validate(fields), fields.get("checksum")
     except ValidationError as error:
         problem = error.errors()[0]
         raise AsobiError(f"damaged header: {'.'.join(map(str, problem['loc']))} {problem['msg']}") from error

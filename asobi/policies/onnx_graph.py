@@ -90,5 +90,5 @@ def onnx_model(name: str, contents: Contents) -> ModelProto:
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET)],
     )
-    helper.set_model_props(model, _metadata(header))
+    helper.set_model_props(model, _metadata(header.shareable()))
     return model

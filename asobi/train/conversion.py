@@ -36,7 +36,7 @@ def convert(model: Path, statistics: Path | None, env: GameVectorEnv) -> tuple[N
     _check_spaces(model, policy, env)
     if normaliser:
         _check_spaces(statistics, normaliser, env)
-    _check_normalised(model, saved, given=normaliser is not None)
+    _check_normalised(model, saved, normaliser)
     network, observations = _network(model, policy, normaliser), _random_game(env)
     network.check(observations.shape[1], len(env.batch.task.action_layout.units()))
     theirs, _ = policy.predict(
@@ -87,19 +87,35 @@ def _check_spaces(path: Path | None, theirs: Any, env: GameVectorEnv) -> None:
             )
 
 
-def _check_normalised(path: Path, saved: dict[str, Any], given: bool) -> None:
-    """A model keeps the last observations that it saw, and under `VecNormalize` the raw ones too.
+def _check_normalised(path: Path, saved: dict[str, Any], normaliser: VecNormalize | None) -> None:
+    """Refuse statistics that are forgotten or needless, going by the last observations that the model keeps.
 
-    An off-policy one keeps raw ones in any case, so only values out of bounds can give it away.
+    It keeps those that it saw. An on-policy model also keeps raw ones, but only under `VecNormalize`. An off-policy
+    model always does: under `VecNormalize` those that it last saw normalised, and otherwise those of the step before.
     """
     seen, raw, space = saved.get("_last_obs"), saved.get("_last_original_obs"), saved["observation_space"]
-    if seen is None:  # it has not learned, or was loaded onto a new environment and saved again
+    on_policy = saved["policy_class"] is ActorCriticPolicy
+    if on_policy and saved.get("num_timesteps"):
+        normalised = raw is not None
+    elif seen is None or raw is None:  # it has not learned, or was loaded onto a new environment and saved again
         return
-    astray = ((seen < space.low) | (seen > space.high)).any()
-    if not given and (astray or (raw is not None and saved["policy_class"] is ActorCriticPolicy)):
+    elif ((seen < space.low) | (seen > space.high)).any():
+        normalised = True
+    else:
+        normalised = normaliser is not None and _explains(normaliser, raw, seen)
+    if normalised and normaliser is None:
         raise AsobiError(f"{path} was trained under VecNormalize; give the file that its save wrote, as --vecnormalize")
-    if given and raw is None:
+    if normaliser is not None and not normalised:
         raise AsobiError(f"{path} was trained without VecNormalize; leave out --vecnormalize")
+
+
+def _explains(normaliser: VecNormalize, raw: Floats, seen: Floats) -> bool:
+    """Whether most `seen` values are no nearer to the `raw` ones than to those normalised.
+
+    They need not be equal, since the statistics may have been saved later than the model.
+    """
+    nearer_to_raw = np.abs(seen - raw) < np.abs(seen - np.asarray(normaliser.normalize_obs(raw)))
+    return bool(nearer_to_raw.mean() < 0.5)
 
 
 def _actor(policy: Any) -> tuple[list[nn.Module], str]:
