@@ -21,6 +21,7 @@ from asobi.cli.common import (
     progress,
 )
 from asobi.core.errors import AsobiError
+from asobi.core.privacy import shareable_names, shareable_setting
 from asobi.core.registry import ENTRIES, Entry, find_entry
 
 POLICY_HELP = "One more: a policy file, a folder of runs, or module:function. Entries with one NAME are its seeds."
@@ -51,12 +52,13 @@ def bench(
     entries, swept = _entries(envs, rig, hard), playing.Sweep(*_sweep(sweep)) if sweep else None
     options = environment_options(settings, rig)
     request = playing.Request(entries, policies or (), backend, episodes, seed, options, quick, hard, swept)
-    place, contests = folder.free_folder(out, RUNS / "bench"), playing.plan(request)
-    for reason in (reason for contest in contests for reason in contest.left_out):
-        print(reason, file=sys.stderr)
-    with open_workers(1 if backend == "robot" else jobs, ray) as workers, progress("Benchmark, %", 100) as update:
-        tell = lambda done, total: update(100 * done // total)  # noqa: E731
-        found = folder.carry_out(request, contests, place, workers, tell, with_papers=papers, with_clips=clips)
+    with folder.free_folder(out, RUNS / "bench") as place:
+        contests = playing.plan(request)
+        for reason in (reason for contest in contests for reason in contest.left_out):
+            print(reason, file=sys.stderr)
+        with open_workers(1 if backend == "robot" else jobs, ray) as workers, progress("Benchmark, %", 100) as update:
+            tell = lambda done, total: update(100 * done // total)  # noqa: E731
+            found = folder.carry_out(request, contests, place, workers, tell, with_papers=papers, with_clips=clips)
     if as_json:
         print_json(found)
     else:
@@ -79,4 +81,9 @@ def _sweep(text: str) -> tuple[str, dict[str, dict[str, Any]]]:
     values = [value.strip() for value in listed.split(",")]
     if len(set(values)) < 2 or not all(values):
         raise AsobiError(f"--sweep takes an option and two or more values, such as latency=0,0.05,0.1, not {text!r}")
-    return option, {value: parse_pairs([f"{option}={value}"]) for value in values}
+    changes = {value: parse_pairs([f"{option}={value}"]) for value in values}
+    shown = {value: shareable_setting(option, value) for value in values}
+    if None in shown.values():
+        raise AsobiError(f"{option} is a device's address, which a report does not show, so it cannot be swept")
+    titles = shareable_names(value for value in values if shown[value] != value)
+    return option, {titles.get(value, value): changes[value] for value in values}

@@ -1,6 +1,7 @@
 """The command that writes a Minari dataset. It imports its work late, so that --help is quick."""
 
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -34,12 +35,12 @@ def collect(
 
     given = [("--backend", backend), ("--episodes", episodes), ("--seed", seed), ("--rig", rig)]
     given += [("--set", pair) for pair in settings or ()]
-    words = [source, *filter(None, [policy]), *(str(word) for pair in given if pair[1] is not None for word in pair)]
+    words = [source, *filter(None, [policy]), *_words(given)]
     to = datasets.Destination(dataset_id, out, shlex.join(["asobi", "collect", *words]))
     if Path(source).suffix == ".mcap" or (policy is None and Path(source).is_file()):
-        if words[1:]:
-            raise AsobiError(f"a recording holds its own actions and settings, so leave out {shlex.join(words[1:])}")
-        made = datasets.collect_recording(Path(source), to)
+        if needless := [*filter(None, [policy]), *_words(pair for pair in given if pair[0] != "--rig")]:
+            raise AsobiError(f"a recording holds its own actions and settings, so leave out {shlex.join(needless)}")
+        made = datasets.collect_recording(Path(source), rig, to)
     elif policy is None:
         raise AsobiError(f"{source} is no recording, so give a POLICY to play it, such as baseline")
     else:
@@ -50,3 +51,8 @@ def collect(
         print_json(made)
     else:
         print(f"Wrote {made['dataset']} to {made['folder']}: {made['episodes']:,} episodes, {made['steps']:,} steps")
+
+
+def _words(flags: Iterable[tuple[str, object]]) -> list[str]:
+    """Each flag that was given, and its value."""
+    return [str(word) for pair in flags if pair[1] is not None for word in pair]

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -100,6 +101,7 @@ def deploy(
     episodes: Episodes = 1,
     seed: Seed = 0,
     record: Annotated[Path | None, Option(metavar="FILE", help="Write an MCAP file, for Foxglove and replay.")] = None,
+    frames: Annotated[bool, Option("--frames", help="Record a goalie's frames too, in a file for you alone.")] = False,
     shots: Annotated[Path | None, Option(metavar="FILE", help="A new CSV file for a goalie's dry run.")] = None,
     drill: Annotated[Path | None, Option(metavar="FILE", help="A new CSV file for the limit-speed drill.")] = None,
     questionnaire: Annotated[Path | None, Option(metavar="FILE", help="One for answers after each rally.")] = None,
@@ -119,6 +121,8 @@ def deploy(
     deployment = Deployment(entry, policy, environment_options(settings, rig), episodes, seed)
     options: dict[str, Any] = {"emulate": emulate, "realtime": realtime, "dry_run": dry_run, "record": record}
     options |= {name: path for name, path in logs.items() if path}
+    if frames:
+        options["frames"] = True
     if realtime or dry_run or not emulate:
         options["tell"] = tell
     try:
@@ -131,18 +135,21 @@ def deploy(
 def replay(
     recording: Annotated[Path, Argument(metavar="RECORDING", help="A file from 'asobi deploy --record'.")],
     policy: Annotated[str | None, Argument(metavar="[POLICY]", help=POLICY_HELP)] = None,
+    rig: Annotated[
+        Path | None, Option(metavar="FILE", help="Gives the URDF and keyframes to an old recording that lacks them.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each step.")] = False,
 ) -> None:
     """Run a recording through perception, and compare a policy's commands with those that were recorded."""
     from asobi.policies.loading import load_policy
     from asobi.train.replay import Replay
 
-    recorded = Replay(recording)
-    player = load_policy(policy, recorded.env) if policy else None
-    if as_json:
-        for step in recorded.steps(player):
-            print_json(step)
-    else:
-        print(recorded.table(player))
+    with closing(Replay(recording, rig)) as recorded:
+        player = load_policy(policy, recorded.env) if policy else None
+        if as_json:
+            for step in recorded.steps(player):
+                print_json(step)
+        else:
+            print(recorded.table(player))
     if not recorded.recording.whole:
         print(f"{recording} was cut short; every step that it holds was read", file=sys.stderr)

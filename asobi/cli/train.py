@@ -21,6 +21,7 @@ from asobi.cli.common import (
     progress,
 )
 from asobi.core.errors import AsobiError, needs_extra
+from asobi.core.files import locked_folder
 from asobi.core.registry import find_entry
 
 if TYPE_CHECKING:
@@ -78,11 +79,12 @@ def train(
 def _one(request: "Request", folder: Path, *, resume: bool) -> str:
     from asobi.train import course
 
-    legs = course.plan(request, folder, resume=resume)
-    with progress("Training", sum(leg.run.recipe.steps for leg in legs)) as update:
-        return course.follow(
-            request, legs, folder, lambda done, share: update(done, f"success {share:.0%}" if share else "")
-        )
+    with locked_folder(folder):
+        legs = course.plan(request, folder, resume=resume)
+        with progress("Training", sum(leg.run.recipe.steps for leg in legs)) as update:
+            return course.follow(
+                request, legs, folder, lambda done, share: update(done, f"success {share:.0%}" if share else "")
+            )
 
 
 def _several(
@@ -91,7 +93,8 @@ def _several(
     from asobi.train import seeds
     from asobi.train.workers import open_workers
 
-    runs = seeds.plan(request, count, folder, resume=resume, away=ray is not None)
-    with open_workers(jobs, ray) as workers, progress("Seeds", count) as update:
-        seeds.train(runs, workers, update, away=ray is not None)
+    with locked_folder(folder):
+        runs = seeds.plan(request, count, folder, resume=resume, away=ray is not None)
+        with open_workers(jobs, ray) as workers, progress("Seeds", count) as update:
+            seeds.train(runs, workers, update, away=ray is not None)
     return list(runs)

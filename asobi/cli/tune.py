@@ -20,6 +20,7 @@ from asobi.cli.common import (
     progress,
 )
 from asobi.core.errors import AsobiError, needs_extra
+from asobi.core.files import locked_file, reserved
 from asobi.core.registry import find_entry
 
 BASELINE_TRIALS, TRAINER_TRIALS, TRAINER_STEPS = 2000, 20, 1_000_000
@@ -57,8 +58,7 @@ def tune(
         raise AsobiError("--steps needs --algo")
     entry, options = find_entry(env), environment_options(settings, rig)
     path = out or RUNS / (f"{entry.name}-{algo}.jsonl" if algo else f"{entry.name}-tuned.safetensors")
-    if not algo and path.exists():
-        raise AsobiError(f"{path} exists; remove it, or choose another --out")
+    journal = path.with_suffix(".jsonl")
     steps = steps or TRAINER_STEPS
     trials = trials or (TRAINER_TRIALS if algo else BASELINE_TRIALS)
     with needs_extra("train"), ExitStack() as stack:
@@ -66,12 +66,14 @@ def tune(
         from asobi.train.tuning import Budget, tune_baseline, tune_trainer
         from asobi.train.workers import open_workers
 
+        stack.enter_context(locked_file(journal))
+        stack.enter_context(reserved(None if algo else path))
         workers, update = stack.enter_context(open_workers(jobs, ray)), stack.enter_context(progress("Trials", trials))
 
         def report(done: int, best: float) -> None:
             update(done, f"best return {best:.3f}")
 
-        budget = Budget(trials, episodes, seed, workers, path.with_suffix(".jsonl"), resume, report)
+        budget = Budget(trials, episodes, seed, workers, journal, resume, report)
         found = (
             tune_trainer(env, algo, steps, options, budget) if algo else tune_baseline(env, path, options, budget, init)
         )

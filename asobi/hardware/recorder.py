@@ -5,13 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+from asobi.core.privacy import shareable_options
 from asobi.core.records import Floats
 from asobi.core.registry import entry_of
+from asobi.envs.input_files import input_files
 from asobi.envs.task import OUTCOME_FIELDS
 from asobi.hardware import ros_messages as ros
 from asobi.hardware.recording import TYPES, Recorder, Recording, declare
 
 STEP, OUTCOME, LOG = "/asobi/step", "/asobi/outcome", "/rosout"
+IMAGE = "/camera/image"
 OUTCOME_TYPE = "asobi_msgs/msg/Outcome"
 declare(OUTCOME_TYPE, "float32[] action, float64 reward, bool terminated, bool truncated")
 
@@ -23,10 +26,15 @@ class RobotRecorder(ABC):
     """The type of the steps."""
 
     def __init__(self, path: Path, task: Any, robot: Any, about: Mapping[str, Any]) -> None:
-        """`about` goes into the header."""
+        """`about` goes into the header. Camera frames are stored only if its `frames` is true."""
+        env_id = entry_of(task).id
         options = task.options.model_dump(mode="json", exclude={"tracks", "balls"})  # a replay has its own
-        header = {"env": entry_of(task).id, "options": options, **about}
-        self._recorder = Recorder(path, header, self._all_topics(), robot.clock.now())
+        header = {"env": env_id, "options": shareable_options(options), "frames": False, **about}
+        topics = self._all_topics()
+        self._stores_frames: bool = header["frames"]
+        if not self._stores_frames:
+            topics.pop(IMAGE, None)
+        self._recorder = Recorder(path, header, input_files(env_id, options), topics, robot.clock.now())
         self._robot, self._task = robot, task
 
     @classmethod

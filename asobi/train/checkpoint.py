@@ -1,18 +1,22 @@
 """The checkpoint: one file of tensors and plain values, from which a run carries on. See docs/files.md."""
 
+import json
 import pickle
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import torch
+from pydantic import TypeAdapter
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import replacing
+from asobi.core.files import write_whole
 from asobi.train.run import Run
 
-FORMAT = 1
+FORMAT = 2
 CHECKPOINT_FILE = "checkpoint.pt"
 DIVERGED = "training diverged; try a lower learning_rate. The files hold the last sound state"
 
@@ -24,6 +28,7 @@ Progress = Callable[[int, float | None], None]
 @dataclass(frozen=True)
 class Checkpoint:
     run: Run
+    """Once it is read, its options may be a stranger's. Only `Run.resumed` makes them fit for use."""
     learner: dict[str, Any]
     curve: Curve
     """The learning curve so far: `steps`, `seconds`, `return` and each metric, at each point."""
@@ -32,21 +37,35 @@ class Checkpoint:
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     contents = {
         "format": FORMAT,
-        "run": asdict(checkpoint.run),
+        "run": asdict(checkpoint.run.shareable()),
         "learner": checkpoint.learner,
         "curve": checkpoint.curve,
     }
-    with replacing(path) as scratch:
-        torch.save(contents, scratch)
+    serialised = BytesIO()  # torch's own writer does not say why a write failed
+    torch.save(contents, serialised)
+    write_whole(path, serialised.getvalue())
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
+    """Format 1 differs only in that its folder holds no copies of the files that its options name."""
     try:
+        with ZipFile(path) as archive:
+            if member := archive.testzip():  # torch writes checksums, and does not check them
+                raise BadZipFile(member)
         contents = torch.load(path, map_location="cpu", weights_only=True)
-        if contents["format"] > FORMAT:
-            raise AsobiError(
-                f"{path} is in format {contents['format']}, newer than this asobi's {FORMAT}; upgrade asobi"
-            )
-        return Checkpoint(Run(**contents["run"]), contents["learner"], contents["curve"])
-    except (pickle.UnpicklingError, RuntimeError, OSError, EOFError, KeyError, IndexError, TypeError) as error:
-        raise AsobiError(f"{path} is truncated, or not an asobi checkpoint") from error
+        if contents["format"] <= FORMAT:
+            run = TypeAdapter(Run).validate_json(json.dumps(contents["run"]))
+            curve = TypeAdapter(list[dict[str, int | float]]).validate_python(contents["curve"])
+            return Checkpoint(run, contents["learner"], curve)
+    except (
+        BadZipFile,
+        pickle.UnpicklingError,
+        RuntimeError,
+        OSError,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise AsobiError(f"{path} is truncated or damaged, or not an asobi checkpoint") from error
+    raise AsobiError(f"{path} is in format {contents['format']}, newer than this asobi's {FORMAT}; upgrade asobi")

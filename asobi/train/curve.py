@@ -1,20 +1,19 @@
 """A run's learning curve, as a table and a picture."""
 
-import csv
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from asobi.core.files import replacing
+from asobi.train.tables import write_csv
+
+CURVE_FILES = TABLE, PICTURE = "curve.csv", "curve.png"
 
 
 def write_curve(folder: Path, curve: list[dict[str, float]], title: str) -> None:
     """Write `curve.csv` and `curve.png`. The points are means over training episodes, exploration noise included."""
-    with replacing(folder / "curve.csv") as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        table = csv.DictWriter(file, dict.fromkeys(["steps", "seconds", *(name for point in curve for name in point)]))
-        table.writeheader()
-        table.writerows(curve)
+    write_csv(folder / TABLE, ["steps", "seconds", *(name for point in curve for name in point)], curve)
 
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     figure.suptitle(f"{title}: training episodes")
@@ -26,5 +25,5 @@ def write_curve(folder: Path, curve: list[dict[str, float]], title: str) -> None
         plot.grid(alpha=0.3)
     plots[0].set(ylim=(0, 1))
     plots[0].yaxis.set_major_formatter(PercentFormatter(1))
-    with replacing(folder / "curve.png") as scratch:
+    with replacing(folder / PICTURE) as scratch:
         figure.savefig(scratch, dpi=110)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium as gym
@@ -18,11 +17,18 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 from minari.storage import get_dataset_path
 
-from asobi.core.errors import AsobiError
+from asobi.core.errors import AsobiError, about
+from asobi.core.files import reserved, scratch_folder, writing
+from asobi.core.options import merged
+from asobi.core.privacy import shareable_command, shareable_name, shareable_options
 from asobi.core.seeds import MAX_EPISODES, check_seed, practice_seed
+from asobi.envs.env import GameEnv
+from asobi.envs.input_files import input_files, names_code, restored_options, write_input_files
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import load_seeded, policy_hash
 from asobi.train.evaluation import make_env_for
+from asobi.train.hdf5_writing import add_episodes
+from asobi.train.replay import Replay
 from asobi.train.rollouts import Recorded, Rollout, played
 
 _ID = re.compile(r"(\w[-\w]+/)*\w[-\w]*-v(0|[1-9]\d*)")
@@ -54,31 +60,45 @@ def collect(
     with closing(make_env_for(episodes, env_id, backend, options)) as env:
         rollouts = played(env, load_seeded(policy, env, seed), range(first, first + episodes))
         world = env.batch.world
-        about = {"backend": backend, "policy_hash": policy_hash(policy, env.batch.entry), **world.conditions}
-        return _write(rollouts, env, policy, about | {"unmeasured": sorted(world.unmeasured)}, to, progress)
+        origin = {"backend": backend, "policy_hash": policy_hash(policy, env.batch.entry), **world.conditions}
+        return _write(
+            rollouts, env, shareable_name(policy), origin | {"unmeasured": sorted(world.unmeasured)}, to, progress
+        )
 
 
-def collect_recording(path: Path, to: Destination) -> dict[str, Any]:
-    recorded = Recorded(path)
-    header = recorded.recording.header
-    about = {"backend": "robot", "emulate": header.get("emulated"), "unmeasured": header.get("unmeasured")}
-    with closing(recorded.env):
-        return _write(recorded, recorded.env, path.name, about, to, lambda done: None)
+def collect_recording(path: Path, rig: Path | None, to: Destination) -> dict[str, Any]:
+    """`rig` is for a recording in format 1; see `Replay`."""
+    with closing(Replay(path, rig)) as replay:
+        header = replay.recording.header
+        origin = {"backend": "robot", "emulate": header["emulated"], "unmeasured": header["unmeasured"]}
+        return _write(Recorded(replay), replay.env, path.name, origin, to, lambda done: None)
 
 
-def _spec(env: GameVectorEnv, backend: str) -> EnvSpec:
+def recover(env_id: str, dataset_id: str, stored: Mapping[str, Any], **given: Any) -> GameEnv:
+    """The environment of a dataset that holds input files, wherever it lies. Datasets store this function's name."""
+    folder = get_dataset_path(dataset_id)
+    with about(folder):
+        options = restored_options(env_id, stored, folder, given)
+    return GameEnv(env_id, **merged(options, given))
+
+
+def _spec(env: GameVectorEnv, backend: str, dataset_id: str, *, has_files: bool) -> EnvSpec:
     """What `recover_environment` makes. It is never a robot, which nobody who opens a dataset expects to move."""
-    options, spec = env.batch.task.options, gym.spec(env.batch.entry.id)
-    files = {name: str(value.absolute()) for name, value in options if isinstance(value, Path)}
+    spec = gym.spec(env.batch.entry.id)
+    options = shareable_options(env.batch.task.options.changed())
     world = {} if backend in ("fast", "robot") else {"backend": backend}
-    return replace(spec, kwargs=spec.kwargs | options.changed() | files | world)
+    if not has_files:
+        return replace(spec, kwargs=spec.kwargs | options | world)
+    code = {name: value for name, value in options.items() if names_code(name, value)}
+    kwargs = spec.kwargs | {"dataset_id": dataset_id, "stored": options} | code | world
+    return replace(spec, entry_point=f"{__name__}:{recover.__name__}", kwargs=kwargs)
 
 
 def _write(
     rollouts: Iterable[Rollout],
     env: GameVectorEnv,
     source: str,
-    about: dict[str, Any],
+    origin: dict[str, Any],
     to: Destination,
     progress: Callable[[int], None],
 ) -> dict[str, Any]:
@@ -89,8 +109,17 @@ def _write(
     if not _ID.fullmatch(dataset_id):
         raise AsobiError(f"a dataset's id is NAME-vN or NAMESPACE/NAME-vN, such as tag/expert-v0, not {dataset_id}")
     folder = (to.root or get_dataset_path()).absolute() / dataset_id  # Minari's storage fails on a relative one
-    if folder.exists():
-        raise AsobiError(f"{folder} exists; remove it, or choose another --id")
+    files = input_files(entry.id, task.options.model_dump(mode="json"))
+    spec = _spec(env, origin["backend"], dataset_id, has_files=bool(files))
+    command = shareable_command(to.command)
+    layouts = {"observation": task.observation_layout.units(), "action": task.action_layout.units()}
+    metadata = {
+        "dataset_id": dataset_id,
+        "minari_version": minari.__version__,
+        "algorithm_name": source,
+        "description": f"{entry.summary}. Made by: {command}",
+        "asobi": {"format": 1, "command": command, **origin, **layouts},
+    }
 
     def buffers() -> Iterable[Any]:
         for done, one in enumerate(rollouts, 1):
@@ -98,22 +127,12 @@ def _write(
             yield EpisodeBuffer(**vars(one) | {"actions": np.asarray(actions, space.dtype)})
             progress(done)
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
-        data = Path(scratch, folder.name, "data")
-        data.parent.mkdir()
-        storage = MinariStorage.new(data, env.single_observation_space, space, _spec(env, about["backend"]))
-        layouts = {"observation": task.observation_layout.units(), "action": task.action_layout.units()}
-        storage.update_metadata(
-            {
-                "dataset_id": dataset_id,
-                "minari_version": minari.__version__,
-                "algorithm_name": source,
-                "description": f"{entry.summary}. Made by: {to.command}",
-                "asobi": {"format": 1, "command": to.command, **about, **layouts},
-            }
-        )
-        storage.update_episodes(buffers())
+    with reserved(folder), scratch_folder(folder) as scratch:
+        write_input_files(scratch, files)
+        with writing(folder):
+            storage = MinariStorage.new(scratch / "data", env.single_observation_space, space, spec)
+            storage.update_metadata(metadata)
+        add_episodes(storage, buffers(), folder)
         totals = {"episodes": storage.total_episodes, "steps": storage.total_steps}
-        data.parent.rename(folder)
+        scratch.rename(folder)
     return {"env": entry.id, "dataset": dataset_id, "folder": str(folder), **totals}

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from asobi.baselines.controller import Controller
 from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy, act
+from asobi.core.privacy import shareable_name, shareable_options
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.batch import Batch, world_type
 from asobi.envs.task import Intake
@@ -42,15 +43,15 @@ class Evaluation:
     """For an option that names a file, such as `balls`: how many rows were `read`, how many `left_out`, and why."""
 
     def summary(self) -> dict[str, Any]:
-        """Everything but the single episodes, as `asobi eval --json` prints it."""
+        """Everything but the single episodes, as `asobi eval --json` prints it: with no address or absolute path."""
         return {
             "env": self.env,
-            "policy": self.policy,
+            "policy": shareable_name(self.policy),
             "policy_hash": self.policy_hash,
             "backend": self.backend,
             "episodes": len(self.episodes["seed"]),
             "seed": self.seed,
-            "options": self.options,
+            "options": shareable_options(self.options),
             "intake": {name: asdict(one) for name, one in self.intake.items()},
             "metrics": {name: asdict(value) for name, value in self.metrics.items()},
         }
@@ -126,7 +127,7 @@ def make_batch_env(
 ) -> GameVectorEnv:
     """A vector environment with a user's `options`, none of which can be taken for one of its own arguments."""
     for name in options:
-        if name in ("env_id", "num_envs", "max_episode_steps", "autoreset_mode", "backend", "render_mode"):
+        if name in ("self", "env_id", "num_envs", "max_episode_steps", "autoreset_mode", "backend", "render_mode"):
             raise AsobiError(f"{name} is not one of the environment's options")
     return GameVectorEnv(env_id, size, backend=backend, render_mode=render_mode, **options)
 

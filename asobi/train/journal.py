@@ -4,51 +4,53 @@ See docs/files.md.
 """
 
 import json
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from asobi.core.errors import AsobiError
-from asobi.core.files import replacing
+from asobi.core.errors import AsobiError, about
+from asobi.core.files import GrowingFile, write_whole
 
 FORMAT = 1
 
 
+Header = dict[str, Any]
+
+
 class Journal:
-    def __init__(self, path: Path, search: Mapping[str, Any], *, resume: bool) -> None:
-        """`search` holds whatever a trial's return depends on, beside the trial. Nothing is written before `add`."""
+    """Whoever adds to a journal holds the lock on its file."""
+
+    def __init__(
+        self, path: Path, search: Mapping[str, Any], *, resume: bool, restate: Callable[[Header], Header] = dict
+    ) -> None:
+        """Nothing is written before `add`.
+
+        `search` holds whatever a trial's return depends on, beside the trial. `restate` puts a stored first line in the
+        terms of `search`, which an earlier release may have spelt otherwise.
+        """
         self._path, self._header = path, json.loads(json.dumps({"format": FORMAT, "kind": "search", **search}))
         self._returns: dict[str, float] = {}
         self._size = 0  # bytes, in whole lines
-        if resume and path.exists():
-            self._read()
-        self._check_unclaimed()
+        if path.exists() and not resume:
+            raise AsobiError(f"{path} holds a search; add --resume to carry on with it, or choose another --out")
+        if path.exists():
+            self._read(restate)
 
     def find(self, trial: Mapping[str, Any]) -> float | None:
         return self._returns.get(_key(trial))
 
     def add(self, trial: Mapping[str, Any], mean_return: float) -> None:
         if not self._size:
-            self._check_unclaimed()
-            with replacing(self._path) as scratch:
-                self._size = scratch.write_bytes(_line(self._header))
-        with self._path.open("r+b") as file:
-            file.seek(self._size)
-            if file.read().endswith(b"\n"):
-                raise AsobiError(f"another search is writing to {self._path}")
-            file.seek(self._size)
-            file.truncate()  # what a kill left of a line
-            self._size += file.write(_line({**trial, "return": mean_return}))
-            file.flush()
-            os.fsync(file.fileno())
+            write_whole(self._path, header := _line(self._header))
+            self._size = len(header)
+        with closing(GrowingFile(self._path, keep=self._size)) as file:  # it drops what a kill left of a line
+            file.write(_line({**trial, "return": mean_return}))
+            file.sync()
+            self._size = file.tell()
         self._returns[_key(trial)] = mean_return
 
-    def _check_unclaimed(self) -> None:
-        if not self._size and self._path.exists():
-            raise AsobiError(f"{self._path} holds a search; add --resume to carry on with it, or choose another --out")
-
-    def _read(self) -> None:
+    def _read(self, restate: Callable[[Header], Header]) -> None:
         lines = self._path.read_bytes().split(b"\n")[:-1]
         header = _parsed(lines[0]) if lines else {}
         if header.get("kind") != "search" or not isinstance(header.get("format"), int):
@@ -57,7 +59,9 @@ class Journal:
             raise AsobiError(
                 f"{self._path} is in format {header['format']}, newer than this asobi's {FORMAT}; upgrade asobi"
             )
-        if difference := _difference(header, self._header):
+        with about(self._path):
+            difference = _difference(restate(header), self._header)
+        if difference:
             raise AsobiError(f"{self._path} is of another search, with {difference}; only --trials may change")
         for number, line in enumerate(lines[1:], 2):
             if not line.strip():  # as deleting a damaged one may leave

@@ -1,30 +1,48 @@
 """Running a policy over a robot's recording."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from asobi.core.errors import needs_extra
+from asobi.core.errors import AsobiError, about, needs_extra
 from asobi.core.policy import Policy
+from asobi.core.registry import find_entry
+from asobi.envs.input_files import restored_options, write_input_files
 from asobi.hardware.workbench import workshop
 from asobi.train.evaluation import make_batch_env
 from asobi.train.tables import markdown_table
 
+_NEVER_RECORDED = "PingPongRally-v0"  # a rally is recorded as its single balls, of PingPong-v0
+
 
 class Replay:
-    """A `recording`, and the `env` that it was made in."""
+    """A `recording`, and the `env` that it was made in. That needs the attached files until `close`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, rig: Path | None = None) -> None:
+        """`rig` gives the URDF and the keyframes to a recording in format 1, which holds no copy of them."""
         with needs_extra("record"):
             from asobi.hardware.recording import Recording
 
         self.recording = Recording(path)
-        header = self.recording.header
-        self.env = make_batch_env(header.get("env", ""), 1, "fast", header.get("options", {}))
-        self._replayer = resolve_name(workshop(self.env.batch.entry.game).REPLAYER)(self.env.batch.task)
+        files = self.recording.files()
+        with ExitStack() as exits, about(path):
+            folder = Path(exits.enter_context(TemporaryDirectory(prefix="asobi-")))
+            write_input_files(folder, files)
+            entry = find_entry(self.recording.header["env"])
+            if entry.name == _NEVER_RECORDED or not entry.rig:
+                raise AsobiError(f"no robot records {entry.name}")
+            options = restored_options(entry.id, self.recording.header["options"], folder, {"rig": rig and str(rig)})
+            self.env = exits.enter_context(closing(make_batch_env(entry.id, 1, "fast", options)))
+            self._replayer = resolve_name(workshop(entry.game).REPLAYER)(self.env.batch.task)
+            self._exits = exits.pop_all()
+
+    def close(self) -> None:
+        self._exits.close()
 
     def steps(self, policy: Policy | None) -> Iterator[dict[str, Any]]:
         """What `asobi replay --json` prints for each."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,22 +51,24 @@ def _played_at_once(env: GameVectorEnv, policy: Policy, seeds: range) -> Iterato
         yield Rollout(np.vstack([first, seen]), done, earned, terminations, truncations, seed)
 
 
-class Recorded(Replay):
+class Recorded:
     """Iterating gives a recording's episodes. The observations are made again from its raw data, as a replay's are."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    def __init__(self, replay: Replay) -> None:
         from asobi.hardware.recorder import read_outcomes  # it needs the extra
 
-        if self.recording.header.get("dry_run"):
-            raise AsobiError(f"{path} is of a dry run, so its actions are not what moved the robot")
-        self._outcomes = read_outcomes(self.recording)
+        recording = replay.recording
+        if recording.header["dry_run"]:
+            raise AsobiError(f"{recording.path} is of a dry run, so its actions are not what moved the robot")
+        self._replay = replay
+        self._outcomes = read_outcomes(recording)
         if not any(self._outcomes):
-            raise AsobiError(f"{path} holds no whole step with its action")
+            raise AsobiError(f"{recording.path} holds no whole step with its action")
 
     def __iter__(self) -> Iterator[Rollout]:
-        batch, echo = self.env.batch, _Echo(self._outcomes, self.env.batch.task.action_layout.shape)
-        steps = self.steps(echo)
+        batch = self._replay.env.batch
+        echo = _Echo(self._outcomes, batch.task.action_layout.shape)
+        steps = self._replay.steps(echo)
         episodes = np.array([step["episode"] for step in steps])
         for own in np.split(np.arange(len(episodes)), np.flatnonzero(np.diff(episodes)) + 1):
             if outcomes := [self._outcomes[index] for index in own[:-1]]:

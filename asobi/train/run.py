@@ -4,15 +4,27 @@ import json
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePath
 from typing import Any, Self
 
-from asobi.core.errors import AsobiError
+from asobi.core.errors import AsobiError, about
 from asobi.core.options import merged
+from asobi.core.privacy import shareable_command, shareable_name, shareable_options
 from asobi.core.registry import find_entry
 from asobi.core.seeds import check_seed
+from asobi.envs.input_files import comparable_options, restored_options
 from asobi.policies.file import Training
 from asobi.train.evaluation import make_batch_env
 from asobi.train.recipes import Recipe, make_recipe
+
+
+@dataclass(frozen=True)
+class RecipeChanges:
+    """What the user changed in a shipped recipe. Its later stages are planned from this when a run is resumed."""
+
+    parameters: dict[str, Any]
+    options: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,7 @@ class Run:
     parameters: dict[str, Any]
     options: dict[str, Any]
     command: str
+    recipe_changes: RecipeChanges | None = None
 
     @classmethod
     def plan(
@@ -51,8 +64,20 @@ class Run:
         command = command_line("train", entry.name, arguments, changes, options)
         return cls(entry.id, algo, seed, init, recipe, env.batch.task.options.model_dump(mode="json"), command)
 
+    def shareable(self) -> Self:
+        """This run as a checkpoint holds it, with no device, address or absolute path."""
+        changes = self.recipe_changes
+        return replace(
+            self,
+            init=self.init and shareable_name(self.init),
+            options=shareable_options(self.options),
+            command=shareable_command(self.command),
+            recipe_changes=changes and replace(changes, options=shareable_options(changes.options)),
+        )
+
     def resumed(
         self,
+        folder: Path,
         env_id: str,
         algo: str | None,
         seed: int | None,
@@ -60,16 +85,22 @@ class Run:
         parameters: Mapping[str, Any],
         options: Mapping[str, Any],
     ) -> Self:
-        """This run, perhaps with other `steps`. Whatever else is given must agree with it."""
-        given = {"env": find_entry(env_id).id, "algo": algo, "seed": seed, "init": init}
-        _check_same(vars(self), {name: value for name, value in given.items() if value is not None})
-        asked = self.plan(
-            self.env, self.algo, self.seed, None, {**self.parameters, **parameters}, merged(self.options, options)
-        )
+        """This stored run, with the copies of its files in `folder`, and perhaps with other `steps`.
+
+        Whatever else is given must agree with it.
+        """
+        given = {"env": find_entry(env_id).id, "algo": algo, "seed": seed, "init": init and PurePath(init).name}
+        stored = vars(self) | {"init": self.init and PurePath(self.init).name}
+        _check_same(stored, {name: value for name, value in given.items() if value is not None})
+        plan = partial(self.plan, self.env, self.algo, self.seed, None)
+        with about(folder):
+            begun = plan(self.parameters, restored_options(self.env, self.options, folder, options))
+        asked = plan({**self.parameters, **parameters}, merged(begun.options, options))
         steps = asked.parameters["steps"]
-        _check_same(self.parameters | {"steps": steps} | self.options, asked.parameters | asked.options)
-        command = self.command.replace(f"--steps {self.parameters['steps']} ", f"--steps {steps} ", 1)
-        return replace(self, parameters=asked.parameters, command=command)
+        _check_same(self.parameters | {"steps": steps}, asked.parameters)
+        _check_same(comparable_options(self.env, begun.options), comparable_options(self.env, asked.options))
+        command = self.command.replace(f"--steps {begun.parameters['steps']} ", f"--steps {steps} ", 1)
+        return replace(self, parameters=asked.parameters, options=begun.options, command=command)
 
     def after(self, steps: int) -> Training:
         taught = self.init is not None or self.algo == "supervised"

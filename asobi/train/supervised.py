@@ -41,7 +41,6 @@ def supervise(
     if checkpoint:
         pupil.restore(checkpoint.learner)
         write_policy(folder / POLICY_FILE, pupil.network(), env.batch, run.command, run.after(pupil.steps))
-    folder.mkdir(parents=True, exist_ok=True)
     started = time.monotonic() - (curve[-1]["seconds"] if curve else 0)
     while pupil.steps < recipe.steps:
         due = min(pupil.steps + recipe.steps / TESTS, recipe.steps)

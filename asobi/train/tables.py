@@ -1,9 +1,16 @@
 """Results as text."""
 
-from collections.abc import Sequence
+import csv
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
+from asobi.core.files import replacing
 from asobi.train.evaluation import Evaluation
 from asobi.train.intervals import Estimate, are_flags
+
+_FORMULA = re.compile(r"(?![+-]?[\d.]+(e[+-]?\d+)?\Z)\s*[=+@-]", re.IGNORECASE)  # how one starts, unless it is a number
 
 
 def format_estimate(value: Estimate, is_share: bool) -> str:
@@ -28,3 +35,16 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     texts.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in texts)
+
+
+def write_csv(path: Path, headings: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write a table with each of the `headings` once. Text that a spreadsheet would run gets a `'` before it."""
+    columns = list(dict.fromkeys(headings))
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(map(_as_text, columns))
+        table.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
+from stable_baselines3.common.logger import Logger
 
 from asobi.core.errors import AsobiError
+from asobi.core.files import check_new
 from asobi.core.registry import find_entry
 from asobi.core.seeds import practice_seed
+from asobi.envs.input_files import input_files, write_input_files
 from asobi.policies.file import POLICY_FILE, write_policy
 from asobi.policies.loading import load_policy
 from asobi.train import imitation
@@ -24,12 +26,14 @@ from asobi.train.checkpoint import (
     read_checkpoint,
     write_checkpoint,
 )
-from asobi.train.curve import write_curve
+from asobi.train.curve import CURVE_FILES, write_curve
 from asobi.train.evaluation import make_batch_env
+from asobi.train.event_log import EventLog
 from asobi.train.learner import Learner
 from asobi.train.recipes import RewardRecipe, SupervisedRecipe
 from asobi.train.run import Run
 from asobi.train.sb3 import TrainingVecEnv
+from asobi.train.shipped.stages import INVENTED
 from asobi.train.supervised import supervise
 
 NEVER = 2**62  # as the interval of SB3's own logging, which the curve's points replace
@@ -53,20 +57,38 @@ def prepare(
 ) -> Run:
     """The run to carry out in `folder`: a new one, or with `resume` the one that is there, which may be lengthened."""
     if not (folder / CHECKPOINT_FILE).exists():
-        if (folder / POLICY_FILE).exists():
-            raise AsobiError(f"{folder} holds a policy, and no checkpoint to resume from; choose another --out")
+        check_holds_no_results(folder)
         return Run.plan(env_id, algo or "ppo", seed or 0, init, parameters, options)
     if not resume:
         raise AsobiError(f"{folder} already holds a run; add --resume to carry on with it, or choose another --out")
     checkpoint = read_checkpoint(folder / CHECKPOINT_FILE)
-    run = checkpoint.run.resumed(env_id, algo, seed, init, parameters, options)
+    invented = folder / INVENTED  # where a run in format 1 kept them
+    if (
+        str(checkpoint.run.options.get("tracks")).endswith(INVENTED)
+        and invented.is_file()
+        and not invented.is_symlink()
+    ):
+        options = {"tracks": str(invented), **options}
+    run = checkpoint.run.resumed(folder, env_id, algo, seed, init, parameters, options)
     if run.recipe.steps < min(checkpoint.learner["steps"], checkpoint.run.recipe.steps):
         raise AsobiError(f"the run in {folder} has taken {checkpoint.learner['steps']} steps; --steps cannot be fewer")
     return run
 
 
+def check_holds_no_results(folder: Path) -> None:
+    """Refuse a folder in which a new run would replace something."""
+    if (folder / POLICY_FILE).exists():
+        raise AsobiError(f"{folder} holds a policy, and no checkpoint to resume from; choose another --out")
+    for name in CURVE_FILES:
+        check_new(folder / name)
+
+
 def train(run: Run, folder: Path, progress: Progress | None = None) -> Path:
-    """Carry out `run` in `folder`, from its checkpoint if it has one, and return the policy file."""
+    """Carry out `run` in `folder`, from its checkpoint if it has one, and return the policy file.
+
+    The caller holds the folder's lock.
+    """
+    write_input_files(folder, input_files(run.env, run.options))
     checkpoint = read_checkpoint(folder / CHECKPOINT_FILE) if (folder / CHECKPOINT_FILE).exists() else None
     if isinstance(recipe := run.recipe, SupervisedRecipe):
         curve = supervise(run, recipe, folder, checkpoint, progress)
@@ -82,7 +104,6 @@ def _reinforce(
 ) -> Curve:
     env = make_batch_env(run.env, recipe.envs, "fast", run.options)
     teacher = load_policy(run.init, env) if run.init and not checkpoint else None
-    folder.mkdir(parents=True, exist_ok=True)
     steps = checkpoint.learner["steps"] if checkpoint else 0
     seed = practice_seed(run.seed, f"train from {steps}")
     learner = Learner(TrainingVecEnv(env), recipe, seed % 2**32, imitates=run.init is not None)
@@ -95,7 +116,7 @@ def _reinforce(
         imitation.imitate(learner, teacher, lessons, practice_seed(run.seed, "imitate"))
     # An imitated actor is fitted to one normalisation, so that must stay.
     learner.env.training = run.init is None
-    log = Logger(None, [TensorBoardOutputFormat(str(folder / "tensorboard"))])
+    log = Logger(None, [EventLog(folder / "tensorboard")])
     learner.model.set_logger(log)
     try:
         if steps < recipe.steps:

@@ -2,22 +2,25 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePath
 from pkgutil import resolve_name
 from typing import Any
 
 from asobi.baselines.controller import Controller, Search
 from asobi.core.errors import AsobiError
-from asobi.core.files import replacing
+from asobi.core.files import check_new, reserved, write_whole
 from asobi.core.options import Keywords
+from asobi.core.privacy import shareable_command
 from asobi.core.registry import find_entry
 from asobi.core.seeds import check_seed
+from asobi.envs.input_files import with_file_names
 from asobi.policies.file import Tuning, make_controller, write_policy
 from asobi.policies.loading import load_policy
 from asobi.train import parzen
 from asobi.train.evaluation import make_batch_env
 from asobi.train.evolution import Parameters, evolve
-from asobi.train.journal import Journal
+from asobi.train.journal import Header, Journal
 from asobi.train.luggage import digest, named_files
 from asobi.train.run import Run, command_line
 from asobi.train.trials import Subject, score
@@ -61,8 +64,8 @@ def tune_baseline(env_id: str, path: Path, options: Mapping[str, Any], budget: B
     controller = load_policy(init or name, env)
     if not isinstance(controller, Controller) or type(controller) is not type(make_controller(name, {}, batch)):
         raise AsobiError(f"--init must be parameters of {name}, such as tuned, and {init} is not")
-    if controller.readable() and path.with_suffix(".toml").exists():
-        raise AsobiError(f"{path.with_suffix('.toml')} exists; remove it, or choose another --out")
+    keyframes = path.with_suffix(".toml") if controller.readable() else None
+    check_new(keyframes)
     start, trials, seed = dict(controller.parameters), budget.trials, check_seed(budget.seed)
     scores = _Scores(Subject(batch.entry.id, None, None, seed, options), budget, init, start)
     if len(ranges := _ranges(controller.parameters)) > MANY:
@@ -79,9 +82,10 @@ def tune_baseline(env_id: str, path: Path, options: Mapping[str, Any], budget: B
     arguments = {"trials": trials, "episodes": scores.episodes, "seed": seed, "init": init}
     command = command_line("tune", batch.entry.name, arguments, {}, options)
     write_policy(path, Tuning(name=name, parameters=best), batch, command)
-    if text := make_controller(name, best, batch).readable():
-        with replacing(path.with_suffix(".toml")) as scratch:
-            scratch.write_text(f"# Found by: {command}\n{text}", encoding="utf-8")
+    if keyframes:
+        with reserved(keyframes):
+            text = make_controller(name, best, batch).readable()
+            write_whole(keyframes, f"# Found by: {shareable_command(command)}\n{text}")
     return Found(best, max(returns), returns[0], tried, levelled_off)
 
 
@@ -96,6 +100,18 @@ def tune_trainer(env_id: str, algo: str, steps: int, options: Mapping[str, Any],
     return Found(best, best_return, results[0][0], len(results), levelled_off)
 
 
+def _restated(env_id: str, options_type: type[Keywords], search: Header) -> Header:
+    """What defines a search, in terms that hold wherever its files lie. None of them is opened."""
+    options, files, init = search.get("options"), search.get("files"), search.get("init")
+    if not (isinstance(options, dict) and isinstance(options.get("rig", {}), dict) and isinstance(files, dict)):
+        raise AsobiError("its first line is damaged")
+    return search | {
+        "options": with_file_names(env_id, options_type.check(options).model_dump(mode="json")),
+        "files": {PurePath(file).name: checksum for file, checksum in files.items()},
+        "init": init and PurePath(str(init)).name,
+    }
+
+
 class _Scores:
     """The returns of one search's candidates, each of which is a change to `start`."""
 
@@ -106,7 +122,8 @@ class _Scores:
         checked = make_batch_env(subject.env, 1, "fast", subject.options).batch.task.options
         search = asdict(subject) | {"options": checked.model_dump(mode="json"), "episodes": self.episodes, "init": init}
         search["files"] = {str(file): digest(file) for file in sorted(named_files(checked.changed()))}
-        self._journal = Journal(budget.journal, search, resume=budget.resume)
+        restate = partial(_restated, subject.env, type(checked))
+        self._journal = Journal(budget.journal, restate(search), resume=budget.resume, restate=restate)
 
     def of(self, candidates: list[Parameters], purpose: str = "tune") -> list[float]:
         return self._score(candidates, purpose, self.episodes, self._count)

@@ -1,4 +1,8 @@
-"""What a recording of the goalie holds, and its replay. Frames are uncompressed, so that a replay is exact."""
+"""What a recording of the goalie holds, and its replay.
+
+It always holds the ball that perception found in each frame. The frames themselves are stored only when asked for, and
+then uncompressed, so that a replay finds the same ball in them.
+"""
 
 from collections.abc import Iterator
 from statistics import fmean
@@ -12,16 +16,17 @@ from asobi.envs.goalie.constants import MOVES
 from asobi.envs.goalie.onboard import Exposure, Onboard, Raw
 from asobi.envs.goalie.records import Command, Sensed
 from asobi.hardware import ros_messages as ros
-from asobi.hardware.recorder import STEP, RobotRecorder
+from asobi.hardware.recorder import IMAGE, STEP, RobotRecorder
 from asobi.hardware.recording import TYPES, Recording, declare
 from asobi.hardware.replay import Replayer, paired
 from asobi.physics.humanoid import JOINTS
 from asobi.policies.keeper import by_name
 
-IMAGE, STEP_TYPE = "/camera/image", "asobi_msgs/msg/GoalieStep"
+BALL = "/ball"
+STEP_TYPE = "asobi_msgs/msg/GoalieStep"
 TOPICS = {
     IMAGE: "sensor_msgs/msg/Image",
-    "/ball": "geometry_msgs/msg/PoseArray",
+    BALL: "geometry_msgs/msg/PoseArray",
     "/joint_states": "sensor_msgs/msg/JointState",
 }
 declare(
@@ -41,7 +46,9 @@ class GoalieRecorder(RobotRecorder):
         now = robot.started + raw.time
         if exposure:
             stamp = self._recorder.nanoseconds(robot.started + exposure.stamp)
-            messages = {IMAGE: ros.image(stamp, exposure.image), "/ball": ros.places(stamp, [found] if found else [])}
+            if self._stores_frames:
+                messages[IMAGE] = ros.image(stamp, exposure.image)
+            messages[BALL] = ros.places(stamp, [] if found is None else [found])
         names = [joint.name for joint in self._task.rig.joints.present.values()]
         joints = ros.joint_states(self._recorder.nanoseconds(now), dict(zip(names, robot.limbs.joints, strict=True)))
         view = (True, exposure.stamp, exposure.pose.ravel()) if exposure else (False, 0.0, np.zeros(16))
@@ -50,28 +57,41 @@ class GoalieRecorder(RobotRecorder):
 
 
 class GoalieReplayer(Replayer):
-    def _steps(self, recording: Recording) -> Iterator[tuple[Exposure | None, Any]]:
-        image: Any = None
+    """A step's `view` is its frame, or in a recording without frames the ball that was found in it."""
+
+    def _steps(self, recording: Recording) -> Iterator[tuple[Exposure | complex | None, Any]]:
+        source = IMAGE if recording.header["frames"] else BALL
+        message: Any = None
         for topic, data in recording:
-            if topic == IMAGE:
-                image = TYPES.deserialize_cdr(data, TOPICS[IMAGE])
+            if topic == source:
+                message = TYPES.deserialize_cdr(data, TOPICS[source])
             elif topic == STEP:
                 step: Any = TYPES.deserialize_cdr(data, STEP_TYPE)
-                if step.exposed and image is None:
-                    raise AsobiError(f"{recording.path}: it has no {IMAGE}")
-                pixels = image.data.reshape(image.height, image.width, 3) if step.exposed else None
-                yield None if pixels is None else Exposure(step.stamp, pixels, step.camera.reshape(4, 4)), step
+                if not step.exposed:
+                    yield None, step
+                elif message is None:
+                    raise AsobiError(f"{recording.path}: it has no {source}")
+                elif source == IMAGE:
+                    pixels = message.data.reshape(message.height, message.width, 3)
+                    yield Exposure(step.stamp, pixels, step.camera.reshape(4, 4)), step
+                else:
+                    yield next((complex(pose.position.x, pose.position.y) for pose in message.poses), None), step
 
     def _begin(self, step: Any) -> None:
         self._task.reset(self._rows, Key.zeros(1))
         self._sensed, self._onboard = Sensed.zeros(1), Onboard(self._task.rig.camera.lens, self._task.radius)
 
-    def _observe(self, view: Exposure | None, step: Any) -> dict[str, Any]:
-        self._onboard.see(view)
-        self._onboard.report(Raw(step.time, step.up, step.spin, step.angles, step.speeds, view), self._sensed)
+    def _observe(self, view: Exposure | complex | None, step: Any) -> dict[str, Any]:
+        if isinstance(view, Exposure):
+            self._onboard.see(view)
+        elif step.exposed:
+            self._onboard.note(step.stamp, view)
+        else:
+            self._onboard.see(None)
+        self._onboard.report(Raw(step.time, step.up, step.spin, step.angles, step.speeds, None), self._sensed)
         self._task.observe(self._rows, self._sensed)
         ball = self._onboard.ball
-        return {"frame": bool(view), "ball": None if ball is None else {"x": ball.real, "y": ball.imag}}
+        return {"frame": step.exposed, "ball": None if ball is None else {"x": ball.real, "y": ball.imag}}
 
     def _recorded(self, step: Any) -> tuple[Any, ...]:
         return step.moving, step.move, step.limp, step.goals

@@ -1,6 +1,7 @@
 """Who plays: the built-in policies, and the user's own, each of which may have several training seeds."""
 
 import filecmp
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,9 +13,11 @@ import numpy as np
 
 from asobi.core.errors import AsobiError
 from asobi.core.policy import act
+from asobi.core.privacy import shareable_names
 from asobi.core.registry import ENTRIES, Entry
+from asobi.envs.input_files import with_file_names
 from asobi.policies.file import POLICY_FILE, Training, env_of, read_contents
-from asobi.policies.loading import load_policy
+from asobi.policies.loading import SHIPPED, load_policy
 from asobi.train.evaluation import make_batch_env
 
 RESERVED = {"baseline", *(name for entry in ENTRIES for name in entry.policies)}
@@ -38,7 +41,8 @@ def parse(specs: Sequence[str]) -> list[Entrant]:
         if not policies:
             raise AsobiError(f"there is no {POLICY_FILE} in {policy} or below it")
         found.setdefault(name, {}).update({Path(one).resolve(): one for one in policies})
-    return [Entrant(name, tuple(policies.values())) for name, policies in found.items()]
+    titles = shareable_names([*RESERVED, *found])
+    return [Entrant(titles[name], tuple(policies.values())) for name, policies in found.items()]
 
 
 def _runs(folder: Path) -> Iterator[Path]:
@@ -64,8 +68,9 @@ def trainings(policy: str) -> list[Training]:
 
 
 def options_of(policy: str) -> dict[str, Any]:
-    """Those that a file was made with."""
-    return read_contents(Path(policy))[0].options if made_for(policy) else {}
+    """Those that a file was made with. Files go by their names, since each run has its own copies."""
+    env_id = made_for(policy)
+    return with_file_names(env_id, read_contents(Path(policy))[0].options) if env_id else {}
 
 
 def check_all_play(own: Sequence[Entrant], entries: Sequence[Entry]) -> None:
@@ -90,7 +95,8 @@ def line_up(
                 load_policy(name, env)
             entrants.append(Entrant(name, (name,)))
         except AsobiError as error:
-            left_out.append(f"{entry.name}: {name} is left out: {error}")
+            cause = str(error).removeprefix(f"{SHIPPED}{os.sep}")
+            left_out.append(f"{entry.name}: {name} is left out: {cause}")
     for name, policies in own:
         suited = Entrant(name, tuple(policy for policy in policies if made_for(policy) in (None, entry.id)))
         _check_seeds(suited)
@@ -128,11 +134,6 @@ def _not_seeds(one: str, other: str) -> str | None:
         return "were trained differently"
     if ours and theirs and ours[0].seed == theirs[0].seed:
         return "have the same seed"
-    if _but_tracks(options_of(one)) != _but_tracks(options_of(other)):
+    if options_of(one) != options_of(other):
         return "were made with different options"
     return "are copies" if filecmp.cmp(one, other, shallow=False) else None
-
-
-def _but_tracks(options: dict[str, Any]) -> dict[str, Any]:
-    """Each run of Tag's shipped recipe has its own copy of the invented people."""
-    return options | {"tracks": Path(options.get("tracks") or "").name}

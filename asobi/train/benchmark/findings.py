@@ -64,7 +64,7 @@ def _environment(contest: Contest, bootstrap: Bootstrap, scores: dict[str, Draws
         "env": contest.entry.id,
         "baseline": contest.entry.baseline,
         "episodes": contest.episodes,
-        "options": runs[0].options,
+        "options": runs[0].summary()["options"],
         "intake": runs[0].summary()["intake"],
         "shares": [name for name in runs[0].metrics if any(are_flags(run.episodes[name]) for run in runs)],
         "left_out": contest.left_out,
@@ -85,7 +85,7 @@ def _standing(contest: Contest, entrant: Entrant, bootstrap: Bootstrap, scores: 
 
     return {
         "policy": name,
-        "runs": list(entrant.policies),
+        "runs": [run.policy for run in main[name]],
         "within_budget": _within_budget(runs, terms_of(contest.entry).budget),
         "unfinished": any(part.steps < part.parameters["steps"] for parts in runs for part in parts),
         "other_options": any(_has_other_options(policy, contest.entry.id) for policy in entrant.policies),

@@ -1,15 +1,15 @@
 """Carrying out a benchmark, and the folder that it leaves."""
 
-import csv
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from itertools import count
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import replacing
+from asobi.core.files import FOLDER_LOCK, PARTIAL, InUse, locked_folder, scratch_folder, write_whole
 from asobi.train.benchmark import papers
 from asobi.train.benchmark.clips import clip
 from asobi.train.benchmark.findings import Json, findings
@@ -17,20 +17,41 @@ from asobi.train.benchmark.page import page
 from asobi.train.benchmark.playing import MAIN, Contest, Request, play
 from asobi.train.benchmark.protocol import QUICK
 from asobi.train.benchmark.sections import markdown
+from asobi.train.tables import write_csv
 from asobi.train.workers import Workers
 
 FILES = RESULTS, TABLES, REPORT, EPISODES = "results.json", "results.md", "report.html", "episodes"
 PAPERS_EPISODES = 2000
 
 
-def free_folder(given: Path | None, default: Path) -> Path:
-    """Without one that is given: the first of `default`, `default-2` and so on that is not there."""
-    if given is None:
-        names = (default.with_name(default.name + f"-{number}" * (number > 1)) for number in count(1))
-        return next(name for name in names if not name.exists())
-    if given.is_file() or any((given / name).exists() for name in FILES):
-        raise AsobiError(f"{given} is a file, or holds a benchmark already; choose another --out")
-    return given
+@contextmanager
+def free_folder(given: Path | None, default: Path) -> Iterator[Path]:
+    """Yield a locked folder that holds no benchmark: `given`, or the first of `default`, `default-2` and so on."""
+    with ExitStack() as lock:
+        if given is None:
+            yield _first_free(default, lock)
+            return
+        lock.enter_context(locked_folder(given))
+        if any(os.path.lexists(given / name) for name in FILES):
+            raise AsobiError(f"{given} holds a benchmark already; choose another --out")
+        yield given
+
+
+def _first_free(default: Path, lock: ExitStack) -> Path:
+    names = chain([default], (default.with_name(f"{default.name}-{number}") for number in count(2)))
+    while True:
+        folder = next(filter(_is_unused, names))
+        with suppress(InUse):
+            lock.enter_context(locked_folder(folder))
+            if _is_unused(folder):  # another run may have finished there in the meantime
+                return folder
+
+
+def _is_unused(folder: Path) -> bool:
+    """Whether it is missing, or holds only what an interrupted benchmark leaves."""
+    if not os.path.lexists(folder):
+        return True
+    return folder.is_dir() and all(path.name.startswith((FOLDER_LOCK, PARTIAL)) for path in folder.iterdir())
 
 
 def carry_out(
@@ -43,40 +64,35 @@ def carry_out(
     with_papers: bool,
     with_clips: bool,
 ) -> Json:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        play(contests, request.seed, workers, progress)
-    except BaseException:
-        with suppress(OSError):  # it holds something of the user's
-            folder.rmdir()
-        raise
-    for contest in contests:
-        _write_episodes(folder / EPISODES / f"{contest.entry.name}.csv", contest)
+    """Play, and only then write to `folder`, so that an interrupted benchmark leaves nothing in the way of the next."""
+    play(contests, request.seed, workers, progress)
     found = findings(request, contests)
     if with_papers:
         games = [game for game in papers.GAMES if any(contest.entry.game == game for contest in contests)]
         episodes = request.episodes or PAPERS_EPISODES // (QUICK if request.quick else 1)
         rows = dict(workers.each(papers.against_the_paper, [(game, episodes) for game in games]))
         found["papers"] = [row for index in sorted(rows) for row in rows[index]]
-    _write(folder / RESULTS, json.dumps(found, allow_nan=False, indent=1) + "\n")
-    _write(folder / TABLES, markdown(found))
     filmed = [contest for contest in contests if with_clips and request.backend != "robot"]
     clips = workers.each(clip, [_filming(contest, request.seed) for contest in filmed])
-    _write(folder / REPORT, page(found, {filmed[index].entry.id: one for index, one in clips}))
+    report = page(found, {filmed[index].entry.id: one for index, one in clips})
+    with scratch_folder(folder / "results") as scratch:
+        for contest in contests:
+            _write_episodes(scratch / EPISODES / f"{contest.entry.name}.csv", contest)
+        write_whole(scratch / RESULTS, json.dumps(found, allow_nan=False, indent=1) + "\n")
+        write_whole(scratch / TABLES, markdown(found))
+        write_whole(scratch / REPORT, report)
+        for name in FILES:
+            (scratch / name).rename(folder / name)
     return found
 
 
 def _filming(contest: Contest, seed: int) -> tuple[Any, ...]:
     """The baseline, and the last entrant: the user's own, or else `learned`."""
     results, (backend, options) = contest.results[MAIN], contest.conditions[MAIN]
+    first_runs = {name: policies[0] for name, policies in contest.entrants}
     names = dict.fromkeys(name for name in (contest.entry.baseline, contest.entrants[-1].name) if name in results)
-    policies = {name: (results[name][0].policy, int(results[name][0].episodes["steps"][0])) for name in names}
+    policies = {name: (first_runs[name], int(results[name][0].episodes["steps"][0])) for name in names}
     return contest.entry.id, policies, options, seed, backend
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
 
 
 def _rows(contest: Contest) -> Iterator[dict[str, Any]]:
@@ -91,7 +107,4 @@ def _rows(contest: Contest) -> Iterator[dict[str, Any]]:
 
 def _write_episodes(path: Path, contest: Contest) -> None:
     measured = (key for results in contest.results.values() for runs in results.values() for key in runs[0].episodes)
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        table = csv.DictWriter(file, dict.fromkeys(["policy", "run", "backend", "sweep", *measured]))
-        table.writeheader()
-        table.writerows(_rows(contest))
+    write_csv(path, ["policy", "run", "backend", "sweep", *measured], _rows(contest))

@@ -1,12 +1,13 @@
 """Planning a benchmark's evaluations, and sharing them out among workers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from asobi.core.errors import AsobiError
 from asobi.core.options import merged
+from asobi.core.privacy import shareable_names
 from asobi.core.registry import Entry
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.batch import world_type
@@ -125,8 +126,10 @@ def play(contests: Sequence[Contest], seed: int, workers: Workers, progress: Cal
     for index, result in workers.each(_evaluate, tasks):
         done[index] = result
         progress(len(done), len(tasks))
-    for index, (contest, condition, name, _) in enumerate(jobs):
-        contest.results.setdefault(condition, {}).setdefault(name, []).append(done[index])
+    titles = shareable_names(policy for *_, policy in jobs)
+    for index, (contest, condition, name, policy) in enumerate(jobs):
+        result = replace(done[index], policy=titles[policy])
+        contest.results.setdefault(condition, {}).setdefault(name, []).append(result)
 
 
 def _evaluate(env_id: str, policy: str, *terms: Any) -> Evaluation:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 INVENTED = "invented-people.csv"
-"""As an option's value: a file in the run's folder, which `walkers` writes."""
+"""As an option's value: a table among the run's input files, which `walkers` writes."""
 
 
 class Stage(NamedTuple):
