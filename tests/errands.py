@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import time
 from pathlib import Path
 
@@ -38,5 +37,6 @@ def linger(name):
 
 def whereabouts(policy):
     """The current folder, and the one that a policy's module comes from."""
-    __import__(name := policy.partition(":")[0])
-    return Path.cwd(), Path(sys.modules[name].__file__).absolute().parent
+    from asobi.core.errors import imported
+
+    return Path.cwd(), Path(imported("policy", policy).__code__.co_filename).absolute().parent

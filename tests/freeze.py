@@ -7,11 +7,13 @@ It stores, in frozen/, the trajectories and the readings that are missing, and r
 
 import csv
 import json
+import os
 import shutil
 from contextlib import chdir, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -122,18 +124,30 @@ def collected():
     return {key: metadata[key] for key in ("asobi", "total_episodes", "total_steps")}
 
 
+def recovered():
+    """A dataset names the function that finds its input files."""
+    import minari
+
+    with mock.patch.dict(os.environ, MINARI_DATASETS_PATH=str(Path.cwd())):
+        env = minari.load_dataset("with-inputs-v0").recover_environment()
+    return episode(env, 0, [[1, 0]] * 8)
+
+
 GAMES = {"tag": "go-round", "darumasan": "it", "goalie": "jump-rule", "pingpong": "planner"}
 READINGS = {
     "network": partial(played, "TagArena-v0 network.safetensors"),
+    "network-with-checksum": partial(played, "Tag-v0 checksum.safetensors"),
     "choice": partial(played, "Goalie-v0 choice.safetensors", 100),
     "controller": partial(played, "Tag-v0 controller.safetensors"),
     "composite": partial(played, "Darumasan-v0 composite.safetensors"),
     "ppo": partial(resumed, "TagArena-v0", "ppo"),
     "sac": partial(resumed, "TagArena-v0", "sac"),
     "supervised": partial(resumed, "DarumasanJudge-v0", "supervised"),
+    "run-with-inputs": partial(resumed, "Tag-v0", "run-with-inputs"),
     "journal": searched,
     **{f"{game}-rig": partial(rig, game) for game in GAMES},
     **{f"{game}-recording": partial(replayed, f"{game}.mcap {policy}") for game, policy in GAMES.items()},
+    "goalie-recording-2": partial(replayed, "goalie-2.mcap jump-rule"),
     "keyframes": lambda: Keyframes.read(Path("keyframes.toml")).model_dump(mode="json"),
     "skill": partial(told, "perceive swings swings.csv --model skill.safetensors"),
     "emotion": partial(played, "PingPongRally-v0 meta-ai --set emotion=emotion.json"),
@@ -146,6 +160,7 @@ READINGS = {
     "clips": partial(told, "perceive swings clips.npz --model skill.safetensors"),
     "onnx": exported,
     "minari": collected,
+    "minari-with-inputs": recovered,
     **SURFACE,
 }
 

@@ -1,7 +1,11 @@
 import json
+import os
+import resource
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -23,6 +27,24 @@ def python(code, *arguments, **settings):
     done = subprocess.run(command, capture_output=True, text=True, timeout=1200, **settings)
     assert done.returncode == 0, done.stderr
     return done
+
+
+@contextmanager
+def disk_full_at(size):
+    """During the block the system lets no file grow beyond `size` bytes, in this process or one that it starts."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    # Python 3.11 does not notice that a file of bytecode was cut short, and later imports would fail on it.
+    with mock.patch.object(sys, "dont_write_bytecode", True), mock.patch.dict(os.environ, PYTHONDONTWRITEBYTECODE="1"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def contents_below(folder):
+    """Every file, by its path."""
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def forward_actions(seed, *shape):

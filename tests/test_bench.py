@@ -134,6 +134,19 @@ def test_what_a_policy_prints_and_is_called_spoils_neither_the_json_nor_the_mark
     assert r"| \*[a\](b) " in Path("runs/bench/results.md").read_text()
 
 
+def test_a_name_that_a_spreadsheet_would_run_stays_text_and_a_negative_number_stays_a_number(cli):
+    names = ["=1+1", "+A1", "-A1", "@SUM(A1)"]
+    for name in names:
+        shutil.copy(SHIPPED / "Tag-v0-tuned.safetensors", name)
+    entries = [f"--policy={name}" for name in names]
+    assert cli("bench", "Tag-v0", "--episodes", 1, "--sweep", "reward_weights.time=-1,-2e-1", *entries, *PLAIN)[0] == 0
+    rows = list(csv.DictReader(Path("runs/bench/episodes/Tag-v0.csv").read_text().splitlines()))
+    for column in ("policy", "run"):
+        assert {row[column] for row in rows} - set(ENTRIES[0].policies) == {f"'{name}" for name in names}
+    assert {row["sweep"] for row in rows} == {"", "-1", "-2e-1"}
+    assert min(float(row["return"]) for row in rows) < 0
+
+
 def test_a_built_in_policy_that_cannot_play_all_of_a_sweep_is_left_out(cli):
     _, output, error = cli("bench", "TagArena-v0", "--episodes", 2, "--sweep", "observation=tracks,lidar", *PLAIN)
     assert "random" in standings(output) and "learned is left out" in error

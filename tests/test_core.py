@@ -1,12 +1,16 @@
 import os
 import shutil
+import tomllib
 
 import numpy as np
 import pytest
-from helpers import ROOT, python
+from helpers import ROOT, disk_full_at, python
+from packaging.requirements import Requirement
+from packaging.version import Version
 from scipy import stats
 
 from asobi.core.files import replacing
+from asobi.core.kernel import kernel
 from asobi.core.seeds import MAX_EPISODES, evaluation_seeds, practice_seed
 from asobi.core.streams import Key, Stream, normal_pair, open_stream, uniform
 
@@ -52,6 +56,57 @@ def test_the_cache_notices_an_edit_to_a_callee_in_another_file(tmp_path):
     callee = tmp_path / "asobi/physics/plane.py"
     callee.write_text(callee.read_text().replace("return a.real * b.real +", "return 2 * a.real * b.real +"))
     assert float(python(ONE_KERNEL, **settings).stdout) == 5
+
+
+def triple(number):
+    return 3 * number
+
+
+def compiles_triple():
+    """Whether a new kernel had to be compiled, as it would in a new process."""
+    fresh = kernel(triple)
+    assert fresh(2.0) == 6
+    return bool(fresh.stats.cache_misses)
+
+
+@pytest.fixture
+def cache_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("asobi.core.compile_cache._FOLDER", tmp_path)
+    return tmp_path
+
+
+DAMAGE = {
+    "emptied": lambda contents: b"",
+    "truncated": lambda contents: contents[: len(contents) // 2],
+    "zeroed": lambda contents: bytes(len(contents)),
+    "tail zeroed": lambda contents: contents[:-500] + bytes(500),
+    "bit flipped early": lambda contents: contents[:60] + bytes([contents[60] ^ 1]) + contents[61:],
+    "bit flipped late": lambda contents: contents[:1500] + bytes([contents[1500] ^ 1]) + contents[1501:],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_compile_cache_heals(cache_folder, damage):
+    assert compiles_triple()
+    (file,) = cache_folder.iterdir()
+    file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    assert [compiles_triple(), compiles_triple()] == [True, False]
+
+
+def test_kernels_run_when_the_caches_disk_is_full(cache_folder):
+    with disk_full_at(100):
+        assert compiles_triple()
+    assert not any(cache_folder.iterdir())
+
+
+@pytest.mark.parametrize("name", ["numba", "ray", "roslibpy", "minari", "stable-baselines3", "tensorboard"])
+def test_a_dependency_whose_internals_are_used_is_capped_at_the_tested_minor_release(name):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    lines = [line for group in (project["dependencies"], *project["optional-dependencies"].values()) for line in group]
+    (allowed,) = (one.specifier for one in map(Requirement, lines) if one.name == name)
+    pins = (ROOT / "constraints.txt").read_text("utf-8").replace("_", "-").splitlines()
+    (tested,) = (Version(pin.partition("==")[2]) for pin in pins if pin.startswith(f"{name}=="))
+    assert (tested in allowed, f"{tested.major}.{tested.minor + 1}.0" in allowed) == (True, False)
 
 
 def opened(seed, episode, purpose):

@@ -264,8 +264,8 @@ def test_a_recording_cut_anywhere_gives_the_steps_before_the_cut(cli, recording,
 
 def test_a_damaged_or_newer_recording_is_refused_by_name(cli, recording, tmp_path):
     data = recording[0].read_bytes()
-    (tmp_path / "newer.mcap").write_bytes(data.replace(b'{"format": 1', b'{"format": 2'))
-    assert "in format 2, newer" in cli("replay", "newer.mcap")[2]
+    (tmp_path / "newer.mcap").write_bytes(data.replace(b'{"format": 2', b'{"format": 3', 1))
+    assert "in format 3, newer" in cli("replay", "newer.mcap")[2]
     middle = len(data) // 2
     (tmp_path / "damaged.mcap").write_bytes(data[:middle] + bytes(3000) + data[middle + 3000 :])
     status, _, error = cli("replay", "damaged.mcap")

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from helpers import forward_actions, mean, python
+from helpers import ROOT, forward_actions, mean, python
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import asobi
@@ -118,11 +118,14 @@ import os, torch
 from asobi.cli.main import main
 from asobi.train import training
 
-def save(contents, path, whole=torch.save):
-    whole(contents, path)
+def die(descriptor):
+    os.truncate(descriptor, 100)
+    os.kill(os.getpid(), 9)
+
+def save(contents, file, whole=torch.save):
+    whole(contents, file)
     if contents["learner"]["steps"] > 12_000:
-        os.truncate(path, 100)
-        os.kill(os.getpid(), 9)
+        os.fsync = die
 
 training.CHECKPOINT_INTERVAL, torch.save = 0.05 if {algo!r} == "sac" else 0, save
 training.time.monotonic = iter(x / 100 for x in range(1, 10**7)).__next__
@@ -182,6 +185,29 @@ def test_a_damaged_or_newer_checkpoint_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-50])
     with pytest.raises(asobi.AsobiError, match="truncated"):
         read_checkpoint(path)
+    whole = (ROOT / "tests/frozen/files/ppo/checkpoint.pt").read_bytes()
+    weights = read_checkpoint(ROOT / "tests/frozen/files/ppo/checkpoint.pt").learner["parameters"]["policy"]
+    layer = weights["action_net.weight"].numpy().tobytes()
+    path.write_bytes(whole.replace(layer, bytes(len(layer))))
+    with pytest.raises(asobi.AsobiError, match="damaged"):
+        read_checkpoint(path)
+
+
+@pytest.mark.parametrize("algo", ["ppo", "sac", "supervised"])
+def test_a_huge_value_of_any_parameter_is_refused_by_name(cli, algo):
+    for name, default in make_recipe(algo, {}):
+        if not isinstance(default, bool | str):
+            status, _, error = cli("train", "Goalie-v0", "--algo", algo, "--param", f"{name}={10**40}")
+            assert (status, error.count("\n"), f"parameter {name}=" in error) == (2, 1, True), error
+    assert not any(Path().iterdir())
+
+
+def test_parameters_that_are_huge_together_get_one_line(cli, monkeypatch):
+    error = cli("train", "Tag-v0", *PPO, "--param", "envs=100000", "--param", "rollout=100000")[2]
+    assert "envs times rollout must be at most" in error
+    assert "--seeds must be at most" in cli("train", "Tag-v0", *PPO, "--seeds", 10**12)[2]
+    monkeypatch.setattr("asobi.train.training.Learner", lambda *_, **__: np.empty(2**60, np.uint8))
+    assert "not enough memory" in cli("train", "Tag-v0", *PPO)[2]
 
 
 def test_tuning_finds_better_parameters_and_writes_them_as_a_policy(cli):

@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -110,7 +111,6 @@ with open_workers(2, None) as workers:
 def test_a_users_modules_and_files_give_the_same_results_in_a_worker(workers, tmp_path, monkeypatch, request):
     (work := tmp_path / "work/rigs").mkdir(parents=True)
     monkeypatch.chdir(work.parent)
-    monkeypatch.syspath_prepend(os.curdir)
     request.addfinalizer(lambda: [sys.modules.pop(name) for name in ("my_policy", "my_speed")])
     Path("my_speed.py").write_text("SPEED = 0.7")
     Path("my_policy.py").write_text("import helpers, my_speed\nmake = lambda env: helpers.Constant(my_speed.SPEED, 0)")
@@ -125,6 +125,11 @@ def test_a_users_modules_and_files_give_the_same_results_in_a_worker(workers, tm
         assert result.metrics == evaluate_with(*tasks[index]).metrics
     for _, (folder, source) in workers.each(whereabouts, [("my_policy:make",)] * 2):
         assert (source, folder == Path.cwd()) == (folder, "local" in request.node.name)
+
+
+def test_a_worker_finds_no_module_in_the_current_folder_that_the_user_did_not_name(workers):
+    Path("unnamed.py").touch()
+    assert [spec for _, spec in workers.each(find_spec, [("unnamed",)] * 2)] == [None, None]
 
 
 def test_a_file_with_an_absolute_path_must_be_the_same_on_the_node(cluster, tmp_path):
