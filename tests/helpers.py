@@ -1,7 +1,11 @@
 import json
+import os
+import resource
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -36,6 +40,24 @@ def commissioned(rig, folder, *, closed=True, emulated=None):
     for check in [*plan.checks(rig), *([plan.closed_field] if closed and plan.closed_field else [])]:
         results.add(check, "taken as passed")
     return path
+
+
+@contextmanager
+def disk_full_at(size):
+    """During the block the system lets no file grow beyond `size` bytes, in this process or one that it starts."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    # Python 3.11 does not notice that a file of bytecode was cut short, and later imports would fail on it.
+    with mock.patch.object(sys, "dont_write_bytecode", True), mock.patch.dict(os.environ, PYTHONDONTWRITEBYTECODE="1"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def contents_below(folder):
+    """Every file, by its path."""
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def forward_actions(seed, *shape):

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -151,6 +152,7 @@ def deploy(
     episodes: Episodes = 1,
     seed: Seed = 0,
     record: Annotated[Path | None, Option(metavar="FILE", help="Write an MCAP file, for Foxglove and replay.")] = None,
+    frames: Annotated[bool, Option("--frames", help="Record a goalie's frames too, in a file for you alone.")] = False,
     shots: Annotated[Path | None, Option(metavar="FILE", help="A new CSV file for a goalie's dry run.")] = None,
     drill: Annotated[Path | None, Option(metavar="FILE", help="A new CSV file for the limit-speed drill.")] = None,
     questionnaire: Annotated[Path | None, Option(metavar="FILE", help="One for answers after each rally.")] = None,
@@ -171,6 +173,8 @@ def deploy(
     options: dict[str, Any] = {"emulate": emulate, "realtime": realtime, "dry_run": dry_run, "record": record}
     options |= {"emulate_as": emulate_as, "speed_cap": speed}
     options |= {name: path for name, path in logs.items() if path}
+    if frames:
+        options["frames"] = True
     if realtime or dry_run or not (emulate or emulate_as):
         options["tell"] = tell
     try:
@@ -183,18 +187,21 @@ def deploy(
 def replay(
     recording: Annotated[Path, Argument(metavar="RECORDING", help="A file from 'asobi deploy --record'.")],
     policy: Annotated[str | None, Argument(metavar="[POLICY]", help=POLICY_HELP)] = None,
+    rig: Annotated[
+        Path | None, Option(metavar="FILE", help="Gives the URDF and keyframes to an old recording that lacks them.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each step.")] = False,
 ) -> None:
     """Run a recording through perception, and compare a policy's commands with those that were recorded."""
     from asobi.policies.loading import load_policy
     from asobi.train.replay import Replay
 
-    recorded = Replay(recording)
-    player = load_policy(policy, recorded.env) if policy else None
-    if as_json:
-        for step in recorded.steps(player):
-            print_json(step)
-    else:
-        print(recorded.table(player))
+    with closing(Replay(recording, rig)) as recorded:
+        player = load_policy(policy, recorded.env) if policy else None
+        if as_json:
+            for step in recorded.steps(player):
+                print_json(step)
+        else:
+            print(recorded.table(player))
     if not recorded.recording.whole:
         print(f"{recording} was cut short; every step that it holds was read", file=sys.stderr)

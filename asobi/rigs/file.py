@@ -3,7 +3,8 @@
 import os
 import textwrap
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Final, Literal, Self, TypeVar
@@ -13,7 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 from tomlkit.items import Table
 
 from asobi.core.errors import AsobiError, unknown
-from asobi.core.files import replacing
+from asobi.core.files import locked_file, replacing
 from asobi.core.options import Keywords, merged
 from asobi.core.registry import ENTRIES
 
@@ -176,28 +177,32 @@ def _explain(table: tomlkit.TOMLDocument | Table, text: str | None) -> None:
 
 def update_rig(path: Path, changes: Mapping[str, Mapping[str, Any]]) -> None:
     """Change settings in a user's file, and keep the rest of it, comments and all."""
-    document = tomlkit.parse(_text(path))
-    _update(document, changes)
-    _rewrite(path, document)
+    with _editing(path) as document:
+        _update(document, changes)
 
 
 def store_commissioning(path: Path, results: Sequence[PassedCheck]) -> None:
     """Replace the results of commissioning in a user's file, and keep the rest of it."""
-    document = tomlkit.parse(_text(path))
-    document.pop("commissioning", None)
     tables = tomlkit.aot()
     for result in results:
         table = tomlkit.item(result.model_dump(mode="json", exclude_defaults=True))
         table["rests_on"].multiline(bool(result.rests_on))
         tables.append(table)
-    document.append("commissioning", tables)
-    _rewrite(path, document)
+    with _editing(path) as document:
+        document.pop("commissioning", None)
+        document.append("commissioning", tables)
 
 
-def _rewrite(path: Path, document: tomlkit.TOMLDocument) -> None:
-    with replacing(path.resolve()) as scratch:
-        scratch.write_text(document.as_string(), encoding="utf-8")
-        read_rig(scratch)
+@contextmanager
+def _editing(path: Path) -> Iterator[tomlkit.TOMLDocument]:
+    """The file is replaced at the end of the block, and only if it still reads as a rig."""
+    path = path.expanduser().resolve()
+    with locked_file(path):
+        document = tomlkit.parse(_text(path))
+        yield document
+        with replacing(path) as scratch:
+            scratch.write_text(document.as_string(), encoding="utf-8")
+            read_rig(scratch)
 
 
 def _update(table: Any, changes: Mapping[str, Any]) -> None:

@@ -62,6 +62,10 @@ class Stage:
         self._pole = None
 
     @property
+    def engine(self) -> Engine:
+        return self._engine
+
+    @property
     def time(self) -> float:
         return self._steps * TIME_STEP
 
