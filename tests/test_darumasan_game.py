@@ -11,6 +11,7 @@ from helpers import ROOT, Constant, field, history, mean
 import asobi
 from asobi.envs.darumasan import constants
 from asobi.rigs.darumasan import DarumasanRig
+from asobi.train.benchmark.protocol import TERMS
 
 APPROACH, GAME = "asobi/DarumasanApproach-v0", "asobi/Darumasan-v0"
 CHILDREN = ROOT / "examples/children.toml"
@@ -210,6 +211,27 @@ def test_the_caught_leave_the_field_and_a_tag_releases_them():
 def test_learned_wins_the_whole_game_by_20_points(rig):
     learned, paper = (asobi.evaluate(GAME, name, 200, rig=rig) for name in ("learned", "it"))
     assert mean(learned, "success") > mean(paper, "success") + 0.2
+
+
+class NeverCalls:
+    """It approaches as `learned` does."""
+
+    def __init__(self):
+        self._learned = asobi.load_policy("learned", GAME)
+
+    def predict(self, observation, state=None, episode_start=None, deterministic=True):
+        action, state = self._learned.predict(observation, state, episode_start)
+        action[..., : constants.MAX_PLAYERS] = -1
+        return action, state
+
+
+@pytest.mark.parametrize("options", [{}, TERMS[GAME].hard], ids=["standard", "hard"])
+def test_a_judge_who_never_calls_loses_to_every_controller(options):
+    never = asobi.evaluate(GAME, NeverCalls(), 150, **options)
+    assert not (never.episodes["success"] & (never.episodes["missed"] > 0)).any()
+    for name in ("it", "tuned"):
+        other = asobi.evaluate(GAME, name, 150, **options)
+        assert mean(never, "success") < mean(other, "success") and mean(never, "return") < mean(other, "return")
 
 
 @pytest.mark.parametrize(("whole", "parts"), [("it", "threshold+approach"), ("learned", "learned+learned")])

@@ -1,0 +1,181 @@
+"""People of every height and posture, against each wheeled template and example rig and a policy that rams them.
+
+    python benchmarks/visitors.py [RIG...]
+
+In an open field the people are 0.8 to 2.0 m tall. In a closed one they have the heights of the rig's players.
+"""
+
+import argparse
+import sys
+from cmath import phase, rect
+from collections.abc import Iterator
+from contextlib import closing
+from math import asin, inf, pi
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from asobi.envs.darumasan.constants import SILENCE
+from asobi.envs.people.body import MODEL_HEIGHT
+from asobi.envs.people.gait import BODY_RADIUS
+from asobi.envs.scene.chassis import OWN_LINKS
+from asobi.envs.scene.engine import UPRIGHT
+from asobi.envs.scene.figure import Build, Stance
+from asobi.hardware.commissioning import Results
+from asobi.hardware.darumasan import emulation as darumasan
+from asobi.hardware.darumasan.robot import DarumasanRobot
+from asobi.hardware.limits import Limits
+from asobi.hardware.operators import Nobody
+from asobi.hardware.tag import emulation as tag
+from asobi.hardware.tag.robot import TagRobot
+from asobi.hardware.wheeled.limits import CLOSED_FIELD, wheeled_limits
+from asobi.rigs.darumasan import DarumasanRig
+from asobi.rigs.file import read_rig
+from asobi.rigs.parts import STEEPEST_BEND
+from asobi.rigs.tag import TagRig
+from asobi.train.tables import markdown_table
+
+ROOT = Path(__file__).parents[1]
+RIGS: dict[str, Any] = {
+    "tag": TagRig.template(),
+    "darumasan": DarumasanRig.template(),
+    **{path.stem: read_rig(path) for path in sorted((ROOT / "examples").glob("*.toml"))},
+}
+SPOT = 2.5 + 0j  # m ahead, which leaves room to reach full speed
+PERIOD = 0.05  # s
+RAMMING, SPINNING, PASSING = 5.0, 4.0, 5.0  # s, one after another
+CROUCH = 0.6  # of their height
+TOUCH = 0.002  # m
+PARTS = ("pelvis", "chest", "neck", "head", "arm", "arm", "leg", "leg")  # in the order of a figure's solids
+WAIST_TO_SHOULDER = {"chest", "arm"}
+
+
+class Posture(NamedTuple):
+    facing: complex
+    bend: float = 0.0
+    share: float = 1.0  # of their height
+
+
+POSTURES = {
+    "facing": Posture(-1),
+    "facing away": Posture(1),
+    "side-on": Posture(1j),
+    "bending back": Posture(-1, STEEPEST_BEND),
+}
+VISITORS_POSTURES = {
+    **POSTURES,
+    "bending towards it": Posture(1, STEEPEST_BEND),
+    "crouching": Posture(-1, share=CROUCH),
+}
+
+
+class Meeting(NamedTuple):
+    gap: float  # m, the least between the person and the body, taken as a cylinder up to the arms
+    arm_gap: float  # m, the least between the person and an arm
+    touched: set[str]  # by an arm
+    fastest: float  # m/s
+
+
+def limits_of(rig: Any, *, closed: bool) -> Limits:
+    """Those of a real robot that has passed its checks."""
+    results = Results(rig)
+    if closed:
+        results.add(CLOSED_FIELD, "declared")
+    return wheeled_limits(rig, results)
+
+
+def _ramming(time: float, position: complex, facing: complex) -> tuple[float, float]:
+    """Straight at the person; then round and round, to swing the arms; then as close past them as it can get."""
+    aim = phase((SPOT - position) / facing)
+    if time < RAMMING:
+        return 5.0, 20 * aim
+    if time < RAMMING + SPINNING:
+        return 0.0, 20.0
+    return 5.0, 20 * (aim - asin(min(0.65 / abs(SPOT - position), 1.0)))
+
+
+def meet(
+    rig: Any, limits: Limits, height: float, posture: Posture, seconds: float = RAMMING + SPINNING + PASSING
+) -> Meeting:
+    """The commands go straight to the supervisor, past the task's limits. Darumasan's ask for the whole arm."""
+    is_tag = rig.game == "tag"
+    emulation: Any = tag.Emulation(rig, inf) if is_tag else darumasan.Emulation(rig)
+    with closing(emulation):
+        scene, engine, clock = emulation.scene, emulation.scene.engine, emulation.clock
+        stance = Stance(SPOT, posture.facing * rect(1, pi / 40), 0.0, 0.0, posture.bend, (0j, 0j))
+        scene.add_person(Build(posture.share * height, BODY_RADIUS * height / MODEL_HEIGHT), stance)
+        person = scene.figures[0]
+        top = (rig.arms if is_tag else rig.arm).height
+        body = engine.add_fixture(engine.oval((2 * rig.base.radius, 2 * rig.base.radius, top)), 0)
+        arms = (OWN_LINKS, OWN_LINKS + 1) if is_tag else (OWN_LINKS + 2,)
+        robot: Any = (
+            TagRobot(emulation.rig, rig.field.area, clock, Nobody(), limits)
+            if is_tag
+            else DarumasanRobot(emulation.rig, clock, Nobody(), limits)
+        )
+        gaps, arm_gaps, speeds = [], [], []
+        with closing(robot):
+            robot.start("", 0j, 1 + 0j)
+            for time in np.arange(0, seconds, PERIOD).tolist():
+                twist = _ramming(time, *scene.pose())
+                reach = 1.0 if time > RAMMING / 2 else 0.0  # with the arm out, the base would be slowed
+                robot.drive(twist if is_tag else (twist, reach, (True, False, 0.0, SILENCE, 0.0)), PERIOD)
+                clock.sleep(PERIOD)
+                position = scene.pose()[0]
+                engine.place(body, (position.real, position.imag, top / 2), UPRIGHT)
+                person.place_solids(stance)
+                gaps.append(min(engine.gap(body, -1, solid) for solid in person.solids))
+                arm_gaps.append(
+                    [min(engine.gap(scene.chassis.body, arm, one) for arm in arms) for one in person.solids]
+                )
+                speeds.append(emulation.odometry()[2])
+    nearest = np.min(arm_gaps, axis=0)
+    touched = {part for part, gap in zip(PARTS, nearest, strict=True) if gap < TOUCH}
+    return Meeting(min(gaps), nearest.min(), touched, max(speeds))
+
+
+def sweep(rig: Any, *, closed: bool) -> Iterator[tuple[float, str, Meeting]]:
+    limits = limits_of(rig, closed=closed)
+    field = rig.field
+    heights = np.linspace(field.shortest_player, field.tallest_player, 7) if closed else np.linspace(0.8, 2.0, 13)
+    for height in heights.tolist():
+        for name, posture in (POSTURES if closed else VISITORS_POSTURES).items():
+            yield height, name, meet(rig, limits, height, posture)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rigs", nargs="*", metavar="RIG", help=f"any of {', '.join(RIGS)}")
+    sys.path.append(str(ROOT))  # for the example's own driver
+    headings = [
+        "rig",
+        "field",
+        "runs",
+        "top speed, m/s",
+        "nearest, m",
+        "collisions",
+        "touches",
+        "outside waist to shoulder",
+    ]
+    rows = [headings]
+    for name in parser.parse_args().rigs or RIGS:
+        for closed in (False, True):
+            meetings = []
+            for height, posture, meeting in sweep(RIGS[name], closed=closed):
+                meetings.append(meeting)
+                if meeting.gap <= 0 or meeting.touched - (WAIST_TO_SHOULDER if closed else set()):
+                    print(f"{name}, {height:.2f} m, {posture}: {meeting}", file=sys.stderr)
+            nearest = min(one.gap if closed else min(one.gap, one.arm_gap) for one in meetings)
+            counts = (
+                sum(one.gap <= 0 for one in meetings),
+                sum(bool(one.touched) for one in meetings),
+                sum(bool(one.touched - WAIST_TO_SHOULDER) for one in meetings),
+            )
+            figures = len(meetings), f"{max(one.fastest for one in meetings):.2f}", f"{nearest:.2f}", *counts
+            rows.append([name, "closed" if closed else "open", *map(str, figures)])
+    print(markdown_table(rows))
+
+
+if __name__ == "__main__":
+    main()
