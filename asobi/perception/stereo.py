@@ -130,7 +130,7 @@ class Stereo:
     def see(self, camera: int, stamp: float, image: Pixels, within: tuple[Vec, float] | None = None) -> list[Fix]:
         """Take in a BGR frame of camera 0 or 1, unless it is no later than its last. Returns the new fixes.
 
-        With `within`, it looks only so many metres from that place.
+        With `within`, it takes only what is nearest to that place, and no more than so many metres from it.
         """
         if stamp <= self._stamps[camera]:
             return []
@@ -141,7 +141,10 @@ class Stereo:
         fixes = []
         while self._ours and self._theirs and self._ours[0][0] < self._theirs[-1][0] + TOGETHER:
             stamp, spots = self._ours.popleft()
-            places = [place for place in self._places(stamp, spots) if not within or dist(place, within[0]) < within[1]]
+            places = self._places(stamp, spots)
+            if within and places:
+                gap, nearest = min((dist(place, within[0]), place) for place in places)
+                places = [nearest] if gap < within[1] else []
             fixes += self._flight.follow(stamp, places)
         return fixes
 

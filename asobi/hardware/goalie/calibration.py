@@ -71,7 +71,7 @@ def find_aim(robot: GoalieRobot, lens: Lens, distance: float, radius: float) -> 
     robot.take_guard(ON_THE_SPOT.format(1000 * distance))
     found, spread = locate_ball(robot, lens, radius)
     pose = robot.gaze.camera()
-    sighted, true = (_direction(place, radius, pose) for place in (found, complex(distance)))
+    sighted, true = (direction_to(place, radius, pose) for place in (found, complex(distance)))
 
     def correction(pitch_and_yaw: Array) -> Rotation:
         """About the camera's own axes, since on an optical frame the mount's roll and yaw are the same turn."""
@@ -103,7 +103,7 @@ def locate_ball(robot: GoalieRobot, lens: Lens, radius: float) -> tuple[complex,
     return complex(np.median(np.real(places)), np.median(np.imag(places))), spread
 
 
-def _direction(place: complex, height: float, pose: Array) -> Array:
+def direction_to(place: complex, height: float, pose: Array) -> Array:
     """In the camera's frame."""
     way = ((place.real, place.imag, height) - pose[:3, 3]) @ pose[:3, :3]
     return np.asarray(way / np.linalg.norm(way))

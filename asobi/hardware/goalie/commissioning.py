@@ -2,13 +2,13 @@
 
 from contextlib import closing
 from functools import partial
-from math import degrees, radians
+from math import cos, degrees, radians
 
 from asobi.core.errors import AsobiError
 from asobi.envs.goalie.body import Body
 from asobi.envs.goalie.task import DecisionTask
 from asobi.hardware.commissioning import STOP_KEY, Check, Plan, Station
-from asobi.hardware.goalie.calibration import AT_REST, CALIPERS, check_spot, locate_ball
+from asobi.hardware.goalie.calibration import AT_REST, CALIPERS, check_spot, direction_to, locate_ball
 from asobi.hardware.goalie.robot import GoalieRobot
 from asobi.hardware.joint_checks import HandMove, changes_between, check_moved, check_zero
 from asobi.hardware.limits import Limits
@@ -20,8 +20,9 @@ from asobi.rigs.goalie import GoalieRig
 MOVE = radians(25)  # of each joint, by hand
 LEAN = radians(20)
 OFFSET_TOLERANCE = radians(5)
-SPOTS = (1.5 + 0j, 1.5 + 0.4j)  # m from the mark. The second shows a camera that is rolled.
-SPOT_TOLERANCE = 0.1  # m, which is about a degree of an OP3's pitch
+SPOTS = (1.5 + 0j, 1.0 + 0.45j)  # m from the mark. The second shows a camera that is rolled, or too far forward.
+SPOT_TOLERANCE = 0.1  # m on the floor, which is about a degree of an OP3's pitch
+SIGHT_TOLERANCE = radians(2)  # between the lines of sight to the spot and to where the ball is seen
 
 LAY_IT_DOWN = "Lay the limp robot on its back, with its limbs straight."
 LEANS = {
@@ -107,7 +108,8 @@ def _check_camera(station: Station[GoalieRig]) -> str:
             robot.get_ready()
             robot.take_guard(ask_for_ball(spot))
             seen, _ = locate_ball(robot, rig.camera.lens, radius)
-            if abs(seen - spot) > SPOT_TOLERANCE:
+            sighted, true = (direction_to(place, radius, robot.gaze.camera()) for place in (seen, spot))
+            if abs(seen - spot) > SPOT_TOLERANCE or sighted @ true < cos(SIGHT_TOLERANCE):
                 raise AsobiError(
                     f"it sees the ball {seen.real:.2f} m out and {seen.imag:z.2f} m to the left; correct camera.link, "
                     "camera.position and camera.turned, or run: asobi rig calibrate RIG camera"

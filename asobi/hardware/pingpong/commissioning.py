@@ -68,10 +68,10 @@ def _check_racket(station: Station[PingPongRig]) -> str:
         _check_yaw(station, robot)
     misses = racket_frame.misses(told, seen, np.r_[np.zeros(6), rig.racket.delay])
     error = float(np.median(np.linalg.norm(misses, axis=1)))
-    sag = float(np.median(misses[:, 2]))
+    sag = max(float(np.median(misses[:, 2])), 0.0)
     if error > racket_frame.WORST_FIT or sag > rig.racket.z[0] - rig.racket.radius:
         raise AsobiError(
-            f"it is {1000 * error:.0f} mm from where it is sent, and {1000 * sag:z.0f} mm lower; "
+            f"it is {1000 * error:.0f} mm from where it is sent, and {1000 * sag:.0f} mm lower; "
             "run: asobi rig calibrate RIG racket, and raise racket.z by any error that remains"
         )
     return f"it goes to within {1000 * error:.1f} mm of where it is sent"

@@ -1,6 +1,5 @@
 """Finding the robot's frame and its delay, from a ball that is fixed to the racket's face."""
 
-from bisect import bisect_left
 from functools import partial
 from math import dist, radians
 from typing import Any
@@ -16,7 +15,6 @@ from asobi.hardware.clock import Clock
 from asobi.hardware.inspection import Connectors
 from asobi.hardware.limits import REDUCED_SPEED, Limits
 from asobi.hardware.operators import Operator
-from asobi.hardware.pingpong.parts import LAG
 from asobi.hardware.pingpong.robot import PingPongRobot
 from asobi.hardware.workbench import Calibration
 from asobi.perception.stereo import Stereo
@@ -37,11 +35,11 @@ INSET = 0.1  # m that it keeps from the other sides
 TOUR = (0.7, 0.5, 0.3)  # m, its size at most
 SMALLEST = 0.15  # m
 GLANCE = 0.4  # s for which the cameras look at a still scene
-LOST = 0.25  # s for which the ball may go unseen
-NEARBY = 0.1  # m from its last place, within which it is looked for
-LOWEST = 0.15  # m above the table, under which the tour ends
+LOST = 0.2  # s for which the ball may go unseen
+LOWEST = 0.2  # m above the table, under which the tour ends
 LARGEST_OFFSET = 0.15  # m between where the racket is seen at first and where the rig has it
-STRAY, SLANT = 0.02, 0.15  # it may then leave its course by so many m, and by so much more for each m that it has gone
+# It may then be so many m from its course, which covers the longest delay, and so much more for each m of travel.
+STRAY, SLANT = 0.06, 0.1
 WORST_FIT = 0.015  # m, the median
 EARLY = 0.003  # s by which a delay may come out under zero
 
@@ -108,47 +106,36 @@ class _Watch:
             if not self.seen:
                 raise AsobiError("the ball is not seen; both cameras must see it on the racket, and must be calibrated")
             error = ", ".join(f"{part:+z.2f}" for part in np.subtract(self.seen[-1][1:], believed))
-            raise AsobiError(f"the ball is ({error}) m from where the rig has the racket; correct racket.origin")
-        self._start = self._place = Vec(*self.seen[-1][1:])
-        self._offset = np.subtract(self._start, believed)
-        self._check_height()
-        self.seen.clear()
+            raise AsobiError(
+                f"the ball is ({error}) m from where the rig has the racket; correct racket.origin or racket.turned"
+            )
+        self._start = believed
+        self._offset = Vec(*self.seen[-1][1:]) - believed
         self._last_seen = self._robot.clock.now()
         self.follow()
 
     def follow(self) -> None:
         course, now = self._robot.swinging.course, self._robot.clock.now()
         assert course
-        self.told.append((now - self._began, *ball_on(course.at(now))))
-        for stamp, *place in self._take_frames(self._began, (self._place, NEARBY)):
-            self._last_seen, self._place = now, Vec(*place)
-            self._check_height()
-            self._check_course(stamp)
-        if now - self._last_seen > LOST:
-            raise AsobiError("the ball was lost from view; both cameras must see it on the racket, all the way")
-
-    def _take_frames(self, since: float, within: tuple[Vec, float] | None) -> list[tuple[float, ...]]:
-        """Returns the new rows of `seen`."""
+        sent = ball_on(course.at(now))
+        self.told.append((now - self._began, *sent))
         count = len(self.seen)
+        self._take_frames(self._began, (sent + self._offset, STRAY + SLANT * dist(sent, self._start)))
+        if len(self.seen) > count:
+            self._last_seen = now
+        if (height := self.seen[-1][3]) < LOWEST:
+            raise AsobiError(f"the ball is only {height:.2f} m above the table; raise the racket")
+        if now - self._last_seen > LOST:
+            raise AsobiError(
+                "the ball is not seen where the racket is sent; check racket.turned, the directions and the units "
+                "of the robot's axes, and that both cameras see the ball all the way"
+            )
+
+    def _take_frames(self, since: float, within: tuple[Vec, float] | None) -> None:
         for name, frame in self._robot.frames():
             if frame.time >= since:
                 fixes = self._stereo.see(STEREO.index(name), frame.time - self._began, frame.image, within)
                 self.seen.extend((stamp, *place) for stamp, place in fixes)
-        return self.seen[count:]
-
-    def _check_height(self) -> None:
-        if self._place.z < LOWEST:
-            raise AsobiError(f"the ball is only {self._place.z:.2f} m above the table; raise the racket")
-
-    def _check_course(self, stamp: float) -> None:
-        first = bisect_left(self.told, (stamp - LAG,))
-        recent = np.array(self.told[max(first - 1, 0) :])[:, 1:]
-        stray = np.linalg.norm(np.subtract(self._place, self._offset) - recent, axis=1).min()
-        if stray > STRAY + SLANT * dist(self._place, self._start):
-            raise AsobiError(
-                "the racket does not go the way that it is sent; "
-                "check racket.turned, and the directions and the units of the robot's axes"
-            )
 
 
 def watched_tour(rig: PingPongRig, robot: PingPongRobot) -> tuple[Any, Any]:
