@@ -67,7 +67,7 @@ class GameWeights(JudgeWeights):
     time: float = -0.005
     """For each second."""
     missed: float = -4.0
-    """Likewise, for those who moved and were not called. It is heavy, or never calling would pay."""
+    """Likewise, for those who moved and were not called."""
 
 
 class DarumasanOptions(Keywords):
