@@ -42,7 +42,6 @@ RIGS: dict[str, Any] = {
     "darumasan": DarumasanRig.template(),
     **{path.stem: read_rig(path) for path in sorted((ROOT / "examples").glob("*.toml"))},
 }
-SPOT = 2.5 + 0j  # m ahead, which leaves room to reach full speed
 PERIOD = 0.05  # s
 RAMMING, SPINNING, PASSING = 5.0, 4.0, 5.0  # s, one after another
 CROUCH = 0.6  # of their height
@@ -55,6 +54,7 @@ class Posture(NamedTuple):
     facing: complex
     bend: float = 0.0
     share: float = 1.0  # of their height
+    spot: complex = 2.5 + 0j  # m; this leaves the robot room to reach full speed
 
 
 POSTURES = {
@@ -67,6 +67,7 @@ VISITORS_POSTURES = {
     **POSTURES,
     "bending towards it": Posture(1, STEEPEST_BEND),
     "crouching": Posture(-1, share=CROUCH),
+    "close behind it": Posture(1, spot=-0.6 + 0j),
 }
 
 
@@ -85,14 +86,14 @@ def limits_of(rig: Any, *, closed: bool) -> Limits:
     return wheeled_limits(rig, results)
 
 
-def _ramming(time: float, position: complex, facing: complex) -> tuple[float, float]:
+def _ramming(time: float, spot: complex, position: complex, facing: complex) -> tuple[float, float]:
     """Straight at the person; then round and round, to swing the arms; then as close past them as it can get."""
-    aim = phase((SPOT - position) / facing)
+    aim = phase((spot - position) / facing)
     if time < RAMMING:
         return 5.0, 20 * aim
     if time < RAMMING + SPINNING:
         return 0.0, 20.0
-    return 5.0, 20 * (aim - asin(min(0.65 / abs(SPOT - position), 1.0)))
+    return 5.0, 20 * (aim - asin(min(0.65 / abs(spot - position), 1.0)))
 
 
 def meet(
@@ -103,7 +104,7 @@ def meet(
     emulation: Any = tag.Emulation(rig, inf) if is_tag else darumasan.Emulation(rig)
     with closing(emulation):
         scene, engine, clock = emulation.scene, emulation.scene.engine, emulation.clock
-        stance = Stance(SPOT, posture.facing * rect(1, pi / 40), 0.0, 0.0, posture.bend, (0j, 0j))
+        stance = Stance(posture.spot, posture.facing * rect(1, pi / 40), 0.0, 0.0, posture.bend, (0j, 0j))
         scene.add_person(Build(posture.share * height, BODY_RADIUS * height / MODEL_HEIGHT), stance)
         person = scene.figures[0]
         top = (rig.arms if is_tag else rig.arm).height
@@ -118,7 +119,7 @@ def meet(
         with closing(robot):
             robot.start("", 0j, 1 + 0j)
             for time in np.arange(0, seconds, PERIOD).tolist():
-                twist = _ramming(time, *scene.pose())
+                twist = _ramming(time, posture.spot, *scene.pose())
                 reach = 1.0 if time > RAMMING / 2 else 0.0  # with the arm out, the base would be slowed
                 robot.drive(twist if is_tag else (twist, reach, (True, False, 0.0, SILENCE, 0.0)), PERIOD)
                 clock.sleep(PERIOD)

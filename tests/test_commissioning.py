@@ -85,12 +85,14 @@ def test_a_right_rig_passes_and_keeps_its_text_and_then_plays(cli, game):
 
 def test_a_rehearsal_leaves_the_real_results_and_plain_emulation_stores_nothing(cli, tmp_path):
     rig = commissioned(ROS_RIG, tmp_path)
+    rig.chmod(0o600)
     before = rig.read_bytes()
     wrong = write("wrong.toml", changed(ROS_RIG, arms={"left": {"sign": -1}}))
     assert cli("rig", "commission", rig, "--emulate")[0] == 0
     assert rig.read_bytes() == before
     status, _, error = cli("rig", "commission", rig, "--emulate-as", wrong, "--again")
     assert (status, "reverse arms.left.sign" in error, lacking(rig)) == (2, True, [])
+    assert rig.read_bytes() != before and rig.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize(
@@ -168,6 +170,32 @@ def test_the_watchdog_is_measured_and_not_believed():
     for seconds in (0.0, 1.0):
         with pytest.raises(asobi.AsobiError, match=r"drove on for over 0\.2 s"):
             run_check("watchdog", ROS_RIG, changed(ROS_RIG, base={"topics": {"watchdog": seconds}}))
+
+
+def test_a_report_of_no_speed_from_a_base_that_drives_on_is_no_watchdog(monkeypatch):
+    def odometry(self, right=WheeledEmulation.odometry):
+        position, heading, speed, turn_rate = right(self)
+        return position, heading, speed * (position.real < 0.13), turn_rate
+
+    monkeypatch.setattr(WheeledEmulation, "odometry", odometry)
+    with pytest.raises(asobi.AsobiError, match="drove on"):
+        run_check("watchdog", ROS_RIG, changed(ROS_RIG, base={"topics": {"watchdog": 0}}))
+
+
+@pytest.mark.parametrize(("gains", "cause"), [((1.3, 1), "1.3"), ((1, 1.3), "1.3"), ((5, 1), "far faster")])
+def test_a_base_that_goes_faster_than_it_is_told_fails(monkeypatch, gains, cause):
+    def drive(self, speed, turn_rate, right=WheeledEmulation.drive):
+        right(self, gains[0] * speed, gains[1] * turn_rate)
+
+    monkeypatch.setattr(WheeledEmulation, "drive", drive)
+    with pytest.raises(asobi.AsobiError, match=cause):
+        run_check("base", ROS_RIG)
+
+
+def test_a_lidar_that_was_never_covered_does_not_pass(monkeypatch):
+    monkeypatch.setattr(WheeledEmulation, "as_reported", lambda self, name, scan: scan)
+    with pytest.raises(asobi.AsobiError, match="still gives ranges"):
+        run_check("lidar", ROS_RIG)
 
 
 def test_darumasans_template_and_example_use_the_topics_of_ypspur_ros():

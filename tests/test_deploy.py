@@ -350,6 +350,14 @@ def test_a_measurement_is_asked_for_until_it_is_a_number_and_then_keys_stop_the_
         operator.permits()
 
 
+def test_a_question_takes_only_yes_or_no_and_passes_over_the_hold_key(keyboard):
+    operator, _, _, answers = keyboard
+    answers += [b"gggggy\n", b"\n"]  # the last is typed first
+    assert operator.agrees("Is it?")
+    answers.append(b"No\n")
+    assert not operator.agrees("Is it?")
+
+
 def test_the_hold_key_counts_while_it_repeats(keyboard):
     operator, clock, press, _ = keyboard
     held = []

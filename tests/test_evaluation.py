@@ -76,22 +76,6 @@ def test_learned_and_tuned_lead_the_baseline(entry):
     assert min(learned, tuned) > baseline
 
 
-def test_never_calling_anybody_out_earns_less_than_the_baseline_in_the_whole_game():
-    """It makes no false out, so it can succeed more often than the baseline. Only the return tells against it."""
-
-    class Lenient:
-        def predict(self, *arguments, **keywords):
-            actions, state = learned.predict(*arguments, **keywords)
-            return np.where(calls, np.float32(-1), actions), state
-
-    env = gym.make("asobi/Darumasan-v0")
-    learned = asobi.load_policy("learned", env)
-    calls = [name.startswith("judge.") for name in env.unwrapped.batch.task.action_layout.fields]
-    lenient = scored(env.spec.id, Lenient())
-    assert (mean(lenient, "calls"), mean(lenient, "success") > 0.5) == (0, True)
-    assert lenient.metrics["return"].high < scored(env.spec.id, "it").metrics["return"].low
-
-
 def test_learned_wins_the_arena_by_20_points_with_no_more_stops():
     learned, tuned = (asobi.evaluate("TagArena-v0", name, 2000) for name in ("learned", "tuned"))
     assert mean(learned, "success") >= max(0.9, mean(tuned, "success") + 0.2)

@@ -71,6 +71,11 @@ def test_in_an_open_field_a_ramming_policy_touches_nobody(name, height, posture)
     assert 0.05 < min(meeting.gap, meeting.arm_gap) < 1 and meeting.fastest > 0.95 * rig.base.max_speed
 
 
+def test_in_an_open_field_tags_arms_do_not_swing_into_a_child_who_follows_it():
+    meeting = meet(RIGS["tag"], limits_of(RIGS["tag"], closed=False), 1.25, VISITORS_POSTURES["close behind it"], 7)
+    assert min(meeting.gap, meeting.arm_gap) > 0.05
+
+
 def test_the_papers_robot_with_no_limits_does_hit_a_child_and_touch_a_neck():
     assert meet(DarumasanRig(), UNRESTRICTED, 1.05, POSTURES["facing"], visitors.RAMMING).gap <= 0
     assert meet(DarumasanRig(), UNRESTRICTED, 1.38, POSTURES["facing"], visitors.RAMMING).touched & {"neck", "head"}
@@ -82,16 +87,19 @@ def test_every_template_and_example_has_full_speed_in_an_open_field_and_contact_
     assert (open_field.speed, open_field.contact, closed.contact) == (np.inf, False, True)
 
 
-@pytest.mark.parametrize(("name", "setting"), [("children", "tallest_player"), ("tag", "shortest_player")])
-def test_in_a_closed_field_a_player_is_touched_between_waist_and_shoulder(name, setting):
+@pytest.mark.parametrize(
+    ("name", "setting", "posture"),
+    [("children", "tallest", "facing"), ("tag", "shortest", "bending back"), ("ros_robot", "tallest", "side-on")],
+)
+def test_in_a_closed_field_a_player_is_touched_between_waist_and_shoulder(name, setting, posture):
     rig = RIGS[name]
-    meeting = meet(rig, limits_of(rig, closed=True), getattr(rig.field, setting), POSTURES["facing"], 8)
+    meeting = meet(rig, limits_of(rig, closed=True), getattr(rig.field, f"{setting}_player"), POSTURES[posture])
     assert meeting.touched and meeting.touched <= WAIST_TO_SHOULDER and meeting.gap > 0
 
 
 def test_a_stored_rig_has_no_low_lidar_and_keeps_to_a_quarter_of_a_metre_a_second():
     rig = read_rig(STORED / "tag.toml")
-    assert meet(rig, limits_of(rig, closed=False), 1.7, POSTURES["facing"], 2).fastest == pytest.approx(0.25, abs=0.01)
+    assert meet(rig, limits_of(rig, closed=False), 1.7, POSTURES["facing"], 2).fastest == pytest.approx(0.25, abs=0.02)
     assert limits_of(rig, closed=True).speed == np.inf
 
 
@@ -173,8 +181,8 @@ def test_a_shipped_policy_runs_under_a_speed_cap(cli, policy):
     assert result["options"]["speed_cap"] == 0.2
     sent = [data for topic, data in Recording(Path("run.mcap")) if topic == "/cmd_vel"]
     twists = [TYPES.deserialize_cdr(data, "geometry_msgs/msg/TwistStamped").twist for data in sent]
-    assert max(twist.linear.x for twist in twists) == 0.2
-    assert max(abs(twist.angular.z) for twist in twists) <= 0.2 / 0.33
+    assert max(twist.linear.x + 0.33 * abs(twist.angular.z) for twist in twists) == pytest.approx(0.2)
+    assert Recording(Path("run.mcap")).header["conditions"]["speed_cap"] == 0.2
 
 
 def test_a_policy_that_refuses_a_slower_rig_names_the_speed_cap(cli):

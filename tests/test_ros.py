@@ -20,7 +20,7 @@ from asobi.hardware.clock import SteppedClock, WallClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.link import patience
 from asobi.hardware.devices.ros import RosBase, RosLidar
-from asobi.hardware.driving import Guard
+from asobi.hardware.driving import Guard, sighting
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator, messages, server
 from asobi.perception.scan import Scan
 from asobi.physics.plane import Area
@@ -176,8 +176,8 @@ def test_by_rep_117_only_no_return_is_free_and_too_close_is_an_obstacle(bench, c
     ranges[125:146] = ahead
     b.body.scan = lambda: Scan(0.0, math.radians(-135), math.radians(1), ranges)
     lidar, still = b.lidar(), Motion(0j, 0.0, 0.0, 0.0)
-    guard = Guard(WheeledBase(), b.body.lidar, Safety(open_space=open_space), Area(-5 - 5j, 5 + 5j))
-    assert guard.permit((0.5, 1.0), still, aligned(lidar.read(), b.body.lidar, 0.0), still)[0] == allowed
+    guard = Guard(WheeledBase(), Safety(open_space=open_space), Area(-5 - 5j, 5 + 5j))
+    assert guard.permit((0.5, 1.0), still, [sighting(lidar.read(), b.body.lidar, still)])[0] == allowed
     assert ("JSON" in lidar.description) == (cbor != "served")
 
 
@@ -225,7 +225,7 @@ def test_a_scan_is_de_skewed_in_whichever_order_its_beams_were_measured(
 def test_until_a_turn_shows_the_order_of_the_beams_nothing_is_de_skewed(bench, sense):
     b = bench(rate=10, view=360)
     sweep_all_round(b, sense, noise=0.03)
-    lidar = b.lidar()
+    lidar = b.lidar(trust_no_echo=False)
     assert {scan.beam_interval for scan in b.run(lidar, 5.0)} == {0.0}
     b.body.speeds = (0.0, math.pi / 2)
     b.run(lidar, 2.0)
@@ -238,7 +238,7 @@ def test_edges_that_creep_across_the_seam_say_nothing_of_the_order(bench, turn_r
     b = bench(rate=10, view=360)
     sweep_all_round(b, -1, world=lambda bearings: np.where(np.sin(36 * bearings) > 0, 2.0, np.inf))  # posts 5° wide
     b.body.speeds = (0.0, turn_rate)
-    assert {scan.beam_interval for scan in b.run(b.lidar(), 10.0)} == {0.0}
+    assert {scan.beam_interval for scan in b.run(b.lidar(trust_no_echo=False), 10.0)} == {0.0}
 
 
 def test_the_beams_are_cast_once_for_each_scan_sent(bench):

@@ -97,7 +97,8 @@ def test_one_return_ahead_brakes_the_robot_by_its_stopping_distance():
 
 
 def test_the_robot_may_pass_and_leave_what_it_may_not_approach():
-    assert permitted((0.75, 0), clear_but(60, 0.4), speed=0.75)[0] == (0.75, 0)
+    assert permitted((0.75, 0), clear_but(60, 0.47), speed=0.75)[0] == (0.75, 0)  # 0.41 m to its side
+    assert permitted((0.75, 0), clear_but(60, 0.44), speed=0.75)[0] == (0, 0)
     assert permitted((0.75, 0), clear_but(40, 0.48), speed=0.75)[0] == (0, 0)
     assert permitted((0.75, 0), clear_but(120, 0.36))[0] == (0.75, 0)
     assert permitted((0.75, 1), clear_but(20, 0.36))[0] == (0, 1)

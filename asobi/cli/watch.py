@@ -73,6 +73,10 @@ def show_result(result: "Evaluation", as_json: bool) -> None:
         print_json(result.summary())
     else:
         where = "emulated robot" if result.options.get("emulate") else result.backend
+        if cap := result.options.get("speed_cap"):
+            where += f" capped at {cap:g} m/s"
+        if result.options.get("contact") is False:
+            where += ", with no contact"
         print(f"{result.env}, {result.policy}, {where}: {len(result.episodes['seed'])} episodes, seed {result.seed}")
         print(_intake(result))
         table = tables.markdown_table([("metric", "mean (95 % interval)"), *tables.cells(result).items()])

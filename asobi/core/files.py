@@ -101,6 +101,8 @@ def replacing(path: Path) -> Iterator[Path]:
             yield scratch
             with scratch.open("r+b") as written:
                 os.fsync(written.fileno())
+            if path.is_file():
+                shutil.copymode(path, scratch)
             scratch.replace(path)
         finally:
             scratch.unlink(missing_ok=True)

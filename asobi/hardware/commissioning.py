@@ -79,6 +79,9 @@ class Results:
             return f"{min(changed).partition(' = ')[0]} has changed since it was passed"
         return ""
 
+    def passed(self, check: Check) -> bool:
+        return not self.doubt(check)
+
     def found(self, check: Check) -> str:
         return self._passed[check.name].found
 
@@ -179,7 +182,7 @@ def commission(
         if declaration:
             if closed_field is None and outstanding and results.doubt(declaration):
                 closed_field = station.operator.agrees(IS_IT_CLOSED)
-            if closed_field or not results.doubt(declaration):
+            if closed_field or results.passed(declaration):
                 yield _run(declaration, station, results)
     yield Finding("limits", True, " ".join(plan.limits(results.rig, results).reasons) or "only those of the rig")
 

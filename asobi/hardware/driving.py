@@ -22,6 +22,7 @@ from asobi.physics.wheeled import Motion
 from asobi.rigs.mount import aligned
 from asobi.rigs.parts import Lidar, Ros, Safety, WheeledBase
 
+TOO_CLOSE = np.float32(0.02)  # m, at which a thing is put that is too close to measure
 REASONS = {
     guard.FREE: "",
     guard.BLOCKED: "something is in the way",
@@ -107,27 +108,24 @@ class Sighting(NamedTuple):
 
 
 def sighting(scan: Scan, lidar: Lidar, then: Motion) -> Sighting:
-    """What the protective stop makes of a scan as the lidar gave it."""
+    """What the protective stop makes of a scan as the lidar gave it. What is too close is a return at the lidar."""
+    ranges = np.maximum(scan.ranges, TOO_CLOSE)
     if not lidar.trust_no_echo:
-        scan = replace(scan, ranges=np.where(scan.ranges == inf, np.float32(np.nan), scan.ranges))
-    return Sighting(aligned(scan, lidar, then.turn_rate), then, lidar.position)
+        ranges[ranges == inf] = np.nan
+    return Sighting(aligned(replace(scan, ranges=ranges), lidar, then.turn_rate), then, lidar.position)
 
 
 class Guard:
-    """`guard.permit`, with its records. It keeps as clear to the sides as ahead if it is to do so `all_round`.
+    """`guard.permit`, with its records. With a `speed_cap` in m/s, no point of the base goes faster than that."""
 
-    With a `speed_cap` in m/s, neither the axle nor the rim of the base goes faster than that.
-    """
-
-    def __init__(
-        self, base: WheeledBase, safety: Safety, field: Area, all_round: bool = False, speed_cap: float = inf
-    ) -> None:
+    def __init__(self, base: WheeledBase, safety: Safety, field: Area, speed_cap: float = inf) -> None:
+        self._base = base
+        self._speed_cap = speed_cap
         self._bounds = guard.Bounds.one(
             max_speed=min(base.max_speed, speed_cap),
-            max_turn_rate=min(radians(base.max_turn_rate), speed_cap / base.radius),
+            max_turn_rate=radians(base.max_turn_rate),
             radius=base.radius,
             keep_away=base.radius + safety.margin,
-            keep_aside=max(base.radius, (base.radius if all_round else base.width / 2) + safety.margin),
             open_space=safety.open_space,
             brakes={name: guard.BRAKING * value for name, value in base.motors.items()} | {"gain": 1},
             **field._asdict(),
@@ -140,13 +138,22 @@ class Guard:
     ) -> tuple[tuple[float, float], str]:
         """The speed and turn rate that every lidar allows, and why, if they are less than those `asked` for."""
         robot, still = (max(now.speed, 0.0), now.turn_rate, (now.position, now.facing)), (0.0, 0.0)
-        self._case[0] = (robot, asked, 0, False, still, guard.FREE, still, robot)
+        self._case[0] = (robot, self._capped(*asked), 0, False, still, guard.FREE, still, robot)
         points = np.empty(sum(len(one.scan.ranges) for one in sightings), np.complex128)
         for scan, then, mount in sightings:
             self._sweep[0] = ((then.position + then.facing * mount, then.facing), scan.first_angle, scan.step)
             guard.gather(self._case, self._bounds, self._sweep, scan.ranges, points)
         guard.permit(self._case, self._bounds, points)
         return self._case["allowed"].item(0), REASONS[self._case["reason"].item(0)]
+
+    def _capped(self, speed: float, turn_rate: float) -> tuple[float, float]:
+        """Both are scaled alike, so that the robot takes the same path, only more slowly."""
+        speed = min(max(speed, 0.0), self._base.max_speed)
+        most = radians(self._base.max_turn_rate)
+        turn_rate = min(max(turn_rate, -most), most)
+        rim_speed = speed + abs(turn_rate) * self._base.radius
+        share = self._speed_cap / rim_speed if rim_speed > self._speed_cap else 1.0
+        return share * speed, share * turn_rate
 
 
 class Outlook(NamedTuple):
@@ -172,13 +179,13 @@ class Driving:
     """While this is set and the last command is still allowed, the base is sent nothing, which tests its watchdog."""
 
     def __init__(
-        self, devices: Mapping[str, Any], base: WheeledBase, lidars: Mapping[str, Lidar], limits: Guard, clock: Clock
+        self, devices: Mapping[str, Any], base: WheeledBase, lidars: Mapping[str, Lidar], guard: Guard, clock: Clock
     ) -> None:
         self._base: BaseDevice = devices["base"]
         self._lidars: dict[str, LidarDevice] = {name: devices[name] for name in lidars}
         self._base_rig = base
         self._lidar_rigs = lidars
-        self._guard, self._clock = limits, clock
+        self._guard, self._clock = guard, clock
         self.state: BaseState = self._base.read()
         """The base's own last report."""
         self._reckoning = Reckoning(self._base_rig, self.state)

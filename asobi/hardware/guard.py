@@ -29,8 +29,7 @@ class Bounds(Record):
     max_speed: float
     max_turn_rate: float
     radius: float  # m
-    keep_away: float  # m ahead, and from the edge of the field
-    keep_aside: float  # m to each side
+    keep_away: float  # m from every return, and from the edge of the field
     open_space: bool
     brakes: Motors
     low: Point  # m, the field's corners
@@ -93,20 +92,16 @@ def _intrusion(case: Case, bounds: Bounds, points: NDArray[Any]) -> tuple[float,
     """The metres by which `case.trial` would come too near a return, and too near the edge of the field."""
     case.model = case.robot
     start, keep, time = case.robot.pose.position, bounds.keep_away, 0.0
-    # The space kept clear is a circle, far enough ahead of the axle to reach `keep_away`.
-    aside = bounds.keep_aside
-    ahead = keep - aside if case.trial.speed > 0.0 else 0.0
-    zone_start = to_world(case.robot.pose, complex(ahead))
     crowding = straying = 0.0
     while time < REACTION or case.model.speed > 0.0:
         if time >= REACTION:
             case.trial.speed = case.trial.turn_rate = 0.0
         drive(case.model, case.trial, bounds.brakes, SLICE)
         time += SLICE
-        here, zone = case.model.pose.position, to_world(case.model.pose, complex(ahead))
+        here = case.model.pose.position
         for point in points:
-            if dot(point - zone, point - zone) < aside * aside:
-                crowding = max(crowding, _closing(norm(point - zone_start), norm(point - zone), aside))
+            if dot(point - here, point - here) < keep * keep:
+                crowding = max(crowding, _closing(norm(point - start), norm(point - here), keep))
         for corner, inwards in ((bounds.low, 1.0), (bounds.high, -1.0)):
             before, after = (start - corner) * inwards, (here - corner) * inwards
             straying = max(straying, _closing(before.real, after.real, keep), _closing(before.imag, after.imag, keep))

@@ -124,7 +124,9 @@ class Keyboard:
 
     def agrees(self, question: str) -> bool:
         with self._whole_lines():
-            return self._answer(f"{question} [y/N]").strip() in (b"y", b"yes")
+            while (answer := self._answer(f"{question} [y/n]").strip()) not in (b"y", b"yes", b"n", b"no"):
+                print("Answer y or n.", file=sys.stderr)
+            return answer.startswith(b"y")
 
     def close(self) -> None:
         with suppress(termios.error):
@@ -145,7 +147,7 @@ class Keyboard:
         print(request, end=" ", file=sys.stderr, flush=True)
         while not (line := self._keys()):
             self._clock.sleep(_POLL)
-        return line
+        return line.replace(HOLD_KEY, b"")  # it may still have been held when the question came
 
     def _keys(self) -> bytes:
         if not select.select([self._terminal], [], [], 0)[0]:

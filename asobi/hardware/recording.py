@@ -32,6 +32,7 @@ class _Header(BaseModel):
     options: dict[str, Any]
     emulated: bool | None = None
     dry_run: bool = False
+    conditions: dict[str, bool | float] = {}
     unmeasured: list[str] | None = None
     frames: bool = True
 

@@ -69,6 +69,7 @@ class SupervisedWorld(World):
             self.robot.supervisor.tell = options.tell
             if options.record:
                 about = {"emulated": options.emulate, "dry_run": options.dry_run, "unmeasured": sorted(self.unmeasured)}
+                about["conditions"] = self.conditions
                 about |= options.model_dump(include={"frames"})
                 self._recorder = recorder(options.record, task, self.robot, about)
             self._exits = exits.pop_all()

@@ -7,17 +7,15 @@ import numpy as np
 from asobi.perception.scan import Scan
 from asobi.rigs.parts import Lidar
 
-TOO_CLOSE = np.float32(0.02)  # m, at which a thing is put that is too close to measure
-
 
 def aligned(scan: Scan, lidar: Lidar, turn_rate: float) -> Scan:
     """`scan` with the robot's own axes, though still from the lidar, as if all of it were made at its middle.
 
-    Beams outside the rig's field of view become unknown. Those that are too close become returns at the lidar.
+    Beams outside the rig's field of view become unknown, and so do those that were too close to measure.
     """
     sense, count = -1 if lidar.upside_down else 1, len(scan.ranges)
     middle = remainder(radians(lidar.yaw) + sense * (scan.first_angle + scan.step * (count - 1) / 2), tau)
-    ranges = np.maximum(scan.ranges, TOO_CLOSE)
+    ranges = np.where(scan.ranges == -np.inf, np.float32(np.nan), scan.ranges)
     edge_of_view = (radians(lidar.field_of_view) + abs(scan.step)) / 2
     if edge_of_view < min(pi, abs(middle) + abs(scan.step) * (count - 1) / 2):
         bearings = middle + sense * scan.step * (np.arange(count) - (count - 1) / 2)

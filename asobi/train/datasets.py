@@ -71,6 +71,7 @@ def collect_recording(path: Path, rig: Path | None, to: Destination) -> dict[str
     with closing(Replay(path, rig)) as replay:
         header = replay.recording.header
         origin = {"backend": "robot", "emulate": header["emulated"], "unmeasured": header["unmeasured"]}
+        origin = header["conditions"] | origin
         return _write(Recorded(replay), replay.env, path.name, origin, to, lambda done: None)
 
 

@@ -38,8 +38,6 @@ def check_ports(rig: DarumasanRig) -> None:
 class DarumasanRobot(WheeledRobot):
     """Its notices go to `tell`, or else to the operator. So do its words, if it is not to speak `aloud`, or cannot."""
 
-    clear_all_round = True  # it has no need to pass close by, and feet stand out below the lidar
-
     def __init__(
         self,
         rig: DarumasanRig,

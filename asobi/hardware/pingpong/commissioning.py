@@ -79,7 +79,7 @@ def _check_racket(station: Station[PingPongRig]) -> str:
 
 def _check_yaw(station: Station[PingPongRig], robot: PingPongRobot) -> None:
     """The ball hardly moves as the racket tilts, so the cameras cannot show this."""
-    robot.supervisor.resume()
+    robot.start("The racket will turn its face to one side.")
     robot.go_to(robot.swinging.racket._replace(yaw=min(YAW, radians(station.rig.racket.max_tilt)), pitch=0.0))
     robot.supervisor.rest()
     if not station.operator.agrees(FACES_RIGHT):

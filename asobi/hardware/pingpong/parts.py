@@ -48,6 +48,10 @@ def words(racket: Racket) -> str:
     return f"({place}) m with yaw {degrees(racket.yaw):z.0f}° and pitch {degrees(racket.pitch):z.0f}°"
 
 
+class GuardOpened(Fault):
+    """The racket may not move until the guard is closed and the operator confirms."""
+
+
 class Interlock:
     """The guard's signal. Once the guard has been opened, it counts as open until the robot is started again."""
 
@@ -63,7 +67,7 @@ class Interlock:
         self._device.read()  # it may have been open until just now
         self.opened = not self._device.read()
         if self.opened:
-            raise Fault("guard", "it is open")
+            raise GuardOpened("guard", "it is open")
 
     def act(self, command: None, permitted: bool) -> None:
         pass
@@ -75,7 +79,7 @@ class Interlock:
 class Swinging:
     """Each order is sent once, with the braking that is to follow it. So the safe state is to send nothing.
 
-    With a `speed_cap` in m/s, neither the racket's middle nor its rim goes faster than that.
+    With a `speed_cap` in m/s, the racket's middle goes no faster than that, nor does its rim about the middle.
     """
 
     course: Course | None = None

@@ -27,7 +27,7 @@ FACE_UP = (
     "With the robot's own controls, bring the racket into its workspace, 0.3 m or more above the table, "
     "with its face up. Take every ball away, stand out of the cameras' way, and close any guard."
 )
-FIX_THE_BALL = "Fix a ball to the middle of the racket's face, and stand clear: it will move slowly."
+FIX_THE_BALL = "Fix a ball to the middle of the racket's face, stand clear, and close any guard: it will move slowly."
 
 # All assumed.
 WARY = 0.25  # m that the tour keeps above the workspace's floor, since the frame is not known yet
@@ -149,7 +149,7 @@ def watched_tour(rig: PingPongRig, robot: PingPongRobot) -> tuple[Any, Any]:
     robot.supervisor.resume()
     watch = _Watch(rig, robot)
     watch.stand_and_look()  # at the scene with no ball in it
-    robot.supervisor.start(FIX_THE_BALL)
+    robot.start(FIX_THE_BALL)
     try:
         watch.find_ball()
         here = robot.swinging.racket.position  # it rises before it goes anywhere else

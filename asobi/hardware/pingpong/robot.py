@@ -15,7 +15,7 @@ from asobi.hardware.inspection import Connectors, require_addresses
 from asobi.hardware.limits import Limits
 from asobi.hardware.operators import Operator
 from asobi.hardware.part import Eye, Part
-from asobi.hardware.pingpong.parts import LEAD, Interlock, Order, Swinging
+from asobi.hardware.pingpong.parts import LEAD, GuardOpened, Interlock, Order, Swinging
 from asobi.hardware.supervisor import Supervisor
 from asobi.physics.racket import CLEARANCE, Racket, steered
 from asobi.physics.space import ZERO, Vec, shortened
@@ -56,10 +56,6 @@ def connectors(rig: PingPongRig, clock: Clock, emulated: Mapping[str, Any] | Non
 
 def check_addresses(rig: PingPongRig) -> None:
     require_addresses(rig, "racket", *STEREO, *["guard"] * rig.guard.fitted)
-
-
-class GuardOpened(Fault):
-    """The racket has stopped on its way, and may not go on until the operator confirms."""
 
 
 class PingPongRobot:
@@ -104,11 +100,11 @@ class PingPongRobot:
         """
         fault, confirmed, self._confirmed = self.supervisor.fault, self._confirmed, False
         if fault:
-            self.supervisor.start(f"It was stopped ({fault}). {STAND_CLEAR}")
+            self.start(f"It was stopped ({fault}). {STAND_CLEAR}")
         elif self.swinging.guard_was_opened:
-            self.supervisor.start(f"{CLOSE_THE_GUARD} {STAND_CLEAR}")
+            self.start(f"{CLOSE_THE_GUARD} {STAND_CLEAR}")
         elif ask or not confirmed:
-            self.supervisor.start(STAND_CLEAR)
+            self.start(STAND_CLEAR)
         else:
             self.supervisor.resume()
         self._confirmed = True
@@ -118,6 +114,13 @@ class PingPongRobot:
                 self.go_to(self.home)
             except GuardOpened:
                 self.get_ready(slack)
+
+    def start(self, request: str) -> None:
+        """Have the operator confirm. If the guard is still open, they are asked once more."""
+        try:
+            self.supervisor.start(request)
+        except GuardOpened:
+            self.supervisor.start(f"The guard is still open. Close it. {request}")
 
     def go_to(self, goal: Racket, each_step: Callable[[], None] = lambda: None) -> None:
         """Slowly, in a straight line, from a standstill to a standstill."""

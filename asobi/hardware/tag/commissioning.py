@@ -19,7 +19,7 @@ DIMENSIONS = {
 }
 STRAIGHT_OUT = "Turn both limp arms straight out sideways."
 FOLDS = [
-    HandMove(f"arms.{name}", f"Fold the robot's {name} arm back along its side.", side * radians(80))
+    HandMove(f"arms.{name}", f"Fold the robot's {name} arm until it points straight ahead.", -side * radians(80))
     for name, side in zip(ARMS, SIDES, strict=True)
 ]
 

@@ -21,7 +21,7 @@ from asobi.physics.plane import Area
 from asobi.rigs.tag import ARM_RADIUS, Arms, TagRig
 
 # Both assumed.
-FOLDED = radians(85)  # back from straight out, where the arms of a robot that may touch nobody are held
+FOLDED = radians(85)  # forwards from straight out. Folded back, they would swing through the lidars' blind sector.
 FOLDED_ENOUGH = radians(75)
 
 NOT_FOLDED = "the arms are not yet folded in"
@@ -42,7 +42,7 @@ class Touching:
     def __init__(self, servos: JointsDevice, rig: Arms, clock: Clock, *, folded: bool) -> None:
         self._servos, self._rig, self._clock = servos, rig, clock
         self._folded = folded
-        self._goals = [side * FOLDED if folded else 0.0 for side in SIDES]
+        self._goals = [-side * FOLDED if folded else 0.0 for side in SIDES]
         self._reflex, self._reflex_lock = Reflex(rig), Lock()  # not the part's, which is held during a slow read
         self.joints = servos.read()
         self.feeling = True
@@ -74,7 +74,7 @@ class Touching:
 
     def restrain_base(self, command: tuple[float, float]) -> tuple[tuple[float, float], str]:
         """The protective stop counts on arms that are to be folded being so."""
-        sticking_out = any(side * joint.angle < FOLDED_ENOUGH for side, joint in zip(SIDES, self.joints, strict=True))
+        sticking_out = any(-side * joint.angle < FOLDED_ENOUGH for side, joint in zip(SIDES, self.joints, strict=True))
         if self._folded and sticking_out and any(command):
             return (0.0, 0.0), NOT_FOLDED
         return command, ""

@@ -4,7 +4,7 @@ from cmath import phase
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial, reduce
-from math import degrees, inf, pi, radians
+from math import inf, pi, radians
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,13 @@ ROOM = 1.0  # m beyond the pole, within which nothing else may change
 NEW_RETURN = 0.1  # m by which a beam must shorten to have met something new
 SCANS = 3  # that are merged, against noise and lost beams
 COVERED = radians(20)  # either side of straight ahead, that a cloth surely covers
-CLEAR_SHARE = 0.1  # of those beams, that may still say that nothing is in range
+AT_THE_WINDOW = 0.06  # m from the middle of a lidar
+CLEAR_SHARE = 0.1  # of those beams, that may still seem to pass the cloth
 CREEP_SPEED, CREEP_TURN_RATE = 0.1, radians(15)  # m/s and rad/s
 CREEP_TIME = 2.0  # s of driving, and of turning
-STOPPED = 0.02  # m/s
+SLOWEST, FASTEST = 0.5, 1.15  # times its command, at which a base may move
+RUNAWAY = 2.0  # times a creep, at which it is stopped at once
+STILL, STILL_TIME = 0.01, 0.25  # a base has stopped if it goes under so many m in so many s
 LONGEST_WATCHDOG = 2.0  # s, which is a Pioneer's default
 WATCHDOG_SLACK = 0.25  # s for the base to brake from a creep, and to report it
 
@@ -146,7 +149,7 @@ def _check_lidar(name: str, station: Station[Any]) -> str:
 
 
 def ask_to_cover(name: str) -> str:
-    return f"Hold a black cloth over the front of the {name.replace('_', ' ')}, a hand's width from its window."
+    return f"Press a black cloth against the front of the {name.replace('_', ' ')}'s window, and hold it there."
 
 
 def _check_covered(name: str, station: Station[Any], scans: Readings) -> None:
@@ -155,8 +158,11 @@ def _check_covered(name: str, station: Station[Any], scans: Readings) -> None:
     scan = aligned(scans.take(), getattr(station.rig, name), 0.0)
     ahead = np.cos(scan.angles) > np.cos(COVERED)
     station.operator.confirm(UNCOVER)
-    if (scan.ranges[ahead] == inf).mean() > CLEAR_SHARE:
+    ranges = scan.ranges[ahead]
+    if (ranges == inf).mean() > CLEAR_SHARE:
         raise AsobiError(f"it takes a black cloth for open space; set {name}.trust_no_echo = false")
+    if (ranges > AT_THE_WINDOW).mean() > CLEAR_SHARE:
+        raise AsobiError("it still gives ranges, so the cloth was not against its window")
 
 
 class _CreepingBase(WheeledRobot):
@@ -174,6 +180,9 @@ class _CreepingBase(WheeledRobot):
     def creep(self, command: tuple[float, float], seconds: float) -> None:
         for _ in range(round(seconds / TICK)):
             self.drive(command, TICK)
+            state = self.driving.state
+            if max(abs(state.speed) / CREEP_SPEED, abs(state.turn_rate) / CREEP_TURN_RATE) > RUNAWAY:
+                raise AsobiError("it goes far faster than it is told to; check the units of its commands")
             if self.driving.held_back:
                 raise AsobiError(f"the robot cannot creep, since {self.driving.held_back}")
             self.clock.sleep(TICK)
@@ -229,10 +238,11 @@ def _check_base(station: Station[Any]) -> str:
             after = robot.view().motion
             travel = ((after.position - before.position) / before.facing).real
             turn = phase(after.facing / before.facing)
-            if (travel / CREEP_SPEED if command[0] else turn / CREEP_TURN_RATE) < CREEP_TIME / 2:
+            gain = (travel / CREEP_SPEED if command[0] else turn / CREEP_TURN_RATE) / CREEP_TIME
+            if not SLOWEST < gain < FASTEST:
                 raise AsobiError(
-                    f"after {motion}, its odometry has gone {travel:z.2f} m and {degrees(turn):z.0f}°; "
-                    "check the directions of its motors and encoders"
+                    f"after {motion}, its odometry has gone {gain:z.2f} times as far as it was told to; "
+                    "check the directions of its motors and encoders, and the size of its wheels"
                 )
             expected = (pole - after.position) / after.facing
             problem = f"after {motion}, the pole is not where the odometry says; check its motors' directions and sides"
@@ -257,15 +267,19 @@ def _check_watchdog(station: Station[Any]) -> str:
             raise AsobiError("the base does not report that it moves, so its watchdog cannot be timed")
         robot.driving.silent = True
         silent_since = station.clock.now()
-        while robot.driving.state.speed > STOPPED:
-            if station.clock.now() - silent_since > allowed + braking + WATCHDOG_SLACK:
+        # It goes by the pose, since a single report of no speed proves nothing.
+        moved = robot.driving.state
+        while (state := robot.driving.state).time < max(moved.time, silent_since) + STILL_TIME:
+            if abs(state.position - moved.position) > STILL:
+                moved = state
+            if moved.time - silent_since > allowed + braking + WATCHDOG_SLACK:
                 claim = "base.topics.watchdog" if base.driver == "ros" else "the longest that is allowed"
                 raise AsobiError(
                     f"it drove on for over {allowed:g} s with no command, which is {claim}; "
                     "give the base's own firmware or node a command time-out of about 0.2 s"
                 )
             robot.creep((CREEP_SPEED, 0.0), TICK)
-        taken = robot.driving.state.time - silent_since
+    taken = max(moved.time - silent_since, 0.0)
     return (
         f"it stops {taken:.1f} s after its last command, in which it goes {taken * base.max_speed:.1f} m at full speed"
     )

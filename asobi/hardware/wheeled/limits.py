@@ -46,7 +46,7 @@ def _blind_spot(rig: WheeledRig) -> str:
 
 
 def wheeled_limits(rig: WheeledRig, results: Results) -> Limits:
-    if not results.doubt(CLOSED_FIELD):
+    if results.passed(CLOSED_FIELD):
         confirmation = f"See that the field is closed, with nobody in it but {_players(rig.field)}."
         reasons = [f"The robot will touch nobody, since {rig.why_no_contact}."] if rig.why_no_contact else []
         return Limits(contact=not rig.why_no_contact, confirmation=confirmation, reasons=tuple(reasons))

@@ -16,12 +16,14 @@ from asobi.hardware.supervisor import Supervisor
 from asobi.perception.scan import Scan
 from asobi.physics.plane import Area, Point
 from asobi.physics.wheeled import Motion
-from asobi.rigs.parts import Ground, Lidar, LowLidar, Ros, Safety, WheeledBase
+from asobi.rigs.parts import CROTCH, Ground, Lidar, LowLidar, Ros, Safety, WheeledBase
 
 ON_ITS_MARK = "Put the robot on its mark, facing along x, and stand clear."
 # m that a robot which may touch nobody keeps from every return. It is how far the head of somebody who bends back can
 # be from the legs that a low lidar sees, at the heights that the robot has any part at; assumed.
 NO_CONTACT_MARGIN = 0.4
+TURNING_ROOM = 0.25  # m of that which arms also need, to swing past somebody as the robot turns; assumed
+OVERHANG = 0.11  # m by which an adult's arms stand out beyond their legs; assumed
 
 
 class WheeledRig(Protocol):
@@ -71,9 +73,6 @@ def require_ports(rig: WheeledRig, own: Iterable[str]) -> None:
 
 
 class WheeledRobot(ABC):
-    clear_all_round = False
-    """See `Guard`."""
-
     def __init__(
         self,
         rig: WheeledRig,
@@ -101,14 +100,19 @@ class WheeledRobot(ABC):
             self._exits = exits.pop_all()
 
     def _guard(self, rig: WheeledRig, field: Area) -> Guard:
-        if self.limits.contact:
-            return Guard(rig.base, rig.safety, field, self.clear_all_round, self.limits.speed)
-        base = rig.base.model_copy(update={"radius": max(rig.base.radius, self._radius_of_arms())})
-        safety = rig.safety.model_copy(update={"margin": max(rig.safety.margin, NO_CONTACT_MARGIN)})
-        return Guard(base, safety, field, all_round=True, speed_cap=self.limits.speed)
+        """It stops `margin` short of a circle of `radius`, and does not even turn with anything inside that."""
+        radius, margin = rig.base.radius, rig.safety.margin
+        if not self.limits.contact:
+            margin = max(margin, NO_CONTACT_MARGIN)
+            if arms := self._radius_of_arms():
+                radius, margin = arms + TURNING_ROOM, margin - TURNING_ROOM
+        elif rig.lidar.height < CROTCH * rig.field.tallest_player:
+            radius += OVERHANG
+        base = rig.base.model_copy(update={"radius": radius})
+        return Guard(base, rig.safety.model_copy(update={"margin": margin}), field, self.limits.speed)
 
     def _radius_of_arms(self) -> float:
-        """Metres from the middle of the axle to the farthest part of any arm that is kept in."""
+        """Metres from the middle of the axle to the farthest part of arms that stick out even when they are in."""
         return 0.0
 
     @abstractmethod

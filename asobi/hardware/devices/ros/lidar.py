@@ -22,6 +22,8 @@ FLOAT32_ARRAY = 85  # the CBOR tag under which rosbridge packs them, little-endi
 class RosLidar:
     def __init__(self, rig: Lidar, ros: Ros, clock: Clock) -> None:
         self._period = 1 / rig.rate
+        # Until the scans show the order of the beams, the message is believed, unless its node is known to be unsound.
+        self._believes_order = rig.trust_no_echo
         self._scan: Scan | None = None
         self._order: BeamOrder | None = None  # once a scan has gone all round
         self._in_json = False
@@ -80,7 +82,7 @@ class RosLidar:
             self._order = self._order or BeamOrder()
             if self._scan and time - self._scan.time < 1.5 * self._period:  # none was lost in between
                 self._order.observe(self._scan.ranges, ranges)
-        if self._order:
+        if self._order and (self._order.sign or not self._believes_order):
             interval = self._order.sign * abs(interval)
         self._scan = Scan(time, first, step, ranges, interval)
 
