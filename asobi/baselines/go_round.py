@@ -37,7 +37,7 @@ class GoRoundParameters(ChaseParameters):
     """s from the touch until the robot stops."""
 
 
-class Constants(Chase):
+class GoRoundConstants(Chase):
     switch_distance: float
     orbit_radius: float
     lead: float
@@ -46,7 +46,7 @@ class Constants(Chase):
     stop_after: float
 
 
-class State(Record):
+class GoRoundState(Record):
     orbiting: bool
     since_touch: float  # s. As printed, the algorithm restarts this at every contact; it runs from the first
 
@@ -59,7 +59,7 @@ def orbit_target(player: Point, radius: float, lead: float) -> Point:
 
 
 @kernel
-def _go_round(view: View, constants: Constants, state: State, action: Floats) -> None:
+def _go_round(view: View, constants: GoRoundConstants, state: GoRoundState, action: Floats) -> None:
     radius = min(constants.orbit_radius + constants.retreat_rate * state.since_touch, constants.retreat_radius)
     if view.touched:
         state.since_touch += constants.period
@@ -79,15 +79,19 @@ def _go_round(view: View, constants: Constants, state: State, action: Floats) ->
 
 
 @kernel
-def _go_round_all(views: Rows[View], constants: Rows[Constants], states: Rows[State], actions: Floats) -> None:
+def _go_round_all(
+    views: Rows[View], constants: Rows[GoRoundConstants], states: Rows[GoRoundState], actions: Floats
+) -> None:
     for row in range(len(views)):
         _go_round(views[row], constants[0], states[row], actions[row])
 
 
 class GoRound(TagController):
     parameters_type = GoRoundParameters
-    constants_type = Constants
-    state_type = State
+    constants_type = GoRoundConstants
+    state_type = GoRoundState
 
-    def _act(self, views: Rows[View], constants: Rows[Constants], states: Rows[State], actions: Floats) -> None:
+    def _act(
+        self, views: Rows[View], constants: Rows[GoRoundConstants], states: Rows[GoRoundState], actions: Floats
+    ) -> None:
         _go_round_all(views, constants, states, actions)

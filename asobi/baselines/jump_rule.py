@@ -43,7 +43,7 @@ class Ball(Record):
     vy: Single
 
 
-class State(Record):
+class JumpState(Record):
     unused: bool
 
 
@@ -93,10 +93,10 @@ class JumpRule(Controller):
     constants_type = Rule
     view_type = Ball
     view_fields = ("ball.x", "ball.y", "ball.vx", "ball.vy")
-    state_type = State
+    state_type = JumpState
 
     def _parameters_for(self, task: Any) -> type[Keywords]:
         return papers_parameters(task)
 
-    def _act(self, views: Rows[Ball], constants: Rows[Rule], states: Rows[State], actions: Floats) -> None:
+    def _act(self, views: Rows[Ball], constants: Rows[Rule], states: Rows[JumpState], actions: Floats) -> None:
         _decide_all(views, constants, actions)

@@ -35,13 +35,13 @@ class View(Record):
     contact: Single
 
 
-class State(Record):
+class SaveState(Record):
     move: int
     goals: PerJoint
 
 
 @kernel
-def save(view: View, constants: Constants, state: State, action: Floats) -> None:
+def save(view: View, constants: Constants, state: SaveState, action: Floats) -> None:
     if not view.made:
         state.move = decide(view.ball, constants.rule)
     elif state.move == HOLD:  # somebody else has decided, as a pupil who imitates this may
@@ -55,7 +55,7 @@ def save(view: View, constants: Constants, state: State, action: Floats) -> None
 
 
 @kernel
-def _save_all(views: Rows[View], constants: Rows[Constants], states: Rows[State], actions: Floats) -> None:
+def _save_all(views: Rows[View], constants: Rows[Constants], states: Rows[SaveState], actions: Floats) -> None:
     for row in range(len(views)):
         save(views[row], constants[0], states[row], actions[row])
 
@@ -87,7 +87,7 @@ class KeyframeSave(Controller):
     constants_type = Constants
     view_type = View
     view_fields = (*JumpRule.view_fields, "decision.made", "decision.since", "forecast.contact")
-    state_type = State
+    state_type = SaveState
     trial_episodes = 64
     keyframes: Keyframes
 
@@ -107,5 +107,5 @@ class KeyframeSave(Controller):
     def readable(self) -> str:
         return self.keyframes.text()
 
-    def _act(self, views: Rows[View], constants: Rows[Constants], states: Rows[State], actions: Floats) -> None:
+    def _act(self, views: Rows[View], constants: Rows[Constants], states: Rows[SaveState], actions: Floats) -> None:
         _save_all(views, constants, states, actions)

@@ -32,13 +32,13 @@ class AwayParameters(ChaseParameters):
     """m, r in equation 1. Assumed to be the arms' reach."""
 
 
-class Constants(Chase):
+class AwayConstants(Chase):
     leave_distance: float
     leave_time: float
     passing_radius: float
 
 
-class State(Record):
+class AwayState(Record):
     leaving: bool
     since_leaving: float  # s
     turn_left: float  # rad still to turn
@@ -54,7 +54,7 @@ def departure_angle(player: Point, radius: float) -> float:
 
 
 @kernel
-def _touch_and_away(view: View, constants: Constants, parallel: bool, state: State, action: Floats) -> None:
+def _touch_and_away(view: View, constants: AwayConstants, parallel: bool, state: AwayState, action: Floats) -> None:
     if state.leaving:
         state.since_leaving += constants.period
         state.turn_left -= view.turn_rate * constants.period
@@ -72,7 +72,7 @@ def _touch_and_away(view: View, constants: Constants, parallel: bool, state: Sta
 
 @kernel
 def _touch_and_away_all(
-    views: Rows[View], constants: Rows[Constants], parallel: bool, states: Rows[State], actions: Floats
+    views: Rows[View], constants: Rows[AwayConstants], parallel: bool, states: Rows[AwayState], actions: Floats
 ) -> None:
     for row in range(len(views)):
         _touch_and_away(views[row], constants[0], parallel, states[row], actions[row])
@@ -80,11 +80,11 @@ def _touch_and_away_all(
 
 class Onward(TagController):
     parameters_type = AwayParameters
-    constants_type = Constants
-    state_type = State
+    constants_type = AwayConstants
+    state_type = AwayState
     _parallel: ClassVar[bool] = False
 
-    def _act(self, views: Rows[View], constants: Rows[Constants], states: Rows[State], actions: Floats) -> None:
+    def _act(self, views: Rows[View], constants: Rows[AwayConstants], states: Rows[AwayState], actions: Floats) -> None:
         _touch_and_away_all(views, constants, self._parallel, states, actions)
 
 

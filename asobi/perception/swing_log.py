@@ -12,7 +12,7 @@ from asobi.perception.skill import checked_skeleton
 from asobi.perception.strokes import KINDS
 
 RESULTS = ("start", "end", "kind", "speed", "landing_error")
-_JOINTS = tuple(f"{joint}_{name}" for joint in JOINTS for name in (*"xyz", "confidence"))
+_JOINT_COLUMNS = tuple(f"{joint}_{name}" for joint in JOINTS for name in (*"xyz", "confidence"))
 _SKELETON = "%.4f,%d" + ",nan" * len(RESULTS) + ",%.3f,%.3f,%.3f,%.2f" * len(JOINTS)
 
 
@@ -23,7 +23,7 @@ class SwingLog:
         self.path = Path(path)
         self._latest: dict[int, float] = {}
         self._file = GrowingFile(self.path)
-        self._file.write(",".join(["t", "stream", *RESULTS, *_JOINTS]) + "\n")
+        self._file.write(",".join(["t", "stream", *RESULTS, *_JOINT_COLUMNS]) + "\n")
 
     def see(self, stream: int, stamp: float, positions: ArrayLike, confidences: ArrayLike) -> None:
         """A skeleton that is no newer than its stream's last is a repeat, and is left out."""
@@ -39,7 +39,7 @@ class SwingLog:
         if not (start < end and speed > 0 and landing_error >= 0):
             raise AsobiError("a swing needs an end after its start, a speed, and a landing error, which may be inf")
         result = f"{start:.4f},{end:.4f},{KINDS[not forehand]},{speed:.3f},{landing_error:.3f}"
-        self._file.write(f"{end:.4f},nan,{result}" + ",nan" * len(_JOINTS) + "\n")
+        self._file.write(f"{end:.4f},nan,{result}" + ",nan" * len(_JOINT_COLUMNS) + "\n")
         self._file.sync()
 
     def close(self) -> None:

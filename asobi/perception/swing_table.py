@@ -17,14 +17,14 @@ from asobi.perception.swing_clips import read_clips
 NONE = ("nan", "na")
 SLOWEST = 0.2  # s between a stream's skeletons
 HALL, WIDEST, FASTEST = 10.0, 5.0, 30.0  # m to the ball, m from the target, and m/s, which nothing in play exceeds
-_JOINTS = JOINTS[:UPPER]
+_UPPER_JOINTS = JOINTS[:UPPER]
 _OPTIONAL = (  # each group comes whole or not at all
     {"stream": ""},
     {"ball_y": "m"},
     {"start": "s", "end": "s"},
     {"kind": ""},
-    {f"{joint}_confidence": "" for joint in _JOINTS},
-    {f"{joint}_z": "m" for joint in _JOINTS},
+    {f"{joint}_confidence": "" for joint in _UPPER_JOINTS},
+    {f"{joint}_z": "m" for joint in _UPPER_JOINTS},
 )
 _DRILL = {"start": "s", "end": "s", "kind": "", "speed": "m/s", "landing_error": "m"}
 
@@ -60,7 +60,9 @@ def _read(path: Path) -> Table:
     text = read_text(path)
     lines = re.findall(r"^.*right_wrist_x.*$", text[:100_000].casefold(), re.MULTILINE)  # a title may name it too
     names = set(re.findall(r"\w+", max(lines, key=lambda line: line.count("_x"), default="")))
-    units = {"t": "s"} | {f"{joint}_{axis}": "m" * ("right_wrist_z" in names) for joint in _JOINTS for axis in "xy"}
+    units = {"t": "s"} | {
+        f"{joint}_{axis}": "m" * ("right_wrist_z" in names) for joint in _UPPER_JOINTS for axis in "xy"
+    }
     for group in _OPTIONAL:
         units |= group if names & set(group) else {}
     try:
@@ -87,9 +89,9 @@ def _refuse(table: Table, faulty: ArrayLike, cause: str) -> None:
 def _sightings(table: Table, t: Array) -> Sightings:
     """In order of time."""
     axes = "xyz" if "right_wrist_z" in table.columns else "xy"
-    positions = np.array([[_numbers(table, f"{joint}_{axis}") for axis in axes] for joint in _JOINTS])
+    positions = np.array([[_numbers(table, f"{joint}_{axis}") for axis in axes] for joint in _UPPER_JOINTS])
     positions = positions.transpose(2, 0, 1)
-    confidences = np.column_stack([_numbers(table, f"{joint}_confidence", 1.0) for joint in _JOINTS])
+    confidences = np.column_stack([_numbers(table, f"{joint}_confidence", 1.0) for joint in _UPPER_JOINTS])
     _refuse(table, ((confidences < 0) | (confidences > 1)).any(axis=1), "a confidence must be from 0 to 1")
     streams = np.unique(table.columns.get("stream", [""] * len(t)), return_inverse=True)[1]
     rows = np.flatnonzero(np.isfinite(positions).any(axis=(1, 2)))
