@@ -13,7 +13,7 @@ if sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv)].removeprefix("-m") =
 from typing import TYPE_CHECKING
 
 from asobi.core.errors import AsobiError
-from asobi.core.lazy import lazy_names as _lazy_names
+from asobi.core.imports import lazy_names as _lazy_names
 from asobi.core.policy import Policy
 from asobi.core.registry import register_environments as _register_environments
 

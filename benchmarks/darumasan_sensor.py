@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from asobi.core.random_streams import Key
 from asobi.core.seeds import practice_seed
-from asobi.core.streams import Key
 from asobi.envs.darumasan.onboard import Onboard, Raw
 from asobi.envs.darumasan.records import Scenario, blank_senses
 from asobi.envs.darumasan.scene import Scene

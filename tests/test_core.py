@@ -11,8 +11,8 @@ from scipy import stats
 
 from asobi.core.files import replacing
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform
 from asobi.core.seeds import MAX_EPISODES, evaluation_seeds, practice_seed
-from asobi.core.streams import Key, Stream, normal_pair, open_stream, uniform
 
 
 def test_importing_asobi_loads_nothing_heavy():

@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT
 
 import asobi
-from asobi.core.streams import Key
+from asobi.core.random_streams import Key
 from asobi.envs.darumasan.bullet import BulletWorld
 from asobi.envs.darumasan.onboard import Onboard, Raw
 from asobi.envs.darumasan.records import Command, Scenario, Truth, blank_senses

@@ -9,7 +9,7 @@ import pytest
 from helpers import ROOT, mean
 
 import asobi
-from asobi.core.streams import Stream
+from asobi.core.random_streams import Stream
 from asobi.envs.people import sway
 from asobi.perception.watching import Sweep, Watch, start_watch, watch_scan
 from asobi.train.recorded_freeze import RecordedJudge, freeze_moments

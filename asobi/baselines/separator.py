@@ -10,9 +10,9 @@ from scipy.optimize import minimize
 
 from asobi.core.errors import AsobiError
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream
 from asobi.core.records import Rows
 from asobi.core.seeds import practice_seed
-from asobi.core.streams import Stream
 from asobi.core.table import read_table
 from asobi.envs.goalie.constants import FRAME_PERIOD, ROLLING
 from asobi.envs.goalie.layouts import FAR

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pkgutil import resolve_name
 from typing import Any
 
-from asobi.core.user_modules import import_users_module
+from asobi.core.imports import import_users_module
 
 
 class AsobiError(ValueError):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import gymnasium as gym
 
 from asobi.core.errors import AsobiError, unknown
-from asobi.core.user_modules import import_users_module
+from asobi.core.imports import import_users_module
 
 NAMESPACE = "asobi/"
 GAMES = "ASOBI_GAMES"  # the variable that names users' modules which call `register`, with commas between

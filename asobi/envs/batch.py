@@ -12,10 +12,10 @@ from gymnasium.error import ResetNeeded
 from asobi.core.errors import AsobiError, unknown
 from asobi.core.kernel import kernel
 from asobi.core.layout import Choice
+from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices
 from asobi.core.registry import find_entry
 from asobi.core.seeds import practice_seed
-from asobi.core.streams import Key
 from asobi.envs.task import OUTCOME_FIELDS, Image, Task, World
 
 RENDER_MODES = ["rgb_array"]

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from asobi.core.layout import Buffer, Layout
 from asobi.core.options import Keywords
+from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.core.streams import Key
 
 Image = NDArray[np.uint8]
 

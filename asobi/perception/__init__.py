@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from asobi.core.lazy import lazy_names as _lazy_names
+from asobi.core.imports import lazy_names as _lazy_names
 
 if TYPE_CHECKING:
     from asobi.perception.ball import find_ball

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from numba.extending import overload
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, normal_pair
 from asobi.core.records import Record
-from asobi.core.streams import Stream, normal_pair
 
 GRAVITY = 9.81  # m/s²
 

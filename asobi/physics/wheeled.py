@@ -4,8 +4,8 @@ from cmath import rect
 from typing import NamedTuple
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, vary
 from asobi.core.records import Record
-from asobi.core.streams import Stream, vary
 from asobi.physics.plane import Point, Pose, clamp, direction
 
 # How far each constant varies between episodes at `randomize=1`, as a share either way. Both assumed.

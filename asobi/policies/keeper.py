@@ -10,8 +10,8 @@ import numpy as np
 
 from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy, act, checked_action
+from asobi.core.random_streams import Key
 from asobi.core.registry import find_entry
-from asobi.core.streams import Key
 from asobi.envs.env import GameEnv
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.constants import HOLD, MOVES, RIGHT

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from asobi.core.errors import AsobiError
 from asobi.core.files import write_whole
-from asobi.core.user_modules import import_users_module
+from asobi.core.imports import import_users_module
 
 MAX_BYTES = 100_000_000  # of a file that is copied
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, uniform
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.core.streams import Stream, uniform
 from asobi.envs.darumasan.constants import (
     APPROACHING,
     CATCHING,

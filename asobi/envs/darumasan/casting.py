@@ -3,8 +3,8 @@
 from math import inf, radians
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Key, Stream, chance, choose, normal_pair, open_stream, uniform, vary
 from asobi.core.records import Indices, Record, Rows
-from asobi.core.streams import Key, Stream, chance, choose, normal_pair, open_stream, uniform, vary
 from asobi.envs.darumasan.constants import (
     APPROACHING,
     CONSTANTS_STREAM,

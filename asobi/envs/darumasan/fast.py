@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import Repeater, kernel
+from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.core.streams import Key, open_stream
 from asobi.envs.darumasan.constants import DRIVING, HARD_STOP, MAX_PEOPLE, PERIOD, SENSOR_STREAM
 from asobi.envs.darumasan.records import Command, Scenario, Sensed, Settings, Truth, blank_senses
 from asobi.envs.darumasan.sensing import Moment, Sensor, detect, look_back, scan

@@ -8,8 +8,8 @@ from math import inf, pi, radians
 from typing import Annotated
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, chance, choose, uniform
 from asobi.core.records import Record, Rows
-from asobi.core.streams import Stream, chance, choose, uniform
 from asobi.envs.darumasan.constants import LOOK_TIME, PERIOD
 from asobi.envs.people.body import Body
 from asobi.envs.people.sway import (

@@ -6,8 +6,8 @@ They wait behind it, stand on its spot while it is away, and make room as it com
 from math import inf
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, chance, uniform
 from asobi.core.records import Record
-from asobi.core.streams import Stream, chance, uniform
 from asobi.envs.darumasan.constants import PERIOD
 from asobi.envs.darumasan.walking import Walker, go_to
 from asobi.envs.people.body import Body

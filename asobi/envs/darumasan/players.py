@@ -4,8 +4,8 @@ from math import inf, radians, sin, sqrt, tau
 from typing import Annotated
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, chance, uniform
 from asobi.core.records import Record, Rows
-from asobi.core.streams import Stream, chance, uniform
 from asobi.envs.darumasan.constants import (
     APPROACHING,
     CHANTING,

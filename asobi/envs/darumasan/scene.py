@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from asobi.core.streams import Key
+from asobi.core.random_streams import Key
 from asobi.envs.darumasan.constants import DRIVING, SENSOR_STREAM
 from asobi.envs.darumasan.records import Scenario
 from asobi.envs.darumasan.telescope import Telescope, arm_links

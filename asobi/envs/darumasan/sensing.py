@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, chance, choose
 from asobi.core.records import Floats, Record, Rows
-from asobi.core.streams import Stream, chance, choose
 from asobi.envs.darumasan.constants import MAX_PEOPLE, PERIOD
 from asobi.envs.darumasan.layouts import SIGHT
 from asobi.envs.darumasan.records import Sensed, Settings, Sight, Truth

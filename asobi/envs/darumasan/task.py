@@ -8,8 +8,8 @@ import numpy as np
 
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.layout import Buffer, Layout
+from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.core.streams import Key, open_stream
 from asobi.envs.darumasan.belief import Belief, enter, follow_people, move_on, obey, watch_freezes
 from asobi.envs.darumasan.casting import Casting, draw_episodes
 from asobi.envs.darumasan.constants import CHANT_STREAM, GATHERING, JUDGING, LOOKING, PERIOD, SILENCE

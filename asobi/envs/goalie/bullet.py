@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.core.streams import Key
 from asobi.envs.goalie.body import Array, matrix_of
 from asobi.envs.goalie.bullet_engine import BulletEngine
 from asobi.envs.goalie.constants import FRAME_PERIOD, SENSOR_STREAM, TICK

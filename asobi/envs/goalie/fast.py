@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from asobi.core.kernel import Repeater, kernel
+from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Indices, Record, Rows
-from asobi.core.streams import Key, Stream
 from asobi.envs.goalie.constants import FRAME_PERIOD
 from asobi.envs.goalie.cover import FRAMES, stops
 from asobi.envs.goalie.records import Command, Fall, Scenario, Sensed, Truth

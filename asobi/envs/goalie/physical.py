@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from asobi.core.kernel import Repeater, kernel
+from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Indices, Rows
-from asobi.core.streams import Key, Stream
 from asobi.envs.goalie.constants import HOLD, JOINT_TICKS, RIGHT, TICK
 from asobi.envs.goalie.engine import Engine
 from asobi.envs.goalie.mujoco_engine import MujocoEngine

@@ -4,8 +4,8 @@ from math import floor, sqrt, tau
 from typing import Annotated, Any
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Key, Stream, chance, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
-from asobi.core.streams import Key, Stream, chance, normal_pair, open_stream, uniform
 from asobi.envs.goalie.constants import FRAME_PERIOD, SENSOR_STREAM
 from asobi.envs.goalie.falls import up_in
 from asobi.envs.goalie.records import Scenario, Sensed, State, Vector

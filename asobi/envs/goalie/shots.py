@@ -4,8 +4,8 @@ from cmath import rect
 from math import copysign, isfinite
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, uniform
 from asobi.core.records import Record
-from asobi.core.streams import Stream, uniform
 from asobi.envs.goalie.records import Shot
 from asobi.physics.plane import Point, norm
 from asobi.physics.rolling import rolled, time_to_cover

@@ -7,8 +7,8 @@ import numpy as np
 
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.layout import Buffer, Choice, Layout
+from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform, vary
 from asobi.core.records import Floats, Indices, Rows, clear
-from asobi.core.streams import Key, Stream, normal_pair, open_stream, uniform, vary
 from asobi.envs.goalie import rules
 from asobi.envs.goalie.belief import Belief, watch, watch_and_feel
 from asobi.envs.goalie.constants import BODY_STREAM, FRAME_PERIOD, JOINT_PERIOD, MOVES, SHOT_STREAM, TICK

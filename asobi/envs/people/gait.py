@@ -3,8 +3,8 @@
 from math import pi, sqrt
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, chance, uniform
 from asobi.core.records import Record
-from asobi.core.streams import Stream, chance, uniform
 from asobi.physics.plane import Point, Pose, bearing, clamp, dot, norm, rotate, unit
 
 # The 10th, 50th and 90th percentiles among real people in m/s², from examples/measure_gait.py.

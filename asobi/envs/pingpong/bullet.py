@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
-from asobi.core.streams import Key
 from asobi.envs.pingpong.constants import CAMERAS, IN_PLAY, PERIOD, SENSOR_STREAM
 from asobi.envs.pingpong.court import Court
 from asobi.envs.pingpong.onboard import Onboard

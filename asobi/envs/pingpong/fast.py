@@ -1,8 +1,8 @@
 """Ping-pong's fast world: the court, seen through a model of the cameras."""
 
 from asobi.core.kernel import Repeater
+from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
-from asobi.core.streams import Key
 from asobi.envs.pingpong.court import Court
 from asobi.envs.pingpong.records import Scenario, Sensed
 from asobi.envs.pingpong.sensing import Cameras, Eye, look, open_eyes

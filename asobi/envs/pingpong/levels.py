@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, chance, uniform
 from asobi.core.records import Record, Rows
-from asobi.core.streams import Stream, chance, uniform
 from asobi.physics.flight import Ball
 from asobi.physics.space import Vec, dot, normal_vec
 

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
+from asobi.core.random_streams import Stream
 from asobi.core.records import Record, Rows
-from asobi.core.streams import Stream
 from asobi.envs.pingpong.constants import SIGHTINGS
 from asobi.envs.task import Outcome
 from asobi.physics.flight import StoredBall

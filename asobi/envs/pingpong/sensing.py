@@ -3,8 +3,8 @@
 from typing import Any
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Key, Stream, open_stream
 from asobi.core.records import Indices, Record, Rows
-from asobi.core.streams import Key, Stream, open_stream
 from asobi.envs.pingpong.constants import SENSOR_STREAM
 from asobi.envs.pingpong.court import Log, ball_at
 from asobi.envs.pingpong.records import Scenario, Sensed, Truth

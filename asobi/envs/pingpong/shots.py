@@ -3,8 +3,8 @@
 import numpy as np
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Key, Stream, chance, open_stream, uniform
 from asobi.core.records import Indices, Rows
-from asobi.core.streams import Key, Stream, chance, open_stream, uniform
 from asobi.envs.pingpong.constants import CONTACT_STREAM, MATERIAL_STREAM, SHOT_STREAM, TARGET_STREAM
 from asobi.envs.pingpong.levels import Family, draw_ball, pick_family
 from asobi.envs.pingpong.records import Range, Scenario, Settings

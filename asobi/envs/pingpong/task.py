@@ -8,8 +8,8 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from asobi.core.kernel import Repeater
 from asobi.core.layout import Buffer, Layout
+from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Rows, clear
-from asobi.core.streams import Key
 from asobi.envs.pingpong import rules, shots
 from asobi.envs.pingpong.balls import read_balls
 from asobi.envs.pingpong.belief import Belief, watch

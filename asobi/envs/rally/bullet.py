@@ -4,8 +4,8 @@ from functools import partial
 from math import ceil
 from typing import Any
 
+from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
-from asobi.core.streams import Key
 from asobi.envs.rally.constants import PAUSE
 from asobi.envs.rally.onboard import Onboard
 from asobi.envs.rally.opponent import Opponent

@@ -1,8 +1,8 @@
 """The rally's fast world, in which the robot's returns and the perception of the player are models."""
 
 from asobi.core.kernel import Repeater, kernel
+from asobi.core.random_streams import Key, chance, normal_pair
 from asobi.core.records import Indices, Rows, clear
-from asobi.core.streams import Key, chance, normal_pair
 from asobi.envs.rally.constants import TURN
 from asobi.envs.rally.opponent import Opponent
 from asobi.envs.rally.records import Ball, Person, Return, Sensed, Truth

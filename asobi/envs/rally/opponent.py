@@ -3,8 +3,8 @@
 from typing import Any
 
 from asobi.core.kernel import Repeater, kernel
+from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Rows, clear
-from asobi.core.streams import Key, Stream, normal_pair, open_stream, uniform
 from asobi.envs.rally.constants import LUCK_STREAM
 from asobi.envs.rally.players import make_players
 from asobi.envs.rally.records import Ball, Response

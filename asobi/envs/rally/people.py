@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Key, Stream, chance, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
-from asobi.core.streams import Key, Stream, chance, normal_pair, open_stream, uniform
 from asobi.envs.rally.constants import PERSON_STREAM
 from asobi.envs.rally.records import Person, Settings
 from asobi.physics.plane import clamp

@@ -1,7 +1,7 @@
 """What the rally's task, its worlds and its players exchange."""
 
+from asobi.core.random_streams import Stream
 from asobi.core.records import Record
-from asobi.core.streams import Stream
 from asobi.envs.task import Outcome
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from asobi.core.policy import act
-from asobi.core.streams import Key
+from asobi.core.random_streams import Key
 from asobi.envs.batch import Batch
 from asobi.envs.rally.constants import DEPTH, TOPSPIN
 from asobi.envs.vector import GameVectorEnv

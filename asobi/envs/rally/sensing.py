@@ -3,8 +3,8 @@
 from math import exp
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Key, Stream, chance, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
-from asobi.core.streams import Key, Stream, chance, normal_pair, open_stream, uniform
 from asobi.envs.rally.constants import PAUSE, SENSOR_STREAM
 from asobi.envs.rally.records import Ball, Person, Response, Sensed, Settings, Truth
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from asobi.core.kernel import Repeater
 from asobi.core.layout import Buffer, Layout
+from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Rows, clear
-from asobi.core.streams import Key
 from asobi.envs.rally import people, rules
 from asobi.envs.rally.belief import Belief, watch
 from asobi.envs.rally.constants import PERIOD

@@ -6,8 +6,8 @@ from dataclasses import replace
 from math import ceil, floor
 from typing import Any, Generic, TypeVar
 
+from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.core.streams import Key
 from asobi.envs.scene.camera import Camera
 from asobi.envs.scene.engine import Engine
 from asobi.envs.task import Image, World

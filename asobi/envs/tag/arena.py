@@ -7,8 +7,8 @@ from typing import Annotated, Any, get_args
 import numpy as np
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Key, Stream, choose, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
-from asobi.core.streams import Key, Stream, choose, open_stream, uniform
 from asobi.envs.people.gait import give_way, walk
 from asobi.envs.tag.belief import observe_arena, observe_ranges
 from asobi.envs.tag.constants import BEAMS, MAX_PEOPLE, PLAYER_STREAM, SCENARIO_STREAM

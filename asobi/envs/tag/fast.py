@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import Repeater, kernel
+from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.core.streams import Key, open_stream
 from asobi.envs.lidar_errors import error_table
 from asobi.envs.tag.arms import from_arm
 from asobi.envs.tag.constants import ARM_SPREAD, MAX_PEOPLE, SCAN_PERIOD, SENSOR_STREAM, STOP_DISTANCE

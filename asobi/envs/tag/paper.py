@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Key, Stream, chance, choose, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
-from asobi.core.streams import Key, Stream, chance, choose, open_stream, uniform
 from asobi.envs.people.routes import Route, Waypoint, follow
 from asobi.envs.people.tracks import read_tracks
 from asobi.envs.tag.belief import observe_player

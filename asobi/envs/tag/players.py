@@ -3,8 +3,8 @@
 from math import copysign, radians
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, chance, uniform
 from asobi.core.records import Record
-from asobi.core.streams import Stream, chance, uniform
 from asobi.envs.people.gait import Gait, Person, draw_gait, stopping_distance
 from asobi.physics.plane import Point, clamp, dot, norm, rotate, unit
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from asobi.core.streams import Key
+from asobi.core.random_streams import Key
 from asobi.envs.scene.chassis import OWN_LINKS, WHEEL_RADIUS, Chassis
 from asobi.envs.scene.engine import PERSON, TIME_STEP, WALL, Engine, Link, orientation
 from asobi.envs.scene.figure import Build, Figure, Stance

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
+from asobi.core.random_streams import Stream, chance, choose, normal_pair
 from asobi.core.records import Floats, Record, Rows
-from asobi.core.streams import Stream, chance, choose, normal_pair
 from asobi.envs.lidar_errors import ERRORS
 from asobi.envs.tag.constants import MAX_PEOPLE, SIGHT
 from asobi.envs.tag.layouts import MAX_RANGE

@@ -8,8 +8,8 @@ import numpy as np
 
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.layout import Buffer, Layout
+from asobi.core.random_streams import Key, Stream, open_stream, vary
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.core.streams import Key, Stream, open_stream, vary
 from asobi.envs.people.gait import BODY_RADIUS, WIDTH_SPREAD
 from asobi.envs.tag import rules
 from asobi.envs.tag.belief import Belief

@@ -3,7 +3,7 @@
 from math import nan
 from typing import Any
 
-from asobi.core.streams import Key
+from asobi.core.random_streams import Key
 from asobi.envs.darumasan.constants import WORDS
 from asobi.envs.darumasan.onboard import Onboard, Raw
 from asobi.envs.darumasan.records import Command, blank_senses

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.core.streams import Key
 from asobi.envs.darumasan.constants import OVER
 from asobi.envs.darumasan.onboard import Onboard, Raw
 from asobi.envs.darumasan.records import Scenario, Truth, blank_senses

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from asobi.core.options import merged
-from asobi.core.streams import Key
+from asobi.core.random_streams import Key
 from asobi.envs.goalie.rehearsal import no_shot
 from asobi.envs.task import Image
 from asobi.hardware.goalie import commissioning

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from asobi.core.errors import AsobiError
-from asobi.core.streams import Key
+from asobi.core.random_streams import Key
 from asobi.envs.goalie.constants import MOVES
 from asobi.envs.goalie.onboard import Exposure, Onboard, Raw
 from asobi.envs.goalie.records import Command, Sensed

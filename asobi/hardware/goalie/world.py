@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.core.streams import Key
 from asobi.envs.batch import all_finite, first_unknown
 from asobi.envs.goalie.constants import HOLD, JOINT_PERIOD, MOVES
 from asobi.envs.goalie.onboard import Exposure, Onboard, Raw

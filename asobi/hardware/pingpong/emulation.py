@@ -10,7 +10,7 @@ from threading import RLock
 import numpy as np
 
 from asobi.core.errors import needs_extra
-from asobi.core.streams import Key
+from asobi.core.random_streams import Key
 from asobi.envs.pingpong.constants import CAMERAS, PERIOD
 from asobi.envs.pingpong.court import Court
 from asobi.envs.pingpong.task import ReturnTask

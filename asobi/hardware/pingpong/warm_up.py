@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from asobi.core.streams import Key
+from asobi.core.random_streams import Key
 from asobi.envs.batch import all_finite
 from asobi.envs.pingpong.constants import PERIOD
 from asobi.envs.pingpong.court import Court

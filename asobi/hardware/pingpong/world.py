@@ -4,8 +4,8 @@ from copy import deepcopy
 from math import inf
 from typing import Any
 
+from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.core.streams import Key
 from asobi.envs.pingpong.constants import IN_PLAY, PERIOD
 from asobi.envs.pingpong.onboard import Onboard
 from asobi.envs.pingpong.records import Scenario, Sensed, Truth

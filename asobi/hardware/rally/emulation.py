@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from asobi.core.options import merged
+from asobi.core.random_streams import Key
 from asobi.core.records import Rows
-from asobi.core.streams import Key
 from asobi.envs.rally.opponent import Opponent
 from asobi.envs.rally.performer import Performer
 from asobi.envs.rally.task import RallyTask

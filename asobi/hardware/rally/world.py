@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from asobi.core.errors import AsobiError, needs_extra
+from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
-from asobi.core.streams import Key
 from asobi.envs.rally.constants import PAUSE, TURN
 from asobi.envs.rally.fast import FastWorld
 from asobi.envs.rally.onboard import Onboard

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from asobi.core.streams import Key
+from asobi.core.random_streams import Key
 from asobi.envs.tag.constants import ARMS
 from asobi.envs.tag.onboard import Onboard, Raw
 from asobi.envs.tag.records import blank_senses

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from asobi.core.errors import AsobiError
+from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.core.streams import Key
 from asobi.envs.scene.camera import Camera
 from asobi.envs.tag.arms import from_arm
 from asobi.envs.tag.onboard import Onboard, Raw

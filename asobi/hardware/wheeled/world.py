@@ -4,8 +4,8 @@ from abc import abstractmethod
 from collections import Counter
 from typing import Any
 
+from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.core.streams import Key
 from asobi.envs.scene.camera import Camera
 from asobi.envs.task import Image
 from asobi.hardware.wheeled.emulation import WheeledEmulation

@@ -2,15 +2,19 @@
 
 That folder is never put on `sys.path`. If it were, any library that tries an optional import, as numba does with
 `coverage`, would run a file of that name from a folder that somebody else may have filled.
+
+A package's public names, each loaded on its first use.
 """
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
+from typing import Any
 
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib")
 
@@ -57,3 +61,14 @@ def import_users_module(name: str) -> ModuleType:
         sys.meta_path.append(_FINDER)
     _FINDER.named[name.partition(".")[0]] = Path.cwd()
     return import_module(name)
+
+
+def lazy_names(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
+    """A `__getattr__` for `package`, given the module of each name."""
+
+    def load(name: str) -> Any:
+        if name not in modules:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return resolve_name(f"{modules[name]}:{name}")
+
+    return load
