@@ -22,7 +22,7 @@ from asobi.envs.darumasan.shapes import breadth, torso_at
 from asobi.envs.people.body import HALF_WIDTH, MODEL_HEIGHT
 from asobi.envs.people.gait import BODY_RADIUS, WIDTH_SPREAD
 from asobi.envs.scene.engine import Engine
-from asobi.physics.plane import Area
+from asobi.physics.geometry import Area
 from asobi.rigs.darumasan import OBSERVER_HEIGHT, DarumasanRig
 from asobi.rigs.parts import STEEPEST_BEND
 

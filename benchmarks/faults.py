@@ -14,7 +14,7 @@ from asobi import AsobiError
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.operators import Nobody
 from asobi.hardware.wheeled.robot import WheeledRig
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 from asobi.train.tables import markdown_table
 
 DELAYS = (0.0, 0.023, 0.046, 0.069, 0.092)  # s into a step at which a fault begins

@@ -23,7 +23,7 @@ from asobi.envs.goalie.constants import HEAD, LEFT, RIGHT, TICK
 from asobi.envs.goalie.engine import Engine
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.rehearsal import motions_of, no_shot, perform
-from asobi.physics.space import GRAVITY
+from asobi.physics.vectors import GRAVITY
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes

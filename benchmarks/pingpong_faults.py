@@ -16,7 +16,7 @@ from faults import Injuries, Injury, Keys, Outcome, fault_table, program_injurie
 from asobi import AsobiError
 from asobi.core.options import merged
 from asobi.core.seeds import practice_seed
-from asobi.physics.space import ZERO
+from asobi.physics.vectors import ZERO
 from asobi.rigs.pingpong import PingPongRig
 
 DEADLINE = 0.25  # s

@@ -12,10 +12,8 @@ import numpy as np
 from asobi.core.table import read_table
 from asobi.perception import predict_flight
 from asobi.perception.flight_fit import Array
-from asobi.physics.flight import NOMINAL, Ball
-from asobi.physics.impacts import off_racket
-from asobi.physics.space import ZERO, Vec
-from asobi.physics.table import HALF_LENGTH, HALF_WIDTH
+from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH, NOMINAL, Ball, off_racket
+from asobi.physics.vectors import ZERO, Vec
 from asobi.train.tables import markdown_table
 
 AFTER, SOONEST = 0.2, 0.13  # s after the bounce: the last sample within the first is scored, if it is beyond the second

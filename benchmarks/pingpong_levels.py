@@ -16,9 +16,8 @@ from pingpong_data import States, ace, deepmind
 import asobi  # noqa: F401
 from asobi.envs.pingpong.balls import legal
 from asobi.envs.pingpong.levels import LEVELS, features
-from asobi.physics.flight import NOMINAL, Ball
-from asobi.physics.space import Vec
-from asobi.physics.table import FAR_HALF, next_landing
+from asobi.physics.table_tennis.ball import FAR_HALF, NOMINAL, Ball, next_landing
+from asobi.physics.vectors import Vec
 from asobi.train.tables import markdown_table
 
 CREDIT = "Means and covariances of ball states from Google DeepMind (CC BY 4.0) and of matches from Sony AI's Ace."

@@ -25,9 +25,9 @@ from asobi.envs.scene.studio import drum, pill
 from asobi.envs.task import Image
 from asobi.perception.markers import MarkerFinder, RacketPose
 from asobi.perception.stereo import Stereo
-from asobi.physics.flight import RADIUS
-from asobi.physics.racket import Racket
-from asobi.physics.space import ZERO, Vec
+from asobi.physics.table_tennis.ball import RADIUS
+from asobi.physics.table_tennis.racket import Racket
+from asobi.physics.vectors import ZERO, Vec
 
 WEBCAMS = {"ball": {"colour": "white"}, "left": {"rate": 60}, "right": {"rate": 60}}
 BURST = 4  # pairs of frames in a row that PyBullet renders, which is the fewest that show a flight

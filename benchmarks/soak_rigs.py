@@ -25,7 +25,7 @@ from soak_envs import random_actions, within
 
 import asobi
 from asobi.core.seeds import practice_seed
-from asobi.physics.space import ZERO
+from asobi.physics.vectors import ZERO
 from asobi.train.tables import markdown_table
 from asobi.train.workers import open_workers
 

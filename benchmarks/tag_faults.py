@@ -19,7 +19,7 @@ from asobi.hardware.limits import UNRESTRICTED
 from asobi.hardware.operators import Nobody
 from asobi.hardware.tag.emulation import Emulation
 from asobi.hardware.tag.robot import TagRobot
-from asobi.physics.plane import Area
+from asobi.physics.geometry import Area
 from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from asobi.core.seeds import practice_seed
 from asobi.envs.tag.arms import from_arm
-from asobi.physics.rays import ray_to_circle
+from asobi.physics.geometry import ray_to_circle
 from asobi.policies.loading import load_policy
 from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig

@@ -39,7 +39,7 @@ def test_a_read_only_install_runs_in_silence_and_caches_elsewhere(tmp_path):
     assert list(cache.rglob("*.nbc"))
 
 
-ONE_KERNEL = "from asobi.physics.rays import ray_to_circle; print(ray_to_circle(1 + 0j, 3 + 0j, 1.0))"
+ONE_KERNEL = "from asobi.physics.geometry import ray_to_circle; print(ray_to_circle(1 + 0j, 3 + 0j, 1.0))"
 
 
 def test_kernels_run_with_nowhere_to_cache(tmp_path):
@@ -53,7 +53,7 @@ def test_the_cache_notices_an_edit_to_a_callee_in_another_file(tmp_path):
     settings = {"cwd": tmp_path, "env": {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}}
     assert float(python(ONE_KERNEL, **settings).stdout) == 2
     assert list((tmp_path / "cache").rglob("*.nbc"))
-    callee = tmp_path / "asobi/physics/plane.py"
+    callee = tmp_path / "asobi/physics/geometry.py"
     callee.write_text(callee.read_text().replace("return a.real * b.real +", "return 2 * a.real * b.real +"))
     assert float(python(ONE_KERNEL, **settings).stdout) == 5
 

@@ -19,7 +19,7 @@ from asobi.envs.darumasan.shapes import arm_at, ray_to_ellipse, torso_at
 from asobi.envs.people.body import Body
 from asobi.envs.scene.engine import TIME_STEP, Engine
 from asobi.envs.scene.figure import Build, Stance
-from asobi.physics.plane import Area
+from asobi.physics.geometry import Area
 from asobi.rigs.darumasan import DarumasanRig
 
 RIG = DarumasanRig()

@@ -10,7 +10,7 @@ from asobi.envs.goalie.body import Body
 from asobi.envs.goalie.constants import LEFT, RIGHT, TICK
 from asobi.envs.goalie.rehearsal import no_shot, perform, rehearse
 from asobi.physics.humanoid import JOINTS, ROLES
-from asobi.physics.space import GRAVITY
+from asobi.physics.vectors import GRAVITY
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
 

@@ -3,8 +3,7 @@ import pytest
 
 from asobi.envs.tag.belief import Tracker
 from asobi.perception.tracking import MEMORY, predicted_position, update_tracks
-from asobi.physics.plane import closest_approach
-from asobi.physics.rays import ray_to_circle, ray_to_walls
+from asobi.physics.geometry import closest_approach, ray_to_circle, ray_to_walls
 from asobi.physics.wheeled import Base, Motors, Twist, drive
 
 

@@ -5,10 +5,22 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from asobi.perception import spin_filter, spin_track
-from asobi.physics.flight import NOMINAL, Ball, Materials, acceleration
-from asobi.physics.impacts import off_net, off_racket, off_table, stroke_for
-from asobi.physics.space import ZERO, Vec
-from asobi.physics.table import BESIDE, FAR_HALF, NEAR_HALF, next_landing, travel
+from asobi.physics.table_tennis.ball import (
+    BESIDE,
+    FAR_HALF,
+    NEAR_HALF,
+    NOMINAL,
+    Ball,
+    Materials,
+    acceleration,
+    next_landing,
+    off_net,
+    off_racket,
+    off_table,
+    stroke_for,
+    travel,
+)
+from asobi.physics.vectors import ZERO, Vec
 
 R = 0.02
 VACUUM = NOMINAL._replace(drag=0.0, magnus=0.0)

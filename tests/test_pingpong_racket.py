@@ -13,8 +13,8 @@ from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
 from asobi.hardware.emulators.rosbridge.messages import Dialect
 from asobi.hardware.emulators.rosbridge.racket import RacketNode
 from asobi.hardware.pingpong.parts import LEAD, Order, Swinging
-from asobi.physics.racket import Racket
-from asobi.physics.space import ZERO, Vec
+from asobi.physics.table_tennis.racket import Racket
+from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.parts import Ros
 from asobi.rigs.pingpong import Bat
 

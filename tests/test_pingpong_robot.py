@@ -25,10 +25,9 @@ from asobi.hardware.emulators.rosbridge.racket import RacketNode
 from asobi.hardware.operators import Nobody
 from asobi.hardware.pingpong import racket_frame, world
 from asobi.hardware.pingpong.verdict import Verdict
-from asobi.physics.flight import NOMINAL, Ball
-from asobi.physics.racket import Racket
-from asobi.physics.space import ZERO, Vec
-from asobi.physics.table import travel
+from asobi.physics.table_tennis.ball import NOMINAL, Ball, travel
+from asobi.physics.table_tennis.racket import Racket
+from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.file import rig_text
 from asobi.rigs.pingpong import Bat, PingPongRig
 

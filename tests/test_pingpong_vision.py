@@ -22,7 +22,7 @@ from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.pingpong.view import Thing, View, Views
 from asobi.perception.lens import project
 from asobi.perception.stereo import Stereo
-from asobi.physics.space import Vec
+from asobi.physics.vectors import Vec
 from asobi.rigs.file import rig_text
 from asobi.rigs.pingpong import PingPongRig
 from asobi.train.play import write_video

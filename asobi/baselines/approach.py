@@ -13,7 +13,7 @@ from asobi.baselines.controller import Controller, Search
 from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows, Single
-from asobi.physics.plane import clamp
+from asobi.physics.geometry import clamp
 from asobi.rigs.darumasan import ARM_OUT, SHORTEST_EXTENSION
 
 GOING, TOUCHING, RETRACTING, SEEKING, RETURNING, FACING = range(6)

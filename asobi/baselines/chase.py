@@ -12,7 +12,7 @@ from asobi.baselines.controller import Controller, Search
 from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Single
-from asobi.physics.plane import Point, bearing, clamp, cross, dot, norm, rotate
+from asobi.physics.geometry import Point, bearing, clamp, cross, dot, norm, rotate
 
 Positive = Annotated[float, Field(gt=0)]
 

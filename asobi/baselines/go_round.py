@@ -19,7 +19,7 @@ from asobi.baselines.chase import (
 from asobi.baselines.controller import Search
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows
-from asobi.physics.plane import Point, norm, rotate, unit
+from asobi.physics.geometry import Point, norm, rotate, unit
 
 
 class GoRoundParameters(ChaseParameters):

@@ -13,7 +13,7 @@ from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows, Single
 from asobi.envs.goalie.constants import HOLD, LEFT, RIGHT, SQUAT
 from asobi.envs.goalie.shots import Shooting
-from asobi.physics.plane import norm
+from asobi.physics.geometry import norm
 
 
 class JumpParameters(Keywords):

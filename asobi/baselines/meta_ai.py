@@ -11,7 +11,7 @@ from asobi.core.records import Floats, Record, Rows
 from asobi.envs.rally.constants import FASTEST, SLOWEST, WIDEST
 from asobi.envs.rally.layouts import Emotion, Observation
 from asobi.envs.rally.task import RallyTask
-from asobi.physics.plane import clamp
+from asobi.physics.geometry import clamp
 
 JUST_RIGHT, TOO_EASY, TOO_HARD = range(3)
 """The paper's three patterns."""

@@ -16,12 +16,10 @@ from asobi.envs.pingpong.layouts import Observation, Wanted
 from asobi.envs.pingpong.meeting import USUAL, Taste, meet
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.perception.spin_track import air
-from asobi.physics.flight import RADIUS, Ball, Materials, fly
-from asobi.physics.impacts import off_racket, stroke_for
-from asobi.physics.plane import clamp
-from asobi.physics.racket import Reach
-from asobi.physics.space import GRAVITY, UP, ZERO, Vec, across, cross, load, norm, shortened
-from asobi.physics.table import NET_HEIGHT
+from asobi.physics.geometry import clamp
+from asobi.physics.table_tennis.ball import NET_HEIGHT, RADIUS, Ball, Materials, fly, off_racket, stroke_for
+from asobi.physics.table_tennis.racket import Reach
+from asobi.physics.vectors import GRAVITY, UP, ZERO, Vec, across, cross, load, norm, shortened
 
 ROUNDS, STEPS = 12, 5  # of a plan, and of the flight in each
 HOMING = 4.0  # 1/s

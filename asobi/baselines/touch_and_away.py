@@ -20,7 +20,7 @@ from asobi.baselines.chase import (
 )
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows
-from asobi.physics.plane import Point, bearing, norm
+from asobi.physics.geometry import Point, bearing, norm
 
 
 class AwayParameters(ChaseParameters):

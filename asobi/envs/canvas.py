@@ -10,7 +10,7 @@ from asobi.envs.page import PAPER as PAPER
 from asobi.envs.page import SIZE as SIZE
 from asobi.envs.page import Colour as Colour
 from asobi.envs.task import Image
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 BAR = 32  # pixels, the height of a line of text
 INK: Colour = (40, 44, 52)

@@ -10,7 +10,7 @@ from asobi.envs.canvas import BAR, INK, PAPER, SIZE, Canvas, Colour, arc, text_b
 from asobi.envs.task import Image
 from asobi.perception.following import LidarPose, Person
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 GRID: Colour = (230, 228, 222)
 LIDAR: Colour = (0, 114, 178)

@@ -17,7 +17,7 @@ from asobi.hardware.devices.pioneer import Pioneer
 from asobi.hardware.reckoning import Reckoning
 from asobi.hardware.supervisor import TICK
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Area, Point
+from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.mount import aligned
 from asobi.rigs.parts import Lidar, Ros, Safety, WheeledBase

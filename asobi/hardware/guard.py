@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows
-from asobi.physics.plane import Point, Pose, clamp, direction, dot, norm, to_local, to_world
+from asobi.physics.geometry import Point, Pose, clamp, direction, dot, norm, to_local, to_world
 from asobi.physics.wheeled import Base, Motors, Twist, drive
 
 # All assumed.

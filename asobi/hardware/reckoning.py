@@ -14,7 +14,7 @@ import numpy as np
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
 from asobi.hardware.devices.interface import BaseState
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 from asobi.physics.wheeled import Base, Motion, Motors, Twist, drive
 from asobi.rigs.parts import WheeledBase
 

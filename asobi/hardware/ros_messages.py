@@ -9,7 +9,7 @@ import numpy as np
 from asobi.hardware.devices.interface import JointState
 from asobi.hardware.recording import TYPES
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 from asobi.physics.wheeled import Motion
 
 FIELD, BASE, LIDAR, CAMERA, TABLE = "field", "base_link", "laser", "camera", "table"

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
-from asobi.physics.plane import Point, cross, dot, norm
+from asobi.physics.geometry import Point, cross, dot, norm
 
 # All assumed.
 KICK_GATE = 16.0  # squared standard deviations of surprise, beyond which the ball has been kicked

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from asobi.core.kernel import kernel
 from asobi.perception.paints import Box, Look, dullest, pixel_at, shows, vividness
-from asobi.physics.plane import clamp
-from asobi.physics.space import ZERO, Vec, across, dot, norm, unit
+from asobi.physics.geometry import clamp
+from asobi.physics.vectors import ZERO, Vec, across, dot, norm, unit
 
 _FAINT = 0.3  # of a blob's colour; where what is behind is nearer to it than this, the outline is guessed
 _MARGIN = 0.1  # of cover, which is put down to noise

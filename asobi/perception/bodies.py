@@ -1,7 +1,7 @@
 """What the searches for torsos and for legs both give."""
 
 from asobi.core.records import Record
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 CLEAR = 0.2  # m in front of its neighbour at which an outline stands clear; fitted to the RobAIR recording 16-55-12
 

@@ -5,7 +5,7 @@ from math import inf, pi, sqrt
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
 from asobi.perception.outlines import Spot, width
-from asobi.physics.plane import Point, direction, unit
+from asobi.physics.geometry import Point, direction, unit
 
 # An adult's build; all assumed.
 HALF_WIDTH = 0.17  # m, of the torso without the arms

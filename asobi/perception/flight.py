@@ -12,8 +12,7 @@ from scipy.ndimage import median_filter
 from asobi.core.errors import AsobiError
 from asobi.core.table import read_table
 from asobi.perception.flight_fit import Array, Flight, fit_flight
-from asobi.physics.flight import RADIUS
-from asobi.physics.table import NET_HEIGHT
+from asobi.physics.table_tennis.ball import NET_HEIGHT, RADIUS
 
 Blame = Callable[[int, str], AsobiError]
 """The error for a cause at one sample."""

@@ -11,9 +11,20 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
 from asobi.core.kernel import kernel
-from asobi.physics.flight import NOMINAL, RADIUS, Ball, Materials
-from asobi.physics.space import GRAVITY, Vec
-from asobi.physics.table import FAR_HALF, NEAR_HALF, NET, NET_HEIGHT, STRIDE, after_contact, approach
+from asobi.physics.table_tennis.ball import (
+    FAR_HALF,
+    NEAR_HALF,
+    NET,
+    NET_HEIGHT,
+    NOMINAL,
+    RADIUS,
+    STRIDE,
+    Ball,
+    Materials,
+    after_contact,
+    approach,
+)
+from asobi.physics.vectors import GRAVITY, Vec
 
 Array = NDArray[np.float64]
 

@@ -24,7 +24,7 @@ from asobi.perception.tracking import (
     predicted_position,
     start_track,
 )
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 LidarPose = tuple[float, float, float]
 """x and y in metres and the heading in radians, of the lidar in a fixed frame."""

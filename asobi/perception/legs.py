@@ -7,7 +7,7 @@ from asobi.core.records import Flags, Record, Rows
 from asobi.perception.bodies import CLEAR, Body
 from asobi.perception.fitting import fit_leg
 from asobi.perception.outlines import Outline, Spot, depth_behind, length, width
-from asobi.physics.plane import Point, norm, unit
+from asobi.physics.geometry import Point, norm, unit
 
 # Assumed, and checked against leg_tracker's demo and positive_1 recordings.
 THINNEST = 0.055  # m across a whole leg, at least ...

@@ -12,7 +12,7 @@ from asobi.perception.lens import Eye, undistorted
 from asobi.perception.paints import PAINTS, Look, boxes
 from asobi.perception.spotting import FARTHEST, NEAREST, fitting
 from asobi.perception.turf import Pixels
-from asobi.physics.space import Vec
+from asobi.physics.vectors import Vec
 
 # All assumed.
 FEWEST = 7  # markers; the ball may hide the others

@@ -15,7 +15,7 @@ from asobi.perception.fitting import Sample
 from asobi.perception.outlines import Outline, Spot, find_outlines, length, width
 from asobi.perception.scan import Scan
 from asobi.perception.templates import CELL, CELLS, Template
-from asobi.physics.plane import Point, bearing, norm, unit
+from asobi.physics.geometry import Point, bearing, norm, unit
 
 # All fitted to ray-cast people, by benchmarks/darumasan_sensor.py.
 TOLERANCE = 0.04  # m off a template's surface, at which a spot no longer counts for it

@@ -7,7 +7,7 @@ import numpy as np
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Point, cross, direction, norm, unit
+from asobi.physics.geometry import Point, cross, direction, norm, unit
 
 # All assumed.
 GRAIN = 0.02  # m across which returns are averaged, which quietens near surfaces and bounds the work on them

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from asobi.core.kernel import kernel
-from asobi.physics.space import Vec
+from asobi.physics.vectors import Vec
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels. The last two are just outside it."""

@@ -14,7 +14,7 @@ from asobi.perception.legs import Leg, find_legs
 from asobi.perception.outlines import Outline, Spot, find_outlines
 from asobi.perception.scan import Scan
 from asobi.perception.torsos import find_torsos
-from asobi.physics.plane import norm
+from asobi.physics.geometry import norm
 
 Sees = Literal["torsos", "legs", "either"]
 _SEES = get_args(Sees)

@@ -11,7 +11,7 @@ import numpy as np
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows, Single
-from asobi.physics.plane import Point, clamp, direction
+from asobi.physics.geometry import Point, clamp, direction
 
 SAMPLES = 44  # beams of an outline that are kept, at most ...
 ROOM = 48  # ... in arrays that are a whole number of the processor's vectors

@@ -6,7 +6,7 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Rows
 from asobi.perception.bodies import CLEAR, Body
 from asobi.perception.fitting import Sample, fit_line, fit_torso
-from asobi.physics.plane import clamp
+from asobi.physics.geometry import clamp
 
 # All fitted to ray-cast people and pilasters, and to the corridor of the RobAIR recording 16-55-12.
 FLAT = 0.021  # m r.m.s. from a line, below which an outline is flat ...

@@ -15,10 +15,9 @@ from asobi.perception.spin_track import (
     put_ball,
     widen,
 )
-from asobi.physics.flight import RADIUS, Ball
-from asobi.physics.impacts import SHELL
-from asobi.physics.plane import clamp
-from asobi.physics.space import Vec, cross, dot, norm, unit
+from asobi.physics.geometry import clamp
+from asobi.physics.table_tennis.ball import RADIUS, SHELL, Ball
+from asobi.physics.vectors import Vec, cross, dot, norm, unit
 
 # Standard deviations, round figures from a search on the balls that are for fitting.
 FIRST_SPEED, FIRST_SPIN, FIRST_CORKSCREW = 10.0, 120.0, 40.0  # m/s and rad/s

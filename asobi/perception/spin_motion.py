@@ -16,10 +16,22 @@ from asobi.perception.spin_track import (
     put_ball,
     widen,
 )
-from asobi.physics.flight import NOMINAL, RADIUS, SATURATION, Ball, Materials, lift
-from asobi.physics.impacts import off_table
-from asobi.physics.space import Vec, cross, dot, norm, store
-from asobi.physics.table import FAR_HALF, NEAR_HALF, NET, STRIDE, after_contact, approach
+from asobi.physics.table_tennis.ball import (
+    FAR_HALF,
+    NEAR_HALF,
+    NET,
+    NOMINAL,
+    RADIUS,
+    SATURATION,
+    STRIDE,
+    Ball,
+    Materials,
+    after_contact,
+    approach,
+    lift,
+    off_table,
+)
+from asobi.physics.vectors import Vec, cross, dot, norm, store
 
 # Standard deviations, round figures from a search on the balls that are for fitting.
 RESTITUTION_DOUBT, FRICTION_DOUBT = 0.018, 0.024

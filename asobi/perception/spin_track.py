@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
-from asobi.physics.flight import NOMINAL, Ball, Materials
-from asobi.physics.space import Triple, Vec
+from asobi.physics.table_tennis.ball import NOMINAL, Ball, Materials
+from asobi.physics.vectors import Triple, Vec
 
 POSITION, VELOCITY, SPIN, DRAG, STATES = 0, 3, 6, 9, 10
 

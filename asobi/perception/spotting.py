@@ -14,8 +14,8 @@ from asobi.perception.blobs import Blob, measure
 from asobi.perception.lens import Eye, Lens, project, undistorted
 from asobi.perception.paints import PAINTS, Box, Look, boxes, cores
 from asobi.perception.turf import Pixels
-from asobi.physics.flight import RADIUS
-from asobi.physics.space import Vec
+from asobi.physics.table_tennis.ball import RADIUS
+from asobi.physics.vectors import Vec
 
 FARTHEST = (0.0, 2.8, 0.0)  # m, a place behind any player's stroke
 NEAREST = 0.7  # m from a camera

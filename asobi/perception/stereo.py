@@ -11,7 +11,7 @@ from asobi.core.kernel import kernel
 from asobi.perception.lens import Eye
 from asobi.perception.spotting import NEAREST, Spots, Spotter, warm_up
 from asobi.perception.turf import Pixels
-from asobi.physics.space import Vec, dot, norm, unit
+from asobi.physics.vectors import Vec, dot, norm, unit
 
 # All assumed.
 SLOWEST, FASTEST = 1.5, 35.0  # m/s, of a ball as its flight is first seen

@@ -10,7 +10,7 @@ import numpy as np
 
 from asobi.core.records import Record, Rows, Single
 from asobi.perception.fitting import ARM_RADIUS, HALF_DEPTH, HALF_WIDTH, LEG_RADIUS, SHOULDER
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 CELL, CELLS = 0.01, 96  # m across the line of sight, and how many there are, with the centre in the middle
 

@@ -6,7 +6,7 @@ from asobi.perception.bodies import CLEAR, Body
 from asobi.perception.fitting import Sample
 from asobi.perception.outlines import Outline, Spot, length, width
 from asobi.perception.shapes import judge_torso
-from asobi.physics.plane import Point, norm, unit
+from asobi.physics.geometry import Point, norm, unit
 
 # All assumed.
 NARROWEST = 0.15  # m across the line of sight ...

@@ -7,7 +7,7 @@ from math import inf
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
-from asobi.physics.plane import Point, norm
+from asobi.physics.geometry import Point, norm
 
 # All assumed.
 DETECTION_ERROR = 0.03  # m, standard deviation

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows
 from asobi.perception.profiles import BEHIND, Profile, slide_profile, take_profile
-from asobi.physics.plane import Point, bearing, dot, norm, unit
+from asobi.physics.geometry import Point, bearing, dot, norm, unit
 
 # All assumed, or chosen on simulated players.
 REACH = 0.7  # m from a person's centre within which a return is theirs, unless it is nearer to somebody else's

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record
-from asobi.physics.plane import clamp
+from asobi.physics.geometry import clamp
 
 
 class Motor(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, vary
 from asobi.core.records import Record
-from asobi.physics.plane import Point, Pose, clamp, direction
+from asobi.physics.geometry import Point, Pose, clamp, direction
 
 # How far each constant varies between episodes at `randomize=1`, as a share either way. Both assumed.
 ACCELERATION_SPREAD = 0.2

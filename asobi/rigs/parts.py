@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from asobi.core.options import Keywords, Span
-from asobi.physics.plane import Area
+from asobi.physics.geometry import Area
 
 # Heights as shares of a person's own, after Drillis and Contini (1966).
 CROTCH, HIP, SHOULDER = 0.47, 0.53, 0.818

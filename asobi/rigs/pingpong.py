@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from asobi.core.options import Keywords, Span
 from asobi.core.records import Rows
-from asobi.physics.racket import Reach
+from asobi.physics.table_tennis.racket import Reach
 from asobi.rigs.file import Rig
 from asobi.rigs.parts import Distance, Ros
 from asobi.rigs.pingpong_cameras import LEFT, PLAYER, RIGHT, Board, FixedCamera, Markers, Tracking

@@ -11,7 +11,7 @@ from asobi.core.files import reserved, write_whole
 from asobi.envs.canvas import INK, PAPER, text_bar
 from asobi.envs.pingpong.diagram import BALL, FORECAST, WIDTH, Diagram
 from asobi.perception.flight import ASTRAY, Followed, checked_times
-from asobi.physics.table import HEIGHT
+from asobi.physics.table_tennis.ball import HEIGHT
 from asobi.train.tables import markdown_table
 
 AHEAD = np.linspace(0.05, 0.5, 10)  # s after the last sample

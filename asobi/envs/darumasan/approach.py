@@ -18,7 +18,7 @@ from asobi.envs.darumasan.task import DarumasanTask
 from asobi.envs.darumasan.trip import describe_trip
 from asobi.envs.people.body import HALF_DEPTH
 from asobi.envs.task import Outcome
-from asobi.physics.plane import dot, norm
+from asobi.physics.geometry import dot, norm
 from asobi.rigs.parts import WAIST
 
 GENTLE = 2.0  # N, the most in the paper's Table 3

@@ -36,7 +36,7 @@ from asobi.envs.darumasan.judging import Bench, call_out, clear_bench, watch_pla
 from asobi.envs.darumasan.records import Command, Sensed, Settings
 from asobi.envs.darumasan.trip import Trip, claims_a_player, follow_trip, is_parked, limit_trip, start_trip
 from asobi.perception.tracking import Detection, Track, update_tracks
-from asobi.physics.plane import Point, norm, to_world
+from asobi.physics.geometry import Point, norm, to_world
 
 # All assumed.
 READY_TIME, FAR_ENOUGH, WALKING = 1.0, 2.0, 0.5  # s for which players so many m out must be under so many m/s

@@ -19,7 +19,7 @@ from asobi.envs.darumasan.players import PACE, SITS_OUT, Crowd, Mind, posture_fa
 from asobi.envs.darumasan.records import Scenario, Settings
 from asobi.envs.people.body import MODEL_HEIGHT, Body
 from asobi.envs.people.gait import BODY_RADIUS, WIDTH_SPREAD
-from asobi.physics.plane import Point, direction, norm, unit
+from asobi.physics.geometry import Point, direction, norm, unit
 from asobi.physics.wheeled import draw_motors
 from asobi.rigs.darumasan import OBSERVER_HEIGHT
 from asobi.rigs.parts import STEEPEST_BEND

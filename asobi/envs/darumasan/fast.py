@@ -17,7 +17,7 @@ from asobi.envs.darumasan.task import DarumasanTask
 from asobi.envs.lidar_errors import error_table
 from asobi.envs.people.body import FOOTPRINT
 from asobi.envs.task import Image, World
-from asobi.physics.plane import Point, clamp, dot
+from asobi.physics.geometry import Point, clamp, dot
 from asobi.physics.wheeled import Motors, drive
 from asobi.rigs.darumasan import ARM_OUT, SHORTEST_EXTENSION, TIP_RADIUS
 

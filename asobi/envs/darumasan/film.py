@@ -11,7 +11,7 @@ from asobi.envs.darumasan.scene import Scene
 from asobi.envs.scene.looks import Person, mark_scan, open_floor
 from asobi.envs.scene.studio import Studio
 from asobi.envs.task import Image
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 VIEW = np.array([-0.42, -0.76, 0.5])  # towards the camera, which is behind the robot's right shoulder
 CLOSE_VIEW = np.array([-0.1, -0.96, 0.26])  # from the side, where the arm and a bend show

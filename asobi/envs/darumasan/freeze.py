@@ -24,7 +24,7 @@ from asobi.envs.people.sway import (
     share_beyond,
     still_to_go,
 )
-from asobi.physics.plane import Point, clamp, direction, dot, rotate
+from asobi.physics.geometry import Point, clamp, direction, dot, rotate
 
 OUT_SHARE, NEAR_SHARE, NEAR = 0.5, 0.2, 0.03  # NEAR is in m either side of the line
 

@@ -17,7 +17,7 @@ from asobi.envs.darumasan.rules import Conduct, Docket, clear_conduct, follow_co
 from asobi.envs.darumasan.task import DarumasanTask
 from asobi.envs.darumasan.trip import describe_trip
 from asobi.envs.task import Outcome
-from asobi.physics.plane import norm
+from asobi.physics.geometry import norm
 
 
 class Weights(Record):

@@ -11,7 +11,7 @@ from asobi.envs.darumasan.constants import FREEZE_SCANS, LINE, MAX_PEOPLE, MAX_P
 from asobi.envs.darumasan.layouts import FAR, FREEZE, SIGHT, JudgeObservation, Outline
 from asobi.envs.darumasan.records import Sensed, Show, Sight
 from asobi.perception.watching import Sweep, Watch, free_slot, start_watch, watch_scan
-from asobi.physics.plane import bearing, clamp, norm
+from asobi.physics.geometry import bearing, clamp, norm
 
 
 class Bench(Record):

@@ -10,7 +10,7 @@ from asobi.envs.scene.chassis import DECK, WHEEL_RADIUS
 from asobi.envs.scene.engine import Quaternion
 from asobi.envs.scene.looks import DARK, METAL, SIDEWAYS, Prop, lidar_parts, shadow
 from asobi.envs.scene.studio import Studio, drum, pill
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 from asobi.rigs.darumasan import TIP_RADIUS, DarumasanRig
 
 FORWARDS: Quaternion = (0, sqrt(0.5), 0, sqrt(0.5))  # lays a turned shape along x

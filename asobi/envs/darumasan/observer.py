@@ -11,7 +11,7 @@ from asobi.core.records import Record
 from asobi.envs.darumasan.constants import PERIOD
 from asobi.envs.darumasan.walking import Walker, go_to
 from asobi.envs.people.body import Body
-from asobi.physics.plane import Point, Pose, dot, norm, unit
+from asobi.physics.geometry import Point, Pose, dot, norm, unit
 
 # All assumed.
 WAITING_PLACE = -1.2 + 0.9j  # m, on either side

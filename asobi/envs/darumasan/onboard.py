@@ -14,7 +14,7 @@ from asobi.envs.people.gait import WIDTH_SPREAD
 from asobi.perception.matching import match_people
 from asobi.perception.scan import Scan
 from asobi.perception.templates import Template, templates
-from asobi.physics.plane import Area, Point
+from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import OBSERVER_HEIGHT, DarumasanRig
 from asobi.rigs.mount import aligned

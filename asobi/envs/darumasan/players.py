@@ -25,7 +25,7 @@ from asobi.envs.darumasan.walking import Walker, go, go_to, make_room
 from asobi.envs.people.body import ARM_SWING, STRIDE, Body
 from asobi.envs.people.gait import PIVOT_RATE
 from asobi.envs.people.sway import SAMPLES
-from asobi.physics.plane import Point, bearing, clamp, direction, dot, norm, rotate, unit
+from asobi.physics.geometry import Point, bearing, clamp, direction, dot, norm, rotate, unit
 from asobi.rigs.darumasan import ARM_OUT
 
 AWAY, FACING, BENDING = range(3)

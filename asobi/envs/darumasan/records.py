@@ -12,7 +12,7 @@ from asobi.core.records import Floats, Record, Rows
 from asobi.envs.darumasan.constants import MAX_PEOPLE
 from asobi.envs.people.body import Body
 from asobi.perception.tracking import Detection
-from asobi.physics.plane import Point, Pose
+from asobi.physics.geometry import Point, Pose
 from asobi.physics.wheeled import Base, Motors, Twist
 
 

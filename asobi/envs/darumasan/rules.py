@@ -20,7 +20,7 @@ from asobi.envs.darumasan.players import Crowd
 from asobi.envs.darumasan.records import Settings, Truth
 from asobi.envs.darumasan.sensing import is_hidden
 from asobi.envs.people.body import Body
-from asobi.physics.plane import Point, norm, to_world
+from asobi.physics.geometry import Point, norm, to_world
 from asobi.rigs.darumasan import FORCE_LIMIT
 
 HOME = 0.3  # m from the observer's spot, within which the robot has returned

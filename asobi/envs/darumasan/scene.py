@@ -15,7 +15,7 @@ from asobi.envs.scene.engine import Engine
 from asobi.envs.scene.figure import Build, Stance
 from asobi.envs.scene.jointed import JointedFigure
 from asobi.envs.scene.stage import Stage
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 from asobi.physics.wheeled import Motion, Motors
 from asobi.rigs.darumasan import TIP_RADIUS, DarumasanRig
 

@@ -23,7 +23,7 @@ from asobi.envs.darumasan.shapes import (
 )
 from asobi.envs.lidar_errors import ERRORS
 from asobi.envs.people.body import MODEL_HEIGHT, Body
-from asobi.physics.plane import Point, Pose, bearing, dot, norm, to_local, to_world, unit
+from asobi.physics.geometry import Point, Pose, bearing, dot, norm, to_local, to_world, unit
 from asobi.rigs.darumasan import DarumasanRig
 
 # Those of tag's torsos, from benchmarks/tag_sensor.py.

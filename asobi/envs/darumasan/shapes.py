@@ -5,7 +5,7 @@ from math import inf, sqrt
 from asobi.core.kernel import kernel
 from asobi.envs.people.body import ARM_LENGTH, ARM_RADIUS, ARM_SIDE, HALF_DEPTH, HALF_WIDTH, Body
 from asobi.envs.people.gait import BODY_RADIUS
-from asobi.physics.plane import Point, cross, dot, norm, unit
+from asobi.physics.geometry import Point, cross, dot, norm, unit
 from asobi.rigs.parts import SHOULDER, WAIST
 
 Ellipse = tuple[Point, Point, float, float]

@@ -5,7 +5,7 @@ from asobi.core.records import Record
 from asobi.envs.darumasan.constants import PERIOD
 from asobi.envs.people.body import Body
 from asobi.envs.people.gait import Gait, Person, give_way, walk, walk_to
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 
 class Walker(Record):

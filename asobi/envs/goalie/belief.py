@@ -19,8 +19,8 @@ from asobi.envs.goalie.layouts import (
 )
 from asobi.envs.goalie.records import Sensed, Settings
 from asobi.perception.ball_filter import BallTrack, coast, crossing_of, follow_ball
+from asobi.physics.geometry import Point, clamp, norm
 from asobi.physics.humanoid import JOINTS
-from asobi.physics.plane import Point, clamp, norm
 from asobi.physics.rolling import time_to_slow_over
 
 CREEPING = 0.1  # m/s towards the line, below which a ball is not coming

@@ -18,7 +18,7 @@ from asobi.envs.goalie.engine import BALL_DAMPING, BALL_GRIP, BALL_RATE, GRIP, P
 from asobi.envs.goalie.records import State
 from asobi.envs.goalie.urdf import add_link
 from asobi.envs.scene.library import Client, pybullet
-from asobi.physics.space import GRAVITY
+from asobi.physics.vectors import GRAVITY
 
 SUBSTEPS, ITERATIONS = 2, 150  # with 30, the gears slip in a hard push, and a dive lands 40 ms late
 GEAR = 200.0  # so that a rotor adds next to nothing to the inertia of the link that carries it

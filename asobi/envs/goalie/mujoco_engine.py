@@ -11,7 +11,7 @@ from asobi.envs.goalie.body import Body
 from asobi.envs.goalie.constants import ARMS, BALL_DENSITY, BALL_INERTIA, HEAD, SLOTS, TICK, TRUNK
 from asobi.envs.goalie.engine import BALL_DAMPING, BALL_GRIP, BALL_RATE, GRIP, PAD_DAMPING
 from asobi.envs.goalie.records import PerSlot, Rigid, State
-from asobi.physics.space import GRAVITY
+from asobi.physics.vectors import GRAVITY
 
 Numbers = Any  # an array of floats
 

@@ -10,7 +10,7 @@ from asobi.envs.goalie.field import LINE, PENALTY_MARK
 from asobi.envs.goalie.perspective import Ball, Perspective, box
 from asobi.envs.goalie.task import Keeping
 from asobi.envs.task import Image
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 TURF: tuple[Colour, Colour] = ((92, 158, 92), (84, 148, 86))
 PAINT: Colour = (238, 243, 236)

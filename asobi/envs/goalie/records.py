@@ -5,8 +5,8 @@ from typing import Annotated
 from asobi.core.records import Record, Rows
 from asobi.envs.goalie.constants import SLOTS
 from asobi.envs.task import Outcome
+from asobi.physics.geometry import Point
 from asobi.physics.humanoid import JOINTS
-from asobi.physics.plane import Point
 from asobi.physics.rolling import Kick
 
 Vector = Annotated[Rows[float], 3]

@@ -9,8 +9,8 @@ from asobi.envs.goalie.belief import Belief
 from asobi.envs.goalie.constants import GOAL_AREA, HOLD
 from asobi.envs.goalie.cover import stops
 from asobi.envs.goalie.records import Command, Fall, Report, Scenario, Settings, Shot, Truth
+from asobi.physics.geometry import Point, clamp, norm
 from asobi.physics.humanoid import JOINTS
-from asobi.physics.plane import Point, clamp, norm
 
 FREE_FALL = 0.35  # s from 0.6 m, the paper's bound on a dive
 REBOUND = 0.5  # s after a touch, in which the ball's spin may yet carry it on

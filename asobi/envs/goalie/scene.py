@@ -17,8 +17,8 @@ from asobi.envs.goalie.engine import Engine
 from asobi.envs.goalie.falls import Gauges, gauge
 from asobi.envs.goalie.records import PerSlot, Rigid, Scenario, State, Truth
 from asobi.envs.goalie.shots import ball_at
+from asobi.physics.geometry import Point, norm
 from asobi.physics.humanoid import JOINTS
-from asobi.physics.plane import Point, norm
 from asobi.physics.servo import Drive, Gearing, friction_torque, motor_torque
 
 LONGEST_DELAY = 8  # ticks

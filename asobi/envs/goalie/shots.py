@@ -7,7 +7,7 @@ from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, uniform
 from asobi.core.records import Record
 from asobi.envs.goalie.records import Shot
-from asobi.physics.plane import Point, norm
+from asobi.physics.geometry import Point, norm
 from asobi.physics.rolling import rolled, time_to_cover
 
 # All assumed.

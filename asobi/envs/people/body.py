@@ -4,7 +4,7 @@ from typing import Annotated
 
 from asobi.core.records import Rows
 from asobi.envs.people.gait import Person
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 # All assumed. Widths are for a person of BODY_RADIUS, and scale with their own radius.
 HALF_WIDTH, HALF_DEPTH = 0.17, 0.12  # m, of the torso

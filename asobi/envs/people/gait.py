@@ -5,7 +5,7 @@ from math import pi, sqrt
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, chance, uniform
 from asobi.core.records import Record
-from asobi.physics.plane import Point, Pose, bearing, clamp, dot, norm, rotate, unit
+from asobi.physics.geometry import Point, Pose, bearing, clamp, dot, norm, rotate, unit
 
 # The 10th, 50th and 90th percentiles among real people in m/s², from examples/measure_gait.py.
 ACCELERATION = (0.51, 1.05, 1.71)  # from 0.2 to 1.0 m/s, in the VRU Trajectory Dataset (TH Aschaffenburg)

@@ -3,7 +3,7 @@
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
 from asobi.envs.people.gait import Person
-from asobi.physics.plane import Point, Pose, norm, to_world, unit
+from asobi.physics.geometry import Point, Pose, norm, to_world, unit
 
 
 class Waypoint(Record):

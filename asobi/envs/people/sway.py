@@ -7,7 +7,7 @@ import numpy as np
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, normal_pair
 from asobi.core.records import Rows
-from asobi.physics.plane import Point, dot
+from asobi.physics.geometry import Point, dot
 
 SPAN, SAMPLES, MODES = 5.0, 51, 8  # s of sway, its points, and the cosines that it is made of
 

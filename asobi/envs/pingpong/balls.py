@@ -15,8 +15,7 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Flags, Rows
 from asobi.core.table import parse_table, read_text
 from asobi.envs.pingpong.shots import is_legal
-from asobi.physics.flight import NOMINAL, StoredBall, load_ball
-from asobi.physics.table import HEIGHT
+from asobi.physics.table_tennis.ball import HEIGHT, NOMINAL, StoredBall, load_ball
 
 States = NDArray[np.float64]
 Blame = Callable[[int, str], AsobiError]

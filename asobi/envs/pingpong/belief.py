@@ -12,11 +12,10 @@ from asobi.envs.pingpong.meeting import USUAL, meet
 from asobi.envs.pingpong.records import Scenario, Sensed, Settings
 from asobi.perception.spin_filter import ENOUGH, expect_spin, sight
 from asobi.perception.spin_track import DRAG, SPIN, Track, believed, doubt, estimate
-from asobi.physics.flight import Ball
-from asobi.physics.plane import clamp
-from asobi.physics.racket import Reach, StoredRacket
-from asobi.physics.space import ZERO, Vec, load
-from asobi.physics.table import NEAR_HALF, STRIDE, after_contact, approach
+from asobi.physics.geometry import clamp
+from asobi.physics.table_tennis.ball import NEAR_HALF, STRIDE, Ball, after_contact, approach
+from asobi.physics.table_tennis.racket import Reach, StoredRacket
+from asobi.physics.vectors import ZERO, Vec, load
 
 STALE = 0.4  # s beyond the cameras' latency, after which a ball that is not seen is no longer tracked
 FRESH = 0.1  # s from the start of a flight, within which the player's racket still tells of its spin

@@ -15,8 +15,8 @@ from asobi.envs.pingpong.scene import Film
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.pingpong.view import Views
 from asobi.envs.task import Image, World
-from asobi.physics.racket import Racket, StoredRacket
-from asobi.physics.space import Vec
+from asobi.physics.table_tennis.racket import Racket, StoredRacket
+from asobi.physics.vectors import Vec
 
 SCREEN = 0.4  # m from the ball, within which the robot's racket could hide it, and is worth the time to draw
 

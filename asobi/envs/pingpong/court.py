@@ -10,11 +10,24 @@ from asobi.core.records import Indices, Record, Rows, clear
 from asobi.envs.pingpong.constants import IN_PLAY, LOST, PERIOD, RETURNED
 from asobi.envs.pingpong.records import Scenario, Settings, Truth
 from asobi.envs.pingpong.shots import materials_of
-from asobi.physics.flight import RADIUS, Ball, Materials, StoredBall, fly, load_ball, store_ball
-from asobi.physics.impacts import off_racket
-from asobi.physics.racket import Racket, Reach, StoredRacket, between, face, load_racket, store_racket
-from asobi.physics.space import ZERO, Vec, across, dot, load, norm, normal_vec
-from asobi.physics.table import FAR_HALF, HEIGHT, NEAR_HALF, after_contact, approach, next_landing
+from asobi.physics.table_tennis.ball import (
+    FAR_HALF,
+    HEIGHT,
+    NEAR_HALF,
+    RADIUS,
+    Ball,
+    Materials,
+    StoredBall,
+    after_contact,
+    approach,
+    fly,
+    load_ball,
+    next_landing,
+    off_racket,
+    store_ball,
+)
+from asobi.physics.table_tennis.racket import Racket, Reach, StoredRacket, between, face, load_racket, store_racket
+from asobi.physics.vectors import ZERO, Vec, across, dot, load, norm, normal_vec
 
 # One standard deviation on each axis, from 38 of Sony AI's real contacts (Conti et al., 2026) less our model's.
 SCATTER_ALONG, SCATTER_ACROSS, SCATTER_SPIN = 0.24, 0.37, 18.0  # m/s along the racket's normal and across it; rad/s

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from asobi.envs.canvas import INK, PAPER, Canvas, Colour, arc, hull
 from asobi.envs.task import Image
-from asobi.physics.table import HALF_LENGTH, HALF_WIDTH, NET_HALF_WIDTH, NET_HEIGHT
+from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH, NET_HALF_WIDTH, NET_HEIGHT
 
 WIDTH, ABOVE, SIDE = 720, 352, 208  # pixels: of both views, and the height of each
 MARGIN = 0.06  # m

@@ -9,7 +9,7 @@ from asobi.envs.pingpong.sensing import Cameras, Eye, look, open_eyes
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.task import Image, World
 from asobi.perception.spin_filter import FACE_ERROR
-from asobi.physics.racket import StoredRacket
+from asobi.physics.table_tennis.racket import StoredRacket
 
 
 class FastWorld(World):

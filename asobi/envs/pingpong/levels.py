@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, chance, uniform
 from asobi.core.records import Record, Rows
-from asobi.physics.flight import Ball
-from asobi.physics.space import Vec, dot, normal_vec
+from asobi.physics.table_tennis.ball import Ball
+from asobi.physics.vectors import Vec, dot, normal_vec
 
 LEVELS = Path(__file__).with_name("levels.json")
 FEATURES = 9

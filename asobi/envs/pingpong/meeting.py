@@ -4,10 +4,18 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 from asobi.core.kernel import kernel
-from asobi.physics.flight import RADIUS, Ball, Materials, acceleration, fly
-from asobi.physics.impacts import off_table
-from asobi.physics.racket import Reach
-from asobi.physics.table import HALF_LENGTH, HALF_WIDTH, next_landing
+from asobi.physics.table_tennis.ball import (
+    HALF_LENGTH,
+    HALF_WIDTH,
+    RADIUS,
+    Ball,
+    Materials,
+    acceleration,
+    fly,
+    next_landing,
+    off_table,
+)
+from asobi.physics.table_tennis.racket import Reach
 
 LATE = 0.06  # s for which a meeting that has passed is still given
 NEAR_THE_EDGE = 0.4  # m beyond the table within which a forecast landing may yet be on it

@@ -9,7 +9,7 @@ from asobi.envs.pingpong.constants import SIGHTINGS, STEREO
 from asobi.envs.task import Image
 from asobi.perception.markers import MarkerFinder, RacketPose
 from asobi.perception.stereo import Fix, Stereo
-from asobi.physics.space import Vec
+from asobi.physics.vectors import Vec
 from asobi.rigs.pingpong import PingPongRig
 
 # All assumed.

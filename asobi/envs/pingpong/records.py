@@ -6,9 +6,9 @@ from asobi.core.random_streams import Stream
 from asobi.core.records import Record, Rows
 from asobi.envs.pingpong.constants import SIGHTINGS
 from asobi.envs.task import Outcome
-from asobi.physics.flight import StoredBall
-from asobi.physics.racket import StoredRacket
-from asobi.physics.space import Triple
+from asobi.physics.table_tennis.ball import StoredBall
+from asobi.physics.table_tennis.racket import StoredRacket
+from asobi.physics.vectors import Triple
 
 
 class Target(Record):

@@ -6,10 +6,10 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices, Rows
 from asobi.envs.pingpong.constants import IN_PLAY, ON_TARGET, PERIOD, RETURNED
 from asobi.envs.pingpong.records import Report, Scenario, Settings, Target, Truth, Weights
-from asobi.physics.flight import Ball, load_ball
-from asobi.physics.plane import clamp
-from asobi.physics.racket import Racket, Reach, StoredRacket, load_racket, steered, store_racket
-from asobi.physics.space import UP, ZERO, Vec, cross, dot, load, unit
+from asobi.physics.geometry import clamp
+from asobi.physics.table_tennis.ball import Ball, load_ball
+from asobi.physics.table_tennis.racket import Racket, Reach, StoredRacket, load_racket, steered, store_racket
+from asobi.physics.vectors import UP, ZERO, Vec, cross, dot, load, unit
 
 WORST_MISS, WORST_SPEED, WORST_SPIN = 1.0, 3.0, 300.0  # m, m/s and rad/s, beyond which an error costs no more
 

@@ -8,7 +8,7 @@ from asobi.core.records import Indices, Record, Rows
 from asobi.envs.pingpong.constants import SENSOR_STREAM
 from asobi.envs.pingpong.court import Log, ball_at
 from asobi.envs.pingpong.records import Scenario, Sensed, Truth
-from asobi.physics.space import load, normal_vec, store, unit
+from asobi.physics.vectors import load, normal_vec, store, unit
 
 
 class Cameras(Record):

@@ -9,10 +9,23 @@ from asobi.envs.pingpong.constants import CONTACT_STREAM, MATERIAL_STREAM, SHOT_
 from asobi.envs.pingpong.levels import Family, draw_ball, pick_family
 from asobi.envs.pingpong.records import Range, Scenario, Settings
 from asobi.perception.spin_filter import ARRIVING, ARRIVING_SPEED, ARRIVING_SPIN
-from asobi.physics.flight import NOMINAL, Ball, Materials, StoredBall, load_ball, store_ball
-from asobi.physics.impacts import stroke_for
-from asobi.physics.space import normal_vec, store
-from asobi.physics.table import FAR_HALF, NEAR_HALF, NOTHING, STRIDE, after_contact, approach, next_landing
+from asobi.physics.table_tennis.ball import (
+    FAR_HALF,
+    NEAR_HALF,
+    NOMINAL,
+    NOTHING,
+    STRIDE,
+    Ball,
+    Materials,
+    StoredBall,
+    after_contact,
+    approach,
+    load_ball,
+    next_landing,
+    store_ball,
+    stroke_for,
+)
+from asobi.physics.vectors import normal_vec, store
 
 DRAG = (0.12, 0.155)  # 1/m, the least and the most
 MAGNUS_SPREAD, RESTITUTION_SPREAD, FRICTION_SPREAD = 0.15, 0.03, 0.04  # the first as a share

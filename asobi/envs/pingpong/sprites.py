@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from asobi.core.kernel import kernel
 from asobi.perception.paints import Box
-from asobi.physics.plane import clamp
-from asobi.physics.space import Vec, dot, norm
+from asobi.physics.geometry import clamp
+from asobi.physics.vectors import Vec, dot, norm
 
 _LAMP = Vec(-0.3, -0.4, 0.87)  # towards the light, in the table's frame; assumed, as is ...
 _AMBIENT = 0.68  # ... the share of full light where the lamp grazes a surface

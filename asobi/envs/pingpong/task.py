@@ -19,8 +19,8 @@ from asobi.envs.pingpong.levels import families_of
 from asobi.envs.pingpong.options import ReturnOptions
 from asobi.envs.pingpong.records import Report, Scenario, Sensed, Settings, Truth
 from asobi.envs.task import Image, Intake
-from asobi.physics.flight import NOMINAL, StoredBall
-from asobi.physics.racket import StoredRacket
+from asobi.physics.table_tennis.ball import NOMINAL, StoredBall
+from asobi.physics.table_tennis.racket import StoredRacket
 
 DECISIVE, IDLE = 0.06, 0.04  # s before the hit in which actions matter most, and the share that they matter long before
 

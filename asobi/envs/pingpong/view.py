@@ -17,9 +17,9 @@ from asobi.envs.scene.looks import SKIN
 from asobi.envs.scene.sensor import Sensor
 from asobi.envs.task import Image
 from asobi.perception.lens import project
-from asobi.physics.flight import RADIUS
-from asobi.physics.racket import Racket, face
-from asobi.physics.space import ZERO, Vec
+from asobi.physics.table_tennis.ball import RADIUS
+from asobi.physics.table_tennis.racket import Racket, face
+from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.pingpong_cameras import FixedCamera
 
 SHUTTER = 0.25  # of the time between frames

@@ -17,7 +17,7 @@ from asobi.envs.rally.layouts import (
     Skill,
 )
 from asobi.envs.rally.records import Return, Sensed, Settings
-from asobi.physics.plane import clamp
+from asobi.physics.geometry import clamp
 
 # All assumed.
 GUESS = 3.3  # m/s, a beginner's limit: most who try such a robot are beginners

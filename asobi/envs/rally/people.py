@@ -10,7 +10,7 @@ from asobi.core.random_streams import Key, Stream, chance, normal_pair, open_str
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.rally.constants import PERSON_STREAM
 from asobi.envs.rally.records import Person, Settings
-from asobi.physics.plane import clamp
+from asobi.physics.geometry import clamp
 
 LEVELS = {"beginner": (8, 3.3), "intermediate": (12, 4.1), "advanced": (5, 4.9), "super-advanced": (5, 5.6)}
 """How many of each there were, and their mean limit speed on the forehand in m/s."""

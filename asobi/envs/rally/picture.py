@@ -9,7 +9,7 @@ from asobi.envs.canvas import BAR, INK, PAPER, SIZE, Canvas, Colour, arc, text_b
 from asobi.envs.rally.constants import DEPTH
 from asobi.envs.rally.people import LEVELS
 from asobi.envs.task import Image
-from asobi.physics.table import HALF_LENGTH, HALF_WIDTH
+from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH
 
 TABLE: Colour = (40, 90, 160)
 BALL: Colour = (245, 135, 25)

@@ -7,7 +7,7 @@ import numpy as np
 
 from asobi.envs.rally import form
 from asobi.perception.skeletons import HIPS, JOINTS, SHOULDERS, Array, unit
-from asobi.physics.table import HALF_LENGTH, HEIGHT
+from asobi.physics.table_tennis.ball import HALF_LENGTH, HEIGHT
 
 STANCE = 1.8  # m along y
 USUAL = 4.2  # m/s: the limit of a player who swings as `form` has it, and the speed of the ball that they expect

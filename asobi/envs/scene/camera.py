@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from asobi.envs.task import Image
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 
 class Camera:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from asobi.envs.scene.engine import FLOOR, TIME_STEP, WALL, Engine, Link
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 from asobi.rigs.parts import WheeledBase
 
 WHEEL_RADIUS = 0.0975  # m, the Pioneer 3-DX's

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.envs.scene.library import Client, pybullet
-from asobi.physics.plane import Point
-from asobi.physics.space import GRAVITY
+from asobi.physics.geometry import Point
+from asobi.physics.vectors import GRAVITY
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]

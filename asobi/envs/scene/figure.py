@@ -8,7 +8,7 @@ from asobi.envs.people.body import ARM_LENGTH, ARM_RADIUS, ARM_SIDE, ARM_SWING, 
 from asobi.envs.people.gait import BODY_RADIUS
 from asobi.envs.scene.engine import AWAY, PERSON, SEEN, UPRIGHT, Engine, Quaternion, Vector, orientation
 from asobi.envs.scene.lidar import Circle
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 from asobi.rigs.parts import CROTCH, HIP, SHOULDER, WAIST
 
 FULL_SWING = 1.0  # m/s from which the limbs swing all the way; assumed

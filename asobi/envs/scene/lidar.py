@@ -16,8 +16,7 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices
 from asobi.envs.scene.engine import Engine
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Point, cross, direction, dot
-from asobi.physics.rays import ray_to_walls
+from asobi.physics.geometry import Point, cross, direction, dot, ray_to_walls
 from asobi.rigs.parts import BEAM_DROPOUT, Lidar
 
 Circle = tuple[Point, float]  # m, the centre and the radius

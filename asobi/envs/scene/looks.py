@@ -12,7 +12,7 @@ from asobi.envs.scene.figure import ARMS, LIMBS, Build, Stance
 from asobi.envs.scene.studio import Studio, drum, pill
 from asobi.envs.task import Image
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Area, Point
+from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.mount import aligned
 from asobi.rigs.parts import CROTCH, HIP, SHOULDER, WAIST, Lidar, WheeledBase

@@ -10,7 +10,7 @@ from asobi.envs.scene.engine import AWAY, SEEN, TIME_STEP, UPRIGHT, Engine
 from asobi.envs.scene.figure import Stance, between
 from asobi.envs.scene.lidar import Circle, RayLidar
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 from asobi.rigs.parts import Lidar
 
 

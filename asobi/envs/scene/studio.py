@@ -15,7 +15,7 @@ from asobi.envs.scene.engine import UPRIGHT, Quaternion, Vector
 from asobi.envs.scene.library import Client, pybullet
 from asobi.envs.task import Image
 from asobi.perception.lens import Lens, Pose
-from asobi.physics.plane import Area
+from asobi.physics.geometry import Area
 
 FLOOR: Colour = (226, 220, 206)
 SEAM: Colour = (200, 193, 178)

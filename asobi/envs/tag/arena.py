@@ -17,7 +17,7 @@ from asobi.envs.tag.options import ArenaOptions, Behaviour
 from asobi.envs.tag.players import VERGE, Mind, draw_mind, draw_spot, heading, keep_inside
 from asobi.envs.tag.records import Scenario, Senses, Truth
 from asobi.envs.tag.task import TagTask
-from asobi.physics.plane import Point, direction, norm, unit
+from asobi.physics.geometry import Point, direction, norm, unit
 
 CONTROL_PERIOD = 0.1  # s; the registration's 300 steps are 30 s
 ROBOT_VERGE = 1.5  # m along the walls in which the robot does not start

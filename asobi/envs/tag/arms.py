@@ -5,7 +5,7 @@ from math import inf
 
 from asobi.core.kernel import kernel
 from asobi.envs.tag.constants import SIDES
-from asobi.physics.plane import Point, norm
+from asobi.physics.geometry import Point, norm
 from asobi.rigs.tag import Arms
 
 # All assumed.

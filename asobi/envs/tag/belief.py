@@ -25,7 +25,7 @@ from asobi.perception.tracking import (
     predicted_position,
     update_tracks,
 )
-from asobi.physics.plane import Point, Pose, bearing, clamp, norm, to_local, to_world, unit
+from asobi.physics.geometry import Point, Pose, bearing, clamp, norm, to_local, to_world, unit
 
 
 class Tracker(Record):

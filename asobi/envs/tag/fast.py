@@ -16,7 +16,7 @@ from asobi.envs.tag.records import Scenario, Sensed, Settings, Truth, blank_sens
 from asobi.envs.tag.sensing import Moment, Sensor, rays_of, scan, sense
 from asobi.envs.tag.task import TagTask
 from asobi.envs.task import Image, World
-from asobi.physics.plane import Point, closest_approach, norm, to_local
+from asobi.physics.geometry import Point, closest_approach, norm, to_local
 from asobi.physics.wheeled import Motors, Twist, drive
 
 OVERLAP = 0.035  # m by which a player's circle must cover an arm for it to feel them; from benchmarks/tag_sensor.py

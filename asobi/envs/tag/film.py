@@ -13,7 +13,7 @@ from asobi.envs.tag.onboard import Raw
 from asobi.envs.tag.picture import PLAYERS, ROBOT, STOP, TOUCH
 from asobi.envs.tag.scene import WALL_THICKNESS, Scene
 from asobi.envs.task import Image
-from asobi.physics.plane import Area, Point
+from asobi.physics.geometry import Area, Point
 from asobi.rigs.tag import ARM_RADIUS
 
 MAST_HEIGHT = 1.53  # m; with its stop switch the paper's robot is 1.6 m tall

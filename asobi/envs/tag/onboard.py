@@ -12,7 +12,7 @@ from asobi.envs.tag.constants import MAX_PEOPLE, SIDES
 from asobi.envs.tag.layouts import MAX_RANGE
 from asobi.perception.people import find_people
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Area, Point
+from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.mount import aligned
 from asobi.rigs.tag import TagRig

@@ -18,7 +18,7 @@ from asobi.envs.tag.options import PaperOptions
 from asobi.envs.tag.paths import Library, Stored, real_path, recorded_paths
 from asobi.envs.tag.records import Scenario, Senses, Truth
 from asobi.envs.tag.task import TagTask
-from asobi.physics.plane import Point, direction, norm, unit
+from asobi.physics.geometry import Point, direction, norm, unit
 
 # From the paper.
 START_X = 1.8  # m

@@ -9,7 +9,7 @@ from asobi.envs.canvas import INK, PAPER, SIZE, Canvas, Colour, arc, text_bar
 from asobi.envs.tag.constants import ARM_SPREAD, SHORT_OF_TIP, STOP_DISTANCE
 from asobi.envs.tag.options import TagOptions
 from asobi.envs.task import Image
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 GRID: Colour = (230, 228, 222)
 ROBOT: Colour = (0, 114, 178)

@@ -6,7 +6,7 @@ from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, chance, uniform
 from asobi.core.records import Record
 from asobi.envs.people.gait import Gait, Person, draw_gait, stopping_distance
-from asobi.physics.plane import Point, clamp, dot, norm, rotate, unit
+from asobi.physics.geometry import Point, clamp, dot, norm, rotate, unit
 
 WANDER, FLEE, CHARGE = range(3)
 

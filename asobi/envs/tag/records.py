@@ -9,7 +9,7 @@ from asobi.envs.people.gait import Person
 from asobi.envs.tag.constants import MAX_PEOPLE
 from asobi.envs.task import Outcome
 from asobi.perception.tracking import Detection
-from asobi.physics.plane import Pose
+from asobi.physics.geometry import Pose
 from asobi.physics.wheeled import Base, Motors
 
 

@@ -7,7 +7,7 @@ from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.tag.belief import Belief, forget
 from asobi.envs.tag.constants import GETAWAY_TIME, SIGHT, STOP_DISTANCE
 from asobi.envs.tag.records import Report, Scenario, Settings, Truth
-from asobi.physics.plane import clamp, norm
+from asobi.physics.geometry import clamp, norm
 from asobi.physics.wheeled import Twist
 
 WALL_BRAKING = 0.5  # the share of the robot's braking that the speed limit near a wall counts on

@@ -13,8 +13,7 @@ from asobi.envs.lidar_errors import ERRORS
 from asobi.envs.tag.constants import MAX_PEOPLE, SIGHT
 from asobi.envs.tag.layouts import MAX_RANGE
 from asobi.envs.tag.records import Sensed, Settings, Sight, Truth
-from asobi.physics.plane import Point, Pose, norm, to_local, unit
-from asobi.physics.rays import ray_to_circle, ray_to_walls
+from asobi.physics.geometry import Point, Pose, norm, ray_to_circle, ray_to_walls, to_local, unit
 from asobi.rigs.tag import TagRig
 
 

@@ -19,7 +19,7 @@ from asobi.envs.tag.options import TagOptions
 from asobi.envs.tag.records import Report, Scenario, Senses, Settings, Truth
 from asobi.envs.tag.sensing import sight_of
 from asobi.envs.task import Image
-from asobi.physics.plane import Area, Point
+from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Twist, draw_motors
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from asobi.hardware.operators import Operator
 from asobi.hardware.part import Part
 from asobi.hardware.supervisor import TICK
 from asobi.hardware.wheeled.robot import WheeledRobot, require_ports, wheeled_connectors
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 from asobi.rigs.darumasan import DarumasanRig
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 Vector = tuple[float, float, float]
 

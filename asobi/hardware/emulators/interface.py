@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 
 class Emulator(Protocol):

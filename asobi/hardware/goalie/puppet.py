@@ -12,7 +12,7 @@ from asobi.envs.goalie.rehearsal import SETTLING, Rehearsal, no_shot
 from asobi.hardware.emulators.dynamixel.tables import MODELS
 from asobi.physics.humanoid import JOINTS, ROLES
 from asobi.physics.servo import SUPPLY
-from asobi.physics.space import GRAVITY
+from asobi.physics.vectors import GRAVITY
 from asobi.rigs.parts import Servo
 
 _RATED_VOLTAGE = 12.0  # V, of the emulated servos' figures

@@ -22,8 +22,8 @@ from asobi.hardware.pingpong.survey import CORNERS, board_middle, lay_it
 from asobi.hardware.scripted_operator import Script
 from asobi.perception.boards import SQUARES, charuco_picture
 from asobi.perception.lens import project
-from asobi.physics.racket import Racket
-from asobi.physics.space import ZERO, Vec
+from asobi.physics.table_tennis.racket import Racket
+from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.pingpong import PingPongRig
 from asobi.rigs.pingpong_cameras import FixedCamera
 

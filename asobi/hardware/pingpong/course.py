@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.envs.pingpong.constants import PERIOD
-from asobi.physics.racket import Racket, between
-from asobi.physics.space import Vec
+from asobi.physics.table_tennis.racket import Racket, between
+from asobi.physics.vectors import Vec
 
 Waypoint = tuple[float, Racket]
 

@@ -19,8 +19,8 @@ from asobi.envs.task import Image
 from asobi.hardware.clock import Clock, SteppedClock, WallClock
 from asobi.hardware.emulators.camera import CameraEmulator
 from asobi.hardware.workbench import plugged_into
-from asobi.physics.racket import Racket
-from asobi.physics.space import ZERO, Vec
+from asobi.physics.table_tennis.racket import Racket
+from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.pingpong import PingPongRig
 
 PARKED = 0.3  # of the way from home to the workspace's right, back and top, where the racket is found

@@ -7,8 +7,8 @@ from asobi.envs.pingpong.constants import PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.pingpong.course import Course, braking
-from asobi.physics.racket import Racket, steered
-from asobi.physics.space import Vec
+from asobi.physics.table_tennis.racket import Racket, steered
+from asobi.physics.vectors import Vec
 from asobi.rigs.pingpong import LONGEST_DELAY, Bat
 
 if TYPE_CHECKING:

@@ -18,9 +18,9 @@ from asobi.hardware.operators import Operator
 from asobi.hardware.pingpong.robot import PingPongRobot
 from asobi.hardware.workbench import Calibration
 from asobi.perception.stereo import Stereo
-from asobi.physics.flight import RADIUS
-from asobi.physics.racket import Racket, face
-from asobi.physics.space import ZERO, Vec
+from asobi.physics.table_tennis.ball import RADIUS
+from asobi.physics.table_tennis.racket import Racket, face
+from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.pingpong import LONGEST_DELAY, Bat, PingPongRig
 
 FACE_UP = (

@@ -14,7 +14,7 @@ from asobi.hardware.pingpong.course import axes
 from asobi.hardware.recorder import STEP, RobotRecorder
 from asobi.hardware.recording import TYPES, Recording, declare
 from asobi.hardware.replay import Replayer, paired
-from asobi.physics.racket import Racket
+from asobi.physics.table_tennis.racket import Racket
 
 STEP_TYPE = "asobi_msgs/msg/PingPongStep"
 FIELDS = ("x", "y", "z", "vx", "vy", "vz", "yaw", "pitch")

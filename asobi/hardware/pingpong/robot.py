@@ -17,8 +17,8 @@ from asobi.hardware.operators import Operator
 from asobi.hardware.part import Eye, Part
 from asobi.hardware.pingpong.parts import LEAD, GuardOpened, Interlock, Order, Swinging
 from asobi.hardware.supervisor import Supervisor
-from asobi.physics.racket import CLEARANCE, Racket, steered
-from asobi.physics.space import ZERO, Vec, shortened
+from asobi.physics.table_tennis.racket import CLEARANCE, Racket, steered
+from asobi.physics.vectors import ZERO, Vec, shortened
 from asobi.rigs.pingpong import PingPongRig
 
 STAND_CLEAR = "Stand clear of the racket's workspace: it will go slowly home, and then swing at every ball that comes."

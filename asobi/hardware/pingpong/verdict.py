@@ -10,10 +10,9 @@ from asobi.envs.pingpong.court import GONE
 from asobi.envs.pingpong.records import Truth
 from asobi.perception.spin_filter import ENOUGH, sight
 from asobi.perception.spin_track import VELOCITY, Track, believed, doubt, estimate
-from asobi.physics.flight import RADIUS, Ball
-from asobi.physics.racket import Racket
-from asobi.physics.space import Vec
-from asobi.physics.table import FAR_HALF, NET_HEIGHT, next_landing, travel
+from asobi.physics.table_tennis.ball import FAR_HALF, NET_HEIGHT, RADIUS, Ball, next_landing, travel
+from asobi.physics.table_tennis.racket import Racket
+from asobi.physics.vectors import Vec
 
 # All assumed.
 COMING = 1.0  # m/s towards the robot, beyond any doubt, which a ball off the net or in a hand does not have

@@ -10,9 +10,9 @@ from asobi.envs.pingpong.records import Sensed, Truth
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.perception.spin_filter import sight
 from asobi.perception.spin_track import VELOCITY, Track, believed, doubt, estimate
-from asobi.physics.racket import Racket, between, face, steered
-from asobi.physics.space import ZERO, shortened
-from asobi.physics.table import next_landing, travel
+from asobi.physics.table_tennis.ball import next_landing, travel
+from asobi.physics.table_tennis.racket import Racket, between, face, steered
+from asobi.physics.vectors import ZERO, shortened
 
 
 def warm_up(task: ReturnTask, *, emulated: bool) -> None:

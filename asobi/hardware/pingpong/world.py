@@ -20,8 +20,8 @@ from asobi.hardware.pingpong.robot import PingPongRobot, check_addresses, connec
 from asobi.hardware.pingpong.verdict import Verdict
 from asobi.hardware.pingpong.warm_up import warm_up
 from asobi.hardware.world import SupervisedWorld
-from asobi.physics.racket import Racket, StoredRacket
-from asobi.physics.space import Vec
+from asobi.physics.table_tennis.racket import Racket, StoredRacket
+from asobi.physics.vectors import Vec
 
 GLANCE = 0.004  # s between looks at the cameras, so that few frames are left when a step is due
 WIND_UP = 5 * PERIOD  # s for which an emulated robot waits for its ball

@@ -12,7 +12,7 @@ from asobi.envs.rally.returner import Stroke
 from asobi.hardware.operators import Nobody, Operator
 from asobi.perception.emotion import FEELINGS, MOST, SIGNALS, STEP
 from asobi.perception.swing_log import SwingLog
-from asobi.physics.table import HALF_LENGTH
+from asobi.physics.table_tennis.ball import HALF_LENGTH
 
 DRILL = (
     "The drill: aim every ball at the middle of the robot's half. "

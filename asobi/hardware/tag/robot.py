@@ -17,7 +17,7 @@ from asobi.hardware.operators import Operator
 from asobi.hardware.part import Part
 from asobi.hardware.supervisor import TICK
 from asobi.hardware.wheeled.robot import WheeledRobot, require_ports, wheeled_connectors
-from asobi.physics.plane import Area
+from asobi.physics.geometry import Area
 from asobi.rigs.tag import ARM_RADIUS, Arms, TagRig
 
 # Both assumed.

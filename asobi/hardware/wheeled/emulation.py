@@ -21,7 +21,7 @@ from asobi.hardware.emulators.pioneer import PioneerEmulator
 from asobi.hardware.wheeled.robot import WheeledRig
 from asobi.hardware.workbench import plugged_into
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 from asobi.rigs.parts import Lidar, Ros, WheeledBase
 
 SLICE = TIME_STEP / 3  # s, at most, between the emulators' turns

@@ -12,7 +12,7 @@ from asobi.hardware.recorder import STEP, RobotRecorder
 from asobi.hardware.recording import TYPES, Recording, declare
 from asobi.hardware.wheeled.robot import View
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 from asobi.physics.wheeled import Motion
 
 SCAN = "/scan"

@@ -14,7 +14,7 @@ from asobi.hardware.operators import Operator
 from asobi.hardware.part import Part
 from asobi.hardware.supervisor import Supervisor
 from asobi.perception.scan import Scan
-from asobi.physics.plane import Area, Point
+from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.parts import CROTCH, Ground, Lidar, LowLidar, Ros, Safety, WheeledBase
 

@@ -4,7 +4,7 @@ from cmath import phase
 from collections.abc import Iterable
 from math import degrees
 
-from asobi.physics.plane import Point
+from asobi.physics.geometry import Point
 
 
 def places(people: Iterable[Point]) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ellipk, ellipkinc
 
-from asobi.physics.space import GRAVITY
+from asobi.physics.vectors import GRAVITY
 from asobi.policies.loading import load_policy
 from asobi.train.evaluation import Episodes, evaluate
 

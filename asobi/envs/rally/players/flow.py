@@ -10,7 +10,7 @@ from asobi.core.records import Indices, Record, Rows, clear
 from asobi.envs.rally.constants import PAUSE
 from asobi.envs.rally.players import BACKHAND_FROM
 from asobi.envs.rally.records import Ball, Person, Response
-from asobi.physics.plane import clamp
+from asobi.physics.geometry import clamp
 
 AT_THE_LIMIT = log(0.85 / 0.15)  # the odds of a good return, by the paper's definition
 SOFTNESS = 0.35  # m/s, over which those odds fall by a factor of e

@@ -8,8 +8,8 @@ import numpy as np
 
 from asobi.hardware.emulators.rosbridge.messages import ROS_EPOCH, Dialect, Json, filled
 from asobi.hardware.emulators.rosbridge.nodes import TRANSPORT_DELAY, Node, Publication, Wanted
-from asobi.physics.racket import Racket
-from asobi.physics.space import ZERO, Vec
+from asobi.physics.table_tennis.racket import Racket
+from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.pingpong import Bat
 
 RATE = 125  # Hz; assumed

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record
-from asobi.physics.space import Triple, Vec, dot, load, norm, shortened, store
+from asobi.physics.vectors import Triple, Vec, dot, load, norm, shortened, store
 
 CLEARANCE = 0.002  # m inside the workspace at which braking aims, since it goes in whole steps
 

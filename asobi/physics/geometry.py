@@ -1,9 +1,11 @@
 """Geometry in the ground plane. A point is a complex number x + iy, which compiles to two registers.
 
 Multiplying by a unit point turns by its angle. In a body's own frame x is forward and y is to the left.
+
+Where a ray in the plane meets things. Each ray has a unit direction, and each result is in metres.
 """
 
-from math import atan2, cos, sin, sqrt
+from math import atan2, copysign, cos, inf, sin, sqrt
 from typing import NamedTuple
 
 from asobi.core.kernel import kernel
@@ -87,3 +89,20 @@ def closest_approach(start: Point, end: Point) -> float:
     along = end - start
     share = clamp(-dot(start, along) / max(dot(along, along), 1e-18), 0.0, 1.0)
     return norm(start + along * share)
+
+
+@kernel
+def ray_to_circle(ray: Point, centre: Point, radius: float) -> float:
+    """From the origin to a circle's near side; infinite for a miss."""
+    along, aside = dot(ray, centre), cross(ray, centre)
+    if along <= 0.0 or abs(aside) >= radius:
+        return inf
+    return max(along - sqrt(radius * radius - aside * aside), 0.0)
+
+
+@kernel
+def ray_to_walls(ray: Point, origin: Point, half_width: float) -> float:
+    """From inside a square, centred on zero, to its edge."""
+    across = (copysign(half_width, ray.real) - origin.real) / ray.real
+    along = (copysign(half_width, ray.imag) - origin.imag) / ray.imag
+    return min(across, along)
