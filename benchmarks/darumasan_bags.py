@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asobi.perception.bags import Sweep, open_bag
+from asobi.perception.lidar.bags import Sweep, open_bag
 from asobi.perception.recorded import Moment
 from asobi.train.recorded_freeze import RecordedJudge, freeze_moments
 from asobi.train.tables import markdown_table

@@ -21,8 +21,8 @@ from scipy.spatial.transform import Rotation
 from asobi.core.seeds import practice_seed
 from asobi.envs.goalie.view import View
 from asobi.perception import find_ball
-from asobi.perception.ball_following import BallFollower
-from asobi.perception.lens import C920, to_pixel
+from asobi.perception.camera.lens import C920, to_pixel
+from asobi.perception.football.tracker import BallFollower
 from asobi.physics.rolling import Kick, rolled
 from asobi.train.tables import markdown_table
 

@@ -22,7 +22,7 @@ from rosbags.highlevel import AnyReader
 
 from asobi.cli.main import main as command
 from asobi.perception import PeopleTracker, find_people
-from asobi.perception.bags import open_bag
+from asobi.perception.lidar.bags import open_bag
 from asobi.train.tables import markdown_table
 
 Scans = list[dict[int, complex]]  # each scan's people by id

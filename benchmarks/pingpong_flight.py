@@ -11,7 +11,7 @@ import numpy as np
 
 from asobi.core.table import read_table
 from asobi.perception import predict_flight
-from asobi.perception.flight_fit import Array
+from asobi.perception.table_tennis.flight_fit import Array
 from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH, NOMINAL, Ball, off_racket
 from asobi.physics.vectors import ZERO, Vec
 from asobi.train.tables import markdown_table

@@ -23,8 +23,8 @@ from asobi.envs.scene.engine import AWAY, UPRIGHT
 from asobi.envs.scene.sensor import Sensor
 from asobi.envs.scene.studio import drum, pill
 from asobi.envs.task import Image
-from asobi.perception.markers import MarkerFinder, RacketPose
-from asobi.perception.stereo import Stereo
+from asobi.perception.table_tennis.racket_pose import MarkerFinder, RacketPose
+from asobi.perception.table_tennis.stereo import Stereo
 from asobi.physics.table_tennis.ball import RADIUS
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec

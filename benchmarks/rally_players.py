@@ -9,8 +9,8 @@ from scipy.special import expit, logit
 from asobi.envs.rally.people import LEFT_HANDED, LEVELS, SPREAD, WEAKER
 from asobi.envs.rally.players.flow import SOFTNESS
 from asobi.envs.rally.swinger import Swinger
-from asobi.perception.limits import NEAR, RELIABLE
-from asobi.perception.skeletons import Array
+from asobi.perception.skill.limit_speed import NEAR, RELIABLE
+from asobi.perception.skill.skeletons import Array
 
 COUNTS, MEANS = np.transpose(list(LEVELS.values()))
 SPEEDS = np.arange(2, 6.1, 0.5)  # m/s

@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from rally_players import SPEEDS, Person
 
-from asobi.perception.limits import limit_speed
-from asobi.perception.skeletons import Array, Sightings, from_the_table, fuse
 from asobi.perception.skill import RECENT, Skill
-from asobi.perception.skill_model import SHIPPED, SkillModel, read_model, write_model
-from asobi.perception.strokes import KINDS, as_right_handed, has_swung
-from asobi.perception.swing_clips import read_clips
+from asobi.perception.skill.limit_speed import limit_speed
+from asobi.perception.skill.model import SHIPPED, SkillModel, read_model, write_model
+from asobi.perception.skill.skeletons import Array, Sightings, from_the_table, fuse
+from asobi.perception.skill.strokes import KINDS, as_right_handed, has_swung
+from asobi.perception.skill.swing_files import read_clips
 from asobi.train.skill_fitting import Example, fit_networks, fit_strokes
 from asobi.train.skill_refit import refit_strokes
 from asobi.train.swing_report import report

@@ -15,8 +15,8 @@ from pingpong_flight import columns
 
 from asobi.envs.rally.portrait import Mien, Portrait
 from asobi.perception import estimate_pulse
-from asobi.perception.pulse import USABLE, Array
-from asobi.perception.vitals import WINDOW, Vitals
+from asobi.perception.faces.pulse import USABLE, Array
+from asobi.perception.faces.vitals import WINDOW, Vitals
 from asobi.train.tables import markdown_table
 
 FINGER_RATE, PATCH_RATE, RATE = 30, 15, 40  # Hz: the two sets', and the paper's camera's

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 from asobi.core.errors import AsobiError
 from asobi.envs.goalie.view import View
 from asobi.perception import find_ball
-from asobi.perception.ball_following import BallFollower
-from asobi.perception.lens import C920, Lens, meet_plane, rays, to_pixel
+from asobi.perception.camera.lens import C920, Lens, meet_plane, rays, to_pixel
+from asobi.perception.football.tracker import BallFollower
 
 RADIUS = 0.07
 BARREL = Lens(640, 360, 450, 455, 325, 175, (-0.2, 0.05, 0.003, -0.002, 0.01))
@@ -32,7 +32,7 @@ def lawn():
 
 
 def test_the_lens_loads_no_opencv():
-    assert python("import asobi.perception.lens; print('cv2' in sys.modules)").stdout.strip() == "False"
+    assert python("import asobi.perception.camera.lens; print('cv2' in sys.modules)").stdout.strip() == "False"
 
 
 def test_the_middle_pixel_looks_along_the_tilt_and_the_pan():

@@ -11,7 +11,7 @@ from helpers import ROOT, mean
 import asobi
 from asobi.core.random_streams import Stream
 from asobi.envs.people import sway
-from asobi.perception.watching import Sweep, Watch, start_watch, watch_scan
+from asobi.perception.lidar.motion_detector import Sweep, Watch, start_watch, watch_scan
 from asobi.train.recorded_freeze import RecordedJudge, freeze_moments
 
 JUDGE = "asobi/DarumasanJudge-v0"

@@ -24,7 +24,7 @@ from asobi.hardware.devices.interface import Fault
 from asobi.hardware.driving import Outlook
 from asobi.hardware.emulators.rack import Rack
 from asobi.hardware.limits import UNRESTRICTED
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import ARM_OUT, CAREFUL_SPEED, CAREFUL_TURN_RATE, DarumasanRig
 from asobi.train.evaluation import make_batch_env, play_episodes

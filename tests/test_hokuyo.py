@@ -16,7 +16,7 @@ from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators import scip as spoken
 from asobi.hardware.emulators.hokuyo import URG_04LX, UST_10LX, UTM_30LX, HokuyoEmulator
 from asobi.hardware.emulators.wire import damaged
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.rigs.parts import Lidar
 
 # Captured from a real UTM-30LX: examples/example_utm_30lx.logr in gbiggs/hokuyoaist.

@@ -16,8 +16,8 @@ from asobi.envs.batch import Batch
 from asobi.hardware.goalie.dry_run import ShotLog
 from asobi.hardware.operators import Nobody
 from asobi.hardware.rally.studies import Questionnaire
-from asobi.perception.skeletons import JOINTS
-from asobi.perception.swing_log import SwingLog
+from asobi.perception.skill.skeletons import JOINTS
+from asobi.perception.skill.swing_files import SwingLog
 from asobi.train.journal import Journal
 from asobi.train.play import write_video
 

@@ -7,7 +7,7 @@ from scans import ROOM, anyone, box, cast, empty_trial, lone_trial, person, row_
 
 from asobi import AsobiError
 from asobi.perception import Scan, clean_ranges, find_people
-from asobi.perception.outlines import find_outlines
+from asobi.perception.lidar.segmentation import find_outlines
 
 both_heights = pytest.mark.parametrize("sees", ["torsos", "legs"])
 every_way = pytest.mark.parametrize("sees", ["torsos", "legs", "either"])

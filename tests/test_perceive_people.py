@@ -11,7 +11,7 @@ from bags import EPOCH, BagWriter
 from helpers import ROOT, python
 from scans import ROOM, cast, person
 
-from asobi.perception.bags import open_bag
+from asobi.perception.lidar.bags import open_bag
 from asobi.perception.recorded import follow_people
 
 FORMS = ["walk.bag", "walk", "walk/walk.db3", "walk/walk.mcap"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from asobi.envs.tag.belief import Tracker
-from asobi.perception.tracking import MEMORY, predicted_position, update_tracks
+from asobi.perception.lidar.tracking import MEMORY, predicted_position, update_tracks
 from asobi.physics.geometry import closest_approach, ray_to_circle, ray_to_walls
 from asobi.physics.wheeled import Base, Motors, Twist, drive
 

@@ -9,8 +9,8 @@ from pingpong_faults import coarse
 
 import asobi
 from asobi.hardware.pingpong import assistant, survey
-from asobi.perception.boards import Corners, find_charuco
-from asobi.perception.lens import project
+from asobi.perception.camera.boards import Corners, find_charuco
+from asobi.perception.camera.lens import project
 from asobi.rigs.file import rig_text
 from asobi.rigs.pingpong import PingPongRig
 

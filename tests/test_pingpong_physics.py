@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-from asobi.perception import spin_filter, spin_track
+from asobi.perception.table_tennis import spin_filter
+from asobi.perception.table_tennis import spin_filter as spin_track
 from asobi.physics.table_tennis.ball import (
     BESIDE,
     FAR_HALF,

@@ -20,8 +20,8 @@ from asobi.envs.pingpong.records import Scenario, Sensed
 from asobi.envs.pingpong.scene import backdrop
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.pingpong.view import Thing, View, Views
-from asobi.perception.lens import project
-from asobi.perception.stereo import Stereo
+from asobi.perception.camera.lens import project
+from asobi.perception.table_tennis.stereo import Stereo
 from asobi.physics.vectors import Vec
 from asobi.rigs.file import rig_text
 from asobi.rigs.pingpong import PingPongRig

@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import asobi
 from asobi.core.registry import ENTRIES
-from asobi.perception.skill_model import read_model, write_model
+from asobi.perception.skill.model import read_model, write_model
 from asobi.policies.file import FORMAT, read_contents, write_contents
 from asobi.policies.loading import SHIPPED
 

@@ -9,7 +9,7 @@ from rally_results import best_fixed
 
 import asobi
 from asobi.envs.rally.players import BUILT_IN
-from asobi.perception.emotion import FREE, SIGNALS, STEP, read_map
+from asobi.perception.faces.emotion import FREE, SIGNALS, STEP, read_map
 
 ENV = "asobi/PingPongRally-v0"
 

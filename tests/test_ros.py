@@ -22,7 +22,7 @@ from asobi.hardware.devices.link import patience
 from asobi.hardware.devices.ros import RosBase, RosLidar
 from asobi.hardware.driving import Guard, sighting
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator, messages, server
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 from asobi.physics.wheeled import Motion
 from asobi.rigs.mount import aligned

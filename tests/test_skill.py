@@ -13,13 +13,12 @@ from safetensors.numpy import load_file, save_file
 
 from asobi.core.errors import AsobiError
 from asobi.envs.rally.swinger import Swinger
-from asobi.perception.limits import arm_series, limit_speed
-from asobi.perception.skeletons import FRAMES, JOINTS, UPPER, Sightings, from_the_table, fuse
 from asobi.perception.skill import Skill
-from asobi.perception.skill_model import SHIPPED, read_model
-from asobi.perception.strokes import KINDS, cut_swings
-from asobi.perception.swing_log import SwingLog
-from asobi.perception.swing_table import read_session
+from asobi.perception.skill.limit_speed import arm_series, limit_speed
+from asobi.perception.skill.model import SHIPPED, read_model
+from asobi.perception.skill.skeletons import FRAMES, JOINTS, UPPER, Sightings, from_the_table, fuse
+from asobi.perception.skill.strokes import KINDS, cut_swings
+from asobi.perception.skill.swing_files import SwingLog, read_session
 
 WRIST = JOINTS.index("right_wrist")
 

@@ -16,7 +16,7 @@ from asobi.envs.scene.figure import Build, Stance
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.driving import Guard, Sighting
 from asobi.hardware.tag.emulation import Emulation
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 from asobi.physics.wheeled import Motion
 from asobi.rigs.tag import TagRig

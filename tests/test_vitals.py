@@ -12,9 +12,9 @@ from rally_vitals import finger_windows, patch_windows
 from asobi.core.errors import AsobiError
 from asobi.envs.rally.portrait import Mien, Portrait
 from asobi.perception import estimate_pulse
-from asobi.perception.cascades import CascadeReader
 from asobi.perception.faces import Box, Face, skin_colour
-from asobi.perception.vitals import Vitals
+from asobi.perception.faces.haar_reader import CascadeReader
+from asobi.perception.faces.vitals import Vitals
 
 SKIN, BLOOD = np.array([180.0, 120.0, 100.0]), np.array([0.33, 0.77, 0.53])  # RGB; blood from de Haan and van Leest
 RATE = 20

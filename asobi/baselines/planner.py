@@ -15,7 +15,7 @@ from asobi.envs.pingpong.constants import PERIOD
 from asobi.envs.pingpong.layouts import Observation, Wanted
 from asobi.envs.pingpong.meeting import USUAL, Taste, meet
 from asobi.envs.pingpong.task import ReturnTask
-from asobi.perception.spin_track import air
+from asobi.perception.table_tennis.spin_filter import air
 from asobi.physics.geometry import clamp
 from asobi.physics.table_tennis.ball import NET_HEIGHT, RADIUS, Ball, Materials, fly, off_racket, stroke_for
 from asobi.physics.table_tennis.racket import Reach

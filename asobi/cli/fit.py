@@ -47,7 +47,7 @@ def emotion(
     as_json: Json = False,
 ) -> None:
     """The map from a ping-pong player's six signals to their pleasure and arousal."""
-    from asobi.perception.emotion import FEELINGS, SIGNALS, fit_map, write_map
+    from asobi.perception.faces.emotion import FEELINGS, SIGNALS, fit_map, write_map
     from asobi.train.tables import markdown_table
 
     matrix, answers, explained = fit_map(files)

@@ -30,7 +30,7 @@ def people(
     video: Annotated[Path | None, Option(help="Also draw them, in an .mp4 or .webm file.")] = None,
 ) -> None:
     """Find and follow the people in 2D lidar scans."""
-    from asobi.perception.bags import open_bag
+    from asobi.perception.lidar.bags import open_bag
     from asobi.perception.recorded import Moment, Summary, follow_people
 
     summary = Summary()
@@ -65,7 +65,7 @@ def flight(
     as_json: Json = False,
 ) -> None:
     """Forecast a table-tennis ball's flight, and say where and when it bounces."""
-    from asobi.perception.flight import read_flight
+    from asobi.perception.table_tennis.flight_fit import read_flight
     from asobi.train.flight_report import forecast, in_words, write_plot
 
     told = forecast(followed := read_flight(file), at)
@@ -89,7 +89,7 @@ def freeze(
     """Say who moved during 5 s of scans from a lidar that stood still."""
     from asobi.envs.darumasan.constants import PERIOD
     from asobi.envs.darumasan.layouts import FREEZE
-    from asobi.perception.bags import open_bag
+    from asobi.perception.lidar.bags import open_bag
     from asobi.train.recorded_freeze import RecordedJudge, freeze_moments, verdict_table
 
     judge = RecordedJudge(policy, strictness)

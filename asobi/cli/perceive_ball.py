@@ -25,7 +25,7 @@ def ball(
     as_json: Json = False,
 ) -> None:
     """Turn two videos into a table-tennis ball's track: a table of t, x, y, z."""
-    from asobi.perception.videos import Sample, Video, track
+    from asobi.perception.table_tennis.stereo import Sample, Video, track
     from asobi.rigs.file import read_rig
     from asobi.rigs.pingpong import PingPongRig
 

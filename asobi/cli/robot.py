@@ -127,7 +127,7 @@ def calibrate(
 @rig_app.command()
 def board(file: Annotated[Path, Argument(metavar="FILE", help="A new .png file.")]) -> None:
     """Draw the ChArUco board for ping-pong's cameras, to be printed on A1 paper."""
-    from asobi.perception.boards import write_charuco
+    from asobi.perception.camera.boards import write_charuco
 
     write_charuco(file)
     print(f"Wrote {file}. Print it 770 mm wide, trim it to the pattern, and mount it on something flat.")

@@ -26,8 +26,8 @@ def swings(
     as_json: Json = False,
 ) -> None:
     """Tell a table-tennis player's forehands from backhands, and estimate the fastest ball that they return."""
-    from asobi.perception.skill_model import read_model
-    from asobi.perception.swing_table import read_sessions
+    from asobi.perception.skill.model import read_model
+    from asobi.perception.skill.swing_files import read_sessions
     from asobi.train.swing_report import in_words, report, write_plot
 
     chosen = read_model(model)
@@ -73,7 +73,7 @@ def skill(files: Files, out: Out = None, hand: Hand = None, model: Model = None,
 def _refit(
     fit: Callable[..., Any], files: list[Path], out: Path | None, hand: str | None, model: Path | None
 ) -> dict[str, Any]:
-    from asobi.perception.skill_model import read_model, write_model
+    from asobi.perception.skill.model import read_model, write_model
 
     check_new(out)
     fitted, told = fit(files, read_model(model), hand)

@@ -8,8 +8,8 @@ import numpy as np
 
 from asobi.envs.canvas import BAR, INK, PAPER, SIZE, Canvas, Colour, arc, text_bar
 from asobi.envs.task import Image
-from asobi.perception.following import LidarPose, Person
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.multi_tracker import LidarPose, Person
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Point
 
 GRID: Colour = (230, 228, 222)

@@ -16,7 +16,7 @@ from asobi.hardware.devices.interface import BaseDevice, BaseState, Fault, Lidar
 from asobi.hardware.devices.pioneer import Pioneer
 from asobi.hardware.reckoning import Reckoning
 from asobi.hardware.supervisor import TICK
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.mount import aligned

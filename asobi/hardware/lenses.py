@@ -9,8 +9,8 @@ import numpy as np
 from asobi.core.errors import AsobiError
 from asobi.hardware.clock import Clock
 from asobi.hardware.operators import Operator
-from asobi.perception.boards import Corners
-from asobi.perception.lens import Lens
+from asobi.perception.camera.boards import Corners
+from asobi.perception.camera.lens import Lens
 
 # All assumed.
 INTERVAL, PATIENCE = 0.5, 180.0  # s between looks, and for all of them

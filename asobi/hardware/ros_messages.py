@@ -8,7 +8,7 @@ import numpy as np
 
 from asobi.hardware.devices.interface import JointState
 from asobi.hardware.recording import TYPES
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Point
 from asobi.physics.wheeled import Motion
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from asobi.core.imports import lazy_names as _lazy_names
 
 if TYPE_CHECKING:
-    from asobi.perception.ball import find_ball
-    from asobi.perception.flight import predict_flight
-    from asobi.perception.following import PeopleTracker, Person
-    from asobi.perception.people import find_people
-    from asobi.perception.pulse import estimate_pulse
-    from asobi.perception.scan import Scan, clean_ranges
+    from asobi.perception.faces.pulse import estimate_pulse
+    from asobi.perception.football.detector import find_ball
+    from asobi.perception.lidar.multi_tracker import PeopleTracker, Person
+    from asobi.perception.lidar.people import find_people
+    from asobi.perception.lidar.scan import Scan, clean_ranges
+    from asobi.perception.table_tennis.flight_fit import predict_flight
 
 __all__ = [
     "PeopleTracker",
@@ -24,13 +24,13 @@ __all__ = [
 ]
 
 _LAZY = {
-    "PeopleTracker": "asobi.perception.following",
-    "Person": "asobi.perception.following",
-    "Scan": "asobi.perception.scan",
-    "clean_ranges": "asobi.perception.scan",
-    "estimate_pulse": "asobi.perception.pulse",
-    "find_ball": "asobi.perception.ball",
-    "find_people": "asobi.perception.people",
-    "predict_flight": "asobi.perception.flight",
+    "PeopleTracker": "asobi.perception.lidar.multi_tracker",
+    "Person": "asobi.perception.lidar.multi_tracker",
+    "Scan": "asobi.perception.lidar.scan",
+    "clean_ranges": "asobi.perception.lidar.scan",
+    "estimate_pulse": "asobi.perception.faces.pulse",
+    "find_ball": "asobi.perception.football.detector",
+    "find_people": "asobi.perception.lidar.people",
+    "predict_flight": "asobi.perception.table_tennis.flight_fit",
 }
 __getattr__ = _lazy_names(__name__, _LAZY)

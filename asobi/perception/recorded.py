@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from asobi.perception.bags import Sweep
-from asobi.perception.following import PeopleTracker, Person
+from asobi.perception.lidar.bags import Sweep
+from asobi.perception.lidar.multi_tracker import PeopleTracker, Person
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from math import pi, radians, remainder, tau
 
 import numpy as np
 
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.rigs.parts import Lidar
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from asobi.core.options import Keywords
-from asobi.perception.lens import C920, Lens
+from asobi.perception.camera.lens import C920, Lens
 
 Pixels = Annotated[float, Field(gt=0, le=10_000)]
 

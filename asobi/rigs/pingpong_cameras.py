@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from scipy.spatial.transform import Rotation
 
 from asobi.core.options import Keywords
-from asobi.perception.lens import Eye, Pose
+from asobi.perception.camera.lens import Eye, Pose
 from asobi.rigs.optics import Optics
 from asobi.rigs.parts import Angle, Distance
 

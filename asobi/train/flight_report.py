@@ -10,7 +10,7 @@ from asobi.core.errors import unknown
 from asobi.core.files import reserved, write_whole
 from asobi.envs.canvas import INK, PAPER, text_bar
 from asobi.envs.pingpong.diagram import BALL, FORECAST, WIDTH, Diagram
-from asobi.perception.flight import ASTRAY, Followed, checked_times
+from asobi.perception.table_tennis.flight_fit import ASTRAY, Followed, checked_times
 from asobi.physics.table_tennis.ball import HEIGHT
 from asobi.train.tables import markdown_table
 

@@ -14,10 +14,10 @@ from asobi.core.records import Floats
 from asobi.envs.darumasan.constants import FREEZE_SCANS, MAX_PLAYERS, PERIOD
 from asobi.envs.darumasan.judging import describe_outline
 from asobi.envs.darumasan.layouts import FREEZE
-from asobi.perception.bags import Sweep as RecordedSweep
+from asobi.perception.lidar.bags import Sweep as RecordedSweep
+from asobi.perception.lidar.motion_detector import Sweep, Watch, free_slot, start_watch, watch_scan
+from asobi.perception.lidar.scan import Scan
 from asobi.perception.recorded import Moment, follow_people
-from asobi.perception.scan import Scan
-from asobi.perception.watching import Sweep, Watch, free_slot, start_watch, watch_scan
 from asobi.policies.loading import load_policy
 from asobi.train.evaluation import make_batch_env
 from asobi.train.tables import markdown_table

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from asobi.core.errors import AsobiError, needs_extra
-from asobi.perception.limits import MOMENTS, Regressor, arm_series
-from asobi.perception.skeletons import Array
 from asobi.perception.skill import RECENT
-from asobi.perception.skill_model import Key
-from asobi.perception.strokes import KINDS, Hmm, is_forehand, stroke_series
+from asobi.perception.skill.limit_speed import MOMENTS, Regressor, arm_series
+from asobi.perception.skill.model import Key
+from asobi.perception.skill.skeletons import Array
+from asobi.perception.skill.strokes import KINDS, Hmm, is_forehand, stroke_series
 
 UNITS = 16  # the paper's
 # All assumed.

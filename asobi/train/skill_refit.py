@@ -7,10 +7,9 @@ from statistics import fmean
 from typing import Any
 
 from asobi.core.errors import AsobiError
-from asobi.perception.sessions import Session
-from asobi.perception.skill_model import SkillModel
-from asobi.perception.strokes import HANDS, KINDS, has_swung
-from asobi.perception.swing_table import read_sessions
+from asobi.perception.skill.model import SkillModel
+from asobi.perception.skill.strokes import HANDS, KINDS, has_swung
+from asobi.perception.skill.swing_files import Session, read_sessions
 from asobi.train.skill_fitting import FOLDS, Example, fit_networks, fit_strokes, held_out_limits, held_out_strokes
 
 FEWEST = 3  # players, for a limit speed to be learned and scored

@@ -10,10 +10,10 @@ import numpy as np
 from asobi.core.errors import unknown
 from asobi.core.files import reserved, write_whole
 from asobi.envs.canvas import INK, PAPER, text_bar
-from asobi.perception.sessions import Session
 from asobi.perception.skill import RECENT, Tally
-from asobi.perception.skill_model import SkillModel
-from asobi.perception.strokes import HANDS, KINDS
+from asobi.perception.skill.model import SkillModel
+from asobi.perception.skill.strokes import HANDS, KINDS
+from asobi.perception.skill.swing_files import Session
 from asobi.train.flight_report import PICTURES
 from asobi.train.tables import markdown_table
 

@@ -9,10 +9,10 @@ import numpy as np
 from asobi.core.files import reserved, write_whole
 from asobi.envs.canvas import BAR, INK, PAPER, Colour, text_bar
 from asobi.envs.task import Image
-from asobi.perception.face_video import Stretch
 from asobi.perception.faces import Face
-from asobi.perception.pulse import SHORTEST, USABLE
-from asobi.perception.turf import Pixels
+from asobi.perception.faces.pulse import SHORTEST, USABLE
+from asobi.perception.faces.vitals import Stretch
+from asobi.perception.football.field_segmentation import Pixels
 from asobi.train.tables import markdown_table
 
 COLUMNS = {

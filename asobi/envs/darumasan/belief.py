@@ -35,7 +35,7 @@ from asobi.envs.darumasan.constants import (
 from asobi.envs.darumasan.judging import Bench, call_out, clear_bench, watch_players
 from asobi.envs.darumasan.records import Command, Sensed, Settings
 from asobi.envs.darumasan.trip import Trip, claims_a_player, follow_trip, is_parked, limit_trip, start_trip
-from asobi.perception.tracking import Detection, Track, update_tracks
+from asobi.perception.lidar.tracking import Detection, Track, update_tracks
 from asobi.physics.geometry import Point, norm, to_world
 
 # All assumed.

@@ -10,7 +10,7 @@ from asobi.core.records import Floats, Record, Rows
 from asobi.envs.darumasan.constants import FREEZE_SCANS, LINE, MAX_PEOPLE, MAX_PLAYERS, OUT, PERIOD
 from asobi.envs.darumasan.layouts import FAR, FREEZE, SIGHT, JudgeObservation, Outline
 from asobi.envs.darumasan.records import Sensed, Show, Sight
-from asobi.perception.watching import Sweep, Watch, free_slot, start_watch, watch_scan
+from asobi.perception.lidar.motion_detector import Sweep, Watch, free_slot, start_watch, watch_scan
 from asobi.physics.geometry import bearing, clamp, norm
 
 

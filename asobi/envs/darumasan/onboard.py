@@ -11,9 +11,8 @@ from asobi.core.records import Floats, Rows
 from asobi.envs.darumasan.constants import MAX_PEOPLE
 from asobi.envs.people.body import MODEL_HEIGHT
 from asobi.envs.people.gait import WIDTH_SPREAD
-from asobi.perception.matching import match_people
-from asobi.perception.scan import Scan
-from asobi.perception.templates import Template, templates
+from asobi.perception.lidar.scan import Scan
+from asobi.perception.lidar.template_matching import Template, match_people, templates
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import OBSERVER_HEIGHT, DarumasanRig

@@ -11,7 +11,7 @@ import numpy as np
 from asobi.core.records import Floats, Record, Rows
 from asobi.envs.darumasan.constants import MAX_PEOPLE
 from asobi.envs.people.body import Body
-from asobi.perception.tracking import Detection
+from asobi.perception.lidar.tracking import Detection
 from asobi.physics.geometry import Point, Pose
 from asobi.physics.wheeled import Base, Motors, Twist
 

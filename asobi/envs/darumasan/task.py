@@ -20,7 +20,7 @@ from asobi.envs.darumasan.records import Command, Scenario, Senses, Settings, Tr
 from asobi.envs.darumasan.sensing import sight_of
 from asobi.envs.darumasan.status import status
 from asobi.envs.task import OUTCOME_FIELDS, Image
-from asobi.perception.tracking import clear_tracks
+from asobi.perception.lidar.tracking import clear_tracks
 from asobi.rigs.parts import Ground
 
 SCAN_PERIOD = 0.025  # s, of the default lidar

@@ -10,7 +10,7 @@ from asobi.core.records import Floats, Record, Rows
 from asobi.envs.darumasan.constants import LINE, PERIOD, THREE_STEPS
 from asobi.envs.darumasan.layouts import AHEAD, FAR, LONGEST_ARM, NEAREST, SIGHT, ApproachObservation, Other, Place
 from asobi.envs.darumasan.records import Command, Sensed, Settings
-from asobi.perception.tracking import COAST, Track, predicted_position
+from asobi.perception.lidar.tracking import COAST, Track, predicted_position
 from asobi.physics.geometry import Point, Pose, bearing, clamp, dot, norm, to_local, to_world, unit
 from asobi.rigs.darumasan import ARM_OUT, CAREFUL_SPEED, CAREFUL_TURN_RATE, SHORTEST_EXTENSION
 

@@ -18,7 +18,7 @@ from asobi.envs.goalie.layouts import (
     Watch,
 )
 from asobi.envs.goalie.records import Sensed, Settings
-from asobi.perception.ball_filter import BallTrack, coast, crossing_of, follow_ball
+from asobi.perception.football.tracker import BallTrack, coast, crossing_of, follow_ball
 from asobi.physics.geometry import Point, clamp, norm
 from asobi.physics.humanoid import JOINTS
 from asobi.physics.rolling import time_to_slow_over

@@ -17,7 +17,7 @@ from asobi.envs.goalie.scene import Scene
 from asobi.envs.goalie.task import Keeping
 from asobi.envs.goalie.view import View
 from asobi.envs.task import Image
-from asobi.perception.ball_following import BallFollower
+from asobi.perception.football.tracker import BallFollower
 
 
 class HeadCamera:

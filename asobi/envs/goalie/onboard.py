@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from asobi.envs.goalie.body import Array
 from asobi.envs.task import Image
-from asobi.perception.ball_following import BallFollower
-from asobi.perception.lens import Lens
+from asobi.perception.camera.lens import Lens
+from asobi.perception.football.tracker import BallFollower
 
 
 class Exposure(NamedTuple):

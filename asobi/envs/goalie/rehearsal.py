@@ -15,7 +15,7 @@ from asobi.envs.goalie.engine import GRIP, Engine
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.records import Fall, Scenario, State
 from asobi.envs.goalie.scene import Scene, tell
-from asobi.perception.lens import to_pixel
+from asobi.perception.camera.lens import to_pixel
 from asobi.physics.humanoid import JOINTS, play
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes

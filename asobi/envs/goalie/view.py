@@ -14,7 +14,7 @@ from asobi.core.errors import unknown
 from asobi.envs.goalie.field import CELL, CORNER, TURF, field_picture
 from asobi.envs.scene.sensor import Sensor
 from asobi.envs.task import Image
-from asobi.perception.lens import Lens, Pose, rays
+from asobi.perception.camera.lens import Lens, Pose, rays
 
 Floats = NDArray[Any]
 

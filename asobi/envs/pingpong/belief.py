@@ -10,8 +10,17 @@ from asobi.core.records import Indices, Record, Rows
 from asobi.envs.pingpong.layouts import FAR, FAST, LONG, TOP_SPIN, Estimate, Meeting, Observation
 from asobi.envs.pingpong.meeting import USUAL, meet
 from asobi.envs.pingpong.records import Scenario, Sensed, Settings
-from asobi.perception.spin_filter import ENOUGH, expect_spin, sight
-from asobi.perception.spin_track import DRAG, SPIN, Track, believed, doubt, estimate
+from asobi.perception.table_tennis.spin_filter import (
+    DRAG,
+    ENOUGH,
+    SPIN,
+    Track,
+    believed,
+    doubt,
+    estimate,
+    expect_spin,
+    sight,
+)
 from asobi.physics.geometry import clamp
 from asobi.physics.table_tennis.ball import NEAR_HALF, STRIDE, Ball, after_contact, approach
 from asobi.physics.table_tennis.racket import Reach, StoredRacket

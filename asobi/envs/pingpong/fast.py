@@ -8,7 +8,7 @@ from asobi.envs.pingpong.records import Scenario, Sensed
 from asobi.envs.pingpong.sensing import Cameras, Eye, look, open_eyes
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.task import Image, World
-from asobi.perception.spin_filter import FACE_ERROR
+from asobi.perception.table_tennis.spin_filter import FACE_ERROR
 from asobi.physics.table_tennis.racket import StoredRacket
 
 

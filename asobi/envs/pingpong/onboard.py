@@ -7,8 +7,8 @@ from typing import Any
 
 from asobi.envs.pingpong.constants import SIGHTINGS, STEREO
 from asobi.envs.task import Image
-from asobi.perception.markers import MarkerFinder, RacketPose
-from asobi.perception.stereo import Fix, Stereo
+from asobi.perception.table_tennis.racket_pose import MarkerFinder, RacketPose
+from asobi.perception.table_tennis.stereo import Fix, Stereo
 from asobi.physics.vectors import Vec
 from asobi.rigs.pingpong import PingPongRig
 

@@ -15,7 +15,7 @@ from asobi.envs.scene.figure import Build, Stance
 from asobi.envs.scene.looks import DARK, METAL, SIDEWAYS, Person, open_floor
 from asobi.envs.scene.studio import Studio, drum, pill
 from asobi.envs.task import Image
-from asobi.perception.lens import Lens, Pose, rays
+from asobi.perception.camera.lens import Lens, Pose, rays
 from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH, HEIGHT, NET_HALF_WIDTH, NET_HEIGHT, RADIUS
 from asobi.rigs.pingpong import PingPongRig
 from asobi.rigs.pingpong_cameras import FixedCamera

@@ -8,7 +8,7 @@ from asobi.core.records import Indices, Rows
 from asobi.envs.pingpong.constants import CONTACT_STREAM, MATERIAL_STREAM, SHOT_STREAM, TARGET_STREAM
 from asobi.envs.pingpong.levels import Family, draw_ball, pick_family
 from asobi.envs.pingpong.records import Range, Scenario, Settings
-from asobi.perception.spin_filter import ARRIVING, ARRIVING_SPEED, ARRIVING_SPIN
+from asobi.perception.table_tennis.spin_filter import ARRIVING, ARRIVING_SPEED, ARRIVING_SPIN
 from asobi.physics.table_tennis.ball import (
     FAR_HALF,
     NEAR_HALF,

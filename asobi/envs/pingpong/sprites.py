@@ -4,7 +4,7 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 from asobi.core.kernel import kernel
-from asobi.perception.paints import Box
+from asobi.perception.table_tennis.colour_mask import Box
 from asobi.physics.geometry import clamp
 from asobi.physics.vectors import Vec, dot, norm
 

@@ -16,7 +16,7 @@ from asobi.envs.pingpong.sprites import Sprite, paint
 from asobi.envs.scene.looks import SKIN
 from asobi.envs.scene.sensor import Sensor
 from asobi.envs.task import Image
-from asobi.perception.lens import project
+from asobi.perception.camera.lens import project
 from asobi.physics.table_tennis.ball import RADIUS
 from asobi.physics.table_tennis.racket import Racket, face
 from asobi.physics.vectors import ZERO, Vec

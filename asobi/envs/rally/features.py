@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asobi.perception.turf import Pixels
+from asobi.perception.football.field_segmentation import Pixels
 
 FACE, WIDTH, HEIGHT = 128, 150, 196  # pixels: the face's width, and the drawing's size
 CENTRE = (75.0, 92.0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from asobi.perception.skeletons import ANKLES, ELBOWS, HIPS, KNEES, SHOULDERS, WRISTS, Array
+from asobi.perception.skill.skeletons import ANKLES, ELBOWS, HIPS, KNEES, SHOULDERS, WRISTS, Array
 
 # Shares of stature.
 LEG, TRUNK, UPPER_ARM, FOREARM, HALF_SHOULDERS, HALF_HIPS = 0.49, 0.288, 0.186, 0.146, 0.11, 0.06

@@ -3,9 +3,9 @@
 from typing import Any
 
 from asobi.envs.rally.returner import Stroke
-from asobi.perception.pulse import USABLE
+from asobi.perception.faces.pulse import USABLE
+from asobi.perception.faces.vitals import Vitals
 from asobi.perception.skill import Skill
-from asobi.perception.vitals import Vitals
 
 # All assumed.
 LONGEST_SWING = 2.0  # s between the two crossings, beyond which the ball is of a new rally

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from asobi.envs.rally.features import CENTRE, FACE, Features
-from asobi.perception.turf import Pixels
+from asobi.perception.football.field_segmentation import Pixels
 
 BLOOD = np.array([0.53, 0.77, 0.33])  # the pulse's direction in blue, green and red; de Haan and van Leest, 2014
 PULSE, OVERTONE = 0.005, 0.3  # its amplitude along that, so 0.39 % in green; and its first overtone's share of that

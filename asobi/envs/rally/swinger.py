@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asobi.envs.rally import form
-from asobi.perception.skeletons import HIPS, JOINTS, SHOULDERS, Array, unit
+from asobi.perception.skill.skeletons import HIPS, JOINTS, SHOULDERS, Array, unit
 from asobi.physics.table_tennis.ball import HALF_LENGTH, HEIGHT
 
 STANCE = 1.8  # m along y

@@ -14,7 +14,7 @@ from asobi.envs.rally.layouts import Action, Observation
 from asobi.envs.rally.options import RallyOptions
 from asobi.envs.rally.records import Person, Report, Return, Sensed, Settings, Truth
 from asobi.envs.task import Image
-from asobi.perception.emotion import ASSUMED, read_map
+from asobi.perception.faces.emotion import ASSUMED, read_map
 
 
 class RallyTask:

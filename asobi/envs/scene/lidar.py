@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices
 from asobi.envs.scene.engine import Engine
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Point, cross, direction, dot, ray_to_walls
 from asobi.rigs.parts import BEAM_DROPOUT, Lidar
 

@@ -11,7 +11,7 @@ from asobi.envs.scene.engine import AWAY, UPRIGHT, Quaternion, orientation
 from asobi.envs.scene.figure import ARMS, LIMBS, Build, Stance
 from asobi.envs.scene.studio import Studio, drum, pill
 from asobi.envs.task import Image
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.mount import aligned

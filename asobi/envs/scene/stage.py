@@ -9,7 +9,7 @@ from asobi.envs.scene.chassis import BODY, Chassis
 from asobi.envs.scene.engine import AWAY, SEEN, TIME_STEP, UPRIGHT, Engine
 from asobi.envs.scene.figure import Stance, between
 from asobi.envs.scene.lidar import Circle, RayLidar
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Point
 from asobi.rigs.parts import Lidar
 

@@ -14,7 +14,7 @@ from asobi.envs.page import PAPER, SIZE, Colour
 from asobi.envs.scene.engine import UPRIGHT, Quaternion, Vector
 from asobi.envs.scene.library import Client, pybullet
 from asobi.envs.task import Image
-from asobi.perception.lens import Lens, Pose
+from asobi.perception.camera.lens import Lens, Pose
 from asobi.physics.geometry import Area
 
 FLOOR: Colour = (226, 220, 206)

@@ -17,7 +17,7 @@ from asobi.envs.tag.layouts import (
     Wall,
 )
 from asobi.envs.tag.records import Sensed, Settings
-from asobi.perception.tracking import (
+from asobi.perception.lidar.tracking import (
     MEMORY,
     Detection,
     Track,

@@ -5,7 +5,7 @@ from typing import Annotated
 from asobi.core.layout import Quantity
 from asobi.core.records import Record, Rows, Single
 from asobi.envs.tag.constants import BEAMS, GETAWAY_TIME, MAX_PEOPLE, SIGHT
-from asobi.perception.tracking import MEMORY
+from asobi.perception.lidar.tracking import MEMORY
 from asobi.rigs.tag import LARGEST_ARENA
 
 TOP_PLAYER_SPEED = 5.0  # m/s, at which an estimate is clipped

@@ -10,8 +10,8 @@ from asobi.core.records import Floats
 from asobi.envs.tag.arms import from_arm
 from asobi.envs.tag.constants import MAX_PEOPLE, SIDES
 from asobi.envs.tag.layouts import MAX_RANGE
-from asobi.perception.people import find_people
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.people import find_people
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.mount import aligned

@@ -8,7 +8,7 @@ from asobi.core.records import Floats, Record, Rows
 from asobi.envs.people.gait import Person
 from asobi.envs.tag.constants import MAX_PEOPLE
 from asobi.envs.task import Outcome
-from asobi.perception.tracking import Detection
+from asobi.perception.lidar.tracking import Detection
 from asobi.physics.geometry import Pose
 from asobi.physics.wheeled import Base, Motors
 

@@ -12,7 +12,7 @@ from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.link import Link, patience
 from asobi.hardware.devices.scip import STAMP_WRAP, Garbled, Reply, Splitter, fields
 from asobi.hardware.devices.stamps import Stamps
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.rigs.parts import Lidar
 
 _BAUD = 115200  # USB and Ethernet ignore it

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Point
 
 Vector = tuple[float, float, float]

@@ -19,8 +19,8 @@ from asobi.hardware.goalie.emulation import Emulation
 from asobi.hardware.goalie.robot import STAND_IT_UP
 from asobi.hardware.lenses import INTERVAL
 from asobi.hardware.scripted_operator import Script
-from asobi.perception.boards import CHESS_CORNERS
-from asobi.perception.lens import rays
+from asobi.perception.camera.boards import CHESS_CORNERS
+from asobi.perception.camera.lens import rays
 from asobi.physics.humanoid import JOINTS, ROLES
 from asobi.rigs.goalie import GoalieRig
 

@@ -15,8 +15,8 @@ from asobi.hardware.devices.interface import JointsDevice
 from asobi.hardware.goalie.robot import GoalieRobot
 from asobi.hardware.operators import Operator
 from asobi.hardware.workbench import Calibration
-from asobi.perception.ball_following import BallFollower
-from asobi.perception.lens import Lens, to_pixel
+from asobi.perception.camera.lens import Lens, to_pixel
+from asobi.perception.football.tracker import BallFollower
 from asobi.rigs.goalie import Camera, GoalieRig
 
 AT_REST = "Hold the limp robot in its rest pose: legs straight, feet flat and parallel, arms hanging, head level."

@@ -21,8 +21,8 @@ from asobi.hardware.goalie.robot import GoalieRobot, connectors
 from asobi.hardware.inspection import Connectors, Finding, require_addresses, try_devices
 from asobi.hardware.lenses import Pattern, calibrate_lens, lens_settings, show_it
 from asobi.hardware.workbench import Calibration, Workbench
-from asobi.perception.ball import find_ball
-from asobi.perception.boards import find_chessboard
+from asobi.perception.camera.boards import find_chessboard
+from asobi.perception.football.detector import find_ball
 from asobi.rigs.goalie import GoalieRig
 
 REPLAYER = "asobi.hardware.goalie.recording:GoalieReplayer"

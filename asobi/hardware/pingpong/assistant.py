@@ -20,8 +20,8 @@ from asobi.hardware.pingpong.cameras import CHARUCO, WALK, WAVE_IT
 from asobi.hardware.pingpong.emulation import Emulation
 from asobi.hardware.pingpong.survey import CORNERS, board_middle, lay_it
 from asobi.hardware.scripted_operator import Script
-from asobi.perception.boards import SQUARES, charuco_picture
-from asobi.perception.lens import project
+from asobi.perception.camera.boards import SQUARES, charuco_picture
+from asobi.perception.camera.lens import project
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.pingpong import PingPongRig

@@ -14,7 +14,7 @@ from asobi.hardware.lenses import Pattern, calibrate_lens, lens_settings, show_i
 from asobi.hardware.operators import Operator
 from asobi.hardware.pingpong.survey import CORNERS, Sightings, fit_offset, fit_place, lay_it
 from asobi.hardware.workbench import Calibration
-from asobi.perception.boards import Corners, find_charuco
+from asobi.perception.camera.boards import Corners, find_charuco
 from asobi.rigs.pingpong import PingPongRig
 
 CHARUCO = Pattern("ChArUco board", 24, find_charuco)

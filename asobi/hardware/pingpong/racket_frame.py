@@ -17,7 +17,7 @@ from asobi.hardware.limits import REDUCED_SPEED, Limits
 from asobi.hardware.operators import Operator
 from asobi.hardware.pingpong.robot import PingPongRobot
 from asobi.hardware.workbench import Calibration
-from asobi.perception.stereo import Stereo
+from asobi.perception.table_tennis.stereo import Stereo
 from asobi.physics.table_tennis.ball import RADIUS
 from asobi.physics.table_tennis.racket import Racket, face
 from asobi.physics.vectors import ZERO, Vec

@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
 from asobi.hardware.workbench import Calibration
-from asobi.perception.boards import SQUARES, Corners, Points
-from asobi.perception.lens import rays
+from asobi.perception.camera.boards import SQUARES, Corners, Points
+from asobi.perception.camera.lens import rays
 from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH
 from asobi.rigs.pingpong import PingPongRig
 from asobi.rigs.pingpong_cameras import Board, FixedCamera

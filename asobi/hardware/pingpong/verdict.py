@@ -8,8 +8,7 @@ from asobi.envs.pingpong.belief import STALE
 from asobi.envs.pingpong.constants import IN_PLAY, LOST, RETURNED, SIGHTINGS
 from asobi.envs.pingpong.court import GONE
 from asobi.envs.pingpong.records import Truth
-from asobi.perception.spin_filter import ENOUGH, sight
-from asobi.perception.spin_track import VELOCITY, Track, believed, doubt, estimate
+from asobi.perception.table_tennis.spin_filter import ENOUGH, VELOCITY, Track, believed, doubt, estimate, sight
 from asobi.physics.table_tennis.ball import FAR_HALF, NET_HEIGHT, RADIUS, Ball, next_landing, travel
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import Vec

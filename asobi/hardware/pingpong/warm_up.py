@@ -8,8 +8,7 @@ from asobi.envs.pingpong.constants import PERIOD
 from asobi.envs.pingpong.court import Court
 from asobi.envs.pingpong.records import Sensed, Truth
 from asobi.envs.pingpong.task import ReturnTask
-from asobi.perception.spin_filter import sight
-from asobi.perception.spin_track import VELOCITY, Track, believed, doubt, estimate
+from asobi.perception.table_tennis.spin_filter import VELOCITY, Track, believed, doubt, estimate, sight
 from asobi.physics.table_tennis.ball import next_landing, travel
 from asobi.physics.table_tennis.racket import Racket, between, face, steered
 from asobi.physics.vectors import ZERO, shortened

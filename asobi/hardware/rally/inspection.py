@@ -7,7 +7,7 @@ from asobi.envs.rally.task import RallyTask
 from asobi.hardware.inspection import Finding, try_devices, unset_address
 from asobi.hardware.rally.senses import connectors
 from asobi.hardware.workbench import Workbench
-from asobi.perception.cascades import CascadeReader
+from asobi.perception.faces.haar_reader import CascadeReader
 from asobi.rigs.pingpong import PingPongRig
 
 

@@ -10,8 +10,8 @@ from asobi.core.files import GrowingFile
 from asobi.envs.rally.onboard import LONGEST_SWING
 from asobi.envs.rally.returner import Stroke
 from asobi.hardware.operators import Nobody, Operator
-from asobi.perception.emotion import FEELINGS, MOST, SIGNALS, STEP
-from asobi.perception.swing_log import SwingLog
+from asobi.perception.faces.emotion import FEELINGS, MOST, SIGNALS, STEP
+from asobi.perception.skill.swing_files import SwingLog
 from asobi.physics.table_tennis.ball import HALF_LENGTH
 
 DRILL = (

@@ -17,7 +17,7 @@ from asobi.hardware.part import Part
 from asobi.hardware.readings import Readings, reading
 from asobi.hardware.supervisor import TICK
 from asobi.hardware.wheeled.robot import WheeledRig, WheeledRobot, fitted_lidars
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.rigs.mount import aligned
 from asobi.rigs.parts import Lidar, WheeledBase

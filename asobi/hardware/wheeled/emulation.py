@@ -20,7 +20,7 @@ from asobi.hardware.emulators.interface import Emulator
 from asobi.hardware.emulators.pioneer import PioneerEmulator
 from asobi.hardware.wheeled.robot import WheeledRig
 from asobi.hardware.workbench import plugged_into
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Point
 from asobi.rigs.parts import Lidar, Ros, WheeledBase
 

@@ -10,8 +10,8 @@ from asobi.hardware.devices.interface import BaseState, Fault
 from asobi.hardware.driving import Guard, check_battery, check_view, sighting
 from asobi.hardware.inspection import Account, Connectors, Finding, try_devices
 from asobi.hardware.wheeled.robot import WheeledRig
-from asobi.perception.people import Sees, find_people
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.people import Sees, find_people
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
 from asobi.rigs.mount import aligned
 

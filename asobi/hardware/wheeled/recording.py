@@ -11,7 +11,7 @@ from asobi.hardware.devices.interface import JointState
 from asobi.hardware.recorder import STEP, RobotRecorder
 from asobi.hardware.recording import TYPES, Recording, declare
 from asobi.hardware.wheeled.robot import View
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Point
 from asobi.physics.wheeled import Motion
 

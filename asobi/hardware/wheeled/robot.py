@@ -13,7 +13,7 @@ from asobi.hardware.limits import Limits
 from asobi.hardware.operators import Operator
 from asobi.hardware.part import Part
 from asobi.hardware.supervisor import Supervisor
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.parts import CROTCH, Ground, Lidar, LowLidar, Ros, Safety, WheeledBase

@@ -9,7 +9,7 @@ from asobi.hardware.devices.interface import BaseState
 from asobi.hardware.driving import Guard, Sighting
 from asobi.hardware.reckoning import Reckoning
 from asobi.hardware.wheeled.robot import View, WheeledRig
-from asobi.perception.scan import Scan
+from asobi.perception.lidar.scan import Scan
 
 
 def warm_up_guard(rig: WheeledRig) -> View:

@@ -12,7 +12,7 @@ from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.ros.beam_order import BeamOrder
 from asobi.hardware.devices.ros.bridge import Bridge, Json
 from asobi.hardware.devices.ros.feed import MISMATCH, BadReport, Feed, number
-from asobi.perception.scan import Scan, clean_ranges
+from asobi.perception.lidar.scan import Scan, clean_ranges
 from asobi.rigs.parts import Lidar, Ros
 
 SHORTFALL = 0.02  # of a scan's angles that may have no range; drivers disagree on whether `angle_max` has one
