@@ -20,8 +20,7 @@ from asobi.hardware.emulators.rosbridge.skeletons import SkeletonNode
 from asobi.hardware.operators import Nobody
 from asobi.rigs.file import rig_text
 from asobi.rigs.parts import Ros
-from asobi.rigs.pingpong import PingPongRig
-from asobi.rigs.pingpong_player import Skeletons
+from asobi.rigs.pingpong import PingPongRig, Skeletons
 
 ENV, SEED, EASY = "asobi/PingPongRally-v0", practice_seed(0, "dev"), np.array([-0.5, -0.6])
 

@@ -25,8 +25,7 @@ from asobi.hardware.emulators.rosbridge import RosbridgeEmulator, messages, serv
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 from asobi.physics.wheeled import Motion
-from asobi.rigs.mount import aligned
-from asobi.rigs.parts import BaseTopics, Lidar, Ros, Safety, WheeledBase
+from asobi.rigs.parts import BaseTopics, Lidar, Ros, Safety, WheeledBase, aligned
 
 TICK = 0.025  # s, the supervisor's
 TIMING = 0.0075  # s: the transport delay, which no driver can see, and one poll

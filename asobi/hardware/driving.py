@@ -19,8 +19,7 @@ from asobi.hardware.supervisor import TICK
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
-from asobi.rigs.mount import aligned
-from asobi.rigs.parts import Lidar, Ros, Safety, WheeledBase
+from asobi.rigs.parts import Lidar, Ros, Safety, WheeledBase, aligned
 
 TOO_CLOSE = np.float32(0.02)  # m, at which a thing is put that is too close to measure
 REASONS = {

@@ -9,8 +9,7 @@ from asobi.core.options import Keywords
 from asobi.physics.humanoid import ROLES
 from asobi.rigs.file import FilePath, Inline, Rig
 from asobi.rigs.keyframes import PAPERS, Keyframes
-from asobi.rigs.optics import Optics
-from asobi.rigs.parts import Angle, Offset, Servo, ServoBus, ServoModel
+from asobi.rigs.parts import Angle, Offset, Optics, Servo, ServoBus, ServoModel
 
 OP3 = Path(__file__).with_name("op3.urdf")
 OPENCR_ID = 200

@@ -1,13 +1,21 @@
-"""The sections that rigs share. A field's docstring is its comment in the file, and its default the tag paper's."""
+"""The sections that rigs share. A field's docstring is its comment in the file, and its default the tag paper's.
+
+From a lidar's own angles to the robot's.
+
+What every rig says of a camera. The defaults are a Logitech C920's.
+"""
 
 import re
 from cmath import phase, rect
-from math import radians, sqrt
+from math import pi, radians, remainder, sqrt, tau
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from asobi.core.options import Keywords, Span
+from asobi.perception.camera.lens import C920, Lens
+from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 
 # Heights as shares of a person's own, after Drillis and Contini (1966).
@@ -243,3 +251,41 @@ class Safety(Keywords):
     open_space: bool = False
     """true to take beams with no reading as free space. Dark clothes and a covered lidar then look like a clear way,
     so a real robot keeps to 0.25 m/s unless its field is closed."""
+
+
+def aligned(scan: Scan, lidar: Lidar, turn_rate: float) -> Scan:
+    """`scan` with the robot's own axes, though still from the lidar, as if all of it were made at its middle.
+
+    Beams outside the rig's field of view become unknown, and so do those that were too close to measure.
+    """
+    sense, count = -1 if lidar.upside_down else 1, len(scan.ranges)
+    middle = remainder(radians(lidar.yaw) + sense * (scan.first_angle + scan.step * (count - 1) / 2), tau)
+    ranges = np.where(scan.ranges == -np.inf, np.float32(np.nan), scan.ranges)
+    edge_of_view = (radians(lidar.field_of_view) + abs(scan.step)) / 2
+    if edge_of_view < min(pi, abs(middle) + abs(scan.step) * (count - 1) / 2):
+        bearings = middle + sense * scan.step * (np.arange(count) - (count - 1) / 2)
+        ranges = np.where(np.abs((bearings + pi) % tau - pi) <= edge_of_view, ranges, np.float32(np.nan))
+    step = sense * scan.step + turn_rate * scan.beam_interval
+    return Scan(scan.time, middle - step * (count - 1) / 2, step, ranges, scan.beam_interval)
+
+
+Pixels = Annotated[float, Field(gt=0, le=10_000)]
+
+
+class Optics(Keywords):
+    source: str = ""
+    """OpenCV's number for the camera, or its device's path."""
+    width: Annotated[int, Field(ge=160, le=4096)] = C920.width
+    height: Annotated[int, Field(ge=120, le=4096)] = C920.height
+    focal_length: tuple[Pixels, Pixels] = (round(C920.fx, 1), round(C920.fy, 1))
+    """pixels, across and down"""
+    centre: tuple[Pixels, Pixels] = (C920.cx, C920.cy)
+    """pixels"""
+    distortion: tuple[float, float, float, float, float] = (0.0, 0.0, 0.0, 0.0, 0.0)
+    """OpenCV's k1, k2, p1, p2, k3"""
+    latency: Annotated[float, Field(ge=0, le=0.2)] = 0.05
+    """s from an exposure until its frame arrives"""
+
+    @property
+    def lens(self) -> Lens:
+        return Lens(self.width, self.height, *self.focal_length, *self.centre, self.distortion)

@@ -16,8 +16,7 @@ from asobi.perception.lidar.template_matching import Template, match_people, tem
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import OBSERVER_HEIGHT, DarumasanRig
-from asobi.rigs.mount import aligned
-from asobi.rigs.parts import CROTCH
+from asobi.rigs.parts import CROTCH, aligned
 
 FRONT_POINTS = 3  # the paper's
 OWN = 0.35  # m from a person's centre within which a return is theirs; assumed

@@ -17,8 +17,7 @@ from asobi.envs.scene.studio import Studio, drum, pill
 from asobi.envs.task import Image
 from asobi.perception.camera.lens import Lens, Pose, rays
 from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH, HEIGHT, NET_HALF_WIDTH, NET_HEIGHT, RADIUS
-from asobi.rigs.pingpong import PingPongRig
-from asobi.rigs.pingpong_cameras import FixedCamera
+from asobi.rigs.pingpong import FixedCamera, PingPongRig
 
 BALLS: dict[str, Colour] = {"orange": (245, 135, 25), "white": (238, 238, 232)}
 TOP: Colour = (28, 78, 150)

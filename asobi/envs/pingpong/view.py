@@ -20,7 +20,7 @@ from asobi.perception.camera.lens import project
 from asobi.physics.table_tennis.ball import RADIUS
 from asobi.physics.table_tennis.racket import Racket, face
 from asobi.physics.vectors import ZERO, Vec
-from asobi.rigs.pingpong_cameras import FixedCamera
+from asobi.rigs.pingpong import FixedCamera
 
 SHUTTER = 0.25  # of the time between frames
 BUFFERS = 3  # frames that are used in turn, each with its own noise where nothing moves

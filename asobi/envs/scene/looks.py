@@ -14,8 +14,7 @@ from asobi.envs.task import Image
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
-from asobi.rigs.mount import aligned
-from asobi.rigs.parts import CROTCH, HIP, SHOULDER, WAIST, Lidar, WheeledBase
+from asobi.rigs.parts import CROTCH, HIP, SHOULDER, WAIST, Lidar, WheeledBase, aligned
 
 SHADOW: Colour = (192, 186, 172)
 SKIN: Colour = (226, 182, 150)

@@ -14,7 +14,7 @@ from asobi.perception.lidar.people import find_people
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
-from asobi.rigs.mount import aligned
+from asobi.rigs.parts import aligned
 from asobi.rigs.tag import TagRig
 
 # Both assumed.

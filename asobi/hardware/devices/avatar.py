@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.dynamixel import PacedServos
 from asobi.hardware.devices.interface import Fault, JointGoal
-from asobi.rigs.fittings import Figure
+from asobi.rigs.darumasan import Figure
 
 NAME = "avatar"
 SIDEWAYS = math.pi / 2  # rad from straight ahead to the body's zero, so that both ways of facing lie within one turn

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from asobi.core.errors import needs_extra
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import ButtonDevice, Fault
-from asobi.rigs.fittings import Button
+from asobi.rigs.darumasan import Button
 from asobi.rigs.parts import Ros
 
 NAME = "button"

@@ -4,7 +4,7 @@ import math
 
 from asobi.hardware.emulators.dynamixel import ServoBusEmulator
 from asobi.hardware.emulators.joint import FreeJoint
-from asobi.rigs.fittings import Figure
+from asobi.rigs.darumasan import Figure
 
 
 class AvatarEmulator(ServoBusEmulator):

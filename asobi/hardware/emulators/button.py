@@ -9,7 +9,7 @@ from typing import Protocol
 
 from asobi.core.errors import needs_extra
 from asobi.hardware.emulators.interface import Emulator
-from asobi.rigs.fittings import Button
+from asobi.rigs.darumasan import Button
 from asobi.rigs.parts import Ros
 
 EV_SYN, EV_KEY, EV_MSC = 0, 1, 4

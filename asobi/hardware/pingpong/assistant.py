@@ -24,8 +24,7 @@ from asobi.perception.camera.boards import SQUARES, charuco_picture
 from asobi.perception.camera.lens import project
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec
-from asobi.rigs.pingpong import PingPongRig
-from asobi.rigs.pingpong_cameras import FixedCamera
+from asobi.rigs.pingpong import FixedCamera, PingPongRig
 
 Placed = tuple[float, float, float, float, float, float]
 """The board's middle in metres, and the rotation vector from lying on the table with its top towards the player."""

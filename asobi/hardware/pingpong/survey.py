@@ -15,8 +15,7 @@ from asobi.hardware.workbench import Calibration
 from asobi.perception.camera.boards import SQUARES, Corners, Points
 from asobi.perception.camera.lens import rays
 from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH
-from asobi.rigs.pingpong import PingPongRig
-from asobi.rigs.pingpong_cameras import Board, FixedCamera
+from asobi.rigs.pingpong import Board, FixedCamera, PingPongRig
 
 CORNERS = {
     f"{side} corner of {end}": (x, y)

@@ -19,8 +19,7 @@ from asobi.hardware.supervisor import TICK
 from asobi.hardware.wheeled.robot import WheeledRig, WheeledRobot, fitted_lidars
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
-from asobi.rigs.mount import aligned
-from asobi.rigs.parts import Lidar, WheeledBase
+from asobi.rigs.parts import Lidar, WheeledBase, aligned
 
 # All assumed.
 TAPE_TOLERANCE = 0.015  # m

@@ -13,7 +13,7 @@ from asobi.hardware.wheeled.robot import WheeledRig
 from asobi.perception.lidar.people import Sees, find_people
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
-from asobi.rigs.mount import aligned
+from asobi.rigs.parts import aligned
 
 
 def inspect_devices(

@@ -5,7 +5,7 @@ import math
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.ros.bridge import Bridge, Json
-from asobi.rigs.fittings import Button
+from asobi.rigs.darumasan import Button
 from asobi.rigs.parts import Ros
 
 KIND = "std_msgs/Bool"

@@ -11,7 +11,7 @@ from asobi.hardware.devices.ros.bridge import Bridge, Json
 from asobi.hardware.devices.ros.feed import BadReport, Feed, number
 from asobi.perception.skill.skeletons import JOINTS
 from asobi.rigs.parts import Ros
-from asobi.rigs.pingpong_player import Skeletons
+from asobi.rigs.pingpong import Skeletons
 
 KIND = "sensor_msgs/PointCloud"
 BACKLOG = 1000  # skeletons

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from asobi.hardware.emulators.rosbridge.messages import Dialect
 from asobi.hardware.emulators.rosbridge.nodes import Node, Publication, Wanted
 from asobi.hardware.emulators.rosbridge.server import RosbridgeEmulator
-from asobi.rigs.fittings import Button
+from asobi.rigs.darumasan import Button
 from asobi.rigs.parts import Ros
 
 RATE = 50  # Hz; assumed
