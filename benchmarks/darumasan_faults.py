@@ -16,11 +16,9 @@ from faults import Injuries, Injury, Keys, Outcome, Rammer, fault_table, servo_i
 
 from asobi import AsobiError
 from asobi.core.seeds import practice_seed
-from asobi.envs.darumasan.constants import PERIOD, SILENCE
-from asobi.envs.darumasan.records import Truth
-from asobi.envs.people.body import MODEL_HEIGHT
-from asobi.envs.people.gait import BODY_RADIUS
-from asobi.envs.scene.figure import Build, Stance
+from asobi.envs.bullet.human_figures import Build, Stance
+from asobi.envs.darumasan.state import PERIOD, SILENCE, Truth
+from asobi.envs.people.gait import BODY_RADIUS, MODEL_HEIGHT
 from asobi.hardware.darumasan.emulation import Emulation
 from asobi.hardware.darumasan.robot import DarumasanRobot
 from asobi.hardware.limits import UNRESTRICTED

@@ -12,8 +12,8 @@ import numpy as np
 
 import asobi
 from asobi.core.seeds import evaluation_seeds
-from asobi.envs.darumasan.constants import FREEZE_SCANS, MAX_PEOPLE, OBSERVER
-from asobi.envs.darumasan.freeze import NEAR
+from asobi.envs.darumasan.freeze_behaviour import NEAR
+from asobi.envs.darumasan.state import FREEZE_SCANS, MAX_PEOPLE, OBSERVER
 from asobi.train.tables import markdown_table
 
 JUDGE, APPROACH = "asobi/DarumasanJudge-v0", "asobi/DarumasanApproach-v0"

@@ -15,13 +15,12 @@ import numpy as np
 
 from asobi.core.random_streams import Key
 from asobi.core.seeds import practice_seed
-from asobi.envs.darumasan.onboard import Onboard, Raw
-from asobi.envs.darumasan.records import Scenario, blank_senses
-from asobi.envs.darumasan.scene import Scene
-from asobi.envs.darumasan.shapes import breadth, torso_at
-from asobi.envs.people.body import HALF_WIDTH, MODEL_HEIGHT
-from asobi.envs.people.gait import BODY_RADIUS, WIDTH_SPREAD
-from asobi.envs.scene.engine import Engine
+from asobi.envs.bullet.engine import Engine
+from asobi.envs.darumasan.body_sections import breadth, torso_at
+from asobi.envs.darumasan.bullet import Scene
+from asobi.envs.darumasan.perception import Onboard, Raw
+from asobi.envs.darumasan.state import Scenario, blank_senses
+from asobi.envs.people.gait import BODY_RADIUS, HALF_WIDTH, MODEL_HEIGHT, WIDTH_SPREAD
 from asobi.physics.geometry import Area
 from asobi.rigs.darumasan import OBSERVER_HEIGHT, DarumasanRig
 from asobi.rigs.parts import STEEPEST_BEND

@@ -14,7 +14,7 @@ from faults import Injuries, Injury, Keys, Outcome, fault_table, program_injurie
 
 from asobi import AsobiError
 from asobi.core.seeds import practice_seed
-from asobi.envs.goalie.constants import HOLD, LEFT
+from asobi.envs.goalie.state import HOLD, LEFT
 
 MOVES = {"on guard": HOLD, "diving": LEFT}
 DEADLINE = 0.25  # s

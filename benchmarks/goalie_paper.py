@@ -19,10 +19,10 @@ from scipy.integrate import solve_ivp
 import asobi
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.goalie.bullet_engine import BulletEngine
-from asobi.envs.goalie.constants import HEAD, LEFT, RIGHT, TICK
 from asobi.envs.goalie.engine import Engine
+from asobi.envs.goalie.motion_table import motions_of, no_shot, perform
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
-from asobi.envs.goalie.rehearsal import motions_of, no_shot, perform
+from asobi.envs.goalie.state import HEAD, LEFT, RIGHT, TICK
 from asobi.physics.vectors import GRAVITY
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig

@@ -19,7 +19,7 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from asobi.core.seeds import practice_seed
-from asobi.envs.goalie.view import View
+from asobi.envs.goalie.camera_model import View
 from asobi.perception import find_ball
 from asobi.perception.camera.lens import C920, to_pixel
 from asobi.perception.football.tracker import BallFollower

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.envs.pingpong.balls import COLUMNS, KEYS, towards_the_robot
+from asobi.envs.pingpong.measured_balls import COLUMNS, KEYS, towards_the_robot
 
 States = NDArray[np.float64]
 

@@ -14,8 +14,8 @@ import numpy as np
 from pingpong_data import States, ace, deepmind
 
 import asobi  # noqa: F401
-from asobi.envs.pingpong.balls import legal
-from asobi.envs.pingpong.levels import LEVELS, features
+from asobi.envs.pingpong.measured_balls import legal
+from asobi.envs.pingpong.scenario import LEVELS, features
 from asobi.physics.table_tennis.ball import FAR_HALF, NOMINAL, Ball, next_landing
 from asobi.physics.vectors import Vec
 from asobi.train.tables import markdown_table

@@ -14,7 +14,7 @@ import numpy as np
 from pingpong_data import ace, deepmind, write_table
 
 import asobi
-from asobi.envs.pingpong.balls import legal
+from asobi.envs.pingpong.measured_balls import legal
 from asobi.train.tables import markdown_table
 
 ENV = "asobi/PingPong-v0"

@@ -15,13 +15,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import asobi
-from asobi.envs.pingpong.constants import PERIOD, STEREO
-from asobi.envs.pingpong.court import Court
+from asobi.envs.bullet.engine import AWAY, UPRIGHT
+from asobi.envs.pingpong.ball_simulation import Court
+from asobi.envs.pingpong.camera_model import BLADE, STICKERS, Views
 from asobi.envs.pingpong.scene import BALLS, LIFT, RUBBER, furnished, photograph
-from asobi.envs.pingpong.view import BLADE, STICKERS, Views
-from asobi.envs.scene.engine import AWAY, UPRIGHT
-from asobi.envs.scene.sensor import Sensor
-from asobi.envs.scene.studio import drum, pill
+from asobi.envs.pingpong.state import PERIOD, STEREO
+from asobi.envs.rendering.camera_noise import Sensor
+from asobi.envs.rendering.renderer import drum, pill
 from asobi.envs.task import Image
 from asobi.perception.table_tennis.racket_pose import MarkerFinder, RacketPose
 from asobi.perception.table_tennis.stereo import Stereo

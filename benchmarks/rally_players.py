@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from asobi.envs.rally.people import LEFT_HANDED, LEVELS, SPREAD, WEAKER
 from asobi.envs.rally.players.flow import SOFTNESS
-from asobi.envs.rally.swinger import Swinger
+from asobi.envs.rally.scenario import LEFT_HANDED, LEVELS, SPREAD, WEAKER
+from asobi.envs.rally.skeleton_model import Swinger
 from asobi.perception.skill.limit_speed import NEAR, RELIABLE
 from asobi.perception.skill.skeletons import Array
 

@@ -13,7 +13,7 @@ import numpy as np
 from cv2.data import haarcascades
 from pingpong_flight import columns
 
-from asobi.envs.rally.portrait import Mien, Portrait
+from asobi.envs.rally.face_model import Mien, Portrait
 from asobi.perception import estimate_pulse
 from asobi.perception.faces.pulse import USABLE, Array
 from asobi.perception.faces.vitals import WINDOW, Vitals

@@ -19,8 +19,8 @@ from numpy.lib.recfunctions import structured_to_unstructured as plain
 
 from asobi.core.registry import ENTRIES, find_entry
 from asobi.core.seeds import practice_seed
-from asobi.envs.goalie.constants import MOVES
-from asobi.envs.rally.constants import FASTEST, SLOWEST, WIDEST
+from asobi.envs.goalie.state import MOVES
+from asobi.envs.rally.state import FASTEST, SLOWEST, WIDEST
 from asobi.train.tables import markdown_table
 from asobi.train.workers import open_workers
 

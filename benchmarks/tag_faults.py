@@ -14,7 +14,7 @@ import gymnasium as gym
 import numpy as np
 from faults import Injuries, Injury, Keys, Outcome, Rammer, fault_table, servo_injuries, time_stop, wheeled_injuries
 
-from asobi.envs.scene.figure import Build, Stance
+from asobi.envs.bullet.human_figures import Build, Stance
 from asobi.hardware.limits import UNRESTRICTED
 from asobi.hardware.operators import Nobody
 from asobi.hardware.tag.emulation import Emulation

@@ -16,12 +16,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from asobi.envs.darumasan.constants import SILENCE
-from asobi.envs.people.body import MODEL_HEIGHT
-from asobi.envs.people.gait import BODY_RADIUS
-from asobi.envs.scene.chassis import OWN_LINKS
-from asobi.envs.scene.engine import UPRIGHT
-from asobi.envs.scene.figure import Build, Stance
+from asobi.envs.bullet.engine import UPRIGHT
+from asobi.envs.bullet.human_figures import Build, Stance
+from asobi.envs.bullet.wheeled_base import OWN_LINKS
+from asobi.envs.darumasan.state import SILENCE
+from asobi.envs.people.gait import BODY_RADIUS, MODEL_HEIGHT
 from asobi.hardware.commissioning import Results
 from asobi.hardware.darumasan import emulation as darumasan
 from asobi.hardware.darumasan.robot import DarumasanRobot

@@ -8,8 +8,7 @@ import gymnasium as gym
 
 import asobi
 from asobi.core.seeds import practice_seed
-from asobi.envs.pingpong.diagram import BALL, FORECAST
-from asobi.envs.pingpong.picture import RUBBER, scene
+from asobi.envs.pingpong.render_2d import BALL, FORECAST, RUBBER, scene
 
 env: Any = gym.make("asobi/PingPong-v0")
 policy, batch = asobi.load_policy("planner", env), env.unwrapped.batch

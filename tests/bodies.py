@@ -6,10 +6,10 @@ import numpy as np
 from helpers import ROOT
 
 from asobi.envs.goalie.bullet_engine import BulletEngine
+from asobi.envs.goalie.motion_table import no_shot
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
-from asobi.envs.goalie.records import State
-from asobi.envs.goalie.rehearsal import no_shot
 from asobi.envs.goalie.scene import Scene, tell
+from asobi.envs.goalie.state import State
 from asobi.physics.humanoid import JOINTS
 from asobi.rigs.goalie import OP3, GoalieRig
 

@@ -11,7 +11,7 @@ import pytest
 
 import asobi
 from asobi.core.registry import ENTRIES
-from asobi.envs.goalie.constants import LEFT, RIGHT, SQUAT
+from asobi.envs.goalie.state import LEFT, RIGHT, SQUAT
 from asobi.physics.humanoid import ROLES
 from asobi.rigs.pingpong import PingPongRig
 

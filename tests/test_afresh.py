@@ -31,7 +31,7 @@ numba.core.caching.Cache.load_overload = lambda *_: None
 import asobi, sweeps
 from asobi.core.kernel import KERNELS
 from asobi.core.registry import ENTRIES
-from asobi.envs.pingpong.balls import legal
+from asobi.envs.pingpong.measured_balls import legal
 assert asobi.__file__.startswith(package)
 for variant in sweeps.VARIANTS:
     with variant.make() as env:

@@ -11,7 +11,7 @@ import pytest
 from lock_step import TICK
 
 from asobi.core.errors import AsobiError
-from asobi.envs.darumasan.constants import CHANT, WORDS
+from asobi.envs.darumasan.state import CHANT, WORDS
 from asobi.hardware.clock import SteppedClock
 from asobi.hardware.devices.avatar import Avatar
 from asobi.hardware.devices.interface import Fault

@@ -7,7 +7,7 @@ from helpers import python
 from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
-from asobi.envs.goalie.view import View
+from asobi.envs.goalie.camera_model import View
 from asobi.perception import find_ball
 from asobi.perception.camera.lens import C920, Lens, meet_plane, rays, to_pixel
 from asobi.perception.football.tracker import BallFollower

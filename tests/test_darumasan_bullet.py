@@ -11,14 +11,13 @@ from helpers import ROOT
 
 import asobi
 from asobi.core.random_streams import Key
-from asobi.envs.darumasan.bullet import BulletWorld
-from asobi.envs.darumasan.onboard import Onboard, Raw
-from asobi.envs.darumasan.records import Command, Scenario, Truth, blank_senses
-from asobi.envs.darumasan.scene import Scene
-from asobi.envs.darumasan.shapes import arm_at, ray_to_ellipse, torso_at
-from asobi.envs.people.body import Body
-from asobi.envs.scene.engine import TIME_STEP, Engine
-from asobi.envs.scene.figure import Build, Stance
+from asobi.envs.bullet.engine import TIME_STEP, Engine
+from asobi.envs.bullet.human_figures import Build, Stance
+from asobi.envs.darumasan.body_sections import arm_at, ray_to_ellipse, torso_at
+from asobi.envs.darumasan.bullet import BulletWorld, Scene
+from asobi.envs.darumasan.perception import Onboard, Raw
+from asobi.envs.darumasan.state import Command, Scenario, Truth, blank_senses
+from asobi.envs.people.gait import Body
 from asobi.physics.geometry import Area
 from asobi.rigs.darumasan import DarumasanRig
 

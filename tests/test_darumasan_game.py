@@ -9,7 +9,7 @@ import pytest
 from helpers import ROOT, Constant, field, history, mean
 
 import asobi
-from asobi.envs.darumasan import constants
+from asobi.envs.darumasan import state as constants
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.train.benchmark.protocol import TERMS
 

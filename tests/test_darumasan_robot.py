@@ -14,7 +14,7 @@ from faults import Keys
 from helpers import ROOT, commissioned
 
 import asobi
-from asobi.envs.scene.figure import Stance
+from asobi.envs.bullet.human_figures import Stance
 from asobi.hardware.darumasan import reach, reaching
 from asobi.hardware.darumasan.calibration import calibrate_arm
 from asobi.hardware.darumasan.emulation import Emulation

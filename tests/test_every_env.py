@@ -85,7 +85,7 @@ for sees in (False, True):
     for variant in reversed(sweeps.VARIANTS):
         if sees == (variant.slow and variant.sweep.camera):
             print(variant.name, sweeps.fingerprint(variant, variant.make(render_mode="rgb_array"), 7))
-assert "asobi.envs.canvas" not in sys.modules
+assert "asobi.envs.rendering.canvas" not in sys.modules
 """
     theirs = dict(line.split() for line in python(code).stdout.splitlines())
     assert theirs == {variant.name: fresh_fingerprint(variant) for variant in VARIANTS}

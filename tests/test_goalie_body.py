@@ -7,8 +7,8 @@ import pytest
 from bodies import ENGINES, TALL, held, mass_in, op3_with, set_down
 
 from asobi.envs.goalie.body import Body
-from asobi.envs.goalie.constants import LEFT, RIGHT, TICK
-from asobi.envs.goalie.rehearsal import no_shot, perform, rehearse
+from asobi.envs.goalie.motion_table import no_shot, perform, rehearse
+from asobi.envs.goalie.state import LEFT, RIGHT, TICK
 from asobi.physics.humanoid import JOINTS, ROLES
 from asobi.physics.vectors import GRAVITY
 from asobi.rigs.file import read_rig

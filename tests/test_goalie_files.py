@@ -13,8 +13,8 @@ from scipy.spatial import ConvexHull
 
 import asobi
 from asobi.envs.goalie.body import Body
-from asobi.envs.goalie.constants import LEFT
-from asobi.envs.goalie.rehearsal import motions_of
+from asobi.envs.goalie.motion_table import motions_of
+from asobi.envs.goalie.state import LEFT
 from asobi.envs.goalie.urdf import MAX_BYTES
 from asobi.physics.humanoid import JOINTS, ROLES, SIDE
 from asobi.rigs.file import read_rig

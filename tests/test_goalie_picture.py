@@ -4,10 +4,9 @@ import pytest
 from bodies import TALL
 from helpers import truth
 
-from asobi.envs.canvas import BAR, SIZE
-from asobi.envs.goalie.constants import LEFT, RIGHT
-from asobi.envs.goalie.perspective import DISTANCE, Perspective
-from asobi.envs.goalie.picture import BAD, GOOD, LOWER, PLAYING
+from asobi.envs.goalie.render_2d import BAD, DISTANCE, GOOD, LOWER, PLAYING, Perspective
+from asobi.envs.goalie.state import LEFT, RIGHT
+from asobi.envs.rendering.canvas import BAR, SIZE
 
 
 def columns(frame, colour):

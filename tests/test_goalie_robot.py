@@ -17,8 +17,8 @@ from helpers import ROOT, commissioned, field
 import asobi
 from asobi.baselines.separator import recorded_tracks
 from asobi.core.seeds import practice_seed
-from asobi.envs.goalie.constants import HOLD, LEFT, RIGHT, SQUAT
-from asobi.envs.goalie.shots import ball_at
+from asobi.envs.goalie.scenario import ball_at
+from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators.dynamixel.packets import Instruction
 from asobi.hardware.goalie import assistant, workshop

@@ -11,7 +11,7 @@ from scipy.integrate import quad
 
 import asobi
 from asobi.baselines.separator import fit_separator, recorded_tracks
-from asobi.envs.goalie.constants import HOLD, LEFT, RIGHT, SQUAT
+from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.physics.rolling import Kick, rolled, time_to_cover
 from asobi.train.evaluation import play_episodes
 

@@ -20,7 +20,7 @@ from visitors import POSTURES, RIGS, VISITORS_POSTURES, WAIST_TO_SHOULDER, limit
 import asobi
 from asobi.core.options import merged
 from asobi.core.seeds import practice_seed
-from asobi.envs.goalie.constants import LEFT
+from asobi.envs.goalie.state import LEFT
 from asobi.hardware.limits import UNRESTRICTED
 from asobi.hardware.operators import Keyboard
 from asobi.hardware.recording import TYPES, Recording

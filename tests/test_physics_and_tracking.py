@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from asobi.envs.tag.belief import Tracker
+from asobi.envs.tag.observations import Tracker
 from asobi.perception.lidar.tracking import MEMORY, predicted_position, update_tracks
 from asobi.physics.geometry import closest_approach, ray_to_circle, ray_to_walls
 from asobi.physics.wheeled import Base, Motors, Twist, drive

@@ -9,7 +9,7 @@ import pytest
 import asobi
 from asobi.core import table
 from asobi.core.errors import AsobiError
-from asobi.envs.pingpong.balls import COLUMNS, KEYS, read_balls
+from asobi.envs.pingpong.measured_balls import COLUMNS, KEYS, read_balls
 
 GOOD = [0.3, 1.5, 0.3, -0.8, -5.5, 1.6, 100, 5, 30]
 TURNED = [-0.3, -1.5, 0.3, 0.8, 5.5, 1.6, -100, -5, 30]

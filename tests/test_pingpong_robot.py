@@ -15,8 +15,7 @@ from scipy.spatial.transform import Rotation
 import asobi
 from asobi.core.options import merged
 from asobi.core.seeds import practice_seed
-from asobi.envs.pingpong.constants import LOST, STEREO
-from asobi.envs.pingpong.records import Sensed
+from asobi.envs.pingpong.state import LOST, STEREO, Sensed
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.hardware.clock import SteppedClock
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator

@@ -8,7 +8,7 @@ from numpy.lib.recfunctions import structured_to_unstructured as plain
 from pingpong_data import ace, deepmind, write_table
 
 import asobi
-from asobi.envs.pingpong.court import Court
+from asobi.envs.pingpong.ball_simulation import Court
 from asobi.envs.pingpong.options import ReturnOptions
 from asobi.train.mirror import Mirror
 

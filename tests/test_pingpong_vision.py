@@ -14,12 +14,11 @@ from sweeps import pingpong_cameras
 
 import asobi
 from asobi.core.seeds import practice_seed
-from asobi.envs.pingpong.constants import STEREO
-from asobi.envs.pingpong.onboard import Onboard
-from asobi.envs.pingpong.records import Scenario, Sensed
+from asobi.envs.pingpong.camera_model import Thing, View, Views
+from asobi.envs.pingpong.perception import Onboard
 from asobi.envs.pingpong.scene import backdrop
+from asobi.envs.pingpong.state import STEREO, Scenario, Sensed
 from asobi.envs.pingpong.task import ReturnTask
-from asobi.envs.pingpong.view import Thing, View, Views
 from asobi.perception.camera.lens import project
 from asobi.perception.table_tennis.stereo import Stereo
 from asobi.physics.vectors import Vec

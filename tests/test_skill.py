@@ -12,7 +12,7 @@ from rally_skill import scores
 from safetensors.numpy import load_file, save_file
 
 from asobi.core.errors import AsobiError
-from asobi.envs.rally.swinger import Swinger
+from asobi.envs.rally.skeleton_model import Swinger
 from asobi.perception.skill import Skill
 from asobi.perception.skill.limit_speed import arm_series, limit_speed
 from asobi.perception.skill.model import SHIPPED, read_model

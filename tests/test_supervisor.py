@@ -12,7 +12,7 @@ import pytest
 from helpers import ROOT, commissioned, field
 
 import asobi
-from asobi.envs.scene.figure import Build, Stance
+from asobi.envs.bullet.human_figures import Build, Stance
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.driving import Guard, Sighting
 from asobi.hardware.tag.emulation import Emulation

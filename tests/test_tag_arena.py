@@ -9,7 +9,7 @@ from helpers import ROOT, Constant, field, forward_actions, history, mean, truth
 import asobi
 from asobi.envs.people import gait
 from asobi.envs.tag import players as minds
-from asobi.envs.tag.sensing import TORSOS
+from asobi.envs.tag.sensor_model import TORSOS
 
 ARENA = "asobi/TagArena-v0"
 EXACT = {"noise": 0, "latency": 0}

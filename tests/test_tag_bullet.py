@@ -9,11 +9,11 @@ from helpers import ROOT, Constant, field, history, write_tracks
 from memory import resident
 
 import asobi
-from asobi.envs.scene.engine import Engine
-from asobi.envs.scene.figure import Build, Stance
-from asobi.envs.tag import sensing
+from asobi.envs.bullet.engine import Engine
+from asobi.envs.bullet.human_figures import Build, Stance
+from asobi.envs.tag import sensor_model as sensing
+from asobi.envs.tag.bullet import Scene
 from asobi.envs.tag.fast import OVERLAP
-from asobi.envs.tag.scene import Scene
 from asobi.rigs.tag import TagRig
 
 ARENA = "asobi/TagArena-v0"

@@ -10,7 +10,7 @@ import pytest
 from rally_vitals import finger_windows, patch_windows
 
 from asobi.core.errors import AsobiError
-from asobi.envs.rally.portrait import Mien, Portrait
+from asobi.envs.rally.face_model import Mien, Portrait
 from asobi.perception import estimate_pulse
 from asobi.perception.faces import Box, Face, skin_colour
 from asobi.perception.faces.haar_reader import CascadeReader

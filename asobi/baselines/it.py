@@ -7,7 +7,7 @@ from asobi.baselines import approach, threshold
 from asobi.baselines.controller import Controller
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows, Single
-from asobi.envs.darumasan.constants import MAX_PLAYERS
+from asobi.envs.darumasan.state import MAX_PLAYERS
 from asobi.envs.task import Task
 
 

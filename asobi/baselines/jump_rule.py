@@ -11,8 +11,8 @@ from asobi.baselines.separator import fit_separator, simulated_tracks
 from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows, Single
-from asobi.envs.goalie.constants import HOLD, LEFT, RIGHT, SQUAT
-from asobi.envs.goalie.shots import Shooting
+from asobi.envs.goalie.scenario import Shooting
+from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.physics.geometry import norm
 
 

@@ -10,9 +10,8 @@ from asobi.baselines.jump_rule import Ball, JumpParameters, JumpRule, Rule, deci
 from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows, Single
-from asobi.envs.goalie.constants import HOLD, MOVES, RIGHT
-from asobi.envs.goalie.records import PerJoint
-from asobi.envs.goalie.rehearsal import motions_of
+from asobi.envs.goalie.motion_table import motions_of
+from asobi.envs.goalie.state import HOLD, MOVES, RIGHT, PerJoint
 from asobi.physics.humanoid import JOINTS, ROLES, Motion, play
 from asobi.rigs.keyframes import GROUPS, LONGEST, Keyframes
 

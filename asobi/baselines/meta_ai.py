@@ -8,8 +8,8 @@ from asobi.baselines.controller import Controller, Search
 from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows
-from asobi.envs.rally.constants import FASTEST, SLOWEST, WIDEST
 from asobi.envs.rally.layouts import Emotion, Observation
+from asobi.envs.rally.state import FASTEST, SLOWEST, WIDEST
 from asobi.envs.rally.task import RallyTask
 from asobi.physics.geometry import clamp
 

@@ -10,10 +10,10 @@ from asobi.baselines.controller import Controller, Search
 from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows
-from asobi.envs.pingpong.belief import read, write
-from asobi.envs.pingpong.constants import PERIOD
+from asobi.envs.pingpong.interception import USUAL, Taste, meet
 from asobi.envs.pingpong.layouts import Observation, Wanted
-from asobi.envs.pingpong.meeting import USUAL, Taste, meet
+from asobi.envs.pingpong.observations import read, write
+from asobi.envs.pingpong.state import PERIOD
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.perception.table_tennis.spin_filter import air
 from asobi.physics.geometry import clamp

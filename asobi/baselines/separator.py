@@ -14,10 +14,9 @@ from asobi.core.random_streams import Stream
 from asobi.core.records import Rows
 from asobi.core.seeds import practice_seed
 from asobi.core.table import read_table
-from asobi.envs.goalie.constants import FRAME_PERIOD, ROLLING
 from asobi.envs.goalie.layouts import FAR
-from asobi.envs.goalie.records import Shot
-from asobi.envs.goalie.shots import Shooting, ball_at, draw_shot
+from asobi.envs.goalie.scenario import Shooting, ball_at, draw_shot
+from asobi.envs.goalie.state import FRAME_PERIOD, ROLLING, Shot
 from asobi.physics.rolling import time_to_slow_over
 
 HORIZON = 1.0  # s, the paper's

@@ -8,7 +8,7 @@ from asobi.baselines.controller import Controller, Search
 from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows, Single
-from asobi.envs.darumasan.constants import MAX_PLAYERS
+from asobi.envs.darumasan.state import MAX_PLAYERS
 
 
 class ThresholdParameters(Keywords):

@@ -87,8 +87,8 @@ def freeze(
     as_json: Json = False,
 ) -> None:
     """Say who moved during 5 s of scans from a lidar that stood still."""
-    from asobi.envs.darumasan.constants import PERIOD
     from asobi.envs.darumasan.layouts import FREEZE
+    from asobi.envs.darumasan.state import PERIOD
     from asobi.perception.lidar.bags import open_bag
     from asobi.train.recorded_freeze import RecordedJudge, freeze_moments, verdict_table
 

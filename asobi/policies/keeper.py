@@ -14,10 +14,9 @@ from asobi.core.random_streams import Key
 from asobi.core.registry import find_entry
 from asobi.envs.env import GameEnv
 from asobi.envs.goalie.body import Array, Body
-from asobi.envs.goalie.constants import HOLD, MOVES, RIGHT
 from asobi.envs.goalie.layouts import FAR
-from asobi.envs.goalie.records import Sensed
-from asobi.envs.goalie.rehearsal import Rehearsal
+from asobi.envs.goalie.motion_table import Rehearsal
+from asobi.envs.goalie.state import HOLD, MOVES, RIGHT, Sensed
 from asobi.physics.humanoid import JOINTS, play
 from asobi.policies.loading import PolicyName, load_policy
 

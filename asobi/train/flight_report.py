@@ -8,8 +8,8 @@ import numpy as np
 
 from asobi.core.errors import unknown
 from asobi.core.files import reserved, write_whole
-from asobi.envs.canvas import INK, PAPER, text_bar
-from asobi.envs.pingpong.diagram import BALL, FORECAST, WIDTH, Diagram
+from asobi.envs.pingpong.render_2d import BALL, FORECAST, WIDTH, Diagram
+from asobi.envs.rendering.canvas import INK, PAPER, text_bar
 from asobi.perception.table_tennis.flight_fit import ASTRAY, Followed, checked_times
 from asobi.physics.table_tennis.ball import HEIGHT
 from asobi.train.tables import markdown_table

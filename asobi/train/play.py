@@ -15,7 +15,7 @@ from asobi.core.files import replacing, reserved
 from asobi.core.policy import Policy, act
 from asobi.core.privacy import shareable_names
 from asobi.core.seeds import evaluation_seeds
-from asobi.envs.canvas import captioned
+from asobi.envs.rendering.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import load_seeded

@@ -11,9 +11,9 @@ from asobi.core.errors import AsobiError
 from asobi.core.layout import Buffer
 from asobi.core.policy import act
 from asobi.core.records import Floats
-from asobi.envs.darumasan.constants import FREEZE_SCANS, MAX_PLAYERS, PERIOD
-from asobi.envs.darumasan.judging import describe_outline
+from asobi.envs.darumasan.judge_observations import describe_outline
 from asobi.envs.darumasan.layouts import FREEZE
+from asobi.envs.darumasan.state import FREEZE_SCANS, MAX_PLAYERS, PERIOD
 from asobi.perception.lidar.bags import Sweep as RecordedSweep
 from asobi.perception.lidar.motion_detector import Sweep, Watch, free_slot, start_watch, watch_scan
 from asobi.perception.lidar.scan import Scan

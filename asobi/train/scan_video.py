@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asobi.envs.scan_picture import ScanPicture
+from asobi.envs.rendering.scan_plot import ScanPicture
 from asobi.perception.recorded import Moment
 from asobi.train.play import write_video
 

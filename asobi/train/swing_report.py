@@ -9,7 +9,7 @@ import numpy as np
 
 from asobi.core.errors import unknown
 from asobi.core.files import reserved, write_whole
-from asobi.envs.canvas import INK, PAPER, text_bar
+from asobi.envs.rendering.canvas import INK, PAPER, text_bar
 from asobi.perception.skill import RECENT, Tally
 from asobi.perception.skill.model import SkillModel
 from asobi.perception.skill.strokes import HANDS, KINDS

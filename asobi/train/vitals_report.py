@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from asobi.core.files import reserved, write_whole
-from asobi.envs.canvas import BAR, INK, PAPER, Colour, text_bar
+from asobi.envs.rendering.canvas import BAR, INK, PAPER, Colour, text_bar
 from asobi.envs.task import Image
 from asobi.perception.faces import Face
 from asobi.perception.faces.pulse import SHORTEST, USABLE

@@ -9,13 +9,24 @@ from numpy.typing import NDArray
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.darumasan.constants import DRIVING, HARD_STOP, MAX_PEOPLE, PERIOD, SENSOR_STREAM
-from asobi.envs.darumasan.records import Command, Scenario, Sensed, Settings, Truth, blank_senses
-from asobi.envs.darumasan.sensing import Moment, Sensor, detect, look_back, scan
-from asobi.envs.darumasan.shapes import girth, ray_to_ellipse, shoulder_height, torso_at
+from asobi.envs.darumasan.body_sections import girth, ray_to_ellipse, shoulder_height, torso_at
+from asobi.envs.darumasan.sensor_model import Moment, Sensor, detect, look_back, scan
+from asobi.envs.darumasan.state import (
+    DRIVING,
+    HARD_STOP,
+    MAX_PEOPLE,
+    PERIOD,
+    SENSOR_STREAM,
+    Command,
+    Scenario,
+    Sensed,
+    Settings,
+    Truth,
+    blank_senses,
+)
 from asobi.envs.darumasan.task import DarumasanTask
-from asobi.envs.lidar_errors import error_table
-from asobi.envs.people.body import FOOTPRINT
+from asobi.envs.lidar_noise import error_table
+from asobi.envs.people.gait import FOOTPRINT
 from asobi.envs.task import Image, World
 from asobi.physics.geometry import Point, clamp, dot
 from asobi.physics.wheeled import Motors, drive

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from asobi.core.layout import Quantity
 from asobi.core.records import Record, Rows, Single
-from asobi.envs.darumasan.constants import FREEZE_SCANS, MAX_PLAYERS, PERIOD, THREE_STEPS
 from asobi.envs.darumasan.options import LAXEST, STRICTEST
+from asobi.envs.darumasan.state import FREEZE_SCANS, MAX_PLAYERS, PERIOD, THREE_STEPS
 
 SIGHT = 10.0  # m, at which a distance is clipped
 FAR = 0.5  # m, at which a movement is clipped

@@ -8,9 +8,9 @@ from math import inf
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, chance, uniform
 from asobi.core.records import Record
-from asobi.envs.darumasan.constants import PERIOD
+from asobi.envs.darumasan.state import PERIOD
 from asobi.envs.darumasan.walking import Walker, go_to
-from asobi.envs.people.body import Body
+from asobi.envs.people.gait import Body
 from asobi.physics.geometry import Point, Pose, dot, norm, unit
 
 # All assumed.

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from asobi.core.options import Delay, Keywords, Listed, Scale, Span, Weights
-from asobi.envs.darumasan.constants import MAX_PLAYERS
+from asobi.envs.darumasan.state import MAX_PLAYERS
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import rig_for
 

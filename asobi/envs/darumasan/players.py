@@ -6,7 +6,9 @@ from typing import Annotated
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, chance, uniform
 from asobi.core.records import Record, Rows
-from asobi.envs.darumasan.constants import (
+from asobi.envs.darumasan.freeze_behaviour import REACTION, Plan, ease, follow_plan, plan_freeze, plan_standing
+from asobi.envs.darumasan.observer import Errand, move_observer
+from asobi.envs.darumasan.state import (
     APPROACHING,
     CHANTING,
     JUDGING,
@@ -17,13 +19,11 @@ from asobi.envs.darumasan.constants import (
     PERIOD,
     RELEASING,
     STOPPING,
+    Settings,
+    Truth,
 )
-from asobi.envs.darumasan.freeze import REACTION, Plan, ease, follow_plan, plan_freeze, plan_standing
-from asobi.envs.darumasan.observer import Errand, move_observer
-from asobi.envs.darumasan.records import Settings, Truth
 from asobi.envs.darumasan.walking import Walker, go, go_to, make_room
-from asobi.envs.people.body import ARM_SWING, STRIDE, Body
-from asobi.envs.people.gait import PIVOT_RATE
+from asobi.envs.people.gait import ARM_SWING, PIVOT_RATE, STRIDE, Body
 from asobi.envs.people.sway import SAMPLES
 from asobi.physics.geometry import Point, bearing, clamp, direction, dot, norm, rotate, unit
 from asobi.rigs.darumasan import ARM_OUT

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
-from asobi.envs.darumasan.belief import Belief
-from asobi.envs.darumasan.constants import (
+from asobi.envs.darumasan.players import Crowd
+from asobi.envs.darumasan.sensor_model import is_hidden
+from asobi.envs.darumasan.state import (
     APPROACHING,
     FELT,
     FREEZE_SCANS,
@@ -15,11 +16,11 @@ from asobi.envs.darumasan.constants import (
     MAX_PLAYERS,
     OBSERVER,
     PERIOD,
+    Settings,
+    Truth,
 )
-from asobi.envs.darumasan.players import Crowd
-from asobi.envs.darumasan.records import Settings, Truth
-from asobi.envs.darumasan.sensing import is_hidden
-from asobi.envs.people.body import Body
+from asobi.envs.darumasan.state_machine import Belief
+from asobi.envs.people.gait import Body
 from asobi.physics.geometry import Point, norm, to_world
 from asobi.rigs.darumasan import FORCE_LIMIT
 

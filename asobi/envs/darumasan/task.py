@@ -10,15 +10,25 @@ from asobi.core.kernel import Repeater, kernel
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.darumasan.belief import Belief, enter, follow_people, move_on, obey, watch_freezes
-from asobi.envs.darumasan.casting import Casting, draw_episodes
-from asobi.envs.darumasan.constants import CHANT_STREAM, GATHERING, JUDGING, LOOKING, PERIOD, SILENCE
 from asobi.envs.darumasan.layouts import ApproachAction
 from asobi.envs.darumasan.options import DarumasanOptions, Dodging, GameOptions, Posture
 from asobi.envs.darumasan.players import Crowd, move_crowd
-from asobi.envs.darumasan.records import Command, Scenario, Senses, Settings, Truth
-from asobi.envs.darumasan.sensing import sight_of
-from asobi.envs.darumasan.status import status
+from asobi.envs.darumasan.scenario import Casting, draw_episodes
+from asobi.envs.darumasan.sensor_model import sight_of
+from asobi.envs.darumasan.state import (
+    CHANT_STREAM,
+    GATHERING,
+    JUDGING,
+    LOOKING,
+    PERIOD,
+    SILENCE,
+    Command,
+    Scenario,
+    Senses,
+    Settings,
+    Truth,
+)
+from asobi.envs.darumasan.state_machine import Belief, enter, follow_people, move_on, obey, status, watch_freezes
 from asobi.envs.task import OUTCOME_FIELDS, Image
 from asobi.perception.lidar.tracking import clear_tracks
 from asobi.rigs.parts import Ground
@@ -51,7 +61,7 @@ class DarumasanTask(ABC):
     """See `asobi.envs.task.Task`."""
 
     control_period = PERIOD
-    film = "asobi.envs.darumasan.film"
+    film = "asobi.envs.darumasan.render_3d"
     sparse_metrics: tuple[str, ...] = ()
     observation_type: ClassVar[type[Record]]
     action_type: ClassVar[type[Record]]
@@ -166,12 +176,12 @@ class DarumasanTask(ABC):
         return status(self.beliefs[row])
 
     def caption(self, row: int, time: float) -> Image:
-        from asobi.envs.darumasan.picture import status_bar  # OpenCV loads only when a picture is wanted
+        from asobi.envs.darumasan.render_2d import status_bar  # OpenCV loads only when a picture is wanted
 
         return status_bar(time, self.status(row), self.reports[row])
 
     def draw(self, row: int, truth: Any) -> Image:
-        from asobi.envs.darumasan.picture import picture
+        from asobi.envs.darumasan.render_2d import picture
 
         above = picture(truth[row], self.beliefs[row], self.rig)
         return np.vstack([above, self.caption(row, truth["time"][row])])

@@ -2,9 +2,8 @@
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record
-from asobi.envs.darumasan.constants import PERIOD
-from asobi.envs.people.body import Body
-from asobi.envs.people.gait import Gait, Person, give_way, walk, walk_to
+from asobi.envs.darumasan.state import PERIOD
+from asobi.envs.people.gait import Body, Gait, Person, give_way, walk, walk_to
 from asobi.physics.geometry import Point
 
 

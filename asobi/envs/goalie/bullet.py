@@ -10,12 +10,11 @@ from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
 from asobi.envs.goalie.body import Array, matrix_of
 from asobi.envs.goalie.bullet_engine import BulletEngine
-from asobi.envs.goalie.constants import FRAME_PERIOD, SENSOR_STREAM, TICK
-from asobi.envs.goalie.physical import PhysicalWorld
-from asobi.envs.goalie.records import Scenario
+from asobi.envs.goalie.camera_model import View
+from asobi.envs.goalie.physics_world import PhysicalWorld
 from asobi.envs.goalie.scene import Scene
+from asobi.envs.goalie.state import FRAME_PERIOD, SENSOR_STREAM, TICK, Scenario
 from asobi.envs.goalie.task import Keeping
-from asobi.envs.goalie.view import View
 from asobi.envs.task import Image
 from asobi.perception.football.tracker import BallFollower
 

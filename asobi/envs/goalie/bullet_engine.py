@@ -12,12 +12,11 @@ import numpy as np
 
 from asobi.core.files import write_whole
 from asobi.core.records import Indices, Rows
+from asobi.envs.bullet.client import Client, pybullet
 from asobi.envs.goalie.body import Body, matrix_of
-from asobi.envs.goalie.constants import ARMS, BALL_DENSITY, BALL_INERTIA, HEAD, TICK
 from asobi.envs.goalie.engine import BALL_DAMPING, BALL_GRIP, BALL_RATE, GRIP, PAD_DAMPING
-from asobi.envs.goalie.records import State
+from asobi.envs.goalie.state import ARMS, BALL_DENSITY, BALL_INERTIA, HEAD, TICK, State
 from asobi.envs.goalie.urdf import add_link
-from asobi.envs.scene.library import Client, pybullet
 from asobi.physics.vectors import GRAVITY
 
 SUBSTEPS, ITERATIONS = 2, 150  # with 30, the gears slip in a hard push, and a dive lands 40 ms late

@@ -7,11 +7,10 @@ import numpy as np
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Indices, Record, Rows
-from asobi.envs.goalie.constants import FRAME_PERIOD
-from asobi.envs.goalie.cover import FRAMES, stops
-from asobi.envs.goalie.records import Command, Fall, Scenario, Sensed, Truth
-from asobi.envs.goalie.sensing import Eye, eye_of, look, open_senses
-from asobi.envs.goalie.shots import ball_at
+from asobi.envs.goalie.motion_table import FRAMES, stops
+from asobi.envs.goalie.scenario import ball_at
+from asobi.envs.goalie.sensor_model import Eye, eye_of, look, open_senses
+from asobi.envs.goalie.state import FRAME_PERIOD, Command, Fall, Scenario, Sensed, Truth
 from asobi.envs.goalie.task import DecisionTask
 from asobi.envs.task import Image, World
 

@@ -8,9 +8,8 @@ import numpy as np
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.goalie.body import Body
-from asobi.envs.goalie.constants import ARMS, BALL_DENSITY, BALL_INERTIA, HEAD, SLOTS, TICK, TRUNK
 from asobi.envs.goalie.engine import BALL_DAMPING, BALL_GRIP, BALL_RATE, GRIP, PAD_DAMPING
-from asobi.envs.goalie.records import PerSlot, Rigid, State
+from asobi.envs.goalie.state import ARMS, BALL_DENSITY, BALL_INERTIA, HEAD, SLOTS, TICK, TRUNK, PerSlot, Rigid, State
 from asobi.physics.vectors import GRAVITY
 
 Numbers = Any  # an array of floats

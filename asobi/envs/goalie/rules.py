@@ -5,10 +5,9 @@ from typing import Any
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.goalie.belief import Belief
-from asobi.envs.goalie.constants import GOAL_AREA, HOLD
-from asobi.envs.goalie.cover import stops
-from asobi.envs.goalie.records import Command, Fall, Report, Scenario, Settings, Shot, Truth
+from asobi.envs.goalie.motion_table import stops
+from asobi.envs.goalie.observations import Belief
+from asobi.envs.goalie.state import GOAL_AREA, HOLD, Command, Fall, Report, Scenario, Settings, Shot, Truth
 from asobi.physics.geometry import Point, clamp, norm
 from asobi.physics.humanoid import JOINTS
 

@@ -12,11 +12,9 @@ import numpy as np
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.goalie.body import Array, Body
-from asobi.envs.goalie.constants import SLOTS, TICK
-from asobi.envs.goalie.engine import Engine
-from asobi.envs.goalie.falls import Gauges, gauge
-from asobi.envs.goalie.records import PerSlot, Rigid, Scenario, State, Truth
-from asobi.envs.goalie.shots import ball_at
+from asobi.envs.goalie.engine import Engine, Gauges, gauge
+from asobi.envs.goalie.scenario import ball_at
+from asobi.envs.goalie.state import SLOTS, TICK, PerSlot, Rigid, Scenario, State, Truth
 from asobi.physics.geometry import Point, norm
 from asobi.physics.humanoid import JOINTS
 from asobi.physics.servo import Drive, Gearing, friction_torque, motor_torque

@@ -10,17 +10,29 @@ from asobi.core.layout import Buffer, Choice, Layout
 from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform, vary
 from asobi.core.records import Floats, Indices, Rows, clear
 from asobi.envs.goalie import rules
-from asobi.envs.goalie.belief import Belief, watch, watch_and_feel
-from asobi.envs.goalie.constants import BODY_STREAM, FRAME_PERIOD, JOINT_PERIOD, MOVES, SHOT_STREAM, TICK
-from asobi.envs.goalie.cover import guarded_by
 from asobi.envs.goalie.engine import GRIP
 from asobi.envs.goalie.layouts import Action, Observation, Watch, mirrored
+from asobi.envs.goalie.motion_table import guarded_by, rehearse
+from asobi.envs.goalie.observations import Belief, watch, watch_and_feel
 from asobi.envs.goalie.options import DiveOptions, DiveWeights, GoalieOptions
-from asobi.envs.goalie.records import Build, Command, Report, Scenario, Sensed, Settings, Truth
-from asobi.envs.goalie.rehearsal import rehearse
+from asobi.envs.goalie.scenario import Shooting, draw_shot
 from asobi.envs.goalie.scene import LONGEST_DELAY
-from asobi.envs.goalie.sensing import AIM_ERROR
-from asobi.envs.goalie.shots import Shooting, draw_shot
+from asobi.envs.goalie.sensor_model import AIM_ERROR
+from asobi.envs.goalie.state import (
+    BODY_STREAM,
+    FRAME_PERIOD,
+    JOINT_PERIOD,
+    MOVES,
+    SHOT_STREAM,
+    TICK,
+    Build,
+    Command,
+    Report,
+    Scenario,
+    Sensed,
+    Settings,
+    Truth,
+)
 from asobi.envs.task import Image
 from asobi.physics.humanoid import ROLES
 
@@ -109,7 +121,7 @@ class Keeping:
 
     def draw(self, row: int, truth: Any, state: Any = None) -> Image:
         """The robot is drawn in a `State`, or without one, in its halt pose."""
-        from asobi.envs.goalie.picture import picture  # OpenCV loads only when a picture is wanted
+        from asobi.envs.goalie.render_2d import picture  # OpenCV loads only when a picture is wanted
 
         return picture(self, row, truth[row], self.rehearsal.start if state is None else state)
 

@@ -1,11 +1,17 @@
-"""How a simulated person starts, stops and turns."""
+"""How a simulated person starts, stops and turns.
+
+A person's build and posture, as both simulators shape them.
+
+People who follow timed waypoints and stand at the last one.
+"""
 
 from math import pi, sqrt
+from typing import Annotated
 
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, chance, uniform
-from asobi.core.records import Record
-from asobi.physics.geometry import Point, Pose, bearing, clamp, dot, norm, rotate, unit
+from asobi.core.records import Record, Rows
+from asobi.physics.geometry import Point, Pose, bearing, clamp, dot, norm, rotate, to_world, unit
 
 # The 10th, 50th and 90th percentiles among real people in m/s², from examples/measure_gait.py.
 ACCELERATION = (0.51, 1.05, 1.71)  # from 0.2 to 1.0 m/s, in the VRU Trajectory Dataset (TH Aschaffenburg)
@@ -77,3 +83,56 @@ def give_way(person: Person, other: Person) -> Point:
         return 0.0j
     person.position += unit(apart) * max(person.radius + other.radius - distance, 0.0)
     return unit(apart) * (2.0 * (1.0 - distance / ELBOW_ROOM))
+
+
+# All assumed. Widths are for a person of BODY_RADIUS, and scale with their own radius.
+HALF_WIDTH, HALF_DEPTH = 0.17, 0.12  # m, of the torso
+ARM_SIDE, ARM_RADIUS = 0.22, 0.04  # m from the middle to each shoulder, and round the arm
+ARM_LENGTH = 0.4  # of the height
+MODEL_HEIGHT = 1.7  # m, of a person of BODY_RADIUS
+STRIDE = 1.2  # m for two steps
+ARM_SWING = 0.32  # rad to and fro, at a full walk
+FOOTPRINT = 0.15  # m round the middle, within which a base would be on their toes
+
+
+class Body(Person):
+    """The torso is an upright elliptic cylinder round `position`, and each arm is straight.
+
+    The chest, from the waist to the shoulders, can bend back on a hinge at the front of the waist. It takes the
+    shoulders with it.
+    """
+
+    height: float  # m
+    bend: float  # m by which the front of the chest goes back for each metre above the waist
+    arms: Annotated[Rows[Point], 2]  # the left and the right: m forward + i m to the left for each metre that it drops
+
+
+class Waypoint(Record):
+    time: float  # s from the route's start, at a pace of 1
+    position: Point  # m, in the route's own frame
+
+
+class Route(Record):
+    """A stretch of a table of waypoints, laid on the field."""
+
+    cursor: int  # the last waypoint passed
+    last: int
+    frame: Pose
+    pace: float  # seconds of the waypoints' time in each second of play
+
+
+@kernel
+def follow(person: Person, route: Route, waypoints: Rows[Waypoint], time: float) -> None:
+    """Put `person` where the route is at `time`, which must not run backwards."""
+    clock = time * route.pace
+    while route.cursor < route.last and waypoints[route.cursor + 1].time <= clock:
+        route.cursor += 1
+    passed = waypoints[route.cursor]
+    velocity = 0.0j
+    if route.cursor < route.last:
+        ahead = waypoints[route.cursor + 1]
+        velocity = (ahead.position - passed.position) * (1.0 / (ahead.time - passed.time))
+    person.position = to_world(route.frame, passed.position + velocity * (clock - passed.time))
+    person.speed = norm(velocity) * route.pace
+    if person.speed > 0.0:
+        person.facing = unit(velocity) * route.frame.facing

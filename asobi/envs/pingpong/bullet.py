@@ -7,13 +7,12 @@ import numpy as np
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
-from asobi.envs.pingpong.constants import CAMERAS, IN_PLAY, PERIOD, SENSOR_STREAM
-from asobi.envs.pingpong.court import Court
-from asobi.envs.pingpong.onboard import Onboard
-from asobi.envs.pingpong.records import Scenario, Sensed
+from asobi.envs.pingpong.ball_simulation import Court
+from asobi.envs.pingpong.camera_model import Views
+from asobi.envs.pingpong.perception import Onboard
 from asobi.envs.pingpong.scene import Film
+from asobi.envs.pingpong.state import CAMERAS, IN_PLAY, PERIOD, SENSOR_STREAM, Scenario, Sensed
 from asobi.envs.pingpong.task import ReturnTask
-from asobi.envs.pingpong.view import Views
 from asobi.envs.task import Image, World
 from asobi.physics.table_tennis.racket import Racket, StoredRacket
 from asobi.physics.vectors import Vec

@@ -3,9 +3,9 @@
 from asobi.core.kernel import Repeater
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
-from asobi.envs.pingpong.court import Court
-from asobi.envs.pingpong.records import Scenario, Sensed
-from asobi.envs.pingpong.sensing import Cameras, Eye, look, open_eyes
+from asobi.envs.pingpong.ball_simulation import Court
+from asobi.envs.pingpong.sensor_model import Cameras, Eye, look, open_eyes
+from asobi.envs.pingpong.state import Scenario, Sensed
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.task import Image, World
 from asobi.perception.table_tennis.spin_filter import FACE_ERROR

@@ -4,8 +4,18 @@ from math import hypot, nan
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices, Rows
-from asobi.envs.pingpong.constants import IN_PLAY, ON_TARGET, PERIOD, RETURNED
-from asobi.envs.pingpong.records import Report, Scenario, Settings, Target, Truth, Weights
+from asobi.envs.pingpong.state import (
+    IN_PLAY,
+    ON_TARGET,
+    PERIOD,
+    RETURNED,
+    Report,
+    Scenario,
+    Settings,
+    Target,
+    Truth,
+    Weights,
+)
 from asobi.physics.geometry import clamp
 from asobi.physics.table_tennis.ball import Ball, load_ball
 from asobi.physics.table_tennis.racket import Racket, Reach, StoredRacket, load_racket, steered, store_racket

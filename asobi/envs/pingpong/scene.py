@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from asobi.envs.page import Colour
-from asobi.envs.scene.engine import UPRIGHT, Vector
-from asobi.envs.scene.figure import Build, Stance
-from asobi.envs.scene.looks import DARK, METAL, SIDEWAYS, Person, open_floor
-from asobi.envs.scene.studio import Studio, drum, pill
+from asobi.envs.bullet.engine import UPRIGHT, Vector
+from asobi.envs.bullet.human_figures import Build, Stance
+from asobi.envs.rendering.canvas import Colour
+from asobi.envs.rendering.renderer import Studio, drum, pill
+from asobi.envs.rendering.visuals import DARK, METAL, SIDEWAYS, Person, open_floor
 from asobi.envs.task import Image
 from asobi.perception.camera.lens import Lens, Pose, rays
 from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH, HEIGHT, NET_HALF_WIDTH, NET_HEIGHT, RADIUS

@@ -10,14 +10,14 @@ from asobi.core.kernel import Repeater
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Rows, clear
-from asobi.envs.pingpong import rules, shots
-from asobi.envs.pingpong.balls import read_balls
-from asobi.envs.pingpong.belief import Belief, watch
-from asobi.envs.pingpong.constants import PERIOD
+from asobi.envs.pingpong import rules
+from asobi.envs.pingpong import scenario as shots
 from asobi.envs.pingpong.layouts import Action, Observation, mirrored
-from asobi.envs.pingpong.levels import families_of
+from asobi.envs.pingpong.measured_balls import read_balls
+from asobi.envs.pingpong.observations import Belief, watch
 from asobi.envs.pingpong.options import ReturnOptions
-from asobi.envs.pingpong.records import Report, Scenario, Sensed, Settings, Truth
+from asobi.envs.pingpong.scenario import families_of
+from asobi.envs.pingpong.state import PERIOD, Report, Scenario, Sensed, Settings, Truth
 from asobi.envs.task import Image, Intake
 from asobi.physics.table_tennis.ball import NOMINAL, StoredBall
 from asobi.physics.table_tennis.racket import StoredRacket
@@ -79,6 +79,6 @@ class ReturnTask:
         return shown.flat, (IDLE + (1 - IDLE) * soon) * ~truth["hit"]
 
     def draw(self, row: int, truth: Any) -> Image:
-        from asobi.envs.pingpong.picture import picture  # OpenCV loads only when a picture is wanted
+        from asobi.envs.pingpong.render_2d import picture  # OpenCV loads only when a picture is wanted
 
         return picture(self, row, truth[row])

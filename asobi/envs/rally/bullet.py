@@ -6,12 +6,11 @@ from typing import Any
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
-from asobi.envs.rally.constants import PAUSE
-from asobi.envs.rally.onboard import Onboard
 from asobi.envs.rally.opponent import Opponent
-from asobi.envs.rally.performer import Performer, deliver
-from asobi.envs.rally.records import Person, Return, Sensed, Truth
+from asobi.envs.rally.perception import Onboard
+from asobi.envs.rally.player_sensors import Performer, deliver
 from asobi.envs.rally.returner import Returner
+from asobi.envs.rally.state import PAUSE, Person, Return, Sensed, Truth
 from asobi.envs.rally.task import RallyTask
 from asobi.envs.task import Image, World
 

@@ -3,10 +3,9 @@
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.random_streams import Key, chance, normal_pair
 from asobi.core.records import Indices, Rows, clear
-from asobi.envs.rally.constants import TURN
 from asobi.envs.rally.opponent import Opponent
-from asobi.envs.rally.records import Ball, Person, Return, Sensed, Truth
-from asobi.envs.rally.sensing import Eye, open_eyes, sense
+from asobi.envs.rally.sensor_model import Eye, open_eyes, sense
+from asobi.envs.rally.state import TURN, Ball, Person, Return, Sensed, Truth
 from asobi.envs.rally.task import RallyTask
 from asobi.envs.task import Image, World
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from asobi.core.layout import Quantity
 from asobi.core.records import Record, Single
-from asobi.envs.rally.constants import FASTEST, SLOWEST, SWINGS, WIDEST
+from asobi.envs.rally.state import FASTEST, SLOWEST, SWINGS, WIDEST
 
 LONG_RALLY, HARDEST, PULSE_RANGE, MOST_BLINKS, FEELING = 50, 20, 40, 3, 3  # at which the signals are clipped
 

@@ -5,9 +5,8 @@ from typing import Any
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Rows, clear
-from asobi.envs.rally.constants import LUCK_STREAM
 from asobi.envs.rally.players import make_players
-from asobi.envs.rally.records import Ball, Response
+from asobi.envs.rally.state import LUCK_STREAM, Ball, Response
 
 UNMOVED = {"smile": 0.3, "seriousness": 0.45, "blinks": 0.3, "pulse": 88.0, "ball_speed": 4.2}
 """A player's response before the first ball."""

@@ -11,7 +11,7 @@ import numpy as np
 from asobi.core.policy import act
 from asobi.core.random_streams import Key
 from asobi.envs.batch import Batch
-from asobi.envs.rally.constants import DEPTH, TOPSPIN
+from asobi.envs.rally.state import DEPTH, TOPSPIN
 from asobi.envs.vector import GameVectorEnv
 
 ENV = "asobi/PingPong-v0"

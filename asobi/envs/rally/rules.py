@@ -2,8 +2,7 @@
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows
-from asobi.envs.rally.constants import FASTEST, SLOWEST, WIDEST
-from asobi.envs.rally.records import Report, Return, Settings, Truth
+from asobi.envs.rally.state import FASTEST, SLOWEST, WIDEST, Report, Return, Settings, Truth
 from asobi.physics.geometry import clamp
 
 FIVE_MINUTES = 300.0  # s

@@ -7,12 +7,12 @@ from asobi.core.kernel import Repeater
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Rows, clear
-from asobi.envs.rally import people, rules
-from asobi.envs.rally.belief import Belief, watch
-from asobi.envs.rally.constants import PERIOD
+from asobi.envs.rally import rules
+from asobi.envs.rally import scenario as people
 from asobi.envs.rally.layouts import Action, Observation
+from asobi.envs.rally.observations import Belief, watch
 from asobi.envs.rally.options import RallyOptions
-from asobi.envs.rally.records import Person, Report, Return, Sensed, Settings, Truth
+from asobi.envs.rally.state import PERIOD, Person, Report, Return, Sensed, Settings, Truth
 from asobi.envs.task import Image
 from asobi.perception.faces.emotion import ASSUMED, read_map
 
@@ -50,6 +50,6 @@ class RallyTask:
         self._repeater.call(rules.score, truth, self.settings, self._tallies, self.reports)
 
     def draw(self, row: int, truth: Any) -> Image:
-        from asobi.envs.rally.picture import picture  # OpenCV loads only when a picture is wanted
+        from asobi.envs.rally.render_2d import picture  # OpenCV loads only when a picture is wanted
 
         return picture(self.people[row], truth[row], self.observations.records[row])

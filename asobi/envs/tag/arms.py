@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import inf
 
 from asobi.core.kernel import kernel
-from asobi.envs.tag.constants import SIDES
+from asobi.envs.tag.state import SIDES
 from asobi.physics.geometry import Point, norm
 from asobi.rigs.tag import Arms
 

@@ -9,11 +9,21 @@ from numpy.typing import NDArray
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.lidar_errors import error_table
+from asobi.envs.lidar_noise import error_table
 from asobi.envs.tag.arms import from_arm
-from asobi.envs.tag.constants import ARM_SPREAD, MAX_PEOPLE, SCAN_PERIOD, SENSOR_STREAM, STOP_DISTANCE
-from asobi.envs.tag.records import Scenario, Sensed, Settings, Truth, blank_senses
-from asobi.envs.tag.sensing import Moment, Sensor, rays_of, scan, sense
+from asobi.envs.tag.sensor_model import Moment, Sensor, rays_of, scan, sense
+from asobi.envs.tag.state import (
+    ARM_SPREAD,
+    MAX_PEOPLE,
+    SCAN_PERIOD,
+    SENSOR_STREAM,
+    STOP_DISTANCE,
+    Scenario,
+    Sensed,
+    Settings,
+    Truth,
+    blank_senses,
+)
 from asobi.envs.tag.task import TagTask
 from asobi.envs.task import Image, World
 from asobi.physics.geometry import Point, closest_approach, norm, to_local

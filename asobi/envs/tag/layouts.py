@@ -4,7 +4,7 @@ from typing import Annotated
 
 from asobi.core.layout import Quantity
 from asobi.core.records import Record, Rows, Single
-from asobi.envs.tag.constants import BEAMS, GETAWAY_TIME, MAX_PEOPLE, SIGHT
+from asobi.envs.tag.state import BEAMS, GETAWAY_TIME, MAX_PEOPLE, SIGHT
 from asobi.perception.lidar.tracking import MEMORY
 from asobi.rigs.tag import LARGEST_ARENA
 

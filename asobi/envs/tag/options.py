@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from asobi.core.options import Delay, Keywords, Listed, Scale, Span, Weights
-from asobi.envs.tag.constants import MAX_PEOPLE, SCAN_PERIOD
+from asobi.envs.tag.state import MAX_PEOPLE, SCAN_PERIOD
 from asobi.rigs.file import rig_for
 from asobi.rigs.tag import TagRig
 

@@ -4,9 +4,8 @@ from math import copysign, inf, nan, sqrt
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.tag.belief import Belief, forget
-from asobi.envs.tag.constants import GETAWAY_TIME, SIGHT, STOP_DISTANCE
-from asobi.envs.tag.records import Report, Scenario, Settings, Truth
+from asobi.envs.tag.observations import Belief, forget
+from asobi.envs.tag.state import GETAWAY_TIME, SIGHT, STOP_DISTANCE, Report, Scenario, Settings, Truth
 from asobi.physics.geometry import clamp, norm
 from asobi.physics.wheeled import Twist
 

@@ -12,18 +12,17 @@ from asobi.core.random_streams import Key, Stream, open_stream, vary
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.people.gait import BODY_RADIUS, WIDTH_SPREAD
 from asobi.envs.tag import rules
-from asobi.envs.tag.belief import Belief
-from asobi.envs.tag.constants import CONSTANTS_STREAM, SCAN_PERIOD, SHORT_OF_TIP
 from asobi.envs.tag.layouts import Action
+from asobi.envs.tag.observations import Belief
 from asobi.envs.tag.options import TagOptions
-from asobi.envs.tag.records import Report, Scenario, Senses, Settings, Truth
-from asobi.envs.tag.sensing import sight_of
+from asobi.envs.tag.sensor_model import sight_of
+from asobi.envs.tag.state import CONSTANTS_STREAM, SCAN_PERIOD, SHORT_OF_TIP, Report, Scenario, Senses, Settings, Truth
 from asobi.envs.task import Image
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Twist, draw_motors
 
 if TYPE_CHECKING:
-    from asobi.envs.tag.picture import Picture
+    from asobi.envs.tag.render_2d import Picture
 
 
 @kernel
@@ -43,7 +42,7 @@ class TagTask(ABC):
     """See `asobi.envs.task.Task`."""
 
     sparse_metrics = ("time_to_touch",)
-    film = "asobi.envs.tag.film"
+    film = "asobi.envs.tag.render_3d"
     beams = 0
     """How many raw ranges the world must sense."""
 
@@ -127,7 +126,7 @@ class TagTask(ABC):
         self._repeater.call(rules.score, truth, self.settings, self._chases, self.reports)
 
     def draw(self, row: int, truth: Any) -> Image:
-        from asobi.envs.tag.picture import Picture  # OpenCV loads only when a picture is wanted
+        from asobi.envs.tag.render_2d import Picture  # OpenCV loads only when a picture is wanted
 
         if row not in self._pictures:
             self._pictures[row] = Picture(self._outline(row), self.half_field, self.options)
@@ -135,6 +134,6 @@ class TagTask(ABC):
 
     def caption(self, row: int, time: float) -> Image:
         """A bar that tells how the game stands."""
-        from asobi.envs.tag.picture import status_bar
+        from asobi.envs.tag.render_2d import status_bar
 
         return status_bar(time, self.reports[row], waiting=bool(self._beliefs["waiting"][row]))

@@ -3,7 +3,7 @@
 from contextlib import ExitStack, closing
 from typing import Any
 
-from asobi.envs.darumasan.scene import Gesture, Scene
+from asobi.envs.darumasan.bullet import Gesture, Scene
 from asobi.hardware.emulators.avatar import AvatarEmulator
 from asobi.hardware.emulators.button import emulate_button
 from asobi.hardware.emulators.interface import Emulator

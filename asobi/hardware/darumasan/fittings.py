@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from asobi.envs.darumasan.constants import CHANT, SILENCE, WORDS
+from asobi.envs.darumasan.state import CHANT, SILENCE, WORDS
 from asobi.hardware.devices.avatar import Avatar
 from asobi.hardware.devices.interface import ButtonDevice
 from asobi.hardware.devices.voice import Voice

@@ -4,9 +4,8 @@ from math import nan
 from typing import Any
 
 from asobi.core.random_streams import Key
-from asobi.envs.darumasan.constants import WORDS
-from asobi.envs.darumasan.onboard import Onboard, Raw
-from asobi.envs.darumasan.records import Command, blank_senses
+from asobi.envs.darumasan.perception import Onboard, Raw
+from asobi.envs.darumasan.state import WORDS, Command, blank_senses
 from asobi.hardware.devices.interface import JointState
 from asobi.hardware.wheeled.recording import StepRecorder, step_type
 from asobi.hardware.wheeled.replay import ScanReplayer

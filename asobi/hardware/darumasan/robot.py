@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from asobi.envs.darumasan.constants import PERIOD
-from asobi.envs.darumasan.onboard import Raw
+from asobi.envs.darumasan.perception import Raw
+from asobi.envs.darumasan.state import PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.darumasan.fittings import Listening, Show, Showing
 from asobi.hardware.darumasan.reaching import Reaching

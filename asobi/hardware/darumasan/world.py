@@ -8,13 +8,12 @@ import numpy as np
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.envs.darumasan.constants import OVER
-from asobi.envs.darumasan.onboard import Onboard, Raw
-from asobi.envs.darumasan.records import Scenario, Truth, blank_senses
+from asobi.envs.darumasan.approach_observations import STILL_SCANS
+from asobi.envs.darumasan.perception import Onboard, Raw
 from asobi.envs.darumasan.rules import HOME
+from asobi.envs.darumasan.state import OVER, Scenario, Truth, blank_senses
 from asobi.envs.darumasan.task import DarumasanTask
-from asobi.envs.darumasan.trip import STILL_SCANS
-from asobi.envs.scene.camera import Camera
+from asobi.envs.rendering.scene_camera import Camera
 from asobi.hardware.clock import Clock
 from asobi.hardware.darumasan.commissioning import PLAN
 from asobi.hardware.darumasan.emulation import Emulation

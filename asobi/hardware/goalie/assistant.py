@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.options import merged
 from asobi.core.random_streams import Key
-from asobi.envs.goalie.rehearsal import no_shot
+from asobi.envs.goalie.motion_table import no_shot
 from asobi.envs.task import Image
 from asobi.hardware.goalie import commissioning
 from asobi.hardware.goalie.calibration import AT_REST, CALIPERS

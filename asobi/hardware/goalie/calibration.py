@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
 from asobi.envs.goalie.body import Array
-from asobi.envs.goalie.constants import JOINT_PERIOD
+from asobi.envs.goalie.state import JOINT_PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import JointsDevice
 from asobi.hardware.goalie.robot import GoalieRobot

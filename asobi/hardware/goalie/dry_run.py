@@ -9,8 +9,8 @@ from statistics import fmean
 
 from asobi.core.files import GrowingFile
 from asobi.envs.goalie.body import Array
-from asobi.envs.goalie.constants import HOLD, LEFT, RIGHT, SQUAT
-from asobi.envs.goalie.rehearsal import Rehearsal
+from asobi.envs.goalie.motion_table import Rehearsal
+from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.hardware.goalie.parts import Order
 from asobi.physics.humanoid import ROLES
 

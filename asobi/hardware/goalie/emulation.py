@@ -10,9 +10,9 @@ import numpy as np
 
 from asobi.envs.goalie.body import Array
 from asobi.envs.goalie.bullet import HeadCamera
-from asobi.envs.goalie.constants import FRAME_PERIOD, TICK
-from asobi.envs.goalie.rehearsal import no_shot
+from asobi.envs.goalie.motion_table import no_shot
 from asobi.envs.goalie.scene import Scene
+from asobi.envs.goalie.state import FRAME_PERIOD, TICK
 from asobi.envs.goalie.task import Keeping
 from asobi.envs.task import Image
 from asobi.hardware.clock import Clock, SteppedClock, WallClock

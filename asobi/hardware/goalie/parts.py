@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asobi.envs.goalie.body import Array, Body
-from asobi.envs.goalie.constants import DOWN, JOINT_PERIOD
+from asobi.envs.goalie.state import DOWN, JOINT_PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.dynamixel import Humanoid
 from asobi.hardware.devices.dynamixel.tilt import vertical

@@ -7,8 +7,8 @@ import numpy as np
 
 from asobi.envs.goalie.body import Array, matrix_of
 from asobi.envs.goalie.bullet_engine import BulletEngine
-from asobi.envs.goalie.constants import TICK
-from asobi.envs.goalie.rehearsal import SETTLING, Rehearsal, no_shot
+from asobi.envs.goalie.motion_table import SETTLING, Rehearsal, no_shot
+from asobi.envs.goalie.state import TICK
 from asobi.hardware.emulators.dynamixel.tables import MODELS
 from asobi.physics.humanoid import JOINTS, ROLES
 from asobi.physics.servo import SUPPLY

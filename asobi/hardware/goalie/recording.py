@@ -12,9 +12,8 @@ import numpy as np
 
 from asobi.core.errors import AsobiError
 from asobi.core.random_streams import Key
-from asobi.envs.goalie.constants import MOVES
-from asobi.envs.goalie.onboard import Exposure, Onboard, Raw
-from asobi.envs.goalie.records import Command, Sensed
+from asobi.envs.goalie.perception import Exposure, Onboard, Raw
+from asobi.envs.goalie.state import MOVES, Command, Sensed
 from asobi.hardware import ros_messages as ros
 from asobi.hardware.recorder import IMAGE, STEP, RobotRecorder
 from asobi.hardware.recording import TYPES, Recording, declare

@@ -7,8 +7,8 @@ from math import acos, ceil, degrees, inf, radians
 import numpy as np
 
 from asobi.envs.goalie.body import Body
-from asobi.envs.goalie.constants import FRAME_PERIOD, JOINT_PERIOD
-from asobi.envs.goalie.rehearsal import Rehearsal
+from asobi.envs.goalie.motion_table import Rehearsal
+from asobi.envs.goalie.state import FRAME_PERIOD, JOINT_PERIOD
 from asobi.envs.task import Image
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.camera import Camera, Capture, open_with_opencv

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from asobi.envs.goalie.constants import DOWN
 from asobi.envs.goalie.layouts import LONG
-from asobi.envs.goalie.onboard import Raw
+from asobi.envs.goalie.perception import Raw
+from asobi.envs.goalie.state import DOWN
 
 # All assumed.
 KICKED = 0.3  # m that a ball has to come towards the line, beyond any error of a sighting

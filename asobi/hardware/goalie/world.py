@@ -8,10 +8,9 @@ import numpy as np
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
 from asobi.envs.batch import all_finite, first_unknown
-from asobi.envs.goalie.constants import HOLD, JOINT_PERIOD, MOVES
-from asobi.envs.goalie.onboard import Exposure, Onboard, Raw
-from asobi.envs.goalie.records import Command, Report, Scenario, Sensed, Truth
-from asobi.envs.goalie.rehearsal import no_shot
+from asobi.envs.goalie.motion_table import no_shot
+from asobi.envs.goalie.perception import Exposure, Onboard, Raw
+from asobi.envs.goalie.state import HOLD, JOINT_PERIOD, MOVES, Command, Report, Scenario, Sensed, Truth
 from asobi.envs.goalie.task import Keeping
 from asobi.envs.task import Image, Outcome
 from asobi.hardware.clock import Clock

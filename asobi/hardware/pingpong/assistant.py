@@ -10,9 +10,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from asobi.core.options import merged
-from asobi.envs.pingpong.constants import CAMERAS
 from asobi.envs.pingpong.scene import backdrop
-from asobi.envs.scene.sensor import Sensor
+from asobi.envs.pingpong.state import CAMERAS
+from asobi.envs.rendering.camera_noise import Sensor
 from asobi.envs.task import Image
 from asobi.hardware.lenses import INTERVAL, show_it
 from asobi.hardware.pingpong import commissioning, racket_frame

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
-from asobi.envs.pingpong.constants import STEREO
+from asobi.envs.pingpong.state import STEREO
 from asobi.hardware.commissioning import STOP_KEY, Check, Plan, Results, Station
 from asobi.hardware.limits import REDUCED_SPEED, Limits
 from asobi.hardware.pingpong import cameras, racket_frame

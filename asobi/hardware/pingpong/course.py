@@ -6,7 +6,7 @@ from math import ceil, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.envs.pingpong.constants import PERIOD
+from asobi.envs.pingpong.state import PERIOD
 from asobi.physics.table_tennis.racket import Racket, between
 from asobi.physics.vectors import Vec
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from asobi.core.errors import needs_extra
 from asobi.core.random_streams import Key
-from asobi.envs.pingpong.constants import CAMERAS, PERIOD
-from asobi.envs.pingpong.court import Court
+from asobi.envs.pingpong.ball_simulation import Court
+from asobi.envs.pingpong.camera_model import Views
+from asobi.envs.pingpong.state import CAMERAS, PERIOD
 from asobi.envs.pingpong.task import ReturnTask
-from asobi.envs.pingpong.view import Views
 from asobi.envs.task import Image
 from asobi.hardware.clock import Clock, SteppedClock, WallClock
 from asobi.hardware.emulators.camera import CameraEmulator

@@ -3,7 +3,7 @@
 from math import degrees, hypot, inf, isfinite, radians
 from typing import TYPE_CHECKING, NamedTuple
 
-from asobi.envs.pingpong.constants import PERIOD
+from asobi.envs.pingpong.state import PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.pingpong.course import Course, braking

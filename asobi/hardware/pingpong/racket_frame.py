@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
 from asobi.core.options import merged
-from asobi.envs.pingpong.constants import PERIOD, STEREO
+from asobi.envs.pingpong.state import PERIOD, STEREO
 from asobi.hardware.clock import Clock
 from asobi.hardware.inspection import Connectors
 from asobi.hardware.limits import REDUCED_SPEED, Limits

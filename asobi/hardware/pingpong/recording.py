@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from asobi.core.random_streams import Key
-from asobi.envs.pingpong.records import Sensed
+from asobi.envs.pingpong.state import Sensed
 from asobi.hardware import ros_messages as ros
 from asobi.hardware.pingpong.course import axes
 from asobi.hardware.recorder import STEP, RobotRecorder

@@ -7,7 +7,7 @@ from math import dist, radians, sqrt
 from typing import Any
 
 from asobi.core.errors import needs_extra
-from asobi.envs.pingpong.constants import CAMERAS, PERIOD, STEREO
+from asobi.envs.pingpong.state import CAMERAS, PERIOD, STEREO
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.camera import Camera, open_with_opencv
 from asobi.hardware.devices.interface import Fault, Frame

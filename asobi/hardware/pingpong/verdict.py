@@ -4,10 +4,9 @@ from collections import deque
 from math import dist, inf
 from typing import Any
 
-from asobi.envs.pingpong.belief import STALE
-from asobi.envs.pingpong.constants import IN_PLAY, LOST, RETURNED, SIGHTINGS
-from asobi.envs.pingpong.court import GONE
-from asobi.envs.pingpong.records import Truth
+from asobi.envs.pingpong.ball_simulation import GONE
+from asobi.envs.pingpong.observations import STALE
+from asobi.envs.pingpong.state import IN_PLAY, LOST, RETURNED, SIGHTINGS, Truth
 from asobi.perception.table_tennis.spin_filter import ENOUGH, VELOCITY, Track, believed, doubt, estimate, sight
 from asobi.physics.table_tennis.ball import FAR_HALF, NET_HEIGHT, RADIUS, Ball, next_landing, travel
 from asobi.physics.table_tennis.racket import Racket

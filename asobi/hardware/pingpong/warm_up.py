@@ -4,9 +4,8 @@ import numpy as np
 
 from asobi.core.random_streams import Key
 from asobi.envs.batch import all_finite
-from asobi.envs.pingpong.constants import PERIOD
-from asobi.envs.pingpong.court import Court
-from asobi.envs.pingpong.records import Sensed, Truth
+from asobi.envs.pingpong.ball_simulation import Court
+from asobi.envs.pingpong.state import PERIOD, Sensed, Truth
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.perception.table_tennis.spin_filter import VELOCITY, Track, believed, doubt, estimate, sight
 from asobi.physics.table_tennis.ball import next_landing, travel

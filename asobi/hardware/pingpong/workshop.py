@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from asobi.core.errors import unknown
-from asobi.envs.pingpong.constants import CAMERAS, STEREO
-from asobi.envs.pingpong.onboard import Onboard
+from asobi.envs.pingpong.perception import Onboard
+from asobi.envs.pingpong.state import CAMERAS, STEREO
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning import Station

@@ -6,9 +6,8 @@ from typing import Any
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.envs.pingpong.constants import IN_PLAY, PERIOD
-from asobi.envs.pingpong.onboard import Onboard
-from asobi.envs.pingpong.records import Scenario, Sensed, Truth
+from asobi.envs.pingpong.perception import Onboard
+from asobi.envs.pingpong.state import IN_PLAY, PERIOD, Scenario, Sensed, Truth
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.task import Image
 from asobi.hardware.clock import Clock

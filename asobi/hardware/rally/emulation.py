@@ -10,7 +10,7 @@ from asobi.core.options import merged
 from asobi.core.random_streams import Key
 from asobi.core.records import Rows
 from asobi.envs.rally.opponent import Opponent
-from asobi.envs.rally.performer import Performer
+from asobi.envs.rally.player_sensors import Performer
 from asobi.envs.rally.task import RallyTask
 from asobi.hardware.clock import Clock
 from asobi.hardware.emulators.camera import CameraEmulator

@@ -6,7 +6,7 @@ from threading import Lock
 from typing import Any
 
 from asobi.core.errors import needs_extra
-from asobi.envs.rally.onboard import Onboard
+from asobi.envs.rally.perception import Onboard
 from asobi.envs.rally.returner import Stroke
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.camera import Camera, open_with_opencv

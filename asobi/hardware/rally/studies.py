@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from asobi.core.files import GrowingFile
-from asobi.envs.rally.onboard import LONGEST_SWING
+from asobi.envs.rally.perception import LONGEST_SWING
 from asobi.envs.rally.returner import Stroke
 from asobi.hardware.operators import Nobody, Operator
 from asobi.perception.faces.emotion import FEELINGS, MOST, SIGNALS, STEP

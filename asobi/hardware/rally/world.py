@@ -11,12 +11,11 @@ import numpy as np
 from asobi.core.errors import AsobiError, needs_extra
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
-from asobi.envs.rally.constants import PAUSE, TURN
 from asobi.envs.rally.fast import FastWorld
-from asobi.envs.rally.onboard import Onboard
-from asobi.envs.rally.performer import deliver
-from asobi.envs.rally.records import Person, Return, Sensed, Truth
+from asobi.envs.rally.perception import Onboard
+from asobi.envs.rally.player_sensors import deliver
 from asobi.envs.rally.returner import Returner, Stroke
+from asobi.envs.rally.state import PAUSE, TURN, Person, Return, Sensed, Truth
 from asobi.envs.rally.task import RallyTask
 from asobi.envs.task import Image, World
 from asobi.hardware.options import RobotOptions

@@ -5,9 +5,9 @@ from math import radians
 from typing import NamedTuple
 
 from asobi.core.errors import AsobiError
-from asobi.envs.people.body import HALF_DEPTH
-from asobi.envs.scene.figure import Build, Stance
-from asobi.envs.tag.constants import ARMS, SIDES
+from asobi.envs.bullet.human_figures import Build, Stance
+from asobi.envs.people.gait import HALF_DEPTH
+from asobi.envs.tag.state import ARMS, SIDES
 from asobi.hardware.supervisor import TICK
 from asobi.hardware.tag.emulation import Emulation
 from asobi.hardware.tag.robot import TagRobot

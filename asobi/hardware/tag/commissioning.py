@@ -3,7 +3,7 @@
 from functools import partial
 from math import radians
 
-from asobi.envs.tag.constants import ARMS, SIDES
+from asobi.envs.tag.state import ARMS, SIDES
 from asobi.hardware.commissioning import STOP_KEY, Check, Plan, Station
 from asobi.hardware.joint_checks import HandMove, check_servos
 from asobi.hardware.scripted_operator import Script

@@ -3,7 +3,7 @@
 from contextlib import ExitStack, closing
 from typing import Any
 
-from asobi.envs.tag.scene import Scene
+from asobi.envs.tag.bullet import Scene
 from asobi.hardware.emulators.dynamixel import ServoBusEmulator
 from asobi.hardware.emulators.interface import Emulator
 from asobi.hardware.wheeled.emulation import WheeledEmulation

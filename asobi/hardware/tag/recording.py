@@ -3,9 +3,8 @@
 from typing import Any
 
 from asobi.core.random_streams import Key
-from asobi.envs.tag.constants import ARMS
-from asobi.envs.tag.onboard import Onboard, Raw
-from asobi.envs.tag.records import blank_senses
+from asobi.envs.tag.perception import Onboard, Raw
+from asobi.envs.tag.state import ARMS, blank_senses
 from asobi.hardware.devices.interface import JointState
 from asobi.hardware.wheeled.recording import StepRecorder, step_type
 from asobi.hardware.wheeled.replay import ScanReplayer

@@ -6,8 +6,8 @@ from threading import Lock
 from typing import Any
 
 from asobi.envs.tag.arms import Reflex
-from asobi.envs.tag.constants import SIDES
-from asobi.envs.tag.onboard import Raw
+from asobi.envs.tag.perception import Raw
+from asobi.envs.tag.state import SIDES
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.dynamixel import Servos
 from asobi.hardware.devices.interface import JointGoal, JointsDevice

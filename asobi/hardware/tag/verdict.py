@@ -4,7 +4,7 @@ from math import inf
 from typing import Any
 
 from asobi.envs.people.gait import BODY_RADIUS
-from asobi.envs.tag.onboard import Onboard, Raw
+from asobi.envs.tag.perception import Onboard, Raw
 
 
 def judge(truth: Any, raw: Raw, onboard: Onboard) -> None:

@@ -9,10 +9,10 @@ import numpy as np
 from asobi.core.errors import AsobiError
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.envs.scene.camera import Camera
+from asobi.envs.rendering.scene_camera import Camera
 from asobi.envs.tag.arms import from_arm
-from asobi.envs.tag.onboard import Onboard, Raw
-from asobi.envs.tag.records import Scenario, Truth, blank_senses
+from asobi.envs.tag.perception import Onboard, Raw
+from asobi.envs.tag.state import Scenario, Truth, blank_senses
 from asobi.envs.tag.task import TagTask
 from asobi.hardware.clock import Clock
 from asobi.hardware.operators import Operator

@@ -10,8 +10,8 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 
 from asobi.core.errors import needs_extra
-from asobi.envs.scene.chassis import Chassis
-from asobi.envs.scene.engine import TIME_STEP, Engine
+from asobi.envs.bullet.engine import TIME_STEP, Engine
+from asobi.envs.bullet.wheeled_base import Chassis
 from asobi.hardware.clock import Clock, SteppedClock, WallClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.driving import own_driver

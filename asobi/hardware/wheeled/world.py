@@ -6,7 +6,7 @@ from typing import Any
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.envs.scene.camera import Camera
+from asobi.envs.rendering.scene_camera import Camera
 from asobi.envs.task import Image
 from asobi.hardware.wheeled.emulation import WheeledEmulation
 from asobi.hardware.wheeled.robot import WheeledRobot

@@ -10,7 +10,7 @@ import numpy as np
 
 from asobi.core.policy import act
 from asobi.core.seeds import evaluation_seeds
-from asobi.envs.canvas import captioned
+from asobi.envs.rendering.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import load_seeded

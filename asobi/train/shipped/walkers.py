@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.files import replacing
-from asobi.envs.tag.paper import LEG_X, LEG_Y, LEGS
+from asobi.envs.tag.paper_task import LEG_X, LEG_Y, LEGS
 
 PEOPLE = 6000
 TICK = 0.1  # s

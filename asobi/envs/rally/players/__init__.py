@@ -6,7 +6,7 @@ import numpy as np
 
 from asobi.core.errors import AsobiError, imported, takes, unknown
 from asobi.core.records import Indices, Rows
-from asobi.envs.rally.records import Ball, Person, Response
+from asobi.envs.rally.state import Ball, Person, Response
 
 BUILT_IN = {
     "flow": "asobi.envs.rally.players.flow:FlowPlayers",

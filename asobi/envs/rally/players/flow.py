@@ -7,9 +7,8 @@ from math import exp, log, sqrt
 
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.records import Indices, Record, Rows, clear
-from asobi.envs.rally.constants import PAUSE
 from asobi.envs.rally.players import BACKHAND_FROM
-from asobi.envs.rally.records import Ball, Person, Response
+from asobi.envs.rally.state import PAUSE, Ball, Person, Response
 from asobi.physics.geometry import clamp
 
 AT_THE_LIMIT = log(0.85 / 0.15)  # the odds of a good return, by the paper's definition
