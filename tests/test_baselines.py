@@ -8,8 +8,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecMonitor
 
 import asobi
-from asobi.baselines.go_round import orbit_target
-from asobi.baselines.touch_and_away import departure_angle
+from asobi.baselines.tag import departure_angle, orbit_target
 
 TAG = "asobi/Tag-v0"
 PLAYERS = [1 + 0.5j, 0.9 - 0.2j, 0.3 + 1.1j, -0.4 - 0.8j]

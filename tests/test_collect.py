@@ -106,7 +106,7 @@ def test_a_dataset_is_never_overwritten_or_left_half_made(cli, root, monkeypatch
     assert cli(*line)[0] == 0
     before = {path: path.read_bytes() for path in root.rglob("*.*")}
     assert "tag-go-round-v0 exists" in cli(*line, "--seed", 1)[2]
-    monkeypatch.setattr("asobi.policies.random.RandomPolicy.predict", lambda *_, **__: (np.full((1, 2), np.nan), None))
+    monkeypatch.setattr("asobi.policies.loading.RandomPolicy.predict", lambda *_, **__: (np.full((1, 2), np.nan), None))
     assert "must be finite" in cli("collect", "Tag-v0", "random", "--episodes", 1)[2]
     assert {path: path.read_bytes() for path in root.rglob("*.*")} == before and len(before) == 2
 

@@ -15,7 +15,7 @@ from goalie_faults import injuries, time_limp
 from helpers import ROOT, commissioned, field
 
 import asobi
-from asobi.baselines.separator import recorded_tracks
+from asobi.baselines.goalie import recorded_tracks
 from asobi.core.seeds import practice_seed
 from asobi.envs.goalie.scenario import ball_at
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT

@@ -10,7 +10,7 @@ from helpers import field, history
 from scipy.integrate import quad
 
 import asobi
-from asobi.baselines.separator import fit_separator, recorded_tracks
+from asobi.baselines.goalie import fit_separator, recorded_tracks
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.physics.rolling import Kick, rolled, time_to_cover
 from asobi.train.evaluation import play_episodes

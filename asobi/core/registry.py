@@ -52,9 +52,9 @@ _TAG_WORLDS = {
     "robot": "asobi.hardware.tag.world:RobotWorld",
 }
 _TAG_CONTROLLERS = {
-    "go-round": "asobi.baselines.go_round:GoRound",
-    "parallel": "asobi.baselines.touch_and_away:Parallel",
-    "onward": "asobi.baselines.touch_and_away:Onward",
+    "go-round": "asobi.baselines.tag:GoRound",
+    "parallel": "asobi.baselines.tag:Parallel",
+    "onward": "asobi.baselines.tag:Onward",
 }
 _DARUMASAN_RIG = "asobi.rigs.darumasan:DarumasanRig"
 _DARUMASAN_WORLDS = {
@@ -94,7 +94,7 @@ ENTRIES = (
         rig=_DARUMASAN_RIG,
         task="asobi.envs.darumasan.game_task:GameTask",
         worlds=_DARUMASAN_WORLDS,
-        controllers={"it": "asobi.baselines.it:It"},
+        controllers={"it": "asobi.baselines.darumasan.whole_game:It"},
         max_episode_steps=3000,
         parts=(("judge", "asobi/DarumasanJudge-v0"), ("approach", "asobi/DarumasanApproach-v0")),
     ),
@@ -105,7 +105,7 @@ ENTRIES = (
         rig=_DARUMASAN_RIG,
         task="asobi.envs.darumasan.judge_task:JudgeTask",
         worlds=_DARUMASAN_WORLDS,
-        controllers={"threshold": "asobi.baselines.threshold:Threshold"},
+        controllers={"threshold": "asobi.baselines.darumasan.judge:Threshold"},
         max_episode_steps=60,  # never reached: the freeze ends after 51
     ),
     Entry(
@@ -115,7 +115,7 @@ ENTRIES = (
         rig=_DARUMASAN_RIG,
         task="asobi.envs.darumasan.approach_task:ApproachTask",
         worlds=_DARUMASAN_WORLDS,
-        controllers={"approach": "asobi.baselines.approach:Approach"},
+        controllers={"approach": "asobi.baselines.darumasan.approach:Approach"},
         max_episode_steps=400,
     ),
     Entry(
@@ -125,7 +125,7 @@ ENTRIES = (
         rig=_GOALIE_RIG,
         task="asobi.envs.goalie.task:DecisionTask",
         worlds={"fast": "asobi.envs.goalie.fast:FastWorld", **_GOALIE_WORLDS},
-        controllers={"jump-rule": "asobi.baselines.jump_rule:JumpRule"},
+        controllers={"jump-rule": "asobi.baselines.goalie:JumpRule"},
         max_episode_steps=360,  # a backstop of 12 s
     ),
     Entry(
@@ -135,7 +135,7 @@ ENTRIES = (
         rig=_GOALIE_RIG,
         task="asobi.envs.goalie.task:DiveTask",
         worlds={"fast": "asobi.envs.goalie.physics_world:MujocoWorld", **_GOALIE_WORLDS},
-        controllers={"keyframes": "asobi.baselines.keyframes:KeyframeSave"},
+        controllers={"keyframes": "asobi.baselines.goalie:KeyframeSave"},
         max_episode_steps=600,
     ),
     Entry(
@@ -149,7 +149,7 @@ ENTRIES = (
             "bullet": "asobi.envs.pingpong.bullet:BulletWorld",
             "robot": "asobi.hardware.pingpong.world:RobotWorld",
         },
-        controllers={"planner": "asobi.baselines.planner:Planner"},
+        controllers={"planner": "asobi.baselines.pingpong:Planner"},
         max_episode_steps=500,  # a backstop of 5 s
     ),
     Entry(
@@ -163,7 +163,7 @@ ENTRIES = (
             "bullet": "asobi.envs.rally.bullet:BulletWorld",
             "robot": "asobi.hardware.rally.world:RobotWorld",
         },
-        controllers={"meta-ai": "asobi.baselines.meta_ai:MetaAi", "fixed": "asobi.baselines.meta_ai:Fixed"},
+        controllers={"meta-ai": "asobi.baselines.rally:MetaAi", "fixed": "asobi.baselines.rally:Fixed"},
         max_episode_steps=600,  # a backstop, beyond the longest `duration`
     ),
 )

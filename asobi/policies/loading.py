@@ -1,4 +1,7 @@
-"""Finding a policy by name."""
+"""Finding a policy by name.
+
+The policy that acts at random.
+"""
 
 import hashlib
 import os
@@ -7,15 +10,40 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError, imported, takes, unknown
+from asobi.core.layout import Choice
 from asobi.core.policy import Policy
 from asobi.core.registry import Entry, find_entry
 from asobi.envs.batch import Batch
 from asobi.envs.env import GameEnv
+from asobi.envs.task import Task
 from asobi.policies.composite import Composite, parts_of
 from asobi.policies.file import Contents, Tuning, contents_of, make_controller, read_contents, read_policy
-from asobi.policies.random import RandomPolicy
+
+
+class RandomPolicy:
+    """Uniform actions, whatever `deterministic` says. One `seed` gives one sequence, so results repeat."""
+
+    def __init__(self, task: Task, seed: int = 0) -> None:
+        self._layout = task.action_layout
+        self._generator = np.random.default_rng(seed)
+
+    def predict(
+        self,
+        observation: NDArray[Any],
+        state: Any = None,
+        episode_start: NDArray[Any] | None = None,
+        deterministic: bool = True,
+    ) -> tuple[NDArray[Any], None]:
+        """See `asobi.Policy`."""
+        shape = (*np.shape(observation)[:-1], *self._layout.shape)
+        if isinstance(self._layout, Choice):
+            return self._generator.integers(len(self._layout.names), size=shape), None
+        return self._generator.uniform(-1, 1, shape).astype(np.float32), None
+
 
 SHIPPED = Path(__file__).parent / "shipped"
 

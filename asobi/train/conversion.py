@@ -18,8 +18,8 @@ from asobi.core.errors import AsobiError
 from asobi.core.records import Floats
 from asobi.core.seeds import practice_seed
 from asobi.envs.vector import GameVectorEnv
+from asobi.policies.loading import RandomPolicy
 from asobi.policies.network import Architecture, Network
-from asobi.policies.random import RandomPolicy
 from asobi.train.learner import ACTIVATIONS, use_one_thread
 
 TOLERANCE = 1e-5

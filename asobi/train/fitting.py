@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from asobi.baselines.separator import Separator, fit_separator, recorded_tracks
+from asobi.baselines.goalie import Separator, fit_separator, recorded_tracks
 from asobi.core.errors import AsobiError
 from asobi.core.files import check_new, reserved
 from asobi.core.registry import find_entry

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from asobi.baselines import approach, threshold
 from asobi.baselines.controller import Controller
+from asobi.baselines.darumasan import approach
+from asobi.baselines.darumasan import judge as threshold
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows, Single
 from asobi.envs.darumasan.state import MAX_PLAYERS

@@ -8,8 +8,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from asobi.baselines.chase import Positive
 from asobi.baselines.controller import Controller, Search
+from asobi.baselines.tag import Positive
 from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows, Single
