@@ -19,10 +19,10 @@ from asobi.core.seeds import practice_seed
 from asobi.envs.bullet.human_figures import Build, Stance
 from asobi.envs.darumasan.state import PERIOD, SILENCE, Truth
 from asobi.envs.people.gait import BODY_RADIUS, MODEL_HEIGHT
-from asobi.hardware.darumasan.emulation import Emulation
-from asobi.hardware.darumasan.robot import DarumasanRobot
-from asobi.hardware.limits import UNRESTRICTED
-from asobi.hardware.operators import Nobody
+from asobi.hardware.robots.darumasan.emulation import Emulation
+from asobi.hardware.robots.darumasan.robot import DarumasanRobot
+from asobi.hardware.safety.limits import UNRESTRICTED
+from asobi.hardware.safety.operators import Nobody
 from asobi.rigs.darumasan import ARM_OUT, DarumasanRig
 from asobi.rigs.file import read_rig
 

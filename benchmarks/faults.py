@@ -12,8 +12,8 @@ import numpy as np
 
 from asobi import AsobiError
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.operators import Nobody
-from asobi.hardware.wheeled.robot import WheeledRig
+from asobi.hardware.robots.wheeled.robot import WheeledRig
+from asobi.hardware.safety.operators import Nobody
 from asobi.physics.geometry import Point
 from asobi.train.tables import markdown_table
 

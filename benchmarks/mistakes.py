@@ -23,8 +23,8 @@ import numpy as np
 
 from asobi import AsobiError
 from asobi.core.options import merged
-from asobi.hardware.commissioning import Results, Station, commission
-from asobi.hardware.workbench import workshop
+from asobi.hardware.commissioning.checks import Results, Station, commission
+from asobi.hardware.commissioning.workbench import workshop
 from asobi.rigs.file import read_rig, rig_text, rig_type
 from asobi.train.tables import markdown_table
 

@@ -15,10 +15,10 @@ import numpy as np
 from faults import Injuries, Injury, Keys, Outcome, Rammer, fault_table, servo_injuries, time_stop, wheeled_injuries
 
 from asobi.envs.bullet.human_figures import Build, Stance
-from asobi.hardware.limits import UNRESTRICTED
-from asobi.hardware.operators import Nobody
-from asobi.hardware.tag.emulation import Emulation
-from asobi.hardware.tag.robot import TagRobot
+from asobi.hardware.robots.tag.emulation import Emulation
+from asobi.hardware.robots.tag.robot import TagRobot
+from asobi.hardware.safety.limits import UNRESTRICTED
+from asobi.hardware.safety.operators import Nobody
 from asobi.physics.geometry import Area
 from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig

@@ -21,14 +21,14 @@ from asobi.envs.bullet.human_figures import Build, Stance
 from asobi.envs.bullet.wheeled_base import OWN_LINKS
 from asobi.envs.darumasan.state import SILENCE
 from asobi.envs.people.gait import BODY_RADIUS, MODEL_HEIGHT
-from asobi.hardware.commissioning import Results
-from asobi.hardware.darumasan import emulation as darumasan
-from asobi.hardware.darumasan.robot import DarumasanRobot
-from asobi.hardware.limits import Limits
-from asobi.hardware.operators import Nobody
-from asobi.hardware.tag import emulation as tag
-from asobi.hardware.tag.robot import TagRobot
-from asobi.hardware.wheeled.limits import CLOSED_FIELD, wheeled_limits
+from asobi.hardware.commissioning.checks import Results
+from asobi.hardware.robots.darumasan import emulation as darumasan
+from asobi.hardware.robots.darumasan.robot import DarumasanRobot
+from asobi.hardware.robots.tag import emulation as tag
+from asobi.hardware.robots.tag.robot import TagRobot
+from asobi.hardware.robots.wheeled.limits import CLOSED_FIELD, wheeled_limits
+from asobi.hardware.safety.limits import Limits
+from asobi.hardware.safety.operators import Nobody
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import read_rig
 from asobi.rigs.parts import STEEPEST_BEND

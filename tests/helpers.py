@@ -11,8 +11,8 @@ import gymnasium as gym
 import numpy as np
 
 import asobi
-from asobi.hardware.commissioning import Results
-from asobi.hardware.workbench import workshop
+from asobi.hardware.commissioning.checks import Results
+from asobi.hardware.commissioning.workbench import workshop
 from asobi.rigs.file import read_rig, rig_text
 
 ROOT = Path(__file__).parents[1]

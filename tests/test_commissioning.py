@@ -16,11 +16,11 @@ from pingpong_faults import coarse
 
 import asobi
 from asobi.core.options import merged
-from asobi.hardware import scripted_operator
-from asobi.hardware.commissioning import Results
-from asobi.hardware.pingpong import workshop as pingpong_workshop
-from asobi.hardware.wheeled.emulation import WheeledEmulation
-from asobi.hardware.workbench import workshop
+from asobi.hardware.commissioning import scripted_operator
+from asobi.hardware.commissioning.checks import Results
+from asobi.hardware.commissioning.workbench import workshop
+from asobi.hardware.robots.pingpong import commissioning as pingpong_workshop
+from asobi.hardware.robots.wheeled.emulation import WheeledEmulation
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import read_rig, rig_text, rig_type, update_rig
 from asobi.rigs.goalie import GoalieRig
@@ -237,7 +237,7 @@ def test_a_lidar_that_takes_dark_cloth_for_open_space_must_be_declared():
 
 def test_a_stop_key_that_is_not_heard_fails_and_so_does_a_hold_key_that_sticks(monkeypatch):
     rig = TagRig.check({"safety": {"hold_to_run": True}})
-    monkeypatch.setattr("asobi.hardware.commissioning.KEY_TIME", 0.2)
+    monkeypatch.setattr("asobi.hardware.commissioning.checks.KEY_TIME", 0.2)
     assert "hold-to-run" in run_check("stop key", rig)
     for method, cause in (("_let_go", "still repeats"), ("_press_stop_key", "no key came")):
         monkeypatch.setattr(scripted_operator.ScriptedOperator, method, lambda self: None)

@@ -15,15 +15,16 @@ from helpers import ROOT, commissioned
 
 import asobi
 from asobi.envs.bullet.human_figures import Stance
-from asobi.hardware.darumasan import reach, reaching
-from asobi.hardware.darumasan.calibration import calibrate_arm
-from asobi.hardware.darumasan.emulation import Emulation
-from asobi.hardware.darumasan.robot import DarumasanRobot
 from asobi.hardware.devices import voice
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.driving import Outlook
 from asobi.hardware.emulators.rack import Rack
-from asobi.hardware.limits import UNRESTRICTED
+from asobi.hardware.robots.darumasan import arm as reach
+from asobi.hardware.robots.darumasan import arm as reaching
+from asobi.hardware.robots.darumasan.commissioning import calibrate_arm
+from asobi.hardware.robots.darumasan.emulation import Emulation
+from asobi.hardware.robots.darumasan.robot import DarumasanRobot
+from asobi.hardware.safety.limits import UNRESTRICTED
+from asobi.hardware.safety.wheeled_drive import Outlook
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import ARM_OUT, CAREFUL_SPEED, CAREFUL_TURN_RATE, DarumasanRig

@@ -21,10 +21,10 @@ from sweeps import SWEEPS
 import asobi
 from asobi.hardware.clock import SteppedClock, WallClock
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.operators import Keyboard
-from asobi.hardware.recording import TYPES, Recording
-from asobi.hardware.tag import workshop
-from asobi.hardware.tag.emulation import Emulation
+from asobi.hardware.recording.file import TYPES, Recording
+from asobi.hardware.robots.tag import commissioning as workshop
+from asobi.hardware.robots.tag.emulation import Emulation
+from asobi.hardware.safety.operators import Keyboard
 from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig
 

@@ -21,13 +21,14 @@ from asobi.envs.goalie.scenario import ball_at
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators.dynamixel.packets import Instruction
-from asobi.hardware.goalie import assistant, workshop
-from asobi.hardware.goalie import world as robot_world
-from asobi.hardware.goalie.calibration import find_aim
-from asobi.hardware.goalie.emulation import Emulation
-from asobi.hardware.goalie.parts import SLOW
-from asobi.hardware.goalie.robot import GETTING_UP, LET_GO, STAND_IT_UP, TAKE_HOLD, connectors
-from asobi.hardware.goalie.verdict import has_run_its_course
+from asobi.hardware.robots.goalie import commissioning as assistant
+from asobi.hardware.robots.goalie import commissioning as workshop
+from asobi.hardware.robots.goalie import world as robot_world
+from asobi.hardware.robots.goalie.calibration import find_aim
+from asobi.hardware.robots.goalie.emulation import Emulation
+from asobi.hardware.robots.goalie.robot import GETTING_UP, LET_GO, STAND_IT_UP, TAKE_HOLD, connectors
+from asobi.hardware.robots.goalie.subsystems import SLOW
+from asobi.hardware.robots.goalie.world import has_run_its_course
 from asobi.physics.humanoid import JOINTS, ROLES
 from asobi.policies.file import read_contents
 from asobi.rigs.file import read_rig

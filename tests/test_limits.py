@@ -21,10 +21,10 @@ import asobi
 from asobi.core.options import merged
 from asobi.core.seeds import practice_seed
 from asobi.envs.goalie.state import LEFT
-from asobi.hardware.limits import UNRESTRICTED
-from asobi.hardware.operators import Keyboard
-from asobi.hardware.recording import TYPES, Recording
-from asobi.hardware.tag.emulation import Emulation
+from asobi.hardware.recording.file import TYPES, Recording
+from asobi.hardware.robots.tag.emulation import Emulation
+from asobi.hardware.safety.limits import UNRESTRICTED
+from asobi.hardware.safety.operators import Keyboard
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import read_rig
 from asobi.rigs.pingpong import PingPongRig
@@ -241,7 +241,7 @@ def test_an_opened_guard_holds_the_racket_until_the_operator_confirms_and_a_sile
 def paced(monkeypatch):
     """`realtime` on the stepped clock, so that a slow machine cannot fail the test."""
     monkeypatch.setattr(
-        "asobi.hardware.tag.world.Emulation", lambda *given, realtime, **more: Emulation(*given, **more)
+        "asobi.hardware.robots.tag.world.Emulation", lambda *given, realtime, **more: Emulation(*given, **more)
     )
     return lambda **options: gym.make("asobi/TagArena-v0", backend="robot", emulate=True, realtime=True, **options)
 

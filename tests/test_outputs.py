@@ -13,9 +13,9 @@ from helpers import ROOT, TINY, contents_below, disk_full_at
 from asobi import AsobiError
 from asobi.cli.main import main
 from asobi.envs.batch import Batch
-from asobi.hardware.goalie.dry_run import ShotLog
-from asobi.hardware.operators import Nobody
-from asobi.hardware.rally.studies import Questionnaire
+from asobi.hardware.robots.goalie.dry_run import ShotLog
+from asobi.hardware.robots.rally.studies import Questionnaire
+from asobi.hardware.safety.operators import Nobody
 from asobi.perception.skill.skeletons import JOINTS
 from asobi.perception.skill.swing_files import SwingLog
 from asobi.train.journal import Journal

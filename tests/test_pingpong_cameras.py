@@ -8,7 +8,8 @@ import pytest
 from pingpong_faults import coarse
 
 import asobi
-from asobi.hardware.pingpong import assistant, survey
+from asobi.hardware.robots.pingpong import commissioning as assistant
+from asobi.hardware.robots.pingpong import extrinsics as survey
 from asobi.perception.camera.boards import Corners, find_charuco
 from asobi.perception.camera.lens import project
 from asobi.rigs.file import rig_text

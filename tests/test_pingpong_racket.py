@@ -12,7 +12,7 @@ from asobi.hardware.devices.ros import RosRacket
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
 from asobi.hardware.emulators.rosbridge.messages import Dialect
 from asobi.hardware.emulators.rosbridge.racket import RacketNode
-from asobi.hardware.pingpong.parts import LEAD, Order, Swinging
+from asobi.hardware.robots.pingpong.subsystems import LEAD, Order, Swinging
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.parts import Ros

@@ -21,9 +21,10 @@ from asobi.hardware.clock import SteppedClock
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
 from asobi.hardware.emulators.rosbridge.messages import Dialect
 from asobi.hardware.emulators.rosbridge.racket import RacketNode
-from asobi.hardware.operators import Nobody
-from asobi.hardware.pingpong import racket_frame, world
-from asobi.hardware.pingpong.verdict import Verdict
+from asobi.hardware.robots.pingpong import racket_calibration as racket_frame
+from asobi.hardware.robots.pingpong import world
+from asobi.hardware.robots.pingpong.outcome_estimator import Verdict
+from asobi.hardware.safety.operators import Nobody
 from asobi.physics.table_tennis.ball import NOMINAL, Ball, travel
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec

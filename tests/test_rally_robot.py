@@ -17,7 +17,7 @@ from asobi.hardware.devices.ros.skeletons import RosSkeletons
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
 from asobi.hardware.emulators.rosbridge.messages import Dialect
 from asobi.hardware.emulators.rosbridge.skeletons import SkeletonNode
-from asobi.hardware.operators import Nobody
+from asobi.hardware.safety.operators import Nobody
 from asobi.rigs.file import rig_text
 from asobi.rigs.parts import Ros
 from asobi.rigs.pingpong import PingPongRig, Skeletons

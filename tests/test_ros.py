@@ -20,8 +20,8 @@ from asobi.hardware.clock import SteppedClock, WallClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.link import patience
 from asobi.hardware.devices.ros import RosBase, RosLidar
-from asobi.hardware.driving import Guard, sighting
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator, messages, server
+from asobi.hardware.safety.wheeled_drive import Guard, sighting
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 from asobi.physics.wheeled import Motion

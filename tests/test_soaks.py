@@ -6,7 +6,7 @@ import soak_envs
 import soak_rigs
 
 from asobi.envs.tag.task import TagTask
-from asobi.hardware.driving import Driving
+from asobi.hardware.safety.wheeled_drive import Driving
 
 pytestmark = pytest.mark.usefixtures("own_garbage")
 

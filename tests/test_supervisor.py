@@ -14,8 +14,8 @@ from helpers import ROOT, commissioned, field
 import asobi
 from asobi.envs.bullet.human_figures import Build, Stance
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.driving import Guard, Sighting
-from asobi.hardware.tag.emulation import Emulation
+from asobi.hardware.robots.tag.emulation import Emulation
+from asobi.hardware.safety.wheeled_drive import Guard, Sighting
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 from asobi.physics.wheeled import Motion

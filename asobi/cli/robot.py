@@ -38,7 +38,7 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Find each device and test it. Nothing moves."""
-    from asobi.hardware.workbench import true_rig, workshop
+    from asobi.hardware.commissioning.workbench import true_rig, workshop
     from asobi.rigs.file import read_rig
 
     settings = read_rig(rig)
@@ -79,8 +79,8 @@ def commission(
 
     The results of --emulate-as count only for deploy --emulate-as, and --emulate stores none.
     """
-    from asobi.hardware import commissioning
-    from asobi.hardware.workbench import true_rig, workshop
+    from asobi.hardware.commissioning import checks as commissioning
+    from asobi.hardware.commissioning.workbench import true_rig, workshop
     from asobi.rigs.file import read_rig
 
     settings = read_rig(rig)
@@ -110,7 +110,7 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Measure a setting on the robot, which may move, and write it into the rig file. --emulate only prints it."""
-    from asobi.hardware.workbench import workshop
+    from asobi.hardware.commissioning.workbench import workshop
     from asobi.rigs.file import read_rig, update_rig
 
     settings = read_rig(rig)

@@ -49,7 +49,7 @@ _TAG_RIG = "asobi.rigs.tag:TagRig"
 _TAG_WORLDS = {
     "fast": "asobi.envs.tag.fast:FastWorld",
     "bullet": "asobi.envs.tag.bullet:BulletWorld",
-    "robot": "asobi.hardware.tag.world:RobotWorld",
+    "robot": "asobi.hardware.robots.tag.world:RobotWorld",
 }
 _TAG_CONTROLLERS = {
     "go-round": "asobi.baselines.tag:GoRound",
@@ -60,10 +60,13 @@ _DARUMASAN_RIG = "asobi.rigs.darumasan:DarumasanRig"
 _DARUMASAN_WORLDS = {
     "fast": "asobi.envs.darumasan.fast:FastWorld",
     "bullet": "asobi.envs.darumasan.bullet:BulletWorld",
-    "robot": "asobi.hardware.darumasan.world:RobotWorld",
+    "robot": "asobi.hardware.robots.darumasan.world:RobotWorld",
 }
 _GOALIE_RIG = "asobi.rigs.goalie:GoalieRig"
-_GOALIE_WORLDS = {"bullet": "asobi.envs.goalie.bullet:BulletWorld", "robot": "asobi.hardware.goalie.world:RobotWorld"}
+_GOALIE_WORLDS = {
+    "bullet": "asobi.envs.goalie.bullet:BulletWorld",
+    "robot": "asobi.hardware.robots.goalie.world:RobotWorld",
+}
 
 ENTRIES = (
     Entry(
@@ -147,7 +150,7 @@ ENTRIES = (
         worlds={
             "fast": "asobi.envs.pingpong.fast:FastWorld",
             "bullet": "asobi.envs.pingpong.bullet:BulletWorld",
-            "robot": "asobi.hardware.pingpong.world:RobotWorld",
+            "robot": "asobi.hardware.robots.pingpong.world:RobotWorld",
         },
         controllers={"planner": "asobi.baselines.pingpong:Planner"},
         max_episode_steps=500,  # a backstop of 5 s
@@ -161,7 +164,7 @@ ENTRIES = (
         worlds={
             "fast": "asobi.envs.rally.fast:FastWorld",
             "bullet": "asobi.envs.rally.bullet:BulletWorld",
-            "robot": "asobi.hardware.rally.world:RobotWorld",
+            "robot": "asobi.hardware.robots.rally.world:RobotWorld",
         },
         controllers={"meta-ai": "asobi.baselines.rally:MetaAi", "fixed": "asobi.baselines.rally:Fixed"},
         max_episode_steps=600,  # a backstop, beyond the longest `duration`

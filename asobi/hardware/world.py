@@ -1,22 +1,64 @@
-"""What every robot's world does: it connects the real devices or their emulators, keeps time, and records."""
+"""What every robot's world does: it connects the real devices or their emulators, keeps time, and records.
+
+The options that the `robot` backend adds to an environment's own.
+"""
 
 import atexit
 from abc import abstractmethod
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from math import inf
+from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
 
 from asobi.core.errors import AsobiError, needs_extra
+from asobi.core.options import Keywords
 from asobi.core.records import Floats
 from asobi.envs.task import World
 from asobi.hardware.clock import Clock, WallClock
-from asobi.hardware.commissioning import Plan, Results
-from asobi.hardware.limits import UNRESTRICTED, Limits
-from asobi.hardware.operators import Keyboard, Nobody, Operator, has_terminal
-from asobi.hardware.options import RobotOptions
-from asobi.hardware.scripted_operator import ScriptedOperator
-from asobi.hardware.workbench import true_rig
+from asobi.hardware.commissioning.checks import Plan, Results
+from asobi.hardware.commissioning.scripted_operator import ScriptedOperator
+from asobi.hardware.commissioning.workbench import true_rig
+from asobi.hardware.safety.limits import UNRESTRICTED, Limits
+from asobi.hardware.safety.operators import Keyboard, Nobody, Operator, has_terminal
+
+
+class RobotOptions(Keywords):
+    emulate: bool = False
+    """Start emulators for the rig's devices, and ignore its ports. They run in lock step, as fast as they can."""
+    emulate_as: Any = None
+    """Emulate the robot of this other rig, and treat it as a real one, which must have been commissioned."""
+    realtime: bool = False
+    """Pace the emulators by the real clock. In a terminal, the keys then work as on a real robot."""
+    speed_cap: Annotated[float, Field(ge=0.05)] | None = None
+    """m/s. The supervisor holds the robot to this, and any policy runs as it is."""
+    dry_run: bool = False
+    """Sense and decide, with the motors off. A goalie stands, and lifts an arm in place of a dive."""
+    record: Path | None = None
+    """A new MCAP file for all of the episodes."""
+    tell: Callable[[str], None] | None = None
+    """Provisional: it is given a line each second on what the robot sees and decides."""
+    operator: Any = None
+    """Provisional: an `Operator` in place of the keyboard."""
+    clock: Any = None
+    """Provisional: a `Clock` in place of the real one."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _emulate_as_emulates(cls, values: Mapping[str, Any]) -> Mapping[str, Any]:
+        return values if values.get("emulate_as") is None else {**values, "emulate": True}
+
+    @model_validator(mode="after")
+    def _can_be_done(self) -> Self:
+        if self.realtime and not self.emulate:
+            raise ValueError("realtime is for emulated devices; real ones always run in real time")
+        if self.record and self.record.exists():
+            raise ValueError(f"{self.record} exists; remove it, or record to another file")
+        return self
+
 
 TELL_EVERY = 1.0  # s
 

@@ -13,7 +13,7 @@ from asobi.core.errors import AsobiError, about, needs_extra
 from asobi.core.policy import Policy
 from asobi.core.registry import find_entry
 from asobi.envs.input_files import restored_options, write_input_files
-from asobi.hardware.workbench import workshop
+from asobi.hardware.commissioning.workbench import workshop
 from asobi.train.evaluation import make_batch_env
 from asobi.train.tables import markdown_table
 
@@ -26,7 +26,7 @@ class Replay:
     def __init__(self, path: Path, rig: Path | None = None) -> None:
         """`rig` gives the URDF and the keyframes to a recording in format 1, which holds no copy of them."""
         with needs_extra("record"):
-            from asobi.hardware.recording import Recording
+            from asobi.hardware.recording.file import Recording
 
         self.recording = Recording(path)
         files = self.recording.files()

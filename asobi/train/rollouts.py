@@ -55,7 +55,7 @@ class Recorded:
     """Iterating gives a recording's episodes. The observations are made again from its raw data, as a replay's are."""
 
     def __init__(self, replay: Replay) -> None:
-        from asobi.hardware.recorder import read_outcomes  # it needs the extra
+        from asobi.hardware.recording.recorder import read_outcomes  # it needs the extra
 
         recording = replay.recording
         if recording.header["dry_run"]:

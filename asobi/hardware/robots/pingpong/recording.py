@@ -1,0 +1,85 @@
+"""What a recording of the ping-pong robot holds, and its replay. It has sightings: the frames are 3 GB a second."""
+
+from collections.abc import Iterator
+from math import hypot
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from asobi.core.random_streams import Key
+from asobi.envs.pingpong.state import Sensed
+from asobi.hardware.recording import ros_messages as ros
+from asobi.hardware.recording.file import TYPES, Recording, declare
+from asobi.hardware.recording.recorder import STEP, RobotRecorder
+from asobi.hardware.recording.replay import Replayer, paired
+from asobi.hardware.robots.pingpong.trajectory import axes
+from asobi.physics.table_tennis.racket import Racket
+
+STEP_TYPE = "asobi_msgs/msg/PingPongStep"
+FIELDS = ("x", "y", "z", "vx", "vy", "vz", "yaw", "pitch")
+declare(
+    STEP_TYPE,
+    "uint32 number, float64 time, float64[] sightings, bool stroke_seen, float64[3] stroke_normal, "
+    "float64[4] target, float64[8] racket, bool answered, float64[8] command",
+)
+
+
+def _flat(racket: Any) -> Any:
+    return np.hstack(racket) if racket else np.zeros(len(FIELDS))
+
+
+def _nested(values: Any) -> tuple[Any, ...]:
+    return tuple(values[:3]), tuple(values[3:6]), *values[6:]
+
+
+class PingPongRecorder(RobotRecorder):
+    topics = {"/ball": "geometry_msgs/msg/PoseArray", "/joint_states": "sensor_msgs/msg/JointState"}  # noqa: RUF012
+    kind = STEP_TYPE
+
+    def write(self, key: tuple[int, int], number: int, raw: Any, command: Any, found: Racket) -> None:
+        if command or not number:  # the last step is written only after the next ball's target has been drawn
+            self._target = self._task.scenarios["target"].item(0)
+        (now, sensed, racket), target = raw, self._target
+        time, count, _, seen, normal = sensed.item(0)
+        sightings = np.array([(stamp, *place) for stamp, place in sensed["sightings"][0, :count].tolist()]).ravel()
+        view = sightings, seen, np.array(normal), np.array(target), _flat(racket)
+        step = TYPES.types[STEP_TYPE](number, time, *view, command is not None, _flat(command))
+        stamp, measured = self._recorder.nanoseconds(now), dict(zip(FIELDS[:3] + FIELDS[6:], axes(found), strict=True))
+        ball = ros.points(stamp, sightings.reshape(-1, 4)[:, 1:])
+        self._add(now, {"/ball": ball, "/joint_states": ros.axes(stamp, measured), STEP: step})
+
+
+class PingPongReplayer(Replayer):
+    def _steps(self, recording: Recording) -> Iterator[tuple[Any, Any]]:
+        for topic, data in recording:
+            if topic == STEP:
+                step: Any = TYPES.deserialize_cdr(data, STEP_TYPE)
+                yield step.sightings.reshape(-1, 4).tolist(), step
+
+    def _begin(self, step: Any) -> None:
+        self._task.reset(self._rows, Key.zeros(1))
+        self._sensed = Sensed.zeros(1)
+
+    def _observe(self, view: list[list[float]], step: Any) -> dict[str, Any]:
+        sensed: Any = self._sensed[0]
+        sensed["time"], sensed["count"], sensed["stroke_seen"] = step.time, len(view), step.stroke_seen
+        sensed["stroke_normal"], self._task.commands[0] = tuple(step.stroke_normal), _nested(step.racket)
+        sensed["sightings"][: len(view)] = [(stamp, tuple(place)) for stamp, *place in view]
+        self._task.scenarios["target"][0] = tuple(step.target)
+        self._task.observe(self._rows, self._sensed)
+        return {"sightings": [dict(zip("txyz", one, strict=True)) for one in view], "stroke_seen": step.stroke_seen}
+
+    def _recorded(self, step: Any) -> tuple[Any, ...]:
+        return _nested(step.command)
+
+    def _named(self, command: tuple[Any, ...]) -> dict[str, Any]:
+        return dict(zip(FIELDS, _flat(command).tolist(), strict=True))
+
+    def summary(self, played: list[dict[str, Any]]) -> dict[str, str]:
+        row = {"sightings": f"{sum(len(step['sightings']) for step in played)}"}
+        if pairs := paired(played):
+            for heading, names, unit in (("velocity", FIELDS[3:6], "m/s"), ("tilt", FIELDS[6:], "rad")):
+                gaps = (hypot(*(ours[name] - theirs[name] for name in names)) for ours, theirs in pairs)
+                row[f"{heading} differs by"] = f"{fmean(gaps):.3f} {unit}"
+        return row

@@ -1,0 +1,171 @@
+"""The ping-pong robot's devices, connected and under the supervisor, and how its racket goes slowly to a place."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from functools import partial
+from math import dist, radians, sqrt
+from typing import Any
+
+from asobi.core.errors import needs_extra
+from asobi.envs.pingpong.state import CAMERAS, PERIOD, STEREO
+from asobi.hardware.clock import Clock
+from asobi.hardware.commissioning.inspection import Connectors, require_addresses
+from asobi.hardware.devices.camera import Camera, open_with_opencv
+from asobi.hardware.devices.interface import Fault, Frame
+from asobi.hardware.robots.pingpong.subsystems import LEAD, GuardOpened, Interlock, Order, Swinging
+from asobi.hardware.safety.limits import Limits
+from asobi.hardware.safety.operators import Operator
+from asobi.hardware.safety.subsystem import Eye, Part
+from asobi.hardware.safety.supervisor import Supervisor
+from asobi.physics.table_tennis.racket import CLEARANCE, Racket, steered
+from asobi.physics.vectors import ZERO, Vec, shortened
+from asobi.rigs.pingpong import PingPongRig
+
+STAND_CLEAR = "Stand clear of the racket's workspace: it will go slowly home, and then swing at every ball that comes."
+CLOSE_THE_GUARD = "The guard was opened. See that nobody is inside it, and close it."
+
+# All assumed.
+SLOW = {"max_speed": 0.4, "acceleration": 2.0, "tilt_rate": radians(90)}  # m/s, m/s² and rad/s
+ARRIVED = 2 * CLEARANCE  # m
+BACKLOG = 0.05  # s of frames that may wait for perception; older ones are dropped
+
+
+def connectors(rig: PingPongRig, clock: Clock, emulated: Mapping[str, Any] | None = None) -> Connectors:
+    """`emulated` has the cameras' emulators."""
+    epoch = clock.now()
+
+    def camera(name: str) -> Camera:
+        one, opener = getattr(rig, name), emulated[name].open if emulated else open_with_opencv
+        mode = {setting: getattr(one, setting) for setting in ("width", "height", "rate", "latency")}
+        backlog = 2 + round(BACKLOG * one.rate)
+        return Camera(name, one.source, clock, backlog=backlog, epoch=epoch, open_capture=opener, **mode)
+
+    def racket() -> Any:
+        with needs_extra("ros"):
+            from asobi.hardware.devices.ros import RosRacket
+        return RosRacket(rig.racket, rig.ros, clock)
+
+    def guard() -> Any:
+        with needs_extra("ros"):
+            from asobi.hardware.devices.ros.interlock import RosInterlock
+        return RosInterlock(rig.guard, rig.ros, clock)
+
+    devices: Connectors = {"racket": racket, **{name: partial(camera, name) for name in CAMERAS}}
+    return devices | ({"guard": guard} if rig.guard.fitted else {})
+
+
+def check_addresses(rig: PingPongRig) -> None:
+    require_addresses(rig, "racket", *STEREO, *["guard"] * rig.guard.fitted)
+
+
+class PingPongRobot:
+    """A ball is `get_ready`, then `frames` and `order` in turns, and the supervisor's `rest`."""
+
+    def __init__(
+        self,
+        rig: PingPongRig,
+        devices: Connectors,
+        clock: Clock,
+        operator: Operator,
+        limits: Limits,
+        *,
+        dry_run: bool = False,
+    ) -> None:
+        self.clock, self.operator, self._confirmed = clock, operator, False
+        self.home, self._slow = Racket(Vec(*rig.racket.home), ZERO, 0.0, 0.0), rig.racket.reach()
+        for name, limit in SLOW.items():
+            self._slow[name] = self._slow[name].clip(max=limit)
+        self.no_hint = ""
+        """Why the player's camera gives no frames, if it does not."""
+        with ExitStack() as exits:
+            interlock = Interlock(exits.enter_context(closing(devices["guard"]()))) if "guard" in devices else None
+            racket = exits.enter_context(closing(devices["racket"]()))
+            self.swinging = Swinging(racket, rig.racket, clock, limits.speed, interlock)
+            self._cameras = {name: exits.enter_context(closing(devices[name]())) for name in STEREO}
+            parts: dict[str, Part] = {"guard": interlock} if interlock else {}
+            parts |= {"racket": self.swinging, **{name: Eye(camera) for name, camera in self._cameras.items()}}
+            if "player" in devices:
+                try:
+                    self._cameras["player"] = exits.enter_context(closing(devices["player"]()))
+                except Fault as fault:
+                    self._lose_hint(fault)
+            self.supervisor = Supervisor(parts, clock, operator, hold_to_run=rig.safety.hold_to_run, dry_run=dry_run)
+            exits.callback(self.supervisor.close)
+            self._exits = exits.pop_all()
+
+    def get_ready(self, slack: float = 0.0, *, ask: bool = False) -> None:
+        """Go home, unless within `slack` metres of it.
+
+        The operator confirms at first, after a fault, after the guard has been opened, or on `ask`.
+        """
+        fault, confirmed, self._confirmed = self.supervisor.fault, self._confirmed, False
+        if fault:
+            self.start(f"It was stopped ({fault}). {STAND_CLEAR}")
+        elif self.swinging.guard_was_opened:
+            self.start(f"{CLOSE_THE_GUARD} {STAND_CLEAR}")
+        elif ask or not confirmed:
+            self.start(STAND_CLEAR)
+        else:
+            self.supervisor.resume()
+        self._confirmed = True
+        course = self.swinging.course
+        if course and dist(course.at(course.end).position, self.home.position) >= slack:
+            try:
+                self.go_to(self.home)
+            except GuardOpened:
+                self.get_ready(slack)
+
+    def start(self, request: str) -> None:
+        """Have the operator confirm. If the guard is still open, they are asked once more."""
+        try:
+            self.supervisor.start(request)
+        except GuardOpened:
+            self.supervisor.start(f"The guard is still open. Close it. {request}")
+
+    def go_to(self, goal: Racket, each_step: Callable[[], None] = lambda: None) -> None:
+        """Slowly, in a straight line, from a standstill to a standstill."""
+        course = self.swinging.course
+        assert course
+        self._wait(course.end - LEAD, each_step)
+        due = self.clock.now()
+        while dist((now := course.at(due + LEAD)).position, goal.position) > ARRIVED or dist(now[2:], goal[2:]) > 1e-3:
+            if self.swinging.guard_was_opened:
+                raise GuardOpened("guard", "it was opened")
+            gap = goal.position - now.position
+            speed = sqrt(SLOW["acceleration"] * dist(gap, ZERO))  # from which half of its braking will do
+            step = steered(now, shortened(1 / PERIOD * gap, speed), goal.yaw, goal.pitch, self._slow[0], PERIOD)
+            self.order(due, step)
+            due = max(due + PERIOD, self.clock.now() + PERIOD / 2)
+            self._wait(due, each_step)
+        self._wait(course.end, each_step)
+
+    def order(self, due: float, racket: Racket) -> None:
+        """`racket` is to end the step that was `due` to be decided then."""
+        self.supervisor.submit({"racket": Order(due + LEAD, *racket[1:])}, PERIOD)
+
+    def frames(self) -> Iterator[tuple[str, Frame]]:
+        """Those that have come since the last call, the oldest first."""
+        self.supervisor.check()
+        if player := self._cameras.get("player"):
+            try:
+                player.read()
+                self.no_hint = ""
+            except Fault as fault:
+                self._lose_hint(fault)
+        frames = [(name, frame) for name, camera in self._cameras.items() for frame in camera.drain()]
+        return iter(sorted(frames, key=lambda named: named[1].time))
+
+    def close(self) -> None:
+        self._exits.close()
+
+    def _wait(self, until: float, each_step: Callable[[], None]) -> None:
+        while (left := until - self.clock.now()) > 1e-9:
+            self.supervisor.check()
+            self.supervisor.wait_for_policy()
+            each_step()
+            self.clock.sleep(min(until - self.clock.now(), left, PERIOD))
+
+    def _lose_hint(self, fault: Fault) -> None:
+        if not self.no_hint:
+            self.no_hint = f"no hint of the spin ({fault})"
+            self.operator.announce(f"Playing on with {self.no_hint}.")

@@ -1,0 +1,106 @@
+"""The paper's two ways of collecting data: the limit-speed drill, and a questionnaire between rallies."""
+
+from math import copysign, inf
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from asobi.core.files import GrowingFile
+from asobi.envs.rally.perception import LONGEST_SWING
+from asobi.envs.rally.returner import Stroke
+from asobi.hardware.safety.operators import Nobody, Operator
+from asobi.perception.faces.emotion import FEELINGS, MOST, SIGNALS, STEP
+from asobi.perception.skill.swing_files import SwingLog
+from asobi.physics.table_tennis.ball import HALF_LENGTH
+
+DRILL = (
+    "The drill: aim every ball at the middle of the robot's half. "
+    "Take those on your racket's side with the forehand, and the others with the backhand."
+)
+SPEED_STEP, ASIDE = 0.5, 0.35  # m/s, the paper's; and m from the middle, which leaves no doubt of the stroke
+TARGET, MISSED_SWING = -0.5j * HALF_LENGTH, 1.0  # m; and s, for a swing whose ball never came back
+QUESTIONS = {
+    feeling: f"Against the rally before, how {word} was that one, from -{MOST} (much less) to {MOST} (much more)?"
+    for feeling, word in zip(FEELINGS, ("pleasant", "absorbing"), strict=True)
+}
+
+
+class Drill:
+    """If no ball is played it leaves no file, which would refuse the next try."""
+
+    def __init__(self, path: Path) -> None:
+        self.log = SwingLog(path)
+        self._sent: tuple[Stroke, float] | None = None
+        self._empty = True
+
+    def adapt(self, command: Any) -> None:
+        command["speed"], command["x"] = (
+            SPEED_STEP * round(command["speed"] / SPEED_STEP),
+            copysign(ASIDE, command["x"]),
+        )
+
+    def note(self, stroke: Stroke, speed: float, side: float) -> None:
+        """A ball that was to go back at `speed`. It shows how the player did with the one before."""
+        if self._sent and (start := self._sent[0].went) is not None:
+            came = stroke.came if stroke.came is not None and stroke.came - start < LONGEST_SWING else None
+            error = inf if came is None or stroke.bounce is None else abs(stroke.bounce - TARGET)
+            self.log.swing(start, came or start + MISSED_SWING, self._sent[0].x * side > 0, self._sent[1], error)
+        self._sent = (stroke, speed) if stroke.landed else None
+        self._empty = False
+
+    def close(self) -> None:
+        self.log.close()
+        if self._empty:
+            self.log.path.unlink(missing_ok=True)
+
+
+class Questionnaire:
+    """A row is a rally's length, the means of its other signals, and the answers. The first has nothing to go by.
+
+    With no row it leaves no file.
+    """
+
+    def __init__(self, path: Path, operator: Operator) -> None:
+        self._file = GrowingFile(path)
+        self._operator = operator
+        self._file.write(",".join([*SIGNALS, *FEELINGS]) + "\n")
+        self._signals: list[tuple[float, ...]] = []
+        self._first = True
+
+    def note(self, signals: Any) -> None:
+        """After each exchange. It asks if that one broke the rally, when the robot is at rest."""
+        self._signals.append(signals.item())
+        if signals["rally"]:
+            return
+        answers = [0.0 if self._first else self._ask(question) for question in QUESTIONS.values()]
+        row = [len(self._signals) - 1, *np.mean(self._signals, axis=0)[1:], *answers]
+        self._file.write(",".join(f"{value:.4g}" for value in row) + "\n")
+        self._signals, self._first = [], False
+
+    def close(self) -> None:
+        self._file.close()
+        if self._first:
+            self._file.path.unlink(missing_ok=True)
+
+    def _ask(self, question: str) -> float:
+        while abs(answer := self._operator.measure(question)) > MOST:
+            self._operator.announce(f"That is not from -{MOST} to {MOST}.")
+        return answer
+
+
+class Respondent(Nobody):
+    """A simulated player, who answers by how they felt on average in each rally."""
+
+    def __init__(self) -> None:
+        self._rally: list[tuple[float, float]] = []
+        self._before = self._answers = np.zeros(len(FEELINGS))
+
+    def feel(self, response: Any) -> None:
+        self._rally.append((response["pleasure"], response["arousal"]))
+        if not response["returned"]:
+            now, self._rally = np.mean(self._rally, axis=0), []
+            self._before, self._answers = now, np.clip(np.round((now - self._before) / STEP), -MOST, MOST)
+
+    def measure(self, request: str) -> float:
+        return float(self._answers[list(QUESTIONS.values()).index(request)]) + 0.0

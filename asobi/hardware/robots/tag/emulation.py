@@ -1,0 +1,45 @@
+"""The tag robot's devices as emulators."""
+
+from contextlib import ExitStack, closing
+from typing import Any
+
+from asobi.envs.tag.bullet import Scene
+from asobi.hardware.emulators.dynamixel import ServoBusEmulator
+from asobi.hardware.emulators.interface import Emulator
+from asobi.hardware.robots.wheeled.emulation import WheeledEmulation
+from asobi.rigs.tag import TagRig
+
+
+class _Arm:
+    """A `Joint` that stays the same from scene to scene."""
+
+    def __init__(self, emulation: "Emulation", index: int) -> None:
+        self._emulation, self._index = emulation, index
+
+    def hold(self, angle: float, stiffness: float, max_torque: float) -> None:
+        self._emulation.scene.arms[self._index].hold(angle, stiffness, max_torque)
+
+    def state(self) -> tuple[float, float, float]:
+        return self._emulation.scene.arms[self._index].state()
+
+
+class Emulation(WheeledEmulation[TagRig, Scene]):
+    """`arms` has the handles for the servos' faults."""
+
+    def __init__(
+        self, rig: TagRig, half_field: float, *, realtime: bool = False, believed: TagRig | None = None
+    ) -> None:
+        self._half_field = half_field
+        super().__init__(rig, realtime=realtime, believed=believed)
+
+    def _empty_scene(self) -> Scene:
+        return Scene.empty(self._engine, self.true_rig, self._half_field)
+
+    def _scene_of(self, scenario: Any, key: Any) -> Scene:
+        return Scene(self._engine, self.true_rig, self._half_field, scenario, key, noise=1.0)
+
+    def _own_emulators(self, exits: ExitStack) -> dict[str, Emulator]:
+        arms = self.true_rig.arms
+        servos = [(arms.left, _Arm(self, 0)), (arms.right, _Arm(self, 1))]
+        self.arms = exits.enter_context(closing(ServoBusEmulator(arms, servos)))
+        return {"arms": self.arms}
