@@ -16,7 +16,7 @@ from asobi.hardware.clock import SteppedClock
 from asobi.hardware.devices.avatar import Avatar
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.voice import Voice, pace
-from asobi.hardware.emulators.avatar import AvatarEmulator
+from asobi.hardware.emulators.joints import AvatarEmulator
 from asobi.rigs.darumasan import DarumasanRig
 
 AWAY, LOOKING = (False, False, 0.0), (True, False, 0.0)

@@ -252,7 +252,7 @@ def test_the_racket_passes_where_its_frame_is_right():
 def test_a_guard_whose_signal_never_changes_fails(monkeypatch):
     rig = changed(RIGS["pingpong"], guard={"fitted": True})
     assert run_check("guard", rig)
-    monkeypatch.setattr("asobi.hardware.emulators.rosbridge.interlock.InterlockNode.__setattr__", _keeps_closed)
+    monkeypatch.setattr("asobi.hardware.emulators.rosbridge.switches.InterlockNode.__setattr__", _keeps_closed)
     with pytest.raises(asobi.AsobiError, match="closed while it is open"):
         run_check("guard", rig)
 

@@ -17,7 +17,7 @@ import asobi
 from asobi.envs.bullet.human_figures import Stance
 from asobi.hardware.devices import voice
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.emulators.rack import Rack
+from asobi.hardware.emulators.joints import Rack
 from asobi.hardware.robots.darumasan import arm as reach
 from asobi.hardware.robots.darumasan import arm as reaching
 from asobi.hardware.robots.darumasan.commissioning import calibrate_arm

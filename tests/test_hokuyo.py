@@ -10,10 +10,10 @@ import pytest
 from hokuyolx import HokuyoLX
 from lock_step import TICK, Bench
 
-from asobi.hardware.devices import scip
+from asobi.hardware.devices import hokuyo as scip
 from asobi.hardware.devices.hokuyo import Hokuyo
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.emulators import scip as spoken
+from asobi.hardware.emulators import hokuyo as spoken
 from asobi.hardware.emulators.hokuyo import URG_04LX, UST_10LX, UTM_30LX, HokuyoEmulator
 from asobi.hardware.emulators.wire import damaged
 from asobi.perception.lidar.scan import Scan

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 import pytest
 
-from asobi.hardware.devices import arcos, scip
-from asobi.hardware.emulators import scip as lidar
+from asobi.hardware.devices import arcos
+from asobi.hardware.devices import hokuyo as scip
+from asobi.hardware.emulators import hokuyo as lidar
 from asobi.hardware.emulators.dynamixel.packets import Packet, Protocol1, Protocol2
 
 every_seed = pytest.mark.parametrize("seed", range(4))

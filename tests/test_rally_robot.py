@@ -16,7 +16,7 @@ from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.ros.skeletons import RosSkeletons
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
 from asobi.hardware.emulators.rosbridge.messages import Dialect
-from asobi.hardware.emulators.rosbridge.skeletons import SkeletonNode
+from asobi.hardware.emulators.rosbridge.nodes import SkeletonNode
 from asobi.hardware.safety.operators import Nobody
 from asobi.rigs.file import rig_text
 from asobi.rigs.parts import Ros

@@ -11,7 +11,7 @@ from lock_step import TICK
 from asobi.hardware.clock import SteppedClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.telescope import Telescope
-from asobi.hardware.emulators.rack import Rack, TelescopeEmulator
+from asobi.hardware.emulators.joints import Rack, TelescopeEmulator
 from asobi.rigs.darumasan import Arm
 from asobi.rigs.parts import Servo, ServoModel
 

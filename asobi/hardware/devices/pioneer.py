@@ -1,17 +1,128 @@
-"""A Pioneer 3-DX on a serial line."""
+"""A Pioneer 3-DX on a serial line.
+
+Commands to a Pioneer, paced for a line so slow that a speed and a turn rate take 19 ms.
+
+A Pioneer's state from its status packets, which carry no time, and only the low bits of the position.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from math import degrees, isfinite, radians
+from math import degrees, inf, isfinite, radians, remainder, tau
 
 from asobi.hardware.clock import Clock
-from asobi.hardware.devices.arcos import SYNC0, SYNC1, SYNC2, Command, Status, Unpacker
-from asobi.hardware.devices.arcos_commands import Commands
-from asobi.hardware.devices.arcos_odometry import PERIOD, Odometry
+from asobi.hardware.devices.arcos import SYNC0, SYNC1, SYNC2, Command, Status, Unpacker, packet
 from asobi.hardware.devices.interface import BaseState, Fault
-from asobi.hardware.devices.link import Link, byte_time
-from asobi.hardware.devices.stall import StallDetector
+from asobi.hardware.devices.link import Link, byte_time, patience
+from asobi.hardware.devices.stall import StallDetector, is_frozen
 from asobi.rigs.parts import WheeledBase
+
+_RESEND_TIME = 0.2  # s; nothing is acknowledged, so this mends a lost command as well as feeding the watchdog
+_SILENCE = 0.5  # s after which the watchdog may have tripped: it is a setting, 2 s by default, and ARIA counts on this
+_BRAKING_BACKLOG = 20  # bytes that a lower speed may follow: a speed and a turn rate have 18
+
+
+class Commands:
+    def __init__(self, link: Link, clock: Clock, byte_time: float) -> None:
+        self._link, self._clock, self._byte_time = link, clock, byte_time
+        self._free = -inf  # when the line will have carried all that was written
+        self._stopped = -inf  # when it will have carried the last STOP
+        self._values = {Command.VEL: 0, Command.RVEL: 0}
+        self._sent = dict.fromkeys(self._values, -inf)
+
+    def send(self, command: int, argument: int | None = None) -> None:
+        data = packet(command, argument)
+        self._link.write(data)
+        self._free = max(self._free, self._clock.now()) + len(data) * self._byte_time
+
+    def wait(self) -> None:
+        """Until all that was written has gone."""
+        self._clock.sleep(self._free - self._clock.now())
+
+    def stop(self) -> None:
+        if self._clock.now() < self._stopped == self._free:
+            return
+        self.send(Command.STOP)
+        self._stopped, self._values = self._free, dict.fromkeys(self._values, 0)
+
+    def set_speeds(self, speed: int, turn_rate: int) -> None:
+        """In mm/s and degrees/s. What a busy line cannot take is dropped, since the next call will know better."""
+        now = self._clock.now()
+        backlog = self._free - now
+        if backlog < -_SILENCE:
+            self.stop()  # once the watchdog has tripped, any other packet would resume the old speeds
+        for command, value in (Command.VEL, speed), (Command.RVEL, turn_rate):
+            old = self._values[command]
+            if value * old < old * old:  # braking
+                goes = value == 0 or backlog <= _BRAKING_BACKLOG * self._byte_time
+            else:
+                goes = backlog <= 0 and (value != old or now - self._sent[command] >= _RESEND_TIME)
+            if goes:
+                self.send(command, value)
+                self._values[command], self._sent[command] = value, now
+
+
+PERIOD = 0.1  # s between status packets, the firmware's default
+_POSITION_WRAP, _HEADING_WRAP = 2**15, 4096  # counts
+_CATCH_UP = 0.025  # s a packet; it forgives a lost one after four more
+_ROLLING = 30  # mm/s, at which a wheel must change the pose within a period
+
+
+class Odometry:
+    def __init__(self, unit: float, byte_time: float, first: Status, now: float) -> None:
+        self._unit, self._byte_time = unit, byte_time
+        self.status = first
+        self._counts = complex(*(remainder(count, _POSITION_WRAP) for count in first.pose[:2]))
+        self._arrival = now  # of the newest packet
+        self._counted = now  # the same, if every packet that is missing is only late
+        self._alive = now  # the arrival of the newest that did not look frozen
+        self._state = self._latest = self._measured(now)  # the last that did not look frozen, and the last of all
+
+    def update(self, statuses: list[Status], after: float, by: float) -> None:
+        """Take packets that came between `after` and `by`. Their steady beat says where in that time the last did."""
+        beats = max(len(statuses), round(((after + by) / 2 - self._arrival) / PERIOD))
+        self._arrival = min(max(self._arrival + beats * PERIOD, after), by)
+        # Packets that flow again after a long gap may all be that late, so only those that were missed make up for it.
+        counted = self._counted + len(statuses) * PERIOD
+        self._counted = min(counted + _CATCH_UP * (by - counted <= patience(PERIOD)), self._arrival)
+        for behind, status in enumerate(statuses, 1 - len(statuses)):
+            self._follow(status, self._arrival + behind * PERIOD)
+
+    def forgive(self) -> bool:
+        """Take the packets that are missing to be lost, and not late. Returns whether that changes anything."""
+        behind, self._counted = self._arrival - self._counted, self._arrival
+        return behind > _CATCH_UP
+
+    def state(self, now: float) -> BaseState:
+        if now - self._counted > patience(PERIOD):
+            raise Fault("base", f"its status packets are {now - self._counted:.2f} s behind: lost, garbled or late")
+        if now - self._alive > patience(PERIOD):
+            raise Fault("base", "it is frozen: the odometry stands still while the wheels turn")
+        return self._state
+
+    def _follow(self, status: Status, arrival: float) -> None:
+        old, self.status = self.status, status
+        self._counts += complex(*(remainder(status.pose[axis] - old.pose[axis], _POSITION_WRAP) for axis in (0, 1)))
+        arrival = max(self._alive, arrival)
+        before, self._latest = self._latest, self._measured(arrival)
+        rolling = any(map(_kept_rolling, old.wheel_speeds, status.wheel_speeds))
+        if not (rolling and is_frozen(before, self._latest, PERIOD)):
+            self._alive = arrival
+            self._state = self._latest
+
+    def _measured(self, arrival: float) -> BaseState:
+        return BaseState(
+            time=arrival - self.status.size * self._byte_time,
+            position=self._counts * self._unit,
+            heading=remainder(self.status.pose[2], _HEADING_WRAP) * tau / _HEADING_WRAP,
+            speed=sum(self.status.wheel_speeds) / 2 / 1000,
+            turn_rate=self.status.turn_rate,
+            voltage=self.status.voltage,
+        )
+
+
+def _kept_rolling(before: int, after: int) -> bool:
+    return min(before, after) >= _ROLLING or max(before, after) <= -_ROLLING
+
 
 _POSITION_UNITS = {"p3dx-sh": 0.001, "p3dx": 0.000485}  # m, by subclass, from ARIA's parameter files
 _BOTH_BUMPERS = 3

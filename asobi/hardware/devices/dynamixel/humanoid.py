@@ -11,10 +11,9 @@ from dataclasses import replace
 
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.dynamixel import opencr
-from asobi.hardware.devices.dynamixel.commands import write_each
-from asobi.hardware.devices.dynamixel.servos import Servos
+from asobi.hardware.devices.dynamixel.opencr import doubt_tilt, signs_shown
+from asobi.hardware.devices.dynamixel.servos import Servos, write_each
 from asobi.hardware.devices.dynamixel.tables import MODELS, Register, Reply, Table1, Table2
-from asobi.hardware.devices.dynamixel.tilt import doubt_tilt, signs_shown
 from asobi.hardware.devices.interface import Fault, JointGoal, JointState, TrunkState
 from asobi.hardware.devices.link import patience
 from asobi.rigs.parts import Servo, ServoBus

@@ -7,7 +7,7 @@ from dataclasses import replace
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import BaseState, Fault
 from asobi.hardware.devices.ros.bridge import Bridge, Json
-from asobi.hardware.devices.ros.feed import MISMATCH, BadReport, Feed, number
+from asobi.hardware.devices.ros.topic import MISMATCH, BadReport, Feed, number
 from asobi.hardware.devices.stall import StallDetector, is_frozen
 from asobi.rigs.parts import Ros, WheeledBase
 

@@ -18,7 +18,7 @@ from websockets.uri import parse_uri
 
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.devices.ros.channel import SILENT, Channel
+from asobi.hardware.devices.ros.websocket import SILENT, Channel
 from asobi.rigs.parts import Ros
 
 Json = Mapping[str, Any]

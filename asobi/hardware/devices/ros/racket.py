@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.ros.bridge import Bridge, Json
-from asobi.hardware.devices.ros.feed import MISMATCH, STAMP_FIELDS, Feed, number
+from asobi.hardware.devices.ros.topic import MISMATCH, STAMP_FIELDS, Feed, number
 from asobi.physics.table_tennis.racket import Racket, face
 from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.parts import Ros

@@ -8,7 +8,7 @@ import numpy as np
 
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.ros.bridge import Bridge, Json
-from asobi.hardware.devices.ros.feed import BadReport, Feed, number
+from asobi.hardware.devices.ros.topic import BadReport, Feed, number
 from asobi.perception.skill.skeletons import JOINTS
 from asobi.rigs.parts import Ros
 from asobi.rigs.pingpong import Skeletons

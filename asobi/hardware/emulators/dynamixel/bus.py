@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from asobi.hardware.emulators.dynamixel.firmware import Firmware1, Firmware2
-from asobi.hardware.emulators.dynamixel.node import Node
 from asobi.hardware.emulators.dynamixel.packets import (
     BROADCAST,
     Error,
@@ -15,7 +13,7 @@ from asobi.hardware.emulators.dynamixel.packets import (
     Protocol2,
     Refusal,
 )
-from asobi.hardware.emulators.dynamixel.servo import EmulatedServo
+from asobi.hardware.emulators.dynamixel.servo import EmulatedServo, Firmware1, Firmware2, Node
 from asobi.hardware.emulators.dynamixel.tables import MODELS
 from asobi.hardware.emulators.interface import Joint
 from asobi.hardware.emulators.wire import Wire

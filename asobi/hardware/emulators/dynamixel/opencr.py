@@ -7,8 +7,8 @@ from random import Random
 from typing import Literal
 
 from asobi.hardware.emulators.dynamixel.bus import ServoBusEmulator
-from asobi.hardware.emulators.dynamixel.node import Node
 from asobi.hardware.emulators.dynamixel.packets import Error, Protocol2, Refusal
+from asobi.hardware.emulators.dynamixel.servo import Node
 from asobi.hardware.emulators.dynamixel.tables import Register
 from asobi.hardware.emulators.interface import Imu, Joint
 from asobi.rigs.parts import Servo, ServoBus

@@ -13,7 +13,7 @@ from typing import Literal
 
 from websockets.server import ServerProtocol
 
-from asobi.hardware.devices.ros.channel import KERNEL_TIMEOUT, SILENT, Channel, is_calling
+from asobi.hardware.devices.ros.websocket import KERNEL_TIMEOUT, SILENT, Channel, is_calling
 from asobi.hardware.emulators.interface import Beams, Wheels
 from asobi.hardware.emulators.rosbridge.messages import Dialect, Encoding, Json, encoded
 from asobi.hardware.emulators.rosbridge.nodes import ROUNDING, TRANSPORT_DELAY, BaseNode, LidarNode, Node

@@ -4,10 +4,9 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from asobi.envs.darumasan.bullet import Gesture, Scene
-from asobi.hardware.emulators.avatar import AvatarEmulator
 from asobi.hardware.emulators.button import emulate_button
 from asobi.hardware.emulators.interface import Emulator
-from asobi.hardware.emulators.rack import Rack, TelescopeEmulator
+from asobi.hardware.emulators.joints import AvatarEmulator, Rack, TelescopeEmulator
 from asobi.hardware.robots.wheeled.emulation import WheeledEmulation
 from asobi.rigs.darumasan import SHORTEST_EXTENSION, DarumasanRig
 

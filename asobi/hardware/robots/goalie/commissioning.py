@@ -32,7 +32,7 @@ from asobi.hardware.commissioning.readings import reading
 from asobi.hardware.commissioning.scripted_operator import Script
 from asobi.hardware.commissioning.workbench import Calibration, Workbench
 from asobi.hardware.devices.dynamixel import Humanoid
-from asobi.hardware.devices.dynamixel.tilt import vertical
+from asobi.hardware.devices.dynamixel.opencr import vertical
 from asobi.hardware.devices.interface import Frame
 from asobi.hardware.robots.goalie import calibration, commissioning
 from asobi.hardware.robots.goalie import commissioning as assistant

@@ -9,7 +9,7 @@ from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.state import DOWN, JOINT_PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.dynamixel import Humanoid
-from asobi.hardware.devices.dynamixel.tilt import vertical
+from asobi.hardware.devices.dynamixel.opencr import vertical
 from asobi.hardware.devices.interface import Fault, JointGoal, TrunkState
 from asobi.physics.humanoid import JOINTS
 from asobi.rigs.goalie import Bus

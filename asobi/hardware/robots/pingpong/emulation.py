@@ -39,9 +39,9 @@ class Emulation:
         with needs_extra("ros"):
             from asobi.hardware.devices.ros.racket import Placement
             from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
-            from asobi.hardware.emulators.rosbridge.interlock import InterlockNode
             from asobi.hardware.emulators.rosbridge.messages import Dialect
             from asobi.hardware.emulators.rosbridge.racket import RacketNode
+            from asobi.hardware.emulators.rosbridge.switches import InterlockNode
         self._task, self._lock, rig, bat = task, RLock(), task.rig, task.rig.racket
         self.clock: Clock = WallClock() if realtime else SteppedClock(self.advance)
         self._court, self._views, self._rackets = Court(task, _MEMORY), Views(task), task.commands.copy()

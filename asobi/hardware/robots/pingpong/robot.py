@@ -47,7 +47,7 @@ def connectors(rig: PingPongRig, clock: Clock, emulated: Mapping[str, Any] | Non
 
     def guard() -> Any:
         with needs_extra("ros"):
-            from asobi.hardware.devices.ros.interlock import RosInterlock
+            from asobi.hardware.devices.ros.switches import RosInterlock
         return RosInterlock(rig.guard, rig.ros, clock)
 
     devices: Connectors = {"racket": racket, **{name: partial(camera, name) for name in CAMERAS}}

@@ -13,7 +13,7 @@ from asobi.rigs.pingpong import LONGEST_DELAY, Bat
 
 if TYPE_CHECKING:
     from asobi.hardware.devices.ros import RosRacket
-    from asobi.hardware.devices.ros.interlock import RosInterlock
+    from asobi.hardware.devices.ros.switches import RosInterlock
 
 # All assumed.
 LEAD = 0.01  # s by which a step is commanded ahead of its start: for the policy to answer, and the message to arrive

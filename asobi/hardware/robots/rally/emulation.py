@@ -16,7 +16,7 @@ from asobi.hardware.clock import Clock
 from asobi.hardware.emulators.camera import CameraEmulator
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
 from asobi.hardware.emulators.rosbridge.messages import Dialect
-from asobi.hardware.emulators.rosbridge.skeletons import SkeletonNode
+from asobi.hardware.emulators.rosbridge.nodes import SkeletonNode
 from asobi.rigs.pingpong import PingPongRig
 
 _POLL = 0.004  # s

@@ -1,4 +1,7 @@
-"""A button's node, behind a bridge of its own."""
+"""A button's node, behind a bridge of its own.
+
+The node of a guard's interlock.
+"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -38,3 +41,15 @@ class RosButtonEmulator(RosbridgeEmulator):
 
     def press(self) -> None:
         self.node.changes.extend((True, False))
+
+
+class InterlockNode(Node):
+    closed = True
+    """Whether the guard is closed."""
+
+    def __init__(self, dialect: Dialect, topic: str) -> None:
+        super().__init__(dialect, RATE, topic, {topic: dialect.kind("std_msgs", "Bool")})
+
+    def _cycle(self, now: float, wanted: Wanted) -> Iterator[Publication]:
+        if wanted(self._topic):
+            yield self._topic, {"data": self.closed}, now
