@@ -18,17 +18,17 @@ from asobi.core.policy import Policy
 from asobi.core.registry import register_environments as _register_environments
 
 if TYPE_CHECKING:
+    from asobi.evaluation.evaluate import Evaluation, evaluate
     from asobi.policies.keeper import Keeper
     from asobi.policies.loading import load_policy
-    from asobi.train.evaluation import Evaluation, evaluate
     from asobi.train.sb3 import make_sb3_vec
 
 __all__ = ["AsobiError", "Evaluation", "Keeper", "Policy", "evaluate", "load_policy", "make_sb3_vec"]
 
 _LAZY = {
-    "Evaluation": "asobi.train.evaluation",
+    "Evaluation": "asobi.evaluation.evaluate",
     "Keeper": "asobi.policies.keeper",
-    "evaluate": "asobi.train.evaluation",
+    "evaluate": "asobi.evaluation.evaluate",
     "load_policy": "asobi.policies.loading",
     "make_sb3_vec": "asobi.train.sb3",
 }

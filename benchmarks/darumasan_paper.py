@@ -14,7 +14,7 @@ import asobi
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.darumasan.freeze_behaviour import NEAR
 from asobi.envs.darumasan.state import FREEZE_SCANS, MAX_PEOPLE, OBSERVER
-from asobi.train.tables import markdown_table
+from asobi.evaluation.tables import markdown_table
 
 JUDGE, APPROACH = "asobi/DarumasanJudge-v0", "asobi/DarumasanApproach-v0"
 EPISODES = 4000

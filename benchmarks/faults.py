@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asobi import AsobiError
+from asobi.evaluation.tables import markdown_table
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.robots.wheeled.robot import WheeledRig
 from asobi.hardware.safety.operators import Nobody
 from asobi.physics.geometry import Point
-from asobi.train.tables import markdown_table
 
 DELAYS = (0.0, 0.023, 0.046, 0.069, 0.092)  # s into a step at which a fault begins
 

@@ -23,11 +23,11 @@ from asobi.envs.goalie.engine import Engine
 from asobi.envs.goalie.motion_table import motions_of, no_shot, perform
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.state import HEAD, LEFT, RIGHT, TICK
+from asobi.evaluation.tables import markdown_table
 from asobi.physics.vectors import GRAVITY
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes
-from asobi.train.tables import markdown_table
 
 ENV = "asobi/GoalieDive-v0"
 ENGINES: dict[str, type[Engine]] = {"MuJoCo": MujocoEngine, "PyBullet": BulletEngine}

@@ -20,11 +20,11 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.seeds import practice_seed
 from asobi.envs.goalie.camera_model import View
+from asobi.evaluation.tables import markdown_table
 from asobi.perception import find_ball
 from asobi.perception.camera.lens import C920, to_pixel
 from asobi.perception.football.tracker import BallFollower
 from asobi.physics.rolling import Kick, rolled
-from asobi.train.tables import markdown_table
 
 FRAMES = runpy.run_path(str(Path(__file__).parents[1] / "tests/frames.py"))
 

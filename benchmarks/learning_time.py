@@ -10,7 +10,7 @@ from stepping import Table
 
 import asobi
 from asobi.core.registry import Entry
-from asobi.train.benchmark.protocol import terms_of
+from asobi.evaluation.benchmark.protocol import terms_of
 
 SMALL_PPO = "--algo ppo --param network=64,64 --param envs=512 --param batch_size=2048 --param learning_rate=0.008"
 SUPERVISED = ("DarumasanJudge-v0", "Goalie-v0", "PingPong-v0")

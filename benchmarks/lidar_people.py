@@ -21,9 +21,9 @@ import numpy as np
 from rosbags.highlevel import AnyReader
 
 from asobi.cli.main import main as command
+from asobi.evaluation.tables import markdown_table
 from asobi.perception import PeopleTracker, find_people
 from asobi.perception.lidar.bags import open_bag
-from asobi.train.tables import markdown_table
 
 Scans = list[dict[int, complex]]  # each scan's people by id
 

@@ -23,10 +23,10 @@ import numpy as np
 
 from asobi import AsobiError
 from asobi.core.options import merged
+from asobi.evaluation.tables import markdown_table
 from asobi.hardware.commissioning.checks import Results, Station, commission
 from asobi.hardware.commissioning.workbench import workshop
 from asobi.rigs.file import read_rig, rig_text, rig_type
-from asobi.train.tables import markdown_table
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 RIGS: dict[str, Any] = {

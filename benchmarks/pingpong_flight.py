@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from asobi.core.table import read_table
+from asobi.evaluation.tables import markdown_table
 from asobi.perception import predict_flight
 from asobi.perception.table_tennis.flight_fit import Array
 from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH, NOMINAL, Ball, off_racket
 from asobi.physics.vectors import ZERO, Vec
-from asobi.train.tables import markdown_table
 
 AFTER, SOONEST = 0.2, 0.13  # s after the bounce: the last sample within the first is scored, if it is beyond the second
 EARLY = 0.15  # s from the start

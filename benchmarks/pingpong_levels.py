@@ -16,9 +16,9 @@ from pingpong_data import States, ace, deepmind
 import asobi  # noqa: F401
 from asobi.envs.pingpong.measured_balls import legal
 from asobi.envs.pingpong.scenario import LEVELS, features
+from asobi.evaluation.tables import markdown_table
 from asobi.physics.table_tennis.ball import FAR_HALF, NOMINAL, Ball, next_landing
 from asobi.physics.vectors import Vec
-from asobi.train.tables import markdown_table
 
 CREDIT = "Means and covariances of ball states from Google DeepMind (CC BY 4.0) and of matches from Sony AI's Ace."
 BEGINNER_SPEED, BEGINNER_SPIN = 5.5, 60.0  # m/s and rad/s at most; assumed

@@ -15,7 +15,7 @@ from pingpong_data import ace, deepmind, write_table
 
 import asobi
 from asobi.envs.pingpong.measured_balls import legal
-from asobi.train.tables import markdown_table
+from asobi.evaluation.tables import markdown_table
 
 ENV = "asobi/PingPong-v0"
 POLICIES = ("planner", "tuned", "learned")

@@ -11,8 +11,8 @@ import numpy as np
 import asobi
 from asobi.core.seeds import practice_seed
 from asobi.envs.rally.players import BUILT_IN
-from asobi.train.evaluation import make_batch_env, play_episodes
-from asobi.train.tables import markdown_table
+from asobi.evaluation.evaluate import make_batch_env, play_episodes
+from asobi.evaluation.tables import markdown_table
 
 ENV = "asobi/PingPongRally-v0"
 PAPER = {"arousal": 0.96, "motivation": 0.81, "pleasure": 0.37}

@@ -10,8 +10,8 @@ import numpy as np
 
 import asobi
 from asobi.core.seeds import practice_seed
-from asobi.train.evaluation import make_batch_env
-from asobi.train.tables import markdown_table
+from asobi.evaluation.evaluate import make_batch_env
+from asobi.evaluation.tables import markdown_table
 
 SIGNALS = {"smile": "face", "seriousness": "face", "blinks": "face", "pulse": "pulse", "ball_speed": "ball_speed"}
 """And what tells that each was measured."""

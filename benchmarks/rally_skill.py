@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from rally_players import SPEEDS, Person
 
+from asobi.evaluation.tables import markdown_table
 from asobi.perception.skill import RECENT, Skill
 from asobi.perception.skill.limit_speed import limit_speed
 from asobi.perception.skill.model import SHIPPED, SkillModel, read_model, write_model
@@ -21,7 +22,6 @@ from asobi.perception.skill.swing_files import read_clips
 from asobi.train.skill_fitting import Example, fit_networks, fit_strokes
 from asobi.train.skill_refit import refit_strokes
 from asobi.train.swing_report import report
-from asobi.train.tables import markdown_table
 
 KNOWN, UNSEEN = range(600), range(10_000, 10_100)  # seeds
 PAPERS = range(30)  # as many players as the paper had

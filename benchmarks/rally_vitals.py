@@ -14,10 +14,10 @@ from cv2.data import haarcascades
 from pingpong_flight import columns
 
 from asobi.envs.rally.face_model import Mien, Portrait
+from asobi.evaluation.tables import markdown_table
 from asobi.perception import estimate_pulse
 from asobi.perception.faces.pulse import USABLE, Array
 from asobi.perception.faces.vitals import WINDOW, Vitals
-from asobi.train.tables import markdown_table
 
 FINGER_RATE, PATCH_RATE, RATE = 30, 15, 40  # Hz: the two sets', and the paper's camera's
 NEAR = 5  # a minute

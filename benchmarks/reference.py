@@ -22,10 +22,10 @@ from matplotlib.ticker import EngFormatter
 import asobi
 from asobi.core.files import replacing
 from asobi.core.registry import ENTRIES, Entry, find_entry
+from asobi.evaluation.benchmark.protocol import MILLION, terms_of
+from asobi.evaluation.parallel.workers import open_workers
+from asobi.evaluation.tables import markdown_table
 from asobi.train import course
-from asobi.train.benchmark.protocol import MILLION, terms_of
-from asobi.train.tables import markdown_table
-from asobi.train.workers import open_workers
 
 STORE = Path(__file__).with_name("reference.json")
 PAGE = Path(__file__).parents[1] / "docs/benchmark-reference.md"

@@ -21,8 +21,8 @@ from asobi.core.registry import ENTRIES, find_entry
 from asobi.core.seeds import practice_seed
 from asobi.envs.goalie.state import MOVES
 from asobi.envs.rally.state import FASTEST, SLOWEST, WIDEST
-from asobi.train.tables import markdown_table
-from asobi.train.workers import open_workers
+from asobi.evaluation.parallel.workers import open_workers
+from asobi.evaluation.tables import markdown_table
 
 BATCH, HOLD, ROUNDING = 1024, 25, 1e-6
 

@@ -25,9 +25,9 @@ from soak_envs import random_actions, within
 
 import asobi
 from asobi.core.seeds import practice_seed
+from asobi.evaluation.parallel.workers import open_workers
+from asobi.evaluation.tables import markdown_table
 from asobi.physics.vectors import ZERO
-from asobi.train.tables import markdown_table
-from asobi.train.workers import open_workers
 
 PROBE = 0.01  # s
 SETTLING = 0.3  # s from a fault's latching to the safe state, which for the racket includes its braking

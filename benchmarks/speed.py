@@ -13,7 +13,7 @@ import robot_loop
 import stepping
 
 from asobi.core.registry import ENTRIES, find_entry
-from asobi.train.tables import markdown_table
+from asobi.evaluation.tables import markdown_table
 
 PARTS = {
     "steps": (stepping.fast_table, stepping.bullet_table),

@@ -6,7 +6,7 @@ python benchmarks/tag_paper.py
 from itertools import product
 
 import asobi
-from asobi.train.tables import cells, markdown_table
+from asobi.evaluation.tables import cells, markdown_table
 
 EPISODES = 5000
 SPEEDS = (0.5, 0.6, 0.75)  # m/s

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import asobi
 from asobi.envs.people.tracks import read_tracks
-from asobi.train.intervals import estimate
-from asobi.train.tables import cells, format_estimate, markdown_table
+from asobi.evaluation.statistics import estimate
+from asobi.evaluation.tables import cells, format_estimate, markdown_table
 
 SETS = ("thor_magni", "eth", "basketball")
 METRICS = ("success", "emergency_stop", "time_to_touch")

@@ -11,12 +11,12 @@ import numpy as np
 
 from asobi.core.seeds import practice_seed
 from asobi.envs.tag.arms import from_arm
+from asobi.evaluation.evaluate import make_batch_env
+from asobi.evaluation.tables import markdown_table
 from asobi.physics.geometry import ray_to_circle
 from asobi.policies.loading import load_policy
 from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig
-from asobi.train.evaluation import make_batch_env
-from asobi.train.tables import markdown_table
 
 MATCH = 0.4  # m from a player within which a detection is theirs
 BANDS = ((0.5, 1), (1, 2), (2, 3), (3, 5), (5, 7), (7, 11), (0.5, 5))  # m

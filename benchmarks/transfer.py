@@ -13,7 +13,7 @@ import numpy as np
 
 import asobi
 from asobi.core.registry import find_entry
-from asobi.train.tables import markdown_table
+from asobi.evaluation.tables import markdown_table
 
 SHARES = ("success", "accuracy", "save")  # those that an environment has are compared
 LATENCIES = (0.0, 0.05, 0.1, 0.15, 0.2)  # s

@@ -21,6 +21,7 @@ from asobi.envs.bullet.human_figures import Build, Stance
 from asobi.envs.bullet.wheeled_base import OWN_LINKS
 from asobi.envs.darumasan.state import SILENCE
 from asobi.envs.people.gait import BODY_RADIUS, MODEL_HEIGHT
+from asobi.evaluation.tables import markdown_table
 from asobi.hardware.commissioning.checks import Results
 from asobi.hardware.robots.darumasan import emulation as darumasan
 from asobi.hardware.robots.darumasan.robot import DarumasanRobot
@@ -33,7 +34,6 @@ from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import read_rig
 from asobi.rigs.parts import STEEPEST_BEND
 from asobi.rigs.tag import TagRig
-from asobi.train.tables import markdown_table
 
 ROOT = Path(__file__).parents[1]
 RIGS: dict[str, Any] = {

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import asobi
-from asobi.train.benchmark.clips import clip
+from asobi.evaluation.benchmark.clips import clip
 
 GAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "tag": ("TagArena-v0", {}),

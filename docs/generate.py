@@ -11,7 +11,7 @@ from typing import Any
 
 from asobi.core.layout import Choice, Layout
 from asobi.core.options import Keywords
-from asobi.train.tables import markdown_table
+from asobi.evaluation.tables import markdown_table
 
 BLOCK = re.compile(r"(<!-- (asobi\S+)(?: since (\S+))? -->\n).*?(<!-- end -->)", re.DOTALL)
 

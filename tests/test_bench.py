@@ -13,13 +13,13 @@ from playwright.sync_api import sync_playwright
 
 import asobi
 from asobi.core.registry import ENTRIES
+from asobi.evaluation.benchmark.protocol import TERMS
+from asobi.evaluation.benchmark.statistics import Bootstrap, interval, overall
+from asobi.evaluation.evaluate import Evaluation, make_batch_env
+from asobi.evaluation.statistics import estimate
 from asobi.policies.file import read_contents, write_contents
 from asobi.policies.loading import SHIPPED, load_seeded
 from asobi.train import course
-from asobi.train.benchmark.protocol import TERMS
-from asobi.train.benchmark.statistics import Bootstrap, interval, overall
-from asobi.train.evaluation import Evaluation, make_batch_env
-from asobi.train.intervals import estimate
 
 PLAIN = ("--no-clips", "--jobs", 1, "--json")
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

@@ -10,8 +10,8 @@ from helpers import ROOT, Constant, field, history, mean
 
 import asobi
 from asobi.envs.darumasan import state as constants
+from asobi.evaluation.benchmark.protocol import TERMS
 from asobi.rigs.darumasan import DarumasanRig
-from asobi.train.benchmark.protocol import TERMS
 
 APPROACH, GAME = "asobi/DarumasanApproach-v0", "asobi/Darumasan-v0"
 CHILDREN = ROOT / "examples/children.toml"

@@ -15,6 +15,7 @@ from helpers import ROOT, commissioned
 
 import asobi
 from asobi.envs.bullet.human_figures import Stance
+from asobi.evaluation.evaluate import make_batch_env, play_episodes
 from asobi.hardware.devices import voice
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators.joints import Rack
@@ -28,7 +29,6 @@ from asobi.hardware.safety.wheeled_drive import Outlook
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import ARM_OUT, CAREFUL_SPEED, CAREFUL_TURN_RATE, DarumasanRig
-from asobi.train.evaluation import make_batch_env, play_episodes
 
 CHILDREN = ROOT / "examples/children.toml"
 PAPER = DarumasanRig()

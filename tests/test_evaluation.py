@@ -12,8 +12,8 @@ from sweeps import SWEEPS
 
 import asobi
 from asobi.envs.batch import world_type
+from asobi.evaluation.statistics import Estimate, estimate
 from asobi.policies.loading import SHIPPED
-from asobi.train.intervals import Estimate, estimate
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 10), (7, 10), (10, 10), (970, 1000)])

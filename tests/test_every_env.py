@@ -16,7 +16,7 @@ from sweeps import VARIANTS, WORLDS, Lively, fingerprint, fresh_fingerprint, ove
 
 import asobi
 from asobi.core.registry import ENTRIES, find_entry
-from asobi.train.evaluation import play_episodes
+from asobi.evaluation.evaluate import play_episodes
 
 every_variant = over(VARIANTS)
 every_task_and_world = over([variant for variant in VARIANTS if not variant.slow or variant in WORLDS])

@@ -12,8 +12,8 @@ from scipy.integrate import quad
 import asobi
 from asobi.baselines.goalie import fit_separator, recorded_tracks
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
+from asobi.evaluation.evaluate import play_episodes
 from asobi.physics.rolling import Kick, rolled, time_to_cover
-from asobi.train.evaluation import play_episodes
 
 GOALIE, DIVE = "asobi/Goalie-v0", "asobi/GoalieDive-v0"
 

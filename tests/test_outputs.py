@@ -13,13 +13,13 @@ from helpers import ROOT, TINY, contents_below, disk_full_at
 from asobi import AsobiError
 from asobi.cli.main import main
 from asobi.envs.batch import Batch
+from asobi.evaluation.video import write_video
 from asobi.hardware.robots.goalie.dry_run import ShotLog
 from asobi.hardware.robots.rally.studies import Questionnaire
 from asobi.hardware.safety.operators import Nobody
 from asobi.perception.skill.skeletons import JOINTS
 from asobi.perception.skill.swing_files import SwingLog
 from asobi.train.journal import Journal
-from asobi.train.play import write_video
 
 TRAIN = " ".join(map(str, ("train Tag-v0", *TINY)))
 BENCH = "bench Tag-v0 --episodes 2 --no-clips --jobs 1"
@@ -141,7 +141,7 @@ def test_an_interrupted_benchmark_does_not_block_its_folder(cli, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("asobi.train.benchmark.folder.page", interrupt)
+        patch.setattr("asobi.evaluation.benchmark.run.page", interrupt)
         assert cli(*BENCH.split(), "--out", "out")[0] == 130
     with disk_full_at(5000):
         assert "cannot write out/" in one_line(cli(*BENCH.split(), "--out", "out")[2])

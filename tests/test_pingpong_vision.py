@@ -19,12 +19,12 @@ from asobi.envs.pingpong.perception import Onboard
 from asobi.envs.pingpong.scene import backdrop
 from asobi.envs.pingpong.state import STEREO, Scenario, Sensed
 from asobi.envs.pingpong.task import ReturnTask
+from asobi.evaluation.video import write_video
 from asobi.perception.camera.lens import project
 from asobi.perception.table_tennis.stereo import Stereo
 from asobi.physics.vectors import Vec
 from asobi.rigs.file import rig_text
 from asobi.rigs.pingpong import PingPongRig
-from asobi.train.play import write_video
 
 SEED = practice_seed(0, "test")
 ORANGE, WHITE, SKIN, DARK_SKIN, RED = (245, 135, 25), (240, 240, 240), (226, 182, 150), (141, 85, 36), (200, 30, 30)

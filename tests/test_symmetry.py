@@ -6,7 +6,7 @@ import pytest
 
 import asobi
 from asobi.envs.rally.task import RallyTask
-from asobi.train.evaluation import play_episodes
+from asobi.evaluation.evaluate import play_episodes
 
 EPISODES = 40
 

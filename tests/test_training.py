@@ -13,9 +13,9 @@ from helpers import ROOT, forward_actions, mean, python
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import asobi
+from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import read_contents, write_policy
 from asobi.train.checkpoint import read_checkpoint
-from asobi.train.evaluation import make_batch_env
 from asobi.train.learner import Learner
 from asobi.train.recipes import make_recipe
 from asobi.train.run import Run

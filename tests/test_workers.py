@@ -16,14 +16,14 @@ from safetensors.numpy import load_file
 
 from asobi import AsobiError
 from asobi.core.seeds import check_seed
+from asobi.evaluation.evaluate import evaluate_with
+from asobi.evaluation.parallel.workers import open_workers
 from asobi.policies.file import read_contents
 from asobi.policies.loading import SHIPPED
 from asobi.rigs.keyframes import PAPERS
 from asobi.train import trials
-from asobi.train.evaluation import evaluate_with
 from asobi.train.journal import Journal
 from asobi.train.tuning import FINALISTS, Budget, tune_baseline
-from asobi.train.workers import open_workers
 
 TRIALS = 36  # two rounds and part of a third
 SEARCH = ("tune", "Tag-v0", "--trials", TRIALS, "--episodes", 32, "--json")
@@ -92,7 +92,7 @@ def test_a_killed_workers_task_runs_again_but_not_for_ever_and_no_other_does(wor
 def test_workers_save_their_work_and_end_when_their_owner_does(tmp_path, blow):
     code = """
 from errands import linger
-from asobi.train.workers import open_workers
+from asobi.evaluation.parallel.workers import open_workers
 with open_workers(2, None) as workers:
     list(workers.each(linger, [("a",), ("b",), ("c",)]))
 """

@@ -46,8 +46,10 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Compare policies on the same episodes, and write tables, each episode's result and a report."""
-    from asobi.train.benchmark import folder, playing, sections
-    from asobi.train.workers import open_workers
+    from asobi.evaluation.benchmark import report as sections
+    from asobi.evaluation.benchmark import run as folder
+    from asobi.evaluation.benchmark import schedule as playing
+    from asobi.evaluation.parallel.workers import open_workers
 
     entries, swept = _entries(envs, rig, hard), playing.Sweep(*_sweep(sweep)) if sweep else None
     options = environment_options(settings, rig)
@@ -67,8 +69,8 @@ def bench(
 
 
 def _entries(envs: list[str] | None, rig: Path | None, hard: bool) -> list[Entry]:
+    from asobi.evaluation.benchmark.protocol import terms_of
     from asobi.rigs.file import read_rig
-    from asobi.train.benchmark.protocol import terms_of
 
     if envs:
         return list({entry.id: entry for entry in map(find_entry, envs)}.values())

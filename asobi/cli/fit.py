@@ -47,8 +47,8 @@ def emotion(
     as_json: Json = False,
 ) -> None:
     """The map from a ping-pong player's six signals to their pleasure and arousal."""
+    from asobi.evaluation.tables import markdown_table
     from asobi.perception.faces.emotion import FEELINGS, SIGNALS, fit_map, write_map
-    from asobi.train.tables import markdown_table
 
     matrix, answers, explained = fit_map(files)
     if out:

@@ -161,8 +161,8 @@ def deploy(
 ) -> None:
     """Play on a robot, under the safety supervisor."""
     from asobi.cli.watch import show_result
+    from asobi.evaluation.deploy import Deployment, choose_entry
     from asobi.rigs.file import read_rig
-    from asobi.train.deployment import Deployment, choose_entry
 
     if (drill or questionnaire) and episodes > 1:
         raise AsobiError("a drill or a questionnaire is one player's, so it has one episode")
@@ -193,8 +193,8 @@ def replay(
     as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each step.")] = False,
 ) -> None:
     """Run a recording through perception, and compare a policy's commands with those that were recorded."""
+    from asobi.evaluation.replay import Replay
     from asobi.policies.loading import load_policy
-    from asobi.train.replay import Replay
 
     with closing(Replay(recording, rig)) as recorded:
         player = load_policy(policy, recorded.env) if policy else None

@@ -90,8 +90,8 @@ def _one(request: "Request", folder: Path, *, resume: bool) -> str:
 def _several(
     request: "Request", count: int, folder: Path, jobs: int | None, ray: str | None, *, resume: bool
 ) -> list[Path]:
+    from asobi.evaluation.parallel.workers import open_workers
     from asobi.train import seeds
-    from asobi.train.workers import open_workers
 
     with locked_folder(folder):
         runs = seeds.plan(request, count, folder, resume=resume, away=ray is not None)

@@ -62,9 +62,9 @@ def tune(
     steps = steps or TRAINER_STEPS
     trials = trials or (TRAINER_TRIALS if algo else BASELINE_TRIALS)
     with needs_extra("train"), ExitStack() as stack:
+        from asobi.evaluation.parallel.workers import open_workers
         from asobi.train.run import command_line
         from asobi.train.tuning import Budget, tune_baseline, tune_trainer
-        from asobi.train.workers import open_workers
 
         stack.enter_context(locked_file(journal))
         stack.enter_context(reserved(None if algo else path))

@@ -22,7 +22,7 @@ from asobi.cli.common import (
 from asobi.core.registry import all_entries
 
 if TYPE_CHECKING:
-    from asobi.train.evaluation import Evaluation
+    from asobi.evaluation.evaluate import Evaluation
 
 
 def list_environments(as_json: Json = False) -> None:
@@ -57,7 +57,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a policy: each metric with its 95 % interval."""
-    from asobi.train import evaluation
+    from asobi.evaluation import evaluate as evaluation
 
     with progress("Episodes", episodes) as update:
         result = evaluation.evaluate_with(
@@ -67,7 +67,7 @@ def evaluate(
 
 
 def show_result(result: "Evaluation", as_json: bool) -> None:
-    from asobi.train import tables
+    from asobi.evaluation import tables
 
     if as_json:
         print_json(result.summary())
@@ -101,7 +101,7 @@ def play(
     settings: Settings = None,
 ) -> None:
     """Watch the first episodes that eval scores."""
-    from asobi.train.play import Show, show_in_window, write_video
+    from asobi.evaluation.video import Show, show_in_window, write_video
 
     show = Show(env, policies, environment_options(settings, rig), episodes=episodes, seed=seed, backend=backend)
     if video is None:

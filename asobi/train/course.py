@@ -12,11 +12,11 @@ from asobi.core.files import locked_folder
 from asobi.core.options import merged
 from asobi.core.registry import find_entry
 from asobi.envs.input_files import INPUTS, names_code, restored_options, with_rig_read
+from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import POLICY_FILE, contents_of, read_contents, write_contents
 from asobi.policies.loading import load_policy
 from asobi.train import training
 from asobi.train.checkpoint import CHECKPOINT_FILE, Progress, read_checkpoint
-from asobi.train.evaluation import make_batch_env
 from asobi.train.recipes import make_recipe
 from asobi.train.run import RecipeChanges, Run, command_line
 from asobi.train.shipped import walkers

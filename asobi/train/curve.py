@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from asobi.core.files import replacing
-from asobi.train.tables import write_csv
+from asobi.evaluation.tables import write_csv
 
 CURVE_FILES = TABLE, PICTURE = "curve.csv", "curve.png"
 

@@ -25,11 +25,11 @@ from asobi.core.seeds import MAX_EPISODES, check_seed, practice_seed
 from asobi.envs.env import GameEnv
 from asobi.envs.input_files import input_files, names_code, restored_options, write_input_files
 from asobi.envs.vector import GameVectorEnv
+from asobi.evaluation.evaluate import make_env_for
+from asobi.evaluation.replay import Replay
+from asobi.evaluation.rollouts import Recorded, Rollout, played
 from asobi.policies.loading import load_seeded, policy_hash
-from asobi.train.evaluation import make_env_for
 from asobi.train.hdf5_writing import add_episodes
-from asobi.train.replay import Replay
-from asobi.train.rollouts import Recorded, Rollout, played
 
 _ID = re.compile(r"(\w[-\w]+/)*\w[-\w]*-v(0|[1-9]\d*)")
 

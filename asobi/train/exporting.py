@@ -7,9 +7,9 @@ from typing import Any
 
 from asobi.core.errors import AsobiError, needs_extra
 from asobi.core.files import reserved, write_whole
+from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import Contents, contents_of, env_of, read_contents, write_contents
 from asobi.policies.loading import contents_named
-from asobi.train.evaluation import make_batch_env
 
 CHECKED_ENVS = 16  # in which a converted model is compared with the original
 

@@ -8,8 +8,8 @@ from asobi.baselines.goalie import Separator, fit_separator, recorded_tracks
 from asobi.core.errors import AsobiError
 from asobi.core.files import check_new, reserved
 from asobi.core.registry import find_entry
+from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import Tuning, make_controller, write_policy
-from asobi.train.evaluation import make_batch_env
 
 
 def separator_from(

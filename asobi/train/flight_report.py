@@ -10,9 +10,9 @@ from asobi.core.errors import unknown
 from asobi.core.files import reserved, write_whole
 from asobi.envs.pingpong.render_2d import BALL, FORECAST, WIDTH, Diagram
 from asobi.envs.rendering.canvas import INK, PAPER, text_bar
+from asobi.evaluation.tables import markdown_table
 from asobi.perception.table_tennis.flight_fit import ASTRAY, Followed, checked_times
 from asobi.physics.table_tennis.ball import HEIGHT
-from asobi.train.tables import markdown_table
 
 AHEAD = np.linspace(0.05, 0.5, 10)  # s after the last sample
 PICTURES = (".png", ".jpg", ".jpeg")

@@ -14,13 +14,13 @@ from asobi.core.records import Floats
 from asobi.envs.darumasan.judge_observations import describe_outline
 from asobi.envs.darumasan.layouts import FREEZE
 from asobi.envs.darumasan.state import FREEZE_SCANS, MAX_PLAYERS, PERIOD
+from asobi.evaluation.evaluate import make_batch_env
+from asobi.evaluation.tables import markdown_table
 from asobi.perception.lidar.bags import Sweep as RecordedSweep
 from asobi.perception.lidar.motion_detector import Sweep, Watch, free_slot, start_watch, watch_scan
 from asobi.perception.lidar.scan import Scan
 from asobi.perception.recorded import Moment, follow_people
 from asobi.policies.loading import load_policy
-from asobi.train.evaluation import make_batch_env
-from asobi.train.tables import markdown_table
 
 GROUPS = 6  # of players, each of which the policy sees as one freeze
 RUN_UP = 2.0  # s before the freeze from which people are followed

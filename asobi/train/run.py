@@ -14,8 +14,8 @@ from asobi.core.privacy import shareable_command, shareable_name, shareable_opti
 from asobi.core.registry import find_entry
 from asobi.core.seeds import check_seed
 from asobi.envs.input_files import comparable_options, restored_options
+from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import Training
-from asobi.train.evaluation import make_batch_env
 from asobi.train.recipes import Recipe, make_recipe
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from asobi.envs.rendering.scan_plot import ScanPicture
+from asobi.evaluation.video import write_video
 from asobi.perception.recorded import Moment
-from asobi.train.play import write_video
 
 RATE_SAMPLE = 20  # scans from which the frame rate is taken
 USUAL_RATE = 10.0  # Hz, for a recording too short to tell

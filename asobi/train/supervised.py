@@ -8,10 +8,10 @@ import numpy as np
 from asobi.core.errors import AsobiError
 from asobi.core.seeds import practice_seed
 from asobi.envs.vector import GameVectorEnv
+from asobi.evaluation.evaluate import make_batch_env, play_episodes
+from asobi.evaluation.statistics import estimate
 from asobi.policies.file import POLICY_FILE, write_policy
 from asobi.train.checkpoint import CHECKPOINT_FILE, DIVERGED, Checkpoint, Curve, Progress, write_checkpoint
-from asobi.train.evaluation import make_batch_env, play_episodes
-from asobi.train.intervals import estimate
 from asobi.train.pupils import Chooser, Judge, Pupil
 from asobi.train.recipes import SupervisedRecipe
 from asobi.train.run import Run

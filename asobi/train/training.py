@@ -14,6 +14,7 @@ from asobi.core.files import check_new
 from asobi.core.registry import find_entry
 from asobi.core.seeds import practice_seed
 from asobi.envs.input_files import input_files, write_input_files
+from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import POLICY_FILE, write_policy
 from asobi.policies.loading import load_policy
 from asobi.train import imitation
@@ -27,7 +28,6 @@ from asobi.train.checkpoint import (
     write_checkpoint,
 )
 from asobi.train.curve import CURVE_FILES, write_curve
-from asobi.train.evaluation import make_batch_env
 from asobi.train.event_log import EventLog
 from asobi.train.learner import Learner
 from asobi.train.recipes import RewardRecipe, SupervisedRecipe

@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from asobi.core.seeds import practice_seed
+from asobi.evaluation.evaluate import make_env_for, play_episodes
+from asobi.evaluation.parallel.workers import Workers
 from asobi.policies.file import make_controller, read_policy
-from asobi.train.evaluation import make_env_for, play_episodes
 from asobi.train.journal import Journal
 from asobi.train.run import Run
-from asobi.train.workers import Workers
 
 
 @dataclass(frozen=True)

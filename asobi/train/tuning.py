@@ -15,16 +15,16 @@ from asobi.core.privacy import shareable_command
 from asobi.core.registry import find_entry
 from asobi.core.seeds import check_seed
 from asobi.envs.input_files import with_file_names
+from asobi.evaluation.evaluate import make_batch_env
+from asobi.evaluation.parallel.file_staging import digest, named_files
+from asobi.evaluation.parallel.workers import Workers
 from asobi.policies.file import Tuning, make_controller, write_policy
 from asobi.policies.loading import load_policy
 from asobi.train import parzen
-from asobi.train.evaluation import make_batch_env
 from asobi.train.evolution import Parameters, evolve
 from asobi.train.journal import Header, Journal
-from asobi.train.luggage import digest, named_files
 from asobi.train.run import Run, command_line
 from asobi.train.trials import Subject, score
-from asobi.train.workers import Workers
 
 # Trials that TPE proposes at once. These are fixed, so that the result does not depend on the number of workers.
 BASELINE_ROUND, TRAINER_ROUND = 16, 10

@@ -9,11 +9,11 @@ import numpy as np
 from asobi.core.files import reserved, write_whole
 from asobi.envs.rendering.canvas import BAR, INK, PAPER, Colour, text_bar
 from asobi.envs.task import Image
+from asobi.evaluation.tables import markdown_table
 from asobi.perception.faces import Face
 from asobi.perception.faces.pulse import SHORTEST, USABLE
 from asobi.perception.faces.vitals import Stretch
 from asobi.perception.football.field_segmentation import Pixels
-from asobi.train.tables import markdown_table
 
 COLUMNS = {
     "t": ("until, s", "{:.1f}"),

@@ -11,7 +11,7 @@ from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy, act
 from asobi.core.records import Flags, Floats
 from asobi.envs.vector import GameVectorEnv
-from asobi.train.replay import Replay
+from asobi.evaluation.replay import Replay
 
 
 @dataclass(frozen=True)

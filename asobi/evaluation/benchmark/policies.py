@@ -16,9 +16,9 @@ from asobi.core.policy import act
 from asobi.core.privacy import shareable_names
 from asobi.core.registry import ENTRIES, Entry
 from asobi.envs.input_files import with_file_names
+from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import POLICY_FILE, Training, env_of, read_contents
 from asobi.policies.loading import SHIPPED, load_policy
-from asobi.train.evaluation import make_batch_env
 
 RESERVED = {"baseline", *(name for entry in ENTRIES for name in entry.policies)}
 

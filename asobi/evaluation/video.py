@@ -18,8 +18,8 @@ from asobi.core.seeds import evaluation_seeds
 from asobi.envs.rendering.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
+from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.loading import load_seeded
-from asobi.train.evaluation import make_batch_env
 from asobi.train.quiet import no_standard_error
 
 HOLD = 1.0  # s for which an episode's last picture stays

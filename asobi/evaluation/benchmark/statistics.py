@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.train.benchmark.playing import Results
-from asobi.train.evaluation import Evaluation
-from asobi.train.intervals import Estimate
+from asobi.evaluation.benchmark.schedule import Results
+from asobi.evaluation.evaluate import Evaluation
+from asobi.evaluation.statistics import Estimate
 
 RESAMPLES = 1000
 UNKNOWN = Estimate(None, None, None)

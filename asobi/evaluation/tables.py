@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from asobi.core.files import replacing
-from asobi.train.evaluation import Evaluation
-from asobi.train.intervals import Estimate, are_flags
+from asobi.evaluation.evaluate import Evaluation
+from asobi.evaluation.statistics import Estimate, are_flags
 
 _FORMULA = re.compile(r"(?![+-]?[\d.]+(e[+-]?\d+)?\Z)\s*[=+@-]", re.IGNORECASE)  # how one starts, unless it is a number
 

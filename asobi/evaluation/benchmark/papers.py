@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ellipk, ellipkinc
 
+from asobi.evaluation.evaluate import Episodes, evaluate
 from asobi.physics.vectors import GRAVITY
 from asobi.policies.loading import load_policy
-from asobi.train.evaluation import Episodes, evaluate
 
 REPRODUCED, MISSED, FITTED, UNCHECKABLE = "reproduced", "not reproduced", "fitted", "not checkable"
 GOALIE, LEAN = 0.6, 0.1  # the paper's m and rad

@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 from typing import Any, Protocol, TypeVar
 
 from asobi.core.errors import AsobiError
-from asobi.train.cluster import Cluster
-from asobi.train.processes import Processes
+from asobi.evaluation.parallel.cluster import Cluster
+from asobi.evaluation.parallel.processes import Processes
 
 Result = TypeVar("Result")
 

@@ -6,7 +6,7 @@ from itertools import cycle
 
 import numpy as np
 
-from asobi.train.benchmark.findings import Json
+from asobi.evaluation.benchmark.results import Json
 
 COLOURS = (
     "#0072b2",

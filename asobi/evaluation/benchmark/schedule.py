@@ -11,11 +11,11 @@ from asobi.core.privacy import shareable_names
 from asobi.core.registry import Entry
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.batch import world_type
-from asobi.train.benchmark import entrants
-from asobi.train.benchmark.entrants import Entrant
-from asobi.train.benchmark.protocol import episodes_of, terms_of
-from asobi.train.evaluation import Evaluation, evaluate_with
-from asobi.train.workers import Workers
+from asobi.evaluation.benchmark import policies as entrants
+from asobi.evaluation.benchmark.policies import Entrant
+from asobi.evaluation.benchmark.protocol import episodes_of, terms_of
+from asobi.evaluation.evaluate import Evaluation, evaluate_with
+from asobi.evaluation.parallel.workers import Workers
 
 Options = Mapping[str, Any]
 Results = dict[str, list[Evaluation]]

@@ -10,15 +10,14 @@ from typing import Any
 
 from asobi.core.errors import AsobiError
 from asobi.core.files import FOLDER_LOCK, PARTIAL, InUse, locked_folder, scratch_folder, write_whole
-from asobi.train.benchmark import papers
-from asobi.train.benchmark.clips import clip
-from asobi.train.benchmark.findings import Json, findings
-from asobi.train.benchmark.page import page
-from asobi.train.benchmark.playing import MAIN, Contest, Request, play
-from asobi.train.benchmark.protocol import QUICK
-from asobi.train.benchmark.sections import markdown
-from asobi.train.tables import write_csv
-from asobi.train.workers import Workers
+from asobi.evaluation.benchmark import papers
+from asobi.evaluation.benchmark.clips import clip
+from asobi.evaluation.benchmark.protocol import QUICK
+from asobi.evaluation.benchmark.report import markdown, page
+from asobi.evaluation.benchmark.results import Json, findings
+from asobi.evaluation.benchmark.schedule import MAIN, Contest, Request, play
+from asobi.evaluation.parallel.workers import Workers
+from asobi.evaluation.tables import write_csv
 
 FILES = RESULTS, TABLES, REPORT, EPISODES = "results.json", "results.md", "report.html", "episodes"
 PAPERS_EPISODES = 2000

@@ -13,8 +13,8 @@ from asobi.core.seeds import evaluation_seeds
 from asobi.envs.rendering.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
+from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.loading import load_seeded
-from asobi.train.evaluation import make_batch_env
 
 FRAMES, WIDTH, QUALITY = 50, 300, 45  # at most; pixels for each policy; of 100
 SHORTEST, LONGEST, HOLD = 3.0, 8.0, 1.0  # s to which an episode is slowed or sped, and for which its end stays

@@ -13,7 +13,7 @@ from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from threading import Lock
 from typing import IO, Any, TypeVar, cast
 
-from asobi.train.worker import ATTEMPTS, GRACE, ONE_THREAD, died, result_of
+from asobi.evaluation.parallel.worker import ATTEMPTS, GRACE, ONE_THREAD, died, result_of
 
 Result = TypeVar("Result")
 
@@ -75,7 +75,7 @@ class Processes:
 class _Process:
     def __init__(self) -> None:
         environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        command = [sys.executable, "-P", "-m", "asobi.train.worker"]
+        command = [sys.executable, "-P", "-m", "asobi.evaluation.parallel.worker"]
         # In a session of its own it misses the terminal's Ctrl-C, and so is interrupted only once, by `hang_up`.
         self._process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment, start_new_session=True)
         self._requests, self._answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)

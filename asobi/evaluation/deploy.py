@@ -12,11 +12,11 @@ from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy, act
 from asobi.core.registry import ENTRIES, Entry, find_entry
 from asobi.core.seeds import evaluation_seeds
+from asobi.evaluation.evaluate import Episodes, Evaluation, joined, make_batch_env, play_episodes, summed_up
 from asobi.hardware.devices.interface import Fault
 from asobi.policies.file import env_of
 from asobi.policies.loading import load_seeded, policy_hash
 from asobi.rigs.file import Rig
-from asobi.train.evaluation import Episodes, Evaluation, joined, make_batch_env, play_episodes, summed_up
 
 
 class _Watched:

@@ -13,9 +13,9 @@ from asobi.core.errors import AsobiError, about, needs_extra
 from asobi.core.policy import Policy
 from asobi.core.registry import find_entry
 from asobi.envs.input_files import restored_options, write_input_files
+from asobi.evaluation.evaluate import make_batch_env
+from asobi.evaluation.tables import markdown_table
 from asobi.hardware.commissioning.workbench import workshop
-from asobi.train.evaluation import make_batch_env
-from asobi.train.tables import markdown_table
 
 _NEVER_RECORDED = "PingPongRally-v0"  # a rally is recorded as its single balls, of PingPong-v0
 

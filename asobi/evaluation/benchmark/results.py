@@ -6,13 +6,13 @@ from importlib.metadata import version
 from typing import Any
 
 from asobi.core.options import merged
+from asobi.evaluation.benchmark.policies import Entrant, options_of, trainings
+from asobi.evaluation.benchmark.protocol import VERSION, terms_of
+from asobi.evaluation.benchmark.schedule import FAST, MAIN, Contest, Request
+from asobi.evaluation.benchmark.statistics import Bootstrap, Draws, interval, overall
+from asobi.evaluation.evaluate import make_batch_env
+from asobi.evaluation.statistics import are_flags
 from asobi.policies.file import Training
-from asobi.train.benchmark.entrants import Entrant, options_of, trainings
-from asobi.train.benchmark.playing import FAST, MAIN, Contest, Request
-from asobi.train.benchmark.protocol import VERSION, terms_of
-from asobi.train.benchmark.statistics import Bootstrap, Draws, interval, overall
-from asobi.train.evaluation import make_batch_env
-from asobi.train.intervals import are_flags
 
 FORMAT = 1
 PAIRED = ("success", "return")

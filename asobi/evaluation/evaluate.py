@@ -16,8 +16,8 @@ from asobi.core.seeds import evaluation_seeds
 from asobi.envs.batch import Batch, world_type
 from asobi.envs.task import Intake
 from asobi.envs.vector import GameVectorEnv
+from asobi.evaluation.statistics import Estimate, estimate
 from asobi.policies.loading import PolicyName, check_predict, load_seeded, policy_hash
-from asobi.train.intervals import Estimate, estimate
 
 Episodes = dict[str, NDArray[Any]]
 Progress = Callable[[int], None]
