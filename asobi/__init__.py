@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from asobi.evaluation.evaluate import Evaluation, evaluate
     from asobi.policies.keeper import Keeper
     from asobi.policies.loading import load_policy
-    from asobi.train.sb3 import make_sb3_vec
+    from asobi.train.sb3_vec_env import make_sb3_vec
 
 __all__ = ["AsobiError", "Evaluation", "Keeper", "Policy", "evaluate", "load_policy", "make_sb3_vec"]
 
@@ -30,7 +30,7 @@ _LAZY = {
     "Keeper": "asobi.policies.keeper",
     "evaluate": "asobi.evaluation.evaluate",
     "load_policy": "asobi.policies.loading",
-    "make_sb3_vec": "asobi.train.sb3",
+    "make_sb3_vec": "asobi.train.sb3_vec_env",
 }
 __getattr__ = _lazy_names(__name__, _LAZY)
 

@@ -25,7 +25,7 @@ from asobi.core.registry import ENTRIES, Entry, find_entry
 from asobi.evaluation.benchmark.protocol import MILLION, terms_of
 from asobi.evaluation.parallel.workers import open_workers
 from asobi.evaluation.tables import markdown_table
-from asobi.train import course
+from asobi.train import pipeline as course
 
 STORE = Path(__file__).with_name("reference.json")
 PAGE = Path(__file__).parents[1] / "docs/benchmark-reference.md"

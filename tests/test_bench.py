@@ -19,7 +19,7 @@ from asobi.evaluation.evaluate import Evaluation, make_batch_env
 from asobi.evaluation.statistics import estimate
 from asobi.policies.file import read_contents, write_contents
 from asobi.policies.loading import SHIPPED, load_seeded
-from asobi.train import course
+from asobi.train import pipeline as course
 
 PLAIN = ("--no-clips", "--jobs", 1, "--json")
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -239,7 +239,7 @@ def test_train_plans_what_made_each_shipped_policy(entry, tmp_path):
 
 
 def test_a_recipe_of_two_stages_shares_out_its_steps_and_resumes_only_as_it_began(cli, monkeypatch):
-    monkeypatch.setattr("asobi.train.imitation.UPDATES", 5)
+    monkeypatch.setattr("asobi.train.algorithms.imitation.UPDATES", 5)
     words = "train", "PingPongRally-v0", "--steps", 2048, "--param", "envs=16", "--param", "lessons=1", "--out", "run"
     assert "--steps 512 --seed 0 --init run/stage-1/policy" in json.loads(cli(*words, "--json")[1])["command"]
     assert "--steps 1536 " in read_contents(Path("run/stage-1/policy.safetensors"))[0].command
@@ -252,8 +252,8 @@ def test_a_recipe_of_two_stages_shares_out_its_steps_and_resumes_only_as_it_bega
 
 
 def test_a_game_of_two_parts_trains_each_and_joins_them(cli, monkeypatch):
-    monkeypatch.setattr("asobi.train.imitation.UPDATES", 5)
-    monkeypatch.setattr("asobi.train.imitation.ROUND_STEPS", 5)
+    monkeypatch.setattr("asobi.train.algorithms.imitation.UPDATES", 5)
+    monkeypatch.setattr("asobi.train.algorithms.imitation.ROUND_STEPS", 5)
     assert cli("train", "Darumasan-v0", "--steps", 720, "--param", "envs=8", "--out", "run")[0] == 0
     header = read_contents(Path("run/policy.safetensors"))[0]
     assert [part.env for part in header.composite.values()] == ["asobi/DarumasanJudge-v0", "asobi/DarumasanApproach-v0"]

@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from torch import nn
 
 import asobi
-from asobi.train import conversion
+from asobi.train.export import from_sb3 as conversion
 
 ARENA, GOALIE = "TagArena-v0", "Goalie-v0"
 

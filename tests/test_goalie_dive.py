@@ -15,8 +15,8 @@ from asobi.baselines.controller import Search
 from asobi.physics.humanoid import JOINTS, ROLES, play
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes
-from asobi.train.evolution import POPULATION, evolve
-from asobi.train.mirror import Mirror
+from asobi.train.algorithms.mirror import Mirror
+from asobi.train.tuning.cmaes import POPULATION, evolve
 
 DIVE = "asobi/GoalieDive-v0"
 both_engines = pytest.mark.parametrize("engine", ENGINES)

@@ -19,7 +19,7 @@ from asobi.hardware.robots.rally.studies import Questionnaire
 from asobi.hardware.safety.operators import Nobody
 from asobi.perception.skill.skeletons import JOINTS
 from asobi.perception.skill.swing_files import SwingLog
-from asobi.train.journal import Journal
+from asobi.train.tuning.trials import Journal
 
 TRAIN = " ".join(map(str, ("train Tag-v0", *TINY)))
 BENCH = "bench Tag-v0 --episodes 2 --no-clips --jobs 1"

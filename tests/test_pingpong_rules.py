@@ -10,7 +10,7 @@ from pingpong_data import ace, deepmind, write_table
 import asobi
 from asobi.envs.pingpong.ball_simulation import Court
 from asobi.envs.pingpong.options import ReturnOptions
-from asobi.train.mirror import Mirror
+from asobi.train.algorithms.mirror import Mirror
 
 ID = "asobi/PingPong-v0"
 EXACT = {"noise": 0, "randomize": 0}

@@ -105,8 +105,8 @@ def test_a_run_is_not_resumed_with_another_file_of_the_same_name(cli, mine):
 
 
 def test_a_run_of_two_stages_goes_on_to_the_second_after_it_is_moved(cli, mine, monkeypatch):
-    monkeypatch.setattr("asobi.train.imitation.UPDATES", 5)
-    monkeypatch.setattr("asobi.train.imitation.ROUND_STEPS", 5)
+    monkeypatch.setattr("asobi.train.algorithms.imitation.UPDATES", 5)
+    monkeypatch.setattr("asobi.train.algorithms.imitation.ROUND_STEPS", 5)
     words = "--steps", 2048, "--seed", 3, "--param", "envs=16", "--param", "lessons=1"
     words += "--set", f"emotion={mine}/emotion.json"
     assert cli("train", "PingPongRally-v0", *words, "--out", mine / "run")[0] == 0

@@ -15,12 +15,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import asobi
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import read_contents, write_policy
+from asobi.train.algorithms.sb3_learner import Learner
+from asobi.train.algorithms.supervised import pupil_for
 from asobi.train.checkpoint import read_checkpoint
-from asobi.train.learner import Learner
 from asobi.train.recipes import make_recipe
 from asobi.train.run import Run
-from asobi.train.sb3 import TrainingVecEnv
-from asobi.train.supervised import pupil_for
+from asobi.train.sb3_vec_env import TrainingVecEnv
 from asobi.train.training import train
 
 SMALL = {"envs": 32, "network": "32,32", "batch_size": 256}
@@ -223,7 +223,7 @@ def test_tuning_finds_better_parameters_and_writes_them_as_a_policy(cli):
 
 
 def test_tuning_stops_when_it_levels_off(cli, monkeypatch):
-    monkeypatch.setattr("asobi.train.parzen.PATIENCE", 3)
+    monkeypatch.setattr("asobi.train.tuning.tpe.PATIENCE", 3)
     found = json.loads(cli("tune", "Tag-v0", "--episodes", 32, "--json")[1])
     assert found["levelled_off"] and found["trials"] < 30
 
@@ -236,7 +236,7 @@ def test_tuning_a_trainer_prints_a_command_that_runs(cli):
 
 
 def test_an_imitated_actor_and_its_normalisation_are_held_while_the_critic_warms_up(tmp_path, monkeypatch):
-    monkeypatch.setattr("asobi.train.imitation.UPDATES", 5)
+    monkeypatch.setattr("asobi.train.algorithms.imitation.UPDATES", 5)
     monkeypatch.setattr("asobi.train.training.CHECKPOINT_INTERVAL", 0)
     stored = []
     run = Run.plan("Tag-v0", init="go-round", parameters={**SMALL, "steps": 40 * 512})

@@ -21,9 +21,9 @@ from asobi.evaluation.parallel.workers import open_workers
 from asobi.policies.file import read_contents
 from asobi.policies.loading import SHIPPED
 from asobi.rigs.keyframes import PAPERS
-from asobi.train import trials
-from asobi.train.journal import Journal
-from asobi.train.tuning import FINALISTS, Budget, tune_baseline
+from asobi.train.tuning import trials
+from asobi.train.tuning.trials import Journal
+from asobi.train.tuning.tune import FINALISTS, Budget, tune_baseline
 
 TRIALS = 36  # two rounds and part of a third
 SEARCH = ("tune", "Tag-v0", "--trials", TRIALS, "--episodes", 32, "--json")
@@ -232,7 +232,7 @@ def test_a_killed_search_resumes_to_the_same_end_and_repeats_no_trial(cli, tmp_p
     code = f"""
 import os
 from asobi.cli.main import main
-from asobi.train.journal import Journal
+from asobi.train.tuning.trials import Journal
 add, added = Journal.add, []
 def add_and_die(*arguments):
     added.append(add(*arguments))

@@ -23,7 +23,7 @@ def export(
     settings: Settings = None,
 ) -> None:
     """Write a policy or an SB3 model as a policy file, or as ONNX."""
-    from asobi.train import exporting
+    from asobi.train.export import formats as exporting
 
     given = [("--env", env), ("--vecnormalize", vecnormalize), ("--rig", rig), *(("--set", s) for s in settings or ())]
     flags = [str(word) for pair in given if pair[1] for word in pair]

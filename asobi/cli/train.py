@@ -25,7 +25,7 @@ from asobi.core.files import locked_folder
 from asobi.core.registry import find_entry
 
 if TYPE_CHECKING:
-    from asobi.train.course import Request
+    from asobi.train.pipeline import Request
 
 
 def train(
@@ -52,7 +52,7 @@ def train(
     if (jobs or ray) and not seeds:
         raise AsobiError("one run uses one core; --jobs and --ray are for --seeds")
     with needs_extra("train"):
-        from asobi.train import course
+        from asobi.train import pipeline as course
     from asobi.policies.file import POLICY_FILE
 
     request = course.Request(entry.id, algo, seed, init, changes, environment_options(settings, rig))
@@ -77,7 +77,7 @@ def train(
 
 
 def _one(request: "Request", folder: Path, *, resume: bool) -> str:
-    from asobi.train import course
+    from asobi.train import pipeline as course
 
     with locked_folder(folder):
         legs = course.plan(request, folder, resume=resume)
@@ -91,7 +91,7 @@ def _several(
     request: "Request", count: int, folder: Path, jobs: int | None, ray: str | None, *, resume: bool
 ) -> list[Path]:
     from asobi.evaluation.parallel.workers import open_workers
-    from asobi.train import seeds
+    from asobi.train import multi_seed as seeds
 
     with locked_folder(folder):
         runs = seeds.plan(request, count, folder, resume=resume, away=ray is not None)

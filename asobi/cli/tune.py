@@ -64,7 +64,7 @@ def tune(
     with needs_extra("train"), ExitStack() as stack:
         from asobi.evaluation.parallel.workers import open_workers
         from asobi.train.run import command_line
-        from asobi.train.tuning import Budget, tune_baseline, tune_trainer
+        from asobi.train.tuning.tune import Budget, tune_baseline, tune_trainer
 
         stack.enter_context(locked_file(journal))
         stack.enter_context(reserved(None if algo else path))

@@ -15,12 +15,12 @@ from asobi.core.files import replacing, reserved
 from asobi.core.policy import Policy, act
 from asobi.core.privacy import shareable_names
 from asobi.core.seeds import evaluation_seeds
+from asobi.core.silence import no_standard_error
 from asobi.envs.rendering.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.loading import load_seeded
-from asobi.train.quiet import no_standard_error
 
 HOLD = 1.0  # s for which an episode's last picture stays
 CODECS = {".mp4": "mp4v", ".webm": "VP90"}

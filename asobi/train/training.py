@@ -17,7 +17,9 @@ from asobi.envs.input_files import input_files, write_input_files
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import POLICY_FILE, write_policy
 from asobi.policies.loading import load_policy
-from asobi.train import imitation
+from asobi.train.algorithms import imitation
+from asobi.train.algorithms.sb3_learner import Learner
+from asobi.train.algorithms.supervised import supervise
 from asobi.train.checkpoint import (
     CHECKPOINT_FILE,
     DIVERGED,
@@ -27,14 +29,11 @@ from asobi.train.checkpoint import (
     read_checkpoint,
     write_checkpoint,
 )
-from asobi.train.curve import CURVE_FILES, write_curve
-from asobi.train.event_log import EventLog
-from asobi.train.learner import Learner
+from asobi.train.learning_curve import CURVE_FILES, EventLog, write_curve
 from asobi.train.recipes import RewardRecipe, SupervisedRecipe
 from asobi.train.run import Run
-from asobi.train.sb3 import TrainingVecEnv
+from asobi.train.sb3_vec_env import TrainingVecEnv
 from asobi.train.shipped.stages import INVENTED
-from asobi.train.supervised import supervise
 
 NEVER = 2**62  # as the interval of SB3's own logging, which the curve's points replace
 CURVE_POINTS = 100

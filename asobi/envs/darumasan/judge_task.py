@@ -117,7 +117,7 @@ class JudgeTask(DarumasanTask):
         self._repeater.call(_describe, rows, self.beliefs, self.observations.records)
 
     def answers(self) -> Floats:
-        """See `asobi.train.supervised.Refereed`."""
+        """See `asobi.train.algorithms.supervised.Refereed`."""
         answers = np.zeros((self.size, MAX_PLAYERS), np.float32)
         _answer(self.beliefs, self.dockets, answers)
         return answers

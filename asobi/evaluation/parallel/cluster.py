@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from asobi.core.errors import AsobiError, needs_extra
+from asobi.core.silence import no_standard_error
 from asobi.evaluation.parallel.file_staging import named_files, own_modules, packed, unpacked
 from asobi.evaluation.parallel.worker import ATTEMPTS, ONE_THREAD, attempt, died, result_of
-from asobi.train.quiet import no_standard_error
 
 Result = TypeVar("Result")
 

@@ -11,11 +11,11 @@ from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env, play_episodes
 from asobi.evaluation.statistics import estimate
 from asobi.policies.file import POLICY_FILE, write_policy
+from asobi.train.algorithms.privileged_dagger import Understudy
+from asobi.train.algorithms.supervised_learners import Chooser, Judge, Pupil
 from asobi.train.checkpoint import CHECKPOINT_FILE, DIVERGED, Checkpoint, Curve, Progress, write_checkpoint
-from asobi.train.pupils import Chooser, Judge, Pupil
 from asobi.train.recipes import SupervisedRecipe
 from asobi.train.run import Run
-from asobi.train.understudy import Understudy
 
 TESTS, TEST_EPISODES = 40, 512
 

@@ -10,7 +10,7 @@ import torch
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import load_policy
 from asobi.policies.network import Network
-from asobi.train.pupils import Pupil
+from asobi.train.algorithms.supervised_learners import Pupil
 from asobi.train.recipes import SupervisedRecipe
 
 STEPS, PASSES = 64, 3  # of each environment in a lesson, and over what is kept of them

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import optuna
 
 from asobi.baselines.controller import Search
-from asobi.train.evolution import Parameters
+from asobi.train.tuning.cmaes import Parameters
 
 PATIENCE = 150  # trials with no real gain, after which the search has levelled off
 REAL_GAIN = 0.005  # as a share of the best return so far

@@ -20,11 +20,10 @@ from asobi.evaluation.parallel.file_staging import digest, named_files
 from asobi.evaluation.parallel.workers import Workers
 from asobi.policies.file import Tuning, make_controller, write_policy
 from asobi.policies.loading import load_policy
-from asobi.train import parzen
-from asobi.train.evolution import Parameters, evolve
-from asobi.train.journal import Header, Journal
 from asobi.train.run import Run, command_line
-from asobi.train.trials import Subject, score
+from asobi.train.tuning import tpe as parzen
+from asobi.train.tuning.cmaes import Parameters, evolve
+from asobi.train.tuning.trials import Header, Journal, Subject, score
 
 # Trials that TPE proposes at once. These are fixed, so that the result does not depend on the number of workers.
 BASELINE_ROUND, TRAINER_ROUND = 16, 10

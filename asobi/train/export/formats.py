@@ -30,7 +30,7 @@ def export(
             contents = _stored(policy, env_id, options, command)
         if path.suffix == ".onnx":
             with needs_extra("onnx"):
-                from asobi.policies.onnx_graph import onnx_model
+                from asobi.train.export.onnx_graph import onnx_model
             write_whole(path, onnx_model(policy, contents).SerializeToString())
         else:
             write_contents(path, *contents)
@@ -54,7 +54,7 @@ def _converted(
     if env_id is None:
         raise AsobiError(f"{model} does not say which environment it is for, so give --env")
     with needs_extra("train"):
-        from asobi.train.conversion import convert
+        from asobi.train.export.from_sb3 import convert
     with closing(make_batch_env(env_id, CHECKED_ENVS, "fast", options)) as env:
         network, difference = convert(model, statistics, env)
         return contents_of(network, env.batch, command), difference

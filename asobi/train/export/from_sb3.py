@@ -20,7 +20,7 @@ from asobi.core.seeds import practice_seed
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import RandomPolicy
 from asobi.policies.network import Architecture, Network
-from asobi.train.learner import ACTIVATIONS, use_one_thread
+from asobi.train.algorithms.sb3_learner import ACTIVATIONS, use_one_thread
 
 TOLERANCE = 1e-5
 CHECKED_STEPS = 100  # of random play in each environment of the batch

@@ -11,9 +11,9 @@ from asobi.core.files import locked_folder, write_whole
 from asobi.envs.input_files import INPUTS
 from asobi.evaluation.parallel.workers import Workers
 from asobi.policies.file import POLICY_FILE
-from asobi.train import course
+from asobi.train import pipeline as course
 from asobi.train.checkpoint import CHECKPOINT_FILE
-from asobi.train.course import Request
+from asobi.train.pipeline import Request
 
 MAX_SEEDS = 10_000
 

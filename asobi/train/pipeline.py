@@ -19,7 +19,7 @@ from asobi.train import training
 from asobi.train.checkpoint import CHECKPOINT_FILE, Progress, read_checkpoint
 from asobi.train.recipes import make_recipe
 from asobi.train.run import RecipeChanges, Run, command_line
-from asobi.train.shipped import walkers
+from asobi.train.shipped import tag_tracks as walkers
 from asobi.train.shipped.stages import INVENTED, STAGES
 
 

@@ -14,7 +14,7 @@ from torch import nn
 from asobi.envs.task import Task
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.network import Architecture, Network
-from asobi.train.learner import ACTIVATIONS, OBSERVATION_CLIP, use_one_thread
+from asobi.train.algorithms.sb3_learner import ACTIVATIONS, OBSERVATION_CLIP, use_one_thread
 from asobi.train.recipes import SupervisedRecipe
 
 LEAST_SPREAD = 1e-3  # of an input, so that one which never varied in training is not magnified later

@@ -10,7 +10,7 @@ import torch
 from asobi.core.policy import Policy, act
 from asobi.core.records import Floats
 from asobi.envs.vector import GameVectorEnv
-from asobi.train.learner import Learner
+from asobi.train.algorithms.sb3_learner import Learner
 
 ENVS = 256
 ROUND_STEPS = 200  # of each environment

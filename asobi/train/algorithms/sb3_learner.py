@@ -14,7 +14,7 @@ from torch import nn
 
 from asobi.core.records import Floats
 from asobi.policies.network import Architecture, Network
-from asobi.train.mirror import Mirror, tie
+from asobi.train.algorithms.mirror import Mirror, tie
 from asobi.train.recipes import PpoRecipe, RewardRecipe, SacRecipe
 
 OBSERVATION_CLIP = 10.0
