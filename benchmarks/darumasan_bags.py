@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
+from asobi.analysis.freeze_report import RecordedJudge, freeze_moments
+from asobi.analysis.people_report import Moment
 from asobi.evaluation.tables import markdown_table
 from asobi.perception.lidar.bags import Sweep, open_bag
-from asobi.perception.recorded import Moment
-from asobi.train.recorded_freeze import RecordedJudge, freeze_moments
 
 DEMO = "leg_tracker/demo_stationary_simple_environment.bag"
 BAGS = {DEMO: "/scan", "robair/2017-09-07-16-55-12.bag": "/scan2", "robair/2017-09-07-16-57-44.bag": "/scan2"}

@@ -12,6 +12,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from rally_players import SPEEDS, Person
 
+from asobi.analysis.skill_fit import Example, fit_networks, fit_strokes, refit_strokes
+from asobi.analysis.swing_report import report
 from asobi.evaluation.tables import markdown_table
 from asobi.perception.skill import RECENT, Skill
 from asobi.perception.skill.limit_speed import limit_speed
@@ -19,9 +21,6 @@ from asobi.perception.skill.model import SHIPPED, SkillModel, read_model, write_
 from asobi.perception.skill.skeletons import Array, Sightings, from_the_table, fuse
 from asobi.perception.skill.strokes import KINDS, as_right_handed, has_swung
 from asobi.perception.skill.swing_files import read_clips
-from asobi.train.skill_fitting import Example, fit_networks, fit_strokes
-from asobi.train.skill_refit import refit_strokes
-from asobi.train.swing_report import report
 
 KNOWN, UNSEEN = range(600), range(10_000, 10_100)  # seeds
 PAPERS = range(30)  # as many players as the paper had

@@ -9,10 +9,10 @@ import pytest
 from helpers import ROOT, mean
 
 import asobi
+from asobi.analysis.freeze_report import RecordedJudge, freeze_moments
 from asobi.core.random_streams import Stream
 from asobi.envs.people import sway
 from asobi.perception.lidar.motion_detector import Sweep, Watch, start_watch, watch_scan
-from asobi.train.recorded_freeze import RecordedJudge, freeze_moments
 
 JUDGE = "asobi/DarumasanJudge-v0"
 STEP = np.radians(0.25)

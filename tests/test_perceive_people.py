@@ -11,8 +11,8 @@ from bags import EPOCH, BagWriter
 from helpers import ROOT, python
 from scans import ROOM, cast, person
 
+from asobi.analysis.people_report import follow_people
 from asobi.perception.lidar.bags import open_bag
-from asobi.perception.recorded import follow_people
 
 FORMS = ["walk.bag", "walk", "walk/walk.db3", "walk/walk.mcap"]
 

@@ -25,7 +25,7 @@ def separator(
     as_json: Json = False,
 ) -> None:
     """The goalie's line between balls that arrive within a second and those that do not."""
-    from asobi.train.fitting import separator_from
+    from asobi.analysis.model_fits import separator_from
 
     options = environment_options(settings, rig)
     words = [*files, "--env", env, *(["--rig", rig] if rig else []), *(f"--set={pair}" for pair in settings or ())]

@@ -30,8 +30,8 @@ def people(
     video: Annotated[Path | None, Option(help="Also draw them, in an .mp4 or .webm file.")] = None,
 ) -> None:
     """Find and follow the people in 2D lidar scans."""
+    from asobi.analysis.people_report import Moment, Summary, follow_people
     from asobi.perception.lidar.bags import open_bag
-    from asobi.perception.recorded import Moment, Summary, follow_people
 
     summary = Summary()
     with open_bag(file, topic) as bag, progress("Scans", len(bag)) as update:
@@ -47,7 +47,7 @@ def people(
         if video is None:
             deque(moments(), maxlen=0)
         else:
-            from asobi.train.scan_video import write_people_video
+            from asobi.analysis.people_report import write_people_video
 
             write_people_video(video, moments())
     if not as_json:
@@ -65,8 +65,8 @@ def flight(
     as_json: Json = False,
 ) -> None:
     """Forecast a table-tennis ball's flight, and say where and when it bounces."""
+    from asobi.analysis.flight_report import forecast, in_words, write_plot
     from asobi.perception.table_tennis.flight_fit import read_flight
-    from asobi.train.flight_report import forecast, in_words, write_plot
 
     told = forecast(followed := read_flight(file), at)
     if plot:
@@ -87,10 +87,10 @@ def freeze(
     as_json: Json = False,
 ) -> None:
     """Say who moved during 5 s of scans from a lidar that stood still."""
+    from asobi.analysis.freeze_report import RecordedJudge, freeze_moments, verdict_table
     from asobi.envs.darumasan.layouts import FREEZE
     from asobi.envs.darumasan.state import PERIOD
     from asobi.perception.lidar.bags import open_bag
-    from asobi.train.recorded_freeze import RecordedJudge, freeze_moments, verdict_table
 
     judge = RecordedJudge(policy, strictness)
     with open_bag(file, topic) as bag:

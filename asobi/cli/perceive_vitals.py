@@ -29,11 +29,11 @@ def vitals(
     as_json: Json = False,
 ) -> None:
     """Read the pulse, smile, seriousness and blinks of a face in a video."""
+    from asobi.analysis.flight_report import PICTURES
+    from asobi.analysis.vitals_report import in_words, marked, report, write_plot
     from asobi.evaluation.video import write_video
     from asobi.perception.faces.pulse import BAND
     from asobi.perception.faces.vitals import FaceVideo
-    from asobi.train.flight_report import PICTURES
-    from asobi.train.vitals_report import in_words, marked, report, write_plot
 
     if plot and plot.suffix.lower() not in PICTURES:
         raise unknown("picture format", plot.suffix, PICTURES)

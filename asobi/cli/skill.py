@@ -26,9 +26,9 @@ def swings(
     as_json: Json = False,
 ) -> None:
     """Tell a table-tennis player's forehands from backhands, and estimate the fastest ball that they return."""
+    from asobi.analysis.swing_report import in_words, report, write_plot
     from asobi.perception.skill.model import read_model
     from asobi.perception.skill.swing_files import read_sessions
-    from asobi.train.swing_report import in_words, report, write_plot
 
     chosen = read_model(model)
     players = [report(session, chosen, hand) for session in read_sessions(file)]
@@ -44,7 +44,7 @@ def swings(
 
 def strokes(files: Files, out: Out = None, hand: Hand = None, model: Model = None, as_json: Json = False) -> None:
     """The two HMMs that tell forehand from backhand."""
-    from asobi.train.skill_refit import refit_strokes
+    from asobi.analysis.skill_fit import refit_strokes
 
     told = _refit(refit_strokes, files, out, hand, model)
     if as_json:
@@ -57,7 +57,7 @@ def strokes(files: Files, out: Out = None, hand: Hand = None, model: Model = Non
 
 def skill(files: Files, out: Out = None, hand: Hand = None, model: Model = None, as_json: Json = False) -> None:
     """The networks that estimate a limit speed from one swing, from players' drills."""
-    from asobi.train.skill_refit import refit_networks
+    from asobi.analysis.skill_fit import refit_networks
 
     told = _refit(refit_networks, files, out, hand, model)
     if as_json:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from asobi.analysis.people_report import Moment, follow_people
 from asobi.core.errors import AsobiError
 from asobi.core.layout import Buffer
 from asobi.core.policy import act
@@ -19,7 +20,6 @@ from asobi.evaluation.tables import markdown_table
 from asobi.perception.lidar.bags import Sweep as RecordedSweep
 from asobi.perception.lidar.motion_detector import Sweep, Watch, free_slot, start_watch, watch_scan
 from asobi.perception.lidar.scan import Scan
-from asobi.perception.recorded import Moment, follow_people
 from asobi.policies.loading import load_policy
 
 GROUPS = 6  # of players, each of which the policy sees as one freeze

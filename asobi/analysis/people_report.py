@@ -1,9 +1,18 @@
-"""The people in a recording, scan by scan, and what to print about them."""
+"""The people in a recording, scan by scan, and what to print about them.
+
+A video of the people followed in a recording.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from asobi.envs.rendering.scan_plot import ScanPicture
+from asobi.evaluation.video import write_video
 from asobi.perception.lidar.bags import Sweep
 from asobi.perception.lidar.multi_tracker import PeopleTracker, Person
 
@@ -57,3 +66,16 @@ class Summary:
             places = "".join(f"{one.local.real:9.2f},{one.local.imag:6.2f}" for one in (visit.first, visit.last))
             lines.append(f"{number:4}{visit.start:10.1f}{visit.end:10.1f}{visit.scans:8}{places}")
         return "\n".join(lines)
+
+
+RATE_SAMPLE = 20  # scans from which the frame rate is taken
+USUAL_RATE = 10.0  # Hz, for a recording too short to tell
+
+
+def write_people_video(path: Path, moments: Iterator[Moment]) -> None:
+    """A frame for each scan, at the lidar's usual rate."""
+    first = list(islice(moments, RATE_SAMPLE))
+    intervals = np.diff(np.unique([moment.sweep.stamp for moment in first]))
+    fps = float(np.clip(round(1 / np.median(intervals), 1), 1, 120)) if len(intervals) else USUAL_RATE
+    picture = ScanPicture(first[0].sweep.scan)
+    write_video(path, (picture.draw(m.sweep.scan, m.sweep.pose, m.people) for m in chain(first, moments)), fps)

@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from asobi.analysis.flight_report import PICTURES
 from asobi.core.errors import unknown
 from asobi.core.files import reserved, write_whole
 from asobi.envs.rendering.canvas import INK, PAPER, text_bar
@@ -15,7 +16,6 @@ from asobi.perception.skill import RECENT, Tally
 from asobi.perception.skill.model import SkillModel
 from asobi.perception.skill.strokes import HANDS, KINDS
 from asobi.perception.skill.swing_files import Session
-from asobi.train.flight_report import PICTURES
 
 WIDTH, HEIGHT, MARGIN = 900, 320, 40  # pixels
 COLOURS, GRID = {"forehand": (230, 120, 20), "backhand": (120, 70, 190)}, (215, 215, 215)
