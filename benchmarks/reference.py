@@ -25,7 +25,7 @@ from asobi.core.registry import ENTRIES, Entry, find_entry
 from asobi.evaluation.benchmark.protocol import MILLION, terms_of
 from asobi.evaluation.parallel.workers import open_workers
 from asobi.evaluation.tables import markdown_table
-from asobi.train import pipeline as course
+from asobi.train import pipeline
 
 STORE = Path(__file__).with_name("reference.json")
 PAGE = Path(__file__).parents[1] / "docs/benchmark-reference.md"
@@ -52,10 +52,10 @@ def run(name: str) -> dict[str, Any]:
     env, recipe, seed = name.split()
     entry, algo = find_entry(env), None if recipe == "shipped" else recipe
     steps = {"steps": SAC_STEPS if algo == "sac" else terms_of(entry).budget} if algo else {}
-    request, start = course.Request(entry.id, algo, int(seed), parameters=steps), time.process_time()
+    request, start = pipeline.Request(entry.id, algo, int(seed), parameters=steps), time.process_time()
     with TemporaryDirectory() as place:
         folder = Path(place)
-        course.follow(request, course.plan(request, folder, resume=False), folder, lambda *_: None)
+        pipeline.follow(request, pipeline.plan(request, folder, resume=False), folder, lambda *_: None)
         minutes, result = (time.process_time() - start) / 60, played(entry, folder / "policy.safetensors")
         with (folder / "curve.csv").open(encoding="utf-8") as file:
             points = [[round(float(row["steps"])), round(float(row["return"]), 3)] for row in csv.DictReader(file)]

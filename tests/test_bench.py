@@ -19,7 +19,7 @@ from asobi.evaluation.evaluate import Evaluation, make_batch_env
 from asobi.evaluation.statistics import estimate
 from asobi.policies.file import read_contents, write_contents
 from asobi.policies.loading import SHIPPED, load_seeded
-from asobi.train import pipeline as course
+from asobi.train import pipeline
 
 PLAIN = ("--no-clips", "--jobs", 1, "--json")
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -226,12 +226,12 @@ def test_a_browser_shows_the_report_from_that_file_alone_and_names_stay_text(cli
 
 
 def test_train_plans_what_made_each_shipped_policy(entry, tmp_path):
-    legs = course.plan(course.Request(entry.id), tmp_path, resume=False)
+    legs = pipeline.plan(pipeline.Request(entry.id), tmp_path, resume=False)
     header = read_contents(SHIPPED / f"{entry.name}-learned.safetensors")[0]
     for part, made in (header.composite or {"": header}).items():
         run, words = next(leg.run for leg in legs if leg.folder == tmp_path / part), shlex.split(made.command)
         changes = dict(word.split("=") for flag, word in zip(words, words[1:], strict=False) if flag == "--param")  # noqa: RUF007
-        recipe = course.make_recipe(
+        recipe = pipeline.make_recipe(
             words[words.index("--algo") + 1], changes | {"steps": words[words.index("--steps") + 1]}
         )
         assert (run.recipe, bool(run.init)) == (recipe, "--init" in words)

@@ -22,7 +22,7 @@ import asobi
 from asobi.hardware.clock import SteppedClock, WallClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.recording.file import TYPES, Recording
-from asobi.hardware.robots.tag import commissioning as workshop
+from asobi.hardware.robots.tag import commissioning
 from asobi.hardware.robots.tag.emulation import Emulation
 from asobi.hardware.safety.operators import Keyboard
 from asobi.rigs.file import read_rig
@@ -191,7 +191,7 @@ def test_check_names_a_wrong_id_and_goes_on_to_the_rest_without_moving():
         settings = emulation.rig.model_dump()
         settings["arms"]["right"]["id"] = 7
         settings["lidar"]["yaw"] = 90
-        arms, base, lidar = workshop.inspect(TagRig.check(settings), emulation.clock)
+        arms, base, lidar = commissioning.inspect(TagRig.check(settings), emulation.clock)
         assert (arms.ok, base.ok, lidar.ok) == (False, True, False)
         assert "id 7" in arms.detail and "covers" in lidar.detail
         assert abs(emulation.scene.pose()[0]) < 0.002
@@ -206,7 +206,7 @@ def test_calibration_puts_the_threshold_between_free_motion_and_a_push(cli, rig)
 
 
 def test_a_real_calibration_changes_one_line_of_the_rig(cli, rig, monkeypatch):
-    monkeypatch.setattr(workshop, "calibrate", lambda *_: ({}, {"arms": {"touch_threshold": 0.31}}))
+    monkeypatch.setattr(commissioning, "calibrate", lambda *_: ({}, {"arms": {"touch_threshold": 0.31}}))
     before = rig.read_text(encoding="utf-8")
     assert cli("rig", "calibrate", rig, "touch")[0] == 0
     assert rig.read_text(encoding="utf-8") == before.replace("touch_threshold = 0.2", "touch_threshold = 0.31")

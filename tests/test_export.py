@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from torch import nn
 
 import asobi
-from asobi.train.export import from_sb3 as conversion
+from asobi.train.export import from_sb3
 
 ARENA, GOALIE = "TagArena-v0", "Goalie-v0"
 
@@ -152,7 +152,7 @@ def test_an_off_policy_model_takes_statistics_only_if_it_was_trained_with_them(c
 
 def test_the_conversion_checks_itself(cli, monkeypatch):
     trained(PPO)
-    monkeypatch.setattr(conversion, "ACTIVATIONS", {"relu": nn.Tanh})
+    monkeypatch.setattr(from_sb3, "ACTIVATIONS", {"relu": nn.Tanh})
     assert "its actions would be off by" in cli(*CONVERT, ARENA, *STATISTICS)[2]
 
 

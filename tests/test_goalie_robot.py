@@ -21,8 +21,7 @@ from asobi.envs.goalie.scenario import ball_at
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators.dynamixel.packets import Instruction
-from asobi.hardware.robots.goalie import commissioning as assistant
-from asobi.hardware.robots.goalie import commissioning as workshop
+from asobi.hardware.robots.goalie import commissioning
 from asobi.hardware.robots.goalie import world as robot_world
 from asobi.hardware.robots.goalie.calibration import find_aim
 from asobi.hardware.robots.goalie.emulation import Emulation
@@ -393,9 +392,9 @@ def test_check_finds_both_devices_and_a_wrong_sign_of_the_imu(cli, rig):
     status, output, _ = cli("rig", "check", rig, "--emulate")
     assert (status, "20 servos" in output, "a ball is at pixel" in output) == (0, True, True)
     wrong = GoalieRig.check({"bus": {"tilt_signs": (1, -1)}})
-    with closing(Emulation(workshop._task(GoalieRig()), believed=wrong)) as emulation:
+    with closing(Emulation(commissioning._task(GoalieRig()), believed=wrong)) as emulation:
         emulation.puppet.state["trunk"]["turn"] = np.cos(0.2), np.sin(0.2), 0, 0
-        bus, camera = workshop.inspect(emulation.rig, emulation.clock, emulation)
+        bus, camera = commissioning.inspect(emulation.rig, emulation.clock, emulation)
         assert (bus.ok, "reverse the sign of its roll" in bus.detail, camera.ok) == (False, True, True)
         assert emulation.puppet.limp
 
@@ -403,11 +402,11 @@ def test_check_finds_both_devices_and_a_wrong_sign_of_the_imu(cli, rig):
 def test_calibration_finds_the_offsets_and_changes_nothing_else_in_the_rig(cli, rig, monkeypatch):
     rig.write_text(rig.read_text("utf-8").replace("sign = 1, offset = 0", "sign = -1, offset = 5", 1), encoding="utf-8")
     true, before, calibrate = (
-        assistant.miscalibrated(read_rig(rig), "offsets"),
+        commissioning.miscalibrated(read_rig(rig), "offsets"),
         rig.read_text("utf-8"),
-        workshop.calibrate,
+        commissioning.calibrate,
     )
-    monkeypatch.setattr(workshop, "calibrate", lambda rig, part, emulate: calibrate(rig, part, True))
+    monkeypatch.setattr(commissioning, "calibrate", lambda rig, part, emulate: calibrate(rig, part, True))
     assert "joints.left_knee.offset = " in cli("rig", "calibrate", rig, "offsets")[1]
     for role, joint in read_rig(rig).joints.present.items():
         assert joint.offset == pytest.approx(getattr(true.joints, role).offset, abs=0.05)  # half a servo's step
@@ -415,13 +414,13 @@ def test_calibration_finds_the_offsets_and_changes_nothing_else_in_the_rig(cli, 
 
 
 def test_a_limb_in_the_wrong_pose_is_not_taken_for_an_offset(cli, rig, monkeypatch):
-    monkeypatch.setattr(assistant, "OFFSET_ERRORS", (0.0, 80.0))
+    monkeypatch.setattr(commissioning, "OFFSET_ERRORS", (0.0, 80.0))
     assert "left_shoulder_roll is 80° from its rest pose" in cli("rig", "calibrate", rig, "offsets", "--emulate")[2]
 
 
 def test_calibration_finds_the_lens_and_the_cameras_aim(cli, rig):
     found = json.loads(cli("rig", "calibrate", rig, "camera", "--emulate", "--json")[1])["settings"]["camera"]
-    true = assistant.miscalibrated(GoalieRig(), "camera").camera
+    true = commissioning.miscalibrated(GoalieRig(), "camera").camera
     for name, tolerance in {"focal_length": 1.5, "centre": 1, "distortion": 0.01, "turned": 0.15}.items():
         assert found[name] == pytest.approx(getattr(true, name), abs=tolerance)
     assert true.pixel_error <= found["pixel_error"] < 2 * true.pixel_error
@@ -432,11 +431,11 @@ def test_calibration_measures_how_much_a_still_ball_shakes_and_refuses_one_that_
     env, world = make()
     emulation, task = world.emulation, env.unwrapped.batch.task
     world.robot.get_ready()
-    assistant.place_ball(emulation, assistant.SPOT)
+    commissioning.place_ball(emulation, commissioning.SPOT)
     still = emulation.shows(0.0)
     emulation.shows = lambda time: np.roll(still, shake * (-1) ** round(30 * time), axis=0)
     with pytest.raises(asobi.AsobiError, match=r"strays by 4\.\d pixels") if shake == 4 else ExitStack():
-        aim = find_aim(world.robot, task.rig.camera.lens, assistant.SPOT, task.radius)
+        aim = find_aim(world.robot, task.rig.camera.lens, commissioning.SPOT, task.radius)
         assert aim.pixel_error == pytest.approx(shake, rel=0.1)
 
 

@@ -10,7 +10,7 @@ import pytest
 from hokuyolx import HokuyoLX
 from lock_step import TICK, Bench
 
-from asobi.hardware.devices import hokuyo as scip
+from asobi.hardware.devices import hokuyo
 from asobi.hardware.devices.hokuyo import Hokuyo
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators import hokuyo as spoken
@@ -106,24 +106,24 @@ def garbage(seed, size):
 
 
 def test_both_ends_agree_with_the_makers_examples():
-    assert scip.checksum(b"Hokuyo") == ord("o")
+    assert hokuyo.checksum(b"Hokuyo") == ord("o")
     assert spoken.summed(b"Hokuyo") == b"Hokuyoo\n"
     for text, value in (b"CB", 1234), (b"1Dh", 5432), (b"m2@0", 16_000_000):
-        assert scip.number(text) == value
+        assert hokuyo.number(text) == value
         assert spoken.characters(value, len(text)) == text
 
 
 def test_the_driver_reads_the_captured_fields_even_when_a_sum_is_a_colon():
     told = {}
-    for text in scip.Splitter().feed(PP + VV + II):
-        told |= scip.fields(scip.Reply.parse(text, text[:2]).lines)
+    for text in hokuyo.Splitter().feed(PP + VV + II):
+        told |= hokuyo.fields(hokuyo.Reply.parse(text, text[:2]).lines)
     assert len(told) == 8 + 5 + 7 - 1
     assert (told["AMAX"], told["SERI"], told["TIME"]) == ("1080", "00903971", "4991D0")
 
 
 def test_both_ends_agree_with_the_captured_scan_lines():
     lines = [FIRST_LINE, *[b"0" * 65] * 100, LAST_LINE]
-    reply = scip.Reply.parse(b"\n".join([b"ME0000108001100", b"99b", b"BI9YM", *lines]), b"ME0000108001100")
+    reply = hokuyo.Reply.parse(b"\n".join([b"ME0000108001100", b"99b", b"BI9YM", *lines]), b"ME0000108001100")
     stamp, values = reply.scan(2 * 1081)
     assert (reply.status, stamp, list(values[:6])) == ("99", 4821609, [45, 1809, 48, 1780, 49, 1792])
     assert spoken.scan_lines(values).splitlines() == lines
@@ -153,7 +153,7 @@ def test_both_ends_agree_with_the_derived_single_scan(bench, ask):
     ask(b"BM")
     bench.clock.sleep(16000.0 - bench.clock.now())
     assert ask(b"GD0539054101") == GD
-    stamp, values = scip.Reply.parse(GD[:-2], b"GD0539054101").scan(3)
+    stamp, values = hokuyo.Reply.parse(GD[:-2], b"GD0539054101").scan(3)
     assert (stamp, list(values)) == (16_000_000, [5432, 1, 1234])
 
 
@@ -183,20 +183,20 @@ def test_both_ends_agree_with_the_derived_single_scan(bench, ask):
 )
 def test_the_emulator_refuses_a_wrong_request_with_its_status(ask, requests, status):
     answers = [ask(request) for request in requests.split()]
-    assert answers[-1] == b"%b\n%b%c\n\n" % (requests.split()[-1], status, scip.checksum(status))
+    assert answers[-1] == b"%b\n%b%c\n\n" % (requests.split()[-1], status, hokuyo.checksum(status))
 
 
 def test_a_counted_stream_skips_sweeps_echoes_its_tag_and_ends(bench, ask):
     replies = [text.split(b"\n") for text in ask(b"MD0000108001203;mine", 0.4).split(b"\n\n")[1:-1]]
     assert [lines[0] for lines in replies] == [b"MD00001080012%02d;mine" % left for left in (2, 1, 0)]
-    assert list(np.diff([scip.number(lines[2][:-1]) for lines in replies])) == [75, 75]
+    assert list(np.diff([hokuyo.number(lines[2][:-1]) for lines in replies])) == [75, 75]
     assert len(bench.body.times) == 3
 
 
 def test_a_cluster_is_its_least_distance_and_a_code_only_if_it_has_none(bench, ask):
     bench.body.special = dict(enumerate([2.0, 1.0, 3.0, np.inf, 4.0, np.nan, np.inf]))
     ask(b"BM")
-    assert list(scip.Reply.parse(ask(b"GD0000000603")[:-2], b"GD0000000603").scan(3)[1]) == [1000, 4000, 1]
+    assert list(hokuyo.Reply.parse(ask(b"GD0000000603")[:-2], b"GD0000000603").scan(3)[1]) == [1000, 4000, 1]
 
 
 def test_a_scan_is_taken_mid_sweep_and_comes_after_the_sweeps_end(bench):
@@ -364,7 +364,7 @@ def test_every_fault_is_raised_in_time_and_for_as_long_as_it_lasts(bench, fault,
 
 def restamped(reply, shift):
     echo, status, stamp, rest = reply.split(b"\n", 3)
-    return b"%b\n%b\n%b%b" % (echo, status, spoken.time_line((scip.number(stamp[:-1]) + shift) % 2**24), rest)
+    return b"%b\n%b\n%b%b" % (echo, status, spoken.time_line((hokuyo.number(stamp[:-1]) + shift) % 2**24), rest)
 
 
 @pytest.mark.parametrize("rate", [10, 40])
@@ -441,13 +441,13 @@ def test_time_follows_a_device_whose_clock_drifts(make, drift):
 
 
 def test_the_driver_keeps_a_bounded_buffer_and_only_ever_calls_garbage_garbled():
-    splitter = scip.Splitter()
+    splitter = hokuyo.Splitter()
     for _ in range(100):
         assert splitter.feed(b"x" * 10_000) == []
     assert len(splitter.unfinished) < 40_000
     for text in splitter.feed(garbage(1, 50_000)):
-        with pytest.raises(scip.Garbled):
-            scip.Reply.parse(text, b"MD0000108001000").scan(1081)
+        with pytest.raises(hokuyo.Garbled):
+            hokuyo.Reply.parse(text, b"MD0000108001000").scan(1081)
 
 
 @contextmanager
@@ -485,7 +485,7 @@ class OneReplyAtATime(HokuyoLX):
 
 
 def test_hokuyolx_reads_the_emulator(bench):
-    link, splitter, replies = bench.link(), scip.Splitter(), []
+    link, splitter, replies = bench.link(), hokuyo.Splitter(), []
 
     def next_reply():
         for _ in range(20 * (not replies)):

@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from asobi.hardware.devices import arcos
-from asobi.hardware.devices import hokuyo as scip
+from asobi.hardware.devices import arcos, hokuyo
 from asobi.hardware.emulators import hokuyo as lidar
 from asobi.hardware.emulators.dynamixel.packets import Packet, Protocol1, Protocol2
 
@@ -39,15 +38,15 @@ def fed(dice, feed, data):
 
 @every_seed
 def test_the_scip_driver_calls_garbage_garbled_and_reads_the_second_scan_after_it(seed):
-    dice, splitter = random.Random(seed), scip.Splitter()
+    dice, splitter = random.Random(seed), hokuyo.Splitter()
     for _ in range(ROUNDS):
         *doubtful, last = fed(dice, splitter.feed, mangled(dice, SCAN) + 2 * SCAN)
         for text in doubtful:
-            with suppress(scip.Garbled):
-                scip.fields(text.split(b"\n"))
-            with suppress(scip.Garbled):
-                assert len(scip.Reply.parse(text, REQUEST).scan(len(RANGES))[1]) == len(RANGES)
-        time, ranges = scip.Reply.parse(last, REQUEST).scan(len(RANGES))
+            with suppress(hokuyo.Garbled):
+                hokuyo.fields(text.split(b"\n"))
+            with suppress(hokuyo.Garbled):
+                assert len(hokuyo.Reply.parse(text, REQUEST).scan(len(RANGES))[1]) == len(RANGES)
+        time, ranges = hokuyo.Reply.parse(last, REQUEST).scan(len(RANGES))
         assert (time, ranges.tolist(), splitter.unfinished) == (1234, RANGES.tolist(), b"")
 
 

@@ -8,8 +8,7 @@ import pytest
 from pingpong_faults import coarse
 
 import asobi
-from asobi.hardware.robots.pingpong import commissioning as assistant
-from asobi.hardware.robots.pingpong import extrinsics as survey
+from asobi.hardware.robots.pingpong import commissioning, extrinsics
 from asobi.perception.camera.boards import Corners, find_charuco
 from asobi.perception.camera.lens import project
 from asobi.rigs.file import rig_text
@@ -17,7 +16,7 @@ from asobi.rigs.pingpong import PingPongRig
 
 RIG = PingPongRig()
 PLACES = np.indices((6, 4)).T.reshape(-1, 2) - (2.5, 1.5)
-NEAR = list(survey.CORNERS)[:2]
+NEAR = list(extrinsics.CORNERS)[:2]
 
 
 def calibrated(cli, folder, part, settings):
@@ -34,7 +33,7 @@ def seen(camera, middle, across=(1, 0, 0), down=(0, -1, 0), square=0.11):
 
 
 def lying(corner, **changes):
-    return seen(RIG.left, survey.board_middle(RIG.board, corner), **changes)
+    return seen(RIG.left, extrinsics.board_middle(RIG.board, corner), **changes)
 
 
 def waved(camera, late, swing=0.15):
@@ -55,19 +54,19 @@ def test_the_board_that_is_drawn_is_the_one_that_is_found_and_no_file_is_overwri
 def test_a_lens_is_found_from_the_board(cli, tmp_path):
     found = calibrated(cli, tmp_path, "right", rig := coarse(rate=30))["right"]
     for name, within in (("focal_length", 1.5), ("centre", 1.5), ("distortion", 0.01)):
-        assert found[name] == pytest.approx(np.add(rig["right"][name], assistant.LENS_ERRORS[name]), abs=within)
+        assert found[name] == pytest.approx(np.add(rig["right"][name], commissioning.LENS_ERRORS[name]), abs=within)
 
 
 def test_each_camera_is_placed_from_the_board_in_the_tables_corners(cli, tmp_path):
     for name, found in calibrated(cli, tmp_path, "table", coarse(rate=30, shrink=1)).items():
         for setting, within in (("position", 0.003), ("turned", 0.05)):
-            truly = np.add(getattr(getattr(RIG, name), setting), assistant.PLACE_ERRORS[setting])
+            truly = np.add(getattr(getattr(RIG, name), setting), commissioning.PLACE_ERRORS[setting])
             assert found[setting] == pytest.approx(truly, abs=within)
 
 
 def test_a_late_camera_is_found_from_the_moving_board(cli, tmp_path):
     found = calibrated(cli, tmp_path, "clock", coarse(rate=30))
-    assert found == {"right": {"latency": pytest.approx(0.02 + assistant.LATENCY_ERROR, abs=0.001)}}
+    assert found == {"right": {"latency": pytest.approx(0.02 + commissioning.LATENCY_ERROR, abs=0.001)}}
 
 
 @pytest.mark.parametrize(
@@ -81,16 +80,16 @@ def test_a_late_camera_is_found_from_the_moving_board(cli, tmp_path):
 )
 def test_a_board_that_is_unseen_misprinted_crosswise_or_in_the_wrong_corner_is_refused(views, cause):
     with pytest.raises(asobi.AsobiError, match=cause):
-        survey.fit_place("left", RIG.left, RIG.board, views)
+        extrinsics.fit_place("left", RIG.left, RIG.board, views)
 
 
 def test_the_latency_of_whichever_camera_is_late_is_raised():
-    _, settings = survey.fit_offset(RIG, waved(RIG.left, 0.04), waved(RIG.right, 0.0))
+    _, settings = extrinsics.fit_offset(RIG, waved(RIG.left, 0.04), waved(RIG.right, 0.0))
     assert settings == {"left": {"latency": pytest.approx(0.06, abs=0.001)}}
 
 
 def test_a_board_that_is_held_still_or_seldom_seen_gives_no_offset():
     with pytest.raises(asobi.AsobiError, match="in doubt"):
-        survey.fit_offset(RIG, waved(RIG.left, 0.0, swing=0), waved(RIG.right, 0.01, swing=0))
+        extrinsics.fit_offset(RIG, waved(RIG.left, 0.0, swing=0), waved(RIG.right, 0.01, swing=0))
     with pytest.raises(asobi.AsobiError, match="right 5 times"):
-        survey.fit_offset(RIG, waved(RIG.left, 0.0), waved(RIG.right, 0.0)[:5])
+        extrinsics.fit_offset(RIG, waved(RIG.left, 0.0), waved(RIG.right, 0.0)[:5])

@@ -5,7 +5,6 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from asobi.perception.table_tennis import spin_filter
-from asobi.perception.table_tennis import spin_filter as spin_track
 from asobi.physics.table_tennis.ball import (
     BESIDE,
     FAR_HALF,
@@ -107,7 +106,7 @@ def test_the_inverted_racket_model_gives_the_wanted_velocity_and_topspin():
 
 
 def followed(start, until, spoil=lambda time, position: position, seed=0):
-    track, random = spin_track.Track.zeros(1)[0], np.random.default_rng(seed)
+    track, random = spin_filter.Track.zeros(1)[0], np.random.default_rng(seed)
     for time in np.arange(0, until, 1 / 220):
         position = spoil(time, np.array(travel(start, time, NOMINAL).position)) + random.normal(0, 0.004, 3)
         spin_filter.sight(track, time, Vec(*position), 0.004, True)
@@ -122,7 +121,7 @@ def test_the_filter_finds_the_spin_before_the_bounce_and_keeps_it_through(start)
     bounce = next_landing(start, NOMINAL)[1]
     for until, bounces in ((bounce - 0.02, 0), (bounce + 0.15, 1)):
         track, truth = followed(start, until)
-        found = spin_track.estimate(track)
+        found = spin_filter.estimate(track)
         assert found.spin.x == pytest.approx(truth.spin.x, abs=25)
         assert found.velocity == pytest.approx(truth.velocity, abs=0.1)
         assert (track["bounces"], track["began"]) == (bounces, 0)
@@ -130,7 +129,7 @@ def test_the_filter_finds_the_spin_before_the_bounce_and_keeps_it_through(start)
 
 def test_the_filter_overlooks_a_stray_sighting_and_starts_again_for_another_flight():
     track, truth = followed(LOOP, 0.3, lambda time, position: position + 0.5 * (0.2 < time < 0.205))
-    assert (track["began"], spin_track.estimate(track).position) == (0, pytest.approx(truth.position, abs=0.01))
+    assert (track["began"], spin_filter.estimate(track).position) == (0, pytest.approx(truth.position, abs=0.01))
     track, truth = followed(LOOP, 0.3, lambda time, position: position + np.array([0.5 * (time > 0.2), 0, 0]))
     assert track["began"] > 0.2
-    assert spin_track.estimate(track).position.x == pytest.approx(truth.position.x + 0.5, abs=0.01)
+    assert spin_filter.estimate(track).position.x == pytest.approx(truth.position.x + 0.5, abs=0.01)

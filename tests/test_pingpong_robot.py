@@ -21,8 +21,7 @@ from asobi.hardware.clock import SteppedClock
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
 from asobi.hardware.emulators.rosbridge.messages import Dialect
 from asobi.hardware.emulators.rosbridge.racket import RacketNode
-from asobi.hardware.robots.pingpong import racket_calibration as racket_frame
-from asobi.hardware.robots.pingpong import world
+from asobi.hardware.robots.pingpong import racket_calibration, world
 from asobi.hardware.robots.pingpong.outcome_estimator import Verdict
 from asobi.hardware.safety.operators import Nobody
 from asobi.physics.table_tennis.ball import NOMINAL, Ball, travel
@@ -240,16 +239,16 @@ def test_calibration_finds_a_displaced_frame_and_a_delay(cli, rig):
     def placed(origin, turned):
         return Rotation.from_euler("xyz", turned, degrees=True).apply(middle) + origin
 
-    truly = placed(racket_frame.ORIGIN_ERROR, racket_frame.TURN_ERROR)
+    truly = placed(racket_calibration.ORIGIN_ERROR, racket_calibration.TURN_ERROR)
     assert placed(found["origin"], found["turned"]) == pytest.approx(truly, abs=0.01)  # a pixel is 6 mm
-    assert found["turned"] == pytest.approx(racket_frame.TURN_ERROR, abs=0.5)
-    assert found["delay"] == pytest.approx(racket_frame.DELAY_ERROR, abs=0.003)
+    assert found["turned"] == pytest.approx(racket_calibration.TURN_ERROR, abs=0.5)
+    assert found["delay"] == pytest.approx(racket_calibration.DELAY_ERROR, abs=0.003)
 
 
 def test_calibration_keeps_well_above_the_table_or_is_refused():
-    assert min(corner.position.z for corner in racket_frame.tour(Bat())) >= 0.08 + 0.25
+    assert min(corner.position.z for corner in racket_calibration.tour(Bat())) >= 0.08 + 0.25
     with pytest.raises(asobi.AsobiError, match="too small to calibrate"):
-        racket_frame.tour(Bat(z=(0.08, 0.5)))
+        racket_calibration.tour(Bat(z=(0.08, 0.5)))
 
 
 @pytest.mark.parametrize(
@@ -259,4 +258,4 @@ def test_a_track_that_no_frame_and_delay_explain_is_refused(change, cause):
     times = np.linspace(0, 6, 600)
     told = np.c_[times, 0.3 * np.sin(times), 0.3 * np.sin(2 * times) - 1.35, 0.1 * np.sin(3 * times) + 0.5]
     with pytest.raises(asobi.AsobiError, match=cause):
-        racket_frame.fit_frame(Bat(), told, told * change[1:] + (change[0], 0, 0, 0))
+        racket_calibration.fit_frame(Bat(), told, told * change[1:] + (change[0], 0, 0, 0))

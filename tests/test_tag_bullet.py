@@ -11,7 +11,7 @@ from memory import resident
 import asobi
 from asobi.envs.bullet.engine import Engine
 from asobi.envs.bullet.human_figures import Build, Stance
-from asobi.envs.tag import sensor_model as sensing
+from asobi.envs.tag import sensor_model
 from asobi.envs.tag.bullet import Scene
 from asobi.envs.tag.fast import OVERLAP
 from asobi.rigs.tag import TagRig
@@ -133,7 +133,7 @@ def test_centres_are_within_5_cm_to_5_m_and_the_fast_model_matches():
     ranges, errors = sightings[sightings[:, 0] < 5].T
     assert np.percentile(errors[errors < 0.4], 95) < 0.05
     assert false < 0.005
-    sight = sensing.sight_of(TagRig())
+    sight = sensor_model.sight_of(TagRig())
     modelled = sight["centre_error"] + sight["centre_error_growth"] * ranges.mean()
     assert np.sqrt(np.mean(errors[errors < 0.4] ** 2) / 2) == pytest.approx(modelled, rel=0.3)
     assert np.mean(errors >= 0.4) == pytest.approx(sight["dropout"], abs=0.02)

@@ -1,0 +1,1 @@
+"""The reports of `asobi perceive`, and the model fits of `asobi fit`."""

@@ -46,26 +46,24 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Compare policies on the same episodes, and write tables, each episode's result and a report."""
-    from asobi.evaluation.benchmark import report as sections
-    from asobi.evaluation.benchmark import run as folder
-    from asobi.evaluation.benchmark import schedule as playing
+    from asobi.evaluation.benchmark import report, run, schedule
     from asobi.evaluation.parallel.workers import open_workers
 
-    entries, swept = _entries(envs, rig, hard), playing.Sweep(*_sweep(sweep)) if sweep else None
+    entries, swept = _entries(envs, rig, hard), schedule.Sweep(*_sweep(sweep)) if sweep else None
     options = environment_options(settings, rig)
-    request = playing.Request(entries, policies or (), backend, episodes, seed, options, quick, hard, swept)
-    with folder.free_folder(out, RUNS / "bench") as place:
-        contests = playing.plan(request)
+    request = schedule.Request(entries, policies or (), backend, episodes, seed, options, quick, hard, swept)
+    with run.free_folder(out, RUNS / "bench") as place:
+        contests = schedule.plan(request)
         for reason in (reason for contest in contests for reason in contest.left_out):
             print(reason, file=sys.stderr)
         with open_workers(1 if backend == "robot" else jobs, ray) as workers, progress("Benchmark, %", 100) as update:
             tell = lambda done, total: update(100 * done // total)  # noqa: E731
-            found = folder.carry_out(request, contests, place, workers, tell, with_papers=papers, with_clips=clips)
+            found = run.carry_out(request, contests, place, workers, tell, with_papers=papers, with_clips=clips)
     if as_json:
         print_json(found)
     else:
-        print(sections.markdown(found))
-    print(f"Wrote {place / folder.REPORT}, with the tables and every episode beside it", file=sys.stderr)
+        print(report.markdown(found))
+    print(f"Wrote {place / run.REPORT}, with the tables and every episode beside it", file=sys.stderr)
 
 
 def _entries(envs: list[str] | None, rig: Path | None, hard: bool) -> list[Entry]:

@@ -23,12 +23,12 @@ def export(
     settings: Settings = None,
 ) -> None:
     """Write a policy or an SB3 model as a policy file, or as ONNX."""
-    from asobi.train.export import formats as exporting
+    from asobi.train.export import formats
 
     given = [("--env", env), ("--vecnormalize", vecnormalize), ("--rig", rig), *(("--set", s) for s in settings or ())]
     flags = [str(word) for pair in given if pair[1] for word in pair]
     command = shlex.join(["asobi", "export", policy, file.name, *flags])
-    difference = exporting.export(policy, file, env, environment_options(settings, rig), vecnormalize, command)
+    difference = formats.export(policy, file, env, environment_options(settings, rig), vecnormalize, command)
     print(
         f"Wrote {file}" + ("" if difference is None else f". Its actions are within {difference:.1e} of the model's.")
     )

@@ -52,10 +52,10 @@ def train(
     if (jobs or ray) and not seeds:
         raise AsobiError("one run uses one core; --jobs and --ray are for --seeds")
     with needs_extra("train"):
-        from asobi.train import pipeline as course
+        from asobi.train import pipeline
     from asobi.policies.file import POLICY_FILE
 
-    request = course.Request(entry.id, algo, seed, init, changes, environment_options(settings, rig))
+    request = pipeline.Request(entry.id, algo, seed, init, changes, environment_options(settings, rig))
     told: dict[str, Any]
     try:
         if seeds:
@@ -77,12 +77,12 @@ def train(
 
 
 def _one(request: "Request", folder: Path, *, resume: bool) -> str:
-    from asobi.train import pipeline as course
+    from asobi.train import pipeline
 
     with locked_folder(folder):
-        legs = course.plan(request, folder, resume=resume)
+        legs = pipeline.plan(request, folder, resume=resume)
         with progress("Training", sum(leg.run.recipe.steps for leg in legs)) as update:
-            return course.follow(
+            return pipeline.follow(
                 request, legs, folder, lambda done, share: update(done, f"success {share:.0%}" if share else "")
             )
 
@@ -91,10 +91,10 @@ def _several(
     request: "Request", count: int, folder: Path, jobs: int | None, ray: str | None, *, resume: bool
 ) -> list[Path]:
     from asobi.evaluation.parallel.workers import open_workers
-    from asobi.train import multi_seed as seeds
+    from asobi.train import multi_seed
 
     with locked_folder(folder):
-        runs = seeds.plan(request, count, folder, resume=resume, away=ray is not None)
+        runs = multi_seed.plan(request, count, folder, resume=resume, away=ray is not None)
         with open_workers(jobs, ray) as workers, progress("Seeds", count) as update:
-            seeds.train(runs, workers, update, away=ray is not None)
+            multi_seed.train(runs, workers, update, away=ray is not None)
     return list(runs)

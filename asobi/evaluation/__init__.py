@@ -1,0 +1,1 @@
+"""Running policies and scoring them: in simulation, on a robot, and over a recording."""

@@ -11,7 +11,7 @@ from asobi.core.files import locked_folder, write_whole
 from asobi.envs.input_files import INPUTS
 from asobi.evaluation.parallel.workers import Workers
 from asobi.policies.file import POLICY_FILE
-from asobi.train import pipeline as course
+from asobi.train import pipeline
 from asobi.train.checkpoint import CHECKPOINT_FILE
 from asobi.train.pipeline import Request
 
@@ -30,7 +30,7 @@ def plan(request: Request, count: int, folder: Path, *, resume: bool, away: bool
     runs = {folder / f"seed-{seed}": replace(request, seed=seed) for seed in range(first, first + count)}
     for place, one in runs.items():
         with locked_folder(place):
-            course.plan(one, place, resume=resume)
+            pipeline.plan(one, place, resume=resume)
     return runs
 
 
@@ -60,7 +60,7 @@ def _files_in(folder: Path) -> list[Path]:
 def _in_place(request: Request, folder: Path) -> Files:
     """If its worker is killed, the next carries on from the checkpoint."""
     with locked_folder(folder):
-        course.follow(request, course.plan(request, folder, resume=True), folder, lambda *_: None)
+        pipeline.follow(request, pipeline.plan(request, folder, resume=True), folder, lambda *_: None)
     return {}
 
 

@@ -19,7 +19,7 @@ from asobi.train import training
 from asobi.train.checkpoint import CHECKPOINT_FILE, Progress, read_checkpoint
 from asobi.train.recipes import make_recipe
 from asobi.train.run import RecipeChanges, Run, command_line
-from asobi.train.shipped import tag_tracks as walkers
+from asobi.train.shipped import tag_tracks
 from asobi.train.shipped.stages import INVENTED, STAGES
 
 
@@ -118,7 +118,7 @@ def _stages(request: Request, folder: Path, share: float) -> list[Leg]:
         if invented:  # last, so that a mistake leaves no file
             tracks = place / INPUTS / "tracks" / INVENTED
             if not tracks.exists():
-                walkers.write(tracks)
+                tag_tracks.write(tracks)
             run = planned(options | {"tracks": str(tracks)})
         legs.append(Leg(place, replace(run, recipe_changes=changes)))
     return legs

@@ -1,0 +1,1 @@
+"""The darumasan paper's controllers."""

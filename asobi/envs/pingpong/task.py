@@ -10,8 +10,7 @@ from asobi.core.kernel import Repeater
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Rows, clear
-from asobi.envs.pingpong import rules
-from asobi.envs.pingpong import scenario as shots
+from asobi.envs.pingpong import rules, scenario
 from asobi.envs.pingpong.layouts import Action, Observation, mirrored
 from asobi.envs.pingpong.measured_balls import read_balls
 from asobi.envs.pingpong.observations import Belief, watch
@@ -52,7 +51,7 @@ class ReturnTask:
         self.beliefs, self._repeater = Belief.zeros(size), Repeater()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
-        shots.draw(rows, keys, self.settings, self._families, self._recorded, self.scenarios)
+        scenario.draw(rows, keys, self.settings, self._families, self._recorded, self.scenarios)
         clear(rows, self.beliefs, self.reports)
         rules.begin(rows, self.reach, self.commands, self.reports)
         return self.scenarios

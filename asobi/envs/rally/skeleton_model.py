@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from asobi.envs.rally import skeleton_model as form
 from asobi.perception.skill.skeletons import ANKLES, ELBOWS, HIPS, JOINTS, KNEES, SHOULDERS, WRISTS, Array, unit
 from asobi.physics.table_tennis.ball import HALF_LENGTH, HEIGHT
 
@@ -114,29 +113,29 @@ class Swinger:
         self._rng, self._errors = np.random.default_rng(seed).spawn(2)
         rng, self._side, self._noise = self._rng, 1 if right_handed else -1, noise
         self._limits = forehand_limit, backhand_limit
-        shares = [form.LEG, form.TRUNK, form.UPPER_ARM, form.FOREARM, form.HALF_SHOULDERS, form.HALF_HIPS]
+        shares = [LEG, TRUNK, UPPER_ARM, FOREARM, HALF_SHOULDERS, HALF_HIPS]
         self._sizes = np.clip(rng.normal(1.7, 0.09), 1.5, 1.95) * rng.normal(1, 0.03, len(shares)) * shares
-        self._ready = rng.normal(form.READY, HABIT)
-        self._styles = rng.normal(0, STYLE, (2, len(form.FOREHAND.cues) + 1))
-        self._habits = rng.normal(0, HABIT, (2, *form.FOREHAND.keys.shape))
+        self._ready = rng.normal(READY, HABIT)
+        self._styles = rng.normal(0, STYLE, (2, len(FOREHAND.cues) + 1))
+        self._habits = rng.normal(0, HABIT, (2, *FOREHAND.keys.shape))
         self._vigour, self._footwork = rng.normal(1, 0.1), rng.uniform(0.6, 0.9)
         self._offsets = self._errors.normal(0, MISALIGNED * noise, CAMERAS.shape)
         self._films = [self._filmed(-np.inf, np.array([self._ready] * 2), np.zeros(2))]
 
     def swing(self, start: float, duration: float, x: float, speed: float, forehand: bool) -> None:
         """Swing at a ball that crosses the net at `start`, lands at `x` at `speed`, and is back `duration` later."""
-        rng, kind, stroke = self._rng, int(not forehand), form.FOREHAND if forehand else form.BACKHAND
+        rng, kind, stroke = self._rng, int(not forehand), FOREHAND if forehand else BACKHAND
         *cues, readiness = rng.normal(self._limits[kind] - USUAL + self._styles[kind], WOBBLE)
         needed = -self._side * x - stroke.reach
         step = needed * np.clip(rng.normal(self._footwork - 0.05 * (speed - USUAL), 0.08), 0, 1)
         keys = stroke.keys + np.tensordot(cues, stroke.cues, 1) + rng.normal(self._habits[kind], SLIP)
         hurry = 1 - 0.06 * (speed - USUAL)  # a fast ball is met with a shorter stroke
-        keys = keys * self._vigour * hurry + (needed - step) * form.STRETCH
+        keys = keys * self._vigour * hurry + (needed - step) * STRETCH
         hit = np.clip(rng.normal(0.66, 0.04), 0.55, 0.8)
         wound = hit * np.clip(0.62 - 0.06 * readiness, 0.35, 0.85)  # the skilled have the racket back sooner
-        key_times = duration * np.array([0, wound, hit, hit + 0.2, 1 + form.RECOVERY / duration])
+        key_times = duration * np.array([0, wound, hit, hit + 0.2, 1 + RECOVERY / duration])
         times = np.arange(int(key_times[-1] * RATE) + 3) / RATE
-        film = self._filmed(start, *form.poses(times, key_times, self._ready, keys, step))
+        film = self._filmed(start, *poses(times, key_times, self._ready, keys, step))
         insort(self._films, film, key=lambda one: one.start)
 
     def seen(self, stream: int, time: float) -> tuple[Array, Array]:
@@ -151,7 +150,7 @@ class Swinger:
         return (before + share * (after - before) + errors) * (confidences > 0)[:, None], confidences
 
     def _filmed(self, start: float, angles: Array, steps: Array) -> _Film:
-        body = form.skeletons(angles, steps, self._sizes)
+        body = skeletons(angles, steps, self._sizes)
         if self._side < 0:
             body = body[:, np.arange(len(JOINTS)) ^ 1] * (-1, 1, 1)
         positions = body[..., [0, 2, 1]] * (-1, -1, 1) + (0, STANCE, -HEIGHT)

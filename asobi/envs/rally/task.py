@@ -7,8 +7,7 @@ from asobi.core.kernel import Repeater
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Rows, clear
-from asobi.envs.rally import rules
-from asobi.envs.rally import scenario as people
+from asobi.envs.rally import rules, scenario
 from asobi.envs.rally.layouts import Action, Observation
 from asobi.envs.rally.observations import Belief, watch
 from asobi.envs.rally.options import RallyOptions
@@ -27,14 +26,14 @@ class RallyTask:
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
         self.size, self.options = size, RallyOptions.check(options)
         self.rig, self.limits = self.options.rig, dict[str, float]()
-        self.settings, self._levels = Settings.one(**self.options.model_dump()), people.levels_of(self.options.level)
+        self.settings, self._levels = Settings.one(**self.options.model_dump()), scenario.levels_of(self.options.level)
         self._emotion = read_map(self.options.emotion) if self.options.emotion else ASSUMED.copy()
         self.observations = Buffer.zeros(self.observation_layout, size)
         self.people, self.commands, self.reports = Person.zeros(size), Return.zeros(size), Report.zeros(size)
         self._beliefs, self._tallies, self._repeater = Belief.zeros(size), rules.Tally.zeros(size), Repeater()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Person]:
-        people.draw(rows, keys, self.settings, self._levels, self.people)
+        scenario.draw(rows, keys, self.settings, self._levels, self.people)
         clear(rows, self._beliefs, self._tallies, self.reports, self.observations.flat)
         return self.people
 

@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 
-from asobi.envs.rendering import visuals as looks
+from asobi.envs.rendering import visuals
 from asobi.envs.rendering.canvas import Colour
 from asobi.envs.rendering.renderer import Studio, pill
 from asobi.envs.tag.bullet import WALL_THICKNESS, Scene
@@ -43,7 +43,9 @@ class Film:
         target = np.array([middle.real, middle.imag, 0.6])
         image = self._studio.shoot(tuple(target + distance * VIEW), tuple(target), floor)
         past_cut_wall = 0.15 - scene.half_field
-        looks.mark_scan(self._studio, image, rig.lidar, raw.scan, raw.scan_motion, people, (STOP, TOUCH), past_cut_wall)
+        visuals.mark_scan(
+            self._studio, image, rig.lidar, raw.scan, raw.scan_motion, people, (STOP, TOUCH), past_cut_wall
+        )
         return image
 
     def _build(self, scene: Scene) -> None:
@@ -56,19 +58,19 @@ class Film:
                 studio.box((WALL_THICKNESS, length, height), (side * middle, 0, height / 2), WALL)
             studio.box((length, WALL_THICKNESS, height), (0, middle, height / 2), WALL)
             studio.box((length, WALL_THICKNESS, LOW_WALL), (0, -middle, LOW_WALL / 2), WALL)
-        self._base = looks.wheeled_base(studio, rig.base, rig.lidar, MAST_HEIGHT)
-        self._base.add(studio.box((0.16, rig.base.width, 0.04), (-0.03, 0, rig.arms.height - 0.045), looks.DARK))
+        self._base = visuals.wheeled_base(studio, rig.base, rig.lidar, MAST_HEIGHT)
+        self._base.add(studio.box((0.16, rig.base.width, 0.04), (-0.03, 0, rig.arms.height - 0.045), visuals.DARK))
         length = rig.arms.reach - rig.base.width / 2
         foam = pill(1.3 * ARM_RADIUS, length)
         self._arms = [
-            looks.Prop(
-                studio, [studio.turned(foam, ROBOT, (0, side * length / 2, rig.arms.height), tilt=looks.SIDEWAYS)]
+            visuals.Prop(
+                studio, [studio.turned(foam, ROBOT, (0, side * length / 2, rig.arms.height), tilt=visuals.SIDEWAYS)]
             )
             for side in SIDES
         ]
         shirts = [*PLAYERS, *[SPECTATOR] * len(scene.figures)]
         self._people = [
-            looks.Person(studio, one.build, shirt) for one, shirt in zip(scene.figures, shirts, strict=False)
+            visuals.Person(studio, one.build, shirt) for one, shirt in zip(scene.figures, shirts, strict=False)
         ]
 
 
@@ -78,4 +80,4 @@ def _framing(half_field: float, points: list[Point]) -> tuple[Point, float, Area
         return (0.05 - 0.12j) * half_field, 4.3 * half_field, Area(-half_field * (1 + 1j), half_field * (1 + 1j))
     middle = complex(np.mean(points))
     distance = max(NEAREST_VIEW, 3.5 + 3 * max(abs(point - middle) for point in points))
-    return middle, distance, looks.open_floor(middle)
+    return middle, distance, visuals.open_floor(middle)

@@ -1,0 +1,1 @@
+"""Running many jobs at once, in local processes or on a Ray cluster."""

@@ -1,0 +1,1 @@
+"""What the `asobi rig` commands share: device checks, commissioning and calibration."""

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from asobi.hardware.clock import Clock
-from asobi.hardware.devices import telescope as homing
 from asobi.hardware.devices.dynamixel import PacedServos
 from asobi.hardware.devices.dynamixel.tables import MODELS, TURN, Model
 from asobi.hardware.devices.interface import Fault, JointGoal
@@ -111,7 +110,7 @@ class Telescope:
             )
         self._position = 0.0  # m of the rack, from wherever the servo counts
         self._zero: float | None = None
-        self._homing: homing.Homing | None = None
+        self._homing: Homing | None = None
         self._driven_at: float | None = None  # None while limp
         self._enabled = False
         self._fault: Fault | None = None
@@ -173,7 +172,7 @@ class Telescope:
         elapsed = 0.0 if self._driven_at is None else min(now - self._driven_at, 2 * self._period)
         self._driven_at = now
         if self._zero is None:
-            self._homing = self._homing or homing.Homing(NAME, self._position, HOMING_REACH * self._full, self.speed)
+            self._homing = self._homing or Homing(NAME, self._position, HOMING_REACH * self._full, self.speed)
             goal, speed = self._homing.step(self._position, elapsed), self._homing.speed
             force = min(HOMING_FORCE + GEAR_FRICTION / self._radius, rig.max_force)
             self._zero = self._homing.zero

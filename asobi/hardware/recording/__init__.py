@@ -1,0 +1,1 @@
+"""Recording a robot's episodes, and replaying them."""

@@ -1,0 +1,1 @@
+"""The safety supervisor, and the limits that it enforces."""

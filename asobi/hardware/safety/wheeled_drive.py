@@ -13,7 +13,7 @@ from asobi.hardware.clock import Clock
 from asobi.hardware.devices.hokuyo import Hokuyo
 from asobi.hardware.devices.interface import BaseDevice, BaseState, Fault, LidarDevice
 from asobi.hardware.devices.pioneer import Pioneer
-from asobi.hardware.safety import protective_stop as guard
+from asobi.hardware.safety import protective_stop
 from asobi.hardware.safety.dead_reckoning import Reckoning
 from asobi.hardware.safety.supervisor import TICK
 from asobi.perception.lidar.scan import Scan
@@ -23,10 +23,10 @@ from asobi.rigs.parts import Lidar, Ros, Safety, WheeledBase, aligned
 
 TOO_CLOSE = np.float32(0.02)  # m, at which a thing is put that is too close to measure
 REASONS = {
-    guard.FREE: "",
-    guard.BLOCKED: "something is in the way",
-    guard.BOUNDARY: "the edge of the field is near",
-    guard.BLIND: "a lidar has no reading for part of the way ahead",
+    protective_stop.FREE: "",
+    protective_stop.BLOCKED: "something is in the way",
+    protective_stop.BOUNDARY: "the edge of the field is near",
+    protective_stop.BLIND: "a lidar has no reading for part of the way ahead",
 }
 
 
@@ -120,29 +120,29 @@ class Guard:
     def __init__(self, base: WheeledBase, safety: Safety, field: Area, speed_cap: float = inf) -> None:
         self._base = base
         self._speed_cap = speed_cap
-        self._bounds = guard.Bounds.one(
+        self._bounds = protective_stop.Bounds.one(
             max_speed=min(base.max_speed, speed_cap),
             max_turn_rate=radians(base.max_turn_rate),
             radius=base.radius,
             keep_away=base.radius + safety.margin,
             open_space=safety.open_space,
-            brakes={name: guard.BRAKING * value for name, value in base.motors.items()} | {"gain": 1},
+            brakes={name: protective_stop.BRAKING * value for name, value in base.motors.items()} | {"gain": 1},
             **field._asdict(),
         )
-        self._case = guard.Case.zeros(1)
-        self._sweep = guard.Sweep.zeros(1)
+        self._case = protective_stop.Case.zeros(1)
+        self._sweep = protective_stop.Sweep.zeros(1)
 
     def permit(
         self, asked: tuple[float, float], now: Motion, sightings: Sequence[Sighting]
     ) -> tuple[tuple[float, float], str]:
         """The speed and turn rate that every lidar allows, and why, if they are less than those `asked` for."""
         robot, still = (max(now.speed, 0.0), now.turn_rate, (now.position, now.facing)), (0.0, 0.0)
-        self._case[0] = (robot, self._capped(*asked), 0, False, still, guard.FREE, still, robot)
+        self._case[0] = (robot, self._capped(*asked), 0, False, still, protective_stop.FREE, still, robot)
         points = np.empty(sum(len(one.scan.ranges) for one in sightings), np.complex128)
         for scan, then, mount in sightings:
             self._sweep[0] = ((then.position + then.facing * mount, then.facing), scan.first_angle, scan.step)
-            guard.gather(self._case, self._bounds, self._sweep, scan.ranges, points)
-        guard.permit(self._case, self._bounds, points)
+            protective_stop.gather(self._case, self._bounds, self._sweep, scan.ranges, points)
+        protective_stop.permit(self._case, self._bounds, points)
         return self._case["allowed"].item(0), REASONS[self._case["reason"].item(0)]
 
     def _capped(self, speed: float, turn_rate: float) -> tuple[float, float]:
@@ -257,7 +257,7 @@ class Driving:
         """Seconds after `stop` in which the base comes to rest, by what it last reported, with some to spare."""
         state, rig = self.state, self._base_rig
         ramps = abs(state.speed) / rig.acceleration, abs(state.turn_rate) / radians(rig.turn_acceleration)
-        return max(ramps) / guard.BRAKING + 2 * guard.REACTION
+        return max(ramps) / protective_stop.BRAKING + 2 * protective_stop.REACTION
 
     def place(self, position: Point, facing: Point) -> None:
         self._reckoning.place(position, facing)

@@ -1,0 +1,1 @@
+"""Finding and tracking a football in camera frames."""

@@ -1,0 +1,1 @@
+"""Finding and tracking people in 2D lidar scans."""

@@ -1,0 +1,1 @@
+"""The table-tennis ball, the table and the racket."""

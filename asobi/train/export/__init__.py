@@ -1,0 +1,1 @@
+"""`asobi export`: converting a policy to another form."""

@@ -1,0 +1,1 @@
+"""`asobi tune`: searching for a controller's or a trainer's parameters."""

@@ -21,7 +21,7 @@ from asobi.evaluation.parallel.workers import Workers
 from asobi.policies.file import Tuning, make_controller, write_policy
 from asobi.policies.loading import load_policy
 from asobi.train.run import Run, command_line
-from asobi.train.tuning import tpe as parzen
+from asobi.train.tuning import tpe
 from asobi.train.tuning.cmaes import Parameters, evolve
 from asobi.train.tuning.trials import Header, Journal, Subject, score
 
@@ -72,7 +72,7 @@ def tune_baseline(env_id: str, path: Path, options: Mapping[str, Any], budget: B
             start, ranges, lambda generation, age: scores.of(generation, f"tune {age}"), trials, seed
         )
     else:
-        results, levelled_off = parzen.search(start, ranges, scores.of, trials, seed, BASELINE_ROUND)
+        results, levelled_off = tpe.search(start, ranges, scores.of, trials, seed, BASELINE_ROUND)
         leaders, tried = [parameters for _, parameters in sorted(results, key=lambda one: -one[0])], len(results)
     # The best of many noisy scores is partly luck, so the leaders play again on fresh episodes.
     finalists = [start, *leaders[:FINALISTS]]
@@ -92,7 +92,7 @@ def tune_trainer(env_id: str, algo: str, steps: int, options: Mapping[str, Any],
     """Search a recipe's parameters, with a training run of `steps` for each trial."""
     run = Run.plan(env_id, algo, budget.seed, parameters={"steps": steps}, options=options)
     scores = _Scores(Subject(run.env, algo, steps, budget.seed, options), budget, None, {})
-    results, levelled_off = parzen.search(
+    results, levelled_off = tpe.search(
         dict(run.recipe), _ranges(run.recipe), scores.of, budget.trials, budget.seed, TRAINER_ROUND
     )
     best_return, best = max(results, key=lambda one: one[0])

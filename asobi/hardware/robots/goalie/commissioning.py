@@ -35,7 +35,6 @@ from asobi.hardware.devices.dynamixel import Humanoid
 from asobi.hardware.devices.dynamixel.opencr import vertical
 from asobi.hardware.devices.interface import Frame
 from asobi.hardware.robots.goalie import calibration, commissioning
-from asobi.hardware.robots.goalie import commissioning as assistant
 from asobi.hardware.robots.goalie.calibration import AT_REST, CALIPERS, check_spot, direction_to, locate_ball
 from asobi.hardware.robots.goalie.emulation import Emulation
 from asobi.hardware.robots.goalie.robot import STAND_IT_UP, GoalieRobot, connectors
@@ -297,7 +296,7 @@ def check(rig: GoalieRig, emulated: GoalieRig | None) -> list[Finding]:
     _task(rig)
     with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
         if emulation:
-            assistant.place_ball(emulation, assistant.SPOT)
+            place_ball(emulation, SPOT)
         return list(inspect(bench.rig, bench.clock, emulation))
 
 
@@ -307,7 +306,7 @@ def open_station(rig: GoalieRig, emulated: GoalieRig | None) -> Iterator[Station
         require_addresses(rig, "bus", "camera")
     task = _task(rig)
     with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
-        operator = bench.technician(assistant.operator_script(emulation, task.radius) if emulation else None)
+        operator = bench.technician(operator_script(emulation, task.radius) if emulation else None)
         devices = _devices(bench.rig, bench.clock, emulation)
         yield Station(bench.rig, devices, bench.clock, operator, partial(inspect, bench.rig, bench.clock, emulation))
 
@@ -321,7 +320,7 @@ def calibrate(rig: GoalieRig, part: str, emulate: bool) -> Calibration:
     if part == "camera" and not emulate:  # for which it stands
         Results(rig).require(commissioning.checks_before_standing(rig))
     task = _task(rig)
-    emulation = Emulation(_task(assistant.miscalibrated(rig, part)), believed=rig) if emulate else None
+    emulation = Emulation(_task(miscalibrated(rig, part)), believed=rig) if emulate else None
     with Workbench(rig, emulation) as bench:
         operator, devices = bench.operator(), _devices(bench.rig, bench.clock, emulation)
         if part == "offsets":
@@ -329,8 +328,8 @@ def calibrate(rig: GoalieRig, part: str, emulate: bool) -> Calibration:
                 emulation.stand_up(np.zeros(len(task.rehearsal.halt)))
             return calibration.find_offsets(rig, bench.keep(devices["bus"]()), bench.clock, operator)
         if emulation:
-            assistant.wave_board(emulation)
-            distance, radius = assistant.SPOT, task.radius
+            wave_board(emulation)
+            distance, radius = SPOT, task.radius
         else:
             distance, radius = operator.measure(RULER) / 1000, operator.measure(calibration.CALIPERS) / 2000
         calibration.check_spot(distance, radius)
@@ -339,7 +338,7 @@ def calibrate(rig: GoalieRig, part: str, emulate: bool) -> Calibration:
         lens, error = calibrate_lens(CHESSBOARD, robot.look_at_rest, bench.clock, operator)
         robot.get_ready()
         if emulation:
-            assistant.place_ball(emulation, distance)
+            place_ball(emulation, distance)
         aim = calibration.find_aim(robot, lens, distance, radius)
     settings = lens_settings(lens) | {"turned": aim.turned, "pixel_error": aim.pixel_error}
     return {"rms_pixels": round(error, 3), "ball_error_before": round(aim.miss, 3)}, {"camera": settings}

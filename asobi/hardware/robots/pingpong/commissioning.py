@@ -30,9 +30,7 @@ from asobi.hardware.commissioning.lens_calibration import INTERVAL, show_it
 from asobi.hardware.commissioning.readings import reading
 from asobi.hardware.commissioning.scripted_operator import Script
 from asobi.hardware.commissioning.workbench import Calibration, Workbench
-from asobi.hardware.robots.pingpong import commissioning as assistant
-from asobi.hardware.robots.pingpong import extrinsics as cameras
-from asobi.hardware.robots.pingpong import racket_calibration as racket_frame
+from asobi.hardware.robots.pingpong import extrinsics, racket_calibration
 from asobi.hardware.robots.pingpong.emulation import Emulation
 from asobi.hardware.robots.pingpong.extrinsics import CHARUCO, CORNERS, WALK, WAVE_IT, board_middle, lay_it
 from asobi.hardware.robots.pingpong.robot import PingPongRobot, check_addresses, connectors
@@ -79,7 +77,7 @@ def _check_cameras(station: Station[PingPongRig]) -> str:
     rig = station.rig
     with ExitStack() as exits:
         devices = {name: exits.enter_context(closing(station.devices[name]())) for name in STEREO}
-        _, places = cameras.find_places(cameras.Sitting(rig, devices, station.clock, station.operator))
+        _, places = extrinsics.find_places(extrinsics.Sitting(rig, devices, station.clock, station.operator))
     for name, place in places.items():
         camera = getattr(rig, name)
         shift = dist(place["position"], camera.position)
@@ -95,13 +93,13 @@ def _check_cameras(station: Station[PingPongRig]) -> str:
 
 def _check_racket(station: Station[PingPongRig]) -> str:
     rig = station.rig
-    with closing(racket_frame.creeping_robot(rig, station.devices, station.clock, station.operator)) as robot:
-        told, seen = racket_frame.watched_tour(rig, robot)
+    with closing(racket_calibration.creeping_robot(rig, station.devices, station.clock, station.operator)) as robot:
+        told, seen = racket_calibration.watched_tour(rig, robot)
         _check_yaw(station, robot)
-    misses = racket_frame.misses(told, seen, np.r_[np.zeros(6), rig.racket.delay])
+    misses = racket_calibration.misses(told, seen, np.r_[np.zeros(6), rig.racket.delay])
     error = float(np.median(np.linalg.norm(misses, axis=1)))
     sag = max(float(np.median(misses[:, 2])), 0.0)
-    if error > racket_frame.WORST_FIT or sag > rig.racket.z[0] - rig.racket.radius:
+    if error > racket_calibration.WORST_FIT or sag > rig.racket.z[0] - rig.racket.radius:
         raise AsobiError(
             f"it is {1000 * error:.0f} mm from where it is sent, and {1000 * sag:.0f} mm lower; "
             "run: asobi rig calibrate RIG racket, and raise racket.z by any error that remains"
@@ -193,8 +191,8 @@ class Assistant:
             **{lay_it(corner): partial(self._lay, corner) for corner in CORNERS},
             **{show_it(CHARUCO, name): partial(self._show, self._posed) for name in CAMERAS},
             WAVE_IT: partial(self._show, _waved, WALK),
-            racket_frame.FACE_UP: self._turn_racket_up,
-            racket_frame.FIX_THE_BALL: partial(emulation.hold, racket_frame.ball_on),
+            racket_calibration.FACE_UP: self._turn_racket_up,
+            racket_calibration.FIX_THE_BALL: partial(emulation.hold, racket_calibration.ball_on),
             OPEN_THE_GUARD: partial(setattr, emulation.guard, "closed", False),
             CLOSE_THE_GUARD: partial(setattr, emulation.guard, "closed", True),
             FACES_RIGHT: lambda: emulation.racket(emulation.clock.now()).yaw > 0,
@@ -267,7 +265,7 @@ def inspect(rig: PingPongRig, clock: Clock, emulation: Emulation | None = None) 
 def check(rig: PingPongRig, emulated: PingPongRig | None) -> list[Finding]:
     with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
         if emulation:
-            emulation.hold(racket_frame.ball_on)
+            emulation.hold(racket_calibration.ball_on)
         findings = list(inspect(bench.rig, bench.clock, emulation))
         if emulation:
             emulation.clear()
@@ -281,7 +279,7 @@ def open_station(rig: PingPongRig, emulated: PingPongRig | None) -> Iterator[Sta
     warm_up(_task(rig), emulated=False)
     Onboard(rig)  # which compiles the stereo
     with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
-        script = assistant.Assistant(emulated, emulation).script() if emulated and emulation else None
+        script = Assistant(emulated, emulation).script() if emulated and emulation else None
         devices = connectors(bench.rig, bench.clock, emulation.cameras if emulation else None)
         inspection = partial(inspect, bench.rig, bench.clock, emulation)
         yield Station(bench.rig, devices, bench.clock, bench.technician(script), inspection)
@@ -289,16 +287,16 @@ def open_station(rig: PingPongRig, emulated: PingPongRig | None) -> Iterator[Sta
 
 def calibrate_racket(rig: PingPongRig, emulate: bool) -> Calibration:
     """It only creeps, so it needs no commissioning. An emulated robot has the errors in `racket_frame` to find."""
-    with open_station(rig, racket_frame.miscalibrated(rig) if emulate else None) as station:
-        robot = racket_frame.creeping_robot(station.rig, station.devices, station.clock, station.operator)
+    with open_station(rig, racket_calibration.miscalibrated(rig) if emulate else None) as station:
+        robot = racket_calibration.creeping_robot(station.rig, station.devices, station.clock, station.operator)
         with closing(robot):
-            return racket_frame.find_frame(rig, robot)
+            return racket_calibration.find_frame(rig, robot)
 
 
 WITH_BOARD = {
-    **{name: (cameras.find_lens, (name,)) for name in CAMERAS},
-    "table": (cameras.find_places, CAMERAS),
-    "clock": (cameras.find_offset, STEREO),
+    **{name: (extrinsics.find_lens, (name,)) for name in CAMERAS},
+    "table": (extrinsics.find_places, CAMERAS),
+    "clock": (extrinsics.find_offset, STEREO),
 }
 """How each part is found, and through which cameras."""
 
@@ -312,8 +310,10 @@ def calibrate(rig: PingPongRig, part: str, emulate: bool) -> Calibration:
     if not emulate:
         names = STEREO if part == "table" and not rig.player.source else names
         require_addresses(rig, *names)
-    truly = assistant.miscalibrated(rig, part) if emulate else rig
+    truly = miscalibrated(rig, part) if emulate else rig
     with Workbench(rig, emulation := Emulation(_task(truly), believed=rig) if emulate else None) as bench:
-        operator = bench.technician(assistant.Assistant(truly, emulation).script() if emulation else None)
+        operator = bench.technician(Assistant(truly, emulation).script() if emulation else None)
         devices = connectors(bench.rig, bench.clock, emulation.cameras if emulation else None)
-        return find(cameras.Sitting(rig, {name: bench.keep(devices[name]()) for name in names}, bench.clock, operator))
+        return find(
+            extrinsics.Sitting(rig, {name: bench.keep(devices[name]()) for name in names}, bench.clock, operator)
+        )
