@@ -26,7 +26,7 @@ from asobi.perception.camera.lens import C920, to_pixel
 from asobi.perception.football.tracker import BallFollower
 from asobi.physics.rolling import Kick, rolled
 
-FRAMES = runpy.run_path(str(Path(__file__).parents[1] / "tests/frames.py"))
+FRAMES = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/frames.py"))
 
 PERIOD = 0.0145  # s, assumed: the files have no time stamps, and this is the median of step over reported speed
 AT_REST = 0.03  # m; the fit starts after the last row that is this near the ball's first place

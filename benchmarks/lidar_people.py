@@ -113,7 +113,7 @@ def recordings(lidar: Path) -> None:
 
 
 def scenes() -> None:
-    world = runpy.run_path(str(Path(__file__).parents[1] / "tests/scans.py"))
+    world = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/scans.py"))
     lone, empty = world["lone_trial"], world["empty_trial"]
     rows = [["sees", "scene", "missed", "median (cm)", "95th percentile (cm)", "false a scan", 'missed by "either"']]
     for sees in ("torsos", "legs"):

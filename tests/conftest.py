@@ -5,12 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from cluster import two_nodes
 
 from asobi.cli.main import main
 from asobi.core.registry import ENTRIES
+from tests.support.ray_cluster import two_nodes
 
 ROOT = Path(__file__).parents[1]
+SLOWEST = "test_recompile.py"
 
 
 def pytest_addoption(parser):
@@ -20,6 +21,11 @@ def pytest_addoption(parser):
 def pytest_configure():
     """Each of pytest's processes has one core, on which the libraries' idle threads would spin."""
     os.environ.update(OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest test goes first, where it also fills the compile cache for the others."""
+    items.sort(key=lambda item: item.path.name != SLOWEST)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -3,10 +3,10 @@ import re
 import runpy
 
 import pytest
-from helpers import ROOT, python
 
 import asobi
 import asobi.perception
+from tests.support.helpers import ROOT, python
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

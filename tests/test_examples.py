@@ -11,9 +11,9 @@ import cv2
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import ROOT, mean, python
 
 import asobi
+from tests.support.helpers import ROOT, mean, python
 
 EXAMPLES = ROOT / "examples"
 
@@ -85,7 +85,11 @@ def test_a_users_driver_plays_and_is_supervised(cli):
 
 @pytest.mark.parametrize(
     ("driver", "cause"),
-    [("pioneer", "'arcos' or 'ros', or a driver"), ("none:Base", "cannot import"), ("helpers:Constant", "no emulator")],
+    [
+        ("pioneer", "'arcos' or 'ros', or a driver"),
+        ("none:Base", "cannot import"),
+        ("tests.support.helpers:Constant", "no emulator"),
+    ],
 )
 def test_a_wrong_driver_is_named(cli, driver, cause):
     Path("rig.toml").write_text(f'format = 1\ngame = "tag"\nbase.driver = "{driver}"')

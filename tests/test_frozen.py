@@ -1,10 +1,11 @@
-"""The environments play, and users' files read, as they did when frozen/ was stored. See freeze.py."""
+"""The environments play, and users' files read, as they did when frozen/ was stored. See support/frozen.py."""
 
 import json
 from math import isclose, isnan, nan
 
 import pytest
-from freeze import FROZEN, READINGS, among_the_samples, trajectory
+
+from tests.support.frozen import FROZEN, READINGS, among_the_samples, trajectory
 
 TOLERANCE = 1e-4  # for another processor's rounding
 

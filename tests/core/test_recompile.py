@@ -1,0 +1,61 @@
+"""Every kernel compiled afresh, since code from the cache does not tell how its callees were called.
+
+It is the slowest test. `conftest.py` puts it first, so that it fills an empty cache for the others.
+"""
+
+from tests.support.helpers import ROOT, python
+
+
+def installed():
+    return {
+        path: path.stat().st_mtime_ns
+        for path in (ROOT / "asobi").rglob("*")
+        if path.is_file() and ".pyc" not in path.name
+    }
+
+
+def test_nothing_is_printed_or_written_in_the_install_and_each_kernel_takes_one_record_type_per_argument(tmp_path):
+    code = """
+import numba, numpy, os, sys
+package, written = sys.argv[1], []
+
+def note_writes(event, arguments):
+    changes = event in ("os.mkdir", "os.remove", "os.rename") or event == "open" and arguments[2] & os.O_ACCMODE
+    if changes and not isinstance(arguments[0], int) and os.path.abspath(os.fsdecode(arguments[0])).startswith(package):
+        written.append(arguments[0])
+
+sys.dont_write_bytecode = True
+sys.addaudithook(note_writes)
+numba.core.caching.Cache.load_overload = lambda *_: None
+
+import asobi
+from tests.support import sweeps
+from asobi.core.kernel import KERNELS
+from asobi.core.registry import ENTRIES
+from asobi.envs.pingpong.measured_balls import legal
+assert asobi.__file__.startswith(package)
+for variant in sweeps.VARIANTS:
+    with variant.make() as env:
+        sweeps.fingerprint(variant, env, 0, episodes=1)
+        if hasattr(env.unwrapped.batch.task, "answers"):
+            env.unwrapped.batch.task.answers()
+for entry in ENTRIES:
+    for name in entry.controllers:
+        asobi.evaluate(entry.id, name, 2)
+    if (options := sweeps.SWEEPS[entry.id].robot) is not None:
+        asobi.evaluate(entry.id, "baseline", 1, backend="robot", emulate=True, **options)
+legal(numpy.zeros((1, 9)))  # which only a file of balls calls for
+
+def records(types):
+    kinds = {kind.dtype if isinstance(kind, numba.types.Array) else kind for kind in types}
+    return [kind for kind in kinds if isinstance(kind, numba.types.Record)]
+
+signatures = {kernel: kernel.signatures + kernel.inlined.signatures for kernel in KERNELS}
+idle = [kernel for kernel in KERNELS if not signatures[kernel]]
+mixed = [kernel for kernel in KERNELS if any(len(records(types)) > 1 for types in zip(*signatures[kernel]))]
+assert KERNELS and not idle and not mixed, f"never ran: {idle}; took two record types: {mixed}"
+assert not written, written
+"""
+    before, done = installed(), python(code, ROOT / "asobi", cwd=tmp_path)
+    assert (done.stdout, done.stderr) == ("", "")
+    assert installed() == before and not any(tmp_path.iterdir())  # the hook does not hear of an engine's writes

@@ -1,0 +1,135 @@
+"""The native vector environment and the SB3 adapter return what the libraries' own wrappers would."""
+
+import copy
+import itertools
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+import asobi
+from tests.support.sweeps import VARIANTS, Lively, over, random_actions
+
+SIZE = 6
+
+
+def runs(variant):
+    """The environments, the time limit and the most steps of each run."""
+    if variant.slow:
+        return [(2, 3, 6), (2, variant.sweep.patience, variant.sweep.patience)]
+    return [(SIZE, limit, 3 * limit + 5) for limit in variant.sweep.limits]
+
+
+def compare(variant, start):
+    """`start` gives a generator of who was terminated and who only truncated, at each step that it has compared."""
+    endings = np.zeros(2)
+    for size, limit, most in runs(variant):
+        steps = itertools.islice(start(size, limit), most)
+        for ended in steps:
+            endings += np.sum(ended, axis=1)
+            if variant.slow and endings.all():
+                list(itertools.islice(steps, 3))  # into the next episode
+                break
+    assert endings.all(), "both terminations and truncations must have been compared"
+
+
+# A world sees only which rows are reset. In PyBullet the default mode is enough, with the SB3 adapter's as a second.
+@pytest.mark.parametrize(
+    ("variant", "mode"),
+    [(one, mode) for one in VARIANTS for mode in ([AutoresetMode.NEXT_STEP] if one.slow else AutoresetMode)],
+    ids=lambda value: value.name,
+)
+def test_native_equals_sync_across_episode_ends(variant, mode):
+    def start(size, limit):
+        def reset(**keywords):
+            ours, theirs = (env.reset(**copy.deepcopy(keywords)) for env in (native, sync))
+            assert data_equivalence(ours, theirs, exact=True)
+            return ours[0]
+
+        native = variant.make_vec(size, autoreset_mode=mode, max_episode_steps=limit)
+        sync = variant.make_vec(size, "sync", {"autoreset_mode": mode}, max_episode_steps=limit)
+        observations, ended = reset(seed=3), False
+        choose = Lively(variant, native, np.arange(size) % 2 == 0)
+        for step in itertools.count():
+            actions = choose(observations, ended)
+            ours = observations, _, terminated, truncated, _ = native.step(actions)
+            assert data_equivalence(ours, sync.step(actions), exact=True)
+            ended = terminated | truncated
+            if step == 1:  # so that episodes of one length end at different steps
+                observations = reset(options={"reset_mask": np.arange(size) == 0})
+            if mode is AutoresetMode.DISABLED and ended.any():
+                observations = reset(options={"reset_mask": ended})
+            yield terminated, truncated & ~terminated
+
+    compare(variant, start)
+
+
+@over(VARIANTS)
+def test_sb3_adapter_equals_dummy_vec_env(variant):
+    def start(size, limit):
+        ours = asobi.make_sb3_vec(variant.id, size, max_episode_steps=limit, **variant.options)
+        theirs = DummyVecEnv([lambda: variant.make(max_episode_steps=limit)] * size)
+        ours.seed(3), theirs.seed(3)
+        observations, dones = ours.reset(), False
+        assert np.array_equal(observations, theirs.reset())
+        choose = Lively(variant, ours, np.arange(size) % 2 == 0)
+        while True:
+            actions = choose(observations, dones)
+            step = observations, _, dones, infos = ours.step(actions)
+            assert data_equivalence(step, theirs.step(actions), exact=True)
+            assert ["terminal_observation" in info for info in infos] == dones.tolist()
+            truncated = np.array([info["TimeLimit.truncated"] for info in infos])
+            yield dones & ~truncated, truncated
+
+    compare(variant, start)
+
+
+def test_sb3_is_told_terminated_when_the_limit_falls_on_the_outcome(entry):
+    def finish(**options):
+        env = asobi.make_sb3_vec(entry.id, 1, **options)
+        policy, state = asobi.load_policy("baseline", env), None
+        env.seed(0)
+        observations = env.reset()
+        for steps in itertools.count(1):
+            actions, state = policy.predict(observations, state, deterministic=True)
+            observations, _, dones, infos = env.step(actions)
+            if dones[0]:
+                return steps, infos[0]["TimeLimit.truncated"]
+
+    steps, truncated = finish()
+    assert not truncated
+    assert finish(max_episode_steps=steps) == (steps, False)
+    assert finish(max_episode_steps=steps - 1) == (steps - 1, True)
+
+
+@pytest.mark.parametrize("make", [gym.make_vec, asobi.make_sb3_vec])
+def test_each_step_returns_fresh_arrays(entry, make):
+    env = make(entry.id, SIZE)
+    env.reset()
+    arrays = []
+    for actions in random_actions(entry.id, 2, SIZE):
+        *parts, info = env.step(actions)
+        arrays += [*parts, *(info.values() if isinstance(info, dict) else ())]
+    assert not any(np.shares_memory(*pair) for pair in itertools.combinations(arrays, 2))
+
+
+def test_a_seed_gives_one_scenario_at_any_batch_size(entry):
+    assert np.array_equal(
+        gym.make_vec(entry.id, 50).reset(seed=0)[0][40:], gym.make_vec(entry.id, 10).reset(seed=40)[0]
+    )
+
+
+def test_one_bad_action_in_a_batch_is_named(entry):
+    env, actions = gym.make_vec(entry.id, SIZE), random_actions(entry.id, SIZE).astype(np.float32)
+    env.reset(seed=0)
+    actions.reshape(SIZE, -1)[5, -1] = np.nan
+    with pytest.raises(asobi.AsobiError, match="environment 5"):
+        env.step(actions)
+
+
+def test_stepping_before_a_reset_is_refused(entry):
+    with pytest.raises(gym.error.ResetNeeded):
+        gym.make_vec(entry.id, SIZE).step(random_actions(entry.id, SIZE))

@@ -1,0 +1,273 @@
+"""`asobi bench`: its statistics, its entries and its report; and `asobi train`'s shipped recipes and seeds."""
+
+import csv
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+import asobi
+from asobi.core.registry import ENTRIES
+from asobi.evaluation.benchmark.protocol import TERMS
+from asobi.evaluation.benchmark.statistics import Bootstrap, interval, overall
+from asobi.evaluation.evaluate import Evaluation, make_batch_env
+from asobi.evaluation.statistics import estimate
+from asobi.policies.file import read_contents, write_contents
+from asobi.policies.loading import SHIPPED, load_seeded
+from asobi.train import pipeline
+from tests.support.helpers import TINY, standings
+
+PLAIN = ("--no-clips", "--jobs", 1, "--json")
+OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+def run_of(returns):
+    returns = np.array(returns, float)
+    return Evaluation("", "", None, "fast", 0, {}, {"return": estimate(returns)}, {"return": returns})
+
+
+class Bare:
+    def __init__(self, env):
+        pass
+
+    def predict(self, observation):
+        return np.zeros((len(observation), 2)), None
+
+
+class Narrow(Bare):
+    def predict(self, observation, state=None, episode_start=None, deterministic=True):
+        return np.zeros((len(observation), 1)), None
+
+
+class Tiring(Bare):
+    """It prints, and after its first step in a batch of three it answers NaN."""
+
+    def predict(self, observation, state=None, episode_start=None, deterministic=True):
+        print("thinking")
+        return np.full((len(observation), 2), np.nan if state and len(observation) == 3 else 0.0), True
+
+
+def test_a_paired_difference_cancels_what_the_episodes_share():
+    luck, gain = np.random.default_rng(0).normal((0, 0.5), (10, 1), (400, 2)).T
+    found = Bootstrap(400, 0).difference(("a", [run_of(luck + gain)]), ("b", [run_of(luck)]), "return")
+    assert (found.mean, (found.high - found.low) / 2) == pytest.approx((gain.mean(), 1.96 / 20), abs=0.015)
+
+
+def test_seeds_are_joined_by_their_interquartile_mean_and_their_spread_widens_its_interval():
+    runs = [run_of([mean] * 50) for mean in (-100, 1, 2, 3, 4, 5, 9, 100)]
+    found = Bootstrap(50, 0).metrics("a", runs)["return"]
+    assert found.mean == 3.5 and found.low < 2 and found.high > 5
+
+
+def test_a_seed_that_does_not_define_a_metric_is_left_out_of_its_mean():
+    runs = [run_of([mean] * 5) for mean in (1, np.nan, 3)]
+    assert Bootstrap(5, 0).metrics("a", runs)["return"].mean == 2
+
+
+def test_seeds_that_never_succeed_keep_an_interval():
+    never = np.zeros(100, bool)
+    run = Evaluation("", "", None, "fast", 0, {}, {"success": estimate(never)}, {"success": never})
+    assert Bootstrap(100, 0).metrics("a", [run, run])["success"].high == pytest.approx(0.037, abs=0.001)  # Wilson's
+
+
+def test_the_score_runs_from_random_to_tuned_and_each_game_counts_once():
+    results = {"random": [run_of([-2, 0])], "tuned": [run_of([2, 4])], "mine": [run_of([4, 6])]}
+    scores = Bootstrap(2, 0).scores(results)
+    assert [interval(scores[name]).mean for name in results] == [0, 1, 1.5]
+    assert overall({"a": [np.array([1.0])] * 3, "b": [np.array([0.0])]}) == 0.5
+    assert Bootstrap(2, 0).scores(results | {"tuned": [run_of([-3, -3])]}) == {}
+
+
+def test_the_files_hold_what_eval_finds_and_no_benchmark_is_overwritten(cli):
+    found = json.loads(cli("bench", "Tag-v0", "--episodes", 30, *PLAIN)[1])
+    alone, folder = asobi.evaluate("Tag-v0", "learned", 30), Path("runs/bench")
+    assert found["results"][-1] == alone.summary() and found == json.loads((folder / "results.json").read_text())
+    assert found["protocol"] == {"version": 1, "hard": False, "departures": ["the episodes"]}
+    with (folder / "episodes/Tag-v0.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["policy"] == "learned"]
+    assert [int(row["seed"]) for row in rows] == alone.episodes["seed"].tolist()
+    assert [float(row["return"]) for row in rows] == pytest.approx(alone.episodes["return"], abs=1e-5)
+    assert "runs/bench-2/report.html" in cli("bench", "Tag-v0", "--episodes", 2, *PLAIN)[2]
+    assert "holds a benchmark already" in cli("bench", "Tag-v0", "--out", folder)[2]
+
+
+def test_a_sweep_and_another_backend_play_the_same_episodes(cli):
+    words = "bench", "TagArena-v0", "--episodes", 3, "--backend", "bullet", "--sweep", "latency=0,0.3", *PLAIN
+    row = standings(cli(*words)[1])["go-round"]
+    worlds = {}, {"backend": "bullet"}, {"backend": "bullet", "latency": 0.3}
+    fast, bullet, late = (asobi.evaluate("TagArena-v0", "go-round", 3, **one).metrics["return"].mean for one in worlds)
+    assert row["fast"]["difference"]["return"]["mean"] == pytest.approx(bullet - fast)
+    assert row["sweep"]["0.3"]["return"]["mean"] == late != bullet
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("Tag-v0 --sweep latency=0.1", "two or more values"),
+        ("Tag-v0 --sweep latancy=0,1", "did you mean 'latency'"),
+        ("Tag-v0 --hard", "no hard setting"),
+        ("Tag-v0 --policy .", "no policy.safetensors"),
+        ("Tag-v0 --policy tuned=go-round", "built-in policy's name"),
+        (f"Tag-v0 --policy {SHIPPED}/Goalie-v0-tuned.safetensors", "made for asobi/Goalie-v0"),
+        ("Tag-v0 --policy test_bench:Bare", "test_bench:Bare in asobi/Tag-v0: Bare.predict must take observation,"),
+        ("Tag-v0 --policy test_bench:Narrow", "test_bench:Narrow in asobi/Tag-v0: "),
+        ("Tag-v0 --policy os:getcwd", "takes the environment"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_played(cli, words, cause):
+    status, _, error = cli("bench", *shlex.split(words))
+    assert (status, cause in error, Path("runs").exists()) == (2, True, False)
+
+
+def test_a_policy_that_fails_later_is_named_and_leaves_no_folder(cli):
+    status, _, error = cli("bench", "Tag-v0", "--episodes", 3, "--policy", "test_bench:Tiring", *PLAIN)
+    assert (status, "test_bench:Tiring in asobi/Tag-v0" in error, Path("runs/bench").exists()) == (2, True, False)
+
+
+def test_what_a_policy_prints_and_is_called_spoils_neither_the_json_nor_the_markdown(cli):
+    _, output, error = cli("bench", "Tag-v0", "--episodes", 2, "--policy", "*[a](b)=test_bench:Tiring", *PLAIN)
+    assert "*[a](b)" in standings(output) and "thinking" in error
+    assert r"| \*[a\](b) " in Path("runs/bench/results.md").read_text()
+
+
+def test_a_name_that_a_spreadsheet_would_run_stays_text_and_a_negative_number_stays_a_number(cli):
+    names = ["=1+1", "+A1", "-A1", "@SUM(A1)"]
+    for name in names:
+        shutil.copy(SHIPPED / "Tag-v0-tuned.safetensors", name)
+    entries = [f"--policy={name}" for name in names]
+    assert cli("bench", "Tag-v0", "--episodes", 1, "--sweep", "reward_weights.time=-1,-2e-1", *entries, *PLAIN)[0] == 0
+    rows = list(csv.DictReader(Path("runs/bench/episodes/Tag-v0.csv").read_text().splitlines()))
+    for column in ("policy", "run"):
+        assert {row[column] for row in rows} - set(ENTRIES[0].policies) == {f"'{name}" for name in names}
+    assert {row["sweep"] for row in rows} == {"", "-1", "-2e-1"}
+    assert min(float(row["return"]) for row in rows) < 0
+
+
+def test_a_built_in_policy_that_cannot_play_all_of_a_sweep_is_left_out(cli):
+    _, output, error = cli("bench", "TagArena-v0", "--episodes", 2, "--sweep", "observation=tracks,lidar", *PLAIN)
+    assert "random" in standings(output) and "learned is left out" in error
+
+
+def test_a_model_of_another_kind_is_told_what_to_do(cli):
+    Path("model.zip").touch()
+    assert "asobi export" in cli("bench", "Tag-v0", "--policy", "model.zip")[2]
+
+
+def test_random_draws_from_the_seed():
+    env = make_batch_env("Tag-v0", 1, "fast", {})
+    first, again, other = (load_seeded("random", env, seed).predict(np.zeros(1))[0].tolist() for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_only_runs_of_one_recipe_from_different_seeds_are_one_entry(cli):
+    others = {"c": ("--seed", 2, "--param", "gamma=0.9"), "d": ("--seed", 3, "--set", "noise=1")}
+    for folder, more in ({"a": (), "twin": (), "b": ("--seed", 1)} | others).items():
+        assert cli("train", "Tag-v0", *TINY, "--out", folder, *more)[0] == 0
+
+    def entered(*folders):
+        return cli("bench", "Tag-v0", "--episodes", 2, *PLAIN, *(f"--policy=x={folder}" for folder in folders))
+
+    assert "have the same seed" in entered("a", "twin")[2] and "trained differently" in entered("a", "c")[2]
+    row = standings(entered("a", "b", Path("a").resolve())[1])["x"]
+    assert (len(row["runs"]), row["unfinished"]) == (2, False)
+    assert len(row["success_by_run"]) == 2 and not row["other_options"]
+    assert "different options" in entered("a", "d")[2] and standings(entered("d")[1])["x"]["other_options"]
+    header, arrays = read_contents(Path("b/policy.safetensors"))
+    for copy in "one.safetensors", "two.safetensors":
+        write_contents(Path(copy), header.model_copy(update={"training": None}), arrays)
+    assert "are copies" in entered("one.safetensors", "two.safetensors")[2]
+    header.training.steps //= 2
+    write_contents(Path("b/policy.safetensors"), header, arrays)
+    assert standings(entered("a", "b")[1])["x"]["unfinished"]
+
+
+def test_a_game_of_parts_that_were_taught_is_beyond_the_budget(cli):
+    own = f"mine={SHIPPED}/Darumasan-v0-learned.safetensors"
+    rows = standings(cli("bench", "Darumasan-v0", "--episodes", 2, "--policy", own, *PLAIN)[1])
+    assert rows["mine"]["within_budget"] is False
+
+
+def test_each_game_has_a_hard_setting_in_which_learned_succeeds_in_under_70_per_cent():
+    hard = {entry.game: entry.id for entry in ENTRIES if TERMS[entry.id].hard and entry.name != "GoalieDive-v0"}
+    assert set(hard) == {entry.game for entry in ENTRIES}
+    for env_id in hard.values():
+        assert 0.2 < asobi.evaluate(env_id, "learned", 1000, **TERMS[env_id].hard).metrics["success"].high < 0.7
+
+
+def test_the_papers_figures_are_marked(cli):
+    rows = json.loads(cli("bench", "Tag-v0", "Goalie-v0", "--papers", "--episodes", 50, *PLAIN)[1])["papers"]
+    assert {row["status"] for row in rows} == {"reproduced", "not reproduced", "fitted", "not checkable"}
+    assert [row["ours"] for row in rows if "equations" in row["figure"]] == ["0.350 s", "0.866 s"]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_a_browser_shows_the_report_from_that_file_alone_and_names_stay_text(cli):
+    name = '<img src&quot;x" onerror:alert(1)><b>'
+    options = (
+        "--episodes",
+        5,
+        "--sweep",
+        "noise=0,1",
+        "--policy",
+        f"{name}=tests.support.helpers:make_still",
+        "--jobs",
+        1,
+    )
+    assert cli("bench", "Tag-v0", "Goalie-v0", *options, "--out", "out")[0] == 0
+    address, asked, complaints = Path("out/report.html").rename("alone.html").resolve().as_uri(), [], []
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE).new_page()
+        page.on("request", lambda request: asked.append(request.url))
+        page.on("console", complaints.append)
+        page.goto(address)
+        assert ([url for url in asked if not url.startswith("data:")], complaints) == ([address], [])
+        assert page.locator("h2").all_inner_texts() == ["Score", "Tag-v0", "Goalie-v0"]
+        assert page.locator("img").evaluate_all("all => all.map(one => one.naturalWidth)") == [600, 600]
+        assert (page.locator("svg").count(), page.locator("b").count()) == (5, 0)
+        assert page.locator("td:first-child").last.inner_text() == name
+        assert (clip := page.locator("img").first).screenshot() != (page.wait_for_timeout(700) or clip.screenshot())
+        page.set_viewport_size({"width": 400, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_train_plans_what_made_each_shipped_policy(entry, tmp_path):
+    legs = pipeline.plan(pipeline.Request(entry.id), tmp_path, resume=False)
+    header = read_contents(SHIPPED / f"{entry.name}-learned.safetensors")[0]
+    for part, made in (header.composite or {"": header}).items():
+        run, words = next(leg.run for leg in legs if leg.folder == tmp_path / part), shlex.split(made.command)
+        changes = dict(word.split("=") for flag, word in zip(words, words[1:], strict=False) if flag == "--param")  # noqa: RUF007
+        recipe = pipeline.make_recipe(
+            words[words.index("--algo") + 1], changes | {"steps": words[words.index("--steps") + 1]}
+        )
+        assert (run.recipe, bool(run.init)) == (recipe, "--init" in words)
+        assert {name for name, one in run.options.items() if made.options.get(name, one) != one} <= {"tracks", "rig"}
+
+
+def test_a_recipe_of_two_stages_shares_out_its_steps_and_resumes_only_as_it_began(cli, monkeypatch):
+    monkeypatch.setattr("asobi.train.algorithms.imitation.UPDATES", 5)
+    words = "train", "PingPongRally-v0", "--steps", 2048, "--param", "envs=16", "--param", "lessons=1", "--out", "run"
+    assert "--steps 512 --seed 0 --init run/stage-1/policy" in json.loads(cli(*words, "--json")[1])["command"]
+    assert "--steps 1536 " in read_contents(Path("run/stage-1/policy.safetensors"))[0].command
+    assert cli(*words, "--resume")[0] == 0
+    for name in ("policy.safetensors", "checkpoint.pt"):  # as if it had been killed in the first
+        Path("run", name).unlink()
+    assert "add --resume" in cli(*words)[2]
+    assert "arguments that began" in cli(*words, "--resume", "--set", "noise=0")[2]
+    assert cli(*words, "--resume")[0] == 0 and asobi.load_policy("run/policy.safetensors", "PingPongRally-v0")
+
+
+def test_a_game_of_two_parts_trains_each_and_joins_them(cli, monkeypatch):
+    monkeypatch.setattr("asobi.train.algorithms.imitation.UPDATES", 5)
+    monkeypatch.setattr("asobi.train.algorithms.imitation.ROUND_STEPS", 5)
+    assert cli("train", "Darumasan-v0", "--steps", 720, "--param", "envs=8", "--out", "run")[0] == 0
+    header = read_contents(Path("run/policy.safetensors"))[0]
+    assert [part.env for part in header.composite.values()] == ["asobi/DarumasanJudge-v0", "asobi/DarumasanApproach-v0"]
+    assert asobi.load_policy("run/policy.safetensors", "Darumasan-v0")
+
+
+def test_a_shipped_recipe_whose_teacher_cannot_play_says_what_to_do(cli):
+    assert "--algo ppo to start from scratch" in cli("train", "TagArena-v0", "--set", "observation=lidar")[2]

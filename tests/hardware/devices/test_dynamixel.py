@@ -1,0 +1,205 @@
+"""The Dynamixel driver against the emulator, when nothing goes wrong."""
+
+import math
+
+import pytest
+
+from asobi.hardware.devices.dynamixel.bus import Bus
+from asobi.hardware.devices.dynamixel.tables import Table2
+from asobi.hardware.devices.interface import Fault, JointGoal
+from asobi.hardware.emulators.dynamixel.packets import Instruction
+from asobi.rigs.parts import Servo
+from tests.support.servo_bus import FIRMWARES, HOLD, LIMP, MODELS, Bench, arms
+
+STEP = math.tau / 4096
+READ, WRITE = Instruction.BULK_READ, Instruction.SYNC_WRITE
+
+
+@pytest.fixture(params=MODELS, ids=str)
+def each_model(request):
+    with Bench(arms(request.param[0]), request.param[1]) as bench:
+        yield bench
+
+
+@pytest.fixture(params=FIRMWARES, ids=str)
+def bench(request):
+    with Bench(arms(request.param[0]), request.param[1]) as bench:
+        yield bench
+
+
+def test_connecting_names_the_servos_and_writes_nothing(each_model):
+    description = each_model.connect().description
+    assert f"right arm (id 2): {each_model.rig['right arm'].model}, firmware" in description
+    assert ("no watchdog" in description) == (each_model.rig["left arm"].model in ("MX-28", "MX-64"))
+    assert set(each_model.heard) == {Instruction.PING, Instruction.READ}
+
+
+def test_readings_are_in_si_units_with_the_rigs_sign_and_offset(each_model):
+    each_model.connect()
+    truths = [(0.7, -1.5, -0.8), (-1.1, -0.4, 1.9)]
+    for lever, truth in zip(each_model.levers, truths, strict=True):
+        lever.angle, lever.speed, lever.torque = truth
+    for state, (angle, speed, torque) in zip(each_model.run(None, 2), truths, strict=True):
+        assert state.angle == pytest.approx(angle, abs=STEP)
+        assert state.speed == pytest.approx(speed, abs=0.013)
+        assert state.torque == pytest.approx(torque, abs=0.004)
+
+
+def test_joints_go_to_their_goals_with_no_more_torque_than_allowed(each_model):
+    each_model.start()
+    for lever, goal in zip(each_model.levers, HOLD, strict=True):
+        assert lever.angle == pytest.approx(goal.angle, abs=STEP)
+        assert goal.max_torque - 0.007 < lever.max_torque <= goal.max_torque
+    # 2048 + (28.65 + 20) degrees, and 2048 + (17.19 - 35) degrees
+    assert [servo["goal_position"] for servo in each_model.servos.values()] == [2602, 1845]
+
+
+def test_joints_stay_limp_until_they_are_enabled_and_given_goals(bench):
+    bench.connect()
+    bench.run(HOLD, 2)
+    bench.driver.enable()
+    bench.run(None, 2)
+    assert [(lever.holds, lever.max_torque) for lever in bench.levers] == [(1, 0), (1, 0)]
+    assert [servo["torque_enable"] for servo in bench.servos.values()] == [0, 0]
+
+
+@pytest.mark.parametrize("max_speed", [0.5, 3.0])
+def test_the_speed_is_capped(bench, max_speed):
+    bench.connect(max_speed=max_speed).enable()
+    bench.run([JointGoal(2.0, 1.0)] * 2, 20)
+    assert 0.94 * max_speed < bench.levers[0].angle / 0.5 <= max_speed
+
+
+def test_a_tiny_speed_cap_does_not_become_no_cap(bench):
+    bench.connect(max_speed=0.001).enable()
+    bench.run(HOLD, 4)
+    assert 0 < bench.levers[0].angle < 0.003
+
+
+@pytest.mark.parametrize("limp", [[], [0], [0, 1]], ids=str)
+def test_a_tick_is_one_group_read_and_one_group_write(each_model, limp):
+    each_model.start()
+    for tick in range(21):
+        each_model.run([LIMP if index in limp else JointGoal(tick / 50, 1.0) for index in range(2)])
+        if tick == 0:
+            each_model.heard.clear()
+    assert each_model.heard == {READ: 20, WRITE: 20}
+
+
+def test_a_joint_goes_limp_and_holds_again_for_one_more_packet_each(bench):
+    bench.start()
+    bench.heard.clear()
+    bench.run([LIMP, HOLD[1]])
+    bench.levers[0].angle = -1.0
+    assert bench.run([LIMP, HOLD[1]], 4)[0].angle == pytest.approx(-1.0, abs=STEP)
+    assert [servo["torque_enable"] for servo in bench.servos.values()] == [0, 1]
+    bench.run(HOLD)
+    assert -1.0 < bench.levers[0].angle < -1.0 + 3.0 * 0.025
+    assert bench.heard == {READ: 6, WRITE: 8}
+
+
+def test_a_goal_stays_within_the_limits_that_the_servos_owner_set(bench):
+    servo = bench.servos[1]
+    servo["max_position"] = 2400
+    servo["max_torque" if bench.rig["left arm"].model == "MX-28" else "pwm_limit"] = 100
+    bench.connect().enable()
+    bench.run([JointGoal(math.inf, math.inf), LIMP], 10)
+    assert servo["goal_position"] == 2400
+    assert 0.2 < bench.levers[0].max_torque < 0.5
+
+
+def test_enable_writes_the_eeprom_only_where_it_differs(bench, monkeypatch):
+    servo, written = bench.servos[1], []
+    old = bench.rig["left arm"].model == "MX-28"
+    servo["max_position" if old else "operating_mode"] = 0 if old else 1
+    write = servo.write
+    monkeypatch.setattr(servo, "write", lambda address, data: (written.append(address), write(address, data)))
+    bench.start().enable()
+    assert [address for address in written if address < (24 if old else 64)] == ([5, 8] if old else [11, 9])
+    assert bench.levers[0].angle == pytest.approx(0.5, abs=STEP)
+
+
+def test_servos_that_do_not_acknowledge_writes_work_too(bench):
+    for servo in bench.servos.values():
+        servo["status_return_level"] = 1
+    bench.start()
+    assert bench.levers[1].angle == pytest.approx(-0.3, abs=STEP)
+
+
+def test_both_firmwares_can_share_a_protocol_1_bus():
+    with Bench({"old": Servo(id=1, model="MX-64"), "new": Servo(id=2, model="XM430-W350")}, 1) as bench:
+        bench.start()
+        assert [state.angle for state in bench.run(HOLD)] == pytest.approx([0.5, -0.3], abs=STEP)
+        bench.driver.close()
+        assert bench.driver.released
+
+
+def test_twenty_servos_fit_in_20_ms_at_2_mbaud():
+    with Bench({f"joint {id}": Servo(id=id, model="XM430-W350") for id in range(1, 21)}, 2, 2_000_000) as bench:
+        bench.connect(period=0.02).enable()
+        states = bench.run([JointGoal(id / 100, 1.0) for id in range(20)], 5)
+        assert [state.angle for state in states] == pytest.approx([id / 100 for id in range(20)], abs=STEP)
+
+
+@pytest.mark.parametrize(("model", "protocol", "baud"), [("MX-28", 1, 57600), ("XM430-W350", 2, 115200)])
+def test_a_slow_bus_works_if_it_can_carry_the_rate(model, protocol, baud):
+    with Bench(arms(model), protocol, baud) as bench:
+        bench.start()
+        assert bench.run(HOLD)[0].angle == pytest.approx(0.5, abs=STEP)
+
+
+def test_an_adapter_may_hold_replies_for_16_ms(bench, monkeypatch):
+    send = bench.wire.send
+    monkeypatch.setattr(bench.wire, "send", lambda reply, start: send(reply, start + 0.016))
+    bench.start()
+    assert bench.run(HOLD, 20)[0].angle == pytest.approx(0.5, abs=STEP)
+
+
+def test_an_adapters_echo_is_not_taken_for_a_reply(bench, monkeypatch):
+    receive = bench.wire.receive
+
+    def echoing(now):
+        pieces = receive(now)
+        for end, data in pieces:
+            bench.wire.send(data, end - len(data) * bench.wire.byte_time)
+        return pieces
+
+    monkeypatch.setattr(bench.wire, "receive", echoing)
+    with pytest.raises(Fault, match=r"does not answer; the ids that do are 1, 2;"):
+        bench.connect({"tail": Servo(id=9)})
+    bench.start()
+    assert bench.run(HOLD)[0].angle == pytest.approx(0.5, abs=STEP)
+
+
+def test_the_servos_clock_may_wrap_and_reads_may_pause(bench):
+    bench.connect()
+    bench.clock.sleep(3 * 32.768 - 0.2 - bench.clock.now())
+    for tick in range(16):
+        bench.levers[0].angle = tick / 20
+        assert bench.run(None)[0].angle == pytest.approx(tick / 20, abs=STEP)
+
+
+def test_firmware_without_a_clock_is_not_called_frozen():
+    with Bench(arms("MX-28"), 1) as bench:
+        bench.servos[1]["firmware"], bench.servos[1].frozen = 36, True
+        assert "firmware 36, no watchdog, too old to tell when frozen" in bench.start().description
+
+
+def test_data_that_looks_like_a_header_is_stuffed_both_ways():
+    with Bench(arms("XM430-W350"), 2) as bench:
+        bench.servos[1]["operating_mode"] = 4
+        bus = Bus("arms", bench.line, bench.clock)
+        bench.callback(bus.close)
+        bus.write_group(Table2.goal_position, {1: (-131073).to_bytes(4, "little", signed=True)})
+        assert bus.read(1, Table2.goal_position).signed(Table2.goal_position) == -131073
+
+
+def test_stop_keeps_the_joints_limp_until_the_next_enable(bench):
+    bench.start().stop()
+    bench.clock.sleep(0.003)
+    assert [lever.max_torque for lever in bench.levers] == [0, 0]
+    bench.run(HOLD, 10)
+    assert [servo["torque_enable"] for servo in bench.servos.values()] == [0, 0]
+    bench.driver.enable()
+    bench.run(HOLD)
+    assert all(lever.max_torque for lever in bench.levers)

@@ -1,0 +1,453 @@
+from cmath import rect
+from contextlib import ExitStack
+from itertools import count
+from math import pi, radians, remainder, tau
+
+import numpy as np
+import pytest
+
+from asobi.hardware.devices.arcos import Command, Status, Unpacker, packet
+from asobi.hardware.devices.interface import Fault
+from asobi.hardware.devices.pioneer import Pioneer
+from asobi.hardware.emulators.pioneer import PioneerEmulator, framed
+from asobi.hardware.emulators.wire import damaged
+from asobi.rigs.parts import WheeledBase
+from tests.support.lock_step import TICK, Bench
+
+# These three are literal in several independent drivers. The rest are derived from the protocol's rules.
+SYNC0, SYNC1, SYNC2 = map(bytes.fromhex, ["FA FB 03 00 00 00", "FA FB 03 01 00 01", "FA FB 03 02 00 02"])
+ENABLE = bytes.fromhex("FA FB 06 04 3B 01 00 05 3B")
+SONAR_OFF = bytes.fromhex("FA FB 06 1C 3B 00 00 1C 3B")
+STOP = bytes.fromhex("FA FB 03 1D 00 1D")
+FORWARD = bytes.fromhex("FA FB 06 0B 3B 2C 01 37 3C")
+BACKWARD = bytes.fromhex("FA FB 06 0B 1B 2C 01 37 1C")
+RIGHT = bytes.fromhex("FA FB 06 15 1B 1E 00 33 1B")
+SHORTEST_STATUS = bytes.fromhex("FA FB 16 33 E8 03 38 7F 00 04 2C 01 2C 01 7D 00 00 00 04 01 00 00 00 BD F9")
+PULSE, OPEN = SYNC0, SYNC1
+
+BYTE = 10 / 9600  # s
+PATIENCE = 0.22  # s
+
+
+class Cart:
+    """Wheels that are at their set-points at once."""
+
+    def __init__(self):
+        self.now, self.position, self.heading, self.speed, self.turn_rate = 0.0, 0j, 0.0, 0.0, 0.0
+        self.told = []
+
+    def advance(self, now):
+        elapsed, self.now = now - self.now, now
+        self.position += rect(self.speed * elapsed, self.heading)
+        self.heading += self.turn_rate * elapsed
+
+    def drive(self, speed, turn_rate):
+        self.speed, self.turn_rate = speed, turn_rate
+        self.told.append((speed, turn_rate))
+
+    def odometry(self):
+        return self.position, self.heading, self.speed, self.turn_rate
+
+
+@pytest.fixture
+def make():
+    def bench(**settings):
+        rig, cart = WheeledBase(**settings), Cart()
+        return Bench(stack, PioneerEmulator(rig, cart), cart, rig, Pioneer)
+
+    with ExitStack() as stack:
+        yield bench
+
+
+@pytest.fixture
+def bench(make):
+    return make()
+
+
+@pytest.fixture
+def tell(bench):
+    """Send bytes with no driver, and return what comes back."""
+    link = bench.link()
+
+    def exchange(data, seconds=0.1):
+        link.write(data)
+        bench.wait(seconds)
+        return link.read()
+
+    exchange.hang_up = link.close
+    return exchange
+
+
+@pytest.fixture
+def heard(bench):
+    """Each packet that reaches the emulator from now on, and when."""
+    packets, receive, unpacker = [], bench.emulator.wire.receive, Unpacker()
+
+    def spy(now):
+        pieces = receive(now)
+        packets.extend((framed(payload), time) for time, data in pieces for payload in unpacker.feed(data))
+        return pieces
+
+    bench.emulator.wire.receive = spy
+    return packets
+
+
+def moving(bench, speed=0.3, turn_rate=0.0):
+    """Connect and drive. Returns what keeps the base driving."""
+    base = bench.connect()
+    base.enable()
+    bench.run(0.3, lambda: base.drive(speed, turn_rate))
+    return lambda: base.drive(speed, turn_rate)
+
+
+def statuses(data):
+    return [Status.parse(payload) for payload in Unpacker().feed(data)]
+
+
+def garbage(seed, size):
+    pieces = [b"\xfa\xfb", b"\xfa", b"\xfa\xfb\xff", b"\xfa\xfb\x00", b"\xfa\xfb\x02\x00\x00", FORWARD[:-1] + b"x"]
+    random = np.random.default_rng(seed)
+    return b"".join(pieces[i] if i < len(pieces) else random.bytes(3) for i in random.integers(10, size=size))
+
+
+@pytest.mark.parametrize(
+    ("command", "vector"),
+    [
+        ((0,), SYNC0),
+        ((1,), SYNC1),
+        ((2,), SYNC2),
+        ((Command.ENABLE, 1), ENABLE),
+        ((Command.SONAR, 0), SONAR_OFF),
+        ((Command.STOP,), STOP),
+        ((Command.VEL, 300), FORWARD),
+        ((Command.VEL, -300), BACKWARD),
+        ((Command.RVEL, -30), RIGHT),
+    ],
+)
+def test_commands_match_their_vectors(command, vector):
+    assert packet(*command) == vector == framed(vector[3:-2])
+
+
+def test_the_shortest_status_packet_is_read_however_it_is_cut():
+    unpacker = Unpacker()
+    [payload] = [payload for byte in SHORTEST_STATUS for payload in unpacker.feed(bytes([byte]))]
+    assert Status.parse(payload) == Status(
+        (1000, 2**15 - 200, 1024), (300, 300), 0, 12.5, False, False, True, False, 25
+    )
+    assert framed(payload) == SHORTEST_STATUS
+
+
+def test_without_a_turn_rate_of_its_own_a_packet_gives_that_of_the_wheels():
+    payload = SHORTEST_STATUS[3:10] + (-100).to_bytes(2, "little", signed=True) + SHORTEST_STATUS[12:-2]
+    assert Status.parse(payload).turn_rate == pytest.approx(200 * 0.0056)
+
+
+def test_the_emulator_connects_and_obeys_the_vectors(bench, tell):
+    assert (tell(SYNC1), tell(SYNC0), tell(SYNC1)) == (b"", SYNC0, SYNC1)
+    assert Unpacker().feed(tell(SYNC2)) == [b"\x02emulated\0Pioneer\0p3dx-sh\0"]
+    assert tell(b"", 0.3) == b""
+    tell(OPEN + FORWARD)
+    assert (bench.emulator.motors_on, bench.body.told) == (False, [])
+    tell(ENABLE + RIGHT + BACKWARD + STOP)
+    assert bench.body.told == [(0.3, 0), (0.3, radians(-30)), (-0.3, radians(-30)), (0, 0)]
+
+
+def test_the_emulators_status_starts_as_the_vector_does_and_comes_every_100_ms(bench, tell):
+    bench.body.odometry = lambda: (1.0002 - 0.2003j, pi / 2 + 0.0005, 0.3001, 0.0)
+    [with_sonar] = statuses(tell(SYNC0 + SYNC1 + SYNC2 + OPEN + ENABLE, 0.2))[3:]
+    tell(SONAR_OFF, 0.2)
+    packets = Unpacker().feed(tell(b"", 1.0))
+    assert [payload[:20] for payload in packets] == [SHORTEST_STATUS[3:-2]] * 10
+    assert with_sonar.size > Status.parse(packets[0]).size
+    assert (with_sonar.voltage, with_sonar.turn_rate) == (12.5, 0)
+
+
+def test_the_emulator_caps_its_speeds(bench, tell):
+    tell(SYNC0 + SYNC1 + SYNC2 + OPEN + ENABLE + packet(Command.VEL, 2000) + packet(Command.RVEL, -400))
+    assert bench.emulator.command == (1.2, radians(-300))
+    tell(packet(Command.SETV, 200) + packet(Command.SETRV, 20))
+    assert bench.emulator.command == (0.2, radians(-20))
+
+
+def test_the_emulators_watchdog_stops_it_after_two_seconds_and_any_packet_resumes(bench, tell):
+    tell(SYNC0 + SYNC1 + SYNC2 + OPEN + ENABLE + FORWARD, 2.0)
+    assert bench.emulator.command == (0.3, 0)
+    tell(b"")
+    assert bench.emulator.command == (0, 0)
+    tell(PULSE)
+    assert bench.body.told == [(0.3, 0), (0, 0), (0.3, 0)]
+
+
+def test_the_emulator_obeys_the_first_packet_after_any_garbage(bench, tell):
+    tell(SYNC0 + SYNC1 + SYNC2 + OPEN + ENABLE)
+    for seed in range(1, 6):
+        odd_packets = framed(b"\x0b") + framed(b"\x0b\x3b\x01") + framed(b"\x0b\x2bab") + framed(b"\xee")
+        tell(garbage(seed, 50) + odd_packets + packet(Command.VEL, seed), 0.4)
+    assert bench.body.told == [(seed / 1000, 0) for seed in range(1, 6)]
+
+
+def test_the_unpacker_finds_every_packet_among_garbage_and_keeps_little():
+    stream = b"".join(garbage(seed, 30) + SHORTEST_STATUS for seed in range(200)) + b"\xfa\xfb\xff" * 1000
+    unpacker, found = Unpacker(), []
+    for start in range(0, len(stream), 7):
+        found += unpacker.feed(stream[start : start + 7])
+        assert len(unpacker.unfinished) < 3 + 255
+    assert found == [SHORTEST_STATUS[3:-2]] * 200
+
+
+def test_connecting_sets_the_rigs_limits_and_leaves_the_motors_off(bench, heard):
+    base = bench.connect(max_speed=0.5, max_turn_rate=90, acceleration=0.8, turn_acceleration=200)
+    settings = [(1, 1), (4, 0), (28, 0), (44, 3), (6, 500), (10, 90), (5, 800), (5, -800), (23, 200), (23, -200)]
+    assert [data for data, _ in heard] == [STOP, SYNC0, SYNC1, SYNC2, *(packet(*setting) for setting in settings)]
+    assert base.description == "Pioneer p3dx-sh, named emulated"
+    bench.run(1.0, lambda: base.drive(0.3, 0))
+    assert not bench.emulator.motors_on
+    base.enable()
+    assert bench.emulator.motors_on
+    assert bench.body.told == []
+
+
+@pytest.mark.parametrize("left", [SYNC0, SYNC0 + SYNC1, SYNC0 + SYNC1 + SYNC2, SYNC0 + SYNC1 + SYNC2 + OPEN])
+def test_the_driver_takes_over_an_earlier_connection_without_resuming_its_speed(bench, tell, left):
+    tell(left + (ENABLE + FORWARD) * (len(left) > 12), 2.2)
+    tell.hang_up()
+    bench.body.told.clear()
+    bench.connect().enable()
+    assert bench.run(0.3)[-1].speed == 0
+    assert bench.body.told == []
+
+
+@pytest.mark.parametrize("trouble", ["lost", "corrupt", "late", "partial"])
+def test_the_driver_does_not_start_on_a_troubled_line(bench, trouble):
+    bench.emulator.wire.trouble = trouble
+    with pytest.raises(Fault, match=r"^base: no Pioneer answers .* 9600 baud"):
+        bench.connect()
+    assert bench.open_ends() == 1
+
+
+@pytest.mark.parametrize(
+    ("handle", "value", "message"), [("subclass", "amigo", "'amigo'"), ("stop_switch", True, "emergency-stop")]
+)
+def test_a_base_that_cannot_be_used_is_refused_and_the_port_closed(bench, handle, value, message):
+    setattr(bench.emulator, handle, value)
+    with pytest.raises(Fault, match=f"^base: .*{message}"):
+        bench.connect()
+    assert bench.open_ends() == 1
+
+
+def test_enabling_fails_if_the_flag_does_not_confirm_it_and_leaves_the_motors_off(bench):
+    base = bench.connect()
+    bench.emulator.frozen = True
+    with pytest.raises(Fault, match=r"^base: its motors do not come on"):
+        base.enable()
+    bench.wait(TICK)
+    assert not bench.emulator.motors_on
+
+
+@pytest.mark.parametrize("baud", [9600, 115200])
+def test_the_state_is_the_bodys_at_the_time_that_it_gives(make, baud):
+    bench = make(baud=baud)
+    drive = moving(bench, 0.7)
+    bench.emulator.voltage = 26.04  # more than the packet's first, one-byte figure holds
+    states = bench.run(1.0, drive)
+    for state in states:
+        assert state.position == pytest.approx(bench.body.position - 0.7 * (bench.clock.now() - state.time), abs=0.003)
+    assert (state.speed, state.voltage) == (0.7, 26.0)
+
+
+def test_heading_wraps_and_the_turn_rate_is_the_packets_finest(bench):
+    drive = moving(bench, 0.0, radians(-101))
+    for state in bench.run(4.0, drive):
+        heading = bench.body.heading - radians(-101) * (bench.clock.now() - state.time)
+        assert abs(state.heading) <= pi
+        assert remainder(state.heading - heading, tau) == pytest.approx(0, abs=0.007)
+        assert state.turn_rate == pytest.approx(radians(-101))
+
+
+@pytest.mark.parametrize("subclass", ["p3dx-sh", "p3dx"])
+def test_position_runs_on_through_the_wraps_of_its_15_bits(bench, subclass):
+    bench.emulator.subclass = subclass
+    start = bench.connect().read().position
+    for _ in range(20):
+        bench.body.position += 4 - 3j
+        state = bench.run(0.2)[-1]
+    assert state.position - start == pytest.approx(80 - 60j, abs=0.001)
+
+
+def test_speeds_are_capped_and_a_nan_stops_the_base(bench):
+    moving(bench, -1e9, 1e9)
+    assert bench.emulator.command == (-0.75, radians(110))
+    with pytest.raises(Fault, match=r"^base: .*nan"):
+        bench.device.drive(np.nan, 0)
+    bench.wait(TICK)
+    assert bench.emulator.command == (0, 0)
+
+
+def test_only_what_changed_is_sent_and_the_rest_often_enough_for_the_watchdog(bench, heard):
+    drive = moving(bench, 0.3, radians(-30))
+    heard.clear()
+    bench.run(3.0, drive)
+    assert {data for data, _ in heard} == {FORWARD, RIGHT}
+    assert all(0.19 < gap < 0.25 for gap in np.diff([time for data, time in heard if data == RIGHT]))
+    assert bench.body.told == [(0.3, 0), (0.3, radians(-30))]
+
+
+@pytest.mark.parametrize("interval", [0.001, 0.005, 0.02])
+def test_commands_never_pile_up_and_a_stop_is_soon_out(bench, interval):
+    moving(bench)
+    for speed, turn_rate in np.random.default_rng(0).uniform(-0.7, 0.7, (200, 2)):
+        bench.clock.sleep(interval)
+        bench.device.drive(speed, turn_rate)
+    for _ in range(50):
+        bench.device.stop()
+    bench.wait(0.0475)  # at worst 20 bytes ahead of two lower speeds, and then the stop's own 6
+    assert bench.emulator.command == (0, 0)
+    bench.device.drive(0.1, 0)
+    bench.wait(0.0125)
+    assert bench.emulator.command == (0.1, 0)
+
+
+def test_fifty_changes_a_second_all_get_through(bench):
+    moving(bench)
+    bench.wait(TICK)
+    for step in range(1, 50):
+        bench.device.drive(0.3 + step / 1000, radians(step))
+        bench.wait(0.02)
+        assert bench.emulator.command == pytest.approx((0.3 + step / 1000, radians(step)))
+
+
+def test_on_a_busy_line_a_lower_speed_goes_out_and_a_higher_one_is_dropped(bench):
+    moving(bench)
+    bench.wait(TICK)
+    bench.body.told.clear()
+    before = bench.clock.now()
+    for speed in 0.4, 0.5, 0.2, 0.6:
+        bench.device.drive(speed, 0)
+        bench.device.read()
+    assert bench.clock.now() == before
+    bench.run(0.1)
+    assert [speed for speed, _ in bench.body.told] == [0.4, 0.2]
+
+
+@pytest.mark.parametrize("action", [lambda base: base.drive(0.1, 0), Pioneer.enable, Pioneer.stop, Pioneer.close])
+def test_nothing_resumes_the_old_speeds_after_the_watchdog_has_tripped(bench, action):
+    moving(bench, 0.5, 1.0)
+    bench.wait(2.5)
+    assert bench.body.told[-1] == (0, 0)
+    bench.body.told.clear()
+    action(bench.device)
+    bench.wait(0.1)
+    assert set(bench.body.told) <= {(0.1, 0)}
+
+
+def test_closing_stops_turns_the_motors_off_waits_and_hangs_up(bench, heard):
+    moving(bench)
+    bench.wait(TICK)
+    heard.clear()
+    bench.device.close()
+    bench.device.close()
+    bench.device.stop()
+    bench.wait(TICK)
+    assert [data for data, _ in heard] == [STOP, packet(4, 0), packet(2, 1)]
+    assert heard[2][1] - heard[1][1] > 0.09
+    assert (bench.emulator.motors_on, bench.emulator.command, bench.open_ends()) == (False, (0, 0), 1)
+
+
+FAULTS = {
+    "lost": (lambda emulator: setattr(emulator.wire, "trouble", "lost"), "behind"),
+    "corrupt": (lambda emulator: setattr(emulator.wire, "trouble", "corrupt"), "behind"),
+    "late": (lambda emulator: setattr(emulator.wire, "trouble", "late"), "behind"),
+    "partial": (lambda emulator: setattr(emulator.wire, "trouble", "partial"), "behind"),
+    "unplugged": (lambda emulator: emulator.wire.unplug(), "is gone"),
+    "frozen": (lambda emulator: setattr(emulator, "frozen", True), "frozen"),
+    "switch": (lambda emulator: setattr(emulator, "stop_switch", True), "emergency-stop"),
+    "stall": (lambda emulator: setattr(emulator, "stalled", True), "stalled"),
+    "bump": (lambda emulator: setattr(emulator, "bumped", True), "bumper"),
+    "motors off": (lambda emulator: setattr(emulator, "motors_on", False), "motors have gone off"),
+}
+
+
+@pytest.mark.parametrize("phase", [0, 0.035, 0.065, 0.085])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_every_fault_is_raised_in_time_and_for_as_long_as_it_lasts(bench, fault, phase):
+    inject, message = FAULTS[fault]
+    drive = moving(bench)
+    bench.wait(phase)
+    inject(bench.emulator)
+    # A packet that was on the line at the onset is still good, and the stop has to cross the line too.
+    assert bench.time_to_fault(f"^base: .*{message}", drive) < PATIENCE + 37 * BYTE + TICK < 0.3 - 6 * BYTE
+    bench.device.stop()
+    for _ in range(40):  # late packets flow again in this time
+        bench.wait(TICK)
+        with pytest.raises(Fault, match=r"^base"):
+            bench.device.read()
+    assert fault == "unplugged" or bench.emulator.command == (0, 0)
+
+
+def test_a_base_that_froze_at_rest_is_found_out_when_told_to_move(bench):
+    moving(bench, 0.0)
+    bench.emulator.frozen = True
+    bench.run(1.0)
+    assert bench.time_to_fault("^base: it is frozen", lambda: bench.device.drive(0.3, 0)) < 0.7
+
+
+@pytest.mark.parametrize(
+    "command",
+    [lambda tick: (0.3, 0), lambda tick: (0, 0.5), lambda tick: (0.3, (-1) ** tick)],
+    ids=["ahead", "turning", "weaving"],
+)
+def test_jitter_in_the_heading_does_not_hide_a_base_that_ignores_its_commands(bench, command):
+    moving(bench, 0.0)
+    bench.emulator.frozen, bench.emulator.heading_jitter, ticks = True, 1, count()
+    assert bench.time_to_fault("^base: it is frozen or stuck", lambda: bench.device.drive(*command(next(ticks)))) < 0.7
+
+
+def test_jitter_in_the_heading_does_not_hide_odometry_that_freezes_under_way(bench):
+    drive = moving(bench)
+    bench.emulator.frozen, bench.emulator.heading_jitter = True, 1
+    assert bench.time_to_fault("^base: it is frozen: ", drive) < 0.3
+
+
+def test_a_creeping_base_is_not_taken_for_a_frozen_one(bench):
+    drive = moving(bench, 0.001)
+    assert bench.run(3.0, drive)[-1].position == pytest.approx(0.003, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda reply: b"",
+        lambda reply: damaged(reply, "corrupt"),
+        lambda reply: damaged(reply, "partial"),
+        lambda reply: reply[:2] + b"\xc8" + reply[3:],
+        lambda reply: framed(b"\x20" + reply[4:-2]),
+        lambda reply: framed(reply[3:10]),
+        lambda reply: garbage(0, 15),
+    ],
+)
+def test_a_bad_packet_now_and_then_is_passed_over(bench, spoil):
+    drive = moving(bench)
+    for _ in range(4):
+        bench.spoil_one_reply(spoil)
+        for state in bench.run(0.6, drive):
+            position = bench.body.position - 0.3 * (bench.clock.now() - state.time)
+            assert state.position == pytest.approx(position, abs=0.002)
+
+
+def test_packets_that_nobody_read_are_fresh_only_if_none_is_missing(bench):
+    base = bench.connect()
+    bench.wait(3.0)
+    assert bench.clock.now() - base.read().time < 0.14
+    bench.emulator.wire.trouble = "late"
+    bench.wait(3.0)
+    with pytest.raises(Fault, match="behind"):
+        base.read()
+
+
+def test_a_bump_between_two_reads_is_not_missed(bench):
+    base = bench.connect()
+    for bumped in True, False:
+        bench.emulator.bumped = bumped
+        bench.wait(0.2)
+    with pytest.raises(Fault, match="bumper"):
+        base.read()

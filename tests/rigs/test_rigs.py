@@ -1,0 +1,122 @@
+import codecs
+import re
+from math import radians
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import asobi
+from asobi.core.registry import ENTRIES
+from asobi.rigs.file import read_rig, rig_text, rig_type
+from asobi.rigs.tag import TagRig
+from tests.support.helpers import ROOT, Constant, field, history, mean
+
+HEAD = 'format = 1\ngame = "tag"\n'
+ROS_RIG = ROOT / "examples/ros_robot.toml"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content):
+        (tmp_path / "rig.toml").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_rig(tmp_path / "rig.toml")
+
+    return write_and_read
+
+
+def test_a_new_rig_is_the_papers_robot(read):
+    rig = read(rig_text(TagRig()))
+    assert rig == TagRig() == read(HEAD)
+    assert (rig.base.max_speed, rig.base.max_turn_rate, rig.base.mass, 2 * rig.arms.reach) == (0.75, 110, 26, 1.64)
+    assert (rig.lidar.height, rig.lidar.field_of_view, rig.lidar.beams) == (1.0, 270, 1081)
+
+
+@pytest.mark.parametrize("game", sorted({entry.game for entry in ENTRIES}))
+def test_no_default_names_a_port_a_camera_or_another_host(game):
+    text = rig_text(rig_type(game).check({}))
+    assert set(re.findall(r"^(?:port|source) = (.*?)(?: +#.*)?$", text, re.MULTILINE)) == {'""'}
+
+
+def test_what_a_table_leaves_out_keeps_its_printed_value(read):
+    assert read(HEAD + "[arms.right]\nsign = -1").arms.right.id == 2
+
+
+def test_a_rig_reads_alike_as_editors_save_it(read):
+    text = rig_text(rig := read_rig(ROS_RIG))
+    assert read(text) == read(codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode()) == rig
+    assert read(f"\n\n{text}".replace(" = ", "\t=\t").rstrip()) == rig
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no format"),
+        ('format = 2\ngame = "tag"', "in format 2"),
+        ('format = 1\ngame = "golf"', "unknown game"),
+        (HEAD + "[base\n", "line 3"),
+        (HEAD.encode("utf-16"), "not TOML in UTF-8"),
+        (HEAD + "#" * 200_000, "too large"),
+        (HEAD + "[base]\nmax_sped = 1", "did you mean 'max_speed'"),
+        (HEAD + "[Base]\nmax_speed = 1", "did you mean 'base'"),
+        (HEAD + "[base]\nmax_speed = 750", "base.max_speed=750: input should be less than or equal to 1.5"),
+        (HEAD + "[base]\nmax_turn_rate = 1.92", "base.max_turn_rate=1.92"),
+        (HEAD + "[base]\nmax_speed = nan", "base.max_speed"),
+        (HEAD + "[lidar]\nheight = 100", "lidar.height=100"),
+        (HEAD + "[lidar]\nfield_of_view = 120", "lidar.field_of_view"),
+        (HEAD + "[safety]\nmargin = 0", "safety.margin"),
+        (HEAD + "[arms.right]\nid = 1", "both arms have the servo id 1"),
+        (HEAD + "[arms]\ntouch_threshold = 0.7", "under max_torque"),
+        (HEAD + "[arms]\nheight = 1.0", "would block the lidar"),
+        (HEAD + "[base]\nmax_speed = 1.2\nacceleration = 0.3\n[lidar]\nmax_range = 3", "to stop in time"),
+        (HEAD + "[field]\nx = [1, 5]", "either side of the mark"),
+        (HEAD + "[field]\nshortest_player = 1.2", "a lidar at 1.0 m would miss a player of 1.2 m"),
+        (HEAD + "[field]\nshortest_player = 1.1\n[lidar]\nheight = 0.3", "at the neck or head of a player of 1.1 m"),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_a_bad_rig_is_refused_in_one_line_with_the_cause(read, content, cause):
+    with pytest.raises(asobi.AsobiError, match=r"^\S+rig\.toml: [^\n]*$") as caught:
+        read(content)
+    assert cause in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("game", "name", "value"), [("goalie", "body.spring_hip", "true"), ("pingpong", "racket.turned", "[0, 0, false]")]
+)
+def test_true_and_false_are_not_taken_for_numbers(read, game, name, value):
+    with pytest.raises(asobi.AsobiError, match=f"{name} takes a number"):
+        read(f'format = 1\ngame = "{game}"\n{name} = {value}')
+
+
+@pytest.mark.parametrize("backend", ["fast", "bullet"])
+def test_the_simulated_robot_has_the_rigs_limits_and_arena(backend):
+    env, observations, _ = history(
+        "asobi/TagArena-v0", Constant(1, 1), 2, 12, rig=ROS_RIG, randomize=0, backend=backend
+    )
+    speeds = field(env, observations[:, 0], "robot.speed")
+    assert speeds[[3, 12]] == pytest.approx([0.3 * 0.8, 0.5], abs=0.01)
+    assert field(env, observations[-1], "robot.turn_rate") == pytest.approx(radians(90), abs=0.02)
+    position = env.batch.world.truth["robot"]["pose"]["position"]
+    edges = 3.5 - np.maximum(np.abs(position.real), np.abs(position.imag))
+    assert field(env, observations[-1], "walls[0].distance") == pytest.approx(edges, abs=0.02)
+
+
+def test_a_360_degree_lidar_sees_behind_and_a_slow_one_is_later():
+    env = gym.make_vec("asobi/TagArena-v0", 200, rig=ROS_RIG, players=1, noise=0)
+    assert field(env, env.reset(seed=0)[0], "players[0].tracked").all()
+    observations = [env.step(np.zeros((200, 2)))[0] for _ in range(3)][-1]
+    assert np.median(field(env, observations, "players[0].age")) == pytest.approx(0.05 + 0.1 - 0.025)
+
+
+@pytest.mark.parametrize("env_id", ["Tag-v0", "TagArena-v0"])
+def test_shorter_arms_touch_less(env_id):
+    usual, short = (asobi.evaluate(env_id, "go-round", 300, rig={"arms": {"reach": reach}}) for reach in (0.82, 0.5))
+    assert mean(short, "touch") < mean(usual, "touch") - 0.3
+
+
+def test_eval_and_tune_take_a_rig(cli):
+    assert cli("tune", "Tag-v0", "--rig", ROS_RIG, "--trials", 2, "--episodes", 8)[0] == 0
+    tuned = "runs/Tag-v0-tuned.safetensors"
+    assert cli("eval", "Tag-v0", tuned, "--rig", ROS_RIG, "--episodes", 8)[0] == 0
+    assert "max_speed is 0.5, not 0.75" in cli("eval", "Tag-v0", tuned)[2]

@@ -1,0 +1,186 @@
+"""What later releases are held to: a few episodes of each environment, and a sample of each kind of file.
+
+    python -m tests.support.frozen
+
+It stores, in frozen/, the trajectories and the readings that are missing, and replaces none. See docs/development.md.
+"""
+
+import csv
+import json
+import os
+import shutil
+from contextlib import chdir, contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest import mock
+
+import gymnasium as gym
+import numpy as np
+from safetensors.numpy import load_file
+
+import asobi
+from asobi.core.registry import ENTRIES
+from asobi.rigs.file import read_rig
+from asobi.rigs.keyframes import Keyframes
+from tests.support.public_api import SURFACE, run, told, told_by_line
+
+FROZEN = Path(__file__).parents[1] / "frozen"
+PLAYERS = (("baseline", 3000), ("baseline", 3000), ("random", 60))  # by seed, with the most steps of each
+VIEWS = 8  # observations that are kept of an episode, about
+
+
+def description(env):
+    task, space = env.unwrapped.batch.task, env.observation_space
+    return {
+        "observation": task.observation_layout.units(),
+        "low": space.low.tolist(),
+        "high": space.high.tolist(),
+        "action": task.action_layout.units(),
+        "options": task.options.model_dump(mode="json"),
+        "max_episode_steps": env.spec.max_episode_steps,
+    }
+
+
+def episode(env, seed, actions):
+    observations = [env.reset(seed=seed)[0]]
+    steps = [env.step(np.array(action, env.action_space.dtype)) for action in actions]
+    observations += [step[0] for step in steps]
+    return {
+        "observations": np.array([observations[0], *observations[:: -max(len(steps) // VIEWS, 1)]]).tolist(),
+        "rewards": [step[1] for step in steps],
+        "ends": [[number, *step[2:4]] for number, step in enumerate(steps, 1) if any(step[2:4])],
+        "info": steps[-1][4],
+    }
+
+
+def trajectory(env_id, actions):
+    """The actions are given, so a better baseline changes nothing here."""
+    with gym.make(env_id) as env:
+        episodes = {f"seed {seed}": episode(env, seed, own) for seed, own in enumerate(actions)}
+        return {"actions": actions, **description(env), **episodes}
+
+
+def _choose(env_id, seed, name, most):
+    with gym.make(env_id) as env:
+        policy, observation, state, actions = asobi.load_policy(name, env), env.reset(seed=seed)[0], None, []
+        for _ in range(most):
+            action, state = policy.predict(observation, state)
+            actions.append(np.round(np.float64(action), 3).tolist() if np.ndim(action) else int(action))
+            observation, _, *ends, _ = env.step(np.array(actions[-1], env.action_space.dtype))
+            if any(ends):
+                break
+    return actions
+
+
+def played(words, episodes=4):
+    return told(f"eval {words} --episodes {episodes}")["metrics"]
+
+
+def replayed(words):
+    return told_by_line(f"replay {words}")
+
+
+def resumed(env, folder):
+    """The folder holds only a checkpoint, which gives back its policy and its curve. The run then goes further."""
+    line, policy = f"train {env} --out {folder} --resume", Path(folder, "policy.safetensors")
+    run(line)
+    curve = list(csv.DictReader(Path(folder, "curve.csv").read_text().splitlines()))
+    reading = {"played": played(f"{env} {policy}", 20), "curve": curve}
+    before = load_file(policy)["layers.0.weight"]
+    run(f"{line} --steps {int(curve[-1]['steps']) + 512}")
+    assert not np.array_equal(load_file(policy)["layers.0.weight"], before)
+    return reading
+
+
+def searched():
+    """No trial runs again."""
+    before = Path("search.jsonl").read_bytes()
+    run("tune Tag-v0 --trials 3 --episodes 4 --jobs 1 --out search.safetensors --resume")
+    assert Path("search.jsonl").read_bytes() == before
+    return played("Tag-v0 search.safetensors")
+
+
+def rig(game):
+    """A setting that is left out keeps its default."""
+    Path("bare.toml").write_text(f"format = 1\ngame = '{game}'")
+    whole = read_rig(f"{game}.toml")
+    assert whole == read_rig("bare.toml")
+    return whole.model_dump(mode="json")
+
+
+def exported():
+    import onnxruntime
+
+    run("export network.safetensors new.onnx")
+    session = onnxruntime.InferenceSession("new.onnx")
+    ports = {port.name: [port.type, port.shape[1:]] for port in (*session.get_inputs(), *session.get_outputs())}
+    return {"ports": ports, **session.get_modelmeta().custom_metadata_map, "options": None}
+
+
+def collected():
+    run("collect tag.mcap --id frozen-v0 --out datasets")
+    metadata = json.loads(Path("datasets/frozen-v0/data/metadata.json").read_text())
+    return {key: metadata[key] for key in ("asobi", "total_episodes", "total_steps")}
+
+
+def recovered():
+    """A dataset names the function that finds its input files."""
+    import minari
+
+    with mock.patch.dict(os.environ, MINARI_DATASETS_PATH=str(Path.cwd())):
+        env = minari.load_dataset("with-inputs-v0").recover_environment()
+    return episode(env, 0, [[1, 0]] * 8)
+
+
+GAMES = {"tag": "go-round", "darumasan": "it", "goalie": "jump-rule", "pingpong": "planner"}
+READINGS = {
+    "network": partial(played, "TagArena-v0 network.safetensors"),
+    "network-with-checksum": partial(played, "Tag-v0 checksum.safetensors"),
+    "choice": partial(played, "Goalie-v0 choice.safetensors", 100),
+    "controller": partial(played, "Tag-v0 controller.safetensors"),
+    "composite": partial(played, "Darumasan-v0 composite.safetensors"),
+    "ppo": partial(resumed, "TagArena-v0", "ppo"),
+    "sac": partial(resumed, "TagArena-v0", "sac"),
+    "supervised": partial(resumed, "DarumasanJudge-v0", "supervised"),
+    "run-with-inputs": partial(resumed, "Tag-v0", "run-with-inputs"),
+    "journal": searched,
+    **{f"{game}-rig": partial(rig, game) for game in GAMES},
+    **{f"{game}-recording": partial(replayed, f"{game}.mcap {policy}") for game, policy in GAMES.items()},
+    "goalie-recording-2": partial(replayed, "goalie-2.mcap jump-rule"),
+    "keyframes": lambda: Keyframes.read(Path("keyframes.toml")).model_dump(mode="json"),
+    "skill": partial(told, "perceive swings swings.csv --model skill.safetensors"),
+    "emotion": partial(played, "PingPongRally-v0 meta-ai --set emotion=emotion.json"),
+    "questionnaire": partial(told, "fit emotion questionnaire.csv"),
+    "shots": partial(told, "fit separator shots.csv"),
+    "flight": partial(told, "perceive flight flight.csv"),
+    "tracks": partial(played, "Tag-v0 go-round --set tracks=tracks.csv"),
+    "balls": partial(played, "PingPong-v0 planner --set balls=balls.csv"),
+    "balls-json": partial(played, "PingPong-v0 planner --set balls=balls.json"),
+    "clips": partial(told, "perceive swings clips.npz --model skill.safetensors"),
+    "onnx": exported,
+    "minari": collected,
+    "minari-with-inputs": recovered,
+    **SURFACE,
+}
+
+
+@contextmanager
+def among_the_samples():
+    with TemporaryDirectory() as folder, chdir(shutil.copytree(FROZEN / "files", folder, dirs_exist_ok=True)):
+        yield
+
+
+def _store(path, value):
+    short = json.loads(json.dumps(value), parse_float=lambda text: float(f"{float(text):.6g}"))
+    path.write_text(json.dumps(short, separators=(",", ":")) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    for entry in ENTRIES:
+        if not (path := FROZEN / f"trajectories/{entry.name}.json").exists():
+            _store(path, trajectory(entry.id, [_choose(entry.id, seed, *one) for seed, one in enumerate(PLAYERS)]))
+    for name, read in READINGS.items():
+        if not (path := FROZEN / f"readings/{name}.json").exists():
+            with among_the_samples():
+                _store(path, read())

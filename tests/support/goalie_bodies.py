@@ -1,0 +1,50 @@
+"""Goalies' bodies, changed and set down in either engine."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+
+from asobi.envs.goalie.bullet_engine import BulletEngine
+from asobi.envs.goalie.motion_table import no_shot
+from asobi.envs.goalie.mujoco_engine import MujocoEngine
+from asobi.envs.goalie.scene import Scene, tell
+from asobi.envs.goalie.state import State
+from asobi.physics.humanoid import JOINTS
+from asobi.rigs.goalie import OP3, GoalieRig
+from tests.support.helpers import ROOT
+
+ENGINES = (MujocoEngine, BulletEngine)
+TALL = ROOT / "examples/tall_goalie/rig.toml"
+
+
+def op3_with(folder, change, **body):
+    """A rig whose URDF, in `folder`, is the OP3's after a change to its tree. A change may return other bytes."""
+    robot, path = ElementTree.parse(OP3).getroot(), folder / "robot.urdf"
+    written = change(robot)
+    path.write_bytes(written if isinstance(written, bytes) else ElementTree.tostring(robot))
+    return GoalieRig.check({"body": {"urdf": str(path), **body}})
+
+
+def set_down(body, engine, angles):
+    """A scene of one robot, on the floor in a pose, whose servos have no delay."""
+    start, scenarios = State.zeros(1)[0], no_shot(body.rig, 1)
+    start["angles"][:JOINTS], scenarios["build"]["delay"] = angles, 0
+    start["trunk"]["position"], start["trunk"]["turn"] = body.stance(angles)
+    scene = Scene(body, engine(body, 0.07, 1), 0.07, start, angles, 1)
+    scene.reset(np.arange(1), scenarios)
+    return scene
+
+
+def held(scene, goals, ticks):
+    """The state after each of so many ticks with these goals."""
+    tell(scene.players[0], scene.constants[0], goals, False)
+    states = State.zeros(ticks)
+    for tick in range(ticks):
+        scene.tick()
+        states[tick] = scene.states[0]
+    return states
+
+
+def mass_in(scene):
+    engine = scene.engine
+    return engine.simulations[0].mass() if isinstance(engine, BulletEngine) else engine._model.body_mass[:-1].sum()
