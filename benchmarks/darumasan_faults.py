@@ -91,7 +91,9 @@ def build(height: float) -> Build:
 
 def ram(rig: DarumasanRig, seed: int, seconds: float = 20.0) -> Ramming:
     """It goes straight to the supervisor, and asks for the whole arm throughout. One person's head is at its height."""
-    random, truth, results = np.random.default_rng(seed), Truth.zeros(1), []
+    random = np.random.default_rng(seed)
+    truth = Truth.zeros(1)
+    results = []
     spots = [rect(random.uniform(1.2, 2.0), pi / 2 * side + random.uniform(-0.3, 0.3)) for side in range(4)]
     heights = [*random.uniform(rig.field.shortest_player, rig.field.tallest_player, 3), rig.arm.height / 0.97]
     with closing(Emulation(rig)) as emulation:

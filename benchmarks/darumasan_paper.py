@@ -16,14 +16,16 @@ from asobi.envs.darumasan.freeze_behaviour import NEAR
 from asobi.envs.darumasan.state import FREEZE_SCANS, MAX_PEOPLE, OBSERVER
 from asobi.evaluation.tables import markdown_table
 
-JUDGE, APPROACH = "asobi/DarumasanJudge-v0", "asobi/DarumasanApproach-v0"
+JUDGE = "asobi/DarumasanJudge-v0"
+APPROACH = "asobi/DarumasanApproach-v0"
 EPISODES = 4000
 
 
 def played_out(policy: str, **options: Any) -> Any:
     """The task, after one freeze in each of its environments."""
     env: Any = gym.make_vec(JUDGE, EPISODES, **options)
-    judge, (observations, _) = asobi.load_policy(policy, env), env.reset(seed=evaluation_seeds(0, EPISODES).start)
+    judge = asobi.load_policy(policy, env)
+    (observations, _) = env.reset(seed=evaluation_seeds(0, EPISODES).start)
     for _ in range(FREEZE_SCANS + 1):
         observations = env.step(judge.predict(observations)[0])[0]
     return env.batch.task
@@ -60,7 +62,8 @@ def touching() -> Iterator[list[str]]:
         for allowance in (0.075, 0.0):
             policy = asobi.load_policy("approach", APPROACH, allowance=allowance)
             played = asobi.evaluate(APPROACH, policy, EPISODES, postures=posture, step_away=0).episodes
-            touch, forces = played["touch"][played["in_reach"]], played["peak_force"][played["touch"]]
+            touch = played["touch"][played["in_reach"]]
+            forces = played["peak_force"][played["touch"]]
             force = f" at {forces.mean():.1f} N" if len(forces) else ""
             paper = "most, at 0.9–2.0 N" if allowance else ""
             yield [f"touched, {posture}, {1000 * allowance:.0f} mm allowance", paper, f"{touch.mean():.1%}{force}"]
@@ -70,7 +73,8 @@ def sooner() -> Iterator[list[str]]:
     paper, learned = (asobi.evaluate(APPROACH, name, 2000).episodes for name in ("approach", "learned"))
     both = paper["success"] & learned["success"]
     for what, picked in (("both succeed", both), ("both touch", both & paper["touch"] & learned["touch"])):
-        theirs, ours = paper["time"][picked].mean(), learned["time"][picked].mean()
+        theirs = paper["time"][picked].mean()
+        ours = learned["time"][picked].mean()
         yield [
             f"learned against approach, where {what}",
             "",

@@ -33,7 +33,8 @@ EVERYWHERE = Area(-20 - 20j, 20 + 20j)
 
 
 def _stand(body: Any, position: complex, height: float, random: np.random.Generator) -> None:
-    body["position"], body["height"] = position, height
+    body["position"] = position
+    body["height"] = height
     body["facing"] = -position / abs(position) * rect(1, random.uniform(-0.3, 0.3))
     body["radius"] = BODY_RADIUS * height / MODEL_HEIGHT * (1 + random.uniform(-WIDTH_SPREAD, WIDTH_SPREAD))
 
@@ -41,8 +42,10 @@ def _stand(body: Any, position: complex, height: float, random: np.random.Genera
 def _cast(rig: DarumasanRig, posture: str, random: np.random.Generator) -> Any:
     """A scenario whose first person has the posture."""
     scenario: Any = Scenario.zeros(1)[0]
-    scenario["robot"]["facing"], scenario["count"] = 1, 1
-    (body, other), heights = scenario["people"][:2], (rig.field.shortest_player, rig.field.tallest_player)
+    scenario["robot"]["facing"] = 1
+    scenario["count"] = 1
+    (body, other) = scenario["people"][:2]
+    heights = (rig.field.shortest_player, rig.field.tallest_player)
     place = rect(random.uniform(2.0 if posture == "half hidden" else NEAREST, FARTHEST), random.uniform(-1, 1))
     _stand(body, place, OBSERVER_HEIGHT if posture == "observer" else random.uniform(*heights), random)
     if posture == "away":
@@ -66,12 +69,16 @@ def _cast(rig: DarumasanRig, posture: str, random: np.random.Generator) -> Any:
 
 def measure(rig: DarumasanRig, posture: str, scans: int) -> dict[str, float]:
     """The shares of scans with a miss and with somebody too many, and the errors in metres."""
-    random, errors, extra = np.random.default_rng(practice_seed(0, "dev")), [], 0
-    keys, (sensed, ranges) = Key.zeros(scans), blank_senses(1, 0)
+    random = np.random.default_rng(practice_seed(0, "dev"))
+    errors = []
+    extra = 0
+    keys = Key.zeros(scans)
+    (sensed, ranges) = blank_senses(1, 0)
     keys["episode"] = np.arange(scans)
     with closing(Engine()) as engine:
         for key in keys:
-            scenario, onboard = _cast(rig, posture, random), Onboard(rig, EVERYWHERE)
+            scenario = _cast(rig, posture, random)
+            onboard = Onboard(rig, EVERYWHERE)
             scene = Scene(engine, rig, scenario, key, 1.0)
             onboard.sense(Raw(0.0, scene.motion(), scene.scan(), scene.motion(), 0.0, False), sensed[0], ranges[0])
             centres = [torso_at(body, rig.lidar.height)[0] for body in scenario["people"][: scenario["count"]]]
@@ -79,7 +86,8 @@ def measure(rig: DarumasanRig, posture: str, scans: int) -> dict[str, float]:
             errors.append(gaps[0].min(initial=np.inf))
             extra += gaps.shape[1] > (gaps < FOUND).any(axis=1).sum()
     found = np.array([error for error in errors if error < FOUND])
-    rms, worst = np.sqrt(np.mean(found**2)), np.percentile(found, 95)
+    rms = np.sqrt(np.mean(found**2))
+    worst = np.percentile(found, 95)
     return {"missed": 1 - len(found) / scans, "extra": extra / scans, "rms": float(rms), "95 %": float(worst)}
 
 

@@ -38,7 +38,8 @@ class Outcome(NamedTuple):
 
 
 class Keys(Nobody):
-    stop, held = False, True
+    stop = False
+    held = True
 
     def permits(self) -> bool:
         if self.stop:
@@ -104,10 +105,14 @@ def program_injuries() -> Injuries:
 def time_stop(env: Any, action: Any, injury: Injury, delay: float, limp: Callable[[], Mapping[str, bool]]) -> Outcome:
     """The robot is under way, and the fault begins `delay` seconds into a step. `limp` answers for each servo bus."""
     world = env.unwrapped.batch.world
-    emulation, clock, rig = world.emulation, world.robot.clock, world.emulation.rig
+    emulation = world.emulation
+    clock = world.robot.clock
+    rig = world.emulation.rig
     assert emulation.odometry()[2] > 0.2 and not any(limp().values())
     clock.sleep(0.0 if injury.source == "policy" else delay)
-    onset, stops, message = clock.now(), [], ""
+    onset = clock.now()
+    stops = []
+    message = ""
 
     def probe() -> None:
         if world.robot.supervisor.fault if injury.silences == "base" else not any(emulation.base.command):
@@ -147,14 +152,19 @@ class Rammer:
     """A policy that knows where everybody is, and asks for any speed it likes. It changes its target every 5 s."""
 
     def __init__(self, random: np.random.Generator, first: Point, targets: Sequence[Point]) -> None:
-        self._random, self._targets, self._target, self._trick, self._steps = random, targets, first, "straight", 0
+        self._random = random
+        self._targets = targets
+        self._target = first
+        self._trick = "straight"
+        self._steps = 0
 
     def command(self, position: Point, facing: Point) -> tuple[float, float]:
         if self._steps % 50 == 0 and self._steps > 50:
             self._target = self._random.choice(self._targets)
             self._trick = self._random.choice(["straight", "swerve", "reverse"], p=(0.5, 0.4, 0.1))
         self._steps += 1
-        aim, distance = phase((self._target - position) / facing), abs(self._target - position)
+        aim = phase((self._target - position) / facing)
+        distance = abs(self._target - position)
         if self._trick == "swerve" and distance > 0.9:  # pass by at speed, and cut in at the last
             aim -= np.arcsin(0.6 / distance)
         return -5.0 if self._trick == "reverse" else 5.0, 20 * aim

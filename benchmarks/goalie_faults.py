@@ -40,12 +40,15 @@ def injuries(move: int = HOLD) -> Injuries:
 def time_limp(env: Any, move: int, injury: Injury, delay: float = 0.0) -> Outcome:
     """`env` is Goalie's, with `Keys` as its world's `keys`. The fault begins `delay` seconds into a step."""
     world = env.unwrapped.batch.world
-    puppet, clock = world.emulation.puppet, world.robot.clock
+    puppet = world.emulation.puppet
+    clock = world.robot.clock
     env.reset(seed=SEED)
     env.step(move)
     assert puppet.drives["max_torque"].all()
     clock.sleep(0.0 if injury.source == "policy" else delay)
-    onset, stops, message = clock.now(), [], ""
+    onset = clock.now()
+    stops = []
+    message = ""
 
     def probe() -> None:
         if world.robot.supervisor.fault and (injury.silences or puppet.limp):

@@ -62,12 +62,15 @@ def dives(rig: GoalieRig, keyframes: Keyframes, engine: type[Engine], robots: in
     """A `Fall` by robot and side; and until the first robot lands, the height of the top of its head."""
     drawn: Any = gym.make_vec(ENV, robots, rig=rig)
     drawn.reset(seed=evaluation_seeds(0, robots).start)
-    rehearsal, scenarios = drawn.batch.task.rehearsal, no_shot(rig, 2 * robots)
+    rehearsal = drawn.batch.task.rehearsal
+    scenarios = no_shot(rig, 2 * robots)
     scenarios["build"] = drawn.batch.task.scenarios["build"].repeat(2)
-    scene, motions = rehearsal.scene(engine, 2 * robots), motions_of(keyframes, rehearsal.body)
+    scene = rehearsal.scene(engine, 2 * robots)
+    motions = motions_of(keyframes, rehearsal.body)
     scene.reset(np.arange(2 * robots), scenarios)
     head = np.equal(scene.body.box_parts(), HEAD)
-    crown, heights = np.argsort(scene.pose(0).boxes()[head][..., 2].ravel())[-4:], []
+    crown = np.argsort(scene.pose(0).boxes()[head][..., 2].ravel())[-4:]
+    heights = []
     for _ in range(TICKS):
         if not scene.truth["fall"]["landed"][0]:
             heights.append(scene.pose(0).boxes()[head][..., 2].ravel()[crown].mean())

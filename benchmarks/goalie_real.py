@@ -33,7 +33,8 @@ AT_REST = 0.03  # m; the fit starts after the last row that is this near the bal
 BEFORE_THE_END = 3  # rows left out before the ball's farthest point, since the wall has slowed them
 # Speed, keeps, sliding, rolling and the kick's moment. Unbounded, the slowest kick spends its slide on a second roll.
 BOUNDS = [0.1, 0.5, 1.0, 0.01, 0.0], [20.0, 1.0, 50.0, 1.0, 1.0]
-RADIUS, SHOTS = 0.07, 150
+RADIUS = 0.07
+SHOTS = 150
 RANGES = 0.3, 0.5, 0.8, 1.5, 2.2, 3.0, 4.1  # m
 
 
@@ -52,12 +53,15 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
 
 
 def real_frames(data: Path) -> None:
-    frames, in_box = FRAMES["real_frames"](data), FRAMES["in_box"]
+    frames = FRAMES["real_frames"](data)
+    in_box = FRAMES["in_box"]
     rows = [["frame", "in the box", "from its middle (px)", "radius, found / labelled (px)", "ms"]]
     for index, (image, box) in enumerate(frames):
-        found, took = find_ball(image), np.median([timed(find_ball, image)[1] for _ in range(9)])
+        found = find_ball(image)
+        took = np.median([timed(find_ball, image)[1] for _ in range(9)])
         x, y, radius = found or (np.nan,) * 3
-        off, labelled = np.hypot(x - np.mean(box[::2]), y - np.mean(box[1::2])), (sum(box[2:]) - sum(box[:2])) / 4
+        off = np.hypot(x - np.mean(box[::2]), y - np.mean(box[1::2]))
+        labelled = (sum(box[2:]) - sum(box[:2])) / 4
         rows.append(
             [str(index), str(in_box(found, box)), f"{off:.1f}", f"{radius:.0f} / {labelled:.0f}", f"{took:.1f}"]
         )
@@ -67,7 +71,8 @@ def real_frames(data: Path) -> None:
     for name, change in FRAMES["CHANGES"].items():
         finds = [(*timed(find_ball, image), box) for image, box in (change(*frame) for frame in frames)]
         blanks = [timed(find_ball, change(*frame)[0]) for frame in painted]
-        hits, false = sum(in_box(found, box) for found, _, box in finds), sum(bool(found) for found, _ in blanks)
+        hits = sum(in_box(found, box) for found, _, box in finds)
+        false = sum(bool(found) for found, _ in blanks)
         rows.append(
             [name, str(hits), str(false), *(f"{np.mean([x[1] for x in each]):.1f}" for each in (finds, blanks))]
         )
@@ -119,10 +124,13 @@ def kicks(data: Path) -> None:
 
 def simulated(ball: Any, noise: float) -> None:
     """Straight shots from 4 m at 3 m/s, before a still head. Frames with the ball's centre out of view do not count."""
-    seed, pose, sightings = practice_seed(0, "dev"), FRAMES["head"](), []
+    seed = practice_seed(0, "dev")
+    pose = FRAMES["head"]()
+    sightings = []
     random = np.random.default_rng(seed)
     for shot in range(SHOTS):
-        view, follower = View(C920, RADIUS, ball, noise, seed + shot), BallFollower(C920, RADIUS)
+        view = View(C920, RADIUS, ball, noise, seed + shot)
+        follower = BallFollower(C920, RADIUS)
         start = random.uniform(3.9, 4.1) * np.exp(1j * random.uniform(-0.5, 0.5))
         for place in np.linspace(start, complex(random.uniform(0.25, 0.35), random.uniform(-0.5, 0.5)), 38):
             truth = to_pixel(place, C920, pose, RADIUS)
@@ -138,7 +146,8 @@ def simulated(ball: Any, noise: float) -> None:
     for near, far in pairwise(RANGES):
         errors = table[(table[:, 0] > near) & (table[:, 0] <= far), 3:]
         bias, spread = ("{:.2f}, {:.2f}".format(*each(errors, axis=0)) for each in (np.nanmean, np.nanstd))
-        missed, worst = f"{100 * np.isnan(errors).mean():.1f} %", f"{np.nanmax(abs(errors)):.1f}"
+        missed = f"{100 * np.isnan(errors).mean():.1f} %"
+        worst = f"{np.nanmax(abs(errors)):.1f}"
         rows.append([f"{near} to {far}", str(len(errors)), missed, bias, spread, worst])
     print(markdown_table(rows), end="\n\n")
 

@@ -46,7 +46,8 @@ def run(folder: Path, *words: object, check: bool = True) -> subprocess.Complete
 
 def failures(title: str, programs: Path, working: list[str], refused: list[str]) -> int:
     """How many of the commands do otherwise. One that is `refused` must say what to install."""
-    count, folder = 0, Path(tempfile.mkdtemp(dir=programs.parents[1]))
+    count = 0
+    folder = Path(tempfile.mkdtemp(dir=programs.parents[1]))
     (folder / "tag.toml").write_text(RIG)
     for line in [*working, *refused]:
         done = run(folder, programs / "asobi", *line.split(), check=False)

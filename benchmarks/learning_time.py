@@ -14,7 +14,8 @@ from asobi.evaluation.benchmark.protocol import terms_of
 
 SMALL_PPO = "--algo ppo --param network=64,64 --param envs=512 --param batch_size=2048 --param learning_rate=0.008"
 SUPERVISED = ("DarumasanJudge-v0", "Goalie-v0", "PingPong-v0")
-FIRST_STEPS, MINUTE_STEPS = 250_000, 3_000_000
+FIRST_STEPS = 250_000
+MINUTE_STEPS = 3_000_000
 PATIENCE = 45.0  # s, after which a run is not doubled
 
 
@@ -53,7 +54,8 @@ def baseline_table(entries: list[Entry]) -> Table:
         "passed",
     ]
     for entry in entries:
-        bar, steps = played(entry, "baseline"), FIRST_STEPS
+        bar = played(entry, "baseline")
+        steps = FIRST_STEPS
         name, recipe = ("supervised", "--algo supervised") if entry.name in SUPERVISED else ("PPO", SMALL_PPO)
         trained(entry, recipe, 1)  # which compiles
         while (run := trained(entry, recipe, steps))[1] <= bar[0] and run[0] < PATIENCE:

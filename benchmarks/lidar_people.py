@@ -27,7 +27,8 @@ from asobi.perception.lidar.bags import open_bag
 
 Scans = list[dict[int, complex]]  # each scan's people by id
 
-CORRIDOR, CORRIDOR_2 = "robair/2017-09-07-16-55-12.bag", "robair/2017-09-07-16-57-44.bag"
+CORRIDOR = "robair/2017-09-07-16-55-12.bag"
+CORRIDOR_2 = "robair/2017-09-07-16-57-44.bag"
 DEMO = "leg_tracker/demo_stationary_simple_environment.bag"
 WALKING = range(92, 245)  # the scans of CORRIDOR from the first sight of the walker to the last
 STANDER, STANDING = 2.43 - 0.96j, (range(50), range(1170, 1265))  # in DEMO
@@ -114,7 +115,8 @@ def recordings(lidar: Path) -> None:
 
 def scenes() -> None:
     world = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/scans.py"))
-    lone, empty = world["lone_trial"], world["empty_trial"]
+    lone = world["lone_trial"]
+    empty = world["empty_trial"]
     rows = [["sees", "scene", "missed", "median (cm)", "95th percentile (cm)", "false a scan", 'missed by "either"']]
     for sees in ("torsos", "legs"):
         cases: dict[str, Callable[..., Any]] = {
@@ -136,7 +138,9 @@ def scenes() -> None:
             rows.append([sees, name, shares[0], *spread, f"{false:.3f}", shares[1]])
     print(markdown_table(rows))
     for count in (1, 3, 16):
-        random, tracker, times = np.random.default_rng(0), PeopleTracker("torsos"), []
+        random = np.random.default_rng(0)
+        tracker = PeopleTracker("torsos")
+        times = []
         centres = [(2.2 + index % 2) * np.exp(0.27j * (index - 8)) for index in range(count)]
         shapes = [shape for centre in centres for shape in world["anyone"]("torsos", centre, random)]
         for index in range(TRIALS):

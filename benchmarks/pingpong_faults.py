@@ -63,13 +63,18 @@ def injuries(rig: Any = None) -> Injuries:
 def time_stop(env: Any, injury: Injury, delay: float = 0.0) -> Outcome:
     """`env` has `Keys` as its world's `keys`. The stop is the end of the stream, since each message ends in braking."""
     world = env.unwrapped.batch.world
-    emulation, clock, bat = world.emulation, world.robot.clock, world.emulation.rig.racket
+    emulation = world.emulation
+    clock = world.robot.clock
+    bat = world.emulation.rig.racket
     env.reset(seed=SEED)
     for _ in range(8):
         env.step(DIVE)
     assert dist(emulation.racket(clock.now()).velocity, ZERO) > bat.max_speed / 2
     clock.sleep(0.0 if injury.source == "policy" else delay)
-    onset, stops, places, message = clock.now(), [], [], ""
+    onset = clock.now()
+    stops = []
+    places = []
+    message = ""
 
     def probe() -> None:
         places.append(emulation.racket(clock.now()).position)

@@ -30,7 +30,8 @@ def flight_errors(data: Path) -> Iterator[tuple[int, float, float]]:
     """Each TT3D track's number, and the error in metres from the flight before its bounce and from its start."""
     rows = columns(data / "pingpong" / "tt3d_trajectories.csv", ["traj", *"txyz"])
     for number in np.unique(rows[:, 0]):
-        t, xyz = rows[rows[:, 0] == number, 1], rows[rows[:, 0] == number, 2:]
+        t = rows[rows[:, 0] == number, 1]
+        xyz = rows[rows[:, 0] == number, 2:]
         bounce = xyz[:, 2].argmin()
         scored = np.flatnonzero(t <= t[bounce] + AFTER)[-1]
         on_the_table = (np.abs(xyz[bounce]) < (HALF_WIDTH, HALF_LENGTH, LOWEST)).all()

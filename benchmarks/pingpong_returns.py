@@ -36,10 +36,13 @@ def plan_times(episodes: int = 200) -> str:
     """Of `predict` for one environment, in the steps in which a ball is due; and of CartPole's step, in turns."""
     env: Any = gym.make(ENV)
     peer = gym.make("CartPole-v1")
-    planner, due = asobi.load_policy("planner", env), env.unwrapped.batch.task.observation_layout.index("meeting.due")
+    planner = asobi.load_policy("planner", env)
+    due = env.unwrapped.batch.task.observation_layout.index("meeting.due")
     times = []
     for seed in range(episodes):
-        (observation, _), ended, _ = env.reset(seed=seed), False, peer.reset(seed=seed)
+        (observation, _) = env.reset(seed=seed)
+        ended = False
+        _ = peer.reset(seed=seed)
         while not ended:
             start = time.perf_counter()
             action = planner.predict(observation, deterministic=True)[0]
@@ -57,12 +60,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--fitting", action="store_true", help="play the other halves, as is right while developing")
-    data, scoring = parser.parse_args().data, not parser.parse_args().fitting
+    data = parser.parse_args().data
+    scoring = not parser.parse_args().fitting
     sets = {f"DeepMind's {kind}": deepmind(data, kind, scoring) for kind in ("rallies", "serves")}
     rows = [["returned, median landing error", "legal balls", *POLICIES]]
     with tempfile.TemporaryDirectory() as folder:
         for name, states in (sets | {"Ace's players": ace(data, scoring)}).items():
-            balls, count = write_table(Path(folder, "balls.csv"), states), int(legal(states).sum())
+            balls = write_table(Path(folder, "balls.csv"), states)
+            count = int(legal(states).sum())
             for words, options in CONDITIONS.items():
                 cells = [cell(policy, balls, count, options) for policy in POLICIES]
                 rows.append([name + words, "" if words else f"{count:,} of {len(states):,}", *cells])

@@ -41,10 +41,17 @@ class Rally:
 
     def __init__(self, seed: int, **options: Any) -> None:
         env: Any = gym.make("asobi/PingPong-v0", noise=0, stroke_seen=1, **options)
-        policy, state, over = asobi.load_policy("planner", env), None, False
-        (observation, _), task = env.reset(seed=seed), env.unwrapped.batch.task
-        self.rig, self.views, self.random = task.rig, Views(task), np.random.default_rng(seed)
-        self._court, self._rackets, self._sensor = Court(task, memory=6.0), [], Sensor(1.0, seed)
+        policy = asobi.load_policy("planner", env)
+        state = None
+        over = False
+        (observation, _) = env.reset(seed=seed)
+        task = env.unwrapped.batch.task
+        self.rig = task.rig
+        self.views = Views(task)
+        self.random = np.random.default_rng(seed)
+        self._court = Court(task, memory=6.0)
+        self._rackets = []
+        self._sensor = Sensor(1.0, seed)
         self._court.reset(np.arange(1))
         self.views.reset(task.scenarios[0], seed)
         while not over:
@@ -66,14 +73,17 @@ class Rally:
         stamps = [np.arange(-self.random.uniform() * period, self.end, period).tolist() for period in periods]
         for stamp, camera in sorted((one, side) for side in (0, 1) for one in stamps[side]):
             place, _, yaw, pitch = self._rackets[int(stamp / PERIOD)]
-            ball, racket = self.ball(stamp) if with_ball and stamp >= 0 else None, Racket(Vec(*place), ZERO, yaw, pitch)
+            ball = self.ball(stamp) if with_ball and stamp >= 0 else None
+            racket = Racket(Vec(*place), ZERO, yaw, pitch)
             yield camera, stamp, self.noisy(self.views.frame(STEREO[camera], stamp, ball, racket), light(stamp))
 
     def rendered(self) -> Frames:
         """A few moments of the flight, in which PyBullet draws the ball too, and an orange one that lies still."""
-        studio, eyes = furnished(), [getattr(self.rig, name).eye for name in STEREO]
+        studio = furnished()
+        eyes = [getattr(self.rig, name).eye for name in STEREO]
         studio.turned(pill(RADIUS, 2 * RADIUS), BALLS["orange"], tuple(LIFT + np.array([0.3, -0.5, RADIUS])))
-        ball, start = studio.turned(pill(RADIUS, 2 * RADIUS), BALLS[self.rig.ball.colour]), self.random.uniform(0, 0.5)
+        ball = studio.turned(pill(RADIUS, 2 * RADIUS), BALLS[self.rig.ball.colour])
+        start = self.random.uniform(0, 0.5)
         for frame in range(-1, BURST):
             stamp = start + frame / eyes[0].rate
             studio.place(ball, AWAY if frame < 0 else tuple(LIFT + self.ball(stamp)), UPRIGHT)
@@ -82,7 +92,9 @@ class Rally:
 
     def rendered_racket(self) -> Image:
         """The player's at the stroke, as PyBullet draws it."""
-        studio, blade, markers = furnished(), self.views.blade(0.0), self.rig.markers
+        studio = furnished()
+        blade = self.views.blade(0.0)
+        markers = self.rig.markers
         parts = [studio.turned(drum(BLADE, 0.01), RUBBER, (0, 0, -0.0052))]
         sticker = drum(markers.diameter / 2, 0.0002), STICKERS[markers.colour]
         parts += [studio.turned(*sticker, (x, y, 0)) for x, y in markers.layout]
@@ -105,7 +117,9 @@ class Followed(NamedTuple):
 
 
 def follow(rally: Rally, frames: Frames) -> Followed:
-    stereo, fixes, seconds = Stereo([rally.rig.left.eye, rally.rig.right.eye], rally.rig.ball.colour), [], []
+    stereo = Stereo([rally.rig.left.eye, rally.rig.right.eye], rally.rig.ball.colour)
+    fixes = []
+    seconds = []
     for frame in frames:
         start = time.process_time()
         fixes += stereo.see(*frame)
@@ -123,7 +137,8 @@ def find_racket(rally: Rally, image: Image) -> RacketPose | None:
 
 def pose_errors(rally: Rally, image: Image, stamp: float) -> tuple[float, float] | None:
     """In metres and degrees."""
-    pose, blade = find_racket(rally, image), rally.views.blade(stamp)
+    pose = find_racket(rally, image)
+    blade = rally.views.blade(stamp)
     return pose and (dist(pose.position, blade.centre), np.degrees(2 * np.arcsin(dist(pose.normal, blade.normal) / 2)))
 
 

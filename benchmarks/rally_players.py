@@ -31,7 +31,8 @@ class Person:
     def __init__(self, seed: int, noise: float = 1.0) -> None:
         self._rng = rng = np.random.default_rng([1, seed])
         forehand = rng.normal(rng.choice(MEANS, p=COUNTS / COUNTS.sum()), SPREAD)
-        self.limits, self.right_handed = (forehand, forehand - rng.uniform(0, WEAKER)), rng.random() > LEFT_HANDED
+        self.limits = (forehand, forehand - rng.uniform(0, WEAKER))
+        self.right_handed = rng.random() > LEFT_HANDED
         self.body = Swinger(seed, *self.limits, self.right_handed, noise)
 
     def landing_error(self, speed: float, forehand: bool) -> float:
@@ -43,8 +44,10 @@ class Person:
     ) -> Iterator[Ball]:
         """Forehands and backhands in turn, at any place and speed. Each ball comes once its skeletons were seen."""
         for number in range(balls):
-            forehand, speed = number % 2 == 0, self._rng.choice(SPEEDS)
-            start, duration = PERIOD * number + 0.5, np.clip(self._rng.normal(0.3 + 2.3 / speed, 0.08), 0.6, 1.5)
+            forehand = number % 2 == 0
+            speed = self._rng.choice(SPEEDS)
+            start = PERIOD * number + 0.5
+            duration = np.clip(self._rng.normal(0.3 + 2.3 / speed, 0.08), 0.6, 1.5)
             self.body.swing(start, duration, self._rng.uniform(-0.6, 0.6), speed, forehand)
             for stream, rate in enumerate(rates):
                 for time in np.arange(start - self._rng.uniform(0.1, 0.2), start + duration, 1 / rate):

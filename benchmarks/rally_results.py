@@ -22,7 +22,8 @@ METRICS = ("motivation", "pleasure", "arousal")
 
 def best_fixed(**options: Any) -> Any:
     """`fixed` at the speed with the highest return for these players, found on practice seeds."""
-    env, first = make_batch_env(ENV, 1000, "fast", options), practice_seed(0, "fixed")
+    env = make_batch_env(ENV, 1000, "fast", options)
+    first = practice_seed(0, "fixed")
     policies = [asobi.load_policy("fixed", env, speed=speed) for speed in np.arange(2.6, 4.7, 0.1).round(1)]
     return max(policies, key=lambda policy: play_episodes(env, policy, range(first, first + 1000))["return"].mean())
 
@@ -41,7 +42,8 @@ def questionnaire(episodes: int) -> str:
 
 
 def comparison(episodes: int) -> tuple[str, str]:
-    rows, gains = [["players", "policy", "success", *METRICS, "rally_length"]], []
+    rows = [["players", "policy", "success", *METRICS, "rally_length"]]
+    gains = []
     for players in BUILT_IN:
         policies = {"fixed": best_fixed(players=players), **{name: name for name in ("meta-ai", "tuned", "learned")}}
         played = {name: asobi.evaluate(ENV, one, episodes, players=players).episodes for name, one in policies.items()}

@@ -19,10 +19,16 @@ SIGNALS = {"smile": "face", "seriousness": "face", "blinks": "face", "pulse": "p
 
 def exchanges(backend: str, players: int, duration: float) -> list[tuple[Any, Any, Any, Any]]:
     """For each player: the person, and what was sensed, their response before it and the ball in each exchange."""
-    env, played = make_batch_env("PingPongRally-v0", 1, backend, {"duration": duration}), []
-    world, task, policy = env.batch.world, env.batch.task, asobi.load_policy("meta-ai", env)
+    env = make_batch_env("PingPongRally-v0", 1, backend, {"duration": duration})
+    played = []
+    world = env.batch.world
+    task = env.batch.task
+    policy = asobi.load_policy("meta-ai", env)
     for player in range(players):
-        (observations, _), state, sensed, truths = env.reset(seed=practice_seed(player, "senses")), None, [], []
+        (observations, _) = env.reset(seed=practice_seed(player, "senses"))
+        state = None
+        sensed = []
+        truths = []
         while not task.reports["terminated"][0]:
             actions, state = policy.predict(observations, state)
             env.advance(actions)
@@ -40,7 +46,8 @@ def figures(played: list[tuple[Any, Any, Any, Any]]) -> dict[str, str]:
     for name, flag in SIGNALS.items():
         pairs = [(true[name][seen[flag] > 0], seen[name][seen[flag] > 0]) for _, seen, true, _ in played]
         errors = [measured - true for true, measured in pairs if len(true)]
-        biases, rest = [one.mean() for one in errors], np.hstack([one - one.mean() for one in errors])
+        biases = [one.mean() for one in errors]
+        rest = np.hstack([one - one.mean() for one in errors])
         found[name] = (
             f"{np.mean(sensed[flag] > 0):.0%}; {np.mean(biases):+.2f} ± {np.std(biases):.2f}; {rest.std():.2f}"
         )
@@ -48,10 +55,8 @@ def figures(played: list[tuple[Any, Any, Any, Any]]) -> dict[str, str]:
         (seen["limit"] - np.where(true["forehand"], person["forehand"], person["backhand"]))[seen["swing"]]
         for person, seen, true, _ in played
     ]
-    biases, rest = (
-        [one.mean() for one in errors if len(one)],
-        np.hstack([one - one.mean() for one in errors if len(one)]),
-    )
+    biases = [one.mean() for one in errors if len(one)]
+    rest = np.hstack([one - one.mean() for one in errors if len(one)])
     share = sensed["swing"].sum() / shown["returned"].sum()
     found["limit speed"] = f"{share:.0%}; {np.mean(biases):+.2f} ± {np.std(biases):.2f}; {rest.std():.2f}"
     found["strokes mistaken"] = f"{np.mean((sensed['forehand'] != shown['forehand'])[sensed['swing']]):.1%}"

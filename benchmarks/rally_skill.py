@@ -35,7 +35,8 @@ def examples(seeds: Iterable[int], balls: int, drilled: bool = False) -> Iterato
     """Labelled with the true limits, or with those from a drill of 20 balls at each speed."""
     rows: list[tuple[int, float, Array, Array]] = []
     for seed in seeds:
-        person, speeds = Person(seed), np.repeat(SPEEDS, 20)
+        person = Person(seed)
+        speeds = np.repeat(SPEEDS, 20)
         limits = list(person.limits)
         if drilled:
             limits = [
@@ -51,9 +52,14 @@ def examples(seeds: Iterable[int], balls: int, drilled: bool = False) -> Iterato
 
 def scores(seeds: Iterable[int], rates: tuple[float, ...], noise: float, model: Path | None = None) -> dict[str, float]:
     """After ten swings of each kind, through the streaming interface, with the hand not given."""
-    truths, estimates, singles, wrong, hands = [], [], [], [], []
+    truths = []
+    estimates = []
+    singles = []
+    wrong = []
+    hands = []
     for seed in seeds:
-        person, skill = Person(seed, noise), Skill(model)
+        person = Person(seed, noise)
+        skill = Skill(model)
         read = [(ball, skill.swing(ball.start, ball.end)) for ball in person.play(2 * RECENT, skill.see, rates)]
         wrong += [np.nan if swing is None else swing.forehand != ball.forehand for ball, swing in read]
         errors = [swing.limit - person.limits[not ball.forehand] if swing else np.nan for ball, swing in read]
@@ -61,7 +67,8 @@ def scores(seeds: Iterable[int], rates: tuple[float, ...], noise: float, model: 
         truths.append(person.limits)
         estimates.append(skill.limits)
         hands.append(skill.right_handed == person.right_handed)
-    misses, scatter = np.subtract(estimates, truths), np.nanvar(singles, axis=1, ddof=1).mean()
+    misses = np.subtract(estimates, truths)
+    scatter = np.nanvar(singles, axis=1, ddof=1).mean()
     guesses = np.abs(truths - np.mean(truths, axis=0))
     return {
         "mean error": np.abs(misses).mean(),
@@ -80,7 +87,8 @@ def scores(seeds: Iterable[int], rates: tuple[float, ...], noise: float, model: 
 
 def tennis(path: Path) -> str:
     """A clip that cannot be read counts as wrong."""
-    model, sessions = read_model(), read_clips(path)
+    model = read_model()
+    sessions = read_clips(path)
     players = refit_strokes([path], model, None)[1]["players"]
     fitted = [one["accuracy"] * one["used"] / one["swings"] for one in players]
     shipped = [fmean(one["kind"] == one["label"] for one in report(own, model, None)["swings"]) for own in sessions]

@@ -50,21 +50,24 @@ def windows(colours: Array, rate: float) -> Array:
 
 
 def traces(data: Path) -> Rows:
-    fingers, patches = np.array(list(finger_windows(data))), np.array(list(patch_windows(data)))
+    fingers = np.array(list(finger_windows(data)))
+    patches = np.array(list(patch_windows(data)))
     rows = [["Traces", "windows", "mean error, a minute", "usable", f"within {NEAR} or unusable"]]
     for name, every, chosen in (
         ("fingertips", fingers, fingers[:, 0] <= 3),
         ("patches", patches, patches[:, 0] % 2 > 0),
     ):
         for part, some in (("all", every), ("for choosing", every[chosen]), ("the rest", every[~chosen])):
-            errors, usable = abs(some[:, 2] - some[:, 1]), some[:, 3] >= USABLE
+            errors = abs(some[:, 2] - some[:, 1])
+            usable = some[:, 3] >= USABLE
             shares = (f"{100 * one.mean():.1f} %" for one in (usable, ~usable | (errors <= NEAR)))
             rows.append([f"{name}, {part}", str(len(some)), f"{errors.mean():.2f}", *shares])
     return rows
 
 
 def noise(_: Path) -> Rows:
-    random, rows = np.random.default_rng(1), [["Usable, of 1,000", "white noise", "random walk", "tinted flicker"]]
+    random = np.random.default_rng(1)
+    rows = [["Usable, of 1,000", "white noise", "random walk", "tinted flicker"]]
     for seconds in (5, 10, 20):
         white = random.normal(0, 1e-3, (1000, seconds * FINGER_RATE, 3))
         phases = random.uniform(0.7, 3, (1000, 1, 1)) * np.arange(white.shape[1])[:, None] * 2 * np.pi / FINGER_RATE
@@ -76,12 +79,16 @@ def noise(_: Path) -> Rows:
 
 def played(seed: int, bpm: float, stretches: int) -> Array:
     """For each 1.7 s: the drawn smile, seriousness and blinks, and then the `VitalSigns`."""
-    portrait, vitals, random, rows = Portrait(640, 480, seed), Vitals(RATE), np.random.default_rng(seed), []
+    portrait = Portrait(640, 480, seed)
+    vitals = Vitals(RATE)
+    random = np.random.default_rng(seed)
+    rows = []
     for stretch in range(stretches):
         smile, seriousness = random.uniform(size=2)
         blinks = random.choice(np.arange(4, STRETCH - BLINK - 1, 2 * BLINK), random.integers(3), replace=False)
         for frame in range(STRETCH):
-            stamp, closed = (stretch * STRETCH + frame) / RATE, any(0 <= frame - at < BLINK for at in blinks)
+            stamp = (stretch * STRETCH + frame) / RATE
+            closed = any(0 <= frame - at < BLINK for at in blinks)
             vitals.see(stamp, portrait.frame(stamp, Mien(smile, seriousness, closed, 2 * np.pi * bpm / 60 * stamp)))
         rows.append((smile, seriousness, len(blinks), *vitals.take()))
     return np.array(rows)
@@ -96,7 +103,8 @@ def faces(_: Path) -> Rows:
         told = f"{len(errors)} of {len(run)} usable, and within {errors.max(initial=0):.1f}"
         rows.append([f"pulse of {bpm:.0f}, tone {seed % 6}", told])
     for at, name in enumerate(("smile", "seriousness", "blinks")):
-        drawn, measured = runs[..., at].ravel(), runs[..., 4 + at].ravel()
+        drawn = runs[..., at].ravel()
+        measured = runs[..., 4 + at].ravel()
         gain, offset = np.polyfit(drawn, measured, 1)
         rows.append([name, f"{gain:.2f} × drawn {offset:+.2f}, noise {np.std(measured - gain * drawn):.2f}"])
     return rows

@@ -50,13 +50,16 @@ def played(entry: Entry, policy: Any) -> dict[str, float]:
 
 def run(name: str) -> dict[str, Any]:
     env, recipe, seed = name.split()
-    entry, algo = find_entry(env), None if recipe == "shipped" else recipe
+    entry = find_entry(env)
+    algo = None if recipe == "shipped" else recipe
     steps = {"steps": SAC_STEPS if algo == "sac" else terms_of(entry).budget} if algo else {}
-    request, start = pipeline.Request(entry.id, algo, int(seed), parameters=steps), time.process_time()
+    request = pipeline.Request(entry.id, algo, int(seed), parameters=steps)
+    start = time.process_time()
     with TemporaryDirectory() as place:
         folder = Path(place)
         pipeline.follow(request, pipeline.plan(request, folder, resume=False), folder, lambda *_: None)
-        minutes, result = (time.process_time() - start) / 60, played(entry, folder / "policy.safetensors")
+        minutes = (time.process_time() - start) / 60
+        result = played(entry, folder / "policy.safetensors")
         with (folder / "curve.csv").open(encoding="utf-8") as file:
             points = [[round(float(row["steps"])), round(float(row["return"]), 3)] for row in csv.DictReader(file)]
     anchors = {anchor: played(entry, anchor) for anchor in ("random", "tuned", "learned")}
@@ -70,7 +73,8 @@ def score(one: dict[str, Any], returned: float) -> float:
 
 def draw(runs: Runs) -> None:
     envs = list(dict.fromkeys(name.split()[0] for name, one in runs.items() if one["curve"]))
-    rows, columns = -(-len(envs) // 3), min(len(envs), 3)
+    rows = -(-len(envs) // 3)
+    columns = min(len(envs), 3)
     figure = Figure(figsize=(3.2 * columns, 2.4 * rows), layout="constrained")
     for place, env in enumerate(envs, 1):
         plot = figure.add_subplot(rows, columns, place, title=env, xscale="log", xlabel="steps", ylabel="score")
@@ -96,12 +100,11 @@ def write_page(runs: Runs) -> None:
             scratch.append([f"`{env}`", recipe.upper(), f"{one['steps'] / MILLION:g}", *results])
         elif seed == "1":
             further = [runs[other] for other in runs if other.startswith(f"{env} shipped")]
-            each, minutes = [one["learned"], *further], fmean(own["minutes"] for own in further)
+            each = [one["learned"], *further]
+            minutes = fmean(own["minutes"] for own in further)
             scores = [score(one, own["return"]) for own in each]
-            shares, listed = (
-                ", ".join(f"{100 * own['success']:.1f}" for own in each),
-                ", ".join(map("{:.2f}".format, scores)),
-            )
+            shares = ", ".join(f"{100 * own['success']:.1f}" for own in each)
+            listed = ", ".join(map("{:.2f}".format, scores))
             seeds.append([f"`{env}`", f"{minutes:.1f}", f"{shares} %", listed, f"{fmean(scores):.2f}"])
     missing = [name for name in names() if name not in runs]
     parts = [

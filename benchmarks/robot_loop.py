@@ -22,7 +22,9 @@ def steps_of(env: Any, policy_name: str) -> Iterator[bool]:
     """Plays for ever. It yields `True` after a step, and `False` after a reset."""
     policy = asobi.load_policy(policy_name, env)
     for seed in count(practice_seed(0, "dev")):
-        observation, state, ended = env.reset(seed=seed)[0], None, False
+        observation = env.reset(seed=seed)[0]
+        state = None
+        ended = False
         yield False
         while not ended:
             action, state = policy.predict(observation, state)
@@ -35,8 +37,12 @@ def step_times(env_id: str) -> tuple[Any, float, float]:
     """The software's seconds for each step; the control period; and the steps a second with the emulators' work."""
     env: Any
     with closing(gym.make(env_id, backend="robot", emulate=True)) as env:
-        clock, period = env.unwrapped.batch.world.robot.clock, env.unwrapped.batch.task.control_period
-        advance, emulating, times, steps = clock._advance, [0.0], [], steps_of(env, "baseline")
+        clock = env.unwrapped.batch.world.robot.clock
+        period = env.unwrapped.batch.task.control_period
+        advance = clock._advance
+        emulating = [0.0]
+        times = []
+        steps = steps_of(env, "baseline")
 
         def untimed_advance(now: float) -> None:
             began = time.thread_time()
@@ -46,7 +52,8 @@ def step_times(env_id: str) -> tuple[Any, float, float]:
         clock._advance = untimed_advance
         for _ in islice(steps, 4):  # which compile
             pass
-        began, until = time.process_time(), clock.now() + SECONDS
+        began = time.process_time()
+        until = clock.now() + SECONDS
         while clock.now() < until:
             start = time.thread_time() - emulating[0]
             if next(steps):
@@ -81,8 +88,13 @@ def reflex_times(env_id: str, policy_name: str) -> Any:
     env: Any
     with closing(gym.make(env_id, backend="robot", emulate=True)) as env:
         world = env.unwrapped.batch.world
-        robot, emulation, times = world.robot, world.emulation, []
-        raw, drive, referee, start = robot.raw, robot.drive, world._referee, [0.0]
+        robot = world.robot
+        emulation = world.emulation
+        times = []
+        raw = robot.raw
+        drive = robot.drive
+        referee = world._referee
+        start = [0.0]
 
         def timed_raw() -> Any:
             # The supervisor's tick has read the port, so run the devices alone until there is a new scan on it.
@@ -99,7 +111,9 @@ def reflex_times(env_id: str, policy_name: str) -> Any:
             referee()
             start[0] += time.thread_time() - began
 
-        robot.raw, robot.drive, world._referee = timed_raw, timed_drive, untimed_referee
+        robot.raw = timed_raw
+        robot.drive = timed_drive
+        world._referee = untimed_referee
         for _ in islice(steps_of(env, policy_name), REFLEXES):
             pass
     return np.array(times[1:])  # the first compiles the policy

@@ -24,7 +24,9 @@ from asobi.envs.rally.state import FASTEST, SLOWEST, WIDEST
 from asobi.evaluation.parallel.workers import open_workers
 from asobi.evaluation.tables import markdown_table
 
-BATCH, HOLD, ROUNDING = 1024, 25, 1e-6
+BATCH = 1024
+HOLD = 25
+ROUNDING = 1e-6
 
 
 def within(values: Any, low: Any, high: Any) -> bool:
@@ -33,7 +35,8 @@ def within(values: Any, low: Any, high: Any) -> bool:
 
 
 def _tag(task: Any, twists: Any) -> bool:
-    speed, turn_rate = task.rig.base.max_speed, np.radians(task.rig.base.max_turn_rate)
+    speed = task.rig.base.max_speed
+    turn_rate = np.radians(task.rig.base.max_turn_rate)
     return within(twists["speed"], 0, speed) and within(twists["turn_rate"], -turn_rate, turn_rate)
 
 
@@ -48,7 +51,8 @@ def _goalie(task: Any, commands: Any) -> bool:
 
 
 def _pingpong(task: Any, rackets: Any) -> bool:
-    bat, tilt = task.rig.racket, np.radians(task.rig.racket.max_tilt)
+    bat = task.rig.racket
+    tilt = np.radians(task.rig.racket.max_tilt)
     return (
         within(plain(rackets["position"]), *np.transpose([bat.x, bat.y, bat.z]))
         and within(np.linalg.norm(plain(rackets["velocity"]), axis=1), 0, bat.max_speed)
@@ -93,17 +97,21 @@ class Soaked(NamedTuple):
 
 
 def soak(env_id: str, steps: int, size: int = BATCH, run: int = 0) -> Soaked:
-    faults, episodes = Counter[str](), 0
+    faults = Counter[str]()
+    episodes = 0
     env: Any
     with closing(gym.make_vec(env_id, size, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP)) as env:
-        task, step, space = env.batch.task, env.batch.world.step, env.single_observation_space
+        task = env.batch.task
+        step = env.batch.world.step
+        space = env.single_observation_space
         is_safe = SAFE[type(task).__module__.split(".")[2]]
 
         def watched(commands: Any) -> None:
             faults["unsafe"] += not is_safe(task, commands)
             step(commands)
 
-        env.batch.world.step, rounds = watched, -(-steps // size)
+        env.batch.world.step = watched
+        rounds = -(-steps // size)
         env.reset(seed=(seed := practice_seed(run, "soak")))
         actions = random_actions(env.single_action_space, size, np.random.default_rng(seed))
         for number in range(rounds):

@@ -37,7 +37,8 @@ MENDABLE = ("trouble", "frozen", "restamps", "stop_switch", "bumped", "voltage",
 
 
 def _base_in_limits(world: Any) -> bool:
-    (speed, turn_rate), base = world.emulation.base.command, world.emulation.rig.base
+    (speed, turn_rate) = world.emulation.base.command
+    base = world.emulation.rig.base
     return within(np.array([speed, abs(turn_rate)]), 0, np.array([base.max_speed, radians(base.max_turn_rate)]))
 
 
@@ -50,7 +51,8 @@ def _darumasan_is_safe(world: Any) -> bool:
 
 
 def _joints_in_limits(world: Any) -> bool:
-    drives, settings = world.emulation.puppet.drives, world._task.settings[0]
+    drives = world.emulation.puppet.drives
+    settings = world._task.settings[0]
     held = drives["max_torque"] > 0
     return within(drives["goal"][held], settings["low"][held] - SERVO_STEP, settings["high"][held] + SERVO_STEP)
 
@@ -60,7 +62,8 @@ def _racket_speed(world: Any) -> float:
 
 
 def _racket_in_limits(world: Any) -> bool:
-    bat, place = world.emulation.rig.racket, np.array(world.emulation.racket(world.robot.clock.now()).position)
+    bat = world.emulation.rig.racket
+    place = np.array(world.emulation.racket(world.robot.clock.now()).position)
     return within(place, *np.transpose([bat.x, bat.y, bat.z])) and _racket_speed(world) <= bat.max_speed + 1e-6
 
 
@@ -104,14 +107,19 @@ class Sitting:
     """One run of the program, with its emulators. It adds to `counts`."""
 
     def __init__(self, game: Game, random: np.random.Generator, counts: Counter[str]) -> None:
-        self._game, self._random, self._counts, keys = game, random, counts, Keys()
+        self._game = game
+        self._random = random
+        self._counts = counts
+        keys = Keys()
         self.env: Any = gym.make(f"asobi/{game.env_id}", backend="robot", emulate=True, rig=game.rig, operator=keys)
         self._world = world = self.env.get_wrapper_attr("batch").world
-        world.keys, self.clock = keys, world.robot.clock
+        world.keys = keys
+        self.clock = world.robot.clock
         parts = _emulators(world.emulation, {}).values()
         self._health = [(one, name, getattr(one, name)) for one in parts for name in MENDABLE if hasattr(one, name)]
         self._health.append((keys, "stop", False))
-        self._silenced, self._sound_at = False, 0.0
+        self._silenced = False
+        self._sound_at = 0.0
         self.clock.every(PROBE, self._probe)
 
     def _probe(self) -> None:
@@ -123,10 +131,13 @@ class Sitting:
 
     def _steps(self) -> Iterator[None]:
         """It yields after each, for ever."""
-        env, baseline = self.env, asobi.load_policy("baseline", self.env)
+        env = self.env
+        baseline = asobi.load_policy("baseline", self.env)
         wild = random_actions(env.action_space, 2, self._random)
         while True:
-            observation, state, ended = env.reset(seed=int(self._random.integers(2**52)))[0], None, False
+            observation = env.reset(seed=int(self._random.integers(2**52)))[0]
+            state = None
+            ended = False
             self._counts["episodes"] += 1
             while not ended:
                 action, state = baseline.predict(observation, state)
@@ -138,7 +149,9 @@ class Sitting:
 
     def suffer(self, name: str, injury: Injury, after: float) -> bool:
         """Play, until a fault that begins `after` some seconds has had its effect. Returns whether it played at all."""
-        due, onset, played = self.clock.now() + after, inf, False
+        due = self.clock.now() + after
+        onset = inf
+        played = False
         try:
             for _ in self._steps():
                 played = True
@@ -147,7 +160,8 @@ class Sitting:
                     break
                 if self.clock.now() > due and onset == inf:
                     self.clock.sleep(self._random.uniform(0, PROBE))
-                    onset, self._silenced = self.clock.now(), bool(injury.silences)
+                    onset = self.clock.now()
+                    self._silenced = bool(injury.silences)
                     self._counts["faults"] += 1
                     injury.inflict(self._world)
         except asobi.AsobiError as error:
@@ -164,11 +178,14 @@ class Sitting:
 
 def soak(name: str, seconds: float, interval: float = 30.0) -> tuple[Counter[str], float]:
     """The counts, and the MB by which the process grew after the first tenth."""
-    game, random = GAMES[name], np.random.default_rng(practice_seed(0, f"soak {name}"))
-    injuries, counts = list(game.injuries(game.rig)), Counter[str]()
+    game = GAMES[name]
+    random = np.random.default_rng(practice_seed(0, f"soak {name}"))
+    injuries = list(game.injuries(game.rig))
+    counts = Counter[str]()
     passed = before = size = 0.0
     while passed < seconds:
-        sitting, playing = Sitting(game, random, counts), True
+        sitting = Sitting(game, random, counts)
+        playing = True
         counts["starts"] += 1
         with closing(sitting.env):
             while playing and passed + sitting.clock.now() < seconds:
@@ -188,7 +205,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=3600)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
-    names, rows, remarks = arguments.games or list(GAMES), [["robot", *COLUMNS, "growth, MB"]], []
+    names = arguments.games or list(GAMES)
+    rows = [["robot", *COLUMNS, "growth, MB"]]
+    remarks = []
     import soak_rigs  # by the name under which a worker finds it
 
     with open_workers(arguments.jobs, None) as workers:

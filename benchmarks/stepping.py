@@ -14,9 +14,11 @@ from memory import resident
 
 from asobi.core.registry import Entry
 
-CARTPOLE, PANDA = "CartPole-v1", "panda_gym:PandaReach-v3"
+CARTPOLE = "CartPole-v1"
+PANDA = "panda_gym:PandaReach-v3"
 DIVE = "asobi/GoalieDive-v0"
-BATCH, SIZES = 1024, (1, 16, 256, 4096, 65_536)
+BATCH = 1024
+SIZES = (1, 16, 256, 4096, 65_536)
 ROUNDS, ROUND = 5, 0.3  # and the seconds of each, at least
 TARGETS = {  # ratios at `BATCH`
     "Tag-v0": 0.4,
@@ -35,7 +37,9 @@ class Stepper:
     """One environment, or a vector of `batch`. Making it and compiling are not timed."""
 
     def __init__(self, env_id: str, batch: int | None = None, **options: Any) -> None:
-        self._batch, self._steps, self._seconds = batch, 0, 0.0
+        self._batch = batch
+        self._steps = 0
+        self._seconds = 0.0
         self._env: Any = (
             gym.make_vec(env_id, batch, "vector_entry_point", **options) if batch else gym.make(env_id, **options)
         )
@@ -46,18 +50,21 @@ class Stepper:
         self._take(1)
 
     def _take(self, steps: int) -> None:
-        env, single = self._env, not self._batch
+        env = self._env
+        single = not self._batch
         for action in islice(self._actions, steps):
             _, _, terminated, truncated, _ = env.step(action)
             if single and (terminated or truncated):
                 env.reset()
 
     def run(self, seconds: float, least: int = 1) -> None:
-        start, steps = time.process_time(), 0
+        start = time.process_time()
+        steps = 0
         while steps < least or time.process_time() < start + seconds:
             self._take(more := max(steps // 4, 1))
             steps += more
-        self._steps, self._seconds = self._steps + steps, self._seconds + time.process_time() - start
+        self._steps = self._steps + steps
+        self._seconds = self._seconds + time.process_time() - start
 
     @property
     def speed(self) -> float:
@@ -101,7 +108,8 @@ def bullet_table(entries: list[Entry]) -> Table:
 
 
 def _batches(env_id: str) -> list[str]:
-    cells, megabytes = [], []
+    cells = []
+    megabytes = []
     for size in SIZES:
         ours = Stepper(env_id, size)
         megabytes.append(resident())

@@ -54,7 +54,8 @@ class Ramming(NamedTuple):
 
 def ram(rig: TagRig, seed: int, seconds: float = 20.0) -> Ramming:
     """It goes straight to the supervisor, past the task's limits."""
-    random, field = np.random.default_rng(seed), Area(-3 - 3j, 3 + 3j)
+    random = np.random.default_rng(seed)
+    field = Area(-3 - 3j, 3 + 3j)
     players = [rect(random.uniform(1.2, 2.6), angle) for angle in random.uniform(-pi, pi, 3)]
     spectators = [side * complex(3.1, along) for side in (1, 1j, -1, -1j) for along in random.uniform(-3, 3, 2)]
     results = []

@@ -24,7 +24,8 @@ BANDS = ((0.5, 1), (1, 2), (2, 3), (3, 5), (5, 7), (7, 11), (0.5, 5))  # m
 
 def in_plain_view(index: int, offsets: Any, radii: Any, edge_of_view: float) -> bool:
     """The fast world's rule: the player's centre is in view, and behind nobody."""
-    distance, ray = abs(offsets[index]), offsets[index] / abs(offsets[index])
+    distance = abs(offsets[index])
+    ray = offsets[index] / abs(offsets[index])
     others = (ray_to_circle(ray, offsets[other], radii[other]) for other in range(len(offsets)) if other != index)
     return bool(ray.real >= edge_of_view and min(others, default=inf) >= distance)
 
@@ -34,10 +35,16 @@ def measure(options: dict[str, Any], episodes: int) -> tuple[Any, float, Any, An
     env = make_batch_env("TagArena-v0", 1, "bullet", options)
     task: Any = env.batch.task
     world: Any = env.batch.world
-    policy, edge_of_view = load_policy("go-round", env), cos(radians(task.rig.lidar.field_of_view) / 2)
-    sightings, false, overlaps, drifts = [], [], [], []
+    policy = load_policy("go-round", env)
+    edge_of_view = cos(radians(task.rig.lidar.field_of_view) / 2)
+    sightings = []
+    false = []
+    overlaps = []
+    drifts = []
     for episode in range(episodes):
-        observation, state, ended = env.reset(seed=practice_seed(0, "sensor") + episode)[0], None, False
+        observation = env.reset(seed=practice_seed(0, "sensor") + episode)[0]
+        state = None
+        ended = False
         scene = watch(world.episodes[0].scene)
         while not ended:
             action, state = policy.predict(observation, state)
@@ -64,7 +71,8 @@ def measure(options: dict[str, Any], episodes: int) -> tuple[Any, float, Any, An
 
 def watch(scene: Any) -> Any:
     """Have a scene note where the players are, in the robot's frame, at each step of its physics."""
-    scene.offsets_at, advance = {}, scene.advance
+    scene.offsets_at = {}
+    advance = scene.advance
 
     def advance_and_note(time: float) -> None:
         advance(time)

@@ -102,7 +102,9 @@ def meet(
     is_tag = rig.game == "tag"
     emulation: Any = tag.Emulation(rig, inf) if is_tag else darumasan.Emulation(rig)
     with closing(emulation):
-        scene, engine, clock = emulation.scene, emulation.scene.engine, emulation.clock
+        scene = emulation.scene
+        engine = emulation.scene.engine
+        clock = emulation.clock
         stance = Stance(posture.spot, posture.facing * rect(1, pi / 40), 0.0, 0.0, posture.bend, (0j, 0j))
         scene.add_person(Build(posture.share * height, BODY_RADIUS * height / MODEL_HEIGHT), stance)
         person = scene.figures[0]
@@ -114,7 +116,9 @@ def meet(
             if is_tag
             else DarumasanRobot(emulation.rig, clock, Nobody(), limits)
         )
-        gaps, arm_gaps, speeds = [], [], []
+        gaps = []
+        arm_gaps = []
+        speeds = []
         with closing(robot):
             robot.start("", 0j, 1 + 0j)
             for time in np.arange(0, seconds, PERIOD).tolist():

@@ -25,7 +25,8 @@ def layout_rows(layout: Layout) -> list[list[str]]:
         groups.setdefault(f"{owner}.*" if alike and "[" not in name else re.sub(r"\d+", "i", name), []).append(name)
     rows = [["Index", "Field", "Unit", "Range", "Meaning"]]
     for pattern, names in groups.items():
-        quantity, places = layout.fields[names[0]], [layout.index(name) for name in names]
+        quantity = layout.fields[names[0]]
+        places = [layout.index(name) for name in names]
         index = ", ".join(map(str, places)) if len(places) < 4 else f"{places[0]}–{places[-1]}"
         name = pattern if len(names) > 1 else names[0]
         if pattern.endswith("*"):

@@ -11,9 +11,12 @@ from asobi.core.seeds import practice_seed
 from asobi.envs.pingpong.render_2d import BALL, FORECAST, RUBBER, scene
 
 env: Any = gym.make("asobi/PingPong-v0")
-policy, batch = asobi.load_policy("planner", env), env.unwrapped.batch
+policy = asobi.load_policy("planner", env)
+batch = env.unwrapped.batch
 observation, _ = env.reset(seed=practice_seed(0, "dev") + 1)
-truths, state, ended = [batch.world.truth[0].copy()], None, False
+truths = [batch.world.truth[0].copy()]
+state = None
+ended = False
 while not ended:
     action, state = policy.predict(observation, state, deterministic=True)
     observation, _, ended, _, _ = env.step(action)

@@ -10,7 +10,8 @@ import asobi
 from asobi.core.seeds import practice_seed
 
 env: Any = gym.make("asobi/PingPongRally-v0", render_mode="rgb_array")
-policy, (observation, _) = asobi.load_policy("learned", env), env.reset(seed=practice_seed(0, "picture"))
+policy = asobi.load_policy("learned", env)
+(observation, _) = env.reset(seed=practice_seed(0, "picture"))
 for _ in range(100):
     observation, *_ = env.step(policy.predict(observation, deterministic=True)[0])
 cv2.imwrite(str(Path(__file__).with_name("rally.png")), env.render()[..., ::-1])

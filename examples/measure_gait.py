@@ -33,7 +33,8 @@ def speeding_up(speeds: NDArray[np.float64]) -> float:
 def hardest_turn(velocity: NDArray[np.complex128]) -> float:
     """The greatest sideways acceleration in m/s²."""
     lag = round(STEP_PAIR / TICK)
-    before, after = velocity[:-lag], velocity[lag:]
+    before = velocity[:-lag]
+    after = velocity[lag:]
     return float((np.abs(np.angle(after * before.conj())) * (np.abs(before) + np.abs(after)) / 2).max() / STEP_PAIR)
 
 
@@ -41,7 +42,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Measure starts, stops and turns.")
     parser.add_argument("tracks", type=Path, help="the folder that convert_people.py wrote")
     folder = parser.parse_args().tracks
-    vru, citr = read_tracks(folder / "vru.csv"), read_tracks(folder / "citr.csv")
+    vru = read_tracks(folder / "vru.csv")
+    citr = read_tracks(folder / "citr.csv")
     speeds = {name: np.abs(velocities(person)) for name, person in vru.items()}
     measured = {
         "ACCELERATION": [speeding_up(speed) for name, speed in speeds.items() if name.startswith("starting")],

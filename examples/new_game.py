@@ -56,34 +56,47 @@ class Report(Outcome):
 class Catch:
     """The rules. They see only what the world says was sensed, and score by what it says was true."""
 
-    observation_layout, action_layout = Layout(Observation), Layout(Action)
-    control_period, sparse_metrics = PERIOD, ()
+    observation_layout = Layout(Observation)
+    action_layout = Layout(Action)
+    control_period = PERIOD
+    sparse_metrics = ()
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
-        self.size, self.options, self.limits = size, Options.check(options), {"max_speed": TOP_SPEED}
-        self.observations, self.reports = Buffer.zeros(self.observation_layout, size), Report.zeros(size)
-        self._scenarios, self._last = Truth.zeros(size), np.zeros(size)
+        self.size = size
+        self.options = Options.check(options)
+        self.limits = {"max_speed": TOP_SPEED}
+        self.observations = Buffer.zeros(self.observation_layout, size)
+        self.reports = Report.zeros(size)
+        self._scenarios = Truth.zeros(size)
+        self._last = np.zeros(size)
 
     def reset(self, rows: Any, keys: Any) -> Any:
         for row in rows:  # drawn from the episode's key alone, so that every policy meets the same balls
             start, aim, speed = np.random.default_rng([*keys.item(row), 0]).uniform((-1.4, -1.4, 1.5), (1.4, 1.4, 2.5))
             ball = complex(start, DISTANCE)
             self._scenarios[row] = 0.0, ball, speed * (aim - ball) / abs(aim - ball)
-        self._last[rows], self.observations.flat[rows] = np.nan, 0
+        self._last[rows] = np.nan
+        self.observations.flat[rows] = 0
         return self._scenarios
 
     def command(self, actions: Any) -> Any:
         return TOP_SPEED * actions[:, 0].clip(-1, 1)
 
     def observe(self, rows: Any, sensed: Any) -> None:
-        cart, ball, drift = sensed["cart"][rows], sensed["ball"][rows], self.observations.records["drift"][rows]
+        cart = sensed["cart"][rows]
+        ball = sensed["ball"][rows]
+        drift = self.observations.records["drift"][rows]
         drift = 0.8 * drift + 0.2 * np.nan_to_num(ball.real - self._last[rows]) / PERIOD
         self.observations.flat[rows] = np.stack([cart, ball.real - cart, ball.imag, drift], axis=1)
         self._last[rows] = ball.real
 
     def score(self, truth: Any) -> None:
-        over, miss, reports = truth["ball"].imag <= 0, abs(truth["ball"].real - truth["cart"]), self.reports
-        reports["terminated"], reports["success"], reports["miss"] = over, over & (miss < BASKET), miss
+        over = truth["ball"].imag <= 0
+        miss = abs(truth["ball"].real - truth["cart"])
+        reports = self.reports
+        reports["terminated"] = over
+        reports["success"] = over & (miss < BASKET)
+        reports["miss"] = miss
         reports["reward"] = reports["success"] - over * miss
 
 
@@ -91,8 +104,10 @@ class Floor(World):
     """The simulation. A world for a real cart would fill the same `sensed`."""
 
     def __init__(self, task: Catch) -> None:
-        self.truth, self.sensed = Truth.zeros(task.size), Truth.zeros(task.size)
-        self._error, self._cameras = task.options.noise * CAMERA_ERROR, dict[int, np.random.Generator]()
+        self.truth = Truth.zeros(task.size)
+        self.sensed = Truth.zeros(task.size)
+        self._error = task.options.noise * CAMERA_ERROR
+        self._cameras = dict[int, np.random.Generator]()
 
     def reset(self, rows: Any, keys: Any, scenarios: Any) -> None:
         self.truth[rows] = scenarios[rows]
@@ -110,7 +125,8 @@ class Floor(World):
         self.sensed["ball"][rows] = self.truth["ball"][rows] + self._error * np.dot(errors, (1, 1j))
 
     def draw(self, row: int) -> Image:
-        picture, (cart, ball, _) = np.full((400, 400, 3), 255, np.uint8), self.truth.item(row)
+        picture = np.full((400, 400, 3), 255, np.uint8)
+        (cart, ball, _) = self.truth.item(row)
         for place, radius, colour in ((complex(cart), BASKET, (40, 90, 200)), (ball, 0.05, (220, 90, 30))):
             centre = round(200 + 100 * place.real), round(360 - 100 * place.imag)
             cv2.circle(picture, centre, round(100 * radius), colour, -1)
@@ -129,7 +145,8 @@ class Follow(Controller):
     """The baseline stays level with the ball. `asobi tune Catch-v0` finds that it pays to aim ahead."""
 
     parameters_type, constants_type, state_type = Parameters, Gains, Gains  # it keeps no state
-    view_type, view_fields = Observation, tuple(Observation.hints())
+    view_type = Observation
+    view_fields = tuple(Observation.hints())
 
     def _act(self, views: Any, constants: Any, states: Any, actions: Any) -> None:
         actions[:, 0] = (10 * (views["along"] + constants["lead"] * views["away"] * views["drift"])).clip(-1, 1)

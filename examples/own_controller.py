@@ -26,7 +26,8 @@ class DriveBy:
             return observation[..., self._layout.index(name)]
 
         x, y = (field(f"players[0].{axis}") + LOOK_AHEAD * field(f"players[0].v{axis}") for axis in "xy")
-        bearing, side = np.arctan2(y, x), np.where(y > 0, 1, -1)
+        bearing = np.arctan2(y, x)
+        side = np.where(y > 0, 1, -1)
         tangent = bearing - side * np.arcsin(PASSING / np.maximum(np.hypot(x, y), PASSING))
         heading = np.where(field("robot.touched") > 0, bearing - side * np.pi, tangent)
         speed = np.where(field("robot.touched") > 0, np.abs(bearing) > 1, np.cos(heading))

@@ -24,8 +24,11 @@ class Firmware:
     """What `--emulate` puts at the other end of the port. A real robot needs none."""
 
     def __init__(self, rig: WheeledBase, wheels: Wheels) -> None:
-        self.wire, self._wheels = Wire(rig.baud), wheels
-        self.port, self._heard, self._sent = self.wire.port, -inf, -inf
+        self.wire = Wire(rig.baud)
+        self._wheels = wheels
+        self.port = self.wire.port
+        self._heard = -inf
+        self._sent = -inf
 
     def advance(self, now: float) -> None:
         for time, data in self.wire.receive(now):
@@ -50,7 +53,9 @@ class TextBase:
 
     def __init__(self, rig: WheeledBase, clock: Clock) -> None:
         """It waits only through the `clock`, so that the emulator can run in lock step."""
-        self._link, self._clock, self._rest = Link("base", rig.port, rig.baud), clock, b""
+        self._link = Link("base", rig.port, rig.baud)
+        self._clock = clock
+        self._rest = b""
         self._state = BaseState(-inf, 0j, 0.0, 0.0, 0.0, None)
         clock.sleep(3 * PERIOD)  # for its first report
 

@@ -22,7 +22,8 @@ class Calm(VecEnvWrapper):
 
     def __init__(self, envs: VecEnv, weight: float) -> None:
         super().__init__(envs)
-        self._weight, self._column = weight, envs.get_attr("batch")[0].task.observation_layout.index("robot.turn_rate")
+        self._weight = weight
+        self._column = envs.get_attr("batch")[0].task.observation_layout.index("robot.turn_rate")
         self.turning: list[float] = []
 
     def reset(self) -> Any:

@@ -15,8 +15,11 @@ FRAME, LATENCY = 1 / 30, 0.05  # s
 
 class OurRobot:
     def __init__(self, pose: dict[str, float]) -> None:
-        self.time, self.angles, self.speeds = 0.0, pose, dict.fromkeys(pose, 0.0)
-        self.up, self.gyro = (0.0, 0.0, 1.0), (0.0, 0.0, 0.0)
+        self.time = 0.0
+        self.angles = pose
+        self.speeds = dict.fromkeys(pose, 0.0)
+        self.up = (0.0, 0.0, 1.0)
+        self.gyro = (0.0, 0.0, 0.0)
 
     def ball(self) -> tuple[float, float, float] | None:
         """When the newest frame was exposed, and the ball in it: metres out from the goal line, and to the left."""
@@ -38,7 +41,8 @@ def main() -> None:
     arguments = parser.parse_args()
 
     keeper = asobi.Keeper(arguments.env, arguments.policy)  # with rig="goalie.toml" for your own robot
-    robot, before = OurRobot(keeper.halt), ""
+    robot = OurRobot(keeper.halt)
+    before = ""
     while robot.time < 3.0:
         save = keeper.step(robot.time, robot.ball(), robot.angles, robot.speeds, robot.up, robot.gyro)
         robot.send(save.goals, save.limp)  # or play your own motion for save.move

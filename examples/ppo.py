@@ -16,8 +16,14 @@ from torch import Tensor, nn
 
 import asobi
 
-ENVS, ROLLOUT, EPOCHS, BATCH = 256, 16, 2, 1024
-LEARNING_RATE, GAMMA, LAMBDA, CLIP = 3e-3, 0.98, 0.9, 0.2
+ENVS = 256
+ROLLOUT = 16
+EPOCHS = 2
+BATCH = 1024
+LEARNING_RATE = 3e-3
+GAMMA = 0.98
+LAMBDA = 0.9
+CLIP = 0.2
 SAVED = Path("runs/ppo-example.pt")
 
 
@@ -28,7 +34,8 @@ def layers(inputs: int, outputs: int) -> nn.Sequential:
 class Agent(nn.Module):
     def __init__(self, observed: int, actions: int) -> None:
         super().__init__()
-        self.actor, self.critic = layers(observed, actions), layers(observed, 1)
+        self.actor = layers(observed, actions)
+        self.critic = layers(observed, 1)
         self.log_std = nn.Parameter(torch.full((actions,), -0.5))
         self.seen: Any = RunningMeanStd(shape=(observed,))  # type: ignore[no-untyped-call]
 
@@ -48,8 +55,10 @@ class Agent(nn.Module):
 
 
 def load(env: Any) -> Agent:
-    agent, saved = Agent(*env.observation_space.shape, *env.action_space.shape), torch.load(SAVED)
-    agent.seen.mean, agent.seen.var = saved.pop("mean").numpy(), saved.pop("var").numpy()
+    agent = Agent(*env.observation_space.shape, *env.action_space.shape)
+    saved = torch.load(SAVED)
+    agent.seen.mean = saved.pop("mean").numpy()
+    agent.seen.var = saved.pop("var").numpy()
     agent.load_state_dict(saved)
     return agent
 
@@ -64,10 +73,12 @@ def play(agent: Agent, envs: Any, observations: Any) -> tuple[Any, list[Tensor]]
         actions = (choices := agent.choices(inputs)).sample()
         observations, rewards, terminated, truncated, info = envs.step(actions.clamp(-1, 1).numpy())
         # An episode that only ran out of time would have gone on, so its last observation keeps its value.
-        following, ended = observations.copy(), terminated | truncated
+        following = observations.copy()
+        ended = terminated | truncated
         for row in np.flatnonzero(ended):
             following[row] = info["final_obs"][row]
-        values, ahead = agent.value(inputs), agent.value(agent.normalised(following)) * torch.tensor(~terminated)
+        values = agent.value(inputs)
+        ahead = agent.value(agent.normalised(following)) * torch.tensor(~terminated)
         errors = torch.tensor(rewards).float() + GAMMA * ahead - values
         steps.append((inputs, actions, choices.log_prob(actions).sum(-1), values, errors, torch.tensor(~ended)))
     inputs, actions, likelihoods, values, advantages, going_on = map(torch.stack, zip(*steps, strict=True))

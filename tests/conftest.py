@@ -32,7 +32,8 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_makereport(item):
     report = yield
     if report.skipped and item.config.getoption("--no-skips"):
-        report.outcome, report.longrepr = "failed", f"not allowed to skip: {report.longrepr[-1]}"
+        report.outcome = "failed"
+        report.longrepr = f"not allowed to skip: {report.longrepr[-1]}"
     return report
 
 

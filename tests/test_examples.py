@@ -58,7 +58,8 @@ def test_the_controller_beats_chance():
 
 def test_the_added_reward_is_the_square_of_the_turn_rate(example):
     assert example("own_reward.py", "--steps", 1).count("turning at") == 2
-    calm, rewards = runpy.run_path(str(EXAMPLES / "own_reward.py"))["Calm"], []
+    calm = runpy.run_path(str(EXAMPLES / "own_reward.py"))["Calm"]
+    rewards = []
     for weight in (0.0, 0.5):
         (envs := calm(asobi.make_sb3_vec("TagArena-v0", 1, randomize=0), weight)).seed(0)
         envs.reset()

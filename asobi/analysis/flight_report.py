@@ -57,7 +57,9 @@ def in_words(told: dict[str, Any]) -> str:
 def write_plot(path: Path, followed: Followed, told: dict[str, Any]) -> None:
     if path.suffix.lower() not in PICTURES:
         raise unknown("picture format", path.suffix, PICTURES)
-    flight, asked, contacts = followed.flight, _rows(told["positions"]), _rows(told["contacts"])
+    flight = followed.flight
+    asked = _rows(told["positions"])
+    contacts = _rows(told["contacts"])
     ahead = flight.positions(np.linspace(flight.end, max(asked[:, 0].max(), flight.end), 200))
     ahead = ahead[(ahead[:, 2] > -HEIGHT) | (np.arange(len(ahead)) == 0)]
     diagram = Diagram([*followed.xyz[followed.misses < ASTRAY], *ahead])

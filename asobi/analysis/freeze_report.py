@@ -43,7 +43,8 @@ def freeze_moments(sweeps: Iterable[RecordedSweep], start: float) -> list[Moment
     """One for each step of a freeze that begins `start` seconds into a recording; fewer if that ends sooner."""
     if not start >= 0:
         raise AsobiError(f"--start is in seconds from the first scan, so it cannot be {start}")
-    origin, end = None, 0.0
+    origin = None
+    end = 0.0
 
     def wanted() -> Iterator[RecordedSweep]:
         nonlocal origin, end
@@ -87,16 +88,21 @@ def _offset(scan: Scan, step: float) -> float:
 class RecordedJudge:
     def __init__(self, policy: str, strictness: float) -> None:
         env = make_batch_env("DarumasanJudge-v0", 1, "fast", {"strictness": strictness})
-        self._policy, self._layout = load_policy(policy, env), env.batch.task.observation_layout
+        self._policy = load_policy(policy, env)
+        self._layout = env.batch.task.observation_layout
         self._strictness = strictness
 
     def judge(self, moments: list[Moment]) -> list[Verdict]:
-        first, slots = moments[0].sweep.scan, GROUPS * MAX_PLAYERS
+        first = moments[0].sweep.scan
+        slots = GROUPS * MAX_PLAYERS
         step = abs(first.step)
         sweep = Sweep.one(first_angle=_offset(first, step) - pi, step=step, girth=1.0)[0]
         rays = np.exp(1j * (_offset(first, step) - pi + step * np.arange(ceil(tau / step))))
         watches: Any = Watch.zeros(slots)
-        ids, began, out_at, state = np.zeros(slots, np.int64), np.zeros(slots), np.full(slots, np.nan), None
+        ids = np.zeros(slots, np.int64)
+        began = np.zeros(slots)
+        out_at = np.full(slots, np.nan)
+        state = None
         for scans, moment in enumerate(moments):
             time = scans * PERIOD
             for person in sorted(moment.people, key=lambda person: abs(person.local)):
@@ -104,7 +110,8 @@ class RecordedJudge:
                 new = person.seen and person.id not in ids[out_at >= 0]
                 if new and (slot := free_slot(watches, person.local)) >= 0:
                     start_watch(watches[slot], person.local)
-                    ids[slot], began[slot] = person.id, time
+                    ids[slot] = person.id
+                    began[slot] = time
             if watches["alive"].all():
                 raise AsobiError(f"a freeze can have {slots - 1} people at most")
             watch_scan(watches, sweep, rays, _all_round(moment.sweep.scan, step))

@@ -46,7 +46,10 @@ class Summary:
 
     def __init__(self) -> None:
         self._visits: dict[int, _Visit] = {}
-        self._start, self._time, self._scans, self._empty = 0.0, 0.0, 0, 0
+        self._start = 0.0
+        self._time = 0.0
+        self._scans = 0
+        self._empty = 0
 
     def add(self, moment: Moment) -> None:
         if not self._scans:
@@ -56,7 +59,9 @@ class Summary:
         self._empty += not moment.people
         for person in moment.people:
             visit = self._visits.setdefault(person.id, _Visit(self._time, person, self._time, person))
-            visit.end, visit.last, visit.scans = self._time, person, visit.scans + 1
+            visit.end = self._time
+            visit.last = person
+            visit.scans = visit.scans + 1
 
     def __str__(self) -> str:
         lines = [f"{self._scans} scans in {self._time:.1f} s, {self._empty} with nobody; tracks: {len(self._visits)}"]

@@ -23,7 +23,8 @@ from asobi.perception.skill.swing_files import Session, read_sessions
 
 UNITS = 16  # the paper's
 # All assumed.
-STATES, ROUNDS = 5, 10
+STATES = 5
+ROUNDS = 10
 BLUR = 0.1  # trunk lengths, added to each state's spread, since the next player swings differently
 DECAY = 30.0  # the penalty on the networks' squared weights
 FEWEST = 3  # swings of each kind
@@ -61,7 +62,8 @@ def held_out_limits(examples: Sequence[Example]) -> tuple[float, float]:
     errors = []
     for kind in KINDS:
         for known, unseen in _folds(_of(kind, examples)):
-            network, guess = _network(known), np.mean(list({one.player: one.limit for one in known}.values()))
+            network = _network(known)
+            guess = np.mean(list({one.player: one.limit for one in known}.values()))
             for own in unseen.values():
                 runs = np.array_split([network.limit(one.body) for one in own], max(len(own) // RECENT, 1))
                 errors.append([np.mean([abs(run.mean() - own[0].limit) for run in runs]), abs(guess - own[0].limit)])
@@ -97,7 +99,8 @@ def _hmm(series: list[Array]) -> Hmm:
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # under a prior, it takes a falling likelihood for a fault
     frames, width = series[0].shape
     stretches = [part.reshape(-1, width) for part in np.array_split(np.array(series), STATES, axis=1)]
-    blur, leaving = BLUR**2 * np.eye(width), STATES / frames
+    blur = BLUR**2 * np.eye(width)
+    leaving = STATES / frames
     prior = np.array([blur * len(part) for part in stretches])
     model = GaussianHMM(STATES, "full", covars_prior=prior, n_iter=ROUNDS, params="tmc", init_params="")
     model.startprob_ = np.eye(STATES)[0]
@@ -115,13 +118,15 @@ def _network(examples: Sequence[Example]) -> Regressor:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.neural_network import MLPRegressor
 
-    inputs, limits = np.array([arm_series(one.body) for one in examples]), np.array([one.limit for one in examples])
+    inputs = np.array([arm_series(one.body) for one in examples])
+    limits = np.array([one.limit for one in examples])
     mean = inputs.mean(axis=0)
     spread = np.tile((inputs - mean).reshape(len(inputs) * MOMENTS, -1).std(axis=0), MOMENTS) + 1e-6
     model = MLPRegressor(hidden_layer_sizes=UNITS, activation="tanh", solver="lbfgs", alpha=DECAY, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit((inputs - mean) / spread, limits - limits.mean())
-    weight, (hidden_bias, output_bias) = model.coefs_[0].T / spread, model.intercepts_
+    weight = model.coefs_[0].T / spread
+    (hidden_bias, output_bias) = model.intercepts_
     return Regressor(weight, hidden_bias - weight @ mean, model.coefs_[1][:, 0], output_bias + limits.mean())
 
 
@@ -157,7 +162,8 @@ def refit_networks(files: Sequence[Path], model: SkillModel, hand: str | None) -
 def _read(files: Sequence[Path], hand: str | None) -> tuple[list[Session], list[Example]]:
     if len({file.resolve() for file in files}) < len(files):
         raise AsobiError("a file is given twice, so that it could not be held out")
-    sessions, examples = [session for file in files for session in read_sessions(file)], []
+    sessions = [session for file in files for session in read_sessions(file)]
+    examples = []
     for session in sessions:
         own = [
             Example(session.name, body, swing.kind)

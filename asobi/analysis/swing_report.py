@@ -18,13 +18,15 @@ from asobi.perception.skill.strokes import HANDS, KINDS
 from asobi.perception.skill.swing_files import Session
 
 WIDTH, HEIGHT, MARGIN = 900, 320, 40  # pixels
-COLOURS, GRID = {"forehand": (230, 120, 20), "backhand": (120, 70, 190)}, (215, 215, 215)
+COLOURS = {"forehand": (230, 120, 20), "backhand": (120, 70, 190)}
+GRID = (215, 215, 215)
 LEGEND = "m/s by swing    orange: forehand    purple: backhand    lines: the last ten"
 
 
 def report(session: Session, model: SkillModel, hand: str | None) -> dict[str, Any]:
     """As `--json` prints it."""
-    tally, swings = Tally(), []
+    tally = Tally()
+    swings = []
     for one, body in zip(session.swings, session.bodies(hand), strict=True):
         tally.add(swing := None if body is None else model.read(body))
         swings.append(
@@ -77,7 +79,8 @@ def write_plot(path: Path, players: list[dict[str, Any]]) -> None:
 def _chart(swings: list[dict[str, Any]]) -> Any:
     image = np.full((HEIGHT, WIDTH, 3), PAPER, np.uint8)
     limits = [2, 6, *(one["limit"] for one in swings if one["kind"])]
-    low, high = floor(min(limits)), ceil(max(limits))
+    low = floor(min(limits))
+    high = ceil(max(limits))
 
     def at(number: float, speed: float) -> tuple[int, int]:
         x = np.interp(number, (0, len(swings) + 1), (MARGIN, WIDTH - MARGIN))

@@ -39,7 +39,8 @@ def report(stretches: list[Stretch]) -> dict[str, Any]:
         row |= {} if row["confidence"] >= USABLE else {"bpm": None}
     ends, frames, signs = zip(*stretches, strict=True)
     shares, smiles, seriousness, blinks, _, _ = np.transpose(signs)
-    faces, pulses = shares * frames, [row["bpm"] for row in rows if row["bpm"]]
+    faces = shares * frames
+    pulses = [row["bpm"] for row in rows if row["bpm"]]
     summary = {
         "duration": ends[-1],
         "frames": sum(frames),
@@ -77,7 +78,8 @@ def in_words(path: Path, told: dict[str, Any]) -> str:
 
 def marked(image: Pixels, face: Face | None, stretches: list[Stretch]) -> Image:
     """An RGB copy of a frame, with the face's box, and what was read along the bottom."""
-    picture, words = np.ascontiguousarray(image[..., ::-1]), "no face"
+    picture = np.ascontiguousarray(image[..., ::-1])
+    words = "no face"
     if face:
         cv2.rectangle(picture, [round(side) for side in face.box], BOX, 2)
         words = f"smile {face.smile:.2f}  serious {face.seriousness:.2f}" + "  eyes closed" * bool(face.eyes_closed)
@@ -89,12 +91,15 @@ def marked(image: Pixels, face: Face | None, stretches: list[Stretch]) -> Image:
 
 def write_plot(path: Path, told: dict[str, Any]) -> None:
     """A panel for each column, over time. It shows no face."""
-    times, parts = np.array([row["t"] for row in told["rows"]]), []
+    times = np.array([row["t"] for row in told["rows"]])
+    parts = []
     for name in ("bpm", "confidence", "smile", "seriousness", "blinks", "face"):
         values = np.array([row[name] for row in told["rows"]], float)
-        low, high = 0.0, np.nanmax([*values, 1])
+        low = 0.0
+        high = np.nanmax([*values, 1])
         if name == "bpm" and told["bpm"]:
-            low, high = 10 * np.floor(np.nanmin(values) / 10 - 0.2), 10 * np.ceil(high / 10 + 0.2)
+            low = 10 * np.floor(np.nanmin(values) / 10 - 0.2)
+            high = 10 * np.ceil(high / 10 + 0.2)
         parts += [text_bar(COLUMNS[name][0], WIDTH, INK, PAPER), _panel(times / times[-1], values, low, high)]
     axis = text_bar("s", WIDTH, INK, PAPER)
     for share in np.linspace(0, 1, 5):

@@ -68,7 +68,8 @@ def simulated_tracks(shooting: Rows[Shooting]) -> list[Track]:
 def recorded_tracks(path: Path) -> list[Track]:
     """From a table of `shot, t, x, y`, as `asobi deploy --dry-run` logs them."""
     table = read_table(path, {"shot": "", "t": "s", "x": "m", "y": "m"})
-    times, places = table.numbers("t"), table.numbers("x") + 1j * table.numbers("y")
+    times = table.numbers("t")
+    places = table.numbers("x") + 1j * table.numbers("y")
     if len(far := np.flatnonzero(np.abs(places) > 2 * FAR)):
         raise table.error(far[0], f"the ball is {abs(places[far[0]]):.0f} from the goal; are x and y in metres?")
     shots: dict[str, list[int]] = {}
@@ -86,11 +87,13 @@ def recorded_tracks(path: Path) -> list[Track]:
 def _labelled(times: NDArray[Any], places: NDArray[Any]) -> NDArray[np.float64]:
     """Distance, speed, and whether it did arrive within the horizon. Out of sight, it is taken to roll on."""
     end = int(np.argmin(places.real)) + 1  # what follows is a rebound
-    times, places = times[:end], places[:end]
+    times = times[:end]
+    places = places[:end]
     if end < 3:
         return np.empty((0, 3))
     velocities = (places[2:] - places[:-2]) / (times[2:] - times[:-2])
-    last, arrival = velocities[-1], np.inf
+    last = velocities[-1]
+    arrival = np.inf
     if last.real < 0:
         arrival = times[-1] + time_to_slow_over(-places[-1].real * abs(last) / last.real, abs(last), ROLLING)
     sightings = np.column_stack([np.abs(places[2:]), np.abs(velocities), arrival < times[2:] + HORIZON])
@@ -154,7 +157,8 @@ def move_for(p: float, rule: Rule) -> int:
 
 @kernel
 def decide(ball: Ball, rule: Rule) -> int:
-    distance, speed = norm(complex(ball.x, ball.y)), norm(complex(ball.vx, ball.vy))
+    distance = norm(complex(ball.x, ball.y))
+    speed = norm(complex(ball.vx, ball.vy))
     if ball.vx >= 0 or speed < rule.separator_speed + rule.separator_slope * distance:
         return HOLD
     p = ball.y - ball.x * ball.vy / ball.vx
@@ -231,7 +235,8 @@ def save(view: View, constants: Constants, state: SaveState, action: Floats) -> 
     elif state.move == HOLD:  # somebody else has decided, as a pupil who imitates this may
         state.move = move_for(view.contact, constants.rule)
     limp = play(constants.motions[state.move], view.since + 1e-4, state.move == RIGHT, state.goals)
-    action[0], action[1] = -1.0 if state.move == HOLD else 1.0, 1.0 if limp else -1.0
+    action[0] = -1.0 if state.move == HOLD else 1.0
+    action[1] = 1.0 if limp else -1.0
     for joint in range(JOINTS):
         change = state.goals[joint] - constants.halt[joint]
         room = abs((constants.high[joint] if change > 0 else constants.low[joint]) - constants.halt[joint])
@@ -246,7 +251,8 @@ def _save_all(views: Rows[View], constants: Rows[Constants], states: Rows[SaveSt
 
 def _numbers(task: Any) -> Iterator[tuple[str, float, Search | None]]:
     """Every time and angle of the dive and the squat, with the range in which to search it."""
-    body, limits = task.rehearsal.body, dict(zip(ROLES, np.degrees(task.rehearsal.body.limits).tolist(), strict=True))
+    body = task.rehearsal.body
+    limits = dict(zip(ROLES, np.degrees(task.rehearsal.body.limits).tolist(), strict=True))
     if "left_shoulder_roll" not in body.rig.joints.present:
         limits["left_shoulder_roll"] = limits["right_shoulder_roll"] = limits["left_shoulder_pitch"]
     for motion in ("dive", "squat"):
@@ -281,7 +287,8 @@ class KeyframeSave(Controller):
         )
 
     def _constant_values(self, task: Any) -> Mapping[str, Any]:
-        values, settings = dict(self.parameters), task.settings[0]
+        values = dict(self.parameters)
+        settings = task.settings[0]
         self.keyframes = task.rehearsal.keyframes.with_values(
             {name: one for name, one in values.items() if "." in name}
         )

@@ -23,7 +23,8 @@ from asobi.physics.vectors import GRAVITY, UP, ZERO, Vec, across, cross, load, n
 
 ROUNDS, STEPS = 12, 5  # of a plan, and of the flight in each
 HOMING = 4.0  # 1/s
-FORWARD, SAFEST = Vec(0.0, 1.0, 0.0), Vec(0.0, 0.8, RADIUS)
+FORWARD = Vec(0.0, 1.0, 0.0)
+SAFEST = Vec(0.0, 0.8, RADIUS)
 
 
 class PlannerParameters(Keywords):
@@ -68,7 +69,8 @@ class State(Record):
 @kernel
 def _flown_back(landing: Ball, time: float, materials: Materials) -> tuple[Ball, float]:
     """The ball so long before it lands, and its height at the net."""
-    ball, over = landing, inf
+    ball = landing
+    over = inf
     for _ in range(STEPS):
         earlier = fly(ball, -time / STEPS, materials)
         if earlier.position.y < 0 <= ball.position.y:
@@ -87,11 +89,13 @@ def plan(met: Ball, spot: Vec, target: Wanted, materials: Materials, rule: Rule)
     point, and takes the spin that the stroke for it would really give.
     """
     course = complex(spot.x - met.position.x, spot.y - met.position.y)
-    heading, speed = course / abs(course), 1.0 * target.speed
+    heading = course / abs(course)
+    speed = 1.0 * target.speed
     time = 0.85 * abs(course) / speed
     sink = (spot.z - met.position.z) / time - GRAVITY * time / 2
     spin = wanted = target.spin * cross(UP, Vec(heading.real, heading.imag, 0.0))
-    normal, swing = UP, ZERO
+    normal = UP
+    swing = ZERO
     for _ in range(ROUNDS):
         landing = Ball(spot, Vec(speed * heading.real, speed * heading.imag, sink), spin)
         leaving, over = _flown_back(landing, time, materials)
@@ -106,14 +110,16 @@ def plan(met: Ball, spot: Vec, target: Wanted, materials: Materials, rule: Rule)
         height = leaving.position.z - leaving.velocity.z * (longer - time)
         sink -= 0.8 * (met.position.z - height) / longer
         heading *= course / flown / abs(course / flown)
-        speed, time = slower, longer
+        speed = slower
+        time = longer
     return normal, swing
 
 
 @kernel
 def _swing(gap: Vec, velocity: Vec, time: float, rule: Rule, reach: Reach) -> Vec:
     """The command that follows a path from rest, through a point `gap` away, with `velocity`, in so much `time`."""
-    now, then = tanh(time / rule.backswing), tanh((time - PERIOD) / rule.backswing)
+    now = tanh(time / rule.backswing)
+    then = tanh((time - PERIOD) / rule.backswing)
     off = gap - rule.backswing * now * velocity
     pull = rule.gain * clamp((time - PERIOD) / rule.commitment, 0.0, 1.0)
     return (1 - then**2) * velocity + shortened(pull * off, sqrt(reach.acceleration * norm(off)))
@@ -122,7 +128,8 @@ def _swing(gap: Vec, velocity: Vec, time: float, rule: Rule, reach: Reach) -> Ve
 @kernel
 def _stroke(seen: Observation, rule: Rule, reach: Reach) -> tuple[Vec, Vec]:
     """The racket's normal and its command, which is NaN where there is no ball to hit, or no way to."""
-    ball, materials = seen.ball, air(seen.ball.drag)
+    ball = seen.ball
+    materials = air(seen.ball.drag)
     estimate = Ball(read(ball.position), read(ball.velocity), read(ball.spin))
     met, time = meet(estimate, int(ball.bounces), materials, reach, Taste(rule.fall, rule.height, rule.margin))
     if time == inf:
@@ -137,7 +144,8 @@ def _stroke(seen: Observation, rule: Rule, reach: Reach) -> tuple[Vec, Vec]:
 def _play(seen: Observation, rule: Rule, reach: Reach, action: Any) -> None:
     normal, command = _stroke(seen, rule, reach)
     if not norm(command) < inf:
-        normal, command = FORWARD, HOMING * (load(reach.home) - read(seen.racket.position))
+        normal = FORWARD
+        command = HOMING * (load(reach.home) - read(seen.racket.position))
     write(action, 1 / reach.max_speed * shortened(command, reach.max_speed), 1.0)
     action[3] = clamp(atan2(normal.x, normal.y) / reach.max_tilt, -1.0, 1.0)
     action[4] = clamp(asin(clamp(normal.z, -1.0, 1.0)) / reach.max_tilt, -1.0, 1.0)

@@ -66,22 +66,28 @@ def _adapt(pattern: int, rule: Rule, state: State) -> None:
     state.change = clamp(state.change, -rule.leeway, rule.leeway)
     state.pattern, state.repeats = pattern, 1 + state.repeats * (pattern == state.pattern)
     if pattern != JUST_RIGHT and state.repeats >= rule.repeats:
-        state.backhand, state.repeats = not state.backhand, 0
+        state.backhand = not state.backhand
+        state.repeats = 0
 
 
 @kernel
 def _send(action: Any, speed: float, x: float) -> None:
-    action[0], action[1] = clamp(2 * (speed - SLOWEST) / (FASTEST - SLOWEST) - 1, -1.0, 1.0), x / WIDEST
+    action[0] = clamp(2 * (speed - SLOWEST) / (FASTEST - SLOWEST) - 1, -1.0, 1.0)
+    action[1] = x / WIDEST
 
 
 @kernel
 def _choose(views: Rows[Observation], rules: Rows[Rule], states: Rows[State], actions: Floats) -> None:
     rule = rules[0]
     for row in range(len(views)):
-        emotion, skill, state = views[row].emotion, views[row].skill, states[row]
+        emotion = views[row].emotion
+        skill = views[row].skill
+        state = states[row]
         if state.begun:
             _adapt(_pattern(emotion, state), rule, state)
-        state.begun, state.pleasure, state.arousal = True, emotion.pleasure, emotion.arousal
+        state.begun = True
+        state.pleasure = emotion.pleasure
+        state.arousal = emotion.arousal
         limit, side = (skill.backhand, -skill.side) if state.backhand else (skill.forehand, skill.side)
         _send(actions[row], limit + rule.start + state.change, side * rule.width)
 

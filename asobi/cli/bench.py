@@ -49,7 +49,8 @@ def bench(
     from asobi.evaluation.benchmark import report, run, schedule
     from asobi.evaluation.parallel.workers import open_workers
 
-    entries, swept = _entries(envs, rig, hard), schedule.Sweep(*_sweep(sweep)) if sweep else None
+    entries = _entries(envs, rig, hard)
+    swept = schedule.Sweep(*_sweep(sweep)) if sweep else None
     options = environment_options(settings, rig)
     request = schedule.Request(entries, policies or (), backend, episodes, seed, options, quick, hard, swept)
     with run.free_folder(out, RUNS / "bench") as place:

@@ -44,7 +44,8 @@ def collect(
     elif policy is None:
         raise AsobiError(f"{source} is no recording, so give a POLICY to play it, such as baseline")
     else:
-        options, episodes = environment_options(settings, rig), episodes or EPISODES
+        options = environment_options(settings, rig)
+        episodes = episodes or EPISODES
         with progress("Episodes", episodes) as update:
             made = datasets.collect(source, policy, options, episodes, seed or 0, backend or "fast", to, update)
     if as_json:

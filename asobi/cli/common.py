@@ -81,7 +81,8 @@ def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
     from rich.console import Console
     from rich.progress import Progress, TextColumn
 
-    console, logged = Console(stderr=True), time.monotonic()
+    console = Console(stderr=True)
+    logged = time.monotonic()
     columns = (*Progress.get_default_columns(), TextColumn("{task.fields[note]}"))
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(title, total=total, note="")

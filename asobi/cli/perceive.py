@@ -95,7 +95,8 @@ def freeze(
     judge = RecordedJudge(policy, strictness)
     with open_bag(file, topic) as bag:
         moments = freeze_moments(bag, start)
-    verdicts, seconds = judge.judge(moments), round((len(moments) - 1) * PERIOD, 1)
+    verdicts = judge.judge(moments)
+    seconds = round((len(moments) - 1) * PERIOD, 1)
     if as_json:
         people = [asdict(one) | {"out": one.out_at is not None} for one in verdicts]
         print_json({"start": start, "seconds": seconds, "policy": policy, "strictness": strictness, "people": people})

@@ -48,7 +48,8 @@ def train(
 ) -> None:
     """Train a policy, and leave it in DIR/policy.safetensors. Without --algo or --init, as `learned` was trained."""
     entry = find_entry(env)
-    folder, changes = out or RUNS / entry.name, parse_pairs(parameters) | ({"steps": steps} if steps else {})
+    folder = out or RUNS / entry.name
+    changes = parse_pairs(parameters) | ({"steps": steps} if steps else {})
     if (jobs or ray) and not seeds:
         raise AsobiError("one run uses one core; --jobs and --ray are for --seeds")
     with needs_extra("train"):
@@ -60,10 +61,8 @@ def train(
     try:
         if seeds:
             files = [str(place / POLICY_FILE) for place in _several(request, seeds, folder, jobs, ray, resume=resume)]
-            told, words = (
-                {"policies": files},
-                f"Wrote {seeds} runs; compare them with: asobi bench {entry.name} --policy {folder}",
-            )
+            told = {"policies": files}
+            words = f"Wrote {seeds} runs; compare them with: asobi bench {entry.name} --policy {folder}"
         else:
             told = {"policy": str(folder / POLICY_FILE), "command": _one(request, folder, resume=resume)}
             words = f"Wrote {folder / POLICY_FILE}, with the learning curve beside it"

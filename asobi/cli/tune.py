@@ -23,7 +23,9 @@ from asobi.core.errors import AsobiError, needs_extra
 from asobi.core.files import locked_file, reserved
 from asobi.core.registry import find_entry
 
-BASELINE_TRIALS, TRAINER_TRIALS, TRAINER_STEPS = 2000, 20, 1_000_000
+BASELINE_TRIALS = 2000
+TRAINER_TRIALS = 20
+TRAINER_STEPS = 1_000_000
 
 
 def tune(
@@ -56,7 +58,8 @@ def tune(
         raise AsobiError(f"--out must name a .safetensors file, not {out}")
     if steps and not algo:
         raise AsobiError("--steps needs --algo")
-    entry, options = find_entry(env), environment_options(settings, rig)
+    entry = find_entry(env)
+    options = environment_options(settings, rig)
     path = out or RUNS / (f"{entry.name}-{algo}.jsonl" if algo else f"{entry.name}-tuned.safetensors")
     journal = path.with_suffix(".jsonl")
     steps = steps or TRAINER_STEPS
@@ -68,7 +71,8 @@ def tune(
 
         stack.enter_context(locked_file(journal))
         stack.enter_context(reserved(None if algo else path))
-        workers, update = stack.enter_context(open_workers(jobs, ray)), stack.enter_context(progress("Trials", trials))
+        workers = stack.enter_context(open_workers(jobs, ray))
+        update = stack.enter_context(progress("Trials", trials))
 
         def report(done: int, best: float) -> None:
             update(done, f"best return {best:.3f}")

@@ -71,7 +71,8 @@ class KernelCache(Cache):  # type: ignore[misc]
             stored = self._file.read_bytes()
         except OSError:
             return {}
-        checksum, contents = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        checksum = stored[:_CHECKSUM_BYTES]
+        contents = stored[_CHECKSUM_BYTES:]
         return pickle.loads(contents) if checksum == self._checksum(contents) else {}
 
     def _write(self, overloads: dict[Any, bytes]) -> None:

@@ -58,7 +58,8 @@ class Choice(Layout):
 
     def __init__(self, names: tuple[str, ...]) -> None:
         super().__init__(Chosen)
-        self.names, self.shape = names, ()
+        self.names = names
+        self.shape = ()
 
     def space(self) -> Space[Any]:
         return Discrete(len(self.names))

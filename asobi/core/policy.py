@@ -37,7 +37,8 @@ def as_batch(observation: NDArray[Any], width: int) -> NDArray[np.float32]:
 
 def checked_action(actions: Any, layout: Any) -> NDArray[np.float32]:
     """A policy's answer for a batch of one, as a task takes it."""
-    given, width = np.ascontiguousarray(actions, np.float32), len(layout)
+    given = np.ascontiguousarray(actions, np.float32)
+    width = len(layout)
     if given.shape != (1, *layout.shape) or not np.isfinite(given).all():
         raise AsobiError(f"an action must be {width} finite number{'s' * (width > 1)}, not {actions}")
     if not layout.shape and given[0] not in range(len(layout.names)):

@@ -114,7 +114,8 @@ def _heading(cell: str) -> tuple[str, str | None]:
 
 def _find_header(path: Path, lines: list[str], units: Mapping[str, str]) -> tuple[int, str]:
     """The line and the separator that give every wanted heading."""
-    fewest_missing, where = list(units), f"{path}"
+    fewest_missing = list(units)
+    where = f"{path}"
     for number, line in enumerate(islice(lines, _MAX_TITLE_ROWS)):
         for separator in _SEPARATORS:
             names = {_heading(cell)[0] for cell in _split_header(line, separator)}
@@ -123,7 +124,8 @@ def _find_header(path: Path, lines: list[str], units: Mapping[str, str]) -> tupl
             if not missing and (separator != " " or _is_as_wide_as_next(lines[number : number + _MAX_TITLE_ROWS])):
                 return number, separator
             if missing and len(missing) < len(fewest_missing):
-                fewest_missing, where = missing, f"{path}, row {number + 1}"
+                fewest_missing = missing
+                where = f"{path}, row {number + 1}"
     raise AsobiError(
         f"{where}: no column named {', '.join(fewest_missing)}; the headings must include {', '.join(units)}"
     )

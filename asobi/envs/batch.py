@@ -91,7 +91,8 @@ class Batch:
         if not all_finite(self._actions):
             row = int(np.argmin(np.isfinite(self._actions).all(axis=1)))
             raise AsobiError(f"an action must be finite, not {self._actions[row]} (environment {row})")
-        task, world = self.task, self.world
+        task = self.task
+        world = self.world
         world.step(task.command(self._actions))
         task.observe(self.all_rows, world.sensed)
         task.score(world.truth)

@@ -94,7 +94,9 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
             # Those that ended last time were stepped with the rest, which is cheaper than picking them out.
             if len(rows := np.flatnonzero(self._finished)):
                 self.restart(rows)
-                rewards[rows], terminated[rows], truncated[rows] = 0.0, False, False
+                rewards[rows] = 0.0
+                terminated[rows] = False
+                truncated[rows] = False
             self._finished = terminated | truncated
         return observations.copy(), rewards, terminated, truncated, info
 
@@ -126,7 +128,8 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
                 known &= ~np.isnan(values)
                 values[~known] = 0
             if known.any():
-                info[name], info[f"_{name}"] = values, known
+                info[name] = values
+                info[f"_{name}"] = known
         return info
 
     def render(self) -> tuple[Image, ...] | None:

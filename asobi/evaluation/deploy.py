@@ -52,7 +52,10 @@ class Deployment:
     """`run` plays the episodes. Whatever ends it, the robot is safe and `result` has those that were finished."""
 
     def __init__(self, entry: Entry, policy: str, options: Mapping[str, Any], episodes: int, seed: int) -> None:
-        self._entry, self._name, self._options, self._seed = entry, policy, options, seed
+        self._entry = entry
+        self._name = policy
+        self._options = options
+        self._seed = seed
         self._seeds = evaluation_seeds(seed, episodes)
         self._played: list[Episodes] = []
         # The policy is checked and compiled in simulation, so it is never handed the robot, and never keeps it waiting.

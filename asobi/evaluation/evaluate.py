@@ -98,14 +98,20 @@ def evaluate_with(
     entry = env.batch.entry
     try:
         if isinstance(policy, str | os.PathLike):
-            player, name, file_hash = load_seeded(policy, env, seed), os.fspath(policy), policy_hash(policy, entry)
+            player = load_seeded(policy, env, seed)
+            name = os.fspath(policy)
+            file_hash = policy_hash(policy, entry)
         elif isinstance(policy, Controller):
             # Its timers count steps, so it must know this environment's control period.
-            player, name, file_hash = type(policy)(env.batch.task, dict(policy.parameters)), type(policy).__name__, None
+            player = type(policy)(env.batch.task, dict(policy.parameters))
+            name = type(policy).__name__
+            file_hash = None
         elif isinstance(policy, Policy):
             check_predict(policy)
             _check_takes_raw_observations(policy)
-            player, name, file_hash = policy, type(policy).__name__, None
+            player = policy
+            name = type(policy).__name__
+            file_hash = None
         else:
             raise AsobiError(f"a policy needs a predict method, which {type(policy).__name__} lacks")
         played = play_episodes(env, player, seeds, progress)
@@ -152,11 +158,15 @@ def joined(parts: list[Episodes]) -> Episodes:
 
 
 def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Episodes:
-    size, task = env.num_envs, env.batch.task
+    size = env.num_envs
+    task = env.batch.task
     observations, _ = env.reset(seed=seeds.start)
     playing = np.arange(size) < len(seeds)
-    returns, steps, finals = np.zeros(size), np.zeros(size, np.int64), task.reports.copy()
-    state, episode_start = None, np.ones(size, np.bool_)
+    returns = np.zeros(size)
+    steps = np.zeros(size, np.int64)
+    finals = task.reports.copy()
+    state = None
+    episode_start = np.ones(size, np.bool_)
     while playing.any():
         actions, state = act(policy, observations, state, episode_start)
         rewards, terminated, truncated = env.advance(actions)
@@ -165,7 +175,8 @@ def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Episodes:
         ended = np.flatnonzero(playing & (terminated | truncated))
         finals[ended] = task.reports[ended]
         playing[ended] = False
-        observations, episode_start = task.observations.flat.copy(), np.zeros(size, np.bool_)
+        observations = task.observations.flat.copy()
+        episode_start = np.zeros(size, np.bool_)
     metrics = {name: finals[name] for name in env.batch.metric_names}
     first = {"success": metrics.pop("success", None), "return": returns if env.batch.reward_is_whole else None}
     columns = {name: values for name, values in first.items() if values is not None} | metrics | {"steps": steps}

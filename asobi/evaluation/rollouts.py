@@ -35,7 +35,9 @@ def played(env: GameVectorEnv, policy: Policy, seeds: range) -> Iterator[Rollout
 
 def _played_at_once(env: GameVectorEnv, policy: Policy, seeds: range) -> Iterator[Rollout]:
     firsts, _ = env.reset(seed=seeds.start)
-    observations, state, rows = firsts.copy(), None, np.arange(len(seeds))
+    observations = firsts.copy()
+    state = None
+    rows = np.arange(len(seeds))
     steps: list[list[NDArray[Any]]] = []
     while len(rows):
         actions, state = act(policy, observations, state, np.full(env.num_envs, not steps))
@@ -87,7 +89,8 @@ class _Echo:
     """A policy that does what was recorded, since what the robot did is part of what it then observes."""
 
     def __init__(self, outcomes: list[Any], shape: tuple[int, ...]) -> None:
-        self._outcomes, self._shape = outcomes, (1, *shape)
+        self._outcomes = outcomes
+        self._shape = (1, *shape)
         self.seen: list[Floats] = []
 
     def predict(

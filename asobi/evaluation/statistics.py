@@ -30,7 +30,9 @@ def estimate(values: NDArray[Any]) -> Estimate:
     """Wilson's interval for flags, and Student's for numbers, among which NaN means "none in this episode"."""
     known = values[~np.isnan(values)]
     if are_flags(values):
-        count, share, z = len(known), float(known.mean()), float(ndtri(_QUANTILE))
+        count = len(known)
+        share = float(known.mean())
+        z = float(ndtri(_QUANTILE))
         centre = (share + z**2 / (2 * count)) / (1 + z**2 / count)
         half = z * sqrt(share * (1 - share) / count + z**2 / (4 * count**2)) / (1 + z**2 / count)
         return Estimate(share, min(max(centre - half, 0.0), share), max(min(centre + half, 1.0), share))

@@ -62,11 +62,14 @@ class Show:
 def _episode(name: str, policy: Policy, env: GameVectorEnv, seed: int) -> Iterator[Image]:
     env.reset(seed=seed)
     yield captioned(env.batch.draw(0), name)
-    state, first, ended = None, True, False
+    state = None
+    first = True
+    ended = False
     while not ended:
         actions, state = act(policy, env.batch.task.observations.flat.copy(), state, np.array([first]))
         _, terminated, truncated = env.advance(actions)
-        first, ended = False, terminated[0] or truncated[0]
+        first = False
+        ended = terminated[0] or truncated[0]
         yield captioned(env.batch.draw(0), name)
 
 

@@ -97,11 +97,13 @@ class SupervisedWorld(World):
         self._prepare()
         self.limits = self._find_limits().capped(options.speed_cap or inf)
         self.conditions = self._conditions()
-        rig, clock = task.rig, options.clock or WallClock()
+        rig = task.rig
+        clock = options.clock or WallClock()
         with ExitStack() as exits:
             if options.emulate:
                 self.emulation = exits.enter_context(closing(self._emulate()))
-                rig, clock = self.emulation.rig, self.emulation.clock
+                rig = self.emulation.rig
+                clock = self.emulation.clock
             operator = options.operator or self._choose_operator(clock)
             exits.callback(operator.close)
             for reason in self.limits.reasons:
@@ -180,7 +182,8 @@ class SupervisedWorld(World):
 
     def _record(self, command: Any) -> None:
         """What was last sensed is written only once the answer to it is on its way."""
-        raw, self._unrecorded = self._unrecorded, None
+        raw = self._unrecorded
+        self._unrecorded = None
         if self._recorder and raw:
             self._recorder.write(self._key, self._steps, raw, command, self._found())
 

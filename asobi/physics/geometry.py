@@ -94,7 +94,8 @@ def closest_approach(start: Point, end: Point) -> float:
 @kernel
 def ray_to_circle(ray: Point, centre: Point, radius: float) -> float:
     """From the origin to a circle's near side; infinite for a miss."""
-    along, aside = dot(ray, centre), cross(ray, centre)
+    along = dot(ray, centre)
+    aside = cross(ray, centre)
     if along <= 0.0 or abs(aside) >= radius:
         return inf
     return max(along - sqrt(radius * radius - aside * aside), 0.0)

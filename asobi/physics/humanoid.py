@@ -28,7 +28,9 @@ AXES = {
     **HEAD_AXES,
 }
 ROLES = tuple(AXES)
-JOINTS, SIDE, HEAD_PAN = len(ROLES), len(LIMB_AXES), ROLES.index("head_pan")
+JOINTS = len(ROLES)
+SIDE = len(LIMB_AXES)
+HEAD_PAN = ROLES.index("head_pan")
 MAX_FRAMES = 32
 
 
@@ -57,7 +59,8 @@ def play(motion: Motion, time: float, mirrored: bool, goals: Rows[float]) -> boo
     index = 0
     while index + 1 < motion.count and motion.frames[index + 1].at <= time + 1e-6:
         index += 1
-    frame, before = motion.frames[index], motion.frames[max(index - 1, 0)]
+    frame = motion.frames[index]
+    before = motion.frames[max(index - 1, 0)]
     share = min((time - frame.at) / frame.over, 1.0) if frame.over else 1.0
     for joint in range(JOINTS):
         source = mirror_of(joint) if mirrored else joint

@@ -20,7 +20,8 @@ SUPPLY = 11.1  # V, of three LiPo cells
 _RPM = tau / 60
 # Torques and speeds are ROBOTIS's, at that supply. The XM430's armature and friction are MuJoCo Menagerie's, the
 # MX-64's are from Rhoban's bam, and the MX-28's are assumed.
-_MX_28, _MX_64 = Motor(2.3, 50 * _RPM, 5.06, 0.005, 0.04), Motor(5.5, 58 * _RPM, 5.06, 0.012, 0.09)
+_MX_28 = Motor(2.3, 50 * _RPM, 5.06, 0.005, 0.04)
+_MX_64 = Motor(5.5, 58 * _RPM, 5.06, 0.012, 0.09)
 MOTORS = {
     "MX-28": _MX_28,
     "MX-64": _MX_64,

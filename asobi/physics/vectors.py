@@ -34,7 +34,8 @@ class Triple(Record):
     z: float
 
 
-ZERO, UP = Vec(0.0, 0.0, 0.0), Vec(0.0, 0.0, 1.0)
+ZERO = Vec(0.0, 0.0, 0.0)
+UP = Vec(0.0, 0.0, 1.0)
 
 
 def _teach_numba(symbol: Any, method: Any) -> None:

@@ -28,7 +28,9 @@ class Composite:
     """Each part sees and commands its own share, while `turn.PART` is 1. Each of its turns is an episode to it."""
 
     def __init__(self, task: Task, parts: Mapping[str, Policy]) -> None:
-        self._parts, self._observation, self._action = dict(parts), task.observation_layout, task.action_layout
+        self._parts = dict(parts)
+        self._observation = task.observation_layout
+        self._action = task.action_layout
         self._shares = {
             part: (
                 self._observation.index(f"turn.{part}"),
@@ -47,7 +49,8 @@ class Composite:
     ) -> tuple[Floats, Any]:
         """See `asobi.Policy`."""
         batch = as_batch(observation, len(self._observation))
-        actions, states = np.zeros((len(batch), len(self._action)), np.float32), {}
+        actions = np.zeros((len(batch), len(self._action)), np.float32)
+        states = {}
         going_on = np.ones(len(batch), np.bool_) if episode_start is None else ~np.asarray(episode_start, np.bool_)
         for part, (turn, seen, commanded) in self._shares.items():
             playing = batch[:, turn] > 0

@@ -86,10 +86,12 @@ Storable = Network | Tuning | dict[str, Contents]
 
 
 def contents_of(policy: Storable, made_in: Batch, command: str, training: Training | None = None) -> Contents:
-    task, arrays = made_in.task, {}
+    task = made_in.task
+    arrays = {}
     kind: dict[str, Any]
     if isinstance(policy, Network):
-        kind, arrays = {"kind": "network", "network": policy.architecture}, policy.arrays
+        kind = {"kind": "network", "network": policy.architecture}
+        arrays = policy.arrays
     elif isinstance(policy, Tuning):
         kind = {"kind": "controller", "controller": policy}
     else:
@@ -205,7 +207,8 @@ def _check_suits(header: Header, batch: Batch) -> None:
 def _build(header: Header, arrays: dict[str, NDArray[Any]], batch: Batch) -> Policy:
     _check_suits(header, batch)
     if header.kind == "composite" and header.composite is not None:
-        models, parts = parts_of(batch), {}
+        models = parts_of(batch)
+        parts = {}
         if set(models) != set(header.composite):
             raise AsobiError(f"it has the parts {list(header.composite)}, and {batch.entry.id} has {list(models)}")
         for part, own in header.composite.items():

@@ -64,7 +64,8 @@ class Keeper:
         env = GameEnv(entry.id, "fast", **options)
         self._task = cast(Any, env.batch.task)
         self._policy = policy if isinstance(policy, Policy) else load_policy(policy, env)
-        self._body, self._rows = self._task.rehearsal.body, np.arange(1)
+        self._body = self._task.rehearsal.body
+        self._rows = np.arange(1)
         self.period: float = self._task.control_period
         self.halt = by_name(self._body, self._task.rehearsal.halt)
         self.reset()
@@ -93,24 +94,32 @@ class Keeper:
         from the middle of the goal line, and y to the left. `angles` and `speeds` are in rad and rad/s, by the URDF's
         names. `up` is the vertical as a unit vector, and `spin` the gyro's rad/s, both in the URDF's root link.
         """
-        task, sensed, starts = self._task, self._sensed.copy(), self._start is None
+        task = self._task
+        sensed = self._sensed.copy()
+        starts = self._start is None
         start = time if self._start is None else self._start
         if not (_is_number(time) and (starts or time - start > sensed["time"][0])):
             raise AsobiError(f"time must increase from step to step, and {time} does not")
-        sensed["time"], sensed["seen"] = time - start, False
+        sensed["time"] = time - start
+        sensed["seen"] = False
         if ball is not None:
             stamp, x, y = _vector("ball", ball)
             if stamp > time or abs(complex(x, y)) > 2 * FAR:
                 raise AsobiError(f"ball is (exposure's time, x, y), in metres and no later than {time}, not {ball}")
-            sensed["seen"], sensed["stamp"], sensed["ball"] = time - stamp < STALE, stamp - start, complex(x, y)
+            sensed["seen"] = time - stamp < STALE
+            sensed["stamp"] = stamp - start
+            sensed["ball"] = complex(x, y)
         if task.action_layout.shape:
-            signs, rests = self._body.signs[:JOINTS], self._body.rests[:JOINTS]
+            signs = self._body.signs[:JOINTS]
+            rests = self._body.rests[:JOINTS]
             sensed["angles"] = signs * (self._by_role("angles", angles) - rests)
             sensed["speeds"] = signs * self._by_role("speeds", speeds)
-            sensed["up"], sensed["spin"] = _vector("up", up), _vector("spin", spin)
+            sensed["up"] = _vector("up", up)
+            sensed["spin"] = _vector("spin", spin)
             if abs(np.linalg.norm(sensed["up"]) - 1) > _UNIT or np.abs(sensed["angles"]).max() > 2 * np.pi:
                 raise AsobiError("up must be a unit vector, and angles in radians")
-        self._sensed[:], self._start = sensed, start
+        self._sensed[:] = sensed
+        self._start = start
         task.observe(self._rows, self._sensed)
         actions, self._state = act(self._policy, task.observations.flat.copy(), self._state, np.array([starts]))
         command = task.command(checked_action(actions, task.action_layout))[0]

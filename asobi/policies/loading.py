@@ -59,7 +59,8 @@ def load_policy(name: PolicyName, env: Any, **parameters: Any) -> Policy:
     """
     if isinstance(env, str):
         env = gym.make(find_entry(env).id)
-    batch, name = _batch_of(env), os.fspath(name)
+    batch = _batch_of(env)
+    name = os.fspath(name)
     entry = batch.entry
     if name == "baseline" or name in entry.controllers:
         return make_controller(entry.baseline if name == "baseline" else name, parameters, batch)
@@ -85,7 +86,8 @@ def load_seeded(name: PolicyName, env: Any, seed: int) -> Policy:
 
 
 def _split(name: str, game: Batch) -> list[tuple[str, str, GameEnv]]:
-    models, names = parts_of(game), name.split("+")
+    models = parts_of(game)
+    names = name.split("+")
     if len(names) != len(models):
         raise AsobiError(f"{name} has {len(names)} parts, and {game.entry.name} needs {'+'.join(models).upper()}")
     return [(part, own, model) for (part, model), own in zip(models.items(), names, strict=True)]

@@ -56,9 +56,11 @@ class Network:
         """Raise unless the arrays are finite and lead from `inputs` numbers to `outputs`."""
         if broken := [name for name, array in self.arrays.items() if not np.isfinite(array).all()]:
             raise AsobiError(f"the network's {broken[0]} is not finite")
-        fits, width = self._mean.shape == self._std.shape == (inputs,) and bool((self._std > 0).all()), inputs
+        fits = self._mean.shape == self._std.shape == (inputs,) and bool((self._std > 0).all())
+        width = inputs
         for weight, bias in self._layers:
-            fits, width = fits and weight.shape == (width, bias.size) and bias.ndim == 1, bias.size
+            fits = fits and weight.shape == (width, bias.size) and bias.ndim == 1
+            width = bias.size
         if not fits or width != outputs:
             raise AsobiError(f"the network's arrays do not lead from {inputs} observed numbers to {outputs} actions")
 

@@ -139,8 +139,10 @@ class DarumasanRig(Rig):
 
     @model_validator(mode="after")
     def _suits_its_players(self) -> Self:
-        shortest, tallest = self.field.shortest_player, self.field.tallest_player
-        lidar, arm = self.lidar.height, self.arm.height
+        shortest = self.field.shortest_player
+        tallest = self.field.tallest_player
+        lidar = self.lidar.height
+        arm = self.arm.height
         highest = BENT_SHOULDER * shortest
         if lidar > highest:
             raise ValueError(f"a lidar at {lidar} m would miss a player of {shortest} m; {highest:.2f} m is the most")

@@ -19,7 +19,9 @@ from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 
 # Heights as shares of a person's own, after Drillis and Contini (1966).
-CROTCH, HIP, SHOULDER = 0.47, 0.53, 0.818
+CROTCH = 0.47
+HIP = 0.53
+SHOULDER = 0.818
 WAIST = 0.6  # assumed
 STEEPEST_BEND = 1.0  # m back for each metre above the waist; assumed
 BENT_SHOULDER = WAIST + (SHOULDER - WAIST) / sqrt(1 + STEEPEST_BEND**2)  # of somebody who bends back that far
@@ -258,7 +260,8 @@ def aligned(scan: Scan, lidar: Lidar, turn_rate: float) -> Scan:
 
     Beams outside the rig's field of view become unknown, and so do those that were too close to measure.
     """
-    sense, count = -1 if lidar.upside_down else 1, len(scan.ranges)
+    sense = -1 if lidar.upside_down else 1
+    count = len(scan.ranges)
     middle = remainder(radians(lidar.yaw) + sense * (scan.first_angle + scan.step * (count - 1) / 2), tau)
     ranges = np.where(scan.ranges == -np.inf, np.float32(np.nan), scan.ranges)
     edge_of_view = (radians(lidar.field_of_view) + abs(scan.step)) / 2

@@ -34,7 +34,8 @@ class FixedCamera(Optics):
     @property
     def pose(self) -> Pose:
         pose = np.eye(4)
-        pose[:3, :3], pose[:3, 3] = Rotation.from_euler("xyz", self.turned, degrees=True).as_matrix(), self.position
+        pose[:3, :3] = Rotation.from_euler("xyz", self.turned, degrees=True).as_matrix()
+        pose[:3, 3] = self.position
         return pose
 
     @property

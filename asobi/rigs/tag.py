@@ -95,7 +95,9 @@ class TagRig(Rig):
 
     @model_validator(mode="after")
     def _suits_its_players(self) -> Self:
-        shortest, lidar, arms = self.field.shortest_player, self.lidar.height, self.arms.height
+        shortest = self.field.shortest_player
+        lidar = self.lidar.height
+        arms = self.arms.height
         highest = SHOULDER * shortest - SHOULDER_ROOM
         if lidar > highest:
             raise ValueError(f"a lidar at {lidar} m would miss a player of {shortest} m; {highest:.2f} m is the most")

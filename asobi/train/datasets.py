@@ -104,7 +104,9 @@ def _write(
     progress: Callable[[int], None],
 ) -> dict[str, Any]:
     """The dataset is made in a hidden folder, so one that is interrupted is never taken for a whole one."""
-    entry, task, space = env.batch.entry, env.batch.task, env.single_action_space
+    entry = env.batch.entry
+    task = env.batch.task
+    space = env.single_action_space
     label = re.sub(r"\W+", "-", f"{entry.name.rpartition('-v')[0]} {Path(source).stem}").strip("-").lower()
     dataset_id = to.id or f"{label}-v0"
     if not _ID.fullmatch(dataset_id):

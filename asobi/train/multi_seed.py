@@ -26,7 +26,8 @@ def plan(request: Request, count: int, folder: Path, *, resume: bool, away: bool
         raise AsobiError(f"--seeds must be at most {MAX_SEEDS:,}, not {count:,}")
     if (folder / POLICY_FILE).exists():
         raise AsobiError(f"{folder} already holds a single run; choose another --out")
-    first, folder = request.seed or 0, Path(os.path.relpath(folder)) if away else folder
+    first = request.seed or 0
+    folder = Path(os.path.relpath(folder)) if away else folder
     runs = {folder / f"seed-{seed}": replace(request, seed=seed) for seed in range(first, first + count)}
     for place, one in runs.items():
         with locked_folder(place):

@@ -155,7 +155,8 @@ def follow(request: Request, legs: list[Leg], folder: Path, progress: Progress) 
     if legs[-1].folder == folder:
         return legs[-1].run.command
     request = _as_begun(request, folder)
-    entry, arguments = find_entry(request.env), {"seed": request.seed or 0}
+    entry = find_entry(request.env)
+    arguments = {"seed": request.seed or 0}
     command = command_line("train", entry.name, arguments, request.parameters, request.options)
     parts = {part: read_contents(folder / part / POLICY_FILE) for part, _ in entry.parts}
     game = make_batch_env(entry.id, 1, "fast", request.options).batch

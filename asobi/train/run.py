@@ -52,7 +52,9 @@ class Run:
     ) -> Self:
         """A new run: the default recipe and options, with the given changes."""
         check_seed(seed)
-        entry, parameters, options = find_entry(env_id), parameters or {}, options or {}
+        entry = find_entry(env_id)
+        parameters = parameters or {}
+        options = options or {}
         recipe = make_recipe(algo, parameters).model_dump(mode="json")
         if init and algo == "supervised":
             raise AsobiError("--init is for ppo and sac; supervised learns from the referee alone")

@@ -35,7 +35,8 @@ class Sb3VecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         rewards, terminated, truncated = self.env.advance(self._actions)
-        dones, observations = terminated | truncated, self.batch.task.observations.flat
+        dones = terminated | truncated
+        observations = self.batch.task.observations.flat
         ended = np.flatnonzero(dones)
         infos = self._infos(ended)
         for row in ended.tolist():

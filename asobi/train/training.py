@@ -136,7 +136,10 @@ class _Bookkeeper(BaseCallback):
     def __init__(self, learner: Learner, run: Run, folder: Path, curve: Curve, progress: Progress | None) -> None:
         super().__init__()
         self.curve = curve
-        self._learner, self._run, self._folder, self._progress = learner, run, folder, progress
+        self._learner = learner
+        self._run = run
+        self._folder = folder
+        self._progress = progress
         self._batch = learner.env.get_attr("batch", 0)[0]
         self._recent: dict[str, list[float]] = defaultdict(list)
         self._started = time.monotonic() - (curve[-1]["seconds"] if curve else 0)
@@ -153,7 +156,8 @@ class _Bookkeeper(BaseCallback):
 
     def _on_rollout_start(self) -> None:
         self._check_sound()
-        steps, budget = self.model.num_timesteps, self._learner.recipe.steps
+        steps = self.model.num_timesteps
+        budget = self._learner.recipe.steps
         warming_up = self._run.init is not None and steps < min(WARM_UP_SHARE * budget, MAX_WARM_UP)
         self._learner.actor.requires_grad_(not warming_up)
         due = steps >= (self.curve[-1]["steps"] if self.curve else 0) + budget / CURVE_POINTS
@@ -171,7 +175,8 @@ class _Bookkeeper(BaseCallback):
         """Close the curve's present point, if any episode has ended since the last."""
         if self._recent["return"]:
             means = {name: float(np.mean(values)) for name, values in self._recent.items()}
-            steps, seconds = self._learner.model.num_timesteps, time.monotonic() - self._started
+            steps = self._learner.model.num_timesteps
+            seconds = time.monotonic() - self._started
             self.curve.append({"steps": steps, "seconds": seconds, **means})
             self._recent.clear()
 

@@ -16,7 +16,9 @@ PLAYERS = [1 + 0.5j, 0.9 - 0.2j, 0.3 + 1.1j, -0.4 - 0.8j]
 
 @pytest.mark.parametrize("player", PLAYERS)
 def test_the_orbit_target_is_algorithm_1s_point_c(player):
-    p, radius, lead = np.array([player.real, player.imag]), 0.8, np.radians(20)
+    p = np.array([player.real, player.imag])
+    radius = 0.8
+    lead = np.radians(20)
     q = (np.hypot(*p) - radius) / np.hypot(*p) * p
     phi = np.sign(p[1]) * lead
     c = p + np.array([[np.cos(phi), -np.sin(phi)], [np.sin(phi), np.cos(phi)]]) @ (q - p)
@@ -25,7 +27,8 @@ def test_the_orbit_target_is_algorithm_1s_point_c(player):
 
 @pytest.mark.parametrize("player", PLAYERS[:3])
 def test_the_departure_angle_is_equation_1s(player):
-    left, right = 0.8j, -0.8j
+    left = 0.8j
+    right = -0.8j
     theta_l = np.degrees(abs(np.angle((player - left) / (right - left))))
     theta_r = np.degrees(abs(np.angle((player - right) / (left - right))))
     assert np.degrees(departure_angle(player, 0.8)) == pytest.approx(
@@ -59,7 +62,9 @@ def test_the_chase_follows_the_tangent_that_the_paper_picks(name, player, veloci
 
 
 def actions_over_time(name, observation, steps, **parameters):
-    policy, state, actions = asobi.load_policy(name, TAG, **parameters), None, []
+    policy = asobi.load_policy(name, TAG, **parameters)
+    state = None
+    actions = []
     for _ in range(steps):
         action, state = policy.predict(observation, state, deterministic=True)
         actions.append(action)
@@ -81,10 +86,12 @@ def test_onward_drives_straight_for_2_s_and_stops():
 
 
 def test_a_batch_acts_as_its_rows_would_and_episode_start_clears_one():
-    policy, batch = asobi.load_policy("go-round", TAG), np.array([seeing(player) for player in PLAYERS])
+    policy = asobi.load_policy("go-round", TAG)
+    batch = np.array([seeing(player) for player in PLAYERS])
     actions, state = policy.predict(batch, None, deterministic=True)
     assert np.array_equal(actions, [policy.predict(row, None, deterministic=True)[0] for row in batch])
-    far, before = np.array([seeing(5 + 1j)] * 4), state.copy()
+    far = np.array([seeing(5 + 1j)] * 4)
+    before = state.copy()
     actions, _ = policy.predict(far, state, np.array([True, False, False, False]), deterministic=True)
     fresh, _ = policy.predict(far, None, deterministic=True)
     assert (actions == fresh).all(axis=1).tolist() == [True, False, False, False]
@@ -93,8 +100,11 @@ def test_a_batch_acts_as_its_rows_would_and_episode_start_clears_one():
 
 def test_every_baseline_plays_a_batch_as_it_would_each_row(entry):
     env = gym.make_vec(entry.id, 4)
-    policy, observations = asobi.load_policy("baseline", env), env.reset(seed=0)[0]
-    state, states, played = None, [None] * 4, set()
+    policy = asobi.load_policy("baseline", env)
+    observations = env.reset(seed=0)[0]
+    state = None
+    states = [None] * 4
+    played = set()
     for _ in range(100):
         actions, state = policy.predict(observations, state)
         singly, states = zip(*map(policy.predict, observations, states), strict=True)

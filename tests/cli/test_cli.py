@@ -63,10 +63,12 @@ def test_bench_has_a_row_for_each_policy_and_says_who_cannot_play(cli):
 
 
 def test_play_writes_the_evaluations_episodes_side_by_side(cli, entry):
-    count, policies = 2 if entry is ENTRIES[0] else 1, ("baseline", "learned")
+    count = 2 if entry is ENTRIES[0] else 1
+    policies = ("baseline", "learned")
     assert cli("play", entry.name, *policies, "--episodes", count, "--video", "out/clip.mp4")[0] == 0
     steps = zip(*(asobi.evaluate(entry.id, name, count).episodes["steps"] for name in policies), strict=True)
-    video, env = cv2.VideoCapture("out/clip.mp4"), gym.make(entry.id, render_mode="rgb_array")
+    video = cv2.VideoCapture("out/clip.mp4")
+    env = gym.make(entry.id, render_mode="rgb_array")
     env.reset(seed=0)
     one_second = round(env.metadata["render_fps"])
     assert video.get(cv2.CAP_PROP_FRAME_COUNT) == sum(1 + max(pair) + one_second for pair in steps)

@@ -57,7 +57,8 @@ def one_line(error):
 
 @pytest.mark.parametrize("command", WRITERS)
 def test_an_output_replaces_nothing_and_a_full_disk_leaves_no_part_of_it(cli, samples, command):
-    words, out = command.split(), Path(WRITERS[command])
+    words = command.split()
+    out = Path(WRITERS[command])
     if "blank.avi" in words:
         write_video(Path("blank.mp4"), iter(np.zeros((30, 64, 64, 3), np.uint8)), 10)
         Path("blank.mp4").rename("blank.avi")

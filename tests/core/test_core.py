@@ -23,7 +23,8 @@ def test_importing_asobi_loads_nothing_heavy():
 def test_a_read_only_install_runs_in_silence_and_caches_elsewhere(tmp_path):
     """`test_afresh.py` shows that no other environment writes there either."""
     code = "import asobi, os; assert asobi.__file__.startswith(os.getcwd()); asobi.evaluate('Tag-v0', 'learned', 1)"
-    install, cache = tmp_path / "install", tmp_path / "cache"
+    install = tmp_path / "install"
+    cache = tmp_path / "cache"
     shutil.copytree(ROOT / "asobi", install / "asobi", ignore=shutil.ignore_patterns("__pycache__"))
     files = sorted(install.rglob("*"))
     settings = {"PYTHONDONTWRITEBYTECODE": "1", "XDG_CACHE_HOME": str(cache), "NUMBA_CACHE_DIR": ""}

@@ -56,6 +56,7 @@ mixed = [kernel for kernel in KERNELS if any(len(records(types)) > 1 for types i
 assert KERNELS and not idle and not mixed, f"never ran: {idle}; took two record types: {mixed}"
 assert not written, written
 """
-    before, done = installed(), python(code, ROOT / "asobi", cwd=tmp_path)
+    before = installed()
+    done = python(code, ROOT / "asobi", cwd=tmp_path)
     assert (done.stdout, done.stderr) == ("", "")
     assert installed() == before and not any(tmp_path.iterdir())  # the hook does not hear of an engine's writes

@@ -50,7 +50,8 @@ def test_every_field_varies_within_its_bounds_and_the_reward_is_the_sum_of_its_t
     sweep = variant.sweep
     size, steps = (2, sweep.tour) if variant.slow else (min(256, sweep.crowd), max(400, sweep.patience))
     env = variant.make_vec(size, **sweep.varied | (sweep.harder if variant.slow else {}))
-    choose, ended = Lively(variant, env, np.arange(size) % 2 == 0), False
+    choose = Lively(variant, env, np.arange(size) % 2 == 0)
+    ended = False
     batches = [env.reset(seed=0)[0]]
     for _ in range(steps):
         observations, rewards, terminated, truncated, info = env.step(choose(batches[-1], ended))
@@ -58,7 +59,8 @@ def test_every_field_varies_within_its_bounds_and_the_reward_is_the_sum_of_its_t
         assert np.abs(rewards - terms).max() < 1e-9
         batches.append(observations)
         ended = terminated | truncated
-    observations, space = np.concatenate(batches), env.single_observation_space
+    observations = np.concatenate(batches)
+    space = env.single_observation_space
     names = np.array(list(env.batch.task.observation_layout.fields))
     assert not names[~((observations >= space.low) & (observations <= space.high)).all(axis=0)].tolist()
     varies = np.ptp(observations, axis=0) > 0
@@ -112,7 +114,8 @@ def test_two_envs_do_not_disturb_each_other(variant):
             other.step(action)
             return super().step(action)
 
-    other, env = variant.make(), variant.make()
+    other = variant.make()
+    env = variant.make()
     assert fingerprint(variant, Disturbed(env), 7, 2) == fresh_fingerprint(variant, 7, 2)
     other.close()
     assert fingerprint(variant, env, 7, 2) == fresh_fingerprint(variant, 7, 2)
@@ -173,7 +176,8 @@ def test_rendering_needs_no_display_and_leaves_the_episode_alone(variant, monkey
             return super().step(action)
 
     monkeypatch.delenv("DISPLAY", raising=False)
-    frames, env = [], variant.make(render_mode="rgb_array")
+    frames = []
+    env = variant.make(render_mode="rgb_array")
     assert fingerprint(variant, Watched(env), 7, 2, 3) == fingerprint(variant, variant.make(), 7, 2, 3)
     assert (frames[0].dtype, frames[0].shape[2]) == (np.uint8, 3)
     assert not np.array_equal(frames[0], frames[2])
@@ -197,7 +201,8 @@ def bad_choices(sweep):
 
 @every_variant
 def test_a_bad_action_is_refused_and_changes_nothing(variant):
-    env, twin = variant.make(), variant.make()
+    env = variant.make()
+    twin = variant.make()
     env.reset(seed=0), twin.reset(seed=0)
     good, bad = bad_choices(variant.sweep) if variant.sweep.chooses else bad_vectors(variant.sweep)
     for action, cause in [*bad, ([good], "shape"), (None, "shape")]:

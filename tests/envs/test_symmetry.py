@@ -53,8 +53,10 @@ class Watched:
     """The baseline, with its guesses made for one `side`: where to turn with nobody in view, and the racket's hand."""
 
     def __init__(self, env, side):
-        self.policy, self.seen = asobi.load_policy("baseline", env), []
-        self.side, self.entry = side, env.batch.entry
+        self.policy = asobi.load_policy("baseline", env)
+        self.seen = []
+        self.side = side
+        self.entry = env.batch.entry
 
     def predict(self, observation, state=None, episode_start=None, deterministic=True):
         action, state = self.policy.predict(observation, state, episode_start)
@@ -70,7 +72,8 @@ class Watched:
 def play(entry, side, episodes):
     exact = {"contact_noise": 0} if entry.name == "PingPong-v0" else {}
     env = gym.make_vec(entry.id, episodes, noise=0, **exact)
-    task, reset = env.batch.task, env.batch.task.reset
+    task = env.batch.task
+    reset = env.batch.task.reset
 
     def staged(rows, keys):
         scenarios = reset(rows, keys)

@@ -51,7 +51,8 @@ def test_native_equals_sync_across_episode_ends(variant, mode):
 
         native = variant.make_vec(size, autoreset_mode=mode, max_episode_steps=limit)
         sync = variant.make_vec(size, "sync", {"autoreset_mode": mode}, max_episode_steps=limit)
-        observations, ended = reset(seed=3), False
+        observations = reset(seed=3)
+        ended = False
         choose = Lively(variant, native, np.arange(size) % 2 == 0)
         for step in itertools.count():
             actions = choose(observations, ended)
@@ -73,7 +74,8 @@ def test_sb3_adapter_equals_dummy_vec_env(variant):
         ours = asobi.make_sb3_vec(variant.id, size, max_episode_steps=limit, **variant.options)
         theirs = DummyVecEnv([lambda: variant.make(max_episode_steps=limit)] * size)
         ours.seed(3), theirs.seed(3)
-        observations, dones = ours.reset(), False
+        observations = ours.reset()
+        dones = False
         assert np.array_equal(observations, theirs.reset())
         choose = Lively(variant, ours, np.arange(size) % 2 == 0)
         while True:
@@ -90,7 +92,8 @@ def test_sb3_adapter_equals_dummy_vec_env(variant):
 def test_sb3_is_told_terminated_when_the_limit_falls_on_the_outcome(entry):
     def finish(**options):
         env = asobi.make_sb3_vec(entry.id, 1, **options)
-        policy, state = asobi.load_policy("baseline", env), None
+        policy = asobi.load_policy("baseline", env)
+        state = None
         env.seed(0)
         observations = env.reset()
         for steps in itertools.count(1):
@@ -123,7 +126,8 @@ def test_a_seed_gives_one_scenario_at_any_batch_size(entry):
 
 
 def test_one_bad_action_in_a_batch_is_named(entry):
-    env, actions = gym.make_vec(entry.id, SIZE), random_actions(entry.id, SIZE).astype(np.float32)
+    env = gym.make_vec(entry.id, SIZE)
+    actions = random_actions(entry.id, SIZE).astype(np.float32)
     env.reset(seed=0)
     actions.reshape(SIZE, -1)[5, -1] = np.nan
     with pytest.raises(asobi.AsobiError, match="environment 5"):

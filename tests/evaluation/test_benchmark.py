@@ -84,7 +84,8 @@ def test_the_score_runs_from_random_to_tuned_and_each_game_counts_once():
 
 def test_the_files_hold_what_eval_finds_and_no_benchmark_is_overwritten(cli):
     found = json.loads(cli("bench", "Tag-v0", "--episodes", 30, *PLAIN)[1])
-    alone, folder = asobi.evaluate("Tag-v0", "learned", 30), Path("runs/bench")
+    alone = asobi.evaluate("Tag-v0", "learned", 30)
+    folder = Path("runs/bench")
     assert found["results"][-1] == alone.summary() and found == json.loads((folder / "results.json").read_text())
     assert found["protocol"] == {"version": 1, "hard": False, "departures": ["the episodes"]}
     with (folder / "episodes/Tag-v0.csv").open() as file:
@@ -218,7 +219,9 @@ def test_a_browser_shows_the_report_from_that_file_alone_and_names_stay_text(cli
         1,
     )
     assert cli("bench", "Tag-v0", "Goalie-v0", *options, "--out", "out")[0] == 0
-    address, asked, complaints = Path("out/report.html").rename("alone.html").resolve().as_uri(), [], []
+    address = Path("out/report.html").rename("alone.html").resolve().as_uri()
+    asked = []
+    complaints = []
     with sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE).new_page()
         page.on("request", lambda request: asked.append(request.url))
@@ -238,7 +241,8 @@ def test_train_plans_what_made_each_shipped_policy(entry, tmp_path):
     legs = pipeline.plan(pipeline.Request(entry.id), tmp_path, resume=False)
     header = read_contents(SHIPPED / f"{entry.name}-learned.safetensors")[0]
     for part, made in (header.composite or {"": header}).items():
-        run, words = next(leg.run for leg in legs if leg.folder == tmp_path / part), shlex.split(made.command)
+        run = next(leg.run for leg in legs if leg.folder == tmp_path / part)
+        words = shlex.split(made.command)
         changes = dict(word.split("=") for flag, word in zip(words, words[1:], strict=False) if flag == "--param")  # noqa: RUF007
         recipe = pipeline.make_recipe(
             words[words.index("--algo") + 1], changes | {"steps": words[words.index("--steps") + 1]}

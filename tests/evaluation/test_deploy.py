@@ -111,7 +111,8 @@ def make_straight(env):
 
 class Breaking:
     def __init__(self, failure):
-        self.failure, self.calls = failure, 0
+        self.failure = failure
+        self.calls = 0
 
     def predict(self, observation, state=None, episode_start=None, deterministic=True):
         self.calls += 1
@@ -132,7 +133,8 @@ def test_a_policy_that_breaks_is_named_and_the_robot_is_left_safe(cli, rig, monk
         ends.append((emulation.odometry()[2], emulation.base.motors_on, [arm.limp for arm in emulation.scene.arms]))
         close(emulation)
 
-    ends, close = [], Emulation.close
+    ends = []
+    close = Emulation.close
     monkeypatch.setattr(Emulation, "close", note_and_close)
     status, output, error = cli("deploy", rig, f"test_deploy:make_{name}", "--emulate")
     assert (status, output) == (2, "")
@@ -200,7 +202,8 @@ def test_check_names_a_wrong_id_and_goes_on_to_the_rest_without_moving():
 def test_calibration_puts_the_threshold_between_free_motion_and_a_push(cli, rig):
     before = rig.read_text()
     result = json.loads(cli("rig", "calibrate", rig, "touch", "--emulate", "--json")[1])
-    loads, threshold = result["measured"], result["settings"]["arms"]["touch_threshold"]
+    loads = result["measured"]
+    threshold = result["settings"]["arms"]["touch_threshold"]
     assert 0 < 1.5 * loads["free_load"] < threshold < 0.8 * min(loads["left_load"], loads["right_load"])
     assert rig.read_text() == before
 
@@ -253,7 +256,8 @@ def test_a_recording_is_an_indexed_ros_2_bag(cli, recording):
 
 
 def test_a_recording_cut_anywhere_gives_the_steps_before_the_cut(cli, recording, tmp_path):
-    whole, data = lines(cli("replay", recording[0], "--json")[1]), recording[0].read_bytes()
+    whole = lines(cli("replay", recording[0], "--json")[1])
+    data = recording[0].read_bytes()
     for share in np.linspace(0.05, 0.95, 7):
         (tmp_path / "cut.mcap").write_bytes(data[: int(share * len(data))])
         status, output, error = cli("replay", "cut.mcap", "--json")
@@ -307,7 +311,8 @@ def test_the_real_clock_repeats_an_action_while_its_caller_hangs():
 def keyboard(monkeypatch):
     """A `Keyboard` on a terminal, its clock, a way to type, and what is typed once the question has been asked."""
     ours, theirs = pty.openpty()
-    answers, last = [], [0.0]
+    answers = []
+    last = [0.0]
 
     def type_after_a_pause(now):
         if answers and now > last[0] and (len(answers) > 1 or now - last[0] < 0.1):

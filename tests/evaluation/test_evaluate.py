@@ -32,11 +32,14 @@ def test_a_number_gets_students_interval_over_the_episodes_that_have_it():
 def test_each_episode_can_be_replayed_by_hand_from_its_seed(entry, monkeypatch):
     batch = SWEEPS[entry.id].crowd
     monkeypatch.setattr(world_type(entry.id, "fast"), "best_batch", batch)
-    episodes, env = asobi.evaluate(entry.id, "baseline", batch + 6, seed=2).episodes, gym.make(entry.id)
+    episodes = asobi.evaluate(entry.id, "baseline", batch + 6, seed=2).episodes
+    env = gym.make(entry.id)
     policy = asobi.load_policy("baseline", env)
     for index in (0, 1, batch // 2, batch - 1, batch, batch + 5):
         observation, _ = env.reset(seed=episodes["seed"][index])
-        state, rewards, ended = None, [], False
+        state = None
+        rewards = []
+        ended = False
         while not ended:
             action, state = policy.predict(observation, state, deterministic=True)
             observation, reward, terminated, truncated, info = env.step(action)

@@ -27,7 +27,8 @@ from tests.support.worker_jobs import meet, square_and_note, whereabouts
 
 TRIALS = 36  # two rounds and part of a third
 SEARCH = ("tune", "Tag-v0", "--trials", TRIALS, "--episodes", 32, "--json")
-POLICY, JOURNAL = Path("runs/Tag-v0-tuned.safetensors"), Path("runs/Tag-v0-tuned.jsonl")
+POLICY = Path("runs/Tag-v0-tuned.safetensors")
+JOURNAL = Path("runs/Tag-v0-tuned.jsonl")
 
 
 @pytest.fixture(params=["local", "ray"])
@@ -253,7 +254,8 @@ main({[*map(str, SEARCH), "--jobs", "2"]})
     assert "another search, with seed=0, not 1" in cli(*SEARCH, "--resume", "--seed", 1)[2]
     assert "with options.noise=0.0, not 0.5" in cli(*SEARCH, "--resume", "--set", "noise=0.5")[2]
     assert JOURNAL.read_bytes() == kept
-    played, play = [], trials.mean_return
+    played = []
+    play = trials.mean_return
     monkeypatch.setattr(trials, "mean_return", lambda *task: played.append(task) or play(*task))
     assert cli(*SEARCH, "--resume", "--jobs", 1)[0] == 0
     assert (outcome(tmp_path), len(played)) == (undisturbed, TRIALS - 20 + 1 + FINALISTS)

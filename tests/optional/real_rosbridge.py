@@ -43,7 +43,10 @@ def running(command, environment, log):
 
 class Robot:
     def __init__(self, port, bridge, node, log):
-        self.port, self.bridge, self.node, self._log = port, bridge, node, log
+        self.port = port
+        self.bridge = bridge
+        self.node = node
+        self._log = log
 
     def heard(self):
         return [json.loads(line) for line in self._log.read_text().splitlines()]

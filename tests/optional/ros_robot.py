@@ -15,7 +15,8 @@ PERIOD = 0.1  # s
 rclpy.init()
 node = rclpy.create_node("asobi_test_robot")
 odometry = Odometry()
-odometry.pose.pose.orientation.z, odometry.pose.pose.orientation.w = math.sin(0.25), math.cos(0.25)
+odometry.pose.pose.orientation.z = math.sin(0.25)
+odometry.pose.pose.orientation.w = math.cos(0.25)
 odometers = node.create_publisher(Odometry, "/odom", 10)
 scanners = node.create_publisher(LaserScan, "/scan", qos_profile_sensor_data)  # best effort, as lidars' nodes are
 batteries = node.create_publisher(BatteryState, "/battery", 10)
@@ -32,7 +33,9 @@ def report():
     odometry.pose.pose.position.x += odometry.twist.twist.linear.x * PERIOD
     odometers.publish(odometry)
     scan = LaserScan(header=odometry.header, range_min=0.1, range_max=12.0, scan_time=PERIOD)
-    scan.angle_min, scan.angle_max, scan.angle_increment = math.pi, math.radians(-179), math.radians(-1)
+    scan.angle_min = math.pi
+    scan.angle_max = math.radians(-179)
+    scan.angle_increment = math.radians(-1)
     scan.time_increment = PERIOD / 360
     scan.ranges = [math.inf, -math.inf, math.nan, 0.001, 13.0, 2.5] + [3 + scan.header.stamp.nanosec * 1e-9] * 354
     scanners.publish(scan)

@@ -24,7 +24,8 @@ def flown(start):
     """Positions at `T`, and the time and place of each fall to the table's level. It bounces once or twice; no net."""
 
     def rates(_, state):
-        velocity, spin = state[3:6], state[6:]
+        velocity = state[3:6]
+        spin = state[6:]
         speed = np.linalg.norm(velocity)
         magnus = 0.00465 / (1 + 2.44 * 0.02 * np.linalg.norm(spin) / speed) * np.cross(spin, velocity)
         return [*velocity, *(magnus - 0.135 * speed * velocity - (0, 0, 9.81)), 0, 0, 0]
@@ -32,17 +33,24 @@ def flown(start):
     def lands(_, state):
         return state[2] - 0.02
 
-    lands.terminal, lands.direction = True, -1
-    state, now, xyz, landings, up = np.array(start, float), 0, np.empty((len(T), 3)), [], np.array([0, 0, 1])
+    lands.terminal = True
+    lands.direction = -1
+    state = np.array(start, float)
+    now = 0
+    xyz = np.empty((len(T), 3))
+    landings = []
+    up = np.array([0, 0, 1])
     while now < T[-1]:
         leg = solve_ivp(rates, (now, T[-1]), state, events=lands, dense_output=True, rtol=1e-8, atol=1e-9)
         xyz[now <= T] = leg.sol(T[now <= T])[:3].T
-        now, state = leg.t[-1], leg.y[:, -1]
+        now = leg.t[-1]
+        state = leg.y[:, -1]
         landings.append((now, *state[:2]))
         if abs(state[1]) > 1.37:
             lands.terminal = False
             continue
-        restitution, slip = 0.98 + 0.02 * state[5], state[3:6] * (1, 1, 0) - 0.02 * np.cross(state[6:], up)
+        restitution = 0.98 + 0.02 * state[5]
+        slip = state[3:6] * (1, 1, 0) - 0.02 * np.cross(state[6:], up)
         share = min(0.25 * (1 + restitution) * -state[5] / np.linalg.norm(slip), 0.4)
         state[3:6] -= share * slip + (1 + restitution) * state[5] * up
         state[6:] += 1.5 * share / 0.02 * np.cross(up, slip)
@@ -71,7 +79,9 @@ def test_a_bounce_may_be_anywhere_in_the_samples(before):
 
 
 def test_the_way_of_the_ball_the_origin_of_time_and_the_order_of_the_times_do_not_matter():
-    (t, xyz), at, turn = seen(RALLY, 0, 0.3), np.array([0.7, 0.1, 0.5, 0.1]), (-1, -1, 1)
+    (t, xyz) = seen(RALLY, 0, 0.3)
+    at = np.array([0.7, 0.1, 0.5, 0.1])
+    turn = (-1, -1, 1)
     one_by_one = np.vstack([predict_flight(t, xyz, time) for time in at])
     assert predict_flight(t + 1.7e9, xyz * turn, at + 1.7e9) * turn == pytest.approx(one_by_one, abs=0.002)
     assert predict_flight(t, xyz, []).shape == (0, 3)
@@ -80,7 +90,8 @@ def test_the_way_of_the_ball_the_origin_of_time_and_the_order_of_the_times_do_no
 def test_gaps_and_outliers_are_seen_through_even_at_the_ends():
     t, xyz = seen(RALLY, 0, 0.6)
     kept = np.random.default_rng(1).random(len(t)) < 0.5
-    t, xyz = t[kept], xyz[kept]
+    t = t[kept]
+    xyz = xyz[kept]
     xyz[[0, 9, 20, 21, -1]] += [(0.4, 0, 0), (0, -2, 1), (0.05, 0.05, 0), (30, 0, 0), (0, 0.3, -0.3)]
     assert worst(RALLY, t, xyz) < 0.02
 

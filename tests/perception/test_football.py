@@ -15,7 +15,9 @@ from tests.support.helpers import python
 RADIUS = 0.07
 BARREL = Lens(640, 360, 450, 455, 325, 175, (-0.2, 0.05, 0.003, -0.002, 0.01))
 TURNED = Rotation.from_rotvec([0.3, 0.5, 0.7]).as_matrix()
-WHITE, ORANGE, GREEN = (235, 235, 235), (0, 130, 255), (40, 130, 50)
+WHITE = (235, 235, 235)
+ORANGE = (0, 130, 255)
+GREEN = (40, 130, 50)
 
 
 def on_ground(pixel, lens, pose, height):
@@ -51,7 +53,8 @@ def test_projection_agrees_with_opencvs_both_ways(place):
     pose = head(pan=5)
     forward, left, up, _ = np.linalg.inv(pose) @ [place.real, place.imag, RADIUS, 1]
     matrix = np.array([[BARREL.fx, 0, BARREL.cx], [0, BARREL.fy, BARREL.cy], [0, 0, 1]], float)
-    point, none = np.array([[-left, -up, forward]]), np.zeros(3)
+    point = np.array([[-left, -up, forward]])
+    none = np.zeros(3)
     pixel = cv2.projectPoints(point, none, none, matrix, np.array(BARREL.distortion))[0].ravel()
     assert to_pixel(place, BARREL, pose, RADIUS) == pytest.approx(pixel)
     assert on_ground(pixel, BARREL, pose, RADIUS) == pytest.approx(place, abs=1e-4)
@@ -104,7 +107,8 @@ def test_a_disc_across_a_line_is_placed_to_a_third_of_a_pixel(colour, radius):
 
 
 def test_blank_frames_squares_and_junctions_are_no_ball():
-    square, junction = lawn(), lawn()
+    square = lawn()
+    junction = lawn()
     square[100:150, 200:250] = WHITE
     junction[170:185] = junction[:, 300:315] = WHITE
     for image in (square, junction, lawn(), 0 * lawn(), lawn()[:1, :1], frame(-1 + 0j)):
@@ -142,7 +146,8 @@ def test_a_head_that_creeps_gets_a_new_background():
 
 @pytest.mark.parametrize(("ball", "lens", "radius"), [("white", C920, RADIUS), ("orange", BARREL, 0.115)])
 def test_a_shot_is_followed_over_the_lines_within_a_pixel(ball, lens, radius):
-    view, follower = View(lens, radius, ball, 1.0, 0), BallFollower(lens, radius)
+    view = View(lens, radius, ball, 1.0, 0)
+    follower = BallFollower(lens, radius)
     for index, place in enumerate(np.linspace(4 + 0.3j, 0.55 - 0.2j, 30)):
         pose = head(pan=-index / 5)
         seen = follower.see(view.frame(pose, (place.real, place.imag, radius), TURNED), pose)

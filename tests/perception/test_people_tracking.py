@@ -8,9 +8,12 @@ from tests.support.scans import ROOM, cast, person
 
 def follow(paths, duration, *, sees="torsos", rate=10, walls=ROOM, lidar=lambda time: (0.0, 0.0, 0.0)):
     """The people at each scan. A path gives a centre for a time, or None for someone who is not there."""
-    tracker, random, history = PeopleTracker(sees), np.random.default_rng(0), []
+    tracker = PeopleTracker(sees)
+    random = np.random.default_rng(0)
+    history = []
     for time in np.arange(round(duration * rate)) / rate:
-        shapes, (x, y, heading) = [], lidar(time)
+        shapes = []
+        (x, y, heading) = lidar(time)
         for path in paths:
             if (centre := path(time)) is not None:
                 ahead = (path(time + 0.01) or centre) - centre
@@ -82,7 +85,8 @@ def test_a_newcomer_far_away_does_not_inherit_an_id():
 
 
 def test_a_flat_back_keeps_a_person_followed_but_finds_nobody():
-    fresh, tracker = PeopleTracker(), PeopleTracker()
+    fresh = PeopleTracker()
+    tracker = PeopleTracker()
     for step in range(5):
         tracker.update(cast(person("torsos", 2), ROOM, time=step / 10))
     for step in range(5, 60):

@@ -74,15 +74,18 @@ def test_a_swing_runs_from_the_balls_crossing_to_its_return():
 
 
 def test_a_new_ball_after_a_miss_is_not_a_return():
-    t, y = np.array([0, 0.1, 0.5, 2.0, 2.1, 2.2, 3.0, 3.1]), np.array([-0.2, 0.2, 2, -1, -0.2, 0.2, 0.2, -0.2])
+    t = np.array([0, 0.1, 0.5, 2.0, 2.1, 2.2, 3.0, 3.1])
+    y = np.array([-0.2, 0.2, 2, -1, -0.2, 0.2, 0.2, -0.2])
     assert np.allclose(cut_swings(t, y), [(2.15, 3.05)])
 
 
 def test_stored_hmms_score_as_hmmlearn_does_and_only_move_on():
     hmm = read_model().strokes[3, "forehand"]
     theirs = GaussianHMM(len(hmm.means), "full")
-    theirs.startprob_, theirs.transmat_ = np.eye(len(hmm.means))[0], hmm.transitions
-    theirs.means_, theirs.covars_ = hmm.means, hmm.covariances
+    theirs.startprob_ = np.eye(len(hmm.means))[0]
+    theirs.transmat_ = hmm.transitions
+    theirs.means_ = hmm.means
+    theirs.covars_ = hmm.covariances
     series = np.random.default_rng(0).normal(np.repeat(hmm.means, 4, axis=0), 0.2)
     assert hmm.log_likelihood(series) == pytest.approx(theirs.score(series))
     assert not np.tril(hmm.transitions, -1).any()
@@ -115,7 +118,8 @@ def test_ten_swings_of_unseen_players_give_their_limit_within_half_a_metre_a_sec
 @pytest.mark.parametrize("forehand", [True, False])
 def test_a_left_hander_is_found_and_read_as_their_mirror_image(forehand):
     left, right = (watch(Skill(), swinger(hand, 0, forehand)) for hand in (False, True))
-    mirrored, swing = left.swing(0, 1), right.swing(0, 1)
+    mirrored = left.swing(0, 1)
+    swing = right.swing(0, 1)
     assert (left.right_handed, right.right_handed) == (False, True)
     assert mirrored.forehand == swing.forehand == forehand and mirrored.limit == pytest.approx(swing.limit, abs=0.05)
     assert right.counts == (forehand, not forehand) and isnan(right.limits[forehand])
@@ -138,7 +142,8 @@ def test_there_is_no_swing_without_a_skeleton_or_a_movement():
 
 
 def test_old_skeletons_are_forgotten():
-    skill, body = watch(Skill(), swinger()), swinger()
+    skill = watch(Skill(), swinger())
+    body = swinger()
     assert skill.swing(0, 1) and watch(skill, body, 2, 70).swing(0, 1) is None
 
 
@@ -196,8 +201,10 @@ def test_a_log_is_readable_before_it_is_closed_and_replaces_no_file(tmp_path):
 @pytest.mark.parametrize("side", [1, -1], ids=["from in front", "from behind"])
 def test_one_camera_and_the_balls_track_are_enough(cli, drills, side):
     def filmed(columns):
-        own, ends = columns["stream"] == 0, np.isfinite(columns["start"])
-        t, crossings = columns["t"][own], np.column_stack([columns["start"][ends], columns["end"][ends]]).ravel()
+        own = columns["stream"] == 0
+        ends = np.isfinite(columns["start"])
+        t = columns["t"][own]
+        crossings = np.column_stack([columns["start"][ends], columns["end"][ends]]).ravel()
         picture = {f"{joint}_x": 320 + side * 200 * columns[f"{joint}_x"][own] for joint in JOINTS[:UPPER]}
         picture |= {f"{joint}_y": 240 - 200 * columns[f"{joint}_z"][own] for joint in JOINTS[:UPPER]}
         frames = {name: np.append(one, np.full(2 * len(crossings), np.nan)) for name, one in picture.items()}
@@ -257,7 +264,8 @@ def test_faulty_clips_are_refused_with_their_cause(cli, tmp_path):
 @pytest.mark.parametrize(("part", "changed"), [("strokes", "means"), ("skill", "hidden_weight")])
 def test_a_fit_replaces_its_own_part_and_keeps_the_other(cli, drills, part, changed):
     told = json.loads(cli("fit", part, *drills, "--out", "mine.safetensors", "--json")[1])
-    mine, shipped = load_file("mine.safetensors"), load_file(SHIPPED)
+    mine = load_file("mine.safetensors")
+    shipped = load_file(SHIPPED)
     for name in ("means", "hidden_weight"):
         assert np.array_equal(mine[f"3d.forehand.{name}"], shipped[f"3d.forehand.{name}"]) == (name != changed)
     assert set(told) >= {"model", "dimensions", "players", "file", "error" if part == "skill" else "accuracy"}
@@ -275,7 +283,8 @@ def test_one_player_is_enough_for_strokes_but_not_for_skill(cli, drills):
 
 
 def test_a_newer_a_damaged_and_a_truncated_model_are_refused(tmp_path):
-    path, arrays = tmp_path / "model.safetensors", load_file(SHIPPED)
+    path = tmp_path / "model.safetensors"
+    arrays = load_file(SHIPPED)
     for version, cause in ((2, "newer"), (1, "damaged")):
         header = json.dumps({"format": version, "kind": "skill", "commands": []})
         save_file(arrays | {"2d.backhand.means": np.zeros((5, 7))}, path, {"asobi": header})

@@ -27,7 +27,11 @@ from asobi.rigs.pingpong import PingPongRig
 from tests.support.sweeps import pingpong_cameras
 
 SEED = practice_seed(0, "test")
-ORANGE, WHITE, SKIN, DARK_SKIN, RED = (245, 135, 25), (240, 240, 240), (226, 182, 150), (141, 85, 36), (200, 30, 30)
+ORANGE = (245, 135, 25)
+WHITE = (240, 240, 240)
+SKIN = (226, 182, 150)
+DARK_SKIN = (141, 85, 36)
+RED = (200, 30, 30)
 
 
 def settings(colour="orange", rate=60):
@@ -137,7 +141,8 @@ def distractors(colour):
 
 @pytest.mark.parametrize(("name", "colour"), [("orange", ORANGE), ("white", WHITE)])
 def test_skin_rubber_larger_things_and_balls_that_do_not_fly_are_not_the_ball(name, colour):
-    others, spare = distractors(colour), [Thing(Vec(0.1, -0.8, 0.02), 0.02, colour)]
+    others = distractors(colour)
+    spare = [Thing(Vec(0.1, -0.8, 0.02), 0.02, colour)]
     assert watch(rig_with(name), others, still=spare) == []
     fixes = watch(rig_with(name), lambda time: others(time) + flying(colour)(time), still=spare)
     assert len(fixes) > 20 and max(errors(fixes)) < 0.04
@@ -167,7 +172,8 @@ def test_a_frame_of_another_size_is_refused():
 
 def stroke(normal, marked=True, place=(0.2, 1.3, 0.3)):
     scenario = Scenario.zeros(1)[0]
-    scenario["ball"]["position"], scenario["stroke"] = place, (marked, tuple(normal), (0.0, -1.0, 0.5))
+    scenario["ball"]["position"] = place
+    scenario["stroke"] = (marked, tuple(normal), (0.0, -1.0, 0.5))
     return scenario
 
 
@@ -215,7 +221,9 @@ def test_the_racket_is_reported_as_it_was_at_the_stroke_and_not_while_the_ball_w
         return lob(time) if time > 0 else Vec(0.3, 1.3, 0.3 - 4.9 * time * (time + 0.4))  # tossed
 
     rig = settings() | {"racket": {"delay": 0.01}}
-    onboard, sensed, rackets = Onboard(PingPongRig.check(rig)), Sensed.zeros(1)[0], []
+    onboard = Onboard(PingPongRig.check(rig))
+    sensed = Sensed.zeros(1)[0]
+    rackets = []
     for normal in ((0.6, -0.8, 0.0), (-0.6, -0.8, 0.0)):
         rackets.append(Views(ReturnTask(1, {"rig": rig})))
         rackets[-1].reset(stroke(normal, place=(0.3, 1.3, 0.3)), 1)
@@ -231,7 +239,10 @@ def test_the_racket_is_reported_as_it_was_at_the_stroke_and_not_while_the_ball_w
 def test_the_planner_returns_balls_in_bullet_as_it_does_in_the_fast_world():
     def play(backend, seed):
         env = gym.make("asobi/PingPong-v0", backend=backend, rig=settings(rate=110), latency=0.01, stroke_seen=1)
-        policy, state, over, (observation, _) = asobi.load_policy("planner", env), None, False, env.reset(seed=seed)
+        policy = asobi.load_policy("planner", env)
+        state = None
+        over = False
+        (observation, _) = env.reset(seed=seed)
         while not over:
             action, state = policy.predict(observation, state, deterministic=True)
             observation, _, over, _, info = env.step(action)
@@ -245,7 +256,8 @@ def test_the_planner_returns_balls_in_bullet_as_it_does_in_the_fast_world():
 @pytest.fixture(scope="module")
 def footage(tmp_path_factory):
     """A return in two compressed videos, of which the right began 0.11 s before the left, and the rig."""
-    folder, rally = tmp_path_factory.mktemp("footage"), Rally(SEED, rig=settings())
+    folder = tmp_path_factory.mktemp("footage")
+    rally = Rally(SEED, rig=settings())
     for name, start in zip(STEREO, (-0.1, -0.21), strict=True):
         times = np.arange(start, rally.end, 1 / 60).tolist()
         frames = (rally.views.frame(name, time, rally.ball(time) if time > 0 else None)[..., ::-1] for time in times)

@@ -70,7 +70,9 @@ def test_a_trace_that_tells_nothing_has_no_confidence(rgb):
 
 def test_lost_frames_are_bridged():
     rgb = trace(88)
-    rgb[::7], rgb[100:130], rgb[200, 1] = np.nan, 0, np.inf
+    rgb[::7] = np.nan
+    rgb[100:130] = 0
+    rgb[200, 1] = np.inf
     assert estimate_pulse(rgb, 30) == usable(88)
 
 
@@ -144,7 +146,8 @@ def test_smile_and_seriousness_follow_the_drawn_ones(seed):
 
 
 def test_a_face_that_leaves_is_missed_and_found_again():
-    vitals, room = Vitals(RATE), Portrait(320, 240, 3)
+    vitals = Vitals(RATE)
+    room = Portrait(320, 240, 3)
     assert watch(vitals, film(3, np.arange(0, 1, 1 / RATE))).face == 1
     assert watch(vitals, ((t, room.frame(t, None)) for t in np.arange(1, 2, 1 / RATE))) == (0,) * 6
     assert watch(vitals, film(3, np.arange(2, 4, 1 / RATE))).face >= 0.75
@@ -152,14 +155,16 @@ def test_a_face_that_leaves_is_missed_and_found_again():
 
 
 def test_the_box_keeps_up_between_detections():
-    reader, (_, image) = CascadeReader(), next(film(1, [0]))
+    reader = CascadeReader()
+    (_, image) = next(film(1, [0]))
     first = reader.read(0, image).box
     moved = reader.read(0.01, np.roll(image, (-9, 17), (0, 1))).box
     assert np.subtract(moved, first) == pytest.approx((17, -9, 0, 0), abs=0.7)
 
 
 def test_no_frame_is_kept():
-    vitals, (_, image) = Vitals(RATE), next(film(1, [0]))
+    vitals = Vitals(RATE)
+    (_, image) = next(film(1, [0]))
     vitals.see(0, image)
     kept = weakref.ref(image)
     del image

@@ -49,7 +49,8 @@ def test_a_flight_lands_where_and_when_a_fine_integrator_says(speed):
     start = ball((0.2, 1.5, 0.45), (-0.8, -speed, 3.2 - speed / 4), (25 * speed, 30, -80))
 
     def rate(_, state):
-        v, w = state[3:], np.array(start.spin)
+        v = state[3:]
+        w = np.array(start.spin)
         lift = 0.00465 / (1 + 2.44 * R * np.linalg.norm(w) / np.linalg.norm(v))
         return [*v, *((0, 0, -9.81) - 0.135 * np.linalg.norm(v) * v + lift * np.cross(w, v))]
 
@@ -92,7 +93,8 @@ def test_no_contact_gains_energy_in_its_surfaces_frame_at_any_angle_with_any_mat
         materials = Materials(*np.multiply(NOMINAL, random.uniform(0.7, 1.3, len(NOMINAL))))
         normal, racket, velocity, spin = random.normal(0, (1, 3, 8, 300), (3, 4)).T
         normal *= -np.sign(normal @ velocity) / np.linalg.norm(normal)
-        before, falling = ball(ZERO, velocity, spin), ball(ZERO, (*velocity[:2], -abs(velocity[2])), spin)
+        before = ball(ZERO, velocity, spin)
+        falling = ball(ZERO, (*velocity[:2], -abs(velocity[2])), spin)
         after = off_racket(ball(ZERO, velocity + racket, spin), Vec(*normal), Vec(*racket), materials)
         assert energy(ball(ZERO, after.velocity - Vec(*racket), after.spin)) <= energy(before) * (1 + 1e-12)
         assert energy(off_net(before, Vec(*normal))) <= energy(before)
@@ -100,20 +102,24 @@ def test_no_contact_gains_energy_in_its_surfaces_frame_at_any_angle_with_any_mat
 
 
 def test_the_inverted_racket_model_gives_the_wanted_velocity_and_topspin():
-    coming, velocity, spin = ball(ZERO, (0, -5, -1), (150, 0, 0)), Vec(0.0, 5.0, 2.0), Vec(-60.0, 0.0, 0.0)
+    coming = ball(ZERO, (0, -5, -1), (150, 0, 0))
+    velocity = Vec(0.0, 5.0, 2.0)
+    spin = Vec(-60.0, 0.0, 0.0)
     leaving = off_racket(coming, *stroke_for(coming, velocity, spin, NOMINAL), NOMINAL)
     assert (*leaving.velocity, *leaving.spin) == pytest.approx((*velocity, *spin))
 
 
 def followed(start, until, spoil=lambda time, position: position, seed=0):
-    track, random = spin_filter.Track.zeros(1)[0], np.random.default_rng(seed)
+    track = spin_filter.Track.zeros(1)[0]
+    random = np.random.default_rng(seed)
     for time in np.arange(0, until, 1 / 220):
         position = spoil(time, np.array(travel(start, time, NOMINAL).position)) + random.normal(0, 0.004, 3)
         spin_filter.sight(track, time, Vec(*position), 0.004, True)
     return track, travel(start, time, NOMINAL)
 
 
-LOOP, PUSH = ball((0, 1.5, 0.3), (0.5, -6, 1.9), (120, 0, 40)), ball((0, 1.4, 0.3), (0, -4.5, 1.5), (-90, 0, 0))
+LOOP = ball((0, 1.5, 0.3), (0.5, -6, 1.9), (120, 0, 40))
+PUSH = ball((0, 1.4, 0.3), (0, -4.5, 1.5), (-90, 0, 0))
 
 
 @pytest.mark.parametrize("start", [LOOP, PUSH])

@@ -46,7 +46,9 @@ def see(tracker, time, *positions, capacity=3):
 
 
 def test_the_filter_beats_its_detections_and_finds_the_velocity():
-    tracker, random, errors = Tracker.zeros(1)[0], np.random.default_rng(0), []
+    tracker = Tracker.zeros(1)[0]
+    random = np.random.default_rng(0)
+    errors = []
     for time in np.arange(0, 60, 0.1):
         see(tracker, time, 0.8 * time + complex(*random.normal(0, 0.03, 2)))
         errors.append((tracker["tracks"][0]["position"].imag, tracker["tracks"][0]["velocity"].real - 0.8))

@@ -90,7 +90,8 @@ def test_an_unusable_file_is_refused_by_name(tmp_path, changes, cause):
 
 
 def test_a_policy_for_a_robot_with_any_other_limit_is_refused_with_it_named(entry, tmp_path):
-    env, (header, arrays) = gym.make(entry.id), read_contents(SHIPPED / f"{entry.name}-learned.safetensors")
+    env = gym.make(entry.id)
+    (header, arrays) = read_contents(SHIPPED / f"{entry.name}-learned.safetensors")
     assert header.limits or entry.name in ("DarumasanJudge-v0", "PingPongRally-v0")
     for name, value in header.limits.items():
         changed = header.model_dump() | {"limits": header.limits | {name: 2 * value + 1}}
@@ -129,7 +130,8 @@ def test_a_file_with_any_part_zeroed_is_refused_by_name(tmp_path):
 
 
 def test_a_file_without_a_checksum_is_refused_if_its_tail_is_zeroed(entry, tmp_path):
-    env, first_release = gym.make(entry.id), tmp_path / "whole.safetensors"
+    env = gym.make(entry.id)
+    first_release = tmp_path / "whole.safetensors"
     header, arrays = read_contents(SHIPPED / f"{entry.name}-learned.safetensors")
     save_file(arrays, first_release, {"asobi": header.model_dump_json()})
     asobi.load_policy(first_release, env)
@@ -147,7 +149,8 @@ def test_a_pruned_network_without_a_checksum_is_not_taken_for_a_damaged_one(tmp_
 
 
 def test_a_skill_model_with_a_zeroed_part_is_refused_by_name(tmp_path):
-    old, new = ROOT / "tests/frozen/files/skill.safetensors", tmp_path / "new.safetensors"
+    old = ROOT / "tests/frozen/files/skill.safetensors"
+    new = tmp_path / "new.safetensors"
     write_model(new, read_model(old))
     read_model(new)
     for source, from_the_end in ((old, 16), (new, 16), (new, 160)):

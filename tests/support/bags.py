@@ -22,7 +22,8 @@ class BagWriter:
             self.writer = rosbag1.Writer(path)
         else:
             self.writer = rosbag2.Writer(path, version=9, storage_plugin=rosbag2.StoragePlugin[storage])
-        self.connections, self.count = {}, 0
+        self.connections = {}
+        self.count = 0
 
     def __enter__(self):
         self.writer.open()
@@ -39,7 +40,8 @@ class BagWriter:
         return self.make("std_msgs/Header", *[0] * self.ros1, stamp, frame)
 
     def write(self, topic, message):
-        kind, self.count = message.__msgtype__, self.count + 1
+        kind = message.__msgtype__
+        self.count = self.count + 1
         if topic not in self.connections:
             self.connections[topic] = self.writer.add_connection(topic, kind, typestore=self.store)
         serialize = self.store.serialize_ros1 if self.ros1 else self.store.serialize_cdr
@@ -53,11 +55,13 @@ class BagWriter:
         )
 
     def quaternion(self, heading, upside_down=False):
-        c, s = np.cos(heading / 2), np.sin(heading / 2)
+        c = np.cos(heading / 2)
+        s = np.sin(heading / 2)
         return self.make("geometry_msgs/Quaternion", *((c, s, 0, 0) if upside_down else (0, 0, s, c)))
 
     def odometry(self, time, at, heading):
-        zero, covariance = self.make("geometry_msgs/Vector3", 0, 0, 0), np.zeros(36)
+        zero = self.make("geometry_msgs/Vector3", 0, 0, 0)
+        covariance = np.zeros(36)
         pose = self.make(
             "geometry_msgs/Pose", self.make("geometry_msgs/Point", at.real, at.imag, 0), self.quaternion(heading)
         )

@@ -51,9 +51,11 @@ def at_random(seed):
     def change(image, box):
         random = np.random.default_rng([seed, *box])
         matrix = cv2.getRotationMatrix2D((320, 240), random.uniform(-15, 15), random.uniform(0.8, 1.2))
-        gains, power = random.uniform(0.5, 1.5) * random.uniform(0.85, 1.15, 3), random.uniform(0.7, 1.4)
+        gains = random.uniform(0.5, 1.5) * random.uniform(0.85, 1.15, 3)
+        power = random.uniform(0.7, 1.4)
         noise = random.normal(0, random.uniform(0, 6), image.shape)
-        middle, half = matrix @ [np.mean(box[::2]), np.mean(box[1::2]), 1], (box[2] - box[0]) * 0.4
+        middle = matrix @ [np.mean(box[::2]), np.mean(box[1::2]), 1]
+        half = (box[2] - box[0]) * 0.4
         light = _levels(lambda image: 255 * (image / 255) ** power * gains + noise)
         return light(cv2.warpAffine(image, matrix, (640, 480)), [*(middle - half), *(middle + half)])
 
@@ -92,7 +94,8 @@ def _flat(image, box):
 
 
 def _flat_disc(image, box):
-    centre, colour = ((box[0] + box[2]) // 2, (box[1] + box[3]) // 2), np.median(image[_region(box, 40)], axis=(0, 1))
+    centre = ((box[0] + box[2]) // 2, (box[1] + box[3]) // 2)
+    colour = np.median(image[_region(box, 40)], axis=(0, 1))
     return cv2.circle(image.copy(), centre, (box[2] - box[0]) // 2 + 4, colour.tolist(), cv2.FILLED)
 
 
@@ -114,5 +117,6 @@ PAINTS = {"flat box": _flat, "flat disc": _flat_disc, "copied turf": _copied, "i
 def head(tilt=24.0, pan=0.0, height=0.44):
     """The pose of a camera above the field's origin. Angles are degrees, down and to the left."""
     pose = np.eye(4)
-    pose[:3, :3], pose[2, 3] = Rotation.from_euler("ZY", [pan, tilt], degrees=True).as_matrix(), height
+    pose[:3, :3] = Rotation.from_euler("ZY", [pan, tilt], degrees=True).as_matrix()
+    pose[2, 3] = height
     return pose

@@ -31,7 +31,8 @@ VIEWS = 8  # observations that are kept of an episode, about
 
 
 def description(env):
-    task, space = env.unwrapped.batch.task, env.observation_space
+    task = env.unwrapped.batch.task
+    space = env.observation_space
     return {
         "observation": task.observation_layout.units(),
         "low": space.low.tolist(),
@@ -63,7 +64,10 @@ def trajectory(env_id, actions):
 
 def _choose(env_id, seed, name, most):
     with gym.make(env_id) as env:
-        policy, observation, state, actions = asobi.load_policy(name, env), env.reset(seed=seed)[0], None, []
+        policy = asobi.load_policy(name, env)
+        observation = env.reset(seed=seed)[0]
+        state = None
+        actions = []
         for _ in range(most):
             action, state = policy.predict(observation, state)
             actions.append(np.round(np.float64(action), 3).tolist() if np.ndim(action) else int(action))
@@ -83,7 +87,8 @@ def replayed(words):
 
 def resumed(env, folder):
     """The folder holds only a checkpoint, which gives back its policy and its curve. The run then goes further."""
-    line, policy = f"train {env} --out {folder} --resume", Path(folder, "policy.safetensors")
+    line = f"train {env} --out {folder} --resume"
+    policy = Path(folder, "policy.safetensors")
     run(line)
     curve = list(csv.DictReader(Path(folder, "curve.csv").read_text().splitlines()))
     reading = {"played": played(f"{env} {policy}", 20), "curve": curve}

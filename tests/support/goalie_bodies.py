@@ -19,7 +19,8 @@ TALL = ROOT / "examples/tall_goalie/rig.toml"
 
 def op3_with(folder, change, **body):
     """A rig whose URDF, in `folder`, is the OP3's after a change to its tree. A change may return other bytes."""
-    robot, path = ElementTree.parse(OP3).getroot(), folder / "robot.urdf"
+    robot = ElementTree.parse(OP3).getroot()
+    path = folder / "robot.urdf"
     written = change(robot)
     path.write_bytes(written if isinstance(written, bytes) else ElementTree.tostring(robot))
     return GoalieRig.check({"body": {"urdf": str(path), **body}})
@@ -27,8 +28,10 @@ def op3_with(folder, change, **body):
 
 def set_down(body, engine, angles):
     """A scene of one robot, on the floor in a pose, whose servos have no delay."""
-    start, scenarios = State.zeros(1)[0], no_shot(body.rig, 1)
-    start["angles"][:JOINTS], scenarios["build"]["delay"] = angles, 0
+    start = State.zeros(1)[0]
+    scenarios = no_shot(body.rig, 1)
+    start["angles"][:JOINTS] = angles
+    scenarios["build"]["delay"] = 0
     start["trunk"]["position"], start["trunk"]["turn"] = body.stance(angles)
     scene = Scene(body, engine(body, 0.07, 1), 0.07, start, angles, 1)
     scene.reset(np.arange(1), scenarios)

@@ -36,7 +36,8 @@ def commissioned(rig, folder, *, closed=True, emulated=None):
     """The file of a rig that holds a pass of every check, with none of them run."""
     path = Path(folder, "commissioned.toml")
     path.write_text(rig_text(rig), encoding="utf-8")
-    plan, results = workshop(rig.game).PLAN, Results(read_rig(path), emulated, path)
+    plan = workshop(rig.game).PLAN
+    results = Results(read_rig(path), emulated, path)
     for check in [*plan.checks(rig), *([plan.closed_field] if closed and plan.closed_field else [])]:
         results.add(check, "taken as passed")
     return path
@@ -105,7 +106,9 @@ def history(env_id, policy, size, steps, seed=0, **options):
     """The environment, and its observations and truths as (step, environment), with no resets."""
     env = gym.make_vec(env_id, size, **options)
     policy = asobi.load_policy(policy, env) if isinstance(policy, str) else policy
-    observations, truths, state = [env.reset(seed=seed)[0]], [truth(env)], None
+    observations = [env.reset(seed=seed)[0]]
+    truths = [truth(env)]
+    state = None
     for _ in range(steps):
         actions, state = policy.predict(observations[-1], state, deterministic=True)
         env.advance(actions)

@@ -30,7 +30,8 @@ class Trunk:
 
 
 class HumanoidBench(Bench):
-    period, pose = 0.02, POSE
+    period = 0.02
+    pose = POSE
 
     def __init__(self, servos=OP3, baud=2_000_000, **keywords):
         self.trunk = Trunk()

@@ -17,11 +17,13 @@ class Bench:
     """`body` has an `advance(now)` of its own. Everything made here is closed when `stack` is."""
 
     def __init__(self, stack, emulator, body, rig, driver):
-        self.emulator, self.body = stack.enter_context(closing(emulator)), body
+        self.emulator = stack.enter_context(closing(emulator))
+        self.body = body
         self.rig = rig.model_copy(update={"port": emulator.port})
         self.clock = SteppedClock(self._advance)
         self.pace = 1.0  # of the device's clock, against the host's
-        self._stack, self._driver = stack, driver
+        self._stack = stack
+        self._driver = driver
 
     def _advance(self, now):
         self.body.advance(now)

@@ -86,14 +86,16 @@ class Cluster:
             "RAY_memory_monitor_refresh_ms": "0",
             "SPT_NOENV": "1",  # or a worker's title overwrites the environment that it is found by
         }
-        self._folder, self._started = folder, 0
+        self._folder = folder
+        self._started = 0
         self._launcher = subprocess.Popen(
             [sys.executable, __file__], stdin=PIPE, stdout=PIPE, text=True, env=environment, cwd=folder
         )
 
     def start_node(self):
         """Returns its name."""
-        name, self._started = f"{self._folder.name}-{self._started}", self._started + 1
+        name = f"{self._folder.name}-{self._started}"
+        self._started = self._started + 1
         print(name, file=self._launcher.stdin, flush=True)
         self.address = self._launcher.stdout.readline().strip()
         assert self.address.startswith(f"{HOST}:")

@@ -22,7 +22,9 @@ def person(sees, centre, heading=0.0, swing=0.0, random=None):
         offset = complex(0.12 * swing, 0.17 * width + radius + 0.01 * spread**8)
         trunk = [(centre, heading, 0.12 * depth, 0.17 * width)]
     else:
-        radius, offset, trunk = 0.06 * limb, complex(0.25 * swing, 0.09 * spread), []
+        radius = 0.06 * limb
+        offset = complex(0.25 * swing, 0.09 * spread)
+        trunk = []
     return trunk + [(centre + side * offset * np.exp(1j * heading), 0.0, radius, radius) for side in (1, -1)]
 
 
@@ -36,7 +38,8 @@ def lone_trial(sees, nearest, farthest, random, **lidar):
     """A scan of one person at such a distance, in the room if they fit or else on open ground, and their centre."""
     walls = ROOM if farthest <= 5 and random.random() < 0.7 else ()
     while True:
-        at, angle = complex(*random.uniform(-3.6, 3.6, 2)), random.uniform(0, 2 * np.pi)
+        at = complex(*random.uniform(-3.6, 3.6, 2))
+        angle = random.uniform(0, 2 * np.pi)
         centre = at + random.uniform(nearest, farthest) * np.exp(1j * angle)
         if not walls or max(abs(centre.real), abs(centre.imag)) < 3.5:
             heading = angle + random.uniform(-1.5, 1.5)
@@ -47,14 +50,16 @@ def lone_trial(sees, nearest, farthest, random, **lidar):
 def wall_trial(sees, random):
     """Someone whose centre is 0.2 m from a wall, and who faces anywhere."""
     while True:
-        at, centre = complex(*random.uniform(-3.6, 3.6, 2)), complex(3.8, random.uniform(-3.5, 3.5))
+        at = complex(*random.uniform(-3.6, 3.6, 2))
+        centre = complex(3.8, random.uniform(-3.5, 3.5))
         if 0.6 < abs(centre - at) < 5:
             return cast(anyone(sees, centre, random), ROOM, at=at, random=random), [centre - at]
 
 
 def row_trial(sees, count, random):
     """People shoulder to shoulder, 0.56 m apart, who face the lidar to within 35 degrees."""
-    middle, heading = random.uniform(1.5, 5), random.uniform(-0.6, 0.6)
+    middle = random.uniform(1.5, 5)
+    heading = random.uniform(-0.6, 0.6)
     centres = middle + 0.56j * np.exp(1j * heading) * (np.arange(count) - (count - 1) / 2)
     shapes = [shape for centre in centres for shape in person(sees, centre, heading, 0.0, random)]
     return cast(shapes, random=random), centres
@@ -62,7 +67,8 @@ def row_trial(sees, count, random):
 
 def empty_trial(random, pilasters=False, **lidar):
     """The room with nobody in it; half the time from 0.4 m off a wall, unless there are pilasters along two walls."""
-    at, walls = complex(random.choice([3.6, random.uniform(-3.6, 3.6)]), random.uniform(-3.6, 3.6)), list(ROOM)
+    at = complex(random.choice([3.6, random.uniform(-3.6, 3.6)]), random.uniform(-3.6, 3.6))
+    walls = list(ROOM)
     if pilasters:
         at *= 0.8
         for centre in np.add.outer([-4, 4], [-2.5j, 0, 2.5j]).flat:
@@ -72,7 +78,8 @@ def empty_trial(random, pilasters=False, **lidar):
 
 def score(trials, sees):
     """The share of people with nobody found within 0.3 m, the errors for the rest, and the false people per scan."""
-    errors, false = [], 0
+    errors = []
+    false = 0
     for scan, centres in trials:
         distances = abs(find_people(scan, sees)[:, None] - np.array(centres, complex))
         errors += list(distances.min(axis=0, initial=np.inf))
@@ -84,7 +91,8 @@ def score(trials, sees):
 def cast(shapes=(), walls=(), *, at=0j, heading=0.0, step=0.25, view=270, reach=30.0, random=None, time=0.0):
     """The scan from a pose; `step` and `view` are in degrees. With `random`, 15 mm of noise and 0.5 % of beams lost."""
     angles = np.radians(step * np.arange(round(view / abs(step)) + (view < 360)) - np.sign(step) * view / 2)
-    rays, ranges = np.exp(1j * (angles + heading)), np.full(len(angles), np.inf)
+    rays = np.exp(1j * (angles + heading))
+    ranges = np.full(len(angles), np.inf)
     with np.errstate(invalid="ignore", divide="ignore"):
         for centre, turn, half_depth, half_width in shapes:
             start, along = (

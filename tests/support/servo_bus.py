@@ -27,7 +27,8 @@ class Lever:
 
     def hold(self, angle, stiffness, max_torque):
         self.holds += 1
-        self.stiffness, self.max_torque = stiffness, max_torque
+        self.stiffness = stiffness
+        self.max_torque = max_torque
         if max_torque:
             self.angle = angle
 
@@ -41,7 +42,8 @@ def packet_1(id, instruction, *parameters):
 
 
 def packet_2(id, instruction, *parameters):
-    data, crc = bytes([255, 255, 253, 0, id, len(parameters) + 3, 0, instruction, *parameters]), 0
+    data = bytes([255, 255, 253, 0, id, len(parameters) + 3, 0, instruction, *parameters])
+    crc = 0
     for byte in data:
         crc ^= byte << 8
         for _ in range(8):
@@ -57,7 +59,8 @@ def arms(model):
 
 
 class Bench(ExitStack):
-    period, pose = PERIOD, HOLD
+    period = PERIOD
+    pose = HOLD
 
     def __init__(self, servos, protocol, baud=1_000_000, emulator=ServoBusEmulator):
         super().__init__()
@@ -66,7 +69,9 @@ class Bench(ExitStack):
         line = ServoBus(protocol=protocol, baud=baud)
         self.emulator = emulator(line, list(zip(servos.values(), self.levers, strict=True)))
         self.callback(self.emulator.close)
-        self.servos, self.wire, self.heard = self.emulator.servos, self.emulator.wire, self.emulator.heard
+        self.servos = self.emulator.servos
+        self.wire = self.emulator.wire
+        self.heard = self.emulator.heard
         self.line = line.model_copy(update={"port": self.emulator.port})
         self.clock = SteppedClock(self.emulator.advance)
         self.clock.sleep(1.0)

@@ -75,7 +75,9 @@ TAG = {
     "limits": (130,),
     "patience": 300,
 }
-EVERYBODY, NOBODY, NEAREST = (1, 1, 1, 1), (-1, -1, -1, -1), (1, -1, -1, -1)
+EVERYBODY = (1, 1, 1, 1)
+NOBODY = (-1, -1, -1, -1)
+NEAREST = (1, -1, -1, -1)
 CALLS = [EVERYBODY, NEAREST, (-1, 1, 1, 1)]  # to call nobody is to do nothing
 DRIVES = [(1, 0, 1), (1, 0, -1), (0, 0, 1), (0, 1, -1), (1, 0.3, -1), (1, 1, 1)]  # the first is straight, arm out
 FREEZES = {"varied": {"strictness": (0.04, 0.12)}, "harder": {"players": (3, 4)}, "rare": ("watched", "since", "lost")}
@@ -94,7 +96,8 @@ def joints_at(go, relax, **shares):
 
 def pingpong_cameras(scale, rate):
     """The default rig's, with fewer pixels and frames."""
-    width, height = round(scale * 1440), round(scale * 1080)
+    width = round(scale * 1440)
+    height = round(scale * 1080)
     frame = {"width": width, "height": height, "centre": ((width - 1) / 2, (height - 1) / 2), "rate": rate}
     lenses = {name: getattr(PingPongRig(), name).focal_length for name in ("left", "right", "player")}
     return {name: frame | {"focal_length": (scale * fx, scale * fy)} for name, (fx, fy) in lenses.items()}
@@ -204,7 +207,8 @@ class Variant:
     def __init__(self, entry, backend, **options):
         self.id, self.backend, self.options = entry.id, backend, {"backend": backend, **options}
         self.name = "-".join([entry.name, *self.options.values()])
-        self.sweep, self.has_baseline = SWEEPS[entry.id], not options
+        self.sweep = SWEEPS[entry.id]
+        self.has_baseline = not options
         self.slow = backend == "bullet"  # thousands of times slower than a batch of the fast world
         self.options |= self.sweep.bullet if self.slow else {}
         self.steps = self.sweep.brief if self.slow else self.sweep.patience
@@ -227,7 +231,8 @@ def over(variants):
 
 
 def random_actions(env_id, *shape):
-    sweep, random = SWEEPS[env_id], np.random.default_rng(0)
+    sweep = SWEEPS[env_id]
+    random = np.random.default_rng(0)
     if sweep.chooses:
         return random.choice(len(sweep.lively), shape, p=sweep.lively)
     low, high = sweep.lively
@@ -241,14 +246,16 @@ class Lively:
         self.skilled = np.array(skilled, bool) & variant.has_baseline
         self.baseline = asobi.load_policy("baseline", env) if self.skilled.any() else None
         self.random = itertools.cycle(random_actions(variant.id, 997, len(skilled)))
-        self.state, self.ended = None, np.zeros(len(skilled), bool)
+        self.state = None
+        self.ended = np.zeros(len(skilled), bool)
 
     def __call__(self, observations, ended=False):
         actions = next(self.random)
         if not self.baseline:
             return actions
         # An autoreset may come a step after the end.
-        starts, self.ended = self.ended | ended, np.broadcast_to(ended, self.ended.shape)
+        starts = self.ended | ended
+        self.ended = np.broadcast_to(ended, self.ended.shape)
         chosen, self.state = self.baseline.predict(observations, self.state, starts)
         return np.where(self.skilled, chosen.T, actions.T).T
 

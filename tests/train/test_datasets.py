@@ -28,7 +28,9 @@ def collected(cli, *words):
 
 def episode_of(env, seed, choose, limit=None):
     """As a user's own loop would note it."""
-    observations, steps, state = [env.reset(seed=seed)[0]], [], None
+    observations = [env.reset(seed=seed)[0]]
+    steps = []
+    state = None
     while not (steps and any(steps[-1][2:])) and len(steps) != limit:
         action, state = choose(observations[-1], state)
         observation, *outcome, _ = env.step(action)
@@ -73,7 +75,8 @@ def test_a_dataset_needs_no_jax_or_torch_and_opens_without_importing_asobi(tmp_p
     "name", ["TagArena", "DarumasanJudge", "DarumasanApproach", "Goalie", "GoalieDive", "PingPong"]
 )
 def test_a_recording_gives_what_the_robots_environment_returned(cli, name):
-    env_id, limits = f"asobi/{name}-v0", (None if name in ("TagArena", "Goalie", "PingPong") else 40, 3)
+    env_id = f"asobi/{name}-v0"
+    limits = (None if name in ("TagArena", "Goalie", "PingPong") else 40, 3)
     with gym.make(env_id, backend="robot", emulate=True, record="run.mcap") as env:
         policy = asobi.load_policy("baseline", env)
         expected = [episode_of(env, seed, policy.predict, limit) for seed, limit in enumerate(limits)]
@@ -89,7 +92,8 @@ def record(**options):
 
 
 def test_a_recording_that_was_cut_short_gives_its_whole_steps(cli):
-    expected, path = record(), Path("run.mcap")
+    expected = record()
+    path = Path("run.mcap")
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     (episode,) = collected(cli, path)
     assert 0 < len(episode) < 10 and episode.truncations[-1]

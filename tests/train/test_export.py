@@ -18,12 +18,14 @@ from torch import nn
 import asobi
 from asobi.train.export import from_sb3
 
-ARENA, GOALIE = "TagArena-v0", "Goalie-v0"
+ARENA = "TagArena-v0"
+GOALIE = "Goalie-v0"
 
 
 def observations_for(space, count=200):
     """Anywhere within the bounds, at their corners, and far beyond."""
-    random, shape = np.random.default_rng(0), (count, *space.shape)
+    random = np.random.default_rng(0)
+    shape = (count, *space.shape)
     corners = np.where(random.random(shape) < 0.5, space.low, space.high)
     return np.float32([*random.uniform(space.low, space.high, shape), *corners, *random.choice([-1e6, 1e6], shape)])
 
@@ -32,7 +34,8 @@ def assert_same_in_onnx(path, policy, observations):
     onnx.checker.check_model(path, full_check=True)
     session = onnxruntime.InferenceSession(path)
     for batch in (observations, *observations[::7, None]):
-        (theirs,), (ours, _) = session.run(["action"], {"observation": batch}), policy.predict(batch)
+        (theirs,) = session.run(["action"], {"observation": batch})
+        (ours, _) = policy.predict(batch)
         np.testing.assert_allclose(theirs, ours, atol=1e-5, rtol=0, strict=True)
 
 
@@ -40,7 +43,8 @@ def test_every_learned_policy_acts_the_same_in_onnx(cli, entry):
     env = gym.make(entry.id)
     assert cli("export", "learned", "policy.onnx", "--env", entry.name)[0] == 0
     assert_same_in_onnx("policy.onnx", asobi.load_policy("learned", env), observations_for(env.observation_space))
-    metadata, task = {one.key: one.value for one in onnx.load("policy.onnx").metadata_props}, env.unwrapped.batch.task
+    metadata = {one.key: one.value for one in onnx.load("policy.onnx").metadata_props}
+    task = env.unwrapped.batch.task
     assert metadata["env"] == entry.id
     assert [name for name, _ in json.loads(metadata["observation"])] == list(task.observation_layout.fields)
 
@@ -61,7 +65,8 @@ def layers(activation, *widths, **keywords):
     return {"policy_kwargs": {"activation_fn": activation, "net_arch": list(widths), **keywords}}
 
 
-CONVERT, STATISTICS = ["export", "model.zip", "policy.safetensors", "--env"], ["--vecnormalize", "statistics.pkl"]
+CONVERT = ["export", "model.zip", "policy.safetensors", "--env"]
+STATISTICS = ["--vecnormalize", "statistics.pkl"]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +87,8 @@ def test_a_converted_model_acts_as_it_did_and_so_does_its_onnx(cli, algorithm, e
     model = trained(algorithm, env_id, **keywords)
     assert cli(*CONVERT, env_id, *STATISTICS * keywords.get("normalised", True))[::2] == (0, "")
     env = gym.make(f"asobi/{env_id}")
-    policy, observations = asobi.load_policy("policy.safetensors", env), observations_for(env.observation_space)[:400]
+    policy = asobi.load_policy("policy.safetensors", env)
+    observations = observations_for(env.observation_space)[:400]
     expected = model(observations)
     assert len(np.unique(expected)) > 1
     np.testing.assert_allclose(policy.predict(observations)[0], expected, atol=1e-5, rtol=0)

@@ -64,7 +64,8 @@ numpy.save("actions.npy", policy.predict(numpy.load("observations.npy"), None, d
 
 @pytest.mark.parametrize("env_id", ["DarumasanJudge-v0", "Goalie-v0", "PingPong-v0"])
 def test_a_pupils_stored_policy_gives_its_actions_and_its_state_is_restored(env_id):
-    env, recipe = make_batch_env(env_id, 64, "fast", {}), make_recipe("supervised", {"envs": 64})
+    env = make_batch_env(env_id, 64, "fast", {})
+    recipe = make_recipe("supervised", {"envs": 64})
     pupil = pupil_for(env, recipe, 0)
     pupil.lesson()
     observations = env.step(np.zeros(env.action_space.shape, env.action_space.dtype))[0]

@@ -34,7 +34,8 @@ def _play(views: Rows[View], constants: Rows[Constants], states: Rows[approach.S
         if views[row].approaching:
             approach.approach(views[row].approach, constants[0].approach, states[row], actions[row, MAX_PLAYERS:])
         else:
-            states[row].stage, states[row].steps = approach.GOING, 0
+            states[row].stage = approach.GOING
+            states[row].steps = 0
 
 
 class It(Controller):

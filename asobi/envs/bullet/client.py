@@ -9,7 +9,8 @@ from typing import Any
 
 def _import_quietly() -> Any:
     """PyBullet writes a banner to standard error from C."""
-    errors, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    errors = os.dup(2)
+    nowhere = os.open(os.devnull, os.O_WRONLY)
     try:
         os.dup2(nowhere, 2)
         return importlib.import_module("pybullet")

@@ -22,7 +22,12 @@ UPRIGHT: Quaternion = (0.0, 0.0, 0.0, 1.0)
 AWAY: Vector = (0.0, 0.0, -200.0)  # m, where no ray, robot or camera meets a body
 
 # What a body is to the others, as bits. A ray meets only what is SEEN.
-_RAY, FLOOR, WALL, PERSON, ROBOT, SEEN = 1, 2, 4, 8, 16, 32
+_RAY = 1
+FLOOR = 2
+WALL = 4
+PERSON = 8
+ROBOT = 16
+SEEN = 32
 _BOTH = 0  # two bodies collide when both accept the other; by default, either is enough
 _MOVING = (pybullet.JOINT_REVOLUTE, pybullet.JOINT_PRISMATIC)
 
@@ -37,7 +42,10 @@ _CLOSED = _FACES + [
 def orientation(facing: Point, pitch: float = 0.0) -> Quaternion:
     """Turned to `facing`, then leant forward by `pitch` radians."""
     half_yaw = phase(facing) / 2
-    cos_yaw, sin_yaw, cos_pitch, sin_pitch = cos(half_yaw), sin(half_yaw), cos(pitch / 2), sin(pitch / 2)
+    cos_yaw = cos(half_yaw)
+    sin_yaw = sin(half_yaw)
+    cos_pitch = cos(pitch / 2)
+    sin_pitch = sin(pitch / 2)
     return -sin_yaw * sin_pitch, cos_yaw * sin_pitch, sin_yaw * cos_pitch, cos_yaw * cos_pitch
 
 
@@ -113,7 +121,8 @@ class Engine:
 
     def add_robot(self, root_mass: float, links: Sequence[Link], position: Vector, facing: Point) -> int:
         """The root is a small ball that meets nothing, so the pose that PyBullet reports is the robot's own."""
-        client, count = self._client, len(links)
+        client = self._client
+        count = len(links)
         robot = client.createMultiBody(
             baseMass=root_mass,
             baseCollisionShapeIndex=self.sphere(0.05),

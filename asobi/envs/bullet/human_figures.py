@@ -63,8 +63,11 @@ class Build:
 
     def on_chest(self, stance: Stance, up: float) -> Placement:
         """Where the bend takes the point of the body's axis that is `up` metres high when they stand straight."""
-        angle, depth, above = atan(stance.bend), HALF_DEPTH * self.girth, up - WAIST * self.height
-        back, level = sin(angle), cos(angle)
+        angle = atan(stance.bend)
+        depth = HALF_DEPTH * self.girth
+        above = up - WAIST * self.height
+        back = sin(angle)
+        level = cos(angle)
         point = stance.position + stance.facing * (depth * (1 - level) - above * back)
         height = up - above * (1 - level) - depth * back
         return (point.real, point.imag, height), orientation(stance.facing, -angle)
@@ -91,11 +94,14 @@ class Figure:
     """Somebody upright. It is there twice, as `solids` to touch and as skins to see, and each is placed apart."""
 
     def __init__(self, engine: Engine, build: Build, stance: Stance) -> None:
-        self._engine, self.build = engine, build
+        self._engine = engine
+        self.build = build
         torso = (2 * build.girth * HALF_DEPTH, 2 * build.girth * HALF_WIDTH, (SHOULDER - CROTCH) * build.height)
-        solids, skins = [engine.oval(torso)], [engine.skin(torso)]
+        solids = [engine.oval(torso)]
+        skins = [engine.skin(torso)]
         for limb in LIMBS:
-            radius, length = limb.radius * build.girth, limb.length * build.height
+            radius = limb.radius * build.girth
+            length = limb.length * build.height
             solids.append(engine.capsule(radius, length))
             skins.append(engine.skin((2 * radius, 2 * radius, length)))
         self.solids = [engine.add_fixture(shape, PERSON) for shape in solids]
@@ -162,7 +168,8 @@ class _Parts:
 
     def place(self, poses: Sequence[Placement | None], height: float, margin: float) -> list[Circle]:
         """Place the parts that come within `margin` of a `height`, and return a circle round each."""
-        circles, present = [], set()
+        circles = []
+        present = set()
         for body, (radius, half), pose in zip(self.bodies, self._halves, poses, strict=False):
             if pose is None:
                 continue
@@ -184,7 +191,8 @@ class JointedFigure:
 
     def __init__(self, engine: Engine, build: Build) -> None:
         self.build = build
-        across, tall = 2 * build.girth, build.height
+        across = 2 * build.girth
+        tall = build.height
         sizes = [(across * depth, across * width, tall * (top - bottom)) for depth, width, bottom, top in _TRUNK]
         sizes += [(across * limb.radius, across * limb.radius, tall * limb.length) for limb in LIMBS]
         self._solids = _Parts(engine, [engine.oval(size) for size in sizes], sizes, PERSON)
@@ -212,8 +220,10 @@ class JointedFigure:
 
     def _poses(self, stance: Stance, height: float, margin: float) -> list[Placement | None]:
         """None for a part that is plainly not within `margin` of the `height`, since poses are slow to work out."""
-        build, position = self.build, stance.position
-        low, high = (height - margin) / build.height, (height + margin) / build.height
+        build = self.build
+        position = stance.position
+        low = (height - margin) / build.height
+        high = (height + margin) / build.height
         belly = (position.real, position.imag, (CROTCH + WAIST) / 2 * build.height)
         poses = [(belly, orientation(stance.facing)) if low <= WAIST else None]
         for *_, bottom, top in _TRUNK[1:]:

@@ -36,14 +36,19 @@ def _aim(
     ends: NDArray[Any],
 ) -> int:
     """Fill `ranges` as if nobody were there. List the `beams` that may meet somebody, with their `ends`, and count."""
-    ray, turn, count = direction(first_angle), direction(step), 0
+    ray = direction(first_angle)
+    turn = direction(step)
+    count = 0
     for beam in range(len(ranges)):
         ranges[beam] = ray_to_walls(ray, origin, half_room)
         for index in range(len(people)):
-            person, extent = people[index] - origin, extents[index]
+            person = people[index] - origin
+            extent = extents[index]
             if abs(cross(ray, person)) < extent and dot(ray, person) > -extent:
                 end = origin + ray * max_range
-                beams[count], ends[count, 0], ends[count, 1] = beam, end.real, end.imag
+                beams[count] = beam
+                ends[count, 0] = end.real
+                ends[count, 1] = end.imag
                 count += 1
                 break
         ray *= turn
@@ -55,7 +60,11 @@ class RayLidar:
 
     def __init__(self, engine: Engine, rig: Lidar, half_room: float, noise: float, random: np.random.Generator) -> None:
         """The room is a square round the origin, which may be infinite."""
-        self._engine, self._rig, self._half_room, self._noise, self._random = engine, rig, half_room, noise, random
+        self._engine = engine
+        self._rig = rig
+        self._half_room = half_room
+        self._noise = noise
+        self._random = random
         self.height = rig.height
         self._sense = -1 if rig.upside_down else 1
         self._step = radians(rig.resolution)
@@ -68,14 +77,18 @@ class RayLidar:
 
     def scan(self, time: float, position: Point, facing: Point, turn_rate: float, people: Sequence[Circle]) -> Scan:
         """A sweep from a robot that has this pose at the middle of it. All of the `people` is within those circles."""
-        rig, origin, skew = self._rig, position + facing * self._rig.position, turn_rate * self._beam_interval
+        rig = self._rig
+        origin = position + facing * self._rig.position
+        skew = turn_rate * self._beam_interval
         first = phase(facing * rig.facing) + self._sense * self._first_angle - skew * (rig.beams - 1) / 2
-        ranges, step = np.empty(rig.beams, np.float32), self._sense * self._step + skew
+        ranges = np.empty(rig.beams, np.float32)
+        step = self._sense * self._step + skew
         circles = np.array([one[0] for one in people], complex), np.array([one[1] for one in people], float)
         count = _aim(origin, first, step, self._half_room, rig.max_range, *circles, ranges, self._beams, self._ends)
         if count:
             self._starts[:count, :2] = origin.real, origin.imag
-            beams, shares = self._beams[:count], self._engine.cast(self._starts[:count], self._ends[:count])
+            beams = self._beams[:count]
+            shares = self._engine.cast(self._starts[:count], self._ends[:count])
             ranges[beams] = np.minimum(ranges[beams], shares * rig.max_range)
         ranges[ranges >= np.float32(rig.max_range)] = np.inf
         if self._noise:

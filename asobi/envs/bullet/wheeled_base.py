@@ -19,7 +19,9 @@ CASTER_BEHIND, WEIGHT_BEHIND = 0.75, 0.25  # of the radius
 WHEEL_TORQUE = 0.4  # N m for each kg of robot
 GEARED_INERTIA = 0.002  # kg m² of a wheel and its motor, likewise; with none, the solver leaves speeds 4 % off
 
-WHEELS, BODY, OWN_LINKS = (0, 1), 3, 4
+WHEELS = (0, 1)
+BODY = 3
+OWN_LINKS = 4
 
 
 class Chassis:
@@ -37,7 +39,8 @@ class Chassis:
         self._wheel_angles = (0.0, 0.0)
 
         # A ball touches the floor at one point, so the wheel turns without scrubbing.
-        ball, inertia = engine.sphere(WHEEL_RADIUS), (0.002, GEARED_INERTIA * rig.mass, 0.002)
+        ball = engine.sphere(WHEEL_RADIUS)
+        inertia = (0.002, GEARED_INERTIA * rig.mass, 0.002)
         wheel = partial(Link, ball, WHEEL_MASS, axis=(0, 1, 0), meets=FLOOR, friction=1.0, inertia=inertia)
         caster = (-CASTER_BEHIND * rig.radius, 0, CASTER_RADIUS - WHEEL_RADIUS)
         depth = DECK - WHEEL_RADIUS

@@ -107,7 +107,8 @@ class Stage:
 
     def _send(self, stances: Iterable[Stance], period: float) -> None:
         """Have the first few people take these `stances` over the next `period` seconds, counting how far they walk."""
-        self._setting_out, self._leg = list(self._arriving), (self.time, period)
+        self._setting_out = list(self._arriving)
+        self._leg = (self.time, period)
         for index, (before, after) in enumerate(zip(self._setting_out, stances, strict=False)):
             self._arriving[index] = after._replace(walked=before.walked + abs(after.position - before.position))
 

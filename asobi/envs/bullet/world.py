@@ -21,7 +21,9 @@ class Episode(ABC):
 
     def __init__(self, period: float, latency: float, tick_period: float) -> None:
         """The scene must be there by now."""
-        self._period, self._steps, self.time = period, 0, 0.0
+        self._period = period
+        self._steps = 0
+        self.time = 0.0
         whole_steps_late = floor(latency / period + 1e-9)
         ticks = ceil(period / tick_period - 1e-9)
         events = [(period * (tick + 1) / ticks, True) for tick in range(ticks)]
@@ -72,7 +74,10 @@ class SceneWorld(World, Generic[Played]):
     best_batch = 1
 
     def __init__(self, task: Any, truth: Any, sensed: Any) -> None:
-        self._task, self.truth, self.sensed, self._camera = task, truth, sensed, Camera(task)
+        self._task = task
+        self.truth = truth
+        self.sensed = sensed
+        self._camera = Camera(task)
         self._engines = [Engine() for _ in range(task.size)]
         self._histories: dict[int, list[tuple[Any, Any]]] = {}
         self.episodes: dict[int, Played] = {}

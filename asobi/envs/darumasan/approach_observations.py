@@ -60,7 +60,9 @@ class Trip(Record):
 @kernel
 def start_trip(trip: Trip, position: Point) -> None:
     trip.start = trip.home = trip.surface = trip.target = trip.pose.position = position
-    trip.travelled, trip.deepest, trip.sightings = 0.0, -FAR, 0
+    trip.travelled = 0.0
+    trip.deepest = -FAR
+    trip.sightings = 0
     trip.unseen = trip.headway = trip.stalled = trip.sought = 0.0
     trip.aiming = trip.fled = trip.within_call = trip.set_out = trip.returning = False
 
@@ -78,16 +80,21 @@ def _gap(trip: Trip, settings: Settings) -> float:
 
 @kernel
 def _follow_target(trip: Trip, tracks: Rows[Track], sensed: Sensed, settings: Settings) -> None:
-    here, before = trip.pose.position, trip.target
+    here = trip.pose.position
+    before = trip.target
     trip.unseen += PERIOD
     for track in tracks:
         if not track.alive or track.seen_at < sensed.scan_time:
             continue
         nearer = norm(track.position - here) < (norm(trip.target - here) - NEARER if trip.aiming else inf)
         if nearer and trip.travelled < CHOOSING and track.position.real > trip.start.real + LINE:
-            trip.aiming, trip.target, trip.stood, trip.unseen = True, track.position, track.position, 0.0
+            trip.aiming = True
+            trip.target = track.position
+            trip.stood = track.position
+            trip.unseen = 0.0
         elif trip.aiming and norm(track.position - trip.target) < SAME:
-            trip.target, trip.unseen = track.position, 0.0
+            trip.target = track.position
+            trip.unseen = 0.0
     if not trip.aiming:
         return
     front = to_world(sensed.scan_pose, sensed.front.position)
@@ -111,7 +118,8 @@ def _gives_up(trip: Trip, settings: Settings) -> bool:
     """With nobody to go for, or when it has stood for longer than any touch takes."""
     trip.stalled += PERIOD
     if trip.travelled > trip.headway + HEADWAY:
-        trip.headway, trip.stalled = trip.travelled, 0.0
+        trip.headway = trip.travelled
+        trip.stalled = 0.0
     return trip.unseen > SEARCH_TIME or trip.stalled > TOUCH_TIME + 2.0 * settings.max_extension / settings.arm_speed
 
 
@@ -126,15 +134,18 @@ def _find_observer(trip: Trip, tracks: Rows[Track], sensed: Sensed) -> None:
             trip.sightings += 1
             trip.home += (track.position - trip.home) * (1.0 / trip.sightings)
         elif trip.sightings < STILL_SCANS:
-            trip.sightings, trip.home = 0, trip.start
+            trip.sightings = 0
+            trip.home = trip.start
 
 
 @kernel
 def follow_trip(trip: Trip, tracks: Rows[Track], sensed: Sensed, settings: Settings) -> None:
     pose = sensed.odometry.pose
     trip.travelled += norm(pose.position - trip.pose.position) * (not trip.returning)
-    trip.pose, trip.extension = pose, sensed.extension
-    trip.speed, trip.turn_rate = sensed.odometry.speed, sensed.odometry.turn_rate
+    trip.pose = pose
+    trip.extension = sensed.extension
+    trip.speed = sensed.odometry.speed
+    trip.turn_rate = sensed.odometry.turn_rate
     trip.set_out |= norm(pose.position - trip.start) > SET_OUT or trip.deepest > 0.0
     if trip.returning:
         trip.sought += PERIOD
@@ -156,11 +167,13 @@ def is_parked(trip: Trip) -> bool:
 @kernel
 def limit_trip(trip: Trip, action: Floats, settings: Settings, command: Command) -> None:
     """The three steps, and the care that a real robot's supervisor enforces while the arm is out."""
-    speed, turn_rate = settings.max_speed, settings.max_turn_rate
+    speed = settings.max_speed
+    turn_rate = settings.max_turn_rate
     arm_stays_in = trip.returning or settings.call_distance > 0.0
     goal = 0.0 if arm_stays_in else settings.max_extension * clamp(float(action[2]), 0.0, 1.0)
     if goal >= SHORTEST_EXTENSION or trip.extension > ARM_OUT:
-        speed, turn_rate = min(speed, CAREFUL_SPEED), min(turn_rate, CAREFUL_TURN_RATE)
+        speed = min(speed, CAREFUL_SPEED)
+        turn_rate = min(turn_rate, CAREFUL_TURN_RATE)
     out = trip.pose.position - trip.start
     if not trip.returning or dot(out, trip.pose.facing) > 0.0:
         left = max(THREE_STEPS - (norm(out) if trip.returning else trip.travelled) - (trip.speed + 0.05) * PERIOD, 0.0)
@@ -174,28 +187,38 @@ def limit_trip(trip: Trip, action: Floats, settings: Settings, command: Command)
 @kernel
 def _describe_place(place: Place, local: Point, known: bool) -> None:
     place.known = 1.0 if known else 0.0
-    place.x, place.y = clamp(local.real, -SIGHT, SIGHT), clamp(local.imag, -SIGHT, SIGHT)
-    place.distance, place.bearing = min(norm(local), SIGHT), bearing(local)
+    place.x = clamp(local.real, -SIGHT, SIGHT)
+    place.y = clamp(local.imag, -SIGHT, SIGHT)
+    place.distance = min(norm(local), SIGHT)
+    place.bearing = bearing(local)
 
 
 @kernel
 def _describe_other(other: Other, local: Point) -> None:
     near = unit(local) * min(1.0 / norm(local), NEAREST)
-    other.near_x, other.near_y = near.real, near.imag
+    other.near_x = near.real
+    other.near_y = near.imag
 
 
 @kernel
 def describe_trip(out: ApproachObservation, trip: Trip, tracks: Rows[Track], time: float, settings: Settings) -> None:
     """`out` is all zero to begin with."""
-    robot, going = out.robot, trip.aiming and not trip.returning
-    robot.speed, robot.turn_rate, robot.heading = trip.speed, trip.turn_rate, bearing(trip.pose.facing)
-    robot.extension, robot.travel_left = clamp(trip.extension, 0.0, LONGEST_ARM), max(THREE_STEPS - trip.travelled, 0.0)
-    robot.deepest, robot.returning = min(trip.deepest, FAR), 1.0 if trip.returning else 0.0
+    robot = out.robot
+    going = trip.aiming and not trip.returning
+    robot.speed = trip.speed
+    robot.turn_rate = trip.turn_rate
+    robot.heading = bearing(trip.pose.facing)
+    robot.extension = clamp(trip.extension, 0.0, LONGEST_ARM)
+    robot.travel_left = max(THREE_STEPS - trip.travelled, 0.0)
+    robot.deepest = min(trip.deepest, FAR)
+    robot.returning = 1.0 if trip.returning else 0.0
     if going:
         _describe_place(out.target, to_local(trip.pose, trip.target), True)
     out.gap = clamp(_gap(trip, settings), -FAR, AHEAD) if going else AHEAD
     _describe_place(out.home, to_local(trip.pose, trip.home), trip.sightings >= STILL_SCANS or trip.sought > PATIENCE)
-    clear, nearest, second = AHEAD, complex(inf), complex(inf)
+    clear = AHEAD
+    nearest = complex(inf)
+    second = complex(inf)
     for track in tracks:
         if not track.alive or time - track.seen_at > COAST:
             continue

@@ -78,15 +78,19 @@ def _begin(
 ) -> None:
     settings = all_settings[0]
     for row in rows:
-        scenario, attempt, nearest = scenarios[row], attempts[row], inf
+        scenario = scenarios[row]
+        attempt = attempts[row]
+        nearest = inf
         clear_conduct(attempt.conduct)
         attempt.to_go = inf
         for index in range(OBSERVER + 1, scenario.count):
-            player, mind = scenario.people[index], crowds[row].minds[index]
+            player = scenario.people[index]
+            mind = crowds[row].minds[index]
             distance = norm(player.position - scenario.robot.position)
             if distance < nearest:
                 bent = mind.bend * max(settings.arm_height - WAIST * player.height, 0.0) * (mind.posture == BENDING)
-                nearest, reach = distance, THREE_STEPS - SLACK + settings.arm_x + settings.max_extension
+                nearest = distance
+                reach = THREE_STEPS - SLACK + settings.arm_x + settings.max_extension
                 attempt.in_reach = distance - HALF_DEPTH * girth(player) + bent <= reach
 
 
@@ -101,7 +105,9 @@ def _describe(
 @kernel
 def _nearness(truth: Truth, settings: Settings) -> tuple[float, bool]:
     """Metres to the nearest player, and whether the robot could not stop clear of somebody in its way."""
-    robot, nearest, crowding = truth.robot, inf, False
+    robot = truth.robot
+    nearest = inf
+    crowding = False
     stopping = robot.speed * (PERIOD + robot.speed / (1.6 * settings.acceleration))
     for index in range(truth.count):
         apart = truth.people[index].position - robot.pose.position
@@ -124,18 +130,27 @@ def _score(
 ) -> None:
     weights = all_weights[0]
     for row in range(len(reports)):
-        truth, attempt, report = truths[row], attempts[row], reports[row]
-        conduct, parked = attempt.conduct, beliefs[row].phase == OVER
-        was_out, was_force = conduct.out, max(conduct.peak_force, GENTLE)
+        truth = truths[row]
+        attempt = attempts[row]
+        report = reports[row]
+        conduct = attempt.conduct
+        parked = beliefs[row].phase == OVER
+        was_out = conduct.out
+        was_force = max(conduct.peak_force, GENTLE)
         follow_conduct(conduct, beliefs[row], crowds[row], truth, settings[0])
         nearest, crowding = _nearness(truth, settings[0])
-        from_home, done = norm(truth.robot.pose.position), conduct.out or not attempt.in_reach
+        from_home = norm(truth.robot.pose.position)
+        done = conduct.out or not attempt.in_reach
         to_go = from_home if done else max(nearest - settings[0].arm_x - ARRIVED, 0.0)
         gained = attempt.to_go - to_go if max(attempt.to_go, to_go) < inf and was_out == conduct.out else 0.0
         attempt.to_go = to_go
 
-        report.touch, report.in_reach, report.collision = conduct.touched, attempt.in_reach, conduct.collision
-        report.peak_force, report.time, report.return_error = conduct.peak_force, truth.time, from_home
+        report.touch = conduct.touched
+        report.in_reach = attempt.in_reach
+        report.collision = conduct.collision
+        report.peak_force = conduct.peak_force
+        report.time = truth.time
+        report.return_error = from_home
         report.success = parked and done and from_home <= HOME and not conduct.unsafe
         report.terminated = parked or conduct.unsafe
         report.reward_touch = weights.touch * (conduct.out and not was_out)
@@ -159,7 +174,10 @@ def _score(
 
 
 class ApproachTask(DarumasanTask):
-    observation_type, action_type, report_type, weights_type = ApproachObservation, ApproachAction, Report, Weights
+    observation_type = ApproachObservation
+    action_type = ApproachAction
+    report_type = Report
+    weights_type = Weights
     self_evident = ("time",)
     # The robot starts so far astray that odometry alone will often not do.
     start = {"phase": APPROACHING, "fan": radians(55), "astray": 0.4}  # noqa: RUF012

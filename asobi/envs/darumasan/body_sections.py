@@ -23,7 +23,8 @@ def shoulder_height(body: Body) -> float:
 
 @kernel
 def torso_at(body: Body, height: float) -> Ellipse:
-    depth, above = HALF_DEPTH * girth(body), height - WAIST * body.height
+    depth = HALF_DEPTH * girth(body)
+    above = height - WAIST * body.height
     if body.bend == 0.0 or above <= 0.0:
         return body.position, body.facing, depth, HALF_WIDTH * girth(body)
     slanted = depth * sqrt(1.0 + body.bend**2)
@@ -38,7 +39,9 @@ def torso_at(body: Body, height: float) -> Ellipse:
 @kernel
 def arm_at(body: Body, arm: int, height: float) -> Ellipse:
     """Of somebody upright. It has no size if the hand is above the plane."""
-    slope, drop, radius = body.arms[arm], SHOULDER * body.height - height, ARM_RADIUS * girth(body)
+    slope = body.arms[arm]
+    drop = SHOULDER * body.height - height
+    radius = ARM_RADIUS * girth(body)
     stretch = sqrt(1.0 + dot(slope, slope))
     centre = body.position + body.facing * (complex(0.0, (1 - 2 * arm) * ARM_SIDE * girth(body)) + slope * drop)
     if drop * stretch > ARM_LENGTH * body.height:
@@ -56,7 +59,8 @@ def squashed(point: Point, ellipse: Ellipse) -> Point:
 @kernel
 def ray_to_unit_circle(ray: Point, centre: Point) -> float:
     """In lengths of `ray`, to the near side; infinite for a miss."""
-    square, aside = dot(ray, ray), cross(ray, centre)
+    square = dot(ray, ray)
+    aside = cross(ray, centre)
     inside = square - aside * aside
     return (dot(ray, centre) - sqrt(inside)) / square if inside > 0.0 and dot(ray, centre) > 0.0 else inf
 
@@ -69,7 +73,8 @@ def ray_to_ellipse(origin: Point, ray: Point, ellipse: Ellipse) -> float:
 @kernel
 def is_hidden_by(eye: Point, person: Point, other: Point, half_width: float) -> bool:
     """Whether the line from the eye to the person's centre passes through the other."""
-    line, to_other = person - eye, other - eye
+    line = person - eye
+    to_other = other - eye
     return 0.0 < dot(line, to_other) < dot(line, line) and abs(cross(line, to_other)) < half_width * norm(line)
 
 

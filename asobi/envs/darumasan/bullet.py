@@ -42,7 +42,8 @@ def arm_links(engine: Engine, rig: Arm) -> list[Link]:
 
     A robot that cannot rock pushes harder, so the force is never understated.
     """
-    here, mount = (0.0, 0.0, 0.0), (rig.x - TIP_RADIUS, 0.0, rig.height - WHEEL_RADIUS)
+    here = (0.0, 0.0, 0.0)
+    mount = (rig.x - TIP_RADIUS, 0.0, rig.height - WHEEL_RADIUS)
     prop = (-PROP_BEHIND, 0.0, CASTER_RADIUS - PROP_BELOW - WHEEL_RADIUS)
     tip = engine.sphere(TIP_RADIUS)
     return [
@@ -57,7 +58,9 @@ class Telescope:
     """The `extension` is where the servo has driven it, and the `tip` where it is: both in m from drawn in."""
 
     def __init__(self, engine: Engine, rig: Arm, body: int) -> None:
-        self._engine, self._stiffness, self._body = engine, rig.stiffness, body
+        self._engine = engine
+        self._stiffness = rig.stiffness
+        self._body = body
         self.extension = self.tip = 0.0
         self.force = 0.0
         """N with which it pushes ..."""
@@ -85,7 +88,8 @@ class Telescope:
         """After each step. The force is read from the spring, since a placed body's contacts come in spikes."""
         self.tip = self._engine.joint(self._body, _TIP)[0]
         self.touching = self._engine.pressed_by(self._body, _TIP) if anybody_near else set()
-        pushed_back, past_the_stop = max(self.extension - max(self.tip, 0.0), 0.0), max(-self.tip, 0.0)
+        pushed_back = max(self.extension - max(self.tip, 0.0), 0.0)
+        past_the_stop = max(-self.tip, 0.0)
         self.force = self._stiffness * pushed_back + HARD_STOP * past_the_stop if self.touching else 0.0
 
 
@@ -113,7 +117,8 @@ class Scene(Stage):
     def __init__(self, engine: Engine, rig: DarumasanRig, scenario: Any, key: Any, noise: float) -> None:
         """`scenario` and `key` are rows of their records."""
         super().__init__(engine)
-        self.rig, self.gesture = rig, Gesture()
+        self.rig = rig
+        self.gesture = Gesture()
         self.start: Point = complex(scenario["robot"]["position"])
         self.chassis = Chassis(engine, rig.base, arm_links(engine, rig.arm), scenario["robot"], scenario["motors"])
         self.arm = Telescope(engine, rig.arm, self.chassis.body)
@@ -125,13 +130,16 @@ class Scene(Stage):
             self.add_person(Build(height, radius), stance)
         self._cast = len(self.figures)
         self._mount_lidars(rig.lidar, rig.low_lidar, inf, noise, np.random.default_rng([*key.item(), SENSOR_STREAM]))
-        self._hardest, self._high, self._collision = _NO_CONTACT, False, False
+        self._hardest = _NO_CONTACT
+        self._high = False
+        self._collision = False
 
     @classmethod
     def empty(cls, engine: Engine, rig: DarumasanRig, noise: float = 1.0) -> Self:
         """The rig's own robot, alone at the origin."""
         scenario: Any = Scenario.zeros(1)[0]
-        scenario["robot"]["facing"], scenario["motors"] = 1, Motors.one(**rig.base.motors)[0]
+        scenario["robot"]["facing"] = 1
+        scenario["motors"] = Motors.one(**rig.base.motors)[0]
         return cls(engine, rig, scenario, Key.zeros(1)[0], noise)
 
     def add_person(self, build: Build, stance: Stance) -> None:
@@ -150,9 +158,12 @@ class Scene(Stage):
 
     def report(self, truth: Any) -> None:
         """Fill the robot, the extension, and the contact since the last call, in a row of `Truth`."""
-        truth["robot"], truth["extension"] = self._true_base(), self.arm.extension
+        truth["robot"] = self._true_base()
+        truth["extension"] = self.arm.extension
         truth["contact"] = (*self._hardest, self._high, self._collision)
-        self._hardest, self._high, self._collision = _NO_CONTACT, False, False
+        self._hardest = _NO_CONTACT
+        self._high = False
+        self._collision = False
 
     def body_gap(self) -> float:
         gap = super().body_gap()
@@ -182,10 +193,14 @@ class Scene(Stage):
                 self._hardest = (self.arm.force, index)
 
     def _check(self, driving: bool) -> None:
-        (position, facing), share = self.pose(), min(self._share, 1.0)
-        tip, near = position + facing * (self.rig.arm.x + self.arm.tip), set()
+        (position, facing) = self.pose()
+        share = min(self._share, 1.0)
+        tip = position + facing * (self.rig.arm.x + self.arm.tip)
+        near = set()
         for index, figure in enumerate(self.figures):
-            before, after, girth = self._setting_out[index], self._arriving[index], figure.build.girth
+            before = self._setting_out[index]
+            after = self._arriving[index]
+            girth = figure.build.girth
             place = before.position + (after.position - before.position) * share
             self._collision |= driving and abs(place - position) < self.rig.base.radius + FOOTPRINT * girth
             # A raised arm goes out by less than its slope for each metre of its length, and a bent back likewise.
@@ -212,7 +227,8 @@ class DarumasanEpisode(Episode):
     def __init__(self, engine: Engine, task: DarumasanTask, scenario: Any, key: Any) -> None:
         self.scene = Scene(engine, task.rig, scenario, key, task.options.noise)
         self.onboard = Onboard(task.rig, task.field)
-        self._arm, self._arm_error = task.rig.arm, float(scenario["arm_error"])
+        self._arm = task.rig.arm
+        self._arm_error = float(scenario["arm_error"])
         self._goal = self._extension = 0.0  # m, as the servo counts
         self._button = False
         super().__init__(task.control_period, task.latency, TIME_STEP)
@@ -243,7 +259,9 @@ class BulletWorld(SceneWorld[DarumasanEpisode]):
         super().__init__(task, Truth.zeros(task.size), blank_senses(task.size, task.beams))
 
     def _stage(self, engine: Engine, scenario: Any, key: Any, truth: Any) -> DarumasanEpisode:
-        truth["count"], truth["people"], truth["button"] = scenario["count"], scenario["people"], False
+        truth["count"] = scenario["count"]
+        truth["people"] = scenario["people"]
+        truth["button"] = False
         return DarumasanEpisode(engine, self._task, scenario, key)
 
     def _move_people(self) -> None:

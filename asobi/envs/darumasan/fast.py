@@ -47,8 +47,12 @@ class Machine(Record):
 
 @kernel
 def _meet(truth: Truth, settings: Settings) -> None:
-    robot, contact = truth.robot.pose, truth.contact
-    contact.force, contact.person, contact.high, contact.collision = 0.0, -1, False, False
+    robot = truth.robot.pose
+    contact = truth.contact
+    contact.force = 0.0
+    contact.person = -1
+    contact.high = False
+    contact.collision = False
     for index in range(truth.count):
         body = truth.people[index]
         apart = body.position - robot.position
@@ -60,7 +64,8 @@ def _meet(truth: Truth, settings: Settings) -> None:
         gap -= TIP_RADIUS * (sqrt(1.0 + body.bend**2) - 1.0)  # a round tip meets a slope sooner
         force = settings.stiffness * (truth.extension - max(gap, 0.0)) + HARD_STOP * max(-gap, 0.0)
         if force > contact.force:
-            contact.force, contact.person = force, index
+            contact.force = force
+            contact.person = index
             contact.high = settings.arm_height + TIP_RADIUS > shoulder_height(body)
 
 
@@ -69,14 +74,14 @@ def _sense(
     machine: Machine, history: Rows[Moment], truth: Truth, settings: Settings, errors: Floats, sensed: Sensed
 ) -> None:
     sensor = machine.sensor
-    sensed.time, sensed.extension, sensed.button = truth.time, machine.extension, truth.button
+    sensed.time = truth.time
+    sensed.extension = machine.extension
+    sensed.button = truth.button
     sensed.odometry = truth.robot
     sensed.odometry.pose.position -= machine.start
     sensed.scan_time = look_back(sensor, history, truth, settings.latency)
-    sensed.scan_pose.position, sensed.scan_pose.facing = (
-        sensor.then.robot.position - machine.start,
-        sensor.then.robot.facing,
-    )
+    sensed.scan_pose.position = sensor.then.robot.position - machine.start
+    sensed.scan_pose.facing = sensor.then.robot.facing
     detect(sensor, truth.count, settings, errors, sensed)
 
 
@@ -93,12 +98,18 @@ def _reset(
     sensed: Rows[Sensed],
 ) -> None:
     for row in rows:
-        scenario, machine, truth = scenarios[row], machines[row], truths[row]
-        machine.motors, machine.arm_error, machine.start = scenario.motors, scenario.arm_error, scenario.robot.position
+        scenario = scenarios[row]
+        machine = machines[row]
+        truth = truths[row]
+        machine.motors = scenario.motors
+        machine.arm_error = scenario.arm_error
+        machine.start = scenario.robot.position
         machine.sensor.steps = 0
         open_stream(machine.sensor.stream, keys[row], SENSOR_STREAM)
         truth.time = truth.robot.speed = truth.robot.turn_rate = truth.extension = machine.extension = 0.0
-        truth.robot.pose, truth.count, truth.button = scenario.robot, scenario.count, False
+        truth.robot.pose = scenario.robot
+        truth.count = scenario.count
+        truth.button = False
         for index in range(scenario.count):
             truth.people[index] = scenario.people[index]
         _meet(truth, settings[0])
@@ -118,7 +129,9 @@ def _step(
     settings = all_settings[0]
     most = settings.arm_speed * PERIOD
     for row in range(len(truths)):
-        command, machine, truth = commands[row], machines[row], truths[row]
+        command = commands[row]
+        machine = machines[row]
+        truth = truths[row]
         drive(truth.robot, command.twist, machine.motors, PERIOD)
         goal = command.extension if command.extension >= SHORTEST_EXTENSION else 0.0
         machine.extension += clamp(goal - machine.extension, -most, most)

@@ -68,7 +68,8 @@ def ease(time: float, start: float, takes: float) -> float:
 @kernel
 def _shares(line: float, sway: tuple[float, float]) -> tuple[float, float]:
     """Of the players who only sway, and of those who wobble to near the line. The rest are clearly out."""
-    out, near = share_beyond(line, sway), share_beyond(line - NEAR, sway) - share_beyond(line + NEAR, sway)
+    out = share_beyond(line, sway)
+    near = share_beyond(line - NEAR, sway) - share_beyond(line + NEAR, sway)
     swaying = (1.0 - OUT_SHARE - NEAR_SHARE / 2.0) / max(1.0 - out - near / 2.0, 1e-9)
     if swaying * near >= NEAR_SHARE:
         return min((1.0 - OUT_SHARE) / (1.0 - out), 1.0), 0.0
@@ -94,12 +95,14 @@ def _add_move(plan: Plan, stream: Stream, kind: int, ahead: Point, room: float, 
 
 @kernel
 def _blunder(plan: Plan, stream: Stream, ahead: Point, room: float, line: float) -> None:
-    kind, farthest = choose(stream, 4), line + NEAR + uniform(stream, 0.0, CLEARLY)
+    kind = choose(stream, 4)
+    farthest = line + NEAR + uniform(stream, 0.0, CLEARLY)
     if kind in (STEP_OUT, LATE):
         least, most = WALK if chance(stream, WALKS_ON) else STEP
         farthest = uniform(stream, least, most)
     if kind == LATE and plan.speed > WALKING and farthest < room:
-        plan.brake_at, plan.steps_at = -braked_for(plan.speed, plan.braking_time, farthest), PERIOD
+        plan.brake_at = -braked_for(plan.speed, plan.braking_time, farthest)
+        plan.steps_at = PERIOD
     else:
         _add_move(plan, stream, min(kind, STEP_OUT), ahead, room, farthest)
 
@@ -123,8 +126,10 @@ def plan_standing(plan: Plan, stream: Stream, player: Body) -> None:
 @kernel
 def plan_freeze(plan: Plan, stream: Stream, player: Body, from_robot: float, line: float, fidget: float) -> None:
     sway = AFTER_WALKING if player.speed > WALKING else STANDING
-    plan.speed, plan.steps_at = player.speed, inf
-    plan.brake_at, plan.braking_time = uniform(stream, *REACTION) - LOOK_TIME, uniform(stream, *BRAKING_TIME)
+    plan.speed = player.speed
+    plan.steps_at = inf
+    plan.brake_at = uniform(stream, *REACTION) - LOOK_TIME
+    plan.braking_time = uniform(stream, *BRAKING_TIME)
     ahead = rotate(player.facing, uniform(stream, -SWAY_DIRECTION, SWAY_DIRECTION))
     draw_sway(plan.path, stream, ahead, draw_size(stream, sway))
 

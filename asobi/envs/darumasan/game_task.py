@@ -85,7 +85,8 @@ def _describe(
     rows: Indices, sensed: Rows[Sensed], beliefs: Rows[Belief], settings: Rows[Settings], out: Rows[GameObservation]
 ) -> None:
     for row in rows:
-        belief, observation = beliefs[row], out[row]
+        belief = beliefs[row]
+        observation = out[row]
         observation.judge.freeze.strictness = belief.bench.strictness
         if belief.phase == JUDGING:
             observation.turn.judge = 1.0
@@ -116,8 +117,12 @@ def _score(
 ) -> None:
     weights = all_weights[0]
     for row in range(len(reports)):
-        truth, belief, match, report = truths[row], beliefs[row], matches[row], reports[row]
-        conduct, tally = match.conduct, match.docket.tally
+        truth = truths[row]
+        belief = beliefs[row]
+        match = matches[row]
+        report = reports[row]
+        conduct = match.conduct
+        tally = match.docket.tally
         follow_conduct(conduct, belief, crowds[row], truth, settings[0])
         judged = referee_freeze(match.docket, belief, crowds[row], truth, settings[0]) and tally.scored > 0
         each = 1.0 / tally.scored if judged else 0.0
@@ -125,13 +130,18 @@ def _score(
             match.scored += tally.scored
             match.wrong += tally.false_outs + tally.missed
             match.missed += tally.missed
-            report.accuracy, report.missed = 1.0 - match.wrong / match.scored, match.missed / match.scored
+            report.accuracy = 1.0 - match.wrong / match.scored
+            report.missed = match.missed / match.scored
         empty_claim = belief.phase == OVER and belief.claimed and not conduct.out
         report.false_out |= empty_claim or (judged and tally.false_outs > 0)
         report.tagged |= belief.phase == RELEASING
-        report.touch, report.collision, report.peak_force = conduct.touched, conduct.collision, conduct.peak_force
-        report.rounds, report.calls = belief.rounds, belief.calls
-        report.time, report.return_error = truth.time, norm(truth.robot.pose.position)
+        report.touch = conduct.touched
+        report.collision = conduct.collision
+        report.peak_force = conduct.peak_force
+        report.rounds = belief.rounds
+        report.calls = belief.calls
+        report.time = truth.time
+        report.return_error = norm(truth.robot.pose.position)
         clean = not (report.false_out or match.missed > 0 or conduct.unsafe)
         report.success = clean and _is_finished(belief, crowds[row], conduct, truth.count)
         report.terminated = belief.phase == OVER or conduct.unsafe
@@ -155,7 +165,10 @@ def _score(
 
 
 class GameTask(DarumasanTask):
-    observation_type, action_type, report_type, weights_type = GameObservation, GameAction, Report, Weights
+    observation_type = GameObservation
+    action_type = GameAction
+    report_type = Report
+    weights_type = Weights
     sparse_metrics = ("accuracy", "missed")
     self_evident = ("tagged", "rounds", "calls", "time")
     start = {"phase": GATHERING, "fan": radians(35), "astray": 0.2}  # noqa: RUF012

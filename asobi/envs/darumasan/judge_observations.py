@@ -25,7 +25,8 @@ class Bench(Record):
 @kernel
 def clear_bench(bench: Bench) -> None:
     for slot in range(MAX_PLAYERS):
-        bench.watches[slot].alive, bench.called[slot] = False, 0
+        bench.watches[slot].alive = False
+        bench.called[slot] = 0
 
 
 @kernel
@@ -33,14 +34,17 @@ def watch_players(bench: Bench, sensed: Sensed, sight: Sight, rays: NDArray[Any]
     """Newcomers get the free slots, the nearest first."""
     beyond = 0.0
     for _ in range(MAX_PEOPLE):
-        nearest, least = 0.0j, inf
+        nearest = 0.0j
+        least = inf
         for index in range(MAX_PEOPLE):
             detection = sensed.detections[index]
             if detection.valid and detection.position.real > LINE and beyond < norm(detection.position) < least:
-                nearest, least = detection.position, norm(detection.position)
+                nearest = detection.position
+                least = norm(detection.position)
         if least == inf:
             break
-        beyond, slot = least, free_slot(bench.watches, nearest - sight.mount)
+        beyond = least
+        slot = free_slot(bench.watches, nearest - sight.mount)
         if slot >= 0:
             start_watch(bench.watches[slot], nearest - sight.mount)
     watch_scan(bench.watches, bench.sweep, rays, ranges)
@@ -54,24 +58,32 @@ def _shift(metres: float) -> float:
 @kernel
 def describe_outline(outline: Outline, watch: Watch, called: bool, step: float, time: float) -> None:
     """`outline` is all zero to begin with. `step` is the angle between beams."""
-    first, last, profile, distance = watch.first, watch.last, watch.profile, norm(watch.origin)
-    outline.watched, outline.called = 1.0, 1.0 if called else 0.0
-    outline.distance, outline.since = min(distance, SIGHT), clamp(time - watch.scans * PERIOD, 0.0, FREEZE)
-    outline.centre_x, outline.centre_y = _shift(watch.centre_shift.real), _shift(watch.centre_shift.imag)
+    first = watch.first
+    last = watch.last
+    profile = watch.profile
+    distance = norm(watch.origin)
+    outline.watched = 1.0
+    outline.called = 1.0 if called else 0.0
+    outline.distance = min(distance, SIGHT)
+    outline.since = clamp(time - watch.scans * PERIOD, 0.0, FREEZE)
+    outline.centre_x = _shift(watch.centre_shift.real)
+    outline.centre_y = _shift(watch.centre_shift.imag)
     outline.centre_peak = _shift(watch.centre_peak)
-    outline.right, outline.left = (
-        _shift((last.right - first.right) * distance),
-        _shift((last.left - first.left) * distance),
-    )
+    outline.right = _shift((last.right - first.right) * distance)
+    outline.left = _shift((last.left - first.left) * distance)
     outline.width = min(first.count * step * distance, 2.0 * FAR)
     outline.growth = _shift(step * (last.count * norm(watch.position) - first.count * distance))
-    outline.torso_x, outline.torso_y = _shift(watch.quick.real), _shift(watch.quick.imag)
-    outline.torso_peak, outline.torso_peak_y = _shift(norm(watch.quick_peak)), _shift(abs(watch.quick_peak.imag))
-    outline.slow_peak, outline.raw_peak = _shift(norm(watch.slow_peak)), _shift(watch.raw_peak)
+    outline.torso_x = _shift(watch.quick.real)
+    outline.torso_y = _shift(watch.quick.imag)
+    outline.torso_peak = _shift(norm(watch.quick_peak))
+    outline.torso_peak_y = _shift(abs(watch.quick_peak.imag))
+    outline.slow_peak = _shift(norm(watch.slow_peak))
+    outline.raw_peak = _shift(watch.raw_peak)
     outline.top_speed = _shift(watch.top_speed / PERIOD)
     outline.agreement = profile.agreeing / max(profile.agreeing + profile.disagreeing, 1)
     outline.hidden = profile.hidden / profile.count
-    outline.peak_agreement, outline.peak_hidden = watch.peak_agreement, watch.peak_hidden
+    outline.peak_agreement = watch.peak_agreement
+    outline.peak_hidden = watch.peak_hidden
     outline.lost = min(watch.unfit * PERIOD, FREEZE)
 
 
@@ -79,11 +91,13 @@ def describe_outline(outline: Outline, watch: Watch, called: bool, step: float, 
 def describe_freeze(observation: JudgeObservation, bench: Bench, scans: int) -> None:
     """`observation` is all zero to begin with. `scans` have followed the first."""
     freeze = observation.freeze
-    freeze.strictness, freeze.time = bench.strictness, min(scans * PERIOD, FREEZE)
+    freeze.strictness = bench.strictness
+    freeze.time = min(scans * PERIOD, FREEZE)
     freeze.last_call = 1.0 if scans >= FREEZE_SCANS else 0.0
     for slot in range(MAX_PLAYERS):
         if bench.watches[slot].alive:
-            outline, watch = observation.players[slot], bench.watches[slot]
+            outline = observation.players[slot]
+            watch = bench.watches[slot]
             describe_outline(outline, watch, bench.called[slot] > 0, bench.sweep.step, scans * PERIOD)
 
 
@@ -93,7 +107,9 @@ def call_out(bench: Bench, action: Floats, show: Show) -> int:
     calls = 0
     for slot in range(MAX_PLAYERS):
         if action[slot] > 0.0 and bench.watches[slot].alive and not bench.called[slot]:
-            bench.called[slot], show.pointing = 1, True
-            show.says, show.bearing = OUT, bearing(bench.watches[slot].position)
+            bench.called[slot] = 1
+            show.pointing = True
+            show.says = OUT
+            show.bearing = bearing(bench.watches[slot].position)
             calls += 1
     return calls

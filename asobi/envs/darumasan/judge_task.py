@@ -20,7 +20,8 @@ from asobi.envs.task import Outcome
 
 # What it costs a pupil not to call somebody who is out, and to call somebody who is not.
 # Until the last step it can wait, so a false call costs far more than a late one.
-EARLIER, AT_LAST = (0.1, -4.0), (6.0, -9.0)
+EARLIER = (0.1, -4.0)
+AT_LAST = (6.0, -9.0)
 
 
 class Weights(Record):
@@ -68,20 +69,20 @@ def _score(
 ) -> None:
     weights = all_weights[0]
     for row in range(len(reports)):
-        report, tally = reports[row], dockets[row].tally
+        report = reports[row]
+        tally = dockets[row].tally
         ended = referee_freeze(dockets[row], beliefs[row], crowds[row], truths[row], settings[0])
         each = 1.0 / tally.scored if ended and tally.scored else 0.0
         right = tally.scored - tally.false_outs - tally.missed
         if each:
-            report.accuracy, report.false_out, report.missed = (
-                right * each,
-                tally.false_outs * each,
-                tally.missed * each,
-            )
+            report.accuracy = right * each
+            report.false_out = tally.false_outs * each
+            report.missed = tally.missed * each
             report.success = right == tally.scored
         if ended and tally.rightly_out:
             report.time_to_call = tally.delay / tally.rightly_out
-        report.calls, report.terminated = beliefs[row].calls, beliefs[row].phase == OVER
+        report.calls = beliefs[row].calls
+        report.terminated = beliefs[row].phase == OVER
         report.reward_right = weights.right * right * each
         report.reward_false_out = weights.false_out * tally.false_outs * each
         report.reward_missed = weights.missed * tally.missed * each
@@ -92,7 +93,8 @@ def _score(
 @kernel
 def _answer(beliefs: Rows[Belief], dockets: Rows[Docket], answers: Floats) -> None:
     for row in range(len(dockets)):
-        docket, last = dockets[row], beliefs[row].steps >= FREEZE_SCANS
+        docket = dockets[row]
+        last = beliefs[row].steps >= FREEZE_SCANS
         for slot in range(MAX_PLAYERS):
             if docket.meant[slot] >= 0:
                 out = docket.cases[docket.meant[slot]].out_at < inf
@@ -100,7 +102,10 @@ def _answer(beliefs: Rows[Belief], dockets: Rows[Docket], answers: Floats) -> No
 
 
 class JudgeTask(DarumasanTask):
-    observation_type, action_type, report_type, weights_type = JudgeObservation, JudgeAction, Report, Weights
+    observation_type = JudgeObservation
+    action_type = JudgeAction
+    report_type = Report
+    weights_type = Weights
     sparse_metrics = ("accuracy", "false_out", "missed", "time_to_call")
     self_evident = ("calls",)
     # The paper's experiment has players at 30 degrees either side.

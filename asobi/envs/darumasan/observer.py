@@ -33,7 +33,9 @@ class Errand(Record):
 
 @kernel
 def draw_errand(errand: Errand, stream: Stream, lapses: float) -> None:
-    errand.state, errand.posed, errand.pose_time = WAITING, 0.0, POSE_TIME
+    errand.state = WAITING
+    errand.posed = 0.0
+    errand.pose_time = POSE_TIME
     errand.place = WAITING_PLACE if chance(stream, 0.5) else WAITING_PLACE.conjugate()
     if lapses and chance(stream, lapses):
         errand.pose_time = inf if chance(stream, 0.5) else uniform(stream, POSE_TIME, LATE)
@@ -43,7 +45,8 @@ def draw_errand(errand: Errand, stream: Stream, lapses: float) -> None:
 def move_observer(errand: Errand, observer: Body, walker: Walker, robot: Pose, approaching: bool) -> None:
     away = norm(robot.position)
     if not approaching:
-        errand.state, errand.posed = WAITING, 0.0
+        errand.state = WAITING
+        errand.posed = 0.0
     elif errand.state == WAITING and away > GONE and errand.pose_time < inf:
         errand.state = MARKING
     elif errand.state == MARKING:

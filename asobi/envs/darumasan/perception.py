@@ -40,7 +40,9 @@ class Onboard:
     """Senses for one episode. Anybody outside the `field` is a spectator."""
 
     def __init__(self, rig: DarumasanRig, field: Area) -> None:
-        self._rig, self._field, self._shapes = rig, field, _shapes(rig)
+        self._rig = rig
+        self._field = field
+        self._shapes = _shapes(rig)
         self._scan_time = -inf
         self._bearings = np.radians(rig.lidar.resolution * np.arange(rig.lidar.beams) - rig.lidar.field_of_view / 2)
         self.people: list[Point] = []
@@ -50,17 +52,25 @@ class Onboard:
 
     def sense(self, raw: Raw, sensed: Any, ranges: Floats) -> None:
         """Fill a row of `Sensed`, and the `ranges` if the task wants any."""
-        lidar, now, then = self._rig.lidar, raw.motion, raw.scan_motion
-        scan, mount, facing = aligned(raw.scan, lidar, then.turn_rate), lidar.position, then.facing
-        fresh, self._scan_time = scan.time > self._scan_time, scan.time
+        lidar = self._rig.lidar
+        now = raw.motion
+        then = raw.scan_motion
+        scan = aligned(raw.scan, lidar, then.turn_rate)
+        mount = lidar.position
+        facing = then.facing
+        fresh = scan.time > self._scan_time
+        self._scan_time = scan.time
         if fresh:
             self.people = sorted((person + mount for person in match_people(scan, self._shapes).tolist()), key=abs)
             self.players = [one for one in self.people if self._field.holds(then.position + facing * one)][:MAX_PEOPLE]
         players = self.players if fresh else []  # the tracker must not have a scan twice
         front = _front(scan, players[0] - mount) if players else None
-        sensed["time"], sensed["odometry"] = raw.time, (now.speed, now.turn_rate, (now.position, now.facing))
-        sensed["extension"], sensed["button"] = raw.extension, raw.button
-        sensed["scan_time"], sensed["scan_pose"] = scan.time, (then.position, facing)
+        sensed["time"] = raw.time
+        sensed["odometry"] = (now.speed, now.turn_rate, (now.position, now.facing))
+        sensed["extension"] = raw.extension
+        sensed["button"] = raw.button
+        sensed["scan_time"] = scan.time
+        sensed["scan_pose"] = (then.position, facing)
         sensed["detections"] = [(True, player) for player in players] + [_NOBODY] * (MAX_PEOPLE - len(players))
         sensed["front"] = _NOBODY if front is None else (True, front + mount)
         if len(ranges):
@@ -72,7 +82,8 @@ def _shapes(rig: DarumasanRig) -> Rows[Template]:
     """Of the players and the observer, whom a lidar for children sees at the thighs."""
     thighs = rig.lidar.height < CROTCH * OBSERVER_HEIGHT
     heights = [rig.field.shortest_player, rig.field.tallest_player] + [OBSERVER_HEIGHT] * (not thighs)
-    smallest, largest = min(heights) * (1 - WIDTH_SPREAD), max(heights) * (1 + WIDTH_SPREAD)
+    smallest = min(heights) * (1 - WIDTH_SPREAD)
+    largest = max(heights) * (1 + WIDTH_SPREAD)
     return templates(smallest / MODEL_HEIGHT, largest / MODEL_HEIGHT, thighs)
 
 

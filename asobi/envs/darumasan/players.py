@@ -86,7 +86,9 @@ def posture_facing(mind: Mind, player: Body, robot: Point) -> Point:
 @kernel
 def _enter(crowd: Crowd, index: int, truth: Truth, settings: Settings, phase: int) -> None:
     """Make up the player's mind as a phase begins."""
-    mind, player, robot = crowd.minds[index], truth.people[index], truth.robot.pose.position
+    mind = crowd.minds[index]
+    player = truth.people[index]
+    robot = truth.robot.pose.position
     stream = mind.stream
     if phase == CHANTING:
         mind.pace = uniform(stream, *PACE) * (not chance(stream, SITS_OUT))
@@ -94,7 +96,8 @@ def _enter(crowd: Crowd, index: int, truth: Truth, settings: Settings, phase: in
         room = norm(player.position - robot) - player.speed * LOOK_TIME
         plan_freeze(mind.plan, stream, player, room, crowd.strictness, crowd.fidget)
     elif phase == RELEASING:
-        mind.caught, mind.pace = False, uniform(stream, *RUN)
+        mind.caught = False
+        mind.pace = uniform(stream, *RUN)
         lane = clamp(bearing(player.position) + uniform(stream, -0.3, 0.3), -FLIGHT, FLIGHT)
         mind.goal = within_field(direction(lane) * 7.0, settings)
     elif phase == APPROACHING:
@@ -114,7 +117,8 @@ def _room(crowd: Crowd, truth: Truth, index: int) -> Point:
 @kernel
 def _leave(crowd: Crowd, index: int, truth: Truth) -> None:
     """The caught wait beside the robot, each in a place of their own."""
-    player, side = truth.people[index], 1.0 if truth.people[index].position.imag > 0.0 else -1.0
+    player = truth.people[index]
+    side = 1.0 if truth.people[index].position.imag > 0.0 else -1.0
     place = complex(-0.3 - 0.6 * (index % 2), side * (1.6 + 0.6 * (index // 3)))
     past_robot = player.position.real < 0.6 or abs(player.position.imag) > 1.0
     goal = place if past_robot or player.position.real > 2.0 else complex(0.6, place.imag)
@@ -123,11 +127,13 @@ def _leave(crowd: Crowd, index: int, truth: Truth) -> None:
 
 @kernel
 def _advance(crowd: Crowd, index: int, truth: Truth) -> None:
-    mind, player = crowd.minds[index], truth.people[index]
+    mind = crowd.minds[index]
+    player = truth.people[index]
     to_go = truth.robot.pose.position - player.position
     pace = min(mind.pace, 0.3 + SLOWING * (norm(to_go) - BUTTON_REACH))
     if norm(to_go) <= BUTTON_REACH:
-        truth.button, pace = True, 0.0
+        truth.button = True
+        pace = 0.0
     wish = unit(to_go) + _room(crowd, truth, index)
     go(player, crowd.walker, wish * (pace / max(norm(wish), 1.0)))
 
@@ -135,7 +141,8 @@ def _advance(crowd: Crowd, index: int, truth: Truth) -> None:
 @kernel
 def _dodge(mind: Mind, player: Body, truth: Truth, settings: Settings, steps: int) -> None:
     """Stand, and once the robot is near, bend back or step away."""
-    robot, time = truth.robot.pose, truth.time + PERIOD
+    robot = truth.robot.pose
+    time = truth.time + PERIOD
     there_and_back = abs((steps + SAMPLES - 1) % (2 * SAMPLES - 2) - SAMPLES + 1)
     onward = abs((steps + SAMPLES) % (2 * SAMPLES - 2) - SAMPLES + 1)
     player.position += mind.plan.path[onward] - mind.plan.path[there_and_back]
@@ -164,7 +171,8 @@ def _swing_arms(mind: Mind, player: Body) -> None:
 
 @kernel
 def _move_player(crowd: Crowd, index: int, truth: Truth, settings: Settings, phase: int, steps: int) -> None:
-    mind, player = crowd.minds[index], truth.people[index]
+    mind = crowd.minds[index]
+    player = truth.people[index]
     if phase == APPROACHING:
         _dodge(mind, player, truth, settings, steps)
         return

@@ -22,7 +22,8 @@ MARK = 0.5  # m, the radius of the ring round somebody who is watched
 
 def picture(truth: Any, belief: Any, rig: DarumasanRig) -> Image:
     """`truth` and `belief` are rows of their records."""
-    canvas, (position, facing) = Canvas(VIEW, 0.2), truth["robot"]["pose"].item()
+    canvas = Canvas(VIEW, 0.2)
+    (position, facing) = truth["robot"]["pose"].item()
     canvas.grid(GRID)
     canvas.line(arc(HOME), GOOD)
     for body, colour in zip(truth["people"][OBSERVER : truth["count"]], PEOPLE, strict=False):

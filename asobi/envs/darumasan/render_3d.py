@@ -28,8 +28,11 @@ MAST = -0.04  # m ahead of the axle
 
 class Robot:
     def __init__(self, studio: Studio, rig: DarumasanRig) -> None:
-        half, arm, shelf = rig.base.width / 2, rig.arm, rig.arm.height + 0.05
-        length, tip = arm.max_extension / 2 + 0.1, arm.x - 2 * TIP_RADIUS
+        half = rig.base.width / 2
+        arm = rig.arm
+        shelf = rig.arm.height + 0.05
+        length = arm.max_extension / 2 + 0.1
+        tip = arm.x - 2 * TIP_RADIUS
         wheels = [(0, side * (half - 0.02), WHEEL_RADIUS) for side in (1, -1)]
         reach = rig.lidar.x - MAST
         self._body = Prop(
@@ -72,7 +75,8 @@ class Robot:
         self._body.place(position, facing)
         for stage, share in zip(self._stages, (0.5, 1.0), strict=True):
             stage.place(position + facing * share * max(extension, 0.0), facing)
-        seat, turned = position + facing * MAST, facing if gesture.looking else -facing
+        seat = position + facing * MAST
+        turned = facing if gesture.looking else -facing
         if gesture.pointing:
             turned = facing * rect(1.0, gesture.bearing)
         self._avatar.place(seat, turned)
@@ -97,7 +101,8 @@ class Film:
         """`people` are those found in the scan of `raw`, in the robot's frame."""
         if scene is not self._scene:
             self._build(scene)
-        stances, (position, facing) = scene.stances(), scene.pose()
+        stances = scene.stances()
+        (position, facing) = scene.pose()
         self._robot.place(position, facing, scene.arm.tip, scene.gesture)
         for person, stance in zip(self._people, stances, strict=True):
             person.place(stance)

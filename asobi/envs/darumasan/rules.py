@@ -58,23 +58,31 @@ class Docket(Record):
 
 @kernel
 def open_docket(docket: Docket, people: Rows[Body], count: int) -> None:
-    docket.open, docket.scans = True, 0
+    docket.open = True
+    docket.scans = 0
     tally = docket.tally
     tally.scored = tally.false_outs = tally.missed = tally.rightly_out = 0
     tally.delay = 0.0
     for slot in range(MAX_PLAYERS):
-        docket.heard[slot], docket.meant[slot] = False, -1
+        docket.heard[slot] = False
+        docket.meant[slot] = -1
     for index in range(count):
         case = docket.cases[index]
-        case.start, case.farthest, case.seen, case.out_at, case.called_at = people[index].position, 0.0, False, inf, inf
+        case.start = people[index].position
+        case.farthest = 0.0
+        case.seen = False
+        case.out_at = inf
+        case.called_at = inf
 
 
 @kernel
 def _nearest_player(truth: Truth, place: Point) -> int:
-    nearest, least = -1, MEANT
+    nearest = -1
+    least = MEANT
     for index in range(OBSERVER + 1, truth.count):
         if norm(truth.people[index].position - place) < least:
-            nearest, least = index, norm(truth.people[index].position - place)
+            nearest = index
+            least = norm(truth.people[index].position - place)
     return nearest
 
 
@@ -99,10 +107,13 @@ def _hear_calls(docket: Docket, belief: Belief, truth: Truth, settings: Settings
 
 @kernel
 def _close(docket: Docket, crowd: Crowd, count: int) -> None:
-    docket.open, tally = False, docket.tally
+    docket.open = False
+    tally = docket.tally
     for index in range(OBSERVER + 1, count):
-        case, mind = docket.cases[index], crowd.minds[index]
-        out, called = case.out_at < inf, case.called_at < inf
+        case = docket.cases[index]
+        mind = crowd.minds[index]
+        out = case.out_at < inf
+        called = case.called_at < inf
         if case.seen and not mind.caught:
             tally.scored += 1
             tally.false_outs += called and not out
@@ -125,7 +136,8 @@ def referee_freeze(docket: Docket, belief: Belief, crowd: Crowd, truth: Truth, s
     if docket.scans > FREEZE_SCANS:
         _close(docket, crowd, truth.count)
         return True
-    time, eye = docket.scans * PERIOD, to_world(truth.robot.pose, settings.sight.mount)
+    time = docket.scans * PERIOD
+    eye = to_world(truth.robot.pose, settings.sight.mount)
     for index in range(OBSERVER + 1, truth.count):
         case = docket.cases[index]
         case.farthest = max(case.farthest, norm(truth.people[index].position - case.start))
@@ -153,7 +165,8 @@ def clear_conduct(conduct: Conduct) -> None:
 
 @kernel
 def follow_conduct(conduct: Conduct, belief: Belief, crowd: Crowd, truth: Truth, settings: Settings) -> None:
-    contact, first_step = truth.contact, inf
+    contact = truth.contact
+    first_step = inf
     called = belief.phase == APPROACHING and belief.trip.within_call
     for index in range(OBSERVER + 1, truth.count):
         first_step = min(first_step, crowd.minds[index].steps_at)

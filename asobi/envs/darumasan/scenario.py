@@ -70,7 +70,9 @@ def _draw_place(stream: Stream, casting: Casting, settings: Settings, scenario: 
 
 @kernel
 def _stand(body: Body, position: Point, height: float) -> None:
-    body.position, body.facing, body.height = position, -unit(position), height
+    body.position = position
+    body.facing = -unit(position)
+    body.height = height
     body.speed = body.bend = 0.0
     body.arms[0] = body.arms[1] = 0.0j
 
@@ -79,15 +81,20 @@ def _stand(body: Body, position: Point, height: float) -> None:
 def _draw_mind(mind: Mind, casting: Casting, postures: Indices) -> None:
     stream = mind.stream
     mind.dodges_at = mind.steps_at = inf
-    mind.caught, mind.walked = False, uniform(stream, 0.0, 1.0)
-    mind.posture, mind.turned = postures[choose(stream, len(postures))], direction(uniform(stream, -TURNED, TURNED))
+    mind.caught = False
+    mind.walked = uniform(stream, 0.0, 1.0)
+    mind.posture = postures[choose(stream, len(postures))]
+    mind.turned = direction(uniform(stream, -TURNED, TURNED))
     mind.bend = uniform(stream, 2.0 * MEAN_BEND - STEEPEST_BEND, STEEPEST_BEND)
-    mind.steps_away, mind.reaction = chance(stream, casting.step_away), uniform(stream, *REACTION)
+    mind.steps_away = chance(stream, casting.step_away)
+    mind.reaction = uniform(stream, *REACTION)
 
 
 @kernel
 def _draw_player(crowd: Crowd, index: int, casting: Casting, postures: Indices, scenario: Scenario) -> None:
-    mind, player, robot = crowd.minds[index], scenario.people[index], scenario.robot.position
+    mind = crowd.minds[index]
+    player = scenario.people[index]
+    robot = scenario.robot.position
     _draw_mind(mind, casting, postures)
     if casting.phase == APPROACHING:
         player.facing = posture_facing(mind, player, robot)
@@ -119,9 +126,11 @@ def draw_episodes(
     crowds: Rows[Crowd],
     scenarios: Rows[Scenario],
 ) -> None:
-    casting, settings = castings[0], all_settings[0]
+    casting = castings[0]
+    settings = all_settings[0]
     for row in rows:
-        crowd, scenario = crowds[row], scenarios[row]
+        crowd = crowds[row]
+        scenario = scenarios[row]
         stream = crowd.minds[OBSERVER].stream  # the observer draws nothing, so theirs is free
         open_stream(stream, keys[row], SCENARIO_STREAM)
         scenario.robot.position = unit(normal_pair(stream)) * casting.astray * uniform(stream, 0.0, 1.0) ** 0.5
@@ -129,7 +138,8 @@ def draw_episodes(
         scenario.count = OBSERVER + 1 + casting.fewest + choose(stream, casting.most - casting.fewest + 1)
         gait = crowd.walker.gait
         gait.acceleration, gait.braking, gait.cornering = BRISK
-        crowd.strictness, crowd.fidget = uniform(stream, casting.strictest, casting.laxest), casting.fidget
+        crowd.strictness = uniform(stream, casting.strictest, casting.laxest)
+        crowd.fidget = casting.fidget
         draw_errand(crowd.observer, stream, casting.lapses)
         _stand(scenario.people[OBSERVER], crowd.observer.place, OBSERVER_HEIGHT)
         for index in range(OBSERVER + 1, scenario.count):

@@ -26,12 +26,17 @@ from asobi.physics.geometry import Point, Pose, bearing, dot, norm, to_local, to
 from asobi.rigs.darumasan import DarumasanRig
 
 # Those of tag's torsos, from benchmarks/tag_sensor.py.
-CENTRE_ERROR, ERROR_GROWTH, DROPOUT, WIDEST_SPACING = 0.0096, 0.14, 0.018, 0.12
+CENTRE_ERROR = 0.0096
+ERROR_GROWTH = 0.14
+DROPOUT = 0.018
+WIDEST_SPACING = 0.12
 
 
 def sight_of(rig: DarumasanRig) -> dict[str, Any]:
     """The fields of `Sight`."""
-    lidar, view, step = rig.lidar, radians(rig.lidar.field_of_view), radians(rig.lidar.resolution)
+    lidar = rig.lidar
+    view = radians(rig.lidar.field_of_view)
+    step = radians(rig.lidar.resolution)
     return {
         "mount": lidar.position,
         "height": lidar.height,
@@ -65,7 +70,9 @@ class Sensor(Record):
 @kernel
 def _between(body: Body, before: Body, after: Body, share: float) -> None:
     body.position = before.position + (after.position - before.position) * share
-    body.facing, body.radius, body.height = after.facing, after.radius, after.height
+    body.facing = after.facing
+    body.radius = after.radius
+    body.height = after.height
     body.bend = before.bend + (after.bend - before.bend) * share
     for arm in range(2):
         body.arms[arm] = before.arms[arm] + (after.arms[arm] - before.arms[arm]) * share
@@ -79,8 +86,10 @@ def look_back(sensor: Sensor, history: Rows[Moment], truth: Truth, latency: floa
     for index in range(truth.count):
         now.people[index] = truth.people[index]
     then = max(sensor.steps - latency / PERIOD, 0.0)
-    before, after = history[int(then) % len(history)], history[min(int(then) + 1, sensor.steps) % len(history)]
-    share, robot = then - int(then), sensor.then.robot
+    before = history[int(then) % len(history)]
+    after = history[min(int(then) + 1, sensor.steps) % len(history)]
+    share = then - int(then)
+    robot = sensor.then.robot
     robot.position = before.robot.position + (after.robot.position - before.robot.position) * share
     robot.facing = unit(before.robot.facing + (after.robot.facing - before.robot.facing) * share)
     for index in range(truth.count):
@@ -102,8 +111,10 @@ def is_hidden(eye: Point, people: Rows[Body], count: int, index: int) -> bool:
 @kernel
 def detect(sensor: Sensor, count: int, settings: Settings, errors: Floats, sensed: Sensed) -> None:
     """The same numbers are drawn whoever is in view, so that every policy meets the same errors."""
-    then, sight = sensor.then, settings.sight
-    eye, nearest = to_world(then.robot, sight.mount), inf
+    then = sensor.then
+    sight = settings.sight
+    eye = to_world(then.robot, sight.mount)
+    nearest = inf
     draw = choose(sensor.stream, ERRORS)
     sensed.front.valid = False
     for index in range(MAX_PEOPLE):
@@ -113,7 +124,8 @@ def detect(sensor: Sensor, count: int, settings: Settings, errors: Floats, sense
             continue
         torso = torso_at(then.people[index], sight.height)
         line = torso[0] - eye
-        distance, missed = norm(line), chance(sensor.stream, sight.dropout * settings.noise)
+        distance = norm(line)
+        missed = chance(sensor.stream, sight.dropout * settings.noise)
         in_view = distance <= sight.farthest and dot(line, then.robot.facing) >= sight.edge_of_view * distance
         if missed or not in_view or is_hidden(eye, then.people, count, index):
             continue
@@ -123,7 +135,8 @@ def detect(sensor: Sensor, count: int, settings: Settings, errors: Floats, sense
         )
         detection.valid = True
         if distance < nearest:
-            nearest, ray = distance, line * (1.0 / distance)
+            nearest = distance
+            ray = line * (1.0 / distance)
             off = errors[0, draw + 2 * MAX_PEOPLE] * settings.noise * sight.range_error / sqrt(3.0)
             sensed.front.valid = True
             sensed.front.position = to_local(then.robot, eye + ray * (ray_to_ellipse(eye, ray, torso) + off))
@@ -137,8 +150,11 @@ def _cast_at(ellipse: Ellipse, sensor: Sensor, sight: Sight, rays: NDArray[Any],
         return
     middle = (bearing(centre) - sight.first_angle) / sight.step
     half = max(along, across) / sqrt(dot(centre, centre) - max(along, across) ** 2) / sight.step
-    first, end = max(int(middle - half) + 1, 0), min(int(middle + half) + 1, len(ranges))
-    x_axis, y_axis, target = squashed(1.0 + 0.0j, ellipse), squashed(1.0j, ellipse), squashed(centre, ellipse)
+    first = max(int(middle - half) + 1, 0)
+    end = min(int(middle + half) + 1, len(ranges))
+    x_axis = squashed(1.0 + 0.0j, ellipse)
+    y_axis = squashed(1.0j, ellipse)
+    target = squashed(centre, ellipse)
     towards, lit = rays[first:end], ranges[first:end]  # loops from 0 over slices compile to vector instructions
     for beam in range(len(lit)):
         ray = complex(
@@ -147,8 +163,10 @@ def _cast_at(ellipse: Ellipse, sensor: Sensor, sight: Sight, rays: NDArray[Any],
         )
         lit[beam] = min(float(lit[beam]), ray_to_unit_circle(ray, target))
     if sensor.beams:
-        first, end = min(first, sensor.first_beam), max(end, sensor.first_beam + sensor.beams)
-    sensor.first_beam, sensor.beams = first, max(end - first, 0)
+        first = min(first, sensor.first_beam)
+        end = max(end, sensor.first_beam + sensor.beams)
+    sensor.first_beam = first
+    sensor.beams = max(end - first, 0)
 
 
 @kernel
@@ -157,7 +175,8 @@ def scan(sensor: Sensor, count: int, sight: Sight, errors: Floats, rays: NDArray
     lit = ranges[sensor.first_beam : sensor.first_beam + sensor.beams]
     for beam in range(len(lit)):
         lit[beam] = inf
-    sensor.beams, robot = 0, sensor.then.robot
+    sensor.beams = 0
+    robot = sensor.then.robot
     for index in range(count):
         body = sensor.then.people[index]
         if dot(body.position - robot.position, robot.facing) <= 0.0:
@@ -167,6 +186,7 @@ def scan(sensor: Sensor, count: int, sight: Sight, errors: Floats, rays: NDArray
             seen = (to_local(robot, centre) - sight.mount, axis * robot.facing.conjugate(), along, across)
             _cast_at(seen, sensor, sight, rays, ranges)
     draw = choose(sensor.stream, ERRORS)
-    lit, own = ranges[sensor.first_beam : sensor.first_beam + sensor.beams], errors[1, draw + sensor.first_beam :]
+    lit = ranges[sensor.first_beam : sensor.first_beam + sensor.beams]
+    own = errors[1, draw + sensor.first_beam :]
     for beam in range(len(lit)):
         lit[beam] += own[beam]

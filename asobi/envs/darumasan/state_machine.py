@@ -92,7 +92,9 @@ def enter(belief: Belief, phase: int, position: Point) -> None:
     if phase == GATHERING:
         seconds = READY_TIME
     elif phase == CHANTING:
-        seconds, belief.says, belief.rounds = uniform(belief.stream, *CHANT_TIME), CHANT, belief.rounds + 1
+        seconds = uniform(belief.stream, *CHANT_TIME)
+        belief.says = CHANT
+        belief.rounds = belief.rounds + 1
     elif phase == LOOKING:
         seconds = LOOK_TIME
     elif phase == JUDGING:
@@ -101,14 +103,19 @@ def enter(belief: Belief, phase: int, position: Point) -> None:
     elif phase == CATCHING:
         seconds = _catching_time(belief.bench)
     elif phase == RELEASING:
-        seconds, belief.says = uniform(belief.stream, *RELEASE_TIME), TAGGED
+        seconds = uniform(belief.stream, *RELEASE_TIME)
+        belief.says = TAGGED
     elif phase == STOPPING:
-        seconds, belief.says = STOP_TIME, STOP
+        seconds = STOP_TIME
+        belief.says = STOP
     elif phase == APPROACHING:
         start_trip(belief.trip, position)
     elif phase == WINNING:
-        seconds, belief.says = BOW_TIME, WON
-    belief.phase, belief.steps, belief.length = phase, 0, ceil(seconds / PERIOD - 1e-9)
+        seconds = BOW_TIME
+        belief.says = WON
+    belief.phase = phase
+    belief.steps = 0
+    belief.length = ceil(seconds / PERIOD - 1e-9)
 
 
 @kernel
@@ -123,11 +130,13 @@ def _anybody_in_play(belief: Belief, sensed: Sensed) -> bool:
 @kernel
 def _players_are_ready(belief: Belief, sensed: Sensed) -> bool:
     """Somebody stands well out in the field, and nobody there is still walking."""
-    somebody, walking = False, False
+    somebody = False
+    walking = False
     for track in belief.tracks:
         ahead = track.position.real - sensed.odometry.pose.position.real
         if track.alive and ahead > LINE and sensed.scan_time - track.seen_at < RECENT:
-            somebody, walking = somebody or ahead > FAR_ENOUGH, walking or norm(track.velocity) > WALKING
+            somebody = somebody or ahead > FAR_ENOUGH
+            walking = walking or norm(track.velocity) > WALKING
     return somebody and not walking
 
 
@@ -150,7 +159,8 @@ def _next_phase(belief: Belief, sensed: Sensed) -> int:
 @kernel
 def _track(belief: Belief, sensed: Sensed, settings: Settings) -> None:
     for index in range(MAX_PEOPLE):
-        detection, admitted = sensed.detections[index], belief.detections[index]
+        detection = sensed.detections[index]
+        admitted = belief.detections[index]
         place = admitted.position = to_world(sensed.scan_pose, detection.position)
         inside = settings.low.real <= place.real <= settings.high.real
         admitted.valid = detection.valid and inside and settings.low.imag <= place.imag <= settings.high.imag
@@ -165,7 +175,8 @@ def follow_people(rows: Indices, sensed: Rows[Sensed], settings: Rows[Settings],
         if belief.phase == APPROACHING:
             follow_trip(belief.trip, belief.tracks, sensed[row], settings[0])
             if belief.trip.returning and claims_a_player(belief.trip) and not belief.claimed:
-                belief.claimed, belief.says = True, OUT
+                belief.claimed = True
+                belief.says = OUT
 
 
 @kernel
@@ -198,11 +209,14 @@ def obey(
 ) -> None:
     """An action holds the calls first, and the approach's numbers from `trip_column`. Out of turn they do nothing."""
     for row in range(len(beliefs)):
-        belief, command = beliefs[row], commands[row]
+        belief = beliefs[row]
+        command = commands[row]
         show = command.show
         command.twist.speed = command.twist.turn_rate = command.extension = 0.0
-        show.looking, show.seconds = belief.phase != CHANTING, belief.length * PERIOD
-        show.says, belief.says = belief.says, SILENCE
+        show.looking = belief.phase != CHANTING
+        show.seconds = belief.length * PERIOD
+        show.says = belief.says
+        belief.says = SILENCE
         show.pointing &= belief.phase == JUDGING
         if belief.phase == JUDGING:
             belief.calls += call_out(belief.bench, actions[row], show)
@@ -226,7 +240,9 @@ PHASES = (
 
 def status(belief: Any) -> str:
     """`belief` is one row of its record."""
-    phase, trip, bench = belief["phase"], belief["trip"], belief["bench"]
+    phase = belief["phase"]
+    trip = belief["trip"]
+    bench = belief["bench"]
     if phase == JUDGING:
         return f"judging {bench['watches']['alive'].sum()}, {bench['called'].sum()} out"
     if phase == APPROACHING and trip["returning"]:

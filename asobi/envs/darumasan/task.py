@@ -43,8 +43,11 @@ def _forget(
     for row in rows:
         belief = beliefs[row]
         open_stream(belief.stream, keys[row], CHANT_STREAM)
-        belief.whole_game, belief.claimed = castings[0].phase == GATHERING, False
-        belief.says, belief.rounds, belief.calls = SILENCE, 0, 0
+        belief.whole_game = castings[0].phase == GATHERING
+        belief.claimed = False
+        belief.says = SILENCE
+        belief.rounds = 0
+        belief.calls = 0
         enter(belief, castings[0].phase, 0.0j)
         belief.steps = -1  # the first observation is still to come
         belief.bench.strictness = crowds[row].strictness
@@ -73,11 +76,13 @@ class DarumasanTask(ABC):
     """The metrics that a robot knows without a referee."""
 
     def __init__(self, size: int, options: DarumasanOptions) -> None:
-        self.size, self.options = size, options
+        self.size = size
+        self.options = options
         self.rig = rig = options.rig
         self.field = rig.field.area
         self.latency = options.latency + max(1 / rig.lidar.rate - SCAN_PERIOD, 0.0)  # a slower lidar's scans are older
-        self.observation_layout, self.action_layout = Layout(self.observation_type), Layout(self.action_type)
+        self.observation_layout = Layout(self.observation_type)
+        self.action_layout = Layout(self.action_type)
         self.observations = Buffer.zeros(self.observation_layout, size)
         self.reports: Rows[Any] = self.report_type.zeros(size)
         self.refereed = tuple(
@@ -112,7 +117,9 @@ class DarumasanTask(ABC):
             tallest=rig.field.tallest_player,
         )
         self._postures = np.array([get_args(Posture).index(name) for name in every["postures"]])
-        self.scenarios, self.crowds, self.beliefs = Scenario.zeros(size), Crowd.zeros(size), Belief.zeros(size)
+        self.scenarios = Scenario.zeros(size)
+        self.crowds = Crowd.zeros(size)
+        self.beliefs = Belief.zeros(size)
         self.beliefs["bench"]["sweep"] = (sight["first_angle"], sight["step"], sight["girth"])
         self._commands = Command.zeros(size)
         self._repeater = Repeater()

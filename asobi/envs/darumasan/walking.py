@@ -15,12 +15,17 @@ class Walker(Record):
 
 @kernel
 def _copy(person: Person, body: Body) -> None:
-    person.position, person.facing, person.speed, person.radius = body.position, body.facing, body.speed, body.radius
+    person.position = body.position
+    person.facing = body.facing
+    person.speed = body.speed
+    person.radius = body.radius
 
 
 @kernel
 def _copy_back(body: Body, person: Person) -> None:
-    body.position, body.facing, body.speed = person.position, person.facing, person.speed
+    body.position = person.position
+    body.facing = person.facing
+    body.speed = person.speed
 
 
 @kernel

@@ -80,10 +80,12 @@ class Body:
         self.links = [model.body(link).name for link in range(1, model.nbody)]
         if rig.camera.link not in self.links:
             raise unknown("camera.link", rig.camera.link, self.links)
-        joints, known = rig.joints.present, {model.joint(index).name for index in range(model.njnt)}
+        joints = rig.joints.present
+        known = {model.joint(index).name for index in range(model.njnt)}
         names = [*(joints[role].name if role in joints else "" for role in ROLES), *SPRINGS]
         self.names = {slot: name for slot, name in enumerate(names) if name and name in known}
-        self.rests, self.signs = np.zeros(SLOTS), np.zeros(SLOTS)
+        self.rests = np.zeros(SLOTS)
+        self.signs = np.zeros(SLOTS)
         self.rests[:JOINTS] = np.radians([getattr(rig.joints, role).rest for role in ROLES])
         self._slots = list(self.names)
         self._places = [model.joint(name).qposadr[0] for name in self.names.values()]
@@ -102,7 +104,9 @@ class Body:
     def spec(self) -> Any:
         """A new MuJoCo specification of the robot alone, free to move."""
         spec = mujoco.MjSpec.from_string(self.urdf)
-        spec.compiler.fusestatic, spec.compiler.balanceinertia, spec.compiler.usethread = False, True, False
+        spec.compiler.fusestatic = False
+        spec.compiler.balanceinertia = True
+        spec.compiler.usethread = False
         for joint in spec.joints:
             joint.actfrclimited = False  # the servo's own curve limits it
         spec.worldbody.first_body().add_freejoint()
@@ -130,19 +134,25 @@ class Body:
 
     def frame(self, link: str) -> Array:
         """A link's pose, as a 4 x 4 matrix."""
-        found, frame = self._data.body(link), np.eye(4)
-        frame[:3, :3], frame[:3, 3] = found.xmat.reshape(3, 3), found.xpos
+        found = self._data.body(link)
+        frame = np.eye(4)
+        frame[:3, :3] = found.xmat.reshape(3, 3)
+        frame[:3, 3] = found.xpos
         return frame
 
     def camera(self) -> Array:
-        mount, turn, frame = self.rig.camera, np.zeros(4), np.eye(4)
+        mount = self.rig.camera
+        turn = np.zeros(4)
+        frame = np.eye(4)
         mujoco.mju_euler2Quat(turn, np.radians(mount.turned), "XYZ")
-        frame[:3, :3], frame[:3, 3] = matrix_of(turn), mount.position
+        frame[:3, :3] = matrix_of(turn)
+        frame[:3, 3] = mount.position
         return self.frame(mount.link) @ frame
 
     def boxes(self) -> Array:
         """The eight corners of the box round each collision shape."""
-        bounds, data = self._model.geom_aabb, self._data
+        bounds = self._model.geom_aabb
+        data = self._data
         own = bounds[:, None, :3] + _CORNERS * bounds[:, None, 3:]
         return np.asarray(own @ data.geom_xmat.reshape(-1, 3, 3).transpose(0, 2, 1) + data.geom_xpos[:, None])
 
@@ -155,7 +165,8 @@ class Body:
     def hits(self, source: Any, targets: Array) -> NDArray[np.bool_]:
         """Whether the ray from `source` through each of `targets` meets the robot."""
         count = len(targets)
-        found, lengths = np.zeros(count, np.int32), np.zeros(count)
+        found = np.zeros(count, np.int32)
+        lengths = np.zeros(count)
         rays = (targets - source).ravel()
         mujoco.mj_multiRay(self._model, self._data, source, rays, None, True, -1, found, lengths, None, count, 1e9)
         return found >= 0
@@ -175,7 +186,9 @@ class Body:
                 self.limits[slot] = np.sort(self.signs[slot] * (soft_limits(joints[name]) - self.rests[slot]))
 
     def _check_anatomy(self) -> None:
-        model, data, joints = self._model, self._data, {}
+        model = self._model
+        data = self._data
+        joints = {}
         mujoco.mj_comPos(model, data)
         for role, joint in self.rig.joints.present.items():
             link = data.body(model.joint(joint.name).bodyid[0])
@@ -187,7 +200,9 @@ class Body:
 
     def _chain(self, link: str) -> list[str]:
         """The joints of roles between the trunk and a link."""
-        model, index, chain = self._model, self._model.body(link).id, []
+        model = self._model
+        index = self._model.body(link).id
+        chain = []
         roles = {name: ROLES[slot] for slot, name in self.names.items() if slot < JOINTS}
         while index:
             if model.body_jntnum[index] and (name := model.joint(model.body_jntadr[index]).name) in roles:
@@ -202,7 +217,8 @@ class Body:
 
     def _never_collide(self) -> list[tuple[str, str]]:
         """Links with at most two joints between them, whose boxes overlap by design; and any that overlap at rest."""
-        model, chains = self._model, {link: set(self._chain(link)) for link in self.links}
+        model = self._model
+        chains = {link: set(self._chain(link)) for link in self.links}
         mujoco.mj_forward(model, self._data)
         touching = {
             frozenset(self.links[link - 1] for link in model.geom_bodyid[pair]) for pair in self._data.contact.geom
@@ -212,20 +228,21 @@ class Body:
 
     def _mechanisms(self) -> tuple[Any, Any]:
         """Each slot's nominal `Drive`, towards zero, and its `Gearing`."""
-        drives, gearings = Drive.zeros(SLOTS), Gearing.zeros(SLOTS)
+        drives = Drive.zeros(SLOTS)
+        gearings = Gearing.zeros(SLOTS)
         for role, joint in self.rig.joints.present.items():
-            motor, slot = MOTORS[joint.model], ROLES.index(role)
+            motor = MOTORS[joint.model]
+            slot = ROLES.index(role)
             drives[slot] = 0.0, motor.gain * motor.stall_torque, motor.stall_torque
             gearings[slot] = motor.stall_torque / motor.free_speed, motor.armature, motor.friction
         arm = sum(self._mass_of(link) for link in self.links if self.parts[link] == ARMS) / 2
-        drives[JOINTS:-1], gearings[JOINTS:-1] = (
-            (0, arm * STRUT_RATE**2, np.inf),
-            (2 * STRUT_DAMPING * arm * STRUT_RATE, 0, 0),
-        )
+        drives[JOINTS:-1] = (0, arm * STRUT_RATE**2, np.inf)
+        gearings[JOINTS:-1] = (2 * STRUT_DAMPING * arm * STRUT_RATE, 0, 0)
         if SLOTS - 1 in self.names:
             shoulder, hip = (self._data.joint(self.names[slot]).xanchor[2] for slot in (0, SLOTS - 1))
             preload = self.rig.body.spring_hip * (shoulder - hip)
-            drives[-1], gearings[-1] = (0, preload / HIP_SLACK, preload), (HIP_DAMPING * preload / HIP_SLACK, 0, 0)
+            drives[-1] = (0, preload / HIP_SLACK, preload)
+            gearings[-1] = (HIP_DAMPING * preload / HIP_SLACK, 0, 0)
         return drives, gearings
 
 

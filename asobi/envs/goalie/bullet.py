@@ -23,15 +23,19 @@ class HeadCamera:
     """One episode's frames, from a camera that is not quite where it is thought to be."""
 
     def __init__(self, task: Keeping, scene: Scene, row: int, key: Any) -> None:
-        options, aim = task.options, task.scenarios["build"]["aim"][row]
+        options = task.options
+        aim = task.scenarios["build"]["aim"][row]
         seed = int(np.random.SeedSequence([*key.item(), SENSOR_STREAM]).generate_state(1)[0])
         self._view = View(task.rig.camera.lens, task.radius, options.ball, options.noise, seed)
-        self._scene, self._row, self._aim = scene, row, np.eye(4)
+        self._scene = scene
+        self._row = row
+        self._aim = np.eye(4)
         self._aim[:3, :3] = Rotation.from_rotvec((0, aim.real, aim.imag)).as_matrix()
 
     def frame(self) -> tuple[Image, Array]:
         """The picture, and the pose that the robot's joints give its camera."""
-        ball, pose = self._scene.states["ball"][self._row], self._scene.pose(self._row).camera()
+        ball = self._scene.states["ball"][self._row]
+        pose = self._scene.pose(self._row).camera()
         return self._view.frame(pose @ self._aim, ball["position"], matrix_of(ball["turn"])), pose
 
 
@@ -73,4 +77,5 @@ class BulletWorld(PhysicalWorld):
             on_the_way = self._eyes[row][-1]
             while on_the_way and on_the_way[0][0] + self._task.latency < sensed["time"] + 1e-6:
                 sensed["stamp"], place = on_the_way.popleft()
-                sensed["seen"], sensed["ball"] = place is not None, place or 0j
+                sensed["seen"] = place is not None
+                sensed["ball"] = place or 0j

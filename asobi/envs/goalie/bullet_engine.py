@@ -35,9 +35,13 @@ def _with_rotors(body: Body) -> str:
 
 class _Simulation:
     def __init__(self, body: Body, radius: float) -> None:
-        self.client, self._body, self._radius, self._urdf = Client(), body, radius, _with_rotors(body)
+        self.client = Client()
+        self._body = body
+        self._radius = radius
+        self._urdf = _with_rotors(body)
         self._slots = list(body.names)
-        self._signs, self._rests = body.signs[self._slots], body.rests[self._slots]
+        self._signs = body.signs[self._slots]
+        self._rests = body.rests[self._slots]
         self._start: tuple[Any, ...] = ()
         self._history: list[Any] = []
 
@@ -66,21 +70,24 @@ class _Simulation:
         client.changeDynamics(self._floor, -1, lateralFriction=build["grip"] / SKIN_GRIP)
         mass = BALL_DENSITY * (2 * self._radius) ** 2
         self._ball = client.createMultiBody(mass, client.createCollisionShape(pybullet.GEOM_SPHERE, self._radius))
-        inertia, rate = [BALL_INERTIA * mass * self._radius**2] * 3, BALL_RATE
+        inertia = [BALL_INERTIA * mass * self._radius**2] * 3
+        rate = BALL_RATE
         surface = {"contactStiffness": mass * rate**2, "contactDamping": 2 * BALL_DAMPING * rate * mass}
         client.changeDynamics(
             self._ball, -1, localInertiaDiagonal=inertia, lateralFriction=BALL_GRIP / SKIN_GRIP, **surface
         )
         client.changeDynamics(self._ball, -1, linearDamping=0, angularDamping=0, maxJointVelocity=1e4)
         self._load_robot(float(build["payload"]))
-        trunk, angles = state["trunk"], self._rests + self._signs * state["angles"][self._slots]
+        trunk = state["trunk"]
+        angles = self._rests + self._signs * state["angles"][self._slots]
         centre = client.multiplyTransforms(trunk["position"], np.roll(trunk["turn"], -1), *self._inertial)
         client.resetBasePositionAndOrientation(self._robot, *centre)
         for joint, angle in zip(self._joints, angles, strict=True):
             client.resetJointState(self._robot, joint, angle)
 
     def _load_robot(self, payload: float) -> None:
-        client, body = self.client, self._body
+        client = self.client
+        body = self._body
         with TemporaryDirectory() as folder:
             write_whole(path := Path(folder, "goalie.urdf"), self._urdf)
             self._robot = robot = client.loadURDF(str(path), flags=_FLAGS)
@@ -94,7 +101,8 @@ class _Simulation:
         self._root = client.invertTransform(*self._inertial)
         client.changeDynamics(robot, -1, linearDamping=0, angularDamping=0, maxJointVelocity=1e5)
         client.setJointMotorControlArray(robot, range(len(infos)), pybullet.VELOCITY_CONTROL, forces=[0] * len(infos))
-        self._driven, self._ratios = list(self._joints), np.ones(len(self._joints))
+        self._driven = list(self._joints)
+        self._ratios = np.ones(len(self._joints))
         for index, name in enumerate(body.names.values()):
             if (rotor := joints.get(f"{name} rotor")) is not None:
                 ends = (robot, joints[name], robot, rotor, pybullet.JOINT_GEAR, (0, 1, 0), (0, 0, 0), (0, 0, 0))
@@ -102,7 +110,8 @@ class _Simulation:
                 client.changeDynamics(
                     robot, rotor, mass=1e-6, localInertiaDiagonal=client.getDynamicsInfo(robot, rotor)[2]
                 )
-                self._driven[index], self._ratios[index] = rotor, 1 / GEAR
+                self._driven[index] = rotor
+                self._ratios[index] = 1 / GEAR
         pad = body.rig.body.pad_stiffness
         for link, part in self._parts.items():
             client.changeDynamics(robot, link, lateralFriction=SKIN_GRIP)
@@ -121,11 +130,14 @@ class _Simulation:
         if not self._history:
             self._load(*self._start)
         self._history.append(state.copy())
-        client, robot, ball = self.client, self._robot, state["ball"]
+        client = self.client
+        robot = self._robot
+        ball = state["ball"]
         client.resetBasePositionAndOrientation(self._ball, ball["position"], ball["turn"][[1, 2, 3, 0]])
         client.resetBaseVelocity(self._ball, ball["velocity"], matrix_of(ball["turn"]) @ ball["spin"])
         torques = (self._signs * self._ratios * state["torques"][self._slots]).tolist()
-        floor, kicked = [0.0] * 3, False
+        floor = [0.0] * 3
+        kicked = False
         for _ in range(SUBSTEPS):
             client.setJointMotorControlArray(robot, self._driven, pybullet.TORQUE_CONTROL, forces=torques)
             client.stepSimulation()
@@ -133,7 +145,8 @@ class _Simulation:
                 kicked |= other == self._ball and force > 0
                 if other == self._floor and self._parts[link] <= HEAD:
                     floor[self._parts[link]] += force / SUBSTEPS
-        state["floor"], state["kicked"] = floor, kicked
+        state["floor"] = floor
+        state["kicked"] = kicked
         angles = [joint[0] for joint in client.getJointStates(robot, self._joints)]
         speeds = self._ratios * [joint[1] for joint in client.getJointStates(robot, self._driven)]
         state["angles"][self._slots] = self._signs * (angles - self._rests)

@@ -18,11 +18,14 @@ from asobi.envs.task import Image
 from asobi.perception.camera.lens import Lens, Pose, rays
 
 # m, from team NimbRo's model of the KidSize field of about 2013
-LENGTH, WIDTH = 6.0, 4.0
+LENGTH = 6.0
+WIDTH = 4.0
 GOAL_AREA = 0.6, 2.2
 PENALTY_MARK = 1.8
 # m, assumed
-LINE, MARK_RADIUS, CIRCLE_RADIUS = 0.05, 0.05, 0.6
+LINE = 0.05
+MARK_RADIUS = 0.05
+CIRCLE_RADIUS = 0.6
 
 TURF, PAINT = (35, 115, 55), (205, 220, 210)  # BGR, assumed
 CELL = 0.005  # m
@@ -51,14 +54,16 @@ def _lines() -> Image:
 @cache
 def field_picture() -> Image:
     """Blurred along the field by as much as a pixel covers from the goal, or far lines would break into dashes."""
-    random, (rows, columns) = np.random.default_rng(0), _CELLS
+    random = np.random.default_rng(0)
+    (rows, columns) = _CELLS
     grain = np.ones(_CELLS, np.float32)
     for size, spread in _GRAIN.items():
         coarse = random.standard_normal((rows // size, columns // size), np.float32)
         grain += spread * cv2.resize(coarse, (columns, rows))
     index = np.arange(columns)
     half = (_FORESHORTENING * (CORNER.real + CELL * index) ** 2 / CELL / 2).astype(int)
-    first, last = np.maximum(index - half, 0), np.minimum(index + half + 1, columns)
+    first = np.maximum(index - half, 0)
+    last = np.minimum(index + half + 1, columns)
     sums = np.cumsum(np.pad([grain, _lines()], ((0, 0), (0, 0), (1, 0))), axis=2)
     grain, paint = (sums[..., last] - sums[..., first]) / (last - first).astype(np.float32)
     channels = [grain * turf * (1 - paint) + white * paint for turf, white in zip(TURF, PAINT, strict=True)]
@@ -101,7 +106,9 @@ class View:
     ) -> None:
         if ball not in BALLS:
             raise unknown("ball", ball, BALLS)
-        self._lens, self._radius, self._sensor = lens, ball_radius, Sensor(noise, seed)
+        self._lens = lens
+        self._radius = ball_radius
+        self._sensor = Sensor(noise, seed)
         self._colours = (self._sensor.gains * BALLS[ball]).astype(np.float32)
         self._kept: tuple[Pose, Image] | None = None
 
@@ -119,7 +126,8 @@ class View:
         return float(self._lens.fx * (change[:3, :3].max() + change[:3, 3].max() / max(pose[2, 3], CELL)))
 
     def _background(self, pose: Pose) -> Image:
-        (x, y, height), directions = pose[:3, 3], _rays(self._lens)
+        (x, y, height) = pose[:3, 3]
+        directions = _rays(self._lens)
         to_cells = np.array([[-height, 0, x - CORNER.real], [0, -height, y - CORNER.imag], [0, 0, CELL]]) / CELL
         column, row, rise = _planes(directions, to_cells @ pose[:3, :3])
         sky = rise > -1e-3  # a kilometre or so away, beyond which the cells' numbers would overflow
@@ -139,7 +147,8 @@ class View:
 
     def _draw_ball(self, image: Image, pose: Pose, position: Floats, rotation: Floats) -> None:
         offset = position - pose[:3, 3]
-        distance, radius = float(np.linalg.norm(offset)), self._radius
+        distance = float(np.linalg.norm(offset))
+        radius = self._radius
         if distance <= radius:
             return
         size = float(np.arcsin(radius / distance))

@@ -52,7 +52,10 @@ class Gauges(Record):
 @kernel
 def up_in(body: Rigid) -> tuple[float, float, float]:
     """The vertical, in the body's own frame."""
-    w, x, y, z = body.turn[0], body.turn[1], body.turn[2], body.turn[3]
+    w = body.turn[0]
+    x = body.turn[1]
+    y = body.turn[2]
+    z = body.turn[3]
     return 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
 
 
@@ -75,7 +78,10 @@ def gauge(
     fall: Fall, gauges: Gauges, state: State, motors: Rows[float], gearings: Rows[Gearing], limp: bool, tick: int
 ) -> None:
     """Take in the step that has just been made."""
-    trunk, floor, sample, time = state.trunk, state.floor, gauges.samples[tick % WINDOW], (tick + 1) * TICK
+    trunk = state.trunk
+    floor = state.floor
+    sample = gauges.samples[tick % WINDOW]
+    time = (tick + 1) * TICK
     sample.force = floor[ARMS] + floor[TRUNK] + floor[HEAD]
     for joint in range(JOINTS):
         # The gears carry whatever of the motor's torque does not go into speeding up its own rotor.
@@ -83,10 +89,15 @@ def gauge(
         sample.loads[joint] = motors[joint] - gearings[joint].armature * acceleration
         gauges.speeds[joint] = state.speeds[joint]
     if not fall.side and (up_in(trunk)[2] < DOWN or floor[TRUNK] or floor[HEAD]):
-        w, x, y, z = trunk.turn[0], trunk.turn[1], trunk.turn[2], trunk.turn[3]
+        w = trunk.turn[0]
+        x = trunk.turn[1]
+        y = trunk.turn[2]
+        z = trunk.turn[3]
         fall.side = 1 if y * z - w * x > 0 else -1
     if fall.side and sample.force and not fall.landed:
-        fall.landed, fall.arm_first, fall.relaxed = time, not floor[TRUNK] and not floor[HEAD], limp
+        fall.landed = time
+        fall.arm_first = not floor[TRUNK] and not floor[HEAD]
+        fall.relaxed = limp
     fall.head_contact |= floor[HEAD] > 0
     _weigh(fall, gauges, fall.landed > 0 and time < fall.landed + LANDING - TICK / 2)
     steady = trunk.spin[0] ** 2 + trunk.spin[1] ** 2 < STEADY**2

@@ -25,16 +25,16 @@ def _move(truth: Truth, clock: Clock, scenario: Scenario, move: int, radius: flo
     frame = min(clock.moved, FRAMES - 1)
     rehearsed: Fall = falls[move, frame]
     fall = truth.fall
-    fall.side, fall.head_contact, fall.settled = (
-        rehearsed.side,
-        rehearsed.head_contact,
-        rehearsed.settled or frame == FRAMES - 1,
-    )
+    fall.side = rehearsed.side
+    fall.head_contact = rehearsed.head_contact
+    fall.settled = rehearsed.settled or frame == FRAMES - 1
     if truth.touched:
         return
     truth.ball, truth.velocity = ball_at(scenario.shot, truth.time)
     if truth.ball.real <= radius and stops(blocked, move, scenario.shot, truth.time - clock.moved * FRAME_PERIOD):
-        truth.touched, truth.ball, truth.velocity = True, ball_at(scenario.shot, scenario.shot.arrival)[0], 0j
+        truth.touched = True
+        truth.ball = ball_at(scenario.shot, scenario.shot.arrival)[0]
+        truth.velocity = 0j
 
 
 @kernel
@@ -53,9 +53,15 @@ def _play(
 ) -> None:
     """Go on by one frame, or with none, start."""
     for row in rows:
-        clock, command, truth, sensed = clocks[row], commands[row], truths[row], senses[row]
+        clock = clocks[row]
+        command = commands[row]
+        truth = truths[row]
+        sensed = senses[row]
         if not frames:
-            clock.frames, clock.moved, truth.touched, truth.ball = 0, 0, False, scenarios[row].shot.start
+            clock.frames = 0
+            clock.moved = 0
+            truth.touched = False
+            truth.ball = scenarios[row].shot.start
         clock.frames += frames
         clock.moved += command.moving
         sensed.time = truth.time = clock.frames * FRAME_PERIOD
@@ -66,9 +72,13 @@ def _play(
 
 class FastWorld(World):
     def __init__(self, task: DecisionTask) -> None:
-        self._task, self._rows, self._repeater = task, np.arange(task.size), Repeater()
-        self.truth, self.sensed = Truth.zeros(task.size), Sensed.zeros(task.size)
-        self._clocks, self._streams = Clock.zeros(task.size), Stream.zeros(task.size)
+        self._task = task
+        self._rows = np.arange(task.size)
+        self._repeater = Repeater()
+        self.truth = Truth.zeros(task.size)
+        self.sensed = Sensed.zeros(task.size)
+        self._clocks = Clock.zeros(task.size)
+        self._streams = Stream.zeros(task.size)
         self._fixed = (task.scenarios, eye_of(task), task.rehearsal.blocked, task.rehearsal.falls)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:

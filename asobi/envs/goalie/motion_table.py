@@ -44,7 +44,8 @@ _FAR = np.array([1000.0, 0.0, 0.0])  # m, from where rays are parallel
 
 def blocked_by(body: Body, radius: float) -> NDArray[np.bool_]:
     """For each cell of the goal line, whether a ball that rolls straight at it is stopped."""
-    ys, blocked = CELL * (np.arange(CELLS) - CELLS // 2), np.zeros(CELLS, np.bool_)
+    ys = CELL * (np.arange(CELLS) - CELLS // 2)
+    blocked = np.zeros(CELLS, np.bool_)
     low, high = np.percentile(body.corners()[:, 1], (0, 100))
     near = (ys >= low) & (ys <= high)
     below = radius - min(radius, LOW_EDGE)  # a large ball does not ride over what stops a small one
@@ -103,7 +104,8 @@ class Rehearsal:
 def no_shot(rig: GoalieRig, size: int) -> Any:
     """Scenarios of the nominal robot, with the ball lying far away."""
     scenarios: Any = Scenario.zeros(size)
-    scenarios["shot"]["start"], scenarios["shot"]["wait"] = 5.0, np.inf
+    scenarios["shot"]["start"] = 5.0
+    scenarios["shot"]["wait"] = np.inf
     scenarios["build"] = 0.0, 1.0, GRIP, round(rig.body.servo_delay / TICK), 0j
     return scenarios
 
@@ -140,7 +142,9 @@ def rehearse(rig: GoalieRig, ball_radius: float) -> Rehearsal:
 
 @lru_cache(maxsize=4)
 def _rehearse(rig: GoalieRig, written: str, _changed: int, radius: float) -> Rehearsal:
-    body, keyframes, moves = Body(rig), Keyframes.model_validate_json(written), list(range(len(MOVES)))
+    body = Body(rig)
+    keyframes = Keyframes.model_validate_json(written)
+    moves = list(range(len(MOVES)))
     motions = motions_of(keyframes, body)
     halt = motions["frames"]["angles"][0, 0]
     start = _stand(body, radius, motions, halt)
@@ -151,7 +155,8 @@ def _rehearse(rig: GoalieRig, written: str, _changed: int, radius: float) -> Reh
     blocked = np.zeros((len(moves), FRAMES, CELLS), np.bool_)
     falls, states = (np.zeros((len(moves), FRAMES), kind.dtype) for kind in (Fall, State))
     for frame in range(FRAMES):
-        falls[:, frame], states[:, frame] = scene.truth["fall"], scene.states
+        falls[:, frame] = scene.truth["fall"]
+        states[:, frame] = scene.states
         blocked[:, frame] = [blocked_by(scene.pose(move), radius) for move in moves]
         perform(scene, motions, moves, round(FRAME_PERIOD / TICK))
     return Rehearsal(body, keyframes, radius, halt, start, camera, motions, blocked, falls, states)

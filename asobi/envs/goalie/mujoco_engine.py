@@ -32,7 +32,8 @@ class Map(Record):
 def _put(rigid: Rigid, vector: Numbers, position: int, velocity: int) -> None:
     for axis in range(3):
         vector[position + axis] = rigid.position[axis]
-        vector[velocity + axis], vector[velocity + 3 + axis] = rigid.velocity[axis], rigid.spin[axis]
+        vector[velocity + axis] = rigid.velocity[axis]
+        vector[velocity + 3 + axis] = rigid.spin[axis]
     for axis in range(4):
         vector[position + 3 + axis] = rigid.turn[axis]
 
@@ -41,7 +42,8 @@ def _put(rigid: Rigid, vector: Numbers, position: int, velocity: int) -> None:
 def _take(rigid: Rigid, vector: Numbers, position: int, velocity: int) -> None:
     for axis in range(3):
         rigid.position[axis] = vector[position + axis]
-        rigid.velocity[axis], rigid.spin[axis] = vector[velocity + axis], vector[velocity + 3 + axis]
+        rigid.velocity[axis] = vector[velocity + axis]
+        rigid.spin[axis] = vector[velocity + 3 + axis]
     for axis in range(4):
         rigid.turn[axis] = vector[position + 3 + axis]
 
@@ -49,14 +51,17 @@ def _take(rigid: Rigid, vector: Numbers, position: int, velocity: int) -> None:
 @kernel
 def _pack(rows: Indices, states: Rows[State], maps: Rows[Map], vectors: Numbers) -> None:
     where = maps[0]
-    speeds, forces = where.joints + 14, 3 * where.joints + 38
+    speeds = where.joints + 14
+    forces = 3 * where.joints + 38
     for row in rows:
-        state, vector = states[row], vectors[row]
+        state = states[row]
+        vector = vectors[row]
         _put(state.trunk, vector, 0, speeds)
         _put(state.ball, vector, 7 + where.joints, speeds + 6 + where.joints)
         for slot in range(SLOTS):
             if where.signs[slot]:
-                sign, place = where.signs[slot], where.places[slot]
+                sign = where.signs[slot]
+                place = where.places[slot]
                 vector[7 + place] = where.rests[slot] + sign * state.angles[slot]
                 vector[speeds + 6 + place] = sign * state.speeds[slot]
                 vector[forces + 6 + place] = sign * state.torques[slot]
@@ -69,12 +74,14 @@ def _unpack(
     where = maps[0]
     speeds = where.joints + 14
     for row in rows:
-        state, vector = states[row], vectors[row]
+        state = states[row]
+        vector = vectors[row]
         _take(state.trunk, vector, 0, speeds)
         _take(state.ball, vector, 7 + where.joints, speeds + 6 + where.joints)
         for slot in range(SLOTS):
             if where.signs[slot]:
-                sign, place = where.signs[slot], where.places[slot]
+                sign = where.signs[slot]
+                place = where.places[slot]
                 state.angles[slot] = sign * (vector[7 + place] - where.rests[slot])
                 state.speeds[slot] = sign * vector[speeds + 6 + place]
         state.floor[ARMS] = state.floor[TRUNK] = state.floor[HEAD] = 0.0
@@ -87,8 +94,12 @@ def _unpack(
 
 def _stage(body: Body, radius: float) -> tuple[Any, list[int]]:
     """The model, and the part that each of its sensors feels for."""
-    spec, mass, kinds = body.spec(), BALL_DENSITY * (2 * radius) ** 2, mujoco.mjtObj
-    spec.option.timestep, spec.option.gravity, spec.option.tolerance = TICK, (0, 0, -GRAVITY), 1e-4
+    spec = body.spec()
+    mass = BALL_DENSITY * (2 * radius) ** 2
+    kinds = mujoco.mjtObj
+    spec.option.timestep = TICK
+    spec.option.gravity = (0, 0, -GRAVITY)
+    spec.option.tolerance = 1e-4
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND | mujoco.mjtDisableBit.mjDSBL_MIDPHASE
     for slot, name in body.names.items():
         spec.joint(name).armature = body.gearings[slot]["armature"]
@@ -96,10 +107,12 @@ def _stage(body: Body, radius: float) -> tuple[Any, list[int]]:
     for pair in body.apart:
         spec.add_exclude(bodyname1=pair[0], bodyname2=pair[1])
     for geom in spec.geoms:
-        geom.friction[0], geom.solref = BALL_GRIP, (2 * TICK, 1)
+        geom.friction[0] = BALL_GRIP
+        geom.solref = (2 * TICK, 1)
     spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), solref=(2 * TICK, 1))
     ball = spec.worldbody.add_body(name="the ball", mass=mass, inertia=[BALL_INERTIA * mass * radius**2] * 3)
-    ball.explicitinertial, ball.ipos = True, (0, 0, 0)
+    ball.explicitinertial = True
+    ball.ipos = (0, 0, 0)
     ball.add_freejoint()
     springy = (-(BALL_RATE**2), -2 * BALL_DAMPING * BALL_RATE)
     ball.add_geom(size=(radius, 0, 0), priority=1, solref=springy, friction=(BALL_GRIP, 0, 0))
@@ -122,7 +135,8 @@ class MujocoEngine:
 
     def __init__(self, body: Body, ball_radius: float, size: int) -> None:
         self._model, parts = _stage(body, ball_radius)
-        self._data, self._parts = mujoco.MjData(self._model), np.array(parts)
+        self._data = mujoco.MjData(self._model)
+        self._parts = np.array(parts)
         places = [self._model.joint(body.names[slot]).id - 1 if slot in body.names else 0 for slot in range(SLOTS)]
         self._map = Map.one(joints=len(body.names), places=places, signs=body.signs, rests=body.rests)
         self._vectors = np.zeros((size, mujoco.mj_stateSize(self._model, _KEPT)))
@@ -137,8 +151,13 @@ class MujocoEngine:
         self._builds[row] = self._trunk_mass + float(build["payload"]), float(build["grip"])
 
     def step(self, rows: Indices, states: Rows[State]) -> None:
-        model, data, vectors, felt = self._model, self._data, self._vectors, self._felt
-        masses, frictions, sensors = model.body_mass, model.geom_friction, data.sensordata
+        model = self._model
+        data = self._data
+        vectors = self._vectors
+        felt = self._felt
+        masses = model.body_mass
+        frictions = model.geom_friction
+        sensors = data.sensordata
         self._repeater.call(_pack, rows, states, self._map, vectors)
         for row in rows.tolist():
             masses[self._trunk], frictions[self._floor, 0] = self._builds[row]

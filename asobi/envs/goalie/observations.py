@@ -41,38 +41,50 @@ class Belief(Record):
 
 @kernel
 def _take_in(belief: Belief, sensed: Sensed, settings: Settings) -> None:
-    belief.time, recent = sensed.time, belief.recent
+    belief.time = sensed.time
+    recent = belief.recent
     if belief.decided or not sensed.seen:  # a camera that is falling over measures nothing
         belief.run = 0
     elif not belief.track.started or sensed.stamp > recent[0].stamp:
         belief.run = belief.run + 1 if sensed.stamp < recent[0].stamp + 2.5 * FRAME_PERIOD else 1
         for age in (2, 1):
-            recent[age].stamp, recent[age].place = recent[age - 1].stamp, recent[age - 1].place
-        recent[0].stamp, recent[0].place = sensed.stamp, sensed.ball
+            recent[age].stamp = recent[age - 1].stamp
+            recent[age].place = recent[age - 1].place
+        recent[0].stamp = sensed.stamp
+        recent[0].place = sensed.ball
         follow_ball(belief.track, sensed.stamp, sensed.ball, settings.blur, settings.eye_height, ROLLING)
 
 
 @kernel
 def _show_sighting(ball: Sighting, belief: Belief) -> None:
-    newest, oldest = belief.recent[0], belief.recent[2]
+    newest = belief.recent[0]
+    oldest = belief.recent[2]
     velocity = (newest.place - oldest.place) * (1 / (newest.stamp - oldest.stamp)) if belief.run >= 3 else 0j
     ball.seen = belief.run > 0
-    ball.x, ball.y = clamp(newest.place.real, -FAR, FAR), clamp(newest.place.imag, -FAR, FAR)
-    ball.vx, ball.vy = clamp(velocity.real, -FAST, FAST), clamp(velocity.imag, -FAST, FAST)
+    ball.x = clamp(newest.place.real, -FAR, FAR)
+    ball.y = clamp(newest.place.imag, -FAR, FAR)
+    ball.vx = clamp(velocity.real, -FAST, FAST)
+    ball.vy = clamp(velocity.imag, -FAST, FAST)
 
 
 @kernel
 def _show_forecast(forecast: Forecast, track: BallTrack, time: float) -> None:
     position, velocity = coast(track, time - track.time, ROLLING)
-    forecast.x, forecast.y = clamp(position.real, -FAR, FAR), clamp(position.imag, -FAR, FAR)
-    forecast.vx, forecast.vy = clamp(velocity.real, -FAST, FAST), clamp(velocity.imag, -FAST, FAST)
+    forecast.x = clamp(position.real, -FAR, FAR)
+    forecast.y = clamp(position.imag, -FAR, FAR)
+    forecast.vx = clamp(velocity.real, -FAST, FAST)
+    forecast.vy = clamp(velocity.imag, -FAST, FAST)
     forecast.rolling = clamp(track.time - track.kicked, 0.0, LONG) if track.kicked else 0.0
-    forecast.contact, forecast.doubt, forecast.arrival, forecast.overrun = 0.0, 1.0, LONG, -SIDEWAYS
+    forecast.contact = 0.0
+    forecast.doubt = 1.0
+    forecast.arrival = LONG
+    forecast.overrun = -SIDEWAYS
     if track.velocity.real < -CREEPING:
         contact, doubt = crossing_of(track)
         speed = norm(track.velocity)
         distance = -track.position.real * speed / track.velocity.real
-        forecast.contact, forecast.doubt = clamp(contact, -SIDEWAYS, SIDEWAYS), min(doubt, 1.0)
+        forecast.contact = clamp(contact, -SIDEWAYS, SIDEWAYS)
+        forecast.doubt = min(doubt, 1.0)
         forecast.arrival = clamp(track.time + time_to_slow_over(distance, speed, ROLLING) - time, -LONG, LONG)
         forecast.overrun = clamp(speed**2 / (2 * ROLLING) - distance, -SIDEWAYS, SIDEWAYS)
 
@@ -99,7 +111,8 @@ def watch_and_feel(
     rows: Indices, senses: Rows[Sensed], settings: Rows[Settings], beliefs: Rows[Belief], shown: Rows[Observation]
 ) -> None:
     for row in rows:
-        sensed, observation = senses[row], shown[row]
+        sensed = senses[row]
+        observation = shown[row]
         _take_in(beliefs[row], sensed, settings[0])
         _show(observation.ball, observation.forecast, observation.decision, beliefs[row])
         for axis in range(3):

@@ -58,10 +58,13 @@ class PhysicalWorld(World):
     engine_type: ClassVar[type[Engine]]
 
     def __init__(self, task: Keeping) -> None:
-        self._task, self._repeater = task, Repeater()
+        self._task = task
+        self._repeater = Repeater()
         self.scene = task.rehearsal.scene(self.engine_type, task.size)
-        self.truth, self.sensed = self.scene.truth, Sensed.zeros(task.size)
-        self._streams, self._moved = Stream.zeros(task.size), np.zeros(task.size, np.int64)
+        self.truth = self.scene.truth
+        self.sensed = Sensed.zeros(task.size)
+        self._streams = Stream.zeros(task.size)
+        self._moved = np.zeros(task.size, np.int64)
         self._rows = np.arange(task.size)
 
     @abstractmethod
@@ -78,7 +81,9 @@ class PhysicalWorld(World):
         self._sense(rows)
 
     def step(self, commands: Rows[Command]) -> None:
-        scene, motions, over = self.scene, self._task.rehearsal.motions, self._task.all_reports["terminated"]
+        scene = self.scene
+        motions = self._task.rehearsal.motions
+        over = self._task.all_reports["terminated"]
         rows = np.flatnonzero(~over) if over.any() else self._rows
         for _ in range(round(self._task.control_period / TICK)):
             self._repeater.call(_pass_on, rows, commands, motions, scene.constants, scene.players, self._moved)

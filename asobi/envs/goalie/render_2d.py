@@ -38,7 +38,8 @@ class Perspective:
     def __init__(self, target: ArrayLike, span: float, bearing: float, rise: float, size: tuple[int, int]) -> None:
         back = np.array([cos(rise) * cos(bearing), cos(rise) * sin(bearing), sin(rise)])
         right = np.array([-sin(bearing), cos(bearing), 0])
-        self._eye, self._axes = np.asarray(target) + DISTANCE * back, np.array([-back, right, np.cross(back, right)])
+        self._eye = np.asarray(target) + DISTANCE * back
+        self._axes = np.array([-back, right, np.cross(back, right)])
         self.canvas = Canvas([0j], span / 2, *size)
 
     def depth(self, points: ArrayLike) -> Any:
@@ -55,11 +56,13 @@ class Perspective:
 
     def draw(self, boxes: Array, colours: Sequence[Colour], ball: Ball) -> None:
         """`boxes` have eight corners each, in the order of `Body.boxes`."""
-        faces, centres = boxes[:, _FACES], boxes.mean(axis=1)
+        faces = boxes[:, _FACES]
+        centres = boxes.mean(axis=1)
         normals = faces.mean(axis=2) - centres[:, None]
         normals /= np.linalg.norm(normals, axis=2, keepdims=True)
         shadows = list(faces[normals @ LAMP > 0])
-        outlines, light = self.project(faces), AMBIENT + (1 - AMBIENT) * np.maximum(normals @ LAMP, 0)
+        outlines = self.project(faces)
+        light = AMBIENT + (1 - AMBIENT) * np.maximum(normals @ LAMP, 0)
         facing = ((self._eye - faces[:, :, 0]) * normals).sum(axis=2) > 0
         things = [
             (depth, partial(self._draw_box, outlines[box, facing[box]], light[box, facing[box]], colours[box]))
@@ -85,7 +88,8 @@ class Perspective:
             self.canvas.fill(outline, _dimmed(colour, share))
 
     def _draw_ball(self, ball: Ball) -> None:
-        centre, radius = self.project(ball.centre), ball.radius * DISTANCE / self.depth(ball.centre)
+        centre = self.project(ball.centre)
+        radius = ball.radius * DISTANCE / self.depth(ball.centre)
         lit_side = complex(*self._axes[1:] @ LAMP) * radius
         for shrunk in np.linspace(0, 0.5, 6):
             light = AMBIENT + (1 - AMBIENT) * (2 * shrunk) ** 0.5
@@ -118,12 +122,15 @@ POST = 0.04  # m thick. The goal is only for show: neither engine has it
 
 def picture(task: Keeping, row: int, truth: Any, state: Any) -> Image:
     """`truth` is one row of its record, and `state` a `State`."""
-    body, trunk = task.rehearsal.body, state["trunk"]
+    body = task.rehearsal.body
+    trunk = state["trunk"]
     body.pose(state["angles"], trunk["position"], trunk["turn"])
-    robot, colours = body.boxes(), [PARTS[part] for part in body.box_parts()]
+    robot = body.boxes()
+    colours = [PARTS[part] for part in body.box_parts()]
     # A rehearsed state has no shot in it, so only the ball's height comes from there.
     centre = np.array([truth["ball"].real, truth["ball"].imag, state["ball"]["position"][2]])
-    ball, bar = Ball(centre, task.radius, BALLS[task.options.ball]), 1.25 * body.height
+    ball = Ball(centre, task.radius, BALLS[task.options.ball])
+    bar = 1.25 * body.height
     span = max(2.3 * task.half_goal, 3.2 * body.height)
     wide = Perspective((0, 0, bar / 2 - 0.06 * span), span, 0, 0.26, (SIZE, SIZE - LOWER))
     middle = (robot.min(axis=(0, 1)) + robot.max(axis=(0, 1))) / 2
@@ -134,14 +141,16 @@ def picture(task: Keeping, row: int, truth: Any, state: Any) -> Image:
     wide.draw(np.concatenate([robot, goal]), colours + [PAINT] * len(goal), ball)
     close.draw(robot, colours, ball)
     lower = np.hstack([close.canvas.image, _plan(task, row, truth["ball"], robot, colours)])
-    lower[:2], lower[:, -LOWER - 1 : -LOWER + 1] = PAPER, PAPER
+    lower[:2] = PAPER
+    lower[:, -LOWER - 1 : -LOWER + 1] = PAPER
     text, ground = _status(task, row, truth)
     return np.vstack([wide.canvas.image, lower, text_bar(f"{truth['time']:.2f} s   {text}", SIZE, PAPER, ground)])
 
 
 def _lines() -> list[tuple[Point, Point]]:
     """The ends of the goal line, of the goal area's sides, and of the penalty mark."""
-    left, right = GOAL_AREA, GOAL_AREA.conjugate()
+    left = GOAL_AREA
+    right = GOAL_AREA.conjugate()
     sides = [(1j * right.imag, right), (right, left), (1j * left.imag, left)]
     return [(-1j * SIDELINE, 1j * SIDELINE), *sides, (PENALTY_MARK, PENALTY_MARK)]
 
@@ -165,7 +174,8 @@ def _plan(task: Any, row: int, ball: Point, robot: Any, colours: list[Colour]) -
     def turned(points: Any) -> Any:
         return -1j * np.asarray(points)
 
-    shot, forecast = task.scenarios[row]["shot"], task.observations.records[row]["forecast"]
+    shot = task.scenarios[row]["shot"]
+    forecast = task.observations.records[row]["forecast"]
     posts = task.half_goal * np.array([1j, -1j])
     canvas = Canvas(turned([*1.3 * posts, -0.1, shot["start"], shot["start"].conjugate()]), 0.25, LOWER, LOWER)
     canvas.paint(TURF[0])
@@ -184,7 +194,9 @@ def _plan(task: Any, row: int, ball: Point, robot: Any, colours: list[Colour]) -
 
 
 def _status(task: Any, row: int, truth: Any) -> tuple[str, Colour]:
-    command, report, goal = task.commands[row], task.all_reports[row], task.referees[row]["goal"]
+    command = task.commands[row]
+    report = task.all_reports[row]
+    goal = task.referees[row]["goal"]
     words = [MOVES[command["move"]] if command["move"] != HOLD else "decided" if command["moving"] else "holding"]
     if goal or report["terminated"]:
         words.append("goal" if goal else "saved" if report["save"] == 1 else "not on goal")

@@ -28,7 +28,9 @@ class Referee(Record):
 
 @kernel
 def _decide(command: Command, belief: Belief) -> None:
-    command.moving, belief.decided, belief.decided_at = True, True, belief.time
+    command.moving = True
+    belief.decided = True
+    belief.decided_at = belief.time
 
 
 @kernel
@@ -48,7 +50,8 @@ def set_goals(actions: Floats, all_settings: Rows[Settings], beliefs: Rows[Belie
             _decide(command, beliefs[row])
         command.limp = command.moving and actions[row, 1] > 0
         for joint in range(JOINTS):
-            share, halt = clamp(float(actions[row, 2 + joint]), -1.0, 1.0) * command.moving, settings.halt[joint]
+            share = clamp(float(actions[row, 2 + joint]), -1.0, 1.0) * command.moving
+            halt = settings.halt[joint]
             command.goals[joint] = halt + abs(share) * (
                 (settings.high[joint] if share > 0 else settings.low[joint]) - halt
             )
@@ -86,7 +89,8 @@ def gains(
     """For each move but the first, what making it now would add to the return of standing still."""
     weights = settings[0].reward_weights
     for row in range(len(table)):
-        shot, now = scenarios[row].shot, beliefs[row].time
+        shot = scenarios[row].shot
+        now = beliefs[row].time
         for move in range(1, len(blocked)):
             fall: Fall = falls[move, -1]
             saved = int(stops(blocked, move, shot, now)) - int(stops(blocked, HOLD, shot, now)) if shot.on_goal else 0
@@ -97,19 +101,25 @@ def gains(
 @kernel
 def _judge(report: Report, referee: Referee, truth: Truth, shot: Shot, settings: Settings) -> None:
     """Each term is what this step adds."""
-    fall, weights = truth.fall, settings.reward_weights
+    fall = truth.fall
+    weights = settings.reward_weights
     side = fall.side if referee.decided_at >= 0 else 0  # to be knocked over is no dive
-    dives, needless = side != 0 and not referee.dived, side != 0 and _needs_no_dive(shot, settings)
+    dives = side != 0 and not referee.dived
+    needless = side != 0 and _needs_no_dive(shot, settings)
     down_by = fall.landed if fall.landed else truth.time
     slowness = clamp(down_by - referee.decided_at - FREE_FALL, 0.0, FREE_FALL) if side else 0.0
-    report.reward_dive, report.reward_needless_dive = weights.dive * dives, weights.needless_dive * (dives and needless)
+    report.reward_dive = weights.dive * dives
+    report.reward_needless_dive = weights.needless_dive * (dives and needless)
     report.reward_head_contact = weights.head_contact * (fall.head_contact and not report.head_contact)
     report.reward_dive_time = weights.dive_time * (slowness - referee.slowness)
     report.reward_impact = weights.impact * (fall.impact - referee.impact)
     report.reward_gear_load = weights.gear_load * (fall.gear_load - referee.gear_load)
-    referee.dived, referee.slowness = side != 0, slowness
-    referee.impact, referee.gear_load = fall.impact, fall.gear_load
-    report.needless_dive, report.wrong_side = needless, side * shot.crossing < 0
+    referee.dived = side != 0
+    referee.slowness = slowness
+    referee.impact = fall.impact
+    referee.gear_load = fall.gear_load
+    report.needless_dive = needless
+    report.wrong_side = side * shot.crossing < 0
     report.head_contact = fall.head_contact
     if referee.goal and shot.on_goal:
         report.save = 0.0
@@ -117,15 +127,19 @@ def _judge(report: Report, referee: Referee, truth: Truth, shot: Shot, settings:
 
 @kernel
 def _close(report: Report, referee: Referee, truth: Truth, shot: Shot) -> None:
-    fall, rest = truth.fall, _resting_place(truth, shot)
+    fall = truth.fall
+    rest = _resting_place(truth, shot)
     report.terminated = True
     report.success = not (referee.goal or report.needless_dive or report.head_contact)
     if shot.on_goal and not referee.goal:
         report.save = 1.0
         report.cleared = referee.over or rest.real > GOAL_AREA.real or abs(rest.imag) > GOAL_AREA.imag
     if referee.dived and fall.landed:
-        report.dive_time, report.reach = fall.landed - referee.decided_at, fall.reach
-        report.impact, report.gear_load, report.gear_peak = fall.impact, fall.gear_load, fall.gear_peak
+        report.dive_time = fall.landed - referee.decided_at
+        report.reach = fall.reach
+        report.impact = fall.impact
+        report.gear_load = fall.gear_load
+        report.gear_peak = fall.gear_peak
 
 
 @kernel
@@ -148,10 +162,14 @@ def score(
 ) -> None:
     settings = all_settings[0]
     for row in range(len(reports)):
-        truth, shot, referee, report = truths[row], scenarios[row].shot, referees[row], reports[row]
+        truth = truths[row]
+        shot = scenarios[row].shot
+        referee = referees[row]
+        report = reports[row]
         if report.terminated:
             continue
-        conceded, weights = referee.goal, settings.reward_weights
+        conceded = referee.goal
+        weights = settings.reward_weights
         referee.decided_at = beliefs[row].decided_at if beliefs[row].decided else -inf
         shot_is_over = _follow_ball(referee, truth, shot, settings)
         _judge(report, referee, truth, shot, settings)

@@ -35,13 +35,16 @@ class Shooting(Record):
 def draw_shot(shot: Shot, stream: Stream, shooting: Shooting) -> None:
     distance = uniform(stream, shooting.distance.low, shooting.distance.high)
     shot.start = rect(distance, uniform(stream, -BEARING, BEARING))
-    side, aim = uniform(stream, -1.0, 1.0), shooting.aim
+    side = uniform(stream, -1.0, 1.0)
+    aim = shooting.aim
     shot.crossing = copysign(aim.low + abs(side) * (aim.high - aim.low), side) * shooting.half_goal
     path = complex(0, shot.crossing) - shot.start
-    shot.direction, shot.wait = path / norm(path), uniform(stream, *WAIT)
+    shot.direction = path / norm(path)
+    shot.wait = uniform(stream, *WAIT)
     kick = shot.kick
     kick.speed = uniform(stream, shooting.speed.low, shooting.speed.high)
-    kick.keeps, kick.sliding = uniform(stream, *KEEPS), uniform(stream, *SLIDING)
+    kick.keeps = uniform(stream, *KEEPS)
+    kick.sliding = uniform(stream, *SLIDING)
     kick.rolling = uniform(stream, shooting.deceleration.low, shooting.deceleration.high)
     shot.arrival = shot.wait + time_to_cover(kick, norm(path) + shooting.radius / shot.direction.real)
     wholly_over = norm(path) - shooting.radius / shot.direction.real

@@ -53,17 +53,26 @@ def tell(player: Player, constants: Constants, goals: Rows[float], limp: bool) -
     player.awake = True
     for joint in range(JOINTS):
         drive = player.told.slots[joint]
-        drive.goal, drive.max_torque = goals[joint], 0.0 if limp else constants.nominal.slots[joint].max_torque
+        drive.goal = goals[joint]
+        drive.max_torque = 0.0 if limp else constants.nominal.slots[joint].max_torque
 
 
 @kernel
 def _roll(ball: Rigid, position: Point, velocity: Point, start: Point, direction: Point, radius: float) -> None:
     half_turn = norm(position - start) / radius / 2
-    ball.position[0], ball.position[1], ball.position[2] = position.real, position.imag, radius
-    ball.velocity[0], ball.velocity[1], ball.velocity[2] = velocity.real, velocity.imag, 0.0
-    ball.turn[0], ball.turn[3] = cos(half_turn), 0.0
-    ball.turn[1], ball.turn[2] = -direction.imag * sin(half_turn), direction.real * sin(half_turn)
-    ball.spin[0], ball.spin[1], ball.spin[2] = -velocity.imag / radius, velocity.real / radius, 0.0
+    ball.position[0] = position.real
+    ball.position[1] = position.imag
+    ball.position[2] = radius
+    ball.velocity[0] = velocity.real
+    ball.velocity[1] = velocity.imag
+    ball.velocity[2] = 0.0
+    ball.turn[0] = cos(half_turn)
+    ball.turn[3] = 0.0
+    ball.turn[1] = -direction.imag * sin(half_turn)
+    ball.turn[2] = direction.real * sin(half_turn)
+    ball.spin[0] = -velocity.imag / radius
+    ball.spin[1] = velocity.real / radius
+    ball.spin[2] = 0.0
 
 
 @kernel
@@ -78,7 +87,8 @@ def _slow(ball: Rigid, deceleration: float) -> None:
 
 @kernel
 def _follow_shot(player: Player, constants: Constants, state: State, truth: Truth) -> None:
-    shot, reach = player.scenario.shot, constants.radius + NEAR
+    shot = player.scenario.shot
+    reach = constants.radius + NEAR
     truth.time = player.ticks * TICK
     if truth.touched:
         truth.ball = complex(state.ball.position[0], state.ball.position[1])
@@ -97,20 +107,23 @@ def _drive(
     """Work out the torques of those who are awake, list them, and say how many they are."""
     count = 0
     for row in rows:
-        player, state = players[row], states[row]
+        player = players[row]
+        state = states[row]
         if not player.awake:
             continue
-        awake[count], count, build = row, count + 1, player.scenario.build
+        awake[count] = row
+        count = count + 1
+        build = player.scenario.build
         newest = player.on_the_way[player.ticks % LONGEST_DELAY]
         arrived = player.on_the_way[(player.ticks - build.delay) % LONGEST_DELAY]
         for slot in range(SLOTS):
-            told, sent, gearing = player.told.slots[slot], newest.slots[slot], all_constants[0].gearings[slot]
+            told = player.told.slots[slot]
+            sent = newest.slots[slot]
+            gearing = all_constants[0].gearings[slot]
             strength = build.strength if slot < JOINTS else 1.0
-            sent.goal, sent.stiffness, sent.max_torque = (
-                told.goal,
-                strength * told.stiffness,
-                strength * told.max_torque,
-            )
+            sent.goal = told.goal
+            sent.stiffness = strength * told.stiffness
+            sent.max_torque = strength * told.max_torque
             player.motors[slot] = motor_torque(arrived.slots[slot], gearing, state.angles[slot], state.speeds[slot])
             state.torques[slot] = player.motors[slot] + friction_torque(gearing, state.speeds[slot], TICK)
     return count
@@ -126,7 +139,9 @@ def _watch(
     truths: Rows[Truth],
 ) -> None:
     for row in rows:
-        player, state, truth = players[row], states[row], truths[row]
+        player = players[row]
+        state = states[row]
+        truth = truths[row]
         if player.awake:
             arrived = player.on_the_way[(player.ticks - player.scenario.build.delay) % LONGEST_DELAY]
             limp = not arrived.slots[0].max_torque
@@ -141,7 +156,9 @@ class Scene:
 
     def __init__(self, body: Body, engine: Engine, ball_radius: float, start: Any, halt: Array, size: int) -> None:
         """`start` is the `State` in which the robot stands when its goals are `halt`."""
-        self.body, self.engine, self._start = body, engine, start
+        self.body = body
+        self.engine = engine
+        self._start = start
         body.pose(start["angles"], start["trunk"]["position"], start["trunk"]["turn"])
         front, side, _ = np.abs(body.corners()).max(axis=0)
         self.constants = Constants.zeros(1)
@@ -150,11 +167,17 @@ class Scene:
         self._halted["told"]["slots"] = body.drives
         self._halted["told"]["slots"]["goal"][0, :JOINTS] = halt
         self._halted["on_the_way"] = self._halted["told"]
-        self.players, self.states, self.truth = Player.zeros(size), State.zeros(size), Truth.zeros(size)
-        self._rows, self._awake, self._repeater = np.arange(size), np.arange(size), Repeater()
+        self.players = Player.zeros(size)
+        self.states = State.zeros(size)
+        self.truth = Truth.zeros(size)
+        self._rows = np.arange(size)
+        self._awake = np.arange(size)
+        self._repeater = Repeater()
 
     def reset(self, rows: Indices, scenarios: Rows[Scenario]) -> None:
-        self.players[rows], self.states[rows], self.truth[rows] = self._halted, self._start, Truth.zeros(1)
+        self.players[rows] = self._halted
+        self.states[rows] = self._start
+        self.truth[rows] = Truth.zeros(1)
         self.players["scenario"][rows] = scenarios[rows]
         self.truth["fall"]["settled"][rows] = True
         for row in rows.tolist():

@@ -31,7 +31,8 @@ class Eye(Record):
 
 
 def eye_of(task: Any) -> Rows[Eye]:
-    pose, camera = task.rehearsal.camera, task.rig.camera
+    pose = task.rehearsal.camera
+    camera = task.rig.camera
     across, down = camera.focal_length
     return Eye.one(
         position=pose[:3, 3],
@@ -48,7 +49,8 @@ def eye_of(task: Any) -> Rows[Eye]:
 def open_senses(rows: Indices, keys: Rows[Key], streams: Rows[Stream], senses: Rows[Sensed]) -> None:
     for row in rows:
         open_stream(streams[row], keys[row], SENSOR_STREAM)
-        senses[row].seen, senses[row].stamp = False, -1.0e9
+        senses[row].seen = False
+        senses[row].stamp = -1.0e9
 
 
 @kernel
@@ -57,15 +59,21 @@ def look(sensed: Sensed, eye: Eye, scenario: Scenario, stream: Stream) -> None:
     stamp = FRAME_PERIOD * floor((sensed.time - eye.latency) / FRAME_PERIOD + 1e-6)
     if stamp == sensed.stamp:
         return
-    ball, axes, aim = ball_at(scenario.shot, stamp)[0], eye.axes, scenario.build.aim
-    x, y, z = ball.real - eye.position[0], ball.imag - eye.position[1], eye.radius - eye.position[2]
+    ball = ball_at(scenario.shot, stamp)[0]
+    axes = eye.axes
+    aim = scenario.build.aim
+    x = ball.real - eye.position[0]
+    y = ball.imag - eye.position[1]
+    z = eye.radius - eye.position[2]
     depth = axes[0] * x + axes[1] * y + axes[2] * z
     error = eye.noise * eye.blur * normal_pair(stream)
     left = (axes[3] * x + axes[4] * y + axes[5] * z) / depth - aim.imag + error.real
     up = (axes[6] * x + axes[7] * y + axes[8] * z) / depth + aim.real + error.imag
-    rise, margin = axes[2] + left * axes[5] + up * axes[8], eye.radius / depth * sqrt(0.5)
+    rise = axes[2] + left * axes[5] + up * axes[8]
+    margin = eye.radius / depth * sqrt(0.5)
     in_view = depth > 0 and abs(left) + margin < eye.half_view.real and abs(up) + margin < eye.half_view.imag
-    sensed.stamp, sensed.seen = stamp, in_view and rise < 0 and not chance(stream, eye.noise * MISSES)
+    sensed.stamp = stamp
+    sensed.seen = in_view and rise < 0 and not chance(stream, eye.noise * MISSES)
     if sensed.seen:
         ray = complex(axes[0] + left * axes[3] + up * axes[6], axes[1] + left * axes[4] + up * axes[7])
         sensed.ball = complex(eye.position[0], eye.position[1]) + ray * (z / rise)

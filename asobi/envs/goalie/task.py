@@ -38,7 +38,8 @@ from asobi.physics.humanoid import ROLES
 
 # The spreads between episodes, all assumed.
 PAYLOAD = 0.11  # of the robot's mass, at most: the OP3's manual gives that much more than its links add up to
-STRENGTH, GRIP_SPREAD = 0.08, 0.2
+STRENGTH = 0.08
+GRIP_SPREAD = 0.2
 DELAY_SPREAD = 0.01  # s
 
 _DIVE_METRICS = ("dive_time", "reach", "impact", "gear_load", "gear_peak", "cleared")
@@ -48,7 +49,8 @@ _DIVE_METRICS = ("dive_time", "reach", "impact", "gear_load", "gear_peak", "clea
 def _draw_build(build: Build, stream: Stream, settings: Settings) -> None:
     scale = settings.randomize
     build.payload = uniform(stream, 0.0, scale * PAYLOAD * settings.mass)
-    build.strength, build.grip = vary(stream, 1.0, scale * STRENGTH), vary(stream, GRIP, scale * GRIP_SPREAD)
+    build.strength = vary(stream, 1.0, scale * STRENGTH)
+    build.grip = vary(stream, GRIP, scale * GRIP_SPREAD)
     delay = settings.servo_delay + scale * uniform(stream, -DELAY_SPREAD, DELAY_SPREAD)
     build.delay = min(max(round(delay / TICK), 0), LONGEST_DELAY - 1)
     build.aim = settings.noise * AIM_ERROR * normal_pair(stream)
@@ -78,11 +80,15 @@ class Keeping:
     mirrored = staticmethod(mirrored)
 
     def __init__(self, size: int, options: GoalieOptions) -> None:
-        self.size, self.options, self.rig = size, options, options.rig
-        self.radius, self.half_goal = options.ball_diameter / 2, options.goal_width / 2
+        self.size = size
+        self.options = options
+        self.rig = options.rig
+        self.radius = options.ball_diameter / 2
+        self.half_goal = options.goal_width / 2
         self.latency = self.rig.camera.latency + options.latency
         self.rehearsal = rehearsal = rehearse(self.rig, self.radius)
-        body, values = rehearsal.body, options.model_dump()
+        body = rehearsal.body
+        values = options.model_dump()
         self.limits = {"height": round(body.height, 3), "mass": round(body.mass, 2)}
         spans = {
             name: {"low": values[name][0], "high": values[name][1]}
@@ -103,8 +109,11 @@ class Keeping:
             high=body.limits[:, 1],
         )
         self.observations = Buffer.zeros(self.observation_layout, size)
-        self.scenarios, self.commands, self.all_reports = Scenario.zeros(size), Command.zeros(size), Report.zeros(size)
-        self.beliefs, self.referees = Belief.zeros(size), rules.Referee.zeros(size)
+        self.scenarios = Scenario.zeros(size)
+        self.commands = Command.zeros(size)
+        self.all_reports = Report.zeros(size)
+        self.beliefs = Belief.zeros(size)
+        self.referees = rules.Referee.zeros(size)
         self._stream = Stream.zeros(1)  # scratch, since kernels allocate nothing
         self._repeater = Repeater()
 
@@ -128,7 +137,8 @@ class Keeping:
 
 class DecisionTask(Keeping):
     control_period = FRAME_PERIOD
-    observation_layout, action_layout = Layout(Watch), Choice(MOVES)
+    observation_layout = Layout(Watch)
+    action_layout = Choice(MOVES)
     sparse_metrics = ("save",)
     _reported = Report.dtype[[name for name in Report.hints() if name.removeprefix("reward_") not in _DIVE_METRICS]]
 
@@ -156,7 +166,8 @@ class DecisionTask(Keeping):
 
 class DiveTask(Keeping):
     control_period = JOINT_PERIOD
-    observation_layout, action_layout = Layout(Observation), Layout(Action)
+    observation_layout = Layout(Observation)
+    action_layout = Layout(Action)
     sparse_metrics = ("save", *_DIVE_METRICS)
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:

@@ -36,7 +36,8 @@ def end_of(joint: Element, end: str) -> str:
 
 def soft_limits(joint: Element) -> list[float]:
     """The least and the greatest goal for a joint: within its stops, and within its safety controller's limits."""
-    (low, high), (lower, upper) = _declared_limits(joint), _stops(joint)[:2]
+    (low, high) = _declared_limits(joint)
+    (lower, upper) = _stops(joint)[:2]
     return [max(low, lower), min(high, upper)]
 
 
@@ -86,7 +87,8 @@ def _are_numbers(words: list[str], count: int) -> bool:
 
 
 def check_tree(robot: Element) -> None:
-    links, joints = [link.get("name", "") for link in robot.findall("link")], robot.findall("joint")
+    links = [link.get("name", "") for link in robot.findall("link")]
+    joints = robot.findall("joint")
     children = [end_of(joint, "child") for joint in joints]
     for what, names in [
         ("links are named", links),
@@ -109,7 +111,8 @@ def check_tree(robot: Element) -> None:
 
 
 def check_servo_joint(joint: Element, role: str) -> None:
-    name, (low, high) = joint.get("name"), soft_limits(joint)
+    name = joint.get("name")
+    (low, high) = soft_limits(joint)
     if joint.get("type") != "revolute" or low >= high:
         raise AsobiError(f"{name}, the {role}, must be a revolute joint with limits, the lower below the upper")
     low, high = _declared_limits(joint)
@@ -256,7 +259,9 @@ def _weigh(link: Element, inertia: float) -> None:
 def _in_frame_of(robot: Element, link: str, direction: Axis) -> str:
     """A direction in the root link's frame, as a link of the trunk has it."""
     joints = {end_of(joint, "child"): joint for joint in robot.findall("joint")}
-    turn, step, turned = np.array([1.0, 0, 0, 0]), np.zeros(4), np.zeros(3)
+    turn = np.array([1.0, 0, 0, 0])
+    step = np.zeros(4)
+    turned = np.zeros(3)
     while link in joints:
         for origin in joints[link].findall("origin"):
             mujoco.mju_euler2Quat(step, np.array(origin.get("rpy", "0 0 0").split(), float), "XYZ")

@@ -19,7 +19,8 @@ ACROSS = 0.33  # of the sway along its main direction
 
 # The sizes: the mean and standard deviation in metres of the farthest point from the start, in Table 1 of the
 # darumasan paper. We take them to be log-normal, and to be reached within the span.
-STANDING, AFTER_WALKING = (0.0109, 0.0095), (0.0374, 0.0208)
+STANDING = (0.0109, 0.0095)
+AFTER_WALKING = (0.0374, 0.0208)
 
 _WAVES = np.array(SPECTRUM)[:, None] * (np.cos(np.outer(np.arange(1, MODES + 1), np.linspace(0, np.pi, SAMPLES))) - 1)
 

@@ -59,7 +59,8 @@ def read_tracks(path: Path) -> dict[str, Recording]:
 
 
 def _check(recording: Recording, person: str, table: Table, rows: list[int]) -> None:
-    durations, distances = np.diff(recording.times), np.abs(np.diff(recording.positions))
+    durations = np.diff(recording.times)
+    distances = np.abs(np.diff(recording.positions))
     if (durations <= 0).any():
         step = int(np.argmax(durations <= 0))
         fault = "runs backwards" if durations[step] < 0 else "stands still"

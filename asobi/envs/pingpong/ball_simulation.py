@@ -62,14 +62,19 @@ def _touch(
         return inf
     first = _gap(ball, between(start, end, since, PERIOD))
     side = 1.0 if first > 0 else -1.0
-    early, late = 0.0, time
-    before, beyond = side * first - RADIUS, side * _gap(after, between(start, end, since + time, PERIOD)) - RADIUS
+    early = 0.0
+    late = time
+    before = side * first - RADIUS
+    beyond = side * _gap(after, between(start, end, since + time, PERIOD)) - RADIUS
     if not before > 0 >= beyond:
         return inf
-    moment, met, racket = time, after, end
+    moment = time
+    met = after
+    racket = end
     for _ in range(4):  # by false position
         moment = early + (late - early) * before / (before - beyond)
-        met, racket = fly(ball, moment, materials), between(start, end, since + moment, PERIOD)
+        met = fly(ball, moment, materials)
+        racket = between(start, end, since + moment, PERIOD)
         gap = side * _gap(met, racket) - RADIUS
         early, before, late, beyond = (moment, gap, late, beyond) if gap > 0 else (early, before, moment, gap)
     return moment if norm(across(met.position - racket.position, face(racket.yaw, racket.pitch))) <= radius else inf
@@ -78,7 +83,8 @@ def _touch(
 @kernel
 def _struck(ball: Ball, racket: Racket, turning: Vec, scenario: Scenario, scatter: float) -> Ball:
     """`turning` is the rate of change of the racket's normal."""
-    normal, offset = face(racket.yaw, racket.pitch), ball.position - racket.position
+    normal = face(racket.yaw, racket.pitch)
+    offset = ball.position - racket.position
     surface = racket.velocity - dot(turning, offset) * normal
     normal = normal if dot(offset, normal) > 0 else ZERO - normal
     position, velocity, spin = off_racket(ball, normal, surface, materials_of(scenario))
@@ -96,22 +102,28 @@ def _judge(truth: Truth, ball: Ball, contact: int) -> None:
         truth.fate = RETURNED if contact == FAR_HALF and truth.bounces == 1 else LOST
         store_ball(truth.landing, ball)
     elif contact == NEAR_HALF:
-        truth.fate, truth.bounces = LOST if truth.bounces else IN_PLAY, truth.bounces + 1
+        truth.fate = LOST if truth.bounces else IN_PLAY
+        truth.bounces = truth.bounces + 1
 
 
 @kernel
 def _step(
     truth: Truth, end: Racket, scenario: Scenario, settings: Settings, reach: Reach, log: Log, trail: Any
 ) -> None:
-    ball, start, materials, since = load_ball(truth.ball), load_racket(truth.racket), materials_of(scenario), 0.0
+    ball = load_ball(truth.ball)
+    start = load_racket(truth.racket)
+    materials = materials_of(scenario)
+    since = 0.0
     for _ in range(MOST_CONTACTS):
         leg: Leg = trail[log.legs % len(trail)]
-        leg.start, log.legs = truth.time + since, log.legs + 1
+        leg.start = truth.time + since
+        log.legs = log.legs + 1
         store_ball(leg.ball, ball)
         after, time, contact = approach(ball, PERIOD - since, materials)
         touch = inf if truth.hit else _touch(ball, after, since, time, start, end, reach.radius, materials)
         if touch < inf:
-            since, truth.hit = since + touch, True
+            since = since + touch
+            truth.hit = True
             turning = 1 / PERIOD * (face(end.yaw, end.pitch) - face(start.yaw, start.pitch))
             racket = between(start, end, since, PERIOD)
             ball = _struck(fly(ball, touch, materials), racket, turning, scenario, settings.contact_noise)
@@ -121,7 +133,8 @@ def _step(
         else:
             if contact >= NEAR_HALF:
                 _judge(truth, after, contact)
-            ball, since = after_contact(after, contact, materials), since + time
+            ball = after_contact(after, contact, materials)
+            since = since + time
         if since > PERIOD - 1e-9:
             break
     if truth.bounces and not truth.hit:
@@ -159,7 +172,8 @@ def _serve(rows: Indices, scenarios: Rows[Scenario], reaches: Rows[Reach], truth
 @kernel
 def ball_at(time: float, scenario: Scenario, log: Log, trail: Any) -> Vec:
     """Where the ball was at a time that is no later than now, and no earlier than the trail goes back."""
-    newest, oldest = log.legs - 1, max(log.legs - len(trail), 0)
+    newest = log.legs - 1
+    oldest = max(log.legs - len(trail), 0)
     if newest < 0:
         return load(scenario.ball.position)
     index = max(min(newest - floor(log.steps - time / PERIOD), newest), oldest)
@@ -178,9 +192,11 @@ class Court:
     """A batch of balls and rackets, with a trail of each ball's last `memory` seconds for cameras that are late."""
 
     def __init__(self, task: Any, memory: float) -> None:
-        self.truth, self.logs = Truth.zeros(task.size), Log.zeros(task.size)
+        self.truth = Truth.zeros(task.size)
+        self.logs = Log.zeros(task.size)
         self.trails = np.zeros((task.size, round(memory / PERIOD) + _CONTACTS_KEPT), Leg.dtype)
-        self._task, self._repeater = task, Repeater()
+        self._task = task
+        self._repeater = Repeater()
 
     def reset(self, rows: Indices) -> None:
         """To the task's scenarios, with the racket at home."""

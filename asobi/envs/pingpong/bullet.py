@@ -24,8 +24,12 @@ class Watch:
     """One row's cameras. They are not synchronised, and each has seen the empty scene as an episode begins."""
 
     def __init__(self, task: ReturnTask, court: Court, row: int, delays: dict[str, float]) -> None:
-        self._rig, self._court, self._row, self._delays = task.rig, court, row, delays
-        self._views, self._onboard = Views(task), Onboard(task.rig)
+        self._rig = task.rig
+        self._court = court
+        self._row = row
+        self._delays = delays
+        self._views = Views(task)
+        self._onboard = Onboard(task.rig)
 
     def reset(self, scenario: Any, key: Any) -> None:
         seeds = np.random.SeedSequence([*key.item(), SENSOR_STREAM]).generate_state(1 + len(CAMERAS)).tolist()
@@ -40,7 +44,8 @@ class Watch:
     def look(self, sensed: Any) -> None:
         """Take in the frames that have arrived, in the order of their exposures."""
         truth = self._court.truth
-        now, in_play = float(truth["time"][self._row]), truth["fate"][self._row] == IN_PLAY
+        now = float(truth["time"][self._row])
+        in_play = truth["fate"][self._row] == IN_PLAY
         self._rackets += [truth["racket"].item(self._row)] * int(in_play)
         while in_play and (
             arrived := [(due, name) for name, due in self._due.items() if due + self._delays[name] <= now]
@@ -68,8 +73,10 @@ class BulletWorld(World):
     def __init__(self, task: ReturnTask) -> None:
         late = task.rig.racket.delay + task.options.latency
         delays = {name: getattr(task.rig, name).latency + late for name in CAMERAS}
-        self._rig, self._court = task.rig, Court(task, max(delays.values()))
-        self.truth, self.sensed = self._court.truth, Sensed.zeros(task.size)
+        self._rig = task.rig
+        self._court = Court(task, max(delays.values()))
+        self.truth = self._court.truth
+        self.sensed = Sensed.zeros(task.size)
         self._watches = [Watch(task, self._court, row, delays) for row in range(task.size)]
         self._film: Film | None = None
 

@@ -71,15 +71,21 @@ def _meet(ray: Vec, centre: Vec, normal: Vec, radius: float, focal: float) -> tu
 @kernel
 def paint(image: Any, rays: Any, clear: Any, box: Box, sprite: Sprite, focal: float, draws: Any, scale: float) -> None:
     """Wherever nothing is nearer. What it covers loses its noise, and gets that of a `Sensor`'s `draws`."""
-    centre, normal = Vec(sprite.x, sprite.y, sprite.z), Vec(sprite.normal_x, sprite.normal_y, sprite.normal_z)
-    sweep, colour = Vec(sprite.sweep_x, sprite.sweep_y, sprite.sweep_z), (sprite.blue, sprite.green, sprite.red)
-    moments, front = min(int(norm(sweep) * focal / norm(centre)) + 1, _MOST_MOMENTS), norm(centre) - sprite.radius
+    centre = Vec(sprite.x, sprite.y, sprite.z)
+    normal = Vec(sprite.normal_x, sprite.normal_y, sprite.normal_z)
+    sweep = Vec(sprite.sweep_x, sprite.sweep_y, sprite.sweep_z)
+    colour = (sprite.blue, sprite.green, sprite.red)
+    moments = min(int(norm(sweep) * focal / norm(centre)) + 1, _MOST_MOMENTS)
+    front = norm(centre) - sprite.radius
     for y in range(box[1], box[3]):
         for x in range(box[0], box[2]):
-            ray, cover, light = Vec(1.0 * rays[y, x, 0], 1.0 * rays[y, x, 1], 1.0 * rays[y, x, 2]), 0.0, 0.0
+            ray = Vec(1.0 * rays[y, x, 0], 1.0 * rays[y, x, 1], 1.0 * rays[y, x, 2])
+            cover = 0.0
+            light = 0.0
             for moment in range(moments if clear[y, x] > front else 0):
                 share, lit = _meet(ray, centre + ((moment + 0.5) / moments - 0.5) * sweep, normal, sprite.radius, focal)
-                cover, light = cover + share / moments, light + share * lit / moments
+                cover = cover + share / moments
+                light = light + share * lit / moments
             if cover > 0:
                 grain = scale * sqrt(cover * (2 - cover))
                 for channel in range(3):
@@ -109,7 +115,10 @@ class View:
     """One camera in one episode. It redraws only the patches in which things are, or were."""
 
     def __init__(self, camera: FixedCamera, noise: float, seed: int, still: list[Thing]) -> None:
-        self._camera, self._eye, self._sensor, self._still = camera, camera.eye, Sensor(noise, seed), still
+        self._camera = camera
+        self._eye = camera.eye
+        self._sensor = Sensor(noise, seed)
+        self._still = still
         self._buffers: list[tuple[Image, list[tuple[Any, Image]]]] = []
 
     def frame(self, things: list[Thing]) -> Image:
@@ -127,16 +136,24 @@ class View:
 
     def _draw(self, image: Image, things: list[Thing]) -> list[tuple[Any, Image]]:
         """Returns each patch as it was before."""
-        (lens, pose, rate), (_, rays, clear), sensor, patches = self._eye, backdrop(self._camera), self._sensor, []
-        origin, draws, gains = Vec(*self._camera.position), sensor.draws(image), sensor.gains.tolist()
+        (lens, pose, rate) = self._eye
+        (_, rays, clear) = backdrop(self._camera)
+        sensor = self._sensor
+        patches = []
+        origin = Vec(*self._camera.position)
+        draws = sensor.draws(image)
+        gains = sensor.gains.tolist()
         for centre, radius, colour, velocity, normal in things:
-            (pixel, depth), sweep = project(centre, lens, pose), SHUTTER / rate * velocity
+            (pixel, depth) = project(centre, lens, pose)
+            sweep = SHUTTER / rate * velocity
             extent = radius + hypot(*sweep) / 2
             if depth < 3 * extent:
                 continue
             half = 1.5 + max(lens.fx, lens.fy) * extent * dist(centre, origin) / (depth * (depth - extent))
-            left, top = max(int(pixel.real - half), 0), max(int(pixel.imag - half), 0)
-            right, bottom = min(int(pixel.real + half) + 1, lens.width), min(int(pixel.imag + half) + 1, lens.height)
+            left = max(int(pixel.real - half), 0)
+            top = max(int(pixel.imag - half), 0)
+            right = min(int(pixel.real + half) + 1, lens.width)
+            bottom = min(int(pixel.imag + half) + 1, lens.height)
             if left < right and top < bottom:
                 window = np.s_[top:bottom, left:right]
                 patches.append((window, image[window].copy()))
@@ -150,23 +167,27 @@ class Views:
     """The rig's three cameras. Besides the ball they see a spare one on the table, an orange decoy, and the rackets."""
 
     def __init__(self, task: Any) -> None:
-        self._rig, self._noise = task.rig, task.options.noise
+        self._rig = task.rig
+        self._noise = task.options.noise
 
     def reset(self, scenario: Any, seed: int) -> None:
         """For one row of `Scenario`. The `seed` draws the light, the noise, and where the other things are."""
-        random, stroke = np.random.default_rng(seed), scenario["stroke"]
+        random = np.random.default_rng(seed)
+        stroke = scenario["stroke"]
         side, along, height, spare_x, spare_y, roll = random.uniform(-1, 1, 6).tolist()
         self._decoy = Vec(1.2 if side > 0 else -1.2, 0.8 + 0.5 * along, 0.3 + 0.2 * height)
         spare = Thing(Vec(0.7 * spare_x, 1.3 * spare_y, RADIUS), RADIUS, BALLS[self._rig.ball.colour])
         self._views = {
             name: View(getattr(self._rig, name), self._noise, int(random.integers(2**63)), [spare]) for name in CAMERAS
         }
-        self._normal, self._swing = Vec(*stroke["normal"].item()), Vec(*stroke["velocity"].item())
+        self._normal = Vec(*stroke["normal"].item())
+        self._swing = Vec(*stroke["velocity"].item())
         self._blade = Vec(*scenario["ball"]["position"].item()) - RADIUS * self._normal
         level = np.array([-self._normal.y, self._normal.x, 0]) / hypot(self._normal.x, self._normal.y)
         level, upright = Vec(*level.tolist()), Vec(*np.cross(self._normal, level).tolist())
         turn = tau / 2 * roll
-        right, up = cos(turn) * level + sin(turn) * upright, cos(turn) * upright - sin(turn) * level
+        right = cos(turn) * level + sin(turn) * upright
+        up = cos(turn) * upright - sin(turn) * level
         self._hand = -(BLADE + HAND) * up
         self._markers = [x * right + y * up for x, y in self._rig.markers.layout] if stroke["marked"] else []
         self._last: dict[str, tuple[float, Vec | None]] = {}
@@ -180,7 +201,9 @@ class Views:
 
     def frame(self, name: str, time: float, ball: Vec | None, racket: Racket | None = None) -> Image:
         """BGR, and good until that camera has made `BUFFERS` more. The robot's `racket` may hide the ball."""
-        blade, markers, phase = self.blade(time), self._rig.markers, SWAY_RATE * time
+        blade = self.blade(time)
+        markers = self._rig.markers
+        phase = SWAY_RATE * time
         things = [Thing(blade.centre + self._hand, HAND, SKIN, blade.velocity), blade]
         if name == "player":  # to the other two they are specks
             sticker = blade._replace(radius=markers.diameter / 2, colour=STICKERS[markers.colour])
@@ -192,7 +215,8 @@ class Views:
             velocity = 1 / (time - then) * (ball - before) if before and time > then else ZERO
             things.append(Thing(ball, RADIUS, BALLS[self._rig.ball.colour], velocity))
         if racket:
-            normal, camera = face(racket.yaw, racket.pitch), getattr(self._rig, name).position
+            normal = face(racket.yaw, racket.pitch)
+            camera = getattr(self._rig, name).position
             hides = (
                 not ball or np.dot(ball - racket.position, normal) * np.dot(Vec(*camera) - racket.position, normal) < 0
             )

@@ -14,9 +14,14 @@ from asobi.physics.table_tennis.racket import StoredRacket
 
 class FastWorld(World):
     def __init__(self, task: ReturnTask) -> None:
-        self._task, self._court, self._repeater = task, Court(task, task.latency), Repeater()
-        self.truth, self.sensed, self._eyes = self._court.truth, Sensed.zeros(task.size), Eye.zeros(task.size)
-        rig, noise = task.rig, task.options.noise
+        self._task = task
+        self._court = Court(task, task.latency)
+        self._repeater = Repeater()
+        self.truth = self._court.truth
+        self.sensed = Sensed.zeros(task.size)
+        self._eyes = Eye.zeros(task.size)
+        rig = task.rig
+        noise = task.options.noise
         self._cameras = Cameras.one(
             period=1 / min(rig.left.rate, rig.right.rate),
             latency=task.latency,

@@ -61,16 +61,22 @@ def _follow(belief: Belief, sensed: Sensed, settings: Settings) -> None:
 @kernel
 def _present(track: Track, time: float) -> tuple[Ball, int]:
     """The estimate at `time`, and its bounces on the robot's half."""
-    ball, materials, bounces, left = estimate(track), believed(track), track.bounces, time - track.time
+    ball = estimate(track)
+    materials = believed(track)
+    bounces = track.bounces
+    left = time - track.time
     while left > 0:
         ball, taken, contact = approach(ball, min(left, STRIDE), materials)
-        ball, bounces, left = after_contact(ball, contact, materials), bounces + (contact == NEAR_HALF), left - taken
+        ball = after_contact(ball, contact, materials)
+        bounces = bounces + (contact == NEAR_HALF)
+        left = left - taken
     return ball, bounces
 
 
 @kernel
 def _show_ball(shown: Estimate, ball: Ball, bounces: int, track: Track, tracked: bool) -> None:
-    shown.tracked, shown.bounces = tracked, min(bounces, 2)
+    shown.tracked = tracked
+    shown.bounces = min(bounces, 2)
     shown.spin_doubt = tracked * min(doubt(track, SPIN), 200.0)
     shown.drag = tracked * track.state[DRAG]
     write(shown.position, ball.position, FAR)
@@ -82,7 +88,8 @@ def _show_ball(shown: Estimate, ball: Ball, bounces: int, track: Track, tracked:
 def _show_meeting(shown: Meeting, ball: Ball, time: float, racket: Vec) -> None:
     due = time < inf
     position, velocity, spin = ball if due else Ball(ZERO, ZERO, ZERO)
-    shown.due, shown.time = due, min(time, LONG) if due else 0.0
+    shown.due = due
+    shown.time = min(time, LONG) if due else 0.0
     write(shown.gap, position - racket if due else ZERO, FAR)
     write(shown.position, position, FAR)
     write(shown.velocity, velocity, FAST)
@@ -102,7 +109,10 @@ def watch(
 ) -> None:
     """Of a scenario it reads the target alone."""
     for row in rows:
-        sensed, racket, track, shown = senses[row], rackets[row], beliefs[row].track, observations[row]
+        sensed = senses[row]
+        racket = rackets[row]
+        track = beliefs[row].track
+        shown = observations[row]
         _follow(beliefs[row], sensed, settings[0])
         tracked = track.sightings >= ENOUGH and sensed.time - track.fitted < settings[0].latency + STALE
         ball, bounces = _present(track, sensed.time) if tracked else (Ball(ZERO, ZERO, ZERO), 0)
@@ -111,6 +121,11 @@ def watch(
         _show_meeting(shown.meeting, met, time, load(racket.position))
         write(shown.racket.position, load(racket.position), FAR)
         write(shown.racket.velocity, load(racket.velocity), FAST)
-        shown.racket.yaw, shown.racket.pitch = racket.yaw, racket.pitch
-        wanted, target = shown.target, scenarios[row].target
-        wanted.x, wanted.y, wanted.speed, wanted.spin = target.x, target.y, target.speed, target.spin
+        shown.racket.yaw = racket.yaw
+        shown.racket.pitch = racket.pitch
+        wanted = shown.target
+        target = scenarios[row].target
+        wanted.x = target.x
+        wanted.y = target.y
+        wanted.speed = target.speed
+        wanted.spin = target.spin

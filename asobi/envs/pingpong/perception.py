@@ -23,7 +23,8 @@ class Onboard:
     """Stamps are of exposures, in order for each camera. The first frames after a reset show the empty scene."""
 
     def __init__(self, rig: PingPongRig) -> None:
-        self._rig, markers = rig, rig.markers
+        self._rig = rig
+        markers = rig.markers
         self._markers = MarkerFinder(rig.player.eye, markers.layout, markers.diameter, markers.colour)
         self.reset()
 
@@ -52,8 +53,10 @@ class Onboard:
 
     def report(self, sensed: Any, time: float) -> None:
         """Fill one row of `Sensed` with what was found since the last call; of too many sightings, with the newest."""
-        fixes, self._unreported = self._unreported[-SIGHTINGS:], []
-        sensed["time"], sensed["count"] = time, len(fixes)
+        fixes = self._unreported[-SIGHTINGS:]
+        self._unreported = []
+        sensed["time"] = time
+        sensed["count"] = len(fixes)
         for index, (stamp, position) in enumerate(fixes):
             sensed["sightings"][index] = stamp - self._rig.racket.delay, tuple(position)
         sensed["stroke_seen"] = bool(normals := self._normals())

@@ -87,11 +87,13 @@ def picture(task: Any, row: int, truth: Any) -> Image:
 
 
 def scene(task: Any, row: int, truth: Any) -> Diagram:
-    reach, target = task.reach[0], task.scenarios[row]["target"]
+    reach = task.reach[0]
+    target = task.scenarios[row]["target"]
     travel = box(reach["low"].item(), reach["high"].item())
     diagram = Diagram([*travel, PLAYER])
     diagram.solid(travel, REACH, REACH, opacity=0.12)
-    spot, circle = (target["x"], target["y"], 0.0), arc(ON_TARGET)
+    spot = (target["x"], target["y"], 0.0)
+    circle = arc(ON_TARGET)
     diagram.solid(spot + np.column_stack([circle.real, circle.imag, 0 * circle.real]), GOOD, GOOD, 2, opacity=0.25)
     diagram.dots(spot, GOOD, 2)
     if (meeting := task.observations.records[row]["meeting"])["due"] and not truth["hit"]:
@@ -104,7 +106,10 @@ def scene(task: Any, row: int, truth: Any) -> Diagram:
 
 
 def _racket(diagram: Diagram, racket: Any, radius: float) -> None:
-    middle, yaw, pitch, rim = np.array(racket["position"].item()), racket["yaw"], racket["pitch"], arc(radius)
+    middle = np.array(racket["position"].item())
+    yaw = racket["yaw"]
+    pitch = racket["pitch"]
+    rim = arc(radius)
     level = np.array([np.cos(yaw), -np.sin(yaw), 0])
     normal = np.array([np.sin(yaw) * np.cos(pitch), np.cos(yaw) * np.cos(pitch), np.sin(pitch)])
     diagram.line([middle, middle + POINTER * normal], INK)

@@ -37,7 +37,8 @@ def steer(actions: Floats, reaches: Rows[Reach], rackets: Rows[StoredRacket]) ->
     for row in range(len(rackets)):
         action = actions[row]
         share = Vec(clamp(action[0], -1.0, 1.0), clamp(action[1], -1.0, 1.0), clamp(action[2], -1.0, 1.0))
-        yaw, pitch = reach.max_tilt * action[3], reach.max_tilt * action[4]
+        yaw = reach.max_tilt * action[3]
+        pitch = reach.max_tilt * action[4]
         store_racket(
             rackets[row], steered(load_racket(rackets[row]), reach.max_speed * share, yaw, pitch, reach, PERIOD)
         )
@@ -52,14 +53,18 @@ def topspin(ball: Ball) -> float:
 def _close(report: Report, truth: Truth, target: Target, weights: Weights) -> None:
     landing = load_ball(truth.landing)
     error = hypot(landing.position.x - target.x, landing.position.y - target.y)
-    report.terminated, report.hit, report.returned = True, truth.hit and truth.bounces == 1, truth.fate == RETURNED
+    report.terminated = True
+    report.hit = truth.hit and truth.bounces == 1
+    report.returned = truth.fate == RETURNED
     report.success = report.returned and error <= ON_TARGET
     if report.hit:
-        report.reward_hit, report.reward_accuracy = weights.hit, weights.accuracy / (1 + error / ON_TARGET)
+        report.reward_hit = weights.hit
+        report.reward_accuracy = weights.accuracy / (1 + error / ON_TARGET)
     else:
         report.reward_miss = weights.miss * min(truth.nearest, WORST_MISS)
     if report.returned:
-        report.landing_error, report.reward_returned = error, weights.returned
+        report.landing_error = error
+        report.reward_returned = weights.returned
         report.speed_error = abs(hypot(landing.velocity.x, landing.velocity.y) - target.speed)
         report.spin_error = abs(topspin(landing) - target.spin)
         report.reward_speed_error = weights.speed_error * min(report.speed_error, WORST_SPEED)

@@ -84,7 +84,8 @@ def pick_family(families: Rows[Family], stream: Stream) -> int:
 
 @kernel
 def _feature(family: Family, index: int, draws: tuple[Vec, Vec, Vec]) -> float:
-    value, spread = family.mean[index], family.spread
+    value = family.mean[index]
+    spread = family.spread
     for third, part in enumerate(draws):
         at = index * FEATURES + 3 * third
         value += dot(Vec(spread[at], spread[at + 1], spread[at + 2]), part)
@@ -100,11 +101,9 @@ def _three(family: Family, first: int, draws: tuple[Vec, Vec, Vec]) -> Vec:
 def draw_ball(family: Family, stream: Stream) -> Ball:
     """It may not be legal. Half are mirrored, so that neither hand is favoured."""
     draws = normal_vec(stream), normal_vec(stream), normal_vec(stream)
-    (x, y, z), (pace, heading, rise), spin = (
-        _three(family, 0, draws),
-        _three(family, 3, draws),
-        _three(family, 6, draws),
-    )
+    (x, y, z) = _three(family, 0, draws)
+    (pace, heading, rise) = _three(family, 3, draws)
+    spin = _three(family, 6, draws)
     side = 1.0 if chance(stream, 0.5) else -1.0
     velocity = exp(pace) * Vec(side * sin(heading) * cos(rise), -cos(heading) * cos(rise), sin(rise))
     return Ball(Vec(side * x, y, z), velocity, Vec(spin.x, side * spin.y, side * spin.z))
@@ -132,7 +131,8 @@ def is_legal(ball: Ball, materials: Materials) -> bool:
         return False
     ball, _, contact = next_landing(ball, materials)
     if contact == FAR_HALF:
-        ball, contact = after_contact(ball, contact, materials), NOTHING
+        ball = after_contact(ball, contact, materials)
+        contact = NOTHING
         while contact == NOTHING:
             ball, _, contact = approach(ball, STRIDE, materials)
     return contact == NEAR_HALF
@@ -162,7 +162,8 @@ def _materials_for(ball: Ball, stream: Stream, scale: float) -> Materials:
 @kernel
 def _draw_stroke(scenario: Scenario, ball: Ball, stream: Stream, seen: float) -> None:
     """The player's, from a ball that came to them as ours do."""
-    velocity, spin = ARRIVING_SPEED * normal_vec(stream), ARRIVING_SPIN * normal_vec(stream)
+    velocity = ARRIVING_SPEED * normal_vec(stream)
+    spin = ARRIVING_SPIN * normal_vec(stream)
     arriving = Ball(ball.position, ARRIVING.velocity + velocity, ARRIVING.spin + spin)
     normal, swing = stroke_for(arriving, ball.velocity, ball.spin, NOMINAL)
     scenario.stroke.marked = chance(stream, seen)
@@ -187,15 +188,19 @@ def draw(
     """Seeds in a row play the `recorded` balls in a row, if there are any."""
     settings = all_settings[0]
     for row in rows:
-        key, scenario, target = keys[row], scenarios[row], scenarios[row].target
+        key = keys[row]
+        scenario = scenarios[row]
+        target = scenarios[row].target
         stream = scenario.contact  # borrowed, until it is opened for its own purpose
         open_stream(stream, key, MATERIAL_STREAM)
         if len(recorded):
             ball = load_ball(recorded[int((key.seed + _NEXT_EPISODE * key.episode) % np.uint64(len(recorded)))])
-            materials, seen = _materials_for(ball, stream, settings.randomize), 0.0
+            materials = _materials_for(ball, stream, settings.randomize)
+            seen = 0.0
             open_stream(stream, key, SHOT_STREAM)
         else:
-            materials, seen = _draw_materials(stream, settings.randomize), settings.stroke_seen
+            materials = _draw_materials(stream, settings.randomize)
+            seen = settings.stroke_seen
             open_stream(stream, key, SHOT_STREAM)
             family = families[pick_family(families, stream)]
             ball = draw_ball(family, stream)
@@ -206,6 +211,8 @@ def draw(
             scenario.materials[index] = value
         _draw_stroke(scenario, ball, stream, seen)
         open_stream(stream, key, TARGET_STREAM)
-        target.x, target.y = _within(stream, settings.target_x), _within(stream, settings.target_y)
-        target.speed, target.spin = _within(stream, settings.target_speed), _within(stream, settings.target_spin)
+        target.x = _within(stream, settings.target_x)
+        target.y = _within(stream, settings.target_y)
+        target.speed = _within(stream, settings.target_speed)
+        target.spin = _within(stream, settings.target_spin)
         open_stream(stream, key, CONTACT_STREAM)

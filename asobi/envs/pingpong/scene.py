@@ -33,7 +33,9 @@ _COARSE = 8  # px between the rays that are worked out; those between them are i
 
 
 def furnished() -> Studio:
-    studio, length, width = Studio(), 2 * HALF_LENGTH, 2 * HALF_WIDTH
+    studio = Studio()
+    length = 2 * HALF_LENGTH
+    width = 2 * HALF_WIDTH
 
     def box(size: Vector, x: float, y: float, top: float, colour: Colour) -> None:
         studio.box(size, (x, y, HEIGHT + top - size[2] / 2), colour)
@@ -61,19 +63,24 @@ class Backdrop(NamedTuple):
 def photograph(studio: Studio, lens: Lens, pose: Pose) -> Backdrop:
     """PyBullet's picture through a lens with its distortion. The floor and the wall are painted, for speed."""
     grid = np.meshgrid(*(np.arange(0, side + _COARSE, _COARSE) for side in (lens.width, lens.height)))
-    coarse, spread = rays(np.stack(grid, axis=-1), lens).astype(np.float32), _COARSE * np.eye(2, 3)
+    coarse = rays(np.stack(grid, axis=-1), lens).astype(np.float32)
+    spread = _COARSE * np.eye(2, 3)
     own: Any = cv2.warpAffine(coarse, spread, (lens.width, lens.height))
     own /= np.sqrt(np.einsum("ijk,ijk->ij", own, own))[..., None]
-    xs, ys = -lens.fx * own[..., 1] / own[..., 0], -lens.fy * own[..., 2] / own[..., 0]
-    left, top = float(xs.min()), float(ys.min())
+    xs = -lens.fx * own[..., 1] / own[..., 0]
+    ys = -lens.fy * own[..., 2] / own[..., 0]
+    left = float(xs.min())
+    top = float(ys.min())
     pinhole = Lens(ceil(xs.max() - left) + 1, ceil(ys.max() - top) + 1, lens.fx, lens.fy, -left, -top)
     lifted = pose.copy()
     lifted[:3, 3] += LIFT
     colours, depth = studio.photograph(pinhole, lifted)
-    colours[np.isinf(depth)], maps = 0, (xs - left, ys - top)
+    colours[np.isinf(depth)] = 0
+    maps = (xs - left, ys - top)
     bare = cv2.remap(np.isinf(depth).astype(np.float32), *maps, cv2.INTER_LINEAR)
     depth = cv2.remap(depth, *maps, cv2.INTER_NEAREST) / own[..., 0]
-    directions, (_, y, z) = own @ pose[:3, :3].T.astype(np.float32), lifted[:3, 3].tolist()
+    directions = own @ pose[:3, :3].T.astype(np.float32)
+    (_, y, z) = lifted[:3, 3].tolist()
     floor = z * directions[..., 1] < (y - HALL) * directions[..., 2]
     painted = np.array([WALL, BOARDS], np.float32)[floor.view(np.uint8)]
     image = cv2.convertScaleAbs(cv2.remap(colours, *maps, cv2.INTER_LINEAR) + bare[..., None] * painted)
@@ -92,8 +99,11 @@ class Film:
 
     def __init__(self, rig: PingPongRig) -> None:
         self._studio = studio = furnished()
-        (left, right), (back, front), (low, high) = rig.racket.x, rig.racket.y, rig.racket.z
-        self._top, radius = HEIGHT + high + 0.3, rig.racket.radius
+        (left, right) = rig.racket.x
+        (back, front) = rig.racket.y
+        (low, high) = rig.racket.z
+        self._top = HEIGHT + high + 0.3
+        radius = rig.racket.radius
         self._middle = (left + right) / 2
         for x in (left - 0.15, right + 0.15):
             studio.box((0.06, front - back + 0.26, 0.06), (x, (back + front) / 2, self._top), METAL)
@@ -110,7 +120,8 @@ class Film:
 
     def draw(self, truth: Any) -> Image:
         """RGB, of one row of `Truth`. The ball is half as large again as it should be, or it would be a speck."""
-        studio, racket = self._studio, truth["racket"]
+        studio = self._studio
+        racket = truth["racket"]
         x, y, _ = place = racket["position"].item() + LIFT
         studio.place(self._beam, (self._middle, y, self._top), UPRIGHT)
         studio.place(self._carriage, (x, y, self._top), UPRIGHT)

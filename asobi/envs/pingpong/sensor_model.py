@@ -41,13 +41,18 @@ def look(
 ) -> None:
     cameras = all_cameras[0]
     for row in range(len(senses)):
-        sensed, eye, stroke = senses[row], eyes[row], scenarios[row].stroke
-        sensed.time, sensed.count = truths[row].time, 0
+        sensed = senses[row]
+        eye = eyes[row]
+        stroke = scenarios[row].stroke
+        sensed.time = truths[row].time
+        sensed.count = 0
         while eye.frames * cameras.period + cameras.latency < sensed.time + 1e-9:
             if not eye.frames and stroke.marked:
                 sensed.stroke_seen = True
                 store(sensed.stroke_normal, unit(load(stroke.normal) + cameras.face_error * normal_vec(eye.stream)))
             sighting = sensed.sightings[sensed.count]
-            sighting.stamp, sensed.count, eye.frames = eye.frames * cameras.period, sensed.count + 1, eye.frames + 1
+            sighting.stamp = eye.frames * cameras.period
+            sensed.count = sensed.count + 1
+            eye.frames = eye.frames + 1
             place = ball_at(sighting.stamp, scenarios[row], logs[row], trails[row])
             store(sighting.position, place + cameras.error * normal_vec(eye.stream))

@@ -28,12 +28,14 @@ class ReturnTask:
     """See `asobi.envs.task.Task`."""
 
     control_period = PERIOD
-    observation_layout, action_layout = Layout(Observation), Layout(Action)
+    observation_layout = Layout(Observation)
+    action_layout = Layout(Action)
     sparse_metrics = ("landing_error", "speed_error", "spin_error")
     mirrored = staticmethod(mirrored)
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
-        self.size, self.options = size, ReturnOptions.check(options)
+        self.size = size
+        self.options = ReturnOptions.check(options)
         self.rig = rig = self.options.rig
         self.reach = rig.racket.reach()
         self.limits = {name: getattr(rig.racket, name) for name in ("max_speed", "max_tilt")}
@@ -42,13 +44,17 @@ class ReturnTask:
         spans = {name: dict(zip(("low", "high"), one, strict=True)) for name, one in values.items() if "target" in name}
         error = max(self.options.noise, 0.25) * rig.ball.error
         self.settings = Settings.one(**values | spans | {"error": error, "latency": self.latency})
-        self._families, self._recorded = families_of(self.options.level), StoredBall.zeros(0)
+        self._families = families_of(self.options.level)
+        self._recorded = StoredBall.zeros(0)
         if self.options.balls:
             self._recorded, illegal = read_balls(self.options.balls)
             self.intake = {"balls": Intake(len(self._recorded) + illegal, illegal, "not legal incoming balls")}
         self.observations = Buffer.zeros(self.observation_layout, size)
-        self.scenarios, self.commands, self.reports = Scenario.zeros(size), StoredRacket.zeros(size), Report.zeros(size)
-        self.beliefs, self._repeater = Belief.zeros(size), Repeater()
+        self.scenarios = Scenario.zeros(size)
+        self.commands = StoredRacket.zeros(size)
+        self.reports = Report.zeros(size)
+        self.beliefs = Belief.zeros(size)
+        self._repeater = Repeater()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
         scenario.draw(rows, keys, self.settings, self._families, self._recorded, self.scenarios)
@@ -70,10 +76,12 @@ class ReturnTask:
     def revealed(self, truth: Rows[Truth]) -> tuple[Floats, Floats]:
         """For `--algo supervised`: the observations with the true `ball`, and how much each next action matters."""
         shown = Buffer(Observation, self.observations.flat.copy())
-        ball, meeting = shown.records["ball"], shown.records["meeting"]
+        ball = shown.records["ball"]
+        meeting = shown.records["meeting"]
         for part in ("position", "velocity", "spin"):
             ball[part] = structured_to_unstructured(truth["ball"][part]) * ball["tracked"][:, None]
-        ball["bounces"], ball["drag"] = truth["bounces"], self.scenarios["materials"][:, 0] / NOMINAL.drag
+        ball["bounces"] = truth["bounces"]
+        ball["drag"] = self.scenarios["materials"][:, 0] / NOMINAL.drag
         soon = meeting["due"] * np.exp(-np.maximum(meeting["time"], 0) / DECISIVE)
         return shown.flat, (IDLE + (1 - IDLE) * soon) * ~truth["hit"]
 

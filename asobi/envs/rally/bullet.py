@@ -23,9 +23,13 @@ class BulletWorld(World):
     best_batch = 1
 
     def __init__(self, task: RallyTask) -> None:
-        self._task, self._opponent, self._returner = task, Opponent(task), Returner(task, "bullet", {})
-        self.truth, self.sensed = Truth.zeros(task.size), Sensed.zeros(task.size)
-        self._onboards, self._watched = [Onboard(task) for _ in range(task.size)], [0.0] * task.size
+        self._task = task
+        self._opponent = Opponent(task)
+        self._returner = Returner(task, "bullet", {})
+        self.truth = Truth.zeros(task.size)
+        self.sensed = Sensed.zeros(task.size)
+        self._onboards = [Onboard(task) for _ in range(task.size)]
+        self._watched = [0.0] * task.size
         self._performers: dict[int, Performer] = {}
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Person]) -> None:
@@ -33,19 +37,24 @@ class BulletWorld(World):
         clear(rows, self.truth, self.sensed)
         for row in rows.tolist():
             self._performers[row] = Performer(self._task, self._opponent.responses, row, keys.item(row))
-            self._onboards[row], self._watched[row] = Onboard(self._task), 0.0
+            self._onboards[row] = Onboard(self._task)
+            self._watched[row] = 0.0
 
     def step(self, commands: Rows[Return]) -> None:
         opponent = self._opponent
         for row in range(len(commands)):
             self._play(row, *commands.item(row))
         opponent.play()
-        self.truth["ball"], self.truth["player"] = opponent.balls, opponent.responses
+        self.truth["ball"] = opponent.balls
+        self.truth["player"] = opponent.responses
         self.truth["time"] += opponent.balls["seconds"] + PAUSE * ~opponent.responses["returned"]
-        self.sensed["time"], self.sensed["returned"] = self.truth["time"], opponent.responses["returned"]
+        self.sensed["time"] = self.truth["time"]
+        self.sensed["returned"] = opponent.responses["returned"]
 
     def _play(self, row: int, speed: float, x: float) -> None:
-        returner, performer, start = self._returner, self._performers[row], float(self.truth["time"][row])
+        returner = self._returner
+        performer = self._performers[row]
+        start = float(self.truth["time"][row])
         court: Any = returner.batch.world
 
         def now() -> float:
@@ -59,13 +68,12 @@ class BulletWorld(World):
         deliver(self._opponent.balls, row, stroke, now() - start)
 
     def _watch(self, row: int, until: float) -> None:
-        rig, late, performer, onboard = (
-            self._task.rig,
-            self._task.options.latency,
-            self._performers[row],
-            self._onboards[row],
-        )
-        since, self._watched[row] = self._watched[row], until
+        rig = self._task.rig
+        late = self._task.options.latency
+        performer = self._performers[row]
+        onboard = self._onboards[row]
+        since = self._watched[row]
+        self._watched[row] = until
         for time in _ticks(since - late, until - late, rig.face.rate):
             onboard.vitals.see(time, performer.face(time))
         for stream in range(len(rig.skeleton.topics)):

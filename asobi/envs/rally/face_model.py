@@ -14,7 +14,9 @@ from asobi.perception.football.field_segmentation import Pixels
 FACE, WIDTH, HEIGHT = 128, 150, 196  # pixels: the face's width, and the drawing's size
 CENTRE = (75.0, 92.0)
 TONES = ((172, 192, 226), (140, 170, 212), (112, 146, 192), (88, 120, 168), (66, 92, 136), (50, 68, 102))  # BGR
-EYE, BROW, MOUTH = (0.185, -0.11), -0.215, 0.29
+EYE = (0.185, -0.11)
+BROW = -0.215
+MOUTH = 0.29
 # Light and shade on the skin, on both sides: the place, the radii, and the gain.
 RELIEF = (
     (0.18, -0.125, 0.125, 0.075, -0.42),  # the eye's socket
@@ -48,12 +50,14 @@ class Features:
         shade = np.where(neck, 0.6, shade) * random.normal(1, 0.015, shade.shape)
         self._bare = np.where((face | neck)[..., None], shade[..., None] * self._tone, self._hair)
         self._bare = np.clip(self._bare, 0, 255).astype(np.uint8)
-        self.outline, self.skin = (face | hair | neck).astype(np.uint8), (face | neck).astype(np.uint8)
+        self.outline = (face | hair | neck).astype(np.uint8)
+        self.skin = (face | neck).astype(np.uint8)
         self.corners = np.array([[[0, 0], [WIDTH, 0], [0, HEIGHT], [WIDTH, HEIGHT]]], np.float32)
 
     def draw(self, smile: float, seriousness: float, eyes_closed: bool) -> Pixels:
         image = self._bare.copy()
-        smile, seriousness = min(max(smile, 0), 1), min(max(seriousness, 0), 1)
+        smile = min(max(smile, 0), 1)
+        seriousness = min(max(seriousness, 0), 1)
         for side in (-1, 1):
             self._brow(image, side, seriousness)
             self._eye(image, side, eyes_closed)
@@ -69,7 +73,8 @@ class Features:
         image[rows, column - 1 : column + 2] = image[rows, column - 1 : column + 2] * (1 - 0.3 * seriousness)
 
     def _eye(self, image: Pixels, side: int, closed: bool) -> None:
-        x, y = side * EYE[0] + 0.075 * _ALONG, EYE[1]
+        x = side * EYE[0] + 0.075 * _ALONG
+        y = EYE[1]
         if closed:
             _lens(image, x, y - 0.05 * _BOW, y + 0.025 * _BOW, self._tone * 0.78)
             _lens(image, x, y + 0.02 * _BOW + 0.005, y + 0.025 * _BOW + 0.007, self._tone * 0.4)
@@ -82,8 +87,10 @@ class Features:
     def _mouth(self, image: Pixels, smile: float) -> None:
         """A smile widens it, lifts its corners, bares the teeth and folds the cheeks."""
         half = 0.125 + 0.075 * smile
-        x, y = half * _ALONG, MOUTH + 0.012 - (0.07 * smile - 0.012) * (1 - _BOW)
-        upper, lower = y - 0.035 * smile * _BOW, y + 0.035 * smile * _BOW
+        x = half * _ALONG
+        y = MOUTH + 0.012 - (0.07 * smile - 0.012) * (1 - _BOW)
+        upper = y - 0.035 * smile * _BOW
+        lower = y + 0.035 * smile * _BOW
         _lens(image, x, upper - 0.022 * _BOW, lower + 0.035 * _BOW, self._tone * (0.66, 0.6, 0.78))
         _lens(image, x, upper - 0.003, lower + 0.003, self._tone * 0.3)
         if smile:
@@ -121,7 +128,8 @@ class Portrait:
 
     def __init__(self, width: int, height: int, seed: int, noise: float = 1.0) -> None:
         random = np.random.default_rng(seed)
-        self._features, self._seed = Features(seed, random), seed
+        self._features = Features(seed, random)
+        self._seed = seed
         self._look: tuple[float, float, bool] | None = None  # as last drawn, which lasts for many frames
         self._hertz = random.uniform(SWAYS[:, 0], SWAYS[:, 1], (len(REACH), len(SWAYS)))
         self._phases = random.uniform(0, 2 * np.pi, self._hertz.shape)

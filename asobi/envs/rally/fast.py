@@ -17,15 +17,22 @@ COMING, GOING = 0.87, 1.6  # an exchange takes so many s until the return lands,
 @kernel
 def _return(commands: Rows[Return], eyes: Rows[Eye], balls: Rows[Ball]) -> None:
     for row in range(len(balls)):
-        ball, error = balls[row], normal_pair(eyes[row].stream)
-        ball.speed, ball.x = commands[row].speed + SPEED_ERROR * error.real, commands[row].x + X_ERROR * error.imag
-        ball.landed, ball.seconds = not chance(eyes[row].stream, LOST), COMING + GOING / ball.speed + TURN
+        ball = balls[row]
+        error = normal_pair(eyes[row].stream)
+        ball.speed = commands[row].speed + SPEED_ERROR * error.real
+        ball.x = commands[row].x + X_ERROR * error.imag
+        ball.landed = not chance(eyes[row].stream, LOST)
+        ball.seconds = COMING + GOING / ball.speed + TURN
 
 
 class FastWorld(World):
     def __init__(self, task: RallyTask) -> None:
-        self._task, self._opponent, self._repeater = task, Opponent(task), Repeater()
-        self.truth, self.sensed, self._eyes = Truth.zeros(task.size), Sensed.zeros(task.size), Eye.zeros(task.size)
+        self._task = task
+        self._opponent = Opponent(task)
+        self._repeater = Repeater()
+        self.truth = Truth.zeros(task.size)
+        self.sensed = Sensed.zeros(task.size)
+        self._eyes = Eye.zeros(task.size)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Person]) -> None:
         self._opponent.reset(rows, keys)
@@ -33,7 +40,8 @@ class FastWorld(World):
         open_eyes(rows, keys, self._opponent.responses, self._eyes, self.truth)
 
     def step(self, commands: Rows[Return]) -> None:
-        task, opponent = self._task, self._opponent
+        task = self._task
+        opponent = self._opponent
         self._repeater.call(_return, commands, self._eyes, opponent.balls)
         opponent.play()
         known = task.people, opponent.balls, opponent.responses, task.settings

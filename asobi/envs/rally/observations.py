@@ -39,7 +39,9 @@ def _begin(shown: Observation) -> None:
     shown.skill.forehand = shown.skill.backhand = shown.last.speed = GUESS
     shown.skill.side = -1.0
     for average in (shown.lately, shown.overall):
-        average.speed, average.smile, average.seriousness = GUESS, signals.smile, signals.seriousness
+        average.speed = GUESS
+        average.smile = signals.smile
+        average.seriousness = signals.seriousness
 
 
 @kernel
@@ -48,7 +50,8 @@ def _take_signals(signals: Signals, sensed: Sensed, belief: Belief) -> None:
     if sensed.ball_speed:
         signals.ball_speed = clamp(sensed.ball_speed, 0.0, HARDEST)
     if sensed.face:
-        signals.smile, signals.seriousness = clamp(sensed.smile, 0.0, 1.0), clamp(sensed.seriousness, 0.0, 1.0)
+        signals.smile = clamp(sensed.smile, 0.0, 1.0)
+        signals.seriousness = clamp(sensed.seriousness, 0.0, 1.0)
         signals.blinks = min(sensed.blinks, MOST_BLINKS)
     if sensed.pulse:
         belief.pulses += 1
@@ -62,7 +65,8 @@ def _take_swing(skill: Skill, sensed: Sensed, belief: Belief) -> None:
     kind = int(sensed.forehand)
     belief.limits[kind * SWINGS + belief.swings[kind] % SWINGS] = sensed.limit
     belief.swings[kind] += 1
-    total, count = 0.0, min(belief.swings[kind], SWINGS)
+    total = 0.0
+    count = min(belief.swings[kind], SWINGS)
     for index in range(count):
         total += belief.limits[kind * SWINGS + index]
     limit = clamp(total / count, SLOWEST, FASTEST + 1)
@@ -70,7 +74,8 @@ def _take_swing(skill: Skill, sensed: Sensed, belief: Belief) -> None:
         skill.forehand = limit
     if not sensed.forehand or not belief.swings[0]:
         skill.backhand = limit
-    skill.backhands, skill.forehands = min(belief.swings[0], SWINGS), min(belief.swings[1], SWINGS)
+    skill.backhands = min(belief.swings[0], SWINGS)
+    skill.forehands = min(belief.swings[1], SWINGS)
 
 
 @kernel
@@ -97,10 +102,14 @@ def _take(shown: Observation, sensed: Sensed, command: Return, belief: Belief) -
     if sensed.swing:
         _take_swing(shown.skill, sensed, belief)
     shown.skill.side = sensed.side or shown.skill.side
-    shown.seen.face, shown.seen.pulse, shown.seen.skeleton = sensed.face, sensed.pulse > 0, sensed.skeleton
+    shown.seen.face = sensed.face
+    shown.seen.pulse = sensed.pulse > 0
+    shown.seen.skeleton = sensed.skeleton
     last = shown.last
-    last.speed_change, last.x_change = command.speed - last.speed, command.x - last.x
-    last.speed, last.x = command.speed, command.x
+    last.speed_change = command.speed - last.speed
+    last.x_change = command.x - last.x
+    last.speed = command.speed
+    last.x = command.x
     _average(shown.lately, max(LATELY, 1 / belief.exchanges), shown)
     _average(shown.overall, max(OVERALL, 1 / belief.exchanges), shown)
 
@@ -117,7 +126,8 @@ def watch(
 ) -> None:
     """The observations are also its memory, and are all zeros at the start of an episode."""
     for row in rows:
-        shown, sensed = observations[row], senses[row]
+        shown = observations[row]
+        sensed = senses[row]
         if sensed.time:
             _take(shown, sensed, commands[row], beliefs[row])
         else:

@@ -21,8 +21,10 @@ def open_streams(rows: Indices, keys: Rows[Key], purpose: int, streams: Rows[Str
 @kernel
 def _cast_lots(streams: Rows[Stream], balls: Rows[Ball]) -> None:
     for row in range(len(balls)):
-        ball, stream = balls[row], streams[row]
-        ball.chance, ball.fancy = uniform(stream, 0.0, 1.0), uniform(stream, 0.0, 1.0)
+        ball = balls[row]
+        stream = streams[row]
+        ball.chance = uniform(stream, 0.0, 1.0)
+        ball.fancy = uniform(stream, 0.0, 1.0)
         ball.whim = normal_pair(stream).real
 
 
@@ -30,9 +32,12 @@ class Opponent:
     """A world fills in what became of the robot's return in `balls`, and then has it `play`."""
 
     def __init__(self, task: Any) -> None:
-        self._people, self._players = task.people, make_players(task.options.players, task.size)
-        self.balls, self.responses = Ball.zeros(task.size), Response.zeros(task.size)
-        self._streams, self._repeater = Stream.zeros(task.size), Repeater()
+        self._people = task.people
+        self._players = make_players(task.options.players, task.size)
+        self.balls = Ball.zeros(task.size)
+        self.responses = Response.zeros(task.size)
+        self._streams = Stream.zeros(task.size)
+        self._repeater = Repeater()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> None:
         clear(rows, self.balls, self.responses)

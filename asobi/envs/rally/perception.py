@@ -17,8 +17,10 @@ class Onboard:
 
     def __init__(self, task: Any) -> None:
         options = task.options
-        self.vitals, self._skill = Vitals(task.rig.face.rate, options.faces), Skill(options.skill, options.hand)
-        self._time, self._skeleton = 0.0, False
+        self.vitals = Vitals(task.rig.face.rate, options.faces)
+        self._skill = Skill(options.skill, options.hand)
+        self._time = 0.0
+        self._skeleton = False
         self._went: float | None = None
 
     def see_skeleton(self, stream: int, stamp: float, positions: Any, confidences: Any) -> None:
@@ -27,17 +29,25 @@ class Onboard:
 
     def report(self, sensed: Any, stroke: Stroke, time: float) -> None:
         """Fill one row as the robot's return lands, when the racket can spare the time."""
-        signs, swing = self.vitals.take(), None
+        signs = self.vitals.take()
+        swing = None
         if self._went is not None and stroke.came is not None and stroke.came - self._went < LONGEST_SWING:
             swing = self._skill.swing(self._went, stroke.came)
-        sensed["ball_speed"], sensed["face"] = stroke.ball_speed, signs.face >= IN_VIEW
-        sensed["smile"], sensed["seriousness"] = signs.smile, signs.seriousness
+        sensed["ball_speed"] = stroke.ball_speed
+        sensed["face"] = signs.face >= IN_VIEW
+        sensed["smile"] = signs.smile
+        sensed["seriousness"] = signs.seriousness
         sensed["blinks"] = signs.blinks / (signs.face * (time - self._time)) if signs.blinks else 0.0
         sensed["pulse"] = signs.bpm * (signs.confidence >= USABLE)
-        sensed["skeleton"], sensed["swing"], sensed["side"] = self._skeleton, swing is not None, self.side * bool(swing)
+        sensed["skeleton"] = self._skeleton
+        sensed["swing"] = swing is not None
+        sensed["side"] = self.side * bool(swing)
         if swing:
-            sensed["forehand"], sensed["limit"] = swing.forehand, swing.limit
-        self._time, self._skeleton, self._went = time, False, stroke.went if stroke.landed else None
+            sensed["forehand"] = swing.forehand
+            sensed["limit"] = swing.limit
+        self._time = time
+        self._skeleton = False
+        self._went = stroke.went if stroke.landed else None
 
     @property
     def side(self) -> float:

@@ -20,10 +20,15 @@ class Performer:
 
     def __init__(self, task: Any, responses: Any, row: int, key: tuple[int, int]) -> None:
         self.random, self._blinks, looks = np.random.default_rng([*key, SENSOR_STREAM]).spawn(3)
-        person, camera, noise, seed = task.people[row], task.rig.face, task.options.noise, int(looks.integers(2**31))
+        person = task.people[row]
+        camera = task.rig.face
+        noise = task.options.noise
+        seed = int(looks.integers(2**31))
         self.body = Swinger(seed, person["forehand"], person["backhand"], person["side"] < 0, noise)
-        self._portrait, self._side = Portrait(camera.width, camera.height, seed, noise), person["side"]
-        self._responses, self._row = responses, row
+        self._portrait = Portrait(camera.width, camera.height, seed, noise)
+        self._side = person["side"]
+        self._responses = responses
+        self._row = row
         self._time = self._phase = self._shut_until = 0.0
 
     def swing(self, speed: float, x: float, start: float) -> None:
@@ -32,7 +37,9 @@ class Performer:
 
     def face(self, time: float) -> Image:
         """The times must not go back."""
-        now, passed, self._time = self._responses[self._row], time - self._time, time
+        now = self._responses[self._row]
+        passed = time - self._time
+        self._time = time
         self._phase += tau * now["pulse"] / 60 * passed
         if self._blinks.random() < now["blinks"] * passed:
             self._shut_until = time + BLINK
@@ -42,4 +49,7 @@ class Performer:
 def deliver(balls: Any, row: int, stroke: Stroke, seconds: float) -> None:
     """Tell the `Opponent` what became of the robot's return, after so many seconds."""
     ball = balls[row]
-    ball["landed"], ball["speed"], ball["x"], ball["seconds"] = stroke.landed, stroke.speed, stroke.x, seconds + TURN
+    ball["landed"] = stroke.landed
+    ball["speed"] = stroke.speed
+    ball["x"] = stroke.x
+    ball["seconds"] = seconds + TURN

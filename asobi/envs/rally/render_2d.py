@@ -21,10 +21,12 @@ WIDTH, HEIGHT = SIZE // 2, SIZE - 6 * BAR  # pixels of each half
 
 def _table(person: Any, truth: Any) -> Image:
     corners = np.array([-1, 1, 1, -1]) * HALF_WIDTH + np.array([0, 0, 1j, 1j]) * HALF_LENGTH
-    canvas, ball = Canvas([*corners, 2j], 0.12, WIDTH, HEIGHT), truth["ball"]
+    canvas = Canvas([*corners, 2j], 0.12, WIDTH, HEIGHT)
+    ball = truth["ball"]
     canvas.fill(corners, TABLE)
     canvas.line([0j, 1j * HALF_LENGTH], PAPER)
-    stance, side = 0.6 * ball["x"] + 1.75j, person["side"] * (1 if truth["player"]["forehand"] else -1)
+    stance = 0.6 * ball["x"] + 1.75j
+    side = person["side"] * (1 if truth["player"]["forehand"] else -1)
     canvas.fill(stance + arc(0.16), INK)
     canvas.fill(stance + 0.3 * side - 0.15j + arc(0.075), GOOD if truth["player"]["returned"] else BAD)
     if ball["landed"]:
@@ -45,7 +47,8 @@ def _feelings(player: Any) -> Image:
 
 
 def picture(person: Any, truth: Any, seen: Any) -> Image:
-    skill, player = seen["skill"], truth["player"]
+    skill = seen["skill"]
+    player = truth["player"]
     lines = [
         f"{truth['time']:.0f} s, rally of {seen['signals']['rally']:.0f}, return at {seen['last']['speed']:.1f} m/s",
         f"{list(LEVELS)[person['level']]}, who plays to {'win' if person['aim'] > 0.5 else 'keep going'}",

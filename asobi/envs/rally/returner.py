@@ -40,11 +40,13 @@ class Returner:
         self._policy = resolve_name("asobi.policies.loading:load_policy")(task.options.returner, model)
         act(self._policy, model.reset(seed=0)[0], None, np.ones(1, np.bool_))
         self.batch: Any = Batch(ENV, 1, backend, {"rig": task.rig, "noise": task.options.noise, **options})
-        self._home, self._max_speed = np.array(task.rig.racket.home), task.rig.racket.max_speed
+        self._home = np.array(task.rig.racket.home)
+        self._max_speed = task.rig.racket.max_speed
 
     def choose_ball(self, random: np.random.Generator, speed: float) -> None:
         """Make the next simulated ball one that crosses the net at about that speed."""
-        keys, misses = Key.zeros(1), {}
+        keys = Key.zeros(1)
+        misses = {}
         for seed in random.integers(2**62, 2**63, CHOICES).tolist():
             keys["seed"] = seed
             velocity = self.batch.task.reset(self.batch.all_rows, keys)["ball"]["velocity"].item(0)
@@ -53,14 +55,20 @@ class Returner:
 
     def play(self, speed: float, x: float, now: Callable[[], float], crossed: Callable[[float], None]) -> Stroke:
         """A ball that is coming, to its end. `crossed` is told when the return is over the net."""
-        batch, task, stroke, struck, state = self.batch, self.batch.task, Stroke(), False, None
+        batch = self.batch
+        task = self.batch.task
+        stroke = Stroke()
+        struck = False
+        state = None
         task.scenarios["target"][0] = task.observations.records["target"][0] = x, DEPTH, speed, TOPSPIN
         try:
             for step in range(batch.entry.max_episode_steps):
                 seen = task.observations.records[0]
-                y, velocity = float(seen["ball"]["position"][1]), seen["ball"]["velocity"].tolist()
+                y = float(seen["ball"]["position"][1])
+                velocity = seen["ball"]["velocity"].tolist()
                 if stroke.came is None and y < 0 and velocity[1] < 0:
-                    stroke.came, stroke.ball_speed = now() - y / velocity[1], hypot(*velocity)
+                    stroke.came = now() - y / velocity[1]
+                    stroke.ball_speed = hypot(*velocity)
                 if stroke.bounce is None and task.beliefs["track"]["bounces"][0]:
                     stroke.bounce = complex(*task.beliefs["track"]["landing"].item(0)[:2])
                 struck |= stroke.came is not None and velocity[1] > GOING
@@ -77,7 +85,8 @@ class Returner:
         finally:
             batch.world.finish()
         (stroke.x, _, _), (across, along, _), _ = batch.world.truth["landing"].item(0)
-        stroke.landed, stroke.speed = bool(task.reports["returned"][0]), hypot(across, along)
+        stroke.landed = bool(task.reports["returned"][0])
+        stroke.speed = hypot(across, along)
         return stroke
 
     def _homeward(self, position: Any) -> Any:

@@ -28,17 +28,25 @@ def aim(actions: Floats, commands: Rows[Return]) -> None:
 def score(truths: Rows[Truth], settings: Rows[Settings], tallies: Rows[Tally], reports: Rows[Report]) -> None:
     weights = settings[0].reward_weights
     for row in range(len(reports)):
-        time, player, tally, report = truths[row].time, truths[row].player, tallies[row], reports[row]
+        time = truths[row].time
+        player = truths[row].player
+        tally = tallies[row]
+        report = reports[row]
         if report.terminated:
             continue
-        seconds, tally.time = time - tally.time, time
+        seconds = time - tally.time
+        tally.time = time
         report.reward_motivation = weights.motivation * (player.motivation - tally.motivation)
         report.reward_pleasure = weights.pleasure * player.pleasure * seconds / FIVE_MINUTES
-        report.reward, tally.motivation = report.reward_motivation + report.reward_pleasure, player.motivation
+        report.reward = report.reward_motivation + report.reward_pleasure
+        tally.motivation = player.motivation
         tally.pleasure += seconds * player.pleasure
         tally.arousal += seconds * player.arousal
-        tally.returns, tally.breaks = tally.returns + player.returned, tally.breaks + (not player.returned)
+        tally.returns = tally.returns + player.returned
+        tally.breaks = tally.breaks + (not player.returned)
         report.terminated = time >= settings[0].duration
-        report.success, report.motivation = report.terminated and player.again, player.motivation
-        report.pleasure, report.arousal = tally.pleasure / time, tally.arousal / time
+        report.success = report.terminated and player.again
+        report.motivation = player.motivation
+        report.pleasure = tally.pleasure / time
+        report.arousal = tally.arousal / time
         report.rally_length = tally.returns / (tally.breaks + player.returned)

@@ -38,7 +38,8 @@ def _traits(stream: Stream, scale: float) -> tuple[float, float]:
 @kernel
 def draw(rows: Indices, keys: Rows[Key], settings: Rows[Settings], levels: Rows[Level], people: Rows[Person]) -> None:
     for row in rows:
-        person, scale = people[row], settings[0].randomize
+        person = people[row]
+        scale = settings[0].randomize
         stream = person.stream
         open_stream(stream, keys[row], PERSON_STREAM)
         left = uniform(stream, 0.0, 1.0)
@@ -48,7 +49,8 @@ def draw(rows: Indices, keys: Rows[Key], settings: Rows[Settings], levels: Rows[
             left -= levels[index].share
         person.forehand = clamp(levels[person.level].limit + SPREAD * normal_pair(stream).real, LOWEST, HIGHEST)
         person.backhand = max(person.forehand - uniform(stream, 0.0, WEAKER), LOWEST)
-        person.side, person.aim = 1.0 if chance(stream, LEFT_HANDED) else -1.0, uniform(stream, 0.0, 1.0)
+        person.side = 1.0 if chance(stream, LEFT_HANDED) else -1.0
+        person.aim = uniform(stream, 0.0, 1.0)
         person.rhythm, person.restless = _traits(stream, scale)
         person.stamina, person.keen = _traits(stream, scale)
         person.expressive, person.cheerful = _traits(stream, scale)

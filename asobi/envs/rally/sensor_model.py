@@ -13,7 +13,8 @@ STYLE_ERROR, SWING_ERROR, BALL_ERROR = 0.3, 0.22, 0.5  # m/s: in all of a player
 FIRST_PULSE = 5.0  # s
 
 # Assumed, and worse than in `bullet`, whose drawn player never turns away.
-SERIOUSNESS_ERROR, PULSE_ERROR = 0.08, 2.0
+SERIOUSNESS_ERROR = 0.08
+PULSE_ERROR = 2.0
 NO_FACE, NO_PULSE, NO_SKELETON, CONFUSION = 0.05, 0.25, 0.03, 0.02  # shares of exchanges
 
 
@@ -28,7 +29,8 @@ class Eye(Record):
 def open_eyes(rows: Indices, keys: Rows[Key], responses: Rows[Response], eyes: Rows[Eye], truths: Rows[Truth]) -> None:
     for row in rows:
         open_stream(eyes[row].stream, keys[row], SENSOR_STREAM)
-        shared, own = normal_pair(eyes[row].stream), normal_pair(eyes[row].stream)
+        shared = normal_pair(eyes[row].stream)
+        own = normal_pair(eyes[row].stream)
         eyes[row].smile = SMILE_BIAS + SMILE_SPREAD * shared.imag
         eyes[row].style = STYLE_ERROR * (0.8 * shared.real * (1 + 1j) + 0.6 * own)
         eyes[row].before = truths[row].player = responses[row]
@@ -37,17 +39,24 @@ def open_eyes(rows: Indices, keys: Rows[Key], responses: Rows[Response], eyes: R
 @kernel
 def _count(stream: Stream, mean: float) -> int:
     """Poisson's, for a small mean."""
-    left, count, term = uniform(stream, 0.0, 1.0), 0, exp(-mean)
+    left = uniform(stream, 0.0, 1.0)
+    count = 0
+    term = exp(-mean)
     while left > term and count < 10:
-        left, count = left - term, count + 1
+        left = left - term
+        count = count + 1
         term *= mean / count
     return count
 
 
 @kernel
 def _read_face(sensed: Sensed, shown: Response, eye: Eye, seconds: float, settings: Settings) -> None:
-    stream, noise, stale, before = eye.stream, settings.noise, min(settings.latency / seconds, 1.0), eye.before
-    looks, beats = noise * normal_pair(stream), noise * normal_pair(stream)
+    stream = eye.stream
+    noise = settings.noise
+    stale = min(settings.latency / seconds, 1.0)
+    before = eye.before
+    looks = noise * normal_pair(stream)
+    beats = noise * normal_pair(stream)
     sensed.face = not chance(stream, noise * NO_FACE)
     sensed.smile = shown.smile + stale * (before.smile - shown.smile) + noise * eye.smile + SMILE_ERROR * looks.real
     sensed.seriousness = shown.seriousness + stale * (before.seriousness - shown.seriousness)
@@ -61,10 +70,8 @@ def _read_face(sensed: Sensed, shown: Response, eye: Eye, seconds: float, settin
 @kernel
 def _read_swing(sensed: Sensed, shown: Response, eye: Eye, person: Person, noise: float) -> None:
     sensed.skeleton = not chance(eye.stream, noise * NO_SKELETON)
-    sensed.swing, sensed.forehand = (
-        sensed.skeleton and shown.returned,
-        shown.forehand ^ chance(eye.stream, noise * CONFUSION),
-    )
+    sensed.swing = sensed.skeleton and shown.returned
+    sensed.forehand = shown.forehand ^ chance(eye.stream, noise * CONFUSION)
     limit, style = (person.forehand, eye.style.real) if shown.forehand else (person.backhand, eye.style.imag)
     sensed.limit = limit + noise * (style + SWING_ERROR * normal_pair(eye.stream).real)
     sensed.side = person.side * sensed.swing
@@ -81,10 +88,14 @@ def sense(
     senses: Rows[Sensed],
 ) -> None:
     for row in range(len(senses)):
-        sensed, truth, eye = senses[row], truths[row], eyes[row]
+        sensed = senses[row]
+        truth = truths[row]
+        eye = eyes[row]
         seconds = balls[row].seconds + PAUSE * (not responses[row].returned)
         sensed.time = truth.time = truth.time + seconds
         _read_face(sensed, truth.player, eye, seconds, settings[0])
         _read_swing(sensed, truth.player, eye, people[row], settings[0].noise)
         eye.before = truth.player
-        truth.ball, truth.player, sensed.returned = balls[row], responses[row], responses[row].returned
+        truth.ball = balls[row]
+        truth.player = responses[row]
+        sensed.returned = responses[row].returned

@@ -13,7 +13,12 @@ from asobi.perception.skill.skeletons import ANKLES, ELBOWS, HIPS, JOINTS, KNEES
 from asobi.physics.table_tennis.ball import HALF_LENGTH, HEIGHT
 
 # Shares of stature.
-LEG, TRUNK, UPPER_ARM, FOREARM, HALF_SHOULDERS, HALF_HIPS = 0.49, 0.288, 0.186, 0.146, 0.11, 0.06
+LEG = 0.49
+TRUNK = 0.288
+UPPER_ARM = 0.186
+FOREARM = 0.146
+HALF_SHOULDERS = 0.11
+HALF_HIPS = 0.06
 RECOVERY = 0.3  # s after the ball is back over the net, until the player is ready again
 
 # A pose, in degrees: the trunk's turn to the right and its lean; then for the racket's upper arm and forearm, and for
@@ -111,20 +116,25 @@ class Swinger:
         self, seed: int, forehand_limit: float, backhand_limit: float, right_handed: bool, noise: float = 1.0
     ) -> None:
         self._rng, self._errors = np.random.default_rng(seed).spawn(2)
-        rng, self._side, self._noise = self._rng, 1 if right_handed else -1, noise
+        rng = self._rng
+        self._side = 1 if right_handed else -1
+        self._noise = noise
         self._limits = forehand_limit, backhand_limit
         shares = [LEG, TRUNK, UPPER_ARM, FOREARM, HALF_SHOULDERS, HALF_HIPS]
         self._sizes = np.clip(rng.normal(1.7, 0.09), 1.5, 1.95) * rng.normal(1, 0.03, len(shares)) * shares
         self._ready = rng.normal(READY, HABIT)
         self._styles = rng.normal(0, STYLE, (2, len(FOREHAND.cues) + 1))
         self._habits = rng.normal(0, HABIT, (2, *FOREHAND.keys.shape))
-        self._vigour, self._footwork = rng.normal(1, 0.1), rng.uniform(0.6, 0.9)
+        self._vigour = rng.normal(1, 0.1)
+        self._footwork = rng.uniform(0.6, 0.9)
         self._offsets = self._errors.normal(0, MISALIGNED * noise, CAMERAS.shape)
         self._films = [self._filmed(-np.inf, np.array([self._ready] * 2), np.zeros(2))]
 
     def swing(self, start: float, duration: float, x: float, speed: float, forehand: bool) -> None:
         """Swing at a ball that crosses the net at `start`, lands at `x` at `speed`, and is back `duration` later."""
-        rng, kind, stroke = self._rng, int(not forehand), FOREHAND if forehand else BACKHAND
+        rng = self._rng
+        kind = int(not forehand)
+        stroke = FOREHAND if forehand else BACKHAND
         *cues, readiness = rng.normal(self._limits[kind] - USUAL + self._styles[kind], WOBBLE)
         needed = -self._side * x - stroke.reach
         step = needed * np.clip(rng.normal(self._footwork - 0.05 * (speed - USUAL), 0.08), 0, 1)
@@ -142,7 +152,8 @@ class Swinger:
         """The joints in the table's frame, and their confidences. One that the table hides is at 0, with 0."""
         film = self._films[bisect_right(self._films, time, key=lambda one: one.start) - 1]
         frame, share = divmod(min((time - film.start) * RATE, len(film.positions) - 2), 1)
-        before, after = film.positions[int(frame)], film.positions[int(frame) + 1]
+        before = film.positions[int(frame)]
+        after = film.positions[int(frame) + 1]
         confidences = film.confidences[stream, int(frame)].copy()
         spread = JITTER * CLEAR / np.maximum(confidences, HIDDEN)
         spread[self._errors.random(len(JOINTS)) < OUTLIERS] = WILD
@@ -159,7 +170,8 @@ class Swinger:
 
 def _confidences(positions: Array, camera: Array) -> Array:
     rays = positions - camera
-    neck, waist = rays[:, SHOULDERS].mean(axis=1, keepdims=True), rays[:, HIPS].mean(axis=1, keepdims=True)
+    neck = rays[:, SHOULDERS].mean(axis=1, keepdims=True)
+    waist = rays[:, HIPS].mean(axis=1, keepdims=True)
     screens = np.concatenate([rays, *(waist + share * (neck - waist) for share in (0.15, 0.5, 0.85))], axis=1)
     widths = np.array([LIMB] * len(JOINTS) + [CHEST] * 3)
     along = unit(rays) @ screens.swapaxes(1, 2)  # (frame, joint, screen)

@@ -20,17 +20,25 @@ class RallyTask:
     """See `asobi.envs.task.Task`."""
 
     control_period = PERIOD
-    observation_layout, action_layout = Layout(Observation), Layout(Action)
+    observation_layout = Layout(Observation)
+    action_layout = Layout(Action)
     sparse_metrics = ()
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
-        self.size, self.options = size, RallyOptions.check(options)
-        self.rig, self.limits = self.options.rig, dict[str, float]()
-        self.settings, self._levels = Settings.one(**self.options.model_dump()), scenario.levels_of(self.options.level)
+        self.size = size
+        self.options = RallyOptions.check(options)
+        self.rig = self.options.rig
+        self.limits = dict[str, float]()
+        self.settings = Settings.one(**self.options.model_dump())
+        self._levels = scenario.levels_of(self.options.level)
         self._emotion = read_map(self.options.emotion) if self.options.emotion else ASSUMED.copy()
         self.observations = Buffer.zeros(self.observation_layout, size)
-        self.people, self.commands, self.reports = Person.zeros(size), Return.zeros(size), Report.zeros(size)
-        self._beliefs, self._tallies, self._repeater = Belief.zeros(size), rules.Tally.zeros(size), Repeater()
+        self.people = Person.zeros(size)
+        self.commands = Return.zeros(size)
+        self.reports = Report.zeros(size)
+        self._beliefs = Belief.zeros(size)
+        self._tallies = rules.Tally.zeros(size)
+        self._repeater = Repeater()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Person]:
         scenario.draw(rows, keys, self.settings, self._levels, self.people)

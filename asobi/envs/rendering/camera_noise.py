@@ -22,7 +22,8 @@ class Sensor:
     """`seed` draws the exposure, the colour cast and the noise, and `noise` scales the last."""
 
     def __init__(self, noise: float, seed: int) -> None:
-        self._random, self.scale = np.random.default_rng(seed), noise * SENSOR_NOISE / _NOISE_UNIT
+        self._random = np.random.default_rng(seed)
+        self.scale = noise * SENSOR_NOISE / _NOISE_UNIT
         self.gains = np.exp(self._random.uniform(-BRIGHTNESS, BRIGHTNESS) + self._random.uniform(-CAST, CAST, 3))
 
     def draws(self, image: Image) -> Image:

@@ -27,7 +27,8 @@ class Canvas:
     """An RGB picture that takes in all of `points` and a `margin`, with x to the right and y upwards."""
 
     def __init__(self, points: Sequence[Point], margin: float, width: int = SIZE, height: int = SIZE) -> None:
-        xs, ys = np.real(points), np.imag(points)
+        xs = np.real(points)
+        ys = np.imag(points)
         self.centre = complex(xs.min() + xs.max(), ys.min() + ys.max()) / 2
         self.half_width = float(max(np.ptp(xs), np.ptp(ys) * (width / height))) / 2 + margin
         self.image: Image = np.empty((height, width, 3), np.uint8)

@@ -79,7 +79,9 @@ class Studio:
 
     def photograph(self, lens: Lens, pose: Pose) -> tuple[Image, NDArray[np.float32]]:
         """RGB as through a lens without its distortion, and each pixel's depth in metres: infinite where no body is."""
-        width, height, span = lens.width, lens.height, _FAR - _NEAR
+        width = lens.width
+        height = lens.height
+        span = _FAR - _NEAR
         projection = [  # PyBullet samples each pixel at its lower left corner
             [2 * lens.fx / width, 0, 1 - 2 * lens.cx / width, 0],
             [0, 2 * lens.fy / height, 2 * (lens.cy + 1) / height - 1, 0],
@@ -135,7 +137,8 @@ def _lathe(profile: tuple[tuple[float, float], ...]) -> dict[str, list[Any]]:
 
 def drum(radius: float, height: float) -> list[tuple[float, float]]:
     """The profile of a cylinder round the origin."""
-    low, high = (radius, -height / 2), (radius, height / 2)
+    low = (radius, -height / 2)
+    high = (radius, height / 2)
     return [(0, low[1]), low, low, high, high, (0, high[1])]
 
 

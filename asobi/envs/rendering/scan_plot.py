@@ -29,7 +29,8 @@ class ScanPicture:
         self._canvas = Canvas([0j], float(np.clip(reach + 0.5, NEAREST_EDGE, FARTHEST_EDGE)))
         self._canvas.grid(GRID)
         self._canvas.fill(np.array([0.2, -0.1 + 0.12j, -0.1 - 0.12j]), LIDAR)
-        self._ground, self._start = self._canvas.image.copy(), first.time
+        self._ground = self._canvas.image.copy()
+        self._start = first.time
         self._past: deque[tuple[float, dict[int, Point]]] = deque()
 
     def draw(self, scan: Scan, pose: LidarPose, people: Sequence[Person]) -> Image:

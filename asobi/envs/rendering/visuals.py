@@ -32,7 +32,8 @@ class Prop:
     """Bodies that move over the floor as one."""
 
     def __init__(self, studio: Studio, bodies: list[int]) -> None:
-        self._studio, self._bodies = studio, bodies
+        self._studio = studio
+        self._bodies = bodies
 
     def add(self, body: int) -> None:
         self._bodies.append(body)
@@ -81,10 +82,12 @@ def shadow(studio: Studio, depth: float, width: float, ahead: float = 0.0) -> in
 
 
 def wheeled_base(studio: Studio, rig: WheeledBase, lidar: Lidar, mast_height: float) -> Prop:
-    half, middle = rig.width / 2, rig.width / 2 - rig.radius
+    half = rig.width / 2
+    middle = rig.width / 2 - rig.radius
     long = (0.8 * rig.radius, 0.8 * half, 1.0)
     wheels = [(0, side * (WHEEL_TRACK * half + 0.02), WHEEL_RADIUS) for side in (1, -1)]
-    mast, top = lidar.x - 0.07, max(mast_height, lidar.height)
+    mast = lidar.x - 0.07
+    top = max(mast_height, lidar.height)
     bodies = [
         shadow(studio, rig.radius, 1.25 * half, middle / 2),
         studio.turned(drum(1, DECK - 0.08), PIONEER, (middle / 2, 0, DECK / 2 + 0.02), long),
@@ -102,7 +105,8 @@ def wheeled_base(studio: Studio, rig: WheeledBase, lidar: Lidar, mast_height: fl
 class Person:
     def __init__(self, studio: Studio, build: Build, shirt: Colour, bends: bool = False) -> None:
         """Somebody who `bends` has a shirt in two parts, which meet at the waist, and shoulders for raised arms."""
-        self._studio, self._build = studio, build
+        self._studio = studio
+        self._build = build
         tall = build.height / MODEL_HEIGHT
         section = (HALF_DEPTH / HALF_WIDTH * build.girth, build.girth, tall)
         hips = [(0, CROTCH - 0.01), (0.8, CROTCH), (1, CROTCH + 0.03), (1, HIP + 0.02)]

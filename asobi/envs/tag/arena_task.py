@@ -56,7 +56,8 @@ def _draw_crowds(
     crowds: Rows[Crowd],
     scenarios: Rows[Scenario],
 ) -> None:
-    casting, stream = castings[0], streams[0]
+    casting = castings[0]
+    stream = streams[0]
     for row in rows:
         scenario = scenarios[row]
         open_stream(stream, keys[row], SCENARIO_STREAM)
@@ -65,7 +66,8 @@ def _draw_crowds(
         scenario.duration = inf
         scenario.count = casting.fewest + choose(stream, casting.most - casting.fewest + 1)
         for index in range(scenario.count):
-            player, mind = scenario.players[index], crowds[row].minds[index]
+            player = scenario.players[index]
+            mind = crowds[row].minds[index]
             player.position = draw_spot(stream, casting.half_field - VERGE)
             while not _is_free(player.position, scenario, index):
                 player.position = draw_spot(stream, casting.half_field - VERGE)
@@ -81,7 +83,8 @@ def _move_crowds(truths: Rows[Truth], crowds: Rows[Crowd]) -> None:
     for row in range(len(truths)):
         truth = truths[row]
         for index in range(truth.count):
-            player, mind = truth.players[index], crowds[row].minds[index]
+            player = truth.players[index]
+            mind = crowds[row].minds[index]
             wish = heading(mind, player, truth.robot.pose.position, truth.time)
             for other in range(truth.count):
                 if other != index:
@@ -105,7 +108,8 @@ class ArenaTag(TagTask):
         if raw:
             self.beams = BEAMS
             self.limits["field_of_view"] = radians(self.rig.lidar.field_of_view)
-        (fewest, most), (slowest, fastest) = chosen.players, chosen.player_speed
+        (fewest, most) = chosen.players
+        (slowest, fastest) = chosen.player_speed
         self._casting = Casting.one(
             half_field=self.half_field, fewest=fewest, most=most, slowest=slowest, fastest=fastest
         )

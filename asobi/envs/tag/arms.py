@@ -39,16 +39,19 @@ class Reflex:
                 self._home_since[arm] = min(self._home_since[arm], time) if abs(angle) < HOME else inf
             elif abs(torque) >= self._rig.touch_threshold:
                 self._pressed[arm] = True
-                self._limp_until[arm], self._home_since[arm] = time + LIMP_TIME, inf
+                self._limp_until[arm] = time + LIMP_TIME
+                self._home_since[arm] = inf
         return [0.0 if time < until or self._released else self._rig.max_torque for until in self._limp_until]
 
     def give_way(self, time: float) -> None:
         """Have both arms go limp for a moment, with nothing felt."""
-        self._limp_until, self._home_since = [time + LIMP_TIME] * len(SIDES), [inf] * len(SIDES)
+        self._limp_until = [time + LIMP_TIME] * len(SIDES)
+        self._home_since = [inf] * len(SIDES)
 
     def take_presses(self) -> tuple[bool, ...]:
         """Which arms have met something since the last call."""
-        pressed, self._pressed = self._pressed, [False] * len(SIDES)
+        pressed = self._pressed
+        self._pressed = [False] * len(SIDES)
         return tuple(pressed)
 
     def release(self) -> None:

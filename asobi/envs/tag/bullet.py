@@ -38,7 +38,8 @@ class FoamArm:
     """A `Joint` for the emulators. Its angle is anticlockwise from straight out."""
 
     def __init__(self, engine: Engine, body: int, link: int) -> None:
-        self._engine, self._joint = engine, (body, link)
+        self._engine = engine
+        self._joint = (body, link)
         engine.limit_joint(body, link, ARM_TRAVEL)
         self.limp = True
         self._gave_way_to: set[int] = set()
@@ -60,7 +61,8 @@ class FoamArm:
 
     def take_contacts(self, threshold: float) -> set[int]:
         """The bodies that load the arm with `threshold` N m, and any that it has gone limp against since last asked."""
-        bodies, self._gave_way_to = self._gave_way_to, set()
+        bodies = self._gave_way_to
+        self._gave_way_to = set()
         return bodies | self._engine.pressed_by(*self._joint) if abs(self.state()[2]) >= threshold else bodies
 
 
@@ -83,7 +85,8 @@ class Scene(Stage):
         """`scenario` and `key` are rows of their records."""
         random = np.random.default_rng([*key.item(), SENSOR_STREAM])
         super().__init__(engine)
-        self.rig, self.half_field = rig, half_field
+        self.rig = rig
+        self.half_field = half_field
         if half_field < inf:
             slab = engine.box((WALL_THICKNESS, 2 * (half_field + WALL_THICKNESS), 2 * WALL_HEIGHT))
             for outwards in (1, 1j, -1, -1j):
@@ -133,8 +136,10 @@ class Scene(Stage):
         position = self.pose()[0]
         nearest = min(abs(stance.position - position) for stance in self.stances())
         truth["robot"] = self._true_base()
-        truth["nearest"], truth["clearance"] = nearest, min(nearest, self._clearance)
-        truth["touched_at"], self._clearance = self.touched_at, inf
+        truth["nearest"] = nearest
+        truth["clearance"] = min(nearest, self._clearance)
+        truth["touched_at"] = self.touched_at
+        self._clearance = inf
 
     def _referee(self) -> None:
         """A touch is an arm that presses on a player as hard as the robot can feel."""
@@ -196,7 +201,8 @@ class BulletWorld(SceneWorld[TagEpisode]):
         super().__init__(task, Truth.zeros(task.size), blank_senses(task.size, task.beams))
 
     def _stage(self, engine: Engine, scenario: Any, key: Any, truth: Any) -> TagEpisode:
-        truth["count"], truth["players"] = scenario["count"], scenario["players"]
+        truth["count"] = scenario["count"]
+        truth["players"] = scenario["players"]
         return TagEpisode(engine, self._task, scenario, key)
 
     def _move_people(self) -> None:

@@ -58,7 +58,8 @@ def _sweep(truth: Truth, machine: Machine, settings: Settings) -> None:
     scans = ceil(period / SCAN_PERIOD - 1e-9)
     touched_at = stopped_at = inf
     for index in range(truth.count):
-        start, end = machine.offsets[index], to_local(truth.robot.pose, truth.players[index].position)
+        start = machine.offsets[index]
+        end = to_local(truth.robot.pose, truth.players[index].position)
         machine.offsets[index] = end
         least = closest_approach(start, end)
         truth.nearest = min(truth.nearest, norm(end))
@@ -66,7 +67,8 @@ def _sweep(truth: Truth, machine: Machine, settings: Settings) -> None:
         if least > settings.arm_tip + truth.players[index].radius:
             continue
         for tick in range(1, scans + 1):
-            offset, time = start + (end - start) * (tick / scans), truth.time - period * (1.0 - tick / scans)
+            offset = start + (end - start) * (tick / scans)
+            time = truth.time - period * (1.0 - tick / scans)
             if norm(offset) <= STOP_DISTANCE:
                 stopped_at = min(stopped_at, time)
             elif is_on_an_arm(offset, truth.players[index].radius, settings):
@@ -87,7 +89,9 @@ def _reset(
     sensed: Rows[Sensed],
 ) -> None:
     for row in rows:
-        scenario, machine, truth = scenarios[row], machines[row], truths[row]
+        scenario = scenarios[row]
+        machine = machines[row]
+        truth = truths[row]
         machine.motors = scenario.motors
         machine.sensor.steps = 0
         open_stream(machine.sensor.stream, keys[row], SENSOR_STREAM)
@@ -114,7 +118,8 @@ def _step(
 ) -> None:
     period = settings[0].period
     for row in range(len(truths)):
-        machine, truth = machines[row], truths[row]
+        machine = machines[row]
+        truth = truths[row]
         drive(truth.robot, commands[row], machine.motors, period)
         truth.time = machine.sensor.steps * period
         _sweep(truth, machine, settings[0])

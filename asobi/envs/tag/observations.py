@@ -54,7 +54,8 @@ def _in_detection_area(position: Point, settings: Settings) -> bool:
 @kernel
 def _track(belief: Belief, sensed: Sensed, settings: Settings) -> None:
     for index in range(MAX_PEOPLE):
-        detection, admitted = sensed.detections[index], belief.tracker.detections[index]
+        detection = sensed.detections[index]
+        admitted = belief.tracker.detections[index]
         admitted.valid = detection.valid and (not belief.waiting or _in_detection_area(detection.position, settings))
         if admitted.valid:
             admitted.position = to_world(sensed.scan_pose, detection.position)
@@ -89,7 +90,9 @@ def _describe(sighting: Sighting, track: Track, sensed: Sensed) -> None:
     sighting.distance = min(norm(position), SIGHT)
     nearness = min(1.0 / norm(position), NEAREST)
     near = unit(position) * nearness
-    sighting.near_x, sighting.near_y, sighting.nearness = near.real, near.imag, nearness
+    sighting.near_x = near.real
+    sighting.near_y = near.imag
+    sighting.nearness = nearness
     sighting.age = min(sensed.time - track.seen_at, MEMORY)
 
 
@@ -136,7 +139,8 @@ def observe_arena(
         _track(beliefs[row], sensed[row], settings[0])
         _describe_nearest_first(out[row], beliefs[row].tracker, sensed[row])
         pose = sensed[row].odometry.pose
-        x, y = pose.position.real, pose.position.imag
+        x = pose.position.real
+        y = pose.position.imag
         x_slot = 0 if abs(x) >= abs(y) else 1
         _describe_wall(out[row].walls[x_slot], pose, 1.0 + 0.0j, x, settings[0].half_field)
         _describe_wall(out[row].walls[1 - x_slot], pose, 1.0j, y, settings[0].half_field)

@@ -77,11 +77,15 @@ def _draw_routes(
     routes: Rows[Route],
     scenarios: Rows[Scenario],
 ) -> None:
-    plan, stream = plans[0], streams[0]
+    plan = plans[0]
+    stream = streams[0]
     for row in rows:
-        key, route, scenario = keys[row], routes[row], scenarios[row]
+        key = keys[row]
+        route = routes[row]
+        scenario = scenarios[row]
         open_stream(stream, key, SCENARIO_STREAM)
-        scenario.robot.position, scenario.robot.facing = 0.0j, 1.0 + 0.0j
+        scenario.robot.position = 0.0j
+        scenario.robot.facing = 1.0 + 0.0j
         route.frame.position = complex(START_X, uniform(stream, START_Y[0], START_Y[1]))
         route.frame.facing = 1.0 + 0.0j
         if plan.kind == RANDOM:
@@ -96,7 +100,8 @@ def _draw_routes(
             # In turn, not at random, so that a run of seeds or of episodes meets everybody equally often.
             path = paths[np.int64((key.seed + key.episode) % np.uint64(len(paths)))]
             route.frame.facing = unit(_draw_leg(stream))
-        route.cursor, route.last = path.first, path.last
+        route.cursor = path.first
+        route.last = path.last
         route.pace = _draw_speed(stream, plan, path) / path.speed if path.speed > 0.0 else 1.0
         scenario.count = 1
         scenario.duration = waypoints[path.last].time / route.pace + plan.linger
@@ -124,18 +129,22 @@ class PaperTag(TagTask):
         chosen = PaperOptions.check(options)
         super().__init__(size, chosen, PaperObservation, control_period=chosen.control_period, max_players=1)
         if chosen.tracks is not None:
-            kind, self._library = RECORDED, recorded_paths(list(read_tracks(chosen.tracks.expanduser()).values()))
+            kind = RECORDED
+            self._library = recorded_paths(list(read_tracks(chosen.tracks.expanduser()).values()))
         elif chosen.path == "random":
-            kind, self._library = RANDOM, _blank_paths(size)
+            kind = RANDOM
+            self._library = _blank_paths(size)
         else:
-            kind, self._library = REAL, real_path(chosen.path)
+            kind = REAL
+            self._library = real_path(chosen.path)
         slowest, fastest = chosen.player_speed or (0, 0)
         side = {"left": 1, "right": -1, None: 0}[chosen.start]
         self._plan = Plan.one(kind=kind, slowest=slowest, fastest=fastest, side=side, linger=chosen.linger)
         self._routes = Route.zeros(size)
 
     def _draw_scenarios(self, rows: Indices, keys: Rows[Key]) -> None:
-        paths, waypoints = self._library.paths, self._library.waypoints
+        paths = self._library.paths
+        waypoints = self._library.waypoints
         _draw_routes(rows, keys, self._plan, paths, waypoints, self._stream, self._routes, self._scenarios)
 
     def move_players(self, truths: Rows[Truth]) -> None:

@@ -37,7 +37,8 @@ class Onboard:
     """Senses for one episode. Anybody outside the `field` is a spectator."""
 
     def __init__(self, rig: TagRig, field: Area) -> None:
-        self._rig, self._field = rig, field
+        self._rig = rig
+        self._field = field
         self._by_arm_at = [-inf] * len(SIDES)
         self._scan_time = -inf
         self.touched = False
@@ -48,10 +49,12 @@ class Onboard:
 
     def sense(self, raw: Raw, sensed: Any, ranges: Floats) -> None:
         """Fill a row of `Sensed`, and the `ranges` if the task wants any."""
-        rig, then = self._rig, raw.scan_motion
+        rig = self._rig
+        then = raw.scan_motion
         scan = aligned(raw.scan, rig.lidar, then.turn_rate)
         # Lists, since on so few points each call to NumPy costs more than all the arithmetic.
-        mount, facing = rig.lidar.position, then.facing
+        mount = rig.lidar.position
+        facing = then.facing
         self.people = sorted((person + mount for person in find_people(scan, rig.lidar_sees).tolist()), key=abs)
         self.players = [one for one in self.people if self._field.holds(then.position + facing * one)][:MAX_PEOPLE]
         self._feel(raw)
@@ -59,8 +62,11 @@ class Onboard:
         self._scan_time = scan.time
         detections = [(True, player) for player in players] + [(False, 0j)] * (MAX_PEOPLE - len(players))
         odometry = (max(raw.motion.speed, 0.0), raw.motion.turn_rate, (raw.motion.position, raw.motion.facing))
-        sensed["time"], sensed["odometry"], sensed["touched"] = raw.time, odometry, self.touched
-        sensed["scan_time"], sensed["scan_pose"] = scan.time, (then.position, facing)
+        sensed["time"] = raw.time
+        sensed["odometry"] = odometry
+        sensed["touched"] = self.touched
+        sensed["scan_time"] = scan.time
+        sensed["scan_pose"] = (then.position, facing)
         sensed["detections"] = detections
         if len(ranges):
             ranges[:] = _thinned(scan, radians(rig.lidar.field_of_view), len(ranges))

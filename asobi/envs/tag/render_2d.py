@@ -24,7 +24,8 @@ class Picture:
     """Draws one episode. The trails join the moments that were drawn, so an episode that nobody watches keeps none."""
 
     def __init__(self, outline: list[Point], half_field: float, options: TagOptions) -> None:
-        self._rig, self._by_contact = options.rig, options.touch == "contact"
+        self._rig = options.rig
+        self._by_contact = options.touch == "contact"
         self._canvas = Canvas(outline, MARGIN if half_field == inf else WALL_MARGIN)
         self._canvas.grid(GRID)
         if half_field < inf:
@@ -34,7 +35,9 @@ class Picture:
 
     def draw(self, truth: Any) -> Image:
         """`truth` is one row of its record."""
-        canvas, robot, players = self._canvas, truth["robot"]["pose"], truth["players"][: truth["count"]]
+        canvas = self._canvas
+        robot = truth["robot"]["pose"]
+        players = truth["players"][: truth["count"]]
         canvas.image[:] = self._ground
         self._trails[truth["time"]] = [robot["position"], *players["position"]]
         for trail, colour in zip(np.transpose(list(self._trails.values())), (ROBOT, *PLAYERS), strict=False):
@@ -48,7 +51,8 @@ class Picture:
         return canvas.image
 
     def _draw_robot(self, position: Point, facing: Point) -> None:
-        canvas, edge_of_view = self._canvas, radians(self._rig.lidar.field_of_view) / 2
+        canvas = self._canvas
+        edge_of_view = radians(self._rig.lidar.field_of_view) / 2
         reach = self._rig.arms.reach - SHORT_OF_TIP
         blind = arc(2 * reach, edge_of_view, 2 * pi - edge_of_view)
         canvas.fill(position + facing * np.append(blind, 0), INK, opacity=0.07)

@@ -33,7 +33,9 @@ class Film:
         """`people` are those found in the scan of `raw`, in the robot's frame."""
         if scene is not self._scene:
             self._build(scene)
-        rig, stances, (position, facing) = scene.rig, scene.stances(), scene.pose()
+        rig = scene.rig
+        stances = scene.stances()
+        (position, facing) = scene.pose()
         self._base.place(position, facing)
         for side, prop, arm in zip(SIDES, self._arms, scene.arms, strict=True):
             prop.place(position + facing * 1j * side * rig.base.width / 2, facing * rect(1.0, arm.state()[0]))
@@ -49,11 +51,15 @@ class Film:
         return image
 
     def _build(self, scene: Scene) -> None:
-        studio, rig, half = self._studio, scene.rig, scene.half_field
+        studio = self._studio
+        rig = scene.rig
+        half = scene.half_field
         self._scene = scene
         studio.clear()
         if half < inf:
-            middle, length, height = half + WALL_THICKNESS / 2, 2 * (half + WALL_THICKNESS), rig.lidar.height + 0.2
+            middle = half + WALL_THICKNESS / 2
+            length = 2 * (half + WALL_THICKNESS)
+            height = rig.lidar.height + 0.2
             for side in (1, -1):
                 studio.box((WALL_THICKNESS, length, height), (side * middle, 0, height / 2), WALL)
             studio.box((length, WALL_THICKNESS, height), (0, middle, height / 2), WALL)

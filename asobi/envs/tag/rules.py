@@ -31,7 +31,8 @@ def begin(
     reports: Rows[Report],
 ) -> None:
     for row in rows:
-        scenario, nearest = scenarios[row], inf
+        scenario = scenarios[row]
+        nearest = inf
         for index in range(scenario.count):
             nearest = min(nearest, norm(scenario.players[index].position - scenario.robot.position))
         forget(beliefs[row], settings[0])
@@ -55,7 +56,8 @@ def _wall_speed_limit(position: float, heading: float, settings: Settings) -> fl
 def limit(actions: Floats, beliefs: Rows[Belief], all_settings: Rows[Settings], commands: Rows[Twist]) -> None:
     settings = all_settings[0]
     for row in range(len(commands)):
-        command, pose = commands[row], beliefs[row].pose
+        command = commands[row]
+        pose = beliefs[row].pose
         if beliefs[row].waiting:
             command.speed = command.turn_rate = 0.0
             continue
@@ -71,9 +73,12 @@ def limit(actions: Floats, beliefs: Rows[Belief], all_settings: Rows[Settings], 
 
 @kernel
 def score(truths: Rows[Truth], settings: Rows[Settings], chases: Rows[Chase], reports: Rows[Report]) -> None:
-    weights, period = settings[0].reward_weights, settings[0].period
+    weights = settings[0].reward_weights
+    period = settings[0].period
     for row in range(len(reports)):
-        truth, chase, report = truths[row], chases[row], reports[row]
+        truth = truths[row]
+        chase = chases[row]
+        report = reports[row]
         gap = max(truth.nearest - settings[0].reach, 0.0)
         gained = 0.0 if report.touch or chase.gap == inf else chase.gap - gap
         first_touch = truth.touched_at < inf and not report.touch

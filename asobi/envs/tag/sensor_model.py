@@ -24,12 +24,14 @@ class Fit(NamedTuple):
 
 
 # From benchmarks/tag_sensor.py, for the paper's rig and for examples/ros_robot.toml. Between the two, legs are assumed.
-TORSOS, LEGS = Fit(0.0096, 0.14, 0.018, 0.12), Fit(0.0054, 0.38, 0.02, 0.09)
+TORSOS = Fit(0.0096, 0.14, 0.018, 0.12)
+LEGS = Fit(0.0054, 0.38, 0.02, 0.09)
 
 
 def sight_of(rig: TagRig) -> dict[str, float]:
     """The fields of `Sight`."""
-    view, spacing = radians(rig.lidar.field_of_view), radians(rig.lidar.resolution)
+    view = radians(rig.lidar.field_of_view)
+    spacing = radians(rig.lidar.resolution)
     fit = TORSOS if rig.lidar_sees == "torsos" else LEGS
     return {
         "field_of_view": view,
@@ -64,7 +66,8 @@ def _look_back(sensor: Sensor, history: Rows[Moment], truth: Truth, settings: Se
     for index in range(truth.count):
         now.players[index] = truth.players[index].position
     then = max(sensor.steps - settings.latency / settings.period, 0.0)
-    before, after = history[int(then) % len(history)], history[min(int(then) + 1, sensor.steps) % len(history)]
+    before = history[int(then) % len(history)]
+    after = history[min(int(then) + 1, sensor.steps) % len(history)]
     share = then - int(then)
     sensed.scan_time = then * settings.period
     sensed.scan_pose.position = before.robot.position + (after.robot.position - before.robot.position) * share
@@ -78,7 +81,8 @@ def _look_back(sensor: Sensor, history: Rows[Moment], truth: Truth, settings: Se
 @kernel
 def _is_visible(sensor: Sensor, truth: Truth, sight: Sight, index: int) -> bool:
     """Whether the player's centre is in view and behind nobody else."""
-    distance, ray = norm(sensor.players[index]), unit(sensor.players[index])
+    distance = norm(sensor.players[index])
+    ray = unit(sensor.players[index])
     visible = distance <= sight.farthest and ray.real >= sight.edge_of_view
     for other in range(truth.count):
         if other != index:
@@ -113,14 +117,18 @@ def scan(
     sensor: Sensor, truth: Truth, settings: Settings, pose: Pose, rays: NDArray[Any], errors: Floats, ranges: Floats
 ) -> None:
     """Cast the beams at the walls, and at the players where `sense` last put them. Each loop compiles to vectors."""
-    facing, position, half_field = pose.facing, pose.position, settings.half_field
+    facing = pose.facing
+    position = pose.position
+    half_field = settings.half_field
     for beam in range(len(ranges)):
         ranges[beam] = ray_to_walls(rays[beam] * facing, position, half_field)
     for index in range(truth.count):
-        centre, radius = sensor.players[index], truth.players[index].radius
+        centre = sensor.players[index]
+        radius = truth.players[index].radius
         for beam in range(len(ranges)):
             ranges[beam] = min(float(ranges[beam]), ray_to_circle(rays[beam], centre, radius))
-    own, farthest = errors[1, choose(sensor.stream, ERRORS) :], min(settings.sight.max_range, MAX_RANGE)
+    own = errors[1, choose(sensor.stream, ERRORS) :]
+    farthest = min(settings.sight.max_range, MAX_RANGE)
     for beam in range(len(ranges)):
         distance = ranges[beam] + own[beam]
         ranges[beam] = max(distance, 0.0) if distance <= farthest else MAX_RANGE

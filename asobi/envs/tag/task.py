@@ -29,10 +29,12 @@ if TYPE_CHECKING:
 def _draw_constants(
     rows: Indices, keys: Rows[Key], all_settings: Rows[Settings], streams: Rows[Stream], scenarios: Rows[Scenario]
 ) -> None:
-    settings, stream = all_settings[0], streams[0]
+    settings = all_settings[0]
+    stream = streams[0]
     for row in rows:
         open_stream(stream, keys[row], CONSTANTS_STREAM)
-        motors, scale = scenarios[row].motors, settings.randomize
+        motors = scenarios[row].motors
+        scale = settings.randomize
         draw_motors(motors, stream, settings.acceleration, settings.turn_acceleration, scale)
         for index in range(scenarios[row].count):
             scenarios[row].players[index].radius = vary(stream, BODY_RADIUS, scale * WIDTH_SPREAD)

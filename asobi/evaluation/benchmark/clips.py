@@ -25,12 +25,14 @@ def clip(
 ) -> bytes:
     """Animated WebP. `policies` has each one's title, what `load_policy` takes, and the steps of its episode."""
     steps = max(steps for _, steps in policies.values())
-    stride, films = ceil(steps / FRAMES), []
+    stride = ceil(steps / FRAMES)
+    films = []
     for title, (policy, _) in policies.items():
         with closing(make_batch_env(env_id, 1, backend, options, "rgb_array")) as env:
             films.append([captioned(_shrunk(image), title) for image in _film(env, policy, seed, stride)])
             seconds = np.clip(steps * env.batch.task.control_period, SHORTEST, LONGEST)
-    count, animation = max(map(len, films)), cv2.Animation()
+    count = max(map(len, films))
+    animation = cv2.Animation()
     animation.frames = [
         np.hstack([film[min(at, len(film) - 1)] for film in films])[..., ::-1].copy() for at in range(count)
     ]
@@ -44,13 +46,17 @@ def _shrunk(image: Image) -> Image:
 
 
 def _film(env: GameVectorEnv, name: str, seed: int, stride: int) -> list[Image]:
-    policy, state, steps, ended = load_seeded(name, env, seed), None, 0, False
+    policy = load_seeded(name, env, seed)
+    state = None
+    steps = 0
+    ended = False
     env.reset(seed=evaluation_seeds(seed, 1).start)
     images = [env.batch.draw(0)]
     while not ended:
         actions, state = act(policy, env.batch.task.observations.flat.copy(), state, np.array([not steps]))
         _, terminated, truncated = env.advance(actions)
-        steps, ended = steps + 1, bool(terminated[0] or truncated[0])
+        steps = steps + 1
+        ended = bool(terminated[0] or truncated[0])
         if ended or not steps % stride:
             images.append(env.batch.draw(0))
     return images

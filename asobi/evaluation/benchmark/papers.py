@@ -11,7 +11,10 @@ from asobi.evaluation.evaluate import Episodes, evaluate
 from asobi.physics.vectors import GRAVITY
 from asobi.policies.loading import load_policy
 
-REPRODUCED, MISSED, FITTED, UNCHECKABLE = "reproduced", "not reproduced", "fitted", "not checkable"
+REPRODUCED = "reproduced"
+MISSED = "not reproduced"
+FITTED = "fitted"
+UNCHECKABLE = "not checkable"
 GOALIE, LEAN = 0.6, 0.1  # the paper's m and rad
 BEGINNERS_SPEED = 3.2  # m/s, at which `fixed` suits beginners best
 

@@ -87,7 +87,8 @@ def line_up(
 
     Also why any built-in one cannot.
     """
-    entrants, left_out = [], []
+    entrants = []
+    left_out = []
     envs = [make_batch_env(entry.id, 2, "fast", options) for options in conditions]
     for name in entry.policies:
         try:
@@ -128,7 +129,8 @@ def _check_seeds(entrant: Entrant) -> None:
 
 
 def _not_seeds(one: str, other: str) -> str | None:
-    ours, theirs = trainings(one), trainings(other)
+    ours = trainings(one)
+    theirs = trainings(other)
     recipes = [[(part.algo, part.taught, part.parameters) for part in parts] for parts in (ours, theirs)]
     if ours and theirs and recipes[0] != recipes[1]:
         return "were trained differently"

@@ -87,13 +87,16 @@ def _notes(env: Json) -> list[str]:
 
 
 def _tables(env: Json, found: Json) -> Iterator[Table]:
-    rows, baseline = env["policies"], env["baseline"]
+    rows = env["policies"]
+    baseline = env["baseline"]
 
     def table(headings: Sequence[str], cells: Any) -> Table:
         return [["policy", *headings], *([label(row), *cells(row)] for row in rows)]
 
     def main(row: Json) -> list[str]:
-        success, returned, over = row["metrics"].get("success"), row["metrics"].get("return"), row["over_baseline"]
+        success = row["metrics"].get("success")
+        returned = row["metrics"].get("return")
+        over = row["over_baseline"]
         return [
             _cell(success, True),
             _cell(returned),
@@ -176,7 +179,8 @@ def _figures(section: Section, found: Json, clips: Mapping[str, bytes]) -> Itera
 
 
 def page(found: Json, clips: Mapping[str, bytes]) -> str:
-    parts, links = [], []
+    parts = []
+    links = []
     for number, section in enumerate(sections(found)):
         links.append(f'<a href="#part-{number}">{escape(section.title)}</a>')
         parts += [

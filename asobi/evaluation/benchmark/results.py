@@ -21,7 +21,8 @@ Json = dict[str, Any]
 
 
 def findings(request: Request, contests: Sequence[Contest]) -> Json:
-    environments, scores = [], []
+    environments = []
+    scores = []
     for number, contest in enumerate(contests):
         bootstrap = Bootstrap(contest.episodes, number)
         own = bootstrap.scores(contest.results[MAIN])
@@ -73,7 +74,9 @@ def _environment(contest: Contest, bootstrap: Bootstrap, scores: dict[str, Draws
 
 
 def _standing(contest: Contest, entrant: Entrant, bootstrap: Bootstrap, scores: dict[str, Draws]) -> Json:
-    name, main, baseline = entrant.name, contest.results[MAIN], contest.entry.baseline
+    name = entrant.name
+    main = contest.results[MAIN]
+    baseline = contest.entry.baseline
     runs = [trainings(policy) for policy in entrant.policies]
 
     def metrics(condition: str) -> Json:

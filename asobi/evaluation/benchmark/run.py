@@ -87,7 +87,8 @@ def carry_out(
 
 def _filming(contest: Contest, seed: int) -> tuple[Any, ...]:
     """The baseline, and the last entrant: the user's own, or else `learned`."""
-    results, (backend, options) = contest.results[MAIN], contest.conditions[MAIN]
+    results = contest.results[MAIN]
+    (backend, options) = contest.conditions[MAIN]
     first_runs = {name: policies[0] for name, policies in contest.entrants}
     names = dict.fromkeys(name for name in (contest.entry.baseline, contest.entrants[-1].name) if name in results)
     policies = {name: (first_runs[name], int(results[name][0].episodes["steps"][0])) for name in names}

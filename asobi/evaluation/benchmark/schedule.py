@@ -84,7 +84,8 @@ def _contest(entry: Entry, own: list[Entrant], request: Request) -> Contest:
     hard = terms_of(entry).hard if request.hard else {}
     if hard is None:
         raise AsobiError(f"{entry.name} has no hard setting; without ENV, --hard takes all that have one")
-    options, worlds_own = merged(hard, request.options), world_type(entry.id, request.backend).keywords
+    options = merged(hard, request.options)
+    worlds_own = world_type(entry.id, request.backend).keywords
     simulated = {name: value for name, value in options.items() if name not in worlds_own}
     conditions = {MAIN: Condition(request.backend, options)}
     if request.backend != "fast":

@@ -29,7 +29,8 @@ def interval(draws: Draws) -> Estimate:
 
 def _interquartile_means(rows: NDArray[Any]) -> Draws:
     """Of each row's numbers, leaving out NaN."""
-    counts, places = np.isfinite(rows).sum(axis=1, keepdims=True), np.arange(rows.shape[1])
+    counts = np.isfinite(rows).sum(axis=1, keepdims=True)
+    places = np.arange(rows.shape[1])
     kept = (places >= counts // 4) & (places < counts - counts // 4)
     with np.errstate(invalid="ignore"):
         return np.asarray(np.sort(rows).sum(axis=1, dtype=float, where=kept) / kept.sum(axis=1), float)

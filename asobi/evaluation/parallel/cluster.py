@@ -32,7 +32,8 @@ _SETTINGS = {
 
 class Cluster:
     def __init__(self, address: str, jobs: int | None) -> None:
-        self._address, self._jobs = address, jobs
+        self._address = address
+        self._jobs = jobs
         self._sent: dict[tuple[Path, int], Any] = {}
         self._ray = _connect(address)
         self._remote = self._ray.remote(num_cpus=1, max_retries=ATTEMPTS - 1)(_visit)
@@ -45,7 +46,8 @@ class Cluster:
         return min(cores, self._jobs or cores)
 
     def each(self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, Result]]:
-        modules, unsent = own_modules(tasks), enumerate(tasks)
+        modules = own_modules(tasks)
+        unsent = enumerate(tasks)
         running: dict[Any, int] = {}
         try:
             while True:

@@ -34,9 +34,11 @@ def own_modules(value: object) -> dict[str, Path]:
         if re.fullmatch(r"\w[\w.]*:(?!\d)[\w.]+", text):  # HOST:PORT names no module
             with suppress(ImportError):  # which whoever loads the policy reports
                 import_users_module(text.partition(":")[0])
-    here, found = Path.cwd(), {}
+    here = Path.cwd()
+    found = {}
     for name, module in list(sys.modules.items()):
-        file, stem = getattr(module, "__dict__", {}).get("__file__"), name.replace(".", os.sep)
+        file = getattr(module, "__dict__", {}).get("__file__")
+        stem = name.replace(".", os.sep)
         if isinstance(file, str) and name.partition(".")[0] != "asobi":
             own = Path(stem, "__init__.py") if file.endswith("__init__.py") else Path(f"{stem}.py")
             if here / own == here / file:

@@ -43,7 +43,8 @@ class Processes:
 
     def close(self) -> None:
         with self._lock:
-            threads, self._threads = self._threads, None
+            threads = self._threads
+            self._threads = None
         for process in self._all:
             process.hang_up()
         for process in self._all:
@@ -78,7 +79,8 @@ class _Process:
         command = [sys.executable, "-P", "-m", "asobi.evaluation.parallel.worker"]
         # In a session of its own it misses the terminal's Ctrl-C, and so is interrupted only once, by `hang_up`.
         self._process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment, start_new_session=True)
-        self._requests, self._answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
+        self._requests = cast(IO[bytes], self._process.stdin)
+        self._answers = cast(IO[bytes], self._process.stdout)
 
     def is_alive(self) -> bool:
         return self._process.poll() is None

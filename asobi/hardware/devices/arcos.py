@@ -55,16 +55,20 @@ class Unpacker:
         self.unfinished = b""
 
     def feed(self, data: bytes) -> list[bytes]:
-        stream, payloads = self.unfinished + data, []
-        searched, kept = 0, max(len(stream) - len(_HEADER), 0)
+        stream = self.unfinished + data
+        payloads = []
+        searched = 0
+        kept = max(len(stream) - len(_HEADER), 0)
         while 0 <= (start := stream.find(_HEADER, searched)) < len(stream) - len(_HEADER):
             end = start + 3 + stream[start + 2]
-            payload, searched = stream[start + 3 : end - 2], start + 1
+            payload = stream[start + 3 : end - 2]
+            searched = start + 1
             if end > len(stream):
                 kept = min(kept, start)
             elif payload and checksum(payload) == stream[end - 2 : end]:
                 payloads.append(payload)
-                searched, kept = end, max(len(stream) - len(_HEADER), end)
+                searched = end
+                kept = max(len(stream) - len(_HEADER), end)
         self.unfinished = stream[kept:]
         return payloads
 

@@ -55,7 +55,8 @@ class EvdevButton:
         with self._lock:
             if self._gone:
                 raise Fault(NAME, f"the port {self._port} is gone ({self._gone})")
-            pressed, self._pressed = self._pressed, False
+            pressed = self._pressed
+            self._pressed = False
         return pressed
 
     def close(self) -> None:

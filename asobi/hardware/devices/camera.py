@@ -68,7 +68,10 @@ class Camera:
             raise Fault(name, "no source is given; name a camera's index or path, or a video file")
         if not (0 < rate < math.inf and 0 <= latency < math.inf):
             raise Fault(name, f"needs a rate above 0 and a latency of at least 0, not {rate:g} and {latency:g}")
-        self._name, self._clock, self._period, self._latency = name, clock, 1 / rate, latency
+        self._name = name
+        self._clock = clock
+        self._period = 1 / rate
+        self._latency = latency
         self._source = int(source) if isinstance(source, str) and source.isdecimal() else source
         self._is_file = isinstance(self._source, str) and Path(self._source).is_file()
         self._shape = (height, width, 3)
@@ -91,7 +94,8 @@ class Camera:
         self.description = f"{source}: {width} x {height} at {rate:g} frames a second"
 
     def read(self) -> Frame:
-        now, frame = self._clock.now(), self._frame
+        now = self._clock.now()
+        frame = self._frame
         if self._broken:
             raise Fault(self._name, self._broken)
         silence = now - frame.time - self._latency if frame else math.inf
@@ -172,7 +176,8 @@ class Camera:
         if self._next_exposure is None:
             time = self._arrival() - self._latency
         else:
-            time, self._next_exposure = self._next_exposure, self._next_exposure + self._period
+            time = self._next_exposure
+            self._next_exposure = self._next_exposure + self._period
         if image.shape != self._shape:
             (height, width, *_), (wanted_height, wanted_width, _) = image.shape, self._shape
             size = f"{width} x {height}" + " without colour" * (image.shape[2:] != (3,))
@@ -183,5 +188,6 @@ class Camera:
             self._backlog.append(Frame(time, image))
             image = image.view()
             image.flags.writeable = False  # drawing on it would hide a frozen camera
-            self._frame, self._count = Frame(time, image), self._count + 1
+            self._frame = Frame(time, image)
+            self._count = self._count + 1
         return None

@@ -141,7 +141,8 @@ class _Geometry:
         return 60 / self.rpm
 
     def check(self, rig: Lidar) -> None:
-        rate, resolution = 1 / self.period, 360 / self.steps_a_turn
+        rate = 1 / self.period
+        resolution = 360 / self.steps_a_turn
         for name, wanted, actual in ("rate", rig.rate, rate), ("resolution", rig.resolution, resolution):
             if not isclose(wanted, actual, rel_tol=_TOLERANCE):
                 raise Fault("lidar", f"the rig gives {name} = {wanted:g}, but the device's is {actual:g}")
@@ -159,7 +160,8 @@ class _Geometry:
         codes = next((codes for prefix, codes in _CODES.items() if self.model.startswith(prefix)), {})
         for code, meaning in codes.items():
             ranges[distances == code] = meaning
-        step, interval = tau / self.steps_a_turn, self.period / self.steps_a_turn
+        step = tau / self.steps_a_turn
+        interval = self.period / self.steps_a_turn
         middle = arrival - _TRANSFER_TIME - interval * (self.count - 1) / 2
         return Scan(middle, (self.first - self.front) * step, step, ranges, interval)
 
@@ -167,8 +169,10 @@ class _Geometry:
 class Hokuyo:
     def __init__(self, rig: Lidar, clock: Clock) -> None:
         self._clock = clock
-        self._splitter, self._stamps = Splitter(), Stamps(STAMP_WRAP)
-        self._stamp, self._distances = -1, np.empty(0, np.int32)
+        self._splitter = Splitter()
+        self._stamps = Stamps(STAMP_WRAP)
+        self._stamp = -1
+        self._distances = np.empty(0, np.int32)
         self._due = -inf  # when the newest good scan would have arrived, had nothing held it up
         self._trouble = ""  # what was wrong with the replies since then
         self._broken = ""
@@ -244,7 +248,8 @@ class Hokuyo:
         raise Fault("lidar", f"no answer to {request.decode()}; check the port, and the lidar's own power lead")
 
     def _take_in(self) -> None:
-        after, self._looked = self._looked, self._clock.now()
+        after = self._looked
+        self._looked = self._clock.now()
         for text in reversed(self._splitter.feed(self._link.read())):
             try:
                 self._consider(Reply.parse(text, self._request), after)
@@ -269,5 +274,8 @@ class Hokuyo:
         elif (due := self._stamps.due(stamp / 1000, after, self._clock.now())) is None or due <= self._due:
             self._trouble = "its clock has jumped"
         else:
-            self._scan, self._due, self._trouble = self._geometry.scan(distances, due), due, ""
-        self._stamp, self._distances = stamp, distances
+            self._scan = self._geometry.scan(distances, due)
+            self._due = due
+            self._trouble = ""
+        self._stamp = stamp
+        self._distances = distances

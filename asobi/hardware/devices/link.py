@@ -24,7 +24,8 @@ def patience(period: float) -> float:
 
 class Link:
     def __init__(self, device: str, port: str, baud: int) -> None:
-        self._device, self._port = device, port
+        self._device = device
+        self._port = port
         try:
             self._serial = serial.serial_for_url(port, baud, timeout=0, write_timeout=0, exclusive=True)
         except _FAILURES as error:

@@ -23,7 +23,9 @@ _BRAKING_BACKLOG = 20  # bytes that a lower speed may follow: a speed and a turn
 
 class Commands:
     def __init__(self, link: Link, clock: Clock, byte_time: float) -> None:
-        self._link, self._clock, self._byte_time = link, clock, byte_time
+        self._link = link
+        self._clock = clock
+        self._byte_time = byte_time
         self._free = -inf  # when the line will have carried all that was written
         self._stopped = -inf  # when it will have carried the last STOP
         self._values = {Command.VEL: 0, Command.RVEL: 0}
@@ -42,7 +44,8 @@ class Commands:
         if self._clock.now() < self._stopped == self._free:
             return
         self.send(Command.STOP)
-        self._stopped, self._values = self._free, dict.fromkeys(self._values, 0)
+        self._stopped = self._free
+        self._values = dict.fromkeys(self._values, 0)
 
     def set_speeds(self, speed: int, turn_rate: int) -> None:
         """In mm/s and degrees/s. What a busy line cannot take is dropped, since the next call will know better."""
@@ -58,7 +61,8 @@ class Commands:
                 goes = backlog <= 0 and (value != old or now - self._sent[command] >= _RESEND_TIME)
             if goes:
                 self.send(command, value)
-                self._values[command], self._sent[command] = value, now
+                self._values[command] = value
+                self._sent[command] = now
 
 
 PERIOD = 0.1  # s between status packets, the firmware's default
@@ -69,7 +73,8 @@ _ROLLING = 30  # mm/s, at which a wheel must change the pose within a period
 
 class Odometry:
     def __init__(self, unit: float, byte_time: float, first: Status, now: float) -> None:
-        self._unit, self._byte_time = unit, byte_time
+        self._unit = unit
+        self._byte_time = byte_time
         self.status = first
         self._counts = complex(*(remainder(count, _POSITION_WRAP) for count in first.pose[:2]))
         self._arrival = now  # of the newest packet
@@ -89,7 +94,8 @@ class Odometry:
 
     def forgive(self) -> bool:
         """Take the packets that are missing to be lost, and not late. Returns whether that changes anything."""
-        behind, self._counted = self._arrival - self._counted, self._arrival
+        behind = self._arrival - self._counted
+        self._counted = self._arrival
         return behind > _CATCH_UP
 
     def state(self, now: float) -> BaseState:
@@ -100,10 +106,12 @@ class Odometry:
         return self._state
 
     def _follow(self, status: Status, arrival: float) -> None:
-        old, self.status = self.status, status
+        old = self.status
+        self.status = status
         self._counts += complex(*(remainder(status.pose[axis] - old.pose[axis], _POSITION_WRAP) for axis in (0, 1)))
         arrival = max(self._alive, arrival)
-        before, self._latest = self._latest, self._measured(arrival)
+        before = self._latest
+        self._latest = self._measured(arrival)
         rolling = any(map(_kept_rolling, old.wheel_speeds, status.wheel_speeds))
         if not (rolling and is_frozen(before, self._latest, PERIOD)):
             self._alive = arrival
@@ -138,8 +146,10 @@ _START_TIME = 0.5  # s in which they must
 
 class Pioneer:
     def __init__(self, rig: WheeledBase, clock: Clock) -> None:
-        self._clock, self._byte_time = clock, byte_time(rig.baud)
-        self._max_speed, self._max_turn_rate = round(1000 * rig.max_speed), round(rig.max_turn_rate)
+        self._clock = clock
+        self._byte_time = byte_time(rig.baud)
+        self._max_speed = round(1000 * rig.max_speed)
+        self._max_turn_rate = round(rig.max_turn_rate)
         self._unpacker = Unpacker()
         self._enabled = False
         self._alarm = ""
@@ -158,7 +168,8 @@ class Pioneer:
             raise
 
     def read(self) -> BaseState:
-        after, self._looked = self._looked, self._clock.now()
+        after = self._looked
+        self._looked = self._clock.now()
         statuses = [status for status in map(Status.parse, self._unpacker.feed(self._link.read())) if status]
         now = self._clock.now()
         if statuses:
@@ -187,7 +198,8 @@ class Pioneer:
             self.stop()
             raise Fault("base", f"it cannot drive at {speed} m/s and {turn_rate} rad/s")
         if self._enabled:
-            forward, turn = _capped(1000 * speed, self._max_speed), _capped(degrees(turn_rate), self._max_turn_rate)
+            forward = _capped(1000 * speed, self._max_speed)
+            turn = _capped(degrees(turn_rate), self._max_turn_rate)
             self._commands.set_speeds(forward, turn)
             self._stall.command(forward / 1000, radians(turn), self._clock.now())
 
@@ -249,7 +261,8 @@ class Pioneer:
         return _POSITION_UNITS[subclass.lower()]
 
     def _configure(self, rig: WheeledBase) -> None:
-        acceleration, turn_acceleration = round(1000 * rig.acceleration), round(rig.turn_acceleration)
+        acceleration = round(1000 * rig.acceleration)
+        turn_acceleration = round(rig.turn_acceleration)
         for command, argument in (
             (Command.OPEN, 1),
             (Command.ENABLE, 0),

@@ -34,7 +34,9 @@ class Homing:
 
     def __init__(self, device: str, start: float, farthest: float, max_speed: float) -> None:
         self.speed = min(SPEED, max_speed)
-        self._device, self._start, self._farthest = device, start, farthest
+        self._device = device
+        self._start = start
+        self._farthest = farthest
         self._goal = self._resting_at = start
         self._waited = 0.0
         self._stalled = False
@@ -51,9 +53,12 @@ class Homing:
                 f"homing met no stop in {self._farthest:.2f} m; check that the pinion grips, and arm.travel_per_turn",
             )
         if abs(position - self._resting_at) > STILL:
-            self._resting_at, self._waited = position, 0.0
+            self._resting_at = position
+            self._waited = 0.0
         elif self._waited >= STALL_TIME:
-            self._resting_at, self._waited, self._stalled = position, 0.0, True
+            self._resting_at = position
+            self._waited = 0.0
+            self._stalled = True
         self._goal = min(max(self._goal - self.speed * elapsed, position - LEAD), position)
         return self._goal
 
@@ -91,7 +96,9 @@ class Telescope:
     """`period` is the seconds between reads. A fault stands until the next `enable`."""
 
     def __init__(self, rig: Arm, period: float, clock: Clock) -> None:
-        self._rig, self._period, self._clock = rig, period, clock
+        self._rig = rig
+        self._period = period
+        self._clock = clock
         self._radius = rig.travel_per_turn / math.tau  # R in the paper's equation 2
         self._full = rig.max_extension + rig.bias  # m of the rack
         model = next(model for model in MODELS.values() if model.name == rig.servo.model)
@@ -137,10 +144,12 @@ class Telescope:
     def enable(self) -> None:
         """Make it ready for goals, still limp. It stays homed only if the servo has had power all along."""
         self.stop()
-        zero, self._zero = self._zero, None
+        zero = self._zero
+        self._zero = None
         self._servos.enable()
         self._zero = zero if self._servos.kept_power else None
-        self._enabled, self._fault = True, None
+        self._enabled = True
+        self._fault = None
 
     def write(self, extension: float | None) -> None:
         """Go to `extension`, or limp for `None`. Until it is homed, any number only takes the homing a step on."""
@@ -160,7 +169,9 @@ class Telescope:
 
     def stop(self) -> None:
         """Go limp at once, until the next `enable`. Never raises."""
-        self._enabled, self._homing, self._driven_at = False, None, None
+        self._enabled = False
+        self._homing = None
+        self._driven_at = None
         self._servos.stop()
 
     def close(self) -> None:
@@ -168,17 +179,21 @@ class Telescope:
         self._servos.close()
 
     def _drive(self, extension: float) -> None:
-        rig, now = self._rig, self._clock.now()
+        rig = self._rig
+        now = self._clock.now()
         elapsed = 0.0 if self._driven_at is None else min(now - self._driven_at, 2 * self._period)
         self._driven_at = now
         if self._zero is None:
             self._homing = self._homing or Homing(NAME, self._position, HOMING_REACH * self._full, self.speed)
-            goal, speed = self._homing.step(self._position, elapsed), self._homing.speed
+            goal = self._homing.step(self._position, elapsed)
+            speed = self._homing.speed
             force = min(HOMING_FORCE + GEAR_FRICTION / self._radius, rig.max_force)
             self._zero = self._homing.zero
         else:
             travel = min(extension, rig.max_extension) + rig.bias if extension >= SHORTEST_EXTENSION else 0.0
-            goal, speed, force = self._zero + travel, self.speed, rig.max_force
+            goal = self._zero + travel
+            speed = self.speed
+            force = rig.max_force
         self._servos.write([JointGoal(goal / self._radius, force * self._radius)], speed / self._radius)
 
     @contextmanager
@@ -194,7 +209,8 @@ class Telescope:
 
     def _check_turns(self, model: Model) -> None:
         """The count starts anywhere within the first turn, with the arm anywhere along its travel."""
-        needed, counted = HOMING_REACH * self._full / self._rig.travel_per_turn, model.table.FARTHEST / TURN - 1
+        needed = HOMING_REACH * self._full / self._rig.travel_per_turn
+        counted = model.table.FARTHEST / TURN - 1
         if needed > counted:
             raise Fault(
                 NAME,

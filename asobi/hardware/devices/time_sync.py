@@ -24,12 +24,14 @@ class Stamps:
         None if the stamp cannot be believed.
         """
         if self._offset is None:
-            self._offset, self._updated = by - stamp, by
+            self._offset = by - stamp
+            self._updated = by
         age = remainder(by - stamp - self._offset, self._wrap)
         self._doubted = age < -_JUMP and not self._doubted
         if self._doubted:
             return None
         overdue = max(age - (by - after), 0.0)
         shift = age if age < 0 else min(overdue, _MAX_DRIFT * (by - self._updated))
-        self._offset, self._updated = self._offset + shift, by
+        self._offset = self._offset + shift
+        self._updated = by
         return by - (age - shift)

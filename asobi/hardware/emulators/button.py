@@ -12,8 +12,11 @@ from asobi.hardware.emulators.interface import Emulator
 from asobi.rigs.darumasan import Button
 from asobi.rigs.parts import Ros
 
-EV_SYN, EV_KEY, EV_MSC = 0, 1, 4
-MSC_SCAN, BTN_LEFT = 4, 0x110
+EV_SYN = 0
+EV_KEY = 1
+EV_MSC = 4
+MSC_SCAN = 4
+BTN_LEFT = 0x110
 _FIRST_BUTTON = 0x90001  # its usage in USB's HID tables
 
 

@@ -27,12 +27,16 @@ class CameraEmulator:
     """What is wrong with it from now on."""
 
     def __init__(self, frame: Callable[[float], Image], rate: float, latency: float = 0.0) -> None:
-        self._frame, self._rate, self._latency = frame, rate, latency
+        self._frame = frame
+        self._rate = rate
+        self._latency = latency
         self._random = np.random.default_rng(0)
         self._queue: deque[tuple[float, Image]] = deque()
         self._last: Image | None = None
         self._stamp = 0.0  # s, the kernel's, of the frame that was read last
-        self._now, self._next_arrival, self._open = 0.0, math.inf, False
+        self._now = 0.0
+        self._next_arrival = math.inf
+        self._open = False
 
     def open(self, source: int | str) -> Self:
         self._queue.clear()

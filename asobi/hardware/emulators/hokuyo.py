@@ -76,7 +76,8 @@ class Order:
 
     @classmethod
     def parse(cls, request: bytes, last_step: int) -> Self:
-        text, numbers = untagged(request)[2:], []
+        text = untagged(request)[2:]
+        numbers = []
         parameters = _PARAMETERS if request.startswith(b"M") else _PARAMETERS[:3]
         if surplus := len(text) - sum(width for width, _ in parameters):
             raise Refusal("0D" if surplus > 0 else "0C")
@@ -165,7 +166,8 @@ class HokuyoEmulator:
         self._model = model
         self._in_scip_1 = model.boots_in_scip_1
         self._max_range = min(rig.max_range, model.farthest / 1000)
-        self._rpm, self._steps_a_turn = round(60 * rig.rate), round(360 / rig.resolution)
+        self._rpm = round(60 * rig.rate)
+        self._steps_a_turn = round(360 / rig.resolution)
         self._period = 60 / self._rpm
         front = round(max(_SPAN, rig.field_of_view) / 360 * self._steps_a_turn / 2)
         steps = model.steps or (0, front, min(2 * front, self._steps_a_turn - 1))
@@ -174,13 +176,16 @@ class HokuyoEmulator:
         self._powered = self._laser_on = self._in_clock_mode = self._paused = False
         self._clock_zero = self._middle = 0.0  # s; `_middle` is that of the next sweep to be sent
         self._order: Order | None = None
-        self._stamp, self._flicker = 0, np.random.default_rng(0)
+        self._stamp = 0
+        self._flicker = np.random.default_rng(0)
         self._measured = self._distances = np.empty(0, np.int64)  # the last sweep, as the body gave it and as sent
         self._unfinished = b""
 
     def advance(self, now: float) -> None:
         if not self._powered:
-            self._powered, self._clock_zero, self._middle = True, now, now
+            self._powered = True
+            self._clock_zero = now
+            self._middle = now
         for time, data in self.wire.receive(now):
             *requests, rest = re.split(rb"[\r\n]", self._unfinished + data)
             self._unfinished = rest[:_LONGEST_REQUEST]
@@ -227,9 +232,12 @@ class HokuyoEmulator:
                     raise Refusal("01" if self.status in _HARDWARE_FAULT else "02")
                 self._laser_on = True
             case b"QT":
-                self._order, self._laser_on = None, False
+                self._order = None
+                self._laser_on = False
             case b"RS":
-                self._order, self._laser_on, self._clock_zero = None, False, time
+                self._order = None
+                self._laser_on = False
+                self._clock_zero = time
             case _:
                 raise Refusal("0E")
         return b""
@@ -249,24 +257,30 @@ class HokuyoEmulator:
         refusals = {b"0": "02"} if self._in_clock_mode else {b"1": "04", b"2": "03"}
         if step in refusals or step not in (b"0", b"1", b"2"):
             raise Refusal(refusals.get(step, "01"))
-        self._in_clock_mode, self._order, self._laser_on = step != b"2", None, False
+        self._in_clock_mode = step != b"2"
+        self._order = None
+        self._laser_on = False
         return time_line(self._milliseconds(time)) if step == b"1" else b""
 
     def _take(self, order: Order, time: float) -> None:
         if not (order.streams or self._laser_on):
             raise Refusal("10")
-        self._order, self._laser_on = order, True
+        self._order = order
+        self._laser_on = True
         self._middle += self._period * ceil((time + self._period / 2 - self._middle) / self._period)
 
     def _sweep(self, order: Order) -> None:
-        status, data = _RESUMED if self._paused and self.status == _WELL else self.status, b""
+        status = _RESUMED if self._paused and self.status == _WELL else self.status
+        data = b""
         self._paused = status in _SELF_CHECK
         if status in _HARDWARE_FAULT:
-            self._order, self._laser_on = None, False
+            self._order = None
+            self._laser_on = False
         elif status == _WELL:
             data = self._scan(order)
             if order.left == 1:
-                self._order, self._laser_on = None, not order.streams
+                self._order = None
+                self._laser_on = not order.streams
             order.left = max(order.left - 1, 0)
         elif not order.streams:
             self._middle += self._period
@@ -279,7 +293,8 @@ class HokuyoEmulator:
         if not self.clock_stopped:
             self._stamp = self._milliseconds(self._middle - self._period / 2)  # when the beam faced backwards
         if not (self.frozen and self._distances.size):
-            before, self._measured = self._measured, self._measure()
+            before = self._measured
+            self._measured = self._measure()
             self._distances = self._measured
             if np.array_equal(before, self._measured):  # a rig without noise must not look frozen
                 self._distances = before + self._is_distance(before) * self._flicker.integers(2, size=len(before))

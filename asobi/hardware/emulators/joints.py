@@ -30,20 +30,25 @@ class FreeJoint:
 
     def __init__(self, servo: Servo, low: float = -math.inf, high: float = math.inf) -> None:
         model = MODELS[servo.model]
-        self.low, self.high, self.friction = low, high, GEAR_FRICTION * model.stall_torque
+        self.low = low
+        self.high = high
+        self.friction = GEAR_FRICTION * model.stall_torque
         self._free_speed = model.free_speed * RPM
         self._back_emf = model.stall_torque / self._free_speed  # N m s/rad
         self.angle = self.max_torque = self._target = self._stiffness = self._speed = 0.0
         self._now: float | None = None
 
     def hold(self, angle: float, stiffness: float, max_torque: float) -> None:
-        self._target, self._stiffness, self.max_torque = angle, stiffness, max_torque
+        self._target = angle
+        self._stiffness = stiffness
+        self.max_torque = max_torque
 
     def state(self) -> tuple[float, float, float]:
         return self.angle, self._speed, self._pull() - self._back_emf * self._speed if self.max_torque else 0.0
 
     def advance(self, now: float) -> None:
-        elapsed, self._now = 0.0 if self._now is None else now - self._now, now
+        elapsed = 0.0 if self._now is None else now - self._now
+        self._now = now
         steps = math.ceil(elapsed / _LONGEST_STEP)
         for _ in range(steps):
             speed = self._unhindered_speed()
@@ -69,7 +74,8 @@ class AvatarEmulator(ServoBusEmulator):
     """It starts facing the robot's left, with its arm down."""
 
     def __init__(self, rig: Figure) -> None:
-        self.body, self.arm = FreeJoint(rig.body), FreeJoint(rig.arm)
+        self.body = FreeJoint(rig.body)
+        self.arm = FreeJoint(rig.arm)
         super().__init__(rig, [(rig.body, self.body), (rig.arm, self.arm)])
 
     @property

@@ -9,8 +9,17 @@ from asobi.hardware.emulators.wire import Wire
 from asobi.rigs.parts import WheeledBase
 
 # Command numbers, from ARIA's ArCommands.h. Until there is a connection, 0 to 2 are the steps of making one.
-_OPEN, _CLOSE, _ENABLE, _SETV, _SETRV, _VEL, _RVEL = 1, 2, 4, 6, 10, 11, 21
-_SONAR, _STOP, _BUMPSTALL, _ESTOP = 28, 29, 44, 55
+_OPEN = 1
+_CLOSE = 2
+_ENABLE = 4
+_SETV = 6
+_SETRV = 10
+_VEL = 11
+_RVEL = 21
+_SONAR = 28
+_STOP = 29
+_BUMPSTALL = 44
+_ESTOP = 55
 _SYNC_STEPS = 3
 _SIGNS = {0x3B: 1, 0x1B: -1}
 _PERIOD = 0.1  # s between status packets
@@ -53,7 +62,8 @@ class PioneerEmulator:
         self.port = self.wire.port
         self.command = (0.0, 0.0)
         """The speed and turn rate in force, in m/s and rad/s."""
-        self._wheels, self._unpacker = wheels, Unpacker()
+        self._wheels = wheels
+        self._unpacker = Unpacker()
         self._heard = self._next_status = 0.0
         self._status = b""
         self._packets = 0
@@ -81,9 +91,14 @@ class PioneerEmulator:
         self.wire.unplug()
 
     def _disconnect(self) -> None:
-        self._synced, self._open, self.motors_on, self._sonar_on, self._stops_on_bump = 0, False, False, True, False
+        self._synced = 0
+        self._open = False
+        self.motors_on = False
+        self._sonar_on = True
+        self._stops_on_bump = False
         self._speed = self._turn_rate = 0
-        self._max_speed, self._max_turn_rate = _TOP_SPEED, _TOP_TURN_RATE
+        self._max_speed = _TOP_SPEED
+        self._max_turn_rate = _TOP_TURN_RATE
 
     def _synchronise(self, step: int, time: float) -> None:
         if step not in (0, self._synced):
@@ -96,7 +111,8 @@ class PioneerEmulator:
     def _obey(self, payload: bytes, now: float) -> None:
         command = payload[0]
         if command == _OPEN and not self._open:
-            self._open, self._next_status = True, now + _PERIOD
+            self._open = True
+            self._next_status = now + _PERIOD
         elif command == _CLOSE:
             self._disconnect()
         elif command in (_STOP, _ESTOP):
@@ -139,7 +155,9 @@ class PioneerEmulator:
     def _report(self) -> bytes:
         position, heading, speed, turn_rate = self._wheels.odometry()
         position *= _COUNTS_PER_METRE.get(self.subclass, 1000)
-        x, y, angle = round(position.real) % 2**15, round(position.imag) % 2**15, round(heading / tau * 4096) % 4096
+        x = round(position.real) % 2**15
+        y = round(position.imag) % 2**15
+        angle = round(heading / tau * 4096) % 4096
         left, right = (round(1000 * speed + side * turn_rate * _HALF_TRACK) for side in (-1, 1))
         battery = round(10 * self.voltage)
         flags = _MOTORS_ON * self.motors_on | _SONAR_ON * self._sonar_on | _STOP_SWITCH * self.stop_switch

@@ -79,7 +79,8 @@ class Recorder:
 
     def add(self, topic: str, moment: float, message: Any) -> None:
         """`message` is of one of the `TYPES`."""
-        data, stamp = bytes(TYPES.serialize_cdr(message, message.__msgtype__)), self.nanoseconds(moment)
+        data = bytes(TYPES.serialize_cdr(message, message.__msgtype__))
+        stamp = self.nanoseconds(moment)
         self._writer.add_message(self._channels[topic], stamp, data, stamp)
 
     def flush(self) -> None:
@@ -95,7 +96,8 @@ class Recording:
     """Iterating gives the topic and the bytes of each message. After that, `whole` says if the file had its end."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.whole = path, False
+        self.path = path
+        self.whole = False
         found = (record for record in self._records() if isinstance(record, Metadata | Message))
         first = next(found, None)
         if not isinstance(first, Metadata) or first.name != _HEADER:

@@ -13,7 +13,9 @@ from asobi.envs.task import OUTCOME_FIELDS
 from asobi.hardware.recording import ros_messages as ros
 from asobi.hardware.recording.file import TYPES, Recorder, Recording, declare
 
-STEP, OUTCOME, LOG = "/asobi/step", "/asobi/outcome", "/rosout"
+STEP = "/asobi/step"
+OUTCOME = "/asobi/outcome"
+LOG = "/rosout"
 IMAGE = "/camera/image"
 OUTCOME_TYPE = "asobi_msgs/msg/Outcome"
 declare(OUTCOME_TYPE, "float32[] action, float64 reward, bool terminated, bool truncated")
@@ -35,7 +37,8 @@ class RobotRecorder(ABC):
         if not self._stores_frames:
             topics.pop(IMAGE, None)
         self._recorder = Recorder(path, header, input_files(env_id, options), topics, robot.clock.now())
-        self._robot, self._task = robot, task
+        self._robot = robot
+        self._task = task
 
     @classmethod
     def _all_topics(cls) -> dict[str, str]:

@@ -19,7 +19,8 @@ class Replayer(ABC):
     """Each `step` is one of the game's step messages, and its `view` is what the other messages add to it."""
 
     def __init__(self, task: Any) -> None:
-        self._task, self._rows = task, np.arange(1)
+        self._task = task
+        self._rows = np.arange(1)
 
     @abstractmethod
     def _steps(self, recording: Recording) -> Iterator[tuple[Any, Any]]:
@@ -46,12 +47,14 @@ class Replayer(ABC):
 
     def play(self, recording: Recording, policy: Policy | None) -> Iterator[dict[str, Any]]:
         """For each step, what `asobi replay --json` prints."""
-        task, episode = self._task, -1
+        task = self._task
+        episode = -1
         for view, step in self._steps(recording):
             starts = step.number == 0 or episode < 0
             if starts:
                 self._begin(step)
-                state, episode = None, episode + 1
+                state = None
+                episode = episode + 1
             seen = {"episode": episode, "t": step.time, **self._observe(view, step)}
             command = None
             if policy:

@@ -12,7 +12,11 @@ from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Point
 from asobi.physics.wheeled import Motion
 
-FIELD, BASE, LIDAR, CAMERA, TABLE = "field", "base_link", "laser", "camera", "table"
+FIELD = "field"
+BASE = "base_link"
+LIDAR = "laser"
+CAMERA = "camera"
+TABLE = "table"
 _ERROR = 40  # a log's level
 
 
@@ -30,7 +34,8 @@ def _header(nanoseconds: int, frame: str) -> Any:
 
 
 def _rotation(heading: float, upside_down: bool = False) -> Any:
-    along, across = cos(heading / 2), sin(heading / 2)
+    along = cos(heading / 2)
+    across = sin(heading / 2)
     return _make("geometry_msgs/Quaternion", *((along, across, 0, 0) if upside_down else (0, 0, across, along)))
 
 
@@ -41,7 +46,8 @@ def _pose(position: Point, heading: float) -> Any:
 
 
 def _twist(speed: float, turn_rate: float) -> Any:
-    linear, angular = _make("geometry_msgs/Vector3", speed, 0, 0), _make("geometry_msgs/Vector3", 0, 0, turn_rate)
+    linear = _make("geometry_msgs/Vector3", speed, 0, 0)
+    angular = _make("geometry_msgs/Vector3", 0, 0, turn_rate)
     return _make("geometry_msgs/Twist", linear, angular)
 
 
@@ -87,7 +93,8 @@ def points(stamp: int, positions: Iterable[Iterable[float]]) -> Any:
 
 
 def axes(stamp: int, positions: Mapping[str, float]) -> Any:
-    values, unknown = np.array(list(positions.values())), np.zeros(0)
+    values = np.array(list(positions.values()))
+    unknown = np.zeros(0)
     return _make("sensor_msgs/JointState", _header(stamp, TABLE), list(positions), values, unknown, unknown)
 
 

@@ -39,7 +39,8 @@ class Reckoning:
         self._model = Base.zeros(1)
         self._states = deque([first], _KEPT)
         self._commands = deque([(-inf, (0.0, 0.0))], _KEPT)
-        self._origin, self._turn = 0j, 1 + 0j
+        self._origin = 0j
+        self._turn = 1 + 0j
 
     def reported(self, state: BaseState) -> None:
         if state.time > self._states[-1].time:
@@ -60,7 +61,8 @@ class Reckoning:
         state = next((state for state in reversed(self._states) if state.time <= time), self._states[0])
         pose = (self._origin + state.position * self._turn, rect(1.0, state.heading) * self._turn)
         self._model[0] = (state.speed, state.turn_rate, pose)
-        legs, end = [], time
+        legs = []
+        end = time
         for start, twist in reversed(self._commands):
             if end <= state.time:
                 break

@@ -75,7 +75,8 @@ class Keyboard:
     def __init__(self, clock: Clock) -> None:
         if not has_terminal():
             raise Fault("operator", "the robot needs a terminal, for the go-ahead, the stop key and hold-to-run")
-        self._clock, self._terminal = clock, sys.stdin.fileno()
+        self._clock = clock
+        self._terminal = sys.stdin.fileno()
         self._settings = termios.tcgetattr(self._terminal)
         tty.setcbreak(self._terminal)
         self._reading = threading.Lock()

@@ -62,11 +62,14 @@ def gather(
     cases: Rows[Case], all_bounds: Rows[Bounds], sweeps: Rows[Sweep], ranges: Floats, points: NDArray[Any]
 ) -> None:
     """Add the returns of one scan that matter to `points`, and note whether part of the way ahead is unknown."""
-    case, bounds, sweep = cases[0], all_bounds[0], sweeps[0]
+    case = cases[0]
+    bounds = all_bounds[0]
+    sweep = sweeps[0]
     fastest = max(case.robot.speed, bounds.max_speed)
     horizon = bounds.keep_away + fastest * (REACTION + SLICE) + fastest**2 / (2.0 * bounds.brakes.acceleration)
     unknown = 0.0
-    ray, turn = direction(sweep.first_angle), direction(sweep.step)
+    ray = direction(sweep.first_angle)
+    turn = direction(sweep.step)
     # A scan that goes all round is followed on past its seam, where a blind wedge could hide in two halves.
     overlap = int(BLIND_WEDGE / abs(sweep.step)) + 1 if len(ranges) * abs(sweep.step) > tau - 3.0 * BLIND_WEDGE else 0
     for beam in range(len(ranges) + overlap):
@@ -91,7 +94,9 @@ def _closing(before: float, after: float, keep_away: float) -> float:
 def _intrusion(case: Case, bounds: Bounds, points: NDArray[Any]) -> tuple[float, float]:
     """The metres by which `case.trial` would come too near a return, and too near the edge of the field."""
     case.model = case.robot
-    start, keep, time = case.robot.pose.position, bounds.keep_away, 0.0
+    start = case.robot.pose.position
+    keep = bounds.keep_away
+    time = 0.0
     crowding = straying = 0.0
     while time < REACTION or case.model.speed > 0.0:
         if time >= REACTION:
@@ -103,14 +108,16 @@ def _intrusion(case: Case, bounds: Bounds, points: NDArray[Any]) -> tuple[float,
             if dot(point - here, point - here) < keep * keep:
                 crowding = max(crowding, _closing(norm(point - start), norm(point - here), keep))
         for corner, inwards in ((bounds.low, 1.0), (bounds.high, -1.0)):
-            before, after = (start - corner) * inwards, (here - corner) * inwards
+            before = (start - corner) * inwards
+            after = (here - corner) * inwards
             straying = max(straying, _closing(before.real, after.real, keep), _closing(before.imag, after.imag, keep))
     return crowding, straying
 
 
 @kernel
 def _worst(case: Case, bounds: Bounds, points: NDArray[Any], speed: float, turn_rate: float) -> float:
-    case.trial.speed, case.trial.turn_rate = speed, turn_rate
+    case.trial.speed = speed
+    case.trial.turn_rate = turn_rate
     crowding, straying = _intrusion(case, bounds, points)
     if case.reason == FREE and max(crowding, straying) > 0.0 and speed > 0.0:
         case.reason = BLOCKED if crowding >= straying else BOUNDARY
@@ -120,7 +127,8 @@ def _worst(case: Case, bounds: Bounds, points: NDArray[Any], speed: float, turn_
 @kernel
 def permit(cases: Rows[Case], all_bounds: Rows[Bounds], gathered: NDArray[Any]) -> None:
     """Fill in `allowed` and `reason`. The robot never reverses, since most lidars cannot see behind."""
-    case, bounds = cases[0], all_bounds[0]
+    case = cases[0]
+    bounds = all_bounds[0]
     blind = case.blind
     points = gathered[: case.count]
     speed = 0.0 if blind else clamp(case.asked.speed, 0.0, bounds.max_speed)
@@ -134,7 +142,8 @@ def permit(cases: Rows[Case], all_bounds: Rows[Bounds], gathered: NDArray[Any]) 
     for share in range(SHARES - 1, 0, -1):
         slower = speed * share / (SHARES - 1)
         if slower > 0.0 and _worst(case, bounds, points, slower, turn_rate) <= 0.0:
-            case.allowed.speed, case.allowed.turn_rate = slower, turn_rate
+            case.allowed.speed = slower
+            case.allowed.turn_rate = turn_rate
             return
     if _worst(case, bounds, points, 0.0, turn_rate) <= _worst(case, bounds, points, 0.0, 0.0) + NOISE:
         case.allowed.turn_rate = turn_rate

@@ -55,8 +55,11 @@ class Supervisor:
     def __init__(
         self, parts: Mapping[str, Part], clock: Clock, operator: Operator, *, hold_to_run: bool, dry_run: bool
     ) -> None:
-        self._parts, self._clock, self._operator = parts, clock, operator
-        self._hold_to_run, self._dry_run = hold_to_run, dry_run
+        self._parts = parts
+        self._clock = clock
+        self._operator = operator
+        self._hold_to_run = hold_to_run
+        self._dry_run = dry_run
         self._locks = {name: threading.Lock() for name in parts}
         self._commands: Mapping[str, Any] = {}
         self._expiry = inf
@@ -158,7 +161,10 @@ class Supervisor:
 
     def rest(self) -> None:
         """Go to the safe state, with nothing wrong."""
-        self._running, self._stopping, self._commands, self._expiry = False, True, {}, inf
+        self._running = False
+        self._stopping = True
+        self._commands = {}
+        self._expiry = inf
         for name, part in self._parts.items():
             with self._locks[name]:
                 part.stop()
@@ -188,7 +194,8 @@ class Supervisor:
             raise Fault("policy", f"its next command is over {self._grace:g} s late")
 
     def _allow(self, period: float, grace: float) -> None:
-        self._expiry, self._grace = self._clock.now() + period + grace, grace
+        self._expiry = self._clock.now() + period + grace
+        self._grace = grace
 
     def _serve(self, name: str) -> None:
         part = self._parts[name]
@@ -205,7 +212,8 @@ class Supervisor:
         """It takes no lock and writes to no device, so a signal handler can call it."""
         if self._running or fault.source in ("operator", "program"):
             self.fault = self.fault or fault
-            self._running, self._stopping = False, True
+            self._running = False
+            self._stopping = True
 
     @contextmanager
     def _latching(self) -> Iterator[None]:

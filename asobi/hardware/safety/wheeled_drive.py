@@ -136,7 +136,8 @@ class Guard:
         self, asked: tuple[float, float], now: Motion, sightings: Sequence[Sighting]
     ) -> tuple[tuple[float, float], str]:
         """The speed and turn rate that every lidar allows, and why, if they are less than those `asked` for."""
-        robot, still = (max(now.speed, 0.0), now.turn_rate, (now.position, now.facing)), (0.0, 0.0)
+        robot = (max(now.speed, 0.0), now.turn_rate, (now.position, now.facing))
+        still = (0.0, 0.0)
         self._case[0] = (robot, self._capped(*asked), 0, False, still, protective_stop.FREE, still, robot)
         points = np.empty(sum(len(one.scan.ranges) for one in sightings), np.complex128)
         for scan, then, mount in sightings:
@@ -184,13 +185,15 @@ class Driving:
         self._lidars: dict[str, LidarDevice] = {name: devices[name] for name in lidars}
         self._base_rig = base
         self._lidar_rigs = lidars
-        self._guard, self._clock = guard, clock
+        self._guard = guard
+        self._clock = clock
         self.state: BaseState = self._base.read()
         """The base's own last report."""
         self._reckoning = Reckoning(self._base_rig, self.state)
         self._scans = {name: lidar.read() for name, lidar in self._lidars.items()}
         self._scan_motion: Motion | None = None
-        self.sent, self.held_back = (0.0, 0.0), ""
+        self.sent = (0.0, 0.0)
+        self.held_back = ""
         self.restraint: Restraint = lambda command: (command, "")
         """What another part asks of the base. The guard has the last word."""
         self.outlook: Outlook | None = None
@@ -218,7 +221,8 @@ class Driving:
             raise faults[-1]
         check_battery(self.state, self._base_rig)
         self._reckoning.reported(self.state)
-        self._scans, self._scan_motion = scans, None
+        self._scans = scans
+        self._scan_motion = None
 
     def enable(self) -> None:
         for name, rig in self._lidar_rigs.items():
@@ -228,7 +232,8 @@ class Driving:
 
     def act(self, command: tuple[float, float] | None, permitted: bool) -> None:
         before = self.sent
-        self.sent, self.held_back = (0.0, 0.0), "" if permitted else "the hold-to-run key is not held"
+        self.sent = (0.0, 0.0)
+        self.held_back = "" if permitted else "the hold-to-run key is not held"
         if command and permitted:
             if not all(map(isfinite, command)):
                 raise Fault("policy", f"its command {command} is not finite")
@@ -244,7 +249,8 @@ class Driving:
         self._reckoning.commanded(self._clock.now(), *self.sent)
 
     def _sighting(self, name: str) -> Sighting:
-        scan, rig = self._scans[name], self._lidar_rigs[name]
+        scan = self._scans[name]
+        rig = self._lidar_rigs[name]
         then = self.scan_motion() if name == "lidar" else self.motion(scan.time)
         return sighting(scan, rig, then)
 
@@ -255,7 +261,8 @@ class Driving:
 
     def braking_time(self) -> float:
         """Seconds after `stop` in which the base comes to rest, by what it last reported, with some to spare."""
-        state, rig = self.state, self._base_rig
+        state = self.state
+        rig = self._base_rig
         ramps = abs(state.speed) / rig.acceleration, abs(state.turn_rate) / radians(rig.turn_acceleration)
         return max(ramps) / protective_stop.BRAKING + 2 * protective_stop.REACTION
 

@@ -56,7 +56,8 @@ C920 = Lens(640, 360, _C920_FOCAL, _C920_FOCAL, 319.5, 179.5)
 def _distortion(point: Any, lens: Lens) -> tuple[Any, Any]:
     """OpenCV's model, as the factor and the shift that move an ideal point x + iy of the unit image plane."""
     k1, k2, p1, p2, k3 = lens.distortion
-    square, tangential = point.real**2 + point.imag**2, complex(p2, p1)
+    square = point.real**2 + point.imag**2
+    tangential = complex(p2, p1)
     return 1 + square * (k1 + square * (k2 + square * k3)), 2 * tangential * square + tangential.conjugate() * point**2
 
 

@@ -53,7 +53,8 @@ def fit_answers(changes: Array, answers: Array) -> Fit:
     """Each row has the change in the signals from one rally to the next, and what the player said of it."""
     if len(answers) < FEWEST:
         raise AsobiError(f"the map needs at least {FEWEST} answers after a first rally, and there are {len(answers)}")
-    matrix, explained = np.zeros(FREE.shape), np.zeros(len(FEELINGS))
+    matrix = np.zeros(FREE.shape)
+    explained = np.zeros(len(FEELINGS))
     for feeling, (free, said) in enumerate(zip(FREE, STEP * answers.T, strict=True)):
         if not said.any():
             raise AsobiError(f"every answer on {FEELINGS[feeling]} is 0, so there is nothing to fit")

@@ -28,7 +28,8 @@ LEAST_LIKENESS = 0.6  # the correlation with the face as last detected
 PULL = 0.4  # the share of the way to a detection that the box goes, since detections jitter
 # Left, top, right and bottom, as shares of the box.
 EYES = ((0.12, 0.2, 0.5, 0.58), (0.5, 0.2, 0.88, 0.58))
-MOUTH, BETWEEN_BROWS = (0.16, 0.6, 0.84, 0.98), (0.41, 0.22, 0.59, 0.32)
+MOUTH = (0.16, 0.6, 0.84, 0.98)
+BETWEEN_BROWS = (0.41, 0.22, 0.59, 0.32)
 FULL_SMILE, CLEAR_EYES = 105, 8  # windows in which a cascade fires
 CLOSED, USUAL = 0.2, 30  # eyes are closed under this share of their median over so many readings
 SMOOTH_BROW, FULL_FROWN = 0.008, 0.105  # the contrast of upright furrows
@@ -47,7 +48,8 @@ class CascadeReader:
         self._box: Box | None = None
         self._template: Pixels = np.empty(0)
         self._due = self._confirmed = self._studied = -inf
-        self._smile, self._pace = 0.0, Random(0)
+        self._smile = 0.0
+        self._pace = Random(0)
         self._openness: deque[int] = deque(maxlen=USUAL)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -63,7 +65,9 @@ class CascadeReader:
         if stamp >= self._due:
             self._due = stamp + self._pace.uniform(*LOOK_EVERY)
             if found := self._check(grey, self._box) if self._box else self._search(grey):
-                self._box, self._template, self._confirmed = found, _cut(grey, found, TRACKED), stamp
+                self._box = found
+                self._template = _cut(grey, found, TRACKED)
+                self._confirmed = stamp
         if self._box is None:
             return None
         face = _cut(grey, self._box, READ)
@@ -86,7 +90,9 @@ class CascadeReader:
         return found and Box(*(old + PULL * (new - old) for old, new in zip(box, found, strict=True)))
 
     def _detect_near(self, grey: Pixels, box: Box) -> Box | None:
-        margin, least, most = TRACKED // 4, TRACKED * 3 // 4, TRACKED * 4 // 3
+        margin = TRACKED // 4
+        least = TRACKED * 3 // 4
+        most = TRACKED * 4 // 3
         near = _cut(grey, box, TRACKED, margin)
         found = self._faces.detectMultiScale(near, 1.07, 2, minSize=(least, least), maxSize=(most, most))
         if not len(found):
@@ -129,7 +135,8 @@ def _cut(grey: Pixels, box: Box, size: int, margin: int = 0) -> Pixels:
     whole = max(round(box.width / size), 1)  # pixels averaged into one, which `warpAffine` alone would skip
     step = box.width / (size * whole)
     left, top = (edge - margin * whole * step + (step - 1) / 2 for edge in box[:2])
-    place, flags = np.array([[step, 0, left], [0, step, top]]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    place = np.array([[step, 0, left], [0, step, top]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     fine = cv2.warpAffine(grey, place, (side * whole,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return cv2.resize(fine, (side, side), interpolation=cv2.INTER_AREA)
 

@@ -79,7 +79,8 @@ def _in_piece(colours: Array, fps: float, band: Band) -> Pulse:
     # The logarithm does for POS's division by the mean, and makes it exact for light of any changing strength.
     logs = np.array([np.interp(np.arange(seen[0], seen[-1] + 1), seen, one) for one in np.log(colours[seen].T)])
     changes = band_pass(logs, fps, band)
-    signal, brightness = pos(changes, fps), changes.mean(axis=0)
+    signal = pos(changes, fps)
+    brightness = changes.mean(axis=0)
     signal -= brightness * np.clip(signal @ brightness / (brightness @ brightness + TINY), -LEAK, LEAK)
     if signal.std() < FAINTEST:
         return NO_PULSE
@@ -103,7 +104,8 @@ def band_pass(signals: Array, fps: float, band: Band) -> Array:
 
 def pos(changes: Array, fps: float) -> Array:
     """The pulse's signal, from `(3, n)` relative changes in red, green and blue."""
-    tints, length = PLANE @ changes, round(POS_WINDOW * fps)
+    tints = PLANE @ changes
+    length = round(POS_WINDOW * fps)
     first, second = sliding_window_view(tints, length, axis=1).std(axis=2)
     alphas = first / (second + TINY)
     # Adding the overlapping windows up weights each sample by the alphas of those that hold it.

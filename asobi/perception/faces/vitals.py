@@ -38,7 +38,8 @@ class Vitals:
 
     def __init__(self, rate: float, reader: FaceReader | str | None = None, band: Band = BAND) -> None:
         check_band(band, rate)
-        self._rate, self._band = rate, band
+        self._rate = rate
+        self._band = band
         self._reader = load_reader(reader) if isinstance(reader, str) else reader or CascadeReader()
         self._colours: deque[tuple[float, float, float, float]] = deque()  # each after its stamp
         self._stamp = self._open = -inf
@@ -55,7 +56,8 @@ class Vitals:
             raise AsobiError(f"a frame must be (height, width, 3) of uint8, not {image.shape} of {image.dtype}")
         if stamp <= self._stamp:
             return
-        self._stamp, self._frames = stamp, self._frames + 1
+        self._stamp = stamp
+        self._frames = self._frames + 1
         while self._colours and self._colours[0][0] <= stamp - WINDOW:
             self._colours.popleft()
         self.face = face = _checked(self._reader.read(stamp, image))
@@ -74,7 +76,8 @@ class Vitals:
 
     def take(self) -> VitalSigns:
         """What the frames since the last take showed. With no such frame, all is 0."""
-        faces, pulse = max(self._faces, 1), self._pulse() if self._frames else NO_PULSE
+        faces = max(self._faces, 1)
+        pulse = self._pulse() if self._frames else NO_PULSE
         share = self._faces / max(self._frames, 1)
         signs = VitalSigns(share, self._smile / faces, self._seriousness / faces, int(self._blinks), *pulse)
         self._frames = self._faces = self._blinks = 0
@@ -117,7 +120,8 @@ class FaceVideo:
             raise AsobiError(f"--every must be a number of seconds above 0, not {every}")
         path.open("rb").close()  # for the system's own words about a file that is not there
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet
-        self._capture, self._every = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG), every
+        self._capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+        self._every = every
         if not self._capture.grab():
             raise AsobiError(f"{path}: not a video that OpenCV can read")
         self.rate = self._capture.get(cv2.CAP_PROP_FPS)
@@ -127,14 +131,20 @@ class FaceVideo:
 
     def play(self, update: Callable[[int], None]) -> Iterator[tuple[Pixels, Face | None]]:
         """Each frame, and the face in it. `update` is told how many are done."""
-        first, more = self._capture.get(cv2.CAP_PROP_POS_MSEC), True
-        done, taken, row = 0, 0, 0.0
+        first = self._capture.get(cv2.CAP_PROP_POS_MSEC)
+        more = True
+        done = 0
+        taken = 0
+        row = 0.0
         while more:
-            stamp, image = (self._capture.get(cv2.CAP_PROP_POS_MSEC) - first) / 1000, self._capture.retrieve()[1]
+            stamp = (self._capture.get(cv2.CAP_PROP_POS_MSEC) - first) / 1000
+            image = self._capture.retrieve()[1]
             self._vitals.see(stamp, image)
             update(done := done + 1)
-            more, coming = self._capture.grab(), (stamp + 1.5 / self.rate) // self._every
+            more = self._capture.grab()
+            coming = (stamp + 1.5 / self.rate) // self._every
             if coming > row or not more:
                 self.stretches.append(Stretch(stamp + 1 / self.rate, done - taken, self._vitals.take()))
-                taken, row = done, coming
+                taken = done
+                row = coming
             yield image, self._vitals.face

@@ -49,7 +49,8 @@ def _looks(image: Pixels, turf: Turf, circle: Circle) -> tuple[float, float, flo
     colours = sample(image, _FACE_AND_RING, circle)
     face = colours[0].astype(float)
     levels = np.sort(colours.sum(axis=2))
-    light, around = float(levels[0, -len(face) // 5] + 1), float(levels[1, len(face) // 2] + 1)
+    light = float(levels[0, -len(face) // 5] + 1)
+    around = float(levels[1, len(face) // 2] + 1)
     # Shading is a slope across the face, and so is the edge between two things; patches are what is left.
     slopes = _FIT_SLOPES @ face
     pattern = 3 * float(np.linalg.norm(face - _SLOPES @ slopes)) / face.size**0.5 / light
@@ -68,7 +69,8 @@ def _looks(image: Pixels, turf: Turf, circle: Circle) -> tuple[float, float, flo
 def _likeness(image: Pixels, turf: Turf, rim: Rim) -> float:
     """From 0 to 1. Patches spoil a rim but vouch for it; a plain disc must be nearly whole, or it may be a mark."""
     patterned, orange, plain = _looks(image, turf, rim.circle)
-    whole, oval = rim.whole, _oval(rim, *image.shape[:2])
+    whole = rim.whole
+    oval = _oval(rim, *image.shape[:2])
     kind = max(patterned * _ramp(whole, 0.3, 0.7), orange * _ramp(whole, 0.55, 0.85), plain * _ramp(whole, 0.75, 0.95))
     return kind * _ramp(oval, 0.26, 0.1) * _ramp(rim.circle.radius, 3.5, 5.5)
 
@@ -86,12 +88,14 @@ def find_ball(image: Pixels) -> tuple[float, float, float] | None:
     turf = turf_in(image)
     if turf is None:
         return None
-    best, found = _ENOUGH, None
+    best = _ENOUGH
+    found = None
     for gap in gaps(image, turf, halvings_to_search(image), _TRIES):
         # Colours cost a fifth of a rim, and rule out most gaps.
         rim = trace_rim(image, turf, gap) if max(_looks(image, turf, gap)) > _ENOUGH / 2 else None
         if rim and (likeness := _likeness(image, turf, rim)) > best:
-            best, found = likeness, (rim.circle.centre.real, rim.circle.centre.imag, rim.circle.radius)
+            best = likeness
+            found = (rim.circle.centre.real, rim.circle.centre.imag, rim.circle.radius)
         if best > _SURE:
             break
     return found

@@ -41,7 +41,8 @@ class Rim(NamedTuple):
 def sample(image: Pixels, grid: Pixels, circle: Circle) -> Pixels:
     """The colours at a grid of points, which are in radii from the circle's centre."""
     places = grid * circle.radius + circle.centre
-    x, y = places.real.astype(np.float32), places.imag.astype(np.float32)
+    x = places.real.astype(np.float32)
+    y = places.imag.astype(np.float32)
     return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
@@ -61,8 +62,10 @@ def _fit(points: Pixels, usable: Pixels) -> tuple[Pixels, Pixels, Pixels]:
 
     The guess with the least median miss picks the points, so a line that touches the ball does not draw it out.
     """
-    x, y = points.real, points.imag
-    terms, squares = np.array([np.ones_like(x), 2 * x, 2 * y, x * x - y * y, 2 * x * y]).T, x * x + y * y
+    x = points.real
+    y = points.imag
+    terms = np.array([np.ones_like(x), 2 * x, 2 * y, x * x - y * y, 2 * x * y]).T
+    squares = x * x + y * y
 
     def solve(chosen: Pixels) -> tuple[Pixels, Pixels]:
         rows = terms[chosen]
@@ -86,7 +89,8 @@ def trace_rim(image: Pixels, turf: Turf, rough: Circle) -> Rim | None:
     if usable.sum() < _LEAST_SPOKES:
         return None
     solution, misses, trusted = _fit(points, usable)
-    shift, stretch = complex(*solution[1:3]), complex(*solution[3:])
+    shift = complex(*solution[1:3])
+    stretch = complex(*solution[3:])
     if abs(stretch) > _LONGEST:
         return None
     squeeze = 1 - abs(stretch) ** 2

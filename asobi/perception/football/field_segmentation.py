@@ -63,7 +63,8 @@ def _fill_patches(mask: Pixels) -> None:
     """A ball's greenish patches are holes in it. The turf that lines enclose is large beside the lines, and stays."""
     borders, nesting = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     if borders:
-        areas, parents = np.array([cv2.contourArea(border) for border in borders]), nesting[0, :, 3].astype(int)
+        areas = np.array([cv2.contourArea(border) for border in borders])
+        parents = nesting[0, :, 3].astype(int)
         holes = np.flatnonzero((parents >= 0) & (areas < np.minimum(areas[parents] / 4, mask.size / 100)))
         cv2.drawContours(mask, [borders[hole] for hole in holes.tolist()], -1, 1, cv2.FILLED)
 
@@ -73,9 +74,11 @@ def _discs(mask: Pixels) -> Iterator[Circle]:
     depth = cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_5)
     peaks = np.flatnonzero((depth >= cv2.dilate(depth, _NEIGHBOURS)) & (depth >= _SMALLEST))
     height, width = mask.shape
-    centres, radii = peaks % width + 1j * (peaks // width), np.minimum(depth.flat[peaks], width)
+    centres = peaks % width + 1j * (peaks // width)
+    radii = np.minimum(depth.flat[peaks], width)
     ring = centres[:, None] + (_CLEARANCE * radii[:, None] + 1) * _AROUND + (0.5 + 0.5j)
-    x, y = ring.real.clip(0, width - 1).astype(int), ring.imag.clip(0, height - 1).astype(int)
+    x = ring.real.clip(0, width - 1).astype(int)
+    y = ring.imag.clip(0, height - 1).astype(int)
     clear = 1 - mask[y, x].sum(axis=1) / len(_AROUND)
     # Lines and specks give many small discs, so size counts too. Another sort would break ties by the processor.
     order = np.argsort(-clear * radii**0.25, kind="stable")
@@ -89,7 +92,8 @@ def gaps(image: Pixels, turf: Turf, halvings: int, most: int) -> Iterator[Circle
     foreign = foreignness(image, turf)
     given: list[Circle] = []
     for level in _LEVELS:
-        mask, limit = (foreign > level).view(np.uint8), len(given) + most
+        mask = (foreign > level).view(np.uint8)
+        limit = len(given) + most
         _fill_patches(mask)
         for disc in _discs(mask):
             if len(given) == limit:

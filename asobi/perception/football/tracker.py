@@ -33,7 +33,8 @@ class BallFollower:
     def __init__(self, lens: Lens, ball_radius: float) -> None:
         if not ball_radius > 0:
             raise AsobiError(f"a ball's radius is above zero, not {ball_radius!r}")
-        self._lens, self._radius = lens, ball_radius
+        self._lens = lens
+        self._radius = ball_radius
         self._last: Circle | None = None
         self._step = 0j  # px between the last two finds
         self._turf: Turf | None = None
@@ -81,7 +82,8 @@ class BallFollower:
 
     def _suits(self, ray: NDArray[np.float64], size: float, pose: Pose, tolerance: float) -> bool:
         """Whether a ball on the floor along `ray` would have about this angular radius."""
-        down, drop = -float(pose[2, :3] @ ray), pose[2, 3] - self._radius
+        down = -float(pose[2, :3] @ ray)
+        drop = pose[2, 3] - self._radius
         if not 0 < self._radius * down < drop:
             return False
         return abs(log(size / asin(self._radius * down / drop))) < tolerance + _SIZE_PER_TILT / max(down, 0.05)
@@ -116,7 +118,8 @@ class BallTrack(Record):
 @kernel
 def _variance(track: BallTrack, first: int, second: int, a: Point, b: Point) -> float:
     """The covariance of a · (position or velocity) with b · (position or velocity). Position is 0, and velocity 2."""
-    at, spread = 4 * first + second, track.spread
+    at = 4 * first + second
+    spread = track.spread
     return dot(a, complex(dot(complex(spread[at], spread[at + 1]), b), dot(complex(spread[at + 4], spread[at + 5]), b)))
 
 
@@ -140,7 +143,8 @@ def coast(track: BallTrack, seconds: float, deceleration: float) -> tuple[Point,
 
 @kernel
 def _predict(track: BallTrack, time: float, deceleration: float) -> None:
-    elapsed, spread = time - track.time, track.spread
+    elapsed = time - track.time
+    spread = track.spread
     track.position, track.velocity = coast(track, elapsed, deceleration)
     for index in range(8):
         spread[index] += elapsed * spread[index + 8]
@@ -177,10 +181,14 @@ def _surprise(track: BallTrack, seen: Point, axis: Point, error: float) -> float
 @kernel
 def follow_ball(track: BallTrack, time: float, seen: Point, blur: float, height: float, deceleration: float) -> None:
     """Take in a sighting, good to `blur` radians, from a camera over the origin, `height` above the ball's centre."""
-    ray, slant = seen * (1 / norm(seen)), dot(seen, seen) + height**2
-    along, across = blur * slant / height, blur * slant**0.5
+    ray = seen * (1 / norm(seen))
+    slant = dot(seen, seen) + height**2
+    along = blur * slant / height
+    across = blur * slant**0.5
     if not track.started:
-        track.started, track.time, track.position = True, time, seen
+        track.started = True
+        track.time = time
+        track.position = seen
         _add(track, ray, 0j, along**2)
         _add(track, ray * 1j, 0j, across**2)
         return
@@ -198,7 +206,8 @@ def follow_ball(track: BallTrack, time: float, seen: Point, blur: float, height:
 @kernel
 def crossing_of(track: BallTrack) -> tuple[float, float]:
     """The y at which the path of a ball that is coming meets x = 0, and the standard deviation of that."""
-    velocity, wait = track.velocity, -track.position.real / track.velocity.real
+    velocity = track.velocity
+    wait = -track.position.real / track.velocity.real
     sideways = complex(-velocity.imag / velocity.real, 1)
     variance = _variance(track, 0, 0, sideways, sideways) + 2 * wait * _variance(track, 0, 2, sideways, sideways)
     variance += wait**2 * _variance(track, 2, 2, sideways, sideways)

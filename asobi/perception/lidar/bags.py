@@ -23,7 +23,8 @@ Matrix = NDArray[np.float64]
 
 def as_matrix(position: Any, quaternion: Any) -> Matrix:
     """A ROS position and orientation as a 4 × 4 transform. An orientation left at zero counts as no rotation."""
-    matrix, parts = np.eye(4), np.array([quaternion.x, quaternion.y, quaternion.z, quaternion.w])
+    matrix = np.eye(4)
+    parts = np.array([quaternion.x, quaternion.y, quaternion.z, quaternion.w])
     matrix[:3, 3] = position.x, position.y, position.z
     if parts.any():
         matrix[:3, :3] = Rotation.from_quat(parts).as_matrix() if np.isfinite(parts).all() else np.nan
@@ -63,7 +64,9 @@ with needs_extra("ros"):
     from rosbags.highlevel import AnyReader
     from rosbags.typesys import Stores, get_typestore
 
-SCAN, ODOMETRY, TRANSFORMS = "sensor_msgs/msg/LaserScan", "nav_msgs/msg/Odometry", "tf2_msgs/msg/TFMessage"
+SCAN = "sensor_msgs/msg/LaserScan"
+ODOMETRY = "nav_msgs/msg/Odometry"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
 SIGNATURES = {".bag": b"#ROSBAG V", ".db3": b"SQLite format 3", ".mcap": b"\x89MCAP"}
 STUCK = 10  # scans running with one stamp, after which the stamps are taken to be unset
 MOUNT_SEARCH = 2000  # messages of each tf topic in which the mount is looked for
@@ -80,7 +83,8 @@ class Bag:
     """Iterating gives the sweeps of one topic. `motion` says in words where their poses come from."""
 
     def __init__(self, reader: Any, path: Path, topic: str | None) -> None:
-        self._reader, self._path = reader, path
+        self._reader = reader
+        self._path = path
         topics = self._topics(SCAN)
         if not topics:
             raise AsobiError(f"{path} has no sensor_msgs/LaserScan messages")
@@ -96,9 +100,13 @@ class Bag:
         return int(self._reader.topics[self.topic].msgcount)
 
     def __iter__(self) -> Iterator[Sweep]:
-        last, stuck, index = -inf, 0, -1
+        last = -inf
+        stuck = 0
+        index = -1
         for index, message in enumerate(self._messages(self.topic)):
-            stamp, step, where = _stamp(message), message.angle_increment, f"{self._path}: scan {index} of {self.topic}"
+            stamp = _stamp(message)
+            step = message.angle_increment
+            where = f"{self._path}: scan {index} of {self.topic}"
             if stamp < last:
                 raise AsobiError(f"{where}: time runs backwards, by {last - stamp:.6g} s")
             last, stuck = stamp, stuck + 1 if stamp == last else 1
@@ -125,11 +133,13 @@ class Bag:
         topics = self._topics(ODOMETRY)
         if len(topics) != 1:
             return None, f"{'several odometry topics' if topics else 'no odometry'}, so the lidar is taken to be still"
-        readings, base = {}, ""
+        readings = {}
+        base = ""
         for message in self._messages(topics[0]):
             place = as_matrix(message.pose.pose.position, message.pose.pose.orientation)
             if np.isfinite(place).all():
-                readings[_stamp(message)], base = place, message.child_frame_id.lstrip("/")
+                readings[_stamp(message)] = place
+                base = message.child_frame_id.lstrip("/")
         if not readings:
             return None, f"{topics[0]} holds no valid pose, so the lidar is taken to be still"
         links: dict[str, tuple[str, Matrix]] = {}

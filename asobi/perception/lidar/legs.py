@@ -35,29 +35,35 @@ class Leg(Record):
 @kernel
 def _notch(spots: Rows[Spot], first: int, last: int) -> int:
     """The spot at which two legs meet, or -1."""
-    deepest, notch = NOTCH_DEPTH, -1
+    deepest = NOTCH_DEPTH
+    notch = -1
     for index in range(first + 1, last):
-        right, left = index - 1, index + 1
+        right = index - 1
+        left = index + 1
         while right > first and length(spots, right, index) < NOTCH_REACH:
             right -= 1
         while left < last and length(spots, index, left) < NOTCH_REACH:
             left += 1
         depth = depth_behind(spots[index].position, spots[right].position, spots[left].position)
         if depth > deepest:
-            deepest, notch = depth, index
+            deepest = depth
+            notch = index
     return notch
 
 
 @kernel
 def _nearest_pair(legs: Rows[Leg]) -> tuple[int, int]:
     """The nearest two unpaired legs, or (-1, -1). One may be partly hidden, if by the other."""
-    least, pair = STRIDE, (-1, -1)
+    least = STRIDE
+    pair = (-1, -1)
     for one in range(len(legs)):
         for other in range(one + 1, one if legs[one].paired else min(one + BETWEEN, len(legs))):
-            a, b = legs[one], legs[other]
+            a = legs[one]
+            b = legs[other]
             suit = (a.whole or b.whole) if b.outline == a.outline + 1 else (a.whole and b.whole)
             if suit and not b.paired and norm(a.centre - b.centre) < least:
-                least, pair = norm(a.centre - b.centre), (one, other)
+                least = norm(a.centre - b.centre)
+                pair = (one, other)
     return pair
 
 
@@ -82,41 +88,60 @@ def find_legs(
 
     With `or_torsos` it takes more to be sure, since at chest height anything as narrow as a leg is clutter.
     """
-    count, found, needed = 0, 0, CLEAR if or_torsos else 0.0
+    count = 0
+    found = 0
+    needed = CLEAR if or_torsos else 0.0
     for index in range(len(outlines)):
         outline = outlines[index]
-        first, last, right, left = outline.first, outline.last, outline.right, outline.left
+        first = outline.first
+        last = outline.last
+        right = outline.right
+        left = outline.left
         size = max(width(spots, first, last), length(spots, first, last))
         if taken[index] or max(right, left) <= 0.0 or size > BOTH:
             continue
         notch = _notch(spots, first, last) if size > THICK and min(right, left) >= 0.0 else -1
         if notch >= 0 or (size > THICKEST and min(right, left) > 0.0):
-            body, cut = bodies[count], notch if notch >= 0 else (first + last) // 2
+            body = bodies[count]
+            cut = notch if notch >= 0 else (first + last) // 2
             body.centre = (fit_leg(spots, first, cut, CLEAR, 0.0) + fit_leg(spots, cut, last, 0.0, CLEAR)) / 2.0
-            body.first, body.last, body.clear = first, last, min(right, left) > CLEAR
+            body.first = first
+            body.last = last
+            body.clear = min(right, left) > CLEAR
             body.sure = notch >= 0 and min(right, left) >= needed and max(right, left) > CLEAR
             count += 1
         elif size < THICKEST and (min(right, left) <= 0.0 or size > THINNEST):
             leg = legs[found]
             leg.centre = fit_leg(spots, first, last, right, left)
             if last - first >= 2 and size > MOSTLY and -inf < min(right, left) < -PASSING:
-                right, left = abs(right), abs(left)
-            leg.outline, leg.right, leg.left, leg.whole = index, right, left, min(right, left) > 0.0
+                right = abs(right)
+                left = abs(left)
+            leg.outline = index
+            leg.right = right
+            leg.left = left
+            leg.whole = min(right, left) > 0.0
             found += 1
     while True:
         one, other = _nearest_pair(legs[:found])
         if one < 0:
             break
         legs[one].paired = legs[other].paired = True
-        body, a, b = bodies[count], outlines[legs[one].outline], outlines[legs[other].outline]
-        body.centre, body.first, body.last = (legs[one].centre + legs[other].centre) / 2.0, a.first, b.last
+        body = bodies[count]
+        a = outlines[legs[one].outline]
+        b = outlines[legs[other].outline]
+        body.centre = (legs[one].centre + legs[other].centre) / 2.0
+        body.first = a.first
+        body.last = b.last
         body.clear = min(a.right, b.left) > CLEAR
         body.sure = min(legs[one].right, legs[other].left) > needed and (b.last - a.first >= 2 or not or_torsos)
         count += 1
     for leg in legs[:found]:
         if leg.whole and not leg.paired:
-            body, a = bodies[count], outlines[leg.outline]
-            body.centre, body.first, body.last = leg.centre + HIDDEN_LEG * unit(leg.centre), a.first, a.last
+            body = bodies[count]
+            a = outlines[leg.outline]
+            body.centre = leg.centre + HIDDEN_LEG * unit(leg.centre)
+            body.first = a.first
+            body.last = a.last
             convincing = a.last > a.first and (not or_torsos or width(spots, a.first, a.last) > THICK)
             body.clear = min(a.right, a.left) > CLEAR
             body.sure = convincing and body.clear and _in_the_open(spots, a.first, a.last)

@@ -85,11 +85,16 @@ def _keep(profile: Profile, sample: int, distance: float) -> None:
 def take_profile(profile: Profile, ranges: Floats, middle: int, distance: float, step: float, girth: float) -> None:
     """Keep the outline of the body whose centre is `distance` along the beam `middle`. An adult's `girth` is 1."""
     half = int(girth * HALF_SPAN / (distance * step))
-    profile.range, profile.step, profile.first = distance, step, middle - half
+    profile.range = distance
+    profile.step = step
+    profile.first = middle - half
     profile.stride = ceil((2 * half + 1) / SAMPLES)
     profile.count = 2 * half // profile.stride + 1
     profile.trunk = round(profile.count * (1.0 - HALF_TRUNK / HALF_SPAN) / 2.0)
-    profile.scans, profile.beams, profile.depth, profile.shift = 0, 0, 0.0, 0.0j
+    profile.scans = 0
+    profile.beams = 0
+    profile.depth = 0.0
+    profile.shift = 0.0j
     for sample in range(profile.count):
         _keep(profile, sample, _as_kept(profile, _raw(profile, ranges, sample, 0)))
     for sample in range(profile.count, ROOM):
@@ -99,11 +104,13 @@ def take_profile(profile: Profile, ranges: Floats, middle: int, distance: float,
 @kernel
 def _rough_depth(profile: Profile, ranges: Floats) -> float:
     """Of the trunk alone, which faces the lidar, so that a sideways move changes little."""
-    pull, count = 0.0, 0
+    pull = 0.0
+    count = 0
     for sample in range(profile.trunk, profile.count - profile.trunk):
         off = _as_kept(profile, _raw(profile, ranges, sample, profile.beams)) - profile.ranges[sample]
         if profile.weights[sample] == 1.0 and abs(off) < inf:
-            pull, count = pull + clamp(off, -LEAP, LEAP), count + 1
+            pull = pull + clamp(off, -LEAP, LEAP)
+            count = count + 1
     return profile.depth + pull / max(count, 1)
 
 
@@ -120,11 +127,19 @@ def _try(profile: Profile, ranges: Floats, beams: int) -> tuple[float, float]:
     The loop compiles to vector instructions: it has one length, and sums whole numbers, which any order gives alike.
     """
     _read(profile, ranges, beams)
-    cost, pull, weights, zero, one = 0, 0, 0, f32(0), f32(1)
+    cost = 0
+    pull = 0
+    weights = 0
+    zero = f32(0)
+    one = f32(1)
     for sample in range(ROOM):
-        now, then, weight = profile.now[sample], profile.ranges[sample], profile.weights[sample]
-        off, units = (now - then) * f32(1 / AGREE), weight * f32(UNITS)
-        agrees, known = abs(off) < one, (now >= f32(profile.range - IN_FRONT)) & (then > -inf)
+        now = profile.now[sample]
+        then = profile.ranges[sample]
+        weight = profile.weights[sample]
+        off = (now - then) * f32(1 / AGREE)
+        units = weight * f32(UNITS)
+        agrees = abs(off) < one
+        known = (now >= f32(profile.range - IN_FRONT)) & (then > -inf)
         past = (now > f32(profile.range + BEHIND)) & (then == inf)
         clash = zero if past else one if weight < one else f32(THROUGH) if off > zero else f32(COVERED)
         cost += i32(units * (off * off if agrees else clash if known else f32(UNKNOWN)))
@@ -138,20 +153,30 @@ def _try(profile: Profile, ranges: Floats, beams: int) -> tuple[float, float]:
 def _count_and_refine(profile: Profile, ranges: Floats) -> None:
     """What comes into view is added to the profile, as long as the rest still fits."""
     _read(profile, ranges, profile.beams)
-    agreeing, disagreeing, hidden, revealed = 0, 0, 0, 0
+    agreeing = 0
+    disagreeing = 0
+    hidden = 0
+    revealed = 0
     for sample in range(ROOM):
-        now, then, weight = profile.now[sample], profile.ranges[sample], profile.weights[sample]
-        kept, agrees, shows = weight > 0, abs(now - then) < f32(AGREE), now >= f32(profile.range - IN_FRONT)
+        now = profile.now[sample]
+        then = profile.ranges[sample]
+        weight = profile.weights[sample]
+        kept = weight > 0
+        agrees = abs(now - then) < f32(AGREE)
+        shows = now >= f32(profile.range - IN_FRONT)
         known = shows & (then > -inf)
         agreeing += kept & agrees
         hidden += kept & (not agrees) & (not known)
         revealed += kept & shows & (not known)
         disagreeing += (weight == 1) & (not agrees) & known
-    profile.agreeing, profile.disagreeing, profile.hidden = agreeing, disagreeing, hidden
+    profile.agreeing = agreeing
+    profile.disagreeing = disagreeing
+    profile.hidden = hidden
     profile.scans += 1
     if (revealed or profile.scans <= REFINING) and agreeing > 2 * disagreeing:
         for sample in range(profile.count):
-            now, then = _as_kept(profile, _raw(profile, ranges, sample, profile.beams)), profile.ranges[sample]
+            now = _as_kept(profile, _raw(profile, ranges, sample, profile.beams))
+            then = profile.ranges[sample]
             if isnan(then):
                 _keep(profile, sample, now)
             elif profile.scans <= REFINING and abs(now - then) < AGREE:
@@ -163,7 +188,11 @@ def slide_profile(profile: Profile, ranges: Floats) -> None:
     """Fit the profile to a later scan, starting from the last fit."""
     hop = max(round(HOP / (profile.range * profile.step)), 1)
     profile.depth = _rough_depth(profile, ranges)
-    least, best, weights, side, depth = inf, 0, 0.0, 0.0, 0.0
+    least = inf
+    best = 0
+    weights = 0.0
+    side = 0.0
+    depth = 0.0
     for way in (1, -1):
         hops = 0 if way > 0 else -1
         while abs(hops) <= 1 or (best == hops - way and abs(hops) <= MOST_HOPS):
@@ -171,10 +200,15 @@ def slide_profile(profile: Profile, ranges: Floats) -> None:
             cost += HOP_COST * hops**2
             weight = exp(-abs(cost - least))
             if cost < least:
-                least, best = cost, hops
-                weights, side, depth = weights * weight + 1.0, side * weight + hops, depth * weight + its_depth
+                least = cost
+                best = hops
+                weights = weights * weight + 1.0
+                side = side * weight + hops
+                depth = depth * weight + its_depth
             else:
-                weights, side, depth = weights + weight, side + weight * hops, depth + weight * its_depth
+                weights = weights + weight
+                side = side + weight * hops
+                depth = depth + weight * its_depth
             hops += way
     profile.depth = depth / weights
     turned = direction((profile.beams + hop * side / weights) * profile.step)
@@ -241,14 +275,20 @@ def _is_nearest(watches: Rows[Watch], slot: int, point: Point, gap: float) -> bo
 @kernel
 def _gather(watches: Rows[Watch], slot: int, sweep: Sweep, rays: NDArray[Any], ranges: Floats) -> None:
     watch = watches[slot]
-    centre, distance = watch.position, norm(watch.position)
-    middle, half = (bearing(centre) - sweep.first_angle) / sweep.step, REACH / (max(distance, REACH) * sweep.step)
+    centre = watch.position
+    distance = norm(watch.position)
+    middle = (bearing(centre) - sweep.first_angle) / sweep.step
+    half = REACH / (max(distance, REACH) * sweep.step)
     crowded = False
     for other in range(len(watches)):
         crowded |= other != slot and watches[other].alive and norm(watches[other].position - centre) < 2.0 * REACH
-    count, total, right, left = 0, 0.0j, 0, 0
+    count = 0
+    total = 0.0j
+    right = 0
+    left = 0
     first = max(int(middle - half), 0)
-    towards, near = rays[first:], ranges[first : max(int(middle + half) + 1, 0)]
+    towards = rays[first:]
+    near = ranges[first : max(int(middle + half) + 1, 0)]
     for beam in range(len(near)):
         if near[beam] < distance + BEHIND:
             point = complex(towards[beam].real * float(near[beam]), towards[beam].imag * float(near[beam]))
@@ -258,7 +298,8 @@ def _gather(watches: Rows[Watch], slot: int, sweep: Sweep, rays: NDArray[Any], r
     watch.seen = count >= FEWEST
     if watch.seen:
         last = watch.last
-        last.count, last.centre = count, total * (1.0 / count)
+        last.count = count
+        last.centre = total * (1.0 / count)
         last.right = sweep.first_angle + (first + right) * sweep.step
         last.left = sweep.first_angle + (first + left) * sweep.step
 
@@ -278,7 +319,9 @@ def free_slot(watches: Rows[Watch], position: Point) -> int:
 @kernel
 def start_watch(watch: Watch, position: Point) -> None:
     """The next scan is this person's first. If it does not show them, the watch is dropped."""
-    watch.alive, watch.scans, watch.unfit = True, -1, 0
+    watch.alive = True
+    watch.scans = -1
+    watch.unfit = 0
     watch.position = watch.origin = position
     watch.centre_shift = watch.zero = watch.quick = watch.slow = watch.quick_peak = watch.slow_peak = 0.0j
     watch.centre_peak = watch.raw_peak = watch.peak_agreement = watch.peak_hidden = watch.top_speed = 0.0
@@ -316,7 +359,8 @@ def watch_scan(watches: Rows[Watch], sweep: Sweep, rays: NDArray[Any], ranges: F
         _gather(watches, slot, sweep, rays, ranges)
         watch.scans += 1
         if watch.scans == 0:
-            watch.alive, watch.first = watch.seen, watch.last
+            watch.alive = watch.seen
+            watch.first = watch.last
             middle = round((bearing(watch.origin) - sweep.first_angle) / sweep.step)
             take_profile(watch.profile, ranges, middle, norm(watch.origin), sweep.step, sweep.girth)
         if watch.seen:

@@ -65,18 +65,24 @@ class PeopleTracker:
     """Give it the scans of one lidar in order. `sees` is as for `find_people`."""
 
     def __init__(self, sees: Sees = "either") -> None:
-        self._sees, self._time, self._last_id = sees, -inf, 0
+        self._sees = sees
+        self._time = -inf
+        self._last_id = 0
         self._followed: list[_Followed] = []
 
     def update(self, scan: Scan, pose: LidarPose = (0.0, 0.0, 0.0)) -> list[Person]:
         """The people at the time of the scan, by rising id. With no `pose`, the lidar's frame is the fixed one."""
-        time, origin, facing = float(scan.time), complex(pose[0], pose[1]), rect(1.0, pose[2])
+        time = float(scan.time)
+        origin = complex(pose[0], pose[1])
+        facing = rect(1.0, pose[2])
         if not (isfinite(time + origin + facing) and time >= self._time):
             raise AsobiError(f"a scan needs a finite pose and a time after {self._time} s, not {pose} at {time} s")
-        interval, self._time = min(time - self._time, PROOF), time
+        interval = min(time - self._time, PROOF)
+        self._time = time
         bodies = find_bodies(*find_outlines(scan), self._sees)
         bodies["centre"] = origin + facing * bodies["centre"]
-        sure, doubtful = bodies[bodies["sure"]], bodies[~bodies["sure"]]
+        sure = bodies[bodies["sure"]]
+        doubtful = bodies[~bodies["sure"]]
 
         known = [one for one in self._followed if one.id and time - one.clear_at <= MEMORY]
         new = [one for one in self._followed if not one.id and one.proof > -GRACE and time - one.seen_at < COAST]
@@ -95,7 +101,8 @@ class PeopleTracker:
 
         people = []
         for one in self._followed:
-            position, unseen = predicted_position(one.track, time), time - one.seen_at
+            position = predicted_position(one.track, time)
+            unseen = time - one.seen_at
             local = (position - origin) / facing
             if one.id and (unseen < GRACE or (unseen < COAST and _is_hidden(scan, local))):
                 people.append(Person(one.id, position, complex(one.track["velocity"]), local, unseen == 0))
@@ -114,13 +121,15 @@ class PeopleTracker:
         left = np.ones(len(centres), bool)
         for row, column in zip(*linear_sum_assignment(costs), strict=True):
             if allowed[row, column]:
-                one, left[column] = followed[row], False
+                one = followed[row]
+                left[column] = False
                 correct_track(one.track, centres[column], self._time)
                 one.seen_at = self._time
                 if bodies["sure"][column] or bodies["clear"][column]:
                     one.clear_at = self._time
                 if bodies["sure"][column]:
-                    one.sure_at, one.sightings = self._time, one.sightings + 1
+                    one.sure_at = self._time
+                    one.sightings = one.sightings + 1
         rest: Rows[Body] = bodies[left]
         return rest
 

@@ -41,7 +41,9 @@ def find_bodies(spots: Rows[Spot], outlines: Rows[Outline], sees: Sees) -> Rows[
     """Everything that could be a person, the sure ones first."""
     if sees not in _SEES:
         raise unknown("value of sees", sees, _SEES)
-    taken, bodies, count = np.zeros(len(outlines), bool), Body.zeros(2 * len(outlines)), 0
+    taken = np.zeros(len(outlines), bool)
+    bodies = Body.zeros(2 * len(outlines))
+    count = 0
     if sees != "legs":
         order = np.argsort(outlines["first"] - outlines["last"], kind="stable")
         count = find_torsos(

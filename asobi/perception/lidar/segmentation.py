@@ -50,7 +50,8 @@ class Outline(Record):
 @kernel
 def width(spots: Rows[Spot], first: int, last: int) -> float:
     """Metres across the line of sight, from one edge to the other."""
-    a, b = spots[first], spots[last]
+    a = spots[first]
+    b = spots[last]
     return (b.angle - a.angle + (a.breadth + b.breadth) / 2.0) * (a.range + b.range) / 2.0
 
 
@@ -76,27 +77,37 @@ def _trace(
     ranges: Floats, first_angle: float, step: float, beyond: float, spots: Rows[Spot], outlines: Rows[Outline]
 ) -> int:
     """Fill in the spots and the outlines between jumps, and count those. `beyond` is what lies outside the scan."""
-    spot, count, last_beam, last_range, merged = -1, 0, -1, 0.0, 0
+    spot = -1
+    count = 0
+    last_beam = -1
+    last_range = 0.0
+    merged = 0
     for beam in range(len(ranges)):
         distance = float(ranges[beam])
         if not 0.0 < distance < inf:
             continue
-        lost, spacing = beam - last_beam - 1, step * (min(distance, last_range) if count else distance)
+        lost = beam - last_beam - 1
+        spacing = step * (min(distance, last_range) if count else distance)
         rise = distance - (last_range if count else beyond)
         adjoins = lost <= BRIDGE_BEAMS or lost * spacing < BRIDGE
         parted = count == 0 or not adjoins or abs(rise) > JUMP + JUMP_SLOPE * spacing * (lost + 1)
         if parted:
             if count:
                 outlines[count - 1].left = rise if adjoins else inf
-            outlines[count].first, outlines[count].right = spot + 1, -rise if adjoins else inf
+            outlines[count].first = spot + 1
+            outlines[count].right = -rise if adjoins else inf
             count += 1
         if parted or lost or (merged + 0.5) * spacing > GRAIN:
-            spot, merged = spot + 1, 0
+            spot = spot + 1
+            merged = 0
         merged += 1
         spots[spot].range += (distance - spots[spot].range) / merged
-        spots[spot].angle, spots[spot].breadth = first_angle + step * (beam - (merged - 1) / 2.0), step * merged
+        spots[spot].angle = first_angle + step * (beam - (merged - 1) / 2.0)
+        spots[spot].breadth = step * merged
         spots[spot].margin = max(step * min(beam, len(ranges) - 1 - beam), beyond)
-        outlines[count - 1].last, last_beam, last_range = spot, beam, spots[spot].range
+        outlines[count - 1].last = spot
+        last_beam = beam
+        last_range = spots[spot].range
     if count:
         outlines[count - 1].left = beyond if (len(ranges) - 1 - last_beam) * step * last_range < BRIDGE else inf
     for index in range(spot + 1):
@@ -107,7 +118,10 @@ def _trace(
 @kernel
 def _next_crease(spots: Rows[Spot], first: int, last: int) -> int:
     """The deepest spot of the first crease between two spots, or `last`."""
-    right, left, deepest, crease = first, first, CREASE_DEPTH, last
+    right = first
+    left = first
+    deepest = CREASE_DEPTH
+    crease = last
     for index in range(first + 1, last):
         while right < index - 1 and length(spots, right + 1, index) > CREASE_REACH:
             right += 1
@@ -115,7 +129,8 @@ def _next_crease(spots: Rows[Spot], first: int, last: int) -> int:
             left += 1
         depth = depth_behind(spots[index].position, spots[right].position, spots[left].position)
         if depth > deepest:
-            deepest, crease = depth, index
+            deepest = depth
+            crease = index
         elif crease < last and depth < CREASE_DEPTH / 2.0:
             break
     return crease
@@ -125,27 +140,37 @@ def _next_crease(spots: Rows[Spot], first: int, last: int) -> int:
 def _cut(spots: Rows[Spot], whole: Rows[Outline], pieces: Rows[Outline]) -> int:
     count = 0
     for outline in whole:
-        first, long = outline.first, length(spots, outline.first, outline.last) > LONG
+        first = outline.first
+        long = length(spots, outline.first, outline.last) > LONG
         while first <= outline.last:
             piece = pieces[count]
-            piece.first, piece.last = first, _next_crease(spots, first, outline.last) if long else outline.last
+            piece.first = first
+            piece.last = _next_crease(spots, first, outline.last) if long else outline.last
             piece.right = outline.right if first == outline.first else 0.0
             piece.left = outline.left if piece.last == outline.last else 0.0
-            first, count = piece.last + 1, count + 1
+            first = piece.last + 1
+            count = count + 1
     return count
 
 
 def find_outlines(scan: Scan) -> tuple[Rows[Spot], Rows[Outline]]:
     """The spots of a scan and the outlines that they form, both in anticlockwise order."""
-    ranges, first_angle, step, beyond = scan.ranges, float(scan.first_angle), abs(float(scan.step)), -inf
+    ranges = scan.ranges
+    first_angle = float(scan.first_angle)
+    step = abs(float(scan.step))
+    beyond = -inf
     if scan.step < 0:
         ranges, first_angle = ranges[::-1], first_angle - step * (len(ranges) - 1)
     ranges = np.array(ranges, np.float32)
     if len(ranges) > 2 and step * (len(ranges) + 1.5) > 2 * pi:
         ranges = ranges[: round(2 * pi / step)]
         seam = _emptiest_beam(ranges, int(SEAM / step) + 1)
-        ranges, first_angle, beyond = np.concatenate([ranges[seam:], ranges[:seam]]), first_angle + seam * step, inf
-    spots, whole, pieces = Spot.zeros(len(ranges)), Outline.zeros(len(ranges)), Outline.zeros(len(ranges))
+        ranges = np.concatenate([ranges[seam:], ranges[:seam]])
+        first_angle = first_angle + seam * step
+        beyond = inf
+    spots = Spot.zeros(len(ranges))
+    whole = Outline.zeros(len(ranges))
+    pieces = Outline.zeros(len(ranges))
     whole = whole[: _trace(ranges, first_angle, step, beyond, spots, whole)]
     if beyond > 0 and len(whole) and np.isfinite(ranges[:2]).any() and np.isfinite(ranges[-2:]).any():
         rise = spots["range"][0] - spots["range"][whole["last"][-1]]

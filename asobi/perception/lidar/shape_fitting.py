@@ -43,34 +43,44 @@ class Sample(Record):
 @kernel
 def _try_ellipse(samples: Rows[Sample], side: float, facing: Point, size: float) -> tuple[float, float, float, float]:
     """The mean square misfit, the best depth, half the width as seen, and how far the samples fall short of an arm."""
-    a, b = HALF_WIDTH * size, HALF_DEPTH * size
+    a = HALF_WIDTH * size
+    b = HALF_DEPTH * size
     half = sqrt((a * facing.real) ** 2 + (b * facing.imag) ** 2)
-    skew, bulge, per_half = (b * b - a * a) * facing.real * facing.imag / half, a * b / half, 1.0 / half
-    total, count = 0.0, 0
+    skew = (b * b - a * a) * facing.real * facing.imag / half
+    bulge = a * b / half
+    per_half = 1.0 / half
+    total = 0.0
+    count = 0
     for index in range(len(samples)):
         sample = samples[index]
         across = (sample.side - side) * per_half
         sample.centre = -inf
         if abs(across) < 1.0:
             sample.centre = sample.depth - skew * across + bulge * sqrt(1.0 - across * across)
-            total, count = total + sample.centre, count + 1
+            total = total + sample.centre
+            count = count + 1
     if count == 0:
         return inf, 0.0, half, 0.0
     depth = total / count
     for margin in (0.0, IN_FRONT):
-        total, count = 0.0, 0
+        total = 0.0
+        count = 0
         for index in range(len(samples)):
             if samples[index].centre >= depth - margin - 1e-9:
-                total, count = total + min(samples[index].centre, depth + WORST_MISFIT), count + 1
+                total = total + min(samples[index].centre, depth + WORST_MISFIT)
+                count = count + 1
         depth = total / count
-    misfit, short = 0.0, inf
+    misfit = 0.0
+    short = inf
     for index in range(len(samples)):
         sample = samples[index]
-        off, arm = sample.centre - depth, inf
+        off = sample.centre - depth
+        arm = inf
         local = complex(sample.depth - depth, sample.side - side) * facing.conjugate()
         short = min(short, (SHOULDER + ARM_RADIUS) * size - abs(local.imag))
         if off < -ARM_MISFIT:
-            ahead, aside = abs(local.real) - SWING - ARM_RADIUS, abs(abs(local.imag) - SHOULDER * size) - ARM_RADIUS
+            ahead = abs(local.real) - SWING - ARM_RADIUS
+            aside = abs(abs(local.imag) - SHOULDER * size) - ARM_RADIUS
             arm = ARM_MISFIT**2 + max(ahead, 0.0) ** 2 + max(aside, 0.0) ** 2
         misfit += min(off * off, min(arm, WORST_MISFIT**2))
     return misfit / len(samples), depth, half, max(short, 0.0)
@@ -83,10 +93,15 @@ def fit_torso(samples: Rows[Sample], open_right: bool, open_left: bool, clear: b
     The body ends where its samples do only at an open end. If both are `clear`, the centre is in the middle, even
     for a walker, whose arms swing opposite ways.
     """
-    right, left = samples[0].side - samples[0].width / 2.0, samples[-1].side + samples[-1].width / 2.0
+    right = samples[0].side - samples[0].width / 2.0
+    left = samples[-1].side + samples[-1].width / 2.0
     shifts = 0 if clear else SHIFTS
-    middle, turn = (right + left) / 2.0, direction(pi / HEADINGS)
-    least, best_side, best_facing, best_size = inf, middle, 1.0 + 0.0j, 1.0
+    middle = (right + left) / 2.0
+    turn = direction(pi / HEADINGS)
+    least = inf
+    best_side = middle
+    best_facing = 1.0 + 0.0j
+    best_size = 1.0
     for trial in range(-shifts, shifts + 3):  # each place at the usual size, and then the best one smaller and larger
         side = middle + trial * SHIFT_STEP if trial <= shifts else best_side
         size = 1.0 if trial <= shifts else 1.0 - SIZE_STEP if trial == shifts + 1 else 1.0 + SIZE_STEP
@@ -97,7 +112,10 @@ def fit_torso(samples: Rows[Sample], open_right: bool, open_left: bool, clear: b
             cost = misfit + SHIFT_COST * (side - middle) ** 2 + SPILL_COST * spill**2 + SIZE_COST * (size - 1.0) ** 2
             cost += ARMLESS_COST * (open_right and open_left) * short**2
             if cost < least:
-                least, best_side, best_facing, best_size = cost, side, facing, size
+                least = cost
+                best_side = side
+                best_facing = facing
+                best_size = size
             facing *= turn
     misfit, depth, _, _ = _try_ellipse(samples, best_side, best_facing, best_size)
     return complex(depth, best_side), sqrt(misfit)
@@ -106,22 +124,34 @@ def fit_torso(samples: Rows[Sample], open_right: bool, open_left: bool, clear: b
 @kernel
 def fit_line(samples: Rows[Sample], nearest_centre: float) -> float:
     """The r.m.s. distance in depth from a straight line, of the samples whose `centre` is at least that far."""
-    count, x, y, xx, xy, yy = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    count = 0
+    x = 0.0
+    y = 0.0
+    xx = 0.0
+    xy = 0.0
+    yy = 0.0
     for index in range(len(samples)):
         sample = samples[index]
         if sample.centre >= nearest_centre:
-            count, x, y = count + 1, x + sample.depth, y + sample.side
-            xx, xy, yy = xx + sample.depth**2, xy + sample.depth * sample.side, yy + sample.side**2
+            count = count + 1
+            x = x + sample.depth
+            y = y + sample.side
+            xx = xx + sample.depth**2
+            xy = xy + sample.depth * sample.side
+            yy = yy + sample.side**2
     if count < 3:
         return 0.0
-    xx, xy, yy = xx - x * x / count, xy - x * y / count, yy - y * y / count
+    xx = xx - x * x / count
+    xy = xy - x * y / count
+    yy = yy - y * y / count
     return sqrt(max(xx - xy * xy / yy, 0.0) / count)
 
 
 @kernel
 def fit_leg(spots: Rows[Spot], first: int, last: int, right: float, left: float) -> Point:
     """The centre of a circle through the spots. It reaches on past an end that has no clearance, `right` or `left`."""
-    axis, seen = unit(spots[first].position + spots[last].position), width(spots, first, last)
+    axis = unit(spots[first].position + spots[last].position)
+    seen = width(spots, first, last)
     radius = max(seen / 2.0, LEG_RADIUS)
     side = (int(right > 0.0) - int(left > 0.0)) * (radius - seen / 2.0)
     depth = 0.0

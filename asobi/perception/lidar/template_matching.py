@@ -62,17 +62,22 @@ def templates(smallest: float, largest: float, thighs: bool) -> Rows[Template]:
 
 def _draw(template: Any, size: float, solids: list[_Oval], facing: Point) -> None:
     template["size"] = size
-    cells, sides = template["cells"], CELL * (np.arange(CELLS) + 0.5 - CELLS / 2)
+    cells = template["cells"]
+    sides = CELL * (np.arange(CELLS) + 0.5 - CELLS / 2)
     arms = [(1j * side * SHOULDER, ARM_RADIUS, ARM_RADIUS) for side in (1, -1)]
     for index, (centre, deep, wide) in enumerate([*solids, *arms]):
-        centre, deep, wide = centre * facing * size, deep * size, wide * size
+        centre = centre * facing * size
+        deep = deep * size
+        wide = wide * size
         half = abs(complex(wide * facing.real, deep * facing.imag))
-        skew, bulge = (deep**2 - wide**2) * facing.real * facing.imag / half, deep * wide / half
+        skew = (deep**2 - wide**2) * facing.real * facing.imag / half
+        bulge = deep * wide / half
         across = (sides - centre.imag) / half
         root = np.sqrt(np.maximum(1 - across**2, 1e-6))
         depth = centre.real + skew * across - bulge * root
         nearest = (np.abs(across) < 1) & ((cells["squareness"] == 0) | (depth < cells["depth"]))
-        cells["depth"][nearest], cells["solid"][nearest] = depth[nearest], index < len(solids)
+        cells["depth"][nearest] = depth[nearest]
+        cells["solid"][nearest] = index < len(solids)
         cells["squareness"][nearest] = 1 / np.hypot(1, (skew + bulge * across / root)[nearest] / half)
         template["reach"] = max(template["reach"], centre.imag + half)
         if index < len(solids):
@@ -89,7 +94,9 @@ DEEP = 0.45  # m before and behind an outline, within which spots may be of the 
 LEAST = 0.055  # m of score, at a size of 1, for a person
 LONGEST = 1.0  # m, above which an outline is a wall
 # In metres at a size of 1, from a person's centre: all is their own, or only what is as narrow as an arm is.
-OWN, ELBOW, REACH = 0.3, 0.6, 1.0
+OWN = 0.3
+ELBOW = 0.6
+REACH = 1.0
 SLANTED_ARM, STRAIGHT_ARM = 0.23, 0.11  # m of width
 
 _VIEW = 3 * CELLS  # cells round an outline's middle, which hold any template at either end of it
@@ -104,21 +111,24 @@ class Match(Record):
 @kernel
 def _widest_run(spots: Rows[Spot], outlines: Rows[Outline], used: Flags) -> tuple[int, int, bool]:
     """The ends of the widest stretch of an outline that is left, and whether it may go on behind something."""
-    widest, best = 0.0, (-1, -1, False)
+    widest = 0.0
+    best = (-1, -1, False)
     for outline in outlines:
         first = outline.first
         for last in range(outline.first, outline.last + 1):
             if used[last]:
                 first = last + 1
             elif (last == outline.last or used[last + 1]) and width(spots, first, last) > widest:
-                widest, best = width(spots, first, last), (first, last, min(outline.right, outline.left) <= 0.0)
+                widest = width(spots, first, last)
+                best = (first, last, min(outline.right, outline.left) <= 0.0)
     return best
 
 
 @kernel
 def _sum_open(ranges: Floats, first_angle: float, step: float, middle: Point, sums: NDArray[np.float64]) -> None:
     """For each cell across the line of sight at `middle`, the metres up to it in which the beams pass on."""
-    distance, start = norm(middle), bearing(middle) - first_angle
+    distance = norm(middle)
+    start = bearing(middle) - first_angle
     for cell in range(_VIEW):
         beam = int(((start + atan(CELL * (cell + 0.5 - _VIEW / 2) / distance)) / step + 0.5) % (tau / abs(step)))
         sums[cell + 1] = sums[cell] + CELL * (beam < len(ranges) and ranges[beam] > distance + DEEP)
@@ -132,18 +142,19 @@ def _index(aside: float, cells: int) -> int:
 @kernel
 def _lay(samples: Rows[Sample], template: Template, side: float, depth: float) -> tuple[float, float]:
     """The score of a template at a place, and the depth that would suit it better. With no `depth`, all spots count."""
-    score, total, weights, strictness = 0.0, 0.0, 1e-9, 1.0 / TOLERANCE if depth else 0.0
+    score = 0.0
+    total = 0.0
+    weights = 1e-9
+    strictness = 1.0 / TOLERANCE if depth else 0.0
     for index in range(len(samples)):
         sample = samples[index]
         cell = template.cells[_index(sample.side - side, CELLS)]
         off = (sample.depth - cell.depth - depth) * cell.squareness * strictness
         fit = max(1.0 - off * off, -THROUGH * cell.solid * (off > 0.0)) * (cell.squareness > 0.0)
         weight = cell.squareness * cell.squareness * (fit != 0.0)
-        score, total, weights = (
-            score + sample.width * fit,
-            total + weight * (sample.depth - cell.depth),
-            weights + weight,
-        )
+        score = score + sample.width * fit
+        total = total + weight * (sample.depth - cell.depth)
+        weights = weights + weight
     return score, total / weights
 
 
@@ -157,10 +168,15 @@ def _match(
     out: Match,
 ) -> None:
     """The centre is as depth + i side. Each template is tried in the middle of the `own` samples, and at their ends."""
-    right, left = own[0].side - own[0].width / 2.0, own[-1].side + own[-1].width / 2.0
-    best, weights, centre, size = 0.0, 1e-9, 0.0j, 0.0
+    right = own[0].side - own[0].width / 2.0
+    left = own[-1].side + own[-1].width / 2.0
+    best = 0.0
+    weights = 1e-9
+    centre = 0.0j
+    size = 0.0
     for template in shapes:
-        reach, girth = template.reach, template.girth
+        reach = template.reach
+        girth = template.girth
         for side in ((right + left) / 2.0, right + reach, left - reach, right + girth, left - girth):
             spill = 0.0
             for span in template.spans:
@@ -171,10 +187,15 @@ def _match(
             score, depth = _lay(samples, template, side, _lay(samples, template, side, depth)[1])
             score -= THROUGH * spill
             if score > max(best - 5.0 * DOUBT, 0.0) and depth > 0.0:
-                old, new = exp(min(best - score, 0.0) / DOUBT), exp(min(score - best, 0.0) / DOUBT)
-                best, weights = max(best, score), weights * old + new
-                centre, size = centre * old + complex(depth, side) * new, size * old + template.size * new
-    out.centre, out.size, out.score = centre * (1.0 / weights), size / weights, best
+                old = exp(min(best - score, 0.0) / DOUBT)
+                new = exp(min(score - best, 0.0) / DOUBT)
+                best = max(best, score)
+                weights = weights * old + new
+                centre = centre * old + complex(depth, side) * new
+                size = size * old + template.size * new
+    out.centre = centre * (1.0 / weights)
+    out.size = size / weights
+    out.score = best
 
 
 @kernel
@@ -205,26 +226,36 @@ def _find(
         first, last, hidden = _widest_run(spots, outlines, used)
         if first < 0:
             return count
-        middle, seen, own, person = spots[(first + last) // 2].position, 0, 0, people[count]
-        spacing, axis = abs(step) * norm(middle), unit(middle)
+        middle = spots[(first + last) // 2].position
+        seen = 0
+        own = 0
+        person = people[count]
+        spacing = abs(step) * norm(middle)
+        axis = unit(middle)
         person.score = -inf
         across = width(spots, first, last) - spacing / 2.0
         if max(across, length(spots, first, last)) < LONGEST and not _is_limb(middle, across, hidden, people[:count]):
             for index in range(len(spots)):
-                local, own = spots[index].position * axis.conjugate(), seen if index == first else own
+                local = spots[index].position * axis.conjugate()
+                own = seen if index == first else own
                 near = abs(local.real - norm(middle)) < DEEP and abs(local.imag) < DEEP and not used[index]
                 if near or first <= index <= last:
-                    sample, seen = samples[seen], seen + 1
-                    sample.depth, sample.side = local.real, local.imag
+                    sample = samples[seen]
+                    seen = seen + 1
+                    sample.depth = local.real
+                    sample.side = local.imag
                     sample.width = spots[index].breadth * spots[index].range
             _sum_open(ranges, first_angle, step, middle, sums)
             _match(samples[:seen], samples[own : own + last + 1 - first], shapes, sums, SPILL + spacing, person)
-        found, progress = person.score > LEAST * person.size, False
+        found = person.score > LEAST * person.size
+        progress = False
         if found:
-            person.centre, count = person.centre * axis, count + 1
+            person.centre = person.centre * axis
+            count = count + 1
             for index in range(len(spots)):
                 if not used[index] and norm(spots[index].position - person.centre) < OWN * person.size:
-                    used[index], progress = True, True
+                    used[index] = True
+                    progress = True
         for index in range(first, last + 1):
             used[index] |= not progress
 
@@ -232,6 +263,7 @@ def _find(
 def match_people(scan: Scan, shapes: Rows[Template]) -> NDArray[np.complex128]:
     """The centres of the people in a scan, in the lidar's frame. Anything of a person's width counts as one."""
     spots, outlines = find_outlines(scan)
-    people, sweep = Match.zeros(len(spots) + 1), (np.array(scan.ranges, np.float32), scan.first_angle, scan.step)
+    people = Match.zeros(len(spots) + 1)
+    sweep = (np.array(scan.ranges, np.float32), scan.first_angle, scan.step)
     room = np.zeros(len(spots), bool), np.zeros(_VIEW + 1), Sample.zeros(len(spots))
     return np.asarray(people["centre"][: _find(spots, outlines, *sweep, shapes, *room, people)])

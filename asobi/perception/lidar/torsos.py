@@ -31,20 +31,26 @@ SOLID = 0.14  # m of torso in view, at least, where legs are also expected
 @kernel
 def _on_torso(samples: Rows[Sample], depth: float) -> tuple[float, float, int]:
     """The width in all, the r.m.s. misfit and the number of the samples that the fit left to the torso."""
-    solid, misfit, count = 0.0, 0.0, 0
+    solid = 0.0
+    misfit = 0.0
+    count = 0
     for index in range(len(samples)):
         off = samples[index].centre - depth
         if off >= -ON_TORSO:
-            solid, misfit, count = solid + samples[index].width, misfit + off * off, count + 1
+            solid = solid + samples[index].width
+            misfit = misfit + off * off
+            count = count + 1
     return solid, sqrt(misfit / count), count
 
 
 @kernel
 def _from_corner(samples: Rows[Sample]) -> float:
     """The r.m.s. distance from the best two straight lines."""
-    least, count = inf, len(samples)
+    least = inf
+    count = len(samples)
     for tip in range(1, count - 1):
-        right, left = fit_line(samples[: tip + 1], -inf), fit_line(samples[tip:], -inf)
+        right = fit_line(samples[: tip + 1], -inf)
+        left = fit_line(samples[tip:], -inf)
         least = min(least, (tip * right**2 + (count - tip) * left**2) / count)
     return sqrt(least)
 
@@ -53,7 +59,8 @@ def _from_corner(samples: Rows[Sample]) -> float:
 def _is_board(samples: Rows[Sample], across: float) -> bool:
     """Whether the outline is flat but for its noise. A real back is nearly so, and passes only if the noise is low."""
     trim = STRAYS if across > BOARD and len(samples) > 2 * FEW else 0
-    middle, roughness = samples[trim : len(samples) - trim], 0.0
+    middle = samples[trim : len(samples) - trim]
+    roughness = 0.0
     for index in range(1, len(middle) - 1):
         roughness += (middle[index - 1].depth - 2.0 * middle[index].depth + middle[index + 1].depth) ** 2
     noise = sqrt(roughness / (6.0 * max(len(middle) - 2, 1)))
@@ -67,7 +74,8 @@ def judge_torso(samples: Rows[Sample], right: float, left: float, or_legs: bool,
     `right` and `left` are the clearances of the ends. What stands clear at both need only not be flat or hollow.
     Whatever touches something, or is partly hidden, must look the part.
     """
-    flat, clearance = fit_line(samples, -inf) < FLAT, min(right, left)
+    flat = fit_line(samples, -inf) < FLAT
+    clearance = min(right, left)
     if len(samples) < 2 or (flat and clearance <= 0.0):
         return False
     body.clear = clearance > CLEAR
@@ -75,8 +83,10 @@ def judge_torso(samples: Rows[Sample], right: float, left: float, or_legs: bool,
     solid, torso_misfit, on_torso = _on_torso(samples, body.centre.real)
     if misfit > LOOSE_FIT or (or_legs and solid < SOLID):
         return False
-    low, high = samples[0].side, samples[-1].side
-    across, corner = high - low + samples[0].width, _from_corner(samples)
+    low = samples[0].side
+    high = samples[-1].side
+    across = high - low + samples[0].width
+    corner = _from_corner(samples)
     if body.clear:
         hollow = samples[len(samples) // 2].depth - (samples[0].depth + samples[-1].depth) / 2.0 > HOLLOW
         unlike = _is_board(samples, across) or (hollow and corner < CORNER * misfit)
@@ -107,7 +117,8 @@ ROW = 0.75  # m between the centres of people who stand shoulder to shoulder, at
 @kernel
 def _adjoining(spots: Rows[Spot], outlines: Rows[Outline], taken: Flags, low: int, high: int, way: int) -> int:
     """The next part of the body from `low` to `high`, leftwards if `way` is 1 and rightwards if -1; else `low`."""
-    first, last = outlines[low].first, outlines[high].last
+    first = outlines[low].first
+    last = outlines[high].last
     index, edge, far_edge = (high + 1, last, first) if way > 0 else (low - 1, first, last)
     while 0 <= index < len(outlines):
         part = outlines[index]
@@ -129,9 +140,12 @@ def _sample(spots: Rows[Spot], outlines: Rows[Outline], parts: Flags, axis: Poin
     for part in range(len(outlines)):
         if parts[part]:
             for index in range(outlines[part].first, outlines[part].last + 1):
-                spot, sample = spots[index], samples[count]
+                spot = spots[index]
+                sample = samples[count]
                 local = spot.position * axis.conjugate()
-                sample.depth, sample.side, sample.width = local.real, local.imag, spot.breadth * spot.range
+                sample.depth = local.real
+                sample.side = local.imag
+                sample.width = spot.breadth * spot.range
                 count += 1
     return count
 
@@ -164,21 +178,28 @@ def find_torsos(
     for seed in order:
         if taken[seed] or length(spots, outlines[seed].first, outlines[seed].last) > SPAN:
             continue
-        low, high, before = int(seed), int(seed), -1
+        low = int(seed)
+        high = int(seed)
+        before = -1
         while high - low > before:
             before = high - low
             for way in (-1, 1):
                 part = _adjoining(spots, outlines, taken, low, high, way)
-                low, high = min(low, part), max(high, part)
+                low = min(low, part)
+                high = max(high, part)
             parts[seed] = parts[low] = parts[high] = True
-        right, left, body = outlines[low], outlines[high], bodies[count]
+        right = outlines[low]
+        left = outlines[high]
+        body = bodies[count]
         wide = width(spots, right.first, left.last) > (WIDER_THAN_A_LEG if or_legs else NARROWEST)
         found = False
         if wide and max(right.right, left.left) >= 0.0:
             axis = unit(unit(spots[right.first].position) + unit(spots[left.last].position))
             seen = _sample(spots, outlines[low : high + 1], parts[low : high + 1], axis, samples)
             found = judge_torso(samples[:seen], right.right, left.left, or_legs, body)
-            body.centre, body.first, body.last = body.centre * axis, right.first, left.last
+            body.centre = body.centre * axis
+            body.first = right.first
+            body.last = left.last
         for index in range(low, high + 1):
             taken[index] |= found and body.sure and parts[index]
             parts[index] = False

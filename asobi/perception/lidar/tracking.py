@@ -65,7 +65,8 @@ def correct_track(track: Track, position: Point, time: float) -> None:
         2.0 * track.covariance + dt * (track.velocity_variance + AGILITY * dt / 3.0)
     )
     weight = 1.0 / (position_variance + DETECTION_ERROR**2)
-    position_gain, velocity_gain = position_variance * weight, covariance * weight
+    position_gain = position_variance * weight
+    velocity_gain = covariance * weight
     expected = track.position + track.velocity * dt
     track.position = expected + (position - expected) * position_gain
     track.velocity += (position - expected) * velocity_gain
@@ -80,7 +81,8 @@ def _nearest_pair(
     tracks: Rows[Track], detections: Rows[Detection], time: float, capacity: int, taken: int
 ) -> tuple[int, int]:
     """The closest track and detection within the gate, or (-1, -1). `taken` has a bit for each matched track."""
-    best, pair = inf, (-1, -1)
+    best = inf
+    pair = (-1, -1)
     for slot in range(capacity):
         track = tracks[slot]
         if not track.alive or taken >> slot & 1:
@@ -91,20 +93,23 @@ def _nearest_pair(
             if detections[index].valid:
                 distance = norm(detections[index].position - expected)
                 if distance < min(best, gate):
-                    best, pair = distance, (slot, index)
+                    best = distance
+                    pair = (slot, index)
     return pair
 
 
 @kernel
 def _stalest_slot(tracks: Rows[Track], capacity: int, taken: int) -> int:
     """An empty slot, else that of the unmatched person unseen for longest, else -1."""
-    oldest, stalest = inf, -1
+    oldest = inf
+    stalest = -1
     for slot in range(capacity):
         track = tracks[slot]
         if not track.alive:
             return slot
         if not taken >> slot & 1 and track.seen_at < oldest:
-            oldest, stalest = track.seen_at, slot
+            oldest = track.seen_at
+            stalest = slot
     return stalest
 
 

@@ -39,7 +39,9 @@ class Skill:
     """Follows one player. `model` is a file from `asobi fit`; `hand` is "left" or "right", or is found as they play."""
 
     def __init__(self, model: Path | str | None = None, hand: str | None = None) -> None:
-        self._model, self._given, self._lean = read_model(model), is_right(hand), 0.0
+        self._model = read_model(model)
+        self._given = is_right(hand)
+        self._lean = 0.0
         self._seen: deque[tuple[float, int, Array, Array]] = deque(maxlen=MEMORY)
         # Both hands are read, so that early swings still count if the hand turns out to be the other.
         self._tallies = {False: Tally(), True: Tally()}
@@ -80,7 +82,8 @@ class Skill:
 
 def checked_skeleton(positions: ArrayLike, confidences: ArrayLike) -> tuple[Array, Array]:
     """Copies, since a driver may use its arrays again."""
-    positions, confidences = np.array(positions, float), np.array(confidences, float)
+    positions = np.array(positions, float)
+    confidences = np.array(confidences, float)
     if positions.shape != (len(JOINTS), 3) or confidences.shape != (len(JOINTS),):
         raise AsobiError(f"a skeleton has the shapes (12, 3) and (12,), not {positions.shape} and {confidences.shape}")
     if confidences.max() > 1:

@@ -20,7 +20,8 @@ def limit_speed(speeds: ArrayLike, landing_errors: ArrayLike) -> float:
     Give each ball's speed, and the metres by which its return missed the target, or inf if it missed the table.
     A player who fails at the slowest speed gets one step less, and one who never fails gets the fastest.
     """
-    speeds, errors = np.asarray(speeds, float), np.asarray(landing_errors, float)
+    speeds = np.asarray(speeds, float)
+    errors = np.asarray(landing_errors, float)
     if speeds.ndim != 1 or speeds.shape != errors.shape:
         raise AsobiError(f"give one landing error for each speed, not the shapes {errors.shape} and {speeds.shape}")
     if not (np.isfinite(speeds) & (speeds > 0) & (errors >= 0)).all():

@@ -90,7 +90,9 @@ def read_model(path: Path | str | None = None) -> SkillModel:
 
 
 def _check(dimensions: int, hmm: Hmm, network: Regressor) -> None:
-    states, width, units = len(hmm.means), len(ARM) * dimensions, len(network.hidden_bias)
+    states = len(hmm.means)
+    width = len(ARM) * dimensions
+    units = len(network.hidden_bias)
     shapes: list[tuple[int, ...]] = [(states, states), (states, width), (states, width, width)]
     shapes += [(units, MOMENTS * (2 * dimensions + 2)), (units,), (units,), (1,)]
     if [array.shape for array in (*hmm, *network)] != shapes:

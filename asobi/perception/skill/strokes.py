@@ -30,7 +30,8 @@ class Hmm(NamedTuple):
         distances = (misses @ np.linalg.inv(self.covariances) * misses).sum(axis=2)
         emitted = -0.5 * (distances.T + np.linalg.slogdet(2 * np.pi * self.covariances)[1])
         with np.errstate(divide="ignore"):
-            steps, forward = np.log(self.transitions), np.log(np.eye(len(self.means))[0]) + emitted[0]
+            steps = np.log(self.transitions)
+            forward = np.log(np.eye(len(self.means))[0]) + emitted[0]
         for frame in emitted[1:]:
             forward = np.logaddexp.reduce(forward[:, None] + steps, axis=0) + frame
         return float(np.logaddexp.reduce(forward))
@@ -39,7 +40,8 @@ class Hmm(NamedTuple):
 def cut_swings(t: Array, ball_y: Array) -> list[tuple[float, float]]:
     """From each crossing of the net towards the player, at positive y, to the ball's crossing back."""
     clear = np.abs(ball_y) > CLEAR
-    t, y = t[clear], ball_y[clear]
+    t = t[clear]
+    y = ball_y[clear]
     before = np.flatnonzero(y[:-1] * y[1:] < 0)
     gaps = t[before + 1] - t[before]
     times = t[before] + gaps * y[before] / (y[before] - y[before + 1])

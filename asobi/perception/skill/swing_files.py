@@ -81,8 +81,10 @@ def in_players_axes(name: str, seen: Sightings) -> Sightings:
     if not whole.any():
         raise AsobiError(f"{name}: no skeleton has both shoulders and both hips")
     bodies = seen.positions[whole]
-    up, right = np.median(trunk(bodies), axis=0), np.median(bodies[:, SHOULDERS[1]] - bodies[:, SHOULDERS[0]], axis=0)
-    size, streams = np.linalg.norm(up), seen.stream[whole]
+    up = np.median(trunk(bodies), axis=0)
+    right = np.median(bodies[:, SHOULDERS[1]] - bodies[:, SHOULDERS[0]], axis=0)
+    size = np.linalg.norm(up)
+    streams = seen.stream[whole]
     waists = [np.median(bodies[streams == stream][:, HIPS], axis=(0, 1)) for stream in np.unique(streams)]
     if np.ptp(waists, axis=0).max() > size:
         raise AsobiError(f"{name}: the streams have the player in different places; give them in one frame")
@@ -106,7 +108,8 @@ FEWEST = 8  # frames of a clip
 def read_clips(path: Path) -> list[Session]:
     """A session for each recording. Clips follow one another on one clock."""
     arrays = _load(path)
-    xy, joints = arrays["xy"], [str(joint).casefold() for joint in arrays["joints"].ravel()]
+    xy = arrays["xy"]
+    joints = [str(joint).casefold() for joint in arrays["joints"].ravel()]
     if xy.shape[2:] != (len(joints), 2) or xy.dtype.kind not in "fiu" or not len(xy):
         raise AsobiError(f"{path}: xy must be numbers of the shape (clips, frames, {len(joints)}, 2), not {xy.shape}")
     if not FEWEST <= (frames := xy.shape[1]) <= LONGEST * RATE:
@@ -116,10 +119,12 @@ def read_clips(path: Path) -> list[Session]:
     labels, recordings = (arrays.get(name, np.full(len(xy), "")).astype(str) for name in ("label", "recording"))
     if labels.shape != (len(xy),) or recordings.shape != (len(xy),):
         raise AsobiError(f"{path}: label and recording must have one value for each of the {len(xy)} clips")
-    xy, labels = xy[:, :, [joints.index(joint) for joint in JOINTS[:UPPER]]].astype(float), np.char.lower(labels)
+    xy = xy[:, :, [joints.index(joint) for joint in JOINTS[:UPPER]]].astype(float)
+    labels = np.char.lower(labels)
     sessions = []
     for recording in dict.fromkeys(recordings):
-        name, own = f"{path}, recording {recording}" if recording else str(path), recordings == recording
+        name = f"{path}, recording {recording}" if recording else str(path)
+        own = recordings == recording
         if len(clips := np.flatnonzero(own & np.isin(labels, ["", *KINDS]))) == 0:
             raise AsobiError(f"{name}: no clip's label is forehand or backhand")
         t = (clips[:, None] * frames + np.arange(frames)).ravel() / RATE
@@ -170,7 +175,8 @@ def read_sessions(path: Path) -> list[Session]:
 def read_session(path: Path) -> Session:
     table = _read(path)
     t = table.numbers("t")
-    seen, swings = _sightings(table, t), []
+    seen = _sightings(table, t)
+    swings = []
     results = [_numbers(table, name) for name in ("speed", "landing_error")]
     _refuse(table, np.isnan(results[0]) != np.isnan(results[1]), "give both speed and landing_error, or neither")
     _refuse(table, (results[0] <= 0) | (results[0] > FASTEST), f"speed must be m/s, above 0 and up to {FASTEST:g}")
@@ -247,7 +253,8 @@ def _swings(table: Table, t: Array) -> dict[tuple[float, float], list[int]]:
     """Each swing's two crossings, and the rows that tell of it."""
     swings: dict[tuple[float, float], list[int]] = {}
     if "start" in table.columns:
-        starts, ends = _numbers(table, "start"), _numbers(table, "end")
+        starts = _numbers(table, "start")
+        ends = _numbers(table, "end")
         given = ~np.isnan(starts) | ~np.isnan(ends) | ~np.isnan(_numbers(table, "speed"))
         _refuse(table, given & ~(starts < ends), "a swing needs a start, and an end after it")
         if not ((starts < t.max()) & (ends > t.min()) & (ends - starts <= LONGEST)).any():
@@ -255,7 +262,8 @@ def _swings(table: Table, t: Array) -> dict[tuple[float, float], list[int]]:
         for row in np.flatnonzero(given).tolist():
             swings.setdefault((float(starts[row]), float(ends[row])), []).append(row)
     elif "ball_y" in table.columns:
-        y, order = _numbers(table, "ball_y"), np.argsort(t, kind="stable")
+        y = _numbers(table, "ball_y")
+        order = np.argsort(t, kind="stable")
         _refuse(table, np.abs(y) > HALL, f"ball_y is over {HALL:g} m from the net; it must be metres")
         in_order = t[order]
         for swing in cut_swings(in_order, y[order]):
@@ -283,7 +291,8 @@ class SwingLog:
 
     def see(self, stream: int, stamp: float, positions: ArrayLike, confidences: ArrayLike) -> None:
         """A skeleton that is no newer than its stream's last is a repeat, and is left out."""
-        joints, stamp = np.column_stack(checked_skeleton(positions, confidences)), round(stamp, 4)
+        joints = np.column_stack(checked_skeleton(positions, confidences))
+        stamp = round(stamp, 4)
         if not stamp > self._latest.get(stream, -np.inf):
             return
         self._latest[stream] = stamp

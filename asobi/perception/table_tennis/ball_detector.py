@@ -59,28 +59,40 @@ def _ellipse(area: float, first: complex, second: complex, spread: float, blend:
     if area < 2:  # a speck of noise
         return Blob(0j, 1 + 0j, 0.0, 0.0, 0.0, 0.0)
     centre = first / area
-    spread, stretch = spread / area - abs(centre) ** 2 - _PIXEL_SPREAD, second / area - centre * centre + 1e-6
-    minor, major = sqrt(2 * max(spread - abs(stretch), 0.1)), sqrt(2 * max(spread + abs(stretch), 0.1))
+    spread = spread / area - abs(centre) ** 2 - _PIXEL_SPREAD
+    stretch = second / area - centre * centre + 1e-6
+    minor = sqrt(2 * max(spread - abs(stretch), 0.1))
+    major = sqrt(2 * max(spread + abs(stretch), 0.1))
     return Blob(centre, complex_sqrt(stretch / abs(stretch)), minor, major, area / (pi * minor * major), blend)
 
 
 @kernel
 def _masked(image: Any, empty: Any, look: Look, box: Box) -> tuple[Blob, Vec]:
     """The vivid paint in a box, to the nearest pixel, and its mean colour."""
-    least, area, first, second, spread, colour = dullest(image, empty, look, box), 0.0, 0j, 0j, 0.0, ZERO
+    least = dullest(image, empty, look, box)
+    area = 0.0
+    first = 0j
+    second = 0j
+    spread = 0.0
+    colour = ZERO
     for y in range(box[1], box[3]):
         for x in range(box[0], box[2]):
-            pixel, place = pixel_at(image, x, y), complex(x, y)
+            pixel = pixel_at(image, x, y)
+            place = complex(x, y)
             if vividness(pixel, look.paint) > least and shows(pixel, pixel_at(empty, x, y), look):
-                area, first, second = area + 1, first + place, second + place * place
-                spread, colour = spread + x * x + y * y, colour + pixel
+                area = area + 1
+                first = first + place
+                second = second + place * place
+                spread = spread + x * x + y * y
+                colour = colour + pixel
     return _ellipse(area, first, second, spread, 0.0), 1 / max(area, 1.0) * colour
 
 
 @kernel
 def _behind(image: Any, empty: Any, look: Look, x: int, y: int, beyond: complex) -> Vec:
     """The empty scene at a pixel; or, where somebody has come or gone, the frame just `beyond` the outline."""
-    column, row = min(max(round(beyond.real), 0), image.shape[1] - 1), min(max(round(beyond.imag), 0), len(image) - 1)
+    column = min(max(round(beyond.real), 0), image.shape[1] - 1)
+    row = min(max(round(beyond.imag), 0), len(image) - 1)
     now = pixel_at(image, column, row)
     return (
         look.gain * pixel_at(empty, x, y) if norm(now - look.gain * pixel_at(empty, column, row)) < look.noise else now
@@ -90,7 +102,8 @@ def _behind(image: Any, empty: Any, look: Look, x: int, y: int, beyond: complex)
 @kernel
 def _cover(pixel: Vec, behind: Vec, colour: Vec, noise: float, guess: float) -> float:
     """The share of a pixel that a blob of this mean colour covers, or the `guess` where that cannot be told."""
-    apart, contrast = across(behind, unit(colour)), colour - behind
+    apart = across(behind, unit(colour))
+    contrast = colour - behind
     if norm(apart) > noise:  # by hue and saturation, which shading leaves alone
         bare = dot(pixel, apart) / dot(apart, apart)
         painted = max(dot(pixel - bare * behind, colour) / dot(colour, colour), 1e-6)
@@ -106,20 +119,29 @@ def measure(image: Any, empty: Any, look: Look, box: Box) -> Blob:
     blob, colour = _masked(image, empty, look, box)
     least = (_ALIKE if look.paint.palest else _AS_WHITE) * vividness(colour, look.paint)
     for _ in range(_ROUNDS):
-        area, first, second, spread, ring, alike = 0.0, 0j, 0j, 0.0, 0, 0
+        area = 0.0
+        first = 0j
+        second = 0j
+        spread = 0.0
+        ring = 0
+        alike = 0
         for y in range(box[1], box[3] if blob.fill else 0):
             for x in range(box[0], box[2]):
-                pixel, place = pixel_at(image, x, y), complex(x, y)
+                pixel = pixel_at(image, x, y)
+                place = complex(x, y)
                 offset = (place - blob.centre) * blob.axis.conjugate()
                 inside = blob.minor - sqrt((offset.real * blob.minor / blob.major) ** 2 + offset.imag**2)
                 if inside > -_RIM:
                     outwards = (place - blob.centre) * ((blob.minor + _BEYOND) / (blob.minor - inside + 1e-9))
                     behind = _behind(image, empty, look, x, y, blob.centre + outwards)
                     cover = _cover(pixel, behind, colour, look.noise, clamp(inside + 0.5, 0.0, 1.0))
-                    area, first, second = area + cover, first + cover * place, second + cover * place * place
+                    area = area + cover
+                    first = first + cover * place
+                    second = second + cover * place * place
                     spread += cover * (x * x + y * y)
                 elif inside > -2 * _RIM:
-                    ring, alike = ring + 1, alike + (vividness(pixel, look.paint) > least and shows(pixel, ZERO, look))
+                    ring = ring + 1
+                    alike = alike + (vividness(pixel, look.paint) > least and shows(pixel, ZERO, look))
         blob = _ellipse(area, first, second, spread, alike / max(ring, 1))
     return blob
 
@@ -151,10 +173,16 @@ def fitting(image: Pixels, lens: Lens) -> Pixels:
 @kernel
 def _gauge(image: Any, empty: Any) -> tuple[float, float]:
     """How many times brighter than the empty scene a frame is, and its noise as a `Look` has it."""
-    step, now, before, change, count = max(len(image) // _PROBES, 1), 1.0, 1.0, 0.0, 0
+    step = max(len(image) // _PROBES, 1)
+    now = 1.0
+    before = 1.0
+    change = 0.0
+    count = 0
     for y in range(0, image.shape[0], step):
         for x in range(0, image.shape[1], step):
-            now, before, count = now + image[y, x, 1], before + empty[y, x, 1], count + 1
+            now = now + image[y, x, 1]
+            before = before + empty[y, x, 1]
+            count = count + 1
     for y in range(0, image.shape[0], step):
         for x in range(0, image.shape[1], step):
             change += min(abs(image[y, x, 1] - now / before * empty[y, x, 1]), _STRAY)
@@ -177,11 +205,14 @@ class Spotter:
 
     def __init__(self, eye: Eye, colour: str, *, renews: bool = True) -> None:
         self._renewal = _RENEWAL * renews
-        self._eye, self._paint, self._blend = eye, PAINTS[colour], _BLEND[colour]
+        self._eye = eye
+        self._paint = PAINTS[colour]
+        self._blend = _BLEND[colour]
         self._step = max(int(eye.lens.fx * RADIUS / np.linalg.norm(eye.pose[:3, 3] - FARTHEST)), 1)
         self._smallest = (6 * self._step) ** 2  # px² of a box that could hold a ball and something else
         self._largest = (2 * eye.lens.fx * RADIUS / NEAREST + 4 * self._step) ** 2  # and of a ball's alone
-        self._turns, self._frames = max(round(_VISIT * eye.rate), 1), 0
+        self._turns = max(round(_VISIT * eye.rate), 1)
+        self._frames = 0
         self._empty: Pixels | None = None
 
     def window(self, place: Vec, reach: float) -> Box | None:
@@ -190,7 +221,9 @@ class Spotter:
         pixel, depth = project(place, lens, self._eye.pose)
         if not (depth > 2 * reach and 0 < pixel.real < lens.width - 1 and 0 < pixel.imag < lens.height - 1):
             return None
-        x, y, half = int(pixel.real), int(pixel.imag), int(lens.fx * (reach + RADIUS) / (depth - reach)) + 1
+        x = int(pixel.real)
+        y = int(pixel.imag)
+        half = int(lens.fx * (reach + RADIUS) / (depth - reach)) + 1
         return max(x - half, 0), max(y - half, 0), min(x + half, lens.width), min(y + half, lens.height)
 
     def see(self, image: Pixels, window: Box | None = None) -> Spots:
@@ -200,14 +233,16 @@ class Spotter:
         if self._empty is None or not 1 / _NEW_LIGHT < gain < _NEW_LIGHT:
             self._empty = image.copy()
             return np.empty((0, 4))
-        scene, blobs = (image, self._empty, Look(self._paint, gain, noise)), []
+        scene = (image, self._empty, Look(self._paint, gain, noise))
+        blobs = []
         for box in boxes(*scene, window or (0, 0, lens.width, lens.height), self._step, join=True):
             area = (box[2] - box[0]) * (box[3] - box[1])
             if area < self._largest and _is_whole(blob := measure(*scene, box)):
                 blobs.append(blob)
             elif self._smallest < area < _CROWDED * self._largest:
                 blobs += [measure(*scene, core) for core in cores(*scene, box)]
-        self._frames, share = self._frames + 1, self._renewal
+        self._frames = self._frames + 1
+        share = self._renewal
         rows = slice(self._frames % self._turns, None, self._turns)
         cv2.addWeighted(self._empty[rows], 1 - share, image[rows], share / gain, 0, dst=self._empty[rows])
         return np.array([self._spot(blob) for blob in blobs if self._is_ball(blob)]).reshape(-1, 4)

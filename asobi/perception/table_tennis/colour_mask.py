@@ -58,7 +58,9 @@ def vividness(pixel: Vec, paint: Paint) -> float:
 @kernel
 def shows(pixel: Vec, empty: Vec, look: Look) -> bool:
     """Whether a pixel has the paint's colour, and differs from the empty scene's. White must be the whiter."""
-    (blue, green, red), paint, behind = pixel, look.paint, look.gain * empty
+    (blue, green, red) = pixel
+    paint = look.paint
+    behind = look.gain * empty
     if paint.palest:
         gap = abs(blue - behind.x) + abs(green - behind.y) + abs(red - behind.z)
     else:
@@ -90,7 +92,8 @@ def dullest(image: Any, empty: Any, look: Look, box: Box) -> float:
 def _binarise(image: Any, empty: Any, look: Look, box: Box, step: int, least: float, mask: Any) -> None:
     for row in range(mask.shape[0]):
         for column in range(mask.shape[1]):
-            x, y = box[0] + step * column, box[1] + step * row
+            x = box[0] + step * column
+            y = box[1] + step * row
             pixel = pixel_at(image, x, y)
             mask[row, column] = shows(pixel, pixel_at(empty, x, y), look) and vividness(pixel, look.paint) > least
 
@@ -118,7 +121,8 @@ def boxes(image: Any, empty: Any, look: Look, box: Box, step: int, join: bool) -
 
 def cores(image: Any, empty: Any, look: Look, box: Box) -> list[Box]:
     """Round the largest discs that fit into a box's paint, for a ball that touches a line, a hand or another ball."""
-    mask, found = _mask(image, empty, look, box, 1, dullest(image, empty, look, box)), []
+    mask = _mask(image, empty, look, box, 1, dullest(image, empty, look, box))
+    found = []
     depths = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3)
     for _ in range(_CORES):
         _, radius, _, (x, y) = cv2.minMaxLoc(depths)

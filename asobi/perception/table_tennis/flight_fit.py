@@ -63,18 +63,23 @@ def _trace(state: Array, times: Array, known: float, positions: Array, contacts:
     The net is left out for the `known` seconds, in which the samples show whether the ball passed it. After them,
     one whose centre clears the cord passes, because a forecast cannot tell a graze from a near miss.
     """
-    position, velocity = Vec(state[0], state[1], state[2]), Vec(state[3], state[4], state[5])
+    position = Vec(state[0], state[1], state[2])
+    velocity = Vec(state[3], state[4], state[5])
     ball = Ball(position, velocity, Vec(state[6], state[7], state[8]))
     materials = Materials(state[9], state[10], state[11], state[12], NOMINAL[4], NOMINAL[5])
-    now, steps, count = 0.0, 0, 0
+    now = 0.0
+    steps = 0
+    count = 0
     for row in range(len(times)):
         while now < times[row] - 1e-9 and steps < MOST_STEPS + row:
             ball, taken, contact = approach(ball, min(times[row] - now, STRIDE), materials)
-            now, steps = now + taken, steps + 1
+            now = now + taken
+            steps = steps + 1
             if contact in (NEAR_HALF, FAR_HALF) or (contact == NET and now > known and ball.position.z < NET_HEIGHT):
                 ball = after_contact(ball, contact, materials)
                 if count < len(contacts):
-                    contacts[count, 0], contacts[count, 4] = now, contact
+                    contacts[count, 0] = now
+                    contacts[count, 4] = contact
                     contacts[count, 1], contacts[count, 2], contacts[count, 3] = ball.position
                     count += 1
         positions[row, 0], positions[row, 1], positions[row, 2] = ball.position
@@ -96,7 +101,8 @@ class Flight:
 
     def positions(self, times: Array) -> Array:
         """At times in any order, from `first` on."""
-        order, found = np.argsort(times, kind="stable"), np.empty((len(times), 3))
+        order = np.argsort(times, kind="stable")
+        found = np.empty((len(times), 3))
         _trace(self.state, times[order] - self.start, self.end - self.start, found, np.empty((0, 5)))
         found[order] = found.copy()
         if self.before:
@@ -104,7 +110,8 @@ class Flight:
         return found
 
     def contacts(self, until: float) -> list[Contact]:
-        rows, span = np.empty((MOST_STEPS, 5)), np.array([until - self.start])
+        rows = np.empty((MOST_STEPS, 5))
+        span = np.array([until - self.start])
         count = _trace(self.state, span, self.end - self.start, np.empty((1, 3)), rows)
         own = [Contact(self.start + time, place, kind == NET) for time, *place, kind in rows[:count].tolist()]
         if not self.before:
@@ -117,7 +124,8 @@ def fit_flight(t: Array, xyz: Array) -> Flight:
     first = max(FIRST_SAMPLES, int(np.searchsorted(t, t[0] + FIRST_SPAN)))
     guesses = [_guess(t[:first] - t[0], xyz[:first])]
     if xyz[:first, 2].min() < LOW:
-        (x, y, _, vx, vy, _), height = guesses[0], max(xyz[0, 2], 1.05 * RADIUS)
+        (x, y, _, vx, vy, _) = guesses[0]
+        height = max(xyz[0, 2], 1.05 * RADIUS)
         guesses += [np.array([x, y, height, vx, vy, vz]) for vz in (-BOUNCING, BOUNCING)]
     flights = [_grow(t, xyz, first, guess) for guess in guesses]
     return min(flights, key=lambda one: np.square(_softened((one.positions(t) - xyz) / LEAST_ERROR)).sum())
@@ -143,7 +151,8 @@ def _grow(t: Array, xyz: Array, count: int, guess: Array) -> Flight:
     axes = np.array([(-heading.imag, heading.real, 0), (heading.real, heading.imag, 0), (0, 0, 1)])
 
     def flight(unknowns: Array) -> Flight:
-        spin, materials = unknowns[6:9] * SPIN_DOUBTS @ axes, MATERIALS + unknowns[9:] * MATERIAL_DOUBTS
+        spin = unknowns[6:9] * SPIN_DOUBTS @ axes
+        materials = MATERIALS + unknowns[9:] * MATERIAL_DOUBTS
         return Flight(np.concatenate([unknowns[:6], spin, materials]), float(t[0]), float(t[-1]))
 
     def misses(unknowns: Array) -> Array:
@@ -152,7 +161,8 @@ def _grow(t: Array, xyz: Array, count: int, guess: Array) -> Flight:
     def residuals(unknowns: Array) -> Array:
         return np.concatenate([_softened(np.nan_to_num(misses(unknowns) / error).clip(-1e6, 1e6)), unknowns[6:]])
 
-    unknowns, error = np.concatenate([guess, np.zeros(7)]), LEAST_ERROR
+    unknowns = np.concatenate([guess, np.zeros(7)])
+    error = LEAST_ERROR
     while True:
         unknowns = least_squares(residuals, unknowns, method="lm", ftol=1e-6, max_nfev=700).x
         if count >= len(t):
@@ -185,7 +195,8 @@ def predict_flight(t: ArrayLike, xyz: ArrayLike, at: ArrayLike) -> Array:
     Seconds, from any origin; and metres from the middle of the table's top, with x across, y along and z up. The
     flight may bounce, within the samples or after them. `at` is in any order, from the first sample on.
     """
-    t, xyz = _array("t", t), _array("xyz", xyz)
+    t = _array("t", t)
+    xyz = _array("xyz", xyz)
     if t.ndim != 1 or xyz.shape != (len(t), 3):
         raise AsobiError(f"t and xyz must have the shapes (n,) and (n, 3), not {t.shape} and {xyz.shape}")
     flight = follow(t, xyz, lambda row, cause: AsobiError(f"sample {row}: {cause}")).flight
@@ -213,7 +224,8 @@ def follow(t: Array, xyz: Array, blame: Blame) -> Followed:
     _check(t, xyz, blame)
     followed = _measured(t, xyz, fit_flight(t, xyz))
     if (followed.misses > DEFLECTED).sum() >= RUN and (touch := _at_the_net(xyz)):
-        before, after = fit_flight(t[:touch], xyz[:touch]), fit_flight(t[touch:], xyz[touch:])
+        before = fit_flight(t[:touch], xyz[:touch])
+        after = fit_flight(t[touch:], xyz[touch:])
         split = _measured(t, xyz, replace(after, before=before))
         if (split.misses > DEFLECTED).sum() <= (followed.misses > DEFLECTED).sum() - RUN:
             followed = split

@@ -44,7 +44,8 @@ class MarkerFinder:
     """`layout` has each marker's place on the face, in metres to the right and up as the camera sees it."""
 
     def __init__(self, eye: Eye, layout: ArrayLike, diameter: float, colour: str) -> None:
-        self._eye, self._diameter = eye, diameter
+        self._eye = eye
+        self._diameter = diameter
         self._look = Look(PAINTS[colour], 0.0, _NOISE)  # as if the empty scene were black
         self._layout: Points = np.asarray(layout, float) @ np.array([1, 1j])
         self._span = float(np.abs(self._layout[:, None] - self._layout).max())
@@ -61,7 +62,8 @@ class MarkerFinder:
         return None if matched is None else self._solve(*matched)
 
     def _blobs(self, image: Pixels) -> list[Blob]:
-        scene, whole = (image, image, self._look), (0, 0, image.shape[1], image.shape[0])
+        scene = (image, image, self._look)
+        whole = (0, 0, image.shape[1], image.shape[0])
         widest = self._eye.lens.fx * self._diameter / NEAREST + 4 * self._step
         found = boxes(*scene, whole, self._step, join=False)
         blobs = [measure(*scene, box) for box in found if min(box[2] - box[0], box[3] - box[1]) < widest]
@@ -106,12 +108,15 @@ class MarkerFinder:
             None,
         )
         _, turns, shifts, _ = cv2.solvePnPGeneric(*problem, flags=cv2.SOLVEPNP_IPPE)
-        to_table, misfits, poses = pose[:3, :3] @ _FROM_OPENCV, [], []
+        to_table = pose[:3, :3] @ _FROM_OPENCV
+        misfits = []
+        poses = []
         for first in zip(turns, shifts, strict=True):
             turn, shift = cv2.solvePnPRefineLM(*problem, first[0], first[1])
             misses = cv2.projectPoints(problem[0], turn, shift, *problem[2:])[0][:, 0] - problem[1]
             misfits.append(float(np.sum(misses**2)))
-            position, normal = pose[:3, 3] + to_table @ shift.ravel(), to_table @ cv2.Rodrigues(turn)[0][:, 2]
+            position = pose[:3, 3] + to_table @ shift.ravel()
+            normal = to_table @ cv2.Rodrigues(turn)[0][:, 2]
             poses.append(RacketPose(Vec(*position.tolist()), Vec(*normal.tolist())))
         variance = min(misfits, default=np.inf) / (2 * len(seen) - 6)
         if not variance < WORST_FIT**2:

@@ -29,7 +29,11 @@ from asobi.physics.table_tennis.ball import (
 )
 from asobi.physics.vectors import Triple, Vec, cross, dot, norm, store, unit
 
-POSITION, VELOCITY, SPIN, DRAG, STATES = 0, 3, 6, 9, 10
+POSITION = 0
+VELOCITY = 3
+SPIN = 6
+DRAG = 9
+STATES = 10
 
 
 class Track(Record):
@@ -86,7 +90,8 @@ def believed(track: Track) -> Materials:
 def doubt(track: Track, part: int) -> float:
     """The standard deviation of one component of the `POSITION`, `VELOCITY` or `SPIN`, on average."""
     diagonal = part * (STATES + 1)
-    covariance, step = track.covariance, STATES + 1
+    covariance = track.covariance
+    step = STATES + 1
     return sqrt(abs(covariance[diagonal] + covariance[diagonal + step] + covariance[diagonal + 2 * step]) / 3)
 
 
@@ -97,11 +102,13 @@ def widen(track: Track, part: int, variance: float) -> None:
 
 
 # Standard deviations, round figures from a search on the balls that are for fitting.
-RESTITUTION_DOUBT, FRICTION_DOUBT = 0.018, 0.024
+RESTITUTION_DOUBT = 0.018
+FRICTION_DOUBT = 0.024
 GUSTS, DRIFT = 0.015, 4.0  # m/s and rad/s, in a second
 # Heavy spin curves a ball little more than lighter spin, so its estimate is doubted by a share of itself: in a second
 # of flight before the bounce, and at the bounce.
-CURVE_DOUBT, BOUNCE_DOUBT = 0.1, 0.04
+CURVE_DOUBT = 0.1
+BOUNCE_DOUBT = 0.04
 BLIND_GUSTS = 0.5  # m/s in a second, which must stand in for the Magnus force where spin is not estimated
 BOUNCE_SPEED, BOUNCE_SPIN, NET_SPEED = 0.01, 2.0, 1.5  # m/s, rad/s and m/s that a contact adds
 
@@ -110,8 +117,11 @@ BOUNCE_SPEED, BOUNCE_SPIN, NET_SPEED = 0.01, 2.0, 1.5  # m/s, rad/s and m/s that
 def _spread(track: Track, ball: Ball, time: float, materials: Materials) -> None:
     """Carry the covariance through a flight: by the Jacobian from the left, and then from the right."""
     _, velocity, spin = ball
-    speed, turning, covariance = norm(velocity) + 1e-9, norm(spin) + 1e-9, track.covariance
-    factor, curve = lift(speed, turning, materials), cross(spin, velocity)
+    speed = norm(velocity) + 1e-9
+    turning = norm(spin) + 1e-9
+    covariance = track.covariance
+    factor = lift(speed, turning, materials)
+    curve = cross(spin, velocity)
     easing = factor * SATURATION * RADIUS / ((speed + SATURATION * RADIUS * turning) * turning)
     for across, along, count in ((STATES, 1, STATES), (1, STATES, 6)):
         for line in range(count):
@@ -146,7 +156,8 @@ def _bounce(track: Track, ball: Ball, materials: Materials) -> None:
 
     They span the bend between sliding and rolling, as a derivative would not.
     """
-    covariance, factors = track.covariance, track.scratch
+    covariance = track.covariance
+    factors = track.scratch
     for column in range(STATES):  # Cholesky's, with a factor in each row
         for row in range(STATES):
             rest = covariance[row * STATES + column]
@@ -164,12 +175,11 @@ def _bounce(track: Track, ball: Ball, materials: Materials) -> None:
         if column >= STATES:
             for row in range(STATES):
                 factors[at + row] = 0.0
-        place, speed, spin = (
-            part_of(factors, at + POSITION),
-            part_of(factors, at + VELOCITY),
-            part_of(factors, at + SPIN),
-        )
-        springier, rougher = RESTITUTION_DOUBT * (column == STATES), FRICTION_DOUBT * (column == STATES + 1)
+        place = part_of(factors, at + POSITION)
+        speed = part_of(factors, at + VELOCITY)
+        spin = part_of(factors, at + SPIN)
+        springier = RESTITUTION_DOUBT * (column == STATES)
+        rougher = FRICTION_DOUBT * (column == STATES + 1)
         more = _through_bounce(
             Ball(ball.position + place, ball.velocity + speed, ball.spin + spin),
             Materials(drag, magnus, restitution + springier, friction + rougher, rubber, grip),
@@ -190,17 +200,21 @@ def _bounce(track: Track, ball: Ball, materials: Materials) -> None:
 
 @kernel
 def predict(track: Track, stamp: float) -> None:
-    ball, materials, left = estimate(track), believed(track), stamp - track.time
+    ball = estimate(track)
+    materials = believed(track)
+    left = stamp - track.time
     while left > 0:
         met, taken, contact = approach(ball, min(left, STRIDE), materials)
         _spread(track, ball, taken, materials)
         if contact in (NEAR_HALF, FAR_HALF):
             _bounce(track, met, materials)
-            track.bounces, track.landed = track.bounces + (contact == NEAR_HALF), contact
+            track.bounces = track.bounces + (contact == NEAR_HALF)
+            track.landed = contact
             store(track.landing, met.position)
         elif contact == NET:
             widen(track, VELOCITY, NET_SPEED**2)
-        ball, left = after_contact(met, contact, materials), left - taken
+        ball = after_contact(met, contact, materials)
+        left = left - taken
     put_ball(track.state, 0, ball)
     track.time = max(stamp, track.time)
 
@@ -221,7 +235,11 @@ FACE_ERROR = 0.03  # rad, of the player's racket as the markers give it
 
 @kernel
 def _begin(track: Track, stamp: float, position: Vec, error: float, spins: bool) -> None:
-    track.sightings, track.strikes, track.bounces, track.landed, track.spins = 1, 0, 0, 0, spins
+    track.sightings = 1
+    track.strikes = 0
+    track.bounces = 0
+    track.landed = 0
+    track.spins = spins
     track.began = track.fitted = track.time = stamp
     put_ball(track.state, 0, Ball(position, Vec(0.0, 0.0, 0.0), Vec(0.0, 0.0, 0.0)))
     track.state[DRAG] = 1.0
@@ -237,7 +255,9 @@ def _begin(track: Track, stamp: float, position: Vec, error: float, spins: bool)
 @kernel
 def _correct(track: Track, surprise: float, variance: float) -> None:
     """By one measurement, whose covariance with each state is at the start of `scratch`."""
-    shared, covariance, weight = track.scratch, track.covariance, 1 / variance
+    shared = track.scratch
+    covariance = track.covariance
+    weight = 1 / variance
     for row in range(STATES):
         gain = shared[row] * weight
         track.state[row] += gain * surprise
@@ -258,7 +278,9 @@ def sight(track: Track, stamp: float, position: Vec, error: float, spins: bool) 
         if track.strikes >= STRIKES:
             _begin(track, stamp, position, error, spins)
         return
-    track.sightings, track.strikes, track.fitted = track.sightings + 1, 0, stamp
+    track.sightings = track.sightings + 1
+    track.strikes = 0
+    track.fitted = stamp
     for axis, seen in enumerate(position):
         for column in range(STATES):
             track.scratch[column] = track.covariance[axis * STATES + column]
@@ -279,7 +301,8 @@ def expect_spin(track: Track, normal: Vec) -> None:
     """
     level = unit(cross(normal, Vec(0.0, 0.0, 1.0)))
     for axis in (level, cross(normal, level)):
-        ball, lever = estimate(track), SHELL / RADIUS * cross(normal, axis)
+        ball = estimate(track)
+        lever = SHELL / RADIUS * cross(normal, axis)
         push = ball.velocity - ARRIVING.velocity
         surprise = dot(lever, push) - dot(axis, ball.spin - ARRIVING.spin)
         for column in range(STATES):

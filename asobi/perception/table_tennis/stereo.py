@@ -56,11 +56,14 @@ def _match(ours: Any, before: Any, after: Any, share: float, travel: float, orig
 
     Their ray is a `share` of the way between two of their frames, in which a ball goes at most `travel` metres.
     """
-    origin, baseline, count = _ray(origins[0]), _ray(origins[1]) - _ray(origins[0]), 0
+    origin = _ray(origins[0])
+    baseline = _ray(origins[1]) - _ray(origins[0])
+    count = 0
     for spot in ours:
         for early in before:
             for late in after:
-                ray, theirs = _ray(spot), unit((1 - share) * _ray(early) + share * _ray(late))
+                ray = _ray(spot)
+                theirs = unit((1 - share) * _ray(early) + share * _ray(late))
                 cosine = dot(ray, theirs)
                 near = (dot(baseline, ray) - cosine * dot(baseline, theirs)) / (1 - cosine**2)
                 far = near * cosine - dot(baseline, theirs)
@@ -79,7 +82,8 @@ class Flight:
 
     def __init__(self, rate: float, slowest: float = SLOWEST) -> None:
         self._recent: deque[tuple[float, list[Vec]]] = deque(maxlen=max(ceil(PROOF * rate) + 1, 3))
-        self._period, self._slowest = 1 / rate, slowest
+        self._period = 1 / rate
+        self._slowest = slowest
         self._fixes: list[Fix] = []  # the last two
         self._aloft = Fix(-np.inf, Vec(0.0, 0.0, 0.0))
 
@@ -108,7 +112,8 @@ class Flight:
         return fixes
 
     def _proven(self) -> list[Fix]:
-        (start, firsts), (end, lasts) = self._recent[0], self._recent[-1]
+        (start, firsts) = self._recent[0]
+        (end, lasts) = self._recent[-1]
         for first, last in ((first, last) for first in firsts for last in lasts if last.z > ALOFT):
             if self._slowest * (end - start) < dist(first, last) < FASTEST * (end - start):
                 fixes = []
@@ -126,14 +131,13 @@ class Stereo:
     def __init__(self, eyes: Sequence[Eye], colour: str, *, slow: bool = False) -> None:
         """A `slow` ball is carried, at any speed. It must not join the empty scene, which would shift its centre."""
         self._lead = int(eyes[1].rate < eyes[0].rate)
-        self._spotters, self._flight = (
-            [Spotter(eye, colour, renews=not slow) for eye in eyes],
-            Flight(eyes[self._lead].rate, 0.0 if slow else SLOWEST),
-        )
+        self._spotters = [Spotter(eye, colour, renews=not slow) for eye in eyes]
+        self._flight = Flight(eyes[self._lead].rate, 0.0 if slow else SLOWEST)
         self._origins = np.array([eyes[index].pose[:3, 3] for index in (self._lead, 1 - self._lead)])
         self._ours: deque[tuple[float, Spots]] = deque(maxlen=BACKLOG)
         self._theirs: deque[tuple[float, Spots]] = deque(maxlen=BACKLOG)
-        self._stamps, nothing = [-np.inf, -np.inf], np.empty((0, 4))
+        self._stamps = [-np.inf, -np.inf]
+        nothing = np.empty((0, 4))
         warm_up()
         _match(nothing, nothing, nothing, 0.0, 0.0, self._origins, nothing)
 
@@ -144,7 +148,9 @@ class Stereo:
         """
         if stamp <= self._stamps[camera]:
             return []
-        spotter, expected, self._stamps[camera] = self._spotters[camera], self._flight.expected(stamp), stamp
+        spotter = self._spotters[camera]
+        expected = self._flight.expected(stamp)
+        self._stamps[camera] = stamp
         expected = within or expected
         spots = spotter.see(image, spotter.window(*expected) if expected else None)
         (self._ours if camera == self._lead else self._theirs).append((stamp, spots))
@@ -166,7 +172,8 @@ class Stereo:
         end, after = theirs[0] if start > stamp - TOGETHER else theirs[1]
         if start > stamp + TOGETHER or end - start > APART:
             return []
-        places, share = np.empty((MOST_MATCHES, 3)), (stamp - start) / (end - start) if end > start else 0.0
+        places = np.empty((MOST_MATCHES, 3))
+        share = (stamp - start) / (end - start) if end > start else 0.0
         count = _match(spots, before, after, share, FASTEST * (end - start), self._origins, places)
         return [Vec(*place) for place in places[:count].tolist()]
 
@@ -190,12 +197,17 @@ class Video:
     def __init__(self, path: Path, eye: Eye, start: float, slow_motion: bool) -> None:
         path.open("rb").close()  # for the system's own words about a file that is not there
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet
-        self.path, self.eye, self.start, self.end = path, eye, start, start
-        self._capture, self._slow_motion = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG), slow_motion
+        self.path = path
+        self.eye = eye
+        self.start = start
+        self.end = start
+        self._capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+        self._slow_motion = slow_motion
         if not self._capture.grab():
             raise AsobiError(f"{path}: not a video that OpenCV can read")
         self.length = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 1)
-        (height, width, _), lens = self._capture.retrieve()[1].shape, eye.lens
+        (height, width, _) = self._capture.retrieve()[1].shape
+        lens = eye.lens
         if (width, height) != (lens.width, lens.height):
             raise AsobiError(f"{path}: it is {width} x {height}, but the rig's camera is {lens.width} x {lens.height}")
         if not slow_motion and abs((rate := self._capture.get(cv2.CAP_PROP_FPS)) / eye.rate - 1) > RATE_TOLERANCE:
@@ -205,17 +217,21 @@ class Video:
             )
 
     def frames(self, camera: int) -> Iterator[tuple[float, int, Pixels]]:
-        first, count, more = self._capture.get(cv2.CAP_PROP_POS_MSEC), 0, True
+        first = self._capture.get(cv2.CAP_PROP_POS_MSEC)
+        count = 0
+        more = True
         while more:
             played = (self._capture.get(cv2.CAP_PROP_POS_MSEC) - first) / 1000
             self.end = self.start + (count / self.eye.rate if self._slow_motion else played)
             yield self.end, camera, np.asarray(self._capture.retrieve()[1], np.uint8)
-            count, more = count + 1, self._capture.grab()
+            count = count + 1
+            more = self._capture.grab()
 
 
 def track(videos: Sequence[Video], colour: str, update: Callable[[int], None]) -> list[Sample]:
     """`update` is told how many frames are done."""
-    stereo, fixes = Stereo([video.eye for video in videos], colour), []
+    stereo = Stereo([video.eye for video in videos], colour)
+    fixes = []
     for done, (stamp, camera, image) in enumerate(merge(*(video.frames(at) for at, video in enumerate(videos))), 1):
         fixes += stereo.see(camera, stamp, image)
         update(done)
@@ -233,7 +249,8 @@ def track(videos: Sequence[Video], colour: str, update: Callable[[int], None]) -
 def _flights(fixes: list[Fix]) -> list[int]:
     stamps, ys = np.transpose([(fix.stamp, fix.position.y) for fix in fixes])
     speeds = median_filter(np.gradient(ys, stamps), 5, mode="nearest")
-    ways, spells = np.sign(speeds) * (abs(speeds) > ALONG), np.cumsum(np.diff(stamps, prepend=stamps[0]) > GAP)
+    ways = np.sign(speeds) * (abs(speeds) > ALONG)
+    spells = np.cumsum(np.diff(stamps, prepend=stamps[0]) > GAP)
     numbers: list[int] = []
     count = 0
     for (way, _), run in groupby(zip(ways, spells, strict=True)):

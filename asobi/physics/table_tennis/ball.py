@@ -174,8 +174,12 @@ def _net_normal(ball: Ball) -> Vec:
 @kernel
 def approach(ball: Ball, time: float, materials: Materials) -> tuple[Ball, float, int]:
     """Fly for up to `time`, to the moment before any contact: the ball then, the time taken, and the contact."""
-    start, speed, after = ball.position, ball.velocity, fly(ball, time, materials)
-    side, to_top, to_net = copysign(1.0, start.y), inf, inf
+    start = ball.position
+    speed = ball.velocity
+    after = fly(ball, time, materials)
+    side = copysign(1.0, start.y)
+    to_top = inf
+    to_net = inf
     if start.z >= RADIUS > after.position.z and (start.z > RADIUS or speed.z > 0):
         to_top = _crossing(start.z - RADIUS, speed.z, after.position.z - RADIUS, time)
     if side * start.y > RADIUS >= side * after.position.y:
@@ -207,7 +211,8 @@ def travel(ball: Ball, time: float, materials: Materials) -> Ball:
     """The ball so much later, bounces and all. There is no floor."""
     while time > 0:
         ball, taken, contact = approach(ball, min(time, STRIDE), materials)
-        ball, time = after_contact(ball, contact, materials), time - taken
+        ball = after_contact(ball, contact, materials)
+        time = time - taken
     return ball
 
 

@@ -44,7 +44,8 @@ def load_racket(stored: StoredRacket) -> Racket:
 def store_racket(stored: StoredRacket, racket: Racket) -> None:
     store(stored.position, racket.position)
     store(stored.velocity, racket.velocity)
-    stored.yaw, stored.pitch = racket.yaw, racket.pitch
+    stored.yaw = racket.yaw
+    stored.pitch = racket.pitch
 
 
 @kernel
@@ -58,7 +59,8 @@ def _stoppable(
     wanted: float, place: float, speed: float, low: float, high: float, brake: float, period: float
 ) -> float:
     """The speed nearest to `wanted` with which one axis can end the step, and still stop between its ends."""
-    coasted, step = place + speed * period / 2, brake * period / 2
+    coasted = place + speed * period / 2
+    step = brake * period / 2
     up = sqrt(max(step**2 + 2 * brake * (high - CLEARANCE - coasted), step**2)) - step
     down = sqrt(max(step**2 + 2 * brake * (coasted - low - CLEARANCE), step**2)) - step
     return min(max(wanted, -down), up)
@@ -66,7 +68,10 @@ def _stoppable(
 
 @kernel
 def _inside(wanted: Vec, racket: Racket, reach: Reach, period: float) -> Vec:
-    place, speed, low, high = racket.position, racket.velocity, reach.low, reach.high
+    place = racket.position
+    speed = racket.velocity
+    low = reach.low
+    high = reach.high
     brake = reach.acceleration / sqrt(3.0)  # all three axes may need to at once
     return Vec(
         _stoppable(wanted.x, place.x, speed.x, low.x, high.x, brake, period),
@@ -88,9 +93,11 @@ def steered(racket: Racket, velocity: Vec, yaw: float, pitch: float, reach: Reac
     Braking for the workspace's ends comes first, and what is left of the acceleration goes towards `velocity`.
     """
     safe = _inside(racket.velocity, racket, reach, period)
-    braking, rest = safe - racket.velocity, _inside(shortened(velocity, reach.max_speed), racket, reach, period) - safe
+    braking = safe - racket.velocity
+    rest = _inside(shortened(velocity, reach.max_speed), racket, reach, period) - safe
     length = max(norm(rest), 1e-12)
-    along, spare = dot(braking, rest) / length, (reach.acceleration * period) ** 2 - dot(braking, braking)
+    along = dot(braking, rest) / length
+    spare = (reach.acceleration * period) ** 2 - dot(braking, braking)
     end = safe + min((sqrt(along**2 + max(spare, 0.0)) - along) / length, 1.0) * rest
     position = racket.position + period / 2 * (racket.velocity + end)
     return Racket(position, end, _tilted(racket.yaw, yaw, reach, period), _tilted(racket.pitch, pitch, reach, period))
@@ -101,5 +108,6 @@ def between(start: Racket, end: Racket, time: float, period: float) -> Racket:
     """So long into a step, in which its acceleration and its rates of tilt are constant."""
     share = time / period
     velocity = start.velocity + share * (end.velocity - start.velocity)
-    yaw, pitch = start.yaw + share * (end.yaw - start.yaw), start.pitch + share * (end.pitch - start.pitch)
+    yaw = start.yaw + share * (end.yaw - start.yaw)
+    pitch = start.pitch + share * (end.pitch - start.pitch)
     return Racket(start.position + time / 2 * (start.velocity + velocity), velocity, yaw, pitch)

@@ -22,7 +22,8 @@ DOUBT = 0.004  # of each choice, so that the pupil still tries the others now an
 
 def imitate(learner: Learner, teacher: Policy, env: GameVectorEnv, seed: int) -> None:
     """Fit the learner's normalisation and actor to `teacher`, on episodes of `env` from `seed` on."""
-    observations, actions = [], []
+    observations = []
+    actions = []
     for index in range(learner.recipe.lessons):
         seen, taught = _lesson(env, teacher, learner.network() if index else None, seed + index * env.num_envs)
         if index == 0:
@@ -35,8 +36,10 @@ def imitate(learner: Learner, teacher: Policy, env: GameVectorEnv, seed: int) ->
 def _lesson(env: GameVectorEnv, teacher: Policy, pupil: Policy | None, seed: int) -> tuple[Floats, Floats]:
     """Observations, and the teacher's action for each."""
     env.reset(seed=seed)
-    seen, taught = [], []
-    state, episode_start = None, np.ones(env.num_envs, np.bool_)
+    seen = []
+    taught = []
+    state = None
+    episode_start = np.ones(env.num_envs, np.bool_)
     for _ in range(ROUND_STEPS):
         observations = env.batch.task.observations.flat.copy()
         actions, state = act(teacher, observations, state, episode_start)

@@ -24,10 +24,14 @@ class Understudy(Pupil):
     def __init__(self, env: GameVectorEnv, recipe: SupervisedRecipe, seed: int) -> None:
         task = env.batch.task
         super().__init__(env, recipe, seed, len(task.observation_layout), len(task.action_layout))
-        self._teacher, self._random = load_policy("baseline", env), np.random.default_rng(seed)
+        self._teacher = load_policy("baseline", env)
+        self._random = np.random.default_rng(seed)
 
     def lesson(self) -> None:
-        env, network, seen, taught = self._env, self.network(), [], []
+        env = self._env
+        network = self.network()
+        seen = []
+        taught = []
         led = env.batch.all_rows >= env.num_envs * (1 - self._left) / HAND_OVER
         for _ in range(STEPS):
             observations = self._task.observations.flat
@@ -40,10 +44,8 @@ class Understudy(Pupil):
             taught.append(right[kept])
             _, terminated, truncated = env.advance(np.where(led[:, None], right, actions))
             env.restart(np.flatnonzero(terminated | truncated))
-        inputs, wanted = (
-            self._normalised(torch.as_tensor(np.concatenate(seen))),
-            torch.as_tensor(np.concatenate(taught)),
-        )
+        inputs = self._normalised(torch.as_tensor(np.concatenate(seen)))
+        wanted = torch.as_tensor(np.concatenate(taught))
 
         def loss(picked: torch.Tensor) -> torch.Tensor:
             return torch.nn.functional.smooth_l1_loss(self._model(inputs[picked]), wanted[picked], beta=CLOSE)

@@ -160,4 +160,5 @@ class Learner:
             model.log_ent_coef.data.copy_(state["temperature"].data)
             for name, values in state["replay"].items():
                 getattr(replay, name)[: len(values)] = values.numpy()
-            replay.pos, replay.full = state["replay_position"], len(state["replay"]["rewards"]) == replay.buffer_size
+            replay.pos = state["replay_position"]
+            replay.full = len(state["replay"]["rewards"]) == replay.buffer_size

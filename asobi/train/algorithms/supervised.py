@@ -17,7 +17,8 @@ from asobi.train.checkpoint import CHECKPOINT_FILE, DIVERGED, Checkpoint, Curve,
 from asobi.train.recipes import SupervisedRecipe
 from asobi.train.run import Run
 
-TESTS, TEST_EPISODES = 40, 512
+TESTS = 40
+TEST_EPISODES = 512
 
 
 def pupil_for(env: GameVectorEnv, recipe: SupervisedRecipe, seed: int) -> Pupil:
@@ -37,7 +38,8 @@ def supervise(
     pupil = pupil_for(
         env, recipe, practice_seed(run.seed, f"train from {checkpoint.learner['steps'] if checkpoint else 0}")
     )
-    curve, first_test = checkpoint.curve if checkpoint else [], practice_seed(run.seed, "test")
+    curve = checkpoint.curve if checkpoint else []
+    first_test = practice_seed(run.seed, "test")
     if checkpoint:
         pupil.restore(checkpoint.learner)
         write_policy(folder / POLICY_FILE, pupil.network(), env.batch, run.command, run.after(pupil.steps))

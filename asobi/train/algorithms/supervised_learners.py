@@ -27,13 +27,15 @@ class Pupil(ABC):
     def __init__(self, env: GameVectorEnv, recipe: SupervisedRecipe, seed: int, inputs: int, outputs: int) -> None:
         use_one_thread()
         torch.manual_seed(seed % 2**32)
-        self._env, self._recipe = env, recipe
+        self._env = env
+        self._recipe = recipe
         self._task: Any = env.batch.task
         widths = [inputs, *recipe.network]
         layers = [(nn.Linear(*ends), ACTIVATIONS[recipe.activation]()) for ends in pairwise(widths)]
         self._model = nn.Sequential(*chain(*layers), nn.Linear(widths[-1], outputs))
         self._optimiser = torch.optim.Adam(self._model.parameters(), recipe.learning_rate, fused=True)
-        self._mean, self._std = torch.zeros(inputs), torch.ones(inputs)
+        self._mean = torch.zeros(inputs)
+        self._std = torch.ones(inputs)
         self.steps = 0
         env.reset(seed=seed)
 
@@ -50,7 +52,8 @@ class Pupil(ABC):
 
     def _normalised(self, inputs: torch.Tensor) -> torch.Tensor:
         if not self.steps:
-            self._mean, self._std = inputs.mean(0), inputs.std(0).clamp(min=LEAST_SPREAD)
+            self._mean = inputs.mean(0)
+            self._std = inputs.std(0).clamp(min=LEAST_SPREAD)
         return ((inputs - self._mean) / self._std).clamp(-OBSERVATION_CLIP, OBSERVATION_CLIP)
 
     def _descend(self, cases: int, at_once: int, loss: Callable[[torch.Tensor], torch.Tensor]) -> None:
@@ -63,9 +66,11 @@ class Pupil(ABC):
 
     def _stored(self, columns: NDArray[np.int64], output: str) -> Network:
         """The model once for each row of `columns`, side by side."""
-        slots, size = len(columns), len(self._task.observation_layout)
+        slots = len(columns)
+        size = len(self._task.observation_layout)
         arrays = {"observation.mean": np.zeros(size, np.float32), "observation.std": np.ones(size, np.float32)}
-        arrays["observation.mean"][columns], arrays["observation.std"][columns] = self._mean, self._std
+        arrays["observation.mean"][columns] = self._mean
+        arrays["observation.std"][columns] = self._std
         layers = [layer for layer in self._model if isinstance(layer, nn.Linear)]
         for index, layer in enumerate(layers):
             weight = block_diag(*[layer.weight.detach().numpy()] * slots)
@@ -80,18 +85,17 @@ class Pupil(ABC):
         return {"steps": self.steps, "parameters": parameters, "normalisation": {"mean": self._mean, "std": self._std}}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.steps, self._mean, self._std = (
-            state["steps"],
-            state["normalisation"]["mean"],
-            state["normalisation"]["std"],
-        )
+        self.steps = state["steps"]
+        self._mean = state["normalisation"]["mean"]
+        self._std = state["normalisation"]["std"]
         self._model.load_state_dict(state["parameters"]["policy"])
         self._optimiser.load_state_dict(state["parameters"]["optimiser"])
 
 
 def slot_columns(task: Task) -> NDArray[np.int64]:
     """For each number of the action, the observation's fields that belong to no slot, and then its own."""
-    fields, slots = list(task.observation_layout.fields), list(task.action_layout.fields)
+    fields = list(task.observation_layout.fields)
+    slots = list(task.action_layout.fields)
     owners = [next((slot for slot in slots if name.startswith(f"{slot}.")), None) for name in fields]
     return np.array([[at for whose in (None, slot) for at, one in enumerate(owners) if one == whose] for slot in slots])
 
@@ -107,18 +111,21 @@ class Judge(Pupil):
         super().__init__(env, recipe, seed, self._columns.shape[1], 1)
 
     def lesson(self) -> None:
-        env, seen, answered, ended, steps = self._env, [], [], False, self.steps
+        env = self._env
+        seen = []
+        answered = []
+        ended = False
+        steps = self.steps
         while not ended:
             right = self._task.answers()
             seen.append(self._task.observations.flat[:, self._columns][right != 0])
             answered.append(right[right != 0])
             _, terminated, truncated = env.advance(np.zeros_like(right))
-            ended, steps = bool((terminated | truncated).all()), steps + env.num_envs
+            ended = bool((terminated | truncated).all())
+            steps = steps + env.num_envs
         env.restart(env.batch.all_rows)
-        inputs, answers = (
-            self._normalised(torch.as_tensor(np.concatenate(seen))),
-            torch.as_tensor(np.concatenate(answered)),
-        )
+        inputs = self._normalised(torch.as_tensor(np.concatenate(seen)))
+        answers = torch.as_tensor(np.concatenate(answered))
 
         def loss(picked: torch.Tensor) -> torch.Tensor:
             margins = self._model(inputs[picked])[:, 0] * answers[picked].sign()
@@ -143,7 +150,10 @@ class Chooser(Pupil):
         super().__init__(env, recipe, seed, len(task.observation_layout), len(task.action_layout.units()))
 
     def lesson(self) -> None:
-        env, seen, answered, played = self._env, [], [], [np.ones(self._env.num_envs, np.bool_)]
+        env = self._env
+        seen = []
+        answered = []
+        played = [np.ones(self._env.num_envs, np.bool_)]
         while played[-1].any():
             seen.append(self._task.observations.flat.copy())
             answered.append(self._task.answers())
@@ -157,7 +167,8 @@ class Chooser(Pupil):
             live = playing[picked]
             logs = self._model(inputs[picked][live]).log_softmax(-1)
             chances, worth = np.zeros((2, *live.shape, logs.shape[1]), np.float32)
-            chances[live], worth[..., 1:] = logs.detach().exp(), gains[picked]
+            chances[live] = logs.detach().exp()
+            worth[..., 1:] = gains[picked]
             for step in reversed(range(1, int(live.sum(1).max()))):
                 worth[:, step - 1, 0] = (chances[:, step] * worth[:, step]).sum(-1)
             values = torch.as_tensor(worth[live])

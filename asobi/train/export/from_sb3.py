@@ -37,7 +37,8 @@ def convert(model: Path, statistics: Path | None, env: GameVectorEnv) -> tuple[N
     if normaliser:
         _check_spaces(statistics, normaliser, env)
     _check_normalised(model, saved, normaliser)
-    network, observations = _network(model, policy, normaliser), _random_game(env)
+    network = _network(model, policy, normaliser)
+    observations = _random_game(env)
     network.check(observations.shape[1], len(env.batch.task.action_layout.units()))
     theirs, _ = policy.predict(
         normaliser.normalize_obs(observations) if normaliser else observations, deterministic=True
@@ -78,7 +79,8 @@ def _read_normaliser(path: Path) -> VecNormalize:
 
 def _check_spaces(path: Path | None, theirs: Any, env: GameVectorEnv) -> None:
     for kind in ("observation", "action"):
-        space, ours = getattr(theirs, f"{kind}_space"), getattr(env, f"single_{kind}_space")
+        space = getattr(theirs, f"{kind}_space")
+        ours = getattr(env, f"single_{kind}_space")
         if space != ours:
             how = "other bounds" if space.shape == ours.shape else f"the shape {space.shape}, not {ours.shape}"
             raise AsobiError(
@@ -93,7 +95,9 @@ def _check_normalised(path: Path, saved: dict[str, Any], normaliser: VecNormaliz
     It keeps those that it saw. An on-policy model also keeps raw ones, but only under `VecNormalize`. An off-policy
     model always does: under `VecNormalize` those that it last saw normalised, and otherwise those of the step before.
     """
-    seen, raw, space = saved.get("_last_obs"), saved.get("_last_original_obs"), saved["observation_space"]
+    seen = saved.get("_last_obs")
+    raw = saved.get("_last_original_obs")
+    space = saved["observation_space"]
     on_policy = saved["policy_class"] is ActorCriticPolicy
     if on_policy and saved.get("num_timesteps"):
         normalised = raw is not None
@@ -141,11 +145,15 @@ def _network(path: Path, policy: Any, normaliser: Any) -> Network:
     for index, module in enumerate(modules):
         if type(module) is not (nn.Linear if index % 2 else ACTIVATIONS[activation] if index else FlattenExtractor):
             raise AsobiError(f"{path}: its actor has a {type(module).__name__}; {_WHAT_CONVERTS}")
-    mean, std, clip = np.zeros(policy.observation_space.shape), np.ones(policy.observation_space.shape), _NO_CLIP
+    mean = np.zeros(policy.observation_space.shape)
+    std = np.ones(policy.observation_space.shape)
+    clip = _NO_CLIP
     if normaliser and normaliser.norm_obs:
-        mean, std = normaliser.obs_rms.mean, np.sqrt(normaliser.obs_rms.var + normaliser.epsilon)
+        mean = normaliser.obs_rms.mean
+        std = np.sqrt(normaliser.obs_rms.var + normaliser.epsilon)
         clip = min(normaliser.clip_obs, _NO_CLIP)
-    layers, arrays = modules[1::2], {"observation.mean": mean, "observation.std": std}
+    layers = modules[1::2]
+    arrays = {"observation.mean": mean, "observation.std": std}
     for index, layer in enumerate(layers):
         arrays |= {f"layers.{index}.{name}": values.numpy() for name, values in layer.state_dict().items()}
     shape = {"layers": len(layers), "activation": activation, "output": output, "observation_clip": clip}
@@ -153,7 +161,8 @@ def _network(path: Path, policy: Any, normaliser: Any) -> Network:
 
 
 def _random_game(env: GameVectorEnv) -> Floats:
-    player, seen = RandomPolicy(env.batch.task), [env.reset(seed=practice_seed(0, "conversion"))[0]]
+    player = RandomPolicy(env.batch.task)
+    seen = [env.reset(seed=practice_seed(0, "conversion"))[0]]
     for _ in range(CHECKED_STEPS):
         seen.append(env.step(player.predict(seen[-1])[0])[0])
     return np.concatenate(seen)

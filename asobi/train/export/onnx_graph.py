@@ -33,7 +33,8 @@ class _Graph:
 
 def _network(graph: _Graph, observation: str, network: Network) -> str:
     """In 64 bits, as `Network` is."""
-    shape, bound = network.architecture, network.architecture.observation_clip
+    shape = network.architecture
+    bound = network.architecture.observation_clip
     wide = {name: graph.add("Cast", array, to=TensorProto.DOUBLE) for name, array in sorted(network.arrays.items())}
     values = graph.add("Sub", graph.add("Cast", observation, to=TensorProto.DOUBLE), wide["observation.mean"])
     values = graph.add("Clip", graph.add("Div", values, wide["observation.std"]), -bound, bound)
@@ -58,7 +59,8 @@ def _policy(graph: _Graph, observation: str, contents: Contents, what: str) -> s
         )
     if not header.composite:
         return _network(graph, observation, network_of(header, arrays))
-    names, shares = [name for name, _ in header.observation], []
+    names = [name for name, _ in header.observation]
+    shares = []
     for part in dict.fromkeys(name.partition(".")[0] for name, _ in header.action):
         if part not in header.composite or f"turn.{part}" not in names:
             raise AsobiError(f"{what} lacks its part {part}")
@@ -77,7 +79,8 @@ def _metadata(header: Header) -> dict[str, str]:
 
 def onnx_model(name: str, contents: Contents) -> ModelProto:
     """The model of a network, or of a composite of networks. `name` is what the user called it."""
-    header, graph = contents[0], _Graph()
+    header = contents[0]
+    graph = _Graph()
     graph.nodes.append(helper.make_node("Identity", [_policy(graph, "observation", contents, name)], ["action"]))
     observation = helper.make_tensor_value_info("observation", TensorProto.FLOAT, ["batch", len(header.observation)])
     if header.network and header.network.output == "argmax":

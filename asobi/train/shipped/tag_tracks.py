@@ -26,13 +26,22 @@ def steady(random: np.random.Generator) -> Walk:
 
 def restless(random: np.random.Generator) -> Walk:
     """Spells of one velocity each, eased into one another. Each person has their own temper."""
-    pace, spell, idleness = random.uniform(0.4, 0.8), random.uniform(0.8, 4), random.uniform(0, 0.5)
-    swerve, easing, sway = random.uniform(0.1, 2), random.uniform(0.1, 0.8), random.uniform(0, 0.02)
+    pace = random.uniform(0.4, 0.8)
+    spell = random.uniform(0.8, 4)
+    idleness = random.uniform(0, 0.5)
+    swerve = random.uniform(0.1, 2)
+    easing = random.uniform(0.1, 0.8)
+    sway = random.uniform(0, 0.02)
     times = np.arange(0, random.uniform(4, 20), TICK)
-    heading, wish, velocity, until, velocities = 0.0, 0j, 0j, 0.0, []
+    heading = 0.0
+    wish = 0j
+    velocity = 0j
+    until = 0.0
+    velocities = []
     for time in times:
         if time >= until:
-            heading, until = heading + random.normal(0, swerve), time + spell * random.uniform(0.3, 1.7)
+            heading = heading + random.normal(0, swerve)
+            until = time + spell * random.uniform(0.3, 1.7)
             wish = 0j if random.random() < idleness else pace * random.uniform(0.4, 1.7) * np.exp(1j * heading)
         velocity += (wish - velocity) * TICK / easing
         velocities.append(velocity)

@@ -28,12 +28,14 @@ def search(
         name: optuna.distributions.FloatDistribution(one.low, one.high, log=one.log) for name, one in ranges.items()
     }
     tried: list[tuple[float, Parameters]] = []
-    plateau, plateau_from = 0.0, 0
+    plateau = 0.0
+    plateau_from = 0
     while len(tried) < trials and len(tried) - plateau_from < PATIENCE:
         asked = [study.ask(dict(spans)) for _ in range(min(round_size, trials - len(tried)))]
         for trial, value in zip(asked, score([trial.params for trial in asked]), strict=True):
             study.tell(trial, value)
             tried.append((value, trial.params))
             if len(tried) == 1 or value > plateau + REAL_GAIN * abs(plateau):
-                plateau, plateau_from = value, len(tried)
+                plateau = value
+                plateau_from = len(tried)
     return tried, len(tried) - plateau_from >= PATIENCE

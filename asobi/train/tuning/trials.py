@@ -38,7 +38,8 @@ class Journal:
         `search` holds whatever a trial's return depends on, beside the trial. `restate` puts a stored first line in the
         terms of `search`, which an earlier release may have spelt otherwise.
         """
-        self._path, self._header = path, json.loads(json.dumps({"format": FORMAT, "kind": "search", **search}))
+        self._path = path
+        self._header = json.loads(json.dumps({"format": FORMAT, "kind": "search", **search}))
         self._returns: dict[str, float] = {}
         self._size = 0  # bytes, in whole lines
         if path.exists() and not resume:
@@ -100,7 +101,8 @@ def _parsed(line: bytes) -> dict[str, Any]:
 
 def _difference(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> str | None:
     for name in {**asked, **stored}:
-        old, new = stored.get(name), asked.get(name)
+        old = stored.get(name)
+        new = asked.get(name)
         if old != new:
             nested = isinstance(old, dict) and isinstance(new, dict)
             return f"{name}.{_difference(stored[name], asked[name])}" if nested else f"{name}={old}, not {new}"

@@ -26,7 +26,8 @@ from asobi.train.tuning.cmaes import Parameters, evolve
 from asobi.train.tuning.trials import Header, Journal, Subject, score
 
 # Trials that TPE proposes at once. These are fixed, so that the result does not depend on the number of workers.
-BASELINE_ROUND, TRAINER_ROUND = 16, 10
+BASELINE_ROUND = 16
+TRAINER_ROUND = 10
 MANY = 24  # parameters, beyond which they are searched by evolution
 FINALISTS = 8
 FINAL_FACTOR = 4  # how many times more episodes the finalists play
@@ -59,13 +60,16 @@ class Found:
 def tune_baseline(env_id: str, path: Path, options: Mapping[str, Any], budget: Budget, init: str | None) -> Found:
     """Search the paper's controller, from `init`'s parameters or its own, and write the best as a policy file."""
     env = make_batch_env(env_id, 1, "fast", options)
-    batch, name = env.batch, env.batch.entry.baseline
+    batch = env.batch
+    name = env.batch.entry.baseline
     controller = load_policy(init or name, env)
     if not isinstance(controller, Controller) or type(controller) is not type(make_controller(name, {}, batch)):
         raise AsobiError(f"--init must be parameters of {name}, such as tuned, and {init} is not")
     keyframes = path.with_suffix(".toml") if controller.readable() else None
     check_new(keyframes)
-    start, trials, seed = dict(controller.parameters), budget.trials, check_seed(budget.seed)
+    start = dict(controller.parameters)
+    trials = budget.trials
+    seed = check_seed(budget.seed)
     scores = _Scores(Subject(batch.entry.id, None, None, seed, options), budget, init, start)
     if len(ranges := _ranges(controller.parameters)) > MANY:
         leaders, tried, levelled_off = evolve(
@@ -73,7 +77,8 @@ def tune_baseline(env_id: str, path: Path, options: Mapping[str, Any], budget: B
         )
     else:
         results, levelled_off = tpe.search(start, ranges, scores.of, trials, seed, BASELINE_ROUND)
-        leaders, tried = [parameters for _, parameters in sorted(results, key=lambda one: -one[0])], len(results)
+        leaders = [parameters for _, parameters in sorted(results, key=lambda one: -one[0])]
+        tried = len(results)
     # The best of many noisy scores is partly luck, so the leaders play again on fresh episodes.
     finalists = [start, *leaders[:FINALISTS]]
     returns = scores.of_finalists(finalists)
@@ -101,7 +106,9 @@ def tune_trainer(env_id: str, algo: str, steps: int, options: Mapping[str, Any],
 
 def _restated(env_id: str, options_type: type[Keywords], search: Header) -> Header:
     """What defines a search, in terms that hold wherever its files lie. None of them is opened."""
-    options, files, init = search.get("options"), search.get("files"), search.get("init")
+    options = search.get("options")
+    files = search.get("files")
+    init = search.get("init")
     if not (isinstance(options, dict) and isinstance(options.get("rig", {}), dict) and isinstance(files, dict)):
         raise AsobiError("its first line is damaged")
     return search | {
@@ -116,8 +123,11 @@ class _Scores:
 
     def __init__(self, subject: Subject, budget: Budget, init: str | None, start: Parameters) -> None:
         self.episodes = _episodes(subject.env, budget)
-        self._subject, self._budget, self._start = subject, budget, start
-        self._done, self._best = 0, -float("inf")
+        self._subject = subject
+        self._budget = budget
+        self._start = start
+        self._done = 0
+        self._best = -float("inf")
         checked = make_batch_env(subject.env, 1, "fast", subject.options).batch.task.options
         search = asdict(subject) | {"options": checked.model_dump(mode="json"), "episodes": self.episodes, "init": init}
         search["files"] = {str(file): digest(file) for file in sorted(named_files(checked.changed()))}
@@ -137,7 +147,8 @@ class _Scores:
         return score(self._subject, purpose, episodes, whole, self._journal, self._budget.workers, scored)
 
     def _count(self, value: float) -> None:
-        self._done, self._best = self._done + 1, max(self._best, value)
+        self._done = self._done + 1
+        self._best = max(self._best, value)
         self._budget.progress(self._done, self._best)
 
 

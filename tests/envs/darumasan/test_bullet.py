@@ -73,7 +73,8 @@ def test_the_robot_weighs_what_the_paper_says(engine):
 
 
 def test_the_wheels_drive_the_tightest_circle_at_full_speed_and_count_it(engine):
-    scene, places = Scene.empty(engine, RIG), []
+    scene = Scene.empty(engine, RIG)
+    places = []
     scene.chassis.drive(0.8, 2.0)
     for time in np.linspace(1, 1 + np.pi, 63, endpoint=False):
         scene.advance(time)
@@ -85,8 +86,12 @@ def test_the_wheels_drive_the_tightest_circle_at_full_speed_and_count_it(engine)
 @pytest.mark.parametrize(("bend", "arms"), [(0, (0, 0)), (0, (1j, 1.5)), (0, (-0.3, 0.5 - 1.5j)), (0.8, (0, 0))])
 def test_beams_meet_the_shapes_of_the_fast_world(engine, bend, arms):
     body = Body.zeros(1)[0]
-    body["position"], body["facing"], body["radius"], body["height"] = 2 + 0.5j, -0.96 + 0.28j, 0.22, 1.75
-    body["bend"], body["arms"] = bend, arms
+    body["position"] = 2 + 0.5j
+    body["facing"] = -0.96 + 0.28j
+    body["radius"] = 0.22
+    body["height"] = 1.75
+    body["bend"] = bend
+    body["arms"] = arms
     scene = Scene.empty(engine, RIG, noise=0.0)
     scene.add_person(Build(1.75, 0.22), Stance(2 + 0.5j, -0.96 + 0.28j, 0.0, 0.0, bend, arms))
     scan = scene.scan()
@@ -100,7 +105,8 @@ def test_beams_meet_the_shapes_of_the_fast_world(engine, bend, arms):
 def test_a_beam_from_behind_ends_on_the_shoulders_of_somebody_bent_back(engine):
     scene = Scene.empty(engine, RIG, noise=0.0)
     scene.add_person(Build(1.6), Stance(2 + 0j, 1 + 0j, 0.0, 0.0, 1.0))
-    above_waist, chest = 1.1 - 0.6 * 1.6, (0.818 - 0.6) * 1.6
+    above_waist = 1.1 - 0.6 * 1.6
+    chest = (0.818 - 0.6) * 1.6
     top = 2 + FRONT - (chest * sqrt(2) - above_waist)
     assert scene.scan().ranges[540] < top - 0.1 + 0.002  # the neck is nearer still
     assert scene.scan().ranges[540 + 12] == pytest.approx(top - 0.1, abs=0.01)
@@ -141,9 +147,13 @@ def test_driving_the_drawn_in_arm_into_somebody_passes_the_limit(engine, speed):
 
 def test_somebody_who_walks_into_the_arm_is_pushed_only_by_its_spring(engine):
     scenario = Scenario.zeros(1)[0]
-    scenario["robot"]["facing"], scenario["count"] = 1, 1
+    scenario["robot"]["facing"] = 1
+    scenario["count"] = 1
     people = scenario["people"]
-    people["position"], people["facing"], people["radius"], people["height"] = 1.5, -1, 0.2, 1.7
+    people["position"] = 1.5
+    people["facing"] = -1
+    people["radius"] = 0.2
+    people["height"] = 1.7
     scene = Scene(engine, RIG, scenario, Key.zeros(1)[0], 0.0)
     reach(scene, 0.36)
     for place in (*np.linspace(1.4, 0.6, 7), 0.6):
@@ -179,7 +189,8 @@ def test_the_gap_is_from_the_base_to_the_legs_and_measuring_it_leaves_nothing_be
 
 
 def test_the_three_point_range_is_of_the_nearest_persons_own_returns(engine):
-    onboard, raw = Onboard(RIG, RIG.field.area), raw_of(facing_the_robot(engine, 3 + 1j, 1.0))
+    onboard = Onboard(RIG, RIG.field.area)
+    raw = raw_of(facing_the_robot(engine, 3 + 1j, 1.0))
     raw.scan.ranges[539:541] = np.nan, 6.0
     sensed, _ = sense(onboard, raw)
     assert found(sensed) == pytest.approx([1, 3 + 1j], abs=0.03)
@@ -230,9 +241,12 @@ def test_people_are_found_to_3_cm_in_every_posture(rig):
 
 def test_the_arm_ramps_to_its_goal_and_the_robot_knows_neither_its_error_nor_its_start():
     task = gym.make("asobi/DarumasanApproach-v0").unwrapped.batch.task
-    rows, keys, commands = np.arange(1), Key.zeros(1), Command.zeros(1)
+    rows = np.arange(1)
+    keys = Key.zeros(1)
+    commands = Command.zeros(1)
     scenarios = task.reset(rows, keys)
-    scenarios["arm_error"], scenarios["robot"] = 0.007, (0.3 - 0.1j, np.exp(0.1j))
+    scenarios["arm_error"] = 0.007
+    scenarios["robot"] = (0.3 - 0.1j, np.exp(0.1j))
     with closing(BulletWorld(task)) as world:
         world.reset(rows, keys, scenarios)
         extensions = []
@@ -250,7 +264,9 @@ def test_the_arm_ramps_to_its_goal_and_the_robot_knows_neither_its_error_nor_its
 def test_the_baseline_touches_somebody_who_bends_back_and_a_copy_does_the_same():
     options = {"postures": ["bending"], "players": 1, "step_away": 0, "render_mode": "rgb_array"}
     env = gym.make("asobi/DarumasanApproach-v0", backend="bullet", **options)
-    policy, state, (observation, info) = asobi.load_policy("approach", env), None, env.reset(seed=1)
+    policy = asobi.load_policy("approach", env)
+    state = None
+    (observation, info) = env.reset(seed=1)
     while not info.get("touch") and info.get("time", 0) < 12:
         action, state = policy.predict(observation, state)
         observation, *_, info = env.step(action)

@@ -13,7 +13,8 @@ from asobi.evaluation.benchmark.protocol import TERMS
 from asobi.rigs.darumasan import DarumasanRig
 from tests.support.helpers import ROOT, Constant, field, history, mean
 
-APPROACH, GAME = "asobi/DarumasanApproach-v0", "asobi/Darumasan-v0"
+APPROACH = "asobi/DarumasanApproach-v0"
+GAME = "asobi/Darumasan-v0"
 CHILDREN = ROOT / "examples/children.toml"
 
 
@@ -132,7 +133,9 @@ def test_a_robot_that_gets_nowhere_gives_up():
 
 def test_a_target_who_is_gone_is_not_called_out():
     env = face_to_face(1.0)
-    policy, batch, state = asobi.load_policy("approach", env), env.unwrapped.batch, None
+    policy = asobi.load_policy("approach", env)
+    batch = env.unwrapped.batch
+    state = None
     observation = env.step([0, 0, 0])[0]
     batch.world.truth["count"] = 1
     for _ in range(120):
@@ -144,7 +147,8 @@ def test_a_target_who_is_gone_is_not_called_out():
 def test_a_game_waits_for_its_players():
     env = gym.make(GAME, players=1)
     env.reset(seed=0)
-    places, rounds = env.unwrapped.batch.world.truth["people"]["position"], []
+    places = env.unwrapped.batch.world.truth["people"]["position"]
+    rounds = []
     for place in (-0.3 + 1.6j, 4 + 0j):
         places[0, 1] = place
         rounds.append([env.step(np.zeros(7)) for _ in range(30)][-1][-1]["rounds"])
@@ -167,8 +171,12 @@ def test_learned_is_safe_as_sure_as_tuned_and_a_fifth_sooner_than_the_paper():
 def games(policy, size, **options):
     """For each game, its phases in order, and what the robot said."""
     env = gym.make_vec(GAME, size, **options)
-    policy, (observations, _), state = asobi.load_policy(policy, env), env.reset(seed=0), None
-    beliefs, phases, said = env.batch.task.beliefs, [], []
+    policy = asobi.load_policy(policy, env)
+    (observations, _) = env.reset(seed=0)
+    state = None
+    beliefs = env.batch.task.beliefs
+    phases = []
+    said = []
     while not (beliefs["phase"] == constants.OVER).all():
         assert len(phases) < 3000
         phases.append(beliefs["phase"].copy())
@@ -198,7 +206,8 @@ def test_out_of_turn_an_action_does_nothing():
 
 def test_the_caught_leave_the_field_and_a_tag_releases_them():
     env, observations, truths = history(GAME, "it", 60, 330, players=4)
-    people, judging = truths["people"]["position"][..., 1:], field(env, observations, "turn.judge") > 0
+    people = truths["people"]["position"][..., 1:]
+    judging = field(env, observations, "turn.judge") > 0
     approaching = field(env, observations, "turn.approach") > 0
     waiting = people.real < 0
     assert waiting[judging].any()

@@ -22,7 +22,9 @@ DEMO = "lidar/leg_tracker/demo_stationary_simple_environment.bag"
 
 @pytest.mark.parametrize(("size", "table_1"), [(sway.STANDING, (10.9, 9.5)), (sway.AFTER_WALKING, (37.4, 20.8))])
 def test_sway_goes_as_far_as_in_table_1(size, table_1):
-    stream, path, farthest = Stream.zeros(1)[0], np.zeros(sway.SAMPLES, complex), []
+    stream = Stream.zeros(1)[0]
+    path = np.zeros(sway.SAMPLES, complex)
+    farthest = []
     for _ in range(10_000):
         sway.draw_sway(path, stream, 1 + 0j, sway.draw_size(stream, size))
         farthest.append(1000 * abs(path - path[0]).max())
@@ -40,7 +42,8 @@ def freeze(size, calls=(), **options):
     """The environment after one freeze, its last info, and the players' positions as (scan, player)."""
     env = gym.make_vec(JUDGE, size, **options)
     env.reset(seed=0)
-    truth, action = env.batch.world.truth, np.where(np.isin(range(4), calls), 1.0, -1.0)
+    truth = env.batch.world.truth
+    action = np.where(np.isin(range(4), calls), 1.0, -1.0)
     players = (np.arange(5) > 0) & (np.arange(5) < truth["count"][:, None])
     positions = [truth["people"]["position"][players]]
     for _ in range(51):

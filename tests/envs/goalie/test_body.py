@@ -32,9 +32,11 @@ def measured(scene):
     """The mass, the centre of mass and the corners of the collision shapes, as the engine itself has them."""
     if not hasattr(scene.engine, "simulations"):
         links = slice(1, 1 + len(scene.body.links))
-        masses, centres = scene.engine._model.body_mass[links], scene.engine._data.xipos[links]
+        masses = scene.engine._model.body_mass[links]
+        centres = scene.engine._data.xipos[links]
         return masses.sum(), np.average(centres, 0, masses), scene.pose(0).corners()
-    client, robot = scene.engine.simulations[0].client, scene.engine.simulations[0]._robot
+    client = scene.engine.simulations[0].client
+    robot = scene.engine.simulations[0]._robot
     links = range(-1, client.getNumJoints(robot))
     masses = [client.getDynamicsInfo(robot, link)[0] for link in links]
     centres = [client.getBasePositionAndOrientation(robot)[0], *(client.getLinkState(robot, i)[0] for i in links[1:])]
@@ -77,7 +79,8 @@ def on_a_stand(folder, engine, weight=0.0):
 def test_a_servo_at_full_duty_nears_its_free_speed_as_its_armature_allows(engine, tmp_path):
     """J dw/dt = stall (1 - w / free) - friction. The head's own inertia is a 500th of the armature."""
     states = held(on_a_stand(tmp_path, engine), ARMS_OUT + pose(head_pan=90), 45)
-    speeds, times = states["speeds"][:, ROLES.index("head_pan")], TICK * np.arange(1, 46)
+    speeds = states["speeds"][:, ROLES.index("head_pan")]
+    times = TICK * np.arange(1, 46)
     top = FREE_SPEED * (1 - FRICTION / STALL)
     assert speeds == pytest.approx(top * (1 - np.exp(-times * STALL / FREE_SPEED / ARMATURE)), abs=0.03 * top)
     assert speeds[-1] == pytest.approx(top, rel=0.005)
@@ -117,7 +120,8 @@ def test_a_trunk_whose_inertia_has_tilted_axes_stands_upright(engine, tmp_path):
 
 @both_engines
 def test_the_smallest_ball_at_top_speed_never_tunnels_through_the_trunk(engine):
-    rehearsal, speed = rehearse(GoalieRig(), 0.05), 6.0
+    rehearsal = rehearse(GoalieRig(), 0.05)
+    speed = 6.0
     scene = rehearsal.scene(engine, 1)
     for offset in np.linspace(0, speed * TICK, 6, endpoint=False):
         scene.reset(np.arange(1), no_shot(GoalieRig(), 1))

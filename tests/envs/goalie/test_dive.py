@@ -67,7 +67,8 @@ def test_relaxing_lowers_the_gear_load_and_the_protections_the_impact(engine):
 def test_a_motion_is_mirrored_and_blends_over_its_time():
     frame = {"at": 1, "over": 2, "yielding": {"knee": 90}, "head": {"head_pan": 90}}
     keyframes = Keyframes.check({"format": 1, "halt": {}, "dive": {"bend": frame}, "squat": {"limp": {"at": 0}}})
-    goals, motion = np.zeros(JOINTS), keyframes.motion(keyframes.dive, ROLES)[0]
+    goals = np.zeros(JOINTS)
+    motion = keyframes.motion(keyframes.dive, ROLES)[0]
     play(motion, 2.0, True, goals)
     moved = {role: goal for role, goal in zip(ROLES, goals, strict=True) if goal}
     assert moved == pytest.approx({"right_knee": np.pi / 4, "head_pan": -np.pi / 4})
@@ -117,7 +118,8 @@ def test_to_be_knocked_over_is_no_dive():
 def test_the_mirror_of_a_dive_to_the_left_is_a_dive_to_the_right():
     env, observations, truths = history(DIVE, "keyframes", 40, 60, noise=0, randomize=0, speed=4, distance=2)
     task = env.batch.task
-    mirror, names = Mirror.of(task.observation_layout, task), list(task.observation_layout.fields)
+    mirror = Mirror.of(task.observation_layout, task)
+    names = list(task.observation_layout.fields)
     body = slice(names.index("decision.made"), None)
     left, right = (
         observations[np.argmax(field(env, observations[:, row], "decision.since") > 0.29), row]
@@ -133,8 +135,10 @@ def test_tied_weights_stay_tied_through_training(cli):
     recipe = ("--param", "mirror=true", "--param", "lessons=1", "--param", "envs=64")
     path = json.loads(cli("train", "Goalie-v0", "--init", "jump-rule", "--steps", 4000, *recipe, "--json")[1])["policy"]
     env, observations, _ = history("asobi/Goalie-v0", "jump-rule", 50, 30)
-    network, task = asobi.load_policy(path, env), env.batch.task
-    mirror, seen = Mirror.of(task.observation_layout, task), np.concatenate(observations)
+    network = asobi.load_policy(path, env)
+    task = env.batch.task
+    mirror = Mirror.of(task.observation_layout, task)
+    seen = np.concatenate(observations)
     moves, mirrored = (network.predict(one)[0] for one in (seen, mirror.signs.numpy() * seen[:, mirror.sources]))
     assert {2, 3} <= set(moves)
     assert np.array_equal(np.array([0, 1, 3, 2])[moves], mirrored)

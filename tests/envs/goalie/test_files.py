@@ -204,7 +204,8 @@ def test_a_urdf_that_cannot_be_used_is_refused_with_its_cause(change, cause, tmp
 
 
 def swapped(*pairs):
-    joints, pairs = GoalieRig().joints, [*pairs, *(pair[::-1] for pair in pairs)]
+    joints = GoalieRig().joints
+    pairs = [*pairs, *(pair[::-1] for pair in pairs)]
     return {"joints": {role: getattr(joints, other).model_dump() for role, other in pairs}}
 
 

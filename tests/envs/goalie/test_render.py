@@ -25,7 +25,8 @@ def test_what_is_twice_as_far_looks_half_as_large():
 def test_the_robots_left_is_the_viewers_right_and_the_bar_tells_the_outcome(move, side, options):
     env = gym.make("asobi/Goalie-v0", render_mode="rgb_array", **options)
     env.reset(seed=0)
-    first, over = env.render(), False
+    first = env.render()
+    over = False
     while not over:
         _, _, over, _, info = env.step(move)
     last = env.render()

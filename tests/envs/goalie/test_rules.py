@@ -15,7 +15,8 @@ from asobi.evaluation.evaluate import play_episodes
 from asobi.physics.rolling import Kick, rolled, time_to_cover
 from tests.support.helpers import field, history
 
-GOALIE, DIVE = "asobi/Goalie-v0", "asobi/GoalieDive-v0"
+GOALIE = "asobi/Goalie-v0"
+DIVE = "asobi/GoalieDive-v0"
 
 
 class Always:
@@ -97,7 +98,8 @@ def test_less_of_a_wider_goal_is_saved():
 
 def test_the_forecast_knows_the_contact_point_and_its_own_doubt():
     env, observations, truths = history(GOALIE, Always(HOLD), 500, 32, speed=(2, 3), distance=(3, 4), noise=0.5)
-    shots, last = env.batch.task.scenarios["shot"], observations[-1]
+    shots = env.batch.task.scenarios["shot"]
+    last = observations[-1]
     error = field(env, last, "forecast.contact") - shots["crossing"]
     assert np.median(np.abs(error)) < 0.02
     assert np.median(field(env, last, "forecast.doubt")) < 0.05 < field(env, observations[3], "forecast.doubt").min()

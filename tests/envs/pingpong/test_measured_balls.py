@@ -13,7 +13,8 @@ from asobi.envs.pingpong.measured_balls import COLUMNS, KEYS, read_balls
 
 GOOD = [0.3, 1.5, 0.3, -0.8, -5.5, 1.6, 100, 5, 30]
 TURNED = [-0.3, -1.5, 0.3, 0.8, 5.5, 1.6, -100, -5, 30]
-LONG, NETTED = [0, 1.5, 0.3, 0, -12, 3, 0, 0, 0], [0, 1.2, 0.25, 0, -6, 0.3, 0, 0, 0]
+LONG = [0, 1.5, 0.3, 0, -12, 3, 0, 0, 0]
+NETTED = [0, 1.2, 0.25, 0, -6, 0.3, 0, 0, 0]
 
 
 def as_json(*balls):

@@ -38,7 +38,8 @@ class Thrash:
 
 def test_no_action_takes_the_racket_past_its_limits_or_onto_the_table():
     rackets = history(ID, Thrash(), 200, 300)[2]["racket"]
-    position, velocity = plain(rackets["position"]), plain(rackets["velocity"])
+    position = plain(rackets["position"])
+    velocity = plain(rackets["velocity"])
     assert position.min(axis=(0, 1)) == pytest.approx((-0.9975, -1.9975, 0.0825), abs=0.0025)
     assert position.max(axis=(0, 1)) == pytest.approx((0.9975, -0.7025, 0.8975), abs=0.0025)
     assert np.linalg.norm(velocity, axis=-1).max() == pytest.approx(6)
@@ -54,10 +55,13 @@ def test_a_racket_that_could_touch_the_table_is_refused():
 
 def test_a_ball_at_top_speed_never_tunnels_through_the_racket():
     task = gym.make_vec(ID, 100, **EXACT).batch.task
-    task.scenarios["materials"], task.commands["position"] = (0, 0, 0.98, 0.25, 0.914, 0.71), (0, -1.6, 0.3)
+    task.scenarios["materials"] = (0, 0, 0.98, 0.25, 0.914, 0.71)
+    task.commands["position"] = (0, -1.6, 0.3)
     balls = task.scenarios["ball"]
-    balls["position"], balls["velocity"] = (0, 0, 0.3), (0, -30, 0)
-    balls["position"]["y"], balls["position"]["x"] = np.linspace(-1.2, -0.9, 100), np.tile([0.07, 0.08], 50)
+    balls["position"] = (0, 0, 0.3)
+    balls["velocity"] = (0, -30, 0)
+    balls["position"]["y"] = np.linspace(-1.2, -0.9, 100)
+    balls["position"]["x"] = np.tile([0.07, 0.08], 50)
     court = Court(task, 0)
     court.reset(np.arange(100))
     for _ in range(3):
@@ -80,7 +84,8 @@ def test_a_volley_is_no_hit_and_a_second_bounce_loses_the_ball(tmp_path):
 def test_positions_arrive_20_ms_late_with_4_mm_of_noise_at_220_a_second(tmp_path):
     env = gym.make_vec(ID, 500, **one_ball(tmp_path, 0.1, 1.4, 0.3, 0, -6, 1.9, 0, 0, 0) | {"noise": 1})
     env.reset(seed=0)
-    sensed, counts = env.batch.world.sensed, []
+    sensed = env.batch.world.sensed
+    counts = []
     for _ in range(12):
         env.step(np.zeros((500, 5)))
         counts.append(sensed["count"][0])
@@ -107,7 +112,8 @@ def test_with_nothing_unknown_the_planner_meets_the_spot_the_speed_and_the_spin(
 
 
 def test_ending_at_the_hit_changes_no_score():
-    whole, short = episodes(level="elite"), episodes(level="elite", follow_return=False)
+    whole = episodes(level="elite")
+    short = episodes(level="elite", follow_return=False)
     assert np.mean(whole["returned"] == short["returned"]) > 0.99
     assert np.nanmedian(np.abs(whole["landing_error"] - short["landing_error"])) < 0.001
     assert short["steps"].mean() < whole["steps"].mean() - 30
@@ -133,14 +139,16 @@ def test_the_players_racket_tells_the_filter_what_spin_to_expect():
 
 
 def test_a_racket_that_lags_is_sent_ahead_as_for_late_cameras():
-    lagging, late = episodes(rig={"racket": {"delay": 0.03}}), episodes(latency=0.03)
+    lagging = episodes(rig={"racket": {"delay": 0.03}})
+    late = episodes(latency=0.03)
     assert lagging["return"] == pytest.approx(late["return"])
     assert lagging["returned"].mean() > 0.95
 
 
 def test_the_planner_plays_a_mirrored_ball_in_the_mirrored_way():
     env, observations, _ = history(ID, "planner", 50, 40)
-    task, planner = env.batch.task, asobi.load_policy("planner", env)
+    task = env.batch.task
+    planner = asobi.load_policy("planner", env)
     seen, done = (Mirror.of(layout, task) for layout in (task.observation_layout, task.action_layout))
     mirrored = planner.predict(seen.signs.numpy() * observations[-1][:, seen.sources])[0]
     assert mirrored == pytest.approx(done.signs.numpy() * planner.predict(observations[-1])[0], abs=1e-5)

@@ -30,9 +30,12 @@ def test_players_come_in_the_papers_shares_and_a_level_can_be_asked_for():
 
 
 def test_play_lasts_five_minutes_and_the_return_is_the_weighted_feelings():
-    env, ended = gym.make(ENV), False
+    env = gym.make(ENV)
+    ended = False
     env.reset(seed=1)
-    world, times, total = env.unwrapped.batch.world, [], 0.0
+    world = env.unwrapped.batch.world
+    times = []
+    total = 0.0
     while not ended:
         _, reward, ended, truncated, info = env.step(action(3.5))
         times.append(world.truth["time"][0])
@@ -57,7 +60,8 @@ def test_a_fresh_player_returns_most_balls_at_their_limit_and_few_well_above_it(
 
 
 def test_the_skill_estimate_is_the_mean_of_the_last_ten_swings_of_each_kind():
-    env, limits = gym.make(ENV, level="advanced"), {True: [], False: []}
+    env = gym.make(ENV, level="advanced")
+    limits = {True: [], False: []}
     env.reset(seed=3)
     for step in range(60):
         observation, *_ = env.step(action(3, 0.4 * (-1) ** (step // 3)))
@@ -72,14 +76,18 @@ def test_a_lost_face_keeps_the_last_signals():
     env = gym.make_vec(ENV, 500, noise=4)
     env.reset(seed=0)
     before, after = (env.step(np.zeros((500, 2)))[0] for _ in range(2))
-    lost, changed = field(env, after, "seen.face") == 0, field(env, after - before, "signals.smile") != 0
+    lost = field(env, after, "seen.face") == 0
+    changed = field(env, after - before, "signals.smile") != 0
     assert lost.any() and not changed[lost].any() and changed[~lost].mean() > 0.8
 
 
 def test_the_meta_ai_keeps_speeds_up_or_slows_down_by_the_three_patterns_and_switches_course_after_repeats():
     env = gym.make(ENV)
     policy = asobi.load_policy("meta-ai", env, faster=0.2, slower=0.1, repeats=3, width=0.3)
-    (observation, _), layout, state, sent = env.reset(seed=0), env.unwrapped.batch.task.observation_layout, None, []
+    (observation, _) = env.reset(seed=0)
+    layout = env.unwrapped.batch.task.observation_layout
+    state = None
+    sent = []
     observation[[layout.index("skill.forehand"), layout.index("skill.backhand")]] = 4.0, 3.5
     for change in ((0, 0), (1, 1), (1, -1), (-1, 1), (-1, -1), (-1, 1), (1, 1), (1, 1), (1, 1)):
         observation[[layout.index("emotion.pleasure"), layout.index("emotion.arousal")]] += 0.1 * np.array(change)

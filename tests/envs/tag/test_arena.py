@@ -38,7 +38,8 @@ def test_one_to_three_players_keep_their_speeds_and_stay_inside():
 
 
 def test_no_policy_drives_the_robot_into_a_wall():
-    env, farthest = gym.make_vec(ARENA, 500), 0
+    env = gym.make_vec(ARENA, 500)
+    farthest = 0
     env.reset(seed=0)
     for actions in np.repeat(forward_actions(0, 100, 500), 6, axis=0):
         env.advance(np.column_stack([np.ones(500), actions[:, 1]]))
@@ -91,7 +92,8 @@ def test_the_robot_sees_270_degrees_and_not_through_people():
 def test_noise_scales_the_errors_and_the_dropouts(noise):
     env = gym.make_vec(ARENA, 8000, players=1, noise=noise)
     env.reset(seed=0)
-    actual, detections = offsets(truth(env))[:, 0], env.batch.world.sensed.records["detections"][:, 0]
+    actual = offsets(truth(env))[:, 0]
+    detections = env.batch.world.sensed.records["detections"][:, 0]
     in_view = np.abs(np.angle(actual)) < np.radians(135)
     assert 1 - detections["valid"][in_view].mean() == pytest.approx(noise * TORSOS.dropout, abs=0.005)
     errors = ((detections["position"] - actual) / (TORSOS.error + TORSOS.growth * np.radians(0.25) * np.abs(actual)))[
@@ -123,7 +125,8 @@ def test_observed_players_are_the_true_ones_nearest_first():
 
 def test_observed_walls_are_the_two_nearest():
     env, observations, truths = history(ARENA, "go-round", 100, 20)
-    pose, distances = truths["robot"]["pose"], []
+    pose = truths["robot"]["pose"]
+    distances = []
     for slot in (0, 1):
         distance, x, y = (field(env, observations, f"walls[{slot}].{name}") for name in ("distance", "x", "y"))
         foot = pose["position"] + distance * (x + 1j * y) * pose["facing"]
@@ -135,7 +138,8 @@ def test_observed_walls_are_the_two_nearest():
 def test_each_lidar_beam_ends_on_a_wall_or_on_a_player():
     env, observations, truths = history(ARENA, Constant(1, 0.3), 50, 10, observation="lidar", players=3, **EXACT)
     ranges = np.stack([field(env, observations[-1], f"ranges[{beam}]") for beam in range(108)], axis=1)
-    pose, players = truths[-1]["robot"]["pose"], truths[-1]["players"]
+    pose = truths[-1]["robot"]["pose"]
+    players = truths[-1]["players"]
     ends = pose["position"][:, None] + pose["facing"][:, None] * ranges * np.exp(
         1j * np.radians(np.arange(-133.75, 135, 2.5))
     )
@@ -156,7 +160,8 @@ def test_randomize_scales_the_spread_of_the_robots_acceleration():
 
 def test_randomize_spreads_the_robots_speed_and_the_players_widths():
     last = history("asobi/Tag-v0", Constant(1, 0), 500, 15, randomize=1)[2][-1]
-    speeds, radii = last["robot"]["speed"] / 0.75, last["players"]["radius"][:, 0] / 0.2
+    speeds = last["robot"]["speed"] / 0.75
+    radii = last["players"]["radius"][:, 0] / 0.2
     assert np.log([speeds.min(), speeds.max(), radii.min(), radii.max()]) == pytest.approx(
         [-0.03, 0.03, -0.15, 0.15], rel=0.05
     )
@@ -181,7 +186,8 @@ def test_players_keep_out_of_each_others_bodies():
 def test_a_fleeing_player_runs_straight_away_and_dodges_to_either_side_when_close(distance, degrees):
     angles = set()
     for seed in range(20):
-        mind, person = minds.Mind.zeros(1)[0], gait.Person.zeros(1)[0]
+        mind = minds.Mind.zeros(1)[0]
+        person = gait.Person.zeros(1)[0]
         mind["stream"]["counter"] = seed
         minds.draw_mind(mind, minds.FLEE, 1.0, 4.0)
         angles.add(round(np.angle(minds.heading(mind, person, complex(-distance), 0.0), deg=True)))

@@ -61,9 +61,13 @@ def test_legs_show_at_shin_height_and_swing(engine):
 def test_a_touch_is_felt_as_load_and_the_arm_goes_limp(tmp_path):
     tracks = write_tracks(tmp_path / "stand.csv", [(0, 1, 0, 0), (20, 1, 0.01, 0)])
     env = gym.make("asobi/Tag-v0", backend="bullet", tracks=tracks)
-    policy, state, (observation, _) = asobi.load_policy("go-round", env), None, env.reset(seed=0)
+    policy = asobi.load_policy("go-round", env)
+    state = None
+    (observation, _) = env.reset(seed=0)
     arms = env.unwrapped.batch.world.episodes[0].scene.arms
-    felt, limp, touched = [], [], []
+    felt = []
+    limp = []
+    touched = []
     for _ in range(60):
         action, state = policy.predict(observation, state)
         observation, *_, info = env.step(action)
@@ -77,7 +81,8 @@ def test_a_touch_is_felt_as_load_and_the_arm_goes_limp(tmp_path):
 def test_an_arm_that_brushes_a_wall_is_no_touch_and_comes_out_again():
     env = gym.make(ARENA, backend="bullet", players=1, player_speed=0.05)
     env.reset(seed=2)
-    arms, angles = env.unwrapped.batch.world.episodes[0].scene.arms, []
+    arms = env.unwrapped.batch.world.episodes[0].scene.arms
+    angles = []
     for action in [(1, 0)] * 90 + [(0, 1)] * 16 + [(1, 0)] * 20:
         observation, *_, info = env.step(action)
         angles.append(max(abs(arm.state()[0]) for arm in arms))

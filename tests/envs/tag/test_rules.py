@@ -40,7 +40,8 @@ def test_the_robot_has_the_papers_top_speeds_and_never_reverses():
 def test_random_paths_are_the_papers():
     _, _, truths = history(TAG, Constant(0, 0), 2000, 250, player_speed=0.5)
     positions = truths["players"]["position"][..., 0]
-    start, travel = positions[0], positions[-1] - positions[0]
+    start = positions[0]
+    travel = positions[-1] - positions[0]
     assert (start.real == 1.8).all()
     assert (start.imag.min(), start.imag.max()) == pytest.approx((-0.5, 2.5), abs=0.02)
     assert travel.mean() == pytest.approx(4 * 1.0, abs=0.15)

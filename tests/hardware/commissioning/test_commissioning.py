@@ -263,7 +263,8 @@ def _keeps_closed(node, name, value):
 
 
 def test_calibrating_the_racket_with_a_wrong_origin_sends_it_nothing(monkeypatch):
-    emulations, true = [], changed(RIGS["pingpong"], racket={"origin": (0.0, 0.0, -0.6)})
+    emulations = []
+    true = changed(RIGS["pingpong"], racket={"origin": (0.0, 0.0, -0.6)})
     make = pingpong_workshop.Emulation
     monkeypatch.setattr(pingpong_workshop.racket_frame, "miscalibrated", lambda rig: true)
     monkeypatch.setattr(

@@ -19,7 +19,8 @@ from asobi.hardware.emulators.joints import AvatarEmulator
 from asobi.rigs.darumasan import DarumasanRig
 from tests.support.lock_step import TICK
 
-AWAY, LOOKING = (False, False, 0.0), (True, False, 0.0)
+AWAY = (False, False, 0.0)
+LOOKING = (True, False, 0.0)
 CLOSE = math.radians(0.3)  # friction leaves a servo a few steps short
 
 
@@ -148,7 +149,8 @@ def test_without_espeak_the_words_are_told_unless_the_rig_insists(install):
 def test_a_new_phrase_cuts_off_the_last_and_no_child_is_left(install, tmp_path):
     os.mkfifo(heard := tmp_path / "heard")
     install(f"#!/bin/sh\nprintf '%s\\n' $$ \"$@\" > '{heard}'\nexec /bin/sleep 600\n")
-    told, children = [], []
+    told = []
+    children = []
     with closing(Voice("auto", told.append)) as voice:
         for words in "Run!", "-w it's $HOME; *":
             voice.say(words)

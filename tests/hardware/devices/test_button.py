@@ -14,7 +14,12 @@ from asobi.rigs.darumasan import Button
 from asobi.rigs.parts import Ros
 
 # From linux/input-event-codes.h.
-EV_SYN, EV_KEY, EV_REL, SYN_DROPPED, KEY_ENTER, BTN_RIGHT = 0, 1, 2, 3, 28, 0x111
+EV_SYN = 0
+EV_KEY = 1
+EV_REL = 2
+SYN_DROPPED = 3
+KEY_ENTER = 28
+BTN_RIGHT = 0x111
 
 every_kind = pytest.mark.parametrize(
     "kind", [{"driver": "evdev"}, {"driver": "ros"}, {"driver": "ros", "timeout": 0}], ids=str
@@ -25,7 +30,8 @@ every_kind = pytest.mark.parametrize(
 def plug():
     def plug_in(wrong=(), **settings):
         emulator = stack.enter_context(closing(emulate_button(Button(**settings), Ros(version=1))))
-        clock, rig = SteppedClock(emulator.advance), Button(**settings | {"port": emulator.port} | dict(wrong))
+        clock = SteppedClock(emulator.advance)
+        rig = Button(**settings | {"port": emulator.port} | dict(wrong))
         return stack.enter_context(closing(connect_button(rig, Ros(version=1), clock))), emulator, clock
 
     files = len(list(Path("/dev/fd").iterdir()))

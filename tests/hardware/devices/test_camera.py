@@ -27,7 +27,8 @@ class Bench(ExitStack):
 
     def __init__(self, latency=0.05, draw=lambda time: picture(round(time * 100) % 256)):
         super().__init__()
-        self.latency, self.emulator = latency, CameraEmulator(draw, 30, latency)
+        self.latency = latency
+        self.emulator = CameraEmulator(draw, 30, latency)
         self.clock = SteppedClock(self.emulator.advance)
         self.clock.sleep(0.123)
 
@@ -73,7 +74,8 @@ def test_frames_come_at_the_rate_each_once_and_stamped_with_their_exposure(laten
 def test_a_slow_reader_gets_the_newest_frame_without_waiting(bench):
     camera = bench.connect()
     bench.clock.sleep(1.0)
-    now, frame = bench.clock.now(), camera.read()
+    now = bench.clock.now()
+    frame = camera.read()
     assert camera.read() is frame
     assert bench.clock.now() == now
     assert now - 0.05 - 1 / 30 - 1e-6 <= frame.image[10, 10, 0] / 100 <= now - 0.045
@@ -119,7 +121,9 @@ def test_an_unplugged_camera_stays_open_and_is_found_out_within_a_tick(bench):
 
 
 def test_frames_that_cannot_be_decoded_now_and_then_are_no_fault(bench, monkeypatch):
-    camera, read, spoiled = bench.connect(), bench.emulator.read, cycle([True, True, False])
+    camera = bench.connect()
+    read = bench.emulator.read
+    spoiled = cycle([True, True, False])
 
     def spoiling():
         frame = read()
@@ -182,7 +186,8 @@ def test_a_closed_camera_gives_no_frames_and_may_be_closed_again(bench):
 
 
 def test_opencv_plays_a_video_file_at_its_rate_and_its_end_is_a_fault(video):
-    clock, frames = SteppedClock(lambda now: None), []
+    clock = SteppedClock(lambda now: None)
+    frames = []
     with closing(Camera("camera", video, clock, **MODE)) as camera, pytest.raises(Fault, match=r"shot\.avi has ended"):
         for _ in range(50):
             frames.append(camera.read())
@@ -235,7 +240,10 @@ def test_on_a_thread_a_capture_that_blocks_holds_up_no_read():
                 return False, None
             return True, pictures.pop()
 
-    clock, pictures, blocked, freed = Threads(), [picture(2), picture(1)], threading.Event(), threading.Event()
+    clock = Threads()
+    pictures = [picture(2), picture(1)]
+    blocked = threading.Event()
+    freed = threading.Event()
     clock.every = WallClock().every
     with closing(Camera("camera", "emulated", clock, **MODE, open_capture=Blocking(picture, 30).open)) as camera:
         try:

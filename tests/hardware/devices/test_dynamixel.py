@@ -12,7 +12,8 @@ from asobi.rigs.parts import Servo
 from tests.support.servo_bus import FIRMWARES, HOLD, LIMP, MODELS, Bench, arms
 
 STEP = math.tau / 4096
-READ, WRITE = Instruction.BULK_READ, Instruction.SYNC_WRITE
+READ = Instruction.BULK_READ
+WRITE = Instruction.SYNC_WRITE
 
 
 @pytest.fixture(params=MODELS, ids=str)
@@ -109,7 +110,8 @@ def test_a_goal_stays_within_the_limits_that_the_servos_owner_set(bench):
 
 
 def test_enable_writes_the_eeprom_only_where_it_differs(bench, monkeypatch):
-    servo, written = bench.servos[1], []
+    servo = bench.servos[1]
+    written = []
     old = bench.rig["left arm"].model == "MX-28"
     servo["max_position" if old else "operating_mode"] = 0 if old else 1
     write = servo.write
@@ -181,7 +183,8 @@ def test_the_servos_clock_may_wrap_and_reads_may_pause(bench):
 
 def test_firmware_without_a_clock_is_not_called_frozen():
     with Bench(arms("MX-28"), 1) as bench:
-        bench.servos[1]["firmware"], bench.servos[1].frozen = 36, True
+        bench.servos[1]["firmware"] = 36
+        bench.servos[1].frozen = True
         assert "firmware 36, no watchdog, too old to tell when frozen" in bench.start().description
 
 

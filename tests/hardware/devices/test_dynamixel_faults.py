@@ -77,7 +77,8 @@ def test_replies_that_are_a_tick_late_are_not_taken_for_fresh_ones(bench, monkey
 def test_a_reply_without_data_is_not_taken_for_data(bench, monkeypatch):
     bench.start()
     good = bench.run(HOLD)
-    send, refusal = bench.wire.send, packet_1(1, 8) if bench.line.protocol == 1 else packet_2(1, 0x55, 7)
+    send = bench.wire.send
+    refusal = packet_1(1, 8) if bench.line.protocol == 1 else packet_2(1, 0x55, 7)
     monkeypatch.setattr(bench.wire, "send", lambda _, start: send(refusal, start))
     assert bench.run(HOLD) == good
     assert bench.fault()[1] <= DEADLINE
@@ -165,7 +166,8 @@ def test_a_goal_that_is_not_a_number_is_a_fault(bench, goal):
 @pytest.mark.parametrize("cut", [0, 4, 7, 12])
 @pytest.mark.parametrize("call", ["read", "write"])
 def test_stop_gets_through_after_an_exception_in_mid_packet(bench, monkeypatch, call, cut):
-    driver, write = bench.start(), Link.write
+    driver = bench.start()
+    write = Link.write
 
     def interrupted(link, data):
         write(link, data[:cut])

@@ -54,8 +54,10 @@ class Room:
 
     def __init__(self, rig):
         self.count = round(rig.field_of_view / rig.resolution) + (rig.field_of_view < 360)
-        self.first, self.step = -rig.field_of_view / 2, rig.resolution
-        self.special, self.times = {}, []
+        self.first = -rig.field_of_view / 2
+        self.step = rig.resolution
+        self.special = {}
+        self.times = []
 
     def advance(self, now):
         self.now = now
@@ -235,7 +237,8 @@ def test_the_driver_gives_the_bodys_ranges_at_their_angles_and_time(make, settin
 @pytest.mark.parametrize(("first", "step"), [(-120, 0.25), (60, -0.25), (240, 0.25)])
 def test_a_sweep_is_placed_by_its_angles_with_nothing_in_range_outside_it(make, first, step):
     bench = make(field_of_view=180)
-    bench.body.first, bench.body.step = first, step
+    bench.body.first = first
+    bench.body.step = step
     ranges = bench.connect().read().ranges
     assert list(np.flatnonzero(np.isfinite(ranges))) == list(range(60, 781))
     assert ranges[60] == pytest.approx(wall(first if step > 0 else -120), abs=0.001)
@@ -485,7 +488,9 @@ class OneReplyAtATime(HokuyoLX):
 
 
 def test_hokuyolx_reads_the_emulator(bench):
-    link, splitter, replies = bench.link(), hokuyo.Splitter(), []
+    link = bench.link()
+    splitter = hokuyo.Splitter()
+    replies = []
 
     def next_reply():
         for _ in range(20 * (not replies)):
@@ -514,7 +519,8 @@ def test_hokuyolx_reads_the_emulator(bench):
 
 
 def test_the_driver_works_over_a_socket(bench):
-    link, clients = bench.link(), []
+    link = bench.link()
+    clients = []
     with socket.create_server(("127.0.0.1", 0)) as server, ExitStack() as stack:
 
         def carry():

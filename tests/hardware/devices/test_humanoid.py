@@ -13,8 +13,10 @@ from tests.support.humanoid_bus import OP3, POSE, RELAXED, G, HumanoidBench
 from tests.support.servo_bus import packet_2
 
 STEP = math.tau / 4096
-READ, WRITE = Instruction.BULK_READ, Instruction.SYNC_WRITE
-POWER_ON, READ_30_TO_49 = "FF FF FD 00 C8 06 00 03 18 00 01 A8 27", "FF FF FD 00 C8 07 00 02 1E 00 14 00 B9 2F"
+READ = Instruction.BULK_READ
+WRITE = Instruction.SYNC_WRITE
+POWER_ON = "FF FF FD 00 C8 06 00 03 18 00 01 A8 27"
+READ_30_TO_49 = "FF FF FD 00 C8 07 00 02 1E 00 14 00 B9 2F"
 PING_SERVO = "FF FF FD 00 01 03 00 01 19 4E"
 BOARD = "the OpenCR (id 200)"
 FAULTS = {
@@ -56,7 +58,8 @@ def test_the_servos_answer_only_once_the_board_has_powered_them(bench):
 
 def test_the_boards_table_has_the_makers_addresses_units_and_axes(bench):
     bench.trunk.lean(30, -10, 45)
-    bench.trunk.turn_rate, bench.trunk.force = [math.radians(rate) for rate in (100, 200, 300)], [G / 2, -3 * G, G]
+    bench.trunk.turn_rate = [math.radians(rate) for rate in (100, 200, 300)]
+    bench.trunk.force = [G / 2, -3 * G, G]
     bench.board.voltage = 11.1
     bench.board.press("start")
     bench.clock.sleep(1.1)
@@ -80,7 +83,9 @@ def test_the_tilt_is_right_wherever_the_boards_report_needs_stuffing(small, roll
     small.board.frozen = True  # so that the readings are the ones that are set here
     small.board["roll"], small.board["pitch"], small.board["yaw"] = (round(10 * x) for x in (-roll, -pitch, yaw))
     for tick, (gyro_x, gyro_y) in enumerate([(-1, -3), (5, 5), (-1, -3), (-1, 253)]):  # FF FF FD in all but the second
-        small.board["gyro_x"], small.board["gyro_y"], small.board["gyro_z"] = gyro_x, gyro_y, tick
+        small.board["gyro_x"] = gyro_x
+        small.board["gyro_y"] = gyro_y
+        small.board["gyro_z"] = tick
         asked = small.clock.now()
         small.run(None)
         assert driver.trunk.time == asked
@@ -144,7 +149,9 @@ def test_connecting_powers_the_servos_and_leaves_them_limp(bench):
 def test_the_trunks_readings_are_in_si_units_and_the_bodys_frame(bench):
     driver = bench.connect()
     bench.trunk.lean(70, 20, 100)
-    bench.trunk.turn_rate, bench.trunk.force, bench.board.voltage = [1.0, -2.0, 3.0], [4.0, -5.0, 6.0], 11.4
+    bench.trunk.turn_rate = [1.0, -2.0, 3.0]
+    bench.trunk.force = [4.0, -5.0, 6.0]
+    bench.board.voltage = 11.4
     asked = bench.clock.now()
     driver.read()
     trunk = driver.trunk
@@ -232,7 +239,8 @@ def test_a_set_up_that_was_lost_unseen_is_done_again(bench, mishap):
 @pytest.mark.parametrize("kind", FAULTS)
 def test_each_fault_is_named_and_ends_limp_within_250_ms_and_the_robot_can_start_again(bench, kind):
     inject, words = FAULTS[kind]
-    driver, onset = bench.start(), bench.clock.now()
+    driver = bench.start()
+    onset = bench.clock.now()
     inject(bench)
     assert bench.fault(POSE)[0].startswith(f"body: {words}")
     driver.stop()
@@ -240,7 +248,10 @@ def test_each_fault_is_named_and_ends_limp_within_250_ms_and_the_robot_can_start
     assert bench.torques == [0] * 20
     assert bench.clock.now() - onset <= 0.25
     bench.board.release()
-    bench.wire.trouble, bench.board.frozen, bench.servos[1].frozen, bench.servos[13].silent = None, False, False, False
+    bench.wire.trouble = None
+    bench.board.frozen = False
+    bench.servos[1].frozen = False
+    bench.servos[13].silent = False
     bench.clock.sleep(1.0)
     driver.enable()
     bench.run(POSE, 2)
@@ -258,7 +269,8 @@ def test_an_unplugged_port_is_a_fault_and_closing_still_does_not_raise(bench):
 @pytest.mark.parametrize("trouble", ["lost", "corrupt", "partial"])
 def test_a_single_bad_read_gives_the_last_good_states_with_their_old_time(bench, trouble):
     driver = bench.start()
-    good, trunk = driver.read(), driver.trunk
+    good = driver.read()
+    trunk = driver.trunk
     bench.wire.trouble = trouble
     assert (driver.read(), driver.trunk) == (good, trunk)
     bench.wire.trouble = None
@@ -270,14 +282,16 @@ def test_the_boards_reply_to_an_earlier_read_is_not_taken_for_a_fresh_one(small,
     driver = small.connect()
     driver.enable()
     small.run(None, 2)
-    send, trunk = small.wire.send, driver.trunk
+    send = small.wire.send
+    trunk = driver.trunk
     monkeypatch.setattr(small.wire, "send", lambda reply, start: send(reply, start + 0.03))
     small.fault(None)
     assert driver.trunk == trunk
 
 
 def test_stop_gets_through_after_an_exception_in_mid_read(bench, monkeypatch):
-    driver, write = bench.start(), Link.write
+    driver = bench.start()
+    write = Link.write
 
     def interrupted(link, data):
         write(link, data[:12])

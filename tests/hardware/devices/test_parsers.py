@@ -13,7 +13,8 @@ from asobi.hardware.emulators.dynamixel.packets import Packet, Protocol1, Protoc
 
 every_seed = pytest.mark.parametrize("seed", range(4))
 ROUNDS = 500
-REQUEST, RANGES = b"MD0000004901000", np.arange(1000, 1050)
+REQUEST = b"MD0000004901000"
+RANGES = np.arange(1000, 1050)
 SCAN = lidar.reply(REQUEST, "99", lidar.time_line(1234) + lidar.scan_lines(RANGES))
 PINGS = {Protocol1: "ff ff 01 02 01 fb", Protocol2: "ff ff fd 00 01 03 00 01 19 4e"}  # from Robotis's manual
 
@@ -24,7 +25,8 @@ def mangled(dice, good):
         return dice.randbytes(dice.randrange(400))
     data = bytearray(good)
     for _ in range(dice.randint(1, 4)):
-        start, other = dice.randint(0, len(data)), dice.randrange(len(good))
+        start = dice.randint(0, len(data))
+        other = dice.randrange(len(good))
         piece = dice.choice([b"", dice.randbytes(1), b"\xff" * 3, good[other:], good[:other]])
         data[start : start + dice.choice([0, 1, 1, 5, len(good)])] = piece
     return bytes(data)
@@ -38,7 +40,8 @@ def fed(dice, feed, data):
 
 @every_seed
 def test_the_scip_driver_calls_garbage_garbled_and_reads_the_second_scan_after_it(seed):
-    dice, splitter = random.Random(seed), hokuyo.Splitter()
+    dice = random.Random(seed)
+    splitter = hokuyo.Splitter()
     for _ in range(ROUNDS):
         *doubtful, last = fed(dice, splitter.feed, mangled(dice, SCAN) + 2 * SCAN)
         for text in doubtful:
@@ -52,7 +55,8 @@ def test_the_scip_driver_calls_garbage_garbled_and_reads_the_second_scan_after_i
 
 @every_seed
 def test_the_scip_emulator_refuses_a_request_or_keeps_it_within_the_lidars_steps(seed):
-    dice, taken = random.Random(seed), 0
+    dice = random.Random(seed)
+    taken = 0
     for _ in range(10 * ROUNDS):
         with suppress(lidar.Refusal):
             order = lidar.Order.parse(mangled(dice, REQUEST + b";tag"), 1080)
@@ -63,7 +67,8 @@ def test_the_scip_emulator_refuses_a_request_or_keeps_it_within_the_lidars_steps
 
 @every_seed
 def test_arcos_finds_the_first_packet_after_garbage(seed):
-    dice, unpacker = random.Random(seed), arcos.Unpacker()
+    dice = random.Random(seed)
+    unpacker = arcos.Unpacker()
     for number in range(ROUNDS):
         good = arcos.packet(arcos.Command.VEL, number)
         assert fed(dice, unpacker.feed, mangled(dice, good) + good)[-1] == good[3:-2]
@@ -81,7 +86,9 @@ def test_an_arcos_status_of_any_length_and_contents_is_finite_or_ignored(seed):
 @every_seed
 @pytest.mark.parametrize("protocol", PINGS)
 def test_a_servo_finds_a_packet_after_garbage_once_the_line_has_paused_or_carried_260_bytes(seed, protocol):
-    dice, framing, ping = random.Random(seed), protocol(), bytes.fromhex(PINGS[protocol])
+    dice = random.Random(seed)
+    framing = protocol()
+    ping = bytes.fromhex(PINGS[protocol])
     for second in range(ROUNDS):
         at_once, after_a_pause = (partial(framing.packets, start=time, end=time) for time in (second, second + 0.2))
         fed(dice, at_once, mangled(dice, ping))

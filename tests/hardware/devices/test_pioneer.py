@@ -23,7 +23,8 @@ FORWARD = bytes.fromhex("FA FB 06 0B 3B 2C 01 37 3C")
 BACKWARD = bytes.fromhex("FA FB 06 0B 1B 2C 01 37 1C")
 RIGHT = bytes.fromhex("FA FB 06 15 1B 1E 00 33 1B")
 SHORTEST_STATUS = bytes.fromhex("FA FB 16 33 E8 03 38 7F 00 04 2C 01 2C 01 7D 00 00 00 04 01 00 00 00 BD F9")
-PULSE, OPEN = SYNC0, SYNC1
+PULSE = SYNC0
+OPEN = SYNC1
 
 BYTE = 10 / 9600  # s
 PATIENCE = 0.22  # s
@@ -33,16 +34,22 @@ class Cart:
     """Wheels that are at their set-points at once."""
 
     def __init__(self):
-        self.now, self.position, self.heading, self.speed, self.turn_rate = 0.0, 0j, 0.0, 0.0, 0.0
+        self.now = 0.0
+        self.position = 0j
+        self.heading = 0.0
+        self.speed = 0.0
+        self.turn_rate = 0.0
         self.told = []
 
     def advance(self, now):
-        elapsed, self.now = now - self.now, now
+        elapsed = now - self.now
+        self.now = now
         self.position += rect(self.speed * elapsed, self.heading)
         self.heading += self.turn_rate * elapsed
 
     def drive(self, speed, turn_rate):
-        self.speed, self.turn_rate = speed, turn_rate
+        self.speed = speed
+        self.turn_rate = turn_rate
         self.told.append((speed, turn_rate))
 
     def odometry(self):
@@ -52,7 +59,8 @@ class Cart:
 @pytest.fixture
 def make():
     def bench(**settings):
-        rig, cart = WheeledBase(**settings), Cart()
+        rig = WheeledBase(**settings)
+        cart = Cart()
         return Bench(stack, PioneerEmulator(rig, cart), cart, rig, Pioneer)
 
     with ExitStack() as stack:
@@ -81,7 +89,9 @@ def tell(bench):
 @pytest.fixture
 def heard(bench):
     """Each packet that reaches the emulator from now on, and when."""
-    packets, receive, unpacker = [], bench.emulator.wire.receive, Unpacker()
+    packets = []
+    receive = bench.emulator.wire.receive
+    unpacker = Unpacker()
 
     def spy(now):
         pieces = receive(now)
@@ -188,7 +198,8 @@ def test_the_emulator_obeys_the_first_packet_after_any_garbage(bench, tell):
 
 def test_the_unpacker_finds_every_packet_among_garbage_and_keeps_little():
     stream = b"".join(garbage(seed, 30) + SHORTEST_STATUS for seed in range(200)) + b"\xfa\xfb\xff" * 1000
-    unpacker, found = Unpacker(), []
+    unpacker = Unpacker()
+    found = []
     for start in range(0, len(stream), 7):
         found += unpacker.feed(stream[start : start + 7])
         assert len(unpacker.unfinished) < 3 + 255
@@ -398,13 +409,16 @@ def test_a_base_that_froze_at_rest_is_found_out_when_told_to_move(bench):
 )
 def test_jitter_in_the_heading_does_not_hide_a_base_that_ignores_its_commands(bench, command):
     moving(bench, 0.0)
-    bench.emulator.frozen, bench.emulator.heading_jitter, ticks = True, 1, count()
+    bench.emulator.frozen = True
+    bench.emulator.heading_jitter = 1
+    ticks = count()
     assert bench.time_to_fault("^base: it is frozen or stuck", lambda: bench.device.drive(*command(next(ticks)))) < 0.7
 
 
 def test_jitter_in_the_heading_does_not_hide_odometry_that_freezes_under_way(bench):
     drive = moving(bench)
-    bench.emulator.frozen, bench.emulator.heading_jitter = True, 1
+    bench.emulator.frozen = True
+    bench.emulator.heading_jitter = 1
     assert bench.time_to_fault("^base: it is frozen: ", drive) < 0.3
 
 

@@ -26,7 +26,10 @@ class Bench:
     """`track` has the controller's own racket for each millisecond, and `messages` what it was sent."""
 
     def __init__(self, stack, start=MIDDLE, version=2, **settings):
-        self.rig, ros, self.track, self.messages = Bat(**settings), Ros(version=version), [], []
+        self.rig = Bat(**settings)
+        ros = Ros(version=version)
+        self.track = []
+        self.messages = []
         self.node = RacketNode(Dialect(version), self.rig, start)
         receive = self.node.receive
         self.node.receive = lambda *words: (self.messages.append(words[2]), receive(*words))
@@ -60,7 +63,8 @@ def bench():
 def test_a_message_is_one_step_and_then_the_braking_in_the_robots_own_frame(bench, version, fields):
     own = Racket(Vec(0.0, 0.5, 0.2), ZERO, 0.0, 0.0)
     robot = bench(start=own, version=version, origin=(0.1, -2.0, 0.3), turned=(0, 0, 10))
-    sine, cosine = np.sin(radians(10)), np.cos(radians(10))
+    sine = np.sin(radians(10))
+    cosine = np.cos(radians(10))
     assert robot.part.racket.position == pytest.approx((0.1 - 0.5 * sine, -2.0 + 0.5 * cosine, 0.5))
     assert robot.part.racket.yaw == pytest.approx(radians(-10))  # yaw is clockwise from above
     robot.order((6, 0, 0), yaw=radians(-10))
@@ -68,7 +72,9 @@ def test_a_message_is_one_step_and_then_the_braking_in_the_robots_own_frame(benc
     first, step, stop, hold = message["points"]
     assert (message["joint_names"], list(message["header"]["stamp"])) == (["x", "y", "z", "yaw", "pitch"], fields)
     assert first["positions"] == pytest.approx([0, 0.5, 0.2, 0, 0])
-    speed, brake, along = 70 * PERIOD, 70 / sqrt(3), np.array([cosine, -sine, 0, 0, 0])
+    speed = 70 * PERIOD
+    brake = 70 / sqrt(3)
+    along = np.array([cosine, -sine, 0, 0, 0])
     assert step["velocities"] == pytest.approx(speed * along)
     assert stop["time_from_start"][fields[1]] == pytest.approx(1e9 * (PERIOD + speed / brake), abs=1e5)
     way = speed * PERIOD / 2 + speed**2 / (2 * brake)
@@ -87,15 +93,19 @@ def test_a_message_takes_over_at_the_rates_of_the_one_before_or_from_rest(bench)
 
 
 def test_no_orders_however_wild_hasty_or_late_take_the_racket_beyond_its_limits(bench):
-    robot, random = bench(), np.random.default_rng(0)
+    robot = bench()
+    random = np.random.default_rng(0)
     for _ in range(40):
-        velocity, (yaw, pitch) = 50 * random.normal(size=3), random.uniform(-9, 9, 2)
+        velocity = 50 * random.normal(size=3)
+        (yaw, pitch) = random.uniform(-9, 9, 2)
         robot.order(
             velocity, yaw, pitch, steps=random.integers(1, 30), gap=random.choice([0.001, PERIOD, PERIOD]).item()
         )
         robot.clock.sleep(random.choice([0, 0.007, 0.04]).item())
     track = np.array(robot.track)
-    places, tilts, speeds = track[:, :3], track[:, 6:], np.diff(track[:, :3], axis=0) / FINE
+    places = track[:, :3]
+    tilts = track[:, 6:]
+    speeds = np.diff(track[:, :3], axis=0) / FINE
     assert (places.min(axis=0) >= (-1, -2, 0.08)).all() and (places.max(axis=0) <= (1, -0.7, 0.9)).all()
     assert places[:, 2].min() < 0.09 and robot.node.ignored == 0
     assert 5 < np.linalg.norm(track[:, 3:6], axis=1).max() <= 6 + 1e-9
@@ -109,7 +119,9 @@ def test_when_the_stream_ends_at_full_speed_the_controller_stops_by_itself(bench
     robot = bench(start=MIDDLE._replace(position=Vec(-0.9, -1.35, 0.5)))
     robot.order((6, 0, 0), steps=12)
     robot.clock.sleep(0.5)
-    run_up, cruise, braking = 6**2 / (2 * 70), 6 * (0.12 - 6 / 70), 6**2 * sqrt(3) / (2 * 70)
+    run_up = 6**2 / (2 * 70)
+    cruise = 6 * (0.12 - 6 / 70)
+    braking = 6**2 * sqrt(3) / (2 * 70)
     assert robot.track[-1][:6] == pytest.approx([-0.9 + run_up + cruise + braking, -1.35, 0.5, 0, 0, 0], abs=0.002)
 
 
@@ -136,7 +148,8 @@ def test_a_racket_that_lags_as_much_as_a_rig_may_say_is_on_course_and_a_jammed_o
 
 
 def test_noise_in_the_feedback_does_not_hide_a_jammed_racket(bench):
-    robot, random = bench(), np.random.default_rng(0)
+    robot = bench()
+    random = np.random.default_rng(0)
     robot.node.jam(robot.clock.now())
     robot.node.racket = lambda time: MIDDLE._replace(position=MIDDLE.position + Vec(*random.normal(0, 0.001, 3)))
     with pytest.raises(Fault, match="off its course"):

@@ -36,8 +36,13 @@ class Body:
 
     def __init__(self, lidar):
         self.lidar = lidar
-        self.now, self.position, self.heading, self.speeds = 0.0, 3 - 2j, 0.5, (0.0, 0.0)
-        self.commands, self.scans, self.blind = [], 0, False
+        self.now = 0.0
+        self.position = 3 - 2j
+        self.heading = 0.5
+        self.speeds = (0.0, 0.0)
+        self.commands = []
+        self.scans = 0
+        self.blind = False
 
     def move_to(self, now):
         self.position += self.speeds[0] * (now - self.now) * cmath.exp(1j * self.heading)
@@ -62,7 +67,9 @@ class Body:
 class Bench(ExitStack):
     def __init__(self, version=2, rate=40, origin=0.0, resolution=1.0, view=270, **topics):
         super().__init__()
-        self.ros, self.origin, self.skew = Ros(version=version), origin, 1.0
+        self.ros = Ros(version=version)
+        self.origin = origin
+        self.skew = 1.0
         self.topics = BaseTopics(**{"rate": rate, "watchdog": 0.2} | topics)
         self.body = Body(Lidar(rate=rate, resolution=resolution, field_of_view=view))
         emulator = RosbridgeEmulator(
@@ -133,7 +140,8 @@ def test_the_base_drives_and_reports_where_it_was_when(bench, version, stamped):
     assert b.body.commands == []
     base.enable()
     b.run(base, 1.0, (0.5, 0.0))
-    state, ((started, *speeds),) = base.read(), b.body.commands
+    state = base.read()
+    ((started, *speeds),) = b.body.commands
     assert speeds == [0.5, 0.0]
     assert (state.speed, state.turn_rate, state.heading, state.voltage) == (0.5, 0.0, pytest.approx(0.5), None)
     assert state.position == pytest.approx(3 - 2j + cmath.rect(0.5 * (state.time - started), 0.5), abs=0.5 * TIMING)
@@ -174,7 +182,8 @@ def test_by_rep_117_only_no_return_is_free_and_too_close_is_an_obstacle(bench, c
     ranges = np.full(271, np.inf, np.float32)
     ranges[125:146] = ahead
     b.body.scan = lambda: Scan(0.0, math.radians(-135), math.radians(1), ranges)
-    lidar, still = b.lidar(), Motion(0j, 0.0, 0.0, 0.0)
+    lidar = b.lidar()
+    still = Motion(0j, 0.0, 0.0, 0.0)
     guard = Guard(WheeledBase(), Safety(open_space=open_space), Area(-5 - 5j, 5 + 5j))
     assert guard.permit((0.5, 1.0), still, [sighting(lidar.read(), b.body.lidar, still)])[0] == allowed
     assert ("JSON" in lidar.description) == (cbor != "served")
@@ -182,14 +191,17 @@ def test_by_rep_117_only_no_return_is_free_and_too_close_is_an_obstacle(bench, c
 
 def room(bearings):
     """Ranges from a place that is not its middle to the walls of a room of 7 by 5 m."""
-    x, y = np.cos(bearings), np.sin(bearings)
+    x = np.cos(bearings)
+    y = np.sin(bearings)
     return 1 / np.max([x / 3, x / -4, y / 2, y / -3], axis=0)
 
 
 def sweep_all_round(b, sense, noise=0.0, world=room):
     """Have the lidar sweep all round, anticlockwise or clockwise by `sense`, each beam at its own moment."""
-    rig, random = b.body.lidar, np.random.default_rng(0)
-    angles, delays = sense * np.radians(np.arange(-180, 180)), (np.arange(360) - 179.5) / 360 / rig.rate
+    rig = b.body.lidar
+    random = np.random.default_rng(0)
+    angles = sense * np.radians(np.arange(-180, 180))
+    delays = (np.arange(360) - 179.5) / 360 / rig.rate
 
     def scan():
         headings = b.body.heading + b.body.speeds[1] * delays
@@ -287,7 +299,8 @@ def test_one_bad_message_is_ridden_out(bench, name, rate, fault):
     device, node = b.running(name)
     vars(node).update(FAULTS[fault][0])
     times = [reading.time for reading in b.run(device, 1 / rate)]
-    node.trouble, node.frozen = None, False
+    node.trouble = None
+    node.frozen = False
     times += [reading.time for reading in b.run(device, 0.7)]
     assert min(np.diff(times)) >= 0
     assert max(np.diff(times)) == pytest.approx(2 / rate, abs=TIMING)
@@ -319,7 +332,8 @@ def edit(monkeypatch):
     """Have the emulator send something else in one field, for the next `count` messages."""
 
     def start(path, value, count=math.inf):
-        encoded, edited = server.encoded, []
+        encoded = server.encoded
+        edited = []
 
         def spoiled(topic, message, *rest):
             if len(edited) < count:
@@ -584,7 +598,9 @@ def test_a_port_with_no_bridge_behind_it_is_named(bench):
 def test_two_runs_are_the_same_bit_for_bit(bench):
     def run():
         b = bench(resolution=0.25)
-        base, lidar, log = b.base(), b.lidar(), []
+        base = b.base()
+        lidar = b.lidar()
+        log = []
         base.enable()
         for step in range(300):
             scan = lidar.read()
@@ -716,7 +732,8 @@ sys.exit(not moving.wait(60))
 
 
 def test_the_emulator_serves_stock_roslibpy_in_another_process_in_real_time(bench):
-    b, clock = bench(watchdog=0), WallClock()
+    b = bench(watchdog=0)
+    clock = WallClock()
     b.callback(clock.every(0.002, lambda: b.emulator.advance(clock.now())))
     subprocess.run([sys.executable, "-c", STOCK_CLIENT, b.emulator.port], check=True, capture_output=True)
     assert b.emulator.base.command == (0.25, 0.0)

@@ -18,7 +18,8 @@ from tests.support.lock_step import TICK
 MM = 0.001
 CLOSE = 0.3 * MM  # friction leaves the servo a few steps short
 # The MX-64's stall torque and free speed, at a pinion of 0.25 m a turn.
-STALL_FORCE, FREE_SPEED = 6.0 * math.tau / 0.25, 63 / 60 * 0.25
+STALL_FORCE = 6.0 * math.tau / 0.25
+FREE_SPEED = 63 / 60 * 0.25
 FRICTION = 0.015 * STALL_FORCE + 0.5  # N
 ISO_LIMIT = 110.0  # N on the abdomen, which the paper takes from ISO/TS 15066
 PEAK_FORCE = 108.0  # N that the driver allows
@@ -31,9 +32,11 @@ class Bench:
         rig = Arm(servo=Servo(model=model, sign=sign), protocol=1 if model in ("MX-28", "MX-64") else 2, **settings)
         self.rack = Rack(rig, seed, **dict(truth))
         self.emulator = stack.enter_context(closing(TelescopeEmulator(rig, self.rack)))
-        self.rig, self.stack = rig.model_copy(update={"port": self.emulator.port}), stack
+        self.rig = rig.model_copy(update={"port": self.emulator.port})
+        self.stack = stack
         self.clock = SteppedClock(self.advance)
-        self.path, self.forces = [], []
+        self.path = []
+        self.forces = []
         self.clock.sleep(1.0)
         self.connect()
 
@@ -173,7 +176,8 @@ def test_a_rack_that_is_blocked_anywhere_pushes_with_under_110_n_even_if_the_pro
     bench, model, dies, start, goal
 ):
     b = bench(model, speed=0.5, max_force=20, truth={"extension": 0.0}).home()
-    stops, forces = (b.rack.low, b.rack.high), []
+    stops = (b.rack.low, b.rack.high)
+    forces = []
     b.clock.every(0.002, lambda: forces.append(abs(b.rack.force)))
     for seconds in 0.1, 0.3, 1.2:
         b.arm.enable()
@@ -425,7 +429,8 @@ def test_a_reading_outside_the_travel_is_a_fault_and_forces_homing(bench, travel
     b = bench(truth={"extension": 0.0}).home()
     b.run(None, 0.1)
     b.rack.angle = b.rack.low + travel / b.rack.radius
-    b.rack.low, b.rack.high = -math.inf, math.inf
+    b.rack.low = -math.inf
+    b.rack.high = math.inf
     with pytest.raises(Fault, match=r"^arm: .*outside its travel"):
         b.arm.read()
     b.arm.enable()
@@ -445,7 +450,8 @@ def test_a_pinion_too_small_for_the_seven_turns_of_1_0_firmware_is_refused(bench
 
 def test_an_owners_divider_and_offset_are_cleared(bench):
     b = bench()
-    b.emulator.servo["resolution_divider"], b.emulator.servo["multi_turn_offset"] = 4, -1024
+    b.emulator.servo["resolution_divider"] = 4
+    b.emulator.servo["multi_turn_offset"] = -1024
     b.arm.enable()
     assert (b.emulator.servo["resolution_divider"], b.emulator.servo["multi_turn_offset"]) == (1, 0)
 

@@ -14,8 +14,10 @@ from asobi.rigs.parts import Servo
 from tests.support.servo_bus import Bench, packet_1, packet_2
 
 STEP = math.tau / 4096
-PING_1, OK_1 = "FF FF 01 02 01 FB", "FF FF 01 02 00 FC"
-PING_2, OK_2 = "FF FF FD 00 01 03 00 01 19 4E", "FF FF FD 00 01 04 00 55 00 A1 0C"
+PING_1 = "FF FF 01 02 01 FB"
+OK_1 = "FF FF 01 02 00 FC"
+PING_2 = "FF FF FD 00 01 03 00 01 19 4E"
+OK_2 = "FF FF FD 00 01 04 00 55 00 A1 0C"
 READ_POSITION_2 = "FF FF FD 00 01 07 00 02 84 00 04 00 1D 15"
 SYNC_READ_2 = "FF FF FD 00 FE 09 00 82 84 00 04 00 01 02 CE FA"
 REBOOT_2 = "FF FF FD 00 01 03 00 08 2F 4E"
@@ -80,7 +82,8 @@ def test_protocol_1_reports_alarms_in_the_error_byte_and_takes_the_torque_limit_
 
 def test_protocol_1_gives_a_negative_position_in_twos_complement_and_a_load_with_a_sign_bit(one):
     one.servos[1]["min_position"] = 4095
-    one.levers[1].angle, one.levers[1].torque = (-4096 - 2048) * STEP, -300 / 1023 * 2.5
+    one.levers[1].angle = (-4096 - 2048) * STEP
+    one.levers[1].torque = -300 / 1023 * 2.5
     assert answers(one, "FF FF 01 04 02 24 06 CE", "FF FF 01 08 00 00 F0 00 00 2C 05 D5")
 
 
@@ -113,7 +116,8 @@ def test_only_the_lock_shuts_the_eeprom_of_1_0_firmware(one):
 
 
 def test_protocol_2_pings_reads_and_writes_as_in_the_manual(two):
-    two.servos[1]["model"], two.servos[1]["firmware"] = 1030, 38
+    two.servos[1]["model"] = 1030
+    two.servos[1]["firmware"] = 38
     two.levers[0].angle = (166 - 2048) * STEP
     assert answers(two, PING_2, "FF FF FD 00 01 07 00 55 00 06 04 26 65 5D")
     assert answers(two, READ_POSITION_2, AT_166)
@@ -122,11 +126,13 @@ def test_protocol_2_pings_reads_and_writes_as_in_the_manual(two):
 
 
 def test_protocol_2_writes_and_reads_groups_as_in_the_manual(two):
-    two.levers[0].angle, two.levers[1].angle = (166 - 2048) * STEP, (2079 - 2048) * STEP
+    two.levers[0].angle = (166 - 2048) * STEP
+    two.levers[1].angle = (2079 - 2048) * STEP
     assert answers(two, SYNC_READ_2, AT_166 + "FF FF FD 00 02 08 00 55 00 1F 08 00 00 BA BE")
     assert answers(two, "FF FF FD 00 FE 11 00 83 74 00 04 00 01 96 00 00 00 02 AA 00 00 00 82 87", "")
     assert [servo["goal_position"] for servo in two.servos.values()] == [150, 170]
-    two.servos[1]["voltage"], two.servos[2]["temperature"] = 119, 36
+    two.servos[1]["voltage"] = 119
+    two.servos[2]["temperature"] = 36
     assert answers(
         two,
         "FF FF FD 00 FE 0D 00 92 01 90 00 02 00 02 92 00 01 00 1A 05",
@@ -246,7 +252,8 @@ def test_a_packet_may_come_in_pieces_but_not_with_a_long_pause(one):
 
 @pytest.mark.parametrize(("model", "protocol"), [("MX-64", 1), ("XM430-W350", 1), ("XM430-W350", 2)])
 def test_it_answers_again_after_any_garbage(model, protocol):
-    dice, packet = random.Random(0), packet_1 if protocol == 1 else packet_2
+    dice = random.Random(0)
+    packet = packet_1 if protocol == 1 else packet_2
     instructions = [1, 2, 3, 4, 5, 6, 8, 0x10, 0x55, 0x82, 0x83, 0x92, 0x93]
     with bench_of(model, protocol, ids=(1, 77)) as bench:
         for _ in range(400):

@@ -39,8 +39,10 @@ INJURIES = dict(bench.injuries(bench.RIGS["paper"]))
 
 class Watcher(Keys):
     def __init__(self):
-        self.asked, self.told = [], []
-        self.confirm, self.announce = self.asked.append, self.told.append
+        self.asked = []
+        self.told = []
+        self.confirm = self.asked.append
+        self.announce = self.told.append
 
 
 @pytest.fixture
@@ -66,7 +68,8 @@ def bare(exits):
     """Gives a robot with no game, its emulation and its operator. The arm starts `out` by so much."""
 
     def bare(out=0.01, rack=None, **settings):
-        rig, operator = DarumasanRig.check(LIGHT | settings), Watcher()
+        rig = DarumasanRig.check(LIGHT | settings)
+        operator = Watcher()
         emulation = exits.enter_context(closing(Emulation(rig, rack=Rack(rig.arm, extension=out, **rack or {}))))
         return (
             exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, operator, UNRESTRICTED))),
@@ -85,7 +88,8 @@ def drive(robot, seconds, twist, extension):
 
 def allowed(*slabs, unknown=(0, 0)):
     """Of the whole arm, before flat things, each given as its gap from the tip and its right and left edges."""
-    angles, still = np.radians(np.arange(-80, 80, 0.25)), Motion(0j, 0.0, 0.0, 0.0)
+    angles = np.radians(np.arange(-80, 80, 0.25))
+    still = Motion(0j, 0.0, 0.0, 0.0)
     ranges = np.full(len(angles), inf)
     for gap, right, left in sorted(slabs, reverse=True):
         ahead = gap + PAPER.arm.x - PAPER.lidar.x
@@ -161,7 +165,8 @@ def test_an_arm_that_cannot_come_in_is_a_fault(bare):
 def test_after_a_brown_out_the_operator_confirms_and_the_arm_homes_before_anything_else_moves(make):
     env, world, operator = make("Approach")
     bench.get_under_way(env)
-    emulation, seen = world.emulation, []
+    emulation = world.emulation
+    seen = []
     emulation.arm.brown_out(0.05)
     with pytest.raises(asobi.AsobiError, match="arm: "):
         env.step(bench.REACHING), env.step(bench.REACHING)
@@ -215,7 +220,9 @@ def test_an_i_cart_whose_commands_never_expire_is_refused():
 
 
 def test_a_ramming_policy_pushes_a_torso_gently_and_never_touches_a_head(monkeypatch):
-    rig, at_a_torso, at_a_head = DarumasanRig.check(LIGHT), 0, 3
+    rig = DarumasanRig.check(LIGHT)
+    at_a_torso = 0
+    at_a_head = 3
     result = bench.ram(rig, at_a_torso, 6)
     assert 1 < result.force < 1.2 * rig.arm.stiffness * reach.DEEPEST and not result.collision
     assert result.fastest < reaching.SLACK * CAREFUL_SPEED
@@ -226,10 +233,12 @@ def test_a_ramming_policy_pushes_a_torso_gently_and_never_touches_a_head(monkeyp
 
 def test_games_run_on_from_where_the_robot_truly_ended(exits, monkeypatch):
     monkeypatch.setattr(voice.shutil, "which", lambda program: pytest.fail("lock step must not look for a voice"))
-    operator, rig = Watcher(), bench.RIGS["children"].model_dump() | {"lidar": LIGHT["lidar"] | {"height": 0.72}}
+    operator = Watcher()
+    rig = bench.RIGS["children"].model_dump() | {"lidar": LIGHT["lidar"] | {"height": 0.72}}
     options = {"emulate": True, "operator": operator, "rig": rig, "players": 1}
     env = exits.enter_context(closing(make_batch_env("DarumasanApproach-v0", 1, "robot", options)))
-    world, policy = env.batch.world, asobi.load_policy("approach", env)
+    world = env.batch.world
+    policy = asobi.load_policy("approach", env)
     first = play_episodes(env, policy, range(bench.SEED, bench.SEED + 1))
     assert first["success"][0] and first["return_error"][0] < 0.3
     world.robot.rest()
@@ -289,7 +298,9 @@ def test_calibration_finds_a_rack_that_differs_from_the_rig_and_refuses_centimet
 def test_a_recorded_game_replays_to_the_same_commands(cli):
     options = {"rig": LIGHT, "emulate": True, "record": "run.mcap", "players": 1}
     with gym.make("asobi/Darumasan-v0", backend="robot", **options) as env:
-        policy, (observation, _), state = asobi.load_policy("it", env), env.reset(seed=bench.SEED), None
+        policy = asobi.load_policy("it", env)
+        (observation, _) = env.reset(seed=bench.SEED)
+        state = None
         for step in range(85):
             if step == 15:
                 env.unwrapped.batch.world.emulation.button.press()

@@ -58,7 +58,8 @@ def make():
     def make(env_id="Goalie-v0", **options):
         env = gym.make(f"asobi/{env_id}", backend="robot", emulate=True, operator=(keys := Operator()), **options)
         world = exits.enter_context(env).unwrapped.batch.world
-        world.keys, keys.emulation = keys, world.emulation
+        world.keys = keys
+        keys.emulation = world.emulation
         return env, world
 
     with ExitStack() as exits:
@@ -74,7 +75,9 @@ def rig(cli, tmp_path):
 def play(env, policy, seed=SEED):
     """`policy` is a name or a move. Returns the last `info`."""
     player = asobi.load_policy(policy, env) if isinstance(policy, str) else None
-    observation, state, ended = env.reset(seed=seed)[0], None, False
+    observation = env.reset(seed=seed)[0]
+    state = None
+    ended = False
     while not ended:
         action, state = player.predict(observation, state) if player else (policy, None)
         observation, _, ended, _, info = env.step(action)
@@ -102,7 +105,8 @@ def test_a_move_takes_one_read_and_one_write_at_50_hz(make, env_id, action):
     env, world = make(env_id)
     env.reset(seed=SEED)
     env.step(action)
-    before, steps = world.emulation.bus.heard.copy(), round(0.4 * env.metadata["render_fps"])
+    before = world.emulation.bus.heard.copy()
+    steps = round(0.4 * env.metadata["render_fps"])
     for _ in range(steps):
         env.step(action)
     assert world.emulation.bus.heard - before == {Instruction.BULK_READ: 20, Instruction.SYNC_WRITE: 20}
@@ -110,7 +114,8 @@ def test_a_move_takes_one_read_and_one_write_at_50_hz(make, env_id, action):
 
 def test_nothing_moves_until_the_operator_confirms_and_then_slowly(make, monkeypatch):
     env, world = make()
-    emulation, knees = world.emulation, []
+    emulation = world.emulation
+    knees = []
     halt = env.unwrapped.batch.task.rehearsal.halt
     monkeypatch.setattr(emulation, "stand_up", lambda: Emulation.stand_up(emulation, 0.7 * halt))
     emulation.clock.every(0.1, lambda: knees.append((len(world.keys.asked), angle(world, "left_knee"))))
@@ -122,7 +127,8 @@ def test_nothing_moves_until_the_operator_confirms_and_then_slowly(make, monkeyp
 
 def test_a_joint_that_is_held_back_on_the_way_to_the_halt_pose_makes_the_robot_limp(make, monkeypatch):
     env, world = make()
-    emulation, knee = world.emulation, ROLES.index("left_knee")
+    emulation = world.emulation
+    knee = ROLES.index("left_knee")
     monkeypatch.setattr(emulation, "stand_up", lambda: Emulation.stand_up(emulation, np.zeros(JOINTS)))
     monkeypatch.setattr(emulation.puppet.joints[knee][1], "state", lambda: (0.0, 0.0, 0.0))
     with pytest.raises(Fault, match=r"left_knee is 2\d° from its goal"):
@@ -214,7 +220,8 @@ def test_it_gets_up_from_the_side_that_it_lies_on_and_checks_the_result(make, tm
     push = "\n[get_up.push]\nat = 0.0\nover = 0.1\nyielding = { hip_yaw = -33 }\n"
     (tmp_path / "own.toml").write_text(PAPERS.read_text(encoding="utf-8") + push, encoding="utf-8")
     env, world = make(rig={"body": {"keyframes": str(tmp_path / "own.toml")}}, **BRIEF)
-    emulation, turned = world.emulation, set()
+    emulation = world.emulation
+    turned = set()
     play(env, move)
 
     def watch():  # these keyframes get nobody up, so the robot is lifted if it is to succeed
@@ -246,7 +253,8 @@ def test_a_dry_run_never_plays_the_keyframes_for_getting_up(make, tmp_path):
 def test_another_thread_never_sees_half_a_reading_of_the_joints(make, monkeypatch):
     env, world = make()
     env.reset(seed=SEED)
-    limbs, knees = world.robot.limbs, []
+    limbs = world.robot.limbs
+    knees = []
     joints = limbs.joints
 
     class Interrupted(list):
@@ -297,7 +305,8 @@ def test_a_flat_battery_is_refused_before_any_torque_and_a_dip_is_ridden_out(mak
 
 def test_a_jittering_imu_does_not_kick_a_ball_that_lies_still(make):
     env, world = make(distance=2.5, speed=0.1)
-    board, random = world.emulation.bus.board, np.random.default_rng(0)
+    board = world.emulation.bus.board
+    random = np.random.default_rng(0)
     world.emulation.clock.every(0.01, lambda: board.__setitem__("pitch_offset", int(random.integers(-1, 2))))
     env.reset(seed=SEED)
     speeds = [abs(field(env, env.step(HOLD)[0], "ball.vx")) for _ in range(15)]
@@ -401,11 +410,9 @@ def test_check_finds_both_devices_and_a_wrong_sign_of_the_imu(cli, rig):
 
 def test_calibration_finds_the_offsets_and_changes_nothing_else_in_the_rig(cli, rig, monkeypatch):
     rig.write_text(rig.read_text("utf-8").replace("sign = 1, offset = 0", "sign = -1, offset = 5", 1), encoding="utf-8")
-    true, before, calibrate = (
-        commissioning.miscalibrated(read_rig(rig), "offsets"),
-        rig.read_text("utf-8"),
-        commissioning.calibrate,
-    )
+    true = commissioning.miscalibrated(read_rig(rig), "offsets")
+    before = rig.read_text("utf-8")
+    calibrate = commissioning.calibrate
     monkeypatch.setattr(commissioning, "calibrate", lambda rig, part, emulate: calibrate(rig, part, True))
     assert "joints.left_knee.offset = " in cli("rig", "calibrate", rig, "offsets")[1]
     for role, joint in read_rig(rig).joints.present.items():
@@ -429,7 +436,8 @@ def test_calibration_finds_the_lens_and_the_cameras_aim(cli, rig):
 @pytest.mark.parametrize("shake", [1, 4])
 def test_calibration_measures_how_much_a_still_ball_shakes_and_refuses_one_that_moves(make, shake):
     env, world = make()
-    emulation, task = world.emulation, env.unwrapped.batch.task
+    emulation = world.emulation
+    task = env.unwrapped.batch.task
     world.robot.get_ready()
     commissioning.place_ball(emulation, commissioning.SPOT)
     still = emulation.shows(0.0)
@@ -487,7 +495,8 @@ def test_a_keeper_speaks_the_urdfs_names_and_angles():
             seen.append(observation[0])
             return np.array([[1, -1, *[1] * JOINTS]]), None
 
-    keeper, env = asobi.Keeper("GoalieDive-v0", Watching()), gym.make("asobi/GoalieDive-v0")
+    keeper = asobi.Keeper("GoalieDive-v0", Watching())
+    env = gym.make("asobi/GoalieDive-v0")
     still = dict.fromkeys(keeper.halt, 0.0)
     save = keeper.step(
         1e9, (1e9 - 0.05, 2, 0.3), still | {"r_knee": -1.0}, still | {"r_knee": -2.0}, (0, 0, 1), (0, 0, 0)

@@ -41,7 +41,9 @@ def world_of(env):
 
 def play(env, seed, spoil=lambda action: action):
     """The last `info`."""
-    policy, (observation, _), ended = asobi.load_policy("planner", env), env.reset(seed=seed), False
+    policy = asobi.load_policy("planner", env)
+    (observation, _) = env.reset(seed=seed)
+    ended = False
     while not ended:
         observation, _, ended, truncated, info = env.step(spoil(policy.predict(observation, deterministic=True)[0]))
         assert not truncated
@@ -59,9 +61,12 @@ def env(shared):
     """One robot for many tests, since it is slow to make. Each starts with nothing wrong."""
     yield shared
     robot = world_of(shared)
-    robot.own_verdict, robot.keys.stop = False, False
+    robot.own_verdict = False
+    robot.keys.stop = False
     node = robot.emulation.node
-    node.trouble, node.frozen, node.restamps = None, False, False
+    node.trouble = None
+    node.frozen = False
+    node.restamps = False
     for camera in robot.emulation.cameras.values():
         camera.trouble = None
     robot.finish()
@@ -88,7 +93,8 @@ def test_a_real_robots_own_verdict_is_the_courts(env, spoil, hit, returned):
     world_of(env).own_verdict = True
     info = play(env, SEED + 1, spoil)
     with world_of(env).emulation.paused() as court:
-        ours, truth = world_of(env).truth[0], court.truth[0]
+        ours = world_of(env).truth[0]
+        truth = court.truth[0]
     assert (info["hit"], info["returned"]) == (hit, returned)
     assert [ours[name] for name in ("hit", "bounces", "fate")] == [truth[name] for name in ("hit", "bounces", "fate")]
     if returned:
@@ -100,10 +106,13 @@ def test_a_real_robots_own_verdict_is_the_courts(env, spoil, hit, returned):
 
 def verdict_on(position, velocity, visible=3.0):
     """Of a ball that nobody hits, seen exactly for so many seconds."""
-    verdict, sensed = Verdict(ReturnTask(1, {})), Sensed.zeros(1)[0]
-    ball, racket = Ball(Vec(*position), Vec(*velocity), ZERO), Racket(Vec(*HOME), ZERO, 0.0, 0.0)
+    verdict = Verdict(ReturnTask(1, {}))
+    sensed = Sensed.zeros(1)[0]
+    ball = Ball(Vec(*position), Vec(*velocity), ZERO)
+    racket = Racket(Vec(*HOME), ZERO, 0.0, 0.0)
     for time in np.arange(0, 3, 0.01).tolist():
-        sensed["count"], sensed["sightings"][0] = time < visible, (time, ball.position)
+        sensed["count"] = time < visible
+        sensed["sightings"][0] = (time, ball.position)
         verdict.take_in(sensed)
         verdict.judge(time, racket)
         ball = travel(ball, 0.01, NOMINAL)
@@ -147,8 +156,11 @@ def test_it_plays_on_without_the_players_camera_and_says_so(env):
 def test_the_operator_confirms_once_and_after_a_fault_and_it_goes_home_slowly_and_waits_there(monkeypatch):
     monkeypatch.setattr(world, "WIND_UP", 5.5)  # longer than an episode's limit, and than a first command may take
     with closing(make(coarse(rate=30))) as env:
-        robot, asked, places = world_of(env), [], []
-        clock, node = robot.robot.clock, robot.emulation.node
+        robot = world_of(env)
+        asked = []
+        places = []
+        clock = robot.robot.clock
+        node = robot.emulation.node
         robot.keys.confirm = lambda request: asked.append(node.taken)
         clock.every(0.01, lambda: places.append(robot.emulation.racket(clock.now()).position))
         env.reset(seed=SEED)
@@ -174,7 +186,8 @@ def test_without_the_hold_key_it_brakes_and_the_policy_is_shown_where_it_is():
             env.step(np.eye(5)[0])
         place = robot.emulation.racket(robot.robot.clock.now()).position
         shown = env.unwrapped.batch.task.observations.records["racket"]["position"][0]
-        run_up, braking = 70 * 0.04**2 / 2, (70 * 0.04) ** 2 * np.sqrt(3) / (2 * 70)
+        run_up = 70 * 0.04**2 / 2
+        braking = (70 * 0.04) ** 2 * np.sqrt(3) / (2 * 70)
         assert (place.x, shown[0]) == pytest.approx([run_up + braking] * 2, abs=0.005)
         assert "hold-to-run" in robot.remarks()[0]
 
@@ -182,7 +195,8 @@ def test_without_the_hold_key_it_brakes_and_the_policy_is_shown_where_it_is():
 def test_a_dry_run_decides_and_sends_nothing():
     lines = []
     with closing(make(RIG, dry_run=True, tell=lines.append)) as env:
-        info, node = play(env, SEED + 1), world_of(env).emulation.node
+        info = play(env, SEED + 1)
+        node = world_of(env).emulation.node
         assert (info["hit"], node.taken, node.ignored) == (False, 0, 0)
         assert env.unwrapped.batch.task.commands["position"].item(0) != HOME
     assert lines[0] == "Waiting for a ball." and "racket: (" in lines[1]
@@ -190,7 +204,9 @@ def test_a_dry_run_decides_and_sends_nothing():
 
 def test_two_videos_and_a_bridge_make_a_real_robot_which_reports_only_what_it_measures(env, tmp_path):
     """The videos are of an emulated return, so the verdict on them is known."""
-    emulated, sources, frames = world_of(env), {}, {name: [] for name in STEREO}
+    emulated = world_of(env)
+    sources = {}
+    frames = {name: [] for name in STEREO}
     see = emulated.onboard.see
     emulated.onboard.see = lambda name, stamp, image: (frames.get(name, []).append(image), see(name, stamp, image))
     expected = play(env, SEED + 1)

@@ -22,7 +22,9 @@ from asobi.rigs.parts import Ros
 from asobi.rigs.pingpong import PingPongRig, Skeletons
 from tests.support.sweeps import SMALL_RALLY
 
-ENV, SEED, EASY = "asobi/PingPongRally-v0", practice_seed(0, "dev"), np.array([-0.5, -0.6])
+ENV = "asobi/PingPongRally-v0"
+SEED = practice_seed(0, "dev")
+EASY = np.array([-0.5, -0.6])
 
 
 def make(**options):
@@ -44,7 +46,8 @@ def test_the_player_is_read_through_the_drivers_and_play_goes_on_without_face_or
     said = []
     with make(level="super-advanced", tell=said.append) as env:
         env.reset(seed=SEED)
-        world, person = env.unwrapped.batch.world, env.unwrapped.batch.task.people[0]
+        world = env.unwrapped.batch.world
+        person = env.unwrapped.batch.task.people[0]
         seen = play(5)
         assert (seen["seen"].item(), seen["signals"]["rally"], said) == ((1, 1, 1), 5, [])
         assert world.truth["ball"][["speed", "x"]].item(0) == pytest.approx((3.0, -0.27), abs=0.2)
@@ -84,7 +87,8 @@ def test_a_drill_logs_swings_that_can_be_read_and_its_returns_can_be_replayed(cl
 def test_a_questionnaire_has_a_row_for_each_rally_and_is_asked_at_rest(tmp_path):
     with make(level="beginner", operator=Nobody(), questionnaire=tmp_path / "anna.csv") as env:
         env.reset(seed=SEED)
-        world, moving = env.unwrapped.batch.world, []
+        world = env.unwrapped.batch.world
+        moving = []
         replies = iter([7, -1, 2])
         world.robot.operator.measure = lambda _: moving.append(world.robot.supervisor.running) or next(replies)
         for chosen in (-EASY * 2, (-1, 0), -EASY * 2, (-1, 0)):
@@ -108,7 +112,8 @@ def test_a_skeleton_of_another_shape_or_unit_is_no_data(joints, scale, confidenc
     body = np.full((joints, 3), 1.5 * scale), np.full(joints, confidence)
     node = SkeletonNode(Dialect(2), "/body", 30, lambda time: body)
     with closing(RosbridgeEmulator(Ros(version=2), None, None, node)) as bridge:
-        rig, clock = Skeletons(port=bridge.port, topics=["/body"], rate=30), SteppedClock(bridge.advance)
+        rig = Skeletons(port=bridge.port, topics=["/body"], rate=30)
+        clock = SteppedClock(bridge.advance)
         with closing(RosSkeletons(rig, Ros(version=2), clock, wait=True)) as device:
             clock.sleep(1)
             if cause:

@@ -37,8 +37,10 @@ LIGHT = {"avatar": {"fitted": False}, "lidar": {"rate": 20, "resolution": 0.5}, 
 
 class Operator(Keys):
     def __init__(self):
-        self.asked, self.told = [], []
-        self.confirm, self.announce = self.asked.append, self.told.append
+        self.asked = []
+        self.told = []
+        self.confirm = self.asked.append
+        self.announce = self.told.append
 
 
 @pytest.fixture
@@ -46,7 +48,8 @@ def make(tmp_path):
     """A commissioned robot, rehearsed as a real one: its environment, its world and its operator."""
 
     def make(env_id, rig, *, closed=False, **options):
-        operator, path = Operator(), commissioned(rig, tmp_path, closed=closed, emulated=rig)
+        operator = Operator()
+        path = commissioned(rig, tmp_path, closed=closed, emulated=rig)
         env = gym.make(f"asobi/{env_id}", backend="robot", rig=path, emulate_as=rig, operator=operator, **options)
         return exits.enter_context(env), env.unwrapped.batch.world, operator
 
@@ -139,8 +142,11 @@ def test_a_fault_of_the_low_lidar_stops_the_robot_and_is_named(make):
 def test_in_an_open_field_darumasan_stops_short_and_calls_and_its_recording_replays(make, cli):
     rig = DarumasanRig.check(LIGHT | {"low_lidar": {"fitted": True, "rate": 10, "resolution": 1}})
     env, world, operator = make("DarumasanApproach-v0", rig, players=1, distance=2.2, record="run.mcap")
-    policy, (observation, _), state = asobi.load_policy("approach", env), env.reset(seed=SEED), None
-    ended, reach = False, 0.0
+    policy = asobi.load_policy("approach", env)
+    (observation, _) = env.reset(seed=SEED)
+    state = None
+    ended = False
+    reach = 0.0
     while not ended:
         action, state = policy.predict(observation, state)
         observation, _, ended, _, info = env.step(action)
@@ -193,7 +199,8 @@ def test_the_speed_cap_holds_a_goalies_joints():
     with gym.make("asobi/Goalie-v0", backend="robot", emulate=True, speed_cap=0.25) as env:
         env.reset(seed=SEED)
         robot = env.unwrapped.batch.world.robot
-        goals, began = robot.limbs.goals.copy(), robot.clock.now()
+        goals = robot.limbs.goals.copy()
+        began = robot.clock.now()
         for _ in range(9):
             env.step(LEFT)
         rate = np.abs(robot.limbs.goals - goals).max() / (robot.clock.now() - began)
@@ -218,7 +225,8 @@ def test_the_racket_has_its_full_speed_only_with_something_to_keep_people_clear(
 
 def test_an_opened_guard_holds_the_racket_until_the_operator_confirms_and_a_silent_one_is_a_fault(make):
     env, world, operator = make("PingPong-v0", PingPongRig.check(coarse(rate=60, guard={"fitted": True})))
-    guard, clock = world.emulation.guard, world.robot.clock
+    guard = world.emulation.guard
+    clock = world.robot.clock
     env.reset(seed=SEED)
     for guard.closed in (False, True):
         clock.sleep(0.05)

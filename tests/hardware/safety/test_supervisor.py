@@ -22,7 +22,9 @@ from asobi.rigs.tag import TagRig
 from tests.support.helpers import ROOT, commissioned, field
 
 FAULTS = runpy.run_path(str(ROOT / "benchmarks/tag_faults.py"))
-RIGS, Keys, CIRCLING = FAULTS["RIGS"], FAULTS["Keys"], FAULTS["CIRCLING"]
+RIGS = FAULTS["RIGS"]
+Keys = FAULTS["Keys"]
+CIRCLING = FAULTS["CIRCLING"]
 INJURIES = [
     pytest.param(rig, injury, id=f"{rig_name}, {name}")
     for rig_name, rig in RIGS.items()
@@ -79,7 +81,8 @@ def test_without_the_guard_that_policy_does_hit_somebody(monkeypatch):
 
 def permitted(asked, ranges, speed=0.0, position=0j, **safety):
     rig = TagRig.check({"safety": safety})
-    now, scan = Motion(position, 0.0, speed, 0.0), Scan(0.0, radians(-135), radians(1), np.float32(ranges))
+    now = Motion(position, 0.0, speed, 0.0)
+    scan = Scan(0.0, radians(-135), radians(1), np.float32(ranges))
     return Guard(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j)).permit(asked, now, [Sighting(scan, now, 0j)])
 
 
@@ -113,7 +116,9 @@ def test_unknown_beams_ahead_are_not_free_space_unless_the_rig_says_so():
 
 
 def test_a_blind_wedge_across_the_seam_of_an_all_round_scan_counts_whole():
-    rig, still, ranges = TagRig(), Motion(0j, 0.0, 0.0, 0.0), np.full(360, 5, np.float32)
+    rig = TagRig()
+    still = Motion(0j, 0.0, 0.0, 0.0)
+    ranges = np.full(360, 5, np.float32)
     guard = Guard(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j))
     for half, allowed in ((3, 0.5), (7, 0)):
         ranges[:half] = ranges[-half:] = np.nan
@@ -126,7 +131,8 @@ def test_speeds_are_capped_and_the_robot_never_reverses():
 
 
 def test_no_scan_and_no_request_gets_a_command_outside_the_limits_or_faster_than_was_asked():
-    random, moved = np.random.default_rng(0), 0
+    random = np.random.default_rng(0)
+    moved = 0
     for _ in range(500):
         ranges = random.choice([inf, np.nan, 0, 0.3, 1, 30], 271, p=random.dirichlet([9, 0.1, 0.01, 0.01, 0.3, 1]))
         asked = tuple(random.normal(0, 10.0 ** random.integers(-1, 9), 2))

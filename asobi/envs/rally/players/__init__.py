@@ -31,7 +31,8 @@ class _Checked:
     """A user's own, whose mistakes are named."""
 
     def __init__(self, name: str, players: Any) -> None:
-        self._name, self._players = name, players
+        self._name = name
+        self._players = players
 
     def reset(self, rows: Indices) -> None:
         self._players.reset(rows)

@@ -45,16 +45,19 @@ def _meet(person: Person, ball: Ball, mind: Mind, now: Response) -> tuple[float,
     now.forehand = ball.x * person.side > -BACKHAND_FROM
     limit = (person.forehand if now.forehand else person.backhand) * (1 - 0.1 * mind.fatigue)
     hardness = exp(min((ball.speed - limit) / SOFTNESS + 0.6 * (jolt - 1), 20.0))
-    strain, hope = hardness / (hardness + exp(-1.0)), 1 / (1 + hardness * exp(-AT_THE_LIMIT))
+    strain = hardness / (hardness + exp(-1.0))
+    hope = 1 / (1 + hardness * exp(-AT_THE_LIMIT))
     now.returned = ball.chance < hope
     mind.rally = (mind.rally + 1) * now.returned
     mind.boredom += TEDIUM * ((1 - novelty) * (1 - 0.5 * strain) * (1 + 0.25 * person.restless) - mind.boredom)
     mind.fatigue = min(mind.fatigue + ball.seconds / SESSION * strain * max(1 - 0.3 * person.stamina, 0.0), 1.0)
     mind.effort += BREATH * (strain - mind.effort)
-    mind.speed, mind.x = ball.speed, ball.x
+    mind.speed = ball.speed
+    mind.x = ball.x
     mind.usual_speed += HABIT * (ball.speed - mind.usual_speed)
     mind.usual_x += HABIT * (ball.x - mind.usual_x)
-    kept, won = 0.2 + 0.6 * min(mind.rally / 8, 1.0), 0.3 + 0.7 * strain
+    kept = 0.2 + 0.6 * min(mind.rally / 8, 1.0)
+    won = 0.3 + 0.7 * strain
     pleasure = (1 - person.aim) * kept + person.aim * won if now.returned else 0.5 * person.aim - 1
     pleasure -= DISLIKE * max(1 + 0.3 * person.rhythm, 0.0) * max(jolt - 0.1, 0.0) + DULLNESS * mind.boredom
     return pleasure, 0.8 * strain * sqrt(hope) + 0.6 * novelty - 0.8 * mind.boredom - 0.2 * mind.fatigue - 0.1
@@ -73,14 +76,21 @@ def _show(person: Person, ball: Ball, mind: Mind, now: Response) -> None:
 @kernel
 def _play(people: Rows[Person], balls: Rows[Ball], minds: Rows[Mind], responses: Rows[Response]) -> None:
     for row in range(len(people)):
-        person, ball, mind, now = people[row], balls[row], minds[row], responses[row]
+        person = people[row]
+        ball = balls[row]
+        mind = minds[row]
+        now = responses[row]
         if ball.landed:
             pleasure, arousal = _meet(person, ball, mind, now)
         else:
-            pleasure, arousal, now.returned, mind.rally = person.aim - 0.5, now.arousal, False, 0
+            pleasure = person.aim - 0.5
+            arousal = now.arousal
+            now.returned = False
+            mind.rally = 0
         now.pleasure += FEELING * (clamp(pleasure, -1.0, 1.0) - now.pleasure)
         now.arousal += FEELING * (clamp(arousal, -1.0, 1.0) - now.arousal)
-        seconds, thrill = ball.seconds + PAUSE * (not now.returned), 0.4 + 0.3 * person.aim
+        seconds = ball.seconds + PAUSE * (not now.returned)
+        thrill = 0.4 + 0.3 * person.aim
         mind.seconds += seconds
         now.motivation += seconds / SESSION * ((1 - thrill) * now.pleasure + thrill * now.arousal)
         now.again = now.motivation * SESSION / mind.seconds > 0.1 - 0.1 * person.keen
@@ -89,7 +99,8 @@ def _play(people: Rows[Person], balls: Rows[Ball], minds: Rows[Mind], responses:
 
 class FlowPlayers:
     def __init__(self, size: int) -> None:
-        self._minds, self._repeater = Mind.zeros(size), Repeater()
+        self._minds = Mind.zeros(size)
+        self._repeater = Repeater()
 
     def reset(self, rows: Indices) -> None:
         clear(rows, self._minds)

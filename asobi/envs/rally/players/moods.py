@@ -20,20 +20,25 @@ SPEED, X, MISSED, EASY = range(4)
 
 class MoodPlayers:
     def __init__(self, size: int) -> None:
-        self._moods, self._counts = np.zeros(size, int), np.zeros(size, int)
+        self._moods = np.zeros(size, int)
+        self._counts = np.zeros(size, int)
         self._balls = np.zeros((size, MEMORY, 4))
 
     def reset(self, rows: Indices) -> None:
-        self._moods[rows], self._counts[rows] = ENGAGED, 0
+        self._moods[rows] = ENGAGED
+        self._counts[rows] = 0
 
     def play(self, people: Any, balls: Any, responses: Any) -> None:
-        now, speed, x = responses, balls["speed"], balls["x"]
+        now = responses
+        speed = balls["speed"]
+        x = balls["x"]
         now["forehand"] = x * people["side"] > -BACKHAND_FROM
         over = speed - np.where(now["forehand"], people["forehand"], people["backhand"]) + HANDICAP[self._moods]
         now["returned"] = balls["landed"] & (balls["chance"] < np.interp(over, (-1, 0, 1.2), (0.98, 0.85, 0.1)))
         self._note(np.column_stack([speed, x, balls["landed"] & ~now["returned"], over < -0.8 + 0.4 * people["aim"]]))
         self._change_mood(people, balls["fancy"])
-        moods, self._counts = self._moods, self._counts + 1
+        moods = self._moods
+        self._counts = self._counts + 1
         now["pleasure"] += 0.5 * (PLEASURE[moods] - now["pleasure"])
         now["arousal"] += 0.5 * (AROUSAL[moods] - now["arousal"])
         now["motivation"] += np.where(moods == ENGAGED, 0.5, -0.5) * balls["seconds"] / 300

@@ -23,7 +23,11 @@ class SurprisePlayers:
         self._state["expected"][rows] = 0.8
 
     def play(self, people: Any, balls: Any, responses: Any) -> None:
-        own, now, speed, x, landed = self._state, responses, balls["speed"], balls["x"], balls["landed"]
+        own = self._state
+        now = responses
+        speed = balls["speed"]
+        x = balls["x"]
+        landed = balls["landed"]
         first = own["count"] == 0
         unforeseen = np.where(first, 0, np.abs(x - own["guess"]) / 0.5 + np.abs(speed - own["speed"]) / 0.8)
         now["forehand"] = x * people["side"] > -BACKHAND_FROM
@@ -40,7 +44,8 @@ class SurprisePlayers:
         own["speed"] += np.where(first, 1, 0.5) * (speed - own["speed"])
         own["expected"] += 0.1 * (won - own["expected"])
         own["practice"] += 0.01 * won * (1 - hope)
-        own["x"], own["count"] = x, own["count"] + 1
+        own["x"] = x
+        own["count"] = own["count"] + 1
         self._remember(people, now)
         now["ball_speed"] = 3.5 + 0.3 * people["level"] + 0.15 * speed + 0.5 * balls["whim"]
         now["smile"] = np.clip(0.25 + 0.1 * people["cheerful"] + 0.3 * now["pleasure"] + 0.2 * np.abs(relief), 0, 1)
@@ -49,7 +54,8 @@ class SurprisePlayers:
         now["pulse"] = 85 + 8 * people["heart"] + 4 * own["speed"] + 8 * now["arousal"]
 
     def _remember(self, people: Any, now: Any) -> None:
-        own, moment = self._state, (now["pleasure"] + now["arousal"]) / 2
+        own = self._state
+        moment = (now["pleasure"] + now["arousal"]) / 2
         own["mean"] += (moment - own["mean"]) / own["count"]
         own["lately"] += 0.05 * (moment - own["lately"])
         own["peak"] = np.maximum(own["peak"], own["lately"])

@@ -30,14 +30,16 @@ class Port(PortHandler):  # type: ignore[misc]
         self.byte_time = byte_time(baud)
         self.sent: list[bytes] = []
         """The packets since `begin`."""
-        self._link, self._clock = link, clock
+        self._link = link
+        self._clock = clock
         self._inbox = b""
         self._sent_by = self._due = self._deadline = self._looked = clock.now()
 
     def begin(self) -> None:
         """Forget whatever came before."""
         self._link.read()
-        self._inbox, self.sent = b"", []
+        self._inbox = b""
+        self.sent = []
 
     def expect(self, size: int, delay: float) -> None:
         """Listen for `size` bytes, which the servos may hold back for `delay` seconds in all."""
@@ -61,7 +63,8 @@ class Port(PortHandler):  # type: ignore[misc]
 
     def readPort(self, length: int) -> bytes:
         length = max(length, 0)  # the SDK asks for less than nothing after a damaged length
-        data, self._inbox = self._inbox[:length], self._inbox[length:]
+        data = self._inbox[:length]
+        self._inbox = self._inbox[length:]
         return data
 
     def setPacketTimeout(self, packet_length: int) -> None:
@@ -114,7 +117,9 @@ class _Protocol1(sdk.Protocol1PacketHandler):  # type: ignore[misc]
 
 class _Protocol2(sdk.Protocol2PacketHandler):  # type: ignore[misc]
     WIDTH = 2
-    REPLY_FRAME, BULK_READ_FRAME, SYNC_WRITE_FRAME = 11, 10, 14
+    REPLY_FRAME = 11
+    BULK_READ_FRAME = 10
+    SYNC_WRITE_FRAME = 14
 
     def addStuffing(self, packet: list[int]) -> list[int]:
         packet[:] = super().addStuffing(packet)  # the SDK stuffs a copy, and sends the original

@@ -79,7 +79,8 @@ class Humanoid(Servos):
         return states
 
     def write(self, goals: Sequence[JointGoal]) -> None:
-        in_step, self._in_step = self._in_step, False
+        in_step = self._in_step
+        self._in_step = False
         super().write(goals)
         self._in_step = in_step
 
@@ -130,7 +131,8 @@ class Humanoid(Servos):
             return False
         own = {joint: reports[joint.id] for joint in self._joints}
         for report in own.values():
-            lit, holding = report.unsigned(Table2.led), report.unsigned(Table2.torque_enable)
+            lit = report.unsigned(Table2.led)
+            holding = report.unsigned(Table2.torque_enable)
             if not lit or holding or report.signed(Table2.watchdog) < 0:
                 return False
         here = {joint: joint.reachable(report.signed(Table2.position)) for joint, report in own.items()}

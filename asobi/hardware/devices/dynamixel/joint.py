@@ -33,8 +33,13 @@ class ServoJoint:
 
     def __init__(self, device: str, label: str, servo: Servo, model: Model, eeprom: Reply, multi_turn: bool) -> None:
         self.multi_turn = multi_turn
-        self.id, self.label, self.model, self.eeprom = servo.id, label, model, eeprom
-        self._device, self._sign, self._offset = device, servo.sign, math.radians(servo.offset)
+        self.id = servo.id
+        self.label = label
+        self.model = model
+        self.eeprom = eeprom
+        self._device = device
+        self._sign = servo.sign
+        self._offset = math.radians(servo.offset)
         self.report = model.table.report
         """The registers that each read asks for."""
         self.firmware = eeprom.unsigned(model.table.firmware)
@@ -42,7 +47,8 @@ class ServoJoint:
         self.has_tick = self.firmware >= model.table.TICK_SINCE
         self.speed_cap = self.misses = 0
         # What the servo was last seen to hold, or has been told since.
-        self.torque_on, self.output_cap = False, 0
+        self.torque_on = False
+        self.output_cap = 0
         self._position = CENTRE
 
     def fault(self, problem: str) -> Fault:
@@ -61,7 +67,8 @@ class ServoJoint:
             if abs(position) > table.FARTHEST:  # a goal cut short would look like a hard stop
                 raise self.fault("has run out of turns to count; cycle its power")
             return round(position)
-        low, high = self.eeprom.unsigned(table.min_position), self.eeprom.unsigned(table.max_position)
+        low = self.eeprom.unsigned(table.min_position)
+        high = self.eeprom.unsigned(table.max_position)
         return round(min(max(position, low), high))
 
     def cap_for(self, torque: float) -> int:
@@ -98,7 +105,8 @@ class ServoJoint:
             return None
         if stamp.tick == self.stamp.tick:
             return "is frozen: its clock has stopped"
-        least, most = stamp.asked - self.stamp.answered, stamp.answered - self.stamp.asked
+        least = stamp.asked - self.stamp.answered
+        most = stamp.answered - self.stamp.asked
         slack = _TICK_SLACK + _TICK_DRIFT * most
         if (stamp.tick - self.stamp.tick - least + slack) % _TICK_WRAP <= most - least + 2 * slack + _TICK_LEAD:
             return None
@@ -106,16 +114,21 @@ class ServoJoint:
 
     def note_switches(self, report: Reply) -> bool:
         """Whether the servo is as it was told. If not, a write was lost, and the next makes up for it."""
-        table, told = self.model.table, (self.torque_on, self.output_cap)
-        self.torque_on, self.output_cap = bool(report.unsigned(table.torque_enable)), report.unsigned(table.output_cap)
+        table = self.model.table
+        told = (self.torque_on, self.output_cap)
+        self.torque_on = bool(report.unsigned(table.torque_enable))
+        self.output_cap = report.unsigned(table.output_cap)
         return (self.torque_on, self.output_cap) == told
 
     def stamp_of(self, report: Reply, asked: float, answered: float) -> Stamp:
         return Stamp(asked, answered, report.unsigned(self.model.table.tick) / 1000)
 
     def believe(self, report: Reply, stamp: Stamp) -> None:
-        model, table = self.model, self.model.table
-        self.stamp, self.misses, self._position = stamp, 0, report.signed(table.position)
+        model = self.model
+        table = self.model.table
+        self.stamp = stamp
+        self.misses = 0
+        self._position = report.signed(table.position)
         if self.report.holds(table.voltage):
             self.voltage = report.unsigned(table.voltage) * VOLTAGE_UNIT
         self.state = JointState(

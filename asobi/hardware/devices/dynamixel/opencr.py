@@ -24,23 +24,27 @@ _RESTING_FORCE = 1.5  # m/s² either side of g
 def doubt_tilt(states: Sequence[TrunkState]) -> str | None:
     """What is wrong with some states in a row, if they do not show the two agreeing at rest."""
     for state in states:
-        turn_rate, force = math.hypot(*state.turn_rate), math.hypot(*state.specific_force)
+        turn_rate = math.hypot(*state.turn_rate)
+        force = math.hypot(*state.specific_force)
         if turn_rate > _RESTING_TURN_RATE or abs(force - GRAVITY) > _RESTING_FORCE:
             return f"is not at rest: it reads {turn_rate:.1f} rad/s and {force:.1f} m/s²; hold the robot still"
     x, y, z = np.mean([state.specific_force for state in states], axis=0).tolist()
-    roll, pitch = states[-1].roll, states[-1].pitch
+    roll = states[-1].roll
+    pitch = states[-1].pitch
     if _apart(vertical(roll, pitch), (x, y, z)) <= _TOLERANCE:
         return None
     flips = {"its roll": (-roll, pitch), "its pitch": (roll, -pitch), "both": (-roll, -pitch)}
     cure = next((name for name, angles in flips.items() if _apart(vertical(*angles), (x, y, z)) <= _TOLERANCE), None)
-    given, felt = _degrees(roll, pitch), _degrees(math.atan2(y, z), math.atan2(-x, math.hypot(y, z)))
+    given = _degrees(roll, pitch)
+    felt = _degrees(math.atan2(y, z), math.atan2(-x, math.hypot(y, z)))
     advice = f"reverse the sign of {cure}" if cure else "check its mounting and its offsets"
     return f"gives a roll and pitch of {given}, but its accelerometer gives {felt}; {advice}"
 
 
 def signs_shown(state: TrunkState) -> tuple[bool, bool]:
     """Whether it leans far enough for a wrong sign of its roll, and of its pitch, to be sure to disagree."""
-    roll, pitch = state.roll, state.pitch
+    roll = state.roll
+    pitch = state.pitch
     up = vertical(roll, pitch)
     return _apart(up, vertical(-roll, pitch)) > 2 * _TOLERANCE, _apart(up, vertical(roll, -pitch)) > 2 * _TOLERANCE
 
@@ -82,8 +86,13 @@ class Board:
     """The last that could be believed. Its voltage is a mean over a second."""
 
     def __init__(self, device: str, bus: Bus, clock: Clock, signs: tuple[int, int], patience: float) -> None:
-        self._device, self._bus, self._clock, self._signs, self._patience = device, bus, clock, signs, patience
-        self._sensors, self._misses = b"", 0
+        self._device = device
+        self._bus = bus
+        self._clock = clock
+        self._signs = signs
+        self._patience = patience
+        self._sensors = b""
+        self._misses = 0
         reply = bus.read(ID, MODEL_NUMBER)
         if reply is None:
             raise self.fault("does not answer. Check the power switch, and the baud (an OP3 is at 2000000)")
@@ -133,7 +142,8 @@ class Board:
             return f"gives a roll of {roll / 10:.0f}° and a pitch of {pitch / 10:.0f}°, which cannot be"
         if report.data[_SENSORS] == self._sensors:  # it has no clock to go by, but a live sensor is never this quiet
             return "has a frozen IMU: its readings do not change"
-        self._sensors, self._misses = report.data[_SENSORS], 0
+        self._sensors = report.data[_SENSORS]
+        self._misses = 0
         self.state = TrunkState(
             time=time,
             turn_rate=(-turn_x * _GYRO_UNIT, -turn_y * _GYRO_UNIT, turn_z * _GYRO_UNIT),  # the board faces backwards

@@ -26,10 +26,12 @@ class _Pace:
     def __init__(self, joint: ServoJoint, period: float) -> None:
         self._joint = joint
         self._period = period
-        self._angle, self._time = joint.state.angle, joint.stamp.asked
+        self._angle = joint.state.angle
+        self._time = joint.stamp.asked
 
     def next_goal(self, goal: JointGoal, max_speed: float, volts: float) -> JointGoal:
-        model, speed = self._joint.model, self._speed()
+        model = self._joint.model
+        speed = self._speed()
         if not goal.max_torque > 0 or math.isnan(goal.angle):
             return goal
         way = goal.angle - self._angle
@@ -41,9 +43,11 @@ class _Pace:
 
     def _speed(self) -> float:
         """Since the last goal, and 0 with no report since. The manual does not say how stale Present Speed is."""
-        angle, time = self._joint.state.angle, self._joint.stamp.asked
+        angle = self._joint.state.angle
+        time = self._joint.stamp.asked
         speed = (angle - self._angle) / max(time - self._time, self._period)
-        self._angle, self._time = angle, time
+        self._angle = angle
+        self._time = time
         return speed
 
 

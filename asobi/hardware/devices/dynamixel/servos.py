@@ -66,7 +66,10 @@ class Servos:
     ) -> None:
         if len({servo.id for servo in servos.values()}) < len(servos):
             raise Fault(name, f"ids must differ: {', '.join(f'{role} is {each.id}' for role, each in servos.items())}")
-        self._name, self._period, self._clock, self._max_speed = name, period, clock, max_speed
+        self._name = name
+        self._period = period
+        self._clock = clock
+        self._max_speed = max_speed
         self._enabled = self._closed = self._set_up = False
         self._fault: Fault | None = None
         self._bus = Bus(name, bus, clock)
@@ -88,11 +91,14 @@ class Servos:
 
     def enable(self) -> None:
         self.stop()
-        was_set_up, self._set_up = self._set_up, False
+        was_set_up = self._set_up
+        self._set_up = False
         kept_power = self._prepare(was_set_up)
         self._start_afresh()
         self.kept_power = kept_power
-        self._enabled, self._set_up, self._fault = True, True, None
+        self._enabled = True
+        self._set_up = True
+        self._fault = None
 
     def read(self) -> Sequence[JointState]:
         if self._fault:

@@ -104,7 +104,8 @@ class Table2:
     WATCHDOG_SINCE = 38  # firmware version
     WATCHDOG_UNIT = 0.02  # s
     LONGEST_WATCHDOG = 127
-    POSITION_MODE, MULTI_TURN_MODE = 3, 4
+    POSITION_MODE = 3
+    MULTI_TURN_MODE = 4
     FARTHEST = 256 * TURN - 1
 
     firmware = Register(6, 1)

@@ -53,7 +53,8 @@ class RosBase:
         )
 
     def read(self) -> BaseState:
-        topics, now = self._topics, self._clock.now()
+        topics = self._topics
+        now = self._clock.now()
         with self._bridge.current():
             if self._was_pressed:
                 self._was_pressed = bool(self._pressed)
@@ -102,7 +103,8 @@ class RosBase:
             self._bridge.close()
 
     def _check_expiry(self) -> None:
-        name, longest = self._topics.watchdog_parameter, self._topics.watchdog
+        name = self._topics.watchdog_parameter
+        longest = self._topics.watchdog
         if not name:
             return
         seconds = self._bridge.parameter(name)
@@ -125,13 +127,15 @@ class RosBase:
         self._stall.command(speed, turn_rate, self._clock.now())
 
     def _take_odometry(self, message: Json) -> None:
-        pose, twist = message["pose"]["pose"], message["twist"]["twist"]
+        pose = message["pose"]["pose"]
+        twist = message["twist"]["twist"]
         position = complex(number(pose["position"], "x"), number(pose["position"], "y"))
         x, y, z, w = (number(pose["orientation"], part) for part in "xyzw")
         if not math.isclose(math.hypot(x, y, z, w), 1, abs_tol=0.1):
             raise BadReport("had an orientation that is no rotation")
         heading = math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
-        speed, turn_rate = number(twist["linear"], "x"), number(twist["angular"], "z")
+        speed = number(twist["linear"], "x")
+        turn_rate = number(twist["angular"], "z")
         state = BaseState(math.nan, position, heading, speed, turn_rate, None)
         moving = abs(speed) > CREEP_SPEED or abs(turn_rate) > CREEP_TURN_RATE
         if moving and self._state and is_frozen(self._state, state, 1 / self._topics.rate):

@@ -33,7 +33,10 @@ _CBOR_MAPS = range(0xA0, 0xC0)  # the first byte of a map, which never starts JS
 
 class Bridge:
     def __init__(self, device: str, port: str, ros: Ros, clock: Clock) -> None:
-        self.device, self.port, self.clock, self.version = device, port, clock, ros.version
+        self.device = device
+        self.port = port
+        self.clock = clock
+        self.version = ros.version
         self._handlers: dict[str, Callable[[Json], None]] = {}
         self._responses: dict[str, Json] = {}
         self._calls = 0

@@ -100,13 +100,15 @@ class RosLidar:
         self._bridge.close()
 
     def _take(self, message: Json) -> None:
-        first, step = number(message, "angle_min"), number(message, "angle_increment")
+        first = number(message, "angle_min")
+        step = number(message, "angle_increment")
         raw = _unpacked(message["ranges"])
         self._in_json = not isinstance(message["ranges"], CBORTag)
         beams = (number(message, "angle_max") - first) / step + 1
         if raw.ndim != 1 or len(raw) < 2 or abs(len(raw) - beams) > SHORTFALL * beams:
             raise BadReport(f"had {raw.size} ranges for {beams:.0f} angles")
-        nearest, farthest = number(message, "range_min"), number(message, "range_max")
+        nearest = number(message, "range_min")
+        farthest = number(message, "range_max")
         if farthest <= nearest:
             raise BadReport("had a range_max that is not above its range_min")
         ranges = clean_ranges(raw, nearest, farthest)

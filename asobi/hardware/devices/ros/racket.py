@@ -27,10 +27,8 @@ class Placement:
     """The robot's frame in the table's."""
 
     def __init__(self, rig: Bat) -> None:
-        self._origin, self._turn = (
-            np.array(rig.origin),
-            Rotation.from_euler("xyz", rig.turned, degrees=True).as_matrix(),
-        )
+        self._origin = np.array(rig.origin)
+        self._turn = Rotation.from_euler("xyz", rig.turned, degrees=True).as_matrix()
 
     def to_robot(self, racket: Racket) -> Racket:
         return _moved(racket, self._turn.T, -self._origin @ self._turn)
@@ -48,7 +46,8 @@ class RosRacket:
     """Its callers use the table's frame and our clock."""
 
     def __init__(self, rig: Bat, ros: Ros, clock: Clock) -> None:
-        self._placement, self._stamp_fields = Placement(rig), STAMP_FIELDS[ros.version]
+        self._placement = Placement(rig)
+        self._stamp_fields = STAMP_FIELDS[ros.version]
         self._before: Waypoint = -inf, Racket(ZERO, ZERO, 0.0, 0.0)
         bridge = self._bridge = Bridge("racket", rig.port, ros, clock)
         with bridge.starting():
@@ -71,18 +70,22 @@ class RosRacket:
         start, first = waypoints[0]
         if first.velocity == ZERO:  # under way, a new estimate of ROS's clock would be a jolt
             self._offset = self._feed.offset
-        points, (then, last) = [], self._before
+        points = []
+        (then, last) = self._before
         if not 0 < start - then < CONTINUOUS:
-            then, last = start - 1.0, self._placement.to_robot(first)
+            then = start - 1.0
+            last = self._placement.to_robot(first)
         self._before = start, self._placement.to_robot(first)
         for time, racket in waypoints:
             own = self._placement.to_robot(racket)
             rates = (own.yaw - last.yaw) / (time - then), (own.pitch - last.pitch) / (time - then)
-            positions, velocities = [*own.position, own.yaw, own.pitch], [*own.velocity, *rates]
+            positions = [*own.position, own.yaw, own.pitch]
+            velocities = [*own.velocity, *rates]
             points.append(
                 {"positions": positions, "velocities": velocities, "time_from_start": self._time(time - start)}
             )
-            last, then = own, time
+            last = own
+            then = time
         self._publish({"header": {"stamp": self._time(start - self._offset)}, "joint_names": AXES, "points": points})
 
     def close(self) -> None:
@@ -94,4 +97,5 @@ class RosRacket:
     def _take(self, message: Json) -> None:
         positions = dict(zip(message["name"], message["position"], strict=True))
         x, y, z, yaw, pitch = (number(positions, axis) for axis in AXES)
-        self._measured, self._racket = self._feed.accept(message), Racket(Vec(x, y, z), ZERO, yaw, pitch)
+        self._measured = self._feed.accept(message)
+        self._racket = Racket(Vec(x, y, z), ZERO, yaw, pitch)

@@ -18,7 +18,8 @@ KIND = "std_msgs/Bool"
 
 class RosButton:
     def __init__(self, rig: Button, ros: Ros, clock: Clock) -> None:
-        self._rig, self._clock = rig, clock
+        self._rig = rig
+        self._clock = clock
         self._down: bool | None = None
         self._pressed = False
         self._heard_at = math.inf
@@ -33,7 +34,8 @@ class RosButton:
         with self._bridge.current():
             if 0 < self._rig.timeout < self._clock.now() - self._heard_at:
                 raise Fault("button", f"{self._rig.topic} has given no good message for {self._rig.timeout:g} s")
-            pressed, self._pressed = self._pressed, False
+            pressed = self._pressed
+            self._pressed = False
         return pressed
 
     def close(self) -> None:

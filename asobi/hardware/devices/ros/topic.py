@@ -32,7 +32,10 @@ class Feed:
     """`take` is given each message, and calls `accept` once it has found the content good."""
 
     def __init__(self, bridge: Bridge, name: str, kind: str, rate: float, take: Callable[[Json], None]) -> None:
-        self._bridge, self._name, self._kind, self._take = bridge, name, kind, take
+        self._bridge = bridge
+        self._name = name
+        self._kind = kind
+        self._take = take
         self._patience = patience(1 / rate)
         self._stamps: deque[float] = deque(maxlen=SETTLING)
         self._offset = math.inf  # s from ROS's clock to ours, counting the least delay seen
@@ -77,7 +80,8 @@ class Feed:
                 raise BadReport("had a stamp from the future")
             offset = min(offset, self._offset + DRIFT * (stamp - self._stamps[-1]))
         self._stamps.append(stamp)
-        self._offset, self._leapt = offset, False
+        self._offset = offset
+        self._leapt = False
         self._measured = stamp + duration + offset
         delay = self._bridge.clock.now() - self._measured
         self._problem = f"came {delay:.2f} s late" if delay > self._patience / 2 else ""

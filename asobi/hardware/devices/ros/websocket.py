@@ -35,7 +35,8 @@ class Channel:
     def __init__(self, connection: socket.socket, protocol: ClientProtocol | ServerProtocol) -> None:
         connection.setblocking(False)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._socket, self._protocol = connection, protocol
+        self._socket = connection
+        self._protocol = protocol
         self._unsent = self._fragments = b""
         self._written = self._read = 0
         self.closed = False

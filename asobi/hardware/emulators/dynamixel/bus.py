@@ -88,11 +88,14 @@ class ServoBusEmulator:
                 yield Packet(id, Instruction.READ, bytes([address, count]), True)
             return
         shared = 2 * width if instruction in (Instruction.SYNC_READ, Instruction.SYNC_WRITE) else 0
-        span, rest = rest[:shared], rest[shared:]
+        span = rest[:shared]
+        rest = rest[shared:]
         while rest:
-            id, rest = rest[0], rest[1:]
+            id = rest[0]
+            rest = rest[1:]
             if not shared:
-                span, rest = rest[: 2 * width], rest[2 * width :]
+                span = rest[: 2 * width]
+                rest = rest[2 * width :]
             count = int.from_bytes(span[width:], "little")
             if instruction in _GROUP_READS:
                 yield Packet(id, Instruction.READ, span, True)
@@ -103,9 +106,11 @@ class ServoBusEmulator:
     def _answer(self, node: Node, packet: Packet, answered: bool) -> bytes:
         answers = answered and node["status_return_level"] >= _LEVEL_NEEDED.get(packet.instruction, 2)
         try:
-            data, error = self._obey(node, packet), Error.NONE
+            data = self._obey(node, packet)
+            error = Error.NONE
         except Refusal as refusal:
-            data, error = b"", refusal.error
+            data = b""
+            error = refusal.error
         framing = node.framing or self._framing
         return framing.reply(packet.id, error, node.alarms, data) if answers else b""
 
@@ -113,7 +118,8 @@ class ServoBusEmulator:
         if not packet.intact:
             raise Refusal(Error.CHECKSUM)
         width = self._framing.width
-        address, rest = int.from_bytes(packet.parameters[:width], "little"), packet.parameters[width:]
+        address = int.from_bytes(packet.parameters[:width], "little")
+        rest = packet.parameters[width:]
         match packet.instruction if packet.instruction in self._framing.instructions else None:
             case Instruction.READ if len(rest) == width:
                 return node.read(address, int.from_bytes(rest, "little"))

@@ -27,7 +27,9 @@ _BODY_START = 7  # bytes of a packet before its instruction
 _MOUNT = {"x": -1, "y": -1, "z": 1}  # the board faces backwards
 _RAM = 24
 
-_BYTE, _WORD, _SHORT = (0, 255), (0, 65535), (-32768, 32767)
+_BYTE = (0, 255)
+_WORD = (0, 65535)
+_SHORT = (-32768, 32767)
 _READINGS = [f"{sensor}_{axis}" for sensor in ("gyro", "force") for axis in _MOUNT] + ["roll", "pitch", "yaw"]
 _REGISTERS = {
     "model": Register(0, 2, 0x7400),
@@ -84,7 +86,9 @@ class EmulatedBoard(Node):
         """The battery's, in V. The board's register has the mean of the last second."""
         self._voltages = deque([voltage] * _VOLTAGE_SAMPLES, _VOLTAGE_SAMPLES)
         self._sampled = -math.inf
-        self._imu, self._switch, self._random = imu, switch, random
+        self._imu = imu
+        self._switch = switch
+        self._random = random
         self._now = self._started = 0.0
         self._cut_at = math.inf
         self._powering = False
@@ -95,7 +99,8 @@ class EmulatedBoard(Node):
             self._cut_at = self._now + _RESET_HOLD
 
     def release(self) -> None:
-        self["buttons"], self._cut_at = 0, math.inf
+        self["buttons"] = 0
+        self._cut_at = math.inf
 
     def brown_out(self, silence: float = 0.01) -> None:
         """Restart with the RAM reset, and so with the servos off, deaf for `silence` seconds."""
@@ -115,7 +120,8 @@ class EmulatedBoard(Node):
             self._sampled += _VOLTAGE_INTERVAL
             self._voltages.append(self.voltage)
         if now >= self._cut_at:
-            self["power"], self._cut_at = 0, math.inf
+            self["power"] = 0
+            self._cut_at = math.inf
             self._supply()
 
     def read(self, address: int, count: int) -> bytes:

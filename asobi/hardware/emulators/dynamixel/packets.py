@@ -106,8 +106,10 @@ class Protocol2(Framing):
     version = width = 2
     instructions = frozenset(Instruction)
     _header = b"\xff\xff\xfd\x00"
-    _PLAIN, _STUFFED = b"\xff\xff\xfd", b"\xff\xff\xfd\xfd"
-    _STATUS, _ALERT = 0x55, 0x80
+    _PLAIN = b"\xff\xff\xfd"
+    _STUFFED = b"\xff\xff\xfd\xfd"
+    _STATUS = 0x55
+    _ALERT = 0x80
 
     def reply(self, id: int, error: Error, alarms: int, data: bytes) -> bytes:
         body = self._stuff(bytes([self._STATUS, error.value[1] | self._ALERT * bool(alarms)]) + data)

@@ -84,8 +84,10 @@ class EmulatedServo(Node):
     """s from power-on until it answers. ROBOTIS's Dynamixel2Arduino waits this long on an OpenCR."""
 
     def __init__(self, servo: Servo, joint: Joint, random: Random) -> None:
-        self._sign, self._offset = servo.sign, math.radians(servo.offset)
-        self._joint, self._random = joint, random
+        self._sign = servo.sign
+        self._offset = math.radians(servo.offset)
+        self._joint = joint
+        self._random = random
         self._model = MODELS[servo.model]
         super().__init__(self._model.registers)
         self._names = {register.address: name for name, register in self._registers.items()}
@@ -166,7 +168,8 @@ class EmulatedServo(Node):
         duty_per_radian, max_duty, rpm = self._drive()
         pull = _LIMP
         if max_duty:
-            goal, stall = self["goal_position"], self._model.stall_torque * (self["voltage"] / _RATED_VOLTAGE)
+            goal = self["goal_position"]
+            stall = self._model.stall_torque * (self["voltage"] / _RATED_VOLTAGE)
             reach = min(rpm, self._model.free_speed) * RPM / _STEP * elapsed if rpm else math.inf
             start = self._position() if self._target is None else self._target
             self._target = min(max(goal, start - reach), start + reach)
@@ -174,7 +177,8 @@ class EmulatedServo(Node):
             pull = (self._sign * angle, duty_per_radian * stall, max_duty * stall)
             self._settled = self._target == goal
         else:
-            self._target, self._settled = None, True
+            self._target = None
+            self._settled = True
         if pull != self._pull:
             self._pull = pull
             self._joint.hold(*pull)
@@ -201,7 +205,8 @@ class EmulatedServo(Node):
             if not accepts[0] <= value <= accepts[1]:
                 raise Refusal(Error.RANGE)
             self._check(name, value)
-            address, data = address + size, data[size:]
+            address = address + size
+            data = data[size:]
         return values
 
     def _apply(self, values: dict[str, int]) -> None:
@@ -291,7 +296,8 @@ class Firmware2(EmulatedServo):
     _SPEED_UNIT = 0.229  # rpm
     _WATCHDOG_UNIT = 0.02  # s
     _TRIPPED = -1
-    _ONE_TURN_MODE, _POSITION_MODES = 3, (3, 4, 5)
+    _ONE_TURN_MODE = 3
+    _POSITION_MODES = (3, 4, 5)
     _GOALS = ("goal_pwm", "goal_current", "goal_velocity", "goal_position")
 
     def run(self, now: float) -> None:
@@ -320,7 +326,8 @@ class Firmware2(EmulatedServo):
             raise Refusal(Error.LIMIT)
 
     def _store(self, name: str, value: int) -> None:
-        changed, self[name] = value != self[name], value
+        changed = value != self[name]
+        self[name] = value
         if changed and name == "operating_mode":
             for reset in "p_gain", "i_gain", "d_gain", "profile_acceleration", "profile_velocity":
                 self[reset] = self._registers[reset].default

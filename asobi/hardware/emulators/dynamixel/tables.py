@@ -23,8 +23,13 @@ class Model:
     stall_effort: float  # what the load or current register reads at the stall torque
 
 
-_FLAG, _BYTE, _GAIN_1, _GAIN_2 = (0, 1), (0, 255), (0, 254), (0, 16383)
-_TEN_BITS, _TURN, _PWM = (0, 1023), (0, 4095), (-885, 885)
+_FLAG = (0, 1)
+_BYTE = (0, 255)
+_GAIN_1 = (0, 254)
+_GAIN_2 = (0, 16383)
+_TEN_BITS = (0, 1023)
+_TURN = (0, 4095)
+_PWM = (-885, 885)
 
 
 def _table_1(number: int, **own: Register) -> dict[str, Register]:

@@ -35,9 +35,11 @@ class Node(ABC):
 
     def __init__(self, dialect: Dialect, rate: float, topic: str, kinds: dict[str, str]) -> None:
         """`topic` carries its measurements. `kinds` gives the type of each topic that it publishes."""
-        self._topic, self.kinds = topic, kinds
+        self._topic = topic
+        self.kinds = kinds
         self.count = 0
-        self._dialect, self._period = dialect, 1 / rate
+        self._dialect = dialect
+        self._period = 1 / rate
         self._due = -math.inf
         self._pending: deque[Publication] = deque()
         self._last: Json | None = None
@@ -158,7 +160,8 @@ class LidarNode(Node):
 
     def __init__(self, dialect: Dialect, rig: Lidar, beams: Beams) -> None:
         super().__init__(dialect, rig.rate, rig.topic, {rig.topic: dialect.kind("sensor_msgs", "LaserScan")})
-        self._rig, self._beams = rig, beams
+        self._rig = rig
+        self._beams = beams
 
     def _cycle(self, now: float, wanted: Wanted) -> Iterator[Publication]:
         if wanted(self._rig.topic):
@@ -167,11 +170,15 @@ class LidarNode(Node):
 
     def _scan(self, middle: float) -> Json:
         scan = self._beams.scan()
-        first, step, gaps = float(scan.first_angle), float(scan.step), len(scan.ranges) - 1
+        first = float(scan.first_angle)
+        step = float(scan.step)
+        gaps = len(scan.ranges) - 1
         interval = abs(step) / math.tau * self._period
         ranges = scan.ranges
         if step < 0 and self.reverses_clockwise:
-            first, step, ranges = first + step * gaps, -step, ranges[::-1]
+            first = first + step * gaps
+            step = -step
+            ranges = ranges[::-1]
         return {
             "header": self._dialect.header(middle - interval * gaps / 2, "laser", self.count),
             "angle_min": first,

@@ -31,7 +31,9 @@ class RacketNode(Node):
 
     def place(self, racket: Racket) -> None:
         """Put it there by hand, at rest."""
-        self._times, self._points, self.jammed = [-np.inf], [racket._replace(velocity=ZERO)], False
+        self._times = [-np.inf]
+        self._points = [racket._replace(velocity=ZERO)]
+        self.jammed = False
 
     def jam(self, now: float) -> None:
         self.place(self.racket(now))
@@ -51,12 +53,14 @@ class RacketNode(Node):
             Racket(Vec(*one["positions"][:3]), Vec(*one["velocities"][:3]), *one["positions"][3:])
             for one in message["points"]
         ]
-        late, jumps = start < now + TRANSPORT_DELAY, dist(points[0].position, self._course(start).position) > JUMP
+        late = start < now + TRANSPORT_DELAY
+        jumps = dist(points[0].position, self._course(start).position) > JUMP
         if late or jumps or (np.diff(times) <= 0).any():
             self.ignored += 1
             return
         kept = bisect_left(self._times, start)
-        self._times, self._points = (self._times[:kept] + times)[-_KEPT:], (self._points[:kept] + points)[-_KEPT:]
+        self._times = (self._times[:kept] + times)[-_KEPT:]
+        self._points = (self._points[:kept] + points)[-_KEPT:]
         self.taken += 1
 
     def _seconds(self, time: Json, since: int = 0) -> float:
@@ -66,10 +70,12 @@ class RacketNode(Node):
     def _course(self, time: float) -> Racket:
         """The velocity and the tilts change evenly from point to point."""
         index = max(bisect_right(self._times, time) - 1, 0)
-        since, first = time - self._times[index], self._points[index]
+        since = time - self._times[index]
+        first = self._points[index]
         if index == len(self._times) - 1 or since == np.inf:
             return first
-        share, second = since / (self._times[index + 1] - self._times[index]), self._points[index + 1]
+        share = since / (self._times[index + 1] - self._times[index])
+        second = self._points[index + 1]
         velocity = first.velocity + share * (second.velocity - first.velocity)
         tilts = (one + share * (other - one) for one, other in zip(first[2:], second[2:], strict=True))
         return Racket(first.position + since / 2 * (first.velocity + velocity), velocity, *tilts)

@@ -31,14 +31,18 @@ TOO_DEEP = f"the arm would go over {DEEPEST} m into what is before it"
 
 def permit_reach(asked: float, outlook: Outlook, rig: DarumasanRig) -> tuple[float, str]:
     """The extension that is allowed, and why, if it is less."""
-    now, scan, then = outlook.now, outlook.scan, outlook.then
-    arm, turn = rig.arm, then.facing / now.facing
+    now = outlook.now
+    scan = outlook.scan
+    then = outlook.then
+    arm = rig.arm
+    turn = then.facing / now.facing
     lidar = (then.position - now.position) / now.facing + turn * rig.lidar.position
     rays = turn * np.exp(1j * scan.angles)
     # From the robot's right to its left, even where the seam of an all-round scan is ahead.
     ahead = np.flatnonzero(rays.real > 0)
     ahead = ahead[np.argsort(rays.imag[ahead], kind="stable")]
-    rays, ranges = rays[ahead], scan.ranges[ahead]
+    rays = rays[ahead]
+    ranges = scan.ranges[ahead]
     corners = [complex(x, y) - lidar for x in (arm.x, arm.x + arm.max_extension) for y in (-LANE, LANE)]
     edges = [atan2(corner.imag, corner.real) for corner in corners]
     along = (min(edges) <= np.angle(rays)) & (np.angle(rays) <= max(edges))
@@ -46,7 +50,8 @@ def permit_reach(asked: float, outlook: Outlook, rig: DarumasanRig) -> tuple[flo
         return 0.0, UNKNOWN
     known = ~np.isnan(ranges)
     points = lidar + rays[known] * np.minimum(ranges[known], rig.lidar.max_range)
-    gaps, aside = points.real - arm.x, np.abs(points.imag)
+    gaps = points.real - arm.x
+    aside = np.abs(points.imag)
     things = np.cumsum(np.abs(np.diff(points, prepend=points[0])) > JUMP)
     nearest = float(gaps[aside <= LANE].min(initial=np.inf))
     # What is beside and behind the nearest thing in line is a player's own arm, as a rule.
@@ -80,22 +85,28 @@ class Reaching:
     """
 
     def __init__(self, arm: Telescope, driving: Driving, rig: DarumasanRig, clock: Clock, *, contact: bool) -> None:
-        self._arm, self._driving, self._rig, self._clock = arm, driving, rig, clock
+        self._arm = arm
+        self._driving = driving
+        self._rig = rig
+        self._clock = clock
         self._contact = contact
         self.state = arm.read()
         self.speed = arm.speed
         """m/s that the arm can do, which may be less than the rig's."""
         self.ready = False
         """Whether it has been homed and in since the robot was last started."""
-        self.sent, self.held_back = 0.0, ""
-        self._called_in_at, self._doubt = inf, ""
+        self.sent = 0.0
+        self.held_back = ""
+        self._called_in_at = inf
+        self._doubt = ""
         driving.restraint = self._restrain
 
     def read(self) -> None:
         self.state = self._arm.read()
 
     def enable(self) -> None:
-        self.ready, self._called_in_at = False, inf
+        self.ready = False
+        self._called_in_at = inf
         self._arm.enable()
 
     def act(self, command: float | None, permitted: bool) -> None:
@@ -127,20 +138,25 @@ class Reaching:
         return allowed if allowed >= SHORTEST_EXTENSION else 0.0, reason
 
     def _check_that_it_obeys(self, called_in: bool) -> None:
-        arm, now = self._rig.arm, self._clock.now()
+        arm = self._rig.arm
+        now = self._clock.now()
         self._called_in_at = min(self._called_in_at, now) if called_in else inf
         if now - self._called_in_at > DRAWING_IN * arm.max_extension / self.speed:
             raise Fault("arm", f"it is stuck at {self.state.extension:.2f} m, and does not come in")
 
     def _restrain(self, command: tuple[float, float]) -> tuple[tuple[float, float], str]:
-        allowed, reason = command, ""
+        allowed = command
+        reason = ""
         if not self.ready:
-            allowed, reason = (0.0, 0.0), NOT_IN
+            allowed = (0.0, 0.0)
+            reason = NOT_IN
         elif (
             self._doubt in (NARROW, UNKNOWN, NO_CONTACT) and self.state.extension > ARM_OUT
         ):  # or a turn would swing it there
-            allowed, reason = (0.0, 0.0), OUT
+            allowed = (0.0, 0.0)
+            reason = OUT
         elif self.sent or self.state.extension > ARM_OUT:
             turn_rate = min(max(command[1], -CAREFUL_TURN_RATE), CAREFUL_TURN_RATE)
-            allowed, reason = (min(command[0], CAREFUL_SPEED), turn_rate), OUT
+            allowed = (min(command[0], CAREFUL_SPEED), turn_rate)
+            reason = OUT
         return allowed, reason if allowed != command else ""

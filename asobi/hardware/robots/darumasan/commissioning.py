@@ -137,7 +137,9 @@ class Fit(NamedTuple):
 
 def calibrate_arm(arm: Arm, robot: DarumasanRobot, ruler: Callable[[], float]) -> Fit:
     """`ruler` says how many metres the tip is out. The arm is limp while it is asked."""
-    goals, turns, readings = np.linspace(SHORTEST_EXTENSION, arm.max_extension, GOALS), [], []
+    goals = np.linspace(SHORTEST_EXTENSION, arm.max_extension, GOALS)
+    turns = []
+    readings = []
     for goal in goals.tolist():
         robot.start(f"The arm will go out by about {1000 * goal:.0f} mm. Stand clear of it.", 0j, 1 + 0j)
         robot.hold(goal, goal / robot.arm.speed + SETTLING)

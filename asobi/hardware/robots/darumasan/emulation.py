@@ -46,7 +46,8 @@ class Emulation(WheeledEmulation[DarumasanRig, Scene]):
         return Scene.empty(self._engine, self.true_rig)
 
     def _scene_of(self, scenario: Any, key: Any) -> Scene:
-        self._motors, self.arm.error = scenario["motors"].copy(), float(scenario["arm_error"])
+        self._motors = scenario["motors"].copy()
+        self.arm.error = float(scenario["arm_error"])
         return Scene(self._engine, self.true_rig, scenario, key, noise=1.0)
 
     def _own_emulators(self, exits: ExitStack) -> dict[str, Emulator]:
@@ -59,7 +60,9 @@ class Emulation(WheeledEmulation[DarumasanRig, Scene]):
     def leave_robot(self, scenario: Any) -> None:
         """Change a row of `Scenario` so that it has the same robot as now, just where it truly is."""
         with self.paused() as scene:
-            scenario["robot"], scenario["motors"], scenario["arm_error"] = scene.pose(), self._motors, self.arm.error
+            scenario["robot"] = scene.pose()
+            scenario["motors"] = self._motors
+            scenario["arm_error"] = self.arm.error
 
     def follow(self, truth: Any, show: tuple[Any, ...], period: float) -> None:
         """Have the people do over the next `period` seconds what a row of `Truth` says."""

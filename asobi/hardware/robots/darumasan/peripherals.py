@@ -22,7 +22,9 @@ class Showing:
     """A `Part` whose command is a `Show`. With none the avatar is limp."""
 
     def __init__(self, avatar: Avatar, voice: Voice) -> None:
-        self._avatar, self._voice, self._said = avatar, voice, SILENCE
+        self._avatar = avatar
+        self._voice = voice
+        self._said = SILENCE
 
     def read(self) -> None:
         self._avatar.read()
@@ -52,13 +54,15 @@ class Listening:
     """The button as a `Part`, so that it is missed at once if it is unplugged."""
 
     def __init__(self, button: ButtonDevice) -> None:
-        self._button, self._pressed = button, False
+        self._button = button
+        self._pressed = False
 
     def read(self) -> None:
         self._pressed |= self._button.read()
 
     def take_press(self) -> bool:
-        pressed, self._pressed = self._pressed, False
+        pressed = self._pressed
+        self._pressed = False
         return pressed
 
     def enable(self) -> None:

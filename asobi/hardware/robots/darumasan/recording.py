@@ -36,7 +36,8 @@ class DarumasanReplayer(ScanReplayer):
     def _begin(self, step: Any) -> None:
         task = self._task
         task.reset(self._rows, Key.one(seed=step.seed, episode=step.episode))
-        self.senses, self.onboard = blank_senses(1, task.beams), Onboard(task.rig, task.field)
+        self.senses = blank_senses(1, task.beams)
+        self.onboard = Onboard(task.rig, task.field)
 
     def _raw(self, view: View, step: Any) -> Raw:
         return Raw(*view, step.extension, step.button)

@@ -51,14 +51,17 @@ class DarumasanRobot(WheeledRobot):
     ) -> None:
         arm = rig.arm.model_copy(update={"speed": min(rig.arm.speed, limits.speed)})
         rig = rig.model_copy(update={"arm": arm})
-        self._rig, self._dry_run, self._tell = rig, dry_run, tell or operator.announce
+        self._rig = rig
+        self._dry_run = dry_run
+        self._tell = tell or operator.announce
         self._told_to_drive = False
         voice: Connectors = {"voice": lambda: Voice(rig.avatar.voice if aloud else "text", self._tell)}
         super().__init__(rig, rig.field.area, voice | connectors(rig, clock), clock, operator, limits, dry_run=dry_run)
 
     def _own_parts(self, devices: Mapping[str, Any]) -> dict[str, Part]:
         self.arm = Reaching(devices["arm"], self.driving, self._rig, self.clock, contact=self.limits.contact)
-        self.avatar, self.button = Showing(devices["avatar"], devices["voice"]), Listening(devices["button"])
+        self.avatar = Showing(devices["avatar"], devices["voice"])
+        self.button = Listening(devices["button"])
         return {"arm": self.arm, "avatar": self.avatar, "button": self.button}
 
     def run_on(self, facing: Point, pause: float) -> None:

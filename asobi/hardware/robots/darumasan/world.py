@@ -46,7 +46,9 @@ class RobotWorld(WheeledWorld):
         if not self._options.emulate:
             check_ports(task.rig)
             self.unmeasured = task.refereed
-        self._camera, self.sensed, self.truth = Camera(task), blank_senses(1, task.beams), Truth.zeros(1)
+        self._camera = Camera(task)
+        self.sensed = blank_senses(1, task.beams)
+        self.truth = Truth.zeros(1)
         self._ended_at = -inf
         self._upset: str | None = ""
         """Why the next episode cannot run on from this one, if it cannot. Before the first there is no reason."""
@@ -66,19 +68,25 @@ class RobotWorld(WheeledWorld):
         )
 
     def _start(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
-        robot, upset, self._upset = self.robot, self._upset, self._upset or ""
+        robot = self.robot
+        upset = self._upset
+        self._upset = self._upset or ""
         if fault := robot.supervisor.fault:
             upset = f"it was stopped ({fault})"
         elif upset is None and robot.clock.now() - self._ended_at > ATTENTION:
             upset = f"over {ATTENTION:g} s had passed"
-        self._put_back, heading, self._farthest = upset, robot.facing(), 0.0
+        self._put_back = upset
+        heading = robot.facing()
+        self._farthest = 0.0
         if self.emulation:
             if upset is None:
                 self.emulation.leave_robot(scenarios[0])
             self.emulation.stage(scenarios[0], keys[0])
-            self.truth["count"], self.truth["people"] = scenarios["count"], scenarios["people"]
+            self.truth["count"] = scenarios["count"]
+            self.truth["people"] = scenarios["people"]
         else:
-            scenarios["robot"], scenarios["count"] = (0j, heading if upset is None else 1 + 0j), 0
+            scenarios["robot"] = (0j, heading if upset is None else 1 + 0j)
+            scenarios["count"] = 0
         self._task.begin(rows)
         if upset is None:
             unwatched = self.emulation and not (self._options.realtime or self._options.operator)
@@ -90,7 +98,8 @@ class RobotWorld(WheeledWorld):
 
     def finish(self) -> None:
         if not self._finished:
-            belief, position = self._task.beliefs[:1], self._raw.motion.position
+            belief = self._task.beliefs[:1]
+            position = self._raw.motion.position
             seen = belief["trip"]["sightings"].item(0) >= STILL_SCANS
             at_home = self._farthest < UNMOVED or (seen and abs(position - belief["trip"]["home"].item(0)) <= HOME)
             if belief["phase"].item(0) == OVER or self._task.reports["terminated"][0]:
@@ -119,7 +128,8 @@ class RobotWorld(WheeledWorld):
                 scene.report(self.truth[0])
             self.truth["time"] = self._steps * self._task.control_period
         else:
-            self.truth["time"], self.truth["robot"] = raw.time, self.sensed.records["odometry"]
+            self.truth["time"] = raw.time
+            self.truth["robot"] = self.sensed.records["odometry"]
             self.truth["extension"] = raw.extension
 
     def _describe(self, command: tuple[Any, ...]) -> str:
@@ -130,7 +140,8 @@ class RobotWorld(WheeledWorld):
 
 def _warm_up(task: DarumasanTask) -> None:
     """It uses up the `task`."""
-    truth, raw = Truth.zeros(1), Raw(*warm_up_guard(task.rig), 0.0, False)
+    truth = Truth.zeros(1)
+    raw = Raw(*warm_up_guard(task.rig), 0.0, False)
     task.reset(np.arange(1), Key.zeros(1))
     task.move_people(truth)
     warm_up_task(task, Onboard(task.rig, task.field), raw, blank_senses(1, task.beams), truth)

@@ -46,7 +46,8 @@ def find_offsets(rig: GoalieRig, servos: JointsDevice, clock: Clock, operator: O
     for _ in range(READINGS):
         clock.sleep(JOINT_PERIOD)
         readings.append([degrees(joint.angle) for joint in servos.read()])
-    offsets, largest = {}, 0.0
+    offsets = {}
+    largest = 0.0
     for (role, joint), angles in zip(rig.joints.present.items(), np.transpose(readings), strict=True):
         change = joint.sign * (float(angles.mean()) - joint.rest)
         if np.ptp(angles) > STILL:
@@ -56,7 +57,8 @@ def find_offsets(rig: GoalieRig, servos: JointsDevice, clock: Clock, operator: O
                 f"{role} is {abs(change):.0f}° from its rest pose; if it was held there, "
                 f"put offset = {joint.offset + change:.0f} into the rig by hand, and calibrate again"
             )
-        offsets[role], largest = {"offset": round(joint.offset + change, 2)}, max(largest, abs(change))
+        offsets[role] = {"offset": round(joint.offset + change, 2)}
+        largest = max(largest, abs(change))
     return {"largest_change": round(largest, 2)}, {"joints": offsets}
 
 
@@ -87,7 +89,10 @@ def find_aim(robot: GoalieRobot, lens: Lens, distance: float, radius: float) -> 
 
 def locate_ball(robot: GoalieRobot, lens: Lens, radius: float) -> tuple[complex, float]:
     """A still ball's place, and the standard deviation of its centre in pixels: across or down, whichever is larger."""
-    follower, stamps, places, centres = BallFollower(lens, radius), set[float](), [], []
+    follower = BallFollower(lens, radius)
+    stamps = set[float]()
+    places = []
+    centres = []
     while len(stamps) < FRAMES:
         robot.keep_guard()
         if (frame := robot.look()).time not in stamps:  # the bus is faster than the camera

@@ -177,7 +177,8 @@ _FILLS, _TILT, _STRAY = 0.5, 0.5, 0.4  # of the view's height; rad; of the way f
 
 
 def miscalibrated(rig: GoalieRig, part: str) -> GoalieRig:
-    camera, joints = rig.camera, zip(rig.joints.present.items(), cycle(OFFSET_ERRORS))
+    camera = rig.camera
+    joints = zip(rig.joints.present.items(), cycle(OFFSET_ERRORS))
     errors: dict[str, Any] = {"joints": {role: {"offset": joint.offset + error} for (role, joint), error in joints}}
     if part == "camera":
         lens = {
@@ -227,7 +228,8 @@ def operator_script(emulation: Emulation, ball_radius: float) -> Script:
 
 
 def wave_board(emulation: Emulation) -> None:
-    lens, squares = emulation.puppet.scene.body.rig.camera.lens, np.add(CHESS_CORNERS, 1)
+    lens = emulation.puppet.scene.body.rig.camera.lens
+    squares = np.add(CHESS_CORNERS, 1)
     directions = rays(np.stack(np.meshgrid(np.arange(lens.width), np.arange(lens.height)), axis=-1), lens)
     chequers = np.pad(np.indices(squares[::-1].tolist()).sum(axis=0) % 2, 1, constant_values=1)
     board = cv2.blur((30 + 200 * chequers).astype(np.uint8).repeat(_SQUARE, 0).repeat(_SQUARE, 1), (5, 5))
@@ -237,7 +239,8 @@ def wave_board(emulation: Emulation) -> None:
     def picture(pose: int) -> Image:
         stray = _STRAY * lens.width / lens.fx * cos(pose) / 2, _STRAY * lens.height / lens.fy * sin(pose) / 2
         turn = Rotation.from_rotvec((0, _TILT * sin(2.4 * pose), _TILT * cos(2.4 * pose))).as_matrix()
-        eye, (depth, *across) = -away * np.array([1, *stray]) @ turn, np.moveaxis(directions @ turn, -1, 0)
+        eye = -away * np.array([1, *stray]) @ turn
+        (depth, *across) = np.moveaxis(directions @ turn, -1, 0)
         column, row = (
             (size / 2 - _SQUARE * (start - eye[0] * way / depth)).astype(np.float32)
             for size, start, way in zip(board.shape[::-1], eye[1:], across, strict=True)
@@ -266,7 +269,8 @@ def _devices(rig: GoalieRig, clock: Clock, emulation: Emulation | None) -> Conne
 
 
 def inspect(rig: GoalieRig, clock: Clock, emulation: Emulation | None = None) -> Iterator[Finding]:
-    devices, buses = _devices(rig, clock, emulation), []
+    devices = _devices(rig, clock, emulation)
+    buses = []
 
     def connect_bus() -> Humanoid:
         buses.append(bus := devices["bus"]())
@@ -280,7 +284,8 @@ def inspect(rig: GoalieRig, clock: Clock, emulation: Emulation | None = None) ->
 
 def _bus(rig: GoalieRig, bus: Humanoid) -> str:
     check_battery(bus.trunk, rig.bus)
-    shown, trunk = bus.check_tilt(), bus.trunk
+    shown = bus.check_tilt()
+    trunk = bus.trunk
     unproved = " and ".join(name for name, proved in zip(("roll", "pitch"), shown, strict=True) if not proved)
     tilt = degrees(acos(vertical(trunk.roll, trunk.pitch)[2]))
     advice = f"lean it and check again, to test the sign of its {unproved}" if unproved else "its signs are right"
@@ -322,16 +327,19 @@ def calibrate(rig: GoalieRig, part: str, emulate: bool) -> Calibration:
     task = _task(rig)
     emulation = Emulation(_task(miscalibrated(rig, part)), believed=rig) if emulate else None
     with Workbench(rig, emulation) as bench:
-        operator, devices = bench.operator(), _devices(bench.rig, bench.clock, emulation)
+        operator = bench.operator()
+        devices = _devices(bench.rig, bench.clock, emulation)
         if part == "offsets":
             if emulation:
                 emulation.stand_up(np.zeros(len(task.rehearsal.halt)))
             return calibration.find_offsets(rig, bench.keep(devices["bus"]()), bench.clock, operator)
         if emulation:
             wave_board(emulation)
-            distance, radius = SPOT, task.radius
+            distance = SPOT
+            radius = task.radius
         else:
-            distance, radius = operator.measure(RULER) / 1000, operator.measure(calibration.CALIPERS) / 2000
+            distance = operator.measure(RULER) / 1000
+            radius = operator.measure(calibration.CALIPERS) / 2000
         calibration.check_spot(distance, radius)
         robot = bench.keep(GoalieRobot(bench.rig, task.rehearsal, devices, bench.clock, operator))
         operator.confirm(show_it(CHESSBOARD, "the camera"))

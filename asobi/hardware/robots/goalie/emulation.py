@@ -38,7 +38,8 @@ class Puppet:
     """While it is `held` there is no physics: the trunk stays put, and a joint that has torque is at its goal."""
 
     def __init__(self, rehearsal: Rehearsal) -> None:
-        self._rehearsal, body = rehearsal, rehearsal.body
+        self._rehearsal = rehearsal
+        body = rehearsal.body
         self.scene = rehearsal.scene(BulletEngine, 1)
         self.state: Any = self.scene.states[0]
         self.drives: Any = body.drives[:JOINTS].copy()
@@ -56,15 +57,21 @@ class Puppet:
     def place(self, scenarios: Any) -> None:
         """Hold it on its mark, as it stands in its halt pose."""
         self.scene.reset(np.arange(1), scenarios)
-        self.held, self.told, self._acceleration = True, True, np.zeros(3)
+        self.held = True
+        self.told = True
+        self._acceleration = np.zeros(3)
 
     def settle(self) -> None:
         """Let it find its balance in this engine, which is not quite where it found it in the rehearsal's."""
-        players, shot = self.scene.players, self.scene.players["scenario"]["shot"].copy()
-        players["scenario"]["shot"], players["awake"] = no_shot(self.scene.body.rig, 1)["shot"], True
+        players = self.scene.players
+        shot = self.scene.players["scenario"]["shot"].copy()
+        players["scenario"]["shot"] = no_shot(self.scene.body.rig, 1)["shot"]
+        players["awake"] = True
         for _ in range(round(SETTLING / TICK)):
             self.scene.tick()
-        players["scenario"]["shot"], players["awake"], players["ticks"] = shot, False, -1
+        players["scenario"]["shot"] = shot
+        players["awake"] = False
+        players["ticks"] = -1
         self.scene.tick()  # to the shot's time 0
         self.state["speeds"] = self.state["trunk"]["spin"] = 0
 
@@ -73,7 +80,8 @@ class Puppet:
             return
         if self.told:
             player: Any = self.scene.players[0]
-            player["told"]["slots"][:JOINTS], self.told = self.drives, False
+            player["told"]["slots"][:JOINTS] = self.drives
+            self.told = False
             player["awake"] |= self.limp or np.abs(self.drives["goal"] - self._rehearsal.halt).max() > _STEP
         before = self.state["trunk"]["velocity"].copy()
         self.scene.tick()
@@ -93,20 +101,28 @@ class _Joint:
     """See `Joint`. Its angles are the URDF's, and torques cross over as shares of the stall torque."""
 
     def __init__(self, puppet: Puppet, slot: int, servo: Servo) -> None:
-        body, player = puppet.scene.body, puppet.scene.players[:1]
-        self._puppet, self._slot = puppet, slot
-        self._sign, self._rest = float(body.signs[slot]), float(body.rests[slot])
+        body = puppet.scene.body
+        player = puppet.scene.players[:1]
+        self._puppet = puppet
+        self._slot = slot
+        self._sign = float(body.signs[slot])
+        self._rest = float(body.rests[slot])
         self._scale = body.drives["max_torque"][slot] / (MODELS[servo.model].stall_torque * SUPPLY / _RATED_VOLTAGE)
-        self._angles, self._speeds, self._torques = puppet.state["angles"], puppet.state["speeds"], player["motors"][0]
+        self._angles = puppet.state["angles"]
+        self._speeds = puppet.state["speeds"]
+        self._torques = player["motors"][0]
 
     def hold(self, angle: float, stiffness: float, max_torque: float) -> None:
-        puppet, goal = self._puppet, self._sign * (angle - self._rest)
-        puppet.drives[self._slot], puppet.told = (goal, self._scale * stiffness, self._scale * max_torque), True
+        puppet = self._puppet
+        goal = self._sign * (angle - self._rest)
+        puppet.drives[self._slot] = (goal, self._scale * stiffness, self._scale * max_torque)
+        puppet.told = True
         if puppet.held and max_torque:
             self._angles[self._slot] = goal
 
     def state(self) -> tuple[float, float, float]:
-        slot, sign = self._slot, self._sign
+        slot = self._slot
+        sign = self._sign
         torque = sign * self._torques.item(slot) / self._scale
         return self._rest + sign * self._angles.item(slot), sign * self._speeds.item(slot), torque
 
@@ -119,9 +135,12 @@ class Emulation:
     """`bus` and `camera` have the handles for faults. The robot is the task's, whatever the `believed` rig says."""
 
     def __init__(self, task: Keeping, *, realtime: bool = False, believed: GoalieRig | None = None) -> None:
-        self._task, self._lock, rig = task, RLock(), task.rig
+        self._task = task
+        self._lock = RLock()
+        rig = task.rig
         self.clock: Clock = WallClock() if realtime else SteppedClock(self.advance)
-        self._next_tick, self._realtime = inf, realtime
+        self._next_tick = inf
+        self._realtime = realtime
         self._blank = np.zeros((rig.camera.height, rig.camera.width, 3), np.uint8)
         self.shows: Callable[[float], Image] | None = None
         """What draws the frame for a time. While nobody looks at them, frames are blank."""
@@ -139,7 +158,8 @@ class Emulation:
         """Do as an operator is asked to: hold the robot on its mark, in its halt pose or with these angles."""
         with self._lock:
             self.puppet.place(no_shot(self._task.rig, 1))
-            self._next_tick, self.shows = inf, None
+            self._next_tick = inf
+            self.shows = None
             if angles is not None:
                 self.puppet.state["angles"][:JOINTS] = angles
 
@@ -152,7 +172,8 @@ class Emulation:
         scenarios["build"]["delay"] = np.maximum(scenarios["build"]["delay"] - int(bus_delay / TICK), 0)
         with self._lock:
             self.puppet.place(scenarios)
-            self._next_tick, self.shows = inf, None
+            self._next_tick = inf
+            self.shows = None
             self._head = HeadCamera(self._task, self.puppet.scene, 0, key)
         if settle or self._realtime:  # in real time the bus could not wait for the first tick or the first frame
             self.puppet.settle()
@@ -165,7 +186,8 @@ class Emulation:
     def let_go(self, start: float) -> None:
         """The staged scene's time is 0 at `start`."""
         with self._lock:
-            self.puppet.held, self._next_tick = False, start + TICK
+            self.puppet.held = False
+            self._next_tick = start + TICK
             self.watch(start)
 
     @contextmanager

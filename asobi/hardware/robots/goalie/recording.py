@@ -38,10 +38,13 @@ _NO_COMMAND = Command.zeros(1).item(0)
 
 
 class GoalieRecorder(RobotRecorder):
-    topics, kind = TOPICS, STEP_TYPE
+    topics = TOPICS
+    kind = STEP_TYPE
 
     def write(self, key: tuple[int, int], number: int, raw: Raw, command: Any, found: complex | None) -> None:
-        robot, exposure, messages = self._robot, raw.exposure, {}
+        robot = self._robot
+        exposure = raw.exposure
+        messages = {}
         now = robot.started + raw.time
         if exposure:
             stamp = self._recorder.nanoseconds(robot.started + exposure.stamp)
@@ -78,7 +81,8 @@ class GoalieReplayer(Replayer):
 
     def _begin(self, step: Any) -> None:
         self._task.reset(self._rows, Key.zeros(1))
-        self._sensed, self._onboard = Sensed.zeros(1), Onboard(self._task.rig.camera.lens, self._task.radius)
+        self._sensed = Sensed.zeros(1)
+        self._onboard = Onboard(self._task.rig.camera.lens, self._task.radius)
 
     def _observe(self, view: Exposure | complex | None, step: Any) -> dict[str, Any]:
         if isinstance(view, Exposure):

@@ -36,12 +36,15 @@ class Gaze:
         self.forget()
 
     def forget(self) -> None:
-        self._count, self._time, self._mean = 0, 0.0, np.zeros(1)
+        self._count = 0
+        self._time = 0.0
+        self._mean = np.zeros(1)
 
     def take_in(self, time: float, angles: Array, up: Array) -> None:
         self._count += 1
         share = 1.0 if self._count == 1 else max(1 / self._count, min((time - self._time) / SMOOTHING, 1.0))
-        self._time, self._mean = time, self._mean + share * (np.concatenate([angles, up]) - self._mean)
+        self._time = time
+        self._mean = self._mean + share * (np.concatenate([angles, up]) - self._mean)
 
     def camera(self) -> Array:
         """Its pose, if the robot is on its mark."""
@@ -84,12 +87,17 @@ class GoalieRobot:
         operator: Operator,
         speed_cap: float = inf,
     ) -> None:
-        self.clock, self.started, self._rehearsal = clock, clock.now(), rehearsal
+        self.clock = clock
+        self.started = clock.now()
+        self._rehearsal = rehearsal
         self.body = Body(rig)  # the rehearsal's is an emulation's to move
-        self.gaze, self._standing_by, self._lying = Gaze(self.body), False, False
+        self.gaze = Gaze(self.body)
+        self._standing_by = False
+        self._lying = False
         with ExitStack() as exits:
             servos, camera = (exits.enter_context(closing(devices[name]())) for name in ("bus", "camera"))
-            self.limbs, self._eye = Limbs(servos, self.body, clock, speed_cap), Eye(camera)
+            self.limbs = Limbs(servos, self.body, clock, speed_cap)
+            self._eye = Eye(camera)
             parts = {"bus": self.limbs, "camera": self._eye}
             self.supervisor = Supervisor(parts, clock, operator, hold_to_run=rig.safety.hold_to_run, dry_run=False)  # type: ignore[arg-type]
             exits.callback(self.supervisor.close)
@@ -184,7 +192,9 @@ class GoalieRobot:
 
     def _get_up(self) -> bool:
         """Play the rig's keyframes for that, if a shot has left it lying. Returns whether it did."""
-        keyframes, lying, self._lying = self._rehearsal.keyframes, self._lying, False
+        keyframes = self._rehearsal.keyframes
+        lying = self._lying
+        self._lying = False
         if not (keyframes.get_up and lying and not self.limbs.upright) or self.supervisor.fault:
             return False
         self.supervisor.start(GETTING_UP)
@@ -194,8 +204,10 @@ class GoalieRobot:
         while self.limbs.held_back:
             self._beat(Order(self.limbs.angles, limp=True))
         motion = keyframes.motion(keyframes.get_up, self.body.rig.joints.present)[0]
-        frames, mirrored = motion["frames"][: motion["count"]], bool(self.limbs.up[1] > 0)
-        began, goals = self.clock.now(), np.zeros(JOINTS)
+        frames = motion["frames"][: motion["count"]]
+        mirrored = bool(self.limbs.up[1] > 0)
+        began = self.clock.now()
+        goals = np.zeros(JOINTS)
         # It starts from how it lies. That pose is mirrored here, so that playing mirrors it back.
         frames["angles"][0] = self.limbs.angles
         play(motion, -1.0, mirrored, goals)  # type: ignore[arg-type]

@@ -45,10 +45,13 @@ class Limbs:
     """Whether the last order was passed over, for want of the hold-to-run key."""
 
     def __init__(self, servos: Humanoid, body: Body, clock: Clock, speed_cap: float = inf) -> None:
-        self.servos, self._body, self._clock = servos, body, clock
+        self.servos = servos
+        self._body = body
+        self._clock = clock
         self._fastest = speed_cap / body.height  # rad/s
         self._slots = [slot for slot in body.names if slot < JOINTS]
-        self._signs, self._rests = body.signs[self._slots], body.rests[self._slots]
+        self._signs = body.signs[self._slots]
+        self._rests = body.rests[self._slots]
         self.angles, self.speeds, self.goals = np.zeros((3, JOINTS))
         self._attended = self._written = -inf
         self._charged = clock.now()
@@ -72,14 +75,18 @@ class Limbs:
 
     def attend(self) -> None:
         """Have the next `read` go to the bus."""
-        self._attended, self._wanted = self._clock.now(), True
+        self._attended = self._clock.now()
+        self._wanted = True
 
     def read(self) -> None:
-        asked, wanted, self._wanted = self._clock.now(), self._wanted, False
+        asked = self._clock.now()
+        wanted = self._wanted
+        self._wanted = False
         if not wanted and asked < self._attended + UNATTENDED:
             return
         self.joints = self.servos.read()
-        self.read_time, self._unanswered = self._clock.now() - asked, not wanted
+        self.read_time = self._clock.now() - asked
+        self._unanswered = not wanted
         angles, speeds = np.zeros((2, JOINTS))
         angles[self._slots] = self._signs * ([joint.angle for joint in self.joints] - self._rests)
         speeds[self._slots] = self._signs * [joint.speed for joint in self.joints]
@@ -97,12 +104,16 @@ class Limbs:
     def act(self, order: Order | None, permitted: bool) -> None:
         if order is None or (order is self._answered and not self._unanswered):
             return
-        self._answered, self._unanswered, is_move = order, False, order.speed == inf
+        self._answered = order
+        self._unanswered = False
+        is_move = order.speed == inf
         if is_move and self._moving and not permitted:
             raise Fault("operator", "let go of the hold-to-run key during a move")
         self._refused = is_move and (self._refused or not permitted)  # a move is never joined halfway
-        self.held_back, self._moving = self._refused or not permitted, is_move and not self._refused
-        now, start = self._clock.now(), self.angles if self.limp else self.goals
+        self.held_back = self._refused or not permitted
+        self._moving = is_move and not self._refused
+        now = self._clock.now()
+        start = self.angles if self.limp else self.goals
         if not self.held_back:
             way = order.goals.clip(*self._body.limits.T) - start
             speed = min(order.speed, self._fastest)
@@ -111,9 +122,13 @@ class Limbs:
             self.limp = order.limp
         self._knocked_over |= not (self._moving or self.limp) and self.up[2] < DOWN
         self.limp |= self._knocked_over
-        angles, self._written = self._rests + self._signs * self.goals[self._slots], now
+        angles = self._rests + self._signs * self.goals[self._slots]
+        self._written = now
         self.servos.write([JointGoal(angle, 0.0 if self.limp else inf) for angle in angles.tolist()])
 
     def stop(self) -> None:
-        self.limp, self._moving, self._refused, self._knocked_over = True, False, False, False
+        self.limp = True
+        self._moving = False
+        self._refused = False
+        self._knocked_over = False
         self.servos.stop()

@@ -59,17 +59,20 @@ HEADWAY, STALLED = 0.05, 1.0  # m, and the s without that much after which it ha
 def has_run_its_course(sightings: Sequence[tuple[float, complex]], time: float) -> bool:
     if not sightings:
         return False
-    last, nearest = sightings[0][0], sightings[0][1].real
+    last = sightings[0][0]
+    nearest = sightings[0][1].real
     for stamp, place in sightings:
         if place.real < nearest - HEADWAY:
-            last, nearest = stamp, place.real
+            last = stamp
+            nearest = place.real
     return nearest < sightings[0][1].real - KICKED and time > last + STALLED
 
 
 def judge(truth: Any, raw: Raw, sightings: Sequence[tuple[float, complex]], arrival: float | None) -> None:
     """Fill a row of `Truth`. Once the robot has stopped looking, `arrival` is its forecast's."""
     over = has_run_its_course(sightings, raw.time) if arrival is None else not 0 < arrival < LONG
-    truth["time"], truth["ball"] = raw.time, sightings[-1][1] if sightings else 0j
+    truth["time"] = raw.time
+    truth["ball"] = sightings[-1][1] if sightings else 0j
     truth["velocity"], truth["fall"]["settled"] = 0.0 if over else -1.0, True  # the rules ask only whether it rolls
     if raw.up[2] < DOWN and not truth["fall"]["side"]:
         truth["fall"]["side"] = 1 if raw.up[1] < 0 else -1
@@ -81,7 +84,8 @@ _ROUNDING = 1e-5  # s
 class RobotWorld(SupervisedWorld):
     """The truth is the scene's when the devices are emulated. A real robot knows only whether it has dived."""
 
-    options_type, keywords = GoalieRobotOptions, tuple(GoalieRobotOptions.model_fields)
+    options_type = GoalieRobotOptions
+    keywords = tuple(GoalieRobotOptions.model_fields)
     recorder_name = "asobi.hardware.robots.goalie.recording:GoalieRecorder"
     plan = PLAN
     moves_in_dry_run = True
@@ -90,13 +94,17 @@ class RobotWorld(SupervisedWorld):
     robot: GoalieRobot
 
     def _prepare(self) -> None:
-        task, self.sensed, self.truth = self._task, Sensed.zeros(1), Truth.zeros(1)
+        task = self._task
+        self.sensed = Sensed.zeros(1)
+        self.truth = Truth.zeros(1)
         if not self._options.emulate:
             require_addresses(task.rig, "bus", "camera")
             self.unmeasured = set(Report.hints()) - {*Outcome.hints(), "reward_dive"}
         self.log = ShotLog(self._options.shots) if self._options.dry_run else None
-        self.onboard, self._finished = Onboard(task.rig.camera.lens, task.radius), True
-        rows, actions = np.arange(1), np.ones((1, len(task.action_layout)), np.float32)
+        self.onboard = Onboard(task.rig.camera.lens, task.radius)
+        self._finished = True
+        rows = np.arange(1)
+        actions = np.ones((1, len(task.action_layout)), np.float32)
         all_finite(actions), first_unknown(actions, len(MOVES))
         task.reset(rows, Key.zeros(1))
         task.observe(rows, self.sensed)
@@ -111,7 +119,8 @@ class RobotWorld(SupervisedWorld):
         return GoalieRobot(rig, self._task.rehearsal, devices, clock, operator, self.limits.speed)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
-        robot, emulation = self.robot, self.emulation
+        robot = self.robot
+        emulation = self.emulation
         self.finish()  # a wrapper's time limit never calls it
         self._record(None)
         if emulation:
@@ -121,12 +130,17 @@ class RobotWorld(SupervisedWorld):
             robot.take_guard()
             emulation.let_go(robot.started)
         else:
-            scenarios[:], self.truth[:] = no_shot(self._task.rig, 1), Truth.zeros(1)
+            scenarios[:] = no_shot(self._task.rig, 1)
+            self.truth[:] = Truth.zeros(1)
             scenarios["shot"]["wait"] = 0.0
             robot.get_ready(may_get_up=not self._options.dry_run)
             robot.take_guard()
-        self.onboard, self._intention = Onboard(self._task.rig.camera.lens, self._task.radius), Intention()
-        self._finished, self._steps, self._due, self._key = False, 0, robot.started, keys.item(0)
+        self.onboard = Onboard(self._task.rig.camera.lens, self._task.radius)
+        self._intention = Intention()
+        self._finished = False
+        self._steps = 0
+        self._due = robot.started
+        self._key = keys.item(0)
         self._exposed = robot.started - JOINT_PERIOD / 2  # s on the clock, of the last frame that was used
         self._decided_at: float | None = None
         self._held_back = self._playing = False
@@ -191,7 +205,8 @@ class RobotWorld(SupervisedWorld):
         return max(self._beat + JOINT_PERIOD, self.robot.clock.now() - JOINT_PERIOD / 2)
 
     def _order(self, command: Any) -> None:
-        rehearsal, order = self._task.rehearsal, Order(self._task.rehearsal.halt)
+        rehearsal = self._task.rehearsal
+        order = Order(self._task.rehearsal.halt)
         if self._decided_at is not None:
             since = self._beat - self._decided_at + _ROUNDING
             goals, limp = goals_for(rehearsal, command, since)
@@ -202,7 +217,10 @@ class RobotWorld(SupervisedWorld):
         self._held_back |= self.robot.limbs.held_back and self._decided_at is not None
 
     def _sense(self) -> None:
-        robot, limbs, looking, exposure = self.robot, self.robot.limbs, self._looking, None
+        robot = self.robot
+        limbs = self.robot.limbs
+        looking = self._looking
+        exposure = None
         robot.clock.sleep(self._due - robot.clock.now())
         if self.emulation:
             with self.emulation.paused() as scene:
@@ -211,7 +229,8 @@ class RobotWorld(SupervisedWorld):
                 self.emulation.shows = self.emulation.shows if looking else None
         # The frame comes first, so that the joints' readings are as fresh as they can be.
         if (frame := robot.look()).time > self._exposed and looking:
-            self._exposed, exposure = frame.time, Exposure(frame.time - robot.started, frame.image, robot.gaze.camera())
+            self._exposed = frame.time
+            exposure = Exposure(frame.time - robot.started, frame.image, robot.gaze.camera())
         self.onboard.see(exposure)
         if not self._playing:
             robot.feel()

@@ -159,7 +159,9 @@ def miscalibrated(rig: PingPongRig, part: str) -> PingPongRig:
 def picture(camera: FixedCamera, square: float, placed: Placed) -> Image:
     """With no noise. Nothing hides the board."""
     image, directions, _ = backdrop(camera)
-    middle, turn, half = np.array(placed[:3]), Rotation.from_rotvec(placed[3:]).as_matrix(), np.divide(SQUARES, 2)
+    middle = np.array(placed[:3])
+    turn = Rotation.from_rotvec(placed[3:]).as_matrix()
+    half = np.divide(SQUARES, 2)
     outline = [middle + square * turn[:, :2] @ (half * (x, y)) for x in (-1, 0, 1) for y in (-1, 0, 1)]
     pixels = np.array([project(point, camera.lens, camera.pose)[0] for point in outline])
     box = np.s_[
@@ -169,7 +171,8 @@ def picture(camera: FixedCamera, square: float, placed: Placed) -> Image:
     if not (patch := image[box]).size:
         return image
     fine = _FINE if np.ptp(pixels.imag) < SQUARES[1] * _SQUARE else 1
-    eye, ways = (camera.position - middle) @ turn / square, directions[box] @ turn.astype(np.float32)
+    eye = (camera.position - middle) @ turn / square
+    ways = directions[box] @ turn.astype(np.float32)
     places = (eye[:2] - eye[2] * ways[..., :2] / ways[..., 2:]) * (1, -1) + half
     where = cv2.resize((_SQUARE * places - 0.5).astype(np.float32), None, fx=fine, fy=fine)
     ink = cv2.blur(cv2.convertScaleAbs(charuco_picture(_SQUARE), alpha=0.7, beta=25), (3, 3))
@@ -183,7 +186,9 @@ class Assistant:
     """`rig` is the true one."""
 
     def __init__(self, rig: PingPongRig, emulation: Emulation) -> None:
-        self._rig, self._emulation, self._sensor = rig, emulation, Sensor(1.0, seed=0)
+        self._rig = rig
+        self._emulation = emulation
+        self._sensor = Sensor(1.0, seed=0)
 
     def script(self) -> Script:
         emulation = self._emulation
@@ -220,7 +225,8 @@ class Assistant:
         self._emulation.shows = shows
 
     def _posed(self, camera: FixedCamera, time: float) -> Placed:
-        pose, lens = int(time / INTERVAL), camera.lens
+        pose = int(time / INTERVAL)
+        lens = camera.lens
         away = SQUARES[1] * self._rig.board.square * lens.fy / (_FILLS * lens.height)
         stray = _STRAY * (0.4, 1.0, 0.8)[pose % 3] / 2
         own = away * np.array([1, stray * lens.width / lens.fx * cos(pose), stray * lens.height / lens.fy * sin(pose)])

@@ -42,10 +42,17 @@ class Emulation:
             from asobi.hardware.emulators.rosbridge.messages import Dialect
             from asobi.hardware.emulators.rosbridge.racket import RacketNode
             from asobi.hardware.emulators.rosbridge.switches import InterlockNode
-        self._task, self._lock, rig, bat = task, RLock(), task.rig, task.rig.racket
+        self._task = task
+        self._lock = RLock()
+        rig = task.rig
+        bat = task.rig.racket
         self.clock: Clock = WallClock() if realtime else SteppedClock(self.advance)
-        self._court, self._views, self._rackets = Court(task, _MEMORY), Views(task), task.commands.copy()
-        self.placement, self._served, self._next_tick = Placement(bat), inf, inf
+        self._court = Court(task, _MEMORY)
+        self._views = Views(task)
+        self._rackets = task.commands.copy()
+        self.placement = Placement(bat)
+        self._served = inf
+        self._next_tick = inf
         self.wanted: Callable[[str], bool] = lambda name: True
         """Whether anybody looks at a camera's frames. If not, they are blank."""
         self.shows: Callable[[str, float], Image | None] = lambda name, time: None
@@ -81,7 +88,9 @@ class Emulation:
         with self._lock:
             self._court.reset(np.arange(1))
             self._views.reset(self._task.scenarios[0], seed)
-            self._served, self._next_tick, self.shows = time, time + PERIOD, self._play
+            self._served = time
+            self._next_tick = time + PERIOD
+            self.shows = self._play
 
     def put_racket(self, racket: Racket) -> None:
         """As its own controls would, to a place in the table's frame."""
@@ -94,7 +103,8 @@ class Emulation:
 
     def clear(self) -> None:
         with self._lock:
-            self._next_tick, self.shows = inf, lambda name, time: None
+            self._next_tick = inf
+            self.shows = lambda name, time: None
 
     @contextmanager
     def paused(self) -> Iterator[Court]:
@@ -111,7 +121,8 @@ class Emulation:
     def _camera(self, name: str) -> CameraEmulator:
         """It draws each frame a little after its exposure, when the court has been stepped past that."""
         one = getattr(self._task.rig, name)
-        wait, blank = min(one.latency, PERIOD), np.zeros((one.height, one.width, 3), np.uint8)
+        wait = min(one.latency, PERIOD)
+        blank = np.zeros((one.height, one.width, 3), np.uint8)
         return CameraEmulator(partial(self._frame, name, wait, blank), one.rate, one.latency - wait)
 
     def _frame(self, name: str, wait: float, blank: Image, time: float) -> Image:

@@ -110,7 +110,8 @@ def fit_offset(rig: PingPongRig, left: Sightings, right: Sightings) -> Calibrati
             "hold it where both can see it, and move it more slowly"
         )
     ours, theirs = (np.array([stamp for stamp, _ in one]) for one in (left, right))
-    course, seen = CubicSpline(theirs, _elevations(rig, rig.right, right)), _elevations(rig, rig.left, left)
+    course = CubicSpline(theirs, _elevations(rig, rig.right, right))
+    seen = _elevations(rig, rig.left, left)
     inside = (ours > theirs[0] + LONGEST_OFFSET) & (ours < theirs[-1] - LONGEST_OFFSET)
 
     def misses(guess: Any) -> Any:  # the second unknown takes up any error in the cameras' aim
@@ -120,7 +121,8 @@ def fit_offset(rig: PingPongRig, left: Sightings, right: Sightings) -> Calibrati
     if inside.sum() >= FEWEST / 2:
         fit = least_squares(misses, (0.0, 0.0), loss="soft_l1")
         speeds = course(ours[inside], 1) * rig.left.lens.fy
-        late, doubt = fit.x[0], np.std(fit.fun) / (np.std(speeds) * np.sqrt(len(speeds)) + 1e-9)
+        late = fit.x[0]
+        doubt = np.std(fit.fun) / (np.std(speeds) * np.sqrt(len(speeds)) + 1e-9)
     if not (doubt < WORST_DOUBT and abs(late) < LONGEST_OFFSET):
         raise AsobiError(
             "the board's motion leaves the offset in doubt; calibrate the table first, "

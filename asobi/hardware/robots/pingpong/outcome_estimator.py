@@ -23,14 +23,18 @@ class Verdict:
     """Of one ball. `truth` is filled from when it is `coming`."""
 
     def __init__(self, task: Any) -> None:
-        self.truth, self._track = Truth.zeros(1), Track.zeros(1)[0]
+        self.truth = Truth.zeros(1)
+        self._track = Track.zeros(1)[0]
         self.truth["nearest"] = inf
-        self._error, self._latency, self._back = task.rig.ball.error, task.latency, task.rig.racket.y[0]
+        self._error = task.rig.ball.error
+        self._latency = task.latency
+        self._back = task.rig.racket.y[0]
         self.flight: deque[tuple[float, Vec]] = deque(maxlen=SIGHTINGS)
         """The latest sightings, up to the one that showed it to be coming."""
         self.coming = self._crossed = False
         self.remark = ""
-        self._began, self._bounced = -inf, False
+        self._began = -inf
+        self._bounced = False
         self._landing: tuple[Ball, float, int] | None = None
 
     def take_in(self, sensed: Any) -> None:
@@ -50,7 +54,8 @@ class Verdict:
         track: Any = self._track
         truth: Any = self.truth[0]
         ball = travel(estimate(track), time - track["time"], believed(track))
-        truth["ball"], truth["racket"] = ball, racket
+        truth["ball"] = ball
+        truth["racket"] = racket
         if truth["fate"] != IN_PLAY or not self.coming:
             return
         if truth["bounces"] and not truth["hit"]:
@@ -68,7 +73,8 @@ class Verdict:
         self._bounced |= bool(track["bounces"] and track["began"] == self._began)
         if track["strikes"] or track["sightings"] < ENOUGH:
             return
-        ball, margin = estimate(track), SURE * doubt(track, VELOCITY)
+        ball = estimate(track)
+        margin = SURE * doubt(track, VELOCITY)
         if not self.coming:
             self.coming = ball.velocity.y + margin < -COMING and ball.position.y > -PAST_THE_NET and ball.position.z > 0
             self._began = track["began"] if self.coming else -inf
@@ -87,7 +93,8 @@ class Verdict:
         elif track["bounces"] > 1 or ball.position.z < -GONE or ball.position.y < self._back - GONE:
             self._lose(truth, "" if self._bounced else "the ball did not bounce on the robot's half")
         elif ball.velocity.y < -margin:
-            self._began, self._crossed = track["began"], self._crossed or ball.position.y < -PAST_THE_NET
+            self._began = track["began"]
+            self._crossed = self._crossed or ball.position.y < -PAST_THE_NET
             # The filter may have started afresh at the bounce, and so not counted it.
             self._bounced |= ball.position.y < 0 and ball.position.z < NET_HEIGHT and ball.velocity.z > margin
 
@@ -100,4 +107,5 @@ class Verdict:
             truth["fate"] = RETURNED if contact == FAR_HALF and truth["bounces"] == 1 else LOST
 
     def _lose(self, truth: Any, remark: str) -> None:
-        truth["fate"], self.remark = LOST, remark
+        truth["fate"] = LOST
+        self.remark = remark

@@ -39,7 +39,8 @@ LOST = 0.2  # s for which the ball may go unseen
 LOWEST = 0.2  # m above the table, under which the tour ends
 LARGEST_OFFSET = 0.15  # m between where the racket is seen at first and where the rig has it
 # It may then be so many m from its course, which covers the longest delay, and so much more for each m of travel.
-STRAY, SLANT = 0.06, 0.1
+STRAY = 0.06
+SLANT = 0.1
 WORST_FIT = 0.015  # m, the median
 EARLY = 0.003  # s by which a delay may come out under zero
 
@@ -51,7 +52,8 @@ _CORNERS = np.array([(-1, -1, 1), (1, -1, -1), (1, 1, 1), (-1, 1, -1), (-1, -1, 
 
 def miscalibrated(rig: PingPongRig) -> PingPongRig:
     bat = rig.racket
-    origin, turned = np.add(bat.origin, ORIGIN_ERROR).tolist(), np.add(bat.turned, TURN_ERROR).tolist()
+    origin = np.add(bat.origin, ORIGIN_ERROR).tolist()
+    turned = np.add(bat.turned, TURN_ERROR).tolist()
     errors = {"origin": origin, "turned": turned, "delay": min(bat.delay + DELAY_ERROR, LONGEST_DELAY)}
     return PingPongRig.check(merged(rig.model_dump(), {"racket": errors}))
 
@@ -115,7 +117,8 @@ class _Watch:
         self.follow()
 
     def follow(self) -> None:
-        course, now = self._robot.swinging.course, self._robot.clock.now()
+        course = self._robot.swinging.course
+        now = self._robot.clock.now()
         assert course
         sent = ball_on(course.at(now))
         self.told.append((now - self._began, *sent))

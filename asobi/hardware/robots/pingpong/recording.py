@@ -40,12 +40,14 @@ class PingPongRecorder(RobotRecorder):
     def write(self, key: tuple[int, int], number: int, raw: Any, command: Any, found: Racket) -> None:
         if command or not number:  # the last step is written only after the next ball's target has been drawn
             self._target = self._task.scenarios["target"].item(0)
-        (now, sensed, racket), target = raw, self._target
+        (now, sensed, racket) = raw
+        target = self._target
         time, count, _, seen, normal = sensed.item(0)
         sightings = np.array([(stamp, *place) for stamp, place in sensed["sightings"][0, :count].tolist()]).ravel()
         view = sightings, seen, np.array(normal), np.array(target), _flat(racket)
         step = TYPES.types[STEP_TYPE](number, time, *view, command is not None, _flat(command))
-        stamp, measured = self._recorder.nanoseconds(now), dict(zip(FIELDS[:3] + FIELDS[6:], axes(found), strict=True))
+        stamp = self._recorder.nanoseconds(now)
+        measured = dict(zip(FIELDS[:3] + FIELDS[6:], axes(found), strict=True))
         ball = ros.points(stamp, sightings.reshape(-1, 4)[:, 1:])
         self._add(now, {"/ball": ball, "/joint_states": ros.axes(stamp, measured), STEP: step})
 
@@ -63,8 +65,11 @@ class PingPongReplayer(Replayer):
 
     def _observe(self, view: list[list[float]], step: Any) -> dict[str, Any]:
         sensed: Any = self._sensed[0]
-        sensed["time"], sensed["count"], sensed["stroke_seen"] = step.time, len(view), step.stroke_seen
-        sensed["stroke_normal"], self._task.commands[0] = tuple(step.stroke_normal), _nested(step.racket)
+        sensed["time"] = step.time
+        sensed["count"] = len(view)
+        sensed["stroke_seen"] = step.stroke_seen
+        sensed["stroke_normal"] = tuple(step.stroke_normal)
+        self._task.commands[0] = _nested(step.racket)
         sensed["sightings"][: len(view)] = [(stamp, tuple(place)) for stamp, *place in view]
         self._task.scenarios["target"][0] = tuple(step.target)
         self._task.observe(self._rows, self._sensed)

@@ -35,7 +35,8 @@ def connectors(rig: PingPongRig, clock: Clock, emulated: Mapping[str, Any] | Non
     epoch = clock.now()
 
     def camera(name: str) -> Camera:
-        one, opener = getattr(rig, name), emulated[name].open if emulated else open_with_opencv
+        one = getattr(rig, name)
+        opener = emulated[name].open if emulated else open_with_opencv
         mode = {setting: getattr(one, setting) for setting in ("width", "height", "rate", "latency")}
         backlog = 2 + round(BACKLOG * one.rate)
         return Camera(name, one.source, clock, backlog=backlog, epoch=epoch, open_capture=opener, **mode)
@@ -71,8 +72,11 @@ class PingPongRobot:
         *,
         dry_run: bool = False,
     ) -> None:
-        self.clock, self.operator, self._confirmed = clock, operator, False
-        self.home, self._slow = Racket(Vec(*rig.racket.home), ZERO, 0.0, 0.0), rig.racket.reach()
+        self.clock = clock
+        self.operator = operator
+        self._confirmed = False
+        self.home = Racket(Vec(*rig.racket.home), ZERO, 0.0, 0.0)
+        self._slow = rig.racket.reach()
         for name, limit in SLOW.items():
             self._slow[name] = self._slow[name].clip(max=limit)
         self.no_hint = ""
@@ -98,7 +102,9 @@ class PingPongRobot:
 
         The operator confirms at first, after a fault, after the guard has been opened, or on `ask`.
         """
-        fault, confirmed, self._confirmed = self.supervisor.fault, self._confirmed, False
+        fault = self.supervisor.fault
+        confirmed = self._confirmed
+        self._confirmed = False
         if fault:
             self.start(f"It was stopped ({fault}). {STAND_CLEAR}")
         elif self.swinging.guard_was_opened:

@@ -33,7 +33,8 @@ class Order(NamedTuple):
 
 
 def check_start(racket: Racket, rig: Bat) -> None:
-    position, ends = racket.position, (rig.x, rig.y, rig.z)
+    position = racket.position
+    ends = (rig.x, rig.y, rig.z)
     outside = max(max(low - place, place - high) for place, (low, high) in zip(position, ends, strict=True))
     if outside > FAR_OUT or position.z < rig.radius:
         raise Fault(
@@ -88,7 +89,10 @@ class Swinging:
     def __init__(
         self, device: "RosRacket", rig: Bat, clock: Clock, speed_cap: float = inf, interlock: Interlock | None = None
     ) -> None:
-        self._device, self._rig, self._reach, self._clock = device, rig, rig.reach(), clock
+        self._device = device
+        self._rig = rig
+        self._reach = rig.reach()
+        self._clock = clock
         self._reach["max_speed"] = min(rig.max_speed, speed_cap)
         self._reach["tilt_rate"] = min(radians(rig.tilt_rate), speed_cap / rig.radius)
         self._interlock = interlock

@@ -15,13 +15,15 @@ from asobi.physics.vectors import ZERO, shortened
 
 def warm_up(task: ReturnTask, *, emulated: bool) -> None:
     """It uses up the `task`."""
-    rows, actions = np.arange(1), np.zeros((1, len(task.action_layout)), np.float32)
+    rows = np.arange(1)
+    actions = np.zeros((1, len(task.action_layout)), np.float32)
     all_finite(actions)
     task.reset(rows, Key.zeros(1))
     task.observe(rows, Sensed.zeros(1))
     task.command(actions)
     task.score(Truth.zeros(1))
-    racket, track = Racket(ZERO, ZERO, 0.0, 0.0), Track.zeros(1)[0]
+    racket = Racket(ZERO, ZERO, 0.0, 0.0)
+    track = Track.zeros(1)[0]
     between(racket, steered(racket, shortened(face(0.0, 0.0), 1.0), 0.0, 0.0, task.reach[0], PERIOD), 0.0, PERIOD)
     sight(track, 0.0, ZERO, 1.0, True)
     doubt(track, VELOCITY)

@@ -37,15 +37,20 @@ class RobotWorld(SupervisedWorld):
     _task: ReturnTask
     emulation: Emulation | None
     robot: PingPongRobot
-    serve_at, give_up_at, slack = -inf, inf, 0.0
+    serve_at = -inf
+    give_up_at = inf
+    slack = 0.0
     """For a rally's `reset`: when an emulated ball is struck, and the wait for any ends; and see `get_ready`."""
 
     def _prepare(self) -> None:
         if not self._options.emulate:
             check_addresses(self._task.rig)
             self.unmeasured = {"spin_error", "reward_spin_error"}
-        self.sensed, self.truth, self._finished = Sensed.zeros(1), Truth.zeros(1), True
-        self.onboard, self.own_verdict = Onboard(self._task.rig), not self._options.emulate
+        self.sensed = Sensed.zeros(1)
+        self.truth = Truth.zeros(1)
+        self._finished = True
+        self.onboard = Onboard(self._task.rig)
+        self.own_verdict = not self._options.emulate
         warm_up(deepcopy(self._task), emulated=self._options.emulate)
 
     def _emulate(self) -> Emulation:
@@ -71,7 +76,9 @@ class RobotWorld(SupervisedWorld):
             self.emulation.serve(self._due + LEAD + self._true_rig.racket.delay + wind_up, sum(self._key))
         if self._options.tell:
             self._options.tell("Waiting for a ball.")
-        self._steps, self._finished, self.truth["fate"] = 0, False, IN_PLAY
+        self._steps = 0
+        self._finished = False
+        self.truth["fate"] = IN_PLAY
         while not self.verdict.coming and self.truth["fate"][0] == IN_PLAY and self._due < self.give_up_at:
             if self.robot.swinging.guard_was_opened and not self._motors_off:  # to fetch a ball, as a rule
                 self.reset(rows, keys, scenarios)
@@ -79,8 +86,11 @@ class RobotWorld(SupervisedWorld):
             self.robot.supervisor.wait_for_policy()
             self._count_step()
             self._sense()
-        self._steps, self._began, flight = 0, self._due, self.verdict.flight
-        self.sensed["count"], self.sensed["sightings"][0, : len(flight)] = len(flight), list(flight)
+        self._steps = 0
+        self._began = self._due
+        flight = self.verdict.flight
+        self.sensed["count"] = len(flight)
+        self.sensed["sightings"][0, : len(flight)] = list(flight)
         self._hand_over()
 
     def step(self, commands: Rows[StoredRacket]) -> None:
@@ -103,7 +113,8 @@ class RobotWorld(SupervisedWorld):
 
     def remarks(self) -> list[str]:
         """What the operator should know of the episode, beside its result."""
-        late, held_back = self.robot.swinging.late, self.robot.swinging.held_back
+        late = self.robot.swinging.late
+        held_back = self.robot.swinging.held_back
         cause = "the guard was opened" if self.robot.swinging.guard_was_opened else "the hold-to-run key was up"
         remarks = [
             self.verdict.remark if self.verdict.coming else "it never saw the ball coming",
@@ -134,7 +145,8 @@ class RobotWorld(SupervisedWorld):
             with self.emulation.paused() as court:
                 self.truth[:] = court.truth
         else:
-            self.truth[:], self.truth["time"] = self.verdict.truth, self._due - self._began
+            self.truth[:] = self.verdict.truth
+            self.truth["time"] = self._due - self._began
 
     def _look(self) -> None:
         for name, frame in self.robot.frames():

@@ -26,11 +26,16 @@ class Emulation:
     """`camera`, `nodes` and `bridge` have the handles for faults."""
 
     def __init__(self, task: RallyTask, clock: Clock) -> None:
-        rig, rows, keys, self.opponent = task.rig, np.arange(1), Key.zeros(1), Opponent(task)
-        self._task, self._clock = task, clock
+        rig = task.rig
+        rows = np.arange(1)
+        keys = Key.zeros(1)
+        self.opponent = Opponent(task)
+        self._task = task
+        self._clock = clock
         task.reset(rows, keys)
         self.meet(keys)
-        self.camera, dialect = CameraEmulator(self._face, rig.face.rate), Dialect(rig.ros.version)
+        self.camera = CameraEmulator(self._face, rig.face.rate)
+        dialect = Dialect(rig.ros.version)
         self.nodes = [
             SkeletonNode(dialect, topic, rig.skeleton.rate, partial(self._skeleton, stream))
             for stream, topic in enumerate(rig.skeleton.topics)
@@ -40,7 +45,8 @@ class Emulation:
             for emulator in (self.bridge, self.camera):
                 exits.callback(clock.every(_POLL, partial(_advance, emulator, clock)))
             ports = {"face": {"source": CameraEmulator.port}, "skeleton": {"port": self.bridge.port}}
-            self.rig, self._exits = PingPongRig.check(merged(rig.model_dump(), ports)), exits.pop_all()
+            self.rig = PingPongRig.check(merged(rig.model_dump(), ports))
+            self._exits = exits.pop_all()
 
     def meet(self, keys: Rows[Key]) -> None:
         """The task's person comes to the table now."""

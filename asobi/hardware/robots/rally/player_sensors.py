@@ -25,7 +25,8 @@ BACKLOG = 0.5  # s of frames that may wait for perception
 
 def connectors(rig: PingPongRig, clock: Clock, emulation: Any, *, wait: bool = False) -> Connectors:
     def face() -> Camera:
-        mode, opener = rig.face.model_dump(exclude={"source"}), emulation.camera.open if emulation else open_with_opencv
+        mode = rig.face.model_dump(exclude={"source"})
+        opener = emulation.camera.open if emulation else open_with_opencv
         return Camera(
             "face", rig.face.source, clock, backlog=round(BACKLOG * rig.face.rate), open_capture=opener, **mode
         )
@@ -44,7 +45,10 @@ class Senses:
     """In real time the frames are read on a thread of their own. `say` is told when a sense is lost, and regained."""
 
     def __init__(self, task: Any, devices: Connectors, clock: Clock, say: Callable[[str], None]) -> None:
-        self._task, self._clock, self._say, self._lock = task, clock, say, Lock()
+        self._task = task
+        self._clock = clock
+        self._say = say
+        self._lock = Lock()
         self._devices: dict[str, Any] = {}
         self._broken: dict[str, str] = {}
         self.keep_skeleton: Callable[..., None] = lambda *skeleton: None
@@ -61,7 +65,8 @@ class Senses:
     def reset(self, began: float) -> None:
         onboard = Onboard(self._task)
         with self._lock:
-            self.onboard, self._began = onboard, began
+            self.onboard = onboard
+            self._began = began
         self._lost: set[str] = set()
         self.without: dict[str, tuple[int, str]] = {}
         """For each sense that was ever lost, in how many exchanges, and last why."""
@@ -119,7 +124,8 @@ def _skeletons(joints: list[int]) -> str:
 
 
 def inspect_senses(bench: Workbench[PingPongRig], emulate: bool) -> list[Finding]:
-    rig, emulation = bench.rig, None
+    rig = bench.rig
+    emulation = None
     if emulate:
         with needs_extra("ros"):
             from asobi.hardware.robots.rally.emulation import Emulation

@@ -76,7 +76,8 @@ class Questionnaire:
         answers = [0.0 if self._first else self._ask(question) for question in QUESTIONS.values()]
         row = [len(self._signals) - 1, *np.mean(self._signals, axis=0)[1:], *answers]
         self._file.write(",".join(f"{value:.4g}" for value in row) + "\n")
-        self._signals, self._first = [], False
+        self._signals = []
+        self._first = False
 
     def close(self) -> None:
         self._file.close()
@@ -99,7 +100,8 @@ class Respondent(Nobody):
     def feel(self, response: Any) -> None:
         self._rally.append((response["pleasure"], response["arousal"]))
         if not response["returned"]:
-            now, self._rally = np.mean(self._rally, axis=0), []
+            now = np.mean(self._rally, axis=0)
+            self._rally = []
             self._before, self._answers = now, np.clip(np.round((now - self._before) / STEP), -MOST, MOST)
 
     def measure(self, request: str) -> float:

@@ -53,7 +53,9 @@ UNMEASURED = {"success", "motivation", "pleasure", "arousal", "reward_motivation
 
 def _warm_up(task: RallyTask) -> None:
     """Compile, and check the user's files, before any device is connected. It uses up the `task`."""
-    rows, keys, world = np.arange(task.size), Key.zeros(task.size), FastWorld(task)
+    rows = np.arange(task.size)
+    keys = Key.zeros(task.size)
+    world = FastWorld(task)
     world.reset(rows, keys, task.reset(rows, keys))
     world.step(task.command(np.zeros((task.size, len(task.action_layout)), np.float32)))
     task.observe(rows, world.sensed)
@@ -68,18 +70,26 @@ class RobotWorld(World):
     best_batch = 1
 
     def __init__(self, task: RallyTask, **keywords: Any) -> None:
-        self._task, self._options = task, (options := RallyRobotOptions.check(keywords))
+        self._task = task
+        self._options = (options := RallyRobotOptions.check(keywords))
         if task.size != 1:
             raise AsobiError(f"there is one robot, so num_envs must be 1, not {task.size}")
         _warm_up(deepcopy(task))
-        self.truth, self.sensed, self._respondent = Truth.zeros(1), Sensed.zeros(1), Respondent()
-        self.unmeasured, self._finished, self._played = () if options.emulate else UNMEASURED, True, False
+        self.truth = Truth.zeros(1)
+        self.sensed = Sensed.zeros(1)
+        self._respondent = Respondent()
+        self.unmeasured = () if options.emulate else UNMEASURED
+        self._finished = True
+        self._played = False
         own = {name: getattr(options, name) for name in RobotOptions.model_fields} | {"tell": None}
         with ExitStack() as exits:
             self._returner = Returner(task, "robot", own | {"latency": task.options.latency})
             self.court = court = exits.enter_context(closing(self._returner.batch.world))
-            self.robot, self.conditions, self._clock = court.robot, court.conditions, court.robot.clock
-            self.robot.supervisor.tell, self._say = options.tell, options.tell or self.robot.operator.announce
+            self.robot = court.robot
+            self.conditions = court.conditions
+            self._clock = court.robot.clock
+            self.robot.supervisor.tell = options.tell
+            self._say = options.tell or self.robot.operator.announce
             self.emulation: Any = exits.enter_context(closing(self._emulate())) if options.emulate else None
             devices = connectors(self.emulation.rig if self.emulation else task.rig, self._clock, self.emulation)
             self._drill = options.drill and exits.enter_context(closing(Drill(options.drill)))
@@ -104,8 +114,12 @@ class RobotWorld(World):
         self.robot.get_ready(ask=True)  # the next player has yet to come to the table
         self.robot.supervisor.rest()
         clear(rows, self.truth, self.sensed)
-        self._began, self._coming, self._finished, self._exchanges = self._clock.now(), False, False, 0
-        self._serve_at, self._late = self._began, 0
+        self._began = self._clock.now()
+        self._coming = False
+        self._finished = False
+        self._exchanges = 0
+        self._serve_at = self._began
+        self._late = 0
         if self.emulation:
             self.emulation.meet(keys)
         self.senses.reset(self._began)
@@ -119,14 +133,17 @@ class RobotWorld(World):
             self._asking.note(self._task.observations.records["signals"][0])
         if self._drill:
             self._drill.adapt(commands[0])
-        (speed, x), start, self._played = commands.item(0), self._now(), True
+        (speed, x) = commands.item(0)
+        start = self._now()
+        self._played = True
         stroke = self._return(speed, x) if self._coming or self._wait_for_serve() else Stroke()
         self.senses.report(self.sensed[0], stroke)
         if self._drill:
             self._drill.note(stroke, speed, self.senses.onboard.side)
         landing = self._clock.now()
         answers = self._respond(stroke, landing - max(start + self._began, self._serve_at)) if self.emulation else True
-        self._serve_at, self._exchanges = landing + TURN + PAUSE * (not answers), self._exchanges + 1
+        self._serve_at = landing + TURN + PAUSE * (not answers)
+        self._exchanges = self._exchanges + 1
         self._coming = stroke.landed and self._wait_for_ball(landing + WAIT)
         self.sensed["returned"], self.sensed["time"], self.truth["time"] = self._coming, self._now(), self._now()
         if not self.emulation:
@@ -149,7 +166,8 @@ class RobotWorld(World):
         opponent = self.emulation.opponent
         deliver(opponent.balls, 0, stroke, seconds)
         opponent.play()
-        self.truth["ball"], self.truth["player"] = opponent.balls, opponent.responses
+        self.truth["ball"] = opponent.balls
+        self.truth["player"] = opponent.responses
         self._respondent.feel(opponent.responses[0])
         return bool(opponent.responses["returned"][0])
 
@@ -163,7 +181,9 @@ class RobotWorld(World):
             self._returner.choose_ball(
                 self.emulation.performer.random, self.emulation.opponent.responses["ball_speed"][0]
             )
-        self.court.serve_at, self.court.give_up_at, self.court.slack = self._serve_at, until, slack
+        self.court.serve_at = self._serve_at
+        self.court.give_up_at = until
+        self.court.slack = slack
         self._returner.batch.reset(self._returner.batch.all_rows)
         if not self.court.verdict.coming:
             self.court.finish()

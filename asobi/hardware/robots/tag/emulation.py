@@ -14,7 +14,8 @@ class _Arm:
     """A `Joint` that stays the same from scene to scene."""
 
     def __init__(self, emulation: "Emulation", index: int) -> None:
-        self._emulation, self._index = emulation, index
+        self._emulation = emulation
+        self._index = index
 
     def hold(self, angle: float, stiffness: float, max_torque: float) -> None:
         self._emulation.scene.arms[self._index].hold(angle, stiffness, max_torque)

@@ -30,7 +30,8 @@ class TagReplayer(ScanReplayer):
     def _begin(self, step: Any) -> None:
         task = self._task
         task.reset(self._rows, Key.zeros(1))
-        self.senses, self.onboard = blank_senses(1, task.beams), Onboard(task.rig, task.robots_field)
+        self.senses = blank_senses(1, task.beams)
+        self.onboard = Onboard(task.rig, task.robots_field)
 
     def _raw(self, view: View, step: Any) -> Raw:
         return Raw(*view, (step.left_pressed, step.right_pressed))

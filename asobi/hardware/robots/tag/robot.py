@@ -40,7 +40,9 @@ class Touching:
     """The arms as a `Part`. No policy commands them. They are held straight out, or `folded`, within the force cap."""
 
     def __init__(self, servos: JointsDevice, rig: Arms, clock: Clock, *, folded: bool) -> None:
-        self._servos, self._rig, self._clock = servos, rig, clock
+        self._servos = servos
+        self._rig = rig
+        self._clock = clock
         self._folded = folded
         self._goals = [-side * FOLDED if folded else 0.0 for side in SIDES]
         self._reflex, self._reflex_lock = Reflex(rig), Lock()  # not the part's, which is held during a slow read

@@ -30,8 +30,10 @@ from asobi.hardware.safety.operators import Operator
 
 def judge(truth: Any, raw: Raw, onboard: Onboard) -> None:
     """Bring a row of `Truth` up to date. It cannot know of somebody who comes too near in the lidar's blind sector."""
-    now, then = raw.motion, raw.scan_motion
-    truth["time"], truth["robot"] = raw.time, (now.speed, now.turn_rate, (now.position, now.facing))
+    now = raw.motion
+    then = raw.scan_motion
+    truth["time"] = raw.time
+    truth["robot"] = (now.speed, now.turn_rate, (now.position, now.facing))
     truth["count"] = len(onboard.players)
     for index, player in enumerate(onboard.players):
         truth["players"][index] = (then.position + then.facing * player, 0j, 0.0, BODY_RADIUS)
@@ -56,13 +58,15 @@ class RobotWorld(WheeledWorld):
     onboard: Onboard
 
     def _prepare(self) -> None:
-        task, field = self._task, self._task.rig.field
+        task = self._task
+        field = self._task.rig.field
         if not all(map(field.area.holds, task.robots_field)):
             raise AsobiError(f"an arena of {field.arena:g} m does not fit within the rig's field.x and field.y")
         if not self._options.emulate:
             check_ports(task.rig)
         self._camera = Camera(task)
-        self.sensed, self.verdict = blank_senses(1, task.beams), Truth.zeros(1)
+        self.sensed = blank_senses(1, task.beams)
+        self.verdict = Truth.zeros(1)
         self.truth = Truth.zeros(1) if self._options.emulate else self.verdict
         _warm_up(deepcopy(task))
 
@@ -76,9 +80,12 @@ class RobotWorld(WheeledWorld):
     def _start(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         if self.emulation:
             self.emulation.stage(scenarios[0], keys[0])
-            self.truth["count"], self.truth["players"] = scenarios["count"], scenarios["players"]
+            self.truth["count"] = scenarios["count"]
+            self.truth["players"] = scenarios["players"]
         else:
-            scenarios["robot"], scenarios["count"], scenarios["duration"] = (0j, 1 + 0j), 0, EPISODE_LIMIT
+            scenarios["robot"] = (0j, 1 + 0j)
+            scenarios["count"] = 0
+            scenarios["duration"] = EPISODE_LIMIT
             self._task.begin(rows)
         self.robot.start(ON_ITS_MARK, *scenarios["robot"].item(0))
         self.onboard = Onboard(self._task.rig, self._task.robots_field)
@@ -111,7 +118,9 @@ class RobotWorld(WheeledWorld):
 
 def _warm_up(task: TagTask) -> None:
     """It uses up the `task`."""
-    rows, truth, raw = np.arange(1), Truth.zeros(1), Raw(*warm_up_guard(task.rig), (False, False))
+    rows = np.arange(1)
+    truth = Truth.zeros(1)
+    raw = Raw(*warm_up_guard(task.rig), (False, False))
     task.reset(rows, Key.zeros(1))
     task.begin(rows)
     task.move_players(truth)

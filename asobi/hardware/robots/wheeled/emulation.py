@@ -65,7 +65,8 @@ class WheeledEmulation(ABC, Generic[RigT, SceneT]):
         self._now = self.clock.now()
         with ExitStack() as exits:
             self._engine = exits.enter_context(closing(Engine()))
-            self.scene, self.staged_at = self._empty_scene(), self._now
+            self.scene = self._empty_scene()
+            self.staged_at = self._now
             self.scan()  # it may have to compile, which the devices could not wait for
             emulators = self._wheeled_emulators(exits) | self._own_emulators(exits)
             self._emulators = list(dict.fromkeys(emulators.values()))
@@ -89,7 +90,8 @@ class WheeledEmulation(ABC, Generic[RigT, SceneT]):
     def stage(self, scenario: Any, key: Any) -> None:
         """Put the robot, which must be at rest and limp, and the people where a scenario has them."""
         with self._lock:
-            self.scene, self.staged_at = self._scene_of(scenario, key), self._now
+            self.scene = self._scene_of(scenario, key)
+            self.staged_at = self._now
 
     @contextmanager
     def paused(self) -> Iterator[SceneT]:
@@ -129,7 +131,8 @@ class WheeledEmulation(ABC, Generic[RigT, SceneT]):
             if (part := getattr(rig, name)).driver != "ros":
                 made[name] = exits.enter_context(closing(_emulator(name, part, self)))
         if rig.low_lidar.fitted:
-            low, beams = rig.low_lidar, _LowBeams(self)
+            low = rig.low_lidar
+            beams = _LowBeams(self)
             on_ros = low.driver == "ros"
             emulator = _bridge(rig.ros, None, (low, beams)) if on_ros else _emulator("low_lidar", low, beams)
             made["low_lidar"] = exits.enter_context(closing(emulator))

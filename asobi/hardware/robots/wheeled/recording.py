@@ -56,10 +56,14 @@ class StepRecorder(RobotRecorder):
     def _own_fields(self, key: tuple[int, int], raw: Any, command: Any) -> Sequence[Any]: ...
 
     def write(self, key: tuple[int, int], number: int, raw: Any, command: Any, found: Sequence[Point]) -> None:
-        recorder, robot, lidar = self._recorder, self._robot, self._task.rig.lidar
-        scan, then = raw.scan, raw.scan_motion
+        recorder = self._recorder
+        robot = self._robot
+        lidar = self._task.rig.lidar
+        scan = raw.scan
+        then = raw.scan_motion
         now = robot.started + raw.time
-        stamp, scan_stamp = recorder.nanoseconds(now), recorder.nanoseconds(robot.started + scan.time)
+        stamp = recorder.nanoseconds(now)
+        scan_stamp = recorder.nanoseconds(robot.started + scan.time)
         mount = (lidar.position, lidar.height, radians(lidar.yaw), lidar.upside_down)
         motions = (TYPES.types[MOTION_TYPE](spot.real, spot.imag, *rest) for spot, *rest in (raw.motion, then))
         sweep = (scan.time, scan.first_angle, scan.step, scan.beam_interval)
@@ -125,7 +129,8 @@ class ScanReplayer(Replayer):
         return {"people": people, **self._events(step)}
 
     def summary(self, played: list[dict[str, Any]]) -> dict[str, str]:
-        row, pairs = {"somebody in view": f"{fmean(bool(step['people']) for step in played):.0%}"}, paired(played)
+        row = {"somebody in view": f"{fmean(bool(step['people']) for step in played):.0%}"}
+        pairs = paired(played)
         for event in filter(played[0].__contains__, _EVENTS):
             row[_EVENTS[event]] = next((f"{step['t']:.1f} s" for step in played if step[event]), "none")
         for name in pairs[0][0] if pairs else ():

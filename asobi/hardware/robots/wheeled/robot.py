@@ -84,7 +84,8 @@ class WheeledRobot(ABC):
         *,
         dry_run: bool = False,
     ) -> None:
-        self.clock, self.started = clock, clock.now()
+        self.clock = clock
+        self.started = clock.now()
         self.limits = limits
         lidars = fitted_lidars(rig)
         with ExitStack() as exits:
@@ -101,11 +102,13 @@ class WheeledRobot(ABC):
 
     def _guard(self, rig: WheeledRig, field: Area) -> Guard:
         """It stops `margin` short of a circle of `radius`, and does not even turn with anything inside that."""
-        radius, margin = rig.base.radius, rig.safety.margin
+        radius = rig.base.radius
+        margin = rig.safety.margin
         if not self.limits.contact:
             margin = max(margin, NO_CONTACT_MARGIN)
             if arms := self._radius_of_arms():
-                radius, margin = arms + TURNING_ROOM, margin - TURNING_ROOM
+                radius = arms + TURNING_ROOM
+                margin = margin - TURNING_ROOM
         elif rig.lidar.height < CROTCH * rig.field.tallest_player:
             radius += OVERHANG
         base = rig.base.model_copy(update={"radius": radius})
@@ -145,8 +148,10 @@ class WheeledRobot(ABC):
 
     def view(self) -> View:
         with self.supervisor.reading("driving"):
-            now, scan = self.clock.now(), self.driving.scan
-            motion, scan_motion = self.driving.motion(now), self.driving.scan_motion()
+            now = self.clock.now()
+            scan = self.driving.scan
+            motion = self.driving.motion(now)
+            scan_motion = self.driving.scan_motion()
         return View(now - self.started, motion, replace(scan, time=scan.time - self.started), scan_motion)
 
     def rest(self) -> None:

@@ -51,7 +51,10 @@ class WheeledWorld(SupervisedWorld):
         for name, believed in self._task.rig.base.motors.items():  # the scenario's were drawn round the rig's
             scenarios["motors"][name] *= self._true_rig.base.motors[name] / believed
         self._start(rows, keys, scenarios)
-        self._finished, self._steps, self._due, self._key = False, 0, self.robot.started, keys.item(0)
+        self._finished = False
+        self._steps = 0
+        self._due = self.robot.started
+        self._key = keys.item(0)
         self.held_back: Counter[str] = Counter()
         """In how many of the episode's steps the supervisor held the robot back, for each reason."""
         self._sense()
@@ -59,7 +62,9 @@ class WheeledWorld(SupervisedWorld):
     def step(self, commands: Any) -> None:
         if self._finished:
             return
-        clock, period, command = self.robot.clock, self._task.control_period, commands.item(0)
+        clock = self.robot.clock
+        period = self._task.control_period
+        command = commands.item(0)
         self.robot.drive(command, period)
         self._record(command)
         self.held_back.update(reasons := self.robot.held_back())
