@@ -12,10 +12,10 @@ if sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv)].removeprefix("-m") =
 
 from typing import TYPE_CHECKING
 
+from asobi import games as _games  # noqa: F401, since importing it registers the environments
 from asobi.core.errors import AsobiError
 from asobi.core.imports import lazy_names as _lazy_names
 from asobi.core.policy import Policy
-from asobi.core.registry import register_environments as _register_environments
 
 if TYPE_CHECKING:
     from asobi.evaluation.evaluate import Evaluation, evaluate
@@ -33,6 +33,3 @@ _LAZY = {
     "make_sb3_vec": "asobi.train.sb3_vec_env",
 }
 __getattr__ = _lazy_names(__name__, _LAZY)
-
-
-_register_environments()

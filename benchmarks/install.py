@@ -15,7 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from asobi.core.registry import ENTRIES
+from asobi.games import ENTRIES
 
 ROOT = Path(__file__).resolve().parents[1]
 RIG = 'format = 1\ngame = "tag"\n'

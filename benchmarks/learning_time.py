@@ -10,7 +10,6 @@ from stepping import Table
 
 import asobi
 from asobi.core.registry import Entry
-from asobi.evaluation.benchmark.protocol import terms_of
 
 SMALL_PPO = "--algo ppo --param network=64,64 --param envs=512 --param batch_size=2048 --param learning_rate=0.008"
 SUPERVISED = ("DarumasanJudge-v0", "Goalie-v0", "PingPong-v0")
@@ -21,7 +20,7 @@ PATIENCE = 45.0  # s, after which a run is not doubled
 
 def played(entry: Entry, policy: str | Path) -> tuple[float, float]:
     """The return and the success, on the protocol's episodes."""
-    metrics = asobi.evaluate(entry.id, policy, terms_of(entry).episodes).episodes
+    metrics = asobi.evaluate(entry.id, policy, entry.benchmark.episodes).episodes
     return float(metrics["return"].mean()), float(metrics["success"].mean())
 
 

@@ -21,12 +21,13 @@ from matplotlib.ticker import EngFormatter
 
 import asobi
 from asobi.core.files import replacing
-from asobi.core.registry import ENTRIES, Entry, find_entry
-from asobi.evaluation.benchmark.protocol import MILLION, terms_of
+from asobi.core.registry import Entry, find_entry
 from asobi.evaluation.parallel.workers import open_workers
 from asobi.evaluation.tables import markdown_table
+from asobi.games import ENTRIES
 from asobi.train import pipeline
 
+MILLION = 1_000_000
 STORE = Path(__file__).with_name("reference.json")
 PAGE = Path(__file__).parents[1] / "docs/benchmark-reference.md"
 SAC_STEPS = MILLION  # which take it as long as PPO's budget takes PPO
@@ -44,7 +45,7 @@ def names() -> Iterator[str]:
 
 
 def played(entry: Entry, policy: Any) -> dict[str, float]:
-    episodes = asobi.evaluate(entry.id, policy, terms_of(entry).episodes).episodes
+    episodes = asobi.evaluate(entry.id, policy, entry.benchmark.episodes).episodes
     return {metric: round(float(episodes[metric].mean()), 4) for metric in ("success", "return")}
 
 
@@ -52,7 +53,7 @@ def run(name: str) -> dict[str, Any]:
     env, recipe, seed = name.split()
     entry = find_entry(env)
     algo = None if recipe == "shipped" else recipe
-    steps = {"steps": SAC_STEPS if algo == "sac" else terms_of(entry).budget} if algo else {}
+    steps = {"steps": SAC_STEPS if algo == "sac" else entry.benchmark.budget} if algo else {}
     request = pipeline.Request(entry.id, algo, int(seed), parameters=steps)
     start = time.process_time()
     with TemporaryDirectory() as place:

@@ -17,12 +17,13 @@ import numpy as np
 from memory import resident
 from numpy.lib.recfunctions import structured_to_unstructured as plain
 
-from asobi.core.registry import ENTRIES, find_entry
+from asobi.core.registry import find_entry
 from asobi.core.seeds import practice_seed
 from asobi.envs.goalie.state import MOVES
 from asobi.envs.rally.state import FASTEST, SLOWEST, WIDEST
 from asobi.evaluation.parallel.workers import open_workers
 from asobi.evaluation.tables import markdown_table
+from asobi.games import ENTRIES
 
 BATCH = 1024
 HOLD = 25

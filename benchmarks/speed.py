@@ -12,8 +12,9 @@ import learning_time
 import robot_loop
 import stepping
 
-from asobi.core.registry import ENTRIES, find_entry
+from asobi.core.registry import find_entry
 from asobi.evaluation.tables import markdown_table
+from asobi.games import ENTRIES
 
 PARTS = {
     "steps": (stepping.fast_table, stepping.bullet_table),

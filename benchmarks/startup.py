@@ -12,7 +12,8 @@ import subprocess
 import sys
 import tempfile
 
-from asobi.core.registry import ENTRIES, find_entry
+from asobi.core.registry import find_entry
+from asobi.games import ENTRIES
 
 IMPORT, HELP, COLD, WARM = 0.05, 0.5, 15.0, 2.0  # s, the targets
 RUNS = 3

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from asobi.cli.main import main
-from asobi.core.registry import ENTRIES
+from asobi.games import ENTRIES
 from tests.support.ray_cluster import two_nodes
 
 ROOT = Path(__file__).parents[1]

@@ -16,8 +16,8 @@ def separator_from(
     logs: Sequence[Path], env_id: str, options: Mapping[str, Any], out: Path | None, command: str
 ) -> tuple[Separator, int]:
     """The line and the number of shots. `out` gets the environment's baseline, with that line."""
-    if (entry := find_entry(env_id)).game != "goalie":
-        raise AsobiError(f"the separator is the goalie's, and {entry.id} is {entry.game}'s")
+    if (entry := find_entry(env_id)).game.name != "goalie":
+        raise AsobiError(f"the separator is the goalie's, and {entry.id} is {entry.game.name}'s")
     if out and out.suffix != ".safetensors":
         raise AsobiError(f"a policy file's name ends in .safetensors, and {out} does not")
     check_new(out)

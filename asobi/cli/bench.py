@@ -22,7 +22,7 @@ from asobi.cli.common import (
 )
 from asobi.core.errors import AsobiError
 from asobi.core.privacy import shareable_names, shareable_setting
-from asobi.core.registry import ENTRIES, Entry, find_entry
+from asobi.core.registry import Entry, all_entries, find_entry
 
 POLICY_HELP = "One more: a policy file, a folder of runs, or module:function. Entries with one NAME are its seeds."
 
@@ -68,13 +68,12 @@ def bench(
 
 
 def _entries(envs: list[str] | None, rig: Path | None, hard: bool) -> list[Entry]:
-    from asobi.evaluation.benchmark.protocol import terms_of
     from asobi.rigs.file import read_rig
 
     if envs:
         return list({entry.id: entry for entry in map(find_entry, envs)}.values())
     game = read_rig(rig).game if rig else None
-    return [entry for entry in ENTRIES if game in (None, entry.game) and (terms_of(entry).hard or not hard)]
+    return [entry for entry in all_entries() if game in (None, entry.game.name) and (entry.benchmark.hard or not hard)]
 
 
 def _sweep(text: str) -> tuple[str, dict[str, dict[str, Any]]]:

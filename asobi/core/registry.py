@@ -1,7 +1,14 @@
-"""The environments, and by name the code that each needs, so that none of it loads before it is used."""
+"""The registry of games and their environments.
+
+A game's manifest calls `register` once for each environment. Ours are in `asobi/games/`, and `examples/new_game.py` is
+one from outside. A manifest may name code as `module:name`, so that nothing is imported before it is used.
+"""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 import gymnasium as gym
 
@@ -9,24 +16,84 @@ from asobi.core.errors import AsobiError, unknown
 from asobi.core.imports import import_users_module
 
 NAMESPACE = "asobi/"
-GAMES = "ASOBI_GAMES"  # the variable that names users' modules which call `register`, with commas between
+GAMES_VARIABLE = "ASOBI_GAMES"  # names the modules of users' manifests, with commas between
+STORED_POLICIES = ("tuned", "learned")
+SHIPPED_POLICIES = Path(__file__).parents[1] / "policies" / "shipped"
+
+ClassOrName = type | str
+"""A class, or its `module:name`."""
+
+
+@dataclass(frozen=True)
+class Game:
+    """What the environments of one game share. Only the name is required."""
+
+    name: str
+    """A rig file's `game`."""
+    rig: ClassOrName | None = None
+    """The subclass of `asobi.rigs.file.Rig` that describes the game's robot."""
+    robot: ClassOrName | None = None
+    """The subclass of `asobi.hardware.robot.RobotType` that `asobi rig` and `asobi replay` use."""
+    policy_folder: Path | None = None
+    """A file `ENV-tuned.safetensors` or `ENV-learned.safetensors` here becomes the policy `tuned` or `learned`."""
+    paper_figures: str | None = None
+    """The `module:name` of a function for `asobi bench --papers`. See `asobi.evaluation.benchmark.papers`."""
+    file_options: tuple[str, ...] | None = None
+    """The options that name a file, which a checkpoint or a recording must copy. By default, those of type `Path`."""
+    code_options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The options that can name code to import, each with its built-in values. A stored file may give only those."""
+    policy_options: Mapping[str, str] = field(default_factory=dict)
+    """The options that name a policy, each with the environment that the policy plays."""
+
+
+class BenchmarkTerms(NamedTuple):
+    """What `asobi bench` fixes for one environment."""
+
+    episodes: int = 2000
+    slow_episodes: int = 100
+    """The number of episodes in PyBullet or on a robot."""
+    budget: int | None = None
+    """The environment steps that a policy may train for. Ours take PPO about ten minutes of one core."""
+    hard: Mapping[str, object] | None = None
+    """The options of the hard setting."""
+
+
+class GeneratedFile(NamedTuple):
+    """An option's value in a `Stage`: a file that is written into the run's folder before training starts."""
+
+    name: str
+    writer: str
+    """The `module:name` of a function that takes the file's path."""
+
+
+class Stage(NamedTuple):
+    """One training run of an environment's recipe. Each stage after the first starts by imitating the one before."""
+
+    algo: str
+    parameters: Mapping[str, object]
+    """The algorithm's parameters, apart from the steps."""
+    steps: int
+    options: Mapping[str, object] = {}
+    """The environment's options while it trains."""
+    init: str | None = None
+    """The policy that a first stage starts by imitating."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One environment. Classes are given as `module:name`."""
+    """One registered environment. `register` explains the fields. Here every class is a `module:name`."""
 
     id: str
     summary: str
-    game: str
-    rig: str
+    game: Game
     task: str
-    worlds: dict[str, str]
-    controllers: dict[str, str]
-    """The paper's controllers. The first is the one that `baseline` and `tuned` mean."""
+    worlds: Mapping[str, str]
+    controllers: Mapping[str, str]
     max_episode_steps: int
-    parts: tuple[tuple[str, str], ...] = ()
-    """The environments that this one is made of, each with the name of its share of the observation and the action."""
+    parts: Mapping[str, str]
+    recipe: Sequence[Stage]
+    benchmark: BenchmarkTerms
+    recordable: bool
 
     @property
     def name(self) -> str:
@@ -37,155 +104,106 @@ class Entry:
         return next(iter(self.controllers))
 
     @property
+    def policy_files(self) -> dict[str, Path]:
+        """The files of `tuned` and `learned`, for those that the game has."""
+        folder = self.game.policy_folder
+        if folder is None:
+            return {}
+        paths = {name: folder / f"{self.name}-{name}.safetensors" for name in STORED_POLICIES}
+        return {name: path for name, path in paths.items() if path.is_file()}
+
+    @property
     def policies(self) -> list[str]:
-        """The distinct built-in policies, the simplest first."""
-        return ["random", *reversed(self.controllers), *(() if self.id in _ADDED else ("tuned", "learned"))]
+        """The names of the distinct built-in policies, the simplest first."""
+        return ["random", *reversed(list(self.controllers)), *self.policy_files]
 
 
-_ADDED: dict[str, Entry] = {}
+_ENTRIES: dict[str, Entry] = {}
 
 
-_TAG_RIG = "asobi.rigs.tag:TagRig"
-_TAG_WORLDS = {
-    "fast": "asobi.envs.tag.fast:FastWorld",
-    "bullet": "asobi.envs.tag.bullet:BulletWorld",
-    "robot": "asobi.hardware.robots.tag.world:RobotWorld",
-}
-_TAG_CONTROLLERS = {
-    "go-round": "asobi.baselines.tag:GoRound",
-    "parallel": "asobi.baselines.tag:Parallel",
-    "onward": "asobi.baselines.tag:Onward",
-}
-_DARUMASAN_RIG = "asobi.rigs.darumasan:DarumasanRig"
-_DARUMASAN_WORLDS = {
-    "fast": "asobi.envs.darumasan.fast:FastWorld",
-    "bullet": "asobi.envs.darumasan.bullet:BulletWorld",
-    "robot": "asobi.hardware.robots.darumasan.world:RobotWorld",
-}
-_GOALIE_RIG = "asobi.rigs.goalie:GoalieRig"
-_GOALIE_WORLDS = {
-    "bullet": "asobi.envs.goalie.bullet:BulletWorld",
-    "robot": "asobi.hardware.robots.goalie.world:RobotWorld",
-}
+def register(
+    name: str,
+    *,
+    summary: str,
+    task: ClassOrName,
+    worlds: Mapping[str, ClassOrName],
+    controllers: Mapping[str, ClassOrName],
+    max_episode_steps: int,
+    game: Game | None = None,
+    parts: Mapping[str, str] | None = None,
+    recipe: Sequence[Stage] = (),
+    benchmark: BenchmarkTerms | None = None,
+    recordable: bool = True,
+) -> Entry:
+    """Add the environment `asobi/NAME`. This function is provisional, as tasks and worlds are.
 
-ENTRIES = (
-    Entry(
-        id="asobi/Tag-v0",
-        summary="The tag paper's simulation: one player on a path, or a recorded person",
-        game="tag",
-        rig=_TAG_RIG,
-        task="asobi.envs.tag.paper_task:PaperTag",
-        worlds=_TAG_WORLDS,
-        controllers=_TAG_CONTROLLERS,
-        # Only a backstop, of 120 s at the shortest control period: an episode runs out when its path does.
-        max_episode_steps=4800,
-    ),
-    Entry(
-        id="asobi/TagArena-v0",
-        summary="A walled field with one to three players who wander, flee or run at the robot",
-        game="tag",
-        rig=_TAG_RIG,
-        task="asobi.envs.tag.arena_task:ArenaTag",
-        worlds=_TAG_WORLDS,
-        controllers=_TAG_CONTROLLERS,
-        max_episode_steps=300,
-    ),
-    Entry(
-        id="asobi/Darumasan-v0",
-        summary='The whole game of red light, green light, with the robot as "it"',
-        game="darumasan",
-        rig=_DARUMASAN_RIG,
-        task="asobi.envs.darumasan.game_task:GameTask",
-        worlds=_DARUMASAN_WORLDS,
-        controllers={"it": "asobi.baselines.darumasan.whole_game:It"},
-        max_episode_steps=3000,
-        parts=(("judge", "asobi/DarumasanJudge-v0"), ("approach", "asobi/DarumasanApproach-v0")),
-    ),
-    Entry(
-        id="asobi/DarumasanJudge-v0",
-        summary="One freeze: call out the players who move, and overlook their arms",
-        game="darumasan",
-        rig=_DARUMASAN_RIG,
-        task="asobi.envs.darumasan.judge_task:JudgeTask",
-        worlds=_DARUMASAN_WORLDS,
-        controllers={"threshold": "asobi.baselines.darumasan.judge:Threshold"},
-        max_episode_steps=60,  # never reached: the freeze ends after 51
-    ),
-    Entry(
-        id="asobi/DarumasanApproach-v0",
-        summary="Drive to the nearest player, touch them with the telescopic arm, and return to the observer",
-        game="darumasan",
-        rig=_DARUMASAN_RIG,
-        task="asobi.envs.darumasan.approach_task:ApproachTask",
-        worlds=_DARUMASAN_WORLDS,
-        controllers={"approach": "asobi.baselines.darumasan.approach:Approach"},
-        max_episode_steps=400,
-    ),
-    Entry(
-        id="asobi/Goalie-v0",
-        summary="One shot at a humanoid goalie: hold, squat, or dive to either side",
-        game="goalie",
-        rig=_GOALIE_RIG,
-        task="asobi.envs.goalie.task:DecisionTask",
-        worlds={"fast": "asobi.envs.goalie.fast:FastWorld", **_GOALIE_WORLDS},
-        controllers={"jump-rule": "asobi.baselines.goalie:JumpRule"},
-        max_episode_steps=360,  # a backstop of 12 s
-    ),
-    Entry(
-        id="asobi/GoalieDive-v0",
-        summary="The whole save, with a goal for each of twenty joints at 50 Hz",
-        game="goalie",
-        rig=_GOALIE_RIG,
-        task="asobi.envs.goalie.task:DiveTask",
-        worlds={"fast": "asobi.envs.goalie.physics_world:MujocoWorld", **_GOALIE_WORLDS},
-        controllers={"keyframes": "asobi.baselines.goalie:KeyframeSave"},
-        max_episode_steps=600,
-    ),
-    Entry(
-        id="asobi/PingPong-v0",
-        summary="Return one ball to a given spot, with a given speed and spin",
-        game="pingpong",
-        rig="asobi.rigs.pingpong:PingPongRig",
-        task="asobi.envs.pingpong.task:ReturnTask",
-        worlds={
-            "fast": "asobi.envs.pingpong.fast:FastWorld",
-            "bullet": "asobi.envs.pingpong.bullet:BulletWorld",
-            "robot": "asobi.hardware.robots.pingpong.world:RobotWorld",
-        },
-        controllers={"planner": "asobi.baselines.pingpong:Planner"},
-        max_episode_steps=500,  # a backstop of 5 s
-    ),
-    Entry(
-        id="asobi/PingPongRally-v0",
-        summary="Choose each return for five minutes, so that the player wants to play again",
-        game="pingpong",
-        rig="asobi.rigs.pingpong:PingPongRig",
-        task="asobi.envs.rally.task:RallyTask",
-        worlds={
-            "fast": "asobi.envs.rally.fast:FastWorld",
-            "bullet": "asobi.envs.rally.bullet:BulletWorld",
-            "robot": "asobi.hardware.robots.rally.world:RobotWorld",
-        },
-        controllers={"meta-ai": "asobi.baselines.rally:MetaAi", "fixed": "asobi.baselines.rally:Fixed"},
-        max_episode_steps=600,  # a backstop, beyond the longest `duration`
-    ),
-)
+    Args:
+        name: Such as `Catch-v0`.
+        summary: One line for `asobi list`.
+        task: The rules. See `asobi.envs.task.Task`.
+        worlds: A `World` for each backend. `fast` is required, and `asobi deploy` uses `robot`.
+        controllers: The hand-coded policies by name. The first is the baseline, which `asobi tune` searches.
+        max_episode_steps: The time limit.
+        game: What this environment shares with others. By default it is a game of its own, with no robot.
+        parts: For an environment that combines others, the id of each, by the name of its part of the layouts.
+        recipe: What `asobi train` runs when it is given no `--algo`. By default, that is PPO from scratch.
+        benchmark: The episodes, the budget and the hard setting of `asobi bench`.
+        recordable: Whether a robot's recording can be of this environment.
+    """
+    name = name.removeprefix(NAMESPACE)
+    env_id = NAMESPACE + name
+    game = game or Game(name)
+    if env_id in gym.registry:
+        raise AsobiError(f"{env_id} is already registered")
+    if "fast" not in worlds or not controllers:
+        raise AsobiError(f"{env_id} needs a world named fast, and a controller to be its baseline")
+    if any(other.game.name == game.name and other.game != game for other in _ENTRIES.values()):
+        raise AsobiError(f"another game is already named {game.name}; choose a new name, or pass that same Game")
+    _ENTRIES[env_id] = Entry(
+        id=env_id,
+        summary=summary,
+        game=game,
+        task=qualified_name(task),
+        worlds={backend: qualified_name(world) for backend, world in worlds.items()},
+        controllers={policy: qualified_name(controller) for policy, controller in controllers.items()},
+        max_episode_steps=max_episode_steps,
+        parts=parts or {},
+        recipe=recipe,
+        benchmark=benchmark or BenchmarkTerms(),
+        recordable=recordable,
+    )
+    gym.register(
+        env_id,
+        entry_point="asobi.envs.env:GameEnv",
+        vector_entry_point="asobi.envs.vector:GameVectorEnv",
+        max_episode_steps=max_episode_steps,
+        # The environment enforces the order of calls, and the tests run the checker, so these would only cost time.
+        order_enforce=False,
+        disable_env_checker=True,
+        kwargs={"env_id": env_id},
+    )
+    return _ENTRIES[env_id]
+
+
+def qualified_name(code: ClassOrName) -> str:
+    """The `module:name` of a class."""
+    return code if isinstance(code, str) else f"{code.__module__}:{code.__qualname__}"
 
 
 def all_entries() -> list[Entry]:
-    """Our own, and then users'. A variable names their modules, since worker processes inherit it."""
-    for module in os.environ.get(GAMES, "").replace(",", " ").split():
+    """Every environment, ours first. Users' manifests are named in a variable, because worker processes inherit it."""
+    for module in os.environ.get(GAMES_VARIABLE, "").replace(",", " ").split():
         try:
             import_users_module(module)
         except (ImportError, TypeError) as error:
-            raise AsobiError(f"cannot import {module}, which {GAMES} names: {error}") from error
-    return [*ENTRIES, *_ADDED.values()]
+            raise AsobiError(f"cannot import {module}, which {GAMES_VARIABLE} names: {error}") from error
+    return list(_ENTRIES.values())
 
 
 def find_entry(env_id: str) -> Entry:
     """The entry for an id, with or without the `asobi/` prefix."""
     if not isinstance(env_id, str):
-        raise AsobiError(f"give an environment's id, such as {ENTRIES[0].id!r}, not {env_id}")
+        raise AsobiError(f"give an environment's id, such as {next(iter(_ENTRIES))!r}, not {env_id}")
     entries = {entry.name: entry for entry in all_entries()}
     name = env_id.removeprefix(NAMESPACE)
     if name not in entries:
@@ -194,58 +212,10 @@ def find_entry(env_id: str) -> Entry:
 
 
 def entry_of(task: object) -> Entry:
-    return next(entry for entry in all_entries() if entry.task == _name_of(type(task)))
+    """The entry whose task has the class of `task`."""
+    return next(entry for entry in all_entries() if entry.task == qualified_name(type(task)))
 
 
-def _name_of(kind: type) -> str:
-    return f"{kind.__module__}:{kind.__qualname__}"
-
-
-def register(
-    name: str,
-    *,
-    summary: str,
-    task: type,
-    worlds: dict[str, type],
-    controllers: dict[str, type],
-    max_episode_steps: int,
-) -> None:
-    """Add a game of your own as `asobi/NAME`. It is provisional, as tasks and worlds are. See examples/new_game.py.
-
-    `worlds` are by backend, and must hold `fast`. The first of the `controllers` is the baseline.
-    """
-    env_id = NAMESPACE + name.removeprefix(NAMESPACE)
-    if env_id in gym.registry:
-        raise AsobiError(f"{env_id} is already registered")
-    if "fast" not in worlds or not controllers:
-        raise AsobiError(f"{env_id} needs a world named fast, and a controller to be its baseline")
-    entry = Entry(
-        id=env_id,
-        summary=summary,
-        game=name,
-        rig="",
-        task=_name_of(task),
-        worlds={backend: _name_of(world) for backend, world in worlds.items()},
-        controllers={own: _name_of(controller) for own, controller in controllers.items()},
-        max_episode_steps=max_episode_steps,
-    )
-    _register(entry)
-    _ADDED[env_id] = entry
-
-
-def register_environments() -> None:
-    for entry in ENTRIES:
-        _register(entry)
-
-
-def _register(entry: Entry) -> None:
-    gym.register(
-        entry.id,
-        entry_point="asobi.envs.env:GameEnv",
-        vector_entry_point="asobi.envs.vector:GameVectorEnv",
-        max_episode_steps=entry.max_episode_steps,
-        # The environment enforces the order of calls, and the tests run the checker, so these would only cost time.
-        order_enforce=False,
-        disable_env_checker=True,
-        kwargs={"env_id": entry.id},
-    )
+def games_with_rigs() -> dict[str, Game]:
+    """The games that have a robot, by name."""
+    return {entry.game.name: entry.game for entry in all_entries() if entry.game.rig}

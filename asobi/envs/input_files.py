@@ -16,13 +16,10 @@ from asobi.core.errors import AsobiError
 from asobi.core.files import check_new, write_whole
 from asobi.core.options import merged
 from asobi.core.privacy import RIG_FILE_SETTINGS, shareable_options
-from asobi.core.registry import ENTRIES, find_entry
+from asobi.core.registry import find_entry
 from asobi.rigs.file import read_rig
 
 INPUTS = "inputs"  # the folder of the copies, which has a folder for each setting
-FILE_OPTIONS = ("tracks", "balls", "emotion", "skill", "returner")
-CODE_OPTIONS = ("players", "faces", "returner")
-_RETURNER_ENV = "PingPong-v0"
 
 Options = Mapping[str, Any]
 Setting = tuple[str, ...]
@@ -59,7 +56,7 @@ def restored_options(env_id: str, stored: Options, folder: Path, given: Options)
     if not isinstance(stored.get("rig", {}), Mapping):
         raise AsobiError("its rig is not a table of settings")
     for name, value in stored.items():
-        if names_code(name, value) and given.get(name) != value:
+        if names_code(env_id, name, value) and given.get(name) != value:
             raise AsobiError(f"it names the code {value!r}, which runs only if you name it too, with --set {name}=...")
     users_files = dict(_named_files(env_id, with_rig_read(given)))
 
@@ -97,25 +94,30 @@ def with_rig_read(options: Options) -> Options:
     return options
 
 
-def names_code(name: str, value: Any) -> bool:
-    """Whether an option names code. A reader of faces always is; the other options' built-in names have no colon."""
-    return name in CODE_OPTIONS and isinstance(value, str) and (":" in value or name == "faces")
+def names_code(env_id: str, name: str, value: object) -> bool:
+    """Whether an option's value names code to import, and not something built in or a file."""
+    game = find_entry(env_id).game
+    if not isinstance(value, str):
+        return False
+    if name in game.code_options:
+        return value not in game.code_options[name]
+    return name in game.policy_options and ":" in value
 
 
 def _file_options(env_id: str) -> tuple[str, ...]:
     entry = find_entry(env_id)
-    if entry in ENTRIES:
-        return FILE_OPTIONS
+    if entry.game.file_options is not None:
+        return entry.game.file_options
     fields = type(resolve_name(entry.task)(1, {}).options).model_fields
     return tuple(name for name, field in fields.items() if Path in (field.annotation, *get_args(field.annotation)))
 
 
 def _named_files(env_id: str, options: Options) -> Iterator[tuple[Setting, str]]:
-    built_in_returners = ("baseline", *find_entry(_RETURNER_ENV).policies)
-    for name in _file_options(env_id):
+    policy_options = find_entry(env_id).game.policy_options
+    for name in (*_file_options(env_id), *policy_options):
         value = options.get(name)
-        built_in = name == "returner" and value in built_in_returners
-        if value and isinstance(value, str) and not built_in and not names_code(name, value):
+        built_in = name in policy_options and value in ("baseline", *find_entry(policy_options[name]).policies)
+        if value and isinstance(value, str) and not built_in and not names_code(env_id, name, value):
             yield (name,), value
     yield from _rig_files(("rig",), options.get("rig"))
 

@@ -1,113 +1,201 @@
-"""The split between a game's rules and the world that it is played in. These interfaces are provisional.
+"""The two interfaces of a game: a `Task` has the rules, and a `World` carries them out. Both are provisional.
 
     action ─► task.command ─► world.step ─┬─► sensed ─► task.observe ─► observation
                                           └─► truth  ─► task.score   ─► report
 
-Both hold a whole batch, and exchange records. `rows` picks the environments of the batch that a call is about.
+Both hold a whole batch of environments, and `rows` picks those that a call is about. They exchange four kinds of
+records, which are their type parameters: `Scenarios` and `Commands` go to the world, and `Sensed` and `Truth` come
+back. Code that works for every game leaves the parameters out.
 """
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
 from asobi.core.layout import Buffer, Layout
 from asobi.core.options import Keywords
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Record, Rows
+from asobi.rigs.file import Rig
 
 Image = NDArray[np.uint8]
+"""An RGB picture, of shape (height, width, 3)."""
+
+Scenarios_co = TypeVar("Scenarios_co", covariant=True, default=Any)
+Commands_co = TypeVar("Commands_co", covariant=True, default=Any)
+Sensed_contra = TypeVar("Sensed_contra", contravariant=True, default=Any)
+Truth_contra = TypeVar("Truth_contra", contravariant=True, default=Any)
+Scenarios_contra = TypeVar("Scenarios_contra", contravariant=True, default=Any)
+Commands_contra = TypeVar("Commands_contra", contravariant=True, default=Any)
+SensedT = TypeVar("SensedT", default=Any)
+TruthT = TypeVar("TruthT", default=Any)
 
 
 class Outcome(Record):
-    """The start of every report. A game adds its metrics, then its `reward_…` terms, and `info` gets them all."""
+    """The first fields of every report. A game adds its metrics and its `reward_…` terms, which all go into `info`."""
 
     reward: float
     terminated: bool
-    truncated: bool  # the scenario has run out; the registration's time limit is not the task's business
+    truncated: bool  # the scenario has run out; the registration's time limit is applied outside the task
 
 
 OUTCOME_FIELDS = len(Outcome.hints())
 
 
+class Task(Protocol[Scenarios_co, Commands_co, Sensed_contra, Truth_contra]):
+    """A game's rules. A task owns no simulator, device or clock.
+
+    It need not inherit from this class. It may also have the members of any of the optional interfaces below.
+    """
+
+    size: int
+    """The number of environments in the batch."""
+    control_period: float
+    """The seconds between actions."""
+    observation_layout: Layout
+    action_layout: Layout
+    observations: Buffer
+    """Each environment's latest observation."""
+    sparse_metrics: tuple[str, ...]
+    """The metrics that are NaN, and left out of `info`, until they have a value."""
+
+    def __init__(self, size: int, options: Mapping[str, Any]) -> None:
+        """Check the user's `options`, and allocate a batch of `size` environments."""
+
+    @property
+    def options(self) -> Keywords:
+        """The checked options."""
+
+    @property
+    def limits(self) -> Mapping[str, float]:
+        """The robot's nominal limits, which give an action its meaning."""
+
+    @property
+    def reports(self) -> Rows[Outcome]:
+        """Each environment's latest reward, ending and metrics."""
+
+    def reset(self, rows: Indices, keys: Rows[Key]) -> Scenarios_co:
+        """Sample a new episode for each of `rows` from its key alone. Return the scenarios of the whole batch."""
+
+    def command(self, actions: Floats) -> Commands_co:
+        """Turn actions into commands that are within the robot's and the game's limits."""
+
+    def observe(self, rows: Indices, sensed: Sensed_contra) -> None:
+        """Fill `observations`, from what the robot sensed and nothing else."""
+
+    def score(self, truth: Truth_contra) -> None:
+        """Fill `reports`."""
+
+
+@runtime_checkable
+class HasRig(Protocol):
+    """Optional: a task that a robot can play."""
+
+    @property
+    def rig(self) -> Rig:
+        """The description of the robot, which is the task's option `rig`."""
+
+
+@runtime_checkable
+class HasDiagram(Protocol[Truth_contra]):
+    """Optional: a task that draws for a world that has no picture of its own."""
+
+    def draw(self, row: int, truth: Truth_contra) -> Image:
+        """Draw a diagram of one environment."""
+
+
+@runtime_checkable
+class HasLabels(Protocol):
+    """Optional: a task whose right decisions the simulator knows, which `--algo supervised` can then learn."""
+
+    def labels(self) -> Floats:
+        """The training targets of this step, with a row for each environment.
+
+        For a continuous action there is one for each element: positive where it should be on, and negative where off.
+        For a `Choice` there is one for each choice after the first: the reward that it gains over the first.
+        """
+
+
+@runtime_checkable
+class HasPrivilegedObservations(Protocol[Truth_contra]):
+    """Optional: a task whose baseline can be shown the truth, so that `--algo supervised` can imitate it by DAgger."""
+
+    def privileged_observations(self, truth: Truth_contra) -> tuple[Floats, Floats]:
+        """The observations with the truth in place of the estimates, and the chance of training on each."""
+
+
+@runtime_checkable
+class HasMirrorSymmetry(Protocol):
+    """Optional: a task that is the same with left and right exchanged, which PPO's `mirror` makes use of."""
+
+    def mirrored(self, name: str) -> tuple[str, float]:
+        """The layout's field that takes the place of `name` in the mirror image, and the sign with which it does."""
+
+
 @dataclass(frozen=True)
-class Intake:
-    """What became of the rows of a user's file."""
+class RowCounts:
+    """How many rows of a user's file were read, and how many of those were left out of play."""
 
     read: int
     left_out: int
     reason: str
 
 
-class Task(Protocol):
-    """A game's rules. It owns no simulator, device or clock.
+@runtime_checkable
+class HasRowCounts(Protocol):
+    """Optional: a task that plays only some rows of a user's file. Its results then say how many."""
 
-    One that plays only some of a file also has `intake`: an `Intake` by the option's name, which results then state.
+    row_counts: dict[str, RowCounts]
+    """By the name of the option that gives the file."""
+
+
+class World(Protocol[Scenarios_contra, Commands_contra, SensedT, TruthT]):
+    """A simulator or a robot. It carries out commands, and reports what the robot sensed and what really happened.
+
+    A world inherits from this class. It must set `sensed` and `truth`, and define `reset`, `step` and `draw`.
     """
 
-    observation_layout: Layout
-    action_layout: Layout
-    observations: Buffer
-    reports: Rows[Any]
-    sparse_metrics: tuple[str, ...]
-    """The metrics that are NaN, and left out of `info`, until they have a value."""
-    control_period: float
-
-    def __init__(self, size: int, options: Mapping[str, Any]) -> None: ...
-
-    @property
-    def options(self) -> Keywords: ...
-
-    @property
-    def limits(self) -> dict[str, float]:
-        """The robot's nominal limits, which give an action its meaning."""
-        ...
-
-    def reset(self, rows: Indices, keys: Rows[Key]) -> Any:
-        """Draw new episodes, and return the scenarios."""
-
-    def command(self, actions: Floats) -> Any:
-        """Turn actions into commands within the robot's and the game's limits."""
-
-    def observe(self, rows: Indices, sensed: Any) -> None:
-        """Fill `observations`, from what the robot sensed and nothing else."""
-
-    def score(self, truth: Any) -> None:
-        """Fill `reports`."""
-
-    def draw(self, row: int, truth: Any) -> Image:
-        """An RGB diagram of one environment, for a world that has no picture of its own."""
-        ...
-
-
-class World(Protocol):
-    """Carries out commands, and reports what the robot `sensed` and what was the `truth`."""
-
-    sensed: Any
-    truth: Any
-    conditions: Mapping[str, Any] = {}
-    """Those of its own options that a result must state."""
+    sensed: SensedT
+    """All that observations may depend on."""
+    truth: TruthT
+    """What rewards and metrics depend on."""
+    conditions: Mapping[str, object] = {}
+    """The world's own options that a result must state, because scores under other ones do not compare."""
     unmeasured: Collection[str] = ()
     """The metrics and reward terms that it has no truth for. They are left out of `info`, the reward and any result."""
     keywords: ClassVar[tuple[str, ...]] = ()
-    """The options that are this world's own, and not the task's."""
+    """The names of the options that go to this world, and not to the task."""
     best_batch: ClassVar[int] = 1024
     """How many episodes to play at once. A finished one is stepped until all are, which a slow world cannot afford."""
 
-    def __init__(self, task: Any, **keywords: Any) -> None: ...
-    def reset(self, rows: Indices, keys: Rows[Key], scenarios: Any) -> None: ...
-    def step(self, commands: Any) -> None: ...
+    def __init__(self, task: Task, **keywords: Any) -> None:
+        """Allocate a batch of `task.size` environments, or connect the robot."""
+
+    def reset(self, rows: Indices, keys: Rows[Key], scenarios: Scenarios_contra) -> None:
+        """Start the scenario of each of `rows`, and fill their `sensed` and `truth`."""
+
+    def step(self, commands: Commands_contra) -> None:
+        """Carry out the commands for one control period, and fill `sensed` and `truth`."""
+
+    def draw(self, row: int) -> Image:
+        """Draw one environment."""
+
     def scored(self, actions: Floats) -> None:
-        """The task's reports are now those of the last step, which these actions led to."""
+        """Optional: called after the task has scored the step that these actions led to."""
         return
 
     def finish(self) -> None:
-        """Every episode of the batch is over. Until a reset, a step must be harmless."""
+        """Optional: called when every episode of the batch is over. Until a reset, a step must then be harmless."""
         return
 
-    def draw(self, row: int) -> Image: ...
+    def remarks(self) -> list[str]:
+        """Optional: what a robot's operator should know about the last episode, beside its result."""
+        return []
+
     def close(self) -> None:
-        """Release any engine or device."""
+        """Optional: release any physics engine or device."""
         return

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy, act
-from asobi.core.registry import ENTRIES, Entry, find_entry
+from asobi.core.registry import Entry, all_entries, find_entry
 from asobi.core.seeds import evaluation_seeds
 from asobi.evaluation.evaluate import Episodes, Evaluation, joined, make_batch_env, play_episodes, summed_up
 from asobi.hardware.devices.interface import Fault
@@ -38,13 +38,13 @@ class _Watched:
 
 def choose_entry(rig: Rig, policy: str, env_id: str | None) -> Entry:
     """The environment that is asked for; else a controller's or a policy file's own; else the game's first."""
-    entries = [entry for entry in ENTRIES if entry.game == rig.game]
+    entries = [entry for entry in all_entries() if entry.game.name == rig.game]
     env_id = env_id or next((entry.id for entry in entries if policy in entry.controllers), None)
     if env_id is None and policy not in ("baseline", *entries[0].policies) and Path(policy).is_file():
         env_id = env_of(Path(policy))
     entry = find_entry(env_id) if env_id else entries[0]
     if entry not in entries:
-        raise AsobiError(f"{entry.id} is for a {entry.game} robot, and this rig is for {rig.game}")
+        raise AsobiError(f"{entry.id} is for a {entry.game.name} robot, and this rig is for {rig.game}")
     return entry
 
 

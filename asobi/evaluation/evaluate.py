@@ -14,7 +14,7 @@ from asobi.core.policy import Policy, act
 from asobi.core.privacy import shareable_name, shareable_options
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.batch import Batch, world_type
-from asobi.envs.task import Intake
+from asobi.envs.task import HasRowCounts, RowCounts
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.statistics import Estimate, estimate
 from asobi.policies.loading import PolicyName, check_predict, load_seeded, policy_hash
@@ -39,7 +39,7 @@ class Evaluation:
     """Each has `mean`, `low` and `high`, the ends of its 95 % interval."""
     episodes: Episodes = field(repr=False)
     """An array for each metric with an element for each episode; also its `seed` for `reset`, and its `steps`."""
-    intake: dict[str, Intake] = field(default_factory=dict)
+    intake: dict[str, RowCounts] = field(default_factory=dict)
     """For an option that names a file, such as `balls`: how many rows were `read`, how many `left_out`, and why."""
 
     def summary(self) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def summed_up(
 ) -> Evaluation:
     metrics = {metric: estimate(values) for metric, values in played.items() if metric not in ("seed", "steps")}
     options = {**batch.task.options.changed(), **batch.world.conditions}
-    intake = getattr(batch.task, "intake", {})
+    intake = batch.task.row_counts if isinstance(batch.task, HasRowCounts) else {}
     return Evaluation(batch.entry.id, policy, file_hash, backend, int(seed), options, metrics, played, intake)
 
 

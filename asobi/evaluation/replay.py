@@ -17,8 +17,6 @@ from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.tables import markdown_table
 from asobi.hardware.commissioning.workbench import workshop
 
-_NEVER_RECORDED = "PingPongRally-v0"  # a rally is recorded as its single balls, of PingPong-v0
-
 
 class Replay:
     """A `recording`, and the `env` that it was made in. That needs the attached files until `close`."""
@@ -34,11 +32,11 @@ class Replay:
             folder = Path(exits.enter_context(TemporaryDirectory(prefix="asobi-")))
             write_input_files(folder, files)
             entry = find_entry(self.recording.header["env"])
-            if entry.name == _NEVER_RECORDED or not entry.rig:
+            if not (entry.recordable and entry.game.robot):
                 raise AsobiError(f"no robot records {entry.name}")
             options = restored_options(entry.id, self.recording.header["options"], folder, {"rig": rig and str(rig)})
             self.env = exits.enter_context(closing(make_batch_env(entry.id, 1, "fast", options)))
-            self._replayer = resolve_name(workshop(entry.game).REPLAYER)(self.env.batch.task)
+            self._replayer = resolve_name(workshop(entry.game.name).REPLAYER)(self.env.batch.task)
             self._exits = exits.pop_all()
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ from asobi.envs.task import Task
 def parts_of(game: Batch) -> dict[str, GameEnv]:
     """An environment for each part, with the game's own robot."""
     rig = game.task.options.model_dump()["rig"]
-    return {part: GameEnv(env_id, rig=rig) for part, env_id in game.entry.parts}
+    return {part: GameEnv(env_id, rig=rig) for part, env_id in game.entry.parts.items()}
 
 
 def _columns(layout: Layout, part: str) -> list[int]:

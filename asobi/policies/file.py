@@ -101,7 +101,7 @@ def contents_of(policy: Storable, made_in: Batch, command: str, training: Traini
         format=FORMAT,
         env=made_in.entry.id,
         options=task.options.model_dump(mode="json"),
-        limits=task.limits,
+        limits=dict(task.limits),
         observation=task.observation_layout.units(),
         action=task.action_layout.units(),
         command=command,

@@ -59,8 +59,8 @@ class Keeper:
     """
 
     def __init__(self, env_id: str, policy: Policy | PolicyName, **options: Any) -> None:
-        if (entry := find_entry(env_id)).game != "goalie":
-            raise AsobiError(f"a Keeper plays the goalie's environments, and {entry.id} is {entry.game}'s")
+        if (entry := find_entry(env_id)).game.name != "goalie":
+            raise AsobiError(f"a Keeper plays the goalie's environments, and {entry.id} is {entry.game.name}'s")
         env = GameEnv(entry.id, "fast", **options)
         self._task = cast(Any, env.batch.task)
         self._policy = policy if isinstance(policy, Policy) else load_policy(policy, env)

@@ -45,8 +45,6 @@ class RandomPolicy:
         return self._generator.uniform(-1, 1, shape).astype(np.float32), None
 
 
-SHIPPED = Path(__file__).parent / "shipped"
-
 PolicyName = str | os.PathLike[str]
 
 
@@ -119,8 +117,8 @@ def policy_hash(name: PolicyName, entry: Entry) -> str | None:
 
 
 def _file_of(name: str, entry: Entry) -> Path | None:
-    if name in ("tuned", "learned") and name in entry.policies:
-        return SHIPPED / f"{entry.name}-{name}.safetensors"
+    if name in entry.policy_files:
+        return entry.policy_files[name]
     return Path(name) if name not in ("baseline", *entry.policies) and Path(name).is_file() else None
 
 

@@ -16,7 +16,7 @@ from tomlkit.items import Table
 from asobi.core.errors import AsobiError, unknown
 from asobi.core.files import locked_file, replacing
 from asobi.core.options import Keywords, merged
-from asobi.core.registry import ENTRIES
+from asobi.core.registry import games_with_rigs, qualified_name
 
 FORMAT: Final = 1
 MAX_BYTES = 100_000
@@ -78,7 +78,7 @@ class Rig(Keywords):
 
 
 def rig_type(game: object) -> type[Rig]:
-    rigs = {entry.game: entry.rig for entry in ENTRIES}
+    rigs = {name: qualified_name(one.rig) for name, one in games_with_rigs().items() if one.rig}
     if not isinstance(game, str) or game not in rigs:
         raise unknown("game", game, rigs)
     found: type[Rig] = resolve_name(rigs[game])

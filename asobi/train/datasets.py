@@ -90,7 +90,7 @@ def _spec(env: GameVectorEnv, backend: str, dataset_id: str, *, has_files: bool)
     world = {} if backend in ("fast", "robot") else {"backend": backend}
     if not has_files:
         return replace(spec, kwargs=spec.kwargs | options | world)
-    code = {name: value for name, value in options.items() if names_code(name, value)}
+    code = {name: value for name, value in options.items() if names_code(spec.id, name, value)}
     kwargs = spec.kwargs | {"dataset_id": dataset_id, "stored": options} | code | world
     return replace(spec, entry_point=f"{__name__}:{recover.__name__}", kwargs=kwargs)
 

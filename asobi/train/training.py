@@ -11,7 +11,7 @@ from stable_baselines3.common.logger import Logger
 
 from asobi.core.errors import AsobiError
 from asobi.core.files import check_new
-from asobi.core.registry import find_entry
+from asobi.core.registry import GeneratedFile, find_entry
 from asobi.core.seeds import practice_seed
 from asobi.envs.input_files import input_files, write_input_files
 from asobi.evaluation.evaluate import make_batch_env
@@ -33,7 +33,6 @@ from asobi.train.learning_curve import CURVE_FILES, EventLog, write_curve
 from asobi.train.recipes import RewardRecipe, SupervisedRecipe
 from asobi.train.run import Run
 from asobi.train.sb3_vec_env import TrainingVecEnv
-from asobi.train.shipped.stages import INVENTED
 
 NEVER = 2**62  # as the interval of SB3's own logging, which the curve's points replace
 CURVE_POINTS = 100
@@ -61,17 +60,23 @@ def prepare(
     if not resume:
         raise AsobiError(f"{folder} already holds a run; add --resume to carry on with it, or choose another --out")
     checkpoint = read_checkpoint(folder / CHECKPOINT_FILE)
-    invented = folder / INVENTED  # where a run in format 1 kept them
-    if (
-        str(checkpoint.run.options.get("tracks")).endswith(INVENTED)
-        and invented.is_file()
-        and not invented.is_symlink()
-    ):
-        options = {"tracks": str(invented), **options}
+    options = _generated_files_of_format_1(checkpoint.run, folder) | options
     run = checkpoint.run.resumed(folder, env_id, algo, seed, init, parameters, options)
     if run.recipe.steps < min(checkpoint.learner["steps"], checkpoint.run.recipe.steps):
         raise AsobiError(f"the run in {folder} has taken {checkpoint.learner['steps']} steps; --steps cannot be fewer")
     return run
+
+
+def _generated_files_of_format_1(run: Run, folder: Path) -> dict[str, str]:
+    """A run in format 1 kept its recipe's generated files in its own folder, and not among its input files."""
+    options = {}
+    for stage in find_entry(run.env).recipe:
+        for name, value in stage.options.items():
+            if isinstance(value, GeneratedFile) and str(run.options.get(name)).endswith(value.name):
+                path = folder / value.name
+                if path.is_file() and not path.is_symlink():
+                    options[name] = str(path)
+    return options
 
 
 def check_holds_no_results(folder: Path) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 import asobi
 from asobi.cli.common import parse_pairs
-from asobi.core.registry import ENTRIES
+from asobi.games import ENTRIES
 from tests.support.helpers import python, write_tracks
 
 

@@ -16,9 +16,8 @@ from safetensors.numpy import save_file
 
 import asobi
 from asobi.core.privacy import RIG_FILE_SETTINGS
-from asobi.envs.input_files import FILE_OPTIONS
+from asobi.core.registry import SHIPPED_POLICIES
 from asobi.policies.file import read_contents
-from asobi.policies.loading import SHIPPED
 from asobi.rigs.file import FilePath
 from asobi.rigs.goalie import OP3
 from asobi.rigs.keyframes import PAPERS
@@ -36,8 +35,8 @@ def mine(cli, tmp_path):
     (folder := tmp_path / "home-of-anna").mkdir()
     for name in ("tracks.csv", "balls.csv", "emotion.json", "skill.safetensors", "shots.csv", "clips.npz"):
         shutil.copy(SAMPLES / name, folder)
-    shutil.copy(SHIPPED / "PingPong-v0-tuned.safetensors", folder / "returner.safetensors")
-    shutil.copy(SHIPPED / "Tag-v0-tuned.safetensors", folder / "teacher.safetensors")
+    shutil.copy(SHIPPED_POLICIES / "PingPong-v0-tuned.safetensors", folder / "returner.safetensors")
+    shutil.copy(SHIPPED_POLICIES / "Tag-v0-tuned.safetensors", folder / "teacher.safetensors")
     (folder / "meshes").mkdir()
     (folder / "meshes/nose.obj").write_text(TETRAHEDRON)
     nose = '<collision><geometry><mesh filename="package://robot/meshes/nose.obj"/></geometry></collision>'
@@ -69,7 +68,9 @@ def settings(model, *names):
 def test_every_setting_that_names_a_file_is_known_as_one(entry):
     for names, field in settings(type(gym.make(entry.id).unwrapped.batch.task.options)):
         is_file = field.annotation in (Path, Path | None) or FilePath.__metadata__[0] in field.metadata
-        known = names[-1] in (RIG_FILE_SETTINGS if names[0] == "rig" else FILE_OPTIONS)
+        known = names[-1] in (
+            RIG_FILE_SETTINGS if names[0] == "rig" else (*entry.game.file_options, *entry.game.policy_options)
+        )
         assert known == (is_file or names == ("returner",)), names
 
 
@@ -223,7 +224,7 @@ def test_policies_and_models_keep_their_settings_but_no_address_or_absolute_path
 
 
 def test_exporting_an_old_policy_file_leaves_its_addresses_and_paths_behind(cli, mine):
-    header, arrays = read_contents(SHIPPED / "Darumasan-v0-learned.safetensors")
+    header, arrays = read_contents(SHIPPED_POLICIES / "Darumasan-v0-learned.safetensors")
     for own in (header, *header.composite.values()):
         own.options["rig"]["base"]["port"] = SECRETS[0]
         own.command = f"asobi export {mine}/judge.safetensors+{mine}/approach.safetensors both.safetensors"
@@ -237,7 +238,7 @@ def test_exporting_an_old_policy_file_leaves_its_addresses_and_paths_behind(cli,
 def test_reports_tell_entries_apart_without_addresses_or_absolute_paths(cli, mine):
     for name in "ab":
         (mine / name).mkdir()
-        shutil.copy(SHIPPED / "Tag-v0-tuned.safetensors", mine / name / "policy.safetensors")
+        shutil.copy(SHIPPED_POLICIES / "Tag-v0-tuned.safetensors", mine / name / "policy.safetensors")
         shutil.copy(mine / "tracks.csv", mine / name)
     words = "--episodes", 2, "--rig", mine / "tag.toml", "--set", f"tracks={mine}/tracks.csv", "--json"
     entries = [f"--policy={mine}/{name}/policy.safetensors" for name in "ab"]

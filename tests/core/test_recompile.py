@@ -31,14 +31,14 @@ numba.core.caching.Cache.load_overload = lambda *_: None
 import asobi
 from tests.support import sweeps
 from asobi.core.kernel import KERNELS
-from asobi.core.registry import ENTRIES
+from asobi.games import ENTRIES
 from asobi.envs.pingpong.measured_balls import legal
 assert asobi.__file__.startswith(package)
 for variant in sweeps.VARIANTS:
     with variant.make() as env:
         sweeps.fingerprint(variant, env, 0, episodes=1)
-        if hasattr(env.unwrapped.batch.task, "answers"):
-            env.unwrapped.batch.task.answers()
+        if hasattr(env.unwrapped.batch.task, "labels"):
+            env.unwrapped.batch.task.labels()
 for entry in ENTRIES:
     for name in entry.controllers:
         asobi.evaluate(entry.id, name, 2)

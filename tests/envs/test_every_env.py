@@ -13,8 +13,9 @@ from memory import resident
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 import asobi
-from asobi.core.registry import ENTRIES, find_entry
+from asobi.core.registry import find_entry
 from asobi.evaluation.evaluate import play_episodes
+from asobi.games import ENTRIES
 from tests.support.helpers import Constant, python
 from tests.support.sweeps import VARIANTS, WORLDS, Lively, fingerprint, fresh_fingerprint, over, random_actions
 

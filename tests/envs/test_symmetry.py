@@ -60,7 +60,7 @@ class Watched:
 
     def predict(self, observation, state=None, episode_start=None, deterministic=True):
         action, state = self.policy.predict(observation, state, episode_start)
-        if self.entry.game == "tag" and not self.seen:
+        if self.entry.game.name == "tag" and not self.seen:
             action[:, 1] = 0.3 * self.side
         if self.entry.name == "PingPongRally-v0":
             swings = [RallyTask.observation_layout.index(f"skill.{kind}") for kind in ("forehands", "backhands")]
@@ -77,10 +77,10 @@ def play(entry, side, episodes):
 
     def staged(rows, keys):
         scenarios = reset(rows, keys)
-        if entry.game == "tag":  # nor may a player be dead ahead
+        if entry.game.name == "tag":  # nor may a player be dead ahead
             scenarios["robot"]["facing"] *= np.exp(0.01j)
         if side < 0:
-            MIRRORS[entry.game](scenarios)
+            MIRRORS[entry.game.name](scenarios)
         if hasattr(task, "begin"):
             task.begin(rows)
         return scenarios

@@ -11,13 +11,13 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import asobi
-from asobi.core.registry import ENTRIES
-from asobi.evaluation.benchmark.protocol import TERMS
+from asobi.core.registry import SHIPPED_POLICIES, find_entry
 from asobi.evaluation.benchmark.statistics import Bootstrap, interval, overall
 from asobi.evaluation.evaluate import Evaluation, make_batch_env
 from asobi.evaluation.statistics import estimate
+from asobi.games import ENTRIES
 from asobi.policies.file import read_contents, write_contents
-from asobi.policies.loading import SHIPPED, load_seeded
+from asobi.policies.loading import load_seeded
 from asobi.train import pipeline
 from tests.support.helpers import TINY, standings
 
@@ -113,7 +113,7 @@ def test_a_sweep_and_another_backend_play_the_same_episodes(cli):
         ("Tag-v0 --hard", "no hard setting"),
         ("Tag-v0 --policy .", "no policy.safetensors"),
         ("Tag-v0 --policy tuned=go-round", "built-in policy's name"),
-        (f"Tag-v0 --policy {SHIPPED}/Goalie-v0-tuned.safetensors", "made for asobi/Goalie-v0"),
+        (f"Tag-v0 --policy {SHIPPED_POLICIES}/Goalie-v0-tuned.safetensors", "made for asobi/Goalie-v0"),
         ("Tag-v0 --policy test_bench:Bare", "test_bench:Bare in asobi/Tag-v0: Bare.predict must take observation,"),
         ("Tag-v0 --policy test_bench:Narrow", "test_bench:Narrow in asobi/Tag-v0: "),
         ("Tag-v0 --policy os:getcwd", "takes the environment"),
@@ -138,7 +138,7 @@ def test_what_a_policy_prints_and_is_called_spoils_neither_the_json_nor_the_mark
 def test_a_name_that_a_spreadsheet_would_run_stays_text_and_a_negative_number_stays_a_number(cli):
     names = ["=1+1", "+A1", "-A1", "@SUM(A1)"]
     for name in names:
-        shutil.copy(SHIPPED / "Tag-v0-tuned.safetensors", name)
+        shutil.copy(SHIPPED_POLICIES / "Tag-v0-tuned.safetensors", name)
     entries = [f"--policy={name}" for name in names]
     assert cli("bench", "Tag-v0", "--episodes", 1, "--sweep", "reward_weights.time=-1,-2e-1", *entries, *PLAIN)[0] == 0
     rows = list(csv.DictReader(Path("runs/bench/episodes/Tag-v0.csv").read_text().splitlines()))
@@ -187,16 +187,20 @@ def test_only_runs_of_one_recipe_from_different_seeds_are_one_entry(cli):
 
 
 def test_a_game_of_parts_that_were_taught_is_beyond_the_budget(cli):
-    own = f"mine={SHIPPED}/Darumasan-v0-learned.safetensors"
+    own = f"mine={SHIPPED_POLICIES}/Darumasan-v0-learned.safetensors"
     rows = standings(cli("bench", "Darumasan-v0", "--episodes", 2, "--policy", own, *PLAIN)[1])
     assert rows["mine"]["within_budget"] is False
 
 
 def test_each_game_has_a_hard_setting_in_which_learned_succeeds_in_under_70_per_cent():
-    hard = {entry.game: entry.id for entry in ENTRIES if TERMS[entry.id].hard and entry.name != "GoalieDive-v0"}
-    assert set(hard) == {entry.game for entry in ENTRIES}
+    hard = {entry.game.name: entry.id for entry in ENTRIES if entry.benchmark.hard and entry.name != "GoalieDive-v0"}
+    assert set(hard) == {entry.game.name for entry in ENTRIES}
     for env_id in hard.values():
-        assert 0.2 < asobi.evaluate(env_id, "learned", 1000, **TERMS[env_id].hard).metrics["success"].high < 0.7
+        assert (
+            0.2
+            < asobi.evaluate(env_id, "learned", 1000, **find_entry(env_id).benchmark.hard).metrics["success"].high
+            < 0.7
+        )
 
 
 def test_the_papers_figures_are_marked(cli):
@@ -239,7 +243,7 @@ def test_a_browser_shows_the_report_from_that_file_alone_and_names_stay_text(cli
 
 def test_train_plans_what_made_each_shipped_policy(entry, tmp_path):
     legs = pipeline.plan(pipeline.Request(entry.id), tmp_path, resume=False)
-    header = read_contents(SHIPPED / f"{entry.name}-learned.safetensors")[0]
+    header = read_contents(SHIPPED_POLICIES / f"{entry.name}-learned.safetensors")[0]
     for part, made in (header.composite or {"": header}).items():
         run = next(leg.run for leg in legs if leg.folder == tmp_path / part)
         words = shlex.split(made.command)

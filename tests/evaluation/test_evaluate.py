@@ -9,9 +9,9 @@ import pytest
 from scipy import stats
 
 import asobi
+from asobi.core.registry import SHIPPED_POLICIES
 from asobi.envs.batch import world_type
 from asobi.evaluation.statistics import Estimate, estimate
-from asobi.policies.loading import SHIPPED
 from tests.support.helpers import mean
 from tests.support.sweeps import SWEEPS
 
@@ -55,7 +55,8 @@ def test_a_result_repeats_and_names_its_file(entry):
     first, second = (asobi.evaluate(entry.id, "learned", 5, noise=0.5).summary() for _ in range(2))
     assert first == second != asobi.evaluate(entry.id, "learned", 5, seed=1, noise=0.5).summary()
     assert (
-        first["policy_hash"] == hashlib.sha256((SHIPPED / f"{entry.name}-learned.safetensors").read_bytes()).hexdigest()
+        first["policy_hash"]
+        == hashlib.sha256((SHIPPED_POLICIES / f"{entry.name}-learned.safetensors").read_bytes()).hexdigest()
     )
     assert first["options"] == {"noise": 0.5}
 

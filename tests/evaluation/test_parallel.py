@@ -12,11 +12,11 @@ import pytest
 from safetensors.numpy import load_file
 
 from asobi import AsobiError
+from asobi.core.registry import SHIPPED_POLICIES
 from asobi.core.seeds import check_seed
 from asobi.evaluation.evaluate import evaluate_with
 from asobi.evaluation.parallel.workers import open_workers
 from asobi.policies.file import read_contents
-from asobi.policies.loading import SHIPPED
 from asobi.rigs.keyframes import PAPERS
 from asobi.train.tuning import trials
 from asobi.train.tuning.trials import Journal
@@ -223,7 +223,7 @@ def test_seeds_train_alike_here_and_on_ray_and_enter_the_benchmark_as_one(cli, c
     )
     assert np.array_equal(here, there) and not np.array_equal(here, other)
     assert "already holds a run" in cli("train", "Tag-v0", *TINY, "--seeds", 2, "--seed", 4, "--out", "here")[2]
-    warm = f"warm={SHIPPED}/Tag-v0-learned.safetensors"
+    warm = f"warm={SHIPPED_POLICIES}/Tag-v0-learned.safetensors"
     words = "bench", "Tag-v0", "--episodes", 20, "--policy", "ppo=there", "--policy", warm, "--no-clips", "--json"
     local, remote = (cli(*words, *where)[1] for where in (("--jobs", 1), ray))
     rows = standings(local)

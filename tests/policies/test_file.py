@@ -8,14 +8,14 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import asobi
-from asobi.core.registry import ENTRIES
+from asobi.core.registry import SHIPPED_POLICIES
+from asobi.games import ENTRIES
 from asobi.perception.skill.model import read_model, write_model
 from asobi.policies.file import FORMAT, read_contents, write_contents
-from asobi.policies.loading import SHIPPED
 from tests.support.helpers import ROOT, python
 
 TAG = "asobi/Tag-v0"
-LEARNED = SHIPPED / "Tag-v0-learned.safetensors"
+LEARNED = SHIPPED_POLICIES / "Tag-v0-learned.safetensors"
 
 
 def edited(tmp_path, arrays=None, **fields):
@@ -65,7 +65,7 @@ def test_a_file_for_another_environment_is_refused(entry):
     for other in ENTRIES:
         if other is not entry:
             with pytest.raises(asobi.AsobiError, match=f"made for {other.id}, not {entry.id}"):
-                asobi.load_policy(SHIPPED / f"{other.name}-learned.safetensors", env)
+                asobi.load_policy(SHIPPED_POLICIES / f"{other.name}-learned.safetensors", env)
 
 
 def test_a_file_for_another_layout_is_refused():
@@ -91,7 +91,7 @@ def test_an_unusable_file_is_refused_by_name(tmp_path, changes, cause):
 
 def test_a_policy_for_a_robot_with_any_other_limit_is_refused_with_it_named(entry, tmp_path):
     env = gym.make(entry.id)
-    (header, arrays) = read_contents(SHIPPED / f"{entry.name}-learned.safetensors")
+    (header, arrays) = read_contents(SHIPPED_POLICIES / f"{entry.name}-learned.safetensors")
     assert header.limits or entry.name in ("DarumasanJudge-v0", "PingPongRally-v0")
     for name, value in header.limits.items():
         changed = header.model_dump() | {"limits": header.limits | {name: 2 * value + 1}}
@@ -132,7 +132,7 @@ def test_a_file_with_any_part_zeroed_is_refused_by_name(tmp_path):
 def test_a_file_without_a_checksum_is_refused_if_its_tail_is_zeroed(entry, tmp_path):
     env = gym.make(entry.id)
     first_release = tmp_path / "whole.safetensors"
-    header, arrays = read_contents(SHIPPED / f"{entry.name}-learned.safetensors")
+    header, arrays = read_contents(SHIPPED_POLICIES / f"{entry.name}-learned.safetensors")
     save_file(arrays, first_release, {"asobi": header.model_dump_json()})
     asobi.load_policy(first_release, env)
     for length in (1, 4, 7, 512, 4096):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import asobi
-from asobi.core.registry import ENTRIES
+from asobi.games import ENTRIES
 from asobi.rigs.file import read_rig, rig_text, rig_type
 from asobi.rigs.tag import TagRig
 from tests.support.helpers import ROOT, Constant, field, history, mean
@@ -32,7 +32,7 @@ def test_a_new_rig_is_the_papers_robot(read):
     assert (rig.lidar.height, rig.lidar.field_of_view, rig.lidar.beams) == (1.0, 270, 1081)
 
 
-@pytest.mark.parametrize("game", sorted({entry.game for entry in ENTRIES}))
+@pytest.mark.parametrize("game", sorted({entry.game.name for entry in ENTRIES}))
 def test_no_default_names_a_port_a_camera_or_another_host(game):
     text = rig_text(rig_type(game).check({}))
     assert set(re.findall(r"^(?:port|source) = (.*?)(?: +#.*)?$", text, re.MULTILINE)) == {'""'}

@@ -20,7 +20,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 import asobi
-from asobi.core.registry import ENTRIES
+from asobi.games import ENTRIES
 from asobi.rigs.file import read_rig
 from asobi.rigs.keyframes import Keyframes
 from tests.support.public_api import SURFACE, run, told, told_by_line

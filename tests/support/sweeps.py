@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import asobi
-from asobi.core.registry import ENTRIES
 from asobi.envs.goalie.state import LEFT, RIGHT, SQUAT
+from asobi.games import ENTRIES
 from asobi.physics.humanoid import ROLES
 from asobi.rigs.pingpong import PingPongRig
 

@@ -91,14 +91,14 @@ def _score(
 
 
 @kernel
-def _answer(beliefs: Rows[Belief], dockets: Rows[Docket], answers: Floats) -> None:
+def _answer(beliefs: Rows[Belief], dockets: Rows[Docket], labels: Floats) -> None:
     for row in range(len(dockets)):
         docket = dockets[row]
         last = beliefs[row].steps >= FREEZE_SCANS
         for slot in range(MAX_PLAYERS):
             if docket.meant[slot] >= 0:
                 out = docket.cases[docket.meant[slot]].out_at < inf
-                answers[row, slot] = (AT_LAST if last else EARLIER)[0 if out else 1]
+                labels[row, slot] = (AT_LAST if last else EARLIER)[0 if out else 1]
 
 
 class JudgeTask(DarumasanTask):
@@ -121,8 +121,8 @@ class JudgeTask(DarumasanTask):
     def _describe(self, rows: Indices, sensed: Senses) -> None:
         self._repeater.call(_describe, rows, self.beliefs, self.observations.records)
 
-    def answers(self) -> Floats:
-        """See `asobi.train.algorithms.supervised.Refereed`."""
+    def labels(self) -> Floats:
+        """See `asobi.envs.task.HasLabels`."""
         answers = np.zeros((self.size, MAX_PLAYERS), np.float32)
         _answer(self.beliefs, self.dockets, answers)
         return answers

@@ -154,7 +154,7 @@ class DecisionTask(Keeping):
         self._repeater.call(rules.choose_moves, actions, self.beliefs, self.commands)
         return self.commands
 
-    def answers(self) -> Floats:
+    def labels(self) -> Floats:
         """For `--algo supervised`."""
         table = np.zeros((self.size, len(MOVES) - 1), np.float32)
         rules.gains(self.scenarios, self.settings, self.beliefs, self.rehearsal.blocked, self.rehearsal.falls, table)

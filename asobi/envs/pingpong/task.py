@@ -17,7 +17,7 @@ from asobi.envs.pingpong.observations import Belief, watch
 from asobi.envs.pingpong.options import ReturnOptions
 from asobi.envs.pingpong.scenario import families_of
 from asobi.envs.pingpong.state import PERIOD, Report, Scenario, Sensed, Settings, Truth
-from asobi.envs.task import Image, Intake
+from asobi.envs.task import Image, RowCounts
 from asobi.physics.table_tennis.ball import NOMINAL, StoredBall
 from asobi.physics.table_tennis.racket import StoredRacket
 
@@ -48,7 +48,7 @@ class ReturnTask:
         self._recorded = StoredBall.zeros(0)
         if self.options.balls:
             self._recorded, illegal = read_balls(self.options.balls)
-            self.intake = {"balls": Intake(len(self._recorded) + illegal, illegal, "not legal incoming balls")}
+            self.row_counts = {"balls": RowCounts(len(self._recorded) + illegal, illegal, "not legal incoming balls")}
         self.observations = Buffer.zeros(self.observation_layout, size)
         self.scenarios = Scenario.zeros(size)
         self.commands = StoredRacket.zeros(size)
@@ -73,7 +73,7 @@ class ReturnTask:
     def score(self, truth: Rows[Truth]) -> None:
         self._repeater.call(rules.score, truth, self.scenarios, self.settings, self.reports)
 
-    def revealed(self, truth: Rows[Truth]) -> tuple[Floats, Floats]:
+    def privileged_observations(self, truth: Rows[Truth]) -> tuple[Floats, Floats]:
         """For `--algo supervised`: the observations with the true `ball`, and how much each next action matters."""
         shown = Buffer(Observation, self.observations.flat.copy())
         ball = shown.records["ball"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from math import sqrt
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ def _verdict(holds: Any) -> str:
     return REPRODUCED if holds else MISSED
 
 
-def _tag(episodes: int) -> Iterator[Row]:
+def tag_figures(episodes: int) -> Iterator[Row]:
     touch = {name: _played("Tag-v0", name, episodes)["touch"].mean() for name in ("go-round", "parallel", "onward")}
     rates = ", ".join(f"{name} {share:.0%}" for name, share in touch.items())
     yield Row("Who touches most, in simulation", "go-round", rates, _verdict(touch["go-round"] == max(touch.values())))
@@ -48,7 +49,7 @@ def _tag(episodes: int) -> Iterator[Row]:
         yield Row(figure, f"{count} of 6", f"{touches} of 6", _verdict(touches == count))
 
 
-def _darumasan(episodes: int) -> Iterator[Row]:
+def darumasan_figures(episodes: int) -> Iterator[Row]:
     for millimetres, paper in ((40, "79 %, 11 of 14"), (80, "81 %, 13 of 16")):
         accuracy = _played("DarumasanJudge-v0", "threshold", episodes, strictness=millimetres / 1000)["accuracy"]
         yield Row(f"The judge's accuracy at {millimetres} mm, by episode", paper, f"{np.nanmean(accuracy):.0%}", FITTED)
@@ -57,7 +58,7 @@ def _darumasan(episodes: int) -> Iterator[Row]:
     yield Row("The force of a touch", "0.9 to 2.0 N", f"{force:.1f} N at the median", FITTED)
 
 
-def _goalie(episodes: int) -> Iterator[Row]:
+def goalie_figures(episodes: int) -> Iterator[Row]:
     modulus = np.cos(LEAN / 2) ** 2
     swing = sqrt(GOALIE / GRAVITY) * (ellipk(modulus) - ellipkinc(np.arcsin(sqrt(0.5 / modulus)), modulus))
     for figure, paper, ours in (("Free fall", 0.35, sqrt(2 * GOALIE / GRAVITY)), ("A pendulum's fall", 0.87, swing)):
@@ -66,7 +67,7 @@ def _goalie(episodes: int) -> Iterator[Row]:
     yield Row("The dive, by another body with our angles", "0.64 s", f"{np.nanmean(times):.2f} s", UNCHECKABLE)
 
 
-def _pingpong(episodes: int) -> Iterator[Row]:
+def pingpong_figures(episodes: int) -> Iterator[Row]:
     blind, seeing = (
         np.nanmedian(_played("PingPong-v0", "planner", episodes, estimate_spin=spin)["landing_error"])
         for spin in (False, True)
@@ -81,8 +82,7 @@ def _pingpong(episodes: int) -> Iterator[Row]:
         yield Row(f"Beginners with more {metric} under the Meta-AI", f"{paper} %", f"{share:.0%}", status)
 
 
-GAMES = {"tag": _tag, "darumasan": _darumasan, "goalie": _goalie, "pingpong": _pingpong}
-
-
-def against_the_paper(game: str, episodes: int) -> list[dict[str, str]]:
-    return [{"game": game, **row._replace(ours=row.ours.replace("%", " %"))._asdict()} for row in GAMES[game](episodes)]
+def against_the_paper(game: str, paper_figures: str, episodes: int) -> list[dict[str, str]]:
+    """The rows of one game. Its manifest names `paper_figures`, which takes a number of episodes and yields `Row`s."""
+    rows: Iterator[Row] = resolve_name(paper_figures)(episodes)
+    return [{"game": game, **row._replace(ours=row.ours.replace("%", " %"))._asdict()} for row in rows]

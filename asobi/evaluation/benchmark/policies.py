@@ -14,13 +14,15 @@ import numpy as np
 from asobi.core.errors import AsobiError
 from asobi.core.policy import act
 from asobi.core.privacy import shareable_names
-from asobi.core.registry import ENTRIES, Entry
+from asobi.core.registry import SHIPPED_POLICIES, Entry, all_entries
 from asobi.envs.input_files import with_file_names
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import POLICY_FILE, Training, env_of, read_contents
-from asobi.policies.loading import SHIPPED, load_policy
+from asobi.policies.loading import load_policy
 
-RESERVED = {"baseline", *(name for entry in ENTRIES for name in entry.policies)}
+
+def _built_in_names() -> set[str]:
+    return {"baseline", *(name for entry in all_entries() for name in entry.policies)}
 
 
 class Entrant(NamedTuple):
@@ -35,13 +37,13 @@ def parse(specs: Sequence[str]) -> list[Entrant]:
     for spec in specs:
         named = None if Path(spec).exists() else re.fullmatch(r"([^=/]+)=(.+)", spec)
         name, policy = named.groups() if named else (spec, spec)
-        if named and name in RESERVED:
+        if named and name in _built_in_names():
             raise AsobiError(f"{name} is a built-in policy's name; give {policy} another")
         policies = list(map(str, _runs(Path(policy)))) if Path(policy).is_dir() else [policy]
         if not policies:
             raise AsobiError(f"there is no {POLICY_FILE} in {policy} or below it")
         found.setdefault(name, {}).update({Path(one).resolve(): one for one in policies})
-    titles = shareable_names([*RESERVED, *found])
+    titles = shareable_names([*_built_in_names(), *found])
     return [Entrant(titles[name], tuple(policies.values())) for name, policies in found.items()]
 
 
@@ -56,7 +58,7 @@ def _runs(folder: Path) -> Iterator[Path]:
 
 def made_for(policy: str) -> str | None:
     """A file's environment. Code may play in any."""
-    return env_of(Path(policy)) if policy not in RESERVED and Path(policy).is_file() else None
+    return env_of(Path(policy)) if policy not in _built_in_names() and Path(policy).is_file() else None
 
 
 def trainings(policy: str) -> list[Training]:
@@ -96,7 +98,7 @@ def line_up(
                 load_policy(name, env)
             entrants.append(Entrant(name, (name,)))
         except AsobiError as error:
-            cause = str(error).removeprefix(f"{SHIPPED}{os.sep}")
+            cause = str(error).removeprefix(f"{SHIPPED_POLICIES}{os.sep}")
             left_out.append(f"{entry.name}: {name} is left out: {cause}")
     for name, policies in own:
         suited = Entrant(name, tuple(policy for policy in policies if made_for(policy) in (None, entry.id)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from asobi.core.options import merged
 from asobi.evaluation.benchmark.policies import Entrant, options_of, trainings
-from asobi.evaluation.benchmark.protocol import VERSION, terms_of
+from asobi.evaluation.benchmark.protocol import VERSION
 from asobi.evaluation.benchmark.schedule import FAST, MAIN, Contest, Request
 from asobi.evaluation.benchmark.statistics import Bootstrap, Draws, interval, overall
 from asobi.evaluation.evaluate import make_batch_env
@@ -48,7 +48,7 @@ def _scores(contests: Sequence[Contest], scores: Sequence[dict[str, Draws]]) -> 
     names = dict.fromkeys(["random", "baseline", *(name for own in scores for name in own if name not in controllers)])
     games: dict[str, list[dict[str, Draws]]] = {}
     for contest, own in zip(contests, scores, strict=True):
-        games.setdefault(contest.entry.game, []).append(own)
+        games.setdefault(contest.entry.game.name, []).append(own)
     rows = []
     for name in names:
         played = {game: [own[name] for own in envs] for game, envs in games.items() if all(name in own for own in envs)}
@@ -89,7 +89,7 @@ def _standing(contest: Contest, entrant: Entrant, bootstrap: Bootstrap, scores: 
     return {
         "policy": name,
         "runs": [run.policy for run in main[name]],
-        "within_budget": _within_budget(runs, terms_of(contest.entry).budget),
+        "within_budget": _within_budget(runs, contest.entry.benchmark.budget),
         "unfinished": any(part.steps < part.parameters["steps"] for parts in runs for part in parts),
         "other_options": any(_has_other_options(policy, contest.entry.id) for policy in entrant.policies),
         "metrics": metrics(MAIN),

@@ -10,6 +10,7 @@ from typing import Any
 
 from asobi.core.errors import AsobiError
 from asobi.core.files import FOLDER_LOCK, PARTIAL, InUse, locked_folder, scratch_folder, write_whole
+from asobi.core.registry import all_entries
 from asobi.evaluation.benchmark import papers
 from asobi.evaluation.benchmark.clips import clip
 from asobi.evaluation.benchmark.protocol import QUICK
@@ -67,9 +68,11 @@ def carry_out(
     play(contests, request.seed, workers, progress)
     found = findings(request, contests)
     if with_papers:
-        games = [game for game in papers.GAMES if any(contest.entry.game == game for contest in contests)]
+        played = [contest.entry.game for contest in contests]
+        games = {entry.game.name: entry.game.paper_figures for entry in all_entries() if entry.game in played}
         episodes = request.episodes or PAPERS_EPISODES // (QUICK if request.quick else 1)
-        rows = dict(workers.each(papers.against_the_paper, [(game, episodes) for game in games]))
+        jobs = [(game, figures, episodes) for game, figures in games.items() if figures]
+        rows = dict(workers.each(papers.against_the_paper, jobs))
         found["papers"] = [row for index in sorted(rows) for row in rows[index]]
     filmed = [contest for contest in contests if with_clips and request.backend != "robot"]
     clips = workers.each(clip, [_filming(contest, request.seed) for contest in filmed])

@@ -13,7 +13,7 @@ from asobi.core.seeds import evaluation_seeds
 from asobi.envs.batch import world_type
 from asobi.evaluation.benchmark import policies as entrants
 from asobi.evaluation.benchmark.policies import Entrant
-from asobi.evaluation.benchmark.protocol import episodes_of, terms_of
+from asobi.evaluation.benchmark.protocol import episodes_of
 from asobi.evaluation.evaluate import Evaluation, evaluate_with
 from asobi.evaluation.parallel.workers import Workers
 
@@ -81,7 +81,7 @@ def plan(request: Request) -> list[Contest]:
 
 
 def _contest(entry: Entry, own: list[Entrant], request: Request) -> Contest:
-    hard = terms_of(entry).hard if request.hard else {}
+    hard = entry.benchmark.hard if request.hard else {}
     if hard is None:
         raise AsobiError(f"{entry.name} has no hard setting; without ENV, --hard takes all that have one")
     options = merged(hard, request.options)

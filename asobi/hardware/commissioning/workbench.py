@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any, Generic, TypeVar
 
 from asobi.core.errors import AsobiError
 from asobi.core.options import merged
+from asobi.core.registry import games_with_rigs
 from asobi.hardware.clock import Clock, WallClock
 from asobi.hardware.commissioning.scripted_operator import Script, ScriptedOperator
 from asobi.hardware.safety.operators import Keyboard, Nobody, Operator, Technician
@@ -21,7 +22,7 @@ Closable = TypeVar("Closable", bound=Any)
 
 def workshop(game: str) -> Any:
     """The module with a game's `check`, `calibrate`, `open_station` and `PLAN`, and the name of its `REPLAYER`."""
-    return import_module(f"asobi.hardware.robots.{game}.commissioning")
+    return resolve_name(str(games_with_rigs()[game].robot))
 
 
 def true_rig(rig: Rig, emulate_as: Any) -> Rig:

@@ -11,6 +11,7 @@ from torch import nn
 
 from asobi.core.errors import AsobiError
 from asobi.core.layout import Layout
+from asobi.envs.task import HasMirrorSymmetry
 
 
 class Mirror(NamedTuple):
@@ -21,7 +22,7 @@ class Mirror(NamedTuple):
 
     @classmethod
     def of(cls, layout: Layout, task: Any) -> "Mirror":
-        if not hasattr(task, "mirrored"):
+        if not isinstance(task, HasMirrorSymmetry):
             raise AsobiError("this environment has no mirror image of its observations; leave out mirror")
         names = [name for name, _ in layout.units()]
         images = [task.mirrored(name) for name in names]

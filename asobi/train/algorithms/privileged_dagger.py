@@ -19,7 +19,7 @@ CLOSE = 0.004  # of an action, beyond which an error costs in proportion, and no
 
 
 class Understudy(Pupil):
-    """The task's `revealed()` gives what the teacher sees, and the chance with which each step is kept."""
+    """For a task that `HasPrivilegedObservations`."""
 
     def __init__(self, env: GameVectorEnv, recipe: SupervisedRecipe, seed: int) -> None:
         task = env.batch.task
@@ -35,7 +35,7 @@ class Understudy(Pupil):
         led = env.batch.all_rows >= env.num_envs * (1 - self._left) / HAND_OVER
         for _ in range(STEPS):
             observations = self._task.observations.flat
-            revealed, stakes = self._task.revealed(env.batch.world.truth)
+            revealed, stakes = self._task.privileged_observations(env.batch.world.truth)
             kept = self._random.random(env.num_envs) < stakes
             actions = network.predict(observations)[0]
             right = np.zeros_like(actions)

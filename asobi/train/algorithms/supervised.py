@@ -7,6 +7,7 @@ import numpy as np
 
 from asobi.core.errors import AsobiError
 from asobi.core.seeds import practice_seed
+from asobi.envs.task import HasLabels, HasPrivilegedObservations
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env, play_episodes
 from asobi.evaluation.statistics import estimate
@@ -23,9 +24,9 @@ TEST_EPISODES = 512
 
 def pupil_for(env: GameVectorEnv, recipe: SupervisedRecipe, seed: int) -> Pupil:
     task = env.batch.task
-    if hasattr(task, "revealed"):
+    if isinstance(task, HasPrivilegedObservations):
         return Understudy(env, recipe, seed)
-    if not hasattr(task, "answers"):
+    if not isinstance(task, HasLabels):
         raise AsobiError(f"{env.batch.entry.name} has no referee's answers to learn from; use --algo ppo or sac")
     return Judge(env, recipe, seed) if task.action_layout.shape else Chooser(env, recipe, seed)
 

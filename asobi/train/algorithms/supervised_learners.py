@@ -22,7 +22,7 @@ OPEN_MIND = 0.1  # at the start, the weight of a term that keeps every choice's 
 
 
 class Pupil(ABC):
-    """It watches episodes, deciding nothing, while the task's `answers()` say what it should have done."""
+    """It watches episodes, deciding nothing, while the task's `labels()` say what it should have done."""
 
     def __init__(self, env: GameVectorEnv, recipe: SupervisedRecipe, seed: int, inputs: int, outputs: int) -> None:
         use_one_thread()
@@ -117,7 +117,7 @@ class Judge(Pupil):
         ended = False
         steps = self.steps
         while not ended:
-            right = self._task.answers()
+            right = self._task.labels()
             seen.append(self._task.observations.flat[:, self._columns][right != 0])
             answered.append(right[right != 0])
             _, terminated, truncated = env.advance(np.zeros_like(right))
@@ -156,7 +156,7 @@ class Chooser(Pupil):
         played = [np.ones(self._env.num_envs, np.bool_)]
         while played[-1].any():
             seen.append(self._task.observations.flat.copy())
-            answered.append(self._task.answers())
+            answered.append(self._task.labels())
             _, terminated, truncated = env.advance(np.zeros(env.num_envs, np.int64))
             played.append(played[-1] & ~(terminated | truncated))
         env.restart(env.batch.all_rows)

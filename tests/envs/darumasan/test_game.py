@@ -9,7 +9,7 @@ import pytest
 
 import asobi
 from asobi.envs.darumasan import state as constants
-from asobi.evaluation.benchmark.protocol import TERMS
+from asobi.games.darumasan import WHOLE_GAME
 from asobi.rigs.darumasan import DarumasanRig
 from tests.support.helpers import ROOT, Constant, field, history, mean
 
@@ -234,7 +234,7 @@ class NeverCalls:
         return action, state
 
 
-@pytest.mark.parametrize("options", [{}, TERMS[GAME].hard], ids=["standard", "hard"])
+@pytest.mark.parametrize("options", [{}, WHOLE_GAME.benchmark.hard], ids=["standard", "hard"])
 def test_a_judge_who_never_calls_loses_to_every_controller(options):
     never = asobi.evaluate(GAME, NeverCalls(), 150, **options)
     assert not (never.episodes["success"] & (never.episodes["missed"] > 0)).any()

@@ -175,7 +175,7 @@ def test_the_referees_answers_are_what_each_move_then_gains():
     env = gym.make_vec(GOALIE, 1000, distance=(2, 4))
     env.reset(seed=0)
     gains = np.column_stack([played(move)[0]["return"] - played(HOLD)[0]["return"] for move in (SQUAT, LEFT, RIGHT)])
-    assert env.batch.task.answers() == pytest.approx(gains, abs=1e-6)
+    assert env.batch.task.labels() == pytest.approx(gains, abs=1e-6)
 
 
 def test_a_short_supervised_run_learns_to_dive(cli):

@@ -266,7 +266,7 @@ def test_calibrating_the_racket_with_a_wrong_origin_sends_it_nothing(monkeypatch
     emulations = []
     true = changed(RIGS["pingpong"], racket={"origin": (0.0, 0.0, -0.6)})
     make = pingpong_workshop.Emulation
-    monkeypatch.setattr(pingpong_workshop.racket_frame, "miscalibrated", lambda rig: true)
+    monkeypatch.setattr(pingpong_workshop.racket_calibration, "miscalibrated", lambda rig: true)
     monkeypatch.setattr(
         pingpong_workshop, "Emulation", lambda *a, **k: emulations.append(make(*a, **k)) or emulations[0]
     )

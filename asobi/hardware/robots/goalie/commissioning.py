@@ -34,7 +34,7 @@ from asobi.hardware.commissioning.workbench import Calibration, Workbench
 from asobi.hardware.devices.dynamixel import Humanoid
 from asobi.hardware.devices.dynamixel.opencr import vertical
 from asobi.hardware.devices.interface import Frame
-from asobi.hardware.robots.goalie import calibration, commissioning
+from asobi.hardware.robots.goalie import calibration
 from asobi.hardware.robots.goalie.calibration import AT_REST, CALIPERS, check_spot, direction_to, locate_ball
 from asobi.hardware.robots.goalie.emulation import Emulation
 from asobi.hardware.robots.goalie.robot import STAND_IT_UP, GoalieRobot, connectors
@@ -203,11 +203,11 @@ def operator_script(emulation: Emulation, ball_radius: float) -> Script:
 
     def move(role: str) -> None:
         with emulation.paused():
-            emulation.puppet.state["angles"][ROLES.index(role)] += commissioning.MOVE
+            emulation.puppet.state["angles"][ROLES.index(role)] += MOVE
 
     def lean(axis: str) -> None:
         with emulation.paused():
-            turn = Rotation.from_euler(axis, commissioning.LEAN)
+            turn = Rotation.from_euler(axis, LEAN)
             emulation.puppet.state["trunk"]["turn"] = turn.as_quat(scalar_first=True)
 
     def hold_straight() -> None:
@@ -216,12 +216,12 @@ def operator_script(emulation: Emulation, ball_radius: float) -> Script:
             emulation.puppet.state["trunk"]["turn"] = (1, 0, 0, 0)
 
     return {
-        **{commissioning.ask_to_move(role): partial(move, role) for role in ROLES},
-        **{commissioning.ask_for_ball(spot): partial(place_ball, emulation, spot) for spot in commissioning.SPOTS},
-        commissioning.LAY_IT_DOWN: hold_straight,
+        **{ask_to_move(role): partial(move, role) for role in ROLES},
+        **{ask_for_ball(spot): partial(place_ball, emulation, spot) for spot in SPOTS},
+        LAY_IT_DOWN: hold_straight,
         AT_REST: hold_straight,
-        commissioning.LEANS["pitch"]: partial(lean, "y"),
-        commissioning.LEANS["roll"]: partial(lean, "x"),
+        LEANS["pitch"]: partial(lean, "y"),
+        LEANS["roll"]: partial(lean, "x"),
         CALIPERS: lambda: 2000 * ball_radius,
         STAND_IT_UP: emulation.stand_up,
     }
@@ -252,7 +252,6 @@ def wave_board(emulation: Emulation) -> None:
 
 
 REPLAYER = "asobi.hardware.robots.goalie.recording:GoalieReplayer"
-PLAN = commissioning.PLAN
 PARTS = {"offsets": ("bus",), "camera": ("bus", "camera")}
 """The devices that each calibration needs."""
 CHESSBOARD = Pattern("chessboard of 10 x 7 squares", 12, find_chessboard)
@@ -323,7 +322,7 @@ def calibrate(rig: GoalieRig, part: str, emulate: bool) -> Calibration:
     if not emulate:
         require_addresses(rig, *PARTS[part])
     if part == "camera" and not emulate:  # for which it stands
-        Results(rig).require(commissioning.checks_before_standing(rig))
+        Results(rig).require(checks_before_standing(rig))
     task = _task(rig)
     emulation = Emulation(_task(miscalibrated(rig, part)), believed=rig) if emulate else None
     with Workbench(rig, emulation) as bench:

@@ -1,0 +1,69 @@
+"""The goalie's manifest. The dive's recipe punishes a goal or a head contact more heavily than the default rewards."""
+
+from asobi.core.registry import SHIPPED_POLICIES, BenchmarkTerms, Game, Stage, register
+
+GAME = Game(
+    name="goalie",
+    rig="asobi.rigs.goalie:GoalieRig",
+    robot="asobi.hardware.robots.goalie.commissioning",
+    policy_folder=SHIPPED_POLICIES,
+    paper_figures="asobi.evaluation.benchmark.papers:goalie_figures",
+    file_options=(),
+)
+SLOW_WORLDS = {
+    "bullet": "asobi.envs.goalie.bullet:BulletWorld",
+    "robot": "asobi.hardware.robots.goalie.world:RobotWorld",
+}
+WIDE_GOAL = {"goal_width": 2.6, "aim": (0.0, 1.0)}
+
+DECISION = register(
+    "Goalie-v0",
+    summary="One shot at a humanoid goalie: hold, squat, or dive to either side",
+    game=GAME,
+    task="asobi.envs.goalie.task:DecisionTask",
+    worlds={"fast": "asobi.envs.goalie.fast:FastWorld", **SLOW_WORLDS},
+    controllers={"jump-rule": "asobi.baselines.goalie:JumpRule"},
+    max_episode_steps=360,  # 12 s; a shot normally ends sooner
+    benchmark=BenchmarkTerms(episodes=20_000, budget=25_000_000, hard=WIDE_GOAL),
+    recipe=[Stage(algo="supervised", steps=80_000_000, parameters={"batch_size": 64})],
+)
+
+DIVE = register(
+    "GoalieDive-v0",
+    summary="The whole save, with a goal for each of twenty joints at 50 Hz",
+    game=GAME,
+    task="asobi.envs.goalie.task:DiveTask",
+    worlds={"fast": "asobi.envs.goalie.physics_world:MujocoWorld", **SLOW_WORLDS},
+    controllers={"keyframes": "asobi.baselines.goalie:KeyframeSave"},
+    max_episode_steps=600,
+    benchmark=BenchmarkTerms(budget=5_000_000, hard=WIDE_GOAL),
+    recipe=[
+        Stage(
+            algo="ppo",
+            init="asobi.train.shipped.goalie:Teacher",
+            steps=5_000_000,
+            parameters={
+                "envs": 512,
+                "rollout": 128,
+                "batch_size": 8192,
+                "gae_lambda": 0.95,
+                "entropy": 0,
+                "mirror": True,
+                "lessons": 20,
+                "network": (256, 256),
+                "epochs": 3,
+                "gamma": 0.997,
+                "exploration": 0.07,
+                "learning_rate": 0.00004,
+            },
+            options={
+                "speed": (1.2, 4),
+                "aim": (0, 1.15),
+                "randomize": 1.5,
+                "reward_weights": {"goal": -2, "needless_dive": -0.7, "head_contact": -3},
+            },
+        )
+    ],
+)
+
+ENTRIES = (DECISION, DIVE)

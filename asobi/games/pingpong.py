@@ -1,0 +1,78 @@
+"""Ping-pong's manifest: returning one ball, and choosing the returns of a whole rally."""
+
+from asobi.core.registry import SHIPPED_POLICIES, BenchmarkTerms, Game, Stage, register
+
+GAME = Game(
+    name="pingpong",
+    rig="asobi.rigs.pingpong:PingPongRig",
+    robot="asobi.hardware.robots.pingpong.commissioning",
+    policy_folder=SHIPPED_POLICIES,
+    paper_figures="asobi.evaluation.benchmark.papers:pingpong_figures",
+    file_options=("balls", "emotion", "skill"),
+    code_options={"players": ("flow", "surprise", "moods"), "faces": ()},
+    policy_options={"returner": "PingPong-v0"},
+)
+RALLY_PPO = {
+    "envs": 512,
+    "rollout": 32,
+    "batch_size": 2048,
+    "gae_lambda": 0.9,
+    "entropy": 0,
+    "network": (64, 64),
+    "gamma": 0.96,
+}
+
+RETURN = register(
+    "PingPong-v0",
+    summary="Return one ball to a given spot, with a given speed and spin",
+    game=GAME,
+    task="asobi.envs.pingpong.task:ReturnTask",
+    worlds={
+        "fast": "asobi.envs.pingpong.fast:FastWorld",
+        "bullet": "asobi.envs.pingpong.bullet:BulletWorld",
+        "robot": "asobi.hardware.robots.pingpong.world:RobotWorld",
+    },
+    controllers={"planner": "asobi.baselines.pingpong:Planner"},
+    max_episode_steps=500,  # 5 s; a ball normally ends sooner
+    benchmark=BenchmarkTerms(episodes=5000, budget=25_000_000, hard={"level": "elite"}),
+    recipe=[
+        Stage(
+            algo="supervised",
+            steps=30_000_000,
+            parameters={"network": (192, 192, 192), "activation": "silu", "learning_rate": 0.003, "batch_size": 256},
+            options={"level": ("amateur", "elite"), "follow_return": False, "stroke_seen": 0.3},
+        )
+    ],
+)
+
+RALLY = register(
+    "PingPongRally-v0",
+    summary="Choose each return for five minutes, so that the player wants to play again",
+    game=GAME,
+    task="asobi.envs.rally.task:RallyTask",
+    worlds={
+        "fast": "asobi.envs.rally.fast:FastWorld",
+        "bullet": "asobi.envs.rally.bullet:BulletWorld",
+        "robot": "asobi.hardware.robots.rally.world:RobotWorld",
+    },
+    controllers={"meta-ai": "asobi.baselines.rally:MetaAi", "fixed": "asobi.baselines.rally:Fixed"},
+    max_episode_steps=600,  # more than the longest `duration` takes
+    recordable=False,  # a rally is recorded as its single balls, which are episodes of PingPong-v0
+    benchmark=BenchmarkTerms(slow_episodes=2, budget=25_000_000),
+    recipe=[
+        Stage(
+            algo="ppo",
+            steps=30_000_000,
+            parameters=dict(RALLY_PPO, exploration=0.1, learning_rate=0.001),
+            options={"randomize": 1.3, "reward_weights": {"pleasure": 14}},
+        ),
+        Stage(
+            algo="ppo",
+            steps=10_000_000,
+            parameters=dict(RALLY_PPO, exploration=0.04, learning_rate=0.0003),
+            options={"randomize": 1.3, "reward_weights": {"pleasure": 13}},
+        ),
+    ],
+)
+
+ENTRIES = (RETURN, RALLY)

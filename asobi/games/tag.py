@@ -1,0 +1,84 @@
+"""Tag's manifest. The recipes punish an emergency stop more heavily than the default rewards do."""
+
+from asobi.core.registry import SHIPPED_POLICIES, BenchmarkTerms, Game, GeneratedFile, Stage, register
+
+GAME = Game(
+    name="tag",
+    rig="asobi.rigs.tag:TagRig",
+    robot="asobi.hardware.robots.tag.commissioning",
+    policy_folder=SHIPPED_POLICIES,
+    paper_figures="asobi.evaluation.benchmark.papers:tag_figures",
+    file_options=("tracks",),
+)
+WORLDS = {
+    "fast": "asobi.envs.tag.fast:FastWorld",
+    "bullet": "asobi.envs.tag.bullet:BulletWorld",
+    "robot": "asobi.hardware.robots.tag.world:RobotWorld",
+}
+CONTROLLERS = {
+    "go-round": "asobi.baselines.tag:GoRound",
+    "parallel": "asobi.baselines.tag:Parallel",
+    "onward": "asobi.baselines.tag:Onward",
+}
+
+PAPER = register(
+    "Tag-v0",
+    summary="The tag paper's simulation: one player on a path, or a recorded person",
+    game=GAME,
+    task="asobi.envs.tag.paper_task:PaperTag",
+    worlds=WORLDS,
+    controllers=CONTROLLERS,
+    max_episode_steps=4800,  # 120 s at the shortest control period; an episode normally ends when its path does
+    benchmark=BenchmarkTerms(budget=25_000_000),
+    recipe=[
+        Stage(
+            algo="ppo",
+            init="tuned",
+            steps=24_000_000,
+            parameters={
+                "envs": 512,
+                "rollout": 64,
+                "batch_size": 4096,
+                "gae_lambda": 0.95,
+                "entropy": 0,
+                "gamma": 0.995,
+                "learning_rate": 0.0005,
+            },
+            options={
+                "tracks": GeneratedFile("invented-people.csv", "asobi.train.shipped.tag_tracks:write"),
+                "noise": 0.3,
+                "reward_weights": {"emergency_stop": -6, "time": -0.25, "approach": 0.5},
+            },
+        )
+    ],
+)
+
+ARENA = register(
+    "TagArena-v0",
+    summary="A walled field with one to three players who wander, flee or run at the robot",
+    game=GAME,
+    task="asobi.envs.tag.arena_task:ArenaTag",
+    worlds=WORLDS,
+    controllers=CONTROLLERS,
+    max_episode_steps=300,
+    benchmark=BenchmarkTerms(budget=25_000_000, hard={"player_speed": (1.5, 2.0), "behaviours": ("flee", "charge")}),
+    recipe=[
+        Stage(
+            algo="ppo",
+            init="go-round",
+            steps=60_000_000,
+            parameters={
+                "envs": 512,
+                "rollout": 32,
+                "batch_size": 2048,
+                "gae_lambda": 0.92,
+                "entropy": 0.005,
+                "learning_rate": 0.0012,
+                "gamma": 0.995,
+            },
+            options={"reward_weights": {"emergency_stop": -4}},
+        )
+    ],
+)
+
+ENTRIES = (PAPER, ARENA)
