@@ -26,31 +26,9 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 # Makes the shipped policies again, in runs/shipped: about three hours of one core.
-TUNE_PingPong-v0 := --set level=amateur,elite --set follow_return=false
-EPISODES_PingPong-v0 := 2048
-EPISODES_DarumasanJudge-v0 := 1024
-EPISODES_DarumasanApproach-v0 := 1024
-EPISODES_PingPongRally-v0 := 1024
-EPISODES_Darumasan-v0 := 256
-ENVS := TagArena-v0 Tag-v0 DarumasanJudge-v0 DarumasanApproach-v0 Darumasan-v0 Goalie-v0 GoalieDive-v0 PingPong-v0 PingPongRally-v0
-
-policies: $(foreach env,$(ENVS),runs/shipped/$(env)-learned.safetensors runs/shipped/$(env)-tuned.safetensors)
-
-runs/shipped/Darumasan-v0-learned.safetensors: $(foreach part,Judge Approach,runs/shipped/Darumasan$(part)-v0-learned.safetensors)
-	$(BIN)/asobi export $(word 1,$^)+$(word 2,$^) $@ --env Darumasan-v0
-
-runs/shipped/dive-first.safetensors: | $(READY)
-	$(BIN)/asobi tune GoalieDive-v0 --trials 3600 --out $@ --resume
-
-runs/shipped/GoalieDive-v0-tuned.safetensors: runs/shipped/dive-first.safetensors
-	$(BIN)/asobi tune GoalieDive-v0 --trials 2000 --seed 1 --init $< --out $@ --resume
-
-runs/shipped/%-learned.safetensors: | $(READY)
-	$(BIN)/asobi train $* --out runs/shipped/$* --resume
-	cp runs/shipped/$*/policy.safetensors $@
-
-runs/shipped/%-tuned.safetensors: | $(READY)
-	$(BIN)/asobi tune $* --episodes $(or $(EPISODES_$*),4096) $(TUNE_$*) --out $@ --resume
+policies: $(READY)
+	$(BIN)/python -m asobi.train.shipped.commands runs/shipped > .venv/policies.sh
+	PATH="$(BIN):$$PATH" sh -ex .venv/policies.sh
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,1 +1,1 @@
-"""What every game stands on: kernels, records, layouts, options, random streams and the registry."""
+"""What every game is built on: kernels, records, layouts, options, random streams, files and the registry."""

@@ -26,7 +26,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def _cache_folder() -> Path:
-    """A folder named for the sources, because a kernel's code includes that of its callees in other files."""
+    """A folder named for a hash of all sources, because a kernel's code includes its callees in other files."""
     package = Path(__file__).parents[1]
     sources = sorted(path for folder in _COMPILED_FOLDERS for path in (package / folder).rglob("*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
@@ -63,7 +63,7 @@ class KernelCache(Cache):  # type: ignore[misc]
         self._write({})
 
     def _checksum(self, contents: bytes) -> bytes:
-        """It also covers numba's version and the kernel's source file, so that stale code fails the check."""
+        """Hash the contents with numba's version and the kernel's source file, so that stale code fails the check."""
         return hashlib.sha256("".join([numba.__version__, *self._source]).encode() + contents).digest()
 
     def _read(self) -> dict[Any, bytes]:
@@ -76,7 +76,7 @@ class KernelCache(Cache):  # type: ignore[misc]
         return pickle.loads(contents) if checksum == self._checksum(contents) else {}
 
     def _write(self, overloads: dict[Any, bytes]) -> None:
-        """Processes may write at the same time. The last one wins, and what it lacks is compiled again."""
+        """Store the code. Processes may write at the same time: the last wins, and what it lacks compiles again."""
         contents = dumps(overloads)
         scratch = self._file.with_name(f".partial-{uuid4().hex}")
         with suppress(OSError):

@@ -23,7 +23,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> AsobiError:
 
 
 def imported(kind: str, name: str) -> Any:
-    """What a user's `module:name` stands for. The module may lie in the current folder.
+    """Import and return the object that a user's `module:name` names. The module may be in the current folder.
 
     This runs code, so the name must come from the user or from a rig of theirs, and never from a stored file.
     """
@@ -34,8 +34,8 @@ def imported(kind: str, name: str) -> Any:
         raise AsobiError(f"cannot import the {kind} {name}: {error}") from error
 
 
-def takes(function: Any, *arguments: Any, **keywords: Any) -> bool:
-    """Whether a user's function can be called so."""
+def takes(function: Any, *arguments: object, **keywords: object) -> bool:
+    """Whether a user's function accepts these arguments."""
     try:
         inspect.signature(function).bind(*arguments, **keywords)
     except TypeError:

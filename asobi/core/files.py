@@ -65,7 +65,7 @@ def reserved(path: Path | None) -> Iterator[None]:
 
 @contextmanager
 def _locked(output: Path, lock_file: Path) -> Iterator[None]:
-    """The operating system releases the lock when its process dies, so a killed run blocks nothing."""
+    """Hold a lock. The operating system releases it when its process dies, so a killed run blocks nothing."""
     from filelock import FileLock, Timeout  # only commands that write need it
 
     with ExitStack() as exits:
@@ -176,7 +176,7 @@ class GrowingFile:
             os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        """A file that holds nothing is removed, since it would only block the next try."""
+        """Close the file. An empty one is removed, since it would only block the next try."""
         if not self._file.closed:
             self._file.close()
             if not self._size:

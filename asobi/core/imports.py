@@ -1,9 +1,7 @@
-"""Importing the modules that a user names, which may lie in the current folder.
+"""Importing code late: the modules that a user names, and a package's public names.
 
-That folder is never put on `sys.path`. If it were, any library that tries an optional import, as numba does with
-`coverage`, would run a file of that name from a folder that somebody else may have filled.
-
-A package's public names, each loaded on its first use.
+A user's module may be in the current folder, but that folder is never put on `sys.path`. If it were, any library that
+tries an optional import, as numba does with `coverage`, would run a file of that name, perhaps a stranger's.
 """
 
 import inspect
@@ -64,7 +62,7 @@ def import_users_module(name: str) -> ModuleType:
 
 
 def lazy_names(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
-    """A `__getattr__` for `package`, given the module of each name."""
+    """A `__getattr__` for `package`, which imports each public name from its module on first use."""
 
     def load(name: str) -> Any:
         if name not in modules:

@@ -1,9 +1,8 @@
-"""The one decorator for compiled code.
+"""`@kernel`, the one decorator for compiled code, and a faster way to call kernels from Python.
 
-A quicker way to compile the kernels that only other kernels call.
-
-numba optimises each function and makes machine code of it, and then does both again inside each caller, and each of
-theirs. A fragment is left as LLVM's intermediate code, so the work is done once, in the kernel that Python calls.
+Normally numba optimises each function and generates its machine code, and then does both again inside every caller.
+Here a kernel that another kernel calls is left as LLVM's intermediate code, so that work is done only once, in the
+kernel that Python calls.
 """
 
 import gc
@@ -22,7 +21,7 @@ from numba.core.registry import CPUDispatcher
 from asobi.core.compile_cache import KernelCache
 
 
-class _Library(JITCodeLibrary):  # type: ignore[misc]
+class _IntermediateCodeLibrary(JITCodeLibrary):  # type: ignore[misc]
     codegen = SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to hand Python's objects to
 
     def _optimize_final_module(self) -> None:
@@ -32,21 +31,21 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
-class _Compiler(Compiler):  # type: ignore[misc]
+class _IntermediateCodeCompiler(Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library = _IntermediateCodeLibrary(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
 
 
-class Fragment(CPUDispatcher):  # type: ignore[misc]
-    """A compiled function that Python cannot call."""
+class _InlinedKernel(CPUDispatcher):  # type: ignore[misc]
+    """The form of a kernel that other kernels call. Python cannot call it."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         options = {**options, "forceinline": True, "no_cpython_wrapper": True}
-        super().__init__(function, targetoptions=options, pipeline_class=_Compiler)
+        super().__init__(function, targetoptions=options, pipeline_class=_IntermediateCodeCompiler)
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
-        """Once for all the constants that it is called with, where numba would compile it for each."""
+        """Ignore the values of constant arguments. Otherwise numba would compile the function again for each value."""
         return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
 
 
@@ -61,18 +60,18 @@ _OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_w
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
-    """What Python calls. Other kernels get `inlined`, which compiles sooner for having no way in from Python."""
+    """The form of a kernel that Python calls. Other kernels get `inlined`, which compiles faster."""
 
     @cached_property
     def inlined(self) -> Any:
-        return Fragment(self.py_func, _OPTIONS)
+        return _InlinedKernel(self.py_func, _OPTIONS)
 
     @property
     def _numba_type_(self) -> Any:
         return numba.typeof(self.inlined)
 
     def compile(self, signature: Any) -> Any:
-        """With the garbage collector paused, which would take a tenth of the time."""
+        """Compile with the garbage collector paused, since it would take a tenth of the time."""
         collecting = gc.isenabled()
         gc.disable()
         try:

@@ -49,15 +49,15 @@ class Layout:
         return [(name, field.unit) for name, field in self.fields.items()]
 
 
-class Chosen(Record):
+class ChoiceIndex(Record):
     index: Annotated[Single, Quantity("", 0, inf, "")]
 
 
 class Choice(Layout):
-    """An action that is one of a few, by its index. Kernels get it as a vector of one number."""
+    """A discrete action: the index of one of the `names`. Kernels get it as a vector of one number."""
 
     def __init__(self, names: tuple[str, ...]) -> None:
-        super().__init__(Chosen)
+        super().__init__(ChoiceIndex)
         self.names = names
         self.shape = ()
 
@@ -95,5 +95,9 @@ def _flatten(name: str, hint: Any) -> Iterator[tuple[str, Quantity]]:
     if isinstance(note, Quantity):
         yield name, note
     else:
-        for row in (f"[{index}]" for index in range(note)) if isinstance(note, int) else (f".{one}" for one in note):
-            yield from _flatten(name + row, get_args(inner)[0])
+        if isinstance(note, int):
+            suffixes = [f"[{index}]" for index in range(note)]
+        else:
+            suffixes = [f".{row_name}" for row_name in note]
+        for suffix in suffixes:
+            yield from _flatten(name + suffix, get_args(inner)[0])

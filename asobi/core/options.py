@@ -1,6 +1,6 @@
 """Checked keywords: environments' options, controllers' parameters and training recipes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
@@ -61,24 +61,30 @@ class Weights(Keywords):
 
 def _difference(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     changes = {name: value for name, value in values.items() if value != defaults[name]}
-    return {name: _difference(one, defaults[name]) if isinstance(one, dict) else one for name, one in changes.items()}
+    for name, value in changes.items():
+        if isinstance(value, dict):
+            changes[name] = _difference(value, defaults[name])
+    return changes
 
 
 def merged(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """`stored` with the `given` values in place of its own, section by section."""
-    nested = {
-        name for name, value in given.items() if isinstance(value, Mapping) and isinstance(stored.get(name), Mapping)
-    }
-    return {**stored, **given, **{name: merged(stored[name], given[name]) for name in nested}}
+    result = dict(stored)
+    for name, value in given.items():
+        if isinstance(value, Mapping) and isinstance(stored.get(name), Mapping):
+            result[name] = merged(stored[name], value)
+        else:
+            result[name] = value
+    return result
 
 
-def _as_list(value: Any) -> Any:
+def _as_list(value: object) -> Iterable[object]:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",")]
-    return value if hasattr(value, "__iter__") else [value]
+    return value if isinstance(value, Iterable) else [value]
 
 
-def _as_pair(value: Any) -> Any:
+def _as_pair(value: object) -> list[object]:
     values = list(_as_list(value))
     return values * 2 if len(values) == 1 else values
 
@@ -96,4 +102,6 @@ Span = (BeforeValidator(_as_pair), AfterValidator(_in_order))
 """Lets a `(low, high)` range be given as one number too."""
 
 Scale = Annotated[float, Field(ge=0, le=4)]
+"""A factor on a nominal amount, such as that of the sensors' noise."""
 Delay = Annotated[float, Field(ge=0, le=1)]
+"""A delay in seconds."""

@@ -14,7 +14,7 @@ RIG_FILE_SETTINGS = ("urdf", "keyframes")
 
 
 def shareable_name(name: str) -> str:
-    """An absolute path as the name of its file. The parts of `JUDGE+APPROACH` are shortened one by one."""
+    """Shorten an absolute path to the name of its file. The parts of `JUDGE+APPROACH` are shortened one by one."""
     parts = re.split(r"\+(?=/)", name)  # any other plus sign may belong to a folder's name
     return "+".join(PurePath(part).name if PurePath(part).is_absolute() else part for part in parts)
 
@@ -40,7 +40,8 @@ def shareable_options(options: Mapping[str, Any], *, in_section: bool = False) -
     kept: dict[str, Any] = {}
     for name, value in options.items():
         if isinstance(value, Mapping):
-            if section := shareable_options(value, in_section=True):
+            section = shareable_options(value, in_section=True)
+            if section:
                 kept[name] = section
         elif in_section and name in ADDRESS_SETTINGS:
             continue
@@ -74,7 +75,8 @@ def shareable_command(command: str) -> str:
                 kept.append(shareable_name(word))
                 continue
             key, _, text = (word.partition("=")[2] or next(words, "")).partition("=")
-            if (value := shareable_setting(key, text)) is not None:
+            value = shareable_setting(key, text)
+            if value is not None:
                 kept += ["--set", f"{key}={value}"]
     except ValueError:  # asobi did not write it, so nothing is known about its words
         return ""

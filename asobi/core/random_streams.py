@@ -41,31 +41,32 @@ def open_stream(stream: Stream, key: Key, purpose: int) -> None:
 
 @kernel
 def uniform(stream: Stream, low: float, high: float) -> float:
-    """A draw from [low, high)."""
+    """Sample uniformly from [low, high)."""
     stream.counter += _INCREMENT
     return low + (high - low) * float(np.int64(_scramble(stream.counter) >> np.uint64(11))) * 2.0**-53
 
 
 @kernel
 def vary(stream: Stream, nominal: float, spread: float) -> float:
-    """`nominal`, off by up to about `spread` of itself either way."""
+    """Sample a log-uniform value that differs from `nominal` by up to about the share `spread`."""
     return nominal * exp(uniform(stream, -spread, spread))
 
 
 @kernel
 def chance(stream: Stream, probability: float) -> bool:
+    """Return true with the given probability."""
     return uniform(stream, 0.0, 1.0) < probability
 
 
 @kernel
 def choose(stream: Stream, count: int) -> int:
-    """One of 0 to `count` - 1."""
+    """Sample an integer from 0 to `count` - 1."""
     return int(uniform(stream, 0.0, float(count)))
 
 
 @kernel
 def normal_pair(stream: Stream) -> complex:
-    """Two independent standard normal draws (Box and Muller)."""
+    """Sample two independent standard normal values, as the parts of a complex number (Box and Muller)."""
     radius = sqrt(-2.0 * log(1.0 - uniform(stream, 0.0, 1.0)))
     angle = uniform(stream, -pi, pi)
     return complex(radius * cos(angle), radius * sin(angle))

@@ -37,7 +37,7 @@ Indices = NDArray[np.int64]
 
 
 class Rows(Protocol[Row_co]):
-    """A NumPy array as mypy should see it: an integer picks a row, and anything else is NumPy's business."""
+    """A NumPy array as mypy should see it: an integer index gives a typed row, and any other index is untyped."""
 
     dtype: Any
 
@@ -75,27 +75,29 @@ class Record:
     def one(cls, **values: object) -> Rows[Self]:
         """A batch of one record, the cheapest way to hand settings to a kernel.
 
-        Every field must be given, a nested record as a dictionary. Values for which there is no field are passed over.
+        Every field must be given, a nested record as a dictionary. Values for which there is no field are ignored.
         """
         return cast(Rows[Self], np.array([_row(cls.dtype, values)], cls.dtype))
 
 
 def clear(rows: Indices, *batches: Any) -> None:
-    """Zero some rows of each batch. As bytes it is many times faster than field by field."""
+    """Set some rows of each batch to zero. This writes bytes, which is many times faster than writing each field."""
     for batch in batches:
         batch.view(np.uint8).reshape(len(batch), -1)[rows] = 0
 
 
 def _row(dtype: np.dtype[Any], value: Any) -> Any:
-    return tuple(_row(dtype[name], value[name]) for name in dtype.names) if dtype.names else value
+    if not dtype.names:
+        return value
+    return tuple(_row(dtype[name], value[name]) for name in dtype.names)
 
 
 def _dtype(hint: Any) -> Any:
+    """The NumPy type of a field with this annotation."""
     if get_origin(hint) is not Annotated:
         return hint.dtype if issubclass(hint, Record) else np.dtype(hint)
     inner, note, *_ = get_args(hint)
-    return (
-        np.dtype((_dtype(get_args(inner)[0]), note if isinstance(note, int) else len(note)))
-        if get_origin(inner) is Rows
-        else _dtype(inner)
-    )
+    if get_origin(inner) is not Rows:
+        return _dtype(inner)
+    length = note if isinstance(note, int) else len(note)
+    return np.dtype((_dtype(get_args(inner)[0]), length))

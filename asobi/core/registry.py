@@ -92,6 +92,7 @@ class Entry:
     max_episode_steps: int
     parts: Mapping[str, str]
     recipe: Sequence[Stage]
+    tuning: Sequence[str]
     benchmark: BenchmarkTerms
     recordable: bool
 
@@ -132,6 +133,7 @@ def register(
     game: Game | None = None,
     parts: Mapping[str, str] | None = None,
     recipe: Sequence[Stage] = (),
+    tuning: Sequence[str] = (),
     benchmark: BenchmarkTerms | None = None,
     recordable: bool = True,
 ) -> Entry:
@@ -147,6 +149,7 @@ def register(
         game: What this environment shares with others. By default it is a game of its own, with no robot.
         parts: For an environment that combines others, the id of each, by the name of its part of the layouts.
         recipe: What `asobi train` runs when it is given no `--algo`. By default, that is PPO from scratch.
+        tuning: The flags of each `asobi tune` that makes `tuned`. Each search starts from the result of the last.
         benchmark: The episodes, the budget and the hard setting of `asobi bench`.
         recordable: Whether a robot's recording can be of this environment.
     """
@@ -169,6 +172,7 @@ def register(
         max_episode_steps=max_episode_steps,
         parts=parts or {},
         recipe=recipe,
+        tuning=tuning,
         benchmark=benchmark or BenchmarkTerms(),
         recordable=recordable,
     )

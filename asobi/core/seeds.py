@@ -16,23 +16,23 @@ MAX_EPISODES = 2**20
 _MAX_SEED = 2**32 - 1
 
 
-def _whole(name: str, value: int, low: int, high: int) -> int:
+def _checked_integer(name: str, value: int, low: int, high: int) -> int:
     if not isinstance(value, Integral) or not low <= int(value) <= high:
         raise AsobiError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
     return int(value)
 
 
 def check_seed(seed: int) -> int:
-    return _whole("seed", seed, 0, _MAX_SEED)
+    return _checked_integer("seed", seed, 0, _MAX_SEED)
 
 
 def evaluation_seeds(seed: int, episodes: int) -> range:
     """The environment seed of each episode of an evaluation. Two values of `seed` share none."""
     first = 2**52 + check_seed(seed) * MAX_EPISODES
-    return range(first, first + _whole("episodes", episodes, 1, MAX_EPISODES))
+    return range(first, first + _checked_integer("episodes", episodes, 1, MAX_EPISODES))
 
 
 def practice_seed(seed: int, purpose: str) -> int:
-    """The first of a run of environment seeds for training or tuning. Hashed, or seeds 0 and 1 would overlap."""
+    """The first of a range of environment seeds for training or tuning. A hash keeps the ranges of seeds apart."""
     digest = hashlib.sha256(f"{purpose} {seed}".encode()).digest()
     return 2**62 + int.from_bytes(digest[:7])

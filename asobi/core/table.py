@@ -49,7 +49,7 @@ class Table:
 
 
 def read_table(path: Path, units: Mapping[str, str]) -> Table:
-    """Read the columns that `units` names; it gives each one's unit, or "" for none. Other columns are passed over."""
+    """Read the columns that `units` names; it gives each one's unit, or "" for none. Other columns are ignored."""
     return parse_table(path, read_text(path), units)
 
 
@@ -75,20 +75,20 @@ def parse_table(path: Path, text: str, units: Mapping[str, str]) -> Table:
 def _parse(path: Path, lines: list[str], units: Mapping[str, str]) -> Table:
     start, separator = _find_header(path, lines, units)
     header = _split_header(lines[start], separator)
-    places = _places(f"{path}, row {start + 1}", header, units)
+    indices = _column_indices(f"{path}, row {start + 1}", header, units)
     table = Table(path, {name: [] for name in units}, [])
     for offset, cells in _rows(lines[start + 1 :], separator):
-        if not any(cells) or (
-            not set(cells).isdisjoint(header) and _split_header(lines[start + offset], separator) == header
-        ):
-            continue  # blank, or the headings again
+        if not any(cells):
+            continue
+        if not set(cells).isdisjoint(header) and _split_header(lines[start + offset], separator) == header:
+            continue  # the headings are repeated
         table.lines.append(start + 1 + offset)
         if any(cells[len(header) :]):
             raise table.error(-1, f"{len(cells)} values under {len(header)} headings")
-        for name, place in places.items():
-            if place >= len(cells) or not cells[place]:
+        for name, index in indices.items():
+            if index >= len(cells) or not cells[index]:
                 raise table.error(-1, f"no value for {name}")
-            table.columns[name].append(cells[place])
+            table.columns[name].append(cells[index])
     if not table.lines:
         raise AsobiError(f"{path} has no rows below its headings")
     return table
@@ -136,15 +136,15 @@ def _is_as_wide_as_next(lines: list[str]) -> bool:
     return len(set(widths[:2])) == 1
 
 
-def _places(where: str, header: list[str], units: Mapping[str, str]) -> dict[str, int]:
+def _column_indices(where: str, header: list[str], units: Mapping[str, str]) -> dict[str, int]:
     """The position of each wanted column."""
-    places: dict[str, int] = {}
-    for place, cell in enumerate(header):
+    indices: dict[str, int] = {}
+    for index, cell in enumerate(header):
         name, unit = _heading(cell)
-        if name in places:
+        if name in indices:
             raise AsobiError(f"{where}: two columns are named {name}")
         if name in units:
             if units[name] and unit not in (None, units[name], *_UNIT_NAMES.get(units[name], ())):
                 raise AsobiError(f"{where}: {name} is in {unit}, and must be in {units[name]}")
-            places[name] = place
-    return places
+            indices[name] = index
+    return indices

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
+from numpy.typing import ArrayLike
 
 from asobi.core.errors import AsobiError, unknown
 from asobi.core.kernel import kernel
@@ -40,16 +41,17 @@ def first_unknown(actions: Floats, choices: int) -> int:
 
 
 class Batch:
-    """`size` copies of one environment. It never resets one by itself; stepping a finished one is harmless."""
+    """`size` copies of one environment. The caller resets them, and may go on stepping a finished one."""
 
     def __init__(self, env_id: str, size: int, backend: str, options: Mapping[str, Any]) -> None:
         self.entry = find_entry(env_id)
         world = world_type(env_id, backend)
         if size < 1:
             raise AsobiError(f"num_envs must be at least 1, not {size}")
-        own = {name: options[name] for name in world.keywords if name in options}
-        self.task: Task = resolve_name(self.entry.task)(size, {k: v for k, v in options.items() if k not in own})
-        self.world = world(self.task, **own)
+        world_options = {name: options[name] for name in world.keywords if name in options}
+        task_options = {name: value for name, value in options.items() if name not in world_options}
+        self.task: Task = resolve_name(self.entry.task)(size, task_options)
+        self.world = world(self.task, **world_options)
         self.all_rows: Indices = np.arange(size)
         self._report_names: tuple[str, ...] = self.task.reports.dtype.names[OUTCOME_FIELDS:]
         self.info_names = tuple(name for name in self._report_names if name not in self.world.unmeasured)
@@ -77,7 +79,7 @@ class Batch:
         self._keys["episode"][rows] += 1
         self._started = True
 
-    def step(self, actions: Any, shape: tuple[int, ...]) -> None:
+    def step(self, actions: ArrayLike, shape: tuple[int, ...]) -> None:
         """Advance every environment. Actions that are not of `shape`, or not finite, are refused and change nothing."""
         if not self._started:
             raise ResetNeeded("call reset before step")
@@ -85,7 +87,8 @@ class Batch:
         if given.shape != shape or given.dtype.kind not in "fiu":
             raise AsobiError(f"an action must be numbers of shape {shape}, not {given.dtype} of shape {given.shape}")
         self._actions[...] = given[..., None] if self._choices else given
-        if self._choices and (row := first_unknown(self._actions, len(self._choices))) >= 0:
+        row = first_unknown(self._actions, len(self._choices)) if self._choices else -1
+        if row >= 0:
             known = ", ".join(f"{index} ({name})" for index, name in enumerate(self._choices))
             raise AsobiError(f"an action must be one of {known}, not {self._actions[row, 0]:g} (environment {row})")
         if not all_finite(self._actions):

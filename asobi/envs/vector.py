@@ -68,8 +68,9 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
             if len(seeds) != self.num_envs:
                 raise AsobiError(f"give one seed, or one for each of {self.num_envs} environments, not {len(seeds)}")
             for row in rows.tolist():
-                if (own := seeds[row]) is not None:
-                    self.batch.seed(row, own)
+                row_seed = seeds[row]
+                if row_seed is not None:
+                    self.batch.seed(row, row_seed)
         self.restart(rows)
         return self.batch.task.observations.flat.copy(), {}
 
@@ -91,8 +92,9 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
                 self.restart(np.flatnonzero(ended))
         else:
             info = self._info(playing)
-            # Those that ended last time were stepped with the rest, which is cheaper than picking them out.
-            if len(rows := np.flatnonzero(self._finished)):
+            # Environments that ended at the last step were stepped too, which is cheaper than leaving them out.
+            rows = np.flatnonzero(self._finished)
+            if len(rows):
                 self.restart(rows)
                 rewards[rows] = 0.0
                 terminated[rows] = False
@@ -101,7 +103,7 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
         return observations.copy(), rewards, terminated, truncated, info
 
     def advance(self, actions: NDArray[Any]) -> tuple[NDArray[np.float64], Flags, Flags]:
-        """Step with no autoreset and no `info`. Returns the rewards, and who terminated and who was truncated."""
+        """Step with no autoreset and no `info`. Return the rewards, `terminated` and `truncated`."""
         self.batch.step(actions, self._action_shape)
         self._steps += 1
         reports = self.batch.task.reports
@@ -118,6 +120,7 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
         self._finished[rows] = False
 
     def _info(self, mask: Flags) -> Info:
+        """The `info` of the environments in `mask`, in Gymnasium's vector form."""
         info = {}
         others = np.flatnonzero(~mask)
         for name in self.batch.info_names:

@@ -28,6 +28,7 @@ WHOLE_GAME = register(
     controllers={"it": "asobi.baselines.darumasan.whole_game:It"},
     max_episode_steps=3000,
     parts={"judge": "asobi/DarumasanJudge-v0", "approach": "asobi/DarumasanApproach-v0"},
+    tuning=["--episodes 256"],
     benchmark=BenchmarkTerms(slow_episodes=20, budget=15_000_000, hard=STRICT_FREEZE),
 )
 
@@ -39,6 +40,7 @@ JUDGE = register(
     worlds=WORLDS,
     controllers={"threshold": "asobi.baselines.darumasan.judge:Threshold"},
     max_episode_steps=60,  # never reached, since the freeze ends after 51
+    tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(budget=15_000_000, hard=STRICT_FREEZE),
     recipe=[
         Stage(algo="supervised", steps=20_000_000, parameters={}, options={"strictness": (0.02, 0.3), "fidget": 0.6})
@@ -53,6 +55,7 @@ APPROACH = register(
     worlds=WORLDS,
     controllers={"approach": "asobi.baselines.darumasan.approach:Approach"},
     max_episode_steps=400,
+    tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(budget=20_000_000),
     recipe=[
         Stage(

@@ -24,6 +24,7 @@ DECISION = register(
     worlds={"fast": "asobi.envs.goalie.fast:FastWorld", **SLOW_WORLDS},
     controllers={"jump-rule": "asobi.baselines.goalie:JumpRule"},
     max_episode_steps=360,  # 12 s; a shot normally ends sooner
+    tuning=["--episodes 4096"],
     benchmark=BenchmarkTerms(episodes=20_000, budget=25_000_000, hard=WIDE_GOAL),
     recipe=[Stage(algo="supervised", steps=80_000_000, parameters={"batch_size": 64})],
 )
@@ -36,6 +37,7 @@ DIVE = register(
     worlds={"fast": "asobi.envs.goalie.physics_world:MujocoWorld", **SLOW_WORLDS},
     controllers={"keyframes": "asobi.baselines.goalie:KeyframeSave"},
     max_episode_steps=600,
+    tuning=["--trials 3600", "--trials 2000 --seed 1"],
     benchmark=BenchmarkTerms(budget=5_000_000, hard=WIDE_GOAL),
     recipe=[
         Stage(

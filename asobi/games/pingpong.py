@@ -34,6 +34,7 @@ RETURN = register(
     },
     controllers={"planner": "asobi.baselines.pingpong:Planner"},
     max_episode_steps=500,  # 5 s; a ball normally ends sooner
+    tuning=["--episodes 2048 --set level=amateur,elite --set follow_return=false"],
     benchmark=BenchmarkTerms(episodes=5000, budget=25_000_000, hard={"level": "elite"}),
     recipe=[
         Stage(
@@ -58,6 +59,7 @@ RALLY = register(
     controllers={"meta-ai": "asobi.baselines.rally:MetaAi", "fixed": "asobi.baselines.rally:Fixed"},
     max_episode_steps=600,  # more than the longest `duration` takes
     recordable=False,  # a rally is recorded as its single balls, which are episodes of PingPong-v0
+    tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(slow_episodes=2, budget=25_000_000),
     recipe=[
         Stage(

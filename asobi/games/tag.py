@@ -29,6 +29,7 @@ PAPER = register(
     worlds=WORLDS,
     controllers=CONTROLLERS,
     max_episode_steps=4800,  # 120 s at the shortest control period; an episode normally ends when its path does
+    tuning=["--episodes 4096"],
     benchmark=BenchmarkTerms(budget=25_000_000),
     recipe=[
         Stage(
@@ -61,6 +62,7 @@ ARENA = register(
     worlds=WORLDS,
     controllers=CONTROLLERS,
     max_episode_steps=300,
+    tuning=["--episodes 4096"],
     benchmark=BenchmarkTerms(budget=25_000_000, hard={"player_speed": (1.5, 2.0), "behaviours": ("flee", "charge")}),
     recipe=[
         Stage(

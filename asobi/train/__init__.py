@@ -1,1 +1,1 @@
-"""Training, tuning, evaluation and reports."""
+"""Training and tuning policies, and exporting them and their episodes."""

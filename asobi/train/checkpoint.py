@@ -1,4 +1,4 @@
-"""The checkpoint: one file of tensors and plain values, from which a run carries on. See docs/files.md."""
+"""The checkpoint: one file of tensors and plain values, from which a run is resumed. See docs/files.md."""
 
 import json
 import pickle
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 from zipfile import BadZipFile, ZipFile
 
 import torch
@@ -22,14 +22,27 @@ DIVERGED = "training diverged; try a lower learning_rate. The files hold the las
 
 Curve = list[dict[str, float]]
 Progress = Callable[[int, float | None], None]
-"""Told the steps so far, and the share of recent episodes that succeeded."""
+"""A callback that takes the steps so far, and the share of recent episodes that succeeded."""
+
+
+class LearnerState(TypedDict):
+    """All that training has changed."""
+
+    steps: int
+    parameters: dict[str, Any]
+    """The state dictionaries of the networks and their optimisers."""
+    normalisation: dict[str, torch.Tensor]
+    # Only SAC has the rest.
+    temperature: NotRequired[torch.Tensor]
+    replay: NotRequired[dict[str, torch.Tensor]]
+    replay_position: NotRequired[int]
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     run: Run
-    """Once it is read, its options may be a stranger's. Only `Run.resumed` makes them fit for use."""
-    learner: dict[str, Any]
+    """The options of a checkpoint that was read may be a stranger's. Only `Run.resumed` makes them safe to use."""
+    learner: LearnerState
     curve: Curve
     """The learning curve so far: `steps`, `seconds`, `return` and each metric, at each point."""
 
@@ -47,11 +60,12 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    """Format 1 differs only in that its folder holds no copies of the files that its options name."""
+    """Read any format. Format 1 differs only in that its folder has no copies of the files that its options name."""
     try:
         with ZipFile(path) as archive:
-            if member := archive.testzip():  # torch writes checksums, and does not check them
-                raise BadZipFile(member)
+            damaged_member = archive.testzip()  # torch writes checksums, and does not check them
+        if damaged_member:
+            raise BadZipFile(damaged_member)
         contents = torch.load(path, map_location="cpu", weights_only=True)
         if contents["format"] <= FORMAT:
             run = TypeAdapter(Run).validate_json(json.dumps(contents["run"]))

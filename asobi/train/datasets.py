@@ -36,7 +36,7 @@ _ID = re.compile(r"(\w[-\w]+/)*\w[-\w]*-v(0|[1-9]\d*)")
 
 @dataclass(frozen=True)
 class Destination:
-    """Without an `id` one is made up, and without a `root` it is Minari's own."""
+    """Where a dataset goes. By default its `id` is made from its environment and source, and its `root` is Minari's."""
 
     id: str | None
     root: Path | None
@@ -50,10 +50,10 @@ def collect(
     episodes: int,
     seed: int,
     backend: str,
-    to: Destination,
+    destination: Destination,
     progress: Callable[[int], None],
 ) -> dict[str, Any]:
-    """Play episodes that no evaluation has, and return what `asobi collect --json` prints."""
+    """Write a dataset of episodes that no evaluation plays, and return what `asobi collect --json` prints."""
     if episodes > MAX_EPISODES:
         raise AsobiError(f"episodes must be at most {MAX_EPISODES}, not {episodes}")
     first = practice_seed(check_seed(seed), "collect")
@@ -62,17 +62,22 @@ def collect(
         world = env.batch.world
         origin = {"backend": backend, "policy_hash": policy_hash(policy, env.batch.entry), **world.conditions}
         return _write(
-            rollouts, env, shareable_name(policy), origin | {"unmeasured": sorted(world.unmeasured)}, to, progress
+            rollouts,
+            env,
+            shareable_name(policy),
+            origin | {"unmeasured": sorted(world.unmeasured)},
+            destination,
+            progress,
         )
 
 
-def collect_recording(path: Path, rig: Path | None, to: Destination) -> dict[str, Any]:
-    """`rig` is for a recording in format 1; see `Replay`."""
+def collect_recording(path: Path, rig: Path | None, destination: Destination) -> dict[str, Any]:
+    """Write a robot's recording as a dataset. `rig` is for a recording in format 1; see `Replay`."""
     with closing(Replay(path, rig)) as replay:
         header = replay.recording.header
         origin = {"backend": "robot", "emulate": header["emulated"], "unmeasured": header["unmeasured"]}
         origin = header["conditions"] | origin
-        return _write(Recorded(replay), replay.env, path.name, origin, to, lambda done: None)
+        return _write(Recorded(replay), replay.env, path.name, origin, destination, lambda done: None)
 
 
 def recover(env_id: str, dataset_id: str, stored: Mapping[str, Any], **given: Any) -> GameEnv:
@@ -84,7 +89,7 @@ def recover(env_id: str, dataset_id: str, stored: Mapping[str, Any], **given: An
 
 
 def _spec(env: GameVectorEnv, backend: str, dataset_id: str, *, has_files: bool) -> EnvSpec:
-    """What `recover_environment` makes. It is never a robot, which nobody who opens a dataset expects to move."""
+    """The spec for Minari's `recover_environment`. It is never a robot's, since opening a dataset must move nothing."""
     spec = gym.spec(env.batch.entry.id)
     options = shareable_options(env.batch.task.options.changed())
     world = {} if backend in ("fast", "robot") else {"backend": backend}
@@ -100,21 +105,23 @@ def _write(
     env: GameVectorEnv,
     source: str,
     origin: dict[str, Any],
-    to: Destination,
+    destination: Destination,
     progress: Callable[[int], None],
 ) -> dict[str, Any]:
-    """The dataset is made in a hidden folder, so one that is interrupted is never taken for a whole one."""
+    """Write the dataset. It is made in a hidden folder, so that an interrupted one is never taken for a whole one."""
     entry = env.batch.entry
     task = env.batch.task
     space = env.single_action_space
     label = re.sub(r"\W+", "-", f"{entry.name.rpartition('-v')[0]} {Path(source).stem}").strip("-").lower()
-    dataset_id = to.id or f"{label}-v0"
+    dataset_id = destination.id or f"{label}-v0"
     if not _ID.fullmatch(dataset_id):
         raise AsobiError(f"a dataset's id is NAME-vN or NAMESPACE/NAME-vN, such as tag/expert-v0, not {dataset_id}")
-    folder = (to.root or get_dataset_path()).absolute() / dataset_id  # Minari's storage fails on a relative one
+    folder = (
+        destination.root or get_dataset_path()
+    ).absolute() / dataset_id  # Minari's storage fails on a relative one
     files = input_files(entry.id, task.options.model_dump(mode="json"))
     spec = _spec(env, origin["backend"], dataset_id, has_files=bool(files))
-    command = shareable_command(to.command)
+    command = shareable_command(destination.command)
     layouts = {"observation": task.observation_layout.units(), "action": task.action_layout.units()}
     metadata = {
         "dataset_id": dataset_id,
@@ -124,10 +131,10 @@ def _write(
         "asobi": {"format": 1, "command": command, **origin, **layouts},
     }
 
-    def buffers() -> Iterable[Any]:
-        for done, one in enumerate(rollouts, 1):
-            actions = one.actions.clip(-1, 1) if space.shape else one.actions  # as the environment takes them
-            yield EpisodeBuffer(**vars(one) | {"actions": np.asarray(actions, space.dtype)})
+    def buffers() -> Iterable[EpisodeBuffer]:
+        for done, rollout in enumerate(rollouts, 1):
+            actions = rollout.actions.clip(-1, 1) if space.shape else rollout.actions  # as the environment takes them
+            yield EpisodeBuffer(**vars(rollout) | {"actions": np.asarray(actions, space.dtype)})
             progress(done)
 
     with reserved(folder), scratch_folder(folder) as scratch:

@@ -16,8 +16,8 @@ from asobi.core.files import writing
 EPISODES_AT_ONCE = 256
 
 
-class _ForgivingFile(FileIO):
-    """From its first `failure` on, it keeps what is written in memory, where reads still find it."""
+class _FailureDeferringFile(FileIO):
+    """A file that notes its first `failure`, and from then on keeps writes in memory, where reads still find them."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, "r+")
@@ -41,11 +41,11 @@ class _ForgivingFile(FileIO):
         start = self.tell()
         view = memoryview(buffer).cast("B")
         view[:] = self.read(len(view)).ljust(len(view), b"\0")
-        for place, contents in self._unwritten:
-            low = max(start, place)
-            high = min(start + len(view), place + len(contents))
+        for offset, contents in self._unwritten:
+            low = max(start, offset)
+            high = min(start + len(view), offset + len(contents))
             if low < high:
-                view[low - start : high - start] = contents[low - place : high - place]
+                view[low - start : high - start] = contents[low - offset : high - offset]
         return len(view)
 
     def truncate(self, size: int | None = None) -> int:
@@ -60,10 +60,10 @@ def add_episodes(storage: Any, episodes: Iterable[Any], dataset: Path) -> None:
     """Add `episodes` to Minari's `storage`. An error names `dataset`."""
     unsent = iter(episodes)
     # Ctrl-C reaches only the main thread, so on another one it cannot break off a write of HDF5's.
-    with _ForgivingFile(storage._file_path) as file, ThreadPoolExecutor(1) as writer:
+    with _FailureDeferringFile(storage._file_path) as file, ThreadPoolExecutor(1) as writer:
         storage._file_path = file
-        while some := list(islice(unsent, EPISODES_AT_ONCE)):
+        while chunk := list(islice(unsent, EPISODES_AT_ONCE)):
             with writing(dataset):
-                writer.submit(storage.update_episodes, some).result()
+                writer.submit(storage.update_episodes, chunk).result()
                 if file.failure:
                     raise file.failure

@@ -1,13 +1,7 @@
-"""A run's learning curve, as a table and a picture.
-
-TensorBoard's log of a run.
-
-TensorBoard's own writer reports a full disk with a traceback from another thread, and names its file for the host.
-"""
+"""A run's learning curve: as a table, as a picture, and as a log for TensorBoard."""
 
 import time
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
@@ -19,7 +13,9 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from asobi.core.files import GrowingFile, replacing
 from asobi.evaluation.tables import write_csv
 
-CURVE_FILES = TABLE, PICTURE = "curve.csv", "curve.png"
+TABLE = "curve.csv"
+PICTURE = "curve.png"
+CURVE_FILES = (TABLE, PICTURE)
 
 
 def write_curve(folder: Path, curve: list[dict[str, float]], title: str) -> None:
@@ -40,15 +36,18 @@ def write_curve(folder: Path, curve: list[dict[str, float]], title: str) -> None
         figure.savefig(scratch, dpi=110)
 
 
-class EventLog(KVWriter):
-    """Writes Stable-Baselines3's logged numbers to a new event file in `folder`."""
+class TensorBoardWriter(KVWriter):
+    """Writes Stable-Baselines3's logged numbers to a new event file in `folder`.
+
+    TensorBoard's own writer reports a full disk with a traceback from another thread, and names its file for the host.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._file = GrowingFile(folder / f"events.out.tfevents.{time.time():.6f}")
         self._records = RecordWriter(self._file)
         self._add(file_version="brain.Event:2")
 
-    def write(self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
+    def write(self, key_values: dict[str, float], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
         shown = {name: value for name, value in key_values.items() if "tensorboard" not in key_excluded[name]}
         values = [Summary.Value(tag=name, simple_value=float(value)) for name, value in shown.items()]
         self._add(step=step, summary=Summary(value=values))
@@ -56,5 +55,5 @@ class EventLog(KVWriter):
     def close(self) -> None:
         self._file.close()
 
-    def _add(self, **fields: Any) -> None:
+    def _add(self, **fields: object) -> None:
         self._records.write(Event(wall_time=time.time(), **fields).SerializeToString())

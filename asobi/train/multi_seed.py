@@ -21,7 +21,7 @@ Files = dict[Path, bytes]
 
 
 def plan(request: Request, count: int, folder: Path, *, resume: bool, away: bool) -> dict[Path, Request]:
-    """A folder for each seed, counting from the request's own. Workers that are `away` need a relative path."""
+    """The request for each seed, by its folder. Workers that are `away`, on a cluster, need relative paths."""
     if count > MAX_SEEDS:
         raise AsobiError(f"--seeds must be at most {MAX_SEEDS:,}, not {count:,}")
     if (folder / POLICY_FILE).exists():
@@ -29,20 +29,24 @@ def plan(request: Request, count: int, folder: Path, *, resume: bool, away: bool
     first = request.seed or 0
     folder = Path(os.path.relpath(folder)) if away else folder
     runs = {folder / f"seed-{seed}": replace(request, seed=seed) for seed in range(first, first + count)}
-    for place, one in runs.items():
-        with locked_folder(place):
-            pipeline.plan(one, place, resume=resume)
+    for seed_folder, request in runs.items():
+        with locked_folder(seed_folder):
+            pipeline.plan(request, seed_folder, resume=resume)
     return runs
 
 
 def train(runs: dict[Path, Request], workers: Workers, progress: Callable[[int], None], *, away: bool) -> None:
-    """Workers that are `away` get a copy of a run's files. The run comes back finished, or not at all."""
-    tasks = [(one, place, _files_in(place)) if away else (one, place) for place, one in runs.items()]
+    """Train every seed. A worker that is `away` gets a copy of its run's files, and returns only a finished run."""
+    job = _train_on_cluster if away else _train_locally
+    tasks = [
+        (request, seed_folder, _files_in(seed_folder)) if away else (request, seed_folder)
+        for seed_folder, request in runs.items()
+    ]
     with ExitStack() as locks:
         if away:  # workers on this machine lock their own folders
-            for place in runs:
-                locks.enter_context(locked_folder(place))
-        for done, (_, files) in enumerate(workers.each(_elsewhere if away else _in_place, tasks), 1):
+            for seed_folder in runs:
+                locks.enter_context(locked_folder(seed_folder))
+        for done, (_, files) in enumerate(workers.each(job, tasks), 1):
             for path in sorted(files, key=_writing_order):
                 write_whole(path, files[path])
             progress(done)
@@ -54,18 +58,18 @@ def _writing_order(path: Path) -> tuple[bool, bool]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """Locks and unfinished files are hidden. A link could lead out of the folder."""
+    """A run's files, without locks and unfinished files, which are hidden, or links, which could lead elsewhere."""
     return [path for path in folder.rglob("[!.]*") if path.is_file() and not path.is_symlink()]
 
 
-def _in_place(request: Request, folder: Path) -> Files:
-    """If its worker is killed, the next carries on from the checkpoint."""
+def _train_locally(request: Request, folder: Path) -> Files:
+    """Train one seed. If the worker is killed, the next one resumes from the checkpoint."""
     with locked_folder(folder):
         pipeline.follow(request, pipeline.plan(request, folder, resume=True), folder, lambda *_: None)
     return {}
 
 
-def _elsewhere(request: Request, folder: Path, _luggage: list[Path]) -> Files:
-    """A cluster copies each file that a task names."""
-    _in_place(request, folder)
+def _train_on_cluster(request: Request, folder: Path, _files_to_stage: list[Path]) -> Files:
+    """Train one seed, and return its files. The cluster has copied every file that the arguments name."""
+    _train_locally(request, folder)
     return {path: path.read_bytes() for path in _files_in(folder)}

@@ -1,4 +1,4 @@
-"""What `asobi train` was asked for, as one run or several: a shipped recipe's stages, or a game's parts."""
+"""What `asobi train` runs: one run, or the stages of a manifest's recipe, for a game or for each of its parts."""
 
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from asobi.core.errors import AsobiError, about
 from asobi.core.files import locked_folder
@@ -17,109 +17,129 @@ from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import POLICY_FILE, contents_of, read_contents, write_contents
 from asobi.policies.loading import load_policy
 from asobi.train import training
+from asobi.train.algorithms import DEFAULT_ALGORITHM, make_recipe
 from asobi.train.checkpoint import CHECKPOINT_FILE, Progress, read_checkpoint
-from asobi.train.recipes import make_recipe
 from asobi.train.run import RecipeChanges, Run, command_line
 
 
 @dataclass(frozen=True)
 class Request:
-    """What is `None` was not given. With neither `algo` nor `init`, the rest are changes to the shipped recipe."""
+    """The arguments of `asobi train`, with `None` for those that were not given.
+
+    With neither `algo` nor `init`, the others are changes to the recipe in the game's manifest.
+    """
 
     env: str
     algo: str | None = None
     seed: int | None = None
     init: str | None = None
-    parameters: Mapping[str, Any] = field(default_factory=dict)
-    options: Mapping[str, Any] = field(default_factory=dict)
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
 
 
-class Leg(NamedTuple):
+class PlannedStage(NamedTuple):
     folder: Path
     run: Run
 
 
-def plan(request: Request, folder: Path, *, resume: bool) -> list[Leg]:
-    """The runs that are to be carried out in turn. All is checked before any begins. The caller locks `folder`."""
+def plan(request: Request, folder: Path, *, resume: bool) -> list[PlannedStage]:
+    """Plan and check every stage, before any begins. The caller holds the lock on `folder`."""
     entry = find_entry(request.env)
     if any(folder.glob(f"seed-*/**/{CHECKPOINT_FILE}")):
         raise AsobiError(f"{folder} holds runs from several seeds; add --seeds, or choose another --out")
-    plain = request.algo or request.init or not (entry.recipe or entry.parts)
-    if plain or ((folder / CHECKPOINT_FILE).exists() and not (folder / "stage-1").exists()):
-        asked = request.algo, request.seed, request.init, dict(request.parameters), dict(request.options)
-        return [Leg(folder, training.prepare(folder, entry.id, *asked, resume=resume))]
-    parts = _parts(entry.id, folder)
-    unbegun = [place for place in _stage_folders(entry.id, folder) if not (place / CHECKPOINT_FILE).exists()]
-    has_begun = unbegun != _stage_folders(entry.id, folder)
-    if has_begun and not resume:
-        raise AsobiError(f"{folder} already holds a run; add --resume to carry on with it, or choose another --out")
-    if not has_begun:
-        for place in (folder, *unbegun):
-            training.check_holds_no_results(place)
-    elif unbegun and (folder / POLICY_FILE).exists():
-        raise AsobiError(f"{folder} holds a policy, and no checkpoint to resume from; choose another --out")
-    request = _as_begun(request, folder)
+    follows_recipe = (entry.recipe or entry.parts) and not (request.algo or request.init)
+    holds_single_run = (folder / CHECKPOINT_FILE).exists() and not (folder / "stage-1").exists()
+    if holds_single_run or not follows_recipe:
+        run = training.prepare(
+            folder,
+            entry.id,
+            request.algo,
+            request.seed,
+            request.init,
+            request.parameters,
+            request.options,
+            resume=resume,
+        )
+        return [PlannedStage(folder, run)]
+    _check_folder(folder, _stage_folders(entry.id, folder), resume=resume)
+    request = _with_stored_changes(request, folder)
     if entry.parts and set(request.options) - {"rig"}:
         raise AsobiError(f"{entry.name} is learned part by part, which takes no option but the rig; or give --algo ppo")
-    whole = sum(stage.steps for env_id in parts.values() for stage in find_entry(env_id).recipe)
-    share = make_recipe("ppo", {"steps": request.parameters.get("steps", whole)}).steps / whole
-    return [leg for place, env_id in parts.items() for leg in _stages(replace(request, env=env_id), place, share)]
+    parts = _part_folders(entry.id, folder)
+    recipe_steps = sum(stage.steps for env_id in parts.values() for stage in find_entry(env_id).recipe)
+    steps = make_recipe(DEFAULT_ALGORITHM, {"steps": request.parameters.get("steps", recipe_steps)}).steps
+    stages = []
+    for part_folder, env_id in parts.items():
+        stages += _plan_stages(replace(request, env=env_id), part_folder, steps / recipe_steps)
+    return stages
 
 
-def _parts(env_id: str, folder: Path) -> dict[Path, str]:
-    """The environment that is learned in each folder."""
+def _check_folder(folder: Path, stage_folders: list[Path], *, resume: bool) -> None:
+    """Refuse a folder in which the stages would replace something."""
+    not_started = [stage for stage in stage_folders if not (stage / CHECKPOINT_FILE).exists()]
+    if not_started == stage_folders:
+        for place in (folder, *not_started):
+            training.check_holds_no_results(place)
+    elif not resume:
+        raise AsobiError(f"{folder} already holds a run; add --resume to carry on with it, or choose another --out")
+    elif not_started and (folder / POLICY_FILE).exists():
+        raise AsobiError(f"{folder} holds a policy, and no checkpoint to resume from; choose another --out")
+
+
+def _part_folders(env_id: str, folder: Path) -> dict[Path, str]:
+    """The id of the environment that is learned in each folder."""
     return {folder / part: part_id for part, part_id in find_entry(env_id).parts.items()} or {folder: env_id}
 
 
 def _stage_folders(env_id: str, folder: Path) -> list[Path]:
-    """The folder of each stage of a shipped recipe, in order."""
+    """The folder of each stage of a recipe, in order. The last stage of a part runs in the part's own folder."""
     folders = []
-    for place, part_id in _parts(env_id, folder).items():
-        folders += [place / f"stage-{number}" for number in range(1, len(find_entry(part_id).recipe))]
-        folders.append(place)
+    for part_folder, part_id in _part_folders(env_id, folder).items():
+        folders += [part_folder / f"stage-{number}" for number in range(1, len(find_entry(part_id).recipe))]
+        folders.append(part_folder)
     return folders
 
 
-def _as_begun(request: Request, folder: Path) -> Request:
-    """A request that changes nothing in the recipe takes the changes with which the run in `folder` began."""
-    first = _stage_folders(request.env, folder)[0]
+def _with_stored_changes(request: Request, folder: Path) -> Request:
+    """If the request changes nothing in the recipe, give it the changes with which the run in `folder` started."""
+    first_stage = _stage_folders(request.env, folder)[0]
     changes_options = not all(names_code(request.env, name, value) for name, value in request.options.items())
-    if request.parameters or changes_options or not (first / CHECKPOINT_FILE).exists():
+    if request.parameters or changes_options or not (first_stage / CHECKPOINT_FILE).exists():
         return request
-    begun = read_checkpoint(first / CHECKPOINT_FILE).run
-    if begun.recipe_changes is None:  # format 1
+    stored = read_checkpoint(first_stage / CHECKPOINT_FILE).run
+    if stored.recipe_changes is None:  # format 1
         return request
-    with about(first):
-        options = restored_options(request.env, begun.recipe_changes.options, first, request.options)
-    seed = begun.seed if request.seed is None else request.seed
-    return replace(
-        request, seed=seed, parameters=begun.recipe_changes.parameters, options=options | {**request.options}
-    )
+    with about(first_stage):
+        options = restored_options(request.env, stored.recipe_changes.options, first_stage, request.options)
+    seed = stored.seed if request.seed is None else request.seed
+    parameters = stored.recipe_changes.parameters
+    return replace(request, seed=seed, parameters=parameters, options={**options, **request.options})
 
 
-def _stages(request: Request, folder: Path, share: float) -> list[Leg]:
-    legs: list[Leg] = []
+def _plan_stages(request: Request, folder: Path, step_scale: float) -> list[PlannedStage]:
+    """The stages of one environment's recipe, each with `step_scale` times the recipe's steps."""
+    stages: list[PlannedStage] = []
     changes = RecipeChanges(dict(request.parameters), dict(with_rig_read(request.options)))
-    for stage, place in zip(find_entry(request.env).recipe, _stage_folders(request.env, folder), strict=True):
-        steps = max(round(share * stage.steps), 1)
+    for stage, stage_folder in zip(find_entry(request.env).recipe, _stage_folders(request.env, folder), strict=True):
+        steps = max(round(step_scale * stage.steps), 1)
         parameters = {**stage.parameters, **request.parameters, "steps": steps}
-        init = str(legs[-1].folder / POLICY_FILE) if legs else stage.init
+        init = str(stages[-1].folder / POLICY_FILE) if stages else stage.init
         options = merged(stage.options, request.options)
-        planned = partial(Run.plan, request.env, stage.algo, request.seed or 0, init, parameters)
+        plan_with_options = partial(Run.plan, request.env, stage.algo, request.seed or 0, init, parameters)
         generated = {name: value for name, value in options.items() if isinstance(value, GeneratedFile)}
-        if (place / CHECKPOINT_FILE).exists():
-            begun = read_checkpoint(place / CHECKPOINT_FILE).run
-            names = {name: file.name for name, file in generated.items()}
-            legs.append(Leg(place, _resumed_stage(begun, planned(options | names), place)))
+        if (stage_folder / CHECKPOINT_FILE).exists():
+            stored = read_checkpoint(stage_folder / CHECKPOINT_FILE).run
+            asked = plan_with_options(options | {name: file.name for name, file in generated.items()})
+            stages.append(PlannedStage(stage_folder, _resumed_stage(stored, asked, stage_folder)))
             continue
-        run = planned(options | dict.fromkeys(generated))
+        run = plan_with_options(options | dict.fromkeys(generated))
         if stage.init:
             _check_teacher(run)
         if generated:  # last, so that a mistake leaves no file
-            paths = {name: _generate(file, place / INPUTS / name) for name, file in generated.items()}
-            run = planned(options | paths)
-        legs.append(Leg(place, replace(run, recipe_changes=changes)))
-    return legs
+            paths = {name: _generate(file, stage_folder / INPUTS / name) for name, file in generated.items()}
+            run = plan_with_options(options | paths)
+        stages.append(PlannedStage(stage_folder, replace(run, recipe_changes=changes)))
+    return stages
 
 
 def _generate(file: GeneratedFile, folder: Path) -> str:
@@ -130,13 +150,13 @@ def _generate(file: GeneratedFile, folder: Path) -> str:
     return str(path)
 
 
-def _resumed_stage(begun: Run, asked: Run, folder: Path) -> Run:
-    """The other stages depend on this one, so not even its steps may change."""
-    advice = f"resume with the arguments that began the run; {folder} is of: {begun.command}"
-    if begun.parameters.get("steps") != asked.parameters["steps"]:
+def _resumed_stage(stored: Run, asked: Run, folder: Path) -> Run:
+    """The stored run of a stage. The other stages depend on it, so not even its steps may change."""
+    advice = f"resume with the arguments that began the run; {folder} is of: {stored.command}"
+    if stored.parameters.get("steps") != asked.parameters["steps"]:
         raise AsobiError(advice)
     try:
-        return begun.resumed(folder, asked.env, asked.algo, asked.seed, asked.init, asked.parameters, asked.options)
+        return stored.resumed(folder, asked.env, asked.algo, asked.seed, asked.init, asked.parameters, asked.options)
     except AsobiError as error:
         raise AsobiError(advice) from error
 
@@ -151,24 +171,27 @@ def _check_teacher(run: Run) -> None:
         ) from error
 
 
-def follow(request: Request, legs: list[Leg], folder: Path, progress: Progress) -> str:
-    """Leave the policy in `folder`. Returns the command that it records."""
-    done = 0
-    for place, run in legs:
-        with nullcontext() if place == folder else locked_folder(place):
-            training.train(run, place, partial(_tell, progress, done))
-        done += run.recipe.steps
-    if legs[-1].folder == folder:
-        return legs[-1].run.command
-    request = _as_begun(request, folder)
+def follow(request: Request, stages: list[PlannedStage], folder: Path, progress: Progress) -> str:
+    """Train each stage in turn, and leave the policy in `folder`. Return the command that the policy file records."""
+    steps_before = 0
+    for stage_folder, run in stages:
+        with nullcontext() if stage_folder == folder else locked_folder(stage_folder):
+            training.train(run, stage_folder, partial(_report_progress, progress, steps_before))
+        steps_before += run.recipe.steps
+    if stages[-1].folder == folder:
+        return stages[-1].run.command
+    return _join_parts(_with_stored_changes(request, folder), folder)
+
+
+def _join_parts(request: Request, folder: Path) -> str:
+    """Write the parts' policies as one composite policy, and return the command that it records."""
     entry = find_entry(request.env)
-    arguments = {"seed": request.seed or 0}
-    command = command_line("train", entry.name, arguments, request.parameters, request.options)
+    command = command_line("train", entry.name, {"seed": request.seed or 0}, request.parameters, request.options)
     parts = {part: read_contents(folder / part / POLICY_FILE) for part in entry.parts}
-    game = make_batch_env(entry.id, 1, "fast", request.options).batch
-    write_contents(folder / POLICY_FILE, *contents_of(parts, game, command))
+    batch = make_batch_env(entry.id, 1, "fast", request.options).batch
+    write_contents(folder / POLICY_FILE, *contents_of(parts, batch, command))
     return command
 
 
-def _tell(progress: Progress, before: int, steps: int, success: float | None) -> None:
-    progress(before + steps, success)
+def _report_progress(progress: Progress, steps_before: int, steps: int, success: float | None) -> None:
+    progress(steps_before + steps, success)

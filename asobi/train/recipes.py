@@ -1,39 +1,41 @@
-"""Training settings, apart from the tasks. The defaults suit a few minutes of training from scratch."""
+"""The parameters of each training algorithm. The defaults suit a few minutes of training from scratch."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from asobi.baselines.controller import Search
-from asobi.core.errors import unknown
 from asobi.core.options import Keywords, Listed
 
-# The upper bounds are far beyond any use. They turn a slip into a message, before any memory is asked for.
+# The upper bounds are far beyond any use. They turn a typing mistake into a message, before any memory is asked for.
 MAX_BUFFER = 10**8  # steps that are held at once
 Steps = Annotated[int, Field(ge=1, le=10**15)]
 Count = Annotated[int, Field(ge=1, le=2**20)]
-Several = Annotated[int, Field(ge=2, le=2**24)]
-Network = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], Listed, Field(min_length=1, max_length=16)]
-Rate = Annotated[float, Field(gt=0, le=1e30), Search(1e-4, 1e-2, log=True)]
+AtLeastTwo = Annotated[int, Field(ge=2, le=2**24)]
+LayerWidths = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], Listed, Field(min_length=1, max_length=16)]
+LearningRate = Annotated[float, Field(gt=0, le=1e30), Search(1e-4, 1e-2, log=True)]
 
 
 class Recipe(Keywords):
+    """What every algorithm takes."""
+
     steps: Steps
     """Environment steps in all."""
     envs: Count
     """Environments in the batch."""
-    network: Network = (128, 128)
+    network: LayerWidths = (128, 128)
     """The widths of the hidden layers, in the actor and in the critic."""
     activation: Literal["relu", "tanh", "silu"] = "relu"
-    """Between the layers."""
-    learning_rate: Rate
-    """At the start. It falls in a straight line to zero."""
-    batch_size: Several
+    """The activation function of the hidden layers."""
+    learning_rate: LearningRate
+    """The learning rate at the start. It falls linearly to zero."""
+    batch_size: AtLeastTwo
     """Steps in each gradient update."""
 
 
 class RewardRecipe(Recipe):
+    """What the reinforcement learning algorithms share."""
+
     gamma: Annotated[float, Field(gt=0, le=1), Search(0.95, 0.999)] = 0.98
     """The discount for each step."""
     lessons: Count = 4
@@ -43,9 +45,9 @@ class RewardRecipe(Recipe):
 class PpoRecipe(RewardRecipe):
     steps: Steps = 10_000_000
     envs: Count = 256
-    learning_rate: Rate = 3e-3
-    batch_size: Several = 1024
-    rollout: Several = 16
+    learning_rate: LearningRate = 3e-3
+    batch_size: AtLeastTwo = 1024
+    rollout: AtLeastTwo = 16
     """PPO: steps of each environment between updates."""
     epochs: Count = 2
     """PPO: passes over each rollout."""
@@ -54,7 +56,7 @@ class PpoRecipe(RewardRecipe):
     entropy: Annotated[float, Field(ge=0, le=1e6), Search(1e-4, 3e-2, log=True)] = 0.003
     """PPO: the weight of the entropy bonus."""
     mirror: bool = False
-    """PPO, for the goalie: tie the networks' weights so that they treat left and right alike."""
+    """PPO, for a game with mirror symmetry: tie the networks' weights so that they treat left and right alike."""
     exploration: Annotated[float, Field(gt=0, le=1e6)] | None = None
     """PPO: the standard deviation of continuous actions at the start. Without it 0.61, or 0.22 after `--init`."""
 
@@ -68,8 +70,8 @@ class PpoRecipe(RewardRecipe):
 class SacRecipe(RewardRecipe):
     steps: Steps = 1_000_000
     envs: Count = 64
-    learning_rate: Rate = 1e-3
-    batch_size: Several = 512
+    learning_rate: LearningRate = 1e-3
+    batch_size: AtLeastTwo = 512
     updates: Count = 2
     """SAC: gradient updates for each step of the batch."""
     replay: Annotated[int, Field(ge=1, le=MAX_BUFFER)] = 300_000
@@ -81,15 +83,6 @@ class SacRecipe(RewardRecipe):
 class SupervisedRecipe(Recipe):
     steps: Steps = 10_000_000
     envs: Count = 1024
-    network: Network = (48, 48)
-    learning_rate: Rate = 1e-2
-    batch_size: Several = 512
-
-
-_RECIPE_TYPES: dict[str, type[Recipe]] = {"ppo": PpoRecipe, "sac": SacRecipe, "supervised": SupervisedRecipe}
-
-
-def make_recipe(algo: str, changes: Mapping[str, Any]) -> Recipe:
-    if algo not in _RECIPE_TYPES:
-        raise unknown("algorithm", algo, _RECIPE_TYPES)
-    return _RECIPE_TYPES[algo].check(changes, "parameter")
+    network: LayerWidths = (48, 48)
+    learning_rate: LearningRate = 1e-2
+    batch_size: AtLeastTwo = 512

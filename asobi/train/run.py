@@ -16,7 +16,8 @@ from asobi.core.seeds import check_seed
 from asobi.envs.input_files import comparable_options, restored_options
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import Training
-from asobi.train.recipes import Recipe, make_recipe
+from asobi.train.algorithms import DEFAULT_ALGORITHM, find_algorithm, make_recipe
+from asobi.train.recipes import Recipe
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class RecipeChanges:
 
 @dataclass(frozen=True)
 class Run:
-    """Every value is checked, spelt out and fit for JSON, so that later changes to the defaults cannot alter a run."""
+    """One training run. It holds every parameter and option as JSON would, so a change of defaults cannot alter it."""
 
     env: str
     algo: str
@@ -44,11 +45,11 @@ class Run:
     def plan(
         cls,
         env_id: str,
-        algo: str = "ppo",
+        algo: str = DEFAULT_ALGORITHM,
         seed: int = 0,
         init: str | None = None,
-        parameters: Mapping[str, Any] | None = None,
-        options: Mapping[str, Any] | None = None,
+        parameters: Mapping[str, object] | None = None,
+        options: Mapping[str, object] | None = None,
     ) -> Self:
         """A new run: the default recipe and options, with the given changes."""
         check_seed(seed)
@@ -56,11 +57,14 @@ class Run:
         parameters = parameters or {}
         options = options or {}
         recipe = make_recipe(algo, parameters).model_dump(mode="json")
-        if init and algo == "supervised":
-            raise AsobiError("--init is for ppo and sac; supervised learns from the referee alone")
+        algorithm = find_algorithm(algo)
+        if init and algorithm.learns_from_labels:
+            raise AsobiError(f"--init is for learning from reward; {algo} learns from the referee alone")
         env = make_batch_env(entry.id, 1, "fast", options)
-        if algo == "sac" and not env.batch.task.action_layout.shape:
-            raise AsobiError(f"sac needs continuous actions, and {entry.name}'s is a choice; use ppo")
+        if algorithm.needs_continuous_actions and not env.batch.task.action_layout.shape:
+            raise AsobiError(
+                f"{algo} needs continuous actions, and {entry.name}'s is a choice; use {DEFAULT_ALGORITHM}"
+            )
         arguments = {"algo": algo, "steps": recipe["steps"], "seed": seed, "init": init}
         changes = {name: value for name, value in parameters.items() if name != "steps"}
         command = command_line("train", entry.name, arguments, changes, options)
@@ -84,28 +88,29 @@ class Run:
         algo: str | None,
         seed: int | None,
         init: str | None,
-        parameters: Mapping[str, Any],
-        options: Mapping[str, Any],
+        parameters: Mapping[str, object],
+        options: Mapping[str, object],
     ) -> Self:
         """This stored run, with the copies of its files in `folder`, and perhaps with other `steps`.
 
-        Whatever else is given must agree with it.
+        Every other argument that is given must agree with the stored run.
         """
         given = {"env": find_entry(env_id).id, "algo": algo, "seed": seed, "init": init and PurePath(init).name}
         stored = vars(self) | {"init": self.init and PurePath(self.init).name}
         _check_same(stored, {name: value for name, value in given.items() if value is not None})
         plan = partial(self.plan, self.env, self.algo, self.seed, None)
         with about(folder):
-            begun = plan(self.parameters, restored_options(self.env, self.options, folder, options))
-        asked = plan({**self.parameters, **parameters}, merged(begun.options, options))
+            original = plan(self.parameters, restored_options(self.env, self.options, folder, options))
+        asked = plan({**self.parameters, **parameters}, merged(original.options, options))
         steps = asked.parameters["steps"]
         _check_same(self.parameters | {"steps": steps}, asked.parameters)
-        _check_same(comparable_options(self.env, begun.options), comparable_options(self.env, asked.options))
-        command = self.command.replace(f"--steps {begun.parameters['steps']} ", f"--steps {steps} ", 1)
-        return replace(self, parameters=asked.parameters, options=begun.options, command=command)
+        _check_same(comparable_options(self.env, original.options), comparable_options(self.env, asked.options))
+        command = self.command.replace(f"--steps {original.parameters['steps']} ", f"--steps {steps} ", 1)
+        return replace(self, parameters=asked.parameters, options=original.options, command=command)
 
-    def after(self, steps: int) -> Training:
-        taught = self.init is not None or self.algo == "supervised"
+    def summary(self, steps: int) -> Training:
+        """What a policy file says about this run, once it has taken `steps`."""
+        taught = self.init is not None or find_algorithm(self.algo).learns_from_labels
         return Training(algo=self.algo, seed=self.seed, steps=steps, taught=taught, parameters=self.parameters)
 
     @property
@@ -113,21 +118,28 @@ class Run:
         return make_recipe(self.algo, self.parameters)
 
 
-def _check_same(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
+def _check_same(stored: Mapping[str, object], asked: Mapping[str, object]) -> None:
     for name, value in asked.items():
         if name in stored and stored[name] != value:
             raise AsobiError(f"the run to resume has {name}={stored[name]}, not {value}; only --steps may change")
 
 
 def command_line(
-    verb: str, env: str, arguments: Mapping[str, Any], parameters: Mapping[str, Any], options: Mapping[str, Any]
+    verb: str,
+    env: str,
+    arguments: Mapping[str, object],
+    parameters: Mapping[str, object],
+    options: Mapping[str, object],
 ) -> str:
     """`asobi VERB ENV`, then `--NAME VALUE` for each of `arguments` that is not `None`, `--param`s and `--set`s."""
-    named = [word for name, value in arguments.items() if value is not None for word in (f"--{name}", str(value))]
-    return shlex.join(["asobi", verb, env, *named, *_flags("--param", parameters), *_flags("--set", options)])
+    words = ["asobi", verb, env]
+    for name, value in arguments.items():
+        if value is not None:
+            words += [f"--{name}", str(value)]
+    return shlex.join([*words, *_flags("--param", parameters), *_flags("--set", options)])
 
 
-def _flags(flag: str, values: Mapping[str, Any]) -> list[str]:
+def _flags(flag: str, values: Mapping[str, object]) -> list[str]:
     """The words that give `values` on a command line, such as `--set noise=0`."""
     words = []
     for name, value in values.items():

@@ -16,7 +16,7 @@ with needs_extra("train"):
 
 
 class Sb3VecEnv(VecEnv):
-    """Returns what `DummyVecEnv` would. Attributes belong to the whole batch: it has no single environments."""
+    """Behaves as `DummyVecEnv` does, except that attributes belong to the whole batch and not to one environment."""
 
     def __init__(self, env: GameVectorEnv) -> None:
         self.env = env
@@ -76,7 +76,7 @@ class Sb3VecEnv(VecEnv):
 
 
 class TrainingVecEnv(Sb3VecEnv):
-    """The same, with an `info` only where an episode ends: a dictionary for each step costs more than the step."""
+    """Gives an `info` only where an episode ends, because building one for each step costs more than the step."""
 
     def _infos(self, ended: Indices) -> list[dict[str, Any]]:
         infos: list[dict[str, Any]] = [{}] * self.num_envs

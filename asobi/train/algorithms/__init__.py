@@ -1,1 +1,41 @@
-"""The training algorithms."""
+"""The training algorithms. To add one, write its recipe and its trainer, and give it an entry in `ALGORITHMS`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from asobi.core.errors import unknown
+from asobi.train.recipes import PpoRecipe, Recipe, SacRecipe, SupervisedRecipe
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """One value of `--algo`."""
+
+    recipe_type: type[Recipe]
+    """Its parameters, which `--param` sets and `asobi tune --algo` searches."""
+    trainer: str
+    """The `module:name` of an `asobi.train.training.Trainer`. It is a string, so that planning a run loads no torch."""
+    needs_continuous_actions: bool = False
+    learns_from_labels: bool = False
+    """Whether it learns from the simulator's labels and not from reward. If so, it takes no `--init`."""
+
+
+ALGORITHMS = {
+    "ppo": Algorithm(PpoRecipe, "asobi.train.algorithms.sb3_trainer:train_sb3"),
+    "sac": Algorithm(SacRecipe, "asobi.train.algorithms.sb3_trainer:train_sb3", needs_continuous_actions=True),
+    "supervised": Algorithm(
+        SupervisedRecipe, "asobi.train.algorithms.supervised:train_supervised", learns_from_labels=True
+    ),
+}
+DEFAULT_ALGORITHM = "ppo"
+
+
+def find_algorithm(name: str) -> Algorithm:
+    if name not in ALGORITHMS:
+        raise unknown("algorithm", name, ALGORITHMS)
+    return ALGORITHMS[name]
+
+
+def make_recipe(algo: str, changes: Mapping[str, object]) -> Recipe:
+    """The algorithm's default parameters, with the user's `changes`."""
+    return find_algorithm(algo).recipe_type.check(changes, "parameter")

@@ -1,17 +1,18 @@
-"""Networks that play mirrored situations in mirrored ways, so that each episode teaches both sides.
+"""Mirror-symmetric networks, which play a mirrored situation in the mirrored way. Each episode then teaches both sides.
 
-The weights are tied, and stay so because their gradients are. What is stored is a network like any other.
+The weights start symmetric, and stay so because their gradients are made symmetric. The stored network is an ordinary
+one.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import nn
 
 from asobi.core.errors import AsobiError
 from asobi.core.layout import Layout
-from asobi.envs.task import HasMirrorSymmetry
+from asobi.envs.task import HasMirrorSymmetry, Task
 
 
 class Mirror(NamedTuple):
@@ -21,31 +22,38 @@ class Mirror(NamedTuple):
     signs: torch.Tensor
 
     @classmethod
-    def of(cls, layout: Layout, task: Any) -> "Mirror":
+    def of(cls, layout: Layout, task: Task) -> "Mirror":
+        """The mirror of one of the task's layouts."""
         if not isinstance(task, HasMirrorSymmetry):
             raise AsobiError("this environment has no mirror image of its observations; leave out mirror")
         names = [name for name, _ in layout.units()]
         images = [task.mirrored(name) for name in names]
-        return cls(torch.tensor([names.index(name) for name, _ in images]), torch.tensor([sign for _, sign in images]))
+        sources = torch.tensor([names.index(name) for name, _ in images])
+        return cls(sources, torch.tensor([sign for _, sign in images]))
 
     @classmethod
     def reversing(cls, width: int) -> "Mirror":
+        """The mirror of a hidden layer, which reverses the order of its units."""
         return cls(torch.arange(width).flip(0), torch.ones(width))
 
-    def even(self, vector: torch.Tensor) -> torch.Tensor:
-        return (vector + self.signs * vector[self.sources]) / 2
+    def symmetrise(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The mean of a tensor and its mirror image. A matrix counts as the vector of its rows."""
+        vector = tensor.ravel()
+        return ((vector + self.signs * vector[self.sources]) / 2).view_as(tensor)
 
 
-def tie(modules: Iterable[nn.Module], inputs: Mirror, outputs: Mirror) -> None:
+def tie_weights(modules: Iterable[nn.Module], inputs: Mirror, outputs: Mirror) -> None:
+    """Make the network of `modules` symmetric: mirrored inputs then give mirrored outputs."""
     layers = [layer for layer in modules if isinstance(layer, nn.Linear)]
     mirrors = [inputs, *(Mirror.reversing(layer.out_features) for layer in layers[:-1]), outputs]
     for layer, before, after in zip(layers, mirrors[:-1], mirrors[1:], strict=True):
+        sources = (after.sources[:, None] * layer.in_features + before.sources).ravel()
         signs = torch.outer(after.signs, before.signs).ravel()
-        whole = Mirror((after.sources[:, None] * layer.in_features + before.sources).ravel(), signs)
-        keep_even(layer.weight, lambda weight, whole=whole: whole.even(weight.ravel()).view_as(weight))
-        keep_even(layer.bias, after.even)
+        _keep_symmetric(layer.weight, Mirror(sources, signs).symmetrise)
+        _keep_symmetric(layer.bias, after.symmetrise)
 
 
-def keep_even(parameter: Any, even: Callable[..., torch.Tensor]) -> None:
-    parameter.data = even(parameter.data)
-    parameter.register_hook(even)
+def _keep_symmetric(parameter: torch.Tensor, symmetrise: Callable[[torch.Tensor], torch.Tensor]) -> None:
+    parameter.data = symmetrise(parameter.data)
+    add_gradient_hook: Callable[..., object] = parameter.register_hook
+    add_gradient_hook(symmetrise)

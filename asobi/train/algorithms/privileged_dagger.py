@@ -1,58 +1,64 @@
-"""A pupil that plays, and copies what the baseline would have done in its place had it known the truth.
+"""DAgger with a privileged teacher: the student learns what the baseline would do if it knew the true state.
 
-This is DAgger with a privileged teacher. The best guess at that teacher's action also undoes any bias of the filter,
-so the pupil can outdo a baseline that has only the filter.
+The best guess at that teacher's action also undoes any bias of the robot's filter. The student can therefore beat the
+baseline, which normally has only the filter's estimates.
 """
 
 import numpy as np
 import torch
 
+from asobi.envs.task import HasPrivilegedObservations
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import load_policy
 from asobi.policies.network import Network
-from asobi.train.algorithms.supervised_learners import Pupil
+from asobi.train.algorithms.supervised_learners import SupervisedLearner
 from asobi.train.recipes import SupervisedRecipe
 
-STEPS, PASSES = 64, 3  # of each environment in a lesson, and over what is kept of them
-HAND_OVER = 0.05  # the share of the run by which the pupil plays in every environment
-CLOSE = 0.004  # of an action, beyond which an error costs in proportion, and not as its square
+ROUND_STEPS = 64  # of each environment
+EPOCHS = 3  # over the samples that a round keeps
+HANDOVER_SHARE = 0.05  # of the run, by the end of which the student acts in every environment
+HUBER_DELTA = 0.004  # of an action; a larger error costs in proportion, and not as its square
 
 
-class Understudy(Pupil):
-    """For a task that `HasPrivilegedObservations`."""
+class PrivilegedDagger(SupervisedLearner):
+    """Learns a continuous action, for a task that `HasPrivilegedObservations`."""
 
-    def __init__(self, env: GameVectorEnv, recipe: SupervisedRecipe, seed: int) -> None:
-        task = env.batch.task
-        super().__init__(env, recipe, seed, len(task.observation_layout), len(task.action_layout))
+    def __init__(
+        self, env: GameVectorEnv, task: HasPrivilegedObservations, recipe: SupervisedRecipe, seed: int
+    ) -> None:
+        super().__init__(env, recipe, seed, len(env.batch.task.observation_layout), len(env.batch.task.action_layout))
+        self._privileged_observations = task.privileged_observations
         self._teacher = load_policy("baseline", env)
         self._random = np.random.default_rng(seed)
 
-    def lesson(self) -> None:
+    def train_round(self) -> None:
         env = self._env
-        network = self.network()
-        seen = []
-        taught = []
-        led = env.batch.all_rows >= env.num_envs * (1 - self._left) / HAND_OVER
-        for _ in range(STEPS):
+        student = self.network()
+        kept_observations = []
+        kept_labels = []
+        teacher_acts = env.batch.all_rows >= env.num_envs * (1 - self._share_left) / HANDOVER_SHARE
+        for _ in range(ROUND_STEPS):
             observations = self._task.observations.flat
-            revealed, stakes = self._task.privileged_observations(env.batch.world.truth)
-            kept = self._random.random(env.num_envs) < stakes
-            actions = network.predict(observations)[0]
-            right = np.zeros_like(actions)
-            right[kept | led] = self._teacher.predict(revealed[kept | led], deterministic=True)[0]
-            seen.append(observations[kept])
-            taught.append(right[kept])
-            _, terminated, truncated = env.advance(np.where(led[:, None], right, actions))
+            privileged, keep_probability = self._privileged_observations(env.batch.world.truth)
+            keep = self._random.random(env.num_envs) < keep_probability
+            actions, _ = student.predict(observations)
+            labelled = keep | teacher_acts
+            teacher_actions = np.zeros_like(actions)
+            teacher_actions[labelled] = self._teacher.predict(privileged[labelled], deterministic=True)[0]
+            kept_observations.append(observations[keep])
+            kept_labels.append(teacher_actions[keep])
+            _, terminated, truncated = env.advance(np.where(teacher_acts[:, None], teacher_actions, actions))
             env.restart(np.flatnonzero(terminated | truncated))
-        inputs = self._normalised(torch.as_tensor(np.concatenate(seen)))
-        wanted = torch.as_tensor(np.concatenate(taught))
+        inputs = self._normalised(torch.as_tensor(np.concatenate(kept_observations)))
+        labels = torch.as_tensor(np.concatenate(kept_labels))
 
-        def loss(picked: torch.Tensor) -> torch.Tensor:
-            return torch.nn.functional.smooth_l1_loss(self._model(inputs[picked]), wanted[picked], beta=CLOSE)
+        def loss(minibatch: torch.Tensor) -> torch.Tensor:
+            outputs = self._model(inputs[minibatch])
+            return torch.nn.functional.smooth_l1_loss(outputs, labels[minibatch], beta=HUBER_DELTA)
 
-        for _ in range(PASSES):
-            self._descend(len(inputs), self._recipe.batch_size, loss)
-        self.steps += STEPS * env.num_envs
+        for _ in range(EPOCHS):
+            self._train_epoch(len(inputs), loss)
+        self.steps += ROUND_STEPS * env.num_envs
 
     def network(self) -> Network:
-        return self._stored(np.arange(len(self._mean))[None], "clip")
+        return self._as_network(np.arange(len(self._mean))[None], "clip")

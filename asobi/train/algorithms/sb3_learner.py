@@ -2,7 +2,7 @@
 
 import os
 from math import log
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -13,28 +13,34 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecNormalize
 from torch import nn
 
 from asobi.core.records import Floats
+from asobi.envs.task import Task
 from asobi.policies.network import Architecture, Network
-from asobi.train.algorithms.mirror import Mirror, tie
+from asobi.train.algorithms.mirror import Mirror, tie_weights
+from asobi.train.checkpoint import LearnerState
 from asobi.train.recipes import PpoRecipe, RewardRecipe, SacRecipe
 
 OBSERVATION_CLIP = 10.0
 LOG_STD = -0.5  # of PPO's exploration at the start
-FINE_LOG_STD = -1.5  # of exploration round an imitated policy
-SAC_RANDOM_STEPS = 10_000  # before a new actor is asked for anything
-SAC_TEMPERATURE = 0.02  # at the start; SB3's 1.0 drowns rewards of this size
+IMITATED_LOG_STD = -1.5  # of exploration around an imitated policy
+SAC_RANDOM_STEPS = 10_000  # of random actions before a new actor starts to act
+SAC_TEMPERATURE = 0.02  # at the start; SB3's 1.0 outweighs rewards of this size
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "silu": nn.SiLU}
 _REPLAY_ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 
 
 def use_one_thread() -> None:
-    """These networks are too small to gain from a second thread, and lose badly by one on a busy machine."""
+    """Limit torch to one thread. These networks are too small to gain from more, and lose much on a busy machine."""
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)
 
 
 class Learner:
-    """`model` learns in `env`, which normalises observations. `actor` is its deterministic part, before the bounds."""
+    """An SB3 `model`, with the `env` that normalises its observations.
+
+    `actor` is the model's deterministic policy, before its output is bounded. `imitates` says whether it will start by
+    imitating another policy, after which it explores less.
+    """
 
     def __init__(self, env: VecEnv, recipe: RewardRecipe, seed: int, imitates: bool) -> None:
         use_one_thread()
@@ -53,10 +59,11 @@ class Learner:
             "optimizer_kwargs": {"fused": True, "eps": 1e-5},
         }
         self._mirror: Mirror | None = None
-        self.chooses = isinstance(env.action_space, Discrete)
         self.model: PPO | SAC
         if isinstance(recipe, PpoRecipe):
-            log_std = log(recipe.exploration) if recipe.exploration else FINE_LOG_STD if imitates else LOG_STD
+            log_std = IMITATED_LOG_STD if imitates else LOG_STD
+            if recipe.exploration:
+                log_std = log(recipe.exploration)
             self.model = PPO(
                 "MlpPolicy",
                 self.env,
@@ -70,7 +77,7 @@ class Learner:
             )
             self.actor = nn.Sequential(*self.model.policy.mlp_extractor.policy_net, self.model.policy.action_net)
             if recipe.mirror:
-                self._tie(env.get_attr("batch", 0)[0].task)
+                self._make_symmetric(env.get_attr("batch", 0)[0].task)
         else:
             assert isinstance(recipe, SacRecipe)
             self.model = SAC(
@@ -87,27 +94,29 @@ class Learner:
             )
             self.actor = nn.Sequential(*self.model.actor.latent_pi, self.model.actor.mu)
             if imitates:
-                spread: Any = self.model.actor.log_std
-                nn.init.zeros_(spread.weight)
-                nn.init.constant_(spread.bias, FINE_LOG_STD)
+                log_std_layer: Any = self.model.actor.log_std
+                nn.init.zeros_(log_std_layer.weight)
+                nn.init.constant_(log_std_layer.bias, IMITATED_LOG_STD)
 
-    def _tie(self, task: Any) -> None:
+    def _make_symmetric(self, task: Task) -> None:
         policy: Any = self.model.policy
         self._mirror = Mirror.of(task.observation_layout, task)
-        tie(self.actor, self._mirror, Mirror.of(task.action_layout, task))
-        tie([*policy.mlp_extractor.value_net, policy.value_net], self._mirror, Mirror.reversing(1))
+        tie_weights(self.actor, self._mirror, Mirror.of(task.action_layout, task))
+        tie_weights([*policy.mlp_extractor.value_net, policy.value_net], self._mirror, Mirror.reversing(1))
 
-    def normalise_for(self, observations: Floats) -> None:
-        """Fit the normalisation to these, and to their mirror images if the networks are tied."""
+    def fit_normalisation(self, observations: Floats) -> None:
+        """Fit the normalisation to these observations, and to their mirror images if the networks are tied."""
         statistics: Any = self.env.obs_rms
         statistics.update(observations.astype(np.float64))
         if self._mirror:
             statistics.update(observations[:, self._mirror.sources] * self._mirror.signs.double().numpy())
 
     @property
-    def squashes(self) -> bool:
-        """Whether actions are bounded by tanh, and not by clipping."""
-        return isinstance(self.model, SAC)
+    def output(self) -> Literal["argmax", "tanh", "clip"]:
+        """How the actor's output becomes an action."""
+        if isinstance(self.env.action_space, Discrete):
+            return "argmax"
+        return "tanh" if isinstance(self.model, SAC) else "clip"
 
     def network(self) -> Network:
         """The present actor, with its normalisation."""
@@ -123,16 +132,16 @@ class Learner:
         architecture = Architecture(
             layers=len(layers),
             activation=self.recipe.activation,
-            output="argmax" if self.chooses else "tanh" if self.squashes else "clip",
+            output=self.output,
             observation_clip=self.env.clip_obs,
         )
         return Network(architecture, arrays)
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> LearnerState:
         """All that learning has changed, as tensors and plain values."""
         model = self.model
         statistics: Any = self.env.obs_rms
-        state: dict[str, Any] = {
+        state: LearnerState = {
             "steps": model.num_timesteps,
             "parameters": model.get_parameters(),  # the networks and their optimisers
             "normalisation": {
@@ -141,6 +150,7 @@ class Learner:
         }
         if isinstance(model, SAC):
             replay: Any = model.replay_buffer
+            assert model.log_ent_coef is not None
             state["temperature"] = model.log_ent_coef
             state["replay"] = {
                 name: torch.from_numpy(getattr(replay, name)[: replay.size()]) for name in _REPLAY_ARRAYS
@@ -148,7 +158,7 @@ class Learner:
             state["replay_position"] = replay.pos
         return state
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: LearnerState) -> None:
         model = self.model
         model.num_timesteps = state["steps"]
         model.set_parameters(state["parameters"], device="cpu")

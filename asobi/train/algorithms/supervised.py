@@ -1,4 +1,4 @@
-"""Learning from a referee's answers, with the curve and the files that any training run leaves."""
+"""The training loop of `--algo supervised`, which learns from what the simulator knows and not from reward."""
 
 import time
 from pathlib import Path
@@ -12,52 +12,57 @@ from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env, play_episodes
 from asobi.evaluation.statistics import estimate
 from asobi.policies.file import POLICY_FILE, write_policy
-from asobi.train.algorithms.privileged_dagger import Understudy
-from asobi.train.algorithms.supervised_learners import Chooser, Judge, Pupil
+from asobi.train.algorithms.privileged_dagger import PrivilegedDagger
+from asobi.train.algorithms.supervised_learners import OptimalStopping, SlotClassifier, SupervisedLearner
 from asobi.train.checkpoint import CHECKPOINT_FILE, DIVERGED, Checkpoint, Curve, Progress, write_checkpoint
 from asobi.train.recipes import SupervisedRecipe
 from asobi.train.run import Run
 
-TESTS = 40
-TEST_EPISODES = 512
+CURVE_POINTS = 40
+VALIDATION_EPISODES = 512
 
 
-def pupil_for(env: GameVectorEnv, recipe: SupervisedRecipe, seed: int) -> Pupil:
+def make_learner(env: GameVectorEnv, recipe: SupervisedRecipe, seed: int) -> SupervisedLearner:
+    """The learner that suits what the task can tell, and its kind of action."""
     task = env.batch.task
+    continuous = bool(task.action_layout.shape)
     if isinstance(task, HasPrivilegedObservations):
-        return Understudy(env, recipe, seed)
+        return PrivilegedDagger(env, task, recipe, seed)
     if not isinstance(task, HasLabels):
         raise AsobiError(f"{env.batch.entry.name} has no referee's answers to learn from; use --algo ppo or sac")
-    return Judge(env, recipe, seed) if task.action_layout.shape else Chooser(env, recipe, seed)
+    if continuous:
+        return SlotClassifier(env, task, recipe, seed)
+    return OptimalStopping(env, task, recipe, seed)
 
 
-def supervise(
-    run: Run, recipe: SupervisedRecipe, folder: Path, checkpoint: Checkpoint | None, progress: Progress | None
-) -> Curve:
-    """Each point of the curve is a test of its own."""
-    env, tests = (make_batch_env(run.env, size, "fast", run.options) for size in (recipe.envs, TEST_EPISODES))
-    pupil = pupil_for(
-        env, recipe, practice_seed(run.seed, f"train from {checkpoint.learner['steps'] if checkpoint else 0}")
-    )
+def train_supervised(run: Run, folder: Path, checkpoint: Checkpoint | None, progress: Progress | None) -> Curve:
+    """The `Trainer` of `supervised`. For each point of the curve, it evaluates the policy on the same 512 episodes."""
+    recipe = run.recipe
+    assert isinstance(recipe, SupervisedRecipe)
+    env = make_batch_env(run.env, recipe.envs, "fast", run.options)
+    validation_env = make_batch_env(run.env, VALIDATION_EPISODES, "fast", run.options)
+    first_seed = practice_seed(run.seed, "test")
+    validation_seeds = range(first_seed, first_seed + VALIDATION_EPISODES)
+    steps_taken = checkpoint.learner["steps"] if checkpoint else 0
+    learner = make_learner(env, recipe, practice_seed(run.seed, f"train from {steps_taken}"))
     curve = checkpoint.curve if checkpoint else []
-    first_test = practice_seed(run.seed, "test")
     if checkpoint:
-        pupil.restore(checkpoint.learner)
-        write_policy(folder / POLICY_FILE, pupil.network(), env.batch, run.command, run.after(pupil.steps))
-    started = time.monotonic() - (curve[-1]["seconds"] if curve else 0)
-    while pupil.steps < recipe.steps:
-        due = min(pupil.steps + recipe.steps / TESTS, recipe.steps)
-        while pupil.steps < due:
-            pupil.lesson()
-        network = pupil.network()
+        learner.restore(checkpoint.learner)
+        write_policy(folder / POLICY_FILE, learner.network(), env.batch, run.command, run.summary(learner.steps))
+    started_at = time.monotonic() - (curve[-1]["seconds"] if curve else 0)
+    while learner.steps < recipe.steps:
+        next_point = min(learner.steps + recipe.steps / CURVE_POINTS, recipe.steps)
+        while learner.steps < next_point:
+            learner.train_round()
+        network = learner.network()
         if not all(np.isfinite(array).all() for array in network.arrays.values()):
             raise AsobiError(DIVERGED)
-        played = play_episodes(tests, network, range(first_test, first_test + TEST_EPISODES))
-        means = {name: mean for name, values in played.items() if (mean := estimate(values).mean) is not None}
-        del means["seed"]
-        curve.append(means | {"steps": pupil.steps, "seconds": time.monotonic() - started})
-        write_checkpoint(folder / CHECKPOINT_FILE, Checkpoint(run, pupil.state(), curve))
-        write_policy(folder / POLICY_FILE, network, env.batch, run.command, run.after(pupil.steps))
+        episodes = play_episodes(validation_env, network, validation_seeds)
+        estimates = {name: estimate(values).mean for name, values in episodes.items() if name != "seed"}
+        means = {name: mean for name, mean in estimates.items() if mean is not None}
+        curve.append(means | {"steps": learner.steps, "seconds": time.monotonic() - started_at})
+        write_checkpoint(folder / CHECKPOINT_FILE, Checkpoint(run, learner.state(), curve))
+        write_policy(folder / POLICY_FILE, network, env.batch, run.command, run.summary(learner.steps))
         if progress:
-            progress(pupil.steps, means["success"])
+            progress(learner.steps, means["success"])
     return curve

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from asobi.core.errors import AsobiError, needs_extra
 from asobi.core.files import reserved, write_whole
@@ -15,9 +14,12 @@ CHECKED_ENVS = 16  # in which a converted model is compared with the original
 
 
 def export(
-    policy: str, path: Path, env_id: str | None, options: Mapping[str, Any], statistics: Path | None, command: str
+    policy: str, path: Path, env_id: str | None, options: Mapping[str, object], statistics: Path | None, command: str
 ) -> float | None:
-    """`policy` is a name, a policy file or an SB3 model. For the last, returns the most that its actions changed."""
+    """Write `policy`, which is a name, a policy file or an SB3 model, to `path`.
+
+    For an SB3 model, `statistics` is its `VecNormalize` file, and the result is the largest change in any action.
+    """
     if path.suffix not in (".safetensors", ".onnx"):
         raise AsobiError(f"FILE must be a .safetensors file or an .onnx file, not {path}")
     if statistics and Path(policy).suffix != ".zip":
@@ -37,7 +39,7 @@ def export(
     return difference
 
 
-def _stored(policy: str, env_id: str | None, options: Mapping[str, Any], command: str) -> Contents:
+def _stored(policy: str, env_id: str | None, options: Mapping[str, object], command: str) -> Contents:
     if env_id is None:
         if not Path(policy).is_file():
             raise AsobiError(f"{policy} is no policy file, so say with --env which environment it is for")
@@ -49,7 +51,7 @@ def _stored(policy: str, env_id: str | None, options: Mapping[str, Any], command
 
 
 def _converted(
-    model: Path, statistics: Path | None, env_id: str | None, options: Mapping[str, Any], command: str
+    model: Path, statistics: Path | None, env_id: str | None, options: Mapping[str, object], command: str
 ) -> tuple[Contents, float]:
     if env_id is None:
         raise AsobiError(f"{model} does not say which environment it is for, so give --env")

@@ -1,4 +1,4 @@
-"""A user's own Stable-Baselines3 model, with its `VecNormalize`, as one of our networks. Both files are pickles."""
+"""Converting a user's Stable-Baselines3 model and its `VecNormalize` into a `Network`. Both files are pickles."""
 
 import pickle
 from pathlib import Path
@@ -29,7 +29,7 @@ _WHAT_CONVERTS = "only the MlpPolicy of PPO, A2C, SAC, TD3, DDPG or DQN converts
 
 
 def convert(model: Path, statistics: Path | None, env: GameVectorEnv) -> tuple[Network, float]:
-    """The network, and the most that its actions differ from the model's in a random game in `env`."""
+    """Return the network, and the largest difference between its actions and the model's during random play."""
     use_one_thread()
     policy, saved = _read_model(model)
     normaliser = _read_normaliser(statistics) if statistics else None
@@ -38,19 +38,19 @@ def convert(model: Path, statistics: Path | None, env: GameVectorEnv) -> tuple[N
         _check_spaces(statistics, normaliser, env)
     _check_normalised(model, saved, normaliser)
     network = _network(model, policy, normaliser)
-    observations = _random_game(env)
+    observations = _observations_of_random_play(env)
     network.check(observations.shape[1], len(env.batch.task.action_layout.units()))
-    theirs, _ = policy.predict(
+    expected, _ = policy.predict(
         normaliser.normalize_obs(observations) if normaliser else observations, deterministic=True
     )
-    difference = float(np.abs(network.predict(observations)[0] - theirs).max())
+    difference = float(np.abs(network.predict(observations)[0] - expected).max())
     if not difference <= TOLERANCE:
         raise AsobiError(f"{model}: converted, its actions would be off by {difference:.1e}, over {TOLERANCE:.0e}")
     return network, difference
 
 
 def _read_model(path: Path) -> tuple[Any, dict[str, Any]]:
-    """The policy alone, so that no replay buffer is made; and all that was saved beside it."""
+    """Return the policy, and the model's other fields. Loading the whole model would allocate its replay buffer."""
     with path.open("rb") as file:
         try:
             saved: Any
@@ -77,9 +77,9 @@ def _read_normaliser(path: Path) -> VecNormalize:
     return normaliser
 
 
-def _check_spaces(path: Path | None, theirs: Any, env: GameVectorEnv) -> None:
+def _check_spaces(path: Path | None, loaded: object, env: GameVectorEnv) -> None:
     for kind in ("observation", "action"):
-        space = getattr(theirs, f"{kind}_space")
+        space = getattr(loaded, f"{kind}_space")
         ours = getattr(env, f"single_{kind}_space")
         if space != ours:
             how = "other bounds" if space.shape == ours.shape else f"the shape {space.shape}, not {ours.shape}"
@@ -90,10 +90,11 @@ def _check_spaces(path: Path | None, theirs: Any, env: GameVectorEnv) -> None:
 
 
 def _check_normalised(path: Path, saved: dict[str, Any], normaliser: VecNormalize | None) -> None:
-    """Refuse statistics that are forgotten or needless, going by the last observations that the model keeps.
+    """Refuse statistics that are missing or not needed. The evidence is the last observations that the model stores.
 
-    It keeps those that it saw. An on-policy model also keeps raw ones, but only under `VecNormalize`. An off-policy
-    model always does: under `VecNormalize` those that it last saw normalised, and otherwise those of the step before.
+    Every model stores the observations that it saw. An on-policy model also stores raw ones, but only under
+    `VecNormalize`. An off-policy model always stores raw ones: under `VecNormalize` they are of the same step, and
+    otherwise of the step before.
     """
     seen = saved.get("_last_obs")
     raw = saved.get("_last_original_obs")
@@ -106,14 +107,14 @@ def _check_normalised(path: Path, saved: dict[str, Any], normaliser: VecNormaliz
     elif ((seen < space.low) | (seen > space.high)).any():
         normalised = True
     else:
-        normalised = normaliser is not None and _explains(normaliser, raw, seen)
+        normalised = normaliser is not None and _looks_normalised(normaliser, raw, seen)
     if normalised and normaliser is None:
         raise AsobiError(f"{path} was trained under VecNormalize; give the file that its save wrote, as --vecnormalize")
     if normaliser is not None and not normalised:
         raise AsobiError(f"{path} was trained without VecNormalize; leave out --vecnormalize")
 
 
-def _explains(normaliser: VecNormalize, raw: Floats, seen: Floats) -> bool:
+def _looks_normalised(normaliser: VecNormalize, raw: Floats, seen: Floats) -> bool:
     """Whether most `seen` values are no nearer to the `raw` ones than to those normalised.
 
     They need not be equal, since the statistics may have been saved later than the model.
@@ -125,25 +126,25 @@ def _explains(normaliser: VecNormalize, raw: Floats, seen: Floats) -> bool:
 def _actor(policy: Any) -> tuple[list[nn.Module], str]:
     """The modules that give a deterministic action, in order, and how the last one's result is bounded."""
     if isinstance(policy, ActorCriticPolicy):
-        output = "tanh" if policy.squash_output else "clip" if policy.action_space.shape else "argmax"
+        output = "clip" if policy.action_space.shape else "argmax"
+        if policy.squash_output:
+            output = "tanh"
         return [policy.pi_features_extractor, *policy.mlp_extractor.policy_net, policy.action_net], output
     if isinstance(policy, DQNPolicy):
         return [policy.q_net.features_extractor, *policy.q_net.q_net], "argmax"
     actor = policy.actor
     if isinstance(policy, TD3Policy):
         return [actor.features_extractor, *actor.mu[:-1]], "tanh"
-    return [
-        actor.features_extractor,
-        *actor.latent_pi,
-        *(actor.mu if actor.use_sde and actor.clip_mean else [actor.mu]),
-    ], "tanh"
+    mean_layers = actor.mu if actor.use_sde and actor.clip_mean else [actor.mu]
+    return [actor.features_extractor, *actor.latent_pi, *mean_layers], "tanh"
 
 
 def _network(path: Path, policy: Any, normaliser: Any) -> Network:
     modules, output = _actor(policy)
     activation = next((name for name, kind in ACTIVATIONS.items() if kind is policy.activation_fn), "relu")
     for index, module in enumerate(modules):
-        if type(module) is not (nn.Linear if index % 2 else ACTIVATIONS[activation] if index else FlattenExtractor):
+        expected_type = nn.Linear if index % 2 else ACTIVATIONS[activation]
+        if type(module) is not (expected_type if index else FlattenExtractor):
             raise AsobiError(f"{path}: its actor has a {type(module).__name__}; {_WHAT_CONVERTS}")
     mean = np.zeros(policy.observation_space.shape)
     std = np.ones(policy.observation_space.shape)
@@ -160,7 +161,7 @@ def _network(path: Path, policy: Any, normaliser: Any) -> Network:
     return Network(Architecture.check(shape), arrays)
 
 
-def _random_game(env: GameVectorEnv) -> Floats:
+def _observations_of_random_play(env: GameVectorEnv) -> Floats:
     player = RandomPolicy(env.batch.task)
     seen = [env.reset(seed=practice_seed(0, "conversion"))[0]]
     for _ in range(CHECKED_STEPS):

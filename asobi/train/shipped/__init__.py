@@ -1,1 +1,1 @@
-"""How each shipped `learned` policy is made."""
+"""What the recipes of the shipped `learned` policies need. The recipes themselves are in `asobi/games/`."""

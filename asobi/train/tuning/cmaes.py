@@ -5,12 +5,13 @@ from statistics import fmean
 
 import numpy as np
 from cmaes import CMA
+from numpy.typing import NDArray
 
 from asobi.baselines.controller import Search
 
 POPULATION = 24
-STEP = 0.12  # of each range, at the start
-WINDOW = 25  # generations; the search has levelled off when so many do no better than those before them
+SIGMA = 0.12  # the step size at the start, as a share of each range
+WINDOW = 25 * POPULATION  # trials; the search has levelled off when so many do no better than two windows earlier
 
 Parameters = dict[str, float]
 
@@ -22,29 +23,32 @@ def evolve(
     trials: int,
     seed: int,
 ) -> tuple[list[Parameters], int, bool]:
-    """Returns the centres of the last generations, newest first; the number of trials; and if it levelled off.
+    """Maximise `score` in at most so many `trials`.
 
-    `score` is given a whole generation and its number. Each has episodes of its own, so that none is learned by heart.
+    `score` takes a whole generation and its number, so that it can give each generation new episodes. The result is the
+    mean of each generation, newest first; the number of trials; and whether the search levelled off.
     """
     low, high = np.array([(span.low, span.high) for span in ranges.values()]).T
-    first = ((np.array([start[name] for name in ranges]) - low) / (high - low)).clip(0, 1)
-    search = CMA(first, STEP, seed=seed, population_size=POPULATION)
+    scaled_start = ((np.array([start[name] for name in ranges]) - low) / (high - low)).clip(0, 1)
+    search = CMA(scaled_start, SIGMA, seed=seed, population_size=POPULATION)
 
-    def parameters(point: object) -> Parameters:
-        return dict(zip(ranges, (low + np.clip(np.asarray(point), 0, 1) * (high - low)).round(3).tolist(), strict=True))
+    def unscaled(point: NDArray[np.float64]) -> Parameters:
+        values = low + point.clip(0, 1) * (high - low)
+        return dict(zip(ranges, values.round(3).tolist(), strict=True))
 
-    centres: list[Parameters] = []
+    means: list[Parameters] = []
     returns: list[float] = []
-    while (left := trials - len(returns)) > 0:
-        points = [search.ask() for _ in range(min(POPULATION, left))]
-        scores = score([parameters(point) for point in points], len(centres))
+    while len(returns) < trials:
+        points = [search.ask() for _ in range(min(POPULATION, trials - len(returns)))]
+        scores = score([unscaled(point) for point in points], len(means))
         returns += scores
         if len(points) < POPULATION:
-            return [parameters(points[int(np.argmax(scores))]), *centres], len(returns), False
-        # Without a cost for leaving its range, a parameter would drift where no change to it is felt.
-        search.tell([(at, np.square(at - at.clip(0, 1)).mean() - one) for at, one in zip(points, scores, strict=True)])
-        centres.insert(0, parameters(search.mean))
-        span = WINDOW * POPULATION
-        if len(returns) >= 3 * span and fmean(returns[-span:]) <= fmean(returns[-3 * span : -2 * span]):
-            return centres, len(returns), True
-    return centres, len(returns), False
+            best = unscaled(points[int(np.argmax(scores))])
+            return [best, *means], len(returns), False
+        # Without a penalty for leaving its range, a parameter would drift to where changing it has no effect.
+        penalties = [np.square(point - point.clip(0, 1)).mean() for point in points]
+        search.tell([(point, penalty - value) for point, penalty, value in zip(points, penalties, scores, strict=True)])
+        means.insert(0, unscaled(search.mean))
+        if len(returns) >= 3 * WINDOW and fmean(returns[-WINDOW:]) <= fmean(returns[-3 * WINDOW : -2 * WINDOW]):
+            return means, len(returns), True
+    return means, len(returns), False

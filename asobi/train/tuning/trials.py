@@ -1,8 +1,6 @@
-"""Scoring a search's trials: each is looked up in the journal, or else played by a worker.
+"""Scoring a search's trials, and the journal in which their returns are stored. See docs/files.md.
 
-A search's finished trials, on disk. A search resumes by starting again, and finding their returns here.
-
-See docs/files.md.
+A search resumes by starting again. A trial that is in the journal is looked up, and any other is played by a worker.
 """
 
 import json
@@ -20,23 +18,25 @@ from asobi.evaluation.evaluate import make_env_for, play_episodes
 from asobi.evaluation.parallel.workers import Workers
 from asobi.policies.file import make_controller, read_policy
 from asobi.train.run import Run
+from asobi.train.tuning.cmaes import Parameters
 
 FORMAT = 1
 
 
 Header = dict[str, Any]
+"""The journal's first line, which defines the search."""
 
 
 class Journal:
-    """Whoever adds to a journal holds the lock on its file."""
+    """A file with a line of JSON for each finished trial. Whoever adds to it must hold its lock."""
 
     def __init__(
-        self, path: Path, search: Mapping[str, Any], *, resume: bool, restate: Callable[[Header], Header] = dict
+        self, path: Path, search: Mapping[str, object], *, resume: bool, normalise: Callable[[Header], Header] = dict
     ) -> None:
-        """Nothing is written before `add`.
+        """Open a journal. Nothing is written before `add`.
 
-        `search` holds whatever a trial's return depends on, beside the trial. `restate` puts a stored first line in the
-        terms of `search`, which an earlier release may have spelt otherwise.
+        `search` holds all that a trial's return depends on, apart from the trial. `normalise` rewrites a stored header
+        in the form of `search`, since an earlier release may have written it differently.
         """
         self._path = path
         self._header = json.loads(json.dumps({"format": FORMAT, "kind": "search", **search}))
@@ -45,22 +45,23 @@ class Journal:
         if path.exists() and not resume:
             raise AsobiError(f"{path} holds a search; add --resume to carry on with it, or choose another --out")
         if path.exists():
-            self._read(restate)
+            self._read(normalise)
 
-    def find(self, trial: Mapping[str, Any]) -> float | None:
+    def find(self, trial: Mapping[str, object]) -> float | None:
         return self._returns.get(_key(trial))
 
-    def add(self, trial: Mapping[str, Any], mean_return: float) -> None:
+    def add(self, trial: Mapping[str, object], mean_return: float) -> None:
         if not self._size:
-            write_whole(self._path, header := _line(self._header))
+            header = _line(self._header)
+            write_whole(self._path, header)
             self._size = len(header)
-        with closing(GrowingFile(self._path, keep=self._size)) as file:  # it drops what a kill left of a line
+        with closing(GrowingFile(self._path, keep=self._size)) as file:  # this drops a line that a kill cut short
             file.write(_line({**trial, "return": mean_return}))
             file.sync()
             self._size = file.tell()
         self._returns[_key(trial)] = mean_return
 
-    def _read(self, restate: Callable[[Header], Header]) -> None:
+    def _read(self, normalise: Callable[[Header], Header]) -> None:
         lines = self._path.read_bytes().split(b"\n")[:-1]
         header = _parsed(lines[0]) if lines else {}
         if header.get("kind") != "search" or not isinstance(header.get("format"), int):
@@ -70,24 +71,25 @@ class Journal:
                 f"{self._path} is in format {header['format']}, newer than this asobi's {FORMAT}; upgrade asobi"
             )
         with about(self._path):
-            difference = _difference(restate(header), self._header)
+            difference = _difference(normalise(header), self._header)
         if difference:
             raise AsobiError(f"{self._path} is of another search, with {difference}; only --trials may change")
         for number, line in enumerate(lines[1:], 2):
-            if not line.strip():  # as deleting a damaged one may leave
+            if not line.strip():  # a user who deletes a damaged line may leave a blank one
                 continue
             trial = _parsed(line)
-            if not isinstance(mean_return := trial.pop("return", None), float):
+            mean_return = trial.pop("return", None)
+            if not isinstance(mean_return, float):
                 raise AsobiError(f"line {number} of {self._path} is damaged; delete it, and that trial runs again")
             self._returns[_key(trial)] = mean_return
         self._size = sum(len(line) + 1 for line in lines)
 
 
-def _key(trial: Mapping[str, Any]) -> str:
+def _key(trial: Mapping[str, object]) -> str:
     return json.dumps(trial, sort_keys=True)
 
 
-def _line(values: Mapping[str, Any]) -> bytes:
+def _line(values: Mapping[str, object]) -> bytes:
     return f"{json.dumps(values)}\n".encode()
 
 
@@ -99,63 +101,70 @@ def _parsed(line: bytes) -> dict[str, Any]:
     return values if isinstance(values, dict) else {}
 
 
-def _difference(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> str | None:
+def _difference(stored: Mapping[str, object], asked: Mapping[str, object]) -> str | None:
     for name in {**asked, **stored}:
         old = stored.get(name)
         new = asked.get(name)
         if old != new:
-            nested = isinstance(old, dict) and isinstance(new, dict)
-            return f"{name}.{_difference(stored[name], asked[name])}" if nested else f"{name}={old}, not {new}"
+            if isinstance(old, dict) and isinstance(new, dict):
+                return f"{name}.{_difference(old, new)}"
+            return f"{name}={old}, not {new}"
     return None
 
 
 @dataclass(frozen=True)
-class Subject:
+class Objective:
     """What is searched: a trainer's parameters, with a run of `steps` for each trial, or else the baseline's."""
 
     env: str
     algo: str | None
     steps: int | None
     seed: int
-    options: Mapping[str, Any]
+    options: Mapping[str, object]
 
 
-def mean_return(subject: Subject, purpose: str, episodes: int, parameters: dict[str, Any]) -> float:
-    """Of one trial, on the episodes that `purpose` picks."""
-    with closing(make_env_for(episodes, subject.env, "fast", subject.options)) as env:
-        if subject.algo:
+def mean_return(objective: Objective, purpose: str, episodes: int, parameters: Parameters) -> float:
+    """Play one trial on the episodes that `purpose` picks, and return its mean return."""
+    with closing(make_env_for(episodes, objective.env, "fast", objective.options)) as env:
+        if objective.algo:
             import torch  # tuning a baseline does without it
 
             from asobi.train.training import train
 
-            torch.set_num_threads(1)  # as in any worker, since sums depend on it
-            recipe = {"steps": subject.steps, **parameters}
-            run = Run.plan(subject.env, subject.algo, subject.seed, parameters=recipe, options=subject.options)
+            torch.set_num_threads(1)  # as in a worker, since the order of sums depends on the number of threads
+            recipe = {"steps": objective.steps, **parameters}
+            run = Run.plan(objective.env, objective.algo, objective.seed, parameters=recipe, options=objective.options)
             with TemporaryDirectory() as folder:
                 policy = read_policy(train(run, Path(folder)), env.batch)
         else:
             policy = make_controller(env.batch.entry.baseline, parameters, env.batch)
-        first = practice_seed(subject.seed, purpose)
+        first = practice_seed(objective.seed, purpose)
         return float(play_episodes(env, policy, range(first, first + episodes))["return"].mean())
 
 
-def score(
-    subject: Subject,
+def score_trials(
+    objective: Objective,
     purpose: str,
     episodes: int,
-    candidates: list[dict[str, Any]],
+    candidates: list[Parameters],
     journal: Journal,
     workers: Workers,
-    scored: Callable[[float], None],
+    on_scored: Callable[[float], None],
 ) -> list[float]:
-    """The candidates' returns, in their order. `scored` is told each as soon as the journal has it."""
+    """The candidates' returns, in their order. `on_scored` is called with each as soon as it is in the journal."""
     trials = [{"purpose": purpose, "episodes": episodes, "parameters": parameters} for parameters in candidates]
-    returns = {at: value for at, trial in enumerate(trials) if (value := journal.find(trial)) is not None}
-    for value in returns.values():
-        scored(value)
-    new = [at for at in range(len(trials)) if at not in returns]
-    for index, value in workers.each(mean_return, [(subject, purpose, episodes, candidates[at]) for at in new]):
-        journal.add(trials[new[index]], value)
-        returns[new[index]] = value
-        scored(value)
-    return [returns[at] for at in range(len(trials))]
+    returns = {}
+    unplayed = []
+    for index, trial in enumerate(trials):
+        stored = journal.find(trial)
+        if stored is None:
+            unplayed.append(index)
+        else:
+            returns[index] = stored
+            on_scored(stored)
+    jobs = [(objective, purpose, episodes, candidates[index]) for index in unplayed]
+    for job, value in workers.each(mean_return, jobs):
+        journal.add(trials[unplayed[job]], value)
+        returns[unplayed[job]] = value
+        on_scored(value)
+    return [returns[index] for index in range(len(trials))]

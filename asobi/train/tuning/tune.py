@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path, PurePath
 from pkgutil import resolve_name
-from typing import Any
 
 from asobi.baselines.controller import Controller, Search
 from asobi.core.errors import AsobiError
@@ -23,41 +22,45 @@ from asobi.policies.loading import load_policy
 from asobi.train.run import Run, command_line
 from asobi.train.tuning import tpe
 from asobi.train.tuning.cmaes import Parameters, evolve
-from asobi.train.tuning.trials import Header, Journal, Subject, score
+from asobi.train.tuning.trials import Header, Journal, Objective, score_trials
 
 # Trials that TPE proposes at once. These are fixed, so that the result does not depend on the number of workers.
 BASELINE_ROUND = 16
 TRAINER_ROUND = 10
-MANY = 24  # parameters, beyond which they are searched by evolution
+MAX_TPE_PARAMETERS = 24  # a controller with more is searched by CMA-ES
 FINALISTS = 8
 FINAL_FACTOR = 4  # how many times more episodes the finalists play
 
 
 @dataclass(frozen=True)
 class Budget:
+    """The size of a search, and where it runs."""
+
     trials: int
-    """At most."""
+    """The largest number of trials."""
     episodes: int | None
-    """That score each trial. Without a number, as many as suit the environment's baseline."""
+    """The episodes that score each trial. Without a number, as many as suit the environment's baseline."""
     seed: int
     workers: Workers
     journal: Path
     resume: bool
     progress: Callable[[int, float], None]
-    """Told the trials so far, and the best return."""
+    """A callback that takes the number of trials so far, and the best return."""
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     parameters: dict[str, float]
     mean_return: float
     default_return: float
-    """Of the parameters that the search began with, on the same episodes."""
+    """The mean return of the parameters that the search began with, on the same episodes."""
     trials: int
     levelled_off: bool
 
 
-def tune_baseline(env_id: str, path: Path, options: Mapping[str, Any], budget: Budget, init: str | None) -> Found:
+def tune_baseline(
+    env_id: str, path: Path, options: Mapping[str, object], budget: Budget, init: str | None
+) -> SearchResult:
     """Search the paper's controller, from `init`'s parameters or its own, and write the best as a policy file."""
     env = make_batch_env(env_id, 1, "fast", options)
     batch = env.batch
@@ -65,47 +68,48 @@ def tune_baseline(env_id: str, path: Path, options: Mapping[str, Any], budget: B
     controller = load_policy(init or name, env)
     if not isinstance(controller, Controller) or type(controller) is not type(make_controller(name, {}, batch)):
         raise AsobiError(f"--init must be parameters of {name}, such as tuned, and {init} is not")
-    keyframes = path.with_suffix(".toml") if controller.readable() else None
-    check_new(keyframes)
+    toml_file = path.with_suffix(".toml") if controller.readable() else None
+    check_new(toml_file)
     start = dict(controller.parameters)
     trials = budget.trials
     seed = check_seed(budget.seed)
-    scores = _Scores(Subject(batch.entry.id, None, None, seed, options), budget, init, start)
-    if len(ranges := _ranges(controller.parameters)) > MANY:
+    scorer = _Scorer(Objective(batch.entry.id, None, None, seed, options), budget, init, start)
+    ranges = _ranges(controller.parameters)
+    if len(ranges) > MAX_TPE_PARAMETERS:
         leaders, tried, levelled_off = evolve(
-            start, ranges, lambda generation, age: scores.of(generation, f"tune {age}"), trials, seed
+            start, ranges, lambda generation, number: scorer.score(generation, f"tune {number}"), trials, seed
         )
     else:
-        results, levelled_off = tpe.search(start, ranges, scores.of, trials, seed, BASELINE_ROUND)
-        leaders = [parameters for _, parameters in sorted(results, key=lambda one: -one[0])]
+        results, levelled_off = tpe.search(start, ranges, scorer.score, trials, seed, BASELINE_ROUND)
+        leaders = [parameters for _, parameters in sorted(results, key=lambda result: -result[0])]
         tried = len(results)
     # The best of many noisy scores is partly luck, so the leaders play again on fresh episodes.
     finalists = [start, *leaders[:FINALISTS]]
-    returns = scores.of_finalists(finalists)
+    returns = scorer.score_finalists(finalists)
     best = start | finalists[returns.index(max(returns))]
-    arguments = {"trials": trials, "episodes": scores.episodes, "seed": seed, "init": init}
+    arguments = {"trials": trials, "episodes": scorer.episodes, "seed": seed, "init": init}
     command = command_line("tune", batch.entry.name, arguments, {}, options)
     write_policy(path, Tuning(name=name, parameters=best), batch, command)
-    if keyframes:
-        with reserved(keyframes):
+    if toml_file:
+        with reserved(toml_file):
             text = make_controller(name, best, batch).readable()
-            write_whole(keyframes, f"# Found by: {shareable_command(command)}\n{text}")
-    return Found(best, max(returns), returns[0], tried, levelled_off)
+            write_whole(toml_file, f"# Found by: {shareable_command(command)}\n{text}")
+    return SearchResult(best, max(returns), returns[0], tried, levelled_off)
 
 
-def tune_trainer(env_id: str, algo: str, steps: int, options: Mapping[str, Any], budget: Budget) -> Found:
+def tune_trainer(env_id: str, algo: str, steps: int, options: Mapping[str, object], budget: Budget) -> SearchResult:
     """Search a recipe's parameters, with a training run of `steps` for each trial."""
     run = Run.plan(env_id, algo, budget.seed, parameters={"steps": steps}, options=options)
-    scores = _Scores(Subject(run.env, algo, steps, budget.seed, options), budget, None, {})
+    scorer = _Scorer(Objective(run.env, algo, steps, budget.seed, options), budget, None, {})
     results, levelled_off = tpe.search(
-        dict(run.recipe), _ranges(run.recipe), scores.of, budget.trials, budget.seed, TRAINER_ROUND
+        dict(run.recipe), _ranges(run.recipe), scorer.score, budget.trials, budget.seed, TRAINER_ROUND
     )
-    best_return, best = max(results, key=lambda one: one[0])
-    return Found(best, best_return, results[0][0], len(results), levelled_off)
+    best_return, best = max(results, key=lambda result: result[0])
+    return SearchResult(best, best_return, results[0][0], len(results), levelled_off)
 
 
-def _restated(env_id: str, options_type: type[Keywords], search: Header) -> Header:
-    """What defines a search, in terms that hold wherever its files lie. None of them is opened."""
+def _normalised_header(env_id: str, options_type: type[Keywords], search: Header) -> Header:
+    """A journal's header, in a form that does not depend on where the search's files are. No file is opened."""
     options = search.get("options")
     files = search.get("files")
     init = search.get("init")
@@ -118,36 +122,42 @@ def _restated(env_id: str, options_type: type[Keywords], search: Header) -> Head
     }
 
 
-class _Scores:
-    """The returns of one search's candidates, each of which is a change to `start`."""
+class _Scorer:
+    """Scores the candidates of one search. Each candidate is a change to the parameters `start`."""
 
-    def __init__(self, subject: Subject, budget: Budget, init: str | None, start: Parameters) -> None:
-        self.episodes = _episodes(subject.env, budget)
-        self._subject = subject
+    def __init__(self, objective: Objective, budget: Budget, init: str | None, start: Parameters) -> None:
+        self.episodes = _episodes(objective.env, budget)
+        self._objective = objective
         self._budget = budget
         self._start = start
         self._done = 0
         self._best = -float("inf")
-        checked = make_batch_env(subject.env, 1, "fast", subject.options).batch.task.options
-        search = asdict(subject) | {"options": checked.model_dump(mode="json"), "episodes": self.episodes, "init": init}
+        checked = make_batch_env(objective.env, 1, "fast", objective.options).batch.task.options
+        search = asdict(objective) | {
+            "options": checked.model_dump(mode="json"),
+            "episodes": self.episodes,
+            "init": init,
+        }
         search["files"] = {str(file): digest(file) for file in sorted(named_files(checked.changed()))}
-        restate = partial(_restated, subject.env, type(checked))
-        self._journal = Journal(budget.journal, restate(search), resume=budget.resume, restate=restate)
+        normalise = partial(_normalised_header, objective.env, type(checked))
+        self._journal = Journal(budget.journal, normalise(search), resume=budget.resume, normalise=normalise)
 
-    def of(self, candidates: list[Parameters], purpose: str = "tune") -> list[float]:
-        return self._score(candidates, purpose, self.episodes, self._count)
+    def score(self, candidates: list[Parameters], purpose: str = "tune") -> list[float]:
+        return self._score(candidates, purpose, self.episodes, self._report_progress)
 
-    def of_finalists(self, candidates: list[Parameters]) -> list[float]:
+    def score_finalists(self, candidates: list[Parameters]) -> list[float]:
         return self._score(candidates, "tune finals", FINAL_FACTOR * self.episodes, lambda _: None)
 
     def _score(
-        self, candidates: list[Parameters], purpose: str, episodes: int, scored: Callable[[float], None]
+        self, candidates: list[Parameters], purpose: str, episodes: int, on_scored: Callable[[float], None]
     ) -> list[float]:
-        whole = [self._start | one for one in candidates]
-        return score(self._subject, purpose, episodes, whole, self._journal, self._budget.workers, scored)
+        complete = [self._start | candidate for candidate in candidates]
+        return score_trials(
+            self._objective, purpose, episodes, complete, self._journal, self._budget.workers, on_scored
+        )
 
-    def _count(self, value: float) -> None:
-        self._done = self._done + 1
+    def _report_progress(self, value: float) -> None:
+        self._done += 1
         self._best = max(self._best, value)
         self._budget.progress(self._done, self._best)
 

@@ -1,0 +1,35 @@
+"""Print the shell commands that make every `tuned` and `learned` again, in a folder. `make policies` runs them.
+
+    python -m asobi.train.shipped.commands FOLDER
+
+Each command resumes its earlier work, so the whole can be run again after an interruption.
+"""
+
+import shlex
+import sys
+from collections.abc import Iterator
+
+from asobi.core.registry import Entry, all_entries, find_entry
+
+
+def commands(entry: Entry, folder: str) -> Iterator[str]:
+    """The commands for one environment. Those of its parts, if it has any, must have run."""
+    stem = f"{folder}/{entry.name}"
+    learned = f"{stem}-learned.safetensors"
+    if entry.parts:
+        parts = "+".join(f"{folder}/{find_entry(part).name}-learned.safetensors" for part in entry.parts.values())
+        yield f"test -e {learned} || asobi export {parts} {learned} --env {entry.name}"
+    elif entry.recipe:
+        yield f"asobi train {entry.name} --out {stem} --resume"
+        yield f"cp {stem}/policy.safetensors {learned}"
+    init = ""
+    for number, flags in enumerate(entry.tuning, 1):
+        label = "tuned" if number == len(entry.tuning) else f"search-{number}"
+        result = f"{stem}-{label}.safetensors"
+        yield f"test -e {result} || asobi tune {entry.name} {flags}{init} --out {result} --resume"
+        init = f" --init {result}"
+
+
+if __name__ == "__main__":
+    for environment in sorted(all_entries(), key=lambda entry: bool(entry.parts)):
+        print(*commands(environment, shlex.quote(sys.argv[1])), sep="\n")
