@@ -1,20 +1,29 @@
-"""The fast worlds read a lidar's errors from a table, since drawing one for each beam would cost more than the beam."""
+"""A table of lidar errors for the fast worlds.
+
+Sampling an error for each beam would cost more than casting the beam. A scan instead reads consecutive columns of a
+fixed table, from a random start.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from asobi.rigs.parts import BEAM_DROPOUT
 
-ERRORS = 2**14  # places in the table at which a scan's may begin
+ERRORS = 2**14  # the number of columns at which a scan may start to read
+RANGE_ERROR_ROW = 1
 
 
-def error_table(range_error: float, noise: float, most: int) -> NDArray[np.float32]:
-    """Standard normal numbers in row 0. In row 1, a beam's error in metres, or NaN where it is lost.
+def error_table(range_error: float, noise: float, max_beams: int) -> NDArray[np.float32]:
+    """Make the table. Row 0 holds standard normal numbers. Row 1 holds range errors in metres, or NaN for a lost beam.
 
-    A scan reads up to `most` in a row.
+    Args:
+        range_error: The standard deviation of a range in metres, at `noise=1`.
+        noise: The option that scales the errors and the chance of losing a beam.
+        max_beams: The most columns that one scan reads.
     """
     random = np.random.default_rng(0)
-    table = random.standard_normal((2, ERRORS + most), np.float32)
-    table[1] *= range_error * noise
-    table[1, random.random(table.shape[1]) < BEAM_DROPOUT * noise] = np.nan
+    table = random.standard_normal((2, ERRORS + max_beams), np.float32)
+    table[RANGE_ERROR_ROW] *= range_error * noise
+    lost = random.random(table.shape[1]) < BEAM_DROPOUT * noise
+    table[RANGE_ERROR_ROW, lost] = np.nan
     return table

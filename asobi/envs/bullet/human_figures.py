@@ -1,6 +1,10 @@
-"""A person's body: a torso, and arms and legs that swing as they walk. It is placed, and nothing can push it.
+"""People in a PyBullet scene. They are placed at each step, and nothing can push them.
 
-A person who can bend back and raise their arms, with a neck and a head. It is placed, and nothing can push it.
+`Figure` stays upright, and its arms and legs swing as it walks. `JointedFigure` also has a neck and a head, and can
+bend back and raise its arms.
+
+Each figure exists twice in the engine. Its collision bodies are solids that a robot can touch, and its lidar bodies are
+surfaces that rays meet. The two sets are placed separately, each only when it is needed.
 """
 
 from collections.abc import Sequence
@@ -8,7 +12,7 @@ from dataclasses import dataclass
 from math import atan, cos, inf, sin, sqrt, tau
 from typing import NamedTuple
 
-from asobi.envs.bullet.engine import AWAY, PERSON, SEEN, UPRIGHT, Engine, Quaternion, Vector, orientation
+from asobi.envs.bullet.engine import AWAY, LIDAR_GROUP, PERSON, UPRIGHT, Engine, Quaternion, Vector, orientation
 from asobi.envs.bullet.lidar import Circle
 from asobi.envs.people.gait import (
     ARM_LENGTH,
@@ -23,211 +27,264 @@ from asobi.envs.people.gait import (
 from asobi.physics.geometry import Point
 from asobi.rigs.parts import CROTCH, HIP, SHOULDER, WAIST
 
-FULL_SWING = 1.0  # m/s from which the limbs swing all the way; assumed
+Placement = tuple[Vector, Quaternion]  # a body's position and rotation
 
-BODY_EXTENT = 0.5  # m from the centre, beyond any limb that only swings
+CHIN = 0.87  # as a fraction of the height, after Drillis and Contini (1966)
+BOUNDING_RADIUS = 0.5  # m from a person's centre, which contains every limb that only swings
 
-Placement = tuple[Vector, Quaternion]
+# All are assumed. Widths are for a person of BODY_RADIUS.
+NECK_RADIUS = 0.055  # m
+HEAD_RADIUS = 0.09  # m
+LEG_OFFSET = 0.09  # m from the centre to each leg
+LEG_RADIUS = 0.06  # m
+LEG_SWING = 0.39  # rad forward and back, at a full walk
+FULL_SWING_SPEED = 1.0  # m/s, from which the limbs swing all the way
 
 
 class Limb(NamedTuple):
-    side: float  # m to the left
+    """A straight arm or leg, which swings about its top."""
+
+    offset: float  # m to the left of the person's centre
     radius: float  # m
-    top: float  # of the height
-    length: float  # of the height
-    swing: float  # rad; limbs of opposite signs swing opposite ways
+    top: float  # as a fraction of the person's height
+    length: float  # as a fraction of the person's height
+    swing: float  # rad; limbs with opposite signs swing in opposite directions
+
+
+class TrunkSection(NamedTuple):
+    """An elliptic cylinder on the body's axis."""
+
+    half_depth: float  # m
+    half_width: float  # m
+    bottom: float  # as a fraction of the person's height
+    top: float  # as a fraction of the person's height
 
 
 ARMS = tuple(Limb(side * ARM_SIDE, ARM_RADIUS, SHOULDER, ARM_LENGTH, side * ARM_SWING) for side in (1, -1))
-LEGS = tuple(Limb(side * 0.09, 0.06, HIP, HIP, -side * 0.39) for side in (1, -1))
+LEGS = tuple(Limb(side * LEG_OFFSET, LEG_RADIUS, HIP, HIP, -side * LEG_SWING) for side in (1, -1))
 LIMBS = (*ARMS, *LEGS)
+
+_BELLY = TrunkSection(HALF_DEPTH, HALF_WIDTH, CROTCH, WAIST)
+_CHEST = TrunkSection(HALF_DEPTH, HALF_WIDTH, WAIST, SHOULDER)
+_NECK = TrunkSection(NECK_RADIUS, NECK_RADIUS, SHOULDER, CHIN)
+_HEAD = TrunkSection(HEAD_RADIUS, HEAD_RADIUS, CHIN, 1.0)
+_TRUNK = (_BELLY, _CHEST, _NECK, _HEAD)
 
 
 class Stance(NamedTuple):
+    """A person's position and posture at one moment."""
+
     position: Point  # m
-    facing: Point
+    facing: Point  # a unit vector
     speed: float  # m/s
-    walked: float  # m so far, which sets the limbs' phase
-    bend: float = 0.0  # as a `Body` has it, and likewise ...
-    arms: tuple[Point, ...] = ()  # ... the left and the right, unless they only swing with the legs
+    walked: float  # m that they have walked so far, which sets the phase of the limbs' swing
+    bend: float = 0.0  # the slope of the chest, as in `Body.bend`
+    arms: tuple[Point, ...] = ()  # the slopes of the arms, as in `Body.arms`; empty if they only swing with the legs
+
+
+def interpolate_stance(before: Stance, after: Stance, fraction: float) -> Stance:
+    """The stance at `fraction` of the way from `before` to `after`. From 1 upwards, it is `after`."""
+    if fraction >= 1:
+        return after
+    turn = complex(after.facing / before.facing)
+    return Stance(
+        before.position + (after.position - before.position) * fraction,
+        before.facing * turn**fraction,
+        before.speed + (after.speed - before.speed) * fraction,
+        before.walked + (after.walked - before.walked) * fraction,
+        before.bend + (after.bend - before.bend) * fraction,
+        tuple(old + (new - old) * fraction for old, new in zip(before.arms, after.arms, strict=True)),
+    )
 
 
 @dataclass(frozen=True)
 class Build:
+    """A person's size, from which the placement of each of their parts follows for any stance."""
+
     height: float  # m
     radius: float = BODY_RADIUS  # m
 
     @property
     def girth(self) -> float:
+        """The factor by which this person's widths exceed those of a person of `BODY_RADIUS`."""
         return self.radius / BODY_RADIUS
 
-    def on_chest(self, stance: Stance, up: float) -> Placement:
-        """Where the bend takes the point of the body's axis that is `up` metres high when they stand straight."""
+    def upper_body_placement(self, stance: Stance, upright_height: float) -> Placement:
+        """Where the bend at the waist takes a point of the body's axis, which is `upright_height` metres up without it."""
         angle = atan(stance.bend)
-        depth = HALF_DEPTH * self.girth
-        above = up - WAIST * self.height
-        back = sin(angle)
-        level = cos(angle)
-        point = stance.position + stance.facing * (depth * (1 - level) - above * back)
-        height = up - above * (1 - level) - depth * back
+        hinge_ahead = HALF_DEPTH * self.girth
+        above_hinge = upright_height - WAIST * self.height
+        sin_angle = sin(angle)
+        cos_angle = cos(angle)
+        point = stance.position + stance.facing * (hinge_ahead * (1 - cos_angle) - above_hinge * sin_angle)
+        height = upright_height - above_hinge * (1 - cos_angle) - hinge_ahead * sin_angle
         return (point.real, point.imag, height), orientation(stance.facing, -angle)
 
-    def limb_pose(self, limb: Limb, stance: Stance) -> Placement:
-        """Of the limb's middle, with its length along z."""
+    def limb_placement(self, limb: Limb, stance: Stance) -> Placement:
+        """The placement of a limb's middle, for a shape whose length is along z."""
         if stance.arms and limb in ARMS:
-            return self._held_pose(limb, stance, stance.facing * stance.arms[limb.side < 0])
-        angle = limb.swing * min(stance.speed / FULL_SWING, 1.0) * sin(tau * stance.walked / STRIDE)
-        half = limb.length * self.height / 2
-        middle = stance.position + stance.facing * complex(half * sin(angle), limb.side * self.girth)
-        height = limb.top * self.height - half * cos(angle)
+            left, right = stance.arms
+            slope = right if limb.offset < 0 else left
+            return self._posed_arm_placement(limb, stance, stance.facing * slope)
+        angle = limb.swing * min(stance.speed / FULL_SWING_SPEED, 1.0) * sin(tau * stance.walked / STRIDE)
+        half_length = limb.length * self.height / 2
+        middle = stance.position + stance.facing * complex(half_length * sin(angle), limb.offset * self.girth)
+        height = limb.top * self.height - half_length * cos(angle)
         return (middle.real, middle.imag, height), orientation(stance.facing, -angle)
 
-    def _held_pose(self, arm: Limb, stance: Stance, slope: Point) -> Placement:
-        (x, y, top), _ = self.on_chest(stance, arm.top * self.height)
+    def _posed_arm_placement(self, arm: Limb, stance: Stance, slope: Point) -> Placement:
+        """The placement of an arm that goes out by `slope`, in the field's frame, for each metre that it drops."""
+        (x, y, shoulder_height), _ = self.upper_body_placement(stance, arm.top * self.height)
         angle = atan(abs(slope))
         drop = arm.length * self.height / 2 * cos(angle)
-        middle = complex(x, y) + 1j * stance.facing * arm.side * self.girth + slope * drop
-        return (middle.real, middle.imag, top - drop), orientation(slope, -angle)
+        middle = complex(x, y) + 1j * stance.facing * arm.offset * self.girth + slope * drop
+        return (middle.real, middle.imag, shoulder_height - drop), orientation(slope, -angle)
 
 
 class Figure:
-    """Somebody upright. It is there twice, as `solids` to touch and as skins to see, and each is placed apart."""
+    """A person who stays upright: a torso and four swinging limbs."""
 
     def __init__(self, engine: Engine, build: Build, stance: Stance) -> None:
         self._engine = engine
         self.build = build
-        torso = (2 * build.girth * HALF_DEPTH, 2 * build.girth * HALF_WIDTH, (SHOULDER - CROTCH) * build.height)
-        solids = [engine.oval(torso)]
-        skins = [engine.skin(torso)]
+        scale = build.girth
+        torso_size = (2 * scale * HALF_DEPTH, 2 * scale * HALF_WIDTH, (SHOULDER - CROTCH) * build.height)
+        collision_shapes = [engine.oval(torso_size)]
+        lidar_shapes = [engine.cylinder_surface(torso_size)]
         for limb in LIMBS:
-            radius = limb.radius * build.girth
+            radius = limb.radius * scale
             length = limb.length * build.height
-            solids.append(engine.capsule(radius, length))
-            skins.append(engine.skin((2 * radius, 2 * radius, length)))
-        self.solids = [engine.add_fixture(shape, PERSON) for shape in solids]
-        self._skins = [engine.add_fixture(shape, SEEN) for shape in skins]
+            collision_shapes.append(engine.capsule(radius, length))
+            lidar_shapes.append(engine.cylinder_surface((2 * radius, 2 * radius, length)))
+        self.solids = [engine.add_fixture(shape, PERSON) for shape in collision_shapes]
+        """The ids of the torso and the limbs."""
+        self._lidar_bodies = [engine.add_fixture(shape, LIDAR_GROUP) for shape in lidar_shapes]
         self.place_solids(stance)
 
     def place_solids(self, stance: Stance) -> None:
         self._place(self.solids, stance)
-        self._solid = True
+        self._can_collide = True
 
     def remove_solids(self) -> None:
-        if self._solid:
+        """Move the collision bodies out of the scene, until they are next placed."""
+        if self._can_collide:
             for body in self.solids:
                 self._engine.place(body, AWAY, UPRIGHT)
-        self._solid = False
+        self._can_collide = False
 
-    def place_skins(self, stance: Stance, height: float) -> list[Circle]:
-        """Returns a circle round all that a lidar can see of them, at any `height`."""
-        self._place(self._skins, stance)
-        return [(stance.position, BODY_EXTENT)]
+    def place_lidar_bodies(self, stance: Stance, height: float) -> list[Circle]:
+        """Place the lidar bodies, and return one circle that contains them all, whatever the lidar's `height`."""
+        self._place(self._lidar_bodies, stance)
+        return [(stance.position, BOUNDING_RADIUS)]
 
     def _place(self, bodies: list[int], stance: Stance) -> None:
+        torso, *limb_bodies = bodies
         middle = (stance.position.real, stance.position.imag, (SHOULDER + CROTCH) / 2 * self.build.height)
-        self._engine.place(bodies[0], middle, orientation(stance.facing))
-        for body, limb in zip(bodies[1:], LIMBS, strict=True):
-            self._engine.place(body, *self.build.limb_pose(limb, stance))
+        self._engine.place(torso, middle, orientation(stance.facing))
+        for body, limb in zip(limb_bodies, LIMBS, strict=True):
+            self._engine.place(body, *self.build.limb_placement(limb, stance))
 
 
-def between(before: Stance, after: Stance, share: float) -> Stance:
-    if share >= 1:
-        return after
-    facing = before.facing * complex(after.facing / before.facing) ** share
-    return Stance(
-        before.position + (after.position - before.position) * share,
-        facing,
-        before.speed + (after.speed - before.speed) * share,
-        before.walked + (after.walked - before.walked) * share,
-        before.bend + (after.bend - before.bend) * share,
-        tuple(old + (new - old) * share for old, new in zip(before.arms, after.arms, strict=True)),
-    )
+class _BodySet:
+    """One body for each part of a `JointedFigure`. The parts that are not needed are kept out of the scene."""
 
-
-CHIN = 0.87  # of the height, after Drillis and Contini (1966)
-NECK_RADIUS, HEAD_RADIUS = 0.055, 0.09  # m, for a person of BODY_RADIUS; assumed
-
-# From the bottom up: half the depth and half the width in m, and the two ends as shares of the height.
-_TRUNK = (
-    (HALF_DEPTH, HALF_WIDTH, CROTCH, WAIST),
-    (HALF_DEPTH, HALF_WIDTH, WAIST, SHOULDER),
-    (NECK_RADIUS, NECK_RADIUS, SHOULDER, CHIN),
-    (HEAD_RADIUS, HEAD_RADIUS, CHIN, 1.0),
-)
-
-
-class _Parts:
-    """One body for each part of a person. Those that are not needed wait where nothing can meet them."""
-
-    def __init__(self, engine: Engine, shapes: Sequence[int], sizes: Sequence[Vector], kind: int) -> None:
+    def __init__(self, engine: Engine, shapes: Sequence[int], sizes: Sequence[Vector], group: int) -> None:
         self._engine = engine
-        self._halves = [(max(depth, width) / 2, length / 2) for depth, width, length in sizes]
-        self.bodies = [engine.add_fixture(shape, kind) for shape in shapes]
-        self._present = set(self.bodies)
+        self._radii_and_half_lengths = [(max(depth, width) / 2, length / 2) for depth, width, length in sizes]
+        self.bodies = [engine.add_fixture(shape, group) for shape in shapes]
+        self._in_scene = set(self.bodies)
+        self.remove_all()
+
+    def remove_all(self) -> None:
         self.place([], 0.0, 0.0)
 
-    def place(self, poses: Sequence[Placement | None], height: float, margin: float) -> list[Circle]:
-        """Place the parts that come within `margin` of a `height`, and return a circle round each."""
+    def place(self, placements: Sequence[Placement | None], height: float, margin: float) -> list[Circle]:
+        """Place the parts that come within `margin` metres of `height`, and remove the others from the scene.
+
+        Return a circle around each part that was placed.
+        """
         circles = []
-        present = set()
-        for body, (radius, half), pose in zip(self.bodies, self._halves, poses, strict=False):
-            if pose is None:
+        in_scene = set()
+        parts = zip(self.bodies, self._radii_and_half_lengths, placements, strict=False)
+        for body, (radius, half_length), placement in parts:
+            if placement is None:
                 continue
-            middle, turned = pose
-            upright = 1 - 2 * (turned[0] ** 2 + turned[1] ** 2)
-            leant = sqrt(1 - upright * upright)
-            if abs(middle[2] - height) <= half * upright + radius * leant + margin:
-                self._engine.place(body, middle, turned)
-                present.add(body)
-                circles.append((complex(middle[0], middle[1]), radius + half * leant))
-        for body in self._present - present:
+            middle, rotation = placement
+            cos_tilt = 1 - 2 * (rotation[0] ** 2 + rotation[1] ** 2)
+            sin_tilt = sqrt(1 - cos_tilt * cos_tilt)
+            half_height = half_length * cos_tilt + radius * sin_tilt
+            if abs(middle[2] - height) <= half_height + margin:
+                self._engine.place(body, middle, rotation)
+                in_scene.add(body)
+                circles.append((complex(middle[0], middle[1]), radius + half_length * sin_tilt))
+        for body in self._in_scene - in_scene:
             self._engine.place(body, AWAY, UPRIGHT)
-        self._present = present
+        self._in_scene = in_scene
         return circles
 
 
 class JointedFigure:
-    """Like a `Figure`, it is there as `solids` and as skins. Of those, `high` are the neck and the head."""
+    """A person who can bend back and raise their arms: a belly, a chest, a neck, a head and four limbs.
+
+    For speed, only the parts near the height of a lidar or of a robot's arm are placed.
+    """
 
     def __init__(self, engine: Engine, build: Build) -> None:
         self.build = build
-        across = 2 * build.girth
-        tall = build.height
-        sizes = [(across * depth, across * width, tall * (top - bottom)) for depth, width, bottom, top in _TRUNK]
-        sizes += [(across * limb.radius, across * limb.radius, tall * limb.length) for limb in LIMBS]
-        self._solids = _Parts(engine, [engine.oval(size) for size in sizes], sizes, PERSON)
-        self._skins = _Parts(engine, [engine.skin(size, closed=True) for size in sizes], sizes, SEEN)
-        self.solids = self._solids.bodies
-        self.high = self.solids[2 : len(_TRUNK)]
-        self._seen: tuple[Stance, float] | None = None
-        self._circles: list[Circle] = []
+        across = 2 * build.girth  # from a nominal half-width to this person's full width
+        sizes = [
+            (across * section.half_depth, across * section.half_width, build.height * (section.top - section.bottom))
+            for section in _TRUNK
+        ]
+        sizes += [(across * limb.radius, across * limb.radius, build.height * limb.length) for limb in LIMBS]
+        self._collision_set = _BodySet(engine, [engine.oval(size) for size in sizes], sizes, PERSON)
+        lidar_shapes = [engine.cylinder_surface(size, closed=True) for size in sizes]
+        self._lidar_set = _BodySet(engine, lidar_shapes, sizes, LIDAR_GROUP)
+        self.solids = self._collision_set.bodies
+        """The ids of the trunk's sections from the bottom up, and then of the limbs."""
+        self.high = [self.solids[_TRUNK.index(section)] for section in (_NECK, _HEAD)]
+        """The ids of the neck and the head."""
+        self._last_lidar_request: tuple[Stance, float] | None = None
+        self._lidar_circles: list[Circle] = []
 
     def place_solids(self, stance: Stance, height: float = 0.0, margin: float = inf) -> None:
-        """Only those within `margin` of a `height`."""
-        self._solids.place(self._poses(stance, height, margin), height, margin)
+        """Place the collision bodies that come within `margin` metres of `height`. By default, that is all of them."""
+        self._collision_set.place(self._placements(stance, height, margin), height, margin)
 
     def remove_solids(self) -> None:
-        self._solids.place([], 0.0, 0.0)
+        """Move the collision bodies out of the scene, until they are next placed."""
+        self._collision_set.remove_all()
 
-    def place_skins(self, stance: Stance, height: float) -> list[Circle]:
-        """Only those that a lidar at `height` can see, which are within the circles."""
-        if (stance, height) != self._seen:
-            self._seen, self._circles = (
-                (stance, height),
-                self._skins.place(self._poses(stance, height, 0.0), height, 0.0),
-            )
-        return self._circles
+    def place_lidar_bodies(self, stance: Stance, height: float) -> list[Circle]:
+        """Place the lidar bodies that a lidar at `height` metres can see, and return a circle around each."""
+        if (stance, height) != self._last_lidar_request:
+            self._lidar_circles = self._lidar_set.place(self._placements(stance, height, 0.0), height, 0.0)
+            self._last_lidar_request = (stance, height)
+        return self._lidar_circles
 
-    def _poses(self, stance: Stance, height: float, margin: float) -> list[Placement | None]:
-        """None for a part that is plainly not within `margin` of the `height`, since poses are slow to work out."""
-        build = self.build
-        position = stance.position
-        low = (height - margin) / build.height
-        high = (height + margin) / build.height
-        belly = (position.real, position.imag, (CROTCH + WAIST) / 2 * build.height)
-        poses = [(belly, orientation(stance.facing)) if low <= WAIST else None]
-        for *_, bottom, top in _TRUNK[1:]:
-            poses.append(
-                build.on_chest(stance, (bottom + top) / 2 * build.height) if stance.bend or high >= bottom else None
-            )
-        return poses + [build.limb_pose(limb, stance) if low <= limb.top + limb.radius else None for limb in LIMBS]
+    def _placements(self, stance: Stance, height: float, margin: float) -> list[Placement | None]:
+        """Each part's placement. They are slow to compute, so a part that is clearly far from `height` gets `None`."""
+        body_height = self.build.height
+        band_bottom = (height - margin) / body_height
+        band_top = (height + margin) / body_height
+        placements: list[Placement | None] = []
+
+        if band_bottom <= _BELLY.top:
+            middle = (stance.position.real, stance.position.imag, (_BELLY.bottom + _BELLY.top) / 2 * body_height)
+            placements.append((middle, orientation(stance.facing)))
+        else:
+            placements.append(None)
+
+        for section in (_CHEST, _NECK, _HEAD):
+            if stance.bend or band_top >= section.bottom:  # a bend can bring any of these down into the band
+                middle_height = (section.bottom + section.top) / 2 * body_height
+                placements.append(self.build.upper_body_placement(stance, middle_height))
+            else:
+                placements.append(None)
+
+        for limb in LIMBS:
+            if band_bottom <= limb.top + limb.radius:
+                placements.append(self.build.limb_placement(limb, stance))
+            else:
+                placements.append(None)
+        return placements

@@ -1,13 +1,12 @@
-"""A 2D lidar by ray casts.
+"""A simulated 2D lidar, which casts rays in PyBullet.
 
-PyBullet takes over 1 ms for a whole sweep, so it gets only the beams that pass near somebody. The others can meet
-nothing but the room's walls, which are found in closed form.
+PyBullet takes over 1 ms for a whole sweep, so it is given only the beams that pass near somebody. The other beams can
+meet nothing but the room's walls, and those ranges are computed in closed form.
 """
 
 from cmath import phase
 from collections.abc import Sequence
 from math import radians, tau
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,32 +22,36 @@ Circle = tuple[Point, float]  # m, the centre and the radius
 
 
 @kernel
-def _aim(
+def _cast_at_walls_and_select_beams(
     origin: Point,
     first_angle: float,
     step: float,
     half_room: float,
     max_range: float,
-    people: NDArray[Any],
-    extents: NDArray[Any],
+    centres: NDArray[np.complex128],
+    radii: NDArray[np.float64],
     ranges: Floats,
-    beams: Indices,
-    ends: NDArray[Any],
+    selected: Indices,
+    ray_ends: NDArray[np.float64],
 ) -> int:
-    """Fill `ranges` as if nobody were there. List the `beams` that may meet somebody, with their `ends`, and count."""
+    """Fill `ranges` as if the room were empty, and select the beams that cross a circle of `centres` and `radii`.
+
+    Return how many were selected. That many rows are filled in `selected`, with the beams' indices, and in `ray_ends`,
+    with the x and y of their far ends. Angles and positions are in the room's frame.
+    """
     ray = direction(first_angle)
     turn = direction(step)
     count = 0
     for beam in range(len(ranges)):
         ranges[beam] = ray_to_walls(ray, origin, half_room)
-        for index in range(len(people)):
-            person = people[index] - origin
-            extent = extents[index]
-            if abs(cross(ray, person)) < extent and dot(ray, person) > -extent:
+        for index in range(len(centres)):
+            centre = centres[index] - origin
+            radius = radii[index]
+            if abs(cross(ray, centre)) < radius and dot(ray, centre) > -radius:
                 end = origin + ray * max_range
-                beams[count] = beam
-                ends[count, 0] = end.real
-                ends[count, 1] = end.imag
+                selected[count] = beam
+                ray_ends[count, 0] = end.real
+                ray_ends[count, 1] = end.imag
                 count += 1
                 break
         ray *= turn
@@ -56,42 +59,81 @@ def _aim(
 
 
 class RayLidar:
-    """The robot's turn during a sweep is modelled. Its travel, and people's, is not: about 1 cm at 40 Hz."""
+    """A lidar on a robot.
+
+    The robot's turn during a sweep is modelled. Its travel and people's travel are not; they are about 1 cm at 40 Hz.
+    """
 
     def __init__(self, engine: Engine, rig: Lidar, half_room: float, noise: float, random: np.random.Generator) -> None:
-        """The room is a square round the origin, which may be infinite."""
+        """Mount the lidar that `rig` describes.
+
+        Args:
+            half_room: The metres from the origin to each wall of a square room. It may be infinite.
+            noise: The option that scales the range errors and the chance of losing a beam.
+            random: The source of those errors.
+        """
         self._engine = engine
         self._rig = rig
         self._half_room = half_room
         self._noise = noise
         self._random = random
         self.height = rig.height
-        self._sense = -1 if rig.upside_down else 1
+        self._sweep_sign = -1 if rig.upside_down else 1  # 1 for a sweep that is anticlockwise from above
         self._step = radians(rig.resolution)
-        # A lidar that sees all round has its seam behind itself, however it is mounted. Any other is cut to the view.
-        middle = 0.0 if rig.field_of_view == 360 else -self._sense * radians(rig.yaw)
-        self._first_angle = middle - radians(rig.field_of_view) / 2
-        self._beam_interval = self._step / (tau * rig.rate)
-        self._beams = np.zeros(rig.beams, np.int64)
-        self._starts, self._ends = np.full((2, rig.beams, 3), rig.height)
+        # A lidar that sees all around starts and ends its sweep behind itself, however it is mounted. The sweep of any
+        # other lidar is cut to a field of view that is centred on the robot's heading.
+        middle_angle = 0.0 if rig.field_of_view == 360 else -self._sweep_sign * radians(rig.yaw)
+        self._first_angle = middle_angle - radians(rig.field_of_view) / 2  # in the lidar's own frame
+        self._beam_interval = self._step / (tau * rig.rate)  # s
+        self._selected = np.zeros(rig.beams, np.int64)
+        self._ray_starts = np.full((rig.beams, 3), rig.height)
+        self._ray_ends = np.full((rig.beams, 3), rig.height)
 
-    def scan(self, time: float, position: Point, facing: Point, turn_rate: float, people: Sequence[Circle]) -> Scan:
-        """A sweep from a robot that has this pose at the middle of it. All of the `people` is within those circles."""
+    def scan(self, time: float, position: Point, facing: Point, turn_rate: float, bounds: Sequence[Circle]) -> Scan:
+        """Make one sweep. A range is infinite where a beam meets nothing, and NaN where the beam is lost.
+
+        Args:
+            time: The scan's time stamp in seconds.
+            position: The robot's position in the middle of the sweep.
+            facing: The unit vector along which it faces then.
+            turn_rate: Its turn rate in rad/s.
+            bounds: Circles that contain everything that the lidar can see, apart from the walls.
+        """
         rig = self._rig
-        origin = position + facing * self._rig.position
-        skew = turn_rate * self._beam_interval
-        first = phase(facing * rig.facing) + self._sense * self._first_angle - skew * (rig.beams - 1) / 2
-        ranges = np.empty(rig.beams, np.float32)
-        step = self._sense * self._step + skew
-        circles = np.array([one[0] for one in people], complex), np.array([one[1] for one in people], float)
-        count = _aim(origin, first, step, self._half_room, rig.max_range, *circles, ranges, self._beams, self._ends)
-        if count:
-            self._starts[:count, :2] = origin.real, origin.imag
-            beams = self._beams[:count]
-            shares = self._engine.cast(self._starts[:count], self._ends[:count])
-            ranges[beams] = np.minimum(ranges[beams], shares * rig.max_range)
-        ranges[ranges >= np.float32(rig.max_range)] = np.inf
+        turn_per_beam = turn_rate * self._beam_interval
+        first_angle = (
+            phase(facing * rig.facing) + self._sweep_sign * self._first_angle - turn_per_beam * (rig.beams - 1) / 2
+        )
+        step = self._sweep_sign * self._step + turn_per_beam
+        ranges = self._true_ranges(position + facing * rig.position, first_angle, step, bounds)
         if self._noise:
             ranges += self._random.standard_normal(rig.beams, np.float32) * (rig.range_error * self._noise)
-            ranges[self._random.random(rig.beams) < BEAM_DROPOUT * self._noise] = np.nan
+            lost = self._random.random(rig.beams) < BEAM_DROPOUT * self._noise
+            ranges[lost] = np.nan
         return Scan(time, self._first_angle, self._step, ranges, self._beam_interval)
+
+    def _true_ranges(self, origin: Point, first_angle: float, step: float, bounds: Sequence[Circle]) -> Floats:
+        """The range of each beam without noise. The arguments are in the room's frame."""
+        max_range = self._rig.max_range
+        ranges = np.empty(self._rig.beams, np.float32)
+        centres = np.array([centre for centre, _ in bounds], complex)
+        radii = np.array([radius for _, radius in bounds], float)
+        count = _cast_at_walls_and_select_beams(
+            origin,
+            first_angle,
+            step,
+            self._half_room,
+            max_range,
+            centres,
+            radii,
+            ranges,
+            self._selected,
+            self._ray_ends,
+        )
+        if count:
+            self._ray_starts[:count, :2] = origin.real, origin.imag
+            beams = self._selected[:count]
+            fractions = self._engine.cast_rays(self._ray_starts[:count], self._ray_ends[:count])
+            ranges[beams] = np.minimum(ranges[beams], fractions * max_range)
+        ranges[ranges >= np.float32(max_range)] = np.inf
+        return ranges

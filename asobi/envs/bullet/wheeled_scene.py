@@ -1,117 +1,165 @@
-"""What the scenes of a wheeled robot among people share: the clock, the lidars, and people who walk about."""
+"""The base class of a PyBullet scene with a wheeled robot among people. It has the clock, the lidars and the walking.
 
+The task decides where people are at the end of each control period. The scene moves them there smoothly, step by step.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
+from typing_extensions import TypeVar
 
-from asobi.envs.bullet.engine import AWAY, SEEN, TIME_STEP, UPRIGHT, Engine
-from asobi.envs.bullet.human_figures import Stance, between
+from asobi.envs.bullet.engine import AWAY, LIDAR_GROUP, TIME_STEP, UPRIGHT, Engine
+from asobi.envs.bullet.human_figures import Figure, JointedFigure, Stance, interpolate_stance
 from asobi.envs.bullet.lidar import Circle, RayLidar
-from asobi.envs.bullet.wheeled_base import BODY, Chassis
+from asobi.envs.bullet.wheeled_base import HULL_LINK, Chassis
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Point
 from asobi.rigs.parts import Lidar
 
+FigureT = TypeVar("FigureT", bound=Figure | JointedFigure, default=Any)
+TruthT = TypeVar("TruthT", default=Any)
 
-class Stage:
-    """One episode. It clears the `engine`, so an engine holds one at a time."""
+
+class _Pole(NamedTuple):
+    body: int
+    circle: Circle
+
+
+class Stage(ABC, Generic[FigureT, TruthT]):
+    """The scene of one episode. Making one clears the `engine`, so an engine holds one scene at a time.
+
+    The type parameters are the class of its people, and the game's `Truth` record. A subclass's `__init__` must set
+    `chassis` and `figures`, call `_enter` once for each figure, and call `_mount_lidars`.
+    """
 
     chassis: Chassis
-    figures: list[Any]
+    figures: list[FigureT]
 
     def __init__(self, engine: Engine) -> None:
         engine.clear()
         self._engine = engine
         self._steps = 0
+        # Each person moves from their start stance to their target stance, over the present interval.
         self._setting_out: list[Stance] = []
         self._arriving: list[Stance] = []
-        self._leg = (0.0, TIME_STEP)
-        self._pole: tuple[int, Circle] | None = None
-
-    def _mount_lidars(
-        self, lidar: Lidar, low: Lidar, half_room: float, noise: float, random: np.random.Generator
-    ) -> None:
-        """The low one has a stream of its own, so that fitting it leaves the other's scans as they are."""
-        self._lidar = RayLidar(self._engine, lidar, half_room, noise, random)
-        self._low_lidar = RayLidar(self._engine, low, half_room, noise, random.spawn(1)[0])
-
-    def scan(self) -> Scan:
-        return self._scan_with(self._lidar)
-
-    def low_scan(self) -> Scan:
-        return self._scan_with(self._low_lidar)
-
-    def _scan_with(self, lidar: RayLidar) -> Scan:
-        people = zip(self.figures, self.stances(), strict=True)
-        circles = [circle for figure, stance in people for circle in figure.place_skins(stance, lidar.height)]
-        if self._pole:
-            circles.append(self._pole[1])
-        return lidar.scan(self.time, *self.pose(), self.chassis.odometry()[3], circles)
-
-    def place_pole(self, position: Point, radius: float, height: float) -> None:
-        """Stand a pole on the floor, in place of any other. Only the lidars meet it."""
-        self.remove_pole()
-        body = self._engine.add_fixture(self._engine.skin((2 * radius, 2 * radius, height)), SEEN)
-        self._engine.place(body, (position.real, position.imag, height / 2), UPRIGHT)
-        self._pole = (body, (position, radius))
-
-    def remove_pole(self) -> None:
-        if self._pole:
-            self._engine.place(self._pole[0], AWAY, UPRIGHT)
-        self._pole = None
+        self._interval_start = 0.0  # s
+        self._interval_length = TIME_STEP  # s
+        self._pole: _Pole | None = None
 
     @property
     def engine(self) -> Engine:
         return self._engine
 
+    # Time and the robot.
+
     @property
     def time(self) -> float:
+        """The seconds that have been simulated."""
         return self._steps * TIME_STEP
 
-    def pose(self) -> tuple[Point, Point]:
-        return self._engine.pose(self.chassis.body)
-
-    def stances(self) -> list[Stance]:
-        return [self._stance(index) for index in range(len(self._arriving))]
-
-    def body_gap(self) -> float:
-        """Metres between the base and the nearest part of anybody, up to 1."""
-        for figure, stance in zip(self.figures, self.stances(), strict=True):
-            figure.place_solids(stance)
-        bodies = (body for figure in self.figures for body in figure.solids)
-        return min(self._engine.gap(self.chassis.body, BODY, body) for body in bodies)
-
     def advance(self, time: float) -> None:
-        """Run the physics to the step that is nearest to `time`."""
+        """Run the physics up to the engine step that is nearest to `time` seconds."""
         while self.time + TIME_STEP / 2 < time:
             self._steps += 1
             self._step()
 
     def _step(self) -> None:
-        """Bring the engine up to `time`."""
+        """Run one engine step, which ends at `self.time`."""
         self.chassis.power()
         self._engine.step()
 
+    def pose(self) -> tuple[Point, Point]:
+        """The robot's true position, and the unit vector along which it faces."""
+        return self._engine.pose(self.chassis.body)
+
+    @abstractmethod
+    def report(self, truth: TruthT, /) -> None:
+        """Fill the fields of one environment's truth that the physics decides."""
+
+    def _true_base(self) -> tuple[float, float, tuple[Point, Point]]:
+        """The fields of a `Base` record: the robot's speed and turn rate from its wheels, and its true pose."""
+        _, _, speed, turn_rate = self.chassis.odometry()
+        return speed, turn_rate, self.pose()
+
+    # People.
+
+    def stances(self) -> list[Stance]:
+        """Every person's present stance, in the order of `figures`."""
+        return [self._stance(index) for index in range(len(self._arriving))]
+
+    def body_gap(self) -> float:
+        """The metres between the base's hull and the nearest part of anybody, up to 1."""
+        for figure, stance in zip(self.figures, self.stances(), strict=True):
+            figure.place_solids(stance)
+        bodies = [body for figure in self.figures for body in figure.solids]
+        return min(self._engine.gap(self.chassis.body, HULL_LINK, body) for body in bodies)
+
     @property
     def _share(self) -> float:
-        """Of the way that people have come since they were sent."""
-        return (self.time - self._leg[0]) / self._leg[1]
+        """The fraction of the present interval that has passed. It exceeds 1 if no new targets are set in time."""
+        return (self.time - self._interval_start) / self._interval_length
 
     def _stance(self, index: int) -> Stance:
-        return between(self._setting_out[index], self._arriving[index], self._share)
+        return interpolate_stance(self._setting_out[index], self._arriving[index], self._share)
 
     def _enter(self, stance: Stance) -> None:
+        """Give the newest figure its stance. It keeps that stance until it is given a target."""
         self._setting_out.append(stance)
         self._arriving.append(stance)
 
-    def _send(self, stances: Iterable[Stance], period: float) -> None:
-        """Have the first few people take these `stances` over the next `period` seconds, counting how far they walk."""
-        self._setting_out = list(self._arriving)
-        self._leg = (self.time, period)
-        for index, (before, after) in enumerate(zip(self._setting_out, stances, strict=False)):
-            self._arriving[index] = after._replace(walked=before.walked + abs(after.position - before.position))
+    def _send(self, targets: Iterable[Stance], period: float) -> None:
+        """Move people to the stances `targets` over the next `period` seconds, and add up how far they walk.
 
-    def _true_base(self) -> tuple[Any, ...]:
-        """A row of `Base`."""
-        return *self.chassis.odometry()[2:], self.pose()
+        If there are fewer targets than people, the last people stay where they are.
+        """
+        self._setting_out = list(self._arriving)
+        self._interval_start = self.time
+        self._interval_length = period
+        for index, (start, target) in enumerate(zip(self._setting_out, targets, strict=False)):
+            total_distance = start.walked + abs(target.position - start.position)
+            self._arriving[index] = target._replace(walked=total_distance)
+
+    # Lidars.
+
+    def _mount_lidars(
+        self, lidar: Lidar, low: Lidar, half_room: float, noise: float, random: np.random.Generator
+    ) -> None:
+        """Add the main lidar and the `low` one. See `RayLidar` for the other arguments.
+
+        The low lidar has its own random stream, so that fitting it does not change the main lidar's scans.
+        """
+        self._lidar = RayLidar(self._engine, lidar, half_room, noise, random)
+        self._low_lidar = RayLidar(self._engine, low, half_room, noise, random.spawn(1)[0])
+
+    def scan(self) -> Scan:
+        """Make a scan with the main lidar."""
+        return self._scan_with(self._lidar)
+
+    def low_scan(self) -> Scan:
+        """Make a scan with the low lidar."""
+        return self._scan_with(self._low_lidar)
+
+    def _scan_with(self, lidar: RayLidar) -> Scan:
+        bounds: list[Circle] = []
+        for figure, stance in zip(self.figures, self.stances(), strict=True):
+            bounds += figure.place_lidar_bodies(stance, lidar.height)
+        if self._pole:
+            bounds.append(self._pole.circle)
+        position, facing = self.pose()
+        _, _, _, turn_rate = self.chassis.odometry()
+        return lidar.scan(self.time, position, facing, turn_rate, bounds)
+
+    def place_pole(self, position: Point, radius: float, height: float) -> None:
+        """Stand a pole on the floor, in place of any earlier one. The lidars see it, but nothing collides with it."""
+        self.remove_pole()
+        shape = self._engine.cylinder_surface((2 * radius, 2 * radius, height))
+        body = self._engine.add_fixture(shape, LIDAR_GROUP)
+        self._engine.place(body, (position.real, position.imag, height / 2), UPRIGHT)
+        self._pole = _Pole(body, (position, radius))
+
+    def remove_pole(self) -> None:
+        if self._pole:
+            self._engine.place(self._pole.body, AWAY, UPRIGHT)
+        self._pole = None

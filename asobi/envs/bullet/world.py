@@ -1,39 +1,106 @@
-"""What the games' PyBullet worlds share: a scene for each environment, late captures, and pickling."""
+"""The base classes of a wheeled robot's PyBullet world.
+
+`SceneWorld` is the `World`, and has one `Episode` for each environment. An `Episode` connects a scene to the robot's
+own perception, and delays the sensor readings by the latency. `asobi/envs/tag/bullet.py` subclasses both.
+"""
 
 from abc import ABC, abstractmethod
 from collections import deque
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import Field, dataclass, field, replace
 from math import ceil, floor
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, cast
+
+import numpy as np
+from typing_extensions import TypeVar
 
 from asobi.core.random_streams import Key
-from asobi.core.records import Indices, Rows
+from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.bullet.engine import Engine
-from asobi.envs.rendering.scene_camera import Camera
+from asobi.envs.bullet.wheeled_scene import Stage
+from asobi.envs.rendering.scene_camera import Camera, DrawableTask
 from asobi.envs.task import Image, World
+from asobi.perception.lidar.scan import Scan
+from asobi.physics.geometry import Point
+
+CommandValues = tuple[Any, ...]
+"""The fields of one command record, as NumPy's `item` gives them."""
 
 
-class Episode(ABC):
-    """One robot's episode, with no devices between its software and the scene. A capture is the game's `Raw`."""
+class LidarData(Protocol):
+    """What this module needs of a game's `RawData`: a dataclass with a time and a scan."""
 
-    scene: Any
-    onboard: Any
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    @property
+    def time(self) -> float: ...
+    @property
+    def scan(self) -> Scan: ...
+
+
+RawT = TypeVar("RawT", bound=LidarData, default=Any)
+SensedT = TypeVar("SensedT", default=Any)
+TruthT = TypeVar("TruthT", default=Any)
+Raw_contra = TypeVar("Raw_contra", contravariant=True)
+Sensed_contra = TypeVar("Sensed_contra", contravariant=True)
+
+
+class LidarPerception(Protocol[Raw_contra, Sensed_contra]):
+    """What this module needs of a game's `Perception`."""
+
+    people: list[Point]
+
+    def sense(self, raw: Raw_contra, sensed: Sensed_contra, ranges: Floats, /) -> None: ...
+
+
+class LidarSensed(Protocol):
+    """What this module needs of a world's `sensed`: the game's `Sensed` records, and the raw ranges."""
+
+    @property
+    def records(self) -> Rows[Record]: ...
+    @property
+    def ranges(self) -> Floats: ...
+
+
+class _Event(NamedTuple):
+    offset: float  # s from the start of a control period
+    is_tick: bool  # otherwise it is a capture of the sensors
+
+
+class Episode(ABC, Generic[RawT, SensedT, TruthT]):
+    """One episode of one robot, whose software reads the scene directly, with no emulated devices between them.
+
+    The type parameters are the game's `RawData`, `Sensed` and `Truth`. A capture is one `RawData`.
+    """
+
+    scene: Stage[Any, TruthT]
+    onboard: LidarPerception[RawT, SensedT]
 
     def __init__(self, period: float, latency: float, tick_period: float) -> None:
-        """The scene must be there by now."""
+        """Start the episode. A subclass must have set `scene` already.
+
+        Args:
+            period: The control period in seconds.
+            latency: The seconds by which a capture is delayed.
+            tick_period: The most seconds between calls of `_tick`.
+        """
         self._period = period
         self._steps = 0
         self.time = 0.0
-        whole_steps_late = floor(latency / period + 1e-9)
-        ticks = ceil(period / tick_period - 1e-9)
-        events = [(period * (tick + 1) / ticks, True) for tick in range(ticks)]
-        events.append((period * (whole_steps_late + 1) - latency, False))
-        self._events = sorted(events, key=lambda event: round(event[0], 9))
-        self._tick()
-        self.captures = deque([self._capture()], maxlen=whole_steps_late + 1)
 
-    def step(self, command: tuple[Any, ...], truth: Any) -> None:
-        """`truth` is this episode's row, with the people where they will be at the end of the step."""
+        # Each period has one capture, timed so that it is exactly `latency` old at the end of this or a later period.
+        whole_periods_late = floor(latency / period + 1e-9)
+        ticks = ceil(period / tick_period - 1e-9)
+        events = [_Event(period * (tick + 1) / ticks, is_tick=True) for tick in range(ticks)]
+        events.append(_Event(period * (whole_periods_late + 1) - latency, is_tick=False))
+        self._events = sorted(events, key=lambda event: round(event.offset, 9))  # at equal times, the tick is first
+
+        self._tick()
+        self.captures = deque([self._capture()], maxlen=whole_periods_late + 1)
+        """The latest captures, oldest first. The oldest is the one that has just reached the robot's software."""
+
+    def step(self, command: CommandValues, truth: TruthT) -> None:
+        """Simulate one control period. In `truth`, the people are already where they will be at its end."""
         self._begin(command, truth)
         for offset, is_tick in self._events:
             self.scene.advance(self.time + offset)
@@ -44,72 +111,91 @@ class Episode(ABC):
         self._steps += 1
         self.time = self._steps * self._period
 
-    def report(self, truth: Any, sensed: Any, ranges: Any) -> None:
+    def report(self, truth: TruthT, sensed: SensedT, ranges: Floats) -> None:
+        """Fill this environment's `truth` from the scene, and its `sensed` and `ranges` from the delayed capture."""
         self.scene.report(truth)
-        truth["time"] = self.time
-        late = self.captures[0]
-        scan = replace(late.scan, time=min(late.scan.time, self.time))
-        self.onboard.sense(replace(late, time=self.time, scan=scan, **self._at_once()), sensed, ranges)
+        cast(np.void, truth)["time"] = self.time
+        delayed = self.captures[0]
+        scan = replace(delayed.scan, time=min(delayed.scan.time, self.time))  # an engine step may end after the period
+        raw = replace(delayed, time=self.time, scan=scan, **self._at_once())
+        self.onboard.sense(raw, sensed, ranges)
 
     @abstractmethod
-    def _begin(self, command: tuple[Any, ...], truth: Any) -> None:
-        """Pass a step's command, and its people, to the scene."""
+    def _begin(self, command: CommandValues, truth: TruthT, /) -> None:
+        """Pass the step's command, and the people's targets in `truth`, to the scene."""
 
     @abstractmethod
     def _tick(self) -> None:
-        """Do what the robot does more often than once a step."""
+        """Run the part of the robot's control that is faster than the control period, such as a reflex."""
 
     @abstractmethod
-    def _capture(self) -> Any: ...
+    def _capture(self) -> RawT:
+        """Read the robot's sensors now."""
 
     @abstractmethod
     def _at_once(self) -> dict[str, Any]:
-        """The fields of a capture that suffer no latency, as they are now."""
+        """The present values of those fields of a capture that have no latency, by name."""
 
 
-Played = TypeVar("Played", bound=Episode)
+EpisodeT = TypeVar("EpisodeT", bound=Episode)
+TaskT = TypeVar("TaskT", bound=DrawableTask, default=Any)
+ScenarioT = TypeVar("ScenarioT", default=Any)
+CommandT = TypeVar("CommandT", default=Any)
+SensedBatchT = TypeVar("SensedBatchT", bound=LidarSensed, default=Any)
+RowT = TypeVar("RowT")
 
 
-class SceneWorld(World, Generic[Played]):
+def _copy_row(row: RowT) -> RowT:
+    """Copy one record, which would otherwise remain a view into its batch."""
+    return cast(RowT, cast(np.void, row).copy())
+
+
+@dataclass
+class _History(Generic[ScenarioT, TruthT]):
+    """Everything that is needed to play one episode again."""
+
+    scenario: ScenarioT
+    key: Key
+    steps: list[tuple[CommandValues, TruthT]] = field(default_factory=list)
+
+
+class SceneWorld(
+    World[Rows[ScenarioT], Rows[CommandT], SensedBatchT, Rows[TruthT]],
+    Generic[EpisodeT, TaskT, ScenarioT, CommandT, SensedBatchT, TruthT],
+):
+    """A world with a PyBullet engine for each environment. A subclass's `__init__` must take only the task.
+
+    The type parameters are the game's episode and task, and then a scenario, a command, `sensed` and a truth.
+    """
+
     best_batch = 1
 
-    def __init__(self, task: Any, truth: Any, sensed: Any) -> None:
+    def __init__(self, task: TaskT, truth: Rows[TruthT], sensed: SensedBatchT) -> None:
         self._task = task
         self.truth = truth
         self.sensed = sensed
-        self._camera = Camera(task)
+        self._camera: Camera = Camera(task)
         self._engines = [Engine() for _ in range(task.size)]
-        self._histories: dict[int, list[tuple[Any, Any]]] = {}
-        self.episodes: dict[int, Played] = {}
+        self._histories: dict[int, _History[ScenarioT, TruthT]] = {}
+        self.episodes: dict[int, EpisodeT] = {}
+        """The present episode of each environment that has been reset, by row."""
 
     @abstractmethod
-    def _stage(self, engine: Engine, scenario: Any, key: Any, truth: Any) -> Played:
-        """Start an episode, and put its people in its row of the `truth`."""
+    def _stage(self, engine: Engine, scenario: ScenarioT, key: Key, truth: TruthT, /) -> EpisodeT:
+        """Make the episode of `scenario` in `engine`, and copy the scenario's people into `truth`."""
 
     @abstractmethod
-    def _move_people(self) -> None: ...
+    def _move_people(self) -> None:
+        """Have the task move the people in `self.truth` to where they will be after this step."""
 
-    def reset(self, rows: Indices, keys: Rows[Key], scenarios: Any) -> None:
+    def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[ScenarioT]) -> None:
         for row in rows.tolist():
-            self._start(row, scenarios[row], keys[row])
+            self._reset_row(row, scenarios[row], keys[row])
 
-    def step(self, commands: Any) -> None:
+    def step(self, commands: Rows[CommandT]) -> None:
         self._move_people()
         for row in self.episodes:
-            self._play(row, commands.item(row))
-
-    def _start(self, row: int, scenario: Any, key: Any) -> None:
-        self._histories[row] = [(scenario.copy(), key.copy())]
-        self.episodes[row] = self._stage(self._engines[row], scenario, key, self.truth[row])
-        self._report(row)
-
-    def _play(self, row: int, command: tuple[Any, ...]) -> None:
-        self._histories[row].append((command, self.truth[row].copy()))
-        self.episodes[row].step(command, self.truth[row])
-        self._report(row)
-
-    def _report(self, row: int) -> None:
-        self.episodes[row].report(self.truth[row], self.sensed.records[row], self.sensed.ranges[row])
+            self._step_row(row, commands.item(row))
 
     def draw(self, row: int) -> Image:
         episode = self.episodes[row]
@@ -120,16 +206,29 @@ class SceneWorld(World, Generic[Played]):
             engine.close()
         self._camera.close()
 
+    def _reset_row(self, row: int, scenario: ScenarioT, key: Key) -> None:
+        self._histories[row] = _History(_copy_row(scenario), _copy_row(key))
+        self.episodes[row] = self._stage(self._engines[row], scenario, key, self.truth[row])
+        self._report_row(row)
+
+    def _step_row(self, row: int, command: CommandValues) -> None:
+        self._histories[row].steps.append((command, _copy_row(self.truth[row])))
+        self.episodes[row].step(command, self.truth[row])
+        self._report_row(row)
+
+    def _report_row(self, row: int) -> None:
+        self.episodes[row].report(self.truth[row], self.sensed.records[row], self.sensed.ranges[row])
+
     def __reduce__(self) -> tuple[Any, ...]:
-        # A PyBullet state does not restore exactly, so a copy plays each episode again from its start.
-        return _replayed, (type(self), self._task, self._histories)
+        """PyBullet does not restore a saved state exactly, so a copy plays each episode again from its start."""
+        return type(self)._from_histories, (self._task, self._histories)
 
-
-def _replayed(kind: Any, task: Any, histories: dict[int, list[tuple[Any, Any]]]) -> Any:
-    world = kind(task)
-    for row, (start, *steps) in histories.items():
-        world._start(row, *start)
-        for command, truth in steps:
-            world.truth[row] = truth
-            world._play(row, command)
-    return world
+    @classmethod
+    def _from_histories(cls, task: TaskT, histories: dict[int, _History[ScenarioT, TruthT]]) -> Self:
+        world = cast(Callable[[TaskT], Self], cls)(task)  # a subclass's `__init__` takes only the task
+        for row, history in histories.items():
+            world._reset_row(row, history.scenario, history.key)
+            for command, truth in history.steps:
+                world.truth[row] = truth
+                world._step_row(row, command)
+        return world

@@ -1,4 +1,7 @@
-"""How a person who tries to keep still sways, and how one stops short."""
+"""How a person sways while they try to keep still, and how they brake to an abrupt stop.
+
+A sway is a path of `SAMPLES` offsets from its start. Its amplitude is the distance of the farthest of them.
+"""
 
 from math import erfc, exp, log, sqrt
 
@@ -9,78 +12,95 @@ from asobi.core.random_streams import Stream, normal_pair
 from asobi.core.records import Rows
 from asobi.physics.geometry import Point, dot
 
-SPAN, SAMPLES, MODES = 5.0, 51, 8  # s of sway, its points, and the cosines that it is made of
+SPAN = 5.0  # s that a sway lasts
+SAMPLES = 51  # the number of points in its path
+MODES = 8  # the number of cosines that are summed to make it
 
-# The shapes, from the heads of people at a kerb in the VRU Trajectory Dataset (TH Aschaffenburg), by
-# examples/measure_sway.py. Those people are not trying to freeze, so no size is taken from them.
-STOP_POWER = 0.81  # speed falls as this power of the time that is left
-SPECTRUM = (0.62, 0.46, 0.33, 0.25, 0.21, 0.17, 0.15, 0.15)  # the size of the cosine of k half waves in the span
-ACROSS = 0.33  # of the sway along its main direction
+# The shapes come from the heads of people at a kerb in the VRU Trajectory Dataset (TH Aschaffenburg), measured by
+# examples/measure_sway.py. Those people are not trying to keep still, so no amplitude is taken from them.
+STOP_POWER = 0.81  # in a stop, speed falls as this power of the time that is left
+SPECTRUM = (0.62, 0.46, 0.33, 0.25, 0.21, 0.17, 0.15, 0.15)  # the weight of the cosine with 1, 2, ... half waves
+ACROSS = 0.33  # the sway across its main direction, as a fraction of the sway along it
 
-# The sizes: the mean and standard deviation in metres of the farthest point from the start, in Table 1 of the
-# darumasan paper. We take them to be log-normal, and to be reached within the span.
+# The amplitudes come from Table 1 of the darumasan paper, as a mean and a standard deviation in metres. We assume that
+# they are log-normal, and that they are reached within SPAN.
 STANDING = (0.0109, 0.0095)
 AFTER_WALKING = (0.0374, 0.0208)
 
-_WAVES = np.array(SPECTRUM)[:, None] * (np.cos(np.outer(np.arange(1, MODES + 1), np.linspace(0, np.pi, SAMPLES))) - 1)
+# A row for each mode and a column for each sample. Every mode starts at 0.
+_PHASES = np.outer(np.arange(1, MODES + 1), np.linspace(0, np.pi, SAMPLES))
+_MODE_SHAPES = np.array(SPECTRUM)[:, None] * (np.cos(_PHASES) - 1)
 
 
 @kernel
-def _log_normal(size: tuple[float, float]) -> tuple[float, float]:
-    """The mean and the standard deviation of the logarithm."""
-    variance = log(1.0 + (size[1] / size[0]) ** 2)
-    return log(size[0]) - variance / 2.0, sqrt(variance)
+def _log_normal_parameters(mean_and_std: tuple[float, float]) -> tuple[float, float]:
+    """The mean and the standard deviation of the logarithm, from those of the quantity itself."""
+    mean, std = mean_and_std
+    log_variance = log(1.0 + (std / mean) ** 2)
+    return log(mean) - log_variance / 2.0, sqrt(log_variance)
 
 
 @kernel
-def draw_size(stream: Stream, size: tuple[float, float]) -> float:
-    middle, spread = _log_normal(size)
-    return exp(middle + spread * normal_pair(stream).real)
+def draw_size(stream: Stream, mean_and_std: tuple[float, float]) -> float:
+    """Sample a sway's amplitude in metres, from the log-normal distribution with this mean and standard deviation."""
+    log_mean, log_std = _log_normal_parameters(mean_and_std)
+    return exp(log_mean + log_std * normal_pair(stream).real)
 
 
 @kernel
-def share_beyond(distance: float, size: tuple[float, float]) -> float:
-    """The chance that sway goes farther than `distance`."""
-    middle, spread = _log_normal(size)
-    return erfc((log(distance) - middle) / (spread * sqrt(2.0))) / 2.0 if distance > 0.0 else 1.0
+def share_beyond(distance: float, mean_and_std: tuple[float, float]) -> float:
+    """The probability that `draw_size` gives more than `distance` metres."""
+    log_mean, log_std = _log_normal_parameters(mean_and_std)
+    if distance > 0.0:
+        return erfc((log(distance) - log_mean) / (log_std * sqrt(2.0))) / 2.0
+    return 1.0
 
 
 @kernel
-def scale_to(path: Rows[Point], farthest: float) -> None:
-    most = 1e-18
+def scale_to(path: Rows[Point], amplitude: float) -> None:
+    """Scale `path` in place, so that its farthest point is `amplitude` metres from the start."""
+    largest_square = 1e-18
     for index in range(SAMPLES):
-        most = max(most, dot(path[index], path[index]))
-    factor = farthest / sqrt(most)
+        largest_square = max(largest_square, dot(path[index], path[index]))
+    factor = amplitude / sqrt(largest_square)
     for index in range(SAMPLES):
         path[index] = path[index] * factor
 
 
 @kernel
-def draw_sway(path: Rows[Point], stream: Stream, main_direction: Point, farthest: float) -> None:
-    """Fill `path` with offsets from the start."""
+def draw_sway(path: Rows[Point], stream: Stream, main_direction: Point, amplitude: float) -> None:
+    """Fill `path` with a random sway of `amplitude` metres, mostly along the unit vector `main_direction`."""
     for index in range(SAMPLES):
         path[index] = 0.0j
     for mode in range(MODES):
-        draw = normal_pair(stream)
-        weight = complex(draw.real, ACROSS * draw.imag) * main_direction
+        normal = normal_pair(stream)
+        weight = complex(normal.real, ACROSS * normal.imag) * main_direction
         for index in range(SAMPLES):
-            path[index] = path[index] + weight * _WAVES[mode, index]
-    scale_to(path, farthest)
+            path[index] = path[index] + weight * _MODE_SHAPES[mode, index]
+    scale_to(path, amplitude)
 
 
 @kernel
-def still_to_go(speed: float, braking_time: float, braked_for: float) -> float:
-    """Metres until somebody stands, who began to brake `braked_for` seconds ago; that is negative before they do."""
-    stop = speed * braking_time / (STOP_POWER + 1.0)
-    if braked_for <= 0.0:
-        return stop - speed * braked_for
-    return stop * (1.0 - braked_for / braking_time) ** (STOP_POWER + 1.0) if braked_for < braking_time else 0.0
+def still_to_go(speed: float, braking_time: float, elapsed: float) -> float:
+    """The metres that a person has still to travel before they stand still.
+
+    Args:
+        speed: Their speed in m/s before they brake.
+        braking_time: The seconds that their whole stop takes.
+        elapsed: The seconds since they began to brake. It is negative before they do.
+    """
+    braking_distance = speed * braking_time / (STOP_POWER + 1.0)
+    if elapsed <= 0.0:
+        return braking_distance - speed * elapsed
+    if elapsed < braking_time:
+        return float(braking_distance * (1.0 - elapsed / braking_time) ** (STOP_POWER + 1.0))
+    return 0.0
 
 
 @kernel
-def braked_for(speed: float, braking_time: float, to_go: float) -> float:
-    """The inverse of `still_to_go`."""
-    stop = still_to_go(speed, braking_time, 0.0)
-    if to_go >= stop:
-        return (stop - to_go) / speed
-    return float(braking_time * (1.0 - (to_go / stop) ** (1.0 / (STOP_POWER + 1.0))))
+def braked_for(speed: float, braking_time: float, distance_left: float) -> float:
+    """The seconds since a person began to brake, with `distance_left` metres to go. It inverts `still_to_go`."""
+    braking_distance = still_to_go(speed, braking_time, 0.0)
+    if distance_left >= braking_distance:
+        return (braking_distance - distance_left) / speed
+    return float(braking_time * (1.0 - (distance_left / braking_distance) ** (1.0 / (STOP_POWER + 1.0))))

@@ -1,6 +1,6 @@
-"""Drawing the ground plane from above, in metres. All of OpenCV's drawing calls are here.
+"""2D drawing with OpenCV: a canvas whose coordinates are metres, and the text bars and colours that all pictures share.
 
-What all pictures share.
+Points are complex numbers x + iy, and colours are RGB.
 """
 
 from collections.abc import Sequence
@@ -14,79 +14,98 @@ from asobi.physics.geometry import Point
 
 Colour = tuple[int, int, int]
 
-SIZE = 560  # pixels, each way
-PAPER: Colour = (250, 249, 246)
+SIZE = 560  # pixels, the default width and height of a picture
+BAR = 32  # pixels, the height of a bar of text
+TEXT_MARGIN = 10  # pixels between a bar's text and its left, right and bottom edges
+SUBPIXEL_BITS = 4  # OpenCV takes coordinates as integers with this many fractional bits
 
+PAPER: Colour = (250, 249, 246)  # the usual background
+INK: Colour = (40, 44, 52)  # the usual colour of lines and text
 
-BAR = 32  # pixels, the height of a line of text
-INK: Colour = (40, 44, 52)
-_SUBPIXEL_BITS = 4
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_FONT_SCALE = 0.6
+_ARC_POINTS = 48
 
 
 class Canvas:
-    """An RGB picture that takes in all of `points` and a `margin`, with x to the right and y upwards."""
+    """An image of part of a plane, with x to the right and y upwards.
+
+    It shows all of `points`, and `margin` metres around them. `width` and `height` are in pixels.
+    """
 
     def __init__(self, points: Sequence[Point], margin: float, width: int = SIZE, height: int = SIZE) -> None:
         xs = np.real(points)
         ys = np.imag(points)
         self.centre = complex(xs.min() + xs.max(), ys.min() + ys.max()) / 2
-        self.half_width = float(max(np.ptp(xs), np.ptp(ys) * (width / height))) / 2 + margin
+        self.half_width = float(max(np.ptp(xs), np.ptp(ys) * (width / height))) / 2 + margin  # m
         self.image: Image = np.empty((height, width, 3), np.uint8)
         self.paint(PAPER)
 
     def paint(self, colour: Colour) -> None:
-        cv2.rectangle(self.image, (0, 0), self.image.shape[1::-1], colour, cv2.FILLED)
+        """Fill the whole image with `colour`."""
+        height, width, _ = self.image.shape
+        cv2.rectangle(self.image, (0, 0), (width, height), colour, cv2.FILLED)
 
     def grid(self, colour: Colour) -> None:
-        """A line at each whole metre."""
-        reach = int(self.half_width) + 2
+        """Draw a line at each whole metre of x and of y."""
+        extent = int(self.half_width) + 2
         middle = complex(round(self.centre.real), round(self.centre.imag))
-        for offset in range(-reach, reach + 1):
+        ends = np.array([-1j, 1j]) * extent
+        for offset in range(-extent, extent + 1):
             for axis in (1, 1j):
-                self.line(middle + axis * (offset + np.array([-1j, 1j]) * reach), colour)
+                self.line(middle + axis * (offset + ends), colour)
 
     def line(self, points: ArrayLike, colour: Colour, width: int = 1) -> None:
-        cv2.polylines(self.image, [self._pixels(points)], False, colour, width, cv2.LINE_AA, _SUBPIXEL_BITS)
+        """Draw a line through `points`, `width` pixels wide."""
+        cv2.polylines(self.image, [self._to_subpixels(points)], False, colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
 
     def fill(self, points: ArrayLike, colour: Colour, opacity: float = 1.0) -> None:
-        painted = self.image.copy() if opacity < 1 else self.image
-        cv2.fillPoly(painted, [self._pixels(points)], colour, cv2.LINE_AA, _SUBPIXEL_BITS)
+        """Fill the polygon whose corners are `points`."""
+        layer = self.image.copy() if opacity < 1 else self.image
+        cv2.fillPoly(layer, [self._to_subpixels(points)], colour, cv2.LINE_AA, SUBPIXEL_BITS)
         if opacity < 1:
-            self.blend(painted, opacity)
+            self.blend(layer, opacity)
 
     def blend(self, image: Image, opacity: float) -> None:
+        """Lay an `image` of the same shape over this one."""
         cv2.addWeighted(image, opacity, self.image, 1 - opacity, 0, self.image)
 
-    def _pixels(self, points: ArrayLike) -> NDArray[np.int32]:
-        shares = (np.asarray(points) - self.centre) / (2 * self.half_width)
+    def _to_subpixels(self, points: ArrayLike) -> NDArray[np.int32]:
+        offsets = (np.asarray(points) - self.centre) / (2 * self.half_width)  # as fractions of the image's width
         height, width, _ = self.image.shape
-        pixels = np.stack([0.5 + shares.real, 0.5 * height / width - shares.imag], axis=1) * width
-        return np.asarray(pixels * 2**_SUBPIXEL_BITS, np.int32)
+        pixels = np.stack([0.5 + offsets.real, 0.5 * height / width - offsets.imag], axis=1) * width
+        return np.asarray(pixels * 2**SUBPIXEL_BITS, np.int32)
 
 
 def arc(radius: float, start: float = 0.0, end: float = 2 * np.pi) -> NDArray[np.complex128]:
-    """Points on a circle round the origin, between two angles."""
-    return np.asarray(radius * np.exp(1j * np.linspace(start, end, 48)))
+    """Points on a circle around the origin, from the angle `start` to `end` in radians. The default is all of it."""
+    return np.asarray(radius * np.exp(1j * np.linspace(start, end, _ARC_POINTS)))
 
 
 def hull(points: NDArray[np.complex128]) -> NDArray[np.complex128]:
-    """Those of the points that a string round them all would touch, in order."""
-    plane = np.column_stack([points.real, points.imag]).astype(np.float32)
-    return points[np.asarray(cv2.convexHull(plane, returnPoints=False), np.intp).ravel()]
+    """The corners of the convex hull of `points`, in order around it."""
+    coordinates = np.column_stack([points.real, points.imag]).astype(np.float32)
+    indices = np.asarray(cv2.convexHull(coordinates, returnPoints=False), np.intp).ravel()
+    return points[indices]
 
 
-def text_bar(text: str, width: int, ink: Colour, ground: Colour) -> Image:
-    """One line of text, with its start cut off if it is too long."""
+def text_bar(text: str, width: int, colour: Colour, background: Colour) -> Image:
+    """Draw one line of text on a bar that is `width` pixels wide. If the text is too long, its start is cut off."""
     bar = np.empty((BAR, width, 3), np.uint8)
-    bar[:] = ground
-    while cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.6, 1)[0][0] > width - 20:
+    bar[:] = background
+    while _text_width(text) > width - 2 * TEXT_MARGIN:
         text = "..." + text[4:]
-    cv2.putText(bar, text, (10, BAR - 10), cv2.FONT_HERSHEY_SIMPLEX, 0.6, ink, 1, cv2.LINE_AA)
+    cv2.putText(bar, text, (TEXT_MARGIN, BAR - TEXT_MARGIN), _FONT, _FONT_SCALE, colour, 1, cv2.LINE_AA)
     return bar
 
 
+def _text_width(text: str) -> int:
+    (width, _), _ = cv2.getTextSize(text, _FONT, _FONT_SCALE, 1)
+    return width
+
+
 def captioned(image: Image, caption: str) -> Image:
-    """The picture under a title bar, and framed so that it stands apart from its neighbours."""
+    """Put a title bar above `image`, and a dark line down each side to separate it from neighbouring pictures."""
     framed = np.vstack([text_bar(caption, image.shape[1], PAPER, INK), image])
     framed[:, [0, -1]] = INK
     return framed

@@ -1,25 +1,57 @@
-"""Captioned pictures of a scene, for any world that has one. It costs nothing until the first."""
+"""Captioned 3D pictures of a PyBullet scene, for a PyBullet world or an emulated robot.
+
+A game's 3D drawing code loads OpenCV and starts a second simulation, so it is imported only for the first picture.
+"""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, Generic, Protocol
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from asobi.envs.task import Image
 from asobi.physics.geometry import Point
 
+Scene_contra = TypeVar("Scene_contra", contravariant=True, default=Any)
+Raw_contra = TypeVar("Raw_contra", contravariant=True, default=Any)
 
-class Camera:
-    """The task's `film` names a module with a `Film`. That loads OpenCV, so it waits until a picture is wanted."""
 
-    def __init__(self, task: Any) -> None:
+class DrawableTask(Protocol):
+    """A task whose game has a 3D picture."""
+
+    size: int
+    film: str
+    """The name of the game's module that defines `Film`, a class that implements `SceneDrawer`."""
+
+    def caption(self, row: int, time: float, /) -> Image:
+        """Draw a bar of text with the state of one environment's game, at `time` seconds."""
+
+
+class SceneDrawer(Protocol[Scene_contra, Raw_contra]):
+    """A game's 3D drawing code. The type parameters are the game's `Scene` and `RawData`."""
+
+    def draw(self, scene: Scene_contra, raw: Raw_contra, people: list[Point], /) -> Image: ...
+
+
+class Camera(Generic[Scene_contra, Raw_contra]):
+    """Draws the scenes of one world. The type parameters are the game's `Scene` and `RawData`."""
+
+    def __init__(self, task: DrawableTask) -> None:
         self._task = task
-        self._film: Any = None
+        self._drawer: SceneDrawer[Scene_contra, Raw_contra] | None = None
 
-    def draw(self, row: int, time: float, scene: Any, raw: Any, people: list[Point]) -> Image:
-        """`people` are those found in the scan of `raw`, in the robot's frame."""
-        self._film = self._film or import_module(self._task.film).Film()
-        return np.vstack([self._film.draw(scene, raw, people), self._task.caption(row, time)])
+    def draw(self, row: int, time: float, scene: Scene_contra, raw: Raw_contra, people: list[Point]) -> Image:
+        """Draw the `scene` of environment `row`, over its caption.
+
+        Args:
+            time: The seconds since the episode started.
+            raw: The sensor readings whose scan is marked on the picture.
+            people: The people who were found in that scan, in the robot's frame.
+        """
+        if self._drawer is None:
+            self._drawer = import_module(self._task.film).Film()
+        return np.vstack([self._drawer.draw(scene, raw, people), self._task.caption(row, time)])
 
     def close(self) -> None:
-        self._film = None
+        """Release the drawing code's simulation."""
+        self._drawer = None

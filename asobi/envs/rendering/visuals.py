@@ -1,38 +1,50 @@
-"""What people, a wheeled base and a scan look like."""
+"""The 3D models that the games share: a person, a wheeled base and a lidar, and the marks that show a scan.
+
+They affect only pictures, so their sizes only need to look right. Sizes are in metres.
+"""
 
 from math import inf, sqrt
 
 import numpy as np
 
 from asobi.envs.bullet.engine import AWAY, UPRIGHT, Quaternion, orientation
-from asobi.envs.bullet.human_figures import ARMS, LIMBS, Build, Stance
+from asobi.envs.bullet.human_figures import ARMS, LIMBS, Build, Limb, Stance
 from asobi.envs.bullet.wheeled_base import DECK, WHEEL_RADIUS, WHEEL_TRACK
 from asobi.envs.people.gait import ARM_RADIUS, ARM_SIDE, HALF_DEPTH, HALF_WIDTH, MODEL_HEIGHT
 from asobi.envs.rendering.canvas import Colour
-from asobi.envs.rendering.renderer import Studio, drum, pill
+from asobi.envs.rendering.renderer import FILLED, Profile, Studio, drum, pill
 from asobi.envs.task import Image
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.parts import CROTCH, HIP, SHOULDER, WAIST, Lidar, WheeledBase, aligned
 
-SHADOW: Colour = (192, 186, 172)
+SHADOW_COLOUR: Colour = (192, 186, 172)
 SKIN: Colour = (226, 182, 150)
+TROUSERS_COLOUR: Colour = (66, 78, 104)
 DARK: Colour = (48, 50, 58)
-TROUSERS: Colour = (66, 78, 104)
 METAL: Colour = (176, 182, 190)
-PIONEER: Colour = (200, 44, 40)
-HOKUYO: Colour = (244, 130, 32)
-YOKE = SHOULDER - 0.012  # of the height
-OPEN_FLOOR = 14  # m round the middle of the picture
-SIDEWAYS: Quaternion = (sqrt(0.5), 0, 0, sqrt(0.5))  # lays a turned shape along y
+YELLOW: Colour = (240, 200, 40)
+PIONEER_RED: Colour = (200, 44, 40)
+HOKUYO_ORANGE: Colour = (244, 130, 32)
+
+SIDEWAYS: Quaternion = (sqrt(0.5), 0, 0, sqrt(0.5))  # the rotation that lays a solid of revolution along y
+OPEN_FLOOR_HALF_SIDE = 14  # m
+SHOULDER_BAR_HEIGHT = SHOULDER - 0.012  # as a fraction of a person's height
+
+# The profiles of a person's trunk. Radii are fractions of the torso's half-width, and heights are of the person's.
+_HIPS: Profile = [(0, CROTCH - 0.01), (0.8, CROTCH), (1, CROTCH + 0.03), (1, HIP + 0.02)]
+_SHIRT_TOP: Profile = [(1, 0.7), (1.08, SHOULDER - 0.03), (0.95, SHOULDER), (0.3, SHOULDER + 0.02)]
+_WHOLE_SHIRT: Profile = [(1, HIP + 0.02), *_SHIRT_TOP]
+_SHIRT_BELOW_WAIST: Profile = [(1, HIP + 0.02), (1, WAIST), (1, WAIST), (0, WAIST)]
+_SHIRT_ABOVE_WAIST: Profile = [(0, WAIST), (1, WAIST), (1, WAIST), *_SHIRT_TOP]
 
 
 class Prop:
-    """Bodies that move over the floor as one."""
+    """A group of a renderer's bodies that move over the floor together."""
 
-    def __init__(self, studio: Studio, bodies: list[int]) -> None:
-        self._studio = studio
+    def __init__(self, renderer: Studio, bodies: list[int]) -> None:
+        self._renderer = renderer
         self._bodies = bodies
 
     def add(self, body: int) -> None:
@@ -40,108 +52,126 @@ class Prop:
 
     def place(self, position: Point, facing: Point) -> None:
         for body in self._bodies:
-            self._studio.place(body, (position.real, position.imag, 0), orientation(facing))
+            self._renderer.place(body, (position.real, position.imag, 0), orientation(facing))
 
     def hide(self) -> None:
+        """Move the bodies out of sight, until they are next placed."""
         for body in self._bodies:
-            self._studio.place(body, AWAY, UPRIGHT)
+            self._renderer.place(body, AWAY, UPRIGHT)
 
 
 def open_floor(middle: Point) -> Area:
-    return Area(middle - OPEN_FLOOR * (1 + 1j), middle + OPEN_FLOOR * (1 + 1j))
+    """The area of floor to draw around `middle`, in a scene that has no walls."""
+    to_corner = OPEN_FLOOR_HALF_SIDE * (1 + 1j)
+    return Area(middle - to_corner, middle + to_corner)
 
 
 def mark_scan(
-    studio: Studio,
+    renderer: Studio,
     image: Image,
     lidar: Lidar,
     scan: Scan,
-    then: Motion,
+    scan_motion: Motion,
     people: list[Point],
     colours: tuple[Colour, Colour],
-    from_y: float = -inf,
+    min_y: float = -inf,
 ) -> None:
-    """Dot the returns that lie beyond `from_y`, and ring the `people`, who are in the robot's frame."""
-    scan = aligned(scan, lidar, then.turn_rate)
-    seen = np.isfinite(scan.ranges)
-    returns = lidar.position + scan.ranges[seen] * np.exp(1j * scan.angles[seen])
-    returns, centres = (then.position + then.facing * points for points in (returns, np.array(people, complex)))
-    studio.mark(image, returns[returns.imag >= from_y], lidar.height, 0.8, colours[0], -1)
-    studio.mark(image, centres, lidar.height, 6, colours[1], 2)
+    """Draw a dot for each return of a scan, and a ring for each person found in it, on the renderer's latest `image`.
+
+    Args:
+        scan_motion: The robot's pose and motion at the time of the scan, in the scene's frame.
+        people: The people's centres, in the robot's frame.
+        colours: The colour of the dots, and that of the rings.
+        min_y: Returns at a smaller y than this, in the scene's frame, are left out.
+    """
+    dot_colour, ring_colour = colours
+    scan = aligned(scan, lidar, scan_motion.turn_rate)
+    returned = np.isfinite(scan.ranges)
+    local_returns = lidar.position + scan.ranges[returned] * np.exp(1j * scan.angles[returned])
+    returns = scan_motion.position + scan_motion.facing * local_returns
+    centres = scan_motion.position + scan_motion.facing * np.array(people, complex)
+    shown = returns[returns.imag >= min_y]
+    renderer.mark_points(image, shown, lidar.height, radius=0.8, colour=dot_colour, width=FILLED)
+    renderer.mark_points(image, centres, lidar.height, radius=6, colour=ring_colour, width=2)
 
 
-def lidar_parts(studio: Studio, lidar: Lidar) -> list[int]:
-    return [
-        studio.box((0.07, 0.07, 0.05), (lidar.x, lidar.y, lidar.height - 0.045), DARK),
-        studio.turned(drum(0.032, 0.05), HOKUYO, (lidar.x, lidar.y, lidar.height)),
-    ]
+def lidar_parts(renderer: Studio, lidar: Lidar) -> list[int]:
+    """Add a lidar at its place on the robot, and return the ids of its bodies."""
+    housing = renderer.box((0.07, 0.07, 0.05), (lidar.x, lidar.y, lidar.height - 0.045), DARK)
+    head = renderer.turned(drum(0.032, 0.05), HOKUYO_ORANGE, (lidar.x, lidar.y, lidar.height))
+    return [housing, head]
 
 
-def shadow(studio: Studio, depth: float, width: float, ahead: float = 0.0) -> int:
-    return studio.turned(drum(1, 0.012), SHADOW, (ahead, 0, 0), (depth, width, 1))
+def shadow(renderer: Studio, half_depth: float, half_width: float, ahead: float = 0.0) -> int:
+    """Add an elliptic shadow on the floor, centred `ahead` metres along x, and return its id."""
+    return renderer.turned(drum(1, 0.012), SHADOW_COLOUR, (ahead, 0, 0), (half_depth, half_width, 1))
 
 
-def wheeled_base(studio: Studio, rig: WheeledBase, lidar: Lidar, mast_height: float) -> Prop:
-    half = rig.width / 2
-    middle = rig.width / 2 - rig.radius
-    long = (0.8 * rig.radius, 0.8 * half, 1.0)
-    wheels = [(0, side * (WHEEL_TRACK * half + 0.02), WHEEL_RADIUS) for side in (1, -1)]
-    mast = lidar.x - 0.07
-    top = max(mast_height, lidar.height)
-    bodies = [
-        shadow(studio, rig.radius, 1.25 * half, middle / 2),
-        studio.turned(drum(1, DECK - 0.08), PIONEER, (middle / 2, 0, DECK / 2 + 0.02), long),
-        studio.turned(drum(1.12, 0.02), DARK, (middle / 2, 0, DECK - 0.01), long),
-        *(studio.turned(drum(WHEEL_RADIUS, 0.05), DARK, wheel, tilt=SIDEWAYS) for wheel in wheels),
-        *(studio.turned(drum(0.055, 0.056), (240, 200, 40), wheel, tilt=SIDEWAYS) for wheel in wheels),
-        studio.box((0.04, 0.04, top - DECK), (mast, 0, (top + DECK) / 2), METAL),
-        studio.turned(drum(0.04, 0.05), (240, 200, 40), (mast, 0, top + 0.025)),
-        studio.turned(drum(0.03, 0.03), PIONEER, (mast, 0, top + 0.065)),  # the stop switch
-        *lidar_parts(studio, lidar),
-    ]
-    return Prop(studio, bodies)
+def add_wheeled_base(renderer: Studio, rig: WheeledBase, lidar: Lidar, mast_height: float) -> Prop:
+    """Add a base that looks like a Pioneer 3-DX, with a mast that carries the lidar and a stop switch."""
+    half_width = rig.width / 2
+    hull_x = (half_width - rig.radius) / 2
+    hull_scale = (0.8 * rig.radius, 0.8 * half_width, 1.0)
+    wheel_centres = [(0, side * (WHEEL_TRACK * half_width + 0.02), WHEEL_RADIUS) for side in (1, -1)]
+    mast_x = lidar.x - 0.07
+    mast_top = max(mast_height, lidar.height)
+
+    floor_shadow = shadow(renderer, rig.radius, 1.25 * half_width, hull_x)
+    hull = renderer.turned(drum(1, DECK - 0.08), PIONEER_RED, (hull_x, 0, DECK / 2 + 0.02), hull_scale)
+    top_plate = renderer.turned(drum(1.12, 0.02), DARK, (hull_x, 0, DECK - 0.01), hull_scale)
+    tyres = [renderer.turned(drum(WHEEL_RADIUS, 0.05), DARK, centre, tilt=SIDEWAYS) for centre in wheel_centres]
+    hubs = [renderer.turned(drum(0.055, 0.056), YELLOW, centre, tilt=SIDEWAYS) for centre in wheel_centres]
+    mast = renderer.box((0.04, 0.04, mast_top - DECK), (mast_x, 0, (mast_top + DECK) / 2), METAL)
+    switch_housing = renderer.turned(drum(0.04, 0.05), YELLOW, (mast_x, 0, mast_top + 0.025))
+    stop_switch = renderer.turned(drum(0.03, 0.03), PIONEER_RED, (mast_x, 0, mast_top + 0.065))
+    bodies = [floor_shadow, hull, top_plate, *tyres, *hubs, mast, switch_housing, stop_switch]
+    return Prop(renderer, bodies + lidar_parts(renderer, lidar))
 
 
 class Person:
-    def __init__(self, studio: Studio, build: Build, shirt: Colour, bends: bool = False) -> None:
-        """Somebody who `bends` has a shirt in two parts, which meet at the waist, and shoulders for raised arms."""
-        self._studio = studio
-        self._build = build
-        tall = build.height / MODEL_HEIGHT
-        section = (HALF_DEPTH / HALF_WIDTH * build.girth, build.girth, tall)
-        hips = [(0, CROTCH - 0.01), (0.8, CROTCH), (1, CROTCH + 0.03), (1, HIP + 0.02)]
-        chest = [(1, HIP + 0.02), (1, 0.7), (1.08, SHOULDER - 0.03), (0.95, SHOULDER), (0.3, SHOULDER + 0.02)]
+    """The 3D model of one person."""
 
-        def trunk(profile: list[tuple[float, float]], colour: Colour) -> int:
-            return studio.turned(
-                [(HALF_WIDTH * wide, MODEL_HEIGHT * up) for wide, up in profile], colour, scale=section
-            )
+    def __init__(self, renderer: Studio, build: Build, shirt: Colour, bends: bool = False) -> None:
+        """Add the person to `renderer`, with a shirt of the given colour.
 
-        self._hips = Prop(studio, [shadow(studio, 0.22, 0.3), trunk(hips, TROUSERS)])
+        A person who `bends` has a shirt in two parts that meet at the waist, and shoulders for their raised arms.
+        """
+        self._renderer = renderer
+        self._size = build
+        height = build.height
+
+        self._lower_body = Prop(renderer, [shadow(renderer, 0.22, 0.3), self._add_trunk(_HIPS, TROUSERS_COLOUR)])
         if bends:
-            self._hips.add(trunk([chest[0], (1, WAIST), (1, WAIST), (0, WAIST)], shirt))
-            chest[:1] = [(0, WAIST), (1, WAIST), (1, WAIST)]
-        self._chest = [
-            trunk(chest, shirt),
-            studio.turned(drum(0.045, 0.14), SKIN, (0, 0, (SHOULDER + 0.04) * build.height)),
-            studio.turned(pill(0.09, 0.21), SKIN, (0.01, 0, build.height - 0.115)),
-            studio.turned(pill(0.095, 0.19), DARK, (-0.014, 0, build.height - 0.09)),
-        ]
+            self._lower_body.add(self._add_trunk(_SHIRT_BELOW_WAIST, shirt))
+
+        chest = self._add_trunk(_SHIRT_ABOVE_WAIST if bends else _WHOLE_SHIRT, shirt)
+        neck = renderer.turned(drum(0.045, 0.14), SKIN, (0, 0, (SHOULDER + 0.04) * height))
+        head = renderer.turned(pill(0.09, 0.21), SKIN, (0.01, 0, height - 0.115))
+        hair = renderer.turned(pill(0.095, 0.19), DARK, (-0.014, 0, height - 0.09))
+        self._upper_body = [chest, neck, head, hair]
         if bends:
-            yoke = pill(ARM_RADIUS, 2 * (ARM_SIDE + ARM_RADIUS))
-            self._chest.append(studio.turned(yoke, shirt, (0, 0, YOKE * build.height), (build.girth,) * 3, SIDEWAYS))
-        self._limbs = {
-            limb: studio.turned(
-                pill(limb.radius, limb.length * MODEL_HEIGHT),
-                shirt if limb in ARMS else TROUSERS,
-                scale=(build.girth, build.girth, tall),
-            )
-            for limb in LIMBS
-        }
+            shoulders = pill(ARM_RADIUS, 2 * (ARM_SIDE + ARM_RADIUS))
+            centre = (0, 0, SHOULDER_BAR_HEIGHT * height)
+            self._upper_body.append(renderer.turned(shoulders, shirt, centre, (build.girth,) * 3, SIDEWAYS))
+
+        self._limbs = {limb: self._add_limb(limb, shirt if limb in ARMS else TROUSERS_COLOUR) for limb in LIMBS}
 
     def place(self, stance: Stance) -> None:
-        self._hips.place(stance.position, stance.facing)
-        for body in self._chest:
-            self._studio.place(body, *self._build.on_chest(stance, 0.0))
+        self._lower_body.place(stance.position, stance.facing)
+        for body in self._upper_body:
+            self._renderer.place(body, *self._size.upper_body_placement(stance, 0.0))
         for limb, body in self._limbs.items():
-            self._studio.place(body, *self._build.limb_pose(limb, stance))
+            self._renderer.place(body, *self._size.limb_placement(limb, stance))
+
+    # Both of these scale the mesh of a person of nominal size, because the renderer keeps every distinct mesh for good.
+
+    def _add_trunk(self, profile: Profile, colour: Colour) -> int:
+        size = self._size
+        nominal = [(HALF_WIDTH * radius, MODEL_HEIGHT * z) for radius, z in profile]
+        scale = (HALF_DEPTH / HALF_WIDTH * size.girth, size.girth, size.height / MODEL_HEIGHT)
+        return self._renderer.turned(nominal, colour, scale=scale)
+
+    def _add_limb(self, limb: Limb, colour: Colour) -> int:
+        size = self._size
+        nominal = pill(limb.radius, limb.length * MODEL_HEIGHT)
+        return self._renderer.turned(nominal, colour, scale=(size.girth, size.girth, size.height / MODEL_HEIGHT))

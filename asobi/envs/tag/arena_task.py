@@ -1,134 +1,132 @@
-"""`TagArena-v0`: what the paper leaves open. Several players, walls, and people who run at the robot."""
+"""`TagArena-v0`: what the paper leaves open. There are walls, and several players who react to the robot.
+
+This module samples how each episode starts, and `players.py` decides how the players move. The rewards and the endings
+are in `rules.py`. The observation is `layouts.ArenaObservation`, or `layouts.LidarObservation` if the options say so.
+"""
 
 from collections.abc import Mapping
 from math import inf, pi, radians
-from typing import Annotated, Any, get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Key, Stream, choose, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
-from asobi.envs.people.gait import give_way, walk
 from asobi.envs.tag.layouts import ArenaObservation, LidarObservation
-from asobi.envs.tag.observations import observe_arena, observe_ranges
+from asobi.envs.tag.observations import observe_arena, observe_lidar
 from asobi.envs.tag.options import ArenaOptions, Behaviour
-from asobi.envs.tag.players import VERGE, Mind, draw_mind, draw_spot, heading, keep_inside
-from asobi.envs.tag.state import BEAMS, MAX_PEOPLE, PLAYER_STREAM, SCENARIO_STREAM, Scenario, Senses, Truth
+from asobi.envs.tag.players import PLAYER_WALL_MARGIN, PlayerStates, draw_mind, move_arena_players, sample_position
+from asobi.envs.tag.state import MAX_PEOPLE, OBSERVED_BEAMS, PLAYER_STREAM, SCENARIO_STREAM, Scenario, Senses, Truth
 from asobi.envs.tag.task import TagTask
-from asobi.physics.geometry import Point, direction, norm, unit
+from asobi.physics.geometry import Point, direction, norm
 
-CONTROL_PERIOD = 0.1  # s; the registration's 300 steps are 30 s
-ROBOT_VERGE = 1.5  # m along the walls in which the robot does not start
-HEAD_START = 2.0  # m at least between the robot and each player
-PLAYER_SPACING = 1.0  # m at least between players
+CONTROL_PERIOD = 0.1  # s, so the registration's time limit of 300 steps is 30 s
 
-
-class Casting(Record):
-    """The options that say which players to draw."""
-
-    half_field: float  # m
-    fewest: int
-    most: int
-    slowest: float  # m/s
-    fastest: float  # m/s
+# The least distances at the start of an episode.
+ROBOT_TO_WALL = 1.5  # m
+ROBOT_TO_PLAYER = 2.0  # m
+PLAYER_TO_PLAYER = 1.0  # m
 
 
-class Crowd(Record):
-    minds: Annotated[Rows[Mind], MAX_PEOPLE]
+class ScenarioSettings(Record):
+    """The options that determine how a scenario is sampled."""
+
+    half_field: float  # m from the centre to each wall
+    min_players: int
+    max_players: int
+    min_speed: float  # m/s, the range of a player's top speed
+    max_speed: float  # m/s
 
 
 @kernel
-def _is_free(spot: Point, scenario: Scenario, placed: int) -> bool:
-    free = norm(spot - scenario.robot.position) >= HEAD_START
-    for index in range(placed):
-        free &= norm(spot - scenario.players[index].position) >= PLAYER_SPACING
-    return free
+def _has_room(position: Point, scenario: Scenario, players_placed: int) -> bool:
+    """Whether a player at `position` is far enough from the robot, and from the players who are already placed."""
+    has_room = norm(position - scenario.robot.position) >= ROBOT_TO_PLAYER
+    for index in range(players_placed):
+        has_room &= norm(position - scenario.players[index].position) >= PLAYER_TO_PLAYER
+    return has_room
 
 
 @kernel
-def _draw_crowds(
+def _sample_arena_scenarios(
     rows: Indices,
     keys: Rows[Key],
-    castings: Rows[Casting],
+    all_settings: Rows[ScenarioSettings],
     behaviours: Indices,
     streams: Rows[Stream],
-    crowds: Rows[Crowd],
+    player_states: Rows[PlayerStates],
     scenarios: Rows[Scenario],
 ) -> None:
-    casting = castings[0]
+    """For each of `rows`, place the robot and the players at rest, and give each player one of the `behaviours`."""
+    settings = all_settings[0]
     stream = streams[0]
     for row in rows:
         scenario = scenarios[row]
         open_stream(stream, keys[row], SCENARIO_STREAM)
-        scenario.robot.position = draw_spot(stream, casting.half_field - ROBOT_VERGE)
+        scenario.robot.position = sample_position(stream, settings.half_field - ROBOT_TO_WALL)
         scenario.robot.facing = direction(uniform(stream, -pi, pi))
         scenario.duration = inf
-        scenario.count = casting.fewest + choose(stream, casting.most - casting.fewest + 1)
+        scenario.count = settings.min_players + choose(stream, settings.max_players - settings.min_players + 1)
         for index in range(scenario.count):
             player = scenario.players[index]
-            mind = crowds[row].minds[index]
-            player.position = draw_spot(stream, casting.half_field - VERGE)
-            while not _is_free(player.position, scenario, index):
-                player.position = draw_spot(stream, casting.half_field - VERGE)
+            player.position = sample_position(stream, settings.half_field - PLAYER_WALL_MARGIN)
+            while not _has_room(player.position, scenario, index):
+                player.position = sample_position(stream, settings.half_field - PLAYER_WALL_MARGIN)
             player.facing = direction(uniform(stream, -pi, pi))
             player.speed = 0.0
-            open_stream(mind.stream, keys[row], PLAYER_STREAM + index)
+
+            state = player_states[row].players[index]
+            open_stream(state.stream, keys[row], PLAYER_STREAM + index)
             behaviour = behaviours[choose(stream, len(behaviours))]
-            draw_mind(mind, behaviour, uniform(stream, casting.slowest, casting.fastest), casting.half_field)
-
-
-@kernel
-def _move_crowds(truths: Rows[Truth], crowds: Rows[Crowd]) -> None:
-    for row in range(len(truths)):
-        truth = truths[row]
-        for index in range(truth.count):
-            player = truth.players[index]
-            mind = crowds[row].minds[index]
-            wish = heading(mind, player, truth.robot.pose.position, truth.time)
-            for other in range(truth.count):
-                if other != index:
-                    wish += give_way(player, truth.players[other])
-            walk(player, mind.gait, (unit(wish) if norm(wish) > 1.0 else wish) * mind.top_speed, CONTROL_PERIOD)
-            keep_inside(player, mind.half_field)
+            top_speed = uniform(stream, settings.min_speed, settings.max_speed)
+            draw_mind(state, behaviour, top_speed, settings.half_field)
 
 
 class ArenaTag(TagTask):
+    """The task of `TagArena-v0`. Its options are `ArenaOptions`."""
+
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
-        chosen = ArenaOptions.check(options)
-        raw = chosen.observation == "lidar"
+        checked = ArenaOptions.check(options)
+        observes_lidar = checked.observation == "lidar"
         super().__init__(
             size,
-            chosen,
-            LidarObservation if raw else ArenaObservation,
+            checked,
+            LidarObservation if observes_lidar else ArenaObservation,
             control_period=CONTROL_PERIOD,
             max_players=MAX_PEOPLE,
-            half_field=chosen.rig.field.arena / 2,
+            half_field=checked.rig.field.arena / 2,
         )
-        if raw:
-            self.beams = BEAMS
+        if observes_lidar:
+            self.beams = OBSERVED_BEAMS
             self.limits["field_of_view"] = radians(self.rig.lidar.field_of_view)
-        (fewest, most) = chosen.players
-        (slowest, fastest) = chosen.player_speed
-        self._casting = Casting.one(
-            half_field=self.half_field, fewest=fewest, most=most, slowest=slowest, fastest=fastest
+        min_players, max_players = checked.players
+        min_speed, max_speed = checked.player_speed
+        self._scenario_settings = ScenarioSettings.one(
+            half_field=self.half_field,
+            min_players=min_players,
+            max_players=max_players,
+            min_speed=min_speed,
+            max_speed=max_speed,
         )
-        self._behaviours = np.array([get_args(Behaviour).index(name) for name in chosen.behaviours])
-        self._crowds = Crowd.zeros(size)
+        self._behaviours = np.array([get_args(Behaviour).index(name) for name in checked.behaviours])
+        self._player_states = PlayerStates.zeros(size)
 
-    def _draw_scenarios(self, rows: Indices, keys: Rows[Key]) -> None:
-        _draw_crowds(rows, keys, self._casting, self._behaviours, self._stream, self._crowds, self._scenarios)
+    def _sample_scenarios(self, rows: Indices, keys: Rows[Key]) -> None:
+        _sample_arena_scenarios(
+            rows, keys, self._scenario_settings, self._behaviours, self._stream, self._player_states, self._scenarios
+        )
 
     def move_players(self, truths: Rows[Truth]) -> None:
-        self._repeater.call(_move_crowds, truths, self._crowds)
+        self._dispatch.call(move_arena_players, truths, self._player_states, CONTROL_PERIOD)
 
     def observe(self, rows: Indices, sensed: Senses) -> None:
+        out = self.observations.records
         if self.beams:
-            observe_ranges(rows, sensed.records, sensed.ranges, self._beliefs, self.observations.records)
+            observe_lidar(rows, sensed.records, sensed.ranges, self._estimates, out)
         else:
-            self._repeater.call(
-                observe_arena, rows, sensed.records, self.settings, self._beliefs, self.observations.records
-            )
+            self._dispatch.call(observe_arena, rows, sensed.records, self.settings, self._estimates, out)
 
-    def _outline(self, row: int) -> list[Point]:
+    def _points_to_show(self, row: int) -> list[Point]:
+        """Two opposite corners of the arena."""
         return list(self.field)

@@ -1,4 +1,8 @@
-"""The arms, and their reflex (section 5.2.1 of the paper): held out until their load passes a threshold, then limp."""
+"""The arms' geometry, and their reflex, from section 5.2.1 of the paper.
+
+An arm is held straight out until its load passes a threshold, and then it goes limp. No policy commands the arms. The
+same reflex runs in PyBullet and on the real robot, so a change here affects both.
+"""
 
 from collections.abc import Sequence
 from math import inf
@@ -8,52 +12,67 @@ from asobi.envs.tag.state import SIDES
 from asobi.physics.geometry import Point, norm
 from asobi.rigs.tag import Arms
 
-# All assumed.
-LIMP_TIME = 0.3  # s before an arm that has met something other than a player comes out again
-HOME = 0.06  # rad from straight out
-SETTLING = 0.05  # s at home before its load is believed, since a servo's load reading includes its own motion
+# All are assumed.
+LIMP_TIME = 0.3  # s before an arm that has met something other than a player is held out again
+STRAIGHT_TOLERANCE = 0.06  # rad within which an arm counts as straight out
+# A servo's load reading includes the effort of its own motion, so it is ignored until the arm has been straight for:
+SETTLING_TIME = 0.05  # s
 
 
 @kernel
 def from_arm(offset: Point, reach: float) -> float:
-    """Metres from a point in the robot's frame to the nearer arm, when both are straight out."""
-    return norm(complex(offset.real, max(abs(offset.imag) - reach, 0.0)))
+    """The metres from `offset`, a point in the robot's frame, to the nearer arm, when both are straight out.
+
+    Each arm's tip is `reach` metres from the robot's centre.
+    """
+    beyond_tip = max(abs(offset.imag) - reach, 0.0)
+    return norm(complex(offset.real, beyond_tip))
 
 
 class Reflex:
-    """Call `tick` once a scan period. A joint's state is its angle and its torque."""
+    """Decides how hard each arm is held out, and notices when one is pressed. Call `tick` once in each scan period."""
 
     def __init__(self, rig: Arms) -> None:
         self._rig = rig
-        self._limp_until = [-inf] * len(SIDES)
-        self._home_since = [inf] * len(SIDES)
+        self._limp_until = [-inf] * len(SIDES)  # s
+        self._straight_since = [inf] * len(SIDES)  # s; infinite while the arm is not straight out
         self._pressed = [False] * len(SIDES)
         self._released = False
 
     def tick(self, time: float, joints: Sequence[tuple[float, float]]) -> list[float]:
-        """The torque with which each arm may now pull towards straight out."""
+        """Update the reflex, and return the largest torque in N m with which each arm may be held straight out.
+
+        Args:
+            time: The present time in seconds.
+            joints: Each arm's angle from straight out in radians, and its torque in N m.
+        """
         for arm, (angle, torque) in enumerate(joints):
-            if time < self._limp_until[arm] or self._released:
+            if self._is_limp(arm, time):
                 continue
-            if time < self._home_since[arm] + SETTLING:
-                self._home_since[arm] = min(self._home_since[arm], time) if abs(angle) < HOME else inf
+            settled = time >= self._straight_since[arm] + SETTLING_TIME
+            if not settled:
+                is_straight = abs(angle) < STRAIGHT_TOLERANCE
+                self._straight_since[arm] = min(self._straight_since[arm], time) if is_straight else inf
             elif abs(torque) >= self._rig.touch_threshold:
                 self._pressed[arm] = True
                 self._limp_until[arm] = time + LIMP_TIME
-                self._home_since[arm] = inf
-        return [0.0 if time < until or self._released else self._rig.max_torque for until in self._limp_until]
+                self._straight_since[arm] = inf
+        return [0.0 if self._is_limp(arm, time) else self._rig.max_torque for arm in range(len(SIDES))]
 
     def give_way(self, time: float) -> None:
-        """Have both arms go limp for a moment, with nothing felt."""
+        """Make both arms limp for `LIMP_TIME` from `time`, without counting a press."""
         self._limp_until = [time + LIMP_TIME] * len(SIDES)
-        self._home_since = [inf] * len(SIDES)
+        self._straight_since = [inf] * len(SIDES)
 
     def take_presses(self) -> tuple[bool, ...]:
-        """Which arms have met something since the last call."""
+        """For each arm, whether its load has passed the threshold since the last call."""
         pressed = self._pressed
         self._pressed = [False] * len(SIDES)
         return tuple(pressed)
 
     def release(self) -> None:
-        """After a touch, both arms stay limp."""
+        """Make both arms limp for the rest of the episode. This is called after a touch."""
         self._released = True
+
+    def _is_limp(self, arm: int, time: float) -> bool:
+        return self._released or time < self._limp_until[arm]

@@ -1,208 +1,280 @@
-"""Tag's PyBullet world: a scene for each environment, sensed through the robot's own perception.
+"""Tag's PyBullet world: the robot with its foam arms, the players and the walls.
 
-Tag in PyBullet: the robot with its foam arms, the players, the walls, and what truly happens between them.
+`Scene` is the physics, and decides what truly happens, such as a touch. The robot's emulated devices use it too.
+`TagEpisode` adds the robot's own software: the reflex in `arms.py`, and `perception.py`, which fills `Sensed`.
+
+`sensor_model.py` and `fast.py` hold constants that are fitted to this world. After a change here, fit them again with
+`benchmarks/tag_sensor.py`.
 """
 
 from math import inf, radians, sqrt
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 
 from asobi.core.random_streams import Key
-from asobi.envs.bullet.engine import PERSON, TIME_STEP, WALL, Engine, Link, orientation
+from asobi.core.records import Floats, Rows
+from asobi.envs.bullet.engine import PERSON, TIME_STEP, WALL_GROUP, Engine, Link, Quaternion, orientation
 from asobi.envs.bullet.human_figures import Build, Figure, JointedFigure, Stance
 from asobi.envs.bullet.wheeled_base import OWN_LINKS, WHEEL_RADIUS, Chassis
 from asobi.envs.bullet.wheeled_scene import Stage
-from asobi.envs.bullet.world import Episode, SceneWorld
+from asobi.envs.bullet.world import CommandValues, Episode, SceneWorld
+from asobi.envs.people.gait import Person
 from asobi.envs.tag.arms import Reflex
 from asobi.envs.tag.perception import Onboard, Raw
-from asobi.envs.tag.state import SCAN_PERIOD, SENSOR_STREAM, SIDES, STOP_DISTANCE, Scenario, Truth, blank_senses
+from asobi.envs.tag.state import (
+    SCAN_PERIOD,
+    SENSOR_STREAM,
+    SIDES,
+    STOP_DISTANCE,
+    Scenario,
+    Sensed,
+    Senses,
+    Truth,
+    blank_senses,
+)
 from asobi.envs.tag.task import TagTask
-from asobi.physics.wheeled import Motion, Motors
+from asobi.physics.wheeled import Motion, Motors, Twist
 from asobi.rigs.tag import ARM_RADIUS, TagRig
 
-# All assumed.
+SERVO_STIFFNESS = 12.6  # N m/rad, of an MX-28 with its factory gain
+
+# All are assumed.
+SERVO_DAMPING = 0.43  # N m s/rad, from the MX-28's stall torque and free speed
+GEAR_FRICTION = 0.03  # N m
 ARM_MASS = 0.04  # kg of polyethylene foam
 ARM_STIFFNESS = 60.0  # N/m
 ARM_FRICTION = 0.5
-ARM_TRAVEL = radians(90)
-GEAR_FRICTION = 0.03  # N m
-SERVO_DAMPING = 0.43  # N m s/rad, from the MX-28's stall torque and free speed
-WALL_HEIGHT, WALL_THICKNESS = 2.0, 0.2  # m
+ARM_TRAVEL = radians(90)  # either way from straight out
+WALL_HEIGHT = 2.0  # m
+WALL_THICKNESS = 0.2  # m
 
-_STEPS_A_SCAN = round(SCAN_PERIOD / TIME_STEP)
-_NEAR = 0.6  # m beyond an arm's tip within which a player's body is kept in step for contacts
+_ALONG_Y: Quaternion = (sqrt(0.5), 0, 0, sqrt(0.5))  # the rotation that lays a capsule along y
+_ENGINE_STEPS_PER_SCAN = round(SCAN_PERIOD / TIME_STEP)
+_CONTACT_MARGIN = 0.6  # m beyond an arm's tip within which a person's collision bodies are placed
 
 
 class FoamArm:
-    """A `Joint` for the emulators. Its angle is anticlockwise from straight out."""
+    """One arm and its servo. It implements the emulators' `Joint`. Its angle is anticlockwise from straight out."""
 
     def __init__(self, engine: Engine, body: int, link: int) -> None:
         self._engine = engine
-        self._joint = (body, link)
+        self._body = body
+        self._link = link
         engine.limit_joint(body, link, ARM_TRAVEL)
         self.limp = True
-        self._gave_way_to: set[int] = set()
+        self._went_limp_against: set[int] = set()
         self.hold(0.0, 0.0, 0.0)
 
     def hold(self, angle: float, stiffness: float, max_torque: float) -> None:
+        """Pull towards `angle` with `stiffness` N m/rad, up to `max_torque` N m. With no torque the arm is limp."""
         if max_torque <= 0 and not self.limp:
-            self._gave_way_to = self._engine.pressed_by(*self._joint)
+            self._went_limp_against = self._engine.pressed_by(self._body, self._link)
         self.limp = max_torque <= 0
         rate = 0.0 if self.limp else stiffness / SERVO_DAMPING
-        self._engine.hold(*self._joint, angle, rate, max(max_torque, GEAR_FRICTION))
+        self._engine.hold(self._body, self._link, angle, rate, max(max_torque, GEAR_FRICTION))
 
     def state(self) -> tuple[float, float, float]:
-        angle, speed, torque = self._engine.joint(*self._joint)
+        """The angle in radians, the speed in rad/s, and the servo's torque in N m."""
+        angle, speed, torque = self._engine.joint(self._body, self._link)
         return angle, speed, 0.0 if self.limp else torque
 
     def turn_by_hand(self, angle: float) -> None:
-        self._engine.set_joint(*self._joint, angle)
+        """Put the arm at `angle` radians, as an operator does during commissioning."""
+        self._engine.reset_joint(self._body, self._link, angle)
 
     def take_contacts(self, threshold: float) -> set[int]:
-        """The bodies that load the arm with `threshold` N m, and any that it has gone limp against since last asked."""
-        bodies = self._gave_way_to
-        self._gave_way_to = set()
-        return bodies | self._engine.pressed_by(*self._joint) if abs(self.state()[2]) >= threshold else bodies
+        """The bodies that press on the arm while its load is at least `threshold` N m.
+
+        The result also has any bodies against which the arm has gone limp since the last call.
+        """
+        bodies = self._went_limp_against
+        self._went_limp_against = set()
+        _, _, torque = self.state()
+        if abs(torque) >= threshold:
+            bodies |= self._engine.pressed_by(self._body, self._link)
+        return bodies
 
 
 def _arm_link(engine: Engine, rig: TagRig, side: int) -> Link:
-    shoulder = rig.base.width / 2
-    length = rig.arms.reach - shoulder
+    """The link of one arm, which turns about a vertical axis at the base's edge. `side` is 1 for left, -1 for right."""
+    shoulder_offset = rig.base.width / 2
+    length = rig.arms.reach - shoulder_offset
     middle = (0.0, side * length / 2, 0.0)
-    shape = engine.capsule(ARM_RADIUS, length, middle, (sqrt(0.5), 0, 0, sqrt(0.5)))
-    joint = (0.0, side * shoulder, rig.arms.height - WHEEL_RADIUS)
-    return Link(shape, ARM_MASS, joint, middle, (0, 0, 1), WALL | PERSON, ARM_FRICTION, ARM_STIFFNESS)
+    return Link(
+        shape=engine.capsule(ARM_RADIUS, length, middle, _ALONG_Y),
+        mass=ARM_MASS,
+        joint=(0.0, side * shoulder_offset, rig.arms.height - WHEEL_RADIUS),
+        centre=middle,
+        axis=(0, 0, 1),
+        meets=WALL_GROUP | PERSON,
+        friction=ARM_FRICTION,
+        stiffness=ARM_STIFFNESS,
+    )
 
 
-class Scene(Stage):
-    """It is a `Beams` for the emulators.
+def _add_walls(engine: Engine, half_field: float) -> None:
+    """Add four walls, whose inner faces are `half_field` metres from the origin."""
+    shape = engine.box((WALL_THICKNESS, 2 * (half_field + WALL_THICKNESS), 2 * WALL_HEIGHT))
+    for outwards in (1, 1j, -1, -1j):
+        middle = outwards * (half_field + WALL_THICKNESS / 2)
+        wall = engine.add_fixture(shape, WALL_GROUP)
+        engine.place(wall, (middle.real, middle.imag, 0), orientation(outwards))
 
-    People meet only the arms: the game is over before they reach the body, and placed legs would kick it.
+
+class Scene(Stage[Figure | JointedFigure, Truth]):
+    """The physics of one episode. It implements the emulators' `Beams`.
+
+    People collide only with the arms. The game is over before they reach the base, and their legs, which are placed
+    and not simulated, would kick it.
     """
 
-    def __init__(self, engine: Engine, rig: TagRig, half_field: float, scenario: Any, key: Any, noise: float) -> None:
-        """`scenario` and `key` are rows of their records."""
-        random = np.random.default_rng([*key.item(), SENSOR_STREAM])
+    def __init__(
+        self, engine: Engine, rig: TagRig, half_field: float, scenario: Scenario, key: Key, noise: float
+    ) -> None:
+        """Build the start of `scenario` in `engine`.
+
+        Args:
+            half_field: The metres from the centre to each wall. It is infinite on open ground.
+            key: The episode's key, which determines the players' heights and the lidars' errors.
+            noise: The option that scales the lidars' errors.
+        """
         super().__init__(engine)
+        start = cast(np.void, scenario)
+        random = np.random.default_rng([*cast(np.void, key).item(), SENSOR_STREAM])
         self.rig = rig
         self.half_field = half_field
         if half_field < inf:
-            slab = engine.box((WALL_THICKNESS, 2 * (half_field + WALL_THICKNESS), 2 * WALL_HEIGHT))
-            for outwards in (1, 1j, -1, -1j):
-                middle = outwards * (half_field + WALL_THICKNESS / 2)
-                engine.place(engine.add_fixture(slab, WALL), (middle.real, middle.imag, 0), orientation(outwards))
-        links = [_arm_link(engine, rig, side) for side in SIDES]
-        self.chassis = Chassis(engine, rig.base, links, scenario["robot"], scenario["motors"])
+            _add_walls(engine, half_field)
+
+        arm_links = [_arm_link(engine, rig, side) for side in SIDES]
+        self.chassis = Chassis(engine, rig.base, arm_links, start["robot"], start["motors"])
         self.arms = [FoamArm(engine, self.chassis.body, OWN_LINKS + index) for index in range(len(SIDES))]
-        self.figures: list[Figure | JointedFigure] = []
-        for position, facing, speed, radius in scenario["players"][: scenario["count"]].tolist():
-            build = Build(random.uniform(rig.field.shortest_player, rig.field.tallest_player), radius)
-            self.add_person(build, Stance(position, facing, speed, 0.0))
-        self._players = len(self.figures)
+
+        self.figures = []
+        for position, facing, speed, radius in start["players"][: start["count"]].tolist():
+            height = random.uniform(rig.field.shortest_player, rig.field.tallest_player)
+            self.add_person(Build(height, radius), Stance(position, facing, speed, walked=0.0))
+        self._player_count = len(self.figures)
         self._mount_lidars(rig.lidar, rig.low_lidar, half_field, noise, random)
-        self.touched_at = self._clearance = inf
-        self._stopped = False
+
+        self.touched_at = inf
+        """The time of the first touch in seconds. It is infinite before that."""
+        self._clearance = inf  # m, the least distance to anybody since the last report
+        self._emergency_stopped = False
 
     @classmethod
     def empty(cls, engine: Engine, rig: TagRig, half_field: float, noise: float = 1.0) -> Self:
-        """The rig's own robot, alone in the middle."""
-        scenario: Any = Scenario.zeros(1)[0]
-        scenario["robot"] = (0j, 1 + 0j)
-        scenario["motors"] = Motors.one(**rig.base.motors)[0]
-        return cls(engine, rig, half_field, scenario, Key.zeros(1)[0], noise)
+        """A scene with nobody in it. The robot is at the origin, and has the rig's nominal motors."""
+        scenarios = Scenario.zeros(1)
+        scenarios["robot"] = (0j, 1 + 0j)
+        scenarios["motors"] = Motors.one(**rig.base.motors)
+        return cls(engine, rig, half_field, scenarios[0], Key.zeros(1)[0], noise)
 
     def add_person(self, build: Build, stance: Stance) -> None:
-        """Somebody who is added after the players only stands and watches.
+        """Add a person. Anybody who is added after the scenario's players is a spectator, and stands still.
 
-        If their stance places their arms, they also have a neck and a head, and can bend.
+        If `stance` gives the slopes of their arms, they also have a neck and a head, and can bend.
         """
-        self.figures.append(JointedFigure(self._engine, build) if stance.arms else Figure(self._engine, build, stance))
+        if stance.arms:
+            self.figures.append(JointedFigure(self._engine, build))
+        else:
+            self.figures.append(Figure(self._engine, build, stance))
         self._enter(stance)
 
-    def send_players(self, players: Any, period: float) -> None:
-        """Have the players walk to `players`, rows of `Person`, over the next `period` seconds."""
-        rows = players[: self._players].tolist()
-        self._send((Stance(position, facing, speed, 0.0) for position, facing, speed, _ in rows), period)
+    def send_players(self, players: Rows[Person], period: float) -> None:
+        """Move the players to where `players` has them, over the next `period` seconds."""
+        rows = players[: self._player_count].tolist()
+        self._send([Stance(position, facing, speed, walked=0.0) for position, facing, speed, _ in rows], period)
+
+    def report(self, truth: Truth) -> None:
+        """Fill `truth`, except for its time and its players. Its clearance is the least since the last call."""
+        position, _ = self.pose()
+        nearest = min(abs(stance.position - position) for stance in self.stances())
+        row = cast(np.void, truth)
+        row["robot"] = self._true_base()
+        row["nearest"] = nearest
+        row["clearance"] = min(nearest, self._clearance)
+        row["touched_at"] = self.touched_at
+        self._clearance = inf
 
     def _step(self) -> None:
         super()._step()
-        if self._steps % _STEPS_A_SCAN == 0:
-            self.chassis.odometry()
-            self._referee()
+        if self._steps % _ENGINE_STEPS_PER_SCAN == 0:
+            self.chassis.odometry()  # it is accurate only if it is updated often
+            self._update_people()
 
-    def report(self, truth: Any) -> None:
-        """Fill a row of `Truth`, but for the time and the players. Its clearance is the least since the last call."""
-        position = self.pose()[0]
-        nearest = min(abs(stance.position - position) for stance in self.stances())
-        truth["robot"] = self._true_base()
-        truth["nearest"] = nearest
-        truth["clearance"] = min(nearest, self._clearance)
-        truth["touched_at"] = self.touched_at
-        self._clearance = inf
+    def _update_people(self) -> None:
+        """Measure the clearance, look for a touch, and place the collision bodies of the people near the robot.
 
-    def _referee(self) -> None:
-        """A touch is an arm that presses on a player as hard as the robot can feel."""
-        position = self.pose()[0]
-        felt = set().union(*(arm.take_contacts(self.rig.arms.touch_threshold) for arm in self.arms))
+        A touch is an arm that presses on a player hard enough for the robot to feel, before any emergency stop.
+        """
+        position, _ = self.pose()
+        pressing: set[int] = set()
+        for arm in self.arms:
+            pressing |= arm.take_contacts(self.rig.arms.touch_threshold)
         for index, (figure, stance) in enumerate(zip(self.figures, self.stances(), strict=True)):
             distance = abs(stance.position - position)
             self._clearance = min(self._clearance, distance)
-            self._stopped |= distance <= STOP_DISTANCE
-            if distance > self.rig.arms.reach + _NEAR:
-                figure.remove_solids()  # or an arm would meet them where the player last was
+            self._emergency_stopped |= distance <= STOP_DISTANCE
+            if distance > self.rig.arms.reach + _CONTACT_MARGIN:
+                figure.remove_solids()  # otherwise an arm would meet them where they were last placed
                 continue
-            if index < self._players and not self._stopped and felt.intersection(figure.solids):
+            is_player = index < self._player_count
+            if is_player and not self._emergency_stopped and pressing.intersection(figure.solids):
                 self.touched_at = min(self.touched_at, self.time)
             figure.place_solids(stance)
 
 
-SERVO_STIFFNESS = 12.6  # N m/rad, of an MX-28 with its factory gain
+class TagEpisode(Episode[Raw, Sensed, Truth]):
+    """A scene, with the robot's perception and its arms' reflex."""
 
-
-class TagEpisode(Episode):
     scene: Scene
     onboard: Onboard
 
-    def __init__(self, engine: Engine, task: TagTask, scenario: Any, key: Any) -> None:
+    def __init__(self, engine: Engine, task: TagTask, scenario: Scenario, key: Key) -> None:
         self.scene = Scene(engine, task.rig, task.half_field, scenario, key, task.options.noise)
         self.onboard = Onboard(task.rig, task.field)
         self._reflex = Reflex(task.rig.arms)
-        self._torques = [0.0] * len(self.scene.arms)
-        super().__init__(task.control_period, task.latency, SCAN_PERIOD)
+        self._max_torques = [0.0] * len(self.scene.arms)
+        super().__init__(task.control_period, task.latency, tick_period=SCAN_PERIOD)
 
-    def report(self, truth: Any, sensed: Any, ranges: Any) -> None:
+    def report(self, truth: Truth, sensed: Sensed, ranges: Floats) -> None:
         super().report(truth, sensed, ranges)
         if self.onboard.touched:
             self._reflex.release()
 
-    def _begin(self, command: tuple[Any, ...], truth: Any) -> None:
-        self.scene.chassis.drive(*command)
-        self.scene.send_players(truth["players"], self._period)
+    def _begin(self, command: CommandValues, truth: Truth) -> None:
+        speed, turn_rate = command
+        self.scene.chassis.drive(speed, turn_rate)
+        self.scene.send_players(cast(np.void, truth)["players"], self._period)
 
     def _tick(self) -> None:
         arms = self.scene.arms
-        torques = self._reflex.tick(self.scene.time, [arm.state()[::2] for arm in arms])
-        if torques != self._torques:
-            self._torques = torques
-            for arm, torque in zip(arms, torques, strict=True):
-                arm.hold(0.0, SERVO_STIFFNESS, torque)
+        states = [arm.state() for arm in arms]
+        max_torques = self._reflex.tick(self.scene.time, [(angle, torque) for angle, _, torque in states])
+        if max_torques != self._max_torques:
+            self._max_torques = max_torques
+            for arm, max_torque in zip(arms, max_torques, strict=True):
+                arm.hold(0.0, SERVO_STIFFNESS, max_torque)
 
     def _capture(self) -> Raw:
         motion = Motion(*self.scene.chassis.odometry())
         return Raw(self.scene.time, motion, self.scene.scan(), motion, self._reflex.take_presses())
 
-    def _at_once(self) -> dict[str, Any]:
+    def _at_once(self) -> dict[str, Motion]:
         return {"motion": Motion(*self.scene.chassis.odometry())}
 
 
-class BulletWorld(SceneWorld[TagEpisode]):
+class BulletWorld(SceneWorld[TagEpisode, TagTask, Scenario, Twist, Senses, Truth]):
+    """The world of `backend="bullet"`."""
+
     def __init__(self, task: TagTask) -> None:
         super().__init__(task, Truth.zeros(task.size), blank_senses(task.size, task.beams))
 
-    def _stage(self, engine: Engine, scenario: Any, key: Any, truth: Any) -> TagEpisode:
-        truth["count"] = scenario["count"]
-        truth["players"] = scenario["players"]
+    def _stage(self, engine: Engine, scenario: Scenario, key: Key, truth: Truth) -> TagEpisode:
+        for name in ("count", "players"):
+            cast(np.void, truth)[name] = cast(np.void, scenario)[name]
         return TagEpisode(engine, self._task, scenario, key)
 
     def _move_people(self) -> None:

@@ -1,7 +1,11 @@
-"""Tag's fast world: a wheeled base among circles, and a geometric rule for a touch."""
+"""Tag's fast world: a wheeled base among circles, with a geometric rule for a touch.
+
+It fills `Truth` itself, and `sensor_model.py` fills `Sensed`. The task moves the players. A new field of `Truth` must
+also be filled in `bullet.py`, and in the robot's world in `asobi/hardware/robots/tag/`.
+"""
 
 from math import ceil, inf, sin
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +15,16 @@ from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.lidar_noise import error_table
 from asobi.envs.tag.arms import from_arm
-from asobi.envs.tag.sensor_model import Moment, Sensor, rays_of, scan, sense
+from asobi.envs.tag.sensor_model import SensorState, Snapshot, beam_directions, cast_beams, sense
 from asobi.envs.tag.state import (
-    ARM_SPREAD,
     MAX_PEOPLE,
     SCAN_PERIOD,
     SENSOR_STREAM,
     STOP_DISTANCE,
+    TOUCH_HALF_ANGLE,
     Scenario,
     Sensed,
+    Senses,
     Settings,
     Truth,
     blank_senses,
@@ -29,49 +34,63 @@ from asobi.envs.task import Image, World
 from asobi.physics.geometry import Point, closest_approach, norm, to_local
 from asobi.physics.wheeled import Motors, Twist, drive
 
-OVERLAP = 0.035  # m by which a player's circle must cover an arm for it to feel them; from benchmarks/tag_sensor.py
+# An arm feels a player whose circle overlaps it by this much. It is fitted by benchmarks/tag_sensor.py.
+OVERLAP = 0.035  # m
 
-_ARM_WIDTH = sin(ARM_SPREAD)
+_SIN_TOUCH_HALF_ANGLE = sin(TOUCH_HALF_ANGLE)
 
 
-class Machine(Record):
-    """What the fast world keeps besides the truth."""
+class WorldState(Record):
+    """What the fast world keeps for one environment, besides its truth."""
 
     motors: Motors
-    sensor: Sensor
-    offsets: Annotated[Rows[Point], MAX_PEOPLE]  # each player in the robot's frame, as of the last step
+    sensor: SensorState
+    offsets: Annotated[Rows[Point], MAX_PEOPLE]  # each player's position in the robot's frame, after the last step
 
 
 @kernel
 def is_on_an_arm(offset: Point, radius: float, settings: Settings) -> bool:
-    """The paper's touch is a centre within 0.8 m, at 80° to 100° on either side. The other is a body against an arm."""
+    """Whether an arm touches a player of `radius` metres, whose centre is at `offset` in the robot's frame.
+
+    With `touch="contact"`, the player's body must press on an arm. With `touch="paper"`, their centre must be within
+    0.8 m, at a bearing of 80° to 100° on either side.
+    """
     if settings.touch_by_contact:
-        return from_arm(offset, settings.arm_tip) <= radius - OVERLAP
-    return norm(offset) <= settings.reach and abs(offset.real) <= _ARM_WIDTH * norm(offset)
+        return from_arm(offset, settings.arm_reach) <= radius - OVERLAP
+    distance = norm(offset)
+    return distance <= settings.touch_distance and abs(offset.real) <= _SIN_TOUCH_HALF_ANGLE * distance
 
 
 @kernel
-def _sweep(truth: Truth, machine: Machine, settings: Settings) -> None:
-    """Find the touches and the clearance along the last step, scan by scan, so that a long step misses none."""
+def _find_touches_and_distances(truth: Truth, state: WorldState, settings: Settings) -> None:
+    """Update `nearest`, `clearance` and `touched_at` in the truth, after the robot and the players have moved.
+
+    Each player is taken to move in a straight line in the robot's frame. That line is checked once for each scan
+    period, so that a long step misses no touch. A touch does not count if an emergency stop came first.
+    """
     period = settings.period
-    truth.nearest = truth.clearance = inf
-    scans = ceil(period / SCAN_PERIOD - 1e-9)
-    touched_at = stopped_at = inf
+    checks = ceil(period / SCAN_PERIOD - 1e-9)
+    truth.nearest = inf
+    truth.clearance = inf
+    touched_at = inf
+    stopped_at = inf
     for index in range(truth.count):
-        start = machine.offsets[index]
+        radius = truth.players[index].radius
+        start = state.offsets[index]
         end = to_local(truth.robot.pose, truth.players[index].position)
-        machine.offsets[index] = end
-        least = closest_approach(start, end)
+        state.offsets[index] = end
+        min_distance = closest_approach(start, end)
         truth.nearest = min(truth.nearest, norm(end))
-        truth.clearance = min(truth.clearance, least)
-        if least > settings.arm_tip + truth.players[index].radius:
+        truth.clearance = min(truth.clearance, min_distance)
+        if min_distance > settings.arm_reach + radius:
             continue
-        for tick in range(1, scans + 1):
-            offset = start + (end - start) * (tick / scans)
-            time = truth.time - period * (1.0 - tick / scans)
+        for check in range(1, checks + 1):
+            fraction = check / checks
+            offset = start + (end - start) * fraction
+            time = truth.time - period * (1.0 - fraction)
             if norm(offset) <= STOP_DISTANCE:
                 stopped_at = min(stopped_at, time)
-            elif is_on_an_arm(offset, truth.players[index].radius, settings):
+            elif is_on_an_arm(offset, radius, settings):
                 touched_at = min(touched_at, time)
     if touched_at < stopped_at:
         truth.touched_at = min(truth.touched_at, touched_at)
@@ -83,95 +102,111 @@ def _reset(
     keys: Rows[Key],
     scenarios: Rows[Scenario],
     settings: Rows[Settings],
-    machines: Rows[Machine],
-    history: NDArray[Any],
+    states: Rows[WorldState],
+    histories: Rows[Rows[Snapshot]],
     truths: Rows[Truth],
     sensed: Rows[Sensed],
 ) -> None:
     for row in rows:
         scenario = scenarios[row]
-        machine = machines[row]
+        state = states[row]
         truth = truths[row]
-        machine.motors = scenario.motors
-        machine.sensor.steps = 0
-        open_stream(machine.sensor.stream, keys[row], SENSOR_STREAM)
-        truth.time = truth.robot.speed = truth.robot.turn_rate = 0.0
+        state.motors = scenario.motors
+        state.sensor.steps = 0
+        open_stream(state.sensor.stream, keys[row], SENSOR_STREAM)
+
+        truth.time = 0.0
         truth.robot.pose = scenario.robot
+        truth.robot.speed = 0.0
+        truth.robot.turn_rate = 0.0
         truth.count = scenario.count
-        truth.nearest = truth.touched_at = inf
+        truth.touched_at = inf
+        truth.nearest = inf
         for index in range(scenario.count):
             truth.players[index] = scenario.players[index]
-            machine.offsets[index] = to_local(scenario.robot, scenario.players[index].position)
-            truth.nearest = min(truth.nearest, norm(machine.offsets[index]))
+            state.offsets[index] = to_local(scenario.robot, scenario.players[index].position)
+            truth.nearest = min(truth.nearest, norm(state.offsets[index]))
         truth.clearance = truth.nearest
-        sense(machine.sensor, history[row], truth, settings[0], sensed[row])
+        sense(state.sensor, histories[row], truth, settings[0], sensed[row])
 
 
 @kernel
 def _step(
     commands: Rows[Twist],
     settings: Rows[Settings],
-    machines: Rows[Machine],
-    history: NDArray[Any],
+    states: Rows[WorldState],
+    histories: Rows[Rows[Snapshot]],
     truths: Rows[Truth],
     sensed: Rows[Sensed],
 ) -> None:
+    """Drive each robot for one control period. The players must have been moved already."""
     period = settings[0].period
     for row in range(len(truths)):
-        machine = machines[row]
+        state = states[row]
         truth = truths[row]
-        drive(truth.robot, commands[row], machine.motors, period)
-        truth.time = machine.sensor.steps * period
-        _sweep(truth, machine, settings[0])
-        sense(machine.sensor, history[row], truth, settings[0], sensed[row])
+        drive(truth.robot, commands[row], state.motors, period)
+        truth.time = state.sensor.steps * period
+        _find_touches_and_distances(truth, state, settings[0])
+        sense(state.sensor, histories[row], truth, settings[0], sensed[row])
 
 
 @kernel
-def _scan(
+def _cast_beams_batch(
     rows: Indices,
     settings: Rows[Settings],
-    machines: Rows[Machine],
+    states: Rows[WorldState],
     truths: Rows[Truth],
-    rays: NDArray[Any],
+    directions: NDArray[np.complex128],
     errors: Floats,
     sensed: Rows[Sensed],
     ranges: Floats,
 ) -> None:
     for row in rows:
-        scan(machines[row].sensor, truths[row], settings[0], sensed[row].scan_pose, rays, errors, ranges[row])
+        cast_beams(states[row].sensor, truths[row], settings[0], sensed[row].scan_pose, directions, errors, ranges[row])
 
 
-class FastWorld(World):
+class FastWorld(World[Rows[Scenario], Rows[Twist], Senses, Rows[Truth]]):
+    """The world of `backend="fast"`."""
+
     def __init__(self, task: TagTask) -> None:
         self._task = task
-        self._repeater = Repeater()
+        self._dispatch = Repeater()
         self.truth = Truth.zeros(task.size)
         self.sensed = blank_senses(task.size, task.beams)
-        self._machines = Machine.zeros(task.size)
-        self._history = np.zeros((task.size, ceil(task.latency / task.control_period) + 1), Moment.dtype)
+        self._states = WorldState.zeros(task.size)
+        history_length = ceil(task.latency / task.control_period) + 1
+        self._histories: Rows[Rows[Snapshot]] = np.zeros((task.size, history_length), Snapshot.dtype)
         if task.beams:
-            sight = task.settings["sight"][0]
-            self._rays = rays_of(sight, task.beams)
-            self._errors = error_table(sight["range_error"], task.options.noise, task.beams)
+            lidar = task.settings["lidar"][0]
+            self._beam_directions = beam_directions(float(lidar["field_of_view"]), task.beams)
+            self._range_errors = error_table(lidar["range_error"], task.options.noise, task.beams)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
-        _reset(
-            rows, keys, scenarios, self._task.settings, self._machines, self._history, self.truth, self.sensed.records
-        )
-        if self._task.beams:
-            self._cast_beams(rows)
+        task = self._task
+        _reset(rows, keys, scenarios, task.settings, self._states, self._histories, self.truth, self.sensed.records)
+        if task.beams:
+            self._sense_ranges(rows)
 
     def step(self, commands: Rows[Twist]) -> None:
         task = self._task
         task.move_players(self.truth)
-        self._repeater.call(
-            _step, commands, task.settings, self._machines, self._history, self.truth, self.sensed.records
+        self._dispatch.call(
+            _step, commands, task.settings, self._states, self._histories, self.truth, self.sensed.records
         )
         if task.beams:
-            self._cast_beams(np.arange(task.size))
-
-    def _cast_beams(self, rows: Indices) -> None:
-        _scan(rows, self._task.settings, self._machines, self.truth, self._rays, self._errors, *self.sensed)
+            self._sense_ranges(np.arange(task.size))
 
     def draw(self, row: int) -> Image:
         return self._task.draw(row, self.truth)
+
+    def _sense_ranges(self, rows: Indices) -> None:
+        _cast_beams_batch(
+            rows,
+            self._task.settings,
+            self._states,
+            self.truth,
+            self._beam_directions,
+            self._range_errors,
+            self.sensed.records,
+            self.sensed.ranges,
+        )

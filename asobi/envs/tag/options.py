@@ -1,4 +1,11 @@
-"""The options of the two tag environments."""
+"""The options of the two tag environments, including the weights of the reward terms.
+
+The tables in `docs/tag.md` are generated from the defaults and the docstrings here.
+
+Kernels cannot read these classes. To pass a new option to the rules, the observations or the fast world, add a field of
+the same name to `state.Settings`, which `TagTask` fills by name. An option that affects only how an episode starts goes
+in the `ScenarioSettings` of `paper_task.py` or `arena_task.py`. `rules.py` explains how to add a reward term.
+"""
 
 from math import pi, radians
 from pathlib import Path
@@ -12,59 +19,65 @@ from asobi.rigs.file import rig_for
 from asobi.rigs.tag import TagRig
 
 Speed = Annotated[float, Field(ge=0.05, le=4)]
-Speeds = Annotated[tuple[Speed, Speed], *Span]
-Count = Annotated[int, Field(ge=1, le=MAX_PEOPLE)]
-Behaviour = Literal["wander", "flee", "charge"]
+SpeedRange = Annotated[tuple[Speed, Speed], *Span]
+PlayerCount = Annotated[int, Field(ge=1, le=MAX_PEOPLE)]
+Behaviour = Literal["wander", "flee", "charge"]  # in the order of the constants in `players.py`
 
 
 class RewardWeights(Weights):
     touch: float = 0.5
-    """Once, at the first touch."""
+    """Given once, at the first touch."""
     success: float = 2.0
-    """Once, at the end of a clean getaway."""
+    """Given once, when 2 s have passed since the touch with no emergency stop."""
     emergency_stop: float = -1.0
-    """Once, when anybody comes within 0.5 m."""
+    """Given once, when anybody comes within 0.5 m."""
     time: float = -0.02
-    """For each second."""
+    """Given for each second."""
     approach: float = 0.1
-    """For each metre gained on the nearest player before the touch, down to arm's reach. Ground lost is paid back."""
+    """Given for each metre gained on the nearest player before the touch, down to arm's reach. Each metre lost costs
+    as much."""
 
 
 class TagOptions(Keywords):
+    """The options that both environments take, with the defaults of `Tag-v0`."""
+
     rig: Annotated[TagRig, rig_for("tag")] = TagRig()
-    """A rig file, or its settings as a dictionary: the robot and the field. Without it, the paper's."""
+    """The robot and the field, as a rig file or a dictionary of its settings. The default is the paper's."""
     touch: Literal["paper", "contact"] = "paper"
     """What counts as a touch in `fast`: the paper's sector, or a model of a body against the arm, as in `bullet`."""
     noise: Scale = 0.0
     """Scales all sensor error, dropouts included."""
     latency: Delay = 0.0
-    """Seconds by which scans and the feeling of a touch arrive late."""
+    """Seconds by which scans and the sensing of a touch are delayed."""
     randomize: Scale = 0.0
-    """Scales the spread between episodes of the robot's accelerations, its speed and the players' widths."""
+    """Scales how much the robot's accelerations, its speed and the players' widths vary between episodes."""
     reward_weights: RewardWeights = RewardWeights()
-    """Weights by term, such as `{"time": 0}`."""
+    """The weight of each reward term, such as `{"time": 0}`."""
 
 
 class PaperOptions(TagOptions):
+    """The options of `Tag-v0`."""
+
     control_period: Annotated[float, Field(ge=SCAN_PERIOD, le=0.5)] = 0.1
     """Seconds in a step. The paper's is 0.025."""
-    player_speed: Speeds | None = None
-    """m/s, or a range. Without it: 0.5, 0.6 or 0.75 on random paths, 0.74 on real ones, as recorded on tracks."""
+    player_speed: SpeedRange | None = None
+    """The player's speed in m/s, or a range. By default it is 0.5, 0.6 or 0.75 on random paths, 0.74 on real paths,
+    and as recorded on tracks."""
     path: Literal["random", "straight", "curve", "zigzag"] = "random"
-    """The simulation's random four legs, or one of the real experiments' paths."""
+    """The four random legs of the paper's simulation, or one of the paths of its real experiments."""
     start: Literal["left", "right"] | None = None
-    """On a real path, the side of the player that the robot sets out for. Without it, either."""
+    """On a real path, the side of the player that the robot starts turned towards. By default it is random."""
     tracks: Path | None = None
-    """A table of recorded people to replay, one an episode."""
+    """A table of recorded people. Each episode replays one of them."""
     linger: Annotated[float, Field(ge=0, le=60)] = 10.0
     """Seconds that the player stands at the end of the path before an episode with no touch is truncated."""
     detection_range: Annotated[float, Field(gt=0, le=15)] = 4.0
     """The robot waits until a player is within this many metres, and within `detection_angle`."""
     detection_angle: Annotated[float, Field(gt=0, le=pi)] = radians(60)
-    """Radians either side of straight ahead."""
+    """The half-angle of the detection area, in radians from straight ahead."""
 
     @model_validator(mode="after")
-    def _one_kind_of_path(self) -> Self:
+    def _check_path_options(self) -> Self:
         if self.tracks is not None and self.path != "random":
             raise ValueError("give either tracks or path, not both")
         if self.start is not None and self.path == "random":
@@ -73,19 +86,21 @@ class PaperOptions(TagOptions):
 
 
 class ArenaOptions(TagOptions):
+    """The options of `TagArena-v0`. The first four only change the defaults."""
+
     touch: Literal["paper", "contact"] = "contact"
     """What counts as a touch in `fast`: the paper's sector, or a model of a body against the arm, as in `bullet`."""
     noise: Scale = 1.0
     """Scales all sensor error, dropouts included."""
     latency: Delay = 0.05
-    """Seconds by which scans and the feeling of a touch arrive late."""
+    """Seconds by which scans and the sensing of a touch are delayed."""
     randomize: Scale = 1.0
-    """Scales the spread between episodes of the robot's accelerations, its speed and the players' widths."""
-    players: Annotated[tuple[Count, Count], *Span] = (1, 3)
-    """How many play, or a range to draw from."""
-    player_speed: Speeds = (0.4, 1.0)
-    """Each player's top speed in m/s, or a range to draw from."""
+    """Scales how much the robot's accelerations, its speed and the players' widths vary between episodes."""
+    players: Annotated[tuple[PlayerCount, PlayerCount], *Span] = (1, 3)
+    """The number of players, or a range to sample it from."""
+    player_speed: SpeedRange = (0.4, 1.0)
+    """Each player's top speed in m/s, or a range to sample it from."""
     behaviours: Annotated[tuple[Behaviour, ...], Listed, Field(min_length=1)] = ("wander", "flee", "charge")
-    """Each player draws one of these for the episode."""
+    """Each player has one of these behaviours, sampled for the episode."""
     observation: Literal["tracks", "lidar"] = "tracks"
-    """Tracked players and the walls, or raw ranges. The baselines and `learned` need tracks."""
+    """Whether to observe tracked players and the walls, or raw ranges. The baselines and `learned` need tracks."""

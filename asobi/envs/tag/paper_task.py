@@ -1,4 +1,9 @@
-"""`Tag-v0`: the paper's simulation (section 5.1), its real paths (5.2), and recorded people in their place."""
+"""`Tag-v0`: one player walks a fixed path on open ground, and does not react to the robot.
+
+The path is random as in the paper's simulation (section 5.1), one from its real experiments (section 5.2), or that of a
+recorded person. This module samples how each episode starts, and `paths.py` holds the paths. The rewards and the
+endings are in `rules.py`, and the observation is `layouts.PaperObservation`.
+"""
 
 from collections.abc import Mapping
 from math import radians
@@ -9,75 +14,80 @@ import numpy as np
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Key, Stream, chance, choose, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
-from asobi.envs.people.gait import Route, Waypoint, follow
+from asobi.envs.people.routes import Route, Waypoint, follow_route
 from asobi.envs.people.tracks import read_tracks
 from asobi.envs.tag.layouts import PaperObservation
-from asobi.envs.tag.observations import observe_player
+from asobi.envs.tag.observations import observe_paper
 from asobi.envs.tag.options import PaperOptions
-from asobi.envs.tag.scenario import Library, Stored, real_path, recorded_paths
+from asobi.envs.tag.paths import PathEntry, empty_paths, real_path, recorded_paths
 from asobi.envs.tag.state import SCENARIO_STREAM, Scenario, Senses, Truth
 from asobi.envs.tag.task import TagTask
 from asobi.physics.geometry import Point, direction, norm, unit
 
-# From the paper.
-START_X = 1.8  # m
-START_Y = (-0.5, 2.5)  # m
-LEG_X = (-0.5, 2.5)  # m
-LEG_Y = (-1.5, 1.5)  # m
+# From the paper. The robot starts at the origin, facing along x. A random path is made of straight legs.
+PLAYER_START_X = 1.8  # m
+PLAYER_START_Y = (-0.5, 2.5)  # m, the range
 LEGS = 4
-SIMULATED_SPEEDS = (0.5, 0.6, 0.75)  # m/s
-WALKING_SPEED = 0.74  # m/s, in the first real experiment
+LEG_X = (-0.5, 2.5)  # m, the range of a leg's displacement along x
+LEG_Y = (-1.5, 1.5)  # m, the range of a leg's displacement along y
+RANDOM_PATH_SPEEDS = (0.5, 0.6, 0.75)  # m/s
+REAL_PATH_SPEED = 0.74  # m/s, in the first real experiment
 
-# The paper set its robot to pick a side. Here the robot starts turned to that side, which works for any policy.
+# The paper set its controller to pick a side. Here the robot starts turned to that side, which works for any policy.
 START_TURN = radians(20)
 
-RANDOM, REAL, RECORDED = range(3)
+RANDOM_PATH, REAL_PATH, RECORDED_PATH = range(3)
 
 
-class Plan(Record):
-    """The options that say which route to draw."""
+class ScenarioSettings(Record):
+    """The options that determine how a scenario is sampled."""
 
-    kind: int
-    slowest: float  # m/s; both are 0 where the kind's own speed holds
-    fastest: float
-    side: float  # 1 for left, -1 for right, 0 for either
+    path_kind: int  # RANDOM_PATH, REAL_PATH or RECORDED_PATH
+    min_speed: float  # m/s; both speeds are 0 if the option `player_speed` is not given
+    max_speed: float  # m/s
+    start_side: float  # 1 for left, -1 for right, 0 for random
     linger: float  # s
 
 
 @kernel
-def _draw_leg(stream: Stream) -> Point:
+def _sample_leg(stream: Stream) -> Point:
     return complex(uniform(stream, LEG_X[0], LEG_X[1]), uniform(stream, LEG_Y[0], LEG_Y[1]))
 
 
 @kernel
-def _draw_legs(stream: Stream, path: Stored, waypoints: Rows[Waypoint]) -> None:
+def _sample_random_path(stream: Stream, path: PathEntry, waypoints: Rows[Waypoint]) -> None:
+    """Fill the waypoints of `path` with random legs, timed for 1 m/s."""
     for index in range(path.first, path.last):
-        leg = _draw_leg(stream)
+        leg = _sample_leg(stream)
         waypoints[index + 1].position = waypoints[index].position + leg
         waypoints[index + 1].time = waypoints[index].time + norm(leg)
 
 
 @kernel
-def _draw_speed(stream: Stream, plan: Plan, path: Stored) -> float:
-    if plan.fastest > 0.0:
-        return uniform(stream, plan.slowest, plan.fastest)
-    if plan.kind == RANDOM:
-        return SIMULATED_SPEEDS[choose(stream, len(SIMULATED_SPEEDS))]
-    return WALKING_SPEED if plan.kind == REAL else path.speed
+def _sample_speed(stream: Stream, settings: ScenarioSettings, path: PathEntry) -> float:
+    """The player's walking speed in m/s."""
+    if settings.max_speed > 0.0:
+        return uniform(stream, settings.min_speed, settings.max_speed)
+    if settings.path_kind == RANDOM_PATH:
+        return RANDOM_PATH_SPEEDS[choose(stream, len(RANDOM_PATH_SPEEDS))]
+    if settings.path_kind == REAL_PATH:
+        return REAL_PATH_SPEED
+    return path.speed
 
 
 @kernel
-def _draw_routes(
+def _sample_paper_scenarios(
     rows: Indices,
     keys: Rows[Key],
-    plans: Rows[Plan],
-    paths: Rows[Stored],
+    all_settings: Rows[ScenarioSettings],
+    paths: Rows[PathEntry],
     waypoints: Rows[Waypoint],
     streams: Rows[Stream],
     routes: Rows[Route],
     scenarios: Rows[Scenario],
 ) -> None:
-    plan = plans[0]
+    """For each of `rows`, pick a path, place it on the field as a route, and put the player at its start."""
+    settings = all_settings[0]
     stream = streams[0]
     for row in rows:
         key = keys[row]
@@ -86,76 +96,89 @@ def _draw_routes(
         open_stream(stream, key, SCENARIO_STREAM)
         scenario.robot.position = 0.0j
         scenario.robot.facing = 1.0 + 0.0j
-        route.frame.position = complex(START_X, uniform(stream, START_Y[0], START_Y[1]))
+        route.frame.position = complex(PLAYER_START_X, uniform(stream, PLAYER_START_Y[0], PLAYER_START_Y[1]))
         route.frame.facing = 1.0 + 0.0j
-        if plan.kind == RANDOM:
+
+        if settings.path_kind == RANDOM_PATH:
             path = paths[row]
-            _draw_legs(stream, path, waypoints)
-        elif plan.kind == REAL:
+            _sample_random_path(stream, path, waypoints)
+        elif settings.path_kind == REAL_PATH:
             path = paths[0]
-            route.frame.position = complex(START_X, 0.0)
-            side = plan.side or (1.0 if chance(stream, 0.5) else -1.0)
+            route.frame.position = complex(PLAYER_START_X, 0.0)
+            side = settings.start_side
+            if side == 0.0:
+                side = 1.0 if chance(stream, 0.5) else -1.0
             scenario.robot.facing = direction(side * START_TURN)
         else:
-            # In turn, not at random, so that a run of seeds or of episodes meets everybody equally often.
+            # People are taken in turn, so that a run of seeds or of episodes meets each of them equally often.
             path = paths[np.int64((key.seed + key.episode) % np.uint64(len(paths)))]
-            route.frame.facing = unit(_draw_leg(stream))
-        route.cursor = path.first
+            route.frame.facing = unit(_sample_leg(stream))
+
+        route.current = path.first
         route.last = path.last
-        route.pace = _draw_speed(stream, plan, path) / path.speed if path.speed > 0.0 else 1.0
+        route.playback_rate = 1.0
+        if path.speed > 0.0:
+            route.playback_rate = _sample_speed(stream, settings, path) / path.speed
         scenario.count = 1
-        scenario.duration = waypoints[path.last].time / route.pace + plan.linger
+        scenario.duration = waypoints[path.last].time / route.playback_rate + settings.linger
         scenario.players[0].facing = route.frame.facing
-        follow(scenario.players[0], route, waypoints, 0.0)
+        follow_route(scenario.players[0], route, waypoints, 0.0)
 
 
 @kernel
-def _follow_routes(truths: Rows[Truth], routes: Rows[Route], waypoints: Rows[Waypoint], period: float) -> None:
+def _move_along_routes(truths: Rows[Truth], routes: Rows[Route], waypoints: Rows[Waypoint], period: float) -> None:
     for row in range(len(truths)):
-        follow(truths[row].players[0], routes[row], waypoints, truths[row].time + period)
-
-
-def _blank_paths(size: int) -> Library:
-    """Room for each environment's own random path."""
-    library = Library(Waypoint.zeros(size * (LEGS + 1)), Stored.zeros(size))
-    library.paths["first"] = np.arange(size) * (LEGS + 1)
-    library.paths["last"] = library.paths["first"] + LEGS
-    library.paths["speed"] = 1.0
-    return library
+        follow_route(truths[row].players[0], routes[row], waypoints, truths[row].time + period)
 
 
 class PaperTag(TagTask):
+    """The task of `Tag-v0`. Its options are `PaperOptions`."""
+
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
-        chosen = PaperOptions.check(options)
-        super().__init__(size, chosen, PaperObservation, control_period=chosen.control_period, max_players=1)
-        if chosen.tracks is not None:
-            kind = RECORDED
-            self._library = recorded_paths(list(read_tracks(chosen.tracks.expanduser()).values()))
-        elif chosen.path == "random":
-            kind = RANDOM
-            self._library = _blank_paths(size)
+        checked = PaperOptions.check(options)
+        super().__init__(size, checked, PaperObservation, control_period=checked.control_period, max_players=1)
+        if checked.tracks is not None:
+            path_kind = RECORDED_PATH
+            people = read_tracks(checked.tracks.expanduser())
+            self._path_table = recorded_paths(list(people.values()))
+        elif checked.path == "random":
+            path_kind = RANDOM_PATH
+            self._path_table = empty_paths(size, LEGS)  # one for each environment, filled at every reset
         else:
-            kind = REAL
-            self._library = real_path(chosen.path)
-        slowest, fastest = chosen.player_speed or (0, 0)
-        side = {"left": 1, "right": -1, None: 0}[chosen.start]
-        self._plan = Plan.one(kind=kind, slowest=slowest, fastest=fastest, side=side, linger=chosen.linger)
+            path_kind = REAL_PATH
+            self._path_table = real_path(checked.path)
+        min_speed, max_speed = checked.player_speed or (0, 0)
+        self._scenario_settings = ScenarioSettings.one(
+            path_kind=path_kind,
+            min_speed=min_speed,
+            max_speed=max_speed,
+            start_side={"left": 1, "right": -1, None: 0}[checked.start],
+            linger=checked.linger,
+        )
         self._routes = Route.zeros(size)
 
-    def _draw_scenarios(self, rows: Indices, keys: Rows[Key]) -> None:
-        paths = self._library.paths
-        waypoints = self._library.waypoints
-        _draw_routes(rows, keys, self._plan, paths, waypoints, self._stream, self._routes, self._scenarios)
-
-    def move_players(self, truths: Rows[Truth]) -> None:
-        self._repeater.call(_follow_routes, truths, self._routes, self._library.waypoints, self.control_period)
-
-    def observe(self, rows: Indices, sensed: Senses) -> None:
-        self._repeater.call(
-            observe_player, rows, sensed.records, self.settings, self._beliefs, self.observations.records
+    def _sample_scenarios(self, rows: Indices, keys: Rows[Key]) -> None:
+        table = self._path_table
+        _sample_paper_scenarios(
+            rows,
+            keys,
+            self._scenario_settings,
+            table.paths,
+            table.waypoints,
+            self._stream,
+            self._routes,
+            self._scenarios,
         )
 
-    def _outline(self, row: int) -> list[Point]:
+    def move_players(self, truths: Rows[Truth]) -> None:
+        self._dispatch.call(_move_along_routes, truths, self._routes, self._path_table.waypoints, self.control_period)
+
+    def observe(self, rows: Indices, sensed: Senses) -> None:
+        out = self.observations.records
+        self._dispatch.call(observe_paper, rows, sensed.records, self.settings, self._estimates, out)
+
+    def _points_to_show(self, row: int) -> list[Point]:
+        """The robot's start, and the rest of the player's route."""
         route = self._routes[row : row + 1]
-        ahead = self._library.waypoints["position"][route["cursor"][0] : route["last"][0] + 1]
-        return [0j, *(route["frame"]["position"] + ahead * route["frame"]["facing"])]
+        remaining = self._path_table.waypoints["position"][route["current"][0] : route["last"][0] + 1]
+        return [0j, *(route["frame"]["position"] + remaining * route["frame"]["facing"])]

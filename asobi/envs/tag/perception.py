@@ -1,15 +1,19 @@
-"""From the robot's raw data to what the task calls `sensed`: the same in PyBullet, on the robot and in a replay."""
+"""The robot's perception: from its raw scans, odometry and arm loads to a row of `Sensed`.
+
+The same code runs in PyBullet, on the real robot and in a replay. The fast world imitates it with `sensor_model.py`, so
+a new field of `Sensed` must be filled in both. The detection of people itself is in `asobi.perception.lidar`.
+"""
 
 from dataclasses import dataclass
 from math import inf, radians, tau
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from asobi.core.records import Floats
 from asobi.envs.tag.arms import from_arm
 from asobi.envs.tag.layouts import MAX_RANGE
-from asobi.envs.tag.state import MAX_PEOPLE, SIDES
+from asobi.envs.tag.state import MAX_PEOPLE, SIDES, Sensed
 from asobi.perception.lidar.people import find_people
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
@@ -17,72 +21,88 @@ from asobi.physics.wheeled import Motion
 from asobi.rigs.parts import aligned
 from asobi.rigs.tag import TagRig
 
-# Both assumed.
-ARMS_LENGTH = 0.4  # m from an arm within which a player's centre must be for its load to be a touch ...
-RECENTLY = 0.25  # ... in a scan this many seconds old at most
+# A load on an arm is a touch only if a recent scan saw a player near that arm. Both limits are assumed.
+MAX_TOUCH_DISTANCE = 0.4  # m from the arm to the player's centre
+MAX_TOUCH_SCAN_AGE = 0.25  # s
 
 
 @dataclass(frozen=True)
 class Raw:
-    """What the robot has in hand at the end of a step. Times are from the start of the episode."""
+    """The robot's sensor readings at the end of a step. Times are in seconds from the start of the episode."""
 
     time: float  # s
-    motion: Motion
-    scan: Scan  # the newest, as the lidar gave it
-    scan_motion: Motion  # at the time of the scan
+    motion: Motion  # the odometry now
+    scan: Scan  # the newest scan, as the lidar gave it
+    scan_motion: Motion  # the odometry at the time of that scan
     pressed: tuple[bool, ...]  # for each arm, whether its load has passed the threshold since the last step
 
 
 class Onboard:
-    """Senses for one episode. Anybody outside the `field` is a spectator."""
+    """The robot's perception during one episode. Anybody outside `field` is a spectator, and not a player."""
 
     def __init__(self, rig: TagRig, field: Area) -> None:
         self._rig = rig
         self._field = field
-        self._by_arm_at = [-inf] * len(SIDES)
-        self._scan_time = -inf
+        self._player_near_arm_at = [-inf] * len(SIDES)  # s, the last scan that saw a player near each arm
+        self._last_scan_time = -inf
         self.touched = False
+        """Whether an arm has felt a touch in this episode."""
         self.people: list[Point] = []
-        """Everybody in the last scan, nearest first, spectators too, in the robot's frame."""
+        """Everybody in the last scan, including spectators. They are in the robot's frame, nearest first."""
         self.players: list[Point] = []
-        """The nearest few of them who are in the field."""
+        """The nearest `MAX_PEOPLE` of those who are inside the field."""
 
-    def sense(self, raw: Raw, sensed: Any, ranges: Floats) -> None:
-        """Fill a row of `Sensed`, and the `ranges` if the task wants any."""
-        rig = self._rig
-        then = raw.scan_motion
-        scan = aligned(raw.scan, rig.lidar, then.turn_rate)
-        # Lists, since on so few points each call to NumPy costs more than all the arithmetic.
-        mount = rig.lidar.position
-        facing = then.facing
-        self.people = sorted((person + mount for person in find_people(scan, rig.lidar_sees).tolist()), key=abs)
-        self.players = [one for one in self.people if self._field.holds(then.position + facing * one)][:MAX_PEOPLE]
-        self._feel(raw)
-        players = self.players if scan.time > self._scan_time else []  # the tracker must not have a scan twice
-        self._scan_time = scan.time
-        detections = [(True, player) for player in players] + [(False, 0j)] * (MAX_PEOPLE - len(players))
-        odometry = (max(raw.motion.speed, 0.0), raw.motion.turn_rate, (raw.motion.position, raw.motion.facing))
-        sensed["time"] = raw.time
-        sensed["odometry"] = odometry
-        sensed["touched"] = self.touched
-        sensed["scan_time"] = scan.time
-        sensed["scan_pose"] = (then.position, facing)
-        sensed["detections"] = detections
+    def sense(self, raw: Raw, sensed: Sensed, ranges: Floats) -> None:
+        """Fill one environment's `sensed` from `raw`, and also its `ranges` if the task observes any."""
+        scan = aligned(raw.scan, self._rig.lidar, raw.scan_motion.turn_rate)
+        scan_position = raw.scan_motion.position
+        scan_facing = raw.scan_motion.facing
+        self._detect_people(scan, scan_position, scan_facing)
+        self._detect_touch(raw)
+
+        # The tracker must not be given the same scan twice.
+        new_players = self.players if scan.time > self._last_scan_time else []
+        self._last_scan_time = scan.time
+        detections = [(True, player) for player in new_players]
+        detections += [(False, 0j)] * (MAX_PEOPLE - len(new_players))
+
+        motion = raw.motion
+        row = cast(np.void, sensed)
+        row["time"] = raw.time
+        row["odometry"] = (max(motion.speed, 0.0), motion.turn_rate, (motion.position, motion.facing))
+        row["touched"] = self.touched
+        row["scan_time"] = scan.time
+        row["scan_pose"] = (scan_position, scan_facing)
+        row["detections"] = detections
         if len(ranges):
-            ranges[:] = _thinned(scan, radians(rig.lidar.field_of_view), len(ranges))
+            ranges[:] = _subsample_ranges(scan, radians(self._rig.lidar.field_of_view), len(ranges))
 
-    def _feel(self, raw: Raw) -> None:
-        """Load is a touch only with a player by that arm. Otherwise it has brushed a wall or a spectator."""
+    def _detect_people(self, scan: Scan, robot_position: Point, robot_facing: Point) -> None:
+        """Update `people` and `players` from a scan that was made at this pose."""
+        # These are lists, because on so few points a call to NumPy costs more than all the arithmetic.
+        lidar_position = self._rig.lidar.position
+        found = find_people(scan, self._rig.lidar_sees).tolist()
+        self.people = sorted((person + lidar_position for person in found), key=abs)
+        in_field = [person for person in self.people if self._field.holds(robot_position + robot_facing * person)]
+        self.players = in_field[:MAX_PEOPLE]
+
+    def _detect_touch(self, raw: Raw) -> None:
+        """Update `touched`. An arm that is loaded with no player near it has brushed a wall or a spectator."""
         for arm, side in enumerate(SIDES):
-            beside = (player for player in self.players if side * player.imag > 0)
-            if any(from_arm(player, self._rig.arms.reach) < ARMS_LENGTH for player in beside):
-                self._by_arm_at[arm] = raw.scan.time
-            self.touched |= raw.pressed[arm] and raw.scan.time - self._by_arm_at[arm] <= RECENTLY
+            on_this_side = (player for player in self.players if side * player.imag > 0)
+            if any(from_arm(player, self._rig.arms.reach) < MAX_TOUCH_DISTANCE for player in on_this_side):
+                self._player_near_arm_at[arm] = raw.scan.time
+            player_was_near = raw.scan.time - self._player_near_arm_at[arm] <= MAX_TOUCH_SCAN_AGE
+            self.touched |= raw.pressed[arm] and player_was_near
 
 
-def _thinned(scan: Scan, field_of_view: float, count: int) -> Floats:
-    """The beam nearest to each of `count` even bearings."""
+def _subsample_ranges(scan: Scan, field_of_view: float, count: int) -> Floats:
+    """The range of the beam nearest to each of `count` bearings, which are spread evenly over `field_of_view` radians.
+
+    A beam that is lost, or that the scan does not have, reads `MAX_RANGE`.
+    """
     bearings = field_of_view * ((np.arange(count) + 0.5) / count - 0.5)
-    beams = np.rint((bearings - scan.first_angle) / scan.step % (tau / abs(scan.step))).astype(np.int64)
-    seen = np.where(beams < len(scan.ranges), scan.ranges.take(beams, mode="clip"), np.inf)
-    return np.asarray(np.fmin(np.maximum(seen, 0), MAX_RANGE), np.float32)
+    beams_per_turn = tau / abs(scan.step)
+    beams = np.rint((bearings - scan.first_angle) / scan.step % beams_per_turn).astype(np.int64)
+    ranges = np.where(beams < len(scan.ranges), scan.ranges.take(beams, mode="clip"), np.inf)
+    return np.asarray(np.fmin(np.maximum(ranges, 0), MAX_RANGE), np.float32)

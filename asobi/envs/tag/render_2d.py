@@ -1,82 +1,115 @@
-"""Tag from above: the robot with its touch zones and stop circle, the players, and their trails."""
+"""A diagram of tag from above: the robot with its touch zones and its stop circle, the players, and their trails.
+
+`render_3d.py` uses the same colours and the same status bar. Nothing in the game depends on either module.
+"""
 
 from math import inf, pi, radians
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from asobi.envs.rendering.canvas import INK, PAPER, SIZE, Canvas, Colour, arc, text_bar
 from asobi.envs.tag.options import TagOptions
-from asobi.envs.tag.state import ARM_SPREAD, SHORT_OF_TIP, STOP_DISTANCE
+from asobi.envs.tag.state import STOP_DISTANCE, TOUCH_HALF_ANGLE, TOUCH_SHORT_OF_TIP, Report, Truth
 from asobi.envs.task import Image
 from asobi.physics.geometry import Point
 
-GRID: Colour = (230, 228, 222)
-ROBOT: Colour = (0, 114, 178)
-PLAYERS: tuple[Colour, ...] = ((230, 140, 0), (190, 100, 155), (130, 100, 60))
-TOUCH: Colour = (0, 150, 100)
-STOP: Colour = (205, 45, 45)
-MARGIN = 2.4  # m round a path: enough for the robot to circle its end and leave
-WALL_MARGIN = 0.25  # m
+GRID_COLOUR: Colour = (230, 228, 222)
+ROBOT_COLOUR: Colour = (0, 114, 178)
+PLAYER_COLOURS: tuple[Colour, ...] = ((230, 140, 0), (190, 100, 155), (130, 100, 60))
+TOUCH_COLOUR: Colour = (0, 150, 100)
+STOP_COLOUR: Colour = (205, 45, 45)
+NEUTRAL_COLOUR: Colour = (110, 114, 122)
+
+PATH_MARGIN = 2.4  # m shown around a path, which is enough for the robot to circle its end and leave
+WALL_MARGIN = 0.25  # m shown around the walls
+CENTRE_DOT_RADIUS = 0.05  # m
+UNIT_SQUARE = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j, 1 + 1j])
+ROBOT_OUTLINE = np.array([1, 0.45 + 0.65j, -0.8 + 0.65j, -0.8 - 0.65j, 0.45 - 0.65j])  # in units of the base's radius
 
 
-class Picture:
-    """Draws one episode. The trails join the moments that were drawn, so an episode that nobody watches keeps none."""
+class Diagram:
+    """Draws one episode. The trails join only the moments that were drawn, so they cost nothing otherwise."""
 
-    def __init__(self, outline: list[Point], half_field: float, options: TagOptions) -> None:
+    def __init__(self, points: list[Point], half_field: float, options: TagOptions) -> None:
+        """Frame the diagram to include `points`. It has walls unless `half_field` is infinite."""
         self._rig = options.rig
-        self._by_contact = options.touch == "contact"
-        self._canvas = Canvas(outline, MARGIN if half_field == inf else WALL_MARGIN)
-        self._canvas.grid(GRID)
-        if half_field < inf:
-            self._canvas.line(half_field * np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j, 1 + 1j]), INK, 3)
-        self._ground = self._canvas.image.copy()
-        self._trails: dict[float, list[Point]] = {}
+        self._touch_by_contact = options.touch == "contact"
+        has_walls = half_field < inf
+        self._canvas = Canvas(points, WALL_MARGIN if has_walls else PATH_MARGIN)
+        self._canvas.grid(GRID_COLOUR)
+        if has_walls:
+            self._canvas.line(half_field * UNIT_SQUARE, INK, 3)
+        self._background = self._canvas.image.copy()
+        self._positions_by_time: dict[float, list[Point]] = {}  # the robot's, and then each player's
 
-    def draw(self, truth: Any) -> Image:
-        """`truth` is one row of its record."""
-        canvas = self._canvas
-        robot = truth["robot"]["pose"]
-        players = truth["players"][: truth["count"]]
-        canvas.image[:] = self._ground
-        self._trails[truth["time"]] = [robot["position"], *players["position"]]
-        for trail, colour in zip(np.transpose(list(self._trails.values())), (ROBOT, *PLAYERS), strict=False):
-            canvas.line(trail, colour, 2)
+    def draw(self, truth: Truth) -> Image:
+        """Draw one moment. The next call overwrites the image that is returned."""
+        row = cast(np.void, truth)
+        robot = row["robot"]["pose"]
+        players = row["players"][: row["count"]]
+        self._positions_by_time[row["time"]] = [robot["position"], *players["position"]]
+
+        self._canvas.image[:] = self._background
+        trails = np.transpose(list(self._positions_by_time.values()))
+        for trail, colour in zip(trails, (ROBOT_COLOUR, *PLAYER_COLOURS), strict=False):
+            self._canvas.line(trail, colour, 2)
         self._draw_robot(robot["position"], robot["facing"])
-        for player, colour in zip(players, PLAYERS, strict=False):
-            # The rules go by centres, so the body is pale and the centre is marked.
-            canvas.fill(player["position"] + arc(player["radius"]), colour, opacity=0.55)
-            canvas.line(player["position"] + player["facing"] * np.array([0, player["radius"]]), INK)
-            canvas.fill(player["position"] + arc(0.05), INK)
-        return canvas.image
+        for player, colour in zip(players, PLAYER_COLOURS, strict=False):
+            self._draw_player(player["position"], player["facing"], player["radius"], colour)
+        return self._canvas.image
+
+    def _draw_player(self, position: Point, facing: Point, radius: float, colour: Colour) -> None:
+        """The rules measure between centres, so the body is pale and the centre is marked."""
+        self._canvas.fill(position + arc(radius), colour, opacity=0.55)
+        self._canvas.line(position + facing * np.array([0, radius]), INK)
+        self._canvas.fill(position + arc(CENTRE_DOT_RADIUS), INK)
 
     def _draw_robot(self, position: Point, facing: Point) -> None:
         canvas = self._canvas
-        edge_of_view = radians(self._rig.lidar.field_of_view) / 2
-        reach = self._rig.arms.reach - SHORT_OF_TIP
-        blind = arc(2 * reach, edge_of_view, 2 * pi - edge_of_view)
-        canvas.fill(position + facing * np.append(blind, 0), INK, opacity=0.07)
-        canvas.fill(position + arc(STOP_DISTANCE), STOP, opacity=0.1)
-        canvas.line(position + arc(STOP_DISTANCE), STOP)
-        zone = np.append(arc(reach, -ARM_SPREAD, ARM_SPREAD), arc(STOP_DISTANCE, ARM_SPREAD, -ARM_SPREAD))
-        for side in () if self._by_contact else (1j, -1j):
-            canvas.fill(position + facing * side * zone, TOUCH, opacity=0.6)
-        canvas.line(position + facing * reach * np.array([1j, -1j]), *((TOUCH, 4) if self._by_contact else (ROBOT, 2)))
-        body = np.array([1, 0.45 + 0.65j, -0.8 + 0.65j, -0.8 - 0.65j, 0.45 - 0.65j])
-        canvas.fill(position + facing * self._rig.base.radius * body, ROBOT)
+        touch_distance = self._rig.arms.reach - TOUCH_SHORT_OF_TIP
+
+        half_view = radians(self._rig.lidar.field_of_view) / 2
+        blind_sector = np.append(arc(2 * touch_distance, half_view, 2 * pi - half_view), 0)
+        canvas.fill(position + facing * blind_sector, INK, opacity=0.07)
+
+        stop_circle = position + arc(STOP_DISTANCE)
+        canvas.fill(stop_circle, STOP_COLOUR, opacity=0.1)
+        canvas.line(stop_circle, STOP_COLOUR)
+
+        # Whatever makes a touch gets the touch colour: either the arms, or the paper's two sectors.
+        arms = position + facing * touch_distance * np.array([1j, -1j])
+        if self._touch_by_contact:
+            canvas.line(arms, TOUCH_COLOUR, 4)
+        else:
+            outer_edge = arc(touch_distance, -TOUCH_HALF_ANGLE, TOUCH_HALF_ANGLE)
+            inner_edge = arc(STOP_DISTANCE, TOUCH_HALF_ANGLE, -TOUCH_HALF_ANGLE)
+            sector = np.append(outer_edge, inner_edge)
+            for side in (1j, -1j):
+                canvas.fill(position + facing * side * sector, TOUCH_COLOUR, opacity=0.6)
+            canvas.line(arms, ROBOT_COLOUR, 2)
+
+        canvas.fill(position + facing * self._rig.base.radius * ROBOT_OUTLINE, ROBOT_COLOUR)
 
 
-def status_bar(time: float, report: Any, waiting: bool) -> Image:
-    status, ground = _status(report, waiting)
-    return text_bar(f"{time:.1f} s   {status}", SIZE, PAPER, ground)
+def status_bar(time: float, report: Report, waiting: bool) -> Image:
+    """Draw a bar with the `time` in seconds and the state of the game. A `waiting` robot has not seen a player yet."""
+    status, background = _status(report, waiting)
+    return text_bar(f"{time:.1f} s   {status}", SIZE, PAPER, background)
 
 
-def _status(report: Any, waiting: bool) -> tuple[str, Colour]:
-    touch = f"touched at {report['time_to_touch']:.1f} s"
-    if report["emergency_stop"]:
-        return f"{touch}, then an emergency stop" if report["touch"] else "emergency stop", STOP
-    if report["success"]:
-        return f"success: {touch} and got clear", TOUCH
-    if report["touch"]:
-        return touch, ROBOT
-    return "waiting for a player" if waiting else "chasing", (110, 114, 122)
+def _status(report: Report, waiting: bool) -> tuple[str, Colour]:
+    """The status bar's text and its colour."""
+    row = cast(np.void, report)
+    touched = f"touched at {row['time_to_touch']:.1f} s"
+    if row["emergency_stop"] and row["touch"]:
+        return f"{touched}, then an emergency stop", STOP_COLOUR
+    if row["emergency_stop"]:
+        return "emergency stop", STOP_COLOUR
+    if row["success"]:
+        return f"success: {touched} and got clear", TOUCH_COLOUR
+    if row["touch"]:
+        return touched, ROBOT_COLOUR
+    if waiting:
+        return "waiting for a player", NEUTRAL_COLOUR
+    return "chasing", NEUTRAL_COLOUR

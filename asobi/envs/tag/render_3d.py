@@ -1,7 +1,12 @@
-"""A tag scene in perspective, with the lidar's returns and the people that the robot finds in them."""
+"""A 3D picture of tag's PyBullet scene, marked with the lidar's returns and the people that the robot finds in them.
+
+`asobi.envs.rendering.scene_camera` imports this module by name. The models here only look like the bodies in
+`bullet.py`, so a change to the robot's shape must be made in both.
+"""
 
 from cmath import rect
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,80 +15,102 @@ from asobi.envs.rendering.canvas import Colour
 from asobi.envs.rendering.renderer import Studio, pill
 from asobi.envs.tag.bullet import WALL_THICKNESS, Scene
 from asobi.envs.tag.perception import Raw
-from asobi.envs.tag.render_2d import PLAYERS, ROBOT, STOP, TOUCH
+from asobi.envs.tag.render_2d import PLAYER_COLOURS, ROBOT_COLOUR, STOP_COLOUR, TOUCH_COLOUR
 from asobi.envs.tag.state import SIDES
 from asobi.envs.task import Image
 from asobi.physics.geometry import Area, Point
-from asobi.rigs.tag import ARM_RADIUS
+from asobi.rigs.tag import ARM_RADIUS, TagRig
 
-MAST_HEIGHT = 1.53  # m; with its stop switch the paper's robot is 1.6 m tall
-WALL: Colour = (150, 166, 184)
-SPECTATOR: Colour = (150, 150, 150)
-LOW_WALL = 0.12  # m, to which the wall on the camera's side is cut down
-VIEW = np.array([-0.1, -0.74, 0.66])  # towards the camera
-NEAREST_VIEW = 6.5  # m
+WALL_COLOUR: Colour = (150, 166, 184)
+SPECTATOR_COLOUR: Colour = (150, 150, 150)
+
+MAST_HEIGHT = 1.53  # m; with its stop switch, the paper's robot is 1.6 m tall
+WALL_ABOVE_LIDAR = 0.2  # m
+# The wall on the camera's side is cut down so that it hides nothing, and the lidar's returns from it are not marked.
+NEAR_WALL_HEIGHT = 0.12  # m
+NEAR_WALL_MARGIN = 0.15  # m from that wall within which returns are left out
+
+TOWARDS_CAMERA = np.array([-0.1, -0.74, 0.66])  # from the point that the camera looks at
+TARGET_HEIGHT = 0.6  # m, of that point
+MIN_CAMERA_DISTANCE = 6.5  # m
+
+
+class Framing(NamedTuple):
+    middle: Point  # m, the place on the floor that the camera looks at
+    distance: float  # m to the camera
+    floor: Area  # the part of the floor to draw
 
 
 class Film:
+    """Draws tag's scenes. It builds the models again whenever it is given a different scene."""
+
     def __init__(self) -> None:
-        self._studio = Studio()
+        self._renderer = Studio()
         self._scene: Scene | None = None
 
     def draw(self, scene: Scene, raw: Raw, people: list[Point]) -> Image:
-        """`people` are those found in the scan of `raw`, in the robot's frame."""
+        """Draw `scene`, and mark the scan of `raw` and the `people` found in it, who are in the robot's frame."""
         if scene is not self._scene:
-            self._build(scene)
+            self._add_models(scene)
         rig = scene.rig
-        stances = scene.stances()
-        (position, facing) = scene.pose()
+        position, facing = scene.pose()
         self._base.place(position, facing)
-        for side, prop, arm in zip(SIDES, self._arms, scene.arms, strict=True):
-            prop.place(position + facing * 1j * side * rig.base.width / 2, facing * rect(1.0, arm.state()[0]))
+        for side, model, arm in zip(SIDES, self._arms, scene.arms, strict=True):
+            angle, _, _ = arm.state()
+            shoulder = position + facing * 1j * side * rig.base.width / 2
+            model.place(shoulder, facing * rect(1.0, angle))
+        stances = scene.stances()
         for person, stance in zip(self._people, stances, strict=True):
             person.place(stance)
-        middle, distance, floor = _framing(scene.half_field, [position, *(stance.position for stance in stances)])
-        target = np.array([middle.real, middle.imag, 0.6])
-        image = self._studio.shoot(tuple(target + distance * VIEW), tuple(target), floor)
-        past_cut_wall = 0.15 - scene.half_field
-        visuals.mark_scan(
-            self._studio, image, rig.lidar, raw.scan, raw.scan_motion, people, (STOP, TOUCH), past_cut_wall
-        )
+
+        framing = _frame(scene.half_field, [position, *(stance.position for stance in stances)])
+        target = np.array([framing.middle.real, framing.middle.imag, TARGET_HEIGHT])
+        eye = target + framing.distance * TOWARDS_CAMERA
+        image = self._renderer.shoot(tuple(eye), tuple(target), framing.floor)
+        colours = (STOP_COLOUR, TOUCH_COLOUR)
+        min_y = NEAR_WALL_MARGIN - scene.half_field
+        visuals.mark_scan(self._renderer, image, rig.lidar, raw.scan, raw.scan_motion, people, colours, min_y)
         return image
 
-    def _build(self, scene: Scene) -> None:
-        studio = self._studio
-        rig = scene.rig
-        half = scene.half_field
+    def _add_models(self, scene: Scene) -> None:
         self._scene = scene
-        studio.clear()
-        if half < inf:
-            middle = half + WALL_THICKNESS / 2
-            length = 2 * (half + WALL_THICKNESS)
-            height = rig.lidar.height + 0.2
-            for side in (1, -1):
-                studio.box((WALL_THICKNESS, length, height), (side * middle, 0, height / 2), WALL)
-            studio.box((length, WALL_THICKNESS, height), (0, middle, height / 2), WALL)
-            studio.box((length, WALL_THICKNESS, LOW_WALL), (0, -middle, LOW_WALL / 2), WALL)
-        self._base = visuals.wheeled_base(studio, rig.base, rig.lidar, MAST_HEIGHT)
-        self._base.add(studio.box((0.16, rig.base.width, 0.04), (-0.03, 0, rig.arms.height - 0.045), visuals.DARK))
+        self._renderer.clear()
+        if scene.half_field < inf:
+            self._add_walls(scene.half_field, height=scene.rig.lidar.height + WALL_ABOVE_LIDAR)
+        self._add_robot(scene.rig)
+        self._people = []
+        for index, figure in enumerate(scene.figures):
+            shirt = PLAYER_COLOURS[index] if index < len(PLAYER_COLOURS) else SPECTATOR_COLOUR
+            self._people.append(visuals.Person(self._renderer, figure.build, shirt))
+
+    def _add_walls(self, half_field: float, height: float) -> None:
+        renderer = self._renderer
+        middle = half_field + WALL_THICKNESS / 2
+        length = 2 * (half_field + WALL_THICKNESS)
+        for side in (1, -1):
+            renderer.box((WALL_THICKNESS, length, height), (side * middle, 0, height / 2), WALL_COLOUR)
+        renderer.box((length, WALL_THICKNESS, height), (0, middle, height / 2), WALL_COLOUR)
+        renderer.box((length, WALL_THICKNESS, NEAR_WALL_HEIGHT), (0, -middle, NEAR_WALL_HEIGHT / 2), WALL_COLOUR)
+
+    def _add_robot(self, rig: TagRig) -> None:
+        renderer = self._renderer
+        self._base = visuals.add_wheeled_base(renderer, rig.base, rig.lidar, MAST_HEIGHT)
+        servo_shelf = renderer.box((0.16, rig.base.width, 0.04), (-0.03, 0, rig.arms.height - 0.045), visuals.DARK)
+        self._base.add(servo_shelf)
         length = rig.arms.reach - rig.base.width / 2
-        foam = pill(1.3 * ARM_RADIUS, length)
-        self._arms = [
-            visuals.Prop(
-                studio, [studio.turned(foam, ROBOT, (0, side * length / 2, rig.arms.height), tilt=visuals.SIDEWAYS)]
-            )
-            for side in SIDES
-        ]
-        shirts = [*PLAYERS, *[SPECTATOR] * len(scene.figures)]
-        self._people = [
-            visuals.Person(studio, one.build, shirt) for one, shirt in zip(scene.figures, shirts, strict=False)
-        ]
+        profile = pill(1.3 * ARM_RADIUS, length)  # a little thicker than the real arm
+        self._arms = []
+        for side in SIDES:
+            middle = (0, side * length / 2, rig.arms.height)
+            arm = renderer.turned(profile, ROBOT_COLOUR, middle, tilt=visuals.SIDEWAYS)
+            self._arms.append(visuals.Prop(renderer, [arm]))
 
 
-def _framing(half_field: float, points: list[Point]) -> tuple[Point, float, Area]:
-    """Where the camera looks, from how far, and the floor: the whole arena, or on open ground where everybody is."""
+def _frame(half_field: float, positions: list[Point]) -> Framing:
+    """Frame the whole arena, or on open ground the `positions` of the robot and the people."""
     if half_field < inf:
-        return (0.05 - 0.12j) * half_field, 4.3 * half_field, Area(-half_field * (1 + 1j), half_field * (1 + 1j))
-    middle = complex(np.mean(points))
-    distance = max(NEAREST_VIEW, 3.5 + 3 * max(abs(point - middle) for point in points))
-    return middle, distance, visuals.open_floor(middle)
+        corner = half_field * (1 + 1j)
+        return Framing((0.05 - 0.12j) * half_field, 4.3 * half_field, Area(-corner, corner))
+    middle = complex(np.mean(positions))
+    spread = max(abs(position - middle) for position in positions)
+    return Framing(middle, max(MIN_CAMERA_DISTANCE, 3.5 + 3 * spread), visuals.open_floor(middle))

@@ -1,7 +1,12 @@
-"""The fast world's model of the lidar, and of the errors in finding people with it."""
+"""The fast world's model of the robot's senses: latency, field of view, occlusion, errors and dropouts.
+
+It fills `Sensed` straight from the truth. In PyBullet and on the robot, `perception.py` fills the same record from
+scans, so a new field of `Sensed` must be filled in both. After a change to perception, fit the errors here again with
+`benchmarks/tag_sensor.py`.
+"""
 
 from math import cos, radians
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,81 +14,95 @@ from numpy.typing import NDArray
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, chance, choose, normal_pair
 from asobi.core.records import Floats, Record, Rows
-from asobi.envs.lidar_noise import ERRORS
+from asobi.envs.lidar_noise import ERRORS, RANGE_ERROR_ROW
 from asobi.envs.tag.layouts import MAX_RANGE
-from asobi.envs.tag.state import MAX_PEOPLE, SIGHT, Sensed, Settings, Sight, Truth
+from asobi.envs.tag.state import MAX_PEOPLE, MAX_PLAYER_DISTANCE, LidarSettings, Sensed, Settings, Truth
 from asobi.physics.geometry import Point, Pose, norm, ray_to_circle, ray_to_walls, to_local, unit
 from asobi.rigs.tag import TagRig
 
-
-class Fit(NamedTuple):
-    error: float  # m, standard deviation along each axis ...
-    growth: float  # ... and its rise, as a share of the distance between two beams where the person is
-    dropout: float
-    widest_spacing: float  # m between beams beyond which nobody is found; assumed
+TIME_TOLERANCE = 1e-9  # s, for rounding
 
 
-# From benchmarks/tag_sensor.py, for the paper's rig and for examples/ros_robot.toml. Between the two, legs are assumed.
-TORSOS = Fit(0.0096, 0.14, 0.018, 0.12)
-LEGS = Fit(0.0054, 0.38, 0.02, 0.09)
+class DetectionErrors(NamedTuple):
+    """How well perception detects a person."""
+
+    error: float  # m, the standard deviation of the detected centre along each axis, at zero range
+    growth: float  # m added to `error` for each metre between two neighbouring beams at the person's range
+    dropout: float  # the probability that a scan misses a person who is in plain view
+    max_beam_gap: float  # m between neighbouring beams, beyond which nobody is detected; assumed
 
 
-def sight_of(rig: TagRig) -> dict[str, float]:
-    """The fields of `Sight`."""
-    view = radians(rig.lidar.field_of_view)
-    spacing = radians(rig.lidar.resolution)
-    fit = TORSOS if rig.lidar_sees == "torsos" else LEGS
-    return {
-        "field_of_view": view,
-        "edge_of_view": cos(view / 2),
-        "farthest": min(SIGHT, rig.lidar.max_range, fit.widest_spacing / spacing),
-        "centre_error": fit.error,
-        "centre_error_growth": fit.growth * spacing,
-        "dropout": fit.dropout,
-        "max_range": rig.lidar.max_range,
-        "range_error": rig.lidar.range_error,
-    }
+# Fitted by benchmarks/tag_sensor.py, to the paper's rig and to examples/ros_robot.toml. A lidar at a height between
+# those two is assumed to have the errors for legs.
+TORSOS = DetectionErrors(error=0.0096, growth=0.14, dropout=0.018, max_beam_gap=0.12)
+LEG_ERRORS = DetectionErrors(error=0.0054, growth=0.38, dropout=0.02, max_beam_gap=0.09)
 
 
-class Moment(Record):
-    """How things stood at the end of one step."""
+class Snapshot(Record):
+    """Where everybody was at the end of one step, in the field's frame."""
 
     robot: Pose
     players: Annotated[Rows[Point], MAX_PEOPLE]
 
 
-class Sensor(Record):
+class SensorState(Record):
     stream: Stream
-    steps: int
-    players: Annotated[Rows[Point], MAX_PEOPLE]  # in the robot's frame at the time of the scan
+    steps: int  # the number of times that `sense` has run in this episode
+    players: Annotated[Rows[Point], MAX_PEOPLE]  # their true positions at the time of the scan, in the robot's frame
+
+
+def sight_of(rig: TagRig) -> dict[str, float]:
+    """The fields of `LidarSettings` for a rig."""
+    field_of_view = radians(rig.lidar.field_of_view)
+    beam_angle = radians(rig.lidar.resolution)
+    errors = TORSOS if rig.lidar_sees == "torsos" else LEG_ERRORS
+    return {
+        "field_of_view": field_of_view,
+        "cos_half_view": cos(field_of_view / 2),
+        "max_person_range": min(MAX_PLAYER_DISTANCE, rig.lidar.max_range, errors.max_beam_gap / beam_angle),
+        "centre_error": errors.error,
+        "centre_error_growth": errors.growth * beam_angle,
+        "dropout": errors.dropout,
+        "max_range": rig.lidar.max_range,
+        "range_error": rig.lidar.range_error,
+    }
+
+
+# Detections of players.
 
 
 @kernel
-def _look_back(sensor: Sensor, history: Rows[Moment], truth: Truth, settings: Settings, sensed: Sensed) -> None:
-    """Add the present to `history`, a ring, and read from it how things stood `latency` ago."""
+def _apply_latency(
+    sensor: SensorState, history: Rows[Snapshot], truth: Truth, settings: Settings, sensed: Sensed
+) -> None:
+    """Store the present in the ring buffer `history`, and interpolate in it where everybody was `latency` ago.
+
+    This fills `sensed.scan_time`, `sensed.scan_pose` and `sensor.players`.
+    """
     now = history[sensor.steps % len(history)]
     now.robot = truth.robot.pose
     for index in range(truth.count):
         now.players[index] = truth.players[index].position
-    then = max(sensor.steps - settings.latency / settings.period, 0.0)
-    before = history[int(then) % len(history)]
-    after = history[min(int(then) + 1, sensor.steps) % len(history)]
-    share = then - int(then)
-    sensed.scan_time = then * settings.period
-    sensed.scan_pose.position = before.robot.position + (after.robot.position - before.robot.position) * share
-    sensed.scan_pose.facing = unit(before.robot.facing + (after.robot.facing - before.robot.facing) * share)
+
+    scan_step = max(sensor.steps - settings.latency / settings.period, 0.0)  # not a whole number, in general
+    before = history[int(scan_step) % len(history)]
+    after = history[min(int(scan_step) + 1, sensor.steps) % len(history)]
+    fraction = scan_step - int(scan_step)
+    sensed.scan_time = scan_step * settings.period
+    sensed.scan_pose.position = before.robot.position + (after.robot.position - before.robot.position) * fraction
+    sensed.scan_pose.facing = unit(before.robot.facing + (after.robot.facing - before.robot.facing) * fraction)
     for index in range(truth.count):
-        position = before.players[index] + (after.players[index] - before.players[index]) * share
+        position = before.players[index] + (after.players[index] - before.players[index]) * fraction
         sensor.players[index] = to_local(sensed.scan_pose, position)
     sensor.steps += 1
 
 
 @kernel
-def _is_visible(sensor: Sensor, truth: Truth, sight: Sight, index: int) -> bool:
-    """Whether the player's centre is in view and behind nobody else."""
+def _is_visible(sensor: SensorState, truth: Truth, lidar: LidarSettings, index: int) -> bool:
+    """Whether the centre of player `index` is in range, in the field of view, and behind nobody else."""
     distance = norm(sensor.players[index])
     ray = unit(sensor.players[index])
-    visible = distance <= sight.farthest and ray.real >= sight.edge_of_view
+    visible = distance <= lidar.max_person_range and ray.real >= lidar.cos_half_view
     for other in range(truth.count):
         if other != index:
             visible &= ray_to_circle(ray, sensor.players[other], truth.players[other].radius) >= distance
@@ -91,44 +110,62 @@ def _is_visible(sensor: Sensor, truth: Truth, sight: Sight, index: int) -> bool:
 
 
 @kernel
-def sense(sensor: Sensor, history: Rows[Moment], truth: Truth, settings: Settings, sensed: Sensed) -> None:
-    _look_back(sensor, history, truth, settings, sensed)
-    sight = settings.sight
+def sense(sensor: SensorState, history: Rows[Snapshot], truth: Truth, settings: Settings, sensed: Sensed) -> None:
+    """Fill one environment's `sensed` from its `truth`. Call this once at a reset, and once after each step."""
+    _apply_latency(sensor, history, truth, settings, sensed)
+    lidar = settings.lidar
     sensed.time = truth.time
     sensed.odometry = truth.robot
-    sensed.touched = truth.touched_at <= sensed.scan_time + 1e-9
+    sensed.touched = truth.touched_at <= sensed.scan_time + TIME_TOLERANCE
     for index in range(MAX_PEOPLE):
         detection = sensed.detections[index]
-        detection.valid = index < truth.count and _is_visible(sensor, truth, sight, index)
+        detection.valid = index < truth.count and _is_visible(sensor, truth, lidar, index)
         detection.position = sensor.players[index] if detection.valid else 0.0j
         if index < truth.count and settings.noise > 0.0:
-            # Drawn whether or not the player is in view, so that every policy meets the same errors.
-            spread = sight.centre_error + sight.centre_error_growth * norm(detection.position)
-            detection.position += normal_pair(sensor.stream) * spread * settings.noise
-            detection.valid &= not chance(sensor.stream, sight.dropout * settings.noise)
+            # Errors are sampled even for a player who is out of view, so that every policy meets the same ones.
+            std = lidar.centre_error + lidar.centre_error_growth * norm(detection.position)
+            detection.position += normal_pair(sensor.stream) * std * settings.noise
+            dropped = chance(sensor.stream, lidar.dropout * settings.noise)
+            detection.valid &= not dropped
 
 
-def rays_of(sight: Any, beams: int) -> Any:
-    return np.exp(1j * float(sight["field_of_view"]) * ((np.arange(beams) + 0.5) / beams - 0.5))
+# Raw ranges, for `observation="lidar"`.
+
+
+def beam_directions(field_of_view: float, beams: int) -> NDArray[np.complex128]:
+    """Unit vectors in the robot's frame, spread evenly over `field_of_view` radians from right to left."""
+    return np.asarray(np.exp(1j * field_of_view * ((np.arange(beams) + 0.5) / beams - 0.5)))
 
 
 @kernel
-def scan(
-    sensor: Sensor, truth: Truth, settings: Settings, pose: Pose, rays: NDArray[Any], errors: Floats, ranges: Floats
+def cast_beams(
+    sensor: SensorState,
+    truth: Truth,
+    settings: Settings,
+    scan_pose: Pose,
+    directions: NDArray[np.complex128],
+    errors: Floats,
+    ranges: Floats,
 ) -> None:
-    """Cast the beams at the walls, and at the players where `sense` last put them. Each loop compiles to vectors."""
-    facing = pose.facing
-    position = pose.position
+    """Fill `ranges` with the metres to the walls, or to the players where `sense` last put them.
+
+    `errors` is the table from `asobi.envs.lidar_noise`. The loops over beams are kept simple so that they vectorise.
+    """
+    facing = scan_pose.facing
+    position = scan_pose.position
     half_field = settings.half_field
     for beam in range(len(ranges)):
-        ranges[beam] = ray_to_walls(rays[beam] * facing, position, half_field)
+        ranges[beam] = ray_to_walls(directions[beam] * facing, position, half_field)
+
     for index in range(truth.count):
         centre = sensor.players[index]
         radius = truth.players[index].radius
         for beam in range(len(ranges)):
-            ranges[beam] = min(float(ranges[beam]), ray_to_circle(rays[beam], centre, radius))
-    own = errors[1, choose(sensor.stream, ERRORS) :]
-    farthest = min(settings.sight.max_range, MAX_RANGE)
+            ranges[beam] = min(float(ranges[beam]), ray_to_circle(directions[beam], centre, radius))
+
+    start = choose(sensor.stream, ERRORS)
+    range_errors = errors[RANGE_ERROR_ROW, start:]
+    max_range = min(settings.lidar.max_range, MAX_RANGE)
     for beam in range(len(ranges)):
-        distance = ranges[beam] + own[beam]
-        ranges[beam] = max(distance, 0.0) if distance <= farthest else MAX_RANGE
+        distance = ranges[beam] + range_errors[beam]  # NaN for a lost beam, which fails the comparison below
+        ranges[beam] = max(distance, 0.0) if distance <= max_range else MAX_RANGE

@@ -1,6 +1,15 @@
-"""What tag's task and its worlds hand each other.
+"""Tag's constants, and the records that its task and its worlds exchange.
 
-The fixed facts of tag. "The paper" is "Development of a Play-Tag Robot with Human–Robot Contact".
+    task ── Scenario, Twist ──► world ── Sensed ──► observations.py
+                                      └─ Truth ───► rules.py ──► Report
+
+Every world must fill a new field of `Sensed` or `Truth`:
+
+    Record     Fast world         PyBullet          Real robot
+    Sensed     sensor_model.py    perception.py     perception.py
+    Truth      fast.py            bullet.py         asobi/hardware/robots/tag/
+
+A new field of `Report` appears in `info` and in results, and `rules.py` must fill it.
 """
 
 from math import radians
@@ -15,27 +24,29 @@ from asobi.perception.lidar.tracking import Detection
 from asobi.physics.geometry import Pose
 from asobi.physics.wheeled import Base, Motors
 
-# The paper's robot, section 5.2.1. The rest of it is the default rig.
+# The paper's robot, from section 5.2.1. The default rig describes the rest of it.
 SCAN_PERIOD = 0.025  # s
 ARMS = ("left", "right")
-SIDES = (1, -1)  # of each arm, along y
+SIDES = (1, -1)  # the sign of y for each arm
 
-# The paper's rules, section 5.1.
-SHORT_OF_TIP = 0.02  # m by which its reach, 0.8 m between centres, is less than its robot's arms'
-ARM_SPREAD = radians(10)  # either side of straight abeam
-STOP_DISTANCE = 0.5  # m between centres
+# The paper's rules, from section 5.1.
+TOUCH_SHORT_OF_TIP = 0.02  # m by which the distance for a touch, 0.8 m between centres, is less than the arms' reach
+TOUCH_HALF_ANGLE = radians(10)  # of the sector that counts as a touch, either side of 90° from the heading
+STOP_DISTANCE = 0.5  # m between centres, within which there is an emergency stop
 
-# Ours.
-MAX_PEOPLE = 3  # who play, and whom the robot follows
-GETAWAY_TIME = 2.0  # s after a touch with nobody within STOP_DISTANCE
-SIGHT = 15.0  # m within which a player is observed
-BEAMS = 108  # one every 2.5° of the paper's lidar, so that a body at 9 m still stops one
+# Our own choices.
+MAX_PEOPLE = 3  # the most people who play, and the most whom the robot tracks
+GETAWAY_TIME = 2.0  # s after a touch for which nobody may be within STOP_DISTANCE, for a success
+MAX_PLAYER_DISTANCE = 15.0  # m within which a player is observed
+OBSERVED_BEAMS = 108  # one for every 2.5° of the paper's lidar, so that a body at 9 m still stops a beam
 
-# The purposes of an episode's random streams. Each arena player has their own, from PLAYER_STREAM up.
-SCENARIO_STREAM, CONSTANTS_STREAM, SENSOR_STREAM, PLAYER_STREAM = range(4)
+# The purposes that key an episode's random streams. Each arena player has a stream, numbered from PLAYER_STREAM up.
+SCENARIO_STREAM, RANDOMIZATION_STREAM, SENSOR_STREAM, PLAYER_STREAM = range(4)
 
 
-class Weights(Record):
+class RewardSettings(Record):
+    """The weights of `options.RewardWeights`, copied by name."""
+
     touch: float
     success: float
     emergency_stop: float
@@ -43,40 +54,40 @@ class Weights(Record):
     approach: float
 
 
-class Sight(Record):
-    """What the lidar and the search for people can do. Errors are at `noise=1`."""
+class LidarSettings(Record):
+    """The fast world's model of the lidar, and of detecting people with it. The errors are those at `noise=1`."""
 
     field_of_view: float  # rad
-    edge_of_view: float  # the cosine of half of it
-    farthest: float  # m at which a person is found
-    centre_error: float  # m, standard deviation along each axis ...
-    centre_error_growth: float  # ... and its rise with each metre of range
-    dropout: float  # the chance that a person in plain view is missed in one scan
+    cos_half_view: float  # the cosine of half the field of view
+    max_person_range: float  # m, beyond which a person is not detected
+    centre_error: float  # m, the standard deviation of a detected centre along each axis, at zero range
+    centre_error_growth: float  # m added to `centre_error` for each metre of range
+    dropout: float  # the probability that a scan misses a person who is in plain view
     max_range: float  # m
-    range_error: float  # m, standard deviation
+    range_error: float  # m, the standard deviation of one beam's range
 
 
 class Settings(Record):
-    """The nominal constants and options, for kernels. See `options.py`."""
+    """The options and the rig's nominal values, as kernels read them. A field with an option's name gets its value."""
 
-    period: float
-    max_speed: float
-    max_turn_rate: float
-    acceleration: float
-    turn_acceleration: float
+    period: float  # s, the control period
+    max_speed: float  # m/s
+    max_turn_rate: float  # rad/s
+    acceleration: float  # m/s²
+    turn_acceleration: float  # rad/s²
     noise: float
-    latency: float
+    latency: float  # s; the option, plus the delay of a lidar that is slower than the paper's
     randomize: float
     half_field: float  # m from the centre to each wall; infinite without walls
     wall_margin: float  # m from a wall at which the robot is braked to a halt
-    arm_tip: float  # m from the centre
-    reach: float  # m between centres, in the paper's rule for a touch
-    touch_by_contact: bool  # and not by that rule
-    sight: Sight
+    arm_reach: float  # m from the robot's centre to an arm's tip
+    touch_distance: float  # m between centres, in the paper's rule for a touch
+    touch_by_contact: bool  # whether a touch is a body against an arm, instead of the paper's rule
+    lidar: LidarSettings
     max_players: int
-    detection_range: float  # infinite where the robot does not wait
-    detection_angle: float
-    reward_weights: Weights
+    detection_range: float  # m; infinite if the robot does not wait for a player
+    detection_angle: float  # rad
+    reward_weights: RewardSettings
 
 
 class Scenario(Record):
@@ -84,42 +95,49 @@ class Scenario(Record):
 
     robot: Pose
     motors: Motors
-    count: int
+    count: int  # the number of players
     players: Annotated[Rows[Person], MAX_PEOPLE]
-    duration: float  # s until it runs out if nobody is touched
+    duration: float  # s until the episode is truncated, if nobody is touched
 
 
 class Truth(Record):
+    """What really happened. Rewards and metrics depend on it, and observations never do."""
+
     time: float  # s
     robot: Base
-    count: int
+    count: int  # the number of players
     players: Annotated[Rows[Person], MAX_PEOPLE]
     nearest: float  # m to the nearest player now
     clearance: float  # m, the least distance to anybody during the last step
-    touched_at: float  # s, of the first touch; infinite before it
+    touched_at: float  # s, the time of the first touch; infinite before it
 
 
 class Sensed(Record):
+    """What the robot sensed. Observations depend on nothing else."""
+
     time: float  # s
     odometry: Base
-    touched: bool  # an arm has felt a touch
+    touched: bool  # whether an arm has felt a touch
     scan_time: float  # s, when the newest scan was made
-    scan_pose: Pose  # the odometry at that time
-    detections: Annotated[Rows[Detection], MAX_PEOPLE]  # in the robot's frame at that time, in no useful order
+    scan_pose: Pose  # the robot's pose at that time, by odometry
+    detections: Annotated[Rows[Detection], MAX_PEOPLE]  # in the robot's frame at that time, in no particular order
 
 
 class Senses(NamedTuple):
-    """A world's `sensed`."""
+    """A world's `sensed`, for the whole batch."""
 
     records: Rows[Sensed]
-    ranges: Floats  # m, (batch, beams) from right to left; no beams unless the task observes them
+    ranges: Floats  # m, of shape (batch, beams), from right to left. There are no beams unless the task observes them.
 
 
 def blank_senses(size: int, beams: int) -> Senses:
+    """Allocate `sensed` for `size` environments, with `beams` raw ranges each."""
     return Senses(Sensed.zeros(size), np.zeros((size, beams), np.float32))
 
 
 class Report(Outcome):
+    """The metrics of the episode so far, and the weighted reward terms of the last step. See `docs/tag.md`."""
+
     success: bool
     touch: bool
     emergency_stop: bool

@@ -1,8 +1,12 @@
-"""The task that both tag environments share. Each adds its own players and observation."""
+"""The base class of both tag tasks. It holds the batch's records, and calls the kernels of `rules.py`.
+
+`paper_task.py` and `arena_task.py` each add their scenarios, their players' motion and their choice of observation.
+The options reach the kernels through `TagTask._make_settings`.
+"""
 
 from abc import ABC, abstractmethod
 from math import inf, pi, radians
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,40 +17,49 @@ from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.people.gait import BODY_RADIUS, WIDTH_SPREAD
 from asobi.envs.tag import rules
 from asobi.envs.tag.layouts import Action
-from asobi.envs.tag.observations import Belief
+from asobi.envs.tag.observations import Estimate
 from asobi.envs.tag.options import TagOptions
 from asobi.envs.tag.sensor_model import sight_of
-from asobi.envs.tag.state import CONSTANTS_STREAM, SCAN_PERIOD, SHORT_OF_TIP, Report, Scenario, Senses, Settings, Truth
+from asobi.envs.tag.state import (
+    RANDOMIZATION_STREAM,
+    SCAN_PERIOD,
+    TOUCH_SHORT_OF_TIP,
+    Report,
+    Scenario,
+    Senses,
+    Settings,
+    Truth,
+)
 from asobi.envs.task import Image
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Twist, draw_motors
 
 if TYPE_CHECKING:
-    from asobi.envs.tag.render_2d import Picture
+    from asobi.envs.tag.render_2d import Diagram
 
 
 @kernel
-def _draw_constants(
+def _randomize(
     rows: Indices, keys: Rows[Key], all_settings: Rows[Settings], streams: Rows[Stream], scenarios: Rows[Scenario]
 ) -> None:
+    """Domain randomization: sample the robot's motors and the players' widths around their nominal values."""
     settings = all_settings[0]
     stream = streams[0]
     for row in rows:
-        open_stream(stream, keys[row], CONSTANTS_STREAM)
-        motors = scenarios[row].motors
-        scale = settings.randomize
-        draw_motors(motors, stream, settings.acceleration, settings.turn_acceleration, scale)
-        for index in range(scenarios[row].count):
-            scenarios[row].players[index].radius = vary(stream, BODY_RADIUS, scale * WIDTH_SPREAD)
+        scenario = scenarios[row]
+        open_stream(stream, keys[row], RANDOMIZATION_STREAM)
+        draw_motors(scenario.motors, stream, settings.acceleration, settings.turn_acceleration, settings.randomize)
+        for index in range(scenario.count):
+            scenario.players[index].radius = vary(stream, BODY_RADIUS, settings.randomize * WIDTH_SPREAD)
 
 
 class TagTask(ABC):
-    """See `asobi.envs.task.Task`."""
+    """What `Tag-v0` and `TagArena-v0` share. `asobi.envs.task.Task` describes the interface."""
 
-    sparse_metrics = ("time_to_touch",)
+    sparse_metrics: tuple[str, ...] = ("time_to_touch",)
     film = "asobi.envs.tag.render_3d"
     beams = 0
-    """How many raw ranges the world must sense."""
+    """The number of raw lidar ranges that the world must sense."""
 
     def __init__(
         self,
@@ -58,84 +71,108 @@ class TagTask(ABC):
         max_players: int,
         half_field: float = inf,
     ) -> None:
+        """Allocate a batch of `size` environments.
+
+        Args:
+            observation: The record in `layouts.py` that is observed.
+            control_period: The seconds between actions.
+            max_players: The most players that the robot tracks.
+            half_field: The metres from the centre to each wall. It is infinite on open ground.
+        """
+        rig = options.rig
         self.size = size
         self.options = options
+        self.rig = rig
         self.control_period = control_period
-        self.rig = rig = options.rig
         self.half_field = half_field
         self.field = Area(complex(-half_field, -half_field), complex(half_field, half_field))
-        self.robots_field = rig.field.area if half_field == inf else self.field  # no real floor is endless
-        self.latency = options.latency + max(1 / rig.lidar.rate - SCAN_PERIOD, 0.0)  # a slower lidar's scans are older
+        """The area of play in simulation."""
+        self.robots_field = rig.field.area if half_field == inf else self.field
+        """The area of play for a robot, real or emulated. A real floor has edges, even for a game on open ground."""
+        self.latency = options.latency + max(1 / rig.lidar.rate - SCAN_PERIOD, 0.0)
+        """The age of a scan in seconds. A lidar that is slower than the paper's adds to the option."""
         self.limits = {"max_speed": rig.base.max_speed, "max_turn_rate": radians(rig.base.max_turn_rate)}
+        self.settings = self._make_settings(max_players)
+
         self.observation_layout = Layout(observation)
         self.action_layout = Layout(Action)
-        self.settings = Settings.one(
-            **{"detection_range": inf, "detection_angle": pi, **options.model_dump(), "latency": self.latency},
-            **self.limits,
-            **rig.base.motors,
-            wall_margin=rig.keep_away,
-            arm_tip=rig.arms.reach,
-            reach=rig.arms.reach - SHORT_OF_TIP,
-            touch_by_contact=options.touch == "contact",
-            sight=sight_of(rig),
-            period=control_period,
-            half_field=half_field,
-            max_players=max_players,
-        )
         self.observations = Buffer.zeros(self.observation_layout, size)
         self.reports = Report.zeros(size)
         self._scenarios = Scenario.zeros(size)
-        self._beliefs = Belief.zeros(size)
-        self._chases = rules.Chase.zeros(size)
+        self._estimates = Estimate.zeros(size)
+        self._scoring_states = rules.ScoringState.zeros(size)
         self._commands = Twist.zeros(size)
-        self._stream = Stream.zeros(1)  # scratch, since kernels allocate nothing
-        self._repeater = Repeater()
-        self._pictures: dict[int, Picture] = {}
+        self._stream = Stream.zeros(1)  # scratch space, since kernels allocate nothing
+        self._dispatch = Repeater()
+        self._diagrams: dict[int, Diagram] = {}
+
+    def _make_settings(self, max_players: int) -> Rows[Settings]:
+        """Fill `Settings`. An option fills the field that has its name, and is ignored if there is none."""
+        rig = self.rig
+        values: dict[str, object] = {"detection_range": inf, "detection_angle": pi}  # the arena has no such options
+        values.update(self.options.model_dump())
+        values["latency"] = self.latency
+        return Settings.one(
+            **values,
+            **self.limits,
+            **rig.base.motors,
+            period=self.control_period,
+            half_field=self.half_field,
+            wall_margin=rig.keep_away,
+            arm_reach=rig.arms.reach,
+            touch_distance=rig.arms.reach - TOUCH_SHORT_OF_TIP,
+            touch_by_contact=self.options.touch == "contact",
+            lidar=sight_of(rig),
+            max_players=max_players,
+        )
 
     @abstractmethod
-    def _draw_scenarios(self, rows: Indices, keys: Rows[Key]) -> None:
-        """Place the robot and the players."""
+    def _sample_scenarios(self, rows: Indices, keys: Rows[Key]) -> None:
+        """Place the robot and the players in the scenario of each of `rows`."""
 
     @abstractmethod
     def move_players(self, truths: Rows[Truth]) -> None:
-        """Advance the players by one period. Every simulated world calls this."""
+        """Advance the players by one control period. Every simulated world calls this."""
 
     @abstractmethod
-    def observe(self, rows: Indices, sensed: Senses) -> None: ...
+    def observe(self, rows: Indices, sensed: Senses) -> None:
+        """Fill `observations` for `rows`, with a kernel from `observations.py`."""
 
     @abstractmethod
-    def _outline(self, row: int) -> list[Point]:
-        """The points that a picture of the episode must take in."""
+    def _points_to_show(self, row: int) -> list[Point]:
+        """The points of the field that a diagram of this episode must include."""
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
-        self._draw_scenarios(rows, keys)
-        _draw_constants(rows, keys, self.settings, self._stream, self._scenarios)
+        self._sample_scenarios(rows, keys)
+        _randomize(rows, keys, self.settings, self._stream, self._scenarios)
         self.begin(rows)
         return self._scenarios
 
     def begin(self, rows: Indices) -> None:
-        """Start the rules from the scenarios. A world that finds a scenario of its own calls this again."""
-        rules.begin(rows, self._scenarios, self.settings, self._beliefs, self._chases, self.reports)
-        if self._pictures:
+        """Start the rules from the scenarios. A world that replaces a scenario with the real one calls this again."""
+        rules.reset_rules(rows, self._scenarios, self.settings, self._estimates, self._scoring_states, self.reports)
+        if self._diagrams:
             for row in rows.tolist():
-                self._pictures.pop(row, None)
+                self._diagrams.pop(row, None)
 
     def command(self, actions: Floats) -> Rows[Twist]:
-        self._repeater.call(rules.limit, actions, self._beliefs, self.settings, self._commands)
+        self._dispatch.call(rules.actions_to_commands, actions, self._estimates, self.settings, self._commands)
         return self._commands
 
     def score(self, truth: Rows[Truth]) -> None:
-        self._repeater.call(rules.score, truth, self.settings, self._chases, self.reports)
+        self._dispatch.call(rules.score, truth, self.settings, self._scoring_states, self.reports)
 
-    def draw(self, row: int, truth: Any) -> Image:
-        from asobi.envs.tag.render_2d import Picture  # OpenCV loads only when a picture is wanted
+    def draw(self, row: int, truth: Rows[Truth]) -> Image:
+        """Draw a diagram of one environment from above, over its caption."""
+        from asobi.envs.tag.render_2d import Diagram  # so that OpenCV loads only when something is drawn
 
-        if row not in self._pictures:
-            self._pictures[row] = Picture(self._outline(row), self.half_field, self.options)
-        return np.vstack([self._pictures[row].draw(truth[row]), self.caption(row, truth["time"][row])])
+        if row not in self._diagrams:
+            self._diagrams[row] = Diagram(self._points_to_show(row), self.half_field, self.options)
+        diagram = self._diagrams[row].draw(truth[row])
+        return np.vstack([diagram, self.caption(row, truth["time"][row])])
 
     def caption(self, row: int, time: float) -> Image:
-        """A bar that tells how the game stands."""
+        """Draw a bar of text with the `time` in seconds and the state of the game."""
         from asobi.envs.tag.render_2d import status_bar
 
-        return status_bar(time, self.reports[row], waiting=bool(self._beliefs["waiting"][row]))
+        return status_bar(time, self.reports[row], waiting=bool(self._estimates["waiting"][row]))
