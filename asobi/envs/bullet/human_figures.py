@@ -110,7 +110,7 @@ class Build:
         return self.radius / BODY_RADIUS
 
     def upper_body_placement(self, stance: Stance, upright_height: float) -> Placement:
-        """Where the bend at the waist takes a point of the body's axis, which is `upright_height` metres up without it."""
+        """Where a bend takes the point of the body's axis that is `upright_height` metres up when they are upright."""
         angle = atan(stance.bend)
         hinge_ahead = HALF_DEPTH * self.girth
         above_hinge = upright_height - WAIST * self.height

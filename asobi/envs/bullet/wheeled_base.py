@@ -50,12 +50,17 @@ class Chassis:
         self._engine = engine
         self._half_track = WHEEL_TRACK * rig.width / 2
         self._max_torque = WHEEL_TORQUE * rig.mass
-        self._acceleration, self._turn_acceleration, self._gain = cast(np.void, motors).item()
+        motor_fields = cast(np.void, motors)
+        self._acceleration = float(motor_fields["acceleration"])
+        self._turn_acceleration = float(motor_fields["turn_acceleration"])
+        self._gain = float(motor_fields["gain"])
         self._target_twist = (0.0, 0.0)  # m/s and rad/s
         self._ramped_twist = (0.0, 0.0)  # what the wheels are driven at, on the way to the target
 
-        position, facing = cast(np.void, start).item()
-        self._odometry_position: Point = position
+        start_fields = cast(np.void, start)
+        position = complex(start_fields["position"])
+        facing = complex(start_fields["facing"])
+        self._odometry_position = position
         self._odometry_heading = phase(facing)
         self._wheel_angles = (0.0, 0.0)
 

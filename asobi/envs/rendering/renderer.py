@@ -1,6 +1,6 @@
 """3D drawing, with every call to PyBullet's renderer.
 
-A `Studio` has a simulation of its own, so drawing never disturbs a game's physics. Lengths are in metres, and z is up.
+A `Studio` has a simulation of its own, so drawing never disturbs a game. Lengths are in metres, and z is up.
 """
 
 from collections.abc import Sequence
@@ -124,7 +124,7 @@ class Studio:
         near = _CAMERA_NEAR
         far = _CAMERA_FAR
         view = _TO_OPENGL @ np.linalg.inv(pose)
-        projection = [  # PyBullet samples each pixel at its lower left corner
+        projection: list[list[float]] = [  # PyBullet samples each pixel at its lower left corner
             [2 * lens.fx / width, 0, 1 - 2 * lens.cx / width, 0],
             [0, 2 * lens.fy / height, 2 * (lens.cy + 1) / height - 1, 0],
             [0, 0, -(far + near) / (far - near), -2 * far * near / (far - near)],

@@ -5,7 +5,7 @@ also be filled in `bullet.py`, and in the robot's world in `asobi/hardware/robot
 """
 
 from math import ceil, inf, sin
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -175,7 +175,7 @@ class FastWorld(World[Rows[Scenario], Rows[Twist], Senses, Rows[Truth]]):
         self.sensed = blank_senses(task.size, task.beams)
         self._states = WorldState.zeros(task.size)
         history_length = ceil(task.latency / task.control_period) + 1
-        self._histories: Rows[Rows[Snapshot]] = np.zeros((task.size, history_length), Snapshot.dtype)
+        self._histories = cast(Rows[Rows[Snapshot]], np.zeros((task.size, history_length), Snapshot.dtype))
         if task.beams:
             lidar = task.settings["lidar"][0]
             self._beam_directions = beam_directions(float(lidar["field_of_view"]), task.beams)
