@@ -1,1 +1,1 @@
-"""Models of motion with no game in them."""
+"""Geometry and models of motion that belong to no particular game."""

@@ -1,8 +1,7 @@
 """Geometry in the ground plane. A point is a complex number x + iy, which compiles to two registers.
 
-Multiplying by a unit point turns by its angle. In a body's own frame x is forward and y is to the left.
-
-Where a ray in the plane meets things. Each ray has a unit direction, and each result is in metres.
+Multiplying a point by a unit vector rotates it by that vector's angle. In a body's own frame, x is forward and y is to
+the left. Lengths are in metres. Angles are in radians, anticlockwise.
 """
 
 from math import atan2, copysign, cos, inf, sin, sqrt
@@ -16,11 +15,11 @@ Point = complex
 
 class Pose(Record):
     position: Point  # m
-    facing: Point  # a unit vector
+    facing: Point  # the unit vector that points forward
 
 
 class Area(NamedTuple):
-    """A rectangle along the axes, by two corners."""
+    """An axis-aligned rectangle, given by its corners with the lowest and the highest coordinates."""
 
     low: Point
     high: Point
@@ -41,7 +40,7 @@ def dot(a: Point, b: Point) -> float:
 
 @kernel
 def cross(a: Point, b: Point) -> float:
-    """Positive when `b` points to the left of `a`."""
+    """The z component of the cross product. It is positive when `b` points to the left of `a`."""
     return a.real * b.imag - a.imag * b.real
 
 
@@ -52,58 +51,65 @@ def norm(point: Point) -> float:
 
 @kernel
 def unit(point: Point) -> Point:
-    """The direction of `point`; along x for the origin."""
+    """The unit vector towards `point`, or the x axis if `point` is zero."""
     length = norm(point)
     return complex(point.real / length, point.imag / length) if length > 0.0 else 1.0 + 0.0j
 
 
 @kernel
 def bearing(point: Point) -> float:
-    """Radians from the x axis, anticlockwise."""
+    """The angle from the x axis to `point`, between -π and π."""
     return atan2(point.imag, point.real)
 
 
 @kernel
 def direction(angle: float) -> Point:
+    """The unit vector at `angle` from the x axis."""
     return complex(cos(angle), sin(angle))
 
 
 @kernel
 def rotate(point: Point, angle: float) -> Point:
+    """Rotate `point` about the origin."""
     return point * direction(angle)
 
 
 @kernel
 def to_local(pose: Pose, point: Point) -> Point:
+    """Transform a point from the world's frame to the frame of `pose`."""
     return (point - pose.position) * pose.facing.conjugate()
 
 
 @kernel
 def to_world(pose: Pose, point: Point) -> Point:
+    """Transform a point from the frame of `pose` to the world's frame."""
     return pose.position + point * pose.facing
 
 
 @kernel
 def closest_approach(start: Point, end: Point) -> float:
-    """The least distance from the origin to the segment."""
-    along = end - start
-    share = clamp(-dot(start, along) / max(dot(along, along), 1e-18), 0.0, 1.0)
-    return norm(start + along * share)
+    """The shortest distance from the origin to the line segment from `start` to `end`."""
+    segment = end - start
+    fraction = clamp(-dot(start, segment) / max(dot(segment, segment), 1e-18), 0.0, 1.0)
+    return norm(start + segment * fraction)
 
 
 @kernel
 def ray_to_circle(ray: Point, centre: Point, radius: float) -> float:
-    """From the origin to a circle's near side; infinite for a miss."""
+    """The distance from the origin along the unit vector `ray` to a circle's near side, or infinity for a miss."""
     along = dot(ray, centre)
-    aside = cross(ray, centre)
-    if along <= 0.0 or abs(aside) >= radius:
+    lateral = cross(ray, centre)
+    if along <= 0.0 or abs(lateral) >= radius:
         return inf
-    return max(along - sqrt(radius * radius - aside * aside), 0.0)
+    return max(along - sqrt(radius * radius - lateral * lateral), 0.0)
 
 
 @kernel
 def ray_to_walls(ray: Point, origin: Point, half_width: float) -> float:
-    """From inside a square, centred on zero, to its edge."""
-    across = (copysign(half_width, ray.real) - origin.real) / ray.real
-    along = (copysign(half_width, ray.imag) - origin.imag) / ray.imag
-    return min(across, along)
+    """The distance from `origin` along the unit vector `ray` to the edge of a square.
+
+    The square is centred on zero, and `origin` must be inside it.
+    """
+    to_x_wall = (copysign(half_width, ray.real) - origin.real) / ray.real
+    to_y_wall = (copysign(half_width, ray.imag) - origin.imag) / ray.imag
+    return min(to_x_wall, to_y_wall)

@@ -1,7 +1,8 @@
-"""A humanoid's joints by their roles, whatever its maker calls them, and motions that are made of keyframes.
+"""A humanoid's joints, and motions that are made of keyframes.
 
-Every angle is zero when the robot stands straight with its arms hanging, and means the same on either side. So a pose
-is mirrored by exchanging the sides, and turning the head the other way.
+A joint is named by its role, such as `left_knee`, whatever the robot's maker calls it. Every angle is zero when the
+robot stands straight with its arms hanging, and has the same meaning on both sides. A pose is therefore mirrored by
+exchanging the two sides and turning the head the other way.
 """
 
 from typing import Annotated
@@ -10,60 +11,72 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
 
 LIMB_AXES = {
-    "shoulder_pitch": (0, -1, 0),  # the arm forwards
-    "shoulder_roll": (1, 0, 0),  # the arm outwards
-    "elbow": (1, -1, 0),  # the forearm outwards or forwards, as the elbow is built
-    "hip_yaw": (0, 0, 1),  # the toes outwards
-    "hip_roll": (1, 0, 0),  # the leg outwards
-    "hip_pitch": (0, -1, 0),  # the thigh forwards
-    "knee": (0, 1, 0),  # bent
-    "ankle_pitch": (0, -1, 0),  # the toes up
-    "ankle_roll": (1, 0, 0),  # the foot's outer edge up
+    "shoulder_pitch": (0, -1, 0),  # a positive angle moves the arm forwards
+    "shoulder_roll": (1, 0, 0),  # moves the arm outwards
+    "elbow": (1, -1, 0),  # moves the forearm outwards or forwards, depending on how the elbow is built
+    "hip_yaw": (0, 0, 1),  # turns the toes outwards
+    "hip_roll": (1, 0, 0),  # moves the leg outwards
+    "hip_pitch": (0, -1, 0),  # moves the thigh forwards
+    "knee": (0, 1, 0),  # bends the knee
+    "ankle_pitch": (0, -1, 0),  # lifts the toes
+    "ankle_roll": (1, 0, 0),  # lifts the foot's outer edge
 }
-"""What a positive angle turns about, on the left side, with x forward, y to the left and z up."""
-HEAD_AXES = {"head_pan": (0, 0, 1), "head_tilt": (0, -1, 0)}  # to the left, and up
+"""The axis of rotation of each joint on the left side, with x forward, y to the left and z up."""
+HEAD_AXES = {
+    "head_pan": (0, 0, 1),  # turns the head to the left
+    "head_tilt": (0, -1, 0),  # tilts the head up
+}
 AXES = {
-    **{f"left_{part}": axis for part, axis in LIMB_AXES.items()},
-    **{f"right_{part}": (-x, y, -z) for part, (x, y, z) in LIMB_AXES.items()},
+    **{f"left_{joint}": axis for joint, axis in LIMB_AXES.items()},
+    **{f"right_{joint}": (-x, y, -z) for joint, (x, y, z) in LIMB_AXES.items()},
     **HEAD_AXES,
 }
 ROLES = tuple(AXES)
+"""The order of the joints in every array: the left side, the right side, and then the head."""
 JOINTS = len(ROLES)
 SIDE = len(LIMB_AXES)
 HEAD_PAN = ROLES.index("head_pan")
-MAX_FRAMES = 32
+MAX_FRAMES = 32  # keyframes in a motion, not counting its starting pose
+
+_TIME_TOLERANCE = 1e-6  # s, so that rounding does not delay a keyframe
 
 
-class Frame(Record):
-    at: float  # s from the start of the motion
-    over: float  # s in which the goals move on from the frame before; at 0 the servos go as fast as they can
-    limp: bool
+class Keyframe(Record):
+    at: float  # s from the start of the motion until the goals start moving to `angles`
+    over: float  # s that the goals take to get there; at 0 the servos go as fast as they can
+    limp: bool  # whether the servos' torque is off
     angles: Annotated[Rows[float], JOINTS]  # rad
 
 
 class Motion(Record):
-    """Its frames are in order, and the first is the pose that it starts from. It leans to the left, if either way."""
+    """Keyframes in order of time, of which the first is the starting pose. A sideways motion goes to the left."""
 
-    count: int
-    frames: Annotated[Rows[Frame], MAX_FRAMES + 1]
+    count: int  # how many of the frames are in use
+    frames: Annotated[Rows[Keyframe], MAX_FRAMES + 1]
 
 
 @kernel
-def mirror_of(joint: int) -> int:
-    return joint if joint >= 2 * SIDE else (joint + SIDE) % (2 * SIDE)
+def _opposite_joint(joint: int) -> int:
+    """The index of the same joint on the other side. A joint of the head is its own opposite."""
+    if joint >= 2 * SIDE:
+        return joint
+    return (joint + SIDE) % (2 * SIDE)
 
 
 @kernel
 def play(motion: Motion, time: float, mirrored: bool, goals: Rows[float]) -> bool:
-    """Fill in the joints' goals at `time`, and say whether they are to be limp."""
+    """Fill `goals` with the joint angles in radians, `time` seconds into the motion or into its mirror image.
+
+    Returns whether the servos should be limp at that time.
+    """
     index = 0
-    while index + 1 < motion.count and motion.frames[index + 1].at <= time + 1e-6:
+    while index + 1 < motion.count and motion.frames[index + 1].at <= time + _TIME_TOLERANCE:
         index += 1
     frame = motion.frames[index]
-    before = motion.frames[max(index - 1, 0)]
-    share = min((time - frame.at) / frame.over, 1.0) if frame.over else 1.0
+    previous = motion.frames[max(index - 1, 0)]
+    fraction = min((time - frame.at) / frame.over, 1.0) if frame.over else 1.0
     for joint in range(JOINTS):
-        source = mirror_of(joint) if mirrored else joint
-        angle = before.angles[source] + share * (frame.angles[source] - before.angles[source])
+        source = _opposite_joint(joint) if mirrored else joint
+        angle = previous.angles[source] + fraction * (frame.angles[source] - previous.angles[source])
         goals[joint] = -angle if mirrored and joint == HEAD_PAN else angle
     return frame.limp

@@ -1,4 +1,7 @@
-"""A kicked ball on a level floor. It slides until its spin has caught up, and then rolls: each at one deceleration."""
+"""A kicked ball on a level floor.
+
+The ball slides until its spin matches its speed, and then rolls. Each of the two phases has a constant deceleration.
+"""
 
 from math import inf, sqrt
 
@@ -7,45 +10,46 @@ from asobi.core.records import Record
 
 
 class Kick(Record):
-    speed: float  # m/s, as it leaves the foot
-    keeps: float  # the share of that speed which is left when it starts to roll
-    sliding: float  # m/s²
-    rolling: float  # m/s²
+    speed: float  # m/s, as the ball leaves the foot
+    keeps: float  # the fraction of that speed which is left when the ball starts to roll
+    sliding: float  # m/s², the deceleration while it slides
+    rolling: float  # m/s², the deceleration while it rolls
 
 
 @kernel
-def _slide(kick: Kick) -> tuple[float, float, float]:
-    """How long and how far it slides, and its speed after that."""
-    speed = kick.keeps * kick.speed
-    time = (kick.speed - speed) / kick.sliding
-    return time, time * (kick.speed + speed) / 2, speed
+def _sliding_phase(kick: Kick) -> tuple[float, float, float]:
+    """The duration and the length of the slide, and the ball's speed at the end of it."""
+    roll_speed = kick.keeps * kick.speed
+    duration = (kick.speed - roll_speed) / kick.sliding
+    distance = duration * (kick.speed + roll_speed) / 2
+    return duration, distance, roll_speed
 
 
 @kernel
 def rolled(kick: Kick, time: float) -> tuple[float, float]:
-    """The distance that it has come, and its speed, `time` seconds after the kick."""
+    """The metres that the ball has covered, and its speed in m/s, `time` seconds after the kick."""
     if time < 0:
         return 0.0, 0.0
-    slide_time, slid, speed = _slide(kick)
+    slide_time, slide_distance, roll_speed = _sliding_phase(kick)
     if time < slide_time:
         return time * (kick.speed - kick.sliding * time / 2), kick.speed - kick.sliding * time
-    roll_time = min(time - slide_time, speed / kick.rolling)
-    return slid + roll_time * (speed - kick.rolling * roll_time / 2), max(
-        speed - kick.rolling * (time - slide_time), 0.0
-    )
+    roll_time = min(time - slide_time, roll_speed / kick.rolling)
+    distance = slide_distance + roll_time * (roll_speed - kick.rolling * roll_time / 2)
+    speed = max(roll_speed - kick.rolling * (time - slide_time), 0.0)
+    return distance, speed
 
 
 @kernel
 def time_to_slow_over(distance: float, speed: float, deceleration: float) -> float:
-    """Seconds in which a ball at `speed` covers `distance`; infinite if it stops short."""
-    left = speed * speed - 2 * deceleration * distance
-    return 2 * distance / (speed + sqrt(left)) if left > 0 else inf
+    """The seconds in which a ball that starts at `speed` covers `distance`, or infinity if it stops short."""
+    final_speed_squared = speed * speed - 2 * deceleration * distance
+    return 2 * distance / (speed + sqrt(final_speed_squared)) if final_speed_squared > 0 else inf
 
 
 @kernel
 def time_to_cover(kick: Kick, distance: float) -> float:
-    """Seconds after the kick at which it has come `distance`; infinite if it stops short."""
-    slide_time, slid, speed = _slide(kick)
-    if distance < slid:
+    """The seconds from the kick until the ball has covered `distance` metres, or infinity if it stops short."""
+    slide_time, slide_distance, roll_speed = _sliding_phase(kick)
+    if distance < slide_distance:
         return time_to_slow_over(distance, kick.speed, kick.sliding)
-    return slide_time + time_to_slow_over(distance - slid, speed, kick.rolling)
+    return slide_time + time_to_slow_over(distance - slide_distance, roll_speed, kick.rolling)

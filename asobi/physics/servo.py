@@ -1,4 +1,4 @@
-"""A position servo: a geared motor whose duty is proportional to the error, and whose back EMF opposes its speed."""
+"""A position servo: a geared motor whose PWM duty is proportional to the error, and whose back EMF opposes motion."""
 
 from math import tau
 from typing import NamedTuple
@@ -7,32 +7,35 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Record
 from asobi.physics.geometry import clamp
 
+SUPPLY = 11.1  # V, from three LiPo cells
+_RPM = tau / 60  # rad/s in one revolution per minute
 
-class Motor(NamedTuple):
+
+class MotorSpec(NamedTuple):
+    """The constants of one model of servo."""
+
     stall_torque: float  # N m
-    free_speed: float  # rad/s
-    gain: float  # duty for each radian of error, as it leaves the factory
-    armature: float  # kg m², the rotor's inertia as the joint feels it
+    free_speed: float  # rad/s with no load
+    gain: float  # the duty for each radian of error, at the factory setting
+    armature: float  # kg m², the rotor's inertia reflected through the gears to the joint
     friction: float  # N m
 
 
-SUPPLY = 11.1  # V, of three LiPo cells
-_RPM = tau / 60
-# Torques and speeds are ROBOTIS's, at that supply. The XM430's armature and friction are MuJoCo Menagerie's, the
-# MX-64's are from Rhoban's bam, and the MX-28's are assumed.
-_MX_28 = Motor(2.3, 50 * _RPM, 5.06, 0.005, 0.04)
-_MX_64 = Motor(5.5, 58 * _RPM, 5.06, 0.012, 0.09)
+# The torques and speeds are ROBOTIS's, at SUPPLY_VOLTAGE. The XM430's armature and friction are from MuJoCo Menagerie,
+# the MX-64's are from Rhoban's bam, and the MX-28's are assumed.
+_MX_28 = MotorSpec(stall_torque=2.3, free_speed=50 * _RPM, gain=5.06, armature=0.005, friction=0.04)
+_MX_64 = MotorSpec(stall_torque=5.5, free_speed=58 * _RPM, gain=5.06, armature=0.012, friction=0.09)
 MOTORS = {
     "MX-28": _MX_28,
     "MX-64": _MX_64,
     "MX-28(2.0)": _MX_28._replace(gain=4.89),
     "MX-64(2.0)": _MX_64._replace(gain=4.89),
-    "XM430-W350": Motor(3.8, 43 * _RPM, 4.60, 0.045, 0.03),
+    "XM430-W350": MotorSpec(stall_torque=3.8, free_speed=43 * _RPM, gain=4.60, armature=0.045, friction=0.03),
 }
 
 
 class Drive(Record):
-    """What a joint is told. A preloaded spring is a drive too, whose `max_torque` is its preload."""
+    """A joint's position command. It also models a preloaded spring, with the preload as `max_torque`."""
 
     goal: float  # rad
     stiffness: float  # N m/rad
@@ -40,19 +43,23 @@ class Drive(Record):
 
 
 class Gearing(Record):
-    damping: float  # N m s/rad while the motor is on: its stall torque over its free speed
+    """The passive dynamics that a motor and its gears add to a joint."""
+
+    damping: float  # N m s/rad while the motor is on: its stall torque divided by its free speed
     armature: float  # kg m²
     friction: float  # N m
 
 
 @kernel
 def motor_torque(drive: Drive, gearing: Gearing, angle: float, speed: float) -> float:
+    """The motor's torque in N m, when the joint is at `angle` radians and turns at `speed` rad/s."""
     if not drive.max_torque:
         return 0.0
-    return clamp(drive.stiffness * (drive.goal - angle), -drive.max_torque, drive.max_torque) - gearing.damping * speed
+    torque_at_rest = clamp(drive.stiffness * (drive.goal - angle), -drive.max_torque, drive.max_torque)
+    return torque_at_rest - gearing.damping * speed
 
 
 @kernel
 def friction_torque(gearing: Gearing, speed: float, period: float) -> float:
-    """Dry friction, but never so much that it turns the joint back within `period`."""
+    """The dry friction in N m. It is limited so that it cannot reverse the joint within `period` seconds."""
     return -clamp(gearing.armature * speed / period, -gearing.friction, gearing.friction)

@@ -1,8 +1,9 @@
-"""Vectors in space, with arithmetic that works in kernels. A `Vec` is a value; a `Triple` stores one in a record."""
+"""3D vectors, with arithmetic that works in kernels. A `Vec` is a value, and a `Triple` holds one in a record."""
 
 import operator
+from collections.abc import Callable
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from numba.extending import overload
 
@@ -12,8 +13,12 @@ from asobi.core.records import Record
 
 GRAVITY = 9.81  # m/s²
 
+_Left = TypeVar("_Left")
+
 
 class Vec(NamedTuple):
+    """A 3D vector. To scale it, put the number on the left: `2.0 * vec`."""
+
     x: float
     y: float
     z: float
@@ -38,27 +43,33 @@ ZERO = Vec(0.0, 0.0, 0.0)
 UP = Vec(0.0, 0.0, 1.0)
 
 
-def _teach_numba(symbol: Any, method: Any) -> None:
-    @overload(symbol, jit_options={"forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
-    def for_types(left: Any, right: Any) -> Any:
-        return method if getattr(right, "instance_class", None) is Vec else None
+def _overload_in_kernels(operation: object, implementation: Callable[[_Left, Vec], Vec]) -> None:
+    """Make numba compile `implementation` for a function of `operator`, when the right operand is a `Vec`."""
+
+    @overload(operation, jit_options={"forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
+    def select(left_type: object, right_type: object) -> Callable[[_Left, Vec], Vec] | None:
+        return implementation if getattr(right_type, "instance_class", None) is Vec else None
 
 
-_teach_numba(operator.add, Vec.__add__)
-_teach_numba(operator.sub, Vec.__sub__)
-_teach_numba(operator.mul, lambda factor, vec: Vec(factor * vec.x, factor * vec.y, factor * vec.z))
-_teach_numba(operator.iadd, Vec.__add__)
-_teach_numba(operator.isub, Vec.__sub__)
+def _scale(factor: float, vec: Vec) -> Vec:
+    return Vec(factor * vec.x, factor * vec.y, factor * vec.z)
+
+
+_overload_in_kernels(operator.add, Vec.__add__)
+_overload_in_kernels(operator.sub, Vec.__sub__)
+_overload_in_kernels(operator.mul, _scale)
+_overload_in_kernels(operator.iadd, Vec.__add__)
+_overload_in_kernels(operator.isub, Vec.__sub__)
 
 
 @kernel
-def load(triple: Triple) -> Vec:
-    return Vec(triple.x, triple.y, triple.z)
+def load(stored: Triple) -> Vec:
+    return Vec(stored.x, stored.y, stored.z)
 
 
 @kernel
-def store(triple: Triple, value: Vec) -> None:
-    triple.x, triple.y, triple.z = value
+def store(stored: Triple, value: Vec) -> None:
+    stored.x, stored.y, stored.z = value
 
 
 @kernel
@@ -78,22 +89,24 @@ def norm(a: Vec) -> float:
 
 @kernel
 def unit(a: Vec) -> Vec:
+    """The unit vector along `a`, or zero if `a` is zero."""
     return 1 / max(norm(a), 1e-12) * a
 
 
 @kernel
 def across(a: Vec, normal: Vec) -> Vec:
-    """The part of `a` that is square to a unit vector."""
+    """The component of `a` that is perpendicular to the unit vector `normal`."""
     return a - dot(a, normal) * normal
 
 
 @kernel
-def shortened(a: Vec, most: float) -> Vec:
-    return min(1.0, most / max(norm(a), 1e-12)) * a
+def shortened(a: Vec, max_norm: float) -> Vec:
+    """Scale `a` down to the length `max_norm`, if it is longer than that."""
+    return min(1.0, max_norm / max(norm(a), 1e-12)) * a
 
 
 @kernel
 def normal_vec(stream: Stream) -> Vec:
-    """Three independent standard normal draws."""
+    """Sample a vector whose three components are independent and standard normal."""
     pair = normal_pair(stream)
     return Vec(pair.real, pair.imag, normal_pair(stream).real)

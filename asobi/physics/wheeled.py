@@ -1,4 +1,4 @@
-"""A two-wheeled base that follows speed commands within its acceleration limits."""
+"""A differential-drive base that follows velocity commands within its acceleration limits."""
 
 from cmath import rect
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from asobi.core.random_streams import Stream, vary
 from asobi.core.records import Record
 from asobi.physics.geometry import Point, Pose, clamp, direction
 
-# How far each constant varies between episodes at `randomize=1`, as a share either way. Both assumed.
+# How far each constant varies between episodes at `randomize=1`, as a fraction either way. Both are assumed.
 ACCELERATION_SPREAD = 0.2
 GAIN_SPREAD = 0.03
 
@@ -19,11 +19,13 @@ class Twist(Record):
 
 
 class Base(Twist):
+    """The state of a base in a kernel: its velocity and its pose."""
+
     pose: Pose
 
 
 class Motion(NamedTuple):
-    """By odometry, in the field's frame."""
+    """The pose and the velocity of a base as its odometry measures them, in the field's frame."""
 
     position: Point  # m
     heading: float  # rad
@@ -32,17 +34,21 @@ class Motion(NamedTuple):
 
     @property
     def facing(self) -> Point:
+        """The heading as a unit vector."""
         return rect(1.0, self.heading)
 
 
 class Motors(Record):
+    """How the motors of one base respond to a command."""
+
     acceleration: float  # m/s²
     turn_acceleration: float  # rad/s²
-    gain: float  # the speed reached over the speed commanded
+    gain: float  # the speed that is reached, divided by the speed that is commanded
 
 
 @kernel
 def draw_motors(motors: Motors, stream: Stream, acceleration: float, turn_acceleration: float, scale: float) -> None:
+    """Fill `motors` with values around the nominal accelerations. `scale` is the option `randomize`."""
     motors.acceleration = vary(stream, acceleration, scale * ACCELERATION_SPREAD)
     motors.turn_acceleration = vary(stream, turn_acceleration, scale * ACCELERATION_SPREAD)
     motors.gain = vary(stream, 1.0, scale * GAIN_SPREAD)
@@ -53,15 +59,16 @@ def _ramp(value: float, target: float, rate: float, period: float) -> tuple[floa
     """Move `value` towards `target` at `rate`. Returns its final value and its integral over the period."""
     change = clamp(target - value, -rate * period, rate * period)
     final = value + change
-    return final, final * period - change * abs(change) / (2.0 * rate)
+    integral = final * period - change * abs(change) / (2.0 * rate)
+    return final, integral
 
 
 @kernel
 def drive(base: Base, command: Twist, motors: Motors, period: float) -> None:
-    """Advance `base` by `period` seconds, along the chord of its arc."""
+    """Advance `base` by `period` seconds. It moves along the chord of the arc that it would drive."""
     base.speed, distance = _ramp(base.speed, motors.gain * command.speed, motors.acceleration, period)
-    base.turn_rate, turn = _ramp(base.turn_rate, motors.gain * command.turn_rate, motors.turn_acceleration, period)
-    half_turn = direction(0.5 * turn)
-    chord = base.pose.facing * half_turn
+    base.turn_rate, angle = _ramp(base.turn_rate, motors.gain * command.turn_rate, motors.turn_acceleration, period)
+    half_rotation = direction(0.5 * angle)
+    chord = base.pose.facing * half_rotation
     base.pose.position += chord * distance
-    base.pose.facing = chord * half_turn
+    base.pose.facing = chord * half_rotation

@@ -1,4 +1,7 @@
-"""A person's body where a level plane cuts it: an ellipse for the torso, and one for each arm."""
+"""The shapes of a person in the fast world, and where rays hit them.
+
+A horizontal plane, such as the lidar's or the arm's, cuts a body in three ellipses: the torso and the two arms.
+"""
 
 from math import inf, sqrt
 
@@ -8,77 +11,86 @@ from asobi.physics.geometry import Point, cross, dot, norm, unit
 from asobi.rigs.parts import SHOULDER, WAIST
 
 Ellipse = tuple[Point, Point, float, float]
-"""Its centre, the direction of one axis, and half its length along and across that."""
+"""The centre, the unit vector of one axis, and the semi-axes along that vector and across it."""
 
 
 @kernel
-def girth(body: Body) -> float:
+def body_scale(body: Body) -> float:
+    """A person's width, relative to that of the standard adult."""
     return body.radius / BODY_RADIUS
 
 
 @kernel
+def breadth(body: Body) -> float:
+    """Half of a person's width in metres, including their hanging arms."""
+    return (ARM_SIDE + ARM_RADIUS) * body_scale(body)
+
+
+@kernel
 def shoulder_height(body: Body) -> float:
+    """The height of the shoulders in metres. Bending back lowers them."""
     return body.height * (WAIST + (SHOULDER - WAIST) / sqrt(1.0 + body.bend**2))
 
 
 @kernel
 def torso_at(body: Body, height: float) -> Ellipse:
-    depth = HALF_DEPTH * girth(body)
-    above = height - WAIST * body.height
-    if body.bend == 0.0 or above <= 0.0:
-        return body.position, body.facing, depth, HALF_WIDTH * girth(body)
-    slanted = depth * sqrt(1.0 + body.bend**2)
-    return (
-        body.position - body.facing * (body.bend * above + slanted - depth),
-        body.facing,
-        slanted,
-        HALF_WIDTH * girth(body),
-    )
+    """The cross-section of the torso, `height` metres above the floor."""
+    half_depth = HALF_DEPTH * body_scale(body)
+    half_width = HALF_WIDTH * body_scale(body)
+    above_waist = height - WAIST * body.height
+    if body.bend == 0.0 or above_waist <= 0.0:
+        return body.position, body.facing, half_depth, half_width
+    slanted_half_depth = half_depth * sqrt(1.0 + body.bend**2)
+    centre = body.position - body.facing * (body.bend * above_waist + slanted_half_depth - half_depth)
+    return centre, body.facing, slanted_half_depth, half_width
 
 
 @kernel
 def arm_at(body: Body, arm: int, height: float) -> Ellipse:
-    """Of somebody upright. It has no size if the hand is above the plane."""
+    """The cross-section of an upright person's left (0) or right (1) arm, `height` metres above the floor.
+
+    Its size is zero if the hand is above that height.
+    """
     slope = body.arms[arm]
-    drop = SHOULDER * body.height - height
-    radius = ARM_RADIUS * girth(body)
-    stretch = sqrt(1.0 + dot(slope, slope))
-    centre = body.position + body.facing * (complex(0.0, (1 - 2 * arm) * ARM_SIDE * girth(body)) + slope * drop)
-    if drop * stretch > ARM_LENGTH * body.height:
+    side = 1 - 2 * arm
+    shoulder = complex(0.0, side * ARM_SIDE * body_scale(body))
+    below_shoulder = SHOULDER * body.height - height
+    centre = body.position + body.facing * (shoulder + slope * below_shoulder)
+    stretch = sqrt(1.0 + dot(slope, slope))  # metres along the arm for each metre that it drops
+    radius = ARM_RADIUS * body_scale(body)
+    if below_shoulder * stretch > ARM_LENGTH * body.height:
         radius = 0.0
     return centre, body.facing * unit(slope), radius * stretch, radius
 
 
 @kernel
-def squashed(point: Point, ellipse: Ellipse) -> Point:
-    """In the frame in which the ellipse is a unit circle."""
+def to_unit_circle_frame(vector: Point, ellipse: Ellipse) -> Point:
+    """Rotate and scale `vector` by the linear map that turns the ellipse into a circle of radius 1."""
     _, axis, along, across = ellipse
-    return complex(dot(axis, point) / along, cross(axis, point) / across)
+    return complex(dot(axis, vector) / along, cross(axis, vector) / across)
 
 
 @kernel
 def ray_to_unit_circle(ray: Point, centre: Point) -> float:
-    """In lengths of `ray`, to the near side; infinite for a miss."""
-    square = dot(ray, ray)
-    aside = cross(ray, centre)
-    inside = square - aside * aside
-    return (dot(ray, centre) - sqrt(inside)) / square if inside > 0.0 and dot(ray, centre) > 0.0 else inf
+    """The distance from the origin to a unit circle's near side, in lengths of `ray`, or infinity for a miss."""
+    length_squared = dot(ray, ray)
+    lateral = cross(ray, centre)
+    discriminant = length_squared - lateral * lateral
+    along = dot(ray, centre)
+    return (along - sqrt(discriminant)) / length_squared if discriminant > 0.0 and along > 0.0 else inf
 
 
 @kernel
 def ray_to_ellipse(origin: Point, ray: Point, ellipse: Ellipse) -> float:
-    return ray_to_unit_circle(squashed(ray, ellipse), squashed(ellipse[0] - origin, ellipse))
+    """The distance from `origin` along the unit vector `ray` to the ellipse's near side, or infinity for a miss."""
+    centre = ellipse[0]
+    return ray_to_unit_circle(to_unit_circle_frame(ray, ellipse), to_unit_circle_frame(centre - origin, ellipse))
 
 
 @kernel
-def is_hidden_by(eye: Point, person: Point, other: Point, half_width: float) -> bool:
-    """Whether the line from the eye to the person's centre passes through the other."""
-    line = person - eye
-    to_other = other - eye
-    return 0.0 < dot(line, to_other) < dot(line, line) and abs(cross(line, to_other)) < half_width * norm(line)
-
-
-@kernel
-def breadth(body: Body) -> float:
-    """Half the width, with the arms hanging."""
-    return (ARM_SIDE + ARM_RADIUS) * girth(body)
+def blocks_view(viewpoint: Point, target: Point, obstacle: Point, half_width: float) -> bool:
+    """Whether the line from `viewpoint` to `target` passes within `half_width` of an `obstacle` between the two."""
+    line = target - viewpoint
+    to_obstacle = obstacle - viewpoint
+    is_between = 0.0 < dot(line, to_obstacle) < dot(line, line)
+    return is_between and abs(cross(line, to_obstacle)) < half_width * norm(line)

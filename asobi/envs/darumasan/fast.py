@@ -1,7 +1,6 @@
-"""Darumasan's fast world: a wheeled base with a springy arm, among ellipses."""
+"""Darumasan's fast world, for all three environments: a wheeled base with a sprung arm, among elliptic bodies."""
 
 from math import ceil, sqrt
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +8,18 @@ from numpy.typing import NDArray
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.darumasan.body_sections import girth, ray_to_ellipse, shoulder_height, torso_at
-from asobi.envs.darumasan.sensor_model import Moment, Sensor, detect, look_back, scan
+from asobi.envs.darumasan.body_sections import body_scale, ray_to_ellipse, shoulder_height, torso_at
+from asobi.envs.darumasan.sensor_model import SensorState, Snapshot, apply_latency, cast_scan, detect_people
 from asobi.envs.darumasan.state import (
-    DRIVING,
-    HARD_STOP,
+    END_STOP_STIFFNESS,
     MAX_PEOPLE,
+    MIN_DRIVING_SPEED,
     PERIOD,
     SENSOR_STREAM,
     Command,
     Scenario,
     Sensed,
+    Senses,
     Settings,
     Truth,
     blank_senses,
@@ -32,22 +32,23 @@ from asobi.physics.geometry import Point, clamp, dot
 from asobi.physics.wheeled import Motors, drive
 from asobi.rigs.darumasan import ARM_OUT, SHORTEST_EXTENSION, TIP_RADIUS
 
-_NEAR = 1.5  # m between centres, beyond which nothing can touch
+_CONTACT_RANGE = 1.5  # m between the centres of the robot and a person, beyond which they cannot touch
 
 
-class Machine(Record):
-    """What the fast world keeps besides the truth."""
+class RobotState(Record):
+    """What the fast world keeps about a robot, besides the truth."""
 
     motors: Motors
     arm_error: float  # m
     extension: float  # m, as the servo reports it
-    start: Point  # m, the odometry's origin
-    sensor: Sensor
+    odometry_origin: Point  # m, in the truth's frame
+    sensor: SensorState
 
 
 @kernel
-def _meet(truth: Truth, settings: Settings) -> None:
-    robot = truth.robot.pose
+def _update_contact(truth: Truth, settings: Settings) -> None:
+    """Fill `truth.contact` from where the robot, its arm and the people are now."""
+    pose = truth.robot.pose
     contact = truth.contact
     contact.force = 0.0
     contact.person = -1
@@ -55,14 +56,17 @@ def _meet(truth: Truth, settings: Settings) -> None:
     contact.collision = False
     for index in range(truth.count):
         body = truth.people[index]
-        apart = body.position - robot.position
-        if dot(apart, apart) > _NEAR**2:
+        offset = body.position - pose.position
+        distance_squared = dot(offset, offset)
+        if distance_squared > _CONTACT_RANGE**2:
             continue
-        on_toes = dot(apart, apart) < (settings.radius + FOOTPRINT * girth(body)) ** 2
-        contact.collision |= on_toes and truth.robot.speed > DRIVING
-        gap = ray_to_ellipse(robot.position, robot.facing, torso_at(body, settings.arm_height)) - settings.arm_x
-        gap -= TIP_RADIUS * (sqrt(1.0 + body.bend**2) - 1.0)  # a round tip meets a slope sooner
-        force = settings.stiffness * (truth.extension - max(gap, 0.0)) + HARD_STOP * max(-gap, 0.0)
+        on_footprint = distance_squared < (settings.radius + FOOTPRINT * body_scale(body)) ** 2
+        contact.collision |= on_footprint and truth.robot.speed > MIN_DRIVING_SPEED
+
+        # The gap is from the retracted tip to the torso. A negative gap presses the arm against its end stop.
+        gap = ray_to_ellipse(pose.position, pose.facing, torso_at(body, settings.arm_height)) - settings.arm_x
+        gap -= TIP_RADIUS * (sqrt(1.0 + body.bend**2) - 1.0)  # a round tip meets a sloping chest sooner
+        force = settings.arm_stiffness * (truth.extension - max(gap, 0.0)) + END_STOP_STIFFNESS * max(-gap, 0.0)
         if force > contact.force:
             contact.force = force
             contact.person = index
@@ -71,18 +75,19 @@ def _meet(truth: Truth, settings: Settings) -> None:
 
 @kernel
 def _sense(
-    machine: Machine, history: Rows[Moment], truth: Truth, settings: Settings, errors: Floats, sensed: Sensed
+    robot: RobotState, history: Rows[Snapshot], truth: Truth, settings: Settings, errors: Floats, sensed: Sensed
 ) -> None:
-    sensor = machine.sensor
+    """Fill `sensed`. The odometry is exact, and only the scan is late."""
+    sensor = robot.sensor
     sensed.time = truth.time
-    sensed.extension = machine.extension
+    sensed.extension = robot.extension
     sensed.button = truth.button
     sensed.odometry = truth.robot
-    sensed.odometry.pose.position -= machine.start
-    sensed.scan_time = look_back(sensor, history, truth, settings.latency)
-    sensed.scan_pose.position = sensor.then.robot.position - machine.start
-    sensed.scan_pose.facing = sensor.then.robot.facing
-    detect(sensor, truth.count, settings, errors, sensed)
+    sensed.odometry.pose.position -= robot.odometry_origin
+    sensed.scan_time = apply_latency(sensor, history, truth, settings.latency)
+    sensed.scan_pose.position = sensor.delayed.robot.position - robot.odometry_origin
+    sensed.scan_pose.facing = sensor.delayed.robot.facing
+    detect_people(sensor, truth.count, settings, errors, sensed)
 
 
 @kernel
@@ -91,98 +96,107 @@ def _reset(
     keys: Rows[Key],
     scenarios: Rows[Scenario],
     settings: Rows[Settings],
-    machines: Rows[Machine],
-    history: NDArray[Any],
+    robots: Rows[RobotState],
+    histories: NDArray[np.void],
     errors: Floats,
     truths: Rows[Truth],
     sensed: Rows[Sensed],
 ) -> None:
     for row in rows:
         scenario = scenarios[row]
-        machine = machines[row]
+        robot = robots[row]
+        robot.motors = scenario.motors
+        robot.arm_error = scenario.arm_error
+        robot.extension = 0.0
+        robot.odometry_origin = scenario.robot.position
+        robot.sensor.steps = 0
+        open_stream(robot.sensor.stream, keys[row], SENSOR_STREAM)
+
         truth = truths[row]
-        machine.motors = scenario.motors
-        machine.arm_error = scenario.arm_error
-        machine.start = scenario.robot.position
-        machine.sensor.steps = 0
-        open_stream(machine.sensor.stream, keys[row], SENSOR_STREAM)
-        truth.time = truth.robot.speed = truth.robot.turn_rate = truth.extension = machine.extension = 0.0
+        truth.time = 0.0
+        truth.robot.speed = 0.0
+        truth.robot.turn_rate = 0.0
         truth.robot.pose = scenario.robot
+        truth.extension = 0.0
         truth.count = scenario.count
         truth.button = False
         for index in range(scenario.count):
             truth.people[index] = scenario.people[index]
-        _meet(truth, settings[0])
-        _sense(machine, history[row], truth, settings[0], errors, sensed[row])
+        _update_contact(truth, settings[0])
+        _sense(robot, histories[row], truth, settings[0], errors, sensed[row])
 
 
 @kernel
 def _step(
     commands: Rows[Command],
     all_settings: Rows[Settings],
-    machines: Rows[Machine],
-    history: NDArray[Any],
+    robots: Rows[RobotState],
+    histories: NDArray[np.void],
     errors: Floats,
     truths: Rows[Truth],
     sensed: Rows[Sensed],
 ) -> None:
     settings = all_settings[0]
-    most = settings.arm_speed * PERIOD
+    max_arm_change = settings.arm_speed * PERIOD
     for row in range(len(truths)):
         command = commands[row]
-        machine = machines[row]
+        robot = robots[row]
         truth = truths[row]
-        drive(truth.robot, command.twist, machine.motors, PERIOD)
-        goal = command.extension if command.extension >= SHORTEST_EXTENSION else 0.0
-        machine.extension += clamp(goal - machine.extension, -most, most)
-        truth.extension = machine.extension + machine.arm_error * (machine.extension > ARM_OUT)
-        truth.time = machine.sensor.steps * PERIOD
-        _meet(truth, settings)
-        _sense(machine, history[row], truth, settings, errors, sensed[row])
+        drive(truth.robot, command.twist, robot.motors, PERIOD)
+        arm_goal = command.extension if command.extension >= SHORTEST_EXTENSION else 0.0
+        robot.extension += clamp(arm_goal - robot.extension, -max_arm_change, max_arm_change)
+        truth.extension = robot.extension
+        if robot.extension > ARM_OUT:
+            truth.extension += robot.arm_error
+        truth.time = robot.sensor.steps * PERIOD
+        _update_contact(truth, settings)
+        _sense(robot, histories[row], truth, settings, errors, sensed[row])
 
 
 @kernel
-def _scan(
+def _cast_scans(
     rows: Indices,
     settings: Rows[Settings],
-    machines: Rows[Machine],
+    robots: Rows[RobotState],
     truths: Rows[Truth],
     errors: Floats,
-    rays: NDArray[Any],
+    rays: NDArray[np.complex128],
     ranges: Floats,
 ) -> None:
     for row in rows:
-        scan(machines[row].sensor, truths[row].count, settings[0].sight, errors, rays, ranges[row])
+        cast_scan(robots[row].sensor, truths[row].count, settings[0].lidar, errors, rays, ranges[row])
 
 
-class FastWorld(World):
+class FastWorld(World[Rows[Scenario], Rows[Command], Senses, Rows[Truth]]):
     def __init__(self, task: DarumasanTask) -> None:
         self._task = task
-        self._repeater = Repeater()
+        self._dispatch = Repeater()
         self.truth = Truth.zeros(task.size)
         self.sensed = blank_senses(task.size, task.beams)
-        self._machines = Machine.zeros(task.size)
-        self._history = np.zeros((task.size, ceil(task.latency / PERIOD) + 1), Moment.dtype)
-        most = task.beams + 2 * MAX_PEOPLE + 1
-        self._errors = error_table(task.settings["sight"]["range_error"][0], task.options.noise, most)
+        self._robots = RobotState.zeros(task.size)
+        history_length = ceil(task.latency / PERIOD) + 1
+        self._histories = np.zeros((task.size, history_length), Snapshot.dtype)
+        errors_per_scan = task.beams + 2 * MAX_PEOPLE + 1
+        self._errors = error_table(task.settings["lidar"]["range_error"][0], task.options.noise, errors_per_scan)
         self._all_rows = np.arange(task.size)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
-        state = self._machines, self._history, self._errors, self.truth, self.sensed.records
+        state = self._robots, self._histories, self._errors, self.truth, self.sensed.records
         _reset(rows, keys, scenarios, self._task.settings, *state)
-        self._cast_beams(rows)
+        self._update_ranges(rows)
 
     def step(self, commands: Rows[Command]) -> None:
         self._task.move_people(self.truth)
-        state = self._machines, self._history, self._errors, self.truth, self.sensed.records
-        self._repeater.call(_step, commands, self._task.settings, *state)
-        self._cast_beams(self._all_rows)
+        state = self._robots, self._histories, self._errors, self.truth, self.sensed.records
+        self._dispatch.call(_step, commands, self._task.settings, *state)
+        self._update_ranges(self._all_rows)
 
-    def _cast_beams(self, rows: Indices) -> None:
+    def _update_ranges(self, rows: Indices) -> None:
+        """Cast the lidar's beams, but only in the environments whose robot will read them."""
         task = self._task
         if task.beams:
-            judged = task.about_to_judge(rows)
-            _scan(judged, task.settings, self._machines, self.truth, self._errors, task.rays, self.sensed.ranges)
+            judging = task.rows_needing_ranges(rows)
+            _cast_scans(judging, task.settings, self._robots, self.truth, self._errors, task.rays, self.sensed.ranges)
 
     def draw(self, row: int) -> Image:
         return self._task.draw(row, self.truth)

@@ -1,7 +1,10 @@
-"""What a simulated player does from the end of the chant to the end of the freeze. Time runs from the look back.
+"""What a simulated player does from the end of the chant to the end of the freeze.
 
-Half the players are out, and a fifth end within 30 mm of the line. Where the line is so strict that plain sway brings
-more than that, it does.
+The whole movement is sampled in advance as a `FreezePlan`. Its times count from the start of the freeze, so they are
+negative while the robot is still turning to look.
+
+By design, half the players are out, and a fifth are borderline: their largest displacement is within 30 mm of the
+strictness. Under a strictness so small that sway alone gives more than that, the fractions are larger.
 """
 
 from math import inf, pi, radians
@@ -26,141 +29,202 @@ from asobi.envs.people.sway import (
 )
 from asobi.physics.geometry import Point, clamp, direction, dot, rotate
 
-OUT_SHARE, NEAR_SHARE, NEAR = 0.5, 0.2, 0.03  # NEAR is in m either side of the line
+OUT_FRACTION = 0.5
+BORDERLINE_FRACTION = 0.2
+NEAR = 0.03  # m to either side of the strictness
 
-# All assumed.
-WALKING = 0.3  # m/s above which a player has walked
-REACTION = (0.15, 0.45)  # s from the end of the chant until they brake
+# The kinds of move.
+WOBBLE = 0  # the torso goes out and comes back
+CREEP = 1  # the torso drifts slowly forwards
+STEP = 2  # the player takes a step, or walks on
+LATE_STOP = 3  # the player is still braking when the freeze begins
+
+LEFT_ARM, RIGHT_ARM, BOTH_ARMS = range(3)
+
+# All of these are assumed. A pair is a range to sample from.
+WALKING_SPEED = 0.3  # m/s above which a player counts as walking when the chant ends
+REACTION_TIME = (0.15, 0.45)  # s from the end of the chant until they brake
 BRAKING_TIME = (0.3, 0.55)  # s
-STEP = (0.15, 0.45)  # m that a step, or a late stop, takes the torso
-WALKS_ON, WALK, STROLL = 0.3, (0.5, 1.5), 0.5  # the chance that it is a walk instead; m; m/s at least
-CLEARLY = 0.2  # m by which a wobble or a creep may go on past the near cases
-ROOM = 0.8  # m from the middle of the robot that nobody blunders into
-SWAY_DIRECTION = radians(40)  # from straight ahead, at most
-WOBBLE, CREEP, STEP_OUT, LATE = range(4)
+MAX_SWAY_ANGLE = radians(40)  # between straight ahead and the main direction of their sway
+ROBOT_KEEP_OUT = 0.8  # m from the robot's centre, within which nobody moves by mistake
+
+STEP_LENGTH = (0.15, 0.45)  # m that a step or a late stop moves the torso
+WALK_PROBABILITY = 0.3  # that it is a walk instead
+WALK_LENGTH = (0.5, 1.5)  # m
+MAX_EXCESS = 0.2  # m by which a wobble or a creep that is clearly out goes beyond the borderline
+MOVE_DURATION = (0.5, 1.2)  # s, of a wobble's way out or of a step
+CREEP_DURATION = (2.0, 4.5)  # s
+MOVE_SPEED_LIMIT = (0.5, 1.0)  # m/s on average, which makes a long move last longer
+MOVE_END_MARGIN = 0.2  # s before the end of the freeze, by which a move is complete
+WOBBLE_HOLD = (0.0, 1.5)  # s before a wobble comes back
+
+GESTURE_DIRECTION = (-0.3, 2.0)  # rad outwards from straight ahead: from across the chest round to behind the hip
+GESTURE_SLOPE = (0.5, 1.4)  # the tangent of the raised arm's angle from hanging, which is up to 55 degrees
+GESTURE_DURATION = (0.4, 1.2)  # s to raise or to lower the arm
+GESTURE_START = (-2.0, 4.0)  # s
+GESTURE_HOLD = (0.0, 4.0)  # s of the freeze for which the arm stays up
 
 
-class Gesture(Record):
-    """An arm goes from hanging to `raised`, and perhaps back."""
+class ArmGesture(Record):
+    """An arm goes up from hanging, and may come down again before the freeze ends."""
 
-    raised: Point  # as in `Body.arms`
-    up_at: float  # s
-    down_at: float  # s
-    takes: float  # s
-
-
-class Plan(Record):
-    speed: float  # m/s at which they were walking
-    brake_at: float  # s
-    braking_time: float  # s
-    steps_at: float  # s at which they move a foot; infinite if never
-    gestures: Annotated[Rows[Gesture], 2]
-    path: Annotated[Rows[Point], SAMPLES]  # m that the torso is off at each scan, besides any late stop
+    raised: Point  # its value in `Body.arms` once it is up
+    raise_time: float  # s; infinite for an arm that stays down
+    lower_time: float  # s
+    duration: float  # s that each of the two movements takes
 
 
-@kernel
-def ease(time: float, start: float, takes: float) -> float:
-    """From 0 to 1, smoothly."""
-    share = clamp((time - start) / takes, 0.0, 1.0)
-    return share * share * (3.0 - 2.0 * share)
-
-
-@kernel
-def _shares(line: float, sway: tuple[float, float]) -> tuple[float, float]:
-    """Of the players who only sway, and of those who wobble to near the line. The rest are clearly out."""
-    out = share_beyond(line, sway)
-    near = share_beyond(line - NEAR, sway) - share_beyond(line + NEAR, sway)
-    swaying = (1.0 - OUT_SHARE - NEAR_SHARE / 2.0) / max(1.0 - out - near / 2.0, 1e-9)
-    if swaying * near >= NEAR_SHARE:
-        return min((1.0 - OUT_SHARE) / (1.0 - out), 1.0), 0.0
-    return swaying, NEAR_SHARE - swaying * near
+class FreezePlan(Record):
+    speed: float  # m/s at which the player was walking
+    brake_time: float  # s, when they start to brake
+    braking_duration: float  # s
+    step_time: float  # s, when they move a foot; infinite if they never do
+    gestures: Annotated[Rows[ArmGesture], 2]  # of the left arm and the right
+    path: Annotated[Rows[Point], SAMPLES]  # m, the torso's offset at each scan, apart from the braking
 
 
 @kernel
-def _add_move(plan: Plan, stream: Stream, kind: int, ahead: Point, room: float, farthest: float) -> None:
-    """A creep or a step goes `ahead`, and anything else any way, as long as there is `room` before the robot."""
-    way = ahead if kind == CREEP or (kind == STEP_OUT and farthest < WALK[0]) else direction(uniform(stream, -pi, pi))
-    way = -way if farthest * dot(way, ahead) > max(room, 0.0) else way
-    takes = uniform(stream, 2.0, 4.5) if kind == CREEP else uniform(stream, 0.5, 1.2)
-    takes = max(takes, farthest / uniform(stream, STROLL, 2.0 * STROLL))
-    start = uniform(stream, 0.0, SPAN - takes - 0.2)
-    back_at = start + takes + uniform(stream, 0.0, 1.5) if kind == WOBBLE else inf
-    for scan in range(SAMPLES):
-        share = ease(scan * PERIOD, start, takes) - ease(scan * PERIOD, back_at, takes)
-        plan.path[scan] = plan.path[scan] + way * (farthest * share)
-    scale_to(plan.path, farthest)
-    if kind == STEP_OUT:
-        plan.steps_at = start + takes / 2.0
+def smoothstep(time: float, start: float, duration: float) -> float:
+    """A value that rises smoothly from 0 at `start` to 1 at `start + duration`."""
+    fraction = clamp((time - start) / duration, 0.0, 1.0)
+    return fraction * fraction * (3.0 - 2.0 * fraction)
 
 
 @kernel
-def _blunder(plan: Plan, stream: Stream, ahead: Point, room: float, line: float) -> None:
-    kind = choose(stream, 4)
-    farthest = line + NEAR + uniform(stream, 0.0, CLEARLY)
-    if kind in (STEP_OUT, LATE):
-        least, most = WALK if chance(stream, WALKS_ON) else STEP
-        farthest = uniform(stream, least, most)
-    if kind == LATE and plan.speed > WALKING and farthest < room:
-        plan.brake_at = -braked_for(plan.speed, plan.braking_time, farthest)
-        plan.steps_at = PERIOD
+def _behaviour_probabilities(strictness: float, sway: tuple[float, float]) -> tuple[float, float]:
+    """The probabilities that a player only sways, and that they make a borderline move. Otherwise they are clearly out.
+
+    They are chosen to give `OUT_FRACTION` and `BORDERLINE_FRACTION` overall. Half of the borderline moves are out.
+    `sway` is the mean and the standard deviation of the sway's size.
+    """
+    sway_out = share_beyond(strictness, sway)
+    sway_clearly_out = share_beyond(strictness + NEAR, sway)
+    sway_borderline = share_beyond(strictness - NEAR, sway) - sway_clearly_out
+    only_sways = (1.0 - OUT_FRACTION - BORDERLINE_FRACTION / 2.0) / max(1.0 - sway_out - sway_borderline / 2.0, 1e-9)
+    if only_sways * sway_borderline >= BORDERLINE_FRACTION:
+        return min((1.0 - OUT_FRACTION) / (1.0 - sway_out), 1.0), 0.0
+    return only_sways, BORDERLINE_FRACTION - only_sways * sway_borderline
+
+
+@kernel
+def _add_move(plan: FreezePlan, stream: Stream, kind: int, ahead: Point, room: float, distance: float) -> None:
+    """Add a wobble, a creep or a step to the path, so that the largest displacement is `distance` metres.
+
+    A creep or a short step goes along the unit vector `ahead`, and any other move goes in a random direction. The move
+    is reversed if it would use more than the `room` between the player and the robot.
+    """
+    if kind == CREEP or (kind == STEP and distance < WALK_LENGTH[0]):
+        heading = ahead
     else:
-        _add_move(plan, stream, min(kind, STEP_OUT), ahead, room, farthest)
+        heading = direction(uniform(stream, -pi, pi))
+    if distance * dot(heading, ahead) > max(room, 0.0):
+        heading = -heading
+
+    duration = uniform(stream, *CREEP_DURATION) if kind == CREEP else uniform(stream, *MOVE_DURATION)
+    duration = max(duration, distance / uniform(stream, *MOVE_SPEED_LIMIT))
+    start = uniform(stream, 0.0, SPAN - duration - MOVE_END_MARGIN)
+    return_start = inf
+    if kind == WOBBLE:
+        return_start = start + duration + uniform(stream, *WOBBLE_HOLD)
+
+    for scan_index in range(SAMPLES):
+        time = scan_index * PERIOD
+        fraction = smoothstep(time, start, duration) - smoothstep(time, return_start, duration)
+        plan.path[scan_index] = plan.path[scan_index] + heading * (distance * fraction)
+    scale_to(plan.path, distance)
+    if kind == STEP:
+        plan.step_time = start + duration / 2.0
 
 
 @kernel
-def _draw_gesture(gesture: Gesture, stream: Stream, side: float, moves: bool) -> None:
-    """From behind the hip round to across the chest, by up to 55 degrees."""
-    gesture.raised = direction(side * uniform(stream, -0.3, 2.0)) * uniform(stream, 0.5, 1.4)
-    gesture.takes = uniform(stream, 0.4, 1.2)
-    up_at = uniform(stream, -2.0, 4.0)
-    down_at = max(up_at + gesture.takes, 0.0) + uniform(stream, 0.0, 4.0)
-    gesture.up_at, gesture.down_at = (up_at, down_at) if moves else (inf, inf)
+def _add_clear_move(plan: FreezePlan, stream: Stream, ahead: Point, room: float, strictness: float) -> None:
+    """Add a move of any kind that puts the player clearly out. A late stop that is impossible becomes a step."""
+    kind = choose(stream, LATE_STOP + 1)
+    distance = strictness + NEAR + uniform(stream, 0.0, MAX_EXCESS)
+    if kind in (STEP, LATE_STOP):
+        shortest, longest = WALK_LENGTH if chance(stream, WALK_PROBABILITY) else STEP_LENGTH
+        distance = uniform(stream, shortest, longest)
+    if kind == LATE_STOP and plan.speed > WALKING_SPEED and distance < room:
+        plan.brake_time = -braked_for(plan.speed, plan.braking_duration, distance)
+        plan.step_time = PERIOD
+    else:
+        _add_move(plan, stream, STEP if kind == LATE_STOP else kind, ahead, room, distance)
 
 
 @kernel
-def plan_standing(plan: Plan, stream: Stream, player: Body) -> None:
-    """For somebody who stands and waits, and whom nobody judges."""
-    draw_sway(plan.path, stream, player.facing, draw_size(stream, STANDING))
+def _sample_gesture(gesture: ArmGesture, stream: Stream, side: float, moves: bool) -> None:
+    """`side` is 1 for the left arm and -1 for the right. The stream advances whether or not the arm `moves`."""
+    gesture.raised = direction(side * uniform(stream, *GESTURE_DIRECTION)) * uniform(stream, *GESTURE_SLOPE)
+    gesture.duration = uniform(stream, *GESTURE_DURATION)
+    raise_time = uniform(stream, *GESTURE_START)
+    lower_time = max(raise_time + gesture.duration, 0.0) + uniform(stream, *GESTURE_HOLD)
+    gesture.raise_time = raise_time if moves else inf
+    gesture.lower_time = lower_time if moves else inf
 
 
 @kernel
-def plan_freeze(plan: Plan, stream: Stream, player: Body, from_robot: float, line: float, fidget: float) -> None:
-    sway = AFTER_WALKING if player.speed > WALKING else STANDING
-    plan.speed = player.speed
-    plan.steps_at = inf
-    plan.brake_at = uniform(stream, *REACTION) - LOOK_TIME
-    plan.braking_time = uniform(stream, *BRAKING_TIME)
-    ahead = rotate(player.facing, uniform(stream, -SWAY_DIRECTION, SWAY_DIRECTION))
+def sample_standing_sway(plan: FreezePlan, stream: Stream, body: Body) -> None:
+    """Fill only the plan's `path`, for a player who stands and waits while nobody judges them."""
+    draw_sway(plan.path, stream, body.facing, draw_size(stream, STANDING))
+
+
+@kernel
+def sample_freeze_plan(
+    plan: FreezePlan, stream: Stream, body: Body, robot_distance: float, strictness: float, fidget: float
+) -> None:
+    """Sample how a player stops, sways, moves and gestures in one freeze.
+
+    Args:
+        plan: The plan to fill.
+        stream: The player's random stream.
+        body: The player when the chant ends.
+        robot_distance: The metres from the player to the robot's centre when the freeze begins.
+        strictness: The metres that a torso may move.
+        fidget: The probability that the player moves an arm.
+    """
+    plan.speed = body.speed
+    plan.step_time = inf
+    plan.brake_time = uniform(stream, *REACTION_TIME) - LOOK_TIME
+    plan.braking_duration = uniform(stream, *BRAKING_TIME)
+    sway = AFTER_WALKING if body.speed > WALKING_SPEED else STANDING
+    ahead = rotate(body.facing, uniform(stream, -MAX_SWAY_ANGLE, MAX_SWAY_ANGLE))
     draw_sway(plan.path, stream, ahead, draw_size(stream, sway))
 
-    swaying, near = _shares(line, sway)
-    lot = uniform(stream, 0.0, 1.0)
-    if lot >= swaying + near:
-        _blunder(plan, stream, ahead, from_robot - ROOM, line)
-    elif lot >= swaying:
-        _add_move(plan, stream, choose(stream, 2), ahead, from_robot - ROOM, line + uniform(stream, -NEAR, NEAR))
+    only_sways, borderline = _behaviour_probabilities(strictness, sway)
+    room = robot_distance - ROBOT_KEEP_OUT
+    choice = uniform(stream, 0.0, 1.0)
+    if choice >= only_sways + borderline:
+        _add_clear_move(plan, stream, ahead, room, strictness)
+    elif choice >= only_sways:
+        kind = choose(stream, CREEP + 1)  # a wobble or a creep
+        distance = strictness + uniform(stream, -NEAR, NEAR)
+        _add_move(plan, stream, kind, ahead, room, distance)
 
-    fidgets, arms = chance(stream, fidget), choose(stream, 3)  # the left, the right or both
-    _draw_gesture(plan.gestures[0], stream, 1.0, fidgets and arms != 1)
-    _draw_gesture(plan.gestures[1], stream, -1.0, fidgets and arms != 0)
+    fidgets = chance(stream, fidget)
+    which_arms = choose(stream, BOTH_ARMS + 1)
+    _sample_gesture(plan.gestures[LEFT_ARM], stream, 1.0, fidgets and which_arms != RIGHT_ARM)
+    _sample_gesture(plan.gestures[RIGHT_ARM], stream, -1.0, fidgets and which_arms != LEFT_ARM)
 
 
 @kernel
-def raise_arms(plan: Plan, player: Body, time: float) -> None:
+def apply_gestures(plan: FreezePlan, body: Body, time: float) -> None:
+    """Put the arms where the plan has them at `time`."""
     for arm in range(2):
         gesture = plan.gestures[arm]
-        share = ease(time, gesture.up_at, gesture.takes) - ease(time, gesture.down_at, gesture.takes)
-        player.arms[arm] = gesture.raised * share
+        risen = smoothstep(time, gesture.raise_time, gesture.duration)
+        lowered = smoothstep(time, gesture.lower_time, gesture.duration)
+        body.arms[arm] = gesture.raised * (risen - lowered)
 
 
 @kernel
-def follow_plan(plan: Plan, player: Body, scan: int) -> None:
-    """Move on to the time of `scan`, which is negative while the robot is still turning to look."""
-    time = scan * PERIOD
-    before = still_to_go(plan.speed, plan.braking_time, time - PERIOD - plan.brake_at)
-    walked = before - still_to_go(plan.speed, plan.braking_time, time - plan.brake_at)
-    player.position += player.facing * walked
-    player.speed = walked / PERIOD
-    if 0 < scan < SAMPLES:
-        player.position += plan.path[scan] - plan.path[scan - 1]
-    raise_arms(plan, player, time)
+def follow_freeze_plan(plan: FreezePlan, body: Body, scan_index: int) -> None:
+    """Advance `body` by one period, to the time of `scan_index`. That is negative before the freeze begins."""
+    time = scan_index * PERIOD
+    left_before = still_to_go(plan.speed, plan.braking_duration, time - PERIOD - plan.brake_time)
+    left_now = still_to_go(plan.speed, plan.braking_duration, time - plan.brake_time)
+    walked = left_before - left_now
+    body.position += body.facing * walked
+    body.speed = walked / PERIOD
+    if 0 < scan_index < SAMPLES:
+        body.position += plan.path[scan_index] - plan.path[scan_index - 1]
+    apply_gestures(plan, body, time)

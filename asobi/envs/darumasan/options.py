@@ -9,114 +9,121 @@ from asobi.envs.darumasan.state import MAX_PLAYERS
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import rig_for
 
-STRICTEST, LAXEST = 0.02, 0.3  # m
+# The bounds of `strictness`, in metres. It is the movement that is allowed, so a smaller value is stricter.
+MIN_STRICTNESS = 0.02
+MAX_STRICTNESS = 0.3
 
-Count = Annotated[int, Field(ge=1, le=MAX_PLAYERS)]
-Chance = Annotated[float, Field(ge=0, le=1)]
+
+def _check_strictness(metres: float) -> float:
+    if not MIN_STRICTNESS <= metres <= MAX_STRICTNESS:
+        raise ValueError(f"give it in metres, from {MIN_STRICTNESS} to {MAX_STRICTNESS}; 80 mm is 0.08")
+    return metres
+
+
+PlayerCount = Annotated[int, Field(ge=1, le=MAX_PLAYERS)]
+Probability = Annotated[float, Field(ge=0, le=1)]
 Posture = Literal["away", "facing", "bending"]
-
-
-def _in_metres(line: float) -> float:
-    if not STRICTEST <= line <= LAXEST:
-        raise ValueError(f"give it in metres, from {STRICTEST} to {LAXEST}; 80 mm is 0.08")
-    return line
-
-
-Near = Annotated[float, Field(ge=0.9, le=8)]
-Far = Annotated[float, Field(ge=3, le=8)]
-Line = Annotated[float, AfterValidator(_in_metres)]
+Distance = Annotated[float, Field(ge=0.9, le=8)]
+GameDistance = Annotated[float, Field(ge=3, le=8)]
+Strictness = Annotated[float, AfterValidator(_check_strictness)]
 
 
 class JudgeWeights(Weights):
     right: float = 1.0
-    """At the end of a freeze, for the share of the scored players who were judged rightly."""
+    """At the end of a freeze, times the fraction of the scored players who were judged correctly."""
     false_out: float = -2.0
-    """Likewise, for those who were called out and kept still."""
+    """At the end of a freeze, times the fraction who kept still but were called out."""
     missed: float = -1.0
-    """Likewise, for those who moved and were not called."""
+    """At the end of a freeze, times the fraction who moved but were not called out."""
     delay: float = -0.02
-    """Likewise, for each second from a move until its call."""
+    """At the end of a freeze, times the seconds from each move to its call, per scored player."""
 
 
 class ApproachWeights(Weights):
     touch: float = 1.0
-    """Once, when a player is touched or steps away."""
+    """Given once, when a player is touched or steps away."""
     success: float = 4.0
-    """Once, at the end."""
+    """Given once, at the end of a successful episode."""
     unsafe: float = -8.0
-    """Once, for a collision, a push above 20 N, or a touch at the neck or head."""
+    """Given once, for a collision, a push above 20 N, or a touch at the neck or head."""
     time: float = -0.1
-    """For each second."""
+    """Given for each second."""
     progress: float = 0.3
-    """For each metre gained on the nearest player, and afterwards on the observer's spot. Ground lost is paid back."""
+    """Given for each metre gained on the nearest player, and later on the observer's spot. A metre lost costs it."""
     force: float = -0.3
-    """For each newton by which the peak force passes 2 N, the most in the paper's Table 3."""
+    """Given for each newton by which the peak force exceeds 2 N, the largest in the paper's Table 3."""
     crowding: float = -2.0
-    """For each second spent driving so near somebody that a real robot's supervisor would be braking."""
+    """Given for each second of driving so near somebody that a real robot's supervisor would brake."""
     return_error: float = -1.0
-    """At the end, for each metre from the observer's spot."""
+    """Given at the end, for each metre between the robot and the observer's spot."""
 
 
 class GameWeights(JudgeWeights):
     right: float = 0.0
-    """At the end of a freeze, for the share of the scored players who were judged rightly."""
+    """At the end of a freeze, times the fraction of the scored players who were judged correctly."""
     success: float = 4.0
-    """Once, at the end."""
+    """Given once, at the end of a successful game."""
     unsafe: float = -8.0
-    """Once, for a collision, a push above 20 N, or a touch at the neck or head."""
+    """Given once, for a collision, a push above 20 N, or a touch at the neck or head."""
     time: float = -0.005
-    """For each second."""
+    """Given for each second."""
     missed: float = -4.0
-    """Likewise, for those who moved and were not called."""
+    """At the end of a freeze, times the fraction who moved but were not called out."""
 
 
 class DarumasanOptions(Keywords):
+    """The options that all three environments take."""
+
     rig: Annotated[DarumasanRig, rig_for("darumasan")] = DarumasanRig()
     """A rig file, or its settings as a dictionary: the robot, the field, and the players' heights."""
-    players: Annotated[tuple[Count, Count], *Span] = (1, 4)
-    """How many play, or a range to draw from."""
+    players: Annotated[tuple[PlayerCount, PlayerCount], *Span] = (1, 4)
+    """The number of players, or a range to sample it from."""
     noise: Scale = 1.0
-    """Scales all sensor error, dropouts included."""
+    """Scales all sensor error, including dropouts."""
     latency: Delay = 0.025
     """Seconds by which scans arrive late."""
     randomize: Scale = 1.0
-    """Scales the spread between episodes of the robot's accelerations, its speed, its arm, and the players' widths."""
+    """Scales how much the robot's accelerations, its speed, its arm and the players' widths vary between episodes."""
 
 
 class Freezing(DarumasanOptions):
-    strictness: Annotated[tuple[Line, Line], *Span] = (0.08, 0.08)
-    """Metres that a torso may move before the referee calls it out, or a range to draw from."""
-    fidget: Chance = 0.45
-    """The chance that a player moves an arm during a freeze. It is fitted to the accuracy of the paper's judge."""
+    """The options that the judge and the whole game share."""
+
+    strictness: Annotated[tuple[Strictness, Strictness], *Span] = (0.08, 0.08)
+    """Metres that a torso may move before the referee rules the player out, or a range to sample it from."""
+    fidget: Probability = 0.45
+    """The probability that a player moves an arm during a freeze. It is fitted to the accuracy of the paper's judge."""
 
 
 class Dodging(DarumasanOptions):
+    """The options that the approach and the whole game share."""
+
     postures: Annotated[tuple[Posture, ...], Listed, Field(min_length=1)] = ("away", "facing", "bending")
-    """After "Stop!", each player draws one of the paper's three: facing away, facing the robot, or bending back."""
-    step_away: Chance = 0.15
-    """The chance that a player steps away from the arm."""
-    lapses: Chance = 0.0
-    """The chance that the observer either never comes to the spot, or is up to 8 s late in making room."""
+    """After "Stop!", each player takes one of these. The paper has facing away, facing the robot, and bending back."""
+    step_away: Probability = 0.15
+    """The probability that a player steps away from the arm."""
+    lapses: Probability = 0.0
+    """The probability that the observer either never comes to the spot, or is up to 8 s late in making room."""
     call_distance: Annotated[float, Field(ge=0, le=2)] = 0.0
-    """Above 0, the arm stays in, and the robot calls its target out from so many metres. A real robot sets it."""
+    """Above 0, the arm stays in, and the robot calls its target out from this many metres. A real robot sets it."""
 
 
 class JudgeOptions(Freezing):
-    distance: Annotated[tuple[Near, Near], *Span] = (0.9, 5.5)
-    """Metres from the observer's spot to each player at the start, or a range to draw from."""
+    distance: Annotated[tuple[Distance, Distance], *Span] = (0.9, 5.5)
+    """Metres from the observer's spot to each player at the start, or a range to sample from."""
     reward_weights: JudgeWeights = JudgeWeights()
-    """Weights by term, such as `{"delay": 0}`."""
+    """The weights of the reward terms, such as `{"delay": 0}`."""
 
 
 class ApproachOptions(Dodging):
-    distance: Annotated[tuple[Near, Near], *Span] = (2.2, 5.5)
-    """Metres from the observer's spot to each player at the start, or a range to draw from."""
+    distance: Annotated[tuple[Distance, Distance], *Span] = (2.2, 5.5)
+    """Metres from the observer's spot to each player at the start, or a range to sample from."""
     reward_weights: ApproachWeights = ApproachWeights()
-    """Weights by term, such as `{"time": 0}`."""
+    """The weights of the reward terms, such as `{"time": 0}`."""
 
 
 class GameOptions(Dodging, Freezing):
-    distance: Annotated[tuple[Far, Far], *Span] = (4.5, 5.5)
-    """Metres from the observer's spot to each player at the start, or a range to draw from. The paper's is 5."""
+    distance: Annotated[tuple[GameDistance, GameDistance], *Span] = (4.5, 5.5)
+    """Metres from the observer's spot to each player at the start, or a range to sample from. The paper's is 5."""
     reward_weights: GameWeights = GameWeights()
-    """Weights by term, such as `{"time": 0}`."""
+    """The weights of the reward terms, such as `{"time": 0}`."""

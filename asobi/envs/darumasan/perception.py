@@ -1,4 +1,4 @@
-"""From the robot's raw data to what the task calls `sensed`: the same in PyBullet, on the robot and in a replay."""
+"""Turns the robot's raw data into the task's `sensed`. It is the same in PyBullet, on the robot and in a replay."""
 
 from cmath import phase, rect
 from dataclasses import dataclass
@@ -17,85 +17,100 @@ from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import OBSERVER_HEIGHT, DarumasanRig
 from asobi.rigs.parts import CROTCH, aligned
 
-FRONT_POINTS = 3  # the paper's
-OWN = 0.35  # m from a person's centre within which a return is theirs; assumed
+RANGE_POINTS = 3  # the returns that the paper's three-point range averages
+PERSON_GATE = 0.35  # m from a person's centre within which a return belongs to them; assumed
 
-_NOBODY = (False, 0j)
-_OUTWARDS = np.array(sorted(range(-40, 41), key=abs), float)  # beams from the one in line with a centre
+_NO_DETECTION = (False, 0j)
+_BEAM_OFFSETS = np.array(sorted(range(-40, 41), key=abs), float)  # 0, -1, 1, -2, 2 and so on
 
 
 @dataclass(frozen=True)
 class Raw:
-    """What the robot has in hand at the end of a step. Times are from the start of the episode."""
+    """The robot's sensor readings at the end of a step. Times count from the start of the episode."""
 
     time: float  # s
     motion: Motion
-    scan: Scan  # the newest, as the lidar gave it
-    scan_motion: Motion  # at the time of the scan
-    extension: float  # m, by the servo's position
-    button: bool  # pressed since the last step
+    scan: Scan  # the newest scan, as the lidar gave it
+    scan_motion: Motion  # the odometry at the time of the scan
+    extension: float  # m, from the servo's position
+    button: bool  # whether it was pressed since the last step
 
 
 class Onboard:
-    """Senses for one episode. Anybody outside the `field` is a spectator."""
+    """Finds the people in the scans of one episode. Anybody outside the `field` is a spectator."""
 
     def __init__(self, rig: DarumasanRig, field: Area) -> None:
         self._rig = rig
         self._field = field
-        self._shapes = _shapes(rig)
+        self._templates = _templates_for(rig)
         self._scan_time = -inf
         self._bearings = np.radians(rig.lidar.resolution * np.arange(rig.lidar.beams) - rig.lidar.field_of_view / 2)
         self.people: list[Point] = []
-        """Everybody in the last scan, nearest first, spectators too, in the robot's frame."""
+        """Everybody in the last scan, including spectators, in the robot's frame and nearest first."""
         self.players: list[Point] = []
-        """The nearest few of them who are in the field, among whom may be the observer."""
+        """The nearest `MAX_PEOPLE` of them who are in the field. The observer may be one of these."""
 
     def sense(self, raw: Raw, sensed: Any, ranges: Floats) -> None:
-        """Fill a row of `Sensed`, and the `ranges` if the task wants any."""
-        lidar = self._rig.lidar
-        now = raw.motion
-        then = raw.scan_motion
-        scan = aligned(raw.scan, lidar, then.turn_rate)
-        mount = lidar.position
-        facing = then.facing
-        fresh = scan.time > self._scan_time
+        """Fill `sensed`, a NumPy row of `Sensed`, and `ranges`, which is empty if the task needs none."""
+        mount = self._rig.lidar.position
+        scan = aligned(raw.scan, self._rig.lidar, raw.scan_motion.turn_rate)
+        players: list[Point] = []
+        if scan.time > self._scan_time:  # the tracker must not be given the same scan twice
+            self._find_people(scan, raw.scan_motion)
+            players = self.players
         self._scan_time = scan.time
-        if fresh:
-            self.people = sorted((person + mount for person in match_people(scan, self._shapes).tolist()), key=abs)
-            self.players = [one for one in self.people if self._field.holds(then.position + facing * one)][:MAX_PEOPLE]
-        players = self.players if fresh else []  # the tracker must not have a scan twice
-        front = _front(scan, players[0] - mount) if players else None
+        surface = _three_point_range(scan, players[0] - mount) if players else None
+        detections = [(True, player) for player in players]
+
+        motion = raw.motion
         sensed["time"] = raw.time
-        sensed["odometry"] = (now.speed, now.turn_rate, (now.position, now.facing))
+        sensed["odometry"] = (motion.speed, motion.turn_rate, (motion.position, motion.facing))
         sensed["extension"] = raw.extension
         sensed["button"] = raw.button
         sensed["scan_time"] = scan.time
-        sensed["scan_pose"] = (then.position, facing)
-        sensed["detections"] = [(True, player) for player in players] + [_NOBODY] * (MAX_PEOPLE - len(players))
-        sensed["front"] = _NOBODY if front is None else (True, front + mount)
+        sensed["scan_pose"] = (raw.scan_motion.position, raw.scan_motion.facing)
+        sensed["detections"] = detections + [_NO_DETECTION] * (MAX_PEOPLE - len(detections))
+        sensed["front"] = _NO_DETECTION if surface is None else (True, surface + mount)
         if len(ranges):
+            # Resample the scan onto the rig's beams. A beam that the scan does not cover is NaN.
             beams = scan.beams_at(self._bearings)
             ranges[:] = np.where(beams < len(scan.ranges), scan.ranges.take(beams, mode="clip"), np.nan)
 
+    def _find_people(self, scan: Scan, odometry: Motion) -> None:
+        mount = self._rig.lidar.position
+        centres = match_people(scan, self._templates).tolist()
+        self.people = sorted((centre + mount for centre in centres), key=abs)
+        facing = odometry.facing
+        in_field = [person for person in self.people if self._field.holds(odometry.position + facing * person)]
+        self.players = in_field[:MAX_PEOPLE]
 
-def _shapes(rig: DarumasanRig) -> Rows[Template]:
-    """Of the players and the observer, whom a lidar for children sees at the thighs."""
-    thighs = rig.lidar.height < CROTCH * OBSERVER_HEIGHT
-    heights = [rig.field.shortest_player, rig.field.tallest_player] + [OBSERVER_HEIGHT] * (not thighs)
+
+def _templates_for(rig: DarumasanRig) -> Rows[Template]:
+    """The body templates for the players and the observer. A lidar at a child's chest sees the observer's thighs."""
+    sees_thighs = rig.lidar.height < CROTCH * OBSERVER_HEIGHT
+    heights = [rig.field.shortest_player, rig.field.tallest_player]
+    if not sees_thighs:
+        heights.append(OBSERVER_HEIGHT)
     smallest = min(heights) * (1 - WIDTH_SPREAD)
     largest = max(heights) * (1 + WIDTH_SPREAD)
-    return templates(smallest / MODEL_HEIGHT, largest / MODEL_HEIGHT, thighs)
+    return templates(smallest / MODEL_HEIGHT, largest / MODEL_HEIGHT, sees_thighs)
 
 
-def _front(scan: Scan, centre: Point) -> Point | None:
-    """The paper's three-point range: the mean of a person's own returns that are most in line with the centre."""
-    count = ceil(atan2(OWN, abs(centre)) / abs(scan.step))
-    beams = scan.beams_at(phase(centre) + scan.step * _OUTWARDS[: 2 * count + 1])
-    own: list[Point] = []
+def _three_point_range(scan: Scan, centre: Point) -> Point | None:
+    """The mean of the three returns from a person that are most nearly in line with their `centre`, as in the paper.
+
+    Both points are in the lidar's frame. The result is `None` if the person has fewer than three returns.
+    """
+    half_span = ceil(atan2(PERSON_GATE, abs(centre)) / abs(scan.step))
+    beams = scan.beams_at(phase(centre) + scan.step * _BEAM_OFFSETS[: 2 * half_span + 1])
+    points: list[Point] = []
     for beam in beams[beams < len(scan.ranges)].tolist():
         distance = float(scan.ranges[beam])
-        if distance < inf and abs((point := rect(distance, scan.first_angle + scan.step * beam)) - centre) < OWN:
-            own.append(point)
-            if len(own) == FRONT_POINTS:
-                return sum(own) / FRONT_POINTS
+        if not distance < inf:  # there is no return, or the reading is NaN
+            continue
+        point = rect(distance, scan.first_angle + scan.step * beam)
+        if abs(point - centre) < PERSON_GATE:
+            points.append(point)
+            if len(points) == RANGE_POINTS:
+                return sum(points) / RANGE_POINTS
     return None

@@ -1,57 +1,77 @@
-"""Darumasan from above: the people as the lidar's plane cuts them, the robot with its arm, and whom it has called."""
-
-from typing import Any
+"""A top view of darumasan: the people in the lidar's plane, the robot with its arm, and whom it has called out."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from asobi.core.records import Rows
 from asobi.envs.darumasan.body_sections import Ellipse, arm_at, torso_at
 from asobi.envs.darumasan.rules import HOME
-from asobi.envs.darumasan.state import CATCHING, JUDGING, OBSERVER, OVER
+from asobi.envs.darumasan.state import CATCHING, JUDGING, OBSERVER, OVER, Truth
+from asobi.envs.darumasan.state_machine import GameState
 from asobi.envs.rendering.canvas import INK, PAPER, SIZE, Canvas, Colour, arc, text_bar
-from asobi.envs.task import Image
+from asobi.envs.task import Image, Outcome
 from asobi.rigs.darumasan import DarumasanRig
 
-GRID: Colour = (230, 228, 222)
-ROBOT: Colour = (0, 114, 178)
-PEOPLE: tuple[Colour, ...] = ((150, 150, 150), (230, 140, 0), (190, 100, 155), (130, 100, 60), (70, 160, 190))
-GOOD: Colour = (0, 150, 100)
-BAD: Colour = (205, 45, 45)
-VIEW = (-1.4 - 3j, 6.4 + 3j)  # m
-MARK = 0.5  # m, the radius of the ring round somebody who is watched
+GRID_COLOUR: Colour = (230, 228, 222)
+ROBOT_COLOUR: Colour = (0, 114, 178)
+PEOPLE_COLOURS: tuple[Colour, ...] = ((150, 150, 150), (230, 140, 0), (190, 100, 155), (130, 100, 60), (70, 160, 190))
+GREEN: Colour = (0, 150, 100)
+RED: Colour = (205, 45, 45)
+GREY: Colour = (110, 114, 122)
+
+VIEW_CORNERS = (-1.4 - 3j, 6.4 + 3j)  # m
+VIEW_MARGIN = 0.2  # m
+RING_RADIUS = 0.5  # m, of the ring around a player whom the robot is judging
+FAULT_METRICS = ("collision", "false_out", "missed")  # which the caption names as the reason for a failure
 
 
-def picture(truth: Any, belief: Any, rig: DarumasanRig) -> Image:
-    """`truth` and `belief` are rows of their records."""
-    canvas = Canvas(VIEW, 0.2)
-    (position, facing) = truth["robot"]["pose"].item()
-    canvas.grid(GRID)
-    canvas.line(arc(HOME), GOOD)
-    for body, colour in zip(truth["people"][OBSERVER : truth["count"]], PEOPLE, strict=False):
-        canvas.fill(_outline(torso_at(body, rig.lidar.height)), colour)
+def draw_diagram(truths: Rows[Truth], games: Rows[GameState], row: int, rig: DarumasanRig) -> Image:
+    """Draw the environment in one `row` of the batch."""
+    canvas = Canvas(VIEW_CORNERS, VIEW_MARGIN)
+    canvas.grid(GRID_COLOUR)
+    canvas.line(arc(HOME), GREEN)
+
+    people = truths["people"][row, OBSERVER : truths["count"][row]]
+    for body, colour in zip(people, PEOPLE_COLOURS, strict=False):
+        canvas.fill(_ellipse_points(torso_at(body, rig.lidar.height)), colour)
         canvas.line(body["position"] + body["facing"] * np.array([0, body["radius"]]), INK)
         for arm, side in enumerate((1j, -1j)):
-            hand = arm_at(body, arm, rig.lidar.height)
-            canvas.line([body["position"] + side * body["facing"] * body["radius"], hand[0]], colour, 3)
-            canvas.fill(_outline(hand), colour)
-    if belief["phase"] == JUDGING or (belief["phase"] in (CATCHING, OVER) and not belief["whole_game"]):
-        bench = belief["bench"]
-        for watch, called in zip(bench["watches"], bench["called"], strict=True):
+            shoulder = body["position"] + side * body["facing"] * body["radius"]
+            section = arm_at(body, arm, rig.lidar.height)
+            canvas.line([shoulder, section[0]], colour, 3)
+            canvas.fill(_ellipse_points(section), colour)
+
+    position, facing = truths["robot"]["pose"].item(row)
+    phase = games["phase"][row]
+    only_freeze_ended = phase in (CATCHING, OVER) and not games["whole_game"][row]
+    if phase == JUDGING or only_freeze_ended:
+        judge = games["judge_state"][row]
+        for watch, called in zip(judge["watches"], judge["called"], strict=True):
             if watch["alive"]:
-                ring = position + facing * (rig.lidar.position + watch["position"]) + arc(MARK)
-                canvas.line(ring, BAD if called else GOOD, 3 if called else 1)
-    canvas.fill(position + arc(rig.base.radius), ROBOT)
-    canvas.line(position + facing * np.array([0, rig.arm.x + truth["extension"]]), INK, 3)
+                ring = position + facing * (rig.lidar.position + watch["position"]) + arc(RING_RADIUS)
+                canvas.line(ring, RED if called else GREEN, 3 if called else 1)
+
+    canvas.fill(position + arc(rig.base.radius), ROBOT_COLOUR)
+    canvas.line(position + facing * np.array([0, rig.arm.x + truths["extension"][row]]), INK, 3)
     return canvas.image
 
 
-def _outline(ellipse: Ellipse) -> Any:
+def draw_caption(time: float, status: str, reports: Rows[Outcome], row: int) -> Image:
+    """Draw a bar with the `time` in seconds and the robot's `status`, or with the result once the episode has ended."""
+    if not reports["terminated"][row]:
+        text = status
+        colour = GREY
+    elif reports["success"][row]:
+        text = "success"
+        colour = GREEN
+    else:
+        faults = [name for name in FAULT_METRICS if name in reports.dtype.names and reports[name][row] > 0]
+        text = ", ".join(faults).replace("_", " ") if faults else "failure"
+        colour = RED
+    return text_bar(f"{time:.1f} s   {text}", SIZE, PAPER, colour)
+
+
+def _ellipse_points(ellipse: Ellipse) -> NDArray[np.complex128]:
     centre, axis, along, across = ellipse
-    return centre + axis * (along * arc(1).real + 1j * across * arc(1).imag)
-
-
-def status_bar(time: float, status: str, report: Any) -> Image:
-    if not report["terminated"]:
-        return text_bar(f"{time:.1f} s   {status}", SIZE, PAPER, (110, 114, 122))
-    faults = [name for name in ("collision", "false_out", "missed") if name in report.dtype.names and report[name] > 0]
-    verdict = "success" if report["success"] else ", ".join(faults).replace("_", " ") or "failure"
-    return text_bar(f"{time:.1f} s   {verdict}", SIZE, PAPER, GOOD if report["success"] else BAD)
+    circle = arc(1)
+    return np.asarray(centre + axis * (along * circle.real + 1j * across * circle.imag))

@@ -1,7 +1,4 @@
-"""A darumasan scene in perspective, with the lidar's returns and the people that the robot finds in them.
-
-What the darumasan robot looks like: an i-Cart with a mast, the lidar, the telescopic arm and the avatar.
-"""
+"""A perspective view of a darumasan scene, with the lidar's returns and the people that the robot detects in them."""
 
 from cmath import rect
 from math import sqrt
@@ -13,7 +10,7 @@ from asobi.envs.bullet.engine import Quaternion
 from asobi.envs.bullet.wheeled_base import DECK, WHEEL_RADIUS
 from asobi.envs.darumasan.bullet import Gesture, Scene
 from asobi.envs.darumasan.perception import Raw
-from asobi.envs.darumasan.render_2d import BAD, GOOD, PEOPLE, ROBOT
+from asobi.envs.darumasan.render_2d import GREEN, PEOPLE_COLOURS, RED, ROBOT_COLOUR
 from asobi.envs.darumasan.state import OBSERVER
 from asobi.envs.rendering.canvas import PAPER
 from asobi.envs.rendering.renderer import Studio, drum, pill
@@ -22,117 +19,145 @@ from asobi.envs.task import Image
 from asobi.physics.geometry import Point
 from asobi.rigs.darumasan import TIP_RADIUS, DarumasanRig
 
-FORWARDS: Quaternion = (0, sqrt(0.5), 0, sqrt(0.5))  # lays a turned shape along x
-MAST = -0.04  # m ahead of the axle
+ALONG_X: Quaternion = (0, sqrt(0.5), 0, sqrt(0.5))  # lays the axis of a solid of revolution along x
+MAST_X = -0.04  # m ahead of the axle
+
+# The camera blends from a wide view of everybody to a close view of the robot and the nearest player.
+WIDE_VIEW = np.array([-0.42, -0.76, 0.5])  # the direction to the camera, which is behind the robot on its right
+CLOSE_VIEW = np.array([-0.1, -0.96, 0.26])  # from the side, where the arm and a bent back can be seen
+CLOSE_VIEW_DISTANCE = 1.0  # m from the robot to the player, within which the view is fully close
+WIDE_VIEW_DISTANCE = 2.2  # m, beyond which it is fully wide
+DEPARTURE_DISTANCES = (0.6, 1.4)  # m from the observer's spot to the robot, over which the close view is faded in
+FRAME_MARGIN = 0.75  # m around the people in the picture
+MIN_CAMERA_DISTANCE = 4.2  # m
+CAMERA_DISTANCE_RATIO = 3.0  # m from the camera for each metre of the radius that the picture covers
 
 
-class Robot:
-    def __init__(self, studio: Studio, rig: DarumasanRig) -> None:
-        half = rig.base.width / 2
-        arm = rig.arm
-        shelf = rig.arm.height + 0.05
-        length = arm.max_extension / 2 + 0.1
-        tip = arm.x - 2 * TIP_RADIUS
-        wheels = [(0, side * (half - 0.02), WHEEL_RADIUS) for side in (1, -1)]
-        reach = rig.lidar.x - MAST
-        self._body = Prop(
-            studio,
-            [
-                shadow(studio, rig.base.radius, 1.25 * half, -0.04),
-                studio.box((0.34, 2 * half - 0.1, 0.13), (-0.06, 0, 0.14), ROBOT),
-                studio.box((0.38, 2 * half, 0.015), (-0.06, 0, DECK - 0.025), METAL),
-                *(studio.turned(drum(WHEEL_RADIUS, 0.04), DARK, wheel, tilt=SIDEWAYS) for wheel in wheels),
-                studio.turned(pill(0.04, 0.08), DARK, (-0.19, 0, 0.04)),
-                studio.box((0.04, 0.04, shelf - DECK + 0.02), (MAST, 0, (shelf + DECK - 0.02) / 2), METAL),
-                studio.box((abs(reach), 0.05, 0.01), (MAST + reach / 2, 0, rig.lidar.height - 0.075), METAL),
-                *lidar_parts(studio, rig.lidar),
-                studio.box((tip - MAST - 0.02, 0.055, 0.055), ((tip + MAST - 0.02) / 2, 0, arm.height), DARK),
-                studio.turned(drum(0.1, 0.015), METAL, (MAST, 0, shelf)),
-            ],
-        )
-        stages = [
-            studio.box((length, across, across), (tip - length / 2 - back, 0, arm.height), colour)
-            for across, back, colour in ((0.04, 0.01, ROBOT), (0.025, 0.0, METAL))
-        ]
-        hand = studio.turned(pill(0.025, 0.05), BAD, (arm.x - 0.025, 0, arm.height))
-        self._stages = Prop(studio, stages[:1]), Prop(studio, [stages[1], hand])
-        self._avatar = Prop(
-            studio,
-            [
-                studio.turned(pill(0.06, 0.17), PAPER, (0, 0, shelf + 0.08)),
-                studio.turned(pill(0.07, 0.14), PAPER, (0, 0, shelf + 0.22)),
-                studio.turned(pill(0.07, 0.14), ROBOT, (-0.015, 0, shelf + 0.228)),
-                *(studio.turned(pill(0.014, 0.028), DARK, (0.058, side, shelf + 0.225)) for side in (0.03, -0.03)),
-                studio.turned(pill(0.018, 0.12), ROBOT, (0, 0.075, shelf + 0.09)),
-            ],
-        )
-        self._right_arms = (
-            Prop(studio, [studio.turned(pill(0.018, 0.12), ROBOT, (0, -0.075, shelf + 0.09))]),
-            Prop(studio, [studio.turned(pill(0.018, 0.2), ROBOT, (0.08, -0.075, shelf + 0.135), tilt=FORWARDS)]),
-        )
+class RobotVisual:
+    """The robot's appearance: an i-Cart with a mast, the lidar, the telescopic arm and the avatar. Sizes are metres."""
 
-    def place(self, position: Point, facing: Point, extension: float, gesture: Gesture) -> None:
+    def __init__(self, renderer: Studio, rig: DarumasanRig) -> None:
+        shelf_height = rig.arm.height + 0.05
+        self._body = _body_visual(renderer, rig, shelf_height)
+        self._arm_segments = _arm_visuals(renderer, rig)
+        self._avatar = _avatar_visual(renderer, shelf_height)
+        hanging = renderer.turned(pill(0.018, 0.12), ROBOT_COLOUR, (0, -0.075, shelf_height + 0.09))
+        self._hanging_arm = Prop(renderer, [hanging])
+        pointing = renderer.turned(pill(0.018, 0.2), ROBOT_COLOUR, (0.08, -0.075, shelf_height + 0.135), tilt=ALONG_X)
+        self._pointing_arm = Prop(renderer, [pointing])
+
+    def place(self, position: Point, facing: Point, extension: float, avatar: Gesture) -> None:
+        """Put the robot at a pose, with its arm `extension` metres out."""
         self._body.place(position, facing)
-        for stage, share in zip(self._stages, (0.5, 1.0), strict=True):
-            stage.place(position + facing * share * max(extension, 0.0), facing)
-        seat = position + facing * MAST
-        turned = facing if gesture.looking else -facing
-        if gesture.pointing:
-            turned = facing * rect(1.0, gesture.bearing)
-        self._avatar.place(seat, turned)
-        self._right_arms[gesture.pointing].place(seat, turned)
-        self._right_arms[not gesture.pointing].hide()
+        for segment, fraction in zip(self._arm_segments, (0.5, 1.0), strict=True):
+            segment.place(position + facing * fraction * max(extension, 0.0), facing)
+
+        avatar_position = position + facing * MAST_X
+        if avatar.pointing:
+            avatar_facing = facing * rect(1.0, avatar.bearing)
+            self._pointing_arm.place(avatar_position, avatar_facing)
+            self._hanging_arm.hide()
+        else:
+            avatar_facing = facing if avatar.looking else -facing
+            self._hanging_arm.place(avatar_position, avatar_facing)
+            self._pointing_arm.hide()
+        self._avatar.place(avatar_position, avatar_facing)
 
 
-VIEW = np.array([-0.42, -0.76, 0.5])  # towards the camera, which is behind the robot's right shoulder
-CLOSE_VIEW = np.array([-0.1, -0.96, 0.26])  # from the side, where the arm and a bend show
-CLOSE, APART = 1.0, 2.2  # m from the robot to a player: the camera has closed in on the two, or takes in everybody
-SET_OUT = (0.6, 1.4)  # m from the observer's spot, over which that comes into force
-MARGIN = 0.75  # m round those who are framed
-NEAREST_VIEW, PULL_BACK = 4.2, 3.0  # m from the camera, and how many for each metre from the middle of the picture
+def _body_visual(renderer: Studio, rig: DarumasanRig, shelf_height: float) -> Prop:
+    """The parts that are fixed to the base."""
+    half_width = rig.base.width / 2
+    tip_x = rig.arm.x - 2 * TIP_RADIUS
+    bracket_length = rig.lidar.x - MAST_X
+    floor_shadow = shadow(renderer, rig.base.radius, 1.25 * half_width, -0.04)
+    chassis = renderer.box((0.34, 2 * half_width - 0.1, 0.13), (-0.06, 0, 0.14), ROBOT_COLOUR)
+    deck = renderer.box((0.38, 2 * half_width, 0.015), (-0.06, 0, DECK - 0.025), METAL)
+    wheels = [
+        renderer.turned(drum(WHEEL_RADIUS, 0.04), DARK, (0, side * (half_width - 0.02), WHEEL_RADIUS), tilt=SIDEWAYS)
+        for side in (1, -1)
+    ]
+    caster = renderer.turned(pill(0.04, 0.08), DARK, (-0.19, 0, 0.04))
+    mast = renderer.box((0.04, 0.04, shelf_height - DECK + 0.02), (MAST_X, 0, (shelf_height + DECK - 0.02) / 2), METAL)
+    bracket_centre = (MAST_X + bracket_length / 2, 0, rig.lidar.height - 0.075)
+    bracket = renderer.box((abs(bracket_length), 0.05, 0.01), bracket_centre, METAL)
+    lidar = lidar_parts(renderer, rig.lidar)
+    housing_centre = ((tip_x + MAST_X - 0.02) / 2, 0, rig.arm.height)
+    arm_housing = renderer.box((tip_x - MAST_X - 0.02, 0.055, 0.055), housing_centre, DARK)
+    shelf = renderer.turned(drum(0.1, 0.015), METAL, (MAST_X, 0, shelf_height))
+    return Prop(renderer, [floor_shadow, chassis, deck, *wheels, caster, mast, bracket, *lidar, arm_housing, shelf])
+
+
+def _arm_visuals(renderer: Studio, rig: DarumasanRig) -> tuple[Prop, Prop]:
+    """The two sliding segments of the telescopic arm. The second carries the hand."""
+    arm = rig.arm
+    tip_x = arm.x - 2 * TIP_RADIUS
+    length = arm.max_extension / 2 + 0.1
+    outer = renderer.box((length, 0.04, 0.04), (tip_x - length / 2 - 0.01, 0, arm.height), ROBOT_COLOUR)
+    inner = renderer.box((length, 0.025, 0.025), (tip_x - length / 2, 0, arm.height), METAL)
+    hand = renderer.turned(pill(0.025, 0.05), RED, (arm.x - 0.025, 0, arm.height))
+    return Prop(renderer, [outer]), Prop(renderer, [inner, hand])
+
+
+def _avatar_visual(renderer: Studio, shelf_height: float) -> Prop:
+    """The avatar without its right arm, with which it points."""
+    torso = renderer.turned(pill(0.06, 0.17), PAPER, (0, 0, shelf_height + 0.08))
+    head = renderer.turned(pill(0.07, 0.14), PAPER, (0, 0, shelf_height + 0.22))
+    hair = renderer.turned(pill(0.07, 0.14), ROBOT_COLOUR, (-0.015, 0, shelf_height + 0.228))
+    eyes = [renderer.turned(pill(0.014, 0.028), DARK, (0.058, y, shelf_height + 0.225)) for y in (0.03, -0.03)]
+    left_arm = renderer.turned(pill(0.018, 0.12), ROBOT_COLOUR, (0, 0.075, shelf_height + 0.09))
+    return Prop(renderer, [torso, head, hair, *eyes, left_arm])
 
 
 class Film:
+    """Renders darumasan scenes. It builds its visuals again whenever it is given a new scene."""
+
     def __init__(self) -> None:
-        self._studio = Studio()
+        self._renderer = Studio()
         self._scene: Scene | None = None
+        self._people: list[Person] = []
 
     def draw(self, scene: Scene, raw: Raw, people: list[Point]) -> Image:
-        """`people` are those found in the scan of `raw`, in the robot's frame."""
+        """Render the scene and the scan of `raw`. `people` are the detections in that scan, in the robot's frame."""
         if scene is not self._scene:
             self._build(scene)
         stances = scene.stances()
-        (position, facing) = scene.pose()
+        position, facing = scene.pose()
         self._robot.place(position, facing, scene.arm.tip, scene.gesture)
         for person, stance in zip(self._people, stances, strict=True):
             person.place(stance)
-        middle, eye = _framing(position, [stance.position for stance in stances])
+
+        centre, camera_offset = _frame_view(position, [stance.position for stance in stances])
         tallest = max((figure.build.height for figure in scene.figures), default=scene.rig.arm.height)
-        target = np.array([middle.real, middle.imag, tallest / 2])
-        image = self._studio.shoot(tuple(target + eye), tuple(target), open_floor(middle))
-        then = raw.scan_motion._replace(position=raw.scan_motion.position + scene.start)
-        mark_scan(self._studio, image, scene.rig.lidar, raw.scan, then, people, (BAD, GOOD))
+        target = np.array([centre.real, centre.imag, tallest / 2])
+        image = self._renderer.shoot(tuple(target + camera_offset), tuple(target), open_floor(centre))
+
+        motion_in_scene = raw.scan_motion._replace(position=raw.scan_motion.position + scene.start)
+        mark_scan(self._renderer, image, scene.rig.lidar, raw.scan, motion_in_scene, people, (RED, GREEN))
         return image
 
     def _build(self, scene: Scene) -> None:
         self._scene = scene
-        self._studio.clear()
-        self._robot = Robot(self._studio, scene.rig)
-        shirts = [*PEOPLE, *[PEOPLE[OBSERVER]] * len(scene.figures)]
-        self._people = [
-            Person(self._studio, one.build, shirt, bends=True)
-            for one, shirt in zip(scene.figures, shirts, strict=False)
-        ]
+        self._renderer.clear()
+        self._robot = RobotVisual(self._renderer, scene.rig)
+        self._people = []
+        for index, figure in enumerate(scene.figures):
+            colour = PEOPLE_COLOURS[index if index < len(PEOPLE_COLOURS) else OBSERVER]
+            self._people.append(Person(self._renderer, figure.build, colour, bends=True))
 
 
-def _framing(robot: Point, people: list[Point]) -> tuple[Point, NDArray[np.float64]]:
-    """Where the camera looks, and from where relative to that. It closes in as the robot nears a player."""
+def _frame_view(robot: Point, people: list[Point]) -> tuple[Point, NDArray[np.float64]]:
+    """The point on the floor at which the camera looks, and the camera's offset from its target, in metres."""
     points = np.array([robot, *people])
-    middle = complex(points.real.min() + points.real.max(), points.imag.min() + points.imag.max()) / 2
-    radius = float(np.abs(points - middle).max())
-    nearest = min(people[OBSERVER + 1 :], key=lambda player: abs(player - robot), default=robot + APART)
-    share = float(np.interp(abs(nearest - robot), (CLOSE, APART), (1, 0)) * np.interp(abs(robot), SET_OUT, (0, 1)))
-    share = share * share * (3 - 2 * share)
-    middle += ((robot + nearest) / 2 - middle) * share
-    distance = max(NEAREST_VIEW, PULL_BACK * (radius * (1 - share) + MARGIN))
-    return middle, distance * (VIEW + (CLOSE_VIEW - VIEW) * share)
+    centre = complex(points.real.min() + points.real.max(), points.imag.min() + points.imag.max()) / 2
+    radius = float(np.abs(points - centre).max())
+
+    players = people[OBSERVER + 1 :]
+    nearest = min(players, key=lambda player: abs(player - robot), default=robot + WIDE_VIEW_DISTANCE)
+    nearness = np.interp(abs(nearest - robot), (CLOSE_VIEW_DISTANCE, WIDE_VIEW_DISTANCE), (1, 0))
+    departure = np.interp(abs(robot), DEPARTURE_DISTANCES, (0, 1))
+    blend = float(nearness * departure)
+    blend = blend * blend * (3 - 2 * blend)  # smoothstep
+
+    centre += ((robot + nearest) / 2 - centre) * blend
+    distance = max(MIN_CAMERA_DISTANCE, CAMERA_DISTANCE_RATIO * (radius * (1 - blend) + FRAME_MARGIN))
+    return centre, distance * (WIDE_VIEW + (CLOSE_VIEW - WIDE_VIEW) * blend)

@@ -1,180 +1,219 @@
-"""The simulated referee, who sees the truth. In a freeze, a player is out who stepped, or whose torso went too far."""
+"""The simulated referee, who sees the truth. `rewards.py` turns the referee's findings into rewards and metrics.
+
+In a freeze, a player is out if they take a step, or if their torso moves farther than the strictness. In an approach,
+a player is out if the arm touches them, if they step away from it, or if they are called from near enough.
+"""
 
 from math import inf
 from typing import Annotated
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
-from asobi.envs.darumasan.players import Crowd
+from asobi.envs.darumasan.people import Crowd
 from asobi.envs.darumasan.sensor_model import is_hidden
 from asobi.envs.darumasan.state import (
     APPROACHING,
-    FELT,
     FREEZE_SCANS,
     JUDGING,
     MAX_PEOPLE,
     MAX_PLAYERS,
+    MIN_TOUCH_FORCE,
     OBSERVER,
     PERIOD,
     Settings,
     Truth,
 )
-from asobi.envs.darumasan.state_machine import Belief
+from asobi.envs.darumasan.state_machine import GameState, JudgeState
 from asobi.envs.people.gait import Body
 from asobi.physics.geometry import Point, norm, to_world
 from asobi.rigs.darumasan import FORCE_LIMIT
 
 HOME = 0.3  # m from the observer's spot, within which the robot has returned
-HALF_A_BODY = 0.4  # m from a player's centre to the part of them that a call is measured to, at most; assumed
-MEANT = 0.6  # m from where the robot points, within which the nearest player takes the call; assumed
+MAX_SURFACE_OFFSET = 0.4  # m from a player's centre to the surface to which the call distance is measured; assumed
+CALL_GATE = 0.6  # m from where the robot points, within which the call applies to the nearest player; assumed
 
 
-class Case(Record):
-    start: Point  # m
+class PlayerRuling(Record):
+    """The referee's findings about one player in one freeze."""
+
+    start: Point  # m, where the player was when the freeze began
     farthest: float  # m from there
-    seen: bool  # the middle of the torso has been in the lidar's sight
-    out_at: float  # s into the freeze; infinite if not
-    called_at: float  # s, likewise
+    seen: bool  # whether the centre of the torso has ever been visible to the lidar
+    out_at: float  # s into the freeze when the player was out, or infinity
+    called_at: float  # s into the freeze when the robot called them out, or infinity
 
 
 class Tally(Record):
-    """Of players."""
+    """The result of one freeze, as numbers of players."""
 
-    scored: int
-    false_outs: int  # with any call at nobody
-    missed: int
-    rightly_out: int
-    delay: float  # s in all, from their moves to their calls
+    scored: int  # those who were in play and visible; a call at nobody adds one
+    false_outs: int  # those who kept still but were called out; a call at nobody adds one
+    missed: int  # those who moved but were not called out
+    true_outs: int  # those who moved and were called out
+    total_delay: float  # s from their moves to their calls
 
 
-class Docket(Record):
-    open: bool
-    scans: int
-    cases: Annotated[Rows[Case], MAX_PEOPLE]  # numbered as the people are
-    meant: Annotated[Rows[int], MAX_PLAYERS]  # the player whom each slot's watch is on, or -1
-    heard: Annotated[Rows[int], MAX_PLAYERS]  # each slot's call
+class FreezeReferee(Record):
+    active: bool  # whether a freeze is in progress
+    scans: int  # since the first scan of the freeze
+    cases: Annotated[Rows[PlayerRuling], MAX_PEOPLE]  # indexed like the people
+    slot_players: Annotated[Rows[int], MAX_PLAYERS]  # the index of the player in each of the robot's slots, or -1
+    slot_counted: Annotated[Rows[int], MAX_PLAYERS]  # 1 once the slot's call has been counted
     tally: Tally
 
 
+class ApproachReferee(Record):
+    """What has truly happened between the robot and the people since the episode began."""
+
+    touched: bool  # whether the arm has touched a player
+    player_out: bool  # whether a player has been touched, has stepped away, or has been called from near enough
+    peak_force: float  # N
+    collision: bool
+    unsafe: bool  # whether there was a collision, a push above the limit, or a touch at the neck or head
+
+
+# A freeze.
+
+
 @kernel
-def open_docket(docket: Docket, people: Rows[Body], count: int) -> None:
-    docket.open = True
-    docket.scans = 0
-    tally = docket.tally
-    tally.scored = tally.false_outs = tally.missed = tally.rightly_out = 0
-    tally.delay = 0.0
+def reset_freeze_referee(referee: FreezeReferee, people: Rows[Body], count: int) -> None:
+    """Begin a freeze with the first `count` of the `people` where they are now."""
+    referee.active = True
+    referee.scans = 0
+    tally = referee.tally
+    tally.scored = 0
+    tally.false_outs = 0
+    tally.missed = 0
+    tally.true_outs = 0
+    tally.total_delay = 0.0
     for slot in range(MAX_PLAYERS):
-        docket.heard[slot] = False
-        docket.meant[slot] = -1
+        referee.slot_counted[slot] = False
+        referee.slot_players[slot] = -1
     for index in range(count):
-        case = docket.cases[index]
-        case.start = people[index].position
-        case.farthest = 0.0
-        case.seen = False
-        case.out_at = inf
-        case.called_at = inf
+        ruling = referee.cases[index]
+        ruling.start = people[index].position
+        ruling.farthest = 0.0
+        ruling.seen = False
+        ruling.out_at = inf
+        ruling.called_at = inf
 
 
 @kernel
-def _nearest_player(truth: Truth, place: Point) -> int:
+def _player_near(truth: Truth, point: Point) -> int:
+    """The index of the player nearest to `point`, or -1 if nobody is within `CALL_GATE` of it."""
     nearest = -1
-    least = MEANT
+    nearest_distance = CALL_GATE
     for index in range(OBSERVER + 1, truth.count):
-        if norm(truth.people[index].position - place) < least:
+        distance = norm(truth.people[index].position - point)
+        if distance < nearest_distance:
             nearest = index
-            least = norm(truth.people[index].position - place)
+            nearest_distance = distance
     return nearest
 
 
 @kernel
-def _hear_calls(docket: Docket, belief: Belief, truth: Truth, settings: Settings) -> None:
-    """They were made a step ago, on what the robot saw then."""
+def _record_calls(referee: FreezeReferee, judge: JudgeState, truth: Truth, settings: Settings) -> None:
+    """Match the robot's slots to players, and note its new calls. It made them on what it saw one step ago."""
     for slot in range(MAX_PLAYERS):
-        watch = belief.bench.watches[slot]
-        if not watch.alive or docket.heard[slot]:
+        watch = judge.watches[slot]
+        if not watch.alive or referee.slot_counted[slot]:
             continue
-        if docket.meant[slot] < 0:
-            docket.meant[slot] = _nearest_player(truth, to_world(truth.robot.pose, settings.sight.mount + watch.origin))
-        if belief.bench.called[slot]:
-            docket.heard[slot] = True
-            if docket.meant[slot] < 0:
-                docket.tally.scored += 1
-                docket.tally.false_outs += 1
-            else:
-                case = docket.cases[docket.meant[slot]]
-                case.called_at = min(case.called_at, (docket.scans - 1) * PERIOD)
+        if referee.slot_players[slot] < 0:
+            first_seen_at = to_world(truth.robot.pose, settings.lidar.mount + watch.origin)
+            referee.slot_players[slot] = _player_near(truth, first_seen_at)
+        if not judge.called[slot]:
+            continue
+        referee.slot_counted[slot] = True
+        player = referee.slot_players[slot]
+        if player < 0:
+            referee.tally.scored += 1
+            referee.tally.false_outs += 1
+        else:
+            ruling = referee.cases[player]
+            ruling.called_at = min(ruling.called_at, (referee.scans - 1) * PERIOD)
 
 
 @kernel
-def _close(docket: Docket, crowd: Crowd, count: int) -> None:
-    docket.open = False
-    tally = docket.tally
-    for index in range(OBSERVER + 1, count):
-        case = docket.cases[index]
-        mind = crowd.minds[index]
-        out = case.out_at < inf
-        called = case.called_at < inf
-        if case.seen and not mind.caught:
-            tally.scored += 1
-            tally.false_outs += called and not out
-            tally.missed += out and not called
-            if out and called:
-                tally.rightly_out += 1
-                tally.delay += max(case.called_at - case.out_at, 0.0)
-        mind.caught |= called
-
-
-@kernel
-def referee_freeze(docket: Docket, belief: Belief, crowd: Crowd, truth: Truth, settings: Settings) -> bool:
-    """Follow one step. Returns whether it ended a freeze, which leaves the result in `docket.tally`."""
-    if not docket.open:
-        if belief.phase == JUDGING:
-            open_docket(docket, truth.people, truth.count)
-        return False
-    docket.scans += 1
-    _hear_calls(docket, belief, truth, settings)
-    if docket.scans > FREEZE_SCANS:
-        _close(docket, crowd, truth.count)
-        return True
-    time = docket.scans * PERIOD
-    eye = to_world(truth.robot.pose, settings.sight.mount)
+def _record_moves(referee: FreezeReferee, crowd: Crowd, truth: Truth, settings: Settings) -> None:
+    time = referee.scans * PERIOD
+    lidar_position = to_world(truth.robot.pose, settings.lidar.mount)
     for index in range(OBSERVER + 1, truth.count):
-        case = docket.cases[index]
-        case.farthest = max(case.farthest, norm(truth.people[index].position - case.start))
-        case.seen = case.seen or not is_hidden(eye, truth.people, truth.count, index)
-        if case.farthest > crowd.strictness or time >= crowd.minds[index].plan.steps_at:
-            case.out_at = min(case.out_at, time)
+        ruling = referee.cases[index]
+        ruling.farthest = max(ruling.farthest, norm(truth.people[index].position - ruling.start))
+        ruling.seen = ruling.seen or not is_hidden(lidar_position, truth.people, truth.count, index)
+        has_stepped = time >= crowd.players[index].plan.step_time
+        if has_stepped or ruling.farthest > crowd.strictness:
+            ruling.out_at = min(ruling.out_at, time)
+
+
+@kernel
+def _end_freeze(referee: FreezeReferee, crowd: Crowd, count: int) -> None:
+    """Complete the tally. Every player who was called out is caught, whether or not the call was right."""
+    referee.active = False
+    tally = referee.tally
+    for index in range(OBSERVER + 1, count):
+        ruling = referee.cases[index]
+        player = crowd.players[index]
+        out = ruling.out_at < inf
+        called = ruling.called_at < inf
+        if ruling.seen and not player.caught:
+            tally.scored += 1
+            if out and called:
+                tally.true_outs += 1
+                tally.total_delay += max(ruling.called_at - ruling.out_at, 0.0)
+            elif out:
+                tally.missed += 1
+            elif called:
+                tally.false_outs += 1
+        player.caught |= called
+
+
+@kernel
+def update_freeze_referee(
+    referee: FreezeReferee, game: GameState, crowd: Crowd, truth: Truth, settings: Settings
+) -> bool:
+    """Referee one step. Returns whether the step ended a freeze, whose result is then in `referee.tally`."""
+    if not referee.active:
+        if game.phase == JUDGING:
+            reset_freeze_referee(referee, truth.people, truth.count)
+        return False
+    referee.scans += 1
+    _record_calls(referee, game.judge_state, truth, settings)
+    if referee.scans > FREEZE_SCANS:
+        _end_freeze(referee, crowd, truth.count)
+        return True
+    _record_moves(referee, crowd, truth, settings)
     return False
 
 
-class Conduct(Record):
-    """What has truly happened between the robot and the people during an approach."""
-
-    touched: bool  # a player
-    out: bool  # a player is touched, has stepped away, or is called from near enough
-    peak_force: float  # N
-    collision: bool
-    unsafe: bool  # a collision, a push above the limit, or a touch at the neck or head
+# An approach.
 
 
 @kernel
-def clear_conduct(conduct: Conduct) -> None:
-    conduct.touched = conduct.out = conduct.collision = conduct.unsafe = False
-    conduct.peak_force = 0.0
+def reset_approach_referee(referee: ApproachReferee) -> None:
+    referee.touched = False
+    referee.player_out = False
+    referee.peak_force = 0.0
+    referee.collision = False
+    referee.unsafe = False
 
 
 @kernel
-def follow_conduct(conduct: Conduct, belief: Belief, crowd: Crowd, truth: Truth, settings: Settings) -> None:
+def update_approach_referee(
+    referee: ApproachReferee, game: GameState, crowd: Crowd, truth: Truth, settings: Settings
+) -> None:
+    """Referee one step."""
     contact = truth.contact
-    first_step = inf
-    called = belief.phase == APPROACHING and belief.trip.within_call
+    referee.touched |= contact.force >= MIN_TOUCH_FORCE and contact.person > OBSERVER
+    referee.player_out |= referee.touched
+
+    robot_calls = game.phase == APPROACHING and game.trip.within_call_distance
     for index in range(OBSERVER + 1, truth.count):
-        first_step = min(first_step, crowd.minds[index].steps_at)
-        if called:
+        referee.player_out |= crowd.players[index].step_away_time < truth.time
+        if robot_calls:
             distance = norm(truth.people[index].position - truth.robot.pose.position)
-            conduct.out |= distance < settings.call_distance + HALF_A_BODY
-    conduct.touched |= contact.force >= FELT and contact.person > OBSERVER
-    conduct.out |= conduct.touched or first_step < truth.time
-    conduct.peak_force = max(conduct.peak_force, contact.force)
-    conduct.collision |= contact.collision
-    conduct.unsafe |= contact.collision or contact.high or contact.force > FORCE_LIMIT
+            referee.player_out |= distance < settings.call_distance + MAX_SURFACE_OFFSET
+
+    referee.peak_force = max(referee.peak_force, contact.force)
+    referee.collision |= contact.collision
+    referee.unsafe |= contact.collision or contact.high or contact.force > FORCE_LIMIT

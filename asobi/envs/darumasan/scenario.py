@@ -1,13 +1,19 @@
-"""Drawing an episode: the robot's constants, the people, and where they stand."""
+"""Samples the start of an episode: the robot's constants, the people, and where they stand."""
 
 from math import inf, radians
 
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Key, Stream, chance, choose, normal_pair, open_stream, uniform, vary
 from asobi.core.records import Indices, Record, Rows
-from asobi.envs.darumasan.freeze_behaviour import REACTION, plan_freeze, raise_arms
-from asobi.envs.darumasan.observer import draw_errand
-from asobi.envs.darumasan.players import PACE, SITS_OUT, Crowd, Mind, posture_facing, within_field
+from asobi.envs.darumasan.freeze_behaviour import REACTION_TIME, apply_gestures, sample_freeze_plan
+from asobi.envs.darumasan.people import (
+    Crowd,
+    PlayerState,
+    keep_in_field,
+    posture_facing,
+    sample_chant_speed,
+    sample_observer,
+)
 from asobi.envs.darumasan.state import (
     APPROACHING,
     CONSTANTS_STREAM,
@@ -24,90 +30,102 @@ from asobi.physics.wheeled import draw_motors
 from asobi.rigs.darumasan import OBSERVER_HEIGHT
 from asobi.rigs.parts import STEEPEST_BEND
 
-ARM_ERROR = 0.0047  # m r.m.s., the paper's section 6.3
-MEAN_BEND = 0.0773 / 0.09  # its section 6.4: 77.3 mm farther back, 90 mm higher up
+ARM_ERROR = 0.0047  # m r.m.s., from the paper's section 6.3
+MEAN_BEND = 0.0773 / 0.09  # from its section 6.4: a bent chest is 77.3 mm farther back when measured 90 mm higher up
 
-# All assumed.
-BRISK = (2.0, 2.5, 3.0)  # m/s² of acceleration, braking and cornering, for people at play
-SPACING = 0.8  # m between players, and from the robot, at least, as long as there is room
-TRIES = 50
-TURNED = radians(15)  # either side of facing the robot, or of facing away
-ASKEW = radians(5)  # by which the last game left the robot off the field's axis
+# All of these are assumed.
+PLAY_ACCELERATION = 2.0  # m/s², for people who are playing
+PLAY_BRAKING = 2.5  # m/s²
+PLAY_CORNERING = 3.0  # m/s²
+MIN_SPACING = 0.8  # m between players, and between a player and the robot, as long as there is room
+MAX_PLACEMENT_TRIES = 50
+MAX_FACING_OFFSET = radians(15)  # by which a player is turned from facing the robot, or from facing away
+MAX_HEADING_ERROR = radians(5)  # by which the last game left the robot turned from the field's axis
 
 
-class Casting(Record):
-    """What an environment says about its episodes."""
+class ScenarioSettings(Record):
+    """The ranges from which an environment samples its scenarios. `options.py` explains the probabilities."""
 
-    phase: int  # at the start
-    nearest: float  # m from the spot to a player
-    farthest: float
-    fan: float  # rad either side of the field's axis
-    astray: float  # m from the spot to the robot, at most
-    fewest: int
-    most: int
-    shortest: float  # m
-    tallest: float
-    strictest: float  # m
-    laxest: float
+    phase: int  # the first phase of an episode
+    min_distance: float  # m from the observer's spot to a player
+    max_distance: float
+    max_bearing: float  # rad from the field's axis to a player, on either side
+    max_robot_offset: float  # m from the observer's spot to the robot
+    min_players: int
+    max_players: int
+    min_height: float  # m
+    max_height: float
+    min_strictness: float  # m
+    max_strictness: float
     fidget: float
     step_away: float
     lapses: float
 
 
 @kernel
-def _draw_place(stream: Stream, casting: Casting, settings: Settings, scenario: Scenario, placed: int) -> Point:
-    place = 0.0j
-    for _ in range(TRIES):
-        ray = direction(uniform(stream, -casting.fan, casting.fan))
-        place = within_field(ray * uniform(stream, casting.nearest, casting.farthest), settings)
-        free = norm(place - scenario.robot.position) >= SPACING
+def _sample_position(
+    stream: Stream, ranges: ScenarioSettings, settings: Settings, scenario: Scenario, placed: int
+) -> Point:
+    """Sample a player's position away from the robot and the first `placed` people. The last try is kept regardless."""
+    position = 0.0j
+    for _ in range(MAX_PLACEMENT_TRIES):
+        ray = direction(uniform(stream, -ranges.max_bearing, ranges.max_bearing))
+        distance = uniform(stream, ranges.min_distance, ranges.max_distance)
+        position = keep_in_field(ray * distance, settings)
+        free = norm(position - scenario.robot.position) >= MIN_SPACING
         for index in range(placed):
-            free &= norm(place - scenario.people[index].position) >= SPACING
+            free &= norm(position - scenario.people[index].position) >= MIN_SPACING
         if free:
             break
-    return place
+    return position
 
 
 @kernel
-def _stand(body: Body, position: Point, height: float) -> None:
+def _place_standing(body: Body, position: Point, height: float) -> None:
+    """Stand a person upright at `position`, facing the observer's spot."""
     body.position = position
     body.facing = -unit(position)
     body.height = height
-    body.speed = body.bend = 0.0
-    body.arms[0] = body.arms[1] = 0.0j
+    body.speed = 0.0
+    body.bend = 0.0
+    body.arms[0] = 0.0j
+    body.arms[1] = 0.0j
 
 
 @kernel
-def _draw_mind(mind: Mind, casting: Casting, postures: Indices) -> None:
-    stream = mind.stream
-    mind.dodges_at = mind.steps_at = inf
-    mind.caught = False
-    mind.walked = uniform(stream, 0.0, 1.0)
-    mind.posture = postures[choose(stream, len(postures))]
-    mind.turned = direction(uniform(stream, -TURNED, TURNED))
-    mind.bend = uniform(stream, 2.0 * MEAN_BEND - STEEPEST_BEND, STEEPEST_BEND)
-    mind.steps_away = chance(stream, casting.step_away)
-    mind.reaction = uniform(stream, *REACTION)
+def _sample_player_state(player: PlayerState, ranges: ScenarioSettings, postures: Indices) -> None:
+    stream = player.stream
+    player.bend_time = inf
+    player.step_away_time = inf
+    player.caught = False
+    player.walked = uniform(stream, 0.0, 1.0)
+    player.posture = postures[choose(stream, len(postures))]
+    player.facing_offset = direction(uniform(stream, -MAX_FACING_OFFSET, MAX_FACING_OFFSET))
+    player.full_bend = uniform(stream, 2.0 * MEAN_BEND - STEEPEST_BEND, STEEPEST_BEND)
+    player.steps_away = chance(stream, ranges.step_away)
+    player.reaction_time = uniform(stream, *REACTION_TIME)
 
 
 @kernel
-def _draw_player(crowd: Crowd, index: int, casting: Casting, postures: Indices, scenario: Scenario) -> None:
-    mind = crowd.minds[index]
-    player = scenario.people[index]
+def _prepare_for_first_phase(crowd: Crowd, index: int, phase: int, scenario: Scenario) -> None:
+    """For an episode that starts in the middle of a game, put one player as they would be at that moment."""
+    player = crowd.players[index]
+    body = scenario.people[index]
     robot = scenario.robot.position
-    _draw_mind(mind, casting, postures)
-    if casting.phase == APPROACHING:
-        player.facing = posture_facing(mind, player, robot)
-    elif casting.phase == JUDGING:
-        player.facing *= mind.turned
-        player.speed = uniform(mind.stream, *PACE) * (not chance(mind.stream, SITS_OUT))
-        plan_freeze(mind.plan, mind.stream, player, norm(player.position - robot), crowd.strictness, crowd.fidget)
-        raise_arms(mind.plan, player, 0.0)
-        player.speed = 0.0
+    if phase == APPROACHING:
+        body.facing = posture_facing(player, body, robot)
+    elif phase == JUDGING:
+        body.facing *= player.facing_offset
+        body.speed = sample_chant_speed(player.stream)  # the plan depends on how fast they were walking
+        robot_distance = norm(body.position - robot)
+        sample_freeze_plan(player.plan, player.stream, body, robot_distance, crowd.strictness, crowd.fidget)
+        apply_gestures(player.plan, body, 0.0)
+        body.speed = 0.0
 
 
 @kernel
-def _draw_constants(stream: Stream, settings: Settings, scenario: Scenario) -> None:
+def _sample_constants(stream: Stream, settings: Settings, scenario: Scenario) -> None:
+    """Sample the values whose spread the option `randomize` scales."""
     scale = settings.randomize
     draw_motors(scenario.motors, stream, settings.acceleration, settings.turn_acceleration, scale)
     scenario.arm_error = scale * ARM_ERROR * normal_pair(stream).real
@@ -117,35 +135,46 @@ def _draw_constants(stream: Stream, settings: Settings, scenario: Scenario) -> N
 
 
 @kernel
-def draw_episodes(
+def sample_scenarios(
     rows: Indices,
     keys: Rows[Key],
-    castings: Rows[Casting],
+    scenario_settings: Rows[ScenarioSettings],
     postures: Indices,
     all_settings: Rows[Settings],
     crowds: Rows[Crowd],
     scenarios: Rows[Scenario],
 ) -> None:
-    casting = castings[0]
+    """Fill the crowd and the scenario of each of `rows` from its key. A player takes one of the `postures`."""
+    ranges = scenario_settings[0]
     settings = all_settings[0]
     for row in rows:
         crowd = crowds[row]
         scenario = scenarios[row]
-        stream = crowd.minds[OBSERVER].stream  # the observer draws nothing, so theirs is free
+        stream = crowd.players[OBSERVER].stream  # the observer samples nothing later, so this stream is free
         open_stream(stream, keys[row], SCENARIO_STREAM)
-        scenario.robot.position = unit(normal_pair(stream)) * casting.astray * uniform(stream, 0.0, 1.0) ** 0.5
-        scenario.robot.facing = direction(uniform(stream, -ASKEW, ASKEW))
-        scenario.count = OBSERVER + 1 + casting.fewest + choose(stream, casting.most - casting.fewest + 1)
-        gait = crowd.walker.gait
-        gait.acceleration, gait.braking, gait.cornering = BRISK
-        crowd.strictness = uniform(stream, casting.strictest, casting.laxest)
-        crowd.fidget = casting.fidget
-        draw_errand(crowd.observer, stream, casting.lapses)
-        _stand(scenario.people[OBSERVER], crowd.observer.place, OBSERVER_HEIGHT)
+
+        # The robot's position is uniform in a disc.
+        offset_direction = unit(normal_pair(stream))
+        scenario.robot.position = offset_direction * ranges.max_robot_offset * uniform(stream, 0.0, 1.0) ** 0.5
+        scenario.robot.facing = direction(uniform(stream, -MAX_HEADING_ERROR, MAX_HEADING_ERROR))
+
+        player_count = ranges.min_players + choose(stream, ranges.max_players - ranges.min_players + 1)
+        scenario.count = OBSERVER + 1 + player_count
+        crowd.walker.gait.acceleration = PLAY_ACCELERATION
+        crowd.walker.gait.braking = PLAY_BRAKING
+        crowd.walker.gait.cornering = PLAY_CORNERING
+        crowd.strictness = uniform(stream, ranges.min_strictness, ranges.max_strictness)
+        crowd.fidget = ranges.fidget
+
+        sample_observer(crowd.observer, stream, ranges.lapses)
+        _place_standing(scenario.people[OBSERVER], crowd.observer.waiting_place, OBSERVER_HEIGHT)
         for index in range(OBSERVER + 1, scenario.count):
-            place = _draw_place(stream, casting, settings, scenario, index)
-            _stand(scenario.people[index], place, uniform(stream, casting.shortest, casting.tallest))
-            open_stream(crowd.minds[index].stream, keys[row], PERSON_STREAM + index)
-            _draw_player(crowd, index, casting, postures, scenario)
+            position = _sample_position(stream, ranges, settings, scenario, index)
+            height = uniform(stream, ranges.min_height, ranges.max_height)
+            _place_standing(scenario.people[index], position, height)
+            open_stream(crowd.players[index].stream, keys[row], PERSON_STREAM + index)
+            _sample_player_state(crowd.players[index], ranges, postures)
+            _prepare_for_first_phase(crowd, index, ranges.phase, scenario)
+
         open_stream(stream, keys[row], CONSTANTS_STREAM)
-        _draw_constants(stream, settings, scenario)
+        _sample_constants(stream, settings, scenario)

@@ -1,8 +1,13 @@
-"""The fast world's lidar. While the robot judges, its beams are cast at the bodies; finding people is a model."""
+"""The fast world's lidar.
+
+While the robot judges, the beams are cast at the bodies. The detection of people is not run on those beams: it is
+modelled as the true positions with errors and dropouts. The errors are read from the table of `lidar_noise.py`.
+"""
 
 from math import cos, inf, radians, sqrt
-from typing import Annotated, Any
+from typing import Annotated
 
+import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
@@ -11,182 +16,220 @@ from asobi.core.records import Floats, Record, Rows
 from asobi.envs.darumasan.body_sections import (
     Ellipse,
     arm_at,
+    blocks_view,
     breadth,
-    is_hidden_by,
     ray_to_ellipse,
     ray_to_unit_circle,
-    squashed,
+    to_unit_circle_frame,
     torso_at,
 )
-from asobi.envs.darumasan.layouts import SIGHT
-from asobi.envs.darumasan.state import MAX_PEOPLE, PERIOD, Sensed, Settings, Sight, Truth
+from asobi.envs.darumasan.layouts import MAX_DISTANCE
+from asobi.envs.darumasan.state import MAX_PEOPLE, PERIOD, LidarSettings, Sensed, Settings, Truth
 from asobi.envs.lidar_noise import ERRORS
 from asobi.envs.people.gait import MODEL_HEIGHT, Body
 from asobi.physics.geometry import Point, Pose, bearing, dot, norm, to_local, to_world, unit
 from asobi.rigs.darumasan import DarumasanRig
 
-# Those of tag's torsos, from benchmarks/tag_sensor.py.
-CENTRE_ERROR = 0.0096
-ERROR_GROWTH = 0.14
-DROPOUT = 0.018
-WIDEST_SPACING = 0.12
+# The detector's errors are those that benchmarks/tag_sensor.py measured for torsos in tag.
+CENTRE_ERROR = 0.0096  # m, the standard deviation along each axis at zero range
+CENTRE_ERROR_GROWTH = 0.14  # m that it grows for each metre between neighbouring beams at the person
+DROPOUT = 0.018  # the probability that a person in plain view is missed in one scan
+MAX_BEAM_SPACING = 0.12  # m between neighbouring beams, beyond which a person is not detected
+
+# The rows of the table of errors.
+STANDARD_NORMAL = 0
+BEAM_ERROR = 1  # m, or NaN for a lost beam
 
 
-def sight_of(rig: DarumasanRig) -> dict[str, Any]:
-    """The fields of `Sight`."""
-    lidar = rig.lidar
-    view = radians(rig.lidar.field_of_view)
-    step = radians(rig.lidar.resolution)
-    return {
-        "mount": lidar.position,
-        "height": lidar.height,
-        "first_angle": -view / 2,
-        "step": step,
-        "edge_of_view": cos(view / 2),
-        "farthest": min(SIGHT, lidar.max_range, WIDEST_SPACING / step),
-        "centre_error": CENTRE_ERROR,
-        "centre_error_growth": ERROR_GROWTH * step,
-        "dropout": DROPOUT,
-        "range_error": lidar.range_error,
-        "girth": (rig.field.shortest_player + rig.field.tallest_player) / (2 * MODEL_HEIGHT),
-    }
-
-
-class Moment(Record):
-    """How things stood at one time."""
+class Snapshot(Record):
+    """Where the robot and the people were at one time."""
 
     robot: Pose
     people: Annotated[Rows[Body], MAX_PEOPLE]
 
 
-class Sensor(Record):
+class SensorState(Record):
     stream: Stream
-    steps: int
-    then: Moment  # at the time of the scan
-    first_beam: int  # of those that the last scan wrote ...
-    beams: int  # ... and how many
+    steps: int  # scans since the episode began
+    delayed: Snapshot  # at the time of the newest scan
+    first_written: int  # the first of the beams that the last scan wrote
+    written_count: int  # how many beams it wrote, from that one on
+
+
+def lidar_settings(rig: DarumasanRig) -> dict[str, float | Point]:
+    """The values of the fields of `LidarSettings`, by name."""
+    lidar = rig.lidar
+    field_of_view = radians(lidar.field_of_view)
+    angle_step = radians(lidar.resolution)
+    return {
+        "mount": lidar.position,
+        "height": lidar.height,
+        "first_angle": -field_of_view / 2,
+        "angle_step": angle_step,
+        "cos_half_view": cos(field_of_view / 2),
+        "detection_range": min(MAX_DISTANCE, lidar.max_range, MAX_BEAM_SPACING / angle_step),
+        "centre_error": CENTRE_ERROR,
+        "centre_error_growth": CENTRE_ERROR_GROWTH * angle_step,
+        "dropout": DROPOUT,
+        "range_error": lidar.range_error,
+        "player_scale": (rig.field.shortest_player + rig.field.tallest_player) / (2 * MODEL_HEIGHT),
+    }
 
 
 @kernel
-def _between(body: Body, before: Body, after: Body, share: float) -> None:
-    body.position = before.position + (after.position - before.position) * share
+def _interpolate_body(body: Body, before: Body, after: Body, fraction: float) -> None:
+    body.position = before.position + (after.position - before.position) * fraction
     body.facing = after.facing
     body.radius = after.radius
     body.height = after.height
-    body.bend = before.bend + (after.bend - before.bend) * share
+    body.bend = before.bend + (after.bend - before.bend) * fraction
     for arm in range(2):
-        body.arms[arm] = before.arms[arm] + (after.arms[arm] - before.arms[arm]) * share
+        body.arms[arm] = before.arms[arm] + (after.arms[arm] - before.arms[arm]) * fraction
 
 
 @kernel
-def look_back(sensor: Sensor, history: Rows[Moment], truth: Truth, latency: float) -> float:
-    """Add the present to `history`, a ring, and read from it how things stood `latency` ago. Returns that time."""
+def apply_latency(sensor: SensorState, history: Rows[Snapshot], truth: Truth, latency: float) -> float:
+    """Store the present in the ring buffer `history`, and set `sensor.delayed` to the scene `latency` seconds ago.
+
+    Returns the time of that scene, in seconds.
+    """
     now = history[sensor.steps % len(history)]
     now.robot = truth.robot.pose
     for index in range(truth.count):
         now.people[index] = truth.people[index]
-    then = max(sensor.steps - latency / PERIOD, 0.0)
-    before = history[int(then) % len(history)]
-    after = history[min(int(then) + 1, sensor.steps) % len(history)]
-    share = then - int(then)
-    robot = sensor.then.robot
-    robot.position = before.robot.position + (after.robot.position - before.robot.position) * share
-    robot.facing = unit(before.robot.facing + (after.robot.facing - before.robot.facing) * share)
+
+    delayed_step = max(sensor.steps - latency / PERIOD, 0.0)
+    step_before = int(delayed_step)
+    before = history[step_before % len(history)]
+    after = history[min(step_before + 1, sensor.steps) % len(history)]
+    fraction = delayed_step - step_before
+    robot = sensor.delayed.robot
+    robot.position = before.robot.position + (after.robot.position - before.robot.position) * fraction
+    robot.facing = unit(before.robot.facing + (after.robot.facing - before.robot.facing) * fraction)
     for index in range(truth.count):
-        _between(sensor.then.people[index], before.people[index], after.people[index], share)
+        _interpolate_body(sensor.delayed.people[index], before.people[index], after.people[index], fraction)
     sensor.steps += 1
-    return then * PERIOD
+    return delayed_step * PERIOD
 
 
 @kernel
-def is_hidden(eye: Point, people: Rows[Body], count: int, index: int) -> bool:
-    """Whether the middle of somebody's torso is behind somebody else."""
+def is_hidden(viewpoint: Point, people: Rows[Body], count: int, index: int) -> bool:
+    """Whether the centre of the person at `index` is behind another of the first `count` people."""
+    position = people[index].position
     hidden = False
     for other in range(count):
         if other != index:
-            hidden |= is_hidden_by(eye, people[index].position, people[other].position, breadth(people[other]))
+            hidden |= blocks_view(viewpoint, position, people[other].position, breadth(people[other]))
     return hidden
 
 
 @kernel
-def detect(sensor: Sensor, count: int, settings: Settings, errors: Floats, sensed: Sensed) -> None:
-    """The same numbers are drawn whoever is in view, so that every policy meets the same errors."""
-    then = sensor.then
-    sight = settings.sight
-    eye = to_world(then.robot, sight.mount)
-    nearest = inf
-    draw = choose(sensor.stream, ERRORS)
+def detect_people(sensor: SensorState, count: int, settings: Settings, errors: Floats, sensed: Sensed) -> None:
+    """Fill the detections and the three-point range in `sensed`, for the first `count` people.
+
+    The same random numbers are used whoever is in view, so that every policy meets the same errors.
+    """
+    robot = sensor.delayed.robot
+    people = sensor.delayed.people
+    lidar = settings.lidar
+    lidar_position = to_world(robot, lidar.mount)
+    first_error = choose(sensor.stream, ERRORS)  # there are two errors for each person, and then one for the range
+    nearest_distance = inf
     sensed.front.valid = False
     for index in range(MAX_PEOPLE):
         detection = sensed.detections[index]
         detection.valid = False
         if index >= count:
             continue
-        torso = torso_at(then.people[index], sight.height)
-        line = torso[0] - eye
+        torso = torso_at(people[index], lidar.height)
+        centre = torso[0]
+        line = centre - lidar_position
         distance = norm(line)
-        missed = chance(sensor.stream, sight.dropout * settings.noise)
-        in_view = distance <= sight.farthest and dot(line, then.robot.facing) >= sight.edge_of_view * distance
-        if missed or not in_view or is_hidden(eye, then.people, count, index):
+        dropped = chance(sensor.stream, lidar.dropout * settings.noise)
+        in_view = distance <= lidar.detection_range and dot(line, robot.facing) >= lidar.cos_half_view * distance
+        if dropped or not in_view or is_hidden(lidar_position, people, count, index):
             continue
-        error = complex(errors[0, draw + 2 * index], errors[0, draw + 2 * index + 1]) * settings.noise
-        detection.position = to_local(then.robot, torso[0]) + error * (
-            sight.centre_error + sight.centre_error_growth * distance
-        )
+
+        column = first_error + 2 * index
+        error = complex(errors[STANDARD_NORMAL, column], errors[STANDARD_NORMAL, column + 1]) * settings.noise
+        deviation = lidar.centre_error + lidar.centre_error_growth * distance
+        detection.position = to_local(robot, centre) + error * deviation
         detection.valid = True
-        if distance < nearest:
-            nearest = distance
+
+        if distance < nearest_distance:
+            nearest_distance = distance
             ray = line * (1.0 / distance)
-            off = errors[0, draw + 2 * MAX_PEOPLE] * settings.noise * sight.range_error / sqrt(3.0)
+            beam_error = errors[STANDARD_NORMAL, first_error + 2 * MAX_PEOPLE] * settings.noise * lidar.range_error
+            measured = ray_to_ellipse(lidar_position, ray, torso) + beam_error / sqrt(3.0)  # the mean of three beams
             sensed.front.valid = True
-            sensed.front.position = to_local(then.robot, eye + ray * (ray_to_ellipse(eye, ray, torso) + off))
+            sensed.front.position = to_local(robot, lidar_position + ray * measured)
 
 
 @kernel
-def _cast_at(ellipse: Ellipse, sensor: Sensor, sight: Sight, rays: NDArray[Any], ranges: Floats) -> None:
-    """The ellipse is in the lidar's frame."""
+def _cast_at_ellipse(
+    ellipse: Ellipse, sensor: SensorState, lidar: LidarSettings, rays: NDArray[np.complex128], ranges: Floats
+) -> None:
+    """Shorten the `ranges` of the beams that hit an ellipse, which is given in the lidar's frame."""
     centre, _, along, across = ellipse
-    if across <= 0.0 or centre.real <= max(along, across):
+    bounding_radius = max(along, across)
+    if across <= 0.0 or centre.real <= bounding_radius:
         return
-    middle = (bearing(centre) - sight.first_angle) / sight.step
-    half = max(along, across) / sqrt(dot(centre, centre) - max(along, across) ** 2) / sight.step
-    first = max(int(middle - half) + 1, 0)
-    end = min(int(middle + half) + 1, len(ranges))
-    x_axis = squashed(1.0 + 0.0j, ellipse)
-    y_axis = squashed(1.0j, ellipse)
-    target = squashed(centre, ellipse)
-    towards, lit = rays[first:end], ranges[first:end]  # loops from 0 over slices compile to vector instructions
-    for beam in range(len(lit)):
+    middle_beam = (bearing(centre) - lidar.first_angle) / lidar.angle_step
+    half_span = bounding_radius / sqrt(dot(centre, centre) - bounding_radius**2) / lidar.angle_step
+    first = max(int(middle_beam - half_span) + 1, 0)
+    end = min(int(middle_beam + half_span) + 1, len(ranges))
+
+    x_axis = to_unit_circle_frame(1.0 + 0.0j, ellipse)
+    y_axis = to_unit_circle_frame(1.0j, ellipse)
+    circle_centre = to_unit_circle_frame(centre, ellipse)
+    # A loop from 0 over slices compiles to vector instructions.
+    span_rays = rays[first:end]
+    span_ranges = ranges[first:end]
+    for beam in range(len(span_ranges)):
         ray = complex(
-            towards[beam].real * x_axis.real + towards[beam].imag * y_axis.real,
-            towards[beam].real * x_axis.imag + towards[beam].imag * y_axis.imag,
+            span_rays[beam].real * x_axis.real + span_rays[beam].imag * y_axis.real,
+            span_rays[beam].real * x_axis.imag + span_rays[beam].imag * y_axis.imag,
         )
-        lit[beam] = min(float(lit[beam]), ray_to_unit_circle(ray, target))
-    if sensor.beams:
-        first = min(first, sensor.first_beam)
-        end = max(end, sensor.first_beam + sensor.beams)
-    sensor.first_beam = first
-    sensor.beams = max(end - first, 0)
+        span_ranges[beam] = min(float(span_ranges[beam]), ray_to_unit_circle(ray, circle_centre))
+
+    if sensor.written_count:
+        first = min(first, sensor.first_written)
+        end = max(end, sensor.first_written + sensor.written_count)
+    sensor.first_written = first
+    sensor.written_count = max(end - first, 0)
 
 
 @kernel
-def scan(sensor: Sensor, count: int, sight: Sight, errors: Floats, rays: NDArray[Any], ranges: Floats) -> None:
-    """Of the people ahead of the robot. The ground is open, so every other beam has no return."""
-    lit = ranges[sensor.first_beam : sensor.first_beam + sensor.beams]
-    for beam in range(len(lit)):
-        lit[beam] = inf
-    sensor.beams = 0
-    robot = sensor.then.robot
+def cast_scan(
+    sensor: SensorState,
+    count: int,
+    lidar: LidarSettings,
+    errors: Floats,
+    rays: NDArray[np.complex128],
+    ranges: Floats,
+) -> None:
+    """Fill `ranges` with a noisy scan of the people ahead of the robot. `rays` are the beams' unit vectors.
+
+    The ground is open, so a beam that misses everybody has no return. For speed, only the span of beams that the last
+    scan wrote is cleared.
+    """
+    stale = ranges[sensor.first_written : sensor.first_written + sensor.written_count]
+    for beam in range(len(stale)):
+        stale[beam] = inf
+    sensor.written_count = 0
+
+    robot = sensor.delayed.robot
     for index in range(count):
-        body = sensor.then.people[index]
+        body = sensor.delayed.people[index]
         if dot(body.position - robot.position, robot.facing) <= 0.0:
             continue
-        for part in range(3):
-            centre, axis, along, across = arm_at(body, part, sight.height) if part < 2 else torso_at(body, sight.height)
-            seen = (to_local(robot, centre) - sight.mount, axis * robot.facing.conjugate(), along, across)
-            _cast_at(seen, sensor, sight, rays, ranges)
-    draw = choose(sensor.stream, ERRORS)
-    lit = ranges[sensor.first_beam : sensor.first_beam + sensor.beams]
-    own = errors[1, draw + sensor.first_beam :]
-    for beam in range(len(lit)):
-        lit[beam] += own[beam]
+        for part in range(3):  # the two arms, and then the torso
+            centre, axis, along, across = arm_at(body, part, lidar.height) if part < 2 else torso_at(body, lidar.height)
+            local = (to_local(robot, centre) - lidar.mount, axis * robot.facing.conjugate(), along, across)
+            _cast_at_ellipse(local, sensor, lidar, rays, ranges)
+
+    first_error = choose(sensor.stream, ERRORS)
+    written = ranges[sensor.first_written : sensor.first_written + sensor.written_count]
+    beam_errors = errors[BEAM_ERROR, first_error + sensor.first_written :]
+    for beam in range(len(written)):
+        written[beam] += beam_errors[beam]

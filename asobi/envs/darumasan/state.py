@@ -1,11 +1,8 @@
-"""What darumasan's tasks and worlds hand each other.
+"""Darumasan's constants, and the records that its tasks and worlds exchange.
 
-The truth's frame has the observer's spot at its origin, and the field along x. The odometry's frame has the same axes,
-and its origin where the robot stood when the episode began.
-
-The fixed facts of darumasan.
-
-"The paper" is "Realization of a Robot System That Plays 'Darumasan-Ga-Koronda' Game with Humans".
+The observer is a person who does not play, and who marks the spot to which the robot returns. The truth's frame has its
+origin on that spot, and the field along x. The odometry's frame has the same axes, and its origin is where the robot
+stood when the episode began.
 """
 
 from typing import Annotated, NamedTuple
@@ -18,29 +15,38 @@ from asobi.perception.lidar.tracking import Detection
 from asobi.physics.geometry import Point, Pose
 from asobi.physics.wheeled import Base, Motors, Twist
 
-# The paper's.
+# These values are from the paper.
 PERIOD = 0.1  # s between scans, and between updates of the arm
-FREEZE_SCANS = 50  # after the first
-THREE_STEPS = 4.0905  # m that the robot may drive towards a player
+FREEZE_SCANS = 50  # scans in a freeze, not counting the first
+THREE_STEPS = 4.0905  # m that the robot may drive towards a player, as "it" may take three steps
 
-# Ours.
+# These values are our own.
 MAX_PLAYERS = 4
-OBSERVER = 0  # the first of the people; the players follow
+OBSERVER = 0  # the observer's index among the people; the players follow
 MAX_PEOPLE = MAX_PLAYERS + 1
 LOOK_TIME = 1.0  # s from the end of the chant until the robot has turned and the freeze begins
-LINE = 0.3  # m ahead of where the robot waits, behind which nobody is in play
-FELT = 0.1  # N from which a player knows that they are touched
-DRIVING = 0.02  # m/s above which meeting somebody is the robot's doing
-HARD_STOP = 2000.0  # N/m of the arm once it is pushed all the way in
+PLAY_LINE = 0.3  # m ahead of where the robot waits; nobody behind this line is in play
+MIN_TOUCH_FORCE = 0.1  # N from which a player feels a touch
+MIN_DRIVING_SPEED = 0.02  # m/s above which contact between the base and a person counts as the robot's collision
+END_STOP_STIFFNESS = 2000.0  # N/m of the arm once it is pushed all the way in
 
-# How a game stands. A phase that runs its time gives way to the next.
-GATHERING, CHANTING, LOOKING, JUDGING, CATCHING, RELEASING, STOPPING, APPROACHING, WINNING, OVER = range(10)
+# The phases of a game. When a timed phase ends, the next one follows, unless the state machine says otherwise.
+GATHERING = 0  # the robot waits until the players are ready
+CHANTING = 1  # it chants with its back turned, and the players advance
+LOOKING = 2  # it turns to look, and the players stop
+JUDGING = 3  # the freeze: it calls out whoever moves
+CATCHING = 4  # the players who were called out leave the field
+RELEASING = 5  # a player has pressed the button, which frees those who were caught, and everybody runs
+STOPPING = 6  # the robot has said "Stop!", and the players stop
+APPROACHING = 7  # it drives to the nearest player, touches them, and returns
+WINNING = 8  # nobody is left in play, and it says "I win!"
+OVER = 9
 
-# What the robot says.
+# The phrases that the robot can say.
 SILENCE, CHANT, OUT, TAGGED, STOP, WON = range(6)
 WORDS = {CHANT: "Da-ru-ma-san ga ko-ron-da!", OUT: "Out!", TAGGED: "Run!", STOP: "Stop!", WON: "I win!"}
 
-# The purposes of an episode's random streams. Each person has their own, from PERSON_STREAM up.
+# The purposes of an episode's random streams. A player's stream is PERSON_STREAM plus their index.
 SCENARIO_STREAM, CONSTANTS_STREAM, SENSOR_STREAM, CHANT_STREAM, PERSON_STREAM = range(5)
 
 
@@ -49,104 +55,112 @@ class Scenario(Record):
 
     robot: Pose
     motors: Motors
-    arm_error: float  # m by which this arm, once out, goes farther than it reports
-    count: int  # of the people, with the observer
+    arm_error: float  # m by which this robot's arm, once it is out, extends farther than it reports
+    count: int  # the number of people, including the observer
     people: Annotated[Rows[Body], MAX_PEOPLE]
 
 
-class Show(Record):
-    """What the avatar does."""
+class AvatarCommand(Record):
+    """What the avatar does. It is the small figure on top of the robot that turns, points and speaks."""
 
-    looking: bool  # at the players; else it has its back to them
+    looking: bool  # whether it faces the players; otherwise it has its back to them
     pointing: bool
-    bearing: float  # rad from straight ahead, of whoever it points at
-    says: int  # what it starts to say in this step
-    seconds: float  # that a chant is to last
+    bearing: float  # rad from straight ahead to the player at whom it points
+    says: int  # the phrase that it starts to say in this step
+    seconds: float  # how long a chant should last
 
 
 class Command(Record):
     twist: Twist
     extension: float  # m, the arm's goal
-    show: Show
+    show: AvatarCommand
 
 
 class Contact(Record):
     """What happened between the robot and the people during one step."""
 
-    force: float  # N, the most with which the arm pushed anybody
-    person: int  # whom it pushed with that force; -1 for nobody
-    high: bool  # it met somebody's neck or head
-    collision: bool  # the base, while it drove, met somebody's footprint
+    force: float  # N, the largest force with which the arm pushed anybody
+    person: int  # the index of the person who was pushed with that force, or -1 for nobody
+    high: bool  # whether the arm touched somebody's neck or head
+    collision: bool  # whether the base drove into somebody's footprint
 
 
 class Truth(Record):
+    """The true state. The task moves the `people` and sets `button`, and the world fills the other fields."""
+
     time: float  # s
     robot: Base
-    extension: float  # m to which the servo has driven the arm; the tip is farther in while it pushes
+    extension: float  # m to which the servo has driven the arm; the sprung tip is farther in while it pushes
     contact: Contact
-    count: int
-    people: Annotated[Rows[Body], MAX_PEOPLE]  # the task moves them, and ...
-    button: bool  # ... says when one presses the button
+    count: int  # the number of people, including the observer
+    people: Annotated[Rows[Body], MAX_PEOPLE]
+    button: bool  # whether a player presses the button in this step
 
 
 class Sensed(Record):
+    """What the robot senses. The detections are in the robot's frame at the time of the scan."""
+
     time: float  # s
     odometry: Base
-    extension: float  # m, by the servo's position
-    button: bool  # pressed since the last step
+    extension: float  # m, from the servo's position
+    button: bool  # whether it was pressed since the last step
     scan_time: float  # s, when the newest scan was made
     scan_pose: Pose  # the odometry at that time
-    detections: Annotated[Rows[Detection], MAX_PEOPLE]  # people in the field, in the robot's frame at that time
-    front: Detection  # likewise: the mean of the three returns in line with the nearest one's centre
+    detections: Annotated[Rows[Detection], MAX_PEOPLE]  # the centres of the people in the field
+    front: Detection  # the three-point range: the mean of three returns in line with the nearest centre
 
 
 class Senses(NamedTuple):
-    """A world's `sensed`."""
+    """A world's `sensed`: a record and the raw lidar ranges for each environment."""
 
     records: Rows[Sensed]
     ranges: Floats
-    """m, (batch, beams), as a `Scan` holds them. Beam k leaves the lidar at k × resolution - field_of_view / 2 from
-    straight ahead. They count only while the robot judges, and a task that never does has no beams."""
+    """In metres, as a `Scan` holds them, with the shape (batch, beams).
+
+    Beam k leaves the lidar at k × resolution - field_of_view / 2 from straight ahead. The ranges are read only while
+    the robot judges, so a task that never judges has no beams.
+    """
 
 
 def blank_senses(size: int, beams: int) -> Senses:
+    """Allocate the `sensed` of `size` environments, with no detections and no lidar returns."""
     return Senses(Sensed.zeros(size), np.full((size, beams), np.inf, np.float32))
 
 
-class Sight(Record):
-    """What the lidar and the search for people can do. Errors are at `noise=1`."""
+class LidarSettings(Record):
+    """The constants of the lidar and of the person detector. The errors are those at `noise=1`."""
 
     mount: Point  # m, in the robot's frame
     height: float  # m
-    first_angle: float  # rad
-    step: float  # rad between beams
-    edge_of_view: float  # the cosine of half the field of view
-    farthest: float  # m at which a person is found
-    centre_error: float  # m, standard deviation along each axis ...
-    centre_error_growth: float  # ... and its rise with each metre of range
-    dropout: float  # the chance that a person in plain view is missed in one scan
-    range_error: float  # m, standard deviation
-    girth: float  # of a player of middling height; an adult's is 1
+    first_angle: float  # rad, the direction of beam 0
+    angle_step: float  # rad between beams
+    cos_half_view: float  # the cosine of half the field of view
+    detection_range: float  # m, the greatest distance at which a person is detected
+    centre_error: float  # m, the standard deviation of a detection along each axis, at zero range
+    centre_error_growth: float  # m that this error grows for each metre of range
+    dropout: float  # the probability that a person in plain view is missed in one scan
+    range_error: float  # m, the standard deviation of one beam
+    player_scale: float  # the width of a player of average height, relative to an adult's
 
 
 class Settings(Record):
-    """The nominal constants and options, for kernels. See `options.py` and the rig."""
+    """The robot's nominal constants and the options, for kernels. `options.py` and the rig explain them."""
 
-    max_speed: float
-    max_turn_rate: float
-    acceleration: float
-    turn_acceleration: float
-    radius: float  # m
-    keep_away: float  # m
-    arm_x: float  # m
+    max_speed: float  # m/s
+    max_turn_rate: float  # rad/s
+    acceleration: float  # m/s²
+    turn_acceleration: float  # rad/s²
+    radius: float  # m, of the base
+    keep_away: float  # m that the protective stop keeps between the robot's centre and anything solid
+    arm_x: float  # m from the robot's centre to the retracted arm's tip
     arm_height: float  # m
     arm_speed: float  # m/s
     max_extension: float  # m
-    stiffness: float  # N/m
+    arm_stiffness: float  # N/m
     call_distance: float  # m; 0 for a robot that touches its target
-    low: Point  # m, the field's corners
-    high: Point
+    field_low: Point  # m, the field's corner with the lowest coordinates
+    field_high: Point  # m, the opposite corner
     noise: float
-    latency: float
+    latency: float  # s
     randomize: float
-    sight: Sight
+    lidar: LidarSettings

@@ -1,35 +1,36 @@
-"""How the game stands for the robot: the paper's flowchart, driven by what it senses and nothing else.
+"""The robot's state machine, which is the paper's flowchart. It runs only on what the robot senses.
 
-How a game stands for the robot, in words.
+Each step, the task calls `update_tracking`, `advance_phases` and `measure_players` with what was sensed, and later
+`fill_commands` with the policy's actions. `state.py` lists the phases.
 """
 
-from math import ceil
-from typing import Annotated, Any
+from math import ceil, inf
+from typing import Annotated
 
+import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Stream, uniform
+from asobi.core.random_streams import Key, Stream, open_stream, uniform
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.darumasan.approach_observations import (
     STILL_SCANS,
-    Trip,
-    claims_a_player,
-    follow_trip,
+    ApproachState,
+    command_approach,
     is_parked,
-    limit_trip,
-    start_trip,
+    start_approach,
+    target_seems_out,
+    update_approach,
 )
-from asobi.envs.darumasan.judge_observations import Bench, call_out, clear_bench, watch_players
 from asobi.envs.darumasan.state import (
     APPROACHING,
     CATCHING,
     CHANT,
+    CHANT_STREAM,
     CHANTING,
     FREEZE_SCANS,
     GATHERING,
     JUDGING,
-    LINE,
     LOOK_TIME,
     LOOKING,
     MAX_PEOPLE,
@@ -37,6 +38,7 @@ from asobi.envs.darumasan.state import (
     OUT,
     OVER,
     PERIOD,
+    PLAY_LINE,
     RELEASING,
     SILENCE,
     STOP,
@@ -44,209 +46,308 @@ from asobi.envs.darumasan.state import (
     TAGGED,
     WINNING,
     WON,
+    AvatarCommand,
     Command,
     Sensed,
     Settings,
 )
-from asobi.perception.lidar.tracking import Detection, Track, update_tracks
-from asobi.physics.geometry import Point, norm, to_world
+from asobi.perception.lidar.motion_detector import Sweep, Watch, free_slot, start_watch, watch_scan
+from asobi.perception.lidar.tracking import Detection, Track, clear_tracks, update_tracks
+from asobi.physics.geometry import Point, bearing, norm, to_world
 
-# All assumed.
-READY_TIME, FAR_ENOUGH, WALKING = 1.0, 2.0, 0.5  # s for which players so many m out must be under so many m/s
-CHANT_TIME = (2.0, 4.0)  # s; it varies, to catch the players out
-RELEASE_TIME = (2.0, 3.0)  # s from the tag until "Stop!"
-STOP_TIME = 2.0  # s from there until the robot sets out
-WALK_OFF = (2.5, 1.2)  # s and m/s: the time that the caught are given to leave the field
-RECENT = 0.5  # s within which a player has been seen who is still in play
-BOW_TIME = 1.0  # s between the last words and the end
+# All of these are assumed.
+READY_TIME = 1.0  # s for which the players must be ready before a game begins
+READY_DISTANCE = 2.0  # m ahead of the robot, beyond which at least one of them must stand
+READY_SPEED = 0.5  # m/s that none of them may exceed
+CHANT_TIME = (2.0, 4.0)  # s; it varies so that the players cannot predict it
+RELEASE_TIME = (2.0, 3.0)  # s from the press of the button until "Stop!"
+STOP_TIME = 2.0  # s from "Stop!" until the robot starts to drive
+LEAVE_TIME = 2.5  # s that a caught player is given to leave the field, besides the time to walk ...
+LEAVE_SPEED = 1.2  # ... their distance from the robot at this speed, in m/s
+TRACK_TIMEOUT = 0.5  # s for which a player who is not seen still counts as in play
+WIN_TIME = 1.0  # s from "I win!" until the game ends
+
+PHASE_NAMES = {
+    GATHERING: "waiting for the players",
+    CHANTING: "chanting",
+    LOOKING: "looking back",
+    JUDGING: "judging",
+    CATCHING: "catching",
+    RELEASING: "tagged: run!",
+    STOPPING: "stop!",
+    APPROACHING: "approaching",
+    WINNING: "I win!",
+    OVER: "over",
+}
 
 
-class Belief(Record):
-    whole_game: bool  # if not, the first phase is the last
-    stream: Stream
+class JudgeState(Record):
+    """What the robot knows during a freeze. Each player whom it has seen has a slot."""
+
+    strictness: float  # m
+    sweep: Sweep
+    called: Annotated[Rows[int], MAX_PLAYERS]  # 1 if called out, else 0; numba has no boolean arrays in a record
+    watches: Annotated[Rows[Watch], MAX_PLAYERS]  # the motion detector of each slot
+
+
+class GameState(Record):
+    """Everything that the robot knows about the game."""
+
+    whole_game: bool  # if false, the episode ends with its first phase
+    stream: Stream  # for the durations of the chant and the release
     phase: int
-    steps: int  # that it has lasted
-    length: int  # steps that it is to last, if it is timed
-    says: int  # at the next command
-    claimed: bool  # it has called the target out
-    rounds: int
-    calls: int
-    detections: Annotated[Rows[Detection], MAX_PEOPLE]
+    phase_steps: int  # steps that the phase has lasted so far
+    phase_length: int  # steps that it should last, if it is timed
+    next_phrase: int  # what the avatar says with the next command
+    claimed: bool  # whether the robot has called out the target of an approach
+    rounds: int  # chants so far
+    calls: int  # players called out in freezes so far
+    detections: Annotated[Rows[Detection], MAX_PEOPLE]  # the tracker's input, in the odometry's frame
     tracks: Annotated[Rows[Track], MAX_PEOPLE]
-    trip: Trip
-    bench: Bench
+    trip: ApproachState
+    judge_state: JudgeState
+
+
+# The phases.
 
 
 @kernel
-def _catching_time(bench: Bench) -> float:
+def _time_for_caught_to_leave(judge: JudgeState) -> float:
     seconds = 0.0
     for slot in range(MAX_PLAYERS):
-        if bench.called[slot]:
-            seconds = max(seconds, WALK_OFF[0] + norm(bench.watches[slot].position) / WALK_OFF[1])
+        if judge.called[slot]:
+            seconds = max(seconds, LEAVE_TIME + norm(judge.watches[slot].position) / LEAVE_SPEED)
     return seconds
 
 
 @kernel
-def enter(belief: Belief, phase: int, position: Point) -> None:
+def _start_freeze(judge: JudgeState) -> None:
+    for slot in range(MAX_PLAYERS):
+        judge.watches[slot].alive = False
+        judge.called[slot] = 0
+
+
+@kernel
+def _enter_phase(game: GameState, phase: int, robot_position: Point) -> None:
     seconds = 0.0
     if phase == GATHERING:
         seconds = READY_TIME
     elif phase == CHANTING:
-        seconds = uniform(belief.stream, *CHANT_TIME)
-        belief.says = CHANT
-        belief.rounds = belief.rounds + 1
+        seconds = uniform(game.stream, *CHANT_TIME)
+        game.next_phrase = CHANT
+        game.rounds += 1
     elif phase == LOOKING:
         seconds = LOOK_TIME
     elif phase == JUDGING:
         seconds = (FREEZE_SCANS + 1) * PERIOD
-        clear_bench(belief.bench)
+        _start_freeze(game.judge_state)
     elif phase == CATCHING:
-        seconds = _catching_time(belief.bench)
+        seconds = _time_for_caught_to_leave(game.judge_state)
     elif phase == RELEASING:
-        seconds = uniform(belief.stream, *RELEASE_TIME)
-        belief.says = TAGGED
+        seconds = uniform(game.stream, *RELEASE_TIME)
+        game.next_phrase = TAGGED
     elif phase == STOPPING:
         seconds = STOP_TIME
-        belief.says = STOP
+        game.next_phrase = STOP
     elif phase == APPROACHING:
-        start_trip(belief.trip, position)
+        start_approach(game.trip, robot_position)
     elif phase == WINNING:
-        seconds = BOW_TIME
-        belief.says = WON
-    belief.phase = phase
-    belief.steps = 0
-    belief.length = ceil(seconds / PERIOD - 1e-9)
+        seconds = WIN_TIME
+        game.next_phrase = WON
+    game.phase = phase
+    game.phase_steps = 0
+    game.phase_length = ceil(seconds / PERIOD - 1e-9)
 
 
 @kernel
-def _anybody_in_play(belief: Belief, sensed: Sensed) -> bool:
+def start_game(game: GameState, key: Key, first_phase: int, strictness: float) -> None:
+    """Reset the state machine for the episode of `key`. Only a game that starts by `GATHERING` has several phases."""
+    open_stream(game.stream, key, CHANT_STREAM)
+    game.whole_game = first_phase == GATHERING
+    game.claimed = False
+    game.next_phrase = SILENCE
+    game.rounds = 0
+    game.calls = 0
+    _enter_phase(game, first_phase, 0.0j)
+    game.phase_steps = -1  # the first observation has yet to come
+    game.judge_state.strictness = strictness
+    clear_tracks(game.tracks)
+
+
+@kernel
+def _is_anybody_in_play(game: GameState, sensed: Sensed) -> bool:
     anybody = False
-    for track in belief.tracks:
-        ahead = track.position.real > sensed.odometry.pose.position.real + LINE
-        anybody |= track.alive and ahead and sensed.scan_time - track.seen_at < RECENT
+    for track in game.tracks:
+        in_field = track.position.real > sensed.odometry.pose.position.real + PLAY_LINE
+        anybody |= track.alive and in_field and sensed.scan_time - track.seen_at < TRACK_TIMEOUT
     return anybody
 
 
 @kernel
-def _players_are_ready(belief: Belief, sensed: Sensed) -> bool:
-    """Somebody stands well out in the field, and nobody there is still walking."""
-    somebody = False
-    walking = False
-    for track in belief.tracks:
+def _are_players_ready(game: GameState, sensed: Sensed) -> bool:
+    """Whether somebody stands far out in the field, and nobody in the field is still walking."""
+    somebody_far = False
+    somebody_walking = False
+    for track in game.tracks:
         ahead = track.position.real - sensed.odometry.pose.position.real
-        if track.alive and ahead > LINE and sensed.scan_time - track.seen_at < RECENT:
-            somebody = somebody or ahead > FAR_ENOUGH
-            walking = walking or norm(track.velocity) > WALKING
-    return somebody and not walking
+        if track.alive and ahead > PLAY_LINE and sensed.scan_time - track.seen_at < TRACK_TIMEOUT:
+            somebody_far = somebody_far or ahead > READY_DISTANCE
+            somebody_walking = somebody_walking or norm(track.velocity) > READY_SPEED
+    return somebody_far and not somebody_walking
 
 
 @kernel
-def _next_phase(belief: Belief, sensed: Sensed) -> int:
-    phase = belief.phase
+def _next_phase(game: GameState, sensed: Sensed) -> int:
+    """The phase that the game should be in now, which is usually the current one."""
+    phase = game.phase
     if phase in (CHANTING, LOOKING) and sensed.button:
         return RELEASING
-    if phase == GATHERING and not _players_are_ready(belief, sensed):
-        belief.steps = 0
     if phase == APPROACHING:
-        return phase if not is_parked(belief.trip) else CHANTING if belief.whole_game and not belief.claimed else OVER
-    if belief.steps < belief.length:
+        if not is_parked(game.trip):
+            return phase
+        return CHANTING if game.whole_game and not game.claimed else OVER
+    if game.phase_steps < game.phase_length:
         return phase
     if phase == CATCHING:
-        return CHANTING if _anybody_in_play(belief, sensed) else WINNING
-    return phase + 1 if belief.whole_game and phase != OVER else OVER
+        return CHANTING if _is_anybody_in_play(game, sensed) else WINNING
+    if phase == OVER or not game.whole_game:
+        return OVER
+    return phase + 1
 
 
 @kernel
-def _track(belief: Belief, sensed: Sensed, settings: Settings) -> None:
+def advance_phases(rows: Indices, sensed: Rows[Sensed], games: Rows[GameState]) -> None:
+    """Count one step for each of `rows`, and enter the next phase if it is due."""
+    for row in rows:
+        game = games[row]
+        game.phase_steps += 1
+        if game.phase == GATHERING and not _are_players_ready(game, sensed[row]):
+            game.phase_steps = 0
+        phase = _next_phase(game, sensed[row])
+        if phase != game.phase:
+            _enter_phase(game, phase, sensed[row].odometry.pose.position)
+
+
+# Sensing.
+
+
+@kernel
+def _track_people_in_field(game: GameState, sensed: Sensed, settings: Settings) -> None:
     for index in range(MAX_PEOPLE):
-        detection = sensed.detections[index]
-        admitted = belief.detections[index]
-        place = admitted.position = to_world(sensed.scan_pose, detection.position)
-        inside = settings.low.real <= place.real <= settings.high.real
-        admitted.valid = detection.valid and inside and settings.low.imag <= place.imag <= settings.high.imag
-    update_tracks(belief.tracks, belief.detections, sensed.scan_time, MAX_PEOPLE)
+        local = sensed.detections[index]
+        position = to_world(sensed.scan_pose, local.position)
+        inside_x = settings.field_low.real <= position.real <= settings.field_high.real
+        inside_y = settings.field_low.imag <= position.imag <= settings.field_high.imag
+        game.detections[index].position = position
+        game.detections[index].valid = local.valid and inside_x and inside_y
+    update_tracks(game.tracks, game.detections, sensed.scan_time, MAX_PEOPLE)
 
 
 @kernel
-def follow_people(rows: Indices, sensed: Rows[Sensed], settings: Rows[Settings], beliefs: Rows[Belief]) -> None:
+def update_tracking(rows: Indices, sensed: Rows[Sensed], settings: Rows[Settings], games: Rows[GameState]) -> None:
+    """Track the people in the field. During an approach, also update its state, and say "Out!" when that is due."""
     for row in rows:
-        belief = beliefs[row]
-        _track(belief, sensed[row], settings[0])
-        if belief.phase == APPROACHING:
-            follow_trip(belief.trip, belief.tracks, sensed[row], settings[0])
-            if belief.trip.returning and claims_a_player(belief.trip) and not belief.claimed:
-                belief.claimed = True
-                belief.says = OUT
+        game = games[row]
+        _track_people_in_field(game, sensed[row], settings[0])
+        if game.phase == APPROACHING:
+            approach = game.trip
+            update_approach(approach, game.tracks, sensed[row], settings[0])
+            if approach.returning and target_seems_out(approach) and not game.claimed:
+                game.claimed = True
+                game.next_phrase = OUT
 
 
 @kernel
-def move_on(rows: Indices, sensed: Rows[Sensed], beliefs: Rows[Belief]) -> None:
-    for row in rows:
-        belief = beliefs[row]
-        belief.steps += 1
-        phase = _next_phase(belief, sensed[row])
-        if phase != belief.phase:
-            enter(belief, phase, sensed[row].odometry.pose.position)
+def _assign_slots(judge: JudgeState, sensed: Sensed, lidar_mount: Point) -> None:
+    """Give the free slots to newly detected players, the nearest first. A kernel cannot allocate, so it cannot sort."""
+    previous_distance = 0.0
+    for _ in range(MAX_PEOPLE):
+        nearest = 0.0j
+        nearest_distance = inf
+        for index in range(MAX_PEOPLE):
+            detection = sensed.detections[index]
+            in_play = detection.valid and detection.position.real > PLAY_LINE
+            if in_play and previous_distance < norm(detection.position) < nearest_distance:
+                nearest = detection.position
+                nearest_distance = norm(detection.position)
+        if nearest_distance == inf:
+            break
+        previous_distance = nearest_distance
+        slot = free_slot(judge.watches, nearest - lidar_mount)
+        if slot >= 0:
+            start_watch(judge.watches[slot], nearest - lidar_mount)
 
 
 @kernel
-def watch_freezes(
+def measure_players(
     rows: Indices,
     sensed: Rows[Sensed],
     ranges: Floats,
-    rays: NDArray[Any],
+    rays: NDArray[np.complex128],
     settings: Rows[Settings],
-    beliefs: Rows[Belief],
+    games: Rows[GameState],
 ) -> None:
+    """During a freeze, measure how far each player has moved. `rays` are the unit vectors of the lidar's beams."""
     for row in rows:
-        if beliefs[row].phase == JUDGING:
-            watch_players(beliefs[row].bench, sensed[row], settings[0].sight, rays, ranges[row])
+        if games[row].phase == JUDGING:
+            judge = games[row].judge_state
+            _assign_slots(judge, sensed[row], settings[0].lidar.mount)
+            watch_scan(judge.watches, judge.sweep, rays, ranges[row])
+
+
+# Acting.
 
 
 @kernel
-def obey(
-    actions: Floats, trip_column: int, beliefs: Rows[Belief], settings: Rows[Settings], commands: Rows[Command]
+def _call_out(judge: JudgeState, action: Floats, avatar: AvatarCommand) -> int:
+    """Call out the players whom a `JudgeAction` picks. Returns how many of them had not been called before."""
+    calls = 0
+    for slot in range(MAX_PLAYERS):
+        if action[slot] > 0.0 and judge.watches[slot].alive and not judge.called[slot]:
+            judge.called[slot] = 1
+            avatar.pointing = True
+            avatar.says = OUT
+            avatar.bearing = bearing(judge.watches[slot].position)
+            calls += 1
+    return calls
+
+
+@kernel
+def fill_commands(
+    actions: Floats, approach_column: int, games: Rows[GameState], settings: Rows[Settings], commands: Rows[Command]
 ) -> None:
-    """An action holds the calls first, and the approach's numbers from `trip_column`. Out of turn they do nothing."""
-    for row in range(len(beliefs)):
-        belief = beliefs[row]
+    """Turn actions into commands. Each part of an action is ignored outside its own phase.
+
+    The judge's part starts at column 0, and the approach's part at `approach_column`.
+    """
+    for row in range(len(games)):
+        game = games[row]
         command = commands[row]
-        show = command.show
-        command.twist.speed = command.twist.turn_rate = command.extension = 0.0
-        show.looking = belief.phase != CHANTING
-        show.seconds = belief.length * PERIOD
-        show.says = belief.says
-        belief.says = SILENCE
-        show.pointing &= belief.phase == JUDGING
-        if belief.phase == JUDGING:
-            belief.calls += call_out(belief.bench, actions[row], show)
-        elif belief.phase == APPROACHING:
-            limit_trip(belief.trip, actions[row, trip_column:], settings[0], command)
+        command.twist.speed = 0.0
+        command.twist.turn_rate = 0.0
+        command.extension = 0.0
+
+        avatar = command.show
+        avatar.looking = game.phase != CHANTING
+        avatar.pointing &= game.phase == JUDGING
+        avatar.seconds = game.phase_length * PERIOD
+        avatar.says = game.next_phrase
+        game.next_phrase = SILENCE
+
+        if game.phase == JUDGING:
+            game.calls += _call_out(game.judge_state, actions[row], avatar)
+        elif game.phase == APPROACHING:
+            command_approach(game.trip, actions[row, approach_column:], settings[0], command)
 
 
-PHASES = (
-    "waiting for the players",
-    "chanting",
-    "looking back",
-    "judging",
-    "catching",
-    "tagged: run!",
-    "stop!",
-    "approaching",
-    "I win!",
-    "over",
-)
-
-
-def status(belief: Any) -> str:
-    """`belief` is one row of its record."""
-    phase = belief["phase"]
-    trip = belief["trip"]
-    bench = belief["bench"]
+def status_text(games: Rows[GameState], row: int) -> str:
+    """Say in a few words what the robot of one environment is doing."""
+    phase = int(games["phase"][row])
+    judge = games["judge_state"][row]
+    approach = games["trip"][row]
     if phase == JUDGING:
-        return f"judging {bench['watches']['alive'].sum()}, {bench['called'].sum()} out"
-    if phase == APPROACHING and trip["returning"]:
-        return "out! " * bool(belief["claimed"]) + (
-            "returning" if trip["sightings"] >= STILL_SCANS else "looking for the observer"
-        )
-    return PHASES[int(phase)]
+        return f"judging {judge['watches']['alive'].sum()}, {judge['called'].sum()} out"
+    if phase == APPROACHING and approach["returning"]:
+        doing = "returning" if approach["sightings"] >= STILL_SCANS else "looking for the observer"
+        return f"out! {doing}" if games["claimed"][row] else doing
+    return PHASE_NAMES[phase]

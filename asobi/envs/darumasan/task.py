@@ -1,155 +1,186 @@
-"""The task that the three darumasan environments share. Each adds its own start, observation and score."""
+"""The tasks of the three darumasan environments.
+
+`DarumasanTask` does the work that they share. Each subclass picks its first phase, its observation and its reward.
+"""
 
 from abc import ABC, abstractmethod
 from math import radians
-from typing import Any, ClassVar, get_args
+from typing import ClassVar, NamedTuple, get_args
 
 import numpy as np
 
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.layout import Buffer, Layout
-from asobi.core.random_streams import Key, open_stream
+from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.darumasan.layouts import ApproachAction
 from asobi.envs.darumasan.options import DarumasanOptions, Dodging, GameOptions, Posture
-from asobi.envs.darumasan.players import Crowd, move_crowd
-from asobi.envs.darumasan.scenario import Casting, draw_episodes
-from asobi.envs.darumasan.sensor_model import sight_of
-from asobi.envs.darumasan.state import (
-    CHANT_STREAM,
-    GATHERING,
-    JUDGING,
-    LOOKING,
-    PERIOD,
-    SILENCE,
-    Command,
-    Scenario,
-    Senses,
-    Settings,
-    Truth,
+from asobi.envs.darumasan.people import Crowd, move_crowd
+from asobi.envs.darumasan.scenario import ScenarioSettings, sample_scenarios
+from asobi.envs.darumasan.sensor_model import lidar_settings
+from asobi.envs.darumasan.state import APPROACHING, JUDGING, LOOKING, PERIOD, Command, Scenario, Senses, Settings, Truth
+from asobi.envs.darumasan.state_machine import (
+    GameState,
+    advance_phases,
+    fill_commands,
+    measure_players,
+    start_game,
+    status_text,
+    update_tracking,
 )
-from asobi.envs.darumasan.state_machine import Belief, enter, follow_people, move_on, obey, status, watch_freezes
-from asobi.envs.task import OUTCOME_FIELDS, Image
-from asobi.perception.lidar.tracking import clear_tracks
+from asobi.envs.task import OUTCOME_FIELDS, Image, Outcome
+from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.parts import Ground
 
-SCAN_PERIOD = 0.025  # s, of the default lidar
+DEFAULT_SCAN_PERIOD = 0.025  # s, of the default lidar
+
+
+class StartConditions(NamedTuple):
+    """The part of an environment's `ScenarioSettings` that no option can change."""
+
+    phase: int
+    max_bearing: float  # rad from the field's axis to a player
+    max_robot_offset: float  # m from the observer's spot to the robot
 
 
 @kernel
-def _forget(
-    rows: Indices, keys: Rows[Key], castings: Rows[Casting], crowds: Rows[Crowd], beliefs: Rows[Belief]
-) -> None:
+def _start_games(rows: Indices, keys: Rows[Key], first_phase: int, crowds: Rows[Crowd], games: Rows[GameState]) -> None:
     for row in rows:
-        belief = beliefs[row]
-        open_stream(belief.stream, keys[row], CHANT_STREAM)
-        belief.whole_game = castings[0].phase == GATHERING
-        belief.claimed = False
-        belief.says = SILENCE
-        belief.rounds = 0
-        belief.calls = 0
-        enter(belief, castings[0].phase, 0.0j)
-        belief.steps = -1  # the first observation is still to come
-        belief.bench.strictness = crowds[row].strictness
-        clear_tracks(belief.tracks)
+        start_game(games[row], keys[row], first_phase, crowds[row].strictness)
 
 
 @kernel
-def _move_crowds(crowds: Rows[Crowd], beliefs: Rows[Belief], settings: Rows[Settings], truths: Rows[Truth]) -> None:
+def _move_crowds(crowds: Rows[Crowd], games: Rows[GameState], settings: Rows[Settings], truths: Rows[Truth]) -> None:
     for row in range(len(truths)):
-        move_crowd(crowds[row], truths[row], settings[0], beliefs[row].phase, beliefs[row].steps)
+        move_crowd(crowds[row], truths[row], settings[0], games[row].phase, games[row].phase_steps)
+
+
+def _robot_limits(rig: DarumasanRig) -> dict[str, float]:
+    return {
+        "max_speed": rig.base.max_speed,
+        "max_turn_rate": radians(rig.base.max_turn_rate),
+        "max_extension": rig.arm.max_extension,
+        "acceleration": rig.base.acceleration,
+    }
+
+
+def _make_settings(options: DarumasanOptions, latency: float) -> Rows[Settings]:
+    rig = options.rig
+    return Settings.one(
+        **(_robot_limits(rig) | rig.base.motors),
+        radius=rig.base.radius,
+        keep_away=rig.keep_away,
+        arm_x=rig.arm.x,
+        arm_height=rig.arm.height,
+        arm_speed=rig.arm.speed,
+        arm_stiffness=rig.arm.stiffness,
+        call_distance=options.call_distance if isinstance(options, Dodging) else 0.0,
+        field_low=rig.field.area.low,
+        field_high=rig.field.area.high,
+        noise=options.noise,
+        latency=latency,
+        randomize=options.randomize,
+        lidar=lidar_settings(rig),
+    )
+
+
+def _make_scenario_settings(
+    options: DarumasanOptions, start: StartConditions
+) -> tuple[Rows[ScenarioSettings], Indices]:
+    """The ranges that scenarios are sampled from, and the postures that a player may take.
+
+    An option that this environment lacks has the whole game's default.
+    """
+    values = dict(GameOptions()) | dict(options)
+    min_distance, max_distance = values["distance"]
+    min_players, max_players = values["players"]
+    min_strictness, max_strictness = values["strictness"]
+    settings = ScenarioSettings.one(
+        phase=start.phase,
+        min_distance=min_distance,
+        max_distance=max_distance,
+        max_bearing=start.max_bearing,
+        max_robot_offset=start.max_robot_offset,
+        min_players=min_players,
+        max_players=max_players,
+        min_height=options.rig.field.shortest_player,
+        max_height=options.rig.field.tallest_player,
+        min_strictness=min_strictness,
+        max_strictness=max_strictness,
+        fidget=values["fidget"],
+        step_away=values["step_away"],
+        lapses=values["lapses"],
+    )
+    postures = np.array([get_args(Posture).index(name) for name in values["postures"]])
+    return settings, postures
 
 
 class DarumasanTask(ABC):
-    """See `asobi.envs.task.Task`."""
+    """An `asobi.envs.task.Task[Rows[Scenario], Rows[Command], Senses, Rows[Truth]]`, which explains the members."""
 
     control_period = PERIOD
     film = "asobi.envs.darumasan.render_3d"
     sparse_metrics: tuple[str, ...] = ()
     observation_type: ClassVar[type[Record]]
     action_type: ClassVar[type[Record]]
-    report_type: ClassVar[type[Record]]
-    weights_type: ClassVar[type[Record]]
-    start: ClassVar[dict[str, float]]
-    """The fields of `Casting` that no option gives."""
-    self_evident: ClassVar[tuple[str, ...]]
-    """The metrics that a robot knows without a referee."""
+    start_conditions: ClassVar[StartConditions]
+    sensed_metrics: ClassVar[tuple[str, ...]]
+    """The metrics that a real robot knows without a referee."""
 
-    def __init__(self, size: int, options: DarumasanOptions) -> None:
+    def __init__(self, size: int, options: DarumasanOptions, reports: Rows[Outcome]) -> None:
+        rig = options.rig
         self.size = size
         self.options = options
-        self.rig = rig = options.rig
+        self.rig = rig
         self.field = rig.field.area
-        self.latency = options.latency + max(1 / rig.lidar.rate - SCAN_PERIOD, 0.0)  # a slower lidar's scans are older
+        self.latency = options.latency + max(1 / rig.lidar.rate - DEFAULT_SCAN_PERIOD, 0.0)
+        """Seconds by which scans arrive late. A slower lidar's scans are older."""
         self.observation_layout = Layout(self.observation_type)
         self.action_layout = Layout(self.action_type)
         self.observations = Buffer.zeros(self.observation_layout, size)
-        self.reports: Rows[Any] = self.report_type.zeros(size)
-        self.refereed = tuple(
-            name for name in self.reports.dtype.names[OUTCOME_FIELDS:] if name not in self.self_evident
-        )
-        speeds = {"max_speed": rig.base.max_speed, "max_turn_rate": radians(rig.base.max_turn_rate)}
-        moving = speeds | {"max_extension": rig.arm.max_extension, "acceleration": rig.base.acceleration}
-        self._trip_column = len(self.action_layout) - len(ApproachAction.hints())
-        self._drives = self.start["phase"] != JUDGING
-        self.limits = moving if self._drives else {}
-        self.beams = rig.lidar.beams if self._trip_column > 0 else 0
+        self.reports = reports
+        report_fields = reports.dtype.names[OUTCOME_FIELDS:]
+        self.refereed = tuple(name for name in report_fields if name not in self.sensed_metrics)
+        """The metrics and reward terms that need the truth, which a real robot lacks."""
+
+        # An action is the judge's part, the approach's part, or both in that order.
+        self._approach_column = len(self.action_layout) - len(ApproachAction.hints())
+        self._drives = self.start_conditions.phase != JUDGING
+        judges = self.start_conditions.phase != APPROACHING
+        self.limits = _robot_limits(rig) if self._drives else {}
+        self.beams = rig.lidar.beams if judges else 0
         """How many raw ranges the world must sense."""
-        self.settings = Settings.one(
-            **{"call_distance": 0.0} | options.model_dump() | {"latency": self.latency},
-            **moving | rig.base.motors,
-            **self.field._asdict(),
-            **{f"arm_{name}": getattr(rig.arm, name) for name in ("x", "height", "speed")},
-            radius=rig.base.radius,
-            keep_away=rig.keep_away,
-            stiffness=rig.arm.stiffness,
-            sight=sight_of(rig),
-        )
-        sight = self.settings["sight"][0]
-        self.rays = np.exp(1j * (sight["first_angle"] + sight["step"] * np.arange(self.beams)))
-        self._weights: Rows[Any] = self.weights_type.one(**dict(getattr(options, "reward_weights")))  # noqa: B009
-        every = dict(GameOptions()) | dict(options)
-        self._casting = Casting.one(
-            **self.start | every,
-            **dict(zip(("nearest", "farthest"), every["distance"], strict=True)),
-            **dict(zip(("fewest", "most", "strictest", "laxest"), options.players + every["strictness"], strict=True)),
-            shortest=rig.field.shortest_player,
-            tallest=rig.field.tallest_player,
-        )
-        self._postures = np.array([get_args(Posture).index(name) for name in every["postures"]])
+
+        self.settings = _make_settings(options, self.latency)
+        lidar = self.settings["lidar"][0]
+        self.rays = np.exp(1j * (lidar["first_angle"] + lidar["angle_step"] * np.arange(self.beams)))
+        """The unit vector of each beam, in the lidar's frame."""
+        self._scenario_settings, self._postures = _make_scenario_settings(options, self.start_conditions)
+
         self.scenarios = Scenario.zeros(size)
         self.crowds = Crowd.zeros(size)
-        self.beliefs = Belief.zeros(size)
-        self.beliefs["bench"]["sweep"] = (sight["first_angle"], sight["step"], sight["girth"])
+        self.beliefs = GameState.zeros(size)
+        self.beliefs["judge_state"]["sweep"] = (lidar["first_angle"], lidar["angle_step"], lidar["player_scale"])
         self._commands = Command.zeros(size)
-        self._repeater = Repeater()
+        self._dispatch = Repeater()
 
     @abstractmethod
     def begin(self, rows: Indices) -> None:
-        """Start the score from the scenarios. A world that changes a scenario calls this again."""
+        """Reset the scoring of `rows` from their scenarios. A world that changes a scenario must call this again."""
 
     @abstractmethod
-    def _describe(self, rows: Indices, sensed: Senses) -> None:
-        """Fill the observations from the beliefs."""
+    def _fill_observations(self, rows: Indices, sensed: Senses) -> None:
+        """Fill the observations of `rows`, which are all zeros, from the game states."""
 
     @abstractmethod
-    def score(self, truth: Rows[Truth]) -> None: ...
-
-    def call_from(self, distance: float) -> None:
-        """Make the `call_distance` at least so many metres, for a robot that may touch nobody."""
-        if isinstance(self.options, Dodging):
-            distance = max(round(distance, 3), self.options.call_distance)
-            self.options = self.options.model_copy(update={"call_distance": distance})
-            self.settings["call_distance"] = distance
-
-    def cast_players_of(self, field: Ground) -> None:
-        """Give the simulated players the heights of another rig's field."""
-        self._casting["shortest"] = field.shortest_player
-        self._casting["tallest"] = field.tallest_player
+    def score(self, truth: Rows[Truth]) -> None:
+        """Fill `reports`."""
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
-        draw_episodes(rows, keys, self._casting, self._postures, self.settings, self.crowds, self.scenarios)
-        _forget(rows, keys, self._casting, self.crowds, self.beliefs)
+        sample_scenarios(
+            rows, keys, self._scenario_settings, self._postures, self.settings, self.crowds, self.scenarios
+        )
+        _start_games(rows, keys, self.start_conditions.phase, self.crowds, self.beliefs)
         self.reports[rows] = 0
         for name in self.sparse_metrics:
             self.reports[name][rows] = np.nan
@@ -157,38 +188,55 @@ class DarumasanTask(ABC):
         return self.scenarios
 
     def command(self, actions: Floats) -> Rows[Command]:
-        self._repeater.call(obey, actions, self._trip_column, self.beliefs, self.settings, self._commands)
+        self._dispatch.call(fill_commands, actions, self._approach_column, self.beliefs, self.settings, self._commands)
         return self._commands
+
+    def observe(self, rows: Indices, sensed: Senses) -> None:
+        games = self.beliefs
+        if self._drives:
+            self._dispatch.call(update_tracking, rows, sensed.records, self.settings, games)
+        self._dispatch.call(advance_phases, rows, sensed.records, games)
+        if self.beams:
+            self._dispatch.call(measure_players, rows, sensed.records, sensed.ranges, self.rays, self.settings, games)
+        if len(rows) < self.size:
+            self.observations.flat[rows] = 0
+        else:
+            self.observations.flat[:] = 0  # a slice is faster than indices
+        self._fill_observations(rows, sensed)
 
     def move_people(self, truths: Rows[Truth]) -> None:
         """Advance the people by one period. Every simulated world calls this."""
-        self._repeater.call(_move_crowds, self.crowds, self.beliefs, self.settings, truths)
+        self._dispatch.call(_move_crowds, self.crowds, self.beliefs, self.settings, truths)
 
-    def about_to_judge(self, rows: Indices) -> Indices:
-        """Those of `rows` whose next observation may read the raw ranges."""
+    def rows_needing_ranges(self, rows: Indices) -> Indices:
+        """Those of `rows` whose next observation may read the raw lidar ranges."""
         phases = self.beliefs["phase"][rows]
         return np.asarray(rows[(phases == JUDGING) | (phases == LOOKING)])
 
-    def observe(self, rows: Indices, sensed: Senses) -> None:
-        if self._drives:
-            self._repeater.call(follow_people, rows, sensed.records, self.settings, self.beliefs)
-        self._repeater.call(move_on, rows, sensed.records, self.beliefs)
-        if self.beams:
-            self._repeater.call(watch_freezes, rows, *sensed, self.rays, self.settings, self.beliefs)
-        self.observations.flat[rows if len(rows) < self.size else slice(None)] = 0
-        self._describe(rows, sensed)
+    def call_from(self, distance: float) -> None:
+        """Raise the option `call_distance` to at least `distance` metres, for a robot that may not touch anybody."""
+        if isinstance(self.options, Dodging):
+            distance = max(round(distance, 3), self.options.call_distance)
+            self.options = self.options.model_copy(update={"call_distance": distance})
+            self.settings["call_distance"] = distance
+
+    def cast_players_of(self, field: Ground) -> None:
+        """Sample the simulated players' heights from the range that another rig's `field` gives."""
+        self._scenario_settings["min_height"] = field.shortest_player
+        self._scenario_settings["max_height"] = field.tallest_player
 
     def status(self, row: int) -> str:
-        """How the game stands for the robot, in words."""
-        return status(self.beliefs[row])
+        """Say in a few words what the robot of one environment is doing."""
+        return status_text(self.beliefs, row)
 
     def caption(self, row: int, time: float) -> Image:
-        from asobi.envs.darumasan.render_2d import status_bar  # OpenCV loads only when a picture is wanted
+        """Draw the bar of text that goes under a picture, `time` seconds into the episode."""
+        from asobi.envs.darumasan.render_2d import draw_caption  # OpenCV loads only when a picture is wanted
 
-        return status_bar(time, self.status(row), self.reports[row])
+        return draw_caption(time, self.status(row), self.reports, row)
 
-    def draw(self, row: int, truth: Any) -> Image:
-        from asobi.envs.darumasan.render_2d import picture
+    def draw(self, row: int, truth: Rows[Truth]) -> Image:
+        from asobi.envs.darumasan.render_2d import draw_diagram
 
-        above = picture(truth[row], self.beliefs[row], self.rig)
-        return np.vstack([above, self.caption(row, truth["time"][row])])
+        diagram = draw_diagram(truth, self.beliefs, row, self.rig)
+        return np.vstack([diagram, self.caption(row, truth["time"][row])])

@@ -1,12 +1,10 @@
-"""A table-tennis ball in the air. The origin is the middle of the table's top, with x across, y along and z up.
+"""A table-tennis ball: its flight, its bounces, and its path up to the next contact with the table or the net.
 
-Drag, and a Magnus force that saturates with spin. Both constants are fitted to Sony AI's match data (Nature, 2026).
+The origin is the middle of the table's top, with x across the table, y along it and z up. The robot's half has y < 0.
 
-A ball's rebound from the table, the net and a racket, after Nakashima, Ogawa, Kobayashi and Hayakawa (2010).
-
-A `normal` is a unit vector that points at the ball.
-
-The table and its net (ITTF), and a ball's flight up to its next contact with them.
+In flight the ball feels gravity, drag, and a Magnus force that saturates with spin. The constants of the last two are
+fitted to Sony AI's match data (Nature, 2026). Bounces follow Nakashima, Ogawa, Kobayashi and Hayakawa (2010). The
+`normal` of a surface is a unit vector that points at the ball.
 """
 
 from math import copysign, inf, sqrt
@@ -14,26 +12,64 @@ from typing import NamedTuple
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record
-from asobi.physics.vectors import GRAVITY, UP, Triple, Vec, across, cross, dot, load, norm, shortened, store, unit
+from asobi.physics.vectors import (
+    GRAVITY,
+    UP,
+    Triple,
+    Vec,
+    across,
+    cross,
+    dot,
+    load,
+    norm,
+    shortened,
+    store,
+    unit,
+)
 
-RADIUS = 0.02  # m (ITTF)
-SATURATION = 2.44  # the Magnus constant is divided by 1 + this × the ratio of the ball's surface speed to its speed
+# The ITTF's dimensions, in metres.
+RADIUS = 0.02
+HALF_WIDTH = 0.7625
+HALF_LENGTH = 1.37
+HEIGHT = 0.76
+NET_HEIGHT = 0.1525
+NET_HALF_WIDTH = 0.915
+
+SATURATION = 2.44  # the Magnus constant is divided by 1 + this × (the ball's surface speed / its speed)
+SHELL = 1.5  # m r² / I, for a thin spherical shell
+
+# A surface's grip is the fraction of the slip velocity that a bounce takes from the ball's velocity.
+ROLLING_GRIP = 1 / (1 + SHELL)  # the ball leaves rolling, with no slip
+MAX_GRIP = 2 * ROLLING_GRIP  # the slip is reversed; more grip would add energy to the ball
+
+TABLE_RESTITUTION_SLOPE = 0.02  # the restitution that is lost for each m/s of impact speed (Sony AI)
+RACKET_RESTITUTION_SLOPE = 0.0226  # the same for a racket (Sony AI)
+NET_RESTITUTION = 0.05  # Sony AI
+MIN_RESTITUTION = 0.3  # of the table and a racket, however hard the impact
+MIN_BOUNCE_SPEED = 0.05  # m/s, so that a ball never makes an endless series of shorter and shorter bounces
+MAX_STROKE_TILT = 0.8  # the sine of the largest angle between a solved stroke's normal and its impulse
+STRIDE = 0.04  # s, the longest integration step. Its error is under 1 mm over an amateur's shot.
+
+NOTHING, NET, NEAR_HALF, FAR_HALF, BESIDE = range(5)
+"""The kinds of contact. The near half is the robot's. A ball that reaches table height `BESIDE` flies on."""
 
 
 class Ball(NamedTuple):
     position: Vec  # m
     velocity: Vec  # m/s
-    spin: Vec  # rad/s. Flying towards -y, a positive x is topspin.
+    spin: Vec  # rad/s. For a ball that flies towards -y, a positive x is topspin.
 
 
 class StoredBall(Record):
+    """A `Ball` in a record."""
+
     position: Triple
     velocity: Triple
     spin: Triple
 
 
 class Materials(NamedTuple):
-    """The restitutions are those of a very slow impact."""
+    """The constants of flight and of bounces. The restitutions are those of a very slow impact."""
 
     drag: float  # 1/m
     magnus: float
@@ -43,8 +79,10 @@ class Materials(NamedTuple):
     racket_grip: float
 
 
-NOMINAL = Materials(0.135, 0.00465, 0.98, 0.25, 0.914, 0.71)
-"""Those of the contacts are Sony AI's (Conti et al., 2026)."""
+NOMINAL = Materials(
+    drag=0.135, magnus=0.00465, table_restitution=0.98, table_friction=0.25, racket_restitution=0.914, racket_grip=0.71
+)
+"""The constants of the table and the racket are Sony AI's (Conti et al., 2026)."""
 
 
 @kernel
@@ -59,14 +97,18 @@ def store_ball(stored: StoredBall, ball: Ball) -> None:
     store(stored.spin, ball.spin)
 
 
+# Free flight.
+
+
 @kernel
 def lift(speed: float, spin: float, materials: Materials) -> float:
-    """The factor on spin × velocity."""
+    """The factor that turns spin × velocity into the Magnus acceleration. `speed` is in m/s, and `spin` in rad/s."""
     return materials.magnus * speed / (speed + SATURATION * RADIUS * spin + 1e-12)
 
 
 @kernel
 def acceleration(velocity: Vec, spin: Vec, materials: Materials) -> Vec:
+    """The acceleration of a ball in the air, in m/s²."""
     speed = norm(velocity)
     magnus = lift(speed, norm(spin), materials) * cross(spin, velocity)
     return magnus - materials.drag * speed * velocity - Vec(0.0, 0.0, GRAVITY)
@@ -74,155 +116,177 @@ def acceleration(velocity: Vec, spin: Vec, materials: Materials) -> Vec:
 
 @kernel
 def fly(ball: Ball, time: float, materials: Materials) -> Ball:
-    """One step of the midpoint rule, with nothing in the way. It may be negative. Spin does not decay."""
+    """The ball after one midpoint-rule step of `time` seconds, which may be negative.
+
+    Obstacles are ignored, and spin does not decay.
+    """
     position, velocity, spin = ball
-    first = acceleration(velocity, spin, materials)
-    middle = acceleration(velocity + time / 2 * first, spin, materials)
-    return Ball(position + time * velocity + time**2 / 6 * (first + 2.0 * middle), velocity + time * middle, spin)
+    start_acceleration = acceleration(velocity, spin, materials)
+    mid_acceleration = acceleration(velocity + time / 2 * start_acceleration, spin, materials)
+    end_position = position + time * velocity + time**2 / 6 * (start_acceleration + 2.0 * mid_acceleration)
+    return Ball(end_position, velocity + time * mid_acceleration, spin)
 
 
-SHELL = 1.5  # m r² / I
-ROLLING = 1 / (1 + SHELL)  # the share of its slip that a ball must lose in speed to roll
-PERFECT_GRIP = 2 * ROLLING  # which reverses the slip. Any more would give the ball energy.
-TABLE_SOFTENING, RACKET_SOFTENING = 0.02, 0.0226  # restitution lost for each m/s of the impact (Sony AI)
-NET_RESTITUTION = 0.05  # Sony AI
-DEADEST = 0.3  # restitution, however hard the impact
-STEEPEST = 0.8  # the sine of the greatest angle between a planned stroke's normal and its push
+# Bounces.
 
 
 @kernel
-def slip(velocity: Vec, spin: Vec, normal: Vec) -> Vec:
-    """The velocity of the ball's point of contact along the surface."""
+def _slip_velocity(velocity: Vec, spin: Vec, normal: Vec) -> Vec:
+    """The velocity with which the ball's point of contact slides along a surface."""
     return across(velocity, normal) - RADIUS * cross(spin, normal)
 
 
 @kernel
-def rebound(ball: Ball, normal: Vec, surface: Vec, restitution: float, grip: float) -> Ball:
-    """Off a surface with the velocity `surface`. `grip` is the share of the slip that the ball's velocity loses."""
-    relative = ball.velocity - surface
-    sliding = slip(relative, ball.spin, normal)
-    velocity = ball.velocity - grip * sliding - (1 + restitution) * dot(relative, normal) * normal
-    return Ball(ball.position, velocity, ball.spin + SHELL * grip / RADIUS * cross(normal, sliding))
+def _bounce(ball: Ball, normal: Vec, surface_velocity: Vec, restitution: float, grip: float) -> Ball:
+    relative_velocity = ball.velocity - surface_velocity
+    slip = _slip_velocity(relative_velocity, ball.spin, normal)
+    velocity = ball.velocity - grip * slip - (1 + restitution) * dot(relative_velocity, normal) * normal
+    spin = ball.spin + SHELL * grip / RADIUS * cross(normal, slip)
+    return Ball(ball.position, velocity, spin)
 
 
 @kernel
 def off_table(ball: Ball, materials: Materials) -> Ball:
-    """It slides throughout, or leaves rolling."""
-    fall = -ball.velocity.z
-    restitution = min(max(materials.table_restitution - TABLE_SOFTENING * fall, DEADEST), 1.0)
-    sliding = norm(slip(ball.velocity, ball.spin, UP))
-    grip = min(materials.table_friction * (1 + restitution) * abs(fall) / max(sliding, 1e-9), ROLLING)
-    return rebound(ball, UP, Vec(0.0, 0.0, 0.0), restitution, grip)
+    """The ball just after a bounce on the table. It either slides throughout the contact, or leaves rolling."""
+    impact_speed = -ball.velocity.z
+    restitution = min(max(materials.table_restitution - TABLE_RESTITUTION_SLOPE * impact_speed, MIN_RESTITUTION), 1.0)
+    slip_speed = norm(_slip_velocity(ball.velocity, ball.spin, UP))
+    sliding_grip = materials.table_friction * (1 + restitution) * abs(impact_speed) / max(slip_speed, 1e-9)
+    return _bounce(ball, UP, Vec(0.0, 0.0, 0.0), restitution, min(sliding_grip, ROLLING_GRIP))
 
 
 @kernel
 def off_net(ball: Ball, normal: Vec) -> Ball:
-    return rebound(ball, normal, Vec(0.0, 0.0, 0.0), NET_RESTITUTION, ROLLING * normal.y**2)
+    """The ball just after it hits the net's mesh or its cord."""
+    return _bounce(ball, normal, Vec(0.0, 0.0, 0.0), NET_RESTITUTION, ROLLING_GRIP * normal.y**2)
 
 
 @kernel
-def off_racket(ball: Ball, normal: Vec, racket: Vec, materials: Materials) -> Ball:
-    """`racket` is its velocity. Rubber springs back, so its grip is more than rolling takes."""
-    closing = dot(racket - ball.velocity, normal)
-    restitution = min(max(materials.racket_restitution - RACKET_SOFTENING * closing, DEADEST), 1.0)
-    return rebound(ball, normal, racket, restitution, min(materials.racket_grip, PERFECT_GRIP))
+def off_racket(ball: Ball, normal: Vec, racket_velocity: Vec, materials: Materials) -> Ball:
+    """The ball just after a racket hits it. Rubber springs back sideways, so its grip is above `ROLLING_GRIP`."""
+    impact_speed = dot(racket_velocity - ball.velocity, normal)
+    restitution = min(max(materials.racket_restitution - RACKET_RESTITUTION_SLOPE * impact_speed, MIN_RESTITUTION), 1.0)
+    return _bounce(ball, normal, racket_velocity, restitution, min(materials.racket_grip, MAX_GRIP))
 
 
 @kernel
 def stroke_for(ball: Ball, velocity: Vec, spin: Vec, materials: Materials) -> tuple[Vec, Vec]:
-    """The inverse of `off_racket`: the normal and the racket's velocity that send `ball` off as wanted.
+    """The racket's normal and velocity that give `ball` a new `velocity` and `spin`. This inverts `off_racket`.
 
-    The velocity is met. No stroke changes the spin about the direction of its push, so that part is not.
+    The velocity is achieved. The spin about the direction of the impulse is not, because no stroke can change it.
     """
-    push = velocity - ball.velocity
-    forward = unit(push)
-    lean = shortened(RADIUS / SHELL / max(norm(push), 1e-9) * cross(spin - ball.spin, forward), STEEPEST)
-    normal = sqrt(1 - dot(lean, lean)) * forward + lean
-    rise = 1 + materials.racket_restitution  # the push along the normal is (rise - softening × closing) × closing
-    closing = (rise - sqrt(max(rise**2 - 4 * RACKET_SOFTENING * dot(push, normal), 0.0))) / (2 * RACKET_SOFTENING)
-    brush = slip(ball.velocity, ball.spin, normal) + 1 / materials.racket_grip * across(push, normal)
-    return normal, brush + (dot(ball.velocity, normal) + closing) * normal
+    impulse = velocity - ball.velocity  # for each unit of mass
+    forward = unit(impulse)
+    ideal_tilt = RADIUS / SHELL / max(norm(impulse), 1e-9) * cross(spin - ball.spin, forward)
+    tilt = shortened(ideal_tilt, MAX_STROKE_TILT)
+    normal = sqrt(1 - dot(tilt, tilt)) * forward + tilt
+
+    # The impulse along the normal is (gain - slope × impact_speed) × impact_speed. Solve that quadratic.
+    gain = 1 + materials.racket_restitution
+    discriminant = gain**2 - 4 * RACKET_RESTITUTION_SLOPE * dot(impulse, normal)
+    impact_speed = (gain - sqrt(max(discriminant, 0.0))) / (2 * RACKET_RESTITUTION_SLOPE)
+
+    slip = _slip_velocity(ball.velocity, ball.spin, normal)
+    tangential_velocity = slip + 1 / materials.racket_grip * across(impulse, normal)
+    return normal, tangential_velocity + (dot(ball.velocity, normal) + impact_speed) * normal
 
 
-HALF_WIDTH, HALF_LENGTH, HEIGHT = 0.7625, 1.37, 0.76  # m
-NET_HEIGHT, NET_HALF_WIDTH = 0.1525, 0.915  # m
-STRIDE = 0.04  # s, the longest step of a forecast. It errs by under 1 mm over an amateur's flight.
-SLOWEST_BOUNCE = 0.05  # m/s, so that a ball never comes to rest in ever shorter hops
-
-NOTHING, NET, NEAR_HALF, FAR_HALF, BESIDE = range(5)
-"""Contacts. The near half is the robot's. A ball that is `BESIDE` the table has fallen to its level, and goes on."""
+# Flight over the table and the net.
 
 
 @kernel
-def _crossing(gap: float, rate: float, end: float, time: float) -> float:
-    """When a `gap` that changes at `rate`, and is a negative `end` after `time`, closes; as a parabola."""
-    bend = 2 * (end - gap - rate * time) / time**2
-    root = sqrt(max(rate**2 - 2 * bend * gap, 0.0))
-    return min(2 * gap / (root - rate) if rate < 0 else (rate + root) / -bend, time)
+def _time_of_impact(gap: float, rate: float, end_gap: float, time: float) -> float:
+    """When a gap reaches zero, on the parabola that starts at `gap` with the slope `rate`.
+
+    The parabola passes through `end_gap`, which is negative, after `time`.
+    """
+    curvature = 2 * (end_gap - gap - rate * time) / time**2
+    root = sqrt(max(rate**2 - 2 * curvature * gap, 0.0))
+    if rate < 0:
+        return min(2 * gap / (root - rate), time)
+    return min((rate + root) / -curvature, time)
 
 
 @kernel
 def _net_normal(ball: Ball) -> Vec:
-    """For a ball that is one radius from the net's plane: of the mesh or the cord, or zero if it passes."""
+    """The normal of the mesh or the cord, for a ball that is one radius from the net's plane. It is zero for a miss."""
     position, velocity, _ = ball
-    above = (position.z + velocity.z * RADIUS / abs(velocity.y) - NET_HEIGHT) / RADIUS
-    if above >= 1 or position.z < 0 or abs(position.x) > NET_HALF_WIDTH:
+    radii_above_net = (position.z + velocity.z * RADIUS / abs(velocity.y) - NET_HEIGHT) / RADIUS
+    if radii_above_net >= 1 or position.z < 0 or abs(position.x) > NET_HALF_WIDTH:
         return Vec(0.0, 0.0, 0.0)
-    return Vec(0.0, copysign(sqrt(1 - max(above, 0.0) ** 2), position.y), max(above, 0.0))
+    upward = max(radii_above_net, 0.0)
+    return Vec(0.0, copysign(sqrt(1 - upward**2), position.y), upward)
+
+
+@kernel
+def _contact_at_table_height(x: float, y: float) -> int:
+    if abs(x) > HALF_WIDTH or abs(y) > HALF_LENGTH:
+        return BESIDE
+    return NEAR_HALF if y < 0 else FAR_HALF
 
 
 @kernel
 def approach(ball: Ball, time: float, materials: Materials) -> tuple[Ball, float, int]:
-    """Fly for up to `time`, to the moment before any contact: the ball then, the time taken, and the contact."""
+    """Fly for one step of `time` seconds, but stop just before any contact.
+
+    Returns the ball at that moment, the seconds that it flew, and the kind of contact.
+    """
     start = ball.position
-    speed = ball.velocity
-    after = fly(ball, time, materials)
+    start_velocity = ball.velocity
+    unobstructed = fly(ball, time, materials)
+    end = unobstructed.position
     side = copysign(1.0, start.y)
-    to_top = inf
-    to_net = inf
-    if start.z >= RADIUS > after.position.z and (start.z > RADIUS or speed.z > 0):
-        to_top = _crossing(start.z - RADIUS, speed.z, after.position.z - RADIUS, time)
-    if side * start.y > RADIUS >= side * after.position.y:
-        to_net = _crossing(side * start.y - RADIUS, side * speed.y, side * after.position.y - RADIUS, time)
-    if to_net < to_top:
-        (x, _, z), velocity, spin = fly(ball, to_net, materials)
-        met = Ball(Vec(x, side * RADIUS, z), velocity, spin)
-        if dot(_net_normal(met), velocity) < 0:
-            return met, to_net, NET
-    if to_top == inf:
-        return after, time, NOTHING
-    (x, y, _), velocity, spin = fly(ball, to_top, materials)
-    contact = BESIDE if abs(x) > HALF_WIDTH or abs(y) > HALF_LENGTH else NEAR_HALF if y < 0 else FAR_HALF
-    return Ball(Vec(x, y, RADIUS), velocity, spin), to_top, contact
+
+    time_to_table = inf
+    if start.z >= RADIUS > end.z and (start.z > RADIUS or start_velocity.z > 0):
+        time_to_table = _time_of_impact(start.z - RADIUS, start_velocity.z, end.z - RADIUS, time)
+    time_to_net = inf
+    if side * start.y > RADIUS >= side * end.y:
+        gap = side * start.y - RADIUS
+        time_to_net = _time_of_impact(gap, side * start_velocity.y, side * end.y - RADIUS, time)
+
+    if time_to_net < time_to_table:
+        (x, _, z), velocity, spin = fly(ball, time_to_net, materials)
+        at_net = Ball(Vec(x, side * RADIUS, z), velocity, spin)
+        if dot(_net_normal(at_net), velocity) < 0:
+            return at_net, time_to_net, NET
+    if time_to_table == inf:
+        return unobstructed, time, NOTHING
+    (x, y, _), velocity, spin = fly(ball, time_to_table, materials)
+    return Ball(Vec(x, y, RADIUS), velocity, spin), time_to_table, _contact_at_table_height(x, y)
 
 
 @kernel
 def after_contact(ball: Ball, contact: int, materials: Materials) -> Ball:
+    """The ball just after a contact that `approach` found."""
     if contact == NET:
         return off_net(ball, _net_normal(ball))
     if contact not in (NEAR_HALF, FAR_HALF):
         return ball
     position, velocity, spin = off_table(ball, materials)
-    return Ball(position, Vec(velocity.x, velocity.y, max(velocity.z, SLOWEST_BOUNCE)), spin)
+    return Ball(position, Vec(velocity.x, velocity.y, max(velocity.z, MIN_BOUNCE_SPEED)), spin)
 
 
 @kernel
 def travel(ball: Ball, time: float, materials: Materials) -> Ball:
-    """The ball so much later, bounces and all. There is no floor."""
+    """The ball `time` seconds later, after any bounces off the table and the net. There is no floor."""
     while time > 0:
-        ball, taken, contact = approach(ball, min(time, STRIDE), materials)
+        ball, elapsed, contact = approach(ball, min(time, STRIDE), materials)
         ball = after_contact(ball, contact, materials)
-        time = time - taken
+        time = time - elapsed
     return ball
 
 
 @kernel
 def next_landing(ball: Ball, materials: Materials) -> tuple[Ball, float, int]:
-    """As `approach`, to where it next falls to the table's level, off the net if it meets that."""
+    """Fly until the ball next falls to the table's height. On the way it bounces off the net, if it hits that.
+
+    Returns the ball just before it lands, the seconds that it flew, and the kind of contact.
+    """
     time = 0.0
     while ball.position.z > RADIUS or (ball.position.z == RADIUS and ball.velocity.z > 0):
-        ball, taken, contact = approach(ball, STRIDE, materials)
-        time += taken
+        ball, elapsed, contact = approach(ball, STRIDE, materials)
+        time += elapsed
         if contact >= NEAR_HALF:
             return ball, time, contact
         ball = after_contact(ball, contact, materials)

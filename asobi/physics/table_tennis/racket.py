@@ -1,4 +1,4 @@
-"""A racket with three translations and two tilts, and the limits that it is held to."""
+"""A racket that translates along three axes and tilts about two, within limits on its position, speed and tilt."""
 
 from math import cos, sin, sqrt
 from typing import NamedTuple
@@ -7,17 +7,19 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Record
 from asobi.physics.vectors import Triple, Vec, dot, load, norm, shortened, store
 
-CLEARANCE = 0.002  # m inside the workspace at which braking aims, since it goes in whole steps
+CLEARANCE = 0.002  # m inside the workspace at which braking aims to stop, because it acts in whole steps
 
 
 class Racket(NamedTuple):
-    position: Vec  # m, of the middle of its face
+    position: Vec  # m, the middle of the face
     velocity: Vec  # m/s
     yaw: float  # rad from facing the player, towards +x
     pitch: float  # rad, upwards
 
 
 class StoredRacket(Record):
+    """A `Racket` in a record."""
+
     position: Triple
     velocity: Triple
     yaw: float
@@ -25,13 +27,15 @@ class StoredRacket(Record):
 
 
 class Reach(Record):
-    low: Triple  # m
-    high: Triple
-    home: Triple
-    radius: float  # m, of its face
+    """The racket's workspace, its size, and how fast it can move."""
+
+    low: Triple  # m, the workspace's corner with the lowest coordinates
+    high: Triple  # m, the opposite corner
+    home: Triple  # m, where the racket waits
+    radius: float  # m, of the face
     max_speed: float  # m/s
     acceleration: float  # m/s²
-    max_tilt: float  # rad
+    max_tilt: float  # rad, for both yaw and pitch
     tilt_rate: float  # rad/s
 
 
@@ -50,64 +54,75 @@ def store_racket(stored: StoredRacket, racket: Racket) -> None:
 
 @kernel
 def face(yaw: float, pitch: float) -> Vec:
-    """The unit normal."""
+    """The unit normal of the racket's face."""
     return Vec(sin(yaw) * cos(pitch), cos(yaw) * cos(pitch), sin(pitch))
 
 
 @kernel
-def _stoppable(
-    wanted: float, place: float, speed: float, low: float, high: float, brake: float, period: float
+def _stoppable_speed(
+    wanted: float, position: float, speed: float, low: float, high: float, deceleration: float, period: float
 ) -> float:
-    """The speed nearest to `wanted` with which one axis can end the step, and still stop between its ends."""
-    coasted = place + speed * period / 2
-    step = brake * period / 2
-    up = sqrt(max(step**2 + 2 * brake * (high - CLEARANCE - coasted), step**2)) - step
-    down = sqrt(max(step**2 + 2 * brake * (coasted - low - CLEARANCE), step**2)) - step
-    return min(max(wanted, -down), up)
+    """The speed nearest to `wanted` with which one axis can end the step, and still stop between `low` and `high`."""
+    coasted = position + speed * period / 2
+    half_change = deceleration * period / 2
+    room_above = high - CLEARANCE - coasted
+    room_below = coasted - low - CLEARANCE
+    max_up = sqrt(max(half_change**2 + 2 * deceleration * room_above, half_change**2)) - half_change
+    max_down = sqrt(max(half_change**2 + 2 * deceleration * room_below, half_change**2)) - half_change
+    return min(max(wanted, -max_down), max_up)
 
 
 @kernel
-def _inside(wanted: Vec, racket: Racket, reach: Reach, period: float) -> Vec:
-    place = racket.position
-    speed = racket.velocity
-    low = reach.low
-    high = reach.high
-    brake = reach.acceleration / sqrt(3.0)  # all three axes may need to at once
+def _stoppable_velocity(wanted: Vec, racket: Racket, limits: Reach, period: float) -> Vec:
+    """The velocity nearest to `wanted` from which the racket can still stop inside its workspace."""
+    position = racket.position
+    velocity = racket.velocity
+    low = limits.low
+    high = limits.high
+    deceleration = limits.acceleration / sqrt(3.0)  # all three axes may need to brake at once
     return Vec(
-        _stoppable(wanted.x, place.x, speed.x, low.x, high.x, brake, period),
-        _stoppable(wanted.y, place.y, speed.y, low.y, high.y, brake, period),
-        _stoppable(wanted.z, place.z, speed.z, low.z, high.z, brake, period),
+        _stoppable_speed(wanted.x, position.x, velocity.x, low.x, high.x, deceleration, period),
+        _stoppable_speed(wanted.y, position.y, velocity.y, low.y, high.y, deceleration, period),
+        _stoppable_speed(wanted.z, position.z, velocity.z, low.z, high.z, deceleration, period),
     )
 
 
 @kernel
-def _tilted(tilt: float, wanted: float, reach: Reach, period: float) -> float:
-    step = reach.tilt_rate * period
-    return min(max(min(max(wanted, -reach.max_tilt), reach.max_tilt), tilt - step), tilt + step)
+def _next_tilt(tilt: float, wanted: float, limits: Reach, period: float) -> float:
+    goal = min(max(wanted, -limits.max_tilt), limits.max_tilt)
+    max_change = limits.tilt_rate * period
+    return min(max(goal, tilt - max_change), tilt + max_change)
 
 
 @kernel
-def steered(racket: Racket, velocity: Vec, yaw: float, pitch: float, reach: Reach, period: float) -> Racket:
-    """The racket one `period` on, having gone as far towards a velocity and two tilts as its limits allow.
+def steered(racket: Racket, velocity: Vec, yaw: float, pitch: float, limits: Reach, period: float) -> Racket:
+    """The racket `period` seconds later, as near to the commanded `velocity`, `yaw` and `pitch` as its limits allow.
 
-    Braking for the workspace's ends comes first, and what is left of the acceleration goes towards `velocity`.
+    Braking for the edges of the workspace has priority. The acceleration that is left over goes towards `velocity`.
     """
-    safe = _inside(racket.velocity, racket, reach, period)
-    braking = safe - racket.velocity
-    rest = _inside(shortened(velocity, reach.max_speed), racket, reach, period) - safe
-    length = max(norm(rest), 1e-12)
-    along = dot(braking, rest) / length
-    spare = (reach.acceleration * period) ** 2 - dot(braking, braking)
-    end = safe + min((sqrt(along**2 + max(spare, 0.0)) - along) / length, 1.0) * rest
-    position = racket.position + period / 2 * (racket.velocity + end)
-    return Racket(position, end, _tilted(racket.yaw, yaw, reach, period), _tilted(racket.pitch, pitch, reach, period))
+    safe_velocity = _stoppable_velocity(racket.velocity, racket, limits, period)
+    braking = safe_velocity - racket.velocity
+    goal_velocity = _stoppable_velocity(shortened(velocity, limits.max_speed), racket, limits, period)
+    wanted_change = goal_velocity - safe_velocity
+
+    # Find the largest fraction of the wanted change that keeps the whole change within the acceleration limit.
+    wanted_size = max(norm(wanted_change), 1e-12)
+    braking_along = dot(braking, wanted_change) / wanted_size
+    spare_squared = (limits.acceleration * period) ** 2 - dot(braking, braking)
+    fraction = min((sqrt(braking_along**2 + max(spare_squared, 0.0)) - braking_along) / wanted_size, 1.0)
+
+    end_velocity = safe_velocity + fraction * wanted_change
+    end_position = racket.position + period / 2 * (racket.velocity + end_velocity)
+    end_yaw = _next_tilt(racket.yaw, yaw, limits, period)
+    end_pitch = _next_tilt(racket.pitch, pitch, limits, period)
+    return Racket(end_position, end_velocity, end_yaw, end_pitch)
 
 
 @kernel
 def between(start: Racket, end: Racket, time: float, period: float) -> Racket:
-    """So long into a step, in which its acceleration and its rates of tilt are constant."""
-    share = time / period
-    velocity = start.velocity + share * (end.velocity - start.velocity)
-    yaw = start.yaw + share * (end.yaw - start.yaw)
-    pitch = start.pitch + share * (end.pitch - start.pitch)
+    """The racket `time` seconds into a step of `period` seconds, with constant acceleration and rates of tilt."""
+    fraction = time / period
+    velocity = start.velocity + fraction * (end.velocity - start.velocity)
+    yaw = start.yaw + fraction * (end.yaw - start.yaw)
+    pitch = start.pitch + fraction * (end.pitch - start.pitch)
     return Racket(start.position + time / 2 * (start.velocity + velocity), velocity, yaw, pitch)

@@ -1,0 +1,422 @@
+"""The reward terms and the metrics of the three environments. They are computed from the findings of `rules.py`.
+
+Each environment has a record of weights, which is filled by name from its option `reward_weights`, and a report, whose
+fields go into `info`. `options.py` explains the terms.
+"""
+
+from math import inf
+
+from asobi.core.kernel import kernel
+from asobi.core.records import Floats, Indices, Record, Rows
+from asobi.envs.darumasan.body_sections import body_scale, breadth
+from asobi.envs.darumasan.people import BENDING, Crowd
+from asobi.envs.darumasan.rules import (
+    HOME,
+    ApproachReferee,
+    FreezeReferee,
+    reset_approach_referee,
+    reset_freeze_referee,
+    update_approach_referee,
+    update_freeze_referee,
+)
+from asobi.envs.darumasan.state import (
+    FREEZE_SCANS,
+    MAX_PLAYERS,
+    OBSERVER,
+    OVER,
+    PERIOD,
+    RELEASING,
+    THREE_STEPS,
+    Scenario,
+    Settings,
+    Truth,
+)
+from asobi.envs.darumasan.state_machine import GameState
+from asobi.envs.people.gait import HALF_DEPTH
+from asobi.envs.task import Outcome
+from asobi.physics.geometry import dot, norm
+from asobi.rigs.parts import WAIST
+
+# The judge's labels for supervised learning: the gain from calling out a player who is out, and one who is not.
+# Until the last step the judge can wait, so a false call costs far more than a late one.
+EARLY_LABEL_OUT = 0.1
+EARLY_LABEL_STILL = -4.0
+LAST_LABEL_OUT = 6.0
+LAST_LABEL_STILL = -9.0
+
+GENTLE_FORCE = 2.0  # N, the largest force in the paper's Table 3
+MAX_PENALISED_FORCE = 10.0 * GENTLE_FORCE  # N, above which the term `force` grows no further
+TRAVEL_SLACK = 0.1  # m of the three steps that steering and stopping may waste; assumed
+ARRIVAL_DISTANCE = 0.4  # m from the retracted tip to a player's centre, within which progress earns nothing; assumed
+
+
+# The judge.
+
+
+class JudgeRewardWeights(Record):
+    right: float
+    false_out: float
+    missed: float
+    delay: float
+
+
+class JudgeReport(Outcome):
+    success: bool
+    accuracy: float  # this and the next two are fractions of the scored players
+    false_out: float
+    missed: float
+    time_to_call: float  # s
+    calls: float
+    reward_right: float
+    reward_false_out: float
+    reward_missed: float
+    reward_delay: float
+
+
+@kernel
+def reset_judge_scores(rows: Indices, scenarios: Rows[Scenario], referees: Rows[FreezeReferee]) -> None:
+    for row in rows:
+        reset_freeze_referee(referees[row], scenarios[row].people, scenarios[row].count)
+
+
+@kernel
+def score_judges(
+    truths: Rows[Truth],
+    games: Rows[GameState],
+    crowds: Rows[Crowd],
+    settings: Rows[Settings],
+    all_weights: Rows[JudgeRewardWeights],
+    referees: Rows[FreezeReferee],
+    reports: Rows[JudgeReport],
+) -> None:
+    """Fill the reports of `DarumasanJudge-v0` for one step. Every reward term is zero until the freeze ends."""
+    weights = all_weights[0]
+    for row in range(len(reports)):
+        report = reports[row]
+        tally = referees[row].tally
+        freeze_ended = update_freeze_referee(referees[row], games[row], crowds[row], truths[row], settings[0])
+        has_result = freeze_ended and tally.scored > 0
+        per_player = 1.0 / tally.scored if has_result else 0.0
+        correct = tally.scored - tally.false_outs - tally.missed
+
+        if has_result:
+            report.accuracy = correct * per_player
+            report.false_out = tally.false_outs * per_player
+            report.missed = tally.missed * per_player
+            report.success = correct == tally.scored
+        if freeze_ended and tally.true_outs > 0:
+            report.time_to_call = tally.total_delay / tally.true_outs
+        report.calls = games[row].calls
+        report.terminated = games[row].phase == OVER
+
+        report.reward_right = weights.right * correct * per_player
+        report.reward_false_out = weights.false_out * tally.false_outs * per_player
+        report.reward_missed = weights.missed * tally.missed * per_player
+        report.reward_delay = weights.delay * tally.total_delay * per_player
+        report.reward = report.reward_right + report.reward_false_out + report.reward_missed + report.reward_delay
+
+
+@kernel
+def fill_judge_labels(games: Rows[GameState], referees: Rows[FreezeReferee], labels: Floats) -> None:
+    """Fill the label of each slot that holds a player. `labels` has the shape (batch, MAX_PLAYERS)."""
+    for row in range(len(referees)):
+        referee = referees[row]
+        is_last_step = games[row].phase_steps >= FREEZE_SCANS
+        for slot in range(MAX_PLAYERS):
+            player = referee.slot_players[slot]
+            if player < 0:
+                continue
+            if referee.cases[player].out_at < inf:
+                labels[row, slot] = LAST_LABEL_OUT if is_last_step else EARLY_LABEL_OUT
+            else:
+                labels[row, slot] = LAST_LABEL_STILL if is_last_step else EARLY_LABEL_STILL
+
+
+# The approach.
+
+
+class ApproachRewardWeights(Record):
+    touch: float
+    success: float
+    unsafe: float
+    time: float
+    progress: float
+    force: float
+    crowding: float
+    return_error: float
+
+
+class ApproachScore(Record):
+    """What the scoring of an approach remembers between steps."""
+
+    referee: ApproachReferee
+    in_reach: bool  # whether the nearest player could be touched within the three steps, at the start
+    goal_distance: float  # m to the nearest player or to the observer's spot, at the last step; infinite at the start
+
+
+class ApproachReport(Outcome):
+    success: bool
+    touch: bool
+    in_reach: bool
+    collision: bool
+    peak_force: float  # N
+    time: float  # s
+    return_error: float  # m
+    reward_touch: float
+    reward_success: float
+    reward_unsafe: float
+    reward_time: float
+    reward_progress: float
+    reward_force: float
+    reward_crowding: float
+    reward_return_error: float
+
+
+@kernel
+def reset_approach_scores(
+    rows: Indices,
+    scenarios: Rows[Scenario],
+    crowds: Rows[Crowd],
+    all_settings: Rows[Settings],
+    scores: Rows[ApproachScore],
+) -> None:
+    """Reset the scores of `rows`, and work out whether the nearest player is in reach in their posture."""
+    settings = all_settings[0]
+    reach = THREE_STEPS - TRAVEL_SLACK + settings.arm_x + settings.max_extension
+    for row in rows:
+        scenario = scenarios[row]
+        score = scores[row]
+        reset_approach_referee(score.referee)
+        score.goal_distance = inf
+        nearest_distance = inf
+        for index in range(OBSERVER + 1, scenario.count):
+            body = scenario.people[index]
+            player = crowds[row].players[index]
+            distance = norm(body.position - scenario.robot.position)
+            if distance < nearest_distance:
+                nearest_distance = distance
+                chest_distance = distance - HALF_DEPTH * body_scale(body)
+                if player.posture == BENDING:
+                    chest_distance += player.full_bend * max(settings.arm_height - WAIST * body.height, 0.0)
+                score.in_reach = chest_distance <= reach
+
+
+@kernel
+def _nearest_player_distance(truth: Truth) -> float:
+    least_squared = inf
+    for index in range(OBSERVER + 1, truth.count):
+        offset = truth.people[index].position - truth.robot.pose.position
+        least_squared = min(least_squared, dot(offset, offset))
+    distance: float = least_squared**0.5
+    return distance
+
+
+@kernel
+def _is_crowding(truth: Truth, settings: Settings) -> bool:
+    """Whether the robot is driving, and could not stop clear of somebody."""
+    robot = truth.robot
+    # It reacts after one period, and then brakes at 80 % of its acceleration.
+    stopping_distance = robot.speed * (PERIOD + robot.speed / (1.6 * settings.acceleration))
+    too_near = False
+    for index in range(truth.count):
+        offset = truth.people[index].position - robot.pose.position
+        along_path = min(stopping_distance, max(dot(offset, robot.pose.facing), 0.0))
+        from_path = offset - robot.pose.facing * along_path
+        clearance = settings.keep_away + 0.7 * breadth(truth.people[index])
+        too_near |= dot(from_path, from_path) < clearance**2
+    return too_near and robot.speed > 0.0
+
+
+@kernel
+def score_approaches(
+    truths: Rows[Truth],
+    games: Rows[GameState],
+    crowds: Rows[Crowd],
+    all_settings: Rows[Settings],
+    all_weights: Rows[ApproachRewardWeights],
+    scores: Rows[ApproachScore],
+    reports: Rows[ApproachReport],
+) -> None:
+    """Fill the reports of `DarumasanApproach-v0` for one step."""
+    settings = all_settings[0]
+    weights = all_weights[0]
+    for row in range(len(reports)):
+        truth = truths[row]
+        score = scores[row]
+        report = reports[row]
+        referee = score.referee
+
+        was_out = referee.player_out
+        force_already_counted = max(referee.peak_force, GENTLE_FORCE)
+        update_approach_referee(referee, games[row], crowds[row], truth, settings)
+        newly_out = referee.player_out and not was_out
+        added_force = max(min(referee.peak_force, MAX_PENALISED_FORCE) - force_already_counted, 0.0)
+
+        # The goal is first the nearest player, and then home. The step in which it changes earns no progress.
+        home_distance = norm(truth.robot.pose.position)
+        goal_is_home = referee.player_out or not score.in_reach
+        if goal_is_home:
+            goal_distance = home_distance
+        else:
+            goal_distance = max(_nearest_player_distance(truth) - settings.arm_x - ARRIVAL_DISTANCE, 0.0)
+        progress = 0.0
+        if not newly_out and max(score.goal_distance, goal_distance) < inf:
+            progress = score.goal_distance - goal_distance
+        score.goal_distance = goal_distance
+
+        parked = games[row].phase == OVER
+        report.touch = referee.touched
+        report.in_reach = score.in_reach
+        report.collision = referee.collision
+        report.peak_force = referee.peak_force
+        report.time = truth.time
+        report.return_error = home_distance
+        report.success = parked and goal_is_home and home_distance <= HOME and not referee.unsafe
+        report.terminated = parked or referee.unsafe
+
+        report.reward_touch = weights.touch * newly_out
+        report.reward_success = weights.success * report.success
+        report.reward_unsafe = weights.unsafe * referee.unsafe
+        report.reward_time = weights.time * PERIOD
+        report.reward_progress = weights.progress * progress
+        report.reward_force = weights.force * added_force
+        report.reward_crowding = weights.crowding * PERIOD * _is_crowding(truth, settings)
+        report.reward_return_error = weights.return_error * home_distance * parked
+        report.reward = (
+            report.reward_touch
+            + report.reward_success
+            + report.reward_unsafe
+            + report.reward_time
+            + report.reward_progress
+            + report.reward_force
+            + report.reward_crowding
+            + report.reward_return_error
+        )
+
+
+# The whole game.
+
+
+class GameRewardWeights(Record):
+    right: float
+    false_out: float
+    missed: float
+    delay: float
+    success: float
+    unsafe: float
+    time: float
+
+
+class GameScore(Record):
+    """What the scoring of a whole game remembers between steps. The counts are of players, in all freezes so far."""
+
+    freeze_referee: FreezeReferee
+    approach_referee: ApproachReferee
+    scored: int
+    misjudged: int  # the false outs and the missed
+    missed: int
+
+
+class GameReport(Outcome):
+    success: bool
+    false_out: bool  # in any freeze, or by calling out a target who was not touched and did not step away
+    accuracy: float  # this and the next are fractions of the players who were scored in all the freezes
+    missed: float
+    tagged: bool
+    touch: bool
+    collision: bool
+    peak_force: float  # N
+    rounds: float
+    calls: float
+    time: float  # s
+    return_error: float  # m
+    reward_right: float
+    reward_false_out: float
+    reward_missed: float
+    reward_delay: float
+    reward_success: float
+    reward_unsafe: float
+    reward_time: float
+
+
+@kernel
+def reset_game_scores(rows: Indices, scores: Rows[GameScore]) -> None:
+    for row in rows:
+        score = scores[row]
+        score.freeze_referee.active = False
+        reset_approach_referee(score.approach_referee)
+        score.scored = 0
+        score.misjudged = 0
+        score.missed = 0
+
+
+@kernel
+def _is_truly_over(game: GameState, crowd: Crowd, referee: ApproachReferee, count: int) -> bool:
+    """Whether the game has ended by the rules. The robot may think that it has won while somebody is still in play."""
+    all_caught = True
+    for index in range(OBSERVER + 1, count):
+        all_caught &= crowd.players[index].caught
+    return game.phase == OVER and (referee.player_out or all_caught)
+
+
+@kernel
+def score_games(
+    truths: Rows[Truth],
+    games: Rows[GameState],
+    crowds: Rows[Crowd],
+    settings: Rows[Settings],
+    all_weights: Rows[GameRewardWeights],
+    scores: Rows[GameScore],
+    reports: Rows[GameReport],
+) -> None:
+    """Fill the reports of `Darumasan-v0` for one step."""
+    weights = all_weights[0]
+    for row in range(len(reports)):
+        truth = truths[row]
+        game = games[row]
+        score = scores[row]
+        report = reports[row]
+        referee = score.approach_referee
+        tally = score.freeze_referee.tally
+
+        update_approach_referee(referee, game, crowds[row], truth, settings[0])
+        freeze_ended = update_freeze_referee(score.freeze_referee, game, crowds[row], truth, settings[0])
+        has_result = freeze_ended and tally.scored > 0
+        per_player = 1.0 / tally.scored if has_result else 0.0
+        target_wrongly_called = game.phase == OVER and game.claimed and not referee.player_out
+
+        if has_result:
+            score.scored += tally.scored
+            score.misjudged += tally.false_outs + tally.missed
+            score.missed += tally.missed
+            report.accuracy = 1.0 - score.misjudged / score.scored
+            report.missed = score.missed / score.scored
+        report.false_out |= target_wrongly_called or (has_result and tally.false_outs > 0)
+        report.tagged |= game.phase == RELEASING
+        report.touch = referee.touched
+        report.collision = referee.collision
+        report.peak_force = referee.peak_force
+        report.rounds = game.rounds
+        report.calls = game.calls
+        report.time = truth.time
+        report.return_error = norm(truth.robot.pose.position)
+        any_fault = report.false_out or score.missed > 0 or referee.unsafe
+        report.success = not any_fault and _is_truly_over(game, crowds[row], referee, truth.count)
+        report.terminated = game.phase == OVER or referee.unsafe
+
+        report.reward_right = weights.right * (tally.scored - tally.false_outs - tally.missed) * per_player
+        report.reward_false_out = weights.false_out * (tally.false_outs * per_player + target_wrongly_called)
+        report.reward_missed = weights.missed * tally.missed * per_player
+        report.reward_delay = weights.delay * tally.total_delay * per_player
+        report.reward_success = weights.success * report.success
+        report.reward_unsafe = weights.unsafe * referee.unsafe
+        report.reward_time = weights.time * PERIOD
+        report.reward = (
+            report.reward_right
+            + report.reward_false_out
+            + report.reward_missed
+            + report.reward_delay
+            + report.reward_success
+            + report.reward_unsafe
+            + report.reward_time
+        )
