@@ -33,7 +33,7 @@ AXES = {
 }
 ROLES = tuple(AXES)
 """The order of the joints in every array: the left side, the right side, and then the head."""
-JOINTS = len(ROLES)
+JOINTS = len(ROLES)  # the number of joints
 SIDE = len(LIMB_AXES)
 HEAD_PAN = ROLES.index("head_pan")
 MAX_FRAMES = 32  # keyframes in a motion, not counting its starting pose

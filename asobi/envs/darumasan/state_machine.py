@@ -62,8 +62,8 @@ READY_SPEED = 0.5  # m/s that none of them may exceed
 CHANT_TIME = (2.0, 4.0)  # s; it varies so that the players cannot predict it
 RELEASE_TIME = (2.0, 3.0)  # s from the press of the button until "Stop!"
 STOP_TIME = 2.0  # s from "Stop!" until the robot starts to drive
-LEAVE_TIME = 2.5  # s that a caught player is given to leave the field, besides the time to walk ...
-LEAVE_SPEED = 1.2  # ... their distance from the robot at this speed, in m/s
+LEAVE_TIME = 2.5  # s that a caught player is given to leave the field, besides the time to walk
+LEAVE_SPEED = 1.2  # m/s at which they are expected to walk their distance from the robot
 TRACK_TIMEOUT = 0.5  # s for which a player who is not seen still counts as in play
 WIN_TIME = 1.0  # s from "I win!" until the game ends
 
