@@ -1,4 +1,4 @@
-"""A goalie's policy inside a team's own software, which brings its own vision and drivers."""
+"""`Keeper` runs a goalie policy inside a team's own software, which brings its own vision and drivers."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -11,73 +11,80 @@ import numpy as np
 from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy, act, checked_action
 from asobi.core.random_streams import Key
+from asobi.core.records import Rows
 from asobi.core.registry import find_entry
 from asobi.envs.env import GameEnv
 from asobi.envs.goalie.body import Array, Body
-from asobi.envs.goalie.layouts import FAR
+from asobi.envs.goalie.layouts import MAX_DISTANCE
 from asobi.envs.goalie.motion_table import Rehearsal
-from asobi.envs.goalie.state import HOLD, MOVES, RIGHT, Sensed
+from asobi.envs.goalie.state import HOLD, MOVES, RIGHT, Command, Sensed, as_rows, fields_of
+from asobi.envs.goalie.task import DiveTask, Keeping
 from asobi.physics.humanoid import JOINTS, play
 from asobi.policies.loading import PolicyName, load_policy
 
-STALE = 0.25  # s after its exposure, from which a sighting is of a ball that has been lost; assumed
-_UNIT = 0.1  # by which the length of `up` may differ from 1
+MAX_SIGHTING_AGE = 0.25  # s after its exposure. An older sighting means that the ball has been lost; assumed.
+_UNIT_LENGTH_TOLERANCE = 0.1  # by which the length of `up` may differ from 1
 
 
-def goals_for(rehearsal: Rehearsal, command: Any, since: float) -> tuple[Array, bool]:
-    """The goals by role for a row of `Command`, so long after the decision, and whether the joints are limp."""
-    if command["moving"] and command["move"] == HOLD:
-        return command["goals"].copy(), bool(command["limp"])
-    goals: Any = np.zeros(JOINTS)
-    return goals, play(rehearsal.motions[command["move"]], since, bool(command["move"] == RIGHT), goals)
+def goals_for(table: Rehearsal, command: Command, since: float) -> tuple[Array, bool]:
+    """Return the joints' goals, in rad and by role, `since` seconds after the decision, and whether they are limp."""
+    fields = fields_of(command)
+    if fields["moving"] and fields["move"] == HOLD:  # GoalieDive's policy gives the goals itself
+        return fields["goals"].copy(), bool(fields["limp"])
+    goals = np.zeros(JOINTS)
+    limp = play(table.motions[fields["move"]], since, bool(fields["move"] == RIGHT), as_rows(goals))
+    return goals, limp
 
 
 def by_name(body: Body, angles: Array) -> dict[str, float]:
-    """Angles by role, as the URDF names and counts them."""
-    own = (body.rests[:JOINTS] + body.signs[:JOINTS] * angles).tolist()
-    return {name: own[slot] for slot, name in body.names.items() if slot < JOINTS}
+    """Convert angles by role to the URDF's joint names, zeros and directions. All are in rad."""
+    urdf_angles = (body.rests[:JOINTS] + body.signs[:JOINTS] * angles).tolist()
+    return {name: urdf_angles[dof] for dof, name in body.names.items() if dof < JOINTS}
 
 
 class Save(NamedTuple):
-    """What to do until the next step."""
+    """What the robot should do until the next step."""
 
     decided: bool
-    """Until then the goals are the halt pose."""
+    """Whether the policy has decided to move. Until it has, the goals are the halt pose."""
     move: str | None
-    """`hold`, `squat`, `dive left` or `dive right`; None in GoalieDive, whose policies give only goals."""
+    """`hold`, `squat`, `dive left` or `dive right`. It is None in GoalieDive, whose policies give only goals."""
     goals: dict[str, float]
-    """rad, by the URDF's names. In Goalie they play the rig's keyframes for the move."""
+    """Target angles in rad, by the URDF's joint names. In Goalie they follow the rig's keyframes for the move."""
     limp: bool
-    """Whether every servo is to be switched off."""
+    """Whether every servo should be switched off."""
 
 
 class Keeper:
     """Runs any goalie policy on your own estimates. It talks to no device, and has no supervisor.
 
-    `env_id`, `policy` and `options`, such as `rig`, are as for `evaluate`. Put the robot into `halt`, call `step` every
-    `period` seconds, and `reset` before the next shot.
+    `env_id`, `policy` and `options`, such as `rig`, are as for `evaluate`. Put the robot into the pose `halt`, call
+    `step` every `period` seconds, and call `reset` before the next shot.
     """
 
     def __init__(self, env_id: str, policy: Policy | PolicyName, **options: Any) -> None:
-        if (entry := find_entry(env_id)).game.name != "goalie":
+        entry = find_entry(env_id)
+        if entry.game.name != "goalie":
             raise AsobiError(f"a Keeper plays the goalie's environments, and {entry.id} is {entry.game.name}'s")
         env = GameEnv(entry.id, "fast", **options)
-        self._task = cast(Any, env.batch.task)
+        self._task = cast(Keeping, env.batch.task)
         self._policy = policy if isinstance(policy, Policy) else load_policy(policy, env)
+        self._controls_joints = isinstance(self._task, DiveTask)
         self._body = self._task.rehearsal.body
         self._rows = np.arange(1)
         self.period: float = self._task.control_period
         self.halt = by_name(self._body, self._task.rehearsal.halt)
+        # The first step compiles the kernels, which a real shot could not wait for.
         self.reset()
-        self.step(0.0, None, self.halt, self.halt, (0, 0, 1), (0, 0, 0))  # compiles, which a shot could not wait for
+        self.step(0.0, None, self.halt, self.halt, (0, 0, 1), (0, 0, 0))
         self.reset()
 
     def reset(self) -> None:
         """Forget the ball and the decision."""
         self._task.reset(self._rows, Key.zeros(1))
-        self._sensed: Any = Sensed.zeros(1)
-        self._state: Any = None
-        self._start: float | None = None
+        self._sensed = Sensed.zeros(1)
+        self._policy_state: object = None
+        self._start_time: float | None = None
 
     def step(
         self,
@@ -88,61 +95,88 @@ class Keeper:
         up: Sequence[float] | None = None,
         spin: Sequence[float] | None = None,
     ) -> Save:
-        """`time` is in seconds on any clock. Goalie needs nothing after `ball`, and GoalieDive all of it.
+        """Run the policy for one step. Goalie needs only `time` and `ball`, and GoalieDive needs every argument.
 
-        `ball` is `(exposure's time, x, y)` from the newest frame, or None if it is not in that frame. x is metres out
-        from the middle of the goal line, and y to the left. `angles` and `speeds` are in rad and rad/s, by the URDF's
-        names. `up` is the vertical as a unit vector, and `spin` the gyro's rad/s, both in the URDF's root link.
+        Args:
+            time: The time now, in s on any clock.
+            ball: `(exposure's time, x, y)` from the newest frame, or None if the ball is not in that frame. x is in
+                metres out from the middle of the goal line, and y is to the left.
+            angles: The joints' angles in rad, by the URDF's names.
+            speeds: The joints' velocities in rad/s, by the URDF's names.
+            up: The world's up direction, as a unit vector in the frame of the URDF's root link.
+            spin: The gyro's angular velocity in rad/s, in the same frame.
         """
         task = self._task
-        sensed = self._sensed.copy()
-        starts = self._start is None
-        start = time if self._start is None else self._start
-        if not (_is_number(time) and (starts or time - start > sensed["time"][0])):
+        is_first_step = self._start_time is None
+        start_time = time if self._start_time is None else self._start_time
+        if not (_is_finite_number(time) and (is_first_step or time - start_time > self._sensed["time"][0])):
             raise AsobiError(f"time must increase from step to step, and {time} does not")
-        sensed["time"] = time - start
-        sensed["seen"] = False
-        if ball is not None:
-            stamp, x, y = _vector("ball", ball)
-            if stamp > time or abs(complex(x, y)) > 2 * FAR:
-                raise AsobiError(f"ball is (exposure's time, x, y), in metres and no later than {time}, not {ball}")
-            sensed["seen"] = time - stamp < STALE
-            sensed["stamp"] = stamp - start
-            sensed["ball"] = complex(x, y)
-        if task.action_layout.shape:
-            signs = self._body.signs[:JOINTS]
-            rests = self._body.rests[:JOINTS]
-            sensed["angles"] = signs * (self._by_role("angles", angles) - rests)
-            sensed["speeds"] = signs * self._by_role("speeds", speeds)
-            sensed["up"] = _vector("up", up)
-            sensed["spin"] = _vector("spin", spin)
-            if abs(np.linalg.norm(sensed["up"]) - 1) > _UNIT or np.abs(sensed["angles"]).max() > 2 * np.pi:
-                raise AsobiError("up must be a unit vector, and angles in radians")
+
+        # The readings go into a copy first, so that a step that is refused changes nothing.
+        sensed = self._sensed.copy()
+        sensed["time"] = time - start_time
+        _fill_ball(sensed, ball, time, start_time)
+        if self._controls_joints:
+            self._fill_body(sensed, angles, speeds, up, spin)
         self._sensed[:] = sensed
-        self._start = start
+        self._start_time = start_time
+
         task.observe(self._rows, self._sensed)
-        actions, self._state = act(self._policy, task.observations.flat.copy(), self._state, np.array([starts]))
-        command = task.command(checked_action(actions, task.action_layout))[0]
-        goals, limp = goals_for(task.rehearsal, command, time - start - task.beliefs["decided_at"].item(0))
-        move = None if task.action_layout.shape else MOVES[command["move"]]
-        return Save(bool(command["moving"]), move, by_name(self._body, goals), limp)
+        observations = task.observations.flat.copy()
+        actions, self._policy_state = act(self._policy, observations, self._policy_state, np.array([is_first_step]))
+        commands = task.command(checked_action(actions, task.action_layout))
+        since_decision = time - start_time - task.beliefs["decided_at"].item(0)
+        goals, limp = goals_for(task.rehearsal, commands[0], since_decision)
+        move = None if self._controls_joints else MOVES[commands["move"][0]]
+        return Save(bool(commands["moving"][0]), move, by_name(self._body, goals), limp)
 
-    def _by_role(self, kind: str, values: Mapping[str, float] | None) -> Array:
-        found = np.zeros(JOINTS)
-        for slot, name in self._body.names.items():
-            if slot < JOINTS:
-                if not _is_number(value := values.get(name) if isinstance(values, Mapping) else None):
-                    raise AsobiError(f"{kind} has no finite value for the joint {name}")
-                found[slot] = value
-        return found
+    def _fill_body(
+        self,
+        sensed: Rows[Sensed],
+        angles: Mapping[str, float] | None,
+        speeds: Mapping[str, float] | None,
+        up: Sequence[float] | None,
+        spin: Sequence[float] | None,
+    ) -> None:
+        signs = self._body.signs[:JOINTS]
+        sensed["angles"] = signs * (self._in_role_order("angles", angles) - self._body.rests[:JOINTS])
+        sensed["speeds"] = signs * self._in_role_order("speeds", speeds)
+        sensed["up"] = _checked_vector("up", up)
+        sensed["spin"] = _checked_vector("spin", spin)
+        if abs(np.linalg.norm(sensed["up"]) - 1) > _UNIT_LENGTH_TOLERANCE or np.abs(sensed["angles"]).max() > 2 * np.pi:
+            raise AsobiError("up must be a unit vector, and angles in radians")
+
+    def _in_role_order(self, argument: str, values: Mapping[str, float] | None) -> Array:
+        """Turn values by joint name into an array by role. `argument` names them in an error."""
+        by_role = np.zeros(JOINTS)
+        for dof, name in self._body.names.items():
+            if dof < JOINTS:
+                value = values.get(name) if isinstance(values, Mapping) else None
+                if not _is_finite_number(value):
+                    raise AsobiError(f"{argument} has no finite value for the joint {name}")
+                by_role[dof] = value
+        return by_role
 
 
-def _is_number(value: object) -> bool:
+def _fill_ball(sensed: Rows[Sensed], ball: tuple[float, float, float] | None, time: float, start_time: float) -> None:
+    if ball is None:
+        sensed["seen"] = False
+        return
+    stamp, x, y = _checked_vector("ball", ball)
+    if stamp > time or abs(complex(x, y)) > 2 * MAX_DISTANCE:
+        raise AsobiError(f"ball is (exposure's time, x, y), in metres and no later than {time}, not {ball}")
+    sensed["seen"] = time - stamp < MAX_SIGHTING_AGE
+    sensed["stamp"] = stamp - start_time
+    sensed["ball"] = complex(x, y)
+
+
+def _is_finite_number(value: object) -> bool:
     return isinstance(value, Real) and isfinite(value)
 
 
-def _vector(name: str, values: Sequence[float] | None) -> Array:
+def _checked_vector(argument: str, values: Sequence[float] | None) -> Array:
     with suppress(TypeError, ValueError):
-        if (vector := np.array(values, float)).shape == (3,) and np.isfinite(vector).all():
+        vector = np.array(values, float)
+        if vector.shape == (3,) and np.isfinite(vector).all():
             return vector
-    raise AsobiError(f"{name} must be three finite numbers, not {values}")
+    raise AsobiError(f"{argument} must be three finite numbers, not {values}")

@@ -1,1 +1,1 @@
-"""Rig files: what one robot is made of, its sizes and limits, and where it plays."""
+"""Rig files. A rig describes one robot: its devices, its sizes and limits, and the place where it plays."""

@@ -1,6 +1,7 @@
-"""The darumasan robot's rig. The defaults are the paper's robot (section 3), and our assumptions where it is silent.
+"""The darumasan robot's rig.
 
-The sections for what the darumasan robot shows and is told: its avatar and its button. The paper details neither.
+The defaults describe the paper's robot (section 3). Where the paper gives no figure, they are assumed. It gives no
+details of the avatar or of the button.
 """
 
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -10,7 +11,7 @@ from pydantic import Field, model_validator
 from asobi.core.options import Keywords
 from asobi.rigs.file import Rig
 from asobi.rigs.parts import (
-    BENT_SHOULDER,
+    BENT_SHOULDER_FRACTION,
     CROTCH,
     BaseTopics,
     Ground,
@@ -25,41 +26,64 @@ from asobi.rigs.parts import (
     WheeledBase,
 )
 
+FORCE_LIMIT = 20.0  # N, the paper's
+SHORTEST_EXTENSION = 0.06  # m. The paper calibrates no shorter one, so a smaller command leaves the arm retracted.
+
+# All are assumed.
+TIP_RADIUS = 0.015  # m
+OBSERVER_HEIGHT = 1.7  # m
+# The range of x and of y, in m, that has room for the observer, the players, and those who have been caught.
+SMALLEST_FIELD = {"x": (-2.0, 4.5), "y": (-2.5, 2.5)}
+ARM_OUT = 0.02  # m. From this extension on, the arm counts as out, and the base has the two limits below.
+CAREFUL_SPEED = 0.25  # m/s
+CAREFUL_TURN_RATE = 0.5  # rad/s
+MIN_ARM_ABOVE_LIDAR = 3 * TIP_RADIUS  # m
+MAX_ARM_ABOVE_LIDAR = 0.15  # m
+MIN_ARM_OVERREACH = 0.15  # m that the arm must reach beyond the distance that the robot keeps clear
+
+_ROUND_DOWN = 0.005  # m, taken from a limit that a message shows with two decimals, so that the shown value is allowed
+
 
 class Button(Keywords):
-    """What a player presses to tag the robot. The paper's is a mouse."""
+    """The button that a player presses to tag the robot. The paper uses a mouse."""
 
     driver: Literal["evdev", "ros"] = "evdev"
-    """evdev for a mouse or a USB button, on Linux; ros for a std_msgs/Bool topic behind rosbridge."""
+    """Use "evdev" for a mouse or a USB button on Linux, or "ros" for a std_msgs/Bool topic behind rosbridge."""
     port: str = ""
-    """Its file in /dev/input/by-id, with "event" in the name, or the bridge's address. Never your own keyboard."""
+    """The button's file in /dev/input/by-id, with "event" in its name, or the address of rosbridge. Never give your
+    own keyboard."""
     topic: str = "/button"
-    """Only for driver = "ros". It is true while the button is down."""
+    """The topic that is true while the button is down. It is used only if the driver is "ros"."""
     timeout: Annotated[float, Field(ge=0, le=60)] = 2.0
-    """s of silence on the topic that mean unplugged. 0 for a node that sends only clicks: each true is then a press."""
+    """The time without a message on the topic, in s, after which the button counts as unplugged. Set 0 for a node
+    that sends only clicks: each true message is then one press."""
 
 
 class PointingServo(Servo):
+    """One Dynamixel servo."""
+
     id: ServoId = 2
+    """The servo's id on its bus."""
 
 
 class Figure(ServoBus):
-    """The avatar, on a bus of its own. The body's zero faces the robot's left, and its angle grows anticlockwise.
-    The arm's zero hangs down, and its angle grows as it rises."""
+    """The avatar: a figure on the robot that turns and points, with two servos on a bus of their own. At an angle of
+    zero its body faces the robot's left, and the angle grows anticlockwise. At an angle of zero its arm hangs down, and
+    the angle grows as the arm rises."""
 
     fitted: bool = True
-    """false for a robot with no avatar. It still speaks."""
+    """Set false if the robot has no avatar. The robot still speaks."""
     voice: Literal["auto", "espeak-ng", "text"] = "auto"
-    """auto is espeak-ng where that is installed, and else text."""
+    """How the robot speaks: "espeak-ng", "text", or "auto", which uses espeak-ng if it is installed and text if not."""
     max_torque: Annotated[float, Field(ge=0.05, le=1.5)] = 0.3
-    """N m with which either servo may push when it is held still"""
+    """The most torque with which either servo may push when it is held still, in N m."""
     max_speed: Annotated[float, Field(ge=60, le=330)] = 260
-    """degrees/s"""
+    """The top speed of either servo, in degrees/s."""
     body: Servo = Servo()
     arm: PointingServo = PointingServo()
 
     @model_validator(mode="after")
-    def _can_turn(self) -> Self:
+    def _check_servos(self) -> Self:
         if self.body.id == self.arm.id:
             raise ValueError(f"the body and the arm both have the servo id {self.body.id}")
         if max(abs(self.body.offset), abs(self.arm.offset)) >= 90:
@@ -67,36 +91,27 @@ class Figure(ServoBus):
         return self
 
 
-FORCE_LIMIT = 20.0  # N, the paper's
-SHORTEST_EXTENSION = 0.06  # m; the paper calibrates no shorter one, so anything less leaves the arm in
-
-# All assumed.
-TIP_RADIUS = 0.015  # m
-OBSERVER_HEIGHT = 1.7  # m
-SMALLEST_FIELD = ((-2.0, 4.5), (-2.5, 2.5))  # m along x and y: room for the observer, the caught and the players
-ARM_OUT = 0.02  # m of extension from which ...
-CAREFUL_SPEED, CAREFUL_TURN_RATE = 0.25, 0.5  # ... the base keeps within these, in m/s and rad/s
-
-
 class Arm(ServoBus):
     """The telescopic arm, which points straight ahead. A Dynamixel servo drives its rack over several turns."""
 
     height: Height = 1.19
-    """m above the floor"""
+    """The height of the arm above the floor, in m."""
     x: Annotated[float, Field(ge=0.05, le=1.0)] = 0.28
-    """m from the axle to the tip, with the arm drawn in"""
+    """The distance from the axle to the tip when the arm is retracted, in m."""
     max_extension: Annotated[float, Field(ge=0.2, le=0.6)] = 0.36
-    """m. The arm is never told to go farther."""
+    """The longest extension, in m. The arm is never commanded to go farther."""
     speed: Annotated[float, Field(ge=0.05, le=0.5)] = 0.25
-    """m/s, out and in"""
+    """The speed at which the arm extends and retracts, in m/s."""
     travel_per_turn: Annotated[float, Field(ge=0.06, le=1.0)] = 0.25
-    """m that the tip moves for one turn of the servo. `asobi rig calibrate RIG arm` finds it."""
+    """How far the tip moves for one turn of the servo, in m. `asobi rig calibrate RIG arm` measures it."""
     bias: Annotated[float, Field(ge=-0.05, le=0.05)] = 0.012
-    """m by which the tip falls short of what the turns predict. It is added to each goal; calibration finds it too."""
+    """How far the tip falls short of what the servo's turns predict, in m. It is added to each goal. The same
+    calibration measures it."""
     stiffness: Annotated[float, Field(ge=5, le=50)] = 20
-    """N/m with which the rubber bands resist when the tip is pushed back. Only simulation uses it."""
+    """The stiffness of the rubber bands that resist when the tip is pushed back, in N/m. Only simulation uses it."""
     max_force: Annotated[float, Field(ge=3, le=FORCE_LIMIT)] = 10
-    """N with which the servo may push a rack that is held still. The rubber bands are what keep a touch soft."""
+    """The most force with which the servo may push the rack when it is held still, in N. A touch is kept soft by the
+    rubber bands, and not by this limit."""
     servo: Servo = Servo(model="MX-64")
 
 
@@ -129,45 +144,53 @@ class DarumasanRig(Rig):
 
     @property
     def why_no_contact(self) -> str:
-        """Why its arm may not touch its players, or "" if it may."""
+        """The reason why the arm may not touch the players, or "" if it may."""
         return self.field.why_no_contact(self.arm.height - TIP_RADIUS, self.arm.height + TIP_RADIUS)
 
     @property
     def keep_away(self) -> float:
-        """m from the robot's middle to anything solid."""
+        """The least distance that the robot keeps between its middle and anything solid, in m."""
         return self.base.radius + self.safety.margin
 
     @model_validator(mode="after")
-    def _suits_its_players(self) -> Self:
+    def _check_heights(self) -> Self:
         shortest = self.field.shortest_player
         tallest = self.field.tallest_player
-        lidar = self.lidar.height
-        arm = self.arm.height
-        highest = BENT_SHOULDER * shortest
-        if lidar > highest:
-            raise ValueError(f"a lidar at {lidar} m would miss a player of {shortest} m; {highest:.2f} m is the most")
-        if arm + TIP_RADIUS > highest:
+        lidar_height = self.lidar.height
+        arm_height = self.arm.height
+        highest = BENT_SHOULDER_FRACTION * shortest
+        if lidar_height > highest:
             raise ValueError(
-                f"an arm at {arm} m would be at the neck or head of a player of {shortest} m who bends back; "
-                f"{highest - TIP_RADIUS - 0.005:.2f} m is the most"
+                f"a lidar at {lidar_height} m would miss a player of {shortest} m; {highest:.2f} m is the most"
             )
-        if min(lidar, arm) < CROTCH * tallest:
+        if arm_height + TIP_RADIUS > highest:
             raise ValueError(
-                f"at {min(lidar, arm)} m a player of {tallest} m has only legs; "
-                f"set field.tallest_player to {min(lidar, arm) / CROTCH - 0.005:.2f} m or less"
+                f"an arm at {arm_height} m would be at the neck or head of a player of {shortest} m who bends back; "
+                f"{highest - TIP_RADIUS - _ROUND_DOWN:.2f} m is the most"
+            )
+        lower = min(lidar_height, arm_height)
+        if lower < CROTCH * tallest:
+            raise ValueError(
+                f"at {lower} m a player of {tallest} m has only legs; "
+                f"set field.tallest_player to {lower / CROTCH - _ROUND_DOWN:.2f} m or less"
             )
         return self
 
     @model_validator(mode="after")
-    def _fits_together(self) -> Self:
+    def _check_geometry(self) -> Self:
         self.low_lidar.check_mount(self.base)
-        if not 3 * TIP_RADIUS <= self.arm.height - self.lidar.height <= 0.15:
-            raise ValueError(f"the lidar aims the arm, so it must be {3 * TIP_RADIUS} to 0.15 m below it")
+        if not MIN_ARM_ABOVE_LIDAR <= self.arm.height - self.lidar.height <= MAX_ARM_ABOVE_LIDAR:
+            raise ValueError(
+                f"the lidar aims the arm, so it must be {MIN_ARM_ABOVE_LIDAR} to {MAX_ARM_ABOVE_LIDAR} m below it"
+            )
         if max(abs(self.lidar.position), self.arm.x) > self.base.radius:
             raise ValueError(f"the lidar and the arm's tip must lie within the base's radius of {self.base.radius} m")
-        if self.arm.x + self.arm.max_extension < self.keep_away + 0.15:
-            raise ValueError(f"the arm must reach 0.15 m beyond the {self.keep_away:.2f} m that the robot keeps clear")
-        for axis, (low, high) in zip("xy", SMALLEST_FIELD, strict=True):
-            if getattr(self.field, axis)[0] > low or getattr(self.field, axis)[1] < high:
+        if self.arm.x + self.arm.max_extension < self.keep_away + MIN_ARM_OVERREACH:
+            raise ValueError(
+                f"the arm must reach {MIN_ARM_OVERREACH} m beyond the {self.keep_away:.2f} m that the robot keeps clear"
+            )
+        for axis, (low, high) in SMALLEST_FIELD.items():
+            field_low, field_high = getattr(self.field, axis)
+            if field_low > low or field_high < high:
                 raise ValueError(f"field.{axis} must reach from {low} to {high} m at least")
         return self

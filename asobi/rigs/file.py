@@ -1,9 +1,12 @@
-"""The rig file: commented TOML, written from a rig's own fields. See docs/robot.md."""
+"""Reading, writing and editing a rig file. See docs/robot.md.
+
+The file is TOML. Its comments are generated: a section's is its class's docstring, and a setting's is its field's.
+"""
 
 import os
 import textwrap
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
@@ -20,22 +23,25 @@ from asobi.core.registry import games_with_rigs, qualified_name
 
 FORMAT: Final = 1
 MAX_BYTES = 100_000
-_COMMENT_WIDTH = 100
+_COMMENT_WIDTH = 100  # characters
 
-Checked = TypeVar("Checked", bound=Keywords)
-
-
-def _anchored(path: str, info: ValidationInfo) -> str:
-    expanded = os.path.expanduser(path)  # noqa: PTH111, as pathlib's raises for "~robots/a.urdf"
-    return path and str(Path(info.context or "", expanded).absolute())
+Model = TypeVar("Model", bound=Keywords)
 
 
-FilePath = Annotated[str, AfterValidator(_anchored)]
-"""Another file, relative to the rig's own folder; or "" for none."""
+def _absolute_path(path: str, info: ValidationInfo) -> str:
+    """Resolve a path against the rig file's folder, which is the validation's context."""
+    if not path:
+        return path
+    expanded = os.path.expanduser(path)  # noqa: PTH111, because pathlib's raises for "~robots/a.urdf"
+    return str(Path(info.context or "", expanded).absolute())
 
 
-class Inline(Keywords):
-    """A section that takes one line, because there are many like it. Its owner's docstring explains it."""
+FilePath = Annotated[str, AfterValidator(_absolute_path)]
+"""The path of another file, relative to the rig file's folder, or "" for none."""
+
+
+class InlineSection(Keywords):
+    """A section that is written on one line, because there are many like it. Its parent's docstring explains it."""
 
 
 class PassedCheck(Keywords):
@@ -46,21 +52,24 @@ class PassedCheck(Keywords):
     rehearsed: bool = False
     """Whether the robot was emulated. Such a result never counts for a real robot."""
     found: str
+    """What the check found, in words."""
     rests_on: tuple[str, ...]
-    """The settings as they were then, each as "name = value". The result is void once any of them differs."""
+    """The settings that the result depends on, each as "name = value". The result is void once any of them changes."""
 
 
 class Rig(Keywords):
+    """The base class of every game's rig."""
+
     format: Literal[1] = FORMAT
-    """The version of this file's layout. A setting that is left out takes the value that `asobi rig new` prints,
+    """The version of this file's format. If you leave a setting out, it takes the value that `asobi rig new` prints,
     unless its comment gives another."""
     game: str
     commissioning: Annotated[tuple[PassedCheck, ...], Field(exclude=True)] = ()
-    """It is left out of every dump, so that no policy, recording or checkpoint can carry it to another robot."""
+    """The passed checks. No dump has them, so no policy, recording or checkpoint can carry them to another robot."""
 
     recommended: ClassVar[dict[str, Any]] = {}
-    """The settings in which a new rig departs from the paper's robot. They are no defaults, since a stored rig that
-    leaves one out describes a robot that was built without it."""
+    """The settings in which a new rig differs from the paper's robot. They are not the defaults, because a stored rig
+    that leaves one out describes a robot that was built without it."""
 
     @classmethod
     def template(cls) -> Self:
@@ -69,33 +78,60 @@ class Rig(Keywords):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_its_own_defaults(cls, values: Any) -> Any:
-        """Robots share the kinds of section, but not what is in them."""
+    def _fill_section_defaults(cls, values: Any) -> Any:
+        """Complete a partly given section from this rig's default for it, since robots share the sections' classes."""
         if not isinstance(values, Mapping):
             return values
-        sections = {name: field.default for name, field in cls.model_fields.items()}
-        return merged({name: one.model_dump() for name, one in sections.items() if isinstance(one, Keywords)}, values)
+        defaults = {}
+        for name, field in cls.model_fields.items():
+            if isinstance(field.default, Keywords):
+                defaults[name] = field.default.model_dump()
+        return merged(defaults, values)
 
 
 def rig_type(game: object) -> type[Rig]:
-    rigs = {name: qualified_name(one.rig) for name, one in games_with_rigs().items() if one.rig}
-    if not isinstance(game, str) or game not in rigs:
-        raise unknown("game", game, rigs)
-    found: type[Rig] = resolve_name(rigs[game])
-    return found
+    """The rig class of the game that has this name."""
+    class_names = {name: qualified_name(entry.rig) for name, entry in games_with_rigs().items() if entry.rig}
+    if not isinstance(game, str) or game not in class_names:
+        raise unknown("game", game, class_names)
+    rig_class: type[Rig] = resolve_name(class_names[game])
+    return rig_class
 
 
-def read_toml(path: Path, newest: int, check: Callable[[dict[str, Any]], Checked]) -> Checked:
-    """What `check` makes of a file in a format up to `newest`. Every error names the file."""
+def read_rig(path: str | os.PathLike[str]) -> Rig:
+    """Read and check a rig file of any game."""
+
+    def validate(values: dict[str, Any]) -> Rig:
+        if "game" not in values:
+            raise AsobiError("it has no game; start from what 'asobi rig new' prints")
+        return rig_type(values["game"]).check(values, "setting", Path(path).expanduser().parent)
+
+    return read_toml(Path(path), FORMAT, validate)
+
+
+def rig_for(game: str) -> BeforeValidator:
+    """The validator of an environment's option `rig`. It reads a path, and refuses the rig of another game."""
+
+    def validate(value: object) -> object:
+        rig = read_rig(value) if isinstance(value, str | os.PathLike) else value
+        if isinstance(rig, Rig) and rig.game != game:
+            raise AsobiError(f"that rig is for {rig.game}, and this environment needs one for {game}")
+        return rig
+
+    return BeforeValidator(validate)
+
+
+def read_toml(path: Path, newest_format: int, validate: Callable[[dict[str, Any]], Model]) -> Model:
+    """Read a TOML file that has a `format`, and return what `validate` makes of it. Every error names the file."""
     try:
-        values = tomllib.loads(_text(path.expanduser()))
+        values = tomllib.loads(_read_text(path.expanduser()))
         if "format" not in values:
-            raise AsobiError(f"it has no format; its first line should be: format = {newest}")
-        if isinstance(values["format"], int) and values["format"] > newest:
-            raise AsobiError(f"in format {values['format']}, newer than this asobi's {newest}; upgrade asobi")
-        checked = check(values)
-        _check_switches(values, checked)
-        return checked
+            raise AsobiError(f"it has no format; its first line should be: format = {newest_format}")
+        if isinstance(values["format"], int) and values["format"] > newest_format:
+            raise AsobiError(f"in format {values['format']}, newer than this asobi's {newest_format}; upgrade asobi")
+        model = validate(values)
+        _refuse_booleans_as_numbers(values, model)
+        return model
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise AsobiError(f"{path}: not TOML in UTF-8 ({error})") from error
     except OSError as error:
@@ -104,81 +140,72 @@ def read_toml(path: Path, newest: int, check: Callable[[dict[str, Any]], Checked
         raise AsobiError(f"{path}: {error}") from error
 
 
-def _check_switches(given: Any, read: Any, *names: str) -> None:
-    """Pydantic takes true for 1, so `spring_hip = true` would be a spring of 1 N."""
-    if isinstance(given, bool) and not isinstance(read, bool):
-        raise AsobiError(f"{'.'.join(names)} takes a number, not {str(given).lower()}")
-    if isinstance(given, dict):
-        for name, value in given.items():
-            _check_switches(value, dict(read)[name], *names, name)
-    elif isinstance(given, list):
-        for value, own in zip(given, read, strict=False):
-            _check_switches(value, own, *names)
-
-
-def read_rig(path: str | os.PathLike[str]) -> Rig:
-    def check(values: dict[str, Any]) -> Rig:
-        if "game" not in values:
-            raise AsobiError("it has no game; start from what 'asobi rig new' prints")
-        return rig_type(values["game"]).check(values, "setting", Path(path).expanduser().parent)
-
-    return read_toml(Path(path), FORMAT, check)
-
-
-def rig_for(game: str) -> BeforeValidator:
-    """Lets an option hold a rig for this game that is given as its file."""
-
-    def read(value: Any) -> Any:
-        rig = read_rig(value) if isinstance(value, str | os.PathLike) else value
-        if isinstance(rig, Rig) and rig.game != game:
-            raise AsobiError(f"that rig is for {rig.game}, and this environment needs one for {game}")
-        return rig
-
-    return BeforeValidator(read)
-
-
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise AsobiError(f"over {MAX_BYTES:,} bytes, which is too large for a file of this kind")
     return path.read_text(encoding="utf-8-sig")
 
 
+def _refuse_booleans_as_numbers(given: object, validated: Any, *keys: str) -> None:
+    """Pydantic takes true for 1, so `spring_hip = true` would be a spring of 1 N. `keys` lead to the value."""
+    if isinstance(given, bool) and not isinstance(validated, bool):
+        raise AsobiError(f"{'.'.join(keys)} takes a number, not {str(given).lower()}")
+    if isinstance(given, dict):
+        for key, value in given.items():
+            _refuse_booleans_as_numbers(value, dict(validated)[key], *keys, key)
+    elif isinstance(given, list):
+        for item, validated_item in zip(given, validated, strict=False):
+            _refuse_booleans_as_numbers(item, validated_item, *keys)
+
+
 def rig_text(rig: Rig) -> str:
+    """The text of a rig's file, with every setting and its comment."""
     document = tomlkit.document()
-    _fill(document, rig, type(rig).check({}))
+    _add_section(document, rig, type(rig).check({}))
     return document.as_string()
 
 
-def _fill(table: tomlkit.TOMLDocument | Table, section: Keywords, defaults: Keywords) -> None:
-    _explain(table, type(section).__doc__)
+def _add_section(table: tomlkit.TOMLDocument | Table, section: Keywords, defaults: Keywords) -> None:
+    _add_comment(table, type(section).__doc__)
     for name, field in type(section).model_fields.items():
         if field.exclude:
             continue
         value = getattr(section, name)
         default = getattr(defaults, name)
-        if isinstance(value, Inline):
-            (line := tomlkit.inline_table()).update(value.model_dump())
-            table.add(name, line)
+        if isinstance(value, InlineSection):
+            inline_table = tomlkit.inline_table()
+            inline_table.update(value.model_dump())
+            table.add(name, inline_table)
         elif isinstance(value, Keywords):
-            _fill(inner := tomlkit.table(), value, default)
-            table.add(name, inner)
+            subtable = tomlkit.table()
+            _add_section(subtable, value, default)
+            table.add(name, subtable)
         else:
             table.add(tomlkit.nl())
-            _explain(table, field.description)
+            _add_comment(table, field.description)
             if value != default:
-                _explain(table, f"If it is left out, it is {tomlkit.item(default).as_string()}.")
+                _add_comment(table, f"If it is left out, it is {tomlkit.item(default).as_string()}.")
             table.add(name, value)
 
 
-def _explain(table: tomlkit.TOMLDocument | Table, text: str | None) -> None:
-    for line in textwrap.wrap(" ".join((text or "").split()), _COMMENT_WIDTH):
+def _add_comment(table: tomlkit.TOMLDocument | Table, text: str | None) -> None:
+    on_one_line = " ".join((text or "").split())
+    for line in textwrap.wrap(on_one_line, _COMMENT_WIDTH):
         table.add(tomlkit.comment(line))
 
 
 def update_rig(path: Path, changes: Mapping[str, Mapping[str, Any]]) -> None:
-    """Change settings in a user's file, and keep the rest of it, comments and all."""
+    """Change settings in a user's file, and keep the rest of it, including its comments. `changes` are by section."""
     with _editing(path) as document:
-        _update(document, changes)
+        _update_table(document, changes)
+
+
+def _update_table(table: MutableMapping[str, Any], changes: Mapping[str, Any]) -> None:
+    for name, value in changes.items():
+        if isinstance(value, Mapping):
+            _update_table(table.setdefault(name, tomlkit.table()), value)
+        else:
+            table[name] = value
 
 
 def store_commissioning(path: Path, results: Sequence[PassedCheck]) -> None:
@@ -195,19 +222,11 @@ def store_commissioning(path: Path, results: Sequence[PassedCheck]) -> None:
 
 @contextmanager
 def _editing(path: Path) -> Iterator[tomlkit.TOMLDocument]:
-    """The file is replaced at the end of the block, and only if it still reads as a rig."""
+    """Lock a rig file, and yield its document. The file is replaced at the end, but only by a valid rig."""
     path = path.expanduser().resolve()
     with locked_file(path):
-        document = tomlkit.parse(_text(path))
+        document = tomlkit.parse(_read_text(path))
         yield document
-        with replacing(path) as scratch:
-            scratch.write_text(document.as_string(), encoding="utf-8")
-            read_rig(scratch)
-
-
-def _update(table: Any, changes: Mapping[str, Any]) -> None:
-    for name, value in changes.items():
-        if isinstance(value, Mapping):
-            _update(table.setdefault(name, tomlkit.table()), value)
-        else:
-            table[name] = value
+        with replacing(path) as new_file:
+            new_file.write_text(document.as_string(), encoding="utf-8")
+            read_rig(new_file)

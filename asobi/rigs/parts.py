@@ -1,8 +1,7 @@
-"""The sections that rigs share. A field's docstring is its comment in the file, and its default the tag paper's.
+"""The sections that several robots' rigs share.
 
-From a lidar's own angles to the robot's.
-
-What every rig says of a camera. The defaults are a Logitech C920's.
+The docstrings of a section and of its fields are the comments that a user reads in the rig file. The defaults describe
+the tag paper's robot, and a Logitech C920 camera.
 """
 
 import re
@@ -18,87 +17,100 @@ from asobi.perception.camera.lens import C920, Lens
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 
-# Heights as shares of a person's own, after Drillis and Contini (1966).
+# The heights of parts of the body, as fractions of a person's height, after Drillis and Contini (1966).
 CROTCH = 0.47
 HIP = 0.53
 SHOULDER = 0.818
 WAIST = 0.6  # assumed
-STEEPEST_BEND = 1.0  # m back for each metre above the waist; assumed
-BENT_SHOULDER = WAIST + (SHOULDER - WAIST) / sqrt(1 + STEEPEST_BEND**2)  # of somebody who bends back that far
+STEEPEST_BEND = 1.0  # m that a person leans back for each metre above the waist; assumed
+# The shoulders of a person who leans back that far.
+BENT_SHOULDER_FRACTION = WAIST + (SHOULDER - WAIST) / sqrt(1 + STEEPEST_BEND**2)
+
 TALLEST_PLAYER = 1.9  # m
-LOW = 0.35  # m. A lidar up to this height sees the legs of a child of 0.8 m, and anybody who sits or crouches.
+LOW = 0.35  # m. A lidar up to here sees the legs of a child of 0.8 m, and anybody who sits or crouches.
 BEAM_DROPOUT = 0.005  # the share of its beams that a simulated lidar loses; assumed
 
-Size = Annotated[float, Field(ge=0.05, le=1.0)]
-Offset = Annotated[float, Field(ge=-1.0, le=1.0)]
-Height = Annotated[float, Field(ge=0.05, le=2.0)]
-Distance = Annotated[float, Field(ge=-50, le=50)]
-Angle = Annotated[float, Field(ge=-180, le=180)]
+Size = Annotated[float, Field(ge=0.05, le=1.0)]  # m
+Offset = Annotated[float, Field(ge=-1.0, le=1.0)]  # m
+Height = Annotated[float, Field(ge=0.05, le=2.0)]  # m
+Coordinate = Annotated[float, Field(ge=-50, le=50)]  # m
+Angle = Annotated[float, Field(ge=-180, le=180)]  # degrees
+Pixels = Annotated[float, Field(gt=0, le=10_000)]
 ServoId = Annotated[int, Field(ge=0, le=252)]
 ServoModel = Literal["MX-28", "MX-64", "MX-28(2.0)", "MX-64(2.0)", "XM430-W350"]
 
 
-def _ours_or_own(*ours: str) -> AfterValidator:
-    def check(driver: str) -> str:
-        if driver not in ours and not re.fullmatch(r"\w[\w.]*:[\w.]+", driver):
-            raise ValueError(f"give {' or '.join(map(repr, ours))}, or a driver of your own as module:Class")
+def _driver_validator(*built_in: str) -> AfterValidator:
+    """Accept one of the `built_in` drivers, or a user's own as `module:Class`."""
+
+    def validate(driver: str) -> str:
+        if driver not in built_in and not re.fullmatch(r"\w[\w.]*:[\w.]+", driver):
+            raise ValueError(f"give {' or '.join(map(repr, built_in))}, or a driver of your own as module:Class")
         return driver
 
-    return AfterValidator(check)
+    return AfterValidator(validate)
 
 
 class BaseTopics(Keywords):
-    """Only for driver = "ros"."""
+    """The base's ROS topics. They are used only if its driver is "ros"."""
 
     command: str = "/cmd_vel"
+    """The topic on which asobi sends velocity commands."""
     stamped: bool = False
-    """true for geometry_msgs/TwistStamped, which diff_drive_controller needs from Jazzy on; false for Twist."""
+    """Set true to send geometry_msgs/TwistStamped, which diff_drive_controller needs from ROS 2 Jazzy on. Set false to
+    send geometry_msgs/Twist."""
     odometry: str = "/odom"
+    """The topic on which the base publishes its odometry."""
     rate: Annotated[float, Field(ge=5, le=100)] = 40
-    """Hz of odometry. A faster topic is throttled to this."""
+    """The rate of the odometry, in Hz. A faster topic is throttled to this."""
     battery: str = ""
-    """A sensor_msgs/BatteryState topic. Without one there is no low-battery stop."""
+    """A sensor_msgs/BatteryState topic. Without one, the robot does not stop when its battery is low."""
     stop_switch: str = ""
     """A std_msgs/Bool topic that is true while the robot's own stop switch is pressed, if it has one."""
     watchdog: Annotated[float, Field(ge=0, le=2)] = 0.0
-    """s after which your base's own node drops a command. Set it there first: at 0, asobi refuses to drive."""
+    """The time, in s, after which your base's own node drops an old command. Set that time in the node first, and then
+    here. While this is 0, asobi refuses to drive."""
     watchdog_parameter: str = ""
-    """The node's parameter for that time, if rosapi can read it. asobi then drives only if it is within watchdog."""
+    """The name of the node's parameter for that time, if rosapi can read it. asobi then drives only if the parameter
+    is no longer than watchdog."""
 
 
 class WheeledBase(Keywords):
-    """The wheeled base. Lengths are from the middle of the axle."""
+    """The wheeled base. Lengths are measured from the middle of the axle."""
 
-    driver: Annotated[str, _ours_or_own("arcos", "ros")] = "arcos"
-    """arcos for a Pioneer on a serial port; ros for any base behind rosbridge; or your own, as module:Class."""
+    driver: Annotated[str, _driver_validator("arcos", "ros")] = "arcos"
+    """Use "arcos" for a Pioneer on a serial port, "ros" for any base behind rosbridge, or "module:Class" for a driver
+    of your own."""
     port: str = ""
-    """The serial port, or the bridge's address, such as ws://127.0.0.1:9090."""
+    """The serial port, or the address of rosbridge, such as ws://127.0.0.1:9090."""
     baud: Literal[9600, 19200, 38400, 57600, 115200] = 9600
+    """The serial port's baud rate."""
     max_speed: Annotated[float, Field(ge=0.1, le=1.5)] = 0.75
-    """m/s"""
+    """The top speed, in m/s."""
     max_turn_rate: Annotated[float, Field(ge=20, le=300)] = 110
-    """degrees/s"""
+    """The top rate of turning, in degrees/s."""
     acceleration: Annotated[float, Field(ge=0.2, le=4)] = 1.0
-    """m/s², speeding up and braking. Stopping distances count on it, so give no more than the base can do."""
+    """The acceleration and the braking, in m/s². Stopping distances are computed from it, so give no more than the
+    base can really do."""
     turn_acceleration: Annotated[float, Field(ge=30, le=2000)] = 300
-    """degrees/s²"""
+    """The angular acceleration, in degrees/s²."""
     width: Size = 0.425
-    """m"""
+    """The width of the body, in m."""
     radius: Size = 0.33
-    """m to the farthest part of the body, foam arms aside"""
+    """The distance to the farthest part of the body, in m. Foam arms do not count."""
     mass: Annotated[float, Field(ge=5, le=100)] = 26
-    """kg, of the whole robot"""
+    """The mass of the whole robot, in kg."""
     low_battery: Annotated[float, Field(ge=0, le=60)] = 11.5
-    """V, below which the robot stops"""
+    """The battery voltage below which the robot stops, in V."""
     topics: BaseTopics = BaseTopics()
 
     @property
     def motors(self) -> dict[str, float]:
-        """The fields of its nominal `Motors`, in SI units."""
+        """The fields of the base's nominal `Motors` record, in SI units."""
         return {"acceleration": self.acceleration, "turn_acceleration": radians(self.turn_acceleration), "gain": 1.0}
 
     @model_validator(mode="after")
-    def _fits_its_radius(self) -> Self:
+    def _check_width(self) -> Self:
         if self.width > 2 * self.radius:
             raise ValueError(f"a body {self.width} m wide cannot have a radius of {self.radius} m")
         return self
@@ -107,69 +119,77 @@ class WheeledBase(Keywords):
 class Lidar(Keywords):
     """The 2D lidar. It must be level."""
 
-    driver: Annotated[str, _ours_or_own("scip", "ros")] = "scip"
-    """scip for a Hokuyo; ros for any sensor_msgs/LaserScan behind rosbridge; or your own, as module:Class."""
+    driver: Annotated[str, _driver_validator("scip", "ros")] = "scip"
+    """Use "scip" for a Hokuyo, "ros" for any sensor_msgs/LaserScan behind rosbridge, or "module:Class" for a driver of
+    your own."""
     port: str = ""
-    """The serial port, socket://HOST:PORT for a Hokuyo on Ethernet, or the bridge's address."""
+    """The serial port, socket://HOST:PORT for a Hokuyo on Ethernet, or the address of rosbridge."""
     topic: str = "/scan"
-    """Only for driver = "ros"."""
+    """The topic of the scans. It is used only if the driver is "ros"."""
     height: Height = 1.0
-    """m above the floor"""
+    """The height above the floor, in m."""
     x: Offset = 0.0
-    """m ahead of the axle"""
+    """How far the lidar is ahead of the axle, in m."""
     y: Offset = 0.0
-    """m to the left"""
+    """How far the lidar is to the left of the robot's middle, in m."""
     yaw: Angle = 0
-    """degrees from straight ahead to the lidar's own zero, anticlockwise"""
+    """The angle from straight ahead to the lidar's own zero direction, in degrees anticlockwise."""
     upside_down: bool = False
+    """Set true if the lidar is mounted upside down."""
     field_of_view: Annotated[float, Field(ge=180, le=360)] = 270
-    """degrees, centred on straight ahead. Beams outside it are ignored, so leave out any that hit the robot."""
+    """The field of view, in degrees, centred on straight ahead. Beams outside it are ignored, so make it narrow enough
+    to leave out any that hit the robot."""
     resolution: Annotated[float, Field(ge=0.1, le=1.5)] = 0.25
-    """degrees between beams"""
+    """The angle between neighbouring beams, in degrees."""
     rate: Annotated[float, Field(ge=5, le=100)] = 40
-    """scans a second"""
+    """The number of scans a second."""
     max_range: Annotated[float, Field(ge=3, le=60)] = 30
-    """m"""
+    """The longest range that the lidar measures, in m."""
     trust_no_echo: bool = True
-    """false for a lidar that reports a lost beam as "nothing in range", as Slamtec's do. The protective stop then
-    takes such beams as unknown, so the robot needs walls within max_range. Commissioning tests it."""
+    """Set false if the lidar reports a lost beam as "nothing in range", as Slamtec's do. The protective stop then
+    treats such beams as unknown, so the robot needs walls within max_range. Commissioning tests this setting."""
     range_error: Annotated[float, Field(ge=0, le=0.05)] = 0.015
-    """m, one standard deviation. Only simulation uses it."""
+    """The standard deviation of a range, in m. Only simulation uses it."""
 
     @property
     def position(self) -> complex:
+        """The lidar's position in the robot's frame, in m."""
         return complex(self.x, self.y)
 
     @property
     def facing(self) -> complex:
+        """The lidar's zero direction, as a unit vector in the robot's frame."""
         return rect(1.0, radians(self.yaw))
 
     @property
     def beams(self) -> int:
-        return round(self.field_of_view / self.resolution) + (self.field_of_view < 360)
+        """The number of beams in a scan. In a full circle, the last beam would be the first one again."""
+        gaps = round(self.field_of_view / self.resolution)
+        return gaps + 1 if self.field_of_view < 360 else gaps
 
     def sees_small_children(self, base: WheeledBase) -> bool:
-        """Whether it is low, and sees all that is ahead of the axle. A robot could spiral into what it cannot see."""
-        flanks = (side * 1j * base.radius - self.position for side in (1, -1))
-        widest = max(abs(phase(flank)) for flank in flanks)
-        return self.height <= LOW and widest <= radians(self.field_of_view) / 2
+        """Whether the lidar is low, and sees all that is ahead of the axle. A robot could turn into a blind spot."""
+        to_left_side = 1j * base.radius - self.position
+        to_right_side = -1j * base.radius - self.position
+        widest_bearing = max(abs(phase(to_left_side)), abs(phase(to_right_side)))
+        return self.height <= LOW and widest_bearing <= radians(self.field_of_view) / 2
 
 
 class LowLidar(Lidar):
-    """A second level lidar, for the protective stop alone. It sees small children, whom the first one may miss.
-    With no lidar at 0.35 m or lower, a real robot keeps to 0.25 m/s unless its field is closed."""
+    """A second level lidar, which only the protective stop uses. It sees small children, whom the first one may miss.
+    A real robot that has no lidar at 0.35 m or lower is limited to 0.25 m/s, unless its field is closed."""
 
     height: Annotated[float, Field(ge=0.05, le=LOW)] = 0.3
-    """m above the floor"""
+    """The height above the floor, in m."""
     topic: str = "/scan_low"
-    """Only for driver = "ros"."""
+    """The topic of the scans. It is used only if the driver is "ros"."""
     max_range: Annotated[float, Field(ge=3, le=60)] = 10
-    """m"""
+    """The longest range that the lidar measures, in m."""
     fitted: bool = False
-    """false for a robot that has none"""
+    """Set true if the robot has this lidar, and false if it does not."""
 
     def check_mount(self, base: WheeledBase) -> None:
-        """Raise `ValueError` if it is fitted where it cannot do its job."""
+        """Raise `ValueError` if the lidar is fitted where it cannot do its job."""
         if not self.fitted:
             return
         if abs(self.position) > base.radius:
@@ -180,20 +200,44 @@ class LowLidar(Lidar):
             )
 
 
+def aligned(scan: Scan, lidar: Lidar, turn_rate: float) -> Scan:
+    """Convert a scan's angles from the lidar's axes to the robot's. Its origin stays at the lidar.
+
+    The scan is also de-skewed for the robot's `turn_rate`, in rad/s, as if every beam were measured at the middle of
+    the sweep. Beams outside the rig's field of view become unknown (NaN), and so do those too close to measure.
+    """
+    direction = -1 if lidar.upside_down else 1
+    count = len(scan.ranges)
+    middle_bearing = remainder(radians(lidar.yaw) + direction * (scan.first_angle + scan.step * (count - 1) / 2), tau)
+    ranges = np.where(scan.ranges == -np.inf, np.float32(np.nan), scan.ranges)
+    edge_of_view = (radians(lidar.field_of_view) + abs(scan.step)) / 2
+    widest_bearing = min(pi, abs(middle_bearing) + abs(scan.step) * (count - 1) / 2)
+    if edge_of_view < widest_bearing:
+        bearings = middle_bearing + direction * scan.step * (np.arange(count) - (count - 1) / 2)
+        in_view = np.abs((bearings + pi) % tau - pi) <= edge_of_view
+        ranges = np.where(in_view, ranges, np.float32(np.nan))
+    step = direction * scan.step + turn_rate * scan.beam_interval
+    return Scan(scan.time, middle_bearing - step * (count - 1) / 2, step, ranges, scan.beam_interval)
+
+
 class Ros(Keywords):
-    """Only for devices with driver = "ros"."""
+    """ROS itself. This section is used only by devices whose driver is "ros"."""
 
     version: Literal[1, 2] = 2
+    """The major version of ROS: 1 or 2."""
 
 
 class Servo(Keywords):
+    """One Dynamixel servo."""
+
     id: ServoId = 1
+    """The servo's id on its bus."""
     model: ServoModel = "MX-28"
-    """MX-28 or MX-64 with 1.0 firmware; MX-28(2.0), MX-64(2.0) or XM430-W350"""
+    """The model: "MX-28" or "MX-64" with 1.0 firmware, or "MX-28(2.0)", "MX-64(2.0)" or "XM430-W350"."""
     sign: Literal[1, -1] = 1
-    """1 if the joint's angle grows as the servo's position does, else -1"""
+    """Set 1 if the joint's angle grows as the servo's position does, and otherwise -1."""
     offset: Angle = 0
-    """degrees from the servo's centre (2048) to the joint's zero, as the servo counts"""
+    """The angle from the servo's centre (position 2048) to the joint's zero, in degrees in the servo's direction."""
 
 
 class ServoBus(Keywords):
@@ -202,29 +246,58 @@ class ServoBus(Keywords):
     port: str = ""
     """The serial port of the bus adapter."""
     baud: Literal[9600, 57600, 115200, 1_000_000, 2_000_000, 3_000_000, 4_000_000] = 1_000_000
-    """A new servo is at 57600."""
+    """The bus's baud rate. A new servo is set to 57600."""
     protocol: Literal[1, 2] = 1
+    """The version of the Dynamixel protocol: 1 or 2."""
+
+
+class CameraSettings(Keywords):
+    """The settings that every calibrated camera has."""
+
+    source: str = ""
+    """OpenCV's number for the camera, or the path of its device."""
+    width: Annotated[int, Field(ge=160, le=4096)] = C920.width
+    """The width of a frame, in pixels."""
+    height: Annotated[int, Field(ge=120, le=4096)] = C920.height
+    """The height of a frame, in pixels."""
+    focal_length: tuple[Pixels, Pixels] = (round(C920.fx, 1), round(C920.fy, 1))
+    """The focal lengths fx and fy, in pixels."""
+    centre: tuple[Pixels, Pixels] = (C920.cx, C920.cy)
+    """The principal point cx and cy, in pixels."""
+    distortion: tuple[float, float, float, float, float] = (0.0, 0.0, 0.0, 0.0, 0.0)
+    """OpenCV's distortion coefficients k1, k2, p1, p2 and k3."""
+    latency: Annotated[float, Field(ge=0, le=0.2)] = 0.05
+    """The time from an exposure until its frame arrives, in s."""
+
+    @property
+    def lens(self) -> Lens:
+        return Lens(self.width, self.height, *self.focal_length, *self.centre, self.distortion)
 
 
 class Ground(Keywords):
-    """Where the game is played, in metres from the mark on which the robot starts: x ahead of it, y to its left."""
+    """The field on which the game is played. Positions are in metres from the mark on which the robot starts, with x
+    ahead of the robot and y to its left."""
 
-    x: Annotated[tuple[Distance, Distance], *Span] = (-4.0, 14.0)
-    """The robot never leaves this rectangle, and anybody outside it is a spectator. Shrink it to your own floor."""
-    y: Annotated[tuple[Distance, Distance], *Span] = (-9.0, 11.0)
+    x: Annotated[tuple[Coordinate, Coordinate], *Span] = (-4.0, 14.0)
+    """The field's lowest and highest x, in m. The robot never leaves this rectangle, and treats anybody outside it as
+    a spectator. Shrink it to fit your own floor."""
+    y: Annotated[tuple[Coordinate, Coordinate], *Span] = (-9.0, 11.0)
+    """The field's lowest and highest y, in m."""
     shortest_player: Annotated[float, Field(ge=0.8, le=TALLEST_PLAYER)] = 1.5
-    """m. A rig is refused if its lidar would miss this player, or an arm would be at their neck or head."""
+    """The height of the shortest player, in m. The rig is refused if its lidar would miss this player, or if an arm
+    would be at their neck or head."""
     tallest_player: Annotated[float, Field(ge=0.8, le=2.2)] = TALLEST_PLAYER
-    """m. A real robot makes no contact if an arm would be below this player's waist."""
+    """The height of the tallest player, in m. A real robot touches nobody if an arm would be below this player's
+    waist."""
 
     @property
     def area(self) -> Area:
         return Area(complex(self.x[0], self.y[0]), complex(self.x[1], self.y[1]))
 
     def why_no_contact(self, bottom: float, top: float) -> str:
-        """Why an arm between these heights, in metres, may not touch the players; or "" if it may."""
+        """The reason why an arm between these heights, in m, may not touch the players, or "" if it may."""
         waist = WAIST * self.tallest_player
-        shoulder = BENT_SHOULDER * self.shortest_player
+        shoulder = BENT_SHOULDER_FRACTION * self.shortest_player
         if bottom < waist:
             return f"its arm is below the waist of a player of {self.tallest_player:g} m, which is at {waist:.2f} m"
         if top > shoulder:
@@ -235,7 +308,7 @@ class Ground(Keywords):
         return ""
 
     @model_validator(mode="after")
-    def _has_heights_in_order(self) -> Self:
+    def _check_player_heights(self) -> Self:
         if self.tallest_player < self.shortest_player:
             raise ValueError(
                 f"tallest_player, {self.tallest_player} m, is under shortest_player, {self.shortest_player} m"
@@ -244,51 +317,13 @@ class Ground(Keywords):
 
 
 class Safety(Keywords):
-    """The supervisor. Nothing here, and no policy, turns it off."""
+    """The safety supervisor. No setting here, and no policy, can turn it off."""
 
     margin: Annotated[float, Field(ge=0.05, le=0.5)] = 0.07
-    """m beyond the base's radius that the robot keeps from lidar returns ahead, and from the edge of the field"""
+    """The gap, in m beyond the base's radius, that the robot keeps from anything that the lidar sees ahead, and from
+    the edge of the field."""
     hold_to_run: bool = False
-    """true to move only while the operator holds down the G key"""
+    """Set true to let the robot move only while the operator holds down the G key."""
     open_space: bool = False
-    """true to take beams with no reading as free space. Dark clothes and a covered lidar then look like a clear way,
-    so a real robot keeps to 0.25 m/s unless its field is closed."""
-
-
-def aligned(scan: Scan, lidar: Lidar, turn_rate: float) -> Scan:
-    """`scan` with the robot's own axes, though still from the lidar, as if all of it were made at its middle.
-
-    Beams outside the rig's field of view become unknown, and so do those that were too close to measure.
-    """
-    sense = -1 if lidar.upside_down else 1
-    count = len(scan.ranges)
-    middle = remainder(radians(lidar.yaw) + sense * (scan.first_angle + scan.step * (count - 1) / 2), tau)
-    ranges = np.where(scan.ranges == -np.inf, np.float32(np.nan), scan.ranges)
-    edge_of_view = (radians(lidar.field_of_view) + abs(scan.step)) / 2
-    if edge_of_view < min(pi, abs(middle) + abs(scan.step) * (count - 1) / 2):
-        bearings = middle + sense * scan.step * (np.arange(count) - (count - 1) / 2)
-        ranges = np.where(np.abs((bearings + pi) % tau - pi) <= edge_of_view, ranges, np.float32(np.nan))
-    step = sense * scan.step + turn_rate * scan.beam_interval
-    return Scan(scan.time, middle - step * (count - 1) / 2, step, ranges, scan.beam_interval)
-
-
-Pixels = Annotated[float, Field(gt=0, le=10_000)]
-
-
-class Optics(Keywords):
-    source: str = ""
-    """OpenCV's number for the camera, or its device's path."""
-    width: Annotated[int, Field(ge=160, le=4096)] = C920.width
-    height: Annotated[int, Field(ge=120, le=4096)] = C920.height
-    focal_length: tuple[Pixels, Pixels] = (round(C920.fx, 1), round(C920.fy, 1))
-    """pixels, across and down"""
-    centre: tuple[Pixels, Pixels] = (C920.cx, C920.cy)
-    """pixels"""
-    distortion: tuple[float, float, float, float, float] = (0.0, 0.0, 0.0, 0.0, 0.0)
-    """OpenCV's k1, k2, p1, p2, k3"""
-    latency: Annotated[float, Field(ge=0, le=0.2)] = 0.05
-    """s from an exposure until its frame arrives"""
-
-    @property
-    def lens(self) -> Lens:
-        return Lens(self.width, self.height, *self.focal_length, *self.centre, self.distortion)
+    """Set true to treat beams with no reading as free space. Dark clothes and a covered lidar then look like a clear
+    path, so a real robot is limited to 0.25 m/s unless its field is closed."""

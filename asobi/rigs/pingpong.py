@@ -1,13 +1,12 @@
-"""The ping-pong robot's rig. The paper gives no reach or limits, so the defaults are our assumptions.
+"""The ping-pong robot's rig.
 
-Ping-pong's cameras, and what they look for. Sizes and rates are the paper's; lenses and places are ours.
-
-The sensors with which the ping-pong robot reads its player. Only `PingPongRally-v0` uses them.
+The cameras' frame sizes and rates are the paper's, and their lenses and positions are ours. The paper gives no reach or
+limits for the racket, so those are assumed. Only `PingPongRally-v0` uses the face camera and the skeleton trackers.
 """
 
 from itertools import combinations
 from math import cos, dist, hypot, radians, sin, tau
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -18,21 +17,172 @@ from asobi.core.records import Rows
 from asobi.perception.camera.lens import Eye, Pose
 from asobi.physics.table_tennis.racket import Reach
 from asobi.rigs.file import Rig
-from asobi.rigs.parts import Angle, Distance, Optics, Ros
+from asobi.rigs.parts import Angle, CameraSettings, Coordinate, Ros
+
+TABLE_CLEARANCE = 0.005  # m, the least gap between the table and the racket's edge
+MIN_TRAVEL = 0.2  # m on each axis
+MAX_PITCH = 85  # degrees in the robot's frame. Closer to gimbal lock, the yaw swings wildly.
+LONGEST_DELAY = 0.1  # s
+
+# The default markers around the middle one: eight on a circle of radius 0.05 m.
+_MARKER_RING = tuple(
+    (round(0.05 * cos(index * tau / 8), 4), round(0.05 * sin(index * tau / 8), 4)) for index in range(8)
+)
+
+RacketX = Annotated[float, Field(ge=-2, le=2)]  # m
+RacketY = Annotated[float, Field(ge=-3.5, le=-0.25)]  # m
+RacketZ = Annotated[float, Field(ge=0, le=2)]  # m
+SmallAngle = Annotated[float, Field(ge=-15, le=15)]  # degrees
+MarkerOffset = Annotated[float, Field(ge=-0.15, le=0.15)]  # m
 
 
-class FixedCamera(Optics):
-    """A camera that does not move. `asobi rig calibrate` finds its lens and its place."""
+class Bat(Keywords):
+    """The robot's racket. Positions are those of the middle of its face, in the table's frame. That frame starts at the
+    middle of the table's top, with x to the robot's right, y towards the player and z up."""
+
+    port: str = ""
+    """The address of the rosbridge that the racket's controller is behind, such as ws://127.0.0.1:9090."""
+    command: str = "/racket/joint_trajectory"
+    """The trajectory_msgs/JointTrajectory topic on which asobi sends commands."""
+    feedback: str = "/racket/joint_states"
+    """The sensor_msgs/JointState topic on which the controller reports, at 50 Hz or more."""
+    origin: tuple[Coordinate, Coordinate, Coordinate] = (0.0, 0.0, 0.0)
+    """The x, y and z of the origin of the robot's own frame, in m. The ROS messages use that frame. Measure it to
+    within 0.1 m, and `asobi rig calibrate` will refine it."""
+    turned: tuple[SmallAngle, SmallAngle, SmallAngle] = (0, 0, 0)
+    """The roll, pitch and yaw from the table's axes to the robot's, in degrees, in a URDF's convention."""
+    radius: Annotated[float, Field(ge=0.04, le=0.15)] = 0.075
+    """The radius of the racket's face, in m."""
+    x: Annotated[tuple[RacketX, RacketX], *Span] = (-1.0, 1.0)
+    """The lowest and the highest x that the racket can reach, in m."""
+    y: Annotated[tuple[RacketY, RacketY], *Span] = (-2.0, -0.7)
+    """The lowest and the highest y that the racket can reach, in m."""
+    z: Annotated[tuple[RacketZ, RacketZ], *Span] = (0.08, 0.9)
+    """The lowest and the highest z that the racket can reach, in m."""
+    home: tuple[RacketX, RacketY, RacketZ] = (0.0, -1.6, 0.3)
+    """The x, y and z at which the racket waits for a ball, in m."""
+    max_speed: Annotated[float, Field(ge=0.2, le=12)] = 6.0
+    """The top speed, in m/s."""
+    acceleration: Annotated[float, Field(ge=2, le=150)] = 70.0
+    """The highest acceleration, in m/s²."""
+    max_tilt: Annotated[float, Field(ge=10, le=80)] = 70
+    """How far the racket can turn away from facing the player, in yaw and in pitch, in degrees."""
+    tilt_rate: Annotated[float, Field(ge=30, le=2000)] = 720
+    """The top rate at which the racket turns, in degrees/s."""
+    delay: Annotated[float, Field(ge=0, le=LONGEST_DELAY)] = 0.0
+    """The time by which the racket lags its commands, in s. It is sent to where the ball will be after that time."""
+    following_error: Annotated[float, Field(ge=0.005, le=0.2)] = 0.05
+    """How far the racket may be from its commanded position, in m. A larger error is a fault."""
+
+    @model_validator(mode="after")
+    def _check_workspace(self) -> Self:
+        lowest = self.radius + TABLE_CLEARANCE
+        if self.z[0] < lowest - 1e-9:
+            raise ValueError(f"it could touch the table; z must start at {lowest:g} m or above")
+        if self.max_tilt + hypot(*self.turned[:2]) > MAX_PITCH:
+            raise ValueError(f"max_tilt and the slope of the robot's frame come to over {MAX_PITCH} degrees")
+        for axis, home, (low, high) in zip("xyz", self.home, (self.x, self.y, self.z), strict=True):
+            if high - low < MIN_TRAVEL:
+                raise ValueError(f"{axis} must span at least {MIN_TRAVEL} m")
+            if not low < home < high:
+                raise ValueError(f"home has {axis} = {home:g}, which is not between {low:g} and {high:g}")
+        return self
+
+    def reach(self) -> Rows[Reach]:
+        """The racket's workspace and limits in SI units, as a batch of one record."""
+        low, high = zip(self.x, self.y, self.z, strict=True)
+        converted = {
+            "low": dict(zip("xyz", low, strict=True)),
+            "high": dict(zip("xyz", high, strict=True)),
+            "home": dict(zip("xyz", self.home, strict=True)),
+            "max_tilt": radians(self.max_tilt),
+            "tilt_rate": radians(self.tilt_rate),
+        }
+        return Reach.one(**dict(self) | converted)
+
+
+class RacketRos(Ros):
+    """The ROS installation that the racket's controller uses."""
+
+
+class Guard(Keywords):
+    """The safeguard that keeps people out of the racket's workspace: a fence with an interlock on its gate, or a light
+    curtain. The robot cannot sense people, so a real one is limited to 0.25 m/s unless it has this safeguard or
+    safety.hold_to_run."""
+
+    fitted: bool = False
+    """Set true if the robot has a fence or a light curtain."""
+    port: str = ""
+    """The address of the rosbridge that the safeguard's signal is behind, such as ws://127.0.0.1:9090."""
+    topic: str = "/guard/closed"
+    """A std_msgs/Bool topic that is true while the gate is closed or the curtain is clear. It must be published at
+    20 Hz or more."""
+
+
+class RacketSafety(Keywords):
+    """The safety supervisor. No setting here, and no policy, can turn it off."""
+
+    hold_to_run: bool = False
+    """Set true to let the racket move only while the operator holds down the G key."""
+
+
+class BallTracking(Keywords):
+    """The ball, as the cameras `left` and `right` see it."""
+
+    colour: Literal["orange", "white"] = "orange"
+    """The ball's colour: "orange" or "white"."""
+    error: Annotated[float, Field(ge=0.0005, le=0.03)] = 0.004
+    """The standard deviation of a measured position on each axis, in m. The ball's filter relies on it."""
+
+
+class Markers(Keywords):
+    """Nine round stickers on one face of the player's racket, which the camera `player` sees."""
+
+    colour: Literal["green", "magenta"] = "green"
+    """The stickers' colour: "green" or "magenta"."""
+    diameter: Annotated[float, Field(ge=0.005, le=0.03)] = 0.016
+    """The diameter of a sticker, in m."""
+    layout: Annotated[tuple[tuple[MarkerOffset, MarkerOffset], ...], Field(min_length=9, max_length=9)] = (
+        (0.0, 0.0),
+        *_MARKER_RING,
+    )
+    """The centre of each sticker, in m to the right of and above the middle of the face, as you look at it."""
+
+    @model_validator(mode="after")
+    def _check_layout(self) -> Self:
+        if min(dist(*pair) for pair in combinations(self.layout, 2)) < 2 * self.diameter:
+            raise ValueError(f"their centres must be at least two diameters apart, which is {2 * self.diameter:g} m")
+        least_variance = np.linalg.eigvalsh(np.cov(np.transpose(self.layout)))[0]
+        if least_variance < self.diameter**2:
+            raise ValueError("they lie too nearly in a line to show a tilt")
+        return self
+
+
+class Board(Keywords):
+    """The ChArUco calibration board that `asobi rig board` draws. Measure it once it is printed, trimmed and
+    mounted."""
+
+    square: Annotated[float, Field(ge=0.03, le=0.2)] = 0.11
+    """The side of one square, in m. Measure across all seven squares and divide, because an error of 1 % here is an
+    error of 1 % in every distance."""
+    thickness: Annotated[float, Field(ge=0, le=0.05)] = 0.005
+    """The thickness of the board, in m."""
+
+
+class FixedCamera(CameraSettings):
+    """A camera that does not move. `asobi rig calibrate` measures its lens and its pose."""
 
     rate: Annotated[float, Field(ge=25, le=400)] = 220
-    """frames a second"""
-    position: tuple[Distance, Distance, Distance] = (0.0, 0.0, 0.0)
-    """m, in the table's frame"""
+    """The number of frames a second."""
+    position: tuple[Coordinate, Coordinate, Coordinate] = (0.0, 0.0, 0.0)
+    """The camera's x, y and z in the table's frame, in m."""
     turned: tuple[Angle, Angle, Angle] = (0, 0, 0)
-    """degrees of roll, pitch and yaw, as in a URDF, from looking along the table's x with its z up"""
+    """The camera's roll, pitch and yaw in the table's frame, in degrees, in a URDF's convention. With all three at 0,
+    it looks along the table's x, and the table's z is up."""
 
     @property
     def pose(self) -> Pose:
+        """The 4 x 4 matrix from the camera's frame to the table's."""
         pose = np.eye(4)
         pose[:3, :3] = Rotation.from_euler("xyz", self.turned, degrees=True).as_matrix()
         pose[:3, 3] = self.position
@@ -40,167 +190,47 @@ class FixedCamera(Optics):
 
     @property
     def eye(self) -> Eye:
+        """The lens, the pose and the rate together, as perception takes them."""
         return Eye(self.lens, self.pose, self.rate)
 
 
-class Tracking(Keywords):
-    """The ball, as `left` and `right` see it."""
-
-    colour: Literal["orange", "white"] = "orange"
-    error: Annotated[float, Field(ge=0.0005, le=0.03)] = 0.004
-    """m, one standard deviation of a position on each axis. The filter relies on it."""
-
-
-class Board(Keywords):
-    """The ChArUco board that 'asobi rig board' draws, as it was printed, trimmed and mounted."""
-
-    square: Annotated[float, Field(ge=0.03, le=0.2)] = 0.11
-    """m. Measure across all seven: an error of 1 % here is 1 % of every distance."""
-    thickness: Annotated[float, Field(ge=0, le=0.05)] = 0.005
-    """m"""
-
-
-OnFace = Annotated[float, Field(ge=-0.15, le=0.15)]
-_RING = tuple((round(0.05 * cos(turn * tau / 8), 4), round(0.05 * sin(turn * tau / 8), 4)) for turn in range(8))
-
-
-class Markers(Keywords):
-    """Nine round stickers on one face of the player's racket, as `player` sees them."""
-
-    colour: Literal["green", "magenta"] = "green"
-    diameter: Annotated[float, Field(ge=0.005, le=0.03)] = 0.016
-    """m"""
-    layout: Annotated[tuple[tuple[OnFace, OnFace], ...], Field(min_length=9, max_length=9)] = ((0.0, 0.0), *_RING)
-    """m from the middle of the face to each one's centre, to the right and up as one looks at it"""
-
-    @model_validator(mode="after")
-    def _are_apart(self) -> Self:
-        if min(dist(*pair) for pair in combinations(self.layout, 2)) < 2 * self.diameter:
-            raise ValueError(f"their centres must be at least two diameters apart, which is {2 * self.diameter:g} m")
-        if np.linalg.eigvalsh(np.cov(np.transpose(self.layout)))[0] < self.diameter**2:
-            raise ValueError("they lie too nearly in a line to show a tilt")
-        return self
-
-
-_PAPERS: dict[str, Any] = {"width": 1440, "height": 1080, "centre": (719.5, 539.5), "latency": 0.02}
-_WIDE: dict[str, Any] = {**_PAPERS, "distortion": (-0.12, 0.03, 0, 0, 0)}
-# The longest lenses, and nearest places, from which both see all of the racket's reach, the table and the player.
-LEFT = FixedCamera(**_WIDE, focal_length=(1100, 1100), position=(-0.6, -3.2, 1.5), turned=(0, 28, 72))
-RIGHT = FixedCamera(**_WIDE, focal_length=(1100, 1100), position=(0.6, -3.2, 1.5), turned=(0, 28, 108))
-PLAYER = FixedCamera(**_WIDE, focal_length=(1300, 1300), position=(0, -0.55, 1.25), turned=(0, 27, 90))
+def _default_camera(focal_length: float, position: tuple[float, float, float], pitch: float, yaw: float) -> FixedCamera:
+    """The paper's camera with a wide lens. The arguments are in pixels, m and degrees."""
+    return FixedCamera(
+        width=1440,
+        height=1080,
+        focal_length=(focal_length, focal_length),
+        centre=(719.5, 539.5),
+        distortion=(-0.12, 0.03, 0, 0, 0),
+        latency=0.02,
+        position=position,
+        turned=(0, pitch, yaw),
+    )
 
 
 class FaceCamera(Keywords):
-    """It faces the player from the net. Fix its exposure and its white balance, or they will hide the pulse."""
+    """The camera that looks at the player's face from the net. Lock its exposure and its white balance, because their
+    automatic changes would hide the player's pulse."""
 
     source: str = ""
-    """OpenCV's number for the camera, or its device's path. Without it, play goes on with no face."""
+    """OpenCV's number for the camera, or the path of its device. Leave it empty to play without this camera."""
     width: Annotated[int, Field(ge=160, le=4096)] = 640
+    """The width of a frame, in pixels."""
     height: Annotated[int, Field(ge=120, le=4096)] = 480
+    """The height of a frame, in pixels."""
     rate: Annotated[float, Field(ge=10, le=120)] = 40
-    """frames a second"""
+    """The number of frames a second."""
 
 
 class Skeletons(Keywords):
-    """One or two trackers of the player's body, whose joints are in the table's frame."""
+    """One or two trackers of the player's body. They must give the joints' positions in the table's frame."""
 
     port: str = ""
-    """The address of their rosbridge, such as ws://127.0.0.1:9090. Without it, play goes on with no skeleton."""
+    """The address of the trackers' rosbridge, such as ws://127.0.0.1:9090. Leave it empty to play without them."""
     topics: Annotated[tuple[str, ...], Field(min_length=1, max_length=2)] = ("/skeleton/left", "/skeleton/right")
-    """A sensor_msgs/PointCloud topic for each."""
+    """A sensor_msgs/PointCloud topic for each tracker."""
     rate: Annotated[float, Field(ge=15, le=120)] = 90
-    """Hz"""
-
-
-GAP = 0.005  # m between the table and the racket's edge, at least
-NARROWEST = 0.2  # m of travel on each axis
-STEEPEST = 85  # degrees of pitch in the robot's frame, beyond which yaw swings wildly
-LONGEST_DELAY = 0.1  # s
-
-Across = Annotated[float, Field(ge=-2, le=2)]
-Along = Annotated[float, Field(ge=-3.5, le=-0.25)]
-Above = Annotated[float, Field(ge=0, le=2)]
-Askew = Annotated[float, Field(ge=-15, le=15)]
-
-
-class Bat(Keywords):
-    """The robot's racket. Places are of the middle of its face, in the table's frame: from the middle of its top, with
-    x to the robot's right, y towards the player and z up."""
-
-    port: str = ""
-    """The address of the rosbridge that its controller is behind, such as ws://127.0.0.1:9090."""
-    command: str = "/racket/joint_trajectory"
-    """The trajectory_msgs/JointTrajectory topic that it is sent."""
-    feedback: str = "/racket/joint_states"
-    """The sensor_msgs/JointState topic on which it reports, at 50 Hz or more."""
-    origin: tuple[Distance, Distance, Distance] = (0.0, 0.0, 0.0)
-    """m, of the robot's own frame, which messages use. Measure it to 0.1 m; `asobi rig calibrate` refines it."""
-    turned: tuple[Askew, Askew, Askew] = (0, 0, 0)
-    """degrees of roll, pitch and yaw, as in a URDF, from the table's axes to the robot's"""
-    radius: Annotated[float, Field(ge=0.04, le=0.15)] = 0.075
-    """m"""
-    x: Annotated[tuple[Across, Across], *Span] = (-1.0, 1.0)
-    """m, the ends of its travel"""
-    y: Annotated[tuple[Along, Along], *Span] = (-2.0, -0.7)
-    z: Annotated[tuple[Above, Above], *Span] = (0.08, 0.9)
-    home: tuple[Across, Along, Above] = (0.0, -1.6, 0.3)
-    """m, where it waits for a ball"""
-    max_speed: Annotated[float, Field(ge=0.2, le=12)] = 6.0
-    """m/s"""
-    acceleration: Annotated[float, Field(ge=2, le=150)] = 70.0
-    """m/s²"""
-    max_tilt: Annotated[float, Field(ge=10, le=80)] = 70
-    """degrees from facing the player, in yaw and in pitch"""
-    tilt_rate: Annotated[float, Field(ge=30, le=2000)] = 720
-    """degrees a second"""
-    delay: Annotated[float, Field(ge=0, le=LONGEST_DELAY)] = 0.0
-    """s by which it lags its commands. It is sent to where the ball will be by then."""
-    following_error: Annotated[float, Field(ge=0.005, le=0.2)] = 0.05
-    """m by which it may stray from its commands. More is a fault."""
-
-    @model_validator(mode="after")
-    def _has_room(self) -> Self:
-        if self.z[0] < self.radius + GAP - 1e-9:
-            raise ValueError(f"it could touch the table; z must start at {self.radius + GAP:g} m or above")
-        if self.max_tilt + hypot(*self.turned[:2]) > STEEPEST:
-            raise ValueError(f"max_tilt and the slope of the robot's frame come to over {STEEPEST} degrees")
-        for axis, home, (low, high) in zip("xyz", self.home, (self.x, self.y, self.z), strict=True):
-            if high - low < NARROWEST:
-                raise ValueError(f"{axis} must span at least {NARROWEST} m")
-            if not low < home < high:
-                raise ValueError(f"home has {axis} = {home:g}, which is not between {low:g} and {high:g}")
-        return self
-
-    def reach(self) -> Rows[Reach]:
-        low, high = zip(self.x, self.y, self.z, strict=True)
-        places = {
-            name: dict(zip("xyz", one, strict=True))
-            for name, one in (("low", low), ("high", high), ("home", self.home))
-        }
-        turns = {"max_tilt": radians(self.max_tilt), "tilt_rate": radians(self.tilt_rate)}
-        return Reach.one(**dict(self) | places | turns)
-
-
-class RacketRos(Ros):
-    """The racket's ROS."""
-
-
-class Guard(Keywords):
-    """What keeps people out of the racket's workspace: a fence with an interlock on its gate, or a light curtain.
-    The robot senses nobody, so a real one keeps to 0.25 m/s unless it has a guard or safety.hold_to_run."""
-
-    fitted: bool = False
-    port: str = ""
-    """The address of the rosbridge that its signal is behind, such as ws://127.0.0.1:9090."""
-    topic: str = "/guard/closed"
-    """A std_msgs/Bool topic that is true while the guard is closed. It must come at 20 Hz or more."""
-
-
-class RacketSafety(Keywords):
-    """The supervisor. Nothing here, and no policy, turns it off."""
-
-    hold_to_run: bool = False
-    """true to move only while the operator holds down the G key"""
+    """The rate of each tracker, in Hz."""
 
 
 class PingPongRig(Rig):
@@ -211,11 +241,13 @@ class PingPongRig(Rig):
     ros: RacketRos = RacketRos()
     guard: Guard = Guard()
     safety: RacketSafety = RacketSafety()
-    ball: Tracking = Tracking()
+    ball: BallTracking = BallTracking()
     markers: Markers = Markers()
     board: Board = Board()
-    left: FixedCamera = LEFT
-    right: FixedCamera = RIGHT
-    player: FixedCamera = PLAYER
+    # These are the longest lenses and the nearest positions from which `left` and `right` both see the table, the
+    # player and the racket's whole workspace.
+    left: FixedCamera = _default_camera(1100, (-0.6, -3.2, 1.5), pitch=28, yaw=72)
+    right: FixedCamera = _default_camera(1100, (0.6, -3.2, 1.5), pitch=28, yaw=108)
+    player: FixedCamera = _default_camera(1300, (0, -0.55, 1.25), pitch=27, yaw=90)
     face: FaceCamera = FaceCamera()
     skeleton: Skeletons = Skeletons()

@@ -1,11 +1,10 @@
-"""A rig's robot as figures: its joints by role, its parts, and where they are in a pose. MuJoCo reads the URDF.
+"""The kinematic model of a rig's robot: its joints by role, its parts, and where they are in a given pose.
 
-Whether a rig's roles make a humanoid of its URDF. The hip and the knee turn alike, so an axis cannot tell.
+MuJoCo reads the URDF and does the forward kinematics. Nothing here simulates.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import mujoco
@@ -13,241 +12,285 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError, unknown
-from asobi.envs.goalie.state import ARMS, HEAD, LEGS, SLOTS, SPRINGS, TRUNK
-from asobi.envs.goalie.urdf import read_urdf, soft_limits
+from asobi.core.records import Flags, Rows
+from asobi.envs.goalie.state import ARMS, DOFS, HEAD, LEGS, SPRING_JOINTS, TRUNK, State, fields_of
+from asobi.envs.goalie.urdf import read_urdf
+from asobi.envs.goalie.urdf_checks import JointAtRest, check_anatomy, goal_limits
+from asobi.perception.camera.lens import Pose
 from asobi.physics.humanoid import AXES, JOINTS, ROLES
 from asobi.physics.servo import MOTORS, Drive, Gearing
 from asobi.rigs.goalie import GoalieRig
 
-_ABOVE = {"knee": "hip_pitch", "ankle_pitch": "knee"}
-HANGING = 0.5  # the least share of an arm's direction that is downwards, at rest
-
-
-class Placed(NamedTuple):
-    """The joint that has a role, at rest."""
-
-    name: str
-    chain: Sequence[str]  # the roles from itself to the trunk
-    anchor: Any  # m
-    carried: Any  # m, the centre of mass of all that it moves
-
-
-def check_anatomy(joints: Mapping[str, Placed], solid: Sequence[Sequence[str]]) -> None:
-    """`joints` go by role, and `solid` has the chain of each link with a collision shape."""
-    for role, joint in joints.items():
-        side, _, part = role.partition("_")
-        for other in joint.chain:
-            if _limb(other) != _limb(role):
-                raise AsobiError(f"{joint.name}, the {role}, hangs from {joints[other].name}, the {other}")
-        if part in _ABOVE and f"{side}_{_ABOVE[part]}" not in joint.chain:
-            raise AsobiError(f"{joint.name}, the {role}, does not hang from the {side}_{_ABOVE[part]}")
-    for role, joint in joints.items():
-        if role.startswith("left") and joint.anchor[1] < joints[role.replace("left", "right")].anchor[1]:
-            raise AsobiError(f"{joint.name}, the {role}, is on the right; y must point to the robot's left")
-    for side in ("left", "right"):
-        shoulder = joints.get(f"{side}_shoulder_roll", joints[f"{side}_shoulder_pitch"])
-        arm = shoulder.carried - shoulder.anchor
-        if -arm[2] < HANGING * np.linalg.norm(arm):
-            raise AsobiError(f"at rest, the {side} arm does not hang; give its joints their rest in the rig")
-        if not any({f"{side}_ankle_pitch", f"{side}_ankle_roll"} <= set(chain) for chain in solid):
-            raise AsobiError(f"the {side} foot has no collision shape")
-
-
-def _limb(role: str) -> tuple[str, bool]:
-    return role.partition("_")[0], "shoulder" in role or "elbow" in role
-
-
 Array = NDArray[np.float64]
 
-HEIGHTS = (0.2, 2.5)  # m, between which a URDF is in metres
-STRUT_RATE, STRUT_DAMPING = 100.0, 0.6  # rad/s at which an arm rings on its struts, and of critical damping; assumed
-HIP_SLACK, HIP_DAMPING = 0.04, 0.008  # rad in which the hip's preload builds up, and s of damping; assumed
-_CORNERS = np.array([(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
+# A robot outside these heights, in m, probably has a URDF that is not in metres.
+MIN_HEIGHT = 0.2
+MAX_HEIGHT = 2.5
+MIN_AXIS_ALIGNMENT = 0.5  # the least cosine between a joint's axis and the axis of its role
+
+# The springs of Dynaped's fall protection. All are assumed.
+STRUT_NATURAL_FREQUENCY = 100.0  # rad/s, of an arm on its struts
+STRUT_DAMPING_RATIO = 0.6  # a share of critical damping
+HIP_PRELOAD_ANGLE = 0.04  # rad over which the spring hip's torque builds up to its preload
+HIP_DAMPING_TIME = 0.008  # s, the spring hip's damping divided by its stiffness
+
+_STRUT_DOFS = slice(JOINTS, DOFS - 1)
+_SPRING_HIP_DOF = DOFS - 1
+_UNIT_BOX = np.array([(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
+
+
+def matrix_of(turn: Array) -> Array:
+    """The 3 x 3 rotation matrix of a quaternion w, x, y, z."""
+    matrix = np.zeros(9)
+    mujoco.mju_quat2Mat(matrix, turn)
+    return matrix.reshape(3, 3)
 
 
 class Body:
-    """A slot is a role or a spring. Its angle in the URDF is `rests + signs * angle`; with no joint, its sign is 0."""
+    """A robot in one pose, which `pose` changes.
+
+    A degree of freedom (dof) is the index of a role in `ROLES`, or of a spring after those. Our angle of a dof is 0 at
+    rest, and its angle in the URDF is `rest_angles + signs * angle`. A dof that the robot lacks has a sign of 0.
+
+    Attributes:
+        urdf: The text of the URDF that both engines load.
+        links: The links' names, with the root first.
+        names: The joint's name in the URDF, for each dof that the robot has.
+        limits: The lowest and the highest goal of each role, in rad.
+        parts: Each link's part of the body: `ARMS`, `TRUNK`, `HEAD` or `LEGS`.
+        main_link: The trunk's heaviest link.
+        mass: In kg.
+        height: In m, at rest.
+        half_width: In m, at rest.
+        collision_exclusions: The pairs of links that never collide.
+        drives: Each dof's nominal `Drive`, with a goal of zero.
+        gearings: Each dof's `Gearing`.
+    """
 
     def __init__(self, rig: GoalieRig) -> None:
         self.rig = rig
-        self._robot = read_urdf(rig)
-        self.urdf = ElementTree.tostring(self._robot, "unicode")
+        self._urdf_tree = read_urdf(rig)
+        self.urdf = ElementTree.tostring(self._urdf_tree, "unicode")
         try:
-            self._model = model = self.spec().compile()
+            self._model = model = self.mujoco_spec().compile()
         except ValueError as error:
             raise AsobiError(f"{rig.urdf}: {' '.join(str(error).split())}") from error
         self._data = mujoco.MjData(model)
-        self.links = [model.body(link).name for link in range(1, model.nbody)]
+        self.links: list[str] = [model.body(body_id).name for body_id in range(1, model.nbody)]  # 0 is the world
         if rig.camera.link not in self.links:
             raise unknown("camera.link", rig.camera.link, self.links)
-        joints = rig.joints.present
-        known = {model.joint(index).name for index in range(model.njnt)}
-        names = [*(joints[role].name if role in joints else "" for role in ROLES), *SPRINGS]
-        self.names = {slot: name for slot, name in enumerate(names) if name and name in known}
-        self.rests = np.zeros(SLOTS)
-        self.signs = np.zeros(SLOTS)
+
+        self.names = self._find_joint_names()
+        self._dofs = list(self.names)
+        self._qpos_addresses = [model.joint(name).qposadr[0] for name in self.names.values()]
+        self.rests = np.zeros(DOFS)
         self.rests[:JOINTS] = np.radians([getattr(rig.joints, role).rest for role in ROLES])
-        self._slots = list(self.names)
-        self._places = [model.joint(name).qposadr[0] for name in self.names.values()]
-        self.pose(np.zeros(SLOTS))
-        self._find_directions()
+        self.signs = np.zeros(DOFS)
+        self.limits = np.zeros((JOINTS, 2))
+        self.pose(np.zeros(DOFS))
+        self._find_signs_and_limits()
         self._check_anatomy()
+
         self.parts = {link: self._part_of(link) for link in self.links}
-        self.heaviest = max((link for link in self.links if self.parts[link] == TRUNK), key=self._mass_of)
-        self.mass, self.height = float(model.body_mass.sum()), float(np.ptp(self.corners()[:, 2]))
-        if not HEIGHTS[0] < self.height < HEIGHTS[1]:
+        self.main_link = max(self._links_of(TRUNK), key=self._mass_of)
+        self.mass = float(model.body_mass.sum())
+        self.height = float(np.ptp(self.corners()[:, 2]))
+        if not MIN_HEIGHT < self.height < MAX_HEIGHT:
             raise AsobiError(f"{rig.urdf}: its collision shapes are {self.height:.3g} m tall; are they in metres?")
         self.half_width = float(np.abs(self.corners()[:, 1]).max())
-        self.apart = self._never_collide()
-        self.drives, self.gearings = self._mechanisms()
+        self.collision_exclusions = self._find_collision_exclusions()
+        self.drives: Rows[Drive] = Drive.zeros(DOFS)
+        self.gearings: Rows[Gearing] = Gearing.zeros(DOFS)
+        self._set_servos()
+        self._set_springs()
 
-    def spec(self) -> Any:
-        """A new MuJoCo specification of the robot alone, free to move."""
+    def mujoco_spec(self) -> mujoco.MjSpec:
+        """A new MuJoCo specification of the robot alone, with a free joint at its root."""
         spec = mujoco.MjSpec.from_string(self.urdf)
         spec.compiler.fusestatic = False
         spec.compiler.balanceinertia = True
         spec.compiler.usethread = False
         for joint in spec.joints:
-            joint.actfrclimited = False  # the servo's own curve limits it
+            joint.actfrclimited = False  # the servo's own torque-speed curve is the limit
         spec.worldbody.first_body().add_freejoint()
         return spec
 
-    def pose(self, angles: Array, position: Any = (0, 0, 0), turn: Any = (1, 0, 0, 0)) -> None:
-        """Set the pose that the other methods are about. `angles` go by slot, and may stop at the roles."""
-        angles = np.r_[angles, np.zeros(SLOTS - len(angles))]
+    def pose(
+        self,
+        angles: Array,
+        position: Array | Sequence[float] = (0, 0, 0),
+        turn: Array | Sequence[float] = (1, 0, 0, 0),
+    ) -> None:
+        """Set the pose that the other methods describe.
+
+        `angles` are by dof, and may leave out the springs. `position` and `turn` are those of the root link.
+        """
+        angles = np.r_[angles, np.zeros(DOFS - len(angles))]
         self._data.qpos[:7] = *position, *turn
-        self._data.qpos[self._places] = (self.rests + self.signs * angles)[self._slots]
+        self._data.qpos[self._qpos_addresses] = (self.rests + self.signs * angles)[self._dofs]
         mujoco.mj_kinematics(self._model, self._data)
 
-    def stance(self, angles: Array, up: Any = (0, 0, 1)) -> tuple[Array, Array]:
-        """Stand the robot on its mark, with the vertical along `up` in its trunk. Returns its position and its turn."""
-        turn = np.zeros(4)
-        mujoco.mju_quatZ2Vec(turn, np.array(up, float))
-        turn[1:] *= -1
-        self.pose(angles, turn=turn)
-        ankles = [
-            self._data.joint(self.names[ROLES.index(f"{side}_ankle_pitch")]).xanchor for side in ("left", "right")
-        ]
+    def set_state(self, state: State) -> None:
+        """Take the pose of a simulated robot."""
+        fields = fields_of(state)
+        self.pose(fields["angles"], fields["trunk"]["position"], fields["trunk"]["turn"])
+
+    def stance(self, angles: Array, up: Array | Sequence[float] = (0, 0, 1)) -> tuple[Array, Array]:
+        """Pose the robot on the floor, with the point between its ankles over the origin.
+
+        `up` is the world's up direction in the trunk's frame. The result is the root link's position and quaternion.
+        """
+        quaternion = np.zeros(4)
+        mujoco.mju_quatZ2Vec(quaternion, np.array(up, float))
+        quaternion[1:] *= -1  # the inverse, which turns `up` to z
+        self.pose(angles, (0, 0, 0), quaternion)
+        ankles = [self._anchor_of(ROLES.index(role)) for role in ("left_ankle_pitch", "right_ankle_pitch")]
         position = -np.r_[np.mean(ankles, axis=0)[:2], self.corners()[:, 2].min()]
-        self.pose(angles, position, turn)
-        return position, turn
+        self.pose(angles, position, quaternion)
+        return position, quaternion
 
-    def frame(self, link: str) -> Array:
-        """A link's pose, as a 4 x 4 matrix."""
-        found = self._data.body(link)
-        frame = np.eye(4)
-        frame[:3, :3] = found.xmat.reshape(3, 3)
-        frame[:3, 3] = found.xpos
-        return frame
+    def frame(self, link: str) -> Pose:
+        """A link's pose in the field's frame, as a 4 x 4 matrix."""
+        link_data = self._data.body(link)
+        pose = np.eye(4)
+        pose[:3, :3] = link_data.xmat.reshape(3, 3)
+        pose[:3, 3] = link_data.xpos
+        return pose
 
-    def camera(self) -> Array:
-        mount = self.rig.camera
-        turn = np.zeros(4)
-        frame = np.eye(4)
-        mujoco.mju_euler2Quat(turn, np.radians(mount.turned), "XYZ")
-        frame[:3, :3] = matrix_of(turn)
-        frame[:3, 3] = mount.position
-        return self.frame(mount.link) @ frame
+    def camera(self) -> Pose:
+        """The camera's pose in the field's frame, as a 4 x 4 matrix."""
+        camera = self.rig.camera
+        quaternion = np.zeros(4)
+        mujoco.mju_euler2Quat(quaternion, np.radians(camera.turned), "XYZ")
+        mount = np.eye(4)
+        mount[:3, :3] = matrix_of(quaternion)
+        mount[:3, 3] = camera.position
+        return self.frame(camera.link) @ mount
 
     def boxes(self) -> Array:
-        """The eight corners of the box round each collision shape."""
-        bounds = self._model.geom_aabb
-        data = self._data
-        own = bounds[:, None, :3] + _CORNERS * bounds[:, None, 3:]
-        return np.asarray(own @ data.geom_xmat.reshape(-1, 3, 3).transpose(0, 2, 1) + data.geom_xpos[:, None])
+        """The corners of each collision shape's bounding box, in m, with the shape (shapes, 8, 3)."""
+        bounds = self._model.geom_aabb  # a centre and a half size, in each shape's own frame
+        local_corners = bounds[:, None, :3] + _UNIT_BOX * bounds[:, None, 3:]
+        rotations = self._data.geom_xmat.reshape(-1, 3, 3)
+        return np.asarray(local_corners @ rotations.transpose(0, 2, 1) + self._data.geom_xpos[:, None])
 
     def box_parts(self) -> list[int]:
-        return [self.parts[self.links[link - 1]] for link in self._model.geom_bodyid]
+        """The part of the body that each of `boxes` belongs to."""
+        return [self.parts[self._link_name(body_id)] for body_id in self._model.geom_bodyid]
 
     def corners(self) -> Array:
+        """The corners of all of the `boxes`, with one in each row."""
         return self.boxes().reshape(-1, 3)
 
-    def hits(self, source: Any, targets: Array) -> NDArray[np.bool_]:
-        """Whether the ray from `source` through each of `targets` meets the robot."""
+    def ray_hits(self, origin: Array, targets: Array) -> Flags:
+        """For each of `targets`, whether the ray from `origin` through it hits the robot."""
         count = len(targets)
-        found = np.zeros(count, np.int32)
-        lengths = np.zeros(count)
-        rays = (targets - source).ravel()
-        mujoco.mj_multiRay(self._model, self._data, source, rays, None, True, -1, found, lengths, None, count, 1e9)
-        return found >= 0
+        geom_ids = np.zeros(count, np.int32)
+        distances = np.zeros(count)
+        rays = (targets - origin).ravel()
+        mujoco.mj_multiRay(self._model, self._data, origin, rays, None, True, -1, geom_ids, distances, None, count, 1e9)
+        return geom_ids >= 0
+
+    def _link_name(self, body_id: int) -> str:
+        return self.links[body_id - 1]
+
+    def _links_of(self, part: int) -> list[str]:
+        return [link for link in self.links if self.parts[link] == part]
 
     def _mass_of(self, link: str) -> float:
         return float(self._model.body(link).mass[0])
 
-    def _find_directions(self) -> None:
-        self.limits, joints = np.zeros((JOINTS, 2)), {joint.get("name"): joint for joint in self._robot.iter("joint")}
-        for slot, name in self.names.items():
-            self.signs[slot] = 1
-            if slot < JOINTS:
-                along = float(self._data.joint(name).xaxis @ AXES[ROLES[slot]])
-                if abs(along) < 0.5:
-                    raise AsobiError(f"at rest, {name} does not turn as a {ROLES[slot]} does; check its role and rest")
-                self.signs[slot] = np.sign(along)
-                self.limits[slot] = np.sort(self.signs[slot] * (soft_limits(joints[name]) - self.rests[slot]))
+    def _anchor_of(self, dof: int) -> Array:
+        """The position of a joint, in m."""
+        return np.asarray(self._data.joint(self.names[dof]).xanchor)
+
+    def _find_joint_names(self) -> dict[int, str]:
+        in_model = {self._model.joint(index).name for index in range(self._model.njnt)}
+        servo_names = [getattr(self.rig.joints, role).name for role in ROLES]
+        return {dof: name for dof, name in enumerate([*servo_names, *SPRING_JOINTS]) if name and name in in_model}
+
+    def _find_signs_and_limits(self) -> None:
+        """Compare each joint's axis at rest with the axis of its role."""
+        urdf_joints = {joint.get("name"): joint for joint in self._urdf_tree.iter("joint")}
+        for dof, name in self.names.items():
+            if dof >= JOINTS:
+                self.signs[dof] = 1
+                continue
+            alignment = float(self._data.joint(name).xaxis @ AXES[ROLES[dof]])
+            if abs(alignment) < MIN_AXIS_ALIGNMENT:
+                raise AsobiError(f"at rest, {name} does not turn as a {ROLES[dof]} does; check its role and rest")
+            self.signs[dof] = np.sign(alignment)
+            self.limits[dof] = np.sort(self.signs[dof] * (goal_limits(urdf_joints[name]) - self.rests[dof]))
 
     def _check_anatomy(self) -> None:
         model = self._model
         data = self._data
-        joints = {}
         mujoco.mj_comPos(model, data)
+        joints = {}
         for role, joint in self.rig.joints.present.items():
             link = data.body(model.joint(joint.name).bodyid[0])
-            joints[role] = Placed(joint.name, self._chain(link.name), data.joint(joint.name).xanchor, link.subtree_com)
+            anchor = data.joint(joint.name).xanchor
+            joints[role] = JointAtRest(joint.name, self._chain(link.name), anchor, link.subtree_com)
+        shape_chains = [self._chain(self._link_name(body_id)) for body_id in model.geom_bodyid]
         try:
-            check_anatomy(joints, [self._chain(self.links[link - 1]) for link in model.geom_bodyid])
+            check_anatomy(joints, shape_chains)
         except AsobiError as error:
             raise AsobiError(f"{self.rig.urdf}: {error}") from error
 
     def _chain(self, link: str) -> list[str]:
-        """The joints of roles between the trunk and a link."""
+        """The roles of the joints on the way from a link to the trunk, in that order."""
         model = self._model
-        index = self._model.body(link).id
+        roles = {name: ROLES[dof] for dof, name in self.names.items() if dof < JOINTS}
         chain = []
-        roles = {name: ROLES[slot] for slot, name in self.names.items() if slot < JOINTS}
-        while index:
-            if model.body_jntnum[index] and (name := model.joint(model.body_jntadr[index]).name) in roles:
-                chain.append(roles[name])
-            index = model.body_parentid[index]
+        body_id = model.body(link).id
+        while body_id:
+            if model.body_jntnum[body_id]:
+                name = model.joint(model.body_jntadr[body_id]).name
+                if name in roles:
+                    chain.append(roles[name])
+            body_id = model.body_parentid[body_id]
         return chain
 
     def _part_of(self, link: str) -> int:
-        if not (chain := self._chain(link)):
+        chain = self._chain(link)
+        if not chain:
             return TRUNK
-        return HEAD if chain[-1].startswith("head") else ARMS if "shoulder" in chain[-1] else LEGS
+        role_at_trunk = chain[-1]
+        if role_at_trunk.startswith("head"):
+            return HEAD
+        return ARMS if "shoulder" in role_at_trunk else LEGS
 
-    def _never_collide(self) -> list[tuple[str, str]]:
-        """Links with at most two joints between them, whose boxes overlap by design; and any that overlap at rest."""
+    def _find_collision_exclusions(self) -> list[tuple[str, str]]:
+        """The links that touch at rest, and those within two joints of each other, whose boxes overlap by design."""
         model = self._model
-        chains = {link: set(self._chain(link)) for link in self.links}
         mujoco.mj_forward(model, self._data)
-        touching = {
-            frozenset(self.links[link - 1] for link in model.geom_bodyid[pair]) for pair in self._data.contact.geom
-        }
-        pairs = combinations([link for link in self.links if model.body(link).geomnum[0]], 2)
-        return [(a, b) for a, b in pairs if len(chains[a] ^ chains[b]) <= 2 or frozenset((a, b)) in touching]
+        touching = [set(map(self._link_name, model.geom_bodyid[geoms])) for geoms in self._data.contact.geom]
+        chains = {link: set(self._chain(link)) for link in self.links}
+        solid_links = [link for link in self.links if model.body(link).geomnum[0]]
+        exclusions = []
+        for first, second in combinations(solid_links, 2):
+            joints_between = len(chains[first] ^ chains[second])
+            if joints_between <= 2 or {first, second} in touching:
+                exclusions.append((first, second))
+        return exclusions
 
-    def _mechanisms(self) -> tuple[Any, Any]:
-        """Each slot's nominal `Drive`, towards zero, and its `Gearing`."""
-        drives = Drive.zeros(SLOTS)
-        gearings = Gearing.zeros(SLOTS)
+    def _set_servos(self) -> None:
         for role, joint in self.rig.joints.present.items():
             motor = MOTORS[joint.model]
-            slot = ROLES.index(role)
-            drives[slot] = 0.0, motor.gain * motor.stall_torque, motor.stall_torque
-            gearings[slot] = motor.stall_torque / motor.free_speed, motor.armature, motor.friction
-        arm = sum(self._mass_of(link) for link in self.links if self.parts[link] == ARMS) / 2
-        drives[JOINTS:-1] = (0, arm * STRUT_RATE**2, np.inf)
-        gearings[JOINTS:-1] = (2 * STRUT_DAMPING * arm * STRUT_RATE, 0, 0)
-        if SLOTS - 1 in self.names:
-            shoulder, hip = (self._data.joint(self.names[slot]).xanchor[2] for slot in (0, SLOTS - 1))
-            preload = self.rig.body.spring_hip * (shoulder - hip)
-            drives[-1] = (0, preload / HIP_SLACK, preload)
-            gearings[-1] = (HIP_DAMPING * preload / HIP_SLACK, 0, 0)
-        return drives, gearings
+            dof = ROLES.index(role)
+            stiffness = motor.gain * motor.stall_torque
+            damping = motor.stall_torque / motor.free_speed
+            self.drives[dof] = 0.0, stiffness, motor.stall_torque
+            self.gearings[dof] = damping, motor.armature, motor.friction
 
-
-def matrix_of(turn: Array) -> Array:
-    """The rotation matrix of a quaternion w, x, y, z."""
-    matrix = np.zeros(9)
-    mujoco.mju_quat2Mat(matrix, turn)
-    return matrix.reshape(3, 3)
+    def _set_springs(self) -> None:
+        """A spring is a drive whose goal is 0, and whose torque is limited by its preload, if it has one."""
+        arm_mass = sum(map(self._mass_of, self._links_of(ARMS))) / 2
+        self.drives[_STRUT_DOFS] = (0, arm_mass * STRUT_NATURAL_FREQUENCY**2, np.inf)
+        self.gearings[_STRUT_DOFS] = (2 * STRUT_DAMPING_RATIO * arm_mass * STRUT_NATURAL_FREQUENCY, 0, 0)
+        if _SPRING_HIP_DOF in self.names:
+            shoulder_height = self._anchor_of(ROLES.index("left_shoulder_pitch"))[2]
+            hip_height = self._anchor_of(_SPRING_HIP_DOF)[2]
+            preload = self.rig.body.spring_hip * (shoulder_height - hip_height)  # N m
+            self.drives[_SPRING_HIP_DOF] = (0, preload / HIP_PRELOAD_ANGLE, preload)
+            self.gearings[_SPRING_HIP_DOF] = (HIP_DAMPING_TIME * preload / HIP_PRELOAD_ANGLE, 0, 0)

@@ -1,81 +1,92 @@
-"""The goalie's PyBullet world. The ball is found in rendered frames, by the robot's own perception."""
+"""The goalie's PyBullet world. The robot's own perception finds the ball in rendered frames."""
 
 from collections import deque
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.envs.goalie.body import Array, matrix_of
+from asobi.envs.goalie.body import matrix_of
 from asobi.envs.goalie.bullet_engine import BulletEngine
 from asobi.envs.goalie.camera_model import View
-from asobi.envs.goalie.physics_world import PhysicalWorld
+from asobi.envs.goalie.physics_world import PhysicsWorld
 from asobi.envs.goalie.scene import Scene
-from asobi.envs.goalie.state import FRAME_PERIOD, SENSOR_STREAM, TICK, Scenario
+from asobi.envs.goalie.state import FRAME_TICKS, SENSOR_STREAM, Scenario, fields_of
 from asobi.envs.goalie.task import Keeping
 from asobi.envs.task import Image
+from asobi.perception.camera.lens import Pose
 from asobi.perception.football.tracker import BallFollower
+
+_TIME_TOLERANCE = 1e-6  # s
 
 
 class HeadCamera:
-    """One episode's frames, from a camera that is not quite where it is thought to be."""
+    """Renders one row of a scene for one episode. The camera is misaligned as the episode's scenario says."""
 
-    def __init__(self, task: Keeping, scene: Scene, row: int, key: Any) -> None:
+    def __init__(self, task: Keeping, scene: Scene, row: int, key: Key) -> None:
         options = task.options
-        aim = task.scenarios["build"]["aim"][row]
-        seed = int(np.random.SeedSequence([*key.item(), SENSOR_STREAM]).generate_state(1)[0])
-        self._view = View(task.rig.camera.lens, task.radius, options.ball, options.noise, seed)
+        seed = int(np.random.SeedSequence([*fields_of(key).item(), SENSOR_STREAM]).generate_state(1)[0])
+        self._renderer = View(task.rig.camera.lens, task.radius, options.ball, options.noise, seed)
         self._scene = scene
         self._row = row
-        self._aim = np.eye(4)
-        self._aim[:3, :3] = Rotation.from_rotvec((0, aim.real, aim.imag)).as_matrix()
+        angles = task.scenarios["build"]["camera_misalignment"][row]
+        self._misalignment = np.eye(4)
+        self._misalignment[:3, :3] = Rotation.from_rotvec((0, angles.real, angles.imag)).as_matrix()
 
-    def frame(self) -> tuple[Image, Array]:
-        """The picture, and the pose that the robot's joints give its camera."""
+    def frame(self) -> tuple[Image, Pose]:
+        """Return the current frame, and the camera's pose as the robot would compute it from its joints."""
         ball = self._scene.states["ball"][self._row]
+        ball_rotation = matrix_of(ball["turn"])
         pose = self._scene.pose(self._row).camera()
-        return self._view.frame(pose @ self._aim, ball["position"], matrix_of(ball["turn"])), pose
+        return self._renderer.frame(pose @ self._misalignment, ball["position"], ball_rotation), pose
 
 
-class BulletWorld(PhysicalWorld):
+class _Vision(NamedTuple):
+    """One episode's camera and perception."""
+
+    camera: HeadCamera
+    detector: BallFollower
+    pending: deque[tuple[float, complex | None]]
+    """The results that the camera's latency still holds back: a frame's time, and the ball if it was found."""
+
+
+class BulletWorld(PhysicsWorld):
+    """See `asobi.envs.task.World`."""
+
     engine_type = BulletEngine
     best_batch = 1
 
     def __init__(self, task: Keeping) -> None:
         super().__init__(task)
-        self._eyes: dict[int, tuple[HeadCamera, BallFollower, deque[tuple[float, complex | None]]]] = {}
+        self._vision: dict[int, _Vision] = {}
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         task = self._task
         for row in rows.tolist():
-            self._eyes[row] = (
-                HeadCamera(task, self.scene, row, keys[row]),
-                BallFollower(task.rig.camera.lens, task.radius),
-                deque(),
-            )
+            camera = HeadCamera(task, self.scene, row, keys[row])
+            self._vision[row] = _Vision(camera, BallFollower(task.rig.camera.lens, task.radius), deque())
         super().reset(rows, keys, scenarios)
-        self._expose(rows)
+        self._capture_frames(rows)
 
     def _tick(self, rows: Indices) -> None:
         super()._tick(rows)
-        self._expose(rows)
+        self._capture_frames(rows)
 
-    def _expose(self, rows: Indices) -> None:
+    def _capture_frames(self, rows: Indices) -> None:
+        """Where a frame is due, render it and look for the ball. There are no frames after the decision."""
         for row in rows.tolist():
-            if (
-                not self._task.commands["moving"][row]
-                and self.scene.players["ticks"][row] % round(FRAME_PERIOD / TICK) == 0
-            ):
-                camera, follower, on_the_way = self._eyes[row]
-                on_the_way.append((self.truth["time"][row], follower.see(*camera.frame())))
+            if not self._task.commands["moving"][row] and self.scene.players["ticks"][row] % FRAME_TICKS == 0:
+                camera, detector, pending = self._vision[row]
+                pending.append((self.truth["time"][row], detector.see(*camera.frame())))
 
-    def _look(self, rows: Indices) -> None:
+    def _sense_ball(self, rows: Indices) -> None:
         for row in rows.tolist():
-            sensed: Any = self.sensed[row]
-            on_the_way = self._eyes[row][-1]
-            while on_the_way and on_the_way[0][0] + self._task.latency < sensed["time"] + 1e-6:
-                sensed["stamp"], place = on_the_way.popleft()
-                sensed["seen"] = place is not None
-                sensed["ball"] = place or 0j
+            sensed = fields_of(self.sensed[row])
+            pending = self._vision[row].pending
+            while pending and pending[0][0] + self._task.latency < sensed["time"] + _TIME_TOLERANCE:
+                stamp, ball = pending.popleft()
+                sensed["stamp"] = stamp
+                sensed["seen"] = ball is not None
+                sensed["ball"] = ball or 0j

@@ -1,11 +1,12 @@
-"""The goalie in PyBullet, with a simulation for each row.
+"""The goalie in PyBullet, with a separate simulation for each row.
 
 PyBullet has no armature, so each servo gets a rotor: a light link that a gear turns many times faster than the joint.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,153 +15,228 @@ from asobi.core.files import write_whole
 from asobi.core.records import Indices, Rows
 from asobi.envs.bullet.client import Client, pybullet
 from asobi.envs.goalie.body import Body, matrix_of
-from asobi.envs.goalie.engine import BALL_DAMPING, BALL_GRIP, BALL_RATE, GRIP, PAD_DAMPING
-from asobi.envs.goalie.state import ARMS, BALL_DENSITY, BALL_INERTIA, HEAD, TICK, State
+from asobi.envs.goalie.engine import (
+    BALL_DAMPING_RATIO,
+    BALL_FRICTION,
+    BALL_NATURAL_FREQUENCY,
+    FLOOR_FRICTION,
+    PAD_DAMPING_TIME,
+)
+from asobi.envs.goalie.state import (
+    ARMS,
+    BALL_DENSITY,
+    BALL_INERTIA_FACTOR,
+    LEGS,
+    TICK,
+    Randomization,
+    State,
+    fields_of,
+)
 from asobi.envs.goalie.urdf import add_link
 from asobi.physics.vectors import GRAVITY
 
-SUBSTEPS, ITERATIONS = 2, 150  # with 30, the gears slip in a hard push, and a dive lands 40 ms late
-GEAR = 200.0  # so that a rotor adds next to nothing to the inertia of the link that carries it
-SKIN_GRIP = GRIP**0.5  # PyBullet multiplies the coefficients of two surfaces
-_FLAGS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_USE_SELF_COLLISION | pybullet.URDF_IGNORE_VISUAL_SHAPES
+SUBSTEPS = 2  # in each tick
+SOLVER_ITERATIONS = 150  # with 30, the gears slip in a hard push, and a dive lands 40 ms late
+GEAR_RATIO = 200.0  # so high that a rotor adds almost nothing to the inertia of the link that carries it
+ROTOR_MASS = 1e-6  # kg
+ROBOT_FRICTION = FLOOR_FRICTION**0.5  # PyBullet multiplies the coefficients of two surfaces
+
+_URDF_FLAGS = (
+    pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_USE_SELF_COLLISION | pybullet.URDF_IGNORE_VISUAL_SHAPES
+)
+_BASE_LINK = -1
+_WXYZ_TO_XYZW = [1, 2, 3, 0]  # PyBullet's quaternions have w last
 
 
-def _with_rotors(body: Body) -> str:
+def _urdf_with_rotors(body: Body) -> str:
     robot = ElementTree.fromstring(body.urdf)
-    for slot, name in body.names.items():
-        if armature := body.gearings[slot]["armature"]:
-            add_link(robot, f"{name} rotor", body.heaviest, "continuous", "0 1 0", armature / GEAR**2)
+    for dof, name in body.names.items():
+        armature = body.gearings["armature"][dof]
+        if armature:
+            add_link(robot, f"{name} rotor", body.main_link, "continuous", "0 1 0", armature / GEAR_RATIO**2)
     return ElementTree.tostring(robot, "unicode")
 
 
+class _Episode(NamedTuple):
+    """Everything that is needed to simulate an episode again."""
+
+    start: np.void  # a `State`
+    build: np.void  # a `Randomization`
+    inputs: list[np.void]  # the `State` that each step was given
+
+
 class _Simulation:
-    def __init__(self, body: Body, radius: float) -> None:
+    """One robot and its ball, in a PyBullet client of their own."""
+
+    def __init__(self, body: Body, ball_radius: float) -> None:
         self.client = Client()
         self._body = body
-        self._radius = radius
-        self._urdf = _with_rotors(body)
-        self._slots = list(body.names)
-        self._signs = body.signs[self._slots]
-        self._rests = body.rests[self._slots]
-        self._start: tuple[Any, ...] = ()
-        self._history: list[Any] = []
+        self._ball_radius = ball_radius
+        self._urdf = _urdf_with_rotors(body)
+        self._dofs = list(body.names)
+        self._signs = body.signs[self._dofs]
+        self._rest_angles = body.rests[self._dofs]
+        self._episode: _Episode | None = None
 
-    def place(self, state: Any, build: Any) -> None:
-        """Most of a shot needs no physics, and some shots none, so the bodies are loaded at the first step."""
-        self._start = state.copy(), build.copy()
-        self._history = []
+    def reset(self, state: np.void, build: np.void) -> None:
+        """Start an episode. The bodies are loaded at the first step, since some shots need no physics at all."""
+        self._episode = _Episode(state.copy(), build.copy(), [])
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def step(self, state: np.void) -> None:
+        """Advance by one tick, and update `state`, which is a `State`."""
+        episode = self._episode
+        assert episode is not None, "reset comes first"
+        if not episode.inputs:
+            self._load(episode.start, episode.build)
+        episode.inputs.append(state.copy())
+
+        client = self.client
+        ball = state["ball"]
+        world_spin = matrix_of(ball["turn"]) @ ball["spin"]
+        client.resetBasePositionAndOrientation(self._ball, ball["position"], ball["turn"][_WXYZ_TO_XYZW])
+        client.resetBaseVelocity(self._ball, ball["velocity"], world_spin)
+        torques = (self._signs * self._gear_factors * state["torques"][self._dofs]).tolist()
+        floor_forces = [0.0] * 3
+        ball_contact = False
+        for _ in range(SUBSTEPS):
+            client.setJointMotorControlArray(self._robot, self._driven_joints, pybullet.TORQUE_CONTROL, forces=torques)
+            client.stepSimulation()
+            for _, _, other_body, link, *_, normal_force, _, _, _, _ in client.getContactPoints(self._robot):
+                ball_contact |= other_body == self._ball and normal_force > 0
+                if other_body == self._floor and self._parts[link] != LEGS:
+                    floor_forces[self._parts[link]] += normal_force / SUBSTEPS
+        state["floor_forces"] = floor_forces
+        state["kicked"] = ball_contact
+        self._read_state(state)
+
+    def mass(self) -> float:
+        """The robot's mass as PyBullet has it, in kg."""
+        links = range(_BASE_LINK, self.client.getNumJoints(self._robot))
+        return float(sum(self.client.getDynamicsInfo(self._robot, link)[0] for link in links))
+
+    def __reduce__(self) -> tuple[type["_Simulation"], tuple[Body, float], _Episode | None]:
         # A PyBullet state does not restore exactly, so a copy takes every step of the episode again.
-        return _Simulation, (self._body, self._radius), (self._start, self._history)
+        return _Simulation, (self._body, self._ball_radius), self._episode
 
-    def __setstate__(self, past: tuple[Any, list[Any]]) -> None:
-        self._start, history = past
-        for state in history:
+    def __setstate__(self, episode: _Episode) -> None:
+        self.reset(episode.start, episode.build)
+        for state in episode.inputs:
             self.step(state.copy())
 
-    def _load(self, state: Any, build: Any) -> None:
+    def _load(self, state: np.void, build: np.void) -> None:
         client = self.client
-        client.resetSimulation()  # moving bodies back instead would keep the contacts' caches
+        client.resetSimulation()  # moving the bodies back instead would keep the contact caches
         client.setGravity(0, 0, -GRAVITY)
         client.setPhysicsEngineParameter(
-            fixedTimeStep=TICK / SUBSTEPS, numSolverIterations=ITERATIONS, deterministicOverlappingPairs=1
+            fixedTimeStep=TICK / SUBSTEPS, numSolverIterations=SOLVER_ITERATIONS, deterministicOverlappingPairs=1
         )
         self._floor = client.createMultiBody(0, client.createCollisionShape(pybullet.GEOM_PLANE))
-        client.changeDynamics(self._floor, -1, lateralFriction=build["grip"] / SKIN_GRIP)
-        mass = BALL_DENSITY * (2 * self._radius) ** 2
-        self._ball = client.createMultiBody(mass, client.createCollisionShape(pybullet.GEOM_SPHERE, self._radius))
-        inertia = [BALL_INERTIA * mass * self._radius**2] * 3
-        rate = BALL_RATE
-        surface = {"contactStiffness": mass * rate**2, "contactDamping": 2 * BALL_DAMPING * rate * mass}
-        client.changeDynamics(
-            self._ball, -1, localInertiaDiagonal=inertia, lateralFriction=BALL_GRIP / SKIN_GRIP, **surface
-        )
-        client.changeDynamics(self._ball, -1, linearDamping=0, angularDamping=0, maxJointVelocity=1e4)
+        client.changeDynamics(self._floor, _BASE_LINK, lateralFriction=build["floor_friction"] / ROBOT_FRICTION)
+        self._load_ball()
         self._load_robot(float(build["payload"]))
+
         trunk = state["trunk"]
-        angles = self._rests + self._signs * state["angles"][self._slots]
-        centre = client.multiplyTransforms(trunk["position"], np.roll(trunk["turn"], -1), *self._inertial)
-        client.resetBasePositionAndOrientation(self._robot, *centre)
+        orientation = trunk["turn"][_WXYZ_TO_XYZW]
+        inertial_pose = client.multiplyTransforms(trunk["position"], orientation, *self._root_to_inertial)
+        client.resetBasePositionAndOrientation(self._robot, *inertial_pose)
+        angles = self._rest_angles + self._signs * state["angles"][self._dofs]
         for joint, angle in zip(self._joints, angles, strict=True):
             client.resetJointState(self._robot, joint, angle)
+
+    def _load_ball(self) -> None:
+        client = self.client
+        radius = self._ball_radius
+        mass = BALL_DENSITY * (2 * radius) ** 2
+        self._ball = client.createMultiBody(mass, client.createCollisionShape(pybullet.GEOM_SPHERE, radius))
+        client.changeDynamics(
+            self._ball,
+            _BASE_LINK,
+            localInertiaDiagonal=[BALL_INERTIA_FACTOR * mass * radius**2] * 3,
+            lateralFriction=BALL_FRICTION / ROBOT_FRICTION,
+            contactStiffness=mass * BALL_NATURAL_FREQUENCY**2,
+            contactDamping=2 * BALL_DAMPING_RATIO * BALL_NATURAL_FREQUENCY * mass,
+        )
+        client.changeDynamics(self._ball, _BASE_LINK, linearDamping=0, angularDamping=0, maxJointVelocity=1e4)
 
     def _load_robot(self, payload: float) -> None:
         client = self.client
         body = self._body
         with TemporaryDirectory() as folder:
-            write_whole(path := Path(folder, "goalie.urdf"), self._urdf)
-            self._robot = robot = client.loadURDF(str(path), flags=_FLAGS)
-        infos = [client.getJointInfo(robot, index) for index in range(client.getNumJoints(robot))]
-        joints = {info[1].decode(): info[0] for info in infos}
-        links = {body.links[0]: -1} | {info[12].decode(): info[0] for info in infos}
-        self._joints = [joints[name] for name in body.names.values()]
-        self._parts = {links[link]: part for link, part in body.parts.items()}
-        # PyBullet gives the base's pose in its inertial frame.
-        self._inertial = client.getDynamicsInfo(robot, -1)[3:5]
-        self._root = client.invertTransform(*self._inertial)
-        client.changeDynamics(robot, -1, linearDamping=0, angularDamping=0, maxJointVelocity=1e5)
-        client.setJointMotorControlArray(robot, range(len(infos)), pybullet.VELOCITY_CONTROL, forces=[0] * len(infos))
-        self._driven = list(self._joints)
-        self._ratios = np.ones(len(self._joints))
-        for index, name in enumerate(body.names.values()):
-            if (rotor := joints.get(f"{name} rotor")) is not None:
-                ends = (robot, joints[name], robot, rotor, pybullet.JOINT_GEAR, (0, 1, 0), (0, 0, 0), (0, 0, 0))
-                client.changeConstraint(client.createConstraint(*ends), gearRatio=-1 / GEAR, maxForce=1e4)
-                client.changeDynamics(
-                    robot, rotor, mass=1e-6, localInertiaDiagonal=client.getDynamicsInfo(robot, rotor)[2]
-                )
-                self._driven[index] = rotor
-                self._ratios[index] = 1 / GEAR
-        pad = body.rig.body.pad_stiffness
-        for link, part in self._parts.items():
-            client.changeDynamics(robot, link, lateralFriction=SKIN_GRIP)
-            if part == ARMS:
-                client.changeDynamics(robot, link, contactStiffness=pad, contactDamping=pad * PAD_DAMPING)
-        for first, second in body.apart:
-            client.setCollisionFilterPair(robot, robot, links[first], links[second], False)
-        mass, _, inertia = client.getDynamicsInfo(robot, links[body.heaviest])[:3]
-        client.changeDynamics(robot, links[body.heaviest], mass=mass + payload, localInertiaDiagonal=inertia)
+            path = Path(folder, "goalie.urdf")
+            write_whole(path, self._urdf)
+            self._robot = robot = client.loadURDF(str(path), flags=_URDF_FLAGS)
+        joint_count = client.getNumJoints(robot)
+        joint_ids = {}
+        link_ids = {body.links[0]: _BASE_LINK}
+        for index in range(joint_count):
+            info = client.getJointInfo(robot, index)
+            joint_ids[info[1].decode()] = index  # by the joint's name
+            link_ids[info[12].decode()] = index  # by the name of its child link
+        self._joints = [joint_ids[name] for name in body.names.values()]
+        self._parts = {link_ids[link]: part for link, part in body.parts.items()}
+        # PyBullet's pose of a base is that of its inertial frame, and ours is that of the root link.
+        self._root_to_inertial = client.getDynamicsInfo(robot, _BASE_LINK)[3:5]
+        self._inertial_to_root = client.invertTransform(*self._root_to_inertial)
+        client.changeDynamics(robot, _BASE_LINK, linearDamping=0, angularDamping=0, maxJointVelocity=1e5)
+        # This switches off PyBullet's default motors.
+        client.setJointMotorControlArray(robot, range(joint_count), pybullet.VELOCITY_CONTROL, forces=[0] * joint_count)
+        self._connect_rotors(joint_ids)
+        self._set_contacts(link_ids)
+        main_link = link_ids[body.main_link]
+        mass, _, inertia = client.getDynamicsInfo(robot, main_link)[:3]
+        client.changeDynamics(robot, main_link, mass=mass + payload, localInertiaDiagonal=inertia)
 
-    def mass(self) -> float:
-        links = range(-1, self.client.getNumJoints(self._robot))
-        return float(sum(self.client.getDynamicsInfo(self._robot, link)[0] for link in links))
-
-    def step(self, state: Any) -> None:
-        if not self._history:
-            self._load(*self._start)
-        self._history.append(state.copy())
+    def _connect_rotors(self, joint_ids: dict[str, int]) -> None:
+        """Gear each servo's joint to its rotor. The torque then goes to the rotor, while a spring acts on its joint."""
         client = self.client
         robot = self._robot
-        ball = state["ball"]
-        client.resetBasePositionAndOrientation(self._ball, ball["position"], ball["turn"][[1, 2, 3, 0]])
-        client.resetBaseVelocity(self._ball, ball["velocity"], matrix_of(ball["turn"]) @ ball["spin"])
-        torques = (self._signs * self._ratios * state["torques"][self._slots]).tolist()
-        floor = [0.0] * 3
-        kicked = False
-        for _ in range(SUBSTEPS):
-            client.setJointMotorControlArray(robot, self._driven, pybullet.TORQUE_CONTROL, forces=torques)
-            client.stepSimulation()
-            for _, _, other, link, *_, force, _, _, _, _ in client.getContactPoints(robot):
-                kicked |= other == self._ball and force > 0
-                if other == self._floor and self._parts[link] <= HEAD:
-                    floor[self._parts[link]] += force / SUBSTEPS
-        state["floor"] = floor
-        state["kicked"] = kicked
-        angles = [joint[0] for joint in client.getJointStates(robot, self._joints)]
-        speeds = self._ratios * [joint[1] for joint in client.getJointStates(robot, self._driven)]
-        state["angles"][self._slots] = self._signs * (angles - self._rests)
-        state["speeds"][self._slots] = self._signs * speeds
-        state["ball"] = self._rigid(self._ball, *client.getBasePositionAndOrientation(self._ball))
-        state["trunk"] = self._rigid(
-            robot, *client.multiplyTransforms(*client.getBasePositionAndOrientation(robot), *self._root)
-        )
+        self._driven_joints = list(self._joints)
+        self._gear_factors = np.ones(len(self._joints))
+        for index, name in enumerate(self._body.names.values()):
+            rotor = joint_ids.get(f"{name} rotor")
+            if rotor is None:
+                continue
+            gear = client.createConstraint(
+                robot, joint_ids[name], robot, rotor, pybullet.JOINT_GEAR, (0, 1, 0), (0, 0, 0), (0, 0, 0)
+            )
+            client.changeConstraint(gear, gearRatio=-1 / GEAR_RATIO, maxForce=1e4)
+            inertia = client.getDynamicsInfo(robot, rotor)[2]
+            client.changeDynamics(robot, rotor, mass=ROTOR_MASS, localInertiaDiagonal=inertia)
+            self._driven_joints[index] = rotor
+            self._gear_factors[index] = 1 / GEAR_RATIO
 
-    def _rigid(self, body: int, position: Any, quaternion: Any) -> tuple[Any, ...]:
-        """Its velocity is that of its centre of mass."""
-        velocity, spin = self.client.getBaseVelocity(body)
-        turn = np.array([quaternion[3], *quaternion[:3]])
-        return position, turn, velocity, spin @ matrix_of(turn)
+    def _set_contacts(self, link_ids: dict[str, int]) -> None:
+        """Set the links' friction, the arms' padding, and the pairs of links that never collide."""
+        client = self.client
+        robot = self._robot
+        stiffness = self._body.rig.body.pad_stiffness
+        damping = stiffness * PAD_DAMPING_TIME
+        for link, part in self._parts.items():
+            client.changeDynamics(robot, link, lateralFriction=ROBOT_FRICTION)
+            if part == ARMS:
+                client.changeDynamics(robot, link, contactStiffness=stiffness, contactDamping=damping)
+        for first, second in self._body.collision_exclusions:
+            client.setCollisionFilterPair(robot, robot, link_ids[first], link_ids[second], False)
+
+    def _read_state(self, state: np.void) -> None:
+        client = self.client
+        robot = self._robot
+        angles = [joint[0] for joint in client.getJointStates(robot, self._joints)]
+        speeds = self._gear_factors * [joint[1] for joint in client.getJointStates(robot, self._driven_joints)]
+        state["angles"][self._dofs] = self._signs * (angles - self._rest_angles)
+        state["speeds"][self._dofs] = self._signs * speeds
+        self._read_rigid_body(state["ball"], self._ball, *client.getBasePositionAndOrientation(self._ball))
+        root_pose = client.multiplyTransforms(*client.getBasePositionAndOrientation(robot), *self._inertial_to_root)
+        self._read_rigid_body(state["trunk"], robot, *root_pose)
+
+    def _read_rigid_body(self, body: np.void, body_id: int, position: Sequence[float], xyzw: Sequence[float]) -> None:
+        """Fill a `RigidBody` that has this pose. The velocity is that of its centre of mass."""
+        velocity, world_spin = self.client.getBaseVelocity(body_id)
+        orientation = np.array([xyzw[3], *xyzw[:3]])
+        body["position"] = position
+        body["turn"] = orientation
+        body["velocity"] = velocity
+        body["spin"] = world_spin @ matrix_of(orientation)
 
 
 class BulletEngine:
@@ -169,12 +245,12 @@ class BulletEngine:
     def __init__(self, body: Body, ball_radius: float, size: int) -> None:
         self.simulations = [_Simulation(body, ball_radius) for _ in range(size)]
 
-    def place(self, row: int, state: Any, build: Any) -> None:
-        self.simulations[row].place(state, build)
+    def reset(self, row: int, state: State, build: Randomization) -> None:
+        self.simulations[row].reset(fields_of(state), fields_of(build))
 
     def step(self, rows: Indices, states: Rows[State]) -> None:
         for row in rows.tolist():
-            self.simulations[row].step(states[row])
+            self.simulations[row].step(fields_of(states[row]))
 
     def close(self) -> None:
         for simulation in self.simulations:

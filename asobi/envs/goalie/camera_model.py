@@ -1,176 +1,153 @@
-"""The simulated head camera: the field and a ball, drawn by casting a ray through each pixel.
+"""The simulated head camera, which renders the field and a ball by casting a ray through each pixel.
 
-Colours, light and noise are all assumed. There is no motion blur, rolling shutter or compression.
-
-A picture of the KidSize field from above, for the simulated camera to look at.
+The colours, the light and the noise are all assumed. There is no motion blur, rolling shutter or compression.
 """
 
-from functools import cache, lru_cache
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Literal
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from asobi.core.errors import unknown
+from asobi.core.records import Floats
+from asobi.envs.goalie.field_texture import TEXEL_SIZE, TEXTURE_ORIGIN, TURF_BGR, field_texture
 from asobi.envs.rendering.camera_noise import Sensor
 from asobi.envs.task import Image
 from asobi.perception.camera.lens import Lens, Pose, rays
 
-# m, from team NimbRo's model of the KidSize field of about 2013
-LENGTH = 6.0
-WIDTH = 4.0
-GOAL_AREA = 0.6, 2.2
-PENALTY_MARK = 1.8
-# m, assumed
-LINE = 0.05
-MARK_RADIUS = 0.05
-CIRCLE_RADIUS = 0.6
+# The colour of each kind of ball, and that of its patches.
+BALL_BGR = {"white": ((235, 235, 235), (35, 35, 35)), "orange": ((20, 110, 245), (15, 85, 205))}
+BACKDROP_BGR = (170, 175, 180)
 
-TURF, PAINT = (35, 115, 55), (205, 220, 210)  # BGR, assumed
-CELL = 0.005  # m
-CORNER = complex(-1.0, -3.0)  # m, the centre of the first cell; x runs along a row
-_CELLS = 1200, 1600
-_GRAIN = {2: 0.12, 10: 0.06, 80: 0.04}  # cells across a tuft, a clump and a worn patch: s.d. of brightness, assumed
-_FORESHORTENING = 1 / (454 * 0.44)  # m of floor in a pixel at 1 m, for the OP3's focal length and eye height
+_LIGHT_DIRECTION = np.array([-0.3, 0.2, 0.93], np.float32)  # towards the light, in the field's frame
+_AMBIENT_LIGHT = 0.65  # the share of full brightness where the light only grazes the ball
+_SHADOW_DEPTH = 0.5  # the share of the light that is lost directly under the ball
+_SHADOW_RADIUS = 1.3  # in ball radii
+_SHADOW_WINDOW = 1.7  # in ball radii: the ball and its shadow are drawn within this distance of its centre
 
+# A football has a pentagon at each end of an icosahedron's six axes. Each is drawn as a round patch of the same area.
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+_ICOSAHEDRON_AXES = np.array([np.roll([0, sign, _GOLDEN_RATIO], shift) for sign in (1, -1) for shift in range(3)])
+_PATCH_AXES = _ICOSAHEDRON_AXES / np.hypot(1, _GOLDEN_RATIO)
+_PATCH_ANGLE = 0.31  # rad from a patch's centre to its edge
 
-def _lines() -> Image:
-    rows, columns = np.ogrid[: _CELLS[0], : _CELLS[1]]
-    across = abs(CORNER.imag + CELL * rows).astype(np.float32)
-    along = abs(CORNER.real + CELL * columns - LENGTH / 2).astype(np.float32)  # both halves at once
-    away = np.minimum.reduce(
-        np.broadcast_arrays(
-            abs(np.maximum(along - LENGTH / 2, across - WIDTH / 2)),
-            abs(np.maximum(abs(along - (LENGTH - GOAL_AREA[0]) / 2) - GOAL_AREA[0] / 2, across - GOAL_AREA[1] / 2)),
-            np.maximum(along, across - WIDTH / 2),
-            abs(np.hypot(along, across) - CIRCLE_RADIUS),
-            np.hypot(along - (LENGTH / 2 - PENALTY_MARK), across) - MARK_RADIUS + LINE / 2,
-        )
-    )
-    return np.clip((LINE / 2 - away) / CELL + 0.5, 0, 1)  # type: ignore[no-any-return]
-
-
-@cache
-def field_picture() -> Image:
-    """Blurred along the field by as much as a pixel covers from the goal, or far lines would break into dashes."""
-    random = np.random.default_rng(0)
-    (rows, columns) = _CELLS
-    grain = np.ones(_CELLS, np.float32)
-    for size, spread in _GRAIN.items():
-        coarse = random.standard_normal((rows // size, columns // size), np.float32)
-        grain += spread * cv2.resize(coarse, (columns, rows))
-    index = np.arange(columns)
-    half = (_FORESHORTENING * (CORNER.real + CELL * index) ** 2 / CELL / 2).astype(int)
-    first = np.maximum(index - half, 0)
-    last = np.minimum(index + half + 1, columns)
-    sums = np.cumsum(np.pad([grain, _lines()], ((0, 0), (0, 0), (1, 0))), axis=2)
-    grain, paint = (sums[..., last] - sums[..., first]) / (last - first).astype(np.float32)
-    channels = [grain * turf * (1 - paint) + white * paint for turf, white in zip(TURF, PAINT, strict=True)]
-    return np.asarray(cv2.convertScaleAbs(cv2.merge(channels)), np.uint8)
-
-
-Floats = NDArray[Any]
-
-BALLS = {"white": ((235, 235, 235), (35, 35, 35)), "orange": ((20, 110, 245), (15, 85, 205))}  # BGR: skin, patches
-BACKDROP = (170, 175, 180)  # BGR
-
-_LAMP = np.array([-0.3, 0.2, 0.93], np.float32)  # towards the light, in the field's frame
-_AMBIENT = 0.65  # of full light, where the lamp grazes the ball
-_SHADOW, _SHADOW_WIDTH = 0.5, 1.3  # the share of light lost under the ball, and the radii over which it returns
-_GOLDEN = (1 + 5**0.5) / 2
-# A football has a pentagon at each end of an icosahedron's six axes.
-_PATCH_AXES = np.array([np.roll([0, side, _GOLDEN], turn) for side in (1, -1) for turn in range(3)]) / np.hypot(
-    1, _GOLDEN
-)
-_PATCH_ANGLE = 0.31  # rad, of the cap with a pentagon's area
-_STILL = 0.1  # px that the background may be out of date
-_COARSE = 8  # px between the rays that look for the ball's part of the frame
+_MAX_BACKGROUND_SHIFT = 0.1  # pixels by which the cached background may be out of date
+_WINDOW_STRIDE = 8  # pixels between the rays that find the ball's part of the frame
+_HORIZON_SLOPE = -1e-3  # a flatter ray would meet the floor about a kilometre away, where texel indices overflow
 
 
 @lru_cache(maxsize=4)
-def _rays(lens: Lens) -> Floats:
-    return rays(np.stack(np.meshgrid(np.arange(lens.width), np.arange(lens.height)), axis=-1), lens).astype(np.float32)
+def _pixel_rays(lens: Lens) -> Floats:
+    """The unit direction of each pixel in the camera's frame, with the shape (height, width, 3)."""
+    pixels = np.stack(np.meshgrid(np.arange(lens.width), np.arange(lens.height)), axis=-1)
+    return rays(pixels, lens).astype(np.float32)
 
 
-def _planes(directions: Floats, matrix: Floats) -> Floats:
-    """`matrix` times each direction, with the components first, where numpy is quick."""
+def _transform_rays(directions: Floats, matrix: NDArray[np.float64]) -> Floats:
+    """Multiply each direction by `matrix`. The result has the shape (3, height, width), for which NumPy is faster."""
     return (matrix.astype(np.float32) @ directions.reshape(-1, 3).T).reshape(-1, *directions.shape[:2])
 
 
 class View:
-    """One episode's camera. `seed` draws the exposure, the colour cast and the noise, and `noise` scales the last."""
+    """Renders the frames of one episode.
+
+    `seed` determines the exposure, the colour cast and the pixel noise, and `noise` scales the pixel noise.
+    """
 
     def __init__(
         self, lens: Lens, ball_radius: float, ball: Literal["white", "orange"], noise: float, seed: int
     ) -> None:
-        if ball not in BALLS:
-            raise unknown("ball", ball, BALLS)
+        if ball not in BALL_BGR:
+            raise unknown("ball", ball, BALL_BGR)
         self._lens = lens
-        self._radius = ball_radius
+        self._ball_radius = ball_radius
         self._sensor = Sensor(noise, seed)
-        self._colours = (self._sensor.gains * BALLS[ball]).astype(np.float32)
-        self._kept: tuple[Pose, Image] | None = None
+        self._ball_colours = (self._sensor.gains * BALL_BGR[ball]).astype(np.float32)
+        self._cached_background: tuple[Pose, Image] | None = None
 
     def frame(self, pose: Pose, ball_position: ArrayLike, ball_rotation: ArrayLike) -> Image:
-        """A new BGR picture. The ball's centre and its 3 x 3 rotation are in the field's frame."""
-        if self._kept is None or self._moved(self._kept[0], pose) > _STILL:
-            self._kept = pose.copy(), self._background(pose)
-        image = self._kept[1].copy()
+        """Render a new BGR frame from `pose`. The ball's centre and its 3 x 3 rotation are in the field's frame."""
+        image = self._background(pose).copy()
         self._draw_ball(image, pose, np.asarray(ball_position, float), np.asarray(ball_rotation, float))
         return self._sensor.add_noise(image)
 
-    def _moved(self, before: Pose, pose: Pose) -> float:
-        """About how many pixels the floor has shifted; none of it is nearer than the camera's height."""
-        change = abs(pose - before)
-        return float(self._lens.fx * (change[:3, :3].max() + change[:3, 3].max() / max(pose[2, 3], CELL)))
-
     def _background(self, pose: Pose) -> Image:
-        (x, y, height) = pose[:3, 3]
-        directions = _rays(self._lens)
-        to_cells = np.array([[-height, 0, x - CORNER.real], [0, -height, y - CORNER.imag], [0, 0, CELL]]) / CELL
-        column, row, rise = _planes(directions, to_cells @ pose[:3, :3])
-        sky = rise > -1e-3  # a kilometre or so away, beyond which the cells' numbers would overflow
-        rise[sky] = -1e-3
-        image = cv2.remap(field_picture(), column / rise, row / rise, cv2.INTER_LINEAR, borderValue=TURF)
-        if sky.any():
-            cv2.copyTo(
-                np.tile(np.array([BACKDROP] * sky.shape[1], np.uint8), (len(sky), 1, 1)), sky.view(np.uint8), image
-            )
+        """The frame without the ball. It is rendered again only if the camera has moved."""
+        cached = self._cached_background
+        if cached is None or self._pixel_shift(cached[0], pose) > _MAX_BACKGROUND_SHIFT:
+            cached = self._cached_background = pose.copy(), self._render_background(pose)
+        return cached[1]
+
+    def _pixel_shift(self, old_pose: Pose, pose: Pose) -> float:
+        """Roughly how many pixels the floor shifts between two poses. No floor is nearer than the camera's height."""
+        change = abs(pose - old_pose)
+        height = max(pose[2, 3], TEXEL_SIZE)
+        return float(self._lens.fx * (change[:3, :3].max() + change[:3, 3].max() / height))
+
+    def _render_background(self, pose: Pose) -> Image:
+        x, y, height = pose[:3, 3]
+        # This homography takes a ray's direction to the texel at which it meets the floor.
+        to_floor = [[-height, 0, x - TEXTURE_ORIGIN.real], [0, -height, y - TEXTURE_ORIGIN.imag], [0, 0, TEXEL_SIZE]]
+        to_texels = np.array(to_floor) / TEXEL_SIZE
+        column, row, slope = _transform_rays(_pixel_rays(self._lens), to_texels @ pose[:3, :3])
+        above_horizon = slope > _HORIZON_SLOPE
+        slope[above_horizon] = _HORIZON_SLOPE
+        image = cv2.remap(field_texture(), column / slope, row / slope, cv2.INTER_LINEAR, borderValue=TURF_BGR)
+        if above_horizon.any():
+            backdrop_row = np.array([BACKDROP_BGR] * self._lens.width, np.uint8)
+            cv2.copyTo(np.tile(backdrop_row, (self._lens.height, 1, 1)), above_horizon.view(np.uint8), image)
         return np.asarray(cv2.transform(image, np.diag(self._sensor.gains)), np.uint8)
 
-    def _window(self, towards: Floats, angle: float) -> tuple[slice, slice] | None:
-        """The part of the frame that holds every ray within `angle` of a direction in the camera's frame."""
-        near = _rays(self._lens)[::_COARSE, ::_COARSE] @ towards > np.cos(angle + 1.5 * _COARSE / self._lens.fx)
-        left, top, width, height = (_COARSE * value for value in cv2.boundingRect(near.view(np.uint8)))
+    def _window_around(self, direction: NDArray[np.float64], angle: float) -> tuple[slice, slice] | None:
+        """The rows and columns of every ray within `angle` of a direction in the camera's frame, if there are any."""
+        coarse_rays = _pixel_rays(self._lens)[::_WINDOW_STRIDE, ::_WINDOW_STRIDE]
+        inside = coarse_rays @ direction > np.cos(angle + 1.5 * _WINDOW_STRIDE / self._lens.fx)
+        left, top, width, height = (_WINDOW_STRIDE * value for value in cv2.boundingRect(inside.view(np.uint8)))
         return (slice(top, top + height), slice(left, left + width)) if width else None
 
-    def _draw_ball(self, image: Image, pose: Pose, position: Floats, rotation: Floats) -> None:
+    def _draw_ball(
+        self, image: Image, pose: Pose, position: NDArray[np.float64], rotation: NDArray[np.float64]
+    ) -> None:
         offset = position - pose[:3, 3]
         distance = float(np.linalg.norm(offset))
-        radius = self._radius
-        if distance <= radius:
+        if distance <= self._ball_radius:
             return
-        size = float(np.arcsin(radius / distance))
-        window = self._window(offset @ pose[:3, :3] / distance, 1.7 * size)
+        angular_radius = float(np.arcsin(self._ball_radius / distance))
+        window = self._window_around(offset @ pose[:3, :3] / distance, _SHADOW_WINDOW * angular_radius)
         if window is None:
             return
-        directions = _planes(_rays(self._lens)[window], pose[:3, :3])
-        to_floor = float(pose[2, 3]) / np.maximum(-directions[2], 1e-6)
-        aside = sum((to_floor * directions[axis] - float(offset[axis])) ** 2 for axis in (0, 1))
-        light = 1 - _SHADOW * np.maximum(1 - aside / (_SHADOW_WIDTH * radius) ** 2, 0)
+        directions = _transform_rays(_pixel_rays(self._lens)[window], pose[:3, :3])
+        floor_light = self._floor_light(directions, offset, float(pose[2, 3]))
+        ball, coverage = self._shade_ball(directions, offset, rotation, self._lens.fx * angular_radius)
+        image[window] = cv2.convertScaleAbs(ball + image[window] * cv2.merge([floor_light * (1 - coverage)] * 3))
 
-        centre = (offset / radius).astype(np.float32)[:, None, None]  # in radii, from here on
-        along = (directions * centre).sum(axis=0)
-        closest = directions * along - centre
-        miss = np.sqrt((closest * closest).sum(axis=0))
-        sharpness = self._lens.fx * size  # px in a radius
-        cover = np.clip((1 - miss) * sharpness + 0.5, 0, 1)
-        facing = np.sqrt(np.maximum(1 - miss * miss, 0))
-        normals = (closest / np.maximum(miss, 1) - directions * facing).reshape(3, -1)
-        to_patch = abs((_PATCH_AXES @ rotation.T).astype(np.float32) @ normals).max(axis=0).reshape(miss.shape)
-        depth = (to_patch - float(np.cos(_PATCH_ANGLE))) / _PATCH_ANGLE
-        patch = np.clip(depth * sharpness * np.maximum(facing, 0.3) + 0.5, 0, 1)
-        lit = cover * (_AMBIENT + (1 - _AMBIENT) * (_LAMP @ normals).reshape(miss.shape))
-        ball = cv2.merge([lit * (skin + patch * (dark - skin)) for skin, dark in self._colours.T])
-        image[window] = cv2.convertScaleAbs(ball + image[window] * cv2.merge([light * (1 - cover)] * 3))
+    def _floor_light(self, directions: Floats, offset: NDArray[np.float64], camera_height: float) -> Floats:
+        """For each ray, the share of the light that the ball's shadow leaves. `offset` is from camera to ball."""
+        to_floor = camera_height / np.maximum(-directions[2], 1e-6)
+        squared_distance = sum((to_floor * directions[axis] - float(offset[axis])) ** 2 for axis in (0, 1))
+        shadow = np.maximum(1 - squared_distance / (_SHADOW_RADIUS * self._ball_radius) ** 2, 0)
+        return np.asarray(1 - _SHADOW_DEPTH * shadow)
+
+    def _shade_ball(
+        self, directions: Floats, offset: NDArray[np.float64], rotation: NDArray[np.float64], pixel_radius: float
+    ) -> tuple[Floats, Floats]:
+        """For each ray, the ball's colour multiplied by the share of the pixel that it covers, and that share."""
+        centre = (offset / self._ball_radius).astype(np.float32)[:, None, None]  # lengths here are in ball radii
+        along_ray = (directions * centre).sum(axis=0)
+        nearest_point = directions * along_ray - centre  # of each ray, from the ball's centre
+        miss_distance = np.sqrt((nearest_point * nearest_point).sum(axis=0))
+        coverage = np.clip((1 - miss_distance) * pixel_radius + 0.5, 0, 1)
+        facing = np.sqrt(np.maximum(1 - miss_distance * miss_distance, 0))  # the cosine of the angle of incidence
+        normals = (nearest_point / np.maximum(miss_distance, 1) - directions * facing).reshape(3, -1)
+
+        patch_axes = (_PATCH_AXES @ rotation.T).astype(np.float32)
+        patch_cosine = abs(patch_axes @ normals).max(axis=0).reshape(coverage.shape)
+        angle_inside_patch = (patch_cosine - float(np.cos(_PATCH_ANGLE))) / _PATCH_ANGLE
+        patch_share = np.clip(angle_inside_patch * pixel_radius * np.maximum(facing, 0.3) + 0.5, 0, 1)
+
+        diffuse = (_LIGHT_DIRECTION @ normals).reshape(coverage.shape)
+        light = coverage * (_AMBIENT_LIGHT + (1 - _AMBIENT_LIGHT) * diffuse)
+        channels = [light * (plain + patch_share * (patch - plain)) for plain, patch in self._ball_colours.T]
+        return np.asarray(cv2.merge(channels)), coverage

@@ -1,94 +1,102 @@
-"""Goalie's fast world, which has no physics: a move blocks what it blocked in its rehearsal."""
-
-from typing import Any
+"""Goalie's fast world. It has no physics: the motion table says what a move blocks, and when."""
 
 import numpy as np
 
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.random_streams import Key, Stream
-from asobi.core.records import Indices, Record, Rows
-from asobi.envs.goalie.motion_table import FRAMES, stops
+from asobi.core.records import Flags, Indices, Record, Rows
+from asobi.envs.goalie.motion_table import TABLE_FRAMES, stops_shot
 from asobi.envs.goalie.scenario import ball_at
-from asobi.envs.goalie.sensor_model import Eye, eye_of, look, open_senses
-from asobi.envs.goalie.state import FRAME_PERIOD, Command, Fall, Scenario, Sensed, Truth
+from asobi.envs.goalie.sensor_model import CameraModel, make_camera_model, reset_sensors, sense_ball
+from asobi.envs.goalie.state import FRAME_PERIOD, Command, Fall, Scenario, Sensed, Shot, Truth
 from asobi.envs.goalie.task import DecisionTask
 from asobi.envs.task import Image, World
 
 
-class Clock(Record):
-    frames: int
-    moved: int  # frames since the decision
+class FrameCounter(Record):
+    since_start: int
+    since_decision: int
 
 
 @kernel
-def _move(truth: Truth, clock: Clock, scenario: Scenario, move: int, radius: float, blocked: Any, falls: Any) -> None:
-    frame = min(clock.moved, FRAMES - 1)
-    rehearsed: Fall = falls[move, frame]
-    fall = truth.fall
-    fall.side = rehearsed.side
-    fall.head_contact = rehearsed.head_contact
-    fall.settled = rehearsed.settled or frame == FRAMES - 1
-    if truth.touched:
-        return
-    truth.ball, truth.velocity = ball_at(scenario.shot, truth.time)
-    if truth.ball.real <= radius and stops(blocked, move, scenario.shot, truth.time - clock.moved * FRAME_PERIOD):
+def _look_up_fall(fall: Fall, falls: Rows[Fall], move: int, frames_since_decision: int) -> None:
+    frame = min(frames_since_decision, TABLE_FRAMES - 1)
+    recorded: Fall = falls[move, frame]
+    fall.side = recorded.side
+    fall.head_contact = recorded.head_contact
+    fall.settled = recorded.settled or frame == TABLE_FRAMES - 1
+
+
+@kernel
+def _move_ball(truth: Truth, shot: Shot, ball_radius: float, blocked: Flags, move: int, decided_at: float) -> None:
+    """Move the ball along its shot. If the robot blocks it, it stops dead at the goal line."""
+    truth.ball, truth.velocity = ball_at(shot, truth.time)
+    if truth.ball.real <= ball_radius and stops_shot(blocked, move, shot, decided_at):
         truth.touched = True
-        truth.ball = ball_at(scenario.shot, scenario.shot.arrival)[0]
+        truth.ball = ball_at(shot, shot.arrival)[0]
         truth.velocity = 0j
 
 
 @kernel
-def _play(
+def _advance(
     rows: Indices,
-    frames: int,
+    elapsed_frames: int,
     commands: Rows[Command],
     scenarios: Rows[Scenario],
-    eyes: Rows[Eye],
-    blocked: Any,
-    falls: Any,
-    clocks: Rows[Clock],
+    camera: Rows[CameraModel],
+    blocked: Flags,
+    falls: Rows[Fall],
+    counters: Rows[FrameCounter],
     streams: Rows[Stream],
     truths: Rows[Truth],
-    senses: Rows[Sensed],
+    all_sensed: Rows[Sensed],
 ) -> None:
-    """Go on by one frame, or with none, start."""
+    """Fill the truth and the senses of `rows`. `elapsed_frames` is 1 for a step, and 0 to start an episode."""
     for row in rows:
-        clock = clocks[row]
+        counter = counters[row]
         command = commands[row]
+        shot = scenarios[row].shot
         truth = truths[row]
-        sensed = senses[row]
-        if not frames:
-            clock.frames = 0
-            clock.moved = 0
+        sensed = all_sensed[row]
+        if not elapsed_frames:
+            counter.since_start = 0
+            counter.since_decision = 0
             truth.touched = False
-            truth.ball = scenarios[row].shot.start
-        clock.frames += frames
-        clock.moved += command.moving
-        sensed.time = truth.time = clock.frames * FRAME_PERIOD
-        _move(truth, clock, scenarios[row], command.move, eyes[0].radius, blocked, falls)
+            truth.ball = shot.start
+        counter.since_start += elapsed_frames
+        counter.since_decision += command.moving
+        sensed.time = truth.time = counter.since_start * FRAME_PERIOD
+        _look_up_fall(truth.fall, falls, command.move, counter.since_decision)
+        if not truth.touched:
+            decided_at = truth.time - counter.since_decision * FRAME_PERIOD
+            _move_ball(truth, shot, camera[0].ball_radius, blocked, command.move, decided_at)
         if not command.moving:
-            look(sensed, eyes[0], scenarios[row], streams[row])
+            sense_ball(sensed, camera[0], scenarios[row], streams[row])
 
 
-class FastWorld(World):
+class FastWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth]]):
+    """See `asobi.envs.task.World`."""
+
     def __init__(self, task: DecisionTask) -> None:
         self._task = task
-        self._rows = np.arange(task.size)
-        self._repeater = Repeater()
+        self._all_rows = np.arange(task.size)
+        self._dispatch = Repeater()
         self.truth = Truth.zeros(task.size)
         self.sensed = Sensed.zeros(task.size)
-        self._clocks = Clock.zeros(task.size)
+        self._counters = FrameCounter.zeros(task.size)
         self._streams = Stream.zeros(task.size)
-        self._fixed = (task.scenarios, eye_of(task), task.rehearsal.blocked, task.rehearsal.falls)
+        # The arguments of `_advance` that it only reads, and those that it writes.
+        self._inputs = (task.scenarios, make_camera_model(task), task.rehearsal.blocked, task.rehearsal.falls)
+        self._outputs = (self._counters, self._streams, self.truth, self.sensed)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
-        open_senses(rows, keys, self._streams, self.sensed)
-        _play(rows, 0, self._task.commands, *self._fixed, self._clocks, self._streams, self.truth, self.sensed)
+        reset_sensors(rows, keys, self._streams, self.sensed)
+        _advance(rows, 0, self._task.commands, *self._inputs, *self._outputs)
 
     def step(self, commands: Rows[Command]) -> None:
-        changing = (self._clocks, self._streams, self.truth, self.sensed)
-        self._repeater.call(_play, self._rows, 1, commands, *self._fixed, *changing)
+        self._dispatch.call(_advance, self._all_rows, 1, commands, *self._inputs, *self._outputs)
 
     def draw(self, row: int) -> Image:
-        frame = min(self._clocks["moved"][row], FRAMES - 1)
-        return self._task.draw(row, self.truth, self._task.rehearsal.states[self._task.commands["move"][row], frame])
+        move = self._task.commands["move"][row]
+        frame = min(self._counters["since_decision"][row], TABLE_FRAMES - 1)
+        return self._task.draw(row, self.truth, self._task.rehearsal.states[move, frame])

@@ -7,65 +7,106 @@ from asobi.core.layout import Quantity
 from asobi.core.records import Record, Rows, Single
 from asobi.physics.humanoid import ROLES
 
-FAR, FAST = 8.0, 8.0  # m and m/s, at which estimates are clipped
-SIDEWAYS = 2.0  # m
+# Observations are clipped to these bounds.
+MAX_DISTANCE = 8.0  # m
+MAX_SPEED = 8.0  # m/s
+MAX_OFFSET = 2.0  # m, along the goal line or across it
 LONG = 2.0  # s
-TOP_SPIN = 20.0  # rad/s
+MAX_ANGULAR_SPEED = 20.0  # rad/s
+
 _AXES = ("x", "y", "z")
 
 
 class Sighting(Record):
-    seen: Annotated[Single, Quantity("", 0, 1, "1 if it is in the newest frame. No frame counts after the decision")]
-    x: Annotated[Single, Quantity("m", -FAR, FAR, "where it was last seen")]
-    y: Annotated[Single, Quantity("m", -FAR, FAR, "")]
-    vx: Annotated[Single, Quantity("m/s", -FAST, FAST, "over the last three frames; 0 unless it is in all of them")]
-    vy: Annotated[Single, Quantity("m/s", -FAST, FAST, "")]
+    """The ball as it was detected, with no filtering."""
+
+    seen: Annotated[
+        Single, Quantity("", 0, 1, "1 if the ball is in the newest frame. Frames after the decision are ignored")
+    ]
+    x: Annotated[Single, Quantity("m", -MAX_DISTANCE, MAX_DISTANCE, "where the ball was last seen")]
+    y: Annotated[Single, Quantity("m", -MAX_DISTANCE, MAX_DISTANCE, "")]
+    vx: Annotated[
+        Single,
+        Quantity("m/s", -MAX_SPEED, MAX_SPEED, "its velocity over the last three frames; 0 unless it is in all three"),
+    ]
+    vy: Annotated[Single, Quantity("m/s", -MAX_SPEED, MAX_SPEED, "")]
 
 
 class Forecast(Record):
-    x: Annotated[Single, Quantity("m", -FAR, FAR, "a Kalman filter's estimate, rolled on to the present")]
-    y: Annotated[Single, Quantity("m", -FAR, FAR, "")]
-    vx: Annotated[Single, Quantity("m/s", -FAST, FAST, "")]
-    vy: Annotated[Single, Quantity("m/s", -FAST, FAST, "")]
-    contact: Annotated[Single, Quantity("m", -SIDEWAYS, SIDEWAYS, "the y at which its path meets the line; else 0")]
-    doubt: Annotated[Single, Quantity("m", 0, 1, "the standard deviation of that; 1 if it is not coming")]
-    arrival: Annotated[Single, Quantity("s", -LONG, LONG, "until it does, on a nominal floor; the most if it will not")]
-    overrun: Annotated[Single, Quantity("m", -SIDEWAYS, SIDEWAYS, "how far past the line it would come to rest")]
-    rolling: Annotated[Single, Quantity("s", 0, LONG, "from the kick to the last sighting")]
+    """The Kalman filter's estimate of the ball, and what it predicts."""
+
+    x: Annotated[
+        Single, Quantity("m", -MAX_DISTANCE, MAX_DISTANCE, "a Kalman filter's estimate, extrapolated to the present")
+    ]
+    y: Annotated[Single, Quantity("m", -MAX_DISTANCE, MAX_DISTANCE, "")]
+    vx: Annotated[Single, Quantity("m/s", -MAX_SPEED, MAX_SPEED, "")]
+    vy: Annotated[Single, Quantity("m/s", -MAX_SPEED, MAX_SPEED, "")]
+    contact: Annotated[
+        Single,
+        Quantity("m", -MAX_OFFSET, MAX_OFFSET, "the y at which the ball will cross the line; 0 if it is not coming"),
+    ]
+    doubt: Annotated[Single, Quantity("m", 0, 1, "the standard deviation of `contact`; 1 if the ball is not coming")]
+    arrival: Annotated[
+        Single,
+        Quantity("s", -LONG, LONG, "the time until it crosses, on a nominal floor; the maximum if it will not"),
+    ]
+    overrun: Annotated[Single, Quantity("m", -MAX_OFFSET, MAX_OFFSET, "how far past the line it would come to rest")]
+    rolling: Annotated[Single, Quantity("s", 0, LONG, "the time from the kick to the last sighting")]
 
 
 class Decision(Record):
-    made: Annotated[Single, Quantity("", 0, 1, "1 once the robot has been told to leave its halt pose")]
-    since: Annotated[Single, Quantity("s", 0, LONG, "since then")]
+    made: Annotated[Single, Quantity("", 0, 1, "1 once the robot has been commanded to leave its halt pose")]
+    since: Annotated[Single, Quantity("s", 0, LONG, "the time since the decision")]
 
 
-class Watch(Record):
+class DecisionObservation(Record):
+    """Goalie's observation."""
+
     ball: Sighting
     forecast: Forecast
     decision: Decision
+
+
+_Up = Annotated[Single, Quantity("", -1, 1, "the world's up direction, in the trunk's frame")]
+_Spin = Annotated[
+    Single, Quantity("rad/s", -MAX_ANGULAR_SPEED, MAX_ANGULAR_SPEED, "the trunk's angular velocity, from its gyro")
+]
+_JointAngle = Annotated[Single, Quantity("rad", -2 * pi, 2 * pi, "the joints' angles; 0 when standing straight")]
+_JointSpeed = Annotated[Single, Quantity("rad/s", -MAX_ANGULAR_SPEED, MAX_ANGULAR_SPEED, "the joints' velocities")]
+_JointGoal = Annotated[Single, Quantity("", -1, 1, "target angles: 0 is the halt pose, and ±1 are the joint's limits")]
 
 
 class Observation(Record):
+    """GoalieDive's observation, which adds the IMU and the joints."""
+
     ball: Sighting
     forecast: Forecast
     decision: Decision
-    up: Annotated[Rows[Annotated[Single, Quantity("", -1, 1, "the vertical, in the trunk's frame")]], _AXES]
-    spin: Annotated[Rows[Annotated[Single, Quantity("rad/s", -TOP_SPIN, TOP_SPIN, "of the trunk, by its gyro")]], _AXES]
-    angles: Annotated[Rows[Annotated[Single, Quantity("rad", -2 * pi, 2 * pi, "0 when standing straight")]], ROLES]
-    speeds: Annotated[Rows[Annotated[Single, Quantity("rad/s", -TOP_SPIN, TOP_SPIN, "")]], ROLES]
+    up: Annotated[Rows[_Up], _AXES]
+    spin: Annotated[Rows[_Spin], _AXES]
+    angles: Annotated[Rows[_JointAngle], ROLES]
+    speeds: Annotated[Rows[_JointSpeed], ROLES]
 
 
 class Action(Record):
+    """GoalieDive's action."""
+
     go: Annotated[
         Single, Quantity("", -1, 1, "the decision: the robot keeps its halt pose until this is first above 0")
     ]
-    relax: Annotated[Single, Quantity("", -1, 1, "while it is above 0, every servo is switched off")]
-    goals: Annotated[
-        Rows[Annotated[Single, Quantity("", -1, 1, "0 is the halt pose, and ±1 the joint's limits")]], ROLES
-    ]
+    relax: Annotated[Single, Quantity("", -1, 1, "while this is above 0, every servo is switched off")]
+    goals: Annotated[Rows[_JointGoal], ROLES]
+
+
+# The columns of a `Action` as a flat vector.
+GO_COLUMN = 0
+RELAX_COLUMN = 1
+FIRST_GOAL_COLUMN = 2
 
 
 def mirrored(name: str) -> tuple[str, float]:
-    """The field that takes this one's place when left and right are exchanged, and the sign with which it does."""
-    turned = name.endswith(("y", "contact", "head_pan", "spin.x", "spin.z")) and name != "spin.y"
-    return name.replace("left", "right") if "left" in name else name.replace("right", "left"), -1.0 if turned else 1.0
+    """The field that takes the place of `name` when left and right are exchanged, and the sign with which it does."""
+    other_side = name.replace("left", "right") if "left" in name else name.replace("right", "left")
+    # A mirror flips a vector's y, but an angular velocity's x and z.
+    changes_sign = name.endswith(("y", "contact", "head_pan", "spin.x", "spin.z")) and name != "spin.y"
+    return other_side, -1.0 if changes_sign else 1.0

@@ -1,24 +1,26 @@
-"""What a robot's own motions do, measured in MuJoCo with no ball: how it stands, and what it blocks and when.
+"""The motion table: what each of a robot's moves does, measured once in MuJoCo with no ball.
 
-The part of the goal line that a robot blocks, by move and frame, and whether that stops a shot.
+For each move and each camera frame after the decision, the table has the robot's state and the part of the goal line
+that it blocks. Goalie's fast world looks a shot up in this table, and so needs no physics.
 """
 
 from dataclasses import dataclass
 from functools import lru_cache
 from math import isfinite
-from typing import Any
+from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError
 from asobi.core.kernel import kernel
+from asobi.core.records import Flags, Rows
 from asobi.envs.goalie.body import Array, Body
-from asobi.envs.goalie.engine import GRIP, Engine
+from asobi.envs.goalie.engine import FLOOR_FRICTION, Engine
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.scene import Scene, tell
 from asobi.envs.goalie.state import (
     FRAME_PERIOD,
+    FRAME_TICKS,
     HOLD,
     JOINT_TICKS,
     MOVES,
@@ -29,50 +31,28 @@ from asobi.envs.goalie.state import (
     Scenario,
     Shot,
     State,
+    as_rows,
+    fields_of,
 )
-from asobi.perception.camera.lens import to_pixel
-from asobi.physics.humanoid import JOINTS, play
+from asobi.perception.camera.lens import Pose, to_pixel
+from asobi.physics.humanoid import JOINTS, Motion, play
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes
 
-FRAMES = 60  # of each motion; after the last, the robot is taken to stay as it is
-CELL, CELLS = 0.01, 401  # m, and how many, along the goal line
-SOLID = 0.45  # of its radius, within which the robot must come of a ball's line to stop it; fitted to MuJoCo's balls
-LOW_EDGE = 0.07  # m, the radius for which that was fitted
-_FAR = np.array([1000.0, 0.0, 0.0])  # m, from where rays are parallel
+TABLE_FRAMES = 60  # for each move. After the last frame, the robot is taken to stay as it is.
+CELL_WIDTH = 0.01  # m along the goal line
+CELL_COUNT = 401
+MIDDLE_CELL = CELL_COUNT // 2
+SETTLING = 1.5  # s for the robot to sag into its halt pose under its own weight
+VIEW_CHECK_DISTANCE = 2.5  # m out from the goal line, where every goalie must be able to see a ball
 
-
-def blocked_by(body: Body, radius: float) -> NDArray[np.bool_]:
-    """For each cell of the goal line, whether a ball that rolls straight at it is stopped."""
-    ys = CELL * (np.arange(CELLS) - CELLS // 2)
-    blocked = np.zeros(CELLS, np.bool_)
-    low, high = np.percentile(body.corners()[:, 1], (0, 100))
-    near = (ys >= low) & (ys <= high)
-    below = radius - min(radius, LOW_EDGE)  # a large ball does not ride over what stops a small one
-    for rise in (-0.99, -0.5, 0.0, 0.5, 0.99):
-        height = radius + rise * (SOLID * radius + below * (1 - SOLID) * (rise < 0))
-        met = np.zeros(CELLS)
-        met[near] = body.hits(_FAR, np.column_stack(np.broadcast_arrays(0.0, ys[near], height)))
-        blocked |= np.convolve(met, np.ones(2 * round(SOLID * radius * np.sqrt(1 - rise**2) / CELL) + 1), "same") > 0
-    return blocked
-
-
-def guarded_by(blocked: NDArray[np.bool_]) -> float:
-    """Metres either side of the middle within which standing or squatting stops a ball."""
-    covered = blocked[[HOLD, SQUAT], -1, CELLS // 2 :].any(axis=0)
-    return CELL * (float(np.argmin(covered)) - 0.5)
-
-
-@kernel
-def stops(blocked: Any, move: int, shot: Shot, decided_at: float) -> bool:
-    cell = round(shot.crossing / CELL) + CELLS // 2
-    if not isfinite(shot.arrival) or not 0 <= cell < CELLS:
-        return False
-    return bool(blocked[move, min(max(round((shot.arrival - decided_at) / FRAME_PERIOD), 0), FRAMES - 1), cell])
-
-
-SETTLING = 1.5  # s in which the robot sags into its halt pose
-USUAL_SPOT = 2.5  # m out from the goal line, where every goalie must be able to see a ball
+# A ball that only grazes the robot rolls on. To stop it, the robot must come within this share of its radius of the
+# path of its centre. The share was fitted to balls in MuJoCo.
+CORE_SHARE = 0.45
+FITTED_BALL_RADIUS = 0.07  # m, the radius for which that was fitted
+_CORE_LEVELS = (-0.99, -0.5, 0.0, 0.5, 0.99)  # heights at which the core is tested: -1 is its bottom, and 1 its top
+_RAY_ORIGIN = np.array([1000.0, 0.0, 0.0])  # m, so far away that the rays are parallel
+_UNUSED_BALL_DISTANCE = 5.0  # m
 
 
 @dataclass(frozen=True)
@@ -81,114 +61,160 @@ class Rehearsal:
     keyframes: Keyframes
     ball_radius: float
     halt: Array
-    """rad, the joints' goals."""
-    start: Any
-    """The `State` in which it stands."""
-    camera: Array
-    """The pose of its camera then."""
-    motions: Any
-    """A `Motion` for each of `MOVES`."""
-    blocked: NDArray[np.bool_]
-    """By move, frame since the decision, and cell."""
-    falls: Any
-    """A `Fall` by move and frame. Its times count from the decision."""
-    states: Any
-    """A `State` by move and frame."""
+    """The joints' goals in the halt pose, in rad."""
+    start: State
+    """The state of the robot as it stands in its halt pose."""
+    camera_pose: Pose
+    """The pose of its camera in that state."""
+    motions: Rows[Motion]
+    """The motion of each of `MOVES`."""
+    blocked: Flags
+    """Whether a ball is stopped, indexed by move, frame since the decision, and cell of the goal line."""
+    falls: Rows[Fall]
+    """The fall so far, indexed by move and frame. Its times count from the decision."""
+    states: Rows[State]
+    """The robot's state, indexed by move and frame."""
 
-    def scene(self, engine: type[Engine], size: int) -> Scene:
-        return Scene(
-            self.body, engine(self.body, self.ball_radius, size), self.ball_radius, self.start, self.halt, size
-        )
+    def scene(self, engine_type: type[Engine], size: int) -> Scene:
+        """Make a new scene of `size` such robots."""
+        engine = engine_type(self.body, self.ball_radius, size)
+        return Scene(self.body, engine, self.ball_radius, self.start, self.halt, size)
 
 
-def no_shot(rig: GoalieRig, size: int) -> Any:
-    """Scenarios of the nominal robot, with the ball lying far away."""
-    scenarios: Any = Scenario.zeros(size)
-    scenarios["shot"]["start"] = 5.0
+@kernel
+def stops_shot(blocked: Flags, move: int, shot: Shot, decided_at: float) -> bool:
+    """Whether `move`, begun `decided_at` seconds into the episode, stops the shot. `blocked` is the table's."""
+    cell = round(shot.crossing / CELL_WIDTH) + MIDDLE_CELL
+    if not isfinite(shot.arrival) or not 0 <= cell < CELL_COUNT:
+        return False
+    frame = round((shot.arrival - decided_at) / FRAME_PERIOD)
+    return bool(blocked[move, min(max(frame, 0), TABLE_FRAMES - 1), cell])
+
+
+def covered_half_width(blocked: Flags) -> float:
+    """The distance either side of the middle, in m, within which standing or a finished squat stops a ball."""
+    covered = blocked[[HOLD, SQUAT], -1, MIDDLE_CELL:].any(axis=0)
+    first_open_cell = float(np.argmin(covered))
+    return CELL_WIDTH * (first_open_cell - 0.5)
+
+
+def no_shot(rig: GoalieRig, size: int) -> Rows[Scenario]:
+    """`size` scenarios of the nominal robot, in which the ball lies far away and is never kicked."""
+    scenarios = Scenario.zeros(size)
+    scenarios["shot"]["start"] = _UNUSED_BALL_DISTANCE
     scenarios["shot"]["wait"] = np.inf
-    scenarios["build"] = 0.0, 1.0, GRIP, round(rig.body.servo_delay / TICK), 0j
+    scenarios["build"]["strength"] = 1.0
+    scenarios["build"]["floor_friction"] = FLOOR_FRICTION
+    scenarios["build"]["delay"] = round(rig.body.servo_delay / TICK)
     return scenarios
 
 
-def motions_of(keyframes: Keyframes, body: Body) -> Any:
-    """A `Motion` for each of `MOVES`, within the joints' limits. The last is to be played mirrored."""
+def motions_of(keyframes: Keyframes, body: Body) -> Rows[Motion]:
+    """The motion of each of `MOVES`, clipped to the joints' limits. The dive to the right must be played mirrored."""
     roles = body.rig.joints.present
-    motions = np.concatenate([keyframes.motion(one, roles) for one in ({}, keyframes.squat, *[keyframes.dive] * 2)])
+    frames_by_move = [{}, keyframes.squat, keyframes.dive, keyframes.dive]
+    motions = cast(Rows[Motion], np.concatenate([keyframes.motion(frames, roles) for frames in frames_by_move]))
     motions["frames"]["angles"] = motions["frames"]["angles"].clip(*body.limits.T)
     return motions
 
 
-def perform(scene: Scene, motions: Any, moves: list[int], ticks: int) -> None:
-    """Have each row go on with its move for so many ticks."""
-    goals: Any = np.zeros(JOINTS)
+def perform(scene: Scene, motions: Rows[Motion], moves: list[int], ticks: int) -> None:
+    """Advance the scene by `ticks`, while each row plays its own one of `moves` from the start of its episode."""
+    goals = as_rows(np.zeros(JOINTS))
     for _ in range(ticks):
-        if (tick := scene.players["ticks"][0]) % JOINT_TICKS == 0:
+        tick = scene.players["ticks"][0]
+        if tick % JOINT_TICKS == 0:
             for row, move in enumerate(moves):
-                tell(
-                    scene.players[row],
-                    scene.constants[0],
-                    goals,
-                    play(motions[move], tick * TICK, move == RIGHT, goals),
-                )
+                limp = play(motions[move], tick * TICK, move == RIGHT, goals)
+                tell(scene.players[row], scene.constants[0], goals, limp)
         scene.tick()
     scene.measure_reach()
 
 
 def rehearse(rig: GoalieRig, ball_radius: float) -> Rehearsal:
-    """It takes a moment, so the last few are kept, for as long as the rig's files stay as they are."""
-    changed = rig.urdf.stat().st_mtime_ns if rig.urdf.exists() else 0
-    return _rehearse(rig, rig.read_keyframes().model_dump_json(), changed, ball_radius)
+    """The table of a rig's robot. Measuring takes a moment, so the last few are cached until the rig's files change."""
+    urdf_modified = rig.urdf.stat().st_mtime_ns if rig.urdf.exists() else 0
+    return _measure_table(rig, rig.read_keyframes().model_dump_json(), urdf_modified, ball_radius)
 
 
 @lru_cache(maxsize=4)
-def _rehearse(rig: GoalieRig, written: str, _changed: int, radius: float) -> Rehearsal:
+def _measure_table(rig: GoalieRig, keyframes_json: str, _urdf_modified: int, ball_radius: float) -> Rehearsal:
+    """Play every move side by side, one in each row of a scene. `_urdf_modified` only keys the cache."""
     body = Body(rig)
-    keyframes = Keyframes.model_validate_json(written)
+    keyframes = Keyframes.model_validate_json(keyframes_json)
     moves = list(range(len(MOVES)))
     motions = motions_of(keyframes, body)
-    halt = motions["frames"]["angles"][0, 0]
-    start = _stand(body, radius, motions, halt)
-    scene = Scene(body, MujocoEngine(body, radius, len(moves)), radius, start, halt, len(moves))
+    halt = motions["frames"]["angles"][HOLD, 0]
+    start = _settled_state(body, ball_radius, motions, halt)
+    scene = Scene(body, MujocoEngine(body, ball_radius, len(moves)), ball_radius, start, halt, len(moves))
     scene.reset(np.array(moves), no_shot(rig, len(moves)))
-    camera = scene.pose(0).camera()
-    _check_view(rig, camera, radius)
-    blocked = np.zeros((len(moves), FRAMES, CELLS), np.bool_)
-    falls, states = (np.zeros((len(moves), FRAMES), kind.dtype) for kind in (Fall, State))
-    for frame in range(FRAMES):
+    camera_pose = scene.pose(0).camera()
+    _check_camera_view(rig, camera_pose, ball_radius)
+
+    shape = (len(moves), TABLE_FRAMES)
+    blocked = np.zeros((*shape, CELL_COUNT), np.bool_)
+    falls = cast(Rows[Fall], np.zeros(shape, Fall.dtype))
+    states = cast(Rows[State], np.zeros(shape, State.dtype))
+    for frame in range(TABLE_FRAMES):
         falls[:, frame] = scene.truth["fall"]
         states[:, frame] = scene.states
-        blocked[:, frame] = [blocked_by(scene.pose(move), radius) for move in moves]
-        perform(scene, motions, moves, round(FRAME_PERIOD / TICK))
-    return Rehearsal(body, keyframes, radius, halt, start, camera, motions, blocked, falls, states)
+        blocked[:, frame] = [_blocked_cells(scene.pose(move), ball_radius) for move in moves]
+        perform(scene, motions, moves, FRAME_TICKS)
+    return Rehearsal(body, keyframes, ball_radius, halt, start, camera_pose, motions, blocked, falls, states)
 
 
-def _check_view(rig: GoalieRig, camera: Array, radius: float) -> None:
-    """Refuse a camera that does not look at the field from the halt pose. Its robot would be scored blind."""
+def _settled_state(body: Body, ball_radius: float, motions: Rows[Motion], halt: Array) -> State:
+    """Put the robot's feet on the mark, let it take its own weight, and return its state at rest."""
+    placed = State.zeros(1)[0]
+    trunk = fields_of(placed)["trunk"]
+    fields_of(placed)["angles"][:JOINTS] = halt
+    trunk["position"], trunk["turn"] = body.stance(halt)
+    scene = Scene(body, MujocoEngine(body, ball_radius, 1), ball_radius, placed, halt, 1)
+    scene.reset(np.arange(1), no_shot(body.rig, 1))
+    perform(scene, motions, [HOLD], round(SETTLING / TICK))
+    fall = scene.truth["fall"][0]
+    if fall["side"] or not fall["settled"]:
+        raise AsobiError("the robot cannot stand still in its halt pose; change [halt] in the rig's keyframes")
+    settled = scene.states.copy()
+    settled["speeds"] = 0
+    settled["trunk"]["velocity"] = 0
+    settled["trunk"]["spin"] = 0
+    return settled[0]
+
+
+def _check_camera_view(rig: GoalieRig, camera_pose: Pose, ball_radius: float) -> None:
+    """Refuse a camera that does not look at the field from the halt pose, since its robot would be scored blind."""
     lens = rig.camera.lens
-    pixel = to_pixel(complex(USUAL_SPOT), lens, camera, radius)
+    pixel = to_pixel(complex(VIEW_CHECK_DISTANCE), lens, camera_pose, ball_radius)
     if pixel and 0 <= pixel[0] < lens.width and 0 <= pixel[1] < lens.height:
         return
-    looks_along_z = camera[0, 2] > 0.5 and not any(rig.camera.turned)
+    z_points_forward = camera_pose[0, 2] > 0.5
+    if z_points_forward and not any(rig.camera.turned):
+        advice = f"{rig.camera.link} is an optical frame, with z forward, so set camera.turned = [90, -90, 0]"
+    else:
+        advice = "check camera.link, camera.turned, and the head's angles in [halt]"
     raise AsobiError(
-        f"from the halt pose, the camera cannot see a ball {USUAL_SPOT} m straight ahead; "
-        + (
-            f"{rig.camera.link} is an optical frame, with z forward, so set camera.turned = [90, -90, 0]"
-            if looks_along_z
-            else "check camera.link, camera.turned, and the head's angles in [halt]"
-        )
+        f"from the halt pose, the camera cannot see a ball {VIEW_CHECK_DISTANCE} m straight ahead; {advice}"
     )
 
 
-def _stand(body: Body, radius: float, motions: Any, halt: Array) -> Any:
-    """Put the robot's feet on the mark, and let it take its own weight."""
-    start: Any = State.zeros(1)[0]
-    start["angles"][:JOINTS] = halt
-    start["trunk"]["position"], start["trunk"]["turn"] = body.stance(halt)
-    scene = Scene(body, MujocoEngine(body, radius, 1), radius, start, halt, 1)
-    scene.reset(np.arange(1), no_shot(body.rig, 1))
-    perform(scene, motions, [0], round(SETTLING / TICK))
-    if scene.truth["fall"]["side"][0] or not scene.truth["fall"]["settled"][0]:
-        raise AsobiError("the robot cannot stand still in its halt pose; change [halt] in the rig's keyframes")
-    state: Any = scene.states.copy()[0]
-    state["speeds"] = state["trunk"]["velocity"] = state["trunk"]["spin"] = 0
-    return state
+def _blocked_cells(body: Body, ball_radius: float) -> Flags:
+    """For each cell of the goal line, whether the body in its current pose stops a ball that rolls straight at it.
+
+    Rays are cast at several heights through the ball's core. Each hit is widened by the core's width at that height.
+    """
+    cell_ys = CELL_WIDTH * (np.arange(CELL_COUNT) - MIDDLE_CELL)
+    body_ys = body.corners()[:, 1]
+    within_body = (cell_ys >= body_ys.min()) & (cell_ys <= body_ys.max())
+    core_radius = CORE_SHARE * ball_radius
+    # A large ball does not ride over what stops a small one, so its core is stretched downwards.
+    stretch = (ball_radius - min(ball_radius, FITTED_BALL_RADIUS)) * (1 - CORE_SHARE)
+    blocked = np.zeros(CELL_COUNT, np.bool_)
+    for level in _CORE_LEVELS:
+        height = ball_radius + level * (core_radius + stretch if level < 0 else core_radius)
+        targets = np.column_stack(np.broadcast_arrays(0.0, cell_ys[within_body], height))
+        hits = np.zeros(CELL_COUNT)
+        hits[within_body] = body.ray_hits(_RAY_ORIGIN, targets)
+        half_width_cells = round(core_radius * np.sqrt(1 - level**2) / CELL_WIDTH)
+        blocked |= np.convolve(hits, np.ones(2 * half_width_cells + 1), "same") > 0
+    return blocked

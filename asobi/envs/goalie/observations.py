@@ -1,123 +1,154 @@
-"""What the goalie makes of its sightings, and the observations."""
+"""The goalie's estimate of the ball, and the observations that are made from it."""
 
 from typing import Annotated
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.goalie.layouts import (
-    FAR,
-    FAST,
     LONG,
-    SIDEWAYS,
-    TOP_SPIN,
+    MAX_ANGULAR_SPEED,
+    MAX_DISTANCE,
+    MAX_OFFSET,
+    MAX_SPEED,
     Decision,
+    DecisionObservation,
     Forecast,
     Observation,
     Sighting,
-    Watch,
 )
-from asobi.envs.goalie.state import FRAME_PERIOD, ROLLING, Sensed, Settings
+from asobi.envs.goalie.state import FRAME_PERIOD, NOMINAL_DECELERATION, Sensed, Settings
 from asobi.perception.football.tracker import BallTrack, coast, crossing_of, follow_ball
 from asobi.physics.geometry import Point, clamp, norm
 from asobi.physics.humanoid import JOINTS
 from asobi.physics.rolling import time_to_slow_over
 
-CREEPING = 0.1  # m/s towards the line, below which a ball is not coming
+MIN_APPROACH_SPEED = 0.1  # m/s towards the goal line. A slower ball counts as not coming.
+MAX_DETECTION_GAP = 2.5 * FRAME_PERIOD  # s, beyond which two detections are not consecutive
 
 
-class Glimpse(Record):
-    stamp: float  # s
-    place: Point  # m
+class BallDetection(Record):
+    stamp: float  # s, when the frame was exposed
+    position: Point  # m
 
 
-class Belief(Record):
-    time: float  # s
+class Estimate(Record):
+    """What the robot knows about the ball and about its own decision."""
+
+    time: float  # s since the episode began
     decided: bool
     decided_at: float  # s
-    run: int  # frames on end with the ball in them
-    recent: Annotated[Rows[Glimpse], 3]  # the newest first
-    track: BallTrack
+    consecutive_detections: int  # how many of the latest frames in a row had the ball in them
+    recent: Annotated[Rows[BallDetection], 3]  # the newest first
+    track: BallTrack  # the Kalman filter
 
 
 @kernel
-def _take_in(belief: Belief, sensed: Sensed, settings: Settings) -> None:
-    belief.time = sensed.time
-    recent = belief.recent
-    if belief.decided or not sensed.seen:  # a camera that is falling over measures nothing
-        belief.run = 0
-    elif not belief.track.started or sensed.stamp > recent[0].stamp:
-        belief.run = belief.run + 1 if sensed.stamp < recent[0].stamp + 2.5 * FRAME_PERIOD else 1
+def _update_estimate(estimate: Estimate, sensed: Sensed, settings: Settings) -> None:
+    estimate.time = sensed.time
+    recent = estimate.recent
+    # Frames after the decision are ignored, because a camera that is falling over measures nothing.
+    if estimate.decided or not sensed.seen:
+        estimate.consecutive_detections = 0
+    elif not estimate.track.started or sensed.stamp > recent[0].stamp:
+        if sensed.stamp < recent[0].stamp + MAX_DETECTION_GAP:
+            estimate.consecutive_detections += 1
+        else:
+            estimate.consecutive_detections = 1
         for age in (2, 1):
             recent[age].stamp = recent[age - 1].stamp
-            recent[age].place = recent[age - 1].place
+            recent[age].position = recent[age - 1].position
         recent[0].stamp = sensed.stamp
-        recent[0].place = sensed.ball
-        follow_ball(belief.track, sensed.stamp, sensed.ball, settings.blur, settings.eye_height, ROLLING)
+        recent[0].position = sensed.ball
+        follow_ball(
+            estimate.track,
+            sensed.stamp,
+            sensed.ball,
+            settings.angular_error,
+            settings.camera_height,
+            NOMINAL_DECELERATION,
+        )
 
 
 @kernel
-def _show_sighting(ball: Sighting, belief: Belief) -> None:
-    newest = belief.recent[0]
-    oldest = belief.recent[2]
-    velocity = (newest.place - oldest.place) * (1 / (newest.stamp - oldest.stamp)) if belief.run >= 3 else 0j
-    ball.seen = belief.run > 0
-    ball.x = clamp(newest.place.real, -FAR, FAR)
-    ball.y = clamp(newest.place.imag, -FAR, FAR)
-    ball.vx = clamp(velocity.real, -FAST, FAST)
-    ball.vy = clamp(velocity.imag, -FAST, FAST)
+def _fill_sighting(ball: Sighting, estimate: Estimate) -> None:
+    newest = estimate.recent[0]
+    oldest = estimate.recent[2]
+    velocity = 0j
+    if estimate.consecutive_detections >= 3:
+        velocity = (newest.position - oldest.position) * (1 / (newest.stamp - oldest.stamp))
+    ball.seen = estimate.consecutive_detections > 0
+    ball.x = clamp(newest.position.real, -MAX_DISTANCE, MAX_DISTANCE)
+    ball.y = clamp(newest.position.imag, -MAX_DISTANCE, MAX_DISTANCE)
+    ball.vx = clamp(velocity.real, -MAX_SPEED, MAX_SPEED)
+    ball.vy = clamp(velocity.imag, -MAX_SPEED, MAX_SPEED)
 
 
 @kernel
-def _show_forecast(forecast: Forecast, track: BallTrack, time: float) -> None:
-    position, velocity = coast(track, time - track.time, ROLLING)
-    forecast.x = clamp(position.real, -FAR, FAR)
-    forecast.y = clamp(position.imag, -FAR, FAR)
-    forecast.vx = clamp(velocity.real, -FAST, FAST)
-    forecast.vy = clamp(velocity.imag, -FAST, FAST)
+def _fill_forecast(forecast: Forecast, track: BallTrack, time: float) -> None:
+    position, velocity = coast(track, time - track.time, NOMINAL_DECELERATION)
+    forecast.x = clamp(position.real, -MAX_DISTANCE, MAX_DISTANCE)
+    forecast.y = clamp(position.imag, -MAX_DISTANCE, MAX_DISTANCE)
+    forecast.vx = clamp(velocity.real, -MAX_SPEED, MAX_SPEED)
+    forecast.vy = clamp(velocity.imag, -MAX_SPEED, MAX_SPEED)
     forecast.rolling = clamp(track.time - track.kicked, 0.0, LONG) if track.kicked else 0.0
-    forecast.contact = 0.0
-    forecast.doubt = 1.0
-    forecast.arrival = LONG
-    forecast.overrun = -SIDEWAYS
-    if track.velocity.real < -CREEPING:
-        contact, doubt = crossing_of(track)
+    if track.velocity.real < -MIN_APPROACH_SPEED:
+        contact, contact_deviation = crossing_of(track)
         speed = norm(track.velocity)
-        distance = -track.position.real * speed / track.velocity.real
-        forecast.contact = clamp(contact, -SIDEWAYS, SIDEWAYS)
-        forecast.doubt = min(doubt, 1.0)
-        forecast.arrival = clamp(track.time + time_to_slow_over(distance, speed, ROLLING) - time, -LONG, LONG)
-        forecast.overrun = clamp(speed**2 / (2 * ROLLING) - distance, -SIDEWAYS, SIDEWAYS)
+        distance_to_line = -track.position.real * speed / track.velocity.real
+        arrival_time = track.time + time_to_slow_over(distance_to_line, speed, NOMINAL_DECELERATION)
+        stopping_distance = speed**2 / (2 * NOMINAL_DECELERATION)
+        forecast.contact = clamp(contact, -MAX_OFFSET, MAX_OFFSET)
+        forecast.doubt = min(contact_deviation, 1.0)
+        forecast.arrival = clamp(arrival_time - time, -LONG, LONG)
+        forecast.overrun = clamp(stopping_distance - distance_to_line, -MAX_OFFSET, MAX_OFFSET)
+    else:
+        forecast.contact = 0.0
+        forecast.doubt = 1.0
+        forecast.arrival = LONG
+        forecast.overrun = -MAX_OFFSET
 
 
 @kernel
-def _show(ball: Sighting, forecast: Forecast, decision: Decision, belief: Belief) -> None:
-    _show_sighting(ball, belief)
-    _show_forecast(forecast, belief.track, belief.time)
-    decision.made = belief.decided
-    decision.since = min(belief.time - belief.decided_at, LONG) if belief.decided else 0.0
+def _fill_shared_fields(ball: Sighting, forecast: Forecast, decision: Decision, estimate: Estimate) -> None:
+    """Fill the fields that both environments' observations have."""
+    _fill_sighting(ball, estimate)
+    _fill_forecast(forecast, estimate.track, estimate.time)
+    decision.made = estimate.decided
+    decision.since = min(estimate.time - estimate.decided_at, LONG) if estimate.decided else 0.0
 
 
 @kernel
-def watch(
-    rows: Indices, senses: Rows[Sensed], settings: Rows[Settings], beliefs: Rows[Belief], shown: Rows[Watch]
+def observe_ball(
+    rows: Indices,
+    all_sensed: Rows[Sensed],
+    settings: Rows[Settings],
+    estimates: Rows[Estimate],
+    observations: Rows[DecisionObservation],
 ) -> None:
+    """Update the estimates of `rows`, and fill their observations for Goalie."""
     for row in rows:
-        _take_in(beliefs[row], senses[row], settings[0])
-        _show(shown[row].ball, shown[row].forecast, shown[row].decision, beliefs[row])
+        observation = observations[row]
+        _update_estimate(estimates[row], all_sensed[row], settings[0])
+        _fill_shared_fields(observation.ball, observation.forecast, observation.decision, estimates[row])
 
 
 @kernel
-def watch_and_feel(
-    rows: Indices, senses: Rows[Sensed], settings: Rows[Settings], beliefs: Rows[Belief], shown: Rows[Observation]
+def observe_ball_and_body(
+    rows: Indices,
+    all_sensed: Rows[Sensed],
+    settings: Rows[Settings],
+    estimates: Rows[Estimate],
+    observations: Rows[Observation],
 ) -> None:
+    """Update the estimates of `rows`, and fill their observations for GoalieDive."""
     for row in rows:
-        sensed = senses[row]
-        observation = shown[row]
-        _take_in(beliefs[row], sensed, settings[0])
-        _show(observation.ball, observation.forecast, observation.decision, beliefs[row])
+        sensed = all_sensed[row]
+        observation = observations[row]
+        _update_estimate(estimates[row], sensed, settings[0])
+        _fill_shared_fields(observation.ball, observation.forecast, observation.decision, estimates[row])
         for axis in range(3):
             observation.up[axis] = clamp(sensed.up[axis], -1.0, 1.0)
-            observation.spin[axis] = clamp(sensed.spin[axis], -TOP_SPIN, TOP_SPIN)
+            observation.spin[axis] = clamp(sensed.spin[axis], -MAX_ANGULAR_SPEED, MAX_ANGULAR_SPEED)
         for joint in range(JOINTS):
             observation.angles[joint] = sensed.angles[joint]
-            observation.speeds[joint] = clamp(sensed.speeds[joint], -TOP_SPIN, TOP_SPIN)
+            observation.speeds[joint] = clamp(sensed.speeds[joint], -MAX_ANGULAR_SPEED, MAX_ANGULAR_SPEED)

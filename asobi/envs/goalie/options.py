@@ -16,58 +16,66 @@ Linger = Annotated[float, Field(ge=0.5, le=3)]
 
 
 class RewardWeights(Weights):
+    """The weights of the reward terms that both environments have."""
+
     goal: float = -1.0
-    """Once, when the ball is wholly over the line."""
+    """Given once, when the whole ball is over the goal line."""
     needless_dive: float = -0.5
-    """Once, for a dive when standing or squatting would have let in no goal."""
+    """Given once, for a dive when standing or squatting would have let in no goal."""
     head_contact: float = -1.0
-    """Once, when the head meets the floor."""
+    """Given once, when the head touches the floor."""
     dive: float = -0.02
-    """Once, for any dive."""
+    """Given once, for any dive."""
 
 
 class DiveWeights(RewardWeights):
+    """GoalieDive also scores the quality of the dive."""
+
     dive_time: float = -0.5
-    """For each second of `dive_time` between the paper's free fall, 0.35 s, and twice that."""
+    """Given for each second of `dive_time` between the paper's free fall, 0.35 s, and twice that."""
     impact: float = -0.0004
-    """For each newton of `impact`."""
+    """Given for each newton of `impact`."""
     gear_load: float = -0.003
-    """For each newton metre of `gear_load`."""
+    """Given for each newton metre of `gear_load`."""
     cleared: float = 0.03
-    """Once, for a saved ball that will come to rest outside the goal area."""
+    """Given once, for a saved ball that will come to rest outside the goal area."""
 
 
 class GoalieOptions(Keywords):
+    """The options of Goalie."""
+
     rig: Annotated[GoalieRig, rig_for("goalie")] = GoalieRig()
-    """A rig file, or its settings as a dictionary: the body, its keyframes and its camera. Without it, the OP3."""
+    """A rig file, or its settings as a dictionary: the body, its keyframes and its camera. The default is the OP3."""
     goal_width: Annotated[float, Field(ge=0.5, le=3)] = 1.5
-    """Metres between the posts. Today's leagues have 2.6."""
+    """The distance between the posts, in m. Today's leagues have 2.6."""
     ball_diameter: Annotated[float, Field(ge=0.1, le=0.25)] = 0.14
-    """Metres."""
+    """The ball's diameter, in m."""
     ball: Literal["white", "orange"] = "white"
-    """Its colour, where frames are rendered."""
+    """The ball's colour in rendered frames."""
     distance: Annotated[tuple[Distance, Distance], *Span] = (1.0, 4.0)
-    """Metres from which a shot comes, or a range to draw from."""
+    """The distance from which the ball is kicked, in m, or a range to sample from."""
     speed: Annotated[tuple[Speed, Speed], *Span] = (0.5, 4.0)
-    """m/s at the kick, or a range."""
+    """The ball's speed at the kick, in m/s, or a range."""
     aim: Annotated[tuple[Aim, Aim], *Span] = (0.0, 1.3)
-    """How far to either side a shot is aimed, or a range: 0 is the robot, and 1 a post."""
+    """How far to either side a shot is aimed, or a range: 0 is at the robot, and 1 is at a post."""
     deceleration: Annotated[tuple[Deceleration, Deceleration], *Span] = (0.2, 0.4)
-    """m/s² of the rolling ball, which the floor decides, or a range."""
+    """The rolling ball's deceleration, in m/s², or a range. It depends on the floor."""
     linger: Linger = 1.0
-    """Seconds from the decision for which an episode lasts at least."""
+    """The shortest time from the decision to the end of the episode, in s."""
     noise: Scale = 1.0
-    """Scales all sensor error, the camera's aim and its misses included."""
+    """Scales all sensor error, including the error in the camera's aim and its missed detections."""
     latency: Delay = 0.0
-    """Seconds by which frames arrive late, beyond the rig's own `camera.latency`."""
+    """An extra delay of the camera's frames, in s. It is added to the rig's `camera.latency`."""
     randomize: Scale = 1.0
-    """Scales the spread between episodes of the robot's mass, its servos' strength and delay, and the floor's grip."""
+    """Scales how much the robot's mass, its servos' strength and delay, and the floor's friction vary by episode."""
     reward_weights: RewardWeights = RewardWeights()
-    """Weights by term, such as `{"needless_dive": -1}`."""
+    """The weight of each reward term, such as `{"needless_dive": -1}`."""
 
 
 class DiveOptions(GoalieOptions):
+    """The options of GoalieDive."""
+
     linger: Linger = 1.8
-    """Seconds from the decision for which an episode lasts at least, so that there is time to clear the ball."""
+    """The shortest time from the decision to the end of the episode, in s. It leaves time to clear the ball."""
     reward_weights: DiveWeights = DiveWeights()
-    """Weights by term, such as `{"impact": 0}`."""
+    """The weight of each reward term, such as `{"impact": 0}`."""

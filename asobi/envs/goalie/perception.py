@@ -1,53 +1,61 @@
-"""From the robot's raw data to what the task calls `sensed`: the same on the robot and in a replay."""
+"""The goalie's perception, which turns the devices' raw data into `Sensed`. The robot and a replay both use it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from asobi.core.records import Rows
 from asobi.envs.goalie.body import Array
+from asobi.envs.goalie.state import NO_FRAME_YET, Sensed
 from asobi.envs.task import Image
-from asobi.perception.camera.lens import Lens
+from asobi.perception.camera.lens import Lens, Pose
 from asobi.perception.football.tracker import BallFollower
 
 
 class Exposure(NamedTuple):
+    """One camera frame, with when and from where it was taken."""
+
     stamp: float  # s since the episode began
     image: Image
-    pose: Array
+    pose: Pose  # the camera's, in the field's frame
 
 
 class Raw(NamedTuple):
-    """What the devices said in a step."""
+    """The devices' readings in one step."""
 
     time: float  # s since the episode began
-    up: Array
-    spin: Array
-    angles: Array
-    speeds: Array
-    exposure: Exposure | None  # if there is a new one, and it is wanted
+    up: Array  # the world's up direction, as a unit vector in the trunk's frame
+    spin: Array  # rad/s, from the gyro
+    angles: Array  # rad, by role
+    speeds: Array  # rad/s, by role
+    exposure: Exposure | None  # None if there is no new frame, or if the robot has stopped looking
 
 
 class Onboard:
-    """One episode's perception. `sightings` are times and places."""
+    """Finds the ball in the frames of one episode."""
 
     def __init__(self, lens: Lens, ball_radius: float) -> None:
-        self._follower = BallFollower(lens, ball_radius)
+        self._detector = BallFollower(lens, ball_radius)
         self.sightings: list[tuple[float, complex]] = []
+        """The time, in s, and the position, in m, of every detection so far."""
         self.ball: complex | None = None
-        """In the step's own frame, if it had one."""
-        self._newest: tuple[float, complex | None] = -1.0e9, None
+        """The ball's position in this step's frame. It is None if the step had no frame, or the frame had no ball."""
+        self._newest_stamp = NO_FRAME_YET
+        self._newest_ball: complex | None = None
 
     def see(self, exposure: Exposure | None) -> None:
+        """Look for the ball in this step's frame, if it has one."""
         self.ball = None
         if exposure:
-            self.note(exposure.stamp, self._follower.see(exposure.image, exposure.pose))
+            self.note(exposure.stamp, self._detector.see(exposure.image, exposure.pose))
 
     def note(self, stamp: float, ball: complex | None) -> None:
-        """Take in what was found in the frame of that time."""
+        """Record the result for the frame exposed at `stamp`: the ball's position, or None if it was not found."""
         self.ball = ball
-        self._newest = stamp, ball
+        self._newest_stamp = stamp
+        self._newest_ball = ball
         if ball is not None:
             self.sightings.append((stamp, ball))
 
-    def report(self, raw: Raw, sensed: Any) -> None:
-        """Fill a batch of one `Sensed`."""
-        stamp, ball = self._newest
-        sensed[0] = raw.time, ball is not None, stamp, ball or 0j, raw.up, raw.spin, raw.angles, raw.speeds
+    def report(self, raw: Raw, sensed: Rows[Sensed]) -> None:
+        """Fill `sensed`, a batch of one, from the readings and the newest frame's result."""
+        ball = self._newest_ball
+        sensed[0] = raw.time, ball is not None, self._newest_stamp, ball or 0j, raw.up, raw.spin, raw.angles, raw.speeds

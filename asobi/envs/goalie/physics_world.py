@@ -1,7 +1,7 @@
-"""The worlds in which the real motions run, and GoalieDive's fast one, which is MuJoCo."""
+"""The base class of the worlds that run a physics engine, and GoalieDive's fast world, which runs MuJoCo."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Indices, Rows
 from asobi.envs.goalie.engine import Engine
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
-from asobi.envs.goalie.scene import Constants, Player, tell
-from asobi.envs.goalie.sensor_model import Eye, eye_of, feel, look, open_senses
+from asobi.envs.goalie.scene import RobotState, SceneConstants, tell
+from asobi.envs.goalie.sensor_model import CameraModel, make_camera_model, reset_sensors, sense_ball, sense_body
 from asobi.envs.goalie.state import HOLD, JOINT_TICKS, RIGHT, TICK, Command, Scenario, Sensed, State, Truth
 from asobi.envs.goalie.task import Keeping
 from asobi.envs.task import Image, World
@@ -19,97 +19,108 @@ from asobi.physics.humanoid import Motion, play
 
 
 @kernel
-def _pass_on(
+def _send_commands(
     rows: Indices,
     commands: Rows[Command],
     motions: Rows[Motion],
-    constants: Rows[Constants],
-    players: Rows[Player],
-    moved: Indices,
+    constants: Rows[SceneConstants],
+    players: Rows[RobotState],
+    ticks_since_decision: Indices,
 ) -> None:
-    """Give the servos their goals, when they are due. `moved` counts the ticks since the decision."""
+    """Call this at every tick. After the decision, it sends the servos their goals once in each `JOINT_PERIOD`."""
     for row in rows:
         command = commands[row]
-        if command.moving and moved[row] % JOINT_TICKS == 0:
-            if command.move != HOLD:
-                command.limp = play(motions[command.move], moved[row] * TICK, command.move == RIGHT, command.goals)
+        ticks = ticks_since_decision[row]
+        if command.moving and ticks % JOINT_TICKS == 0:
+            if command.move != HOLD:  # Goalie's goals come from the keyframes, and GoalieDive's from the policy
+                command.limp = play(motions[command.move], ticks * TICK, command.move == RIGHT, command.goals)
             tell(players[row], constants[0], command.goals, command.limp)
-        moved[row] += command.moving
+        ticks_since_decision[row] += command.moving
 
 
 @kernel
-def _feel_all(
-    rows: Indices, truths: Rows[Truth], states: Rows[State], noise: float, streams: Rows[Stream], senses: Rows[Sensed]
+def _sense_bodies(
+    rows: Indices,
+    truths: Rows[Truth],
+    states: Rows[State],
+    noise: float,
+    streams: Rows[Stream],
+    all_sensed: Rows[Sensed],
 ) -> None:
     for row in rows:
-        senses[row].time = truths[row].time
-        feel(senses[row], states[row], noise, streams[row])
+        all_sensed[row].time = truths[row].time
+        sense_body(all_sensed[row], states[row], noise, streams[row])
 
 
 @kernel
-def _look_all(
-    rows: Indices, eyes: Rows[Eye], scenarios: Rows[Scenario], streams: Rows[Stream], senses: Rows[Sensed]
+def _sense_balls(
+    rows: Indices, camera: Rows[CameraModel], scenarios: Rows[Scenario], streams: Rows[Stream], all_sensed: Rows[Sensed]
 ) -> None:
     for row in rows:
-        look(senses[row], eyes[0], scenarios[row], streams[row])
+        sense_ball(all_sensed[row], camera[0], scenarios[row], streams[row])
 
 
-class PhysicalWorld(World):
+class PhysicsWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth]]):
+    """A world for either task. A subclass chooses the engine, and how the ball is seen."""
+
     engine_type: ClassVar[type[Engine]]
 
     def __init__(self, task: Keeping) -> None:
         self._task = task
-        self._repeater = Repeater()
+        self._dispatch = Repeater()
         self.scene = task.rehearsal.scene(self.engine_type, task.size)
         self.truth = self.scene.truth
         self.sensed = Sensed.zeros(task.size)
         self._streams = Stream.zeros(task.size)
-        self._moved = np.zeros(task.size, np.int64)
-        self._rows = np.arange(task.size)
-
-    @abstractmethod
-    def _look(self, rows: Indices) -> None:
-        """Put the newest sighting in `sensed`."""
-
-    def _tick(self, rows: Indices) -> None:
-        self.scene.tick(rows)
+        self._ticks_since_decision = np.zeros(task.size, np.int64)
+        self._all_rows = np.arange(task.size)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         self.scene.reset(rows, scenarios)
-        self._moved[rows] = 0
-        open_senses(rows, keys, self._streams, self.sensed)
+        self._ticks_since_decision[rows] = 0
+        reset_sensors(rows, keys, self._streams, self.sensed)
         self._sense(rows)
 
     def step(self, commands: Rows[Command]) -> None:
         scene = self.scene
         motions = self._task.rehearsal.motions
-        over = self._task.all_reports["terminated"]
-        rows = np.flatnonzero(~over) if over.any() else self._rows
+        terminated = self._task.all_reports["terminated"]
+        rows = np.flatnonzero(~terminated) if terminated.any() else self._all_rows
         for _ in range(round(self._task.control_period / TICK)):
-            self._repeater.call(_pass_on, rows, commands, motions, scene.constants, scene.players, self._moved)
+            self._dispatch.call(
+                _send_commands, rows, commands, motions, scene.constants, scene.players, self._ticks_since_decision
+            )
             self._tick(rows)
         scene.measure_reach()
         self._sense(rows)
 
-    def _sense(self, rows: Indices) -> None:
-        noise = self._task.options.noise
-        self._repeater.call(_feel_all, rows, self.truth, self.scene.states, noise, self._streams, self.sensed)
-        self._look(rows)
-
     def draw(self, row: int) -> Image:
-        state: Any = self.scene.states[row]
-        return self._task.draw(row, self.truth, state)
+        return self._task.draw(row, self.truth, self.scene.states[row])
 
     def close(self) -> None:
         self.scene.engine.close()
 
+    def _tick(self, rows: Indices) -> None:
+        self.scene.tick(rows)
 
-class MujocoWorld(PhysicalWorld):
+    def _sense(self, rows: Indices) -> None:
+        noise = self._task.options.noise
+        self._dispatch.call(_sense_bodies, rows, self.truth, self.scene.states, noise, self._streams, self.sensed)
+        self._sense_ball(rows)
+
+    @abstractmethod
+    def _sense_ball(self, rows: Indices) -> None:
+        """Put the newest detection of the ball into `sensed`."""
+
+
+class MujocoWorld(PhysicsWorld):
+    """MuJoCo, with a model of the camera in place of rendered frames."""
+
     engine_type = MujocoEngine
 
     def __init__(self, task: Keeping) -> None:
         super().__init__(task)
-        self._eye = eye_of(task)
+        self._camera = make_camera_model(task)
 
-    def _look(self, rows: Indices) -> None:
-        self._repeater.call(_look_all, rows, self._eye, self._task.scenarios, self._streams, self.sensed)
+    def _sense_ball(self, rows: Indices) -> None:
+        self._dispatch.call(_sense_balls, rows, self._camera, self._task.scenarios, self._streams, self.sensed)

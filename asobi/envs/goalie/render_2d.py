@@ -1,29 +1,63 @@
-"""The goalie's picture: the goal from in front, the robot from close by, the shot from above, and how it stands.
+"""The goalie's diagram: the goal from in front, a close-up of the robot, the shot from above, and a status bar.
 
-Drawing boxes and a ball on a floor, in perspective. Nearer things are painted over farther ones.
+The first two are drawn in perspective by the painter's algorithm: nearer things are painted over farther ones.
 """
 
 from collections.abc import Sequence
 from functools import partial
 from math import cos, sin
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from asobi.envs.goalie.body import Array
-from asobi.envs.goalie.camera_model import LINE, PENALTY_MARK
-from asobi.envs.goalie.state import ARMS, GOAL_AREA, HEAD, HOLD, LEGS, MOVES, TRUNK
+from asobi.envs.goalie.field_texture import LINE_WIDTH, PENALTY_MARK_DISTANCE
+from asobi.envs.goalie.state import (
+    ARMS,
+    GOAL_AREA_CORNER,
+    HEAD,
+    HOLD,
+    LEGS,
+    MOVES,
+    TRUNK,
+    State,
+    Truth,
+    fields_of,
+)
 from asobi.envs.goalie.task import Keeping
 from asobi.envs.rendering.canvas import INK, PAPER, SIZE, Canvas, Colour, arc, hull, text_bar
 from asobi.envs.task import Image
 from asobi.physics.geometry import Point
 
-DISTANCE = 5.0  # m from the eye to what it looks at
-NEAREST = 0.5  # m from the eye, within which a ball is not drawn
-LAMP = np.array([0.62, -0.3, 0.725])  # a unit vector towards the light
-AMBIENT, SHADOW = 0.6, 0.3  # of full light: what a face has that is turned away, and what a shadow takes
-_FACES = np.array([(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)])
+TURF_COLOUR: Colour = (92, 158, 92)
+STRIPE_COLOUR: Colour = (84, 148, 86)
+PAINT_COLOUR: Colour = (238, 243, 236)
+PART_COLOURS: dict[int, Colour] = {
+    ARMS: (255, 200, 40),
+    TRUNK: (20, 125, 205),
+    HEAD: (225, 232, 242),
+    LEGS: (110, 175, 235),
+}
+BALL_COLOURS: dict[str, Colour] = {"white": (255, 255, 255), "orange": (255, 120, 25)}
+FORECAST_COLOUR: Colour = (255, 225, 90)
+GOOD: Colour = (0, 150, 100)
+BAD: Colour = (205, 45, 45)
+PLAYING: Colour = (110, 114, 122)
+
+LOWER = 220  # pixels: the height of the two lower panels, and the width of the top view
+STRIPE_WIDTH = 0.5  # m, of a mown stripe
+TURF_HALF_WIDTH = 4.0  # m
+POST_THICKNESS = 0.04  # m. The goal is only drawn: neither engine has it.
+
+DISTANCE = 5.0  # m from the viewpoint to its target
+NEAR_PLANE = 0.5  # m from the viewpoint. A nearer ball is not drawn.
+LIGHT_DIRECTION = np.array([0.62, -0.3, 0.725])  # a unit vector towards the light
+AMBIENT_LIGHT = 0.6  # the share of full brightness on a face that is turned away from the light
+SHADOW_DEPTH = 0.3  # the share of the light that a shadow takes away
+
+# The corners of each face of a box, as indices in the order of `Body.boxes`.
+_BOX_FACES = np.array([(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)])
 
 
 class Ball(NamedTuple):
@@ -33,174 +67,209 @@ class Ball(NamedTuple):
 
 
 class Perspective:
-    """A view of `target`, at which it is `span` metres wide. The eye is `bearing` to the left of x, and `rise` up."""
+    """A perspective view of boxes and a ball on the floor.
 
-    def __init__(self, target: ArrayLike, span: float, bearing: float, rise: float, size: tuple[int, int]) -> None:
-        back = np.array([cos(rise) * cos(bearing), cos(rise) * sin(bearing), sin(rise)])
-        right = np.array([-sin(bearing), cos(bearing), 0])
-        self._eye = np.asarray(target) + DISTANCE * back
-        self._axes = np.array([-back, right, np.cross(back, right)])
-        self.canvas = Canvas([0j], span / 2, *size)
+    Args:
+        target: The point in the middle of the view, in m.
+        width: The width of the view at the target, in m.
+        azimuth: The direction from the target to the viewpoint, in rad to the left of x.
+        elevation: The angle of that direction above the floor, in rad.
+        size: The picture's width and height, in pixels.
+    """
 
-    def depth(self, points: ArrayLike) -> Any:
-        return (np.asarray(points) - self._eye) @ self._axes[0]
+    def __init__(
+        self, target: ArrayLike, width: float, azimuth: float, elevation: float, size: tuple[int, int]
+    ) -> None:
+        back = np.array([cos(elevation) * cos(azimuth), cos(elevation) * sin(azimuth), sin(elevation)])
+        right = np.array([-sin(azimuth), cos(azimuth), 0])
+        self._viewpoint = np.asarray(target) + DISTANCE * back
+        self._axes = np.array([-back, right, np.cross(back, right)])  # forward, right and up
+        self.canvas = Canvas([0j], width / 2, *size)
+
+    def depth(self, points: ArrayLike) -> Array:
+        """How far each point is in front of the viewpoint, in m."""
+        return np.asarray((np.asarray(points) - self._viewpoint) @ self._axes[0])
 
     def project(self, points: ArrayLike) -> NDArray[np.complex128]:
-        seen = (np.asarray(points) - self._eye) @ self._axes.T
-        return np.asarray(DISTANCE * (seen[..., 1] + 1j * seen[..., 2]) / np.maximum(seen[..., 0], NEAREST))
+        """Where each point appears on the canvas."""
+        local = (np.asarray(points) - self._viewpoint) @ self._axes.T
+        return np.asarray(DISTANCE * (local[..., 1] + 1j * local[..., 2]) / np.maximum(local[..., 0], NEAR_PLANE))
 
-    def paint_floor(self, low: complex, high: complex, colour: Colour) -> None:
-        """A rectangle, by two opposite corners."""
+    def paint_floor(self, low: Point, high: Point, colour: Colour) -> None:
+        """Paint the rectangle on the floor that has these opposite corners."""
         corners = [(low.real, low.imag), (high.real, low.imag), (high.real, high.imag), (low.real, high.imag)]
         self.canvas.fill(self.project([(*corner, 0) for corner in corners]), colour)
 
     def draw(self, boxes: Array, colours: Sequence[Colour], ball: Ball) -> None:
-        """`boxes` have eight corners each, in the order of `Body.boxes`."""
-        faces = boxes[:, _FACES]
+        """Draw the boxes, the ball and their shadows. Each box has eight corners, in the order of `Body.boxes`."""
+        faces = boxes[:, _BOX_FACES]
         centres = boxes.mean(axis=1)
         normals = faces.mean(axis=2) - centres[:, None]
         normals /= np.linalg.norm(normals, axis=2, keepdims=True)
-        shadows = list(faces[normals @ LAMP > 0])
+        shadow_casters = list(faces[normals @ LIGHT_DIRECTION > 0])
         outlines = self.project(faces)
-        light = AMBIENT + (1 - AMBIENT) * np.maximum(normals @ LAMP, 0)
-        facing = ((self._eye - faces[:, :, 0]) * normals).sum(axis=2) > 0
-        things = [
-            (depth, partial(self._draw_box, outlines[box, facing[box]], light[box, facing[box]], colours[box]))
-            for box, depth in enumerate(self.depth(centres))
-        ]
-        if self.depth(ball.centre) > NEAREST:
-            rim = arc(ball.radius)
-            shadows.append(ball.centre + np.column_stack([rim.real, rim.imag, 0 * rim.real]))
-            things.append((self.depth(ball.centre), partial(self._draw_ball, ball)))
-        self._shade(shadows)
-        for _, draw in sorted(things, key=lambda thing: -thing[0]):
-            draw()
+        brightness = AMBIENT_LIGHT + (1 - AMBIENT_LIGHT) * np.maximum(normals @ LIGHT_DIRECTION, 0)
+        visible = ((self._viewpoint - faces[:, :, 0]) * normals).sum(axis=2) > 0
 
-    def _shade(self, outlines: list[Array]) -> None:
-        """All at once, so that shadows are no darker where they overlap."""
-        lit = self.canvas.image.copy()
-        for outline in outlines:
-            self.canvas.fill(self.project(outline - outline[:, 2:] * LAMP / LAMP[2]), INK)
-        self.canvas.blend(lit, 1 - SHADOW)
+        layers = []  # each has a depth, and a function that draws it
+        for box, depth in enumerate(self.depth(centres)):
+            draw_box = partial(self._draw_box, outlines[box, visible[box]], brightness[box, visible[box]], colours[box])
+            layers.append((depth, draw_box))
+        ball_depth = float(self.depth(ball.centre))
+        if ball_depth > NEAR_PLANE:
+            equator = arc(ball.radius)
+            shadow_casters.append(ball.centre + np.column_stack([equator.real, equator.imag, np.zeros(len(equator))]))
+            layers.append((ball_depth, partial(self._draw_ball, ball, ball_depth)))
+        self._draw_shadows(shadow_casters)
+        for _, draw_layer in sorted(layers, key=lambda layer: -layer[0]):
+            draw_layer()
 
-    def _draw_box(self, outlines: NDArray[np.complex128], light: Array, colour: Colour) -> None:
-        for outline, share in zip(outlines, light, strict=True):
-            self.canvas.fill(outline, _dimmed(colour, share))
+    def _draw_shadows(self, polygons: list[Array]) -> None:
+        """Draw all of the shadows at once, so that they are no darker where they overlap."""
+        without_shadows = self.canvas.image.copy()
+        for polygon in polygons:
+            on_floor = polygon - polygon[:, 2:] * LIGHT_DIRECTION / LIGHT_DIRECTION[2]
+            self.canvas.fill(self.project(on_floor), INK)
+        self.canvas.blend(without_shadows, 1 - SHADOW_DEPTH)
 
-    def _draw_ball(self, ball: Ball) -> None:
+    def _draw_box(self, outlines: NDArray[np.complex128], brightness: Array, colour: Colour) -> None:
+        for outline, face_brightness in zip(outlines, brightness, strict=True):
+            self.canvas.fill(outline, _dimmed(colour, face_brightness))
+
+    def _draw_ball(self, ball: Ball, depth: float) -> None:
+        """Draw discs that get smaller and brighter towards the light."""
         centre = self.project(ball.centre)
-        radius = ball.radius * DISTANCE / self.depth(ball.centre)
-        lit_side = complex(*self._axes[1:] @ LAMP) * radius
-        for shrunk in np.linspace(0, 0.5, 6):
-            light = AMBIENT + (1 - AMBIENT) * (2 * shrunk) ** 0.5
-            self.canvas.fill(centre + shrunk * lit_side * 0.8 + arc((1 - shrunk) * radius), _dimmed(ball.colour, light))
+        radius = ball.radius * DISTANCE / depth
+        towards_light = complex(*self._axes[1:] @ LIGHT_DIRECTION) * radius
+        for shrinkage in np.linspace(0, 0.5, 6):
+            brightness = AMBIENT_LIGHT + (1 - AMBIENT_LIGHT) * (2 * shrinkage) ** 0.5
+            disc = centre + shrinkage * towards_light * 0.8 + arc((1 - shrinkage) * radius)
+            self.canvas.fill(disc, _dimmed(ball.colour, brightness))
 
 
-def box(low: ArrayLike, high: ArrayLike) -> Array:
-    """The corners of an upright box."""
-    return np.where(list(np.ndindex(2, 2, 2)), high, low).astype(float)
-
-
-def _dimmed(colour: Colour, share: float) -> Colour:
-    red, green, blue = (round(share * level) for level in colour)
+def _dimmed(colour: Colour, brightness: float) -> Colour:
+    red, green, blue = (round(brightness * level) for level in colour)
     return red, green, blue
 
 
-TURF: tuple[Colour, Colour] = ((92, 158, 92), (84, 148, 86))
-PAINT: Colour = (238, 243, 236)
-PARTS: dict[int, Colour] = {ARMS: (255, 200, 40), TRUNK: (20, 125, 205), HEAD: (225, 232, 242), LEGS: (110, 175, 235)}
-BALLS: dict[str, Colour] = {"white": (255, 255, 255), "orange": (255, 120, 25)}
-FORECAST: Colour = (255, 225, 90)
-GOOD: Colour = (0, 150, 100)
-BAD: Colour = (205, 45, 45)
-PLAYING: Colour = (110, 114, 122)
-
-LOWER = 220  # pixels, the height of the two lower panels, and the width of the plan
-STRIPE, SIDELINE = 0.5, 4.0  # m: a mown stripe's width, and how far to either side the turf is drawn
-POST = 0.04  # m thick. The goal is only for show: neither engine has it
-
-
-def picture(task: Keeping, row: int, truth: Any, state: Any) -> Image:
-    """`truth` is one row of its record, and `state` a `State`."""
+def draw_diagram(task: Keeping, row: int, truth: Truth, state: State) -> Image:
+    """Draw one row of a task, with the robot in `state`."""
     body = task.rehearsal.body
-    trunk = state["trunk"]
-    body.pose(state["angles"], trunk["position"], trunk["turn"])
+    body.set_state(state)
     robot = body.boxes()
-    colours = [PARTS[part] for part in body.box_parts()]
-    # A rehearsed state has no shot in it, so only the ball's height comes from there.
-    centre = np.array([truth["ball"].real, truth["ball"].imag, state["ball"]["position"][2]])
-    ball = Ball(centre, task.radius, BALLS[task.options.ball])
-    bar = 1.25 * body.height
-    span = max(2.3 * task.half_goal, 3.2 * body.height)
-    wide = Perspective((0, 0, bar / 2 - 0.06 * span), span, 0, 0.26, (SIZE, SIZE - LOWER))
+    colours = [PART_COLOURS[part] for part in body.box_parts()]
+    # A state from the motion table has no shot in it, so only the ball's height comes from the state.
+    position = fields_of(truth)["ball"]
+    centre = np.array([position.real, position.imag, fields_of(state)["ball"]["position"][2]])
+    ball = Ball(centre, task.radius, BALL_COLOURS[task.options.ball])
+
+    front = _front_view(robot, colours, ball, body.height, task.goal_half_width)
+    panels = np.hstack([_close_up(robot, colours, ball, body.height), _top_view(task, row, robot, colours, position)])
+    panels[:2] = PAPER  # the lines between the views
+    panels[:, -LOWER - 1 : -LOWER + 1] = PAPER
+    text = f"{fields_of(truth)['time']:.2f} s   {_status_text(task, row, fields_of(truth)['touched'])}"
+    return np.vstack([front, panels, text_bar(text, SIZE, PAPER, _status_colour(task, row))])
+
+
+def _front_view(robot: Array, colours: list[Colour], ball: Ball, robot_height: float, goal_half_width: float) -> Image:
+    goal_height = 1.25 * robot_height
+    width = max(2.3 * goal_half_width, 3.2 * robot_height)
+    target = (0, 0, goal_height / 2 - 0.06 * width)
+    view = Perspective(target, width, azimuth=0, elevation=0.26, size=(SIZE, SIZE - LOWER))
+    _paint_field(view)
+    goal = _goal_boxes(goal_half_width, goal_height)
+    view.draw(np.concatenate([robot, goal]), colours + [PAINT_COLOUR] * len(goal), ball)
+    return view.canvas.image
+
+
+def _close_up(robot: Array, colours: list[Colour], ball: Ball, robot_height: float) -> Image:
     middle = (robot.min(axis=(0, 1)) + robot.max(axis=(0, 1))) / 2
-    close = Perspective(middle, 1.75 * body.height, -0.6, 0.3, (SIZE - LOWER, LOWER))
-    for view in (wide, close):
-        _mow_and_mark(view)
-    goal = _goal(task.half_goal, bar)
-    wide.draw(np.concatenate([robot, goal]), colours + [PAINT] * len(goal), ball)
-    close.draw(robot, colours, ball)
-    lower = np.hstack([close.canvas.image, _plan(task, row, truth["ball"], robot, colours)])
-    lower[:2] = PAPER
-    lower[:, -LOWER - 1 : -LOWER + 1] = PAPER
-    text, ground = _status(task, row, truth)
-    return np.vstack([wide.canvas.image, lower, text_bar(f"{truth['time']:.2f} s   {text}", SIZE, PAPER, ground)])
+    view = Perspective(middle, 1.75 * robot_height, azimuth=-0.6, elevation=0.3, size=(SIZE - LOWER, LOWER))
+    _paint_field(view)
+    view.draw(robot, colours, ball)
+    return view.canvas.image
 
 
-def _lines() -> list[tuple[Point, Point]]:
-    """The ends of the goal line, of the goal area's sides, and of the penalty mark."""
-    left = GOAL_AREA
-    right = GOAL_AREA.conjugate()
-    sides = [(1j * right.imag, right), (right, left), (1j * left.imag, left)]
-    return [(-1j * SIDELINE, 1j * SIDELINE), *sides, (PENALTY_MARK, PENALTY_MARK)]
-
-
-def _mow_and_mark(view: Perspective) -> None:
-    view.canvas.paint(TURF[0])
-    for x in np.arange(-4.5, 2, 2 * STRIPE):
-        view.paint_floor(complex(x, -SIDELINE), complex(x + STRIPE, SIDELINE), TURF[1])
-    for low, high in _lines():
-        view.paint_floor(low - LINE * (0.5 + 0.5j), high + LINE * (0.5 + 0.5j), PAINT)
-
-
-def _goal(half: float, height: float) -> Any:
-    posts = [box((-POST, y, 0), (0, y + POST, height)) for y in (-half - POST, half)]
-    return np.array([*posts, box((-POST, -half - POST, height), (0, half + POST, height + POST))])
-
-
-def _plan(task: Any, row: int, ball: Point, robot: Any, colours: list[Colour]) -> Image:
-    """With the goal at the top, as in the view from in front. The shot's line is dark, and the forecast yellow."""
-
-    def turned(points: Any) -> Any:
-        return -1j * np.asarray(points)
-
-    shot = task.scenarios[row]["shot"]
-    forecast = task.observations.records[row]["forecast"]
-    posts = task.half_goal * np.array([1j, -1j])
-    canvas = Canvas(turned([*1.3 * posts, -0.1, shot["start"], shot["start"].conjugate()]), 0.25, LOWER, LOWER)
-    canvas.paint(TURF[0])
-    for ends in _lines():
-        canvas.line(turned(ends), PAINT)
-    canvas.fill(turned([*posts, *posts[::-1] - 0.15]), PAINT, opacity=0.6)
-    for index in np.argsort(robot[:, :, 2].mean(axis=1), kind="stable"):
-        canvas.fill(turned(hull(robot[index, :, 0] + 1j * robot[index, :, 1])), colours[index])
-    canvas.line(turned([shot["start"], 1j * shot["crossing"]]), INK)
+def _top_view(task: Keeping, row: int, robot: Array, colours: list[Colour], ball: Point) -> Image:
+    """The shot's line is dark. The forecast is a yellow wedge, two standard deviations to either side."""
+    shot = task.scenarios["shot"][row]
+    forecast = task.observations.records["forecast"][row]
+    posts = task.goal_half_width * np.array([1j, -1j])
+    in_view = [*1.3 * posts, -0.1, shot["start"], shot["start"].conjugate()]
+    canvas = Canvas(list(_goal_at_top(in_view)), 0.25, LOWER, LOWER)
+    canvas.paint(TURF_COLOUR)
+    for ends in _markings():
+        canvas.line(_goal_at_top(ends), PAINT_COLOUR)
+    canvas.fill(_goal_at_top([*posts, *posts[::-1] - 0.15]), PAINT_COLOUR, opacity=0.6)
+    lowest_first = np.argsort(robot[:, :, 2].mean(axis=1), kind="stable")
+    for box in lowest_first:
+        canvas.fill(_goal_at_top(hull(robot[box, :, 0] + 1j * robot[box, :, 1])), colours[box])
+    canvas.line(_goal_at_top([shot["start"], 1j * shot["crossing"]]), INK)
     if forecast["doubt"] < 1 and forecast["x"] > 0:
-        contact = 1j * (forecast["contact"] + 2 * forecast["doubt"] * np.array([-1, 1]))
-        canvas.fill(turned([complex(forecast["x"], forecast["y"]), *contact]), FORECAST, opacity=0.7)
-        canvas.line(turned(contact), FORECAST, 3)
-    canvas.fill(turned(ball + arc(task.radius)), BALLS[task.options.ball])
+        interval = 1j * (forecast["contact"] + 2 * forecast["doubt"] * np.array([-1, 1]))
+        canvas.fill(_goal_at_top([complex(forecast["x"], forecast["y"]), *interval]), FORECAST_COLOUR, opacity=0.7)
+        canvas.line(_goal_at_top(interval), FORECAST_COLOUR, 3)
+    canvas.fill(_goal_at_top(ball + arc(task.radius)), BALL_COLOURS[task.options.ball])
     return canvas.image
 
 
-def _status(task: Any, row: int, truth: Any) -> tuple[str, Colour]:
-    command = task.commands[row]
-    report = task.all_reports[row]
-    goal = task.referees[row]["goal"]
-    words = [MOVES[command["move"]] if command["move"] != HOLD else "decided" if command["moving"] else "holding"]
-    if goal or report["terminated"]:
-        words.append("goal" if goal else "saved" if report["save"] == 1 else "not on goal")
-    elif truth["touched"]:
+def _goal_at_top(points: ArrayLike) -> NDArray[np.complex128]:
+    """Rotate points of the field so that the goal is at the top, as it is in the front view."""
+    return np.asarray(-1j * np.asarray(points))
+
+
+def _markings() -> list[tuple[Point, Point]]:
+    """The two ends of the goal line, of each side of the goal area, and of the penalty mark."""
+    left = GOAL_AREA_CORNER
+    right = GOAL_AREA_CORNER.conjugate()
+    goal_line = (-1j * TURF_HALF_WIDTH, 1j * TURF_HALF_WIDTH)
+    goal_area = [(1j * right.imag, right), (right, left), (1j * left.imag, left)]
+    return [goal_line, *goal_area, (PENALTY_MARK_DISTANCE, PENALTY_MARK_DISTANCE)]
+
+
+def _paint_field(view: Perspective) -> None:
+    view.canvas.paint(TURF_COLOUR)
+    for x in np.arange(-4.5, 2, 2 * STRIPE_WIDTH):
+        view.paint_floor(complex(x, -TURF_HALF_WIDTH), complex(x + STRIPE_WIDTH, TURF_HALF_WIDTH), STRIPE_COLOUR)
+    half_line = LINE_WIDTH * (0.5 + 0.5j)
+    for low, high in _markings():
+        view.paint_floor(low - half_line, high + half_line, PAINT_COLOUR)
+
+
+def _goal_boxes(half_width: float, height: float) -> Array:
+    """The two posts and the crossbar."""
+    thickness = POST_THICKNESS
+    posts = [_box((-thickness, y, 0), (0, y + thickness, height)) for y in (-half_width - thickness, half_width)]
+    crossbar = _box((-thickness, -half_width - thickness, height), (0, half_width + thickness, height + thickness))
+    return np.array([*posts, crossbar])
+
+
+def _box(low: ArrayLike, high: ArrayLike) -> Array:
+    """The eight corners of the axis-aligned box that has these opposite corners."""
+    return np.where(list(np.ndindex(2, 2, 2)), high, low).astype(float)
+
+
+def _status_text(task: Keeping, row: int, ball_touched: bool) -> str:
+    command = fields_of(task.commands[row])
+    report = fields_of(task.all_reports[row])
+    if command["move"] != HOLD:
+        words = [MOVES[command["move"]]]
+    elif command["moving"]:
+        words = ["decided"]
+    else:
+        words = ["holding"]
+    if task.referees["goal"][row]:
+        words.append("goal")
+    elif report["terminated"]:
+        words.append("saved" if report["save"] == 1 else "not on goal")
+    elif ball_touched:
         words.append("ball touched")
     words += [name.replace("_", " ") for name in ("needless_dive", "head_contact") if report[name]]
-    return ", ".join(words), (GOOD if report["success"] else BAD) if report["terminated"] else PLAYING
+    return ", ".join(words)
+
+
+def _status_colour(task: Keeping, row: int) -> Colour:
+    report = fields_of(task.all_reports[row])
+    if not report["terminated"]:
+        return PLAYING
+    return GOOD if report["success"] else BAD

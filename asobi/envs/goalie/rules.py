@@ -1,139 +1,134 @@
-"""The goalie's rules: what an action commands, and how a shot ends."""
+"""The goalie's rules: what an action commands, how a shot ends, and the reward."""
 
 from math import inf, nan
-from typing import Any
 
 from asobi.core.kernel import kernel
-from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.goalie.motion_table import stops
-from asobi.envs.goalie.observations import Belief
-from asobi.envs.goalie.state import GOAL_AREA, HOLD, Command, Fall, Report, Scenario, Settings, Shot, Truth
+from asobi.core.records import Flags, Floats, Indices, Record, Rows
+from asobi.envs.goalie.layouts import FIRST_GOAL_COLUMN, GO_COLUMN, RELAX_COLUMN
+from asobi.envs.goalie.motion_table import stops_shot
+from asobi.envs.goalie.observations import Estimate
+from asobi.envs.goalie.state import GOAL_AREA_CORNER, HOLD, Command, Fall, Report, Scenario, Settings, Shot, Truth
 from asobi.physics.geometry import Point, clamp, norm
 from asobi.physics.humanoid import JOINTS
 
-FREE_FALL = 0.35  # s from 0.6 m, the paper's bound on a dive
-REBOUND = 0.5  # s after a touch, in which the ball's spin may yet carry it on
+FREE_FALL_TIME = 0.35  # s from a height of 0.6 m, which is the paper's lower bound on a dive
+REBOUND_TIME = 0.5  # s after a touch, in which the ball's spin may still carry it into the goal
 
 
 class Referee(Record):
-    over: bool  # the ball has crossed the line, in the goal or beside it
+    """What the rules remember during an episode."""
+
+    ball_crossed_line: bool  # in the goal or beside it
     goal: bool
     dived: bool
-    touched_at: float  # s
+    touched_at: float  # s, when the ball first touched the robot; 0 before
     decided_at: float  # s; minus infinity before the decision
-    slowness: float  # s, ...
-    impact: float  # ... N and ...
-    gear_load: float  # ... N m that have been paid for
+    # These penalties grow during a dive. Each step is charged for what has been added since the last one.
+    charged_dive_time: float  # s beyond a free fall
+    charged_impact: float  # N
+    charged_gear_load: float  # N m
 
 
 @kernel
-def _decide(command: Command, belief: Belief) -> None:
+def _record_decision(command: Command, estimate: Estimate) -> None:
     command.moving = True
-    belief.decided = True
-    belief.decided_at = belief.time
+    estimate.decided = True
+    estimate.decided_at = estimate.time
 
 
 @kernel
-def choose_moves(actions: Floats, beliefs: Rows[Belief], commands: Rows[Command]) -> None:
+def command_moves(actions: Floats, estimates: Rows[Estimate], commands: Rows[Command]) -> None:
+    """Turn Goalie's actions into commands. The first move other than `HOLD` is final."""
     for row in range(len(commands)):
         if not commands[row].moving and actions[row, 0] != HOLD:
-            _decide(commands[row], beliefs[row])
+            _record_decision(commands[row], estimates[row])
             commands[row].move = int(actions[row, 0])
 
 
 @kernel
-def set_goals(actions: Floats, all_settings: Rows[Settings], beliefs: Rows[Belief], commands: Rows[Command]) -> None:
+def command_joints(
+    actions: Floats, all_settings: Rows[Settings], estimates: Rows[Estimate], commands: Rows[Command]
+) -> None:
+    """Turn GoalieDive's actions into commands. The goals are the halt pose until the decision."""
     settings = all_settings[0]
     for row in range(len(commands)):
         command = commands[row]
-        if not command.moving and actions[row, 0] > 0:
-            _decide(command, beliefs[row])
-        command.limp = command.moving and actions[row, 1] > 0
+        if not command.moving and actions[row, GO_COLUMN] > 0:
+            _record_decision(command, estimates[row])
+        command.limp = command.moving and actions[row, RELAX_COLUMN] > 0
         for joint in range(JOINTS):
-            share = clamp(float(actions[row, 2 + joint]), -1.0, 1.0) * command.moving
+            action = clamp(float(actions[row, FIRST_GOAL_COLUMN + joint]), -1.0, 1.0) if command.moving else 0.0
             halt = settings.halt[joint]
-            command.goals[joint] = halt + abs(share) * (
-                (settings.high[joint] if share > 0 else settings.low[joint]) - halt
-            )
+            limit = settings.high[joint] if action > 0 else settings.low[joint]
+            command.goals[joint] = halt + abs(action) * (limit - halt)
 
 
 @kernel
-def _resting_place(truth: Truth, shot: Shot) -> Point:
+def _resting_position(truth: Truth, shot: Shot) -> Point:
+    """Where the ball will stop if it rolls on."""
     return truth.ball + truth.velocity * (norm(truth.velocity) / (2 * shot.kick.rolling))
 
 
 @kernel
-def _follow_ball(referee: Referee, truth: Truth, shot: Shot, settings: Settings) -> bool:
-    """Whether the shot is decided."""
+def _judge_ball(referee: Referee, truth: Truth, shot: Shot, settings: Settings) -> bool:
+    """Record a touch or a goal, and return whether the shot's outcome is certain."""
     if truth.touched and not referee.touched_at:
         referee.touched_at = truth.time
-    if not referee.over and truth.ball.real < -settings.radius:
-        referee.over = True
-        referee.goal = abs(truth.ball.imag) < settings.half_goal if truth.touched else shot.on_goal
-    if referee.over:
+    if not referee.ball_crossed_line and truth.ball.real < -settings.ball_radius:
+        referee.ball_crossed_line = True
+        referee.goal = abs(truth.ball.imag) < settings.goal_half_width if truth.touched else shot.on_goal
+    if referee.ball_crossed_line:
         return True
     if truth.touched:
-        return truth.time > referee.touched_at + REBOUND and _resting_place(truth, shot).real > -settings.radius
+        has_rebounded = truth.time > referee.touched_at + REBOUND_TIME
+        return has_rebounded and _resting_position(truth, shot).real > -settings.ball_radius
     return truth.time > shot.wait and truth.velocity == 0
 
 
 @kernel
 def _needs_no_dive(shot: Shot, settings: Settings) -> bool:
-    return not shot.on_goal or abs(shot.crossing) < settings.guarded
+    return not shot.on_goal or abs(shot.crossing) < settings.covered_half_width
 
 
 @kernel
-def gains(
-    scenarios: Rows[Scenario], settings: Rows[Settings], beliefs: Rows[Belief], blocked: Any, falls: Any, table: Floats
-) -> None:
-    """For each move but the first, what making it now would add to the return of standing still."""
-    weights = settings[0].reward_weights
-    for row in range(len(table)):
-        shot = scenarios[row].shot
-        now = beliefs[row].time
-        for move in range(1, len(blocked)):
-            fall: Fall = falls[move, -1]
-            saved = int(stops(blocked, move, shot, now)) - int(stops(blocked, HOLD, shot, now)) if shot.on_goal else 0
-            diving = weights.dive + weights.needless_dive * _needs_no_dive(shot, settings[0]) if fall.side else 0.0
-            table[row, move - 1] = diving + weights.head_contact * fall.head_contact - weights.goal * saved
-
-
-@kernel
-def _judge(report: Report, referee: Referee, truth: Truth, shot: Shot, settings: Settings) -> None:
-    """Each term is what this step adds."""
+def _judge_dive(report: Report, referee: Referee, truth: Truth, shot: Shot, settings: Settings) -> None:
+    """Fill the dive's flags, and what this step adds to each of the dive's reward terms."""
     fall = truth.fall
     weights = settings.reward_weights
-    side = fall.side if referee.decided_at >= 0 else 0  # to be knocked over is no dive
-    dives = side != 0 and not referee.dived
+    side = fall.side if referee.decided_at >= 0 else 0  # being knocked over before the decision is not a dive
+    dive_begins = side != 0 and not referee.dived
     needless = side != 0 and _needs_no_dive(shot, settings)
-    down_by = fall.landed if fall.landed else truth.time
-    slowness = clamp(down_by - referee.decided_at - FREE_FALL, 0.0, FREE_FALL) if side else 0.0
-    report.reward_dive = weights.dive * dives
-    report.reward_needless_dive = weights.needless_dive * (dives and needless)
+    falling_until = fall.landed if fall.landed else truth.time
+    excess_time = clamp(falling_until - referee.decided_at - FREE_FALL_TIME, 0.0, FREE_FALL_TIME) if side else 0.0
+
+    report.reward_dive = weights.dive * dive_begins
+    report.reward_needless_dive = weights.needless_dive * (dive_begins and needless)
     report.reward_head_contact = weights.head_contact * (fall.head_contact and not report.head_contact)
-    report.reward_dive_time = weights.dive_time * (slowness - referee.slowness)
-    report.reward_impact = weights.impact * (fall.impact - referee.impact)
-    report.reward_gear_load = weights.gear_load * (fall.gear_load - referee.gear_load)
+    report.reward_dive_time = weights.dive_time * (excess_time - referee.charged_dive_time)
+    report.reward_impact = weights.impact * (fall.impact - referee.charged_impact)
+    report.reward_gear_load = weights.gear_load * (fall.gear_load - referee.charged_gear_load)
+
     referee.dived = side != 0
-    referee.slowness = slowness
-    referee.impact = fall.impact
-    referee.gear_load = fall.gear_load
+    referee.charged_dive_time = excess_time
+    referee.charged_impact = fall.impact
+    referee.charged_gear_load = fall.gear_load
+
     report.needless_dive = needless
     report.wrong_side = side * shot.crossing < 0
     report.head_contact = fall.head_contact
-    if referee.goal and shot.on_goal:
-        report.save = 0.0
 
 
 @kernel
-def _close(report: Report, referee: Referee, truth: Truth, shot: Shot) -> None:
+def _end_episode(report: Report, referee: Referee, truth: Truth, shot: Shot) -> None:
+    """Fill the metrics that are known only at the end."""
     fall = truth.fall
-    rest = _resting_place(truth, shot)
     report.terminated = True
     report.success = not (referee.goal or report.needless_dive or report.head_contact)
     if shot.on_goal and not referee.goal:
+        rest = _resting_position(truth, shot)
+        outside_goal_area = rest.real > GOAL_AREA_CORNER.real or abs(rest.imag) > GOAL_AREA_CORNER.imag
         report.save = 1.0
-        report.cleared = referee.over or rest.real > GOAL_AREA.real or abs(rest.imag) > GOAL_AREA.imag
+        report.cleared = referee.ball_crossed_line or outside_goal_area
     if referee.dived and fall.landed:
         report.dive_time = fall.landed - referee.decided_at
         report.reach = fall.reach
@@ -143,7 +138,8 @@ def _close(report: Report, referee: Referee, truth: Truth, shot: Shot) -> None:
 
 
 @kernel
-def begin(rows: Indices, reports: Rows[Report]) -> None:
+def reset_reports(rows: Indices, reports: Rows[Report]) -> None:
+    """Clear the flags of `rows`, and mark their sparse metrics as having no value yet."""
     for row in rows:
         report = reports[row]
         report.terminated = report.success = report.needless_dive = report.wrong_side = report.head_contact = False
@@ -156,11 +152,13 @@ def score(
     truths: Rows[Truth],
     scenarios: Rows[Scenario],
     all_settings: Rows[Settings],
-    beliefs: Rows[Belief],
+    estimates: Rows[Estimate],
     referees: Rows[Referee],
     reports: Rows[Report],
 ) -> None:
+    """Fill the report of every episode that has not yet ended."""
     settings = all_settings[0]
+    weights = settings.reward_weights
     for row in range(len(reports)):
         truth = truths[row]
         shot = scenarios[row].shot
@@ -168,15 +166,45 @@ def score(
         report = reports[row]
         if report.terminated:
             continue
-        conceded = referee.goal
-        weights = settings.reward_weights
-        referee.decided_at = beliefs[row].decided_at if beliefs[row].decided else -inf
-        shot_is_over = _follow_ball(referee, truth, shot, settings)
-        _judge(report, referee, truth, shot, settings)
+        already_conceded = referee.goal
+        referee.decided_at = estimates[row].decided_at if estimates[row].decided else -inf
+        shot_is_over = _judge_ball(referee, truth, shot, settings)
+        _judge_dive(report, referee, truth, shot, settings)
+        if referee.goal and shot.on_goal:
+            report.save = 0.0
         if shot_is_over and truth.fall.settled and truth.time > referee.decided_at + settings.linger:
-            _close(report, referee, truth, shot)
-        report.reward_goal = weights.goal * (referee.goal and not conceded)
+            _end_episode(report, referee, truth, shot)
+        report.reward_goal = weights.goal * (referee.goal and not already_conceded)
         report.reward_cleared = weights.cleared * (report.cleared == 1)
         report.reward = report.reward_goal + report.reward_needless_dive + report.reward_head_contact
         report.reward += report.reward_dive + report.reward_dive_time + report.reward_impact
         report.reward += report.reward_gear_load + report.reward_cleared
+
+
+@kernel
+def gains_over_holding(
+    scenarios: Rows[Scenario],
+    settings: Rows[Settings],
+    estimates: Rows[Estimate],
+    blocked: Flags,
+    falls: Rows[Fall],
+    gains: Floats,
+) -> None:
+    """Fill `gains`: for each move after `HOLD`, how much more return it would earn now than standing still.
+
+    `blocked` and `falls` are the motion table's.
+    """
+    weights = settings[0].reward_weights
+    for row in range(len(gains)):
+        shot = scenarios[row].shot
+        now = estimates[row].time
+        for move in range(1, len(blocked)):
+            fall: Fall = falls[move, -1]
+            goals_prevented = 0
+            if shot.on_goal:
+                goals_prevented = int(stops_shot(blocked, move, shot, now)) - int(stops_shot(blocked, HOLD, shot, now))
+            dive_reward = 0.0
+            if fall.side:
+                dive_reward = weights.dive + weights.needless_dive * _needs_no_dive(shot, settings[0])
+            head_reward = weights.head_contact * fall.head_contact
+            gains[row, move - 1] = dive_reward + head_reward - weights.goal * goals_prevented

@@ -1,54 +1,103 @@
-"""Drawing shots, and where their balls are."""
+"""Sampling an episode's scenario: the shot, and the domain randomization of the robot and the floor."""
 
 from cmath import rect
 from math import copysign, isfinite
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Stream, uniform
-from asobi.core.records import Record
-from asobi.envs.goalie.state import Shot
+from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform, vary
+from asobi.core.records import Indices, Record, Rows
+from asobi.envs.goalie.engine import FLOOR_FRICTION
+from asobi.envs.goalie.state import BODY_STREAM, SHOT_STREAM, TICK, Randomization, Scenario, Settings, Shot
 from asobi.physics.geometry import Point, norm
 from asobi.physics.rolling import rolled, time_to_cover
 
-# All assumed.
-BEARING = 0.44  # rad either side of straight ahead, so that the ball starts in the camera's view
-WAIT = (0.2, 0.6)  # s before the kick
-KEEPS = (0.6, 0.8)  # a shell that is kicked with no spin keeps 0.6 of its speed, and the real kicks about 0.7
-SLIDING = (2.5, 4.5)  # m/s²
+# The shot. All are assumed.
+MAX_BEARING = 0.44  # rad either side of straight ahead, so that the ball starts in the camera's view
+WAIT_RANGE = (0.2, 0.6)  # s before the kick
+# The share of its speed that a ball keeps when it stops sliding. A shell that is kicked with no spin keeps 0.6, and
+# the real kicks keep about 0.7.
+KEPT_SPEED_RANGE = (0.6, 0.8)
+SLIDING_DECELERATION_RANGE = (2.5, 4.5)  # m/s²
+
+# The variation between episodes. All are assumed.
+MAX_PAYLOAD = 0.11  # a share of the robot's mass: the OP3's manual gives that much more than its links add up to
+STRENGTH_SPREAD = 0.08
+FRICTION_SPREAD = 0.2
+DELAY_SPREAD = 0.01  # s
+CAMERA_MISALIGNMENT = 0.004  # rad, the standard deviation of the error that calibration leaves
+
+DELAY_LINE_TICKS = 8  # the servos' delay is always shorter than this
 
 
-class Span(Record):
+class Interval(Record):
     low: float
     high: float
 
 
-class Shooting(Record):
-    distance: Span  # m
-    speed: Span  # m/s
-    deceleration: Span  # m/s², rolling
-    aim: Span  # half widths from the middle of the goal
-    half_goal: float  # m
-    radius: float  # m, of the ball
+class ShotDistribution(Record):
+    """The options that shots are sampled from."""
+
+    distance: Interval  # m
+    speed: Interval  # m/s
+    deceleration: Interval  # m/s², while the ball rolls
+    aim: Interval  # from the middle of the goal, in half widths of the goal
+    goal_half_width: float  # m
+    ball_radius: float  # m
 
 
 @kernel
-def draw_shot(shot: Shot, stream: Stream, shooting: Shooting) -> None:
-    distance = uniform(stream, shooting.distance.low, shooting.distance.high)
-    shot.start = rect(distance, uniform(stream, -BEARING, BEARING))
+def sample_shot(shot: Shot, stream: Stream, distribution: ShotDistribution) -> None:
+    """Fill `shot` with a random one."""
+    distance = uniform(stream, distribution.distance.low, distribution.distance.high)
+    shot.start = rect(distance, uniform(stream, -MAX_BEARING, MAX_BEARING))
     side = uniform(stream, -1.0, 1.0)
-    aim = shooting.aim
-    shot.crossing = copysign(aim.low + abs(side) * (aim.high - aim.low), side) * shooting.half_goal
+    aim = distribution.aim
+    shot.crossing = copysign(aim.low + abs(side) * (aim.high - aim.low), side) * distribution.goal_half_width
     path = complex(0, shot.crossing) - shot.start
     shot.direction = path / norm(path)
-    shot.wait = uniform(stream, *WAIT)
+    shot.wait = uniform(stream, *WAIT_RANGE)
+
     kick = shot.kick
-    kick.speed = uniform(stream, shooting.speed.low, shooting.speed.high)
-    kick.keeps = uniform(stream, *KEEPS)
-    kick.sliding = uniform(stream, *SLIDING)
-    kick.rolling = uniform(stream, shooting.deceleration.low, shooting.deceleration.high)
-    shot.arrival = shot.wait + time_to_cover(kick, norm(path) + shooting.radius / shot.direction.real)
-    wholly_over = norm(path) - shooting.radius / shot.direction.real
-    shot.on_goal = abs(shot.crossing) < shooting.half_goal and isfinite(time_to_cover(kick, wholly_over))
+    kick.speed = uniform(stream, distribution.speed.low, distribution.speed.high)
+    kick.keeps = uniform(stream, *KEPT_SPEED_RANGE)
+    kick.sliding = uniform(stream, *SLIDING_DECELERATION_RANGE)
+    kick.rolling = uniform(stream, distribution.deceleration.low, distribution.deceleration.high)
+
+    # The ball travels towards negative x, so `direction.real` is negative.
+    distance_to_reach_line = norm(path) + distribution.ball_radius / shot.direction.real
+    distance_to_pass_line = norm(path) - distribution.ball_radius / shot.direction.real
+    shot.arrival = shot.wait + time_to_cover(kick, distance_to_reach_line)
+    between_posts = abs(shot.crossing) < distribution.goal_half_width
+    shot.on_goal = between_posts and isfinite(time_to_cover(kick, distance_to_pass_line))
+
+
+@kernel
+def _sample_randomization(build: Randomization, stream: Stream, settings: Settings) -> None:
+    scale = settings.randomize
+    build.payload = uniform(stream, 0.0, scale * MAX_PAYLOAD * settings.mass)
+    build.strength = vary(stream, 1.0, scale * STRENGTH_SPREAD)
+    build.floor_friction = vary(stream, FLOOR_FRICTION, scale * FRICTION_SPREAD)
+    delay = settings.servo_delay + scale * uniform(stream, -DELAY_SPREAD, DELAY_SPREAD)
+    build.delay = min(max(round(delay / TICK), 0), DELAY_LINE_TICKS - 1)
+    build.camera_misalignment = settings.noise * CAMERA_MISALIGNMENT * normal_pair(stream)
+
+
+@kernel
+def sample_scenarios(
+    rows: Indices,
+    keys: Rows[Key],
+    settings: Rows[Settings],
+    distribution: Rows[ShotDistribution],
+    scratch_stream: Rows[Stream],
+    scenarios: Rows[Scenario],
+) -> None:
+    """Sample the scenario of each of `rows` from its key."""
+    stream = scratch_stream[0]
+    for row in rows:
+        open_stream(stream, keys[row], SHOT_STREAM)
+        sample_shot(scenarios[row].shot, stream, distribution[0])
+        open_stream(stream, keys[row], BODY_STREAM)
+        _sample_randomization(scenarios[row].build, stream, settings[0])
 
 
 @kernel

@@ -1,204 +1,230 @@
-"""Robots, their servos and their balls, in either engine.
+"""A batch of robots with their servos and their balls, in either physics engine.
 
-A ball follows its shot's own model until it meets the robot, so a shot is the same in every world. A robot in its halt
-pose needs no physics, and gets none until it is told to move or the ball is upon it.
+A ball follows its shot's closed-form model until it touches the robot, so a shot is the same in every world. A robot in
+its halt pose needs no physics. It is asleep, and is not simulated, until it gets a command or the ball comes close.
 """
 
 from math import cos, sin
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.goalie.body import Array, Body
-from asobi.envs.goalie.engine import Engine, Gauges, gauge
-from asobi.envs.goalie.scenario import ball_at
-from asobi.envs.goalie.state import SLOTS, TICK, PerSlot, Rigid, Scenario, State, Truth
+from asobi.envs.goalie.engine import Engine
+from asobi.envs.goalie.fall_metrics import FallHistory, measure_fall
+from asobi.envs.goalie.scenario import DELAY_LINE_TICKS, ball_at
+from asobi.envs.goalie.state import DOFS, TICK, PerDof, RigidBody, Scenario, Shot, State, Truth
 from asobi.physics.geometry import Point, norm
 from asobi.physics.humanoid import JOINTS
 from asobi.physics.servo import Drive, Gearing, friction_torque, motor_torque
 
-LONGEST_DELAY = 8  # ticks
-NEAR = 0.05  # m from the robot at which a ball wakes it; more than a ball moves in a tick
+WAKE_DISTANCE = 0.05  # m between the ball and the robot. It is more than a ball moves in one tick.
 
 
 class Drives(Record):
-    slots: Annotated[Rows[Drive], SLOTS]
+    """The command of every servo and spring."""
+
+    slots: Annotated[Rows[Drive], DOFS]
 
 
-class Player(Record):
-    """One robot, but for what the engine holds."""
+class RobotState(Record):
+    """The part of one robot's state that the engine does not hold."""
 
     scenario: Scenario
-    ticks: int
-    awake: bool
+    ticks: int  # since the episode began
+    awake: bool  # the engine simulates this robot
     told: Drives
-    on_the_way: Annotated[Rows[Drives], LONGEST_DELAY]  # what it was told at each of the last ticks
-    motors: PerSlot  # N m
-    gauges: Gauges
+    delay_line: Annotated[Rows[Drives], DELAY_LINE_TICKS]  # a ring buffer of the commands of the last ticks
+    motors: PerDof  # N m
+    fall_history: FallHistory
 
 
-class Constants(Record):
-    radius: float  # m, of the ball
-    front: float  # m, the x and ...
-    side: float  # ... the y within which the halted robot lies
+class SceneConstants(Record):
+    ball_radius: float  # m
+    robot_half_depth: float  # m, the largest |x| of the robot in its halt pose
+    robot_half_width: float  # m, its largest |y|
     nominal: Drives
-    gearings: Annotated[Rows[Gearing], SLOTS]
+    gearings: Annotated[Rows[Gearing], DOFS]
 
 
 @kernel
-def tell(player: Player, constants: Constants, goals: Rows[float], limp: bool) -> None:
-    """Send the servos their goals, at their factory gains."""
-    player.awake = True
+def tell(robot: RobotState, constants: SceneConstants, goals: Rows[float], limp: bool) -> None:
+    """Wake the robot, and send its servos `goals`, in rad, at their factory gains. If `limp`, switch them off."""
+    robot.awake = True
     for joint in range(JOINTS):
-        drive = player.told.slots[joint]
+        drive = robot.told.slots[joint]
         drive.goal = goals[joint]
         drive.max_torque = 0.0 if limp else constants.nominal.slots[joint].max_torque
 
 
 @kernel
-def _roll(ball: Rigid, position: Point, velocity: Point, start: Point, direction: Point, radius: float) -> None:
-    half_turn = norm(position - start) / radius / 2
+def _place_rolling_ball(ball: RigidBody, position: Point, velocity: Point, shot: Shot, radius: float) -> None:
+    """Put the ball on the floor, turned and spinning as if it had rolled from the shot's start without slipping."""
+    half_angle = norm(position - shot.start) / radius / 2
     ball.position[0] = position.real
     ball.position[1] = position.imag
     ball.position[2] = radius
     ball.velocity[0] = velocity.real
     ball.velocity[1] = velocity.imag
     ball.velocity[2] = 0.0
-    ball.turn[0] = cos(half_turn)
+    ball.turn[0] = cos(half_angle)
+    ball.turn[1] = -shot.direction.imag * sin(half_angle)
+    ball.turn[2] = shot.direction.real * sin(half_angle)
     ball.turn[3] = 0.0
-    ball.turn[1] = -direction.imag * sin(half_turn)
-    ball.turn[2] = direction.real * sin(half_turn)
     ball.spin[0] = -velocity.imag / radius
     ball.spin[1] = velocity.real / radius
     ball.spin[2] = 0.0
 
 
 @kernel
-def _slow(ball: Rigid, deceleration: float) -> None:
-    """Rolling resistance, which neither engine has in this form."""
+def _apply_rolling_resistance(ball: RigidBody, deceleration: float) -> None:
+    """Slow the ball for one tick. Neither engine has rolling resistance as a constant deceleration."""
     speed = norm(complex(ball.velocity[0], ball.velocity[1]))
-    share = max(1 - deceleration * TICK / speed, 0.0) if speed else 0.0
-    ball.velocity[0], ball.velocity[1] = share * ball.velocity[0], share * ball.velocity[1]
+    factor = max(1 - deceleration * TICK / speed, 0.0) if speed else 0.0
+    ball.velocity[0] *= factor
+    ball.velocity[1] *= factor
     for axis in range(3):
-        ball.spin[axis] *= share
+        ball.spin[axis] *= factor
 
 
 @kernel
-def _follow_shot(player: Player, constants: Constants, state: State, truth: Truth) -> None:
-    shot = player.scenario.shot
-    reach = constants.radius + NEAR
-    truth.time = player.ticks * TICK
+def _update_ball(robot: RobotState, constants: SceneConstants, state: State, truth: Truth) -> None:
+    """Take the ball from the engine once it has been touched, and from the shot's model before that."""
+    shot = robot.scenario.shot
     if truth.touched:
         truth.ball = complex(state.ball.position[0], state.ball.position[1])
         truth.velocity = complex(state.ball.velocity[0], state.ball.velocity[1])
-        _slow(state.ball, shot.kick.rolling)
+        _apply_rolling_resistance(state.ball, shot.kick.rolling)
     else:
         truth.ball, truth.velocity = ball_at(shot, truth.time)
-        _roll(state.ball, truth.ball, truth.velocity, shot.start, shot.direction, constants.radius)
-    player.awake |= truth.ball.real < constants.front + reach and abs(truth.ball.imag) < constants.side + reach
+        _place_rolling_ball(state.ball, truth.ball, truth.velocity, shot, constants.ball_radius)
 
 
 @kernel
-def _drive(
-    rows: Indices, players: Rows[Player], all_constants: Rows[Constants], states: Rows[State], awake: Indices
+def _ball_is_close(ball: Point, constants: SceneConstants) -> bool:
+    margin = constants.ball_radius + WAKE_DISTANCE
+    return ball.real < constants.robot_half_depth + margin and abs(ball.imag) < constants.robot_half_width + margin
+
+
+@kernel
+def _compute_torques(
+    rows: Indices,
+    players: Rows[RobotState],
+    constants: Rows[SceneConstants],
+    states: Rows[State],
+    awake_rows: Indices,
 ) -> int:
-    """Work out the torques of those who are awake, list them, and say how many they are."""
+    """Fill the torques of the robots that are awake. Write their rows to `awake_rows`, and return their number."""
     count = 0
     for row in rows:
-        player = players[row]
+        robot = players[row]
         state = states[row]
-        if not player.awake:
+        if not robot.awake:
             continue
-        awake[count] = row
-        count = count + 1
-        build = player.scenario.build
-        newest = player.on_the_way[player.ticks % LONGEST_DELAY]
-        arrived = player.on_the_way[(player.ticks - build.delay) % LONGEST_DELAY]
-        for slot in range(SLOTS):
-            told = player.told.slots[slot]
-            sent = newest.slots[slot]
-            gearing = all_constants[0].gearings[slot]
-            strength = build.strength if slot < JOINTS else 1.0
-            sent.goal = told.goal
-            sent.stiffness = strength * told.stiffness
-            sent.max_torque = strength * told.max_torque
-            player.motors[slot] = motor_torque(arrived.slots[slot], gearing, state.angles[slot], state.speeds[slot])
-            state.torques[slot] = player.motors[slot] + friction_torque(gearing, state.speeds[slot], TICK)
+        awake_rows[count] = row
+        count += 1
+        randomization = robot.scenario.build
+        newest = robot.delay_line[robot.ticks % DELAY_LINE_TICKS]
+        delayed = robot.delay_line[(robot.ticks - randomization.delay) % DELAY_LINE_TICKS]
+        for dof in range(DOFS):
+            commanded = robot.told.slots[dof]
+            queued = newest.slots[dof]
+            gearing = constants[0].gearings[dof]
+            strength = randomization.strength if dof < JOINTS else 1.0
+            queued.goal = commanded.goal
+            queued.stiffness = strength * commanded.stiffness
+            queued.max_torque = strength * commanded.max_torque
+            robot.motors[dof] = motor_torque(delayed.slots[dof], gearing, state.angles[dof], state.speeds[dof])
+            state.torques[dof] = robot.motors[dof] + friction_torque(gearing, state.speeds[dof], TICK)
     return count
 
 
 @kernel
-def _watch(
+def _update_truth(
     rows: Indices,
-    ticks: int,
-    players: Rows[Player],
-    constants: Rows[Constants],
+    elapsed_ticks: int,
+    players: Rows[RobotState],
+    all_constants: Rows[SceneConstants],
     states: Rows[State],
     truths: Rows[Truth],
 ) -> None:
+    """Measure the fall, advance the time and move the ball. `elapsed_ticks` is 1 after a tick, and 0 at a reset."""
+    constants = all_constants[0]
     for row in rows:
-        player = players[row]
+        robot = players[row]
         state = states[row]
         truth = truths[row]
-        if player.awake:
-            arrived = player.on_the_way[(player.ticks - player.scenario.build.delay) % LONGEST_DELAY]
-            limp = not arrived.slots[0].max_torque
-            gauge(truth.fall, player.gauges, state, player.motors, constants[0].gearings, limp, player.ticks)
+        if robot.awake:
+            delayed = robot.delay_line[(robot.ticks - robot.scenario.build.delay) % DELAY_LINE_TICKS]
+            limp = not delayed.slots[0].max_torque
+            history = robot.fall_history
+            measure_fall(truth.fall, history, state, robot.motors, constants.gearings, limp, robot.ticks)
             truth.touched |= state.kicked
-        player.ticks += ticks
-        _follow_shot(player, constants[0], state, truth)
+        robot.ticks += elapsed_ticks
+        truth.time = robot.ticks * TICK
+        _update_ball(robot, constants, state, truth)
+        robot.awake |= _ball_is_close(truth.ball, constants)
 
 
 class Scene:
-    """Set `players["told"]`, by `tell` or drive by drive, and `tick`. Who is told anything must be made `awake`."""
+    """Steps the robots, and keeps their `truth`.
 
-    def __init__(self, body: Body, engine: Engine, ball_radius: float, start: Any, halt: Array, size: int) -> None:
-        """`start` is the `State` in which the robot stands when its goals are `halt`."""
+    Command a robot with `tell`, and then call `tick`. A caller that writes a robot's `told` drives
+    itself must also set its `awake`.
+    """
+
+    def __init__(self, body: Body, engine: Engine, ball_radius: float, start: State, halt: Array, size: int) -> None:
+        """`halt` has the joints' goals in the halt pose, in rad. `start` is the state of a robot with those goals."""
         self.body = body
         self.engine = engine
         self._start = start
-        body.pose(start["angles"], start["trunk"]["position"], start["trunk"]["turn"])
-        front, side, _ = np.abs(body.corners()).max(axis=0)
-        self.constants = Constants.zeros(1)
-        self.constants[0] = ball_radius, front, side, (body.drives,), body.gearings
-        self._halted = Player.zeros(1)
-        self._halted["told"]["slots"] = body.drives
-        self._halted["told"]["slots"]["goal"][0, :JOINTS] = halt
-        self._halted["on_the_way"] = self._halted["told"]
-        self.players = Player.zeros(size)
+        body.set_state(start)
+        half_depth, half_width, _ = np.abs(body.corners()).max(axis=0)
+        self.constants = SceneConstants.zeros(1)
+        self.constants[0] = ball_radius, half_depth, half_width, (body.drives,), body.gearings
+        self._initial_robot = RobotState.zeros(1)
+        self._initial_robot["told"]["slots"] = body.drives
+        self._initial_robot["told"]["slots"]["goal"][0, :JOINTS] = halt
+        self._initial_robot["delay_line"] = self._initial_robot["told"]
+        self.players = RobotState.zeros(size)
         self.states = State.zeros(size)
         self.truth = Truth.zeros(size)
-        self._rows = np.arange(size)
-        self._awake = np.arange(size)
-        self._repeater = Repeater()
+        self._all_rows = np.arange(size)
+        self._awake_rows = np.arange(size)
+        self._dispatch = Repeater()
 
     def reset(self, rows: Indices, scenarios: Rows[Scenario]) -> None:
-        self.players[rows] = self._halted
+        """Start the scenario of each of `rows`, with the robot asleep in its halt pose."""
+        self.players[rows] = self._initial_robot
         self.states[rows] = self._start
         self.truth[rows] = Truth.zeros(1)
         self.players["scenario"][rows] = scenarios[rows]
         self.truth["fall"]["settled"][rows] = True
         for row in rows.tolist():
-            self.engine.place(row, self._start, scenarios["build"][row])
-        _watch(rows, 0, self.players, self.constants, self.states, self.truth)
+            self.engine.reset(row, self._start, scenarios["build"][row])
+        _update_truth(rows, 0, self.players, self.constants, self.states, self.truth)
 
     def tick(self, rows: Indices | None = None) -> None:
-        rows = self._rows if rows is None else rows
-        count = self._repeater.call(_drive, rows, self.players, self.constants, self.states, self._awake)
-        if count:
-            self.engine.step(self._awake if count == len(self._awake) else self._awake[:count], self.states)
-        self._repeater.call(_watch, rows, 1, self.players, self.constants, self.states, self.truth)
+        """Advance `rows`, or every row, by one `TICK`."""
+        rows = self._all_rows if rows is None else rows
+        awake_rows = self._awake_rows
+        count = self._dispatch.call(_compute_torques, rows, self.players, self.constants, self.states, awake_rows)
+        if count == len(awake_rows):  # a slice would be a new object, which misses the engine's dispatch cache
+            self.engine.step(awake_rows, self.states)
+        elif count:
+            self.engine.step(awake_rows[:count], self.states)
+        self._dispatch.call(_update_truth, rows, 1, self.players, self.constants, self.states, self.truth)
 
     def pose(self, row: int) -> Body:
-        """The body, as it is in one row."""
-        state: Any = self.states[row]
-        self.body.pose(state["angles"], state["trunk"]["position"], state["trunk"]["turn"])
+        """Put the shared `Body` into the pose of one row, and return it."""
+        self.body.set_state(self.states[row])
         return self.body
 
     def measure_reach(self) -> None:
-        """For those who have just come to lie."""
+        """Fill the `reach` of each robot that has just finished landing."""
         falls = self.truth["fall"]
-        for row in np.flatnonzero(falls["settled"] & (falls["landed"] > 0) & (falls["reach"] == 0)).tolist():
+        just_landed = falls["settled"] & (falls["landed"] > 0) & (falls["reach"] == 0)
+        for row in np.flatnonzero(just_landed).tolist():
             falls["reach"][row] = (falls["side"][row] * self.pose(row).corners()[:, 1]).max()

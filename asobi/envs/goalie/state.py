@@ -1,10 +1,14 @@
-"""What the goalie's task and its worlds exchange.
+"""The goalie's constants, and the records that its task, its worlds and its physics engines exchange.
 
-The goalie's constants. The field's origin is the middle of the goal line: x out into the field, y to the left.
+The field's origin is the middle of the goal line, with x out into the field and y to the left. The robot waits there in
+its *halt pose*, the paper's name for a low crouch. Its *decision* is the moment at which it leaves that pose.
 """
 
 from math import cos, radians
-from typing import Annotated
+from typing import Annotated, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from asobi.core.records import Record, Rows
 from asobi.envs.task import Outcome
@@ -12,120 +16,126 @@ from asobi.physics.geometry import Point
 from asobi.physics.humanoid import JOINTS
 from asobi.physics.rolling import Kick
 
-TICK = 1 / 150  # s in a step of the physics, of which both periods are whole numbers
-FRAME_PERIOD = 1 / 30  # s, the paper's camera
-JOINT_PERIOD = 1 / 50  # s
+TICK = 1 / 150  # s, the physics time step. Both periods below are a whole number of ticks.
+FRAME_PERIOD = 1 / 30  # s between the frames of the paper's camera
+JOINT_PERIOD = 1 / 50  # s between commands to the servos
+FRAME_TICKS = round(FRAME_PERIOD / TICK)
 JOINT_TICKS = round(JOINT_PERIOD / TICK)
 
 MOVES = ("hold", "squat", "dive left", "dive right")
 HOLD, SQUAT, LEFT, RIGHT = range(len(MOVES))
 
-SPRINGS = ("left_strut", "right_strut", "spring_hip")  # the joints that Dynaped's protections add
-SLOTS = JOINTS + len(SPRINGS)
+# The passive joints that model the fall protection of Dynaped, the paper's robot.
+SPRING_JOINTS = ("left_strut", "right_strut", "spring_hip")
+DOFS = JOINTS + len(SPRING_JOINTS)  # degrees of freedom: the servos in the order of `ROLES`, and then the springs
 ARMS, TRUNK, HEAD, LEGS = range(4)  # the parts of a body
 
-DOWN = cos(radians(45))  # a trunk that is less upright than this has dived
-BALL_DENSITY = 10.5  # kg for each m² of diameter: the league's simulator has 0.205 kg at 0.14 m
-BALL_INERTIA = 2 / 3  # of m r², for a shell
-ROLLING = 0.3  # m/s², which controllers assume; team B-Human's setting
-GOAL_AREA = complex(0.6, 1.1)  # m, its far left corner, in the KidSize league of the paper's time
+DOWN = cos(radians(45))  # the robot has dived once the cosine of its trunk's tilt is below this
+BALL_DENSITY = 10.5  # kg for each m² of diameter squared: the league's simulator has 0.205 kg at 0.14 m
+BALL_INERTIA_FACTOR = 2 / 3  # times m r², for a thin shell
+NOMINAL_DECELERATION = 0.3  # m/s² of a rolling ball, as the controllers assume it; team B-Human's setting
+GOAL_AREA_CORNER = complex(0.6, 1.1)  # m, the far left corner, in the KidSize league of the paper's time
+NO_FRAME_YET = -1.0e9  # s, the time stamp before the first frame arrives
 
-SHOT_STREAM, BODY_STREAM, SENSOR_STREAM = range(3)
-
+SHOT_STREAM, BODY_STREAM, SENSOR_STREAM = range(3)  # the purposes of an episode's random streams
 
 Vector = Annotated[Rows[float], 3]
 PerJoint = Annotated[Rows[float], JOINTS]
-PerSlot = Annotated[Rows[float], SLOTS]
+PerDof = Annotated[Rows[float], DOFS]
 
 
 class Shot(Record):
+    """The ball's path, as long as nothing touches it."""
+
     start: Point  # m
     direction: Point  # a unit vector
-    wait: float  # s for which the ball lies still
+    wait: float  # s for which the ball lies still before the kick
     kick: Kick
-    crossing: float  # m, the y at which its line meets the goal line
-    arrival: float  # s into the episode when its front does; infinite if it stops short
-    on_goal: bool  # it would go in if nobody stopped it
+    crossing: float  # m, the y at which the path meets the goal line
+    arrival: float  # s into the episode at which the ball's front reaches the line; infinite if it stops short
+    on_goal: bool  # the ball would go in if nobody stopped it
 
 
-class Build(Record):
-    """How the robot and the floor differ from their nominal selves."""
+class Randomization(Record):
+    """How one episode's robot and floor differ from the nominal ones."""
 
-    payload: float  # kg more in the trunk
-    strength: float  # a factor on the servos' torques and free speeds, as the battery's voltage is
-    grip: float  # the floor's coefficient of friction
+    payload: float  # kg added to the trunk
+    strength: float  # a factor on the servos' torques and free speeds, which stands for the battery's voltage
+    floor_friction: float  # the coefficient of friction
     delay: int  # ticks before the servos act on a command
-    aim: complex  # rad by which the camera is turned from where it is thought to look: down, and to the left
+    camera_misalignment: complex  # rad from the camera's calibrated direction: real is down, and imaginary is left
 
 
 class Scenario(Record):
     shot: Shot
-    build: Build
+    build: Randomization
 
 
 class Command(Record):
-    """The robot keeps its halt pose until it is `moving`."""
-
-    moving: bool
-    move: int  # in Goalie, one of MOVES
-    limp: bool  # in GoalieDive
-    goals: PerJoint  # rad, in GoalieDive
+    moving: bool  # the decision has been made. Until then the robot keeps its halt pose.
+    move: int  # an index into `MOVES`; Goalie only
+    limp: bool  # every servo is switched off; GoalieDive only
+    goals: PerJoint  # rad, the servos' target angles; GoalieDive only
 
 
 class Sensed(Record):
     time: float  # s since the episode began
-    seen: bool  # in the newest frame
+    seen: bool  # the ball is in the newest frame
     stamp: float  # s, when that frame was exposed
     ball: Point  # m
-    up: Vector  # a unit vector, in the trunk's frame
-    spin: Vector  # rad/s, in the trunk's frame
+    up: Vector  # the world's up direction, as a unit vector in the trunk's frame
+    spin: Vector  # rad/s, the trunk's angular velocity in its own frame
     angles: PerJoint  # rad
     speeds: PerJoint  # rad/s
 
 
 class Fall(Record):
-    side: int  # 1 once it has dived to the left, and -1 to the right
-    landed: float  # s, when its upper body met the floor in that dive; 0 before
-    arm_first: bool
-    relaxed: bool  # as it landed
-    head_contact: bool
-    impact: float  # N
-    gear_load: float  # N m through all of its gears together, on average over the landing
-    gear_peak: float  # N m through any one servo's, at the worst moment of the landing
-    reach: float  # m
-    settled: bool  # it has come down, or is steady on its feet
+    """The measurements of a dive so far."""
+
+    side: int  # 1 once the robot has dived to the left, -1 to the right, and 0 before
+    landed: float  # s, when its upper body touched the floor in that dive; 0 before
+    arm_first: bool  # an arm landed before the trunk and the head
+    relaxed: bool  # the servos were off as it landed
+    head_contact: bool  # the head has touched the floor
+    impact: float  # N, the peak force of the floor on the upper body
+    gear_load: float  # N m through all of the gears together, on average over the landing
+    gear_peak: float  # N m through any one servo's gears, at the worst moment of the landing
+    reach: float  # m from the middle of the goal to the far end of the lying body
+    settled: bool  # the robot has come down, or is steady on its feet
 
 
 class Truth(Record):
     time: float  # s
     ball: Point  # m
-    velocity: Point  # m/s
-    touched: bool  # the ball has met the robot
+    velocity: Point  # m/s, the ball's
+    touched: bool  # the ball has touched the robot
     fall: Fall
 
 
-class Rigid(Record):
-    """A free body, as MuJoCo holds it."""
+class RigidBody(Record):
+    """A free body, in MuJoCo's conventions."""
 
     position: Vector  # m
-    turn: Annotated[Rows[float], 4]  # a quaternion: w, x, y, z
+    turn: Annotated[Rows[float], 4]  # w, x, y, z
     velocity: Vector  # m/s
-    spin: Vector  # rad/s, in its own frame
+    spin: Vector  # rad/s, the angular velocity in the body's own frame
 
 
 class State(Record):
-    """What an engine steps. Joints go by role, and then come the protections' springs."""
+    """The robot and the ball, as a physics engine steps them."""
 
-    trunk: Rigid
-    ball: Rigid
-    angles: PerSlot  # rad, or m
-    speeds: PerSlot
-    torques: PerSlot  # on the joints, during the next step
-    floor: Vector  # N with which the floor bore the arms, the trunk and the head, in the last step
-    kicked: bool  # the ball and the robot pressed on each other in the last step
+    trunk: RigidBody
+    ball: RigidBody
+    angles: PerDof  # rad, or m for a strut
+    speeds: PerDof  # rad/s, or m/s
+    torques: PerDof  # N m, or N, to apply during the next tick
+    floor_forces: Vector  # N of the floor on `ARMS`, `TRUNK` and `HEAD` during the last tick
+    kicked: bool  # the ball and the robot pressed on each other during the last tick
 
 
 class Report(Outcome):
+    """The metrics and the reward terms. docs/goalie.md defines them."""
+
     success: bool
     save: float
     needless_dive: bool
@@ -148,6 +158,8 @@ class Report(Outcome):
 
 
 class Weights(Record):
+    """The option `reward_weights`. A term that an environment lacks has a weight of 0."""
+
     goal: float
     needless_dive: float
     head_contact: float
@@ -161,17 +173,27 @@ class Weights(Record):
 class Settings(Record):
     """The options as kernels read them, and the robot's nominal figures."""
 
-    radius: float  # m, of the ball
-    half_goal: float  # m
-    guarded: float  # m either side of the middle that standing or squatting covers
+    ball_radius: float  # m
+    goal_half_width: float  # m
+    covered_half_width: float  # m either side of the middle that standing or squatting covers
     linger: float  # s
     noise: float
     randomize: float
-    mass: float  # kg
+    mass: float  # kg, the robot's
     servo_delay: float  # s
-    blur: float  # rad, the error that the filter expects of a sighting
-    eye_height: float  # m of the camera above the ball's centre
-    low: PerJoint  # rad
-    halt: PerJoint
-    high: PerJoint
+    angular_error: float  # rad, the standard deviation that the Kalman filter expects of a sighting
+    camera_height: float  # m above the ball's centre
+    low: PerJoint  # rad, the joints' lower limits
+    halt: PerJoint  # rad, their angles in the halt pose
+    high: PerJoint  # rad, their upper limits
     reward_weights: Weights
+
+
+def fields_of(record: Record) -> np.void:
+    """The same record, typed for use outside a kernel, where a field is `record["name"]` and not `record.name`."""
+    return cast("np.void", record)
+
+
+def as_rows(array: NDArray[np.float64]) -> Rows[float]:
+    """The same array, typed as a kernel's argument."""
+    return cast("Rows[float]", array)

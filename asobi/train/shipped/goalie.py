@@ -1,43 +1,70 @@
-"""The hand-made goalie that the shipped `learned` dive imitates before PPO takes over.
+"""The hand-coded goalie that the shipped `learned` dive imitates before PPO takes over.
 
     asobi eval GoalieDive-v0 asobi.train.shipped.goalie:Teacher
 
-It has two dives where the paper has one: `tuned`'s for near shots, and a leap for far ones. It decides by the forecast,
-and remembers nothing, so a network can copy it.
+The paper has one dive, and this teacher has two: that of `tuned` for near shots, and a leap for far ones. It decides
+from the forecast and has no memory, so a feed-forward network can copy it.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import gymnasium as gym
 import numpy as np
 
 import asobi
+from asobi.baselines.goalie import KeyframeSave
+from asobi.core.records import Flags, Floats
+from asobi.envs.goalie.layouts import GO_COLUMN
+from asobi.envs.goalie.task import DiveTask
 
-SQUAT_WITHIN, LEAP_BEYOND, POST = 0.22, 0.55, 0.755  # m from the middle
-LEAP_NEEDS = 0.55  # s until the ball arrives
-SOON, SURE = 1.0, 0.06  # s until the ball arrives, and m of doubt, under which it moves
+LEAP_KEYFRAMES = Path(__file__).with_name("leap.toml")
+
+# The choice of motion.
+SQUAT_WITHIN = 0.22  # m from the middle of the goal to the contact point
+LEAP_BEYOND = 0.55  # m
+MIN_LEAP_TIME = 0.55  # s from the decision until the ball arrives
+
+# The teacher moves once the forecast is under all three of these.
+MAX_ARRIVAL = 1.0  # s
+MAX_DOUBT = 0.06  # m
+MAX_CONTACT = 0.755  # m from the middle, which is at the post
+# `go` is the smallest margin to those limits, in these units. So it changes smoothly, and is easier to imitate.
+TIME_SCALE = 0.2  # s
+DISTANCE_SCALE = 0.04  # m
 
 
 class Teacher:
-    def __init__(self, env: Any) -> None:
-        leaping = gym.make(
-            "asobi/GoalieDive-v0", rig={"body": {"keyframes": str(Path(__file__).with_name("leap.toml"))}}
-        )
-        tuned: Any = asobi.load_policy("tuned", env)
-        self._near = asobi.load_policy("keyframes", env, **dict(tuned.parameters) | {"p_min": SQUAT_WITHIN})
-        self._far = asobi.load_policy("keyframes", leaping)
-        self._index = env.unwrapped.batch.task.observation_layout.index
+    """A policy for GoalieDive. See `asobi.Policy`."""
+
+    def __init__(self, env: gym.Env[Floats, Floats]) -> None:
+        leap_env = gym.make("asobi/GoalieDive-v0", rig={"body": {"keyframes": str(LEAP_KEYFRAMES)}})
+        tuned = cast(KeyframeSave, asobi.load_policy("tuned", env))
+        dive_parameters = dict(tuned.parameters) | {"p_min": SQUAT_WITHIN}
+        self._dive = asobi.load_policy("keyframes", env, **dive_parameters)
+        self._leap = asobi.load_policy("keyframes", leap_env)
 
     def predict(
-        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
-    ) -> Any:
-        names = ("forecast.contact", "forecast.doubt", "forecast.arrival", "decision.since")
-        contact, doubt, arrival, since = (observation[..., self._index(name)] for name in names)
-        decided = np.array(observation)
-        decided[..., self._index("decision.made")] = 1  # told that, `keyframes` picks its motion by the forecast
-        leaps = (np.abs(contact) > LEAP_BEYOND) & (arrival + since > LEAP_NEEDS)
-        action = np.where(leaps[..., None], self._far.predict(decided)[0], self._near.predict(decided)[0])
-        margins = [(SOON - arrival) / 0.2, (SURE - doubt) / 0.04, (POST - np.abs(contact)) / 0.04]
-        action[..., 0] = np.min(margins, axis=0).clip(-1, 1)
+        self, observation: Floats, state: None = None, episode_start: Flags | None = None, deterministic: bool = True
+    ) -> tuple[Floats, None]:
+        column = DiveTask.observation_layout.index
+        offset = np.abs(observation[..., column("forecast.contact")])
+        doubt = observation[..., column("forecast.doubt")]
+        arrival = observation[..., column("forecast.arrival")]
+        since_decision = observation[..., column("decision.since")]
+
+        # When `keyframes` is shown that the decision has been made, it chooses its motion from the forecast.
+        as_if_decided = np.array(observation)
+        as_if_decided[..., column("decision.made")] = 1
+        leap_action, _ = self._leap.predict(as_if_decided)
+        dive_action, _ = self._dive.predict(as_if_decided)
+        should_leap = (offset > LEAP_BEYOND) & (arrival + since_decision > MIN_LEAP_TIME)
+        action = np.where(should_leap[..., None], leap_action, dive_action)
+
+        margins = [
+            (MAX_ARRIVAL - arrival) / TIME_SCALE,
+            (MAX_DOUBT - doubt) / DISTANCE_SCALE,
+            (MAX_CONTACT - offset) / DISTANCE_SCALE,
+        ]
+        action[..., GO_COLUMN] = np.min(margins, axis=0).clip(-1, 1)
         return action, None
