@@ -47,7 +47,7 @@ class _Vision(NamedTuple):
     """One episode's camera and perception."""
 
     camera: HeadCamera
-    detector: BallFollower
+    tracker: BallFollower
     pending: deque[tuple[float, complex | None]]
     """The results that the camera's latency still holds back: a frame's time, and the ball if it was found."""
 
@@ -78,8 +78,8 @@ class BulletWorld(PhysicsWorld):
         """Where a frame is due, render it and look for the ball. There are no frames after the decision."""
         for row in rows.tolist():
             if not self._task.commands["moving"][row] and self.scene.players["ticks"][row] % FRAME_TICKS == 0:
-                camera, detector, pending = self._vision[row]
-                pending.append((self.truth["time"][row], detector.see(*camera.frame())))
+                camera, tracker, pending = self._vision[row]
+                pending.append((self.truth["time"][row], tracker.see(*camera.frame())))
 
     def _sense_ball(self, rows: Indices) -> None:
         for row in rows.tolist():

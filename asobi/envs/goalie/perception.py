@@ -33,7 +33,7 @@ class Onboard:
     """Finds the ball in the frames of one episode."""
 
     def __init__(self, lens: Lens, ball_radius: float) -> None:
-        self._detector = BallFollower(lens, ball_radius)
+        self._tracker = BallFollower(lens, ball_radius)
         self.sightings: list[tuple[float, complex]] = []
         """The time, in s, and the position, in m, of every detection so far."""
         self.ball: complex | None = None
@@ -45,7 +45,7 @@ class Onboard:
         """Look for the ball in this step's frame, if it has one."""
         self.ball = None
         if exposure:
-            self.note(exposure.stamp, self._detector.see(exposure.image, exposure.pose))
+            self.note(exposure.stamp, self._tracker.see(exposure.image, exposure.pose))
 
     def note(self, stamp: float, ball: complex | None) -> None:
         """Record the result for the frame exposed at `stamp`: the ball's position, or None if it was not found."""
