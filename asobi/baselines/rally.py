@@ -1,6 +1,17 @@
-"""The Meta-AI's choice of return, from section 3.4 of the FORPHEUS paper; and the experiment's control condition."""
+"""The rally's hand-coded policies: the Meta-AI of section 3.4 of the FORPHEUS paper, and the paper's control condition.
 
-from typing import Annotated, Any
+The Meta-AI starts at the player's estimated limit speed, on their forehand. After each exchange it compares their
+estimated emotion with the one before, and finds one of three patterns:
+
+    pleasure    arousal    the return was    the next return is
+    rises       rises      just right        the same
+    rises       falls      too easy          faster
+    falls       either     too hard          slower
+
+If the second or the third pattern repeats, it also switches between the player's forehand and backhand.
+"""
+
+from typing import Annotated
 
 from pydantic import Field
 
@@ -9,32 +20,34 @@ from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows
 from asobi.envs.rally.layouts import Emotion, Observation
-from asobi.envs.rally.state import FASTEST, SLOWEST, WIDEST
+from asobi.envs.rally.state import FASTEST, SLOWEST, WIDEST, Return
 from asobi.envs.rally.task import RallyTask
 from asobi.physics.geometry import clamp
 
+# The paper's three patterns.
 JUST_RIGHT, TOO_EASY, TOO_HARD = range(3)
-"""The paper's three patterns."""
 
 
 class MetaAiParameters(Keywords):
-    """The paper gives no figures, so these are ours."""
+    """The paper gives no values, so these are ours."""
 
     start: Annotated[float, Field(ge=-2, le=2), Search(-1.0, 0.5)] = 0.0
-    """m/s above the skill estimate, at first."""
+    """The first return is this many m/s faster than the player's estimated limit speed."""
     faster: Annotated[float, Field(ge=0), Search(0.0, 0.3)] = 0.15
-    """m/s that are added when pleasure rises and arousal falls."""
+    """The m/s that are added to the speed when pleasure rises and arousal falls."""
     slower: Annotated[float, Field(ge=0), Search(0.0, 0.3)] = 0.1
-    """m/s that are taken off when pleasure falls."""
+    """The m/s that are taken off the speed when pleasure falls."""
     leeway: Annotated[float, Field(ge=0), Search(0.0, 1.5)] = 0.75
-    """m/s from where it started, at most, so that noise cannot walk it away."""
+    """The most that those changes may add up to, in m/s, so that noise cannot make the speed drift away."""
     repeats: Annotated[float, Field(ge=1), Search(1.0, 6.0)] = 3.0
-    """Of either of those patterns in a row, after which the course is switched."""
+    """After the same change of speed this many times in a row, it switches between forehand and backhand."""
     width: Annotated[float, Field(ge=0, le=WIDEST), Search(0.0, WIDEST)] = 0.3
-    """m from the middle, of the two courses."""
+    """The distance of every return from the centre line, in metres."""
 
 
-class Rule(Record):
+class MetaAiConstants(Record):
+    """`MetaAiParameters`, for kernels."""
+
     start: float
     faster: float
     slower: float
@@ -43,86 +56,115 @@ class Rule(Record):
     width: float
 
 
-class State(Record):
-    begun: bool
-    pleasure: float  # at the last swing
-    arousal: float
-    change: float  # m/s, so far
-    pattern: int
-    repeats: int
-    backhand: bool
+class MetaAiState(Record):
+    started: bool  # there has been an earlier exchange to compare with
+    last_pleasure: float
+    last_arousal: float
+    speed_change: float  # m/s, the sum of the changes so far
+    last_pattern: int
+    pattern_count: int  # how often in a row that pattern has been found
+    to_backhand: bool
 
 
 @kernel
-def _pattern(emotion: Emotion, before: State) -> int:
-    if emotion.pleasure < before.pleasure:
+def _find_pattern(emotion: Emotion, state: MetaAiState) -> int:
+    if emotion.pleasure < state.last_pleasure:
         return TOO_HARD
-    return TOO_EASY if emotion.arousal < before.arousal else JUST_RIGHT
+    if emotion.arousal < state.last_arousal:
+        return TOO_EASY
+    return JUST_RIGHT
 
 
 @kernel
-def _adapt(pattern: int, rule: Rule, state: State) -> None:
-    state.change += rule.faster if pattern == TOO_EASY else -rule.slower if pattern == TOO_HARD else 0.0
-    state.change = clamp(state.change, -rule.leeway, rule.leeway)
-    state.pattern, state.repeats = pattern, 1 + state.repeats * (pattern == state.pattern)
-    if pattern != JUST_RIGHT and state.repeats >= rule.repeats:
-        state.backhand = not state.backhand
-        state.repeats = 0
+def _adapt_speed(pattern: int, constants: MetaAiConstants, state: MetaAiState) -> None:
+    if pattern == TOO_EASY:
+        state.speed_change += constants.faster
+    elif pattern == TOO_HARD:
+        state.speed_change -= constants.slower
+    state.speed_change = clamp(state.speed_change, -constants.leeway, constants.leeway)
 
 
 @kernel
-def _send(action: Any, speed: float, x: float) -> None:
+def _adapt_course(pattern: int, constants: MetaAiConstants, state: MetaAiState) -> None:
+    if pattern == state.last_pattern:
+        state.pattern_count += 1
+    else:
+        state.last_pattern = pattern
+        state.pattern_count = 1
+    if pattern != JUST_RIGHT and state.pattern_count >= constants.repeats:
+        state.to_backhand = not state.to_backhand
+        state.pattern_count = 0
+
+
+@kernel
+def _fill_action(action: Floats, speed: float, x: float) -> None:
+    """Fill in the `Action` that asks for a return with `speed`, in m/s, that lands at `x`, in metres."""
     action[0] = clamp(2 * (speed - SLOWEST) / (FASTEST - SLOWEST) - 1, -1.0, 1.0)
     action[1] = x / WIDEST
 
 
 @kernel
-def _choose(views: Rows[Observation], rules: Rows[Rule], states: Rows[State], actions: Floats) -> None:
-    rule = rules[0]
-    for row in range(len(views)):
-        emotion = views[row].emotion
-        skill = views[row].skill
-        state = states[row]
-        if state.begun:
-            _adapt(_pattern(emotion, state), rule, state)
-        state.begun = True
-        state.pleasure = emotion.pleasure
-        state.arousal = emotion.arousal
-        limit, side = (skill.backhand, -skill.side) if state.backhand else (skill.forehand, skill.side)
-        _send(actions[row], limit + rule.start + state.change, side * rule.width)
+def _choose_return(observation: Observation, constants: MetaAiConstants, state: MetaAiState, action: Floats) -> None:
+    emotion = observation.emotion
+    if state.started:
+        pattern = _find_pattern(emotion, state)
+        _adapt_speed(pattern, constants, state)
+        _adapt_course(pattern, constants, state)
+    state.started = True
+    state.last_pleasure = emotion.pleasure
+    state.last_arousal = emotion.arousal
+
+    skill = observation.skill
+    limit_speed = skill.backhand if state.to_backhand else skill.forehand
+    side = -skill.side if state.to_backhand else skill.side
+    _fill_action(action, limit_speed + constants.start + state.speed_change, side * constants.width)
 
 
-class _Chooser(Controller):
+@kernel
+def _choose_returns(
+    observations: Rows[Observation], constants: Rows[MetaAiConstants], states: Rows[MetaAiState], actions: Floats
+) -> None:
+    for row in range(len(observations)):
+        _choose_return(observations[row], constants[0], states[row], actions[row])
+
+
+class _RallyController(Controller):
+    """What the two policies share. `Fixed` uses neither the observation nor the state."""
+
     view_type = Observation
     view_fields = tuple(RallyTask.observation_layout.fields)
-    state_type = State
+    state_type = MetaAiState
     trial_episodes = 1024
 
 
-class MetaAi(_Chooser):
-    parameters_type = MetaAiParameters
-    constants_type = Rule
+class MetaAi(_RallyController):
+    """The policy `meta-ai`, which is the baseline of `PingPongRally-v0`."""
 
-    def _act(self, views: Rows[Observation], constants: Rows[Rule], states: Rows[State], actions: Floats) -> None:
-        _choose(views, constants, states, actions)
+    parameters_type = MetaAiParameters
+    constants_type = MetaAiConstants
+
+    def _act(
+        self, views: Rows[Observation], constants: Rows[MetaAiConstants], states: Rows[MetaAiState], actions: Floats
+    ) -> None:
+        _choose_returns(views, constants, states, actions)
 
 
 class FixedParameters(Keywords):
     speed: Annotated[float, Field(ge=SLOWEST, le=FASTEST), Search(SLOWEST, FASTEST)] = 3.7
-    """m/s: that with the highest return over all levels of player."""
+    """The speed of every return, in m/s. The default scores best over all levels of player."""
     x: Annotated[float, Field(ge=-WIDEST, le=WIDEST)] = 0.0
-    """m from the middle: likewise the best."""
+    """Where every return lands, in metres from the centre line. The default scores best too."""
 
 
-class Spot(Record):
-    speed: float
-    x: float
+class Fixed(_RallyController):
+    """The policy `fixed`, which is the paper's control condition. It always plays the same return."""
 
-
-class Fixed(_Chooser):
     parameters_type = FixedParameters
-    constants_type = Spot
+    constants_type = Return
 
-    def _act(self, views: Rows[Observation], constants: Rows[Spot], states: Rows[State], actions: Floats) -> None:
-        _send(actions[0], *constants.item(0))
+    def _act(
+        self, views: Rows[Observation], constants: Rows[Return], states: Rows[MetaAiState], actions: Floats
+    ) -> None:
+        speed, x = constants.item(0)
+        _fill_action(actions[0], speed, x)
         actions[1:] = actions[0]

@@ -1,14 +1,19 @@
-"""A simulated ball against the table and the racket, in every simulated world. Contacts come at their exact times."""
+"""Simulating the ball as it flies and meets the table, the net and the robot's racket.
+
+Every simulated world uses this: `fast`, `bullet` and the emulated robot. Each contact is found at its exact time within
+a step. The recent flight is kept, because a camera's frame shows where the ball was some time ago.
+"""
 
 from math import floor, inf
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.records import Indices, Record, Rows, clear
-from asobi.envs.pingpong.scenario import materials_of
+from asobi.envs.pingpong.scenario import load_materials
 from asobi.envs.pingpong.state import IN_PLAY, LOST, PERIOD, RETURNED, Scenario, Settings, Truth
+from asobi.envs.pingpong.task import ReturnTask
 from asobi.physics.table_tennis.ball import (
     FAR_HALF,
     HEIGHT,
@@ -28,123 +33,193 @@ from asobi.physics.table_tennis.ball import (
 from asobi.physics.table_tennis.racket import Racket, Reach, StoredRacket, between, face, load_racket, store_racket
 from asobi.physics.vectors import ZERO, Vec, across, dot, load, norm, normal_vec
 
-# One standard deviation on each axis, from 38 of Sony AI's real contacts (Conti et al., 2026) less our model's.
-SCATTER_ALONG, SCATTER_ACROSS, SCATTER_SPIN = 0.24, 0.37, 18.0  # m/s along the racket's normal and across it; rad/s
-GONE = 0.3  # m behind or below the racket's reach
-MOST_CONTACTS = 4  # in one step
-_CONTACTS_KEPT = 8
+# The random error of a stroke at `contact_noise=1`, as one standard deviation on each axis. It is the difference
+# between 38 of Sony AI's real contacts (Conti et al., 2026) and our model of them.
+NORMAL_VELOCITY_STD = 0.24  # m/s along the racket's normal
+TANGENTIAL_VELOCITY_STD = 0.37  # m/s along the racket's face
+SPIN_STD = 18.0  # rad/s
+
+GONE = 0.3  # m behind the racket's workspace, or below the table's top, at which a missed ball is lost
+MAX_CONTACTS_PER_STEP = 4
+_CONTACT_SEARCH_ITERATIONS = 4
+_CLOSING_SPEED_MARGIN = 2.0  # m/s, in the quick test of whether the ball could reach the racket in this step
+_SPARE_SEGMENTS = 8  # in a history, in addition to one for each step, because each contact starts another
 
 
-class Leg(Record):
-    """A piece of flight with no contact in it."""
+class Segment(Record):
+    """A piece of the ball's flight with no contact in it."""
 
-    start: float  # s
-    ball: StoredBall
+    start_time: float  # s
+    ball: StoredBall  # at that time
 
 
-class Log(Record):
-    legs: int  # in the trail so far
+class Counters(Record):
+    """How far one episode has been simulated."""
+
+    segments: int  # the number written to the history so far
     steps: int
 
 
+History = Rows[Segment]
+"""One ball's latest segments, as a ring buffer."""
+
+
 @kernel
-def _gap(ball: Ball, racket: Racket) -> float:
-    """From the racket's plane to the ball's centre, which is negative behind it."""
+def _distance_from_face(ball: Ball, racket: Racket) -> float:
+    """Return the distance from the racket's plane to the ball's centre. It is negative behind the racket."""
     return dot(ball.position - racket.position, face(racket.yaw, racket.pitch))
 
 
 @kernel
-def _touch(
-    ball: Ball, after: Ball, since: float, time: float, start: Racket, end: Racket, radius: float, materials: Materials
+def _racket_contact_time(
+    ball: Ball,
+    ball_after: Ball,
+    elapsed: float,
+    duration: float,
+    racket_start: Racket,
+    racket_end: Racket,
+    racket_radius: float,
+    materials: Materials,
 ) -> float:
-    """How far into a flight of `time`, which begins `since` into the step, either face meets the ball; or infinity."""
-    if norm(ball.position - start.position) > radius + RADIUS + PERIOD * (norm(ball.velocity) + norm(end.velocity) + 2):
+    """Return the time into a free flight at which either face of the racket meets the ball, or infinity.
+
+    The flight begins `elapsed` seconds into the step, and goes from `ball` to `ball_after` in `duration` seconds.
+    The racket goes from `racket_start` to `racket_end` in the whole step.
+    """
+    max_travel = PERIOD * (norm(ball.velocity) + norm(racket_end.velocity) + _CLOSING_SPEED_MARGIN)
+    if norm(ball.position - racket_start.position) > racket_radius + RADIUS + max_travel:
         return inf
-    first = _gap(ball, between(start, end, since, PERIOD))
-    side = 1.0 if first > 0 else -1.0
-    early = 0.0
-    late = time
-    before = side * first - RADIUS
-    beyond = side * _gap(after, between(start, end, since + time, PERIOD)) - RADIUS
-    if not before > 0 >= beyond:
+
+    # A gap is from the ball's surface to the racket's plane, on the side where the ball starts.
+    start_distance = _distance_from_face(ball, between(racket_start, racket_end, elapsed, PERIOD))
+    end_distance = _distance_from_face(ball_after, between(racket_start, racket_end, elapsed + duration, PERIOD))
+    side = 1.0 if start_distance > 0 else -1.0
+    early_gap = side * start_distance - RADIUS
+    late_gap = side * end_distance - RADIUS
+    if not early_gap > 0 >= late_gap:
         return inf
-    moment = time
-    met = after
-    racket = end
-    for _ in range(4):  # by false position
-        moment = early + (late - early) * before / (before - beyond)
-        met = fly(ball, moment, materials)
-        racket = between(start, end, since + moment, PERIOD)
-        gap = side * _gap(met, racket) - RADIUS
-        early, before, late, beyond = (moment, gap, late, beyond) if gap > 0 else (early, before, moment, gap)
-    return moment if norm(across(met.position - racket.position, face(racket.yaw, racket.pitch))) <= radius else inf
+
+    # Find the time at which the gap is zero, by the method of false position.
+    early_time = 0.0
+    late_time = duration
+    time = duration
+    ball_then = ball_after
+    racket_then = racket_end
+    for _ in range(_CONTACT_SEARCH_ITERATIONS):
+        time = early_time + (late_time - early_time) * early_gap / (early_gap - late_gap)
+        ball_then = fly(ball, time, materials)
+        racket_then = between(racket_start, racket_end, elapsed + time, PERIOD)
+        gap = side * _distance_from_face(ball_then, racket_then) - RADIUS
+        if gap > 0:
+            early_time = time
+            early_gap = gap
+        else:
+            late_time = time
+            late_gap = gap
+
+    off_centre = norm(across(ball_then.position - racket_then.position, face(racket_then.yaw, racket_then.pitch)))
+    return time if off_centre <= racket_radius else inf
 
 
 @kernel
-def _struck(ball: Ball, racket: Racket, turning: Vec, scenario: Scenario, scatter: float) -> Ball:
-    """`turning` is the rate of change of the racket's normal."""
+def _rebound_from_racket(ball: Ball, racket: Racket, normal_rate: Vec, scenario: Scenario, noise: float) -> Ball:
+    """Return the ball just after the racket hits it.
+
+    `normal_rate` is the time derivative of the racket's normal, and `noise` is the option `contact_noise`.
+    """
     normal = face(racket.yaw, racket.pitch)
     offset = ball.position - racket.position
-    surface = racket.velocity - dot(turning, offset) * normal
-    normal = normal if dot(offset, normal) > 0 else ZERO - normal
-    position, velocity, spin = off_racket(ball, normal, surface, materials_of(scenario))
-    error = scatter * normal_vec(scenario.contact)
-    velocity += SCATTER_ALONG * dot(error, normal) * normal + SCATTER_ACROSS * across(error, normal)
-    return Ball(position, velocity, spin + scatter * SCATTER_SPIN * normal_vec(scenario.contact))
+    surface_velocity = racket.velocity - dot(normal_rate, offset) * normal
+    if not dot(offset, normal) > 0:  # the back of the racket hits the ball
+        normal = ZERO - normal
+    position, velocity, spin = off_racket(ball, normal, surface_velocity, load_materials(scenario))
+    error = noise * normal_vec(scenario.contact_stream)
+    velocity += NORMAL_VELOCITY_STD * dot(error, normal) * normal + TANGENTIAL_VELOCITY_STD * across(error, normal)
+    spin += noise * SPIN_STD * normal_vec(scenario.contact_stream)
+    return Ball(position, velocity, spin)
 
 
 @kernel
-def _judge(truth: Truth, ball: Ball, contact: int) -> None:
-    """As the ball falls to the table's level."""
+def _record_landing(truth: Truth, ball: Ball, contact: int) -> None:
+    """Apply the rules of table tennis to a ball that has fallen to the table's level, on the table or beside it."""
     if truth.fate != IN_PLAY:
         return
     if truth.hit:
-        truth.fate = RETURNED if contact == FAR_HALF and truth.bounces == 1 else LOST
+        is_legal_return = contact == FAR_HALF and truth.bounces == 1
+        truth.fate = RETURNED if is_legal_return else LOST
         store_ball(truth.landing, ball)
     elif contact == NEAR_HALF:
-        truth.fate = LOST if truth.bounces else IN_PLAY
-        truth.bounces = truth.bounces + 1
+        truth.bounces += 1
+        if truth.bounces > 1:
+            truth.fate = LOST
+
+
+@kernel
+def _is_out_of_play(ball: Ball, hit: bool, reach: Reach) -> bool:
+    """Return whether a ball that was hit has reached the floor, or one that was not has got past the racket."""
+    if hit:
+        return ball.position.z < -HEIGHT
+    return ball.position.z < -GONE or ball.position.y < reach.low.y - GONE
+
+
+@kernel
+def _append_segment(history: History, counters: Counters, start_time: float, ball: Ball) -> None:
+    segment = history[counters.segments % len(history)]
+    segment.start_time = start_time
+    store_ball(segment.ball, ball)
+    counters.segments += 1
 
 
 @kernel
 def _step(
-    truth: Truth, end: Racket, scenario: Scenario, settings: Settings, reach: Reach, log: Log, trail: Any
+    truth: Truth,
+    racket_end: Racket,
+    scenario: Scenario,
+    settings: Settings,
+    reach: Reach,
+    counters: Counters,
+    history: History,
 ) -> None:
+    """Advance one ball by a control period, from contact to contact, while the racket moves to `racket_end`."""
     ball = load_ball(truth.ball)
-    start = load_racket(truth.racket)
-    materials = materials_of(scenario)
-    since = 0.0
-    for _ in range(MOST_CONTACTS):
-        leg: Leg = trail[log.legs % len(trail)]
-        leg.start = truth.time + since
-        log.legs = log.legs + 1
-        store_ball(leg.ball, ball)
-        after, time, contact = approach(ball, PERIOD - since, materials)
-        touch = inf if truth.hit else _touch(ball, after, since, time, start, end, reach.radius, materials)
-        if touch < inf:
-            since = since + touch
+    racket_start = load_racket(truth.racket)
+    materials = load_materials(scenario)
+    elapsed = 0.0
+    for _ in range(MAX_CONTACTS_PER_STEP):
+        _append_segment(history, counters, truth.time + elapsed, ball)
+        ball_after, duration, contact = approach(ball, PERIOD - elapsed, materials)
+        time_to_hit = inf
+        if not truth.hit:
+            time_to_hit = _racket_contact_time(
+                ball, ball_after, elapsed, duration, racket_start, racket_end, reach.radius, materials
+            )
+        if time_to_hit < inf:
+            elapsed += time_to_hit
             truth.hit = True
-            turning = 1 / PERIOD * (face(end.yaw, end.pitch) - face(start.yaw, start.pitch))
-            racket = between(start, end, since, PERIOD)
-            ball = _struck(fly(ball, touch, materials), racket, turning, scenario, settings.contact_noise)
+            normal_change = face(racket_end.yaw, racket_end.pitch) - face(racket_start.yaw, racket_start.pitch)
+            normal_rate = 1 / PERIOD * normal_change
+            racket = between(racket_start, racket_end, elapsed, PERIOD)
+            ball = fly(ball, time_to_hit, materials)
+            ball = _rebound_from_racket(ball, racket, normal_rate, scenario, settings.contact_noise)
             if not settings.follow_return:
-                landing, _, half = next_landing(ball, materials)
-                _judge(truth, landing, half)
+                landing, _, landing_contact = next_landing(ball, materials)
+                _record_landing(truth, landing, landing_contact)
         else:
-            if contact >= NEAR_HALF:
-                _judge(truth, after, contact)
-            ball = after_contact(after, contact, materials)
-            since = since + time
-        if since > PERIOD - 1e-9:
+            if contact >= NEAR_HALF:  # the ball is at the table's level
+                _record_landing(truth, ball_after, contact)
+            ball = after_contact(ball_after, contact, materials)
+            elapsed += duration
+        if elapsed > PERIOD - 1e-9:
             break
+
     if truth.bounces and not truth.hit:
-        truth.nearest = min(truth.nearest, norm(ball.position - end.position))
-    if ball.position.z < (-HEIGHT if truth.hit else -GONE) or (ball.position.y < reach.low.y - GONE and not truth.hit):
-        truth.fate = truth.fate or LOST
-    log.steps += 1
-    truth.time = log.steps * PERIOD
+        truth.nearest = min(truth.nearest, norm(ball.position - racket_end.position))
+    if truth.fate == IN_PLAY and _is_out_of_play(ball, truth.hit, reach):
+        truth.fate = LOST
+    counters.steps += 1
+    truth.time = counters.steps * PERIOD
     store_ball(truth.ball, ball)
-    store_racket(truth.racket, end)
+    store_racket(truth.racket, racket_end)
 
 
 @kernel
@@ -154,15 +229,18 @@ def _step_all(
     settings: Rows[Settings],
     reaches: Rows[Reach],
     truths: Rows[Truth],
-    logs: Rows[Log],
-    trails: Any,
+    counters: Rows[Counters],
+    histories: Rows[History],
 ) -> None:
     for row in range(len(truths)):
-        _step(truths[row], load_racket(commands[row]), scenarios[row], settings[0], reaches[0], logs[row], trails[row])
+        racket_end = load_racket(commands[row])
+        _step(truths[row], racket_end, scenarios[row], settings[0], reaches[0], counters[row], histories[row])
 
 
 @kernel
-def _serve(rows: Indices, scenarios: Rows[Scenario], reaches: Rows[Reach], truths: Rows[Truth]) -> None:
+def _place_balls_and_rackets(
+    rows: Indices, scenarios: Rows[Scenario], reaches: Rows[Reach], truths: Rows[Truth]
+) -> None:
     for row in rows:
         store_ball(truths[row].ball, load_ball(scenarios[row].ball))
         store_racket(truths[row].racket, Racket(load(reaches[0].home), ZERO, 0.0, 0.0))
@@ -170,45 +248,56 @@ def _serve(rows: Indices, scenarios: Rows[Scenario], reaches: Rows[Reach], truth
 
 
 @kernel
-def ball_at(time: float, scenario: Scenario, log: Log, trail: Any) -> Vec:
-    """Where the ball was at a time that is no later than now, and no earlier than the trail goes back."""
-    newest = log.legs - 1
-    oldest = max(log.legs - len(trail), 0)
+def past_position(time: float, scenario: Scenario, counters: Counters, history: History) -> Vec:
+    """Return where the ball was at `time`, which must be no later than now, and no earlier than the history goes."""
+    newest = counters.segments - 1
+    oldest = max(counters.segments - len(history), 0)
     if newest < 0:
         return load(scenario.ball.position)
-    index = max(min(newest - floor(log.steps - time / PERIOD), newest), oldest)
-    while index > oldest and trail[index % len(trail)].start > time:
+    # Each step has at least one segment, so the wanted one is no later than this first guess.
+    steps_ago = floor(counters.steps - time / PERIOD)
+    index = max(min(newest - steps_ago, newest), oldest)
+    while index > oldest and history[index % len(history)].start_time > time:
         index -= 1
-    leg: Leg = trail[index % len(trail)]
-    return fly(load_ball(leg.ball), time - leg.start, materials_of(scenario)).position
+    segment = history[index % len(history)]
+    return fly(load_ball(segment.ball), time - segment.start_time, load_materials(scenario)).position
 
 
 @kernel
-def _ball_at(row: int, time: float, scenarios: Rows[Scenario], logs: Rows[Log], trails: Any) -> Vec:
-    return ball_at(time, scenarios[row], logs[row], trails[row])
+def _past_position_in_row(
+    row: int, time: float, scenarios: Rows[Scenario], counters: Rows[Counters], histories: Rows[History]
+) -> Vec:
+    return past_position(time, scenarios[row], counters[row], histories[row])
 
 
 class Court:
-    """A batch of balls and rackets, with a trail of each ball's last `memory` seconds for cameras that are late."""
+    """Simulates a batch of balls against rackets that follow their commands exactly, and keeps the result in `truth`.
 
-    def __init__(self, task: Any, memory: float) -> None:
+    Args:
+        task: The task whose scenarios are played.
+        history_seconds: How far into the past `ball_at` must reach.
+    """
+
+    def __init__(self, task: ReturnTask, memory: float) -> None:
+        history_length = round(memory / PERIOD) + _SPARE_SEGMENTS
         self.truth = Truth.zeros(task.size)
-        self.logs = Log.zeros(task.size)
-        self.trails = np.zeros((task.size, round(memory / PERIOD) + _CONTACTS_KEPT), Leg.dtype)
+        self.counters = Counters.zeros(task.size)
+        self.histories = cast(Rows[History], np.zeros((task.size, history_length), Segment.dtype))
         self._task = task
-        self._repeater = Repeater()
+        self._dispatch = Repeater()
 
     def reset(self, rows: Indices) -> None:
-        """To the task's scenarios, with the racket at home."""
-        clear(rows, self.truth, self.logs)
-        _serve(rows, self._task.scenarios, self._task.reach, self.truth)
+        """Start the task's scenario in each of `rows`, with the racket at its home position."""
+        clear(rows, self.truth, self.counters)
+        _place_balls_and_rackets(rows, self._task.scenarios, self._task.reach, self.truth)
 
     def step(self, rackets: Rows[StoredRacket]) -> None:
-        """One period, at the end of which the rackets are as given."""
+        """Simulate one control period, at the end of which the rackets are as given."""
         task = self._task
-        self._repeater.call(
-            _step_all, rackets, task.scenarios, task.settings, task.reach, self.truth, self.logs, self.trails
+        self._dispatch.call(
+            _step_all, rackets, task.scenarios, task.settings, task.reach, self.truth, self.counters, self.histories
         )
 
     def ball_at(self, row: int, time: float) -> Vec:
-        return _ball_at(row, time, self._task.scenarios, self.logs, self.trails)
+        """Return where one ball was, in metres, at a recent `time` in seconds since its episode began."""
+        return _past_position_in_row(row, time, self._task.scenarios, self.counters, self.histories)

@@ -1,4 +1,4 @@
-"""Where to meet a ball: the first half of section 2.3 of the paper."""
+"""Choosing the point at which to hit an incoming ball. This is the first half of section 2.3 of the FORPHEUS paper."""
 
 from math import inf, sqrt
 from typing import NamedTuple
@@ -17,70 +17,114 @@ from asobi.physics.table_tennis.ball import (
 )
 from asobi.physics.table_tennis.racket import Reach
 
-LATE = 0.06  # s for which a meeting that has passed is still given
-NEAR_THE_EDGE = 0.4  # m beyond the table within which a forecast landing may yet be on it
-_HOP = 0.1  # s, the longest step after the bounce
+GRACE_TIME = 0.06  # s for which a hitting point is still reported after the ball has passed it
+MIN_TIME_AFTER_BOUNCE = 0.02  # s from a predicted bounce to the hit
+MAX_TIME_TO_HIT = 2.0  # s from the bounce, or from now if the ball has bounced
+EDGE_TOLERANCE = 0.4  # m. A ball that is predicted to miss the table by less than this may still land on it.
+MIN_DOWNWARD_ACCELERATION = 2.0  # m/s², however much backspin lifts the ball
+MIN_HIT_HEIGHT = 2.5 * RADIUS  # m, the lowest that the ball may fall while it comes into reach
+MAX_INTEGRATION_STEP = 0.1  # s, after the bounce
 
 
-class Taste(NamedTuple):
-    """The ball is met when it first falls that fast, or that low, or comes that near an end of the racket's travel."""
+class HitCriteria(NamedTuple):
+    """After its bounce, the ball is hit as soon as it meets one of these three conditions."""
 
-    fall: float  # m/s
-    height: float  # m
-    margin: float  # m
-
-
-USUAL = Taste(0.7, 0.2, 0.15)
-"""That of the observation's `meeting`."""
+    fall_speed: float  # m/s: it falls this fast
+    height: float  # m: it has fallen this low
+    margin: float  # m: it is this near the back of the racket's workspace, or half as near a side
 
 
-@kernel
-def _until(gap: float, speed: float, push: float) -> float:
-    """The time in which something that closes a gap at `speed`, and gains by `push`, does so. It may have already."""
-    square = speed**2 + 2 * push * max(gap, 0.0)
-    return 2 * gap / (speed + sqrt(square)) if speed > 0 and square > 0 else inf
+DEFAULT_CRITERIA = HitCriteria(fall_speed=0.7, height=0.2, margin=0.15)
+"""The criteria for the observation's `meeting`, and the planner's defaults."""
 
 
 @kernel
-def _best_time(ball: Ball, materials: Materials, reach: Reach, taste: Taste) -> float:
-    """For a ball that has bounced, as if its acceleration were constant."""
-    (x, y, z), velocity, spin = ball
-    push = acceleration(velocity, spin, materials)
-    pull = max(-push.z, 2.0)
-    top = velocity.z / pull
-    summit = z + velocity.z * top / 2
-    falling = top + min(taste.fall / pull, sqrt(2 * max(summit - taste.height, 0.0) / pull))
-    back = _until(y - reach.low.y - taste.margin, -velocity.y, -push.y)
-    right = _until(reach.high.x - taste.margin / 2 - x, velocity.x, push.x)
-    left = _until(x - reach.low.x - taste.margin / 2, -velocity.x, -push.x)
-    front = _until(y - reach.high.y + taste.margin / 2, -velocity.y, -push.y)
-    under = top + sqrt(2 * max(summit - reach.high.z + taste.margin / 2, 0.0) / pull)
-    last = top + sqrt(2 * max(summit - 2.5 * RADIUS, 0.0) / pull)
-    wanted = min(max(falling, under), back, right, left)
-    return max(wanted, min(front, last))
+def _time_to_cover(distance: float, speed: float, speed_gain: float) -> float:
+    """Return the time to cover `distance`, from `speed` and with the constant acceleration `speed_gain`.
+
+    The time is negative if the distance is, and infinite if the distance is never covered.
+    """
+    final_speed_squared = speed**2 + 2 * speed_gain * max(distance, 0.0)
+    if speed > 0 and final_speed_squared > 0:
+        return 2 * distance / (speed + sqrt(final_speed_squared))
+    return inf
 
 
 @kernel
-def meet(ball: Ball, bounces: int, materials: Materials, reach: Reach, taste: Taste) -> tuple[Ball, float]:
-    """The ball at the hitting point, and the time until then, which is infinite if there is none."""
-    time = 0.0
+def _time_to_fall(height: float, downward_acceleration: float) -> float:
+    """Return the time in which a ball falls by `height` from the top of its flight."""
+    return sqrt(2 * max(height, 0.0) / downward_acceleration)
+
+
+@kernel
+def _best_time_to_hit(ball: Ball, materials: Materials, reach: Reach, criteria: HitCriteria) -> float:
+    """Return the time until a ball that has bounced should be hit. Its acceleration is taken to be constant."""
+    x, y, z = ball.position
+    velocity = ball.velocity
+    accel = acceleration(velocity, ball.spin, materials)
+    downward = max(-accel.z, MIN_DOWNWARD_ACCELERATION)
+    apex_time = velocity.z / downward
+    apex_height = z + velocity.z * apex_time / 2
+    half_margin = criteria.margin / 2
+
+    # The preferred time is when the ball falls fast enough or low enough, and is under the top of the workspace.
+    falling = apex_time + min(criteria.fall_speed / downward, _time_to_fall(apex_height - criteria.height, downward))
+    under_top = apex_time + _time_to_fall(apex_height - reach.high.z + half_margin, downward)
+    preferred = max(falling, under_top)
+
+    # The ball must be hit before it leaves the workspace at the back or at a side.
+    at_back = _time_to_cover(y - reach.low.y - criteria.margin, -velocity.y, -accel.y)
+    at_right = _time_to_cover(reach.high.x - half_margin - x, velocity.x, accel.x)
+    at_left = _time_to_cover(x - reach.low.x - half_margin, -velocity.x, -accel.x)
+    latest = min(preferred, at_back, at_right, at_left)
+
+    # A short ball must first enter the workspace at the front, unless it would bounce again before that.
+    at_front = _time_to_cover(y - reach.high.y + half_margin, -velocity.y, -accel.y)
+    near_second_bounce = apex_time + _time_to_fall(apex_height - MIN_HIT_HEIGHT, downward)
+    return max(latest, min(at_front, near_second_bounce))
+
+
+@kernel
+def _is_near_table(ball: Ball) -> bool:
+    return abs(ball.position.x) < HALF_WIDTH + EDGE_TOLERANCE and abs(ball.position.y) < HALF_LENGTH + EDGE_TOLERANCE
+
+
+@kernel
+def find_hitting_point(
+    ball: Ball, bounces: int, materials: Materials, reach: Reach, criteria: HitCriteria
+) -> tuple[Ball, float]:
+    """Predict the ball forward to the point at which it should be hit.
+
+    Args:
+        ball: The ball now.
+        bounces: How often it has bounced on the robot's half.
+        materials: The physical constants for the prediction.
+        reach: The racket's workspace.
+        criteria: When the ball should be hit.
+
+    Returns:
+        The ball at the hitting point, and the seconds until then. The time is infinite if there is no ball to hit.
+    """
     if ball.velocity.y >= 0 or bounces > 1:
         return ball, inf
-    for _ in range(0 if bounces else 2):  # a serve bounces on the far half first
-        ball, taken, _ = next_landing(ball, materials)
-        time += taken
-        near = abs(ball.position.x) < HALF_WIDTH + NEAR_THE_EDGE and abs(ball.position.y) < HALF_LENGTH + NEAR_THE_EDGE
-        if not (near and taken > 0):
-            return ball, inf
-        ball = off_table(ball, materials)
-        if ball.position.y < 0:
-            break
-    wait = _best_time(ball, materials, reach, taste)
+
+    time_to_bounce = 0.0
     if not bounces:
-        wait = max(wait, 0.02)
-    if ball.velocity.y >= 0 or not -LATE < wait < 2:
+        for _ in range(2):  # a serve bounces on the player's half first
+            ball, flight_time, _ = next_landing(ball, materials)
+            time_to_bounce += flight_time
+            if not (_is_near_table(ball) and flight_time > 0):
+                return ball, inf
+            ball = off_table(ball, materials)
+            if ball.position.y < 0:
+                break
+
+    wait = _best_time_to_hit(ball, materials, reach, criteria)
+    if not bounces:
+        wait = max(wait, MIN_TIME_AFTER_BOUNCE)
+    if ball.velocity.y >= 0 or not -GRACE_TIME < wait < MAX_TIME_TO_HIT:
         return ball, inf
-    hops = 1 + int(abs(wait) / _HOP)
-    for _ in range(hops):
-        ball = fly(ball, wait / hops, materials)
-    return ball, time + wait
+    steps = 1 + int(abs(wait) / MAX_INTEGRATION_STEP)
+    for _ in range(steps):
+        ball = fly(ball, wait / steps, materials)
+    return ball, time_to_bounce + wait

@@ -1,65 +1,90 @@
-"""Ping-pong's observations and actions, in the table's frame."""
+"""The layouts of ping-pong's observations and actions. All vectors are in the table's frame."""
 
 from typing import Annotated
 
 from asobi.core.layout import Quantity
 from asobi.core.records import Record, Rows, Single
 
-FAR, FAST, TOP_SPIN, LONG = 5.0, 40.0, 1500.0, 1.5  # m, m/s, rad/s and s, at which estimates are clipped
+# Estimates are clipped at these bounds.
+MAX_POSITION = 5.0  # m
+MAX_VELOCITY = 40.0  # m/s
+MAX_SPIN = 1500.0  # rad/s
+MAX_SPIN_STD = 200.0  # rad/s
+MAX_TIME = 1.5  # s
+MAX_BOUNCES = 2
+
 AXES = ("x", "y", "z")
 
-Places = Annotated[Rows[Annotated[Single, Quantity("m", -FAR, FAR, "")]], AXES]
-Speeds = Annotated[Rows[Annotated[Single, Quantity("m/s", -FAST, FAST, "")]], AXES]
-Spins = Annotated[Rows[Annotated[Single, Quantity("rad/s", -TOP_SPIN, TOP_SPIN, "")]], AXES]
+_Present = Annotated[Single, Quantity("m", -MAX_POSITION, MAX_POSITION, "predicted forward to the present time")]
+_Gap = Annotated[Single, Quantity("m", -MAX_POSITION, MAX_POSITION, "from the racket to the hitting point")]
+_Commanded = Annotated[Single, Quantity("m", -MAX_POSITION, MAX_POSITION, "as last commanded")]
+_VelocityCommand = Annotated[Single, Quantity("", -1, 1, "the racket's velocity, as a fraction of `max_speed`")]
+Position = Annotated[Rows[Annotated[Single, Quantity("m", -MAX_POSITION, MAX_POSITION, "")]], AXES]
+Velocity = Annotated[Rows[Annotated[Single, Quantity("m/s", -MAX_VELOCITY, MAX_VELOCITY, "")]], AXES]
+Spin = Annotated[Rows[Annotated[Single, Quantity("rad/s", -MAX_SPIN, MAX_SPIN, "")]], AXES]
 
 
-class Estimate(Record):
-    tracked: Annotated[Single, Quantity("", 0, 1, "1 while the filter follows a ball; else the rest of `ball` is 0")]
-    position: Annotated[Rows[Annotated[Single, Quantity("m", -FAR, FAR, "rolled on to the present")]], AXES]
-    velocity: Speeds
-    spin: Spins
-    spin_doubt: Annotated[Single, Quantity("rad/s", 0, 200, "the standard deviation of each of those")]
-    drag: Annotated[Single, Quantity("", 0, 2, "as a share of the nominal")]
-    bounces: Annotated[Single, Quantity("", 0, 2, "on the robot's half")]
+class BallObservation(Record):
+    """The Kalman filter's estimate of the ball."""
+
+    tracked: Annotated[Single, Quantity("", 0, 1, "1 while the filter tracks a ball; otherwise all of `ball` is 0")]
+    position: Annotated[Rows[_Present], AXES]
+    velocity: Velocity
+    spin: Spin
+    spin_doubt: Annotated[Single, Quantity("rad/s", 0, MAX_SPIN_STD, "the standard deviation of each spin component")]
+    drag: Annotated[Single, Quantity("", 0, 2, "as a fraction of the nominal drag")]
+    bounces: Annotated[Single, Quantity("", 0, MAX_BOUNCES, "on the robot's half")]
 
 
-class Meeting(Record):
-    due: Annotated[Single, Quantity("", 0, 1, "1 if a ball is coming to be hit; else the rest of `meeting` is 0")]
-    time: Annotated[Single, Quantity("s", -LONG, LONG, "until it passes a good place for that, after its bounce")]
-    gap: Annotated[Rows[Annotated[Single, Quantity("m", -FAR, FAR, "from the racket to that place")]], AXES]
-    position: Places
-    velocity: Speeds
-    spin: Spins
+class HittingPointObservation(Record):
+    """The estimated ball, predicted forward to a good point at which to hit it. See `interception`."""
+
+    due: Annotated[Single, Quantity("", 0, 1, "1 if a ball is coming to be hit; otherwise all of `meeting` is 0")]
+    time: Annotated[Single, Quantity("s", -MAX_TIME, MAX_TIME, "until the ball, once bounced, is at the hitting point")]
+    gap: Annotated[Rows[_Gap], AXES]
+    position: Position
+    velocity: Velocity
+    spin: Spin
 
 
-class Held(Record):
-    position: Annotated[Rows[Annotated[Single, Quantity("m", -FAR, FAR, "as last commanded")]], AXES]
-    velocity: Speeds
-    yaw: Annotated[Single, Quantity("rad", -1.5, 1.5, "from facing the player, towards +x")]
-    pitch: Annotated[Single, Quantity("rad", -1.5, 1.5, "upwards")]
+class RacketObservation(Record):
+    """The robot's racket."""
+
+    position: Annotated[Rows[_Commanded], AXES]
+    velocity: Velocity
+    yaw: Annotated[Single, Quantity("rad", -1.5, 1.5, "0 faces the player, and positive is towards +x")]
+    pitch: Annotated[Single, Quantity("rad", -1.5, 1.5, "positive is upwards")]
 
 
-class Wanted(Record):
-    x: Annotated[Single, Quantity("m", -1, 1, "the spot")]
+class TargetObservation(Record):
+    """Where and how the return should land."""
+
+    x: Annotated[Single, Quantity("m", -1, 1, "where the return should land")]
     y: Annotated[Single, Quantity("m", 0, 1.5, "")]
-    speed: Annotated[Single, Quantity("m/s", 0, 10, "along the table's top, as it lands")]
+    speed: Annotated[Single, Quantity("m/s", 0, 10, "horizontal, as the return lands")]
     spin: Annotated[Single, Quantity("rad/s", -200, 400, "topspin")]
 
 
 class Observation(Record):
-    ball: Estimate
-    meeting: Meeting
-    racket: Held
-    target: Wanted
+    """What a policy sees. `observations.fill_observations` fills it."""
+
+    ball: BallObservation
+    meeting: HittingPointObservation
+    racket: RacketObservation
+    target: TargetObservation
 
 
 class Action(Record):
-    velocity: Annotated[Rows[Annotated[Single, Quantity("", -1, 1, "of the racket, as a share of `max_speed`")]], AXES]
-    yaw: Annotated[Single, Quantity("", -1, 1, "to turn to, as a share of `max_tilt`")]
+    """What a policy asks of the racket. `rules.apply_actions` turns it into a command."""
+
+    velocity: Annotated[Rows[_VelocityCommand], AXES]
+    yaw: Annotated[Single, Quantity("", -1, 1, "the angle to turn to, as a fraction of `max_tilt`")]
     pitch: Annotated[Single, Quantity("", -1, 1, "")]
 
 
 def mirrored(name: str) -> tuple[str, float]:
-    """The field that takes this one's place when left and right are exchanged, and the sign with which it does."""
-    turned = name.endswith(("spin.y", "spin.z")) if "spin." in name else name.endswith((".x", "yaw"))
-    return name, -1.0 if turned else 1.0
+    """Return the field that takes the place of `name` when left and right are exchanged, and its sign."""
+    # Spin is an axial vector, so a mirror negates the components that it leaves alone in a position.
+    negated = ("spin.y", "spin.z") if "spin." in name else (".x", "yaw")
+    sign = -1.0 if name.endswith(negated) else 1.0
+    return name, sign

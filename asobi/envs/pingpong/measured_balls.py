@@ -1,11 +1,11 @@
-"""Measured balls, from DeepMind's JSON or from a table. See docs/pingpong.md."""
+"""Reading a file of measured balls for the option `balls`: DeepMind's JSON, or a table. See docs/pingpong.md."""
 
 import json
 from collections.abc import Callable
 from functools import lru_cache
 from math import isfinite
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,97 +17,136 @@ from asobi.core.table import parse_table, read_text
 from asobi.envs.pingpong.scenario import is_legal
 from asobi.physics.table_tennis.ball import HEIGHT, NOMINAL, StoredBall, load_ball
 
+COLUMNS = {
+    "x": "m",
+    "y": "m",
+    "z": "m",
+    "vx": "m/s",
+    "vy": "m/s",
+    "vz": "m/s",
+    "wx": "rad/s",
+    "wy": "rad/s",
+    "wz": "rad/s",
+}
+"""Our names for the nine values of a ball's state, and their units."""
+KEYS = ["pos_x", "pos_y", "pos_z", "vel_x", "vel_y", "vel_z", "w_vel_x", "w_vel_y", "w_vel_z"]
+"""DeepMind's names for the same values."""
+LIMITS_BY_UNIT = {"m": 10.0, "m/s": 60.0, "rad/s": 2000.0}
+"""The largest value accepted on each axis. No real stroke comes near these, and within them every flight soon ends."""
+WRONG_FRAME_FRACTION = 0.75  # a file is refused if more than this fraction of its balls suggest another frame
+_HEADER_SEARCH_LENGTH = 100_000  # characters at the start of a table, which are searched for DeepMind's names
+
 States = NDArray[np.float64]
-Blame = Callable[[int, str], AsobiError]
-
-COLUMNS = {f"{kind}{axis}": unit for kind, unit in (("", "m"), ("v", "m/s"), ("w", "rad/s")) for axis in "xyz"}
-KEYS = [f"{kind}_{axis}" for kind in ("pos", "vel", "w_vel") for axis in "xyz"]
-LIMITS = {"m": 10.0, "m/s": 60.0, "rad/s": 2000.0}
-"""On each axis. No stroke comes near them, and within them every flight soon ends."""
+"""A row for each ball, with the columns of `COLUMNS`."""
+RowError = Callable[[int, str], AsobiError]
+"""A function that makes an error from a ball's index and a cause. The error says where the ball is in the file."""
 
 
-class Recorded(NamedTuple):
+class MeasuredBalls(NamedTuple):
     balls: Rows[StoredBall]
-    """The legal ones, shuffled so that any run of them is a fair sample."""
+    """The legal balls, shuffled so that any consecutive run of them is a fair sample."""
     illegal: int
+    """The number of balls that were left out."""
 
 
-@kernel
-def _judge(balls: Rows[StoredBall], legal: Flags) -> None:
-    for row in range(len(balls)):
-        legal[row] = is_legal(load_ball(balls[row]), NOMINAL)
-
-
-def as_balls(states: States) -> Any:
-    return np.ascontiguousarray(states).view(StoredBall.dtype)[:, 0]
+def read_balls(path: Path) -> MeasuredBalls:
+    """Read the balls of a file. Raise `AsobiError` if the file is malformed, or has no legal ball."""
+    balls, illegal = _parse(path, read_text(path.expanduser()))
+    return MeasuredBalls(balls.copy(), illegal)
 
 
 def legal(states: States) -> Flags:
-    _judge(as_balls(states), flags := np.zeros(len(states), np.bool_))
-    return flags
+    """Return for each ball whether it is a legal incoming ball, with the nominal materials."""
+    mask = np.zeros(len(states), np.bool_)
+    _fill_legal_mask(_as_records(states), mask)
+    return mask
 
 
 def towards_the_robot(states: States) -> States:
-    """A ball that travels towards +y is turned half round the table."""
-    return np.where(states[:, 4:5] > 0, states * np.tile([-1, -1, 1], 3), states)
+    """Rotate each ball that travels towards +y by half a turn about the middle of the table."""
+    travels_to_player = states[:, 4:5] > 0  # the column `vy`
+    rotated = states * np.tile([-1, -1, 1], 3)
+    return np.where(travels_to_player, rotated, states)
 
 
-def read_balls(path: Path) -> Recorded:
-    balls, illegal = _parse(path, read_text(path.expanduser()))
-    return Recorded(balls.copy(), illegal)
+@kernel
+def _fill_legal_mask(balls: Rows[StoredBall], mask: Flags) -> None:
+    for row in range(len(balls)):
+        mask[row] = is_legal(load_ball(balls[row]), NOMINAL)
+
+
+def _as_records(states: States) -> Rows[StoredBall]:
+    return cast(Rows[StoredBall], np.ascontiguousarray(states).view(StoredBall.dtype)[:, 0])
 
 
 @lru_cache(maxsize=2)
-def _parse(path: Path, text: str) -> Recorded:
-    states, blame = (_from_json if path.suffix.lower() == ".json" else _from_table)(path, text)
-    _check(states, blame)
+def _parse(path: Path, text: str) -> MeasuredBalls:
+    parse_format = _parse_json if path.suffix.lower() == ".json" else _parse_table
+    states, row_error = parse_format(path, text)
+    _check_limits(states, row_error)
+    _check_frame(states, row_error)
     states = towards_the_robot(states)
-    kept = states[legal(states)]
-    if not len(kept):
+    legal_states = states[legal(states)]
+    if not len(legal_states):
         raise AsobiError(
             f"{path}: none of its {len(states)} balls would cross the net and bounce on the table; "
             "positions must be from the middle of the table's top"
         )
-    return Recorded(as_balls(np.random.default_rng(0).permutation(kept)), len(states) - len(kept))
+    shuffled = np.random.default_rng(0).permutation(legal_states)
+    return MeasuredBalls(_as_records(shuffled), len(states) - len(legal_states))
 
 
-def _from_table(path: Path, text: str) -> tuple[States, Blame]:
-    start = text[:100_000].casefold()
-    names = KEYS if sum(key in start for key in KEYS) > len(KEYS) / 2 else list(COLUMNS)
+def _parse_table(path: Path, text: str) -> tuple[States, RowError]:
+    """Parse a table whose columns have either our names or DeepMind's."""
+    start = text[:_HEADER_SEARCH_LENGTH].casefold()
+    has_deepmind_names = sum(key in start for key in KEYS) > len(KEYS) / 2
+    names = KEYS if has_deepmind_names else list(COLUMNS)
     table = parse_table(path, text, dict(zip(names, COLUMNS.values(), strict=True)))
     return np.column_stack([table.numbers(name) for name in names]), table.error
 
 
-def _from_json(path: Path, text: str) -> tuple[States, Blame]:
-    def blame(row: int, cause: str) -> AsobiError:
-        return AsobiError(f"{path}, ball {row + 1} of {len(balls)}: {cause}")
-
+def _parse_json(path: Path, text: str) -> tuple[States, RowError]:
     try:
         balls = json.loads(text, parse_int=float)
     except (json.JSONDecodeError, RecursionError) as error:
         raise AsobiError(f"{path} is not JSON: {error}") from error
+    key_list = ", ".join(KEYS)
     if not (isinstance(balls, list) and balls):
-        raise AsobiError(f"{path} must hold a list of one or more balls, each an object with {', '.join(KEYS)}")
+        raise AsobiError(f"{path} must hold a list of one or more balls, each an object with {key_list}")
+
+    def row_error(row: int, cause: str) -> AsobiError:
+        return AsobiError(f"{path}, ball {row + 1} of {len(balls)}: {cause}")
+
+    states = []
     for row, ball in enumerate(balls):
         if not isinstance(ball, dict):
-            raise blame(row, f"it must be an object with {', '.join(KEYS)}")
+            raise row_error(row, f"it must be an object with {key_list}")
         for key in KEYS:
             if key not in ball:
-                raise blame(row, f"no value for {key}")
+                raise row_error(row, f"no value for {key}")
             if not (isinstance(ball[key], float) and isfinite(ball[key])):
-                raise blame(row, f"{key} is {json.dumps(ball[key]):.40}, which is not a number")
-    return np.array([[ball[key] for key in KEYS] for ball in balls]), blame
+                raise row_error(row, f"{key} is {json.dumps(ball[key]):.40}, which is not a number")
+        states.append([ball[key] for key in KEYS])
+    return np.array(states), row_error
 
 
-def _check(states: States, blame: Blame) -> None:
-    if len(beyond := np.argwhere(np.abs(states) > [LIMITS[unit] for unit in COLUMNS.values()])):
-        row, column = beyond[0]
+def _check_limits(states: States, row_error: RowError) -> None:
+    """Refuse a value that is so large that it must be in the wrong unit."""
+    limits = [LIMITS_BY_UNIT[unit] for unit in COLUMNS.values()]
+    too_large = np.argwhere(np.abs(states) > limits)
+    if len(too_large):
+        row, column = too_large[0]
         name, unit = list(COLUMNS.items())[column]
-        raise blame(row, f"{name} is {states[row, column]:g}, which is beyond {LIMITS[unit]:g}; it must be in {unit}")
+        value = states[row, column]
+        raise row_error(row, f"{name} is {value:g}, which is beyond {limits[column]:g}; it must be in {unit}")
+
+
+def _check_frame(states: States, row_error: RowError) -> None:
+    """Refuse a file in which most balls seem to have x and y exchanged, or z measured from the floor."""
     _, _, z, vx, vy, *_ = states.T
     for suspects, cause in (
         (np.abs(vx) > np.abs(vy), "fly along x; x must be across the table, and y along it"),
         (z > HEIGHT, f"start over {HEIGHT} m up; z must be from the table's top, not from the floor"),
     ):
-        if suspects.mean() > 0.75:
-            raise blame(int(suspects.argmax()), f"{suspects.sum()} of the {len(states)} balls {cause}")
+        if suspects.mean() > WRONG_FRAME_FRACTION:
+            raise row_error(int(suspects.argmax()), f"{suspects.sum()} of the {len(states)} balls {cause}")

@@ -1,131 +1,165 @@
-"""From sightings to the observation."""
+"""Filling ping-pong's observation: filter the sightings, predict the ball to the present, and find a hitting point."""
 
 from math import inf
-from typing import Any
 
 import numpy as np
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Indices, Record, Rows
-from asobi.envs.pingpong.interception import USUAL, meet
-from asobi.envs.pingpong.layouts import FAR, FAST, LONG, TOP_SPIN, Estimate, Meeting, Observation
-from asobi.envs.pingpong.state import Scenario, Sensed, Settings
-from asobi.perception.table_tennis.spin_filter import (
-    DRAG,
-    ENOUGH,
-    SPIN,
-    Track,
-    believed,
-    doubt,
-    estimate,
-    expect_spin,
-    sight,
+from asobi.envs.pingpong.interception import DEFAULT_CRITERIA, find_hitting_point
+from asobi.envs.pingpong.layouts import (
+    MAX_BOUNCES,
+    MAX_POSITION,
+    MAX_SPIN,
+    MAX_SPIN_STD,
+    MAX_TIME,
+    MAX_VELOCITY,
+    BallObservation,
+    HittingPointObservation,
+    Observation,
+    RacketObservation,
+    TargetObservation,
 )
+from asobi.envs.pingpong.state import Scenario, Sensed, Settings, Target
+from asobi.perception.table_tennis import spin_filter
+from asobi.perception.table_tennis.spin_filter import Track
 from asobi.physics.geometry import clamp
 from asobi.physics.table_tennis.ball import NEAR_HALF, STRIDE, Ball, after_contact, approach
 from asobi.physics.table_tennis.racket import Reach, StoredRacket
 from asobi.physics.vectors import ZERO, Vec, load
 
-STALE = 0.4  # s beyond the cameras' latency, after which a ball that is not seen is no longer tracked
-FRESH = 0.1  # s from the start of a flight, within which the player's racket still tells of its spin
+STALE = 0.4  # s without a sighting, in addition to the latency, after which the ball is no longer tracked
+STROKE_HINT_WINDOW = 0.1  # s from the start of a flight, within which the player's racket still indicates its spin
 
 
-class Belief(Record):
-    track: Track
-    told_of_stroke: bool
+class Estimate(Record):
+    """What the task remembers between steps."""
 
-
-@kernel
-def write(field: Any, value: Vec, limit: float) -> None:
-    for axis, part in enumerate(value):
-        field[axis] = clamp(part, -limit, limit)
+    track: Track  # the state of the Kalman filter
+    used_stroke_hint: bool  # the filter has been given the normal of the player's racket
 
 
 @kernel
-def read(field: Any) -> Vec:
+def write_vector(field: Rows[float], value: Vec, limit: float) -> None:
+    """Store `value` in the first three elements of `field`, each clipped to ±`limit`."""
+    for axis, component in enumerate(value):
+        field[axis] = clamp(component, -limit, limit)
+
+
+@kernel
+def read_vector(field: Rows[float]) -> Vec:
+    """Return a vector field of an observation, in double precision."""
     return Vec(np.float64(field[0]), np.float64(field[1]), np.float64(field[2]))
 
 
 @kernel
-def _follow(belief: Belief, sensed: Sensed, settings: Settings) -> None:
-    track = belief.track
+def _update_filter(estimate: Estimate, sensed: Sensed, settings: Settings) -> None:
+    """Give the filter this step's sightings, and once in an episode the normal of the player's racket."""
+    track = estimate.track
     for index in range(sensed.count):
         sighting = sensed.sightings[index]
-        sight(track, sighting.stamp, load(sighting.position), settings.error, settings.estimate_spin)
-    coming = track.sightings >= ENOUGH and track.time - track.began < FRESH and estimate(track).velocity.y < 0
-    if sensed.stroke_seen and coming and not belief.told_of_stroke:
-        belief.told_of_stroke = True
-        expect_spin(track, load(sensed.stroke_normal))
+        spin_filter.sight(track, sighting.stamp, load(sighting.position), settings.sighting_std, settings.estimate_spin)
+    just_hit_by_player = (
+        track.sightings >= spin_filter.ENOUGH
+        and track.time - track.began < STROKE_HINT_WINDOW
+        and spin_filter.estimate(track).velocity.y < 0
+    )
+    if sensed.stroke_seen and just_hit_by_player and not estimate.used_stroke_hint:
+        estimate.used_stroke_hint = True
+        spin_filter.expect_spin(track, load(sensed.stroke_normal))
 
 
 @kernel
-def _present(track: Track, time: float) -> tuple[Ball, int]:
-    """The estimate at `time`, and its bounces on the robot's half."""
-    ball = estimate(track)
-    materials = believed(track)
+def _predict_ball(track: Track, time: float) -> tuple[Ball, int]:
+    """Return the filter's ball predicted forward to `time`, and its number of bounces on the robot's half."""
+    ball = spin_filter.estimate(track)
+    materials = spin_filter.believed(track)
     bounces = track.bounces
-    left = time - track.time
-    while left > 0:
-        ball, taken, contact = approach(ball, min(left, STRIDE), materials)
+    remaining = time - track.time
+    while remaining > 0:
+        ball, elapsed, contact = approach(ball, min(remaining, STRIDE), materials)
         ball = after_contact(ball, contact, materials)
-        bounces = bounces + (contact == NEAR_HALF)
-        left = left - taken
+        if contact == NEAR_HALF:
+            bounces += 1
+        remaining -= elapsed
     return ball, bounces
 
 
 @kernel
-def _show_ball(shown: Estimate, ball: Ball, bounces: int, track: Track, tracked: bool) -> None:
-    shown.tracked = tracked
-    shown.bounces = min(bounces, 2)
-    shown.spin_doubt = tracked * min(doubt(track, SPIN), 200.0)
-    shown.drag = tracked * track.state[DRAG]
-    write(shown.position, ball.position, FAR)
-    write(shown.velocity, ball.velocity, FAST)
-    write(shown.spin, ball.spin, TOP_SPIN)
+def _fill_ball(observation: BallObservation, ball: Ball, bounces: int, track: Track, tracked: bool) -> None:
+    observation.tracked = tracked
+    observation.bounces = min(bounces, MAX_BOUNCES)
+    observation.spin_doubt = tracked * min(spin_filter.doubt(track, spin_filter.SPIN), MAX_SPIN_STD)
+    observation.drag = tracked * track.state[spin_filter.DRAG]
+    write_vector(observation.position, ball.position, MAX_POSITION)
+    write_vector(observation.velocity, ball.velocity, MAX_VELOCITY)
+    write_vector(observation.spin, ball.spin, MAX_SPIN)
 
 
 @kernel
-def _show_meeting(shown: Meeting, ball: Ball, time: float, racket: Vec) -> None:
+def _fill_hitting_point(observation: HittingPointObservation, ball: Ball, time: float, racket_position: Vec) -> None:
+    """`ball` is the ball at the hitting point. `time` is the time until then, or infinity if there is no such point."""
     due = time < inf
-    position, velocity, spin = ball if due else Ball(ZERO, ZERO, ZERO)
-    shown.due = due
-    shown.time = min(time, LONG) if due else 0.0
-    write(shown.gap, position - racket if due else ZERO, FAR)
-    write(shown.position, position, FAR)
-    write(shown.velocity, velocity, FAST)
-    write(shown.spin, spin, TOP_SPIN)
+    if due:
+        gap = ball.position - racket_position
+    else:
+        ball = Ball(ZERO, ZERO, ZERO)
+        gap = ZERO
+        time = 0.0
+    observation.due = due
+    observation.time = min(time, MAX_TIME)
+    write_vector(observation.gap, gap, MAX_POSITION)
+    write_vector(observation.position, ball.position, MAX_POSITION)
+    write_vector(observation.velocity, ball.velocity, MAX_VELOCITY)
+    write_vector(observation.spin, ball.spin, MAX_SPIN)
 
 
 @kernel
-def watch(
+def _fill_racket(observation: RacketObservation, racket: StoredRacket) -> None:
+    write_vector(observation.position, load(racket.position), MAX_POSITION)
+    write_vector(observation.velocity, load(racket.velocity), MAX_VELOCITY)
+    observation.yaw = racket.yaw
+    observation.pitch = racket.pitch
+
+
+@kernel
+def _fill_target(observation: TargetObservation, target: Target) -> None:
+    observation.x = target.x
+    observation.y = target.y
+    observation.speed = target.speed
+    observation.spin = target.spin
+
+
+@kernel
+def fill_observations(
     rows: Indices,
-    senses: Rows[Sensed],
-    rackets: Rows[StoredRacket],
+    all_sensed: Rows[Sensed],
+    commands: Rows[StoredRacket],
     scenarios: Rows[Scenario],
     settings: Rows[Settings],
     reaches: Rows[Reach],
-    beliefs: Rows[Belief],
+    estimates: Rows[Estimate],
     observations: Rows[Observation],
 ) -> None:
-    """Of a scenario it reads the target alone."""
+    """Update the estimate and fill the observation of each of `rows`. Only the target is read from a scenario."""
     for row in rows:
-        sensed = senses[row]
-        racket = rackets[row]
-        track = beliefs[row].track
-        shown = observations[row]
-        _follow(beliefs[row], sensed, settings[0])
-        tracked = track.sightings >= ENOUGH and sensed.time - track.fitted < settings[0].latency + STALE
-        ball, bounces = _present(track, sensed.time) if tracked else (Ball(ZERO, ZERO, ZERO), 0)
-        _show_ball(shown.ball, ball, bounces, track, tracked)
-        met, time = meet(ball, bounces, believed(track), reaches[0], USUAL)
-        _show_meeting(shown.meeting, met, time, load(racket.position))
-        write(shown.racket.position, load(racket.position), FAR)
-        write(shown.racket.velocity, load(racket.velocity), FAST)
-        shown.racket.yaw = racket.yaw
-        shown.racket.pitch = racket.pitch
-        wanted = shown.target
-        target = scenarios[row].target
-        wanted.x = target.x
-        wanted.y = target.y
-        wanted.speed = target.speed
-        wanted.spin = target.spin
+        sensed = all_sensed[row]
+        racket = commands[row]
+        track = estimates[row].track
+        observation = observations[row]
+
+        _update_filter(estimates[row], sensed, settings[0])
+        seen_recently = sensed.time - track.fitted < settings[0].latency + STALE
+        tracked = track.sightings >= spin_filter.ENOUGH and seen_recently
+        if tracked:
+            ball, bounces = _predict_ball(track, sensed.time)
+        else:
+            ball = Ball(ZERO, ZERO, ZERO)
+            bounces = 0
+        materials = spin_filter.believed(track)
+        ball_at_hit, time_to_hit = find_hitting_point(ball, bounces, materials, reaches[0], DEFAULT_CRITERIA)
+
+        _fill_ball(observation.ball, ball, bounces, track, tracked)
+        _fill_hitting_point(observation.meeting, ball_at_hit, time_to_hit, load(racket.position))
+        _fill_racket(observation.racket, racket)
+        _fill_target(observation.target, scenarios[row].target)

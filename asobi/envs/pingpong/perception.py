@@ -1,4 +1,8 @@
-"""From the cameras' frames to `Sensed`, for the `bullet` and `robot` worlds."""
+"""Turning the cameras' frames into `Sensed`. The `bullet` and `robot` worlds both use this.
+
+The stereo pair measures the ball's position. The third camera finds the markers on the player's racket. The normal of
+that racket at the moment of the stroke is a hint of the ball's spin.
+"""
 
 from collections import deque
 from math import dist, hypot, inf
@@ -12,73 +16,102 @@ from asobi.perception.table_tennis.stereo import Fix, Stereo
 from asobi.physics.vectors import Vec
 from asobi.rigs.pingpong import PingPongRig
 
-# All assumed.
-SET_OFF, RUN_UP = 0.08, 0.05  # a ball that comes so many m towards the robot within so many s has been struck
-DAWDLE = 1.0  # m/s on average since then, below which it was only being handled
-AT_STROKE, IN_HAND = 0.03, 0.3  # s from the stroke, and m from the ball then, of a racket that made it
-POSES_KEPT = 128  # of the player's racket, since the ball's cameras may be later than its own
+# All of these values are assumed.
+# The player has hit the ball if it comes `STROKE_DISTANCE` towards the robot within `STROKE_WINDOW`.
+STROKE_DISTANCE = 0.08  # m
+STROKE_WINDOW = 0.05  # s
+MIN_STROKE_SPEED = 1.0  # m/s on average since then. A slower ball was only being moved by hand.
+# A pose of the player's racket belongs to the stroke if it is this near to the stroke in time and in space.
+MAX_POSE_TIME_OFFSET = 0.03  # s
+MAX_POSE_DISTANCE = 0.3  # m from the ball
+MAX_STORED_POSES = 128  # Poses are stored because the stereo cameras may have more latency than the player's camera.
 
 
 class Onboard:
-    """Stamps are of exposures, in order for each camera. The first frames after a reset show the empty scene."""
+    """The perception of one robot.
+
+    A stamp is the time of a frame's exposure, in seconds. Each camera's frames must come in order, and its first frames
+    after a reset must show the empty scene.
+    """
 
     def __init__(self, rig: PingPongRig) -> None:
         self._rig = rig
         markers = rig.markers
-        self._markers = MarkerFinder(rig.player.eye, markers.layout, markers.diameter, markers.colour)
+        self._marker_finder = MarkerFinder(rig.player.eye, markers.layout, markers.diameter, markers.colour)
         self.reset()
 
     def reset(self) -> None:
+        """Forget the last ball."""
         self._stereo = Stereo([self._rig.left.eye, self._rig.right.eye], self._rig.ball.colour)
-        self._unreported: list[Fix] = []
-        self._lately: list[Fix] = []
-        self._stroke: Fix | None = None
-        self._crossed = False  # the net, since the stroke
-        self._poses: deque[tuple[float, RacketPose]] = deque(maxlen=POSES_KEPT)
-        self._watched = -inf  # s, the last stamp of the player's camera
+        self._unreported_sightings: list[Fix] = []
+        self._recent_sightings: list[Fix] = []  # those of the last `STROKE_WINDOW`
+        self._stroke: Fix | None = None  # when and where the player hit the ball
+        self._crossed_net = False  # the ball has done so since the stroke
+        self._racket_poses: deque[tuple[float, RacketPose]] = deque(maxlen=MAX_STORED_POSES)  # each with its stamp
+        self._last_player_stamp = -inf
 
     def wants(self, name: str) -> bool:
-        """Whether that camera's frames are of any use just now."""
-        return name != "player" or self._stroke is None or self._watched < self._stroke.stamp + AT_STROKE
+        """Return whether the frames of camera `name` are of use now. The player's camera is not, after the stroke."""
+        if name != "player" or self._stroke is None:
+            return True
+        return self._last_player_stamp < self._stroke.stamp + MAX_POSE_TIME_OFFSET
 
     def see(self, name: str, stamp: float, image: Image) -> None:
+        """Process one BGR frame from camera `name`."""
         if name != "player":
-            for fix in self._stereo.see(STEREO.index(name), stamp, image):
-                self._unreported.append(fix)
-                self._watch_for_stroke(fix)
+            for sighting in self._stereo.see(STEREO.index(name), stamp, image):
+                self._unreported_sightings.append(sighting)
+                self._detect_stroke(sighting)
         elif self.wants(name):
-            self._watched = stamp
-            if pose := self._markers.find(image):
-                self._poses.append((stamp, pose))
+            self._last_player_stamp = stamp
+            pose = self._marker_finder.find(image)
+            if pose:
+                self._racket_poses.append((stamp, pose))
 
     def report(self, sensed: Any, time: float) -> None:
-        """Fill one row of `Sensed` with what was found since the last call; of too many sightings, with the newest."""
-        fixes = self._unreported[-SIGHTINGS:]
-        self._unreported = []
-        sensed["time"] = time
-        sensed["count"] = len(fixes)
-        for index, (stamp, position) in enumerate(fixes):
-            sensed["sightings"][index] = stamp - self._rig.racket.delay, tuple(position)
-        sensed["stroke_seen"] = bool(normals := self._normals())
-        if normals:
-            middle = [median(part) for part in zip(*normals, strict=True)]
-            sensed["stroke_normal"] = tuple(part / hypot(*middle) for part in middle)
+        """Fill `sensed`, one NumPy row of `Sensed`, with what has been found since the last call.
 
-    def _normals(self) -> list[Vec]:
-        """Of the player's racket in the frames round the stroke, once they have all come."""
+        If there are more than `SIGHTINGS` new sightings, the oldest are dropped.
+        """
+        sightings = self._unreported_sightings[-SIGHTINGS:]
+        self._unreported_sightings = []
+        sensed["time"] = time
+        sensed["count"] = len(sightings)
+        for index, (stamp, position) in enumerate(sightings):
+            sensed["sightings"][index] = stamp - self._rig.racket.delay, tuple(position)
+
+        normals = self._normals_at_stroke()
+        sensed["stroke_seen"] = bool(normals)
+        if normals:
+            median_normal = [median(components) for components in zip(*normals, strict=True)]
+            length = hypot(*median_normal)
+            sensed["stroke_normal"] = tuple(component / length for component in median_normal)
+
+    def _normals_at_stroke(self) -> list[Vec]:
+        """Return the normals of the player's racket in the frames around the stroke, once all of those have arrived."""
         if self._stroke is None or self.wants("player"):
             return []
-        then, ball = self._stroke
-        near = (pose for stamp, pose in self._poses if abs(stamp - then) <= AT_STROKE)
-        return [pose.normal for pose in near if dist(pose.position, ball) < IN_HAND]
+        stroke_time, ball_position = self._stroke
+        normals = []
+        for stamp, pose in self._racket_poses:
+            near_in_time = abs(stamp - stroke_time) <= MAX_POSE_TIME_OFFSET
+            if near_in_time and dist(pose.position, ball_position) < MAX_POSE_DISTANCE:
+                normals.append(pose.normal)
+        return normals
 
-    def _watch_for_stroke(self, fix: Fix) -> None:
-        """The stroke is where the ball sets off towards the robot, unless it then stops short of the net."""
-        self._lately = [*(one for one in self._lately if one.stamp >= fix.stamp - RUN_UP), fix]
+    def _detect_stroke(self, latest: Fix) -> None:
+        """Take the stroke to be where the ball starts towards the robot. Cancel it if the ball stops before the net."""
+        window_start = latest.stamp - STROKE_WINDOW
+        self._recent_sightings = [sighting for sighting in self._recent_sightings if sighting.stamp >= window_start]
+        self._recent_sightings.append(latest)
         if self._stroke is None:
-            farthest = max(self._lately, key=lambda one: one.position.y)
-            self._stroke = farthest if farthest.position.y > max(fix.position.y + SET_OFF, 0) else None
-        elif fix.position.y < 0:
-            self._crossed = True
-        elif not self._crossed and self._stroke.position.y - fix.position.y < DAWDLE * (fix.stamp - self._stroke.stamp):
-            self._stroke = None
+            farthest = max(self._recent_sightings, key=lambda sighting: sighting.position.y)
+            on_players_side = farthest.position.y > 0
+            if on_players_side and farthest.position.y > latest.position.y + STROKE_DISTANCE:
+                self._stroke = farthest
+        elif latest.position.y < 0:
+            self._crossed_net = True
+        elif not self._crossed_net:
+            travelled = self._stroke.position.y - latest.position.y
+            if travelled < MIN_STROKE_SPEED * (latest.stamp - self._stroke.stamp):
+                self._stroke = None

@@ -1,4 +1,4 @@
-"""The limits on the racket, and the score."""
+"""Ping-pong's rules: how an action moves the racket, and the metrics and reward terms of an episode."""
 
 from math import hypot, nan
 
@@ -6,9 +6,9 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices, Rows
 from asobi.envs.pingpong.state import (
     IN_PLAY,
-    ON_TARGET,
     PERIOD,
     RETURNED,
+    TARGET_RADIUS,
     Report,
     Scenario,
     Settings,
@@ -21,61 +21,70 @@ from asobi.physics.table_tennis.ball import Ball, load_ball
 from asobi.physics.table_tennis.racket import Racket, Reach, StoredRacket, load_racket, steered, store_racket
 from asobi.physics.vectors import UP, ZERO, Vec, cross, dot, load, unit
 
-WORST_MISS, WORST_SPEED, WORST_SPIN = 1.0, 3.0, 300.0  # m, m/s and rad/s, beyond which an error costs no more
+# An error beyond these costs no more reward.
+MAX_MISS_DISTANCE = 1.0  # m
+MAX_SPEED_ERROR = 3.0  # m/s
+MAX_SPIN_ERROR = 300.0  # rad/s
 
 
 @kernel
-def begin(rows: Indices, reaches: Rows[Reach], rackets: Rows[StoredRacket], reports: Rows[Report]) -> None:
+def start_episodes(rows: Indices, reaches: Rows[Reach], commands: Rows[StoredRacket], reports: Rows[Report]) -> None:
+    """Put each racket at rest at its home position, and mark the metrics that have no value yet with NaN."""
     for row in rows:
-        store_racket(rackets[row], Racket(load(reaches[0].home), ZERO, 0.0, 0.0))
-        reports[row].landing_error = reports[row].speed_error = reports[row].spin_error = nan
+        store_racket(commands[row], Racket(load(reaches[0].home), ZERO, 0.0, 0.0))
+        reports[row].landing_error = nan
+        reports[row].speed_error = nan
+        reports[row].spin_error = nan
 
 
 @kernel
-def steer(actions: Floats, reaches: Rows[Reach], rackets: Rows[StoredRacket]) -> None:
+def apply_actions(actions: Floats, reaches: Rows[Reach], commands: Rows[StoredRacket]) -> None:
+    """Advance each commanded racket by one step, as far towards its `Action` as the racket's limits allow."""
     reach = reaches[0]
-    for row in range(len(rackets)):
+    for row in range(len(commands)):
         action = actions[row]
-        share = Vec(clamp(action[0], -1.0, 1.0), clamp(action[1], -1.0, 1.0), clamp(action[2], -1.0, 1.0))
+        fraction = Vec(clamp(action[0], -1.0, 1.0), clamp(action[1], -1.0, 1.0), clamp(action[2], -1.0, 1.0))
+        velocity = reach.max_speed * fraction
         yaw = reach.max_tilt * action[3]
         pitch = reach.max_tilt * action[4]
-        store_racket(
-            rackets[row], steered(load_racket(rackets[row]), reach.max_speed * share, yaw, pitch, reach, PERIOD)
-        )
+        racket = steered(load_racket(commands[row]), velocity, yaw, pitch, reach, PERIOD)
+        store_racket(commands[row], racket)
 
 
 @kernel
-def topspin(ball: Ball) -> float:
+def _topspin(ball: Ball) -> float:
+    """Return the ball's spin about the horizontal axis across its flight, in rad/s. Backspin is negative."""
     return dot(ball.spin, unit(cross(UP, ball.velocity)))
 
 
 @kernel
-def _close(report: Report, truth: Truth, target: Target, weights: Weights) -> None:
+def _score_episode(report: Report, truth: Truth, target: Target, weights: Weights) -> None:
+    """Fill the report of an episode that has just ended."""
     landing = load_ball(truth.landing)
-    error = hypot(landing.position.x - target.x, landing.position.y - target.y)
+    landing_error = hypot(landing.position.x - target.x, landing.position.y - target.y)
     report.terminated = True
     report.hit = truth.hit and truth.bounces == 1
     report.returned = truth.fate == RETURNED
-    report.success = report.returned and error <= ON_TARGET
+    report.success = report.returned and landing_error <= TARGET_RADIUS
     if report.hit:
         report.reward_hit = weights.hit
-        report.reward_accuracy = weights.accuracy / (1 + error / ON_TARGET)
+        report.reward_accuracy = weights.accuracy / (1 + landing_error / TARGET_RADIUS)
     else:
-        report.reward_miss = weights.miss * min(truth.nearest, WORST_MISS)
+        report.reward_miss = weights.miss * min(truth.nearest, MAX_MISS_DISTANCE)
     if report.returned:
-        report.landing_error = error
-        report.reward_returned = weights.returned
+        report.landing_error = landing_error
         report.speed_error = abs(hypot(landing.velocity.x, landing.velocity.y) - target.speed)
-        report.spin_error = abs(topspin(landing) - target.spin)
-        report.reward_speed_error = weights.speed_error * min(report.speed_error, WORST_SPEED)
-        report.reward_spin_error = weights.spin_error * min(report.spin_error, WORST_SPIN)
+        report.spin_error = abs(_topspin(landing) - target.spin)
+        report.reward_returned = weights.returned
+        report.reward_speed_error = weights.speed_error * min(report.speed_error, MAX_SPEED_ERROR)
+        report.reward_spin_error = weights.spin_error * min(report.spin_error, MAX_SPIN_ERROR)
     report.reward = report.reward_miss + report.reward_hit + report.reward_returned + report.reward_accuracy
     report.reward += report.reward_speed_error + report.reward_spin_error
 
 
 @kernel
 def score(truths: Rows[Truth], scenarios: Rows[Scenario], settings: Rows[Settings], reports: Rows[Report]) -> None:
-    """All of the reward comes with the last step."""
+    """Fill the report of each episode that ends in this step. The reward is zero in all earlier steps."""
     for row in range(len(reports)):
         if truths[row].fate != IN_PLAY and not reports[row].terminated:
-            _close(reports[row], truths[row], scenarios[row].target, settings[0].reward_weights)
+            _score_episode(reports[row], truths[row], scenarios[row].target, settings[0].reward_weights)

@@ -1,15 +1,14 @@
-"""An episode's ball, air, table and target.
+"""Sampling the scenario of an episode: the incoming ball, the physical constants, the player's stroke and the target.
 
-The balls that players of each level send: a few families, each a normal distribution that `levels.json` gives.
-
-`benchmarks/pingpong_levels.py` fits them. A family's nine features are those of `features`.
+The balls of each level of player come from a Gaussian mixture over the nine features of `features`. The file
+`levels.json` holds the mixtures, and `benchmarks/pingpong_levels.py` fits them.
 """
 
 import json
 from collections.abc import Sequence
 from math import cos, exp, sin
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +21,10 @@ from asobi.envs.pingpong.state import (
     MATERIAL_STREAM,
     SHOT_STREAM,
     TARGET_STREAM,
-    Range,
+    PlayerStroke,
     Scenario,
     Settings,
+    Target,
 )
 from asobi.perception.table_tennis.spin_filter import ARRIVING, ARRIVING_SPEED, ARRIVING_SPIN
 from asobi.physics.table_tennis.ball import (
@@ -46,86 +46,67 @@ from asobi.physics.table_tennis.ball import (
 from asobi.physics.vectors import Vec, dot, normal_vec, store
 
 LEVELS = Path(__file__).with_name("levels.json")
-FEATURES = 9
+NUM_FEATURES = 9
+
+# Domain randomisation at `randomize=1`. Each constant is uniform in its range, or within ± its spread of the nominal.
+MIN_DRAG = 0.12  # 1/m
+MAX_DRAG = 0.155  # 1/m
+MAGNUS_SPREAD = 0.15  # as a fraction of the nominal value
+RESTITUTION_SPREAD = 0.03
+FRICTION_SPREAD = 0.04
+
+MAX_MATERIAL_TRIES = 20  # samples of the materials, to find some with which a measured ball is still legal
+_BALLS_PER_EPISODE = np.uint64(7919)  # each further episode of a seed goes this many measured balls on. It is a prime.
+
+Noise = tuple[Vec, Vec, Vec]
+"""Nine standard normal samples. They are a tuple, because a kernel cannot allocate an array."""
 
 
-class Family(Record):
-    share: float
-    mean: Annotated[Rows[float], FEATURES]
-    spread: Annotated[Rows[float], FEATURES * FEATURES]  # a square root of the covariance
+class MixtureComponent(Record):
+    """One normal distribution of a Gaussian mixture."""
+
+    weight: float  # the probability of this component
+    mean: Annotated[Rows[float], NUM_FEATURES]
+    covariance_root: Annotated[Rows[float], NUM_FEATURES * NUM_FEATURES]  # a square root of the covariance, by rows
 
 
 def features(states: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For rows of position, velocity and spin: position, log speed, heading from -y, elevation and spin."""
-    vx, vy, vz = states[:, 3:6].T
-    course = np.log(np.linalg.norm(states[:, 3:6], axis=1)), np.arctan2(vx, -vy), np.arctan2(vz, np.hypot(vx, vy))
-    return np.column_stack([states[:, :3], *course, states[:, 6:]])
+    """Convert rows of position, velocity and spin to rows of position, log speed, heading, elevation and spin.
+
+    The heading is from -y towards +x, and both angles are in radians.
+    """
+    position = states[:, :3]
+    velocity = states[:, 3:6]
+    spin = states[:, 6:]
+    vx, vy, vz = velocity.T
+    log_speed = np.log(np.linalg.norm(velocity, axis=1))
+    heading = np.arctan2(vx, -vy)
+    elevation = np.arctan2(vz, np.hypot(vx, vy))
+    return np.column_stack([position, log_speed, heading, elevation, spin])
 
 
-def families_of(levels: Sequence[str]) -> Rows[Family]:
-    """Each level comes equally often."""
-    known = json.loads(LEVELS.read_text(encoding="utf-8"))["levels"]
-    rows = [
-        (one["share"] / len(levels), one["mean"], np.ravel(one["spread"])) for level in levels for one in known[level]
-    ]
-    families: Any = np.array(rows, Family.dtype)
-    return families  # type: ignore[no-any-return]
-
-
-@kernel
-def pick_family(families: Rows[Family], stream: Stream) -> int:
-    left = uniform(stream, 0.0, 1.0)
-    for index in range(len(families)):
-        left -= families[index].share
-        if left < 0:
-            return index
-    return len(families) - 1
-
-
-@kernel
-def _feature(family: Family, index: int, draws: tuple[Vec, Vec, Vec]) -> float:
-    value = family.mean[index]
-    spread = family.spread
-    for third, part in enumerate(draws):
-        at = index * FEATURES + 3 * third
-        value += dot(Vec(spread[at], spread[at + 1], spread[at + 2]), part)
-    return value
+def load_mixture(levels: Sequence[str]) -> Rows[MixtureComponent]:
+    """Return one mixture of the balls of all `levels`, in which each level has the same weight."""
+    mixtures = json.loads(LEVELS.read_text(encoding="utf-8"))["levels"]
+    components = []
+    for level in levels:
+        for component in mixtures[level]:
+            components.append((component["share"] / len(levels), component["mean"], np.ravel(component["spread"])))
+    return cast(Rows[MixtureComponent], np.array(components, MixtureComponent.dtype))
 
 
 @kernel
-def _three(family: Family, first: int, draws: tuple[Vec, Vec, Vec]) -> Vec:
-    return Vec(_feature(family, first, draws), _feature(family, first + 1, draws), _feature(family, first + 2, draws))
-
-
-@kernel
-def draw_ball(family: Family, stream: Stream) -> Ball:
-    """It may not be legal. Half are mirrored, so that neither hand is favoured."""
-    draws = normal_vec(stream), normal_vec(stream), normal_vec(stream)
-    (x, y, z) = _three(family, 0, draws)
-    (pace, heading, rise) = _three(family, 3, draws)
-    spin = _three(family, 6, draws)
-    side = 1.0 if chance(stream, 0.5) else -1.0
-    velocity = exp(pace) * Vec(side * sin(heading) * cos(rise), -cos(heading) * cos(rise), sin(rise))
-    return Ball(Vec(side * x, y, z), velocity, Vec(spin.x, side * spin.y, side * spin.z))
-
-
-DRAG = (0.12, 0.155)  # 1/m, the least and the most
-MAGNUS_SPREAD, RESTITUTION_SPREAD, FRICTION_SPREAD = 0.15, 0.03, 0.04  # the first as a share
-TRIES = 20  # of other materials, for a recorded ball that these would take off the table
-_NEXT_EPISODE = np.uint64(7919)  # recorded balls on
-
-
-@kernel
-def materials_of(scenario: Scenario) -> Materials:
+def load_materials(scenario: Scenario) -> Materials:
+    """Return the true physical constants of an episode."""
     values = scenario.materials
     return Materials(values[0], values[1], values[2], values[3], values[4], values[5])
 
 
 @kernel
 def is_legal(ball: Ball, materials: Materials) -> bool:
-    """It comes from the player's side, and bounces on the robot's half: at once, or as a serve after one on theirs.
+    """Return whether a ball starts on the player's side, and then bounces on the robot's half.
 
-    A serve that touches the net is a let.
+    A serve, which first bounces once on the player's half, is legal too, unless it touches the net (a let).
     """
     if ball.position.y <= 0:
         return False
@@ -139,80 +120,136 @@ def is_legal(ball: Ball, materials: Materials) -> bool:
 
 
 @kernel
-def _draw_materials(stream: Stream, scale: float) -> Materials:
-    return Materials(
-        NOMINAL.drag + scale * (uniform(stream, DRAG[0], DRAG[1]) - NOMINAL.drag),
-        NOMINAL.magnus * (1 + scale * uniform(stream, -MAGNUS_SPREAD, MAGNUS_SPREAD)),
-        NOMINAL.table_restitution + scale * uniform(stream, -RESTITUTION_SPREAD, RESTITUTION_SPREAD),
-        NOMINAL.table_friction + scale * uniform(stream, -FRICTION_SPREAD, FRICTION_SPREAD),
-        NOMINAL.racket_restitution + scale * uniform(stream, -RESTITUTION_SPREAD, RESTITUTION_SPREAD),
-        NOMINAL.racket_grip + scale * uniform(stream, -FRICTION_SPREAD, FRICTION_SPREAD),
+def _sample_component_index(mixture: Rows[MixtureComponent], stream: Stream) -> int:
+    remaining = uniform(stream, 0.0, 1.0)
+    for index in range(len(mixture)):
+        remaining -= mixture[index].weight
+        if remaining < 0:
+            return index
+    return len(mixture) - 1
+
+
+@kernel
+def _feature(component: MixtureComponent, index: int, noise: Noise) -> float:
+    """Return element `index` of mean + covariance_root × noise."""
+    value = component.mean[index]
+    root = component.covariance_root
+    for block, noise_block in enumerate(noise):
+        start = index * NUM_FEATURES + 3 * block
+        value += dot(Vec(root[start], root[start + 1], root[start + 2]), noise_block)
+    return value
+
+
+@kernel
+def _three_features(component: MixtureComponent, first: int, noise: Noise) -> Vec:
+    return Vec(
+        _feature(component, first, noise),
+        _feature(component, first + 1, noise),
+        _feature(component, first + 2, noise),
     )
 
 
 @kernel
-def _materials_for(ball: Ball, stream: Stream, scale: float) -> Materials:
-    for _ in range(TRIES):
-        materials = _draw_materials(stream, scale)
+def _sample_ball(component: MixtureComponent, stream: Stream) -> Ball:
+    """Sample a ball, which may not be legal. Half of the balls are mirrored, so that neither hand is favoured."""
+    noise = normal_vec(stream), normal_vec(stream), normal_vec(stream)
+    x, y, z = _three_features(component, 0, noise)
+    log_speed, heading, elevation = _three_features(component, 3, noise)
+    spin = _three_features(component, 6, noise)
+    side = 1.0 if chance(stream, 0.5) else -1.0
+    direction = Vec(side * sin(heading) * cos(elevation), -cos(heading) * cos(elevation), sin(elevation))
+    return Ball(Vec(side * x, y, z), exp(log_speed) * direction, Vec(spin.x, side * spin.y, side * spin.z))
+
+
+@kernel
+def _sample_legal_ball(mixture: Rows[MixtureComponent], materials: Materials, stream: Stream) -> Ball:
+    """Choose a component of the mixture, and sample balls from it until one is legal."""
+    component = mixture[_sample_component_index(mixture, stream)]
+    ball = _sample_ball(component, stream)
+    while not is_legal(ball, materials):
+        ball = _sample_ball(component, stream)
+    return ball
+
+
+@kernel
+def _sample_materials(stream: Stream, randomize: float) -> Materials:
+    return Materials(
+        NOMINAL.drag + randomize * (uniform(stream, MIN_DRAG, MAX_DRAG) - NOMINAL.drag),
+        NOMINAL.magnus * (1 + randomize * uniform(stream, -MAGNUS_SPREAD, MAGNUS_SPREAD)),
+        NOMINAL.table_restitution + randomize * uniform(stream, -RESTITUTION_SPREAD, RESTITUTION_SPREAD),
+        NOMINAL.table_friction + randomize * uniform(stream, -FRICTION_SPREAD, FRICTION_SPREAD),
+        NOMINAL.racket_restitution + randomize * uniform(stream, -RESTITUTION_SPREAD, RESTITUTION_SPREAD),
+        NOMINAL.racket_grip + randomize * uniform(stream, -FRICTION_SPREAD, FRICTION_SPREAD),
+    )
+
+
+@kernel
+def _sample_materials_for(ball: Ball, stream: Stream, randomize: float) -> Materials:
+    """Sample materials with which a measured `ball` is still legal. If none are found, return the nominal ones."""
+    for _ in range(MAX_MATERIAL_TRIES):
+        materials = _sample_materials(stream, randomize)
         if is_legal(ball, materials):
             return materials
     return NOMINAL
 
 
 @kernel
-def _draw_stroke(scenario: Scenario, ball: Ball, stream: Stream, seen: float) -> None:
-    """The player's, from a ball that came to them as ours do."""
-    velocity = ARRIVING_SPEED * normal_vec(stream)
-    spin = ARRIVING_SPIN * normal_vec(stream)
-    arriving = Ball(ball.position, ARRIVING.velocity + velocity, ARRIVING.spin + spin)
-    normal, swing = stroke_for(arriving, ball.velocity, ball.spin, NOMINAL)
-    scenario.stroke.marked = chance(stream, seen)
-    store(scenario.stroke.normal, normal)
-    store(scenario.stroke.velocity, swing)
+def _sample_stroke(stroke: PlayerStroke, ball: Ball, stream: Stream, visible_chance: float) -> None:
+    """Sample a typical return of the robot's, and fill in the stroke with which the player turns that into `ball`."""
+    velocity_noise = ARRIVING_SPEED * normal_vec(stream)
+    spin_noise = ARRIVING_SPIN * normal_vec(stream)
+    ball_before = Ball(ball.position, ARRIVING.velocity + velocity_noise, ARRIVING.spin + spin_noise)
+    normal, racket_velocity = stroke_for(ball_before, ball.velocity, ball.spin, NOMINAL)
+    stroke.markers_visible = chance(stream, visible_chance)
+    store(stroke.normal, normal)
+    store(stroke.velocity, racket_velocity)
 
 
 @kernel
-def _within(stream: Stream, span: Range) -> float:
-    return uniform(stream, span.low, span.high)
+def _sample_target(target: Target, settings: Settings, stream: Stream) -> None:
+    target.x = uniform(stream, settings.target_x.low, settings.target_x.high)
+    target.y = uniform(stream, settings.target_y.low, settings.target_y.high)
+    target.speed = uniform(stream, settings.target_speed.low, settings.target_speed.high)
+    target.spin = uniform(stream, settings.target_spin.low, settings.target_spin.high)
 
 
 @kernel
-def draw(
+def sample_scenarios(
     rows: Indices,
     keys: Rows[Key],
     all_settings: Rows[Settings],
-    families: Rows[Family],
-    recorded: Rows[StoredBall],
+    mixture: Rows[MixtureComponent],
+    measured_balls: Rows[StoredBall],
     scenarios: Rows[Scenario],
 ) -> None:
-    """Seeds in a row play the `recorded` balls in a row, if there are any."""
+    """Fill the scenario of each of `rows` from its key.
+
+    If there are any `measured_balls`, they replace the `mixture`, and consecutive seeds play consecutive balls.
+    """
     settings = all_settings[0]
     for row in rows:
         key = keys[row]
         scenario = scenarios[row]
-        target = scenarios[row].target
-        stream = scenario.contact  # borrowed, until it is opened for its own purpose
+        stream = scenario.contact_stream  # it is opened for each purpose in turn, and for its own purpose last
+
         open_stream(stream, key, MATERIAL_STREAM)
-        if len(recorded):
-            ball = load_ball(recorded[int((key.seed + _NEXT_EPISODE * key.episode) % np.uint64(len(recorded)))])
-            materials = _materials_for(ball, stream, settings.randomize)
-            seen = 0.0
+        if len(measured_balls):
+            ball_index = (key.seed + _BALLS_PER_EPISODE * key.episode) % np.uint64(len(measured_balls))
+            ball = load_ball(measured_balls[int(ball_index)])
+            materials = _sample_materials_for(ball, stream, settings.randomize)
             open_stream(stream, key, SHOT_STREAM)
+            visible_chance = 0.0
         else:
-            materials = _draw_materials(stream, settings.randomize)
-            seen = settings.stroke_seen
+            materials = _sample_materials(stream, settings.randomize)
             open_stream(stream, key, SHOT_STREAM)
-            family = families[pick_family(families, stream)]
-            ball = draw_ball(family, stream)
-            while not is_legal(ball, materials):
-                ball = draw_ball(family, stream)
+            ball = _sample_legal_ball(mixture, materials, stream)
+            visible_chance = settings.stroke_seen
         store_ball(scenario.ball, ball)
         for index, value in enumerate(materials):
             scenario.materials[index] = value
-        _draw_stroke(scenario, ball, stream, seen)
+        _sample_stroke(scenario.stroke, ball, stream, visible_chance)
+
         open_stream(stream, key, TARGET_STREAM)
-        target.x = _within(stream, settings.target_x)
-        target.y = _within(stream, settings.target_y)
-        target.speed = _within(stream, settings.target_speed)
-        target.spin = _within(stream, settings.target_spin)
+        _sample_target(scenario.target, settings, stream)
+
         open_stream(stream, key, CONTACT_STREAM)

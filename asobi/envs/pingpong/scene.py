@@ -1,16 +1,22 @@
-"""Ping-pong's PyBullet scene: the table, a player and the robot; and what each camera sees of the first two."""
+"""Rendering ping-pong with PyBullet.
+
+The static scene is the table and a player. `backdrop` renders it once for each camera, and `camera_model`
+then draws the moving objects into that image. `VideoRenderer` adds the robot, for the pictures of the `bullet` world.
+"""
 
 from functools import lru_cache
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from asobi.core.records import Rows
 from asobi.envs.bullet.engine import UPRIGHT, Vector
 from asobi.envs.bullet.human_figures import Build, Stance
+from asobi.envs.pingpong.state import Truth
 from asobi.envs.rendering.canvas import Colour
 from asobi.envs.rendering.renderer import Studio, drum, pill
 from asobi.envs.rendering.visuals import DARK, METAL, SIDEWAYS, Person, open_floor
@@ -20,112 +26,154 @@ from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH, HEIGHT, NET
 from asobi.rigs.pingpong import FixedCamera, PingPongRig
 
 BALLS: dict[str, Colour] = {"orange": (245, 135, 25), "white": (238, 238, 232)}
-TOP: Colour = (28, 78, 150)
-WHITE: Colour = (235, 235, 235)
+TABLE_COLOUR: Colour = (28, 78, 150)
+LINE_COLOUR: Colour = (235, 235, 235)
 RUBBER: Colour = (190, 36, 40)
-SHIRT: Colour = (40, 130, 140)
-BOARDS, WALL = (128, 92, 66), (96, 104, 108)  # as the cameras see them; a wooden floor has an orange ball's hue
-LINE, CENTRE_LINE, TAPE = 0.02, 0.003, 0.015  # m wide (ITTF)
-HALL = 6.0  # m from the net to the wall
-PLAYER = Stance(2.4j, -1j, 0.0, 0.0)
-LIFT = np.array([0, 0, HEIGHT])  # from the table's frame to the floor's, which is the studio's
-_COARSE = 8  # px between the rays that are worked out; those between them are interpolated
+SHIRT_COLOUR: Colour = (40, 130, 140)
+CARRIAGE_COLOUR: Colour = (30, 110, 200)
+# The floor and the wall as the cameras see them. The floor is wooden, so it has the hue of an orange ball.
+FLOOR_COLOUR: Colour = (128, 92, 66)
+WALL_COLOUR: Colour = (96, 104, 108)
+
+# These three widths are the ITTF's.
+EDGE_LINE_WIDTH = 0.02  # m
+CENTRE_LINE_WIDTH = 0.003  # m
+NET_TAPE_WIDTH = 0.015  # m
+
+WALL_DISTANCE = 6.0  # m from the net to the wall behind the player
+PLAYER_HEIGHT = 1.7  # m
+PLAYER_STANCE = Stance(2.4j, -1j, 0.0, 0.0)  # 2.4 m from the net, and facing it
+LIFT = np.array([0, 0, HEIGHT])  # m, in PyBullet's frame, whose origin is on the floor
+
+VIDEO_CAMERA_POSITION = (7.9, 2.8, 3.9)  # m, in PyBullet's frame
+VIDEO_CAMERA_TARGET = (0, 0.1, 0.85)  # m
+VIDEO_BALL_SCALE = 1.5  # at its true size, the ball would be hard to see in a video
+
+_RAY_GRID_STEP = 8  # pixels between the rays that are computed exactly. Those between them are interpolated.
 
 
 def furnished() -> Studio:
-    studio = Studio()
+    """Return a new PyBullet renderer that holds the table, the net and the player."""
+    renderer = Studio()
     length = 2 * HALF_LENGTH
     width = 2 * HALF_WIDTH
 
-    def box(size: Vector, x: float, y: float, top: float, colour: Colour) -> None:
-        studio.box(size, (x, y, HEIGHT + top - size[2] / 2), colour)
+    def add_box(size: Vector, x: float, y: float, top: float, colour: Colour) -> None:
+        """Add a box, with the middle of its top face at (x, y, top) in the table's frame."""
+        renderer.box(size, (x, y, HEIGHT + top - size[2] / 2), colour)
 
-    box((width, length, 0.03), 0, 0, -0.001, TOP)
-    box((CENTRE_LINE, length, 0.001), 0, 0, 0, WHITE)
-    box((2 * NET_HALF_WIDTH, 0.002, NET_HEIGHT - TAPE), 0, 0, NET_HEIGHT - TAPE, DARK)
-    box((2 * NET_HALF_WIDTH, 0.003, TAPE), 0, 0, NET_HEIGHT, WHITE)
+    add_box((width, length, 0.03), 0, 0, -0.001, TABLE_COLOUR)
+    add_box((CENTRE_LINE_WIDTH, length, 0.001), 0, 0, 0, LINE_COLOUR)
+    add_box(
+        (2 * NET_HALF_WIDTH, 0.002, NET_HEIGHT - NET_TAPE_WIDTH), 0, 0, NET_HEIGHT - NET_TAPE_WIDTH, DARK
+    )  # the net
+    add_box((2 * NET_HALF_WIDTH, 0.003, NET_TAPE_WIDTH), 0, 0, NET_HEIGHT, LINE_COLOUR)
     for side in (1, -1):
-        box((LINE, length, 0.001), side * (HALF_WIDTH - LINE / 2), 0, 0, WHITE)
-        box((width, LINE, 0.001), 0, side * (HALF_LENGTH - LINE / 2), 0, WHITE)
-        box((0.02, 0.02, NET_HEIGHT + 0.03), side * NET_HALF_WIDTH, 0, NET_HEIGHT, DARK)
+        add_box((EDGE_LINE_WIDTH, length, 0.001), side * (HALF_WIDTH - EDGE_LINE_WIDTH / 2), 0, 0, LINE_COLOUR)
+        add_box((width, EDGE_LINE_WIDTH, 0.001), 0, side * (HALF_LENGTH - EDGE_LINE_WIDTH / 2), 0, LINE_COLOUR)
+        add_box((0.02, 0.02, NET_HEIGHT + 0.03), side * NET_HALF_WIDTH, 0, NET_HEIGHT, DARK)  # a post of the net
         for end in (1, -1):
-            box((0.05, 0.05, HEIGHT - 0.03), side * 0.6, end * 1.05, -0.03, DARK)
-    Person(studio, Build(1.7), SHIRT).place(PLAYER)
-    return studio
+            add_box((0.05, 0.05, HEIGHT - 0.03), side * 0.6, end * 1.05, -0.03, DARK)  # a leg
+    Person(renderer, Build(PLAYER_HEIGHT), SHIRT_COLOUR).place(PLAYER_STANCE)
+    return renderer
 
 
-class Backdrop(NamedTuple):
+class CameraView(NamedTuple):
+    """A scene as one camera sees it. Each array has an element for each pixel."""
+
     image: Image  # BGR
-    rays: NDArray[np.float32]  # each pixel's unit direction, in the table's frame
-    clear: NDArray[np.float32]  # m along each ray to the table or the net, which hide a ball
+    directions: NDArray[np.float32]  # the unit direction of the pixel's ray, in the table's frame
+    distances: NDArray[np.float32]  # m along that ray to the table or the net, which hide a ball behind them
 
 
-def photograph(studio: Studio, lens: Lens, pose: Pose) -> Backdrop:
-    """PyBullet's picture through a lens with its distortion. The floor and the wall are painted, for speed."""
-    grid = np.meshgrid(*(np.arange(0, side + _COARSE, _COARSE) for side in (lens.width, lens.height)))
-    coarse = rays(np.stack(grid, axis=-1), lens).astype(np.float32)
-    spread = _COARSE * np.eye(2, 3)
-    own: Any = cv2.warpAffine(coarse, spread, (lens.width, lens.height))
-    own /= np.sqrt(np.einsum("ijk,ijk->ij", own, own))[..., None]
-    xs = -lens.fx * own[..., 1] / own[..., 0]
-    ys = -lens.fy * own[..., 2] / own[..., 0]
-    left = float(xs.min())
-    top = float(ys.min())
-    pinhole = Lens(ceil(xs.max() - left) + 1, ceil(ys.max() - top) + 1, lens.fx, lens.fy, -left, -top)
-    lifted = pose.copy()
-    lifted[:3, 3] += LIFT
-    colours, depth = studio.photograph(pinhole, lifted)
+def _pixel_rays(lens: Lens) -> NDArray[np.float32]:
+    """Return each pixel's unit direction in the camera's frame, in which x is forward, y is left and z is up."""
+    columns = np.arange(0, lens.width + _RAY_GRID_STEP, _RAY_GRID_STEP)
+    rows = np.arange(0, lens.height + _RAY_GRID_STEP, _RAY_GRID_STEP)
+    coarse = rays(np.stack(np.meshgrid(columns, rows), axis=-1), lens).astype(np.float32)
+    enlargement = _RAY_GRID_STEP * np.eye(2, 3)
+    directions = np.asarray(cv2.warpAffine(coarse, enlargement, (lens.width, lens.height)), np.float32)
+    directions /= np.sqrt(np.einsum("ijk,ijk->ij", directions, directions))[..., None]
+    return directions
+
+
+def photograph(renderer: Studio, lens: Lens, pose: Pose) -> CameraView:
+    """Render a scene through a lens with its distortion, from a `pose` in the table's frame."""
+    # PyBullet has only pinhole cameras. Render with one that covers every ray of the lens, and then warp its image.
+    camera_rays = _pixel_rays(lens)
+    pinhole_x = -lens.fx * camera_rays[..., 1] / camera_rays[..., 0]
+    pinhole_y = -lens.fy * camera_rays[..., 2] / camera_rays[..., 0]
+    left = float(pinhole_x.min())
+    top = float(pinhole_y.min())
+    pinhole = Lens(ceil(pinhole_x.max() - left) + 1, ceil(pinhole_y.max() - top) + 1, lens.fx, lens.fy, -left, -top)
+    world_pose = pose.copy()
+    world_pose[:3, 3] += LIFT
+    colours, depth = renderer.photograph(pinhole, world_pose)
     colours[np.isinf(depth)] = 0
-    maps = (xs - left, ys - top)
-    bare = cv2.remap(np.isinf(depth).astype(np.float32), *maps, cv2.INTER_LINEAR)
-    depth = cv2.remap(depth, *maps, cv2.INTER_NEAREST) / own[..., 0]
-    directions = own @ pose[:3, :3].T.astype(np.float32)
-    (_, y, z) = lifted[:3, 3].tolist()
-    floor = z * directions[..., 1] < (y - HALL) * directions[..., 2]
-    painted = np.array([WALL, BOARDS], np.float32)[floor.view(np.uint8)]
-    image = cv2.convertScaleAbs(cv2.remap(colours, *maps, cv2.INTER_LINEAR) + bare[..., None] * painted)
-    # The player's figure stands still, so it must not hide a ball that they strike from further back.
-    depth[np.minimum(depth, HALL) * directions[..., 1] + y > HALF_LENGTH + RADIUS] = np.inf
-    return Backdrop(np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2BGR), np.uint8), directions, depth)
+    warp = (pinhole_x - left, pinhole_y - top)
+    bodies = cv2.remap(colours, *warp, cv2.INTER_LINEAR)
+    empty_fraction = cv2.remap(np.isinf(depth).astype(np.float32), *warp, cv2.INTER_LINEAR)
+    distances = cv2.remap(depth, *warp, cv2.INTER_NEAREST) / camera_rays[..., 0]
+
+    # The floor and the wall are flat colours behind the bodies, which is faster than rendering them.
+    directions = camera_rays @ pose[:3, :3].T.astype(np.float32)
+    _, camera_y, camera_z = world_pose[:3, 3].tolist()
+    sees_floor = camera_z * directions[..., 1] < (camera_y - WALL_DISTANCE) * directions[..., 2]
+    room = np.array([WALL_COLOUR, FLOOR_COLOUR], np.float32)[sees_floor.view(np.uint8)]
+    image = cv2.convertScaleAbs(bodies + empty_fraction[..., None] * room)
+
+    # The player's figure stands still, so it must not hide a ball that the player hits from further back.
+    beyond_table = np.minimum(distances, WALL_DISTANCE) * directions[..., 1] + camera_y > HALF_LENGTH + RADIUS
+    distances[beyond_table] = np.inf
+    return CameraView(np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2BGR), np.uint8), directions, distances)
 
 
 @lru_cache(maxsize=6)
-def backdrop(camera: FixedCamera) -> Backdrop:
+def backdrop(camera: FixedCamera) -> CameraView:
+    """Return the static scene as `camera` sees it. The result is cached, so it must not be changed."""
     return photograph(furnished(), camera.lens, camera.pose)
 
 
-class Film:
-    """Pictures of the whole scene. The robot is a gantry, whose beam, carriage and rod follow the racket."""
+class VideoRenderer:
+    """Renders the whole scene from the side. The robot is a gantry, whose beam, carriage and rod follow the racket."""
 
     def __init__(self, rig: PingPongRig) -> None:
-        self._studio = studio = furnished()
-        (left, right) = rig.racket.x
-        (back, front) = rig.racket.y
-        (low, high) = rig.racket.z
-        self._top = HEIGHT + high + 0.3
+        renderer = furnished()
+        left, right = rig.racket.x
+        back, front = rig.racket.y
+        bottom, top = rig.racket.z
         radius = rig.racket.radius
-        self._middle = (left + right) / 2
-        for x in (left - 0.15, right + 0.15):
-            studio.box((0.06, front - back + 0.26, 0.06), (x, (back + front) / 2, self._top), METAL)
-            studio.box((0.07, 0.07, self._top), (x, back - 0.1, self._top / 2), METAL)
-        for camera in (rig.left, rig.right, rig.player):
-            turned = Rotation.from_matrix(camera.pose[:3, :3]).as_quat()
-            studio.place(studio.box((0.12, 0.06, 0.06), (0, 0, 0), DARK), camera.position + LIFT, turned)
-        rod = high - low + 0.35 - radius
-        self._beam = studio.box((right - left + 0.3, 0.07, 0.07), (0, 0, 0), DARK)
-        self._carriage = studio.box((0.16, 0.14, 0.14), (0, 0, 0), (30, 110, 200))
-        self._rod = studio.turned(drum(0.016, rod), METAL, (0, 0, radius + rod / 2))
-        self._racket = studio.turned(drum(radius, 0.012), RUBBER, tilt=SIDEWAYS)
-        self._ball = studio.turned(pill(RADIUS, 2 * RADIUS), BALLS[rig.ball.colour], scale=(1.5, 1.5, 1.5))
+        self._renderer = renderer
+        self._gantry_height = HEIGHT + top + 0.3
+        self._gantry_x = (left + right) / 2
 
-    def draw(self, truth: Any) -> Image:
-        """RGB, of one row of `Truth`. The ball is half as large again as it should be, or it would be a speck."""
-        studio = self._studio
-        racket = truth["racket"]
-        x, y, _ = place = racket["position"].item() + LIFT
-        studio.place(self._beam, (self._middle, y, self._top), UPRIGHT)
-        studio.place(self._carriage, (x, y, self._top), UPRIGHT)
-        studio.place(self._rod, place, UPRIGHT)
-        studio.place(self._racket, place, Rotation.from_euler("xz", (racket["pitch"], -racket["yaw"])).as_quat())
-        studio.place(self._ball, truth["ball"]["position"].item() + LIFT, UPRIGHT)
-        return studio.shoot((7.9, 2.8, 3.9), (0, 0.1, 0.85), open_floor(0j))
+        # The fixed parts are a rail and a post on each side, and the three cameras.
+        for x in (left - 0.15, right + 0.15):
+            renderer.box((0.06, front - back + 0.26, 0.06), (x, (back + front) / 2, self._gantry_height), METAL)
+            renderer.box((0.07, 0.07, self._gantry_height), (x, back - 0.1, self._gantry_height / 2), METAL)
+        for camera in (rig.left, rig.right, rig.player):
+            housing = renderer.box((0.12, 0.06, 0.06), (0, 0, 0), DARK)
+            orientation = Rotation.from_matrix(camera.pose[:3, :3]).as_quat()
+            renderer.place(housing, camera.position + LIFT, orientation)
+
+        rod_length = top - bottom + 0.35 - radius
+        ball_scale = (VIDEO_BALL_SCALE, VIDEO_BALL_SCALE, VIDEO_BALL_SCALE)
+        self._beam = renderer.box((right - left + 0.3, 0.07, 0.07), (0, 0, 0), DARK)
+        self._carriage = renderer.box((0.16, 0.14, 0.14), (0, 0, 0), CARRIAGE_COLOUR)
+        self._rod = renderer.turned(drum(0.016, rod_length), METAL, (0, 0, radius + rod_length / 2))
+        self._racket = renderer.turned(drum(radius, 0.012), RUBBER, tilt=SIDEWAYS)
+        self._ball = renderer.turned(pill(RADIUS, 2 * RADIUS), BALLS[rig.ball.colour], scale=ball_scale)
+
+    def draw(self, row: int, truths: Rows[Truth]) -> Image:
+        """Return an RGB picture of one environment of the batch."""
+        renderer = self._renderer
+        racket = truths["racket"][row]
+        racket_position = racket["position"].item() + LIFT
+        racket_orientation = Rotation.from_euler("xz", (racket["pitch"], -racket["yaw"])).as_quat()
+        x, y, _ = racket_position
+        renderer.place(self._beam, (self._gantry_x, y, self._gantry_height), UPRIGHT)
+        renderer.place(self._carriage, (x, y, self._gantry_height), UPRIGHT)
+        renderer.place(self._rod, racket_position, UPRIGHT)
+        renderer.place(self._racket, racket_position, racket_orientation)
+        renderer.place(self._ball, truths["ball"]["position"].item(row) + LIFT, UPRIGHT)
+        return renderer.shoot(VIDEO_CAMERA_POSITION, VIDEO_CAMERA_TARGET, open_floor(0j))

@@ -1,58 +1,62 @@
-"""The fast world's model of the cameras: the true position with noise, late."""
-
-from typing import Any
+"""The fast world's model of the cameras. They measure the ball's true position, with Gaussian noise and a delay."""
 
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Key, Stream, open_stream
 from asobi.core.records import Indices, Record, Rows
-from asobi.envs.pingpong.ball_simulation import Log, ball_at
+from asobi.envs.pingpong.ball_simulation import Counters, History, past_position
 from asobi.envs.pingpong.state import SENSOR_STREAM, Scenario, Sensed, Truth
 from asobi.physics.vectors import load, normal_vec, store, unit
 
 
-class Cameras(Record):
-    period: float  # s
-    latency: float  # s
-    error: float  # m
-    face_error: float  # rad
+class CameraModel(Record):
+    """The parameters of the model, which all environments share."""
+
+    frame_period: float  # s
+    latency: float  # s from an exposure until its sighting arrives
+    position_std: float  # m, the noise in the ball's position on each axis
+    racket_normal_std: float  # rad, the noise in the normal of the player's racket
 
 
-class Eye(Record):
+class SensorState(Record):
+    """The state of one environment's cameras."""
+
     stream: Stream
-    frames: int  # that have arrived
+    frames: int  # the number that have arrived in this episode
 
 
 @kernel
-def open_eyes(rows: Indices, keys: Rows[Key], eyes: Rows[Eye]) -> None:
+def reset_sensors(rows: Indices, keys: Rows[Key], sensors: Rows[SensorState]) -> None:
     for row in rows:
-        open_stream(eyes[row].stream, keys[row], SENSOR_STREAM)
-        eyes[row].frames = 0
+        open_stream(sensors[row].stream, keys[row], SENSOR_STREAM)
+        sensors[row].frames = 0
 
 
 @kernel
-def look(
+def sense(
     truths: Rows[Truth],
     scenarios: Rows[Scenario],
-    logs: Rows[Log],
-    trails: Any,
-    all_cameras: Rows[Cameras],
-    eyes: Rows[Eye],
-    senses: Rows[Sensed],
+    counters: Rows[Counters],
+    histories: Rows[History],
+    models: Rows[CameraModel],
+    sensors: Rows[SensorState],
+    all_sensed: Rows[Sensed],
 ) -> None:
-    cameras = all_cameras[0]
-    for row in range(len(senses)):
-        sensed = senses[row]
-        eye = eyes[row]
+    """Fill each `Sensed` with a sighting for every frame that has arrived since the last step."""
+    model = models[0]
+    for row in range(len(all_sensed)):
+        sensed = all_sensed[row]
+        sensor = sensors[row]
         stroke = scenarios[row].stroke
         sensed.time = truths[row].time
         sensed.count = 0
-        while eye.frames * cameras.period + cameras.latency < sensed.time + 1e-9:
-            if not eye.frames and stroke.marked:
+        while sensor.frames * model.frame_period + model.latency < sensed.time + 1e-9:
+            if sensor.frames == 0 and stroke.markers_visible:  # the first frame shows the player's stroke
+                noisy_normal = load(stroke.normal) + model.racket_normal_std * normal_vec(sensor.stream)
                 sensed.stroke_seen = True
-                store(sensed.stroke_normal, unit(load(stroke.normal) + cameras.face_error * normal_vec(eye.stream)))
+                store(sensed.stroke_normal, unit(noisy_normal))
             sighting = sensed.sightings[sensed.count]
-            sighting.stamp = eye.frames * cameras.period
-            sensed.count = sensed.count + 1
-            eye.frames = eye.frames + 1
-            place = ball_at(sighting.stamp, scenarios[row], logs[row], trails[row])
-            store(sighting.position, place + cameras.error * normal_vec(eye.stream))
+            sighting.stamp = sensor.frames * model.frame_period
+            position = past_position(sighting.stamp, scenarios[row], counters[row], histories[row])
+            store(sighting.position, position + model.position_std * normal_vec(sensor.stream))
+            sensed.count += 1
+            sensor.frames += 1

@@ -1,6 +1,7 @@
-"""What ping-pong's task and its worlds exchange. A command is the `StoredRacket` that the step is to end with.
+"""The constants and records that ping-pong's task and its worlds share.
 
-What the parts of ping-pong agree on.
+The task gives a world a `Scenario` at each reset, and a command at each step. The command is the `StoredRacket` that
+the racket should be at the end of the step. The world gives back `Sensed` and `Truth`.
 """
 
 from typing import Annotated
@@ -12,75 +13,87 @@ from asobi.physics.table_tennis.ball import StoredBall
 from asobi.physics.table_tennis.racket import StoredRacket
 from asobi.physics.vectors import Triple
 
-PERIOD = 0.01  # s, of the racket's commands
-SIGHTINGS = 8  # in one step, at most
-ON_TARGET = 0.25  # m from the spot
+PERIOD = 0.01  # s between the racket's commands
+SIGHTINGS = 8  # in one step
+TARGET_RADIUS = 0.25  # m from the target, within which a return is a success
 
+# The cameras, by their names in the rig. The stereo pair tracks the ball, and `player` watches the player's racket.
 STEREO = ("left", "right")
 CAMERAS = (*STEREO, "player")
 
+# The purposes of an episode's random streams.
 SHOT_STREAM, MATERIAL_STREAM, TARGET_STREAM, CONTACT_STREAM, SENSOR_STREAM = range(5)
 
+# The values of `Truth.ball_status`.
 IN_PLAY, RETURNED, LOST = range(3)
-"""A ball's fates."""
 
 
 class Target(Record):
+    """Where and how the robot's return should land."""
+
     x: float  # m
-    y: float
-    speed: float  # m/s along the table's top, as it lands
+    y: float  # m
+    speed: float  # m/s, horizontal
     spin: float  # rad/s of topspin
 
 
-class Stroke(Record):
-    """The player's racket as it meets the ball."""
+class PlayerStroke(Record):
+    """The player's racket at the moment that it hits the ball."""
 
-    marked: bool  # its markers face the camera. A recorded ball comes with no racket.
+    markers_visible: bool  # its markers face the camera. This is false for a measured ball, which has no racket.
     normal: Triple
     velocity: Triple  # m/s
 
 
 class Scenario(Record):
-    """An episode begins as the ball leaves the player's racket."""
+    """What is sampled for one episode. The episode begins as the ball leaves the player's racket."""
 
     ball: StoredBall
-    stroke: Stroke
-    materials: Annotated[Rows[float], 6]  # the fields of `Materials`
-    contact: Stream  # for the scatter of the robot's stroke
+    stroke: PlayerStroke
+    materials: Annotated[Rows[float], 6]  # the fields of `Materials`, in order
+    contact_stream: Stream  # for the random error of the robot's stroke
     target: Target
 
 
 class Sighting(Record):
-    stamp: float  # s, when the frames were exposed, less the racket's `delay`
+    """One measurement of the ball's position by the stereo cameras."""
+
+    stamp: float  # s, when the frames were exposed, minus the racket's `delay`
     position: Triple  # m
 
 
 class Sensed(Record):
+    """What the cameras delivered in one step."""
+
     time: float  # s since the episode began
-    count: int  # of sightings that arrived in this step, the oldest first
-    sightings: Annotated[Rows[Sighting], SIGHTINGS]
-    stroke_seen: bool  # from when the player's racket has been found
-    stroke_normal: Triple
+    count: int  # the number of sightings that arrived in this step
+    sightings: Annotated[Rows[Sighting], SIGHTINGS]  # the oldest first
+    stroke_seen: bool  # true from when the player's racket has been found
+    stroke_normal: Triple  # the normal of the player's racket as it hit the ball
 
 
 class Truth(Record):
-    time: float  # s
+    """What really happened. The reward and the metrics are computed from it."""
+
+    time: float  # s since the episode began
     ball: StoredBall
     racket: StoredRacket
     bounces: int  # on the robot's half, before the hit
-    hit: bool
-    nearest: float  # m between the ball and the middle of the racket since the bounce, until the hit
-    fate: int
-    landing: StoredBall  # as the ball that was hit first fell to the table's level
+    hit: bool  # the robot's racket has touched the ball
+    nearest: float  # m, the least between the ball and the middle of the racket, from the bounce until the hit
+    fate: int  # `IN_PLAY`, `RETURNED` or `LOST`
+    landing: StoredBall  # the ball as it first fell to the table's level after the hit
 
 
 class Report(Outcome):
+    """The metrics and the reward terms. docs/pingpong.md defines them."""
+
     success: bool
     returned: bool
     hit: bool
-    landing_error: float
-    speed_error: float
-    spin_error: float
+    landing_error: float  # m
+    speed_error: float  # m/s
+    spin_error: float  # rad/s
     reward_miss: float
     reward_hit: float
     reward_returned: float
@@ -90,6 +103,8 @@ class Report(Outcome):
 
 
 class Weights(Record):
+    """The option `reward_weights`, for kernels."""
+
     miss: float
     hit: float
     returned: float
@@ -104,7 +119,7 @@ class Range(Record):
 
 
 class Settings(Record):
-    """The options as kernels read them."""
+    """The options as kernels read them. The fields are filled by name from `ReturnOptions`."""
 
     target_x: Range
     target_y: Range
@@ -116,6 +131,6 @@ class Settings(Record):
     noise: float
     contact_noise: float
     randomize: float
-    error: float  # m, that the filter expects of a sighting
-    latency: float  # s from an exposure until the racket can act on it
+    sighting_std: float  # m on each axis, the measurement noise that the filter assumes
+    latency: float  # s from an exposure until the racket can act on it. This is the total, and not the option.
     reward_weights: Weights

@@ -1,4 +1,8 @@
-"""`PingPong-v0`: one ball, to be returned to a given spot with a given speed and spin."""
+"""The task of `PingPong-v0`: return one ball to a given spot, with a given speed and spin.
+
+The task only calls kernels. `scenario` samples an episode, `observations` fills the observation, and `rules` turns
+an action into a command and computes the reward.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,82 +14,110 @@ from asobi.core.kernel import Repeater
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Rows, clear
-from asobi.envs.pingpong import rules, scenario
+from asobi.envs.pingpong import rules
 from asobi.envs.pingpong.layouts import Action, Observation, mirrored
 from asobi.envs.pingpong.measured_balls import read_balls
-from asobi.envs.pingpong.observations import Belief, watch
+from asobi.envs.pingpong.observations import Estimate, fill_observations
 from asobi.envs.pingpong.options import ReturnOptions
-from asobi.envs.pingpong.scenario import families_of
+from asobi.envs.pingpong.scenario import load_mixture, sample_scenarios
 from asobi.envs.pingpong.state import PERIOD, Report, Scenario, Sensed, Settings, Truth
 from asobi.envs.task import Image, RowCounts
 from asobi.physics.table_tennis.ball import NOMINAL, StoredBall
 from asobi.physics.table_tennis.racket import StoredRacket
 
-DECISIVE, IDLE = 0.06, 0.04  # s before the hit in which actions matter most, and the share that they matter long before
+MIN_FILTER_NOISE = 0.25  # the filter assumes at least this value of the option `noise`
+
+# Imitation learning trains mostly on the steps just before the hit, where the action matters most.
+TRAINING_TIME_CONSTANT = 0.06  # s before the hit, over which the chance of training on a step decays
+MIN_TRAINING_CHANCE = 0.04  # the chance long before the hit
 
 
 class ReturnTask:
-    """See `asobi.envs.task.Task`."""
+    """The rules of `PingPong-v0`, for a batch. `asobi.envs.task.Task` describes the members.
+
+    Its type parameters are `Rows[Scenario]`, `Rows[StoredRacket]`, `Rows[Sensed]` and `Rows[Truth]`.
+    """
 
     control_period = PERIOD
     observation_layout = Layout(Observation)
     action_layout = Layout(Action)
-    sparse_metrics = ("landing_error", "speed_error", "spin_error")
+    sparse_metrics: tuple[str, ...] = ("landing_error", "speed_error", "spin_error")
     mirrored = staticmethod(mirrored)
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
         self.size = size
         self.options = ReturnOptions.check(options)
-        self.rig = rig = self.options.rig
-        self.reach = rig.racket.reach()
-        self.limits = {name: getattr(rig.racket, name) for name in ("max_speed", "max_tilt")}
-        self.latency = max(rig.left.latency, rig.right.latency) + rig.racket.delay + self.options.latency
-        values = self.options.model_dump()
-        spans = {name: dict(zip(("low", "high"), one, strict=True)) for name, one in values.items() if "target" in name}
-        error = max(self.options.noise, 0.25) * rig.ball.error
-        self.settings = Settings.one(**values | spans | {"error": error, "latency": self.latency})
-        self._families = families_of(self.options.level)
-        self._recorded = StoredBall.zeros(0)
+        self.rig = self.options.rig
+        racket = self.rig.racket
+        self.reach = racket.reach()
+        self.limits = {"max_speed": racket.max_speed, "max_tilt": racket.max_tilt}
+        self.latency = max(self.rig.left.latency, self.rig.right.latency) + racket.delay + self.options.latency
+        """The seconds from an exposure until the racket can act on it."""
+        self.settings = self._make_settings()
+        self._mixture = load_mixture(self.options.level)
+        self._measured_balls = StoredBall.zeros(0)
         if self.options.balls:
-            self._recorded, illegal = read_balls(self.options.balls)
-            self.row_counts = {"balls": RowCounts(len(self._recorded) + illegal, illegal, "not legal incoming balls")}
+            self._measured_balls, illegal = read_balls(self.options.balls)
+            total = len(self._measured_balls) + illegal
+            self.row_counts = {"balls": RowCounts(total, illegal, "not legal incoming balls")}
         self.observations = Buffer.zeros(self.observation_layout, size)
         self.scenarios = Scenario.zeros(size)
         self.commands = StoredRacket.zeros(size)
         self.reports = Report.zeros(size)
-        self.beliefs = Belief.zeros(size)
-        self._repeater = Repeater()
+        self.estimates = Estimate.zeros(size)
+        self._dispatch = Repeater()
+
+    def _make_settings(self) -> Rows[Settings]:
+        values = self.options.model_dump()
+        for name in ("target_x", "target_y", "target_speed", "target_spin"):
+            low, high = values[name]
+            values[name] = {"low": low, "high": high}
+        values["sighting_std"] = max(self.options.noise, MIN_FILTER_NOISE) * self.rig.ball.error
+        values["latency"] = self.latency
+        return Settings.one(**values)
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
-        scenario.draw(rows, keys, self.settings, self._families, self._recorded, self.scenarios)
-        clear(rows, self.beliefs, self.reports)
-        rules.begin(rows, self.reach, self.commands, self.reports)
+        sample_scenarios(rows, keys, self.settings, self._mixture, self._measured_balls, self.scenarios)
+        clear(rows, self.estimates, self.reports)
+        rules.start_episodes(rows, self.reach, self.commands, self.reports)
         return self.scenarios
 
     def command(self, actions: Floats) -> Rows[StoredRacket]:
-        self._repeater.call(rules.steer, actions, self.reach, self.commands)
+        self._dispatch.call(rules.apply_actions, actions, self.reach, self.commands)
         return self.commands
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
-        known = self.commands, self.scenarios, self.settings, self.reach
-        self._repeater.call(watch, rows, sensed, *known, self.beliefs, self.observations.records)
+        self._dispatch.call(
+            fill_observations,
+            rows,
+            sensed,
+            self.commands,
+            self.scenarios,
+            self.settings,
+            self.reach,
+            self.estimates,
+            self.observations.records,
+        )
 
     def score(self, truth: Rows[Truth]) -> None:
-        self._repeater.call(rules.score, truth, self.scenarios, self.settings, self.reports)
+        self._dispatch.call(rules.score, truth, self.scenarios, self.settings, self.reports)
 
     def privileged_observations(self, truth: Rows[Truth]) -> tuple[Floats, Floats]:
-        """For `--algo supervised`: the observations with the true `ball`, and how much each next action matters."""
-        shown = Buffer(Observation, self.observations.flat.copy())
-        ball = shown.records["ball"]
-        meeting = shown.records["meeting"]
-        for part in ("position", "velocity", "spin"):
-            ball[part] = structured_to_unstructured(truth["ball"][part]) * ball["tracked"][:, None]
+        """For `--algo supervised`: return the observations with the true `ball`, and the chance of training on each."""
+        privileged = Buffer(Observation, self.observations.flat.copy())
+        ball = privileged.records["ball"]
+        for name in ("position", "velocity", "spin"):
+            ball[name] = structured_to_unstructured(truth["ball"][name]) * ball["tracked"][:, None]
         ball["bounces"] = truth["bounces"]
-        ball["drag"] = self.scenarios["materials"][:, 0] / NOMINAL.drag
-        soon = meeting["due"] * np.exp(-np.maximum(meeting["time"], 0) / DECISIVE)
-        return shown.flat, (IDLE + (1 - IDLE) * soon) * ~truth["hit"]
+        true_drag = self.scenarios["materials"][:, 0]
+        ball["drag"] = true_drag / NOMINAL.drag
 
-    def draw(self, row: int, truth: Any) -> Image:
-        from asobi.envs.pingpong.render_2d import picture  # OpenCV loads only when a picture is wanted
+        meeting = privileged.records["meeting"]
+        closeness_to_hit = meeting["due"] * np.exp(-np.maximum(meeting["time"], 0) / TRAINING_TIME_CONSTANT)
+        chance = MIN_TRAINING_CHANCE + (1 - MIN_TRAINING_CHANCE) * closeness_to_hit
+        return privileged.flat, chance * ~truth["hit"]
 
-        return picture(self, row, truth[row])
+    def draw(self, row: int, truth: Rows[Truth]) -> Image:
+        from asobi.envs.pingpong.render_2d import render  # so that OpenCV loads only when a picture is wanted
+
+        return render(self, row, truth)

@@ -1,25 +1,25 @@
-"""The simulated player's side of an exchange, in every simulated world."""
-
-from typing import Any
+"""The simulated player's half of an exchange. Every simulated world uses this to run the chosen player model."""
 
 from asobi.core.kernel import Repeater, kernel
 from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Rows, clear
 from asobi.envs.rally.players import make_players
-from asobi.envs.rally.state import LUCK_STREAM, Ball, Response
+from asobi.envs.rally.state import RESPONSE_STREAM, Ball, Response
+from asobi.envs.rally.task import RallyTask
 
-UNMOVED = {"smile": 0.3, "seriousness": 0.45, "blinks": 0.3, "pulse": 88.0, "ball_speed": 4.2}
-"""A player's response before the first ball."""
+INITIAL_RESPONSE = {"smile": 0.3, "seriousness": 0.45, "blinks": 0.3, "pulse": 88.0, "ball_speed": 4.2}
+"""The fields of a player's `Response` that are not zero before the first ball."""
 
 
 @kernel
-def open_streams(rows: Indices, keys: Rows[Key], purpose: int, streams: Rows[Stream]) -> None:
+def _open_streams(rows: Indices, keys: Rows[Key], streams: Rows[Stream]) -> None:
     for row in rows:
-        open_stream(streams[row], keys[row], purpose)
+        open_stream(streams[row], keys[row], RESPONSE_STREAM)
 
 
 @kernel
-def _cast_lots(streams: Rows[Stream], balls: Rows[Ball]) -> None:
+def _sample_random_numbers(streams: Rows[Stream], balls: Rows[Ball]) -> None:
+    """Give each ball the random numbers for the player model, so that with one seed every policy gets the same ones."""
     for row in range(len(balls)):
         ball = balls[row]
         stream = streams[row]
@@ -29,23 +29,28 @@ def _cast_lots(streams: Rows[Stream], balls: Rows[Ball]) -> None:
 
 
 class Opponent:
-    """A world fills in what became of the robot's return in `balls`, and then has it `play`."""
+    """A batch of simulated players.
 
-    def __init__(self, task: Any) -> None:
+    In each exchange, a world writes the robot's returns into `balls`, calls `play`, and then reads `responses`.
+    """
+
+    def __init__(self, task: RallyTask) -> None:
         self._people = task.people
-        self._players = make_players(task.options.players, task.size)
+        self._model = make_players(task.options.players, task.size)
         self.balls = Ball.zeros(task.size)
         self.responses = Response.zeros(task.size)
         self._streams = Stream.zeros(task.size)
-        self._repeater = Repeater()
+        self._dispatch = Repeater()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> None:
+        """Start play with the task's new person in each of `rows`."""
         clear(rows, self.balls, self.responses)
-        for name, value in UNMOVED.items():
+        for name, value in INITIAL_RESPONSE.items():
             self.responses[name][rows] = value
-        open_streams(rows, keys, LUCK_STREAM, self._streams)
-        self._players.reset(rows)
+        _open_streams(rows, keys, self._streams)
+        self._model.reset(rows)
 
     def play(self) -> None:
-        self._repeater.call(_cast_lots, self._streams, self.balls)
-        self._players.play(self._people, self.balls, self.responses)
+        """Have each player respond to their ball."""
+        self._dispatch.call(_sample_random_numbers, self._streams, self.balls)
+        self._model.play(self._people, self.balls, self.responses)

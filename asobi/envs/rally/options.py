@@ -13,41 +13,45 @@ Level = Literal["beginner", "intermediate", "advanced", "super-advanced"]
 
 
 class RewardWeights(Weights):
+    """The weight of each reward term. `rules.score` computes the terms."""
+
     motivation: float = 10.0
-    """For the change in `motivation`."""
+    """The weight of the change in the player's `motivation`."""
     pleasure: float = 3.0
-    """For `pleasure`, times the exchange's share of five minutes."""
+    """The weight of the player's `pleasure`, times the exchange's fraction of five minutes."""
 
 
 class RallyOptions(Keywords):
+    """The keywords that `gym.make("asobi/PingPongRally-v0", ...)` accepts."""
+
     rig: Annotated[PingPongRig, rig_for("pingpong")] = PingPongRig()
     """A rig file, or its settings as a dictionary. `fast` does not depend on it."""
     duration: Annotated[float, Field(ge=1, le=600)] = 300.0
-    """Seconds of play."""
+    """The seconds of play in an episode."""
     level: Annotated[tuple[Level, ...], Listed, Field(min_length=1)] = (
         "beginner",
         "intermediate",
         "advanced",
         "super-advanced",
     )
-    """Those that the player may be of, in the shares of the paper's 8, 12, 5 and 5 people."""
+    """The levels that the player is sampled from, in the proportions of the paper's 8, 12, 5 and 5 people."""
     players: str = "flow"
-    """The model of them: `flow`, `surprise`, `moods`, or your own as `module:name`."""
+    """The model of the player: `flow`, `surprise`, `moods`, or your own as `module:name`."""
     emotion: Path | None = None
-    """A file from `asobi fit emotion`, in place of the assumed map."""
+    """A file from `asobi fit emotion`, which replaces the assumed map from signals to emotions."""
     returner: str = "planner"
     """In `bullet` and `robot`: the policy for `PingPong-v0` that plays each return."""
     skill: Path | None = None
-    """There too: a file from `asobi fit skill`, in place of the models of simulated swings."""
+    """In `bullet` and `robot`: a file from `asobi fit skill`, which replaces the models fitted to simulated swings."""
     hand: Literal["left", "right"] | None = None
-    """There too: the one that the player plays with. Without it, it is found from their swings."""
+    """In `bullet` and `robot`: the player's racket hand. By default it is inferred from their swings."""
     faces: str | None = None
-    """There too: a reader of faces, as `module:name`, in place of OpenCV's cascades."""
+    """In `bullet` and `robot`: a reader of faces, as `module:name`, which replaces OpenCV's cascades."""
     noise: Scale = 1.0
     """Scales all sensor error."""
     latency: Delay = 0.0
-    """Seconds by which the face's frames arrive late."""
+    """The seconds by which the frames of the face camera arrive late."""
     randomize: Scale = 1.0
-    """Scales the spread of temperaments between players."""
+    """Scales how much personality traits vary between players."""
     reward_weights: RewardWeights = RewardWeights()
-    """Weights by term, such as `{"pleasure": 0}`."""
+    """The weights of the reward terms by name, such as `{"pleasure": 0}`."""

@@ -1,55 +1,77 @@
-"""A simulated player as the cameras see them: a face that shows their feelings, and a body that swings."""
+"""The sensor data of a simulated player, for `bullet` and the emulated robot: frames of their face, and skeletons."""
 
 from math import tau
-from typing import Any
 
 import numpy as np
 
+from asobi.core.records import Rows
 from asobi.envs.rally.face_model import Mien, Portrait
-from asobi.envs.rally.players import BACKHAND_FROM
+from asobi.envs.rally.players import FOREHAND_OVERLAP
 from asobi.envs.rally.returner import Stroke
 from asobi.envs.rally.skeleton_model import Swinger
-from asobi.envs.rally.state import DEPTH, SENSOR_STREAM, TURN
+from asobi.envs.rally.state import RETURN_DEPTH, SENSOR_STREAM, TURN, Ball, Response
+from asobi.envs.rally.task import RallyTask
 from asobi.envs.task import Image
 
-BLINK, TO_THE_NET = 0.15, 0.35  # s with the eyes shut, and from the player's stroke to the net; assumed
+# Both of these values are assumed.
+BLINK_DURATION = 0.15  # s
+STROKE_TO_NET_TIME = 0.35  # s from the player's stroke until their ball crosses the net
 
 
 class Performer:
-    """`responses` is the `Opponent`'s, of which it shows one `row`. Times are from the start of play."""
+    """One player as the sensors see them: a face that shows their feelings, and a `body` that swings at each ball.
 
-    def __init__(self, task: Any, responses: Any, row: int, key: tuple[int, int]) -> None:
-        self.random, self._blinks, looks = np.random.default_rng([*key, SENSOR_STREAM]).spawn(3)
-        person = task.people[row]
+    All times are in seconds from the start of play.
+
+    Args:
+        task: The task, which gives the person and the rig.
+        responses: The `Opponent`'s responses. The face always shows the current one.
+        row: The index of the player in the batch.
+        key: The seed and the episode number.
+    """
+
+    def __init__(self, task: RallyTask, responses: Rows[Response], row: int, key: tuple[int, int]) -> None:
+        ball_rng, blink_rng, appearance_rng = np.random.default_rng([*key, SENSOR_STREAM]).spawn(3)
+        self.random = ball_rng
+        """The generator with which the world chooses this player's balls."""
+        self._blink_rng = blink_rng
+        people = task.people
         camera = task.rig.face
         noise = task.options.noise
-        seed = int(looks.integers(2**31))
-        self.body = Swinger(seed, person["forehand"], person["backhand"], person["side"] < 0, noise)
-        self._portrait = Portrait(camera.width, camera.height, seed, noise)
-        self._side = person["side"]
+        seed = int(appearance_rng.integers(2**31))
+        self._side = people["side"][row]
+        right_handed = self._side < 0
+        self.body = Swinger(seed, people["forehand"][row], people["backhand"][row], right_handed, noise)
+        self._face_camera = Portrait(camera.width, camera.height, seed, noise)
         self._responses = responses
         self._row = row
-        self._time = self._phase = self._shut_until = 0.0
+        self._last_frame_time = 0.0
+        self._pulse_phase = 0.0  # rad
+        self._blink_end_time = 0.0
 
     def swing(self, speed: float, x: float, start: float) -> None:
-        """At a return that crosses the net at `start`."""
-        self.body.swing(start, DEPTH / speed + TURN + TO_THE_NET, x, speed, x * self._side > -BACKHAND_FROM)
+        """Make the body swing at a return that crosses the net at the time `start`, and lands at `x` with `speed`."""
+        duration = RETURN_DEPTH / speed + TURN + STROKE_TO_NET_TIME
+        forehand = x * self._side > -FOREHAND_OVERLAP
+        self.body.swing(start, duration, x, speed, forehand)
 
     def face(self, time: float) -> Image:
-        """The times must not go back."""
-        now = self._responses[self._row]
-        passed = time - self._time
-        self._time = time
-        self._phase += tau * now["pulse"] / 60 * passed
-        if self._blinks.random() < now["blinks"] * passed:
-            self._shut_until = time + BLINK
-        return self._portrait.frame(time, Mien(now["smile"], now["seriousness"], time < self._shut_until, self._phase))
+        """Return the face camera's BGR frame at `time`, which must not be earlier than in the last call."""
+        responses = self._responses
+        row = self._row
+        elapsed = time - self._last_frame_time
+        self._last_frame_time = time
+        self._pulse_phase += tau * responses["pulse"][row] / 60 * elapsed
+        if self._blink_rng.random() < responses["blinks"][row] * elapsed:
+            self._blink_end_time = time + BLINK_DURATION
+        eyes_closed = time < self._blink_end_time
+        state = Mien(responses["smile"][row], responses["seriousness"][row], eyes_closed, self._pulse_phase)
+        return self._face_camera.frame(time, state)
 
 
-def deliver(balls: Any, row: int, stroke: Stroke, seconds: float) -> None:
-    """Tell the `Opponent` what became of the robot's return, after so many seconds."""
-    ball = balls[row]
-    ball["landed"] = stroke.landed
-    ball["speed"] = stroke.speed
-    ball["x"] = stroke.x
-    ball["seconds"] = seconds + TURN
+def deliver(balls: Rows[Ball], row: int, result: Stroke, seconds: float) -> None:
+    """Write the robot's return into one row of the `Opponent`'s `balls`. It landed `seconds` into the exchange."""
+    balls["landed"][row] = result.landed
+    balls["speed"][row] = result.speed
+    balls["x"][row] = result.x
+    balls["seconds"][row] = seconds + TURN

@@ -1,4 +1,4 @@
-"""The return that an action asks for, and the score."""
+"""The rally's rules: the return that an action asks for, and the metrics and reward terms."""
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows
@@ -8,45 +8,59 @@ from asobi.physics.geometry import clamp
 FIVE_MINUTES = 300.0  # s
 
 
-class Tally(Record):
-    time: float
-    motivation: float
-    pleasure: float  # its integral over the time
-    arousal: float
-    returns: int
-    breaks: int
+class EpisodeTotals(Record):
+    """What the score remembers of the earlier exchanges of an episode."""
+
+    time: float  # s, at the end of the last exchange
+    motivation: float  # after the last exchange
+    pleasure_integral: float  # over time
+    arousal_integral: float
+    returns: int  # by the player
+    breaks: int  # of the rally
 
 
 @kernel
-def aim(actions: Floats, commands: Rows[Return]) -> None:
+def apply_actions(actions: Floats, commands: Rows[Return]) -> None:
+    """Scale each `Action`, whose elements are from -1 to 1, to a return in m/s and metres."""
     for row in range(len(commands)):
-        commands[row].speed = SLOWEST + (FASTEST - SLOWEST) * (clamp(actions[row, 0], -1.0, 1.0) + 1) / 2
-        commands[row].x = WIDEST * clamp(actions[row, 1], -1.0, 1.0)
+        speed = clamp(actions[row, 0], -1.0, 1.0)
+        course = clamp(actions[row, 1], -1.0, 1.0)
+        commands[row].speed = SLOWEST + (FASTEST - SLOWEST) * (speed + 1) / 2
+        commands[row].x = WIDEST * course
 
 
 @kernel
-def score(truths: Rows[Truth], settings: Rows[Settings], tallies: Rows[Tally], reports: Rows[Report]) -> None:
-    weights = settings[0].reward_weights
+def _score_exchange(report: Report, truth: Truth, settings: Settings, totals: EpisodeTotals) -> None:
+    player = truth.player
+    weights = settings.reward_weights
+    seconds = truth.time - totals.time
+
+    report.reward_motivation = weights.motivation * (player.motivation - totals.motivation)
+    report.reward_pleasure = weights.pleasure * player.pleasure * seconds / FIVE_MINUTES
+    report.reward = report.reward_motivation + report.reward_pleasure
+
+    totals.time = truth.time
+    totals.motivation = player.motivation
+    totals.pleasure_integral += seconds * player.pleasure
+    totals.arousal_integral += seconds * player.arousal
+    if player.returned:
+        totals.returns += 1
+        rallies = totals.breaks + 1  # including the one that is still going on
+    else:
+        totals.breaks += 1
+        rallies = totals.breaks
+
+    report.terminated = truth.time >= settings.duration
+    report.success = report.terminated and player.again
+    report.motivation = player.motivation
+    report.pleasure = totals.pleasure_integral / truth.time
+    report.arousal = totals.arousal_integral / truth.time
+    report.rally_length = totals.returns / rallies
+
+
+@kernel
+def score(truths: Rows[Truth], settings: Rows[Settings], totals: Rows[EpisodeTotals], reports: Rows[Report]) -> None:
+    """Fill the report of each episode that has not already ended."""
     for row in range(len(reports)):
-        time = truths[row].time
-        player = truths[row].player
-        tally = tallies[row]
-        report = reports[row]
-        if report.terminated:
-            continue
-        seconds = time - tally.time
-        tally.time = time
-        report.reward_motivation = weights.motivation * (player.motivation - tally.motivation)
-        report.reward_pleasure = weights.pleasure * player.pleasure * seconds / FIVE_MINUTES
-        report.reward = report.reward_motivation + report.reward_pleasure
-        tally.motivation = player.motivation
-        tally.pleasure += seconds * player.pleasure
-        tally.arousal += seconds * player.arousal
-        tally.returns = tally.returns + player.returned
-        tally.breaks = tally.breaks + (not player.returned)
-        report.terminated = time >= settings[0].duration
-        report.success = report.terminated and player.again
-        report.motivation = player.motivation
-        report.pleasure = tally.pleasure / time
-        report.arousal = tally.arousal / time
-        report.rally_length = tally.returns / (tally.breaks + player.returned)
+        if not reports[row].terminated:
+            _score_exchange(reports[row], truths[row], settings[0], totals[row])

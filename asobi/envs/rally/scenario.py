@@ -1,7 +1,10 @@
-"""Who comes to play. The shares of the levels are those of the paper's 30 people; all else is assumed."""
+"""Sampling the person who plays an episode.
+
+The proportions of the levels are those of the paper's 30 participants. Everything else is assumed.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -11,47 +14,78 @@ from asobi.core.records import Indices, Record, Rows
 from asobi.envs.rally.state import PERSON_STREAM, Person, Settings
 from asobi.physics.geometry import clamp
 
-LEVELS = {"beginner": (8, 3.3), "intermediate": (12, 4.1), "advanced": (5, 4.9), "super-advanced": (5, 5.6)}
-"""How many of each there were, and their mean limit speed on the forehand in m/s."""
-SPREAD, WEAKER = 0.3, 0.8  # m/s: the standard deviation of that, and the most by which a backhand's is lower
-LOWEST, HIGHEST = 2.5, 6.0  # m/s
+
+class LevelDescription(NamedTuple):
+    participants: int  # in the paper's experiment
+    mean_limit_speed: float  # m/s, on the forehand
+
+
+LEVELS = {
+    "beginner": LevelDescription(8, 3.3),
+    "intermediate": LevelDescription(12, 4.1),
+    "advanced": LevelDescription(5, 4.9),
+    "super-advanced": LevelDescription(5, 5.6),
+}
+SPREAD = 0.3  # m/s, between the forehands of the people of one level
+WEAKER = 0.8  # m/s, the most by which a person's backhand is slower than their forehand
+LOWEST_LIMIT_SPEED = 2.5  # m/s
+HIGHEST_LIMIT_SPEED = 6.0  # m/s
 LEFT_HANDED = 0.1
+MAX_TRAIT = 2.5  # standard deviations
 
 
-class Level(Record):
-    share: float
-    limit: float
+class LevelSettings(Record):
+    """One level, as kernels read it."""
+
+    probability: float
+    mean_limit_speed: float  # m/s
 
 
-def levels_of(names: Sequence[str]) -> Rows[Level]:
-    total = sum(LEVELS[name][0] for name in set(names))
-    levels: Any = np.array([(count / total * (name in names), at) for name, (count, at) in LEVELS.items()], Level.dtype)
-    return levels  # type: ignore[no-any-return]
+def level_distribution(names: Sequence[str]) -> Rows[LevelSettings]:
+    """Return a record for each of `LEVELS`. A level that is not among `names` has a probability of zero."""
+    total = sum(LEVELS[name].participants for name in set(names))
+    levels = []
+    for name, level in LEVELS.items():
+        probability = level.participants / total if name in names else 0.0
+        levels.append((probability, level.mean_limit_speed))
+    return cast(Rows[LevelSettings], np.array(levels, LevelSettings.dtype))
 
 
 @kernel
-def _traits(stream: Stream, scale: float) -> tuple[float, float]:
+def _sample_level(levels: Rows[LevelSettings], stream: Stream) -> int:
+    """Sample the index of a level. Rounding can never select a level whose probability is zero."""
+    remaining = uniform(stream, 0.0, 1.0)
+    chosen = 0
+    for index in range(len(levels)):
+        if remaining >= 0 and levels[index].probability > 0:
+            chosen = index
+        remaining -= levels[index].probability
+    return chosen
+
+
+@kernel
+def _sample_two_traits(stream: Stream, randomize: float) -> tuple[float, float]:
     pair = normal_pair(stream)
-    return scale * clamp(pair.real, -2.5, 2.5), scale * clamp(pair.imag, -2.5, 2.5)
+    return randomize * clamp(pair.real, -MAX_TRAIT, MAX_TRAIT), randomize * clamp(pair.imag, -MAX_TRAIT, MAX_TRAIT)
 
 
 @kernel
-def draw(rows: Indices, keys: Rows[Key], settings: Rows[Settings], levels: Rows[Level], people: Rows[Person]) -> None:
+def sample_people(
+    rows: Indices, keys: Rows[Key], settings: Rows[Settings], levels: Rows[LevelSettings], people: Rows[Person]
+) -> None:
+    """Fill the person of each of `rows` from its key."""
+    randomize = settings[0].randomize
     for row in rows:
         person = people[row]
-        scale = settings[0].randomize
         stream = person.stream
         open_stream(stream, keys[row], PERSON_STREAM)
-        left = uniform(stream, 0.0, 1.0)
-        for index in range(len(levels)):
-            if left >= 0 and levels[index].share:
-                person.level = index
-            left -= levels[index].share
-        person.forehand = clamp(levels[person.level].limit + SPREAD * normal_pair(stream).real, LOWEST, HIGHEST)
-        person.backhand = max(person.forehand - uniform(stream, 0.0, WEAKER), LOWEST)
+        person.level = _sample_level(levels, stream)
+        forehand = levels[person.level].mean_limit_speed + SPREAD * normal_pair(stream).real
+        person.forehand = clamp(forehand, LOWEST_LIMIT_SPEED, HIGHEST_LIMIT_SPEED)
+        person.backhand = max(person.forehand - uniform(stream, 0.0, WEAKER), LOWEST_LIMIT_SPEED)
         person.side = 1.0 if chance(stream, LEFT_HANDED) else -1.0
         person.aim = uniform(stream, 0.0, 1.0)
-        person.rhythm, person.restless = _traits(stream, scale)
-        person.stamina, person.keen = _traits(stream, scale)
-        person.expressive, person.cheerful = _traits(stream, scale)
-        person.heart, _ = _traits(stream, scale)
+        person.rhythm, person.restless = _sample_two_traits(stream, randomize)
+        person.stamina, person.keen = _sample_two_traits(stream, randomize)
+        person.expressive, person.cheerful = _sample_two_traits(stream, randomize)
+        person.heart, _ = _sample_two_traits(stream, randomize)

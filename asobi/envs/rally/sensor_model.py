@@ -1,4 +1,4 @@
-"""The fast world's model of the perception of the player: their face, their swings and their ball."""
+"""The fast world's model of the robot's perception of the player: their face, their swings and their ball."""
 
 from math import exp
 
@@ -7,74 +7,110 @@ from asobi.core.random_streams import Key, Stream, chance, normal_pair, open_str
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.rally.state import PAUSE, SENSOR_STREAM, Ball, Person, Response, Sensed, Settings, Truth
 
-# Fitted to `bullet`. An error is a standard deviation.
-SMILE_BIAS, SMILE_SPREAD, SMILE_ERROR = 0.13, 0.08, 0.08  # over all players, between them, and in each exchange
-STYLE_ERROR, SWING_ERROR, BALL_ERROR = 0.3, 0.22, 0.5  # m/s: in all of a player's swings, in each, and in a ball
-FIRST_PULSE = 5.0  # s
+# These values are fitted to the `bullet` world. A bias is the same in all of one player's exchanges.
+SMILE_BIAS_MEAN = 0.13  # over all players
+SMILE_BIAS_STD = 0.08  # between players
+SMILE_STD = 0.08  # in each exchange
+LIMIT_BIAS_STD = 0.3  # m/s between players, which comes from their style
+LIMIT_STD = 0.22  # m/s in each swing
+BALL_SPEED_STD = 0.5  # m/s
+FIRST_PULSE_TIME = 5.0  # s of play before a pulse can be measured
 
-# Assumed, and worse than in `bullet`, whose drawn player never turns away.
-SERIOUSNESS_ERROR = 0.08
-PULSE_ERROR = 2.0
-NO_FACE, NO_PULSE, NO_SKELETON, CONFUSION = 0.05, 0.25, 0.03, 0.02  # shares of exchanges
+# A player's forehand and backhand share part of their bias. The squares of these weights add up to 1.
+SHARED_BIAS_WEIGHT = 0.8
+SEPARATE_BIAS_WEIGHT = 0.6
+
+# These values are assumed. They are worse than in `bullet`, whose rendered player never turns away.
+SERIOUSNESS_STD = 0.08
+PULSE_STD = 2.0  # beats a minute
+FACE_DROPOUT = 0.05  # the fraction of exchanges in which the face is not seen
+PULSE_DROPOUT = 0.25
+SKELETON_DROPOUT = 0.03
+WRONG_STROKE_CHANCE = 0.02  # of taking a forehand for a backhand, or a backhand for a forehand
+
+MAX_POISSON_COUNT = 10
 
 
-class Eye(Record):
+class SensorState(Record):
+    """The state of one environment's sensors."""
+
     stream: Stream
-    style: complex  # m/s, by which this player's forehand and backhand are always misjudged
-    smile: float  # and by which their smile is
-    before: Response  # two exchanges ago
+    forehand_bias: float  # m/s, in the estimate of this player's limit speed
+    backhand_bias: float  # m/s
+    smile_bias: float
+    earlier_response: Response  # the player two exchanges ago, which frames that are late still show in part
 
 
 @kernel
-def open_eyes(rows: Indices, keys: Rows[Key], responses: Rows[Response], eyes: Rows[Eye], truths: Rows[Truth]) -> None:
+def reset_sensors(
+    rows: Indices, keys: Rows[Key], responses: Rows[Response], sensors: Rows[SensorState], truths: Rows[Truth]
+) -> None:
+    """Sample each new player's biases, and start the sensors and the truth from that player's initial response."""
     for row in rows:
-        open_stream(eyes[row].stream, keys[row], SENSOR_STREAM)
-        shared = normal_pair(eyes[row].stream)
-        own = normal_pair(eyes[row].stream)
-        eyes[row].smile = SMILE_BIAS + SMILE_SPREAD * shared.imag
-        eyes[row].style = STYLE_ERROR * (0.8 * shared.real * (1 + 1j) + 0.6 * own)
-        eyes[row].before = truths[row].player = responses[row]
+        sensor = sensors[row]
+        open_stream(sensor.stream, keys[row], SENSOR_STREAM)
+        shared = normal_pair(sensor.stream)
+        separate = normal_pair(sensor.stream)
+        shared_bias = SHARED_BIAS_WEIGHT * shared.real
+        sensor.forehand_bias = LIMIT_BIAS_STD * (shared_bias + SEPARATE_BIAS_WEIGHT * separate.real)
+        sensor.backhand_bias = LIMIT_BIAS_STD * (shared_bias + SEPARATE_BIAS_WEIGHT * separate.imag)
+        sensor.smile_bias = SMILE_BIAS_MEAN + SMILE_BIAS_STD * shared.imag
+        sensor.earlier_response = responses[row]
+        truths[row].player = responses[row]
 
 
 @kernel
-def _count(stream: Stream, mean: float) -> int:
-    """Poisson's, for a small mean."""
-    left = uniform(stream, 0.0, 1.0)
+def _sample_poisson(stream: Stream, mean: float) -> int:
+    """Sample a Poisson count by inversion, capped at `MAX_POISSON_COUNT`. The `mean` should be small."""
+    remaining = uniform(stream, 0.0, 1.0)
     count = 0
-    term = exp(-mean)
-    while left > term and count < 10:
-        left = left - term
-        count = count + 1
-        term *= mean / count
+    probability = exp(-mean)
+    while remaining > probability and count < MAX_POISSON_COUNT:
+        remaining -= probability
+        count += 1
+        probability *= mean / count
     return count
 
 
 @kernel
-def _read_face(sensed: Sensed, shown: Response, eye: Eye, seconds: float, settings: Settings) -> None:
-    stream = eye.stream
+def _sense_face_and_ball(
+    sensed: Sensed, player: Response, sensor: SensorState, seconds: float, settings: Settings
+) -> None:
+    """Measure the player's face, their pulse and the speed of their ball, over an exchange that takes `seconds`."""
+    stream = sensor.stream
     noise = settings.noise
-    stale = min(settings.latency / seconds, 1.0)
-    before = eye.before
-    looks = noise * normal_pair(stream)
-    beats = noise * normal_pair(stream)
-    sensed.face = not chance(stream, noise * NO_FACE)
-    sensed.smile = shown.smile + stale * (before.smile - shown.smile) + noise * eye.smile + SMILE_ERROR * looks.real
-    sensed.seriousness = shown.seriousness + stale * (before.seriousness - shown.seriousness)
-    sensed.seriousness += SERIOUSNESS_ERROR * looks.imag
-    sensed.blinks = _count(stream, shown.blinks * seconds) / seconds
-    usable = not chance(stream, noise * NO_PULSE) and sensed.face and sensed.time > FIRST_PULSE
-    sensed.pulse = usable * (shown.pulse + PULSE_ERROR * beats.real)
-    sensed.ball_speed = shown.ball_speed + BALL_ERROR * beats.imag
+    expression_noise = noise * normal_pair(stream)
+    pulse_and_ball_noise = noise * normal_pair(stream)
+
+    # With latency, a fraction of the frames shows the expression of the exchange before.
+    late_fraction = min(settings.latency / seconds, 1.0)
+    earlier = sensor.earlier_response
+    smile = player.smile + late_fraction * (earlier.smile - player.smile)
+    seriousness = player.seriousness + late_fraction * (earlier.seriousness - player.seriousness)
+
+    sensed.face = not chance(stream, noise * FACE_DROPOUT)
+    sensed.smile = smile + noise * sensor.smile_bias + SMILE_STD * expression_noise.real
+    sensed.seriousness = seriousness + SERIOUSNESS_STD * expression_noise.imag
+    sensed.blinks = _sample_poisson(stream, player.blinks * seconds) / seconds
+    pulse_lost = chance(stream, noise * PULSE_DROPOUT)
+    if sensed.face and not pulse_lost and sensed.time > FIRST_PULSE_TIME:
+        sensed.pulse = player.pulse + PULSE_STD * pulse_and_ball_noise.real
+    else:
+        sensed.pulse = 0.0
+    sensed.ball_speed = player.ball_speed + BALL_SPEED_STD * pulse_and_ball_noise.imag
 
 
 @kernel
-def _read_swing(sensed: Sensed, shown: Response, eye: Eye, person: Person, noise: float) -> None:
-    sensed.skeleton = not chance(eye.stream, noise * NO_SKELETON)
-    sensed.swing = sensed.skeleton and shown.returned
-    sensed.forehand = shown.forehand ^ chance(eye.stream, noise * CONFUSION)
-    limit, style = (person.forehand, eye.style.real) if shown.forehand else (person.backhand, eye.style.imag)
-    sensed.limit = limit + noise * (style + SWING_ERROR * normal_pair(eye.stream).real)
-    sensed.side = person.side * sensed.swing
+def _sense_swing(sensed: Sensed, player: Response, sensor: SensorState, person: Person, noise: float) -> None:
+    """Classify the player's swing, and estimate their limit speed from it."""
+    sensed.skeleton = not chance(sensor.stream, noise * SKELETON_DROPOUT)
+    sensed.swing = sensed.skeleton and player.returned
+    wrong_stroke = chance(sensor.stream, noise * WRONG_STROKE_CHANCE)
+    sensed.forehand = player.forehand != wrong_stroke
+    limit_speed = person.forehand if player.forehand else person.backhand
+    bias = sensor.forehand_bias if player.forehand else sensor.backhand_bias
+    sensed.limit = limit_speed + noise * (bias + LIMIT_STD * normal_pair(sensor.stream).real)
+    sensed.side = person.side if sensed.swing else 0.0
 
 
 @kernel
@@ -83,19 +119,28 @@ def sense(
     balls: Rows[Ball],
     responses: Rows[Response],
     settings: Rows[Settings],
-    eyes: Rows[Eye],
+    sensors: Rows[SensorState],
     truths: Rows[Truth],
-    senses: Rows[Sensed],
+    all_sensed: Rows[Sensed],
 ) -> None:
-    for row in range(len(senses)):
-        sensed = senses[row]
+    """Fill `all_sensed` for the exchange that has just been played, and then store that exchange in `truths`.
+
+    The player is measured as they were before this exchange. Only whether they returned the ball is known at once.
+    """
+    for row in range(len(all_sensed)):
+        sensed = all_sensed[row]
         truth = truths[row]
-        eye = eyes[row]
-        seconds = balls[row].seconds + PAUSE * (not responses[row].returned)
-        sensed.time = truth.time = truth.time + seconds
-        _read_face(sensed, truth.player, eye, seconds, settings[0])
-        _read_swing(sensed, truth.player, eye, people[row], settings[0].noise)
-        eye.before = truth.player
+        sensor = sensors[row]
+        seconds = balls[row].seconds
+        if not responses[row].returned:
+            seconds += PAUSE
+        truth.time += seconds
+
+        sensed.time = truth.time
+        sensed.returned = responses[row].returned
+        _sense_face_and_ball(sensed, truth.player, sensor, seconds, settings[0])
+        _sense_swing(sensed, truth.player, sensor, people[row], settings[0].noise)
+
+        sensor.earlier_response = truth.player
         truth.ball = balls[row]
         truth.player = responses[row]
-        sensed.returned = responses[row].returned

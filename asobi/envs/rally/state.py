@@ -1,87 +1,117 @@
-"""What the rally's task, its worlds and its players exchange.
+"""The constants and records that the rally's task, its worlds and its player models share.
 
-What the parts of the rally agree on. A speed is that of the robot's return along the table's top, as it lands.
+The task gives a world a `Person` at each reset, and a `Return` at each step. The world gives back `Sensed` and `Truth`.
+A player model reads `Person` and `Ball`, and fills `Response`. Users' own models rely on the fields of those three.
+
+The speed of the robot's return always means its horizontal speed as it lands.
 """
 
 from asobi.core.random_streams import Stream
 from asobi.core.records import Record
 from asobi.envs.task import Outcome
 
+# The returns that an action can ask for.
+SLOWEST = 2.0  # m/s
+FASTEST = 6.0  # m/s
+WIDEST = 0.45  # m to either side of the centre line
+RETURN_DEPTH = 0.85  # m beyond the net, for every return
+RETURN_TOPSPIN = 40.0  # rad/s, for every return
+
+TYPICAL_EXCHANGE_TIME = 1.6  # s
+TURN = 0.35  # s from the landing of the robot's return until the player's stroke; assumed
+PAUSE = 4.0  # s more until the player serves, after the rally has broken; assumed
+SWINGS_AVERAGED = 10  # the paper averages the limit speed over this many forehands, and as many backhands
+
+# The purposes of an episode's random streams.
+PERSON_STREAM, RESPONSE_STREAM, SENSOR_STREAM = range(3)
+
 
 class Person(Record):
-    """The scenario. A trait is a standard normal draw, times `randomize`."""
+    """The scenario of an episode, which is the person who plays.
 
-    level: int  # from 0 for a beginner to 3
-    forehand: float  # m/s, the limit speed
-    backhand: float
-    side: float  # 1 if the forehand is towards +x, as a left-hander's is, or else -1
-    aim: float  # from 0, to keep the rally going, to 1, to win
-    rhythm: float  # the trait of disliking change
-    restless: float  # of being soon bored
-    stamina: float
-    keen: float  # of wanting to play again
-    expressive: float
-    cheerful: float  # of smiling at rest
-    heart: float  # of a high pulse at rest
-    stream: Stream  # that drew all this
+    The fields from `rhythm` to `heart` are personality traits. Each is a standard normal sample, times `randomize`.
+    """
+
+    level: int  # from 0 for a beginner to 3 for a super-advanced player
+    forehand: float  # m/s, the limit speed: the speed at which they return 85 % of balls
+    backhand: float  # m/s
+    side: float  # 1 if the forehand is towards +x, as a left-hander's is, and otherwise -1
+    aim: float  # from 0, if they play to keep the rally going, to 1, if they play to win
+    rhythm: float  # how much they dislike change
+    restless: float  # how soon they are bored
+    stamina: float  # how slowly they tire
+    keen: float  # how readily they would play again
+    expressive: float  # how much their face shows their feelings
+    cheerful: float  # how much they smile at rest
+    heart: float  # how high their pulse is at rest
+    stream: Stream  # the stream from which all of this was sampled
 
 
 class Return(Record):
-    """The robot's: as a command, and as it came to the player."""
+    """The command: the return that the robot should play."""
 
     speed: float  # m/s
     x: float  # m
 
 
 class Ball(Return):
-    landed: bool  # on the player's half. If not, the robot has broken the rally.
-    seconds: float  # that the exchange takes, if the player returns it
-    chance: float  # a uniform draw from 0 to 1, for whether they do
-    fancy: float  # another, and ...
-    whim: float  # ... a standard normal one, for whatever else is random in them
+    """The robot's return as it really came to the player, with the random numbers that a player model may use."""
+
+    landed: bool  # on the player's half. If it did not, the robot has broken the rally.
+    seconds: float  # the time that the exchange takes, if the player returns the ball
+    chance: float  # a uniform sample from 0 to 1, which decides whether they do
+    fancy: float  # a second uniform sample, for anything else that is random in the player
+    whim: float  # a standard normal sample, for the same
 
 
 class Response(Record):
-    """A player after an exchange."""
+    """What a player did in an exchange, how they feel after it, and what they show."""
 
     returned: bool
-    forehand: bool  # the stroke that they tried
-    ball_speed: float  # m/s, of their return
+    forehand: bool  # the stroke that they tried was a forehand
+    ball_speed: float  # m/s, the speed of their return
     pleasure: float  # from -1 to 1
-    arousal: float
+    arousal: float  # from -1 to 1
     motivation: float  # 0 at the start, and about -1 to 1 after five minutes
-    again: bool  # they would play again, if it ended here
+    again: bool  # they would play again, if play ended now
     smile: float  # from 0 to 1
-    seriousness: float
-    blinks: float  # a second
+    seriousness: float  # from 0 to 1
+    blinks: float  # blinks a second
     pulse: float  # beats a minute
 
 
 class Truth(Record):
+    """What really happened in an exchange. The reward and the metrics are computed from it."""
+
     time: float  # s since play began
     ball: Ball
     player: Response
 
 
 class Sensed(Record):
-    """After an exchange. What is of the player lags by one: it was measured while the ball was still on its way."""
+    """What the robot has measured by the end of an exchange.
 
-    time: float
+    The measurements of the player lag by one exchange, because they were made while the ball was still on its way.
+    """
+
+    time: float  # s since play began
     returned: bool  # the rally goes on
     ball_speed: float  # m/s, or 0 if there was no ball to measure
-    face: bool
+    face: bool  # the face was seen
     smile: float
     seriousness: float
-    blinks: float  # a second
-    pulse: float  # beats a minute, or 0 if it is unusable
-    skeleton: bool
-    swing: bool  # one was seen whole
-    forehand: bool
-    limit: float  # m/s, from that swing alone
-    side: float  # as a `Person`'s, or 0 while it is unknown
+    blinks: float  # blinks a second
+    pulse: float  # beats a minute, or 0 if it could not be measured
+    skeleton: bool  # the skeleton was seen
+    swing: bool  # a whole swing was seen
+    forehand: bool  # that swing was a forehand
+    limit: float  # m/s, the limit speed as estimated from that swing alone
+    side: float  # the estimate of `Person.side`, or 0 if there is none
 
 
 class Report(Outcome):
+    """The metrics and the reward terms. docs/rally.md defines them."""
+
     success: bool
     motivation: float
     pleasure: float
@@ -92,22 +122,17 @@ class Report(Outcome):
 
 
 class Weights(Record):
+    """The option `reward_weights`, for kernels."""
+
     motivation: float
     pleasure: float
 
 
 class Settings(Record):
+    """The options as kernels read them. The fields are filled by name from `RallyOptions`."""
+
     duration: float
     noise: float
     latency: float
     randomize: float
     reward_weights: Weights
-
-
-SLOWEST, FASTEST, WIDEST = 2.0, 6.0, 0.45  # m/s, and m either side of the middle
-DEPTH, TOPSPIN = 0.85, 40.0  # m from the net and rad/s, of every return
-PERIOD = 1.6  # s, of a usual exchange
-TURN, PAUSE = 0.35, 4.0  # s from the return's landing until the player's stroke, or until their serve; assumed
-SWINGS = 10  # of each kind, over which the paper averages the limit speed
-
-PERSON_STREAM, LUCK_STREAM, SENSOR_STREAM = range(3)

@@ -1,4 +1,8 @@
-"""`PingPongRally-v0`: five minutes with one player, in which each step chooses the next return."""
+"""The task of `PingPongRally-v0`: five minutes with one player, in which each step chooses the robot's next return.
+
+The task only calls kernels. `scenario` samples the player, `observations` fills the observation, and `rules` turns an
+action into a command and computes the reward.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,56 +11,68 @@ from asobi.core.kernel import Repeater
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Rows, clear
-from asobi.envs.rally import rules, scenario
+from asobi.envs.rally import rules
 from asobi.envs.rally.layouts import Action, Observation
-from asobi.envs.rally.observations import Belief, watch
+from asobi.envs.rally.observations import Estimate, fill_observations
 from asobi.envs.rally.options import RallyOptions
-from asobi.envs.rally.state import PERIOD, Person, Report, Return, Sensed, Settings, Truth
+from asobi.envs.rally.scenario import level_distribution, sample_people
+from asobi.envs.rally.state import TYPICAL_EXCHANGE_TIME, Person, Report, Return, Sensed, Settings, Truth
 from asobi.envs.task import Image
 from asobi.perception.faces.emotion import ASSUMED, read_map
 
 
 class RallyTask:
-    """See `asobi.envs.task.Task`."""
+    """The rules of `PingPongRally-v0`, for a batch. `asobi.envs.task.Task` describes the members.
 
-    control_period = PERIOD
+    Its type parameters are `Rows[Person]`, `Rows[Return]`, `Rows[Sensed]` and `Rows[Truth]`.
+    """
+
+    control_period = TYPICAL_EXCHANGE_TIME
     observation_layout = Layout(Observation)
     action_layout = Layout(Action)
-    sparse_metrics = ()
+    sparse_metrics: tuple[str, ...] = ()
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
         self.size = size
         self.options = RallyOptions.check(options)
         self.rig = self.options.rig
-        self.limits = dict[str, float]()
+        self.limits: dict[str, float] = {}
         self.settings = Settings.one(**self.options.model_dump())
-        self._levels = scenario.levels_of(self.options.level)
-        self._emotion = read_map(self.options.emotion) if self.options.emotion else ASSUMED.copy()
+        self._levels = level_distribution(self.options.level)
+        self._emotion_matrix = read_map(self.options.emotion) if self.options.emotion else ASSUMED.copy()
         self.observations = Buffer.zeros(self.observation_layout, size)
         self.people = Person.zeros(size)
         self.commands = Return.zeros(size)
         self.reports = Report.zeros(size)
-        self._beliefs = Belief.zeros(size)
-        self._tallies = rules.Tally.zeros(size)
-        self._repeater = Repeater()
+        self._estimates = Estimate.zeros(size)
+        self._totals = rules.EpisodeTotals.zeros(size)
+        self._dispatch = Repeater()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Person]:
-        scenario.draw(rows, keys, self.settings, self._levels, self.people)
-        clear(rows, self._beliefs, self._tallies, self.reports, self.observations.flat)
+        sample_people(rows, keys, self.settings, self._levels, self.people)
+        clear(rows, self._estimates, self._totals, self.reports, self.observations.flat)
         return self.people
 
     def command(self, actions: Floats) -> Rows[Return]:
-        self._repeater.call(rules.aim, actions, self.commands)
+        self._dispatch.call(rules.apply_actions, actions, self.commands)
         return self.commands
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
-        known = self.commands, self.settings, self._emotion
-        self._repeater.call(watch, rows, sensed, *known, self._beliefs, self.observations.records)
+        self._dispatch.call(
+            fill_observations,
+            rows,
+            sensed,
+            self.commands,
+            self.settings,
+            self._emotion_matrix,
+            self._estimates,
+            self.observations.records,
+        )
 
     def score(self, truth: Rows[Truth]) -> None:
-        self._repeater.call(rules.score, truth, self.settings, self._tallies, self.reports)
+        self._dispatch.call(rules.score, truth, self.settings, self._totals, self.reports)
 
-    def draw(self, row: int, truth: Any) -> Image:
-        from asobi.envs.rally.render_2d import picture  # OpenCV loads only when a picture is wanted
+    def draw(self, row: int, truth: Rows[Truth]) -> Image:
+        from asobi.envs.rally.render_2d import render  # so that OpenCV loads only when a picture is wanted
 
-        return picture(self.people[row], truth[row], self.observations.records[row])
+        return render(row, self.people, truth, self.observations.records)

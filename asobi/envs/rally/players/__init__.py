@@ -1,6 +1,10 @@
-"""Simulated players. Each model is an assumption, and no evidence about people. See docs/rally-players.md."""
+"""The interface of a player model, and loading one by name. See docs/rally-players.md.
 
-from typing import Any, Protocol, runtime_checkable
+Each model is an assumption. Nothing that a policy achieves with one is evidence about people.
+"""
+
+from collections.abc import Callable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,24 +17,27 @@ BUILT_IN = {
     "surprise": "asobi.envs.rally.players.surprise:SurprisePlayers",
     "moods": "asobi.envs.rally.players.moods:MoodPlayers",
 }
-BACKHAND_FROM = 0.1  # m past the middle, up to which a player takes the ball on the forehand
+FOREHAND_OVERLAP = 0.1  # m past the centre line, on the backhand's side, up to which a player still uses the forehand
 
 
 @runtime_checkable
 class Players(Protocol):
-    """A batch of them, made with its size. The arguments are NumPy's structured arrays, with a row for each."""
+    """A model of a batch of players. Its class is called with the size of the batch.
+
+    The arguments of `play` are NumPy's structured arrays, with a row for each player.
+    """
 
     def reset(self, rows: Indices) -> None:
-        """Those rows have new people."""
+        """Forget the players in `rows`, because new people have taken their places."""
 
     def play(self, people: Rows[Person], balls: Rows[Ball], responses: Rows[Response]) -> None:
-        """Bring `responses` up to date with one exchange. All chance must come from the draws in `balls`."""
+        """Update `responses` in place with one exchange. All randomness must come from the samples in `balls`."""
 
 
-class _Checked:
-    """A user's own, whose mistakes are named."""
+class _CheckedPlayers:
+    """Wraps a user's own model, and raises an error that names it if it makes a common mistake."""
 
-    def __init__(self, name: str, players: Any) -> None:
+    def __init__(self, name: str, players: Players) -> None:
         self._name = name
         self._players = players
 
@@ -38,7 +45,8 @@ class _Checked:
         self._players.reset(rows)
 
     def play(self, people: Rows[Person], balls: Rows[Ball], responses: Rows[Response]) -> None:
-        if self._players.play(people, balls, responses) is not None:
+        play: Callable[..., object] = self._players.play  # a user's method may return something, though it must not
+        if play(people, balls, responses) is not None:
             raise AsobiError(f"{self._name}: play must change responses in place, and return nothing")
         for field in Response.dtype.names or ():
             if not np.isfinite(responses[field]).all():
@@ -46,9 +54,11 @@ class _Checked:
 
 
 def make_players(name: str, size: int) -> Players:
+    """Make a model of `size` players. `name` is one of `BUILT_IN`, or the `module:name` of a user's class."""
     if name not in BUILT_IN and ":" not in name:
         raise unknown("player model", name, BUILT_IN)
-    make = imported("players", BUILT_IN.get(name, name))
-    if not (takes(make, size) and isinstance(players := make(size), Players)):
+    model_class = imported("players", BUILT_IN.get(name, name))
+    players = model_class(size) if takes(model_class, size) else None
+    if not isinstance(players, Players):
         raise AsobiError(f"{name} must take the size of a batch, and return something with reset and play methods")
-    return players if name in BUILT_IN else _Checked(name, players)
+    return players if name in BUILT_IN else _CheckedPlayers(name, players)
