@@ -1,4 +1,4 @@
-"""Fitting the papers' small models to users' files."""
+"""The work of `asobi fit separator`: fitting the goalie's separating line to a user's logs of shots."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,8 +15,17 @@ from asobi.policies.file import Tuning, make_controller, write_policy
 def separator_from(
     logs: Sequence[Path], env_id: str, options: Mapping[str, Any], out: Path | None, command: str
 ) -> tuple[Separator, int]:
-    """The line and the number of shots. `out` gets the environment's baseline, with that line."""
-    if (entry := find_entry(env_id)).game.name != "goalie":
+    """Fit the line, and return it with the number of shots.
+
+    Args:
+        logs: The files of recorded shots.
+        env_id: One of the goalie's environments.
+        options: That environment's options.
+        out: If given, a new policy file, which gets the environment's baseline with the fitted line.
+        command: The command line, which is stored in that file.
+    """
+    entry = find_entry(env_id)
+    if entry.game.name != "goalie":
         raise AsobiError(f"the separator is the goalie's, and {entry.id} is {entry.game.name}'s")
     if out and out.suffix != ".safetensors":
         raise AsobiError(f"a policy file's name ends in .safetensors, and {out} does not")

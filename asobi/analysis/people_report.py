@@ -1,7 +1,4 @@
-"""The people in a recording, scan by scan, and what to print about them.
-
-A video of the people followed in a recording.
-"""
+"""The output of `asobi perceive people`: the people in a lidar recording as JSON, as a summary and as a video."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,24 +13,36 @@ from asobi.evaluation.video import write_video
 from asobi.perception.lidar.bags import Sweep
 from asobi.perception.lidar.multi_tracker import PeopleTracker, Person
 
+_SCANS_FOR_FRAME_RATE = 20  # the first scans, from which the video's frame rate is measured
+_DEFAULT_FRAME_RATE = 10.0  # Hz, for a recording that is too short to measure
+_FRAME_RATE_RANGE = (1, 120)  # Hz
+
 
 @dataclass(frozen=True)
 class Moment:
-    sweep: Sweep
+    """A scan, and the people whom the tracker reported at its time."""
+
+    recorded: Sweep
     people: list[Person]
 
     def as_json(self) -> dict[str, Any]:
-        people = [{"id": one.id, "x": round(one.local.real, 3), "y": round(one.local.imag, 3)} for one in self.people]
-        return {"t": self.sweep.stamp, "people": people}
+        people = [
+            {"id": person.id, "x": round(person.local.real, 3), "y": round(person.local.imag, 3)}
+            for person in self.people
+        ]
+        return {"t": self.recorded.stamp, "people": people}
 
 
-def follow_people(sweeps: Iterable[Sweep]) -> Iterator[Moment]:
+def follow_people(scans: Iterable[Sweep]) -> Iterator[Moment]:
+    """Run one `PeopleTracker` over the scans, as they are read."""
     tracker = PeopleTracker()
-    return (Moment(sweep, tracker.update(sweep.scan, sweep.pose)) for sweep in sweeps)
+    return (Moment(recorded, tracker.update(recorded.scan, recorded.pose)) for recorded in scans)
 
 
 @dataclass
-class _Visit:
+class _TrackSpan:
+    """The first and the last report of one person."""
+
     start: float  # s into the recording
     first: Person
     end: float  # s into the recording
@@ -42,45 +51,46 @@ class _Visit:
 
 
 class Summary:
-    """When and where each person came and went."""
+    """Collects when and where each person came and went. `str` gives it as a table."""
 
     def __init__(self) -> None:
-        self._visits: dict[int, _Visit] = {}
-        self._start = 0.0
-        self._time = 0.0
+        self._spans: dict[int, _TrackSpan] = {}
+        self._first_stamp = 0.0
+        self._elapsed = 0.0
         self._scans = 0
-        self._empty = 0
+        self._empty_scans = 0
 
-    def add(self, moment: Moment) -> None:
+    def add(self, tracked: Moment) -> None:
         if not self._scans:
-            self._start = moment.sweep.stamp
-        self._time = moment.sweep.stamp - self._start
+            self._first_stamp = tracked.recorded.stamp
+        self._elapsed = tracked.recorded.stamp - self._first_stamp
         self._scans += 1
-        self._empty += not moment.people
-        for person in moment.people:
-            visit = self._visits.setdefault(person.id, _Visit(self._time, person, self._time, person))
-            visit.end = self._time
-            visit.last = person
-            visit.scans = visit.scans + 1
+        if not tracked.people:
+            self._empty_scans += 1
+        for person in tracked.people:
+            span = self._spans.setdefault(person.id, _TrackSpan(self._elapsed, person, self._elapsed, person))
+            span.end = self._elapsed
+            span.last = person
+            span.scans += 1
 
     def __str__(self) -> str:
-        lines = [f"{self._scans} scans in {self._time:.1f} s, {self._empty} with nobody; tracks: {len(self._visits)}"]
-        if self._visits:
+        lines = [
+            f"{self._scans} scans in {self._elapsed:.1f} s, {self._empty_scans} with nobody; tracks: {len(self._spans)}"
+        ]
+        if self._spans:
             lines += ["", "  id  from (s)    to (s)   scans  first x, y (m)   last x, y (m)"]
-        for number, visit in self._visits.items():
-            places = "".join(f"{one.local.real:9.2f},{one.local.imag:6.2f}" for one in (visit.first, visit.last))
-            lines.append(f"{number:4}{visit.start:10.1f}{visit.end:10.1f}{visit.scans:8}{places}")
+        for person_id, span in self._spans.items():
+            ends = "".join(f"{person.local.real:9.2f},{person.local.imag:6.2f}" for person in (span.first, span.last))
+            lines.append(f"{person_id:4}{span.start:10.1f}{span.end:10.1f}{span.scans:8}{ends}")
         return "\n".join(lines)
 
 
-RATE_SAMPLE = 20  # scans from which the frame rate is taken
-USUAL_RATE = 10.0  # Hz, for a recording too short to tell
-
-
-def write_people_video(path: Path, moments: Iterator[Moment]) -> None:
-    """A frame for each scan, at the lidar's usual rate."""
-    first = list(islice(moments, RATE_SAMPLE))
-    intervals = np.diff(np.unique([moment.sweep.stamp for moment in first]))
-    fps = float(np.clip(round(1 / np.median(intervals), 1), 1, 120)) if len(intervals) else USUAL_RATE
-    picture = ScanPicture(first[0].sweep.scan)
-    write_video(path, (picture.draw(m.sweep.scan, m.sweep.pose, m.people) for m in chain(first, moments)), fps)
+def write_people_video(path: Path, scans: Iterator[Moment]) -> None:
+    """Write a video that has a frame for each scan, at the lidar's usual rate."""
+    first_scans = list(islice(scans, _SCANS_FOR_FRAME_RATE))
+    periods = np.diff(np.unique([tracked.recorded.stamp for tracked in first_scans]))
+    fps = float(np.clip(round(1 / np.median(periods), 1), *_FRAME_RATE_RANGE)) if len(periods) else _DEFAULT_FRAME_RATE
+    plot = ScanPicture(first_scans[0].recorded.scan)
+    all_scans = chain(first_scans, scans)
+    frames = (plot.draw(tracked.recorded.scan, tracked.recorded.pose, tracked.people) for tracked in all_scans)
+    write_video(path, frames, fps)

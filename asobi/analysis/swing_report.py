@@ -1,4 +1,4 @@
-"""What `asobi perceive swings` says and draws."""
+"""The output of `asobi perceive swings`: a player's swings and limit speeds as JSON, as text and as a plot."""
 
 from math import ceil, floor, isnan
 from pathlib import Path
@@ -11,95 +11,115 @@ from asobi.analysis.flight_report import PICTURES
 from asobi.core.errors import unknown
 from asobi.core.files import reserved, write_whole
 from asobi.envs.rendering.canvas import INK, PAPER, text_bar
+from asobi.envs.task import Image
 from asobi.evaluation.tables import markdown_table
-from asobi.perception.skill import RECENT, Tally
+from asobi.perception.skill import RECENT, SwingStatistics
 from asobi.perception.skill.model import SkillModel
-from asobi.perception.skill.strokes import HANDS, KINDS
-from asobi.perception.skill.swing_files import Session
+from asobi.perception.skill.sessions import Session
+from asobi.perception.skill.strokes import KINDS, swing_kind
 
-WIDTH, HEIGHT, MARGIN = 900, 320, 40  # pixels
-COLOURS = {"forehand": (230, 120, 20), "backhand": (120, 70, 190)}
-GRID = (215, 215, 215)
-LEGEND = "m/s by swing    orange: forehand    purple: backhand    lines: the last ten"
+_CHART_WIDTH = 900  # px
+_CHART_HEIGHT = 320  # px
+_CHART_MARGIN = 40  # px
+_MIN_SPEED_AXIS = (2, 6)  # m/s that the vertical axis always covers
+_MAX_SWING_LABELS = 12
+_KIND_COLOURS = {"forehand": (230, 120, 20), "backhand": (120, 70, 190)}
+_GRID_COLOUR = (215, 215, 215)
+_LEGEND = "m/s by swing    orange: forehand    purple: backhand    lines: the last ten"
 
 
 def report(session: Session, model: SkillModel, hand: str | None) -> dict[str, Any]:
-    """As `--json` prints it."""
-    tally = Tally()
-    swings = []
-    for one, body in zip(session.swings, session.bodies(hand), strict=True):
-        tally.add(swing := None if body is None else model.read(body))
-        swings.append(
-            {
-                "start": round(one.start, 4),
-                "end": round(one.end, 4),
-                "label": one.kind,
-                "kind": swing and KINDS[not swing.forehand],
-                "limit": swing and round(swing.limit, 2),
-                "average": swing and round(tally.limits[not swing.forehand], 2),
-            }
-        )
+    """Return what `--json` prints for one player. A `hand` of None is inferred from the swings."""
+    statistics = SwingStatistics()
+    rows = []
+    for recorded, body in zip(session.swings, session.right_handed_bodies(hand), strict=True):
+        row = {
+            "start": round(recorded.start, 4),
+            "end": round(recorded.end, 4),
+            "label": recorded.kind,
+            "kind": None,
+            "limit": None,
+            "average": None,
+        }
+        swing = None if body is None else model.evaluate(body)
+        if swing:
+            statistics.add(swing)
+            forehand_limit, backhand_limit = statistics.limits
+            row["kind"] = swing_kind(swing.forehand)
+            row["limit"] = round(swing.limit, 2)
+            row["average"] = round(forehand_limit if swing.forehand else backhand_limit, 2)
+        rows.append(row)
+    limits = [None if isnan(limit) else round(limit, 2) for limit in statistics.limits]
     return {
         "name": session.name,
-        "hand": HANDS[session.right_handed(hand)],
-        "limits": {kind: None if isnan(one) else round(one, 2) for kind, one in zip(KINDS, tally.limits, strict=True)},
-        "counts": dict(zip(KINDS, tally.counts, strict=True)),
-        "passed_over": session.passed_over,
-        "swings": swings,
+        "hand": session.resolve_hand(hand),
+        "limits": dict(zip(KINDS, limits, strict=True)),
+        "counts": dict(zip(KINDS, statistics.counts, strict=True)),
+        "passed_over": session.skipped_clips,
+        "swings": rows,
     }
 
 
-def in_words(told: dict[str, Any]) -> str:
-    rows = [
-        [str(number), f"{one['start']:.2f}", f"{one['end']:.2f}", one["kind"] or "none seen"]
-        + [f"{one[name]:.2f}" if one["kind"] else "" for name in ("limit", "average")]
-        for number, one in enumerate(told["swings"], 1)
-    ]
-    headings = ["swing", "start, s", "end, s", "kind", "limit, m/s", "last ten, m/s"]
-    lines = [f"{told['name']}: {told['hand']}-handed", "", markdown_table([headings, *rows]), ""]
-    for kind, count in told["counts"].items():
-        over = f"{told['limits'][kind]} m/s, from the last {min(count, RECENT)} of {count}"
-        lines.append(f"The {kind}'s limit speed is {over if count else 'unknown'}.")
-    if labelled := [one["kind"] == one["label"] for one in told["swings"] if one["label"]]:
-        lines.append(f"The kind agrees with the file's in {sum(labelled)} of {len(labelled)} swings.")
-    if told["passed_over"]:
-        lines.append(f"{told['passed_over']} clips with other labels are passed over.")
+def in_words(result: dict[str, Any]) -> str:
+    """Turn the result of `report` into text."""
+    rows = [["swing", "start, s", "end, s", "kind", "limit, m/s", "last ten, m/s"]]
+    for number, swing in enumerate(result["swings"], 1):
+        row = [str(number), f"{swing['start']:.2f}", f"{swing['end']:.2f}"]
+        if swing["kind"]:
+            row += [swing["kind"], f"{swing['limit']:.2f}", f"{swing['average']:.2f}"]
+        else:
+            row += ["none seen", "", ""]
+        rows.append(row)
+    lines = [f"{result['name']}: {result['hand']}-handed", "", markdown_table(rows), ""]
+    for kind, count in result["counts"].items():
+        estimate = f"{result['limits'][kind]} m/s, from the last {min(count, RECENT)} of {count}"
+        lines.append(f"The {kind}'s limit speed is {estimate if count else 'unknown'}.")
+    agreements = [swing["kind"] == swing["label"] for swing in result["swings"] if swing["label"]]
+    if agreements:
+        lines.append(f"The kind agrees with the file's in {sum(agreements)} of {len(agreements)} swings.")
+    if result["passed_over"]:
+        lines.append(f"{result['passed_over']} clips with other labels are passed over.")
     return "\n".join(lines)
 
 
 def write_plot(path: Path, players: list[dict[str, Any]]) -> None:
+    """Draw a chart for each result of `report` into a new image file."""
     if path.suffix.lower() not in PICTURES:
         raise unknown("picture format", path.suffix, PICTURES)
-    parts = [part for told in players for part in (text_bar(told["name"], WIDTH, INK, PAPER), _chart(told["swings"]))]
-    image = np.vstack([*parts, text_bar(LEGEND, WIDTH, PAPER, INK)])
+    parts = []
+    for player in players:
+        parts += [text_bar(player["name"], _CHART_WIDTH, INK, PAPER), _draw_chart(player["swings"])]
+    image = np.vstack([*parts, text_bar(_LEGEND, _CHART_WIDTH, PAPER, INK)])
     with reserved(path):
         write_whole(path, cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
 
 
-def _chart(swings: list[dict[str, Any]]) -> Any:
-    image = np.full((HEIGHT, WIDTH, 3), PAPER, np.uint8)
-    limits = [2, 6, *(one["limit"] for one in swings if one["kind"])]
-    low = floor(min(limits))
-    high = ceil(max(limits))
+def _draw_chart(swings: list[dict[str, Any]]) -> Image:
+    """Draw each swing's limit speed as a dot, and the running average of each kind as a line."""
+    image = np.full((_CHART_HEIGHT, _CHART_WIDTH, 3), PAPER, np.uint8)
+    speeds = [*_MIN_SPEED_AXIS, *(swing["limit"] for swing in swings if swing["kind"])]
+    low = floor(min(speeds))
+    high = ceil(max(speeds))
 
-    def at(number: float, speed: float) -> tuple[int, int]:
-        x = np.interp(number, (0, len(swings) + 1), (MARGIN, WIDTH - MARGIN))
-        return round(x), round(np.interp(speed, (low, high), (HEIGHT - MARGIN, MARGIN / 4)))
+    def pixel_of(number: float, speed: float) -> tuple[int, int]:
+        x = np.interp(number, (0, len(swings) + 1), (_CHART_MARGIN, _CHART_WIDTH - _CHART_MARGIN))
+        y = np.interp(speed, (low, high), (_CHART_HEIGHT - _CHART_MARGIN, _CHART_MARGIN / 4))
+        return round(x), round(y)
 
-    def label(value: int, place: tuple[int, int], right: int, down: int) -> None:
-        corner = place[0] + right, place[1] + down
+    def draw_label(value: int, pixel: tuple[int, int], right: int, down: int) -> None:
+        corner = (pixel[0] + right, pixel[1] + down)
         cv2.putText(image, str(value), corner, cv2.FONT_HERSHEY_SIMPLEX, 0.5, INK, 1, cv2.LINE_AA)
 
     for speed in range(low, high + 1):
-        cv2.line(image, at(0, speed), at(len(swings) + 1, speed), GRID)
-        label(speed, at(0, speed), -22, 5)
-    for number in range(1, len(swings) + 1, ceil(len(swings) / 12)):
-        label(number, at(number, low), -4 * len(str(number)), 22)
-    for kind, colour in COLOURS.items():
-        own = [(number, one) for number, one in enumerate(swings, 1) if one["kind"] == kind]
-        for number, one in own:
-            cv2.circle(image, at(number, one["limit"]), 3, colour, cv2.FILLED, cv2.LINE_AA)
-        if own:
-            line = np.array([at(number, one["average"]) for number, one in own], np.int32)
-            cv2.polylines(image, [line], False, colour, 2, cv2.LINE_AA)
+        cv2.line(image, pixel_of(0, speed), pixel_of(len(swings) + 1, speed), _GRID_COLOUR)
+        draw_label(speed, pixel_of(0, speed), right=-22, down=5)
+    for number in range(1, len(swings) + 1, ceil(len(swings) / _MAX_SWING_LABELS)):
+        draw_label(number, pixel_of(number, low), right=-4 * len(str(number)), down=22)
+    for kind, colour in _KIND_COLOURS.items():
+        of_kind = [(number, swing) for number, swing in enumerate(swings, 1) if swing["kind"] == kind]
+        for number, swing in of_kind:
+            cv2.circle(image, pixel_of(number, swing["limit"]), 3, colour, cv2.FILLED, cv2.LINE_AA)
+        if of_kind:
+            averages = np.array([pixel_of(number, swing["average"]) for number, swing in of_kind], np.int32)
+            cv2.polylines(image, [averages], False, colour, 2, cv2.LINE_AA)
     return image

@@ -1,128 +1,157 @@
-"""What `asobi perceive vitals` says and draws."""
+"""The output of `asobi perceive vitals`: a face's vital signs as JSON, as text, as a plot and on the video's frames."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from asobi.core.files import reserved, write_whole
 from asobi.envs.rendering.canvas import BAR, INK, PAPER, Colour, text_bar
 from asobi.envs.task import Image
 from asobi.evaluation.tables import markdown_table
+from asobi.perception.camera.frames import BgrImage
 from asobi.perception.faces import Face
-from asobi.perception.faces.pulse import SHORTEST, USABLE
-from asobi.perception.faces.vitals import Stretch
-from asobi.perception.football.field_segmentation import Pixels
+from asobi.perception.faces.pulse import MIN_DURATION, USABLE
+from asobi.perception.faces.vitals import Interval
 
-COLUMNS = {
-    "t": ("until, s", "{:.1f}"),
-    "face": ("face", "{:.0%}"),
-    "smile": ("smile", "{:.2f}"),
-    "seriousness": ("seriousness", "{:.2f}"),
-    "blinks": ("blinks", "{}"),
-    "bpm": ("pulse, a minute", "{:.1f}"),
-    "confidence": ("confidence", "{:.2f}"),
+
+class _Column(NamedTuple):
+    heading: str
+    template: str
+
+
+_COLUMNS = {
+    "t": _Column("until, s", "{:.1f}"),
+    "face": _Column("face", "{:.0%}"),
+    "smile": _Column("smile", "{:.2f}"),
+    "seriousness": _Column("seriousness", "{:.2f}"),
+    "blinks": _Column("blinks", "{}"),
+    "bpm": _Column("pulse, a minute", "{:.1f}"),
+    "confidence": _Column("confidence", "{:.2f}"),
 }
-WIDTH, HEIGHT, LEFT, EDGE = 900, 110, 60, 14  # pixels: a panel, and its margins
-NARROWEST = 160  # pixels that a caption needs
-LINE: Colour = (200, 70, 50)
-RULE: Colour = (205, 205, 205)
-BOX: Colour = (60, 220, 90)
+_PLOTTED_COLUMNS = ("bpm", "confidence", "smile", "seriousness", "blinks", "face")
+_PANEL_WIDTH = 900  # px
+_PANEL_HEIGHT = 110  # px
+_SIDE_MARGIN = 60  # px
+_VERTICAL_MARGIN = 14  # px
+_PLOT_WIDTH = _PANEL_WIDTH - 2 * _SIDE_MARGIN
+_MIN_CAPTION_WIDTH = 160  # px
+_LINE_COLOUR: Colour = (200, 70, 50)
+_GRID_COLOUR: Colour = (205, 205, 205)
+_BOX_COLOUR: Colour = (60, 220, 90)
 
 
-def report(stretches: list[Stretch]) -> dict[str, Any]:
-    """As `--json` prints it. What was not measured, or is not to be used, is None."""
-    rows = [{"t": end, **signs._asdict()} for end, _, signs in stretches]
-    for row in rows:
-        row |= {} if row["face"] else {"smile": None, "seriousness": None}
-        row |= {} if row["confidence"] >= USABLE else {"bpm": None}
-    ends, frames, signs = zip(*stretches, strict=True)
-    shares, smiles, seriousness, blinks, _, _ = np.transpose(signs)
-    faces = shares * frames
+def report(parts: list[Interval]) -> dict[str, Any]:
+    """Return what `--json` prints for the parts of a video. A value that was not measured, or is unusable, is None."""
+    rows = [_to_row(part) for part in parts]
+    frames = [part.frames for part in parts]
+    face_frames = np.array([part.signs.face * part.frames for part in parts])
+    smiles = [part.signs.smile for part in parts]
+    seriousness = [part.signs.seriousness for part in parts]
     pulses = [row["bpm"] for row in rows if row["bpm"]]
     summary = {
-        "duration": ends[-1],
+        "duration": parts[-1].end,
         "frames": sum(frames),
-        "face": faces.sum() / sum(frames),
-        "smile": np.average(smiles, weights=faces) if faces.any() else None,
-        "seriousness": np.average(seriousness, weights=faces) if faces.any() else None,
-        "blinks": int(blinks.sum()),
+        "face": face_frames.sum() / sum(frames),
+        "smile": np.average(smiles, weights=face_frames) if face_frames.any() else None,
+        "seriousness": np.average(seriousness, weights=face_frames) if face_frames.any() else None,
+        "blinks": sum(part.signs.blinks for part in parts),
         "bpm": np.median(pulses) if pulses else None,
         "usable": len(pulses) / len(rows),
     }
-    return _rounded(summary) | {"rows": list(map(_rounded, rows))}
+    return _rounded(summary) | {"rows": [_rounded(row) for row in rows]}
+
+
+def _to_row(part: Interval) -> dict[str, Any]:
+    row = {"t": part.end, **part.signs._asdict()}
+    if not part.signs.face:
+        row["smile"] = None
+        row["seriousness"] = None
+    if not part.signs.confidence >= USABLE:
+        row["bpm"] = None
+    return row
 
 
 def _rounded(values: dict[str, Any]) -> dict[str, Any]:
     return {name: round(float(value), 4) if isinstance(value, float) else value for name, value in values.items()}
 
 
-def in_words(path: Path, told: dict[str, Any]) -> str:
-    start = f"{path}: {told['frames']:,} frames in {told['duration']:.1f} s"
-    if not told["face"]:
-        return f"{start}, and no face was found. It must be upright, from the front, and over a ninth of the picture."
-    rows = [
-        ["-" if row[name] is None else form.format(row[name]) for name, (_, form) in COLUMNS.items()]
-        for row in told["rows"]
-    ]
-    pulse = (
-        f"Pulse: a median of {told['bpm']:.0f} a minute, usable in {told['usable']:.0%} of the rows."
-        if told["bpm"]
-        else f"No usable pulse. It takes over {SHORTEST:g} s of skin in colour, steady light and little compression."
-    )
+def in_words(path: Path, result: dict[str, Any]) -> str:
+    """Turn the result of `report` for the video at `path` into text."""
+    opening = f"{path}: {result['frames']:,} frames in {result['duration']:.1f} s"
+    if not result["face"]:
+        return f"{opening}, and no face was found. It must be upright, from the front, and over a ninth of the picture."
+    rows = [[column.heading for column in _COLUMNS.values()]]
+    for row in result["rows"]:
+        rows.append(["-" if row[key] is None else column.template.format(row[key]) for key, column in _COLUMNS.items()])
     signs = "with a face in {face:.0%}. Smile {smile:.2f}, seriousness {seriousness:.2f}, blinks {blinks}."
-    table = markdown_table([[heading for heading, _ in COLUMNS.values()], *rows])
-    return f"{table}\n\n{start}, {signs.format(**told)}\n{pulse}"
+    if result["bpm"]:
+        pulse = f"Pulse: a median of {result['bpm']:.0f} a minute, usable in {result['usable']:.0%} of the rows."
+    else:
+        pulse = (
+            f"No usable pulse. It takes over {MIN_DURATION:g} s of skin in colour, steady light and little compression."
+        )
+    return f"{markdown_table(rows)}\n\n{opening}, {signs.format(**result)}\n{pulse}"
 
 
-def marked(image: Pixels, face: Face | None, stretches: list[Stretch]) -> Image:
-    """An RGB copy of a frame, with the face's box, and what was read along the bottom."""
-    picture = np.ascontiguousarray(image[..., ::-1])
-    words = "no face"
+def marked(image: BgrImage, face: Face | None, parts: list[Interval]) -> Image:
+    """Return an RGB copy of a frame, with the face's box and a caption. The pulse is that of the last of `parts`."""
+    annotated = np.ascontiguousarray(image[..., ::-1])
+    height, width, _ = annotated.shape
+    caption = "no face"
     if face:
-        cv2.rectangle(picture, [round(side) for side in face.box], BOX, 2)
-        words = f"smile {face.smile:.2f}  serious {face.seriousness:.2f}" + "  eyes closed" * bool(face.eyes_closed)
-        if stretches and (signs := stretches[-1].signs).confidence >= USABLE:
-            words = f"pulse {signs.bpm:.0f}  {words}"
-    picture[-BAR:] = text_bar(words, max(picture.shape[1], NARROWEST), PAPER, INK)[-len(picture) :, : picture.shape[1]]
-    return picture
+        cv2.rectangle(annotated, [round(side) for side in face.box], _BOX_COLOUR, 2)
+        caption = f"smile {face.smile:.2f}  serious {face.seriousness:.2f}"
+        if face.eyes_closed:
+            caption += "  eyes closed"
+        if parts and parts[-1].signs.confidence >= USABLE:
+            caption = f"pulse {parts[-1].signs.bpm:.0f}  {caption}"
+    annotated[-BAR:] = text_bar(caption, max(width, _MIN_CAPTION_WIDTH), PAPER, INK)[-height:, :width]
+    return annotated
 
 
-def write_plot(path: Path, told: dict[str, Any]) -> None:
-    """A panel for each column, over time. It shows no face."""
-    times = np.array([row["t"] for row in told["rows"]])
-    parts = []
-    for name in ("bpm", "confidence", "smile", "seriousness", "blinks", "face"):
-        values = np.array([row[name] for row in told["rows"]], float)
+def write_plot(path: Path, result: dict[str, Any]) -> None:
+    """Draw each sign over time into a new image file. The image does not show the face."""
+    times = np.array([row["t"] for row in result["rows"]])
+    strips = []
+    for name in _PLOTTED_COLUMNS:
+        values = np.array([row[name] for row in result["rows"]], float)
         low = 0.0
         high = np.nanmax([*values, 1])
-        if name == "bpm" and told["bpm"]:
+        if name == "bpm" and result["bpm"]:  # round outwards to tens, with a margin
             low = 10 * np.floor(np.nanmin(values) / 10 - 0.2)
             high = 10 * np.ceil(high / 10 + 0.2)
-        parts += [text_bar(COLUMNS[name][0], WIDTH, INK, PAPER), _panel(times / times[-1], values, low, high)]
-    axis = text_bar("s", WIDTH, INK, PAPER)
-    for share in np.linspace(0, 1, 5):
-        _label(axis, f"{share * times[-1]:.4g}", LEFT + share * (WIDTH - 2 * LEFT) - 8, 22)
+        strips.append(text_bar(_COLUMNS[name].heading, _PANEL_WIDTH, INK, PAPER))
+        strips.append(_draw_panel(times / times[-1], values, low, high))
+    time_axis = text_bar("s", _PANEL_WIDTH, INK, PAPER)
+    for fraction in np.linspace(0, 1, 5):
+        _draw_label(time_axis, f"{fraction * times[-1]:.4g}", _SIDE_MARGIN + fraction * _PLOT_WIDTH - 8, 22)
+    image = np.vstack([*strips, time_axis])
     with reserved(path):
-        write_whole(path, cv2.imencode(path.suffix, np.vstack([*parts, axis])[..., ::-1])[1].tobytes())
+        write_whole(path, cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
 
 
-def _panel(shares: Pixels, values: Pixels, low: float, high: float) -> Image:
-    panel = np.full((HEIGHT, WIDTH, 3), PAPER, np.uint8)
-    for level, y in zip(np.linspace(high, low, 3), (EDGE, HEIGHT // 2, HEIGHT - EDGE), strict=True):
-        cv2.line(panel, (LEFT, y), (WIDTH - LEFT, y), RULE)
-        _label(panel, f"{level:g}", 20, y + 5)
-    ys = np.interp(values, [low, high], [HEIGHT - EDGE, EDGE])
-    before = None
-    for x, y in zip(LEFT + shares * (WIDTH - 2 * LEFT), ys, strict=True):
+def _draw_panel(fractions: NDArray[np.float64], values: NDArray[np.float64], low: float, high: float) -> Image:
+    """Draw `values`, from `low` to `high`, at these `fractions` of the video's duration. A NaN breaks the line."""
+    panel = np.full((_PANEL_HEIGHT, _PANEL_WIDTH, 3), PAPER, np.uint8)
+    top = _VERTICAL_MARGIN
+    bottom = _PANEL_HEIGHT - _VERTICAL_MARGIN
+    for level, y in zip(np.linspace(high, low, 3), (top, _PANEL_HEIGHT // 2, bottom), strict=True):
+        cv2.line(panel, (_SIDE_MARGIN, y), (_PANEL_WIDTH - _SIDE_MARGIN, y), _GRID_COLOUR)
+        _draw_label(panel, f"{level:g}", 20, y + 5)
+    xs = _SIDE_MARGIN + fractions * _PLOT_WIDTH
+    ys = np.interp(values, [low, high], [bottom, top])
+    previous = None
+    for x, y in zip(xs, ys, strict=True):
         point = None if np.isnan(y) else (round(x), round(y))
         if point:
-            cv2.line(panel, before or point, point, LINE, 1, cv2.LINE_AA)
-            cv2.circle(panel, point, 2, LINE, cv2.FILLED, cv2.LINE_AA)
-        before = point
+            cv2.line(panel, previous or point, point, _LINE_COLOUR, 1, cv2.LINE_AA)
+            cv2.circle(panel, point, 2, _LINE_COLOUR, cv2.FILLED, cv2.LINE_AA)
+        previous = point
     return panel
 
 
-def _label(image: Image, text: str, x: float, y: float) -> None:
+def _draw_label(image: Image, text: str, x: float, y: float) -> None:
     cv2.putText(image, text, (round(x), round(y)), cv2.FONT_HERSHEY_SIMPLEX, 0.45, INK, 1, cv2.LINE_AA)

@@ -1,4 +1,4 @@
-"""Sensor data in, estimates out. Nothing here knows a simulator or a device. Each name loads on first use."""
+"""Perception turns sensor data into estimates. It knows no simulator or device. Each name loads on first use."""
 
 from typing import TYPE_CHECKING
 

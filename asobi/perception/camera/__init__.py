@@ -1,1 +1,1 @@
-"""Camera geometry and calibration boards."""
+"""Camera geometry, frames and calibration boards."""

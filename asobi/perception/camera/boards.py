@@ -1,11 +1,12 @@
-"""The corners of calibration boards: a plain chessboard, and a ChArUco board, which need not be seen whole."""
+"""Finding the corners of calibration boards: a plain chessboard, and a ChArUco board, which may be partly hidden."""
 
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 from numpy.typing import ArrayLike, NDArray
 
 from asobi.core.errors import unknown
@@ -13,53 +14,60 @@ from asobi.core.files import reserved, write_whole
 
 Points = NDArray[np.float64]
 
-CHESS_CORNERS = 9, 6  # inner ones, as on OpenCV's own pattern
-SQUARES = 7, 5  # of the ChArUco board: few and large, to be read when it lies on a table 3 m away
-MARKER = 0.75  # of a square
-PRINTED = 800  # pixels to a square
-FEWEST = 12  # of its 24 corners, which cannot all be in one line
+CHESS_CORNERS = (9, 6)  # inner corners, as on OpenCV's own pattern
+SQUARES = (7, 5)  # few and large, so that the board can be read on a table 3 m away
+_MARKER_SIZE = 0.75  # squares
+_PRINTED_SQUARE_SIZE = 800  # px
+_MIN_CHARUCO_CORNERS = 12  # of the board's 24; this many cannot all lie in one line
 
 
 class Corners(NamedTuple):
+    """The corners of a board that were found in one image."""
+
     places: Points  # (n, 2), in squares from the board's middle, to the right and down
     pixels: Points  # (n, 2)
 
-    def pixels_of(self, places: ArrayLike) -> Points:
-        """Of other places on the board, as if the lens had no distortion."""
-        mapping = cv2.findHomography(self.places, self.pixels)[0]
-        return np.asarray(cv2.perspectiveTransform(np.array([places], float), mapping)[0], float)
+    def pixels_of(self, points: ArrayLike) -> Points:
+        """Map other points of the board to pixels, by a homography that ignores the lens's distortion."""
+        homography = cv2.findHomography(self.places, self.pixels)[0]
+        return np.asarray(cv2.perspectiveTransform(np.array([points], float), homography)[0], float)
 
 
-def find_chessboard(grey: Any) -> Corners | None:
+def find_chessboard(grey: MatLike) -> Corners | None:
+    """Return the chessboard's corners in a grey image, or None unless all of them are visible."""
     found, pixels = cv2.findChessboardCorners(grey, CHESS_CORNERS, flags=cv2.CALIB_CB_ADAPTIVE_THRESH)
     if not found:
         return None
     pixels = cv2.cornerSubPix(grey, pixels, (4, 4), (-1, -1), (cv2.TERM_CRITERIA_COUNT, 20, 0))
-    places = np.indices(CHESS_CORNERS).T.reshape(-1, 2)
-    return Corners(places - places.mean(axis=0), pixels.reshape(-1, 2).astype(float))
+    grid = np.indices(CHESS_CORNERS).T.reshape(-1, 2)
+    return Corners(grid - grid.mean(axis=0), pixels.reshape(-1, 2).astype(float))
 
 
 @cache
-def _detector() -> Any:
-    board = cv2.aruco.CharucoBoard(SQUARES, 1.0, MARKER, cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50))
-    return cv2.aruco.CharucoDetector(board)
+def _charuco_detector() -> cv2.aruco.CharucoDetector:
+    dictionary = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
+    return cv2.aruco.CharucoDetector(cv2.aruco.CharucoBoard(SQUARES, 1.0, _MARKER_SIZE, dictionary))
 
 
-def charuco_picture(square: int) -> Any:
-    """Grey, with squares of so many pixels and no margin."""
-    return _detector().getBoard().generateImage((SQUARES[0] * square, SQUARES[1] * square))
+def find_charuco(grey: MatLike) -> Corners | None:
+    """Return the ChArUco board's visible corners in a grey image, or None if too few are visible."""
+    pixels, corner_ids, _, _ = _charuco_detector().detectBoard(grey)
+    if corner_ids is None or len(corner_ids) < _MIN_CHARUCO_CORNERS:
+        return None
+    all_corners = np.asarray(_charuco_detector().getBoard().getChessboardCorners())
+    centred = all_corners[np.ravel(corner_ids), :2] - np.divide(SQUARES, 2)
+    return Corners(centred, pixels.reshape(-1, 2).astype(float))
+
+
+def charuco_picture(square_size: int) -> MatLike:
+    """Draw the ChArUco board in grey, with squares of `square_size` pixels and no margin."""
+    columns, rows = SQUARES
+    return _charuco_detector().getBoard().generateImage((columns * square_size, rows * square_size))
 
 
 def write_charuco(path: Path) -> None:
+    """Write the ChArUco board to a new PNG file, for printing."""
     if path.suffix.lower() != ".png":
         raise unknown("picture format", path.suffix, [".png"])
     with reserved(path):
-        write_whole(path, cv2.imencode(".png", charuco_picture(PRINTED))[1].tobytes())
-
-
-def find_charuco(grey: Any) -> Corners | None:
-    pixels, numbers, _, _ = _detector().detectBoard(grey)
-    if numbers is None or len(numbers) < FEWEST:
-        return None
-    places = _detector().getBoard().getChessboardCorners()[numbers.ravel(), :2] - np.divide(SQUARES, 2)
-    return Corners(places, pixels.reshape(-1, 2).astype(float))
+        write_whole(path, cv2.imencode(".png", charuco_picture(_PRINTED_SQUARE_SIZE))[1].tobytes())

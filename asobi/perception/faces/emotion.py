@@ -1,4 +1,7 @@
-"""The map from six signals to pleasure and arousal (the FORPHEUS paper, 3.3), and its fit to questionnaires."""
+"""The linear map from six signals to pleasure and arousal (the FORPHEUS paper, section 3.3).
+
+The map is a matrix with a row for each emotion and a column for each signal. It is fitted to questionnaires.
+"""
 
 import json
 from collections.abc import Sequence
@@ -18,81 +21,98 @@ Array = NDArray[np.float64]
 SIGNALS = ("rally", "ball_speed", "smile", "seriousness", "pulse_change", "blinks")
 FEELINGS = ("pleasure", "arousal")
 FREE = np.array([(1, 1, 1, 0, 1, 0), (1, 1, 0, 1, 0, 1)], bool)
-"""The paper sets the other elements to zero."""
+"""The elements of the map that are fitted. The paper sets the others to zero."""
 ASSUMED = np.array([(0.007, 0.01, 0.7, 0.0, -0.009, 0.0), (-0.003, 0.04, 0.0, 0.9, 0.0, -0.05)])
-"""The paper's figures are not published. These are rounded from a fit to simulated beginners."""
+"""The paper's values are not published. These are assumed, and are rounded from a fit to simulated beginners."""
 
-MOST, STEP = 2, 0.2  # an answer is from -2 to 2, and each step of it is so much of a feeling that spans -1 to 1
-FEWEST = 12  # answers
-RANGES = {
+MOST = 2  # an answer to the questionnaire is from -2 to 2
+STEP = 0.2  # the change in an emotion for each step of an answer; an emotion is from -1 to 1
+_MIN_ANSWERS = 12
+_VALID_RANGES = {
     "rally": (0, 1000),
     "ball_speed": (0, 40),
     "smile": (0, 1),
     "seriousness": (0, 1),
     "pulse_change": (-100, 100),
+    "blinks": (0, 5),
+    "pleasure": (-MOST, MOST),
+    "arousal": (-MOST, MOST),
 }
-RANGES |= {"blinks": (0, 5), **dict.fromkeys(FEELINGS, (-MOST, MOST))}
 
-Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+_MapRow = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 
 
-class Stored(BaseModel):
+class _MapFile(BaseModel):
     format: Literal[1]
-    pleasure: Row
-    arousal: Row
+    pleasure: _MapRow
+    arousal: _MapRow
 
 
-class Fit(NamedTuple):
+class EmotionFit(NamedTuple):
     matrix: Array
-    answers: int
+    answers: int  # how many were used
     explained: Array
-    """For each feeling, the share of the answers' squares that the map foresees when each is left out of the fit."""
+    """For each emotion, the fraction of the answers' sum of squares that leave-one-out predictions explain."""
 
 
-def fit_answers(changes: Array, answers: Array) -> Fit:
-    """Each row has the change in the signals from one rally to the next, and what the player said of it."""
-    if len(answers) < FEWEST:
-        raise AsobiError(f"the map needs at least {FEWEST} answers after a first rally, and there are {len(answers)}")
-    matrix = np.zeros(FREE.shape)
-    explained = np.zeros(len(FEELINGS))
-    for feeling, (free, said) in enumerate(zip(FREE, STEP * answers.T, strict=True)):
-        if not said.any():
-            raise AsobiError(f"every answer on {FEELINGS[feeling]} is 0, so there is nothing to fit")
-        solver = np.linalg.pinv(inputs := changes[:, free])
-        matrix[feeling, free] = solver @ said
-        unseen = (said - inputs @ solver @ said) / np.maximum(1 - np.einsum("ij,ji->i", inputs, solver), 1e-6)
-        explained[feeling] = 1 - (unseen @ unseen) / (said @ said)
-    return Fit(matrix, len(answers), explained)
+def fit_map(paths: Sequence[Path]) -> EmotionFit:
+    """Fit the map to questionnaires. Each file is one player's, with a row for each rally, in order.
 
-
-def fit_map(paths: Sequence[Path]) -> Fit:
-    """Each file is one player's, with a row for each rally in order. The first row's answers are not used."""
-    tables = list(map(_read_answers, paths))
+    The answers in a file's first row are not used, because they have no rally to be compared with.
+    """
+    tables = [_read_questionnaire(path) for path in paths]
     if len({path.resolve() for path in paths}) < len(paths):
         raise AsobiError("a file is given twice, so its answers could not be left out of the fit")
-    changes = np.vstack([np.diff(table[:, : len(SIGNALS)], axis=0) for table in tables])
-    return fit_answers(changes, np.vstack([table[1:, len(SIGNALS) :] for table in tables]))
+    signal_changes = np.vstack([np.diff(table[:, : len(SIGNALS)], axis=0) for table in tables])
+    answers = np.vstack([table[1:, len(SIGNALS) :] for table in tables])
+    return _fit_least_squares(signal_changes, answers)
 
 
-def _read_answers(path: Path) -> Array:
-    table = read_table(path, dict.fromkeys(RANGES, "") | {"ball_speed": "m/s"})
+def _fit_least_squares(signal_changes: Array, answers: Array) -> EmotionFit:
+    """Each row has the change in the signals from one rally to the next, and the player's answers about that change."""
+    if len(answers) < _MIN_ANSWERS:
+        raise AsobiError(
+            f"the map needs at least {_MIN_ANSWERS} answers after a first rally, and there are {len(answers)}"
+        )
+    matrix = np.zeros(FREE.shape)
+    explained = np.zeros(len(FEELINGS))
+    for row, (columns, targets) in enumerate(zip(FREE, STEP * answers.T, strict=True)):
+        if not targets.any():
+            raise AsobiError(f"every answer on {FEELINGS[row]} is 0, so there is nothing to fit")
+        inputs = signal_changes[:, columns]
+        pseudoinverse = np.linalg.pinv(inputs)
+        matrix[row, columns] = pseudoinverse @ targets
+        residuals = targets - inputs @ pseudoinverse @ targets
+        leverages = np.einsum("ij,ji->i", inputs, pseudoinverse)
+        leave_one_out = residuals / np.maximum(1 - leverages, 1e-6)
+        explained[row] = 1 - (leave_one_out @ leave_one_out) / (targets @ targets)
+    return EmotionFit(matrix, len(answers), explained)
+
+
+def _read_questionnaire(path: Path) -> Array:
+    """Return a row for each rally, with the signals and then the answers."""
+    table = read_table(path, dict.fromkeys(_VALID_RANGES, "") | {"ball_speed": "m/s"})
     columns = {name: table.numbers(name) for name in (*SIGNALS, *FEELINGS)}
     for name, values in columns.items():
-        low, high = RANGES[name]
-        if len(rows := np.flatnonzero((values < low) | (values > high))):
-            raise table.error(int(rows[0]), f"{name} is {values[rows[0]]:g}, and must be from {low} to {high}")
+        low, high = _VALID_RANGES[name]
+        bad_rows = np.flatnonzero((values < low) | (values > high))
+        if len(bad_rows):
+            row = int(bad_rows[0])
+            raise table.error(row, f"{name} is {values[row]:g}, and must be from {low} to {high}")
     return np.column_stack(list(columns.values()))
 
 
 def write_map(path: Path, matrix: Array) -> None:
+    """Write a map to a new JSON file."""
     rows = dict(zip(FEELINGS, matrix.round(5).tolist(), strict=True))
     with reserved(path):
         write_whole(path, json.dumps({"format": 1, **rows}) + "\n")
 
 
 def read_map(path: Path) -> Array:
+    """Read a file from `asobi fit emotion`."""
     try:
-        stored = Stored.model_validate_json(read_text(path.expanduser()))
+        stored = _MapFile.model_validate_json(read_text(path.expanduser()))
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["loc"] == ("format",) and isinstance(problem["input"], int) and problem["input"] > 1:

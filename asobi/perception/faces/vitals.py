@@ -1,11 +1,8 @@
-"""A player's smile, seriousness, blinks and pulse, from a camera's frames as they come.
+"""Measuring a player's smile, seriousness, blinks and pulse, from a camera's frames or from a video file."""
 
-The vital signs in a video, stretch by stretch.
-"""
-
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from math import inf, isfinite
 from pathlib import Path
 from typing import NamedTuple
@@ -14,87 +11,124 @@ import cv2
 import numpy as np
 
 from asobi.core.errors import AsobiError
+from asobi.perception.camera.frames import BgrImage, open_video
 from asobi.perception.faces import Face, FaceReader, load_reader, skin_colour
 from asobi.perception.faces.haar_reader import CascadeReader
 from asobi.perception.faces.pulse import BAND, NO_PULSE, Band, Pulse, check_band, estimate_pulse
-from asobi.perception.football.field_segmentation import Pixels
 
-WINDOW = 10.0  # s of skin colour behind a pulse
-BRIDGED = 0.2  # s between two colours, over which the rest count as lost
-BLINK = (0.06, 0.6)  # s from the last frame with open eyes to the next. Less is a slip of the reader's. Assumed.
+WINDOW = 10.0  # s of skin colour from which a pulse is estimated
+_MAX_COLOUR_GAP = 0.2  # s between two colours; in a longer gap, the frames count as lost
+# A blink is timed from the last frame with open eyes to the next one. A shorter time is an error of the reader's. Both
+# limits are assumed.
+_MIN_BLINK_TIME = 0.06  # s
+_MAX_BLINK_TIME = 0.6  # s
 
 
 class VitalSigns(NamedTuple):
-    face: float  # the share of the frames that have one
-    smile: float  # 0 to 1: the mean over those, or 0 with none
-    seriousness: float
+    """A summary of some frames."""
+
+    face: float  # the fraction of the frames that have a face
+    smile: float  # 0 to 1, the mean over the frames that have a face, or 0 if none has
+    seriousness: float  # 0 to 1, in the same way
     blinks: int
-    bpm: float  # over the last 10 s, or 0
-    confidence: float  # under 0.5, do not use `bpm`
+    bpm: float  # the pulse over the last 10 s, or 0
+    confidence: float  # do not use `bpm` if this is under 0.5
+
+
+@dataclass
+class _Totals:
+    """Sums over the frames since the last summary."""
+
+    frames: int = 0
+    faces: int = 0
+    blinks: int = 0
+    smile: float = 0.0
+    seriousness: float = 0.0
 
 
 class Vitals:
-    """`rate` is the camera's usual one, in hertz. `reader` may be named as `module:function`. No frame is kept."""
+    """Measures the vital signs in a camera's frames as they come. It keeps no frame.
+
+    Args:
+        rate: The camera's usual frame rate, in hertz.
+        reader: A face reader, or the `module:function` that makes one. The default is `CascadeReader`.
+        band: The lowest and the highest pulse to look for, in hertz.
+    """
 
     def __init__(self, rate: float, reader: FaceReader | str | None = None, band: Band = BAND) -> None:
         check_band(band, rate)
         self._rate = rate
         self._band = band
-        self._reader = load_reader(reader) if isinstance(reader, str) else reader or CascadeReader()
-        self._colours: deque[tuple[float, float, float, float]] = deque()  # each after its stamp
-        self._stamp = self._open = -inf
-        self._closed = False
-        self._frames = self._faces = self._blinks = 0
-        self._smile = self._seriousness = 0.0
+        if isinstance(reader, str):
+            self._reader = load_reader(reader)
+        else:
+            self._reader = reader or CascadeReader()
+        self._colours: deque[tuple[float, float, float, float]] = deque()  # stamp, red, green and blue
+        self._last_stamp = -inf
+        self._eyes_open_at = -inf
+        self._eyes_closed = False
+        self._totals = _Totals()
         self.face: Face | None = None  # in the last frame
 
-    def see(self, stamp: float, image: Pixels) -> None:
-        """Take in a BGR frame. One that is no later than the last is passed over."""
+    def see(self, stamp: float, image: BgrImage) -> None:
+        """Take in a BGR frame that was taken at `stamp` seconds. A frame that is no later than the last is ignored."""
         if not isfinite(stamp):
             raise AsobiError(f"a frame's stamp must be a number of seconds, not {stamp}")
         if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
             raise AsobiError(f"a frame must be (height, width, 3) of uint8, not {image.shape} of {image.dtype}")
-        if stamp <= self._stamp:
+        if stamp <= self._last_stamp:
             return
-        self._stamp = stamp
-        self._frames = self._frames + 1
+        self._last_stamp = stamp
+        self._totals.frames += 1
         while self._colours and self._colours[0][0] <= stamp - WINDOW:
             self._colours.popleft()
-        self.face = face = _checked(self._reader.read(stamp, image))
+        face = self._reader.read(stamp, image)
+        _check_face(face)
+        self.face = face
         if face is None:
-            self._open = -inf
+            self._eyes_open_at = -inf
             return
-        self._faces += 1
-        self._smile += face.smile
-        self._seriousness += face.seriousness
+        self._totals.faces += 1
+        self._totals.smile += face.smile
+        self._totals.seriousness += face.seriousness
         if not face.eyes_closed:
-            self._blinks += self._closed and BLINK[0] <= stamp - self._open <= BLINK[1]
-            self._open = stamp
-        self._closed = bool(face.eyes_closed)
-        if colour := skin_colour(image, face.box):
+            if self._eyes_closed and _MIN_BLINK_TIME <= stamp - self._eyes_open_at <= _MAX_BLINK_TIME:
+                self._totals.blinks += 1
+            self._eyes_open_at = stamp
+        self._eyes_closed = bool(face.eyes_closed)
+        colour = skin_colour(image, face.box)
+        if colour:
             self._colours.append((stamp, *colour))
 
     def take(self) -> VitalSigns:
-        """What the frames since the last take showed. With no such frame, all is 0."""
-        faces = max(self._faces, 1)
-        pulse = self._pulse() if self._frames else NO_PULSE
-        share = self._faces / max(self._frames, 1)
-        signs = VitalSigns(share, self._smile / faces, self._seriousness / faces, int(self._blinks), *pulse)
-        self._frames = self._faces = self._blinks = 0
-        self._smile = self._seriousness = 0.0
-        return signs
+        """Summarise the frames since the last call, and start a new summary. If there were none, everything is 0."""
+        totals = self._totals
+        self._totals = _Totals()
+        pulse = self._estimate_pulse() if totals.frames else NO_PULSE
+        faces = max(totals.faces, 1)
+        return VitalSigns(
+            face=totals.faces / max(totals.frames, 1),
+            smile=totals.smile / faces,
+            seriousness=totals.seriousness / faces,
+            blinks=totals.blinks,
+            bpm=pulse.bpm,
+            confidence=pulse.confidence,
+        )
 
-    def _pulse(self) -> Pulse:
+    def _estimate_pulse(self) -> Pulse:
+        """Resample the stored colours at the camera's rate, and estimate the pulse from them."""
         if len(self._colours) < 2:
             return NO_PULSE
         stamps, *channels = np.transpose(self._colours)
         times = stamps[0] + np.arange(0, stamps[-1] - stamps[0], 1 / self._rate)
         colours = np.column_stack([np.interp(times, stamps, channel) for channel in channels])
-        colours[np.diff(stamps)[np.searchsorted(stamps[1:-1], times)] > BRIDGED] = np.nan
+        enclosing_gaps = np.diff(stamps)[np.searchsorted(stamps[1:-1], times)]
+        colours[enclosing_gaps > _MAX_COLOUR_GAP] = np.nan
         return estimate_pulse(colours, self._rate, band=self._band)
 
 
-def _checked(face: Face | None) -> Face | None:
+def _check_face(face: Face | None) -> None:
+    """Check the result of a reader, which may be a user's."""
     if face is not None and not (
         isinstance(face, Face)
         and np.shape(face.box) == (4,)
@@ -103,48 +137,49 @@ def _checked(face: Face | None) -> Face | None:
         and 0 <= face.seriousness <= 1
     ):
         raise AsobiError(f"a face reader must give None, or a Face with a box and degrees from 0 to 1, not {face!r}")
-    return face
 
 
-class Stretch(NamedTuple):
+class Interval(NamedTuple):
+    """The vital signs in one part of a video."""
+
     end: float  # s from the first frame
     frames: int
     signs: VitalSigns
 
 
 class FaceVideo:
-    """`play` fills `stretches`, each of `every` seconds."""
+    """A video file of a face. Iterating over `play` fills `stretches`, each of which lasts `every` seconds.
+
+    `reader` and `band` are as for `Vitals`.
+    """
 
     def __init__(self, path: Path, every: float, reader: str | None, band: Band) -> None:
         if not every > 0:
             raise AsobiError(f"--every must be a number of seconds above 0, not {every}")
-        path.open("rb").close()  # for the system's own words about a file that is not there
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet
-        self._capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+        self._capture = open_video(path)
         self._every = every
-        if not self._capture.grab():
-            raise AsobiError(f"{path}: not a video that OpenCV can read")
         self.rate = self._capture.get(cv2.CAP_PROP_FPS)
         self.length = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 1)
-        self.stretches: list[Stretch] = []
-        self._vitals = Vitals(self.rate, reader, band)
+        self.stretches: list[Interval] = []
+        self._estimator = Vitals(self.rate, reader, band)
 
-    def play(self, update: Callable[[int], None]) -> Iterator[tuple[Pixels, Face | None]]:
-        """Each frame, and the face in it. `update` is told how many are done."""
-        first = self._capture.get(cv2.CAP_PROP_POS_MSEC)
-        more = True
+    def play(self, on_progress: Callable[[int], None]) -> Iterator[tuple[BgrImage, Face | None]]:
+        """Yield each frame and the face in it. `on_progress` is called with the number of frames done."""
+        first_ms = self._capture.get(cv2.CAP_PROP_POS_MSEC)
+        has_frame = True
         done = 0
-        taken = 0
-        row = 0.0
-        while more:
-            stamp = (self._capture.get(cv2.CAP_PROP_POS_MSEC) - first) / 1000
-            image = self._capture.retrieve()[1]
-            self._vitals.see(stamp, image)
-            update(done := done + 1)
-            more = self._capture.grab()
-            coming = (stamp + 1.5 / self.rate) // self._every
-            if coming > row or not more:
-                self.stretches.append(Stretch(stamp + 1 / self.rate, done - taken, self._vitals.take()))
-                taken = done
-                row = coming
-            yield image, self._vitals.face
+        summarised = 0
+        interval_index = 0.0
+        while has_frame:
+            stamp = (self._capture.get(cv2.CAP_PROP_POS_MSEC) - first_ms) / 1000
+            image = np.asarray(self._capture.retrieve()[1], np.uint8)
+            self._estimator.see(stamp, image)
+            done += 1
+            on_progress(done)
+            has_frame = self._capture.grab()
+            next_index = (stamp + 1.5 / self.rate) // self._every  # of the interval that holds the next frame's middle
+            if next_index > interval_index or not has_frame:
+                self.stretches.append(Interval(stamp + 1 / self.rate, done - summarised, self._estimator.take()))
+                summarised = done
+                interval_index = next_index
+            yield image, self._estimator.face

@@ -1,18 +1,21 @@
-"""Following any number of people from scan to scan, each under an id."""
+"""Tracking any number of people from scan to scan, each under an id.
+
+A confident candidate starts a tentative track. The track is confirmed, and gets its id, once it has enough evidence.
+Candidates are assigned to tracks by the Hungarian method, and each track has the Kalman filter of `tracking`.
+"""
 
 from cmath import isfinite, phase, rect
 from dataclasses import dataclass, field
 from math import inf, tau
-from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from asobi.core.errors import AsobiError
 from asobi.core.records import Rows
-from asobi.perception.lidar.people import Sees, find_bodies
+from asobi.perception.lidar.people import Sees, find_candidates
 from asobi.perception.lidar.scan import Scan
-from asobi.perception.lidar.segmentation import Body, find_outlines
+from asobi.perception.lidar.segmentation import Candidate
 from asobi.perception.lidar.tracking import (
     COAST,
     GATE,
@@ -26,22 +29,25 @@ from asobi.perception.lidar.tracking import (
 from asobi.physics.geometry import Point
 
 LidarPose = tuple[float, float, float]
-"""x and y in metres and the heading in radians, of the lidar in a fixed frame."""
+"""The lidar's x and y in metres and its heading in radians, in a fixed frame."""
 
-# All assumed.
-PROOF = 0.15  # s for which someone must be seen, net of the time unseen, to get an id ...
-SIGHTINGS = 3  # ... and in how many scans at least
-WALKING = 0.5  # m/s, above which a doubtful body that stands clear is proof too, since boards do not walk
-WIDEST_GATE = 1.2  # m; a person unseen for long must not claim a newcomer far away
-DOUBT_GATE = 0.35  # m within which a doubtful body keeps a person followed
-STALENESS = 0.5  # m per second unseen, added to a distance so that whoever was just seen has the first claim
-GRACE = 0.15  # s for which a person is still reported who ought to be in plain view, and is not
-BODY = 0.2  # m beyond a person's centre; a beam that ends before that has not shown them to be absent
+# These are all assumed.
+CONFIRMATION_TIME = 0.15  # s for which somebody must be seen, less the time unseen, to get an id
+CONFIRMATION_SCANS = 3  # they must also be a confident candidate in this many scans
+WALKING_SPEED = 0.5  # m/s; a faster isolated candidate is evidence even if it is weak, because boards do not walk
+MAX_GATE = 1.2  # m, so that a person who has been unseen for long does not claim a newcomer far away
+WEAK_GATE = 0.35  # m within which a candidate that is not confident continues a track
+UNSEEN_COST = 0.5  # m of assignment cost per second unseen, so that whoever was just seen has the first claim
+GRACE_TIME = 0.15  # s for which a person is still reported who should be in plain view, and is not
+BODY_MARGIN = 0.2  # m; a beam shows a person to be absent only if it reaches this far past their centre
 
 
 @dataclass(frozen=True)
 class Person:
-    """Points are x + iy: `position` (m) and `velocity` (m/s) in the fixed frame, and `local` (m) in the lidar's."""
+    """A tracked person. Points are x + iy.
+
+    `position` (m) and `velocity` (m/s) are in the fixed frame, and `local` (m) is the position in the lidar's frame.
+    """
 
     id: int  # counts up from 1, and is never used again
     position: Point
@@ -51,92 +57,126 @@ class Person:
 
 
 @dataclass
-class _Followed:
-    sure_at: float  # s
-    clear_at: float  # s; when last sure, or at least apart from any wall
-    seen_at: float  # s
-    id: int = 0  # until confirmed
-    proof: float = 0.0  # s
-    sightings: int = 1
-    track: Any = field(default_factory=lambda: Track.zeros(1)[0])
+class _PersonTrack:
+    confident_at: float  # s, when its candidate was last confident
+    isolated_at: float  # s, when its candidate was last confident or isolated
+    seen_at: float  # s, when it last had any candidate
+    id: int = 0  # 0 while it is tentative
+    evidence: float = 0.0  # s seen, less the time unseen
+    confident_scans: int = 1
+    kalman: Rows[Track] = field(default_factory=lambda: Track.zeros(1))
+
+    @property
+    def velocity(self) -> Point:
+        return complex(self.kalman["velocity"][0])
+
+    def position_at(self, time: float) -> Point:
+        return predicted_position(self.kalman[0], time)
 
 
 class PeopleTracker:
-    """Give it the scans of one lidar in order. `sees` is as for `find_people`."""
+    """Tracks the people in the scans of one lidar, which must come in order. `sees` is as for `find_people`."""
 
     def __init__(self, sees: Sees = "either") -> None:
         self._sees = sees
         self._time = -inf
         self._last_id = 0
-        self._followed: list[_Followed] = []
+        self._tracks: list[_PersonTrack] = []
 
     def update(self, scan: Scan, pose: LidarPose = (0.0, 0.0, 0.0)) -> list[Person]:
-        """The people at the time of the scan, by rising id. With no `pose`, the lidar's frame is the fixed one."""
+        """Take in the next scan, and return the people at its time, in order of id.
+
+        `pose` is the lidar's x (m), y (m) and heading (rad) in a fixed frame. By default, the lidar's frame is fixed.
+        """
         time = float(scan.time)
         origin = complex(pose[0], pose[1])
         facing = rect(1.0, pose[2])
         if not (isfinite(time + origin + facing) and time >= self._time):
             raise AsobiError(f"a scan needs a finite pose and a time after {self._time} s, not {pose} at {time} s")
-        interval = min(time - self._time, PROOF)
+        interval = min(time - self._time, CONFIRMATION_TIME)
         self._time = time
-        bodies = find_bodies(*find_outlines(scan), self._sees)
-        bodies["centre"] = origin + facing * bodies["centre"]
-        sure = bodies[bodies["sure"]]
-        doubtful = bodies[~bodies["sure"]]
+        candidates = find_candidates(scan, self._sees)
+        candidates["centre"] = origin + facing * candidates["centre"]
+        self._update_tracks(candidates, interval)
+        return self._people(scan, origin, facing)
 
-        known = [one for one in self._followed if one.id and time - one.clear_at <= MEMORY]
-        new = [one for one in self._followed if not one.id and one.proof > -GRACE and time - one.seen_at < COAST]
-        sure = self._match(known, sure, WIDEST_GATE)
-        sure = self._match(new, sure, GATE)
-        self._match([one for one in known + new if 0 < time - one.seen_at < COAST], doubtful, DOUBT_GATE)
-        for one in new:
-            walks = one.clear_at == time and abs(one.track["velocity"]) > WALKING
-            one.proof += interval * (1.0 if one.sure_at == time or walks else -0.5 if one.seen_at == time else -1.0)
-            if one.proof >= PROOF and one.sightings >= SIGHTINGS:
-                one.id = self._last_id = self._last_id + 1
-        for centre in sure["centre"]:
-            new.append(_Followed(time, time, time))
-            start_track(new[-1].track, centre, time)
-        self._followed = known + new
+    def _update_tracks(self, candidates: Rows[Candidate], interval: float) -> None:
+        time = self._time
+        confirmed = [track for track in self._tracks if track.id and time - track.isolated_at <= MEMORY]
+        tentative = [
+            track
+            for track in self._tracks
+            if not track.id and track.evidence > -GRACE_TIME and time - track.seen_at < COAST
+        ]
+        unassigned = self._assign(confirmed, candidates[candidates["confident"]], MAX_GATE)
+        unassigned = self._assign(tentative, unassigned, GATE)
+        coasting = [track for track in confirmed + tentative if 0 < time - track.seen_at < COAST]
+        self._assign(coasting, candidates[~candidates["confident"]], WEAK_GATE)
 
+        for track in tentative:
+            self._add_evidence(track, interval)
+        for centre in unassigned["centre"]:
+            track = _PersonTrack(time, time, time)
+            start_track(track.kalman[0], centre, time)
+            tentative.append(track)
+        self._tracks = confirmed + tentative
+
+    def _assign(self, tracks: list[_PersonTrack], candidates: Rows[Candidate], max_gate: float) -> Rows[Candidate]:
+        """Update the tracks with the assignment of candidates that costs least. Return the unassigned candidates."""
+        if not tracks or not len(candidates):
+            return candidates
+        centres = candidates["centre"]
+        predicted = np.array([[track.position_at(self._time)] for track in tracks])
+        time_unseen = np.array([[self._time - track.seen_at] for track in tracks])
+        distances = abs(centres - predicted)
+        in_gate = distances < np.minimum(GATE + GATE_GROWTH * time_unseen, max_gate)
+        costs = np.where(in_gate, distances + UNSEEN_COST * time_unseen, MAX_GATE + UNSEEN_COST * MEMORY)
+        assigned = np.zeros(len(centres), bool)
+        for row, column in zip(*linear_sum_assignment(costs), strict=True):
+            if not in_gate[row, column]:
+                continue
+            assigned[column] = True
+            track = tracks[row]
+            correct_track(track.kalman[0], centres[column], self._time)
+            track.seen_at = self._time
+            if candidates["confident"][column] or candidates["isolated"][column]:
+                track.isolated_at = self._time
+            if candidates["confident"][column]:
+                track.confident_at = self._time
+                track.confident_scans += 1
+        unassigned: Rows[Candidate] = candidates[~assigned]
+        return unassigned
+
+    def _add_evidence(self, track: _PersonTrack, interval: float) -> None:
+        """Count the latest scan for or against a tentative track, and confirm the track if it has enough evidence."""
+        is_walking = track.isolated_at == self._time and abs(track.velocity) > WALKING_SPEED
+        if track.confident_at == self._time or is_walking:
+            track.evidence += interval
+        elif track.seen_at == self._time:
+            track.evidence -= 0.5 * interval
+        else:
+            track.evidence -= interval
+        if track.evidence >= CONFIRMATION_TIME and track.confident_scans >= CONFIRMATION_SCANS:
+            self._last_id += 1
+            track.id = self._last_id
+
+    def _people(self, scan: Scan, origin: Point, facing: Point) -> list[Person]:
+        """Report each confirmed track that was just seen, or that was seen recently and is now hidden."""
         people = []
-        for one in self._followed:
-            position = predicted_position(one.track, time)
-            unseen = time - one.seen_at
+        for track in self._tracks:
+            if not track.id:
+                continue
+            position = track.position_at(self._time)
             local = (position - origin) / facing
-            if one.id and (unseen < GRACE or (unseen < COAST and _is_hidden(scan, local))):
-                people.append(Person(one.id, position, complex(one.track["velocity"]), local, unseen == 0))
+            time_unseen = self._time - track.seen_at
+            if time_unseen < GRACE_TIME or (time_unseen < COAST and _is_occluded(scan, local)):
+                people.append(Person(track.id, position, track.velocity, local, time_unseen == 0))
         return sorted(people, key=lambda person: person.id)
 
-    def _match(self, followed: list[_Followed], bodies: Rows[Body], widest: float) -> Rows[Body]:
-        """Correct the tracks with the bodies that suit them best overall, and return the rest."""
-        if not followed or not len(bodies):
-            return bodies
-        centres = bodies["centre"]
-        expected = np.array([[predicted_position(one.track, self._time)] for one in followed])
-        unseen = np.array([[self._time - one.seen_at] for one in followed])
-        distances = abs(centres - expected)
-        allowed = distances < np.minimum(GATE + GATE_GROWTH * unseen, widest)
-        costs = np.where(allowed, distances + STALENESS * unseen, WIDEST_GATE + STALENESS * MEMORY)
-        left = np.ones(len(centres), bool)
-        for row, column in zip(*linear_sum_assignment(costs), strict=True):
-            if allowed[row, column]:
-                one = followed[row]
-                left[column] = False
-                correct_track(one.track, centres[column], self._time)
-                one.seen_at = self._time
-                if bodies["sure"][column] or bodies["clear"][column]:
-                    one.clear_at = self._time
-                if bodies["sure"][column]:
-                    one.sure_at = self._time
-                    one.sightings = one.sightings + 1
-        rest: Rows[Body] = bodies[left]
-        return rest
 
-
-def _is_hidden(scan: Scan, local: Point) -> bool:
-    """Whether the beam towards a place ends on something before it has passed a person there."""
+def _is_occluded(scan: Scan, local: Point) -> bool:
+    """Whether a beam towards a point of the lidar's frame ends before it has passed a person there."""
     if scan.step == 0:
         return False
     beam = round((phase(local) - scan.first_angle) * np.sign(scan.step) % tau / abs(scan.step))
-    return bool((scan.ranges[max(beam - 1, 0) : beam + 2] < abs(local) + BODY).any())
+    return bool((scan.ranges[max(beam - 1, 0) : beam + 2] < abs(local) + BODY_MARGIN).any())

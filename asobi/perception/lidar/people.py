@@ -10,56 +10,63 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Rows
 from asobi.perception.lidar.legs import Leg, find_legs
 from asobi.perception.lidar.scan import Scan
-from asobi.perception.lidar.segmentation import Body, Outline, Spot, find_outlines
-from asobi.perception.lidar.shape_fitting import Sample
+from asobi.perception.lidar.segmentation import Candidate, find_outlines
+from asobi.perception.lidar.shape_fitting import LocalPoint
 from asobi.perception.lidar.torsos import find_torsos
 from asobi.physics.geometry import norm
 
 Sees = Literal["torsos", "legs", "either"]
-_SEES = get_args(Sees)
+"""The part of a person that is at the lidar's height."""
+_SEES_VALUES = get_args(Sees)
 
-# Both assumed.
-APART = 0.28  # m between the centres of two people, at least ...
-DOUBT_APART = 0.45  # m ... or this if one of them is in doubt
+# The least distance between the centres of two people. Both are assumed.
+MIN_SPACING = 0.28  # m
+MIN_WEAK_SPACING = 0.45  # m, if one of the candidates is not confident
 
 
 @kernel
-def _drop_doubles(bodies: Rows[Body], kept: Rows[Body]) -> int:
+def _suppress_duplicates(candidates: Rows[Candidate], kept: Rows[Candidate]) -> int:
+    """Copy to `kept` each candidate that is not too near a kept one, the confident ones first. Return their number."""
     count = 0
-    for sure in (True, False):
-        for index in range(len(bodies)):
-            alone = bodies[index].sure == sure
+    for confident in (True, False):
+        min_spacing = MIN_SPACING if confident else MIN_WEAK_SPACING
+        for index in range(len(candidates)):
+            keep = candidates[index].confident == confident
             for other in kept[:count]:
-                alone = alone and norm(other.centre - bodies[index].centre) > (APART if sure else DOUBT_APART)
-            if alone:
-                kept[count] = bodies[index]
+                keep = keep and norm(other.centre - candidates[index].centre) > min_spacing
+            if keep:
+                kept[count] = candidates[index]
                 count += 1
     return count
 
 
-def find_bodies(spots: Rows[Spot], outlines: Rows[Outline], sees: Sees) -> Rows[Body]:
-    """Everything that could be a person, the sure ones first."""
-    if sees not in _SEES:
-        raise unknown("value of sees", sees, _SEES)
-    taken = np.zeros(len(outlines), bool)
-    bodies = Body.zeros(2 * len(outlines))
+def find_candidates(scan: Scan, sees: Sees) -> Rows[Candidate]:
+    """Return everything in a scan that could be a person, the confident candidates first."""
+    points, segments = find_outlines(scan)
+    if sees not in _SEES_VALUES:
+        raise unknown("value of sees", sees, _SEES_VALUES)
+    expect_both = sees == "either"
+    used = np.zeros(len(segments), bool)
+    candidates = Candidate.zeros(2 * len(segments))
     count = 0
     if sees != "legs":
-        order = np.argsort(outlines["first"] - outlines["last"], kind="stable")
-        count = find_torsos(
-            spots, outlines, order, sees == "either", taken, taken.copy(), Sample.zeros(len(spots)), bodies
-        )
+        largest_first = np.argsort(segments["first"] - segments["last"], kind="stable")
+        members = np.zeros(len(segments), bool)
+        local_points = LocalPoint.zeros(len(points))
+        count = find_torsos(points, segments, largest_first, expect_both, used, members, local_points, candidates)
     if sees != "torsos":
-        count += find_legs(spots, outlines, sees == "either", taken, Leg.zeros(len(outlines)), bodies[count:])
-    kept = Body.zeros(count)
-    alone: Rows[Body] = kept[: _drop_doubles(bodies[:count], kept)]
-    return alone
+        count += find_legs(points, segments, expect_both, used, Leg.zeros(len(segments)), candidates[count:])
+    kept = Candidate.zeros(count)
+    count = _suppress_duplicates(candidates[:count], kept)
+    distinct: Rows[Candidate] = kept[:count]
+    return distinct
 
 
 def find_people(scan: Scan, sees: Sees = "either") -> NDArray[np.complex128]:
-    """The centres of the people in a scan, as x + iy in metres in the lidar's frame.
+    """Return the centres of the people in a scan, as x + iy in metres in the lidar's frame.
 
-    `sees` says what is at the lidar's height. Knowing it gives fewer mistakes and better centres than "either".
+    `sees` says what is at the lidar's height: "torsos", "legs" or "either". The first two give fewer mistakes and
+    better centres.
     """
-    bodies = find_bodies(*find_outlines(scan), sees)
-    return np.asarray(bodies["centre"][bodies["sure"]])
+    candidates = find_candidates(scan, sees)
+    return np.asarray(candidates["centre"][candidates["confident"]])

@@ -1,4 +1,4 @@
-"""One sweep of a 2D lidar."""
+"""One scan of a 2D lidar."""
 
 from dataclasses import dataclass
 from math import tau
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from asobi.core.records import Floats, Indices
 
-ERROR_CODES = 0.02  # m; Hokuyo's codes reach 0.019, and some drivers pass them on with a minimum range of zero
+# Hokuyo's error codes reach 0.019 m, and some drivers pass them on as ranges, with a minimum range of zero.
+_MIN_VALID_RANGE = 0.02  # m
 
 
 @dataclass(frozen=True)
@@ -23,22 +24,26 @@ class Scan:
 
     @property
     def angles(self) -> NDArray[np.float64]:
-        """Of each beam, in radians."""
+        """The angle of each beam, in radians."""
         return self.first_angle + self.step * np.arange(len(self.ranges), dtype=np.float64)
 
     def beams_at(self, bearings: NDArray[np.float64]) -> Indices:
-        """The number of the beam that is nearest to each bearing (rad); past the last, if it is outside the sweep."""
+        """Return the index of the beam nearest to each bearing (rad).
+
+        A bearing outside the field of view gets an index past the last beam.
+        """
         steps = ((bearings - self.first_angle) / self.step + 0.5) % (tau / abs(self.step))
         return steps.astype(np.int64)
 
 
 def clean_ranges(raw: NDArray[np.floating], range_min: float, range_max: float) -> Floats:
-    """A `LaserScan`'s ranges as a `Scan` holds them. They and the limits are in metres.
+    """Convert the ranges of a ROS `LaserScan` to those of a `Scan`. The ranges and the limits are in metres.
 
-    Drivers mark a lost beam with NaN, zero, -inf or a small error code, and no return with +inf or the maximum or more.
+    Drivers mark a lost beam with NaN, zero, -inf or a small error code. Those become NaN. They mark a beam with no
+    return with +inf, or with the maximum range or more. Those become +inf.
     """
     ranges = np.array(raw, np.float32)
-    ranges[~(ranges > max(ERROR_CODES, range_min))] = np.nan
-    if range_max > ERROR_CODES:  # some leave it unset
+    ranges[~(ranges > max(_MIN_VALID_RANGE, range_min))] = np.nan
+    if range_max > _MIN_VALID_RANGE:  # some drivers leave it unset
         ranges[ranges >= range_max] = np.inf
     return ranges

@@ -1,208 +1,265 @@
-"""People at chest height: outlines as wide as a body, each joined to its arms.
+"""Finding people in a scan at chest height.
 
-Whether an outline at chest height has the shape of a person, and not that of a wall, a corner or two legs.
+Each segment is clustered with the neighbours that may be its arms. A cluster that is as wide as a body is then tested
+for the shape of a person, as against that of a wall, a corner or two legs.
 """
 
 from math import inf, sqrt
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Flags, Indices, Rows
-from asobi.perception.lidar.segmentation import CLEAR, Body, Outline, Spot, length, width
-from asobi.perception.lidar.shape_fitting import Sample, fit_line, fit_torso
+from asobi.perception.lidar.segmentation import (
+    ISOLATED_CLEARANCE,
+    Candidate,
+    ScanPoint,
+    Segment,
+    apparent_width,
+    chord_length,
+)
+from asobi.perception.lidar.shape_fitting import LocalPoint, fit_torso, line_residual
 from asobi.physics.geometry import Point, clamp, norm, unit
 
-# All fitted to ray-cast people and pilasters, and to the corridor of the RobAIR recording 16-55-12.
-FLAT = 0.021  # m r.m.s. from a line, below which an outline is flat ...
-FLAT_TORSO = 0.013  # m ... and this for its part on the ellipse, or where there is little noise
-SIDE_ON = 0.36  # m of width, below which an arm and the torso behind it can line up and look flat
-BOARD = 0.55  # m of width, above which an outline is flat if it is so without ...
-STRAYS = 2  # ... this many spots at each end
-HOLLOW = 0.1  # m by which the middle of an inner corner lies behind its ends
-FEW = 5  # spots, below which the shape says nothing
-ON_TORSO = 0.04  # m in front of the ellipse, within which a spot is the torso's and not an arm's
-CLOSE_FIT, FAIR_FIT, LOOSE_FIT = 0.029, 0.047, 0.055  # m r.m.s.: for a body that is not clear, one that is, and a doubt
-CORNER, TORSO_CORNER = 0.5, 0.8  # of the misfit, overall and on the ellipse: two lines that beat either are a corner
-CENTRE_IN_VIEW = 0.04  # m inside both ends, for a body that is not clear ...
-STANDS_OUT = 0.3  # m ... and how far it must be in front of its neighbour at one end
-SOLID_SHARE = 0.2  # of the width that must be torso, at least
-SOLID = 0.14  # m of torso in view, at least, where legs are also expected
+# The clustering. These are all assumed.
+MIN_WIDTH = 0.15  # m across the line of sight
+MIN_WIDTH_AMONG_LEGS = 0.23  # m; this replaces MIN_WIDTH where legs are also expected
+MAX_ARM_SPAN = 0.82  # m from one arm to the other
+MAX_ARM_GAP = 0.13  # m across the line of sight between an arm and the torso
+MAX_ARM_DISTANCE = 0.4  # m between the nearest ends of an arm and the torso
+MAX_ROW_SPACING = 0.75  # m between the centres of people who stand shoulder to shoulder
+
+# The shape tests. These were all fitted to ray-cast people and pilasters, and to the corridor of the RobAIR recording
+# 16-55-12. Residuals are r.m.s.
+FLAT_RESIDUAL = 0.021  # m; a cluster that fits a line better than this is flat
+STRICT_FLAT_RESIDUAL = 0.013  # m; this limit is for the points on the ellipse, or where there is little noise
+SIDE_ON_WIDTH = 0.36  # m; in a narrower cluster, an arm and the torso behind it can line up and look flat
+BOARD_WIDTH = 0.55  # m; a wider cluster is tested for flatness without its end points
+TRIMMED_POINTS = 2  # the number of those at each end
+CONCAVE_DEPTH = 0.1  # m by which the middle of an inner corner lies behind its ends
+MIN_SHAPE_POINTS = 5  # with fewer points, the shape says nothing
+TORSO_MARGIN = 0.04  # m; a point that is farther in front of the ellipse belongs to an arm
+MAX_RESIDUAL_IN_CLUTTER = 0.029  # m from the ellipse, for a confident candidate that is not isolated
+MAX_RESIDUAL_ISOLATED = 0.047  # m, for a confident candidate that is isolated
+MAX_RESIDUAL_WEAK = 0.055  # m, for any candidate
+# A cluster is a corner if two lines fit it with less than these fractions of the ellipse's residual.
+CORNER_RATIO = 0.5  # of the residual of all points
+TORSO_CORNER_RATIO = 0.8  # of the residual of the points on the ellipse
+# A body that is not isolated needs its centre this far inside both ends, and this much clearance at one end.
+CENTRE_MARGIN = 0.04  # m
+MIN_ONE_SIDED_CLEARANCE = 0.3  # m
+MIN_TORSO_FRACTION = 0.2  # of the cluster's width, which must be torso and not arm
+MIN_TORSO_WIDTH_AMONG_LEGS = 0.14  # m of torso that must be visible where legs are also expected
 
 
 @kernel
-def _on_torso(samples: Rows[Sample], depth: float) -> tuple[float, float, int]:
-    """The width in all, the r.m.s. misfit and the number of the samples that the fit left to the torso."""
-    solid = 0.0
-    misfit = 0.0
+def _measure_torso(points: Rows[LocalPoint], depth: float) -> tuple[float, float, int]:
+    """Return the total width, the r.m.s. residual and the number of the points on the ellipse at `depth`."""
+    width = 0.0
+    squares = 0.0
     count = 0
-    for index in range(len(samples)):
-        off = samples[index].centre - depth
-        if off >= -ON_TORSO:
-            solid = solid + samples[index].width
-            misfit = misfit + off * off
-            count = count + 1
-    return solid, sqrt(misfit / count), count
+    for index in range(len(points)):
+        residual = points[index].centre_depth - depth
+        if residual >= -TORSO_MARGIN:
+            width += points[index].width
+            squares += residual * residual
+            count += 1
+    return width, sqrt(squares / count), count
 
 
 @kernel
-def _from_corner(samples: Rows[Sample]) -> float:
-    """The r.m.s. distance from the best two straight lines."""
-    least = inf
-    count = len(samples)
+def _corner_residual(points: Rows[LocalPoint]) -> float:
+    """Return the r.m.s. residual from the two straight lines that fit best."""
+    best = inf
+    count = len(points)
     for tip in range(1, count - 1):
-        right = fit_line(samples[: tip + 1], -inf)
-        left = fit_line(samples[tip:], -inf)
-        least = min(least, (tip * right**2 + (count - tip) * left**2) / count)
-    return sqrt(least)
+        right = line_residual(points[: tip + 1], -inf)
+        left = line_residual(points[tip:], -inf)
+        best = min(best, (tip * right**2 + (count - tip) * left**2) / count)
+    return sqrt(best)
 
 
 @kernel
-def _is_board(samples: Rows[Sample], across: float) -> bool:
-    """Whether the outline is flat but for its noise. A real back is nearly so, and passes only if the noise is low."""
-    trim = STRAYS if across > BOARD and len(samples) > 2 * FEW else 0
-    middle = samples[trim : len(samples) - trim]
-    roughness = 0.0
-    for index in range(1, len(middle) - 1):
-        roughness += (middle[index - 1].depth - 2.0 * middle[index].depth + middle[index + 1].depth) ** 2
-    noise = sqrt(roughness / (6.0 * max(len(middle) - 2, 1)))
-    return fit_line(middle, -inf) < clamp(2.0 * noise, FLAT_TORSO, FLAT)
+def _is_board(points: Rows[LocalPoint], width: float) -> bool:
+    """Whether the cluster is flat, apart from its noise.
 
-
-@kernel
-def judge_torso(samples: Rows[Sample], right: float, left: float, or_legs: bool, body: Body) -> bool:
-    """Whether the samples could be a person. If so, `body` gets its grades, and its centre as depth + i side.
-
-    `right` and `left` are the clearances of the ends. What stands clear at both need only not be flat or hollow.
-    Whatever touches something, or is partly hidden, must look the part.
+    A person's back is nearly flat, so it is told from a board only if the noise is low.
     """
-    flat = fit_line(samples, -inf) < FLAT
-    clearance = min(right, left)
-    if len(samples) < 2 or (flat and clearance <= 0.0):
-        return False
-    body.clear = clearance > CLEAR
-    body.centre, misfit = fit_torso(samples, right > 0.0, left > 0.0, body.clear)
-    solid, torso_misfit, on_torso = _on_torso(samples, body.centre.real)
-    if misfit > LOOSE_FIT or (or_legs and solid < SOLID):
-        return False
-    low = samples[0].side
-    high = samples[-1].side
-    across = high - low + samples[0].width
-    corner = _from_corner(samples)
-    if body.clear:
-        hollow = samples[len(samples) // 2].depth - (samples[0].depth + samples[-1].depth) / 2.0 > HOLLOW
-        unlike = _is_board(samples, across) or (hollow and corner < CORNER * misfit)
-        plausible = not unlike or across < SIDE_ON or len(samples) < FEW
-        body.sure = body.shapely = plausible and misfit < FAIR_FIT and solid > SOLID_SHARE * across
-        return True
-    body.shapely = (
-        not flat
-        and misfit < CLOSE_FIT
-        and on_torso >= FEW
-        and corner > max(CORNER * misfit, TORSO_CORNER * torso_misfit)
-        and fit_line(samples, body.centre.real - ON_TORSO) > FLAT_TORSO
-        and low + CENTRE_IN_VIEW < body.centre.imag < high - CENTRE_IN_VIEW
-    )
-    body.sure = body.shapely and max(right, left) > STANDS_OUT
-    return corner > CORNER * misfit and on_torso >= FEW
-
-
-# All assumed.
-NARROWEST = 0.15  # m across the line of sight ...
-WIDER_THAN_A_LEG = 0.23  # m ... or this where legs are also expected
-SPAN = 0.82  # m from one arm to the other, at most
-ARM_GAP = 0.13  # m across the line of sight between an arm and the torso, at most
-ARM_STEP = 0.4  # m between their nearest ends, at most
-ROW = 0.75  # m between the centres of people who stand shoulder to shoulder, at most
+    trim = TRIMMED_POINTS if width > BOARD_WIDTH and len(points) > 2 * MIN_SHAPE_POINTS else 0
+    inner = points[trim : len(points) - trim]
+    roughness = 0.0
+    for index in range(1, len(inner) - 1):
+        roughness += (inner[index - 1].depth - 2.0 * inner[index].depth + inner[index + 1].depth) ** 2
+    noise = sqrt(roughness / (6.0 * max(len(inner) - 2, 1)))  # a second difference has six times the variance
+    return line_residual(inner, -inf) < clamp(2.0 * noise, STRICT_FLAT_RESIDUAL, FLAT_RESIDUAL)
 
 
 @kernel
-def _adjoining(spots: Rows[Spot], outlines: Rows[Outline], taken: Flags, low: int, high: int, way: int) -> int:
-    """The next part of the body from `low` to `high`, leftwards if `way` is 1 and rightwards if -1; else `low`."""
-    first = outlines[low].first
-    last = outlines[high].last
-    index, edge, far_edge = (high + 1, last, first) if way > 0 else (low - 1, first, last)
-    while 0 <= index < len(outlines):
-        part = outlines[index]
-        near, far, onward = (part.first, part.last, part.left) if way > 0 else (part.last, part.first, part.right)
-        if (abs(spots[near].angle - spots[edge].angle) - spots[edge].breadth) * spots[edge].range > ARM_GAP:
+def _classify_cluster(
+    points: Rows[LocalPoint], right_clearance: float, left_clearance: float, expect_legs: bool, candidate: Candidate
+) -> bool:
+    """Return whether the points could be a person. If so, set the candidate's flags, and its centre in their frame.
+
+    An isolated cluster passes unless it is flat or concave. A cluster that touches something, or is partly hidden, must
+    fit a torso closely.
+    """
+    flat = line_residual(points, -inf) < FLAT_RESIDUAL
+    clearance = min(right_clearance, left_clearance)
+    if len(points) < 2 or (flat and clearance <= 0.0):
+        return False
+    candidate.isolated = clearance > ISOLATED_CLEARANCE
+    candidate.centre, residual = fit_torso(points, right_clearance > 0.0, left_clearance > 0.0, candidate.isolated)
+    torso_width, torso_residual, torso_points = _measure_torso(points, candidate.centre.real)
+    if residual > MAX_RESIDUAL_WEAK or (expect_legs and torso_width < MIN_TORSO_WIDTH_AMONG_LEGS):
+        return False
+    right = points[0].lateral
+    left = points[-1].lateral
+    width = left - right + points[0].width
+    corner_residual = _corner_residual(points)
+
+    if candidate.isolated:
+        concave = points[len(points) // 2].depth - (points[0].depth + points[-1].depth) / 2.0 > CONCAVE_DEPTH
+        board_or_corner = _is_board(points, width) or (concave and corner_residual < CORNER_RATIO * residual)
+        plausible = not board_or_corner or width < SIDE_ON_WIDTH or len(points) < MIN_SHAPE_POINTS
+        candidate.torso_shaped = (
+            plausible and residual < MAX_RESIDUAL_ISOLATED and torso_width > MIN_TORSO_FRACTION * width
+        )
+        candidate.confident = candidate.torso_shaped
+        return True
+
+    candidate.torso_shaped = (
+        not flat
+        and residual < MAX_RESIDUAL_IN_CLUTTER
+        and torso_points >= MIN_SHAPE_POINTS
+        and corner_residual > max(CORNER_RATIO * residual, TORSO_CORNER_RATIO * torso_residual)
+        and line_residual(points, candidate.centre.real - TORSO_MARGIN) > STRICT_FLAT_RESIDUAL
+        and right + CENTRE_MARGIN < candidate.centre.imag < left - CENTRE_MARGIN
+    )
+    candidate.confident = candidate.torso_shaped and max(right_clearance, left_clearance) > MIN_ONE_SIDED_CLEARANCE
+    return corner_residual > CORNER_RATIO * residual and torso_points >= MIN_SHAPE_POINTS
+
+
+@kernel
+def _next_member(points: Rows[ScanPoint], segments: Rows[Segment], used: Flags, low: int, high: int, side: int) -> int:
+    """Return the next segment that joins the cluster from segment `low` to `high`, or `low` if there is none.
+
+    The search goes to the left if `side` is 1, and to the right if it is -1.
+    """
+    if side > 0:
+        index = high + 1
+        near_edge = segments[high].last
+        far_edge = segments[low].first
+    else:
+        index = low - 1
+        near_edge = segments[low].first
+        far_edge = segments[high].last
+    edge = points[near_edge]
+    while 0 <= index < len(segments):
+        segment = segments[index]
+        inner_end = segment.first if side > 0 else segment.last
+        outer_end = segment.last if side > 0 else segment.first
+        outer_clearance = segment.left_clearance if side > 0 else segment.right_clearance
+        if (abs(points[inner_end].angle - edge.angle) - edge.angular_width) * edge.range > MAX_ARM_GAP:
             break
-        in_reach = length(spots, edge, near) < ARM_STEP and length(spots, far_edge, far) < SPAN
-        # A wall just behind the body also comes in narrow pieces, but those stand clear of nothing.
-        if in_reach and not taken[index] and onward > (CLEAR if spots[near].range > spots[edge].range else 0.0):
+        in_reach = (
+            chord_length(points, near_edge, inner_end) < MAX_ARM_DISTANCE
+            and chord_length(points, far_edge, outer_end) < MAX_ARM_SPAN
+        )
+        # A wall just behind the body also shows as narrow segments, but their outer ends are not isolated.
+        min_clearance = ISOLATED_CLEARANCE if points[inner_end].range > edge.range else 0.0
+        if in_reach and not used[index] and outer_clearance > min_clearance:
             return index
-        index += way
+        index += side
     return low
 
 
 @kernel
-def _sample(spots: Rows[Spot], outlines: Rows[Outline], parts: Flags, axis: Point, samples: Rows[Sample]) -> int:
-    """Count the `samples` filled in from those outlines that are `parts`, as seen along `axis`."""
+def _grow_cluster(
+    points: Rows[ScanPoint], segments: Rows[Segment], used: Flags, seed: int, members: Flags
+) -> tuple[int, int]:
+    """Mark the `members` of the cluster around the segment `seed`. Return its first and last segments."""
+    low = seed
+    high = seed
+    previous_span = -1
+    while high - low > previous_span:
+        previous_span = high - low
+        for side in (-1, 1):
+            member = _next_member(points, segments, used, low, high, side)
+            low = min(low, member)
+            high = max(high, member)
+        members[seed] = True
+        members[low] = True
+        members[high] = True
+    return low, high
+
+
+@kernel
+def _to_local_points(
+    points: Rows[ScanPoint], segments: Rows[Segment], members: Flags, line_of_sight: Point, out: Rows[LocalPoint]
+) -> int:
+    """Fill `out` with the points of the segments that are `members`, and return their number."""
     count = 0
-    for part in range(len(outlines)):
-        if parts[part]:
-            for index in range(outlines[part].first, outlines[part].last + 1):
-                spot = spots[index]
-                sample = samples[count]
-                local = spot.position * axis.conjugate()
-                sample.depth = local.real
-                sample.side = local.imag
-                sample.width = spot.breadth * spot.range
+    for segment in range(len(segments)):
+        if members[segment]:
+            for index in range(segments[segment].first, segments[segment].last + 1):
+                point = points[index]
+                local = point.position * line_of_sight.conjugate()
+                out[count].depth = local.real
+                out[count].lateral = local.imag
+                out[count].width = point.angular_width * point.range
                 count += 1
     return count
 
 
 @kernel
-def _vouch(bodies: Rows[Body]) -> None:
-    """Someone in the middle of a row stands clear of nothing, and is taken on the word of a neighbour."""
+def _propagate_confidence(candidates: Rows[Candidate]) -> None:
+    """Trust a torso beside a confident one, because somebody in the middle of a row has no clearance at either end."""
     for _ in range(2):
-        for body in bodies:
-            for other in bodies:
-                body.sure |= body.shapely and other.sure and norm(body.centre - other.centre) < ROW
+        for candidate in candidates:
+            for other in candidates:
+                if candidate.torso_shaped and other.confident:
+                    candidate.confident |= norm(candidate.centre - other.centre) < MAX_ROW_SPACING
 
 
 @kernel
 def find_torsos(
-    spots: Rows[Spot],
-    outlines: Rows[Outline],
-    order: Indices,
-    or_legs: bool,
-    taken: Flags,
-    parts: Flags,
-    samples: Rows[Sample],
-    bodies: Rows[Body],
+    points: Rows[ScanPoint],
+    segments: Rows[Segment],
+    seeds: Indices,
+    expect_legs: bool,
+    used: Flags,
+    members: Flags,
+    local_points: Rows[LocalPoint],
+    candidates: Rows[Candidate],
 ) -> int:
-    """Grow a body from each outline in `order`, and count the `bodies` filled in.
+    """Grow a cluster from each segment in `seeds`, in order. Fill `candidates`, and return their number.
 
-    The outlines of the sure ones are marked as `taken`. `parts` and `samples` are room to work in.
+    The segments of the confident candidates are marked as `used`. `members` and `local_points` are scratch space.
     """
+    min_width = MIN_WIDTH_AMONG_LEGS if expect_legs else MIN_WIDTH
     count = 0
-    for seed in order:
-        if taken[seed] or length(spots, outlines[seed].first, outlines[seed].last) > SPAN:
+    for seed in seeds:
+        if used[seed] or chord_length(points, segments[seed].first, segments[seed].last) > MAX_ARM_SPAN:
             continue
-        low = int(seed)
-        high = int(seed)
-        before = -1
-        while high - low > before:
-            before = high - low
-            for way in (-1, 1):
-                part = _adjoining(spots, outlines, taken, low, high, way)
-                low = min(low, part)
-                high = max(high, part)
-            parts[seed] = parts[low] = parts[high] = True
-        right = outlines[low]
-        left = outlines[high]
-        body = bodies[count]
-        wide = width(spots, right.first, left.last) > (WIDER_THAN_A_LEG if or_legs else NARROWEST)
+        low, high = _grow_cluster(points, segments, used, int(seed), members)
+        right = segments[low]
+        left = segments[high]
+        candidate = candidates[count]
+        wide_enough = apparent_width(points, right.first, left.last) > min_width
         found = False
-        if wide and max(right.right, left.left) >= 0.0:
-            axis = unit(unit(spots[right.first].position) + unit(spots[left.last].position))
-            seen = _sample(spots, outlines[low : high + 1], parts[low : high + 1], axis, samples)
-            found = judge_torso(samples[:seen], right.right, left.left, or_legs, body)
-            body.centre = body.centre * axis
-            body.first = right.first
-            body.last = left.last
+        if wide_enough and max(right.right_clearance, left.left_clearance) >= 0.0:
+            line_of_sight = unit(unit(points[right.first].position) + unit(points[left.last].position))
+            size = _to_local_points(
+                points, segments[low : high + 1], members[low : high + 1], line_of_sight, local_points
+            )
+            found = _classify_cluster(
+                local_points[:size], right.right_clearance, left.left_clearance, expect_legs, candidate
+            )
+            candidate.centre = candidate.centre * line_of_sight
+            candidate.first = right.first
+            candidate.last = left.last
         for index in range(low, high + 1):
-            taken[index] |= found and body.sure and parts[index]
-            parts[index] = False
-        count += found
-    _vouch(bodies[:count])
+            used[index] |= found and candidate.confident and members[index]
+            members[index] = False
+        if found:
+            count += 1
+    _propagate_confidence(candidates[:count])
     return count

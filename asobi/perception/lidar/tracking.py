@@ -1,6 +1,7 @@
-"""Following people through unlabelled detections: nearest-centre matching, and a constant-velocity Kalman filter.
+"""Tracking a fixed number of people in compiled code: nearest-neighbour association and a Kalman filter.
 
-Positions are in a fixed frame. Both axes have the same noise, so they share one covariance.
+The filter assumes a constant velocity. Positions are in a fixed frame. Both axes have the same noise, so they share one
+covariance.
 """
 
 from math import inf
@@ -9,14 +10,14 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
 from asobi.physics.geometry import Point, norm
 
-# All assumed.
-DETECTION_ERROR = 0.03  # m, standard deviation
-AGILITY = 0.4  # m²/s³, the spectral density of a person's acceleration
-NEW_SPEED_ERROR = 1.0  # m/s, standard deviation of a new track's velocity
-GATE = 0.6  # m from a track's prediction within which a detection can be its person ...
-GATE_GROWTH = 1.5  # m/s ... and how that widens while the person is unseen
-COAST = 1.0  # s for which an unseen person is taken to keep their velocity
-MEMORY = 3.0  # s after which an unseen person is forgotten
+# These are all assumed.
+DETECTION_STD = 0.03  # m
+ACCELERATION_NOISE = 0.4  # m²/s³, the spectral density of a person's acceleration
+INITIAL_SPEED_STD = 1.0  # m/s, of a new track's velocity
+GATE = 0.6  # m; a detection can update a track only within this distance of its prediction
+GATE_GROWTH = 1.5  # m/s by which the gate widens while the person is unseen
+COAST = 1.0  # s for which an unseen person is assumed to keep their velocity
+MEMORY = 3.0  # s after which an unseen person's track is dropped
 
 
 class Detection(Record):
@@ -25,17 +26,20 @@ class Detection(Record):
 
 
 class Track(Record):
+    """The Kalman filter's state for one person."""
+
     alive: bool
     seen_at: float  # s; the fields below are the estimate for that time
     position: Point  # m
     velocity: Point  # m/s
     position_variance: float  # m²
-    covariance: float  # m²/s
+    covariance: float  # m²/s, between position and velocity
     velocity_variance: float  # m²/s²
 
 
 @kernel
 def predicted_position(track: Track, time: float) -> Point:
+    """Extrapolate the track to `time`, for at most `COAST` seconds."""
     return track.position + track.velocity * min(time - track.seen_at, COAST)
 
 
@@ -51,25 +55,28 @@ def start_track(track: Track, position: Point, time: float) -> None:
     track.seen_at = time
     track.position = position
     track.velocity = 0.0j
-    track.position_variance = DETECTION_ERROR**2
+    track.position_variance = DETECTION_STD**2
     track.covariance = 0.0
-    track.velocity_variance = NEW_SPEED_ERROR**2
+    track.velocity_variance = INITIAL_SPEED_STD**2
 
 
 @kernel
 def correct_track(track: Track, position: Point, time: float) -> None:
+    """Predict the track to `time`, and update it with the `position` that was detected then."""
     dt = time - track.seen_at
-    velocity_variance = track.velocity_variance + AGILITY * dt
-    covariance = track.covariance + dt * (track.velocity_variance + AGILITY * dt / 2.0)
+    predicted = track.position + track.velocity * dt
+    velocity_variance = track.velocity_variance + ACCELERATION_NOISE * dt
+    covariance = track.covariance + dt * (track.velocity_variance + ACCELERATION_NOISE * dt / 2.0)
     position_variance = track.position_variance + dt * (
-        2.0 * track.covariance + dt * (track.velocity_variance + AGILITY * dt / 3.0)
+        2.0 * track.covariance + dt * (track.velocity_variance + ACCELERATION_NOISE * dt / 3.0)
     )
-    weight = 1.0 / (position_variance + DETECTION_ERROR**2)
-    position_gain = position_variance * weight
-    velocity_gain = covariance * weight
-    expected = track.position + track.velocity * dt
-    track.position = expected + (position - expected) * position_gain
-    track.velocity += (position - expected) * velocity_gain
+
+    innovation = position - predicted
+    inverse_innovation_variance = 1.0 / (position_variance + DETECTION_STD**2)
+    position_gain = position_variance * inverse_innovation_variance
+    velocity_gain = covariance * inverse_innovation_variance
+    track.position = predicted + innovation * position_gain
+    track.velocity += innovation * velocity_gain
     track.position_variance = (1.0 - position_gain) * position_variance
     track.covariance = (1.0 - position_gain) * covariance
     track.velocity_variance = velocity_variance - velocity_gain * covariance
@@ -77,59 +84,67 @@ def correct_track(track: Track, position: Point, time: float) -> None:
 
 
 @kernel
+def _has_bit(bits: int, index: int) -> bool:
+    return (bits >> index) & 1 == 1
+
+
+@kernel
 def _nearest_pair(
-    tracks: Rows[Track], detections: Rows[Detection], time: float, capacity: int, taken: int
+    tracks: Rows[Track], detections: Rows[Detection], time: float, capacity: int, matched: int
 ) -> tuple[int, int]:
-    """The closest track and detection within the gate, or (-1, -1). `taken` has a bit for each matched track."""
-    best = inf
+    """Return the closest track and detection within the gate, or (-1, -1). `matched` has a bit for each track."""
+    best_distance = inf
     pair = (-1, -1)
     for slot in range(capacity):
         track = tracks[slot]
-        if not track.alive or taken >> slot & 1:
+        if not track.alive or _has_bit(matched, slot):
             continue
-        expected = predicted_position(track, time)
+        predicted = predicted_position(track, time)
         gate = GATE + GATE_GROWTH * (time - track.seen_at)
         for index in range(len(detections)):
             if detections[index].valid:
-                distance = norm(detections[index].position - expected)
-                if distance < min(best, gate):
-                    best = distance
+                distance = norm(detections[index].position - predicted)
+                if distance < min(best_distance, gate):
+                    best_distance = distance
                     pair = (slot, index)
     return pair
 
 
 @kernel
-def _stalest_slot(tracks: Rows[Track], capacity: int, taken: int) -> int:
-    """An empty slot, else that of the unmatched person unseen for longest, else -1."""
-    oldest = inf
-    stalest = -1
+def _slot_for_new_track(tracks: Rows[Track], capacity: int, matched: int) -> int:
+    """Return an empty slot, or else that of the unmatched track that has been unseen for longest, or else -1."""
+    oldest_time = inf
+    oldest_slot = -1
     for slot in range(capacity):
         track = tracks[slot]
         if not track.alive:
             return slot
-        if not taken >> slot & 1 and track.seen_at < oldest:
-            oldest = track.seen_at
-            stalest = slot
-    return stalest
+        if not _has_bit(matched, slot) and track.seen_at < oldest_time:
+            oldest_time = track.seen_at
+            oldest_slot = slot
+    return oldest_slot
 
 
 @kernel
 def update_tracks(tracks: Rows[Track], detections: Rows[Detection], time: float, capacity: int) -> None:
-    """Use up the detections of a scan made at `time`, following at most `capacity` people."""
+    """Update the first `capacity` tracks with the detections of a scan that was made at `time`.
+
+    A detection that updates a track is marked as no longer valid. Each of the others starts a track, if there is room.
+    """
     for slot in range(capacity):
         if time - tracks[slot].seen_at > MEMORY:
             tracks[slot].alive = False
-    taken = 0
+    matched = 0
     for _ in range(capacity):
-        slot, index = _nearest_pair(tracks, detections, time, capacity, taken)
+        slot, index = _nearest_pair(tracks, detections, time, capacity, matched)
         if slot < 0:
             break
         correct_track(tracks[slot], detections[index].position, time)
         detections[index].valid = False
-        taken |= 1 << slot
+        matched |= 1 << slot
     for index in range(len(detections)):
         if detections[index].valid:
-            slot = _stalest_slot(tracks, capacity, taken)
+            slot = _slot_for_new_track(tracks, capacity, matched)
             if slot >= 0:
                 start_track(tracks[slot], detections[index].position, time)
-                taken |= 1 << slot
+                matched |= 1 << slot

@@ -1,4 +1,8 @@
-"""A player's limit speeds, from their skeleton as they play (FORPHEUS, section 3.1)."""
+"""Estimating a player's limit speeds from their skeleton as they play (the FORPHEUS paper, section 3.1).
+
+A limit speed is that of the fastest ball which the player returns reliably. There is one for the forehand, and one for
+the backhand.
+"""
 
 from collections import deque
 from math import nan
@@ -8,84 +12,91 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asobi.core.errors import AsobiError
 from asobi.perception.skill.model import Swing, read_model
-from asobi.perception.skill.skeletons import JOINTS, Array, Sightings, from_the_table, fuse
-from asobi.perception.skill.strokes import as_right_handed, is_right, lean_to_the_right
+from asobi.perception.skill.skeletons import Array, Sightings, checked_skeleton, from_the_table, fuse
+from asobi.perception.skill.strokes import as_right_handed, parse_hand, right_hand_evidence
 
-RECENT = 10  # swings of each kind, as in the paper
-MEMORY = 2000  # skeletons: 11 s of two streams at 90 Hz
+RECENT = 10  # of each kind, over which a limit speed is averaged, as in the paper
+_MAX_SKELETONS = 2000  # that are kept, which is 11 s of two streams at 90 Hz
 
 
-class Tally:
-    """The swings of one hand."""
+class SwingStatistics:
+    """The counts and the recent limit speeds of one hand's swings. Each pair has the forehand first."""
 
     def __init__(self) -> None:
         self.counts = [0, 0]
-        self._recent: list[deque[float]] = [deque(maxlen=RECENT), deque(maxlen=RECENT)]
+        self._recent_limits: list[deque[float]] = [deque(maxlen=RECENT), deque(maxlen=RECENT)]
 
-    def add(self, swing: Swing | None) -> None:
-        if swing:
-            self.counts[not swing.forehand] += 1
-            self._recent[not swing.forehand].append(swing.limit)
+    def add(self, swing: Swing) -> None:
+        index = 0 if swing.forehand else 1
+        self.counts[index] += 1
+        self._recent_limits[index].append(swing.limit)
 
     @property
     def limits(self) -> tuple[float, float]:
-        forehand, backhand = (fmean(recent) if recent else nan for recent in self._recent)
+        """The mean limit speeds (m/s) of the recent swings. Each is NaN until there has been a swing of its kind."""
+        forehand, backhand = (fmean(limits) if limits else nan for limits in self._recent_limits)
         return forehand, backhand
 
 
 class Skill:
-    """Follows one player. `model` is a file from `asobi fit`; `hand` is "left" or "right", or is found as they play."""
+    """Estimates the limit speeds of one player.
+
+    Args:
+        model: A file from `asobi fit`. By default, the shipped model is used.
+        hand: "left" or "right". By default, the hand is inferred as they play.
+    """
 
     def __init__(self, model: Path | str | None = None, hand: str | None = None) -> None:
         self._model = read_model(model)
-        self._given = is_right(hand)
-        self._lean = 0.0
-        self._seen: deque[tuple[float, int, Array, Array]] = deque(maxlen=MEMORY)
-        # Both hands are read, so that early swings still count if the hand turns out to be the other.
-        self._tallies = {False: Tally(), True: Tally()}
+        self._given_right_handed = parse_hand(hand)
+        self._right_hand_evidence = 0.0
+        self._skeletons: deque[tuple[float, int, Array, Array]] = deque(maxlen=_MAX_SKELETONS)
+        # Each swing is read for both hands, so that early swings still count if the hand turns out to be the other.
+        self._statistics = {False: SwingStatistics(), True: SwingStatistics()}  # the key is `right_handed`
 
     def see(self, stream: int, stamp: float, positions: ArrayLike, confidences: ArrayLike) -> None:
-        """Take a skeleton: 12 joints in metres in the table's frame, and confidences from 0 (unseen) to 1."""
-        self._seen.append((stamp, stream, *checked_skeleton(positions, confidences)))
+        """Take in one skeleton.
+
+        Args:
+            stream: The number of the tracker that it comes from.
+            stamp: Its time, in seconds.
+            positions: The 12 joints, of shape (12, 3), in metres in the table's frame.
+            confidences: One for each joint, from 0 (not seen) to 1.
+        """
+        self._skeletons.append((stamp, stream, *checked_skeleton(positions, confidences)))
 
     def swing(self, start: float, end: float) -> Swing | None:
-        """Read the swing between the ball's two crossings of the net. None if it was not seen, or not made."""
-        if not self._seen:
+        """Read the swing between the ball's two crossings of the net (s). Return None if no swing was seen."""
+        if not self._skeletons:
             return None
-        t, streams, positions, confidences = map(np.array, zip(*self._seen, strict=True))
+        t, streams, positions, confidences = map(np.array, zip(*self._skeletons, strict=True))
         body = fuse(Sightings(t, streams, from_the_table(positions), confidences), start, end)
         if body is None:
             return None
-        self._lean += lean_to_the_right(body)
-        swings = {right: self._model.read(as_right_handed(body, right)) for right in self._tallies}
-        for right, swing in swings.items():
-            self._tallies[right].add(swing)
+        self._right_hand_evidence += right_hand_evidence(body)
+        swings = {}
+        for right_handed, statistics in self._statistics.items():
+            swing = self._model.evaluate(as_right_handed(body, right_handed))
+            if swing:
+                statistics.add(swing)
+            swings[right_handed] = swing
         return swings[self.right_handed]
 
     @property
     def right_handed(self) -> bool:
-        return self._lean >= 0 if self._given is None else self._given
+        """Whether the racket is in the right hand, as was given or as the swings so far suggest."""
+        if self._given_right_handed is None:
+            return self._right_hand_evidence >= 0
+        return self._given_right_handed
 
     @property
     def limits(self) -> tuple[float, float]:
-        """The forehand's and the backhand's in m/s, over the last ten swings of each. NaN before the first."""
-        return self._tallies[self.right_handed].limits
+        """The forehand's and the backhand's limit speeds (m/s) over the last ten swings of each, or NaN if none."""
+        return self._statistics[self.right_handed].limits
 
     @property
     def counts(self) -> tuple[int, int]:
-        """How many forehands and backhands were read."""
-        forehands, backhands = self._tallies[self.right_handed].counts
+        """The numbers of forehands and of backhands that have been read."""
+        forehands, backhands = self._statistics[self.right_handed].counts
         return forehands, backhands
-
-
-def checked_skeleton(positions: ArrayLike, confidences: ArrayLike) -> tuple[Array, Array]:
-    """Copies, since a driver may use its arrays again."""
-    positions = np.array(positions, float)
-    confidences = np.array(confidences, float)
-    if positions.shape != (len(JOINTS), 3) or confidences.shape != (len(JOINTS),):
-        raise AsobiError(f"a skeleton has the shapes (12, 3) and (12,), not {positions.shape} and {confidences.shape}")
-    if confidences.max() > 1:
-        raise AsobiError(f"a joint's confidence is from 0 to 1, not {confidences.max():g}")
-    return positions, confidences

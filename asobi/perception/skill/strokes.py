@@ -1,4 +1,7 @@
-"""Where a swing starts and ends, which hand makes it, and whether it is a forehand (FORPHEUS, section 3.1)."""
+"""Finding when a swing starts and ends, which hand makes it, and whether it is a forehand (FORPHEUS, section 3.1).
+
+A `body` is one swing, as `fuse_skeletons` returns it.
+"""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -6,89 +9,114 @@ from typing import NamedTuple
 import numpy as np
 
 from asobi.core.errors import unknown
-from asobi.perception.skill.skeletons import ELBOWS, HIPS, LONGEST, SHOULDERS, UPPER, WRISTS, Array, trunk
+from asobi.perception.skill.skeletons import (
+    ELBOWS,
+    HIPS,
+    MAX_SWING_TIME,
+    SHOULDERS,
+    UPPER,
+    WRISTS,
+    Array,
+    trunk_vector,
+)
 
 KINDS = ("forehand", "backhand")
-HANDS = ("left", "right")
-ARM = [SHOULDERS[1], ELBOWS[1], WRISTS[1]]
+RIGHT_ARM = [SHOULDERS[1], ELBOWS[1], WRISTS[1]]
+_HANDS = ("left", "right")
+_MIRRORED_JOINTS = np.arange(UPPER) ^ 1  # each left joint is exchanged with the right one after it
 
-# Both assumed.
-CLEAR = 0.1  # m beyond the net, at which the ball has crossed it
-STILL = 0.08  # trunk lengths: a wrist that keeps nearer to its mean place, r.m.s., has not swung
+# These are all assumed.
+_NET_MARGIN = 0.1  # m; the ball has crossed the net once it is this far beyond it
+_MAX_CROSSING_GAP = MAX_SWING_TIME / 8  # s; after a longer gap, the ball was lost and another came into play
+_MIN_WRIST_MOTION = 0.08  # trunk lengths, r.m.s. from the wrist's mean position, for a swing
 
 
 class Hmm(NamedTuple):
-    """A hidden Markov model that starts in its first state, with a Gaussian for each."""
+    """A hidden Markov model with Gaussian emissions, which starts in its first state."""
 
     transitions: Array  # (from, to)
     means: Array  # (state, feature)
     covariances: Array  # (state, feature, feature)
 
     def log_likelihood(self, series: Array) -> float:
-        """By the forward algorithm."""
-        misses = series[None] - self.means[:, None]
-        distances = (misses @ np.linalg.inv(self.covariances) * misses).sum(axis=2)
-        emitted = -0.5 * (distances.T + np.linalg.slogdet(2 * np.pi * self.covariances)[1])
+        """Return the log likelihood of a series of shape (frame, feature), by the forward algorithm."""
+        deviations = series[None] - self.means[:, None]
+        squared_distances = (deviations @ np.linalg.inv(self.covariances) * deviations).sum(axis=2)
+        log_emissions = -0.5 * (squared_distances.T + np.linalg.slogdet(2 * np.pi * self.covariances)[1])
         with np.errstate(divide="ignore"):
-            steps = np.log(self.transitions)
-            forward = np.log(np.eye(len(self.means))[0]) + emitted[0]
-        for frame in emitted[1:]:
-            forward = np.logaddexp.reduce(forward[:, None] + steps, axis=0) + frame
-        return float(np.logaddexp.reduce(forward))
+            log_transitions = np.log(self.transitions)
+            log_alpha = np.log(np.eye(len(self.means))[0]) + log_emissions[0]
+        for log_emission in log_emissions[1:]:
+            log_alpha = np.logaddexp.reduce(log_alpha[:, None] + log_transitions, axis=0) + log_emission
+        return float(np.logaddexp.reduce(log_alpha))
 
 
 def cut_swings(t: Array, ball_y: Array) -> list[tuple[float, float]]:
-    """From each crossing of the net towards the player, at positive y, to the ball's crossing back."""
-    clear = np.abs(ball_y) > CLEAR
-    t = t[clear]
-    y = ball_y[clear]
-    before = np.flatnonzero(y[:-1] * y[1:] < 0)
+    """Return the start and end (s) of each swing, from the ball's position along the table (m) at the times `t`.
+
+    A swing starts when the ball crosses the net towards the player, who is at positive y. It ends at the crossing back.
+    """
+    away_from_net = np.abs(ball_y) > _NET_MARGIN
+    t = t[away_from_net]
+    y = ball_y[away_from_net]
+    before = np.flatnonzero(y[:-1] * y[1:] < 0)  # the last sample before each crossing
     gaps = t[before + 1] - t[before]
-    times = t[before] + gaps * y[before] / (y[before] - y[before + 1])
-    times[gaps > LONGEST / 8] = np.nan  # the ball was lost, and another came into play
+    crossings = t[before] + gaps * y[before] / (y[before] - y[before + 1])
+    crossings[gaps > _MAX_CROSSING_GAP] = np.nan
     return [
         (float(start), float(end))
-        for (start, end), outwards in zip(pairwise(times), y[before[:-1]] < 0, strict=True)
-        if outwards and end - start <= LONGEST
+        for (start, end), towards_player in zip(pairwise(crossings), y[before[:-1]] < 0, strict=True)
+        if towards_player and end - start <= MAX_SWING_TIME
     ]
 
 
-def is_right(hand: str | None) -> bool | None:
-    if hand not in (None, *HANDS):
-        raise unknown("hand", hand, HANDS)
+def swing_kind(forehand: bool) -> str:
+    return "forehand" if forehand else "backhand"
+
+
+def parse_hand(hand: str | None) -> bool | None:
+    """Return True for "right", False for "left", and None if no hand is given."""
+    if hand not in (None, *_HANDS):
+        raise unknown("hand", hand, _HANDS)
     return None if hand is None else hand == "right"
 
 
-def from_the_waist(body: Array) -> Array:
-    """The joints in trunk lengths from between the hips."""
-    size = np.median(np.linalg.norm(trunk(body), axis=1))
-    return np.asarray((body - body[:, HIPS].mean(axis=1, keepdims=True)) / size)
+def _normalised(body: Array) -> Array:
+    """Return the joints' positions relative to the waist, which is between the hips, in trunk lengths."""
+    trunk_length = np.median(np.linalg.norm(trunk_vector(body), axis=1))
+    return np.asarray((body - body[:, HIPS].mean(axis=1, keepdims=True)) / trunk_length)
 
 
-def lean_to_the_right(body: Array) -> float:
-    """One swing's evidence, from -1 to 1, that the racket is in the right hand, whose wrist travels the farther."""
-    left, right = np.linalg.norm(np.diff(from_the_waist(body)[:, WRISTS], axis=0), axis=2).sum(axis=0)
+def right_hand_evidence(body: Array) -> float:
+    """Return one swing's evidence, from -1 to 1, that the racket is in the right hand. Its wrist travels farther."""
+    left, right = np.linalg.norm(np.diff(_normalised(body)[:, WRISTS], axis=0), axis=2).sum(axis=0)
     return float(np.nan_to_num((right - left) / (right + left + 1e-9)))
 
 
 def as_right_handed(body: Array, right_handed: bool) -> Array:
+    """Mirror the body of a left-handed player. A right-handed one is returned as it is."""
     if right_handed:
         return body
-    return np.asarray(body[:, np.arange(UPPER) ^ 1] * (-1, 1, 1)[: body.shape[2]])
+    dimensions = body.shape[2]
+    return np.asarray(body[:, _MIRRORED_JOINTS] * (-1, 1, 1)[:dimensions])
 
 
 def has_swung(body: Array) -> bool:
-    """Whether a right-handed body's racket arm was followed, and moved."""
-    arm = from_the_waist(body)[:, ARM]
-    return bool(np.isfinite(arm).all() and arm[:, -1].var(axis=0).sum() > STILL**2)
+    """Whether a right-handed body's racket arm was tracked, and moved."""
+    arm = _normalised(body)[:, RIGHT_ARM]
+    return bool(np.isfinite(arm).all() and arm[:, -1].var(axis=0).sum() > _MIN_WRIST_MOTION**2)
 
 
-def stroke_series(body: Array) -> Array:
-    """The paper's vectors from the waist to the shoulder, the elbow and the wrist, as (frame, feature)."""
-    return from_the_waist(body)[::2, ARM].reshape(len(body[::2]), -1)
+def stroke_features(body: Array) -> Array:
+    """Return the HMMs' input, as (frame, feature), for every second frame.
+
+    The features are the paper's: the vectors from the waist to the shoulder, the elbow and the wrist.
+    """
+    arm = _normalised(body)[::2, RIGHT_ARM]
+    return arm.reshape(len(arm), -1)
 
 
 def is_forehand(forehand: Hmm, backhand: Hmm, body: Array) -> bool:
-    """The paper's equation 1."""
-    series = stroke_series(body)
-    return forehand.log_likelihood(series) > backhand.log_likelihood(series)
+    """Classify a right-handed body's swing by the more likely HMM. This is the paper's equation 1."""
+    features = stroke_features(body)
+    return forehand.log_likelihood(features) > backhand.log_likelihood(features)

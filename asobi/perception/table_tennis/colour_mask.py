@@ -1,132 +1,186 @@
-"""Where a frame has one colour and differs from the empty scene: a mask by hue and saturation, and boxes round it.
+"""Finding the pixels that have one colour and differ from the background image, and the boxes around them.
 
-Every threshold is assumed, and was chosen on drawn frames.
+Colours are compared by hue and saturation. Every threshold is assumed, and was chosen on rendered frames.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
+from asobi.perception.camera.frames import BgrImage
 from asobi.physics.vectors import Vec
 
 Box = tuple[int, int, int, int]
-"""Left, top, right and bottom, in pixels. The last two are just outside it."""
+"""The left, top, right and bottom of a rectangle, in pixels. The last two are just outside it."""
 
-MOST_BOXES = 40  # in a frame; the largest are kept
-_CHANGE = 0.08  # of what is behind, by which a pixel must differ beyond the noise
-_VIVID = 0.6  # of the most vivid paint in a box, below which it is taken for wood or skin behind
-_CORES, _CORE_MARGIN = 2, 3  # that are looked for in a box, and px round each
-_GAPS = np.ones((3, 3), np.uint8)
+_MAX_BOXES = 40  # in a frame; the largest are kept
+_MIN_CHANGE = 0.08  # the fraction of the background's brightness by which a pixel must differ, beyond the noise
+_RELATIVE_STRENGTH = 0.6  # of the strongest colour in a box; a weaker pixel is taken to be wood or skin behind the ball
+_DISCS_PER_BOX = 2
+_MIN_DISC_RADIUS = 2  # px
+_DISC_MARGIN = 3  # px around each disc
+_DILATION_KERNEL = np.ones((3, 3), np.uint8)
 
 
-class Paint(NamedTuple):
+class ColourRange(NamedTuple):
     hue: float  # degrees
-    hue_spread: float  # degrees either way
-    palest: float  # saturation
-    deepest: float
+    hue_tolerance: float  # degrees either way
+    min_saturation: float  # 0 only for white
+    max_saturation: float
 
 
-PAINTS = {
-    "orange": Paint(38.0, 26.0, 0.5, 1.0),  # it turns yellow if overexposed; rubber is redder, and most skin paler
-    "white": Paint(0.0, 180.0, 0.0, 0.28),
-    "green": Paint(125.0, 40.0, 0.4, 1.0),
-    "magenta": Paint(300.0, 25.0, 0.4, 1.0),
+COLOUR_RANGES = {
+    # Orange turns yellow if it is overexposed. A racket's rubber is redder, and most skin is paler.
+    "orange": ColourRange(38.0, 26.0, 0.5, 1.0),
+    "white": ColourRange(0.0, 180.0, 0.0, 0.28),
+    "green": ColourRange(125.0, 40.0, 0.4, 1.0),
+    "magenta": ColourRange(300.0, 25.0, 0.4, 1.0),
 }
 
 
-class Look(NamedTuple):
-    """What to look for in a frame."""
+class MaskSettings(NamedTuple):
+    """The colour to look for in one frame, and how that frame relates to the background."""
 
-    paint: Paint
-    gain: float  # how many times brighter than the empty scene it is
-    noise: float  # the most by which a pixel's three levels stray in all
+    colour: ColourRange
+    gain: float  # the frame's brightness divided by the background's
+    noise: float  # the largest error of a pixel, summed over its three channels
 
 
 @kernel
-def pixel_at(image: Any, x: int, y: int) -> Vec:
+def pixel_at(image: BgrImage, x: int, y: int) -> Vec:
+    """Return a pixel as the vector (blue, green, red)."""
     return Vec(np.float64(image[y, x, 0]), np.float64(image[y, x, 1]), np.float64(image[y, x, 2]))
 
 
 @kernel
-def vividness(pixel: Vec, paint: Paint) -> float:
-    least = min(pixel.x, pixel.y, pixel.z)
-    return max(pixel.x, pixel.y, pixel.z) - least if paint.palest else least
+def colour_strength(pixel: Vec, colour: ColourRange) -> float:
+    """Return a pixel's chroma. For white, which has no chroma, return its darkest channel."""
+    darkest = min(pixel.x, pixel.y, pixel.z)
+    return max(pixel.x, pixel.y, pixel.z) - darkest if colour.min_saturation else darkest
 
 
 @kernel
-def shows(pixel: Vec, empty: Vec, look: Look) -> bool:
-    """Whether a pixel has the paint's colour, and differs from the empty scene's. White must be the whiter."""
-    (blue, green, red) = pixel
-    paint = look.paint
-    behind = look.gain * empty
-    if paint.palest:
-        gap = abs(blue - behind.x) + abs(green - behind.y) + abs(red - behind.z)
-    else:
-        gap = 3 * (vividness(pixel, paint) - vividness(behind, paint))
-    if gap <= look.noise + _CHANGE * (behind.x + behind.y + behind.z):
-        return False
+def _has_colour(pixel: Vec, colour: ColourRange) -> bool:
+    blue, green, red = pixel
     value = max(blue, green, red)
     chroma = value - min(blue, green, red)
-    if not paint.palest * value <= chroma <= paint.deepest * value:
+    if not colour.min_saturation * value <= chroma <= colour.max_saturation * value:
         return False
-    sector, lead = (0, green - blue) if value == red else (2, blue - red) if value == green else (4, red - green)
-    turn = abs(60 * (sector + lead / max(chroma, 1.0)) - paint.hue)
-    return min(turn, 360 - turn) <= paint.hue_spread
+    if value == red:
+        sector = 0
+        difference = green - blue
+    elif value == green:
+        sector = 2
+        difference = blue - red
+    else:
+        sector = 4
+        difference = red - green
+    hue_error = abs(60 * (sector + difference / max(chroma, 1.0)) - colour.hue)
+    return min(hue_error, 360 - hue_error) <= colour.hue_tolerance
 
 
 @kernel
-def dullest(image: Any, empty: Any, look: Look, box: Box) -> float:
-    """The vividness that paint must exceed to count, among the rest in a box."""
-    peak = 0.0
-    for y in range(box[1], box[3]):
-        for x in range(box[0], box[2]):
+def is_foreground(pixel: Vec, background: Vec, settings: MaskSettings) -> bool:
+    """Whether a pixel has the colour, and differs from the `background` pixel. A white one must be whiter than that."""
+    colour = settings.colour
+    expected = settings.gain * background
+    if colour.min_saturation:
+        change = abs(pixel.x - expected.x) + abs(pixel.y - expected.y) + abs(pixel.z - expected.z)
+    else:
+        change = 3 * (colour_strength(pixel, colour) - colour_strength(expected, colour))
+    if change <= settings.noise + _MIN_CHANGE * (expected.x + expected.y + expected.z):
+        return False
+    return _has_colour(pixel, colour)
+
+
+@kernel
+def strength_threshold(image: BgrImage, background: BgrImage, settings: MaskSettings, box: Box) -> float:
+    """Return the colour strength that a pixel must exceed, given the strongest foreground pixel in a box."""
+    left, top, right, bottom = box
+    strongest = 0.0
+    for y in range(top, bottom):
+        for x in range(left, right):
             pixel = pixel_at(image, x, y)
-            if vividness(pixel, look.paint) > peak and shows(pixel, pixel_at(empty, x, y), look):
-                peak = vividness(pixel, look.paint)
-    return _VIVID * peak
+            strength = colour_strength(pixel, settings.colour)
+            if strength > strongest and is_foreground(pixel, pixel_at(background, x, y), settings):
+                strongest = strength
+    return _RELATIVE_STRENGTH * strongest
 
 
 @kernel
-def _binarise(image: Any, empty: Any, look: Look, box: Box, step: int, least: float, mask: Any) -> None:
+def _fill_mask(
+    image: BgrImage,
+    background: BgrImage,
+    settings: MaskSettings,
+    box: Box,
+    stride: int,
+    threshold: float,
+    mask: NDArray[np.uint8],
+) -> None:
+    left, top, _, _ = box
     for row in range(mask.shape[0]):
         for column in range(mask.shape[1]):
-            x = box[0] + step * column
-            y = box[1] + step * row
+            x = left + stride * column
+            y = top + stride * row
             pixel = pixel_at(image, x, y)
-            mask[row, column] = shows(pixel, pixel_at(empty, x, y), look) and vividness(pixel, look.paint) > least
+            in_foreground = is_foreground(pixel, pixel_at(background, x, y), settings)
+            mask[row, column] = in_foreground and colour_strength(pixel, settings.colour) > threshold
 
 
-def _mask(image: Any, empty: Any, look: Look, box: Box, step: int, least: float) -> Any:
-    mask = np.empty((len(range(box[1], box[3], step)), len(range(box[0], box[2], step))), np.uint8)
-    _binarise(image, empty, look, box, step, least, mask)
+def _make_mask(
+    image: BgrImage, background: BgrImage, settings: MaskSettings, box: Box, stride: int, threshold: float
+) -> NDArray[np.uint8]:
+    """Return the mask of the foreground in a box, at every `stride` pixels, where its strength is above `threshold`."""
+    left, top, right, bottom = box
+    mask = np.empty((len(range(top, bottom, stride)), len(range(left, right, stride))), np.uint8)
+    _fill_mask(image, background, settings, box, stride, threshold, mask)
     return mask
 
 
-def around(image: Any, x: int, y: int, wide: int, tall: int, margin: int) -> Box:
-    height, width, _ = image.shape
-    return max(x - margin, 0), max(y - margin, 0), min(x + wide + margin, width), min(y + tall + margin, height)
+def _padded_box(image: BgrImage, x: int, y: int, width: int, height: int, margin: int) -> Box:
+    """Return a rectangle with a margin around it, clipped to the image."""
+    image_height, image_width, _ = image.shape
+    right = min(x + width + margin, image_width)
+    bottom = min(y + height + margin, image_height)
+    return max(x - margin, 0), max(y - margin, 0), right, bottom
 
 
-def boxes(image: Any, empty: Any, look: Look, box: Box, step: int, join: bool) -> list[Box]:
-    """Round each patch of paint in a `box`, looking at every so many pixels. It may `join` those that nearly touch."""
-    mask = _mask(image, empty, look, box, step, 0.0)
-    outlines, _ = cv2.findContours(cv2.dilate(mask, _GAPS) if join else mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    return [
-        around(image, box[0] + step * x, box[1] + step * y, step * (wide - 1) + 1, step * (tall - 1) + 1, step + 1)
-        for x, y, wide, tall in sorted(map(cv2.boundingRect, outlines), key=lambda one: -one[2] * one[3])[:MOST_BOXES]
-    ]
+def foreground_boxes(
+    image: BgrImage, background: BgrImage, settings: MaskSettings, window: Box, stride: int, dilate: bool
+) -> list[Box]:
+    """Return a box around each region of foreground in a `window`, the largest first.
+
+    Only every `stride`-th pixel is tested. With `dilate`, regions that nearly touch count as one.
+    """
+    left, top, _, _ = window
+    mask = _make_mask(image, background, settings, window, stride, 0.0)
+    regions = cv2.dilate(mask, _DILATION_KERNEL) if dilate else mask
+    contours, _ = cv2.findContours(regions, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    rectangles = sorted(map(cv2.boundingRect, contours), key=lambda rectangle: -rectangle[2] * rectangle[3])
+    boxes = []
+    for column, row, columns, rows in rectangles[:_MAX_BOXES]:
+        width = stride * (columns - 1) + 1
+        height = stride * (rows - 1) + 1
+        boxes.append(_padded_box(image, left + stride * column, top + stride * row, width, height, stride + 1))
+    return boxes
 
 
-def cores(image: Any, empty: Any, look: Look, box: Box) -> list[Box]:
-    """Round the largest discs that fit into a box's paint, for a ball that touches a line, a hand or another ball."""
-    mask = _mask(image, empty, look, box, 1, dullest(image, empty, look, box))
-    found = []
-    depths = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3)
-    for _ in range(_CORES):
-        _, radius, _, (x, y) = cv2.minMaxLoc(depths)
-        if radius >= 2:
-            found.append(around(image, box[0] + x - 1, box[1] + y - 1, 1, 1, int(radius) + _CORE_MARGIN))
-            cv2.circle(depths, (x, y), int(radius) + _CORE_MARGIN, 0, cv2.FILLED)
-    return found
+def inscribed_disc_boxes(image: BgrImage, background: BgrImage, settings: MaskSettings, box: Box) -> list[Box]:
+    """Return a box around each of the largest discs that fit in the foreground of a `box`.
+
+    This finds a ball that touches a line, a hand or another ball.
+    """
+    left, top, _, _ = box
+    mask = _make_mask(image, background, settings, box, 1, strength_threshold(image, background, settings, box))
+    distances = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3)
+    boxes = []
+    for _ in range(_DISCS_PER_BOX):
+        _, radius, _, (x, y) = cv2.minMaxLoc(distances)
+        if radius >= _MIN_DISC_RADIUS:
+            reach = int(radius) + _DISC_MARGIN
+            boxes.append(_padded_box(image, left + x - 1, top + y - 1, 1, 1, reach))
+            cv2.circle(distances, (x, y), reach, 0, cv2.FILLED)
+    return boxes

@@ -1,12 +1,11 @@
 """An extended Kalman filter for a table-tennis ball, which infers its spin from how it curves and how it bounces.
 
-What the spin filter knows of a ball: position, velocity and spin, and the drag as a share of the nominal one.
-
-The spin filter's prediction: a track and its covariance, carried through flights and bounces.
+The state is the position, the velocity, the spin, and the drag as a fraction of the nominal drag. A matrix is stored in
+a flat array, row by row.
 """
 
 from math import sqrt
-from typing import Annotated, Any
+from typing import Annotated
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
@@ -27,58 +26,124 @@ from asobi.physics.table_tennis.ball import (
     lift,
     off_table,
 )
-from asobi.physics.vectors import Triple, Vec, cross, dot, norm, store, unit
+from asobi.physics.vectors import UP, ZERO, Triple, Vec, cross, dot, norm, store, unit
 
+# Where each part starts in the state vector.
 POSITION = 0
 VELOCITY = 3
 SPIN = 6
 DRAG = 9
-STATES = 10
+STATE_SIZE = 10
+
+# The standard deviations and limits of the filter are round figures, from a search on the balls that are for fitting.
+# These are the standard deviations of a new track.
+INITIAL_SPEED_STD = 10.0  # m/s
+INITIAL_SPIN_STD = 120.0  # rad/s
+INITIAL_CORKSCREW_STD = 40.0  # rad/s, about the table's long axis
+INITIAL_DRAG_STD = 0.08
+
+# This is the process noise in flight, as standard deviations after one second.
+VELOCITY_NOISE = 0.015  # m/s
+VELOCITY_NOISE_WITHOUT_SPIN = 0.5  # m/s, which must stand in for the Magnus force if spin is not estimated
+SPIN_NOISE = 4.0  # rad/s
+# Heavy spin curves a ball little more than lighter spin does. So a fraction of the spin is added to its noise, in each
+# second of flight before the bounce, and at the bounce.
+RELATIVE_FLIGHT_SPIN_NOISE = 0.1
+RELATIVE_BOUNCE_SPIN_NOISE = 0.04
+
+# This is the process noise of a contact.
+RESTITUTION_STD = 0.018
+FRICTION_STD = 0.024
+BOUNCE_VELOCITY_NOISE = 0.01  # m/s
+BOUNCE_SPIN_NOISE = 2.0  # rad/s
+NET_VELOCITY_NOISE = 1.5  # m/s
+MIN_IMPACT_SPEED = 0.3  # m/s downwards, from which the time of a bounce is worked out
+
+GATE = 120.0  # a sighting is rejected if its squared innovation is this many times the variance on one axis
+MAX_REJECTIONS = 3  # this many rejected sightings in a row belong to another flight
+MAX_SPEED = 100.0  # m/s of any point of the ball; a faster estimate has diverged
+MIN_DRAG = 0.6
+MAX_DRAG = 1.4
+ENOUGH = 4  # for a usable velocity
+TOPSPIN_PER_SPEED = 25.0  # rad/s that are expected at first, for each m/s along the table
+MAX_EXPECTED_TOPSPIN = 400.0  # rad/s
+
+ARRIVING = Ball(Vec(0.0, 0.0, 0.0), Vec(0.0, 2.7, 0.0), Vec(-80.0, 0.0, 0.0))
+"""A typical return of the robot's, at the moment when the player strikes it."""
+ARRIVING_SPEED = 0.6  # m/s, of each component
+ARRIVING_SPIN = 30.0  # rad/s, of each component
+FACE_ERROR = 0.03  # rad, the error of the player's racket as its markers give it
 
 
 class Track(Record):
-    """All zeros has seen nothing."""
+    """The filter's state for one ball. A track that is all zero has had no sighting."""
 
-    sightings: int  # of this flight
-    spins: bool  # it estimates the spin that the ball was struck with, and does not take it for zero
-    strikes: int  # of them in a row that did not fit
-    began: float  # s, the stamp of its first
-    fitted: float  # s, the stamp of its last
+    sightings: int  # that were accepted in this flight
+    estimates_spin: bool  # if false, the ball is assumed to have been struck with no spin
+    strikes: int  # sightings in a row that fell outside the gate
+    began: float  # s, of this flight's first sighting
+    fitted: float  # s, of the last sighting that was accepted
     time: float  # s, of the estimate
     bounces: int  # on the near half
-    landed: int  # the half on which it last bounced, or 0
-    landing: Triple  # m, where it did
-    state: Annotated[Rows[float], STATES]
-    covariance: Annotated[Rows[float], STATES * STATES]
-    scratch: Annotated[Rows[float], (STATES + 1) * STATES]
+    landed: int  # the half on which the ball last bounced, or 0
+    landing: Triple  # m, the position of that bounce
+    state: Annotated[Rows[float], STATE_SIZE]
+    covariance: Annotated[Rows[float], STATE_SIZE * STATE_SIZE]
+    scratch: Annotated[Rows[float], (STATE_SIZE + 1) * STATE_SIZE]
 
 
 @kernel
-def part_of(values: Any, start: int) -> Vec:
+def _get_vec(values: Rows[float], start: int) -> Vec:
     return Vec(values[start], values[start + 1], values[start + 2])
 
 
 @kernel
-def _set_part(values: Any, start: int, part: Vec) -> None:
-    values[start], values[start + 1], values[start + 2] = part
+def _get_strided_vec(values: Rows[float], start: int, stride: int) -> Vec:
+    return Vec(values[start], values[start + stride], values[start + 2 * stride])
+
+
+@kernel
+def _set_vec(values: Rows[float], start: int, vector: Vec) -> None:
+    values[start], values[start + 1], values[start + 2] = vector
+
+
+@kernel
+def _set_ball(values: Rows[float], start: int, ball: Ball) -> None:
+    _set_vec(values, start + POSITION, ball.position)
+    _set_vec(values, start + VELOCITY, ball.velocity)
+    _set_vec(values, start + SPIN, ball.spin)
+
+
+@kernel
+def _diagonal(index: int) -> int:
+    """Where the element (index, index) of a matrix is stored."""
+    return index * (STATE_SIZE + 1)
+
+
+@kernel
+def _clear_covariance(track: Track) -> None:
+    for index in range(STATE_SIZE * STATE_SIZE):
+        track.covariance[index] = 0.0
+
+
+@kernel
+def _add_variance(track: Track, part: int, variance: float) -> None:
+    """Add to the variance of each component of the `POSITION`, `VELOCITY` or `SPIN`."""
+    for index in range(part, part + 3):
+        track.covariance[_diagonal(index)] += variance
 
 
 @kernel
 def estimate(track: Track) -> Ball:
-    return Ball(part_of(track.state, POSITION), part_of(track.state, VELOCITY), part_of(track.state, SPIN))
-
-
-@kernel
-def put_ball(values: Any, start: int, ball: Ball) -> None:
-    _set_part(values, start + POSITION, ball.position)
-    _set_part(values, start + VELOCITY, ball.velocity)
-    _set_part(values, start + SPIN, ball.spin)
+    """Return the ball as it is estimated at `track.time`."""
+    return Ball(_get_vec(track.state, POSITION), _get_vec(track.state, VELOCITY), _get_vec(track.state, SPIN))
 
 
 @kernel
 def air(drag: float) -> Materials:
-    """The nominal materials, with this share of their drag."""
-    return Materials(drag * NOMINAL.drag, NOMINAL[1], NOMINAL[2], NOMINAL[3], NOMINAL[4], NOMINAL[5])
+    """Return the nominal materials, with their drag multiplied by `drag`."""
+    nominal_drag, magnus, table_restitution, table_friction, racket_restitution, racket_grip = NOMINAL
+    return Materials(drag * nominal_drag, magnus, table_restitution, table_friction, racket_restitution, racket_grip)
 
 
 @kernel
@@ -88,228 +153,235 @@ def believed(track: Track) -> Materials:
 
 @kernel
 def doubt(track: Track, part: int) -> float:
-    """The standard deviation of one component of the `POSITION`, `VELOCITY` or `SPIN`, on average."""
-    diagonal = part * (STATES + 1)
+    """Return the r.m.s. standard deviation of the three components of the `POSITION`, `VELOCITY` or `SPIN`."""
     covariance = track.covariance
-    step = STATES + 1
-    return sqrt(abs(covariance[diagonal] + covariance[diagonal + step] + covariance[diagonal + 2 * step]) / 3)
+    trace = covariance[_diagonal(part)] + covariance[_diagonal(part + 1)] + covariance[_diagonal(part + 2)]
+    return sqrt(abs(trace) / 3)
 
 
 @kernel
-def widen(track: Track, part: int, variance: float) -> None:
-    for index in range(part, part + 3):
-        track.covariance[index * (STATES + 1)] += variance
-
-
-# Standard deviations, round figures from a search on the balls that are for fitting.
-RESTITUTION_DOUBT = 0.018
-FRICTION_DOUBT = 0.024
-GUSTS, DRIFT = 0.015, 4.0  # m/s and rad/s, in a second
-# Heavy spin curves a ball little more than lighter spin, so its estimate is doubted by a share of itself: in a second
-# of flight before the bounce, and at the bounce.
-CURVE_DOUBT = 0.1
-BOUNCE_DOUBT = 0.04
-BLIND_GUSTS = 0.5  # m/s in a second, which must stand in for the Magnus force where spin is not estimated
-BOUNCE_SPEED, BOUNCE_SPIN, NET_SPEED = 0.01, 2.0, 1.5  # m/s, rad/s and m/s that a contact adds
-
-
-@kernel
-def _spread(track: Track, ball: Ball, time: float, materials: Materials) -> None:
-    """Carry the covariance through a flight: by the Jacobian from the left, and then from the right."""
+def _propagate_through_flight(track: Track, ball: Ball, dt: float, materials: Materials) -> None:
+    """Propagate the covariance P through `dt` seconds of flight, as F P Fᵀ + Q, where F is the Jacobian."""
     _, velocity, spin = ball
     speed = norm(velocity) + 1e-9
-    turning = norm(spin) + 1e-9
+    spin_rate = norm(spin) + 1e-9
     covariance = track.covariance
-    factor = lift(speed, turning, materials)
-    curve = cross(spin, velocity)
-    easing = factor * SATURATION * RADIUS / ((speed + SATURATION * RADIUS * turning) * turning)
-    for across, along, count in ((STATES, 1, STATES), (1, STATES, 6)):
-        for line in range(count):
-            at = line * along
-            faster = Vec(covariance[at + 3 * across], covariance[at + 4 * across], covariance[at + 5 * across])
-            turned = Vec(covariance[at + 6 * across], covariance[at + 7 * across], covariance[at + 8 * across])
-            change = factor * (cross(spin, faster) + cross(turned, velocity)) - easing * dot(spin, turned) * curve
-            change -= materials.drag * (speed * faster + dot(velocity, faster) / speed * velocity)
-            change -= covariance[at + DRAG * across] * NOMINAL.drag * speed * velocity
-            for axis, (moved, pushed) in enumerate(zip(faster + time / 2 * change, change)):  # noqa: B905
-                covariance[at + (POSITION + axis) * across] += time * moved
-                covariance[at + (VELOCITY + axis) * across] += time * pushed
-    for row in range(SPIN, STATES):
+    magnus = lift(speed, spin_rate, materials)
+    magnus_direction = cross(spin, velocity)
+    saturation = magnus * SATURATION * RADIUS / ((speed + SATURATION * RADIUS * spin_rate) * spin_rate)
+    # F is applied to every column of P, and then to the rows of position and velocity. Symmetry gives the other rows.
+    for stride, line_stride, lines in ((STATE_SIZE, 1, STATE_SIZE), (1, STATE_SIZE, SPIN)):
+        for line in range(lines):
+            start = line * line_stride
+            d_velocity = _get_strided_vec(covariance, start + VELOCITY * stride, stride)
+            d_spin = _get_strided_vec(covariance, start + SPIN * stride, stride)
+            d_drag = covariance[start + DRAG * stride]
+            d_acceleration = magnus * (cross(spin, d_velocity) + cross(d_spin, velocity))
+            d_acceleration -= saturation * dot(spin, d_spin) * magnus_direction
+            d_acceleration -= materials.drag * (speed * d_velocity + dot(velocity, d_velocity) / speed * velocity)
+            d_acceleration -= d_drag * NOMINAL.drag * speed * velocity
+            d_mean_velocity = d_velocity + dt / 2 * d_acceleration
+            for axis, (moved, accelerated) in enumerate(zip(d_mean_velocity, d_acceleration)):  # noqa: B905
+                covariance[start + (POSITION + axis) * stride] += dt * moved
+                covariance[start + (VELOCITY + axis) * stride] += dt * accelerated
+    for row in range(SPIN, STATE_SIZE):
         for column in range(SPIN):
-            covariance[row * STATES + column] = covariance[column * STATES + row]
-    widen(track, VELOCITY, (GUSTS if track.spins else BLIND_GUSTS) ** 2 * time)
-    widen(track, SPIN, track.spins * (DRIFT + CURVE_DOUBT * turning * (not track.bounces)) ** 2 * time)
+            covariance[row * STATE_SIZE + column] = covariance[column * STATE_SIZE + row]
+
+    if track.estimates_spin:
+        spin_noise = SPIN_NOISE if track.bounces else SPIN_NOISE + RELATIVE_FLIGHT_SPIN_NOISE * spin_rate
+        _add_variance(track, VELOCITY, VELOCITY_NOISE**2 * dt)
+        _add_variance(track, SPIN, spin_noise**2 * dt)
+    else:
+        _add_variance(track, VELOCITY, VELOCITY_NOISE_WITHOUT_SPIN**2 * dt)
 
 
 @kernel
-def _through_bounce(ball: Ball, materials: Materials) -> Ball:
-    """A ball that is near the table's top, as it would be at this moment had it bounced."""
-    early = (RADIUS - ball.position.z) / min(ball.velocity.z, -0.3)
+def _as_if_bounced(ball: Ball, materials: Materials) -> Ball:
+    """Take a ball that is near the table's top, and return it as it would be at this moment if it had bounced."""
+    time_to_impact = (RADIUS - ball.position.z) / min(ball.velocity.z, -MIN_IMPACT_SPEED)
     position, velocity, spin = off_table(ball, materials)
-    pull = Vec(0.0, 0.0, 0.0) - early * (velocity - ball.velocity)
-    return Ball(position + pull, velocity, spin)
+    return Ball(position - time_to_impact * (velocity - ball.velocity), velocity, spin)
 
 
 @kernel
-def _bounce(track: Track, ball: Ball, materials: Materials) -> None:
-    """Carry the covariance through a bounce, by differences one standard deviation either way of each of its factors.
+def _cholesky(covariance: Rows[float], factors: Rows[float]) -> None:
+    """Put the columns of the covariance's Cholesky factor in the rows of `factors`."""
+    for column in range(STATE_SIZE):
+        for row in range(STATE_SIZE):
+            remainder = covariance[row * STATE_SIZE + column]
+            for earlier in range(column):
+                remainder -= factors[earlier * STATE_SIZE + row] * factors[earlier * STATE_SIZE + column]
+            if row < column:
+                factors[column * STATE_SIZE + row] = 0.0
+            elif row == column:
+                factors[column * STATE_SIZE + row] = sqrt(max(remainder, 1e-14))
+            else:
+                factors[column * STATE_SIZE + row] = remainder / factors[_diagonal(column)]
 
-    They span the bend between sliding and rolling, as a derivative would not.
+
+@kernel
+def _bounce_difference(ball: Ball, offset: Ball, materials: Materials, d_restitution: float, d_friction: float) -> Ball:
+    """Return the difference between two bounces, one with the offsets added and one with them subtracted."""
+    drag, magnus, restitution, friction, racket_restitution, racket_grip = materials
+    plus = _as_if_bounced(
+        Ball(ball.position + offset.position, ball.velocity + offset.velocity, ball.spin + offset.spin),
+        Materials(drag, magnus, restitution + d_restitution, friction + d_friction, racket_restitution, racket_grip),
+    )
+    minus = _as_if_bounced(
+        Ball(ball.position - offset.position, ball.velocity - offset.velocity, ball.spin - offset.spin),
+        Materials(drag, magnus, restitution - d_restitution, friction - d_friction, racket_restitution, racket_grip),
+    )
+    return Ball(plus.position - minus.position, plus.velocity - minus.velocity, plus.spin - minus.spin)
+
+
+@kernel
+def _propagate_through_bounce(track: Track, ball: Ball, materials: Materials) -> None:
+    """Propagate the covariance through a bounce, by central differences of one standard deviation.
+
+    A derivative would miss the change between a ball that slides and one that rolls. These differences span it.
     """
     covariance = track.covariance
     factors = track.scratch
-    for column in range(STATES):  # Cholesky's, with a factor in each row
-        for row in range(STATES):
-            rest = covariance[row * STATES + column]
-            for earlier in range(column):
-                rest -= factors[earlier * STATES + row] * factors[earlier * STATES + column]
-            pivot = factors[column * (STATES + 1)]
-            factors[column * STATES + row] = (
-                0.0 if row < column else sqrt(max(rest, 1e-14)) if row == column else rest / pivot
-            )
-    for index in range(STATES * STATES):
-        covariance[index] = 0.0
-    drag, magnus, restitution, friction, rubber, grip = materials
-    for column in range(STATES + 2):
-        at = min(column, STATES) * STATES
-        if column >= STATES:
-            for row in range(STATES):
-                factors[at + row] = 0.0
-        place = part_of(factors, at + POSITION)
-        speed = part_of(factors, at + VELOCITY)
-        spin = part_of(factors, at + SPIN)
-        springier = RESTITUTION_DOUBT * (column == STATES)
-        rougher = FRICTION_DOUBT * (column == STATES + 1)
-        more = _through_bounce(
-            Ball(ball.position + place, ball.velocity + speed, ball.spin + spin),
-            Materials(drag, magnus, restitution + springier, friction + rougher, rubber, grip),
+    _cholesky(covariance, factors)
+    _clear_covariance(track)
+    # There is a difference along each column of the Cholesky factor, then one of restitution, and then one of friction.
+    for index in range(STATE_SIZE + 2):
+        start = min(index, STATE_SIZE) * STATE_SIZE
+        if index >= STATE_SIZE:
+            for row in range(STATE_SIZE):
+                factors[start + row] = 0.0
+        offset = Ball(
+            _get_vec(factors, start + POSITION), _get_vec(factors, start + VELOCITY), _get_vec(factors, start + SPIN)
         )
-        less = _through_bounce(
-            Ball(ball.position - place, ball.velocity - speed, ball.spin - spin),
-            Materials(drag, magnus, restitution - springier, friction - rougher, rubber, grip),
-        )
-        put_ball(factors, at, Ball(more.position - less.position, more.velocity - less.velocity, more.spin - less.spin))
-        for row in range(DRAG):
-            factors[at + row] /= 2
-        for row in range(STATES):
-            for other in range(STATES):
-                covariance[row * STATES + other] += factors[at + row] * factors[at + other]
-    widen(track, VELOCITY, BOUNCE_SPEED**2)
-    widen(track, SPIN, (BOUNCE_SPIN + BOUNCE_DOUBT * norm(ball.spin)) ** 2)
+        d_restitution = RESTITUTION_STD if index == STATE_SIZE else 0.0
+        d_friction = FRICTION_STD if index == STATE_SIZE + 1 else 0.0
+        _set_ball(factors, start, _bounce_difference(ball, offset, materials, d_restitution, d_friction))
+        for row in range(DRAG):  # a bounce does not change the drag, so that element stays
+            factors[start + row] /= 2
+        for row in range(STATE_SIZE):
+            for column in range(STATE_SIZE):
+                covariance[row * STATE_SIZE + column] += factors[start + row] * factors[start + column]
+    _add_variance(track, VELOCITY, BOUNCE_VELOCITY_NOISE**2)
+    _add_variance(track, SPIN, (BOUNCE_SPIN_NOISE + RELATIVE_BOUNCE_SPIN_NOISE * norm(ball.spin)) ** 2)
 
 
 @kernel
-def predict(track: Track, stamp: float) -> None:
+def _predict(track: Track, stamp: float) -> None:
+    """Advance the state and its covariance to `stamp`, through any contacts with the table and the net."""
     ball = estimate(track)
     materials = believed(track)
-    left = stamp - track.time
-    while left > 0:
-        met, taken, contact = approach(ball, min(left, STRIDE), materials)
-        _spread(track, ball, taken, materials)
+    remaining = stamp - track.time
+    while remaining > 0:
+        moved, dt, contact = approach(ball, min(remaining, STRIDE), materials)
+        _propagate_through_flight(track, ball, dt, materials)
         if contact in (NEAR_HALF, FAR_HALF):
-            _bounce(track, met, materials)
-            track.bounces = track.bounces + (contact == NEAR_HALF)
+            _propagate_through_bounce(track, moved, materials)
+            if contact == NEAR_HALF:
+                track.bounces += 1
             track.landed = contact
-            store(track.landing, met.position)
+            store(track.landing, moved.position)
         elif contact == NET:
-            widen(track, VELOCITY, NET_SPEED**2)
-        ball = after_contact(met, contact, materials)
-        left = left - taken
-    put_ball(track.state, 0, ball)
+            _add_variance(track, VELOCITY, NET_VELOCITY_NOISE**2)
+        ball = after_contact(moved, contact, materials)
+        remaining -= dt
+    _set_ball(track.state, 0, ball)
     track.time = max(stamp, track.time)
 
 
-# Standard deviations, round figures from a search on the balls that are for fitting.
-FIRST_SPEED, FIRST_SPIN, FIRST_CORKSCREW = 10.0, 120.0, 40.0  # m/s and rad/s
-FIRST_DRAG = 0.08
-GATE, STRIKES = 120.0, 3  # so many sightings in a row, beyond that squared distance, are of another flight
-FASTEST = 100.0  # m/s of any point of the ball, beyond which the estimate is nonsense
-ENOUGH = 4  # sightings, for a velocity
-TOPSPIN, MOST_TOPSPIN = 25.0, 400.0  # rad/s that are first expected for each m/s along the table, and at most
-
-ARRIVING = Ball(Vec(0.0, 0.0, 0.0), Vec(0.0, 2.7, 0.0), Vec(-80.0, 0.0, 0.0))
-"""A typical return of ours as the player strikes it."""
-ARRIVING_SPEED, ARRIVING_SPIN = 0.6, 30.0  # m/s and rad/s, the spread of each component
-FACE_ERROR = 0.03  # rad, of the player's racket as the markers give it
-
-
 @kernel
-def _begin(track: Track, stamp: float, position: Vec, error: float, spins: bool) -> None:
+def _start_track(track: Track, stamp: float, position: Vec, std: float, estimate_spin: bool) -> None:
     track.sightings = 1
+    track.estimates_spin = estimate_spin
     track.strikes = 0
+    track.began = stamp
+    track.fitted = stamp
+    track.time = stamp
     track.bounces = 0
     track.landed = 0
-    track.spins = spins
-    track.began = track.fitted = track.time = stamp
-    put_ball(track.state, 0, Ball(position, Vec(0.0, 0.0, 0.0), Vec(0.0, 0.0, 0.0)))
+    _set_ball(track.state, 0, Ball(position, ZERO, ZERO))
     track.state[DRAG] = 1.0
-    for index in range(STATES * STATES):
-        track.covariance[index] = 0.0
-    widen(track, POSITION, error**2)
-    widen(track, VELOCITY, FIRST_SPEED**2)
-    widen(track, SPIN, spins * FIRST_SPIN**2)
-    track.covariance[(SPIN + 1) * (STATES + 1)] = spins * FIRST_CORKSCREW**2
-    track.covariance[DRAG * (STATES + 1)] = FIRST_DRAG**2
+    _clear_covariance(track)
+    _add_variance(track, POSITION, std**2)
+    _add_variance(track, VELOCITY, INITIAL_SPEED_STD**2)
+    if estimate_spin:
+        _add_variance(track, SPIN, INITIAL_SPIN_STD**2)
+        track.covariance[_diagonal(SPIN + 1)] = INITIAL_CORKSCREW_STD**2
+    track.covariance[_diagonal(DRAG)] = INITIAL_DRAG_STD**2
 
 
 @kernel
-def _correct(track: Track, surprise: float, variance: float) -> None:
-    """By one measurement, whose covariance with each state is at the start of `scratch`."""
-    shared = track.scratch
+def _correct(track: Track, innovation: float, innovation_variance: float) -> None:
+    """Update the track with a scalar measurement. Its covariance with the state must be at the start of `scratch`."""
+    cross_covariance = track.scratch
     covariance = track.covariance
-    weight = 1 / variance
-    for row in range(STATES):
-        gain = shared[row] * weight
-        track.state[row] += gain * surprise
-        for column in range(STATES):
-            covariance[row * STATES + column] -= gain * shared[column]
+    inverse_variance = 1 / innovation_variance
+    for row in range(STATE_SIZE):
+        gain = cross_covariance[row] * inverse_variance
+        track.state[row] += gain * innovation
+        for column in range(STATE_SIZE):
+            covariance[row * STATE_SIZE + column] -= gain * cross_covariance[column]
 
 
 @kernel
-def sight(track: Track, stamp: float, position: Vec, error: float, spins: bool) -> None:
-    """Take in a position that has `error` metres of noise on each axis. Stamps must not go backwards."""
+def sight(track: Track, stamp: float, position: Vec, std: float, estimate_spin: bool) -> None:
+    """Update the track with a sighting. The track starts again if it has lost the ball, or has diverged.
+
+    Args:
+        track: The track.
+        stamp: The sighting's time in seconds, which must not go backwards.
+        position: The measured position, in metres.
+        std: The measurement's noise on each axis, in metres.
+        estimate_spin: If false, the ball is assumed to have been struck with no spin.
+    """
     if not track.sightings:
-        _begin(track, stamp, position, error, spins)
+        _start_track(track, stamp, position, std, estimate_spin)
         return
-    predict(track, stamp)
-    miss = position - part_of(track.state, POSITION)
-    if dot(miss, miss) > GATE * (error**2 + doubt(track, POSITION) ** 2):
+    _predict(track, stamp)
+    innovation = position - _get_vec(track.state, POSITION)
+    if dot(innovation, innovation) > GATE * (std**2 + doubt(track, POSITION) ** 2):
         track.strikes += 1
-        if track.strikes >= STRIKES:
-            _begin(track, stamp, position, error, spins)
+        if track.strikes >= MAX_REJECTIONS:
+            _start_track(track, stamp, position, std, estimate_spin)
         return
-    track.sightings = track.sightings + 1
+    track.sightings += 1
     track.strikes = 0
     track.fitted = stamp
-    for axis, seen in enumerate(position):
-        for column in range(STATES):
-            track.scratch[column] = track.covariance[axis * STATES + column]
-        _correct(track, seen - track.state[axis], track.scratch[axis] + error**2)
-    track.state[DRAG] = clamp(track.state[DRAG], 0.6, 1.4)
+    for axis, measured in enumerate(position):
+        for column in range(STATE_SIZE):
+            track.scratch[column] = track.covariance[axis * STATE_SIZE + column]
+        _correct(track, measured - track.state[axis], track.scratch[axis] + std**2)
+    track.state[DRAG] = clamp(track.state[DRAG], MIN_DRAG, MAX_DRAG)
     _, velocity, spin = estimate(track)
     if track.sightings == ENOUGH:
-        track.state[SPIN] = spins * clamp(-TOPSPIN * velocity.y, -MOST_TOPSPIN, MOST_TOPSPIN)
-    if not norm(velocity) + RADIUS * norm(spin) < FASTEST:
-        _begin(track, stamp, position, error, spins)
+        topspin = clamp(-TOPSPIN_PER_SPEED * velocity.y, -MAX_EXPECTED_TOPSPIN, MAX_EXPECTED_TOPSPIN)
+        track.state[SPIN] = topspin if estimate_spin else 0.0
+    if not norm(velocity) + RADIUS * norm(spin) < MAX_SPEED:
+        _start_track(track, stamp, position, std, estimate_spin)
+
+
+@kernel
+def _racket_measurement(values: Rows[float], start: int, axis: Vec, spin_per_velocity: Vec) -> float:
+    """Apply the linear measurement of `expect_spin` to the state vector that begins at `start`."""
+    return dot(axis, _get_vec(values, start + SPIN)) - dot(spin_per_velocity, _get_vec(values, start + VELOCITY))
 
 
 @kernel
 def expect_spin(track: Track, normal: Vec) -> None:
-    """Take in the normal of the racket that has just struck the ball.
+    """Update the track with the unit normal of the player's racket, which has just struck the ball.
 
-    Whatever the stroke, a racket's push changes the spin by SHELL / RADIUS × push × normal.
+    In any stroke, the change in spin is SHELL / RADIUS × (the change in velocity × the normal). That gives a
+    measurement along each of two axes in the racket's face. The ball before the stroke is taken to be `ARRIVING`.
     """
-    level = unit(cross(normal, Vec(0.0, 0.0, 1.0)))
-    for axis in (level, cross(normal, level)):
+    horizontal = unit(cross(normal, UP))
+    for axis in (horizontal, cross(normal, horizontal)):
         ball = estimate(track)
-        lever = SHELL / RADIUS * cross(normal, axis)
-        push = ball.velocity - ARRIVING.velocity
-        surprise = dot(lever, push) - dot(axis, ball.spin - ARRIVING.spin)
-        for column in range(STATES):
-            at = column * STATES
-            track.scratch[column] = dot(axis, part_of(track.covariance, at + SPIN)) - dot(
-                lever, part_of(track.covariance, at + VELOCITY)
-            )
-        known = dot(axis, part_of(track.scratch, SPIN)) - dot(lever, part_of(track.scratch, VELOCITY))
-        unknown = ARRIVING_SPIN**2 + (SHELL / RADIUS) ** 2 * (ARRIVING_SPEED**2 + FACE_ERROR**2 * dot(push, push))
-        _correct(track, surprise, known + unknown)
+        spin_per_velocity = SHELL / RADIUS * cross(normal, axis)
+        velocity_change = ball.velocity - ARRIVING.velocity
+        innovation = dot(spin_per_velocity, velocity_change) - dot(axis, ball.spin - ARRIVING.spin)
+        for row in range(STATE_SIZE):
+            track.scratch[row] = _racket_measurement(track.covariance, row * STATE_SIZE, axis, spin_per_velocity)
+        state_variance = _racket_measurement(track.scratch, 0, axis, spin_per_velocity)
+        velocity_variance = ARRIVING_SPEED**2 + FACE_ERROR**2 * dot(velocity_change, velocity_change)
+        noise_variance = ARRIVING_SPIN**2 + (SHELL / RADIUS) ** 2 * velocity_variance
+        _correct(track, innovation, state_variance + noise_variance)

@@ -1,189 +1,271 @@
-"""A table-tennis ball's flight, from two fixed cameras that need not be synchronised (the FORPHEUS paper, 2.1).
+"""Tracking a table-tennis ball in 3D with two fixed cameras (the FORPHEUS paper, section 2.1).
 
-A table-tennis ball's track, from the videos of two fixed cameras.
+The cameras need not be synchronised. One is the reference, and the other's rays are interpolated to the times of its
+frames. `Stereo` takes frames as they come, and `track` runs it on two video files.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from heapq import merge
-from itertools import groupby
+from itertools import groupby, product
 from math import ceil, dist
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
 from asobi.core.errors import AsobiError
 from asobi.core.kernel import kernel
+from asobi.perception.camera.frames import BgrImage, open_video
 from asobi.perception.camera.lens import Eye
-from asobi.perception.football.field_segmentation import Pixels
-from asobi.perception.table_tennis.ball_detector import NEAREST, Spots, Spotter, warm_up
+from asobi.perception.table_tennis.ball_detector import MIN_DISTANCE, BallDetector, Detections, warm_up
 from asobi.physics.vectors import Vec, dot, norm, unit
 
-# All assumed.
-SLOWEST, FASTEST = 1.5, 35.0  # m/s, of a ball as its flight is first seen
-JOLT, BOUNCE, DRIFT = 20.0, 7.0, 1.5  # m/s by which its velocity may change: at a stroke, at a bounce, and unseen
-SLACK = 0.02  # m, for error
-PROOF, STRAIGHT = 0.012, 0.02  # a flight is so many s, and three frames, within so many m of a straight course
-ALOFT, PATIENCE = 0.04, 0.1  # a ball is given up unless seen so many m high, and as far on, every so many s
-SKEW = 0.025  # m by which the two rays may miss each other
-SMALLEST, LARGEST = 0.7, 1.5  # a ball's apparent size, as a share of what its distance calls for
-TOGETHER, APART = 1e-4, 0.06  # s between frames: that count as simultaneous, and that are too far to interpolate
-MOST_MATCHES, BACKLOG = 16, 64  # in a pair of frames; and frames that may wait for the other camera's
+# Triangulation. These are all assumed.
+_MAX_RAY_GAP = 0.025  # m by which the two rays may miss each other
+# These bound a ball's apparent size, as a fraction of the size that its distance implies.
+_MIN_SIZE_RATIO = 0.7
+_MAX_SIZE_RATIO = 1.5
+_SIMULTANEOUS = 1e-4  # s; frames that are nearer in time count as simultaneous
+_MAX_INTERPOLATION = 0.06  # s; frames that are farther apart are not interpolated
+_MAX_MATCHES = 16  # in one pair of frames
+_MAX_QUEUED_FRAMES = 64  # that may wait for the other camera's
+
+# Starting a track. These are all assumed.
+_MIN_SPEED = 1.5  # m/s
+_MAX_SPEED = 35.0  # m/s
+# A track needs points for this long, and in three frames at least, that lie this near to a straight line.
+_CONFIRMATION_TIME = 0.012  # s
+_LINE_TOLERANCE = 0.02  # m
+
+# Continuing a track. These are all assumed.
+_POSITION_TOLERANCE = 0.02  # m of measurement error
+_STROKE_SPEED_CHANGE = 20.0  # m/s by which the velocity may change at a stroke
+_BOUNCE_SPEED_CHANGE = 7.0  # m/s by which it may change at a bounce
+_UNSEEN_SPEED_CHANGE = 1.5  # m/s by which it may change while the ball is unseen
+# A track is dropped unless, within each timeout, the ball is seen this high and this far from where it last was.
+_MIN_HEIGHT_AND_TRAVEL = 0.04  # m
+_TRACK_TIMEOUT = 0.1  # s
+
+# Videos. The limits of a flight are assumed.
+_RATE_TOLERANCE = 0.05  # the fraction by which a video's frame rate may differ from its camera's
+_MIN_FLIGHT_FIXES = 4
+_MIN_FLIGHT_LENGTH = 0.3  # m along the table
+_MIN_FLIGHT_SPEED = 0.7  # m/s, in one direction along the table
+_MAX_FLIGHT_GAP = 1.0  # s between fixes
 
 
 class Fix(NamedTuple):
+    """One measurement of the ball's position."""
+
     stamp: float  # s
     position: Vec  # m, in the table's frame
 
 
 @kernel
-def _ray(spot: Any) -> Vec:
-    return Vec(spot[0], spot[1], spot[2])
+def _to_vec(row: NDArray[np.float64]) -> Vec:
+    return Vec(row[0], row[1], row[2])
 
 
 @kernel
-def _is_sized(spot: Any, distance: float) -> bool:
-    return distance > NEAREST and bool(SMALLEST < distance / spot[3] < LARGEST)
+def _size_suits(detection: NDArray[np.float64], distance: float) -> bool:
+    """Whether a detection has about the apparent size of a ball at `distance` metres."""
+    return distance > MIN_DISTANCE and bool(_MIN_SIZE_RATIO < distance / detection[3] < _MAX_SIZE_RATIO)
 
 
 @kernel
-def _match(ours: Any, before: Any, after: Any, share: float, travel: float, origins: Any, places: Any) -> int:
-    """Fill `places` with those at which one of our rays meets one of theirs, and count them.
+def _triangulate(
+    reference: Detections,
+    other_before: Detections,
+    other_after: Detections,
+    fraction: float,
+    max_travel: float,
+    origins: NDArray[np.float64],
+    points: NDArray[np.float64],
+) -> int:
+    """Fill `points` with those at which a reference ray meets a ray of the other camera. Return their number.
 
-    Their ray is a `share` of the way between two of their frames, in which a ball goes at most `travel` metres.
+    The other camera's ray is interpolated, a `fraction` of the way between two of its frames. A ball moves at most
+    `max_travel` metres between those. `origins` has the reference camera's position, and then the other's.
     """
-    origin = _ray(origins[0])
-    baseline = _ray(origins[1]) - _ray(origins[0])
+    origin = _to_vec(origins[0])
+    baseline = _to_vec(origins[1]) - origin
     count = 0
-    for spot in ours:
-        for early in before:
-            for late in after:
-                ray = _ray(spot)
-                theirs = unit((1 - share) * _ray(early) + share * _ray(late))
-                cosine = dot(ray, theirs)
-                near = (dot(baseline, ray) - cosine * dot(baseline, theirs)) / (1 - cosine**2)
-                far = near * cosine - dot(baseline, theirs)
-                miss = baseline + far * theirs - near * ray
-                sized = _is_sized(spot, near) and _is_sized(early, far) and _is_sized(late, far)
-                if sized and norm(miss) < SKEW and far * norm(_ray(late) - _ray(early)) <= travel:
-                    places[count, 0], places[count, 1], places[count, 2] = origin + near * ray + 0.5 * miss
+    for detection in reference:
+        for before in other_before:
+            for after in other_after:
+                ray = _to_vec(detection)
+                other_ray = unit((1 - fraction) * _to_vec(before) + fraction * _to_vec(after))
+                # These are the distances along the two rays at which they come nearest to each other.
+                cosine = dot(ray, other_ray)
+                distance = (dot(baseline, ray) - cosine * dot(baseline, other_ray)) / (1 - cosine**2)
+                other_distance = distance * cosine - dot(baseline, other_ray)
+                gap = baseline + other_distance * other_ray - distance * ray
+                if (
+                    _size_suits(detection, distance)
+                    and _size_suits(before, other_distance)
+                    and _size_suits(after, other_distance)
+                    and norm(gap) < _MAX_RAY_GAP
+                    and other_distance * norm(_to_vec(after) - _to_vec(before)) <= max_travel
+                ):
+                    points[count, 0], points[count, 1], points[count, 2] = origin + distance * ray + 0.5 * gap
                     count += 1
-                    if count == len(places):
+                    if count == len(points):
                         return count
     return count
 
 
-class Flight:
-    """Picks the one ball in flight from among the places that might be a ball's."""
+def _nearest(points: list[Vec], target: Vec) -> tuple[float, Vec]:
+    """Return the distance to the point that is nearest to `target`, and that point."""
+    return min((dist(point, target), point) for point in points)
 
-    def __init__(self, rate: float, slowest: float = SLOWEST) -> None:
-        self._recent: deque[tuple[float, list[Vec]]] = deque(maxlen=max(ceil(PROOF * rate) + 1, 3))
+
+class _FlightTrack:
+    """Picks the one ball in flight from among the triangulated points, by gating around a linear prediction."""
+
+    def __init__(self, rate: float, min_speed: float) -> None:
         self._period = 1 / rate
-        self._slowest = slowest
-        self._fixes: list[Fix] = []  # the last two
-        self._aloft = Fix(-np.inf, Vec(0.0, 0.0, 0.0))
+        self._min_speed = min_speed
+        # These are the stamps and the points of the latest frames that gave no fix.
+        self._unmatched: deque[tuple[float, list[Vec]]] = deque(maxlen=max(ceil(_CONFIRMATION_TIME * rate) + 1, 3))
+        self._last_two: list[Fix] = []
+        self._last_airborne = Fix(-np.inf, Vec(0.0, 0.0, 0.0))
 
-    def expected(self, stamp: float) -> tuple[Vec, float] | None:
-        """Where the ball should be, and within how many metres of there it must; None unless one is being followed."""
-        if stamp - self._aloft.stamp > PATIENCE:
+    def predict(self, stamp: float) -> tuple[Vec, float] | None:
+        """Return the predicted position, and the radius (m) within which the ball must be. None means no track."""
+        if stamp - self._last_airborne.stamp > _TRACK_TIMEOUT:
             return None
-        (then, before), (now, place) = self._fixes
-        return place + (stamp - now) / (now - then) * (place - before), SLACK + JOLT * abs(stamp - now)
+        previous, last = self._last_two
+        steps = (stamp - last.stamp) / (last.stamp - previous.stamp)
+        position = last.position + steps * (last.position - previous.position)
+        return position, _POSITION_TOLERANCE + _STROKE_SPEED_CHANGE * abs(stamp - last.stamp)
 
-    def follow(self, stamp: float, places: list[Vec]) -> list[Fix]:
-        """The new fixes, which are several as a flight is first made out, or made out again after a stroke."""
+    def update(self, stamp: float, points: list[Vec]) -> list[Fix]:
+        """Take in one frame's points, and return the new fixes.
+
+        There are several when a track is confirmed, which happens at the start of a flight and again after a stroke.
+        """
         fixes = []
-        if (expected := self.expected(stamp)) and places:
-            miss, place = min((dist(place, expected[0]), place) for place in places)
-            if miss < SLACK + BOUNCE * self._period + DRIFT * (stamp - self._fixes[-1].stamp):
-                fixes = [Fix(stamp, place)]
-        self._recent.append((stamp, places))
-        if not fixes and len(self._recent) == self._recent.maxlen:
-            fixes = self._proven()
+        prediction = self.predict(stamp)
+        if prediction and points:
+            distance, nearest = _nearest(points, prediction[0])
+            time_unseen = stamp - self._last_two[-1].stamp
+            gate = _POSITION_TOLERANCE + _BOUNCE_SPEED_CHANGE * self._period + _UNSEEN_SPEED_CHANGE * time_unseen
+            if distance < gate:
+                fixes = [Fix(stamp, nearest)]
+        self._unmatched.append((stamp, points))
+        if not fixes and len(self._unmatched) == self._unmatched.maxlen:
+            fixes = self._find_straight_run()
         for fix in fixes:
-            self._recent.clear()
-            self._fixes = [*self._fixes[-1:], fix]
-            if fix.position.z > ALOFT and (not expected or dist(fix.position, self._aloft.position) > ALOFT):
-                self._aloft = fix
+            self._unmatched.clear()
+            self._last_two = [*self._last_two[-1:], fix]
+            has_moved = not prediction or dist(fix.position, self._last_airborne.position) > _MIN_HEIGHT_AND_TRAVEL
+            if has_moved and fix.position.z > _MIN_HEIGHT_AND_TRAVEL:
+                self._last_airborne = fix
         return fixes
 
-    def _proven(self) -> list[Fix]:
-        (start, firsts) = self._recent[0]
-        (end, lasts) = self._recent[-1]
-        for first, last in ((first, last) for first in firsts for last in lasts if last.z > ALOFT):
-            if self._slowest * (end - start) < dist(first, last) < FASTEST * (end - start):
-                fixes = []
-                for stamp, places in self._recent:
-                    due = first + (stamp - start) / (end - start) * (last - first)
-                    fixes += [Fix(stamp, place) for place in places if dist(place, due) < STRAIGHT][:1]
-                if len(fixes) == len(self._recent):
-                    return fixes
+    def _find_straight_run(self) -> list[Fix]:
+        """Return one point of each unmatched frame, such that they move in a line at a ball's speed, or nothing."""
+        start, first_points = self._unmatched[0]
+        end, last_points = self._unmatched[-1]
+        duration = end - start
+        airborne = [point for point in last_points if point.z > _MIN_HEIGHT_AND_TRAVEL]
+        for first, last in product(first_points, airborne):
+            if not self._min_speed * duration < dist(first, last) < _MAX_SPEED * duration:
+                continue
+            fixes = []
+            for stamp, points in self._unmatched:
+                expected = first + (stamp - start) / duration * (last - first)
+                on_line = [point for point in points if dist(point, expected) < _LINE_TOLERANCE]
+                if on_line:
+                    fixes.append(Fix(stamp, on_line[0]))
+            if len(fixes) == len(self._unmatched):
+                return fixes
         return []
 
 
 class Stereo:
-    """Gives a fix at each frame of the slower camera, or of the first, once the other's frames have passed it."""
+    """Tracks a ball in the frames of two cameras.
 
-    def __init__(self, eyes: Sequence[Eye], colour: str, *, slow: bool = False) -> None:
-        """A `slow` ball is carried, at any speed. It must not join the empty scene, which would shift its centre."""
-        self._lead = int(eyes[1].rate < eyes[0].rate)
-        self._spotters = [Spotter(eye, colour, renews=not slow) for eye in eyes]
-        self._flight = Flight(eyes[self._lead].rate, 0.0 if slow else SLOWEST)
-        self._origins = np.array([eyes[index].pose[:3, 3] for index in (self._lead, 1 - self._lead)])
-        self._ours: deque[tuple[float, Spots]] = deque(maxlen=BACKLOG)
-        self._theirs: deque[tuple[float, Spots]] = deque(maxlen=BACKLOG)
-        self._stamps = [-np.inf, -np.inf]
-        nothing = np.empty((0, 4))
+    The reference is the slower camera, or the first if their rates are equal. Each of its frames can give a fix, once
+    the other camera has delivered a frame that is as late.
+
+    Args:
+        cameras: The two cameras.
+        colour: The ball's colour, "orange" or "white".
+        slow: Whether the ball is being carried, at any speed. The background then does not adapt, because a ball that
+            became part of it would have its centre shifted.
+    """
+
+    def __init__(self, cameras: Sequence[Eye], colour: str, *, slow: bool = False) -> None:
+        self._reference = int(cameras[1].rate < cameras[0].rate)
+        self._detectors = [BallDetector(camera, colour, adapt_background=not slow) for camera in cameras]
+        self._track = _FlightTrack(cameras[self._reference].rate, 0.0 if slow else _MIN_SPEED)
+        self._origins = np.array([cameras[index].pose[:3, 3] for index in (self._reference, 1 - self._reference)])
+        self._reference_queue: deque[tuple[float, Detections]] = deque(maxlen=_MAX_QUEUED_FRAMES)
+        self._other_queue: deque[tuple[float, Detections]] = deque(maxlen=_MAX_QUEUED_FRAMES)
+        self._last_stamps = [-np.inf, -np.inf]
+        # The kernels are compiled now, and not while a ball is in flight.
         warm_up()
-        _match(nothing, nothing, nothing, 0.0, 0.0, self._origins, nothing)
+        nothing = np.empty((0, 4))
+        _triangulate(nothing, nothing, nothing, 0.0, 0.0, self._origins, nothing)
 
-    def see(self, camera: int, stamp: float, image: Pixels, within: tuple[Vec, float] | None = None) -> list[Fix]:
-        """Take in a BGR frame of camera 0 or 1, unless it is no later than its last. Returns the new fixes.
+    def see(self, camera: int, stamp: float, image: BgrImage, within: tuple[Vec, float] | None = None) -> list[Fix]:
+        """Take in one frame, and return the new fixes. A frame that is no later than its camera's last is ignored.
 
-        With `within`, it takes only what is nearest to that place, and no more than so many metres from it.
+        Args:
+            camera: 0 or 1.
+            stamp: The frame's time, in seconds.
+            image: The frame, in BGR.
+            within: A position and a radius, in metres. Only the nearest point inside that sphere is then used.
         """
-        if stamp <= self._stamps[camera]:
+        if stamp <= self._last_stamps[camera]:
             return []
-        spotter = self._spotters[camera]
-        expected = self._flight.expected(stamp)
-        self._stamps[camera] = stamp
-        expected = within or expected
-        spots = spotter.see(image, spotter.window(*expected) if expected else None)
-        (self._ours if camera == self._lead else self._theirs).append((stamp, spots))
+        self._last_stamps[camera] = stamp
+        detector = self._detectors[camera]
+        region = within or self._track.predict(stamp)
+        detections = detector.detect(image, detector.search_window(*region) if region else None)
+        queue = self._reference_queue if camera == self._reference else self._other_queue
+        queue.append((stamp, detections))
+
         fixes = []
-        while self._ours and self._theirs and self._ours[0][0] < self._theirs[-1][0] + TOGETHER:
-            stamp, spots = self._ours.popleft()
-            places = self._places(stamp, spots)
-            if within and places:
-                gap, nearest = min((dist(place, within[0]), place) for place in places)
-                places = [nearest] if gap < within[1] else []
-            fixes += self._flight.follow(stamp, places)
+        while self._has_pair():
+            reference_stamp, detections = self._reference_queue.popleft()
+            points = self._triangulate_frame(reference_stamp, detections)
+            if within and points:
+                centre, radius = within
+                distance, nearest = _nearest(points, centre)
+                points = [nearest] if distance < radius else []
+            fixes += self._track.update(reference_stamp, points)
         return fixes
 
-    def _places(self, stamp: float, spots: Spots) -> list[Vec]:
-        theirs = self._theirs
-        while len(theirs) > 1 and theirs[1][0] < stamp + TOGETHER:
-            theirs.popleft()
-        start, before = theirs[0]
-        end, after = theirs[0] if start > stamp - TOGETHER else theirs[1]
-        if start > stamp + TOGETHER or end - start > APART:
+    def _has_pair(self) -> bool:
+        """Whether the other camera has caught up with the oldest reference frame that is waiting."""
+        if not (self._reference_queue and self._other_queue):
+            return False
+        return self._reference_queue[0][0] < self._other_queue[-1][0] + _SIMULTANEOUS
+
+    def _triangulate_frame(self, stamp: float, detections: Detections) -> list[Vec]:
+        """Triangulate a reference frame's detections with the other camera's frames before and after it."""
+        queue = self._other_queue
+        while len(queue) > 1 and queue[1][0] < stamp + _SIMULTANEOUS:
+            queue.popleft()
+        start, before = queue[0]
+        end, after = queue[0] if start > stamp - _SIMULTANEOUS else queue[1]
+        if start > stamp + _SIMULTANEOUS or end - start > _MAX_INTERPOLATION:
             return []
-        places = np.empty((MOST_MATCHES, 3))
-        share = (stamp - start) / (end - start) if end > start else 0.0
-        count = _match(spots, before, after, share, FASTEST * (end - start), self._origins, places)
-        return [Vec(*place) for place in places[:count].tolist()]
-
-
-RATE_TOLERANCE = 0.05  # the share by which a video's rate may differ from its camera's
-# A flight is at least so many fixes and m, at over so many m/s one way along the table, with no gap of so many s.
-FEWEST, SHORTEST, ALONG, GAP = 4, 0.3, 0.7, 1.0  # assumed
+        points = np.empty((_MAX_MATCHES, 3))
+        fraction = (stamp - start) / (end - start) if end > start else 0.0
+        count = _triangulate(detections, before, after, fraction, _MAX_SPEED * (end - start), self._origins, points)
+        return [Vec(*point) for point in points[:count].tolist()]
 
 
 class Sample(NamedTuple):
+    """One row of the table that `asobi perceive ball` writes."""
+
     t: float  # s from the first video's first frame
     x: float  # m, in the table's frame
     y: float
@@ -192,70 +274,84 @@ class Sample(NamedTuple):
 
 
 class Video:
-    """`start` is the time of its first frame. One in `slow_motion` was taken at its camera's rate, whatever it says."""
+    """A video file from one of the rig's cameras.
 
-    def __init__(self, path: Path, eye: Eye, start: float, slow_motion: bool) -> None:
-        path.open("rb").close()  # for the system's own words about a file that is not there
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet
+    Args:
+        path: The file.
+        camera: The camera that took it.
+        start: The time of its first frame, in seconds.
+        slow_motion: Whether to assume that it was taken at the camera's rate, whatever rate the file states.
+    """
+
+    def __init__(self, path: Path, camera: Eye, start: float, slow_motion: bool) -> None:
         self.path = path
-        self.eye = eye
+        self.camera = camera
         self.start = start
-        self.end = start
-        self._capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+        self.end = start  # s, of the latest frame that has been read
         self._slow_motion = slow_motion
-        if not self._capture.grab():
-            raise AsobiError(f"{path}: not a video that OpenCV can read")
+        self._capture = open_video(path)
         self.length = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 1)
-        (height, width, _) = self._capture.retrieve()[1].shape
-        lens = eye.lens
+        height, width, _ = self._capture.retrieve()[1].shape
+        lens = camera.lens
         if (width, height) != (lens.width, lens.height):
             raise AsobiError(f"{path}: it is {width} x {height}, but the rig's camera is {lens.width} x {lens.height}")
-        if not slow_motion and abs((rate := self._capture.get(cv2.CAP_PROP_FPS)) / eye.rate - 1) > RATE_TOLERANCE:
+        rate = self._capture.get(cv2.CAP_PROP_FPS)
+        if not slow_motion and abs(rate / camera.rate - 1) > _RATE_TOLERANCE:
             raise AsobiError(
-                f"{path}: it has {rate:.4g} frames a second, but the rig's camera has {eye.rate:g}; "
+                f"{path}: it has {rate:.4g} frames a second, but the rig's camera has {camera.rate:g}; "
                 "correct the rig's rate, or give --slow-motion if the rig is right"
             )
 
-    def frames(self, camera: int) -> Iterator[tuple[float, int, Pixels]]:
-        first = self._capture.get(cv2.CAP_PROP_POS_MSEC)
+    def frames(self, camera_index: int) -> Iterator[tuple[float, int, BgrImage]]:
+        """Yield each frame's time, `camera_index` and the frame, so that several videos can be merged by time."""
+        first_ms = self._capture.get(cv2.CAP_PROP_POS_MSEC)
         count = 0
-        more = True
-        while more:
-            played = (self._capture.get(cv2.CAP_PROP_POS_MSEC) - first) / 1000
-            self.end = self.start + (count / self.eye.rate if self._slow_motion else played)
-            yield self.end, camera, np.asarray(self._capture.retrieve()[1], np.uint8)
-            count = count + 1
-            more = self._capture.grab()
+        has_frame = True
+        while has_frame:
+            if self._slow_motion:
+                elapsed = count / self.camera.rate
+            else:
+                elapsed = (self._capture.get(cv2.CAP_PROP_POS_MSEC) - first_ms) / 1000
+            self.end = self.start + elapsed
+            yield self.end, camera_index, np.asarray(self._capture.retrieve()[1], np.uint8)
+            count += 1
+            has_frame = self._capture.grab()
 
 
-def track(videos: Sequence[Video], colour: str, update: Callable[[int], None]) -> list[Sample]:
-    """`update` is told how many frames are done."""
-    stereo = Stereo([video.eye for video in videos], colour)
+def track(videos: Sequence[Video], colour: str, on_progress: Callable[[int], None]) -> list[Sample]:
+    """Track a ball of this `colour` through two videos. `on_progress` is called with the number of frames done."""
+    tracker = Stereo([video.camera for video in videos], colour)
+    frames = merge(*(video.frames(index) for index, video in enumerate(videos)))
     fixes = []
-    for done, (stamp, camera, image) in enumerate(merge(*(video.frames(at) for at, video in enumerate(videos))), 1):
-        fixes += stereo.see(camera, stamp, image)
-        update(done)
+    for done, (stamp, camera_index, image) in enumerate(frames, 1):
+        fixes += tracker.see(camera_index, stamp, image)
+        on_progress(done)
     if max(video.start for video in videos) >= min(video.end for video in videos):
         spans = " and ".join(f"{video.start:g} to {video.end:.3g} s" for video in videos)
         raise AsobiError(f"the videos have no time in common: they run from {spans}")
-    if len(fixes) < FEWEST or not any(flights := _flights(fixes)):  # a few rays may meet by chance
+    flights = _number_flights(fixes) if len(fixes) >= _MIN_FLIGHT_FIXES else []
+    if not any(flights):  # there may still be fixes, because a few rays can meet by chance
         raise AsobiError(
             f"no {colour} ball was seen in flight by both cameras; "
             "check the order of the videos, --offset, and the rig's ball colour and calibration"
         )
-    return [Sample(stamp, *place, flight) for (stamp, place), flight in zip(fixes, flights, strict=True)]
+    return [Sample(fix.stamp, *fix.position, flight) for fix, flight in zip(fixes, flights, strict=True)]
 
 
-def _flights(fixes: list[Fix]) -> list[int]:
+def _number_flights(fixes: list[Fix]) -> list[int]:
+    """Return the number of the flight that each fix belongs to, or 0. A flight goes one way along the table."""
     stamps, ys = np.transpose([(fix.stamp, fix.position.y) for fix in fixes])
-    speeds = median_filter(np.gradient(ys, stamps), 5, mode="nearest")
-    ways = np.sign(speeds) * (abs(speeds) > ALONG)
-    spells = np.cumsum(np.diff(stamps, prepend=stamps[0]) > GAP)
+    velocities = median_filter(np.gradient(ys, stamps), 5, mode="nearest")
+    directions = np.sign(velocities) * (abs(velocities) > _MIN_FLIGHT_SPEED)
+    gaps_so_far = np.cumsum(np.diff(stamps, prepend=stamps[0]) > _MAX_FLIGHT_GAP)
     numbers: list[int] = []
-    count = 0
-    for (way, _), run in groupby(zip(ways, spells, strict=True)):
-        length = len(list(run))
-        flies = bool(way and length >= FEWEST and np.ptp(ys[len(numbers) : len(numbers) + length]) > SHORTEST)
-        count += flies
-        numbers += [count * flies] * length
+    flight = 0
+    for (direction, _), run in groupby(zip(directions, gaps_so_far, strict=True)):
+        size = len(list(run))
+        run_ys = ys[len(numbers) : len(numbers) + size]
+        if direction and size >= _MIN_FLIGHT_FIXES and np.ptp(run_ys) > _MIN_FLIGHT_LENGTH:
+            flight += 1
+            numbers += [flight] * size
+        else:
+            numbers += [0] * size
     return numbers
