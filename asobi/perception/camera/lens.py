@@ -69,7 +69,8 @@ def _distortion(point: ImagePoints, lens: Lens) -> tuple[ImagePoints, ImagePoint
 
 def undistort(pixel: ImagePoints, lens: Lens) -> ImagePoints:
     """Map a pixel x + iy, or an array of them, to the undistorted point of the normalised image plane."""
-    distorted = cast(ImagePoints, (pixel.real - lens.cx) / lens.fx + 1j * (pixel.imag - lens.cy) / lens.fy)
+    distorted: ImagePoints = 1j * (pixel.imag - lens.cy) / lens.fy
+    distorted += (pixel.real - lens.cx) / lens.fx
     if not any(lens.distortion):
         return distorted
     point = distorted
