@@ -1,4 +1,4 @@
-"""Time, real or stepped. Drivers wait only through a clock, so that emulators can run in lock step with them."""
+"""Clocks, real and stepped. Drivers wait only through a clock, so that emulators can run in lock step with them."""
 
 import threading
 import time
@@ -10,20 +10,22 @@ Action = Callable[[], None]
 
 
 class Clock(Protocol):
+    """The source of time for drivers and the supervisor."""
+
     def now(self) -> float:
-        """Seconds, never running backwards."""
+        """The time in seconds. It never runs backwards."""
         ...
 
     def sleep(self, seconds: float) -> None:
-        """Let time pass. Less than none is none."""
+        """Wait for `seconds`. A negative number counts as zero."""
 
     def every(self, period: float, action: Action) -> Action:
-        """Call `action` every `period` seconds, whatever the caller goes on to do. Returns what ends that."""
+        """Call `action` every `period` seconds in the background. Return a function that cancels the calls."""
         ...
 
 
 class WallClock:
-    """Real time. Each repeated action has a thread of its own."""
+    """Real time. Each repeated action runs on its own thread."""
 
     def now(self) -> float:
         return time.monotonic()
@@ -32,37 +34,40 @@ class WallClock:
         time.sleep(max(seconds, 0.0))
 
     def every(self, period: float, action: Action) -> Action:
-        ended = threading.Event()
+        cancelled = threading.Event()
 
         def repeat() -> None:
             due = self.now() + period
-            while not ended.wait(due - self.now()):
+            while not cancelled.wait(due - self.now()):
                 action()
                 due = max(due + period, self.now())
 
-        def end() -> None:
-            ended.set()
+        def cancel() -> None:
+            cancelled.set()
             thread.join()
 
         thread = threading.Thread(target=repeat, daemon=True)
         thread.start()
-        return end
+        return cancel
 
 
 @dataclass(eq=False)
-class _Job:
-    period: float
+class _Timer:
+    period: float  # s
     action: Action
-    due: float
+    due: float  # s, the time of the next call
 
 
 class SteppedClock:
-    """Time that passes only in `sleep`. `advance(now)` is told of each move, and brings the emulators up to it."""
+    """Simulated time, which passes only inside `sleep`. Repeated actions also run there, and need no threads.
+
+    The clock calls `advance(now)` whenever it moves. That function brings the emulators up to the new time.
+    """
 
     def __init__(self, advance: Callable[[float], None]) -> None:
         self._advance = advance
         self._now = 0.0
-        self._waiting: list[_Job] = []
+        self._timers: list[_Timer] = []
 
     def now(self) -> float:
         return self._now
@@ -70,21 +75,21 @@ class SteppedClock:
     def sleep(self, seconds: float) -> None:
         end = self._now + seconds
         self._move_to(self._now)  # so that bytes written just now count as sent now
-        while self._waiting and (job := min(self._waiting, key=lambda job: job.due)).due <= end:
-            self._waiting.remove(job)  # an action that sleeps must not call itself
+        while self._timers and (timer := min(self._timers, key=lambda timer: timer.due)).due <= end:
+            self._timers.remove(timer)  # an action that sleeps must not call itself
             try:
-                self._move_to(job.due)
-                job.action()
+                self._move_to(timer.due)
+                timer.action()
             finally:
-                job.due = max(job.due + job.period, self._now)
-                self._waiting.append(job)
+                timer.due = max(timer.due + timer.period, self._now)
+                self._timers.append(timer)
             self._move_to(self._now)
         self._move_to(end)
 
     def every(self, period: float, action: Action) -> Action:
-        job = _Job(period, action, self._now + period)
-        self._waiting.append(job)
-        return lambda: self._waiting.remove(job)
+        timer = _Timer(period, action, self._now + period)
+        self._timers.append(timer)
+        return lambda: self._timers.remove(timer)
 
     def _move_to(self, moment: float) -> None:
         self._now = max(self._now, moment)

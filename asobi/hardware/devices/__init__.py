@@ -1,1 +1,4 @@
-"""Drivers. Each gives SI units, and raises `Fault` sooner than hand on anything doubtful."""
+"""Device drivers. They report in SI units, and raise `Fault` rather than return a doubtful reading.
+
+To add a device, start with `interface.py`.
+"""

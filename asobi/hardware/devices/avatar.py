@@ -1,58 +1,71 @@
-"""The avatar's two servos. Its safe state is limp. Its speech is in `voice`."""
+"""The driver of darumasan's avatar, a small figure that turns to face the players and points at them.
+
+One servo turns its body, and another raises its arm. Its safe state is limp. Its speech is in `voice.py`.
+"""
 
 import math
 from dataclasses import dataclass
 
 from asobi.hardware.clock import Clock
-from asobi.hardware.devices.dynamixel import PacedServos
+from asobi.hardware.devices.dynamixel import CompensatedServos
 from asobi.hardware.devices.interface import Fault, JointGoal
 from asobi.rigs.darumasan import Figure
 
-NAME = "avatar"
-SIDEWAYS = math.pi / 2  # rad from straight ahead to the body's zero, so that both ways of facing lie within one turn
-WIDEST_BEARING = math.radians(75)  # assumed
-RAISED = math.pi / 2  # rad of the arm when it points
+_DEVICE_NAME = "avatar"
+# The body's joint is at zero when it faces sideways, so that facing ahead and facing away both lie within one turn.
+_HEADING_AT_ZERO = math.pi / 2  # rad from straight ahead
+_MAX_BEARING = math.radians(75)  # assumed
+_POINTING_ANGLE = math.pi / 2  # rad, of the arm
 
 
 @dataclass(frozen=True)
 class AvatarState:
-    heading: float  # rad of the body from straight ahead: 0 at the players, pi with its back to them
+    heading: float  # rad of the body from straight ahead: 0 facing the players, pi with its back to them
     raised: float  # rad of the arm from hanging down
 
 
 class Avatar:
-    """`period` is the seconds between reads. One that is not fitted opens no port, and is always as it was told."""
+    """The avatar's two servos. `period` is the seconds between reads.
+
+    If the rig has no avatar fitted, no port is opened, and `read` returns the last goal.
+    """
 
     def __init__(self, rig: Figure, period: float, clock: Clock) -> None:
         self._max_torque = rig.max_torque
-        self._told = AvatarState(0.0, 0.0)
-        self._servos: PacedServos | None = None
+        self._goal = AvatarState(0.0, 0.0)
+        self._servos: CompensatedServos | None = None
         if rig.fitted:
             servos = {"body": rig.body, "pointing arm": rig.arm}
-            self._servos = PacedServos(NAME, rig, servos, period, clock, max_speed=math.radians(rig.max_speed))
+            max_speed = math.radians(rig.max_speed)
+            self._servos = CompensatedServos(_DEVICE_NAME, rig, servos, period, clock, max_speed=max_speed)
         self.description = self._servos.description if self._servos else "not fitted"
 
     def read(self) -> AvatarState:
         if not self._servos:
-            return self._told
+            return self._goal
         body, arm = self._servos.read()
-        return AvatarState(body.angle + SIDEWAYS, arm.angle)
+        return AvatarState(body.angle + _HEADING_AT_ZERO, arm.angle)
 
     def enable(self) -> None:
         if self._servos:
             self._servos.enable()
 
     def write(self, looking: bool, pointing: bool, bearing: float) -> None:
-        """While it looks and points it faces `bearing`, in rad anticlockwise from straight ahead."""
-        if pointing and not math.isfinite(bearing):
-            raise Fault(NAME, f"cannot point at a bearing of {bearing}")
-        aim = min(max(math.remainder(bearing, math.tau), -WIDEST_BEARING), WIDEST_BEARING) if pointing else 0.0
-        self._told = AvatarState(aim if looking else math.pi, RAISED if pointing else 0.0)
-        self._drive(self._max_torque)
+        """Face the players if `looking`, and raise the arm if `pointing`.
+
+        When it does both, the avatar faces `bearing`, in radians anticlockwise from straight ahead.
+        """
+        aim = 0.0
+        if pointing:
+            if not math.isfinite(bearing):
+                raise Fault(_DEVICE_NAME, f"cannot point at a bearing of {bearing}")
+            aim = min(max(math.remainder(bearing, math.tau), -_MAX_BEARING), _MAX_BEARING)
+        self._goal = AvatarState(aim if looking else math.pi, _POINTING_ANGLE if pointing else 0.0)
+        self._send_goal(self._max_torque)
 
     def relax(self) -> None:
         """Go limp until the next `write`."""
-        self._drive(0.0)
+        self._send_goal(0.0)
 
     def stop(self) -> None:
         """Go limp at once, until the next `enable`. Never raises."""
@@ -63,6 +76,8 @@ class Avatar:
         if self._servos:
             self._servos.close()
 
-    def _drive(self, torque: float) -> None:
+    def _send_goal(self, max_torque: float) -> None:
         if self._servos:
-            self._servos.write([JointGoal(self._told.heading - SIDEWAYS, torque), JointGoal(self._told.raised, torque)])
+            body = JointGoal(self._goal.heading - _HEADING_AT_ZERO, max_torque)
+            arm = JointGoal(self._goal.raised, max_torque)
+            self._servos.write([body, arm])

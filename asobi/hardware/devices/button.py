@@ -1,4 +1,7 @@
-"""The button that tags the robot, as a mouse or a USB button under Linux's evdev (linux/input.h)."""
+"""The driver of the button that a player presses to tag the robot: a mouse or a USB button under Linux's evdev.
+
+The constants are from linux/input.h.
+"""
 
 import fcntl
 import os
@@ -13,16 +16,19 @@ from asobi.hardware.devices.interface import ButtonDevice, Fault
 from asobi.rigs.darumasan import Button
 from asobi.rigs.parts import Ros
 
-NAME = "button"
-POLL_PERIOD = 0.01  # s, in which not even a mouse that reports 1,000 times a second fills the kernel's queue
-_EVENT = struct.Struct("llHHi")  # seconds, microseconds, type, code, value
-_KEY, _DOWN = 1, 1  # a type, and its value; 0 is up and 2 a repeat
-_DROPPED = (0, 3)  # the type and code that stand for events lost from a full queue
-_GRAB = 0x40044590  # EVIOCGRAB
-_CHUNK = 256 * _EVENT.size
+_DEVICE_NAME = "button"
+_POLL_PERIOD = 0.01  # s. Even a mouse that reports at 1,000 Hz cannot fill the kernel's queue in this time.
+_INPUT_EVENT = struct.Struct("llHHi")  # seconds, microseconds, type, code, value
+_READ_SIZE = 256 * _INPUT_EVENT.size  # bytes
+_EV_SYN = 0
+_EV_KEY = 1
+_SYN_DROPPED = 3  # the code of EV_SYN which says that a full queue has lost events
+_KEY_DOWN = 1  # a value of EV_KEY; 0 is up, and 2 is a repeat
+_EVIOCGRAB = 0x40044590
 
 
 def connect_button(rig: Button, ros: Ros, clock: Clock) -> ButtonDevice:
+    """Connect to the button with the driver that the rig names."""
     if rig.driver == "evdev":
         return EvdevButton(rig, clock)
     with needs_extra("ros"):
@@ -31,62 +37,67 @@ def connect_button(rig: Button, ros: Ros, clock: Clock) -> ButtonDevice:
 
 
 class EvdevButton:
-    """It takes the device for itself, or a player's click could take the keyboard's focus from the operator's stop."""
+    """A `ButtonDevice` for which any key or button of an input device counts as a press.
+
+    The driver grabs the device. Otherwise, a player's click could take the focus away from the operator's stop key.
+    """
 
     def __init__(self, rig: Button, clock: Clock) -> None:
         self._port = rig.port
         self._lock = threading.Lock()
         self._pressed = False
-        self._gone = ""  # why, once it is
+        self._disconnect_reason = ""
         with ExitStack() as exits:
             try:
-                self._file = os.open(rig.port, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+                self._fd = os.open(rig.port, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
             except (OSError, ValueError) as error:
-                remedy = "; join the group 'input'" * isinstance(error, PermissionError)
-                raise Fault(NAME, f"the port {rig.port} cannot be opened ({error}){remedy}") from error
-            exits.callback(os.close, self._file)
+                remedy = "; join the group 'input'" if isinstance(error, PermissionError) else ""
+                raise Fault(_DEVICE_NAME, f"the port {rig.port} cannot be opened ({error}){remedy}") from error
+            exits.callback(os.close, self._fd)
             self._grab()
-            exits.callback(clock.every(POLL_PERIOD, self._poll))
+            exits.callback(clock.every(_POLL_PERIOD, self._poll))
             self._exits = exits.pop_all()
         self.description = f"any key or button of {rig.port}"
 
     def read(self) -> bool:
         self._poll()
         with self._lock:
-            if self._gone:
-                raise Fault(NAME, f"the port {self._port} is gone ({self._gone})")
+            if self._disconnect_reason:
+                raise Fault(_DEVICE_NAME, f"the port {self._port} is gone ({self._disconnect_reason})")
             pressed = self._pressed
             self._pressed = False
         return pressed
 
     def close(self) -> None:
-        self._gone = "it is closed"
+        self._disconnect_reason = "it is closed"
         self._exits.close()
 
     def _grab(self) -> None:
-        if stat.S_ISFIFO(os.fstat(self._file).st_mode):  # events that another program passes on
+        if stat.S_ISFIFO(os.fstat(self._fd).st_mode):  # a pipe, through which another program passes events
             return
         try:
-            fcntl.ioctl(self._file, _GRAB, 1)
+            fcntl.ioctl(self._fd, _EVIOCGRAB, 1)
         except OSError as error:
             raise Fault(
-                NAME,
+                _DEVICE_NAME,
                 f"the port {self._port} is no event device, or another program holds it ({error}); "
                 "give a file in /dev/input/by-id with 'event' in its name",
             ) from error
 
     def _poll(self) -> None:
         with self._lock:
-            while not self._gone:
+            while not self._disconnect_reason:
                 try:
-                    events = list(_EVENT.iter_unpack(os.read(self._file, _CHUNK)))
+                    events = list(_INPUT_EVENT.iter_unpack(os.read(self._fd, _READ_SIZE)))
                 except BlockingIOError:
                     return
                 except (OSError, struct.error) as error:
-                    self._gone = str(error)
+                    self._disconnect_reason = str(error)
                     return
                 if not events:
-                    self._gone = "it has ended"
-                for _, _, kind, code, value in events:
-                    # A click may be among the lost events, and only a device that is being handled makes so many.
-                    self._pressed |= (kind, value) == (_KEY, _DOWN) or (kind, code) == _DROPPED
+                    self._disconnect_reason = "it has ended"
+                for _, _, event_type, code, value in events:
+                    key_down = event_type == _EV_KEY and value == _KEY_DOWN
+                    # A click may be among lost events, and only a device in somebody's hand makes that many.
+                    events_lost = event_type == _EV_SYN and code == _SYN_DROPPED
+                    self._pressed |= key_down or events_lost

@@ -1,4 +1,4 @@
-"""A camera, or a video file played at its rate, through OpenCV."""
+"""The driver of a camera, through OpenCV. It can also play a video file at the file's own rate."""
 
 import math
 import os
@@ -10,22 +10,26 @@ from typing import Any, Protocol
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault, Frame
 from asobi.hardware.devices.link import patience
 
-_LOOKS = 8  # for each frame, so that a queue of frames drains quickly
-_START_TIME = 5.0  # s for the first frames; assumed
-_RATE_TOLERANCE = 0.05
-_SAMPLE = 32  # rows between those that are compared first, since a whole frame takes a millisecond
-_FAILED_READS = 3  # in a row, from which the camera is gone. One alone may be a frame that could not be decoded.
-_SAME_CLOCK = 60.0  # s from now within which a frame's stamp is taken to be by our own clock, as V4L2's are
-_READ_TIMEOUT = "2"  # s for which a stalled camera can hold up `close`; OpenCV's own is 10
+_POLLS_PER_FRAME = 8  # so that a queue of frames drains quickly
+_START_TIMEOUT = 5.0  # s for the first frames; assumed
+_RATE_TOLERANCE = 0.05  # relative
+_QUICK_COMPARE_STRIDE = 32  # rows between those that are compared first, because a whole frame takes a millisecond
+_MAX_FAILED_READS = 3  # in a row mean that the camera is gone. A single one may be a frame that could not be decoded.
+_SAME_CLOCK_WINDOW = 60.0  # s. A frame's stamp that is this near to now is taken to be on our clock, as V4L2's are.
+_READ_TIMEOUT = "2"  # s for which a stalled camera can hold up `close`; OpenCV's default is 10
 
 
 class Capture(Protocol):
-    """As much of `cv2.VideoCapture` as is used. `read` waits for a frame, or raises `BlockingIOError` if it cannot."""
+    """The part of `cv2.VideoCapture` that the driver uses.
+
+    `read` waits for a frame. An emulator, which cannot wait, raises `BlockingIOError` instead.
+    """
 
     def isOpened(self) -> bool: ...
     def set(self, setting: int, value: float, /) -> bool: ...
@@ -35,6 +39,7 @@ class Capture(Protocol):
 
 
 def open_with_opencv(source: int | str) -> Capture:
+    """Open a camera's index, a device's path or a video file. For anything else, return a closed capture."""
     os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", _READ_TIMEOUT)
     if isinstance(source, int):
         return cv2.VideoCapture(source)
@@ -43,11 +48,19 @@ def open_with_opencv(source: int | str) -> Capture:
 
 
 class Camera:
-    """`source` is an index, a device's path or a video file. `width` and `height` are the calibration's.
+    """A `CameraDevice`. The clock polls it for frames: on a thread in real time, and inside `sleep` in lock step.
 
-    `rate` is in frames a second, and `latency` is the seconds from the middle of an exposure to the frame's arrival.
-    `drain` has up to `backlog` frames. Files that share an `epoch`, the time of their first frames, play in step.
-    The clock calls for the frames: on a thread of their own in real time, and as it passes in lock step.
+    Args:
+        name: The name of the device in a `Fault`.
+        source: A camera's index, a device's path or a video file.
+        clock: The clock that polls the camera and stamps the frames.
+        width: The width in pixels for which the camera was calibrated.
+        height: The height, likewise.
+        rate: Frames a second.
+        latency: The seconds from the middle of an exposure to the frame's arrival.
+        backlog: The most frames to keep for `drain`.
+        epoch: The time of a video file's first frame. Files with the same epoch play in step.
+        open_capture: Opens the source. An emulator replaces it.
     """
 
     def __init__(
@@ -77,18 +90,18 @@ class Camera:
         self._shape = (height, width, 3)
         self._frame: Frame | None = None
         self._backlog: deque[Frame] = deque(maxlen=backlog)
-        self._next_exposure = epoch if self._is_file else None
-        self._count = 0  # of the frames that differed from the one before
-        self._failures = 0  # reads in a row
-        self._least_delay = math.inf  # s from a frame's stamp until it is read
-        self._repeating = False
-        self._broken = ""
+        self._next_exposure = epoch if self._is_file else None  # s; only for a file with an epoch
+        self._distinct_frames = 0  # the number of frames that differed from the one before
+        self._failed_reads = 0  # in a row
+        self._min_delay = math.inf  # the shortest time seen, in s, from a frame's stamp until it was read
+        self._frozen = False
+        self._failure = ""  # why there will be no more frames
         with ExitStack() as exits:
             self._capture = open_capture(self._source)
             exits.callback(self._capture.release)
-            self._set_up(width, height, rate)
-            looks = 1 if self._is_file and epoch is None else _LOOKS
-            exits.callback(clock.every(self._period / looks, self._look))
+            self._configure(width, height, rate)
+            polls_per_frame = 1 if self._is_file and epoch is None else _POLLS_PER_FRAME
+            exits.callback(clock.every(self._period / polls_per_frame, self._poll))
             self._wait_for_frames()
             self._exits = exits.pop_all()
         self.description = f"{source}: {width} x {height} at {rate:g} frames a second"
@@ -96,23 +109,26 @@ class Camera:
     def read(self) -> Frame:
         now = self._clock.now()
         frame = self._frame
-        if self._broken:
-            raise Fault(self._name, self._broken)
+        if self._failure:
+            raise Fault(self._name, self._failure)
         silence = now - frame.time - self._latency if frame else math.inf
         if frame is None or silence > patience(self._period):
-            raise Fault(self._name, f"no new frame for {silence:.2f} s: {self._cause()}")
+            raise Fault(self._name, f"no new frame for {silence:.2f} s: {self._cause_of_silence()}")
         return frame
 
     def drain(self) -> list[Frame]:
-        """The frames since the last call, the oldest first. Read-only ones would have every kernel compile twice."""
+        """Return the frames since the last call, the oldest first.
+
+        These images are writable, because read-only ones would make every kernel compile twice.
+        """
         return [self._backlog.popleft() for _ in range(len(self._backlog))]
 
     def close(self) -> None:
-        self._broken = "is closed"
+        self._failure = "is closed"
         with suppress(cv2.error):
             self._exits.close()
 
-    def _set_up(self, width: int, height: int, rate: float) -> None:
+    def _configure(self, width: int, height: int, rate: float) -> None:
         if not self._capture.isOpened():
             raise Fault(self._name, f"{self._source} cannot be opened; check that it is there, and free, and a video")
         settings = {
@@ -120,74 +136,85 @@ class Camera:
             cv2.CAP_PROP_FRAME_WIDTH: width,
             cv2.CAP_PROP_FRAME_HEIGHT: height,
             cv2.CAP_PROP_FPS: rate,
-            cv2.CAP_PROP_AUTOFOCUS: 0,  # it would spoil the calibration
+            cv2.CAP_PROP_AUTOFOCUS: 0,  # autofocus would spoil the calibration
         }
         if not self._is_file:
             for setting, value in settings.items():
                 self._capture.set(setting, value)
-        actual = self._capture.get(cv2.CAP_PROP_FPS)  # 0 or -1 if it cannot say
-        if actual > 0 and not math.isclose(actual, rate, rel_tol=_RATE_TOLERANCE):
-            raise Fault(self._name, f"gives {actual:g} frames a second, but {rate:g} are asked for")
+        actual_rate = self._capture.get(cv2.CAP_PROP_FPS)  # 0 or -1 if unknown
+        if actual_rate > 0 and not math.isclose(actual_rate, rate, rel_tol=_RATE_TOLERANCE):
+            raise Fault(self._name, f"gives {actual_rate:g} frames a second, but {rate:g} are asked for")
 
     def _wait_for_frames(self) -> None:
-        """For two that differ, because a camera may start with a run of black ones."""
-        deadline = self._clock.now() + _START_TIME
-        while (self._count < 2 or self._overdue()) and not self._broken:
+        """Wait for two different frames, because a camera may start with a run of black ones."""
+        deadline = self._clock.now() + _START_TIMEOUT
+        while (self._distinct_frames < 2 or self._file_frame_is_due()) and not self._failure:
             if self._clock.now() > deadline:
-                raise Fault(self._name, f"did not start in {_START_TIME:g} s: {self._cause()}")
-            self._clock.sleep(self._period / _LOOKS)
+                raise Fault(self._name, f"did not start in {_START_TIMEOUT:g} s: {self._cause_of_silence()}")
+            self._clock.sleep(self._period / _POLLS_PER_FRAME)
         self.read()
 
-    def _overdue(self) -> bool:
+    def _file_frame_is_due(self) -> bool:
         return self._next_exposure is not None and self._next_exposure + self._latency <= self._clock.now()
 
-    def _cause(self) -> str:
-        if self._overdue():
+    def _cause_of_silence(self) -> str:
+        if self._file_frame_is_due():
             return "it cannot be decoded at its rate"
-        return "it is frozen, and repeats one picture" if self._repeating else "it has stalled, or is unplugged"
+        return "it is frozen, and repeats one picture" if self._frozen else "it has stalled, or is unplugged"
 
-    def _look(self) -> None:
-        if not self._broken and (self._next_exposure is None or self._overdue()):
+    def _poll(self) -> None:
+        if not self._failure and (self._next_exposure is None or self._file_frame_is_due()):
             try:
-                self._broken = self._take() or self._broken
+                self._failure = self._read_frame() or self._failure
             except BlockingIOError:
                 return
             except cv2.error as error:
-                self._broken = f"cannot be read ({error.err})"
+                self._failure = f"cannot be read ({error.err})"
 
-    def _arrival(self) -> float:
-        """When the frame that has just been read would have been, had it not waited in the kernel's queue."""
-        now = self._clock.now()
-        stamp = -1.0 if self._is_file else self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        if stamp <= 0 or abs(now - stamp) > _SAME_CLOCK:
-            return now
-        self._least_delay = min(self._least_delay, now - stamp)
-        return stamp + self._least_delay
-
-    def _take(self) -> str | None:
-        """Keep the next frame, if there is one. Returns why there will be no more, if that is so."""
-        got, image = self._capture.read()
-        self._failures = 0 if got else self._failures + 1
-        if not got:
+    def _read_frame(self) -> str | None:
+        """Read and store the next frame, if there is one. If there will be no more, return the reason."""
+        success, image = self._capture.read()
+        self._failed_reads = 0 if success else self._failed_reads + 1
+        if not success:
             if self._is_file:
                 return f"{self._source} has ended"
-            # OpenCV keeps an unplugged camera open, but its reads fail at once, where a live one's wait for a frame.
-            return "is unplugged" if self._frame and self._failures >= _FAILED_READS else None
+            # OpenCV keeps an unplugged camera open, but its reads fail at once. A live camera's reads wait for a frame.
+            return "is unplugged" if self._frame and self._failed_reads >= _MAX_FAILED_READS else None
         if self._next_exposure is None:
-            time = self._arrival() - self._latency
+            time = self._undelayed_arrival() - self._latency
         else:
             time = self._next_exposure
             self._next_exposure = self._next_exposure + self._period
         if image.shape != self._shape:
-            (height, width, *_), (wanted_height, wanted_width, _) = image.shape, self._shape
-            size = f"{width} x {height}" + " without colour" * (image.shape[2:] != (3,))
-            return f"gives frames of {size}, but its calibration is for {wanted_width} x {wanted_height}"
-        last = self._frame
-        self._repeating = last is not None and all(np.array_equal(image[::n], last.image[::n]) for n in (_SAMPLE, 1))
-        if not self._repeating:
+            return self._describe_wrong_shape(image)
+        previous = self._frame
+        self._frozen = previous is not None and _same_image(image, previous.image)
+        if not self._frozen:
             self._backlog.append(Frame(time, image))
             image = image.view()
             image.flags.writeable = False  # drawing on it would hide a frozen camera
             self._frame = Frame(time, image)
-            self._count = self._count + 1
+            self._distinct_frames += 1
         return None
+
+    def _undelayed_arrival(self) -> float:
+        """The time at which the last frame would have been read, if it had not waited in the kernel's queue."""
+        now = self._clock.now()
+        stamp = -1.0 if self._is_file else self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        if stamp <= 0 or abs(now - stamp) > _SAME_CLOCK_WINDOW:
+            return now
+        self._min_delay = min(self._min_delay, now - stamp)
+        return stamp + self._min_delay
+
+    def _describe_wrong_shape(self, image: NDArray[np.uint8]) -> str:
+        height, width = image.shape[:2]
+        expected_height, expected_width, _ = self._shape
+        size = f"{width} x {height}"
+        if image.shape[2:] != (3,):
+            size += " without colour"
+        return f"gives frames of {size}, but its calibration is for {expected_width} x {expected_height}"
+
+
+def _same_image(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool:
+    rows = slice(None, None, _QUICK_COMPARE_STRIDE)
+    return np.array_equal(first[rows], second[rows]) and np.array_equal(first, second)

@@ -1,7 +1,29 @@
-"""What the supervisor asks of a device. These interfaces are provisional.
+"""The interfaces that drivers implement, and the readings that they return. These interfaces are provisional.
 
-Making a driver connects it and moves nothing. It has no thread that writes, so a hung program feeds no watchdog. Its
-caller uses it from one thread at a time. Times are the clock's, and say when a thing was measured, not when it arrived.
+Every driver follows these rules:
+
+- Its constructor connects to the device and checks it against the rig, but moves nothing.
+- It waits only through the `Clock` that it is given, so that it can run in lock step with an emulator.
+- It has no thread that writes. If the program hangs, nothing then feeds the device's watchdog.
+- It need not be thread-safe, because its caller uses it from one thread at a time.
+- A reading's time is on the `Clock`, and says when the reading was measured, not when it arrived.
+- It raises `Fault` when the device is silent, frozen or disconnected. The supervisor then stops the robot.
+
+To add a lidar or a base:
+
+1. Write a driver that has the members of `LidarDevice` or `BaseDevice`. It need not inherit from them. It is
+   constructed as `Driver(rig, clock)`, where `rig` is its section of the rig file: a `Lidar` or a `WheeledBase` from
+   `asobi.rigs.parts`. `link.py` has a serial port and the time-out for stale readings, `time_sync.py` converts a
+   device's time stamps, and `hokuyo.py` and `pioneer.py` are complete drivers.
+2. Write its emulator, which `--emulate` needs. See `asobi.hardware.emulators.interface`.
+3. Choose the driver with the setting `driver` in that section of the rig file.
+   - `driver = "module:Class"` needs no change to asobi. `examples/own_driver.py` works in this way.
+   - For a short name such as "scip", allow the name in the section's `driver` field in `asobi.rigs.parts`, and add it
+     to `connect_lidar` or `connect_base` in `asobi.hardware.safety.wheeled_drive`.
+
+Some devices need less. A lidar or a base with a ROS node works with `driver = "ros"`. Another Hokuyo model needs only
+its error codes in `hokuyo.py`, and another Dynamixel model needs an entry in `dynamixel/tables.py`. A robot's other
+devices are chosen in `asobi/hardware/robots/GAME/robot.py`.
 """
 
 from collections.abc import Sequence
@@ -19,7 +41,7 @@ Vector = tuple[float, float, float]
 
 
 class Fault(AsobiError):
-    """A reason to stop the robot. The message starts with the name of the device, or of whatever else is at fault."""
+    """A reason to stop the robot. The message starts with `source`, which names the device or other part at fault."""
 
     def __init__(self, source: str, problem: str) -> None:
         super().__init__(source, problem)
@@ -31,6 +53,8 @@ class Fault(AsobiError):
 
 @dataclass(frozen=True)
 class BaseState:
+    """A wheeled base's odometry."""
+
     time: float  # s
     position: Point  # m, in the base's own odometry frame, which may start anywhere
     heading: float  # rad, anticlockwise
@@ -41,6 +65,8 @@ class BaseState:
 
 @dataclass(frozen=True)
 class JointState:
+    """A reading of one servo."""
+
     angle: float  # rad, with the rig's sign and offset
     speed: float  # rad/s
     torque: float  # N m that the servo exerts, by its own estimate, positive towards a larger angle
@@ -48,13 +74,15 @@ class JointState:
 
 @dataclass(frozen=True)
 class JointGoal:
+    """A command for one servo."""
+
     angle: float  # rad
     max_torque: float  # N m; at 0 the joint is limp
 
 
 @dataclass(frozen=True)
 class TrunkState:
-    """In the body's frame: x forward, y left, z up."""
+    """A reading of a humanoid's IMU and battery. Vectors are in the body's frame: x forward, y left, z up."""
 
     time: float  # s
     turn_rate: Vector  # rad/s
@@ -66,61 +94,85 @@ class TrunkState:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
+    """One image from a camera."""
+
     time: float  # s, of the exposure
-    image: NDArray[np.uint8]  # BGR, and not to be drawn on
+    image: NDArray[np.uint8]  # BGR; do not draw on it
 
 
 class Device(Protocol):
+    """The members that every driver has."""
+
     description: str
-    """One line on what answered, for `asobi rig check`."""
+    """One line that says which device answered. `asobi rig check` prints it."""
 
     def close(self) -> None:
-        """Go to the safe state as far as the link allows, and let go of it. Never raises, and may be repeated."""
+        """Put the device in its safe state as far as the link allows, and disconnect. Never raises; may be repeated."""
 
 
 class BaseDevice(Device, Protocol):
+    """The driver of a wheeled base."""
+
     def read(self) -> BaseState:
-        """The newest state, without waiting. Raises `Fault` if it is stale or frozen, or the base cannot drive."""
+        """Return the newest state at once. Raise `Fault` if it is stale or frozen, or if the base cannot drive."""
         ...
 
     def enable(self) -> None:
-        """Turn the motors on, at rest."""
+        """Turn the motors on, with the base at rest."""
 
     def drive(self, speed: float, turn_rate: float) -> None:
-        """Set the speeds, without waiting. It must be called at least ten times a second while the motors are on."""
+        """Set the speeds in m/s and rad/s, without waiting. Call this at 10 Hz or more while the motors are on."""
 
     def stop(self) -> None:
         """Brake at once, without waiting. Never raises."""
 
 
 class LidarDevice(Device, Protocol):
+    """The driver of a 2D lidar."""
+
     def read(self) -> Scan:
-        """The newest scan, without waiting: the same object until another comes. Raises `Fault` if stale or frozen."""
+        """Return the newest scan at once, in the lidar's own frame. Raise `Fault` if it is stale or frozen.
+
+        The result is the same object until a new scan arrives. `Scan` says how to mark a beam that has no range.
+        """
         ...
 
 
 class CameraDevice(Device, Protocol):
+    """The driver of a camera."""
+
     def read(self) -> Frame:
-        """The newest frame, without waiting: the same object until another comes. Raises `Fault` if stale or frozen."""
+        """Return the newest frame at once. Raise `Fault` if it is stale or frozen.
+
+        The result is the same object until a new frame arrives.
+        """
+        ...
+
+    def drain(self) -> list[Frame]:
+        """Return the frames that were kept since the last call, the oldest first."""
         ...
 
 
 class ButtonDevice(Device, Protocol):
+    """The driver of a push button."""
+
     def read(self) -> bool:
-        """Whether it has been pressed since the last read, however briefly. Raises `Fault` if it is unplugged."""
+        """Return whether the button was pressed since the last read, however briefly. Raise `Fault` if unplugged."""
         ...
 
 
 class JointsDevice(Device, Protocol):
+    """The driver of the servos on one bus."""
+
     def read(self) -> Sequence[JointState]:
-        """One group read. After a lost reply it returns the last good states; a run of them raises `Fault`."""
+        """Read all joints at once. A lost reply gives the last good state, and several in a row raise `Fault`."""
         ...
 
     def enable(self) -> None:
-        """Make the joints ready for goals. They stay limp until `write` gives them some."""
+        """Make the joints ready for goals. They stay limp until the first `write`."""
 
     def write(self, goals: Sequence[JointGoal]) -> None:
-        """One group write, with a goal for each joint."""
+        """Send a goal to each joint, in one group write."""
 
     def stop(self) -> None:
         """Make every joint limp at once, until the next `enable`. Never raises."""

@@ -1,6 +1,6 @@
-"""Whether a wheeled base is frozen or stuck, by its odometry.
+"""Detects from its odometry that a wheeled base is frozen or stuck.
 
-No two poses are compared for equality. A heading from an IMU, such as a TurtleBot3's, always changes a little.
+Poses are never compared for equality, because a heading from an IMU, such as a TurtleBot3's, always changes a little.
 """
 
 from dataclasses import dataclass
@@ -8,65 +8,69 @@ from math import remainder, tau
 
 from asobi.hardware.devices.interface import BaseState
 
-# All assumed.
-_HALF_TRACK = 0.2  # m from the middle of a base to a wheel, by which a turn is weighed against travel
-_LEAST_SHARE = 0.1  # of the way that its speeds claim, which a pose that is not frozen has gone
+# Both are assumed.
+_HALF_TRACK = 0.2  # m from the middle of a base to a wheel, which converts a turn into a distance
+_MIN_MOVED_FRACTION = 0.1  # of the distance that the reported speeds imply; a pose that moves less is frozen
 
 
 def is_frozen(before: BaseState, after: BaseState, period: float) -> bool:
-    """Whether the pose has gone almost none of the way that the later speeds give in `period` seconds."""
-    gone = abs(after.position - before.position) + _HALF_TRACK * _turned(before, after)
-    claimed = (abs(after.speed) + _HALF_TRACK * abs(after.turn_rate)) * period
-    return gone < _LEAST_SHARE * claimed
+    """Whether the pose has moved far less than the speeds of `after` would move it in `period` seconds."""
+    moved = abs(after.position - before.position) + _HALF_TRACK * _angle_turned(before, after)
+    expected = (abs(after.speed) + _HALF_TRACK * abs(after.turn_rate)) * period
+    return moved < _MIN_MOVED_FRACTION * expected
 
 
-def _turned(before: BaseState, after: BaseState) -> float:
+def _angle_turned(before: BaseState, after: BaseState) -> float:
     return abs(remainder(after.heading - before.heading, tau))
 
 
 @dataclass
 class _Axis:
-    """Travel or turning, in m or rad."""
+    """The progress of one kind of motion: travel in metres, or turning in radians."""
 
-    creep: float  # a second; a slower command need show no motion
-    progress: float  # that is more than noise
-    direction: int = 0  # of the command: 1, -1, or 0 if it only creeps
-    since: float = 0.0  # s, when that began, or the base last made progress
+    min_command: float  # m/s or rad/s; a slower command need not show in the odometry
+    min_progress: float  # m or rad; a smaller movement may be noise
+    direction: int = 0  # the sign of the command, or 0 if it is slower than `min_command`
+    since: float = 0.0  # s, when the direction last changed or the base last made progress
     start: BaseState | None = None  # the first report since then
 
-    def command(self, value: float, now: float) -> None:
-        direction = (value >= self.creep) - (value <= -self.creep)
+    def command(self, speed: float, now: float) -> None:
+        direction = (speed >= self.min_command) - (speed <= -self.min_command)
         if direction != self.direction:
             self.direction = direction
             self.since = now
             self.start = None
 
-    def stalled_for(self, state: BaseState, gone: float) -> float:
-        """Seconds without progress, given how far it has `gone` from `start`."""
-        if gone >= self.progress:
+    def stalled_for(self, state: BaseState, moved: float) -> float:
+        """Return the seconds without progress. `moved` is how far `state` is from `start`."""
+        if moved >= self.min_progress:
             self.since = max(self.since, state.time)
-        if gone >= self.progress or self.start is None:
+        if moved >= self.min_progress or self.start is None:
             self.start = state
         return state.time - self.since if self.direction else 0.0
 
 
 class StallDetector:
-    """Finds a base that does not follow its commands. Travel and turning are judged apart, so neither hides the other.
+    """Detects a base that does not follow its commands. Travel and turning are checked separately.
 
-    `creep` is the speed and the turn rate (m/s, rad/s) from which a command must show in the odometry. It shows once
-    the base has gone or turned by `progress` (m, rad), and that must happen every `timeout` seconds.
+    Args:
+        min_command: The speed (m/s) and the turn rate (rad/s) from which a command must show in the odometry.
+        min_progress: The distance (m) and the angle (rad) that count as movement.
+        timeout: The base must move by that much every `timeout` seconds.
     """
 
-    def __init__(self, creep: tuple[float, float], progress: tuple[float, float], timeout: float) -> None:
-        self._travel, self._turning = map(_Axis, creep, progress)
+    def __init__(self, min_command: tuple[float, float], min_progress: tuple[float, float], timeout: float) -> None:
+        self._travel = _Axis(min_command[0], min_progress[0])
+        self._turning = _Axis(min_command[1], min_progress[1])
         self._timeout = timeout
 
     def command(self, speed: float, turn_rate: float, now: float) -> None:
+        """Record a command that was sent to the base."""
         self._travel.command(speed, now)
         self._turning.command(turn_rate, now)
 
     def is_stalled(self, state: BaseState) -> bool:
-        """Give it every new state."""
+        """Whether the base has made no progress for longer than the time-out. Call this with every new state."""
         distance = abs(state.position - (self._travel.start or state).position)
-        angle = _turned(self._turning.start or state, state)
+        angle = _angle_turned(self._turning.start or state, state)
         return max(self._travel.stalled_for(state, distance), self._turning.stalled_for(state, angle)) > self._timeout

@@ -1,4 +1,4 @@
-"""The robot's speech: espeak-ng as a child process, or text."""
+"""The robot's speech. It is spoken by espeak-ng in a child process, or shown as text."""
 
 import re
 import shutil
@@ -9,56 +9,69 @@ from typing import Literal
 
 from asobi.hardware.devices.interface import Fault
 
-PROGRAM = "espeak-ng"
-USUAL, SLOWEST, FASTEST = 175, 80, 450  # words a minute: its default, and its range
+_PROGRAM = "espeak-ng"
+# espeak-ng's default speed and its range, in words a minute.
+_DEFAULT_SPEED = 175
+_MIN_SPEED = 80
+_MAX_SPEED = 450
 
-# Fitted to the chant as espeak-ng 1.51 speaks it in its default voice.
-SYLLABLE = 0.19  # s at the usual speed
-EXPONENT = 1.15  # by which a phrase shortens with the speed
-SLOWEST_SYLLABLE = 0.443  # s
-GAP = 0.032  # s that each unit of -g puts between two words, at the slowest speed
+# These are fitted to the chant as espeak-ng 1.51 speaks it in its default voice.
+_SYLLABLE_TIME = 0.19  # s at the default speed
+_SPEED_EXPONENT = 1.15  # a phrase's length falls with this power of the speed
+_SLOWEST_SYLLABLE_TIME = 0.443  # s at the lowest speed
+_WORD_GAP_UNIT = 0.032  # s that each unit of -g puts between two words, at the lowest speed
 
 
 def pace(words: str, seconds: float) -> tuple[int, int]:
-    """The speed and the gap between words with which `words` last about `seconds`. At 0 s, the usual ones."""
+    """Return espeak-ng's speed (-s) and word gap (-g) that make `words` last about `seconds`. 0 gives the defaults."""
     syllables = len(re.findall("[aeiou]+", words.lower()))
     if not (syllables and seconds > 0):
-        return USUAL, 0
-    if (spare := seconds - syllables * SLOWEST_SYLLABLE) > 0:
-        return SLOWEST, round(spare / GAP / max(len(words.split()) - 1, 1))
-    return round(min(USUAL * (syllables * SYLLABLE / seconds) ** (1 / EXPONENT), FASTEST)), 0
+        return _DEFAULT_SPEED, 0
+    spare_time = seconds - syllables * _SLOWEST_SYLLABLE_TIME
+    if spare_time > 0:
+        gap_count = max(len(words.split()) - 1, 1)
+        return _MIN_SPEED, round(spare_time / _WORD_GAP_UNIT / gap_count)
+    speed = _DEFAULT_SPEED * (syllables * _SYLLABLE_TIME / seconds) ** (1 / _SPEED_EXPONENT)
+    return round(min(speed, _MAX_SPEED)), 0
 
 
 class Voice:
-    """`tell` is given the words that are not spoken: all of them as text, else, from a thread, any that fail."""
+    """Speaks one phrase at a time.
 
-    def __init__(self, kind: Literal["auto", "espeak-ng", "text"], tell: Callable[[str], None] | None = None) -> None:
-        self._program = None if kind == "text" else shutil.which(PROGRAM)
-        if kind == PROGRAM and not self._program:
-            raise Fault("voice", f'{PROGRAM} is not installed; install it, or set avatar.voice to "text"')
+    Args:
+        kind: "auto" uses espeak-ng if it is installed, and text if not.
+        show_text: Receives each phrase that is not spoken aloud. When espeak-ng fails, another thread calls it.
+    """
+
+    def __init__(
+        self, kind: Literal["auto", "espeak-ng", "text"], show_text: Callable[[str], None] | None = None
+    ) -> None:
+        self._program = None if kind == "text" else shutil.which(_PROGRAM)
+        if kind == _PROGRAM and not self._program:
+            raise Fault("voice", f'{_PROGRAM} is not installed; install it, or set avatar.voice to "text"')
         self.description = self._program or "text"
-        self._tell = tell or (lambda words: None)
+        self._show_text = show_text or (lambda words: None)
         self._lock = threading.Lock()
-        self._phrase = 0  # the number of the only one that may sound
+        self._current_phrase = 0  # the number of the only phrase that may be heard
         self._process: Popen[bytes] | None = None
         self._threads: list[threading.Thread] = []
 
     def say(self, words: str, seconds: float = 0.0) -> None:
-        """Cut off the last phrase and start this one, without waiting. `seconds` is how long it is to last."""
+        """Cut off the last phrase and start this one, without waiting. `seconds` is how long it should last."""
         if not self._program:
-            self._tell(words)
+            self._show_text(words)
             return
         self.stop()
         speed, gap = pace(words, seconds)
         command = [self._program, "-s", str(speed), "-g", str(gap), "--", words]
-        thread = threading.Thread(target=self._speak, args=(command, self._phrase), daemon=True)
+        thread = threading.Thread(target=self._speak, args=(command, self._current_phrase), daemon=True)
         self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
         thread.start()
 
     def stop(self) -> None:
-        """Fall silent, without waiting."""
+        """Stop speaking, without waiting."""
         with self._lock:
-            self._phrase += 1
+            self._current_phrase += 1
             if self._process:
                 self._process.kill()
 
@@ -68,17 +81,17 @@ class Voice:
             thread.join()
 
     def _speak(self, command: list[str], phrase: int) -> None:
-        """On a thread, since starting a program can take longer than a tick, and a child must be waited for."""
+        """Run espeak-ng. This needs a thread: starting can take longer than a tick, and a child must be waited for."""
         try:
             process = Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
         except (OSError, ValueError):
             failed = True
         else:
             with self._lock:
-                if phrase == self._phrase:
+                if phrase == self._current_phrase:
                     self._process = process
                 else:
                     process.kill()
             failed = process.wait() != 0
-        if failed and phrase == self._phrase:
-            self._tell(command[-1])
+        if failed and phrase == self._current_phrase:
+            self._show_text(command[-1])

@@ -1,1 +1,4 @@
-"""Devices at the level of their bytes, on a pseudo-terminal or loopback, moved by a simulated body."""
+"""Emulators of devices. Each speaks its device's protocol to the real driver, and moves or reads a simulated body.
+
+To add a device, start with `interface.py`.
+"""

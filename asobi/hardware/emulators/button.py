@@ -1,4 +1,4 @@
-"""A mouse, as Linux's evdev reports one (linux/input.h), on a named pipe."""
+"""The emulator of a player's button: a mouse whose evdev events (linux/input.h) go to a named pipe."""
 
 import os
 import struct
@@ -12,22 +12,27 @@ from asobi.hardware.emulators.interface import Emulator
 from asobi.rigs.darumasan import Button
 from asobi.rigs.parts import Ros
 
-EV_SYN = 0
-EV_KEY = 1
-EV_MSC = 4
-MSC_SCAN = 4
-BTN_LEFT = 0x110
-_FIRST_BUTTON = 0x90001  # its usage in USB's HID tables
+_EV_SYN = 0
+_EV_KEY = 1
+_EV_MSC = 4
+_MSC_SCAN = 4
+_BTN_LEFT = 0x110
+_HID_FIRST_BUTTON = 0x90001  # the button's usage in USB's HID tables
+_INPUT_EVENT = struct.Struct("llHHi")  # seconds, microseconds, type, code, value
 
 
 class ButtonEmulator(Emulator, Protocol):
-    def press(self) -> None:
-        """One click: down, and up again."""
+    """The emulator of any kind of button."""
 
-    def unplug(self) -> None: ...
+    def press(self) -> None:
+        """Click the button: down, and up again."""
+
+    def unplug(self) -> None:
+        """Disconnect the button from its driver."""
 
 
 def emulate_button(rig: Button, ros: Ros) -> ButtonEmulator:
+    """Start the emulator for the driver that the rig names."""
     if rig.driver == "evdev":
         return MouseEmulator()
     with needs_extra("ros"):
@@ -36,24 +41,28 @@ def emulate_button(rig: Button, ros: Ros) -> ButtonEmulator:
 
 
 class MouseEmulator:
+    """A `ButtonEmulator` for the evdev driver."""
+
     def __init__(self) -> None:
         with ExitStack() as exits:
             self.port = str(Path(exits.enter_context(TemporaryDirectory())) / "event-mouse")
             os.mkfifo(self.port)
-            pipe = os.open(self.port, os.O_RDWR | os.O_NONBLOCK)  # for reading too, or it would need a driver first
+            # A pipe cannot be opened only for writing until it has a reader, so it is opened for both.
+            pipe = os.open(self.port, os.O_RDWR | os.O_NONBLOCK)
             self._pipe = exits.enter_context(os.fdopen(pipe, "wb", buffering=0))
             self._exits = exits.pop_all()
         self._now = 0.0
 
     def press(self) -> None:
         for down in 1, 0:
-            self.report((EV_MSC, MSC_SCAN, _FIRST_BUTTON), (EV_KEY, BTN_LEFT, down))
+            self.report((_EV_MSC, _MSC_SCAN, _HID_FIRST_BUTTON), (_EV_KEY, _BTN_LEFT, down))
 
     def report(self, *events: tuple[int, int, int]) -> None:
-        """Send events that happen together, each as its type, code and value."""
-        stamp = divmod(round(self._now * 1e6), 10**6)
-        with suppress(ValueError):  # it is unplugged
-            self._pipe.write(b"".join(struct.pack("llHHi", *stamp, *event) for event in (*events, (EV_SYN, 0, 0))))
+        """Send events that happen together. Each is a type, a code and a value."""
+        seconds, microseconds = divmod(round(self._now * 1e6), 10**6)
+        events = (*events, (_EV_SYN, 0, 0))
+        with suppress(ValueError):  # the pipe is closed after `unplug`
+            self._pipe.write(b"".join(_INPUT_EVENT.pack(seconds, microseconds, *event) for event in events))
 
     def advance(self, now: float) -> None:
         self._now = now

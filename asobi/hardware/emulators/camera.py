@@ -1,4 +1,4 @@
-"""A camera that stands in for `cv2.VideoCapture`, with its frames from a scene. It follows OpenCV's cap_v4l.cpp."""
+"""The emulator of a camera. It replaces `cv2.VideoCapture`, and behaves as OpenCV's cap_v4l.cpp does."""
 
 import math
 from collections import deque
@@ -12,78 +12,87 @@ from asobi.envs.task import Image
 
 Trouble = Literal["stalled", "frozen", "unplugged", "wrong size"]
 
-_ROUNDING = 1e-6  # s by which a clock's sums may fall short of a frame's time
-_QUEUE = 4  # frames, as in V4L2
+_TIME_EPSILON = 1e-6  # s by which a clock's sums may fall short of a frame's time
+_QUEUE_LENGTH = 4  # frames, as in V4L2
 
 
 class CameraEmulator:
-    """Give `open` to the driver. `frame(time)` draws in BGR, and is called at the first `advance` from that time on.
+    """An `Emulator` that is also the driver's `Capture`. Pass its method `open` as the driver's `open_capture`.
 
-    The frame arrives `latency` seconds later. Arrivals count from the opening, as do the driver's looks for them.
+    Frames are timed from the opening, as the driver's polls are.
+
+    Args:
+        render: Returns the BGR image at a time. It is called in the first `advance` at or after that time.
+        rate: Frames a second.
+        latency: The seconds from an exposure until its frame arrives.
     """
 
     port = "emulated"
     trouble: Trouble | None = None
-    """What is wrong with it from now on."""
+    """What is wrong with the camera from now on."""
 
-    def __init__(self, frame: Callable[[float], Image], rate: float, latency: float = 0.0) -> None:
-        self._frame = frame
+    def __init__(self, render: Callable[[float], Image], rate: float, latency: float = 0.0) -> None:
+        self._render = render
         self._rate = rate
         self._latency = latency
         self._random = np.random.default_rng(0)
-        self._queue: deque[tuple[float, Image]] = deque()
-        self._last: Image | None = None
-        self._stamp = 0.0  # s, the kernel's, of the frame that was read last
+        self._queue: deque[tuple[float, Image]] = deque()  # images, with their times of arrival
+        self._last_image: Image | None = None
+        self._stamp = 0.0  # s, the kernel's stamp of the frame that was read last
         self._now = 0.0
         self._next_arrival = math.inf
-        self._open = False
+        self._is_open = False
 
     def open(self, source: int | str) -> Self:
         self._queue.clear()
         self._next_arrival = math.inf
-        self._open = self.trouble != "unplugged"
+        self._is_open = self.trouble != "unplugged"
         return self
 
     def advance(self, now: float) -> None:
         self._now = now
-        if not self._open:
+        if not self._is_open:
             return
         if self._next_arrival == math.inf:
             self._next_arrival = now + (1 + math.ceil(self._latency * self._rate)) / self._rate
-        while (exposure := self._next_arrival - self._latency) <= now + _ROUNDING:
-            room = len(self._queue) < _QUEUE + self._latency * self._rate  # some are still on their way
-            if room and self.trouble not in ("stalled", "unplugged"):
+        while (exposure := self._next_arrival - self._latency) <= now + _TIME_EPSILON:
+            frames_in_transit = self._latency * self._rate
+            has_room = len(self._queue) < _QUEUE_LENGTH + frames_in_transit
+            if has_room and self.trouble not in ("stalled", "unplugged"):
                 self._queue.append((self._next_arrival, self._expose(exposure)))
             self._next_arrival += 1 / self._rate
 
     def close(self) -> None:
-        self._open = False
+        self._is_open = False
 
     def _expose(self, time: float) -> Image:
-        if self._last is None or self.trouble != "frozen":
-            self._last = np.array(self._frame(time), order="C")
-            # A sensor's noise tells a still scene from a frozen camera. One row of it is enough, and cheap.
-            self._last[0] ^= self._random.integers(0, 2, self._last[0].shape, np.uint8)
-        return self._last[::2, ::2].copy() if self.trouble == "wrong size" else self._last
+        if self._last_image is None or self.trouble != "frozen":
+            self._last_image = np.array(self._render(time), order="C")
+            # A sensor's noise distinguishes a still scene from a frozen camera. One noisy row is enough, and is cheap.
+            self._last_image[0] ^= self._random.integers(0, 2, self._last_image[0].shape, np.uint8)
+        return self._last_image[::2, ::2].copy() if self.trouble == "wrong size" else self._last_image
 
-    # The driver's `Capture`.
+    # These are the methods of the driver's `Capture`.
 
     def isOpened(self) -> bool:
-        """It stays open when it is unplugged."""
-        return self._open
+        """As in OpenCV, a camera stays open when it is unplugged."""
+        return self._is_open
 
     def set(self, setting: int, value: float) -> bool:
-        """It has one mode, as `frame` draws it."""
+        """Refuse every setting. The camera's only mode is that of the rendered images."""
         return False
 
     def get(self, setting: int) -> float:
         return {cv2.CAP_PROP_FPS: self._rate, cv2.CAP_PROP_POS_MSEC: 1000 * self._stamp}.get(setting, -1.0)
 
     def read(self) -> tuple[bool, Image | None]:
-        """The oldest frame that has arrived. Where OpenCV would wait it raises, since in lock step no time passes."""
-        if not self._open or self.trouble == "unplugged":
+        """Return the oldest frame that has arrived.
+
+        Where OpenCV would wait, this raises `BlockingIOError`, because no time would pass in lock step.
+        """
+        if not self._is_open or self.trouble == "unplugged":
             return False, None
-        if not self._queue or self._queue[0][0] > self._now + _ROUNDING:
+        if not self._queue or self._queue[0][0] > self._now + _TIME_EPSILON:
             raise BlockingIOError
         arrival, image = self._queue.popleft()
         self._stamp = arrival - self._latency

@@ -1,6 +1,7 @@
-"""The OP3's OpenCR board: the servos' power switch, an IMU and four buttons. From ROBOTIS's firmware opencr_op3.
+"""The driver of the OP3's OpenCR board, which has the servos' power switch, an IMU and four buttons.
 
-Checks an IMU's own roll and pitch against its accelerometer, which at rest points straight up.
+The facts are from ROBOTIS's firmware opencr_op3. The functions at the end check the IMU's own roll and pitch against
+its accelerometer, which at rest points straight up.
 """
 
 import math
@@ -10,152 +11,175 @@ from collections.abc import Sequence
 import numpy as np
 
 from asobi.hardware.clock import Clock
-from asobi.hardware.devices.dynamixel.bus import UNHEARD, Bus
-from asobi.hardware.devices.dynamixel.tables import MODEL_NUMBER, VOLTAGE_UNIT, Register, Reply
+from asobi.hardware.devices.dynamixel.bus import NO_REPLY_MESSAGE, Bus
+from asobi.hardware.devices.dynamixel.tables import MODEL_NUMBER, VOLTAGE_UNIT, Register, StatusPacket
 from asobi.hardware.devices.interface import Fault, TrunkState, Vector
 
-GRAVITY = 9.80665  # m/s², the standard g
-# All assumed.
-_TOLERANCE = math.radians(5)
-_RESTING_TURN_RATE = 0.3  # rad/s, which allows for the hands that hold it
-_RESTING_FORCE = 1.5  # m/s² either side of g
-
-
-def doubt_tilt(states: Sequence[TrunkState]) -> str | None:
-    """What is wrong with some states in a row, if they do not show the two agreeing at rest."""
-    for state in states:
-        turn_rate = math.hypot(*state.turn_rate)
-        force = math.hypot(*state.specific_force)
-        if turn_rate > _RESTING_TURN_RATE or abs(force - GRAVITY) > _RESTING_FORCE:
-            return f"is not at rest: it reads {turn_rate:.1f} rad/s and {force:.1f} m/s²; hold the robot still"
-    x, y, z = np.mean([state.specific_force for state in states], axis=0).tolist()
-    roll = states[-1].roll
-    pitch = states[-1].pitch
-    if _apart(vertical(roll, pitch), (x, y, z)) <= _TOLERANCE:
-        return None
-    flips = {"its roll": (-roll, pitch), "its pitch": (roll, -pitch), "both": (-roll, -pitch)}
-    cure = next((name for name, angles in flips.items() if _apart(vertical(*angles), (x, y, z)) <= _TOLERANCE), None)
-    given = _degrees(roll, pitch)
-    felt = _degrees(math.atan2(y, z), math.atan2(-x, math.hypot(y, z)))
-    advice = f"reverse the sign of {cure}" if cure else "check its mounting and its offsets"
-    return f"gives a roll and pitch of {given}, but its accelerometer gives {felt}; {advice}"
-
-
-def signs_shown(state: TrunkState) -> tuple[bool, bool]:
-    """Whether it leans far enough for a wrong sign of its roll, and of its pitch, to be sure to disagree."""
-    roll = state.roll
-    pitch = state.pitch
-    up = vertical(roll, pitch)
-    return _apart(up, vertical(-roll, pitch)) > 2 * _TOLERANCE, _apart(up, vertical(roll, -pitch)) > 2 * _TOLERANCE
-
-
-def vertical(roll: float, pitch: float) -> Vector:
-    """In the body's frame. Directions are compared and not angles, because a robot on its face has no roll."""
-    return -math.sin(pitch), math.sin(roll) * math.cos(pitch), math.cos(roll) * math.cos(pitch)
-
-
-def _apart(one: Vector, other: Vector) -> float:
-    return math.atan2(np.linalg.norm(np.cross(one, other)), np.dot(one, other))
-
-
-def _degrees(roll: float, pitch: float) -> str:
-    return f"{round(math.degrees(roll))}° and {round(math.degrees(pitch))}°"
-
-
-ID = 200
-# From the power switch to the end of the table. The firmware's byte stuffing spoils the last two bytes of a reply, or
-# leaves them unstuffed, under a good CRC. So the report runs on for three bytes that are not used.
-REPORT = Register(24, 27)
-_FIELDS = struct.Struct("<B5xBB6h2h3x")  # power, buttons, voltage, gyro and accelerometer, roll and pitch
-_SENSORS = slice(8, 20)  # of the report's bytes
-_MODEL = 0x7400
-_POWER = Register(24, 1)
-_POWER_TRIES = 5  # as in the maker's start-up
-_POWER_RETRY_TIME = 0.1  # s, likewise
-_RESET = 8
+OPENCR_ID = 200
+# A report runs from the power switch to the end of the table, so it ends with three bytes that are not used. That is
+# because the firmware's byte stuffing corrupts the last two bytes of a reply, or leaves them unstuffed, under a good
+# CRC.
+OPENCR_REPORT_SPAN = Register(24, 27)
+_REPORT_FIELDS = struct.Struct("<B5xBB6h2h3x")  # power, buttons, voltage, gyro and accelerometer, roll and pitch
+_IMU_BYTES = slice(8, 20)  # the gyro and the accelerometer in a report
+_OPENCR_MODEL_NUMBER = 0x7400
+_SERVO_POWER = Register(24, 1)
+_POWER_ATTEMPTS = 5  # as in the maker's start-up
+_POWER_RETRY_DELAY = 0.1  # s, likewise
+_RESET_BUTTON_BIT = 8
+_GRAVITY = 9.80665  # m/s², the standard g
 _GYRO_UNIT = math.radians(2000) / 32800  # rad/s
-_FORCE_UNIT = 2 * GRAVITY / 32768  # m/s²
+_ACCELEROMETER_UNIT = 2 * _GRAVITY / 32768  # m/s²
 _ANGLE_UNIT = math.radians(0.1)
-_LARGEST_ANGLE = 2000  # in that unit: half a turn, and some more for the board's offsets
+_MAX_ANGLE = 2000  # in that unit: half a turn, and some more for the board's offsets
+
+# The thresholds of the tilt check are all assumed.
+_TILT_TOLERANCE = math.radians(5)
+_MAX_RESTING_TURN_RATE = 0.3  # rad/s, which allows for the hands that hold the robot
+_RESTING_GRAVITY_TOLERANCE = 1.5  # m/s² either side of g
 
 
-class Board:
-    """`signs` turn its roll and pitch into the body's. `patience` is the seconds for which it may say nothing new."""
+class OpenCR:
+    """The board, on the servos' bus.
+
+    Args:
+        device: The name of the device in a `Fault`.
+        bus: The servos' bus.
+        clock: The clock that stamps the readings.
+        tilt_signs: The factors, 1 or -1, that turn the board's roll and pitch into the body's.
+        timeout: The seconds for which the board may give no good report.
+    """
 
     state: TrunkState
-    """The last that could be believed. Its voltage is a mean over a second."""
+    """The last accepted reading. Its voltage is a mean over a second."""
 
-    def __init__(self, device: str, bus: Bus, clock: Clock, signs: tuple[int, int], patience: float) -> None:
+    def __init__(self, device: str, bus: Bus, clock: Clock, tilt_signs: tuple[int, int], timeout: float) -> None:
         self._device = device
         self._bus = bus
         self._clock = clock
-        self._signs = signs
-        self._patience = patience
-        self._sensors = b""
-        self._misses = 0
-        reply = bus.read(ID, MODEL_NUMBER)
+        self._tilt_signs = tilt_signs
+        self._timeout = timeout
+        self._last_imu_bytes = b""  # empty until the first good report after `power_up`
+        self._bad_reports = 0  # in a row
+        reply = bus.read(OPENCR_ID, MODEL_NUMBER)
         if reply is None:
             raise self.fault("does not answer. Check the power switch, and the baud (an OP3 is at 2000000)")
-        if (number := reply.unsigned(MODEL_NUMBER)) != _MODEL:
-            raise self.fault(f"has the model number {number}, but with the OP3's firmware it would be {_MODEL}")
+        number = reply.unsigned(MODEL_NUMBER)
+        if number != _OPENCR_MODEL_NUMBER:
+            raise self.fault(
+                f"has the model number {number}, but with the OP3's firmware it would be {_OPENCR_MODEL_NUMBER}"
+            )
 
     def fault(self, problem: str) -> Fault:
-        return Fault(self._device, f"the OpenCR (id {ID}) {problem}")
+        """Return a `Fault` whose message starts with the board's name."""
+        return Fault(self._device, f"the OpenCR (id {OPENCR_ID}) {problem}")
 
     def power_up(self) -> None:
-        """Switch the servos' power on. Those that had none start limp, and take a while to answer."""
-        for _ in range(_POWER_TRIES):
-            if self._fetch(_POWER).unsigned(_POWER) == 1:
+        """Switch the servos' power on. Servos that had no power start limp, and take a while to answer."""
+        for _ in range(_POWER_ATTEMPTS):
+            if self._read_or_fault(_SERVO_POWER).unsigned(_SERVO_POWER) == 1:
                 break
-            self._bus.write_group(_POWER, {ID: _POWER.encode(1)})
-            self._bus.drain(_POWER_RETRY_TIME)
-        self._sensors = b""
+            self._bus.write_group(_SERVO_POWER, {OPENCR_ID: _SERVO_POWER.encode(1)})
+            self._bus.drain(_POWER_RETRY_DELAY)
+        self._last_imu_bytes = b""
         self.read()
 
     def cut_power(self) -> None:
-        self._bus.write_group(_POWER, {ID: _POWER.encode(0)})
+        """Switch the servos' power off."""
+        self._bus.write_group(_SERVO_POWER, {OPENCR_ID: _SERVO_POWER.encode(0)})
 
     def read(self) -> TrunkState:
-        """Ask it alone."""
-        asked = self._clock.now()
-        self.take(self._fetch(REPORT), asked, self._clock.now())
+        """Read the board by itself, without the servos."""
+        requested_at = self._clock.now()
+        report = self._read_or_fault(OPENCR_REPORT_SPAN)
+        self.handle_report(report, requested_at, self._clock.now())
         return self.state
 
-    def take(self, report: Reply | None, asked: float, answered: float) -> None:
-        """Believe a report, or count it as missed. A run of misses is a fault."""
-        if doubt := self._believe(report, asked):
-            self._misses += 1
-            if not self._sensors or (self._misses > 1 and answered - self.state.time > self._patience):
-                raise self.fault(doubt)
+    def handle_report(self, report: StatusPacket | None, requested_at: float, received_at: float) -> None:
+        """Accept a report, or count it as bad. Raise `Fault` if the first is bad, or if they are bad for too long."""
+        problem = self._try_accept(report, requested_at)
+        if problem:
+            self._bad_reports += 1
+            if not self._last_imu_bytes or (self._bad_reports > 1 and received_at - self.state.time > self._timeout):
+                raise self.fault(problem)
 
-    def _believe(self, report: Reply | None, time: float) -> str | None:
+    def _try_accept(self, report: StatusPacket | None, time: float) -> str | None:
+        """Accept a report, or return what is wrong with it. A loss of the servos' power raises `Fault` at once."""
         if report is None:
-            return UNHEARD
+            return NO_REPLY_MESSAGE
         if report.error:
             return f"answers with the error byte {report.error:#04x}"
-        power, buttons, voltage, turn_x, turn_y, turn_z, x, y, z, roll, pitch = _FIELDS.unpack(report.data)
-        if buttons & _RESET:
+        power, buttons, voltage, gyro_x, gyro_y, gyro_z, x, y, z, roll, pitch = _REPORT_FIELDS.unpack(report.data)
+        if buttons & _RESET_BUTTON_BIT:
             raise self.fault("has its Reset button down, which cuts the servos' power")
         if power != 1:
             raise self.fault("has the servos' power off; its Reset button was held, or its own power dipped")
-        if max(abs(roll), abs(pitch)) > _LARGEST_ANGLE:
+        if max(abs(roll), abs(pitch)) > _MAX_ANGLE:
             return f"gives a roll of {roll / 10:.0f}° and a pitch of {pitch / 10:.0f}°, which cannot be"
-        if report.data[_SENSORS] == self._sensors:  # it has no clock to go by, but a live sensor is never this quiet
+        # The board has no clock to check, but a live sensor's noise never repeats exactly.
+        if report.data[_IMU_BYTES] == self._last_imu_bytes:
             return "has a frozen IMU: its readings do not change"
-        self._sensors = report.data[_SENSORS]
-        self._misses = 0
+        self._last_imu_bytes = report.data[_IMU_BYTES]
+        self._bad_reports = 0
         self.state = TrunkState(
             time=time,
-            turn_rate=(-turn_x * _GYRO_UNIT, -turn_y * _GYRO_UNIT, turn_z * _GYRO_UNIT),  # the board faces backwards
-            specific_force=(-x * _FORCE_UNIT, -y * _FORCE_UNIT, z * _FORCE_UNIT),
-            roll=self._signs[0] * roll * _ANGLE_UNIT,
-            pitch=self._signs[1] * pitch * _ANGLE_UNIT,
+            turn_rate=(-gyro_x * _GYRO_UNIT, -gyro_y * _GYRO_UNIT, gyro_z * _GYRO_UNIT),  # the board faces backwards
+            specific_force=(-x * _ACCELEROMETER_UNIT, -y * _ACCELEROMETER_UNIT, z * _ACCELEROMETER_UNIT),
+            roll=self._tilt_signs[0] * roll * _ANGLE_UNIT,
+            pitch=self._tilt_signs[1] * pitch * _ANGLE_UNIT,
             voltage=voltage * VOLTAGE_UNIT,
         )
         return None
 
-    def _fetch(self, span: Register) -> Reply:
-        reply = self._bus.read(ID, span)
+    def _read_or_fault(self, span: Register) -> StatusPacket:
+        reply = self._bus.read(OPENCR_ID, span)
         if reply is None:
             raise self.fault("has stopped answering")
         return reply
+
+
+def vertical(roll: float, pitch: float) -> Vector:
+    """Return the unit vector that points up, in the frame of a body with this roll and pitch in radians."""
+    return -math.sin(pitch), math.sin(roll) * math.cos(pitch), math.cos(roll) * math.cos(pitch)
+
+
+def tilt_problem(states: Sequence[TrunkState]) -> str | None:
+    """Return what is wrong, unless consecutive `states` are at rest, with a tilt that agrees with the accelerometer.
+
+    Directions are compared, and not angles, because a robot that lies on its face has no defined roll.
+    """
+    for state in states:
+        turn_rate = math.hypot(*state.turn_rate)
+        force = math.hypot(*state.specific_force)
+        if turn_rate > _MAX_RESTING_TURN_RATE or abs(force - _GRAVITY) > _RESTING_GRAVITY_TOLERANCE:
+            return f"is not at rest: it reads {turn_rate:.1f} rad/s and {force:.1f} m/s²; hold the robot still"
+    x, y, z = np.mean([state.specific_force for state in states], axis=0).tolist()
+    roll = states[-1].roll
+    pitch = states[-1].pitch
+    if _angle_between(vertical(roll, pitch), (x, y, z)) <= _TILT_TOLERANCE:
+        return None
+    advice = "check its mounting and its offsets"
+    sign_flips = {"its roll": (-roll, pitch), "its pitch": (roll, -pitch), "both": (-roll, -pitch)}
+    for name, angles in sign_flips.items():
+        if _angle_between(vertical(*angles), (x, y, z)) <= _TILT_TOLERANCE:
+            advice = f"reverse the sign of {name}"
+            break
+    reported = _format_degrees(roll, pitch)
+    measured = _format_degrees(math.atan2(y, z), math.atan2(-x, math.hypot(y, z)))
+    return f"gives a roll and pitch of {reported}, but its accelerometer gives {measured}; {advice}"
+
+
+def verifiable_signs(state: TrunkState) -> tuple[bool, bool]:
+    """Whether the body leans far enough for `tilt_problem` to catch a wrong sign of the roll, and of the pitch."""
+    up = vertical(state.roll, state.pitch)
+    roll_is_verifiable = _angle_between(up, vertical(-state.roll, state.pitch)) > 2 * _TILT_TOLERANCE
+    pitch_is_verifiable = _angle_between(up, vertical(state.roll, -state.pitch)) > 2 * _TILT_TOLERANCE
+    return roll_is_verifiable, pitch_is_verifiable
+
+
+def _angle_between(first: Vector, second: Vector) -> float:
+    return math.atan2(np.linalg.norm(np.cross(first, second)), np.dot(first, second))
+
+
+def _format_degrees(roll: float, pitch: float) -> str:
+    return f"{round(math.degrees(roll))}° and {round(math.degrees(pitch))}°"

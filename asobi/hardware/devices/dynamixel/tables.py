@@ -1,4 +1,8 @@
-"""The registers that the driver uses, and what tells the models apart."""
+"""The control tables of the servos, with only the registers that the driver uses, and the figures of each model.
+
+A register has one name in both tables. Where the e-Manual's name differs from it, a comment gives that name.
+To add a model, add it to `MODELS` here, to the emulator's own `MODELS`, and to `asobi.rigs.parts.ServoModel`.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,32 +10,35 @@ from typing import NamedTuple
 
 from asobi.rigs.parts import ServoModel
 
-TURN = 4096  # steps
-CENTRE = 2048  # steps
-STEP = math.tau / TURN  # rad
+STEPS_PER_TURN = 4096
+CENTRE_POSITION = 2048  # steps
+STEP_ANGLE = math.tau / STEPS_PER_TURN  # rad
 RATED_VOLTAGE = 12.0  # V, at which a model's figures hold
 VOLTAGE_UNIT = 0.1  # V
 _RPM = math.tau / 60  # rad/s
-_CLOCKWISE = 1024  # the sign bit of a speed or a load in 1.0 firmware
+_CLOCKWISE_BIT = 1024  # the sign bit of a speed or a load in 1.0 firmware
 
 
 class Register(NamedTuple):
-    """One register, or a run of them."""
+    """One register, or a span of consecutive registers."""
 
     address: int
-    size: int
+    size: int  # bytes
 
     def through(self, last: "Register") -> "Register":
+        """The span from this register up to and including `last`."""
         return Register(self.address, last.address + last.size - self.address)
 
-    def holds(self, other: "Register") -> bool:
+    def contains(self, other: "Register") -> bool:
         return self.address <= other.address < self.address + self.size
 
     def encode(self, value: int) -> bytes:
         return value.to_bytes(self.size, "little", signed=value < 0)
 
 
-class Reply(NamedTuple):
+class StatusPacket(NamedTuple):
+    """A servo's reply to a read: its error byte, and its control table's bytes from `address` on."""
+
     error: int
     address: int
     data: bytes
@@ -50,18 +57,18 @@ class Reply(NamedTuple):
 MODEL_NUMBER = Register(0, 2)
 
 
-class Table1:
-    """MX servos with 1.0 firmware."""
+class ControlTable1:
+    """The control table of MX servos with 1.0 firmware."""
 
-    FULL_OUTPUT = 1023
+    FULL_OUTPUT = 1023  # the `output_cap` of a PWM duty of 100 %
     DUTY_PER_GAIN = 0.158  # for each radian of error; measured by Rhoban's bam
     SPEED_UNIT = 0.114 * _RPM
-    FASTEST = 1023
-    FARTHEST = 7 * TURN  # steps either way, in multi-turn mode
-    TICK_SINCE = 40  # firmware version
+    MAX_SPEED_CAP = 1023  # in that unit
+    MULTI_TURN_LIMIT = 7 * STEPS_PER_TURN  # steps either way
+    FIRST_FIRMWARE_WITH_TICK = 40
 
-    firmware = Register(2, 1)
-    return_delay = Register(5, 1)
+    firmware_version = Register(2, 1)
+    return_delay_time = Register(5, 1)
     min_position = Register(6, 2)  # CW Angle Limit
     max_position = Register(8, 2)  # CCW Angle Limit
     output_limit = Register(14, 2)  # Max Torque
@@ -75,97 +82,101 @@ class Table1:
     goal_position = Register(30, 2)
     speed_cap = Register(32, 2)  # Moving Speed
     output_cap = Register(34, 2)  # Torque Limit
-    position = Register(36, 2)
-    speed = Register(38, 2)
-    effort = Register(40, 2)  # Present Load
-    voltage = Register(42, 1)
-    tick = Register(50, 2)
-    torque_mode = Register(70, 1)  # MX-64 only
+    present_position = Register(36, 2)
+    present_speed = Register(38, 2)
+    present_load = Register(40, 2)
+    present_voltage = Register(42, 1)
+    realtime_tick = Register(50, 2)
+    torque_control_mode = Register(70, 1)  # MX-64 only
     acceleration_cap = Register(73, 1)  # Goal Acceleration
 
-    eeprom = MODEL_NUMBER.through(output_limit)
-    report = torque_enable.through(tick)
-    goal = goal_position.through(output_cap)
+    eeprom_span = MODEL_NUMBER.through(output_limit)
+    report_span = torque_enable.through(realtime_tick)  # read on every tick
+    goal_span = goal_position.through(output_cap)  # written on every tick
 
     @staticmethod
-    def directed(reply: Reply, register: Register) -> int:
-        """A speed or an effort, positive anticlockwise."""
+    def anticlockwise(reply: StatusPacket, register: Register) -> int:
+        """Decode a speed or a load, as a number that is positive anticlockwise."""
         value = reply.unsigned(register)
-        return _CLOCKWISE - value if value & _CLOCKWISE else value
+        return _CLOCKWISE_BIT - value if value & _CLOCKWISE_BIT else value
 
 
 class Table2:
-    """X servos, and MX servos with 2.0 firmware, in whichever protocol they are set to speak."""
+    """The control table of X servos, and of MX servos with 2.0 firmware, whichever protocol they are set to speak."""
 
-    FULL_OUTPUT = 885
-    DUTY_PER_GAIN = 1 / (128 * FULL_OUTPUT * STEP)  # for each radian of error
+    FULL_OUTPUT = 885  # the `output_cap` of a PWM duty of 100 %
+    DUTY_PER_GAIN = 1 / (128 * FULL_OUTPUT * STEP_ANGLE)  # for each radian of error
     SPEED_UNIT = 0.229 * _RPM
-    TICK_SINCE = 0  # firmware version
-    WATCHDOG_SINCE = 38  # firmware version
+    MULTI_TURN_LIMIT = 256 * STEPS_PER_TURN - 1  # steps either way
+    FIRST_FIRMWARE_WITH_TICK = 0
+    FIRST_FIRMWARE_WITH_WATCHDOG = 38
     WATCHDOG_UNIT = 0.02  # s
-    LONGEST_WATCHDOG = 127
+    MAX_WATCHDOG = 127  # in that unit
     POSITION_MODE = 3
-    MULTI_TURN_MODE = 4
-    FARTHEST = 256 * TURN - 1
+    EXTENDED_POSITION_MODE = 4  # multi-turn
 
-    firmware = Register(6, 1)
-    return_delay = Register(9, 1)
+    firmware_version = Register(6, 1)
+    return_delay_time = Register(9, 1)
     drive_mode = Register(10, 1)
     operating_mode = Register(11, 1)
     output_limit = Register(36, 2)  # PWM Limit
-    speed_limit = Register(44, 4)  # Velocity Limit
-    max_position = Register(48, 4)
-    min_position = Register(52, 4)
+    velocity_limit = Register(44, 4)
+    max_position = Register(48, 4)  # Max Position Limit
+    min_position = Register(52, 4)  # Min Position Limit
     torque_enable = Register(64, 1)
     led = Register(65, 1)
-    hardware_error = Register(70, 1)
+    hardware_error_status = Register(70, 1)
     d_gain = Register(80, 2)
     i_gain = Register(82, 2)
     p_gain = Register(84, 2)
-    watchdog = Register(98, 1)
+    bus_watchdog = Register(98, 1)  # negative once it has tripped
     output_cap = Register(100, 2)  # Goal PWM
     acceleration_cap = Register(108, 4)  # Profile Acceleration
     speed_cap = Register(112, 4)  # Profile Velocity
     goal_position = Register(116, 4)
-    tick = Register(120, 2)
-    effort = Register(126, 2)  # Present Load or Present Current
-    speed = Register(128, 4)
-    position = Register(132, 4)
-    voltage = Register(144, 2)
+    realtime_tick = Register(120, 2)
+    present_load = Register(126, 2)  # Present Load or Present Current
+    present_speed = Register(128, 4)  # Present Velocity
+    present_position = Register(132, 4)
+    present_voltage = Register(144, 2)  # Present Input Voltage
 
-    eeprom = MODEL_NUMBER.through(min_position)
-    report = torque_enable.through(position)
-    # Not from Goal PWM on: the MX-28 has a hole between the two, and the manual says that writes to holes fail.
-    goal = goal_position
+    eeprom_span = MODEL_NUMBER.through(min_position)
+    report_span = torque_enable.through(present_position)  # read on every tick
+    # This span cannot start at Goal PWM. The MX-28 has a gap between the two, and the manual says that writes to gaps
+    # fail.
+    goal_span = goal_position  # written on every tick
 
     @staticmethod
-    def directed(reply: Reply, register: Register) -> int:
+    def anticlockwise(reply: StatusPacket, register: Register) -> int:
+        """Decode a speed or a load, as a number that is positive anticlockwise."""
         return reply.signed(register)
 
 
-Table = type[Table1] | type[Table2]
+ControlTable = type[ControlTable1] | type[Table2]
 
 
 @dataclass(frozen=True)
 class Model:
+    """A model of servo."""
+
     name: ServoModel
-    table: Table
+    table: ControlTable
     stall_torque: float  # N m at 12 V
-    stall_effort: float  # what the effort register reads then
-    p_gain: int  # the factory's
-    free_speed: float  # rad/s at 12 V
+    stall_load: float  # what `present_load` reads at the stall torque
+    p_gain: int  # the factory default
+    no_load_speed: float  # rad/s at 12 V
 
     @property
     def back_emf(self) -> float:
-        """N m s/rad: the torque that it loses with speed, and so regains when it is stopped dead."""
-        return self.stall_torque / self.free_speed
+        """The torque that the motor loses with speed, in N m s/rad. It regains that torque when it is blocked."""
+        return self.stall_torque / self.no_load_speed
 
 
 MODELS = {
-    29: Model("MX-28", Table1, 2.5, 1023, 32, 55 * _RPM),
-    310: Model("MX-64", Table1, 6.0, 1023, 32, 63 * _RPM),
+    29: Model("MX-28", ControlTable1, 2.5, 1023, 32, 55 * _RPM),
+    310: Model("MX-64", ControlTable1, 6.0, 1023, 32, 63 * _RPM),
     30: Model("MX-28(2.0)", Table2, 2.5, 1000, 850, 55 * _RPM),
     311: Model("MX-64(2.0)", Table2, 6.0, 4100 / 3.36, 850, 63 * _RPM),  # mA at stall / mA per unit
     1020: Model("XM430-W350", Table2, 4.1, 2300 / 2.69, 800, 46 * _RPM),
 }
-"""By model number."""
+"""The supported models, by their Model Number."""

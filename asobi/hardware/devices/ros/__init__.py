@@ -1,4 +1,4 @@
-"""Any ROS base, lidar, button and racket, through rosbridge."""
+"""Drivers for devices that have a ROS node. They connect through rosbridge, so asobi itself needs no ROS."""
 
 from asobi.hardware.devices.ros.base import RosBase
 from asobi.hardware.devices.ros.lidar import RosLidar

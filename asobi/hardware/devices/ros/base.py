@@ -1,4 +1,4 @@
-"""A wheeled base that takes velocity commands and reports odometry."""
+"""The driver of any wheeled base whose ROS node takes geometry_msgs/Twist and publishes nav_msgs/Odometry."""
 
 import math
 from contextlib import suppress
@@ -7,67 +7,75 @@ from dataclasses import replace
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import BaseState, Fault
 from asobi.hardware.devices.ros.bridge import Bridge, Json
-from asobi.hardware.devices.ros.topic import MISMATCH, BadReport, Feed, number
+from asobi.hardware.devices.ros.topic import MISMATCH_FACTOR, BadMessage, StampedSubscriber, finite_number
 from asobi.hardware.devices.stall import StallDetector, is_frozen
 from asobi.rigs.parts import Ros, WheeledBase
 
-# Slower than these, coarse encoders or a smoothed twist can rightly show no motion from one report to the next.
-CREEP_SPEED = 0.05  # m/s
-CREEP_TURN_RATE = 0.1  # rad/s
-RESPONSE_TIMEOUT = 2.0  # s for a base at rest to obey a command at all
-PROGRESS = (0.02, 0.04)  # m and rad by which it shows that it does: a fifth of what creeping gives in that time
-BATTERY_TIMEOUT = 10.0  # s; such topics often come once a second
-HANDOVER = 0.05  # s for the bridge to pass the last command on before its publisher goes
+# Below these speeds, coarse encoders or a smoothed twist can rightly show no motion from one message to the next.
+_MIN_VISIBLE_SPEED = 0.05  # m/s
+_MIN_VISIBLE_TURN_RATE = 0.1  # rad/s
+_STALL_TIMEOUT = 2.0  # s for a base at rest to respond to a command
+_STALL_MIN_PROGRESS = (0.02, 0.04)  # m and rad that count as a response: a fifth of what those speeds give in that time
+_BATTERY_TIMEOUT = 10.0  # s; such topics often come once a second
+_CLOSE_DELAY = 0.05  # s for the bridge to pass the last command on, before it removes the publisher
 
 
 class RosBase:
+    """A `BaseDevice` on the topics that the rig's `base.topics` names."""
+
     def __init__(self, rig: WheeledBase, ros: Ros, clock: Clock) -> None:
-        topics = self._topics = rig.topics
+        topics = rig.topics
+        self._topics = topics
         self._clock = clock
         self._state: BaseState | None = None
         self._voltage: float | None = None
-        self._voltage_time = math.inf
-        self._pressed: bool | None = None
-        self._was_pressed = self._enabled = False
-        self._stall = StallDetector((CREEP_SPEED, CREEP_TURN_RATE), PROGRESS, RESPONSE_TIMEOUT)
-        self._command_kind = "geometry_msgs/TwistStamped" if topics.stamped else "geometry_msgs/Twist"
-        bridge = self._bridge = Bridge("base", rig.port, ros, clock)
-        with bridge.starting():
-            self._publish = bridge.advertise(topics.command, self._command_kind)
-            self._feed = Feed(bridge, topics.odometry, "nav_msgs/Odometry", topics.rate, self._take_odometry)
-            # The bridge drops whatever comes sooner than this, so any more could leave gaps longer than a period.
-            rate = self._feed.start(throttle=0.5 / topics.rate)
-            if rate * MISMATCH < topics.rate:
+        self._voltage_received_at = math.inf
+        self._switch_pressed: bool | None = None
+        self._switch_was_pressed = False
+        self._enabled = False
+        min_command = (_MIN_VISIBLE_SPEED, _MIN_VISIBLE_TURN_RATE)
+        self._stall_detector = StallDetector(min_command, _STALL_MIN_PROGRESS, _STALL_TIMEOUT)
+        self._command_type = "geometry_msgs/TwistStamped" if topics.stamped else "geometry_msgs/Twist"
+        bridge = Bridge("base", rig.port, ros, clock)
+        self._bridge = bridge
+        with bridge.abort_on_error():
+            self._publish = bridge.advertise(topics.command, self._command_type)
+            self._odometry = StampedSubscriber(
+                bridge, topics.odometry, "nav_msgs/Odometry", topics.rate, self._on_odometry
+            )
+            # The bridge drops messages that come within the throttle, so a longer one could leave gaps over a period.
+            rate = self._odometry.subscribe_and_measure_rate(throttle=0.5 / topics.rate)
+            if rate * MISMATCH_FACTOR < topics.rate:
                 raise Fault("base", f"{topics.odometry} comes at {rate:.3g} Hz, but topics.rate is {topics.rate:g}")
             if topics.battery:
-                bridge.subscribe(topics.battery, "sensor_msgs/BatteryState", self._take_battery)
-                bridge.expect(topics.battery, "sensor_msgs/BatteryState", lambda: self._voltage is not None)
+                bridge.subscribe(topics.battery, "sensor_msgs/BatteryState", self._on_battery)
+                bridge.wait_for_topic(topics.battery, "sensor_msgs/BatteryState", lambda: self._voltage is not None)
             if topics.stop_switch:
-                bridge.subscribe(topics.stop_switch, "std_msgs/Bool", self._take_switch)
-                bridge.expect(topics.stop_switch, "std_msgs/Bool", lambda: self._pressed is not None)
-            self._check_expiry()
+                bridge.subscribe(topics.stop_switch, "std_msgs/Bool", self._on_stop_switch)
+                bridge.wait_for_topic(topics.stop_switch, "std_msgs/Bool", lambda: self._switch_pressed is not None)
+            self._check_watchdog_parameter()
             self.read()
         self.description = (
             f"ROS {ros.version} at {rig.port}: {topics.odometry} at {rate:.0f} Hz, "
-            f"{self._command_kind} to {topics.command}"
+            f"{self._command_type} to {topics.command}"
         )
 
     def read(self) -> BaseState:
         topics = self._topics
         now = self._clock.now()
-        with self._bridge.current():
-            if self._was_pressed:
-                self._was_pressed = bool(self._pressed)
+        with self._bridge.up_to_date():
+            if self._switch_was_pressed:
+                self._switch_was_pressed = bool(self._switch_pressed)
                 raise Fault("base", "the stop switch is pressed")
-            self._feed.check()
-            if now - self._voltage_time > BATTERY_TIMEOUT:
-                raise Fault("base", f"{topics.battery} has given no voltage for {BATTERY_TIMEOUT:g} s")
+            self._odometry.check_fresh()
+            if now - self._voltage_received_at > _BATTERY_TIMEOUT:
+                raise Fault("base", f"{topics.battery} has given no voltage for {_BATTERY_TIMEOUT:g} s")
             assert self._state
-            if self._stall.is_stalled(self._state):
+            if self._stall_detector.is_stalled(self._state):
                 raise Fault(
                     "base",
-                    f"it has not moved in {RESPONSE_TIMEOUT:g} s of commands; check that its motors are on, "
-                    f"and that it takes {self._command_kind} on {topics.command} (topics.stamped)",
+                    f"it has not moved in {_STALL_TIMEOUT:g} s of commands; check that its motors are on, "
+                    f"and that it takes {self._command_type} on {topics.command} (topics.stamped)",
                 )
             return replace(self._state, voltage=self._voltage)
 
@@ -79,36 +87,37 @@ class RosBase:
                 "give the base's own node a command time-out of about 0.2 s, and put that in the rig",
             )
         self._enabled = False
-        self._check_expiry()
-        self._send(0.0, 0.0)
+        self._check_watchdog_parameter()
+        self._send_twist(0.0, 0.0)
         self._enabled = True
 
     def drive(self, speed: float, turn_rate: float) -> None:
         if not math.isfinite(speed + turn_rate):
             raise Fault("base", f"cannot drive at {speed} m/s and {turn_rate} rad/s")
-        if self._enabled:  # ROS has no common way to turn motors off, so this stands in for it
-            self._send(float(speed), float(turn_rate))
+        if self._enabled:  # ROS has no standard way to turn motors off, so a disabled driver sends no speeds instead
+            self._send_twist(float(speed), float(turn_rate))
 
     def stop(self) -> None:
         with suppress(Fault):
-            self._send(0.0, 0.0)
+            self._send_twist(0.0, 0.0)
 
     def close(self) -> None:
         self._enabled = False
         try:
             with suppress(Fault):
-                self._send(0.0, 0.0)
-                self._clock.sleep(HANDOVER)
+                self._send_twist(0.0, 0.0)
+                self._clock.sleep(_CLOSE_DELAY)
         finally:
             self._bridge.close()
 
-    def _check_expiry(self) -> None:
+    def _check_watchdog_parameter(self) -> None:
+        """If the rig names the node's command time-out, raise `Fault` unless that is within the rig's `watchdog`."""
         name = self._topics.watchdog_parameter
         longest = self._topics.watchdog
         if not name:
             return
-        seconds = self._bridge.parameter(name)
-        if type(seconds) not in (int, float) or not seconds > 0:  # ypspur_ros takes 0 as never too
+        seconds = self._bridge.get_parameter(name)
+        if type(seconds) not in (int, float) or not seconds > 0:  # ypspur_ros also takes 0 to mean no time-out
             problem = f"is {'not set' if seconds is None else repr(seconds)}, so its last command would stand for ever"
         elif seconds > longest:
             problem = f"is {seconds:g} s, longer than topics.watchdog, {longest:g} s"
@@ -120,32 +129,33 @@ class RosBase:
             "or correct topics.watchdog_parameter",
         )
 
-    def _send(self, speed: float, turn_rate: float) -> None:
+    def _send_twist(self, speed: float, turn_rate: float) -> None:
         twist = {"linear": {"x": speed, "y": 0.0, "z": 0.0}, "angular": {"x": 0.0, "y": 0.0, "z": turn_rate}}
         # The bridge stamps an empty header by ROS's clock; some releases leave a missing one at zero.
         self._publish({"header": {}, "twist": twist} if self._topics.stamped else twist)
-        self._stall.command(speed, turn_rate, self._clock.now())
+        self._stall_detector.command(speed, turn_rate, self._clock.now())
 
-    def _take_odometry(self, message: Json) -> None:
+    def _on_odometry(self, message: Json) -> None:
         pose = message["pose"]["pose"]
         twist = message["twist"]["twist"]
-        position = complex(number(pose["position"], "x"), number(pose["position"], "y"))
-        x, y, z, w = (number(pose["orientation"], part) for part in "xyzw")
+        position = complex(finite_number(pose["position"], "x"), finite_number(pose["position"], "y"))
+        x, y, z, w = (finite_number(pose["orientation"], component) for component in "xyzw")
         if not math.isclose(math.hypot(x, y, z, w), 1, abs_tol=0.1):
-            raise BadReport("had an orientation that is no rotation")
+            raise BadMessage("had an orientation that is no rotation")
         heading = math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
-        speed = number(twist["linear"], "x")
-        turn_rate = number(twist["angular"], "z")
+        speed = finite_number(twist["linear"], "x")
+        turn_rate = finite_number(twist["angular"], "z")
         state = BaseState(math.nan, position, heading, speed, turn_rate, None)
-        moving = abs(speed) > CREEP_SPEED or abs(turn_rate) > CREEP_TURN_RATE
+        moving = abs(speed) > _MIN_VISIBLE_SPEED or abs(turn_rate) > _MIN_VISIBLE_TURN_RATE
         if moving and self._state and is_frozen(self._state, state, 1 / self._topics.rate):
-            raise BadReport("was frozen: its pose stood still while its twist said that it moved")
-        self._state = replace(state, time=self._feed.accept(message))
+            raise BadMessage("was frozen: its pose stood still while its twist said that it moved")
+        self._state = replace(state, time=self._odometry.accept(message))
 
-    def _take_battery(self, message: Json) -> None:
-        self._voltage, self._voltage_time = number(message, "voltage"), self._clock.now()
+    def _on_battery(self, message: Json) -> None:
+        self._voltage = finite_number(message, "voltage")
+        self._voltage_received_at = self._clock.now()
 
-    def _take_switch(self, message: Json) -> None:
+    def _on_stop_switch(self, message: Json) -> None:
         if isinstance(message["data"], bool):
-            self._pressed = message["data"]
-            self._was_pressed |= message["data"]  # a tap between two reads counts
+            self._switch_pressed = message["data"]
+            self._switch_was_pressed |= message["data"]  # a brief press between two reads counts too

@@ -1,4 +1,4 @@
-"""A topic of stamped reports: which of them are good, and when each was measured by our clock."""
+"""A subscriber to a topic of stamped measurements. It rejects bad messages, and converts stamps to the host's clock."""
 
 import math
 from collections import deque
@@ -8,108 +8,121 @@ from statistics import fmean
 
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.link import patience
-from asobi.hardware.devices.ros.bridge import MALFORMED, START_TIMEOUT, Bridge, Json
+from asobi.hardware.devices.ros.bridge import PARSE_ERRORS, START_TIMEOUT, Bridge, Json
 
-DRIFT = 5e-4  # s/s between ROS's clock and ours; the fastest that NTP slews a clock
-LEAP = 0.02  # s; a stamp that seems this much fresher than any before it is believed only if the next one does too
-SETTLING = 9  # reports at the start, for the least delay and the rate
-MISMATCH = 1.25  # times a rig's figure, beyond which a topic clearly has another
-STAMP_FIELDS = {1: ("secs", "nsecs"), 2: ("sec", "nanosec")}
-
-
-class BadReport(ValueError):
-    """A message that is no measurement. The text completes "the last one ..."."""
+MISMATCH_FACTOR = 1.25  # a topic's rate or resolution clearly differs from the rig's if their ratio exceeds this
+STAMP_FIELDS = {1: ("secs", "nsecs"), 2: ("sec", "nanosec")}  # by the version of ROS
+_MAX_DRIFT = 5e-4  # s/s between ROS's clock and ours; the fastest that NTP slews a clock
+_MAX_JUMP = 0.02  # s; a stamp that seems this much fresher than any before it is accepted only if the next one does too
+_START_MESSAGES = 9  # are awaited at the start, to measure the shortest delay and the rate
 
 
-def number(fields: Json, name: str) -> float:
+class BadMessage(ValueError):
+    """A message that is not a valid measurement. The text completes the sentence "the last one ..."."""
+
+
+def finite_number(fields: Json, name: str) -> float:
+    """Return the field `name`. Raise `BadMessage` unless it is a finite number."""
     value = fields[name]
     if type(value) not in (int, float) or not math.isfinite(value):
-        raise BadReport(f"had no number in {name!r}")
+        raise BadMessage(f"had no number in {name!r}")
     return float(value)
 
 
-class Feed:
-    """`take` is given each message, and calls `accept` once it has found the content good."""
+class StampedSubscriber:
+    """Subscribes to a topic that should come at `rate` Hz.
 
-    def __init__(self, bridge: Bridge, name: str, kind: str, rate: float, take: Callable[[Json], None]) -> None:
+    `handler` receives each message. It raises `BadMessage` if the content is bad, and otherwise calls `accept`.
+    """
+
+    def __init__(
+        self, bridge: Bridge, topic: str, message_type: str, rate: float, handler: Callable[[Json], None]
+    ) -> None:
         self._bridge = bridge
-        self._name = name
-        self._kind = kind
-        self._take = take
-        self._patience = patience(1 / rate)
-        self._stamps: deque[float] = deque(maxlen=SETTLING)
-        self._offset = math.inf  # s from ROS's clock to ours, counting the least delay seen
-        self._leapt = False
-        self._measured = -math.inf
-        self._problem = ""
+        self._topic = topic
+        self._message_type = message_type
+        self._handler = handler
+        self._timeout = patience(1 / rate)
+        self._stamps: deque[float] = deque(maxlen=_START_MESSAGES)
+        self._clock_offset = math.inf
+        self._jump_seen = False
+        self._measured_at = -math.inf
+        self._last_problem = ""
 
-    def listen(self, throttle: float = 0.0) -> None:
-        self._bridge.subscribe(self._name, self._kind, self._receive, throttle)
+    @property
+    def has_received(self) -> bool:
+        """Whether any message has arrived, good or bad."""
+        return bool(self._stamps or self._last_problem)
 
-    def start(self, throttle: float = 0.0, *, cbor: bool = False) -> float:
-        """Subscribe, and wait for the first reports. Returns their rate in Hz.
+    @property
+    def clock_offset(self) -> float:
+        """The seconds to add to ROS's time to get ours. They include the shortest delay that has been seen."""
+        return self._clock_offset
 
-        With `cbor` they may still come in JSON: old bridges ignore the request, and early ones for ROS 2 fall silent.
+    def subscribe(self, throttle: float = 0.0) -> None:
+        """Subscribe, without waiting for a message."""
+        self._bridge.subscribe(self._topic, self._message_type, self._on_message, throttle)
+
+    def subscribe_and_measure_rate(self, throttle: float = 0.0, *, cbor: bool = False) -> float:
+        """Subscribe, wait for the first messages, and return their rate in Hz.
+
+        With `cbor` they may still come in JSON. Old bridges ignore the request. Early bridges for ROS 2 send nothing,
+        and are then asked for JSON.
         """
         if cbor:
-            self._bridge.subscribe(self._name, self._kind, self._receive, throttle, cbor=True)
-        if not (cbor and self._bridge.wait(lambda: self.heard, START_TIMEOUT)):
-            self.listen(throttle)
+            self._bridge.subscribe(self._topic, self._message_type, self._on_message, throttle, cbor=True)
+        if not (cbor and self._bridge.wait_until(lambda: self.has_received, START_TIMEOUT)):
+            self.subscribe(throttle)
         try:
-            self._bridge.expect(self._name, self._kind, lambda: len(self._stamps) == SETTLING)
+            self._bridge.wait_for_topic(self._topic, self._message_type, lambda: len(self._stamps) == _START_MESSAGES)
         except Fault:
-            if self._problem or self._stamps:
-                with self._bridge.current():
+            if self.has_received:
+                with self._bridge.up_to_date():
                     raise self._fault("too few good messages") from None
             raise
-        with self._bridge.current():
+        with self._bridge.up_to_date():
             gaps = sorted(later - earlier for earlier, later in pairwise(self._stamps))
-        return 1 / fmean(gaps[1:-1])  # without the longest, which may span a lost message
+        return 1 / fmean(gaps[1:-1])  # without the shortest gap, and the longest, which may span a lost message
 
     def accept(self, message: Json, duration: float = 0.0) -> float:
-        """When a measurement ended, by our clock, given that it took `duration` from its stamp."""
-        seconds, nanoseconds = STAMP_FIELDS[self._bridge.version]
-        parts = message["header"]["stamp"]
-        stamp = number(parts, seconds) + 1e-9 * number(parts, nanoseconds)
+        """Check a message's stamp, and return the time on our clock at which its measurement ended.
+
+        The measurement began at the stamp, and took `duration` seconds.
+        """
+        seconds_field, nanoseconds_field = STAMP_FIELDS[self._bridge.version]
+        fields = message["header"]["stamp"]
+        stamp = finite_number(fields, seconds_field) + 1e-9 * finite_number(fields, nanoseconds_field)
         offset = self._bridge.clock.now() - stamp - duration
         if self._stamps:
             if stamp <= self._stamps[-1]:
-                raise BadReport("had a stamp that stood still or went back, as a frozen device's does")
-            if offset < self._offset - LEAP and not self._leapt:
-                self._leapt = True
-                raise BadReport("had a stamp from the future")
-            offset = min(offset, self._offset + DRIFT * (stamp - self._stamps[-1]))
+                raise BadMessage("had a stamp that stood still or went back, as a frozen device's does")
+            if offset < self._clock_offset - _MAX_JUMP and not self._jump_seen:
+                self._jump_seen = True
+                raise BadMessage("had a stamp from the future")
+            offset = min(offset, self._clock_offset + _MAX_DRIFT * (stamp - self._stamps[-1]))
         self._stamps.append(stamp)
-        self._offset = offset
-        self._leapt = False
-        self._measured = stamp + duration + offset
-        delay = self._bridge.clock.now() - self._measured
-        self._problem = f"came {delay:.2f} s late" if delay > self._patience / 2 else ""
-        return self._measured
+        self._clock_offset = offset
+        self._jump_seen = False
+        self._measured_at = stamp + duration + offset
+        delay = self._bridge.clock.now() - self._measured_at
+        self._last_problem = f"came {delay:.2f} s late" if delay > self._timeout / 2 else ""
+        return self._measured_at
 
-    @property
-    def heard(self) -> bool:
-        return bool(self._stamps or self._problem)
+    def check_fresh(self) -> None:
+        """Raise `Fault` if the last accepted measurement is too old."""
+        if self._bridge.clock.now() - self._measured_at > self._timeout:
+            raise self._fault(f"no good message for {self._timeout:.2f} s")
 
-    @property
-    def offset(self) -> float:
-        """s from ROS's clock to ours."""
-        return self._offset
-
-    def check(self) -> None:
-        if self._bridge.clock.now() - self._measured > self._patience:
-            raise self._fault(f"no good message for {self._patience:.2f} s")
-
-    def _receive(self, message: Json) -> None:
+    def _on_message(self, message: Json) -> None:
         try:
-            self._take(message)
-        except BadReport as error:
-            self._problem = str(error)
+            self._handler(message)
+        except BadMessage as error:
+            self._last_problem = str(error)
         except KeyError as error:
-            self._problem = f"had no field {error}"
-        except MALFORMED:
-            self._problem = "was malformed"
+            self._last_problem = f"had no field {error}"
+        except PARSE_ERRORS:
+            self._last_problem = "was malformed"
 
     def _fault(self, problem: str) -> Fault:
-        cause = f"; the last one {self._problem}" if self._problem else ""
-        return Fault(self._bridge.device, f"{self._name} has given {problem}{cause}")
+        cause = f"; the last one {self._last_problem}" if self._last_problem else ""
+        return Fault(self._bridge.device, f"{self._topic} has given {problem}{cause}")

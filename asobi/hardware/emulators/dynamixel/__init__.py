@@ -1,4 +1,7 @@
-"""Dynamixel servos, after ROBOTIS's e-Manual. No code or table is shared with the driver, so each checks the other."""
+"""Emulators of Dynamixel servos, written from ROBOTIS's e-Manual.
+
+They share no code or table with the driver, so each checks the other.
+"""
 
 from asobi.hardware.emulators.dynamixel.bus import ServoBusEmulator
 from asobi.hardware.emulators.dynamixel.opencr import HumanoidEmulator

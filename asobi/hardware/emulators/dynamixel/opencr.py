@@ -1,4 +1,4 @@
-"""The OP3's OpenCR board and the servos that it powers, after ROBOTIS's firmware opencr_op3."""
+"""The emulator of the OP3's OpenCR board and the servos that it powers, written from ROBOTIS's firmware opencr_op3."""
 
 import math
 from collections import deque
@@ -7,8 +7,8 @@ from random import Random
 from typing import Literal
 
 from asobi.hardware.emulators.dynamixel.bus import ServoBusEmulator
-from asobi.hardware.emulators.dynamixel.packets import Error, Protocol2, Refusal
-from asobi.hardware.emulators.dynamixel.servo import Node
+from asobi.hardware.emulators.dynamixel.packets import Error, InstructionError, Protocol2
+from asobi.hardware.emulators.dynamixel.servo import BusDevice
 from asobi.hardware.emulators.dynamixel.tables import Register
 from asobi.hardware.emulators.interface import Imu, Joint
 from asobi.rigs.parts import Servo, ServoBus
@@ -16,21 +16,21 @@ from asobi.rigs.parts import Servo, ServoBus
 Button = Literal["mode", "start", "user", "reset"]
 
 _BUTTON_BITS = {"mode": 1, "start": 2, "user": 4, "reset": 8}
-_RESET_HOLD = 0.1  # s
+_RESET_HOLD_TIME = 0.1  # s after which the Reset button cuts the servos' power
 _GYRO_COUNTS = 32800 / math.radians(2000)  # for each rad/s
-_FORCE_COUNTS = 32768 / (2 * 9.80665)  # for each m/s²
+_ACCELEROMETER_COUNTS = 32768 / (2 * 9.80665)  # for each m/s²
 _ANGLE_COUNTS = 1800 / math.pi  # for each rad
-_GYRO_NOISE, _FORCE_NOISE = 0.002, 0.02  # rad/s and m/s², one standard deviation; assumed
-_VOLTAGE_SAMPLES = 10  # in the mean that it reports
-_VOLTAGE_INTERVAL = 0.101  # s between them
-_BODY_START = 7  # bytes of a packet before its instruction
-_MOUNT = {"x": -1, "y": -1, "z": 1}  # the board faces backwards
-_RAM = 24
+_GYRO_NOISE = 0.002  # rad/s, one standard deviation; assumed
+_ACCELEROMETER_NOISE = 0.02  # m/s², one standard deviation; assumed
+_VOLTAGE_SAMPLES = 10  # in the mean that the board reports
+_VOLTAGE_SAMPLE_PERIOD = 0.101  # s
+_AXIS_SIGNS = {"x": -1, "y": -1, "z": 1}  # the board faces backwards
+_RAM_START = 24  # an address
 
 _BYTE = (0, 255)
-_WORD = (0, 65535)
-_SHORT = (-32768, 32767)
-_READINGS = [f"{sensor}_{axis}" for sensor in ("gyro", "force") for axis in _MOUNT] + ["roll", "pitch", "yaw"]
+_UINT16 = (0, 65535)
+_INT16 = (-32768, 32767)
+_IMU_REGISTERS = ("gyro_x", "gyro_y", "gyro_z", "acc_x", "acc_y", "acc_z", "roll", "pitch", "yaw")
 _REGISTERS = {
     "model": Register(0, 2, 0x7400),
     "firmware": Register(2, 1, 2),  # assumed
@@ -38,120 +38,130 @@ _REGISTERS = {
     "baud": Register(4, 1, 4, _BYTE),
     "return_delay": Register(5, 1, 0, _BYTE),
     "status_return_level": Register(16, 1, 2, _BYTE),
-    "roll_offset": Register(18, 2, 0, _SHORT, signed=True),
-    "pitch_offset": Register(20, 2, 0, _SHORT, signed=True),
-    "yaw_offset": Register(22, 2, 0, _SHORT, signed=True),
+    "roll_offset": Register(18, 2, 0, _INT16, signed=True),
+    "pitch_offset": Register(20, 2, 0, _INT16, signed=True),
+    "yaw_offset": Register(22, 2, 0, _INT16, signed=True),
     "power": Register(24, 1, 0, _BYTE),
     "leds": Register(25, 1, 0, _BYTE),
-    "colour": Register(26, 2, 0x1F, _WORD),
-    "buzzer": Register(28, 2, 0, _WORD),
+    "colour": Register(26, 2, 0x1F, _UINT16),
+    "buzzer": Register(28, 2, 0, _UINT16),
     "buttons": Register(30, 1),
     "voltage": Register(31, 1),
-    **{name: Register(32 + 2 * index, 2, signed=True) for index, name in enumerate(_READINGS)},
+    **{name: Register(32 + 2 * index, 2, signed=True) for index, name in enumerate(_IMU_REGISTERS)},
     "imu_control": Register(50, 1, 0, _BYTE),
 }
 
 
-class _BoardFraming(Protocol2):
-    """The firmware's `dxlAddStuffing` leaves out the last two bytes of the data, and the CRC is taken afterwards.
+class _OpenCRFraming(Protocol2):
+    """Protocol 2.0 with the firmware's bug in byte stuffing.
 
-    So stuffing does not move those two along. In their place goes whatever the transmit buffer already held there.
+    Its `dxlAddStuffing` leaves out the last two bytes of the data, so stuffing does not move them along. Whatever the
+    transmit buffer already held is sent in their place. The CRC is computed afterwards, and so is valid.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self._buffer = bytearray()
+        self._transmit_buffer = bytearray()
 
-    def reply(self, id: int, error: Error, alarms: int, data: bytes) -> bytes:
-        packet = super().reply(id, error, alarms, data)
-        self._buffer[: len(packet) - _BODY_START] = packet[_BODY_START:]
+    def status_packet(self, id: int, error: Error, alarms: int, data: bytes) -> bytes:
+        packet = super().status_packet(id, error, alarms, data)
+        self._transmit_buffer[: len(packet) - self._BODY_START] = packet[self._BODY_START :]
         return packet
 
     def _stuff(self, body: bytes) -> bytes:
-        self._buffer[: len(body)] = body
-        moved = super()._stuff(body[:-2])
-        return moved + self._buffer[len(moved) : len(moved) + 2].ljust(2, b"\0")
+        self._transmit_buffer[: len(body)] = body
+        stuffed = super()._stuff(body[:-2])
+        return stuffed + self._transmit_buffer[len(stuffed) : len(stuffed) + 2].ljust(2, b"\0")
 
 
-class EmulatedBoard(Node):
-    """Its roll, pitch and yaw are the true ones, less their offsets: its filter and its calibrations are left out."""
+class EmulatedOpenCR(BusDevice):
+    """The board. Its roll, pitch and yaw are the true ones minus their offsets, with no filter and no calibration.
+
+    Args:
+        imu: The simulated trunk.
+        voltage: The battery's voltage, in V.
+        switch_servos: Is called when the board turns the servos' power on (True) or off (False).
+        random: The source of the sensors' noise.
+    """
 
     signs = (-1, -1)
-    """Of its roll and pitch against the body's. These follow from how it is mounted, but nobody has verified them."""
+    """The signs of the board's roll and pitch against the body's. They follow from its mounting, but are unverified."""
 
-    def __init__(self, imu: Imu, voltage: float, switch: Callable[[bool], None], random: Random) -> None:
+    def __init__(self, imu: Imu, voltage: float, switch_servos: Callable[[bool], None], random: Random) -> None:
         super().__init__(_REGISTERS)
-        self.framing = _BoardFraming()
+        self.framing = _OpenCRFraming()
         self.voltage = voltage
-        """The battery's, in V. The board's register has the mean of the last second."""
-        self._voltages = deque([voltage] * _VOLTAGE_SAMPLES, _VOLTAGE_SAMPLES)
-        self._sampled = -math.inf
+        """The battery's voltage, in V. The board's register has the mean of the last second."""
+        self._voltage_samples = deque([voltage] * _VOLTAGE_SAMPLES, _VOLTAGE_SAMPLES)
+        self._sampled_at = -math.inf
         self._imu = imu
-        self._switch = switch
+        self._switch_servos = switch_servos
         self._random = random
-        self._now = self._started = 0.0
-        self._cut_at = math.inf
-        self._powering = False
+        self._now = 0.0
+        self._booted_at = 0.0
+        self._power_cut_at = math.inf
+        self._servos_powered = False
 
     def press(self, button: Button) -> None:
+        """Hold a button down until `release`."""
         self["buttons"] |= _BUTTON_BITS[button]
         if button == "reset":
-            self._cut_at = self._now + _RESET_HOLD
+            self._power_cut_at = self._now + _RESET_HOLD_TIME
 
     def release(self) -> None:
+        """Release every button."""
         self["buttons"] = 0
-        self._cut_at = math.inf
+        self._power_cut_at = math.inf
 
     def brown_out(self, silence: float = 0.01) -> None:
-        """Restart with the RAM reset, and so with the servos off, deaf for `silence` seconds."""
-        self._reset(_RAM)
-        self._started = self._now + silence
-        self._voltages.extend([0.0] * _VOLTAGE_SAMPLES)
-        self._supply()
+        """Restart with the RAM reset, which turns the servos off, and receive nothing for `silence` seconds."""
+        self._restore_defaults(_RAM_START)
+        self._booted_at = self._now + silence
+        self._voltage_samples.extend([0.0] * _VOLTAGE_SAMPLES)
+        self._update_servo_power()
 
-    def hears(self, protocol: int, moment: float) -> bool:
-        self.run(moment)
-        return protocol == 2 and moment >= self._started and not self.silent
+    def receives(self, protocol: int, time: float) -> bool:
+        self.advance(time)
+        return protocol == 2 and time >= self._booted_at and not self.silent
 
-    def run(self, now: float) -> None:
+    def advance(self, now: float) -> None:
         self._now = max(now, self._now)
-        self._sampled = max(self._sampled, now - _VOLTAGE_SAMPLES * _VOLTAGE_INTERVAL)
-        while self._sampled + _VOLTAGE_INTERVAL <= now:
-            self._sampled += _VOLTAGE_INTERVAL
-            self._voltages.append(self.voltage)
-        if now >= self._cut_at:
+        self._sampled_at = max(self._sampled_at, now - _VOLTAGE_SAMPLES * _VOLTAGE_SAMPLE_PERIOD)
+        while self._sampled_at + _VOLTAGE_SAMPLE_PERIOD <= now:
+            self._sampled_at += _VOLTAGE_SAMPLE_PERIOD
+            self._voltage_samples.append(self.voltage)
+        if now >= self._power_cut_at:
             self["power"] = 0
-            self._cut_at = math.inf
-            self._supply()
+            self._power_cut_at = math.inf
+            self._update_servo_power()
 
     def read(self, address: int, count: int) -> bytes:
         if address >= len(self._memory):
-            raise Refusal(Error.LENGTH)
-        self["voltage"] = round(10 * sum(self._voltages) / _VOLTAGE_SAMPLES)
+            raise InstructionError(Error.LENGTH)
+        self["voltage"] = round(10 * sum(self._voltage_samples) / _VOLTAGE_SAMPLES)
         if not self.frozen:
-            self._measure()
+            self._read_imu()
         return bytes(self._memory[address : address + count]).ljust(count, b"\0")
 
     def write(self, address: int, data: bytes) -> None:
-        """Bytes that cannot be written are passed over, with no error."""
+        """Bytes that cannot be written are skipped, with no error."""
         memory = self._memory[:address] + data + self._memory[address + len(data) :]
-        for name, (start, size, _, accepts, _) in self._registers.items():
-            if accepts and address - size < start < address + len(data):
+        for name, (start, size, _, write_range, _) in self._registers.items():
+            overlaps = address - size < start < address + len(data)
+            if write_range and overlaps:
                 self[name] = int.from_bytes(memory[start : start + size], "little")
-        self._supply()
+        self._update_servo_power()
 
-    def _supply(self) -> None:
-        if self._powering != (self["power"] == 1):
-            self._powering = not self._powering
-            self._switch(self._powering)
+    def _update_servo_power(self) -> None:
+        powered = self["power"] == 1
+        if powered != self._servos_powered:
+            self._servos_powered = powered
+            self._switch_servos(powered)
 
-    def _measure(self) -> None:
+    def _read_imu(self) -> None:
         turn_rate, force, rotation = (array.tolist() for array in self._imu.inertial())
-        sensors = ("gyro", turn_rate, _GYRO_NOISE, _GYRO_COUNTS), ("force", force, _FORCE_NOISE, _FORCE_COUNTS)
-        for sensor, truth, noise, counts in sensors:
-            for (axis, sign), value in zip(_MOUNT.items(), truth, strict=True):
-                reading = round(self._random.gauss(sign * value, noise) * counts)
-                self[f"{sensor}_{axis}"] = min(max(reading, _SHORT[0]), _SHORT[1])
+        self._set_sensor("gyro", turn_rate, _GYRO_NOISE, _GYRO_COUNTS)
+        self._set_sensor("acc", force, _ACCELEROMETER_NOISE, _ACCELEROMETER_COUNTS)
         x, y, z = rotation[2]  # the world's up, in the body's frame
         angles = {
             "roll": self.signs[0] * math.atan2(y, z),
@@ -161,27 +171,37 @@ class EmulatedBoard(Node):
         for name, angle in angles.items():
             self[name] = round(angle * _ANGLE_COUNTS) - self[f"{name}_offset"]
 
+    def _set_sensor(self, sensor: str, true_values: list[float], noise: float, counts_per_unit: float) -> None:
+        """Set the three registers of the gyro or the accelerometer."""
+        for (axis, sign), value in zip(_AXIS_SIGNS.items(), true_values, strict=True):
+            reading = round(self._random.gauss(sign * value, noise) * counts_per_unit)
+            self[f"{sensor}_{axis}"] = min(max(reading, _INT16[0]), _INT16[1])
+
 
 class HumanoidEmulator(ServoBusEmulator):
-    """The servos start without power. `voltage` is the battery's, and their torque is in proportion to it."""
+    """A servo bus with an OpenCR on it. The servos start without power.
+
+    `voltage` is the battery's, in V. The servos' torque is proportional to it.
+    """
 
     def __init__(
         self, bus: ServoBus, servos: Sequence[tuple[Servo, Joint]], imu: Imu, seed: int = 0, voltage: float = 12.0
     ) -> None:
         super().__init__(bus, servos, seed)
-        self.board = EmulatedBoard(imu, voltage, self._switch, Random(f"board {seed}"))
-        self._nodes.append(self.board)
-        self._servo_voltage = 0  # tenths of a volt
-        self._switch(False)
+        self.board = EmulatedOpenCR(imu, voltage, self._switch_servos, Random(f"board {seed}"))
+        self._devices.append(self.board)
+        self._servo_decivolts = 0
+        self._switch_servos(False)
 
     def advance(self, now: float) -> None:
-        if (voltage := round(10 * self.board.voltage)) != self._servo_voltage:
-            self._servo_voltage = voltage
+        decivolts = round(10 * self.board.voltage)
+        if decivolts != self._servo_decivolts:
+            self._servo_decivolts = decivolts
             for servo in self.servos.values():
-                servo["voltage"] = voltage
+                servo["voltage"] = decivolts
         super().advance(now)
 
-    def _switch(self, on: bool) -> None:
+    def _switch_servos(self, on: bool) -> None:
         for servo in self.servos.values():
             servo.brown_out(servo.boot_time if on else math.inf)
-            servo.run(0.0)  # so that its joint is let go at once
+            servo.advance(0.0)  # no time passes, but the joint goes limp at once

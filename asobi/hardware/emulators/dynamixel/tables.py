@@ -1,4 +1,4 @@
-"""Every register of each model, and its motor at 12 V, from ROBOTIS's e-Manual."""
+"""The full control table of each model of servo, and its motor's figures at 12 V, from ROBOTIS's e-Manual."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,40 +7,46 @@ from asobi.rigs.parts import ServoModel
 
 
 class Register(NamedTuple):
+    """One entry of a control table."""
+
     address: int
-    size: int
+    size: int  # bytes
     default: int = 0
-    accepts: tuple[int, int] | None = None
-    """The least and the most that may be written. None if it is read-only."""
+    write_range: tuple[int, int] | None = None
+    """The lowest and the highest value that may be written, or None if the register is read-only."""
     signed: bool = False
 
 
 @dataclass(frozen=True)
 class Model:
+    """A model of servo."""
+
     registers: dict[str, Register]
     stall_torque: float  # N m
-    free_speed: float  # rpm
-    stall_effort: float  # what the load or current register reads at the stall torque
+    no_load_rpm: float
+    stall_load: float  # what the load or current register reads at the stall torque
 
 
+# These are common values of `write_range`.
 _FLAG = (0, 1)
 _BYTE = (0, 255)
 _GAIN_1 = (0, 254)
 _GAIN_2 = (0, 16383)
 _TEN_BITS = (0, 1023)
-_TURN = (0, 4095)
+_ONE_TURN = (0, 4095)
 _PWM = (-885, 885)
 
 
-def _table_1(number: int, **own: Register) -> dict[str, Register]:
+def _table_1(model_number: int, **extra_registers: Register) -> dict[str, Register]:
+    """Return the control table of 1.0 firmware."""
     return {
-        "model": Register(0, 2, number),
+        "model": Register(0, 2, model_number),
         "firmware": Register(2, 1, 41),
         "id": Register(3, 1, 1, (0, 253)),
         "baud": Register(4, 1, 34, (0, 254)),
         "return_delay": Register(5, 1, 250, (0, 254)),
-        "min_position": Register(6, 2, 0, _TURN),
-        "max_position": Register(8, 2, 4095, _TURN),
+        "min_position": Register(6, 2, 0, _ONE_TURN),
+        "max_position": Register(8, 2, 4095, _ONE_TURN),
         "temperature_limit": Register(11, 1, 80, (0, 99)),
         "min_voltage": Register(12, 1, 60, (50, 250)),
         "max_voltage": Register(13, 1, 160, (50, 250)),
@@ -60,7 +66,7 @@ def _table_1(number: int, **own: Register) -> dict[str, Register]:
         "torque_limit": Register(34, 2, 1023, _TEN_BITS),
         "position": Register(36, 2, signed=True),
         "speed": Register(38, 2),
-        "effort": Register(40, 2),
+        "load": Register(40, 2),
         "voltage": Register(42, 1, 120),
         "temperature": Register(43, 1, 35),
         "registered": Register(44, 1),
@@ -69,17 +75,18 @@ def _table_1(number: int, **own: Register) -> dict[str, Register]:
         "punch": Register(48, 2, 0, _TEN_BITS),
         "tick": Register(50, 2),
         "goal_acceleration": Register(73, 1, 0, (0, 254)),
-        **own,
+        **extra_registers,
     }
 
 
-def _table_2(number: int, p_gain: int, velocity_limit: int, current_limit: int = 0) -> dict[str, Register]:
-    current = {
+def _table_2(model_number: int, p_gain: int, velocity_limit: int, current_limit: int = 0) -> dict[str, Register]:
+    """Return the control table of 2.0 firmware. A model with no `current_limit` has no current sensor."""
+    current_registers = {
         "current_limit": Register(38, 2, current_limit, (0, current_limit)),
         "goal_current": Register(102, 2, current_limit, (-current_limit, current_limit), signed=True),
     }
     return {
-        "model": Register(0, 2, number),
+        "model": Register(0, 2, model_number),
         "model_information": Register(2, 4),
         "firmware": Register(6, 1, 45),
         "id": Register(7, 1, 1, (0, 252)),
@@ -97,8 +104,8 @@ def _table_2(number: int, p_gain: int, velocity_limit: int, current_limit: int =
         "pwm_limit": Register(36, 2, 885, (0, 885)),
         "acceleration_limit": Register(40, 4, 32767, (0, 32767)),
         "velocity_limit": Register(44, 4, velocity_limit, _TEN_BITS),
-        "max_position": Register(48, 4, 4095, _TURN),
-        "min_position": Register(52, 4, 0, _TURN),
+        "max_position": Register(48, 4, 4095, _ONE_TURN),
+        "min_position": Register(52, 4, 0, _ONE_TURN),
         "shutdown": Register(63, 1, 52, (0, 63)),
         "torque_enable": Register(64, 1, 0, _FLAG),
         "led": Register(65, 1, 0, _FLAG),
@@ -122,19 +129,19 @@ def _table_2(number: int, p_gain: int, velocity_limit: int, current_limit: int =
         "moving": Register(122, 1),
         "moving_status": Register(123, 1),
         "pwm": Register(124, 2, signed=True),
-        "effort": Register(126, 2, signed=True),
+        "load": Register(126, 2, signed=True),
         "speed": Register(128, 4, signed=True),
         "position": Register(132, 4, signed=True),
         "velocity_trajectory": Register(136, 4, signed=True),
         "position_trajectory": Register(140, 4, signed=True),
         "voltage": Register(144, 2, 120),
         "temperature": Register(146, 1, 35),
-        **(current if current_limit else {}),
+        **(current_registers if current_limit else {}),
     }
 
 
 _MX_64_ONLY = {
-    "current": Register(68, 2, 2048, _TURN),
+    "current": Register(68, 2, 2048, _ONE_TURN),
     "torque_mode": Register(70, 1, 0, _FLAG),
     "goal_torque": Register(71, 2, 0, (0, 2047)),
 }

@@ -1,4 +1,4 @@
-"""rosbridge on loopback, with the nodes of a base, a lidar, a button or a racket behind it."""
+"""An emulated rosbridge on a loopback port, with emulated ROS nodes behind it."""
 
 from asobi.hardware.emulators.rosbridge.server import RosbridgeEmulator
 from asobi.hardware.emulators.rosbridge.switches import RosButtonEmulator

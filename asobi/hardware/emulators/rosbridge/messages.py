@@ -1,4 +1,4 @@
-"""How each version of ROS spells its messages, and what a bridge makes of them."""
+"""The messages of ROS 1 and ROS 2, and how a bridge checks and encodes them."""
 
 import json
 from dataclasses import dataclass
@@ -13,60 +13,74 @@ Json = dict[str, Any]
 Encoding = Literal["json", "cbor"]
 
 ROS_EPOCH = 1_700_000_000  # s on ROS's clock when ours reads 0
-_NANOSECONDS = 10**9
-_FLOAT32_ARRAYS = ("ranges", "intensities")
-_FLOAT32_TAG = 85  # little-endian, as in rosbridge's cbor_conversion.py
-_VECTOR = {"x": 0.0, "y": 0.0, "z": 0.0}
-TWIST = {"linear": _VECTOR, "angular": _VECTOR}
+_NANOSECONDS_PER_SECOND = 10**9
+_FLOAT32_ARRAY_FIELDS = ("ranges", "intensities")
+_FLOAT32_ARRAY_TAG = 85  # little-endian, as in rosbridge's cbor_conversion.py
+_ZERO_VECTOR = {"x": 0.0, "y": 0.0, "z": 0.0}
+ZERO_TWIST = {"linear": _ZERO_VECTOR, "angular": _ZERO_VECTOR}
+
+# A flipped bit may leave a message well formed, so corrupt messages take these three forms in turn.
+_CORRUPTIONS = ("invalid byte", "only the header", "null fields")
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """The parts of a message that differ between ROS 1 and ROS 2."""
+
     version: int
 
-    def kind(self, package: str, name: str) -> str:
+    def type_name(self, package: str, name: str) -> str:
         return f"{package}/msg/{name}" if self.version == 2 else f"{package}/{name}"
 
-    def header(self, moment: float, frame: str, count: int) -> Json:
-        seconds, nanoseconds = divmod(ROS_EPOCH * _NANOSECONDS + round(moment * _NANOSECONDS), _NANOSECONDS)
+    def header(self, time: float, frame_id: str, sequence: int) -> Json:
+        """Return a std_msgs/Header. `time` is in seconds on our clock."""
+        total = ROS_EPOCH * _NANOSECONDS_PER_SECOND + round(time * _NANOSECONDS_PER_SECOND)
+        seconds, nanoseconds = divmod(total, _NANOSECONDS_PER_SECOND)
         if self.version == 2:
-            return {"stamp": {"sec": seconds, "nanosec": nanoseconds}, "frame_id": frame}
-        return {"seq": count, "stamp": {"secs": seconds, "nsecs": nanoseconds}, "frame_id": frame}
+            return {"stamp": {"sec": seconds, "nanosec": nanoseconds}, "frame_id": frame_id}
+        return {"seq": sequence, "stamp": {"secs": seconds, "nsecs": nanoseconds}, "frame_id": frame_id}
 
 
-def filled(given: Any, defaults: Any) -> Any:
-    """`given`, with defaults for its missing fields. An unknown field, or one of another type, raises `ValueError`."""
+def with_defaults(given: Any, defaults: Any) -> Any:
+    """Fill in the missing fields of a JSON value. An unknown field, or one of the wrong type, raises `ValueError`."""
     if type(given) is not type(defaults) and (type(given), type(defaults)) != (int, float):
         raise ValueError(given)
     if not isinstance(defaults, dict):
         return type(defaults)(given)
     if given.keys() - defaults.keys():
         raise ValueError(given)
-    return {name: filled(given.get(name, default), default) for name, default in defaults.items()}
+    return {name: with_defaults(given.get(name, default), default) for name, default in defaults.items()}
 
 
-def encoded(topic: str, message: Json, trouble: Trouble | None, count: int, encoding: Encoding) -> bytes:
-    """What a subscriber gets. A flipped bit may leave it well formed, so corruption takes three forms in turn."""
-    if trouble == "corrupt" and count % 3:
-        content = {name: value for name, value in message.items() if name != "header"}
-        message = {name: value for name, value in message.items() if name == "header"}
-        if count % 3 == 2:
-            message |= _nulled(content)
+def encode_message(topic: str, message: Json, trouble: Trouble | None, sequence: int, encoding: Encoding) -> bytes:
+    """Return the bytes that a subscriber receives, damaged as `trouble` says."""
+    if trouble != "corrupt":
+        return damaged(_serialise(topic, message, encoding), trouble)
+    corruption = _CORRUPTIONS[sequence % len(_CORRUPTIONS)]
+    if corruption == "invalid byte":
+        data = _serialise(topic, message, encoding)
+        return data[:1] + b"\xff" + data[2:]  # neither encoding allows that byte there
+    corrupt = {name: value for name, value in message.items() if name == "header"}
+    if corruption == "null fields":
+        corrupt |= _with_null_values({name: value for name, value in message.items() if name != "header"})
+    return _serialise(topic, corrupt, encoding)
+
+
+def _serialise(topic: str, message: Json, encoding: Encoding) -> bytes:
     if encoding == "cbor":
-        data = cbor2.dumps({"op": "publish", "topic": topic, "msg": _packed(message)})
-    else:
-        text = json.dumps({"op": "publish", "topic": topic, "msg": message})
-        data = text.replace("-Infinity", "null").replace("Infinity", "null").replace("NaN", "null").encode()
-    if trouble == "corrupt":
-        return data if count % 3 else data[:1] + b"\xff" + data[2:]  # a byte that neither encoding allows there
-    return damaged(data, trouble)
+        return cbor2.dumps({"op": "publish", "topic": topic, "msg": _with_packed_arrays(message)})
+    text = json.dumps({"op": "publish", "topic": topic, "msg": message})
+    return text.replace("-Infinity", "null").replace("Infinity", "null").replace("NaN", "null").encode()
 
 
-def _packed(fields: Json) -> Json:
-    """With its arrays of float32 as tagged bytes, which keep infinities and NaN."""
-    arrays = (name for name in _FLOAT32_ARRAYS if isinstance(fields.get(name), list))
-    return fields | {name: cbor2.CBORTag(_FLOAT32_TAG, np.array(fields[name], "<f4").tobytes()) for name in arrays}
+def _with_packed_arrays(fields: Json) -> Json:
+    """Replace the arrays of float32 by tagged bytes, which keep infinities and NaN."""
+    packed = dict(fields)
+    for name in _FLOAT32_ARRAY_FIELDS:
+        if isinstance(fields.get(name), list):
+            packed[name] = cbor2.CBORTag(_FLOAT32_ARRAY_TAG, np.array(fields[name], "<f4").tobytes())
+    return packed
 
 
-def _nulled(fields: Json) -> Json:
-    return {name: _nulled(value) if isinstance(value, dict) else None for name, value in fields.items()}
+def _with_null_values(fields: Json) -> Json:
+    return {name: _with_null_values(value) if isinstance(value, dict) else None for name, value in fields.items()}

@@ -1,192 +1,221 @@
-"""The ROS nodes of a base and of a lidar.
-
-A skeleton tracker, as docs/rally-robot.md asks for one.
-"""
+"""The base class of emulated ROS nodes, and the nodes of a wheeled base, a lidar and a skeleton tracker."""
 
 import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
 from random import Random
-from typing import Any
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from asobi.hardware.emulators.interface import Beams, Wheels
-from asobi.hardware.emulators.rosbridge.messages import TWIST, Dialect, Json, filled
+from asobi.hardware.emulators.rosbridge.messages import ZERO_TWIST, Dialect, Json, with_defaults
 from asobi.hardware.emulators.wire import Trouble
 from asobi.rigs.parts import Lidar, WheeledBase
 
-Wanted = Callable[[str], bool]
-Publication = tuple[str, Json, float]  # the topic, the message, and the time at which the node has it ready
-
 TRANSPORT_DELAY = 0.002  # s each way through ROS, the bridge and a wired network; an estimate
-RANGE_MIN = 0.023  # m, as urg_node gives for a UTM-30LX
-CHARGE = 1.0  # V above the rig's limit
-ROUNDING = 1e-9  # s
-_COVARIANCE = [0.0] * 36
+TIME_EPSILON = 1e-9  # s, so that rounding does not put an event off to the next call
+_RANGE_MIN = 0.023  # m, as urg_node gives for a UTM-30LX
+_BATTERY_MARGIN = 1.0  # V above the rig's `low_battery`
+_ZERO_COVARIANCE = [0.0] * 36
+
+HasSubscriber = Callable[[str], bool]
+"""Returns whether any client subscribes to a topic."""
+SkeletonSource = Callable[[float], tuple[NDArray[np.float64], NDArray[np.float64]]]
+"""Returns the joints' positions and confidences at a time."""
+
+
+class Publication(NamedTuple):
+    topic: str
+    message: Json
+    ready_at: float  # s, when the node has the message ready
 
 
 class Node(ABC):
+    """A node that publishes at a fixed rate. Set the attributes below to inject faults."""
+
     trouble: Trouble | None = None
-    """What happens to every message that it publishes from now on."""
+    """What happens to every message that the node publishes from now on."""
     frozen = False
-    """It repeats its last measurement, stamp and all."""
+    """The node repeats its last measurement, with the same stamp."""
     restamps = False
-    """While it is frozen, its stamps run on."""
+    """While the node is frozen, its stamps still advance."""
 
-    def __init__(self, dialect: Dialect, rate: float, topic: str, kinds: dict[str, str]) -> None:
-        """`topic` carries its measurements. `kinds` gives the type of each topic that it publishes."""
+    def __init__(self, ros_format: Dialect, rate: float, topic: str, topic_types: dict[str, str]) -> None:
+        """`topic` carries the measurements, at `rate` Hz. `topic_types` has the type of every published topic."""
         self._topic = topic
-        self.kinds = kinds
-        self.count = 0
-        self._dialect = dialect
+        self.topic_types = topic_types
+        self.sequence = 0
+        """The number of publishing cycles so far."""
+        self._format = ros_format
         self._period = 1 / rate
-        self._due = -math.inf
+        self._next_cycle_at = -math.inf
         self._pending: deque[Publication] = deque()
-        self._last: Json | None = None
+        self._last_measurement: Json | None = None
 
-    def publish(self, now: float, wanted: Wanted) -> Iterator[Publication]:
-        if now + ROUNDING >= self._due:
-            self._due = (self._due if now < self._due + self._period else now) + self._period
-            self.count += 1
-            self._pending.extend(self._cycle(now, wanted))
-        while self._pending and self._pending[0][2] <= now + ROUNDING:
-            topic, message, ready = self._pending.popleft()
-            yield topic, self._unless_frozen(message) if topic == self._topic else message, ready
+    def publish(self, now: float, has_subscriber: HasSubscriber) -> Iterator[Publication]:
+        """Run a cycle if one is due, and yield the messages that are ready by `now`."""
+        if now + TIME_EPSILON >= self._next_cycle_at:
+            on_schedule = now < self._next_cycle_at + self._period
+            self._next_cycle_at = (self._next_cycle_at if on_schedule else now) + self._period
+            self.sequence += 1
+            self._pending.extend(self._make_messages(now, has_subscriber))
+        while self._pending and self._pending[0].ready_at <= now + TIME_EPSILON:
+            topic, message, ready_at = self._pending.popleft()
+            if topic == self._topic:
+                message = self._apply_freeze(message)
+            yield Publication(topic, message, ready_at)
 
-    def receive(self, topic: str, kind: str, message: Json, now: float) -> None:
-        """Take a message from a publisher of that `kind`. Raises `ValueError` if it is not of that kind."""
+    def receive(self, topic: str, message_type: str, message: Json, now: float) -> None:
+        """Handle a message that a client has published. Raise `ValueError` if it does not fit `message_type`."""
         return
 
     @abstractmethod
-    def _cycle(self, now: float, wanted: Wanted) -> Iterator[Publication]: ...
+    def _make_messages(self, now: float, has_subscriber: HasSubscriber) -> Iterator[Publication]:
+        """Yield the messages of one cycle."""
 
-    def _unless_frozen(self, fresh: Json) -> Json:
-        if not (self.frozen and self._last):
-            self._last = fresh
-        return self._last | {"header": fresh["header"]} if self.restamps else self._last
+    def _apply_freeze(self, fresh: Json) -> Json:
+        """Return the `fresh` measurement, or the last one if the node is frozen."""
+        if not (self.frozen and self._last_measurement):
+            self._last_measurement = fresh
+        if self.restamps:
+            return self._last_measurement | {"header": fresh["header"]}
+        return self._last_measurement
 
 
 class BaseNode(Node):
-    stop_switch = False
-    """While it is pressed the wheels are held, and commands are thrown away."""
-    heading_noise = 0.0
-    """rad, one standard deviation. A TurtleBot3 takes its heading from an IMU, so it is never the same twice."""
+    """The node of a wheeled base."""
 
-    def __init__(self, dialect: Dialect, rig: WheeledBase, wheels: Wheels) -> None:
-        topics = self._topics = rig.topics
-        kinds = {
-            topics.odometry: dialect.kind("nav_msgs", "Odometry"),
-            topics.battery: dialect.kind("sensor_msgs", "BatteryState"),
-            topics.stop_switch: dialect.kind("std_msgs", "Bool"),
+    stop_switch = False
+    """While the switch is pressed, the wheels are held and commands are discarded."""
+    heading_noise = 0.0
+    """One standard deviation, in rad. A TurtleBot3 takes its heading from an IMU, so it is never the same twice."""
+
+    def __init__(self, ros_format: Dialect, rig: WheeledBase, wheels: Wheels) -> None:
+        topics = rig.topics
+        self._topics = topics
+        types = {
+            topics.odometry: ros_format.type_name("nav_msgs", "Odometry"),
+            topics.battery: ros_format.type_name("sensor_msgs", "BatteryState"),
+            topics.stop_switch: ros_format.type_name("std_msgs", "Bool"),
         }
-        super().__init__(dialect, topics.rate, topics.odometry, {topic: kind for topic, kind in kinds.items() if topic})
-        self.voltage = rig.low_battery + CHARGE
+        types.pop("", None)  # the rig leaves the name of an unused topic empty
+        super().__init__(ros_format, topics.rate, topics.odometry, types)
+        self.voltage = rig.low_battery + _BATTERY_MARGIN
         self.command = (0.0, 0.0)
-        """The speed and turn rate in force."""
+        """The speed and turn rate that the wheels now follow, in m/s and rad/s."""
         self.timeout: float | None = topics.watchdog
-        """s after which it drops a command. As in ypspur_ros, that is never if this is unset, 0 or negative."""
+        """The seconds after which a command expires. As in ypspur_ros, it never does if this is None, 0 or negative."""
         self._wheels = wheels
         self._random = Random(0)
-        self._coming: deque[tuple[float, tuple[float, float]]] = deque()
-        self._expiry = math.inf
+        self._in_transit: deque[tuple[float, tuple[float, float]]] = deque()  # commands, with their times of arrival
+        self._expires_at = math.inf
 
-    def receive(self, topic: str, kind: str, message: Json, now: float) -> None:
+    def receive(self, topic: str, message_type: str, message: Json, now: float) -> None:
         stamped = self._topics.stamped
-        ours = self._dialect.kind("geometry_msgs", "TwistStamped" if stamped else "Twist")
-        if (topic, kind) == (self._topics.command, ours):
+        command_type = self._format.type_name("geometry_msgs", "TwistStamped" if stamped else "Twist")
+        if topic == self._topics.command and message_type == command_type:
             if stamped:
-                message = filled(message, {"header": self._dialect.header(now, "", 0), "twist": TWIST})["twist"]
-            twist = filled(message, TWIST)
-            command = twist["linear"]["x"], twist["angular"]["z"]
+                defaults = {"header": self._format.header(now, "", 0), "twist": ZERO_TWIST}
+                message = with_defaults(message, defaults)["twist"]
+            twist = with_defaults(message, ZERO_TWIST)
+            command = (twist["linear"]["x"], twist["angular"]["z"])
             if math.isfinite(sum(command)):
-                self._coming.append((now + TRANSPORT_DELAY, command))
+                self._in_transit.append((now + TRANSPORT_DELAY, command))
 
-    def parameter(self, node: str, name: str) -> float | None:
-        """Its only one is the time-out, which the rig names."""
+    def get_parameter(self, node: str, name: str) -> float | None:
+        """Return a ROS parameter. The only one is the command time-out, under the name that the rig gives."""
         return self.timeout if self._topics.watchdog_parameter in (f"{node}/{name}", f"{node}:{name}") else None
 
-    def obey(self, now: float) -> None:
+    def update_wheels(self, now: float) -> None:
+        """Apply the newest command that has arrived, unless it has expired or the stop switch is pressed."""
         command = self.command
-        while self._coming and self._coming[0][0] <= now + ROUNDING:
-            arrival, command = self._coming.popleft()
-            self._expiry = arrival + (self.timeout if self.timeout and self.timeout > 0 else math.inf)
-        if self.stop_switch or now >= self._expiry:
+        while self._in_transit and self._in_transit[0][0] <= now + TIME_EPSILON:
+            arrival, command = self._in_transit.popleft()
+            self._expires_at = arrival + (self.timeout if self.timeout and self.timeout > 0 else math.inf)
+        if self.stop_switch or now >= self._expires_at:
             command = (0.0, 0.0)
         if command != self.command:
             self.command = command
             self._wheels.drive(*command)
 
-    def _cycle(self, now: float, wanted: Wanted) -> Iterator[Publication]:
+    def _make_messages(self, now: float, has_subscriber: HasSubscriber) -> Iterator[Publication]:
         topics = self._topics
-        if wanted(topics.odometry):
-            yield topics.odometry, self._odometry(now), now
-        if wanted(topics.battery):
-            yield topics.battery, {"header": self._dialect.header(now, "", self.count), "voltage": self.voltage}, now
-        if wanted(topics.stop_switch):
-            yield topics.stop_switch, {"data": self.stop_switch}, now
+        if has_subscriber(topics.odometry):
+            yield Publication(topics.odometry, self._odometry_message(now), now)
+        if has_subscriber(topics.battery):
+            battery = {"header": self._format.header(now, "", self.sequence), "voltage": self.voltage}
+            yield Publication(topics.battery, battery, now)
+        if has_subscriber(topics.stop_switch):
+            yield Publication(topics.stop_switch, {"data": self.stop_switch}, now)
 
-    def _unless_frozen(self, fresh: Json) -> Json:
-        """The IMU goes on when the wheels' counts have frozen."""
-        message = super()._unless_frozen(fresh)
+    def _apply_freeze(self, fresh: Json) -> Json:
+        """Add the heading's noise after the freeze, because an IMU keeps running when the encoders have frozen."""
+        message = super()._apply_freeze(fresh)
         if not self.heading_noise:
             return message
         pose = message["pose"]["pose"]
         heading = 2 * math.atan2(pose["orientation"]["z"], pose["orientation"]["w"])
-        orientation = _orientation(self._random.gauss(heading, self.heading_noise))
-        return message | {"pose": message["pose"] | {"pose": pose | {"orientation": orientation}}}
+        noisy_pose = pose | {"orientation": _quaternion(self._random.gauss(heading, self.heading_noise))}
+        return message | {"pose": message["pose"] | {"pose": noisy_pose}}
 
-    def _odometry(self, now: float) -> Json:
+    def _odometry_message(self, now: float) -> Json:
         position, heading, speed, turn_rate = self._wheels.odometry()
         pose = {
             "position": {"x": float(position.real), "y": float(position.imag), "z": 0.0},
-            "orientation": _orientation(heading),
+            "orientation": _quaternion(heading),
         }
-        twist = filled({"linear": {"x": float(speed)}, "angular": {"z": float(turn_rate)}}, TWIST)
+        twist = with_defaults({"linear": {"x": float(speed)}, "angular": {"z": float(turn_rate)}}, ZERO_TWIST)
         return {
-            "header": self._dialect.header(now, "odom", self.count),
+            "header": self._format.header(now, "odom", self.sequence),
             "child_frame_id": "base_link",
-            "pose": {"pose": pose, "covariance": _COVARIANCE},
-            "twist": {"twist": twist, "covariance": _COVARIANCE},
+            "pose": {"pose": pose, "covariance": _ZERO_COVARIANCE},
+            "twist": {"twist": twist, "covariance": _ZERO_COVARIANCE},
         }
 
 
-def _orientation(heading: float) -> Json:
+def _quaternion(heading: float) -> Json:
     return {"x": 0.0, "y": 0.0, "z": math.sin(heading / 2), "w": math.cos(heading / 2)}
 
 
 class LidarNode(Node):
-    reverses_clockwise = True
-    """Like Slamtec's sllidar_node, it lists a clockwise sweep backwards, and keeps `time_increment` positive."""
+    """The node of a 2D lidar."""
 
-    def __init__(self, dialect: Dialect, rig: Lidar, beams: Beams) -> None:
-        super().__init__(dialect, rig.rate, rig.topic, {rig.topic: dialect.kind("sensor_msgs", "LaserScan")})
+    reverses_clockwise = True
+    """Like Slamtec's sllidar_node, the node lists a clockwise sweep backwards, and keeps `time_increment` positive."""
+
+    def __init__(self, ros_format: Dialect, rig: Lidar, beams: Beams) -> None:
+        super().__init__(ros_format, rig.rate, rig.topic, {rig.topic: ros_format.type_name("sensor_msgs", "LaserScan")})
         self._rig = rig
         self._beams = beams
 
-    def _cycle(self, now: float, wanted: Wanted) -> Iterator[Publication]:
-        if wanted(self._rig.topic):
-            message = self._scan(now)
-            yield self._rig.topic, message, now + message["time_increment"] * (len(message["ranges"]) - 1) / 2
+    def _make_messages(self, now: float, has_subscriber: HasSubscriber) -> Iterator[Publication]:
+        if has_subscriber(self._rig.topic):
+            message = self._scan_message(now)
+            sweep_end = now + message["time_increment"] * (len(message["ranges"]) - 1) / 2
+            yield Publication(self._rig.topic, message, sweep_end)
 
-    def _scan(self, middle: float) -> Json:
+    def _scan_message(self, middle_time: float) -> Json:
         scan = self._beams.scan()
-        first = float(scan.first_angle)
+        first_angle = float(scan.first_angle)
         step = float(scan.step)
-        gaps = len(scan.ranges) - 1
+        step_count = len(scan.ranges) - 1
         interval = abs(step) / math.tau * self._period
         ranges = scan.ranges
         if step < 0 and self.reverses_clockwise:
-            first = first + step * gaps
+            first_angle = first_angle + step * step_count
             step = -step
             ranges = ranges[::-1]
         return {
-            "header": self._dialect.header(middle - interval * gaps / 2, "laser", self.count),
-            "angle_min": first,
-            "angle_max": first + step * gaps,
+            "header": self._format.header(middle_time - interval * step_count / 2, "laser", self.sequence),
+            "angle_min": first_angle,
+            "angle_max": first_angle + step * step_count,
             "angle_increment": step,
             "time_increment": interval,
             "scan_time": self._period,
-            "range_min": RANGE_MIN,
+            "range_min": _RANGE_MIN,
             "range_max": self._rig.max_range,
             "ranges": ranges.tolist(),
             "intensities": [],
@@ -194,14 +223,18 @@ class LidarNode(Node):
 
 
 class SkeletonNode(Node):
-    def __init__(self, dialect: Dialect, topic: str, rate: float, seen: Callable[[float], tuple[Any, Any]]) -> None:
-        """`seen` gives the joints' positions and confidences at a time."""
-        super().__init__(dialect, rate, topic, {topic: dialect.kind("sensor_msgs", "PointCloud")})
-        self._seen = seen
+    """The node of a skeleton tracker, as docs/rally-robot.md specifies it."""
 
-    def _cycle(self, now: float, wanted: Wanted) -> Iterator[Publication]:
-        if wanted(self._topic):
-            positions, confidences = self._seen(now)
-            points = [dict(zip("xyz", place, strict=True)) for place in positions.round(4).tolist()]
-            cloud = {"points": points, "channels": [{"name": "confidence", "values": confidences.tolist()}]}
-            yield self._topic, {"header": self._dialect.header(now, "table", self.count), **cloud}, now
+    def __init__(self, ros_format: Dialect, topic: str, rate: float, source: SkeletonSource) -> None:
+        super().__init__(ros_format, rate, topic, {topic: ros_format.type_name("sensor_msgs", "PointCloud")})
+        self._source = source
+
+    def _make_messages(self, now: float, has_subscriber: HasSubscriber) -> Iterator[Publication]:
+        if has_subscriber(self._topic):
+            positions, confidences = self._source(now)
+            message = {
+                "header": self._format.header(now, "table", self.sequence),
+                "points": [dict(zip("xyz", position, strict=True)) for position in positions.round(4).tolist()],
+                "channels": [{"name": "confidence", "values": confidences.tolist()}],
+            }
+            yield Publication(self._topic, message, now)

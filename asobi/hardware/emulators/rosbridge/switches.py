@@ -1,40 +1,40 @@
-"""A button's node, behind a bridge of its own.
-
-The node of a guard's interlock.
-"""
+"""The emulated nodes of two switches: a player's button, and the interlock of a safety guard."""
 
 from collections import deque
 from collections.abc import Iterator
 
 from asobi.hardware.emulators.rosbridge.messages import Dialect
-from asobi.hardware.emulators.rosbridge.nodes import Node, Publication, Wanted
+from asobi.hardware.emulators.rosbridge.nodes import HasSubscriber, Node, Publication
 from asobi.hardware.emulators.rosbridge.server import RosbridgeEmulator
 from asobi.rigs.darumasan import Button
 from asobi.rigs.parts import Ros
 
-RATE = 50  # Hz; assumed
+_RATE = 50  # Hz; assumed
 
 
 class ButtonNode(Node):
-    """It repeats its state, unless the rig expects no such thing."""
+    """The node of a button. It repeats its state if the rig gives a `timeout`, and otherwise publishes only changes."""
 
     down = False
     """Whether the button is being held."""
 
-    def __init__(self, dialect: Dialect, rig: Button) -> None:
-        super().__init__(dialect, RATE, rig.topic, {rig.topic: dialect.kind("std_msgs", "Bool")})
+    def __init__(self, ros_format: Dialect, rig: Button) -> None:
+        super().__init__(ros_format, _RATE, rig.topic, {rig.topic: ros_format.type_name("std_msgs", "Bool")})
         self._repeats = bool(rig.timeout)
         self.changes: deque[bool] = deque()
+        """The next values of `down`, one for each cycle."""
 
-    def _cycle(self, now: float, wanted: Wanted) -> Iterator[Publication]:
+    def _make_messages(self, now: float, has_subscriber: HasSubscriber) -> Iterator[Publication]:
         changed = bool(self.changes)
         if changed:
             self.down = self.changes.popleft()
-        if (changed or self._repeats) and wanted(self._topic):
-            yield self._topic, {"data": self.down}, now
+        if (changed or self._repeats) and has_subscriber(self._topic):
+            yield Publication(self._topic, {"data": self.down}, now)
 
 
 class RosButtonEmulator(RosbridgeEmulator):
+    """A `ButtonEmulator`: a bridge with only a button's node behind it."""
+
     def __init__(self, rig: Button, ros: Ros) -> None:
         self.node = ButtonNode(Dialect(ros.version), rig)
         super().__init__(ros, None, None, self.node)
@@ -44,12 +44,14 @@ class RosButtonEmulator(RosbridgeEmulator):
 
 
 class InterlockNode(Node):
+    """The node of a guard's interlock."""
+
     closed = True
     """Whether the guard is closed."""
 
-    def __init__(self, dialect: Dialect, topic: str) -> None:
-        super().__init__(dialect, RATE, topic, {topic: dialect.kind("std_msgs", "Bool")})
+    def __init__(self, ros_format: Dialect, topic: str) -> None:
+        super().__init__(ros_format, _RATE, topic, {topic: ros_format.type_name("std_msgs", "Bool")})
 
-    def _cycle(self, now: float, wanted: Wanted) -> Iterator[Publication]:
-        if wanted(self._topic):
-            yield self._topic, {"data": self.closed}, now
+    def _make_messages(self, now: float, has_subscriber: HasSubscriber) -> Iterator[Publication]:
+        if has_subscriber(self._topic):
+            yield Publication(self._topic, {"data": self.closed}, now)
