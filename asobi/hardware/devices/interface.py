@@ -19,7 +19,7 @@ To add a lidar or a base:
 3. Choose the driver with the setting `driver` in that section of the rig file.
    - `driver = "module:Class"` needs no change to asobi. `examples/own_driver.py` works in this way.
    - For a short name such as "scip", allow the name in the section's `driver` field in `asobi.rigs.parts`, and add it
-     to `connect_lidar` or `connect_base` in `asobi.hardware.safety.wheeled_drive`.
+     to `connect_lidar` or `connect_base` in `asobi.hardware.robots.wheeled.drivers`.
 
 Some devices need less. A lidar or a base with a ROS node works with `driver = "ros"`. Another Hokuyo model needs only
 its error codes in `hokuyo.py`, and another Dynamixel model needs an entry in `dynamixel/tables.py`. A robot's other
