@@ -1,89 +1,127 @@
-"""The command that compares policies. It imports its work late, so that --help is quick."""
+"""`asobi bench`, which compares policies."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from asobi.cli.common import (
-    RUNS,
-    Backend,
-    Jobs,
+    RUNS_FOLDER,
+    BackendOption,
+    JobsOption,
     Json,
-    Ray,
+    RayOption,
     RigOption,
     Seed,
     Settings,
     environment_options,
     parse_pairs,
     print_json,
-    progress,
+    progress_bar,
 )
 from asobi.core.errors import AsobiError
 from asobi.core.privacy import shareable_names, shareable_setting
 from asobi.core.registry import Entry, all_entries, find_entry
 
-POLICY_HELP = "One more: a policy file, a folder of runs, or module:function. Entries with one NAME are its seeds."
+if TYPE_CHECKING:
+    from asobi.evaluation.benchmark.plan import Sweep
+
+POLICY_HELP = (
+    "Add a policy: a policy file, a folder of runs, or module:function. "
+    "Policies with the same NAME are the training seeds of one algorithm."
+)
 
 
 def bench(
-    envs: Annotated[list[str] | None, Argument(metavar="[ENV]...", help="Without any, all that suit the rig.")] = None,
+    envs: Annotated[
+        list[str] | None, Argument(metavar="[ENV]...", help="The default is all, or with --rig all of its game.")
+    ] = None,
     policies: Annotated[list[str] | None, Option("--policy", metavar="[NAME=]POLICY", help=POLICY_HELP)] = None,
-    backend: Backend = "fast",
+    backend: BackendOption = "fast",
     quick: Annotated[bool, Option("--quick", help="Play a twentieth of the episodes.")] = False,
     hard: Annotated[bool, Option("--hard", help="Play the protocol's hard settings.")] = False,
     sweep: Annotated[str | None, Option(metavar="KEY=A,B,...", help="Also play each value of an option.")] = None,
-    papers: Annotated[bool, Option("--papers", help="Also set the papers' figures beside ours.")] = False,
+    papers: Annotated[bool, Option("--papers", help="Also compare the papers' figures with ours.")] = False,
     episodes: Annotated[int | None, Option(min=1, help="The default is the protocol's.")] = None,
     seed: Seed = 0,
     rig: RigOption = None,
     settings: Settings = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The default is a new runs/bench.")] = None,
-    clips: Annotated[bool, Option("--clips/--no-clips", help="Whether the report shows an episode of each.")] = True,
-    jobs: Jobs = None,
-    ray: Ray = None,
+    clips: Annotated[
+        bool, Option("--clips/--no-clips", help="Whether the report shows an episode of each environment.")
+    ] = True,
+    jobs: JobsOption = None,
+    ray: RayOption = None,
     as_json: Json = False,
 ) -> None:
     """Compare policies on the same episodes, and write tables, each episode's result and a report."""
-    from asobi.evaluation.benchmark import report, run, schedule
+    from asobi.evaluation.benchmark.plan import BenchmarkRequest, plan_benchmark
+    from asobi.evaluation.benchmark.report import markdown_report
+    from asobi.evaluation.benchmark.run import REPORT_FILE, locked_output_folder, run_benchmark
     from asobi.evaluation.parallel.workers import open_workers
 
-    entries = _entries(envs, rig, hard)
-    swept = schedule.Sweep(*_sweep(sweep)) if sweep else None
-    options = environment_options(settings, rig)
-    request = schedule.Request(entries, policies or (), backend, episodes, seed, options, quick, hard, swept)
-    with run.free_folder(out, RUNS / "bench") as place:
-        contests = schedule.plan(request)
-        for reason in (reason for contest in contests for reason in contest.left_out):
-            print(reason, file=sys.stderr)
-        with open_workers(1 if backend == "robot" else jobs, ray) as workers, progress("Benchmark, %", 100) as update:
-            tell = lambda done, total: update(100 * done // total)  # noqa: E731
-            found = run.carry_out(request, contests, place, workers, tell, with_papers=papers, with_clips=clips)
+    request = BenchmarkRequest(
+        entries=_select_entries(envs, rig, hard),
+        sweep=_parse_sweep(sweep) if sweep else None,
+        options=environment_options(settings, rig),
+        policies=policies or (),
+        backend=backend,
+        episodes=episodes,
+        seed=seed,
+        quick=quick,
+        hard=hard,
+    )
+    if backend == "robot":
+        jobs = 1  # there is only one robot
+    with locked_output_folder(out, RUNS_FOLDER / "bench") as folder:
+        benchmarks = plan_benchmark(request)
+        for benchmark in benchmarks:
+            for message in benchmark.left_out:
+                print(message, file=sys.stderr)
+        with open_workers(jobs, ray) as workers, progress_bar("Benchmark, %", 100) as update:
+
+            def show_progress(done: int, total: int) -> None:
+                update(100 * done // total)
+
+            results = run_benchmark(
+                request, benchmarks, folder, workers, show_progress, with_papers=papers, with_clips=clips
+            )
     if as_json:
-        print_json(found)
+        print_json(asdict(results))
     else:
-        print(report.markdown(found))
-    print(f"Wrote {place / run.REPORT}, with the tables and every episode beside it", file=sys.stderr)
+        print(markdown_report(results))
+    print(f"Wrote {folder / REPORT_FILE}, with the tables and every episode beside it", file=sys.stderr)
 
 
-def _entries(envs: list[str] | None, rig: Path | None, hard: bool) -> list[Entry]:
+def _select_entries(envs: list[str] | None, rig: Path | None, hard: bool) -> list[Entry]:
+    """Return each environment that is named, once. If none is named, return all that suit --rig and --hard."""
     from asobi.rigs.file import read_rig
 
     if envs:
-        return list({entry.id: entry for entry in map(find_entry, envs)}.values())
-    game = read_rig(rig).game if rig else None
-    return [entry for entry in all_entries() if game in (None, entry.game.name) and (entry.benchmark.hard or not hard)]
+        entries_by_id = {entry.id: entry for entry in map(find_entry, envs)}
+        return list(entries_by_id.values())
+    entries = all_entries()
+    if rig:
+        game = read_rig(rig).game
+        entries = [entry for entry in entries if entry.game.name == game]
+    if hard:
+        entries = [entry for entry in entries if entry.benchmark.hard]
+    return entries
 
 
-def _sweep(text: str) -> tuple[str, dict[str, dict[str, Any]]]:
-    option, _, listed = (part.strip() for part in text.partition("="))
-    values = [value.strip() for value in listed.split(",")]
+def _parse_sweep(text: str) -> "Sweep":
+    """Parse `KEY=A,B,...`. A value that is an absolute path gets a shorter label, since a report may be shared."""
+    from asobi.evaluation.benchmark.plan import Sweep
+
+    option, _, value_list = (part.strip() for part in text.partition("="))
+    values = [value.strip() for value in value_list.split(",")]
     if len(set(values)) < 2 or not all(values):
         raise AsobiError(f"--sweep takes an option and two or more values, such as latency=0,0.05,0.1, not {text!r}")
     changes = {value: parse_pairs([f"{option}={value}"]) for value in values}
-    shown = {value: shareable_setting(option, value) for value in values}
-    if None in shown.values():
+    shareable = {value: shareable_setting(option, value) for value in values}
+    if None in shareable.values():
         raise AsobiError(f"{option} is a device's address, which a report does not show, so it cannot be swept")
-    titles = shareable_names(value for value in values if shown[value] != value)
-    return option, {titles.get(value, value): changes[value] for value in values}
+    short_labels = shareable_names(value for value in values if shareable[value] != value)
+    return Sweep(option, {short_labels.get(value, value): changes[value] for value in values})

@@ -1,4 +1,4 @@
-"""The command that writes a policy in another form. It imports its work late, so that --help is quick."""
+"""`asobi export`, which writes a policy in another format."""
 
 import shlex
 from pathlib import Path
@@ -9,7 +9,7 @@ from typer import Argument, Option
 from asobi.cli.common import RigOption, Settings, environment_options
 
 POLICY_HELP = (
-    "A built-in policy or a file; for Darumasan, JUDGE+APPROACH. "
+    "A built-in policy or a file. For an environment of several parts, give one for each part, joined by +. "
     "Or a Stable-Baselines3 model's .zip, which you must trust: reading it can run code."
 )
 
@@ -17,7 +17,7 @@ POLICY_HELP = (
 def export(
     policy: Annotated[str, Argument(metavar="POLICY", help=POLICY_HELP)],
     file: Annotated[Path, Argument(metavar="FILE", help="A new .safetensors or .onnx file.")],
-    env: Annotated[str | None, Option(help="The environment that it is for. A policy file says so itself.")] = None,
+    env: Annotated[str | None, Option(help="The policy's environment. A policy file names its own.")] = None,
     vecnormalize: Annotated[Path | None, Option(metavar="FILE", help="The model's saved VecNormalize.")] = None,
     rig: RigOption = None,
     settings: Settings = None,
@@ -25,10 +25,17 @@ def export(
     """Write a policy or an SB3 model as a policy file, or as ONNX."""
     from asobi.train.export import formats
 
-    given = [("--env", env), ("--vecnormalize", vecnormalize), ("--rig", rig), *(("--set", s) for s in settings or ())]
-    flags = [str(word) for pair in given if pair[1] for word in pair]
-    command = shlex.join(["asobi", "export", policy, file.name, *flags])
-    difference = formats.export(policy, file, env, environment_options(settings, rig), vecnormalize, command)
-    print(
-        f"Wrote {file}" + ("" if difference is None else f". Its actions are within {difference:.1e} of the model's.")
-    )
+    # The new file records the command that made it.
+    flags = [("--env", env), ("--vecnormalize", vecnormalize), ("--rig", rig)]
+    flags += [("--set", pair) for pair in settings or ()]
+    command = ["asobi", "export", policy, file.name]
+    for flag, value in flags:
+        if value:
+            command += [flag, str(value)]
+
+    options = environment_options(settings, rig)
+    action_error = formats.export(policy, file, env, options, vecnormalize, shlex.join(command))
+    if action_error is None:
+        print(f"Wrote {file}")
+    else:
+        print(f"Wrote {file}. Its actions are within {action_error:.1e} of the model's.")

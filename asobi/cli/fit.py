@@ -1,18 +1,98 @@
-"""The commands that fit a paper's small model to a user's own data."""
+"""`asobi fit`, whose subcommands fit the papers' small models to a user's own data."""
 
 import shlex
 import sys
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
 from asobi.cli.common import Json, RigOption, Settings, environment_options, print_json
-from asobi.cli.skill import skill, strokes
+from asobi.cli.perceive import HandOption, SkillModelOption
+from asobi.core.files import check_new
+
+if TYPE_CHECKING:
+    from asobi.perception.skill.model import SkillModel
+
+    RefitFunction = Callable[[list[Path], SkillModel, str | None], tuple[SkillModel, Mapping[str, Any]]]
+    """Takes the sessions' files, a model and the racket's hand. Returns the new model, and what --json prints."""
+
+SessionFiles = Annotated[
+    list[Path], Argument(metavar="FILE...", help="A session of each player, in the format of docs/skill.md.")
+]
+ModelOutOption = Annotated[
+    Path | None, Option(metavar="FILE", help="Write the whole model to a new .safetensors file.")
+]
 
 app = Typer(help="Fit one of the papers' small models to your own data.", rich_markup_mode=None)
-app.command()(strokes)
-app.command()(skill)
+
+
+@app.command()
+def strokes(
+    files: SessionFiles,
+    out: ModelOutOption = None,
+    hand: HandOption = None,
+    model: SkillModelOption = None,
+    as_json: Json = False,
+) -> None:
+    """Fit the two hidden Markov models that tell a forehand from a backhand."""
+    from asobi.analysis.skill_fit import refit_strokes
+
+    summary = _refit_skill_model(refit_strokes, files, out, hand, model)
+    if as_json:
+        print_json(summary)
+        return
+    for player in summary["players"]:
+        print(f"{_describe_player(player)}, {player['accuracy']:.1%} right when held out")
+    folds = "players" if len(summary["players"]) > 1 else "parts of this one session"
+    print(f"The kind is right for {summary['accuracy']:.1%} of swings, as the mean over held-out {folds}.")
+
+
+@app.command()
+def skill(
+    files: SessionFiles,
+    out: ModelOutOption = None,
+    hand: HandOption = None,
+    model: SkillModelOption = None,
+    as_json: Json = False,
+) -> None:
+    """Fit the networks that estimate a player's limit speed from one swing, to players' drills."""
+    from asobi.analysis.skill_fit import refit_networks
+
+    summary = _refit_skill_model(refit_networks, files, out, hand, model)
+    if as_json:
+        print_json(summary)
+        return
+    for player in summary["players"]:
+        limits = player["limits"]
+        print(f"{_describe_player(player)}, forehand {limits['forehand']:g}, backhand {limits['backhand']:g} m/s")
+    print(f"After ten swings of a held-out player, the estimate is off by {summary['error']:.2f} m/s on average.")
+    print(f"Guessing the other players' mean is off by {summary['error_of_the_mean']:.2f} m/s.")
+
+
+def _refit_skill_model(
+    refit: "RefitFunction", files: list[Path], out: Path | None, hand: str | None, model: Path | None
+) -> dict[str, Any]:
+    """Fit one part of a skill model again, write the model to `out`, and return what --json prints."""
+    from asobi.perception.skill.model import read_model, write_model
+
+    check_new(out)
+    fitted, summary = refit(files, read_model(model), hand)
+    if out:
+        command = ["asobi", "fit", summary["model"], *map(str, files)]
+        if hand:
+            command += ["--hand", hand]
+        if model:
+            command += ["--model", str(model)]
+        write_model(out, replace(fitted, commands=[*fitted.commands, shlex.join(command)]))
+    print(f"Wrote {out}" if out else "Give --out FILE to keep the model", file=sys.stderr)
+    return {**summary, "file": str(out) if out else None}
+
+
+def _describe_player(player: Mapping[str, object]) -> str:
+    return f"{player['name']}: {player['hand']}-handed, {player['used']} of {player['swings']} swings used"
 
 
 @app.command()
@@ -24,16 +104,26 @@ def separator(
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
-    """The goalie's line between balls that arrive within a second and those that do not."""
+    """Fit the goalie's line between balls that arrive within a second and those that do not."""
     from asobi.analysis.model_fits import separator_from
 
     options = environment_options(settings, rig)
-    words = [*files, "--env", env, *(["--rig", rig] if rig else []), *(f"--set={pair}" for pair in settings or ())]
-    line, shots = separator_from(files, env, options, out, shlex.join(["asobi", "fit", "separator", *map(str, words)]))
+    command = ["asobi", "fit", "separator", *map(str, files), "--env", env]
+    if rig:
+        command += ["--rig", str(rig)]
+    command += [f"--set={pair}" for pair in settings or ()]
+    line, shots = separator_from(files, env, options, out, shlex.join(command))
     if as_json:
-        parameters = {"separator_speed": line.speed, "separator_slope": line.slope}
-        counts = {"accuracy": line.accuracy, "sightings": line.sightings, "shots": shots}
-        print_json({"model": "separator", "parameters": parameters, **counts, "policy": out and str(out)})
+        print_json(
+            {
+                "model": "separator",
+                "parameters": {"separator_speed": line.speed, "separator_slope": line.slope},
+                "accuracy": line.accuracy,
+                "sightings": line.sightings,
+                "shots": shots,
+                "policy": str(out) if out else None,
+            }
+        )
     else:
         print(f"A ball arrives within a second if it is faster than {line.speed:g} m/s + {line.slope:g}/s x distance.")
         print(f"That is right for {line.accuracy:.1%} of the {line.sightings:,} sightings, in {shots} shots.")
@@ -42,23 +132,34 @@ def separator(
 
 @app.command()
 def emotion(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Each a player's 'asobi deploy --questionnaire'.")],
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="A file of each player, from 'asobi deploy --questionnaire'.")
+    ],
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the map to a new .json file.")] = None,
     as_json: Json = False,
 ) -> None:
-    """The map from a ping-pong player's six signals to their pleasure and arousal."""
+    """Fit the map from a ping-pong player's six signals to their pleasure and arousal."""
     from asobi.evaluation.tables import markdown_table
     from asobi.perception.faces.emotion import FEELINGS, SIGNALS, fit_map, write_map
 
-    matrix, answers, explained = fit_map(files)
+    matrix, answer_count, explained_variance = fit_map(files)
     if out:
         write_map(out, matrix)
-    rows = list(zip(FEELINGS, matrix.round(5).tolist(), explained.round(3).tolist(), strict=True))
+    weights = dict(zip(FEELINGS, matrix.round(5).tolist(), strict=True))
+    explained = dict(zip(FEELINGS, explained_variance.round(3).tolist(), strict=True))
     if as_json:
-        parameters = {feeling: dict(zip(SIGNALS, row, strict=True)) for feeling, row, _ in rows}
-        counts = {"answers": answers, "explained": {feeling: share for feeling, _, share in rows}}
-        print_json({"model": "emotion", "parameters": parameters, **counts, "file": out and str(out)})
+        print_json(
+            {
+                "model": "emotion",
+                "parameters": {feeling: dict(zip(SIGNALS, row, strict=True)) for feeling, row in weights.items()},
+                "answers": answer_count,
+                "explained": explained,
+                "file": str(out) if out else None,
+            }
+        )
     else:
-        cells = [[feeling, *(f"{value:z.3g}" for value in row), f"{share:.0%}"] for feeling, row, share in rows]
-        print(markdown_table([[f"{answers} answers", *SIGNALS, "explained, held out"], *cells]))
+        table = [[f"{answer_count} answers", *SIGNALS, "explained, held out"]]
+        for feeling, row in weights.items():
+            table.append([feeling, *(f"{weight:z.3g}" for weight in row), f"{explained[feeling]:.0%}"])
+        print(markdown_table(table))
     print(f"Wrote {out}; use it with --set emotion={out}" if out else "Give --out FILE to keep it", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The entry point: the commands, and one clear line for a user's mistake."""
+"""The entry point. It lists the commands, and turns a user's mistake into one clear line."""
 
 import sys
 from collections.abc import Sequence
@@ -6,9 +6,13 @@ from contextlib import nullcontext
 
 import typer
 
-from asobi.cli import bench, collect, export, fit, perceive, robot, train, tune, watch
-from asobi.cli.common import json_alone
+from asobi.cli import bench, collect, export, fit, perceive, play, robot, train, tune
+from asobi.cli.common import reserve_stdout_for_json
+from asobi.cli.list import list_environments
+from asobi.cli.watch import evaluate
 from asobi.core.errors import AsobiError
+
+ERROR_STATUS = 2
 
 app = typer.Typer(
     help="Environments for robots that play with people: train, evaluate and compare policies.",
@@ -16,13 +20,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command("list")(watch.list_environments)
-app.command("eval")(watch.evaluate)
+app.command("list")(list_environments)
+app.command("eval")(evaluate)
 app.command()(train.train)
 app.command()(tune.tune)
 app.command()(export.export)
 app.command()(collect.collect)
-app.command()(watch.play)
+app.command()(play.play)
 app.command()(bench.bench)
 app.add_typer(robot.rig_app, name="rig")
 app.command()(robot.deploy)
@@ -32,11 +36,14 @@ app.add_typer(fit.app, name="fit")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command line, and return its exit status."""
-    words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    """Run a command line, and return its exit status. The default `arguments` are the program's own."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+    arguments = list(arguments) or ["--help"]
+    prints_json = "--json" in arguments and "--help" not in arguments
     try:
-        with json_alone() if "--json" in words and "--help" not in words else nullcontext():
-            return app(words, prog_name="asobi", standalone_mode=False) or 0
+        with reserve_stdout_for_json() if prints_json else nullcontext():
+            return app(arguments, prog_name="asobi", standalone_mode=False) or 0
     except typer.TyperException as error:
         message = error.format_message()
     except AsobiError as error:
@@ -46,4 +53,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError as error:
         message = f"there is not enough memory for these settings ({error})"
     print(f"asobi: {message}", file=sys.stderr)
-    return 2
+    return ERROR_STATUS

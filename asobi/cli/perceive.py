@@ -1,57 +1,201 @@
-"""The commands that run perception on a recording. Each imports its work late, so that --help is quick."""
+"""`asobi perceive`, whose subcommands run perception on a user's recording."""
 
-from collections import deque
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from itertools import groupby
+from math import isfinite
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from asobi.cli.common import Json, print_json, progress
-from asobi.cli.perceive_ball import ball
-from asobi.cli.perceive_vitals import vitals
-from asobi.cli.skill import swings
+from asobi.cli.common import Json, print_json, progress_bar
+from asobi.core.errors import AsobiError, unknown
+from asobi.core.files import check_new, reserved, write_whole
+
+if TYPE_CHECKING:
+    from asobi.perception.table_tennis.stereo import Sample
+
+BagArgument = Annotated[Path, Argument(metavar="FILE", help="A ROS bag: .bag, .db3, .mcap, or a ROS 2 bag's folder.")]
+TopicOption = Annotated[str | None, Option(help="The LaserScan topic, if there are several.")]
+HandOption = Annotated[
+    str | None, Option(help="The hand that holds the racket: left or right. By default it is found from the skeletons.")
+]
+SkillModelOption = Annotated[
+    Path | None, Option(metavar="FILE", help="A model from 'asobi fit', in place of the shipped one.")
+]
 
 app = Typer(help="Run perception on a recording.", rich_markup_mode=None)
-app.command()(ball)
-app.command()(vitals)
-app.command()(swings)
 
-Bag = Annotated[Path, Argument(metavar="FILE", help="A ROS bag: .bag, .db3, .mcap, or a ROS 2 bag's folder.")]
-Topic = Annotated[str | None, Option(help="The LaserScan topic, if there are several.")]
+
+@app.command()
+def ball(
+    left: Annotated[Path, Argument(metavar="LEFT", help="A video from the rig's left camera.")],
+    right: Annotated[Path, Argument(metavar="RIGHT", help="A video from the rig's right camera.")],
+    rig: Annotated[Path, Option(metavar="FILE", help="A ping-pong rig, with the cameras and the ball's colour.")],
+    offset: Annotated[float, Option(help="Seconds by which RIGHT began after LEFT.")] = 0.0,
+    slow_motion: Annotated[
+        bool, Option("--slow-motion", help="Use the rig's frame rates, and ignore those in the files.")
+    ] = False,
+    flight: Annotated[int | None, Option(min=1, metavar="N", help="Keep only that flight, counted from 1.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the table to a new CSV file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Turn two videos into a table-tennis ball's track: a table of t, x, y, z."""
+    from asobi.perception.table_tennis.stereo import Sample, Video, track
+    from asobi.rigs.file import read_rig
+    from asobi.rigs.pingpong import PingPongRig
+
+    robot = read_rig(rig)
+    if not isinstance(robot, PingPongRig):
+        raise AsobiError(f"{rig} is for {robot.game}; start from what 'asobi rig new pingpong' prints")
+    if not isfinite(offset):
+        raise AsobiError(f"--offset must be a number of seconds, not {offset}")
+    check_new(out)
+
+    videos = [Video(left, robot.left.eye, 0.0, slow_motion), Video(right, robot.right.eye, offset, slow_motion)]
+    with progress_bar("Frames", sum(video.length for video in videos)) as update:
+        samples = track(videos, robot.ball.colour, update)
+    if flight:
+        flight_count = max(sample.flight for sample in samples)
+        if flight > flight_count:
+            raise AsobiError(f"there is no flight {flight}; the videos show {flight_count}")
+        samples = [sample for sample in samples if sample.flight == flight]
+
+    lines = [",".join(Sample._fields)]
+    lines += [f"{t:.5f},{x:.4f},{y:.4f},{z:.4f},{number}" for t, x, y, z, number in samples]
+    table = "\n".join(lines)
+    if out:
+        with reserved(out):
+            write_whole(out, table + "\n")
+    if as_json:
+        columns = zip(*samples, strict=True)
+        print_json(dict(zip(Sample._fields, columns, strict=True)))
+    elif out:
+        for video in videos:
+            print(f"{video.path}: {video.start:.3f} to {video.end:.3f} s")
+        _print_flights(samples)
+        print(f"\nWrote {len(samples):,} samples to {out}")
+    else:
+        print(table)
+
+
+def _print_flights(samples: list["Sample"]) -> None:
+    samples_in_flight = [sample for sample in samples if sample.flight]
+    for number, flight_samples in groupby(samples_in_flight, lambda sample: sample.flight):
+        first, *_, last = flight_samples
+        receiver = "robot" if last.y < first.y else "player"
+        print(f"Flight {number}: {first.t:.3f} to {last.t:.3f} s, to the {receiver}")
+
+
+@app.command()
+def vitals(
+    file: Annotated[Path, Argument(metavar="VIDEO", help="A colour video of one face, from the front.")],
+    every: Annotated[float, Option(help="Seconds for each row of the table.")] = 2.0,
+    band: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="LOW HIGH", help="The pulse's range in hertz. The default is 0.7 to 3."),
+    ] = None,
+    faces: Annotated[
+        str | None,
+        Option(metavar="MODULE:FUNCTION", help="A function that makes your own face reader, to replace the cascades."),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Also plot the vital signs, in a new .png or .jpg file.")
+    ] = None,
+    video: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write an annotated copy, which shows the face, to a new .mp4 or .webm file."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Read the pulse, smile, seriousness and blinks of a face in a video."""
+    from asobi.analysis import vitals_report
+    from asobi.analysis.flight_report import PICTURES
+    from asobi.evaluation.video import write_video
+    from asobi.perception.faces.pulse import BAND
+    from asobi.perception.faces.vitals import FaceVideo
+
+    if plot and plot.suffix.lower() not in PICTURES:
+        raise unknown("picture format", plot.suffix, PICTURES)
+    check_new(plot)
+    check_new(video)
+
+    recording = FaceVideo(file, every, faces, band or BAND)
+    with progress_bar("Frames", recording.length) as update:
+        frames = recording.play(update)
+        if video:
+            images = (vitals_report.marked(image, face, recording.stretches) for image, face in frames)
+            write_video(video, images, recording.rate)
+        else:
+            _exhaust(frames)
+    summary = vitals_report.report(recording.stretches)
+    if plot:
+        vitals_report.write_plot(plot, summary)
+    if as_json:
+        print_json(summary)
+    else:
+        print(vitals_report.in_words(file, summary))
+        _print_written(plot, video)
+
+
+@app.command()
+def swings(
+    file: Annotated[Path, Argument(metavar="FILE", help="A table of skeletons and the ball, or an .npz of clips.")],
+    hand: HandOption = None,
+    model: SkillModelOption = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Also plot the swings, in a .png or .jpg file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Tell a table-tennis player's forehands from backhands, and estimate the fastest ball that they return."""
+    from asobi.analysis import swing_report
+    from asobi.perception.skill.model import read_model
+    from asobi.perception.skill.swing_files import read_sessions
+
+    skill_model = read_model(model)
+    players = [swing_report.report(session, skill_model, hand) for session in read_sessions(file)]
+    if plot:
+        swing_report.write_plot(plot, players)
+    if as_json:
+        print_json({"players": players})
+    else:
+        print("\n\n".join(swing_report.in_words(player) for player in players))
+        _print_written(plot)
+    if not model:
+        print("The shipped model knows simulated players only; 'asobi fit skill' fits it to people.", file=sys.stderr)
 
 
 @app.command()
 def people(
-    file: Bag,
-    topic: Topic = None,
+    file: BagArgument,
+    topic: TopicOption = None,
     as_json: Json = False,
-    video: Annotated[Path | None, Option(help="Also draw them, in an .mp4 or .webm file.")] = None,
+    video: Annotated[Path | None, Option(help="Also draw the people, in an .mp4 or .webm file.")] = None,
 ) -> None:
-    """Find and follow the people in 2D lidar scans."""
-    from asobi.analysis.people_report import Moment, Summary, follow_people
+    """Find and track the people in 2D lidar scans."""
+    from asobi.analysis.people_report import Moment, Summary, follow_people, write_people_video
     from asobi.perception.lidar.bags import open_bag
 
     summary = Summary()
-    with open_bag(file, topic) as bag, progress("Scans", len(bag)) as update:
+    with open_bag(file, topic) as bag, progress_bar("Scans", len(bag)) as update:
 
-        def moments() -> Iterator[Moment]:
-            for done, moment in enumerate(follow_people(bag), 1):
-                summary.add(moment)
-                update(done)
+        def process_scans() -> Iterator[Moment]:
+            for scans_done, tracked in enumerate(follow_people(bag), 1):
+                summary.add(tracked)
+                update(scans_done)
                 if as_json:
-                    print_json(moment.as_json())
-                yield moment
+                    print_json(tracked.as_json())
+                yield tracked
 
-        if video is None:
-            deque(moments(), maxlen=0)
+        if video:
+            write_people_video(video, process_scans())
         else:
-            from asobi.analysis.people_report import write_people_video
-
-            write_people_video(video, moments())
+            _exhaust(process_scans())
     if not as_json:
-        print(f"{file}, {bag.topic}: {bag.motion}\n{summary}" + (f"\n\nWrote {video}" if video else ""))
+        print(f"{file}, {bag.topic}: {bag.motion}")
+        print(summary)
+        _print_written(video)
 
 
 @app.command()
@@ -59,31 +203,33 @@ def flight(
     file: Annotated[Path, Argument(metavar="FILE", help="A table of t, x, y and z: one flight, in the table's frame.")],
     at: Annotated[
         list[float] | None,
-        Option(metavar="T", help="A time on the file's clock, as often as needed. Without any, the next 0.5 s."),
+        Option(metavar="T", help="A time on the file's clock. Repeat it for several. The default is the next 0.5 s."),
     ] = None,
-    plot: Annotated[Path | None, Option(metavar="FILE", help="Also draw it, in a .png or .jpg file.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Also plot the flight, in a .png or .jpg file.")] = None,
     as_json: Json = False,
 ) -> None:
     """Forecast a table-tennis ball's flight, and say where and when it bounces."""
-    from asobi.analysis.flight_report import forecast, in_words, write_plot
+    from asobi.analysis import flight_report
     from asobi.perception.table_tennis.flight_fit import read_flight
 
-    told = forecast(followed := read_flight(file), at)
+    observed = read_flight(file)
+    prediction = flight_report.forecast(observed, at)
     if plot:
-        write_plot(plot, followed, told)
+        flight_report.write_plot(plot, observed, prediction)
     if as_json:
-        print_json(told)
+        print_json(prediction)
     else:
-        print(f"{file}: {in_words(told)}" + (f"\n\nWrote {plot}" if plot else ""))
+        print(f"{file}: {flight_report.in_words(prediction)}")
+        _print_written(plot)
 
 
 @app.command()
 def freeze(
-    file: Bag,
+    file: BagArgument,
     start: Annotated[float, Option(help="Seconds from the first scan to the start of the freeze.")] = 0.0,
     policy: Annotated[str, Option(help="threshold, tuned, learned, or any policy for DarumasanJudge-v0.")] = "learned",
     strictness: Annotated[float, Option(help="Metres that a body may move.")] = 0.08,
-    topic: Topic = None,
+    topic: TopicOption = None,
     as_json: Json = False,
 ) -> None:
     """Say who moved during 5 s of scans from a lidar that stood still."""
@@ -94,12 +240,26 @@ def freeze(
 
     judge = RecordedJudge(policy, strictness)
     with open_bag(file, topic) as bag:
-        moments = freeze_moments(bag, start)
-    verdicts = judge.judge(moments)
-    seconds = round((len(moments) - 1) * PERIOD, 1)
+        steps = freeze_moments(bag, start)
+    verdicts = judge.judge(steps)
+    seconds = round((len(steps) - 1) * PERIOD, 1)
     if as_json:
-        people = [asdict(one) | {"out": one.out_at is not None} for one in verdicts]
-        print_json({"start": start, "seconds": seconds, "policy": policy, "strictness": strictness, "people": people})
-    else:
-        print(f"{file}, {bag.topic}: {seconds} s from {start:g} s, by {policy} at {1000 * strictness:g} mm\n")
-        print(verdict_table(verdicts) + "\n\nThe recording ends before the freeze does." * (seconds < FREEZE))
+        rows = [asdict(verdict) | {"out": verdict.out_at is not None} for verdict in verdicts]
+        print_json({"start": start, "seconds": seconds, "policy": policy, "strictness": strictness, "people": rows})
+        return
+    print(f"{file}, {bag.topic}: {seconds} s from {start:g} s, by {policy} at {1000 * strictness:g} mm\n")
+    print(verdict_table(verdicts))
+    if seconds < FREEZE:
+        print("\nThe recording ends before the freeze does.")
+
+
+def _exhaust(items: Iterable[object]) -> None:
+    """Run a generator to its end, for its side effects."""
+    for _ in items:
+        pass
+
+
+def _print_written(*paths: Path | None) -> None:
+    for path in paths:
+        if path:
+            print(f"\nWrote {path}")

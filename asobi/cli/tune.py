@@ -1,4 +1,4 @@
-"""The command that searches for parameters. It imports its work late, so that --help is quick."""
+"""`asobi tune`, which searches for the best parameters of a baseline or of a training algorithm."""
 
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -8,16 +8,16 @@ from typing import Annotated
 from typer import Option
 
 from asobi.cli.common import (
-    RUNS,
-    Env,
-    Jobs,
+    RUNS_FOLDER,
+    EnvArgument,
+    JobsOption,
     Json,
-    Ray,
+    RayOption,
     RigOption,
     Settings,
     environment_options,
     print_json,
-    progress,
+    progress_bar,
 )
 from asobi.core.errors import AsobiError, needs_extra
 from asobi.core.files import locked_file, reserved
@@ -25,31 +25,81 @@ from asobi.core.registry import find_entry
 
 BASELINE_TRIALS = 2000
 TRAINER_TRIALS = 20
-TRAINER_STEPS = 1_000_000
+TRAINER_STEPS = 1_000_000  # in each trial
 
 
 def tune(
-    env: Env,
+    env: EnvArgument,
     algo: Annotated[str | None, Option(help="Search this trainer's parameters, not the baseline's.")] = None,
-    steps: Annotated[int | None, Option(min=1, help=f"With --algo: steps a trial; {TRAINER_STEPS} by default.")] = None,
-    trials: Annotated[
-        int | None, Option(min=1, help=f"At most; {BASELINE_TRIALS} by default, or {TRAINER_TRIALS} with --algo.")
+    steps: Annotated[
+        int | None, Option(min=1, help=f"With --algo, the steps of each trial. The default is {TRAINER_STEPS}.")
     ] = None,
-    episodes: Annotated[int | None, Option(min=1, help="That score each trial; 2048, or 64 for a dive.")] = None,
-    seed: Annotated[int, Option(help="Picks the search and its episodes.")] = 0,
-    init: Annotated[str | None, Option(metavar="POLICY", help="Go on from an earlier search, such as tuned.")] = None,
+    trials: Annotated[
+        int | None,
+        Option(min=1, help=f"The most trials. The default is {BASELINE_TRIALS}, or {TRAINER_TRIALS} with --algo."),
+    ] = None,
+    episodes: Annotated[
+        int | None,
+        Option(min=1, help="The episodes that score each trial. The default is 2048, or fewer for a slow environment."),
+    ] = None,
+    seed: Annotated[int, Option(help="Seeds the search, and selects its episodes.")] = 0,
+    init: Annotated[
+        str | None, Option(metavar="POLICY", help="Start from the result of an earlier search, such as tuned.")
+    ] = None,
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="The default is runs/ENV-tuned.safetensors; with --algo, runs/ENV-ALGO.jsonl."),
     ] = None,
-    resume: Annotated[bool, Option("--resume", help="Carry on from the journal of an interrupted search.")] = False,
-    jobs: Jobs = None,
-    ray: Ray = None,
+    resume: Annotated[bool, Option("--resume", help="Continue from the journal of an interrupted search.")] = False,
+    jobs: JobsOption = None,
+    ray: RayOption = None,
     rig: RigOption = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
     """Search the baseline's parameters for the highest return, and write a policy file."""
+    _check_flags(algo, steps, init, out)
+    entry = find_entry(env)
+    options = environment_options(settings, rig)
+    default_name = f"{entry.name}-{algo}.jsonl" if algo else f"{entry.name}-tuned.safetensors"
+    path = out or RUNS_FOLDER / default_name
+    journal = path.with_suffix(".jsonl")
+    steps = steps or TRAINER_STEPS
+    trials = trials or (TRAINER_TRIALS if algo else BASELINE_TRIALS)
+
+    with needs_extra("train"), ExitStack() as stack:
+        from asobi.evaluation.parallel.workers import open_workers
+        from asobi.train.run import command_line
+        from asobi.train.tuning.tune import Budget, tune_baseline, tune_trainer
+
+        stack.enter_context(locked_file(journal))
+        if not algo:
+            stack.enter_context(reserved(path))
+        workers = stack.enter_context(open_workers(jobs, ray))
+        update = stack.enter_context(progress_bar("Trials", trials))
+
+        def show_progress(done: int, best_return: float) -> None:
+            update(done, f"best return {best_return:.3f}")
+
+        search = Budget(trials, episodes, seed, workers, journal, resume, show_progress)
+        if algo:
+            best = tune_trainer(env, algo, steps, options, search)
+        else:
+            best = tune_baseline(env, path, options, search, init)
+
+    if as_json:
+        print_json({"env": entry.id, "policy": None if algo else str(path), **asdict(best)})
+        return
+    ending = "levelled off" if best.levelled_off else "ran out of trials"
+    print(f"Return {best.mean_return:.3f}, from {best.default_return:.3f}. The search {ending} after {best.trials}.")
+    rounded = {name: float(f"{value:.4g}") for name, value in best.parameters.items()}
+    if algo:
+        print(command_line("train", entry.name, {"algo": algo, "steps": steps}, rounded, options))
+    else:
+        _print_baseline_parameters(rounded, path)
+
+
+def _check_flags(algo: str | None, steps: int | None, init: str | None, out: Path | None) -> None:
     if algo and init:
         raise AsobiError("--init is for a baseline; with --algo, the search starts from the recipe")
     if algo and out and out.suffix != ".jsonl":
@@ -58,38 +108,12 @@ def tune(
         raise AsobiError(f"--out must name a .safetensors file, not {out}")
     if steps and not algo:
         raise AsobiError("--steps needs --algo")
-    entry = find_entry(env)
-    options = environment_options(settings, rig)
-    path = out or RUNS / (f"{entry.name}-{algo}.jsonl" if algo else f"{entry.name}-tuned.safetensors")
-    journal = path.with_suffix(".jsonl")
-    steps = steps or TRAINER_STEPS
-    trials = trials or (TRAINER_TRIALS if algo else BASELINE_TRIALS)
-    with needs_extra("train"), ExitStack() as stack:
-        from asobi.evaluation.parallel.workers import open_workers
-        from asobi.train.run import command_line
-        from asobi.train.tuning.tune import Budget, tune_baseline, tune_trainer
 
-        stack.enter_context(locked_file(journal))
-        stack.enter_context(reserved(None if algo else path))
-        workers = stack.enter_context(open_workers(jobs, ray))
-        update = stack.enter_context(progress("Trials", trials))
 
-        def report(done: int, best: float) -> None:
-            update(done, f"best return {best:.3f}")
-
-        budget = Budget(trials, episodes, seed, workers, journal, resume, report)
-        found = (
-            tune_trainer(env, algo, steps, options, budget) if algo else tune_baseline(env, path, options, budget, init)
-        )
-    if as_json:
-        print_json({"env": entry.id, "policy": None if algo else str(path), **asdict(found)})
-        return
-    ending = "levelled off" if found.levelled_off else "ran out of trials"
-    print(f"Return {found.mean_return:.3f}, from {found.default_return:.3f}. The search {ending} after {found.trials}.")
-    rounded = {name: float(f"{value:.4g}") for name, value in found.parameters.items()}
-    if algo:
-        print(command_line("train", entry.name, {"algo": algo, "steps": steps}, rounded, options))
-    else:
-        print(*(f"  {name} = {value}" for name, value in rounded.items()), f"Wrote {path}", sep="\n")
-        if any("." in name for name in rounded):
-            print(f"Its keyframes are also in {path.with_suffix('.toml')}, which a rig can name as body.keyframes.")
+def _print_baseline_parameters(parameters: dict[str, float], path: Path) -> None:
+    for name, value in parameters.items():
+        print(f"  {name} = {value}")
+    print(f"Wrote {path}")
+    has_keyframes = any("." in name for name in parameters)  # only the parameters of keyframes have dotted names
+    if has_keyframes:
+        print(f"Its keyframes are also in {path.with_suffix('.toml')}, which a rig can name as body.keyframes.")

@@ -1,15 +1,13 @@
-"""The commands that run policies: list, eval and play. Each imports its work late, so that --help is quick."""
+"""`asobi eval`, which scores one policy."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from asobi.cli.common import (
     POLICY_HELP,
-    Backend,
-    Env,
+    BackendOption,
+    EnvArgument,
     Episodes,
     Json,
     RigOption,
@@ -17,102 +15,54 @@ from asobi.cli.common import (
     Settings,
     environment_options,
     print_json,
-    progress,
+    progress_bar,
 )
-from asobi.core.registry import all_entries
 
 if TYPE_CHECKING:
     from asobi.evaluation.evaluate import Evaluation
 
 
-def list_environments(as_json: Json = False) -> None:
-    """List the environments and their policies."""
-    if as_json:
-        print_json(
-            [
-                {
-                    "env": e.id,
-                    "summary": e.summary,
-                    "baseline": e.baseline,
-                    "policies": e.policies,
-                    "backends": list(e.worlds),
-                }
-                for e in all_entries()
-            ]
-        )
-        return
-    for entry in all_entries():
-        policies = ", ".join(f"{name} (baseline)" if name == entry.baseline else name for name in entry.policies)
-        print(f"{entry.name}\n  {entry.summary}\n  policies: {policies}\n  backends: {', '.join(entry.worlds)}")
-
-
 def evaluate(
-    env: Env,
+    env: EnvArgument,
     policy: Annotated[str, Argument(metavar="POLICY", help=POLICY_HELP)],
-    backend: Backend = "fast",
+    backend: BackendOption = "fast",
     episodes: Episodes = 1000,
     seed: Seed = 0,
     rig: RigOption = None,
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
-    """Score a policy: each metric with its 95 % interval."""
-    from asobi.evaluation import evaluate as evaluation
+    """Score a policy, and print each metric with its 95 % interval."""
+    from asobi.evaluation.evaluate import evaluate_with
 
-    with progress("Episodes", episodes) as update:
-        result = evaluation.evaluate_with(
-            env, policy, environment_options(settings, rig), episodes, seed, backend, update
-        )
+    options = environment_options(settings, rig)
+    with progress_bar("Episodes", episodes) as update:
+        result = evaluate_with(env, policy, options, episodes, seed, backend, update)
     show_result(result, as_json)
 
 
 def show_result(result: "Evaluation", as_json: bool) -> None:
-    from asobi.evaluation import tables
+    """Print an evaluation as JSON or as a table. `asobi deploy` prints its result in the same way."""
+    from asobi.evaluation.tables import cells, markdown_table
 
     if as_json:
         print_json(result.summary())
-    else:
-        where = "emulated robot" if result.options.get("emulate") else result.backend
-        if cap := result.options.get("speed_cap"):
-            where += f" capped at {cap:g} m/s"
-        if result.options.get("contact") is False:
-            where += ", with no contact"
-        print(f"{result.env}, {result.policy}, {where}: {len(result.episodes['seed'])} episodes, seed {result.seed}")
-        print(_intake(result))
-        table = tables.markdown_table([("metric", "mean (95 % interval)"), *tables.cells(result).items()])
-        print(table if result.metrics else "The robot cannot measure any of this game's metrics.")
-
-
-def _intake(result: "Evaluation") -> str:
-    return "".join(
-        f"{option}: {one.read:,} read, {one.left_out:,} left out as {one.reason}\n"
-        for option, one in result.intake.items()
-    )
-
-
-def play(
-    env: Env,
-    policies: Annotated[list[str], Argument(metavar="POLICY...", help=f"{POLICY_HELP} Several play side by side.")],
-    video: Annotated[Path | None, Option(help="Write an .mp4 or .webm file, and open no window.")] = None,
-    backend: Backend = "fast",
-    episodes: Episodes = 3,
-    seed: Seed = 0,
-    rig: RigOption = None,
-    settings: Settings = None,
-) -> None:
-    """Watch the first episodes that eval scores."""
-    from asobi.evaluation.video import Show, show_in_window, write_video
-
-    show = Show(env, policies, environment_options(settings, rig), episodes=episodes, seed=seed, backend=backend)
-    if video is None:
-        show_in_window(f"asobi: {env}", iter(show), show.fps)
         return
-    with progress("Episodes", episodes) as update:
+    episodes = len(result.episodes["seed"])
+    print(f"{result.env}, {result.policy}, {_describe_world(result)}: {episodes} episodes, seed {result.seed}")
+    for option, counts in result.intake.items():
+        print(f"{option}: {counts.read:,} read, {counts.left_out:,} left out as {counts.reason}")
+    print()
+    if result.metrics:
+        print(markdown_table([("metric", "mean (95 % interval)"), *cells(result).items()]))
+    else:
+        print("The robot cannot measure any of this game's metrics.")
 
-        def frames() -> Iterator[Any]:
-            for frame in show:
-                update(show.episodes_done)
-                yield frame
 
-        write_video(video, frames(), show.fps)
-    print(f"Wrote {video}")
+def _describe_world(result: "Evaluation") -> str:
+    description = "emulated robot" if result.options.get("emulate") else result.backend
+    if speed_cap := result.options.get("speed_cap"):
+        description += f" capped at {speed_cap:g} m/s"
+    if result.options.get("contact") is False:
+        description += ", with no contact"
+    return description

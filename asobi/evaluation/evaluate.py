@@ -1,12 +1,12 @@
-"""Scoring a policy on fixed, paired episodes."""
+"""Scoring a policy. With the same seed every policy plays the same episodes, so comparisons are paired."""
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from asobi.baselines.controller import Controller
 from asobi.core.errors import AsobiError
@@ -16,16 +16,20 @@ from asobi.core.seeds import evaluation_seeds
 from asobi.envs.batch import Batch, world_type
 from asobi.envs.task import HasRowCounts, RowCounts
 from asobi.envs.vector import GameVectorEnv
-from asobi.evaluation.statistics import Estimate, estimate
+from asobi.evaluation.statistics import Estimate, MetricValues, estimate
 from asobi.policies.loading import PolicyName, check_predict, load_seeded, policy_hash
 
-Episodes = dict[str, NDArray[Any]]
-Progress = Callable[[int], None]
+_VECTOR_ENV_ARGUMENTS = ("self", "env_id", "num_envs", "max_episode_steps", "autoreset_mode", "backend", "render_mode")
+
+Episodes = dict[str, MetricValues]
+"""An array for each metric, and for `seed` and `steps`. Each array has one element for each episode."""
+ProgressCallback = Callable[[int], None]
+"""Called with the number of episodes that are done."""
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What `evaluate` returns. Shares are from 0 to 1, and other metrics are in SI units."""
+    """The result of `evaluate`. Proportions are from 0 to 1, and other metrics are in SI units."""
 
     env: str
     policy: str
@@ -34,16 +38,16 @@ class Evaluation:
     backend: str
     seed: int
     options: dict[str, Any]
-    """Those that differ from the defaults."""
+    """The options that differ from the defaults."""
     metrics: dict[str, Estimate]
-    """Each has `mean`, `low` and `high`, the ends of its 95 % interval."""
+    """Each metric's `mean`, with the `low` and `high` ends of its 95 % confidence interval."""
     episodes: Episodes = field(repr=False)
-    """An array for each metric with an element for each episode; also its `seed` for `reset`, and its `steps`."""
+    """Each metric's value in each episode. It also has each episode's `seed` for `reset`, and its `steps`."""
     intake: dict[str, RowCounts] = field(default_factory=dict)
     """For an option that names a file, such as `balls`: how many rows were `read`, how many `left_out`, and why."""
 
     def summary(self) -> dict[str, Any]:
-        """Everything but the single episodes, as `asobi eval --json` prints it: with no address or absolute path."""
+        """Return what `asobi eval --json` prints: all but the single episodes, with no address or absolute path."""
         return {
             "env": self.env,
             "policy": shareable_name(self.policy),
@@ -52,18 +56,9 @@ class Evaluation:
             "episodes": len(self.episodes["seed"]),
             "seed": self.seed,
             "options": shareable_options(self.options),
-            "intake": {name: asdict(one) for name, one in self.intake.items()},
+            "intake": {option: asdict(counts) for option, counts in self.intake.items()},
             "metrics": {name: asdict(value) for name, value in self.metrics.items()},
         }
-
-
-def summed_up(
-    batch: Batch, policy: str, file_hash: str | None, backend: str, seed: int, played: Episodes
-) -> Evaluation:
-    metrics = {metric: estimate(values) for metric, values in played.items() if metric not in ("seed", "steps")}
-    options = {**batch.task.options.changed(), **batch.world.conditions}
-    intake = batch.task.row_counts if isinstance(batch.task, HasRowCounts) else {}
-    return Evaluation(batch.entry.id, policy, file_hash, backend, int(seed), options, metrics, played, intake)
 
 
 def evaluate(
@@ -75,10 +70,16 @@ def evaluate(
     backend: str = "fast",
     **options: Any,
 ) -> Evaluation:
-    """Play `episodes` with a policy, or with anything that `load_policy` takes, and the environment's `options`.
+    """Play some episodes with a policy, and return each metric with its confidence interval.
 
-    One `seed` gives every policy the same episodes, and no trainer or tuner ever sees them. The policy gets batches of
-    observations, with `deterministic=True`.
+    Args:
+        env_id: An environment's id, such as `"Tag-v0"`.
+        policy: A policy, or any name that `load_policy` takes. It gets batches of observations, and is called with
+            `deterministic=True`.
+        episodes: The number of episodes.
+        seed: Selects the episodes. Every policy gets the same ones, and no trainer or tuner ever sees them.
+        backend: The world to play in: `"fast"`, `"bullet"` or `"robot"`.
+        options: The environment's options.
     """
     return evaluate_with(env_id, policy, options, episodes, seed, backend)
 
@@ -90,81 +91,100 @@ def evaluate_with(
     episodes: int,
     seed: int,
     backend: str,
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
 ) -> Evaluation:
-    """`evaluate`, for options from a command line. `progress` is told the number of episodes done."""
+    """Like `evaluate`, but the options are a mapping, so that one from a command line cannot replace an argument."""
     seeds = evaluation_seeds(seed, episodes)
-    env = make_env_for(episodes, env_id, backend, options)
-    entry = env.batch.entry
-    try:
+    with closing(make_env_for(episodes, env_id, backend, options)) as env:
         if isinstance(policy, str | os.PathLike):
-            player = load_seeded(policy, env, seed)
+            loaded_policy = load_seeded(policy, env, seed)
             name = os.fspath(policy)
-            file_hash = policy_hash(policy, entry)
-        elif isinstance(policy, Controller):
-            # Its timers count steps, so it must know this environment's control period.
-            player = type(policy)(env.batch.task, dict(policy.parameters))
-            name = type(policy).__name__
-            file_hash = None
-        elif isinstance(policy, Policy):
-            check_predict(policy)
-            _check_takes_raw_observations(policy)
-            player = policy
-            name = type(policy).__name__
-            file_hash = None
+            file_hash = policy_hash(policy, env.batch.entry)
         else:
-            raise AsobiError(f"a policy needs a predict method, which {type(policy).__name__} lacks")
-        played = play_episodes(env, player, seeds, progress)
-    finally:
-        env.close()
-    return summed_up(env.batch, name, file_hash, backend, seed, played)
+            loaded_policy = _prepare_policy_object(policy, env.batch)
+            name = type(policy).__name__
+            file_hash = None
+        episode_metrics = play_episodes(env, loaded_policy, seeds, progress)
+    return summed_up(env.batch, name, file_hash, backend, seed, episode_metrics)
 
 
-def _check_takes_raw_observations(policy: Any) -> None:
+def _prepare_policy_object(policy: object, batch: Batch) -> Policy:
+    """Check an object that a user gave as a policy, and return the policy to play with."""
+    if isinstance(policy, Controller):
+        # A controller's timers count steps, so it is made again with this environment's control period.
+        return type(policy)(batch.task, dict(policy.parameters))
+    if not isinstance(policy, Policy):
+        raise AsobiError(f"a policy needs a predict method, which {type(policy).__name__} lacks")
+    check_predict(policy)
     if hasattr(policy, "get_vec_normalize_env") and getattr(policy.get_vec_normalize_env(), "norm_obs", False):
         raise AsobiError(
             "this model expects VecNormalize's observations, and would get raw ones; "
             "save both, and make a policy file with 'asobi export MODEL OUT --vecnormalize FILE'"
         )
+    return policy
+
+
+def summed_up(
+    batch: Batch, policy: str, file_hash: str | None, backend: str, seed: int, episode_metrics: Episodes
+) -> Evaluation:
+    """Estimate each metric of the episodes that the policy named `policy` played in `batch`."""
+    metrics = {name: estimate(values) for name, values in episode_metrics.items() if name not in ("seed", "steps")}
+    return Evaluation(
+        env=batch.entry.id,
+        policy=policy,
+        policy_hash=file_hash,
+        backend=backend,
+        seed=int(seed),
+        options={**batch.task.options.changed(), **batch.world.conditions},
+        metrics=metrics,
+        episodes=episode_metrics,
+        intake=batch.task.row_counts if isinstance(batch.task, HasRowCounts) else {},
+    )
 
 
 def make_batch_env(
     env_id: str, size: int, backend: str, options: Mapping[str, Any], render_mode: str | None = None
 ) -> GameVectorEnv:
-    """A vector environment with a user's `options`, none of which can be taken for one of its own arguments."""
+    """Make a vector environment of `size` copies. Refuse an option that `GameVectorEnv` would take for an argument."""
     for name in options:
-        if name in ("self", "env_id", "num_envs", "max_episode_steps", "autoreset_mode", "backend", "render_mode"):
+        if name in _VECTOR_ENV_ARGUMENTS:
             raise AsobiError(f"{name} is not one of the environment's options")
     return GameVectorEnv(env_id, size, backend=backend, render_mode=render_mode, **options)
 
 
 def make_env_for(episodes: int, env_id: str, backend: str, options: Mapping[str, Any]) -> GameVectorEnv:
-    """A vector environment of the size that plays so many episodes soonest."""
-    return make_batch_env(env_id, min(episodes, world_type(env_id, backend).best_batch), backend, options)
+    """Make a vector environment of the size that plays this number of episodes fastest."""
+    size = min(episodes, world_type(env_id, backend).best_batch)
+    return make_batch_env(env_id, size, backend, options)
 
 
-def play_episodes(env: GameVectorEnv, policy: Policy, seeds: range, progress: Progress | None = None) -> Episodes:
-    """The first episode of each seed, a batch at a time."""
-    parts = []
+def play_episodes(
+    env: GameVectorEnv, policy: Policy, seeds: range, progress: ProgressCallback | None = None
+) -> Episodes:
+    """Play the first episode of each seed, one batch at a time, and return the metrics of each episode."""
+    batches = []
     for start in range(0, len(seeds), env.num_envs):
-        parts.append(_play_batch(env, policy, seeds[start : start + env.num_envs]))
+        stop = min(start + env.num_envs, len(seeds))
+        batches.append(_play_batch(env, policy, seeds[start:stop]))
         if progress:
-            progress(min(start + env.num_envs, len(seeds)))
-    return joined(parts)
+            progress(stop)
+    return joined(batches)
 
 
-def joined(parts: list[Episodes]) -> Episodes:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def joined(batches: list[Episodes]) -> Episodes:
+    """Concatenate each metric's arrays from several batches of episodes."""
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Episodes:
+    """Play one episode for each seed at once. The environment may have more rows than there are seeds."""
     size = env.num_envs
     task = env.batch.task
     observations, _ = env.reset(seed=seeds.start)
     playing = np.arange(size) < len(seeds)
     returns = np.zeros(size)
     steps = np.zeros(size, np.int64)
-    finals = task.reports.copy()
+    final_reports = task.reports.copy()
     state = None
     episode_start = np.ones(size, np.bool_)
     while playing.any():
@@ -173,11 +193,17 @@ def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Episodes:
         returns += rewards * playing
         steps += playing
         ended = np.flatnonzero(playing & (terminated | truncated))
-        finals[ended] = task.reports[ended]
+        final_reports[ended] = task.reports[ended]
         playing[ended] = False
         observations = task.observations.flat.copy()
         episode_start = np.zeros(size, np.bool_)
-    metrics = {name: finals[name] for name in env.batch.metric_names}
-    first = {"success": metrics.pop("success", None), "return": returns if env.batch.reward_is_whole else None}
-    columns = {name: values for name, values in first.items() if values is not None} | metrics | {"steps": steps}
-    return {"seed": np.array(seeds), **{name: values[: len(seeds)].copy() for name, values in columns.items()}}
+
+    # Tables show the metrics in this order.
+    columns: Episodes = {"seed": np.array(seeds)}
+    if "success" in env.batch.metric_names:
+        columns["success"] = final_reports["success"]
+    if env.batch.reward_is_whole:
+        columns["return"] = returns
+    columns |= {name: final_reports[name] for name in env.batch.metric_names}
+    columns["steps"] = steps
+    return {name: values[: len(seeds)].copy() for name, values in columns.items()}

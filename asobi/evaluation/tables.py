@@ -1,50 +1,63 @@
-"""Results as text."""
+"""Formatting results as text, as Markdown tables and as CSV files."""
 
 import csv
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from asobi.core.files import replacing
 from asobi.evaluation.evaluate import Evaluation
-from asobi.evaluation.statistics import Estimate, are_flags
+from asobi.evaluation.statistics import Estimate, is_binary
 
-_FORMULA = re.compile(r"(?![+-]?[\d.]+(e[+-]?\d+)?\Z)\s*[=+@-]", re.IGNORECASE)  # how one starts, unless it is a number
+# A spreadsheet runs a cell that starts with =, +, @ or -, unless the whole cell is a number.
+_FORMULA_START = re.compile(r"(?![+-]?[\d.]+(e[+-]?\d+)?\Z)\s*[=+@-]", re.IGNORECASE)
 
 
 def format_estimate(value: Estimate, is_share: bool) -> str:
-    """Such as `91.2 % (89.9–92.4)`, or `2.31 (2.27–2.35)`."""
+    """Format a mean and its interval as `2.31 (2.27–2.35)`, or with `is_share` as `91.2 % (89.9–92.4)`."""
     if value.mean is None:
         return "none"
-    scale, digits, unit = (100, 1, " %") if is_share else (1, 2, "")
+    scale = 100 if is_share else 1
+    digits = 1 if is_share else 2
+    unit = " %" if is_share else ""
     mean = f"{scale * value.mean:.{digits}f}{unit}"
     if value.low is None or value.high is None:
         return mean
-    return f"{mean} ({scale * value.low:.{digits}f}{' to ' if value.low < 0 else '–'}{scale * value.high:.{digits}f})"
+    separator = " to " if value.low < 0 else "–"  # a dash would be hard to tell from a minus sign
+    return f"{mean} ({scale * value.low:.{digits}f}{separator}{scale * value.high:.{digits}f})"
 
 
 def cells(result: Evaluation) -> dict[str, str]:
-    """Each metric as text."""
-    return {name: format_estimate(value, are_flags(result.episodes[name])) for name, value in result.metrics.items()}
+    """Format each metric of an evaluation, and return the texts by the metric's name."""
+    return {name: format_estimate(value, is_binary(result.episodes[name])) for name, value in result.metrics.items()}
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
-    """A table that reads well as plain text too. The first row holds the headings."""
-    texts = [[cell.replace("|", "\\|") for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    texts.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in texts)
+    """Format a Markdown table, with aligned columns so that it reads well as plain text. The first row is the head."""
+    escaped = [[cell.replace("|", "\\|") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*escaped, strict=True)]
+    escaped.insert(1, ["-" * width for width in widths])
+    lines = []
+    for row in escaped:
+        padded = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append(f"| {' | '.join(padded)} |")
+    return "\n".join(lines)
 
 
-def write_csv(path: Path, headings: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    """Write a table with each of the `headings` once. Text that a spreadsheet would run gets a `'` before it."""
+def write_csv(path: Path, headings: Iterable[str], rows: Iterable[Mapping[str, object]]) -> None:
+    """Write a CSV file with one column for each distinct heading. A cell is empty if its row lacks that heading.
+
+    Text that a spreadsheet would run as a formula gets a `'` before it.
+    """
     columns = list(dict.fromkeys(headings))
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(map(_as_text, columns))
-        table.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+        writer = csv.writer(file)
+        writer.writerow(map(_escape_formula, columns))
+        for row in rows:
+            writer.writerow([_escape_formula(row.get(column)) for column in columns])
 
 
-def _as_text(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+def _escape_formula(cell: object) -> object:
+    if isinstance(cell, str) and _FORMULA_START.match(cell):
+        return f"'{cell}"
+    return cell

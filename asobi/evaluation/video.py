@@ -1,11 +1,11 @@
-"""Watching policies play: the same episodes side by side, in a window or a video."""
+"""Showing policies side by side as they play the same episodes, in a window or in a video file."""
 
 import errno
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -22,13 +22,19 @@ from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.loading import load_seeded
 
-HOLD = 1.0  # s for which an episode's last picture stays
+END_PAUSE = 1.0  # s for which an episode's last frame is shown
 CODECS = {".mp4": "mp4v", ".webm": "VP90"}
-_PROBE_BYTES = 2**16
+_PROBE_BYTES = 2**16  # appended to a file for a moment, to find out whether it can grow
 
 
-class Show:
-    """Iterating gives the frames of the first `episodes` that `evaluate` plays with `seed`, `fps` to the second."""
+class _Panel(NamedTuple):
+    caption: str
+    policy: Policy
+    env: GameVectorEnv
+
+
+class SideBySide:
+    """An iterable of RGB frames, with a panel for each policy. The episodes are those of `evaluate` with `seed`."""
 
     def __init__(
         self,
@@ -42,84 +48,96 @@ class Show:
     ) -> None:
         self._seeds = evaluation_seeds(seed, episodes)
         envs = [make_batch_env(env_id, 1, backend, options, "rgb_array") for _ in policies]
-        titles = shareable_names(policies)
-        self._players = [
-            (titles[name], load_seeded(name, env, seed), env) for name, env in zip(policies, envs, strict=True)
+        captions = shareable_names(policies)
+        self._panels = [
+            _Panel(captions[name], load_seeded(name, env, seed), env) for name, env in zip(policies, envs, strict=True)
         ]
         self.fps: float = envs[0].metadata["render_fps"]
         self.episodes_done = 0
 
     def __iter__(self) -> Iterator[Image]:
         for seed in self._seeds:
-            panels: list[Image] = []
-            for pictures in zip_longest(*(_episode(*player, seed) for player in self._players)):
-                panels = [panels[index] if picture is None else picture for index, picture in enumerate(pictures)]
-                yield np.hstack(panels)
-            yield from [np.hstack(panels)] * round(HOLD * self.fps)
+            episodes = [_render_episode(panel, seed) for panel in self._panels]
+            shown: list[Image] = []
+            for images in zip_longest(*episodes):
+                # A panel whose episode has ended keeps its last image.
+                shown = [shown[index] if image is None else image for index, image in enumerate(images)]
+                yield np.hstack(shown)
+            yield from [np.hstack(shown)] * round(END_PAUSE * self.fps)
             self.episodes_done += 1
 
 
-def _episode(name: str, policy: Policy, env: GameVectorEnv, seed: int) -> Iterator[Image]:
+def _render_episode(panel: _Panel, seed: int) -> Iterator[Image]:
+    for _ in step_through_episode(panel.env, panel.policy, seed):
+        yield captioned(panel.env.batch.draw(0), panel.caption)
+
+
+def step_through_episode(env: GameVectorEnv, policy: Policy, seed: int) -> Iterator[bool]:
+    """Play one episode in a batch of one. After the reset and after each step, yield whether the episode has ended."""
     env.reset(seed=seed)
-    yield captioned(env.batch.draw(0), name)
+    yield False
     state = None
-    first = True
+    episode_start = np.array([True])
     ended = False
     while not ended:
-        actions, state = act(policy, env.batch.task.observations.flat.copy(), state, np.array([first]))
+        actions, state = act(policy, env.batch.task.observations.flat.copy(), state, episode_start)
         _, terminated, truncated = env.advance(actions)
-        first = False
-        ended = terminated[0] or truncated[0]
-        yield captioned(env.batch.draw(0), name)
+        episode_start = np.array([False])
+        ended = bool(terminated[0] or truncated[0])
+        yield ended
 
 
 def write_video(path: Path, frames: Iterator[Image], fps: float) -> None:
-    """Write a new video of RGB `frames`, `fps` to the second."""
+    """Write RGB `frames` to a new `.mp4` or `.webm` file, at `fps` frames a second."""
     if path.suffix.lower() not in CODECS:
         raise unknown("video format", path.suffix, CODECS)
     with reserved(path), replacing(path) as scratch:
         encoded = _encode(scratch, frames, fps)
-        _check_room(scratch)
-        if not (encoded and _is_finished(scratch)):
+        _check_file_can_grow(scratch)
+        if not (encoded and _is_complete(scratch)):
             raise OSError(errno.EIO, "OpenCV could not encode the video")
 
 
 def _encode(path: Path, frames: Iterator[Image], fps: float) -> bool:
-    """Return whether OpenCV took every frame."""
-    first = next(frames)
+    """Write the frames, and return whether OpenCV accepted all of them."""
+    first_frame = next(frames)
+    height, width = first_frame.shape[:2]
     codec = cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
     with no_standard_error():
-        video = cv2.VideoWriter(str(path.absolute()), codec, fps, (first.shape[1], first.shape[0]))
+        writer = cv2.VideoWriter(str(path.absolute()), codec, fps, (width, height))
     try:
-        for frame in chain([first], frames):
+        for frame in chain([first_frame], frames):
             with no_standard_error():
-                if not video.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)):
+                if not writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)):
                     return False
     finally:
         with no_standard_error():
-            video.release()
+            writer.release()
     return True
 
 
-def _check_room(path: Path) -> None:
-    """Raise the system's error if the file cannot grow. OpenCV gives no cause, and ignores its last writes' errors."""
+def _check_file_can_grow(path: Path) -> None:
+    """Raise the system's error if the file cannot grow, as on a full disk.
+
+    OpenCV gives no cause when a write fails, and it ignores the errors of its last writes.
+    """
     with path.open("ab") as file:
         size = file.tell()
         file.write(bytes(_PROBE_BYTES))
         file.truncate(size)
 
 
-def _is_finished(path: Path) -> bool:
-    """Whether a video has its length, which is written last. It has none if the disk was full for only a while."""
+def _is_complete(path: Path) -> bool:
+    """Whether the video states its length. That is written last, and is missing if the disk was full for a while."""
     with no_standard_error():
-        video = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-        finished = video.get(cv2.CAP_PROP_FRAME_COUNT) > 0 and video.grab()
-        video.release()
-    return finished
+        capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+        complete = capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0 and capture.grab()
+        capture.release()
+    return complete
 
 
 def show_in_window(title: str, frames: Iterator[Image], fps: float) -> None:
-    """Play in real time, until the end or until the window is closed."""
+    """Show RGB `frames` at `fps` frames a second, until they run out or the user closes the window."""
     try:
         import tkinter
     except ImportError as error:
@@ -131,14 +149,15 @@ def show_in_window(title: str, frames: Iterator[Image], fps: float) -> None:
     window.title(title)
     closed = tkinter.BooleanVar(window, False)
     window.protocol("WM_DELETE_WINDOW", lambda: closed.set(True))
-    picture = tkinter.PhotoImage(master=window)
-    tkinter.Label(window, image=picture).pack()
-    due = time.monotonic()
+    photo = tkinter.PhotoImage(master=window)
+    tkinter.Label(window, image=photo).pack()
+    next_frame_time = time.monotonic()
     for frame in frames:
-        picture.configure(data=cv2.imencode(".ppm", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))[1].tobytes())
+        _, ppm = cv2.imencode(".ppm", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+        photo.configure(data=ppm.tobytes())
         window.update()
         if closed.get():
             break
-        due = max(due + 1 / fps, time.monotonic())
-        time.sleep(max(due - time.monotonic(), 0))
+        next_frame_time = max(next_frame_time + 1 / fps, time.monotonic())
+        time.sleep(max(next_frame_time - time.monotonic(), 0))
     window.destroy()

@@ -1,43 +1,45 @@
-"""A policy for a game of several parts, made of a policy for each."""
+"""A policy for an environment that has several parts. It holds one policy for each part."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.layout import Layout
 from asobi.core.policy import Policy, act, as_batch
-from asobi.core.records import Floats
+from asobi.core.records import Flags, Floats
 from asobi.envs.batch import Batch
 from asobi.envs.env import GameEnv
 from asobi.envs.task import Task
 
 
-def parts_of(game: Batch) -> dict[str, GameEnv]:
-    """An environment for each part, with the game's own robot."""
-    rig = game.task.options.model_dump()["rig"]
-    return {part: GameEnv(env_id, rig=rig) for part, env_id in game.entry.parts.items()}
-
-
-def _columns(layout: Layout, part: str) -> list[int]:
-    return [index for index, name in enumerate(layout.fields) if name.startswith(f"{part}.")]
+class _Part(NamedTuple):
+    policy: Policy
+    turn_column: int
+    """The column of the observation `turn.PART`."""
+    observation_columns: list[int]
+    action_columns: list[int]
 
 
 class Composite:
-    """Each part sees and commands its own share, while `turn.PART` is 1. Each of its turns is an episode to it."""
+    """Each part's policy acts while the observation `turn.PART` is 1, and sees each turn as a new episode.
 
-    def __init__(self, task: Task, parts: Mapping[str, Policy]) -> None:
-        self._parts = dict(parts)
-        self._observation = task.observation_layout
-        self._action = task.action_layout
-        self._shares = {
-            part: (
-                self._observation.index(f"turn.{part}"),
-                _columns(self._observation, part),
-                _columns(self._action, part),
+    A part sees only the observations whose names start with `PART.`, and sets only the actions that do.
+    The `state` of `predict` holds, for each part, its policy's state and the rows in which it acted at the last step.
+    """
+
+    def __init__(self, task: Task, policies: Mapping[str, Policy]) -> None:
+        self._observation_size = len(task.observation_layout)
+        self._action_size = len(task.action_layout)
+        self._parts = {
+            name: _Part(
+                policy=policy,
+                turn_column=task.observation_layout.index(f"turn.{name}"),
+                observation_columns=_columns_of_part(task.observation_layout, name),
+                action_columns=_columns_of_part(task.action_layout, name),
             )
-            for part in parts
+            for name, policy in policies.items()
         }
 
     def predict(
@@ -46,17 +48,36 @@ class Composite:
         state: Any = None,
         episode_start: NDArray[Any] | None = None,
         deterministic: bool = True,
-    ) -> tuple[Floats, Any]:
+    ) -> tuple[Floats, dict[str, tuple[Any, Flags]]]:
         """See `asobi.Policy`."""
-        batch = as_batch(observation, len(self._observation))
-        actions = np.zeros((len(batch), len(self._action)), np.float32)
-        states = {}
-        going_on = np.ones(len(batch), np.bool_) if episode_start is None else ~np.asarray(episode_start, np.bool_)
-        for part, (turn, seen, commanded) in self._shares.items():
-            playing = batch[:, turn] > 0
-            own, played = state[part] if state else (None, np.zeros_like(playing))
-            if playing.any():
-                action, own = act(self._parts[part], batch[:, seen], own, ~(played & going_on))
-                actions[:, commanded] = action * playing[:, None]
-            states[part] = (own, playing)
-        return (actions if np.ndim(observation) == 2 else actions[0]), states
+        observations = as_batch(observation, self._observation_size)
+        actions = np.zeros((len(observations), self._action_size), np.float32)
+        if episode_start is None:
+            same_episode = np.ones(len(observations), np.bool_)
+        else:
+            same_episode = ~np.asarray(episode_start, np.bool_)
+        next_state = {}
+        for name, part in self._parts.items():
+            is_active = observations[:, part.turn_column] > 0
+            if state:
+                part_state, was_active = state[name]
+            else:
+                part_state = None
+                was_active = np.zeros_like(is_active)
+            if is_active.any():
+                turn_start = ~(was_active & same_episode)
+                action, part_state = act(part.policy, observations[:, part.observation_columns], part_state, turn_start)
+                actions[:, part.action_columns] = action * is_active[:, None]
+            next_state[name] = (part_state, is_active)
+        is_batch = np.ndim(observation) == 2
+        return (actions if is_batch else actions[0]), next_state
+
+
+def make_part_envs(batch: Batch) -> dict[str, GameEnv]:
+    """Make the environment of each part of `batch`'s environment, with the same rig."""
+    rig = batch.task.options.model_dump()["rig"]
+    return {part: GameEnv(env_id, rig=rig) for part, env_id in batch.entry.parts.items()}
+
+
+def _columns_of_part(layout: Layout, part: str) -> list[int]:
+    return [index for index, name in enumerate(layout.fields) if name.startswith(f"{part}.")]

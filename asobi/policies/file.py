@@ -1,8 +1,11 @@
-"""The policy file: one `.safetensors` file whose `asobi` metadata is a JSON header. See docs/files.md."""
+"""The policy file: one `.safetensors` file whose `asobi` metadata is a JSON header. See docs/files.md.
+
+A file holds one of three kinds of policy: a network, a controller's parameters, or a composite of such policies.
+"""
 
 import json
 from itertools import zip_longest
-from math import isclose
+from math import isclose, nan
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, Self
@@ -17,23 +20,25 @@ from asobi.baselines.controller import Controller
 from asobi.core.checksums import check_tensors, checksum
 from asobi.core.errors import AsobiError, about, unknown
 from asobi.core.files import write_whole
+from asobi.core.layout import Layout
 from asobi.core.policy import Policy
 from asobi.core.privacy import shareable_command, shareable_options
 from asobi.envs.batch import Batch
-from asobi.policies.composite import Composite, parts_of
+from asobi.policies.composite import Composite, make_part_envs
 from asobi.policies.network import Architecture, Network
 
 FORMAT = 1
-POLICY_FILE = "policy.safetensors"  # in the folder of a run
-_ZEROED = 2.0**-125  # a 32-bit float whose last byte is zero is smaller than this
-_OTHER_FORMS = {
+POLICY_FILE = "policy.safetensors"  # the name of the policy in the folder of a training run
+_ZEROED_FLOAT_BOUND = 2.0**-125  # a float32 whose last byte is zero is smaller than this
+_LIMIT_TOLERANCE = 1e-6  # relative, between a robot's limit and the one in a file
+_UNSUPPORTED_SUFFIXES = {
     ".zip": "a Stable-Baselines3 model must first be converted to a policy file, with asobi export",
     ".onnx": "asobi writes ONNX, and does not read it; give the policy file that it was exported from",
 }
 
 
 class Tuning(BaseModel):
-    """A controller, by its name in the registry, and its parameters."""
+    """A controller's name in the registry, and its parameters."""
 
     name: str
     parameters: dict[str, float]
@@ -45,58 +50,88 @@ class Training(BaseModel):
     algo: str
     seed: int
     steps: int
-    """Taken so far. Those that were planned are among the `parameters`."""
+    """The environment steps taken so far. The planned number is `parameters["steps"]`."""
     taught: bool
-    """Whether it imitated another policy, or learned from the referee."""
+    """Whether the network imitated another policy, or learned from the simulator's labels."""
     parameters: dict[str, Any]
 
 
 class Header(BaseModel):
+    """What a policy is, and the environment that it was made for."""
+
     format: int
     kind: Literal["network", "controller", "composite"]
+    """Which one of the last three fields is set."""
     env: str
     options: dict[str, Any]
     limits: dict[str, float]
+    """The robot's nominal limits, which give an action its meaning."""
     observation: list[tuple[str, str]]
+    """The name and unit of each element."""
     action: list[tuple[str, str]]
+    """The name and unit of each element."""
     command: str
+    """The command line that made the policy."""
     training: Training | None = None
     network: Architecture | None = None
     controller: Tuning | None = None
     composite: dict[str, "Header"] | None = None
+    """The header of each part's policy. The names of a part's arrays start with `PART.`."""
 
     @model_validator(mode="after")
-    def _has_its_kind(self) -> Self:
+    def _check_kind_is_set(self) -> Self:
         if getattr(self, self.kind) is None:
             raise ValueError(f"it has no {self.kind}")
         return self
 
     def shareable(self) -> Self:
-        """This header with no device, address or absolute path, as it is written to any file."""
-        parts = self.composite and {part: own.shareable() for part, own in self.composite.items()}
-        options = shareable_options(self.options)
-        return self.model_copy(
-            update={"options": options, "command": shareable_command(self.command), "composite": parts}
-        )
+        """Return a copy with no device, address or absolute path. Only such a copy is written to a file."""
+        changes: dict[str, object] = {
+            "options": shareable_options(self.options),
+            "command": shareable_command(self.command),
+        }
+        if self.composite:
+            changes["composite"] = {part: header.shareable() for part, header in self.composite.items()}
+        return self.model_copy(update=changes)
 
 
-Contents = tuple[Header, dict[str, NDArray[Any]]]
-Storable = Network | Tuning | dict[str, Contents]
-"""The last is a composite: the contents of a file for each part."""
+Arrays = dict[str, NDArray[np.floating]]
+Contents = tuple[Header, Arrays]
+"""All that a policy file holds."""
+StorablePolicy = Network | Tuning | dict[str, Contents]
+"""A network, a controller's parameters, or a composite, which is given as the contents of a file for each part."""
 
 
-def contents_of(policy: Storable, made_in: Batch, command: str, training: Training | None = None) -> Contents:
-    task = made_in.task
-    arrays = {}
-    kind: dict[str, Any]
+def write_policy(
+    path: Path, policy: StorablePolicy, made_in: Batch, command: str, training: Training | None = None
+) -> None:
+    """Write a policy file. `contents_of` explains the arguments."""
+    write_contents(path, *contents_of(policy, made_in, command, training))
+
+
+def contents_of(policy: StorablePolicy, made_in: Batch, command: str, training: Training | None = None) -> Contents:
+    """Return the header and the arrays of a policy's file.
+
+    Args:
+        policy: The policy to store.
+        made_in: The environment that the policy was made in.
+        command: The command line that made the policy.
+        training: The training run, for a network from `asobi train`.
+    """
+    arrays: Arrays = {}
+    kind_fields: dict[str, Any]
     if isinstance(policy, Network):
-        kind = {"kind": "network", "network": policy.architecture}
+        kind_fields = {"kind": "network", "network": policy.architecture}
         arrays = policy.arrays
     elif isinstance(policy, Tuning):
-        kind = {"kind": "controller", "controller": policy}
+        kind_fields = {"kind": "controller", "controller": policy}
     else:
-        kind = {"kind": "composite", "composite": {part: header for part, (header, _) in policy.items()}}
-        arrays = {f"{part}.{name}": array for part, (_, own) in policy.items() for name, array in own.items()}
+        part_headers = {}
+        for part, (part_header, part_arrays) in policy.items():
+            part_headers[part] = part_header
+            arrays |= {f"{part}.{name}": array for name, array in part_arrays.items()}
+        kind_fields = {"kind": "composite", "composite": part_headers}
+    task = made_in.task
     header = Header(
         format=FORMAT,
         env=made_in.entry.id,
@@ -106,70 +141,56 @@ def contents_of(policy: Storable, made_in: Batch, command: str, training: Traini
         action=task.action_layout.units(),
         command=command,
         training=training,
-        **kind,
+        **kind_fields,
     )
     return header, arrays
 
 
-def write_policy(path: Path, policy: Storable, made_in: Batch, command: str, training: Training | None = None) -> None:
-    """Store a policy with the environment that it was made in, and the command that made it."""
-    write_contents(path, *contents_of(policy, made_in, command, training))
-
-
-def write_contents(path: Path, header: Header, arrays: dict[str, NDArray[Any]]) -> None:
-    fields = header.shareable().model_dump(mode="json", exclude_none=True) | {"checksum": checksum(arrays)}
-    write_whole(path, save(arrays, {"asobi": json.dumps(fields, separators=(",", ":"))}))
+def write_contents(path: Path, header: Header, arrays: Arrays) -> None:
+    """Write a policy file, with a checksum of its arrays."""
+    fields = header.shareable().model_dump(mode="json", exclude_none=True)
+    fields["checksum"] = checksum(arrays)
+    metadata = {"asobi": json.dumps(fields, separators=(",", ":"))}
+    write_whole(path, save(arrays, metadata))
 
 
 def read_policy(path: Path, for_use_in: Batch) -> Policy:
-    """The policy in a file, once it is known to suit the environment."""
-    contents = read_contents(path)
+    """Read the policy in a file. Raise an `AsobiError` if it does not suit the environment of `for_use_in`."""
+    header, arrays = read_contents(path)
     with about(path):
-        return _build(*contents, for_use_in)
+        return _make_policy(header, arrays, for_use_in)
 
 
 def env_of(path: Path) -> str:
-    """The id of the environment that a file was made for."""
-    return read_contents(path)[0].env
+    """Read the id of the environment that a policy file was made for."""
+    header, _ = read_contents(path)
+    return header.env
 
 
 def read_contents(path: Path) -> Contents:
-    """A file's header and tensors, once they are known to be whole."""
+    """Read a file's header and arrays. Raise an `AsobiError` if it is damaged, or is not a policy file."""
     with about(path):
-        return _read_contents(path)
-
-
-def _read_contents(path: Path) -> Contents:
-    if path.suffix in _OTHER_FORMS:
-        raise AsobiError(_OTHER_FORMS[path.suffix])
-    try:
-        with safe_open(path, framework="numpy") as file:
-            header, stored_checksum = _parse_header((file.metadata() or {}).get("asobi"))
-            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
-    except SafetensorError as error:
-        raise AsobiError(f"truncated, or not a safetensors file ({error})") from error
-    except OSError as error:
-        raise AsobiError(f"cannot be read ({error})") from error
-    if stored_checksum is not None:
-        check_tensors(arrays, stored_checksum)
-    elif arrays:
-        _check_tail(*list(arrays.items())[-1])
+        if path.suffix in _UNSUPPORTED_SUFFIXES:
+            raise AsobiError(_UNSUPPORTED_SUFFIXES[path.suffix])
+        try:
+            with safe_open(path, framework="numpy") as file:
+                metadata = file.metadata() or {}
+                header, stored_checksum = _parse_header(metadata.get("asobi"))
+                arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+        except SafetensorError as error:
+            raise AsobiError(f"truncated, or not a safetensors file ({error})") from error
+        except OSError as error:
+            raise AsobiError(f"cannot be read ({error})") from error
+        if stored_checksum is not None:
+            check_tensors(arrays, stored_checksum)
+        elif arrays:
+            last_name = list(arrays)[-1]
+            _check_for_zeroed_tail(last_name, arrays[last_name])
     return header, arrays
 
 
-def _check_tail(name: str, last_tensor: NDArray[Any]) -> None:
-    """Refuse a file that has no checksum and ends in zeros, unless its last tensor has zeros elsewhere too.
-
-    Training leaves no weight at exactly zero, though pruning does. A number that is zeroed in part is nearly zero.
-    """
-    values = last_tensor.ravel()
-    is_zero = np.abs(values) < _ZEROED
-    if values.size and is_zero[-1] and is_zero[is_zero.argmax() :].all():
-        raise AsobiError(f"damaged: it ends in zeros, in {name}")
-
-
 def _parse_header(text: str | None) -> tuple[Header, object]:
-    """The header, and the checksum of the tensors, which the first release did not write."""
+    """Return the header, and the checksum of the arrays. The checksum is None in files from the first release."""
     if text is None:
         raise AsobiError("a safetensors file, but not an asobi policy")
     try:
@@ -179,61 +200,90 @@ def _parse_header(text: str | None) -> tuple[Header, object]:
         return Header.model_validate(fields), fields.get("checksum")
     except ValidationError as error:
         problem = error.errors()[0]
-        raise AsobiError(f"damaged header: {'.'.join(map(str, problem['loc']))} {problem['msg']}") from error
+        field = ".".join(map(str, problem["loc"]))
+        raise AsobiError(f"damaged header: {field} {problem['msg']}") from error
     except (json.JSONDecodeError, KeyError, TypeError) as error:
         raise AsobiError(f"damaged header: {error!r}") from error
 
 
-def _check_suits(header: Header, batch: Batch) -> None:
-    task = batch.task
-    if header.env != batch.entry.id:
-        raise AsobiError(f"made for {header.env}, not {batch.entry.id}")
-    for kind, stored, layout in (
-        ("observation", header.observation, task.observation_layout),
-        ("action", header.action, task.action_layout),
-    ):
-        for index, (theirs, ours) in enumerate(zip_longest(stored, layout.units(), fillvalue=("nothing", "none"))):
-            if theirs != ours:
-                raise AsobiError(
-                    f"made for another {kind} layout: element {index} is {theirs[0]} [{theirs[1]}] there, "
-                    f"and {ours[0]} [{ours[1]}] here"
-                )
-    for name, limit in task.limits.items():
-        if not isclose(header.limits.get(name, float("nan")), limit, rel_tol=1e-6):
-            hint = "; to run it slowly, leave the rig as it is and use deploy --speed" if name == "max_speed" else ""
-            raise AsobiError(f"made for a robot whose {name} is {header.limits.get(name)}, not {limit}{hint}")
+def _check_for_zeroed_tail(name: str, last_array: NDArray[np.floating]) -> None:
+    """Refuse a file that has no checksum and ends in zeros, unless its last array has zeros elsewhere too.
+
+    Training leaves no weight at exactly zero, but pruning does. A number with only some bytes zeroed is nearly zero.
+    """
+    is_zero = np.abs(last_array.ravel()) < _ZEROED_FLOAT_BOUND
+    if not is_zero.any():
+        return
+    first_zero = is_zero.argmax()
+    if is_zero[first_zero:].all():
+        raise AsobiError(f"damaged: it ends in zeros, in {name}")
 
 
-def _build(header: Header, arrays: dict[str, NDArray[Any]], batch: Batch) -> Policy:
-    _check_suits(header, batch)
-    if header.kind == "composite" and header.composite is not None:
-        models = parts_of(batch)
-        parts = {}
-        if set(models) != set(header.composite):
-            raise AsobiError(f"it has the parts {list(header.composite)}, and {batch.entry.id} has {list(models)}")
-        for part, own in header.composite.items():
-            parts[part] = _build(own, share_of(arrays, part), models[part].batch)
-        return Composite(batch.task, parts)
+def _make_policy(header: Header, arrays: Arrays, batch: Batch) -> Policy:
+    _check_compatible(header, batch)
     if header.kind == "network":
         return network_of(header, arrays)
-    assert header.controller, "the header has checked that it holds its kind"
+    if header.kind == "composite":
+        return _make_composite(header, arrays, batch)
+    assert header.controller, "a header's validator checks that the field of its kind is set"
     return make_controller(header.controller.name, header.controller.parameters, batch)
 
 
-def share_of(arrays: dict[str, NDArray[Any]], part: str) -> dict[str, NDArray[Any]]:
-    return {name.removeprefix(f"{part}."): one for name, one in arrays.items() if name.startswith(f"{part}.")}
+def _check_compatible(header: Header, batch: Batch) -> None:
+    """Refuse a policy that was made for another environment, other layouts, or a robot with other limits."""
+    task = batch.task
+    if header.env != batch.entry.id:
+        raise AsobiError(f"made for {header.env}, not {batch.entry.id}")
+    _check_layout("observation", header.observation, task.observation_layout)
+    _check_layout("action", header.action, task.action_layout)
+    for name, limit in task.limits.items():
+        if not isclose(header.limits.get(name, nan), limit, rel_tol=_LIMIT_TOLERANCE):
+            message = f"made for a robot whose {name} is {header.limits.get(name)}, not {limit}"
+            if name == "max_speed":
+                message += "; to run it slowly, leave the rig as it is and use deploy --speed"
+            raise AsobiError(message)
 
 
-def network_of(header: Header, arrays: dict[str, NDArray[Any]]) -> Network:
-    assert header.network, "the header has checked that it holds its kind"
+def _check_layout(kind: str, stored_units: list[tuple[str, str]], layout: Layout) -> None:
+    elements = zip_longest(stored_units, layout.units(), fillvalue=("nothing", "none"))
+    for index, ((stored_name, stored_unit), (name, unit)) in enumerate(elements):
+        if (stored_name, stored_unit) != (name, unit):
+            raise AsobiError(
+                f"made for another {kind} layout: element {index} is {stored_name} [{stored_unit}] there, "
+                f"and {name} [{unit}] here"
+            )
+
+
+def network_of(header: Header, arrays: Arrays) -> Network:
+    """Make the network that a header of kind `network` describes, and check its arrays."""
+    assert header.network, "a header's validator checks that the field of its kind is set"
     network = Network(header.network, arrays)
     network.check(len(header.observation), len(header.action))
     return network
 
 
 def make_controller(name: str, parameters: dict[str, Any], batch: Batch) -> Controller:
-    """One of the environment's own controllers. The name comes from the registry, so a file can import nothing."""
+    """Make one of the environment's controllers. Only the registry names its class, so a file cannot import code."""
     if name not in batch.entry.controllers:
         raise unknown("controller", name, batch.entry.controllers)
-    controller: Controller = resolve_name(batch.entry.controllers[name])(batch.task, parameters)
+    controller_class = resolve_name(batch.entry.controllers[name])
+    controller: Controller = controller_class(batch.task, parameters)
     return controller
+
+
+def _make_composite(header: Header, arrays: Arrays, batch: Batch) -> Composite:
+    assert header.composite is not None, "a header's validator checks that the field of its kind is set"
+    part_envs = make_part_envs(batch)
+    if set(part_envs) != set(header.composite):
+        raise AsobiError(f"it has the parts {list(header.composite)}, and {batch.entry.id} has {list(part_envs)}")
+    policies = {
+        part: _make_policy(part_header, share_of(arrays, part), part_envs[part].batch)
+        for part, part_header in header.composite.items()
+    }
+    return Composite(batch.task, policies)
+
+
+def share_of(arrays: Arrays, part: str) -> Arrays:
+    """Return the arrays of one part of a composite, without the prefix `PART.` in their names."""
+    prefix = f"{part}."
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

@@ -1,7 +1,4 @@
-"""Finding a policy by name.
-
-The policy that acts at random.
-"""
+"""Loading a policy by its name: a built-in policy, a policy file, or a user's `module:function`."""
 
 import hashlib
 import os
@@ -20,12 +17,16 @@ from asobi.core.registry import Entry, find_entry
 from asobi.envs.batch import Batch
 from asobi.envs.env import GameEnv
 from asobi.envs.task import Task
-from asobi.policies.composite import Composite, parts_of
+from asobi.policies.composite import Composite, make_part_envs
 from asobi.policies.file import Contents, Tuning, contents_of, make_controller, read_contents, read_policy
+
+_MODULE_AND_FUNCTION = re.compile(r"[\w.]+:[\w.]+")
+
+PolicyName = str | os.PathLike[str]
 
 
 class RandomPolicy:
-    """Uniform actions, whatever `deterministic` says. One `seed` gives one sequence, so results repeat."""
+    """Samples uniform actions, whatever `deterministic` says. The same `seed` gives the same sequence of actions."""
 
     def __init__(self, task: Task, seed: int = 0) -> None:
         self._layout = task.action_layout
@@ -45,90 +46,127 @@ class RandomPolicy:
         return self._generator.uniform(-1, 1, shape).astype(np.float32), None
 
 
-PolicyName = str | os.PathLike[str]
+def load_policy(name: PolicyName, env: object, **parameters: Any) -> Policy:
+    """Load a policy for an environment.
 
-
-def load_policy(name: PolicyName, env: Any, **parameters: Any) -> Policy:
-    """Load a policy for `env`: an asobi environment, single, vector or SB3's, or its id.
-
-    `name` is a baseline such as `"go-round"`; `"baseline"`, `"tuned"`, `"learned"` or `"random"`; the path of a policy
-    file; or `"my_module:make_policy"`, which is called with one such environment. `parameters` change a baseline's own.
-    For a game of several parts it may also be a name for each, joined by `+`, such as `"learned+approach"`.
+    Args:
+        name: One of these:
+            - a controller's name, such as `"go-round"`;
+            - `"baseline"`, `"tuned"`, `"learned"` or `"random"`;
+            - the path of a policy file;
+            - `"my_module:make_policy"`, a function that takes a single environment and returns a policy;
+            - for an environment of several parts, a name for each part joined by `+`, such as `"learned+approach"`.
+        env: An asobi environment (single, vector or Stable-Baselines3's), or its id.
+        parameters: Changes to a controller's parameters.
     """
     if isinstance(env, str):
         env = gym.make(find_entry(env).id)
     batch = _batch_of(env)
-    name = os.fspath(name)
     entry = batch.entry
-    if name == "baseline" or name in entry.controllers:
-        return make_controller(entry.baseline if name == "baseline" else name, parameters, batch)
+    name = os.fspath(name)
+    if controller := _controller_name(name, entry):
+        return make_controller(controller, parameters, batch)
     if parameters:
         raise AsobiError(f"only a baseline takes parameters, and {name} is not one")
     if name == "random":
         return RandomPolicy(batch.task)
-    if path := _file_of(name, entry):
+    if path := _policy_path(name, entry):
         return read_policy(path, batch)
     if entry.parts and "+" in name:
-        return Composite(batch.task, {part: load_policy(own, model) for part, own, model in _split(name, batch)})
-    if re.fullmatch(r"[\w.]+:[\w.]+", name):
-        single = env if isinstance(env, gym.Env) else gym.make(entry.id, **batch.task.options.changed())
-        return _users_policy(name, single)
-    if Path(name).suffix or len(Path(name).parts) > 1:
+        policies = {part: load_policy(part_name, part_env) for part, part_name, part_env in _split_by_part(name, batch)}
+        return Composite(batch.task, policies)
+    if _MODULE_AND_FUNCTION.fullmatch(name):
+        single_env = env if isinstance(env, gym.Env) else gym.make(entry.id, **batch.task.options.changed())
+        return _make_users_policy(name, single_env)
+    looks_like_path = Path(name).suffix or len(Path(name).parts) > 1
+    if looks_like_path:
         raise AsobiError(f"there is no policy file {name}")
     raise unknown("policy", name, ["baseline", *entry.policies])
 
 
-def load_seeded(name: PolicyName, env: Any, seed: int) -> Policy:
-    """`load_policy`, for a command with a `--seed`, from which `random` then draws."""
-    return RandomPolicy(_batch_of(env).task, seed) if name == "random" else load_policy(name, env)
+def load_seeded(name: PolicyName, env: object, seed: int) -> Policy:
+    """Like `load_policy`, but the policy `random` samples its actions from `seed`. Commands pass their `--seed`."""
+    if name == "random":
+        return RandomPolicy(_batch_of(env).task, seed)
+    return load_policy(name, env)
 
 
-def _split(name: str, game: Batch) -> list[tuple[str, str, GameEnv]]:
-    models = parts_of(game)
-    names = name.split("+")
-    if len(names) != len(models):
-        raise AsobiError(f"{name} has {len(names)} parts, and {game.entry.name} needs {'+'.join(models).upper()}")
-    return [(part, own, model) for (part, model), own in zip(models.items(), names, strict=True)]
+def contents_named(name: str, env: object, command: str) -> Contents:
+    """Return a policy as the contents of one policy file.
 
-
-def contents_named(name: str, env: Any, command: str) -> Contents:
-    """A built-in policy, a file, or several of these joined by `+`, as the contents of one policy file."""
-
-    def contents(name: str, batch: Batch) -> Contents:
-        if file := _file_of(name, batch.entry):
-            return read_contents(file)
-        if name == "baseline" or name in batch.entry.controllers:
-            own = batch.entry.baseline if name == "baseline" else name
-            tuning = Tuning(name=own, parameters=dict(make_controller(own, {}, batch).parameters))
-            return contents_of(tuning, batch, command)
-        if batch.entry.parts and "+" in name:
-            parts = {part: contents(own, model.batch) for part, own, model in _split(name, batch)}
-            return contents_of(parts, batch, command)
-        raise AsobiError(f"{name} is code, and only networks and baselines' parameters can be stored")
-
-    load_policy(name, env)  # which refuses whatever does not suit
-    return contents(name, _batch_of(env))
+    Args:
+        name: A built-in policy, a policy file, or several of these joined by `+`.
+        env: An asobi environment.
+        command: The command line to record in each header that is new.
+    """
+    load_policy(name, env)  # this refuses a policy that does not suit the environment
+    return _contents_by_name(name, _batch_of(env), command)
 
 
 def policy_hash(name: PolicyName, entry: Entry) -> str | None:
-    """The SHA-256 of the file behind a name, if there is one. `learned` and `tuned` may improve between releases."""
-    path = _file_of(os.fspath(name), entry)
+    """Return the SHA-256 of a policy's file, or None if it has no file.
+
+    Results state the hash because `learned` and `tuned` may improve between releases.
+    """
+    path = _policy_path(os.fspath(name), entry)
     return hashlib.sha256(path.read_bytes()).hexdigest() if path else None
 
 
-def _file_of(name: str, entry: Entry) -> Path | None:
+def check_predict(policy: Policy) -> None:
+    """Raise an `AsobiError` unless a user's `predict` method takes the arguments of `asobi.Policy`."""
+    if not takes(policy.predict, None, None, None, deterministic=True):
+        raise AsobiError(f"{type(policy).__name__}.predict must take observation, state, episode_start, deterministic")
+
+
+def _contents_by_name(name: str, batch: Batch, command: str) -> Contents:
+    if path := _policy_path(name, batch.entry):
+        return read_contents(path)
+    if controller := _controller_name(name, batch.entry):
+        defaults = dict(make_controller(controller, {}, batch).parameters)
+        return contents_of(Tuning(name=controller, parameters=defaults), batch, command)
+    if batch.entry.parts and "+" in name:
+        parts = {
+            part: _contents_by_name(part_name, part_env.batch, command)
+            for part, part_name, part_env in _split_by_part(name, batch)
+        }
+        return contents_of(parts, batch, command)
+    raise AsobiError(f"{name} is code, and only networks and baselines' parameters can be stored")
+
+
+def _controller_name(name: str, entry: Entry) -> str | None:
+    """Return the registry's name of the controller that `name` refers to, if it refers to one."""
+    if name == "baseline":
+        return entry.baseline
+    return name if name in entry.controllers else None
+
+
+def _policy_path(name: str, entry: Entry) -> Path | None:
+    """Return the file that `name` refers to, if any. A built-in policy takes priority over a file of the same name."""
     if name in entry.policy_files:
         return entry.policy_files[name]
-    return Path(name) if name not in ("baseline", *entry.policies) and Path(name).is_file() else None
+    if name == "baseline" or name in entry.policies:
+        return None
+    return Path(name) if Path(name).is_file() else None
+
+
+def _split_by_part(name: str, batch: Batch) -> list[tuple[str, str, GameEnv]]:
+    """Split a name such as `learned+approach`. Return each part, the name of its policy, and its environment."""
+    part_envs = make_part_envs(batch)
+    part_names = name.split("+")
+    if len(part_names) != len(part_envs):
+        expected = "+".join(part_envs).upper()
+        raise AsobiError(f"{name} has {len(part_names)} parts, and {batch.entry.name} needs {expected}")
+    return list(zip(part_envs, part_names, part_envs.values(), strict=True))
 
 
 def _batch_of(env: Any) -> Batch:
-    inner = getattr(env, "unwrapped", None)
-    if hasattr(inner, "batch"):
-        batch = getattr(inner, "batch")  # noqa: B009
-    elif isinstance(inner, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
-        batch = inner.get_attr("batch")[0]
-    elif hasattr(inner, "has_attr") and env.has_attr("batch"):  # one of SB3's own vector environments
+    """Find the `Batch` inside an environment, which may be wrapped or vectorised by any library."""
+    unwrapped: Any = getattr(env, "unwrapped", None)
+    if hasattr(unwrapped, "batch"):
+        batch = unwrapped.batch
+    elif isinstance(unwrapped, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
+        batch = unwrapped.get_attr("batch")[0]
+    elif hasattr(unwrapped, "has_attr") and env.has_attr("batch"):  # one of Stable-Baselines3's vector environments
         batch = env.get_attr("batch", 0)[0]
     else:
         batch = None
@@ -137,17 +175,13 @@ def _batch_of(env: Any) -> Batch:
     return batch
 
 
-def _users_policy(name: str, env: Any) -> Policy:
-    make = imported("policy", name)
-    if not takes(make, env):
+def _make_users_policy(name: str, env: object) -> Policy:
+    """Import a user's `module:function`, and call it with the environment."""
+    make_policy = imported("policy", name)
+    if not takes(make_policy, env):
         raise AsobiError(f"{name} must be a function or class that takes the environment and returns a policy")
-    policy = make(env)
+    policy = make_policy(env)
     if not isinstance(policy, Policy):
         raise AsobiError(f"{name} returned {type(policy).__name__}, which has no predict method")
     check_predict(policy)
     return policy
-
-
-def check_predict(policy: Policy) -> None:
-    if not takes(policy.predict, None, None, None, deterministic=True):
-        raise AsobiError(f"{type(policy).__name__}.predict must take observation, state, episode_start, deterministic")

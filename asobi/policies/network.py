@@ -1,4 +1,4 @@
-"""A trained network as a policy, in NumPy alone."""
+"""A trained multi-layer perceptron as a policy. It needs only NumPy."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
@@ -10,12 +10,12 @@ from asobi.core.errors import AsobiError
 from asobi.core.options import Keywords
 from asobi.core.policy import as_batch
 
-_ACTIVATIONS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
+_ACTIVATIONS: dict[str, Callable[[NDArray[np.float64]], NDArray[np.float64]]] = {
     "relu": lambda values: np.maximum(values, 0),
     "tanh": np.tanh,
     "silu": lambda values: values / 2 * (1 + np.tanh(values / 2)),
 }
-_OUTPUTS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
+_OUTPUT_FUNCTIONS: dict[str, Callable[[NDArray[np.float64]], NDArray[np.float32] | NDArray[np.intp]]] = {
     "clip": lambda values: values.clip(-1, 1).astype(np.float32),
     "tanh": lambda values: np.tanh(values).astype(np.float32),
     "argmax": lambda values: values.argmax(axis=1),
@@ -23,46 +23,56 @@ _OUTPUTS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
 
 
 class Architecture(Keywords):
-    """What a network is besides its arrays."""
+    """The settings of a network, apart from its arrays."""
 
     layers: int
+    """The number of linear layers, including the output layer."""
     activation: Literal["relu", "tanh", "silu"]
     output: Literal["clip", "tanh", "argmax"]
-    """How the last layer is brought into -1 to 1, or made into a choice."""
+    """`clip` and `tanh` bound a continuous action to [-1, 1]. `argmax` picks a discrete action."""
     observation_clip: float
-    """The bound on a normalised observation."""
+    """The largest magnitude of a normalised observation."""
 
 
 class Network:
-    """Normalise, clip, apply the layers, and bound the result. It acts deterministically, and has no state.
+    """A deterministic policy with no state. It normalises and clips the observation, and then applies its layers.
 
     The arrays are `observation.mean` and `observation.std`, then `layers.N.weight` (out, in) and `layers.N.bias`.
-    The layers sum in 64 bits. In 32 the order of a sum, and so the size of the batch, moves an action by up to 7e-5.
+
+    The layers compute in float64. In float32 the order of a sum, which depends on the size of the batch, would change
+    an action by up to 7e-5.
     """
 
-    def __init__(self, architecture: Architecture, arrays: Mapping[str, NDArray[Any]]) -> None:
+    def __init__(self, architecture: Architecture, arrays: Mapping[str, NDArray[np.floating]]) -> None:
         self.architecture = architecture
         self.arrays = dict(arrays)
+        self._layers: list[tuple[NDArray[np.float64], NDArray[np.floating]]] = []
         try:
-            self._mean, self._std = (arrays[f"observation.{name}"].astype(float) for name in ("mean", "std"))
-            self._layers = [
-                (np.ascontiguousarray(arrays[f"layers.{index}.weight"].T, float), arrays[f"layers.{index}.bias"])
-                for index in range(architecture.layers)
-            ]
+            self._mean = arrays["observation.mean"].astype(np.float64)
+            self._std = arrays["observation.std"].astype(np.float64)
+            for index in range(architecture.layers):
+                weight = np.ascontiguousarray(arrays[f"layers.{index}.weight"].T, np.float64)
+                self._layers.append((weight, arrays[f"layers.{index}.bias"]))
         except KeyError as error:
             raise AsobiError(f"the network has no array {error}") from error
 
     def check(self, inputs: int, outputs: int) -> None:
-        """Raise unless the arrays are finite and lead from `inputs` numbers to `outputs`."""
-        if broken := [name for name, array in self.arrays.items() if not np.isfinite(array).all()]:
-            raise AsobiError(f"the network's {broken[0]} is not finite")
-        fits = self._mean.shape == self._std.shape == (inputs,) and bool((self._std > 0).all())
+        """Raise an `AsobiError` unless the arrays are finite, and map `inputs` numbers to `outputs` numbers."""
+        for name, array in self.arrays.items():
+            if not np.isfinite(array).all():
+                raise AsobiError(f"the network's {name} is not finite")
+        if not self._has_shape(inputs, outputs):
+            raise AsobiError(f"the network's arrays do not lead from {inputs} observed numbers to {outputs} actions")
+
+    def _has_shape(self, inputs: int, outputs: int) -> bool:
+        if self._mean.shape != (inputs,) or self._std.shape != (inputs,) or not (self._std > 0).all():
+            return False
         width = inputs
         for weight, bias in self._layers:
-            fits = fits and weight.shape == (width, bias.size) and bias.ndim == 1
+            if weight.shape != (width, bias.size) or bias.ndim != 1:
+                return False
             width = bias.size
-        if not fits or width != outputs:
-            raise AsobiError(f"the network's arrays do not lead from {inputs} observed numbers to {outputs} actions")
+        return width == outputs
 
     def predict(
         self,
@@ -72,12 +82,12 @@ class Network:
         deterministic: bool = True,
     ) -> tuple[NDArray[Any], None]:
         """See `asobi.Policy`."""
-        shape = self.architecture
+        architecture = self.architecture
         normalised = (as_batch(observation, len(self._mean)) - self._mean) / self._std
-        values = normalised.clip(-shape.observation_clip, shape.observation_clip).astype(float)
+        values = normalised.clip(-architecture.observation_clip, architecture.observation_clip).astype(np.float64)
         for weight, bias in self._layers[:-1]:
-            values = _ACTIVATIONS[shape.activation](values @ weight + bias)
+            values = _ACTIVATIONS[architecture.activation](values @ weight + bias)
         weight, bias = self._layers[-1]
-        values = values @ weight + bias
-        actions = _OUTPUTS[shape.output](values)
-        return (actions if np.ndim(observation) == 2 else actions[0]), None
+        actions = _OUTPUT_FUNCTIONS[architecture.output](values @ weight + bias)
+        is_batch = np.ndim(observation) == 2
+        return (actions if is_batch else actions[0]), None

@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 import asobi
 from asobi.core.registry import SHIPPED_POLICIES, find_entry
-from asobi.evaluation.benchmark.statistics import Bootstrap, interval, overall
+from asobi.evaluation.benchmark.statistics import Bootstrap, overall_score, percentile_interval
 from asobi.evaluation.evaluate import Evaluation, make_batch_env
 from asobi.evaluation.statistics import estimate
 from asobi.games import ENTRIES
@@ -77,8 +77,8 @@ def test_seeds_that_never_succeed_keep_an_interval():
 def test_the_score_runs_from_random_to_tuned_and_each_game_counts_once():
     results = {"random": [run_of([-2, 0])], "tuned": [run_of([2, 4])], "mine": [run_of([4, 6])]}
     scores = Bootstrap(2, 0).scores(results)
-    assert [interval(scores[name]).mean for name in results] == [0, 1, 1.5]
-    assert overall({"a": [np.array([1.0])] * 3, "b": [np.array([0.0])]}) == 0.5
+    assert [percentile_interval(scores[name]).mean for name in results] == [0, 1, 1.5]
+    assert overall_score({"a": [np.array([1.0])] * 3, "b": [np.array([0.0])]}) == 0.5
     assert Bootstrap(2, 0).scores(results | {"tuned": [run_of([-3, -3])]}) == {}
 
 
@@ -114,8 +114,8 @@ def test_a_sweep_and_another_backend_play_the_same_episodes(cli):
         ("Tag-v0 --policy .", "no policy.safetensors"),
         ("Tag-v0 --policy tuned=go-round", "built-in policy's name"),
         (f"Tag-v0 --policy {SHIPPED_POLICIES}/Goalie-v0-tuned.safetensors", "made for asobi/Goalie-v0"),
-        ("Tag-v0 --policy test_bench:Bare", "test_bench:Bare in asobi/Tag-v0: Bare.predict must take observation,"),
-        ("Tag-v0 --policy test_bench:Narrow", "test_bench:Narrow in asobi/Tag-v0: "),
+        (f"Tag-v0 --policy {__name__}:Bare", f"{__name__}:Bare in asobi/Tag-v0: Bare.predict must take observation,"),
+        (f"Tag-v0 --policy {__name__}:Narrow", f"{__name__}:Narrow in asobi/Tag-v0: "),
         ("Tag-v0 --policy os:getcwd", "takes the environment"),
     ],
 )
@@ -125,12 +125,12 @@ def test_a_mistake_is_named_before_anything_is_played(cli, words, cause):
 
 
 def test_a_policy_that_fails_later_is_named_and_leaves_no_folder(cli):
-    status, _, error = cli("bench", "Tag-v0", "--episodes", 3, "--policy", "test_bench:Tiring", *PLAIN)
-    assert (status, "test_bench:Tiring in asobi/Tag-v0" in error, Path("runs/bench").exists()) == (2, True, False)
+    status, _, error = cli("bench", "Tag-v0", "--episodes", 3, "--policy", f"{__name__}:Tiring", *PLAIN)
+    assert (status, f"{__name__}:Tiring in asobi/Tag-v0" in error, Path("runs/bench").exists()) == (2, True, False)
 
 
 def test_what_a_policy_prints_and_is_called_spoils_neither_the_json_nor_the_markdown(cli):
-    _, output, error = cli("bench", "Tag-v0", "--episodes", 2, "--policy", "*[a](b)=test_bench:Tiring", *PLAIN)
+    _, output, error = cli("bench", "Tag-v0", "--episodes", 2, "--policy", f"*[a](b)={__name__}:Tiring", *PLAIN)
     assert "*[a](b)" in standings(output) and "thinking" in error
     assert r"| \*[a\](b) " in Path("runs/bench/results.md").read_text()
 

@@ -1,1 +1,5 @@
-"""`asobi bench`: the protocol, its statistics and its reports. See docs/benchmark.md."""
+"""`asobi bench`, which compares policies on the same episodes. See docs/benchmark.md.
+
+`plan` decides what to evaluate, and `run` evaluates it. `results` holds the statistics of the evaluations, and
+`report` and `html_report` present them.
+"""

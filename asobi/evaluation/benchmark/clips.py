@@ -1,4 +1,4 @@
-"""A small looping picture of the benchmark's first episode, with some policies side by side."""
+"""A small looping animation of the benchmark's first episode, with some policies side by side."""
 
 from collections.abc import Mapping
 from contextlib import closing
@@ -8,55 +8,64 @@ from typing import Any
 import cv2
 import numpy as np
 
-from asobi.core.policy import act
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.rendering.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
+from asobi.evaluation.video import END_PAUSE, step_through_episode
 from asobi.policies.loading import load_seeded
 
-FRAMES, WIDTH, QUALITY = 50, 300, 45  # at most; pixels for each policy; of 100
-SHORTEST, LONGEST, HOLD = 3.0, 8.0, 1.0  # s to which an episode is slowed or sped, and for which its end stays
+MAX_FRAMES = 50
+PANEL_WIDTH = 300  # pixels for each policy
+WEBP_QUALITY = 45  # out of 100
+MIN_DURATION = 3.0  # s; a shorter episode is slowed down
+MAX_DURATION = 8.0  # s; a longer episode is sped up
 
 
 def clip(
     env_id: str, policies: Mapping[str, tuple[str, int]], options: Mapping[str, Any], seed: int, backend: str
 ) -> bytes:
-    """Animated WebP. `policies` has each one's title, what `load_policy` takes, and the steps of its episode."""
-    steps = max(steps for _, steps in policies.values())
-    stride = ceil(steps / FRAMES)
-    films = []
-    for title, (policy, _) in policies.items():
+    """Render the first episode that `evaluate` plays with `seed`, and return it as an animated WebP image.
+
+    `policies` maps each panel's caption to a name that `load_policy` takes, and the steps of that policy's episode.
+    """
+    longest_episode = max(steps for _, steps in policies.values())
+    steps_per_frame = ceil(longest_episode / MAX_FRAMES)
+    panels = []
+    for caption, (policy, _) in policies.items():
         with closing(make_batch_env(env_id, 1, backend, options, "rgb_array")) as env:
-            films.append([captioned(_shrunk(image), title) for image in _film(env, policy, seed, stride)])
-            seconds = np.clip(steps * env.batch.task.control_period, SHORTEST, LONGEST)
-    count = max(map(len, films))
-    animation = cv2.Animation()
-    animation.frames = [
-        np.hstack([film[min(at, len(film) - 1)] for film in films])[..., ::-1].copy() for at in range(count)
-    ]
-    animation.durations = [round(1000 * seconds / count)] * (count - 1) + [round(1000 * HOLD)]
-    return bytes(cv2.imencodeanimation(".webp", animation, [cv2.IMWRITE_WEBP_QUALITY, QUALITY])[1])
+            images = _render_first_episode(env, policy, seed, steps_per_frame)
+            panels.append([captioned(_resize(image), caption) for image in images])
+            duration = float(np.clip(longest_episode * env.batch.task.control_period, MIN_DURATION, MAX_DURATION))
+    return _encode_webp(panels, duration)
 
 
-def _shrunk(image: Image) -> Image:
-    size = WIDTH, round(WIDTH * image.shape[0] / image.shape[1])
-    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
-
-
-def _film(env: GameVectorEnv, name: str, seed: int, stride: int) -> list[Image]:
-    policy = load_seeded(name, env, seed)
-    state = None
-    steps = 0
-    ended = False
-    env.reset(seed=evaluation_seeds(seed, 1).start)
-    images = [env.batch.draw(0)]
-    while not ended:
-        actions, state = act(policy, env.batch.task.observations.flat.copy(), state, np.array([not steps]))
-        _, terminated, truncated = env.advance(actions)
-        steps = steps + 1
-        ended = bool(terminated[0] or truncated[0])
-        if ended or not steps % stride:
+def _render_first_episode(env: GameVectorEnv, policy_name: str, seed: int, steps_per_frame: int) -> list[Image]:
+    policy = load_seeded(policy_name, env, seed)
+    episode_seed = evaluation_seeds(seed, 1).start
+    images = []
+    for step, ended in enumerate(step_through_episode(env, policy, episode_seed)):
+        if ended or step % steps_per_frame == 0:
             images.append(env.batch.draw(0))
     return images
+
+
+def _resize(image: Image) -> Image:
+    height = round(PANEL_WIDTH * image.shape[0] / image.shape[1])
+    return np.asarray(cv2.resize(image, (PANEL_WIDTH, height), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _encode_webp(panels: list[list[Image]], duration: float) -> bytes:
+    """Put the panels side by side for `duration` seconds. A panel that runs out of images keeps its last one."""
+    frame_count = max(len(images) for images in panels)
+    frames = []
+    for index in range(frame_count):
+        frame = np.hstack([images[min(index, len(images) - 1)] for images in panels])
+        frames.append(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+    frame_milliseconds = round(1000 * duration / frame_count)
+    animation = cv2.Animation()
+    animation.frames = frames
+    animation.durations = [frame_milliseconds] * (frame_count - 1) + [round(1000 * END_PAUSE)]
+    _, encoded = cv2.imencodeanimation(".webp", animation, [cv2.IMWRITE_WEBP_QUALITY, WEBP_QUALITY])
+    return bytes(encoded)

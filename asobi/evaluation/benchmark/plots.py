@@ -1,89 +1,132 @@
-"""The report's plots, as SVG, since a benchmark must run without the training extra and its matplotlib."""
+"""The report's plots. They are written as SVG, because a benchmark must run without the `train` extra's matplotlib.
 
-from collections.abc import Sequence
+All lengths and positions are in pixels, and y points down.
+"""
+
+from collections.abc import Mapping, Sequence
 from html import escape
 from itertools import cycle
 
 import numpy as np
+from numpy.typing import NDArray
 
-from asobi.evaluation.benchmark.results import Json
+from asobi.evaluation.statistics import Estimate
 
-COLOURS = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#cc79a7",
-    "#d55e00",
-    "#56b4e9",
-    "#555555",
-    "#8c6d31",
-)  # after Okabe and Ito
-WIDTH, MARGIN, ROW, HEIGHT = 560, 150, 24, 220  # pixels
-LONGEST = 22  # letters of a name
+# After Okabe and Ito's palette for colour-blind readers.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#555555", "#8c6d31")
+TEXT_COLOUR = "#222"
+GRID_COLOUR = "#ddd"
+TICKS = (0.0, 0.25, 0.5, 0.75, 1.0)
+MAX_NAME_LENGTH = 22  # characters
 
+WIDTH = 560
+NAMES_WIDTH = 150  # of the margin that holds the policies' names
+ROW_HEIGHT = 24  # in an interval plot
+INTERVAL_AXIS_WIDTH = WIDTH - NAMES_WIDTH - 25
+SWEEP_AXIS_LEFT = 60
+SWEEP_AXIS_TOP = 10
+SWEEP_AXIS_WIDTH = WIDTH - NAMES_WIDTH - 80
+SWEEP_AXIS_HEIGHT = 220
+LEGEND_ROW_HEIGHT = 18
 
-def _text(x: float, y: float, text: str, anchor: str = "middle", colour: str = "#222") -> str:
-    short = text if len(text) <= LONGEST or anchor == "middle" else "…" + text[1 - LONGEST :]
-    return f'<text x="{x:.1f}" y="{y + 4:.1f}" text-anchor="{anchor}" fill="{colour}">{escape(short)}</text>'
-
-
-def _line(points: Sequence[tuple[float, float]], colour: str, width: float = 1) -> str:
-    places = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-    return f'<polyline points="{places}" fill="none" stroke="{colour}" stroke-width="{width}"/>'
+Point = tuple[float, float]
 
 
-def _point(start: tuple[float, float], middle: tuple[float, float], end: tuple[float, float], colour: str) -> str:
-    return _line([start, end], colour, 2) + f'<circle cx="{middle[0]:.1f}" cy="{middle[1]:.1f}" r="4" fill="{colour}"/>'
+def interval_plot(title: str, estimates: Mapping[str, Estimate], *, as_percent: bool) -> str:
+    """Plot a row for each policy, with its mean and its interval. The axis always includes 0 and 1."""
+    axis_min = 0.0
+    axis_max = 1.0
+    if not as_percent:
+        values = [value for estimate in estimates.values() for value in _low_mean_high(estimate)]
+        axis_min = min(axis_min, *values)
+        axis_max = max(axis_max, *values)
+    bottom = ROW_HEIGHT * (len(estimates) + 0.5)
+
+    def x_of(value: float) -> float:
+        return NAMES_WIDTH + INTERVAL_AXIS_WIDTH * (value - axis_min) / (axis_max - axis_min)
+
+    elements = [_text((WIDTH + NAMES_WIDTH) / 2, bottom + 30, title)]
+    for tick in TICKS:
+        elements.append(_line([(x_of(tick), 0), (x_of(tick), bottom)], GRID_COLOUR))
+        elements.append(_text(x_of(tick), bottom + 10, f"{tick:.0%}" if as_percent else f"{tick:g}"))
+    colours = cycle(COLOURS)
+    for row, (name, estimate) in enumerate(estimates.items()):
+        y = ROW_HEIGHT * (row + 0.75)
+        low, mean, high = _low_mean_high(estimate)
+        elements.append(_text(NAMES_WIDTH - 10, y, _shorten(name), "end"))
+        elements.append(_error_bar((x_of(low), y), (x_of(mean), y), (x_of(high), y), next(colours)))
+    return _svg(title, bottom + 42, elements)
 
 
-def _svg(title: str, height: float, parts: Sequence[str]) -> str:
-    size = f'viewBox="0 0 {WIDTH} {height}" width="{WIDTH}"'
-    return f'<svg {size} role="img" aria-label="{escape(title)}" font-size="12">{"".join(parts)}</svg>'
+def sweep_plot(option: str, curves: Mapping[str, Mapping[str, Estimate]]) -> str:
+    """Plot each policy's success against a swept option. `curves` is by the policy's name, then by the value's text."""
+    title = f"success against {option}"
+    labels = list(next(iter(curves.values())))
+    xs = _sweep_positions(labels)
+    legend_left = WIDTH - NAMES_WIDTH
+
+    def y_of(success: float) -> float:
+        return SWEEP_AXIS_TOP + SWEEP_AXIS_HEIGHT * (1 - success)
+
+    elements = [_text(x, SWEEP_AXIS_HEIGHT + 22, label) for x, label in zip(xs, labels, strict=True)]
+    elements.append(_text(SWEEP_AXIS_LEFT + SWEEP_AXIS_WIDTH / 2, SWEEP_AXIS_HEIGHT + 42, title))
+    for tick in TICKS:
+        elements.append(_line([(SWEEP_AXIS_LEFT - 12, y_of(tick)), (legend_left - 10, y_of(tick))], GRID_COLOUR))
+        elements.append(_text(SWEEP_AXIS_LEFT - 18, y_of(tick), f"{tick:.0%}", "end"))
+    colours = cycle(COLOURS)
+    for row, (name, curve) in enumerate(curves.items()):
+        colour = next(colours)
+        bars = []
+        for x, estimate in zip(xs, curve.values(), strict=True):
+            low, mean, high = _low_mean_high(estimate)
+            bars.append(((x, y_of(low)), (x, y_of(mean)), (x, y_of(high))))
+        bars.sort()
+        elements.append(_line([middle for _, middle, _ in bars], colour, width=1.5))
+        elements += [_error_bar(start, middle, end, colour) for start, middle, end in bars]
+        elements.append(_text(legend_left, 16 + LEGEND_ROW_HEIGHT * row, _shorten(name), "start", colour))
+    return _svg(title, SWEEP_AXIS_HEIGHT + 54, elements)
 
 
-def _ends(value: Json) -> list[float]:
-    return [value["mean"] if value[end] is None else value[end] for end in ("low", "mean", "high")]
-
-
-def intervals(title: str, values: dict[str, Json], *, shares: bool) -> str:
-    """A row for each name, with its mean and its interval."""
-    ends = [end for value in values.values() for end in _ends(value)]
-    low, high = (0.0, 1.0) if shares else (min(0.0, *ends), max(1.0, *ends))
-    bottom = ROW * (len(values) + 0.5)
-
-    def across(value: float) -> float:
-        return MARGIN + (WIDTH - MARGIN - 25) * (value - low) / (high - low)
-
-    parts = [_text((WIDTH + MARGIN) / 2, bottom + 30, title)]
-    for tick in np.linspace(0, 1, 5):
-        parts += [_line([(across(tick), 0), (across(tick), bottom)], "#ddd")]
-        parts += [_text(across(tick), bottom + 10, f"{tick:.0%}" if shares else f"{tick:g}")]
-    for row, ((name, value), colour) in enumerate(zip(values.items(), cycle(COLOURS), strict=False)):
-        start, middle, end = ((across(one), ROW * (row + 0.75)) for one in _ends(value))
-        parts += [_text(MARGIN - 10, middle[1], name, "end"), _point(start, middle, end, colour)]
-    return _svg(title, bottom + 42, parts)
-
-
-def robustness(option: str, sweeps: dict[str, dict[str, Json]]) -> str:
-    """Each name's success at each value. Numbers are spaced as they are, and anything else evenly."""
-    texts = list(next(iter(sweeps.values())))
+def _sweep_positions(labels: list[str]) -> NDArray[np.float64]:
+    """Return the x of each swept value. Numbers are placed to scale, and any other values are spaced evenly."""
     try:
-        values = np.array(texts, float)
+        values = np.array(labels, np.float64)
     except ValueError:
-        values = np.arange(len(texts), dtype=float)
-    xs = 60 + (WIDTH - MARGIN - 80) * (values - values.min()) / (np.ptp(values) or 1)
+        values = np.arange(len(labels), dtype=np.float64)
+    span = float(np.ptp(values)) or 1.0
+    return SWEEP_AXIS_LEFT + SWEEP_AXIS_WIDTH * (values - float(values.min())) / span
 
-    def down(share: float) -> float:
-        return 10 + HEIGHT * (1 - share)
 
-    parts = [_text(x, HEIGHT + 22, text) for x, text in zip(xs, texts, strict=True)]
-    parts.append(_text((WIDTH - MARGIN + 40) / 2, HEIGHT + 42, f"success against {option}"))
-    for tick in np.linspace(0, 1, 5):
-        parts += [_line([(48, down(tick)), (WIDTH - MARGIN - 10, down(tick))], "#ddd")]
-        parts += [_text(42, down(tick), f"{tick:.0%}", "end")]
-    for row, ((name, sweep), colour) in enumerate(zip(sweeps.items(), cycle(COLOURS), strict=False)):
-        points = sorted((x, [down(end) for end in _ends(one)]) for x, one in zip(xs, sweep.values(), strict=True))
-        parts += [_line([(x, ys[1]) for x, ys in points], colour, 1.5)]
-        parts += [_point((x, low), (x, mean), (x, high), colour) for x, (low, mean, high) in points]
-        parts += [_text(WIDTH - MARGIN, 16 + 18 * row, name, "start", colour)]
-    return _svg(f"success against {option}", HEIGHT + 54, parts)
+def _low_mean_high(estimate: Estimate) -> tuple[float, float, float]:
+    """If an estimate has no interval, both of its ends are the mean."""
+    assert estimate.mean is not None, "success and the score always have a mean"
+    low = estimate.mean if estimate.low is None else estimate.low
+    high = estimate.mean if estimate.high is None else estimate.high
+    return low, estimate.mean, high
+
+
+def _shorten(name: str) -> str:
+    """Keep the end of a long name, since paths differ most there."""
+    if len(name) <= MAX_NAME_LENGTH:
+        return name
+    return "…" + name[-(MAX_NAME_LENGTH - 1) :]
+
+
+def _text(x: float, y: float, text: str, anchor: str = "middle", colour: str = TEXT_COLOUR) -> str:
+    baseline = y + 4  # this centres the text on y
+    return f'<text x="{x:.1f}" y="{baseline:.1f}" text-anchor="{anchor}" fill="{colour}">{escape(text)}</text>'
+
+
+def _line(points: Sequence[Point], colour: str, width: float = 1) -> str:
+    coordinates = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+    return f'<polyline points="{coordinates}" fill="none" stroke="{colour}" stroke-width="{width}"/>'
+
+
+def _error_bar(start: Point, middle: Point, end: Point, colour: str) -> str:
+    x, y = middle
+    return _line([start, end], colour, width=2) + f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4" fill="{colour}"/>'
+
+
+def _svg(title: str, height: float, elements: Sequence[str]) -> str:
+    size = f'viewBox="0 0 {WIDTH} {height}" width="{WIDTH}"'
+    return f'<svg {size} role="img" aria-label="{escape(title)}" font-size="12">{"".join(elements)}</svg>'

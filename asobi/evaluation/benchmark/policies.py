@@ -1,9 +1,9 @@
-"""Who plays: the built-in policies, and the user's own, each of which may have several training seeds."""
+"""The policies that a benchmark compares: the built-in ones, and the user's, which may have several training seeds."""
 
 import filecmp
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import combinations, product
 from pathlib import Path
@@ -16,128 +16,154 @@ from asobi.core.policy import act
 from asobi.core.privacy import shareable_names
 from asobi.core.registry import SHIPPED_POLICIES, Entry, all_entries
 from asobi.envs.input_files import with_file_names
-from asobi.evaluation.evaluate import make_batch_env
+from asobi.envs.vector import GameVectorEnv
 from asobi.policies.file import POLICY_FILE, Training, env_of, read_contents
 from asobi.policies.loading import load_policy
+
+_NAME_AND_POLICY = re.compile(r"([^=/]+)=(.+)")
+
+
+class PolicyGroup(NamedTuple):
+    """One row of a benchmark's tables: a policy, or the runs of one algorithm from several training seeds."""
+
+    name: str
+    runs: tuple[str, ...]
+    """The policy of each training seed, as `load_policy` takes it."""
+
+
+def parse_policy_groups(arguments: Sequence[str]) -> list[PolicyGroup]:
+    """Parse the values of `--policy`, each of which is `POLICY` or `NAME=POLICY`.
+
+    A folder stands for all the runs in it. Policies that have the same name are the seeds of one group.
+    """
+    runs_by_name: dict[str, dict[Path, str]] = {}  # the resolved path is a key, so that a file counts only once
+    for argument in arguments:
+        match = None if Path(argument).exists() else _NAME_AND_POLICY.fullmatch(argument)
+        if match:
+            name, policy = match.groups()
+            if name in _built_in_names():
+                raise AsobiError(f"{name} is a built-in policy's name; give {policy} another")
+        else:
+            name = policy = argument
+        runs = [str(file) for file in _find_policy_files(Path(policy))] if Path(policy).is_dir() else [policy]
+        if not runs:
+            raise AsobiError(f"there is no {POLICY_FILE} in {policy} or below it")
+        runs_by_name.setdefault(name, {}).update({Path(run).resolve(): run for run in runs})
+    short_names = shareable_names([*_built_in_names(), *runs_by_name])
+    return [PolicyGroup(short_names[name], tuple(runs.values())) for name, runs in runs_by_name.items()]
+
+
+def _find_policy_files(folder: Path) -> Iterator[Path]:
+    """Find the policy of each run in a folder. The policies below a run's own are its earlier stages, so skip them."""
+    if (folder / POLICY_FILE).is_file():
+        yield folder / POLICY_FILE
+        return
+    for subfolder in sorted(filter(Path.is_dir, folder.iterdir())):
+        yield from _find_policy_files(subfolder)
 
 
 def _built_in_names() -> set[str]:
     return {"baseline", *(name for entry in all_entries() for name in entry.policies)}
 
 
-class Entrant(NamedTuple):
-    name: str
-    policies: tuple[str, ...]
-    """One for each training seed, as `load_policy` takes it."""
+def stored_env_id(policy: str) -> str | None:
+    """Return the environment that a policy file was made for. Any other policy gives None, and may play in any."""
+    if policy in _built_in_names() or not Path(policy).is_file():
+        return None
+    return env_of(Path(policy))
 
 
-def parse(specs: Sequence[str]) -> list[Entrant]:
-    """Each is `POLICY` or `NAME=POLICY`. A folder stands for the runs in it, and a repeated name gathers seeds."""
-    found: dict[str, dict[Path, str]] = {}
-    for spec in specs:
-        named = None if Path(spec).exists() else re.fullmatch(r"([^=/]+)=(.+)", spec)
-        name, policy = named.groups() if named else (spec, spec)
-        if named and name in _built_in_names():
-            raise AsobiError(f"{name} is a built-in policy's name; give {policy} another")
-        policies = list(map(str, _runs(Path(policy)))) if Path(policy).is_dir() else [policy]
-        if not policies:
-            raise AsobiError(f"there is no {POLICY_FILE} in {policy} or below it")
-        found.setdefault(name, {}).update({Path(one).resolve(): one for one in policies})
-    titles = shareable_names([*_built_in_names(), *found])
-    return [Entrant(titles[name], tuple(policies.values())) for name, policies in found.items()]
-
-
-def _runs(folder: Path) -> Iterator[Path]:
-    """What lies below a run's own policy is its earlier stages."""
-    if (folder / POLICY_FILE).is_file():
-        yield folder / POLICY_FILE
-    else:
-        for inner in sorted(filter(Path.is_dir, folder.iterdir())):
-            yield from _runs(inner)
-
-
-def made_for(policy: str) -> str | None:
-    """A file's environment. Code may play in any."""
-    return env_of(Path(policy)) if policy not in _built_in_names() and Path(policy).is_file() else None
-
-
-def trainings(policy: str) -> list[Training]:
-    """How `asobi train` made a file, or those of its parts that it made."""
-    if not made_for(policy):
+def stored_training(policy: str) -> list[Training]:
+    """Return how `asobi train` made a policy file, or each of a composite's parts. Other policies give nothing."""
+    if not stored_env_id(policy):
         return []
-    header = read_contents(Path(policy))[0]
-    return [part.training for part in (header.composite or {"": header}).values() if part.training]
+    header, _ = read_contents(Path(policy))
+    parts = list(header.composite.values()) if header.composite else [header]
+    return [part.training for part in parts if part.training]
 
 
-def options_of(policy: str) -> dict[str, Any]:
-    """Those that a file was made with. Files go by their names, since each run has its own copies."""
-    env_id = made_for(policy)
-    return with_file_names(env_id, read_contents(Path(policy))[0].options) if env_id else {}
+def stored_options(policy: str) -> dict[str, Any]:
+    """Return the options that a policy file was made with. Paths become names, as each run has its own copies."""
+    env_id = stored_env_id(policy)
+    if not env_id:
+        return {}
+    header, _ = read_contents(Path(policy))
+    return with_file_names(env_id, header.options)
 
 
-def check_all_play(own: Sequence[Entrant], entries: Sequence[Entry]) -> None:
-    for entrant in own:
-        envs = [made_for(policy) for policy in entrant.policies]
-        if None not in envs and not any(entry.id in envs for entry in entries):
-            raise AsobiError(f"{entrant.name} is made for {envs[0]}, which is not being compared")
+def check_each_group_has_an_env(groups: Sequence[PolicyGroup], entries: Sequence[Entry]) -> None:
+    """Refuse a group whose files were all made for environments that are not among `entries`."""
+    for group in groups:
+        env_ids = [stored_env_id(run) for run in group.runs]
+        if None not in env_ids and not any(entry.id in env_ids for entry in entries):
+            raise AsobiError(f"{group.name} is made for {env_ids[0]}, which is not being compared")
 
 
-def line_up(
-    entry: Entry, own: Sequence[Entrant], conditions: Sequence[Mapping[str, Any]]
-) -> tuple[list[Entrant], list[str]]:
-    """The built-in policies that can play with each set of options, then the user's own, which must.
-
-    Also why any built-in one cannot.
-    """
-    entrants = []
+def select_built_in_groups(entry: Entry, envs: Sequence[GameVectorEnv]) -> tuple[list[PolicyGroup], list[str]]:
+    """Return the built-in policies that load in all of `envs`, and a message for each one that does not."""
+    groups = []
     left_out = []
-    envs = [make_batch_env(entry.id, 2, "fast", options) for options in conditions]
     for name in entry.policies:
         try:
             for env in envs:
                 load_policy(name, env)
-            entrants.append(Entrant(name, (name,)))
         except AsobiError as error:
             cause = str(error).removeprefix(f"{SHIPPED_POLICIES}{os.sep}")
             left_out.append(f"{entry.name}: {name} is left out: {cause}")
-    for name, policies in own:
-        suited = Entrant(name, tuple(policy for policy in policies if made_for(policy) in (None, entry.id)))
-        _check_seeds(suited)
-        for policy, env in product(suited.policies, envs):
-            with naming(policy, entry.id):
-                env.advance(act(load_policy(policy, env), env.reset(seed=0)[0], None, np.ones(2, np.bool_))[0])
-        if suited.policies and name not in [entrant.name for entrant in entrants]:
-            entrants.append(suited)
-    return entrants, left_out
+        else:
+            groups.append(PolicyGroup(name, (name,)))
+    return groups, left_out
+
+
+def select_runs(group: PolicyGroup, entry: Entry, envs: Sequence[GameVectorEnv]) -> PolicyGroup:
+    """Keep the runs of a user's group that are for `entry`. Each must play one step in all of `envs` without error."""
+    runs = tuple(run for run in group.runs if stored_env_id(run) in (None, entry.id))
+    _check_only_seeds_differ(runs)
+    for run, env in product(runs, envs):
+        with policy_named_in_errors(run, entry.id):
+            policy = load_policy(run, env)
+            observations, _ = env.reset(seed=0)
+            actions, _ = act(policy, observations, None, np.ones(env.num_envs, np.bool_))
+            env.advance(actions)
+    return PolicyGroup(group.name, runs)
 
 
 @contextmanager
-def naming(policy: str, env_id: str) -> Iterator[None]:
-    """An error inside says who was playing, and where."""
+def policy_named_in_errors(policy: str, env_id: str) -> Iterator[None]:
+    """Add the names of the policy and the environment to any error from the block."""
     try:
         yield
     except AsobiError as error:
-        raise AsobiError(f"{policy} in {env_id}: {str(error).removeprefix(f'{policy}: ')}") from error
+        cause = str(error).removeprefix(f"{policy}: ")
+        raise AsobiError(f"{policy} in {env_id}: {cause}") from error
     except Exception as error:
         error.add_note(f"while {policy} played {env_id}")
         raise
 
 
-def _check_seeds(entrant: Entrant) -> None:
-    """An interquartile mean is over runs that differ in their seed, and in nothing else."""
-    for one, other in combinations(filter(made_for, entrant.policies), 2):
-        if fault := _not_seeds(one, other):
-            raise AsobiError(f"{one} and {other} {fault}, so they are not seeds of one entry; give each a NAME")
+def _check_only_seeds_differ(runs: Sequence[str]) -> None:
+    """An interquartile mean is meaningful only over runs that differ in their seed, and in nothing else."""
+    files = [run for run in runs if stored_env_id(run)]
+    for first, second in combinations(files, 2):
+        if reason := _why_not_two_seeds(first, second):
+            raise AsobiError(f"{first} and {second} {reason}, so they are not seeds of one entry; give each a NAME")
 
 
-def _not_seeds(one: str, other: str) -> str | None:
-    ours = trainings(one)
-    theirs = trainings(other)
-    recipes = [[(part.algo, part.taught, part.parameters) for part in parts] for parts in (ours, theirs)]
-    if ours and theirs and recipes[0] != recipes[1]:
-        return "were trained differently"
-    if ours and theirs and ours[0].seed == theirs[0].seed:
-        return "have the same seed"
-    if options_of(one) != options_of(other):
+def _why_not_two_seeds(first: str, second: str) -> str | None:
+    """Return why two policy files are not two seeds of one algorithm, or None if they may be."""
+    first_training = stored_training(first)
+    second_training = stored_training(second)
+    if first_training and second_training:
+        if _training_settings(first_training) != _training_settings(second_training):
+            return "were trained differently"
+        if first_training[0].seed == second_training[0].seed:
+            return "have the same seed"
+    if stored_options(first) != stored_options(second):
         return "were made with different options"
-    return "are copies" if filecmp.cmp(one, other, shallow=False) else None
+    if filecmp.cmp(first, second, shallow=False):
+        return "are copies"
+    return None
+
+
+def _training_settings(parts: Sequence[Training]) -> list[tuple[object, ...]]:
+    return [(part.algo, part.taught, part.parameters) for part in parts]

@@ -1,20 +1,27 @@
-"""A benchmark's findings as titled tables, for the Markdown and the HTML alike.
-
-The report: one HTML file, with no script, that loads nothing else.
-"""
+"""A benchmark's results as sections of notes and tables, and as Markdown. `html_report` shows the same sections."""
 
 import json
 import re
-from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
-from html import escape
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from asobi.core.registry import NAMESPACE
-from asobi.evaluation.benchmark import plots
-from asobi.evaluation.benchmark.results import Json
+from asobi.evaluation.benchmark.papers import PaperResult
+from asobi.evaluation.benchmark.results import (
+    HEADLINE_METRICS,
+    BenchmarkResults,
+    EnvResults,
+    Metrics,
+    PolicyResults,
+    PolicyScores,
+)
 from asobi.evaluation.statistics import Estimate
 from asobi.evaluation.tables import format_estimate, markdown_table
+
+SCORE_TITLE = "Score"
+PAPERS_TITLE = "The papers"
+PROTOCOL_SEEDS = 3  # the fewest training seeds that the protocol asks for
+_MARKDOWN_SYNTAX = re.compile(r"[*`<]|\](?=\()")
 
 Table = list[list[str]]
 """The first row holds the headings."""
@@ -24,174 +31,169 @@ class Section(NamedTuple):
     title: str
     notes: list[str]
     tables: list[Table]
-    env: Json | None = None
+    env: EnvResults | None = None
+    """The results that the section shows, if it is about one environment."""
 
 
-def _cell(value: Json | None, is_share: bool = False) -> str:
-    return format_estimate(Estimate(**value), is_share) if value else ""
+def markdown_report(results: BenchmarkResults) -> str:
+    """Return the text of `results.md`."""
+    blocks = ["# Benchmark results", introduction(results)]
+    for section in sections(results):
+        blocks.append(f"## {section.title}")
+        blocks += [_escape_markdown(note) for note in section.notes]
+        for table in section.tables:
+            blocks.append(markdown_table([[_escape_markdown(cell) for cell in row] for row in table]))
+    return "\n\n".join(blocks) + "\n"
 
 
-def _change(values: Json | None, metric: str) -> str:
-    if not values or values[metric]["mean"] is None:
+def _escape_markdown(text: str) -> str:
+    """The user's names and paths may contain Markdown syntax, which must be shown as it is."""
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
+
+
+def introduction(results: BenchmarkResults) -> str:
+    """Return the paragraph that says how the benchmark was run."""
+    protocol = results.protocol
+    text = f"The hard settings of protocol {protocol.version}" if protocol.hard else f"Protocol {protocol.version}"
+    if protocol.departures:
+        text += f", but for {' and '.join(protocol.departures)}"
+    return f"{text}. Backend {results.backend}, seed {results.seed}. Brackets hold 95 % intervals."
+
+
+def sections(results: BenchmarkResults) -> Iterator[Section]:
+    """Yield the section of scores, one for each environment, and that of the papers' figures."""
+    if results.scores:
+        yield _score_section(results.scores)
+    for env in results.environments:
+        yield Section(env.env.removeprefix(NAMESPACE), _env_notes(env), _env_tables(env, results), env)
+    if results.papers:
+        yield _papers_section(results.papers)
+
+
+def _score_section(scores: list[PolicyScores]) -> Section:
+    games = list(scores[0].games)
+    table = [["policy", "score", *games]]
+    for row in scores:
+        table.append([row.policy, _cell(row.score), *(_cell(row.games.get(game)) for game in games)])
+    note = "The return, where random's is 0 and tuned's is 1; averaged within each game, and then across games."
+    return Section(SCORE_TITLE, [note], [table])
+
+
+def _papers_section(papers: list[PaperResult]) -> Section:
+    table = [["game", "figure", "paper", "ours", "status"]]
+    table += [[row.game, row.figure, row.paper, row.ours, row.status] for row in papers]
+    note = "What is fitted agrees because we made it, and is no evidence for the paper. Ours are all simulated."
+    return Section(PAPERS_TITLE, [note], [table])
+
+
+def _env_notes(env: EnvResults) -> list[str]:
+    options = f", with {json.dumps(env.options)}" if env.options else ""
+    notes = [f"{env.episodes:,} episodes{options}."]
+    for option, counts in env.intake.items():
+        notes.append(f"{option}: {counts.read:,} read, {counts.left_out:,} left out as {counts.reason}.")
+    notes += env.left_out
+    notes += [_seeds_note(row) for row in env.policies if len(row.runs) > 1]
+    return notes
+
+
+def _seeds_note(row: PolicyResults) -> str:
+    percents = ", ".join(f"{100 * rate:.1f}" for rate in row.success_by_run if rate is not None)
+    note = f"{row.policy} succeeds in {percents} % by seed; IQM is their interquartile mean."
+    if len(row.runs) < PROTOCOL_SEEDS:
+        note += " The protocol asks for three seeds."
+    return note
+
+
+def _env_tables(env: EnvResults, results: BenchmarkResults) -> list[Table]:
+    tables = [_headline_table(env)]
+    other_metrics = [metric for metric in env.policies[0].metrics if metric not in HEADLINE_METRICS]
+    if other_metrics:
+        tables.append(_metrics_table(env, other_metrics))
+    if env.policies[0].fast:
+        tables.append(_transfer_table(env, results.backend))
+    if results.sweep:
+        tables.append(_sweep_table(env, results.sweep))
+    return tables
+
+
+def _headline_table(env: EnvResults) -> Table:
+    baseline = env.baseline
+    table = [["policy", "success", "return", "score", f"success over {baseline}, points", f"return over {baseline}"]]
+    for row in env.policies:
+        table.append(
+            [
+                _label(row),
+                _success_cell(row.metrics),
+                _cell(row.metrics.get("return")),
+                _cell(row.score),
+                _difference_cell(row.over_baseline, "success"),
+                _difference_cell(row.over_baseline, "return"),
+            ]
+        )
+    return table
+
+
+def _metrics_table(env: EnvResults, metrics: list[str]) -> Table:
+    table = [["policy", *metrics]]
+    for row in env.policies:
+        table.append([_label(row), *(_cell(row.metrics[metric], metric in env.shares) for metric in metrics)])
+    return table
+
+
+def _transfer_table(env: EnvResults, backend: str) -> Table:
+    """Compare the fast world with another backend."""
+    table = [["policy", "success in fast", f"in {backend}", "the difference, points", "that in return"]]
+    for row in env.policies:
+        assert row.fast, "either every policy also played in the fast world, or none did"
+        table.append(
+            [
+                _label(row),
+                _success_cell(row.fast.metrics),
+                _success_cell(row.metrics),
+                _difference_cell(row.fast.difference, "success"),
+                _difference_cell(row.fast.difference, "return"),
+            ]
+        )
+    return table
+
+
+def _sweep_table(env: EnvResults, option: str) -> Table:
+    table = [["policy", *(f"success at {option}={value}" for value in env.policies[0].sweep)]]
+    for row in env.policies:
+        table.append([_label(row), *(_success_cell(metrics) for metrics in row.sweep.values())])
+    return table
+
+
+def _label(row: PolicyResults) -> str:
+    """A group's name, with anything that a reader must know to compare it fairly."""
+    parts = [row.policy]
+    if len(row.runs) > 1:
+        parts.append(f"IQM of {len(row.runs)} seeds")
+    if row.within_budget is False:
+        parts.append("beyond the budget")
+    if row.unfinished:
+        parts.append("unfinished")
+    if row.other_options:
+        parts.append("trained with other options")
+    return ", ".join(parts)
+
+
+def _cell(value: Estimate | None, is_share: bool = False) -> str:
+    return format_estimate(value, is_share) if value else ""
+
+
+def _success_cell(metrics: Metrics) -> str:
+    return _cell(metrics.get("success"), is_share=True)
+
+
+def _difference_cell(differences: Metrics | None, metric: str) -> str:
+    """Format a paired difference with its sign. One in success is in percentage points."""
+    if not differences:
         return ""
-    scale, digits = (100, 1) if metric == "success" else (1, 2)
-    return "{mean:+z.{0}f} ({low:z.{0}f} to {high:z.{0}f})".format(
-        digits, **{k: scale * v for k, v in values[metric].items()}
-    )
-
-
-def label(row: Json) -> str:
-    seeds = f", IQM of {len(row['runs'])} seeds" * (len(row["runs"]) > 1)
-    marks = ", beyond the budget" * (row["within_budget"] is False) + ", unfinished" * row["unfinished"]
-    marks += ", trained with other options" * row["other_options"]
-    return f"{row['policy']}{seeds}{marks}"
-
-
-def preamble(found: Json) -> str:
-    protocol = found["protocol"]
-    setting = f"{'The hard settings of protocol' if protocol['hard'] else 'Protocol'} {protocol['version']}"
-    changed = f", but for {' and '.join(protocol['departures'])}" if protocol["departures"] else ""
-    return f"{setting}{changed}. Backend {found['backend']}, seed {found['seed']}. Brackets hold 95 % intervals."
-
-
-def sections(found: Json) -> Iterator[Section]:
-    if found["scores"]:
-        games = list(found["scores"][0]["games"])
-        rows = [
-            [row["policy"], _cell(row["score"]), *(_cell(row["games"].get(game)) for game in games)]
-            for row in found["scores"]
-        ]
-        note = "The return, where random's is 0 and tuned's is 1; averaged within each game, and then across games."
-        yield Section("Score", [note], [[["policy", "score", *games], *rows]])
-    for env in found["environments"]:
-        yield Section(env["env"].removeprefix(NAMESPACE), _notes(env), list(_tables(env, found)), env)
-    if papers := found["papers"]:
-        columns = "game", "figure", "paper", "ours", "status"
-        note = "What is fitted agrees because we made it, and is no evidence for the paper. Ours are all simulated."
-        yield Section("The papers", [note], [[list(columns), *([row[name] for name in columns] for row in papers)]])
-
-
-def _notes(env: Json) -> list[str]:
-    options = f", with {json.dumps(env['options'])}" if env["options"] else ""
-    intake = (
-        f"{option}: {one['read']:,} read, {one['left_out']:,} left out as {one['reason']}."
-        for option, one in env["intake"].items()
-    )
-    seeds = (
-        f"{row['policy']} succeeds in {', '.join(f'{100 * share:.1f}' for share in shares)} % by seed; "
-        f"IQM is their interquartile mean.{' The protocol asks for three seeds.' * (len(shares) < 3)}"
-        for row in env["policies"]
-        if len(shares := row["success_by_run"]) > 1
-    )
-    return [f"{env['episodes']:,} episodes{options}.", *intake, *env["left_out"], *seeds]
-
-
-def _tables(env: Json, found: Json) -> Iterator[Table]:
-    rows = env["policies"]
-    baseline = env["baseline"]
-
-    def table(headings: Sequence[str], cells: Any) -> Table:
-        return [["policy", *headings], *([label(row), *cells(row)] for row in rows)]
-
-    def main(row: Json) -> list[str]:
-        success = row["metrics"].get("success")
-        returned = row["metrics"].get("return")
-        over = row["over_baseline"]
-        return [
-            _cell(success, True),
-            _cell(returned),
-            _cell(row["score"]),
-            _change(over, "success"),
-            _change(over, "return"),
-        ]
-
-    def transfer(row: Json) -> list[str]:
-        both = row["fast"]["metrics"]["success"], row["metrics"].get("success")
-        return [
-            *(_cell(one, True) for one in both),
-            *(_change(row["fast"]["difference"], one) for one in ("success", "return")),
-        ]
-
-    yield table(["success", "return", "score", f"success over {baseline}, points", f"return over {baseline}"], main)
-    if others := [name for name in rows[0]["metrics"] if name not in ("success", "return")]:
-        yield table(others, lambda row: [_cell(row["metrics"][name], name in env["shares"]) for name in others])
-    if rows[0]["fast"]:
-        yield table(["success in fast", f"in {found['backend']}", "the difference, points", "that in return"], transfer)
-    if found["sweep"]:
-        headings = [f"success at {found['sweep']}={value}" for value in rows[0]["sweep"]]
-        yield table(headings, lambda row: [_cell(one.get("success"), True) for one in row["sweep"].values()])
-
-
-def _literal(text: str) -> str:
-    """Names and paths are the user's, and may hold what Markdown would act on."""
-    return re.sub(r"[*`<]|\](?=\()", r"\\\g<0>", text)
-
-
-def markdown(found: Json) -> str:
-    parts = ["# Benchmark results", preamble(found)]
-    for title, notes, tables, _ in sections(found):
-        parts += [f"## {title}", *map(_literal, notes)]
-        parts += [markdown_table([list(map(_literal, row)) for row in table]) for table in tables]
-    return "\n\n".join(parts) + "\n"
-
-
-STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff }
-body { max-width: 76rem; margin: 2rem auto; padding: 0 1rem }
-nav a { margin-right: 1em; white-space: nowrap }
-h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd }
-.wide { overflow-x: auto; margin: 1rem 0 }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }
-th, td { padding: .25rem .7rem; text-align: right; white-space: nowrap }
-th:first-child, td:first-child, .words th, .words td { text-align: left }
-.words td { white-space: normal }
-th { border-bottom: 1px solid #888 }
-tbody tr:nth-child(even) { background: #f4f5f7 }
-.figures { display: flex; flex-wrap: wrap; gap: 1.5rem; align-items: center }
-figure { margin: 0 }
-figcaption { color: #555; font-size: 13px }
-svg, img { max-width: 100%; height: auto }
-p { overflow-wrap: anywhere }
-"""
-
-
-def _table(rows: Table, kind: str) -> str:
-    def line(row: list[str], tag: str) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in row)}</tr>"
-
-    body = "".join(line(row, "td") for row in rows[1:])
-    return f'<div class="{kind}"><table><thead>{line(rows[0], "th")}</thead><tbody>{body}</tbody></table></div>'
-
-
-def _figures(section: Section, found: Json, clips: Mapping[str, bytes]) -> Iterator[str]:
-    if section.title == "Score":
-        if scores := {row["policy"]: row["score"] for row in found["scores"] if row["score"]}:
-            yield plots.intervals("score", scores, shares=False)
-    elif section.env and "success" in (rows := section.env["policies"])[0]["metrics"]:
-        yield plots.intervals("success", {row["policy"]: row["metrics"]["success"] for row in rows}, shares=True)
-        if found["sweep"]:
-            sweeps = {row["policy"]: {text: one["success"] for text, one in row["sweep"].items()} for row in rows}
-            yield plots.robustness(found["sweep"], sweeps)
-    if section.env and (clip := clips.get(section.env["env"])):
-        source = f"data:image/webp;base64,{b64encode(clip).decode()}"
-        picture = f'<img alt="Policies playing {escape(section.title)}" src="{source}">'
-        yield f"<figure>{picture}<figcaption>The first episode, not in real time</figcaption></figure>"
-
-
-def page(found: Json, clips: Mapping[str, bytes]) -> str:
-    parts = []
-    links = []
-    for number, section in enumerate(sections(found)):
-        links.append(f'<a href="#part-{number}">{escape(section.title)}</a>')
-        parts += [
-            f'<h2 id="part-{number}">{escape(section.title)}</h2>',
-            *(f"<p>{escape(one)}</p>" for one in section.notes),
-        ]
-        parts.append(f'<div class="figures">{"".join(_figures(section, found, clips))}</div>')
-        parts += [_table(table, "wide words" if section.title == "The papers" else "wide") for table in section.tables]
-    head = [
-        '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-        f'<title>asobi benchmark</title><link rel="icon" href="data:,"><style>{STYLE}</style>',
-        f"<h1>asobi benchmark</h1><p>{escape(preamble(found))}</p><nav>{' '.join(links)}</nav>",
-    ]
-    return "\n".join([*head, *parts, "</html>\n"])
+    difference = differences[metric]
+    if difference.mean is None or difference.low is None or difference.high is None:
+        return ""
+    scale = 100 if metric == "success" else 1
+    digits = 1 if metric == "success" else 2
+    mean = f"{scale * difference.mean:+z.{digits}f}"
+    return f"{mean} ({scale * difference.low:z.{digits}f} to {scale * difference.high:z.{digits}f})"

@@ -1,4 +1,4 @@
-"""The user's files that a task needs on a machine that does not share them. See docs/scale.md."""
+"""Copying the user's files and modules to a node that does not share the user's file system. See docs/scale.md."""
 
 import hashlib
 import io
@@ -16,59 +16,81 @@ from asobi.core.errors import AsobiError
 from asobi.core.files import write_whole
 from asobi.core.imports import import_users_module
 
-MAX_BYTES = 100_000_000  # of a file that is copied
+MAX_COPY_BYTES = 100_000_000  # for each file
+_MODULE_AND_FUNCTION = re.compile(r"\w[\w.]*:(?!\d)[\w.]+")  # this does not match HOST:PORT
+
+Payload = bytes | str
+"""What a node is sent for a file: its contents, or the SHA-256 of a file that the node must already have."""
 
 
 def named_files(value: object) -> set[Path]:
-    """The files that any text or path inside `value` names, alone or joined by `+`; and those that its rigs name."""
-    files = _files_among(_texts(value), Path())
-    for rig in [file for file in files if file.suffix == ".toml"]:
-        with suppress(ValueError):  # which whoever reads the rig reports
-            files |= _files_among(_texts(tomllib.loads(rig.read_text(encoding="utf-8-sig"))), rig.parent)
+    """Find the files that the strings and paths inside `value` name, and the files that any rig among them names.
+
+    A string may name several files, joined by `+`.
+    """
+    files = _existing_files(_strings_in(value), Path())
+    rigs = [file for file in files if file.suffix == ".toml"]
+    for rig in rigs:
+        with suppress(ValueError):  # the task reports a broken rig when it reads it
+            settings = tomllib.loads(rig.read_text(encoding="utf-8-sig"))
+            files |= _existing_files(_strings_in(settings), rig.parent)
     return files
 
 
-def own_modules(value: object) -> dict[str, Path]:
-    """The modules loaded from the current folder, once those that `value` names as `module:function` have been."""
-    for text in _texts(value):
-        if re.fullmatch(r"\w[\w.]*:(?!\d)[\w.]+", text):  # HOST:PORT names no module
-            with suppress(ImportError):  # which whoever loads the policy reports
+def local_modules(value: object) -> dict[str, Path]:
+    """Return the relative path of each module that has been imported from the current folder, by the module's name.
+
+    Any `module:function` inside `value` is imported first, so the result includes that module and its own imports.
+    """
+    for text in _strings_in(value):
+        if _MODULE_AND_FUNCTION.fullmatch(text):
+            with suppress(ImportError):  # the task reports a missing module when it loads the policy
                 import_users_module(text.partition(":")[0])
-    here = Path.cwd()
-    found = {}
+    current_folder = Path.cwd()
+    paths = {}
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
+        if not isinstance(file, str) or _top_level_package(name) == "asobi":
+            continue
         stem = name.replace(".", os.sep)
-        if isinstance(file, str) and name.partition(".")[0] != "asobi":
-            own = Path(stem, "__init__.py") if file.endswith("__init__.py") else Path(f"{stem}.py")
-            if here / own == here / file:
-                found[name] = own
-    return found
+        local_path = Path(stem, "__init__.py") if file.endswith("__init__.py") else Path(f"{stem}.py")
+        if current_folder / local_path == current_folder / file:
+            paths[name] = local_path
+    return paths
 
 
 def digest(file: Path) -> str:
+    """Return the SHA-256 of a file, in hexadecimal."""
     with file.open("rb") as contents:
         return hashlib.file_digest(contents, "sha256").hexdigest()
 
 
-def packed(file: Path) -> bytes | str:
-    """A file's contents; or if its path is absolute, and so cannot lead to a copy, their digest."""
+def read_payload(file: Path) -> Payload:
+    """Return a file's contents. If its path is absolute, a task would not find a copy, so return its SHA-256."""
     if file.is_absolute():
         return digest(file)
-    if file.stat().st_size > MAX_BYTES:
+    if file.stat().st_size > MAX_COPY_BYTES:
         raise AsobiError(f"{file} is too large to copy; put it on every node, and name it by its absolute path")
     return file.read_bytes()
 
 
 @contextmanager
-def unpacked(files: Mapping[Path, bytes | str], modules: list[str], depth: int) -> Iterator[None]:
-    """Work in a scratch folder with copies of `files`. It is as deep as the user's, for paths with `..`."""
+def staged_files(payloads: Mapping[Path, Payload], modules: list[str], folder_depth: int) -> Iterator[None]:
+    """Run the block in a scratch folder that holds copies of the user's files, and is on `sys.path`.
+
+    Args:
+        payloads: The result of `read_payload` for each file.
+        modules: The names of the user's modules. They are unloaded afterwards, so that the next task gets its own.
+        folder_depth: The number of parents of the user's folder. The scratch folder is nested as deeply, so that a
+            path with `..` stays inside the temporary folder.
+    """
     with TemporaryDirectory(prefix="asobi-") as root:
-        (folder := Path(root, *["in"] * depth)).mkdir(parents=True, exist_ok=True)
-        for file, contents in files.items():
-            if isinstance(contents, bytes):
-                write_whole(folder / file, contents)
-            elif not file.is_file() or digest(file) != contents:
+        folder = Path(root, *["in"] * folder_depth)
+        folder.mkdir(parents=True, exist_ok=True)
+        for file, payload in payloads.items():
+            if isinstance(payload, bytes):
+                write_whole(folder / file, payload)
+            elif not file.is_file() or digest(file) != payload:
                 raise AsobiError(f"a node lacks {file}, or its copy differs; name it by a relative path to send it")
         sys.path.insert(0, str(folder))
         try:
@@ -76,27 +98,38 @@ def unpacked(files: Mapping[Path, bytes | str], modules: list[str], depth: int) 
                 yield
         finally:
             sys.path.remove(str(folder))
-            packages = {name.partition(".")[0] for name in modules}
-            for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
-                del sys.modules[name]
+            _unload_packages({_top_level_package(name) for name in modules})
 
 
-def _files_among(texts: set[str], folder: Path) -> set[Path]:
+def _unload_packages(packages: set[str]) -> None:
+    for name in list(sys.modules):
+        if _top_level_package(name) in packages:
+            del sys.modules[name]
+
+
+def _top_level_package(module_name: str) -> str:
+    return module_name.partition(".")[0]
+
+
+def _existing_files(texts: set[str], folder: Path) -> set[Path]:
+    # Any string may come here. `os.path` accepts one that is not a valid path, where `pathlib` raises an error.
     paths = {os.path.join(folder, os.path.expanduser(text)) for text in texts}  # noqa: PTH111, PTH118
-    return {Path(path) for path in paths if os.path.isfile(path)}  # noqa: PTH113, since any text may come here
+    return {Path(path) for path in paths if os.path.isfile(path)}  # noqa: PTH113
 
 
-def _texts(value: object) -> set[str]:
-    texts: set[str] = set()
+def _strings_in(value: object) -> set[str]:
+    """Collect every string and path inside `value`, both whole and split at each `+`."""
+    strings: set[str] = set()
 
-    class Reader(pickle.Pickler):
-        """Pickling visits every part of an object, however it is nested."""
+    class StringCollector(pickle.Pickler):
+        """Pickling visits every part of an object, however deeply it is nested."""
 
         def persistent_id(self, part: object) -> int | None:
             if not isinstance(part, str | Path):
                 return None
-            texts.update([str(part), *str(part).split("+")])
-            return 0
+            strings.add(str(part))
+            strings.update(str(part).split("+"))
+            return 0  # any id stops the pickler from looking inside this part
 
-    Reader(io.BytesIO()).dump(value)
-    return texts
+    StringCollector(io.BytesIO()).dump(value)
+    return strings

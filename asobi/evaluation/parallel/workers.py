@@ -1,41 +1,46 @@
-"""Running many tasks at once: on this machine's cores, or on a Ray cluster."""
+"""The interface of a pool of workers, and the choice between this machine's cores and a Ray cluster."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, Protocol, TypeVar
+from typing import Protocol
 
 from asobi.core.errors import AsobiError
-from asobi.evaluation.parallel.cluster import Cluster
-from asobi.evaluation.parallel.processes import Processes
-
-Result = TypeVar("Result")
+from asobi.evaluation.parallel.cluster import RayPool
+from asobi.evaluation.parallel.processes import ProcessPool
+from asobi.evaluation.parallel.task_runner import Arguments, Result
 
 
 class Workers(Protocol):
+    """A pool of worker processes."""
+
     @property
     def count(self) -> int:
-        """How many tasks run at once."""
+        """The number of tasks that run at once."""
 
-    def each(self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, Result]]:
-        """Call a module-level `function` with each task's arguments. Yields the index and result as each finishes.
+    def each(self, function: Callable[..., Result], tasks: Sequence[Arguments]) -> Iterator[tuple[int, Result]]:
+        """Call a module-level `function` with each task's arguments. Yield each task's index and result as it finishes.
 
-        Tasks start in order. One whose worker dies runs again, and the first error that any raises is raised here.
+        The tasks start in order. A task runs again if its worker dies. The first error from any task is raised here.
         """
 
 
 @contextmanager
 def open_workers(jobs: int | None, ray: str | None) -> Iterator[Workers]:
-    """`jobs` workers, or one for each core: here, or on the cluster whose head is at `ray`. None outlives the block."""
+    """Yield a pool of workers. All of them end with the block.
+
+    Args:
+        jobs: The number of workers, or None for one on each core.
+        ray: The `HOST:PORT` of a Ray cluster's head, or None to use this machine alone.
+    """
     if jobs is not None and jobs < 1:
         raise AsobiError(f"jobs must be 1 or more, not {jobs}")
-    if ray is None:
-        with closing(Processes(jobs or _cores())) as processes:
-            yield processes
-        return
-    with closing(Cluster(ray, jobs)) as cluster:
-        yield cluster
+    pool = ProcessPool(jobs or _usable_cores()) if ray is None else RayPool(ray, jobs)
+    with closing(pool):
+        yield pool
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,27 @@
+"""`asobi list`, which shows the registered environments."""
+
+from asobi.cli.common import Json, print_json
+from asobi.core.registry import Entry, all_entries
+
+
+def list_environments(as_json: Json = False) -> None:
+    """List the environments and their policies."""
+    if as_json:
+        print_json([_entry_as_json(entry) for entry in all_entries()])
+        return
+    for entry in all_entries():
+        policies = [f"{name} (baseline)" if name == entry.baseline else name for name in entry.policies]
+        print(entry.name)
+        print(f"  {entry.summary}")
+        print(f"  policies: {', '.join(policies)}")
+        print(f"  backends: {', '.join(entry.worlds)}")
+
+
+def _entry_as_json(entry: Entry) -> dict[str, object]:
+    return {
+        "env": entry.id,
+        "summary": entry.summary,
+        "baseline": entry.baseline,
+        "policies": entry.policies,
+        "backends": list(entry.worlds),
+    }
