@@ -24,8 +24,8 @@ import numpy as np
 from asobi import AsobiError
 from asobi.core.options import merged
 from asobi.evaluation.tables import markdown_table
-from asobi.hardware.commissioning.checks import Results, Station, commission
-from asobi.hardware.commissioning.workbench import workshop
+from asobi.hardware.commissioning.checks import CheckContext, Results, commission
+from asobi.hardware.robot import load_robot_type
 from asobi.rigs.file import read_rig, rig_text, rig_type
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -138,25 +138,25 @@ def _probe(game: str, emulation: Any) -> Callable[[], tuple[float, float]]:
 
 def rehearse(rig: Any, true: Any, results: Results, exchanged: tuple[str, str] | None = None) -> Outcome:
     """Commission `rig` on the robot of `true`, and watch how that moves."""
-    robot = workshop(rig.game)
+    robot = load_robot_type(rig.game)
     readings = [(0.0, np.inf)]
 
-    def watched(*arguments: Any, make: Any = robot.Emulation, **keywords: Any) -> Any:
+    def watched(*arguments: Any, make: Any = robot.emulate, **keywords: Any) -> Any:
         emulation = make(*arguments, **keywords)
         probe = _probe(rig.game, emulation)
         emulation.clock.every(PROBE, lambda: readings.append(probe()))
         return emulation
 
     @contextmanager
-    def open_station() -> Iterator[Station[Any]]:
-        with patch.object(robot, "Emulation", watched), robot.open_station(rig, true) as station:
-            devices = dict(station.devices)
+    def open_context() -> Iterator[CheckContext[Any]]:
+        with patch.object(robot, "emulate", watched), robot.open_check_context(rig, true) as context:
+            devices = dict(context.devices)
             if exchanged:
                 devices[exchanged[0]], devices[exchanged[1]] = devices[exchanged[1]], devices[exchanged[0]]
-            yield replace(station, devices=devices)
+            yield replace(context, devices=devices)
 
     with redirect_stderr(StringIO()):
-        findings = list(commission(robot.PLAN, results, open_station))
+        findings = list(commission(robot.plan, results, open_context))
     speeds, heights = zip(*readings, strict=True)
     return Outcome("; ".join(f"{name}: {detail}" for name, ok, detail in findings if not ok), max(speeds), min(heights))
 

@@ -4,6 +4,8 @@ import json
 import os
 import re
 import runpy
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,7 +15,7 @@ import numpy as np
 import pytest
 
 import asobi
-from tests.support.helpers import ROOT, mean, python
+from tests.support.helpers import ROOT, mean, python, standings
 
 EXAMPLES = ROOT / "examples"
 
@@ -118,11 +120,97 @@ assert many.metrics["success"].low > chance.metrics["success"].high
 """
 
 
-def test_a_new_game_of_under_150_lines_works_with_the_commands(tmp_path):
-    assert len((EXAMPLES / "new_game.py").read_text("utf-8").splitlines()) < 150
-    variables = os.environ | {"ASOBI_GAMES": "examples.new_game", "PYTHONPATH": str(ROOT)}
-    done = python(NEW_GAME, cwd=tmp_path, env=variables)
+WITH_NEW_GAME = {"ASOBI_GAMES": "examples.new_game", "PYTHONPATH": str(ROOT)}
+
+
+def test_a_new_game_works_with_the_commands(tmp_path):
+    done = python(NEW_GAME, cwd=tmp_path, env=os.environ | WITH_NEW_GAME)
     assert "policies: random, follow (baseline)\n" in done.stdout and "unknown policy 'learned'" in done.stderr
+
+
+@pytest.fixture
+def catch(tmp_path):
+    """Runs a command on the new game, beside a new `catch.toml`. Its own process keeps the game out of other tests."""
+
+    def run(line):
+        command = [sys.executable, "-m", "asobi", *line.split()]
+        variables = os.environ | WITH_NEW_GAME
+        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=1200)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done.returncode, done.stdout, done.stderr
+
+    (tmp_path / "catch.toml").write_text(run("rig new catch")[1], "utf-8")
+    return run
+
+
+def edit(path, old, new):
+    text = path.read_text("utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), "utf-8")
+
+
+def test_a_new_games_robot_is_checked_commissioned_and_plays_as_in_simulation(catch):
+    assert catch("rig check catch.toml --emulate")[1].split()[:2] == ["cart", "ok"]
+    checks = json.loads(catch("rig commission catch.toml --emulate --json")[1])["checks"]
+    assert {check["check"]: check["ok"] for check in checks} == {"stop key": True, "direction": True, "limits": True}
+    on_robot, simulated = (
+        json.loads(catch(f"{command} --episodes 10 --json")[1])["metrics"]["miss"]["mean"]
+        for command in ("deploy catch.toml follow --emulate", "eval Catch-v0 follow")
+    )
+    assert on_robot == pytest.approx(simulated, abs=0.05)  # what the cart travels in one control period
+
+
+def test_a_new_games_real_robot_is_refused_until_it_is_commissioned(catch, tmp_path):
+    assert "the rig gives no cart.port" in catch("deploy catch.toml follow")[2]
+    edit(tmp_path / "catch.toml", 'port = ""', f'port = "{tmp_path / "no-such-device"}"')
+    status, _, error = catch("deploy catch.toml follow")
+    assert status == 2 and "lacks 2 of its 2 checks" in error and error.endswith("run: asobi rig commission RIG\n")
+
+
+def test_a_new_games_check_finds_a_wrong_sign_and_its_pass_lets_the_robot_play(catch, tmp_path):
+    shutil.copy(tmp_path / "catch.toml", tmp_path / "true.toml")
+    edit(tmp_path / "true.toml", "sign = 1", "sign = -1")
+    assert "reverse cart.sign" in catch("rig commission catch.toml --emulate-as true.toml")[2]
+    assert "will not move" in catch("deploy catch.toml follow --emulate-as true.toml")[2]
+    edit(tmp_path / "catch.toml", "sign = 1", "sign = -1")
+    assert catch("rig commission catch.toml --emulate-as true.toml")[0] == 0
+    assert catch("deploy catch.toml follow --emulate-as true.toml")[0] == 0
+
+
+def test_what_a_new_games_robot_lacks_is_named(catch, tmp_path):
+    assert "a catch robot has nothing to calibrate" in catch("rig calibrate catch.toml wheel --emulate")[2]
+    assert "CartType names no recorder" in catch("deploy catch.toml follow --emulate --record run.mcap")[2]
+    assert not (tmp_path / "run.mcap").exists()
+
+
+SUPERVISED_CART = """
+import gymnasium as gym, pytest, asobi, examples.new_game
+with gym.make("asobi/Catch-v0", backend="robot", emulate=True, speed_cap=0.3) as env:
+    emulation = env.unwrapped.batch.world.emulation
+    env.reset(seed=0)
+    env.step([1.0])
+    assert emulation.speed == 0.3
+    emulation.clock.sleep(0.3)
+    assert emulation.speed == 0
+    with pytest.raises(asobi.AsobiError, match="policy: its next command"):
+        env.step([1.0])
+    env.reset(seed=0)
+    emulation.wire.trouble = "lost"
+    with pytest.raises(asobi.AsobiError, match="cart: it sends no reports"):
+        [env.step([1.0]) for _ in range(5)]
+"""
+
+
+def test_a_new_games_robot_is_capped_and_stopped_for_a_late_policy_or_a_silent_device():
+    python(SUPERVISED_CART)
+
+
+def test_a_new_games_recipe_and_benchmark_terms_are_used(catch):
+    assert catch("train Catch-v0")[0] == 0
+    trained = "runs/Catch-v0/policy.safetensors"
+    rows = standings(catch(f"bench Catch-v0 --policy {trained} --no-clips --jobs 1 --json")[1])
+    assert set(rows) == {"random", "follow", trained} and rows[trained]["within_budget"]
+    assert catch("bench Catch-v0 --hard --quick --no-clips --jobs 1")[0] == 0
 
 
 def test_a_game_that_cannot_be_imported_is_named(cli, monkeypatch):

@@ -1,6 +1,6 @@
-"""Running a policy on a robot."""
+"""Running a policy on a robot, for `asobi deploy`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -12,75 +12,110 @@ from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy, act
 from asobi.core.registry import Entry, all_entries, find_entry
 from asobi.core.seeds import evaluation_seeds
+from asobi.envs.batch import world_type
 from asobi.evaluation.evaluate import Episodes, Evaluation, joined, make_batch_env, play_episodes, summed_up
 from asobi.hardware.devices.interface import Fault
+from asobi.hardware.robot import load_robot_type
 from asobi.policies.file import env_of
 from asobi.policies.loading import load_seeded, policy_hash
 from asobi.rigs.file import Rig
 
 
-class _Watched:
-    """A policy whose failures are faults that name it."""
+def choose_entry(rig: Rig, policy: str, env_id: str | None, world_options: Collection[str] = ()) -> Entry:
+    """Choose the environment to play on the robot of `rig`. The first of these that applies decides:
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
-
-    def predict(self, observation: NDArray[Any], state: Any = None, episode_start: Any = None, **_: Any) -> Any:
-        try:
-            action, state = act(self._policy, observation, state, episode_start)
-            finite = np.isfinite(action).all()
-        except Exception as error:
-            raise Fault("policy", f"raised {error!r}") from error
-        if not finite:
-            raise Fault("policy", f"its action {np.ravel(action)} is not finite")
-        return action, state
-
-
-def choose_entry(rig: Rig, policy: str, env_id: str | None) -> Entry:
-    """The environment that is asked for; else a controller's or a policy file's own; else the game's first."""
+    1. `env_id`, if it is given.
+    2. The `world_options`, if the robot's world takes them in only some of the game's environments.
+    3. The environment of the `policy`, if that is a controller's name or a policy file.
+    4. The game's first environment.
+    """
     entries = [entry for entry in all_entries() if entry.game.name == rig.game]
-    env_id = env_id or next((entry.id for entry in entries if policy in entry.controllers), None)
-    if env_id is None and policy not in ("baseline", *entries[0].policies) and Path(policy).is_file():
-        env_id = env_of(Path(policy))
+    env_id = env_id or _env_for_options(entries, world_options) or _env_for_policy(entries, policy)
     entry = find_entry(env_id) if env_id else entries[0]
     if entry not in entries:
         raise AsobiError(f"{entry.id} is for a {entry.game.name} robot, and this rig is for {rig.game}")
     return entry
 
 
+def _env_for_options(entries: list[Entry], world_options: Collection[str]) -> str | None:
+    if not world_options:
+        return None
+    playable = [entry for entry in entries if "robot" in entry.worlds]
+    suitable = [entry for entry in playable if set(world_options) <= set(world_type(entry.id, "robot").keywords)]
+    return suitable[0].id if 0 < len(suitable) < len(playable) else None
+
+
+def _env_for_policy(entries: list[Entry], policy: str) -> str | None:
+    for entry in entries:
+        if policy in entry.controllers:
+            return entry.id
+    is_built_in = policy in ("baseline", *entries[0].policies)
+    if not is_built_in and Path(policy).is_file():
+        return env_of(Path(policy))
+    return None
+
+
 class Deployment:
-    """`run` plays the episodes. Whatever ends it, the robot is safe and `result` has those that were finished."""
+    """Some episodes of one policy on a robot.
+
+    `run` plays them. Whatever ends that, the robot is left safe, and `result` has the episodes that were finished.
+    `options` are the task's, and `seed` picks the episodes.
+    """
 
     def __init__(self, entry: Entry, policy: str, options: Mapping[str, Any], episodes: int, seed: int) -> None:
         self._entry = entry
-        self._name = policy
+        self._policy_name = policy
         self._options = options
         self._seed = seed
-        self._seeds = evaluation_seeds(seed, episodes)
+        self._episode_seeds = evaluation_seeds(seed, episodes)
         self._played: list[Episodes] = []
         # The policy is checked and compiled in simulation, so it is never handed the robot, and never keeps it waiting.
-        model = make_batch_env(entry.id, 1, "fast", options)
-        self._policy: Any = _Watched(load_seeded(policy, model, seed))
-        self._policy.predict(model.reset(seed=0)[0], None, np.ones(1, np.bool_))
+        simulation = make_batch_env(entry.id, 1, "fast", options)
+        self._policy = _CheckedPolicy(load_seeded(policy, simulation, seed))
+        observations, _ = simulation.reset(seed=0)
+        self._policy.predict(observations, None, np.ones(1, np.bool_))
 
-    def run(self, robot_options: Mapping[str, Any], tell: Callable[[str], None]) -> None:
-        """`tell` is given a line after each episode."""
+    def run(self, robot_options: Mapping[str, object], notify: Callable[[str], None]) -> None:
+        """Connect the robot with the options of its world, and play. `notify` gets a line after each episode."""
+        game = self._entry.game
+        if game.robot:
+            load_robot_type(game.name).check_deployment(robot_options, len(self._episode_seeds))
         with closing(make_batch_env(self._entry.id, 1, "robot", {**self._options, **robot_options})) as env:
             self._batch = env.batch
-            for seed in self._seeds:
+            for seed in self._episode_seeds:
                 self._played.append(play_episodes(env, self._policy, range(seed, seed + 1)))
-                tell(self._account())
-
-    def _account(self) -> str:
-        episode = {name: values[0] for name, values in self._played[-1].items()}
-        ending = "ended" if self._batch.task.reports["terminated"][0] else "ran out"
-        outcome = ", ".join(name for name, value in episode.items() if value is np.True_) or ending
-        world: Any = self._batch.world
-        summary = f"Episode {len(self._played)} of {len(self._seeds)}: {outcome}, {episode['steps']} steps"
-        return "; ".join([summary, *world.remarks()])
+                notify(self._describe_last_episode())
 
     def result(self) -> Evaluation | None:
+        """The metrics of the finished episodes, or `None` if there are none."""
         if not self._played:
             return None
-        file_hash = policy_hash(self._name, self._entry)
-        return summed_up(self._batch, self._name, file_hash, "robot", self._seed, joined(self._played))
+        file_hash = policy_hash(self._policy_name, self._entry)
+        return summed_up(self._batch, self._policy_name, file_hash, "robot", self._seed, joined(self._played))
+
+    def _describe_last_episode(self) -> str:
+        metrics = {name: values[0] for name, values in self._played[-1].items()}
+        true_flags = [name for name, value in metrics.items() if value is np.True_]
+        ending = "ended" if self._batch.task.reports["terminated"][0] else "ran out"
+        outcome = ", ".join(true_flags) or ending
+        summary = f"Episode {len(self._played)} of {len(self._episode_seeds)}: {outcome}, {metrics['steps']} steps"
+        return "; ".join([summary, *self._batch.world.remarks()])
+
+
+class _CheckedPolicy:
+    """Wraps a policy, so that an exception or an action that is not finite becomes a `Fault` of the policy."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+
+    def predict(
+        self, observation: NDArray[np.float32], state: Any = None, episode_start: Any = None, deterministic: bool = True
+    ) -> tuple[NDArray[Any], Any]:
+        try:
+            action, state = act(self._policy, observation, state, episode_start)
+            is_finite = np.isfinite(action).all()
+        except Exception as error:
+            raise Fault("policy", f"raised {error!r}") from error
+        if not is_finite:
+            raise Fault("policy", f"its action {np.ravel(action)} is not finite")
+        return action, state

@@ -5,7 +5,7 @@ from asobi.core.registry import SHIPPED_POLICIES, BenchmarkTerms, Game, Stage, r
 GAME = Game(
     name="darumasan",
     rig="asobi.rigs.darumasan:DarumasanRig",
-    robot="asobi.hardware.robots.darumasan.commissioning",
+    robot="asobi.hardware.robots.darumasan.robot_type:DarumasanRobotType",
     policy_folder=SHIPPED_POLICIES,
     paper_figures="asobi.evaluation.benchmark.papers:darumasan_figures",
     file_options=(),

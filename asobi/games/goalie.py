@@ -5,7 +5,7 @@ from asobi.core.registry import SHIPPED_POLICIES, BenchmarkTerms, Game, Stage, r
 GAME = Game(
     name="goalie",
     rig="asobi.rigs.goalie:GoalieRig",
-    robot="asobi.hardware.robots.goalie.commissioning",
+    robot="asobi.hardware.robots.goalie.robot_type:GoalieRobotType",
     policy_folder=SHIPPED_POLICIES,
     paper_figures="asobi.evaluation.benchmark.papers:goalie_figures",
     file_options=(),

@@ -5,7 +5,7 @@ from asobi.core.registry import SHIPPED_POLICIES, BenchmarkTerms, Game, Stage, r
 GAME = Game(
     name="pingpong",
     rig="asobi.rigs.pingpong:PingPongRig",
-    robot="asobi.hardware.robots.pingpong.commissioning",
+    robot="asobi.hardware.robots.pingpong.robot_type:PingPongRobotType",
     policy_folder=SHIPPED_POLICIES,
     paper_figures="asobi.evaluation.benchmark.papers:pingpong_figures",
     file_options=("balls", "emotion", "skill"),

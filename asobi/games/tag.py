@@ -5,7 +5,7 @@ from asobi.core.registry import SHIPPED_POLICIES, BenchmarkTerms, Game, Generate
 GAME = Game(
     name="tag",
     rig="asobi.rigs.tag:TagRig",
-    robot="asobi.hardware.robots.tag.commissioning",
+    robot="asobi.hardware.robots.tag.robot_type:TagRobotType",
     policy_folder=SHIPPED_POLICIES,
     paper_figures="asobi.evaluation.benchmark.papers:tag_figures",
     file_options=("tracks",),

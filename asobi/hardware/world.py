@@ -1,7 +1,4 @@
-"""What every robot's world does: it connects the real devices or their emulators, keeps time, and records.
-
-The options that the `robot` backend adds to an environment's own.
-"""
+"""The base class of the `robot` backend's worlds, and the options that this backend adds to an environment's own."""
 
 import atexit
 from abc import abstractmethod
@@ -9,21 +6,29 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from math import inf
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, NoReturn, Protocol, Self
 
 from pydantic import Field, model_validator
+from typing_extensions import TypeVar
 
-from asobi.core.errors import AsobiError, needs_extra
+from asobi.core.errors import AsobiError
 from asobi.core.options import Keywords
-from asobi.core.records import Floats
-from asobi.envs.task import World
+from asobi.core.random_streams import Key
+from asobi.core.records import Floats, Rows
+from asobi.envs.task import Commands_contra, HasDiagram, Image, Outcome, Scenarios_contra, SensedT, TruthT, World
 from asobi.hardware.clock import Clock, WallClock
-from asobi.hardware.commissioning.checks import Plan, Results
+from asobi.hardware.commissioning.checks import Results
 from asobi.hardware.commissioning.scripted_operator import ScriptedOperator
-from asobi.hardware.commissioning.workbench import true_rig
+from asobi.hardware.commissioning.settings import RigT
+from asobi.hardware.robot import EmulationT, Robot, RobotType, load_robot_type
 from asobi.hardware.safety.limits import UNRESTRICTED, Limits
-from asobi.hardware.safety.operators import Keyboard, Nobody, Operator, has_terminal
+from asobi.hardware.safety.operators import KeyboardOperator, Nobody, Operator, has_terminal
+
+if TYPE_CHECKING:  # it needs the extra `record`
+    from asobi.hardware.recording.recorder import RobotRecorder
+
+STATUS_PERIOD = 1.0  # s between the lines that the option `tell` gets
+SIMULATION_OPTIONS = {"noise", "latency"}  # a task's options that mean nothing on a robot
 
 
 class RobotOptions(Keywords):
@@ -48,11 +53,11 @@ class RobotOptions(Keywords):
 
     @model_validator(mode="before")
     @classmethod
-    def _emulate_as_emulates(cls, values: Mapping[str, Any]) -> Mapping[str, Any]:
+    def _emulate_as_implies_emulate(cls, values: Mapping[str, Any]) -> Mapping[str, Any]:
         return values if values.get("emulate_as") is None else {**values, "emulate": True}
 
     @model_validator(mode="after")
-    def _can_be_done(self) -> Self:
+    def _check_realtime_and_record(self) -> Self:
         if self.realtime and not self.emulate:
             raise ValueError("realtime is for emulated devices; real ones always run in real time")
         if self.record and self.record.exists():
@@ -60,147 +65,225 @@ class RobotOptions(Keywords):
         return self
 
 
-TELL_EVERY = 1.0  # s
+Rig_co = TypeVar("Rig_co", covariant=True, default=Any)
 
 
-class SupervisedWorld(World):
+class RobotTask(Protocol[Rig_co]):
+    """The members of a `Task` that a robot's world and its recorder use. The task must have a rig."""
+
+    @property
+    def rig(self) -> Rig_co: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def control_period(self) -> float: ...
+    @property
+    def options(self) -> Keywords: ...
+    @property
+    def reports(self) -> Rows[Outcome]: ...
+
+
+RobotTaskT = TypeVar("RobotTaskT", bound=RobotTask, default=Any)
+RobotT = TypeVar("RobotT", bound=Robot, default=Any)
+
+
+class SupervisedWorld(
+    World[Scenarios_contra, Commands_contra, SensedT, TruthT],
+    Generic[RigT, RobotTaskT, RobotT, EmulationT, Scenarios_contra, Commands_contra, SensedT, TruthT],
+):
+    """A world that is one robot, real or emulated, under the safety supervisor.
+
+    This class refuses a robot that has not been commissioned, starts any emulation, chooses the operator, keeps time
+    and records. It gets what it needs for that from the game's `RobotType`.
+
+    A subclass defines `_prepare`, `_connect`, `reset` and `step`. Its `reset` starts the robot and calls
+    `_begin_episode`. Its `step` submits the command to the supervisor and calls `_wait_for_next_step`. Both then fill
+    `sensed` and `truth`. The type parameters are the rig, the task, the robot, the emulation, and then `World`'s four.
+    """
+
     options_type: ClassVar[type[RobotOptions]] = RobotOptions
+    """A subclass that adds options must set `keywords` too."""
     keywords = tuple(RobotOptions.model_fields)
     best_batch = 1
-    recorder_name: ClassVar[str]
-    """The game's recorder, as `module:name`, since it needs an extra."""
-    plan: ClassVar[Plan]
     moves_in_dry_run: ClassVar[bool] = False
-    _key: tuple[int, int]
-    _steps: int
+    """Whether the motors are on even in a dry run. Such a dry run needs commissioning and an operator."""
+
+    _key: tuple[int, int]  # the episode's seed and number
+    _steps: int  # how many have been taken in the episode
     _due: float  # s on the clock, when the last step was to end
 
-    def __init__(self, task: Any, **keywords: Any) -> None:
-        self._task, options = task, self.options_type.check(keywords)
+    def __init__(self, task: RobotTaskT, **keywords: Any) -> None:
+        options = self.options_type.check(keywords)
         if task.size != 1:
             raise AsobiError(f"there is one robot, so num_envs must be 1, not {task.size}")
-        if simulated := {"noise", "latency"} & set(task.options.changed()):
-            raise AsobiError(f"{min(simulated)} is for simulated sensors; a robot's devices have their own")
+        if simulation_options := SIMULATION_OPTIONS & set(task.options.changed()):
+            raise AsobiError(f"{min(simulation_options)} is for simulated sensors; a robot's devices have their own")
+        self._task = task
         self._options = options
+        self._robot_type: RobotType[RigT, EmulationT, RobotTaskT] = load_robot_type(task.rig.game)
         self._rehearsing = options.emulate_as is not None
-        self._true_rig: Any = true_rig(task.rig, options.emulate_as) if self._rehearsing else task.rig
-        """That of the robot which is emulated, if one is."""
+        self._true_rig: RigT = task.rig
+        """The rig of the robot that is emulated, if one is."""
+        if self._rehearsing:
+            self._true_rig = self._robot_type.read_true_rig(task.rig, options.emulate_as)
         self._motors_off = options.dry_run and not self.moves_in_dry_run
-        self.emulation: Any = None
-        self._recorder: Any = None
-        self._unrecorded: Any = None
         self._finished = False
-        if options.record:
-            with needs_extra("record"):
-                recorder = resolve_name(self.recorder_name)
-            recorder.prepare()
+        self._recorder: RobotRecorder[RobotTaskT, RobotT] | None = None
+        self._unrecorded: object = None
+        """The raw data of the last step, until `_record` has given it to the recorder."""
+        recorder_type = self._robot_type.load_recorder() if options.record else None
+        if recorder_type:
+            recorder_type.prepare()
+        self._check_setup()
         self._prepare()
         self.limits = self._find_limits().capped(options.speed_cap or inf)
         self.conditions = self._conditions()
-        rig = task.rig
-        clock = options.clock or WallClock()
+        self.emulation: EmulationT | None = None
         with ExitStack() as exits:
-            if options.emulate:
-                self.emulation = exits.enter_context(closing(self._emulate()))
-                rig = self.emulation.rig
-                clock = self.emulation.clock
-            operator = options.operator or self._choose_operator(clock)
-            exits.callback(operator.close)
-            for reason in self.limits.reasons:
-                operator.announce(reason)
-            exits.callback(self._end_recording)
-            self.robot = exits.enter_context(closing(self._connect(rig, clock, operator)))
-            self.robot.supervisor.tell = options.tell
-            if options.record:
-                about = {"emulated": options.emulate, "dry_run": options.dry_run, "unmeasured": sorted(self.unmeasured)}
-                about["conditions"] = self.conditions
-                about |= options.model_dump(include={"frames"})
-                self._recorder = recorder(options.record, task, self.robot, about)
+            self.robot = self._open_robot(exits)
+            self.robot.supervisor.notify = options.tell
+            if recorder_type and options.record:
+                self._recorder = recorder_type(options.record, task, self.robot, self._recording_header())
             self._exits = exits.pop_all()
         atexit.register(self.close)
 
     @abstractmethod
     def _prepare(self) -> None:
-        """Check, allocate and compile, before any device is connected."""
+        """Allocate `sensed` and `truth`, and compile any kernels. No device is connected yet."""
 
     @abstractmethod
-    def _emulate(self) -> Any:
-        """An emulation of `_true_rig`. It has a `clock`, and a `rig` that is the task's with the emulators' ports."""
+    def _connect(self, rig: RigT, clock: Clock, operator: Operator) -> RobotT:
+        """Connect the robot, under `limits`. For an emulated robot, `rig` has the emulators' addresses."""
 
-    @abstractmethod
-    def _connect(self, rig: Any, clock: Clock, operator: Operator) -> Any:
-        """A robot, with a `clock` and a `supervisor`."""
+    def _detections(self) -> object:
+        """Optional: what perception found in the last step's raw data, for the recorder."""
+        return None
 
-    @abstractmethod
-    def _found(self) -> Any:
-        """What perception made of the last step, for the recording."""
+    def finish(self) -> None:
+        self._finished = True
+        self.robot.supervisor.rest()
 
-    def _true_task(self) -> Any:
-        """For an emulation that takes its robot from a task. It plays the same scenarios."""
-        if not self._rehearsing:
-            return self._task
-        task = type(self._task)(1, dict(self._task.options) | {"rig": self._true_rig})
-        task.scenarios = self._task.scenarios
-        return task
+    def scored(self, actions: Floats) -> None:
+        if self._recorder and not self._finished:
+            self._recorder.write_outcome(actions[0])
+
+    def draw(self, row: int) -> Image:
+        """By default, the task draws its diagram of the truth."""
+        if not isinstance(self._task, HasDiagram):
+            raise AsobiError("this robot cannot be drawn, since neither its world nor its task has a method draw")
+        return self._task.draw(row, self.truth)
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._exits.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an environment that holds a robot's devices cannot be copied")
+
+    def _check_setup(self) -> None:
+        """Raise `AsobiError` if the rig does not allow this run."""
+        if not self._options.emulate:
+            self._robot_type.require_addresses(self._task.rig)
 
     def _find_limits(self) -> Limits:
+        """The limits that commissioning allows. Raises `AsobiError` if a robot that would move lacks any check."""
         if self._options.emulate and not self._rehearsing:
             return UNRESTRICTED
-        results = Results(self._task.rig, self._true_rig if self._rehearsing else None)
+        rig = self._task.rig
+        plan = self._robot_type.plan
+        results = Results(rig, self._true_rig if self._rehearsing else None)
         if not self._motors_off:
-            results.require(self.plan.checks(self._task.rig))
-        return self.plan.limits(self._task.rig, results)
+            results.require(plan.checks(rig))
+        return plan.limits(rig, results)
 
-    def _conditions(self) -> dict[str, Any]:
+    def _conditions(self) -> dict[str, bool | float]:
         """What a result must state, since a score under other conditions does not compare."""
         options = self._options
         flags = {"emulate": options.emulate, "rehearsal": self._rehearsing, "dry_run": options.dry_run}
-        conditions: dict[str, Any] = {name: True for name, on in flags.items() if on}
+        conditions: dict[str, bool | float] = {name: True for name, is_set in flags.items() if is_set}
         if self.limits.speed < inf:
             conditions["speed_cap"] = self.limits.speed
         return conditions
+
+    def _open_robot(self, exits: ExitStack) -> RobotT:
+        """Start any emulation, choose the operator, and connect. `exits` undoes these in the reverse order."""
+        options = self._options
+        rig = self._task.rig
+        clock = options.clock or WallClock()
+        if options.emulate:
+            self.emulation = exits.enter_context(closing(self._start_emulation()))
+            rig = self.emulation.rig
+            clock = self.emulation.clock
+        operator = options.operator or self._choose_operator(clock)
+        exits.callback(operator.close)
+        for reason in self.limits.reasons:
+            operator.announce(reason)
+        exits.callback(self._end_recording)
+        return exits.enter_context(closing(self._connect(rig, clock, operator)))
+
+    def _start_emulation(self) -> EmulationT:
+        return self._robot_type.emulate(self._true_rig, self._task.rig, self._task, self._options.realtime)
 
     def _choose_operator(self, clock: Clock) -> Operator:
         options = self._options
         if self._motors_off:
             return Nobody()
         if not options.emulate:
-            return Keyboard(clock)
+            return KeyboardOperator(clock)
         if options.realtime and (has_terminal() or self._task.rig.safety.hold_to_run):
-            return Keyboard(clock)
+            return KeyboardOperator(clock)
         if options.realtime and options.tell:
             options.tell("There is no terminal, so no key stops the emulated robot.")
         return ScriptedOperator() if self._rehearsing else Nobody()
 
-    def _should_tell(self) -> bool:
-        return not self._steps % round(TELL_EVERY / self._task.control_period)
+    def _begin_episode(self, keys: Rows[Key], start: float) -> None:
+        """Start counting the episode's steps, from the time `start` on the robot's clock."""
+        self._finished = False
+        self._steps = 0
+        self._due = start
+        self._key = keys.item(0)
 
-    def _count_step(self) -> None:
-        """After a slow step the next is shorter, but never under half: lost time is not made up in a rush."""
+    def _schedule_next_step(self) -> None:
+        """Count a step, and set when it ends.
+
+        After a slow step the next one is shorter, but never under half a period, so lost time is made up gradually.
+        """
         period = self._task.control_period
-        self._steps, self._due = self._steps + 1, max(self._due + period, self.robot.clock.now() + period / 2)
+        self._steps += 1
+        self._due = max(self._due + period, self.robot.clock.now() + period / 2)
 
-    def _record(self, command: Any) -> None:
-        """What was last sensed is written only once the answer to it is on its way."""
+    def _wait_for_next_step(self) -> None:
+        """Count a step, and sleep until it ends."""
+        self._schedule_next_step()
+        self.robot.clock.sleep(self._due - self.robot.clock.now())
+
+    def _status_is_due(self) -> bool:
+        """Whether the option `tell` should get a line in this step."""
+        return self._steps % round(STATUS_PERIOD / self._task.control_period) == 0
+
+    def _recording_header(self) -> dict[str, object]:
+        options = self._options
+        return {
+            "emulated": options.emulate,
+            "dry_run": options.dry_run,
+            "unmeasured": sorted(self.unmeasured),
+            "conditions": self.conditions,
+            **options.model_dump(include={"frames"}),  # only a robot that can store its frames has this option
+        }
+
+    def _record(self, command: object) -> None:
+        """Write the last raw data, with the command that answers it or `None`.
+
+        Call this after the command has been submitted, so that writing does not delay the robot.
+        """
         raw = self._unrecorded
         self._unrecorded = None
         if self._recorder and raw:
-            self._recorder.write(self._key, self._steps, raw, command, self._found())
-
-    def scored(self, actions: Floats) -> None:
-        if self._recorder and not self._finished:
-            self._recorder.write_outcome(actions[0])
+            self._recorder.write(self._key, self._steps, raw, command, self._detections())
 
     def _end_recording(self) -> None:
         if self._recorder:
             with closing(self._recorder):
                 self._record(None)
                 if fault := self.robot.supervisor.fault:
-                    self._recorder.note(str(fault))
-
-    def close(self) -> None:
-        atexit.unregister(self.close)
-        self._exits.close()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        raise TypeError("an environment that holds a robot's devices cannot be copied")
+                    self._recorder.write_fault(str(fault))

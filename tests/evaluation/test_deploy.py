@@ -20,9 +20,9 @@ import asobi
 from asobi.hardware.clock import SteppedClock, WallClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.recording.file import TYPES, Recording
-from asobi.hardware.robots.tag import commissioning
 from asobi.hardware.robots.tag.emulation import Emulation
-from asobi.hardware.safety.operators import Keyboard
+from asobi.hardware.robots.tag.robot_type import TagRobotType
+from asobi.hardware.safety.operators import KeyboardOperator
 from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig
 from tests.support.helpers import ROOT, Constant, commissioned, python
@@ -159,6 +159,8 @@ def test_a_policy_that_breaks_is_named_and_the_robot_is_left_safe(cli, rig, monk
         ("deploy tag.toml go-round --emulate --dry-run --shots s.csv", "unknown option 'shots'"),
         ("rig new tug", "did you mean 'tag'"),
         ("rig calibrate tag.toml cameras --emulate", "unknown part"),
+        ("rig calibrate tag.toml --emulate", "Choose from: touch"),
+        ("deploy tag.toml go-round --emulate --drill d.csv", "unknown option 'drill'"),
         ("replay tag.toml", "not an MCAP file"),
     ],
 )
@@ -193,7 +195,7 @@ def test_check_names_a_wrong_id_and_goes_on_to_the_rest_without_moving():
         settings = emulation.rig.model_dump()
         settings["arms"]["right"]["id"] = 7
         settings["lidar"]["yaw"] = 90
-        arms, base, lidar = commissioning.inspect(TagRig.check(settings), emulation.clock)
+        arms, base, lidar = TagRobotType().inspect(TagRig.check(settings), emulation.clock)
         assert (arms.ok, base.ok, lidar.ok) == (False, True, False)
         assert "id 7" in arms.detail and "covers" in lidar.detail
         assert abs(emulation.scene.pose()[0]) < 0.002
@@ -209,7 +211,7 @@ def test_calibration_puts_the_threshold_between_free_motion_and_a_push(cli, rig)
 
 
 def test_a_real_calibration_changes_one_line_of_the_rig(cli, rig, monkeypatch):
-    monkeypatch.setattr(commissioning, "calibrate", lambda *_: ({}, {"arms": {"touch_threshold": 0.31}}))
+    monkeypatch.setattr(TagRobotType, "calibrate", lambda *_: ({}, {"arms": {"touch_threshold": 0.31}}))
     before = rig.read_text(encoding="utf-8")
     assert cli("rig", "calibrate", rig, "touch")[0] == 0
     assert rig.read_text(encoding="utf-8") == before.replace("touch_threshold = 0.2", "touch_threshold = 0.31")
@@ -309,7 +311,7 @@ def test_the_real_clock_repeats_an_action_while_its_caller_hangs():
 
 @pytest.fixture
 def keyboard(monkeypatch):
-    """A `Keyboard` on a terminal, its clock, a way to type, and what is typed once the question has been asked."""
+    """A `KeyboardOperator` on a terminal, its clock, a way to type, and what is typed after the question is asked."""
     ours, theirs = pty.openpty()
     answers = []
     last = [0.0]
@@ -322,7 +324,7 @@ def keyboard(monkeypatch):
     clock = SteppedClock(type_after_a_pause)
     with os.fdopen(theirs) as terminal, os.fdopen(ours, "wb", buffering=0) as keys:
         monkeypatch.setattr(sys, "stdin", terminal)
-        with closing(Keyboard(clock)) as operator:
+        with closing(KeyboardOperator(clock)) as operator:
             yield operator, clock, keys.write, answers
 
 

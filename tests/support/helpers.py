@@ -12,7 +12,7 @@ import numpy as np
 
 import asobi
 from asobi.hardware.commissioning.checks import Results
-from asobi.hardware.commissioning.workbench import workshop
+from asobi.hardware.robot import load_robot_type
 from asobi.rigs.file import read_rig, rig_text
 
 ROOT = Path(__file__).parents[2]
@@ -36,7 +36,7 @@ def commissioned(rig, folder, *, closed=True, emulated=None):
     """The file of a rig that holds a pass of every check, with none of them run."""
     path = Path(folder, "commissioned.toml")
     path.write_text(rig_text(rig), encoding="utf-8")
-    plan = workshop(rig.game).PLAN
+    plan = load_robot_type(rig.game).plan
     results = Results(read_rig(path), emulated, path)
     for check in [*plan.checks(rig), *([plan.closed_field] if closed and plan.closed_field else [])]:
         results.add(check, "taken as passed")

@@ -1,6 +1,7 @@
-"""Commissioning: the checks that a robot must pass before it plays, and what their stored results still prove.
+"""Commissioning: the checks that a robot must pass before it plays, and their stored results.
 
-A result holds the settings that it rests on. It counts only while the rig has the same ones. See docs/commissioning.md.
+A stored result holds the settings that it rests on, and counts only while the rig has the same ones. A rehearsal is
+commissioning on an emulated robot, and its results never count for a real one. See docs/commissioning.md.
 """
 
 import hashlib
@@ -9,156 +10,176 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from datetime import date
-from functools import reduce
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple
 
 from asobi.core.errors import AsobiError
 from asobi.core.options import Keywords
 from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning.inspection import Connectors, Finding
+from asobi.hardware.commissioning.settings import RigT, RobotRig, setting_value
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.safety.limits import Limits
 from asobi.hardware.safety.operators import Technician
 from asobi.hardware.safety.supervisor import TICK
-from asobi.rigs.file import PassedCheck, Rig, store_commissioning
+from asobi.rigs.file import PassedCheck, store_commissioning
 
-KEY_TIME = 10.0  # s that the operator has to press a key
+KEY_TIMEOUT = 10.0  # s that the operator has to press a key
 PRESS_STOP_KEY = "After Enter, press the space bar, as you would to stop the robot."
 HOLD_RUN_KEY = "After Enter, hold down G."
 LET_GO_OF_KEY = "Let go of G."
-IS_IT_CLOSED = "Is the field closed, by a fence or by stewards, to all but players of the rig's heights?"
-
-RigT = TypeVar("RigT", bound=Rig)
+IS_FIELD_CLOSED = "Is the field closed, by a fence or by stewards, to all but players of the rig's heights?"
+_HASH_DIGITS = 16
 
 
 @dataclass(frozen=True)
-class Station(Generic[RigT]):
-    """The robot and its operator, as a check meets them. Each check connects the devices that it needs."""
+class CheckContext(Generic[RigT]):
+    """What a check works with: the robot and its operator. Each check connects the devices that it needs."""
 
     rig: RigT
+    """For an emulated robot, this has the emulators' addresses."""
     devices: Connectors
     clock: Clock
     operator: Technician
     inspect: Callable[[], Iterator[Finding]]
-    """Tries each device, as `asobi rig check` does."""
+    """Tests each device, as `asobi rig check` does."""
 
 
 class Check(NamedTuple):
+    """One step of commissioning. Its `name` and `rests_on` are stored in users' rigs."""
+
     name: str
     rests_on: tuple[str, ...]
     """The dotted names of the settings, or of whole sections, whose change voids its result."""
-    run: Callable[[Station[Any]], str]
+    run: Callable[[CheckContext], str]
     """Returns what it found. If the robot fails, it raises `AsobiError` with the setting to correct."""
 
 
 class Results:
-    """The stored results of a rig. With `emulated`, they are those of a rehearsal on the robot of that other rig.
+    """The commissioning results that are stored in a rig.
 
-    With a `path`, each change is written into that rig file at once.
+    Args:
+        rig: The rig that holds them.
+        emulated: For the results of a rehearsal, the rig of the robot that is emulated.
+        path: The rig's file, if each change is to be written into it at once.
     """
 
-    def __init__(self, rig: Rig, emulated: Rig | None = None, path: Path | None = None) -> None:
+    def __init__(self, rig: RobotRig, emulated: RobotRig | None = None, path: Path | None = None) -> None:
         self.rig = rig
         self._path = path
         self._emulated = emulated
         self._rehearsed = emulated is not None
-        self._passed = {one.name: one for one in rig.commissioning if one.rehearsed == self._rehearsed}
+        self._passed = {result.name: result for result in rig.commissioning if result.rehearsed == self._rehearsed}
 
     @property
     def command(self) -> str:
         """The command that makes these results."""
         return "asobi rig commission RIG" + (" --emulate-as OTHER" if self._rehearsed else "")
 
-    def doubt(self, check: Check) -> str:
-        """Why the check must be run, or "" if its result stands."""
+    def reason_to_run(self, check: Check) -> str:
+        """Why the check must be run, or "" if its stored result is valid."""
         if check.name not in self._passed:
             return "it has not been passed"
-        changed = set(self._settings(check)) ^ set(self._passed[check.name].rests_on)
-        if changed:
-            return f"{min(changed).partition(' = ')[0]} has changed since it was passed"
+        changed_lines = set(self._current_settings(check)) ^ set(self._passed[check.name].rests_on)
+        if changed_lines:
+            setting = min(changed_lines).partition(" = ")[0]
+            return f"{setting} has changed since it was passed"
         return ""
 
     def passed(self, check: Check) -> bool:
-        return not self.doubt(check)
+        """Whether the check has a valid result."""
+        return not self.reason_to_run(check)
 
     def found(self, check: Check) -> str:
+        """What a check that has passed found."""
         return self._passed[check.name].found
 
     def require(self, checks: Sequence[Check]) -> None:
-        """Raise `AsobiError` unless the result of every check stands."""
-        lacking = [check for check in checks if self.doubt(check)]
+        """Raise `AsobiError` unless every check has a valid result."""
+        lacking = [check for check in checks if not self.passed(check)]
         if lacking:
             first = lacking[0]
             raise AsobiError(
                 f"the robot will not move, since it lacks {len(lacking)} of its {len(checks)} checks "
-                f"({first.name}: {self.doubt(first)}); run: {self.command}"
+                f"({first.name}: {self.reason_to_run(first)}); run: {self.command}"
             )
 
     def add(self, check: Check, found: str) -> None:
+        """Keep a pass of the check, with the settings as they are now."""
         self._passed[check.name] = PassedCheck(
             name=check.name,
             date=date.today().isoformat(),
             rehearsed=self._rehearsed,
             found=found,
-            rests_on=self._settings(check),
+            rests_on=self._current_settings(check),
         )
         self._store()
 
     def remove(self, check: Check) -> None:
+        """Drop the check's result, if it has one."""
         if self._passed.pop(check.name, None):
             self._store()
 
     def _store(self) -> None:
-        """A rehearsal leaves the real robot's results as they are, and the reverse."""
+        """Write the results. A rehearsal leaves the real robot's results as they are, and the reverse."""
         if self._path:
-            others = [one for one in self.rig.commissioning if one.rehearsed != self._rehearsed]
+            others = [result for result in self.rig.commissioning if result.rehearsed != self._rehearsed]
             store_commissioning(self._path, [*others, *self._passed.values()])
 
-    def _settings(self, check: Check) -> tuple[str, ...]:
-        own = _settings_of(self.rig, check.rests_on)
+    def _current_settings(self, check: Check) -> tuple[str, ...]:
+        """The lines for a result's `rests_on`. A rehearsal adds those in which the emulated robot differs."""
+        lines = _setting_lines(self.rig, check.rests_on)
         if self._emulated is None:
-            return own
-        differing = [line for line in _settings_of(self._emulated, check.rests_on) if line not in own]
-        return (*own, *(f"the emulated robot's {line}" for line in differing))
+            return lines
+        differing = [line for line in _setting_lines(self._emulated, check.rests_on) if line not in lines]
+        return (*lines, *(f"the emulated robot's {line}" for line in differing))
 
 
-def _settings_of(rig: Rig, names: Sequence[str]) -> tuple[str, ...]:
-    return tuple(line for name in names for line in _lines(name, reduce(getattr, name.split("."), rig)))
+def _setting_lines(rig: RobotRig, names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(line for name in names for line in _value_lines(name, setting_value(rig, name)))
 
 
-def _lines(name: str, value: Any) -> Iterator[str]:
+def _value_lines(name: str, value: object) -> Iterator[str]:
+    """A line "name = value" for a setting, or for each setting of a section."""
     if isinstance(value, Keywords):
-        for inner, own in value:
-            yield from _lines(f"{name}.{inner}", own)
-    elif isinstance(value, Path):  # by its contents, so that the rig's folder can be moved
-        yield f"{name} = sha256:{hashlib.sha256(value.read_bytes()).hexdigest()[:16]}"
+        for inner_name, inner_value in value:
+            yield from _value_lines(f"{name}.{inner_name}", inner_value)
+    elif isinstance(value, Path):  # a file goes by its contents, so that the rig's folder can be moved
+        yield f"{name} = sha256:{hashlib.sha256(value.read_bytes()).hexdigest()[:_HASH_DIGITS]}"
     else:
         yield f"{name} = {json.dumps(value)}".replace('"', "'")
 
 
-class Plan(NamedTuple):
-    """What one kind of robot must pass, and what it may then do."""
+@dataclass(frozen=True)
+class Plan(Generic[RigT]):
+    """What one type of robot must pass, and what it may then do."""
 
-    checks: Callable[[Any], list[Check]]
-    """Those of a rig, in the order in which they are safe to run."""
-    limits: Callable[[Any, Results], Limits]
+    checks: Callable[[RigT], list[Check]]
+    """Gives the checks for a rig, in an order in which they are safe to run."""
+    limits: Callable[[RigT, Results], Limits] = lambda rig, results: Limits()
+    """Gives the limits of a real robot. By default it has no speed cap, and may touch nobody."""
     closed_field: Check | None = None
-    """The operator's declaration, if the robot has a field. It is optional, and lifts limits."""
+    """The operator's declaration that the field is closed, if the robot has one. It is optional, and lifts limits."""
 
 
 def commission(
     plan: Plan,
     results: Results,
-    open_station: Callable[[], AbstractContextManager[Station[Any]]],
+    open_context: Callable[[], AbstractContextManager[CheckContext]],
     *,
     closed_field: bool | None = None,
     again: bool = False,
 ) -> Iterator[Finding]:
-    """Run each check whose result does not stand, or with `again` every check, and tell what the robot may then do.
+    """Run each check that has no valid result. Yield a finding for every check, and then the robot's limits.
 
     It ends at the first failure, since a later check may move the robot on the strength of an earlier one.
-    `closed_field` makes or withdraws that declaration. Without it, the operator is asked after any check has run.
+
+    Args:
+        plan: The checks.
+        results: Their stored results, which are brought up to date.
+        open_context: Sets up the robot and the operator. It is called only if something has to be run.
+        closed_field: Makes or withdraws that declaration. By default, the operator is asked after any check has run.
+        again: Whether to run every check, even if its result is valid.
     """
     declaration = plan.closed_field
     if closed_field is not None and not declaration:
@@ -166,39 +187,44 @@ def commission(
     checks = plan.checks(results.rig)
     if declaration and (again or closed_field is False):
         results.remove(declaration)
-    for check in checks if again else ():
-        results.remove(check)
-    outstanding = any(results.doubt(check) for check in checks)
-    with ExitStack() as exits:
-        station: Any = exits.enter_context(open_station()) if outstanding or closed_field else None
-        if outstanding and (failures := [finding for finding in station.inspect() if not finding.ok]):
-            yield from failures
-            return
+    if again:
         for check in checks:
-            finding = _run(check, station, results)
+            results.remove(check)
+    outstanding = not all(results.passed(check) for check in checks)
+    with ExitStack() as exits:
+        context = exits.enter_context(open_context()) if outstanding or closed_field else None
+        if context and outstanding:
+            failures = [finding for finding in context.inspect() if not finding.ok]
+            if failures:
+                yield from failures
+                return
+        for check in checks:
+            finding = _run_if_needed(check, context, results)
             yield finding
             if not finding.ok:
                 return
         if declaration:
-            if closed_field is None and outstanding and results.doubt(declaration):
-                closed_field = station.operator.agrees(IS_IT_CLOSED)
+            if context and outstanding and closed_field is None and not results.passed(declaration):
+                closed_field = context.operator.agrees(IS_FIELD_CLOSED)
             if closed_field or results.passed(declaration):
-                yield _run(declaration, station, results)
-    yield Finding("limits", True, " ".join(plan.limits(results.rig, results).reasons) or "only those of the rig")
+                yield _run_if_needed(declaration, context, results)
+    reasons = plan.limits(results.rig, results).reasons
+    yield Finding("limits", True, " ".join(reasons) or "only those of the rig")
 
 
-def _run(check: Check, station: Station[Any], results: Results) -> Finding:
-    if results.doubt(check):
+def _run_if_needed(check: Check, context: CheckContext | None, results: Results) -> Finding:
+    if not results.passed(check):
+        assert context, "it is opened whenever a check has to run"
         results.remove(check)  # or changing a setting back would revive a result that has since been disproved
         try:
-            results.add(check, check.run(station))
+            results.add(check, check.run(context))
         except AsobiError as error:
-            return Finding(check.name, False, str(error).removeprefix(f"{check.name}: "))
+            return Finding.failed(check.name, error)
     return Finding(check.name, True, results.found(check))
 
 
 def wait_for(condition: Callable[[], bool], clock: Clock, seconds: float) -> bool:
-    """Whether the condition comes true within so many seconds."""
+    """Wait until the condition is true, for at most so many seconds. Return whether it came true."""
     deadline = clock.now() + seconds
     while not condition():
         if clock.now() > deadline:
@@ -207,8 +233,9 @@ def wait_for(condition: Callable[[], bool], clock: Clock, seconds: float) -> boo
     return True
 
 
-def _check_keys(station: Station[Any]) -> str:
-    operator = station.operator
+def _check_keys(context: CheckContext[RobotRig]) -> str:
+    """Check that the stop key is heard, and the hold-to-run key too if the rig needs it."""
+    operator = context.operator
 
     def stop_key_came() -> bool:
         try:
@@ -218,17 +245,18 @@ def _check_keys(station: Station[Any]) -> str:
         return False
 
     operator.confirm(PRESS_STOP_KEY)
-    if not wait_for(stop_key_came, station.clock, KEY_TIME):
-        raise AsobiError(f"no key came in {KEY_TIME:g} s; this terminal must have the keyboard's focus")
-    if not station.rig.safety.hold_to_run:
+    if not wait_for(stop_key_came, context.clock, KEY_TIMEOUT):
+        raise AsobiError(f"no key came in {KEY_TIMEOUT:g} s; this terminal must have the keyboard's focus")
+    if not context.rig.safety.hold_to_run:
         return "it is heard"
     operator.confirm(HOLD_RUN_KEY)
-    if not wait_for(operator.permits, station.clock, KEY_TIME):
+    if not wait_for(operator.permits, context.clock, KEY_TIMEOUT):
         raise AsobiError("G does not repeat while it is held; turn the keyboard's repeat on, at 10 a second or more")
     operator.announce(LET_GO_OF_KEY)
-    if not wait_for(lambda: not operator.permits(), station.clock, KEY_TIME):
+    if not wait_for(lambda: not operator.permits(), context.clock, KEY_TIMEOUT):
         raise AsobiError("G still repeats after it was let go")
     return "it is heard, and so is the hold-to-run key"
 
 
 STOP_KEY = Check("stop key", ("safety.hold_to_run",), _check_keys)
+"""The first check of every robot."""

@@ -1,4 +1,4 @@
-"""Finding a robot's devices and testing each, with nothing moving."""
+"""Finding a robot's devices and testing each one, with nothing moving. This is what `asobi rig check` does."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
@@ -6,49 +6,50 @@ from typing import Any, NamedTuple
 
 from asobi.core.errors import AsobiError
 from asobi.hardware.clock import Clock
+from asobi.hardware.commissioning.settings import RobotRig, unset_address
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.safety.supervisor import TICK
 
-WATCH = 1.0  # s for which each device is read
+READING_TIME = 1.0  # s for which each device is read
 
 Connectors = dict[str, Callable[[], Any]]
-"""By the rig's sections."""
-Account = Callable[[Any], str]
-"""Puts a device's last reading into words, or raises `Fault` for it."""
+"""For each device, by its section of the rig, a function that connects it and returns its driver.
+
+The drivers are of different classes. Each is a `Device`, and has a method `read`.
+"""
+Describer = Callable[[Any], str]
+"""Describes what a device's `read` last returned, or raises `Fault` if that reading shows a problem."""
 
 
 class Finding(NamedTuple):
-    device: str
+    """The result of testing one device, or of one commissioning check."""
+
+    device: str  # or the name of the check
     ok: bool
     detail: str
 
-
-def unset_address(rig: Any, name: str) -> str | None:
-    """The setting that should say where a device is, if it is empty."""
-    section = getattr(rig, name)
-    setting = "port" if hasattr(section, "port") else "source"
-    return None if getattr(section, setting) else f"{name}.{setting}"
+    @classmethod
+    def failed(cls, name: str, error: AsobiError) -> "Finding":
+        """The finding for an error. The detail does not repeat the name."""
+        return cls(name, False, str(error).removeprefix(f"{name}: "))
 
 
-def require_addresses(rig: Any, *names: str) -> None:
-    if missing := [setting for name in names if (setting := unset_address(rig, name))]:
-        raise AsobiError(
-            f"the rig gives no {', '.join(missing)}; fill it in, or emulate: --emulate for deploy and rig, "
-            "--set emulate=true for the other commands, and emulate=True in Python"
-        )
-
-
-def try_devices(rig: Any, connectors: Connectors, accounts: Mapping[str, Account], clock: Clock) -> Iterator[Finding]:
-    """A device that fails does not keep the others from being tried."""
+def try_devices(
+    rig: RobotRig, connectors: Connectors, describers: Mapping[str, Describer], clock: Clock
+) -> Iterator[Finding]:
+    """Connect each device in turn, read it for a moment, and close it. A failure does not stop the later tests."""
     for name, connect in connectors.items():
         try:
             if setting := unset_address(rig, name):
                 raise Fault(name, f"the rig gives no {setting}")
             with closing(connect()) as device:
-                for _ in range(round(WATCH / TICK)):
+                for _ in range(round(READING_TIME / TICK)):
                     clock.sleep(TICK)
                     reading = device.read()
-                finding = Finding(name, True, f"{device.description}; {accounts[name](reading)}")
+                detail = device.description
+                if name in describers:
+                    detail += f"; {describers[name](reading)}"
+                finding = Finding(name, True, detail)
         except AsobiError as error:
-            finding = Finding(name, False, str(error).removeprefix(f"{name}: "))
+            finding = Finding.failed(name, error)
         yield finding

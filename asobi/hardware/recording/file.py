@@ -1,4 +1,7 @@
-"""A recording: an MCAP file of ROS 2 messages, which Foxglove opens. See docs/files.md."""
+"""The file of a recording: MCAP with ROS 2 messages, which Foxglove opens. See docs/files.md.
+
+The message classes are generated at run time by `rosbags`, so they have no static types.
+"""
 
 import json
 import time
@@ -10,7 +13,7 @@ from struct import error as StructError
 from typing import IO, Any, cast
 
 from mcap.exceptions import McapError
-from mcap.records import Attachment, Channel, Footer, Message, Metadata
+from mcap.records import Attachment, Channel, Footer, McapRecord, Message, Metadata
 from mcap.stream_reader import StreamReader
 from mcap.writer import CompressionType, Writer
 from pydantic import BaseModel, ValidationError
@@ -21,11 +24,13 @@ from asobi.core.files import GrowingFile
 
 FORMAT = 2
 TYPES = get_typestore(Stores.ROS2_HUMBLE)
-_HEADER = "asobi"
+"""The message types by name: those of ROS 2, and those that `declare_message` has added."""
+_ROS_VERSION = 2
+_HEADER_NAME = "asobi"  # of the metadata record that holds the header
 
 
 class _Header(BaseModel):
-    """What a reader relies on. Format 1 has no `frames`, and its goalie always stored them."""
+    """The header's fields that a reader relies on. Format 1 has no `frames`, and always stored any camera's frames."""
 
     format: int
     env: str
@@ -37,83 +42,78 @@ class _Header(BaseModel):
     frames: bool = True
 
 
-def declare(kind: str, fields: str) -> None:
-    """Add a message of our own to `TYPES`. Its fields are separated by commas."""
-    TYPES.register(get_types_from_msg(fields.replace(", ", "\n"), kind))
+def declare_message(name: str, fields: str) -> None:
+    """Add a message type to `TYPES`. `fields` are as in a ROS `.msg` file, with commas in place of line breaks."""
+    TYPES.register(get_types_from_msg(fields.replace(", ", "\n"), name))
 
 
-class Recorder:
-    """Each `flush` hands the system a whole chunk, so a killed program loses only what came after the last one."""
+class RecordingWriter:
+    """Writes a new recording. Each `flush` writes a whole chunk, so a killed program loses only what came after it.
+
+    Args:
+        path: A file that does not exist yet.
+        header: What a reader needs to know. If its `frames` is true, only the file's owner can read the file, since
+            frames may show bystanders.
+        files: The contents of the files to attach, by name.
+        topics: The name of each topic's message type.
+        now: The present time on the robot's clock, in seconds. It relates that clock to the date.
+    """
 
     def __init__(
         self, path: Path, header: Mapping[str, Any], files: Mapping[str, bytes], topics: Mapping[str, str], now: float
     ) -> None:
-        """Start a new file.
-
-        `files` are attached under their names, and `topics` gives each one's type. `now` is the time on the robot's
-        clock, which stands for the present date. Frames may show bystanders, so a file with any is its owner's alone.
-        """
         self._file = GrowingFile(path, private=header["frames"])
         self._epoch = time.time() - now
         try:
-            self._start(header, files, topics)
+            self._write_start(header, files, topics)
         except BaseException:  # without its start the file is of no use, and it would block the next try
             self._file.close()
             path.unlink(missing_ok=True)
             raise
 
-    def _start(self, header: Mapping[str, Any], files: Mapping[str, bytes], topics: Mapping[str, str]) -> None:
+    def _write_start(self, header: Mapping[str, Any], files: Mapping[str, bytes], topics: Mapping[str, str]) -> None:
         self._writer = Writer(cast(IO[bytes], self._file), compression=CompressionType.NONE)
         self._writer.start(profile="ros2", library="asobi")
-        self._writer.add_metadata(_HEADER, {"header": json.dumps({"format": FORMAT, **header})})
+        self._writer.add_metadata(_HEADER_NAME, {"header": json.dumps({"format": FORMAT, **header})})
         for name, contents in files.items():
             self._writer.add_attachment(0, time.time_ns(), name, "application/octet-stream", contents)
         self._channels: dict[str, int] = {}
-        for topic, kind in topics.items():
-            schema = self._writer.register_schema(kind, "ros2msg", TYPES.generate_msgdef(kind, 2)[0].encode())
+        for topic, message_type in topics.items():
+            definition, _ = TYPES.generate_msgdef(message_type, _ROS_VERSION)
+            schema = self._writer.register_schema(message_type, "ros2msg", definition.encode())
             self._channels[topic] = self._writer.register_channel(topic, "cdr", schema)
         self.flush()
 
-    def nanoseconds(self, moment: float) -> int:
-        return round(1e9 * (self._epoch + moment))
+    def nanoseconds(self, clock_time: float) -> int:
+        """A time on the robot's clock, as nanoseconds since 1970."""
+        return round(1e9 * (self._epoch + clock_time))
 
-    def add(self, topic: str, moment: float, message: Any) -> None:
-        """`message` is of one of the `TYPES`."""
+    def add(self, topic: str, clock_time: float, message: Any) -> None:
+        """Add a message of one of the `TYPES` to the present chunk."""
         data = bytes(TYPES.serialize_cdr(message, message.__msgtype__))
-        stamp = self.nanoseconds(moment)
+        stamp = self.nanoseconds(clock_time)
         self._writer.add_message(self._channels[topic], stamp, data, stamp)
 
     def flush(self) -> None:
+        """Write the present chunk."""
         self._writer.flush()  # type: ignore[no-untyped-call]
 
     def close(self) -> None:
+        """Write the index. After a failed write, the file just ends at its last whole step, as after a kill."""
         with closing(self._file):
-            if not self._file.failure:  # else the file ends at its last whole step, like one of a killed program
+            if not self._file.failure:
                 self._writer.finish()  # type: ignore[no-untyped-call]
 
 
 class Recording:
-    """Iterating gives the topic and the bytes of each message. After that, `whole` says if the file had its end."""
+    """Reads a recording. Iterating over it gives the topic and the bytes of each message."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.whole = False
-        found = (record for record in self._records() if isinstance(record, Metadata | Message))
-        first = next(found, None)
-        if not isinstance(first, Metadata) or first.name != _HEADER:
-            raise AsobiError(f"{path}: not a recording that 'asobi deploy --record' made")
-        try:
-            fields = json.loads(first.metadata["header"])
-            if fields["format"] > FORMAT:
-                raise AsobiError(
-                    f"{path}: in format {fields['format']}, newer than this asobi's {FORMAT}; upgrade asobi"
-                )
-            self.header: dict[str, Any] = _Header.model_validate(fields).model_dump()
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise AsobiError(f"{path}: damaged header: {problem['loc'][0]}: {problem['msg']}") from error
-        except (json.JSONDecodeError, KeyError, TypeError) as error:
-            raise AsobiError(f"{path}: damaged header: {error!r}") from error
+        """Whether the file has its proper end. This is known only after iterating over all of it."""
+        self.header = self._read_header()
+        """The fields of `_Header`, by name."""
 
     def files(self) -> dict[str, bytes]:
         """The attached files, by name. They come before the first message."""
@@ -127,12 +127,32 @@ class Recording:
                 topics[record.id] = record.topic
             elif isinstance(record, Message):
                 yield topics[record.channel_id], record.data
-            self.whole |= isinstance(record, Footer)
+            elif isinstance(record, Footer):
+                self.whole = True
 
-    def _records(self) -> Iterator[Any]:
+    def _read_header(self) -> dict[str, Any]:
+        path = self.path
+        candidates = (record for record in self._records() if isinstance(record, Metadata | Message))
+        first = next(candidates, None)
+        if not isinstance(first, Metadata) or first.name != _HEADER_NAME:
+            raise AsobiError(f"{path}: not a recording that 'asobi deploy --record' made")
+        try:
+            fields = json.loads(first.metadata["header"])
+            version = fields["format"]
+            if version > FORMAT:
+                raise AsobiError(f"{path}: in format {version}, newer than this asobi's {FORMAT}; upgrade asobi")
+            return _Header.model_validate(fields).model_dump()
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise AsobiError(f"{path}: damaged header: {problem['loc'][0]}: {problem['msg']}") from error
+        except (json.JSONDecodeError, KeyError, TypeError) as error:
+            raise AsobiError(f"{path}: damaged header: {error!r}") from error
+
+    def _records(self) -> Iterator[McapRecord]:
         with self.path.open("rb") as file:
             try:
                 yield from StreamReader(file, validate_crcs=True).records
             except (McapError, ValueError, StructError) as error:
-                if file.read(1):  # else it was cut short, which a kill does
+                # An error at the very end means only that the file was cut short, as it is by a kill.
+                if file.read(1):
                     raise AsobiError(f"{self.path}: not an MCAP file, or damaged ({error})") from error

@@ -1,9 +1,11 @@
-"""What every robot's recorder does."""
+"""The base class of the robots' recorders, and the topics that every recording has."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic
+
+from typing_extensions import TypeVar
 
 from asobi.core.privacy import shareable_options
 from asobi.core.records import Floats
@@ -11,69 +13,94 @@ from asobi.core.registry import entry_of
 from asobi.envs.input_files import input_files
 from asobi.envs.task import OUTCOME_FIELDS
 from asobi.hardware.recording import ros_messages as ros
-from asobi.hardware.recording.file import TYPES, Recorder, Recording, declare
+from asobi.hardware.recording.file import TYPES, Recording, RecordingWriter, declare_message
+from asobi.hardware.world import RobotT, RobotTaskT
 
-STEP = "/asobi/step"
-OUTCOME = "/asobi/outcome"
+STEP = "/asobi/step"  # all that a replay needs, beside the standard topics
+OUTCOME = "/asobi/outcome"  # the policy's action, and how the step was scored
 LOG = "/rosout"
 IMAGE = "/camera/image"
 OUTCOME_TYPE = "asobi_msgs/msg/Outcome"
-declare(OUTCOME_TYPE, "float32[] action, float64 reward, bool terminated, bool truncated")
+declare_message(OUTCOME_TYPE, "float32[] action, float64 reward, bool terminated, bool truncated")
+
+RawDataT = TypeVar("RawDataT", default=Any)
+CommandT = TypeVar("CommandT", default=Any)
+DetectionsT = TypeVar("DetectionsT", default=Any)
 
 
-class RobotRecorder(ABC):
+class RobotRecorder(ABC, Generic[RobotTaskT, RobotT, RawDataT, CommandT, DetectionsT]):
+    """Writes a robot's episodes to a new file, for `asobi deploy --record`.
+
+    A subclass sets `topics` and `step_type`, and defines `write`. The last three type parameters are those of `write`.
+    `header` is added to the file's header. Camera frames are stored only if its `frames` is true.
+    """
+
     topics: ClassVar[Mapping[str, str]]
-    """The type of each, but for the steps, their outcomes and the log."""
-    kind: ClassVar[str]
-    """The type of the steps."""
+    """The message type of each of the robot's topics, apart from `STEP`, `OUTCOME` and `LOG`."""
+    step_type: ClassVar[str]
+    """The message type of `STEP`. It has at least the fields `number`, `time` and `answered`; see `Replayer`."""
+    omitted_options: ClassVar[tuple[str, ...]] = ()
+    """The task's options that a replay does not need, such as a file of simulated players."""
 
-    def __init__(self, path: Path, task: Any, robot: Any, about: Mapping[str, Any]) -> None:
-        """`about` goes into the header. Camera frames are stored only if its `frames` is true."""
+    def __init__(self, path: Path, task: RobotTaskT, robot: RobotT, header: Mapping[str, object]) -> None:
         env_id = entry_of(task).id
-        options = task.options.model_dump(mode="json", exclude={"tracks", "balls"})  # a replay has its own
-        header = {"env": env_id, "options": shareable_options(options), "frames": False, **about}
+        options = task.options.model_dump(mode="json", exclude=set(self.omitted_options))
+        header = {"env": env_id, "options": shareable_options(options), "frames": False, **header}
         topics = self._all_topics()
-        self._stores_frames: bool = header["frames"]
+        self._stores_frames = bool(header["frames"])
         if not self._stores_frames:
             topics.pop(IMAGE, None)
-        self._recorder = Recorder(path, header, input_files(env_id, options), topics, robot.clock.now())
+        self._writer = RecordingWriter(path, header, input_files(env_id, options), topics, robot.clock.now())
         self._robot = robot
         self._task = task
 
     @classmethod
-    def _all_topics(cls) -> dict[str, str]:
-        return {**cls.topics, LOG: "rcl_interfaces/msg/Log", STEP: cls.kind, OUTCOME: OUTCOME_TYPE}
-
-    @classmethod
     def prepare(cls) -> None:
-        """Generate the messages' code, which a connected robot could not wait for."""
-        for kind in cls._all_topics().values():
-            TYPES.get_msgdef(kind)
+        """Generate the code of the messages now, since a connected robot could not wait for that."""
+        for message_type in cls._all_topics().values():
+            TYPES.get_msgdef(message_type)
 
     @abstractmethod
-    def write(self, key: tuple[int, int], number: int, raw: Any, command: Any, found: Any) -> None:
-        """Step 0 starts an episode. The last has no `command`."""
+    def write(
+        self, key: tuple[int, int], number: int, raw: RawDataT, command: CommandT | None, detections: DetectionsT
+    ) -> None:
+        """Write one step's messages, with `_write_step`.
+
+        Args:
+            key: The episode's seed and number.
+            number: The step's number. Step 0 starts an episode.
+            raw: The raw data that the robot sensed.
+            command: The command that answered that data. The last step of an episode has none.
+            detections: What perception found in that data.
+        """
 
     def write_outcome(self, action: Floats) -> None:
-        """What the policy did at the last step, and how that was scored. It goes out in the next step's chunk."""
+        """Add the policy's last action and its score. They are written with the next step."""
         outcome = TYPES.types[OUTCOME_TYPE](action, *self._task.reports.item(0)[:OUTCOME_FIELDS])
-        self._recorder.add(OUTCOME, self._robot.clock.now(), outcome)
+        self._writer.add(OUTCOME, self._robot.clock.now(), outcome)
 
-    def _add(self, moment: float, messages: Mapping[str, Any]) -> None:
-        for topic, message in messages.items():
-            self._recorder.add(topic, moment, message)
-        self._recorder.flush()
-
-    def note(self, fault: str) -> None:
+    def write_fault(self, fault: str) -> None:
+        """Add an error to the log."""
         now = self._robot.clock.now()
-        self._recorder.add(LOG, now, ros.error(self._recorder.nanoseconds(now), fault))
+        self._writer.add(LOG, now, ros.error(self._writer.nanoseconds(now), fault))
 
     def close(self) -> None:
-        self._recorder.close()
+        """Finish the file."""
+        self._writer.close()
+
+    @classmethod
+    def _all_topics(cls) -> dict[str, str]:
+        return {**cls.topics, LOG: "rcl_interfaces/msg/Log", STEP: cls.step_type, OUTCOME: OUTCOME_TYPE}
+
+    def _write_step(self, clock_time: float, messages: Mapping[str, object]) -> None:
+        """Write a message for each of some topics, as one chunk."""
+        for topic, message in messages.items():
+            self._writer.add(topic, clock_time, message)
+        self._writer.flush()
 
 
 def read_outcomes(recording: Recording) -> list[Any]:
-    """The outcome of each step, or None where it has none, as at the end of an episode."""
+    """The `OUTCOME` message of each step, or `None` where it has none, as at the end of an episode."""
     outcomes: list[Any] = []
     for topic, data in recording:
         if topic == STEP:

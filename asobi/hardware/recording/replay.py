@@ -1,63 +1,95 @@
-"""A recording, through today's perception and any policy. The robot moves as it did, whatever that policy says."""
+"""Running a recording through the present perception code and any policy.
+
+The robot moves as it did in the recording, whatever that policy commands.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Generic, Protocol
 
 import numpy as np
+from typing_extensions import TypeVar
 
+from asobi.core.layout import Buffer, Layout
 from asobi.core.policy import Policy, act, checked_action
+from asobi.core.records import Floats, Record, Rows
 from asobi.hardware.recording.file import Recording
 
-
-def paired(played: list[dict[str, Any]]) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-    """The policy's command and the recorded one, of each step that has both."""
-    return [(step["command"], step["recorded"]) for step in played if step["command"] and step["recorded"]]
+Json = dict[str, Any]
 
 
-class Replayer(ABC):
-    """Each `step` is one of the game's step messages, and its `view` is what the other messages add to it."""
+class ReplayedTask(Protocol):
+    """The members of a `Task` that every replayer uses."""
 
-    def __init__(self, task: Any) -> None:
+    @property
+    def observations(self) -> Buffer: ...
+    @property
+    def action_layout(self) -> Layout: ...
+    def command(self, actions: Floats) -> Rows[Record]: ...
+
+
+ReplayedTaskT = TypeVar("ReplayedTaskT", bound=ReplayedTask, default=Any)
+SensorDataT = TypeVar("SensorDataT", default=Any)
+
+
+class Replayer(ABC, Generic[ReplayedTaskT, SensorDataT]):
+    """Replays the recordings of one type of robot, with a task of one environment.
+
+    In every method, `step` is a message of the recorder's `step_type`. Its `number` is 0 at the start of an episode,
+    its `time` is in seconds from then, and `answered` says whether it holds a command. `sensor_data` is what the other
+    topics add to that step, such as a scan or a frame.
+    """
+
+    def __init__(self, task: ReplayedTaskT) -> None:
         self._task = task
         self._rows = np.arange(1)
 
     @abstractmethod
-    def _steps(self, recording: Recording) -> Iterator[tuple[Any, Any]]:
-        """Each `view` and `step`."""
+    def _read_steps(self, recording: Recording) -> Iterator[tuple[SensorDataT, Any]]:
+        """Yield `sensor_data` and `step` for each step."""
 
     @abstractmethod
-    def _begin(self, step: Any) -> None:
+    def _begin_episode(self, step: Any) -> None:
         """Reset the task and the perception."""
 
     @abstractmethod
-    def _observe(self, view: Any, step: Any) -> dict[str, Any]:
-        """Have the task observe a step, and return what the game adds to its JSON."""
+    def _observe(self, sensor_data: SensorDataT, step: Any) -> Json:
+        """Run perception, have the task observe the result, and return what the game adds to the step's JSON."""
 
     @abstractmethod
-    def _recorded(self, step: Any) -> Any:
-        """The command, as a row of the task's would give it."""
+    def _recorded_command(self, step: Any) -> tuple[Any, ...]:
+        """The step's command, as `Rows.item` would give it from the task's commands."""
 
     @abstractmethod
-    def _named(self, command: Any) -> dict[str, Any]: ...
+    def _command_json(self, command: tuple[Any, ...]) -> Json:
+        """Such a command, with a name for each value."""
 
     @abstractmethod
-    def summary(self, played: list[dict[str, Any]]) -> dict[str, str]:
-        """An episode's cells in the table, by heading."""
+    def summary(self, steps: list[Json]) -> dict[str, str]:
+        """The cells of one episode's row in the table, by heading. `steps` are what `play` gave for that episode."""
 
-    def play(self, recording: Recording, policy: Policy | None) -> Iterator[dict[str, Any]]:
-        """For each step, what `asobi replay --json` prints."""
+    def play(self, recording: Recording, policy: Policy | None) -> Iterator[Json]:
+        """Yield what `asobi replay --json` prints for each step. Without a policy, its `command` is `None`."""
         task = self._task
         episode = -1
-        for view, step in self._steps(recording):
-            starts = step.number == 0 or episode < 0
-            if starts:
-                self._begin(step)
-                state = None
-                episode = episode + 1
-            seen = {"episode": episode, "t": step.time, **self._observe(view, step)}
+        policy_state = None
+        for sensor_data, step in self._read_steps(recording):
+            starts_episode = step.number == 0 or episode < 0
+            if starts_episode:
+                self._begin_episode(step)
+                policy_state = None
+                episode += 1
+            observed = self._observe(sensor_data, step)
             command = None
             if policy:
-                actions, state = act(policy, task.observations.flat.copy(), state, np.array([starts]))
-                command = self._named(task.command(checked_action(actions, task.action_layout)).item(0))
-            yield seen | {"recorded": self._named(self._recorded(step)) if step.answered else None, "command": command}
+                observations = task.observations.flat.copy()
+                actions, policy_state = act(policy, observations, policy_state, np.array([starts_episode]))
+                commands = task.command(checked_action(actions, task.action_layout))
+                command = self._command_json(commands.item(0))
+            recorded = self._command_json(self._recorded_command(step)) if step.answered else None
+            yield {"episode": episode, "t": step.time, **observed, "recorded": recorded, "command": command}
+
+
+def command_pairs(steps: list[Json]) -> list[tuple[Json, Json]]:
+    """The policy's command and the recorded one, for each step that has both."""
+    return [(step["command"], step["recorded"]) for step in steps if step["command"] and step["recorded"]]

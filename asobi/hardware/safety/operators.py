@@ -1,4 +1,7 @@
-"""The person who answers for the robot. The interface is provisional; a gamepad could fill it as a keyboard does."""
+"""The operator: the person who is responsible for the robot, starts it and can stop it.
+
+The interface is provisional. A gamepad could implement it, as the keyboard does.
+"""
 
 import os
 import select
@@ -15,12 +18,15 @@ from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
 
 HOLD_KEY = b"g"
-REPEAT = 0.15  # s; a held key comes about 30 times a second
-QUIET = 0.7  # s; longer than a held key takes to start repeating
-_POLL = 0.02  # s
+MAX_REPEAT_INTERVAL = 0.15  # s between the repeats of a held key, which come about 30 times a second
+QUIET_TIME = 0.7  # s with no key before a request is shown; longer than a held key takes to start repeating
+_POLL_PERIOD = 0.02  # s
+_READ_SIZE = 4096  # bytes
 
 
 class Operator(Protocol):
+    """What the supervisor needs from the operator."""
+
     def confirm(self, request: str) -> None:
         """Return once the operator has done what is asked, and agrees. Raise `Fault` if they do not."""
 
@@ -29,13 +35,14 @@ class Operator(Protocol):
         ...
 
     def announce(self, text: str) -> None:
-        """Tell them something that needs no answer, without waiting."""
+        """Tell the operator something that needs no answer, without waiting."""
 
     def measure(self, request: str) -> float:
-        """Have them read an instrument. The robot must be at rest, since no key stops it meanwhile."""
+        """Ask the operator to read an instrument. The robot must be at rest, since no key stops it meanwhile."""
         ...
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the input device."""
 
 
 class Technician(Operator, Protocol):
@@ -47,11 +54,12 @@ class Technician(Operator, Protocol):
 
 
 def has_terminal() -> bool:
+    """Whether standard input is a terminal."""
     return bool(sys.stdin and sys.stdin.isatty())
 
 
 class Nobody:
-    """Agrees to everything, so it is only for robots that cannot move: emulated ones, and dry runs."""
+    """An operator that confirms everything. It is only for robots that cannot move: emulated ones, and dry runs."""
 
     def confirm(self, request: str) -> None:
         pass
@@ -69,91 +77,103 @@ class Nobody:
         pass
 
 
-class Keyboard:
-    """Enter confirms, G is hold-to-run, and any other key stops the robot. So does Enter, when nothing is asked."""
+class KeyboardOperator:
+    """A person at the terminal.
+
+    Enter confirms a request, G is the hold-to-run key, and any other key stops the robot. Enter also stops the robot
+    when nothing is being asked.
+    """
 
     def __init__(self, clock: Clock) -> None:
         if not has_terminal():
             raise Fault("operator", "the robot needs a terminal, for the go-ahead, the stop key and hold-to-run")
         self._clock = clock
         self._terminal = sys.stdin.fileno()
-        self._settings = termios.tcgetattr(self._terminal)
+        self._original_mode = termios.tcgetattr(self._terminal)
         tty.setcbreak(self._terminal)
-        self._reading = threading.Lock()
+        self._read_lock = threading.Lock()
         self._stopped_at = -inf
-        self._holds = (-inf, -inf)  # when the key last came, and the time before
+        self._hold_times = (-inf, -inf)  # when the hold-to-run key last came, and the time before that
 
     def confirm(self, request: str) -> None:
-        with self._reading:
-            self._clock.sleep(self._stopped_at + QUIET - self._clock.now())
-            while self._keys().replace(
-                HOLD_KEY, b""
-            ):  # what was typed before the question, or to stop the robot, is no answer to it
-                self._clock.sleep(QUIET)
+        with self._read_lock:
+            # Keys that were typed before the request, or to stop the robot, are not an answer to it.
+            self._clock.sleep(self._stopped_at + QUIET_TIME - self._clock.now())
+            while _without_hold_key(self._read_keys()):
+                self._clock.sleep(QUIET_TIME)
             print(f"{request} Enter to go on; any other key stops the robot.", file=sys.stderr)
-            while not (keys := self._keys().replace(HOLD_KEY, b"")):
-                self._clock.sleep(_POLL)
+            while not (keys := _without_hold_key(self._read_keys())):
+                self._clock.sleep(_POLL_PERIOD)
         if keys.strip(b"\r\n"):
             raise Fault("operator", "did not confirm")
 
     def permits(self) -> bool:
-        if self._reading.acquire(blocking=False):
+        if self._read_lock.acquire(blocking=False):
             try:
-                keys = self._keys()
+                keys = self._read_keys()
             finally:
-                self._reading.release()
-            if keys.replace(HOLD_KEY, b""):
+                self._read_lock.release()
+            if _without_hold_key(keys):
                 self._stopped_at = self._clock.now()
                 raise Fault("operator", "pressed the stop key")
             if keys:
-                self._holds = (self._clock.now(), self._holds[0])
-        # A terminal cannot tell that a key is down, only that it repeats. One press is not enough.
-        last, before = self._holds
-        return self._clock.now() - last < REPEAT and last - before < REPEAT
+                self._hold_times = (self._clock.now(), self._hold_times[0])
+        # A terminal cannot tell that a key is down, only that it repeats. So one press is not enough.
+        last, previous = self._hold_times
+        return self._clock.now() - last < MAX_REPEAT_INTERVAL and last - previous < MAX_REPEAT_INTERVAL
 
     def announce(self, text: str) -> None:
         print(text, file=sys.stderr)
 
     def measure(self, request: str) -> float:
-        with self._whole_lines():
+        with self._line_mode():
             while True:
-                line = self._answer(request)
+                line = self._read_answer(request)
                 with suppress(ValueError):
-                    if isfinite(number := float(line.replace(b",", b"."))):
+                    number = float(line.replace(b",", b"."))
+                    if isfinite(number):
                         return number
                 print("That is not a number.", file=sys.stderr)
 
     def agrees(self, question: str) -> bool:
-        with self._whole_lines():
-            while (answer := self._answer(f"{question} [y/n]").strip()) not in (b"y", b"yes", b"n", b"no"):
+        with self._line_mode():
+            while True:
+                answer = self._read_answer(f"{question} [y/n]").strip()
+                if answer in (b"y", b"yes", b"n", b"no"):
+                    return answer.startswith(b"y")
                 print("Answer y or n.", file=sys.stderr)
-            return answer.startswith(b"y")
 
     def close(self) -> None:
         with suppress(termios.error):
-            termios.tcsetattr(self._terminal, termios.TCSAFLUSH, self._settings)
+            termios.tcsetattr(self._terminal, termios.TCSAFLUSH, self._original_mode)
 
     @contextmanager
-    def _whole_lines(self) -> Iterator[None]:
-        """Within the block the terminal echoes what is typed, and hands it over at Enter."""
-        with self._reading:
-            termios.tcsetattr(self._terminal, termios.TCSAFLUSH, self._settings)
+    def _line_mode(self) -> Iterator[None]:
+        """Within the block, the terminal echoes what is typed and delivers it at Enter."""
+        with self._read_lock:
+            termios.tcsetattr(self._terminal, termios.TCSAFLUSH, self._original_mode)
             try:
                 yield
             finally:
                 with suppress(termios.error):
                     tty.setcbreak(self._terminal)
 
-    def _answer(self, request: str) -> bytes:
+    def _read_answer(self, request: str) -> bytes:
         print(request, end=" ", file=sys.stderr, flush=True)
-        while not (line := self._keys()):
-            self._clock.sleep(_POLL)
-        return line.replace(HOLD_KEY, b"")  # it may still have been held when the question came
+        while not (line := self._read_keys()):
+            self._clock.sleep(_POLL_PERIOD)
+        return _without_hold_key(line)  # that key may still have been held when the question came
 
-    def _keys(self) -> bytes:
-        if not select.select([self._terminal], [], [], 0)[0]:
+    def _read_keys(self) -> bytes:
+        """The keys that have been typed, in lower case, without waiting."""
+        readable, _, _ = select.select([self._terminal], [], [], 0)
+        if not readable:
             return b""
         with suppress(OSError):
-            if keys := os.read(self._terminal, 4096):
+            if keys := os.read(self._terminal, _READ_SIZE):
                 return keys.lower()
         raise Fault("operator", "the terminal has gone")
+
+
+def _without_hold_key(keys: bytes) -> bytes:
+    return keys.replace(HOLD_KEY, b"")

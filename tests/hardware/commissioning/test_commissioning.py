@@ -17,8 +17,8 @@ import asobi
 from asobi.core.options import merged
 from asobi.hardware.commissioning import scripted_operator
 from asobi.hardware.commissioning.checks import Results
-from asobi.hardware.commissioning.workbench import workshop
-from asobi.hardware.robots.pingpong import commissioning as pingpong_workshop
+from asobi.hardware.robot import load_robot_type
+from asobi.hardware.robots.pingpong import racket_calibration
 from asobi.hardware.robots.wheeled.emulation import WheeledEmulation
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import read_rig, rig_text, rig_type, update_rig
@@ -44,15 +44,15 @@ def changed(rig, **sections):
 def lacking(path, emulated=None):
     rig = read_rig(path)
     results = Results(rig, emulated)
-    return [check.name for check in workshop(rig.game).PLAN.checks(rig) if results.doubt(check)]
+    return [check.name for check in load_robot_type(rig.game).plan.checks(rig) if results.reason_to_run(check)]
 
 
 def run_check(name, rig, true=None):
     """One check alone, on the robot of `true`."""
-    robot = workshop(rig.game)
-    (check,) = (check for check in robot.PLAN.checks(rig) if check.name == name)
-    with redirect_stderr(StringIO()), robot.open_station(rig, true or rig) as station:
-        return check.run(station)
+    robot = load_robot_type(rig.game)
+    (check,) = (check for check in robot.plan.checks(rig) if check.name == name)
+    with redirect_stderr(StringIO()), robot.open_check_context(rig, true or rig) as context:
+        return check.run(context)
 
 
 @pytest.mark.parametrize("game", GAMES)
@@ -232,12 +232,12 @@ def test_a_lidar_that_takes_dark_cloth_for_open_space_must_be_declared():
             world.emulation.covered = covered
             for _ in range(4):
                 env.step(np.array([1.0, 0.0]))
-            assert (world.robot.driving.sent[0] == 0) == bool(covered)
+            assert (world.robot.base.sent[0] == 0) == bool(covered)
 
 
 def test_a_stop_key_that_is_not_heard_fails_and_so_does_a_hold_key_that_sticks(monkeypatch):
     rig = TagRig.check({"safety": {"hold_to_run": True}})
-    monkeypatch.setattr("asobi.hardware.commissioning.checks.KEY_TIME", 0.2)
+    monkeypatch.setattr("asobi.hardware.commissioning.checks.KEY_TIMEOUT", 0.2)
     assert "hold-to-run" in run_check("stop key", rig)
     for method, cause in (("_let_go", "still repeats"), ("_press_stop_key", "no key came")):
         monkeypatch.setattr(scripted_operator.ScriptedOperator, method, lambda self: None)
@@ -265,13 +265,12 @@ def _keeps_closed(node, name, value):
 def test_calibrating_the_racket_with_a_wrong_origin_sends_it_nothing(monkeypatch):
     emulations = []
     true = changed(RIGS["pingpong"], racket={"origin": (0.0, 0.0, -0.6)})
-    make = pingpong_workshop.Emulation
-    monkeypatch.setattr(pingpong_workshop.racket_calibration, "miscalibrated", lambda rig: true)
-    monkeypatch.setattr(
-        pingpong_workshop, "Emulation", lambda *a, **k: emulations.append(make(*a, **k)) or emulations[0]
-    )
+    robot = load_robot_type("pingpong")
+    make = robot.emulate
+    monkeypatch.setattr(racket_calibration, "miscalibrated", lambda rig: true)
+    monkeypatch.setattr(robot, "emulate", lambda *a, **k: emulations.append(make(*a, **k)) or emulations[0])
     with pytest.raises(asobi.AsobiError, match=r"-0\.60\) m from where the rig has the racket; correct racket\.origin"):
-        pingpong_workshop.calibrate(RIGS["pingpong"], "racket", True)
+        robot.calibrate(RIGS["pingpong"], "racket", True)
     assert emulations[0].node.taken == 0
 
 

@@ -20,11 +20,11 @@ from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators.joints import Rack
 from asobi.hardware.robots.darumasan import arm as reach
 from asobi.hardware.robots.darumasan import arm as reaching
-from asobi.hardware.robots.darumasan.commissioning import calibrate_arm
+from asobi.hardware.robots.darumasan.calibration import calibrate_arm
 from asobi.hardware.robots.darumasan.emulation import Emulation
 from asobi.hardware.robots.darumasan.robot import DarumasanRobot
 from asobi.hardware.safety.limits import UNRESTRICTED
-from asobi.hardware.safety.wheeled_drive import Outlook
+from asobi.hardware.safety.wheeled_drive import Surroundings
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import ARM_OUT, CAREFUL_SPEED, CAREFUL_TURN_RATE, DarumasanRig
@@ -97,7 +97,7 @@ def allowed(*slabs, unknown=(0, 0)):
         ranges[met] = ahead / np.cos(angles[met])
     ranges[(radians(unknown[0]) < angles) & (angles < radians(unknown[1]))] = np.nan
     scan = Scan(0.0, angles[0], radians(0.25), np.float32(ranges))
-    return reach.permit_reach(0.36, Outlook(0.0, still, scan, still), PAPER)
+    return reach.permit_reach(0.36, Surroundings(0.0, still, scan, still), PAPER)
 
 
 def test_the_tip_goes_at_most_20_cm_beyond_the_nearest_return_in_line():
@@ -106,15 +106,15 @@ def test_the_tip_goes_at_most_20_cm_beyond_the_nearest_return_in_line():
 
 
 def test_the_arm_stays_in_before_a_head_within_reach_even_with_a_torso_behind_it():
-    assert allowed((0.3, -0.08, 0.08)) == allowed((0.1, -0.08, 0.08), (0.3, -0.4, 0.4)) == (0, reach.NARROW)
-    assert allowed((0.2, 0.1, 0.25)) == (0, reach.NARROW)
+    assert allowed((0.3, -0.08, 0.08)) == allowed((0.1, -0.08, 0.08), (0.3, -0.4, 0.4)) == (0, reach.TOO_NARROW)
+    assert allowed((0.2, 0.1, 0.25)) == (0, reach.TOO_NARROW)
     assert allowed((0.2, -0.17, 0.06), (0.4, 0.1, 0.16)) == (0.36, ""), "a player's own arm"
     assert allowed((0.6, -0.08, 0.08)) == (0.36, "")
 
 
 def test_the_arm_stays_in_if_the_beams_along_it_are_unknown():
     torso = (0.2, -0.17, 0.17)
-    assert allowed(torso, unknown=(-4, 4)) == (0, reach.UNKNOWN)
+    assert allowed(torso, unknown=(-4, 4)) == (0, reach.NO_READING)
     assert allowed(torso, unknown=(0, 1)) == allowed(torso, unknown=(40, 70)) == (0.36, "")
 
 
@@ -224,8 +224,8 @@ def test_a_ramming_policy_pushes_a_torso_gently_and_never_touches_a_head(monkeyp
     at_a_torso = 0
     at_a_head = 3
     result = bench.ram(rig, at_a_torso, 6)
-    assert 1 < result.force < 1.2 * rig.arm.stiffness * reach.DEEPEST and not result.collision
-    assert result.fastest < reaching.SLACK * CAREFUL_SPEED
+    assert 1 < result.force < 1.2 * rig.arm.stiffness * reach.MAX_DEPTH and not result.collision
+    assert result.fastest < reaching.SPEED_TOLERANCE * CAREFUL_SPEED
     assert bench.ram(rig, at_a_head, 7)[:3] == (False, False, 0)
     monkeypatch.setattr(reach, "NARROWEST_TORSO", 0.0)
     assert bench.ram(rig, at_a_head, 7).high
@@ -261,7 +261,7 @@ def test_a_freeze_that_runs_on_unwatched_begins_with_its_own_players_in_view(mak
         pass
     env.reset(seed=bench.SEED + 1)
     position, facing = world.emulation.scene.pose()
-    seen = [position + facing * person for person in world.onboard.people]
+    seen = [position + facing * person for person in world.perception.people]
     assert min(abs(person - world.truth["people"]["position"][0, 1]) for person in seen) < 0.1
     assert not any("put back" in remark for remark in world.remarks())
 

@@ -20,10 +20,10 @@ from asobi.envs.goalie.scenario import ball_at
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators.dynamixel.packets import Instruction
-from asobi.hardware.robots.goalie import commissioning
+from asobi.hardware.robots.goalie import commissioning, robot_type
 from asobi.hardware.robots.goalie import world as robot_world
 from asobi.hardware.robots.goalie.calibration import find_aim
-from asobi.hardware.robots.goalie.emulation import Emulation
+from asobi.hardware.robots.goalie.emulation import GoalieEmulation
 from asobi.hardware.robots.goalie.robot import GETTING_UP, LET_GO, STAND_IT_UP, TAKE_HOLD, connectors
 from asobi.hardware.robots.goalie.subsystems import SLOW
 from asobi.hardware.robots.goalie.world import has_run_its_course
@@ -48,7 +48,7 @@ class Operator(Keys):
 
     def confirm(self, request):
         self.emulation.clock.sleep(0.005)  # for what is on the wire
-        self.asked.append((request.removesuffix(" Hold G to run."), self.emulation.puppet.limp))
+        self.asked.append((request.removesuffix(" Hold G to run."), self.emulation.simulated_robot.limp))
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def play(env, policy, seed=SEED):
 
 
 def angle(world, role):
-    return world.emulation.puppet.state["angles"][ROLES.index(role)]
+    return world.emulation.simulated_robot.state["angles"][ROLES.index(role)]
 
 
 def test_the_emulated_robot_dives_as_the_bullet_one_does_and_is_left_limp(make):
@@ -97,7 +97,7 @@ def test_the_emulated_robot_dives_as_the_bullet_one_does_and_is_left_limp(make):
     assert emulated["dive_time"] == pytest.approx(simulated["dive_time"], abs=0.007)  # a tick of the physics
     assert emulated["reach"] == pytest.approx(simulated["reach"], abs=0.01)
     world.robot.clock.sleep(0.01)  # for what is on the wire
-    assert world.emulation.puppet.limp
+    assert world.emulation.simulated_robot.limp
 
 
 @pytest.mark.parametrize(("env_id", "action"), [("Goalie-v0", SQUAT), ("GoalieDive-v0", [1, -1, *[0.1] * JOINTS])])
@@ -117,7 +117,7 @@ def test_nothing_moves_until_the_operator_confirms_and_then_slowly(make, monkeyp
     emulation = world.emulation
     knees = []
     halt = env.unwrapped.batch.task.rehearsal.halt
-    monkeypatch.setattr(emulation, "stand_up", lambda: Emulation.stand_up(emulation, 0.7 * halt))
+    monkeypatch.setattr(emulation, "stand_up", lambda: GoalieEmulation.stand_up(emulation, 0.7 * halt))
     emulation.clock.every(0.1, lambda: knees.append((len(world.keys.asked), angle(world, "left_knee"))))
     env.reset(seed=SEED)
     assert world.keys.asked == [(STAND_IT_UP, True), (LET_GO, False)]
@@ -129,12 +129,12 @@ def test_a_joint_that_is_held_back_on_the_way_to_the_halt_pose_makes_the_robot_l
     env, world = make()
     emulation = world.emulation
     knee = ROLES.index("left_knee")
-    monkeypatch.setattr(emulation, "stand_up", lambda: Emulation.stand_up(emulation, np.zeros(JOINTS)))
-    monkeypatch.setattr(emulation.puppet.joints[knee][1], "state", lambda: (0.0, 0.0, 0.0))
+    monkeypatch.setattr(emulation, "stand_up", lambda: GoalieEmulation.stand_up(emulation, np.zeros(JOINTS)))
+    monkeypatch.setattr(emulation.simulated_robot.joints[knee][1], "state", lambda: (0.0, 0.0, 0.0))
     with pytest.raises(Fault, match=r"left_knee is 2\d° from its goal"):
         env.reset(seed=SEED)
     emulation.clock.sleep(0.01)
-    assert emulation.puppet.limp
+    assert emulation.simulated_robot.limp
 
 
 def test_goals_never_pass_the_joints_limits(make):
@@ -142,17 +142,22 @@ def test_goals_never_pass_the_joints_limits(make):
     env.reset(seed=SEED)
     world.robot.order(robot_world.Order(np.full(JOINTS, 3.0), np.inf))
     world.robot.clock.sleep(0.01)
-    assert world.emulation.puppet.drives["goal"][ROLES.index("left_knee")] == pytest.approx(radians(126), abs=0.002)
+    assert world.emulation.simulated_robot.drives["goal"][ROLES.index("left_knee")] == pytest.approx(
+        radians(126), abs=0.002
+    )
 
 
 def test_the_first_command_of_an_episode_has_five_seconds(make):
     env, world = make()
     env.reset(seed=SEED)
-    world.emulation.puppet.held, world.emulation.shows = True, None  # which spares the physics and the pictures
+    world.emulation.simulated_robot.held, world.emulation.shows = (
+        True,
+        None,
+    )  # which spares the physics and the pictures
     world.robot.clock.sleep(4.8)
-    assert not world.emulation.puppet.limp
+    assert not world.emulation.simulated_robot.limp
     world.robot.clock.sleep(0.3)
-    assert world.emulation.puppet.limp
+    assert world.emulation.simulated_robot.limp
 
 
 def test_a_robot_on_its_feet_stays_up_between_shots_and_asks_to_be_held_at_the_end(make):
@@ -160,23 +165,23 @@ def test_a_robot_on_its_feet_stays_up_between_shots_and_asks_to_be_held_at_the_e
     play(env, HOLD), play(env, HOLD)
     env.close()
     assert world.keys.asked == [(STAND_IT_UP, True), (LET_GO, False), (LET_GO, False), (TAKE_HOLD, False)]
-    assert world.emulation.puppet.limp
+    assert world.emulation.simulated_robot.limp
 
 
 def test_a_robot_that_is_left_standing_by_goes_limp(make):
     env, world = make(speed=0.1)
     play(env, HOLD)
-    world.emulation.puppet.held = True  # which spares the physics
+    world.emulation.simulated_robot.held = True  # which spares the physics
     world.robot.clock.sleep(5.1)
-    assert world.emulation.puppet.limp and world.robot.supervisor.fault.source == "policy"
+    assert world.emulation.simulated_robot.limp and world.robot.supervisor.fault.source == "policy"
 
 
 def knock_over_and_stand_up(emulation):
-    emulation.puppet.held = True
+    emulation.simulated_robot.held = True
     for roll in (1.2, 0.0):
-        emulation.puppet.state["trunk"]["turn"] = np.cos(roll / 2), np.sin(roll / 2), 0, 0
+        emulation.simulated_robot.state["trunk"]["turn"] = np.cos(roll / 2), np.sin(roll / 2), 0, 0
         emulation.clock.sleep(0.2)
-        assert emulation.puppet.limp
+        assert emulation.simulated_robot.limp
 
 
 def test_a_robot_that_is_knocked_over_before_a_shot_is_stood_up_again(make):
@@ -210,9 +215,9 @@ def test_after_a_dive_it_stays_limp_until_the_imu_has_it_upright(make, monkeypat
         patch.setattr(world.emulation, "stand_up", lambda: None)
         with pytest.raises(Fault, match="from upright"):
             env.reset()
-    assert [limp for _, limp in world.keys.asked[2:]] == [True] * 3 and world.emulation.puppet.limp
+    assert [limp for _, limp in world.keys.asked[2:]] == [True] * 3 and world.emulation.simulated_robot.limp
     env.reset()
-    assert not world.emulation.puppet.limp
+    assert not world.emulation.simulated_robot.limp
 
 
 @pytest.mark.parametrize(("move", "lower", "rises"), [(LEFT, "left", True), (RIGHT, "right", False)])
@@ -226,11 +231,11 @@ def test_it_gets_up_from_the_side_that_it_lies_on_and_checks_the_result(make, tm
 
     def watch():  # these keyframes get nobody up, so the robot is lifted if it is to succeed
         for side in ("left", "right"):
-            goal = emulation.puppet.drives["goal"][ROLES.index(f"{side}_hip_yaw")]
+            goal = emulation.simulated_robot.drives["goal"][ROLES.index(f"{side}_hip_yaw")]
             if not turned and abs(goal - radians(-33)) < 0.002:
                 turned.add(side)
                 if rises:
-                    emulation.stand_up(emulation.puppet.drives["goal"])
+                    emulation.stand_up(emulation.simulated_robot.drives["goal"])
 
     emulation.clock.every(0.02, watch)
     env.reset()
@@ -243,8 +248,8 @@ def test_a_dry_run_never_plays_the_keyframes_for_getting_up(make, tmp_path):
     (tmp_path / "own.toml").write_text(PAPERS.read_text(encoding="utf-8") + push, encoding="utf-8")
     env, world = make(rig={"body": {"keyframes": str(tmp_path / "own.toml")}}, dry_run=True)
     env.reset(seed=SEED)
-    world.emulation.puppet.held = True
-    world.emulation.puppet.state["trunk"]["turn"] = np.cos(0.6), np.sin(0.6), 0, 0
+    world.emulation.simulated_robot.held = True
+    world.emulation.simulated_robot.state["trunk"]["turn"] = np.cos(0.6), np.sin(0.6), 0, 0
     world.robot.clock.sleep(0.1)
     env.reset(seed=SEED)
     assert world.keys.asked[2:] == [(STAND_IT_UP, True), (LET_GO, False)]
@@ -270,17 +275,17 @@ def test_another_thread_never_sees_half_a_reading_of_the_joints(make, monkeypatc
 def test_without_the_hold_key_it_does_not_dive_and_letting_go_in_a_dive_makes_it_limp(make):
     env, world = make(rig={"safety": {"hold_to_run": True}})
     env.reset(seed=SEED)
-    standing = world.emulation.puppet.drives.copy()
+    standing = world.emulation.simulated_robot.drives.copy()
     for world.keys.held in (False, False, True, True, True):
         env.step(LEFT)
-    assert (world.emulation.puppet.drives == standing).all() and "hold-to-run" in world.remarks()[1]
+    assert (world.emulation.simulated_robot.drives == standing).all() and "hold-to-run" in world.remarks()[1]
     env.reset()
     env.step(LEFT)
     world.keys.held = False
     with pytest.raises(Fault, match="operator: let go"):
         env.step(LEFT)
     world.robot.clock.sleep(0.01)
-    assert world.emulation.puppet.limp
+    assert world.emulation.simulated_robot.limp
 
 
 @pytest.mark.parametrize("name", INJURIES)
@@ -296,7 +301,7 @@ def test_a_flat_battery_is_refused_before_any_torque_and_a_dip_is_ridden_out(mak
     board.voltage = 10.4
     with pytest.raises(Fault, match=r"10\.4 V"):
         env.reset(seed=SEED)
-    assert world.emulation.puppet.limp
+    assert world.emulation.simulated_robot.limp
     board.voltage = 11.1
     env.reset(seed=SEED)
     for board.voltage in (10.0, 10.0, 11.1, 10.0, 10.0):
@@ -323,7 +328,7 @@ def test_a_dry_run_lifts_an_arm_and_logs_the_ball_after_the_decision(make, tmp_p
     shot = task.scenarios[0]["shot"]
     lifted = lifted or ([70, 0] if shot["crossing"] > 0 else [0, 70])
     arms = [ROLES.index(f"{side}_shoulder_roll") for side in ("left", "right")]
-    change = np.degrees(world.emulation.puppet.drives["goal"] - task.rehearsal.halt)
+    change = np.degrees(world.emulation.simulated_robot.drives["goal"] - task.rehearsal.halt)
     assert change[arms] == pytest.approx(lifted, abs=0.1) and np.abs(np.delete(change, arms)).max() < 0.1
     assert not info["reward_dive"] and not world.truth["fall"]["side"][0]
     [(times, places)] = recorded_tracks(tmp_path / "log.csv")
@@ -361,14 +366,17 @@ def test_fitting_never_overwrites_a_policy(cli):
 
 
 def test_a_real_robot_ends_a_shot_by_itself_and_reports_nothing_that_it_cannot_know(monkeypatch, tmp_path):
-    with gym.make("asobi/Goalie-v0", **BRIEF) as model, closing(Emulation(task := model.unwrapped.batch.task)) as real:
+    with (
+        gym.make("asobi/Goalie-v0", **BRIEF) as model,
+        closing(GoalieEmulation(task := model.unwrapped.batch.task)) as real,
+    ):
         model.reset(seed=SEED)
-        monkeypatch.setattr(robot_world, "connectors", lambda rig, clock: connectors(rig, clock, real.camera.open))
+        monkeypatch.setattr(robot_type, "connectors", lambda rig, clock: connectors(rig, clock, real.camera.open))
         options = {"rig": commissioned(real.rig, tmp_path), "clock": real.clock, "operator": Keys(), **BRIEF}
         with gym.make("asobi/Goalie-v0", backend="robot", **options) as env:
             for move, dives in ((HOLD, 0), (LEFT, 1)):
                 env.reset()
-                real.stage(task.scenarios, env.unwrapped.batch._keys[0])
+                real.load_scenario(task.scenarios, env.unwrapped.batch._keys[0])
                 real.let_go(real.clock.now())
                 steps = [env.step(move if step > 20 else HOLD) for step in range(75)]
                 ended = [step[2] for step in steps].index(True)
@@ -401,19 +409,21 @@ def test_check_finds_both_devices_and_a_wrong_sign_of_the_imu(cli, rig):
     status, output, _ = cli("rig", "check", rig, "--emulate")
     assert (status, "20 servos" in output, "a ball is at pixel" in output) == (0, True, True)
     wrong = GoalieRig.check({"bus": {"tilt_signs": (1, -1)}})
-    with closing(Emulation(commissioning._task(GoalieRig()), believed=wrong)) as emulation:
-        emulation.puppet.state["trunk"]["turn"] = np.cos(0.2), np.sin(0.2), 0, 0
-        bus, camera = commissioning.inspect(emulation.rig, emulation.clock, emulation)
+    with closing(GoalieEmulation(robot_type._default_task(GoalieRig()), believed=wrong)) as emulation:
+        emulation.simulated_robot.state["trunk"]["turn"] = np.cos(0.2), np.sin(0.2), 0, 0
+        bus, camera = robot_type.GoalieRobotType().inspect(emulation.rig, emulation.clock, emulation)
         assert (bus.ok, "reverse the sign of its roll" in bus.detail, camera.ok) == (False, True, True)
-        assert emulation.puppet.limp
+        assert emulation.simulated_robot.limp
 
 
 def test_calibration_finds_the_offsets_and_changes_nothing_else_in_the_rig(cli, rig, monkeypatch):
     rig.write_text(rig.read_text("utf-8").replace("sign = 1, offset = 0", "sign = -1, offset = 5", 1), encoding="utf-8")
     true = commissioning.miscalibrated(read_rig(rig), "offsets")
     before = rig.read_text("utf-8")
-    calibrate = commissioning.calibrate
-    monkeypatch.setattr(commissioning, "calibrate", lambda rig, part, emulate: calibrate(rig, part, True))
+    calibrate = robot_type.GoalieRobotType().calibrate
+    monkeypatch.setattr(
+        robot_type.GoalieRobotType, "calibrate", lambda _, rig, part, emulate: calibrate(rig, part, True)
+    )
     assert "joints.left_knee.offset = " in cli("rig", "calibrate", rig, "offsets")[1]
     for role, joint in read_rig(rig).joints.present.items():
         assert joint.offset == pytest.approx(getattr(true.joints, role).offset, abs=0.05)  # half a servo's step

@@ -21,7 +21,7 @@ from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
 from asobi.hardware.emulators.rosbridge.messages import Dialect
 from asobi.hardware.emulators.rosbridge.racket import RacketNode
 from asobi.hardware.robots.pingpong import racket_calibration, world
-from asobi.hardware.robots.pingpong.outcome_estimator import Verdict
+from asobi.hardware.robots.pingpong.outcome_estimator import OutcomeEstimator
 from asobi.hardware.safety.operators import Nobody
 from asobi.physics.table_tennis.ball import NOMINAL, Ball, travel
 from asobi.physics.table_tennis.racket import Racket
@@ -61,7 +61,7 @@ def env(shared):
     """One robot for many tests, since it is slow to make. Each starts with nothing wrong."""
     yield shared
     robot = world_of(shared)
-    robot.own_verdict = False
+    robot.uses_outcome_estimate = False
     robot.keys.stop = False
     node = robot.emulation.node
     node.trouble = None
@@ -89,8 +89,8 @@ def rig(tmp_path):
     ],
     ids=["returned", "wide", "missed"],
 )
-def test_a_real_robots_own_verdict_is_the_courts(env, spoil, hit, returned):
-    world_of(env).own_verdict = True
+def test_a_real_robots_own_outcome_estimate_is_the_courts(env, spoil, hit, returned):
+    world_of(env).uses_outcome_estimate = True
     info = play(env, SEED + 1, spoil)
     with world_of(env).emulation.paused() as court:
         ours = world_of(env).truth[0]
@@ -104,24 +104,24 @@ def test_a_real_robots_own_verdict_is_the_courts(env, spoil, hit, returned):
         assert ours["nearest"] == pytest.approx(truth["nearest"], abs=0.03)
 
 
-def verdict_on(position, velocity, visible=3.0):
+def estimate_outcome(position, velocity, visible=3.0):
     """Of a ball that nobody hits, seen exactly for so many seconds."""
-    verdict = Verdict(ReturnTask(1, {}))
+    estimate = OutcomeEstimator(ReturnTask(1, {}))
     sensed = Sensed.zeros(1)[0]
     ball = Ball(Vec(*position), Vec(*velocity), ZERO)
     racket = Racket(Vec(*HOME), ZERO, 0.0, 0.0)
     for time in np.arange(0, 3, 0.01).tolist():
         sensed["count"] = time < visible
         sensed["sightings"][0] = (time, ball.position)
-        verdict.take_in(sensed)
-        verdict.judge(time, racket)
+        estimate.take_in(sensed)
+        estimate.judge(time, racket)
         ball = travel(ball, 0.01, NOMINAL)
-    return verdict
+    return estimate
 
 
 @pytest.mark.parametrize("velocity", [(0.0, 0.0, 3.0), (0.0, 3.0, 1.0), (0.0, -0.8, 0.0)], ids=["up", "away", "slow"])
 def test_a_ball_that_is_not_played_towards_the_robot_starts_no_episode(velocity):
-    assert not verdict_on((0.0, 1.2, 0.3), velocity).coming
+    assert not estimate_outcome((0.0, 1.2, 0.3), velocity).coming
 
 
 @pytest.mark.parametrize(
@@ -130,9 +130,9 @@ def test_a_ball_that_is_not_played_towards_the_robot_starts_no_episode(velocity)
     ids=["long", "hidden", "netted"],
 )
 def test_a_ball_that_cannot_be_played_ends_its_episode(velocity, visible, remark):
-    verdict = verdict_on((0.0, 1.2, 0.3), velocity, visible)
-    assert (verdict.truth["fate"][0], verdict.truth["hit"][0]) == (LOST, False)
-    assert verdict.remark and remark in verdict.remark
+    estimate = estimate_outcome((0.0, 1.2, 0.3), velocity, visible)
+    assert (estimate.truth["fate"][0], estimate.truth["hit"][0]) == (LOST, False)
+    assert estimate.remark and remark in estimate.remark
 
 
 LASTING = ("bridge", "unplugged", "wrong size")  # which leave the robot of no use to another test
@@ -166,7 +166,7 @@ def test_the_operator_confirms_once_and_after_a_fault_and_it_goes_home_slowly_an
         env.reset(seed=SEED)
         assert 0.35 < np.linalg.norm(np.diff(places, axis=0), axis=1).max() / 0.01 < 0.401
         assert np.array(places[-550:]) == pytest.approx(np.tile(HOME, (550, 1)), abs=0.004)
-        assert robot.verdict.coming and not env.step(DIVE)[3]
+        assert robot.outcome_estimate.coming and not env.step(DIVE)[3]
         monkeypatch.setattr(world, "WIND_UP", 0.1)
         env.reset(seed=SEED)
         assert asked == [0]
@@ -203,7 +203,7 @@ def test_a_dry_run_decides_and_sends_nothing():
 
 
 def test_two_videos_and_a_bridge_make_a_real_robot_which_reports_only_what_it_measures(env, tmp_path):
-    """The videos are of an emulated return, so the verdict on them is known."""
+    """The videos are of an emulated return, so their outcome is known."""
     emulated = world_of(env)
     sources = {}
     frames = {name: [] for name in STEREO}

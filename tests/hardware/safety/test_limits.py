@@ -23,7 +23,7 @@ from asobi.envs.goalie.state import LEFT
 from asobi.hardware.recording.file import TYPES, Recording
 from asobi.hardware.robots.tag.emulation import Emulation
 from asobi.hardware.safety.limits import UNRESTRICTED
-from asobi.hardware.safety.operators import Keyboard
+from asobi.hardware.safety.operators import KeyboardOperator
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import read_rig
 from asobi.rigs.pingpong import PingPongRig
@@ -249,7 +249,8 @@ def test_an_opened_guard_holds_the_racket_until_the_operator_confirms_and_a_sile
 def paced(monkeypatch):
     """`realtime` on the stepped clock, so that a slow machine cannot fail the test."""
     monkeypatch.setattr(
-        "asobi.hardware.robots.tag.world.Emulation", lambda *given, realtime, **more: Emulation(*given, **more)
+        "asobi.hardware.robots.tag.robot_type.Emulation",
+        lambda *given, realtime, **more: Emulation(*given, **more),
     )
     return lambda **options: gym.make("asobi/TagArena-v0", backend="robot", emulate=True, realtime=True, **options)
 
@@ -258,7 +259,7 @@ def test_in_real_time_an_emulated_robot_obeys_the_stop_key_and_hold_to_run(paced
     ours, theirs = pty.openpty()
     with os.fdopen(theirs) as terminal, os.fdopen(ours, "wb", buffering=0) as keys:
         monkeypatch.setattr(sys, "stdin", terminal)
-        monkeypatch.setattr(Keyboard, "confirm", lambda self, request: None)
+        monkeypatch.setattr(KeyboardOperator, "confirm", lambda self, request: None)
         with paced(rig={"safety": {"hold_to_run": True}}, players=1) as env:
             env.reset(seed=1)
             env.step(np.ones(2))

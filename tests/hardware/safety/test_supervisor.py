@@ -14,7 +14,7 @@ import asobi
 from asobi.envs.bullet.human_figures import Build, Stance
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.robots.tag.emulation import Emulation
-from asobi.hardware.safety.wheeled_drive import Guard, Sighting
+from asobi.hardware.safety.protective_stop import Guard, LocatedScan
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 from asobi.physics.wheeled import Motion
@@ -74,7 +74,7 @@ def test_a_ramming_policy_hits_nobody_and_stays_in_the_field(rig, seed):
     assert 0.9 < result.fastest / rig.base.max_speed < 1.03
 
 
-def test_without_the_guard_that_policy_does_hit_somebody(monkeypatch):
+def test_without_the_protective_stop_that_policy_does_hit_somebody(monkeypatch):
     monkeypatch.setattr(Guard, "permit", lambda self, asked, *_: (asked, ""))
     assert FAULTS["ram"](RIGS["paper"], 0, 15).gap < 0
 
@@ -83,7 +83,7 @@ def permitted(asked, ranges, speed=0.0, position=0j, **safety):
     rig = TagRig.check({"safety": safety})
     now = Motion(position, 0.0, speed, 0.0)
     scan = Scan(0.0, radians(-135), radians(1), np.float32(ranges))
-    return Guard(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j)).permit(asked, now, [Sighting(scan, now, 0j)])
+    return Guard(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j)).permit(asked, now, [LocatedScan(scan, now, 0j)])
 
 
 def clear_but(degrees, distance):
@@ -119,10 +119,13 @@ def test_a_blind_wedge_across_the_seam_of_an_all_round_scan_counts_whole():
     rig = TagRig()
     still = Motion(0j, 0.0, 0.0, 0.0)
     ranges = np.full(360, 5, np.float32)
-    guard = Guard(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j))
+    protective_stop = Guard(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j))
     for half, allowed in ((3, 0.5), (7, 0)):
         ranges[:half] = ranges[-half:] = np.nan
-        assert guard.permit((0.5, 0), still, [Sighting(Scan(0.0, 0.0, radians(1), ranges), still, 0j)])[0][0] == allowed
+        assert (
+            protective_stop.permit((0.5, 0), still, [LocatedScan(Scan(0.0, 0.0, radians(1), ranges), still, 0j)])[0][0]
+            == allowed
+        )
 
 
 def test_speeds_are_capped_and_the_robot_never_reverses():
@@ -152,7 +155,7 @@ def test_somebody_outside_the_field_is_a_spectator(robot):
     env.reset(seed=0)
     world.emulation.scene.add_person(Build(1.7), Stance(0.4 + 1.3j, 1, 0.0, 0.0))
     observation, *_ = drive(env, 3, np.zeros(2))
-    assert len(world.onboard.people) == 2
+    assert len(world.perception.people) == 2
     assert field(env, observation, "players[0].distance") == pytest.approx(1.8, abs=0.06)
 
 

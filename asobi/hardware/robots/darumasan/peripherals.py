@@ -1,4 +1,4 @@
-"""The avatar with its voice, and the button, as the supervisor's parts."""
+"""The subsystems of the avatar with its voice, and of the button."""
 
 from typing import NamedTuple
 
@@ -6,25 +6,29 @@ from asobi.envs.darumasan.state import CHANT, SILENCE, WORDS
 from asobi.hardware.devices.avatar import Avatar
 from asobi.hardware.devices.interface import ButtonDevice
 from asobi.hardware.devices.voice import Voice
+from asobi.hardware.safety.subsystem import ReadOnlySubsystem, Subsystem
+
+AvatarValues = tuple[bool, bool, float, int, float]
+"""The fields of an `AvatarCommand`, as they come out of the task's record."""
 
 
-class Show(NamedTuple):
-    """A row of the record of this name."""
+class AvatarCommand(NamedTuple):
+    """What the avatar does. It has the fields of the avatar's part of the task's command."""
 
-    looking: bool
+    looking: bool  # at the players; else it has its back to them
     pointing: bool
-    bearing: float
-    says: int
-    seconds: float
+    bearing: float  # rad from straight ahead, of whoever it points at
+    says: int  # what it starts to say in this step; a key of `WORDS`, or `SILENCE`
+    seconds: float  # that a chant is to last
 
 
-class Showing:
-    """A `Part` whose command is a `Show`. With none the avatar is limp."""
+class AvatarSubsystem(Subsystem[AvatarCommand]):
+    """The avatar and its voice. With no command, the avatar is limp."""
 
     def __init__(self, avatar: Avatar, voice: Voice) -> None:
         self._avatar = avatar
         self._voice = voice
-        self._said = SILENCE
+        self._last_said = SILENCE
 
     def read(self) -> None:
         self._avatar.read()
@@ -32,26 +36,27 @@ class Showing:
     def enable(self) -> None:
         self._avatar.enable()
 
-    def act(self, command: Show | None, permitted: bool) -> None:
+    def act(self, command: AvatarCommand | None, permitted: bool) -> None:
         if command and permitted:
             self._avatar.write(command.looking, command.pointing, command.bearing)
         else:
             self._avatar.relax()
 
-    def speak(self, show: Show) -> None:
-        """Never from a tick: words may go to a terminal, which can block."""
-        if show.says != SILENCE:
-            self._said = show.says
-            self._voice.say(WORDS[show.says], show.seconds if show.says == CHANT else 0.0)
+    def speak(self, command: AvatarCommand) -> None:
+        """Start the command's words. A tick must never call this, since words may go to a terminal, which can block."""
+        if command.says != SILENCE:
+            self._last_said = command.says
+            self._voice.say(WORDS[command.says], command.seconds if command.says == CHANT else 0.0)
 
     def stop(self) -> None:
         self._avatar.stop()
-        if self._said == CHANT:  # it keeps the players coming; a game's last words may finish
+        # A chant keeps the players coming, so it is cut off. A game's last words may finish.
+        if self._last_said == CHANT:
             self._voice.stop()
 
 
-class Listening:
-    """The button as a `Part`, so that it is missed at once if it is unplugged."""
+class ButtonSubsystem(ReadOnlySubsystem):
+    """The button with which a player tags the robot. It is a subsystem so that unplugging it stops the robot."""
 
     def __init__(self, button: ButtonDevice) -> None:
         self._button = button
@@ -61,15 +66,7 @@ class Listening:
         self._pressed |= self._button.read()
 
     def take_press(self) -> bool:
+        """Whether the button has been pressed since the last call."""
         pressed = self._pressed
         self._pressed = False
         return pressed
-
-    def enable(self) -> None:
-        pass
-
-    def act(self, command: None, permitted: bool) -> None:
-        pass
-
-    def stop(self) -> None:
-        pass

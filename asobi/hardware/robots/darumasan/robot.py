@@ -11,18 +11,23 @@ from asobi.hardware.devices.avatar import Avatar
 from asobi.hardware.devices.button import connect_button
 from asobi.hardware.devices.telescope import Telescope
 from asobi.hardware.devices.voice import Voice
-from asobi.hardware.robots.darumasan.arm import Reaching
-from asobi.hardware.robots.darumasan.peripherals import Listening, Show, Showing
-from asobi.hardware.robots.wheeled.robot import WheeledRobot, require_ports, wheeled_connectors
+from asobi.hardware.robots.darumasan.arm import TelescopicArm
+from asobi.hardware.robots.darumasan.peripherals import AvatarCommand, AvatarSubsystem, AvatarValues, ButtonSubsystem
+from asobi.hardware.robots.wheeled.robot import MARK, WheeledRobot, wheeled_connectors
 from asobi.hardware.safety.limits import Limits
 from asobi.hardware.safety.operators import Operator
-from asobi.hardware.safety.subsystem import Part
+from asobi.hardware.safety.protective_stop import DriveCommand
+from asobi.hardware.safety.subsystem import Subsystem
 from asobi.hardware.safety.supervisor import TICK
 from asobi.physics.geometry import Point
 from asobi.rigs.darumasan import DarumasanRig
 
+RobotCommand = tuple[DriveCommand, float, AvatarValues]
+"""One of the task's commands: for the base, the arm's extension in metres, and for the avatar."""
+
 
 def connectors(rig: DarumasanRig, clock: Clock) -> Connectors:
+    """A function that connects each of the robot's devices, apart from its voice."""
     return {
         "arm": lambda: Telescope(rig.arm, TICK, clock),
         "avatar": lambda: Avatar(rig.avatar, TICK, clock),
@@ -31,12 +36,11 @@ def connectors(rig: DarumasanRig, clock: Clock) -> Connectors:
     }
 
 
-def check_ports(rig: DarumasanRig) -> None:
-    require_ports(rig, ["arm", "button", *["avatar"] * rig.avatar.fitted])
+class DarumasanRobot(WheeledRobot[DarumasanRig, RobotCommand, Raw]):
+    """The darumasan robot.
 
-
-class DarumasanRobot(WheeledRobot):
-    """Its notices go to `tell`, or else to the operator. So do its words, if it is not to speak `aloud`, or cannot."""
+    Its notices go to `notify`, or else to the operator. So do its words, unless it is to speak `aloud` and can do so.
+    """
 
     def __init__(
         self,
@@ -47,78 +51,83 @@ class DarumasanRobot(WheeledRobot):
         *,
         dry_run: bool = False,
         aloud: bool = False,
-        tell: Callable[[str], None] | None = None,
+        notify: Callable[[str], None] | None = None,
     ) -> None:
-        arm = rig.arm.model_copy(update={"speed": min(rig.arm.speed, limits.speed)})
-        rig = rig.model_copy(update={"arm": arm})
-        self._rig = rig
+        capped_arm = rig.arm.model_copy(update={"speed": min(rig.arm.speed, limits.speed)})
+        rig = rig.model_copy(update={"arm": capped_arm})
         self._dry_run = dry_run
-        self._tell = tell or operator.announce
+        self._notify = notify or operator.announce
         self._told_to_drive = False
-        voice: Connectors = {"voice": lambda: Voice(rig.avatar.voice if aloud else "text", self._tell)}
+        voice: Connectors = {"voice": lambda: Voice(rig.avatar.voice if aloud else "text", self._notify)}
         super().__init__(rig, rig.field.area, voice | connectors(rig, clock), clock, operator, limits, dry_run=dry_run)
 
-    def _own_parts(self, devices: Mapping[str, Any]) -> dict[str, Part]:
-        self.arm = Reaching(devices["arm"], self.driving, self._rig, self.clock, contact=self.limits.contact)
-        self.avatar = Showing(devices["avatar"], devices["voice"])
-        self.button = Listening(devices["button"])
-        return {"arm": self.arm, "avatar": self.avatar, "button": self.button}
-
-    def run_on(self, facing: Point, pause: float) -> None:
-        """Start another game from where the robot stands, after a notice and a pause in which the stop key works.
+    def start_next_game(self, facing: Point, pause: float) -> None:
+        """Start another game from where the robot stands, after a notice and `pause` seconds for the stop key.
 
         In a closed field the operator is asked instead, since somebody may have come in.
         """
         if self.limits.confirmation:
-            self.start("The next game is ready.", 0j, facing)
+            self.start("The next game is ready.", MARK, facing)
             return
         self.rest()
         self.supervisor.resume()
         if pause:
-            self._tell(f"The next game starts in {pause:g} s. Any key stops the robot.")
+            self._notify(f"The next game starts in {pause:g} s. Any key stops the robot.")
             self.hold(0.0, pause)
-        self._set_out(0j, facing)
-
-    def _set_out(self, position: Point, facing: Point) -> None:
-        if not (self.arm.state.homed or self._dry_run):
-            self._tell("Homing the arm.")
-        while not (self.arm.ready or self._dry_run):
-            self.hold(0.0, PERIOD)
-        self.supervisor.wait_for_policy()
-        self._take_press()  # one from before the game is no tag
-        super()._set_out(position, facing)
+        self._begin_episode(MARK, facing)
 
     def hold(self, extension: float, seconds: float) -> None:
-        """Stand still, with the arm at an `extension`."""
+        """Stand still for so many seconds, with the arm at an `extension` in metres."""
         for _ in range(round(seconds / PERIOD)):
             self._submit((0.0, 0.0), extension, None, PERIOD)
             self.clock.sleep(PERIOD)
-        self.supervisor.check()
+        self.supervisor.require_running()
 
-    def drive(self, command: tuple[Any, ...], period: float) -> None:
-        twist, extension, show = command
-        self._submit(twist, extension, Show(*show), period)
-        self.avatar.speak(Show(*show))
-
-    def _submit(self, twist: tuple[float, float], extension: float, show: Show | None, period: float) -> None:
-        self._told_to_drive = any(twist)
-        # The servos wait for the tick, so that each bus has one write in each.
-        self.supervisor.submit({"driving": twist, "arm": extension, "avatar": show}, period, at_once=["driving"])
+    def drive(self, command: RobotCommand, period: float) -> None:
+        speeds, extension, avatar_values = command
+        avatar_command = AvatarCommand(*avatar_values)
+        self._submit(speeds, extension, avatar_command, period)
+        self.avatar.speak(avatar_command)
 
     def held_back(self) -> list[str]:
-        return list(filter(None, [self.driving.held_back * self._told_to_drive, self.arm.held_back]))
+        reasons = super().held_back() if self._told_to_drive else []
+        if self.arm.held_back:
+            reasons.append(self.arm.held_back)
+        return reasons
 
     def raw(self) -> Raw:
-        return Raw(*self.view(), self.extension(), self._take_press())
+        return Raw(*self.read_base(), self.extension(), self._take_press())
 
     def extension(self) -> float:
-        """A dry run cannot home the arm, so it is taken to be in."""
+        """The arm's extension in metres. A dry run cannot home the arm, so it is then taken to be in."""
         return 0.0 if self._dry_run else self.arm.state.extension
 
     def facing(self) -> Point:
-        """By the odometry."""
-        with self.supervisor.holding("driving"):
-            return self.driving.motion(self.clock.now()).facing
+        """The direction that the robot faces in the field, by its odometry."""
+        with self.supervisor.locked("base"):
+            return self.base.motion_at(self.clock.now()).facing
+
+    def _game_subsystems(self, devices: Mapping[str, Any]) -> dict[str, Subsystem]:
+        self.arm = TelescopicArm(devices["arm"], self.base, self._rig, self.clock, contact=self.limits.contact)
+        self.avatar = AvatarSubsystem(devices["avatar"], devices["voice"])
+        self.button = ButtonSubsystem(devices["button"])
+        return {"arm": self.arm, "avatar": self.avatar, "button": self.button}
+
+    def _begin_episode(self, position: Point, facing: Point) -> None:
+        """Wait until the arm is homed and in, and then begin."""
+        if not self._dry_run:
+            if not self.arm.state.homed:
+                self._notify("Homing the arm.")
+            while not self.arm.ready:
+                self.hold(0.0, PERIOD)
+        self.supervisor.extend_deadline()
+        self._take_press()  # a press from before the game does not tag the robot
+        super()._begin_episode(position, facing)
+
+    def _submit(self, speeds: DriveCommand, extension: float, avatar: AvatarCommand | None, period: float) -> None:
+        self._told_to_drive = any(speeds)
+        # The servos get their commands at the next tick, so that each bus has one write in each tick.
+        self.supervisor.submit({"base": speeds, "arm": extension, "avatar": avatar}, period, at_once=["base"])
 
     def _take_press(self) -> bool:
         with self.supervisor.reading("button"):

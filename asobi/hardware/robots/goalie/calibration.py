@@ -11,8 +11,8 @@ from asobi.core.errors import AsobiError
 from asobi.envs.goalie.body import Array
 from asobi.envs.goalie.state import JOINT_PERIOD
 from asobi.hardware.clock import Clock
-from asobi.hardware.commissioning.workbench import Calibration
 from asobi.hardware.devices.interface import JointsDevice
+from asobi.hardware.robot import Calibration
 from asobi.hardware.robots.goalie.robot import GoalieRobot
 from asobi.hardware.safety.operators import Operator
 from asobi.perception.camera.lens import Lens, to_pixel

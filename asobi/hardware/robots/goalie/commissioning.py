@@ -1,48 +1,37 @@
 """The checks that a goalie must pass. It stays limp until its joints and its IMU are proved, and then only stands.
 
-What the `rig` and `replay` commands do for the goalie.
-
-For the emulated `rig` commands: a robot with known errors, and somebody who moves it and shows it things.
+For the emulated `rig` commands, this also has a robot with known errors, and somebody who moves it and shows it things.
 """
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import lru_cache, partial
 from itertools import cycle
-from math import acos, cos, degrees, radians, sin
+from math import cos, degrees, radians, sin
 from typing import Any
 
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from asobi.core.errors import AsobiError, unknown
+from asobi.core.errors import AsobiError
 from asobi.core.options import merged
 from asobi.core.random_streams import Key
 from asobi.envs.goalie.body import Body
 from asobi.envs.goalie.motion_table import no_shot
 from asobi.envs.goalie.task import DecisionTask
 from asobi.envs.task import Image
-from asobi.hardware.clock import Clock
-from asobi.hardware.commissioning.checks import STOP_KEY, Check, Plan, Results, Station
-from asobi.hardware.commissioning.inspection import Connectors, Finding, require_addresses, try_devices
+from asobi.hardware.commissioning.checks import STOP_KEY, Check, CheckContext
 from asobi.hardware.commissioning.joint_checks import HandMove, changes_between, check_moved, check_zero
-from asobi.hardware.commissioning.lens_calibration import INTERVAL, Pattern, calibrate_lens, lens_settings, show_it
-from asobi.hardware.commissioning.readings import reading
+from asobi.hardware.commissioning.lens_calibration import (
+    VIEW_INTERVAL,
+)
+from asobi.hardware.commissioning.polling import poll_device
 from asobi.hardware.commissioning.scripted_operator import Script
-from asobi.hardware.commissioning.workbench import Calibration, Workbench
-from asobi.hardware.devices.dynamixel import Humanoid
-from asobi.hardware.devices.dynamixel.opencr import vertical
-from asobi.hardware.devices.interface import Frame
-from asobi.hardware.robots.goalie import calibration
 from asobi.hardware.robots.goalie.calibration import AT_REST, CALIPERS, check_spot, direction_to, locate_ball
-from asobi.hardware.robots.goalie.emulation import Emulation
-from asobi.hardware.robots.goalie.robot import STAND_IT_UP, GoalieRobot, connectors
-from asobi.hardware.robots.goalie.subsystems import check_battery
-from asobi.hardware.safety.limits import Limits
-from asobi.perception.camera.boards import CHESS_CORNERS, find_chessboard
+from asobi.hardware.robots.goalie.emulation import GoalieEmulation
+from asobi.hardware.robots.goalie.robot import STAND_IT_UP, GoalieRobot
+from asobi.perception.camera.boards import CHESS_CORNERS
 from asobi.perception.camera.lens import rays
-from asobi.perception.football.detector import find_ball
 from asobi.physics.humanoid import JOINTS, ROLES
 from asobi.rigs.goalie import GoalieRig
 
@@ -89,25 +78,25 @@ def ask_for_ball(spot: complex) -> str:
     )
 
 
-def _check_joint(role: str, station: Station[GoalieRig]) -> str:
-    roles = list(station.rig.joints.present)
-    signs = Body(station.rig).signs  # from each role's direction to the URDF's
+def _check_joint(role: str, context: CheckContext[GoalieRig]) -> str:
+    roles = list(context.rig.joints.present)
+    signs = Body(context.rig).signs  # from each role's direction to the URDF's
     moves = [HandMove(f"joints.{one}", ask_to_move(one), signs[ROLES.index(one)] * MOVE) for one in roles]
     index = roles.index(role)
     if index == 0:
-        station.operator.confirm(LAY_IT_DOWN)
-    with reading(station.devices["bus"](), station.clock) as joints:
-        before = joints.take()
-        station.operator.confirm(moves[index].request)
-        check_moved(moves, index, changes_between(before, joints.take()), proved=range(index))
+        context.operator.confirm(LAY_IT_DOWN)
+    with poll_device(context.devices["bus"](), context.clock) as joints:
+        before = joints.next_reading()
+        context.operator.confirm(moves[index].request)
+        check_moved(moves, index, changes_between(before, joints.next_reading()), proved=range(index))
     return "its servo has the right id and sign"
 
 
-def _check_offsets(station: Station[GoalieRig]) -> str:
-    with reading(station.devices["bus"](), station.clock) as joints:
-        station.operator.confirm(AT_REST)
-        states = joints.take()
-    present = station.rig.joints.present
+def _check_offsets(context: CheckContext[GoalieRig]) -> str:
+    with poll_device(context.devices["bus"](), context.clock) as joints:
+        context.operator.confirm(AT_REST)
+        states = joints.next_reading()
+    present = context.rig.joints.present
     errors = {role: state.angle - radians(present[role].rest) for role, state in zip(present, states, strict=True)}
     worst = max(errors, key=lambda role: abs(errors[role]))
     try:
@@ -117,23 +106,23 @@ def _check_offsets(station: Station[GoalieRig]) -> str:
     return f"every joint reads within {abs(degrees(errors[worst])):.1f}° of its rest pose"
 
 
-def _check_imu(station: Station[GoalieRig]) -> str:
-    with closing(station.devices["bus"]()) as bus:
+def _check_imu(context: CheckContext[GoalieRig]) -> str:
+    with closing(context.devices["bus"]()) as bus:
         for angle, request in LEANS.items():
-            station.operator.confirm(request)
+            context.operator.confirm(request)
             bus.check_tilt()
             if (lean := getattr(bus.trunk, angle)) < LEAN / 2:
                 raise AsobiError(f"it gives a {angle} of {degrees(lean):z.0f}°; check bus.tilt_signs and its mounting")
     return "its roll and pitch have the right signs"
 
 
-def _check_camera(station: Station[GoalieRig]) -> str:
-    rig = station.rig
-    radius = station.operator.measure(CALIPERS) / 2000
+def _check_camera(context: CheckContext[GoalieRig]) -> str:
+    rig = context.rig
+    radius = context.operator.measure(CALIPERS) / 2000
     check_spot(SPOTS[0].real, radius)
     rehearsal = DecisionTask(1, {"rig": rig}).rehearsal
     worst = 0.0
-    with closing(GoalieRobot(rig, rehearsal, station.devices, station.clock, station.operator)) as robot:
+    with closing(GoalieRobot(rig, rehearsal, context.devices, context.clock, context.operator)) as robot:
         for spot in SPOTS:
             robot.get_ready()
             robot.take_guard(ask_for_ball(spot))
@@ -159,11 +148,8 @@ def checks_before_standing(rig: GoalieRig) -> list[Check]:
     return checks
 
 
-def _checks(rig: GoalieRig) -> list[Check]:
+def goalie_checks(rig: GoalieRig) -> list[Check]:
     return [*checks_before_standing(rig), Check("camera", ("camera", "urdf", "joints"), _check_camera)]
-
-
-PLAN = Plan(_checks, lambda rig, results: Limits())
 
 
 SPOT = 1.5  # m out from the goal line, for the ball
@@ -191,29 +177,29 @@ def miscalibrated(rig: GoalieRig, part: str) -> GoalieRig:
     return GoalieRig.check(merged(rig.model_dump(), errors))
 
 
-def place_ball(emulation: Emulation, spot: complex) -> None:
+def place_ball(emulation: GoalieEmulation, spot: complex) -> None:
     scenarios = no_shot(emulation.rig, 1)
     scenarios["shot"]["start"] = spot
-    emulation.stage(scenarios, Key.zeros(1)[0])
+    emulation.load_scenario(scenarios, Key.zeros(1)[0])
     emulation.watch()
 
 
-def operator_script(emulation: Emulation, ball_radius: float) -> Script:
+def goalie_script(emulation: GoalieEmulation, ball_radius: float) -> Script:
     """For commissioning. Each joint is moved by its role, as a person does who knows nothing of ids and signs."""
 
     def move(role: str) -> None:
         with emulation.paused():
-            emulation.puppet.state["angles"][ROLES.index(role)] += MOVE
+            emulation.simulated_robot.state["angles"][ROLES.index(role)] += MOVE
 
     def lean(axis: str) -> None:
         with emulation.paused():
             turn = Rotation.from_euler(axis, LEAN)
-            emulation.puppet.state["trunk"]["turn"] = turn.as_quat(scalar_first=True)
+            emulation.simulated_robot.state["trunk"]["turn"] = turn.as_quat(scalar_first=True)
 
     def hold_straight() -> None:
         emulation.stand_up(np.zeros(JOINTS))
         with emulation.paused():
-            emulation.puppet.state["trunk"]["turn"] = (1, 0, 0, 0)
+            emulation.simulated_robot.state["trunk"]["turn"] = (1, 0, 0, 0)
 
     return {
         **{ask_to_move(role): partial(move, role) for role in ROLES},
@@ -227,8 +213,8 @@ def operator_script(emulation: Emulation, ball_radius: float) -> Script:
     }
 
 
-def wave_board(emulation: Emulation) -> None:
-    lens = emulation.puppet.scene.body.rig.camera.lens
+def wave_board(emulation: GoalieEmulation) -> None:
+    lens = emulation.simulated_robot.scene.body.rig.camera.lens
     squares = np.add(CHESS_CORNERS, 1)
     directions = rays(np.stack(np.meshgrid(np.arange(lens.width), np.arange(lens.height)), axis=-1), lens)
     chequers = np.pad(np.indices(squares[::-1].tolist()).sum(axis=0) % 2, 1, constant_values=1)
@@ -248,104 +234,4 @@ def wave_board(emulation: Emulation) -> None:
         grey = cv2.remap(board, column, row, cv2.INTER_LINEAR, borderValue=(128,))
         return np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), np.uint8)
 
-    emulation.shows = lambda time: picture(int(time / INTERVAL))
-
-
-REPLAYER = "asobi.hardware.robots.goalie.recording:GoalieReplayer"
-PARTS = {"offsets": ("bus",), "camera": ("bus", "camera")}
-"""The devices that each calibration needs."""
-CHESSBOARD = Pattern("chessboard of 10 x 7 squares", 12, find_chessboard)
-RULER = "How many millimetres is the ball's centre from the goal line? 1500 is good."
-
-
-def _task(rig: GoalieRig) -> DecisionTask:
-    """Making it checks the URDF and the keyframes."""
-    return DecisionTask(1, {"rig": rig})
-
-
-def _devices(rig: GoalieRig, clock: Clock, emulation: Emulation | None) -> Connectors:
-    return connectors(rig, clock, emulation.camera.open) if emulation else connectors(rig, clock)
-
-
-def inspect(rig: GoalieRig, clock: Clock, emulation: Emulation | None = None) -> Iterator[Finding]:
-    devices = _devices(rig, clock, emulation)
-    buses = []
-
-    def connect_bus() -> Humanoid:
-        buses.append(bus := devices["bus"]())
-        unguarded = ", some with no watchdog" * ("no watchdog" in bus.description)
-        bus.description = f"{len(rig.joints.present)} servos{unguarded}, and the OpenCR at {rig.bus.baud} baud"
-        return bus  # type: ignore[no-any-return]
-
-    accounts = {"bus": lambda joints: _bus(rig, buses[0]), "camera": _camera}
-    return try_devices(rig, devices | {"bus": connect_bus}, accounts, clock)
-
-
-def _bus(rig: GoalieRig, bus: Humanoid) -> str:
-    check_battery(bus.trunk, rig.bus)
-    shown = bus.check_tilt()
-    trunk = bus.trunk
-    unproved = " and ".join(name for name, proved in zip(("roll", "pitch"), shown, strict=True) if not proved)
-    tilt = degrees(acos(vertical(trunk.roll, trunk.pitch)[2]))
-    advice = f"lean it and check again, to test the sign of its {unproved}" if unproved else "its signs are right"
-    return f"battery {trunk.voltage:.1f} V; the IMU is {tilt:.0f}° from upright; {advice}"
-
-
-def _camera(frame: Frame) -> str:
-    ball = find_ball(frame.image)
-    return f"a ball is at pixel ({ball[0]:.0f}, {ball[1]:.0f})" if ball else "no ball is in view"
-
-
-def check(rig: GoalieRig, emulated: GoalieRig | None) -> list[Finding]:
-    _task(rig)
-    with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
-        if emulation:
-            place_ball(emulation, SPOT)
-        return list(inspect(bench.rig, bench.clock, emulation))
-
-
-@contextmanager
-def open_station(rig: GoalieRig, emulated: GoalieRig | None) -> Iterator[Station[GoalieRig]]:
-    if not emulated:
-        require_addresses(rig, "bus", "camera")
-    task = _task(rig)
-    with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
-        operator = bench.technician(operator_script(emulation, task.radius) if emulation else None)
-        devices = _devices(bench.rig, bench.clock, emulation)
-        yield Station(bench.rig, devices, bench.clock, operator, partial(inspect, bench.rig, bench.clock, emulation))
-
-
-def calibrate(rig: GoalieRig, part: str, emulate: bool) -> Calibration:
-    """An emulated robot has the errors in `assistant`, for the calibration to find."""
-    if part not in PARTS:
-        raise unknown("part", part, PARTS)
-    if not emulate:
-        require_addresses(rig, *PARTS[part])
-    if part == "camera" and not emulate:  # for which it stands
-        Results(rig).require(checks_before_standing(rig))
-    task = _task(rig)
-    emulation = Emulation(_task(miscalibrated(rig, part)), believed=rig) if emulate else None
-    with Workbench(rig, emulation) as bench:
-        operator = bench.operator()
-        devices = _devices(bench.rig, bench.clock, emulation)
-        if part == "offsets":
-            if emulation:
-                emulation.stand_up(np.zeros(len(task.rehearsal.halt)))
-            return calibration.find_offsets(rig, bench.keep(devices["bus"]()), bench.clock, operator)
-        if emulation:
-            wave_board(emulation)
-            distance = SPOT
-            radius = task.radius
-        else:
-            distance = operator.measure(RULER) / 1000
-            radius = operator.measure(calibration.CALIPERS) / 2000
-        calibration.check_spot(distance, radius)
-        robot = bench.keep(GoalieRobot(bench.rig, task.rehearsal, devices, bench.clock, operator))
-        operator.confirm(show_it(CHESSBOARD, "the camera"))
-        lens, error = calibrate_lens(CHESSBOARD, robot.look_at_rest, bench.clock, operator)
-        robot.get_ready()
-        if emulation:
-            place_ball(emulation, distance)
-        aim = calibration.find_aim(robot, lens, distance, radius)
-    settings = lens_settings(lens) | {"turned": aim.turned, "pixel_error": aim.pixel_error}
-    return {"rms_pixels": round(error, 3), "ball_error_before": round(aim.miss, 3)}, {"camera": settings}
+    emulation.shows = lambda time: picture(int(time / VIEW_INTERVAL))

@@ -6,7 +6,6 @@ The scene's robot as the emulators' joints and IMU.
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from math import inf, tau
-from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -19,11 +18,11 @@ from asobi.envs.goalie.scene import Scene
 from asobi.envs.goalie.state import FRAME_PERIOD, TICK
 from asobi.envs.goalie.task import Keeping
 from asobi.envs.task import Image
-from asobi.hardware.clock import Clock, SteppedClock, WallClock
-from asobi.hardware.commissioning.workbench import plugged_into
+from asobi.hardware.commissioning.settings import Addresses
 from asobi.hardware.emulators.camera import CameraEmulator
 from asobi.hardware.emulators.dynamixel import HumanoidEmulator
 from asobi.hardware.emulators.dynamixel.tables import MODELS
+from asobi.hardware.robot import Emulation
 from asobi.physics.humanoid import JOINTS, ROLES
 from asobi.physics.servo import SUPPLY
 from asobi.physics.vectors import GRAVITY
@@ -34,7 +33,7 @@ _RATED_VOLTAGE = 12.0  # V, of the emulated servos' figures
 _STEP = tau / 4096  # rad, to which a servo rounds its goal
 
 
-class Puppet:
+class SimulatedRobot:
     """While it is `held` there is no physics: the trunk stays put, and a joint that has torque is at its goal."""
 
     def __init__(self, rehearsal: Rehearsal) -> None:
@@ -100,24 +99,24 @@ class Puppet:
 class _Joint:
     """See `Joint`. Its angles are the URDF's, and torques cross over as shares of the stall torque."""
 
-    def __init__(self, puppet: Puppet, slot: int, servo: Servo) -> None:
-        body = puppet.scene.body
-        player = puppet.scene.players[:1]
-        self._puppet = puppet
+    def __init__(self, simulated_robot: SimulatedRobot, slot: int, servo: Servo) -> None:
+        body = simulated_robot.scene.body
+        player = simulated_robot.scene.players[:1]
+        self._robot = simulated_robot
         self._slot = slot
         self._sign = float(body.signs[slot])
         self._rest = float(body.rests[slot])
         self._scale = body.drives["max_torque"][slot] / (MODELS[servo.model].stall_torque * SUPPLY / _RATED_VOLTAGE)
-        self._angles = puppet.state["angles"]
-        self._speeds = puppet.state["speeds"]
+        self._angles = simulated_robot.state["angles"]
+        self._speeds = simulated_robot.state["speeds"]
         self._torques = player["motors"][0]
 
     def hold(self, angle: float, stiffness: float, max_torque: float) -> None:
-        puppet = self._puppet
+        simulated_robot = self._robot
         goal = self._sign * (angle - self._rest)
-        puppet.drives[self._slot] = (goal, self._scale * stiffness, self._scale * max_torque)
-        puppet.told = True
-        if puppet.held and max_torque:
+        simulated_robot.drives[self._slot] = (goal, self._scale * stiffness, self._scale * max_torque)
+        simulated_robot.told = True
+        if simulated_robot.held and max_torque:
             self._angles[self._slot] = goal
 
     def state(self) -> tuple[float, float, float]:
@@ -128,42 +127,39 @@ class _Joint:
 
 
 _ROUNDING = 1e-5  # s by which a clock's sums may miss a tick
-_POLL = 0.002  # s between the emulators' turns in real time
 
 
-class Emulation:
+class GoalieEmulation(Emulation[GoalieRig]):
     """`bus` and `camera` have the handles for faults. The robot is the task's, whatever the `believed` rig says."""
 
     def __init__(self, task: Keeping, *, realtime: bool = False, believed: GoalieRig | None = None) -> None:
         self._task = task
-        self._lock = RLock()
         rig = task.rig
-        self.clock: Clock = WallClock() if realtime else SteppedClock(self.advance)
         self._next_tick = inf
         self._realtime = realtime
         self._blank = np.zeros((rig.camera.height, rig.camera.width, 3), np.uint8)
         self.shows: Callable[[float], Image] | None = None
         """What draws the frame for a time. While nobody looks at them, frames are blank."""
-        with ExitStack() as exits:
-            self.puppet = puppet = exits.enter_context(closing(Puppet(task.rehearsal)))
-            self.bus = exits.enter_context(closing(HumanoidEmulator(rig.bus, puppet.joints, puppet, voltage=SUPPLY)))
-            self.camera = CameraEmulator(self._frame, 1 / FRAME_PERIOD, rig.camera.latency)
-            ports = {"bus": {"port": self.bus.port}, "camera": {"source": self.camera.port}}
-            self.rig: GoalieRig = plugged_into(believed or rig, ports)
-            if realtime:
-                exits.callback(self.clock.every(_POLL, self._keep_up))
-            self._exits = exits.pop_all()
+        super().__init__(rig, realtime=realtime, believed=believed)
+
+    def _start(self, exits: ExitStack) -> Addresses:
+        rig = self.true_rig
+        robot = exits.enter_context(closing(SimulatedRobot(self._task.rehearsal)))
+        self.simulated_robot = robot
+        self.bus = exits.enter_context(closing(HumanoidEmulator(rig.bus, robot.joints, robot, voltage=SUPPLY)))
+        self.camera = CameraEmulator(self._frame, 1 / FRAME_PERIOD, rig.camera.latency)
+        return {"bus": {"port": self.bus.port}, "camera": {"source": self.camera.port}}
 
     def stand_up(self, angles: Array | None = None) -> None:
         """Do as an operator is asked to: hold the robot on its mark, in its halt pose or with these angles."""
         with self._lock:
-            self.puppet.place(no_shot(self._task.rig, 1))
+            self.simulated_robot.place(no_shot(self._task.rig, 1))
             self._next_tick = inf
             self.shows = None
             if angles is not None:
-                self.puppet.state["angles"][:JOINTS] = angles
+                self.simulated_robot.state["angles"][:JOINTS] = angles
 
-    def stage(self, scenarios: Any, key: Any, bus_delay: float = 0.0, *, settle: bool = False) -> None:
+    def load_scenario(self, scenarios: Any, key: Any, bus_delay: float = 0.0, *, settle: bool = False) -> None:
         """Put the robot and the ball where a scenario has them. The scene adds the rest of its servos' delay.
 
         A robot that is to watch while it moves has to `settle` first, or its head would nod as the physics begins.
@@ -171,12 +167,12 @@ class Emulation:
         scenarios = scenarios.copy()
         scenarios["build"]["delay"] = np.maximum(scenarios["build"]["delay"] - int(bus_delay / TICK), 0)
         with self._lock:
-            self.puppet.place(scenarios)
+            self.simulated_robot.place(scenarios)
             self._next_tick = inf
             self.shows = None
-            self._head = HeadCamera(self._task, self.puppet.scene, 0, key)
+            self._head = HeadCamera(self._task, self.simulated_robot.scene, 0, key)
         if settle or self._realtime:  # in real time the bus could not wait for the first tick or the first frame
-            self.puppet.settle()
+            self.simulated_robot.settle()
             self._head.frame()
 
     def watch(self, start: float = -inf) -> None:
@@ -186,14 +182,14 @@ class Emulation:
     def let_go(self, start: float) -> None:
         """The staged scene's time is 0 at `start`."""
         with self._lock:
-            self.puppet.held = False
+            self.simulated_robot.held = False
             self._next_tick = start + TICK
             self.watch(start)
 
     @contextmanager
     def paused(self) -> Iterator[Scene]:
         with self._lock:
-            yield self.puppet.scene
+            yield self.simulated_robot.scene
 
     def advance(self, now: float) -> None:
         """In lock step. A packet meets the robot as it was at the last tick, and acts during the one that is next."""
@@ -202,10 +198,7 @@ class Emulation:
             self._tick()
         self._advance_devices(now)
 
-    def close(self) -> None:
-        self._exits.close()
-
-    def _keep_up(self) -> None:
+    def _catch_up(self) -> None:
         """In real time a device must not answer from the past, however late the scene is."""
         with self._lock:
             if self._next_tick <= self.clock.now():
@@ -213,7 +206,7 @@ class Emulation:
             self._advance_devices(self.clock.now())
 
     def _tick(self) -> None:
-        self.puppet.tick()
+        self.simulated_robot.tick()
         self._next_tick += TICK
 
     def _advance_devices(self, now: float) -> None:

@@ -14,10 +14,12 @@ from asobi.core.errors import AsobiError
 from asobi.core.random_streams import Key
 from asobi.envs.goalie.perception import Exposure, Onboard, Raw
 from asobi.envs.goalie.state import MOVES, Command, Sensed
+from asobi.envs.goalie.task import DecisionTask, DiveTask
 from asobi.hardware.recording import ros_messages as ros
-from asobi.hardware.recording.file import TYPES, Recording, declare
+from asobi.hardware.recording.file import TYPES, Recording, declare_message
 from asobi.hardware.recording.recorder import IMAGE, STEP, RobotRecorder
-from asobi.hardware.recording.replay import Replayer, paired
+from asobi.hardware.recording.replay import Replayer, command_pairs
+from asobi.hardware.robots.goalie.robot import GoalieRobot
 from asobi.physics.humanoid import JOINTS
 from asobi.policies.keeper import by_name
 
@@ -28,7 +30,7 @@ TOPICS = {
     BALL: "geometry_msgs/msg/PoseArray",
     "/joint_states": "sensor_msgs/msg/JointState",
 }
-declare(
+declare_message(
     STEP_TYPE,
     f"uint32 number, float64 time, float64[3] up, float64[3] spin, float64[{JOINTS}] angles, float64[{JOINTS}] speeds, "
     "bool exposed, float64 stamp, float64[16] camera, "
@@ -37,31 +39,33 @@ declare(
 _NO_COMMAND = Command.zeros(1).item(0)
 
 
-class GoalieRecorder(RobotRecorder):
+class GoalieRecorder(RobotRecorder[DecisionTask | DiveTask, GoalieRobot, Raw, tuple[Any, ...], complex | None]):
     topics = TOPICS
-    kind = STEP_TYPE
+    step_type = STEP_TYPE
 
-    def write(self, key: tuple[int, int], number: int, raw: Raw, command: Any, found: complex | None) -> None:
+    def write(
+        self, key: tuple[int, int], number: int, raw: Raw, command: tuple[Any, ...] | None, detections: complex | None
+    ) -> None:
         robot = self._robot
         exposure = raw.exposure
         messages = {}
         now = robot.started + raw.time
         if exposure:
-            stamp = self._recorder.nanoseconds(robot.started + exposure.stamp)
+            stamp = self._writer.nanoseconds(robot.started + exposure.stamp)
             if self._stores_frames:
                 messages[IMAGE] = ros.image(stamp, exposure.image)
-            messages[BALL] = ros.places(stamp, [] if found is None else [found])
+            messages[BALL] = ros.floor_points(stamp, [] if detections is None else [detections])
         names = [joint.name for joint in self._task.rig.joints.present.values()]
-        joints = ros.joint_states(self._recorder.nanoseconds(now), dict(zip(names, robot.limbs.joints, strict=True)))
+        joints = ros.joint_states(self._writer.nanoseconds(now), dict(zip(names, robot.limbs.joints, strict=True)))
         view = (True, exposure.stamp, exposure.pose.ravel()) if exposure else (False, 0.0, np.zeros(16))
         step = TYPES.types[STEP_TYPE](number, *raw[:-1], *view, command is not None, *(command or _NO_COMMAND))
-        self._add(now, messages | {"/joint_states": joints, STEP: step})
+        self._write_step(now, messages | {"/joint_states": joints, STEP: step})
 
 
-class GoalieReplayer(Replayer):
-    """A step's `view` is its frame, or in a recording without frames the ball that was found in it."""
+class GoalieReplayer(Replayer[DecisionTask | DiveTask, Exposure | complex | None]):
+    """A step's `sensor_data` is its frame, or in a recording without frames the ball that was found in it."""
 
-    def _steps(self, recording: Recording) -> Iterator[tuple[Exposure | complex | None, Any]]:
+    def _read_steps(self, recording: Recording) -> Iterator[tuple[Exposure | complex | None, Any]]:
         source = IMAGE if recording.header["frames"] else BALL
         message: Any = None
         for topic, data in recording:
@@ -79,16 +83,16 @@ class GoalieReplayer(Replayer):
                 else:
                     yield next((complex(pose.position.x, pose.position.y) for pose in message.poses), None), step
 
-    def _begin(self, step: Any) -> None:
+    def _begin_episode(self, step: Any) -> None:
         self._task.reset(self._rows, Key.zeros(1))
         self._sensed = Sensed.zeros(1)
         self._onboard = Onboard(self._task.rig.camera.lens, self._task.radius)
 
-    def _observe(self, view: Exposure | complex | None, step: Any) -> dict[str, Any]:
-        if isinstance(view, Exposure):
-            self._onboard.see(view)
+    def _observe(self, sensor_data: Exposure | complex | None, step: Any) -> dict[str, Any]:
+        if isinstance(sensor_data, Exposure):
+            self._onboard.see(sensor_data)
         elif step.exposed:
-            self._onboard.note(step.stamp, view)
+            self._onboard.note(step.stamp, sensor_data)
         else:
             self._onboard.see(None)
         self._onboard.report(Raw(step.time, step.up, step.spin, step.angles, step.speeds, None), self._sensed)
@@ -96,23 +100,23 @@ class GoalieReplayer(Replayer):
         ball = self._onboard.ball
         return {"frame": step.exposed, "ball": None if ball is None else {"x": ball.real, "y": ball.imag}}
 
-    def _recorded(self, step: Any) -> tuple[Any, ...]:
+    def _recorded_command(self, step: Any) -> tuple[Any, ...]:
         return step.moving, step.move, step.limp, step.goals
 
-    def _named(self, command: tuple[Any, ...]) -> dict[str, Any]:
+    def _command_json(self, command: tuple[Any, ...]) -> dict[str, Any]:
         moving, move, limp, goals = command
         if not self._task.action_layout.shape:
             return {"moving": moving, "move": MOVES[move]}
         return {"moving": moving, "limp": limp, "goals": by_name(self._task.rehearsal.body, goals)}
 
-    def summary(self, played: list[dict[str, Any]]) -> dict[str, str]:
-        seen, frames = (sum(bool(step[key]) for step in played) for key in ("ball", "frame"))
+    def summary(self, steps: list[dict[str, Any]]) -> dict[str, str]:
+        seen, frames = (sum(bool(step[key]) for step in steps) for key in ("ball", "frame"))
         row = {"frames with the ball": f"{seen} of {frames}"}
         for heading, key in (("the robot chose to", "recorded"), ("the policy would", "command")):
-            if played[0][key]:
-                first = next((step for step in played if step[key] and step[key]["moving"]), None)
+            if steps[0][key]:
+                first = next((step for step in steps if step[key] and step[key]["moving"]), None)
                 row[heading] = f"{first[key].get('move', 'move')} at {first['t']:.2f} s" if first else "hold"
-        if (pairs := paired(played)) and "goals" in pairs[0][0]:
+        if (pairs := command_pairs(steps)) and "goals" in pairs[0][0]:
             gaps = (abs(goal - theirs["goals"][name]) for ours, theirs in pairs for name, goal in ours["goals"].items())
             row["goals differ by"] = f"{fmean(gaps):.3f} rad"
         return row

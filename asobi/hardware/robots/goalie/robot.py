@@ -18,10 +18,10 @@ from asobi.hardware.commissioning.inspection import Connectors
 from asobi.hardware.devices.camera import Camera, Capture, open_with_opencv
 from asobi.hardware.devices.dynamixel import Humanoid
 from asobi.hardware.devices.interface import Fault, Frame
+from asobi.hardware.robot import Robot
 from asobi.hardware.robots.goalie.subsystems import Limbs, Order
 from asobi.hardware.safety.operators import Operator
-from asobi.hardware.safety.subsystem import Eye
-from asobi.hardware.safety.supervisor import Supervisor
+from asobi.hardware.safety.subsystem import CameraSubsystem, Subsystem
 from asobi.physics.humanoid import JOINTS, ROLES, play
 from asobi.rigs.goalie import GoalieRig
 
@@ -75,7 +75,7 @@ def connectors(rig: GoalieRig, clock: Clock, open_capture: OpenCapture = open_wi
     }
 
 
-class GoalieRobot:
+class GoalieRobot(Robot):
     """A shot is `get_ready`, `take_guard`, then `feel` and `order` in turns, and `stand_by`."""
 
     def __init__(
@@ -87,21 +87,20 @@ class GoalieRobot:
         operator: Operator,
         speed_cap: float = inf,
     ) -> None:
-        self.clock = clock
-        self.started = clock.now()
+        self._devices = devices
+        self._speed_cap = speed_cap
         self._rehearsal = rehearsal
         self.body = Body(rig)  # the rehearsal's is an emulation's to move
         self.gaze = Gaze(self.body)
         self._standing_by = False
         self._lying = False
-        with ExitStack() as exits:
-            servos, camera = (exits.enter_context(closing(devices[name]())) for name in ("bus", "camera"))
-            self.limbs = Limbs(servos, self.body, clock, speed_cap)
-            self._eye = Eye(camera)
-            parts = {"bus": self.limbs, "camera": self._eye}
-            self.supervisor = Supervisor(parts, clock, operator, hold_to_run=rig.safety.hold_to_run, dry_run=False)  # type: ignore[arg-type]
-            exits.callback(self.supervisor.close)
-            self._exits = exits.pop_all()
+        super().__init__(rig, clock, operator)
+
+    def _connect(self, exits: ExitStack) -> dict[str, Subsystem]:
+        servos, camera = (exits.enter_context(closing(self._devices[name]())) for name in ("bus", "camera"))
+        self.limbs = Limbs(servos, self.body, self.clock, self._speed_cap)
+        self._camera = CameraSubsystem(camera)
+        return {"bus": self.limbs, "camera": self._camera}
 
     def get_ready(self, before_asking: Callable[[], None] = lambda: None, *, may_get_up: bool = True) -> None:
         """Go into the halt pose: from where it stands, by getting up, or in the operator's hands."""
@@ -121,14 +120,14 @@ class GoalieRobot:
 
     def take_guard(self, request: str = LET_GO) -> None:
         """Have the operator confirm the shot. `started` is then an exposure that is still to come."""
-        self.supervisor.ask(request)
+        self.supervisor.ask_operator(request)
         while not self.limbs.may_stand:
             self.get_ready()
-            self.supervisor.ask(request)
+            self.supervisor.ask_operator(request)
         self.gaze.forget()
         for _ in range(round(STEADYING / JOINT_PERIOD)):
             self.keep_guard()
-        self.supervisor.wait_for_policy()
+        self.supervisor.extend_deadline()
         exposed = self.look().time
         self.started = exposed + FRAME_PERIOD * ceil((self.clock.now() - exposed) / FRAME_PERIOD)
 
@@ -137,13 +136,13 @@ class GoalieRobot:
         self._beat(Order(self._rehearsal.halt))
 
     def look_at_rest(self) -> Image:
-        with self.supervisor.holding("camera"):
-            self._eye.read()
-            return self._eye.frame.image
+        with self.supervisor.locked("camera"):
+            self._camera.read()
+            return self._camera.frame.image
 
     def look(self) -> Frame:
         with self.supervisor.reading("camera"):
-            return self._eye.frame
+            return self._camera.frame
 
     def feel(self) -> None:
         self.limbs.attend()
@@ -159,7 +158,7 @@ class GoalieRobot:
         self._lying = not self._standing_by
         if self._standing_by:
             self.order(Order(self.limbs.goals))
-            self.supervisor.wait_for_policy()
+            self.supervisor.extend_deadline()
         else:
             self.supervisor.rest()
 
@@ -167,7 +166,7 @@ class GoalieRobot:
         with self._exits, suppress(Fault):
             if self._standing_by:
                 self._standing_by = False
-                self.supervisor.ask(TAKE_HOLD)
+                self.supervisor.ask_operator(TAKE_HOLD)
 
     def _beat(self, order: Order) -> None:
         due = self.clock.now() + JOINT_PERIOD

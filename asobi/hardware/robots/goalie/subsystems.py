@@ -1,4 +1,4 @@
-"""The goalie's devices as the supervisor's parts, with the limits that they are held to."""
+"""The goalie's devices as the supervisor's subsystems, with the limits that they are held to."""
 
 from math import cos, inf, radians
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from asobi.hardware.clock import Clock
 from asobi.hardware.devices.dynamixel import Humanoid
 from asobi.hardware.devices.dynamixel.opencr import vertical
 from asobi.hardware.devices.interface import Fault, JointGoal, TrunkState
+from asobi.hardware.safety.subsystem import Subsystem
 from asobi.physics.humanoid import JOINTS
 from asobi.rigs.goalie import Bus
 
@@ -32,7 +33,7 @@ def check_battery(trunk: TrunkState, rig: Bus) -> None:
         raise Fault("bus", f"the battery is at {trunk.voltage:.1f} V, under the rig's {rig.low_battery:g} V")
 
 
-class Limbs:
+class Limbs(Subsystem[Order]):
     """The servos and the IMU. Angles go by role.
 
     The bus has time for one read and one write in a period. So while the main loop calls `attend`, the supervisor's
@@ -101,7 +102,8 @@ class Limbs:
         check_battery(self.servos.trunk, self._body.rig.bus)
         self.attend()
 
-    def act(self, order: Order | None, permitted: bool) -> None:
+    def act(self, command: Order | None, permitted: bool) -> None:
+        order = command
         if order is None or (order is self._answered and not self._unanswered):
             return
         self._answered = order

@@ -20,18 +20,17 @@ from asobi.envs.goalie.layouts import LONG
 from asobi.envs.goalie.motion_table import no_shot
 from asobi.envs.goalie.perception import Exposure, Onboard, Raw
 from asobi.envs.goalie.state import DOWN, HOLD, JOINT_PERIOD, MOVES, Command, Report, Scenario, Sensed, Truth
-from asobi.envs.goalie.task import Keeping
+from asobi.envs.goalie.task import DecisionTask, DiveTask
 from asobi.envs.task import Image, Outcome
 from asobi.hardware.clock import Clock
-from asobi.hardware.commissioning.inspection import require_addresses
-from asobi.hardware.robots.goalie.commissioning import PLAN
 from asobi.hardware.robots.goalie.dry_run import Intention, ShotLog, signal
-from asobi.hardware.robots.goalie.emulation import Emulation
-from asobi.hardware.robots.goalie.robot import GoalieRobot, connectors
+from asobi.hardware.robots.goalie.emulation import GoalieEmulation
+from asobi.hardware.robots.goalie.robot import GoalieRobot
 from asobi.hardware.robots.goalie.subsystems import Order
 from asobi.hardware.safety.operators import Operator
 from asobi.hardware.world import RobotOptions, SupervisedWorld
 from asobi.policies.keeper import goals_for
+from asobi.rigs.goalie import GoalieRig
 
 
 class GoalieRobotOptions(RobotOptions):
@@ -81,24 +80,30 @@ def judge(truth: Any, raw: Raw, sightings: Sequence[tuple[float, complex]], arri
 _ROUNDING = 1e-5  # s
 
 
-class RobotWorld(SupervisedWorld):
+class RobotWorld(
+    SupervisedWorld[
+        GoalieRig,
+        DecisionTask | DiveTask,
+        GoalieRobot,
+        GoalieEmulation,
+        Rows[Scenario],
+        Rows[Command],
+        Rows[Sensed],
+        Rows[Truth],
+    ]
+):
     """The truth is the scene's when the devices are emulated. A real robot knows only whether it has dived."""
 
     options_type = GoalieRobotOptions
     keywords = tuple(GoalieRobotOptions.model_fields)
-    recorder_name = "asobi.hardware.robots.goalie.recording:GoalieRecorder"
-    plan = PLAN
     moves_in_dry_run = True
     _options: GoalieRobotOptions
-    emulation: Emulation | None
-    robot: GoalieRobot
 
     def _prepare(self) -> None:
         task = self._task
         self.sensed = Sensed.zeros(1)
         self.truth = Truth.zeros(1)
         if not self._options.emulate:
-            require_addresses(task.rig, "bus", "camera")
             self.unmeasured = set(Report.hints()) - {*Outcome.hints(), "reward_dive"}
         self.log = ShotLog(self._options.shots) if self._options.dry_run else None
         self.onboard = Onboard(task.rig.camera.lens, task.radius)
@@ -111,11 +116,8 @@ class RobotWorld(SupervisedWorld):
         goals_for(task.rehearsal, task.command(actions)[0], 0.0)
         task.score(self.truth)
 
-    def _emulate(self) -> Emulation:
-        return Emulation(self._true_task(), realtime=self._options.realtime, believed=self._task.rig)
-
-    def _connect(self, rig: Any, clock: Clock, operator: Operator) -> GoalieRobot:
-        devices = connectors(rig, clock, self.emulation.camera.open) if self.emulation else connectors(rig, clock)
+    def _connect(self, rig: GoalieRig, clock: Clock, operator: Operator) -> GoalieRobot:
+        devices = self._robot_type.connectors(rig, clock, self.emulation)
         return GoalieRobot(rig, self._task.rehearsal, devices, clock, operator, self.limits.speed)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
@@ -125,8 +127,8 @@ class RobotWorld(SupervisedWorld):
         self._record(None)
         if emulation:
             robot.get_ready(emulation.stand_up, may_get_up=not self._options.dry_run)
-            robot.supervisor.wait_for_policy()  # the staging takes a moment
-            emulation.stage(scenarios, keys[0], robot.limbs.read_time, settle=self._options.dry_run)
+            robot.supervisor.extend_deadline()  # the staging takes a moment
+            emulation.load_scenario(scenarios, keys[0], robot.limbs.read_time, settle=self._options.dry_run)
             robot.take_guard()
             emulation.let_go(robot.started)
         else:
@@ -137,10 +139,7 @@ class RobotWorld(SupervisedWorld):
             robot.take_guard()
         self.onboard = Onboard(self._task.rig.camera.lens, self._task.radius)
         self._intention = Intention()
-        self._finished = False
-        self._steps = 0
-        self._due = robot.started
-        self._key = keys.item(0)
+        self._begin_episode(keys, robot.started)
         self._exposed = robot.started - JOINT_PERIOD / 2  # s on the clock, of the last frame that was used
         self._decided_at: float | None = None
         self._held_back = self._playing = False
@@ -157,9 +156,9 @@ class RobotWorld(SupervisedWorld):
             self._order(command)
         self._playing = command["move"] != HOLD
         self._record(commands.item(0))
-        if self._options.tell and self._should_tell():
+        if self._options.tell and self._status_is_due():
             self._options.tell(self._describe())
-        self._count_step()
+        self._schedule_next_step()
         # Keyframes are played at the servos' rate, whatever the decisions' is.
         while self._playing and (beat := self._next_beat()) < self._due - _ROUNDING:
             self.robot.clock.sleep(beat - self.robot.clock.now())
@@ -185,7 +184,7 @@ class RobotWorld(SupervisedWorld):
         return remarks + ([f"logged as shot {self.log.shots} in {self.log.path}"] if self.log else [])
 
     def draw(self, row: int) -> Image:
-        task: Keeping = self._task
+        task = self._task
         if not self.emulation:
             return task.draw(row, self.truth)
         with self.emulation.paused() as scene:
@@ -241,7 +240,7 @@ class RobotWorld(SupervisedWorld):
             arrival = None if looking else self._task.observations.records["forecast"]["arrival"].item(0)
             judge(self.truth[0], raw, self.onboard.sightings, arrival)
 
-    def _found(self) -> complex | None:
+    def _detections(self) -> complex | None:
         return self.onboard.ball
 
     def _log_shot(self) -> None:

@@ -1,12 +1,10 @@
 """The checks that the ping-pong robot must pass, and what it may then do.
 
-What the `rig` and `replay` commands do for ping-pong.
-
-For the emulated `rig` commands: cameras with known errors, and somebody who shows them the board and the ball.
+For the emulated `rig` commands, it also has cameras with known errors, and somebody who shows them a board and ball.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from functools import lru_cache, partial
 from math import cos, degrees, dist, radians, sin, tau
 from typing import Any
@@ -15,29 +13,20 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from asobi.core.errors import AsobiError, unknown
+from asobi.core.errors import AsobiError
 from asobi.core.options import merged
-from asobi.envs.pingpong.perception import Onboard
 from asobi.envs.pingpong.scene import backdrop
 from asobi.envs.pingpong.state import CAMERAS, STEREO
-from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.rendering.camera_noise import Sensor
 from asobi.envs.task import Image
-from asobi.hardware.clock import Clock
-from asobi.hardware.commissioning.checks import STOP_KEY, Check, Plan, Results, Station
-from asobi.hardware.commissioning.inspection import Account, Finding, require_addresses, try_devices
-from asobi.hardware.commissioning.lens_calibration import INTERVAL, show_it
-from asobi.hardware.commissioning.readings import reading
+from asobi.hardware.commissioning.checks import STOP_KEY, Check, CheckContext, Results
+from asobi.hardware.commissioning.lens_calibration import VIEW_INTERVAL, ask_to_show
+from asobi.hardware.commissioning.polling import poll_device
 from asobi.hardware.commissioning.scripted_operator import Script
-from asobi.hardware.commissioning.workbench import Calibration, Workbench
 from asobi.hardware.robots.pingpong import extrinsics, racket_calibration
-from asobi.hardware.robots.pingpong.emulation import Emulation
+from asobi.hardware.robots.pingpong.emulation import PingPongEmulation
 from asobi.hardware.robots.pingpong.extrinsics import CHARUCO, CORNERS, WALK, WAVE_IT, board_middle, lay_it
-from asobi.hardware.robots.pingpong.robot import PingPongRobot, check_addresses, connectors
-from asobi.hardware.robots.pingpong.subsystems import check_start, words
-from asobi.hardware.robots.pingpong.trajectory import Waypoint
-from asobi.hardware.robots.pingpong.warm_up import warm_up
-from asobi.hardware.robots.rally.player_sensors import inspect_senses
+from asobi.hardware.robots.pingpong.robot import PingPongRobot
 from asobi.hardware.safety.limits import REDUCED_SPEED, Limits
 from asobi.perception.camera.boards import SQUARES, charuco_picture
 from asobi.perception.camera.lens import project
@@ -54,7 +43,7 @@ CLOSE_THE_GUARD = "Close the guard."
 FACES_RIGHT = "Has the racket's face turned towards the robot's right?"
 
 
-def _limits(rig: PingPongRig, results: Results) -> Limits:
+def pingpong_limits(rig: PingPongRig, results: Results) -> Limits:
     """The robot senses nobody, so something else must tell it that they are clear."""
     if rig.guard.fitted or rig.safety.hold_to_run:
         return Limits()
@@ -62,22 +51,22 @@ def _limits(rig: PingPongRig, results: Results) -> Limits:
     return Limits(speed=REDUCED_SPEED, reasons=(reason,))
 
 
-def _check_guard(station: Station[PingPongRig]) -> str:
-    with reading(station.devices["guard"](), station.clock) as guard:
-        station.operator.confirm(OPEN_THE_GUARD)
-        if guard.take():
+def _check_guard(context: CheckContext[PingPongRig]) -> str:
+    with poll_device(context.devices["guard"](), context.clock) as guard:
+        context.operator.confirm(OPEN_THE_GUARD)
+        if guard.next_reading():
             raise AsobiError("it says that it is closed while it is open; guard.topic must be true only when closed")
-        station.operator.confirm(CLOSE_THE_GUARD)
-        if not guard.take():
+        context.operator.confirm(CLOSE_THE_GUARD)
+        if not guard.next_reading():
             raise AsobiError("it says that it is open while it is closed")
     return "it tells open from closed"
 
 
-def _check_cameras(station: Station[PingPongRig]) -> str:
-    rig = station.rig
+def _check_cameras(context: CheckContext[PingPongRig]) -> str:
+    rig = context.rig
     with ExitStack() as exits:
-        devices = {name: exits.enter_context(closing(station.devices[name]())) for name in STEREO}
-        _, places = extrinsics.find_places(extrinsics.Sitting(rig, devices, station.clock, station.operator))
+        devices = {name: exits.enter_context(closing(context.devices[name]())) for name in STEREO}
+        _, places = extrinsics.find_places(extrinsics.CameraSession(rig, devices, context.clock, context.operator))
     for name, place in places.items():
         camera = getattr(rig, name)
         shift = dist(place["position"], camera.position)
@@ -91,11 +80,11 @@ def _check_cameras(station: Station[PingPongRig]) -> str:
     return "both see the table where the rig has it"
 
 
-def _check_racket(station: Station[PingPongRig]) -> str:
-    rig = station.rig
-    with closing(racket_calibration.creeping_robot(rig, station.devices, station.clock, station.operator)) as robot:
+def _check_racket(context: CheckContext[PingPongRig]) -> str:
+    rig = context.rig
+    with closing(racket_calibration.creeping_robot(rig, context.devices, context.clock, context.operator)) as robot:
         told, seen = racket_calibration.watched_tour(rig, robot)
-        _check_yaw(station, robot)
+        _check_yaw(context, robot)
     misses = racket_calibration.misses(told, seen, np.r_[np.zeros(6), rig.racket.delay])
     error = float(np.median(np.linalg.norm(misses, axis=1)))
     sag = max(float(np.median(misses[:, 2])), 0.0)
@@ -107,16 +96,16 @@ def _check_racket(station: Station[PingPongRig]) -> str:
     return f"it goes to within {1000 * error:.1f} mm of where it is sent"
 
 
-def _check_yaw(station: Station[PingPongRig], robot: PingPongRobot) -> None:
+def _check_yaw(context: CheckContext[PingPongRig], robot: PingPongRobot) -> None:
     """The ball hardly moves as the racket tilts, so the cameras cannot show this."""
     robot.start("The racket will turn its face to one side.")
-    robot.go_to(robot.swinging.racket._replace(yaw=min(YAW, radians(station.rig.racket.max_tilt)), pitch=0.0))
+    robot.go_to(robot.racket_drive.racket._replace(yaw=min(YAW, radians(context.rig.racket.max_tilt)), pitch=0.0))
     robot.supervisor.rest()
-    if not station.operator.agrees(FACES_RIGHT):
+    if not context.operator.agrees(FACES_RIGHT):
         raise AsobiError("its controller must turn the face to the right for a positive yaw")
 
 
-def _checks(rig: PingPongRig) -> list[Check]:
+def pingpong_checks(rig: PingPongRig) -> list[Check]:
     frame = (f"racket.{name}" for name in ("port", "command", "feedback", "origin", "turned", "delay", "radius", "z"))
     checks = [STOP_KEY]
     if rig.guard.fitted:
@@ -124,9 +113,6 @@ def _checks(rig: PingPongRig) -> list[Check]:
     checks.append(Check("cameras", STEREO, _check_cameras))
     checks.append(Check("racket", (*frame, *STEREO), _check_racket))
     return checks
-
-
-PLAN = Plan(_checks, _limits)
 
 
 Placed = tuple[float, float, float, float, float, float]
@@ -185,7 +171,7 @@ def picture(camera: FixedCamera, square: float, placed: Placed) -> Image:
 class Assistant:
     """`rig` is the true one."""
 
-    def __init__(self, rig: PingPongRig, emulation: Emulation) -> None:
+    def __init__(self, rig: PingPongRig, emulation: PingPongEmulation) -> None:
         self._rig = rig
         self._emulation = emulation
         self._sensor = Sensor(1.0, seed=0)
@@ -194,7 +180,7 @@ class Assistant:
         emulation = self._emulation
         return {
             **{lay_it(corner): partial(self._lay, corner) for corner in CORNERS},
-            **{show_it(CHARUCO, name): partial(self._show, self._posed) for name in CAMERAS},
+            **{ask_to_show(CHARUCO, name): partial(self._show, self._posed) for name in CAMERAS},
             WAVE_IT: partial(self._show, _waved, WALK),
             racket_calibration.FACE_UP: self._turn_racket_up,
             racket_calibration.FIX_THE_BALL: partial(emulation.hold, racket_calibration.ball_on),
@@ -225,7 +211,7 @@ class Assistant:
         self._emulation.shows = shows
 
     def _posed(self, camera: FixedCamera, time: float) -> Placed:
-        pose = int(time / INTERVAL)
+        pose = int(time / VIEW_INTERVAL)
         lens = camera.lens
         away = SQUARES[1] * self._rig.board.square * lens.fy / (_FILLS * lens.height)
         stray = _STRAY * (0.4, 1.0, 0.8)[pose % 3] / 2
@@ -238,88 +224,3 @@ class Assistant:
 def _waved(camera: FixedCamera, time: float) -> Placed:
     x, y, z = _HELD
     return x, y, z + _SWING * sin(tau * time), tau / 4, 0.0, 0.0
-
-
-REPLAYER = "asobi.hardware.robots.pingpong.recording:PingPongReplayer"
-
-
-def _task(rig: PingPongRig) -> ReturnTask:
-    return ReturnTask(1, {"rig": rig})
-
-
-def _guard(closed: bool) -> str:
-    return "it is closed" if closed else "it is open"
-
-
-def inspect(rig: PingPongRig, clock: Clock, emulation: Emulation | None = None) -> Iterator[Finding]:
-    def racket(reading: Waypoint) -> str:
-        check_start(reading[1], rig.racket)
-        return f"it is at {words(reading[1])}"
-
-    def camera(frame: Any) -> str:
-        return f"its mean brightness is {frame.image.mean():.0f} of 255"
-
-    devices = connectors(rig, clock, emulation.cameras if emulation else None)
-    if not rig.player.source:
-        del devices["player"]
-    accounts: dict[str, Account] = {"racket": racket, "guard": _guard, **dict.fromkeys(CAMERAS, camera)}
-    yield from try_devices(rig, devices, accounts, clock)
-    if not rig.player.source:
-        yield Finding("player", True, "the rig gives no player.source, so there will be no hint of the spin")
-
-
-def check(rig: PingPongRig, emulated: PingPongRig | None) -> list[Finding]:
-    with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
-        if emulation:
-            emulation.hold(racket_calibration.ball_on)
-        findings = list(inspect(bench.rig, bench.clock, emulation))
-        if emulation:
-            emulation.clear()
-        return findings + inspect_senses(bench, emulated is not None)
-
-
-@contextmanager
-def open_station(rig: PingPongRig, emulated: PingPongRig | None) -> Iterator[Station[PingPongRig]]:
-    if not emulated:
-        check_addresses(rig)
-    warm_up(_task(rig), emulated=False)
-    Onboard(rig)  # which compiles the stereo
-    with Workbench(rig, emulation := Emulation(_task(emulated), believed=rig) if emulated else None) as bench:
-        script = Assistant(emulated, emulation).script() if emulated and emulation else None
-        devices = connectors(bench.rig, bench.clock, emulation.cameras if emulation else None)
-        inspection = partial(inspect, bench.rig, bench.clock, emulation)
-        yield Station(bench.rig, devices, bench.clock, bench.technician(script), inspection)
-
-
-def calibrate_racket(rig: PingPongRig, emulate: bool) -> Calibration:
-    """It only creeps, so it needs no commissioning. An emulated robot has the errors in `racket_frame` to find."""
-    with open_station(rig, racket_calibration.miscalibrated(rig) if emulate else None) as station:
-        robot = racket_calibration.creeping_robot(station.rig, station.devices, station.clock, station.operator)
-        with closing(robot):
-            return racket_calibration.find_frame(rig, robot)
-
-
-WITH_BOARD = {
-    **{name: (extrinsics.find_lens, (name,)) for name in CAMERAS},
-    "table": (extrinsics.find_places, CAMERAS),
-    "clock": (extrinsics.find_offset, STEREO),
-}
-"""How each part is found, and through which cameras."""
-
-
-def calibrate(rig: PingPongRig, part: str, emulate: bool) -> Calibration:
-    if part == "racket":
-        return calibrate_racket(rig, emulate)
-    if part not in WITH_BOARD:
-        raise unknown("part", part, [*WITH_BOARD, "racket"])
-    find, names = WITH_BOARD[part]
-    if not emulate:
-        names = STEREO if part == "table" and not rig.player.source else names
-        require_addresses(rig, *names)
-    truly = miscalibrated(rig, part) if emulate else rig
-    with Workbench(rig, emulation := Emulation(_task(truly), believed=rig) if emulate else None) as bench:
-        operator = bench.technician(Assistant(truly, emulation).script() if emulation else None)
-        devices = connectors(bench.rig, bench.clock, emulation.cameras if emulation else None)
-        return find(
-            extrinsics.Sitting(rig, {name: bench.keep(devices[name]()) for name in names}, bench.clock, operator)
-        )

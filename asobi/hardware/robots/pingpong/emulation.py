@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing, contextmanager
 from copy import deepcopy
 from functools import partial
 from math import inf
-from threading import RLock
 
 import numpy as np
 
@@ -16,9 +15,9 @@ from asobi.envs.pingpong.camera_model import Views
 from asobi.envs.pingpong.state import CAMERAS, PERIOD
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.task import Image
-from asobi.hardware.clock import Clock, SteppedClock, WallClock
-from asobi.hardware.commissioning.workbench import plugged_into
+from asobi.hardware.commissioning.settings import Addresses
 from asobi.hardware.emulators.camera import CameraEmulator
+from asobi.hardware.robot import Emulation
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.pingpong import PingPongRig
@@ -29,24 +28,26 @@ _POLL = 0.001  # s between the emulators' turns in real time
 _MEMORY = 0.5  # s of the ball's trail, for cameras that fall behind in real time
 
 
-class Emulation:
+class PingPongEmulation(Emulation[PingPongRig]):
     """The robot is the task's, whatever is `believed`.
 
     `node`, `guard`, `bridge` and `cameras` have the handles for faults.
     """
 
     def __init__(self, task: ReturnTask, *, realtime: bool = False, believed: PingPongRig | None = None) -> None:
+        self._task = task
+        super().__init__(task.rig, realtime=realtime, believed=believed)
+
+    def _start(self, exits: ExitStack) -> Addresses:
         with needs_extra("ros"):
             from asobi.hardware.devices.ros.racket import Placement
             from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
             from asobi.hardware.emulators.rosbridge.messages import Dialect
             from asobi.hardware.emulators.rosbridge.racket import RacketNode
             from asobi.hardware.emulators.rosbridge.switches import InterlockNode
-        self._task = task
-        self._lock = RLock()
+        task = self._task
         rig = task.rig
         bat = task.rig.racket
-        self.clock: Clock = WallClock() if realtime else SteppedClock(self.advance)
         self._court = Court(task, _MEMORY)
         self._views = Views(task)
         self._rackets = task.commands.copy()
@@ -64,19 +65,18 @@ class Emulation:
         self._views.reset(deepcopy(task).reset(np.arange(1), Key.zeros(1))[0], 0)
         for name in CAMERAS:  # the first frames compile, which connected devices could not wait for
             self._views.frame(name, 0.0, parked)
-        with ExitStack() as exits:
-            nodes = [self.node, self.guard] if rig.guard.fitted else [self.node]
-            self.bridge = exits.enter_context(closing(RosbridgeEmulator(rig.ros, None, None, *nodes)))
-            ports = {
-                "racket": {"port": self.bridge.port},
-                "guard": {"port": self.bridge.port},
-                **{name: {"source": CameraEmulator.port} for name in CAMERAS},
-            }
-            self.rig: PingPongRig = plugged_into(believed or rig, ports)
-            if realtime:  # the bridge must not wait for a frame to be drawn
-                exits.callback(self.clock.every(_POLL, lambda: self._move(self.clock.now())))
-                exits.callback(self.clock.every(_POLL, lambda: self._film(self.clock.now())))
-            self._exits = exits.pop_all()
+        nodes = [self.node, self.guard] if rig.guard.fitted else [self.node]
+        self.bridge = exits.enter_context(closing(RosbridgeEmulator(rig.ros, None, None, *nodes)))
+        return {
+            "racket": {"port": self.bridge.port},
+            "guard": {"port": self.bridge.port},
+            **{name: {"source": CameraEmulator.port} for name in CAMERAS},
+        }
+
+    def _start_threads(self, exits: ExitStack) -> None:
+        """There are two, since the bridge must not wait for a frame to be drawn."""
+        exits.callback(self.clock.every(_POLL, lambda: self._move(self.clock.now())))
+        exits.callback(self.clock.every(_POLL, lambda: self._film(self.clock.now())))
 
     def racket(self, time: float) -> Racket:
         """Where it truly is."""
@@ -114,9 +114,6 @@ class Emulation:
     def advance(self, now: float) -> None:
         self._move(now)
         self._film(now)
-
-    def close(self) -> None:
-        self._exits.close()
 
     def _camera(self, name: str) -> CameraEmulator:
         """It draws each frame a little after its exposure, when the court has been stepped past that."""

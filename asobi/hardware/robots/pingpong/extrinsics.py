@@ -18,9 +18,9 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
 from asobi.hardware.clock import Clock
-from asobi.hardware.commissioning.lens_calibration import Pattern, calibrate_lens, lens_settings, show_it
-from asobi.hardware.commissioning.workbench import Calibration
+from asobi.hardware.commissioning.lens_calibration import Pattern, ask_to_show, calibrate_lens, lens_settings
 from asobi.hardware.devices.camera import Camera
+from asobi.hardware.robot import Calibration
 from asobi.hardware.safety.operators import Operator
 from asobi.perception.camera.boards import SQUARES, Corners, Points, find_charuco
 from asobi.perception.camera.lens import rays
@@ -142,28 +142,28 @@ WAVING, GLANCE = 4.0, 0.08  # s in all, and between the frames that are kept
 STILLS = 4  # frames that are averaged, against noise
 
 
-class Sitting(NamedTuple):
+class CameraSession(NamedTuple):
     rig: PingPongRig
     cameras: Mapping[str, Camera]
     clock: Clock
     operator: Operator
 
 
-def find_lens(sitting: Sitting) -> Calibration:
-    _, cameras, clock, operator = sitting
+def find_lens(session: CameraSession) -> Calibration:
+    _, cameras, clock, operator = session
     ((name, camera),) = cameras.items()
-    operator.confirm(show_it(CHARUCO, name))
+    operator.confirm(ask_to_show(CHARUCO, name))
     lens, error = calibrate_lens(CHARUCO, lambda: camera.read().image, clock, operator)
     return {"rms_pixels": round(error, 3)}, {name: lens_settings(lens)}
 
 
-def find_places(sitting: Sitting) -> Calibration:
-    rig, cameras, clock, operator = sitting
+def find_places(session: CameraSession) -> Calibration:
+    rig, cameras, clock, operator = session
     views: dict[str, dict[str, Corners]] = {name: {} for name in cameras}
     for corner in CORNERS:
         operator.confirm(lay_it(corner))
         clock.sleep(max(getattr(rig, name).latency for name in cameras))
-        stills = _film(sitting, STILLS * GLANCE)
+        stills = _film(session, STILLS * GLANCE)
         for name, frames in stills.items():
             if found := find_charuco(np.mean([grey for _, grey in frames], axis=0).round().astype(np.uint8)):
                 views[name][corner] = found
@@ -174,24 +174,24 @@ def find_places(sitting: Sitting) -> Calibration:
     return reduce(or_, errors), reduce(or_, places)
 
 
-def find_offset(sitting: Sitting) -> Calibration:
-    sitting.operator.confirm(f"{WAVE_IT} You have {WALK:g} s to get there.")
-    sitting.clock.sleep(WALK)
-    films = _film(sitting, WAVING)
-    sitting.operator.announce("You can stop.")
+def find_offset(session: CameraSession) -> Calibration:
+    session.operator.confirm(f"{WAVE_IT} You have {WALK:g} s to get there.")
+    session.clock.sleep(WALK)
+    films = _film(session, WAVING)
+    session.operator.announce("You can stop.")
     seen: dict[str, Sightings] = {
         name: [(stamp, found) for stamp, grey in frames if (found := find_charuco(grey))]
         for name, frames in films.items()
     }
-    return fit_offset(sitting.rig, **seen)
+    return fit_offset(session.rig, **seen)
 
 
-def _film(sitting: Sitting, seconds: float) -> dict[str, list[tuple[float, cv2.typing.MatLike]]]:
+def _film(session: CameraSession, seconds: float) -> dict[str, list[tuple[float, cv2.typing.MatLike]]]:
     """Each camera's stamps and grey pictures. They are searched later, which would otherwise delay the stamps."""
-    films: dict[str, dict[float, cv2.typing.MatLike]] = {name: {} for name in sitting.cameras}
+    films: dict[str, dict[float, cv2.typing.MatLike]] = {name: {} for name in session.cameras}
     for _ in range(round(seconds / GLANCE)):
-        sitting.clock.sleep(GLANCE)
-        for name, camera in sitting.cameras.items():
+        session.clock.sleep(GLANCE)
+        for name, camera in session.cameras.items():
             frame = camera.read()
             films[name][frame.time] = cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY)
     return {name: list(frames.items()) for name, frames in films.items()}

@@ -19,7 +19,7 @@ PAST_THE_NET = 0.2  # m, from where only the racket sends a ball back
 UNSEEN = 0.1  # s of a return's last flight that may be hidden, with its landing still known
 
 
-class Verdict:
+class OutcomeEstimator:
     """Of one ball. `truth` is filled from when it is `coming`."""
 
     def __init__(self, task: Any) -> None:

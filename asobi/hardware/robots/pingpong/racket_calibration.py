@@ -13,7 +13,7 @@ from asobi.core.options import merged
 from asobi.envs.pingpong.state import PERIOD, STEREO
 from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning.inspection import Connectors
-from asobi.hardware.commissioning.workbench import Calibration
+from asobi.hardware.robot import Calibration
 from asobi.hardware.robots.pingpong.robot import PingPongRobot
 from asobi.hardware.safety.limits import REDUCED_SPEED, Limits
 from asobi.hardware.safety.operators import Operator
@@ -94,13 +94,13 @@ class _Watch:
         """Use the frames of the next moment, and none from before it."""
         since = self._robot.clock.now()
         while self._robot.clock.now() < since + GLANCE:
-            self._robot.supervisor.wait_for_policy()
+            self._robot.supervisor.extend_deadline()
             self._robot.clock.sleep(PERIOD)
             self._take_frames(since, within)
 
     def find_ball(self) -> None:
         """Before the racket has been sent anything."""
-        believed = ball_on(self._robot.swinging.racket)
+        believed = ball_on(self._robot.racket_drive.racket)
         self.seen.clear()
         self.stand_and_look((believed, LARGEST_OFFSET))
         if not self.seen:
@@ -117,7 +117,7 @@ class _Watch:
         self.follow()
 
     def follow(self) -> None:
-        course = self._robot.swinging.course
+        course = self._robot.racket_drive.course
         now = self._robot.clock.now()
         assert course
         sent = ball_on(course.at(now))
@@ -155,7 +155,7 @@ def watched_tour(rig: PingPongRig, robot: PingPongRobot) -> tuple[Any, Any]:
     robot.start(FIX_THE_BALL)
     try:
         watch.find_ball()
-        here = robot.swinging.racket.position  # it rises before it goes anywhere else
+        here = robot.racket_drive.racket.position  # it rises before it goes anywhere else
         height = min(max(here.z, corners[0].position.z), rig.racket.z[1])
         x, y = np.clip(here[:2], *np.transpose([rig.racket.x, rig.racket.y])).tolist()
         for corner in (corners[0]._replace(position=Vec(x, y, height)), *corners):

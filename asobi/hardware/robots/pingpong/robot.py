@@ -9,14 +9,14 @@ from typing import Any
 from asobi.core.errors import needs_extra
 from asobi.envs.pingpong.state import CAMERAS, PERIOD, STEREO
 from asobi.hardware.clock import Clock
-from asobi.hardware.commissioning.inspection import Connectors, require_addresses
+from asobi.hardware.commissioning.inspection import Connectors
 from asobi.hardware.devices.camera import Camera, open_with_opencv
 from asobi.hardware.devices.interface import Fault, Frame
+from asobi.hardware.robot import Robot
 from asobi.hardware.robots.pingpong.subsystems import LEAD, GuardOpened, Interlock, Order, Swinging
 from asobi.hardware.safety.limits import Limits
 from asobi.hardware.safety.operators import Operator
-from asobi.hardware.safety.subsystem import Eye, Part
-from asobi.hardware.safety.supervisor import Supervisor
+from asobi.hardware.safety.subsystem import CameraSubsystem, Subsystem
 from asobi.physics.table_tennis.racket import CLEARANCE, Racket, steered
 from asobi.physics.vectors import ZERO, Vec, shortened
 from asobi.rigs.pingpong import PingPongRig
@@ -55,11 +55,7 @@ def connectors(rig: PingPongRig, clock: Clock, emulated: Mapping[str, Any] | Non
     return devices | ({"guard": guard} if rig.guard.fitted else {})
 
 
-def check_addresses(rig: PingPongRig) -> None:
-    require_addresses(rig, "racket", *STEREO, *["guard"] * rig.guard.fitted)
-
-
-class PingPongRobot:
+class PingPongRobot(Robot):
     """A ball is `get_ready`, then `frames` and `order` in turns, and the supervisor's `rest`."""
 
     def __init__(
@@ -72,7 +68,9 @@ class PingPongRobot:
         *,
         dry_run: bool = False,
     ) -> None:
-        self.clock = clock
+        self._rig = rig
+        self._devices = devices
+        self._limits = limits
         self.operator = operator
         self._confirmed = False
         self.home = Racket(Vec(*rig.racket.home), ZERO, 0.0, 0.0)
@@ -81,21 +79,23 @@ class PingPongRobot:
             self._slow[name] = self._slow[name].clip(max=limit)
         self.no_hint = ""
         """Why the player's camera gives no frames, if it does not."""
-        with ExitStack() as exits:
-            interlock = Interlock(exits.enter_context(closing(devices["guard"]()))) if "guard" in devices else None
-            racket = exits.enter_context(closing(devices["racket"]()))
-            self.swinging = Swinging(racket, rig.racket, clock, limits.speed, interlock)
-            self._cameras = {name: exits.enter_context(closing(devices[name]())) for name in STEREO}
-            parts: dict[str, Part] = {"guard": interlock} if interlock else {}
-            parts |= {"racket": self.swinging, **{name: Eye(camera) for name, camera in self._cameras.items()}}
-            if "player" in devices:
-                try:
-                    self._cameras["player"] = exits.enter_context(closing(devices["player"]()))
-                except Fault as fault:
-                    self._lose_hint(fault)
-            self.supervisor = Supervisor(parts, clock, operator, hold_to_run=rig.safety.hold_to_run, dry_run=dry_run)
-            exits.callback(self.supervisor.close)
-            self._exits = exits.pop_all()
+        super().__init__(rig, clock, operator, dry_run=dry_run)
+
+    def _connect(self, exits: ExitStack) -> dict[str, Subsystem]:
+        devices = self._devices
+        interlock = Interlock(exits.enter_context(closing(devices["guard"]()))) if "guard" in devices else None
+        racket = exits.enter_context(closing(devices["racket"]()))
+        self.racket_drive = Swinging(racket, self._rig.racket, self.clock, self._limits.speed, interlock)
+        self._cameras = {name: exits.enter_context(closing(devices[name]())) for name in STEREO}
+        subsystems: dict[str, Subsystem] = {"guard": interlock} if interlock else {}
+        subsystems["racket"] = self.racket_drive
+        subsystems |= {name: CameraSubsystem(camera) for name, camera in self._cameras.items()}
+        if "player" in devices:
+            try:
+                self._cameras["player"] = exits.enter_context(closing(devices["player"]()))
+            except Fault as fault:
+                self._lose_hint(fault)
+        return subsystems
 
     def get_ready(self, slack: float = 0.0, *, ask: bool = False) -> None:
         """Go home, unless within `slack` metres of it.
@@ -107,14 +107,14 @@ class PingPongRobot:
         self._confirmed = False
         if fault:
             self.start(f"It was stopped ({fault}). {STAND_CLEAR}")
-        elif self.swinging.guard_was_opened:
+        elif self.racket_drive.guard_was_opened:
             self.start(f"{CLOSE_THE_GUARD} {STAND_CLEAR}")
         elif ask or not confirmed:
             self.start(STAND_CLEAR)
         else:
             self.supervisor.resume()
         self._confirmed = True
-        course = self.swinging.course
+        course = self.racket_drive.course
         if course and dist(course.at(course.end).position, self.home.position) >= slack:
             try:
                 self.go_to(self.home)
@@ -130,12 +130,12 @@ class PingPongRobot:
 
     def go_to(self, goal: Racket, each_step: Callable[[], None] = lambda: None) -> None:
         """Slowly, in a straight line, from a standstill to a standstill."""
-        course = self.swinging.course
+        course = self.racket_drive.course
         assert course
         self._wait(course.end - LEAD, each_step)
         due = self.clock.now()
         while dist((now := course.at(due + LEAD)).position, goal.position) > ARRIVED or dist(now[2:], goal[2:]) > 1e-3:
-            if self.swinging.guard_was_opened:
+            if self.racket_drive.guard_was_opened:
                 raise GuardOpened("guard", "it was opened")
             gap = goal.position - now.position
             speed = sqrt(SLOW["acceleration"] * dist(gap, ZERO))  # from which half of its braking will do
@@ -151,7 +151,7 @@ class PingPongRobot:
 
     def frames(self) -> Iterator[tuple[str, Frame]]:
         """Those that have come since the last call, the oldest first."""
-        self.supervisor.check()
+        self.supervisor.require_running()
         if player := self._cameras.get("player"):
             try:
                 player.read()
@@ -161,13 +161,10 @@ class PingPongRobot:
         frames = [(name, frame) for name, camera in self._cameras.items() for frame in camera.drain()]
         return iter(sorted(frames, key=lambda named: named[1].time))
 
-    def close(self) -> None:
-        self._exits.close()
-
     def _wait(self, until: float, each_step: Callable[[], None]) -> None:
         while (left := until - self.clock.now()) > 1e-9:
-            self.supervisor.check()
-            self.supervisor.wait_for_policy()
+            self.supervisor.require_running()
+            self.supervisor.extend_deadline()
             each_step()
             self.clock.sleep(min(until - self.clock.now(), left, PERIOD))
 

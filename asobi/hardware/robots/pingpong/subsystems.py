@@ -1,4 +1,4 @@
-"""The racket and its guard as the supervisor's parts, with the limits that the racket is held to."""
+"""The racket and its guard as the supervisor's subsystems, with the limits that the racket is held to."""
 
 from math import degrees, hypot, inf, isfinite, radians
 from typing import TYPE_CHECKING, NamedTuple
@@ -7,6 +7,7 @@ from asobi.envs.pingpong.state import PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.robots.pingpong.trajectory import Course, braking
+from asobi.hardware.safety.subsystem import ReadOnlySubsystem, Subsystem
 from asobi.physics.table_tennis.racket import Racket, steered
 from asobi.physics.vectors import Vec
 from asobi.rigs.pingpong import LONGEST_DELAY, Bat
@@ -53,7 +54,7 @@ class GuardOpened(Fault):
     """The racket may not move until the guard is closed and the operator confirms."""
 
 
-class Interlock:
+class Interlock(ReadOnlySubsystem):
     """The guard's signal. Once the guard has been opened, it counts as open until the robot is started again."""
 
     def __init__(self, device: "RosInterlock") -> None:
@@ -70,14 +71,8 @@ class Interlock:
         if self.opened:
             raise GuardOpened("guard", "it is open")
 
-    def act(self, command: None, permitted: bool) -> None:
-        pass
 
-    def stop(self) -> None:
-        pass
-
-
-class Swinging:
+class Swinging(Subsystem[Order]):
     """Each order is sent once, with the braking that is to follow it. So the safe state is to send nothing.
 
     With a `speed_cap` in m/s, the racket's middle goes no faster than that, nor does its rim about the middle.
@@ -122,7 +117,8 @@ class Swinging:
             check_start(racket, self._rig)
             self.course = Course(time, racket)
 
-    def act(self, order: Order | None, permitted: bool) -> None:
+    def act(self, command: Order | None, permitted: bool) -> None:
+        order = command
         if order is None or order is self._answered or not self.course:
             return
         self._answered, now = order, self._clock.now()

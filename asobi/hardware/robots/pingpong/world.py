@@ -2,41 +2,45 @@
 
 from copy import deepcopy
 from math import inf
-from typing import Any
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
 from asobi.envs.pingpong.perception import Onboard
 from asobi.envs.pingpong.state import IN_PLAY, PERIOD, Scenario, Sensed, Truth
 from asobi.envs.pingpong.task import ReturnTask
-from asobi.envs.task import Image
 from asobi.hardware.clock import Clock
-from asobi.hardware.robots.pingpong.commissioning import PLAN
-from asobi.hardware.robots.pingpong.emulation import Emulation
-from asobi.hardware.robots.pingpong.outcome_estimator import Verdict
-from asobi.hardware.robots.pingpong.robot import PingPongRobot, check_addresses, connectors
+from asobi.hardware.robots.pingpong.emulation import PingPongEmulation
+from asobi.hardware.robots.pingpong.outcome_estimator import OutcomeEstimator
+from asobi.hardware.robots.pingpong.robot import PingPongRobot
 from asobi.hardware.robots.pingpong.subsystems import LEAD, words
 from asobi.hardware.robots.pingpong.warm_up import warm_up
 from asobi.hardware.safety.operators import Operator
 from asobi.hardware.world import SupervisedWorld
 from asobi.physics.table_tennis.racket import Racket, StoredRacket
 from asobi.physics.vectors import Vec
+from asobi.rigs.pingpong import PingPongRig
 
 GLANCE = 0.004  # s between looks at the cameras, so that few frames are left when a step is due
 WIND_UP = 5 * PERIOD  # s for which an emulated robot waits for its ball
 
 
-class RobotWorld(SupervisedWorld):
-    """The truth is the court's when the devices are emulated, and otherwise the robot's own `verdict`.
+class RobotWorld(
+    SupervisedWorld[
+        PingPongRig,
+        ReturnTask,
+        PingPongRobot,
+        PingPongEmulation,
+        Rows[Scenario],
+        Rows[StoredRacket],
+        Rows[Sensed],
+        Rows[Truth],
+    ]
+):
+    """The truth is the court's when the devices are emulated, and otherwise the robot's own `outcome_estimate`.
 
     Times in `sensed` are `LEAD` ahead of the cameras' and the clock's, since a step starts so long after it is decided.
     """
 
-    recorder_name = "asobi.hardware.robots.pingpong.recording:PingPongRecorder"
-    plan = PLAN
-    _task: ReturnTask
-    emulation: Emulation | None
-    robot: PingPongRobot
     serve_at = -inf
     give_up_at = inf
     slack = 0.0
@@ -44,22 +48,21 @@ class RobotWorld(SupervisedWorld):
 
     def _prepare(self) -> None:
         if not self._options.emulate:
-            check_addresses(self._task.rig)
             self.unmeasured = {"spin_error", "reward_spin_error"}
         self.sensed = Sensed.zeros(1)
         self.truth = Truth.zeros(1)
         self._finished = True
         self.onboard = Onboard(self._task.rig)
-        self.own_verdict = not self._options.emulate
+        self.uses_outcome_estimate = not self._options.emulate
         warm_up(deepcopy(self._task), emulated=self._options.emulate)
 
-    def _emulate(self) -> Emulation:
-        emulation = Emulation(self._true_task(), realtime=self._options.realtime, believed=self._task.rig)
+    def _start_emulation(self) -> PingPongEmulation:
+        emulation = super()._start_emulation()
         emulation.wanted = self.onboard.wants
         return emulation
 
-    def _connect(self, rig: Any, clock: Clock, operator: Operator) -> PingPongRobot:
-        devices = connectors(rig, clock, self.emulation.cameras if self.emulation else None)
+    def _connect(self, rig: PingPongRig, clock: Clock, operator: Operator) -> PingPongRobot:
+        devices = self._robot_type.connectors(rig, clock, self.emulation)
         return PingPongRobot(rig, devices, clock, operator, self.limits, dry_run=self._options.dry_run)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
@@ -67,9 +70,9 @@ class RobotWorld(SupervisedWorld):
         self.finish()  # a wrapper's time limit never calls it
         self._record(None)
         self.robot.get_ready(self.slack)
-        self.robot.swinging.late = self.robot.swinging.held_back = 0
+        self.robot.racket_drive.late = self.robot.racket_drive.held_back = 0
         self.onboard.reset()
-        self._key, self.verdict, self._due = keys.item(0), Verdict(self._task), self.robot.clock.now()
+        self._key, self.outcome_estimate, self._due = keys.item(0), OutcomeEstimator(self._task), self.robot.clock.now()
         self._watching_since = self._began = self._due
         if self.emulation:  # in step with the racket's commands, as the court needs
             wind_up = PERIOD * round(max(self.serve_at - self._due, WIND_UP) / PERIOD)
@@ -79,16 +82,16 @@ class RobotWorld(SupervisedWorld):
         self._steps = 0
         self._finished = False
         self.truth["fate"] = IN_PLAY
-        while not self.verdict.coming and self.truth["fate"][0] == IN_PLAY and self._due < self.give_up_at:
-            if self.robot.swinging.guard_was_opened and not self._motors_off:  # to fetch a ball, as a rule
+        while not self.outcome_estimate.coming and self.truth["fate"][0] == IN_PLAY and self._due < self.give_up_at:
+            if self.robot.racket_drive.guard_was_opened and not self._motors_off:  # to fetch a ball, as a rule
                 self.reset(rows, keys, scenarios)
                 return
-            self.robot.supervisor.wait_for_policy()
-            self._count_step()
+            self.robot.supervisor.extend_deadline()
+            self._schedule_next_step()
             self._sense()
         self._steps = 0
         self._began = self._due
-        flight = self.verdict.flight
+        flight = self.outcome_estimate.flight
         self.sensed["count"] = len(flight)
         self.sensed["sightings"][0, : len(flight)] = list(flight)
         self._hand_over()
@@ -99,33 +102,29 @@ class RobotWorld(SupervisedWorld):
         position, velocity, yaw, pitch = command = commands.item(0)
         self.robot.order(self._due, Racket(Vec(*position), Vec(*velocity), yaw, pitch))
         self._record(command)
-        if self._options.tell and self._should_tell():
+        if self._options.tell and self._status_is_due():
             self._options.tell(self._describe())
-        self._count_step()
+        self._schedule_next_step()
         self._sense()
         self._hand_over()
 
     def finish(self) -> None:
-        self._finished = True
-        self.robot.supervisor.rest()
+        super().finish()
         if self.emulation:
             self.emulation.clear()
 
     def remarks(self) -> list[str]:
         """What the operator should know of the episode, beside its result."""
-        late = self.robot.swinging.late
-        held_back = self.robot.swinging.held_back
-        cause = "the guard was opened" if self.robot.swinging.guard_was_opened else "the hold-to-run key was up"
+        late = self.robot.racket_drive.late
+        held_back = self.robot.racket_drive.held_back
+        cause = "the guard was opened" if self.robot.racket_drive.guard_was_opened else "the hold-to-run key was up"
         remarks = [
-            self.verdict.remark if self.verdict.coming else "it never saw the ball coming",
+            self.outcome_estimate.remark if self.outcome_estimate.coming else "it never saw the ball coming",
             f"{late} commands came late" * bool(late),
             f"held back, since {cause}" * bool(held_back),
             self.robot.no_hint,
         ]
         return list(filter(None, remarks))
-
-    def draw(self, row: int) -> Image:
-        return self._task.draw(row, self.truth)
 
     def _sense(self) -> None:
         robot = self.robot
@@ -136,16 +135,16 @@ class RobotWorld(SupervisedWorld):
         self.onboard.report(self.sensed[0], time := self._due - self._watching_since)
         self.sensed["sightings"]["stamp"] -= LEAD
         # After a late or a refused command the racket is not where the task steered it, and the policy must know.
-        if course := robot.swinging.course:
+        if course := robot.racket_drive.course:
             self._task.commands[0] = course.at(self._due + LEAD)
         position, velocity, *tilts = self._task.commands.item(0)
-        self.verdict.take_in(self.sensed[0])
-        self.verdict.judge(time, Racket(Vec(*position), Vec(*velocity), *tilts))
-        if self.emulation and not self.own_verdict:
+        self.outcome_estimate.take_in(self.sensed[0])
+        self.outcome_estimate.judge(time, Racket(Vec(*position), Vec(*velocity), *tilts))
+        if self.emulation and not self.uses_outcome_estimate:
             with self.emulation.paused() as court:
                 self.truth[:] = court.truth
         else:
-            self.truth[:] = self.verdict.truth
+            self.truth[:] = self.outcome_estimate.truth
             self.truth["time"] = self._due - self._began
 
     def _look(self) -> None:
@@ -160,9 +159,9 @@ class RobotWorld(SupervisedWorld):
         self.sensed["sightings"]["stamp"] -= waited
         self._unrecorded = self._due, self.sensed.copy(), self._task.commands.item(0)
 
-    def _found(self) -> Racket:
-        return self.robot.swinging.racket
+    def _detections(self) -> Racket:
+        return self.robot.racket_drive.racket
 
     def _describe(self) -> str:
-        ball = ", ".join(f"{part:z.2f}" for part in self.verdict.truth["ball"]["position"].item(0))
-        return f"{self.sensed['time'][0]:4.0f} s  ball: ({ball}) m; racket: {words(self.robot.swinging.racket)}"
+        ball = ", ".join(f"{part:z.2f}" for part in self.outcome_estimate.truth["ball"]["position"].item(0))
+        return f"{self.sensed['time'][0]:4.0f} s  ball: ({ball}) m; racket: {words(self.robot.racket_drive.racket)}"

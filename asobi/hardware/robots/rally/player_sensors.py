@@ -13,10 +13,11 @@ from asobi.envs.rally.perception import Onboard
 from asobi.envs.rally.returner import Stroke
 from asobi.envs.rally.task import RallyTask
 from asobi.hardware.clock import Clock
-from asobi.hardware.commissioning.inspection import Connectors, Finding, try_devices, unset_address
-from asobi.hardware.commissioning.workbench import Workbench
+from asobi.hardware.commissioning.inspection import Connectors, Finding, try_devices
+from asobi.hardware.commissioning.settings import unset_address
 from asobi.hardware.devices.camera import Camera, open_with_opencv
 from asobi.hardware.devices.interface import Fault
+from asobi.hardware.robot import RigSession
 from asobi.perception.faces.haar_reader import CascadeReader
 from asobi.rigs.pingpong import PingPongRig
 
@@ -123,16 +124,16 @@ def _skeletons(joints: list[int]) -> str:
     return f"they see {' and '.join(map(str, joints))} joints"
 
 
-def inspect_senses(bench: Workbench[PingPongRig], emulate: bool) -> list[Finding]:
-    rig = bench.rig
+def inspect_senses(session: RigSession[PingPongRig]) -> list[Finding]:
+    rig = session.rig
     emulation = None
-    if emulate:
+    if session.emulation:
         with needs_extra("ros"):
             from asobi.hardware.robots.rally.emulation import Emulation
-        rig = (emulation := bench.keep(Emulation(RallyTask(1, {"rig": rig}), bench.clock))).rig
-    devices = connectors(rig, bench.clock, emulation, wait=True)
+        rig = (emulation := session.close_at_exit(Emulation(RallyTask(1, {"rig": rig}), session.clock))).rig
+    devices = connectors(rig, session.clock, emulation, wait=True)
     absent = {name: setting for name in devices if (setting := unset_address(rig, name))}
     present = {name: connect for name, connect in devices.items() if name not in absent}
-    findings = list(try_devices(rig, present, {"face": _face, "skeleton": _skeletons}, bench.clock))
+    findings = list(try_devices(rig, present, {"face": _face, "skeleton": _skeletons}, session.clock))
     unused = (Finding(name, True, f"the rig gives no {one}, which only a rally uses") for name, one in absent.items())
     return [*findings, *unused]

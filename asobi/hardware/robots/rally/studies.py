@@ -14,14 +14,16 @@ from asobi.perception.faces.emotion import FEELINGS, MOST, SIGNALS, STEP
 from asobi.perception.skill.swing_files import SwingLog
 from asobi.physics.table_tennis.ball import HALF_LENGTH
 
+ONLY_ONE_EPISODE = "a drill or a questionnaire is one player's, so it has one episode"
 DRILL = (
     "The drill: aim every ball at the middle of the robot's half. "
     "Take those on your racket's side with the forehand, and the others with the backhand."
 )
 SPEED_STEP, ASIDE = 0.5, 0.35  # m/s, the paper's; and m from the middle, which leaves no doubt of the stroke
 TARGET, MISSED_SWING = -0.5j * HALF_LENGTH, 1.0  # m; and s, for a swing whose ball never came back
+_SCALE = f"from -{MOST} (much less) to {MOST} (much more)"
 QUESTIONS = {
-    feeling: f"Against the rally before, how {word} was that one, from -{MOST} (much less) to {MOST} (much more)?"
+    feeling: f"Against the rally before, how {word} was that one, {_SCALE}?"
     for feeling, word in zip(FEELINGS, ("pleasant", "absorbing"), strict=True)
 }
 

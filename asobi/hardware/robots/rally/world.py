@@ -24,7 +24,7 @@ from asobi.envs.rally.state import PAUSE, TURN, Person, Return, Sensed, Truth
 from asobi.envs.rally.task import RallyTask
 from asobi.envs.task import Image, World
 from asobi.hardware.robots.rally.player_sensors import Senses, connectors
-from asobi.hardware.robots.rally.studies import DRILL, Drill, Questionnaire, Respondent
+from asobi.hardware.robots.rally.studies import DRILL, ONLY_ONE_EPISODE, Drill, Questionnaire, Respondent
 from asobi.hardware.world import RobotOptions
 
 
@@ -88,7 +88,7 @@ class RobotWorld(World):
             self.robot = court.robot
             self.conditions = court.conditions
             self._clock = court.robot.clock
-            self.robot.supervisor.tell = options.tell
+            self.robot.supervisor.notify = options.tell
             self._say = options.tell or self.robot.operator.announce
             self.emulation: Any = exits.enter_context(closing(self._emulate())) if options.emulate else None
             devices = connectors(self.emulation.rig if self.emulation else task.rig, self._clock, self.emulation)
@@ -108,7 +108,7 @@ class RobotWorld(World):
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Person]) -> None:
         self.finish()
         if self._played and (self._drill or self._asking):
-            raise AsobiError("a drill or a questionnaire is one player's, so it has one episode")
+            raise AsobiError(ONLY_ONE_EPISODE)
         if self._drill:
             self._say(DRILL)
         self.robot.get_ready(ask=True)  # the next player has yet to come to the table
@@ -158,7 +158,7 @@ class RobotWorld(World):
     def _return(self, speed: float, x: float) -> Stroke:
         crossed = partial(self.emulation.performer.swing, speed, x) if self.emulation else lambda time: None
         stroke = self._returner.play(speed, x, self._now, crossed)
-        self._late += self.robot.swinging.late
+        self._late += self.robot.racket_drive.late
         return stroke
 
     def _respond(self, stroke: Stroke, seconds: float) -> bool:
@@ -185,9 +185,9 @@ class RobotWorld(World):
         self.court.give_up_at = until
         self.court.slack = slack
         self._returner.batch.reset(self._returner.batch.all_rows)
-        if not self.court.verdict.coming:
+        if not self.court.outcome_estimate.coming:
             self.court.finish()
-        return bool(self.court.verdict.coming)
+        return bool(self.court.outcome_estimate.coming)
 
     def finish(self) -> None:
         self._finished = True

@@ -1,1 +1,1 @@
-"""The tag robot: its devices put together, its emulation, its world, and its checks."""
+"""The tag robot: a wheeled base with two foam arms, which feel a touch by their servos' load."""

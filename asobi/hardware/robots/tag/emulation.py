@@ -1,31 +1,19 @@
 """The tag robot's devices as emulators."""
 
 from contextlib import ExitStack, closing
-from typing import Any
 
+from asobi.core.random_streams import Key
+from asobi.core.records import Rows
 from asobi.envs.tag.bullet import Scene
+from asobi.envs.tag.state import Scenario
 from asobi.hardware.emulators.dynamixel import ServoBusEmulator
 from asobi.hardware.emulators.interface import Emulator
 from asobi.hardware.robots.wheeled.emulation import WheeledEmulation
 from asobi.rigs.tag import TagRig
 
 
-class _Arm:
-    """A `Joint` that stays the same from scene to scene."""
-
-    def __init__(self, emulation: "Emulation", index: int) -> None:
-        self._emulation = emulation
-        self._index = index
-
-    def hold(self, angle: float, stiffness: float, max_torque: float) -> None:
-        self._emulation.scene.arms[self._index].hold(angle, stiffness, max_torque)
-
-    def state(self) -> tuple[float, float, float]:
-        return self._emulation.scene.arms[self._index].state()
-
-
-class Emulation(WheeledEmulation[TagRig, Scene]):
-    """`arms` has the handles for the servos' faults."""
+class Emulation(WheeledEmulation[TagRig, Scene, Scenario]):
+    """The robot in a square field with walls `half_field` metres from its middle. `arms` emulates the servo bus."""
 
     def __init__(
         self, rig: TagRig, half_field: float, *, realtime: bool = False, believed: TagRig | None = None
@@ -36,11 +24,25 @@ class Emulation(WheeledEmulation[TagRig, Scene]):
     def _empty_scene(self) -> Scene:
         return Scene.empty(self._engine, self.true_rig, self._half_field)
 
-    def _scene_of(self, scenario: Any, key: Any) -> Scene:
-        return Scene(self._engine, self.true_rig, self._half_field, scenario, key, noise=1.0)
+    def _make_scene(self, scenarios: Rows[Scenario], keys: Rows[Key]) -> Scene:
+        return Scene(self._engine, self.true_rig, self._half_field, scenarios[0], keys[0], noise=1.0)
 
-    def _own_emulators(self, exits: ExitStack) -> dict[str, Emulator]:
+    def _game_emulators(self, exits: ExitStack) -> dict[str, Emulator]:
         arms = self.true_rig.arms
-        servos = [(arms.left, _Arm(self, 0)), (arms.right, _Arm(self, 1))]
+        servos = [(arms.left, _ArmJoint(self, 0)), (arms.right, _ArmJoint(self, 1))]
         self.arms = exits.enter_context(closing(ServoBusEmulator(arms, servos)))
         return {"arms": self.arms}
+
+
+class _ArmJoint:
+    """An arm's `Joint`, which follows the emulation from scene to scene."""
+
+    def __init__(self, emulation: Emulation, index: int) -> None:
+        self._emulation = emulation
+        self._index = index
+
+    def hold(self, angle: float, stiffness: float, max_torque: float) -> None:
+        self._emulation.scene.arms[self._index].hold(angle, stiffness, max_torque)
+
+    def state(self) -> tuple[float, float, float]:
+        return self._emulation.scene.arms[self._index].state()

@@ -1,46 +1,56 @@
 """What a recording of tag adds to any wheeled robot's, and its replay."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from asobi.core.random_streams import Key
 from asobi.envs.tag.perception import Onboard, Raw
 from asobi.envs.tag.state import ARMS, blank_senses
+from asobi.envs.tag.task import TagTask
 from asobi.hardware.devices.interface import JointState
-from asobi.hardware.robots.wheeled.recording import ScanReplayer, StepRecorder, step_type
-from asobi.hardware.robots.wheeled.robot import View
+from asobi.hardware.recording.replay import Json
+from asobi.hardware.robots.tag.robot import TagRobot
+from asobi.hardware.robots.wheeled.recording import WheeledRecorder, WheeledReplayer, declare_step_type, people_json
+from asobi.hardware.robots.wheeled.robot import BaseReading
+from asobi.hardware.safety.protective_stop import DriveCommand
 
-STEP_TYPE = step_type(
+STEP_TYPE = declare_step_type(
     "TagStep", "bool left_pressed, bool right_pressed, bool answered, float64 speed, float64 turn_rate"
 )
 
 
-class TagRecorder(StepRecorder):
-    kind = STEP_TYPE
+class TagRecorder(WheeledRecorder[TagTask, TagRobot, Raw, DriveCommand]):
+    step_type = STEP_TYPE
+    omitted_options = ("tracks",)
 
     def _joints(self) -> dict[str, JointState]:
         return dict(zip(ARMS, self._robot.arms.joints, strict=True))
 
-    def _own_fields(self, key: tuple[int, int], raw: Raw, command: tuple[float, float] | None) -> tuple[Any, ...]:
-        return *raw.pressed, command is not None, *(command or (0.0, 0.0))
+    def _game_fields(self, key: tuple[int, int], raw: Raw, command: DriveCommand | None) -> tuple[float, ...]:
+        answered = command is not None
+        speed, turn_rate = command or (0.0, 0.0)
+        return *raw.pressed, answered, speed, turn_rate
 
 
-class TagReplayer(ScanReplayer):
-    kind = STEP_TYPE
+class TagReplayer(WheeledReplayer[TagTask]):
+    step_type = STEP_TYPE
+    event_headings: ClassVar[Mapping[str, str]] = {"touched": "touch felt at"}
 
-    def _begin(self, step: Any) -> None:
+    def _begin_episode(self, step: Any) -> None:
         task = self._task
         task.reset(self._rows, Key.zeros(1))
-        self.senses = blank_senses(1, task.beams)
-        self.onboard = Onboard(task.rig, task.robots_field)
+        self._sensed = blank_senses(1, task.beams)
+        self._perception = Onboard(task.rig, task.robots_field)
 
-    def _raw(self, view: View, step: Any) -> Raw:
-        return Raw(*view, (step.left_pressed, step.right_pressed))
+    def _observe(self, sensor_data: BaseReading, step: Any) -> Json:
+        raw = Raw(*sensor_data, (step.left_pressed, step.right_pressed))
+        self._perception.sense(raw, self._sensed.records[0], self._sensed.ranges[0])
+        self._task.observe(self._rows, self._sensed)
+        return {"people": people_json(self._perception.people), "touched": self._perception.touched}
 
-    def _events(self, step: Any) -> dict[str, Any]:
-        return {"touched": self.onboard.touched}
-
-    def _recorded(self, step: Any) -> tuple[float, float]:
+    def _recorded_command(self, step: Any) -> DriveCommand:
         return step.speed, step.turn_rate
 
-    def _named(self, command: tuple[float, float]) -> dict[str, Any]:
-        return {"speed": command[0], "turn_rate": command[1]}
+    def _command_json(self, command: tuple[float, ...]) -> Json:
+        speed, turn_rate = command
+        return {"speed": speed, "turn_rate": turn_rate}

@@ -1,11 +1,7 @@
-"""Tag's robot world.
-
-How the game stands by a real robot's own senses, since it has no referee.
-"""
+"""Tag's robot world."""
 
 from copy import deepcopy
 from math import inf
-from typing import Any
 
 import numpy as np
 
@@ -16,113 +12,120 @@ from asobi.envs.people.gait import BODY_RADIUS
 from asobi.envs.rendering.scene_camera import Camera
 from asobi.envs.tag.arms import from_arm
 from asobi.envs.tag.perception import Onboard, Raw
-from asobi.envs.tag.state import Scenario, Truth, blank_senses
+from asobi.envs.tag.state import Scenario, Senses, Truth, blank_senses
 from asobi.envs.tag.task import TagTask
 from asobi.hardware.clock import Clock
-from asobi.hardware.robots.tag.commissioning import PLAN
 from asobi.hardware.robots.tag.emulation import Emulation
-from asobi.hardware.robots.tag.robot import TagRobot, check_ports
-from asobi.hardware.robots.wheeled.robot import ON_ITS_MARK
-from asobi.hardware.robots.wheeled.warm_up import warm_up_guard, warm_up_task
-from asobi.hardware.robots.wheeled.world import WheeledWorld, places, speeds
+from asobi.hardware.robots.tag.robot import TagRobot
+from asobi.hardware.robots.wheeled.robot import ALONG_X, MARK, ON_ITS_MARK
+from asobi.hardware.robots.wheeled.warm_up import warm_up_actions, warm_up_base
+from asobi.hardware.robots.wheeled.world import WheeledWorld, describe_people, describe_speeds
 from asobi.hardware.safety.operators import Operator
+from asobi.physics.geometry import Point
+from asobi.physics.wheeled import Twist
+from asobi.rigs.tag import TagRig
+
+EPISODE_LIMIT = 60.0  # s without a touch, after which an episode with real people runs out
 
 
-def judge(truth: Any, raw: Raw, onboard: Onboard) -> None:
-    """Bring a row of `Truth` up to date. It cannot know of somebody who comes too near in the lidar's blind sector."""
-    now = raw.motion
-    then = raw.scan_motion
-    truth["time"] = raw.time
-    truth["robot"] = (now.speed, now.turn_rate, (now.position, now.facing))
-    truth["count"] = len(onboard.players)
-    for index, player in enumerate(onboard.players):
-        truth["players"][index] = (then.position + then.facing * player, 0j, 0.0, BODY_RADIUS)
-    if onboard.players:
-        truth["nearest"] = abs(onboard.players[0])
-    truth["clearance"] = abs(onboard.people[0]) if onboard.people else inf
-    if onboard.touched:
-        truth["touched_at"] = min(truth["touched_at"], raw.time)
+class RobotWorld(WheeledWorld[TagRig, TagTask, TagRobot, Emulation, Scenario, Twist, Senses, Truth]):
+    """With emulated devices, the truth is the scene's. A real robot has only its own `outcome_estimate`."""
 
+    _raw: Raw
 
-EPISODE_LIMIT = 60.0  # s without a touch after which an episode with real people runs out
-
-
-class RobotWorld(WheeledWorld):
-    """The truth is the scene's when the devices are emulated, and otherwise the robot's own `verdict`."""
-
-    recorder_name = "asobi.hardware.robots.tag.recording:TagRecorder"
-    plan = PLAN
-    _task: TagTask
-    emulation: Emulation | None
-    robot: TagRobot
-    onboard: Onboard
+    def _check_setup(self) -> None:
+        field = self._task.rig.field
+        if not all(field.area.holds(corner) for corner in self._task.robots_field):
+            raise AsobiError(f"an arena of {field.arena:g} m does not fit within the rig's field.x and field.y")
+        super()._check_setup()
 
     def _prepare(self) -> None:
         task = self._task
-        field = self._task.rig.field
-        if not all(map(field.area.holds, task.robots_field)):
-            raise AsobiError(f"an arena of {field.arena:g} m does not fit within the rig's field.x and field.y")
-        if not self._options.emulate:
-            check_ports(task.rig)
         self._camera = Camera(task)
         self.sensed = blank_senses(1, task.beams)
-        self.verdict = Truth.zeros(1)
-        self.truth = Truth.zeros(1) if self._options.emulate else self.verdict
+        self.outcome_estimate = Truth.zeros(1)
+        """The state of the game by the robot's own sensors."""
+        self.truth = Truth.zeros(1) if self._options.emulate else self.outcome_estimate
         _warm_up(deepcopy(task))
 
-    def _emulate(self) -> Emulation:
-        task = self._task
-        return Emulation(self._true_rig, task.half_field, realtime=self._options.realtime, believed=task.rig)
-
-    def _connect(self, rig: Any, clock: Clock, operator: Operator) -> TagRobot:
+    def _connect(self, rig: TagRig, clock: Clock, operator: Operator) -> TagRobot:
         return TagRobot(rig, self._task.robots_field, clock, operator, self.limits, dry_run=self._options.dry_run)
 
     def _start(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         if self.emulation:
-            self.emulation.stage(scenarios[0], keys[0])
+            self.emulation.load_scenario(scenarios, keys)
             self.truth["count"] = scenarios["count"]
             self.truth["players"] = scenarios["players"]
         else:
-            scenarios["robot"] = (0j, 1 + 0j)
+            scenarios["robot"] = (MARK, ALONG_X)
             scenarios["count"] = 0
             scenarios["duration"] = EPISODE_LIMIT
             self._task.begin(rows)
-        self.robot.start(ON_ITS_MARK, *scenarios["robot"].item(0))
-        self.onboard = Onboard(self._task.rig, self._task.robots_field)
-        self.verdict["nearest"] = self.verdict["touched_at"] = inf
+        position, facing = scenarios["robot"].item(0)
+        self.robot.start(ON_ITS_MARK, position, facing)
+        self.perception = Onboard(self._task.rig, self._task.robots_field)
+        self.outcome_estimate["nearest"] = inf
+        self.outcome_estimate["touched_at"] = inf
 
-    def _move_scene(self, command: Any) -> None:
-        assert self.emulation
+    def _move_people(self, emulation: Emulation, commands: Rows[Twist]) -> None:
         self._task.move_players(self.truth)
-        with self.emulation.paused() as scene:
+        with emulation.paused() as scene:
             scene.send_players(self.truth["players"][0], self._task.control_period)
 
-    def _take_in(self, raw: Raw) -> None:
-        self.onboard.sense(raw, self.sensed.records[0], self.sensed.ranges[0])
-        judge(self.verdict[0], raw, self.onboard)
-        self._referee()
-        if self.onboard.touched:
+    def _perceive(self) -> None:
+        self.perception.sense(self._raw, self.sensed.records[0], self.sensed.ranges[0])
+        self._estimate_outcome()
+        self._read_scene_truth()
+        if self.perception.touched:
             self.robot.arms.release()
 
-    def _referee(self) -> None:
+    def _estimate_outcome(self) -> None:
+        """Update `outcome_estimate`. It cannot know of somebody who comes too near in the lidar's blind sector."""
+        estimate = self.outcome_estimate
+        perception = self.perception
+        motion = self._raw.motion
+        scan_motion = self._raw.scan_motion
+        estimate["time"] = self._raw.time
+        estimate["robot"] = (motion.speed, motion.turn_rate, (motion.position, motion.facing))
+        estimate["count"] = len(perception.players)
+        for index, player in enumerate(perception.players):
+            position = scan_motion.position + scan_motion.facing * player
+            estimate["players"][0, index] = (position, 0j, 0.0, BODY_RADIUS)
+        if perception.players:
+            estimate["nearest"] = abs(perception.players[0])
+        estimate["clearance"] = abs(perception.people[0]) if perception.people else inf
+        if perception.touched:
+            estimate["touched_at"] = min(estimate["touched_at"][0], self._raw.time)
+
+    def _read_scene_truth(self) -> None:
+        """If the robot is emulated, fill `truth` from the scene, with its times counted from the episode's start."""
         if self.emulation:
             with self.emulation.paused() as scene:
                 scene.report(self.truth[0])
             self.truth["time"] = self._steps * self._task.control_period
-            self.truth["touched_at"] -= self.robot.started - self.emulation.staged_at
+            self.truth["touched_at"] -= self.robot.started - self.emulation.scene_started
 
-    def _describe(self, command: tuple[float, float]) -> str:
-        line = f"players: {places(self.onboard.players)}; command: {speeds(*command)}"
-        return line + "; touched" * self.onboard.touched
+    def _detections(self) -> list[Point]:
+        return self.perception.people
+
+    def _describe(self, commands: Rows[Twist]) -> str:
+        status = f"players: {describe_people(self.perception.players)}; command: {describe_speeds(*commands.item(0))}"
+        if self.perception.touched:
+            status += "; touched"
+        return status
 
 
 def _warm_up(task: TagTask) -> None:
-    """It uses up the `task`."""
+    """Compile all that an episode needs, by taking one step with made-up data. This changes the task's state."""
     rows = np.arange(1)
     truth = Truth.zeros(1)
-    raw = Raw(*warm_up_guard(task.rig), (False, False))
+    sensed = blank_senses(1, task.beams)
+    raw = Raw(*warm_up_base(task.rig), (False, False))
     task.reset(rows, Key.zeros(1))
     task.begin(rows)
     task.move_players(truth)
     from_arm(0j, task.rig.arms.reach)
-    warm_up_task(task, Onboard(task.rig, task.robots_field), raw, blank_senses(1, task.beams), truth)
+    Onboard(task.rig, task.robots_field).sense(raw, sensed.records[0], sensed.ranges[0])
+    task.observe(rows, sensed)
+    task.command(warm_up_actions(task.action_layout))
+    task.score(truth)

@@ -1,39 +1,43 @@
 """What a real wheeled robot may do. Its field is taken to be open to anybody, until the operator declares it closed."""
 
-from collections.abc import Sequence
 from math import inf
-from typing import Any
 
-from asobi.core.errors import AsobiError
-from asobi.hardware.commissioning.checks import Check, Results, Station
+from asobi.hardware.commissioning.checks import Check, CheckContext, Results
 from asobi.hardware.robots.wheeled.robot import WheeledRig, fitted_lidars
 from asobi.hardware.safety.limits import REDUCED_SPEED, Limits
 from asobi.rigs.parts import LOW, Ground
 
 
-def _players(field: Ground) -> str:
-    return f"players of {field.shortest_player:g} to {field.tallest_player:g} m"
-
-
-def _declare(station: Station[Any]) -> str:
-    players = _players(station.rig.field)
-    station.operator.confirm(
+def _declare_closed(context: CheckContext[WheeledRig]) -> str:
+    players = _describe_players(context.rig.field)
+    context.operator.confirm(
         f"You declare that the field is closed: whenever the robot runs, only {players} can get into it."
     )
     return f"the operator declares it closed to all but {players}"
 
 
-CLOSED_FIELD = Check("closed field", ("field.shortest_player", "field.tallest_player", "field.x", "field.y"), _declare)
+CLOSED_FIELD = Check(
+    "closed field", ("field.shortest_player", "field.tallest_player", "field.x", "field.y"), _declare_closed
+)
 
 
-def limits_for_contact(rig: Any, checks: Sequence[Check]) -> Limits:
-    """For calibrating the arms of a real robot, which puts them out. Raises `AsobiError` unless they may be."""
-    results = Results(rig)
-    results.require(checks)
-    limits = wheeled_limits(rig, results)
-    if not limits.contact:
-        raise AsobiError(f"only a robot that may make contact needs this. {' '.join(limits.reasons)}")
-    return limits
+def wheeled_limits(rig: WheeledRig, results: Results) -> Limits:
+    """The limits of a real robot with these commissioning results.
+
+    It may touch people only in a closed field. In an open field it is also slowed, if it could miss a small visitor.
+    """
+    players = _describe_players(rig.field)
+    if results.passed(CLOSED_FIELD):
+        confirmation = f"See that the field is closed, with nobody in it but {players}."
+        reasons = [f"The robot will touch nobody, since {rig.why_no_contact}."] if rig.why_no_contact else []
+        return Limits(contact=not rig.why_no_contact, confirmation=confirmation, reasons=tuple(reasons))
+    reasons = ["The field is open, so the robot will touch nobody."]
+    speed = inf
+    if blind_spot := _blind_spot(rig):
+        speed = REDUCED_SPEED
+        reasons.append(f"It keeps to {speed} m/s, since {blind_spot}.")
+    reasons.append(f"If only {players} can get into the field, run: {results.command} --closed-field")
+    return Limits(speed=speed, reasons=tuple(reasons))
 
 
 def _blind_spot(rig: WheeledRig) -> str:
@@ -45,15 +49,5 @@ def _blind_spot(rig: WheeledRig) -> str:
     return ""
 
 
-def wheeled_limits(rig: WheeledRig, results: Results) -> Limits:
-    if results.passed(CLOSED_FIELD):
-        confirmation = f"See that the field is closed, with nobody in it but {_players(rig.field)}."
-        reasons = [f"The robot will touch nobody, since {rig.why_no_contact}."] if rig.why_no_contact else []
-        return Limits(contact=not rig.why_no_contact, confirmation=confirmation, reasons=tuple(reasons))
-    reasons = ["The field is open, so the robot will touch nobody."]
-    speed = inf
-    if blind_spot := _blind_spot(rig):
-        speed = REDUCED_SPEED
-        reasons.append(f"It keeps to {speed} m/s, since {blind_spot}.")
-    reasons.append(f"If only {_players(rig.field)} can get into the field, run: {results.command} --closed-field")
-    return Limits(speed=speed, reasons=tuple(reasons))
+def _describe_players(field: Ground) -> str:
+    return f"players of {field.shortest_player:g} to {field.tallest_player:g} m"

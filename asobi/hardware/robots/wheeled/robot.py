@@ -1,32 +1,45 @@
 """A wheeled robot's devices, connected and under the supervisor."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from abc import abstractmethod
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol
+
+from typing_extensions import TypeVar
 
 from asobi.hardware.clock import Clock
-from asobi.hardware.commissioning.inspection import Connectors, require_addresses
+from asobi.hardware.commissioning.inspection import Connectors
+from asobi.hardware.commissioning.settings import RobotRig
+from asobi.hardware.robot import Robot
+from asobi.hardware.robots.wheeled.drivers import LowLidarDevice, connect_base, connect_lidar
 from asobi.hardware.safety.limits import Limits
 from asobi.hardware.safety.operators import Operator
-from asobi.hardware.safety.subsystem import Part
-from asobi.hardware.safety.supervisor import Supervisor
-from asobi.hardware.safety.wheeled_drive import Driving, Guard, LowLidarDevice, connect_base, connect_lidar, kept_fresh
+from asobi.hardware.safety.protective_stop import Guard
+from asobi.hardware.safety.subsystem import Subsystem
+from asobi.hardware.safety.wheeled_drive import Driving, keep_reading
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.parts import CROTCH, Ground, Lidar, LowLidar, Ros, Safety, WheeledBase
 
 ON_ITS_MARK = "Put the robot on its mark, facing along x, and stand clear."
-# m that a robot which may touch nobody keeps from every return. It is how far the head of somebody who bends back can
-# be from the legs that a low lidar sees, at the heights that the robot has any part at; assumed.
+MARK = 0j  # m; the field's frame has its origin at the mark
+ALONG_X = 1 + 0j
+
+# All assumed.
 NO_CONTACT_MARGIN = 0.4
-TURNING_ROOM = 0.25  # m of that which arms also need, to swing past somebody as the robot turns; assumed
-OVERHANG = 0.11  # m by which an adult's arms stand out beyond their legs; assumed
+"""The metres that a robot which may touch nobody keeps from every lidar return.
+
+The head of somebody who bends back can be this far from the legs that a low lidar sees, at any of the robot's heights.
+"""
+TURNING_ROOM = 0.25  # m of that margin which arms also need, to swing past somebody as the robot turns
+OVERHANG = 0.11  # m by which an adult's arms stand out beyond their legs
 
 
-class WheeledRig(Protocol):
+class WheeledRig(RobotRig, Protocol):
+    """The sections that the rig of every wheeled robot has."""
+
     @property
     def base(self) -> WheeledBase: ...
     @property
@@ -43,22 +56,43 @@ class WheeledRig(Protocol):
     def why_no_contact(self) -> str: ...
 
 
-class View(NamedTuple):
-    """The first fields of every game's `Raw`."""
+class BaseReading(NamedTuple):
+    """What the base and the main lidar sensed. A game's raw data starts with these fields."""
 
-    time: float
+    time: float  # s from the start of the episode, as is the time of the scan
     motion: Motion
-    scan: Scan
-    scan_motion: Motion
+    scan: Scan  # the newest, as the lidar gave it
+    scan_motion: Motion  # at the time of the scan
+
+
+class WheeledRawData(Protocol):
+    """Any game's raw data, with the fields of `BaseReading`."""
+
+    @property
+    def time(self) -> float: ...
+    @property
+    def motion(self) -> Motion: ...
+    @property
+    def scan(self) -> Scan: ...
+    @property
+    def scan_motion(self) -> Motion: ...
+
+
+WheeledRigT = TypeVar("WheeledRigT", bound=WheeledRig, default=Any)
+CommandT = TypeVar("CommandT", default=Any)
+RawDataT = TypeVar("RawDataT", bound=WheeledRawData, default=Any)
 
 
 def fitted_lidars(rig: WheeledRig) -> dict[str, Lidar]:
-    """By their sections of the rig."""
-    return {"lidar": rig.lidar} | ({"low_lidar": rig.low_lidar} if rig.low_lidar.fitted else {})
+    """The robot's lidars, by their sections of the rig."""
+    lidars = {"lidar": rig.lidar}
+    if rig.low_lidar.fitted:
+        lidars["low_lidar"] = rig.low_lidar
+    return lidars
 
 
 def wheeled_connectors(rig: WheeledRig, clock: Clock) -> Connectors:
-    """These come after a game's own, and the lidars last, since their scans go stale while they are not read."""
+    """The connectors of the base and the lidars. Put them last, since a lidar's scans go stale while it is not read."""
     connectors: Connectors = {
         "base": lambda: connect_base(rig.base, rig.ros, clock),
         "lidar": lambda: connect_lidar(rig.lidar, rig.ros, clock),
@@ -68,14 +102,12 @@ def wheeled_connectors(rig: WheeledRig, clock: Clock) -> Connectors:
     return connectors
 
 
-def require_ports(rig: WheeledRig, own: Iterable[str]) -> None:
-    require_addresses(rig, "base", *fitted_lidars(rig), *own)
+class WheeledRobot(Robot, Generic[WheeledRigT, CommandT, RawDataT]):
+    """A robot whose base keeps within `field`, under the protective stop. A subclass adds its game's subsystems."""
 
-
-class WheeledRobot(ABC):
     def __init__(
         self,
-        rig: WheeledRig,
+        rig: WheeledRigT,
         field: Area,
         connectors: Connectors,
         clock: Clock,
@@ -84,80 +116,83 @@ class WheeledRobot(ABC):
         *,
         dry_run: bool = False,
     ) -> None:
-        self.clock = clock
-        self.started = clock.now()
+        self._rig = rig
+        self._field = field
+        self._connectors = connectors
         self.limits = limits
-        lidars = fitted_lidars(rig)
-        with ExitStack() as exits:
-            devices: dict[str, Any] = {}
-            for name, connect in connectors.items():
-                with kept_fresh([devices[one] for one in lidars if one in devices], clock):
-                    devices[name] = exits.enter_context(closing(connect()))
-            self.driving = Driving(devices, rig.base, lidars, self._guard(rig, field), clock)
-            parts = {"driving": self.driving, **self._own_parts(devices)}
-            self.supervisor = Supervisor(parts, clock, operator, hold_to_run=rig.safety.hold_to_run, dry_run=dry_run)
-            exits.callback(self.supervisor.close)
-            exits.callback(self.rest)
-            self._exits = exits.pop_all()
+        super().__init__(rig, clock, operator, dry_run=dry_run)
+        self._exits.callback(self.rest)
 
-    def _guard(self, rig: WheeledRig, field: Area) -> Guard:
-        """It stops `margin` short of a circle of `radius`, and does not even turn with anything inside that."""
+    @abstractmethod
+    def _game_subsystems(self, devices: Mapping[str, Any]) -> dict[str, Subsystem]:
+        """Make the subsystems other than `base`, from the connected devices."""
+
+    @abstractmethod
+    def drive(self, command: CommandT, period: float) -> None:
+        """Carry out one of the task's commands, until the next is due in `period` seconds."""
+
+    @abstractmethod
+    def raw(self) -> RawDataT:
+        """Read the raw data for the game's perception."""
+
+    def held_back(self) -> list[str]:
+        """Why the robot now does less than it was told to."""
+        return [self.base.held_back] if self.base.held_back else []
+
+    def start(self, request: str, position: Point = MARK, facing: Point = ALONG_X) -> None:
+        """Have the operator confirm `request`, and make the robot ready. It stands at this pose in the field."""
+        self.rest()
+        self.supervisor.start(f"{request} {self.limits.confirmation}".rstrip())
+        self._begin_episode(position, facing)
+
+    def read_base(self) -> BaseReading:
+        """Read the base and the main lidar."""
+        with self.supervisor.reading("base"):
+            now = self.clock.now()
+            scan = self.base.scan
+            motion = self.base.motion_at(now)
+            scan_motion = self.base.scan_motion()
+        return BaseReading(now - self.started, motion, replace(scan, time=scan.time - self.started), scan_motion)
+
+    def rest(self) -> None:
+        """Stop, and wait until the base has braked. A base whose motors are turned off at speed may coast."""
+        self.supervisor.rest()
+        self.clock.sleep(self.base.braking_time())
+
+    def _connect(self, exits: ExitStack) -> dict[str, Subsystem]:
+        lidar_rigs = fitted_lidars(self._rig)
+        devices: dict[str, Any] = {}
+        for name, connect in self._connectors.items():
+            connected_lidars = [devices[lidar] for lidar in lidar_rigs if lidar in devices]
+            with keep_reading(connected_lidars, self.clock):
+                devices[name] = exits.enter_context(closing(connect()))
+        lidars = {name: devices[name] for name in lidar_rigs}
+        protective_stop = self._make_protective_stop()
+        self.base = Driving(devices["base"], lidars, self._rig.base, lidar_rigs, protective_stop, self.clock)
+        return {"base": self.base, **self._game_subsystems(devices)}
+
+    def _make_protective_stop(self) -> Guard:
+        """The robot stops `margin` short of a circle of `radius`, and does not even turn with anything inside that."""
+        rig = self._rig
         radius = rig.base.radius
         margin = rig.safety.margin
         if not self.limits.contact:
             margin = max(margin, NO_CONTACT_MARGIN)
-            if arms := self._radius_of_arms():
-                radius = arms + TURNING_ROOM
+            if arm_radius := self._folded_arm_radius():
+                radius = arm_radius + TURNING_ROOM
                 margin = margin - TURNING_ROOM
-        elif rig.lidar.height < CROTCH * rig.field.tallest_player:
+        elif rig.lidar.height < CROTCH * rig.field.tallest_player:  # the lidar may see only legs
             radius += OVERHANG
         base = rig.base.model_copy(update={"radius": radius})
-        return Guard(base, rig.safety.model_copy(update={"margin": margin}), field, self.limits.speed)
+        safety = rig.safety.model_copy(update={"margin": margin})
+        return Guard(base, safety, self._field, self.limits.speed)
 
-    def _radius_of_arms(self) -> float:
-        """Metres from the middle of the axle to the farthest part of arms that stick out even when they are in."""
+    def _folded_arm_radius(self) -> float:
+        """The metres from the middle of the axle to the farthest part of arms that stick out even when folded, or 0."""
         return 0.0
 
-    @abstractmethod
-    def _own_parts(self, devices: Mapping[str, Any]) -> dict[str, Part]:
-        """The parts beside `driving`, from the connected devices."""
-
-    @abstractmethod
-    def drive(self, command: Any, period: float) -> None:
-        """Carry out one of the task's commands, until the next is due."""
-
-    @abstractmethod
-    def raw(self) -> Any:
-        """The game's `Raw`."""
-
-    def held_back(self) -> list[str]:
-        """Why the robot now does less than it was told to."""
-        return [self.driving.held_back] if self.driving.held_back else []
-
-    def start(self, request: str, position: Point, facing: Point) -> None:
-        """Have the operator confirm that the robot stands there, and make it ready."""
-        self.rest()
-        self.supervisor.start(f"{request} {self.limits.confirmation}".rstrip())
-        self._set_out(position, facing)
-
-    def _set_out(self, position: Point, facing: Point) -> None:
-        """Time is counted from the end of this."""
-        with self.supervisor.reading("driving"):
-            self.driving.place(position, facing)
+    def _begin_episode(self, position: Point, facing: Point) -> None:
+        """Set the robot's pose in the field, and count time from now."""
+        with self.supervisor.reading("base"):
+            self.base.set_pose(position, facing)
         self.started = self.clock.now()
-
-    def view(self) -> View:
-        with self.supervisor.reading("driving"):
-            now = self.clock.now()
-            scan = self.driving.scan
-            motion = self.driving.motion(now)
-            scan_motion = self.driving.scan_motion()
-        return View(now - self.started, motion, replace(scan, time=scan.time - self.started), scan_motion)
-
-    def rest(self) -> None:
-        """Stop, and wait until the base has braked: one whose motors are turned off at speed may coast."""
-        self.supervisor.rest()
-        self.clock.sleep(self.driving.braking_time())
-
-    def close(self) -> None:
-        self._exits.close()

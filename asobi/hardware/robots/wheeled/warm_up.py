@@ -1,29 +1,29 @@
-"""Compiling before the devices are connected: it can take seconds, and a moving robot cannot wait."""
-
-from typing import Any
+"""Compiling kernels before the devices are connected. That can take seconds, and a moving robot cannot wait."""
 
 import numpy as np
 
+from asobi.core.layout import Layout
+from asobi.core.records import Floats
 from asobi.envs.batch import all_finite
 from asobi.hardware.devices.interface import BaseState
-from asobi.hardware.robots.wheeled.robot import View, WheeledRig
-from asobi.hardware.safety.dead_reckoning import Reckoning
-from asobi.hardware.safety.wheeled_drive import Guard, Sighting
+from asobi.hardware.robots.wheeled.robot import BaseReading, WheeledRig
+from asobi.hardware.safety.dead_reckoning import DeadReckoning
+from asobi.hardware.safety.protective_stop import Guard, LocatedScan
 from asobi.perception.lidar.scan import Scan
 
 
-def warm_up_guard(rig: WheeledRig) -> View:
-    """Returns the data that it made up."""
-    motion = Reckoning(rig.base, BaseState(0.0, 0j, 0.0, 0.0, 0.0, None)).at(1.0)
+def warm_up_base(rig: WheeledRig) -> BaseReading:
+    """Compile the dead reckoning and the protective stop. Return the made-up reading that they were given."""
+    at_rest = BaseState(0.0, 0j, 0.0, 0.0, 0.0, None)
+    motion = DeadReckoning(rig.base, at_rest).motion_at(1.0)
     scan = Scan(0.0, -1.0, 0.01, np.full(200, 5.0, np.float32))
-    Guard(rig.base, rig.safety, rig.field.area).permit((0.0, 0.0), motion, [Sighting(scan, motion, 0j)])
-    return View(0.0, motion, scan, motion)
+    protective_stop = Guard(rig.base, rig.safety, rig.field.area)
+    protective_stop.permit((0.0, 0.0), motion, [LocatedScan(scan, motion, 0j)])
+    return BaseReading(0.0, motion, scan, motion)
 
 
-def warm_up_task(task: Any, onboard: Any, raw: Any, senses: Any, truth: Any) -> None:
-    """Take one step of a task that has been reset, with made-up data."""
-    onboard.sense(raw, senses.records[0], senses.ranges[0])
-    task.observe(np.arange(1), senses)
-    all_finite(actions := np.zeros((1, len(task.action_layout)), np.float32))
-    task.command(actions)
-    task.score(truth)
+def warm_up_actions(action_layout: Layout) -> Floats:
+    """Compile the step loop's check of an action. Return a batch of one action, which is all zeros."""
+    actions = np.zeros((1, len(action_layout)), np.float32)
+    all_finite(actions)
+    return actions

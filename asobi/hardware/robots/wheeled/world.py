@@ -1,108 +1,121 @@
-"""A wheeled robot's world: the real devices, or their emulators, paced by the clock.
-
-Parts of the line that the operator gets each second.
-"""
+"""The step loop that the worlds of the wheeled robots share, and the status line that the operator gets each second."""
 
 from abc import abstractmethod
 from cmath import phase
 from collections import Counter
 from collections.abc import Iterable
 from math import degrees
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from asobi.core.random_streams import Key
-from asobi.core.records import Indices, Rows
+from asobi.core.records import Indices, Record, Rows
 from asobi.envs.rendering.scene_camera import Camera
-from asobi.envs.task import Image
-from asobi.hardware.robots.wheeled.emulation import WheeledEmulation
-from asobi.hardware.robots.wheeled.robot import WheeledRobot
-from asobi.hardware.world import SupervisedWorld
+from asobi.envs.task import Image, SensedT
+from asobi.hardware.robots.wheeled.emulation import ScenarioT, WheeledEmulationT
+from asobi.hardware.robots.wheeled.robot import WheeledRawData, WheeledRigT, WheeledRobot
+from asobi.hardware.world import RobotTaskT, SupervisedWorld
 from asobi.physics.geometry import Point
 
+WheeledRobotT = TypeVar("WheeledRobotT", bound=WheeledRobot, default=Any)
+CommandT = TypeVar("CommandT", bound=Record, default=Any)
+TruthT = TypeVar("TruthT", bound=Record, default=Any)
 
-class WheeledWorld(SupervisedWorld):
-    emulation: WheeledEmulation[Any, Any] | None
-    robot: WheeledRobot
-    onboard: Any
+
+class WheeledWorld(
+    SupervisedWorld[
+        WheeledRigT,
+        RobotTaskT,
+        WheeledRobotT,
+        WheeledEmulationT,
+        Rows[ScenarioT],
+        Rows[CommandT],
+        SensedT,
+        Rows[TruthT],
+    ],
+    Generic[WheeledRigT, RobotTaskT, WheeledRobotT, WheeledEmulationT, ScenarioT, CommandT, SensedT, TruthT],
+):
+    """The world of a wheeled robot. A subclass's `_prepare` must also make `_camera`."""
+
     _camera: Camera
+    _raw: WheeledRawData  # of the last step
+    held_back: Counter[str]
+    """In how many of the episode's steps the supervisor held the robot back, for each reason."""
 
     @abstractmethod
-    def _start(self, rows: Indices, keys: Rows[Key], scenarios: Any) -> None:
-        """Stage an episode, start the robot, and make a new `onboard`."""
+    def _start(self, rows: Indices, keys: Rows[Key], scenarios: Rows[ScenarioT]) -> None:
+        """Load the scenario into any emulation, start the robot, and reset the perception."""
 
     @abstractmethod
-    def _move_scene(self, command: Any) -> None:
-        """Have the emulated people move on by a period."""
+    def _move_people(self, emulation: WheeledEmulationT, commands: Rows[CommandT]) -> None:
+        """Tell the emulated people what to do in the next control period."""
 
     @abstractmethod
-    def _take_in(self, raw: Any) -> None:
-        """Fill `sensed` and `truth`."""
+    def _perceive(self) -> None:
+        """Fill `sensed` and `truth`, from `_raw`."""
 
     @abstractmethod
-    def _describe(self, command: Any) -> str:
-        """What the robot sees and decides, for the operator."""
+    def _detections(self) -> list[Point]:
+        """Everybody in the last scan, in the robot's frame."""
 
-    def _conditions(self) -> dict[str, Any]:
-        return super()._conditions() | ({} if self.limits.contact else {"contact": False})
+    @abstractmethod
+    def _describe(self, commands: Rows[CommandT]) -> str:
+        """What the robot sees and decides, for the status line."""
 
-    def reset(self, rows: Indices, keys: Rows[Key], scenarios: Any) -> None:
+    def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[ScenarioT]) -> None:
         self.robot.rest()
         self._record(None)
-        for name, believed in self._task.rig.base.motors.items():  # the scenario's were drawn round the rig's
+        # The scenario's motors were sampled around those of the task's rig, and the emulated robot may have others.
+        for name, believed in self._task.rig.base.motors.items():
             scenarios["motors"][name] *= self._true_rig.base.motors[name] / believed
         self._start(rows, keys, scenarios)
-        self._finished = False
-        self._steps = 0
-        self._due = self.robot.started
-        self._key = keys.item(0)
-        self.held_back: Counter[str] = Counter()
-        """In how many of the episode's steps the supervisor held the robot back, for each reason."""
+        self._begin_episode(keys, self.robot.started)
+        self.held_back = Counter()
         self._sense()
 
-    def step(self, commands: Any) -> None:
+    def step(self, commands: Rows[CommandT]) -> None:
         if self._finished:
             return
-        clock = self.robot.clock
-        period = self._task.control_period
         command = commands.item(0)
-        self.robot.drive(command, period)
+        self.robot.drive(command, self._task.control_period)
         self._record(command)
-        self.held_back.update(reasons := self.robot.held_back())
-        if self._options.tell and self._should_tell():
-            line = f"{self._raw.time:4.0f} s  {self._describe(command)}"
-            self._options.tell(line + "".join(f"; held back: {reason}" for reason in reasons))
+        reasons = self.robot.held_back()
+        self.held_back.update(reasons)
+        if self._options.tell and self._status_is_due():
+            status = f"{self._raw.time:4.0f} s  {self._describe(commands)}"
+            self._options.tell(status + "".join(f"; held back: {reason}" for reason in reasons))
         if self.emulation:
-            self._move_scene(command)
-        self._count_step()
-        clock.sleep(self._due - clock.now())
+            self._move_people(self.emulation, commands)
+        self._wait_for_next_step()
         self._sense()
 
-    def finish(self) -> None:
-        self._finished = True
-        self.robot.supervisor.rest()
-
     def remarks(self) -> list[str]:
-        """What the operator should know of the episode, beside its result."""
         return [f"held back in {steps}, since {reason}" for reason, steps in self.held_back.items()]
-
-    def _sense(self) -> None:
-        self._unrecorded = self._raw = self.robot.raw()
-        self._take_in(self._raw)
-
-    def _found(self) -> Any:
-        return self.onboard.people
 
     def draw(self, row: int) -> Image:
         if not self.emulation:
-            picture: Image = self._task.draw(row, self.truth)
-            return picture
+            return super().draw(row)
         with self.emulation.paused() as scene:
-            return self._camera.draw(row, self.truth["time"][0], scene, self._raw, self.onboard.people)
+            return self._camera.draw(row, self.truth["time"][0], scene, self._raw, self._detections())
+
+    def _conditions(self) -> dict[str, bool | float]:
+        conditions = super()._conditions()
+        if not self.limits.contact:
+            conditions["contact"] = False
+        return conditions
+
+    def _sense(self) -> None:
+        self._raw = self.robot.raw()
+        self._unrecorded = self._raw
+        self._perceive()
 
 
-def places(people: Iterable[Point]) -> str:
-    return ", ".join(f"{abs(one):.1f} m at {degrees(phase(one)):+.0f}°" for one in people) or "none in view"
+def describe_people(people: Iterable[Point]) -> str:
+    """The distance and the bearing of each of some points in the robot's frame."""
+    return ", ".join(f"{abs(person):.1f} m at {degrees(phase(person)):+.0f}°" for person in people) or "none in view"
 
 
-def speeds(speed: float, turn_rate: float) -> str:
+def describe_speeds(speed: float, turn_rate: float) -> str:
+    """A base's command, from m/s and rad/s."""
     return f"{speed:.2f} m/s, {degrees(turn_rate):+.0f}°/s"

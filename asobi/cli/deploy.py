@@ -1,0 +1,66 @@
+"""The command `asobi deploy`. It imports its work late, so that --help is quick."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from asobi.cli.common import POLICY_HELP, Episodes, Json, Seed, Settings, environment_options
+from asobi.cli.rig import Emulate, RigFile
+
+
+def deploy(
+    rig: RigFile,
+    policy: Annotated[str, Argument(metavar="POLICY", help=POLICY_HELP)],
+    env: Annotated[str | None, Option(help="The default is the policy's own, or else the game's first.")] = None,
+    emulate: Emulate = False,
+    emulate_as: Annotated[
+        Path | None, Option(metavar="RIG", help="Emulate the robot of this other rig, and treat it as a real one.")
+    ] = None,
+    speed: Annotated[float | None, Option(metavar="M/S", help="A speed cap, under which any policy runs.")] = None,
+    realtime: Annotated[bool, Option("--realtime", help="Pace the emulated devices by the clock.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Decide, with the motors off. A goalie lifts an arm.")] = False,
+    episodes: Episodes = 1,
+    seed: Seed = 0,
+    record: Annotated[Path | None, Option(metavar="FILE", help="Write an MCAP file, for Foxglove and replay.")] = None,
+    frames: Annotated[bool, Option("--frames", help="Record a goalie's frames too, in a file for you alone.")] = False,
+    shots: Annotated[Path | None, Option(metavar="FILE", help="A new CSV file for a goalie's dry run.")] = None,
+    drill: Annotated[
+        Path | None, Option(metavar="FILE", help="A new CSV file for ping-pong's limit-speed drill.")
+    ] = None,
+    questionnaire: Annotated[
+        Path | None, Option(metavar="FILE", help="A new CSV file for the answers after each ping-pong rally.")
+    ] = None,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Play on a robot, under the safety supervisor."""
+    from asobi.cli.watch import show_result
+    from asobi.evaluation.deploy import Deployment, choose_entry
+    from asobi.rigs.file import read_rig
+
+    # Only some robots' worlds have these options, so each is passed on only if it was given.
+    special_flags = {"frames": frames, "shots": shots, "drill": drill, "questionnaire": questionnaire}
+    special_options = {name: value for name, value in special_flags.items() if value}
+    robot_options: dict[str, object] = {
+        "emulate": emulate,
+        "emulate_as": emulate_as,
+        "realtime": realtime,
+        "dry_run": dry_run,
+        "speed_cap": speed,
+        "record": record,
+        **special_options,
+    }
+    notify = partial(print, file=sys.stderr)
+    is_real = not (emulate or emulate_as)
+    if is_real or realtime or dry_run:
+        robot_options["tell"] = notify
+    entry = choose_entry(read_rig(rig), policy, env, special_options)
+    deployment = Deployment(entry, policy, environment_options(settings, rig), episodes, seed)
+    try:
+        deployment.run(robot_options, notify)
+    finally:
+        if result := deployment.result():
+            show_result(result, as_json)

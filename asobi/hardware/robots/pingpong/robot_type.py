@@ -1,0 +1,132 @@
+"""The ping-pong robot's `RobotType`, which the game's manifest names."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+
+from asobi.core.errors import AsobiError
+from asobi.envs.pingpong.perception import Onboard
+from asobi.envs.pingpong.state import CAMERAS, STEREO
+from asobi.envs.pingpong.task import ReturnTask
+from asobi.hardware.clock import Clock
+from asobi.hardware.commissioning.checks import Plan
+from asobi.hardware.commissioning.inspection import Connectors, Describer, Finding, try_devices
+from asobi.hardware.commissioning.scripted_operator import Script
+from asobi.hardware.commissioning.settings import require_addresses
+from asobi.hardware.devices.interface import Frame
+from asobi.hardware.robot import Calibration, RigSession, RobotType
+from asobi.hardware.robots.pingpong import extrinsics, racket_calibration
+from asobi.hardware.robots.pingpong.commissioning import Assistant, miscalibrated, pingpong_checks, pingpong_limits
+from asobi.hardware.robots.pingpong.emulation import PingPongEmulation
+from asobi.hardware.robots.pingpong.extrinsics import CameraSession
+from asobi.hardware.robots.pingpong.robot import connectors
+from asobi.hardware.robots.pingpong.subsystems import check_start, words
+from asobi.hardware.robots.pingpong.trajectory import Waypoint
+from asobi.hardware.robots.pingpong.warm_up import warm_up
+from asobi.hardware.robots.rally.player_sensors import inspect_senses
+from asobi.hardware.robots.rally.studies import ONLY_ONE_EPISODE
+from asobi.rigs.pingpong import PingPongRig
+
+BOARD_CALIBRATIONS: dict[str, tuple[Callable[[CameraSession], Calibration], Sequence[str]]] = {
+    **{name: (extrinsics.find_lens, (name,)) for name in CAMERAS},
+    "table": (extrinsics.find_places, CAMERAS),
+    "clock": (extrinsics.find_offset, STEREO),
+}
+"""For each part that is calibrated with the board, the function that does so, and the cameras that it needs."""
+
+
+class PingPongRobotType(RobotType[PingPongRig, PingPongEmulation, ReturnTask]):
+    """An emulated calibration is of a `miscalibrated` robot, so that it has errors to find."""
+
+    plan = Plan(pingpong_checks, pingpong_limits)
+    recorder = "asobi.hardware.robots.pingpong.recording:PingPongRecorder"
+    replayer = "asobi.hardware.robots.pingpong.recording:PingPongReplayer"
+
+    def connectors(self, rig: PingPongRig, clock: Clock, emulation: PingPongEmulation | None) -> Connectors:
+        return connectors(rig, clock, emulation.cameras if emulation else None)
+
+    def emulate(
+        self, true_rig: PingPongRig, believed: PingPongRig, task: ReturnTask | None = None, realtime: bool = False
+    ) -> PingPongEmulation:
+        if task is None:
+            true_task = ReturnTask(1, {"rig": true_rig})
+        elif true_rig is task.rig:
+            true_task = task
+        else:  # the emulation takes its robot from a task, which must play the same scenarios
+            true_task = type(task)(1, dict(task.options) | {"rig": true_rig})
+            true_task.scenarios = task.scenarios
+        return PingPongEmulation(true_task, realtime=realtime, believed=believed)
+
+    def required_devices(self, rig: PingPongRig) -> list[str]:
+        devices = ["racket", *STEREO]
+        if rig.guard.fitted:
+            devices.append("guard")
+        return devices
+
+    def describers(self, rig: PingPongRig) -> dict[str, Describer]:
+        return {
+            "racket": partial(_describe_racket, rig),
+            "guard": lambda closed: "it is closed" if closed else "it is open",
+            **dict.fromkeys(CAMERAS, _describe_camera),
+        }
+
+    def prepare(self, rig: PingPongRig, *, will_move: bool) -> None:
+        if will_move:
+            warm_up(ReturnTask(1, {"rig": rig}), emulated=False)
+            Onboard(rig)  # which compiles the stereo
+
+    def operator_script(self, emulation: PingPongEmulation) -> Script:
+        return Assistant(emulation.true_rig, emulation).script()
+
+    def check_deployment(self, options: Mapping[str, object], episodes: int) -> None:
+        if episodes > 1 and (options.get("drill") or options.get("questionnaire")):
+            raise AsobiError(ONLY_ONE_EPISODE)
+
+    def inspect(self, rig: PingPongRig, clock: Clock, emulation: PingPongEmulation | None = None) -> Iterator[Finding]:
+        devices = self.connectors(rig, clock, emulation)
+        if not rig.player.source:
+            del devices["player"]
+        yield from try_devices(rig, devices, self.describers(rig), clock)
+        if not rig.player.source:
+            yield Finding("player", True, "the rig gives no player.source, so there will be no hint of the spin")
+
+    def inspect_all(self, session: RigSession[PingPongRig, PingPongEmulation]) -> list[Finding]:
+        if session.emulation:
+            session.emulation.hold(racket_calibration.ball_on)
+        findings = super().inspect_all(session)
+        if session.emulation:
+            session.emulation.clear()
+        return findings + inspect_senses(session)
+
+    def calibrations(self) -> dict[str, Callable[[PingPongRig, bool], Calibration]]:
+        with_board = {part: partial(self._calibrate_with_board, part) for part in BOARD_CALIBRATIONS}
+        return {**with_board, "racket": self._calibrate_racket}
+
+    def _calibrate_with_board(self, part: str, rig: PingPongRig, emulate: bool) -> Calibration:
+        calibrate, names = BOARD_CALIBRATIONS[part]
+        if not emulate:
+            if part == "table" and not rig.player.source:
+                names = STEREO
+            require_addresses(rig, *names)
+        with self.open_session(rig, miscalibrated(rig, part) if emulate else None) as session:
+            operator = session.technician(self.operator_script)
+            devices = self.connectors(session.rig, session.clock, session.emulation)
+            cameras = {name: session.close_at_exit(devices[name]()) for name in names}
+            return calibrate(CameraSession(rig, cameras, session.clock, operator))
+
+    def _calibrate_racket(self, rig: PingPongRig, emulate: bool) -> Calibration:
+        """The racket only creeps, so this needs no commissioning."""
+        with self.open_check_context(rig, racket_calibration.miscalibrated(rig) if emulate else None) as context:
+            robot = racket_calibration.creeping_robot(context.rig, context.devices, context.clock, context.operator)
+            with closing(robot):
+                return racket_calibration.find_frame(rig, robot)
+
+
+def _describe_racket(rig: PingPongRig, reading: Waypoint) -> str:
+    _, racket = reading
+    check_start(racket, rig.racket)
+    return f"it is at {words(racket)}"
+
+
+def _describe_camera(frame: Frame) -> str:
+    return f"its mean brightness is {frame.image.mean():.0f} of 255"
