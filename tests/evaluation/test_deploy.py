@@ -99,9 +99,8 @@ def test_another_robot_trains_and_deploys_from_its_rig_alone(cli):
 def test_the_other_robot_plays_on_open_ground_and_deploy_says_what_holds_one_back(cli, rig):
     assert "1 of 1: success" in cli("deploy", ROS_RIG, "go-round", "--emulate", "--set", "player_speed=0.3")[2]
     rig.write_text(rig.read_text(encoding="utf-8").replace("x = [-4.0, 14.0]", "x = [-4.0, 2.0]"), encoding="utf-8")
-    error = cli("deploy", rig, "test_deploy:make_straight", "--emulate", "--set", "path=straight", "--set", "linger=0")[
-        2
-    ]
+    policy = f"{__name__}:make_straight"
+    error = cli("deploy", rig, policy, "--emulate", "--set", "path=straight", "--set", "linger=0")[2]
     assert "ran out" in error and "since the edge of the field is near" in error
 
 
@@ -136,7 +135,7 @@ def test_a_policy_that_breaks_is_named_and_the_robot_is_left_safe(cli, rig, monk
     ends = []
     close = Emulation.close
     monkeypatch.setattr(Emulation, "close", note_and_close)
-    status, output, error = cli("deploy", rig, f"test_deploy:make_{name}", "--emulate")
+    status, output, error = cli("deploy", rig, f"{__name__}:make_{name}", "--emulate")
     assert (status, output) == (2, "")
     assert error.startswith("asobi: policy: ") and cause in error
     assert ends == [(pytest.approx(0, abs=0.01), False, [True, True])]
