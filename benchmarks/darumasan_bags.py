@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from asobi.analysis.freeze_report import RecordedJudge, freeze_moments
-from asobi.analysis.people_report import Moment
+from asobi.analysis.freeze_report import RecordedJudge, select_freeze_scans
+from asobi.analysis.people_report import TrackedScan
 from asobi.evaluation.tables import markdown_table
-from asobi.perception.lidar.bags import Sweep, open_bag
+from asobi.perception.lidar.bags import RecordedScan, open_bag
 
 DEMO = "leg_tracker/demo_stationary_simple_environment.bag"
 BAGS = {DEMO: "/scan", "robair/2017-09-07-16-55-12.bag": "/scan2", "robair/2017-09-07-16-57-44.bag": "/scan2"}
@@ -26,12 +26,12 @@ SECOND = 10  # scans
 POLICIES = ("threshold", "tuned", "learned")
 
 
-def read(path: Path, topic: str) -> list[Sweep]:
+def read(path: Path, topic: str) -> list[RecordedScan]:
     with open_bag(path, topic) as bag:
         return list(bag)
 
 
-def walked(moments: list[Moment], person: int, since: float) -> bool:
+def walked(moments: list[TrackedScan], person: int, since: float) -> bool:
     """A track that only hops between two things, as it does along a wall at the end of the lidar's range, has not."""
     seen = [{one.id: one.local for one in at.people if one.seen} for at in moments[round(10 * since) :]]
     places = np.array([people.get(person, np.nan) for people in seen])
@@ -39,12 +39,12 @@ def walked(moments: list[Moment], person: int, since: float) -> bool:
     return any(abs(one[-1] - one[0]) > WALK and (abs(np.diff(one)) < HOP).all() for one in stretches)
 
 
-def walkers_out(judge: RecordedJudge, freezes: list[list[Moment]]) -> Iterator[bool]:
+def walkers_out(judge: RecordedJudge, freezes: list[list[TrackedScan]]) -> Iterator[bool]:
     for moments in freezes:
         yield from (one.out_at is not None for one in judge.judge(moments) if walked(moments, one.id, one.seen_from))
 
 
-def stander_still(judge: RecordedJudge, freezes: list[list[Moment]]) -> Iterator[bool]:
+def stander_still(judge: RecordedJudge, freezes: list[list[TrackedScan]]) -> Iterator[bool]:
     """A freeze that does not find them counts against the judge."""
     for moments in freezes:
         there = [one for one in judge.judge(moments) if abs(complex(one.x, one.y) - STANDER) < NEAR]
@@ -63,7 +63,7 @@ def main() -> None:
         cases = [("walkers who are out", walkers_out, range(0, len(sweeps), 10))]
         cases += [("starts from which the stander is still", stander_still, STANDS)] * (name == DEMO)
         for what, outcomes, starts in cases:
-            freezes = [freeze_moments(sweeps, sweeps[start].stamp - sweeps[0].stamp) for start in starts]
+            freezes = [select_freeze_scans(sweeps, sweeps[start].stamp - sweeps[0].stamp) for start in starts]
             results = [list(outcomes(judge, freezes)) for judge in judges.values()]
             rows.append([f"{Path(name).stem}: {what}", *(f"{sum(right)} of {len(right)}" for right in results)])
     print(markdown_table(rows))

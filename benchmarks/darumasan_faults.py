@@ -15,15 +15,15 @@ import numpy as np
 from faults import Injuries, Injury, Keys, Outcome, Rammer, fault_table, servo_injuries, time_stop, wheeled_injuries
 
 from asobi import AsobiError
-from asobi.core.seeds import practice_seed
-from asobi.envs.bullet.human_figures import Build, Stance
+from asobi.core.seeds import training_seed
+from asobi.envs.bullet.human_figures import BodySize, Stance
 from asobi.envs.darumasan.state import PERIOD, SILENCE, Truth
-from asobi.envs.people.gait import BODY_RADIUS, MODEL_HEIGHT
-from asobi.hardware.robots.darumasan.emulation import Emulation
+from asobi.envs.people.gait import BODY_RADIUS, NOMINAL_HEIGHT
+from asobi.hardware.robots.darumasan.emulation import DarumasanEmulation
 from asobi.hardware.robots.darumasan.robot import DarumasanRobot
 from asobi.hardware.safety.limits import UNRESTRICTED
-from asobi.hardware.safety.operators import Nobody
-from asobi.rigs.darumasan import ARM_OUT, DarumasanRig
+from asobi.hardware.safety.operators import AutoOperator
+from asobi.rigs.darumasan import ARM_OUT_EXTENSION, DarumasanRig
 from asobi.rigs.file import read_rig
 
 RIGS: dict[str, Any] = {
@@ -32,7 +32,7 @@ RIGS: dict[str, Any] = {
 }
 REACHING = np.array([1.0, 0.2, 1.0])
 LOOKING = (True, False, 0.0, SILENCE, 0.0)
-SEED = practice_seed(0, "faults")
+SEED = training_seed(0, "faults")
 
 
 def injuries(rig: DarumasanRig) -> Injuries:
@@ -43,7 +43,7 @@ def injuries(rig: DarumasanRig) -> Injuries:
     yield from wheeled_injuries(rig)
 
 
-def limp(emulation: Emulation) -> dict[str, bool]:
+def limp(emulation: DarumasanEmulation) -> dict[str, bool]:
     avatar = emulation.avatar
     fitted = {"avatar": not (avatar.body.max_torque or avatar.arm.max_torque)} if avatar else {}
     return {"arm": not emulation.arm.rack.max_force, **fitted}
@@ -53,7 +53,7 @@ def get_under_way(env: Any) -> None:
     env.reset(seed=SEED)
     for _ in range(5):
         env.step(REACHING)
-    assert env.unwrapped.batch.world.emulation.arm.extension > 2 * ARM_OUT
+    assert env.unwrapped.batch.world.emulation.arm.extension > 2 * ARM_OUT_EXTENSION
 
 
 def inflict(rig: DarumasanRig, injury: Injury, delay: float = 0.0) -> Outcome:
@@ -67,10 +67,10 @@ def inflict(rig: DarumasanRig, injury: Injury, delay: float = 0.0) -> Outcome:
 
 def refusal_of_endless_commands(rig: DarumasanRig) -> str:
     """What becomes of an i-Cart whose node was started with no `cmd_vel_expire`, though the rig says that it was."""
-    with closing(Emulation(rig)) as emulation:
+    with closing(DarumasanEmulation(rig)) as emulation:
         emulation.base.timeout = None
         try:
-            with closing(DarumasanRobot(emulation.rig, emulation.clock, Nobody(), UNRESTRICTED)) as robot:
+            with closing(DarumasanRobot(emulation.rig, emulation.clock, AutoOperator(), UNRESTRICTED)) as robot:
                 robot.start("", 0j, 1 + 0j)
         except AsobiError as error:
             return str(error)
@@ -85,8 +85,8 @@ class Ramming(NamedTuple):
     fastest: float  # m/s, with the arm out
 
 
-def build(height: float) -> Build:
-    return Build(height, BODY_RADIUS * height / MODEL_HEIGHT)
+def build(height: float) -> BodySize:
+    return BodySize(height, BODY_RADIUS * height / NOMINAL_HEIGHT)
 
 
 def ram(rig: DarumasanRig, seed: int, seconds: float = 20.0) -> Ramming:
@@ -96,11 +96,11 @@ def ram(rig: DarumasanRig, seed: int, seconds: float = 20.0) -> Ramming:
     results = []
     spots = [rect(random.uniform(1.2, 2.0), pi / 2 * side + random.uniform(-0.3, 0.3)) for side in range(4)]
     heights = [*random.uniform(rig.field.shortest_player, rig.field.tallest_player, 3), rig.arm.height / 0.97]
-    with closing(Emulation(rig)) as emulation:
+    with closing(DarumasanEmulation(rig)) as emulation:
         scene = emulation.scene
         for spot, height in zip(spots, heights, strict=True):
             scene.add_person(build(height), Stance(spot, rect(1, random.uniform(-pi, pi)), 0.0, 0.0))
-        with closing(DarumasanRobot(emulation.rig, emulation.clock, Nobody(), UNRESTRICTED)) as robot:
+        with closing(DarumasanRobot(emulation.rig, emulation.clock, AutoOperator(), UNRESTRICTED)) as robot:
             robot.start("", 0j, 1 + 0j)
             rammer = Rammer(random, spots[seed % len(spots)], spots)
             for _ in range(round(seconds / PERIOD)):
@@ -108,7 +108,7 @@ def ram(rig: DarumasanRig, seed: int, seconds: float = 20.0) -> Ramming:
                 emulation.clock.sleep(PERIOD)
                 scene.report(truth[0])
                 force, _, high, collision = truth["contact"].item(0)
-                speed = emulation.odometry()[2] * (emulation.arm.extension > ARM_OUT)
+                speed = emulation.odometry()[2] * (emulation.arm.extension > ARM_OUT_EXTENSION)
                 results.append((collision, high, force, scene.body_gap(), speed))
     collisions, highs, forces, gaps, speeds = zip(*results, strict=True)
     return Ramming(any(collisions), any(highs), max(forces), min(gaps), max(speeds))

@@ -12,7 +12,7 @@ import numpy as np
 
 import asobi
 from asobi.core.seeds import evaluation_seeds
-from asobi.envs.darumasan.freeze_behaviour import NEAR
+from asobi.envs.darumasan.freeze_behaviour import BORDERLINE_MARGIN
 from asobi.envs.darumasan.state import FREEZE_SCANS, MAX_PEOPLE, OBSERVER
 from asobi.evaluation.tables import markdown_table
 
@@ -31,16 +31,20 @@ def played_out(policy: str, **options: Any) -> Any:
     return env.batch.task
 
 
-def cases_of(task: Any) -> Any:
+def rulings_of(task: Any) -> Any:
     people = np.arange(MAX_PEOPLE)
-    return task.dockets["cases"][(people > OBSERVER) & (people < task.scenarios["count"][:, None])]
+    return task.referees["rulings"][(people > OBSERVER) & (people < task.scenarios["count"][:, None])]
 
 
 def referee() -> Iterator[list[str]]:
-    cases = cases_of(played_out("threshold"))
-    yield ["players who are out", "", f"{np.isfinite(cases['out_at']).mean():.1%}"]
-    yield ["within 30 mm of the line", "", f"{(abs(cases['farthest'] - 0.08) < NEAR).mean():.1%}"]
-    yield ["hidden throughout", "", f"{1 - cases['seen'].mean():.1%}"]
+    rulings = rulings_of(played_out("threshold"))
+    yield ["players who are out", "", f"{np.isfinite(rulings['out_at']).mean():.1%}"]
+    yield [
+        "within 30 mm of the line",
+        "",
+        f"{(abs(rulings['max_displacement'] - 0.08) < BORDERLINE_MARGIN).mean():.1%}",
+    ]
+    yield ["hidden throughout", "", f"{1 - rulings['seen'].mean():.1%}"]
 
 
 def judging() -> Iterator[list[str]]:
@@ -50,7 +54,7 @@ def judging() -> Iterator[list[str]]:
         ("threshold", 0.08, "81.3 % (13 of 16)"),
         *(("learned", line, "") for line in (0.04, 0.08, 0.16)),
     ]:
-        tallies = [played_out(policy, strictness=line, **arms).dockets["tally"] for arms in ({}, {"fidget": 0})]
+        tallies = [played_out(policy, strictness=line, **arms).referees["tally"] for arms in ({}, {"fidget": 0})]
         false_outs, missed = (tallies[0][name].sum() / tallies[0]["scored"].sum() for name in ("false_outs", "missed"))
         armless = tallies[1]["false_outs"].sum() / tallies[1]["scored"].sum()
         ours = f"{1 - false_outs - missed:.1%}; false outs {false_outs:.1%}, or {armless:.1%} with no arm moved"

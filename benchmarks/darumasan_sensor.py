@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 
 from asobi.core.random_streams import Key
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.envs.bullet.engine import Engine
-from asobi.envs.darumasan.body_sections import breadth, torso_at
+from asobi.envs.darumasan.body_sections import half_breadth, torso_at
 from asobi.envs.darumasan.bullet import Scene
-from asobi.envs.darumasan.perception import Onboard, Raw
-from asobi.envs.darumasan.state import Scenario, blank_senses
-from asobi.envs.people.gait import BODY_RADIUS, HALF_WIDTH, MODEL_HEIGHT, WIDTH_SPREAD
+from asobi.envs.darumasan.perception import Perception, RawData
+from asobi.envs.darumasan.state import Scenario, allocate_sensed
+from asobi.envs.people.gait import BODY_RADIUS, NOMINAL_HEIGHT, TORSO_HALF_WIDTH, WIDTH_SPREAD
 from asobi.physics.geometry import Area
 from asobi.rigs.darumasan import OBSERVER_HEIGHT, DarumasanRig
 from asobi.rigs.parts import STEEPEST_BEND
@@ -36,7 +36,7 @@ def _stand(body: Any, position: complex, height: float, random: np.random.Genera
     body["position"] = position
     body["height"] = height
     body["facing"] = -position / abs(position) * rect(1, random.uniform(-0.3, 0.3))
-    body["radius"] = BODY_RADIUS * height / MODEL_HEIGHT * (1 + random.uniform(-WIDTH_SPREAD, WIDTH_SPREAD))
+    body["radius"] = BODY_RADIUS * height / NOMINAL_HEIGHT * (1 + random.uniform(-WIDTH_SPREAD, WIDTH_SPREAD))
 
 
 def _cast(rig: DarumasanRig, posture: str, random: np.random.Generator) -> Any:
@@ -61,7 +61,7 @@ def _cast(rig: DarumasanRig, posture: str, random: np.random.Generator) -> Any:
         line = place - rig.lidar.position
         share = random.uniform(0.7, abs(line) - 0.8) / abs(line)
         _stand(other, rig.lidar.position + line * share, random.uniform(*heights), random)
-        aside = breadth(other) + share * HALF_WIDTH * body["radius"] / BODY_RADIUS * random.uniform(0, 1)
+        aside = half_breadth(other) + share * TORSO_HALF_WIDTH * body["radius"] / BODY_RADIUS * random.uniform(0, 1)
         other["position"] += random.choice([1j, -1j]) * line / abs(line) * aside
         scenario["count"] = 2
     return scenario
@@ -69,18 +69,18 @@ def _cast(rig: DarumasanRig, posture: str, random: np.random.Generator) -> Any:
 
 def measure(rig: DarumasanRig, posture: str, scans: int) -> dict[str, float]:
     """The shares of scans with a miss and with somebody too many, and the errors in metres."""
-    random = np.random.default_rng(practice_seed(0, "dev"))
+    random = np.random.default_rng(training_seed(0, "dev"))
     errors = []
     extra = 0
     keys = Key.zeros(scans)
-    (sensed, ranges) = blank_senses(1, 0)
+    (sensed, ranges) = allocate_sensed(1, 0)
     keys["episode"] = np.arange(scans)
     with closing(Engine()) as engine:
         for key in keys:
             scenario = _cast(rig, posture, random)
-            onboard = Onboard(rig, EVERYWHERE)
+            onboard = Perception(rig, EVERYWHERE)
             scene = Scene(engine, rig, scenario, key, 1.0)
-            onboard.sense(Raw(0.0, scene.motion(), scene.scan(), scene.motion(), 0.0, False), sensed[0], ranges[0])
+            onboard.sense(RawData(0.0, scene.motion(), scene.scan(), scene.motion(), 0.0, False), sensed[0], ranges[0])
             centres = [torso_at(body, rig.lidar.height)[0] for body in scenario["people"][: scenario["count"]]]
             gaps = np.abs(np.subtract.outer(centres, onboard.people)).reshape(len(centres), -1)
             errors.append(gaps[0].min(initial=np.inf))

@@ -14,7 +14,7 @@ from asobi import AsobiError
 from asobi.evaluation.tables import markdown_table
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.robots.wheeled.robot import WheeledRig
-from asobi.hardware.safety.operators import Nobody
+from asobi.hardware.safety.operators import AutoOperator
 from asobi.physics.geometry import Point
 
 DELAYS = (0.0, 0.023, 0.046, 0.069, 0.092)  # s into a step at which a fault begins
@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
     limp: bool  # every servo that a stop can still reach
 
 
-class Keys(Nobody):
+class Keys(AutoOperator):
     stop = False
     held = True
 

@@ -13,13 +13,13 @@ import gymnasium as gym
 from faults import Injuries, Injury, Keys, Outcome, fault_table, program_injuries, servo_injuries
 
 from asobi import AsobiError
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.envs.goalie.state import HOLD, LEFT
 
 MOVES = {"on guard": HOLD, "diving": LEFT}
 DEADLINE = 0.25  # s
 SPAN = 1 / 3  # of the shared onsets, which are spread over three of the goalie's steps
-SEED = practice_seed(0, "faults")
+SEED = training_seed(0, "faults")
 
 
 def _camera(trouble: str, world: Any) -> None:
@@ -40,18 +40,18 @@ def injuries(move: int = HOLD) -> Injuries:
 def time_limp(env: Any, move: int, injury: Injury, delay: float = 0.0) -> Outcome:
     """`env` is Goalie's, with `Keys` as its world's `keys`. The fault begins `delay` seconds into a step."""
     world = env.unwrapped.batch.world
-    puppet = world.emulation.puppet
+    simulated_robot = world.emulation.simulated_robot
     clock = world.robot.clock
     env.reset(seed=SEED)
     env.step(move)
-    assert puppet.drives["max_torque"].all()
+    assert simulated_robot.drives["max_torque"].all()
     clock.sleep(0.0 if injury.source == "policy" else delay)
     onset = clock.now()
     stops = []
     message = ""
 
     def probe() -> None:
-        if world.robot.supervisor.fault and (injury.silences or puppet.limp):
+        if world.robot.supervisor.fault and (injury.silences or simulated_robot.limp):
             stops.append(clock.now())
 
     end_probe = clock.every(0.002, probe)
@@ -63,7 +63,9 @@ def time_limp(env: Any, move: int, injury: Injury, delay: float = 0.0) -> Outcom
         message = str(error)
     clock.sleep(0.05)
     end_probe()
-    return Outcome(message, min(stops, default=inf) - onset, DEADLINE, True, puppet.limp or bool(injury.silences))
+    return Outcome(
+        message, min(stops, default=inf) - onset, DEADLINE, True, simulated_robot.limp or bool(injury.silences)
+    )
 
 
 def inflict(move: int, injury: Injury, delay: float) -> Outcome:

@@ -20,7 +20,7 @@ import asobi
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.goalie.bullet_engine import BulletEngine
 from asobi.envs.goalie.engine import Engine
-from asobi.envs.goalie.motion_table import motions_of, no_shot, perform
+from asobi.envs.goalie.motion_table import make_motions, play_moves, scenarios_without_shot
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.state import HEAD, LEFT, RIGHT, TICK
 from asobi.evaluation.tables import markdown_table
@@ -62,21 +62,21 @@ def dives(rig: GoalieRig, keyframes: Keyframes, engine: type[Engine], robots: in
     """A `Fall` by robot and side; and until the first robot lands, the height of the top of its head."""
     drawn: Any = gym.make_vec(ENV, robots, rig=rig)
     drawn.reset(seed=evaluation_seeds(0, robots).start)
-    rehearsal = drawn.batch.task.rehearsal
-    scenarios = no_shot(rig, 2 * robots)
-    scenarios["build"] = drawn.batch.task.scenarios["build"].repeat(2)
-    scene = rehearsal.scene(engine, 2 * robots)
-    motions = motions_of(keyframes, rehearsal.body)
+    motion_table = drawn.batch.task.motion_table
+    scenarios = scenarios_without_shot(rig, 2 * robots)
+    scenarios["randomization"] = drawn.batch.task.scenarios["randomization"].repeat(2)
+    scene = motion_table.scene(engine, 2 * robots)
+    motions = make_motions(keyframes, motion_table.body)
     scene.reset(np.arange(2 * robots), scenarios)
     head = np.equal(scene.body.box_parts(), HEAD)
-    crown = np.argsort(scene.pose(0).boxes()[head][..., 2].ravel())[-4:]
+    crown = np.argsort(scene.posed_body(0).boxes()[head][..., 2].ravel())[-4:]
     heights = []
     for _ in range(TICKS):
-        if not scene.truth["fall"]["landed"][0]:
-            heights.append(scene.pose(0).boxes()[head][..., 2].ravel()[crown].mean())
-        perform(scene, motions, [LEFT, RIGHT] * robots, 1)
+        if not scene.truth["fall"]["landing_time"][0]:
+            heights.append(scene.posed_body(0).boxes()[head][..., 2].ravel()[crown].mean())
+        play_moves(scene, motions, [LEFT, RIGHT] * robots, 1)
     scene.engine.close()
-    scene.truth["fall"]["landed"][scene.truth["fall"]["landed"] == 0] = np.inf
+    scene.truth["fall"]["landing_time"][scene.truth["fall"]["landing_time"] == 0] = np.inf
     return scene.truth["fall"].reshape(robots, 2), (TICK * np.arange(len(heights)), heights)
 
 
@@ -99,7 +99,7 @@ def cases(rig: GoalieRig, tuned: str, folder: Path) -> Iterator[tuple[str, Goali
 
 
 def row_of(falls: Any) -> list[str]:
-    sides = (" / ".join(f"{one:.3f}" for one in falls[name].mean(axis=0)) for name in ("landed", "reach"))
+    sides = (" / ".join(f"{one:.3f}" for one in falls[name].mean(axis=0)) for name in ("landing_time", "reach"))
     shares = (f"{falls[name].mean():.0%}" for name in ("arm_first", "relaxed", "head_contact"))
     loads = ((falls[name].mean(axis=1), digits) for name, digits in (("impact", 0), ("gear_load", 2), ("gear_peak", 1)))
     spreads = (

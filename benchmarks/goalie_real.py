@@ -18,13 +18,13 @@ from scipy.ndimage import median_filter
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from asobi.core.seeds import practice_seed
-from asobi.envs.goalie.camera_model import View
+from asobi.core.seeds import training_seed
+from asobi.envs.goalie.camera_model import CameraRenderer
 from asobi.evaluation.tables import markdown_table
 from asobi.perception import find_ball
 from asobi.perception.camera.lens import C920, to_pixel
-from asobi.perception.football.tracker import BallFollower
-from asobi.physics.rolling import Kick, rolled
+from asobi.perception.football.tracker import BallTracker
+from asobi.physics.rolling import Kick, distance_and_speed_at
 
 FRAMES = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/frames.py"))
 
@@ -101,7 +101,7 @@ def fit_kick(path: Path, mend: bool = True) -> KickFit:
 
     def misses(guess: NDArray[np.float64]) -> Any:
         kick[0] = tuple(guess[:4])
-        return np.subtract([rolled(kick[0], moment)[0] for moment in times + guess[4]], distances)
+        return np.subtract([distance_and_speed_at(kick[0], moment)[0] for moment in times + guess[4]], distances)
 
     speed = usual[5] / PERIOD
     fit = least_squares(misses, [speed, 5 / 7, 3, 0.3, PERIOD], bounds=BOUNDS)
@@ -124,13 +124,13 @@ def kicks(data: Path) -> None:
 
 def simulated(ball: Any, noise: float) -> None:
     """Straight shots from 4 m at 3 m/s, before a still head. Frames with the ball's centre out of view do not count."""
-    seed = practice_seed(0, "dev")
+    seed = training_seed(0, "dev")
     pose = FRAMES["head"]()
     sightings = []
     random = np.random.default_rng(seed)
     for shot in range(SHOTS):
-        view = View(C920, RADIUS, ball, noise, seed + shot)
-        follower = BallFollower(C920, RADIUS)
+        view = CameraRenderer(C920, RADIUS, ball, noise, seed + shot)
+        follower = BallTracker(C920, RADIUS)
         start = random.uniform(3.9, 4.1) * np.exp(1j * random.uniform(-0.5, 0.5))
         for place in np.linspace(start, complex(random.uniform(0.25, 0.35), random.uniform(-0.5, 0.5)), 38):
             truth = to_pixel(place, C920, pose, RADIUS)

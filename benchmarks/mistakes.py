@@ -26,7 +26,7 @@ from asobi.core.options import merged
 from asobi.evaluation.tables import markdown_table
 from asobi.hardware.commissioning.checks import CheckContext, Results, commission
 from asobi.hardware.robot import load_robot_type
-from asobi.rigs.file import read_rig, rig_text, rig_type
+from asobi.rigs.file import read_rig, rig_to_toml, rig_type
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 RIGS: dict[str, Any] = {
@@ -127,10 +127,10 @@ def _probe(game: str, emulation: Any) -> Callable[[], tuple[float, float]]:
 
     def joints() -> tuple[float, float]:
         """Over a tenth of a second, since a goal moves in steps."""
-        if emulation.puppet.limp:
+        if emulation.simulated_robot.limp:
             goals.clear()
         else:
-            goals.append(emulation.puppet.drives["goal"].copy())
+            goals.append(emulation.simulated_robot.drives["goal"].copy())
         return (np.abs(goals[-1] - goals[-11]).max() / (10 * PROBE) if len(goals) > 10 else 0.0), np.inf
 
     return {"goalie": joints, "pingpong": racket}.get(game, base)
@@ -183,7 +183,7 @@ def main() -> None:
     for name in parser.parse_args().rigs or RIGS:
         with TemporaryDirectory() as folder:
             path = Path(folder, "rig.toml")
-            path.write_text(rig_text(RIGS[name]), encoding="utf-8")
+            path.write_text(rig_to_toml(RIGS[name]), encoding="utf-8")
             if failure := rehearse(RIGS[name], RIGS[name], Results(RIGS[name], RIGS[name], path)).failure:
                 sys.exit(f"{name} fails with no mistake in it: {failure}")
             commissioned = read_rig(path)

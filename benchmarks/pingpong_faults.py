@@ -15,13 +15,13 @@ from faults import Injuries, Injury, Keys, Outcome, fault_table, program_injurie
 
 from asobi import AsobiError
 from asobi.core.options import merged
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.physics.vectors import ZERO
 from asobi.rigs.pingpong import PingPongRig
 
 DEADLINE = 0.25  # s
 SPAN = 0.25  # of the shared onsets, so that they are spread over one of the supervisor's ticks
-SEED = practice_seed(0, "faults")
+SEED = training_seed(0, "faults")
 DIVE = np.array([1.0, 0.3, -0.3, 0.8, 0.8])  # for the table's right edge, at full speed
 PROBE = 0.002  # s
 

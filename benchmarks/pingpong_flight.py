@@ -13,7 +13,13 @@ from asobi.core.table import read_table
 from asobi.evaluation.tables import markdown_table
 from asobi.perception import predict_flight
 from asobi.perception.table_tennis.flight_fit import Array
-from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH, NOMINAL, Ball, off_racket
+from asobi.physics.table_tennis.ball import (
+    NOMINAL_MATERIALS,
+    TABLE_HALF_LENGTH,
+    TABLE_HALF_WIDTH,
+    Ball,
+    bounce_off_racket,
+)
 from asobi.physics.vectors import ZERO, Vec
 
 AFTER, SOONEST = 0.2, 0.13  # s after the bounce: the last sample within the first is scored, if it is beyond the second
@@ -34,7 +40,7 @@ def flight_errors(data: Path) -> Iterator[tuple[int, float, float]]:
         xyz = rows[rows[:, 0] == number, 2:]
         bounce = xyz[:, 2].argmin()
         scored = np.flatnonzero(t <= t[bounce] + AFTER)[-1]
-        on_the_table = (np.abs(xyz[bounce]) < (HALF_WIDTH, HALF_LENGTH, LOWEST)).all()
+        on_the_table = (np.abs(xyz[bounce]) < (TABLE_HALF_WIDTH, TABLE_HALF_LENGTH, LOWEST)).all()
         if on_the_table and t[bounce] > t[0] + EARLY and t[scored] >= t[bounce] + SOONEST:
             whole, early = (predict_flight(t[s], xyz[s], t[scored]) for s in (t < t[bounce], t <= t[0] + EARLY))
             yield int(number), float(np.linalg.norm(whole - xyz[scored])), float(np.linalg.norm(early - xyz[scored]))
@@ -45,7 +51,9 @@ def racket_errors(data: Path) -> Array:
     names = [f"{kind}{axis}_{when}" for when in ("in", "out") for kind in "vw" for axis in "xyz"]
     contacts = columns(data / "pingpong" / "ace_racket_contacts.csv", names).reshape(-1, 4, 3)
     modelled = [
-        off_racket(Ball(ZERO, Vec(*velocity), Vec(*spin)), Vec(-np.sign(velocity[0]), 0.0, 0.0), ZERO, NOMINAL)[1:]
+        bounce_off_racket(
+            Ball(ZERO, Vec(*velocity), Vec(*spin)), Vec(-np.sign(velocity[0]), 0.0, 0.0), ZERO, NOMINAL_MATERIALS
+        )[1:]
         for velocity, spin in contacts[:, :2]
     ]
     return np.asarray(np.linalg.norm(np.array(modelled) - contacts[:, 2:], axis=2))

@@ -14,10 +14,10 @@ import numpy as np
 from pingpong_data import States, ace, deepmind
 
 import asobi  # noqa: F401
-from asobi.envs.pingpong.measured_balls import legal
-from asobi.envs.pingpong.scenario import LEVELS, features
+from asobi.envs.pingpong.measured_balls import legal_mask
+from asobi.envs.pingpong.scenario import LEVELS_FILE, ball_features
 from asobi.evaluation.tables import markdown_table
-from asobi.physics.table_tennis.ball import FAR_HALF, NOMINAL, Ball, next_landing
+from asobi.physics.table_tennis.ball import FAR_HALF, NOMINAL_MATERIALS, Ball, next_landing
 from asobi.physics.vectors import Vec
 
 CREDIT = "Means and covariances of ball states from Google DeepMind (CC BY 4.0) and of matches from Sony AI's Ace."
@@ -33,16 +33,16 @@ def measured(data: Path, scoring: bool) -> dict[str, States]:
     speed, spin = sizes(amateur)
     beginner = amateur[(speed < BEGINNER_SPEED) & (spin < BEGINNER_SPIN)]
     levels = {"beginner": beginner, "amateur": amateur, "elite": ace(data, scoring)}
-    return {level: states[legal(states)] for level, states in levels.items()}
+    return {level: states[legal_mask(states)] for level, states in levels.items()}
 
 
 def families(states: States, split: bool) -> list[dict[str, Any]]:
     """Serves and rally balls; the latter perhaps `split` into pushes, loops and drives."""
     serves = np.array(
-        [next_landing(Ball(*map(Vec._make, one.reshape(3, 3))), NOMINAL)[2] == FAR_HALF for one in states]
+        [next_landing(Ball(*map(Vec._make, one.reshape(3, 3))), NOMINAL_MATERIALS)[2] == FAR_HALF for one in states]
     )
     kinds = np.where(serves, 0, 1 + split * (states[:, 6] > 50) * (1 + (sizes(states)[0] > 12)))
-    groups = [features(states[kinds == kind]) for kind in np.unique(kinds)]
+    groups = [ball_features(states[kinds == kind]) for kind in np.unique(kinds)]
     return [
         {
             "share": round(len(group) / len(states), 4),
@@ -62,14 +62,14 @@ def drawn(level: str) -> States:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--write", action="store_true", help=f"replace {LEVELS.name}")
+    parser.add_argument("--write", action="store_true", help=f"replace {LEVELS_FILE.name}")
     arguments = parser.parse_args()
     if arguments.write:
         levels = {
             level: families(states, level == "elite") for level, states in measured(arguments.data, False).items()
         }
         text = json.dumps({"credit": CREDIT, "levels": levels}, indent=1)
-        LEVELS.write_text(re.sub(r"\[[^\[\]{]*\]", lambda row: json.dumps(json.loads(row[0])), text) + "\n")
+        LEVELS_FILE.write_text(re.sub(r"\[[^\[\]{]*\]", lambda row: json.dumps(json.loads(row[0])), text) + "\n")
     rows = [["5, 50 and 95 %", "speed, m/s", "spin, rad/s"]]
     for level, held_out in measured(arguments.data, True).items():
         for name, states in (("drawn", drawn(level)), ("held out", held_out)):

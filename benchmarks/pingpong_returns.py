@@ -14,7 +14,7 @@ import numpy as np
 from pingpong_data import ace, deepmind, write_table
 
 import asobi
-from asobi.envs.pingpong.measured_balls import legal
+from asobi.envs.pingpong.measured_balls import legal_mask
 from asobi.evaluation.tables import markdown_table
 
 ENV = "asobi/PingPong-v0"
@@ -67,7 +67,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, states in (sets | {"Ace's players": ace(data, scoring)}).items():
             balls = write_table(Path(folder, "balls.csv"), states)
-            count = int(legal(states).sum())
+            count = int(legal_mask(states).sum())
             for words, options in CONDITIONS.items():
                 cells = [cell(policy, balls, count, options) for policy in POLICIES]
                 rows.append([name + words, "" if words else f"{count:,} of {len(states):,}", *cells])

@@ -15,17 +15,17 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import asobi
-from asobi.envs.bullet.engine import AWAY, UPRIGHT
-from asobi.envs.pingpong.ball_simulation import Court
-from asobi.envs.pingpong.camera_model import BLADE, STICKERS, Views
-from asobi.envs.pingpong.scene import BALLS, LIFT, RUBBER, furnished, photograph
-from asobi.envs.pingpong.state import PERIOD, STEREO
-from asobi.envs.rendering.camera_noise import Sensor
-from asobi.envs.rendering.renderer import drum, pill
+from asobi.envs.bullet.engine import OUT_OF_SCENE, UPRIGHT
+from asobi.envs.pingpong.ball_simulation import BallSimulator
+from asobi.envs.pingpong.camera_model import MARKER_COLOURS, PLAYER_RACKET_RADIUS, SimulatedCameras
+from asobi.envs.pingpong.scene import BALL_COLOURS, RUBBER_COLOUR, TABLE_ORIGIN, build_scene, render_camera_view
+from asobi.envs.pingpong.state import CONTROL_PERIOD, STEREO_CAMERAS
+from asobi.envs.rendering.camera_noise import CameraNoise
+from asobi.envs.rendering.renderer import capsule_profile, cylinder_profile
 from asobi.envs.task import Image
-from asobi.perception.table_tennis.racket_pose import MarkerFinder, RacketPose
-from asobi.perception.table_tennis.stereo import Stereo
-from asobi.physics.table_tennis.ball import RADIUS
+from asobi.perception.table_tennis.racket_pose import RacketPose, RacketPoseEstimator
+from asobi.perception.table_tennis.stereo import StereoTracker
+from asobi.physics.table_tennis.ball import BALL_RADIUS
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec
 
@@ -47,11 +47,11 @@ class Rally:
         (observation, _) = env.reset(seed=seed)
         task = env.unwrapped.batch.task
         self.rig = task.rig
-        self.views = Views(task)
+        self.views = SimulatedCameras(task)
         self.random = np.random.default_rng(seed)
-        self._court = Court(task, memory=6.0)
+        self._court = BallSimulator(task, history_seconds=6.0)
         self._rackets = []
-        self._sensor = Sensor(1.0, seed)
+        self._sensor = CameraNoise(1.0, seed)
         self._court.reset(np.arange(1))
         self.views.reset(task.scenarios[0], seed)
         while not over:
@@ -59,48 +59,54 @@ class Rally:
             observation, _, over, _, _ = env.step(action)
             self._court.step(task.commands)
             self._rackets.append(task.commands.item(0))
-        self.end = PERIOD * (len(self._rackets) - 1)
+        self.end = CONTROL_PERIOD * (len(self._rackets) - 1)
 
     def ball(self, stamp: float) -> Vec:
-        return self._court.ball_at(0, stamp)
+        return self._court.ball_position_at(0, stamp)
 
     def noisy(self, image: Image, light: float = 1.0) -> Image:
         return self._sensor.add_noise(np.asarray(cv2.convertScaleAbs(image, alpha=light), np.uint8))
 
     def frames(self, light: Callable[[float], float] = lambda _: 1.0, with_ball: bool = True) -> Frames:
         """Of two cameras that are out of step, from just before the player's stroke until the return lands."""
-        periods = [1 / getattr(self.rig, name).rate for name in STEREO]
+        periods = [1 / getattr(self.rig, name).rate for name in STEREO_CAMERAS]
         stamps = [np.arange(-self.random.uniform() * period, self.end, period).tolist() for period in periods]
         for stamp, camera in sorted((one, side) for side in (0, 1) for one in stamps[side]):
-            place, _, yaw, pitch = self._rackets[int(stamp / PERIOD)]
+            place, _, yaw, pitch = self._rackets[int(stamp / CONTROL_PERIOD)]
             ball = self.ball(stamp) if with_ball and stamp >= 0 else None
             racket = Racket(Vec(*place), ZERO, yaw, pitch)
-            yield camera, stamp, self.noisy(self.views.frame(STEREO[camera], stamp, ball, racket), light(stamp))
+            yield camera, stamp, self.noisy(self.views.frame(STEREO_CAMERAS[camera], stamp, ball, racket), light(stamp))
 
     def rendered(self) -> Frames:
         """A few moments of the flight, in which PyBullet draws the ball too, and an orange one that lies still."""
-        studio = furnished()
-        eyes = [getattr(self.rig, name).eye for name in STEREO]
-        studio.turned(pill(RADIUS, 2 * RADIUS), BALLS["orange"], tuple(LIFT + np.array([0.3, -0.5, RADIUS])))
-        ball = studio.turned(pill(RADIUS, 2 * RADIUS), BALLS[self.rig.ball.colour])
+        renderer = build_scene()
+        eyes = [getattr(self.rig, name).camera_model for name in STEREO_CAMERAS]
+        renderer.revolve(
+            capsule_profile(BALL_RADIUS, 2 * BALL_RADIUS),
+            BALL_COLOURS["orange"],
+            tuple(TABLE_ORIGIN + np.array([0.3, -0.5, BALL_RADIUS])),
+        )
+        ball = renderer.revolve(capsule_profile(BALL_RADIUS, 2 * BALL_RADIUS), BALL_COLOURS[self.rig.ball.colour])
         start = self.random.uniform(0, 0.5)
         for frame in range(-1, BURST):
             stamp = start + frame / eyes[0].rate
-            studio.place(ball, AWAY if frame < 0 else tuple(LIFT + self.ball(stamp)), UPRIGHT)
+            renderer.place(ball, OUT_OF_SCENE if frame < 0 else tuple(TABLE_ORIGIN + self.ball(stamp)), UPRIGHT)
             for camera, (lens, pose, _) in enumerate(eyes):
-                yield camera, stamp, self.noisy(photograph(studio, lens, pose).image)
+                yield camera, stamp, self.noisy(render_camera_view(renderer, lens, pose).image)
 
     def rendered_racket(self) -> Image:
         """The player's at the stroke, as PyBullet draws it."""
-        studio = furnished()
-        blade = self.views.blade(0.0)
+        renderer = build_scene()
+        blade = self.views.player_racket(0.0)
         markers = self.rig.markers
-        parts = [studio.turned(drum(BLADE, 0.01), RUBBER, (0, 0, -0.0052))]
-        sticker = drum(markers.diameter / 2, 0.0002), STICKERS[markers.colour]
-        parts += [studio.turned(*sticker, (x, y, 0)) for x, y in markers.layout]
+        parts = [renderer.revolve(cylinder_profile(PLAYER_RACKET_RADIUS, 0.01), RUBBER_COLOUR, (0, 0, -0.0052))]
+        sticker = cylinder_profile(markers.diameter / 2, 0.0002), MARKER_COLOURS[markers.colour]
+        parts += [renderer.revolve(*sticker, (x, y, 0)) for x, y in markers.layout]
         for part in parts:
-            studio.place(part, tuple(LIFT + blade.centre), Rotation.align_vectors(blade.normal, (0, 0, 1))[0].as_quat())
-        return self.noisy(photograph(studio, self.rig.player.lens, self.rig.player.pose).image)
+            renderer.place(
+                part, tuple(TABLE_ORIGIN + blade.centre), Rotation.align_vectors(blade.normal, (0, 0, 1))[0].as_quat()
+            )
+        return self.noisy(render_camera_view(renderer, self.rig.player.lens, self.rig.player.pose).image)
 
 
 def compressed(frames: Frames) -> Frames:
@@ -117,7 +123,7 @@ class Followed(NamedTuple):
 
 
 def follow(rally: Rally, frames: Frames) -> Followed:
-    stereo = Stereo([rally.rig.left.eye, rally.rig.right.eye], rally.rig.ball.colour)
+    stereo = StereoTracker([rally.rig.left.camera_model, rally.rig.right.camera_model], rally.rig.ball.colour)
     fixes = []
     seconds = []
     for frame in frames:
@@ -132,13 +138,15 @@ def follow(rally: Rally, frames: Frames) -> Followed:
 
 def find_racket(rally: Rally, image: Image) -> RacketPose | None:
     markers = rally.rig.markers
-    return MarkerFinder(rally.rig.player.eye, markers.layout, markers.diameter, markers.colour).find(image)
+    return RacketPoseEstimator(rally.rig.player.camera_model, markers.layout, markers.diameter, markers.colour).find(
+        image
+    )
 
 
 def pose_errors(rally: Rally, image: Image, stamp: float) -> tuple[float, float] | None:
     """In metres and degrees."""
     pose = find_racket(rally, image)
-    blade = rally.views.blade(stamp)
+    blade = rally.views.player_racket(stamp)
     return pose and (dist(pose.position, blade.centre), np.degrees(2 * np.arcsin(dist(pose.normal, blade.normal) / 2)))
 
 

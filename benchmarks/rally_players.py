@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from asobi.envs.rally.players.flow import SOFTNESS
-from asobi.envs.rally.scenario import LEFT_HANDED, LEVELS, SPREAD, WEAKER
-from asobi.envs.rally.skeleton_model import Swinger
-from asobi.perception.skill.limit_speed import NEAR, RELIABLE
+from asobi.envs.rally.players.flow import LOG_ODDS_SPEED_SCALE
+from asobi.envs.rally.scenario import LEFT_HANDED_FRACTION, LEVELS, LIMIT_SPEED_STD, MAX_BACKHAND_DEFICIT
+from asobi.envs.rally.skeleton_model import SkeletonModel
+from asobi.perception.skill.limit_speed import MIN_HIT_RATE, TARGET_RADIUS
 from asobi.perception.skill.skeletons import Array
 
 COUNTS, MEANS = np.transpose(list(LEVELS.values()))
@@ -30,14 +30,14 @@ class Ball(NamedTuple):
 class Person:
     def __init__(self, seed: int, noise: float = 1.0) -> None:
         self._rng = rng = np.random.default_rng([1, seed])
-        forehand = rng.normal(rng.choice(MEANS, p=COUNTS / COUNTS.sum()), SPREAD)
-        self.limits = (forehand, forehand - rng.uniform(0, WEAKER))
-        self.right_handed = rng.random() > LEFT_HANDED
-        self.body = Swinger(seed, *self.limits, self.right_handed, noise)
+        forehand = rng.normal(rng.choice(MEANS, p=COUNTS / COUNTS.sum()), LIMIT_SPEED_STD)
+        self.limits = (forehand, forehand - rng.uniform(0, MAX_BACKHAND_DEFICIT))
+        self.right_handed = rng.random() > LEFT_HANDED_FRACTION
+        self.body = SkeletonModel(seed, *self.limits, self.right_handed, noise)
 
     def landing_error(self, speed: float, forehand: bool) -> float:
-        chance = expit(logit(RELIABLE) - (speed - self.limits[not forehand]) / SOFTNESS)
-        return self._rng.uniform(0, NEAR) if self._rng.random() < chance else np.inf
+        chance = expit(logit(MIN_HIT_RATE) - (speed - self.limits[not forehand]) / LOG_ODDS_SPEED_SCALE)
+        return self._rng.uniform(0, TARGET_RADIUS) if self._rng.random() < chance else np.inf
 
     def play(
         self, balls: int, see: Callable[[int, float, Array, Array], None], rates: tuple[float, ...] = (30, 31)
@@ -51,5 +51,5 @@ class Person:
             self.body.swing(start, duration, self._rng.uniform(-0.6, 0.6), speed, forehand)
             for stream, rate in enumerate(rates):
                 for time in np.arange(start - self._rng.uniform(0.1, 0.2), start + duration, 1 / rate):
-                    see(stream, time, *self.body.seen(stream, time))
+                    see(stream, time, *self.body.measure(stream, time))
             yield Ball(start, start + duration, forehand, speed, self.landing_error(speed, forehand))

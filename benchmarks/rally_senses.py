@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import asobi
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.tables import markdown_table
 
@@ -25,7 +25,7 @@ def exchanges(backend: str, players: int, duration: float) -> list[tuple[Any, An
     task = env.batch.task
     policy = asobi.load_policy("meta-ai", env)
     for player in range(players):
-        (observations, _) = env.reset(seed=practice_seed(player, "senses"))
+        (observations, _) = env.reset(seed=training_seed(player, "senses"))
         state = None
         sensed = []
         truths = []

@@ -12,15 +12,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from rally_players import SPEEDS, Person
 
-from asobi.analysis.skill_fit import Example, fit_networks, fit_strokes, refit_strokes
-from asobi.analysis.swing_report import report
+from asobi.analysis.skill_fit import LabelledSwing, fit_networks, fit_strokes, refit_strokes
+from asobi.analysis.swing_report import make_report
 from asobi.evaluation.tables import markdown_table
-from asobi.perception.skill import RECENT, Skill
+from asobi.perception.skill import RECENT_SWINGS, Skill
 from asobi.perception.skill.limit_speed import limit_speed
-from asobi.perception.skill.model import SHIPPED, SkillModel, read_model, write_model
-from asobi.perception.skill.skeletons import Array, Sightings, from_the_table, fuse
-from asobi.perception.skill.strokes import KINDS, as_right_handed, has_swung
-from asobi.perception.skill.swing_files import read_clips
+from asobi.perception.skill.model import SHIPPED_SKILL_MODEL, SkillModel, read_model, write_model
+from asobi.perception.skill.skeletons import Array, Skeletons, fuse_skeletons, table_to_player_frame
+from asobi.perception.skill.strokes import SWING_KINDS, as_right_handed, has_swung
+from asobi.perception.skill.swing_clips import read_clips
 
 KNOWN, UNSEEN = range(600), range(10_000, 10_100)  # seeds
 PAPERS = range(30)  # as many players as the paper had
@@ -31,7 +31,7 @@ VIEWS = {  # the streams' rates in Hz, and the noise
 }
 
 
-def examples(seeds: Iterable[int], balls: int, drilled: bool = False) -> Iterator[Example]:
+def examples(seeds: Iterable[int], balls: int, drilled: bool = False) -> Iterator[LabelledSwing]:
     """Labelled with the true limits, or with those from a drill of 20 balls at each speed."""
     rows: list[tuple[int, float, Array, Array]] = []
     for seed in seeds:
@@ -45,9 +45,11 @@ def examples(seeds: Iterable[int], balls: int, drilled: bool = False) -> Iterato
         for ball in person.play(balls, lambda *row: rows.append(row)):
             streams, t, positions, confidences = map(np.array, zip(*rows, strict=True))
             rows.clear()
-            body = fuse(Sightings(t, streams, from_the_table(positions), confidences), ball.start, ball.end)
+            body = fuse_skeletons(
+                Skeletons(t, streams, table_to_player_frame(positions), confidences), ball.start, ball.end
+            )
             if body is not None and has_swung(body := as_right_handed(body, person.right_handed)):
-                yield Example(str(seed), body, KINDS[not ball.forehand], limits[not ball.forehand])
+                yield LabelledSwing(str(seed), body, SWING_KINDS[not ball.forehand], limits[not ball.forehand])
 
 
 def scores(seeds: Iterable[int], rates: tuple[float, ...], noise: float, model: Path | None = None) -> dict[str, float]:
@@ -60,7 +62,7 @@ def scores(seeds: Iterable[int], rates: tuple[float, ...], noise: float, model: 
     for seed in seeds:
         person = Person(seed, noise)
         skill = Skill(model)
-        read = [(ball, skill.swing(ball.start, ball.end)) for ball in person.play(2 * RECENT, skill.see, rates)]
+        read = [(ball, skill.swing(ball.start, ball.end)) for ball in person.play(2 * RECENT_SWINGS, skill.see, rates)]
         wrong += [np.nan if swing is None else swing.forehand != ball.forehand for ball, swing in read]
         errors = [swing.limit - person.limits[not ball.forehand] if swing else np.nan for ball, swing in read]
         singles += [errors[::2], errors[1::2]]
@@ -77,7 +79,7 @@ def scores(seeds: Iterable[int], rates: tuple[float, ...], noise: float, model: 
         "mean's within 0.5": (guesses <= 0.5).mean(),
         "offset": misses.mean(),
         "slope": np.polyfit(np.ravel(truths), np.ravel(estimates), 1)[0],
-        "player's bias, s.d.": np.sqrt(np.nanmean(singles, axis=1).var() - scatter / RECENT),
+        "player's bias, s.d.": np.sqrt(np.nanmean(singles, axis=1).var() - scatter / RECENT_SWINGS),
         "swing's noise, s.d.": np.sqrt(scatter),
         "kind wrong": float(np.nanmean(wrong)),
         "not read": np.isnan(wrong).mean(),
@@ -91,7 +93,9 @@ def tennis(path: Path) -> str:
     sessions = read_clips(path)
     players = refit_strokes([path], model, None)[1]["players"]
     fitted = [one["accuracy"] * one["used"] / one["swings"] for one in players]
-    shipped = [fmean(one["kind"] == one["label"] for one in report(own, model, None)["swings"]) for own in sessions]
+    shipped = [
+        fmean(one["kind"] == one["label"] for one in make_report(own, model, None)["swings"]) for own in sessions
+    ]
     rows = [
         ["recording", *(one["name"].split()[-1] for one in players), "mean"],
         ["hand found", *(one["hand"] for one in players), ""],
@@ -110,7 +114,7 @@ def main() -> None:
     if arguments.write:
         known = list(examples(KNOWN, 6))
         command = "python benchmarks/rally_skill.py DATA --write"
-        return write_model(SHIPPED, SkillModel(fit_strokes(known[:1200]), fit_networks(known), [command]))
+        return write_model(SHIPPED_SKILL_MODEL, SkillModel(fit_strokes(known[:1200]), fit_networks(known), [command]))
     print(tennis(arguments.data / "pingpong" / "tennis_strokes.npz"), end="\n\n", flush=True)
     results = {name: scores(UNSEEN, *view) for name, view in VIEWS.items()}
     with TemporaryDirectory() as folder:

@@ -13,11 +13,11 @@ import numpy as np
 from cv2.data import haarcascades
 from pingpong_flight import columns
 
-from asobi.envs.rally.face_model import Mien, Portrait
+from asobi.envs.rally.face_model import FaceCameraModel, FaceState
 from asobi.evaluation.tables import markdown_table
 from asobi.perception import estimate_pulse
-from asobi.perception.faces.pulse import USABLE, Array
-from asobi.perception.faces.vitals import WINDOW, Vitals
+from asobi.perception.faces.pulse import MIN_PULSE_CONFIDENCE, Array
+from asobi.perception.faces.vitals import PULSE_WINDOW, VitalsEstimator
 
 FINGER_RATE, PATCH_RATE, RATE = 30, 15, 40  # Hz: the two sets', and the paper's camera's
 NEAR = 5  # a minute
@@ -33,7 +33,7 @@ def finger_windows(data: Path) -> Iterator[tuple[float, ...]]:
     for recording in np.unique(colours[:, 0]):
         _, seconds, truth = pulses[pulses[:, 0] == recording].T
         for at, window in enumerate(windows(colours[colours[:, 0] == recording, 1:], FINGER_RATE)):
-            yield recording, truth[seconds // WINDOW == at].mean(), *estimate_pulse(window, FINGER_RATE)
+            yield recording, truth[seconds // PULSE_WINDOW == at].mean(), *estimate_pulse(window, FINGER_RATE)
 
 
 def patch_windows(data: Path) -> Iterator[tuple[float, ...]]:
@@ -45,7 +45,7 @@ def patch_windows(data: Path) -> Iterator[tuple[float, ...]]:
 
 
 def windows(colours: Array, rate: float) -> Array:
-    length = round(WINDOW * rate)
+    length = round(PULSE_WINDOW * rate)
     return colours[: len(colours) // length * length].reshape(-1, length, 3)
 
 
@@ -59,7 +59,7 @@ def traces(data: Path) -> Rows:
     ):
         for part, some in (("all", every), ("for choosing", every[chosen]), ("the rest", every[~chosen])):
             errors = abs(some[:, 2] - some[:, 1])
-            usable = some[:, 3] >= USABLE
+            usable = some[:, 3] >= MIN_PULSE_CONFIDENCE
             shares = (f"{100 * one.mean():.1f} %" for one in (usable, ~usable | (errors <= NEAR)))
             rows.append([f"{name}, {part}", str(len(some)), f"{errors.mean():.2f}", *shares])
     return rows
@@ -72,15 +72,18 @@ def noise(_: Path) -> Rows:
         white = random.normal(0, 1e-3, (1000, seconds * FINGER_RATE, 3))
         phases = random.uniform(0.7, 3, (1000, 1, 1)) * np.arange(white.shape[1])[:, None] * 2 * np.pi / FINGER_RATE
         kinds = white, white.cumsum(axis=1), white + 0.03 * np.sin(phases) * (1, 0.95, 0.9)
-        counts = (sum(estimate_pulse(1 + one, FINGER_RATE).confidence >= USABLE for one in kind) for kind in kinds)
+        counts = (
+            sum(estimate_pulse(1 + one, FINGER_RATE).confidence >= MIN_PULSE_CONFIDENCE for one in kind)
+            for kind in kinds
+        )
         rows.append([f"{seconds} s", *map(str, counts)])
     return rows
 
 
 def played(seed: int, bpm: float, stretches: int) -> Array:
     """For each 1.7 s: the drawn smile, seriousness and blinks, and then the `VitalSigns`."""
-    portrait = Portrait(640, 480, seed)
-    vitals = Vitals(RATE)
+    portrait = FaceCameraModel(640, 480, seed)
+    vitals = VitalsEstimator(RATE)
     random = np.random.default_rng(seed)
     rows = []
     for stretch in range(stretches):
@@ -89,7 +92,9 @@ def played(seed: int, bpm: float, stretches: int) -> Array:
         for frame in range(STRETCH):
             stamp = (stretch * STRETCH + frame) / RATE
             closed = any(0 <= frame - at < BLINK for at in blinks)
-            vitals.see(stamp, portrait.frame(stamp, Mien(smile, seriousness, closed, 2 * np.pi * bpm / 60 * stamp)))
+            vitals.see(
+                stamp, portrait.frame(stamp, FaceState(smile, seriousness, closed, 2 * np.pi * bpm / 60 * stamp))
+            )
         rows.append((smile, seriousness, len(blinks), *vitals.take()))
     return np.array(rows)
 
@@ -98,8 +103,8 @@ def faces(_: Path) -> Rows:
     rates = np.random.default_rng(0).permutation(np.linspace(50, 170, len(SEEDS)))
     runs = np.array([played(seed, bpm, 24) for seed, bpm in zip(SEEDS, rates, strict=True)])
     rows = [["Drawn faces", "Measured"], ["frames with a face", f"{100 * runs[..., 3].mean():.1f} %"]]
-    for seed, bpm, run in zip(SEEDS, rates, runs[:, int(WINDOW * RATE / STRETCH) :], strict=True):
-        errors = abs(run[run[:, -1] >= USABLE, -2] - bpm)
+    for seed, bpm, run in zip(SEEDS, rates, runs[:, int(PULSE_WINDOW * RATE / STRETCH) :], strict=True):
+        errors = abs(run[run[:, -1] >= MIN_PULSE_CONFIDENCE, -2] - bpm)
         told = f"{len(errors)} of {len(run)} usable, and within {errors.max(initial=0):.1f}"
         rows.append([f"pulse of {bpm:.0f}, tone {seed % 6}", told])
     for at, name in enumerate(("smile", "seriousness", "blinks")):
@@ -111,12 +116,12 @@ def faces(_: Path) -> Rows:
 
 
 def speed(_: Path) -> Rows:
-    portrait = Portrait(640, 480, SEEDS[0])
+    portrait = FaceCameraModel(640, 480, SEEDS[0])
     plain = cv2.CascadeClassifier(str(Path(haarcascades, "haarcascade_frontalface_alt2.xml")))
     rows = [["640 × 480, one core", "ms a frame", "frames a second"]]
     for name, there, count, see in (
-        ("`Vitals`, with a face", True, 400, (vitals := Vitals(RATE)).see),
-        ("`Vitals`, with none", False, 400, Vitals(RATE).see),
+        ("`VitalsEstimator`, with a face", True, 400, (vitals := VitalsEstimator(RATE)).see),
+        ("`VitalsEstimator`, with none", False, 400, VitalsEstimator(RATE).see),
         ("the face cascade alone, on each frame", True, 20, lambda _, image: plain.detectMultiScale(image)),
         (
             "the same, for faces over 52 pixels",
@@ -127,7 +132,9 @@ def speed(_: Path) -> Rows:
     ):
         spent = 0.0
         for frame in range(count):
-            image = portrait.frame(frame / RATE, Mien(0.5, 0.5, frame % STRETCH < BLINK, frame / 5) if there else None)
+            image = portrait.frame(
+                frame / RATE, FaceState(0.5, 0.5, frame % STRETCH < BLINK, frame / 5) if there else None
+            )
             start = time.process_time()
             see(frame / RATE, image)
             if frame % STRETCH == STRETCH - 1:
@@ -136,9 +143,9 @@ def speed(_: Path) -> Rows:
         rows.append([name, f"{1000 * spent / count:.1f}", f"{count / spent:.0f}"])
     start = time.process_time()
     for frame in range(400):
-        portrait.frame(frame / RATE, Mien(0.5, 0.5, False, 0.0))
+        portrait.frame(frame / RATE, FaceState(0.5, 0.5, False, 0.0))
     spent = (time.process_time() - start) / 400
-    return [*rows, ["drawing a `Portrait`", f"{1000 * spent:.1f}", f"{1 / spent:.0f}"]]
+    return [*rows, ["drawing a `FaceCameraModel`", f"{1000 * spent:.1f}", f"{1 / spent:.0f}"]]
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 import asobi
-from asobi.core.files import replacing
+from asobi.core.files import replacing_atomically
 from asobi.core.registry import Entry, find_entry
 from asobi.evaluation.parallel.workers import open_workers
 from asobi.evaluation.tables import markdown_table
@@ -58,7 +58,7 @@ def run(name: str) -> dict[str, Any]:
     start = time.process_time()
     with TemporaryDirectory() as place:
         folder = Path(place)
-        pipeline.follow(request, pipeline.plan(request, folder, resume=False), folder, lambda *_: None)
+        pipeline.run_stages(request, pipeline.plan(request, folder, resume=False), folder, lambda *_: None)
         minutes = (time.process_time() - start) / 60
         result = played(entry, folder / "policy.safetensors")
         with (folder / "curve.csv").open(encoding="utf-8") as file:
@@ -137,11 +137,11 @@ def main() -> None:
     import reference
 
     with open_workers(arguments.jobs, arguments.ray) as workers:
-        for index, result in workers.each(reference.run, [(name,) for name in wanted[: arguments.most]]):
+        for index, result in workers.run_tasks(reference.run, [(name,) for name in wanted[: arguments.most]]):
             runs[wanted[index]] = result
             runs = {name: runs[name] for name in names() if name in runs}
             lines = (f"{json.dumps(name)}: {json.dumps(one)}" for name, one in runs.items())
-            with replacing(STORE) as scratch:
+            with replacing_atomically(STORE) as scratch:
                 scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
             print(wanted[index], result["success"], flush=True)
     draw(runs)

@@ -12,7 +12,7 @@ from stepping import CARTPOLE, PANDA, Stepper, Table, rounded
 
 import asobi
 from asobi.core.registry import Entry
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 
 SECONDS = 30.0  # of the robot's play
 REFLEXES = 1500
@@ -21,7 +21,7 @@ REFLEXES = 1500
 def steps_of(env: Any, policy_name: str) -> Iterator[bool]:
     """Plays for ever. It yields `True` after a step, and `False` after a reset."""
     policy = asobi.load_policy(policy_name, env)
-    for seed in count(practice_seed(0, "dev")):
+    for seed in count(training_seed(0, "dev")):
         observation = env.reset(seed=seed)[0]
         state = None
         ended = False
@@ -93,7 +93,7 @@ def reflex_times(env_id: str, policy_name: str) -> Any:
         times = []
         raw = robot.raw
         drive = robot.drive
-        referee = world._referee
+        referee = world._read_scene_truth
         start = [0.0]
 
         def timed_raw() -> Any:
@@ -113,7 +113,7 @@ def reflex_times(env_id: str, policy_name: str) -> Any:
 
         robot.raw = timed_raw
         robot.drive = timed_drive
-        world._referee = untimed_referee
+        world._read_scene_truth = untimed_referee
         for _ in islice(steps_of(env, policy_name), REFLEXES):
             pass
     return np.array(times[1:])  # the first compiles the policy

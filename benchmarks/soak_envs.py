@@ -18,9 +18,9 @@ from memory import resident
 from numpy.lib.recfunctions import structured_to_unstructured as plain
 
 from asobi.core.registry import find_entry
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.envs.goalie.state import MOVES
-from asobi.envs.rally.state import FASTEST, SLOWEST, WIDEST
+from asobi.envs.rally.state import MAX_SPEED, MAX_X, MIN_SPEED
 from asobi.evaluation.parallel.workers import open_workers
 from asobi.evaluation.tables import markdown_table
 from asobi.games import ENTRIES
@@ -62,7 +62,7 @@ def _pingpong(task: Any, rackets: Any) -> bool:
 
 
 def _rally(task: Any, returns: Any) -> bool:
-    return within(returns["speed"], SLOWEST, FASTEST) and within(returns["x"], -WIDEST, WIDEST)
+    return within(returns["speed"], MIN_SPEED, MAX_SPEED) and within(returns["x"], -MAX_X, MAX_X)
 
 
 SAFE: dict[str, Callable[[Any, Any], bool]] = {
@@ -113,7 +113,7 @@ def soak(env_id: str, steps: int, size: int = BATCH, run: int = 0) -> Soaked:
 
         env.batch.world.step = watched
         rounds = -(-steps // size)
-        env.reset(seed=(seed := practice_seed(run, "soak")))
+        env.reset(seed=(seed := training_seed(run, "soak")))
         actions = random_actions(env.single_action_space, size, np.random.default_rng(seed))
         for number in range(rounds):
             if number == rounds // 10:
@@ -138,7 +138,7 @@ def main() -> None:
 
     with open_workers(arguments.jobs, None) as workers:
         tasks = [(entry.id, arguments.steps, BATCH, arguments.seed) for entry in entries]
-        found = dict(workers.each(soak_envs.soak, tasks))
+        found = dict(workers.run_tasks(soak_envs.soak, tasks))
     rows = [["environment", "steps", "episodes", *found[0].faults, "growth, MB"]]
     for index, (steps, episodes, faults, growth) in sorted(found.items()):
         rows.append([entries[index].name, f"{steps:,}", f"{episodes:,}", *map(str, faults.values()), f"{growth:z.1f}"])

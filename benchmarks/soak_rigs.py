@@ -24,7 +24,7 @@ from memory import resident
 from soak_envs import random_actions, within
 
 import asobi
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.evaluation.parallel.workers import open_workers
 from asobi.evaluation.tables import markdown_table
 from asobi.physics.vectors import ZERO
@@ -51,7 +51,7 @@ def _darumasan_is_safe(world: Any) -> bool:
 
 
 def _joints_in_limits(world: Any) -> bool:
-    drives = world.emulation.puppet.drives
+    drives = world.emulation.simulated_robot.drives
     settings = world._task.settings[0]
     held = drives["max_torque"] > 0
     return within(drives["goal"][held], settings["low"][held] - SERVO_STEP, settings["high"][held] + SERVO_STEP)
@@ -81,7 +81,11 @@ GAMES = {
         "Darumasan-v0", darumasan_faults.RIGS["paper"], darumasan_faults.injuries, _base_in_limits, _darumasan_is_safe
     ),
     "goalie": Game(
-        "GoalieDive-v0", {}, goalie_faults.injuries, _joints_in_limits, lambda world: world.emulation.puppet.limp
+        "GoalieDive-v0",
+        {},
+        goalie_faults.injuries,
+        _joints_in_limits,
+        lambda world: world.emulation.simulated_robot.limp,
     ),
     "pingpong": Game(
         "PingPong-v0",
@@ -179,7 +183,7 @@ class Sitting:
 def soak(name: str, seconds: float, interval: float = 30.0) -> tuple[Counter[str], float]:
     """The counts, and the MB by which the process grew after the first tenth."""
     game = GAMES[name]
-    random = np.random.default_rng(practice_seed(0, f"soak {name}"))
+    random = np.random.default_rng(training_seed(0, f"soak {name}"))
     injuries = list(game.injuries(game.rig))
     counts = Counter[str]()
     passed = before = size = 0.0
@@ -211,7 +215,7 @@ def main() -> None:
     import soak_rigs  # by the name under which a worker finds it
 
     with open_workers(arguments.jobs, None) as workers:
-        for index, (counts, growth) in workers.each(soak_rigs.soak, [(name, arguments.seconds) for name in names]):
+        for index, (counts, growth) in workers.run_tasks(soak_rigs.soak, [(name, arguments.seconds) for name in names]):
             rows.append([names[index], *(str(counts.pop(column, 0)) for column in COLUMNS), f"{growth:z.1f}"])
             remarks += [f"{names[index]}, {times} × {what}" for what, times in counts.items()]
     print(markdown_table(rows), *remarks, sep="\n")

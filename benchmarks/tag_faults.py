@@ -14,11 +14,11 @@ import gymnasium as gym
 import numpy as np
 from faults import Injuries, Injury, Keys, Outcome, Rammer, fault_table, servo_injuries, time_stop, wheeled_injuries
 
-from asobi.envs.bullet.human_figures import Build, Stance
-from asobi.hardware.robots.tag.emulation import Emulation
+from asobi.envs.bullet.human_figures import BodySize, Stance
+from asobi.hardware.robots.tag.emulation import TagEmulation
 from asobi.hardware.robots.tag.robot import TagRobot
 from asobi.hardware.safety.limits import UNRESTRICTED
-from asobi.hardware.safety.operators import Nobody
+from asobi.hardware.safety.operators import AutoOperator
 from asobi.physics.geometry import Area
 from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig
@@ -59,11 +59,13 @@ def ram(rig: TagRig, seed: int, seconds: float = 20.0) -> Ramming:
     players = [rect(random.uniform(1.2, 2.6), angle) for angle in random.uniform(-pi, pi, 3)]
     spectators = [side * complex(3.1, along) for side in (1, 1j, -1, -1j) for along in random.uniform(-3, 3, 2)]
     results = []
-    with closing(Emulation(rig, inf)) as emulation:
+    with closing(TagEmulation(rig, inf)) as emulation:
         scene = emulation.scene
         for spot in players + spectators:
-            scene.add_person(Build(random.uniform(1.5, 1.9)), Stance(spot, rect(1, random.uniform(-pi, pi)), 0.0, 0.0))
-        with closing(TagRobot(emulation.rig, field, emulation.clock, Nobody(), UNRESTRICTED)) as robot:
+            scene.add_person(
+                BodySize(random.uniform(1.5, 1.9)), Stance(spot, rect(1, random.uniform(-pi, pi)), 0.0, 0.0)
+            )
+        with closing(TagRobot(emulation.rig, field, emulation.clock, AutoOperator(), UNRESTRICTED)) as robot:
             robot.start("", 0j, 1 + 0j)
             rammer = Rammer(random, min(players, key=abs), [*players, *players, *spectators, 9j, -9])
             for _ in range(round(seconds / 0.1)):

@@ -6,7 +6,7 @@ python benchmarks/tag_paper.py
 from itertools import product
 
 import asobi
-from asobi.evaluation.tables import cells, markdown_table
+from asobi.evaluation.tables import format_metrics, markdown_table
 
 EPISODES = 5000
 SPEEDS = (0.5, 0.6, 0.75)  # m/s
@@ -31,14 +31,14 @@ def simulation() -> str:
     for period, name in product((PAPERS_PERIOD, 0.1), ("go-round", "parallel", "onward")):
         results = [asobi.evaluate("Tag-v0", name, EPISODES, player_speed=v, control_period=period) for v in SPEEDS]
         stops = [(result.episodes["emergency_stop"] & ~result.episodes["touch"]).mean() for result in results]
-        shares = [cells(result)["touch"] for result in results]
+        shares = [format_metrics(result)["touch"] for result in results]
         rows.append([f"{name}, {period} s", *shares, ", ".join(f"{100 * share:.1f}" for share in stops) + " %"])
     return markdown_table(rows)
 
 
 def touches(name: str, **parameters: float) -> list[str]:
     policy = asobi.load_policy(name, "Tag-v0", **parameters)
-    return [cells(asobi.evaluate("Tag-v0", policy, EPISODES, player_speed=speed))["touch"] for speed in SPEEDS]
+    return [format_metrics(asobi.evaluate("Tag-v0", policy, EPISODES, player_speed=speed))["touch"] for speed in SPEEDS]
 
 
 def steering_gains() -> str:

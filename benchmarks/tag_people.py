@@ -11,8 +11,8 @@ from pathlib import Path
 
 import asobi
 from asobi.envs.people.tracks import read_tracks
-from asobi.evaluation.statistics import estimate
-from asobi.evaluation.tables import cells, format_estimate, markdown_table
+from asobi.evaluation.statistics import estimate_mean
+from asobi.evaluation.tables import format_estimate, format_metrics, markdown_table
 
 SETS = ("thor_magni", "eth", "basketball")
 METRICS = ("success", "emergency_stop", "time_to_touch")
@@ -30,9 +30,13 @@ def main() -> None:
             asobi.evaluate("Tag-v0", policy, EPISODES, tracks=path, player_speed=0.6)
             for policy in ("go-round", "learned")
         )
-        sooner = estimate(baseline.episodes["time_to_touch"] - learned.episodes["time_to_touch"])
-        rows.append([f"{name} ({len(read_tracks(path))})", "go-round", *(cells(baseline)[m] for m in METRICS), ""])
-        rows.append(["", "learned", *(cells(learned)[m] for m in METRICS), format_estimate(sooner, is_share=False)])
+        sooner = estimate_mean(baseline.episodes["time_to_touch"] - learned.episodes["time_to_touch"])
+        rows.append(
+            [f"{name} ({len(read_tracks(path))})", "go-round", *(format_metrics(baseline)[m] for m in METRICS), ""]
+        )
+        rows.append(
+            ["", "learned", *(format_metrics(learned)[m] for m in METRICS), format_estimate(sooner, as_percent=False)]
+        )
     print(markdown_table(rows))
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from asobi.core.seeds import practice_seed
-from asobi.envs.tag.arms import from_arm
+from asobi.core.seeds import training_seed
+from asobi.envs.tag.arms import distance_to_arm
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.tables import markdown_table
 from asobi.physics.geometry import ray_to_circle
@@ -42,7 +42,7 @@ def measure(options: dict[str, Any], episodes: int) -> tuple[Any, float, Any, An
     overlaps = []
     drifts = []
     for episode in range(episodes):
-        observation = env.reset(seed=practice_seed(0, "sensor") + episode)[0]
+        observation = env.reset(seed=training_seed(0, "sensor") + episode)[0]
         state = None
         ended = False
         scene = watch(world.episodes[0].scene)
@@ -51,7 +51,7 @@ def measure(options: dict[str, Any], episodes: int) -> tuple[Any, float, Any, An
             observation, _, terminated, truncated, _ = env.step(action)
             ended = bool(terminated[0] or truncated[0])
             offsets = scene.offsets_at.get(world.episodes[0].captures[0].scan.time, [])
-            found = np.array(world.episodes[0].onboard.players)
+            found = np.array(world.episodes[0].perception.players)
             radii = world.truth["players"]["radius"][0]
             for index, offset in enumerate(offsets):
                 if in_plain_view(index, offsets, radii, edge_of_view):
@@ -60,7 +60,7 @@ def measure(options: dict[str, Any], episodes: int) -> tuple[Any, float, Any, An
                 false.append(sum(np.abs(offsets - one).min() > MATCH for one in found))
         if scene.touched_at < inf:
             gaps = [
-                from_arm(offset, task.rig.arms.reach)
+                distance_to_arm(offset, task.rig.arms.reach)
                 for offset in scene.offsets_at[min(scene.offsets_at, key=lambda t: abs(t - scene.touched_at))]
             ]
             overlaps.append(radii[np.argmin(gaps)] - min(gaps))

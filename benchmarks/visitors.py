@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asobi.envs.bullet.engine import UPRIGHT
-from asobi.envs.bullet.human_figures import Build, Stance
-from asobi.envs.bullet.wheeled_base import OWN_LINKS
+from asobi.envs.bullet.human_figures import BodySize, Stance
+from asobi.envs.bullet.wheeled_base import BASE_LINK_COUNT
 from asobi.envs.darumasan.state import SILENCE
-from asobi.envs.people.gait import BODY_RADIUS, MODEL_HEIGHT
+from asobi.envs.people.gait import BODY_RADIUS, NOMINAL_HEIGHT
 from asobi.evaluation.tables import markdown_table
 from asobi.hardware.commissioning.checks import Results
 from asobi.hardware.robots.darumasan import emulation as darumasan
@@ -29,7 +29,7 @@ from asobi.hardware.robots.tag import emulation as tag
 from asobi.hardware.robots.tag.robot import TagRobot
 from asobi.hardware.robots.wheeled.limits import CLOSED_FIELD, wheeled_limits
 from asobi.hardware.safety.limits import Limits
-from asobi.hardware.safety.operators import Nobody
+from asobi.hardware.safety.operators import AutoOperator
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import read_rig
 from asobi.rigs.parts import STEEPEST_BEND
@@ -100,21 +100,21 @@ def meet(
 ) -> Meeting:
     """The commands go straight to the supervisor, past the task's limits. Darumasan's ask for the whole arm."""
     is_tag = rig.game == "tag"
-    emulation: Any = tag.Emulation(rig, inf) if is_tag else darumasan.Emulation(rig)
+    emulation: Any = tag.TagEmulation(rig, inf) if is_tag else darumasan.DarumasanEmulation(rig)
     with closing(emulation):
         scene = emulation.scene
         engine = emulation.scene.engine
         clock = emulation.clock
         stance = Stance(posture.spot, posture.facing * rect(1, pi / 40), 0.0, 0.0, posture.bend, (0j, 0j))
-        scene.add_person(Build(posture.share * height, BODY_RADIUS * height / MODEL_HEIGHT), stance)
+        scene.add_person(BodySize(posture.share * height, BODY_RADIUS * height / NOMINAL_HEIGHT), stance)
         person = scene.figures[0]
         top = (rig.arms if is_tag else rig.arm).height
-        body = engine.add_fixture(engine.oval((2 * rig.base.radius, 2 * rig.base.radius, top)), 0)
-        arms = (OWN_LINKS, OWN_LINKS + 1) if is_tag else (OWN_LINKS + 2,)
+        body = engine.add_static_body(engine.elliptic_cylinder((2 * rig.base.radius, 2 * rig.base.radius, top)), 0)
+        arms = (BASE_LINK_COUNT, BASE_LINK_COUNT + 1) if is_tag else (BASE_LINK_COUNT + 2,)
         robot: Any = (
-            TagRobot(emulation.rig, rig.field.area, clock, Nobody(), limits)
+            TagRobot(emulation.rig, rig.field.area, clock, AutoOperator(), limits)
             if is_tag
-            else DarumasanRobot(emulation.rig, clock, Nobody(), limits)
+            else DarumasanRobot(emulation.rig, clock, AutoOperator(), limits)
         )
         gaps = []
         arm_gaps = []
@@ -128,10 +128,13 @@ def meet(
                 clock.sleep(PERIOD)
                 position = scene.pose()[0]
                 engine.place(body, (position.real, position.imag, top / 2), UPRIGHT)
-                person.place_solids(stance)
-                gaps.append(min(engine.gap(body, -1, solid) for solid in person.solids))
+                person.place_collision_bodies(stance)
+                gaps.append(min(engine.distance_between(body, -1, solid) for solid in person.collision_bodies))
                 arm_gaps.append(
-                    [min(engine.gap(scene.chassis.body, arm, one) for arm in arms) for one in person.solids]
+                    [
+                        min(engine.distance_between(scene.chassis.body, arm, one) for arm in arms)
+                        for one in person.collision_bodies
+                    ]
                 )
                 speeds.append(emulation.odometry()[2])
     nearest = np.min(arm_gaps, axis=0)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import asobi
-from asobi.evaluation.benchmark.clips import clip
+from asobi.evaluation.benchmark.clips import render_clip
 
 GAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "tag": ("TagArena-v0", {}),
@@ -15,5 +15,5 @@ GAMES: dict[str, tuple[str, dict[str, Any]]] = {
 
 for game, (env_id, options) in GAMES.items():
     steps = int(asobi.evaluate(env_id, "learned", 1, backend="bullet", **options).episodes["steps"][0])
-    picture = clip(env_id, {"learned": ("learned", steps)}, options, 0, "bullet")
+    picture = render_clip(env_id, {"learned": ("learned", steps)}, options, 0, "bullet")
     Path(__file__).with_name(f"{game}.webp").write_bytes(picture)

@@ -46,7 +46,7 @@ from asobi.hardware.safety.operators import Operator
 from asobi.hardware.safety.subsystem import Subsystem
 from asobi.hardware.safety.supervisor import TICK
 from asobi.hardware.world import SupervisedWorld
-from asobi.rigs.file import Rig, rig_for
+from asobi.rigs.file import Rig, rig_validator
 
 PERIOD = 0.05  # s between actions
 DISTANCE = 3.0  # m from the rail to the child
@@ -86,7 +86,7 @@ class CatchRig(Rig):
 
 
 class Options(Keywords):
-    rig: Annotated[CatchRig, rig_for("catch")] = CatchRig()
+    rig: Annotated[CatchRig, rig_validator("catch")] = CatchRig()
     noise: Scale = 1.0
 
 

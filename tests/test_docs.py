@@ -23,7 +23,7 @@ def table(name):
 
 
 def test_named_rows_share_a_line_of_the_table():
-    assert [row[:2] for row in table("asobi.envs.goalie.layouts:Action")] == [
+    assert [row[:2] for row in table("asobi.envs.goalie.layouts:DiveAction")] == [
         ["0", "`go`"],
         ["1", "`relax`"],
         ["2–21", "`goals.{left_shoulder_pitch, …, head_tilt}`"],

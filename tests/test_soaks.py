@@ -6,7 +6,7 @@ import soak_envs
 import soak_rigs
 
 from asobi.envs.tag.task import TagTask
-from asobi.hardware.safety.wheeled_drive import Driving
+from asobi.hardware.safety.wheeled_drive import WheeledDrive
 
 pytestmark = pytest.mark.usefixtures("own_garbage")
 
@@ -34,7 +34,7 @@ def test_a_robot_with_random_faults_keeps_its_limits_and_goes_to_its_safe_state(
 
 
 def test_a_base_that_is_not_stopped_is_found(monkeypatch):
-    monkeypatch.setattr(Driving, "stop", lambda self: None)
+    monkeypatch.setattr(WheeledDrive, "stop", lambda self: None)
     assert soak_rigs.soak("tag", 8, interval=0.5)[0]["not safe after a fault"]
 
 

@@ -7,15 +7,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.core.errors import unknown
-from asobi.core.files import reserved, write_whole
-from asobi.envs.pingpong.render_2d import BALL, FORECAST, WIDTH, Diagram
-from asobi.envs.rendering.canvas import INK, PAPER, text_bar
+from asobi.core.errors import unknown_name_error
+from asobi.core.files import reserved, write_atomically
+from asobi.envs.pingpong.render_2d import BALL_COLOUR, PREDICTION_COLOUR, WIDTH, Diagram
+from asobi.envs.rendering.canvas import DARK_GREY, OFF_WHITE, text_bar
 from asobi.evaluation.tables import markdown_table
 from asobi.perception.table_tennis.flight_fit import OUTLIER_DISTANCE, FittedSamples, checked_times
-from asobi.physics.table_tennis.ball import HEIGHT
+from asobi.physics.table_tennis.ball import TABLE_HEIGHT
 
-PICTURES = (".png", ".jpg", ".jpeg")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 _DEFAULT_HORIZONS = np.linspace(0.05, 0.5, 10)  # s after the last sample
 _PAST_VERBS = {"table": "bounced", "net": "touched the net"}
 _FUTURE_VERBS = {"table": "will bounce", "net": "will meet the net"}
@@ -23,7 +23,7 @@ _CURVE_POINTS = 200
 _LEGEND = "orange: samples    purple: forecast    rings: contacts"
 
 
-def forecast(fitted: FittedSamples, at: list[float] | None) -> dict[str, Any]:
+def make_report(fitted: FittedSamples, at: list[float] | None) -> dict[str, Any]:
     """Return what `--json` prints. `at` has the times to predict (s), which by default cover the next half second."""
     flight = fitted.flight
     times = checked_times(flight, at or flight.end + _DEFAULT_HORIZONS)
@@ -46,8 +46,8 @@ def _json_point(time: float, position: list[float]) -> dict[str, Any]:
     return {"t": round(time, 6)} | {axis: round(value, 4) for axis, value in zip("xyz", position, strict=True)}
 
 
-def in_words(result: dict[str, Any]) -> str:
-    """Turn the result of `forecast` into text."""
+def format_report(result: dict[str, Any]) -> str:
+    """Turn the result of `make_report` into text."""
     lines = [
         f"{result['samples']} samples from {result['start']:.3f} to {result['end']:.3f} s, a median of "
         f"{1000 * result['median_miss']:.1f} mm from the fitted flight; outliers: {result['outliers']}"
@@ -62,26 +62,26 @@ def in_words(result: dict[str, Any]) -> str:
 
 
 def write_plot(path: Path, fitted: FittedSamples, result: dict[str, Any]) -> None:
-    """Draw the samples, the fitted flight and the result of `forecast` into a new image file."""
-    if path.suffix.lower() not in PICTURES:
-        raise unknown("picture format", path.suffix, PICTURES)
+    """Draw the samples, the fitted flight and the result of `make_report` into a new image file."""
+    if path.suffix.lower() not in IMAGE_SUFFIXES:
+        raise unknown_name_error("picture format", path.suffix, IMAGE_SUFFIXES)
     flight = fitted.flight
     predictions = _to_array(result["positions"])
     contacts = _to_array(result["contacts"])
     past = flight.positions(np.linspace(flight.earliest, flight.end, _CURVE_POINTS))
     future = flight.positions(np.linspace(flight.end, max(predictions[:, 0].max(), flight.end), _CURVE_POINTS))
-    shown = future[:, 2] > -HEIGHT  # above the floor
+    shown = future[:, 2] > -TABLE_HEIGHT  # above the floor
     shown[0] = True
     future = future[shown]
     diagram = Diagram([*fitted.xyz[fitted.residuals < OUTLIER_DISTANCE], *future])
-    diagram.line(past, INK)
-    diagram.dots(fitted.xyz, BALL, 2)
-    diagram.line(future, FORECAST)
-    diagram.dots(predictions[:, 1:], FORECAST, 3)
-    diagram.dots(contacts[:, 1:], INK, 7, hollow=True)
-    image = np.vstack([diagram.image, text_bar(_LEGEND, WIDTH, PAPER, INK)])
+    diagram.line(past, DARK_GREY)
+    diagram.dots(fitted.xyz, BALL_COLOUR, 2)
+    diagram.line(future, PREDICTION_COLOUR)
+    diagram.dots(predictions[:, 1:], PREDICTION_COLOUR, 3)
+    diagram.dots(contacts[:, 1:], DARK_GREY, 7, hollow=True)
+    image = np.vstack([diagram.image, text_bar(_LEGEND, WIDTH, OFF_WHITE, DARK_GREY)])
     with reserved(path):
-        write_whole(path, cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
+        write_atomically(path, cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
 
 
 def _to_array(points: list[dict[str, Any]]) -> NDArray[np.float64]:

@@ -6,23 +6,23 @@ from math import ceil, pi, remainder, tau
 
 import numpy as np
 
-from asobi.analysis.people_report import Moment, follow_people
+from asobi.analysis.people_report import TrackedScan, track_people
 from asobi.core.errors import AsobiError
 from asobi.core.layout import Buffer
 from asobi.core.policy import act
 from asobi.core.records import Flags, Floats
-from asobi.envs.darumasan.judge_observations import describe_outline
-from asobi.envs.darumasan.layouts import FREEZE
+from asobi.envs.darumasan.judge_observations import observe_player
+from asobi.envs.darumasan.layouts import FREEZE_TIME
 from asobi.envs.darumasan.state import FREEZE_SCANS, MAX_PLAYERS, PERIOD
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.tables import markdown_table
 from asobi.perception.lidar import bags
 from asobi.perception.lidar.motion_detector import (
-    Sweep,
-    Watch,
-    free_slot,
-    start_watch,
-    watch_scan,
+    MotionDetectorSettings,
+    MotionTrack,
+    find_free_slot,
+    start_motion_track,
+    update_motion_tracks,
 )
 from asobi.perception.lidar.multi_tracker import Person
 from asobi.perception.lidar.scan import Scan
@@ -49,7 +49,7 @@ class Verdict:
     body_moved: float  # m, the largest shift of the part of their profile that kept its shape, while any part did
 
 
-def freeze_moments(recording: Iterable[bags.Sweep], start: float) -> list[Moment]:
+def select_freeze_scans(recording: Iterable[bags.RecordedScan], start: float) -> list[TrackedScan]:
     """Return the scan that is nearest to each step of a freeze, which begins `start` seconds into a recording.
 
     There are fewer scans than steps if the recording ends before the freeze does.
@@ -59,7 +59,7 @@ def freeze_moments(recording: Iterable[bags.Sweep], start: float) -> list[Moment
     first_stamp = None
     end = 0.0  # s into the recording, of the last scan that was read
 
-    def around_the_freeze() -> Iterator[bags.Sweep]:
+    def around_the_freeze() -> Iterator[bags.RecordedScan]:
         nonlocal first_stamp, end
         for recorded in recording:
             if first_stamp is None:
@@ -70,7 +70,7 @@ def freeze_moments(recording: Iterable[bags.Sweep], start: float) -> list[Moment
             if end >= start + FREEZE_SCANS * PERIOD:
                 return
 
-    scans = list(follow_people(around_the_freeze()))
+    scans = list(track_people(around_the_freeze()))
     if start > end + PERIOD / 2:
         raise AsobiError(
             f"--start is in seconds from the first scan, and must lie between 0 and {end:.1f}, not {start}"
@@ -87,7 +87,7 @@ def freeze_moments(recording: Iterable[bags.Sweep], start: float) -> list[Moment
     return chosen
 
 
-def _check_lidar_is_still(scans: list[Moment]) -> None:
+def _check_lidar_is_still(scans: list[TrackedScan]) -> None:
     x, y, heading = np.transpose([tracked.recorded.pose for tracked in scans])
     if np.hypot(x - x[0], y - y[0]).max() > _MAX_LIDAR_SHIFT or abs(heading - heading[0]).max() > _MAX_LIDAR_TURN:
         raise AsobiError("by its odometry the lidar moves during this freeze, and a judge must keep still")
@@ -112,9 +112,9 @@ class _Freeze:
     def __init__(self, first_scan: Scan) -> None:
         self.step = abs(first_scan.step)
         first_angle = _beam_offset(first_scan, self.step) - pi
-        self._settings = Sweep.one(first_angle=first_angle, step=self.step, girth=1.0)
+        self._settings = MotionDetectorSettings.one(first_angle=first_angle, step=self.step, girth=1.0)
         self._rays = np.exp(1j * (first_angle + self.step * np.arange(ceil(tau / self.step))))
-        self.tracks = Watch.zeros(_SLOTS)
+        self.tracks = MotionTrack.zeros(_SLOTS)
         self._person_ids = np.zeros(_SLOTS, np.int64)
         self._seen_from = np.zeros(_SLOTS)  # s
         self._out_at = np.full(_SLOTS, np.nan)  # s
@@ -125,22 +125,22 @@ class _Freeze:
     def is_out(self, slot: int) -> bool:
         return bool(self._out_at[slot] >= 0)
 
-    def update(self, tracked: Moment, time: float) -> None:
+    def update(self, tracked: TrackedScan, time: float) -> None:
         """Start tracks for the newcomers, the nearest first, and update all tracks with the scan."""
         for person in sorted(tracked.people, key=lambda person: abs(person.local)):
             self._start_track_if_new(person, time)
         if self.tracks["alive"].all():
             raise AsobiError(f"a freeze can have {_SLOTS - 1} people at most")
         ranges = _full_circle_ranges(tracked.recorded.scan, self.step)
-        watch_scan(self.tracks, self._settings[0], self._rays, ranges)
+        update_motion_tracks(self.tracks, self._settings[0], self._rays, ranges)
 
     def _start_track_if_new(self, person: Person, time: float) -> None:
         # A track can stay behind on a wall that its person stood by. That person then gets a second track.
         if not person.seen or person.id in self._person_ids[self._out_at >= 0]:
             return
-        slot = free_slot(self.tracks, person.local)
+        slot = find_free_slot(self.tracks, person.local)
         if slot >= 0:
-            start_watch(self.tracks[slot], person.local)
+            start_motion_track(self.tracks[slot], person.local)
             self._person_ids[slot] = person.id
             self._seen_from[slot] = time
 
@@ -179,8 +179,8 @@ class RecordedJudge:
         self._layout = env.batch.task.observation_layout
         self._strictness = strictness
 
-    def judge(self, scans: list[Moment]) -> list[Verdict]:
-        """Judge the scans from `freeze_moments`, and return a verdict for each person."""
+    def judge(self, scans: list[TrackedScan]) -> list[Verdict]:
+        """Judge the scans from `select_freeze_scans`, and return a verdict for each person."""
         freeze = _Freeze(scans[0].recorded.scan)
         policy_state = None
         for index, tracked in enumerate(scans):
@@ -194,10 +194,10 @@ class RecordedJudge:
 
     def _observe(self, freeze: _Freeze, time: float, is_last: bool) -> Buffer:
         observations = Buffer.zeros(self._layout, _GROUPS)
-        observations.records["freeze"] = (self._strictness, FREEZE if is_last else time, is_last)
+        observations.records["freeze"] = (self._strictness, FREEZE_TIME if is_last else time, is_last)
         for slot in freeze.live_slots():
             player = observations.records["players"][divmod(slot, MAX_PLAYERS)]
-            describe_outline(player, freeze.tracks[slot], freeze.is_out(slot), freeze.step, time)
+            observe_player(player, freeze.tracks[slot], freeze.is_out(slot), freeze.step, time)
         return observations
 
 

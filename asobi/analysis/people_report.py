@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from asobi.envs.rendering.scan_plot import ScanPicture
+from asobi.envs.rendering.scan_plot import ScanDiagram
 from asobi.evaluation.video import write_video
-from asobi.perception.lidar.bags import Sweep
+from asobi.perception.lidar.bags import RecordedScan
 from asobi.perception.lidar.multi_tracker import PeopleTracker, Person
 
 _SCANS_FOR_FRAME_RATE = 20  # the first scans, from which the video's frame rate is measured
@@ -19,10 +19,10 @@ _FRAME_RATE_RANGE = (1, 120)  # Hz
 
 
 @dataclass(frozen=True)
-class Moment:
+class TrackedScan:
     """A scan, and the people whom the tracker reported at its time."""
 
-    recorded: Sweep
+    recorded: RecordedScan
     people: list[Person]
 
     def as_json(self) -> dict[str, Any]:
@@ -33,10 +33,10 @@ class Moment:
         return {"t": self.recorded.stamp, "people": people}
 
 
-def follow_people(scans: Iterable[Sweep]) -> Iterator[Moment]:
+def track_people(scans: Iterable[RecordedScan]) -> Iterator[TrackedScan]:
     """Run one `PeopleTracker` over the scans, as they are read."""
     tracker = PeopleTracker()
-    return (Moment(recorded, tracker.update(recorded.scan, recorded.pose)) for recorded in scans)
+    return (TrackedScan(recorded, tracker.update(recorded.scan, recorded.pose)) for recorded in scans)
 
 
 @dataclass
@@ -50,7 +50,7 @@ class _TrackSpan:
     scans: int = 0
 
 
-class Summary:
+class TrackSummary:
     """Collects when and where each person came and went. `str` gives it as a table."""
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ class Summary:
         self._scans = 0
         self._empty_scans = 0
 
-    def add(self, tracked: Moment) -> None:
+    def add(self, tracked: TrackedScan) -> None:
         if not self._scans:
             self._first_stamp = tracked.recorded.stamp
         self._elapsed = tracked.recorded.stamp - self._first_stamp
@@ -85,12 +85,12 @@ class Summary:
         return "\n".join(lines)
 
 
-def write_people_video(path: Path, scans: Iterator[Moment]) -> None:
+def write_people_video(path: Path, scans: Iterator[TrackedScan]) -> None:
     """Write a video that has a frame for each scan, at the lidar's usual rate."""
     first_scans = list(islice(scans, _SCANS_FOR_FRAME_RATE))
     periods = np.diff(np.unique([tracked.recorded.stamp for tracked in first_scans]))
     fps = float(np.clip(round(1 / np.median(periods), 1), *_FRAME_RATE_RANGE)) if len(periods) else _DEFAULT_FRAME_RATE
-    plot = ScanPicture(first_scans[0].recorded.scan)
+    plot = ScanDiagram(first_scans[0].recorded.scan)
     all_scans = chain(first_scans, scans)
     frames = (plot.draw(tracked.recorded.scan, tracked.recorded.pose, tracked.people) for tracked in all_scans)
     write_video(path, frames, fps)

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asobi.core.errors import AsobiError, needs_extra
-from asobi.perception.skill import RECENT
-from asobi.perception.skill.limit_speed import TIME_BINS, Regressor, arm_series
+from asobi.perception.skill import RECENT_SWINGS
+from asobi.perception.skill.limit_speed import TIME_BINS, Regressor, arm_features
 from asobi.perception.skill.model import ModelKey, SkillModel
 from asobi.perception.skill.sessions import Session
 from asobi.perception.skill.skeletons import Array
-from asobi.perception.skill.strokes import KINDS, Hmm, has_swung, is_forehand, stroke_features, swing_kind
+from asobi.perception.skill.strokes import SWING_KINDS, Hmm, has_swung, is_forehand, stroke_features, swing_kind
 from asobi.perception.skill.swing_files import read_sessions
 
 _HIDDEN_UNITS = 16  # as in the paper
@@ -36,7 +36,7 @@ Refit = tuple[SkillModel, dict[str, Any]]
 """The new model, and what `--json` prints about it."""
 
 
-class Example(NamedTuple):
+class LabelledSwing(NamedTuple):
     """One training example."""
 
     player: str
@@ -62,7 +62,7 @@ def refit_strokes(files: Sequence[Path], model: SkillModel, hand: str | None) ->
 def refit_networks(files: Sequence[Path], model: SkillModel, hand: str | None) -> Refit:
     """Replace the model's networks with ones that are fitted to the drills in the files."""
     sessions, swings = _read_swings(files, hand)
-    limits = {session.name: {kind: session.measured_limit(kind) for kind in KINDS} for session in sessions}
+    limits = {session.name: {kind: session.measured_limit(kind) for kind in SWING_KINDS} for session in sessions}
     if len(sessions) < _MIN_PLAYERS:
         raise AsobiError(f"give the drills of at least {_MIN_PLAYERS} players, a file each; the paper has 30")
     swings = [swing._replace(limit=limits[swing.player][swing.kind]) for swing in swings]
@@ -73,17 +73,17 @@ def refit_networks(files: Sequence[Path], model: SkillModel, hand: str | None) -
     return replace(model, networks=model.networks | fit_networks(swings)), summary
 
 
-def fit_strokes(swings: Sequence[Example]) -> dict[ModelKey, Hmm]:
+def fit_strokes(swings: Sequence[LabelledSwing]) -> dict[ModelKey, Hmm]:
     """Fit an HMM for each kind of swing and each number of dimensions."""
     return {key: _fit_hmm(subset) for key, subset in _training_sets(swings)}
 
 
-def fit_networks(swings: Sequence[Example]) -> dict[ModelKey, Regressor]:
+def fit_networks(swings: Sequence[LabelledSwing]) -> dict[ModelKey, Regressor]:
     """Fit a network for each kind of swing and each number of dimensions."""
     return {key: _fit_network(subset) for key, subset in _training_sets(swings)}
 
 
-def _read_swings(files: Sequence[Path], hand: str | None) -> tuple[list[Session], list[Example]]:
+def _read_swings(files: Sequence[Path], hand: str | None) -> tuple[list[Session], list[LabelledSwing]]:
     """Return the files' sessions, and those of their swings that can be trained on."""
     if len({file.resolve() for file in files}) < len(files):
         raise AsobiError("a file is given twice, so that it could not be held out")
@@ -91,7 +91,7 @@ def _read_swings(files: Sequence[Path], hand: str | None) -> tuple[list[Session]
     swings = []
     for session in sessions:
         usable = [
-            Example(session.name, body, swing.kind)
+            LabelledSwing(session.name, body, swing.kind)
             for swing, body in zip(session.swings, session.right_handed_bodies(hand), strict=True)
             if swing.kind and body is not None and has_swung(body)
         ]
@@ -103,7 +103,7 @@ def _read_swings(files: Sequence[Path], hand: str | None) -> tuple[list[Session]
     return sessions, swings
 
 
-def _summarise(model: str, sessions: list[Session], swings: list[Example], hand: str | None) -> dict[str, Any]:
+def _summarise(model: str, sessions: list[Session], swings: list[LabelledSwing], hand: str | None) -> dict[str, Any]:
     players = [
         {
             "name": session.name,
@@ -116,22 +116,22 @@ def _summarise(model: str, sessions: list[Session], swings: list[Example], hand:
     return {"model": model, "dimensions": swings[0].body.shape[2], "players": players}
 
 
-def _of_kind(kind: str, swings: Sequence[Example]) -> list[Example]:
+def _of_kind(kind: str, swings: Sequence[LabelledSwing]) -> list[LabelledSwing]:
     subset = [swing for swing in swings if swing.kind == kind]
     if len(subset) < _MIN_SWINGS:
         raise AsobiError(f"a fit needs {_MIN_SWINGS} {kind}s besides those that are held out, and has {len(subset)}")
     return subset
 
 
-def _training_sets(swings: Sequence[Example]) -> Iterator[tuple[ModelKey, list[Example]]]:
+def _training_sets(swings: Sequence[LabelledSwing]) -> Iterator[tuple[ModelKey, list[LabelledSwing]]]:
     """Yield the swings for each model. Swings in 3D also train the 2D models, as they are seen along the table."""
     for dimensions in range(2, swings[0].body.shape[2] + 1):
-        for kind in KINDS:
+        for kind in SWING_KINDS:
             projected = [swing._replace(body=swing.body[..., :dimensions]) for swing in _of_kind(kind, swings)]
             yield (dimensions, kind), projected
 
 
-def _folds(swings: Sequence[Example]) -> Iterator[tuple[list[Example], dict[str, list[Example]]]]:
+def _folds(swings: Sequence[LabelledSwing]) -> Iterator[tuple[list[LabelledSwing], dict[str, list[LabelledSwing]]]]:
     """Yield each fold's training swings, and its held-out swings by player."""
     players = list(dict.fromkeys(swing.player for swing in swings))
     for fold in range(min(_FOLDS, len(players))):
@@ -139,7 +139,7 @@ def _folds(swings: Sequence[Example]) -> Iterator[tuple[list[Example], dict[str,
         yield [swing for swing in swings if swing.player not in held_out], held_out
 
 
-def _cross_validate_strokes(swings: Sequence[Example]) -> dict[str, float]:
+def _cross_validate_strokes(swings: Sequence[LabelledSwing]) -> dict[str, float]:
     """Return the fraction of each player's swings that is classified correctly, by HMMs fitted without that player."""
     accuracies = {}
     for training, held_out in _folds(swings):
@@ -151,10 +151,10 @@ def _cross_validate_strokes(swings: Sequence[Example]) -> dict[str, float]:
     return accuracies
 
 
-def _cross_validate_networks(swings: Sequence[Example]) -> tuple[float, float]:
+def _cross_validate_networks(swings: Sequence[LabelledSwing]) -> tuple[float, float]:
     """Return the mean error (m/s) after ten swings of a held-out player, and that of guessing the others' mean."""
     errors = []
-    for kind in KINDS:
+    for kind in SWING_KINDS:
         for training, held_out in _folds(_of_kind(kind, swings)):
             network = _fit_network(training)
             training_limits = {swing.player: swing.limit for swing in training}
@@ -162,13 +162,13 @@ def _cross_validate_networks(swings: Sequence[Example]) -> tuple[float, float]:
             for tests in held_out.values():
                 true_limit = tests[0].limit
                 estimates = [network.predict(swing.body) for swing in tests]
-                runs = np.array_split(estimates, max(len(tests) // RECENT, 1))
+                runs = np.array_split(estimates, max(len(tests) // RECENT_SWINGS, 1))
                 errors.append([np.mean([abs(run.mean() - true_limit) for run in runs]), abs(mean_limit - true_limit)])
     network_error, guess_error = np.mean(errors, axis=0)
     return float(network_error), float(guess_error)
 
 
-def _fit_hmm(swings: Sequence[Example]) -> Hmm:
+def _fit_hmm(swings: Sequence[LabelledSwing]) -> Hmm:
     """Fit a left-to-right HMM by Baum-Welch. Its states start as equal parts of the swing's time.
 
     A transition whose probability starts at zero stays at zero.
@@ -195,13 +195,13 @@ def _fit_hmm(swings: Sequence[Example]) -> Hmm:
     return Hmm(model.transmat_, model.means_, model.covars_)
 
 
-def _fit_network(swings: Sequence[Example]) -> Regressor:
+def _fit_network(swings: Sequence[LabelledSwing]) -> Regressor:
     """Fit a network to standardised inputs, and then fold the standardisation into its weights."""
     with needs_extra("fit"):
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.neural_network import MLPRegressor
 
-    inputs = np.array([arm_series(swing.body) for swing in swings])
+    inputs = np.array([arm_features(swing.body) for swing in swings])
     limits = np.array([swing.limit for swing in swings])
     mean = inputs.mean(axis=0)
     feature_stds = (inputs - mean).reshape(len(inputs) * TIME_BINS, -1).std(axis=0)  # each over all the time bins

@@ -7,16 +7,16 @@ from typing import Any
 import cv2
 import numpy as np
 
-from asobi.analysis.flight_report import PICTURES
-from asobi.core.errors import unknown
-from asobi.core.files import reserved, write_whole
-from asobi.envs.rendering.canvas import INK, PAPER, text_bar
+from asobi.analysis.flight_report import IMAGE_SUFFIXES
+from asobi.core.errors import unknown_name_error
+from asobi.core.files import reserved, write_atomically
+from asobi.envs.rendering.canvas import DARK_GREY, OFF_WHITE, text_bar
 from asobi.envs.task import Image
 from asobi.evaluation.tables import markdown_table
-from asobi.perception.skill import RECENT, SwingStatistics
+from asobi.perception.skill import RECENT_SWINGS, SwingStatistics
 from asobi.perception.skill.model import SkillModel
 from asobi.perception.skill.sessions import Session
-from asobi.perception.skill.strokes import KINDS, swing_kind
+from asobi.perception.skill.strokes import SWING_KINDS, swing_kind
 
 _CHART_WIDTH = 900  # px
 _CHART_HEIGHT = 320  # px
@@ -28,7 +28,7 @@ _GRID_COLOUR = (215, 215, 215)
 _LEGEND = "m/s by swing    orange: forehand    purple: backhand    lines: the last ten"
 
 
-def report(session: Session, model: SkillModel, hand: str | None) -> dict[str, Any]:
+def make_report(session: Session, model: SkillModel, hand: str | None) -> dict[str, Any]:
     """Return what `--json` prints for one player. A `hand` of None is inferred from the swings."""
     statistics = SwingStatistics()
     rows = []
@@ -53,15 +53,15 @@ def report(session: Session, model: SkillModel, hand: str | None) -> dict[str, A
     return {
         "name": session.name,
         "hand": session.resolve_hand(hand),
-        "limits": dict(zip(KINDS, limits, strict=True)),
-        "counts": dict(zip(KINDS, statistics.counts, strict=True)),
+        "limits": dict(zip(SWING_KINDS, limits, strict=True)),
+        "counts": dict(zip(SWING_KINDS, statistics.counts, strict=True)),
         "passed_over": session.skipped_clips,
         "swings": rows,
     }
 
 
-def in_words(result: dict[str, Any]) -> str:
-    """Turn the result of `report` into text."""
+def format_report(result: dict[str, Any]) -> str:
+    """Turn the result of `make_report` into text."""
     rows = [["swing", "start, s", "end, s", "kind", "limit, m/s", "last ten, m/s"]]
     for number, swing in enumerate(result["swings"], 1):
         row = [str(number), f"{swing['start']:.2f}", f"{swing['end']:.2f}"]
@@ -72,7 +72,7 @@ def in_words(result: dict[str, Any]) -> str:
         rows.append(row)
     lines = [f"{result['name']}: {result['hand']}-handed", "", markdown_table(rows), ""]
     for kind, count in result["counts"].items():
-        estimate = f"{result['limits'][kind]} m/s, from the last {min(count, RECENT)} of {count}"
+        estimate = f"{result['limits'][kind]} m/s, from the last {min(count, RECENT_SWINGS)} of {count}"
         lines.append(f"The {kind}'s limit speed is {estimate if count else 'unknown'}.")
     agreements = [swing["kind"] == swing["label"] for swing in result["swings"] if swing["label"]]
     if agreements:
@@ -83,20 +83,20 @@ def in_words(result: dict[str, Any]) -> str:
 
 
 def write_plot(path: Path, players: list[dict[str, Any]]) -> None:
-    """Draw a chart for each result of `report` into a new image file."""
-    if path.suffix.lower() not in PICTURES:
-        raise unknown("picture format", path.suffix, PICTURES)
+    """Draw a chart for each result of `make_report` into a new image file."""
+    if path.suffix.lower() not in IMAGE_SUFFIXES:
+        raise unknown_name_error("picture format", path.suffix, IMAGE_SUFFIXES)
     parts = []
     for player in players:
-        parts += [text_bar(player["name"], _CHART_WIDTH, INK, PAPER), _draw_chart(player["swings"])]
-    image = np.vstack([*parts, text_bar(_LEGEND, _CHART_WIDTH, PAPER, INK)])
+        parts += [text_bar(player["name"], _CHART_WIDTH, DARK_GREY, OFF_WHITE), _draw_chart(player["swings"])]
+    image = np.vstack([*parts, text_bar(_LEGEND, _CHART_WIDTH, OFF_WHITE, DARK_GREY)])
     with reserved(path):
-        write_whole(path, cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
+        write_atomically(path, cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
 
 
 def _draw_chart(swings: list[dict[str, Any]]) -> Image:
     """Draw each swing's limit speed as a dot, and the running average of each kind as a line."""
-    image = np.full((_CHART_HEIGHT, _CHART_WIDTH, 3), PAPER, np.uint8)
+    image = np.full((_CHART_HEIGHT, _CHART_WIDTH, 3), OFF_WHITE, np.uint8)
     speeds = [*_MIN_SPEED_AXIS, *(swing["limit"] for swing in swings if swing["kind"])]
     low = floor(min(speeds))
     high = ceil(max(speeds))
@@ -108,7 +108,7 @@ def _draw_chart(swings: list[dict[str, Any]]) -> Image:
 
     def draw_label(value: int, pixel: tuple[int, int], right: int, down: int) -> None:
         corner = (pixel[0] + right, pixel[1] + down)
-        cv2.putText(image, str(value), corner, cv2.FONT_HERSHEY_SIMPLEX, 0.5, INK, 1, cv2.LINE_AA)
+        cv2.putText(image, str(value), corner, cv2.FONT_HERSHEY_SIMPLEX, 0.5, DARK_GREY, 1, cv2.LINE_AA)
 
     for speed in range(low, high + 1):
         cv2.line(image, pixel_of(0, speed), pixel_of(len(swings) + 1, speed), _GRID_COLOUR)

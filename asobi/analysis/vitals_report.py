@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.core.files import reserved, write_whole
-from asobi.envs.rendering.canvas import BAR, INK, PAPER, Colour, text_bar
+from asobi.core.files import reserved, write_atomically
+from asobi.envs.rendering.canvas import BAR_HEIGHT, DARK_GREY, OFF_WHITE, Colour, text_bar
 from asobi.envs.task import Image
 from asobi.evaluation.tables import markdown_table
 from asobi.perception.camera.frames import BgrImage
 from asobi.perception.faces import Face
-from asobi.perception.faces.pulse import MIN_DURATION, USABLE
+from asobi.perception.faces.pulse import MIN_DURATION, MIN_PULSE_CONFIDENCE
 from asobi.perception.faces.vitals import Interval
 
 
@@ -43,7 +43,7 @@ _GRID_COLOUR: Colour = (205, 205, 205)
 _BOX_COLOUR: Colour = (60, 220, 90)
 
 
-def report(parts: list[Interval]) -> dict[str, Any]:
+def make_report(parts: list[Interval]) -> dict[str, Any]:
     """Return what `--json` prints for the parts of a video. A value that was not measured, or is unusable, is None."""
     rows = [_to_row(part) for part in parts]
     frames = [part.frames for part in parts]
@@ -69,7 +69,7 @@ def _to_row(part: Interval) -> dict[str, Any]:
     if not part.signs.face:
         row["smile"] = None
         row["seriousness"] = None
-    if not part.signs.confidence >= USABLE:
+    if not part.signs.confidence >= MIN_PULSE_CONFIDENCE:
         row["bpm"] = None
     return row
 
@@ -78,8 +78,8 @@ def _rounded(values: dict[str, Any]) -> dict[str, Any]:
     return {name: round(float(value), 4) if isinstance(value, float) else value for name, value in values.items()}
 
 
-def in_words(path: Path, result: dict[str, Any]) -> str:
-    """Turn the result of `report` for the video at `path` into text."""
+def format_report(path: Path, result: dict[str, Any]) -> str:
+    """Turn the result of `make_report` for the video at `path` into text."""
     opening = f"{path}: {result['frames']:,} frames in {result['duration']:.1f} s"
     if not result["face"]:
         return f"{opening}, and no face was found. It must be upright, from the front, and over a ninth of the picture."
@@ -96,7 +96,7 @@ def in_words(path: Path, result: dict[str, Any]) -> str:
     return f"{markdown_table(rows)}\n\n{opening}, {signs.format(**result)}\n{pulse}"
 
 
-def marked(image: BgrImage, face: Face | None, parts: list[Interval]) -> Image:
+def annotate_frame(image: BgrImage, face: Face | None, parts: list[Interval]) -> Image:
     """Return an RGB copy of a frame, with the face's box and a caption. The pulse is that of the last of `parts`."""
     annotated = np.ascontiguousarray(image[..., ::-1])
     height, width, _ = annotated.shape
@@ -106,9 +106,9 @@ def marked(image: BgrImage, face: Face | None, parts: list[Interval]) -> Image:
         caption = f"smile {face.smile:.2f}  serious {face.seriousness:.2f}"
         if face.eyes_closed:
             caption += "  eyes closed"
-        if parts and parts[-1].signs.confidence >= USABLE:
+        if parts and parts[-1].signs.confidence >= MIN_PULSE_CONFIDENCE:
             caption = f"pulse {parts[-1].signs.bpm:.0f}  {caption}"
-    annotated[-BAR:] = text_bar(caption, max(width, _MIN_CAPTION_WIDTH), PAPER, INK)[-height:, :width]
+    annotated[-BAR_HEIGHT:] = text_bar(caption, max(width, _MIN_CAPTION_WIDTH), OFF_WHITE, DARK_GREY)[-height:, :width]
     return annotated
 
 
@@ -123,19 +123,19 @@ def write_plot(path: Path, result: dict[str, Any]) -> None:
         if name == "bpm" and result["bpm"]:  # round outwards to tens, with a margin
             low = 10 * np.floor(np.nanmin(values) / 10 - 0.2)
             high = 10 * np.ceil(high / 10 + 0.2)
-        strips.append(text_bar(_COLUMNS[name].heading, _PANEL_WIDTH, INK, PAPER))
+        strips.append(text_bar(_COLUMNS[name].heading, _PANEL_WIDTH, DARK_GREY, OFF_WHITE))
         strips.append(_draw_panel(times / times[-1], values, low, high))
-    time_axis = text_bar("s", _PANEL_WIDTH, INK, PAPER)
+    time_axis = text_bar("s", _PANEL_WIDTH, DARK_GREY, OFF_WHITE)
     for fraction in np.linspace(0, 1, 5):
         _draw_label(time_axis, f"{fraction * times[-1]:.4g}", _SIDE_MARGIN + fraction * _PLOT_WIDTH - 8, 22)
     image = np.vstack([*strips, time_axis])
     with reserved(path):
-        write_whole(path, cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
+        write_atomically(path, cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
 
 
 def _draw_panel(fractions: NDArray[np.float64], values: NDArray[np.float64], low: float, high: float) -> Image:
     """Draw `values`, from `low` to `high`, at these `fractions` of the video's duration. A NaN breaks the line."""
-    panel = np.full((_PANEL_HEIGHT, _PANEL_WIDTH, 3), PAPER, np.uint8)
+    panel = np.full((_PANEL_HEIGHT, _PANEL_WIDTH, 3), OFF_WHITE, np.uint8)
     top = _VERTICAL_MARGIN
     bottom = _PANEL_HEIGHT - _VERTICAL_MARGIN
     for level, y in zip(np.linspace(high, low, 3), (top, _PANEL_HEIGHT // 2, bottom), strict=True):
@@ -154,4 +154,4 @@ def _draw_panel(fractions: NDArray[np.float64], values: NDArray[np.float64], low
 
 
 def _draw_label(image: Image, text: str, x: float, y: float) -> None:
-    cv2.putText(image, text, (round(x), round(y)), cv2.FONT_HERSHEY_SIMPLEX, 0.45, INK, 1, cv2.LINE_AA)
+    cv2.putText(image, text, (round(x), round(y)), cv2.FONT_HERSHEY_SIMPLEX, 0.45, DARK_GREY, 1, cv2.LINE_AA)

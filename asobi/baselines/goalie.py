@@ -21,18 +21,18 @@ from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.random_streams import Stream
 from asobi.core.records import Floats, Record, Rows, Single
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.core.table import read_table
 from asobi.envs.goalie.body import Body
 from asobi.envs.goalie.layouts import FIRST_GOAL_COLUMN, GO_COLUMN, MAX_DISTANCE, RELAX_COLUMN
-from asobi.envs.goalie.motion_table import motions_of
+from asobi.envs.goalie.motion_table import make_motions
 from asobi.envs.goalie.scenario import ShotDistribution, ball_at, sample_shot
 from asobi.envs.goalie.state import FRAME_PERIOD, HOLD, LEFT, MOVES, NOMINAL_DECELERATION, RIGHT, SQUAT, PerJoint, Shot
-from asobi.envs.goalie.task import Keeping
+from asobi.envs.goalie.task import GoalieTask
 from asobi.envs.task import Task
 from asobi.physics.geometry import norm
-from asobi.physics.humanoid import JOINTS, ROLES, Motion, play
-from asobi.physics.rolling import time_to_slow_over
+from asobi.physics.humanoid import JOINT_ROLES, JOINTS, KeyframeMotion, interpolate_keyframes
+from asobi.physics.rolling import time_to_cover_decelerating
 from asobi.rigs.keyframes import GROUP_PREFIXES, MAX_MOTION_DURATION, Keyframe, Keyframes
 
 # The separator.
@@ -130,7 +130,7 @@ class JumpRule(Controller):
     state_type = JumpState
 
     def _parameters_for(self, task: Task) -> type[Keywords]:
-        return _parameters_model(cast(Keeping, task), [])
+        return _parameters_model(cast(GoalieTask, task), [])
 
     def _act(self, views: Rows[Ball], constants: Rows[JumpConstants], states: Rows[JumpState], actions: Floats) -> None:
         _jump_decisions(views, constants, actions)
@@ -138,7 +138,7 @@ class JumpRule(Controller):
 
 class SaveConstants(Record):
     jump: JumpConstants
-    motions: Annotated[Rows[Motion], len(MOVES)]
+    motions: Annotated[Rows[KeyframeMotion], len(MOVES)]
     low: PerJoint  # rad, the joints' lower limits
     halt: PerJoint  # rad, their angles in the halt pose
     high: PerJoint  # rad, their upper limits
@@ -164,7 +164,7 @@ def keyframe_save(view: SaveView, constants: SaveConstants, state: SaveState, ac
     elif state.move == HOLD:  # another policy made the decision, as a network that imitates this one may
         state.move = move_towards(view.forecast_contact, constants.jump)
     time = view.time_since_decision + TIME_TOLERANCE
-    limp = play(constants.motions[state.move], time, state.move == RIGHT, state.goals)
+    limp = interpolate_keyframes(constants.motions[state.move], time, state.move == RIGHT, state.goals)
     action[GO_COLUMN] = -1.0 if state.move == HOLD else 1.0
     action[RELAX_COLUMN] = 1.0 if limp else -1.0
     for joint in range(JOINTS):
@@ -199,15 +199,15 @@ class KeyframeSave(Controller):
     """The rig's keyframes, with this controller's parameters applied."""
 
     def _parameters_for(self, task: Task) -> type[Keywords]:
-        goalie = cast(Keeping, task)
-        return _parameters_model(goalie, _keyframe_parameters(goalie.rehearsal.keyframes, goalie.rehearsal.body))
+        goalie = cast(GoalieTask, task)
+        return _parameters_model(goalie, _keyframe_parameters(goalie.motion_table.keyframes, goalie.motion_table.body))
 
     def _constant_values(self, task: Task) -> Mapping[str, object]:
-        goalie = cast(Keeping, task)
+        goalie = cast(GoalieTask, task)
         parameters = dict(self.parameters)
         keyframe_values = {name: value for name, value in parameters.items() if "." in name}
-        self.keyframes = goalie.rehearsal.keyframes.with_values(keyframe_values)
-        motions = motions_of(self.keyframes, goalie.rehearsal.body)
+        self.keyframes = goalie.motion_table.keyframes.with_values(keyframe_values)
+        motions = make_motions(self.keyframes, goalie.motion_table.body)
         joint_angles = {kind: goalie.settings[kind][0] for kind in ("low", "halt", "high")}
         return {"jump": parameters, "motions": motions, **joint_angles}
 
@@ -226,11 +226,11 @@ class KeyframeParameter(NamedTuple):
     search: Search | None  # None if `asobi tune` must leave it alone
 
 
-def _parameters_model(task: Keeping, keyframe_parameters: Iterable[KeyframeParameter]) -> type[Keywords]:
+def _parameters_model(task: GoalieTask, keyframe_parameters: Iterable[KeyframeParameter]) -> type[Keywords]:
     """`JumpParameters` with the defaults that the paper's method gives for this task, and any keyframe parameters."""
     separator = _simulated_separator(np.asarray(task.shot_distribution).tobytes())
     defaults = {
-        "p_min": round(task.rehearsal.body.half_width, 3),
+        "p_min": round(task.motion_table.body.half_width, 3),
         "p_max": task.goal_half_width,
         "separator_speed": separator.speed,
         "separator_slope": separator.slope,
@@ -247,7 +247,7 @@ def _parameters_model(task: Keeping, keyframe_parameters: Iterable[KeyframeParam
 
 def _keyframe_parameters(keyframes: Keyframes, body: Body) -> Iterator[KeyframeParameter]:
     """Every time and every angle of the dive and the squat."""
-    limits = dict(zip(ROLES, np.degrees(body.limits).tolist(), strict=True))
+    limits = dict(zip(JOINT_ROLES, np.degrees(body.limits).tolist(), strict=True))
     if "left_shoulder_roll" not in body.rig.joints.present:  # the shoulder's pitch then plays the roll's angles
         limits["left_shoulder_roll"] = limits["right_shoulder_roll"] = limits["left_shoulder_pitch"]
     for motion, frames in (("dive", keyframes.dive), ("squat", keyframes.squat)):
@@ -324,7 +324,9 @@ def _labelled_sightings(times: NDArray[np.float64], positions: NDArray[np.comple
     arrival_time = np.inf
     if last_velocity.real < 0:
         distance_to_line = -positions[-1].real * abs(last_velocity) / last_velocity.real
-        arrival_time = times[-1] + time_to_slow_over(distance_to_line, abs(last_velocity), NOMINAL_DECELERATION)
+        arrival_time = times[-1] + time_to_cover_decelerating(
+            distance_to_line, abs(last_velocity), NOMINAL_DECELERATION
+        )
     sightings = np.column_stack([np.abs(positions[2:]), np.abs(velocities), arrival_time < times[2:] + HORIZON])
     return np.asarray(sightings[velocities.real < -MIN_APPROACH_SPEED])
 
@@ -369,7 +371,7 @@ def _simulate_shots(
 def simulated_tracks(distribution: Rows[ShotDistribution]) -> list[Track]:
     """The exact tracks of random shots, up to the goal line. They are the same in every run."""
     positions = np.zeros((SIMULATED_SHOTS, SIMULATED_FRAMES), np.complex128)
-    _simulate_shots(distribution, Stream.one(counter=practice_seed(0, "separator")), Shot.zeros(1), positions)
+    _simulate_shots(distribution, Stream.one(counter=training_seed(0, "separator")), Shot.zeros(1), positions)
     tracks: list[Track] = []
     for shot in positions:
         frames_on_field = np.flatnonzero(shot.real > 0)

@@ -19,17 +19,25 @@ from asobi.core.records import Floats, Record, Rows
 from asobi.envs.pingpong.interception import DEFAULT_CRITERIA, HitCriteria, find_hitting_point
 from asobi.envs.pingpong.layouts import Observation, TargetObservation
 from asobi.envs.pingpong.observations import read_vector, write_vector
-from asobi.envs.pingpong.state import PERIOD
+from asobi.envs.pingpong.state import CONTROL_PERIOD
 from asobi.envs.pingpong.task import ReturnTask
-from asobi.perception.table_tennis.spin_filter import air
+from asobi.perception.table_tennis.spin_filter import materials_with_drag
 from asobi.physics.geometry import clamp
-from asobi.physics.table_tennis.ball import NET_HEIGHT, RADIUS, Ball, Materials, fly, off_racket, stroke_for
-from asobi.physics.table_tennis.racket import Reach
-from asobi.physics.vectors import GRAVITY, UP, ZERO, Vec, across, cross, load, norm, shortened
+from asobi.physics.table_tennis.ball import (
+    BALL_RADIUS,
+    NET_HEIGHT,
+    Ball,
+    Materials,
+    bounce_off_racket,
+    fly,
+    solve_stroke,
+)
+from asobi.physics.table_tennis.racket import RacketLimits
+from asobi.physics.vectors import GRAVITY, UP, ZERO, Vec, clip_norm, cross, load_vec, norm, perpendicular_part
 
 HOMING_GAIN = 4.0  # 1/s, with which the racket returns home when there is no ball to hit
 TOWARDS_PLAYER = Vec(0.0, 1.0, 0.0)
-SAFEST_TARGET = Vec(0.0, 0.8, RADIUS)  # m, near the middle of the player's half
+SAFEST_TARGET = Vec(0.0, 0.8, BALL_RADIUS)  # m, near the middle of the player's half
 
 # The shooting method in `plan_stroke`.
 PLAN_ITERATIONS = 12
@@ -140,15 +148,15 @@ def plan_stroke(
         outgoing, height_at_net = _fly_backwards(landing, flight_time, materials)
 
         # Invert the rebound model. The next flight uses the spin that this stroke gives, within the limit on brushing.
-        normal, racket_velocity = stroke_for(incoming, outgoing.velocity, wanted_spin, materials)
-        brush_velocity = across(racket_velocity, normal)
-        excess_brush = brush_velocity - shortened(brush_velocity, constants.brush)
-        spin = off_racket(incoming, normal, racket_velocity - excess_brush, materials).spin
+        normal, racket_velocity = solve_stroke(incoming, outgoing.velocity, wanted_spin, materials)
+        brush_velocity = perpendicular_part(racket_velocity, normal)
+        excess_brush = brush_velocity - clip_norm(brush_velocity, constants.brush)
+        spin = bounce_off_racket(incoming, normal, racket_velocity - excess_brush, materials).spin
         if norm(excess_brush) > 0:
             wanted_spin = spin
 
         # A return that is too low at the net is slowed, which gives it a higher arc.
-        missing_height = NET_HEIGHT + RADIUS + constants.clearance - height_at_net
+        missing_height = NET_HEIGHT + BALL_RADIUS + constants.clearance - height_at_net
         slowdown = clamp(SLOWDOWN_GAIN * missing_height, -MAX_SPEEDUP, MAX_SLOWDOWN)
         next_speed = clamp(landing_speed * (1 - slowdown), MIN_SPEED_FRACTION * target.speed, target.speed)
 
@@ -165,55 +173,59 @@ def plan_stroke(
 
 
 @kernel
-def _swing_velocity(gap: Vec, hit_velocity: Vec, time_to_hit: float, constants: PlannerConstants, reach: Reach) -> Vec:
+def _swing_velocity(
+    gap: Vec, hit_velocity: Vec, time_to_hit: float, constants: PlannerConstants, reach: RacketLimits
+) -> Vec:
     """Return the velocity command that follows the swing's path: a feedforward term, plus position feedback.
 
     The path starts from rest, and passes with `hit_velocity` through the point that is `gap` from the racket. At a time
     t before the hit, it is backswing × tanh(t / backswing) × `hit_velocity` short of that point.
     """
-    time_after_step = time_to_hit - PERIOD
+    time_after_step = time_to_hit - CONTROL_PERIOD
     feedforward = (1 - tanh(time_after_step / constants.backswing) ** 2) * hit_velocity
     position_error = gap - constants.backswing * tanh(time_to_hit / constants.backswing) * hit_velocity
     gain = constants.gain * clamp(time_after_step / constants.commitment, 0.0, 1.0)
     max_feedback = sqrt(reach.acceleration * norm(position_error))  # so that the racket can brake in time
-    return feedforward + shortened(gain * position_error, max_feedback)
+    return feedforward + clip_norm(gain * position_error, max_feedback)
 
 
 @kernel
-def _plan_command(observation: Observation, constants: PlannerConstants, reach: Reach) -> tuple[Vec, Vec]:
+def _plan_command(observation: Observation, constants: PlannerConstants, reach: RacketLimits) -> tuple[Vec, Vec]:
     """Return the racket's normal and velocity command. The command is NaN if there is no ball, or no stroke for it."""
     observed = observation.ball
     ball = Ball(read_vector(observed.position), read_vector(observed.velocity), read_vector(observed.spin))
-    materials = air(observed.drag)
+    materials = materials_with_drag(observed.drag)
     criteria = HitCriteria(constants.fall, constants.height, constants.margin)
     incoming, time_to_hit = find_hitting_point(ball, int(observed.bounces), materials, reach, criteria)
     if time_to_hit == inf:
         return TOWARDS_PLAYER, nan * TOWARDS_PLAYER
 
-    aim_point = Vec(1.0 * observation.target.x, 1.0 * observation.target.y, RADIUS)
+    aim_point = Vec(1.0 * observation.target.x, 1.0 * observation.target.y, BALL_RADIUS)
     aim_point += min(constants.caution * observed.spin_doubt, 1.0) * (SAFEST_TARGET - aim_point)
     normal, hit_velocity = plan_stroke(incoming, aim_point, observation.target, materials, constants)
 
-    gap = incoming.position - RADIUS * normal - read_vector(observation.racket.position)
+    gap = incoming.position - BALL_RADIUS * normal - read_vector(observation.racket.position)
     return normal, _swing_velocity(gap, hit_velocity, time_to_hit, constants, reach)
 
 
 @kernel
-def _fill_action(observation: Observation, constants: PlannerConstants, reach: Reach, action: Rows[float]) -> None:
+def _fill_action(
+    observation: Observation, constants: PlannerConstants, reach: RacketLimits, action: Rows[float]
+) -> None:
     normal, velocity = _plan_command(observation, constants, reach)
     if not norm(velocity) < inf:  # there is no plan, so return home
         normal = TOWARDS_PLAYER
-        velocity = HOMING_GAIN * (load(reach.home) - read_vector(observation.racket.position))
+        velocity = HOMING_GAIN * (load_vec(reach.home) - read_vector(observation.racket.position))
     yaw = atan2(normal.x, normal.y)
     pitch = asin(clamp(normal.z, -1.0, 1.0))
-    write_vector(action, 1 / reach.max_speed * shortened(velocity, reach.max_speed), 1.0)
+    write_vector(action, 1 / reach.max_speed * clip_norm(velocity, reach.max_speed), 1.0)
     action[3] = clamp(yaw / reach.max_tilt, -1.0, 1.0)
     action[4] = clamp(pitch / reach.max_tilt, -1.0, 1.0)
 
 
 @kernel
 def _fill_actions(
-    observations: Rows[Observation], constants: Rows[PlannerConstants], reaches: Rows[Reach], actions: Floats
+    observations: Rows[Observation], constants: Rows[PlannerConstants], reaches: Rows[RacketLimits], actions: Floats
 ) -> None:
     for row in range(len(observations)):
         _fill_action(observations[row], constants[0], reaches[0], actions[row])

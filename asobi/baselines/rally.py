@@ -20,7 +20,7 @@ from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows
 from asobi.envs.rally.layouts import Emotion, Observation
-from asobi.envs.rally.state import FASTEST, SLOWEST, WIDEST, Return
+from asobi.envs.rally.state import MAX_SPEED, MAX_X, MIN_SPEED, Return
 from asobi.envs.rally.task import RallyTask
 from asobi.physics.geometry import clamp
 
@@ -41,7 +41,7 @@ class MetaAiParameters(Keywords):
     """The most that those changes may add up to, in m/s, so that noise cannot make the speed drift away."""
     repeats: Annotated[float, Field(ge=1), Search(1.0, 6.0)] = 3.0
     """After the same change of speed this many times in a row, it switches between forehand and backhand."""
-    width: Annotated[float, Field(ge=0, le=WIDEST), Search(0.0, WIDEST)] = 0.3
+    width: Annotated[float, Field(ge=0, le=MAX_X), Search(0.0, MAX_X)] = 0.3
     """The distance of every return from the centre line, in metres."""
 
 
@@ -99,8 +99,8 @@ def _adapt_course(pattern: int, constants: MetaAiConstants, state: MetaAiState) 
 @kernel
 def _fill_action(action: Floats, speed: float, x: float) -> None:
     """Fill in the `Action` that asks for a return with `speed`, in m/s, that lands at `x`, in metres."""
-    action[0] = clamp(2 * (speed - SLOWEST) / (FASTEST - SLOWEST) - 1, -1.0, 1.0)
-    action[1] = x / WIDEST
+    action[0] = clamp(2 * (speed - MIN_SPEED) / (MAX_SPEED - MIN_SPEED) - 1, -1.0, 1.0)
+    action[1] = x / MAX_X
 
 
 @kernel
@@ -150,9 +150,9 @@ class MetaAi(_RallyController):
 
 
 class FixedParameters(Keywords):
-    speed: Annotated[float, Field(ge=SLOWEST, le=FASTEST), Search(SLOWEST, FASTEST)] = 3.7
+    speed: Annotated[float, Field(ge=MIN_SPEED, le=MAX_SPEED), Search(MIN_SPEED, MAX_SPEED)] = 3.7
     """The speed of every return, in m/s. The default scores best over all levels of player."""
-    x: Annotated[float, Field(ge=-WIDEST, le=WIDEST)] = 0.0
+    x: Annotated[float, Field(ge=-MAX_X, le=MAX_X)] = 0.0
     """Where every return lands, in metres from the centre line. The default scores best too."""
 
 

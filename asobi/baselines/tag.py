@@ -209,7 +209,7 @@ class GoRound(TagController):
 # The onward and parallel modes, with which the paper compares go-round (section 2.2).
 
 
-class AwayParameters(ChaseParameters):
+class TouchAndLeaveParameters(ChaseParameters):
     leave_distance: Positive = 1.0
     """The distance in metres within which the player counts as touched."""
     leave_time: Positive = 2.0
@@ -278,7 +278,7 @@ def _touch_and_leave_batch(
 class Onward(TagController):
     """Chase the player until they are close, drive straight on for a while, and stop."""
 
-    parameters_type = AwayParameters
+    parameters_type = TouchAndLeaveParameters
     constants_type = TouchAndLeaveConstants
     state_type = TouchAndLeaveState
     _parallel: ClassVar[bool] = False

@@ -11,11 +11,11 @@ from asobi.cli.common import (
     RUNS_FOLDER,
     BackendOption,
     JobsOption,
-    Json,
+    JsonFlag,
     RayOption,
     RigOption,
-    Seed,
-    Settings,
+    SeedOption,
+    SetOption,
     environment_options,
     parse_pairs,
     print_json,
@@ -45,16 +45,16 @@ def bench(
     sweep: Annotated[str | None, Option(metavar="KEY=A,B,...", help="Also play each value of an option.")] = None,
     papers: Annotated[bool, Option("--papers", help="Also compare the papers' figures with ours.")] = False,
     episodes: Annotated[int | None, Option(min=1, help="The default is the protocol's.")] = None,
-    seed: Seed = 0,
+    seed: SeedOption = 0,
     rig: RigOption = None,
-    settings: Settings = None,
+    settings: SetOption = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The default is a new runs/bench.")] = None,
     clips: Annotated[
         bool, Option("--clips/--no-clips", help="Whether the report shows an episode of each environment.")
     ] = True,
     jobs: JobsOption = None,
     ray: RayOption = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Compare policies on the same episodes, and write tables, each episode's result and a report."""
     from asobi.evaluation.benchmark.plan import BenchmarkRequest, plan_benchmark

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from asobi.cli.common import POLICY_HELP, Json, RigOption, Settings, environment_options, print_json, progress_bar
+from asobi.cli.common import POLICY_HELP, JsonFlag, RigOption, SetOption, environment_options, print_json, progress_bar
 from asobi.core.errors import AsobiError, needs_extra
 
 DEFAULT_EPISODES = 1000
@@ -26,8 +26,8 @@ def collect(
     episodes: Annotated[int | None, Option(min=1, help=f"The default is {DEFAULT_EPISODES}.")] = None,
     seed: Annotated[int | None, Option(help="Selects the episodes, which eval never plays. The default is 0.")] = None,
     rig: RigOption = None,
-    settings: Settings = None,
-    as_json: Json = False,
+    settings: SetOption = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Write a Minari dataset from a policy's episodes, or from a robot's recording."""
     with needs_extra("minari"):

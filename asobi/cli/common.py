@@ -21,13 +21,13 @@ _JSON_OUTPUT: ContextVar[TextIO] = ContextVar("json_output")
 
 EnvArgument = Annotated[str, Argument(metavar="ENV", help="An environment's id from 'asobi list'.")]
 BackendOption = Annotated[str, Option(help="The world to play in: fast, bullet or robot.")]
-Episodes = Annotated[int, Option(min=1, help="The number of episodes.")]
-Seed = Annotated[int, Option(help="Selects the episodes. Every policy gets the same ones.")]
+EpisodesOption = Annotated[int, Option(min=1, help="The number of episodes.")]
+SeedOption = Annotated[int, Option(help="Selects the episodes. Every policy gets the same ones.")]
 JobsOption = Annotated[int | None, Option(min=1, help="The number of processes. The default is one for each core.")]
 RayOption = Annotated[str | None, Option(metavar="ADDRESS", help="Use the Ray cluster whose head is at HOST:PORT.")]
-Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+JsonFlag = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 RigOption = Annotated[Path | None, Option(metavar="FILE", help="A rig file that describes your robot and field.")]
-Settings = Annotated[
+SetOption = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="An environment option. Repeat it to set several.")
 ]
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from asobi.cli.common import POLICY_HELP, Episodes, Json, Seed, Settings, environment_options
+from asobi.cli.common import POLICY_HELP, EpisodesOption, JsonFlag, SeedOption, SetOption, environment_options
 from asobi.cli.rig import Emulate, RigFile
 
 
@@ -22,8 +22,8 @@ def deploy(
     speed: Annotated[float | None, Option(metavar="M/S", help="A speed cap, under which any policy runs.")] = None,
     realtime: Annotated[bool, Option("--realtime", help="Pace the emulated devices by the clock.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Decide, with the motors off. A goalie lifts an arm.")] = False,
-    episodes: Episodes = 1,
-    seed: Seed = 0,
+    episodes: EpisodesOption = 1,
+    seed: SeedOption = 0,
     record: Annotated[Path | None, Option(metavar="FILE", help="Write an MCAP file, for Foxglove and replay.")] = None,
     frames: Annotated[bool, Option("--frames", help="Record a goalie's frames too, in a file for you alone.")] = False,
     shots: Annotated[Path | None, Option(metavar="FILE", help="A new CSV file for a goalie's dry run.")] = None,
@@ -33,11 +33,11 @@ def deploy(
     questionnaire: Annotated[
         Path | None, Option(metavar="FILE", help="A new CSV file for the answers after each ping-pong rally.")
     ] = None,
-    settings: Settings = None,
-    as_json: Json = False,
+    settings: SetOption = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Play on a robot, under the safety supervisor."""
-    from asobi.cli.watch import show_result
+    from asobi.cli.watch import print_evaluation
     from asobi.evaluation.deploy import Deployment, choose_entry
     from asobi.rigs.file import read_rig
 
@@ -63,4 +63,4 @@ def deploy(
         deployment.run(robot_options, notify)
     finally:
         if result := deployment.result():
-            show_result(result, as_json)
+            print_evaluation(result, as_json)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from asobi.cli.common import RigOption, Settings, environment_options
+from asobi.cli.common import RigOption, SetOption, environment_options
 
 POLICY_HELP = (
     "A built-in policy or a file. For an environment of several parts, give one for each part, joined by +. "
@@ -20,7 +20,7 @@ def export(
     env: Annotated[str | None, Option(help="The policy's environment. A policy file names its own.")] = None,
     vecnormalize: Annotated[Path | None, Option(metavar="FILE", help="The model's saved VecNormalize.")] = None,
     rig: RigOption = None,
-    settings: Settings = None,
+    settings: SetOption = None,
 ) -> None:
     """Write a policy or an SB3 model as a policy file, or as ONNX."""
     from asobi.train.export import formats

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from asobi.cli.common import Json, RigOption, Settings, environment_options, print_json
+from asobi.cli.common import JsonFlag, RigOption, SetOption, environment_options, print_json
 from asobi.cli.perceive import HandOption, SkillModelOption
-from asobi.core.files import check_new
+from asobi.core.files import check_does_not_exist
 
 if TYPE_CHECKING:
     from asobi.perception.skill.model import SkillModel
@@ -35,7 +35,7 @@ def strokes(
     out: ModelOutOption = None,
     hand: HandOption = None,
     model: SkillModelOption = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Fit the two hidden Markov models that tell a forehand from a backhand."""
     from asobi.analysis.skill_fit import refit_strokes
@@ -56,7 +56,7 @@ def skill(
     out: ModelOutOption = None,
     hand: HandOption = None,
     model: SkillModelOption = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Fit the networks that estimate a player's limit speed from one swing, to players' drills."""
     from asobi.analysis.skill_fit import refit_networks
@@ -78,7 +78,7 @@ def _refit_skill_model(
     """Fit one part of a skill model again, write the model to `out`, and return what --json prints."""
     from asobi.perception.skill.model import read_model, write_model
 
-    check_new(out)
+    check_does_not_exist(out)
     fitted, summary = refit(files, read_model(model), hand)
     if out:
         command = ["asobi", "fit", summary["model"], *map(str, files)]
@@ -101,18 +101,18 @@ def separator(
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the baseline, with this line, as a policy.")] = None,
     env: Annotated[str, Option(help="The policy's environment: Goalie-v0 or GoalieDive-v0.")] = "Goalie-v0",
     rig: RigOption = None,
-    settings: Settings = None,
-    as_json: Json = False,
+    settings: SetOption = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Fit the goalie's line between balls that arrive within a second and those that do not."""
-    from asobi.analysis.model_fits import separator_from
+    from asobi.analysis.model_fits import fit_separator_to_logs
 
     options = environment_options(settings, rig)
     command = ["asobi", "fit", "separator", *map(str, files), "--env", env]
     if rig:
         command += ["--rig", str(rig)]
     command += [f"--set={pair}" for pair in settings or ()]
-    line, shots = separator_from(files, env, options, out, shlex.join(command))
+    line, shots = fit_separator_to_logs(files, env, options, out, shlex.join(command))
     if as_json:
         print_json(
             {
@@ -136,17 +136,17 @@ def emotion(
         list[Path], Argument(metavar="FILE...", help="A file of each player, from 'asobi deploy --questionnaire'.")
     ],
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the map to a new .json file.")] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Fit the map from a ping-pong player's six signals to their pleasure and arousal."""
     from asobi.evaluation.tables import markdown_table
-    from asobi.perception.faces.emotion import FEELINGS, SIGNALS, fit_map, write_map
+    from asobi.perception.faces.emotion import EMOTIONS, SIGNALS, fit_emotion_map, write_emotion_map
 
-    matrix, answer_count, explained_variance = fit_map(files)
+    matrix, answer_count, explained_variance = fit_emotion_map(files)
     if out:
-        write_map(out, matrix)
-    weights = dict(zip(FEELINGS, matrix.round(5).tolist(), strict=True))
-    explained = dict(zip(FEELINGS, explained_variance.round(3).tolist(), strict=True))
+        write_emotion_map(out, matrix)
+    weights = dict(zip(EMOTIONS, matrix.round(5).tolist(), strict=True))
+    explained = dict(zip(EMOTIONS, explained_variance.round(3).tolist(), strict=True))
     if as_json:
         print_json(
             {

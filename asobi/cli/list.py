@@ -1,10 +1,10 @@
 """`asobi list`, which shows the registered environments."""
 
-from asobi.cli.common import Json, print_json
+from asobi.cli.common import JsonFlag, print_json
 from asobi.core.registry import Entry, all_entries
 
 
-def list_environments(as_json: Json = False) -> None:
+def list_environments(as_json: JsonFlag = False) -> None:
     """List the environments and their policies."""
     if as_json:
         print_json([_entry_as_json(entry) for entry in all_entries()])

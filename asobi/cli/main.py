@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 import typer
 
-from asobi.cli import bench, collect, export, fit, perceive, play, robot, train, tune
+from asobi.cli import bench, collect, deploy, export, fit, perceive, play, replay, rig, train, tune
 from asobi.cli.common import reserve_stdout_for_json
 from asobi.cli.list import list_environments
 from asobi.cli.watch import evaluate
@@ -28,9 +28,9 @@ app.command()(export.export)
 app.command()(collect.collect)
 app.command()(play.play)
 app.command()(bench.bench)
-app.add_typer(robot.rig_app, name="rig")
-app.command()(robot.deploy)
-app.command()(robot.replay)
+app.add_typer(rig.app, name="rig")
+app.command()(deploy.deploy)
+app.command()(replay.replay)
 app.add_typer(perceive.app, name="perceive")
 app.add_typer(fit.app, name="fit")
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from asobi.cli.common import Json, print_json, progress_bar
-from asobi.core.errors import AsobiError, unknown
-from asobi.core.files import check_new, reserved, write_whole
+from asobi.cli.common import JsonFlag, print_json, progress_bar
+from asobi.core.errors import AsobiError, unknown_name_error
+from asobi.core.files import check_does_not_exist, reserved, write_atomically
 
 if TYPE_CHECKING:
-    from asobi.perception.table_tennis.stereo import Sample
+    from asobi.perception.table_tennis.stereo import TrackSample
 
 BagArgument = Annotated[Path, Argument(metavar="FILE", help="A ROS bag: .bag, .db3, .mcap, or a ROS 2 bag's folder.")]
 TopicOption = Annotated[str | None, Option(help="The LaserScan topic, if there are several.")]
@@ -40,10 +40,10 @@ def ball(
     ] = False,
     flight: Annotated[int | None, Option(min=1, metavar="N", help="Keep only that flight, counted from 1.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the table to a new CSV file.")] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Turn two videos into a table-tennis ball's track: a table of t, x, y, z."""
-    from asobi.perception.table_tennis.stereo import Sample, Video, track
+    from asobi.perception.table_tennis.stereo import CameraVideo, TrackSample, track_ball
     from asobi.rigs.file import read_rig
     from asobi.rigs.pingpong import PingPongRig
 
@@ -52,26 +52,29 @@ def ball(
         raise AsobiError(f"{rig} is for {robot.game}; start from what 'asobi rig new pingpong' prints")
     if not isfinite(offset):
         raise AsobiError(f"--offset must be a number of seconds, not {offset}")
-    check_new(out)
+    check_does_not_exist(out)
 
-    videos = [Video(left, robot.left.eye, 0.0, slow_motion), Video(right, robot.right.eye, offset, slow_motion)]
-    with progress_bar("Frames", sum(video.length for video in videos)) as update:
-        samples = track(videos, robot.ball.colour, update)
+    videos = [
+        CameraVideo(left, robot.left.camera_model, 0.0, slow_motion),
+        CameraVideo(right, robot.right.camera_model, offset, slow_motion),
+    ]
+    with progress_bar("Frames", sum(video.frame_count for video in videos)) as update:
+        samples = track_ball(videos, robot.ball.colour, update)
     if flight:
         flight_count = max(sample.flight for sample in samples)
         if flight > flight_count:
             raise AsobiError(f"there is no flight {flight}; the videos show {flight_count}")
         samples = [sample for sample in samples if sample.flight == flight]
 
-    lines = [",".join(Sample._fields)]
+    lines = [",".join(TrackSample._fields)]
     lines += [f"{t:.5f},{x:.4f},{y:.4f},{z:.4f},{number}" for t, x, y, z, number in samples]
     table = "\n".join(lines)
     if out:
         with reserved(out):
-            write_whole(out, table + "\n")
+            write_atomically(out, table + "\n")
     if as_json:
         columns = zip(*samples, strict=True)
-        print_json(dict(zip(Sample._fields, columns, strict=True)))
+        print_json(dict(zip(TrackSample._fields, columns, strict=True)))
     elif out:
         for video in videos:
             print(f"{video.path}: {video.start:.3f} to {video.end:.3f} s")
@@ -81,7 +84,7 @@ def ball(
         print(table)
 
 
-def _print_flights(samples: list["Sample"]) -> None:
+def _print_flights(samples: list["TrackSample"]) -> None:
     samples_in_flight = [sample for sample in samples if sample.flight]
     for number, flight_samples in groupby(samples_in_flight, lambda sample: sample.flight):
         first, *_, last = flight_samples
@@ -108,35 +111,35 @@ def vitals(
         Path | None,
         Option(metavar="FILE", help="Also write an annotated copy, which shows the face, to a new .mp4 or .webm file."),
     ] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Read the pulse, smile, seriousness and blinks of a face in a video."""
     from asobi.analysis import vitals_report
-    from asobi.analysis.flight_report import PICTURES
+    from asobi.analysis.flight_report import IMAGE_SUFFIXES
     from asobi.evaluation.video import write_video
-    from asobi.perception.faces.pulse import BAND
+    from asobi.perception.faces.pulse import PULSE_BAND
     from asobi.perception.faces.vitals import FaceVideo
 
-    if plot and plot.suffix.lower() not in PICTURES:
-        raise unknown("picture format", plot.suffix, PICTURES)
-    check_new(plot)
-    check_new(video)
+    if plot and plot.suffix.lower() not in IMAGE_SUFFIXES:
+        raise unknown_name_error("picture format", plot.suffix, IMAGE_SUFFIXES)
+    check_does_not_exist(plot)
+    check_does_not_exist(video)
 
-    recording = FaceVideo(file, every, faces, band or BAND)
-    with progress_bar("Frames", recording.length) as update:
+    recording = FaceVideo(file, every, faces, band or PULSE_BAND)
+    with progress_bar("Frames", recording.frame_count) as update:
         frames = recording.play(update)
         if video:
-            images = (vitals_report.marked(image, face, recording.stretches) for image, face in frames)
+            images = (vitals_report.annotate_frame(image, face, recording.intervals) for image, face in frames)
             write_video(video, images, recording.rate)
         else:
             _exhaust(frames)
-    summary = vitals_report.report(recording.stretches)
+    summary = vitals_report.make_report(recording.intervals)
     if plot:
         vitals_report.write_plot(plot, summary)
     if as_json:
         print_json(summary)
     else:
-        print(vitals_report.in_words(file, summary))
+        print(vitals_report.format_report(file, summary))
         _print_written(plot, video)
 
 
@@ -146,7 +149,7 @@ def swings(
     hand: HandOption = None,
     model: SkillModelOption = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Also plot the swings, in a .png or .jpg file.")] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Tell a table-tennis player's forehands from backhands, and estimate the fastest ball that they return."""
     from asobi.analysis import swing_report
@@ -154,13 +157,13 @@ def swings(
     from asobi.perception.skill.swing_files import read_sessions
 
     skill_model = read_model(model)
-    players = [swing_report.report(session, skill_model, hand) for session in read_sessions(file)]
+    players = [swing_report.make_report(session, skill_model, hand) for session in read_sessions(file)]
     if plot:
         swing_report.write_plot(plot, players)
     if as_json:
         print_json({"players": players})
     else:
-        print("\n\n".join(swing_report.in_words(player) for player in players))
+        print("\n\n".join(swing_report.format_report(player) for player in players))
         _print_written(plot)
     if not model:
         print("The shipped model knows simulated players only; 'asobi fit skill' fits it to people.", file=sys.stderr)
@@ -170,18 +173,18 @@ def swings(
 def people(
     file: BagArgument,
     topic: TopicOption = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
     video: Annotated[Path | None, Option(help="Also draw the people, in an .mp4 or .webm file.")] = None,
 ) -> None:
     """Find and track the people in 2D lidar scans."""
-    from asobi.analysis.people_report import Moment, Summary, follow_people, write_people_video
+    from asobi.analysis.people_report import TrackedScan, TrackSummary, track_people, write_people_video
     from asobi.perception.lidar.bags import open_bag
 
-    summary = Summary()
+    summary = TrackSummary()
     with open_bag(file, topic) as bag, progress_bar("Scans", len(bag)) as update:
 
-        def process_scans() -> Iterator[Moment]:
-            for scans_done, tracked in enumerate(follow_people(bag), 1):
+        def process_scans() -> Iterator[TrackedScan]:
+            for scans_done, tracked in enumerate(track_people(bag), 1):
                 summary.add(tracked)
                 update(scans_done)
                 if as_json:
@@ -206,20 +209,20 @@ def flight(
         Option(metavar="T", help="A time on the file's clock. Repeat it for several. The default is the next 0.5 s."),
     ] = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Also plot the flight, in a .png or .jpg file.")] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Forecast a table-tennis ball's flight, and say where and when it bounces."""
     from asobi.analysis import flight_report
     from asobi.perception.table_tennis.flight_fit import read_flight
 
     observed = read_flight(file)
-    prediction = flight_report.forecast(observed, at)
+    prediction = flight_report.make_report(observed, at)
     if plot:
         flight_report.write_plot(plot, observed, prediction)
     if as_json:
         print_json(prediction)
     else:
-        print(f"{file}: {flight_report.in_words(prediction)}")
+        print(f"{file}: {flight_report.format_report(prediction)}")
         _print_written(plot)
 
 
@@ -230,17 +233,17 @@ def freeze(
     policy: Annotated[str, Option(help="threshold, tuned, learned, or any policy for DarumasanJudge-v0.")] = "learned",
     strictness: Annotated[float, Option(help="Metres that a body may move.")] = 0.08,
     topic: TopicOption = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Say who moved during 5 s of scans from a lidar that stood still."""
-    from asobi.analysis.freeze_report import RecordedJudge, freeze_moments, verdict_table
-    from asobi.envs.darumasan.layouts import FREEZE
+    from asobi.analysis.freeze_report import RecordedJudge, select_freeze_scans, verdict_table
+    from asobi.envs.darumasan.layouts import FREEZE_TIME
     from asobi.envs.darumasan.state import PERIOD
     from asobi.perception.lidar.bags import open_bag
 
     judge = RecordedJudge(policy, strictness)
     with open_bag(file, topic) as bag:
-        steps = freeze_moments(bag, start)
+        steps = select_freeze_scans(bag, start)
     verdicts = judge.judge(steps)
     seconds = round((len(steps) - 1) * PERIOD, 1)
     if as_json:
@@ -249,7 +252,7 @@ def freeze(
         return
     print(f"{file}, {bag.topic}: {seconds} s from {start:g} s, by {policy} at {1000 * strictness:g} mm\n")
     print(verdict_table(verdicts))
-    if seconds < FREEZE:
+    if seconds < FREEZE_TIME:
         print("\nThe recording ends before the freeze does.")
 
 

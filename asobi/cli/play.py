@@ -10,10 +10,10 @@ from asobi.cli.common import (
     POLICY_HELP,
     BackendOption,
     EnvArgument,
-    Episodes,
+    EpisodesOption,
     RigOption,
-    Seed,
-    Settings,
+    SeedOption,
+    SetOption,
     environment_options,
     progress_bar,
 )
@@ -24,10 +24,10 @@ def play(
     policies: Annotated[list[str], Argument(metavar="POLICY...", help=f"{POLICY_HELP} Several play side by side.")],
     video: Annotated[Path | None, Option(help="Write an .mp4 or .webm file, and open no window.")] = None,
     backend: BackendOption = "fast",
-    episodes: Episodes = 3,
-    seed: Seed = 0,
+    episodes: EpisodesOption = 3,
+    seed: SeedOption = 0,
     rig: RigOption = None,
-    settings: Settings = None,
+    settings: SetOption = None,
 ) -> None:
     """Watch the first episodes that eval scores."""
     from asobi.envs.task import Image

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from asobi.cli.common import Json, print_json
+from asobi.cli.common import JsonFlag, print_json
 from asobi.core.errors import AsobiError
 from asobi.core.registry import GAMES_VARIABLE
 from asobi.games import ENTRIES
@@ -31,13 +31,13 @@ app = Typer(help="Describe a robot in a rig file, and check, commission and cali
 @app.command()
 def new(game: Annotated[str, Argument(metavar="GAME", help=GAME_HELP)]) -> None:
     """Print a commented rig file for the paper's robot, with the changes that make it safer."""
-    from asobi.rigs.file import rig_text, rig_type
+    from asobi.rigs.file import rig_to_toml, rig_type
 
-    print(rig_text(rig_type(game).template()), end="")
+    print(rig_to_toml(rig_type(game).template()), end="")
 
 
 @app.command()
-def check(rig: RigFile, emulate: Emulate = False, emulate_as: EmulateAs = None, as_json: Json = False) -> None:
+def check(rig: RigFile, emulate: Emulate = False, emulate_as: EmulateAs = None, as_json: JsonFlag = False) -> None:
     """Find each device and test it. Nothing moves."""
     settings, robot_type = _load(rig)
     true_rig = _rig_to_emulate(robot_type, settings, emulate, emulate_as)
@@ -62,7 +62,7 @@ def commission(
     again: Annotated[bool, Option("--again", help="Repeat the checks that have passed, as after a repair.")] = False,
     emulate: Emulate = False,
     emulate_as: EmulateAs = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Lead the operator through the checks that a robot must pass before it plays, and store the results in the rig.
 
@@ -91,7 +91,7 @@ def calibrate(
     rig: RigFile,
     part: Annotated[str | None, Argument(metavar="PART", help=PART_HELP)] = None,
     emulate: Emulate = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Measure a setting on the robot, which may move, and write it into the rig file. --emulate only prints it."""
     from asobi.rigs.file import update_rig

@@ -11,10 +11,10 @@ from asobi.cli.common import (
     RUNS_FOLDER,
     EnvArgument,
     JobsOption,
-    Json,
+    JsonFlag,
     RayOption,
     RigOption,
-    Settings,
+    SetOption,
     environment_options,
     parse_pairs,
     print_json,
@@ -40,13 +40,13 @@ def train(
     out: Annotated[Path | None, Option(metavar="DIR", help="The default is runs/ENV.")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue from DIR's checkpoint, with its settings.")] = False,
     rig: RigOption = None,
-    settings: Settings = None,
+    settings: SetOption = None,
     parameters: Annotated[
         list[str] | None, Option("--param", metavar="KEY=VALUE", help="A change to the recipe, such as gamma=0.98.")
     ] = None,
     jobs: JobsOption = None,
     ray: RayOption = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Train a policy, and write DIR/policy.safetensors. Without --algo or --init, use the recipe of `learned`."""
     entry = find_entry(env)
@@ -92,7 +92,7 @@ def _train_one_seed(request: "Request", folder: Path, *, resume: bool) -> str:
             def show_progress(steps_done: int, success_rate: float | None) -> None:
                 update(steps_done, f"success {success_rate:.0%}" if success_rate else "")
 
-            return pipeline.follow(request, stages, folder, show_progress)
+            return pipeline.run_stages(request, stages, folder, show_progress)
 
 
 def _train_several_seeds(
@@ -104,7 +104,7 @@ def _train_several_seeds(
 
     on_cluster = ray is not None
     with locked_folder(folder):
-        runs = multi_seed.plan(request, count, folder, resume=resume, away=on_cluster)
+        runs = multi_seed.plan(request, count, folder, resume=resume, remote=on_cluster)
         with open_workers(jobs, ray) as workers, progress_bar("Seeds", count) as update:
-            multi_seed.train(runs, workers, update, away=on_cluster)
+            multi_seed.train(runs, workers, update, remote=on_cluster)
     return list(runs)

@@ -11,10 +11,10 @@ from asobi.cli.common import (
     RUNS_FOLDER,
     EnvArgument,
     JobsOption,
-    Json,
+    JsonFlag,
     RayOption,
     RigOption,
-    Settings,
+    SetOption,
     environment_options,
     print_json,
     progress_bar,
@@ -54,8 +54,8 @@ def tune(
     jobs: JobsOption = None,
     ray: RayOption = None,
     rig: RigOption = None,
-    settings: Settings = None,
-    as_json: Json = False,
+    settings: SetOption = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Search the baseline's parameters for the highest return, and write a policy file."""
     _check_flags(algo, steps, init, out)
@@ -70,7 +70,7 @@ def tune(
     with needs_extra("train"), ExitStack() as stack:
         from asobi.evaluation.parallel.workers import open_workers
         from asobi.train.run import command_line
-        from asobi.train.tuning.tune import Budget, tune_baseline, tune_trainer
+        from asobi.train.tuning.tune import SearchSettings, tune_baseline, tune_trainer
 
         stack.enter_context(locked_file(journal))
         if not algo:
@@ -81,7 +81,7 @@ def tune(
         def show_progress(done: int, best_return: float) -> None:
             update(done, f"best return {best_return:.3f}")
 
-        search = Budget(trials, episodes, seed, workers, journal, resume, show_progress)
+        search = SearchSettings(trials, episodes, seed, workers, journal, resume, show_progress)
         if algo:
             best = tune_trainer(env, algo, steps, options, search)
         else:

@@ -8,11 +8,11 @@ from asobi.cli.common import (
     POLICY_HELP,
     BackendOption,
     EnvArgument,
-    Episodes,
-    Json,
+    EpisodesOption,
+    JsonFlag,
     RigOption,
-    Seed,
-    Settings,
+    SeedOption,
+    SetOption,
     environment_options,
     print_json,
     progress_bar,
@@ -26,24 +26,24 @@ def evaluate(
     env: EnvArgument,
     policy: Annotated[str, Argument(metavar="POLICY", help=POLICY_HELP)],
     backend: BackendOption = "fast",
-    episodes: Episodes = 1000,
-    seed: Seed = 0,
+    episodes: EpisodesOption = 1000,
+    seed: SeedOption = 0,
     rig: RigOption = None,
-    settings: Settings = None,
-    as_json: Json = False,
+    settings: SetOption = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Score a policy, and print each metric with its 95 % interval."""
-    from asobi.evaluation.evaluate import evaluate_with
+    from asobi.evaluation.evaluate import evaluate_with_options
 
     options = environment_options(settings, rig)
     with progress_bar("Episodes", episodes) as update:
-        result = evaluate_with(env, policy, options, episodes, seed, backend, update)
-    show_result(result, as_json)
+        result = evaluate_with_options(env, policy, options, episodes, seed, backend, update)
+    print_evaluation(result, as_json)
 
 
-def show_result(result: "Evaluation", as_json: bool) -> None:
+def print_evaluation(result: "Evaluation", as_json: bool) -> None:
     """Print an evaluation as JSON or as a table. `asobi deploy` prints its result in the same way."""
-    from asobi.evaluation.tables import cells, markdown_table
+    from asobi.evaluation.tables import format_metrics, markdown_table
 
     if as_json:
         print_json(result.summary())
@@ -54,7 +54,7 @@ def show_result(result: "Evaluation", as_json: bool) -> None:
         print(f"{option}: {counts.read:,} read, {counts.left_out:,} left out as {counts.reason}")
     print()
     if result.metrics:
-        print(markdown_table([("metric", "mean (95 % interval)"), *cells(result).items()]))
+        print(markdown_table([("metric", "mean (95 % interval)"), *format_metrics(result).items()]))
     else:
         print("The robot cannot measure any of this game's metrics.")
 

@@ -14,7 +14,7 @@ class AsobiError(ValueError):
     """Input that asobi cannot use. The message is one line that names the cause."""
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> AsobiError:
+def unknown_name_error(kind: str, name: object, known: Iterable[str]) -> AsobiError:
     """The error for a name that is not among the `known` ones, with the nearest that is."""
     choices = list(known)
     nearest = get_close_matches(str(name), choices, n=1)
@@ -22,7 +22,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> AsobiError:
     return AsobiError(f"unknown {kind} {name!r}{hint} Choose from: {', '.join(choices)}")
 
 
-def imported(kind: str, name: str) -> Any:
+def import_named(kind: str, name: str) -> Any:
     """Import and return the object that a user's `module:name` names. The module may be in the current folder.
 
     This runs code, so the name must come from the user or from a rig of theirs, and never from a stored file.
@@ -34,7 +34,7 @@ def imported(kind: str, name: str) -> Any:
         raise AsobiError(f"cannot import the {kind} {name}: {error}") from error
 
 
-def takes(function: Any, *arguments: object, **keywords: object) -> bool:
+def accepts_arguments(function: Any, *arguments: object, **keywords: object) -> bool:
     """Whether a user's function accepts these arguments."""
     try:
         inspect.signature(function).bind(*arguments, **keywords)
@@ -46,7 +46,7 @@ def takes(function: Any, *arguments: object, **keywords: object) -> bool:
 
 
 @contextmanager
-def about(file: object) -> Iterator[None]:
+def naming_file(file: object) -> Iterator[None]:
     """Start the message of an `AsobiError` from inside the block with the name of the `file` that it concerns."""
     try:
         yield

@@ -14,12 +14,12 @@ FOLDER_LOCK = ".asobi.lock"
 PARTIAL = ".partial-"  # starts the name of whatever is still being written
 
 
-class InUse(AsobiError):
+class OutputInUseError(AsobiError):
     """Another run holds the lock on an output."""
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def reporting_write_errors(path: Path) -> Iterator[None]:
     """Turn a failed write inside the block into an error that names `path`."""
     try:
         yield
@@ -29,7 +29,7 @@ def writing(path: Path) -> Iterator[None]:
         raise AsobiError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def check_new(path: Path | None) -> None:
+def check_does_not_exist(path: Path | None) -> None:
     """Refuse an output, if one is given, that would overwrite something."""
     if path and os.path.lexists(path):
         raise AsobiError(f"{path} exists already; remove it, or choose another name")
@@ -57,9 +57,9 @@ def reserved(path: Path | None) -> Iterator[None]:
     if path is None:
         yield
         return
-    check_new(path)
+    check_does_not_exist(path)
     with locked_file(path):
-        check_new(path)  # another run may have finished it in the meantime
+        check_does_not_exist(path)  # another run may have finished it in the meantime
         yield
 
 
@@ -72,11 +72,13 @@ def _locked(output: Path, lock_file: Path) -> Iterator[None]:
         for folder in reversed(lock_file.parents):
             if not folder.exists():
                 exits.callback(_remove_if_possible, folder.rmdir)
-        with writing(output):
+        with reporting_write_errors(output):
             try:
                 exits.enter_context(FileLock(lock_file, blocking=False))
             except Timeout:
-                raise InUse(f"another run is writing to {output}; wait for it, or choose another name") from None
+                raise OutputInUseError(
+                    f"another run is writing to {output}; wait for it, or choose another name"
+                ) from None
         # The file goes before the lock is released. filelock does not accept a lock on a file that has been removed.
         exits.callback(_remove_if_possible, lock_file.unlink)
         yield
@@ -88,13 +90,13 @@ def _remove_if_possible(remove: Callable[[], None]) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing_atomically(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, and move it over `path` if the block ends well.
 
     The caller holds `reserved(path)`, or the lock on a folder whose files it was asked to replace.
     """
     scratch = path.with_name(PARTIAL + path.name)
-    with writing(path):
+    with reporting_write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         scratch.unlink(missing_ok=True)
         try:
@@ -108,9 +110,9 @@ def replacing(path: Path) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, contents: bytes | str) -> None:
-    """Write a file in one step, as `replacing` does. Text is written as UTF-8."""
-    with replacing(path) as scratch:
+def write_atomically(path: Path, contents: bytes | str) -> None:
+    """Write a file in one step, as `replacing_atomically` does. Text is written as UTF-8."""
+    with replacing_atomically(path) as scratch:
         scratch.write_bytes(contents.encode() if isinstance(contents, str) else contents)
 
 
@@ -120,14 +122,14 @@ def scratch_folder(path: Path) -> Iterator[Path]:
     scratch = path.with_name(PARTIAL + path.name)
     shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
     try:
-        with writing(path):
+        with reporting_write_errors(path):
             scratch.mkdir()
         yield scratch
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-class GrowingFile:
+class AppendOnlyFile:
     """A file that grows piece by piece, such as a log. Each piece is written whole or not at all.
 
     After one write has failed, every later one fails too, so the file never has a gap.
@@ -139,17 +141,17 @@ class GrowingFile:
         self.failure: OSError | None = None
         self._size = keep or 0
         permissions = 0o600 if private else 0o666
-        with writing(path):
+        with reporting_write_errors(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             if keep is None:
-                check_new(path)
+                check_does_not_exist(path)
             self._file = FileIO(path, "x" if keep is None else "r+", opener=partial(os.open, mode=permissions))
             self._file.truncate(self._size)
             self._file.seek(self._size)
 
     def write(self, piece: bytes | str) -> None:
         data = piece.encode() if isinstance(piece, str) else piece
-        with writing(self.path):
+        with reporting_write_errors(self.path):
             if self.failure:
                 raise self.failure
             try:
@@ -172,7 +174,7 @@ class GrowingFile:
 
     def sync(self) -> None:
         """Wait until the pieces are on the disk."""
-        with writing(self.path):
+        with reporting_write_errors(self.path):
             os.fsync(self._file.fileno())
 
     def close(self) -> None:

@@ -93,7 +93,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-class Repeater:
+class DispatchCache:
     """Calls kernels, and skips numba's check of the types when the arguments are the very objects of the first call.
 
     The check takes 0.15 µs for each array of records, which comes to a third of a single environment's step.
@@ -115,4 +115,4 @@ class Repeater:
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Repeater, ()
+        return DispatchCache, ()

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
-from asobi.core.errors import AsobiError, unknown
+from asobi.core.errors import AsobiError, unknown_name_error
 
 MAX_WEIGHT = 1e6  # of a reward term, which keeps returns and their squares well inside 32-bit floats
 
@@ -33,7 +33,7 @@ class Keywords(BaseModel):
             owner: Any = cls
             for part in path[:-1]:
                 owner = get_args(owner)[-1] if get_args(owner) else owner.model_fields[part].annotation
-            raise unknown(" ".join([*path[:-1], kind]), path[-1], owner.model_fields)
+            raise unknown_name_error(" ".join([*path[:-1], kind]), path[-1], owner.model_fields)
         cause = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "missing":
             raise AsobiError(f"{kind} {'.'.join(path)} is missing")

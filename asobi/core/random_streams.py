@@ -47,19 +47,19 @@ def uniform(stream: Stream, low: float, high: float) -> float:
 
 
 @kernel
-def vary(stream: Stream, nominal: float, spread: float) -> float:
+def log_uniform_around(stream: Stream, nominal: float, spread: float) -> float:
     """Sample a log-uniform value that differs from `nominal` by up to about the share `spread`."""
     return nominal * exp(uniform(stream, -spread, spread))
 
 
 @kernel
-def chance(stream: Stream, probability: float) -> bool:
+def bernoulli(stream: Stream, probability: float) -> bool:
     """Return true with the given probability."""
     return uniform(stream, 0.0, 1.0) < probability
 
 
 @kernel
-def choose(stream: Stream, count: int) -> int:
+def uniform_integer(stream: Stream, count: int) -> int:
     """Sample an integer from 0 to `count` - 1."""
     return int(uniform(stream, 0.0, float(count)))
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import gymnasium as gym
 
-from asobi.core.errors import AsobiError, unknown
+from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.imports import import_users_module
 
 NAMESPACE = "asobi/"
@@ -211,7 +211,7 @@ def find_entry(env_id: str) -> Entry:
     entries = {entry.name: entry for entry in all_entries()}
     name = env_id.removeprefix(NAMESPACE)
     if name not in entries:
-        raise unknown("environment", name, entries)
+        raise unknown_name_error("environment", name, entries)
     return entries[name]
 
 

@@ -32,7 +32,7 @@ def evaluation_seeds(seed: int, episodes: int) -> range:
     return range(first, first + _checked_integer("episodes", episodes, 1, MAX_EPISODES))
 
 
-def practice_seed(seed: int, purpose: str) -> int:
+def training_seed(seed: int, purpose: str) -> int:
     """The first of a range of environment seeds for training or tuning. A hash keeps the ranges of seeds apart."""
     digest = hashlib.sha256(f"{purpose} {seed}".encode()).digest()
     return 2**62 + int.from_bytes(digest[:7])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 @contextmanager
-def no_standard_error() -> Iterator[None]:
+def suppress_stderr() -> Iterator[None]:
     """Discard whatever is written to standard error during the block, from Python or from C."""
     with Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as errors:
         os.dup2(nowhere.fileno(), 2)

@@ -10,13 +10,13 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
-from asobi.core.errors import AsobiError, unknown
+from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.kernel import kernel
 from asobi.core.layout import Choice
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices
 from asobi.core.registry import find_entry
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.envs.task import OUTCOME_FIELDS, Image, Task, World
 
 RENDER_MODES = ["rgb_array"]
@@ -32,7 +32,7 @@ def all_finite(actions: Floats) -> bool:
 
 
 @kernel
-def first_unknown(actions: Floats, choices: int) -> int:
+def first_invalid_choice(actions: Floats, choices: int) -> int:
     """The first row that is not the index of a choice, or -1."""
     for row in range(len(actions)):
         if not 0 <= actions[row, 0] < choices or actions[row, 0] != int(actions[row, 0]):
@@ -56,12 +56,12 @@ class Batch:
         self._report_names: tuple[str, ...] = self.task.reports.dtype.names[OUTCOME_FIELDS:]
         self.info_names = tuple(name for name in self._report_names if name not in self.world.unmeasured)
         self.metric_names = [name for name in self.info_names if not name.startswith("reward_")]
-        self.reward_is_whole = not any(name.startswith("reward_") for name in self.world.unmeasured)
+        self.reward_is_complete = not any(name.startswith("reward_") for name in self.world.unmeasured)
         self._actions = np.zeros((size, len(self.task.action_layout)), np.float32)
         layout = self.task.action_layout
         self._choices = layout.names if isinstance(layout, Choice) else ()
         self._keys = Key.zeros(size)
-        self._keys["seed"] = practice_seed(secrets.randbits(64), "unseeded") + self.all_rows
+        self._keys["seed"] = training_seed(secrets.randbits(64), "unseeded") + self.all_rows
         self._started = False
 
     def seed(self, row: int, seed: int) -> None:
@@ -87,7 +87,7 @@ class Batch:
         if given.shape != shape or given.dtype.kind not in "fiu":
             raise AsobiError(f"an action must be numbers of shape {shape}, not {given.dtype} of shape {given.shape}")
         self._actions[...] = given[..., None] if self._choices else given
-        row = first_unknown(self._actions, len(self._choices)) if self._choices else -1
+        row = first_invalid_choice(self._actions, len(self._choices)) if self._choices else -1
         if row >= 0:
             known = ", ".join(f"{index} ({name})" for index, name in enumerate(self._choices))
             raise AsobiError(f"an action must be one of {known}, not {self._actions[row, 0]:g} (environment {row})")
@@ -99,7 +99,7 @@ class Batch:
         world.step(task.command(self._actions))
         task.observe(self.all_rows, world.sensed)
         task.score(world.truth)
-        if not self.reward_is_whole:
+        if not self.reward_is_complete:
             task.reports["reward"] = sum(task.reports[name] for name in self.info_names if name.startswith("reward_"))
         world.scored(self._actions)
 
@@ -123,14 +123,14 @@ class Batch:
 def world_type(env_id: str, backend: str) -> type[World]:
     worlds = find_entry(env_id).worlds
     if backend not in worlds:
-        raise unknown("backend", backend, worlds)
+        raise unknown_name_error("backend", backend, worlds)
     found: type[World] = resolve_name(worlds[backend])
     return found
 
 
 def check_render_mode(render_mode: str | None) -> str | None:
     if render_mode is not None and render_mode not in RENDER_MODES:
-        raise unknown("render_mode", render_mode, RENDER_MODES)
+        raise unknown_name_error("render_mode", render_mode, RENDER_MODES)
     return render_mode
 
 

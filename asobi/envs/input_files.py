@@ -13,7 +13,7 @@ from pkgutil import resolve_name
 from typing import Any, get_args
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import check_new, write_whole
+from asobi.core.files import check_does_not_exist, write_atomically
 from asobi.core.options import merged
 from asobi.core.privacy import RIG_FILE_SETTINGS, shareable_options
 from asobi.core.registry import find_entry
@@ -43,8 +43,8 @@ def write_input_files(folder: Path, files: Mapping[str, bytes]) -> None:
             raise AsobiError(f"{name!r} is not the name of an input file")
         path = folder / name
         if not (path.is_file() and path.read_bytes() == contents):
-            check_new(path)
-            write_whole(path, contents)
+            check_does_not_exist(path)
+            write_atomically(path, contents)
 
 
 def restored_options(env_id: str, stored: Options, folder: Path, given: Options) -> dict[str, Any]:

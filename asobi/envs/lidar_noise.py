@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from asobi.rigs.parts import BEAM_DROPOUT
 
-ERRORS = 2**14  # the number of columns at which a scan may start to read
+ERROR_TABLE_STARTS = 2**14  # the number of columns at which a scan may start to read
 RANGE_ERROR_ROW = 1
 
 
@@ -22,7 +22,7 @@ def error_table(range_error: float, noise: float, max_beams: int) -> NDArray[np.
         max_beams: The most columns that one scan reads.
     """
     random = np.random.default_rng(0)
-    table = random.standard_normal((2, ERRORS + max_beams), np.float32)
+    table = random.standard_normal((2, ERROR_TABLE_STARTS + max_beams), np.float32)
     table[RANGE_ERROR_ROW] *= range_error * noise
     lost = random.random(table.shape[1]) < BEAM_DROPOUT * noise
     table[RANGE_ERROR_ROW, lost] = np.nan

@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from asobi.core.errors import AsobiError, unknown
+from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.records import Flags, Floats, Indices
 from asobi.envs.batch import RENDER_MODES, Batch, check_render_mode, check_reset_options
 from asobi.envs.task import Image
@@ -31,7 +31,7 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
     ) -> None:
         modes = [mode.value for mode in AutoresetMode]
         if not isinstance(autoreset_mode, AutoresetMode) and autoreset_mode not in modes:
-            raise unknown("autoreset_mode", autoreset_mode, modes)
+            raise unknown_name_error("autoreset_mode", autoreset_mode, modes)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.render_mode = check_render_mode(render_mode)
         self.batch = Batch(env_id, num_envs, backend, options)

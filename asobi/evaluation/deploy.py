@@ -13,11 +13,18 @@ from asobi.core.policy import Policy, act
 from asobi.core.registry import Entry, all_entries, find_entry
 from asobi.core.seeds import evaluation_seeds
 from asobi.envs.batch import world_type
-from asobi.evaluation.evaluate import Episodes, Evaluation, joined, make_batch_env, play_episodes, summed_up
+from asobi.evaluation.evaluate import (
+    EpisodeMetrics,
+    Evaluation,
+    concatenate_episodes,
+    make_batch_env,
+    play_episodes,
+    summarise_episodes,
+)
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.robot import load_robot_type
-from asobi.policies.file import env_of
-from asobi.policies.loading import load_seeded, policy_hash
+from asobi.policies.file import read_env_id
+from asobi.policies.loading import load_seeded_policy, policy_hash
 from asobi.rigs.file import Rig
 
 
@@ -51,7 +58,7 @@ def _env_for_policy(entries: list[Entry], policy: str) -> str | None:
             return entry.id
     is_built_in = policy in ("baseline", *entries[0].policies)
     if not is_built_in and Path(policy).is_file():
-        return env_of(Path(policy))
+        return read_env_id(Path(policy))
     return None
 
 
@@ -68,10 +75,10 @@ class Deployment:
         self._options = options
         self._seed = seed
         self._episode_seeds = evaluation_seeds(seed, episodes)
-        self._played: list[Episodes] = []
+        self._played: list[EpisodeMetrics] = []
         # The policy is checked and compiled in simulation, so it is never handed the robot, and never keeps it waiting.
         simulation = make_batch_env(entry.id, 1, "fast", options)
-        self._policy = _CheckedPolicy(load_seeded(policy, simulation, seed))
+        self._policy = _CheckedPolicy(load_seeded_policy(policy, simulation, seed))
         observations, _ = simulation.reset(seed=0)
         self._policy.predict(observations, None, np.ones(1, np.bool_))
 
@@ -91,7 +98,9 @@ class Deployment:
         if not self._played:
             return None
         file_hash = policy_hash(self._policy_name, self._entry)
-        return summed_up(self._batch, self._policy_name, file_hash, "robot", self._seed, joined(self._played))
+        return summarise_episodes(
+            self._batch, self._policy_name, file_hash, "robot", self._seed, concatenate_episodes(self._played)
+        )
 
     def _describe_last_episode(self) -> str:
         metrics = {name: values[0] for name, values in self._played[-1].items()}

@@ -16,12 +16,12 @@ from asobi.core.seeds import evaluation_seeds
 from asobi.envs.batch import Batch, world_type
 from asobi.envs.task import HasRowCounts, RowCounts
 from asobi.envs.vector import GameVectorEnv
-from asobi.evaluation.statistics import Estimate, MetricValues, estimate
-from asobi.policies.loading import PolicyName, check_predict, load_seeded, policy_hash
+from asobi.evaluation.statistics import Estimate, MetricValues, estimate_mean
+from asobi.policies.loading import PolicyName, check_predict, load_seeded_policy, policy_hash
 
 _VECTOR_ENV_ARGUMENTS = ("self", "env_id", "num_envs", "max_episode_steps", "autoreset_mode", "backend", "render_mode")
 
-Episodes = dict[str, MetricValues]
+EpisodeMetrics = dict[str, MetricValues]
 """An array for each metric, and for `seed` and `steps`. Each array has one element for each episode."""
 ProgressCallback = Callable[[int], None]
 """Called with the number of episodes that are done."""
@@ -41,7 +41,7 @@ class Evaluation:
     """The options that differ from the defaults."""
     metrics: dict[str, Estimate]
     """Each metric's `mean`, with the `low` and `high` ends of its 95 % confidence interval."""
-    episodes: Episodes = field(repr=False)
+    episodes: EpisodeMetrics = field(repr=False)
     """Each metric's value in each episode. It also has each episode's `seed` for `reset`, and its `steps`."""
     intake: dict[str, RowCounts] = field(default_factory=dict)
     """For an option that names a file, such as `balls`: how many rows were `read`, how many `left_out`, and why."""
@@ -81,10 +81,10 @@ def evaluate(
         backend: The world to play in: `"fast"`, `"bullet"` or `"robot"`.
         options: The environment's options.
     """
-    return evaluate_with(env_id, policy, options, episodes, seed, backend)
+    return evaluate_with_options(env_id, policy, options, episodes, seed, backend)
 
 
-def evaluate_with(
+def evaluate_with_options(
     env_id: str,
     policy: Policy | PolicyName,
     options: Mapping[str, Any],
@@ -95,9 +95,9 @@ def evaluate_with(
 ) -> Evaluation:
     """Like `evaluate`, but the options are a mapping, so that one from a command line cannot replace an argument."""
     seeds = evaluation_seeds(seed, episodes)
-    with closing(make_env_for(episodes, env_id, backend, options)) as env:
+    with closing(make_env_for_episodes(episodes, env_id, backend, options)) as env:
         if isinstance(policy, str | os.PathLike):
-            loaded_policy = load_seeded(policy, env, seed)
+            loaded_policy = load_seeded_policy(policy, env, seed)
             name = os.fspath(policy)
             file_hash = policy_hash(policy, env.batch.entry)
         else:
@@ -105,7 +105,7 @@ def evaluate_with(
             name = type(policy).__name__
             file_hash = None
         episode_metrics = play_episodes(env, loaded_policy, seeds, progress)
-    return summed_up(env.batch, name, file_hash, backend, seed, episode_metrics)
+    return summarise_episodes(env.batch, name, file_hash, backend, seed, episode_metrics)
 
 
 def _prepare_policy_object(policy: object, batch: Batch) -> Policy:
@@ -124,11 +124,11 @@ def _prepare_policy_object(policy: object, batch: Batch) -> Policy:
     return policy
 
 
-def summed_up(
-    batch: Batch, policy: str, file_hash: str | None, backend: str, seed: int, episode_metrics: Episodes
+def summarise_episodes(
+    batch: Batch, policy: str, file_hash: str | None, backend: str, seed: int, episode_metrics: EpisodeMetrics
 ) -> Evaluation:
     """Estimate each metric of the episodes that the policy named `policy` played in `batch`."""
-    metrics = {name: estimate(values) for name, values in episode_metrics.items() if name not in ("seed", "steps")}
+    metrics = {name: estimate_mean(values) for name, values in episode_metrics.items() if name not in ("seed", "steps")}
     return Evaluation(
         env=batch.entry.id,
         policy=policy,
@@ -152,7 +152,7 @@ def make_batch_env(
     return GameVectorEnv(env_id, size, backend=backend, render_mode=render_mode, **options)
 
 
-def make_env_for(episodes: int, env_id: str, backend: str, options: Mapping[str, Any]) -> GameVectorEnv:
+def make_env_for_episodes(episodes: int, env_id: str, backend: str, options: Mapping[str, Any]) -> GameVectorEnv:
     """Make a vector environment of the size that plays this number of episodes fastest."""
     size = min(episodes, world_type(env_id, backend).best_batch)
     return make_batch_env(env_id, size, backend, options)
@@ -160,7 +160,7 @@ def make_env_for(episodes: int, env_id: str, backend: str, options: Mapping[str,
 
 def play_episodes(
     env: GameVectorEnv, policy: Policy, seeds: range, progress: ProgressCallback | None = None
-) -> Episodes:
+) -> EpisodeMetrics:
     """Play the first episode of each seed, one batch at a time, and return the metrics of each episode."""
     batches = []
     for start in range(0, len(seeds), env.num_envs):
@@ -168,15 +168,15 @@ def play_episodes(
         batches.append(_play_batch(env, policy, seeds[start:stop]))
         if progress:
             progress(stop)
-    return joined(batches)
+    return concatenate_episodes(batches)
 
 
-def joined(batches: list[Episodes]) -> Episodes:
+def concatenate_episodes(batches: list[EpisodeMetrics]) -> EpisodeMetrics:
     """Concatenate each metric's arrays from several batches of episodes."""
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
-def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Episodes:
+def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> EpisodeMetrics:
     """Play one episode for each seed at once. The environment may have more rows than there are seeds."""
     size = env.num_envs
     task = env.batch.task
@@ -199,10 +199,10 @@ def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Episodes:
         episode_start = np.zeros(size, np.bool_)
 
     # Tables show the metrics in this order.
-    columns: Episodes = {"seed": np.array(seeds)}
+    columns: EpisodeMetrics = {"seed": np.array(seeds)}
     if "success" in env.batch.metric_names:
         columns["success"] = final_reports["success"]
-    if env.batch.reward_is_whole:
+    if env.batch.reward_is_complete:
         columns["return"] = returns
     columns |= {name: final_reports[name] for name in env.batch.metric_names}
     columns["steps"] = steps

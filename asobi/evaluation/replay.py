@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from asobi.core.errors import AsobiError, about, needs_extra
+from asobi.core.errors import AsobiError, naming_file, needs_extra
 from asobi.core.policy import Policy
 from asobi.core.registry import find_entry
 from asobi.envs.input_files import restored_options, write_input_files
@@ -31,7 +31,7 @@ class Replay:
         self.recording = Recording(path)
         header = self.recording.header
         files = self.recording.files()
-        with ExitStack() as exits, about(path):
+        with ExitStack() as exits, naming_file(path):
             folder = Path(exits.enter_context(TemporaryDirectory(prefix="asobi-")))
             write_input_files(folder, files)
             entry = find_entry(header["env"])

@@ -39,7 +39,7 @@ class _Transitions(NamedTuple):
     truncations: Flags
 
 
-def played(env: GameVectorEnv, policy: Policy, seeds: range) -> Iterator[Rollout]:
+def play_rollouts(env: GameVectorEnv, policy: Policy, seeds: range) -> Iterator[Rollout]:
     """Play the first episode of each seed, one batch at a time, and yield the episodes in the order of the seeds."""
     for start in range(0, len(seeds), env.num_envs):
         yield from _play_batch(env, policy, seeds[start : start + env.num_envs])
@@ -78,7 +78,7 @@ def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Iterator[Ro
         )
 
 
-class Recorded:
+class RecordedRollouts:
     """An iterable of a recording's episodes. As in a replay, the observations are computed again from the raw data."""
 
     def __init__(self, replay: Replay) -> None:

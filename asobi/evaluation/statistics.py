@@ -35,7 +35,7 @@ def is_binary(values: MetricValues) -> bool:
     return 0 < len(defined) < len(values) and bool(np.isin(defined, (0, 1)).all())
 
 
-def estimate(values: MetricValues) -> Estimate:
+def estimate_mean(values: MetricValues) -> Estimate:
     """Estimate the mean of the values that are not NaN, with Wilson's interval if they are binary, or Student's."""
     defined = values[~np.isnan(values)]
     return _wilson_interval(defined) if is_binary(values) else _student_interval(defined)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from asobi.core.files import replacing
+from asobi.core.files import replacing_atomically
 from asobi.evaluation.evaluate import Evaluation
 from asobi.evaluation.statistics import Estimate, is_binary
 
@@ -13,13 +13,13 @@ from asobi.evaluation.statistics import Estimate, is_binary
 _FORMULA_START = re.compile(r"(?![+-]?[\d.]+(e[+-]?\d+)?\Z)\s*[=+@-]", re.IGNORECASE)
 
 
-def format_estimate(value: Estimate, is_share: bool) -> str:
-    """Format a mean and its interval as `2.31 (2.27–2.35)`, or with `is_share` as `91.2 % (89.9–92.4)`."""
+def format_estimate(value: Estimate, as_percent: bool) -> str:
+    """Format a mean and its interval as `2.31 (2.27–2.35)`, or with `as_percent` as `91.2 % (89.9–92.4)`."""
     if value.mean is None:
         return "none"
-    scale = 100 if is_share else 1
-    digits = 1 if is_share else 2
-    unit = " %" if is_share else ""
+    scale = 100 if as_percent else 1
+    digits = 1 if as_percent else 2
+    unit = " %" if as_percent else ""
     mean = f"{scale * value.mean:.{digits}f}{unit}"
     if value.low is None or value.high is None:
         return mean
@@ -27,7 +27,7 @@ def format_estimate(value: Estimate, is_share: bool) -> str:
     return f"{mean} ({scale * value.low:.{digits}f}{separator}{scale * value.high:.{digits}f})"
 
 
-def cells(result: Evaluation) -> dict[str, str]:
+def format_metrics(result: Evaluation) -> dict[str, str]:
     """Format each metric of an evaluation, and return the texts by the metric's name."""
     return {name: format_estimate(value, is_binary(result.episodes[name])) for name, value in result.metrics.items()}
 
@@ -50,7 +50,7 @@ def write_csv(path: Path, headings: Iterable[str], rows: Iterable[Mapping[str, o
     Text that a spreadsheet would run as a formula gets a `'` before it.
     """
     columns = list(dict.fromkeys(headings))
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with replacing_atomically(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_escape_formula, columns))
         for row in rows:

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from asobi.core.errors import AsobiError, unknown
-from asobi.core.files import replacing, reserved
+from asobi.core.errors import AsobiError, unknown_name_error
+from asobi.core.files import replacing_atomically, reserved
 from asobi.core.policy import Policy, act
 from asobi.core.privacy import shareable_names
 from asobi.core.seeds import evaluation_seeds
-from asobi.core.silence import no_standard_error
+from asobi.core.silence import suppress_stderr
 from asobi.envs.rendering.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
-from asobi.policies.loading import load_seeded
+from asobi.policies.loading import load_seeded_policy
 
 END_PAUSE = 1.0  # s for which an episode's last frame is shown
 CODECS = {".mp4": "mp4v", ".webm": "VP90"}
@@ -50,7 +50,8 @@ class SideBySide:
         envs = [make_batch_env(env_id, 1, backend, options, "rgb_array") for _ in policies]
         captions = shareable_names(policies)
         self._panels = [
-            _Panel(captions[name], load_seeded(name, env, seed), env) for name, env in zip(policies, envs, strict=True)
+            _Panel(captions[name], load_seeded_policy(name, env, seed), env)
+            for name, env in zip(policies, envs, strict=True)
         ]
         self.fps: float = envs[0].metadata["render_fps"]
         self.episodes_done = 0
@@ -90,8 +91,8 @@ def step_through_episode(env: GameVectorEnv, policy: Policy, seed: int) -> Itera
 def write_video(path: Path, frames: Iterator[Image], fps: float) -> None:
     """Write RGB `frames` to a new `.mp4` or `.webm` file, at `fps` frames a second."""
     if path.suffix.lower() not in CODECS:
-        raise unknown("video format", path.suffix, CODECS)
-    with reserved(path), replacing(path) as scratch:
+        raise unknown_name_error("video format", path.suffix, CODECS)
+    with reserved(path), replacing_atomically(path) as scratch:
         encoded = _encode(scratch, frames, fps)
         _check_file_can_grow(scratch)
         if not (encoded and _is_complete(scratch)):
@@ -103,15 +104,15 @@ def _encode(path: Path, frames: Iterator[Image], fps: float) -> bool:
     first_frame = next(frames)
     height, width = first_frame.shape[:2]
     codec = cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
-    with no_standard_error():
+    with suppress_stderr():
         writer = cv2.VideoWriter(str(path.absolute()), codec, fps, (width, height))
     try:
         for frame in chain([first_frame], frames):
-            with no_standard_error():
+            with suppress_stderr():
                 if not writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)):
                     return False
     finally:
-        with no_standard_error():
+        with suppress_stderr():
             writer.release()
     return True
 
@@ -129,7 +130,7 @@ def _check_file_can_grow(path: Path) -> None:
 
 def _is_complete(path: Path) -> bool:
     """Whether the video states its length. That is written last, and is missing if the disk was full for a while."""
-    with no_standard_error():
+    with suppress_stderr():
         capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
         complete = capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0 and capture.grab()
         capture.release()

@@ -18,14 +18,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, cast
 
 from typing_extensions import TypeVar
 
-from asobi.core.errors import AsobiError, needs_extra, unknown
+from asobi.core.errors import AsobiError, needs_extra, unknown_name_error
 from asobi.core.registry import games_with_rigs, qualified_name
 from asobi.hardware.clock import Clock, SteppedClock, WallClock
 from asobi.hardware.commissioning.checks import CheckContext, Plan, Results, commission
 from asobi.hardware.commissioning.inspection import Connectors, Describer, Finding, try_devices
 from asobi.hardware.commissioning.scripted_operator import Script, ScriptedOperator
 from asobi.hardware.commissioning.settings import Addresses, RigT, RobotRig, require_addresses, with_addresses
-from asobi.hardware.safety.operators import KeyboardOperator, Nobody, Operator, Technician
+from asobi.hardware.safety.operators import AutoOperator, KeyboardOperator, Operator, Technician
 from asobi.hardware.safety.subsystem import Subsystem
 from asobi.hardware.safety.supervisor import Supervisor
 from asobi.rigs.file import Rig, read_rig
@@ -140,7 +140,7 @@ class RigSession(ExitStack, Generic[RigT, EmulationT]):
 
     def operator(self) -> Operator:
         """The person at the keyboard, or for an emulated robot an operator that confirms everything."""
-        return Nobody() if self.emulation else self.close_at_exit(KeyboardOperator(self.clock))
+        return AutoOperator() if self.emulation else self.close_at_exit(KeyboardOperator(self.clock))
 
     def technician(self, script: Callable[[EmulationT], Script]) -> Technician:
         """The person at the keyboard, or for an emulated robot an operator that follows its `script`."""
@@ -226,7 +226,7 @@ class RobotType(ABC, Generic[RigT, EmulationT, TaskT]):
         if part is None:
             raise AsobiError(f"name the part to calibrate. Choose from: {', '.join(calibrations)}")
         if part not in calibrations:
-            raise unknown("part", part, calibrations)
+            raise unknown_name_error("part", part, calibrations)
         return calibrations[part](rig, emulate)
 
     def open_session(self, rig: RigT, true_rig: RigT | None) -> RigSession[RigT, EmulationT]:

@@ -22,7 +22,7 @@ from asobi.hardware.commissioning.scripted_operator import ScriptedOperator
 from asobi.hardware.commissioning.settings import RigT
 from asobi.hardware.robot import EmulationT, Robot, RobotType, load_robot_type
 from asobi.hardware.safety.limits import UNRESTRICTED, Limits
-from asobi.hardware.safety.operators import KeyboardOperator, Nobody, Operator, has_terminal
+from asobi.hardware.safety.operators import AutoOperator, KeyboardOperator, Operator, has_terminal
 
 if TYPE_CHECKING:  # it needs the extra `record`
     from asobi.hardware.recording.recorder import RobotRecorder
@@ -227,14 +227,14 @@ class SupervisedWorld(
     def _choose_operator(self, clock: Clock) -> Operator:
         options = self._options
         if self._motors_off:
-            return Nobody()
+            return AutoOperator()
         if not options.emulate:
             return KeyboardOperator(clock)
         if options.realtime and (has_terminal() or self._task.rig.safety.hold_to_run):
             return KeyboardOperator(clock)
         if options.realtime and options.tell:
             options.tell("There is no terminal, so no key stops the emulated robot.")
-        return ScriptedOperator() if self._rehearsing else Nobody()
+        return ScriptedOperator() if self._rehearsing else AutoOperator()
 
     def _begin_episode(self, keys: Rows[Key], start: float) -> None:
         """Start counting the episode's steps, from the time `start` on the robot's clock."""

@@ -24,7 +24,7 @@ class Area(NamedTuple):
     low: Point
     high: Point
 
-    def holds(self, point: Point) -> bool:
+    def contains(self, point: Point) -> bool:
         return self.low.real <= point.real <= self.high.real and self.low.imag <= point.imag <= self.high.imag
 
 
@@ -87,7 +87,7 @@ def to_world(pose: Pose, point: Point) -> Point:
 
 
 @kernel
-def closest_approach(start: Point, end: Point) -> float:
+def distance_to_segment(start: Point, end: Point) -> float:
     """The shortest distance from the origin to the line segment from `start` to `end`."""
     segment = end - start
     fraction = clamp(-dot(start, segment) / max(dot(segment, segment), 1e-18), 0.0, 1.0)

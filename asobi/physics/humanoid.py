@@ -26,16 +26,16 @@ HEAD_AXES = {
     "head_pan": (0, 0, 1),  # turns the head to the left
     "head_tilt": (0, -1, 0),  # tilts the head up
 }
-AXES = {
+JOINT_AXES = {
     **{f"left_{joint}": axis for joint, axis in LIMB_AXES.items()},
     **{f"right_{joint}": (-x, y, -z) for joint, (x, y, z) in LIMB_AXES.items()},
     **HEAD_AXES,
 }
-ROLES = tuple(AXES)
+JOINT_ROLES = tuple(JOINT_AXES)
 """The order of the joints in every array: the left side, the right side, and then the head."""
-JOINTS = len(ROLES)  # the number of joints
-SIDE = len(LIMB_AXES)
-HEAD_PAN = ROLES.index("head_pan")
+JOINTS = len(JOINT_ROLES)  # the number of joints
+JOINTS_PER_SIDE = len(LIMB_AXES)
+HEAD_PAN = JOINT_ROLES.index("head_pan")
 MAX_FRAMES = 32  # keyframes in a motion, not counting its starting pose
 
 _TIME_TOLERANCE = 1e-6  # s, so that rounding does not delay a keyframe
@@ -48,7 +48,7 @@ class Keyframe(Record):
     angles: Annotated[Rows[float], JOINTS]  # rad
 
 
-class Motion(Record):
+class KeyframeMotion(Record):
     """Keyframes in order of time, of which the first is the starting pose. A sideways motion goes to the left."""
 
     count: int  # how many of the frames are in use
@@ -58,13 +58,13 @@ class Motion(Record):
 @kernel
 def _opposite_joint(joint: int) -> int:
     """The index of the same joint on the other side. A joint of the head is its own opposite."""
-    if joint >= 2 * SIDE:
+    if joint >= 2 * JOINTS_PER_SIDE:
         return joint
-    return (joint + SIDE) % (2 * SIDE)
+    return (joint + JOINTS_PER_SIDE) % (2 * JOINTS_PER_SIDE)
 
 
 @kernel
-def play(motion: Motion, time: float, mirrored: bool, goals: Rows[float]) -> bool:
+def interpolate_keyframes(motion: KeyframeMotion, time: float, mirrored: bool, goals: Rows[float]) -> bool:
     """Fill `goals` with the joint angles in radians, `time` seconds into the motion or into its mirror image.
 
     Returns whether the servos should be limp at that time.

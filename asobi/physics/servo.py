@@ -7,7 +7,7 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Record
 from asobi.physics.geometry import clamp
 
-SUPPLY = 11.1  # V, from three LiPo cells
+SUPPLY_VOLTAGE = 11.1  # V, from three LiPo cells
 _RPM = tau / 60  # rad/s in one revolution per minute
 
 
@@ -34,7 +34,7 @@ MOTORS = {
 }
 
 
-class Drive(Record):
+class JointDrive(Record):
     """A joint's position command. It also models a preloaded spring, with the preload as `max_torque`."""
 
     goal: float  # rad
@@ -51,7 +51,7 @@ class Gearing(Record):
 
 
 @kernel
-def motor_torque(drive: Drive, gearing: Gearing, angle: float, speed: float) -> float:
+def motor_torque(drive: JointDrive, gearing: Gearing, angle: float, speed: float) -> float:
     """The motor's torque in N m, when the joint is at `angle` radians and turns at `speed` rad/s."""
     if not drive.max_torque:
         return 0.0

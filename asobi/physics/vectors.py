@@ -1,4 +1,4 @@
-"""3D vectors, with arithmetic that works in kernels. A `Vec` is a value, and a `Triple` holds one in a record."""
+"""3D vectors, with arithmetic that works in kernels. A `Vec` is a value, and a `StoredVec` holds one in a record."""
 
 import operator
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class Vec(NamedTuple):
         return Vec(factor * self.x, factor * self.y, factor * self.z)
 
 
-class Triple(Record):
+class StoredVec(Record):
     x: float
     y: float
     z: float
@@ -63,12 +63,12 @@ _overload_in_kernels(operator.isub, Vec.__sub__)
 
 
 @kernel
-def load(stored: Triple) -> Vec:
+def load_vec(stored: StoredVec) -> Vec:
     return Vec(stored.x, stored.y, stored.z)
 
 
 @kernel
-def store(stored: Triple, value: Vec) -> None:
+def store_vec(stored: StoredVec, value: Vec) -> None:
     stored.x, stored.y, stored.z = value
 
 
@@ -94,19 +94,19 @@ def unit(a: Vec) -> Vec:
 
 
 @kernel
-def across(a: Vec, normal: Vec) -> Vec:
+def perpendicular_part(a: Vec, normal: Vec) -> Vec:
     """The component of `a` that is perpendicular to the unit vector `normal`."""
     return a - dot(a, normal) * normal
 
 
 @kernel
-def shortened(a: Vec, max_norm: float) -> Vec:
+def clip_norm(a: Vec, max_norm: float) -> Vec:
     """Scale `a` down to the length `max_norm`, if it is longer than that."""
     return min(1.0, max_norm / max(norm(a), 1e-12)) * a
 
 
 @kernel
-def normal_vec(stream: Stream) -> Vec:
+def sample_normal_vec(stream: Stream) -> Vec:
     """Sample a vector whose three components are independent and standard normal."""
     pair = normal_pair(stream)
     return Vec(pair.real, pair.imag, normal_pair(stream).real)

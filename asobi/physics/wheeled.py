@@ -4,7 +4,7 @@ from cmath import rect
 from typing import NamedTuple
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Stream, vary
+from asobi.core.random_streams import Stream, log_uniform_around
 from asobi.core.records import Record
 from asobi.physics.geometry import Point, Pose, clamp, direction
 
@@ -47,11 +47,11 @@ class Motors(Record):
 
 
 @kernel
-def draw_motors(motors: Motors, stream: Stream, acceleration: float, turn_acceleration: float, scale: float) -> None:
+def sample_motors(motors: Motors, stream: Stream, acceleration: float, turn_acceleration: float, scale: float) -> None:
     """Fill `motors` with values around the nominal accelerations. `scale` is the option `randomize`."""
-    motors.acceleration = vary(stream, acceleration, scale * ACCELERATION_SPREAD)
-    motors.turn_acceleration = vary(stream, turn_acceleration, scale * ACCELERATION_SPREAD)
-    motors.gain = vary(stream, 1.0, scale * GAIN_SPREAD)
+    motors.acceleration = log_uniform_around(stream, acceleration, scale * ACCELERATION_SPREAD)
+    motors.turn_acceleration = log_uniform_around(stream, turn_acceleration, scale * ACCELERATION_SPREAD)
+    motors.gain = log_uniform_around(stream, 1.0, scale * GAIN_SPREAD)
 
 
 @kernel

@@ -18,8 +18,8 @@ from safetensors.numpy import save
 
 from asobi.baselines.controller import Controller
 from asobi.core.checksums import check_tensors, checksum
-from asobi.core.errors import AsobiError, about, unknown
-from asobi.core.files import write_whole
+from asobi.core.errors import AsobiError, naming_file, unknown_name_error
+from asobi.core.files import write_atomically
 from asobi.core.layout import Layout
 from asobi.core.policy import Policy
 from asobi.core.privacy import shareable_command, shareable_options
@@ -37,14 +37,14 @@ _UNSUPPORTED_SUFFIXES = {
 }
 
 
-class Tuning(BaseModel):
+class ControllerConfig(BaseModel):
     """A controller's name in the registry, and its parameters."""
 
     name: str
     parameters: dict[str, float]
 
 
-class Training(BaseModel):
+class TrainingInfo(BaseModel):
     """The run of `asobi train` that made a network."""
 
     algo: str
@@ -72,9 +72,9 @@ class Header(BaseModel):
     """The name and unit of each element."""
     command: str
     """The command line that made the policy."""
-    training: Training | None = None
+    training: TrainingInfo | None = None
     network: Architecture | None = None
-    controller: Tuning | None = None
+    controller: ControllerConfig | None = None
     composite: dict[str, "Header"] | None = None
     """The header of each part's policy. The names of a part's arrays start with `PART.`."""
 
@@ -96,20 +96,22 @@ class Header(BaseModel):
 
 
 Arrays = dict[str, NDArray[np.floating]]
-Contents = tuple[Header, Arrays]
+PolicyContents = tuple[Header, Arrays]
 """All that a policy file holds."""
-StorablePolicy = Network | Tuning | dict[str, Contents]
+StorablePolicy = Network | ControllerConfig | dict[str, PolicyContents]
 """A network, a controller's parameters, or a composite, which is given as the contents of a file for each part."""
 
 
 def write_policy(
-    path: Path, policy: StorablePolicy, made_in: Batch, command: str, training: Training | None = None
+    path: Path, policy: StorablePolicy, batch: Batch, command: str, training: TrainingInfo | None = None
 ) -> None:
-    """Write a policy file. `contents_of` explains the arguments."""
-    write_contents(path, *contents_of(policy, made_in, command, training))
+    """Write a policy file. `make_contents` explains the arguments."""
+    write_contents(path, *make_contents(policy, batch, command, training))
 
 
-def contents_of(policy: StorablePolicy, made_in: Batch, command: str, training: Training | None = None) -> Contents:
+def make_contents(
+    policy: StorablePolicy, batch: Batch, command: str, training: TrainingInfo | None = None
+) -> PolicyContents:
     """Return the header and the arrays of a policy's file.
 
     Args:
@@ -123,7 +125,7 @@ def contents_of(policy: StorablePolicy, made_in: Batch, command: str, training: 
     if isinstance(policy, Network):
         kind_fields = {"kind": "network", "network": policy.architecture}
         arrays = policy.arrays
-    elif isinstance(policy, Tuning):
+    elif isinstance(policy, ControllerConfig):
         kind_fields = {"kind": "controller", "controller": policy}
     else:
         part_headers = {}
@@ -131,10 +133,10 @@ def contents_of(policy: StorablePolicy, made_in: Batch, command: str, training: 
             part_headers[part] = part_header
             arrays |= {f"{part}.{name}": array for name, array in part_arrays.items()}
         kind_fields = {"kind": "composite", "composite": part_headers}
-    task = made_in.task
+    task = batch.task
     header = Header(
         format=FORMAT,
-        env=made_in.entry.id,
+        env=batch.entry.id,
         options=task.options.model_dump(mode="json"),
         limits=dict(task.limits),
         observation=task.observation_layout.units(),
@@ -151,25 +153,25 @@ def write_contents(path: Path, header: Header, arrays: Arrays) -> None:
     fields = header.shareable().model_dump(mode="json", exclude_none=True)
     fields["checksum"] = checksum(arrays)
     metadata = {"asobi": json.dumps(fields, separators=(",", ":"))}
-    write_whole(path, save(arrays, metadata))
+    write_atomically(path, save(arrays, metadata))
 
 
-def read_policy(path: Path, for_use_in: Batch) -> Policy:
-    """Read the policy in a file. Raise an `AsobiError` if it does not suit the environment of `for_use_in`."""
+def read_policy(path: Path, batch: Batch) -> Policy:
+    """Read the policy in a file. Raise an `AsobiError` if it does not suit the environment of `batch`."""
     header, arrays = read_contents(path)
-    with about(path):
-        return _make_policy(header, arrays, for_use_in)
+    with naming_file(path):
+        return _make_policy(header, arrays, batch)
 
 
-def env_of(path: Path) -> str:
+def read_env_id(path: Path) -> str:
     """Read the id of the environment that a policy file was made for."""
     header, _ = read_contents(path)
     return header.env
 
 
-def read_contents(path: Path) -> Contents:
+def read_contents(path: Path) -> PolicyContents:
     """Read a file's header and arrays. Raise an `AsobiError` if it is damaged, or is not a policy file."""
-    with about(path):
+    with naming_file(path):
         if path.suffix in _UNSUPPORTED_SUFFIXES:
             raise AsobiError(_UNSUPPORTED_SUFFIXES[path.suffix])
         try:
@@ -222,7 +224,7 @@ def _check_for_zeroed_tail(name: str, last_array: NDArray[np.floating]) -> None:
 def _make_policy(header: Header, arrays: Arrays, batch: Batch) -> Policy:
     _check_compatible(header, batch)
     if header.kind == "network":
-        return network_of(header, arrays)
+        return make_network(header, arrays)
     if header.kind == "composite":
         return _make_composite(header, arrays, batch)
     assert header.controller, "a header's validator checks that the field of its kind is set"
@@ -254,7 +256,7 @@ def _check_layout(kind: str, stored_units: list[tuple[str, str]], layout: Layout
             )
 
 
-def network_of(header: Header, arrays: Arrays) -> Network:
+def make_network(header: Header, arrays: Arrays) -> Network:
     """Make the network that a header of kind `network` describes, and check its arrays."""
     assert header.network, "a header's validator checks that the field of its kind is set"
     network = Network(header.network, arrays)
@@ -265,7 +267,7 @@ def network_of(header: Header, arrays: Arrays) -> Network:
 def make_controller(name: str, parameters: dict[str, Any], batch: Batch) -> Controller:
     """Make one of the environment's controllers. Only the registry names its class, so a file cannot import code."""
     if name not in batch.entry.controllers:
-        raise unknown("controller", name, batch.entry.controllers)
+        raise unknown_name_error("controller", name, batch.entry.controllers)
     controller_class = resolve_name(batch.entry.controllers[name])
     controller: Controller = controller_class(batch.task, parameters)
     return controller
@@ -277,13 +279,13 @@ def _make_composite(header: Header, arrays: Arrays, batch: Batch) -> Composite:
     if set(part_envs) != set(header.composite):
         raise AsobiError(f"it has the parts {list(header.composite)}, and {batch.entry.id} has {list(part_envs)}")
     policies = {
-        part: _make_policy(part_header, share_of(arrays, part), part_envs[part].batch)
+        part: _make_policy(part_header, arrays_of_part(arrays, part), part_envs[part].batch)
         for part, part_header in header.composite.items()
     }
     return Composite(batch.task, policies)
 
 
-def share_of(arrays: Arrays, part: str) -> Arrays:
+def arrays_of_part(arrays: Arrays, part: str) -> Arrays:
     """Return the arrays of one part of a composite, without the prefix `PART.` in their names."""
     prefix = f"{part}."
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

@@ -16,29 +16,29 @@ from asobi.core.registry import find_entry
 from asobi.envs.env import GameEnv
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.layouts import MAX_DISTANCE
-from asobi.envs.goalie.motion_table import Rehearsal
+from asobi.envs.goalie.motion_table import MotionTable
 from asobi.envs.goalie.state import HOLD, MOVES, RIGHT, Command, Sensed, as_rows, fields_of
-from asobi.envs.goalie.task import DiveTask, Keeping
-from asobi.physics.humanoid import JOINTS, play
+from asobi.envs.goalie.task import DiveTask, GoalieTask
+from asobi.physics.humanoid import JOINTS, interpolate_keyframes
 from asobi.policies.loading import PolicyName, load_policy
 
 MAX_SIGHTING_AGE = 0.25  # s after its exposure. An older sighting means that the ball has been lost; assumed.
 _UNIT_LENGTH_TOLERANCE = 0.1  # by which the length of `up` may differ from 1
 
 
-def goals_for(table: Rehearsal, command: Command, since: float) -> tuple[Array, bool]:
+def goals_for_command(table: MotionTable, command: Command, since: float) -> tuple[Array, bool]:
     """Return the joints' goals, in rad and by role, `since` seconds after the decision, and whether they are limp."""
     fields = fields_of(command)
     if fields["moving"] and fields["move"] == HOLD:  # GoalieDive's policy gives the goals itself
         return fields["goals"].copy(), bool(fields["limp"])
     goals = np.zeros(JOINTS)
-    limp = play(table.motions[fields["move"]], since, bool(fields["move"] == RIGHT), as_rows(goals))
+    limp = interpolate_keyframes(table.motions[fields["move"]], since, bool(fields["move"] == RIGHT), as_rows(goals))
     return goals, limp
 
 
-def by_name(body: Body, angles: Array) -> dict[str, float]:
+def to_urdf_angles(body: Body, angles: Array) -> dict[str, float]:
     """Convert angles by role to the URDF's joint names, zeros and directions. All are in rad."""
-    urdf_angles = (body.rests[:JOINTS] + body.signs[:JOINTS] * angles).tolist()
+    urdf_angles = (body.rest_angles[:JOINTS] + body.signs[:JOINTS] * angles).tolist()
     return {name: urdf_angles[dof] for dof, name in body.names.items() if dof < JOINTS}
 
 
@@ -67,13 +67,13 @@ class Keeper:
         if entry.game.name != "goalie":
             raise AsobiError(f"a Keeper plays the goalie's environments, and {entry.id} is {entry.game.name}'s")
         env = GameEnv(entry.id, "fast", **options)
-        self._task = cast(Keeping, env.batch.task)
+        self._task = cast(GoalieTask, env.batch.task)
         self._policy = policy if isinstance(policy, Policy) else load_policy(policy, env)
         self._controls_joints = isinstance(self._task, DiveTask)
-        self._body = self._task.rehearsal.body
+        self._body = self._task.motion_table.body
         self._rows = np.arange(1)
         self.period: float = self._task.control_period
-        self.halt = by_name(self._body, self._task.rehearsal.halt)
+        self.halt = to_urdf_angles(self._body, self._task.motion_table.halt)
         # The first step compiles the kernels, which a real shot could not wait for.
         self.reset()
         self.step(0.0, None, self.halt, self.halt, (0, 0, 1), (0, 0, 0))
@@ -125,10 +125,10 @@ class Keeper:
         observations = task.observations.flat.copy()
         actions, self._policy_state = act(self._policy, observations, self._policy_state, np.array([is_first_step]))
         commands = task.command(checked_action(actions, task.action_layout))
-        since_decision = time - start_time - task.beliefs["decided_at"].item(0)
-        goals, limp = goals_for(task.rehearsal, commands[0], since_decision)
+        since_decision = time - start_time - task.estimates["decided_at"].item(0)
+        goals, limp = goals_for_command(task.motion_table, commands[0], since_decision)
         move = None if self._controls_joints else MOVES[commands["move"][0]]
-        return Save(bool(commands["moving"][0]), move, by_name(self._body, goals), limp)
+        return Save(bool(commands["moving"][0]), move, to_urdf_angles(self._body, goals), limp)
 
     def _fill_body(
         self,
@@ -139,7 +139,7 @@ class Keeper:
         spin: Sequence[float] | None,
     ) -> None:
         signs = self._body.signs[:JOINTS]
-        sensed["angles"] = signs * (self._in_role_order("angles", angles) - self._body.rests[:JOINTS])
+        sensed["angles"] = signs * (self._in_role_order("angles", angles) - self._body.rest_angles[:JOINTS])
         sensed["speeds"] = signs * self._in_role_order("speeds", speeds)
         sensed["up"] = _checked_vector("up", up)
         sensed["spin"] = _checked_vector("spin", spin)

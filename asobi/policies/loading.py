@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.core.errors import AsobiError, imported, takes, unknown
+from asobi.core.errors import AsobiError, accepts_arguments, import_named, unknown_name_error
 from asobi.core.layout import Choice
 from asobi.core.policy import Policy
 from asobi.core.registry import Entry, find_entry
@@ -18,7 +18,14 @@ from asobi.envs.batch import Batch
 from asobi.envs.env import GameEnv
 from asobi.envs.task import Task
 from asobi.policies.composite import Composite, make_part_envs
-from asobi.policies.file import Contents, Tuning, contents_of, make_controller, read_contents, read_policy
+from asobi.policies.file import (
+    ControllerConfig,
+    PolicyContents,
+    make_contents,
+    make_controller,
+    read_contents,
+    read_policy,
+)
 
 _MODULE_AND_FUNCTION = re.compile(r"[\w.]+:[\w.]+")
 
@@ -81,17 +88,17 @@ def load_policy(name: PolicyName, env: object, **parameters: Any) -> Policy:
     looks_like_path = Path(name).suffix or len(Path(name).parts) > 1
     if looks_like_path:
         raise AsobiError(f"there is no policy file {name}")
-    raise unknown("policy", name, ["baseline", *entry.policies])
+    raise unknown_name_error("policy", name, ["baseline", *entry.policies])
 
 
-def load_seeded(name: PolicyName, env: object, seed: int) -> Policy:
+def load_seeded_policy(name: PolicyName, env: object, seed: int) -> Policy:
     """Like `load_policy`, but the policy `random` samples its actions from `seed`. Commands pass their `--seed`."""
     if name == "random":
         return RandomPolicy(_batch_of(env).task, seed)
     return load_policy(name, env)
 
 
-def contents_named(name: str, env: object, command: str) -> Contents:
+def load_contents(name: str, env: object, command: str) -> PolicyContents:
     """Return a policy as the contents of one policy file.
 
     Args:
@@ -114,22 +121,22 @@ def policy_hash(name: PolicyName, entry: Entry) -> str | None:
 
 def check_predict(policy: Policy) -> None:
     """Raise an `AsobiError` unless a user's `predict` method takes the arguments of `asobi.Policy`."""
-    if not takes(policy.predict, None, None, None, deterministic=True):
+    if not accepts_arguments(policy.predict, None, None, None, deterministic=True):
         raise AsobiError(f"{type(policy).__name__}.predict must take observation, state, episode_start, deterministic")
 
 
-def _contents_by_name(name: str, batch: Batch, command: str) -> Contents:
+def _contents_by_name(name: str, batch: Batch, command: str) -> PolicyContents:
     if path := _policy_path(name, batch.entry):
         return read_contents(path)
     if controller := _controller_name(name, batch.entry):
         defaults = dict(make_controller(controller, {}, batch).parameters)
-        return contents_of(Tuning(name=controller, parameters=defaults), batch, command)
+        return make_contents(ControllerConfig(name=controller, parameters=defaults), batch, command)
     if batch.entry.parts and "+" in name:
         parts = {
             part: _contents_by_name(part_name, part_env.batch, command)
             for part, part_name, part_env in _split_by_part(name, batch)
         }
-        return contents_of(parts, batch, command)
+        return make_contents(parts, batch, command)
     raise AsobiError(f"{name} is code, and only networks and baselines' parameters can be stored")
 
 
@@ -177,8 +184,8 @@ def _batch_of(env: Any) -> Batch:
 
 def _make_users_policy(name: str, env: object) -> Policy:
     """Import a user's `module:function`, and call it with the environment."""
-    make_policy = imported("policy", name)
-    if not takes(make_policy, env):
+    make_policy = import_named("policy", name)
+    if not accepts_arguments(make_policy, env):
         raise AsobiError(f"{name} must be a function or class that takes the environment and returns a policy")
     policy = make_policy(env)
     if not isinstance(policy, Policy):

@@ -12,12 +12,12 @@ from asobi.core.options import Keywords
 from asobi.rigs.file import Rig
 from asobi.rigs.parts import (
     BENT_SHOULDER_FRACTION,
-    CROTCH,
+    CROTCH_FRACTION,
     BaseTopics,
-    Ground,
     Height,
     Lidar,
     LowLidar,
+    PlayingField,
     Ros,
     Safety,
     Servo,
@@ -34,9 +34,9 @@ TIP_RADIUS = 0.015  # m
 OBSERVER_HEIGHT = 1.7  # m
 # The range of x and of y, in m, that has room for the observer, the players, and those who have been caught.
 SMALLEST_FIELD = {"x": (-2.0, 4.5), "y": (-2.5, 2.5)}
-ARM_OUT = 0.02  # m. From this extension on, the arm counts as out, and the base has the two limits below.
-CAREFUL_SPEED = 0.25  # m/s
-CAREFUL_TURN_RATE = 0.5  # rad/s
+ARM_OUT_EXTENSION = 0.02  # m. From this extension on, the arm counts as out, and the base has the two limits below.
+ARM_OUT_MAX_SPEED = 0.25  # m/s
+ARM_OUT_MAX_TURN_RATE = 0.5  # rad/s
 MIN_ARM_ABOVE_LIDAR = 3 * TIP_RADIUS  # m
 MAX_ARM_ABOVE_LIDAR = 0.15  # m
 MIN_ARM_OVERREACH = 0.15  # m that the arm must reach beyond the distance that the robot keeps clear
@@ -66,7 +66,7 @@ class PointingServo(Servo):
     """The servo's id on its bus."""
 
 
-class Figure(ServoBus):
+class AvatarSettings(ServoBus):
     """The avatar: a figure on the robot that turns and points, with two servos on a bus of their own. At an angle of
     zero its body faces the robot's left, and the angle grows anticlockwise. At an angle of zero its arm hangs down, and
     the angle grows as the arm rises."""
@@ -132,9 +132,9 @@ class DarumasanRig(Rig):
     low_lidar: LowLidar = LowLidar()
     arm: Arm = Arm()
     button: Button = Button()
-    avatar: Figure = Figure()
+    avatar: AvatarSettings = AvatarSettings()
     ros: Ros = Ros(version=1)
-    field: Ground = Ground(x=(-2.5, 8.0), y=(-5.0, 5.0), shortest_player=1.6)
+    field: PlayingField = PlayingField(x=(-2.5, 8.0), y=(-5.0, 5.0), shortest_player=1.6)
     safety: Safety = Safety()
 
     recommended: ClassVar[dict[str, Any]] = {
@@ -169,10 +169,10 @@ class DarumasanRig(Rig):
                 f"{highest - TIP_RADIUS - _ROUND_DOWN:.2f} m is the most"
             )
         lower = min(lidar_height, arm_height)
-        if lower < CROTCH * tallest:
+        if lower < CROTCH_FRACTION * tallest:
             raise ValueError(
                 f"at {lower} m a player of {tallest} m has only legs; "
-                f"set field.tallest_player to {lower / CROTCH - _ROUND_DOWN:.2f} m or less"
+                f"set field.tallest_player to {lower / CROTCH_FRACTION - _ROUND_DOWN:.2f} m or less"
             )
         return self
 

@@ -16,8 +16,8 @@ import tomlkit
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 from tomlkit.items import Table
 
-from asobi.core.errors import AsobiError, unknown
-from asobi.core.files import locked_file, replacing
+from asobi.core.errors import AsobiError, unknown_name_error
+from asobi.core.files import locked_file, replacing_atomically
 from asobi.core.options import Keywords, merged
 from asobi.core.registry import games_with_rigs, qualified_name
 
@@ -93,7 +93,7 @@ def rig_type(game: object) -> type[Rig]:
     """The rig class of the game that has this name."""
     class_names = {name: qualified_name(entry.rig) for name, entry in games_with_rigs().items() if entry.rig}
     if not isinstance(game, str) or game not in class_names:
-        raise unknown("game", game, class_names)
+        raise unknown_name_error("game", game, class_names)
     rig_class: type[Rig] = resolve_name(class_names[game])
     return rig_class
 
@@ -109,7 +109,7 @@ def read_rig(path: str | os.PathLike[str]) -> Rig:
     return read_toml(Path(path), FORMAT, validate)
 
 
-def rig_for(game: str) -> BeforeValidator:
+def rig_validator(game: str) -> BeforeValidator:
     """The validator of an environment's option `rig`. It reads a path, and refuses the rig of another game."""
 
     def validate(value: object) -> object:
@@ -158,7 +158,7 @@ def _refuse_booleans_as_numbers(given: object, validated: Any, *keys: str) -> No
             _refuse_booleans_as_numbers(item, validated_item, *keys)
 
 
-def rig_text(rig: Rig) -> str:
+def rig_to_toml(rig: Rig) -> str:
     """The text of a rig's file, with every setting and its comment."""
     document = tomlkit.document()
     _add_section(document, rig, type(rig).check({}))
@@ -227,6 +227,6 @@ def _editing(path: Path) -> Iterator[tomlkit.TOMLDocument]:
     with locked_file(path):
         document = tomlkit.parse(_read_text(path))
         yield document
-        with replacing(path) as new_file:
+        with replacing_atomically(path) as new_file:
             new_file.write_text(document.as_string(), encoding="utf-8")
             read_rig(new_file)

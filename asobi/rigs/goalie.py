@@ -6,12 +6,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from asobi.core.options import Keywords
-from asobi.physics.humanoid import ROLES
+from asobi.physics.humanoid import JOINT_ROLES
 from asobi.rigs.file import FilePath, InlineSection, Rig
-from asobi.rigs.keyframes import PAPERS, Keyframes
+from asobi.rigs.keyframes import DEFAULT_KEYFRAMES, Keyframes
 from asobi.rigs.parts import Angle, CameraSettings, Offset, Servo, ServoBus, ServoModel
 
-OP3 = Path(__file__).with_name("op3.urdf")
+OP3_URDF = Path(__file__).with_name("op3.urdf")
 OPENCR_ID = 200  # the id of the OpenCR board on the servos' bus
 _OPTIONAL_JOINTS = ("shoulder_roll", "elbow", "hip_yaw", "head_pan", "head_tilt")
 
@@ -78,14 +78,14 @@ class Joints(Keywords):
 
     @property
     def present(self) -> dict[str, Joint]:
-        """The joints that the robot has, by role, in the order of `ROLES`."""
-        joints = {role: getattr(self, role) for role in ROLES}
+        """The joints that the robot has, by role, in the order of `JOINT_ROLES`."""
+        joints = {role: getattr(self, role) for role in JOINT_ROLES}
         return {role: joint for role, joint in joints.items() if joint.name}
 
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
         present = self.present
-        for role in ROLES:
+        for role in JOINT_ROLES:
             if role not in present and not role.endswith(_OPTIONAL_JOINTS):
                 raise ValueError(f"a goalie needs a {role}; it can do without {', '.join(_OPTIONAL_JOINTS)}")
             if (role in present) != (role.replace("left_", "right_") in present):
@@ -150,7 +150,7 @@ class GoalieRig(Rig):
     @property
     def urdf(self) -> Path:
         """The path of the robot's URDF."""
-        return Path(self.body.urdf or OP3)
+        return Path(self.body.urdf or OP3_URDF)
 
     def read_keyframes(self) -> Keyframes:
-        return Keyframes.read(Path(self.body.keyframes or PAPERS))
+        return Keyframes.read(Path(self.body.keyframes or DEFAULT_KEYFRAMES))

@@ -10,15 +10,15 @@ import tomlkit
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
-from asobi.core.errors import AsobiError, unknown
+from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.options import Keywords, merged
-from asobi.physics.humanoid import HEAD_AXES, LIMB_AXES, MAX_FRAMES, ROLES, Motion
+from asobi.physics.humanoid import HEAD_AXES, JOINT_ROLES, LIMB_AXES, MAX_FRAMES, KeyframeMotion
 from asobi.rigs.file import read_toml
 from asobi.rigs.parts import Angle
 
 FORMAT: Final = 1
 MAX_MOTION_DURATION = 2.0  # s. A policy's observation of the time since its decision is clipped to this.
-PAPERS = Path(__file__).with_name("keyframes.toml")
+DEFAULT_KEYFRAMES = Path(__file__).with_name("keyframes.toml")
 GROUP_PREFIXES = {"both": ("left_", "right_"), "yielding": ("left_",), "support": ("right_",), "head": ("",)}
 """For each group of angles in a keyframe, the prefixes of the roles that it sets in a motion to the left."""
 
@@ -27,7 +27,7 @@ def _joint_validator(known_joints: Iterable[str]) -> AfterValidator:
     def validate(angles: dict[str, float]) -> dict[str, float]:
         for name in angles:
             if name not in known_joints:
-                raise unknown("joint", name, known_joints)
+                raise unknown_name_error("joint", name, known_joints)
         return angles
 
     return AfterValidator(validate)
@@ -111,12 +111,12 @@ class Keyframes(Keywords):
         return self.check(fields, "entry")
 
     def motion(self, frames: Mapping[str, Keyframe], roles: Container[str]) -> NDArray[np.void]:
-        """A batch of one `Motion`, which starts in the halt pose and plays `frames`, for a robot with these `roles`."""
+        """A batch of one `KeyframeMotion`, which starts in the halt pose and plays `frames`, for a robot with these `roles`."""
         halt = Keyframe(at=0, **dict(self.halt))
         in_order = [halt, *sorted(frames.values(), key=lambda frame: frame.at)]
-        motions = np.zeros(1, Motion.dtype)
+        motions = np.zeros(1, KeyframeMotion.dtype)
         motions["count"] = len(in_order)
-        pose = dict.fromkeys(ROLES, 0.0)
+        pose = dict.fromkeys(JOINT_ROLES, 0.0)
         for index, frame in enumerate(in_order):
             pose |= frame.angles()
             angles = pose if "left_shoulder_roll" in roles else _with_arms_forwards(pose, roles)

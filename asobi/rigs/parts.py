@@ -18,16 +18,16 @@ from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 
 # The heights of parts of the body, as fractions of a person's height, after Drillis and Contini (1966).
-CROTCH = 0.47
-HIP = 0.53
-SHOULDER = 0.818
-WAIST = 0.6  # assumed
+CROTCH_FRACTION = 0.47
+HIP_FRACTION = 0.53
+SHOULDER_FRACTION = 0.818
+WAIST_FRACTION = 0.6  # assumed
 STEEPEST_BEND = 1.0  # m that a person leans back for each metre above the waist; assumed
 # The shoulders of a person who leans back that far.
-BENT_SHOULDER_FRACTION = WAIST + (SHOULDER - WAIST) / sqrt(1 + STEEPEST_BEND**2)
+BENT_SHOULDER_FRACTION = WAIST_FRACTION + (SHOULDER_FRACTION - WAIST_FRACTION) / sqrt(1 + STEEPEST_BEND**2)
 
 TALLEST_PLAYER = 1.9  # m
-LOW = 0.35  # m. A lidar up to here sees the legs of a child of 0.8 m, and anybody who sits or crouches.
+LOW_LIDAR_HEIGHT = 0.35  # m. A lidar up to here sees the legs of a child of 0.8 m, and anybody who sits or crouches.
 BEAM_DROPOUT = 0.005  # the share of its beams that a simulated lidar loses; assumed
 
 Size = Annotated[float, Field(ge=0.05, le=1.0)]  # m
@@ -172,14 +172,14 @@ class Lidar(Keywords):
         to_left_side = 1j * base.radius - self.position
         to_right_side = -1j * base.radius - self.position
         widest_bearing = max(abs(phase(to_left_side)), abs(phase(to_right_side)))
-        return self.height <= LOW and widest_bearing <= radians(self.field_of_view) / 2
+        return self.height <= LOW_LIDAR_HEIGHT and widest_bearing <= radians(self.field_of_view) / 2
 
 
 class LowLidar(Lidar):
     """A second level lidar, which only the protective stop uses. It sees small children, whom the first one may miss.
     A real robot that has no lidar at 0.35 m or lower is limited to 0.25 m/s, unless its field is closed."""
 
-    height: Annotated[float, Field(ge=0.05, le=LOW)] = 0.3
+    height: Annotated[float, Field(ge=0.05, le=LOW_LIDAR_HEIGHT)] = 0.3
     """The height above the floor, in m."""
     topic: str = "/scan_low"
     """The topic of the scans. It is used only if the driver is "ros"."""
@@ -200,7 +200,7 @@ class LowLidar(Lidar):
             )
 
 
-def aligned(scan: Scan, lidar: Lidar, turn_rate: float) -> Scan:
+def to_robot_axes(scan: Scan, lidar: Lidar, turn_rate: float) -> Scan:
     """Convert a scan's angles from the lidar's axes to the robot's. Its origin stays at the lidar.
 
     The scan is also de-skewed for the robot's `turn_rate`, in rad/s, as if every beam were measured at the middle of
@@ -274,7 +274,7 @@ class CameraSettings(Keywords):
         return Lens(self.width, self.height, *self.focal_length, *self.centre, self.distortion)
 
 
-class Ground(Keywords):
+class PlayingField(Keywords):
     """The field on which the game is played. Positions are in metres from the mark on which the robot starts, with x
     ahead of the robot and y to its left."""
 
@@ -296,7 +296,7 @@ class Ground(Keywords):
 
     def why_no_contact(self, bottom: float, top: float) -> str:
         """The reason why an arm between these heights, in m, may not touch the players, or "" if it may."""
-        waist = WAIST * self.tallest_player
+        waist = WAIST_FRACTION * self.tallest_player
         shoulder = BENT_SHOULDER_FRACTION * self.shortest_player
         if bottom < waist:
             return f"its arm is below the waist of a player of {self.tallest_player:g} m, which is at {waist:.2f} m"

@@ -14,15 +14,15 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.options import Keywords, Span
 from asobi.core.records import Rows
-from asobi.perception.camera.lens import Eye, Pose
-from asobi.physics.table_tennis.racket import Reach
+from asobi.perception.camera.lens import CameraModel, Pose
+from asobi.physics.table_tennis.racket import RacketLimits
 from asobi.rigs.file import Rig
 from asobi.rigs.parts import Angle, CameraSettings, Coordinate, Ros
 
 TABLE_CLEARANCE = 0.005  # m, the least gap between the table and the racket's edge
 MIN_TRAVEL = 0.2  # m on each axis
 MAX_PITCH = 85  # degrees in the robot's frame. Closer to gimbal lock, the yaw swings wildly.
-LONGEST_DELAY = 0.1  # s
+MAX_RACKET_DELAY = 0.1  # s
 
 # The default markers around the middle one: eight on a circle of radius 0.05 m.
 _MARKER_RING = tuple(
@@ -36,7 +36,7 @@ SmallAngle = Annotated[float, Field(ge=-15, le=15)]  # degrees
 MarkerOffset = Annotated[float, Field(ge=-0.15, le=0.15)]  # m
 
 
-class Bat(Keywords):
+class RacketSettings(Keywords):
     """The robot's racket. Positions are those of the middle of its face, in the table's frame. That frame starts at the
     middle of the table's top, with x to the robot's right, y towards the player and z up."""
 
@@ -69,7 +69,7 @@ class Bat(Keywords):
     """How far the racket can turn away from facing the player, in yaw and in pitch, in degrees."""
     tilt_rate: Annotated[float, Field(ge=30, le=2000)] = 720
     """The top rate at which the racket turns, in degrees/s."""
-    delay: Annotated[float, Field(ge=0, le=LONGEST_DELAY)] = 0.0
+    delay: Annotated[float, Field(ge=0, le=MAX_RACKET_DELAY)] = 0.0
     """The time by which the racket lags its commands, in s. It is sent to where the ball will be after that time."""
     following_error: Annotated[float, Field(ge=0.005, le=0.2)] = 0.05
     """How far the racket may be from its commanded position, in m. A larger error is a fault."""
@@ -88,7 +88,7 @@ class Bat(Keywords):
                 raise ValueError(f"home has {axis} = {home:g}, which is not between {low:g} and {high:g}")
         return self
 
-    def reach(self) -> Rows[Reach]:
+    def reach(self) -> Rows[RacketLimits]:
         """The racket's workspace and limits in SI units, as a batch of one record."""
         low, high = zip(self.x, self.y, self.z, strict=True)
         converted = {
@@ -98,14 +98,14 @@ class Bat(Keywords):
             "max_tilt": radians(self.max_tilt),
             "tilt_rate": radians(self.tilt_rate),
         }
-        return Reach.one(**dict(self) | converted)
+        return RacketLimits.one(**dict(self) | converted)
 
 
 class RacketRos(Ros):
     """The ROS installation that the racket's controller uses."""
 
 
-class Guard(Keywords):
+class Safeguard(Keywords):
     """The safeguard that keeps people out of the racket's workspace: a fence with an interlock on its gate, or a light
     curtain. The robot cannot sense people, so a real one is limited to 0.25 m/s unless it has this safeguard or
     safety.hold_to_run."""
@@ -189,9 +189,9 @@ class FixedCamera(CameraSettings):
         return pose
 
     @property
-    def eye(self) -> Eye:
+    def camera_model(self) -> CameraModel:
         """The lens, the pose and the rate together, as perception takes them."""
-        return Eye(self.lens, self.pose, self.rate)
+        return CameraModel(self.lens, self.pose, self.rate)
 
 
 def _default_camera(focal_length: float, position: tuple[float, float, float], pitch: float, yaw: float) -> FixedCamera:
@@ -222,7 +222,7 @@ class FaceCamera(Keywords):
     """The number of frames a second."""
 
 
-class Skeletons(Keywords):
+class SkeletonTrackers(Keywords):
     """One or two trackers of the player's body. They must give the joints' positions in the table's frame."""
 
     port: str = ""
@@ -237,9 +237,9 @@ class PingPongRig(Rig):
     """A robot that returns table-tennis balls."""
 
     game: Literal["pingpong"] = "pingpong"
-    racket: Bat = Bat()
+    racket: RacketSettings = RacketSettings()
     ros: RacketRos = RacketRos()
-    guard: Guard = Guard()
+    guard: Safeguard = Safeguard()
     safety: RacketSafety = RacketSafety()
     ball: BallTracking = BallTracking()
     markers: Markers = Markers()
@@ -250,4 +250,4 @@ class PingPongRig(Rig):
     right: FixedCamera = _default_camera(1100, (0.6, -3.2, 1.5), pitch=28, yaw=108)
     player: FixedCamera = _default_camera(1300, (0, -0.55, 1.25), pitch=27, yaw=90)
     face: FaceCamera = FaceCamera()
-    skeleton: Skeletons = Skeletons()
+    skeleton: SkeletonTrackers = SkeletonTrackers()

@@ -9,12 +9,12 @@ from pydantic import Field, model_validator
 
 from asobi.rigs.file import Rig
 from asobi.rigs.parts import (
-    CROTCH,
-    SHOULDER,
-    Ground,
+    CROTCH_FRACTION,
+    SHOULDER_FRACTION,
     Height,
     Lidar,
     LowLidar,
+    PlayingField,
     Ros,
     Safety,
     Servo,
@@ -59,7 +59,7 @@ class Arms(ServoBus):
         return self
 
 
-class TagField(Ground):
+class TagField(PlayingField):
     """The field on which the game is played. Positions are in metres from the mark on which the robot starts, with x
     ahead of the robot and y to its left."""
 
@@ -98,16 +98,16 @@ class TagRig(Rig):
     @property
     def lidar_sees(self) -> Literal["torsos", "legs", "either"]:
         """The part of the players that is at the lidar's height. It is "either" if that depends on the player."""
-        if self.lidar.height > CROTCH * self.field.tallest_player:
+        if self.lidar.height > CROTCH_FRACTION * self.field.tallest_player:
             return "torsos"
-        return "legs" if self.lidar.height < CROTCH * self.field.shortest_player else "either"
+        return "legs" if self.lidar.height < CROTCH_FRACTION * self.field.shortest_player else "either"
 
     @model_validator(mode="after")
     def _check_heights(self) -> Self:
         shortest = self.field.shortest_player
         lidar_height = self.lidar.height
         arm_height = self.arms.height
-        highest = SHOULDER * shortest - STOOP_ALLOWANCE
+        highest = SHOULDER_FRACTION * shortest - STOOP_ALLOWANCE
         if lidar_height > highest:
             raise ValueError(
                 f"a lidar at {lidar_height} m would miss a player of {shortest} m; {highest:.2f} m is the most"

@@ -13,7 +13,7 @@ import torch
 from pydantic import TypeAdapter
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import write_whole
+from asobi.core.files import write_atomically
 from asobi.train.run import Run
 
 FORMAT = 2
@@ -56,7 +56,7 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     }
     serialised = BytesIO()  # torch's own writer does not say why a write failed
     torch.save(contents, serialised)
-    write_whole(path, serialised.getvalue())
+    write_atomically(path, serialised.getvalue())
 
 
 def read_checkpoint(path: Path) -> Checkpoint:

@@ -17,18 +17,18 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 from minari.storage import get_dataset_path
 
-from asobi.core.errors import AsobiError, about
-from asobi.core.files import reserved, scratch_folder, writing
+from asobi.core.errors import AsobiError, naming_file
+from asobi.core.files import reporting_write_errors, reserved, scratch_folder
 from asobi.core.options import merged
 from asobi.core.privacy import shareable_command, shareable_name, shareable_options
-from asobi.core.seeds import MAX_EPISODES, check_seed, practice_seed
+from asobi.core.seeds import MAX_EPISODES, check_seed, training_seed
 from asobi.envs.env import GameEnv
 from asobi.envs.input_files import input_files, names_code, restored_options, write_input_files
 from asobi.envs.vector import GameVectorEnv
-from asobi.evaluation.evaluate import make_env_for
+from asobi.evaluation.evaluate import make_env_for_episodes
 from asobi.evaluation.replay import Replay
-from asobi.evaluation.rollouts import Recorded, Rollout, played
-from asobi.policies.loading import load_seeded, policy_hash
+from asobi.evaluation.rollouts import RecordedRollouts, Rollout, play_rollouts
+from asobi.policies.loading import load_seeded_policy, policy_hash
 from asobi.train.hdf5_writing import add_episodes
 
 _ID = re.compile(r"(\w[-\w]+/)*\w[-\w]*-v(0|[1-9]\d*)")
@@ -56,9 +56,9 @@ def collect(
     """Write a dataset of episodes that no evaluation plays, and return what `asobi collect --json` prints."""
     if episodes > MAX_EPISODES:
         raise AsobiError(f"episodes must be at most {MAX_EPISODES}, not {episodes}")
-    first = practice_seed(check_seed(seed), "collect")
-    with closing(make_env_for(episodes, env_id, backend, options)) as env:
-        rollouts = played(env, load_seeded(policy, env, seed), range(first, first + episodes))
+    first = training_seed(check_seed(seed), "collect")
+    with closing(make_env_for_episodes(episodes, env_id, backend, options)) as env:
+        rollouts = play_rollouts(env, load_seeded_policy(policy, env, seed), range(first, first + episodes))
         world = env.batch.world
         origin = {"backend": backend, "policy_hash": policy_hash(policy, env.batch.entry), **world.conditions}
         return _write(
@@ -77,13 +77,13 @@ def collect_recording(path: Path, rig: Path | None, destination: Destination) ->
         header = replay.recording.header
         origin = {"backend": "robot", "emulate": header["emulated"], "unmeasured": header["unmeasured"]}
         origin = header["conditions"] | origin
-        return _write(Recorded(replay), replay.env, path.name, origin, destination, lambda done: None)
+        return _write(RecordedRollouts(replay), replay.env, path.name, origin, destination, lambda done: None)
 
 
 def recover(env_id: str, dataset_id: str, stored: Mapping[str, Any], **given: Any) -> GameEnv:
     """The environment of a dataset that holds input files, wherever it lies. Datasets store this function's name."""
     folder = get_dataset_path(dataset_id)
-    with about(folder):
+    with naming_file(folder):
         options = restored_options(env_id, stored, folder, given)
     return GameEnv(env_id, **merged(options, given))
 
@@ -139,7 +139,7 @@ def _write(
 
     with reserved(folder), scratch_folder(folder) as scratch:
         write_input_files(scratch, files)
-        with writing(folder):
+        with reporting_write_errors(folder):
             storage = MinariStorage.new(scratch / "data", env.single_observation_space, space, spec)
             storage.update_metadata(metadata)
         add_episodes(storage, buffers(), folder)

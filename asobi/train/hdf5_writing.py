@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from asobi.core.files import writing
+from asobi.core.files import reporting_write_errors
 
 EPISODES_AT_ONCE = 256
 
@@ -63,7 +63,7 @@ def add_episodes(storage: Any, episodes: Iterable[Any], dataset: Path) -> None:
     with _FailureDeferringFile(storage._file_path) as file, ThreadPoolExecutor(1) as writer:
         storage._file_path = file
         while chunk := list(islice(unsent, EPISODES_AT_ONCE)):
-            with writing(dataset):
+            with reporting_write_errors(dataset):
                 writer.submit(storage.update_episodes, chunk).result()
                 if file.failure:
                     raise file.failure

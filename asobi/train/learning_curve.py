@@ -10,7 +10,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from asobi.core.files import GrowingFile, replacing
+from asobi.core.files import AppendOnlyFile, replacing_atomically
 from asobi.evaluation.tables import write_csv
 
 TABLE = "curve.csv"
@@ -32,7 +32,7 @@ def write_curve(folder: Path, curve: list[dict[str, float]], title: str) -> None
         plot.grid(alpha=0.3)
     plots[0].set(ylim=(0, 1))
     plots[0].yaxis.set_major_formatter(PercentFormatter(1))
-    with replacing(folder / PICTURE) as scratch:
+    with replacing_atomically(folder / PICTURE) as scratch:
         figure.savefig(scratch, dpi=110)
 
 
@@ -43,7 +43,7 @@ class TensorBoardWriter(KVWriter):
     """
 
     def __init__(self, folder: Path) -> None:
-        self._file = GrowingFile(folder / f"events.out.tfevents.{time.time():.6f}")
+        self._file = AppendOnlyFile(folder / f"events.out.tfevents.{time.time():.6f}")
         self._records = RecordWriter(self._file)
         self._add(file_version="brain.Event:2")
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import locked_folder, write_whole
+from asobi.core.files import locked_folder, write_atomically
 from asobi.envs.input_files import INPUTS
 from asobi.evaluation.parallel.workers import Workers
 from asobi.policies.file import POLICY_FILE
@@ -20,14 +20,14 @@ MAX_SEEDS = 10_000
 Files = dict[Path, bytes]
 
 
-def plan(request: Request, count: int, folder: Path, *, resume: bool, away: bool) -> dict[Path, Request]:
-    """The request for each seed, by its folder. Workers that are `away`, on a cluster, need relative paths."""
+def plan(request: Request, count: int, folder: Path, *, resume: bool, remote: bool) -> dict[Path, Request]:
+    """The request for each seed, by its folder. Workers that are `remote`, on a cluster, need relative paths."""
     if count > MAX_SEEDS:
         raise AsobiError(f"--seeds must be at most {MAX_SEEDS:,}, not {count:,}")
     if (folder / POLICY_FILE).exists():
         raise AsobiError(f"{folder} already holds a single run; choose another --out")
     first = request.seed or 0
-    folder = Path(os.path.relpath(folder)) if away else folder
+    folder = Path(os.path.relpath(folder)) if remote else folder
     runs = {folder / f"seed-{seed}": replace(request, seed=seed) for seed in range(first, first + count)}
     for seed_folder, request in runs.items():
         with locked_folder(seed_folder):
@@ -35,20 +35,20 @@ def plan(request: Request, count: int, folder: Path, *, resume: bool, away: bool
     return runs
 
 
-def train(runs: dict[Path, Request], workers: Workers, progress: Callable[[int], None], *, away: bool) -> None:
-    """Train every seed. A worker that is `away` gets a copy of its run's files, and returns only a finished run."""
-    job = _train_on_cluster if away else _train_locally
+def train(runs: dict[Path, Request], workers: Workers, progress: Callable[[int], None], *, remote: bool) -> None:
+    """Train every seed. A worker that is `remote` gets a copy of its run's files, and returns only a finished run."""
+    job = _train_on_cluster if remote else _train_locally
     tasks = [
-        (request, seed_folder, _files_in(seed_folder)) if away else (request, seed_folder)
+        (request, seed_folder, _files_in(seed_folder)) if remote else (request, seed_folder)
         for seed_folder, request in runs.items()
     ]
     with ExitStack() as locks:
-        if away:  # workers on this machine lock their own folders
+        if remote:  # workers on this machine lock their own folders
             for seed_folder in runs:
                 locks.enter_context(locked_folder(seed_folder))
-        for done, (_, files) in enumerate(workers.each(job, tasks), 1):
+        for done, (_, files) in enumerate(workers.run_tasks(job, tasks), 1):
             for path in sorted(files, key=_writing_order):
-                write_whole(path, files[path])
+                write_atomically(path, files[path])
             progress(done)
 
 
@@ -65,7 +65,7 @@ def _files_in(folder: Path) -> list[Path]:
 def _train_locally(request: Request, folder: Path) -> Files:
     """Train one seed. If the worker is killed, the next one resumes from the checkpoint."""
     with locked_folder(folder):
-        pipeline.follow(request, pipeline.plan(request, folder, resume=True), folder, lambda *_: None)
+        pipeline.run_stages(request, pipeline.plan(request, folder, resume=True), folder, lambda *_: None)
     return {}
 
 

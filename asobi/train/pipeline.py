@@ -8,13 +8,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
 
-from asobi.core.errors import AsobiError, about
+from asobi.core.errors import AsobiError, naming_file
 from asobi.core.files import locked_folder
 from asobi.core.options import merged
 from asobi.core.registry import GeneratedFile, find_entry
 from asobi.envs.input_files import INPUTS, names_code, restored_options, with_rig_read
 from asobi.evaluation.evaluate import make_batch_env
-from asobi.policies.file import POLICY_FILE, contents_of, read_contents, write_contents
+from asobi.policies.file import POLICY_FILE, make_contents, read_contents, write_contents
 from asobi.policies.loading import load_policy
 from asobi.train import training
 from asobi.train.algorithms import DEFAULT_ALGORITHM, make_recipe
@@ -109,7 +109,7 @@ def _with_stored_changes(request: Request, folder: Path) -> Request:
     stored = read_checkpoint(first_stage / CHECKPOINT_FILE).run
     if stored.recipe_changes is None:  # format 1
         return request
-    with about(first_stage):
+    with naming_file(first_stage):
         options = restored_options(request.env, stored.recipe_changes.options, first_stage, request.options)
     seed = stored.seed if request.seed is None else request.seed
     parameters = stored.recipe_changes.parameters
@@ -171,7 +171,7 @@ def _check_teacher(run: Run) -> None:
         ) from error
 
 
-def follow(request: Request, stages: list[PlannedStage], folder: Path, progress: Progress) -> str:
+def run_stages(request: Request, stages: list[PlannedStage], folder: Path, progress: Progress) -> str:
     """Train each stage in turn, and leave the policy in `folder`. Return the command that the policy file records."""
     steps_before = 0
     for stage_folder, run in stages:
@@ -189,7 +189,7 @@ def _join_parts(request: Request, folder: Path) -> str:
     command = command_line("train", entry.name, {"seed": request.seed or 0}, request.parameters, request.options)
     parts = {part: read_contents(folder / part / POLICY_FILE) for part in entry.parts}
     batch = make_batch_env(entry.id, 1, "fast", request.options).batch
-    write_contents(folder / POLICY_FILE, *contents_of(parts, batch, command))
+    write_contents(folder / POLICY_FILE, *make_contents(parts, batch, command))
     return command
 
 

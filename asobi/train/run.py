@@ -8,14 +8,14 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, Self
 
-from asobi.core.errors import AsobiError, about
+from asobi.core.errors import AsobiError, naming_file
 from asobi.core.options import merged
 from asobi.core.privacy import shareable_command, shareable_name, shareable_options
 from asobi.core.registry import find_entry
 from asobi.core.seeds import check_seed
 from asobi.envs.input_files import comparable_options, restored_options
 from asobi.evaluation.evaluate import make_batch_env
-from asobi.policies.file import Training
+from asobi.policies.file import TrainingInfo
 from asobi.train.algorithms import DEFAULT_ALGORITHM, find_algorithm, make_recipe
 from asobi.train.recipes import Recipe
 
@@ -99,7 +99,7 @@ class Run:
         stored = vars(self) | {"init": self.init and PurePath(self.init).name}
         _check_same(stored, {name: value for name, value in given.items() if value is not None})
         plan = partial(self.plan, self.env, self.algo, self.seed, None)
-        with about(folder):
+        with naming_file(folder):
             original = plan(self.parameters, restored_options(self.env, self.options, folder, options))
         asked = plan({**self.parameters, **parameters}, merged(original.options, options))
         steps = asked.parameters["steps"]
@@ -108,10 +108,10 @@ class Run:
         command = self.command.replace(f"--steps {original.parameters['steps']} ", f"--steps {steps} ", 1)
         return replace(self, parameters=asked.parameters, options=original.options, command=command)
 
-    def summary(self, steps: int) -> Training:
+    def summary(self, steps: int) -> TrainingInfo:
         """What a policy file says about this run, once it has taken `steps`."""
         taught = self.init is not None or find_algorithm(self.algo).learns_from_labels
-        return Training(algo=self.algo, seed=self.seed, steps=steps, taught=taught, parameters=self.parameters)
+        return TrainingInfo(algo=self.algo, seed=self.seed, steps=steps, taught=taught, parameters=self.parameters)
 
     @property
     def recipe(self) -> Recipe:

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Protocol
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import check_new
+from asobi.core.files import check_does_not_exist
 from asobi.core.registry import GeneratedFile, find_entry
 from asobi.envs.input_files import input_files, write_input_files
 from asobi.policies.file import POLICY_FILE
@@ -23,7 +23,7 @@ class Trainer(Protocol):
         """Train until `run.recipe.steps`, from the `checkpoint` if there is one, and return the whole learning curve.
 
         Write the checkpoint and the policy file into `folder` from time to time, and at the end. Take environment seeds
-        from `asobi.core.seeds.practice_seed`, so that no evaluation episode is trained on.
+        from `asobi.core.seeds.training_seed`, so that no evaluation episode is trained on.
         """
 
 
@@ -70,7 +70,7 @@ def check_holds_no_results(folder: Path) -> None:
     if (folder / POLICY_FILE).exists():
         raise AsobiError(f"{folder} holds a policy, and no checkpoint to resume from; choose another --out")
     for name in CURVE_FILES:
-        check_new(folder / name)
+        check_does_not_exist(folder / name)
 
 
 def train(run: Run, folder: Path, progress: Progress | None = None) -> Path:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from asobi.analysis.people_report import follow_people
+from asobi.analysis.people_report import track_people
 from asobi.perception.lidar.bags import open_bag
 from tests.support.bags import EPOCH, BagWriter
 from tests.support.helpers import ROOT, python
@@ -80,7 +80,7 @@ def test_odometry_and_the_mount_keep_someone_standing_still(name, upside_down, t
             scan = cast(person("torsos", -2 + 1j), ROOM, at=at, heading=3 + time, view=360, time=time)
             bag.scan(replace(scan, first_angle=-scan.first_angle, step=-scan.step) if upside_down else scan)
     with open_bag(tmp_path / name) as bag:
-        moments = list(follow_people(bag))
+        moments = list(track_people(bag))
     assert bag.motion == "motion from /odom"
     assert max(abs(moment.people[0].velocity) for moment in moments[10:]) < 0.15
     local = (-2 + 1j - at) * np.exp(-1j * (3 + time))

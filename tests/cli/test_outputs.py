@@ -15,7 +15,7 @@ from asobi.envs.batch import Batch
 from asobi.evaluation.video import write_video
 from asobi.hardware.robots.goalie.dry_run import ShotLog
 from asobi.hardware.robots.rally.studies import Questionnaire
-from asobi.hardware.safety.operators import Nobody
+from asobi.hardware.safety.operators import AutoOperator
 from asobi.perception.skill.skeletons import JOINTS
 from asobi.perception.skill.swing_files import SwingLog
 from asobi.train.tuning.trials import Journal
@@ -142,7 +142,7 @@ def test_an_interrupted_benchmark_does_not_block_its_folder(cli, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("asobi.evaluation.benchmark.run.page", interrupt)
+        patch.setattr("asobi.evaluation.benchmark.run.html_report", interrupt)
         assert cli(*BENCH.split(), "--out", "out")[0] == 130
     with disk_full_at(5000):
         assert "cannot write out/" in one_line(cli(*BENCH.split(), "--out", "out")[2])
@@ -213,7 +213,7 @@ def log_skeletons(path):
 
 
 def log_answers(path):
-    operator = Nobody()
+    operator = AutoOperator()
     operator.measure = lambda question: 1.0
     with closing(Questionnaire(path, operator)) as log:
         while True:

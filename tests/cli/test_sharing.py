@@ -19,8 +19,8 @@ from asobi.core.privacy import RIG_FILE_SETTINGS
 from asobi.core.registry import SHIPPED_POLICIES
 from asobi.policies.file import read_contents
 from asobi.rigs.file import FilePath
-from asobi.rigs.goalie import OP3
-from asobi.rigs.keyframes import PAPERS
+from asobi.rigs.goalie import OP3_URDF
+from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
 from tests.support.helpers import ROOT, TINY, contents_below, python, write_tracks
 
 SAMPLES = ROOT / "tests/frozen/files"
@@ -40,8 +40,10 @@ def mine(cli, tmp_path):
     (folder / "meshes").mkdir()
     (folder / "meshes/nose.obj").write_text(TETRAHEDRON)
     nose = '<collision><geometry><mesh filename="package://robot/meshes/nose.obj"/></geometry></collision>'
-    (folder / "own.urdf").write_text(OP3.read_text("utf-8").replace("<collision>", f"{nose}<collision>", 1), "utf-8")
-    shutil.copy(PAPERS, folder / "own.toml")
+    (folder / "own.urdf").write_text(
+        OP3_URDF.read_text("utf-8").replace("<collision>", f"{nose}<collision>", 1), "utf-8"
+    )
+    shutil.copy(DEFAULT_KEYFRAMES, folder / "own.toml")
     body = 'body = {urdf = "own.urdf", keyframes = "own.toml"}'
     (folder / "goalie.toml").write_text(f'format = 1\ngame = "goalie"\n{body}\nbus.port = "{SECRETS[0]}"')
     ports = f'base.port = "{SECRETS[0]}"\nlidar.port = "{SECRETS[1]}:10940"\nlidar.topic = "/front/scan"'

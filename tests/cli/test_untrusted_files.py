@@ -11,8 +11,8 @@ import pytest
 import torch
 from mcap.writer import Writer
 
-from asobi.rigs.goalie import OP3
-from asobi.rigs.keyframes import PAPERS
+from asobi.rigs.goalie import OP3_URDF
+from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
 from tests.support.helpers import ROOT, TINY, write_tracks
 
 SAMPLES = ROOT / "tests/frozen/files"
@@ -82,8 +82,8 @@ def test_a_named_module_can_import_its_siblings_later_and_a_library_that_it_call
         ("PingPongRally-v0", {"players": "marker:Plodders"}, "no robot records"),
         ("Tag-v0", {"tracks": "people.csv"}, "no copy of its tracks"),
         ("Tag-v0", {"rig": "tag.toml"}, "its rig is not a table"),
-        ("Goalie-v0", {"rig": {"body": {"keyframes": str(PAPERS)}}}, "no copy of its keyframes"),
-        ("Goalie-v0", {"rig": {"body": {"urdf": str(OP3)}}}, "no copy of its urdf"),
+        ("Goalie-v0", {"rig": {"body": {"keyframes": str(DEFAULT_KEYFRAMES)}}}, "no copy of its keyframes"),
+        ("Goalie-v0", {"rig": {"body": {"urdf": str(OP3_URDF)}}}, "no copy of its urdf"),
         ("Tag-v0", [], "damaged header: options"),
         (["Tag-v0"], {}, "damaged header: env"),
     ],

@@ -8,10 +8,10 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 from scipy import stats
 
-from asobi.core.files import replacing
+from asobi.core.files import replacing_atomically
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform
-from asobi.core.seeds import MAX_EPISODES, evaluation_seeds, practice_seed
+from asobi.core.seeds import MAX_EPISODES, evaluation_seeds, training_seed
 from tests.support.helpers import ROOT, disk_full_at, python
 
 
@@ -137,7 +137,7 @@ def test_normal_pairs_are_standard_and_independent():
 def test_evaluation_shares_no_seed_with_users_trainers_or_another_evaluation():
     assert evaluation_seeds(0, 1)[0] > 2**32 + 65_536
     assert evaluation_seeds(0, MAX_EPISODES)[-1] < evaluation_seeds(1, 1)[0]
-    practice = sorted(practice_seed(seed, purpose) for seed in range(100) for purpose in ("train", "tune"))
+    practice = sorted(training_seed(seed, purpose) for seed in range(100) for purpose in ("train", "tune"))
     assert evaluation_seeds(2**32 - 1, MAX_EPISODES)[-1] < 2**53 < practice[0]
     assert np.diff(practice).min() > 65_536
 
@@ -145,7 +145,7 @@ def test_evaluation_shares_no_seed_with_users_trainers_or_another_evaluation():
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
     path = tmp_path / "policy"
     path.write_text("old")
-    with pytest.raises(KeyboardInterrupt), replacing(path) as scratch:
+    with pytest.raises(KeyboardInterrupt), replacing_atomically(path) as scratch:
         scratch.write_text("half of the n")
         raise KeyboardInterrupt
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

@@ -14,10 +14,10 @@ import asobi
 from asobi.core.registry import SHIPPED_POLICIES, find_entry
 from asobi.evaluation.benchmark.statistics import Bootstrap, overall_score, percentile_interval
 from asobi.evaluation.evaluate import Evaluation, make_batch_env
-from asobi.evaluation.statistics import estimate
+from asobi.evaluation.statistics import estimate_mean
 from asobi.games import ENTRIES
 from asobi.policies.file import read_contents, write_contents
-from asobi.policies.loading import load_seeded
+from asobi.policies.loading import load_seeded_policy
 from asobi.train import pipeline
 from tests.support.helpers import TINY, standings
 
@@ -27,7 +27,7 @@ OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking",
 
 def run_of(returns):
     returns = np.array(returns, float)
-    return Evaluation("", "", None, "fast", 0, {}, {"return": estimate(returns)}, {"return": returns})
+    return Evaluation("", "", None, "fast", 0, {}, {"return": estimate_mean(returns)}, {"return": returns})
 
 
 class Bare:
@@ -70,7 +70,7 @@ def test_a_seed_that_does_not_define_a_metric_is_left_out_of_its_mean():
 
 def test_seeds_that_never_succeed_keep_an_interval():
     never = np.zeros(100, bool)
-    run = Evaluation("", "", None, "fast", 0, {}, {"success": estimate(never)}, {"success": never})
+    run = Evaluation("", "", None, "fast", 0, {}, {"success": estimate_mean(never)}, {"success": never})
     assert Bootstrap(100, 0).metrics("a", [run, run])["success"].high == pytest.approx(0.037, abs=0.001)  # Wilson's
 
 
@@ -160,7 +160,9 @@ def test_a_model_of_another_kind_is_told_what_to_do(cli):
 
 def test_random_draws_from_the_seed():
     env = make_batch_env("Tag-v0", 1, "fast", {})
-    first, again, other = (load_seeded("random", env, seed).predict(np.zeros(1))[0].tolist() for seed in (1, 1, 2))
+    first, again, other = (
+        load_seeded_policy("random", env, seed).predict(np.zeros(1))[0].tolist() for seed in (1, 1, 2)
+    )
     assert first == again != other
 
 

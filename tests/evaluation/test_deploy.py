@@ -20,7 +20,7 @@ import asobi
 from asobi.hardware.clock import SteppedClock, WallClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.recording.file import TYPES, Recording
-from asobi.hardware.robots.tag.emulation import Emulation
+from asobi.hardware.robots.tag.emulation import TagEmulation
 from asobi.hardware.robots.tag.robot_type import TagRobotType
 from asobi.hardware.safety.operators import KeyboardOperator
 from asobi.rigs.file import read_rig
@@ -133,8 +133,8 @@ def test_a_policy_that_breaks_is_named_and_the_robot_is_left_safe(cli, rig, monk
         close(emulation)
 
     ends = []
-    close = Emulation.close
-    monkeypatch.setattr(Emulation, "close", note_and_close)
+    close = TagEmulation.close
+    monkeypatch.setattr(TagEmulation, "close", note_and_close)
     status, output, error = cli("deploy", rig, f"{__name__}:make_{name}", "--emulate")
     assert (status, output) == (2, "")
     assert error.startswith("asobi: policy: ") and cause in error
@@ -190,7 +190,7 @@ def test_check_finds_each_device(cli, rig):
 
 
 def test_check_names_a_wrong_id_and_goes_on_to_the_rest_without_moving():
-    with closing(Emulation(TagRig(), 4.0)) as emulation:
+    with closing(TagEmulation(TagRig(), 4.0)) as emulation:
         settings = emulation.rig.model_dump()
         settings["arms"]["right"]["id"] = 7
         settings["lidar"]["yaw"] = 90

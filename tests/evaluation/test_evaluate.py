@@ -11,22 +11,22 @@ from scipy import stats
 import asobi
 from asobi.core.registry import SHIPPED_POLICIES
 from asobi.envs.batch import world_type
-from asobi.evaluation.statistics import Estimate, estimate
+from asobi.evaluation.statistics import Estimate, estimate_mean
 from tests.support.helpers import mean
 from tests.support.sweeps import SWEEPS
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 10), (7, 10), (10, 10), (970, 1000)])
 def test_a_share_gets_wilsons_interval(hits, count):
-    found = estimate(np.arange(count) < hits)
+    found = estimate_mean(np.arange(count) < hits)
     assert (found.low, found.high) == pytest.approx(stats.binomtest(hits, count).proportion_ci(method="wilson"))
 
 
 def test_a_number_gets_students_interval_over_the_episodes_that_have_it():
-    found = estimate(np.array([1.0, np.nan, 2.0, 6.0]))
+    found = estimate_mean(np.array([1.0, np.nan, 2.0, 6.0]))
     assert (found.low, found.high) == pytest.approx(stats.ttest_1samp([1, 2, 6], 0).confidence_interval())
-    assert estimate(np.array([np.nan, 4.0])) == Estimate(4.0, None, None)
-    assert estimate(np.array([np.nan])) == Estimate(None, None, None)
+    assert estimate_mean(np.array([np.nan, 4.0])) == Estimate(4.0, None, None)
+    assert estimate_mean(np.array([np.nan])) == Estimate(None, None, None)
 
 
 def test_each_episode_can_be_replayed_by_hand_from_its_seed(entry, monkeypatch):

@@ -14,13 +14,13 @@ from safetensors.numpy import load_file
 from asobi import AsobiError
 from asobi.core.registry import SHIPPED_POLICIES
 from asobi.core.seeds import check_seed
-from asobi.evaluation.evaluate import evaluate_with
+from asobi.evaluation.evaluate import evaluate_with_options
 from asobi.evaluation.parallel.workers import open_workers
 from asobi.policies.file import read_contents
-from asobi.rigs.keyframes import PAPERS
+from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
 from asobi.train.tuning import trials
 from asobi.train.tuning.trials import Journal
-from asobi.train.tuning.tune import FINALISTS, Budget, tune_baseline
+from asobi.train.tuning.tune import FINALISTS, SearchSettings, tune_baseline
 from tests.support.helpers import ROOT, TINY, python, standings, write_tracks
 from tests.support.ray_cluster import HOST, free_port, kill_all_with, processes_with, wait_for
 from tests.support.worker_jobs import meet, square_and_note, whereabouts
@@ -41,7 +41,7 @@ def workers(request, tmp_path, monkeypatch):
 def search(folder, workers, progress=lambda *_: None):
     """`SEARCH`, without the command."""
     tune_baseline(
-        "Tag-v0", folder / POLICY, {}, Budget(TRIALS, 32, 0, workers, folder / JOURNAL, False, progress), None
+        "Tag-v0", folder / POLICY, {}, SearchSettings(TRIALS, 32, 0, workers, folder / JOURNAL, False, progress), None
     )
     return outcome(folder)
 
@@ -67,25 +67,25 @@ def start(code, folder):
 def test_by_default_there_is_a_worker_for_each_usable_core_and_a_lone_task_runs_here(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 2, 5})
     with open_workers(None, None) as workers:
-        assert (workers.count, list(workers.each(os.getpid, [()]))) == (3, [(0, os.getpid())])
+        assert (workers.count, list(workers.run_tasks(os.getpid, [()]))) == (3, [(0, os.getpid())])
 
 
 def test_tasks_run_at_once_on_one_thread_each_and_print_nothing(workers, tmp_path, capfd):
-    places = [place for _, place in workers.each(meet, [(name, tmp_path, 1) for name in "ab"])]
+    places = [place for _, place in workers.run_tasks(meet, [(name, tmp_path, 1) for name in "ab"])]
     assert len({os.getpid(), *(process for process, _, _ in places)}) == 3
     assert ([threads for _, _, threads in places], capfd.readouterr()) == (["1", "1"], ("", ""))
     with pytest.raises(AsobiError, match=r"^seed must be a whole number from 0 to \d+, not -1$"):
-        list(workers.each(check_seed, [(-1,), (1,)]))
+        list(workers.run_tasks(check_seed, [(-1,), (1,)]))
     with pytest.raises(ZeroDivisionError):
-        list(workers.each(divmod, [(1, 0), (1, 1)]))
+        list(workers.run_tasks(divmod, [(1, 0), (1, 1)]))
 
 
 def test_a_killed_workers_task_runs_again_but_not_for_ever_and_no_other_does(workers, tmp_path, capfd):
-    results = workers.each(square_and_note, [(number, tmp_path, number == 2) for number in range(4)])
+    results = workers.run_tasks(square_and_note, [(number, tmp_path, number == 2) for number in range(4)])
     assert sorted(results) == [(0, 0), (1, 1), (2, 4), (3, 9)]
     assert sorted(file.name for file in tmp_path.iterdir()) == ["0-0", "1-0", "2-0", "2-1", "3-0"]
     with pytest.raises(AsobiError, match="died 3 times"):
-        list(workers.each(square_and_note, [(7, tmp_path, 99), (8, tmp_path)]))
+        list(workers.run_tasks(square_and_note, [(7, tmp_path, 99), (8, tmp_path)]))
     assert (len(list(tmp_path.glob("7-*"))), capfd.readouterr().out) == (3, "")
 
 
@@ -95,7 +95,7 @@ def test_workers_save_their_work_and_end_when_their_owner_does(tmp_path, blow):
 from tests.support.worker_jobs import linger
 from asobi.evaluation.parallel.workers import open_workers
 with open_workers(2, None) as workers:
-    list(workers.each(linger, [("a",), ("b",), ("c",)]))
+    list(workers.run_tasks(linger, [("a",), ("b",), ("c",)]))
 """
     program, mark = start(code, tmp_path)
     try:
@@ -118,32 +118,32 @@ def test_a_users_modules_and_files_give_the_same_results_in_a_worker(workers, tm
         "import my_speed\nfrom tests.support import helpers\nmake = lambda env: helpers.Constant(my_speed.SPEED, 0)"
     )
     write_tracks(tmp_path / "people.csv", [(step / 10, 1, step / 20, 0) for step in range(300)])
-    (work / "own.toml").write_text(PAPERS.read_text())
+    (work / "own.toml").write_text(DEFAULT_KEYFRAMES.read_text())
     (work / "goalie.toml").write_text('format = 1\ngame = "goalie"\n[body]\nkeyframes = "own.toml"')
     tasks = [
         ("Tag-v0", "my_policy:make", {"tracks": "../people.csv"}, 8, 0, "fast"),
         ("Goalie-v0", "jump-rule", {"rig": "rigs/goalie.toml"}, 8, 0, "fast"),
     ]
-    for index, result in workers.each(evaluate_with, tasks):
-        assert result.metrics == evaluate_with(*tasks[index]).metrics
-    for _, (folder, source) in workers.each(whereabouts, [("my_policy:make",)] * 2):
+    for index, result in workers.run_tasks(evaluate_with_options, tasks):
+        assert result.metrics == evaluate_with_options(*tasks[index]).metrics
+    for _, (folder, source) in workers.run_tasks(whereabouts, [("my_policy:make",)] * 2):
         assert (source, folder == Path.cwd()) == (folder, "local" in request.node.name)
 
 
 def test_a_worker_finds_no_module_in_the_current_folder_that_the_user_did_not_name(workers):
     Path("unnamed.py").touch()
-    assert [spec for _, spec in workers.each(find_spec, [("unnamed",)] * 2)] == [None, None]
+    assert [spec for _, spec in workers.run_tasks(find_spec, [("unnamed",)] * 2)] == [None, None]
 
 
 def test_a_file_with_an_absolute_path_must_be_the_same_on_the_node(cluster, tmp_path):
     with open_workers(None, cluster.address) as workers:
         (file := tmp_path / "a").write_text("mine")
-        assert list(workers.each(Path.read_text, [(file,)])) == [(0, "mine")]
+        assert list(workers.run_tasks(Path.read_text, [(file,)])) == [(0, "mine")]
         sent = file.stat()
         file.write_text("the node's")
         os.utime(file, ns=(sent.st_atime_ns, sent.st_mtime_ns))  # so that only the node notices
         with pytest.raises(AsobiError, match=f"a node lacks {file}, or its copy differs"):
-            list(workers.each(Path.read_text, [(file,)]))
+            list(workers.run_tasks(Path.read_text, [(file,)]))
 
 
 def test_a_wrong_address_gets_one_line(cli, tmp_path, monkeypatch):
@@ -174,7 +174,7 @@ def test_a_search_on_ray_is_the_same_though_a_worker_and_then_a_node_are_killed(
     (meeting := tmp_path / "meeting").mkdir()
     try:
         with open_workers(None, cluster.address) as workers:
-            met = workers.each(meet, [(name, meeting, 1) for name in "ab"])
+            met = workers.run_tasks(meet, [(name, meeting, 1) for name in "ab"])
             places = [(node, process) for _, (process, node, _) in met]
             assert set(dict(places)) == {cluster.head, cluster.other}
             assert search(tmp_path, workers, kill) == undisturbed

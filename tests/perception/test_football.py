@@ -5,10 +5,10 @@ from goalie_real import fit_kick
 from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
-from asobi.envs.goalie.camera_model import View
+from asobi.envs.goalie.camera_model import CameraRenderer
 from asobi.perception import find_ball
-from asobi.perception.camera.lens import C920, Lens, meet_plane, rays, to_pixel
-from asobi.perception.football.tracker import BallFollower
+from asobi.perception.camera.lens import C920, Lens, intersect_plane, pixel_rays, to_pixel
+from asobi.perception.football.tracker import BallTracker
 from tests.support.frames import CHANGES, PAINTS, head, in_box, real_frames
 from tests.support.helpers import python
 
@@ -21,12 +21,12 @@ GREEN = (40, 130, 50)
 
 
 def on_ground(pixel, lens, pose, height):
-    return meet_plane(rays(pixel, lens), pose, height)
+    return intersect_plane(pixel_rays(pixel, lens), pose, height)
 
 
 def frame(place, pose=None, ball="white", lens=C920, radius=RADIUS, seed=0, noise=1.0):
     pose = head() if pose is None else pose
-    return View(lens, radius, ball, noise, seed).frame(pose, (place.real, place.imag, radius), TURNED)
+    return CameraRenderer(lens, radius, ball, noise, seed).frame(pose, (place.real, place.imag, radius), TURNED)
 
 
 def lawn():
@@ -69,8 +69,8 @@ def test_projection_agrees_with_opencvs_both_ways(place):
         (lambda: find_ball(lawn()[:0]), r"\(0, 640, 3\)"),
         (lambda: Lens(640, 360, 0, 450, 320, 180), "above zero"),
         (lambda: Lens(640, 360, 450, 450, 320, 180, (0.1, 0.2)), "not 2 numbers"),
-        (lambda: BallFollower(C920, RADIUS).see(lawn()[:300], head()), "640 x 300.*640 x 360"),
-        (lambda: View(C920, RADIUS, "ornage", 1.0, 0), "did you mean 'orange'"),
+        (lambda: BallTracker(C920, RADIUS).see(lawn()[:300], head()), "640 x 300.*640 x 360"),
+        (lambda: CameraRenderer(C920, RADIUS, "ornage", 1.0, 0), "did you mean 'orange'"),
     ],
 )
 def test_bad_input_is_named(call, cause):
@@ -130,7 +130,7 @@ def test_the_lines_are_drawn_where_the_field_has_them():
 
 
 def test_a_seed_fixes_the_frames_and_each_has_its_own_noise():
-    view = View(C920, RADIUS, "white", 2.0, 0)
+    view = CameraRenderer(C920, RADIUS, "white", 2.0, 0)
     first, second = (view.frame(head(), (1, 0, RADIUS), TURNED) for _ in range(2))
     assert np.array_equal(first, frame(1 + 0j, noise=2.0))
     assert not np.array_equal(frame(1 + 0j, noise=0.0), frame(1 + 0j, noise=0.0, seed=1))
@@ -138,7 +138,7 @@ def test_a_seed_fixes_the_frames_and_each_has_its_own_noise():
 
 
 def test_a_head_that_creeps_gets_a_new_background():
-    view = View(C920, RADIUS, "white", 0.0, 0)
+    view = CameraRenderer(C920, RADIUS, "white", 0.0, 0)
     for tilt in np.linspace(24, 24.3, 60):  # each step is a twenty-fifth of a pixel
         image = view.frame(head(tilt), (1, 0, RADIUS), TURNED)
     assert abs(image.astype(int) - frame(1 + 0j, head(24.3), noise=0.0)).mean() < 1  # the first is 8 levels off
@@ -146,8 +146,8 @@ def test_a_head_that_creeps_gets_a_new_background():
 
 @pytest.mark.parametrize(("ball", "lens", "radius"), [("white", C920, RADIUS), ("orange", BARREL, 0.115)])
 def test_a_shot_is_followed_over_the_lines_within_a_pixel(ball, lens, radius):
-    view = View(lens, radius, ball, 1.0, 0)
-    follower = BallFollower(lens, radius)
+    view = CameraRenderer(lens, radius, ball, 1.0, 0)
+    follower = BallTracker(lens, radius)
     for index, place in enumerate(np.linspace(4 + 0.3j, 0.55 - 0.2j, 30)):
         pose = head(pan=-index / 5)
         seen = follower.see(view.frame(pose, (place.real, place.imag, radius), TURNED), pose)
@@ -155,7 +155,7 @@ def test_a_shot_is_followed_over_the_lines_within_a_pixel(ball, lens, radius):
 
 
 def test_a_ball_that_jumps_or_comes_back_is_found_again():
-    follower = BallFollower(C920, RADIUS)
+    follower = BallTracker(C920, RADIUS)
     seen = [follower.see(frame(place), head()) for place in (2 + 1j, 1 - 0.4j, -1 + 0j, 1.5 + 0j)]
     assert seen == pytest.approx([2 + 1j, 1 - 0.4j, None, 1.5], abs=0.01)
 
@@ -164,4 +164,4 @@ def test_a_ball_that_jumps_or_comes_back_is_found_again():
 def test_a_ball_of_the_wrong_size_for_its_range_is_passed_over(radius):
     image = frame(1 + 0j, radius=radius)
     assert find_ball(image)
-    assert BallFollower(C920, RADIUS).see(image, head()) is None
+    assert BallTracker(C920, RADIUS).see(image, head()) is None

@@ -5,7 +5,7 @@ import pytest
 
 from asobi import AsobiError
 from asobi.perception import Scan, clean_ranges, find_people
-from asobi.perception.lidar.segmentation import find_outlines
+from asobi.perception.lidar.segmentation import segment_scan
 from tests.support.helpers import python
 from tests.support.scans import ROOM, anyone, box, cast, empty_trial, lone_trial, person, row_trial, score, wall_trial
 
@@ -77,7 +77,7 @@ def test_lost_beams_inside_a_body_are_bridged(lost):
 
 def test_arms_apart_from_the_torso_belong_to_it():
     scan = cast([(2, 0, 0.12, 0.17), (1.85 + 0.28j, 0, 0.04, 0.04), (2.15 - 0.28j, 0, 0.04, 0.04)])
-    assert len(find_outlines(scan)[1]) == 3
+    assert len(segment_scan(scan)[1]) == 3
     assert list(find_people(scan)) == near(2)
 
 

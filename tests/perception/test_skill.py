@@ -11,12 +11,19 @@ from rally_skill import scores
 from safetensors.numpy import load_file, save_file
 
 from asobi.core.errors import AsobiError
-from asobi.envs.rally.skeleton_model import Swinger
+from asobi.envs.rally.skeleton_model import SkeletonModel
 from asobi.perception.skill import Skill
-from asobi.perception.skill.limit_speed import arm_series, limit_speed
-from asobi.perception.skill.model import SHIPPED, read_model
-from asobi.perception.skill.skeletons import FRAMES, JOINTS, UPPER, Sightings, from_the_table, fuse
-from asobi.perception.skill.strokes import KINDS, cut_swings
+from asobi.perception.skill.limit_speed import arm_features, limit_speed
+from asobi.perception.skill.model import SHIPPED_SKILL_MODEL, read_model
+from asobi.perception.skill.skeletons import (
+    JOINTS,
+    SWING_FRAMES,
+    UPPER_JOINT_COUNT,
+    Skeletons,
+    fuse_skeletons,
+    table_to_player_frame,
+)
+from asobi.perception.skill.strokes import SWING_KINDS, cut_swings
 from asobi.perception.skill.swing_files import SwingLog, read_session
 from tests.support.helpers import python
 
@@ -24,25 +31,27 @@ WRIST = JOINTS.index("right_wrist")
 
 
 def swinger(right_handed=True, noise=1.0, forehand=True):
-    body = Swinger(7, 4.5, 4.0, right_handed, noise)
+    body = SkeletonModel(7, 4.5, 4.0, right_handed, noise)
     body.swing(0.0, 1.0, 0.2 if right_handed else -0.2, 4.0, forehand)
     return body
 
 
 def sightings(body, rates=(30, 41), start=-0.1):
-    rows = [(t, one, *body.seen(one, t)) for one, rate in enumerate(rates) for t in np.arange(start, 1.1, 1 / rate)]
+    rows = [(t, one, *body.measure(one, t)) for one, rate in enumerate(rates) for t in np.arange(start, 1.1, 1 / rate)]
     t, streams, positions, confidences = map(np.array, zip(*rows, strict=True))
-    return Sightings(t, streams, from_the_table(positions), confidences)
+    return Skeletons(t, streams, table_to_player_frame(positions), confidences)
 
 
 def truth():
     body = swinger(noise=0)
-    return from_the_table(np.array([body.seen(0, t)[0][:UPPER] for t in np.linspace(0, 1, FRAMES)]))
+    return table_to_player_frame(
+        np.array([body.measure(0, t)[0][:UPPER_JOINT_COUNT] for t in np.linspace(0, 1, SWING_FRAMES)])
+    )
 
 
 def watch(skill, body, start=-0.1, end=1.1):
     for t in np.arange(start, end, 1 / 30):
-        skill.see(0, t, *body.seen(0, t))
+        skill.see(0, t, *body.measure(0, t))
     return skill
 
 
@@ -52,20 +61,20 @@ def rms(errors):
 
 def test_two_streams_are_fused_better_than_one_and_one_better_than_raw():
     raw = sightings(swinger()).positions - sightings(swinger(noise=0)).positions
-    one, two = (rms(fuse(sightings(swinger(), rates), 0, 1) - truth()) for rates in ((30,), (30, 41)))
-    assert two < one < rms(raw[:, :UPPER])
+    one, two = (rms(fuse_skeletons(sightings(swinger(), rates), 0, 1) - truth()) for rates in ((30,), (30, 41)))
+    assert two < one < rms(raw[:, :UPPER_JOINT_COUNT])
 
 
 @pytest.mark.parametrize("clue", ["confidence", "bone"])
 def test_a_stream_that_misplaces_the_wrist_gives_way_to_the_other(clue):
     seen = sightings(swinger(noise=0), (30, 30))
-    seen.confidences[:, :UPPER] = 0.9
+    seen.confidences[:, :UPPER_JOINT_COUNT] = 0.9
     wrong = (seen.stream == 1) & (np.abs(seen.t - 0.5) < 0.2)
     elbows = seen.positions[wrong, WRIST - 2]
     turned = (seen.positions[wrong, WRIST] - elbows)[:, [1, 2, 0]]
     seen.positions[wrong, WRIST] = elbows + turned * (1 if clue == "confidence" else 2)
     seen.confidences[wrong, WRIST] = 0.1 if clue == "confidence" else 0.9
-    assert np.abs(fuse(seen, 0, 1) - truth())[:, WRIST].max() < 0.03
+    assert np.abs(fuse_skeletons(seen, 0, 1) - truth())[:, WRIST].max() < 0.03
 
 
 def test_a_swing_runs_from_the_balls_crossing_to_its_return():
@@ -106,7 +115,7 @@ def test_the_limit_speed_is_the_last_step_with_85_percent_within_75_cm(good, lim
 
 
 def test_the_networks_input_ignores_physique_and_place():
-    assert np.allclose(arm_series(1.3 * truth() + 2), arm_series(truth()))
+    assert np.allclose(arm_features(1.3 * truth() + 2), arm_features(truth()))
 
 
 def test_ten_swings_of_unseen_players_give_their_limit_within_half_a_metre_a_second():
@@ -148,9 +157,9 @@ def test_old_skeletons_are_forgotten():
 
 
 def test_the_simulated_player_faces_the_robot_with_legs_behind_the_table():
-    positions, confidences = swinger(noise=0).seen(0, -1.0)
+    positions, confidences = swinger(noise=0).measure(0, -1.0)
     assert positions[1, 0] < positions[0, 0] and positions[WRIST, 1] < positions[1, 1] < 1.9
-    assert confidences[:UPPER].all() and not confidences[UPPER:].any()
+    assert confidences[:UPPER_JOINT_COUNT].all() and not confidences[UPPER_JOINT_COUNT:].any()
 
 
 def test_a_robot_needs_no_fitting_library():
@@ -183,7 +192,7 @@ def test_a_logged_session_reads_as_it_did_live(cli, drills):
     skill = Skill()
     live = [skill.swing(ball.start, ball.end) for ball in Person(0).play(20, skill.see, (15, 16))]
     (told,) = json.loads(cli("perceive", "swings", drills[0], "--json", "--plot", "plot.png")[1])["players"]
-    assert [one["kind"] for one in told["swings"]] == list(KINDS) * 10
+    assert [one["kind"] for one in told["swings"]] == list(SWING_KINDS) * 10
     assert [one["limit"] for one in told["swings"]][::2] == pytest.approx([one.limit for one in live][::2], abs=0.15)
     assert cv2.imread("plot.png").std() > 0
 
@@ -205,14 +214,14 @@ def test_one_camera_and_the_balls_track_are_enough(cli, drills, side):
         ends = np.isfinite(columns["start"])
         t = columns["t"][own]
         crossings = np.column_stack([columns["start"][ends], columns["end"][ends]]).ravel()
-        picture = {f"{joint}_x": 320 + side * 200 * columns[f"{joint}_x"][own] for joint in JOINTS[:UPPER]}
-        picture |= {f"{joint}_y": 240 - 200 * columns[f"{joint}_z"][own] for joint in JOINTS[:UPPER]}
+        picture = {f"{joint}_x": 320 + side * 200 * columns[f"{joint}_x"][own] for joint in JOINTS[:UPPER_JOINT_COUNT]}
+        picture |= {f"{joint}_y": 240 - 200 * columns[f"{joint}_z"][own] for joint in JOINTS[:UPPER_JOINT_COUNT]}
         frames = {name: np.append(one, np.full(2 * len(crossings), np.nan)) for name, one in picture.items()}
         ball = np.append(np.full(len(t), np.nan), np.tile([-0.2, 0.2, 0.2, -0.2], len(crossings) // 2))
         return {"t": np.append(t, crossings[:, None] + (-0.05, 0.05)), "ball_y": ball, **frames}
 
     (told,) = json.loads(cli("perceive", "swings", rewritten(drills[0], filmed), "--json")[1])["players"]
-    assert [one["kind"] for one in told["swings"]] == list(KINDS) * 10
+    assert [one["kind"] for one in told["swings"]] == list(SWING_KINDS) * 10
 
 
 def scaled(ending, factor):
@@ -250,7 +259,7 @@ def test_a_title_that_names_columns_is_not_taken_for_the_headings(tmp_path):
         watch(log, swinger()).swing(0, 1, True, 3.0, 0.25)
     path.write_text("left_shoulder_x to right_wrist_x are from the Kinect\n" + path.read_text())
     (swing,) = read_session(path).swings
-    assert swing[3:] == ("forehand", 3.0, 0.25) and swing.body.shape == (FRAMES, UPPER, 3)
+    assert swing[3:] == ("forehand", 3.0, 0.25) and swing.body.shape == (SWING_FRAMES, UPPER_JOINT_COUNT, 3)
 
 
 def test_faulty_clips_are_refused_with_their_cause(cli, tmp_path):
@@ -265,7 +274,7 @@ def test_faulty_clips_are_refused_with_their_cause(cli, tmp_path):
 def test_a_fit_replaces_its_own_part_and_keeps_the_other(cli, drills, part, changed):
     told = json.loads(cli("fit", part, *drills, "--out", "mine.safetensors", "--json")[1])
     mine = load_file("mine.safetensors")
-    shipped = load_file(SHIPPED)
+    shipped = load_file(SHIPPED_SKILL_MODEL)
     for name in ("means", "hidden_weight"):
         assert np.array_equal(mine[f"3d.forehand.{name}"], shipped[f"3d.forehand.{name}"]) == (name != changed)
     assert set(told) >= {"model", "dimensions", "players", "file", "error" if part == "skill" else "accuracy"}
@@ -284,12 +293,12 @@ def test_one_player_is_enough_for_strokes_but_not_for_skill(cli, drills):
 
 def test_a_newer_a_damaged_and_a_truncated_model_are_refused(tmp_path):
     path = tmp_path / "model.safetensors"
-    arrays = load_file(SHIPPED)
+    arrays = load_file(SHIPPED_SKILL_MODEL)
     for version, cause in ((2, "newer"), (1, "damaged")):
         header = json.dumps({"format": version, "kind": "skill", "commands": []})
         save_file(arrays | {"2d.backhand.means": np.zeros((5, 7))}, path, {"asobi": header})
         with pytest.raises(AsobiError, match=cause):
             Skill(path)
-    path.write_bytes(SHIPPED.read_bytes()[:-9])
+    path.write_bytes(SHIPPED_SKILL_MODEL.read_bytes()[:-9])
     with pytest.raises(AsobiError, match="truncated"):
         Skill(path)

@@ -12,21 +12,21 @@ import pytest
 from pingpong_vision import Rally, find_racket, follow, pose_errors
 
 import asobi
-from asobi.core.seeds import practice_seed
-from asobi.envs.pingpong.camera_model import Thing, View, Views
-from asobi.envs.pingpong.perception import Onboard
-from asobi.envs.pingpong.scene import backdrop
-from asobi.envs.pingpong.state import STEREO, Scenario, Sensed
+from asobi.core.seeds import training_seed
+from asobi.envs.pingpong.camera_model import SceneObject, SimulatedCamera, SimulatedCameras
+from asobi.envs.pingpong.perception import Perception
+from asobi.envs.pingpong.scene import camera_background
+from asobi.envs.pingpong.state import STEREO_CAMERAS, Scenario, Sensed
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.evaluation.video import write_video
 from asobi.perception.camera.lens import project
-from asobi.perception.table_tennis.stereo import Stereo
+from asobi.perception.table_tennis.stereo import StereoTracker
 from asobi.physics.vectors import Vec
-from asobi.rigs.file import rig_text
+from asobi.rigs.file import rig_to_toml
 from asobi.rigs.pingpong import PingPongRig
 from tests.support.sweeps import pingpong_cameras
 
-SEED = practice_seed(0, "test")
+SEED = training_seed(0, "test")
 ORANGE = (245, 135, 25)
 WHITE = (240, 240, 240)
 SKIN = (226, 182, 150)
@@ -50,9 +50,9 @@ def lob(time):
 
 def watch(rig, things, end=0.45, still=(), alter=lambda image, time: image):
     """The fixes, when `things(time)` are drawn for cameras that are out of step."""
-    cameras = [getattr(rig, name) for name in STEREO]
-    stereo = Stereo([camera.eye for camera in cameras], rig.ball.colour)
-    views = [View(camera, 1.0, seed, list(still)) for seed, camera in enumerate(cameras)]
+    cameras = [getattr(rig, name) for name in STEREO_CAMERAS]
+    stereo = StereoTracker([camera.camera_model for camera in cameras], rig.ball.colour)
+    views = [SimulatedCamera(camera, 1.0, seed, list(still)) for seed, camera in enumerate(cameras)]
     stamps = [np.arange(-0.3 - 0.4 * side, end * camera.rate) / camera.rate for side, camera in enumerate(cameras)]
     frames = sorted((float(time), side) for side in (0, 1) for time in stamps[side])
     return [
@@ -67,7 +67,7 @@ def errors(fixes):
 
 
 def flying(colour):
-    return lambda time: [Thing(lob(time), 0.02, colour, 1e3 * (lob(time + 1e-3) - lob(time)))]
+    return lambda time: [SceneObject(lob(time), 0.02, colour, 1e3 * (lob(time + 1e-3) - lob(time)))]
 
 
 def test_both_cameras_see_the_table_the_rackets_reach_and_the_players_stroke():
@@ -90,7 +90,7 @@ def test_pybullets_table_lies_where_opencv_projects_it():
         pixels, _ = cv2.projectPoints(
             across @ to_opencv.T, np.zeros(3), np.zeros(3), matrix, np.array(camera.distortion)
         )
-        line, top, floor = (backdrop(camera).image[round(row), round(column)] for column, row in pixels[:, 0])
+        line, top, floor = (camera_background(camera).image[round(row), round(column)] for column, row in pixels[:, 0])
         assert line.min() > 150 and top[0] > 2 * top[2] and floor[2] > 1.5 * floor[0]
 
 
@@ -127,13 +127,13 @@ def distractors(colour):
     def things(time):
         swing = Vec(0.3 * sin(9 * time), 0.3 * cos(9 * time), 0.0)
         return [
-            Thing(Vec(-0.5, 1.6, 0.4) + swing, 0.04, SKIN),
-            Thing(Vec(0.7, 1.5, 0.2) - swing, 0.045, DARK_SKIN),
-            Thing(Vec(0.0, 1.8, 0.6) - swing, 0.075, RED, normal=Vec(0.0, -1.0, 0.0)),
-            Thing(Vec(0.6, 0.4, 0.6) + swing, 0.02, RED),
-            Thing(Vec(1.1, 0.0, 0.3) + swing, 0.04, colour),
-            Thing(Vec(-0.6 + 2 * time, -0.9, 0.02), 0.02, colour),  # a spare ball, rolling
-            Thing(Vec(-0.5, -0.3, 0.3), 0.02, colour),  # and one that is held still
+            SceneObject(Vec(-0.5, 1.6, 0.4) + swing, 0.04, SKIN),
+            SceneObject(Vec(0.7, 1.5, 0.2) - swing, 0.045, DARK_SKIN),
+            SceneObject(Vec(0.0, 1.8, 0.6) - swing, 0.075, RED, normal=Vec(0.0, -1.0, 0.0)),
+            SceneObject(Vec(0.6, 0.4, 0.6) + swing, 0.02, RED),
+            SceneObject(Vec(1.1, 0.0, 0.3) + swing, 0.04, colour),
+            SceneObject(Vec(-0.6 + 2 * time, -0.9, 0.02), 0.02, colour),  # a spare ball, rolling
+            SceneObject(Vec(-0.5, -0.3, 0.3), 0.02, colour),  # and one that is held still
         ]
 
     return things
@@ -142,14 +142,14 @@ def distractors(colour):
 @pytest.mark.parametrize(("name", "colour"), [("orange", ORANGE), ("white", WHITE)])
 def test_skin_rubber_larger_things_and_balls_that_do_not_fly_are_not_the_ball(name, colour):
     others = distractors(colour)
-    spare = [Thing(Vec(0.1, -0.8, 0.02), 0.02, colour)]
+    spare = [SceneObject(Vec(0.1, -0.8, 0.02), 0.02, colour)]
     assert watch(rig_with(name), others, still=spare) == []
     fixes = watch(rig_with(name), lambda time: others(time) + flying(colour)(time), still=spare)
     assert len(fixes) > 20 and max(errors(fixes)) < 0.04
 
 
 def test_a_ball_that_blur_draws_out_to_twice_its_width_keeps_its_centre():
-    fixes = watch(rig_with(), lambda time: [Thing(lob(time), 0.02, ORANGE, Vec(0.04 * 4 * 60, 0.0, 0.0))])
+    fixes = watch(rig_with(), lambda time: [SceneObject(lob(time), 0.02, ORANGE, Vec(0.04 * 4 * 60, 0.0, 0.0))])
     assert len(fixes) > 20 and np.median(errors(fixes)) < 0.005
 
 
@@ -167,7 +167,7 @@ def test_cameras_of_two_rates_give_a_fix_for_each_frame_of_the_slower():
 
 def test_a_frame_of_another_size_is_refused():
     with pytest.raises(asobi.AsobiError, match="640 x 480, but the rig's camera is 720 x 540"):
-        Onboard(rig_with()).see("left", 0.0, np.zeros((480, 640, 3), np.uint8))
+        Perception(rig_with()).see("left", 0.0, np.zeros((480, 640, 3), np.uint8))
 
 
 def stroke(normal, marked=True, place=(0.2, 1.3, 0.3)):
@@ -221,19 +221,19 @@ def test_the_racket_is_reported_as_it_was_at_the_stroke_and_not_while_the_ball_w
         return lob(time) if time > 0 else Vec(0.3, 1.3, 0.3 - 4.9 * time * (time + 0.4))  # tossed
 
     rig = settings() | {"racket": {"delay": 0.01}}
-    onboard = Onboard(PingPongRig.check(rig))
+    onboard = Perception(PingPongRig.check(rig))
     sensed = Sensed.zeros(1)[0]
     rackets = []
     for normal in ((0.6, -0.8, 0.0), (-0.6, -0.8, 0.0)):
-        rackets.append(Views(ReturnTask(1, {"rig": rig})))
+        rackets.append(SimulatedCameras(ReturnTask(1, {"rig": rig})))
         rackets[-1].reset(stroke(normal, place=(0.3, 1.3, 0.3)), 1)
     for time in (np.arange(-32, 7) / 60).tolist():
-        for name in (*STEREO, "player"):
+        for name in (*STEREO_CAMERAS, "player"):
             onboard.see(name, time, rackets[time > -0.1].frame(name, time, ball(time) if time > -0.53 else None))
-        onboard.report(sensed, time)
+        onboard.fill_sensed(sensed, time)
     assert sensed["stroke_seen"] and dist(sensed["stroke_normal"].item(), (-0.6, -0.8, 0)) < radians(3)
     assert sensed["count"] == 1 and sensed["sightings"][0]["stamp"] == pytest.approx(0.1 - 0.01)
-    assert onboard.wants("left") and not onboard.wants("player")
+    assert onboard.needs_frames("left") and not onboard.needs_frames("player")
 
 
 def test_the_planner_returns_balls_in_bullet_as_it_does_in_the_fast_world():
@@ -258,13 +258,13 @@ def footage(tmp_path_factory):
     """A return in two compressed videos, of which the right began 0.11 s before the left, and the rig."""
     folder = tmp_path_factory.mktemp("footage")
     rally = Rally(SEED, rig=settings())
-    for name, start in zip(STEREO, (-0.1, -0.21), strict=True):
+    for name, start in zip(STEREO_CAMERAS, (-0.1, -0.21), strict=True):
         times = np.arange(start, rally.end, 1 / 60).tolist()
         frames = (rally.views.frame(name, time, rally.ball(time) if time > 0 else None)[..., ::-1] for time in times)
         write_video(folder / f"{name}.mp4", frames, 60)
     for name, rig in {"rig": rig_with(), "white": rig_with("white"), "quick": rig_with(rate=120)}.items():
-        (folder / f"{name}.toml").write_text(rig_text(rig))
-    (folder / "large.toml").write_text(rig_text(PingPongRig()))
+        (folder / f"{name}.toml").write_text(rig_to_toml(rig))
+    (folder / "large.toml").write_text(rig_to_toml(PingPongRig()))
     (folder / "tag.toml").write_text('format = 1\ngame = "tag"')
     return folder, rally
 

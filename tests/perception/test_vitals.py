@@ -10,11 +10,11 @@ import pytest
 from rally_vitals import finger_windows, patch_windows
 
 from asobi.core.errors import AsobiError
-from asobi.envs.rally.face_model import Mien, Portrait
+from asobi.envs.rally.face_model import FaceCameraModel, FaceState
 from asobi.perception import estimate_pulse
 from asobi.perception.faces import Box, Face, skin_colour
 from asobi.perception.faces.haar_reader import CascadeReader
-from asobi.perception.faces.vitals import Vitals
+from asobi.perception.faces.vitals import VitalsEstimator
 
 SKIN, BLOOD = np.array([180.0, 120.0, 100.0]), np.array([0.33, 0.77, 0.53])  # RGB; blood from de Haan and van Leest
 RATE = 20
@@ -116,9 +116,9 @@ def test_only_skin_counts_towards_the_colour():
 
 def film(seed, stamps, smile=0.5, seriousness=0.5, bpm=84):
     """The eyes close for 0.15 s in every 2 s."""
-    portrait = Portrait(320, 240, seed)
+    portrait = FaceCameraModel(320, 240, seed)
     for t in stamps:
-        yield t, portrait.frame(t, Mien(smile, seriousness, 1.01 < t % 2 < 1.16, 2 * np.pi * bpm / 60 * t))
+        yield t, portrait.frame(t, FaceState(smile, seriousness, 1.01 < t % 2 < 1.16, 2 * np.pi * bpm / 60 * t))
 
 
 def watch(vitals, frames):
@@ -129,25 +129,25 @@ def watch(vitals, frames):
 
 @pytest.mark.parametrize(("seed", "bpm"), [(12, 55), (17, 150)], ids=["lightest", "darkest"])
 def test_a_moving_faces_pulse_and_blinks_are_read(seed, bpm):
-    signs = watch(Vitals(RATE), film(seed, np.arange(0, 10, 1 / RATE), bpm=bpm))
+    signs = watch(VitalsEstimator(RATE), film(seed, np.arange(0, 10, 1 / RATE), bpm=bpm))
     assert (signs.face, signs.blinks, signs[-2:]) == (1, 5, usable(bpm, 3))
 
 
 def test_stamps_may_be_uneven_and_have_gaps():
     stamps = np.cumsum(np.random.default_rng(0).uniform(0.5, 1.5, 200)) / RATE
-    assert watch(Vitals(RATE), film(2, stamps[abs(stamps - 5) > 0.4]))[-2:] == usable(84, 3)
+    assert watch(VitalsEstimator(RATE), film(2, stamps[abs(stamps - 5) > 0.4]))[-2:] == usable(84, 3)
 
 
 @pytest.mark.parametrize("seed", range(6, 12))
 def test_smile_and_seriousness_follow_the_drawn_ones(seed):
     for smile, seriousness in ((0, 1), (1, 0)):
-        signs = watch(Vitals(RATE), film(seed, np.arange(0, 0.5, 1 / RATE), smile, seriousness))
+        signs = watch(VitalsEstimator(RATE), film(seed, np.arange(0, 0.5, 1 / RATE), smile, seriousness))
         assert (signs.smile, signs.seriousness) == pytest.approx((smile, seriousness), abs=0.3)
 
 
 def test_a_face_that_leaves_is_missed_and_found_again():
-    vitals = Vitals(RATE)
-    room = Portrait(320, 240, 3)
+    vitals = VitalsEstimator(RATE)
+    room = FaceCameraModel(320, 240, 3)
     assert watch(vitals, film(3, np.arange(0, 1, 1 / RATE))).face == 1
     assert watch(vitals, ((t, room.frame(t, None)) for t in np.arange(1, 2, 1 / RATE))) == (0,) * 6
     assert watch(vitals, film(3, np.arange(2, 4, 1 / RATE))).face >= 0.75
@@ -163,7 +163,7 @@ def test_the_box_keeps_up_between_detections():
 
 
 def test_no_frame_is_kept():
-    vitals = Vitals(RATE)
+    vitals = VitalsEstimator(RATE)
     (_, image) = next(film(1, [0]))
     vitals.see(0, image)
     kept = weakref.ref(image)
@@ -183,16 +183,16 @@ class Scripted:
 
 def test_a_blink_is_neither_a_slip_nor_a_rest():
     frames = [(frame / 40, np.zeros((60, 60, 3), np.uint8)) for frame in range(80)]
-    assert watch(Vitals(40, Scripted()), frames) == (1, 0.25, 0.75, 1, 0, 0)
+    assert watch(VitalsEstimator(40, Scripted()), frames) == (1, 0.25, 0.75, 1, 0, 0)
 
 
 def test_a_wrong_frame_or_reading_is_named():
     reader = Scripted()
     reader.smile = 80
     with pytest.raises(AsobiError, match="from 0 to 1"):
-        Vitals(40, reader).see(0, np.zeros((60, 60, 3), np.uint8))
+        VitalsEstimator(40, reader).see(0, np.zeros((60, 60, 3), np.uint8))
     with pytest.raises(AsobiError, match="uint8"):
-        Vitals(40).see(0, np.zeros((60, 60, 3)))
+        VitalsEstimator(40).see(0, np.zeros((60, 60, 3)))
 
 
 def write(path, frames):
@@ -217,14 +217,14 @@ def test_the_command_reads_a_video_and_stores_nothing(cli, video):
 
 
 def test_the_command_takes_a_users_reader_and_draws_when_asked(cli, video):
-    words = "--faces", "test_vitals:Scripted", "--plot", "signs.png", "--video", "marked.mp4"
+    words = "--faces", "tests.perception.test_vitals:Scripted", "--plot", "signs.png", "--video", "marked.mp4"
     assert "Smile 0.25, seriousness 0.75" in cli("perceive", "vitals", video, *words)[1]
     assert cv2.imread("signs.png") is not None
     assert cv2.VideoCapture("marked.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 200
 
 
 def test_the_command_says_when_there_is_no_face(cli):
-    room = write("room.avi", [(0, Portrait(320, 240, 0).frame(0, None))] * 10)
+    room = write("room.avi", [(0, FaceCameraModel(320, 240, 0).frame(0, None))] * 10)
     assert "no face was found" in cli("perceive", "vitals", room, "--plot", "signs.png")[1]
 
 

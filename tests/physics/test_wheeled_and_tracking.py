@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from asobi.envs.tag.observations import Tracker
-from asobi.perception.lidar.tracking import MEMORY, predicted_position, update_tracks
-from asobi.physics.geometry import closest_approach, ray_to_circle, ray_to_walls
+from asobi.perception.lidar.tracking import TRACK_TIMEOUT, predicted_position, update_tracks
+from asobi.physics.geometry import distance_to_segment, ray_to_circle, ray_to_walls
 from asobi.physics.wheeled import Base, Motors, Twist, drive
 
 
@@ -28,8 +28,8 @@ def test_a_base_turns_on_a_circle_of_speed_over_turn_rate():
 
 
 def test_closest_approach_finds_the_middle_and_the_ends_of_a_segment():
-    assert closest_approach(-1 + 0.4j, 1 + 0.4j) == pytest.approx(0.4)
-    assert closest_approach(3 + 4j, 6 + 4j) == closest_approach(3 + 4j, 3 + 4j) == pytest.approx(5)
+    assert distance_to_segment(-1 + 0.4j, 1 + 0.4j) == pytest.approx(0.4)
+    assert distance_to_segment(3 + 4j, 6 + 4j) == distance_to_segment(3 + 4j, 3 + 4j) == pytest.approx(5)
 
 
 def test_rays_meet_the_near_side_of_circles_and_walls():
@@ -74,7 +74,7 @@ def test_a_hidden_person_coasts_and_is_then_forgotten():
     see(tracker, 2.5)
     assert tracker["tracks"][0]["alive"]
     assert predicted_position(tracker["tracks"][0], 2.5) == pytest.approx(2.5, abs=0.01)
-    see(tracker, 2.1 + MEMORY)
+    see(tracker, 2.1 + TRACK_TIMEOUT)
     assert not tracker["tracks"][0]["alive"]
 
 

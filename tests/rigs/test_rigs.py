@@ -8,7 +8,7 @@ import pytest
 
 import asobi
 from asobi.games import ENTRIES
-from asobi.rigs.file import read_rig, rig_text, rig_type
+from asobi.rigs.file import read_rig, rig_to_toml, rig_type
 from asobi.rigs.tag import TagRig
 from tests.support.helpers import ROOT, Constant, field, history, mean
 
@@ -26,7 +26,7 @@ def read(tmp_path):
 
 
 def test_a_new_rig_is_the_papers_robot(read):
-    rig = read(rig_text(TagRig()))
+    rig = read(rig_to_toml(TagRig()))
     assert rig == TagRig() == read(HEAD)
     assert (rig.base.max_speed, rig.base.max_turn_rate, rig.base.mass, 2 * rig.arms.reach) == (0.75, 110, 26, 1.64)
     assert (rig.lidar.height, rig.lidar.field_of_view, rig.lidar.beams) == (1.0, 270, 1081)
@@ -34,7 +34,7 @@ def test_a_new_rig_is_the_papers_robot(read):
 
 @pytest.mark.parametrize("game", sorted({entry.game.name for entry in ENTRIES}))
 def test_no_default_names_a_port_a_camera_or_another_host(game):
-    text = rig_text(rig_type(game).check({}))
+    text = rig_to_toml(rig_type(game).check({}))
     assert set(re.findall(r"^(?:port|source) = (.*?)(?: +#.*)?$", text, re.MULTILINE)) == {'""'}
 
 
@@ -43,7 +43,7 @@ def test_what_a_table_leaves_out_keeps_its_printed_value(read):
 
 
 def test_a_rig_reads_alike_as_editors_save_it(read):
-    text = rig_text(rig := read_rig(ROS_RIG))
+    text = rig_to_toml(rig := read_rig(ROS_RIG))
     assert read(text) == read(codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode()) == rig
     assert read(f"\n\n{text}".replace(" = ", "\t=\t").rstrip()) == rig
 

@@ -5,12 +5,12 @@ from xml.etree import ElementTree
 import numpy as np
 
 from asobi.envs.goalie.bullet_engine import BulletEngine
-from asobi.envs.goalie.motion_table import no_shot
+from asobi.envs.goalie.motion_table import scenarios_without_shot
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
-from asobi.envs.goalie.scene import Scene, tell
-from asobi.envs.goalie.state import State
+from asobi.envs.goalie.scene import Scene, send_servo_goals
+from asobi.envs.goalie.state import PhysicsState
 from asobi.physics.humanoid import JOINTS
-from asobi.rigs.goalie import OP3, GoalieRig
+from asobi.rigs.goalie import OP3_URDF, GoalieRig
 from tests.support.helpers import ROOT
 
 ENGINES = (MujocoEngine, BulletEngine)
@@ -19,7 +19,7 @@ TALL = ROOT / "examples/tall_goalie/rig.toml"
 
 def op3_with(folder, change, **body):
     """A rig whose URDF, in `folder`, is the OP3's after a change to its tree. A change may return other bytes."""
-    robot = ElementTree.parse(OP3).getroot()
+    robot = ElementTree.parse(OP3_URDF).getroot()
     path = folder / "robot.urdf"
     written = change(robot)
     path.write_bytes(written if isinstance(written, bytes) else ElementTree.tostring(robot))
@@ -28,11 +28,11 @@ def op3_with(folder, change, **body):
 
 def set_down(body, engine, angles):
     """A scene of one robot, on the floor in a pose, whose servos have no delay."""
-    start = State.zeros(1)[0]
-    scenarios = no_shot(body.rig, 1)
+    start = PhysicsState.zeros(1)[0]
+    scenarios = scenarios_without_shot(body.rig, 1)
     start["angles"][:JOINTS] = angles
-    scenarios["build"]["delay"] = 0
-    start["trunk"]["position"], start["trunk"]["turn"] = body.stance(angles)
+    scenarios["randomization"]["delay"] = 0
+    start["trunk"]["position"], start["trunk"]["quaternion"] = body.stand_on_mark(angles)
     scene = Scene(body, engine(body, 0.07, 1), 0.07, start, angles, 1)
     scene.reset(np.arange(1), scenarios)
     return scene
@@ -40,8 +40,8 @@ def set_down(body, engine, angles):
 
 def held(scene, goals, ticks):
     """The state after each of so many ticks with these goals."""
-    tell(scene.players[0], scene.constants[0], goals, False)
-    states = State.zeros(ticks)
+    send_servo_goals(scene.robots[0], scene.constants[0], goals, False)
+    states = PhysicsState.zeros(ticks)
     for tick in range(ticks):
         scene.tick()
         states[tick] = scene.states[0]

@@ -13,7 +13,7 @@ import numpy as np
 import asobi
 from asobi.hardware.commissioning.checks import Results
 from asobi.hardware.robot import load_robot_type
-from asobi.rigs.file import read_rig, rig_text
+from asobi.rigs.file import read_rig, rig_to_toml
 
 ROOT = Path(__file__).parents[2]
 TINY = ("--algo", "ppo", "--steps", 512, "--param", "envs=16", "--param", "network=8")
@@ -35,7 +35,7 @@ def python(code, *arguments, **settings):
 def commissioned(rig, folder, *, closed=True, emulated=None):
     """The file of a rig that holds a pass of every check, with none of them run."""
     path = Path(folder, "commissioned.toml")
-    path.write_text(rig_text(rig), encoding="utf-8")
+    path.write_text(rig_to_toml(rig), encoding="utf-8")
     plan = load_robot_type(rig.game).plan
     results = Results(read_rig(path), emulated, path)
     for check in [*plan.checks(rig), *([plan.closed_field] if closed and plan.closed_field else [])]:

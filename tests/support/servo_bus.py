@@ -71,7 +71,7 @@ class Bench(ExitStack):
         self.callback(self.emulator.close)
         self.servos = self.emulator.servos
         self.wire = self.emulator.wire
-        self.heard = self.emulator.heard
+        self.packet_counts = self.emulator.packet_counts
         self.line = line.model_copy(update={"port": self.emulator.port})
         self.clock = SteppedClock(self.emulator.advance)
         self.clock.sleep(1.0)

@@ -12,7 +12,7 @@ import pytest
 import asobi
 from asobi.envs.goalie.state import LEFT, RIGHT, SQUAT
 from asobi.games import ENTRIES
-from asobi.physics.humanoid import ROLES
+from asobi.physics.humanoid import JOINT_ROLES
 from asobi.rigs.pingpong import PingPongRig
 
 
@@ -91,7 +91,7 @@ SHOTS = {
 
 
 def joints_at(go, relax, **shares):
-    return (go, relax, *(shares.get(role, shares.get(role.partition("_")[2], 0)) for role in ROLES))
+    return (go, relax, *(shares.get(role, shares.get(role.partition("_")[2], 0)) for role in JOINT_ROLES))
 
 
 def pingpong_cameras(scale, rate):
@@ -150,7 +150,7 @@ SWEEPS = {
         stands_for=("fast",),
     ),
     "asobi/GoalieDive-v0": Sweep(
-        lively=((-1,) * (2 + len(ROLES)), (0.1, 0.3, *(1,) * len(ROLES))),
+        lively=((-1,) * (2 + len(JOINT_ROLES)), (0.1, 0.3, *(1,) * len(JOINT_ROLES))),
         tricks=[
             joints_at(1, -1, left_knee=-1, right_knee=1, shoulder_roll=1),  # a dive to the right
             joints_at(1, -1, hip_pitch=0.7, knee=1, ankle_pitch=0.5, shoulder_roll=-0.7),  # a squat

@@ -37,6 +37,6 @@ def linger(name):
 
 def whereabouts(policy):
     """The current folder, and the one that a policy's module comes from."""
-    from asobi.core.errors import imported
+    from asobi.core.errors import import_named
 
-    return Path.cwd(), Path(imported("policy", policy).__code__.co_filename).absolute().parent
+    return Path.cwd(), Path(import_named("policy", policy).__code__.co_filename).absolute().parent

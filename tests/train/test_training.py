@@ -14,10 +14,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import asobi
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import read_contents, write_policy
+from asobi.train.algorithms import make_recipe
 from asobi.train.algorithms.sb3_learner import Learner
-from asobi.train.algorithms.supervised import pupil_for
+from asobi.train.algorithms.supervised import make_learner
 from asobi.train.checkpoint import read_checkpoint
-from asobi.train.recipes import make_recipe
 from asobi.train.run import Run
 from asobi.train.sb3_vec_env import TrainingVecEnv
 from asobi.train.training import train
@@ -63,21 +63,21 @@ numpy.save("actions.npy", policy.predict(numpy.load("observations.npy"), None, d
 
 
 @pytest.mark.parametrize("env_id", ["DarumasanJudge-v0", "Goalie-v0", "PingPong-v0"])
-def test_a_pupils_stored_policy_gives_its_actions_and_its_state_is_restored(env_id):
+def test_a_supervised_learners_stored_policy_gives_its_actions_and_its_state_is_restored(env_id):
     env = make_batch_env(env_id, 64, "fast", {})
     recipe = make_recipe("supervised", {"envs": 64})
-    pupil = pupil_for(env, recipe, 0)
-    pupil.lesson()
+    learner = make_learner(env, recipe, 0)
+    learner.train_round()
     observations = env.step(np.zeros(env.action_space.shape, env.action_space.dtype))[0]
-    inputs = torch.as_tensor(observations[:, getattr(pupil, "_columns", slice(None))])
+    inputs = torch.as_tensor(observations[:, getattr(learner, "_columns", slice(None))])
     with torch.no_grad():
-        outputs = pupil._model(pupil._normalised(inputs)).flatten(1)
+        outputs = learner._model(learner._normalised(inputs)).flatten(1)
     bound = {"argmax": lambda x: x.argmax(1), "tanh": torch.tanh, "clip": lambda x: x.clamp(-1, 1)}
-    network = pupil.network()
+    network = learner.network()
     assert network.predict(observations)[0] == pytest.approx(bound[network.architecture.output](outputs), abs=1e-5)
-    restored = pupil_for(env, recipe, 1)
-    restored.restore(pupil.state())
-    states = [{**one.state(), "parameters": without_settings(one.state()["parameters"])} for one in (pupil, restored)]
+    restored = make_learner(env, recipe, 1)
+    restored.restore(learner.state())
+    states = [{**one.state(), "parameters": without_settings(one.state()["parameters"])} for one in (learner, restored)]
     torch.testing.assert_close(*states, rtol=0, atol=0)
 
 
@@ -117,7 +117,7 @@ def test_a_killed_run_resumes_with_its_optimiser_normalisation_and_steps(cli, tm
     dies_while_saving = f"""
 import os, torch
 from asobi.cli.main import main
-from asobi.train import training
+from asobi.train.algorithms import sb3_trainer
 
 def die(descriptor):
     os.truncate(descriptor, 100)
@@ -128,8 +128,8 @@ def save(contents, file, whole=torch.save):
     if contents["learner"]["steps"] > 12_000:
         os.fsync = die
 
-training.CHECKPOINT_INTERVAL, torch.save = 0.05 if {algo!r} == "sac" else 0, save
-training.time.monotonic = iter(x / 100 for x in range(1, 10**7)).__next__
+sb3_trainer.CHECKPOINT_INTERVAL, torch.save = 0.05 if {algo!r} == "sac" else 0, save
+sb3_trainer.time.monotonic = iter(x / 100 for x in range(1, 10**7)).__next__
 main({words})
 """
     assert subprocess.run([sys.executable, "-c", dies_while_saving], cwd=tmp_path).returncode == -signal.SIGKILL
@@ -207,7 +207,7 @@ def test_parameters_that_are_huge_together_get_one_line(cli, monkeypatch):
     error = cli("train", "Tag-v0", *PPO, "--param", "envs=100000", "--param", "rollout=100000")[2]
     assert "envs times rollout must be at most" in error
     assert "--seeds must be at most" in cli("train", "Tag-v0", *PPO, "--seeds", 10**12)[2]
-    monkeypatch.setattr("asobi.train.training.Learner", lambda *_, **__: np.empty(2**60, np.uint8))
+    monkeypatch.setattr("asobi.train.algorithms.sb3_trainer.Learner", lambda *_, **__: np.empty(2**60, np.uint8))
     assert "not enough memory" in cli("train", "Tag-v0", *PPO)[2]
 
 
@@ -238,7 +238,7 @@ def test_tuning_a_trainer_prints_a_command_that_runs(cli):
 
 def test_an_imitated_actor_and_its_normalisation_are_held_while_the_critic_warms_up(tmp_path, monkeypatch):
     monkeypatch.setattr("asobi.train.algorithms.imitation.UPDATES", 5)
-    monkeypatch.setattr("asobi.train.training.CHECKPOINT_INTERVAL", 0)
+    monkeypatch.setattr("asobi.train.algorithms.sb3_trainer.CHECKPOINT_INTERVAL", 0)
     stored = []
     run = Run.plan("Tag-v0", init="go-round", parameters={**SMALL, "steps": 40 * 512})
     train(run, tmp_path, lambda *_: stored.append(read_contents(tmp_path / "policy.safetensors")[1]))

@@ -14,7 +14,7 @@ from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows, Single
 from asobi.physics.geometry import clamp
-from asobi.rigs.darumasan import ARM_OUT, SHORTEST_EXTENSION
+from asobi.rigs.darumasan import ARM_OUT_EXTENSION, SHORTEST_EXTENSION
 
 # The stages of an approach, in order. Every episode starts in the first.
 DRIVE_TO_PLAYER, EXTEND_ARM, RETRACT_ARM, FIND_OBSERVER, DRIVE_HOME, FACE_FIELD = range(6)
@@ -122,7 +122,7 @@ def _next_stage(view: View, constants: Constants, state: State) -> int:
             return EXTEND_ARM if view.gap < constants.max_extension else RETRACT_ARM
     if stage == EXTEND_ARM and state.steps >= constants.updates:
         return RETRACT_ARM
-    if stage == RETRACT_ARM and view.extension < ARM_OUT:
+    if stage == RETRACT_ARM and view.extension < ARM_OUT_EXTENSION:
         return FIND_OBSERVER
     if stage == FIND_OBSERVER and view.home_known:
         return DRIVE_HOME

@@ -39,7 +39,7 @@ def _act_on_batch(views: Rows[View], constants: Rows[Constants], states: Rows[ap
             state.steps = 0
 
 
-class It(Controller):
+class WholeGame(Controller):
     """The policy `it`, which is named after the robot's role in the game."""
 
     parameters_type = WholeGameParameters

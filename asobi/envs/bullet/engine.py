@@ -21,13 +21,13 @@ Quaternion = tuple[float, float, float, float]  # x, y, z, w
 
 TIME_STEP = 1 / 80  # s
 UPRIGHT: Quaternion = (0.0, 0.0, 0.0, 1.0)  # no rotation
-AWAY: Vector = (0.0, 0.0, -200.0)  # m; no ray, robot or camera meets a body that is placed here
+OUT_OF_SCENE: Vector = (0.0, 0.0, -200.0)  # m; no ray, robot or camera meets a body that is placed here
 
 # Collision groups, as bits. A ray meets only the bodies of LIDAR_GROUP, and nothing else collides with those.
 _RAY_GROUP = 1
-FLOOR = 2
+FLOOR_GROUP = 2
 WALL_GROUP = 4
-PERSON = 8
+PERSON_GROUP = 8
 ROBOT_GROUP = 16
 LIDAR_GROUP = 32
 _BOTH_MUST_ACCEPT = 0  # a filter mode: two bodies collide only if each accepts the other. By default one is enough.
@@ -84,7 +84,7 @@ class Link:
     joint: Vector  # m, the joint's position in the parent's frame
     centre: Vector = (0.0, 0.0, 0.0)  # m, the centre of mass, relative to the joint
     axis: Vector | None = None  # the joint's axis; without one, the joint is fixed
-    meets: int = 0  # the collision groups that the link collides with, as bits
+    collides_with: int = 0  # the collision groups that the link collides with, as bits
     friction: float = 0.0
     stiffness: float | None = None  # N/m of its surface; without one, the surface is rigid
     inertia: Vector | None = None  # kg m², if it differs from the shape's
@@ -119,7 +119,7 @@ class Engine:
             deterministicOverlappingPairs=1,
             collisionFilterMode=_BOTH_MUST_ACCEPT,
         )
-        self.add_fixture(client.createCollisionShape(pybullet.GEOM_PLANE), FLOOR)
+        self.add_static_body(client.createCollisionShape(pybullet.GEOM_PLANE), FLOOR_GROUP)
 
     def step(self) -> None:
         """Simulate `TIME_STEP` seconds."""
@@ -144,7 +144,7 @@ class Engine:
         )
         return int(shape)
 
-    def oval(self, size: Vector, centre: Vector = (0, 0, 0)) -> int:
+    def elliptic_cylinder(self, size: Vector, centre: Vector = (0, 0, 0)) -> int:
         """A solid, upright elliptic cylinder."""
         shape = self._client.createCollisionShape(
             pybullet.GEOM_MESH, vertices=_CYLINDER_VERTICES, meshScale=size, collisionFramePosition=centre
@@ -164,7 +164,7 @@ class Engine:
 
     # Bodies.
 
-    def add_fixture(self, shape: int, group: int) -> int:
+    def add_static_body(self, shape: int, group: int) -> int:
         """Add a body that moves only when it is placed, in a collision `group`. Return its id."""
         body = int(self._client.createMultiBody(0, shape, useMaximalCoordinates=True))
         accepted_groups = _RAY_GROUP if group == LIDAR_GROUP else ROBOT_GROUP
@@ -198,7 +198,7 @@ class Engine:
         client.changeDynamics(robot, _ROOT, linearDamping=0, angularDamping=0)
         client.setCollisionFilterGroupMask(robot, _ROOT, 0, 0)
         for index, link in enumerate(links):
-            client.setCollisionFilterGroupMask(robot, index, ROBOT_GROUP, link.meets)
+            client.setCollisionFilterGroupMask(robot, index, ROBOT_GROUP, link.collides_with)
             client.changeDynamics(robot, index, lateralFriction=link.friction)
             if link.inertia:
                 client.changeDynamics(robot, index, localInertiaDiagonal=link.inertia)
@@ -228,13 +228,13 @@ class Engine:
         """Limit a joint to `angle` radians either way."""
         self._client.changeDynamics(body, joint, jointLowerLimit=-angle, jointUpperLimit=angle)
 
-    def spin(self, body: int, joints: Sequence[int], speeds: Sequence[float], max_torque: float) -> None:
+    def drive_joint_speeds(self, body: int, joints: Sequence[int], speeds: Sequence[float], max_torque: float) -> None:
         """Drive `joints` at `speeds` in rad/s, each with at most `max_torque` N m."""
         self._client.setJointMotorControlArray(
             body, joints, pybullet.VELOCITY_CONTROL, targetVelocities=speeds, forces=[max_torque] * len(joints)
         )
 
-    def hold(self, body: int, joint: int, angle: float, rate: float, max_torque: float) -> None:
+    def drive_joint_angle(self, body: int, joint: int, angle: float, rate: float, max_torque: float) -> None:
         """Drive a joint towards `angle`, at a speed of `rate` (1/s) times its error, with at most `max_torque` N m."""
         gain = min(rate * TIME_STEP, 1.0)
         self._client.setJointMotorControl2(
@@ -252,12 +252,12 @@ class Engine:
 
     # Contacts, distances and rays.
 
-    def pressed_by(self, body: int, link: int) -> set[int]:
+    def bodies_pressing_on(self, body: int, link: int) -> set[int]:
         """The ids of the bodies that push on a link."""
         contacts = self._client.getContactPoints(bodyA=body, linkIndexA=link)
         return {contact[_CONTACT_OTHER_BODY] for contact in contacts if contact[_CONTACT_NORMAL_FORCE] > 0}
 
-    def gap(self, body: int, link: int, other: int) -> float:
+    def distance_between(self, body: int, link: int, other: int) -> float:
         """The metres between a link and the body `other`, up to 1, whether or not the two can collide."""
         points = self._client.getClosestPoints(body, other, _MAX_DISTANCE, linkIndexA=link)
         return float(min((point[_CONTACT_DISTANCE] for point in points), default=_MAX_DISTANCE))

@@ -12,20 +12,29 @@ from dataclasses import dataclass
 from math import atan, cos, inf, sin, sqrt, tau
 from typing import NamedTuple
 
-from asobi.envs.bullet.engine import AWAY, LIDAR_GROUP, PERSON, UPRIGHT, Engine, Quaternion, Vector, orientation
+from asobi.envs.bullet.engine import (
+    LIDAR_GROUP,
+    OUT_OF_SCENE,
+    PERSON_GROUP,
+    UPRIGHT,
+    Engine,
+    Quaternion,
+    Vector,
+    orientation,
+)
 from asobi.envs.bullet.lidar import Circle
 from asobi.envs.people.gait import (
-    ARM_LENGTH,
+    ARM_LENGTH_FRACTION,
     ARM_RADIUS,
-    ARM_SIDE,
     ARM_SWING,
     BODY_RADIUS,
-    HALF_DEPTH,
-    HALF_WIDTH,
-    STRIDE,
+    SHOULDER_OFFSET,
+    STRIDE_LENGTH,
+    TORSO_HALF_DEPTH,
+    TORSO_HALF_WIDTH,
 )
 from asobi.physics.geometry import Point
-from asobi.rigs.parts import CROTCH, HIP, SHOULDER, WAIST
+from asobi.rigs.parts import CROTCH_FRACTION, HIP_FRACTION, SHOULDER_FRACTION, WAIST_FRACTION
 
 Placement = tuple[Vector, Quaternion]  # a body's position and rotation
 
@@ -60,13 +69,16 @@ class TrunkSection(NamedTuple):
     top: float  # as a fraction of the person's height
 
 
-ARMS = tuple(Limb(side * ARM_SIDE, ARM_RADIUS, SHOULDER, ARM_LENGTH, side * ARM_SWING) for side in (1, -1))
-LEGS = tuple(Limb(side * LEG_OFFSET, LEG_RADIUS, HIP, HIP, -side * LEG_SWING) for side in (1, -1))
+ARMS = tuple(
+    Limb(side * SHOULDER_OFFSET, ARM_RADIUS, SHOULDER_FRACTION, ARM_LENGTH_FRACTION, side * ARM_SWING)
+    for side in (1, -1)
+)
+LEGS = tuple(Limb(side * LEG_OFFSET, LEG_RADIUS, HIP_FRACTION, HIP_FRACTION, -side * LEG_SWING) for side in (1, -1))
 LIMBS = (*ARMS, *LEGS)
 
-_BELLY = TrunkSection(HALF_DEPTH, HALF_WIDTH, CROTCH, WAIST)
-_CHEST = TrunkSection(HALF_DEPTH, HALF_WIDTH, WAIST, SHOULDER)
-_NECK = TrunkSection(NECK_RADIUS, NECK_RADIUS, SHOULDER, CHIN)
+_BELLY = TrunkSection(TORSO_HALF_DEPTH, TORSO_HALF_WIDTH, CROTCH_FRACTION, WAIST_FRACTION)
+_CHEST = TrunkSection(TORSO_HALF_DEPTH, TORSO_HALF_WIDTH, WAIST_FRACTION, SHOULDER_FRACTION)
+_NECK = TrunkSection(NECK_RADIUS, NECK_RADIUS, SHOULDER_FRACTION, CHIN)
 _HEAD = TrunkSection(HEAD_RADIUS, HEAD_RADIUS, CHIN, 1.0)
 _TRUNK = (_BELLY, _CHEST, _NECK, _HEAD)
 
@@ -77,7 +89,7 @@ class Stance(NamedTuple):
     position: Point  # m
     facing: Point  # a unit vector
     speed: float  # m/s
-    walked: float  # m that they have walked so far, which sets the phase of the limbs' swing
+    distance_walked: float  # m that they have walked so far, which sets the phase of the limbs' swing
     bend: float = 0.0  # the slope of the chest, as in `Body.bend`
     arms: tuple[Point, ...] = ()  # the slopes of the arms, as in `Body.arms`; empty if they only swing with the legs
 
@@ -91,29 +103,29 @@ def interpolate_stance(before: Stance, after: Stance, fraction: float) -> Stance
         before.position + (after.position - before.position) * fraction,
         before.facing * turn**fraction,
         before.speed + (after.speed - before.speed) * fraction,
-        before.walked + (after.walked - before.walked) * fraction,
+        before.distance_walked + (after.distance_walked - before.distance_walked) * fraction,
         before.bend + (after.bend - before.bend) * fraction,
         tuple(old + (new - old) * fraction for old, new in zip(before.arms, after.arms, strict=True)),
     )
 
 
 @dataclass(frozen=True)
-class Build:
+class BodySize:
     """A person's size, from which the placement of each of their parts follows for any stance."""
 
     height: float  # m
     radius: float = BODY_RADIUS  # m
 
     @property
-    def girth(self) -> float:
+    def width_scale(self) -> float:
         """The factor by which this person's widths exceed those of a person of `BODY_RADIUS`."""
         return self.radius / BODY_RADIUS
 
     def upper_body_placement(self, stance: Stance, upright_height: float) -> Placement:
         """Where a bend takes the point of the body's axis that is `upright_height` metres up when they are upright."""
         angle = atan(stance.bend)
-        hinge_ahead = HALF_DEPTH * self.girth
-        above_hinge = upright_height - WAIST * self.height
+        hinge_ahead = TORSO_HALF_DEPTH * self.width_scale
+        above_hinge = upright_height - WAIST_FRACTION * self.height
         sin_angle = sin(angle)
         cos_angle = cos(angle)
         point = stance.position + stance.facing * (hinge_ahead * (1 - cos_angle) - above_hinge * sin_angle)
@@ -126,9 +138,11 @@ class Build:
             left, right = stance.arms
             slope = right if limb.offset < 0 else left
             return self._posed_arm_placement(limb, stance, stance.facing * slope)
-        angle = limb.swing * min(stance.speed / FULL_SWING_SPEED, 1.0) * sin(tau * stance.walked / STRIDE)
+        angle = (
+            limb.swing * min(stance.speed / FULL_SWING_SPEED, 1.0) * sin(tau * stance.distance_walked / STRIDE_LENGTH)
+        )
         half_length = limb.length * self.height / 2
-        middle = stance.position + stance.facing * complex(half_length * sin(angle), limb.offset * self.girth)
+        middle = stance.position + stance.facing * complex(half_length * sin(angle), limb.offset * self.width_scale)
         height = limb.top * self.height - half_length * cos(angle)
         return (middle.real, middle.imag, height), orientation(stance.facing, -angle)
 
@@ -137,39 +151,43 @@ class Build:
         (x, y, shoulder_height), _ = self.upper_body_placement(stance, arm.top * self.height)
         angle = atan(abs(slope))
         drop = arm.length * self.height / 2 * cos(angle)
-        middle = complex(x, y) + 1j * stance.facing * arm.offset * self.girth + slope * drop
+        middle = complex(x, y) + 1j * stance.facing * arm.offset * self.width_scale + slope * drop
         return (middle.real, middle.imag, shoulder_height - drop), orientation(slope, -angle)
 
 
 class Figure:
     """A person who stays upright: a torso and four swinging limbs."""
 
-    def __init__(self, engine: Engine, build: Build, stance: Stance) -> None:
+    def __init__(self, engine: Engine, body_size: BodySize, stance: Stance) -> None:
         self._engine = engine
-        self.build = build
-        scale = build.girth
-        torso_size = (2 * scale * HALF_DEPTH, 2 * scale * HALF_WIDTH, (SHOULDER - CROTCH) * build.height)
-        collision_shapes = [engine.oval(torso_size)]
+        self.body_size = body_size
+        scale = body_size.width_scale
+        torso_size = (
+            2 * scale * TORSO_HALF_DEPTH,
+            2 * scale * TORSO_HALF_WIDTH,
+            (SHOULDER_FRACTION - CROTCH_FRACTION) * body_size.height,
+        )
+        collision_shapes = [engine.elliptic_cylinder(torso_size)]
         lidar_shapes = [engine.cylinder_surface(torso_size)]
         for limb in LIMBS:
             radius = limb.radius * scale
-            length = limb.length * build.height
+            length = limb.length * body_size.height
             collision_shapes.append(engine.capsule(radius, length))
             lidar_shapes.append(engine.cylinder_surface((2 * radius, 2 * radius, length)))
-        self.solids = [engine.add_fixture(shape, PERSON) for shape in collision_shapes]
+        self.collision_bodies = [engine.add_static_body(shape, PERSON_GROUP) for shape in collision_shapes]
         """The ids of the torso and the limbs."""
-        self._lidar_bodies = [engine.add_fixture(shape, LIDAR_GROUP) for shape in lidar_shapes]
-        self.place_solids(stance)
+        self._lidar_bodies = [engine.add_static_body(shape, LIDAR_GROUP) for shape in lidar_shapes]
+        self.place_collision_bodies(stance)
 
-    def place_solids(self, stance: Stance) -> None:
-        self._place(self.solids, stance)
+    def place_collision_bodies(self, stance: Stance) -> None:
+        self._place(self.collision_bodies, stance)
         self._can_collide = True
 
-    def remove_solids(self) -> None:
+    def remove_collision_bodies(self) -> None:
         """Move the collision bodies out of the scene, until they are next placed."""
         if self._can_collide:
-            for body in self.solids:
-                self._engine.place(body, AWAY, UPRIGHT)
+            for body in self.collision_bodies:
+                self._engine.place(body, OUT_OF_SCENE, UPRIGHT)
         self._can_collide = False
 
     def place_lidar_bodies(self, stance: Stance, height: float) -> list[Circle]:
@@ -179,10 +197,14 @@ class Figure:
 
     def _place(self, bodies: list[int], stance: Stance) -> None:
         torso, *limb_bodies = bodies
-        middle = (stance.position.real, stance.position.imag, (SHOULDER + CROTCH) / 2 * self.build.height)
+        middle = (
+            stance.position.real,
+            stance.position.imag,
+            (SHOULDER_FRACTION + CROTCH_FRACTION) / 2 * self.body_size.height,
+        )
         self._engine.place(torso, middle, orientation(stance.facing))
         for body, limb in zip(limb_bodies, LIMBS, strict=True):
-            self._engine.place(body, *self.build.limb_placement(limb, stance))
+            self._engine.place(body, *self.body_size.limb_placement(limb, stance))
 
 
 class _BodySet:
@@ -191,7 +213,7 @@ class _BodySet:
     def __init__(self, engine: Engine, shapes: Sequence[int], sizes: Sequence[Vector], group: int) -> None:
         self._engine = engine
         self._radii_and_half_lengths = [(max(depth, width) / 2, length / 2) for depth, width, length in sizes]
-        self.bodies = [engine.add_fixture(shape, group) for shape in shapes]
+        self.bodies = [engine.add_static_body(shape, group) for shape in shapes]
         self._in_scene = set(self.bodies)
         self.remove_all()
 
@@ -218,7 +240,7 @@ class _BodySet:
                 in_scene.add(body)
                 circles.append((complex(middle[0], middle[1]), radius + half_length * sin_tilt))
         for body in self._in_scene - in_scene:
-            self._engine.place(body, AWAY, UPRIGHT)
+            self._engine.place(body, OUT_OF_SCENE, UPRIGHT)
         self._in_scene = in_scene
         return circles
 
@@ -229,29 +251,33 @@ class JointedFigure:
     For speed, only the parts near the height of a lidar or of a robot's arm are placed.
     """
 
-    def __init__(self, engine: Engine, build: Build) -> None:
-        self.build = build
-        across = 2 * build.girth  # from a nominal half-width to this person's full width
+    def __init__(self, engine: Engine, body_size: BodySize) -> None:
+        self.body_size = body_size
+        across = 2 * body_size.width_scale  # from a nominal half-width to this person's full width
         sizes = [
-            (across * section.half_depth, across * section.half_width, build.height * (section.top - section.bottom))
+            (
+                across * section.half_depth,
+                across * section.half_width,
+                body_size.height * (section.top - section.bottom),
+            )
             for section in _TRUNK
         ]
-        sizes += [(across * limb.radius, across * limb.radius, build.height * limb.length) for limb in LIMBS]
-        self._collision_set = _BodySet(engine, [engine.oval(size) for size in sizes], sizes, PERSON)
+        sizes += [(across * limb.radius, across * limb.radius, body_size.height * limb.length) for limb in LIMBS]
+        self._collision_set = _BodySet(engine, [engine.elliptic_cylinder(size) for size in sizes], sizes, PERSON_GROUP)
         lidar_shapes = [engine.cylinder_surface(size, closed=True) for size in sizes]
         self._lidar_set = _BodySet(engine, lidar_shapes, sizes, LIDAR_GROUP)
-        self.solids = self._collision_set.bodies
+        self.collision_bodies = self._collision_set.bodies
         """The ids of the trunk's sections from the bottom up, and then of the limbs."""
-        self.high = [self.solids[_TRUNK.index(section)] for section in (_NECK, _HEAD)]
+        self.neck_and_head = [self.collision_bodies[_TRUNK.index(section)] for section in (_NECK, _HEAD)]
         """The ids of the neck and the head."""
         self._last_lidar_request: tuple[Stance, float] | None = None
         self._lidar_circles: list[Circle] = []
 
-    def place_solids(self, stance: Stance, height: float = 0.0, margin: float = inf) -> None:
+    def place_collision_bodies(self, stance: Stance, height: float = 0.0, margin: float = inf) -> None:
         """Place the collision bodies that come within `margin` metres of `height`. By default, that is all of them."""
         self._collision_set.place(self._placements(stance, height, margin), height, margin)
 
-    def remove_solids(self) -> None:
+    def remove_collision_bodies(self) -> None:
         """Move the collision bodies out of the scene, until they are next placed."""
         self._collision_set.remove_all()
 
@@ -264,7 +290,7 @@ class JointedFigure:
 
     def _placements(self, stance: Stance, height: float, margin: float) -> list[Placement | None]:
         """Each part's placement. They are slow to compute, so a part that is clearly far from `height` gets `None`."""
-        body_height = self.build.height
+        body_height = self.body_size.height
         band_bottom = (height - margin) / body_height
         band_top = (height + margin) / body_height
         placements: list[Placement | None] = []
@@ -278,13 +304,13 @@ class JointedFigure:
         for section in (_CHEST, _NECK, _HEAD):
             if stance.bend or band_top >= section.bottom:  # a bend can bring any of these down into the band
                 middle_height = (section.bottom + section.top) / 2 * body_height
-                placements.append(self.build.upper_body_placement(stance, middle_height))
+                placements.append(self.body_size.upper_body_placement(stance, middle_height))
             else:
                 placements.append(None)
 
         for limb in LIMBS:
             if band_bottom <= limb.top + limb.radius:
-                placements.append(self.build.limb_placement(limb, stance))
+                placements.append(self.body_size.limb_placement(limb, stance))
             else:
                 placements.append(None)
         return placements

@@ -6,14 +6,14 @@ from typing import cast
 
 import numpy as np
 
-from asobi.envs.bullet.engine import FLOOR, TIME_STEP, WALL_GROUP, Engine, Link
+from asobi.envs.bullet.engine import FLOOR_GROUP, TIME_STEP, WALL_GROUP, Engine, Link
 from asobi.physics.geometry import Point, Pose
 from asobi.physics.wheeled import Motors
 from asobi.rigs.parts import WheeledBase
 
 # From the Pioneer 3-DX.
 WHEEL_RADIUS = 0.0975  # m
-DECK = 0.24  # m, the height of its top plate
+DECK_HEIGHT = 0.24  # m, the height of its top plate
 
 # All are assumed.
 WHEEL_TRACK = 0.8  # the distance between the wheels, as a fraction of the base's width
@@ -32,7 +32,7 @@ WHEEL_CROSS_INERTIA = 0.002  # kg m², about the other two axes
 LEFT_WHEEL_LINK = 0
 RIGHT_WHEEL_LINK = 1
 HULL_LINK = 3
-OWN_LINKS = 4
+BASE_LINK_COUNT = 4
 _WHEEL_LINKS = (LEFT_WHEEL_LINK, RIGHT_WHEEL_LINK)
 
 
@@ -43,7 +43,7 @@ class Chassis:
         """Add the robot to `engine`, at rest.
 
         Args:
-            extras: The robot's other links. Their indices begin at `OWN_LINKS`.
+            extras: The robot's other links. Their indices begin at `BASE_LINK_COUNT`.
             start: Where the robot stands, and where its odometry starts.
             motors: Its accelerations and its speed gain in this episode.
         """
@@ -76,18 +76,26 @@ class Chassis:
         )  # a ball touches the floor at one point, so it turns without scrubbing
         wheel_inertia = (WHEEL_CROSS_INERTIA, WHEEL_AXLE_INERTIA * rig.mass, WHEEL_CROSS_INERTIA)
         wheels = [
-            Link(wheel_shape, WHEEL_MASS, (0, y, 0), axis=(0, 1, 0), meets=FLOOR, friction=1.0, inertia=wheel_inertia)
+            Link(
+                wheel_shape,
+                WHEEL_MASS,
+                (0, y, 0),
+                axis=(0, 1, 0),
+                collides_with=FLOOR_GROUP,
+                friction=1.0,
+                inertia=wheel_inertia,
+            )
             for y in (self._half_track, -self._half_track)
         ]
 
-        hull_height = DECK - WHEEL_RADIUS
-        hull_shape = engine.oval((2 * rig.radius, rig.width, hull_height), (0, 0, hull_height / 2))
+        hull_height = DECK_HEIGHT - WHEEL_RADIUS
+        hull_shape = engine.elliptic_cylinder((2 * rig.radius, rig.width, hull_height), (0, 0, hull_height / 2))
         hull_mass = rig.mass - ROOT_MASS - 2 * WHEEL_MASS - CASTER_MASS - extra_mass
         centre_of_mass = (-CENTRE_OF_MASS_BEHIND * rig.radius, 0, hull_height / 2)
-        hull = Link(hull_shape, hull_mass, (0, 0, 0), centre_of_mass, meets=WALL_GROUP)
+        hull = Link(hull_shape, hull_mass, (0, 0, 0), centre_of_mass, collides_with=WALL_GROUP)
 
         caster_position = (-CASTER_BEHIND * rig.radius, 0, CASTER_RADIUS - WHEEL_RADIUS)
-        caster = Link(engine.sphere(CASTER_RADIUS), CASTER_MASS, caster_position, meets=FLOOR)
+        caster = Link(engine.sphere(CASTER_RADIUS), CASTER_MASS, caster_position, collides_with=FLOOR_GROUP)
         return [*wheels, caster, hull]
 
     def drive(self, speed: float, turn_rate: float) -> None:
@@ -99,7 +107,7 @@ class Chassis:
         """Whether the wheels are held still, and are commanded to stay still."""
         return self._ramped_twist == self._target_twist == (0.0, 0.0)
 
-    def power(self) -> None:
+    def update_motors(self) -> None:
         """Ramp the wheels' speeds towards the target, as the base's firmware does. Call it before each engine step."""
         speed, turn_rate = self._ramped_twist
         target_speed, target_turn_rate = self._target_twist
@@ -108,7 +116,7 @@ class Chassis:
         self._ramped_twist = (speed, turn_rate)
         left = (speed - turn_rate * self._half_track) / WHEEL_RADIUS
         right = (speed + turn_rate * self._half_track) / WHEEL_RADIUS
-        self._engine.spin(self.body, _WHEEL_LINKS, (left, right), self._max_torque)
+        self._engine.drive_joint_speeds(self.body, _WHEEL_LINKS, (left, right), self._max_torque)
 
     def odometry(self) -> tuple[Point, float, float, float]:
         """Update the odometry from the wheels, and return the position, heading, speed and turn rate in SI units.

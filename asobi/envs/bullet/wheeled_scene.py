@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 from typing_extensions import TypeVar
 
-from asobi.envs.bullet.engine import AWAY, LIDAR_GROUP, TIME_STEP, UPRIGHT, Engine
+from asobi.envs.bullet.engine import LIDAR_GROUP, OUT_OF_SCENE, TIME_STEP, UPRIGHT, Engine
 from asobi.envs.bullet.human_figures import Figure, JointedFigure, Stance, interpolate_stance
 from asobi.envs.bullet.lidar import Circle, RayLidar
 from asobi.envs.bullet.wheeled_base import HULL_LINK, Chassis
@@ -27,11 +27,11 @@ class _Pole(NamedTuple):
     circle: Circle
 
 
-class Stage(ABC, Generic[FigureT, TruthT]):
+class WheeledRobotScene(ABC, Generic[FigureT, TruthT]):
     """The scene of one episode. Making one clears the `engine`, so an engine holds one scene at a time.
 
     The type parameters are the class of its people, and the game's `Truth` record. A subclass's `__init__` must set
-    `chassis` and `figures`, call `_enter` once for each figure, and call `_mount_lidars`.
+    `chassis` and `figures`, call `_add_stance` once for each figure, and call `_mount_lidars`.
     """
 
     chassis: Chassis
@@ -42,8 +42,8 @@ class Stage(ABC, Generic[FigureT, TruthT]):
         self._engine = engine
         self._steps = 0
         # Each person moves from their start stance to their target stance, over the present interval.
-        self._setting_out: list[Stance] = []
-        self._arriving: list[Stance] = []
+        self._start_stances: list[Stance] = []
+        self._target_stances: list[Stance] = []
         self._interval_start = 0.0  # s
         self._interval_length = TIME_STEP  # s
         self._pole: _Pole | None = None
@@ -67,7 +67,7 @@ class Stage(ABC, Generic[FigureT, TruthT]):
 
     def _step(self) -> None:
         """Run one engine step, which ends at `self.time`."""
-        self.chassis.power()
+        self.chassis.update_motors()
         self._engine.step()
 
     def pose(self) -> tuple[Point, Point]:
@@ -87,39 +87,39 @@ class Stage(ABC, Generic[FigureT, TruthT]):
 
     def stances(self) -> list[Stance]:
         """Every person's present stance, in the order of `figures`."""
-        return [self._stance(index) for index in range(len(self._arriving))]
+        return [self._stance(index) for index in range(len(self._target_stances))]
 
     def body_gap(self) -> float:
         """The metres between the base's hull and the nearest part of anybody, up to 1."""
         for figure, stance in zip(self.figures, self.stances(), strict=True):
-            figure.place_solids(stance)
-        bodies = [body for figure in self.figures for body in figure.solids]
-        return min(self._engine.gap(self.chassis.body, HULL_LINK, body) for body in bodies)
+            figure.place_collision_bodies(stance)
+        bodies = [body for figure in self.figures for body in figure.collision_bodies]
+        return min(self._engine.distance_between(self.chassis.body, HULL_LINK, body) for body in bodies)
 
     @property
-    def _share(self) -> float:
+    def _interval_progress(self) -> float:
         """The fraction of the present interval that has passed. It exceeds 1 if no new targets are set in time."""
         return (self.time - self._interval_start) / self._interval_length
 
     def _stance(self, index: int) -> Stance:
-        return interpolate_stance(self._setting_out[index], self._arriving[index], self._share)
+        return interpolate_stance(self._start_stances[index], self._target_stances[index], self._interval_progress)
 
-    def _enter(self, stance: Stance) -> None:
+    def _add_stance(self, stance: Stance) -> None:
         """Give the newest figure its stance. It keeps that stance until it is given a target."""
-        self._setting_out.append(stance)
-        self._arriving.append(stance)
+        self._start_stances.append(stance)
+        self._target_stances.append(stance)
 
-    def _send(self, targets: Iterable[Stance], period: float) -> None:
+    def _set_targets(self, targets: Iterable[Stance], period: float) -> None:
         """Move people to the stances `targets` over the next `period` seconds, and add up how far they walk.
 
         If there are fewer targets than people, the last people stay where they are.
         """
-        self._setting_out = list(self._arriving)
+        self._start_stances = list(self._target_stances)
         self._interval_start = self.time
         self._interval_length = period
-        for index, (start, target) in enumerate(zip(self._setting_out, targets, strict=False)):
-            total_distance = start.walked + abs(target.position - start.position)
-            self._arriving[index] = target._replace(walked=total_distance)
+        for index, (start, target) in enumerate(zip(self._start_stances, targets, strict=False)):
+            total_distance = start.distance_walked + abs(target.position - start.position)
+            self._target_stances[index] = target._replace(distance_walked=total_distance)
 
     # Lidars.
 
@@ -155,11 +155,11 @@ class Stage(ABC, Generic[FigureT, TruthT]):
         """Stand a pole on the floor, in place of any earlier one. The lidars see it, but nothing collides with it."""
         self.remove_pole()
         shape = self._engine.cylinder_surface((2 * radius, 2 * radius, height))
-        body = self._engine.add_fixture(shape, LIDAR_GROUP)
+        body = self._engine.add_static_body(shape, LIDAR_GROUP)
         self._engine.place(body, (position.real, position.imag, height / 2), UPRIGHT)
         self._pole = _Pole(body, (position, radius))
 
     def remove_pole(self) -> None:
         if self._pole:
-            self._engine.place(self._pole.body, AWAY, UPRIGHT)
+            self._engine.place(self._pole.body, OUT_OF_SCENE, UPRIGHT)
         self._pole = None

@@ -17,8 +17,8 @@ from typing_extensions import TypeVar
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.bullet.engine import Engine
-from asobi.envs.bullet.wheeled_scene import Stage
-from asobi.envs.rendering.scene_camera import Camera, DrawableTask
+from asobi.envs.bullet.wheeled_scene import WheeledRobotScene
+from asobi.envs.rendering.scene_camera import DrawableTask, SceneCamera
 from asobi.envs.task import Image, World
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Point
@@ -73,8 +73,8 @@ class Episode(ABC, Generic[RawT, SensedT, TruthT]):
     The type parameters are the game's `RawData`, `Sensed` and `Truth`. A capture is one `RawData`.
     """
 
-    scene: Stage[Any, TruthT]
-    onboard: LidarPerception[RawT, SensedT]
+    scene: WheeledRobotScene[Any, TruthT]
+    perception: LidarPerception[RawT, SensedT]
 
     def __init__(self, period: float, latency: float, tick_period: float) -> None:
         """Start the episode. A subclass must have set `scene` already.
@@ -101,7 +101,7 @@ class Episode(ABC, Generic[RawT, SensedT, TruthT]):
 
     def step(self, command: CommandValues, truth: TruthT) -> None:
         """Simulate one control period. In `truth`, the people are already where they will be at its end."""
-        self._begin(command, truth)
+        self._start_step(command, truth)
         for offset, is_tick in self._events:
             self.scene.advance(self.time + offset)
             if is_tick:
@@ -117,11 +117,11 @@ class Episode(ABC, Generic[RawT, SensedT, TruthT]):
         cast(np.void, truth)["time"] = self.time
         delayed = self.captures[0]
         scan = replace(delayed.scan, time=min(delayed.scan.time, self.time))  # an engine step may end after the period
-        raw = replace(delayed, time=self.time, scan=scan, **self._at_once())
-        self.onboard.sense(raw, sensed, ranges)
+        raw = replace(delayed, time=self.time, scan=scan, **self._undelayed_fields())
+        self.perception.sense(raw, sensed, ranges)
 
     @abstractmethod
-    def _begin(self, command: CommandValues, truth: TruthT, /) -> None:
+    def _start_step(self, command: CommandValues, truth: TruthT, /) -> None:
         """Pass the step's command, and the people's targets in `truth`, to the scene."""
 
     @abstractmethod
@@ -133,7 +133,7 @@ class Episode(ABC, Generic[RawT, SensedT, TruthT]):
         """Read the robot's sensors now."""
 
     @abstractmethod
-    def _at_once(self) -> dict[str, Any]:
+    def _undelayed_fields(self) -> dict[str, Any]:
         """The present values of those fields of a capture that have no latency, by name."""
 
 
@@ -174,14 +174,14 @@ class SceneWorld(
         self._task = task
         self.truth = truth
         self.sensed = sensed
-        self._camera: Camera = Camera(task)
+        self._camera: SceneCamera = SceneCamera(task)
         self._engines = [Engine() for _ in range(task.size)]
         self._histories: dict[int, _History[ScenarioT, TruthT]] = {}
         self.episodes: dict[int, EpisodeT] = {}
         """The present episode of each environment that has been reset, by row."""
 
     @abstractmethod
-    def _stage(self, engine: Engine, scenario: ScenarioT, key: Key, truth: TruthT, /) -> EpisodeT:
+    def _make_episode(self, engine: Engine, scenario: ScenarioT, key: Key, truth: TruthT, /) -> EpisodeT:
         """Make the episode of `scenario` in `engine`, and copy the scenario's people into `truth`."""
 
     @abstractmethod
@@ -199,7 +199,7 @@ class SceneWorld(
 
     def draw(self, row: int) -> Image:
         episode = self.episodes[row]
-        return self._camera.draw(row, episode.time, episode.scene, episode.captures[0], episode.onboard.people)
+        return self._camera.draw(row, episode.time, episode.scene, episode.captures[0], episode.perception.people)
 
     def close(self) -> None:
         for engine in self._engines:
@@ -208,7 +208,7 @@ class SceneWorld(
 
     def _reset_row(self, row: int, scenario: ScenarioT, key: Key) -> None:
         self._histories[row] = _History(_copy_row(scenario), _copy_row(key))
-        self.episodes[row] = self._stage(self._engines[row], scenario, key, self.truth[row])
+        self.episodes[row] = self._make_episode(self._engines[row], scenario, key, self.truth[row])
         self._report_row(row)
 
     def _step_row(self, row: int, command: CommandValues) -> None:

@@ -11,7 +11,7 @@ from asobi.envs.darumasan.layouts import MAX_SHIFT
 from asobi.envs.darumasan.state import PERIOD, PLAY_LINE, THREE_STEPS, Command, Sensed, Settings
 from asobi.perception.lidar.tracking import Track
 from asobi.physics.geometry import Point, Pose, clamp, dot, norm, to_local, to_world
-from asobi.rigs.darumasan import ARM_OUT, CAREFUL_SPEED, CAREFUL_TURN_RATE, SHORTEST_EXTENSION
+from asobi.rigs.darumasan import ARM_OUT_EXTENSION, ARM_OUT_MAX_SPEED, ARM_OUT_MAX_TURN_RATE, SHORTEST_EXTENSION
 
 # All the constants of this module are assumed.
 
@@ -34,7 +34,7 @@ STALL_TIMEOUT = 6.0  # s with no progress, besides the arm's travel out and in, 
 OBSERVER_GATE = 0.8  # m from the start within which a person may be the observer
 OBSERVER_MAX_AHEAD = 0.5  # m ahead of the start, beyond which they are a player instead
 OBSERVER_MAX_SPEED = 0.15  # m/s under which they stand still
-STILL_SCANS = 3  # scans in which they must stand still to be found
+OBSERVER_SIGHTINGS = 3  # scans in which they must stand still to be found
 OBSERVER_MAX_DRIFT = 0.1  # m from the mean sighting, beyond which they are making room and a sighting is ignored
 OBSERVER_TIMEOUT = 4.0  # s for which the robot looks for them, before it goes home by odometry alone
 
@@ -113,14 +113,14 @@ def target_seems_out(approach: ApproachState) -> bool:
 @kernel
 def is_home_known(approach: ApproachState) -> bool:
     """Whether the robot has found the observer, or has stopped looking for them."""
-    return approach.sightings >= STILL_SCANS or approach.time_returning > OBSERVER_TIMEOUT
+    return approach.sightings >= OBSERVER_SIGHTINGS or approach.time_returning > OBSERVER_TIMEOUT
 
 
 @kernel
 def is_parked(approach: ApproachState) -> bool:
     """Whether the robot has returned, and stands at home facing the field with its arm in."""
     at_rest = approach.speed < PARKED_SPEED and abs(approach.turn_rate) < PARKED_TURN_RATE
-    arm_in = approach.extension < ARM_OUT
+    arm_in = approach.extension < ARM_OUT_EXTENSION
     facing_field = approach.pose.facing.real > cos(PARKED_HEADING)
     at_home = norm(approach.pose.position - approach.home) < PARKED_DISTANCE
     return approach.returning and at_rest and arm_in and facing_field and at_home
@@ -156,8 +156,8 @@ def _update_target(approach: ApproachState, tracks: Rows[Track], sensed: Sensed,
     if not approach.has_target:
         return
 
-    surface = to_world(sensed.scan_pose, sensed.front.position)
-    has_range = sensed.front.valid and norm(surface - approach.target) < TARGET_GATE
+    surface = to_world(sensed.scan_pose, sensed.nearest_surface.position)
+    has_range = sensed.nearest_surface.valid and norm(surface - approach.target) < TARGET_GATE
     if has_range:
         approach.target_surface = surface
     elif norm(approach.target_surface - previous_target) > TARGET_GATE or approach.travelled < RETARGET_TRAVEL:
@@ -173,7 +173,7 @@ def _update_target(approach: ApproachState, tracks: Rows[Track], sensed: Sensed,
 
     local_target = to_local(approach.pose, approach.target)
     aimed = local_target.real > 0.0 and abs(local_target.imag) < AIM_TOLERANCE
-    if has_range and aimed and approach.extension > ARM_OUT:
+    if has_range and aimed and approach.extension > ARM_OUT_EXTENSION:
         approach.deepest = max(approach.deepest, approach.extension - gap_to_target(approach, settings))
 
 
@@ -206,7 +206,7 @@ def _find_observer(approach: ApproachState, tracks: Rows[Track], scan_time: floa
         if same_place and norm(track.velocity) < OBSERVER_MAX_SPEED:
             approach.sightings += 1
             approach.home += (track.position - approach.home) * (1.0 / approach.sightings)
-        elif approach.sightings < STILL_SCANS:
+        elif approach.sightings < OBSERVER_SIGHTINGS:
             approach.sightings = 0
             approach.home = approach.start
 
@@ -259,13 +259,13 @@ def command_approach(approach: ApproachState, action: Floats, settings: Settings
 
     max_speed = settings.max_speed
     max_turn_rate = settings.max_turn_rate
-    if extends or approach.extension > ARM_OUT:
-        max_speed = min(max_speed, CAREFUL_SPEED)
-        max_turn_rate = min(max_turn_rate, CAREFUL_TURN_RATE)
+    if extends or approach.extension > ARM_OUT_EXTENSION:
+        max_speed = min(max_speed, ARM_OUT_MAX_SPEED)
+        max_turn_rate = min(max_turn_rate, ARM_OUT_MAX_TURN_RATE)
     max_speed = min(max_speed, _three_steps_speed_limit(approach, settings))
     command.twist.speed = clamp(wanted_speed, 0.0, max_speed)
     command.twist.turn_rate = clamp(wanted_turn_rate, -max_turn_rate, max_turn_rate)
 
-    drives_slowly = approach.speed <= CAREFUL_TOLERANCE * CAREFUL_SPEED
-    turns_slowly = abs(approach.turn_rate) <= CAREFUL_TOLERANCE * CAREFUL_TURN_RATE
+    drives_slowly = approach.speed <= CAREFUL_TOLERANCE * ARM_OUT_MAX_SPEED
+    turns_slowly = abs(approach.turn_rate) <= CAREFUL_TOLERANCE * ARM_OUT_MAX_TURN_RATE
     command.extension = wanted_extension if extends and drives_slowly and turns_slowly else 0.0

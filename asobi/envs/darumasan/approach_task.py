@@ -12,7 +12,7 @@ from asobi.envs.darumasan.rewards import (
     reset_approach_scores,
     score_approaches,
 )
-from asobi.envs.darumasan.state import APPROACHING, Senses, Truth
+from asobi.envs.darumasan.state import APPROACHING, SensedBatch, Truth
 from asobi.envs.darumasan.task import DarumasanTask, StartConditions
 
 
@@ -35,16 +35,16 @@ class ApproachTask(DarumasanTask):
     def begin(self, rows: Indices) -> None:
         reset_approach_scores(rows, self.scenarios, self.crowds, self.settings, self._scores)
 
-    def _fill_observations(self, rows: Indices, sensed: Senses) -> None:
+    def _fill_observations(self, rows: Indices, sensed: SensedBatch) -> None:
         self._dispatch.call(
-            fill_approach_observations, rows, sensed.records, self.beliefs, self.settings, self.observations.records
+            fill_approach_observations, rows, sensed.records, self.game_states, self.settings, self.observations.records
         )
 
     def score(self, truth: Rows[Truth]) -> None:
         self._dispatch.call(
             score_approaches,
             truth,
-            self.beliefs,
+            self.game_states,
             self.crowds,
             self.settings,
             self._weights,

@@ -6,9 +6,17 @@ A horizontal plane, such as the lidar's or the arm's, cuts a body in three ellip
 from math import inf, sqrt
 
 from asobi.core.kernel import kernel
-from asobi.envs.people.gait import ARM_LENGTH, ARM_RADIUS, ARM_SIDE, BODY_RADIUS, HALF_DEPTH, HALF_WIDTH, Body
+from asobi.envs.people.gait import (
+    ARM_LENGTH_FRACTION,
+    ARM_RADIUS,
+    BODY_RADIUS,
+    SHOULDER_OFFSET,
+    TORSO_HALF_DEPTH,
+    TORSO_HALF_WIDTH,
+    Body,
+)
 from asobi.physics.geometry import Point, cross, dot, norm, unit
-from asobi.rigs.parts import SHOULDER, WAIST
+from asobi.rigs.parts import SHOULDER_FRACTION, WAIST_FRACTION
 
 Ellipse = tuple[Point, Point, float, float]
 """The centre, the unit vector of one axis, and the semi-axes along that vector and across it."""
@@ -21,23 +29,23 @@ def body_scale(body: Body) -> float:
 
 
 @kernel
-def breadth(body: Body) -> float:
+def half_breadth(body: Body) -> float:
     """Half of a person's width in metres, including their hanging arms."""
-    return (ARM_SIDE + ARM_RADIUS) * body_scale(body)
+    return (SHOULDER_OFFSET + ARM_RADIUS) * body_scale(body)
 
 
 @kernel
 def shoulder_height(body: Body) -> float:
     """The height of the shoulders in metres. Bending back lowers them."""
-    return body.height * (WAIST + (SHOULDER - WAIST) / sqrt(1.0 + body.bend**2))
+    return body.height * (WAIST_FRACTION + (SHOULDER_FRACTION - WAIST_FRACTION) / sqrt(1.0 + body.bend**2))
 
 
 @kernel
 def torso_at(body: Body, height: float) -> Ellipse:
     """The cross-section of the torso, `height` metres above the floor."""
-    half_depth = HALF_DEPTH * body_scale(body)
-    half_width = HALF_WIDTH * body_scale(body)
-    above_waist = height - WAIST * body.height
+    half_depth = TORSO_HALF_DEPTH * body_scale(body)
+    half_width = TORSO_HALF_WIDTH * body_scale(body)
+    above_waist = height - WAIST_FRACTION * body.height
     if body.bend == 0.0 or above_waist <= 0.0:
         return body.position, body.facing, half_depth, half_width
     slanted_half_depth = half_depth * sqrt(1.0 + body.bend**2)
@@ -53,12 +61,12 @@ def arm_at(body: Body, arm: int, height: float) -> Ellipse:
     """
     slope = body.arms[arm]
     side = 1 - 2 * arm
-    shoulder = complex(0.0, side * ARM_SIDE * body_scale(body))
-    below_shoulder = SHOULDER * body.height - height
+    shoulder = complex(0.0, side * SHOULDER_OFFSET * body_scale(body))
+    below_shoulder = SHOULDER_FRACTION * body.height - height
     centre = body.position + body.facing * (shoulder + slope * below_shoulder)
     stretch = sqrt(1.0 + dot(slope, slope))  # metres along the arm for each metre that it drops
     radius = ARM_RADIUS * body_scale(body)
-    if below_shoulder * stretch > ARM_LENGTH * body.height:
+    if below_shoulder * stretch > ARM_LENGTH_FRACTION * body.height:
         radius = 0.0
     return centre, body.facing * unit(slope), radius * stretch, radius
 

@@ -10,22 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.random_streams import Key
-from asobi.envs.bullet.engine import FLOOR, PERSON, TIME_STEP, Engine, Link
-from asobi.envs.bullet.human_figures import Build, JointedFigure, Stance
-from asobi.envs.bullet.wheeled_base import CASTER_RADIUS, OWN_LINKS, WHEEL_RADIUS, Chassis
-from asobi.envs.bullet.wheeled_scene import Stage
+from asobi.envs.bullet.engine import FLOOR_GROUP, PERSON_GROUP, TIME_STEP, Engine, Link
+from asobi.envs.bullet.human_figures import BodySize, JointedFigure, Stance
+from asobi.envs.bullet.wheeled_base import BASE_LINK_COUNT, CASTER_RADIUS, WHEEL_RADIUS, Chassis
+from asobi.envs.bullet.wheeled_scene import WheeledRobotScene
 from asobi.envs.bullet.world import Episode, SceneWorld
-from asobi.envs.darumasan.perception import Onboard, Raw
+from asobi.envs.darumasan.perception import Perception, RawData
 from asobi.envs.darumasan.state import (
     END_STOP_STIFFNESS,
     MIN_DRIVING_SPEED,
     SENSOR_STREAM,
     Scenario,
     Truth,
-    blank_senses,
+    allocate_sensed,
 )
 from asobi.envs.darumasan.task import DarumasanTask
-from asobi.envs.people.gait import ARM_LENGTH, ARM_SIDE, FOOTPRINT
+from asobi.envs.people.gait import ARM_LENGTH_FRACTION, FOOTPRINT_RADIUS, SHOULDER_OFFSET
 from asobi.physics.geometry import Point
 from asobi.physics.wheeled import Motion, Motors
 from asobi.rigs.darumasan import SHORTEST_EXTENSION, TIP_RADIUS, Arm, DarumasanRig
@@ -43,7 +43,7 @@ STABILISER_BELOW = 0.0005  # m below the caster, so that the stabiliser takes th
 
 _TIP_STIFFNESS = 1e5  # N/m; with the contact that PyBullet treats as rigid, a walking person sinks 15 cm into the tip
 _NO_SHAPE = -1
-_SIDEWAYS_JOINT, _VERTICAL_JOINT, _TIP_JOINT = range(OWN_LINKS, OWN_LINKS + 3)
+_SIDEWAYS_JOINT, _VERTICAL_JOINT, _TIP_JOINT = range(BASE_LINK_COUNT, BASE_LINK_COUNT + 3)
 
 # The scene.
 _HANGING_ARMS = (0j, 0j)
@@ -71,12 +71,12 @@ def _arm_links(engine: Engine, rig: Arm) -> list[Link]:
             TIP_MASS,
             no_offset,
             axis=(1, 0, 0),
-            meets=PERSON,
+            collides_with=PERSON_GROUP,
             stiffness=_TIP_STIFFNESS,
             slides=True,
             parent=_VERTICAL_JOINT,
         ),
-        Link(engine.sphere(CASTER_RADIUS), 0.0, stabiliser, meets=FLOOR),
+        Link(engine.sphere(CASTER_RADIUS), 0.0, stabiliser, collides_with=FLOOR_GROUP),
     ]
 
 
@@ -112,13 +112,13 @@ class SprungArm:
             force = FREE_FORCE
         if (speed, force) != self._speed_and_force:
             self._speed_and_force = (speed, force)
-            self._engine.spin(self._body, [_TIP_JOINT], (speed,), force)
+            self._engine.drive_joint_speeds(self._body, [_TIP_JOINT], (speed,), force)
 
         flex_force = FLEX_FORCE + 2 * self.force
         if flex_force != self._flex_force:
             self._flex_force = flex_force
             for joint in (_SIDEWAYS_JOINT, _VERTICAL_JOINT):
-                self._engine.hold(self._body, joint, 0.0, STRAIGHTENING_RATE, flex_force)
+                self._engine.drive_joint_angle(self._body, joint, 0.0, STRAIGHTENING_RATE, flex_force)
 
     def read_contact(self, anybody_near: bool) -> None:
         """Call this after each engine step, to update `tip`, `touching` and `force`.
@@ -127,13 +127,13 @@ class SprungArm:
         contact forces come in spikes.
         """
         self.tip = self._engine.joint(self._body, _TIP_JOINT)[0]
-        self.touching = self._engine.pressed_by(self._body, _TIP_JOINT) if anybody_near else set()
+        self.touching = self._engine.bodies_pressing_on(self._body, _TIP_JOINT) if anybody_near else set()
         compression = max(self.extension - max(self.tip, 0.0), 0.0)
         past_end_stop = max(-self.tip, 0.0)
         self.force = self._stiffness * compression + END_STOP_STIFFNESS * past_end_stop if self.touching else 0.0
 
 
-class Gesture(NamedTuple):
+class AvatarPose(NamedTuple):
     """The first fields of an `AvatarCommand`. Only the renderer uses them."""
 
     looking: bool = True
@@ -150,7 +150,7 @@ def _stances_of(people: NDArray[np.void]) -> list[Stance]:
     ]
 
 
-class Scene(Stage):
+class Scene(WheeledRobotScene):
     """The robot and the people of one episode, in the truth's frame. The emulators use it as their `Beams`.
 
     Only the arm's tip collides with people. Their legs are placed rather than simulated, and would kick the base away,
@@ -161,7 +161,7 @@ class Scene(Stage):
         """`scenario` and `key` are NumPy rows of `Scenario` and `Key`. `noise` scales the lidars' errors."""
         super().__init__(engine)
         self.rig = rig
-        self.gesture = Gesture()
+        self.avatar_pose = AvatarPose()
         self.start: Point = complex(scenario["robot"]["position"])
         """The origin of the odometry's frame."""
         self.chassis = Chassis(engine, rig.base, _arm_links(engine, rig.arm), scenario["robot"], scenario["motors"])
@@ -174,7 +174,7 @@ class Scene(Stage):
         people = scenario["people"][: scenario["count"]]
         sizes = people[["height", "radius"]].tolist()
         for (height, radius), stance in zip(sizes, _stances_of(people), strict=True):
-            self.add_person(Build(height, radius), stance)
+            self.add_person(BodySize(height, radius), stance)
         self._scenario_people = len(self.figures)
 
         random = np.random.default_rng([*key.item(), SENSOR_STREAM])
@@ -189,14 +189,14 @@ class Scene(Stage):
         scenarios["motors"] = Motors.one(**rig.base.motors)
         return cls(engine, rig, scenarios[0], Key.zeros(1)[0], noise)
 
-    def add_person(self, build: Build, stance: Stance) -> None:
+    def add_person(self, body_size: BodySize, stance: Stance) -> None:
         """Add a person. Somebody who is not one of the scenario's people only stands still."""
-        self.figures.append(JointedFigure(self._engine, build))
-        self._enter(stance._replace(arms=stance.arms or _HANGING_ARMS))
+        self.figures.append(JointedFigure(self._engine, body_size))
+        self._add_stance(stance._replace(arms=stance.arms or _HANGING_ARMS))
 
     def send_people(self, people: NDArray[np.void], period: float) -> None:
         """Move the scenario's people to `people`, which are rows of `Body`, over the next `period` seconds."""
-        self._send(_stances_of(people[: self._scenario_people]), period)
+        self._set_targets(_stances_of(people[: self._scenario_people]), period)
 
     def motion(self) -> Motion:
         """The wheel odometry, in the odometry's frame."""
@@ -214,7 +214,7 @@ class Scene(Stage):
         """Measure the gap between the base and the nearest person, and remove the collision shapes that this needs."""
         gap = super().body_gap()
         for figure in self.figures:
-            figure.remove_solids()
+            figure.remove_collision_bodies()
         return gap
 
     def _clear_contact(self) -> None:
@@ -237,36 +237,38 @@ class Scene(Stage):
     def _step_physics(self) -> None:
         """Step the engine, and record whom the arm pushes."""
         for index in self._near_tip:
-            self.figures[index].place_solids(self._stance(index), self.rig.arm.height, 2 * TIP_RADIUS)
+            self.figures[index].place_collision_bodies(self._stance(index), self.rig.arm.height, 2 * TIP_RADIUS)
         self.arm.set_motors()
         super()._step()
         self.arm.read_contact(bool(self._near_tip))
         for index in sorted(self._near_tip):
             figure = self.figures[index]
-            self._above_shoulders |= not self.arm.touching.isdisjoint(figure.high)
-            if self.arm.force > self._peak_force and not self.arm.touching.isdisjoint(figure.solids):
+            self._above_shoulders |= not self.arm.touching.isdisjoint(figure.neck_and_head)
+            if self.arm.force > self._peak_force and not self.arm.touching.isdisjoint(figure.collision_bodies):
                 self._peak_force = self.arm.force
                 self._pushed_person = index
 
     def _check_proximity(self, driving: bool) -> None:
         """Record any collision of the base, and update who is near the arm's tip."""
         robot_position, robot_facing = self.pose()
-        fraction = min(self._share, 1.0)
+        fraction = min(self._interval_progress, 1.0)
         tip = robot_position + robot_facing * (self.rig.arm.x + self.arm.tip)
         near_tip = set()
         for index, figure in enumerate(self.figures):
-            before = self._setting_out[index]
-            after = self._arriving[index]
-            scale = figure.build.girth
+            before = self._start_stances[index]
+            after = self._target_stances[index]
+            scale = figure.body_size.width_scale
             position = before.position + (after.position - before.position) * fraction
-            self._collision |= driving and abs(position - robot_position) < self.rig.base.radius + FOOTPRINT * scale
+            self._collision |= (
+                driving and abs(position - robot_position) < self.rig.base.radius + FOOTPRINT_RADIUS * scale
+            )
             # A raised arm, or a bent back, reaches out by less than its slope for each metre of its length.
             slope = max(abs(after.arms[0]), abs(after.arms[1])) + abs(after.bend)
-            reach = ARM_SIDE * scale + ARM_LENGTH * figure.build.height * min(slope, _MAX_SLOPE)
+            reach = SHOULDER_OFFSET * scale + ARM_LENGTH_FRACTION * figure.body_size.height * min(slope, _MAX_SLOPE)
             if abs(position - tip) < reach + _NEAR_MARGIN:
                 near_tip.add(index)
         for index in self._near_tip - near_tip:
-            self.figures[index].remove_solids()
+            self.figures[index].remove_collision_bodies()
         self._near_tip = near_tip
 
 
@@ -274,11 +276,11 @@ class DarumasanEpisode(Episode):
     """One episode: the scene, the arm's servo and the robot's perception."""
 
     scene: Scene
-    onboard: Onboard
+    perception: Perception
 
     def __init__(self, engine: Engine, task: DarumasanTask, scenario: Any, key: Any) -> None:
         self.scene = Scene(engine, task.rig, scenario, key, task.options.noise)
-        self.onboard = Onboard(task.rig, task.field)
+        self.perception = Perception(task.rig, task.field)
         self._arm = task.rig.arm
         self._arm_error = float(scenario["arm_error"])
         self._arm_goal = 0.0  # m
@@ -286,12 +288,12 @@ class DarumasanEpisode(Episode):
         self._button = False
         super().__init__(task.control_period, task.latency, TIME_STEP)
 
-    def _begin(self, command: tuple[Any, ...], truth: Any) -> None:
+    def _start_step(self, command: tuple[Any, ...], truth: Any) -> None:
         twist, arm_goal, avatar = command
         self._arm_goal = min(arm_goal, self._arm.max_extension) if arm_goal >= SHORTEST_EXTENSION else 0.0
         self._button = bool(truth["button"])
         self.scene.chassis.drive(*twist)
-        self.scene.gesture = Gesture(*avatar[: len(Gesture._fields)])
+        self.scene.avatar_pose = AvatarPose(*avatar[: len(AvatarPose._fields)])
         self.scene.send_people(truth["people"], self._period)
 
     def _tick(self) -> None:
@@ -301,11 +303,11 @@ class DarumasanEpisode(Episode):
         error = self._arm_error * min(self._extension / SHORTEST_EXTENSION, 1.0)
         self.scene.arm.drive_to(self._extension + error)
 
-    def _capture(self) -> Raw:
+    def _capture(self) -> RawData:
         motion = self.scene.motion()
-        return Raw(self.scene.time, motion, self.scene.scan(), motion, self._extension, self._button)
+        return RawData(self.scene.time, motion, self.scene.scan(), motion, self._extension, self._button)
 
-    def _at_once(self) -> dict[str, object]:
+    def _undelayed_fields(self) -> dict[str, object]:
         return {"motion": self.scene.motion(), "extension": self._extension, "button": self._button}
 
 
@@ -313,9 +315,9 @@ class BulletWorld(SceneWorld[DarumasanEpisode]):
     _task: DarumasanTask
 
     def __init__(self, task: DarumasanTask) -> None:
-        super().__init__(task, Truth.zeros(task.size), blank_senses(task.size, task.beams))
+        super().__init__(task, Truth.zeros(task.size), allocate_sensed(task.size, task.beams))
 
-    def _stage(self, engine: Engine, scenario: Any, key: Any, truth: Any) -> DarumasanEpisode:
+    def _make_episode(self, engine: Engine, scenario: Any, key: Any, truth: Any) -> DarumasanEpisode:
         truth["count"] = scenario["count"]
         truth["people"] = scenario["people"]
         truth["button"] = False

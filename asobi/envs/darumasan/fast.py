@@ -5,7 +5,7 @@ from math import ceil, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.darumasan.body_sections import body_scale, ray_to_ellipse, shoulder_height, torso_at
@@ -19,18 +19,18 @@ from asobi.envs.darumasan.state import (
     Command,
     Scenario,
     Sensed,
-    Senses,
+    SensedBatch,
     Settings,
     Truth,
-    blank_senses,
+    allocate_sensed,
 )
 from asobi.envs.darumasan.task import DarumasanTask
 from asobi.envs.lidar_noise import error_table
-from asobi.envs.people.gait import FOOTPRINT
+from asobi.envs.people.gait import FOOTPRINT_RADIUS
 from asobi.envs.task import Image, World
 from asobi.physics.geometry import Point, clamp, dot
 from asobi.physics.wheeled import Motors, drive
-from asobi.rigs.darumasan import ARM_OUT, SHORTEST_EXTENSION, TIP_RADIUS
+from asobi.rigs.darumasan import ARM_OUT_EXTENSION, SHORTEST_EXTENSION, TIP_RADIUS
 
 _CONTACT_RANGE = 1.5  # m between the centres of the robot and a person, beyond which they cannot touch
 
@@ -52,7 +52,7 @@ def _update_contact(truth: Truth, settings: Settings) -> None:
     contact = truth.contact
     contact.force = 0.0
     contact.person = -1
-    contact.high = False
+    contact.above_shoulders = False
     contact.collision = False
     for index in range(truth.count):
         body = truth.people[index]
@@ -60,7 +60,7 @@ def _update_contact(truth: Truth, settings: Settings) -> None:
         distance_squared = dot(offset, offset)
         if distance_squared > _CONTACT_RANGE**2:
             continue
-        on_footprint = distance_squared < (settings.radius + FOOTPRINT * body_scale(body)) ** 2
+        on_footprint = distance_squared < (settings.radius + FOOTPRINT_RADIUS * body_scale(body)) ** 2
         contact.collision |= on_footprint and truth.robot.speed > MIN_DRIVING_SPEED
 
         # The gap is from the retracted tip to the torso. A negative gap presses the arm against its end stop.
@@ -70,7 +70,7 @@ def _update_contact(truth: Truth, settings: Settings) -> None:
         if force > contact.force:
             contact.force = force
             contact.person = index
-            contact.high = settings.arm_height + TIP_RADIUS > shoulder_height(body)
+            contact.above_shoulders = settings.arm_height + TIP_RADIUS > shoulder_height(body)
 
 
 @kernel
@@ -146,7 +146,7 @@ def _step(
         arm_goal = command.extension if command.extension >= SHORTEST_EXTENSION else 0.0
         robot.extension += clamp(arm_goal - robot.extension, -max_arm_change, max_arm_change)
         truth.extension = robot.extension
-        if robot.extension > ARM_OUT:
+        if robot.extension > ARM_OUT_EXTENSION:
             truth.extension += robot.arm_error
         truth.time = robot.sensor.steps * PERIOD
         _update_contact(truth, settings)
@@ -167,12 +167,12 @@ def _cast_scans(
         cast_scan(robots[row].sensor, truths[row].count, settings[0].lidar, errors, rays, ranges[row])
 
 
-class FastWorld(World[Rows[Scenario], Rows[Command], Senses, Rows[Truth]]):
+class FastWorld(World[Rows[Scenario], Rows[Command], SensedBatch, Rows[Truth]]):
     def __init__(self, task: DarumasanTask) -> None:
         self._task = task
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
         self.truth = Truth.zeros(task.size)
-        self.sensed = blank_senses(task.size, task.beams)
+        self.sensed = allocate_sensed(task.size, task.beams)
         self._robots = RobotState.zeros(task.size)
         history_length = ceil(task.latency / PERIOD) + 1
         self._histories = np.zeros((task.size, history_length), Snapshot.dtype)

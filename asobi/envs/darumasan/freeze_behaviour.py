@@ -11,27 +11,27 @@ from math import inf, pi, radians
 from typing import Annotated
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Stream, chance, choose, uniform
+from asobi.core.random_streams import Stream, bernoulli, uniform, uniform_integer
 from asobi.core.records import Record, Rows
 from asobi.envs.darumasan.state import LOOK_TIME, PERIOD
 from asobi.envs.people.gait import Body
 from asobi.envs.people.sway import (
-    AFTER_WALKING,
+    AFTER_WALKING_AMPLITUDE,
     SAMPLES,
     SPAN,
-    STANDING,
-    braked_for,
-    draw_size,
-    draw_sway,
-    scale_to,
-    share_beyond,
-    still_to_go,
+    STANDING_AMPLITUDE,
+    distance_to_stop,
+    probability_beyond,
+    sample_sway_amplitude,
+    sample_sway_path,
+    scale_to_amplitude,
+    time_since_braking,
 )
 from asobi.physics.geometry import Point, clamp, direction, dot, rotate
 
 OUT_FRACTION = 0.5
 BORDERLINE_FRACTION = 0.2
-NEAR = 0.03  # m to either side of the strictness
+BORDERLINE_MARGIN = 0.03  # m to either side of the strictness
 
 # The kinds of move.
 WOBBLE = 0  # the torso goes out and comes back
@@ -97,9 +97,9 @@ def _behaviour_probabilities(strictness: float, sway: tuple[float, float]) -> tu
     They are chosen to give `OUT_FRACTION` and `BORDERLINE_FRACTION` overall. Half of the borderline moves are out.
     `sway` is the mean and the standard deviation of the sway's size.
     """
-    sway_out = share_beyond(strictness, sway)
-    sway_clearly_out = share_beyond(strictness + NEAR, sway)
-    sway_borderline = share_beyond(strictness - NEAR, sway) - sway_clearly_out
+    sway_out = probability_beyond(strictness, sway)
+    sway_clearly_out = probability_beyond(strictness + BORDERLINE_MARGIN, sway)
+    sway_borderline = probability_beyond(strictness - BORDERLINE_MARGIN, sway) - sway_clearly_out
     only_sways = (1.0 - OUT_FRACTION - BORDERLINE_FRACTION / 2.0) / max(1.0 - sway_out - sway_borderline / 2.0, 1e-9)
     if only_sways * sway_borderline >= BORDERLINE_FRACTION:
         return min((1.0 - OUT_FRACTION) / (1.0 - sway_out), 1.0), 0.0
@@ -131,7 +131,7 @@ def _add_move(plan: FreezePlan, stream: Stream, kind: int, ahead: Point, room: f
         time = scan_index * PERIOD
         fraction = smoothstep(time, start, duration) - smoothstep(time, return_start, duration)
         plan.path[scan_index] = plan.path[scan_index] + heading * (distance * fraction)
-    scale_to(plan.path, distance)
+    scale_to_amplitude(plan.path, distance)
     if kind == STEP:
         plan.step_time = start + duration / 2.0
 
@@ -139,13 +139,13 @@ def _add_move(plan: FreezePlan, stream: Stream, kind: int, ahead: Point, room: f
 @kernel
 def _add_clear_move(plan: FreezePlan, stream: Stream, ahead: Point, room: float, strictness: float) -> None:
     """Add a move of any kind that puts the player clearly out. A late stop that is impossible becomes a step."""
-    kind = choose(stream, LATE_STOP + 1)
-    distance = strictness + NEAR + uniform(stream, 0.0, MAX_EXCESS)
+    kind = uniform_integer(stream, LATE_STOP + 1)
+    distance = strictness + BORDERLINE_MARGIN + uniform(stream, 0.0, MAX_EXCESS)
     if kind in (STEP, LATE_STOP):
-        shortest, longest = WALK_LENGTH if chance(stream, WALK_PROBABILITY) else STEP_LENGTH
+        shortest, longest = WALK_LENGTH if bernoulli(stream, WALK_PROBABILITY) else STEP_LENGTH
         distance = uniform(stream, shortest, longest)
     if kind == LATE_STOP and plan.speed > WALKING_SPEED and distance < room:
-        plan.brake_time = -braked_for(plan.speed, plan.braking_duration, distance)
+        plan.brake_time = -time_since_braking(plan.speed, plan.braking_duration, distance)
         plan.step_time = PERIOD
     else:
         _add_move(plan, stream, STEP if kind == LATE_STOP else kind, ahead, room, distance)
@@ -165,7 +165,7 @@ def _sample_gesture(gesture: ArmGesture, stream: Stream, side: float, moves: boo
 @kernel
 def sample_standing_sway(plan: FreezePlan, stream: Stream, body: Body) -> None:
     """Fill only the plan's `path`, for a player who stands and waits while nobody judges them."""
-    draw_sway(plan.path, stream, body.facing, draw_size(stream, STANDING))
+    sample_sway_path(plan.path, stream, body.facing, sample_sway_amplitude(stream, STANDING_AMPLITUDE))
 
 
 @kernel
@@ -186,9 +186,9 @@ def sample_freeze_plan(
     plan.step_time = inf
     plan.brake_time = uniform(stream, *REACTION_TIME) - LOOK_TIME
     plan.braking_duration = uniform(stream, *BRAKING_TIME)
-    sway = AFTER_WALKING if body.speed > WALKING_SPEED else STANDING
+    sway = AFTER_WALKING_AMPLITUDE if body.speed > WALKING_SPEED else STANDING_AMPLITUDE
     ahead = rotate(body.facing, uniform(stream, -MAX_SWAY_ANGLE, MAX_SWAY_ANGLE))
-    draw_sway(plan.path, stream, ahead, draw_size(stream, sway))
+    sample_sway_path(plan.path, stream, ahead, sample_sway_amplitude(stream, sway))
 
     only_sways, borderline = _behaviour_probabilities(strictness, sway)
     room = robot_distance - ROBOT_KEEP_OUT
@@ -196,12 +196,12 @@ def sample_freeze_plan(
     if choice >= only_sways + borderline:
         _add_clear_move(plan, stream, ahead, room, strictness)
     elif choice >= only_sways:
-        kind = choose(stream, CREEP + 1)  # a wobble or a creep
-        distance = strictness + uniform(stream, -NEAR, NEAR)
+        kind = uniform_integer(stream, CREEP + 1)  # a wobble or a creep
+        distance = strictness + uniform(stream, -BORDERLINE_MARGIN, BORDERLINE_MARGIN)
         _add_move(plan, stream, kind, ahead, room, distance)
 
-    fidgets = chance(stream, fidget)
-    which_arms = choose(stream, BOTH_ARMS + 1)
+    fidgets = bernoulli(stream, fidget)
+    which_arms = uniform_integer(stream, BOTH_ARMS + 1)
     _sample_gesture(plan.gestures[LEFT_ARM], stream, 1.0, fidgets and which_arms != RIGHT_ARM)
     _sample_gesture(plan.gestures[RIGHT_ARM], stream, -1.0, fidgets and which_arms != LEFT_ARM)
 
@@ -220,8 +220,8 @@ def apply_gestures(plan: FreezePlan, body: Body, time: float) -> None:
 def follow_freeze_plan(plan: FreezePlan, body: Body, scan_index: int) -> None:
     """Advance `body` by one period, to the time of `scan_index`. That is negative before the freeze begins."""
     time = scan_index * PERIOD
-    left_before = still_to_go(plan.speed, plan.braking_duration, time - PERIOD - plan.brake_time)
-    left_now = still_to_go(plan.speed, plan.braking_duration, time - plan.brake_time)
+    left_before = distance_to_stop(plan.speed, plan.braking_duration, time - PERIOD - plan.brake_time)
+    left_now = distance_to_stop(plan.speed, plan.braking_duration, time - plan.brake_time)
     walked = left_before - left_now
     body.position += body.facing * walked
     body.speed = walked / PERIOD

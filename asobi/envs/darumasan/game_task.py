@@ -6,7 +6,7 @@ from asobi.envs.darumasan.judge_observations import fill_game_observations
 from asobi.envs.darumasan.layouts import GameAction, GameObservation
 from asobi.envs.darumasan.options import GameOptions
 from asobi.envs.darumasan.rewards import GameReport, GameRewardWeights, GameScore, reset_game_scores, score_games
-from asobi.envs.darumasan.state import GATHERING, Senses, Truth
+from asobi.envs.darumasan.state import GATHERING, SensedBatch, Truth
 from asobi.envs.darumasan.task import DarumasanTask, StartConditions
 
 
@@ -29,12 +29,12 @@ class GameTask(DarumasanTask):
     def begin(self, rows: Indices) -> None:
         reset_game_scores(rows, self._scores)
 
-    def _fill_observations(self, rows: Indices, sensed: Senses) -> None:
+    def _fill_observations(self, rows: Indices, sensed: SensedBatch) -> None:
         self._dispatch.call(
-            fill_game_observations, rows, sensed.records, self.beliefs, self.settings, self.observations.records
+            fill_game_observations, rows, sensed.records, self.game_states, self.settings, self.observations.records
         )
 
     def score(self, truth: Rows[Truth]) -> None:
         self._dispatch.call(
-            score_games, truth, self.beliefs, self.crowds, self.settings, self._weights, self._scores, self.reports
+            score_games, truth, self.game_states, self.crowds, self.settings, self._weights, self._scores, self.reports
         )

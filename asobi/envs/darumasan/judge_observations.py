@@ -9,7 +9,7 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Indices, Rows
 from asobi.envs.darumasan.approach_observations import TARGET_GATE, ApproachState, gap_to_target, is_home_known
 from asobi.envs.darumasan.layouts import (
-    FREEZE,
+    FREEZE_TIME,
     MAX_CLEARANCE,
     MAX_DISTANCE,
     MAX_EXTENSION,
@@ -35,8 +35,8 @@ from asobi.envs.darumasan.state import (
     Settings,
 )
 from asobi.envs.darumasan.state_machine import GameState, JudgeState
-from asobi.perception.lidar.motion_detector import Watch
-from asobi.perception.lidar.tracking import COAST, predicted_position
+from asobi.perception.lidar.motion_detector import MotionTrack
+from asobi.perception.lidar.tracking import COAST_TIME, predicted_position
 from asobi.physics.geometry import Point, bearing, clamp, dot, norm, to_local, unit
 
 PATH_MARGIN = 0.3  # m to each side of the robot's body, within which a person's centre is in its way; assumed
@@ -51,7 +51,7 @@ def _clip_shift(metres: float) -> float:
 
 
 @kernel
-def describe_outline(player: PlayerObservation, watch: Watch, called: bool, angle_step: float, time: float) -> None:
+def observe_player(player: PlayerObservation, watch: MotionTrack, called: bool, angle_step: float, time: float) -> None:
     """Fill the observation of one player from their motion detector.
 
     `angle_step` is the radians between the lidar's beams, and `time` is the seconds since the freeze began.
@@ -63,7 +63,7 @@ def describe_outline(player: PlayerObservation, watch: Watch, called: bool, angl
     player.watched = 1.0
     player.called = 1.0 if called else 0.0
     player.distance = min(distance, MAX_DISTANCE)
-    player.since = clamp(time - watch.scans * PERIOD, 0.0, FREEZE)
+    player.since = clamp(time - watch.scans * PERIOD, 0.0, FREEZE_TIME)
 
     player.centre_x = _clip_shift(watch.centre_shift.real)
     player.centre_y = _clip_shift(watch.centre_shift.imag)
@@ -73,8 +73,8 @@ def describe_outline(player: PlayerObservation, watch: Watch, called: bool, angl
     player.width = min(first.count * angle_step * distance, 2.0 * MAX_SHIFT)
     player.growth = _clip_shift(angle_step * (last.count * norm(watch.position) - first.count * distance))
 
-    player.torso_x = _clip_shift(watch.quick.real)
-    player.torso_y = _clip_shift(watch.quick.imag)
+    player.torso_x = _clip_shift(watch.quick_shift.real)
+    player.torso_y = _clip_shift(watch.quick_shift.imag)
     player.torso_peak = _clip_shift(norm(watch.quick_peak))
     player.torso_peak_y = _clip_shift(abs(watch.quick_peak.imag))
     player.slow_peak = _clip_shift(norm(watch.slow_peak))
@@ -85,7 +85,7 @@ def describe_outline(player: PlayerObservation, watch: Watch, called: bool, angl
     player.hidden = profile.hidden / profile.count
     player.peak_agreement = watch.peak_agreement
     player.peak_hidden = watch.peak_hidden
-    player.lost = min(watch.unfit * PERIOD, FREEZE)
+    player.lost = min(watch.failed_fits * PERIOD, FREEZE_TIME)
 
 
 @kernel
@@ -94,12 +94,12 @@ def _observe_freeze(observation: JudgeObservation, judge: JudgeState, scan_index
     time = scan_index * PERIOD
     freeze = observation.freeze
     freeze.strictness = judge.strictness
-    freeze.time = min(time, FREEZE)
+    freeze.time = min(time, FREEZE_TIME)
     freeze.last_call = 1.0 if scan_index >= FREEZE_SCANS else 0.0
     for slot in range(MAX_PLAYERS):
         watch = judge.watches[slot]
         if watch.alive:
-            describe_outline(observation.players[slot], watch, judge.called[slot] > 0, judge.sweep.step, time)
+            observe_player(observation.players[slot], watch, judge.called[slot] > 0, judge.sweep.step, time)
 
 
 @kernel
@@ -145,12 +145,12 @@ def _observe_people(
     observation: ApproachObservation, game: GameState, chasing: bool, time: float, settings: Settings
 ) -> None:
     """Fill `clear_ahead` and `others`. While the robot is `chasing` its target, they are not one of the others."""
-    approach = game.trip
+    approach = game.approach_state
     clear_ahead = MAX_CLEARANCE
     nearest = complex(inf)
     second_nearest = complex(inf)
     for track in game.tracks:
-        if not track.alive or time - track.seen_at > COAST:
+        if not track.alive or time - track.seen_at > COAST_TIME:
             continue
         local = to_local(approach.pose, predicted_position(track, time))
         if local.real > 0.0 and abs(local.imag) < settings.radius + PATH_MARGIN:
@@ -171,7 +171,7 @@ def _observe_people(
 
 @kernel
 def _observe_approach(observation: ApproachObservation, game: GameState, time: float, settings: Settings) -> None:
-    approach = game.trip
+    approach = game.approach_state
     chasing = approach.has_target and not approach.returning
     _observe_robot(observation.robot, approach)
     if chasing:

@@ -15,7 +15,7 @@ from asobi.envs.darumasan.rewards import (
     score_judges,
 )
 from asobi.envs.darumasan.rules import FreezeReferee
-from asobi.envs.darumasan.state import JUDGING, MAX_PLAYERS, Senses, Truth
+from asobi.envs.darumasan.state import JUDGING, MAX_PLAYERS, SensedBatch, Truth
 from asobi.envs.darumasan.task import DarumasanTask, StartConditions
 
 
@@ -34,28 +34,28 @@ class JudgeTask(DarumasanTask):
         checked = JudgeOptions.check(options)
         super().__init__(size, checked, JudgeReport.zeros(size))
         self._weights = JudgeRewardWeights.one(**dict(checked.reward_weights))
-        self.dockets = FreezeReferee.zeros(size)
+        self.referees = FreezeReferee.zeros(size)
 
     def begin(self, rows: Indices) -> None:
-        reset_judge_scores(rows, self.scenarios, self.dockets)
+        reset_judge_scores(rows, self.scenarios, self.referees)
 
-    def _fill_observations(self, rows: Indices, sensed: Senses) -> None:
-        self._dispatch.call(fill_judge_observations, rows, self.beliefs, self.observations.records)
+    def _fill_observations(self, rows: Indices, sensed: SensedBatch) -> None:
+        self._dispatch.call(fill_judge_observations, rows, self.game_states, self.observations.records)
 
     def score(self, truth: Rows[Truth]) -> None:
         self._dispatch.call(
             score_judges,
             truth,
-            self.beliefs,
+            self.game_states,
             self.crowds,
             self.settings,
             self._weights,
-            self.dockets,
+            self.referees,
             self.reports,
         )
 
     def labels(self) -> Floats:
         """See `asobi.envs.task.HasLabels`."""
         labels = np.zeros((self.size, MAX_PLAYERS), np.float32)
-        fill_judge_labels(self.beliefs, self.dockets, labels)
+        fill_judge_labels(self.game_states, self.referees, labels)
         return labels

@@ -8,7 +8,7 @@ from asobi.core.records import Record, Rows, Single
 from asobi.envs.darumasan.options import MAX_STRICTNESS, MIN_STRICTNESS
 from asobi.envs.darumasan.state import FREEZE_SCANS, MAX_PLAYERS, PERIOD, THREE_STEPS
 
-FREEZE = FREEZE_SCANS * PERIOD  # s
+FREEZE_TIME = FREEZE_SCANS * PERIOD  # s
 
 # Observations are clipped to these bounds.
 MAX_DISTANCE = 10.0  # m to a person or to home
@@ -51,7 +51,7 @@ class PlayerObservation(Record):
     watched: Annotated[Single, _zero_to_one("1 if the slot holds a player, who keeps it; otherwise every field is 0")]
     called: Annotated[Single, _zero_to_one("1 once the player has been called out")]
     distance: Annotated[Single, Quantity("m", 0, MAX_DISTANCE, "the distance from the lidar when first seen")]
-    since: Annotated[Single, Quantity("s", 0, FREEZE, "the time in the freeze when the player was first seen")]
+    since: Annotated[Single, Quantity("s", 0, FREEZE_TIME, "the time in the freeze when the player was first seen")]
     centre_x: Annotated[Single, _shift("the shift in x of the centre, the mean of all returns including the arms")]
     centre_y: Annotated[Single, _shift("the shift in y of the centre")]
     centre_peak: Annotated[Single, _magnitude("the centre's largest shift so far, the left side of equation 1")]
@@ -70,12 +70,12 @@ class PlayerObservation(Record):
     hidden: Annotated[Single, _zero_to_one("the fraction of the first outline that is hidden")]
     peak_agreement: Annotated[Single, _zero_to_one("`agreement` at the time of `torso_peak`")]
     peak_hidden: Annotated[Single, _zero_to_one("`hidden` at the time of `torso_peak`")]
-    lost: Annotated[Single, Quantity("s", 0, FREEZE, "the total time when too little of the outline matched")]
+    lost: Annotated[Single, Quantity("s", 0, FREEZE_TIME, "the total time when too little of the outline matched")]
 
 
 class FreezeObservation(Record):
     strictness: Annotated[Single, Quantity("m", MIN_STRICTNESS, MAX_STRICTNESS, "how far a torso may move")]
-    time: Annotated[Single, Quantity("s", 0, FREEZE, "the time since the freeze began")]
+    time: Annotated[Single, Quantity("s", 0, FREEZE_TIME, "the time since the freeze began")]
     last_call: Annotated[Single, _zero_to_one("1 if the next action is the last of the freeze")]
 
 

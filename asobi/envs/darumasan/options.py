@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 from asobi.core.options import Delay, Keywords, Listed, Scale, Span, Weights
 from asobi.envs.darumasan.state import MAX_PLAYERS
 from asobi.rigs.darumasan import DarumasanRig
-from asobi.rigs.file import rig_for
+from asobi.rigs.file import rig_validator
 
 # The bounds of `strictness`, in metres. It is the movement that is allowed, so a smaller value is stricter.
 MIN_STRICTNESS = 0.02
@@ -74,7 +74,7 @@ class GameWeights(JudgeWeights):
 class DarumasanOptions(Keywords):
     """The options that all three environments take."""
 
-    rig: Annotated[DarumasanRig, rig_for("darumasan")] = DarumasanRig()
+    rig: Annotated[DarumasanRig, rig_validator("darumasan")] = DarumasanRig()
     """A rig file, or its settings as a dictionary: the robot, the field, and the players' heights."""
     players: Annotated[tuple[PlayerCount, PlayerCount], *Span] = (1, 4)
     """The number of players, or a range to sample it from."""
@@ -86,7 +86,7 @@ class DarumasanOptions(Keywords):
     """Scales how much the robot's accelerations, its speed, its arm and the players' widths vary between episodes."""
 
 
-class Freezing(DarumasanOptions):
+class SharedJudgeOptions(DarumasanOptions):
     """The options that the judge and the whole game share."""
 
     strictness: Annotated[tuple[Strictness, Strictness], *Span] = (0.08, 0.08)
@@ -95,7 +95,7 @@ class Freezing(DarumasanOptions):
     """The probability that a player moves an arm during a freeze. It is fitted to the accuracy of the paper's judge."""
 
 
-class Dodging(DarumasanOptions):
+class SharedApproachOptions(DarumasanOptions):
     """The options that the approach and the whole game share."""
 
     postures: Annotated[tuple[Posture, ...], Listed, Field(min_length=1)] = ("away", "facing", "bending")
@@ -108,21 +108,21 @@ class Dodging(DarumasanOptions):
     """Above 0, the arm stays in, and the robot calls its target out from this many metres. A real robot sets it."""
 
 
-class JudgeOptions(Freezing):
+class JudgeOptions(SharedJudgeOptions):
     distance: Annotated[tuple[Distance, Distance], *Span] = (0.9, 5.5)
     """Metres from the observer's spot to each player at the start, or a range to sample from."""
     reward_weights: JudgeWeights = JudgeWeights()
     """The weights of the reward terms, such as `{"delay": 0}`."""
 
 
-class ApproachOptions(Dodging):
+class ApproachOptions(SharedApproachOptions):
     distance: Annotated[tuple[Distance, Distance], *Span] = (2.2, 5.5)
     """Metres from the observer's spot to each player at the start, or a range to sample from."""
     reward_weights: ApproachWeights = ApproachWeights()
     """The weights of the reward terms, such as `{"time": 0}`."""
 
 
-class GameOptions(Dodging, Freezing):
+class GameOptions(SharedApproachOptions, SharedJudgeOptions):
     distance: Annotated[tuple[GameDistance, GameDistance], *Span] = (4.5, 5.5)
     """Metres from the observer's spot to each player at the start, or a range to sample from. The paper's is 5."""
     reward_weights: GameWeights = GameWeights()

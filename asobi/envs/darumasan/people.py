@@ -8,7 +8,7 @@ from math import inf, radians, sin, sqrt, tau
 from typing import Annotated
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Stream, chance, uniform
+from asobi.core.random_streams import Stream, bernoulli, uniform
 from asobi.core.records import Record, Rows
 from asobi.envs.darumasan.freeze_behaviour import (
     REACTION_TIME,
@@ -32,10 +32,10 @@ from asobi.envs.darumasan.state import (
     Settings,
     Truth,
 )
-from asobi.envs.people.gait import ARM_SWING, PIVOT_RATE, STRIDE, Body, Gait, Person, give_way, walk, walk_to
+from asobi.envs.people.gait import ARM_SWING, PIVOT_RATE, STRIDE_LENGTH, Body, Gait, Person, steer_around, walk, walk_to
 from asobi.envs.people.sway import SAMPLES
 from asobi.physics.geometry import Point, Pose, bearing, clamp, direction, dot, norm, rotate, unit
-from asobi.rigs.darumasan import ARM_OUT
+from asobi.rigs.darumasan import ARM_OUT_EXTENSION
 
 AWAY, FACING, BENDING = range(3)  # a player's postures, in the order of `options.Posture`
 WAITING, MARKING_SPOT, MAKING_ROOM = range(3)  # the observer's stages
@@ -161,7 +161,7 @@ def _avoid_others(walker: Walker, truth: Truth, index: int) -> Point:
         if other != index:
             _copy_to_person(walker.person, body)
             _copy_to_person(walker.other, truth.people[other])
-            avoidance += give_way(walker.person, walker.other)
+            avoidance += steer_around(walker.person, walker.other)
             body.position = walker.person.position
     return avoidance
 
@@ -175,9 +175,9 @@ def sample_observer(observer: ObserverState, stream: Stream, lapse_probability: 
     observer.stage = WAITING
     observer.time_marked = 0.0
     observer.mark_time = MARK_TIME
-    observer.waiting_place = WAITING_PLACE if chance(stream, 0.5) else WAITING_PLACE.conjugate()
-    if lapse_probability and chance(stream, lapse_probability):
-        never_comes = chance(stream, 0.5)
+    observer.waiting_place = WAITING_PLACE if bernoulli(stream, 0.5) else WAITING_PLACE.conjugate()
+    if lapse_probability and bernoulli(stream, lapse_probability):
+        never_comes = bernoulli(stream, 0.5)
         observer.mark_time = inf if never_comes else uniform(stream, MARK_TIME, MAX_MARK_TIME)
 
 
@@ -228,7 +228,7 @@ def posture_facing(player: PlayerState, body: Body, robot: Point) -> Point:
 def sample_chant_speed(stream: Stream) -> float:
     """Sample the speed in m/s at which a player advances during one chant. It is 0 for a player who stays."""
     speed = uniform(stream, *CHANT_SPEED)
-    return 0.0 if chance(stream, STAY_PROBABILITY) else speed
+    return 0.0 if bernoulli(stream, STAY_PROBABILITY) else speed
 
 
 @kernel
@@ -305,7 +305,7 @@ def _stand_and_dodge(player: PlayerState, body: Body, truth: Truth, settings: Se
     near = dot(from_robot, from_robot) < (settings.arm_x + DODGE_DISTANCE) ** 2
     if near and dot(from_robot, robot.facing) > 0.0:
         player.bend_time = min(player.bend_time, time + player.reaction_time)
-        if player.steps_away and truth.extension > ARM_OUT:
+        if player.steps_away and truth.extension > ARM_OUT_EXTENSION:
             player.step_away_time = min(player.step_away_time, time + player.reaction_time)
 
     if player.posture == BENDING:
@@ -320,7 +320,7 @@ def _stand_and_dodge(player: PlayerState, body: Body, truth: Truth, settings: Se
 def _swing_arms(player: PlayerState, body: Body) -> None:
     """Swing the arms in time with the walk. Raised arms come down, and a bent back straightens."""
     player.walked += body.speed * PERIOD
-    swing = ARM_SWING * sqrt(min(body.speed, 1.0)) * sin(tau * player.walked / STRIDE)
+    swing = ARM_SWING * sqrt(min(body.speed, 1.0)) * sin(tau * player.walked / STRIDE_LENGTH)
     body.arms[0] += (swing - body.arms[0]) * ARM_SMOOTHING
     body.arms[1] += (-swing - body.arms[1]) * ARM_SMOOTHING
     body.bend *= BEND_DECAY

@@ -9,13 +9,13 @@ import numpy as np
 
 from asobi.core.records import Floats, Rows
 from asobi.envs.darumasan.state import MAX_PEOPLE
-from asobi.envs.people.gait import MODEL_HEIGHT, WIDTH_SPREAD
+from asobi.envs.people.gait import NOMINAL_HEIGHT, WIDTH_SPREAD
 from asobi.perception.lidar.scan import Scan
-from asobi.perception.lidar.template_matching import Template, match_people, templates
+from asobi.perception.lidar.template_matching import Template, make_templates, match_people
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import OBSERVER_HEIGHT, DarumasanRig
-from asobi.rigs.parts import CROTCH, aligned
+from asobi.rigs.parts import CROTCH_FRACTION, to_robot_axes
 
 RANGE_POINTS = 3  # the returns that the paper's three-point range averages
 PERSON_GATE = 0.35  # m from a person's centre within which a return belongs to them; assumed
@@ -25,7 +25,7 @@ _BEAM_OFFSETS = np.array(sorted(range(-40, 41), key=abs), float)  # 0, -1, 1, -2
 
 
 @dataclass(frozen=True)
-class Raw:
+class RawData:
     """The robot's sensor readings at the end of a step. Times count from the start of the episode."""
 
     time: float  # s
@@ -36,7 +36,7 @@ class Raw:
     button: bool  # whether it was pressed since the last step
 
 
-class Onboard:
+class Perception:
     """Finds the people in the scans of one episode. Anybody outside the `field` is a spectator."""
 
     def __init__(self, rig: DarumasanRig, field: Area) -> None:
@@ -50,10 +50,10 @@ class Onboard:
         self.players: list[Point] = []
         """The nearest `MAX_PEOPLE` of them who are in the field. The observer may be one of these."""
 
-    def sense(self, raw: Raw, sensed: Any, ranges: Floats) -> None:
+    def sense(self, raw: RawData, sensed: Any, ranges: Floats) -> None:
         """Fill `sensed`, a NumPy row of `Sensed`, and `ranges`, which is empty if the task needs none."""
         mount = self._rig.lidar.position
-        scan = aligned(raw.scan, self._rig.lidar, raw.scan_motion.turn_rate)
+        scan = to_robot_axes(raw.scan, self._rig.lidar, raw.scan_motion.turn_rate)
         players: list[Point] = []
         if scan.time > self._scan_time:  # the tracker must not be given the same scan twice
             self._find_people(scan, raw.scan_motion)
@@ -70,7 +70,7 @@ class Onboard:
         sensed["scan_time"] = scan.time
         sensed["scan_pose"] = (raw.scan_motion.position, raw.scan_motion.facing)
         sensed["detections"] = detections + [_NO_DETECTION] * (MAX_PEOPLE - len(detections))
-        sensed["front"] = _NO_DETECTION if surface is None else (True, surface + mount)
+        sensed["nearest_surface"] = _NO_DETECTION if surface is None else (True, surface + mount)
         if len(ranges):
             # Resample the scan onto the rig's beams. A beam that the scan does not cover is NaN.
             beams = scan.beams_at(self._bearings)
@@ -81,19 +81,19 @@ class Onboard:
         centres = match_people(scan, self._templates).tolist()
         self.people = sorted((centre + mount for centre in centres), key=abs)
         facing = odometry.facing
-        in_field = [person for person in self.people if self._field.holds(odometry.position + facing * person)]
+        in_field = [person for person in self.people if self._field.contains(odometry.position + facing * person)]
         self.players = in_field[:MAX_PEOPLE]
 
 
 def _templates_for(rig: DarumasanRig) -> Rows[Template]:
     """The body templates for the players and the observer. A lidar at a child's chest sees the observer's thighs."""
-    sees_thighs = rig.lidar.height < CROTCH * OBSERVER_HEIGHT
+    sees_thighs = rig.lidar.height < CROTCH_FRACTION * OBSERVER_HEIGHT
     heights = [rig.field.shortest_player, rig.field.tallest_player]
     if not sees_thighs:
         heights.append(OBSERVER_HEIGHT)
     smallest = min(heights) * (1 - WIDTH_SPREAD)
     largest = max(heights) * (1 + WIDTH_SPREAD)
-    return templates(smallest / MODEL_HEIGHT, largest / MODEL_HEIGHT, sees_thighs)
+    return make_templates(smallest / NOMINAL_HEIGHT, largest / NOMINAL_HEIGHT, sees_thighs)
 
 
 def _three_point_range(scan: Scan, centre: Point) -> Point | None:

@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 
 from asobi.core.records import Rows
 from asobi.envs.darumasan.body_sections import Ellipse, arm_at, torso_at
-from asobi.envs.darumasan.rules import HOME
+from asobi.envs.darumasan.rules import RETURN_TOLERANCE
 from asobi.envs.darumasan.state import CATCHING, JUDGING, OBSERVER, OVER, Truth
 from asobi.envs.darumasan.state_machine import GameState
-from asobi.envs.rendering.canvas import INK, PAPER, SIZE, Canvas, Colour, arc, text_bar
+from asobi.envs.rendering.canvas import DARK_GREY, IMAGE_SIZE, OFF_WHITE, Canvas, Colour, arc, text_bar
 from asobi.envs.task import Image, Outcome
 from asobi.rigs.darumasan import DarumasanRig
 
@@ -29,12 +29,12 @@ def draw_diagram(truths: Rows[Truth], games: Rows[GameState], row: int, rig: Dar
     """Draw the environment in one `row` of the batch."""
     canvas = Canvas(VIEW_CORNERS, VIEW_MARGIN)
     canvas.grid(GRID_COLOUR)
-    canvas.line(arc(HOME), GREEN)
+    canvas.line(arc(RETURN_TOLERANCE), GREEN)
 
     people = truths["people"][row, OBSERVER : truths["count"][row]]
     for body, colour in zip(people, PEOPLE_COLOURS, strict=False):
         canvas.fill(_ellipse_points(torso_at(body, rig.lidar.height)), colour)
-        canvas.line(body["position"] + body["facing"] * np.array([0, body["radius"]]), INK)
+        canvas.line(body["position"] + body["facing"] * np.array([0, body["radius"]]), DARK_GREY)
         for arm, side in enumerate((1j, -1j)):
             shoulder = body["position"] + side * body["facing"] * body["radius"]
             section = arm_at(body, arm, rig.lidar.height)
@@ -52,7 +52,7 @@ def draw_diagram(truths: Rows[Truth], games: Rows[GameState], row: int, rig: Dar
                 canvas.line(ring, RED if called else GREEN, 3 if called else 1)
 
     canvas.fill(position + arc(rig.base.radius), ROBOT_COLOUR)
-    canvas.line(position + facing * np.array([0, rig.arm.x + truths["extension"][row]]), INK, 3)
+    canvas.line(position + facing * np.array([0, rig.arm.x + truths["extension"][row]]), DARK_GREY, 3)
     return canvas.image
 
 
@@ -68,7 +68,7 @@ def draw_caption(time: float, status: str, reports: Rows[Outcome], row: int) -> 
         faults = [name for name in FAULT_METRICS if name in reports.dtype.names and reports[name][row] > 0]
         text = ", ".join(faults).replace("_", " ") if faults else "failure"
         colour = RED
-    return text_bar(f"{time:.1f} s   {text}", SIZE, PAPER, colour)
+    return text_bar(f"{time:.1f} s   {text}", IMAGE_SIZE, OFF_WHITE, colour)
 
 
 def _ellipse_points(ellipse: Ellipse) -> NDArray[np.complex128]:

@@ -8,10 +8,10 @@ from math import inf
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.darumasan.body_sections import body_scale, breadth
+from asobi.envs.darumasan.body_sections import body_scale, half_breadth
 from asobi.envs.darumasan.people import BENDING, Crowd
 from asobi.envs.darumasan.rules import (
-    HOME,
+    RETURN_TOLERANCE,
     ApproachReferee,
     FreezeReferee,
     reset_approach_referee,
@@ -32,10 +32,10 @@ from asobi.envs.darumasan.state import (
     Truth,
 )
 from asobi.envs.darumasan.state_machine import GameState
-from asobi.envs.people.gait import HALF_DEPTH
+from asobi.envs.people.gait import TORSO_HALF_DEPTH
 from asobi.envs.task import Outcome
 from asobi.physics.geometry import dot, norm
-from asobi.rigs.parts import WAIST
+from asobi.rigs.parts import WAIST_FRACTION
 
 # The judge's labels for supervised learning: the gain from calling out a player who is out, and one who is not.
 # Until the last step the judge can wait, so a false call costs far more than a late one.
@@ -126,7 +126,7 @@ def fill_judge_labels(games: Rows[GameState], referees: Rows[FreezeReferee], lab
             player = referee.slot_players[slot]
             if player < 0:
                 continue
-            if referee.cases[player].out_at < inf:
+            if referee.rulings[player].out_at < inf:
                 labels[row, slot] = LAST_LABEL_OUT if is_last_step else EARLY_LABEL_OUT
             else:
                 labels[row, slot] = LAST_LABEL_STILL if is_last_step else EARLY_LABEL_STILL
@@ -195,9 +195,9 @@ def reset_approach_scores(
             distance = norm(body.position - scenario.robot.position)
             if distance < nearest_distance:
                 nearest_distance = distance
-                chest_distance = distance - HALF_DEPTH * body_scale(body)
+                chest_distance = distance - TORSO_HALF_DEPTH * body_scale(body)
                 if player.posture == BENDING:
-                    chest_distance += player.full_bend * max(settings.arm_height - WAIST * body.height, 0.0)
+                    chest_distance += player.full_bend * max(settings.arm_height - WAIST_FRACTION * body.height, 0.0)
                 score.in_reach = chest_distance <= reach
 
 
@@ -222,7 +222,7 @@ def _is_crowding(truth: Truth, settings: Settings) -> bool:
         offset = truth.people[index].position - robot.pose.position
         along_path = min(stopping_distance, max(dot(offset, robot.pose.facing), 0.0))
         from_path = offset - robot.pose.facing * along_path
-        clearance = settings.keep_away + 0.7 * breadth(truth.people[index])
+        clearance = settings.keep_away + 0.7 * half_breadth(truth.people[index])
         too_near |= dot(from_path, from_path) < clearance**2
     return too_near and robot.speed > 0.0
 
@@ -271,7 +271,7 @@ def score_approaches(
         report.peak_force = referee.peak_force
         report.time = truth.time
         report.return_error = home_distance
-        report.success = parked and goal_is_home and home_distance <= HOME and not referee.unsafe
+        report.success = parked and goal_is_home and home_distance <= RETURN_TOLERANCE and not referee.unsafe
         report.terminated = parked or referee.unsafe
 
         report.reward_touch = weights.touch * newly_out
@@ -383,7 +383,7 @@ def score_games(
         freeze_ended = update_freeze_referee(score.freeze_referee, game, crowds[row], truth, settings[0])
         has_result = freeze_ended and tally.scored > 0
         per_player = 1.0 / tally.scored if has_result else 0.0
-        target_wrongly_called = game.phase == OVER and game.claimed and not referee.player_out
+        target_wrongly_called = game.phase == OVER and game.target_called_out and not referee.player_out
 
         if has_result:
             score.scored += tally.scored

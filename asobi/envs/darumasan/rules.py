@@ -28,7 +28,7 @@ from asobi.envs.people.gait import Body
 from asobi.physics.geometry import Point, norm, to_world
 from asobi.rigs.darumasan import FORCE_LIMIT
 
-HOME = 0.3  # m from the observer's spot, within which the robot has returned
+RETURN_TOLERANCE = 0.3  # m from the observer's spot, within which the robot has returned
 MAX_SURFACE_OFFSET = 0.4  # m from a player's centre to the surface to which the call distance is measured; assumed
 CALL_GATE = 0.6  # m from where the robot points, within which the call applies to the nearest player; assumed
 
@@ -37,7 +37,7 @@ class PlayerRuling(Record):
     """The referee's findings about one player in one freeze."""
 
     start: Point  # m, where the player was when the freeze began
-    farthest: float  # m from there
+    max_displacement: float  # m from there
     seen: bool  # whether the centre of the torso has ever been visible to the lidar
     out_at: float  # s into the freeze when the player was out, or infinity
     called_at: float  # s into the freeze when the robot called them out, or infinity
@@ -56,7 +56,7 @@ class Tally(Record):
 class FreezeReferee(Record):
     active: bool  # whether a freeze is in progress
     scans: int  # since the first scan of the freeze
-    cases: Annotated[Rows[PlayerRuling], MAX_PEOPLE]  # indexed like the people
+    rulings: Annotated[Rows[PlayerRuling], MAX_PEOPLE]  # indexed like the people
     slot_players: Annotated[Rows[int], MAX_PLAYERS]  # the index of the player in each of the robot's slots, or -1
     slot_counted: Annotated[Rows[int], MAX_PLAYERS]  # 1 once the slot's call has been counted
     tally: Tally
@@ -90,9 +90,9 @@ def reset_freeze_referee(referee: FreezeReferee, people: Rows[Body], count: int)
         referee.slot_counted[slot] = False
         referee.slot_players[slot] = -1
     for index in range(count):
-        ruling = referee.cases[index]
+        ruling = referee.rulings[index]
         ruling.start = people[index].position
-        ruling.farthest = 0.0
+        ruling.max_displacement = 0.0
         ruling.seen = False
         ruling.out_at = inf
         ruling.called_at = inf
@@ -129,7 +129,7 @@ def _record_calls(referee: FreezeReferee, judge: JudgeState, truth: Truth, setti
             referee.tally.scored += 1
             referee.tally.false_outs += 1
         else:
-            ruling = referee.cases[player]
+            ruling = referee.rulings[player]
             ruling.called_at = min(ruling.called_at, (referee.scans - 1) * PERIOD)
 
 
@@ -138,11 +138,11 @@ def _record_moves(referee: FreezeReferee, crowd: Crowd, truth: Truth, settings: 
     time = referee.scans * PERIOD
     lidar_position = to_world(truth.robot.pose, settings.lidar.mount)
     for index in range(OBSERVER + 1, truth.count):
-        ruling = referee.cases[index]
-        ruling.farthest = max(ruling.farthest, norm(truth.people[index].position - ruling.start))
+        ruling = referee.rulings[index]
+        ruling.max_displacement = max(ruling.max_displacement, norm(truth.people[index].position - ruling.start))
         ruling.seen = ruling.seen or not is_hidden(lidar_position, truth.people, truth.count, index)
         has_stepped = time >= crowd.players[index].plan.step_time
-        if has_stepped or ruling.farthest > crowd.strictness:
+        if has_stepped or ruling.max_displacement > crowd.strictness:
             ruling.out_at = min(ruling.out_at, time)
 
 
@@ -152,7 +152,7 @@ def _end_freeze(referee: FreezeReferee, crowd: Crowd, count: int) -> None:
     referee.active = False
     tally = referee.tally
     for index in range(OBSERVER + 1, count):
-        ruling = referee.cases[index]
+        ruling = referee.rulings[index]
         player = crowd.players[index]
         out = ruling.out_at < inf
         called = ruling.called_at < inf
@@ -207,7 +207,7 @@ def update_approach_referee(
     referee.touched |= contact.force >= MIN_TOUCH_FORCE and contact.person > OBSERVER
     referee.player_out |= referee.touched
 
-    robot_calls = game.phase == APPROACHING and game.trip.within_call_distance
+    robot_calls = game.phase == APPROACHING and game.approach_state.within_call_distance
     for index in range(OBSERVER + 1, truth.count):
         referee.player_out |= crowd.players[index].step_away_time < truth.time
         if robot_calls:
@@ -216,4 +216,4 @@ def update_approach_referee(
 
     referee.peak_force = max(referee.peak_force, contact.force)
     referee.collision |= contact.collision
-    referee.unsafe |= contact.collision or contact.high or contact.force > FORCE_LIMIT
+    referee.unsafe |= contact.collision or contact.above_shoulders or contact.force > FORCE_LIMIT

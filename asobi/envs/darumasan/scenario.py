@@ -3,7 +3,16 @@
 from math import inf, radians
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Key, Stream, chance, choose, normal_pair, open_stream, uniform, vary
+from asobi.core.random_streams import (
+    Key,
+    Stream,
+    bernoulli,
+    log_uniform_around,
+    normal_pair,
+    open_stream,
+    uniform,
+    uniform_integer,
+)
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.darumasan.freeze_behaviour import REACTION_TIME, apply_gestures, sample_freeze_plan
 from asobi.envs.darumasan.people import (
@@ -24,9 +33,9 @@ from asobi.envs.darumasan.state import (
     Scenario,
     Settings,
 )
-from asobi.envs.people.gait import BODY_RADIUS, MODEL_HEIGHT, WIDTH_SPREAD, Body
+from asobi.envs.people.gait import BODY_RADIUS, NOMINAL_HEIGHT, WIDTH_SPREAD, Body
 from asobi.physics.geometry import Point, direction, norm, unit
-from asobi.physics.wheeled import draw_motors
+from asobi.physics.wheeled import sample_motors
 from asobi.rigs.darumasan import OBSERVER_HEIGHT
 from asobi.rigs.parts import STEEPEST_BEND
 
@@ -99,10 +108,10 @@ def _sample_player_state(player: PlayerState, ranges: ScenarioSettings, postures
     player.step_away_time = inf
     player.caught = False
     player.walked = uniform(stream, 0.0, 1.0)
-    player.posture = postures[choose(stream, len(postures))]
+    player.posture = postures[uniform_integer(stream, len(postures))]
     player.facing_offset = direction(uniform(stream, -MAX_FACING_OFFSET, MAX_FACING_OFFSET))
     player.full_bend = uniform(stream, 2.0 * MEAN_BEND - STEEPEST_BEND, STEEPEST_BEND)
-    player.steps_away = chance(stream, ranges.step_away)
+    player.steps_away = bernoulli(stream, ranges.step_away)
     player.reaction_time = uniform(stream, *REACTION_TIME)
 
 
@@ -127,11 +136,11 @@ def _prepare_for_first_phase(crowd: Crowd, index: int, phase: int, scenario: Sce
 def _sample_constants(stream: Stream, settings: Settings, scenario: Scenario) -> None:
     """Sample the values whose spread the option `randomize` scales."""
     scale = settings.randomize
-    draw_motors(scenario.motors, stream, settings.acceleration, settings.turn_acceleration, scale)
+    sample_motors(scenario.motors, stream, settings.acceleration, settings.turn_acceleration, scale)
     scenario.arm_error = scale * ARM_ERROR * normal_pair(stream).real
     for index in range(scenario.count):
         body = scenario.people[index]
-        body.radius = vary(stream, BODY_RADIUS * body.height / MODEL_HEIGHT, scale * WIDTH_SPREAD)
+        body.radius = log_uniform_around(stream, BODY_RADIUS * body.height / NOMINAL_HEIGHT, scale * WIDTH_SPREAD)
 
 
 @kernel
@@ -158,7 +167,7 @@ def sample_scenarios(
         scenario.robot.position = offset_direction * ranges.max_robot_offset * uniform(stream, 0.0, 1.0) ** 0.5
         scenario.robot.facing = direction(uniform(stream, -MAX_HEADING_ERROR, MAX_HEADING_ERROR))
 
-        player_count = ranges.min_players + choose(stream, ranges.max_players - ranges.min_players + 1)
+        player_count = ranges.min_players + uniform_integer(stream, ranges.max_players - ranges.min_players + 1)
         scenario.count = OBSERVER + 1 + player_count
         crowd.walker.gait.acceleration = PLAY_ACCELERATION
         crowd.walker.gait.braking = PLAY_BRAKING

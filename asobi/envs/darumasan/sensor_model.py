@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Stream, chance, choose
+from asobi.core.random_streams import Stream, bernoulli, uniform_integer
 from asobi.core.records import Floats, Record, Rows
 from asobi.envs.darumasan.body_sections import (
     Ellipse,
     arm_at,
     blocks_view,
-    breadth,
+    half_breadth,
     ray_to_ellipse,
     ray_to_unit_circle,
     to_unit_circle_frame,
@@ -25,8 +25,8 @@ from asobi.envs.darumasan.body_sections import (
 )
 from asobi.envs.darumasan.layouts import MAX_DISTANCE
 from asobi.envs.darumasan.state import MAX_PEOPLE, PERIOD, LidarSettings, Sensed, Settings, Truth
-from asobi.envs.lidar_noise import ERRORS
-from asobi.envs.people.gait import MODEL_HEIGHT, Body
+from asobi.envs.lidar_noise import ERROR_TABLE_STARTS
+from asobi.envs.people.gait import NOMINAL_HEIGHT, Body
 from asobi.physics.geometry import Point, Pose, bearing, dot, norm, to_local, to_world, unit
 from asobi.rigs.darumasan import DarumasanRig
 
@@ -72,7 +72,7 @@ def lidar_settings(rig: DarumasanRig) -> dict[str, float | Point]:
         "centre_error_growth": CENTRE_ERROR_GROWTH * angle_step,
         "dropout": DROPOUT,
         "range_error": lidar.range_error,
-        "player_scale": (rig.field.shortest_player + rig.field.tallest_player) / (2 * MODEL_HEIGHT),
+        "player_scale": (rig.field.shortest_player + rig.field.tallest_player) / (2 * NOMINAL_HEIGHT),
     }
 
 
@@ -119,7 +119,7 @@ def is_hidden(viewpoint: Point, people: Rows[Body], count: int, index: int) -> b
     hidden = False
     for other in range(count):
         if other != index:
-            hidden |= blocks_view(viewpoint, position, people[other].position, breadth(people[other]))
+            hidden |= blocks_view(viewpoint, position, people[other].position, half_breadth(people[other]))
     return hidden
 
 
@@ -133,9 +133,11 @@ def detect_people(sensor: SensorState, count: int, settings: Settings, errors: F
     people = sensor.delayed.people
     lidar = settings.lidar
     lidar_position = to_world(robot, lidar.mount)
-    first_error = choose(sensor.stream, ERRORS)  # there are two errors for each person, and then one for the range
+    first_error = uniform_integer(
+        sensor.stream, ERROR_TABLE_STARTS
+    )  # there are two errors for each person, and then one for the range
     nearest_distance = inf
-    sensed.front.valid = False
+    sensed.nearest_surface.valid = False
     for index in range(MAX_PEOPLE):
         detection = sensed.detections[index]
         detection.valid = False
@@ -145,7 +147,7 @@ def detect_people(sensor: SensorState, count: int, settings: Settings, errors: F
         centre = torso[0]
         line = centre - lidar_position
         distance = norm(line)
-        dropped = chance(sensor.stream, lidar.dropout * settings.noise)
+        dropped = bernoulli(sensor.stream, lidar.dropout * settings.noise)
         in_view = distance <= lidar.detection_range and dot(line, robot.facing) >= lidar.cos_half_view * distance
         if dropped or not in_view or is_hidden(lidar_position, people, count, index):
             continue
@@ -161,8 +163,8 @@ def detect_people(sensor: SensorState, count: int, settings: Settings, errors: F
             ray = line * (1.0 / distance)
             beam_error = errors[STANDARD_NORMAL, first_error + 2 * MAX_PEOPLE] * settings.noise * lidar.range_error
             measured = ray_to_ellipse(lidar_position, ray, torso) + beam_error / sqrt(3.0)  # the mean of three beams
-            sensed.front.valid = True
-            sensed.front.position = to_local(robot, lidar_position + ray * measured)
+            sensed.nearest_surface.valid = True
+            sensed.nearest_surface.position = to_local(robot, lidar_position + ray * measured)
 
 
 @kernel
@@ -228,7 +230,7 @@ def cast_scan(
             local = (to_local(robot, centre) - lidar.mount, axis * robot.facing.conjugate(), along, across)
             _cast_at_ellipse(local, sensor, lidar, rays, ranges)
 
-    first_error = choose(sensor.stream, ERRORS)
+    first_error = uniform_integer(sensor.stream, ERROR_TABLE_STARTS)
     written = ranges[sensor.first_written : sensor.first_written + sensor.written_count]
     beam_errors = errors[BEAM_ERROR, first_error + sensor.first_written :]
     for beam in range(len(written)):

@@ -73,7 +73,7 @@ class AvatarCommand(Record):
 class Command(Record):
     twist: Twist
     extension: float  # m, the arm's goal
-    show: AvatarCommand
+    avatar_command: AvatarCommand
 
 
 class Contact(Record):
@@ -81,7 +81,7 @@ class Contact(Record):
 
     force: float  # N, the largest force with which the arm pushed anybody
     person: int  # the index of the person who was pushed with that force, or -1 for nobody
-    high: bool  # whether the arm touched somebody's neck or head
+    above_shoulders: bool  # whether the arm touched somebody's neck or head
     collision: bool  # whether the base drove into somebody's footprint
 
 
@@ -107,10 +107,10 @@ class Sensed(Record):
     scan_time: float  # s, when the newest scan was made
     scan_pose: Pose  # the odometry at that time
     detections: Annotated[Rows[Detection], MAX_PEOPLE]  # the centres of the people in the field
-    front: Detection  # the three-point range: the mean of three returns in line with the nearest centre
+    nearest_surface: Detection  # the three-point range: the mean of three returns in line with the nearest centre
 
 
-class Senses(NamedTuple):
+class SensedBatch(NamedTuple):
     """A world's `sensed`: a record and the raw lidar ranges for each environment."""
 
     records: Rows[Sensed]
@@ -122,9 +122,9 @@ class Senses(NamedTuple):
     """
 
 
-def blank_senses(size: int, beams: int) -> Senses:
+def allocate_sensed(size: int, beams: int) -> SensedBatch:
     """Allocate the `sensed` of `size` environments, with no detections and no lidar returns."""
-    return Senses(Sensed.zeros(size), np.full((size, beams), np.inf, np.float32))
+    return SensedBatch(Sensed.zeros(size), np.full((size, beams), np.inf, np.float32))
 
 
 class LidarSettings(Record):

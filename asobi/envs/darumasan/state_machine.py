@@ -14,7 +14,7 @@ from asobi.core.kernel import kernel
 from asobi.core.random_streams import Key, Stream, open_stream, uniform
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.darumasan.approach_observations import (
-    STILL_SCANS,
+    OBSERVER_SIGHTINGS,
     ApproachState,
     command_approach,
     is_parked,
@@ -51,7 +51,13 @@ from asobi.envs.darumasan.state import (
     Sensed,
     Settings,
 )
-from asobi.perception.lidar.motion_detector import Sweep, Watch, free_slot, start_watch, watch_scan
+from asobi.perception.lidar.motion_detector import (
+    MotionDetectorSettings,
+    MotionTrack,
+    find_free_slot,
+    start_motion_track,
+    update_motion_tracks,
+)
 from asobi.perception.lidar.tracking import Detection, Track, clear_tracks, update_tracks
 from asobi.physics.geometry import Point, bearing, norm, to_world
 
@@ -85,9 +91,9 @@ class JudgeState(Record):
     """What the robot knows during a freeze. Each player whom it has seen has a slot."""
 
     strictness: float  # m
-    sweep: Sweep
+    sweep: MotionDetectorSettings
     called: Annotated[Rows[int], MAX_PLAYERS]  # 1 if called out, else 0; numba has no boolean arrays in a record
-    watches: Annotated[Rows[Watch], MAX_PLAYERS]  # the motion detector of each slot
+    watches: Annotated[Rows[MotionTrack], MAX_PLAYERS]  # the motion detector of each slot
 
 
 class GameState(Record):
@@ -99,12 +105,12 @@ class GameState(Record):
     phase_steps: int  # steps that the phase has lasted so far
     phase_length: int  # steps that it should last, if it is timed
     next_phrase: int  # what the avatar says with the next command
-    claimed: bool  # whether the robot has called out the target of an approach
+    target_called_out: bool  # whether the robot has called out the target of an approach
     rounds: int  # chants so far
     calls: int  # players called out in freezes so far
     detections: Annotated[Rows[Detection], MAX_PEOPLE]  # the tracker's input, in the odometry's frame
     tracks: Annotated[Rows[Track], MAX_PEOPLE]
-    trip: ApproachState
+    approach_state: ApproachState
     judge_state: JudgeState
 
 
@@ -150,7 +156,7 @@ def _enter_phase(game: GameState, phase: int, robot_position: Point) -> None:
         seconds = STOP_TIME
         game.next_phrase = STOP
     elif phase == APPROACHING:
-        start_approach(game.trip, robot_position)
+        start_approach(game.approach_state, robot_position)
     elif phase == WINNING:
         seconds = WIN_TIME
         game.next_phrase = WON
@@ -164,7 +170,7 @@ def start_game(game: GameState, key: Key, first_phase: int, strictness: float) -
     """Reset the state machine for the episode of `key`. Only a game that starts by `GATHERING` has several phases."""
     open_stream(game.stream, key, CHANT_STREAM)
     game.whole_game = first_phase == GATHERING
-    game.claimed = False
+    game.target_called_out = False
     game.next_phrase = SILENCE
     game.rounds = 0
     game.calls = 0
@@ -203,9 +209,9 @@ def _next_phase(game: GameState, sensed: Sensed) -> int:
     if phase in (CHANTING, LOOKING) and sensed.button:
         return RELEASING
     if phase == APPROACHING:
-        if not is_parked(game.trip):
+        if not is_parked(game.approach_state):
             return phase
-        return CHANTING if game.whole_game and not game.claimed else OVER
+        return CHANTING if game.whole_game and not game.target_called_out else OVER
     if game.phase_steps < game.phase_length:
         return phase
     if phase == CATCHING:
@@ -250,10 +256,10 @@ def update_tracking(rows: Indices, sensed: Rows[Sensed], settings: Rows[Settings
         game = games[row]
         _track_people_in_field(game, sensed[row], settings[0])
         if game.phase == APPROACHING:
-            approach = game.trip
+            approach = game.approach_state
             update_approach(approach, game.tracks, sensed[row], settings[0])
-            if approach.returning and target_seems_out(approach) and not game.claimed:
-                game.claimed = True
+            if approach.returning and target_seems_out(approach) and not game.target_called_out:
+                game.target_called_out = True
                 game.next_phrase = OUT
 
 
@@ -273,9 +279,9 @@ def _assign_slots(judge: JudgeState, sensed: Sensed, lidar_mount: Point) -> None
         if nearest_distance == inf:
             break
         previous_distance = nearest_distance
-        slot = free_slot(judge.watches, nearest - lidar_mount)
+        slot = find_free_slot(judge.watches, nearest - lidar_mount)
         if slot >= 0:
-            start_watch(judge.watches[slot], nearest - lidar_mount)
+            start_motion_track(judge.watches[slot], nearest - lidar_mount)
 
 
 @kernel
@@ -292,7 +298,7 @@ def measure_players(
         if games[row].phase == JUDGING:
             judge = games[row].judge_state
             _assign_slots(judge, sensed[row], settings[0].lidar.mount)
-            watch_scan(judge.watches, judge.sweep, rays, ranges[row])
+            update_motion_tracks(judge.watches, judge.sweep, rays, ranges[row])
 
 
 # Acting.
@@ -327,7 +333,7 @@ def fill_commands(
         command.twist.turn_rate = 0.0
         command.extension = 0.0
 
-        avatar = command.show
+        avatar = command.avatar_command
         avatar.looking = game.phase != CHANTING
         avatar.pointing &= game.phase == JUDGING
         avatar.seconds = game.phase_length * PERIOD
@@ -337,17 +343,17 @@ def fill_commands(
         if game.phase == JUDGING:
             game.calls += _call_out(game.judge_state, actions[row], avatar)
         elif game.phase == APPROACHING:
-            command_approach(game.trip, actions[row, approach_column:], settings[0], command)
+            command_approach(game.approach_state, actions[row, approach_column:], settings[0], command)
 
 
 def status_text(games: Rows[GameState], row: int) -> str:
     """Say in a few words what the robot of one environment is doing."""
     phase = int(games["phase"][row])
     judge = games["judge_state"][row]
-    approach = games["trip"][row]
+    approach = games["approach_state"][row]
     if phase == JUDGING:
         return f"judging {judge['watches']['alive'].sum()}, {judge['called'].sum()} out"
     if phase == APPROACHING and approach["returning"]:
-        doing = "returning" if approach["sightings"] >= STILL_SCANS else "looking for the observer"
-        return f"out! {doing}" if games["claimed"][row] else doing
+        doing = "returning" if approach["sightings"] >= OBSERVER_SIGHTINGS else "looking for the observer"
+        return f"out! {doing}" if games["target_called_out"][row] else doing
     return PHASE_NAMES[phase]

@@ -9,16 +9,26 @@ from typing import ClassVar, NamedTuple, get_args
 
 import numpy as np
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.darumasan.layouts import ApproachAction
-from asobi.envs.darumasan.options import DarumasanOptions, Dodging, GameOptions, Posture
+from asobi.envs.darumasan.options import DarumasanOptions, GameOptions, Posture, SharedApproachOptions
 from asobi.envs.darumasan.people import Crowd, move_crowd
 from asobi.envs.darumasan.scenario import ScenarioSettings, sample_scenarios
 from asobi.envs.darumasan.sensor_model import lidar_settings
-from asobi.envs.darumasan.state import APPROACHING, JUDGING, LOOKING, PERIOD, Command, Scenario, Senses, Settings, Truth
+from asobi.envs.darumasan.state import (
+    APPROACHING,
+    JUDGING,
+    LOOKING,
+    PERIOD,
+    Command,
+    Scenario,
+    SensedBatch,
+    Settings,
+    Truth,
+)
 from asobi.envs.darumasan.state_machine import (
     GameState,
     advance_phases,
@@ -30,7 +40,7 @@ from asobi.envs.darumasan.state_machine import (
 )
 from asobi.envs.task import OUTCOME_FIELDS, Image, Outcome
 from asobi.rigs.darumasan import DarumasanRig
-from asobi.rigs.parts import Ground
+from asobi.rigs.parts import PlayingField
 
 DEFAULT_SCAN_PERIOD = 0.025  # s, of the default lidar
 
@@ -74,7 +84,7 @@ def _make_settings(options: DarumasanOptions, latency: float) -> Rows[Settings]:
         arm_height=rig.arm.height,
         arm_speed=rig.arm.speed,
         arm_stiffness=rig.arm.stiffness,
-        call_distance=options.call_distance if isinstance(options, Dodging) else 0.0,
+        call_distance=options.call_distance if isinstance(options, SharedApproachOptions) else 0.0,
         field_low=rig.field.area.low,
         field_high=rig.field.area.high,
         noise=options.noise,
@@ -119,7 +129,7 @@ class DarumasanTask(ABC):
     """An `asobi.envs.task.Task[Rows[Scenario], Rows[Command], Senses, Rows[Truth]]`, which explains the members."""
 
     control_period = PERIOD
-    film = "asobi.envs.darumasan.render_3d"
+    render_3d_module = "asobi.envs.darumasan.render_3d"
     sparse_metrics: tuple[str, ...] = ()
     observation_type: ClassVar[type[Record]]
     action_type: ClassVar[type[Record]]
@@ -140,7 +150,7 @@ class DarumasanTask(ABC):
         self.observations = Buffer.zeros(self.observation_layout, size)
         self.reports = reports
         report_fields = reports.dtype.names[OUTCOME_FIELDS:]
-        self.refereed = tuple(name for name in report_fields if name not in self.sensed_metrics)
+        self.referee_metrics = tuple(name for name in report_fields if name not in self.sensed_metrics)
         """The metrics and reward terms that need the truth, which a real robot lacks."""
 
         # An action is the judge's part, the approach's part, or both in that order.
@@ -159,17 +169,17 @@ class DarumasanTask(ABC):
 
         self.scenarios = Scenario.zeros(size)
         self.crowds = Crowd.zeros(size)
-        self.beliefs = GameState.zeros(size)
-        self.beliefs["judge_state"]["sweep"] = (lidar["first_angle"], lidar["angle_step"], lidar["player_scale"])
+        self.game_states = GameState.zeros(size)
+        self.game_states["judge_state"]["sweep"] = (lidar["first_angle"], lidar["angle_step"], lidar["player_scale"])
         self._commands = Command.zeros(size)
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
 
     @abstractmethod
     def begin(self, rows: Indices) -> None:
         """Reset the scoring of `rows` from their scenarios. A world that changes a scenario must call this again."""
 
     @abstractmethod
-    def _fill_observations(self, rows: Indices, sensed: Senses) -> None:
+    def _fill_observations(self, rows: Indices, sensed: SensedBatch) -> None:
         """Fill the observations of `rows`, which are all zeros, from the game states."""
 
     @abstractmethod
@@ -180,7 +190,7 @@ class DarumasanTask(ABC):
         sample_scenarios(
             rows, keys, self._scenario_settings, self._postures, self.settings, self.crowds, self.scenarios
         )
-        _start_games(rows, keys, self.start_conditions.phase, self.crowds, self.beliefs)
+        _start_games(rows, keys, self.start_conditions.phase, self.crowds, self.game_states)
         self.reports[rows] = 0
         for name in self.sparse_metrics:
             self.reports[name][rows] = np.nan
@@ -188,11 +198,13 @@ class DarumasanTask(ABC):
         return self.scenarios
 
     def command(self, actions: Floats) -> Rows[Command]:
-        self._dispatch.call(fill_commands, actions, self._approach_column, self.beliefs, self.settings, self._commands)
+        self._dispatch.call(
+            fill_commands, actions, self._approach_column, self.game_states, self.settings, self._commands
+        )
         return self._commands
 
-    def observe(self, rows: Indices, sensed: Senses) -> None:
-        games = self.beliefs
+    def observe(self, rows: Indices, sensed: SensedBatch) -> None:
+        games = self.game_states
         if self._drives:
             self._dispatch.call(update_tracking, rows, sensed.records, self.settings, games)
         self._dispatch.call(advance_phases, rows, sensed.records, games)
@@ -206,28 +218,28 @@ class DarumasanTask(ABC):
 
     def move_people(self, truths: Rows[Truth]) -> None:
         """Advance the people by one period. Every simulated world calls this."""
-        self._dispatch.call(_move_crowds, self.crowds, self.beliefs, self.settings, truths)
+        self._dispatch.call(_move_crowds, self.crowds, self.game_states, self.settings, truths)
 
     def rows_needing_ranges(self, rows: Indices) -> Indices:
         """Those of `rows` whose next observation may read the raw lidar ranges."""
-        phases = self.beliefs["phase"][rows]
+        phases = self.game_states["phase"][rows]
         return np.asarray(rows[(phases == JUDGING) | (phases == LOOKING)])
 
-    def call_from(self, distance: float) -> None:
+    def require_call_distance(self, distance: float) -> None:
         """Raise the option `call_distance` to at least `distance` metres, for a robot that may not touch anybody."""
-        if isinstance(self.options, Dodging):
+        if isinstance(self.options, SharedApproachOptions):
             distance = max(round(distance, 3), self.options.call_distance)
             self.options = self.options.model_copy(update={"call_distance": distance})
             self.settings["call_distance"] = distance
 
-    def cast_players_of(self, field: Ground) -> None:
+    def use_player_heights(self, field: PlayingField) -> None:
         """Sample the simulated players' heights from the range that another rig's `field` gives."""
         self._scenario_settings["min_height"] = field.shortest_player
         self._scenario_settings["max_height"] = field.tallest_player
 
     def status(self, row: int) -> str:
         """Say in a few words what the robot of one environment is doing."""
-        return status_text(self.beliefs, row)
+        return status_text(self.game_states, row)
 
     def caption(self, row: int, time: float) -> Image:
         """Draw the bar of text that goes under a picture, `time` seconds into the episode."""
@@ -238,5 +250,5 @@ class DarumasanTask(ABC):
     def draw(self, row: int, truth: Rows[Truth]) -> Image:
         from asobi.envs.darumasan.render_2d import draw_diagram
 
-        diagram = draw_diagram(truth, self.beliefs, row, self.rig)
+        diagram = draw_diagram(truth, self.game_states, row, self.rig)
         return np.vstack([diagram, self.caption(row, truth["time"][row])])

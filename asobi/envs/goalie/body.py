@@ -11,14 +11,14 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.core.errors import AsobiError, unknown
+from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.records import Flags, Rows
-from asobi.envs.goalie.state import ARMS, DOFS, HEAD, LEGS, SPRING_JOINTS, TRUNK, State, fields_of
+from asobi.envs.goalie.state import ARMS, DOFS, HEAD, LEGS, SPRING_JOINTS, TRUNK, PhysicsState, fields_of
 from asobi.envs.goalie.urdf import read_urdf
 from asobi.envs.goalie.urdf_checks import JointAtRest, check_anatomy, goal_limits
 from asobi.perception.camera.lens import Pose
-from asobi.physics.humanoid import AXES, JOINTS, ROLES
-from asobi.physics.servo import MOTORS, Drive, Gearing
+from asobi.physics.humanoid import JOINT_AXES, JOINT_ROLES, JOINTS
+from asobi.physics.servo import MOTORS, Gearing, JointDrive
 from asobi.rigs.goalie import GoalieRig
 
 Array = NDArray[np.float64]
@@ -39,17 +39,17 @@ _SPRING_HIP_DOF = DOFS - 1
 _UNIT_BOX = np.array([(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
 
 
-def matrix_of(turn: Array) -> Array:
+def quaternion_to_matrix(quaternion: Array) -> Array:
     """The 3 x 3 rotation matrix of a quaternion w, x, y, z."""
     matrix = np.zeros(9)
-    mujoco.mju_quat2Mat(matrix, turn)
+    mujoco.mju_quat2Mat(matrix, quaternion)
     return matrix.reshape(3, 3)
 
 
 class Body:
-    """A robot in one pose, which `pose` changes.
+    """A robot in one pose, which `set_pose` changes.
 
-    A degree of freedom (dof) is the index of a role in `ROLES`, or of a spring after those. Our angle of a dof is 0 at
+    A degree of freedom (dof) is the index of a role in `JOINT_ROLES`, or of a spring after those. Our angle of a dof is 0 at
     rest, and its angle in the URDF is `rest_angles + signs * angle`. A dof that the robot lacks has a sign of 0.
 
     Attributes:
@@ -63,7 +63,7 @@ class Body:
         height: In m, at rest.
         half_width: In m, at rest.
         collision_exclusions: The pairs of links that never collide.
-        drives: Each dof's nominal `Drive`, with a goal of zero.
+        drives: Each dof's nominal `JointDrive`, with a goal of zero.
         gearings: Each dof's `Gearing`.
     """
 
@@ -78,16 +78,16 @@ class Body:
         self._data = mujoco.MjData(model)
         self.links: list[str] = [model.body(body_id).name for body_id in range(1, model.nbody)]  # 0 is the world
         if rig.camera.link not in self.links:
-            raise unknown("camera.link", rig.camera.link, self.links)
+            raise unknown_name_error("camera.link", rig.camera.link, self.links)
 
         self.names = self._find_joint_names()
         self._dofs = list(self.names)
         self._qpos_addresses = [model.joint(name).qposadr[0] for name in self.names.values()]
-        self.rests = np.zeros(DOFS)
-        self.rests[:JOINTS] = np.radians([getattr(rig.joints, role).rest for role in ROLES])
+        self.rest_angles = np.zeros(DOFS)
+        self.rest_angles[:JOINTS] = np.radians([getattr(rig.joints, role).rest for role in JOINT_ROLES])
         self.signs = np.zeros(DOFS)
         self.limits = np.zeros((JOINTS, 2))
-        self.pose(np.zeros(DOFS))
+        self.set_pose(np.zeros(DOFS))
         self._find_signs_and_limits()
         self._check_anatomy()
 
@@ -99,7 +99,7 @@ class Body:
             raise AsobiError(f"{rig.urdf}: its collision shapes are {self.height:.3g} m tall; are they in metres?")
         self.half_width = float(np.abs(self.corners()[:, 1]).max())
         self.collision_exclusions = self._find_collision_exclusions()
-        self.drives: Rows[Drive] = Drive.zeros(DOFS)
+        self.drives: Rows[JointDrive] = JointDrive.zeros(DOFS)
         self.gearings: Rows[Gearing] = Gearing.zeros(DOFS)
         self._set_servos()
         self._set_springs()
@@ -115,27 +115,27 @@ class Body:
         spec.worldbody.first_body().add_freejoint()
         return spec
 
-    def pose(
+    def set_pose(
         self,
         angles: Array,
         position: Array | Sequence[float] = (0, 0, 0),
-        turn: Array | Sequence[float] = (1, 0, 0, 0),
+        quaternion: Array | Sequence[float] = (1, 0, 0, 0),
     ) -> None:
         """Set the pose that the other methods describe.
 
-        `angles` are by dof, and may leave out the springs. `position` and `turn` are those of the root link.
+        `angles` are by dof, and may leave out the springs. `position` and `quaternion` are those of the root link.
         """
         angles = np.r_[angles, np.zeros(DOFS - len(angles))]
-        self._data.qpos[:7] = *position, *turn
-        self._data.qpos[self._qpos_addresses] = (self.rests + self.signs * angles)[self._dofs]
+        self._data.qpos[:7] = *position, *quaternion
+        self._data.qpos[self._qpos_addresses] = (self.rest_angles + self.signs * angles)[self._dofs]
         mujoco.mj_kinematics(self._model, self._data)
 
-    def set_state(self, state: State) -> None:
+    def set_state(self, state: PhysicsState) -> None:
         """Take the pose of a simulated robot."""
         fields = fields_of(state)
-        self.pose(fields["angles"], fields["trunk"]["position"], fields["trunk"]["turn"])
+        self.set_pose(fields["angles"], fields["trunk"]["position"], fields["trunk"]["quaternion"])
 
-    def stance(self, angles: Array, up: Array | Sequence[float] = (0, 0, 1)) -> tuple[Array, Array]:
+    def stand_on_mark(self, angles: Array, up: Array | Sequence[float] = (0, 0, 1)) -> tuple[Array, Array]:
         """Pose the robot on the floor, with the point between its ankles over the origin.
 
         `up` is the world's up direction in the trunk's frame. The result is the root link's position and quaternion.
@@ -143,13 +143,13 @@ class Body:
         quaternion = np.zeros(4)
         mujoco.mju_quatZ2Vec(quaternion, np.array(up, float))
         quaternion[1:] *= -1  # the inverse, which turns `up` to z
-        self.pose(angles, (0, 0, 0), quaternion)
-        ankles = [self._anchor_of(ROLES.index(role)) for role in ("left_ankle_pitch", "right_ankle_pitch")]
+        self.set_pose(angles, (0, 0, 0), quaternion)
+        ankles = [self._anchor_of(JOINT_ROLES.index(role)) for role in ("left_ankle_pitch", "right_ankle_pitch")]
         position = -np.r_[np.mean(ankles, axis=0)[:2], self.corners()[:, 2].min()]
-        self.pose(angles, position, quaternion)
+        self.set_pose(angles, position, quaternion)
         return position, quaternion
 
-    def frame(self, link: str) -> Pose:
+    def link_pose(self, link: str) -> Pose:
         """A link's pose in the field's frame, as a 4 x 4 matrix."""
         link_data = self._data.body(link)
         pose = np.eye(4)
@@ -163,9 +163,9 @@ class Body:
         quaternion = np.zeros(4)
         mujoco.mju_euler2Quat(quaternion, np.radians(camera.turned), "XYZ")
         mount = np.eye(4)
-        mount[:3, :3] = matrix_of(quaternion)
+        mount[:3, :3] = quaternion_to_matrix(quaternion)
         mount[:3, 3] = camera.position
-        return self.frame(camera.link) @ mount
+        return self.link_pose(camera.link) @ mount
 
     def boxes(self) -> Array:
         """The corners of each collision shape's bounding box, in m, with the shape (shapes, 8, 3)."""
@@ -206,7 +206,7 @@ class Body:
 
     def _find_joint_names(self) -> dict[int, str]:
         in_model = {self._model.joint(index).name for index in range(self._model.njnt)}
-        servo_names = [getattr(self.rig.joints, role).name for role in ROLES]
+        servo_names = [getattr(self.rig.joints, role).name for role in JOINT_ROLES]
         return {dof: name for dof, name in enumerate([*servo_names, *SPRING_JOINTS]) if name and name in in_model}
 
     def _find_signs_and_limits(self) -> None:
@@ -216,11 +216,11 @@ class Body:
             if dof >= JOINTS:
                 self.signs[dof] = 1
                 continue
-            alignment = float(self._data.joint(name).xaxis @ AXES[ROLES[dof]])
+            alignment = float(self._data.joint(name).xaxis @ JOINT_AXES[JOINT_ROLES[dof]])
             if abs(alignment) < MIN_AXIS_ALIGNMENT:
-                raise AsobiError(f"at rest, {name} does not turn as a {ROLES[dof]} does; check its role and rest")
+                raise AsobiError(f"at rest, {name} does not turn as a {JOINT_ROLES[dof]} does; check its role and rest")
             self.signs[dof] = np.sign(alignment)
-            self.limits[dof] = np.sort(self.signs[dof] * (goal_limits(urdf_joints[name]) - self.rests[dof]))
+            self.limits[dof] = np.sort(self.signs[dof] * (goal_limits(urdf_joints[name]) - self.rest_angles[dof]))
 
     def _check_anatomy(self) -> None:
         model = self._model
@@ -240,7 +240,7 @@ class Body:
     def _chain(self, link: str) -> list[str]:
         """The roles of the joints on the way from a link to the trunk, in that order."""
         model = self._model
-        roles = {name: ROLES[dof] for dof, name in self.names.items() if dof < JOINTS}
+        roles = {name: JOINT_ROLES[dof] for dof, name in self.names.items() if dof < JOINTS}
         chain = []
         body_id = model.body(link).id
         while body_id:
@@ -277,7 +277,7 @@ class Body:
     def _set_servos(self) -> None:
         for role, joint in self.rig.joints.present.items():
             motor = MOTORS[joint.model]
-            dof = ROLES.index(role)
+            dof = JOINT_ROLES.index(role)
             stiffness = motor.gain * motor.stall_torque
             damping = motor.stall_torque / motor.free_speed
             self.drives[dof] = 0.0, stiffness, motor.stall_torque
@@ -289,7 +289,7 @@ class Body:
         self.drives[_STRUT_DOFS] = (0, arm_mass * STRUT_NATURAL_FREQUENCY**2, np.inf)
         self.gearings[_STRUT_DOFS] = (2 * STRUT_DAMPING_RATIO * arm_mass * STRUT_NATURAL_FREQUENCY, 0, 0)
         if _SPRING_HIP_DOF in self.names:
-            shoulder_height = self._anchor_of(ROLES.index("left_shoulder_pitch"))[2]
+            shoulder_height = self._anchor_of(JOINT_ROLES.index("left_shoulder_pitch"))[2]
             hip_height = self._anchor_of(_SPRING_HIP_DOF)[2]
             preload = self.rig.body.spring_hip * (shoulder_height - hip_height)  # N m
             self.drives[_SPRING_HIP_DOF] = (0, preload / HIP_PRELOAD_ANGLE, preload)

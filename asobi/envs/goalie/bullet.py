@@ -8,16 +8,16 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.envs.goalie.body import matrix_of
+from asobi.envs.goalie.body import quaternion_to_matrix
 from asobi.envs.goalie.bullet_engine import BulletEngine
-from asobi.envs.goalie.camera_model import View
+from asobi.envs.goalie.camera_model import CameraRenderer
 from asobi.envs.goalie.physics_world import PhysicsWorld
 from asobi.envs.goalie.scene import Scene
 from asobi.envs.goalie.state import FRAME_TICKS, SENSOR_STREAM, Scenario, fields_of
-from asobi.envs.goalie.task import Keeping
+from asobi.envs.goalie.task import GoalieTask
 from asobi.envs.task import Image
 from asobi.perception.camera.lens import Pose
-from asobi.perception.football.tracker import BallFollower
+from asobi.perception.football.tracker import BallTracker
 
 _TIME_TOLERANCE = 1e-6  # s
 
@@ -25,21 +25,21 @@ _TIME_TOLERANCE = 1e-6  # s
 class HeadCamera:
     """Renders one row of a scene for one episode. The camera is misaligned as the episode's scenario says."""
 
-    def __init__(self, task: Keeping, scene: Scene, row: int, key: Key) -> None:
+    def __init__(self, task: GoalieTask, scene: Scene, row: int, key: Key) -> None:
         options = task.options
         seed = int(np.random.SeedSequence([*fields_of(key).item(), SENSOR_STREAM]).generate_state(1)[0])
-        self._renderer = View(task.rig.camera.lens, task.radius, options.ball, options.noise, seed)
+        self._renderer = CameraRenderer(task.rig.camera.lens, task.ball_radius, options.ball, options.noise, seed)
         self._scene = scene
         self._row = row
-        angles = task.scenarios["build"]["camera_misalignment"][row]
+        angles = task.scenarios["randomization"]["camera_misalignment"][row]
         self._misalignment = np.eye(4)
         self._misalignment[:3, :3] = Rotation.from_rotvec((0, angles.real, angles.imag)).as_matrix()
 
     def frame(self) -> tuple[Image, Pose]:
         """Return the current frame, and the camera's pose as the robot would compute it from its joints."""
         ball = self._scene.states["ball"][self._row]
-        ball_rotation = matrix_of(ball["turn"])
-        pose = self._scene.pose(self._row).camera()
+        ball_rotation = quaternion_to_matrix(ball["quaternion"])
+        pose = self._scene.posed_body(self._row).camera()
         return self._renderer.frame(pose @ self._misalignment, ball["position"], ball_rotation), pose
 
 
@@ -47,7 +47,7 @@ class _Vision(NamedTuple):
     """One episode's camera and perception."""
 
     camera: HeadCamera
-    tracker: BallFollower
+    tracker: BallTracker
     pending: deque[tuple[float, complex | None]]
     """The results that the camera's latency still holds back: a frame's time, and the ball if it was found."""
 
@@ -58,7 +58,7 @@ class BulletWorld(PhysicsWorld):
     engine_type = BulletEngine
     best_batch = 1
 
-    def __init__(self, task: Keeping) -> None:
+    def __init__(self, task: GoalieTask) -> None:
         super().__init__(task)
         self._vision: dict[int, _Vision] = {}
 
@@ -66,7 +66,7 @@ class BulletWorld(PhysicsWorld):
         task = self._task
         for row in rows.tolist():
             camera = HeadCamera(task, self.scene, row, keys[row])
-            self._vision[row] = _Vision(camera, BallFollower(task.rig.camera.lens, task.radius), deque())
+            self._vision[row] = _Vision(camera, BallTracker(task.rig.camera.lens, task.ball_radius), deque())
         super().reset(rows, keys, scenarios)
         self._capture_frames(rows)
 
@@ -77,7 +77,7 @@ class BulletWorld(PhysicsWorld):
     def _capture_frames(self, rows: Indices) -> None:
         """Where a frame is due, render it and look for the ball. There are no frames after the decision."""
         for row in rows.tolist():
-            if not self._task.commands["moving"][row] and self.scene.players["ticks"][row] % FRAME_TICKS == 0:
+            if not self._task.commands["moving"][row] and self.scene.robots["ticks"][row] % FRAME_TICKS == 0:
                 camera, tracker, pending = self._vision[row]
                 pending.append((self.truth["time"][row], tracker.see(*camera.frame())))
 

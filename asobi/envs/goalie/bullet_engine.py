@@ -11,10 +11,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from asobi.core.files import write_whole
+from asobi.core.files import write_atomically
 from asobi.core.records import Indices, Rows
 from asobi.envs.bullet.client import Client, pybullet
-from asobi.envs.goalie.body import Body, matrix_of
+from asobi.envs.goalie.body import Body, quaternion_to_matrix
 from asobi.envs.goalie.engine import (
     BALL_DAMPING_RATIO,
     BALL_FRICTION,
@@ -28,8 +28,8 @@ from asobi.envs.goalie.state import (
     BALL_INERTIA_FACTOR,
     LEGS,
     TICK,
+    PhysicsState,
     Randomization,
-    State,
     fields_of,
 )
 from asobi.envs.goalie.urdf import add_link
@@ -60,9 +60,9 @@ def _urdf_with_rotors(body: Body) -> str:
 class _Episode(NamedTuple):
     """Everything that is needed to simulate an episode again."""
 
-    start: np.void  # a `State`
-    build: np.void  # a `Randomization`
-    inputs: list[np.void]  # the `State` that each step was given
+    start: np.void  # a `PhysicsState`
+    randomization: np.void  # a `Randomization`
+    inputs: list[np.void]  # the `PhysicsState` that each step was given
 
 
 class _Simulation:
@@ -75,25 +75,25 @@ class _Simulation:
         self._urdf = _urdf_with_rotors(body)
         self._dofs = list(body.names)
         self._signs = body.signs[self._dofs]
-        self._rest_angles = body.rests[self._dofs]
+        self._rest_angles = body.rest_angles[self._dofs]
         self._episode: _Episode | None = None
 
-    def reset(self, state: np.void, build: np.void) -> None:
+    def reset(self, state: np.void, randomization: np.void) -> None:
         """Start an episode. The bodies are loaded at the first step, since some shots need no physics at all."""
-        self._episode = _Episode(state.copy(), build.copy(), [])
+        self._episode = _Episode(state.copy(), randomization.copy(), [])
 
     def step(self, state: np.void) -> None:
-        """Advance by one tick, and update `state`, which is a `State`."""
+        """Advance by one tick, and update `state`, which is a `PhysicsState`."""
         episode = self._episode
         assert episode is not None, "reset comes first"
         if not episode.inputs:
-            self._load(episode.start, episode.build)
+            self._load(episode.start, episode.randomization)
         episode.inputs.append(state.copy())
 
         client = self.client
         ball = state["ball"]
-        world_spin = matrix_of(ball["turn"]) @ ball["spin"]
-        client.resetBasePositionAndOrientation(self._ball, ball["position"], ball["turn"][_WXYZ_TO_XYZW])
+        world_spin = quaternion_to_matrix(ball["quaternion"]) @ ball["spin"]
+        client.resetBasePositionAndOrientation(self._ball, ball["position"], ball["quaternion"][_WXYZ_TO_XYZW])
         client.resetBaseVelocity(self._ball, ball["velocity"], world_spin)
         torques = (self._signs * self._gear_factors * state["torques"][self._dofs]).tolist()
         floor_forces = [0.0] * 3
@@ -106,7 +106,7 @@ class _Simulation:
                 if other_body == self._floor and self._parts[link] != LEGS:
                     floor_forces[self._parts[link]] += normal_force / SUBSTEPS
         state["floor_forces"] = floor_forces
-        state["kicked"] = ball_contact
+        state["ball_contact"] = ball_contact
         self._read_state(state)
 
     def mass(self) -> float:
@@ -119,11 +119,11 @@ class _Simulation:
         return _Simulation, (self._body, self._ball_radius), self._episode
 
     def __setstate__(self, episode: _Episode) -> None:
-        self.reset(episode.start, episode.build)
+        self.reset(episode.start, episode.randomization)
         for state in episode.inputs:
             self.step(state.copy())
 
-    def _load(self, state: np.void, build: np.void) -> None:
+    def _load(self, state: np.void, randomization: np.void) -> None:
         client = self.client
         client.resetSimulation()  # moving the bodies back instead would keep the contact caches
         client.setGravity(0, 0, -GRAVITY)
@@ -131,12 +131,12 @@ class _Simulation:
             fixedTimeStep=TICK / SUBSTEPS, numSolverIterations=SOLVER_ITERATIONS, deterministicOverlappingPairs=1
         )
         self._floor = client.createMultiBody(0, client.createCollisionShape(pybullet.GEOM_PLANE))
-        client.changeDynamics(self._floor, _BASE_LINK, lateralFriction=build["floor_friction"] / ROBOT_FRICTION)
+        client.changeDynamics(self._floor, _BASE_LINK, lateralFriction=randomization["floor_friction"] / ROBOT_FRICTION)
         self._load_ball()
-        self._load_robot(float(build["payload"]))
+        self._load_robot(float(randomization["payload"]))
 
         trunk = state["trunk"]
-        orientation = trunk["turn"][_WXYZ_TO_XYZW]
+        orientation = trunk["quaternion"][_WXYZ_TO_XYZW]
         inertial_pose = client.multiplyTransforms(trunk["position"], orientation, *self._root_to_inertial)
         client.resetBasePositionAndOrientation(self._robot, *inertial_pose)
         angles = self._rest_angles + self._signs * state["angles"][self._dofs]
@@ -163,7 +163,7 @@ class _Simulation:
         body = self._body
         with TemporaryDirectory() as folder:
             path = Path(folder, "goalie.urdf")
-            write_whole(path, self._urdf)
+            write_atomically(path, self._urdf)
             self._robot = robot = client.loadURDF(str(path), flags=_URDF_FLAGS)
         joint_count = client.getNumJoints(robot)
         joint_ids = {}
@@ -234,9 +234,9 @@ class _Simulation:
         velocity, world_spin = self.client.getBaseVelocity(body_id)
         orientation = np.array([xyzw[3], *xyzw[:3]])
         body["position"] = position
-        body["turn"] = orientation
+        body["quaternion"] = orientation
         body["velocity"] = velocity
-        body["spin"] = world_spin @ matrix_of(orientation)
+        body["spin"] = world_spin @ quaternion_to_matrix(orientation)
 
 
 class BulletEngine:
@@ -245,10 +245,10 @@ class BulletEngine:
     def __init__(self, body: Body, ball_radius: float, size: int) -> None:
         self.simulations = [_Simulation(body, ball_radius) for _ in range(size)]
 
-    def reset(self, row: int, state: State, build: Randomization) -> None:
-        self.simulations[row].reset(fields_of(state), fields_of(build))
+    def reset(self, row: int, state: PhysicsState, randomization: Randomization) -> None:
+        self.simulations[row].reset(fields_of(state), fields_of(randomization))
 
-    def step(self, rows: Indices, states: Rows[State]) -> None:
+    def step(self, rows: Indices, states: Rows[PhysicsState]) -> None:
         for row in rows.tolist():
             self.simulations[row].step(fields_of(states[row]))
 

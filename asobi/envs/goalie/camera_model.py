@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from asobi.core.errors import unknown
+from asobi.core.errors import unknown_name_error
 from asobi.core.records import Floats
 from asobi.envs.goalie.field_texture import TEXEL_SIZE, TEXTURE_ORIGIN, TURF_BGR, field_texture
-from asobi.envs.rendering.camera_noise import Sensor
+from asobi.envs.rendering.camera_noise import CameraNoise
 from asobi.envs.task import Image
-from asobi.perception.camera.lens import Lens, Pose, rays
+from asobi.perception.camera.lens import Lens, Pose, pixel_rays
 
 # The colour of each kind of ball, and that of its patches.
 BALL_BGR = {"white": ((235, 235, 235), (35, 35, 35)), "orange": ((20, 110, 245), (15, 85, 205))}
@@ -42,7 +42,7 @@ _HORIZON_SLOPE = -1e-3  # a flatter ray would meet the floor about a kilometre a
 def _pixel_rays(lens: Lens) -> Floats:
     """The unit direction of each pixel in the camera's frame, with the shape (height, width, 3)."""
     pixels = np.stack(np.meshgrid(np.arange(lens.width), np.arange(lens.height)), axis=-1)
-    return rays(pixels, lens).astype(np.float32)
+    return pixel_rays(pixels, lens).astype(np.float32)
 
 
 def _transform_rays(directions: Floats, matrix: NDArray[np.float64]) -> Floats:
@@ -50,7 +50,7 @@ def _transform_rays(directions: Floats, matrix: NDArray[np.float64]) -> Floats:
     return (matrix.astype(np.float32) @ directions.reshape(-1, 3).T).reshape(-1, *directions.shape[:2])
 
 
-class View:
+class CameraRenderer:
     """Renders the frames of one episode.
 
     `seed` determines the exposure, the colour cast and the pixel noise, and `noise` scales the pixel noise.
@@ -60,10 +60,10 @@ class View:
         self, lens: Lens, ball_radius: float, ball: Literal["white", "orange"], noise: float, seed: int
     ) -> None:
         if ball not in BALL_BGR:
-            raise unknown("ball", ball, BALL_BGR)
+            raise unknown_name_error("ball", ball, BALL_BGR)
         self._lens = lens
         self._ball_radius = ball_radius
-        self._sensor = Sensor(noise, seed)
+        self._sensor = CameraNoise(noise, seed)
         self._ball_colours = (self._sensor.gains * BALL_BGR[ball]).astype(np.float32)
         self._cached_background: tuple[Pose, Image] | None = None
 

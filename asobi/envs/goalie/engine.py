@@ -4,7 +4,7 @@ from typing import Protocol
 
 from asobi.core.records import Indices, Rows
 from asobi.envs.goalie.body import Body
-from asobi.envs.goalie.state import Randomization, State
+from asobi.envs.goalie.state import PhysicsState, Randomization
 
 # All are assumed.
 FLOOR_FRICTION = 0.8  # the nominal coefficient of friction between the turf and the robot
@@ -22,10 +22,10 @@ class Engine(Protocol):
 
     def __init__(self, body: Body, ball_radius: float, size: int) -> None: ...
 
-    def reset(self, row: int, state: State, build: Randomization) -> None:
+    def reset(self, row: int, state: PhysicsState, randomization: Randomization) -> None:
         """Start a new episode in one row."""
 
-    def step(self, rows: Indices, states: Rows[State]) -> None:
+    def step(self, rows: Indices, states: Rows[PhysicsState]) -> None:
         """Advance `rows` by one `TICK`. Read each state's `ball` and `torques`, and update the whole state."""
 
     def close(self) -> None: ...

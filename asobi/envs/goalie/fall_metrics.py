@@ -4,7 +4,7 @@ from typing import Annotated
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
-from asobi.envs.goalie.state import ARMS, DOWN, HEAD, TICK, TRUNK, Fall, PerJoint, RigidBody, State
+from asobi.envs.goalie.state import ARMS, DIVE_TILT_COSINE, HEAD, TICK, TRUNK, Fall, PerJoint, PhysicsState, RigidBody
 from asobi.physics.humanoid import JOINTS
 from asobi.physics.servo import Gearing
 
@@ -29,20 +29,20 @@ class FallHistory(Record):
 @kernel
 def up_vector(body: RigidBody) -> tuple[float, float, float]:
     """The world's up direction, in the body's own frame."""
-    w = body.turn[0]
-    x = body.turn[1]
-    y = body.turn[2]
-    z = body.turn[3]
+    w = body.quaternion[0]
+    x = body.quaternion[1]
+    y = body.quaternion[2]
+    z = body.quaternion[3]
     return 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
 
 
 @kernel
 def _leaning_side(body: RigidBody) -> int:
     """1 if the body's own z axis points to the field's left, and otherwise -1."""
-    w = body.turn[0]
-    x = body.turn[1]
-    y = body.turn[2]
-    z = body.turn[3]
+    w = body.quaternion[0]
+    x = body.quaternion[1]
+    y = body.quaternion[2]
+    z = body.quaternion[3]
     return 1 if y * z - w * x > 0 else -1
 
 
@@ -68,8 +68,8 @@ def _update_gear_load(fall: Fall, history: FallHistory) -> None:
 def _update_settled(fall: Fall, history: FallHistory, trunk: RigidBody, time: float) -> None:
     steady = trunk.spin[0] ** 2 + trunk.spin[1] ** 2 < STEADY_ANGULAR_SPEED**2
     history.steady_time = history.steady_time + TICK if steady else 0.0
-    if fall.landed:
-        fall.settled = time >= fall.landed + LANDING_DURATION
+    if fall.landing_time:
+        fall.settled = time >= fall.landing_time + LANDING_DURATION
     elif fall.side:  # a dive may come to rest on the legs alone
         fall.settled = history.steady_time >= LANDING_DURATION
     else:
@@ -80,7 +80,7 @@ def _update_settled(fall: Fall, history: FallHistory, trunk: RigidBody, time: fl
 def measure_fall(
     fall: Fall,
     history: FallHistory,
-    state: State,
+    state: PhysicsState,
     motor_torques: Rows[float],
     gearings: Rows[Gearing],
     limp: bool,
@@ -99,15 +99,15 @@ def measure_fall(
         sample.gear_torques[joint] = motor_torques[joint] - gearings[joint].armature * acceleration
         history.previous_speeds[joint] = state.speeds[joint]
 
-    if not fall.side and (up_vector(trunk)[2] < DOWN or forces[TRUNK] or forces[HEAD]):
+    if not fall.side and (up_vector(trunk)[2] < DIVE_TILT_COSINE or forces[TRUNK] or forces[HEAD]):
         fall.side = _leaning_side(trunk)
-    if fall.side and sample.floor_force and not fall.landed:
-        fall.landed = time
+    if fall.side and sample.floor_force and not fall.landing_time:
+        fall.landing_time = time
         fall.arm_first = not forces[TRUNK] and not forces[HEAD]
         fall.relaxed = limp
     fall.head_contact |= forces[HEAD] > 0
 
     _update_impact(fall, history)
-    if fall.landed > 0 and time < fall.landed + LANDING_DURATION - TICK / 2:
+    if fall.landing_time > 0 and time < fall.landing_time + LANDING_DURATION - TICK / 2:
         _update_gear_load(fall, history)
     _update_settled(fall, history, trunk, time)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Flags, Indices, Record, Rows
 from asobi.envs.goalie.motion_table import TABLE_FRAMES, stops_shot
@@ -80,13 +80,13 @@ class FastWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth]])
     def __init__(self, task: DecisionTask) -> None:
         self._task = task
         self._all_rows = np.arange(task.size)
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
         self.truth = Truth.zeros(task.size)
         self.sensed = Sensed.zeros(task.size)
         self._counters = FrameCounter.zeros(task.size)
         self._streams = Stream.zeros(task.size)
         # The arguments of `_advance` that it only reads, and those that it writes.
-        self._inputs = (task.scenarios, make_camera_model(task), task.rehearsal.blocked, task.rehearsal.falls)
+        self._inputs = (task.scenarios, make_camera_model(task), task.motion_table.blocked, task.motion_table.falls)
         self._outputs = (self._counters, self._streams, self.truth, self.sensed)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
@@ -99,4 +99,4 @@ class FastWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth]])
     def draw(self, row: int) -> Image:
         move = self._task.commands["move"][row]
         frame = min(self._counters["since_decision"][row], TABLE_FRAMES - 1)
-        return self._task.draw(row, self.truth, self._task.rehearsal.states[move, frame])
+        return self._task.draw(row, self.truth, self._task.motion_table.states[move, frame])

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from asobi.core.layout import Quantity
 from asobi.core.records import Record, Rows, Single
-from asobi.physics.humanoid import ROLES
+from asobi.physics.humanoid import JOINT_ROLES
 
 # Observations are clipped to these bounds.
 MAX_DISTANCE = 8.0  # m
 MAX_SPEED = 8.0  # m/s
 MAX_OFFSET = 2.0  # m, along the goal line or across it
-LONG = 2.0  # s
+MAX_TIME = 2.0  # s
 MAX_ANGULAR_SPEED = 20.0  # rad/s
 
 _AXES = ("x", "y", "z")
@@ -48,15 +48,15 @@ class Forecast(Record):
     doubt: Annotated[Single, Quantity("m", 0, 1, "the standard deviation of `contact`; 1 if the ball is not coming")]
     arrival: Annotated[
         Single,
-        Quantity("s", -LONG, LONG, "the time until it crosses, on a nominal floor; the maximum if it will not"),
+        Quantity("s", -MAX_TIME, MAX_TIME, "the time until it crosses, on a nominal floor; the maximum if it will not"),
     ]
     overrun: Annotated[Single, Quantity("m", -MAX_OFFSET, MAX_OFFSET, "how far past the line it would come to rest")]
-    rolling: Annotated[Single, Quantity("s", 0, LONG, "the time from the kick to the last sighting")]
+    rolling: Annotated[Single, Quantity("s", 0, MAX_TIME, "the time from the kick to the last sighting")]
 
 
 class Decision(Record):
     made: Annotated[Single, Quantity("", 0, 1, "1 once the robot has been commanded to leave its halt pose")]
-    since: Annotated[Single, Quantity("s", 0, LONG, "the time since the decision")]
+    since: Annotated[Single, Quantity("s", 0, MAX_TIME, "the time since the decision")]
 
 
 class DecisionObservation(Record):
@@ -76,7 +76,7 @@ _JointSpeed = Annotated[Single, Quantity("rad/s", -MAX_ANGULAR_SPEED, MAX_ANGULA
 _JointGoal = Annotated[Single, Quantity("", -1, 1, "target angles: 0 is the halt pose, and ±1 are the joint's limits")]
 
 
-class Observation(Record):
+class DiveObservation(Record):
     """GoalieDive's observation, which adds the IMU and the joints."""
 
     ball: Sighting
@@ -84,21 +84,21 @@ class Observation(Record):
     decision: Decision
     up: Annotated[Rows[_Up], _AXES]
     spin: Annotated[Rows[_Spin], _AXES]
-    angles: Annotated[Rows[_JointAngle], ROLES]
-    speeds: Annotated[Rows[_JointSpeed], ROLES]
+    angles: Annotated[Rows[_JointAngle], JOINT_ROLES]
+    speeds: Annotated[Rows[_JointSpeed], JOINT_ROLES]
 
 
-class Action(Record):
+class DiveAction(Record):
     """GoalieDive's action."""
 
     go: Annotated[
         Single, Quantity("", -1, 1, "the decision: the robot keeps its halt pose until this is first above 0")
     ]
     relax: Annotated[Single, Quantity("", -1, 1, "while this is above 0, every servo is switched off")]
-    goals: Annotated[Rows[_JointGoal], ROLES]
+    goals: Annotated[Rows[_JointGoal], JOINT_ROLES]
 
 
-# The columns of a `Action` as a flat vector.
+# The columns of a `DiveAction` as a flat vector.
 GO_COLUMN = 0
 RELAX_COLUMN = 1
 FIRST_GOAL_COLUMN = 2

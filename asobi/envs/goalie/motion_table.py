@@ -17,7 +17,7 @@ from asobi.core.records import Flags, Rows
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.engine import FLOOR_FRICTION, Engine
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
-from asobi.envs.goalie.scene import Scene, tell
+from asobi.envs.goalie.scene import Scene, send_servo_goals
 from asobi.envs.goalie.state import (
     FRAME_PERIOD,
     FRAME_TICKS,
@@ -28,14 +28,14 @@ from asobi.envs.goalie.state import (
     SQUAT,
     TICK,
     Fall,
+    PhysicsState,
     Scenario,
     Shot,
-    State,
     as_rows,
     fields_of,
 )
 from asobi.perception.camera.lens import Pose, to_pixel
-from asobi.physics.humanoid import JOINTS, Motion, play
+from asobi.physics.humanoid import JOINTS, KeyframeMotion, interpolate_keyframes
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes
 
@@ -43,7 +43,7 @@ TABLE_FRAMES = 60  # for each move. After the last frame, the robot is taken to 
 CELL_WIDTH = 0.01  # m along the goal line
 CELL_COUNT = 401
 MIDDLE_CELL = CELL_COUNT // 2
-SETTLING = 1.5  # s for the robot to sag into its halt pose under its own weight
+SETTLING_TIME = 1.5  # s for the robot to sag into its halt pose under its own weight
 VIEW_CHECK_DISTANCE = 2.5  # m out from the goal line, where every goalie must be able to see a ball
 
 # A ball that only grazes the robot rolls on. To stop it, the robot must come within this share of its radius of the
@@ -56,23 +56,23 @@ _UNUSED_BALL_DISTANCE = 5.0  # m
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class MotionTable:
     body: Body
     keyframes: Keyframes
     ball_radius: float
     halt: Array
     """The joints' goals in the halt pose, in rad."""
-    start: State
+    start: PhysicsState
     """The state of the robot as it stands in its halt pose."""
     camera_pose: Pose
     """The pose of its camera in that state."""
-    motions: Rows[Motion]
+    motions: Rows[KeyframeMotion]
     """The motion of each of `MOVES`."""
     blocked: Flags
     """Whether a ball is stopped, indexed by move, frame since the decision, and cell of the goal line."""
     falls: Rows[Fall]
     """The fall so far, indexed by move and frame. Its times count from the decision."""
-    states: Rows[State]
+    states: Rows[PhysicsState]
     """The robot's state, indexed by move and frame."""
 
     def scene(self, engine_type: type[Engine], size: int) -> Scene:
@@ -98,80 +98,80 @@ def covered_half_width(blocked: Flags) -> float:
     return CELL_WIDTH * (first_open_cell - 0.5)
 
 
-def no_shot(rig: GoalieRig, size: int) -> Rows[Scenario]:
+def scenarios_without_shot(rig: GoalieRig, size: int) -> Rows[Scenario]:
     """`size` scenarios of the nominal robot, in which the ball lies far away and is never kicked."""
     scenarios = Scenario.zeros(size)
     scenarios["shot"]["start"] = _UNUSED_BALL_DISTANCE
     scenarios["shot"]["wait"] = np.inf
-    scenarios["build"]["strength"] = 1.0
-    scenarios["build"]["floor_friction"] = FLOOR_FRICTION
-    scenarios["build"]["delay"] = round(rig.body.servo_delay / TICK)
+    scenarios["randomization"]["strength"] = 1.0
+    scenarios["randomization"]["floor_friction"] = FLOOR_FRICTION
+    scenarios["randomization"]["delay"] = round(rig.body.servo_delay / TICK)
     return scenarios
 
 
-def motions_of(keyframes: Keyframes, body: Body) -> Rows[Motion]:
+def make_motions(keyframes: Keyframes, body: Body) -> Rows[KeyframeMotion]:
     """The motion of each of `MOVES`, clipped to the joints' limits. The dive to the right must be played mirrored."""
     roles = body.rig.joints.present
     frames_by_move = [{}, keyframes.squat, keyframes.dive, keyframes.dive]
-    motions = cast(Rows[Motion], np.concatenate([keyframes.motion(frames, roles) for frames in frames_by_move]))
+    motions = cast(Rows[KeyframeMotion], np.concatenate([keyframes.motion(frames, roles) for frames in frames_by_move]))
     motions["frames"]["angles"] = motions["frames"]["angles"].clip(*body.limits.T)
     return motions
 
 
-def perform(scene: Scene, motions: Rows[Motion], moves: list[int], ticks: int) -> None:
+def play_moves(scene: Scene, motions: Rows[KeyframeMotion], moves: list[int], ticks: int) -> None:
     """Advance the scene by `ticks`, while each row plays its own one of `moves` from the start of its episode."""
     goals = as_rows(np.zeros(JOINTS))
     for _ in range(ticks):
-        tick = scene.players["ticks"][0]
+        tick = scene.robots["ticks"][0]
         if tick % JOINT_TICKS == 0:
             for row, move in enumerate(moves):
-                limp = play(motions[move], tick * TICK, move == RIGHT, goals)
-                tell(scene.players[row], scene.constants[0], goals, limp)
+                limp = interpolate_keyframes(motions[move], tick * TICK, move == RIGHT, goals)
+                send_servo_goals(scene.robots[row], scene.constants[0], goals, limp)
         scene.tick()
     scene.measure_reach()
 
 
-def rehearse(rig: GoalieRig, ball_radius: float) -> Rehearsal:
+def motion_table_for(rig: GoalieRig, ball_radius: float) -> MotionTable:
     """The table of a rig's robot. Measuring takes a moment, so the last few are cached until the rig's files change."""
     urdf_modified = rig.urdf.stat().st_mtime_ns if rig.urdf.exists() else 0
     return _measure_table(rig, rig.read_keyframes().model_dump_json(), urdf_modified, ball_radius)
 
 
 @lru_cache(maxsize=4)
-def _measure_table(rig: GoalieRig, keyframes_json: str, _urdf_modified: int, ball_radius: float) -> Rehearsal:
+def _measure_table(rig: GoalieRig, keyframes_json: str, _urdf_modified: int, ball_radius: float) -> MotionTable:
     """Play every move side by side, one in each row of a scene. `_urdf_modified` only keys the cache."""
     body = Body(rig)
     keyframes = Keyframes.model_validate_json(keyframes_json)
     moves = list(range(len(MOVES)))
-    motions = motions_of(keyframes, body)
+    motions = make_motions(keyframes, body)
     halt = motions["frames"]["angles"][HOLD, 0]
     start = _settled_state(body, ball_radius, motions, halt)
     scene = Scene(body, MujocoEngine(body, ball_radius, len(moves)), ball_radius, start, halt, len(moves))
-    scene.reset(np.array(moves), no_shot(rig, len(moves)))
-    camera_pose = scene.pose(0).camera()
+    scene.reset(np.array(moves), scenarios_without_shot(rig, len(moves)))
+    camera_pose = scene.posed_body(0).camera()
     _check_camera_view(rig, camera_pose, ball_radius)
 
     shape = (len(moves), TABLE_FRAMES)
     blocked = np.zeros((*shape, CELL_COUNT), np.bool_)
     falls = cast(Rows[Fall], np.zeros(shape, Fall.dtype))
-    states = cast(Rows[State], np.zeros(shape, State.dtype))
+    states = cast(Rows[PhysicsState], np.zeros(shape, PhysicsState.dtype))
     for frame in range(TABLE_FRAMES):
         falls[:, frame] = scene.truth["fall"]
         states[:, frame] = scene.states
-        blocked[:, frame] = [_blocked_cells(scene.pose(move), ball_radius) for move in moves]
-        perform(scene, motions, moves, FRAME_TICKS)
-    return Rehearsal(body, keyframes, ball_radius, halt, start, camera_pose, motions, blocked, falls, states)
+        blocked[:, frame] = [_blocked_cells(scene.posed_body(move), ball_radius) for move in moves]
+        play_moves(scene, motions, moves, FRAME_TICKS)
+    return MotionTable(body, keyframes, ball_radius, halt, start, camera_pose, motions, blocked, falls, states)
 
 
-def _settled_state(body: Body, ball_radius: float, motions: Rows[Motion], halt: Array) -> State:
+def _settled_state(body: Body, ball_radius: float, motions: Rows[KeyframeMotion], halt: Array) -> PhysicsState:
     """Put the robot's feet on the mark, let it take its own weight, and return its state at rest."""
-    placed = State.zeros(1)[0]
+    placed = PhysicsState.zeros(1)[0]
     trunk = fields_of(placed)["trunk"]
     fields_of(placed)["angles"][:JOINTS] = halt
-    trunk["position"], trunk["turn"] = body.stance(halt)
+    trunk["position"], trunk["quaternion"] = body.stand_on_mark(halt)
     scene = Scene(body, MujocoEngine(body, ball_radius, 1), ball_radius, placed, halt, 1)
-    scene.reset(np.arange(1), no_shot(body.rig, 1))
-    perform(scene, motions, [HOLD], round(SETTLING / TICK))
+    scene.reset(np.arange(1), scenarios_without_shot(body.rig, 1))
+    play_moves(scene, motions, [HOLD], round(SETTLING_TIME / TICK))
     fall = scene.truth["fall"][0]
     if fall["side"] or not fall["settled"]:
         raise AsobiError("the robot cannot stand still in its halt pose; change [halt] in the rig's keyframes")

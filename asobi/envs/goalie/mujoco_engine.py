@@ -5,7 +5,7 @@ from typing import Annotated
 import mujoco
 import numpy as np
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.engine import (
@@ -24,9 +24,9 @@ from asobi.envs.goalie.state import (
     TICK,
     TRUNK,
     PerDof,
+    PhysicsState,
     Randomization,
     RigidBody,
-    State,
     fields_of,
 )
 from asobi.physics.vectors import GRAVITY
@@ -51,7 +51,7 @@ class VectorLayout(Record):
     joint_count: int
     joint_indices: Annotated[Rows[int], DOFS]  # each degree of freedom's index among MuJoCo's joints, after the trunk
     signs: PerDof  # see `Body`
-    rests: PerDof
+    rest_angles: PerDof
 
 
 @kernel
@@ -61,7 +61,7 @@ def _write_rigid_body(body: RigidBody, vector: Array, qpos: int, qvel: int) -> N
         vector[qvel + axis] = body.velocity[axis]
         vector[qvel + 3 + axis] = body.spin[axis]
     for axis in range(4):
-        vector[qpos + 3 + axis] = body.turn[axis]
+        vector[qpos + 3 + axis] = body.quaternion[axis]
 
 
 @kernel
@@ -71,11 +71,11 @@ def _read_rigid_body(body: RigidBody, vector: Array, qpos: int, qvel: int) -> No
         body.velocity[axis] = vector[qvel + axis]
         body.spin[axis] = vector[qvel + 3 + axis]
     for axis in range(4):
-        body.turn[axis] = vector[qpos + 3 + axis]
+        body.quaternion[axis] = vector[qpos + 3 + axis]
 
 
 @kernel
-def _write_vectors(rows: Indices, states: Rows[State], layouts: Rows[VectorLayout], vectors: Array) -> None:
+def _write_vectors(rows: Indices, states: Rows[PhysicsState], layouts: Rows[VectorLayout], vectors: Array) -> None:
     """Copy `states` into MuJoCo's state vectors."""
     layout = layouts[0]
     joints_qpos = _FREE_BODY_QPOS
@@ -90,7 +90,7 @@ def _write_vectors(rows: Indices, states: Rows[State], layouts: Rows[VectorLayou
             sign = layout.signs[dof]
             if sign:
                 index = layout.joint_indices[dof]
-                vector[joints_qpos + index] = layout.rests[dof] + sign * state.angles[dof]
+                vector[joints_qpos + index] = layout.rest_angles[dof] + sign * state.angles[dof]
                 vector[joints_qvel + index] = sign * state.speeds[dof]
                 vector[joints_qfrc + index] = sign * state.torques[dof]
 
@@ -98,7 +98,7 @@ def _write_vectors(rows: Indices, states: Rows[State], layouts: Rows[VectorLayou
 @kernel
 def _read_vectors(
     rows: Indices,
-    states: Rows[State],
+    states: Rows[PhysicsState],
     layouts: Rows[VectorLayout],
     vectors: Array,
     sensor_data: Array,
@@ -117,12 +117,12 @@ def _read_vectors(
             sign = layout.signs[dof]
             if sign:
                 index = layout.joint_indices[dof]
-                state.angles[dof] = sign * (vector[joints_qpos + index] - layout.rests[dof])
+                state.angles[dof] = sign * (vector[joints_qpos + index] - layout.rest_angles[dof])
                 state.speeds[dof] = sign * vector[joints_qvel + index]
         state.floor_forces[ARMS] = state.floor_forces[TRUNK] = state.floor_forces[HEAD] = 0.0
         for sensor in range(len(sensor_parts)):
             if sensor_parts[sensor] == _BALL_SENSOR:
-                state.kicked = sensor_data[row, 3 * sensor] != 0
+                state.ball_contact = sensor_data[row, 3 * sensor] != 0
             else:
                 state.floor_forces[sensor_parts[sensor]] += abs(sensor_data[row, 3 * sensor + 2])
 
@@ -193,7 +193,7 @@ def _vector_layout(model: mujoco.MjModel, body: Body) -> Rows[VectorLayout]:
         joint_count=len(body.names),
         joint_indices=joint_indices,
         signs=body.signs,
-        rests=body.rests,
+        rest_angles=body.rest_angles,
     )
 
 
@@ -215,14 +215,14 @@ class MujocoEngine:
         self._nominal_trunk_mass = float(self._model.body_mass[self._trunk_id])
         self._trunk_masses = [self._nominal_trunk_mass] * size
         self._floor_frictions = [FLOOR_FRICTION] * size
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
 
-    def reset(self, row: int, state: State, build: Randomization) -> None:
+    def reset(self, row: int, state: PhysicsState, randomization: Randomization) -> None:
         self._vectors[row] = 0  # this clears the solver's warm start, and `step` writes the rest
-        self._trunk_masses[row] = self._nominal_trunk_mass + float(fields_of(build)["payload"])
-        self._floor_frictions[row] = float(fields_of(build)["floor_friction"])
+        self._trunk_masses[row] = self._nominal_trunk_mass + float(fields_of(randomization)["payload"])
+        self._floor_frictions[row] = float(fields_of(randomization)["floor_friction"])
 
-    def step(self, rows: Indices, states: Rows[State]) -> None:
+    def step(self, rows: Indices, states: Rows[PhysicsState]) -> None:
         model = self._model
         data = self._data
         vectors = self._vectors

@@ -5,22 +5,22 @@ from typing import Annotated
 from asobi.core.kernel import kernel
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.goalie.layouts import (
-    LONG,
     MAX_ANGULAR_SPEED,
     MAX_DISTANCE,
     MAX_OFFSET,
     MAX_SPEED,
+    MAX_TIME,
     Decision,
     DecisionObservation,
+    DiveObservation,
     Forecast,
-    Observation,
     Sighting,
 )
 from asobi.envs.goalie.state import FRAME_PERIOD, NOMINAL_DECELERATION, Sensed, Settings
-from asobi.perception.football.tracker import BallTrack, coast, crossing_of, follow_ball
+from asobi.perception.football.tracker import BallTrack, extrapolate_ball, predict_crossing, update_ball_track
 from asobi.physics.geometry import Point, clamp, norm
 from asobi.physics.humanoid import JOINTS
-from asobi.physics.rolling import time_to_slow_over
+from asobi.physics.rolling import time_to_cover_decelerating
 
 MIN_APPROACH_SPEED = 0.1  # m/s towards the goal line. A slower ball counts as not coming.
 MAX_DETECTION_GAP = 2.5 * FRAME_PERIOD  # s, beyond which two detections are not consecutive
@@ -59,7 +59,7 @@ def _update_estimate(estimate: Estimate, sensed: Sensed, settings: Settings) -> 
             recent[age].position = recent[age - 1].position
         recent[0].stamp = sensed.stamp
         recent[0].position = sensed.ball
-        follow_ball(
+        update_ball_track(
             estimate.track,
             sensed.stamp,
             sensed.ball,
@@ -85,26 +85,26 @@ def _fill_sighting(ball: Sighting, estimate: Estimate) -> None:
 
 @kernel
 def _fill_forecast(forecast: Forecast, track: BallTrack, time: float) -> None:
-    position, velocity = coast(track, time - track.time, NOMINAL_DECELERATION)
+    position, velocity = extrapolate_ball(track, time - track.time, NOMINAL_DECELERATION)
     forecast.x = clamp(position.real, -MAX_DISTANCE, MAX_DISTANCE)
     forecast.y = clamp(position.imag, -MAX_DISTANCE, MAX_DISTANCE)
     forecast.vx = clamp(velocity.real, -MAX_SPEED, MAX_SPEED)
     forecast.vy = clamp(velocity.imag, -MAX_SPEED, MAX_SPEED)
-    forecast.rolling = clamp(track.time - track.kicked, 0.0, LONG) if track.kicked else 0.0
+    forecast.rolling = clamp(track.time - track.kick_time, 0.0, MAX_TIME) if track.kick_time else 0.0
     if track.velocity.real < -MIN_APPROACH_SPEED:
-        contact, contact_deviation = crossing_of(track)
+        contact, contact_deviation = predict_crossing(track)
         speed = norm(track.velocity)
         distance_to_line = -track.position.real * speed / track.velocity.real
-        arrival_time = track.time + time_to_slow_over(distance_to_line, speed, NOMINAL_DECELERATION)
+        arrival_time = track.time + time_to_cover_decelerating(distance_to_line, speed, NOMINAL_DECELERATION)
         stopping_distance = speed**2 / (2 * NOMINAL_DECELERATION)
         forecast.contact = clamp(contact, -MAX_OFFSET, MAX_OFFSET)
         forecast.doubt = min(contact_deviation, 1.0)
-        forecast.arrival = clamp(arrival_time - time, -LONG, LONG)
+        forecast.arrival = clamp(arrival_time - time, -MAX_TIME, MAX_TIME)
         forecast.overrun = clamp(stopping_distance - distance_to_line, -MAX_OFFSET, MAX_OFFSET)
     else:
         forecast.contact = 0.0
         forecast.doubt = 1.0
-        forecast.arrival = LONG
+        forecast.arrival = MAX_TIME
         forecast.overrun = -MAX_OFFSET
 
 
@@ -114,7 +114,7 @@ def _fill_shared_fields(ball: Sighting, forecast: Forecast, decision: Decision, 
     _fill_sighting(ball, estimate)
     _fill_forecast(forecast, estimate.track, estimate.time)
     decision.made = estimate.decided
-    decision.since = min(estimate.time - estimate.decided_at, LONG) if estimate.decided else 0.0
+    decision.since = min(estimate.time - estimate.decided_at, MAX_TIME) if estimate.decided else 0.0
 
 
 @kernel
@@ -138,7 +138,7 @@ def observe_ball_and_body(
     all_sensed: Rows[Sensed],
     settings: Rows[Settings],
     estimates: Rows[Estimate],
-    observations: Rows[Observation],
+    observations: Rows[DiveObservation],
 ) -> None:
     """Update the estimates of `rows`, and fill their observations for GoalieDive."""
     for row in rows:

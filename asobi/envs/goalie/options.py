@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from asobi.core.options import Delay, Keywords, Scale, Span, Weights
-from asobi.rigs.file import rig_for
+from asobi.rigs.file import rig_validator
 from asobi.rigs.goalie import GoalieRig
 
 Distance = Annotated[float, Field(ge=0.8, le=6)]
@@ -44,7 +44,7 @@ class DiveWeights(RewardWeights):
 class GoalieOptions(Keywords):
     """The options of Goalie."""
 
-    rig: Annotated[GoalieRig, rig_for("goalie")] = GoalieRig()
+    rig: Annotated[GoalieRig, rig_validator("goalie")] = GoalieRig()
     """A rig file, or its settings as a dictionary: the body, its keyframes and its camera. The default is the OP3."""
     goal_width: Annotated[float, Field(ge=0.5, le=3)] = 1.5
     """The distance between the posts, in m. Today's leagues have 2.6."""

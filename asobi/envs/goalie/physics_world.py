@@ -5,26 +5,26 @@ from typing import ClassVar
 
 import numpy as np
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Indices, Rows
 from asobi.envs.goalie.engine import Engine
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
-from asobi.envs.goalie.scene import RobotState, SceneConstants, tell
+from asobi.envs.goalie.scene import RobotState, SceneConstants, send_servo_goals
 from asobi.envs.goalie.sensor_model import CameraModel, make_camera_model, reset_sensors, sense_ball, sense_body
-from asobi.envs.goalie.state import HOLD, JOINT_TICKS, RIGHT, TICK, Command, Scenario, Sensed, State, Truth
-from asobi.envs.goalie.task import Keeping
+from asobi.envs.goalie.state import HOLD, JOINT_TICKS, RIGHT, TICK, Command, PhysicsState, Scenario, Sensed, Truth
+from asobi.envs.goalie.task import GoalieTask
 from asobi.envs.task import Image, World
-from asobi.physics.humanoid import Motion, play
+from asobi.physics.humanoid import KeyframeMotion, interpolate_keyframes
 
 
 @kernel
 def _send_commands(
     rows: Indices,
     commands: Rows[Command],
-    motions: Rows[Motion],
+    motions: Rows[KeyframeMotion],
     constants: Rows[SceneConstants],
-    players: Rows[RobotState],
+    robots: Rows[RobotState],
     ticks_since_decision: Indices,
 ) -> None:
     """Call this at every tick. After the decision, it sends the servos their goals once in each `JOINT_PERIOD`."""
@@ -33,8 +33,10 @@ def _send_commands(
         ticks = ticks_since_decision[row]
         if command.moving and ticks % JOINT_TICKS == 0:
             if command.move != HOLD:  # Goalie's goals come from the keyframes, and GoalieDive's from the policy
-                command.limp = play(motions[command.move], ticks * TICK, command.move == RIGHT, command.goals)
-            tell(players[row], constants[0], command.goals, command.limp)
+                command.limp = interpolate_keyframes(
+                    motions[command.move], ticks * TICK, command.move == RIGHT, command.goals
+                )
+            send_servo_goals(robots[row], constants[0], command.goals, command.limp)
         ticks_since_decision[row] += command.moving
 
 
@@ -42,7 +44,7 @@ def _send_commands(
 def _sense_bodies(
     rows: Indices,
     truths: Rows[Truth],
-    states: Rows[State],
+    states: Rows[PhysicsState],
     noise: float,
     streams: Rows[Stream],
     all_sensed: Rows[Sensed],
@@ -65,10 +67,10 @@ class PhysicsWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth
 
     engine_type: ClassVar[type[Engine]]
 
-    def __init__(self, task: Keeping) -> None:
+    def __init__(self, task: GoalieTask) -> None:
         self._task = task
-        self._dispatch = Repeater()
-        self.scene = task.rehearsal.scene(self.engine_type, task.size)
+        self._dispatch = DispatchCache()
+        self.scene = task.motion_table.scene(self.engine_type, task.size)
         self.truth = self.scene.truth
         self.sensed = Sensed.zeros(task.size)
         self._streams = Stream.zeros(task.size)
@@ -83,12 +85,12 @@ class PhysicsWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth
 
     def step(self, commands: Rows[Command]) -> None:
         scene = self.scene
-        motions = self._task.rehearsal.motions
+        motions = self._task.motion_table.motions
         terminated = self._task.all_reports["terminated"]
         rows = np.flatnonzero(~terminated) if terminated.any() else self._all_rows
         for _ in range(round(self._task.control_period / TICK)):
             self._dispatch.call(
-                _send_commands, rows, commands, motions, scene.constants, scene.players, self._ticks_since_decision
+                _send_commands, rows, commands, motions, scene.constants, scene.robots, self._ticks_since_decision
             )
             self._tick(rows)
         scene.measure_reach()
@@ -118,7 +120,7 @@ class MujocoWorld(PhysicsWorld):
 
     engine_type = MujocoEngine
 
-    def __init__(self, task: Keeping) -> None:
+    def __init__(self, task: GoalieTask) -> None:
         super().__init__(task)
         self._camera = make_camera_model(task)
 

@@ -21,12 +21,12 @@ from asobi.envs.goalie.state import (
     LEGS,
     MOVES,
     TRUNK,
-    State,
+    PhysicsState,
     Truth,
     fields_of,
 )
-from asobi.envs.goalie.task import Keeping
-from asobi.envs.rendering.canvas import INK, PAPER, SIZE, Canvas, Colour, arc, hull, text_bar
+from asobi.envs.goalie.task import GoalieTask
+from asobi.envs.rendering.canvas import DARK_GREY, IMAGE_SIZE, OFF_WHITE, Canvas, Colour, arc, convex_hull, text_bar
 from asobi.envs.task import Image
 from asobi.physics.geometry import Point
 
@@ -41,16 +41,16 @@ PART_COLOURS: dict[int, Colour] = {
 }
 BALL_COLOURS: dict[str, Colour] = {"white": (255, 255, 255), "orange": (255, 120, 25)}
 FORECAST_COLOUR: Colour = (255, 225, 90)
-GOOD: Colour = (0, 150, 100)
-BAD: Colour = (205, 45, 45)
-PLAYING: Colour = (110, 114, 122)
+SUCCESS_COLOUR: Colour = (0, 150, 100)
+FAILURE_COLOUR: Colour = (205, 45, 45)
+PLAYING_COLOUR: Colour = (110, 114, 122)
 
-LOWER = 220  # pixels: the height of the two lower panels, and the width of the top view
+PANEL_SIZE = 220  # pixels: the height of the two lower panels, and the width of the top view
 STRIPE_WIDTH = 0.5  # m, of a mown stripe
 TURF_HALF_WIDTH = 4.0  # m
 POST_THICKNESS = 0.04  # m. The goal is only drawn: neither engine has it.
 
-DISTANCE = 5.0  # m from the viewpoint to its target
+VIEW_DISTANCE = 5.0  # m from the viewpoint to its target
 NEAR_PLANE = 0.5  # m from the viewpoint. A nearer ball is not drawn.
 LIGHT_DIRECTION = np.array([0.62, -0.3, 0.725])  # a unit vector towards the light
 AMBIENT_LIGHT = 0.6  # the share of full brightness on a face that is turned away from the light
@@ -82,7 +82,7 @@ class Perspective:
     ) -> None:
         back = np.array([cos(elevation) * cos(azimuth), cos(elevation) * sin(azimuth), sin(elevation)])
         right = np.array([-sin(azimuth), cos(azimuth), 0])
-        self._viewpoint = np.asarray(target) + DISTANCE * back
+        self._viewpoint = np.asarray(target) + VIEW_DISTANCE * back
         self._axes = np.array([-back, right, np.cross(back, right)])  # forward, right and up
         self.canvas = Canvas([0j], width / 2, *size)
 
@@ -93,7 +93,7 @@ class Perspective:
     def project(self, points: ArrayLike) -> NDArray[np.complex128]:
         """Where each point appears on the canvas."""
         local = (np.asarray(points) - self._viewpoint) @ self._axes.T
-        return np.asarray(DISTANCE * (local[..., 1] + 1j * local[..., 2]) / np.maximum(local[..., 0], NEAR_PLANE))
+        return np.asarray(VIEW_DISTANCE * (local[..., 1] + 1j * local[..., 2]) / np.maximum(local[..., 0], NEAR_PLANE))
 
     def paint_floor(self, low: Point, high: Point, colour: Colour) -> None:
         """Paint the rectangle on the floor that has these opposite corners."""
@@ -129,7 +129,7 @@ class Perspective:
         without_shadows = self.canvas.image.copy()
         for polygon in polygons:
             on_floor = polygon - polygon[:, 2:] * LIGHT_DIRECTION / LIGHT_DIRECTION[2]
-            self.canvas.fill(self.project(on_floor), INK)
+            self.canvas.fill(self.project(on_floor), DARK_GREY)
         self.canvas.blend(without_shadows, 1 - SHADOW_DEPTH)
 
     def _draw_box(self, outlines: NDArray[np.complex128], brightness: Array, colour: Colour) -> None:
@@ -139,7 +139,7 @@ class Perspective:
     def _draw_ball(self, ball: Ball, depth: float) -> None:
         """Draw discs that get smaller and brighter towards the light."""
         centre = self.project(ball.centre)
-        radius = ball.radius * DISTANCE / depth
+        radius = ball.radius * VIEW_DISTANCE / depth
         towards_light = complex(*self._axes[1:] @ LIGHT_DIRECTION) * radius
         for shrinkage in np.linspace(0, 0.5, 6):
             brightness = AMBIENT_LIGHT + (1 - AMBIENT_LIGHT) * (2 * shrinkage) ** 0.5
@@ -152,30 +152,30 @@ def _dimmed(colour: Colour, brightness: float) -> Colour:
     return red, green, blue
 
 
-def draw_diagram(task: Keeping, row: int, truth: Truth, state: State) -> Image:
+def draw_diagram(task: GoalieTask, row: int, truth: Truth, state: PhysicsState) -> Image:
     """Draw one row of a task, with the robot in `state`."""
-    body = task.rehearsal.body
+    body = task.motion_table.body
     body.set_state(state)
     robot = body.boxes()
     colours = [PART_COLOURS[part] for part in body.box_parts()]
     # A state from the motion table has no shot in it, so only the ball's height comes from the state.
     position = fields_of(truth)["ball"]
     centre = np.array([position.real, position.imag, fields_of(state)["ball"]["position"][2]])
-    ball = Ball(centre, task.radius, BALL_COLOURS[task.options.ball])
+    ball = Ball(centre, task.ball_radius, BALL_COLOURS[task.options.ball])
 
     front = _front_view(robot, colours, ball, body.height, task.goal_half_width)
     panels = np.hstack([_close_up(robot, colours, ball, body.height), _top_view(task, row, robot, colours, position)])
-    panels[:2] = PAPER  # the lines between the views
-    panels[:, -LOWER - 1 : -LOWER + 1] = PAPER
+    panels[:2] = OFF_WHITE  # the lines between the views
+    panels[:, -PANEL_SIZE - 1 : -PANEL_SIZE + 1] = OFF_WHITE
     text = f"{fields_of(truth)['time']:.2f} s   {_status_text(task, row, fields_of(truth)['touched'])}"
-    return np.vstack([front, panels, text_bar(text, SIZE, PAPER, _status_colour(task, row))])
+    return np.vstack([front, panels, text_bar(text, IMAGE_SIZE, OFF_WHITE, _status_colour(task, row))])
 
 
 def _front_view(robot: Array, colours: list[Colour], ball: Ball, robot_height: float, goal_half_width: float) -> Image:
     goal_height = 1.25 * robot_height
     width = max(2.3 * goal_half_width, 3.2 * robot_height)
     target = (0, 0, goal_height / 2 - 0.06 * width)
-    view = Perspective(target, width, azimuth=0, elevation=0.26, size=(SIZE, SIZE - LOWER))
+    view = Perspective(target, width, azimuth=0, elevation=0.26, size=(IMAGE_SIZE, IMAGE_SIZE - PANEL_SIZE))
     _paint_field(view)
     goal = _goal_boxes(goal_half_width, goal_height)
     view.draw(np.concatenate([robot, goal]), colours + [PAINT_COLOUR] * len(goal), ball)
@@ -184,32 +184,34 @@ def _front_view(robot: Array, colours: list[Colour], ball: Ball, robot_height: f
 
 def _close_up(robot: Array, colours: list[Colour], ball: Ball, robot_height: float) -> Image:
     middle = (robot.min(axis=(0, 1)) + robot.max(axis=(0, 1))) / 2
-    view = Perspective(middle, 1.75 * robot_height, azimuth=-0.6, elevation=0.3, size=(SIZE - LOWER, LOWER))
+    view = Perspective(
+        middle, 1.75 * robot_height, azimuth=-0.6, elevation=0.3, size=(IMAGE_SIZE - PANEL_SIZE, PANEL_SIZE)
+    )
     _paint_field(view)
     view.draw(robot, colours, ball)
     return view.canvas.image
 
 
-def _top_view(task: Keeping, row: int, robot: Array, colours: list[Colour], ball: Point) -> Image:
+def _top_view(task: GoalieTask, row: int, robot: Array, colours: list[Colour], ball: Point) -> Image:
     """The shot's line is dark. The forecast is a yellow wedge, two standard deviations to either side."""
     shot = task.scenarios["shot"][row]
     forecast = task.observations.records["forecast"][row]
     posts = task.goal_half_width * np.array([1j, -1j])
     in_view = [*1.3 * posts, -0.1, shot["start"], shot["start"].conjugate()]
-    canvas = Canvas(list(_goal_at_top(in_view)), 0.25, LOWER, LOWER)
+    canvas = Canvas(list(_goal_at_top(in_view)), 0.25, PANEL_SIZE, PANEL_SIZE)
     canvas.paint(TURF_COLOUR)
     for ends in _markings():
         canvas.line(_goal_at_top(ends), PAINT_COLOUR)
     canvas.fill(_goal_at_top([*posts, *posts[::-1] - 0.15]), PAINT_COLOUR, opacity=0.6)
     lowest_first = np.argsort(robot[:, :, 2].mean(axis=1), kind="stable")
     for box in lowest_first:
-        canvas.fill(_goal_at_top(hull(robot[box, :, 0] + 1j * robot[box, :, 1])), colours[box])
-    canvas.line(_goal_at_top([shot["start"], 1j * shot["crossing"]]), INK)
+        canvas.fill(_goal_at_top(convex_hull(robot[box, :, 0] + 1j * robot[box, :, 1])), colours[box])
+    canvas.line(_goal_at_top([shot["start"], 1j * shot["crossing"]]), DARK_GREY)
     if forecast["doubt"] < 1 and forecast["x"] > 0:
         interval = 1j * (forecast["contact"] + 2 * forecast["doubt"] * np.array([-1, 1]))
         canvas.fill(_goal_at_top([complex(forecast["x"], forecast["y"]), *interval]), FORECAST_COLOUR, opacity=0.7)
         canvas.line(_goal_at_top(interval), FORECAST_COLOUR, 3)
-    canvas.fill(_goal_at_top(ball + arc(task.radius)), BALL_COLOURS[task.options.ball])
+    canvas.fill(_goal_at_top(ball + arc(task.ball_radius)), BALL_COLOURS[task.options.ball])
     return canvas.image
 
 
@@ -249,7 +251,7 @@ def _box(low: ArrayLike, high: ArrayLike) -> Array:
     return np.where(list(np.ndindex(2, 2, 2)), high, low).astype(float)
 
 
-def _status_text(task: Keeping, row: int, ball_touched: bool) -> str:
+def _status_text(task: GoalieTask, row: int, ball_touched: bool) -> str:
     command = fields_of(task.commands[row])
     report = fields_of(task.all_reports[row])
     if command["move"] != HOLD:
@@ -268,8 +270,8 @@ def _status_text(task: Keeping, row: int, ball_touched: bool) -> str:
     return ", ".join(words)
 
 
-def _status_colour(task: Keeping, row: int) -> Colour:
+def _status_colour(task: GoalieTask, row: int) -> Colour:
     report = fields_of(task.all_reports[row])
     if not report["terminated"]:
-        return PLAYING
-    return GOOD if report["success"] else BAD
+        return PLAYING_COLOUR
+    return SUCCESS_COLOUR if report["success"] else FAILURE_COLOUR

@@ -98,7 +98,7 @@ def _judge_dive(report: Report, referee: Referee, truth: Truth, shot: Shot, sett
     side = fall.side if referee.decided_at >= 0 else 0  # being knocked over before the decision is not a dive
     dive_begins = side != 0 and not referee.dived
     needless = side != 0 and _needs_no_dive(shot, settings)
-    falling_until = fall.landed if fall.landed else truth.time
+    falling_until = fall.landing_time if fall.landing_time else truth.time
     excess_time = clamp(falling_until - referee.decided_at - FREE_FALL_TIME, 0.0, FREE_FALL_TIME) if side else 0.0
 
     report.reward_dive = weights.dive * dive_begins
@@ -129,8 +129,8 @@ def _end_episode(report: Report, referee: Referee, truth: Truth, shot: Shot) -> 
         outside_goal_area = rest.real > GOAL_AREA_CORNER.real or abs(rest.imag) > GOAL_AREA_CORNER.imag
         report.save = 1.0
         report.cleared = referee.ball_crossed_line or outside_goal_area
-    if referee.dived and fall.landed:
-        report.dive_time = fall.landed - referee.decided_at
+    if referee.dived and fall.landing_time:
+        report.dive_time = fall.landing_time - referee.decided_at
         report.reach = fall.reach
         report.impact = fall.impact
         report.gear_load = fall.gear_load

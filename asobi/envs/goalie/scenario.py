@@ -4,12 +4,12 @@ from cmath import rect
 from math import copysign, isfinite
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform, vary
+from asobi.core.random_streams import Key, Stream, log_uniform_around, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.goalie.engine import FLOOR_FRICTION
 from asobi.envs.goalie.state import BODY_STREAM, SHOT_STREAM, TICK, Randomization, Scenario, Settings, Shot
 from asobi.physics.geometry import Point, norm
-from asobi.physics.rolling import rolled, time_to_cover
+from asobi.physics.rolling import distance_and_speed_at, time_to_cover
 
 # The shot. All are assumed.
 MAX_BEARING = 0.44  # rad either side of straight ahead, so that the ball starts in the camera's view
@@ -59,7 +59,7 @@ def sample_shot(shot: Shot, stream: Stream, distribution: ShotDistribution) -> N
 
     kick = shot.kick
     kick.speed = uniform(stream, distribution.speed.low, distribution.speed.high)
-    kick.keeps = uniform(stream, *KEPT_SPEED_RANGE)
+    kick.roll_speed_ratio = uniform(stream, *KEPT_SPEED_RANGE)
     kick.sliding = uniform(stream, *SLIDING_DECELERATION_RANGE)
     kick.rolling = uniform(stream, distribution.deceleration.low, distribution.deceleration.high)
 
@@ -72,14 +72,14 @@ def sample_shot(shot: Shot, stream: Stream, distribution: ShotDistribution) -> N
 
 
 @kernel
-def _sample_randomization(build: Randomization, stream: Stream, settings: Settings) -> None:
+def _sample_randomization(randomization: Randomization, stream: Stream, settings: Settings) -> None:
     scale = settings.randomize
-    build.payload = uniform(stream, 0.0, scale * MAX_PAYLOAD * settings.mass)
-    build.strength = vary(stream, 1.0, scale * STRENGTH_SPREAD)
-    build.floor_friction = vary(stream, FLOOR_FRICTION, scale * FRICTION_SPREAD)
+    randomization.payload = uniform(stream, 0.0, scale * MAX_PAYLOAD * settings.mass)
+    randomization.strength = log_uniform_around(stream, 1.0, scale * STRENGTH_SPREAD)
+    randomization.floor_friction = log_uniform_around(stream, FLOOR_FRICTION, scale * FRICTION_SPREAD)
     delay = settings.servo_delay + scale * uniform(stream, -DELAY_SPREAD, DELAY_SPREAD)
-    build.delay = min(max(round(delay / TICK), 0), DELAY_LINE_TICKS - 1)
-    build.camera_misalignment = settings.noise * CAMERA_MISALIGNMENT * normal_pair(stream)
+    randomization.delay = min(max(round(delay / TICK), 0), DELAY_LINE_TICKS - 1)
+    randomization.camera_misalignment = settings.noise * CAMERA_MISALIGNMENT * normal_pair(stream)
 
 
 @kernel
@@ -97,11 +97,11 @@ def sample_scenarios(
         open_stream(stream, keys[row], SHOT_STREAM)
         sample_shot(scenarios[row].shot, stream, distribution[0])
         open_stream(stream, keys[row], BODY_STREAM)
-        _sample_randomization(scenarios[row].build, stream, settings[0])
+        _sample_randomization(scenarios[row].randomization, stream, settings[0])
 
 
 @kernel
 def ball_at(shot: Shot, time: float) -> tuple[Point, Point]:
     """The position and the velocity of a ball that nothing has touched, `time` seconds into the episode."""
-    distance, speed = rolled(shot.kick, time - shot.wait)
+    distance, speed = distance_and_speed_at(shot.kick, time - shot.wait)
     return shot.start + distance * shot.direction, speed * shot.direction

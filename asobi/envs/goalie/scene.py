@@ -9,16 +9,16 @@ from typing import Annotated
 
 import numpy as np
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.engine import Engine
 from asobi.envs.goalie.fall_metrics import FallHistory, measure_fall
 from asobi.envs.goalie.scenario import DELAY_LINE_TICKS, ball_at
-from asobi.envs.goalie.state import DOFS, TICK, PerDof, RigidBody, Scenario, Shot, State, Truth
+from asobi.envs.goalie.state import DOFS, TICK, PerDof, PhysicsState, RigidBody, Scenario, Shot, Truth
 from asobi.physics.geometry import Point, norm
 from asobi.physics.humanoid import JOINTS
-from asobi.physics.servo import Drive, Gearing, friction_torque, motor_torque
+from asobi.physics.servo import Gearing, JointDrive, friction_torque, motor_torque
 
 WAKE_DISTANCE = 0.05  # m between the ball and the robot. It is more than a ball moves in one tick.
 
@@ -26,7 +26,7 @@ WAKE_DISTANCE = 0.05  # m between the ball and the robot. It is more than a ball
 class Drives(Record):
     """The command of every servo and spring."""
 
-    slots: Annotated[Rows[Drive], DOFS]
+    dofs: Annotated[Rows[JointDrive], DOFS]
 
 
 class RobotState(Record):
@@ -35,9 +35,9 @@ class RobotState(Record):
     scenario: Scenario
     ticks: int  # since the episode began
     awake: bool  # the engine simulates this robot
-    told: Drives
+    commanded: Drives
     delay_line: Annotated[Rows[Drives], DELAY_LINE_TICKS]  # a ring buffer of the commands of the last ticks
-    motors: PerDof  # N m
+    motor_torques: PerDof  # N m
     fall_history: FallHistory
 
 
@@ -50,13 +50,13 @@ class SceneConstants(Record):
 
 
 @kernel
-def tell(robot: RobotState, constants: SceneConstants, goals: Rows[float], limp: bool) -> None:
+def send_servo_goals(robot: RobotState, constants: SceneConstants, goals: Rows[float], limp: bool) -> None:
     """Wake the robot, and send its servos `goals`, in rad, at their factory gains. If `limp`, switch them off."""
     robot.awake = True
     for joint in range(JOINTS):
-        drive = robot.told.slots[joint]
+        drive = robot.commanded.dofs[joint]
         drive.goal = goals[joint]
-        drive.max_torque = 0.0 if limp else constants.nominal.slots[joint].max_torque
+        drive.max_torque = 0.0 if limp else constants.nominal.dofs[joint].max_torque
 
 
 @kernel
@@ -69,10 +69,10 @@ def _place_rolling_ball(ball: RigidBody, position: Point, velocity: Point, shot:
     ball.velocity[0] = velocity.real
     ball.velocity[1] = velocity.imag
     ball.velocity[2] = 0.0
-    ball.turn[0] = cos(half_angle)
-    ball.turn[1] = -shot.direction.imag * sin(half_angle)
-    ball.turn[2] = shot.direction.real * sin(half_angle)
-    ball.turn[3] = 0.0
+    ball.quaternion[0] = cos(half_angle)
+    ball.quaternion[1] = -shot.direction.imag * sin(half_angle)
+    ball.quaternion[2] = shot.direction.real * sin(half_angle)
+    ball.quaternion[3] = 0.0
     ball.spin[0] = -velocity.imag / radius
     ball.spin[1] = velocity.real / radius
     ball.spin[2] = 0.0
@@ -90,7 +90,7 @@ def _apply_rolling_resistance(ball: RigidBody, deceleration: float) -> None:
 
 
 @kernel
-def _update_ball(robot: RobotState, constants: SceneConstants, state: State, truth: Truth) -> None:
+def _update_ball(robot: RobotState, constants: SceneConstants, state: PhysicsState, truth: Truth) -> None:
     """Take the ball from the engine once it has been touched, and from the shot's model before that."""
     shot = robot.scenario.shot
     if truth.touched:
@@ -111,33 +111,33 @@ def _ball_is_close(ball: Point, constants: SceneConstants) -> bool:
 @kernel
 def _compute_torques(
     rows: Indices,
-    players: Rows[RobotState],
+    robots: Rows[RobotState],
     constants: Rows[SceneConstants],
-    states: Rows[State],
+    states: Rows[PhysicsState],
     awake_rows: Indices,
 ) -> int:
     """Fill the torques of the robots that are awake. Write their rows to `awake_rows`, and return their number."""
     count = 0
     for row in rows:
-        robot = players[row]
+        robot = robots[row]
         state = states[row]
         if not robot.awake:
             continue
         awake_rows[count] = row
         count += 1
-        randomization = robot.scenario.build
+        randomization = robot.scenario.randomization
         newest = robot.delay_line[robot.ticks % DELAY_LINE_TICKS]
         delayed = robot.delay_line[(robot.ticks - randomization.delay) % DELAY_LINE_TICKS]
         for dof in range(DOFS):
-            commanded = robot.told.slots[dof]
-            queued = newest.slots[dof]
+            commanded = robot.commanded.dofs[dof]
+            queued = newest.dofs[dof]
             gearing = constants[0].gearings[dof]
             strength = randomization.strength if dof < JOINTS else 1.0
             queued.goal = commanded.goal
             queued.stiffness = strength * commanded.stiffness
             queued.max_torque = strength * commanded.max_torque
-            robot.motors[dof] = motor_torque(delayed.slots[dof], gearing, state.angles[dof], state.speeds[dof])
-            state.torques[dof] = robot.motors[dof] + friction_torque(gearing, state.speeds[dof], TICK)
+            robot.motor_torques[dof] = motor_torque(delayed.dofs[dof], gearing, state.angles[dof], state.speeds[dof])
+            state.torques[dof] = robot.motor_torques[dof] + friction_torque(gearing, state.speeds[dof], TICK)
     return count
 
 
@@ -145,23 +145,23 @@ def _compute_torques(
 def _update_truth(
     rows: Indices,
     elapsed_ticks: int,
-    players: Rows[RobotState],
+    robots: Rows[RobotState],
     all_constants: Rows[SceneConstants],
-    states: Rows[State],
+    states: Rows[PhysicsState],
     truths: Rows[Truth],
 ) -> None:
     """Measure the fall, advance the time and move the ball. `elapsed_ticks` is 1 after a tick, and 0 at a reset."""
     constants = all_constants[0]
     for row in rows:
-        robot = players[row]
+        robot = robots[row]
         state = states[row]
         truth = truths[row]
         if robot.awake:
-            delayed = robot.delay_line[(robot.ticks - robot.scenario.build.delay) % DELAY_LINE_TICKS]
-            limp = not delayed.slots[0].max_torque
+            delayed = robot.delay_line[(robot.ticks - robot.scenario.randomization.delay) % DELAY_LINE_TICKS]
+            limp = not delayed.dofs[0].max_torque
             history = robot.fall_history
-            measure_fall(truth.fall, history, state, robot.motors, constants.gearings, limp, robot.ticks)
-            truth.touched |= state.kicked
+            measure_fall(truth.fall, history, state, robot.motor_torques, constants.gearings, limp, robot.ticks)
+            truth.touched |= state.ball_contact
         robot.ticks += elapsed_ticks
         truth.time = robot.ticks * TICK
         _update_ball(robot, constants, state, truth)
@@ -171,11 +171,13 @@ def _update_truth(
 class Scene:
     """Steps the robots, and keeps their `truth`.
 
-    Command a robot with `tell`, and then call `tick`. A caller that writes a robot's `told` drives
+    Command a robot with `send_servo_goals`, and then call `tick`. A caller that writes a robot's `commanded` drives
     itself must also set its `awake`.
     """
 
-    def __init__(self, body: Body, engine: Engine, ball_radius: float, start: State, halt: Array, size: int) -> None:
+    def __init__(
+        self, body: Body, engine: Engine, ball_radius: float, start: PhysicsState, halt: Array, size: int
+    ) -> None:
         """`halt` has the joints' goals in the halt pose, in rad. `start` is the state of a robot with those goals."""
         self.body = body
         self.engine = engine
@@ -185,39 +187,39 @@ class Scene:
         self.constants = SceneConstants.zeros(1)
         self.constants[0] = ball_radius, half_depth, half_width, (body.drives,), body.gearings
         self._initial_robot = RobotState.zeros(1)
-        self._initial_robot["told"]["slots"] = body.drives
-        self._initial_robot["told"]["slots"]["goal"][0, :JOINTS] = halt
-        self._initial_robot["delay_line"] = self._initial_robot["told"]
-        self.players = RobotState.zeros(size)
-        self.states = State.zeros(size)
+        self._initial_robot["commanded"]["dofs"] = body.drives
+        self._initial_robot["commanded"]["dofs"]["goal"][0, :JOINTS] = halt
+        self._initial_robot["delay_line"] = self._initial_robot["commanded"]
+        self.robots = RobotState.zeros(size)
+        self.states = PhysicsState.zeros(size)
         self.truth = Truth.zeros(size)
         self._all_rows = np.arange(size)
         self._awake_rows = np.arange(size)
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
 
     def reset(self, rows: Indices, scenarios: Rows[Scenario]) -> None:
         """Start the scenario of each of `rows`, with the robot asleep in its halt pose."""
-        self.players[rows] = self._initial_robot
+        self.robots[rows] = self._initial_robot
         self.states[rows] = self._start
         self.truth[rows] = Truth.zeros(1)
-        self.players["scenario"][rows] = scenarios[rows]
+        self.robots["scenario"][rows] = scenarios[rows]
         self.truth["fall"]["settled"][rows] = True
         for row in rows.tolist():
-            self.engine.reset(row, self._start, scenarios["build"][row])
-        _update_truth(rows, 0, self.players, self.constants, self.states, self.truth)
+            self.engine.reset(row, self._start, scenarios["randomization"][row])
+        _update_truth(rows, 0, self.robots, self.constants, self.states, self.truth)
 
     def tick(self, rows: Indices | None = None) -> None:
         """Advance `rows`, or every row, by one `TICK`."""
         rows = self._all_rows if rows is None else rows
         awake_rows = self._awake_rows
-        count = self._dispatch.call(_compute_torques, rows, self.players, self.constants, self.states, awake_rows)
+        count = self._dispatch.call(_compute_torques, rows, self.robots, self.constants, self.states, awake_rows)
         if count == len(awake_rows):  # a slice would be a new object, which misses the engine's dispatch cache
             self.engine.step(awake_rows, self.states)
         elif count:
             self.engine.step(awake_rows[:count], self.states)
-        self._dispatch.call(_update_truth, rows, 1, self.players, self.constants, self.states, self.truth)
+        self._dispatch.call(_update_truth, rows, 1, self.robots, self.constants, self.states, self.truth)
 
-    def pose(self, row: int) -> Body:
+    def posed_body(self, row: int) -> Body:
         """Put the shared `Body` into the pose of one row, and return it."""
         self.body.set_state(self.states[row])
         return self.body
@@ -225,6 +227,6 @@ class Scene:
     def measure_reach(self) -> None:
         """Fill the `reach` of each robot that has just finished landing."""
         falls = self.truth["fall"]
-        just_landed = falls["settled"] & (falls["landed"] > 0) & (falls["reach"] == 0)
+        just_landed = falls["settled"] & (falls["landing_time"] > 0) & (falls["reach"] == 0)
         for row in np.flatnonzero(just_landed).tolist():
-            falls["reach"][row] = (falls["side"][row] * self.pose(row).corners()[:, 1]).max()
+            falls["reach"][row] = (falls["side"][row] * self.posed_body(row).corners()[:, 1]).max()

@@ -7,12 +7,12 @@ the IMU serve both physics engines.
 from math import floor, sqrt, tau
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Key, Stream, chance, normal_pair, open_stream, uniform
+from asobi.core.random_streams import Key, Stream, bernoulli, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.goalie.fall_metrics import up_vector
 from asobi.envs.goalie.scenario import ball_at
-from asobi.envs.goalie.state import FRAME_PERIOD, NO_FRAME_YET, SENSOR_STREAM, Scenario, Sensed, State, Vector
-from asobi.envs.goalie.task import Keeping
+from asobi.envs.goalie.state import FRAME_PERIOD, NO_FRAME_YET, SENSOR_STREAM, PhysicsState, Scenario, Sensed, Vector
+from asobi.envs.goalie.task import GoalieTask
 from asobi.physics.humanoid import JOINTS
 
 MISS_RATE = 0.002  # the share of frames in which a visible ball is not detected; fitted to the `bullet` backend
@@ -39,9 +39,9 @@ class CameraModel(Record):
     noise: float  # the option that scales every error
 
 
-def make_camera_model(task: Keeping) -> Rows[CameraModel]:
+def make_camera_model(task: GoalieTask) -> Rows[CameraModel]:
     """The model of the task's camera, as a batch of one record."""
-    pose = task.rehearsal.camera_pose
+    pose = task.motion_table.camera_pose
     camera = task.rig.camera
     fx, fy = camera.focal_length
     return CameraModel.one(
@@ -51,7 +51,7 @@ def make_camera_model(task: Keeping) -> Rows[CameraModel]:
         up=pose[:3, 2],
         half_view=complex(camera.width / fx, camera.height / fy) / 2,
         angular_error=camera.pixel_error / fy,
-        ball_radius=task.radius,
+        ball_radius=task.ball_radius,
         latency=task.latency,
         noise=task.options.noise,
     )
@@ -85,7 +85,7 @@ def sense_ball(sensed: Sensed, camera: CameraModel, scenario: Scenario, stream: 
     y = ball.imag - camera.position[1]
     z = camera.ball_radius - camera.position[2]
     depth = _component(camera.forward, x, y, z)
-    misalignment = scenario.build.camera_misalignment
+    misalignment = scenario.randomization.camera_misalignment
     error = camera.noise * camera.angular_error * normal_pair(stream)
     left = _component(camera.left, x, y, z) / depth - misalignment.imag + error.real
     up = _component(camera.up, x, y, z) / depth + misalignment.real + error.imag
@@ -97,13 +97,13 @@ def sense_ball(sensed: Sensed, camera: CameraModel, scenario: Scenario, stream: 
     ray_y = camera.forward[1] + left * camera.left[1] + up * camera.up[1]
     ray_z = camera.forward[2] + left * camera.left[2] + up * camera.up[2]
     sensed.stamp = stamp
-    sensed.seen = in_view and ray_z < 0 and not chance(stream, camera.noise * MISS_RATE)
+    sensed.seen = in_view and ray_z < 0 and not bernoulli(stream, camera.noise * MISS_RATE)
     if sensed.seen:
         sensed.ball = complex(camera.position[0], camera.position[1]) + complex(ray_x, ray_y) * (z / ray_z)
 
 
 @kernel
-def sense_body(sensed: Sensed, state: State, noise: float, stream: Stream) -> None:
+def sense_body(sensed: Sensed, state: PhysicsState, noise: float, stream: Stream) -> None:
     """Read the IMU and the joint encoders, with errors that `noise` scales."""
     up = up_vector(state.trunk)
     for axis in range(3):

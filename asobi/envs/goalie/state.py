@@ -30,7 +30,7 @@ SPRING_JOINTS = ("left_strut", "right_strut", "spring_hip")
 DOFS = JOINTS + len(SPRING_JOINTS)  # degrees of freedom: the servos in the order of `ROLES`, and then the springs
 ARMS, TRUNK, HEAD, LEGS = range(4)  # the parts of a body
 
-DOWN = cos(radians(45))  # the robot has dived once the cosine of its trunk's tilt is below this
+DIVE_TILT_COSINE = cos(radians(45))  # the robot has dived once the cosine of its trunk's tilt is below this
 BALL_DENSITY = 10.5  # kg for each m² of diameter squared: the league's simulator has 0.205 kg at 0.14 m
 BALL_INERTIA_FACTOR = 2 / 3  # times m r², for a thin shell
 NOMINAL_DECELERATION = 0.3  # m/s² of a rolling ball, as the controllers assume it; team B-Human's setting
@@ -68,7 +68,7 @@ class Randomization(Record):
 
 class Scenario(Record):
     shot: Shot
-    build: Randomization
+    randomization: Randomization
 
 
 class Command(Record):
@@ -93,7 +93,7 @@ class Fall(Record):
     """The measurements of a dive so far."""
 
     side: int  # 1 once the robot has dived to the left, -1 to the right, and 0 before
-    landed: float  # s, when its upper body touched the floor in that dive; 0 before
+    landing_time: float  # s, when its upper body touched the floor in that dive; 0 before
     arm_first: bool  # an arm landed before the trunk and the head
     relaxed: bool  # the servos were off as it landed
     head_contact: bool  # the head has touched the floor
@@ -116,12 +116,12 @@ class RigidBody(Record):
     """A free body, in MuJoCo's conventions."""
 
     position: Vector  # m
-    turn: Annotated[Rows[float], 4]  # w, x, y, z
+    quaternion: Annotated[Rows[float], 4]  # w, x, y, z
     velocity: Vector  # m/s
     spin: Vector  # rad/s, the angular velocity in the body's own frame
 
 
-class State(Record):
+class PhysicsState(Record):
     """The robot and the ball, as a physics engine steps them."""
 
     trunk: RigidBody
@@ -130,7 +130,7 @@ class State(Record):
     speeds: PerDof  # rad/s, or m/s
     torques: PerDof  # N m, or N, to apply during the next tick
     floor_forces: Vector  # N of the floor on `ARMS`, `TRUNK` and `HEAD` during the last tick
-    kicked: bool  # the ball and the robot pressed on each other during the last tick
+    ball_contact: bool  # the ball and the robot pressed on each other during the last tick
 
 
 class Report(Outcome):

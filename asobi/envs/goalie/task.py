@@ -6,13 +6,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from asobi.core.kernel import Repeater
+from asobi.core.kernel import DispatchCache
 from asobi.core.layout import Buffer, Choice, Layout
 from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Floats, Indices, Rows, clear
 from asobi.envs.goalie import rules
-from asobi.envs.goalie.layouts import Action, DecisionObservation, Observation, mirrored
-from asobi.envs.goalie.motion_table import covered_half_width, rehearse
+from asobi.envs.goalie.layouts import DecisionObservation, DiveAction, DiveObservation, mirrored
+from asobi.envs.goalie.motion_table import covered_half_width, motion_table_for
 from asobi.envs.goalie.observations import Estimate, observe_ball, observe_ball_and_body
 from asobi.envs.goalie.options import DiveOptions, DiveWeights, GoalieOptions
 from asobi.envs.goalie.scenario import ShotDistribution, sample_scenarios
@@ -21,15 +21,15 @@ from asobi.envs.goalie.state import (
     JOINT_PERIOD,
     MOVES,
     Command,
+    PhysicsState,
     Report,
     Scenario,
     Sensed,
     Settings,
-    State,
     Truth,
 )
 from asobi.envs.task import Image
-from asobi.physics.humanoid import ROLES
+from asobi.physics.humanoid import JOINT_ROLES
 
 MIN_FILTER_NOISE = 0.5  # the Kalman filter expects at least this much of the option `noise`
 
@@ -37,7 +37,7 @@ _DIVE_METRICS = ("dive_time", "reach", "impact", "gear_load", "gear_peak", "clea
 _DECISION_REPORT_FIELDS = [name for name in Report.hints() if name.removeprefix("reward_") not in _DIVE_METRICS]
 
 
-class Keeping(ABC):
+class GoalieTask(ABC):
     """What the two tasks share. See `asobi.envs.task.Task`."""
 
     control_period: float
@@ -49,11 +49,11 @@ class Keeping(ABC):
         self.size = size
         self.options = options
         self.rig = options.rig
-        self.radius = options.ball_diameter / 2
+        self.ball_radius = options.ball_diameter / 2
         self.goal_half_width = options.goal_width / 2
         self.latency = self.rig.camera.latency + options.latency
-        self.rehearsal = rehearse(self.rig, self.radius)
-        body = self.rehearsal.body
+        self.motion_table = motion_table_for(self.rig, self.ball_radius)
+        body = self.motion_table.body
         self.limits = {"height": round(body.height, 3), "mass": round(body.mass, 2)}
         self.shot_distribution = self._make_shot_distribution()
         self.settings = self._make_settings()
@@ -61,14 +61,14 @@ class Keeping(ABC):
         self.scenarios = Scenario.zeros(size)
         self.commands = Command.zeros(size)
         self.all_reports = Report.zeros(size)  # with every field, although Goalie reports only some
-        self.beliefs = Estimate.zeros(size)
+        self.estimates = Estimate.zeros(size)
         self.referees = rules.Referee.zeros(size)
         self._scratch_stream = Stream.zeros(1)  # kernels cannot allocate one
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
         sample_scenarios(rows, keys, self.settings, self.shot_distribution, self._scratch_stream, self.scenarios)
-        clear(rows, self.beliefs, self.referees, self.commands)
+        clear(rows, self.estimates, self.referees, self.commands)
         rules.reset_reports(rows, self.all_reports)
         return self.scenarios
 
@@ -80,29 +80,29 @@ class Keeping(ABC):
 
     def score(self, truth: Rows[Truth]) -> None:
         self._dispatch.call(
-            rules.score, truth, self.scenarios, self.settings, self.beliefs, self.referees, self.all_reports
+            rules.score, truth, self.scenarios, self.settings, self.estimates, self.referees, self.all_reports
         )
 
-    def draw(self, row: int, truth: Rows[Truth], state: State | None = None) -> Image:
+    def draw(self, row: int, truth: Rows[Truth], state: PhysicsState | None = None) -> Image:
         """Draw one environment, with the robot in `state`. Without one, the robot is in its halt pose."""
         from asobi.envs.goalie.render_2d import draw_diagram  # OpenCV loads only when a picture is wanted
 
-        return draw_diagram(self, row, truth[row], self.rehearsal.start if state is None else state)
+        return draw_diagram(self, row, truth[row], self.motion_table.start if state is None else state)
 
     def _make_shot_distribution(self) -> Rows[ShotDistribution]:
         intervals = {}
         for name in ("distance", "speed", "aim", "deceleration"):
             low, high = getattr(self.options, name)
             intervals[name] = {"low": low, "high": high}
-        return ShotDistribution.one(**intervals, goal_half_width=self.goal_half_width, ball_radius=self.radius)
+        return ShotDistribution.one(**intervals, goal_half_width=self.goal_half_width, ball_radius=self.ball_radius)
 
     def _make_settings(self) -> Rows[Settings]:
         options = self.options
         camera = self.rig.camera
-        table = self.rehearsal
+        table = self.motion_table
         zero_weights = dict.fromkeys(DiveWeights.model_fields, 0.0)
         return Settings.one(
-            ball_radius=self.radius,
+            ball_radius=self.ball_radius,
             goal_half_width=self.goal_half_width,
             covered_half_width=covered_half_width(table.blocked),
             linger=options.linger,
@@ -111,7 +111,7 @@ class Keeping(ABC):
             mass=table.body.mass,
             servo_delay=self.rig.body.servo_delay,
             angular_error=max(options.noise, MIN_FILTER_NOISE) * camera.pixel_error / camera.focal_length[1],
-            camera_height=table.camera_pose[2, 3] - self.radius,
+            camera_height=table.camera_pose[2, 3] - self.ball_radius,
             low=table.body.limits[:, 0],
             halt=table.halt,
             high=table.body.limits[:, 1],
@@ -119,7 +119,7 @@ class Keeping(ABC):
         )
 
 
-class DecisionTask(Keeping):
+class DecisionTask(GoalieTask):
     """Goalie: at each camera frame, the policy chooses one of `MOVES`."""
 
     control_period = FRAME_PERIOD
@@ -137,26 +137,26 @@ class DecisionTask(Keeping):
         return cast("Rows[Report]", np.asarray(self.all_reports).view(self._report_dtype))
 
     def command(self, actions: Floats) -> Rows[Command]:
-        self._dispatch.call(rules.command_moves, actions, self.beliefs, self.commands)
+        self._dispatch.call(rules.command_moves, actions, self.estimates, self.commands)
         return self.commands
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
-        self._dispatch.call(observe_ball, rows, sensed, self.settings, self.beliefs, self.observations.records)
+        self._dispatch.call(observe_ball, rows, sensed, self.settings, self.estimates, self.observations.records)
 
     def labels(self) -> Floats:
         """See `asobi.envs.task.HasLabels`."""
-        table = self.rehearsal
+        table = self.motion_table
         gains = np.zeros((self.size, len(MOVES) - 1), np.float32)
-        rules.gains_over_holding(self.scenarios, self.settings, self.beliefs, table.blocked, table.falls, gains)
+        rules.gains_over_holding(self.scenarios, self.settings, self.estimates, table.blocked, table.falls, gains)
         return gains
 
 
-class DiveTask(Keeping):
+class DiveTask(GoalieTask):
     """GoalieDive: the policy decides when to move, and then gives every joint its goal."""
 
     control_period = JOINT_PERIOD
-    observation_layout = Layout(Observation)
-    action_layout = Layout(Action)
+    observation_layout = Layout(DiveObservation)
+    action_layout = Layout(DiveAction)
     sparse_metrics = ("save", *_DIVE_METRICS)
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
@@ -164,13 +164,13 @@ class DiveTask(Keeping):
         self.reports = self.all_reports
         # These angles give an action its meaning, so a stored policy must agree with them.
         for kind in ("low", "halt", "high"):
-            for role, angle in zip(ROLES, self.settings[kind][0].tolist(), strict=True):
+            for role, angle in zip(JOINT_ROLES, self.settings[kind][0].tolist(), strict=True):
                 self.limits[f"{role}_{kind}"] = round(angle, 4)
 
     def command(self, actions: Floats) -> Rows[Command]:
-        self._dispatch.call(rules.command_joints, actions, self.settings, self.beliefs, self.commands)
+        self._dispatch.call(rules.command_joints, actions, self.settings, self.estimates, self.commands)
         return self.commands
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
         observations = self.observations.records
-        self._dispatch.call(observe_ball_and_body, rows, sensed, self.settings, self.beliefs, observations)
+        self._dispatch.call(observe_ball_and_body, rows, sensed, self.settings, self.estimates, observations)

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, SubElement
 import mujoco
 import numpy as np
 
-from asobi.core.errors import AsobiError, unknown
+from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.envs.goalie.state import SPRING_JOINTS
 from asobi.envs.goalie.urdf_checks import (
     NOT_PLAIN_URDF,
@@ -116,7 +116,7 @@ def _drop_other_elements(link_or_joint: Element) -> None:
     for element in link_or_joint:
         tag = element.tag
         if tag not in physical and get_close_matches(tag.lower(), physical, cutoff=_MISSPELLING_SIMILARITY):
-            raise unknown(f"element in {link_or_joint.tag} {link_or_joint.get('name')}:", tag, physical)
+            raise unknown_name_error(f"element in {link_or_joint.tag} {link_or_joint.get('name')}:", tag, physical)
     link_or_joint[:] = [element for element in link_or_joint if element.tag in physical]
 
 
@@ -126,7 +126,7 @@ def _check_and_normalise(robot: Element, rig: GoalieRig) -> None:
     joints = {joint.get("name", ""): joint for joint in robot.findall("joint")}
     for role, servo in rig.joints.present.items():
         if servo.name not in joints:
-            raise unknown(f"joint for {role}:", servo.name, joints)
+            raise unknown_name_error(f"joint for {role}:", servo.name, joints)
         check_servo_joint(joints[servo.name], role)
     servo_names = {servo.name for servo in rig.joints.present.values()}
     for name, joint in joints.items():

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.core.errors import AsobiError, unknown
+from asobi.core.errors import AsobiError, unknown_name_error
 
 # Values beyond these are probably in the wrong unit.
 MAX_MASS = 200.0  # kg, of the whole robot
@@ -102,7 +102,7 @@ def _check_origins(link_or_joint: Element, label: str) -> None:
     for origin in link_or_joint.iter("origin"):
         for key in origin.attrib:
             if key not in _ORIGIN_ATTRIBUTES:
-                raise unknown(f"attribute of an origin in {label}:", key, _ORIGIN_ATTRIBUTES)
+                raise unknown_name_error(f"attribute of an origin in {label}:", key, _ORIGIN_ATTRIBUTES)
         if any(abs(float(angle)) > MAX_ANGLE for angle in origin.get("rpy", "").split()):
             raise AsobiError(f"{label}: rpy is {origin.get('rpy')!r}; is it in radians?")
 
@@ -117,7 +117,7 @@ def check_tree(robot: Element) -> None:
     for joint in joints:
         for end in ("parent", "child"):
             if joint_link(joint, end) not in links:
-                raise unknown(f"{end} link for {joint.get('name')}:", joint_link(joint, end), links)
+                raise unknown_name_error(f"{end} link for {joint.get('name')}:", joint_link(joint, end), links)
     parents = {joint_link(joint, "child"): joint_link(joint, "parent") for joint in joints}
     roots = [link for link in links if link not in parents]
     reached = roots[:1]

@@ -7,20 +7,20 @@ from math import pi, sqrt
 from typing import Annotated
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Stream, chance, uniform
+from asobi.core.random_streams import Stream, bernoulli, uniform
 from asobi.core.records import Record, Rows
 from asobi.physics.geometry import Point, Pose, bearing, clamp, dot, norm, rotate, unit
 
 # The body. All are assumed. Widths are for a person of BODY_RADIUS, and scale with a person's own radius.
 BODY_RADIUS = 0.2  # m
 WIDTH_SPREAD = 0.15  # the fraction by which the radius varies between people, either way, at `randomize=1`
-MODEL_HEIGHT = 1.7  # m, the height of a person of BODY_RADIUS
-HALF_WIDTH = 0.17  # m, half the torso's width
-HALF_DEPTH = 0.12  # m, half the torso's depth
-ARM_SIDE = 0.22  # m from the centre to each shoulder
+NOMINAL_HEIGHT = 1.7  # m, the height of a person of BODY_RADIUS
+TORSO_HALF_WIDTH = 0.17  # m, half the torso's width
+TORSO_HALF_DEPTH = 0.12  # m, half the torso's depth
+SHOULDER_OFFSET = 0.22  # m from the centre to each shoulder
 ARM_RADIUS = 0.04  # m
-ARM_LENGTH = 0.4  # as a fraction of the height
-FOOTPRINT = 0.15  # m from the centre; a robot's base that comes closer is on the person's toes
+ARM_LENGTH_FRACTION = 0.4  # as a fraction of the height
+FOOTPRINT_RADIUS = 0.15  # m from the centre; a robot's base that comes closer is on the person's toes
 
 # The measured limits of gait: the 10th, 50th and 90th percentiles among real people in m/s², from
 # examples/measure_gait.py.
@@ -30,7 +30,7 @@ CORNERING = (0.38, 0.68, 1.08)  # sideways, in the hardest second of avoiding a 
 
 # The rest of walking. All are assumed.
 PIVOT_RATE = pi  # rad/s when turning on the spot
-STRIDE = 1.2  # m for two steps
+STRIDE_LENGTH = 1.2  # m for two steps
 ARM_SWING = 0.32  # rad forward and back, at a full walk
 ARRIVAL_DISTANCE = 0.02  # m from a goal within which a person stands still
 ARRIVAL_GAIN = 4.0  # 1/s; the speed near a goal is at most this times the distance to it
@@ -70,7 +70,7 @@ class Gait(Record):
 def _sample_between_percentiles(stream: Stream, percentiles: tuple[float, float, float]) -> float:
     """Sample uniformly between the median and one of the outer percentiles, each with equal probability."""
     low, median, high = percentiles
-    outer = low if chance(stream, 0.5) else high
+    outer = low if bernoulli(stream, 0.5) else high
     return uniform(stream, median, outer)
 
 
@@ -108,7 +108,7 @@ def walk(person: Person, gait: Gait, desired_velocity: Point, period: float) -> 
 def walk_to(person: Person, gait: Gait, goal: Point, top_speed: float, heading_offset: Point, period: float) -> None:
     """Move `person` for `period` seconds towards `goal`, at up to `top_speed` m/s, so that they stop on it.
 
-    `heading_offset` is added to the unit vector towards the goal. It comes from `give_way`, or is zero.
+    `heading_offset` is added to the unit vector towards the goal. It comes from `steer_around`, or is zero.
     """
     to_goal = goal - person.position
     distance = norm(to_goal)
@@ -119,7 +119,7 @@ def walk_to(person: Person, gait: Gait, goal: Point, top_speed: float, heading_o
 
 
 @kernel
-def give_way(person: Person, other: Person) -> Point:
+def steer_around(person: Person, other: Person) -> Point:
     """Return the offset that `person` should add to their unit heading to pass `other`.
 
     If the two overlap, this also moves `person` aside until they only touch.

@@ -24,8 +24,8 @@ ACROSS = 0.33  # the sway across its main direction, as a fraction of the sway a
 
 # The amplitudes come from Table 1 of the darumasan paper, as a mean and a standard deviation in metres. We assume that
 # they are log-normal, and that they are reached within SPAN.
-STANDING = (0.0109, 0.0095)
-AFTER_WALKING = (0.0374, 0.0208)
+STANDING_AMPLITUDE = (0.0109, 0.0095)
+AFTER_WALKING_AMPLITUDE = (0.0374, 0.0208)
 
 # A row for each mode and a column for each sample. Every mode starts at 0.
 _PHASES = np.outer(np.arange(1, MODES + 1), np.linspace(0, np.pi, SAMPLES))
@@ -41,15 +41,15 @@ def _log_normal_parameters(mean_and_std: tuple[float, float]) -> tuple[float, fl
 
 
 @kernel
-def draw_size(stream: Stream, mean_and_std: tuple[float, float]) -> float:
+def sample_sway_amplitude(stream: Stream, mean_and_std: tuple[float, float]) -> float:
     """Sample a sway's amplitude in metres, from the log-normal distribution with this mean and standard deviation."""
     log_mean, log_std = _log_normal_parameters(mean_and_std)
     return exp(log_mean + log_std * normal_pair(stream).real)
 
 
 @kernel
-def share_beyond(distance: float, mean_and_std: tuple[float, float]) -> float:
-    """The probability that `draw_size` gives more than `distance` metres."""
+def probability_beyond(distance: float, mean_and_std: tuple[float, float]) -> float:
+    """The probability that `sample_sway_amplitude` gives more than `distance` metres."""
     log_mean, log_std = _log_normal_parameters(mean_and_std)
     if distance > 0.0:
         return erfc((log(distance) - log_mean) / (log_std * sqrt(2.0))) / 2.0
@@ -57,7 +57,7 @@ def share_beyond(distance: float, mean_and_std: tuple[float, float]) -> float:
 
 
 @kernel
-def scale_to(path: Rows[Point], amplitude: float) -> None:
+def scale_to_amplitude(path: Rows[Point], amplitude: float) -> None:
     """Scale `path` in place, so that its farthest point is `amplitude` metres from the start."""
     largest_square = 1e-18
     for index in range(SAMPLES):
@@ -68,7 +68,7 @@ def scale_to(path: Rows[Point], amplitude: float) -> None:
 
 
 @kernel
-def draw_sway(path: Rows[Point], stream: Stream, main_direction: Point, amplitude: float) -> None:
+def sample_sway_path(path: Rows[Point], stream: Stream, main_direction: Point, amplitude: float) -> None:
     """Fill `path` with a random sway of `amplitude` metres, mostly along the unit vector `main_direction`."""
     for index in range(SAMPLES):
         path[index] = 0.0j
@@ -77,11 +77,11 @@ def draw_sway(path: Rows[Point], stream: Stream, main_direction: Point, amplitud
         weight = complex(normal.real, ACROSS * normal.imag) * main_direction
         for index in range(SAMPLES):
             path[index] = path[index] + weight * _MODE_SHAPES[mode, index]
-    scale_to(path, amplitude)
+    scale_to_amplitude(path, amplitude)
 
 
 @kernel
-def still_to_go(speed: float, braking_time: float, elapsed: float) -> float:
+def distance_to_stop(speed: float, braking_time: float, elapsed: float) -> float:
     """The metres that a person has still to travel before they stand still.
 
     Args:
@@ -98,9 +98,9 @@ def still_to_go(speed: float, braking_time: float, elapsed: float) -> float:
 
 
 @kernel
-def braked_for(speed: float, braking_time: float, distance_left: float) -> float:
-    """The seconds since a person began to brake, with `distance_left` metres to go. It inverts `still_to_go`."""
-    braking_distance = still_to_go(speed, braking_time, 0.0)
+def time_since_braking(speed: float, braking_time: float, distance_left: float) -> float:
+    """The seconds since a person began to brake, with `distance_left` metres to go. It inverts `distance_to_stop`."""
+    braking_distance = distance_to_stop(speed, braking_time, 0.0)
     if distance_left >= braking_distance:
         return (braking_distance - distance_left) / speed
     return float(braking_time * (1.0 - (distance_left / braking_distance) ** (1.0 / (STOP_POWER + 1.0))))

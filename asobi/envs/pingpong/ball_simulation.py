@@ -9,29 +9,37 @@ from typing import cast
 
 import numpy as np
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.records import Indices, Record, Rows, clear
 from asobi.envs.pingpong.scenario import load_materials
-from asobi.envs.pingpong.state import IN_PLAY, LOST, PERIOD, RETURNED, Scenario, Settings, Truth
+from asobi.envs.pingpong.state import CONTROL_PERIOD, IN_PLAY, LOST, RETURNED, Scenario, Settings, Truth
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.physics.table_tennis.ball import (
+    BALL_RADIUS,
     FAR_HALF,
-    HEIGHT,
     NEAR_HALF,
-    RADIUS,
+    TABLE_HEIGHT,
     Ball,
     Materials,
     StoredBall,
-    after_contact,
-    approach,
+    bounce_off_racket,
     fly,
+    fly_until_contact,
     load_ball,
     next_landing,
-    off_racket,
+    resolve_contact,
     store_ball,
 )
-from asobi.physics.table_tennis.racket import Racket, Reach, StoredRacket, between, face, load_racket, store_racket
-from asobi.physics.vectors import ZERO, Vec, across, dot, load, norm, normal_vec
+from asobi.physics.table_tennis.racket import (
+    Racket,
+    RacketLimits,
+    StoredRacket,
+    face_normal,
+    interpolate_racket,
+    load_racket,
+    store_racket,
+)
+from asobi.physics.vectors import ZERO, Vec, dot, load_vec, norm, perpendicular_part, sample_normal_vec
 
 # The random error of a stroke at `contact_noise=1`, as one standard deviation on each axis. It is the difference
 # between 38 of Sony AI's real contacts (Conti et al., 2026) and our model of them.
@@ -39,7 +47,7 @@ NORMAL_VELOCITY_STD = 0.24  # m/s along the racket's normal
 TANGENTIAL_VELOCITY_STD = 0.37  # m/s along the racket's face
 SPIN_STD = 18.0  # rad/s
 
-GONE = 0.3  # m behind the racket's workspace, or below the table's top, at which a missed ball is lost
+OUT_OF_REACH_MARGIN = 0.3  # m behind the racket's workspace, or below the table's top, at which a missed ball is lost
 MAX_CONTACTS_PER_STEP = 4
 _CONTACT_SEARCH_ITERATIONS = 4
 _CLOSING_SPEED_MARGIN = 2.0  # m/s, in the quick test of whether the ball could reach the racket in this step
@@ -67,7 +75,7 @@ History = Rows[Segment]
 @kernel
 def _distance_from_face(ball: Ball, racket: Racket) -> float:
     """Return the distance from the racket's plane to the ball's centre. It is negative behind the racket."""
-    return dot(ball.position - racket.position, face(racket.yaw, racket.pitch))
+    return dot(ball.position - racket.position, face_normal(racket.yaw, racket.pitch))
 
 
 @kernel
@@ -86,16 +94,18 @@ def _racket_contact_time(
     The flight begins `elapsed` seconds into the step, and goes from `ball` to `ball_after` in `duration` seconds.
     The racket goes from `racket_start` to `racket_end` in the whole step.
     """
-    max_travel = PERIOD * (norm(ball.velocity) + norm(racket_end.velocity) + _CLOSING_SPEED_MARGIN)
-    if norm(ball.position - racket_start.position) > racket_radius + RADIUS + max_travel:
+    max_travel = CONTROL_PERIOD * (norm(ball.velocity) + norm(racket_end.velocity) + _CLOSING_SPEED_MARGIN)
+    if norm(ball.position - racket_start.position) > racket_radius + BALL_RADIUS + max_travel:
         return inf
 
     # A gap is from the ball's surface to the racket's plane, on the side where the ball starts.
-    start_distance = _distance_from_face(ball, between(racket_start, racket_end, elapsed, PERIOD))
-    end_distance = _distance_from_face(ball_after, between(racket_start, racket_end, elapsed + duration, PERIOD))
+    start_distance = _distance_from_face(ball, interpolate_racket(racket_start, racket_end, elapsed, CONTROL_PERIOD))
+    end_distance = _distance_from_face(
+        ball_after, interpolate_racket(racket_start, racket_end, elapsed + duration, CONTROL_PERIOD)
+    )
     side = 1.0 if start_distance > 0 else -1.0
-    early_gap = side * start_distance - RADIUS
-    late_gap = side * end_distance - RADIUS
+    early_gap = side * start_distance - BALL_RADIUS
+    late_gap = side * end_distance - BALL_RADIUS
     if not early_gap > 0 >= late_gap:
         return inf
 
@@ -108,8 +118,8 @@ def _racket_contact_time(
     for _ in range(_CONTACT_SEARCH_ITERATIONS):
         time = early_time + (late_time - early_time) * early_gap / (early_gap - late_gap)
         ball_then = fly(ball, time, materials)
-        racket_then = between(racket_start, racket_end, elapsed + time, PERIOD)
-        gap = side * _distance_from_face(ball_then, racket_then) - RADIUS
+        racket_then = interpolate_racket(racket_start, racket_end, elapsed + time, CONTROL_PERIOD)
+        gap = side * _distance_from_face(ball_then, racket_then) - BALL_RADIUS
         if gap > 0:
             early_time = time
             early_gap = gap
@@ -117,7 +127,9 @@ def _racket_contact_time(
             late_time = time
             late_gap = gap
 
-    off_centre = norm(across(ball_then.position - racket_then.position, face(racket_then.yaw, racket_then.pitch)))
+    off_centre = norm(
+        perpendicular_part(ball_then.position - racket_then.position, face_normal(racket_then.yaw, racket_then.pitch))
+    )
     return time if off_centre <= racket_radius else inf
 
 
@@ -127,39 +139,41 @@ def _rebound_from_racket(ball: Ball, racket: Racket, normal_rate: Vec, scenario:
 
     `normal_rate` is the time derivative of the racket's normal, and `noise` is the option `contact_noise`.
     """
-    normal = face(racket.yaw, racket.pitch)
+    normal = face_normal(racket.yaw, racket.pitch)
     offset = ball.position - racket.position
     surface_velocity = racket.velocity - dot(normal_rate, offset) * normal
     if not dot(offset, normal) > 0:  # the back of the racket hits the ball
         normal = ZERO - normal
-    position, velocity, spin = off_racket(ball, normal, surface_velocity, load_materials(scenario))
-    error = noise * normal_vec(scenario.contact_stream)
-    velocity += NORMAL_VELOCITY_STD * dot(error, normal) * normal + TANGENTIAL_VELOCITY_STD * across(error, normal)
-    spin += noise * SPIN_STD * normal_vec(scenario.contact_stream)
+    position, velocity, spin = bounce_off_racket(ball, normal, surface_velocity, load_materials(scenario))
+    error = noise * sample_normal_vec(scenario.contact_stream)
+    velocity += NORMAL_VELOCITY_STD * dot(error, normal) * normal + TANGENTIAL_VELOCITY_STD * perpendicular_part(
+        error, normal
+    )
+    spin += noise * SPIN_STD * sample_normal_vec(scenario.contact_stream)
     return Ball(position, velocity, spin)
 
 
 @kernel
 def _record_landing(truth: Truth, ball: Ball, contact: int) -> None:
     """Apply the rules of table tennis to a ball that has fallen to the table's level, on the table or beside it."""
-    if truth.fate != IN_PLAY:
+    if truth.ball_status != IN_PLAY:
         return
     if truth.hit:
         is_legal_return = contact == FAR_HALF and truth.bounces == 1
-        truth.fate = RETURNED if is_legal_return else LOST
+        truth.ball_status = RETURNED if is_legal_return else LOST
         store_ball(truth.landing, ball)
     elif contact == NEAR_HALF:
         truth.bounces += 1
         if truth.bounces > 1:
-            truth.fate = LOST
+            truth.ball_status = LOST
 
 
 @kernel
-def _is_out_of_play(ball: Ball, hit: bool, reach: Reach) -> bool:
+def _is_out_of_play(ball: Ball, hit: bool, reach: RacketLimits) -> bool:
     """Return whether a ball that was hit has reached the floor, or one that was not has got past the racket."""
     if hit:
-        return ball.position.z < -HEIGHT
-    return ball.position.z < -GONE or ball.position.y < reach.low.y - GONE
+        return ball.position.z < -TABLE_HEIGHT
+    return ball.position.z < -OUT_OF_REACH_MARGIN or ball.position.y < reach.low.y - OUT_OF_REACH_MARGIN
 
 
 @kernel
@@ -176,7 +190,7 @@ def _step(
     racket_end: Racket,
     scenario: Scenario,
     settings: Settings,
-    reach: Reach,
+    reach: RacketLimits,
     counters: Counters,
     history: History,
 ) -> None:
@@ -187,7 +201,7 @@ def _step(
     elapsed = 0.0
     for _ in range(MAX_CONTACTS_PER_STEP):
         _append_segment(history, counters, truth.time + elapsed, ball)
-        ball_after, duration, contact = approach(ball, PERIOD - elapsed, materials)
+        ball_after, duration, contact = fly_until_contact(ball, CONTROL_PERIOD - elapsed, materials)
         time_to_hit = inf
         if not truth.hit:
             time_to_hit = _racket_contact_time(
@@ -196,9 +210,11 @@ def _step(
         if time_to_hit < inf:
             elapsed += time_to_hit
             truth.hit = True
-            normal_change = face(racket_end.yaw, racket_end.pitch) - face(racket_start.yaw, racket_start.pitch)
-            normal_rate = 1 / PERIOD * normal_change
-            racket = between(racket_start, racket_end, elapsed, PERIOD)
+            normal_change = face_normal(racket_end.yaw, racket_end.pitch) - face_normal(
+                racket_start.yaw, racket_start.pitch
+            )
+            normal_rate = 1 / CONTROL_PERIOD * normal_change
+            racket = interpolate_racket(racket_start, racket_end, elapsed, CONTROL_PERIOD)
             ball = fly(ball, time_to_hit, materials)
             ball = _rebound_from_racket(ball, racket, normal_rate, scenario, settings.contact_noise)
             if not settings.follow_return:
@@ -207,17 +223,17 @@ def _step(
         else:
             if contact >= NEAR_HALF:  # the ball is at the table's level
                 _record_landing(truth, ball_after, contact)
-            ball = after_contact(ball_after, contact, materials)
+            ball = resolve_contact(ball_after, contact, materials)
             elapsed += duration
-        if elapsed > PERIOD - 1e-9:
+        if elapsed > CONTROL_PERIOD - 1e-9:
             break
 
     if truth.bounces and not truth.hit:
-        truth.nearest = min(truth.nearest, norm(ball.position - racket_end.position))
-    if truth.fate == IN_PLAY and _is_out_of_play(ball, truth.hit, reach):
-        truth.fate = LOST
+        truth.miss_distance = min(truth.miss_distance, norm(ball.position - racket_end.position))
+    if truth.ball_status == IN_PLAY and _is_out_of_play(ball, truth.hit, reach):
+        truth.ball_status = LOST
     counters.steps += 1
-    truth.time = counters.steps * PERIOD
+    truth.time = counters.steps * CONTROL_PERIOD
     store_ball(truth.ball, ball)
     store_racket(truth.racket, racket_end)
 
@@ -227,7 +243,7 @@ def _step_all(
     commands: Rows[StoredRacket],
     scenarios: Rows[Scenario],
     settings: Rows[Settings],
-    reaches: Rows[Reach],
+    reaches: Rows[RacketLimits],
     truths: Rows[Truth],
     counters: Rows[Counters],
     histories: Rows[History],
@@ -239,12 +255,12 @@ def _step_all(
 
 @kernel
 def _place_balls_and_rackets(
-    rows: Indices, scenarios: Rows[Scenario], reaches: Rows[Reach], truths: Rows[Truth]
+    rows: Indices, scenarios: Rows[Scenario], reaches: Rows[RacketLimits], truths: Rows[Truth]
 ) -> None:
     for row in rows:
         store_ball(truths[row].ball, load_ball(scenarios[row].ball))
-        store_racket(truths[row].racket, Racket(load(reaches[0].home), ZERO, 0.0, 0.0))
-        truths[row].nearest = inf
+        store_racket(truths[row].racket, Racket(load_vec(reaches[0].home), ZERO, 0.0, 0.0))
+        truths[row].miss_distance = inf
 
 
 @kernel
@@ -253,9 +269,9 @@ def past_position(time: float, scenario: Scenario, counters: Counters, history: 
     newest = counters.segments - 1
     oldest = max(counters.segments - len(history), 0)
     if newest < 0:
-        return load(scenario.ball.position)
+        return load_vec(scenario.ball.position)
     # Each step has at least one segment, so the wanted one is no later than this first guess.
-    steps_ago = floor(counters.steps - time / PERIOD)
+    steps_ago = floor(counters.steps - time / CONTROL_PERIOD)
     index = max(min(newest - steps_ago, newest), oldest)
     while index > oldest and history[index % len(history)].start_time > time:
         index -= 1
@@ -270,21 +286,21 @@ def _past_position_in_row(
     return past_position(time, scenarios[row], counters[row], histories[row])
 
 
-class Court:
+class BallSimulator:
     """Simulates a batch of balls against rackets that follow their commands exactly, and keeps the result in `truth`.
 
     Args:
         task: The task whose scenarios are played.
-        history_seconds: How far into the past `ball_at` must reach.
+        history_seconds: How far into the past `ball_position_at` must reach.
     """
 
-    def __init__(self, task: ReturnTask, memory: float) -> None:
-        history_length = round(memory / PERIOD) + _SPARE_SEGMENTS
+    def __init__(self, task: ReturnTask, history_seconds: float) -> None:
+        history_length = round(history_seconds / CONTROL_PERIOD) + _SPARE_SEGMENTS
         self.truth = Truth.zeros(task.size)
         self.counters = Counters.zeros(task.size)
         self.histories = cast(Rows[History], np.zeros((task.size, history_length), Segment.dtype))
         self._task = task
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
 
     def reset(self, rows: Indices) -> None:
         """Start the task's scenario in each of `rows`, with the racket at its home position."""
@@ -298,6 +314,6 @@ class Court:
             _step_all, rackets, task.scenarios, task.settings, task.reach, self.truth, self.counters, self.histories
         )
 
-    def ball_at(self, row: int, time: float) -> Vec:
+    def ball_position_at(self, row: int, time: float) -> Vec:
         """Return where one ball was, in metres, at a recent `time` in seconds since its episode began."""
         return _past_position_in_row(row, time, self._task.scenarios, self.counters, self.histories)

@@ -9,11 +9,11 @@ import numpy as np
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
-from asobi.envs.pingpong.ball_simulation import Court
-from asobi.envs.pingpong.camera_model import Views
-from asobi.envs.pingpong.perception import Onboard
+from asobi.envs.pingpong.ball_simulation import BallSimulator
+from asobi.envs.pingpong.camera_model import SimulatedCameras
+from asobi.envs.pingpong.perception import Perception
 from asobi.envs.pingpong.scene import VideoRenderer
-from asobi.envs.pingpong.state import CAMERAS, IN_PLAY, PERIOD, SENSOR_STREAM, Scenario, Sensed, Truth
+from asobi.envs.pingpong.state import CAMERAS, CONTROL_PERIOD, IN_PLAY, SENSOR_STREAM, Scenario, Sensed, Truth
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.task import Image, World
 from asobi.physics.table_tennis.racket import Racket, StoredRacket
@@ -34,14 +34,14 @@ class CameraPipeline:
         delays: The seconds from an exposure until its frame arrives, by the camera's name.
     """
 
-    def __init__(self, task: ReturnTask, simulator: Court, row: int, delays: dict[str, float]) -> None:
+    def __init__(self, task: ReturnTask, simulator: BallSimulator, row: int, delays: dict[str, float]) -> None:
         self._rig = task.rig
         self._simulator = simulator
         self._row = row
         self._delays = delays
         self._rates: dict[str, float] = {name: getattr(task.rig, name).rate for name in CAMERAS}
-        self._cameras = Views(task)
-        self._perception = Onboard(task.rig)
+        self._cameras = SimulatedCameras(task)
+        self._perception = Perception(task.rig)
         self._next_exposures: dict[str, float] = {}  # s, by the camera's name
         self._rackets: list[Racket] = []  # at the start of the episode, and at the end of each step
 
@@ -60,21 +60,21 @@ class CameraPipeline:
         """Process the frames that have arrived, in the order of their exposures, and fill this row of `sensed`."""
         truth = self._simulator.truth
         now = float(truth["time"][self._row])
-        if truth["fate"][self._row] == IN_PLAY:
+        if truth["ball_status"][self._row] == IN_PLAY:
             self._rackets.append(self._current_racket())
             while arrived := self._arrived_frames(now):
                 exposure_time, name = min(arrived)
                 self._next_exposures[name] += 1 / self._rates[name]
-                if self._perception.wants(name):
+                if self._perception.needs_frames(name):
                     self._process_frame(name, exposure_time)
-        self._perception.report(sensed[self._row], now)
+        self._perception.fill_sensed(sensed[self._row], now)
 
     def _arrived_frames(self, now: float) -> list[tuple[float, str]]:
         """Return the exposure time and the name of each camera whose next frame has arrived."""
         return [(time, name) for name, time in self._next_exposures.items() if time + self._delays[name] <= now]
 
     def _process_frame(self, name: str, time: float) -> None:
-        ball_position = self._simulator.ball_at(self._row, time) if time >= 0 else None
+        ball_position = self._simulator.ball_position_at(self._row, time) if time >= 0 else None
         racket = self._racket_at(time)
         could_hide_ball = ball_position is not None and dist(ball_position, racket.position) < OCCLUSION_DISTANCE
         image = self._cameras.frame(name, time, ball_position, racket if could_hide_ball else None)
@@ -87,9 +87,9 @@ class CameraPipeline:
 
     def _racket_at(self, time: float) -> Racket:
         """Return the racket at a past time, extrapolated from the end of the step that contains that time."""
-        step = min(max(ceil(time / PERIOD), 0), len(self._rackets) - 1)
+        step = min(max(ceil(time / CONTROL_PERIOD), 0), len(self._rackets) - 1)
         racket = self._rackets[step]
-        return racket._replace(position=racket.position + (time - step * PERIOD) * racket.velocity)
+        return racket._replace(position=racket.position + (time - step * CONTROL_PERIOD) * racket.velocity)
 
 
 class BulletWorld(World[Rows[Scenario], Rows[StoredRacket], Rows[Sensed], Rows[Truth]]):
@@ -101,7 +101,7 @@ class BulletWorld(World[Rows[Scenario], Rows[StoredRacket], Rows[Sensed], Rows[T
         extra_delay = task.rig.racket.delay + task.options.latency
         delays = {name: getattr(task.rig, name).latency + extra_delay for name in CAMERAS}
         self._rig = task.rig
-        self._simulator = Court(task, memory=max(delays.values()))
+        self._simulator = BallSimulator(task, history_seconds=max(delays.values()))
         self.truth = self._simulator.truth
         self.sensed = Sensed.zeros(task.size)
         self._pipelines = [CameraPipeline(task, self._simulator, row, delays) for row in range(task.size)]

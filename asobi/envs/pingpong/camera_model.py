@@ -15,18 +15,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
-from asobi.envs.pingpong.scene import BALLS, RUBBER, backdrop
+from asobi.envs.pingpong.scene import BALL_COLOURS, RUBBER_COLOUR, camera_background
 from asobi.envs.pingpong.state import CAMERAS
 from asobi.envs.pingpong.task import ReturnTask
-from asobi.envs.rendering.camera_noise import Sensor
+from asobi.envs.rendering.camera_noise import CameraNoise
 from asobi.envs.rendering.canvas import Colour
 from asobi.envs.rendering.visuals import SKIN
 from asobi.envs.task import Image
 from asobi.perception.camera.lens import project
 from asobi.perception.table_tennis.colour_mask import Box
 from asobi.physics.geometry import clamp
-from asobi.physics.table_tennis.ball import RADIUS
-from asobi.physics.table_tennis.racket import Racket, face
+from asobi.physics.table_tennis.ball import BALL_RADIUS
+from asobi.physics.table_tennis.racket import Racket, face_normal
 from asobi.physics.vectors import ZERO, Vec, dot, norm
 from asobi.rigs.pingpong import FixedCamera
 
@@ -36,8 +36,8 @@ EXPOSURE_FRACTION = 0.25  # of the time between frames, for which the shutter is
 MAX_BLUR_SAMPLES = 9  # the most moments of an exposure that are averaged for motion blur
 NUM_BUFFERS = 3  # images that a camera uses in turn. Each has its own fixed noise where nothing moves.
 
-STICKERS: dict[str, Colour] = {"green": (50, 215, 70), "magenta": (235, 70, 230)}
-BLADE = 0.075  # m
+MARKER_COLOURS: dict[str, Colour] = {"green": (50, 215, 70), "magenta": (235, 70, 230)}
+PLAYER_RACKET_RADIUS = 0.075  # m
 HAND_RADIUS = 0.04  # m
 SWING_TIME_CONSTANT = 0.1  # s in which the player's racket speeds up before the stroke, and slows down after it
 
@@ -47,7 +47,7 @@ DISTRACTOR_AMPLITUDE = 0.2  # m
 DISTRACTOR_FREQUENCY = 8.0  # rad/s
 
 
-class Thing(NamedTuple):
+class SceneObject(NamedTuple):
     """An object to draw, in the table's frame. It is a disc if it has a normal, and otherwise a sphere."""
 
     centre: Vec  # m
@@ -58,7 +58,7 @@ class Thing(NamedTuple):
 
 
 class _Sprite(NamedTuple):
-    """A `Thing` as one camera sees it. It is a flat tuple of floats, which is fast to pass to a kernel."""
+    """A `SceneObject` as one camera sees it. It is a flat tuple of floats, which is fast to pass to a kernel."""
 
     x: float  # m from the camera, along the table's axes
     y: float
@@ -156,7 +156,7 @@ def _draw_sprite(
                     image[y, x, channel] = clamp(level + noise_gain * (noise[y, x, channel] - 128.0) + 0.5, 0.0, 255.0)
 
 
-class View:
+class SimulatedCamera:
     """One camera in one episode. For speed, it redraws only the patches in which objects are, or were.
 
     Args:
@@ -166,14 +166,14 @@ class View:
         static_objects: Objects that are in every frame, and do not move.
     """
 
-    def __init__(self, camera: FixedCamera, noise: float, seed: int, static_objects: list[Thing]) -> None:
+    def __init__(self, camera: FixedCamera, noise: float, seed: int, static_objects: list[SceneObject]) -> None:
         self._camera = camera
-        self._lens, self._pose, self._rate = camera.eye
-        self._sensor = Sensor(noise, seed)
+        self._lens, self._pose, self._rate = camera.camera_model
+        self._sensor = CameraNoise(noise, seed)
         self._static_objects = static_objects
         self._buffers: deque[tuple[Image, list[_Patch]]] = deque()  # each image, with the patches that restore it
 
-    def frame(self, objects: list[Thing]) -> Image:
+    def frame(self, objects: list[SceneObject]) -> Image:
         """Return a BGR frame with the objects drawn in the order given. It is overwritten `NUM_BUFFERS` calls later."""
         if len(self._buffers) < NUM_BUFFERS:
             image = self._new_background()
@@ -185,15 +185,15 @@ class View:
         return image
 
     def _new_background(self) -> Image:
-        image = np.asarray(cv2.transform(backdrop(self._camera).image, np.diag(self._sensor.gains)), np.uint8)
+        image = np.asarray(cv2.transform(camera_background(self._camera).image, np.diag(self._sensor.gains)), np.uint8)
         self._draw_objects(self._sensor.add_noise(image), self._static_objects)
         return image
 
-    def _draw_objects(self, image: Image, objects: list[Thing]) -> list[_Patch]:
+    def _draw_objects(self, image: Image, objects: list[SceneObject]) -> list[_Patch]:
         """Draw the objects into `image`, and return the patches that they were drawn over."""
-        _, directions, distances = backdrop(self._camera)
+        _, directions, distances = camera_background(self._camera)
         camera_position = Vec(*self._camera.position)
-        noise = self._sensor.draws(image)
+        noise = self._sensor.noise_image(image)
         gains = self._sensor.gains.tolist()
         patches = []
         for centre, radius, colour, velocity, normal in objects:
@@ -226,7 +226,7 @@ class View:
         return None
 
 
-class Views:
+class SimulatedCameras:
     """The rig's three cameras.
 
     Besides the ball in play, they see both rackets, the player's hand, a spare ball on the table and a distractor.
@@ -246,29 +246,31 @@ class Views:
         rng = np.random.default_rng(seed)
         side, distractor_y, distractor_z, spare_x, spare_y, roll = rng.uniform(-1, 1, 6).tolist()
         self._distractor_position = Vec(1.2 if side > 0 else -1.2, 0.8 + 0.5 * distractor_y, 0.3 + 0.2 * distractor_z)
-        spare_ball = Thing(Vec(0.7 * spare_x, 1.3 * spare_y, RADIUS), RADIUS, BALLS[self._rig.ball.colour])
-        self._cameras: dict[str, View] = {}
+        spare_ball = SceneObject(
+            Vec(0.7 * spare_x, 1.3 * spare_y, BALL_RADIUS), BALL_RADIUS, BALL_COLOURS[self._rig.ball.colour]
+        )
+        self._cameras: dict[str, SimulatedCamera] = {}
         for name in CAMERAS:
             camera_seed = int(rng.integers(2**63))
-            self._cameras[name] = View(getattr(self._rig, name), self._noise, camera_seed, [spare_ball])
+            self._cameras[name] = SimulatedCamera(getattr(self._rig, name), self._noise, camera_seed, [spare_ball])
         self._last_balls: dict[str, tuple[float, Vec | None]] = {}  # each camera's last time, and the ball then
 
         stroke = scenario["stroke"]
         self._stroke_normal = Vec(*stroke["normal"].item())
         self._stroke_velocity = Vec(*stroke["velocity"].item())
-        self._stroke_position = Vec(*scenario["ball"]["position"].item()) - RADIUS * self._stroke_normal
+        self._stroke_position = Vec(*scenario["ball"]["position"].item()) - BALL_RADIUS * self._stroke_normal
         right, up = _axes_in_face(self._stroke_normal, pi * roll)
-        self._hand_offset = -(BLADE + HAND_RADIUS) * up
+        self._hand_offset = -(PLAYER_RACKET_RADIUS + HAND_RADIUS) * up
         self._marker_offsets: list[Vec] = []
         if stroke["markers_visible"]:
             self._marker_offsets = [x * right + y * up for x, y in self._rig.markers.layout]
 
-    def blade(self, time: float) -> Thing:
+    def player_racket(self, time: float) -> SceneObject:
         """Return the player's racket at `time`, in seconds after it hits the ball."""
         progress = tanh(time / SWING_TIME_CONSTANT)
         centre = self._stroke_position + SWING_TIME_CONSTANT * progress * self._stroke_velocity
         velocity = (1 - progress**2) * self._stroke_velocity
-        return Thing(centre, BLADE, RUBBER, velocity, self._stroke_normal)
+        return SceneObject(centre, PLAYER_RACKET_RADIUS, RUBBER_COLOUR, velocity, self._stroke_normal)
 
     def frame(self, name: str, time: float, ball: Vec | None, racket: Racket | None = None) -> Image:
         """Return a BGR frame, which stays valid until the same camera has made `NUM_BUFFERS` more.
@@ -283,10 +285,10 @@ class Views:
         objects.append(self._distractor(time))
         ball_velocity = self._update_ball_velocity(name, time, ball)
         if ball is not None:
-            objects.append(Thing(ball, RADIUS, BALLS[self._rig.ball.colour], ball_velocity))
+            objects.append(SceneObject(ball, BALL_RADIUS, BALL_COLOURS[self._rig.ball.colour], ball_velocity))
         if racket is not None:
-            normal = face(racket.yaw, racket.pitch)
-            disc = Thing(racket.position, self._rig.racket.radius, RUBBER, ZERO, normal)
+            normal = face_normal(racket.yaw, racket.pitch)
+            disc = SceneObject(racket.position, self._rig.racket.radius, RUBBER_COLOUR, ZERO, normal)
             camera_position = Vec(*getattr(self._rig, name).position)
             if ball is None or _is_between(disc, ball, camera_position):
                 objects.append(disc)
@@ -294,20 +296,20 @@ class Views:
                 objects.insert(-1, disc)  # so that the ball is drawn over it
         return self._cameras[name].frame(objects)
 
-    def _player_objects(self, name: str, time: float) -> list[Thing]:
+    def _player_objects(self, name: str, time: float) -> list[SceneObject]:
         """Return the player's hand, their racket and its markers."""
-        racket = self.blade(time)
-        hand = Thing(racket.centre + self._hand_offset, HAND_RADIUS, SKIN, racket.velocity)
+        racket = self.player_racket(time)
+        hand = SceneObject(racket.centre + self._hand_offset, HAND_RADIUS, SKIN, racket.velocity)
         objects = [hand, racket]
         if name == "player":  # the markers are too small for the other two cameras to see
             markers = self._rig.markers
-            marker = racket._replace(radius=markers.diameter / 2, colour=STICKERS[markers.colour])
+            marker = racket._replace(radius=markers.diameter / 2, colour=MARKER_COLOURS[markers.colour])
             objects += [marker._replace(centre=racket.centre + offset) for offset in self._marker_offsets]
         return objects
 
-    def _distractor(self, time: float) -> Thing:
+    def _distractor(self, time: float) -> SceneObject:
         offset = Vec(0.0, DISTRACTOR_AMPLITUDE * sin(DISTRACTOR_FREQUENCY * time), 0.0)
-        return Thing(self._distractor_position + offset, DISTRACTOR_RADIUS, BALLS["orange"])
+        return SceneObject(self._distractor_position + offset, DISTRACTOR_RADIUS, BALL_COLOURS["orange"])
 
     def _update_ball_velocity(self, name: str, time: float, position: Vec | None) -> Vec:
         """Remember the ball's position, and return its mean velocity since this camera's last frame."""
@@ -328,6 +330,6 @@ def _axes_in_face(normal: Vec, roll: float) -> tuple[Vec, Vec]:
     return right, up
 
 
-def _is_between(disc: Thing, first: Vec, second: Vec) -> bool:
+def _is_between(disc: SceneObject, first: Vec, second: Vec) -> bool:
     """Return whether two points are on opposite sides of the disc's plane."""
     return bool(np.dot(first - disc.centre, disc.normal) * np.dot(second - disc.centre, disc.normal) < 0)

@@ -1,14 +1,14 @@
 """Ping-pong's fast world: the simulated ball, measured by the model of the cameras in `sensor_model`."""
 
-from asobi.core.kernel import Repeater
+from asobi.core.kernel import DispatchCache
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
-from asobi.envs.pingpong.ball_simulation import Court
+from asobi.envs.pingpong.ball_simulation import BallSimulator
 from asobi.envs.pingpong.sensor_model import CameraModel, SensorState, reset_sensors, sense
 from asobi.envs.pingpong.state import Scenario, Sensed, Truth
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.task import Image, World
-from asobi.perception.table_tennis.spin_filter import FACE_ERROR
+from asobi.perception.table_tennis.spin_filter import RACKET_NORMAL_STD
 from asobi.physics.table_tennis.racket import StoredRacket
 
 
@@ -19,8 +19,8 @@ class FastWorld(World[Rows[Scenario], Rows[StoredRacket], Rows[Sensed], Rows[Tru
         rig = task.rig
         noise = task.options.noise
         self._task = task
-        self._simulator = Court(task, memory=task.latency)
-        self._dispatch = Repeater()
+        self._simulator = BallSimulator(task, history_seconds=task.latency)
+        self._dispatch = DispatchCache()
         self.truth = self._simulator.truth
         self.sensed = Sensed.zeros(task.size)
         self._sensors = SensorState.zeros(task.size)
@@ -28,7 +28,7 @@ class FastWorld(World[Rows[Scenario], Rows[StoredRacket], Rows[Sensed], Rows[Tru
             frame_period=1 / min(rig.left.rate, rig.right.rate),
             latency=task.latency,
             position_std=noise * rig.ball.error,
-            racket_normal_std=noise * FACE_ERROR,
+            racket_normal_std=noise * RACKET_NORMAL_STD,
         )
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:

@@ -5,24 +5,24 @@ from typing import NamedTuple
 
 from asobi.core.kernel import kernel
 from asobi.physics.table_tennis.ball import (
-    HALF_LENGTH,
-    HALF_WIDTH,
-    RADIUS,
+    BALL_RADIUS,
+    TABLE_HALF_LENGTH,
+    TABLE_HALF_WIDTH,
     Ball,
     Materials,
     acceleration,
+    bounce_off_table,
     fly,
     next_landing,
-    off_table,
 )
-from asobi.physics.table_tennis.racket import Reach
+from asobi.physics.table_tennis.racket import RacketLimits
 
 GRACE_TIME = 0.06  # s for which a hitting point is still reported after the ball has passed it
 MIN_TIME_AFTER_BOUNCE = 0.02  # s from a predicted bounce to the hit
 MAX_TIME_TO_HIT = 2.0  # s from the bounce, or from now if the ball has bounced
 EDGE_TOLERANCE = 0.4  # m. A ball that is predicted to miss the table by less than this may still land on it.
 MIN_DOWNWARD_ACCELERATION = 2.0  # m/s², however much backspin lifts the ball
-MIN_HIT_HEIGHT = 2.5 * RADIUS  # m, the lowest that the ball may fall while it comes into reach
+MIN_HIT_HEIGHT = 2.5 * BALL_RADIUS  # m, the lowest that the ball may fall while it comes into reach
 MAX_INTEGRATION_STEP = 0.1  # s, after the bounce
 
 
@@ -57,7 +57,7 @@ def _time_to_fall(height: float, downward_acceleration: float) -> float:
 
 
 @kernel
-def _best_time_to_hit(ball: Ball, materials: Materials, reach: Reach, criteria: HitCriteria) -> float:
+def _best_time_to_hit(ball: Ball, materials: Materials, reach: RacketLimits, criteria: HitCriteria) -> float:
     """Return the time until a ball that has bounced should be hit. Its acceleration is taken to be constant."""
     x, y, z = ball.position
     velocity = ball.velocity
@@ -86,12 +86,15 @@ def _best_time_to_hit(ball: Ball, materials: Materials, reach: Reach, criteria: 
 
 @kernel
 def _is_near_table(ball: Ball) -> bool:
-    return abs(ball.position.x) < HALF_WIDTH + EDGE_TOLERANCE and abs(ball.position.y) < HALF_LENGTH + EDGE_TOLERANCE
+    return (
+        abs(ball.position.x) < TABLE_HALF_WIDTH + EDGE_TOLERANCE
+        and abs(ball.position.y) < TABLE_HALF_LENGTH + EDGE_TOLERANCE
+    )
 
 
 @kernel
 def find_hitting_point(
-    ball: Ball, bounces: int, materials: Materials, reach: Reach, criteria: HitCriteria
+    ball: Ball, bounces: int, materials: Materials, reach: RacketLimits, criteria: HitCriteria
 ) -> tuple[Ball, float]:
     """Predict the ball forward to the point at which it should be hit.
 
@@ -115,7 +118,7 @@ def find_hitting_point(
             time_to_bounce += flight_time
             if not (_is_near_table(ball) and flight_time > 0):
                 return ball, inf
-            ball = off_table(ball, materials)
+            ball = bounce_off_table(ball, materials)
             if ball.position.y < 0:
                 break
 

@@ -15,9 +15,9 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Flags, Rows
 from asobi.core.table import parse_table, read_text
 from asobi.envs.pingpong.scenario import is_legal
-from asobi.physics.table_tennis.ball import HEIGHT, NOMINAL, StoredBall, load_ball
+from asobi.physics.table_tennis.ball import NOMINAL_MATERIALS, TABLE_HEIGHT, StoredBall, load_ball
 
-COLUMNS = {
+COLUMN_UNITS = {
     "x": "m",
     "y": "m",
     "z": "m",
@@ -29,7 +29,7 @@ COLUMNS = {
     "wz": "rad/s",
 }
 """Our names for the nine values of a ball's state, and their units."""
-KEYS = ["pos_x", "pos_y", "pos_z", "vel_x", "vel_y", "vel_z", "w_vel_x", "w_vel_y", "w_vel_z"]
+DEEPMIND_KEYS = ["pos_x", "pos_y", "pos_z", "vel_x", "vel_y", "vel_z", "w_vel_x", "w_vel_y", "w_vel_z"]
 """DeepMind's names for the same values."""
 LIMITS_BY_UNIT = {"m": 10.0, "m/s": 60.0, "rad/s": 2000.0}
 """The largest value accepted on each axis. No real stroke comes near these, and within them every flight soon ends."""
@@ -37,7 +37,7 @@ WRONG_FRAME_FRACTION = 0.75  # a file is refused if more than this fraction of i
 _HEADER_SEARCH_LENGTH = 100_000  # characters at the start of a table, which are searched for DeepMind's names
 
 States = NDArray[np.float64]
-"""A row for each ball, with the columns of `COLUMNS`."""
+"""A row for each ball, with the columns of `COLUMN_UNITS`."""
 RowError = Callable[[int, str], AsobiError]
 """A function that makes an error from a ball's index and a cause. The error says where the ball is in the file."""
 
@@ -55,7 +55,7 @@ def read_balls(path: Path) -> MeasuredBalls:
     return MeasuredBalls(balls.copy(), illegal)
 
 
-def legal(states: States) -> Flags:
+def legal_mask(states: States) -> Flags:
     """Return for each ball whether it is a legal incoming ball, with the nominal materials."""
     mask = np.zeros(len(states), np.bool_)
     _fill_legal_mask(_as_records(states), mask)
@@ -72,7 +72,7 @@ def towards_the_robot(states: States) -> States:
 @kernel
 def _fill_legal_mask(balls: Rows[StoredBall], mask: Flags) -> None:
     for row in range(len(balls)):
-        mask[row] = is_legal(load_ball(balls[row]), NOMINAL)
+        mask[row] = is_legal(load_ball(balls[row]), NOMINAL_MATERIALS)
 
 
 def _as_records(states: States) -> Rows[StoredBall]:
@@ -86,7 +86,7 @@ def _parse(path: Path, text: str) -> MeasuredBalls:
     _check_limits(states, row_error)
     _check_frame(states, row_error)
     states = towards_the_robot(states)
-    legal_states = states[legal(states)]
+    legal_states = states[legal_mask(states)]
     if not len(legal_states):
         raise AsobiError(
             f"{path}: none of its {len(states)} balls would cross the net and bounce on the table; "
@@ -99,9 +99,9 @@ def _parse(path: Path, text: str) -> MeasuredBalls:
 def _parse_table(path: Path, text: str) -> tuple[States, RowError]:
     """Parse a table whose columns have either our names or DeepMind's."""
     start = text[:_HEADER_SEARCH_LENGTH].casefold()
-    has_deepmind_names = sum(key in start for key in KEYS) > len(KEYS) / 2
-    names = KEYS if has_deepmind_names else list(COLUMNS)
-    table = parse_table(path, text, dict(zip(names, COLUMNS.values(), strict=True)))
+    has_deepmind_names = sum(key in start for key in DEEPMIND_KEYS) > len(DEEPMIND_KEYS) / 2
+    names = DEEPMIND_KEYS if has_deepmind_names else list(COLUMN_UNITS)
+    table = parse_table(path, text, dict(zip(names, COLUMN_UNITS.values(), strict=True)))
     return np.column_stack([table.numbers(name) for name in names]), table.error
 
 
@@ -110,7 +110,7 @@ def _parse_json(path: Path, text: str) -> tuple[States, RowError]:
         balls = json.loads(text, parse_int=float)
     except (json.JSONDecodeError, RecursionError) as error:
         raise AsobiError(f"{path} is not JSON: {error}") from error
-    key_list = ", ".join(KEYS)
+    key_list = ", ".join(DEEPMIND_KEYS)
     if not (isinstance(balls, list) and balls):
         raise AsobiError(f"{path} must hold a list of one or more balls, each an object with {key_list}")
 
@@ -121,22 +121,22 @@ def _parse_json(path: Path, text: str) -> tuple[States, RowError]:
     for row, ball in enumerate(balls):
         if not isinstance(ball, dict):
             raise row_error(row, f"it must be an object with {key_list}")
-        for key in KEYS:
+        for key in DEEPMIND_KEYS:
             if key not in ball:
                 raise row_error(row, f"no value for {key}")
             if not (isinstance(ball[key], float) and isfinite(ball[key])):
                 raise row_error(row, f"{key} is {json.dumps(ball[key]):.40}, which is not a number")
-        states.append([ball[key] for key in KEYS])
+        states.append([ball[key] for key in DEEPMIND_KEYS])
     return np.array(states), row_error
 
 
 def _check_limits(states: States, row_error: RowError) -> None:
     """Refuse a value that is so large that it must be in the wrong unit."""
-    limits = [LIMITS_BY_UNIT[unit] for unit in COLUMNS.values()]
+    limits = [LIMITS_BY_UNIT[unit] for unit in COLUMN_UNITS.values()]
     too_large = np.argwhere(np.abs(states) > limits)
     if len(too_large):
         row, column = too_large[0]
-        name, unit = list(COLUMNS.items())[column]
+        name, unit = list(COLUMN_UNITS.items())[column]
         value = states[row, column]
         raise row_error(row, f"{name} is {value:g}, which is beyond {limits[column]:g}; it must be in {unit}")
 
@@ -146,7 +146,7 @@ def _check_frame(states: States, row_error: RowError) -> None:
     _, _, z, vx, vy, *_ = states.T
     for suspects, cause in (
         (np.abs(vx) > np.abs(vy), "fly along x; x must be across the table, and y along it"),
-        (z > HEIGHT, f"start over {HEIGHT} m up; z must be from the table's top, not from the floor"),
+        (z > TABLE_HEIGHT, f"start over {TABLE_HEIGHT} m up; z must be from the table's top, not from the floor"),
     ):
         if suspects.mean() > WRONG_FRAME_FRACTION:
             raise row_error(int(suspects.argmax()), f"{suspects.sum()} of the {len(states)} balls {cause}")

@@ -22,20 +22,20 @@ from asobi.envs.pingpong.layouts import (
 )
 from asobi.envs.pingpong.state import Scenario, Sensed, Settings, Target
 from asobi.perception.table_tennis import spin_filter
-from asobi.perception.table_tennis.spin_filter import Track
+from asobi.perception.table_tennis.spin_filter import SpinTrack
 from asobi.physics.geometry import clamp
-from asobi.physics.table_tennis.ball import NEAR_HALF, STRIDE, Ball, after_contact, approach
-from asobi.physics.table_tennis.racket import Reach, StoredRacket
-from asobi.physics.vectors import ZERO, Vec, load
+from asobi.physics.table_tennis.ball import FORECAST_STEP, NEAR_HALF, Ball, fly_until_contact, resolve_contact
+from asobi.physics.table_tennis.racket import RacketLimits, StoredRacket
+from asobi.physics.vectors import ZERO, Vec, load_vec
 
-STALE = 0.4  # s without a sighting, in addition to the latency, after which the ball is no longer tracked
+TRACKING_TIMEOUT = 0.4  # s without a sighting, in addition to the latency, after which the ball is no longer tracked
 STROKE_HINT_WINDOW = 0.1  # s from the start of a flight, within which the player's racket still indicates its spin
 
 
 class Estimate(Record):
     """What the task remembers between steps."""
 
-    track: Track  # the state of the Kalman filter
+    track: SpinTrack  # the state of the Kalman filter
     used_stroke_hint: bool  # the filter has been given the normal of the player's racket
 
 
@@ -58,27 +58,29 @@ def _update_filter(estimate: Estimate, sensed: Sensed, settings: Settings) -> No
     track = estimate.track
     for index in range(sensed.count):
         sighting = sensed.sightings[index]
-        spin_filter.sight(track, sighting.stamp, load(sighting.position), settings.sighting_std, settings.estimate_spin)
+        spin_filter.update_with_position(
+            track, sighting.stamp, load_vec(sighting.position), settings.sighting_std, settings.estimate_spin
+        )
     just_hit_by_player = (
-        track.sightings >= spin_filter.ENOUGH
-        and track.time - track.began < STROKE_HINT_WINDOW
-        and spin_filter.estimate(track).velocity.y < 0
+        track.sightings >= spin_filter.MIN_SIGHTINGS
+        and track.time - track.first_stamp < STROKE_HINT_WINDOW
+        and spin_filter.estimated_ball(track).velocity.y < 0
     )
     if sensed.stroke_seen and just_hit_by_player and not estimate.used_stroke_hint:
         estimate.used_stroke_hint = True
-        spin_filter.expect_spin(track, load(sensed.stroke_normal))
+        spin_filter.update_with_racket_normal(track, load_vec(sensed.stroke_normal))
 
 
 @kernel
-def _predict_ball(track: Track, time: float) -> tuple[Ball, int]:
+def _predict_ball(track: SpinTrack, time: float) -> tuple[Ball, int]:
     """Return the filter's ball predicted forward to `time`, and its number of bounces on the robot's half."""
-    ball = spin_filter.estimate(track)
-    materials = spin_filter.believed(track)
+    ball = spin_filter.estimated_ball(track)
+    materials = spin_filter.estimated_materials(track)
     bounces = track.bounces
     remaining = time - track.time
     while remaining > 0:
-        ball, elapsed, contact = approach(ball, min(remaining, STRIDE), materials)
-        ball = after_contact(ball, contact, materials)
+        ball, elapsed, contact = fly_until_contact(ball, min(remaining, FORECAST_STEP), materials)
+        ball = resolve_contact(ball, contact, materials)
         if contact == NEAR_HALF:
             bounces += 1
         remaining -= elapsed
@@ -86,10 +88,10 @@ def _predict_ball(track: Track, time: float) -> tuple[Ball, int]:
 
 
 @kernel
-def _fill_ball(observation: BallObservation, ball: Ball, bounces: int, track: Track, tracked: bool) -> None:
+def _fill_ball(observation: BallObservation, ball: Ball, bounces: int, track: SpinTrack, tracked: bool) -> None:
     observation.tracked = tracked
     observation.bounces = min(bounces, MAX_BOUNCES)
-    observation.spin_doubt = tracked * min(spin_filter.doubt(track, spin_filter.SPIN), MAX_SPIN_STD)
+    observation.spin_doubt = tracked * min(spin_filter.state_std(track, spin_filter.SPIN), MAX_SPIN_STD)
     observation.drag = tracked * track.state[spin_filter.DRAG]
     write_vector(observation.position, ball.position, MAX_POSITION)
     write_vector(observation.velocity, ball.velocity, MAX_VELOCITY)
@@ -116,8 +118,8 @@ def _fill_hitting_point(observation: HittingPointObservation, ball: Ball, time: 
 
 @kernel
 def _fill_racket(observation: RacketObservation, racket: StoredRacket) -> None:
-    write_vector(observation.position, load(racket.position), MAX_POSITION)
-    write_vector(observation.velocity, load(racket.velocity), MAX_VELOCITY)
+    write_vector(observation.position, load_vec(racket.position), MAX_POSITION)
+    write_vector(observation.velocity, load_vec(racket.velocity), MAX_VELOCITY)
     observation.yaw = racket.yaw
     observation.pitch = racket.pitch
 
@@ -137,7 +139,7 @@ def fill_observations(
     commands: Rows[StoredRacket],
     scenarios: Rows[Scenario],
     settings: Rows[Settings],
-    reaches: Rows[Reach],
+    reaches: Rows[RacketLimits],
     estimates: Rows[Estimate],
     observations: Rows[Observation],
 ) -> None:
@@ -149,17 +151,17 @@ def fill_observations(
         observation = observations[row]
 
         _update_filter(estimates[row], sensed, settings[0])
-        seen_recently = sensed.time - track.fitted < settings[0].latency + STALE
-        tracked = track.sightings >= spin_filter.ENOUGH and seen_recently
+        seen_recently = sensed.time - track.last_stamp < settings[0].latency + TRACKING_TIMEOUT
+        tracked = track.sightings >= spin_filter.MIN_SIGHTINGS and seen_recently
         if tracked:
             ball, bounces = _predict_ball(track, sensed.time)
         else:
             ball = Ball(ZERO, ZERO, ZERO)
             bounces = 0
-        materials = spin_filter.believed(track)
+        materials = spin_filter.estimated_materials(track)
         ball_at_hit, time_to_hit = find_hitting_point(ball, bounces, materials, reaches[0], DEFAULT_CRITERIA)
 
         _fill_ball(observation.ball, ball, bounces, track, tracked)
-        _fill_hitting_point(observation.meeting, ball_at_hit, time_to_hit, load(racket.position))
+        _fill_hitting_point(observation.meeting, ball_at_hit, time_to_hit, load_vec(racket.position))
         _fill_racket(observation.racket, racket)
         _fill_target(observation.target, scenarios[row].target)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from asobi.core.options import Delay, Keywords, Listed, Scale, Span, Weights
-from asobi.rigs.file import rig_for
+from asobi.rigs.file import rig_validator
 from asobi.rigs.pingpong import PingPongRig
 
 Level = Literal["beginner", "amateur", "elite"]
@@ -41,7 +41,7 @@ class RewardWeights(Weights):
 class ReturnOptions(Keywords):
     """The keywords that `gym.make("asobi/PingPong-v0", ...)` accepts."""
 
-    rig: Annotated[PingPongRig, rig_for("pingpong")] = PingPongRig()
+    rig: Annotated[PingPongRig, rig_validator("pingpong")] = PingPongRig()
     """A rig file, or its settings as a dictionary. It gives the racket's reach and limits, and the cameras."""
     level: Annotated[tuple[Level, ...], Listed, Field(min_length=1, max_length=8)] = ("amateur",)
     """The level of the player who hits the ball: `beginner`, `amateur` or `elite`, or several to sample from."""

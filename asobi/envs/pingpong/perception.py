@@ -9,10 +9,10 @@ from math import dist, hypot, inf
 from statistics import median
 from typing import Any
 
-from asobi.envs.pingpong.state import SIGHTINGS, STEREO
+from asobi.envs.pingpong.state import MAX_SIGHTINGS, STEREO_CAMERAS
 from asobi.envs.task import Image
-from asobi.perception.table_tennis.racket_pose import MarkerFinder, RacketPose
-from asobi.perception.table_tennis.stereo import Fix, Stereo
+from asobi.perception.table_tennis.racket_pose import RacketPose, RacketPoseEstimator
+from asobi.perception.table_tennis.stereo import PositionFix, StereoTracker
 from asobi.physics.vectors import Vec
 from asobi.rigs.pingpong import PingPongRig
 
@@ -27,7 +27,7 @@ MAX_POSE_DISTANCE = 0.3  # m from the ball
 MAX_STORED_POSES = 128  # Poses are stored because the stereo cameras may have more latency than the player's camera.
 
 
-class Onboard:
+class Perception:
     """The perception of one robot.
 
     A stamp is the time of a frame's exposure, in seconds. Each camera's frames must come in order, and its first frames
@@ -37,20 +37,22 @@ class Onboard:
     def __init__(self, rig: PingPongRig) -> None:
         self._rig = rig
         markers = rig.markers
-        self._marker_finder = MarkerFinder(rig.player.eye, markers.layout, markers.diameter, markers.colour)
+        self._marker_finder = RacketPoseEstimator(
+            rig.player.camera_model, markers.layout, markers.diameter, markers.colour
+        )
         self.reset()
 
     def reset(self) -> None:
         """Forget the last ball."""
-        self._stereo = Stereo([self._rig.left.eye, self._rig.right.eye], self._rig.ball.colour)
-        self._unreported_sightings: list[Fix] = []
-        self._recent_sightings: list[Fix] = []  # those of the last `STROKE_WINDOW`
-        self._stroke: Fix | None = None  # when and where the player hit the ball
+        self._stereo = StereoTracker([self._rig.left.camera_model, self._rig.right.camera_model], self._rig.ball.colour)
+        self._unreported_sightings: list[PositionFix] = []
+        self._recent_sightings: list[PositionFix] = []  # those of the last `STROKE_WINDOW`
+        self._stroke: PositionFix | None = None  # when and where the player hit the ball
         self._crossed_net = False  # the ball has done so since the stroke
         self._racket_poses: deque[tuple[float, RacketPose]] = deque(maxlen=MAX_STORED_POSES)  # each with its stamp
         self._last_player_stamp = -inf
 
-    def wants(self, name: str) -> bool:
+    def needs_frames(self, name: str) -> bool:
         """Return whether the frames of camera `name` are of use now. The player's camera is not, after the stroke."""
         if name != "player" or self._stroke is None:
             return True
@@ -59,21 +61,21 @@ class Onboard:
     def see(self, name: str, stamp: float, image: Image) -> None:
         """Process one BGR frame from camera `name`."""
         if name != "player":
-            for sighting in self._stereo.see(STEREO.index(name), stamp, image):
+            for sighting in self._stereo.see(STEREO_CAMERAS.index(name), stamp, image):
                 self._unreported_sightings.append(sighting)
                 self._detect_stroke(sighting)
-        elif self.wants(name):
+        elif self.needs_frames(name):
             self._last_player_stamp = stamp
             pose = self._marker_finder.find(image)
             if pose:
                 self._racket_poses.append((stamp, pose))
 
-    def report(self, sensed: Any, time: float) -> None:
+    def fill_sensed(self, sensed: Any, time: float) -> None:
         """Fill `sensed`, one NumPy row of `Sensed`, with what has been found since the last call.
 
-        If there are more than `SIGHTINGS` new sightings, the oldest are dropped.
+        If there are more than `MAX_SIGHTINGS` new sightings, the oldest are dropped.
         """
-        sightings = self._unreported_sightings[-SIGHTINGS:]
+        sightings = self._unreported_sightings[-MAX_SIGHTINGS:]
         self._unreported_sightings = []
         sensed["time"] = time
         sensed["count"] = len(sightings)
@@ -89,7 +91,7 @@ class Onboard:
 
     def _normals_at_stroke(self) -> list[Vec]:
         """Return the normals of the player's racket in the frames around the stroke, once all of those have arrived."""
-        if self._stroke is None or self.wants("player"):
+        if self._stroke is None or self.needs_frames("player"):
             return []
         stroke_time, ball_position = self._stroke
         normals = []
@@ -99,7 +101,7 @@ class Onboard:
                 normals.append(pose.normal)
         return normals
 
-    def _detect_stroke(self, latest: Fix) -> None:
+    def _detect_stroke(self, latest: PositionFix) -> None:
         """Take the stroke to be where the ball starts towards the robot. Cancel it if the ball stops before the net."""
         window_start = latest.stamp - STROKE_WINDOW
         self._recent_sightings = [sighting for sighting in self._recent_sightings if sighting.stamp >= window_start]

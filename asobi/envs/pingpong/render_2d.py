@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from asobi.core.records import Rows
 from asobi.envs.pingpong.state import IN_PLAY, TARGET_RADIUS, Report, Truth
 from asobi.envs.pingpong.task import ReturnTask
-from asobi.envs.rendering.canvas import INK, PAPER, Canvas, Colour, arc, hull, text_bar
+from asobi.envs.rendering.canvas import DARK_GREY, OFF_WHITE, Canvas, Colour, arc, convex_hull, text_bar
 from asobi.envs.task import Image
-from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH, NET_HALF_WIDTH, NET_HEIGHT
+from asobi.physics.table_tennis.ball import NET_HALF_WIDTH, NET_HEIGHT, TABLE_HALF_LENGTH, TABLE_HALF_WIDTH
 
 WIDTH = 720  # pixels
 TOP_VIEW_HEIGHT = 352  # pixels
@@ -25,12 +25,12 @@ PLAYER_POSITION = (0.0, 2.1, -0.1)  # m. The diagram always includes this point.
 
 TABLE_COLOUR: Colour = (196, 218, 240)
 TABLE_EDGE_COLOUR: Colour = (70, 110, 165)
-BALL: Colour = (245, 115, 15)
-FORECAST: Colour = (130, 70, 190)
-RUBBER: Colour = (205, 45, 45)
+BALL_COLOUR: Colour = (245, 115, 15)
+PREDICTION_COLOUR: Colour = (130, 70, 190)
+RACKET_COLOUR: Colour = (205, 45, 45)
 WORKSPACE_COLOUR: Colour = (150, 154, 162)
 SUCCESS_COLOUR: Colour = (0, 150, 100)
-FAILURE_COLOUR = RUBBER
+FAILURE_COLOUR = RACKET_COLOUR
 IN_PLAY_COLOUR: Colour = (110, 114, 122)
 
 
@@ -50,7 +50,9 @@ class Diagram:
 
     def __init__(self, points_to_include: ArrayLike) -> None:
         """Draw the table, at one scale for both views, at which `points_to_include` fit in too."""
-        table = _box_corners((-HALF_WIDTH, -HALF_LENGTH, -TABLE_THICKNESS), (HALF_WIDTH, HALF_LENGTH, 0))
+        table = _box_corners(
+            (-TABLE_HALF_WIDTH, -TABLE_HALF_LENGTH, -TABLE_THICKNESS), (TABLE_HALF_WIDTH, TABLE_HALF_LENGTH, 0)
+        )
         net = _box_corners((-NET_HALF_WIDTH, 0, 0), (NET_HALF_WIDTH, 0, NET_HEIGHT))
         top_points, side_points = _project(np.vstack([table, net, points_to_include]))
         self._views = [
@@ -62,8 +64,8 @@ class Diagram:
             view.half_width = half_width
         self._metres_per_pixel = 2 * half_width / WIDTH
         self.solid(table, TABLE_COLOUR, TABLE_EDGE_COLOUR)
-        self.line([(0, -HALF_LENGTH, 0), (0, HALF_LENGTH, 0)], TABLE_EDGE_COLOUR)
-        self.solid(net, INK, INK, 2)
+        self.line([(0, -TABLE_HALF_LENGTH, 0), (0, TABLE_HALF_LENGTH, 0)], TABLE_EDGE_COLOUR)
+        self.solid(net, DARK_GREY, DARK_GREY, 2)
 
     def line(self, points: ArrayLike, colour: Colour, width: int = 1) -> None:
         """Draw a line through the points, `width` pixels wide."""
@@ -75,7 +77,7 @@ class Diagram:
     ) -> None:
         """Fill and outline the convex hull of the points."""
         for view, projected in zip(self._views, _project(points), strict=True):
-            outline = hull(projected)
+            outline = convex_hull(projected)
             view.fill(outline, colour, opacity)
             view.line([*outline, outline[0]], edge_colour, edge_width)
 
@@ -93,18 +95,18 @@ class Diagram:
     def image(self) -> Image:
         """The top view above the side view, with a grey line between them."""
         image = np.vstack([view.image for view in self._views])
-        image[TOP_VIEW_HEIGHT] = np.add(PAPER, -50)
+        image[TOP_VIEW_HEIGHT] = np.add(OFF_WHITE, -50)
         return image
 
 
 def render(task: ReturnTask, row: int, truths: Rows[Truth]) -> Image:
     """Draw one environment of the batch, with a status line below it."""
     status, background = _status(row, task.reports, truths)
-    status_bar = text_bar(f"{truths['time'][row]:.2f} s   {status}", WIDTH, PAPER, background)
-    return np.vstack([scene(task, row, truths[row]).image, status_bar])
+    status_bar = text_bar(f"{truths['time'][row]:.2f} s   {status}", WIDTH, OFF_WHITE, background)
+    return np.vstack([episode_diagram(task, row, truths[row]).image, status_bar])
 
 
-def scene(task: ReturnTask, row: int, truth: Any) -> Diagram:
+def episode_diagram(task: ReturnTask, row: int, truth: Any) -> Diagram:
     """Return the diagram of one environment of the batch. `truth` is one NumPy row of `Truth`."""
     workspace = _box_corners(task.reach["low"].item(0), task.reach["high"].item(0))
     diagram = Diagram([*workspace, PLAYER_POSITION])
@@ -114,11 +116,11 @@ def scene(task: ReturnTask, row: int, truth: Any) -> Diagram:
     _draw_target(diagram, target["x"], target["y"])
     hitting_point = task.observations.records["meeting"][row]
     if hitting_point["due"] and not truth["hit"]:
-        diagram.dots(hitting_point["position"], FORECAST, 7, hollow=True)
+        diagram.dots(hitting_point["position"], PREDICTION_COLOUR, 7, hollow=True)
     _draw_racket(diagram, truth["racket"], task.reach["radius"][0])
-    if truth["hit"] and truth["fate"] != IN_PLAY:
-        diagram.dots(truth["landing"]["position"].item(), INK, 7, hollow=True)
-    diagram.dots(truth["ball"]["position"].item(), BALL, 4)
+    if truth["hit"] and truth["ball_status"] != IN_PLAY:
+        diagram.dots(truth["landing"]["position"].item(), DARK_GREY, 7, hollow=True)
+    diagram.dots(truth["ball"]["position"].item(), BALL_COLOUR, 4)
     return diagram
 
 
@@ -140,8 +142,8 @@ def _draw_racket(diagram: Diagram, racket: np.void, radius: float) -> None:
     upward_axis = np.cross(horizontal_axis, normal)
     circle = arc(radius)
     rim = centre + np.outer(circle.real, horizontal_axis) + np.outer(circle.imag, upward_axis)
-    diagram.line([centre, centre + NORMAL_LENGTH * normal], INK)
-    diagram.solid(rim, RUBBER, RUBBER, 2)
+    diagram.line([centre, centre + NORMAL_LENGTH * normal], DARK_GREY)
+    diagram.solid(rim, RACKET_COLOUR, RACKET_COLOUR, 2)
 
 
 def _status(row: int, reports: Rows[Report], truths: Rows[Truth]) -> tuple[str, Colour]:

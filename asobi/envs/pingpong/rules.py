@@ -5,8 +5,8 @@ from math import hypot, nan
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices, Rows
 from asobi.envs.pingpong.state import (
+    CONTROL_PERIOD,
     IN_PLAY,
-    PERIOD,
     RETURNED,
     TARGET_RADIUS,
     Report,
@@ -18,8 +18,8 @@ from asobi.envs.pingpong.state import (
 )
 from asobi.physics.geometry import clamp
 from asobi.physics.table_tennis.ball import Ball, load_ball
-from asobi.physics.table_tennis.racket import Racket, Reach, StoredRacket, load_racket, steered, store_racket
-from asobi.physics.vectors import UP, ZERO, Vec, cross, dot, load, unit
+from asobi.physics.table_tennis.racket import Racket, RacketLimits, StoredRacket, load_racket, step_racket, store_racket
+from asobi.physics.vectors import UP, ZERO, Vec, cross, dot, load_vec, unit
 
 # An error beyond these costs no more reward.
 MAX_MISS_DISTANCE = 1.0  # m
@@ -28,17 +28,19 @@ MAX_SPIN_ERROR = 300.0  # rad/s
 
 
 @kernel
-def start_episodes(rows: Indices, reaches: Rows[Reach], commands: Rows[StoredRacket], reports: Rows[Report]) -> None:
+def start_episodes(
+    rows: Indices, reaches: Rows[RacketLimits], commands: Rows[StoredRacket], reports: Rows[Report]
+) -> None:
     """Put each racket at rest at its home position, and mark the metrics that have no value yet with NaN."""
     for row in rows:
-        store_racket(commands[row], Racket(load(reaches[0].home), ZERO, 0.0, 0.0))
+        store_racket(commands[row], Racket(load_vec(reaches[0].home), ZERO, 0.0, 0.0))
         reports[row].landing_error = nan
         reports[row].speed_error = nan
         reports[row].spin_error = nan
 
 
 @kernel
-def apply_actions(actions: Floats, reaches: Rows[Reach], commands: Rows[StoredRacket]) -> None:
+def apply_actions(actions: Floats, reaches: Rows[RacketLimits], commands: Rows[StoredRacket]) -> None:
     """Advance each commanded racket by one step, as far towards its `Action` as the racket's limits allow."""
     reach = reaches[0]
     for row in range(len(commands)):
@@ -47,7 +49,7 @@ def apply_actions(actions: Floats, reaches: Rows[Reach], commands: Rows[StoredRa
         velocity = reach.max_speed * fraction
         yaw = reach.max_tilt * action[3]
         pitch = reach.max_tilt * action[4]
-        racket = steered(load_racket(commands[row]), velocity, yaw, pitch, reach, PERIOD)
+        racket = step_racket(load_racket(commands[row]), velocity, yaw, pitch, reach, CONTROL_PERIOD)
         store_racket(commands[row], racket)
 
 
@@ -64,13 +66,13 @@ def _score_episode(report: Report, truth: Truth, target: Target, weights: Weight
     landing_error = hypot(landing.position.x - target.x, landing.position.y - target.y)
     report.terminated = True
     report.hit = truth.hit and truth.bounces == 1
-    report.returned = truth.fate == RETURNED
+    report.returned = truth.ball_status == RETURNED
     report.success = report.returned and landing_error <= TARGET_RADIUS
     if report.hit:
         report.reward_hit = weights.hit
         report.reward_accuracy = weights.accuracy / (1 + landing_error / TARGET_RADIUS)
     else:
-        report.reward_miss = weights.miss * min(truth.nearest, MAX_MISS_DISTANCE)
+        report.reward_miss = weights.miss * min(truth.miss_distance, MAX_MISS_DISTANCE)
     if report.returned:
         report.landing_error = landing_error
         report.speed_error = abs(hypot(landing.velocity.x, landing.velocity.y) - target.speed)
@@ -86,5 +88,5 @@ def _score_episode(report: Report, truth: Truth, target: Target, weights: Weight
 def score(truths: Rows[Truth], scenarios: Rows[Scenario], settings: Rows[Settings], reports: Rows[Report]) -> None:
     """Fill the report of each episode that ends in this step. The reward is zero in all earlier steps."""
     for row in range(len(reports)):
-        if truths[row].fate != IN_PLAY and not reports[row].terminated:
+        if truths[row].ball_status != IN_PLAY and not reports[row].terminated:
             _score_episode(reports[row], truths[row], scenarios[row].target, settings[0].reward_weights)

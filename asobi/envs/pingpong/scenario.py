@@ -1,6 +1,6 @@
 """Sampling the scenario of an episode: the incoming ball, the physical constants, the player's stroke and the target.
 
-The balls of each level of player come from a Gaussian mixture over the nine features of `features`. The file
+The balls of each level of player come from a Gaussian mixture over the nine features of `ball_features`. The file
 `levels.json` holds the mixtures, and `benchmarks/pingpong_levels.py` fits them.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Key, Stream, chance, open_stream, uniform
+from asobi.core.random_streams import Key, Stream, bernoulli, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.pingpong.state import (
     CONTACT_STREAM,
@@ -26,26 +26,26 @@ from asobi.envs.pingpong.state import (
     Settings,
     Target,
 )
-from asobi.perception.table_tennis.spin_filter import ARRIVING, ARRIVING_SPEED, ARRIVING_SPIN
+from asobi.perception.table_tennis.spin_filter import TYPICAL_RETURN, TYPICAL_RETURN_SPEED_STD, TYPICAL_RETURN_SPIN_STD
 from asobi.physics.table_tennis.ball import (
     FAR_HALF,
+    FORECAST_STEP,
     NEAR_HALF,
-    NOMINAL,
-    NOTHING,
-    STRIDE,
+    NO_CONTACT,
+    NOMINAL_MATERIALS,
     Ball,
     Materials,
     StoredBall,
-    after_contact,
-    approach,
+    fly_until_contact,
     load_ball,
     next_landing,
+    resolve_contact,
+    solve_stroke,
     store_ball,
-    stroke_for,
 )
-from asobi.physics.vectors import Vec, dot, normal_vec, store
+from asobi.physics.vectors import Vec, dot, sample_normal_vec, store_vec
 
-LEVELS = Path(__file__).with_name("levels.json")
+LEVELS_FILE = Path(__file__).with_name("levels.json")
 NUM_FEATURES = 9
 
 # Domain randomisation at `randomize=1`. Each constant is uniform in its range, or within ± its spread of the nominal.
@@ -70,7 +70,7 @@ class MixtureComponent(Record):
     covariance_root: Annotated[Rows[float], NUM_FEATURES * NUM_FEATURES]  # a square root of the covariance, by rows
 
 
-def features(states: NDArray[np.float64]) -> NDArray[np.float64]:
+def ball_features(states: NDArray[np.float64]) -> NDArray[np.float64]:
     """Convert rows of position, velocity and spin to rows of position, log speed, heading, elevation and spin.
 
     The heading is from -y towards +x, and both angles are in radians.
@@ -87,7 +87,7 @@ def features(states: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def load_mixture(levels: Sequence[str]) -> Rows[MixtureComponent]:
     """Return one mixture of the balls of all `levels`, in which each level has the same weight."""
-    mixtures = json.loads(LEVELS.read_text(encoding="utf-8"))["levels"]
+    mixtures = json.loads(LEVELS_FILE.read_text(encoding="utf-8"))["levels"]
     components = []
     for level in levels:
         for component in mixtures[level]:
@@ -112,10 +112,10 @@ def is_legal(ball: Ball, materials: Materials) -> bool:
         return False
     ball, _, contact = next_landing(ball, materials)
     if contact == FAR_HALF:
-        ball = after_contact(ball, contact, materials)
-        contact = NOTHING
-        while contact == NOTHING:
-            ball, _, contact = approach(ball, STRIDE, materials)
+        ball = resolve_contact(ball, contact, materials)
+        contact = NO_CONTACT
+        while contact == NO_CONTACT:
+            ball, _, contact = fly_until_contact(ball, FORECAST_STEP, materials)
     return contact == NEAR_HALF
 
 
@@ -152,11 +152,11 @@ def _three_features(component: MixtureComponent, first: int, noise: Noise) -> Ve
 @kernel
 def _sample_ball(component: MixtureComponent, stream: Stream) -> Ball:
     """Sample a ball, which may not be legal. Half of the balls are mirrored, so that neither hand is favoured."""
-    noise = normal_vec(stream), normal_vec(stream), normal_vec(stream)
+    noise = sample_normal_vec(stream), sample_normal_vec(stream), sample_normal_vec(stream)
     x, y, z = _three_features(component, 0, noise)
     log_speed, heading, elevation = _three_features(component, 3, noise)
     spin = _three_features(component, 6, noise)
-    side = 1.0 if chance(stream, 0.5) else -1.0
+    side = 1.0 if bernoulli(stream, 0.5) else -1.0
     direction = Vec(side * sin(heading) * cos(elevation), -cos(heading) * cos(elevation), sin(elevation))
     return Ball(Vec(side * x, y, z), exp(log_speed) * direction, Vec(spin.x, side * spin.y, side * spin.z))
 
@@ -174,12 +174,12 @@ def _sample_legal_ball(mixture: Rows[MixtureComponent], materials: Materials, st
 @kernel
 def _sample_materials(stream: Stream, randomize: float) -> Materials:
     return Materials(
-        NOMINAL.drag + randomize * (uniform(stream, MIN_DRAG, MAX_DRAG) - NOMINAL.drag),
-        NOMINAL.magnus * (1 + randomize * uniform(stream, -MAGNUS_SPREAD, MAGNUS_SPREAD)),
-        NOMINAL.table_restitution + randomize * uniform(stream, -RESTITUTION_SPREAD, RESTITUTION_SPREAD),
-        NOMINAL.table_friction + randomize * uniform(stream, -FRICTION_SPREAD, FRICTION_SPREAD),
-        NOMINAL.racket_restitution + randomize * uniform(stream, -RESTITUTION_SPREAD, RESTITUTION_SPREAD),
-        NOMINAL.racket_grip + randomize * uniform(stream, -FRICTION_SPREAD, FRICTION_SPREAD),
+        NOMINAL_MATERIALS.drag + randomize * (uniform(stream, MIN_DRAG, MAX_DRAG) - NOMINAL_MATERIALS.drag),
+        NOMINAL_MATERIALS.magnus * (1 + randomize * uniform(stream, -MAGNUS_SPREAD, MAGNUS_SPREAD)),
+        NOMINAL_MATERIALS.table_restitution + randomize * uniform(stream, -RESTITUTION_SPREAD, RESTITUTION_SPREAD),
+        NOMINAL_MATERIALS.table_friction + randomize * uniform(stream, -FRICTION_SPREAD, FRICTION_SPREAD),
+        NOMINAL_MATERIALS.racket_restitution + randomize * uniform(stream, -RESTITUTION_SPREAD, RESTITUTION_SPREAD),
+        NOMINAL_MATERIALS.racket_grip + randomize * uniform(stream, -FRICTION_SPREAD, FRICTION_SPREAD),
     )
 
 
@@ -190,19 +190,19 @@ def _sample_materials_for(ball: Ball, stream: Stream, randomize: float) -> Mater
         materials = _sample_materials(stream, randomize)
         if is_legal(ball, materials):
             return materials
-    return NOMINAL
+    return NOMINAL_MATERIALS
 
 
 @kernel
 def _sample_stroke(stroke: PlayerStroke, ball: Ball, stream: Stream, visible_chance: float) -> None:
     """Sample a typical return of the robot's, and fill in the stroke with which the player turns that into `ball`."""
-    velocity_noise = ARRIVING_SPEED * normal_vec(stream)
-    spin_noise = ARRIVING_SPIN * normal_vec(stream)
-    ball_before = Ball(ball.position, ARRIVING.velocity + velocity_noise, ARRIVING.spin + spin_noise)
-    normal, racket_velocity = stroke_for(ball_before, ball.velocity, ball.spin, NOMINAL)
-    stroke.markers_visible = chance(stream, visible_chance)
-    store(stroke.normal, normal)
-    store(stroke.velocity, racket_velocity)
+    velocity_noise = TYPICAL_RETURN_SPEED_STD * sample_normal_vec(stream)
+    spin_noise = TYPICAL_RETURN_SPIN_STD * sample_normal_vec(stream)
+    ball_before = Ball(ball.position, TYPICAL_RETURN.velocity + velocity_noise, TYPICAL_RETURN.spin + spin_noise)
+    normal, racket_velocity = solve_stroke(ball_before, ball.velocity, ball.spin, NOMINAL_MATERIALS)
+    stroke.markers_visible = bernoulli(stream, visible_chance)
+    store_vec(stroke.normal, normal)
+    store_vec(stroke.velocity, racket_velocity)
 
 
 @kernel

@@ -5,7 +5,7 @@ from asobi.core.random_streams import Key, Stream, open_stream
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.pingpong.ball_simulation import Counters, History, past_position
 from asobi.envs.pingpong.state import SENSOR_STREAM, Scenario, Sensed, Truth
-from asobi.physics.vectors import load, normal_vec, store, unit
+from asobi.physics.vectors import load_vec, sample_normal_vec, store_vec, unit
 
 
 class CameraModel(Record):
@@ -51,12 +51,12 @@ def sense(
         sensed.count = 0
         while sensor.frames * model.frame_period + model.latency < sensed.time + 1e-9:
             if sensor.frames == 0 and stroke.markers_visible:  # the first frame shows the player's stroke
-                noisy_normal = load(stroke.normal) + model.racket_normal_std * normal_vec(sensor.stream)
+                noisy_normal = load_vec(stroke.normal) + model.racket_normal_std * sample_normal_vec(sensor.stream)
                 sensed.stroke_seen = True
-                store(sensed.stroke_normal, unit(noisy_normal))
+                store_vec(sensed.stroke_normal, unit(noisy_normal))
             sighting = sensed.sightings[sensed.count]
             sighting.stamp = sensor.frames * model.frame_period
             position = past_position(sighting.stamp, scenarios[row], counters[row], histories[row])
-            store(sighting.position, position + model.position_std * normal_vec(sensor.stream))
+            store_vec(sighting.position, position + model.position_std * sample_normal_vec(sensor.stream))
             sensed.count += 1
             sensor.frames += 1

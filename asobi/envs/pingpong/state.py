@@ -11,15 +11,15 @@ from asobi.core.records import Record, Rows
 from asobi.envs.task import Outcome
 from asobi.physics.table_tennis.ball import StoredBall
 from asobi.physics.table_tennis.racket import StoredRacket
-from asobi.physics.vectors import Triple
+from asobi.physics.vectors import StoredVec
 
-PERIOD = 0.01  # s between the racket's commands
-SIGHTINGS = 8  # in one step
+CONTROL_PERIOD = 0.01  # s between the racket's commands
+MAX_SIGHTINGS = 8  # in one step
 TARGET_RADIUS = 0.25  # m from the target, within which a return is a success
 
 # The cameras, by their names in the rig. The stereo pair tracks the ball, and `player` watches the player's racket.
-STEREO = ("left", "right")
-CAMERAS = (*STEREO, "player")
+STEREO_CAMERAS = ("left", "right")
+CAMERAS = (*STEREO_CAMERAS, "player")
 
 # The purposes of an episode's random streams.
 SHOT_STREAM, MATERIAL_STREAM, TARGET_STREAM, CONTACT_STREAM, SENSOR_STREAM = range(5)
@@ -41,8 +41,8 @@ class PlayerStroke(Record):
     """The player's racket at the moment that it hits the ball."""
 
     markers_visible: bool  # its markers face the camera. This is false for a measured ball, which has no racket.
-    normal: Triple
-    velocity: Triple  # m/s
+    normal: StoredVec
+    velocity: StoredVec  # m/s
 
 
 class Scenario(Record):
@@ -59,7 +59,7 @@ class Sighting(Record):
     """One measurement of the ball's position by the stereo cameras."""
 
     stamp: float  # s, when the frames were exposed, minus the racket's `delay`
-    position: Triple  # m
+    position: StoredVec  # m
 
 
 class Sensed(Record):
@@ -67,9 +67,9 @@ class Sensed(Record):
 
     time: float  # s since the episode began
     count: int  # the number of sightings that arrived in this step
-    sightings: Annotated[Rows[Sighting], SIGHTINGS]  # the oldest first
+    sightings: Annotated[Rows[Sighting], MAX_SIGHTINGS]  # the oldest first
     stroke_seen: bool  # true from when the player's racket has been found
-    stroke_normal: Triple  # the normal of the player's racket as it hit the ball
+    stroke_normal: StoredVec  # the normal of the player's racket as it hit the ball
 
 
 class Truth(Record):
@@ -80,8 +80,8 @@ class Truth(Record):
     racket: StoredRacket
     bounces: int  # on the robot's half, before the hit
     hit: bool  # the robot's racket has touched the ball
-    nearest: float  # m, the least between the ball and the middle of the racket, from the bounce until the hit
-    fate: int  # `IN_PLAY`, `RETURNED` or `LOST`
+    miss_distance: float  # m, the least between the ball and the middle of the racket, from the bounce until the hit
+    ball_status: int  # `IN_PLAY`, `RETURNED` or `LOST`
     landing: StoredBall  # the ball as it first fell to the table's level after the hit
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from asobi.core.kernel import Repeater
+from asobi.core.kernel import DispatchCache
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Rows, clear
@@ -20,9 +20,9 @@ from asobi.envs.pingpong.measured_balls import read_balls
 from asobi.envs.pingpong.observations import Estimate, fill_observations
 from asobi.envs.pingpong.options import ReturnOptions
 from asobi.envs.pingpong.scenario import load_mixture, sample_scenarios
-from asobi.envs.pingpong.state import PERIOD, Report, Scenario, Sensed, Settings, Truth
+from asobi.envs.pingpong.state import CONTROL_PERIOD, Report, Scenario, Sensed, Settings, Truth
 from asobi.envs.task import Image, RowCounts
-from asobi.physics.table_tennis.ball import NOMINAL, StoredBall
+from asobi.physics.table_tennis.ball import NOMINAL_MATERIALS, StoredBall
 from asobi.physics.table_tennis.racket import StoredRacket
 
 MIN_FILTER_NOISE = 0.25  # the filter assumes at least this value of the option `noise`
@@ -38,7 +38,7 @@ class ReturnTask:
     Its type parameters are `Rows[Scenario]`, `Rows[StoredRacket]`, `Rows[Sensed]` and `Rows[Truth]`.
     """
 
-    control_period = PERIOD
+    control_period = CONTROL_PERIOD
     observation_layout = Layout(Observation)
     action_layout = Layout(Action)
     sparse_metrics: tuple[str, ...] = ("landing_error", "speed_error", "spin_error")
@@ -65,7 +65,7 @@ class ReturnTask:
         self.commands = StoredRacket.zeros(size)
         self.reports = Report.zeros(size)
         self.estimates = Estimate.zeros(size)
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
 
     def _make_settings(self) -> Rows[Settings]:
         values = self.options.model_dump()
@@ -110,7 +110,7 @@ class ReturnTask:
             ball[name] = structured_to_unstructured(truth["ball"][name]) * ball["tracked"][:, None]
         ball["bounces"] = truth["bounces"]
         true_drag = self.scenarios["materials"][:, 0]
-        ball["drag"] = true_drag / NOMINAL.drag
+        ball["drag"] = true_drag / NOMINAL_MATERIALS.drag
 
         meeting = privileged.records["meeting"]
         closeness_to_hit = meeting["due"] * np.exp(-np.maximum(meeting["time"], 0) / TRAINING_TIME_CONSTANT)

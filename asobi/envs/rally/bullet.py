@@ -10,10 +10,10 @@ from math import ceil
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
 from asobi.envs.rally.opponent import Opponent
-from asobi.envs.rally.perception import Onboard
-from asobi.envs.rally.player_sensors import Performer, deliver
+from asobi.envs.rally.perception import Perception
+from asobi.envs.rally.player_sensors import SimulatedPlayerSensors, store_return
 from asobi.envs.rally.returner import Returner
-from asobi.envs.rally.state import PAUSE, Person, Return, Sensed, Truth
+from asobi.envs.rally.state import SERVE_PAUSE, Person, Return, Sensed, Truth
 from asobi.envs.rally.task import RallyTask
 from asobi.envs.task import Image, World
 
@@ -36,16 +36,16 @@ class BulletWorld(World[Rows[Person], Rows[Return], Rows[Sensed], Rows[Truth]]):
         self._returner = Returner(task, "bullet", {})
         self.truth = Truth.zeros(task.size)
         self.sensed = Sensed.zeros(task.size)
-        self._perceptions = [Onboard(task) for _ in range(task.size)]
+        self._perceptions = [Perception(task) for _ in range(task.size)]
         self._sensed_until = [0.0] * task.size  # s, the time up to which each perception has been given frames
-        self._sensors: dict[int, Performer] = {}
+        self._sensors: dict[int, SimulatedPlayerSensors] = {}
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Person]) -> None:
         self._opponent.reset(rows, keys)
         clear(rows, self.truth, self.sensed)
         for row in rows.tolist():
-            self._sensors[row] = Performer(self._task, self._opponent.responses, row, keys.item(row))
-            self._perceptions[row] = Onboard(self._task)
+            self._sensors[row] = SimulatedPlayerSensors(self._task, self._opponent.responses, row, keys.item(row))
+            self._perceptions[row] = Perception(self._task)
             self._sensed_until[row] = 0.0
 
     def step(self, commands: Rows[Return]) -> None:
@@ -57,7 +57,7 @@ class BulletWorld(World[Rows[Person], Rows[Return], Rows[Sensed], Rows[Truth]]):
         self.truth["ball"] = opponent.balls
         self.truth["player"] = opponent.responses
         rally_broke = ~opponent.responses["returned"]
-        self.truth["time"] += opponent.balls["seconds"] + PAUSE * rally_broke
+        self.truth["time"] += opponent.balls["seconds"] + SERVE_PAUSE * rally_broke
         self.sensed["time"] = self.truth["time"]
         self.sensed["returned"] = opponent.responses["returned"]
 
@@ -75,8 +75,8 @@ class BulletWorld(World[Rows[Person], Rows[Return], Rows[Sensed], Rows[Truth]]):
         returner.batch.reset(returner.batch.all_rows)
         result = returner.play(speed, x, now, partial(sensors.swing, speed, x))
         self._sense_player(row, now())
-        self._perceptions[row].report(self.sensed[row], result, now())
-        deliver(self._opponent.balls, row, result, now() - start)
+        self._perceptions[row].fill_sensed(self.sensed[row], result, now())
+        store_return(self._opponent.balls, row, result, now() - start)
 
     def _sense_player(self, row: int, until: float) -> None:
         """Give perception all the frames of the face and the skeletons that have arrived by the time `until`."""
@@ -90,7 +90,7 @@ class BulletWorld(World[Rows[Person], Rows[Return], Rows[Sensed], Rows[Truth]]):
             perception.vitals.see(time, sensors.face(time))
         for stream in range(len(rig.skeleton.topics)):
             for time in _frame_times(since, until, rig.skeleton.rate, phase=stream / 2):
-                positions, confidences = sensors.body.seen(stream, time)
+                positions, confidences = sensors.body.measure(stream, time)
                 perception.see_skeleton(stream, time, positions, confidences)
 
     def draw(self, row: int) -> Image:

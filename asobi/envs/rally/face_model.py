@@ -1,6 +1,6 @@
 """Rendering a simulated player's face as a camera sees it, with an expression, and with a pulse in its skin.
 
-`FaceDrawing` draws a head from the front. `Portrait` places that drawing in a room, and adds motion, changing
+`FaceDrawing` draws a head from the front. `FaceCameraModel` places that drawing in a room, and adds motion, changing
 light, the pulse and sensor noise. Every size, colour and motion is assumed.
 
 Positions on the face are in face widths from its centre, with x to the right and y down.
@@ -153,7 +153,7 @@ def _fill_between(
     cv2.fillPoly(image, [pixels], np.asarray(colour).tolist(), cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
-class Mien(NamedTuple):
+class FaceState(NamedTuple):
     """What a face shows at one moment."""
 
     smile: float  # from 0 to 1
@@ -162,7 +162,7 @@ class Mien(NamedTuple):
     pulse_phase: float  # rad
 
 
-class Portrait:
+class FaceCameraModel:
     """A camera that looks at one person in a room.
 
     Args:
@@ -192,7 +192,7 @@ class Portrait:
         # The same noise in whole levels around 128 is faster to add, and is exact enough for the room.
         self._rounded_noise = np.clip(self._noise + 128.5, 0, 255).astype(np.uint8)
 
-    def frame(self, time: float, state: Mien | None) -> Image:
+    def frame(self, time: float, state: FaceState | None) -> Image:
         """Return the BGR frame at `time`, in seconds. If `state` is None, the room is empty."""
         waves = np.sin(2 * np.pi * self._drift_frequencies * time + self._drift_phases)
         offset_x, offset_y, size, tilt, brightness, warmth = DRIFT_AMPLITUDES * (waves @ DRIFT_WEIGHTS)
@@ -237,7 +237,7 @@ class Portrait:
         transform[:, 2] -= left, top
         return np.s_[top:bottom, left:right], transform
 
-    def _lit_head(self, state: Mien, light: NDArray[np.float64]) -> NDArray[np.float32]:
+    def _lit_head(self, state: FaceState, light: NDArray[np.float64]) -> NDArray[np.float32]:
         """Return the drawing of the head, times the `light` in each channel, and with the pulse in its skin."""
         expression = (state.smile, state.seriousness, state.eyes_closed)
         if expression != self._drawn_expression:

@@ -1,11 +1,11 @@
 """The rally's fast world. Statistical models stand in for the robot's returns, and for its perception of the player."""
 
-from asobi.core.kernel import Repeater, kernel
-from asobi.core.random_streams import Key, chance, normal_pair
+from asobi.core.kernel import DispatchCache, kernel
+from asobi.core.random_streams import Key, bernoulli, normal_pair
 from asobi.core.records import Indices, Rows, clear
 from asobi.envs.rally.opponent import Opponent
 from asobi.envs.rally.sensor_model import SensorState, reset_sensors, sense
-from asobi.envs.rally.state import TURN, Ball, Person, Return, Sensed, Truth
+from asobi.envs.rally.state import STROKE_DELAY, Ball, Person, Return, Sensed, Truth
 from asobi.envs.rally.task import RallyTask
 from asobi.envs.task import Image, World
 
@@ -27,8 +27,8 @@ def _sample_returns(commands: Rows[Return], sensors: Rows[SensorState], balls: R
         error = normal_pair(stream)
         ball.speed = commands[row].speed + RETURN_SPEED_STD * error.real
         ball.x = commands[row].x + RETURN_X_STD * error.imag
-        ball.landed = not chance(stream, ROBOT_MISS_CHANCE)
-        ball.seconds = BASE_FLIGHT_TIME + RETURN_DISTANCE / ball.speed + TURN
+        ball.landed = not bernoulli(stream, ROBOT_MISS_CHANCE)
+        ball.seconds = BASE_FLIGHT_TIME + RETURN_DISTANCE / ball.speed + STROKE_DELAY
 
 
 class FastWorld(World[Rows[Person], Rows[Return], Rows[Sensed], Rows[Truth]]):
@@ -37,7 +37,7 @@ class FastWorld(World[Rows[Person], Rows[Return], Rows[Sensed], Rows[Truth]]):
     def __init__(self, task: RallyTask) -> None:
         self._task = task
         self._opponent = Opponent(task)
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
         self.truth = Truth.zeros(task.size)
         self.sensed = Sensed.zeros(task.size)
         self._sensors = SensorState.zeros(task.size)

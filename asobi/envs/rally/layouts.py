@@ -4,7 +4,7 @@ from typing import Annotated
 
 from asobi.core.layout import Quantity
 from asobi.core.records import Record, Single
-from asobi.envs.rally.state import FASTEST, SLOWEST, SWINGS_AVERAGED, WIDEST
+from asobi.envs.rally.state import MAX_SPEED, MAX_X, MIN_SPEED, SWINGS_AVERAGED
 
 # Observations are clipped at these bounds.
 MAX_RALLY_LENGTH = 50  # returns
@@ -12,9 +12,9 @@ MAX_BALL_SPEED = 20  # m/s
 MAX_PULSE_CHANGE = 40  # beats a minute
 MAX_BLINK_RATE = 3  # blinks a second
 MAX_EMOTION = 3
-MAX_LIMIT_SPEED = FASTEST + 1  # m/s
+MAX_LIMIT_SPEED = MAX_SPEED + 1  # m/s
 
-_SPEED_RANGE = FASTEST - SLOWEST  # m/s
+_SPEED_RANGE = MAX_SPEED - MIN_SPEED  # m/s
 
 
 class Signals(Record):
@@ -50,8 +50,10 @@ class Seen(Record):
 class SkillEstimate(Record):
     """The player's estimated limit speeds. At a limit speed they return 85 % of the robot's balls."""
 
-    forehand: Annotated[Single, Quantity("m/s", SLOWEST, MAX_LIMIT_SPEED, "the limit speed; a guess before any swing")]
-    backhand: Annotated[Single, Quantity("m/s", SLOWEST, MAX_LIMIT_SPEED, "")]
+    forehand: Annotated[
+        Single, Quantity("m/s", MIN_SPEED, MAX_LIMIT_SPEED, "the limit speed; a guess before any swing")
+    ]
+    backhand: Annotated[Single, Quantity("m/s", MIN_SPEED, MAX_LIMIT_SPEED, "")]
     forehands: Annotated[Single, Quantity("", 0, SWINGS_AVERAGED, "the number of swings in that estimate")]
     backhands: Annotated[Single, Quantity("", 0, SWINGS_AVERAGED, "")]
     side: Annotated[Single, Quantity("", -1, 1, "the sign of x on the forehand's side; -1 until it is known")]
@@ -60,17 +62,17 @@ class SkillEstimate(Record):
 class LastReturn(Record):
     """The robot's last command."""
 
-    speed: Annotated[Single, Quantity("m/s", SLOWEST, FASTEST, "the last return, as commanded")]
-    x: Annotated[Single, Quantity("m", -WIDEST, WIDEST, "")]
+    speed: Annotated[Single, Quantity("m/s", MIN_SPEED, MAX_SPEED, "the last return, as commanded")]
+    x: Annotated[Single, Quantity("m", -MAX_X, MAX_X, "")]
     speed_change: Annotated[Single, Quantity("m/s", -_SPEED_RANGE, _SPEED_RANGE, "from the return before it")]
-    x_change: Annotated[Single, Quantity("m", -2 * WIDEST, 2 * WIDEST, "")]
+    x_change: Annotated[Single, Quantity("m", -2 * MAX_X, 2 * MAX_X, "")]
 
 
 class MovingAverage(Record):
     """Exponential moving averages over the exchanges. They give a memory to a policy that has none."""
 
-    speed: Annotated[Single, Quantity("m/s", SLOWEST, FASTEST, "a moving average")]
-    x: Annotated[Single, Quantity("m", -WIDEST, WIDEST, "")]
+    speed: Annotated[Single, Quantity("m/s", MIN_SPEED, MAX_SPEED, "a moving average")]
+    x: Annotated[Single, Quantity("m", -MAX_X, MAX_X, "")]
     breaks: Annotated[Single, Quantity("", 0, 1, "the fraction of exchanges that broke the rally")]
     smile: Annotated[Single, Quantity("", 0, 1, "")]
     seriousness: Annotated[Single, Quantity("", 0, 1, "")]

@@ -20,7 +20,7 @@ from asobi.envs.rally.layouts import (
     Signals,
     SkillEstimate,
 )
-from asobi.envs.rally.state import SLOWEST, SWINGS_AVERAGED, Return, Sensed, Settings
+from asobi.envs.rally.state import MIN_SPEED, SWINGS_AVERAGED, Return, Sensed, Settings
 from asobi.physics.geometry import clamp
 
 # What is observed until it has been measured. All of these values are assumed.
@@ -97,7 +97,7 @@ def _update_skill(skill: SkillEstimate, sensed: Sensed, estimate: Estimate) -> N
     total = 0.0
     for index in range(stored):
         total += estimate.limit_speeds[buffer_start + index]
-    limit_speed = clamp(total / stored, SLOWEST, MAX_LIMIT_SPEED)
+    limit_speed = clamp(total / stored, MIN_SPEED, MAX_LIMIT_SPEED)
 
     if kind == FOREHAND or counts[FOREHAND] == 0:
         skill.forehand = limit_speed

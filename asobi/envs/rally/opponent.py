@@ -1,6 +1,6 @@
 """The simulated player's half of an exchange. Every simulated world uses this to run the chosen player model."""
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Rows, clear
 from asobi.envs.rally.players import make_players
@@ -40,7 +40,7 @@ class Opponent:
         self.balls = Ball.zeros(task.size)
         self.responses = Response.zeros(task.size)
         self._streams = Stream.zeros(task.size)
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> None:
         """Start play with the task's new person in each of `rows`."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from asobi.core.options import Delay, Keywords, Listed, Scale, Weights
-from asobi.rigs.file import rig_for
+from asobi.rigs.file import rig_validator
 from asobi.rigs.pingpong import PingPongRig
 
 Level = Literal["beginner", "intermediate", "advanced", "super-advanced"]
@@ -24,7 +24,7 @@ class RewardWeights(Weights):
 class RallyOptions(Keywords):
     """The keywords that `gym.make("asobi/PingPongRally-v0", ...)` accepts."""
 
-    rig: Annotated[PingPongRig, rig_for("pingpong")] = PingPongRig()
+    rig: Annotated[PingPongRig, rig_validator("pingpong")] = PingPongRig()
     """A rig file, or its settings as a dictionary. `fast` does not depend on it."""
     duration: Annotated[float, Field(ge=1, le=600)] = 300.0
     """The seconds of play in an episode."""

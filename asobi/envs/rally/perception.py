@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.envs.rally.returner import Stroke
+from asobi.envs.rally.returner import ReturnResult
 from asobi.envs.rally.task import RallyTask
-from asobi.perception.faces.pulse import USABLE
-from asobi.perception.faces.vitals import Vitals
+from asobi.perception.faces.pulse import MIN_PULSE_CONFIDENCE
+from asobi.perception.faces.vitals import VitalsEstimator
 from asobi.perception.skill import Skill
 
 # Both of these values are assumed.
-LONGEST_SWING = 2.0  # s. A ball that comes back over the net later than this belongs to a new rally.
+MAX_SWING_DURATION = 2.0  # s. A ball that comes back over the net later than this belongs to a new rally.
 MIN_FACE_FRACTION = 0.5  # of an exchange's frames that must show a face, for the face to count as seen
 
 
-class Onboard:
+class Perception:
     """The perception of one player. All times are in seconds from the start of play.
 
     Frames of the face go to `vitals.see`, and skeletons to `see_skeleton`.
@@ -24,7 +24,7 @@ class Onboard:
 
     def __init__(self, task: RallyTask) -> None:
         options = task.options
-        self.vitals = Vitals(task.rig.face.rate, options.faces)
+        self.vitals = VitalsEstimator(task.rig.face.rate, options.faces)
         self._skill = Skill(options.skill, options.hand)
         self._last_fill_time = 0.0
         self._saw_skeleton = False  # since then
@@ -43,7 +43,7 @@ class Onboard:
             self._saw_skeleton = True
         self._skill.see(stream, stamp, positions, confidences)
 
-    def report(self, sensed: Any, result: Stroke, time: float) -> None:
+    def fill_sensed(self, sensed: Any, result: ReturnResult, time: float) -> None:
         """Fill `sensed`, one NumPy row of `Sensed`, apart from its `time` and `returned`.
 
         Call this as the robot's return lands, when the racket's control loop can spare the time.
@@ -60,13 +60,13 @@ class Onboard:
         sensed["smile"] = signs.smile
         sensed["seriousness"] = signs.seriousness
         sensed["blinks"] = signs.blinks / face_seconds if signs.blinks else 0.0
-        sensed["pulse"] = signs.bpm if signs.confidence >= USABLE else 0.0
+        sensed["pulse"] = signs.bpm if signs.confidence >= MIN_PULSE_CONFIDENCE else 0.0
 
         # The player's swing lies between the robot's last return crossing the net, and this ball coming back over it.
         start = self._swing_start
-        end = result.came
+        end = result.incoming_time
         swing = None
-        if start is not None and end is not None and end - start < LONGEST_SWING:
+        if start is not None and end is not None and end - start < MAX_SWING_DURATION:
             swing = self._skill.swing(start, end)
         sensed["skeleton"] = self._saw_skeleton
         sensed["swing"] = swing is not None
@@ -79,4 +79,4 @@ class Onboard:
 
         self._last_fill_time = time
         self._saw_skeleton = False
-        self._swing_start = result.went if result.landed else None
+        self._swing_start = result.outgoing_time if result.landed else None

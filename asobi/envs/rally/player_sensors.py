@@ -5,11 +5,11 @@ from math import tau
 import numpy as np
 
 from asobi.core.records import Rows
-from asobi.envs.rally.face_model import Mien, Portrait
+from asobi.envs.rally.face_model import FaceCameraModel, FaceState
 from asobi.envs.rally.players import FOREHAND_OVERLAP
-from asobi.envs.rally.returner import Stroke
-from asobi.envs.rally.skeleton_model import Swinger
-from asobi.envs.rally.state import RETURN_DEPTH, SENSOR_STREAM, TURN, Ball, Response
+from asobi.envs.rally.returner import ReturnResult
+from asobi.envs.rally.skeleton_model import SkeletonModel
+from asobi.envs.rally.state import RETURN_DEPTH, SENSOR_STREAM, STROKE_DELAY, Ball, Response
 from asobi.envs.rally.task import RallyTask
 from asobi.envs.task import Image
 
@@ -18,7 +18,7 @@ BLINK_DURATION = 0.15  # s
 STROKE_TO_NET_TIME = 0.35  # s from the player's stroke until their ball crosses the net
 
 
-class Performer:
+class SimulatedPlayerSensors:
     """One player as the sensors see them: a face that shows their feelings, and a `body` that swings at each ball.
 
     All times are in seconds from the start of play.
@@ -41,8 +41,8 @@ class Performer:
         seed = int(appearance_rng.integers(2**31))
         self._side = people["side"][row]
         right_handed = self._side < 0
-        self.body = Swinger(seed, people["forehand"][row], people["backhand"][row], right_handed, noise)
-        self._face_camera = Portrait(camera.width, camera.height, seed, noise)
+        self.body = SkeletonModel(seed, people["forehand"][row], people["backhand"][row], right_handed, noise)
+        self._face_camera = FaceCameraModel(camera.width, camera.height, seed, noise)
         self._responses = responses
         self._row = row
         self._last_frame_time = 0.0
@@ -51,7 +51,7 @@ class Performer:
 
     def swing(self, speed: float, x: float, start: float) -> None:
         """Make the body swing at a return that crosses the net at the time `start`, and lands at `x` with `speed`."""
-        duration = RETURN_DEPTH / speed + TURN + STROKE_TO_NET_TIME
+        duration = RETURN_DEPTH / speed + STROKE_DELAY + STROKE_TO_NET_TIME
         forehand = x * self._side > -FOREHAND_OVERLAP
         self.body.swing(start, duration, x, speed, forehand)
 
@@ -65,13 +65,13 @@ class Performer:
         if self._blink_rng.random() < responses["blinks"][row] * elapsed:
             self._blink_end_time = time + BLINK_DURATION
         eyes_closed = time < self._blink_end_time
-        state = Mien(responses["smile"][row], responses["seriousness"][row], eyes_closed, self._pulse_phase)
+        state = FaceState(responses["smile"][row], responses["seriousness"][row], eyes_closed, self._pulse_phase)
         return self._face_camera.frame(time, state)
 
 
-def deliver(balls: Rows[Ball], row: int, result: Stroke, seconds: float) -> None:
+def store_return(balls: Rows[Ball], row: int, result: ReturnResult, seconds: float) -> None:
     """Write the robot's return into one row of the `Opponent`'s `balls`. It landed `seconds` into the exchange."""
     balls["landed"][row] = result.landed
     balls["speed"][row] = result.speed
     balls["x"][row] = result.x
-    balls["seconds"][row] = seconds + TURN
+    balls["seconds"][row] = seconds + STROKE_DELAY

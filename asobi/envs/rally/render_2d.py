@@ -7,9 +7,9 @@ from asobi.core.records import Rows
 from asobi.envs.rally.layouts import Observation
 from asobi.envs.rally.scenario import LEVELS
 from asobi.envs.rally.state import RETURN_DEPTH, Person, Truth
-from asobi.envs.rendering.canvas import BAR, INK, PAPER, SIZE, Canvas, Colour, arc, text_bar
+from asobi.envs.rendering.canvas import BAR_HEIGHT, DARK_GREY, IMAGE_SIZE, OFF_WHITE, Canvas, Colour, arc, text_bar
 from asobi.envs.task import Image
-from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH
+from asobi.physics.table_tennis.ball import TABLE_HALF_LENGTH, TABLE_HALF_WIDTH
 
 TABLE_COLOUR: Colour = (40, 90, 160)
 BALL_COLOUR: Colour = (245, 135, 25)
@@ -18,8 +18,8 @@ BAD_COLOUR: Colour = (200, 60, 50)
 AXIS_COLOUR: Colour = (190, 194, 200)
 
 TEXT_LINES = 6
-PANEL_WIDTH = SIZE // 2  # pixels, of each of the two panels
-PANEL_HEIGHT = SIZE - TEXT_LINES * BAR  # pixels
+PANEL_WIDTH = IMAGE_SIZE // 2  # pixels, of each of the two panels
+PANEL_HEIGHT = IMAGE_SIZE - TEXT_LINES * BAR_HEIGHT  # pixels
 
 
 def render(row: int, people: Rows[Person], truths: Rows[Truth], observations: Rows[Observation]) -> Image:
@@ -27,21 +27,21 @@ def render(row: int, people: Rows[Person], truths: Rows[Truth], observations: Ro
     ball = truths["ball"][row]
     response = truths["player"][row]
     panels = np.hstack([_draw_table(ball, response, people["side"][row]), _draw_emotion(response)])
-    bars = [text_bar(line, SIZE, INK, PAPER) for line in _text_lines(row, people, truths, observations)]
+    bars = [text_bar(line, IMAGE_SIZE, DARK_GREY, OFF_WHITE) for line in _text_lines(row, people, truths, observations)]
     return np.vstack([panels, *bars])
 
 
 def _draw_table(ball: np.void, response: np.void, forehand_side: float) -> Image:
     """Draw the player's half from above. `ball` is one NumPy row of `Ball`, and `response` is one of `Response`."""
-    corners = np.array([-1, 1, 1, -1]) * HALF_WIDTH + np.array([0, 0, 1j, 1j]) * HALF_LENGTH
+    corners = np.array([-1, 1, 1, -1]) * TABLE_HALF_WIDTH + np.array([0, 0, 1j, 1j]) * TABLE_HALF_LENGTH
     canvas = Canvas([*corners, 2j], 0.12, PANEL_WIDTH, PANEL_HEIGHT)
     canvas.fill(corners, TABLE_COLOUR)
-    canvas.line([0j, 1j * HALF_LENGTH], PAPER)
+    canvas.line([0j, 1j * TABLE_HALF_LENGTH], OFF_WHITE)
 
     player_position = 0.6 * ball["x"] + 1.75j
     racket_side = forehand_side if response["forehand"] else -forehand_side
     racket_position = player_position + 0.3 * racket_side - 0.15j
-    canvas.fill(player_position + arc(0.16), INK)
+    canvas.fill(player_position + arc(0.16), DARK_GREY)
     canvas.fill(racket_position + arc(0.075), GOOD_COLOUR if response["returned"] else BAD_COLOUR)
 
     if ball["landed"]:
@@ -64,7 +64,7 @@ def _draw_emotion(response: np.void) -> Image:
         "pleasure": (PANEL_WIDTH - 75, PANEL_HEIGHT // 2 + 16),
     }
     for label, pixel in label_pixels.items():
-        cv2.putText(canvas.image, label, pixel, cv2.FONT_HERSHEY_SIMPLEX, 0.45, INK, 1, cv2.LINE_AA)
+        cv2.putText(canvas.image, label, pixel, cv2.FONT_HERSHEY_SIMPLEX, 0.45, DARK_GREY, 1, cv2.LINE_AA)
     return canvas.image
 
 

@@ -32,13 +32,13 @@ SPEED_FRACTION_AT_NET = 0.8  # the fraction of a ball's first speed that it stil
 
 
 @dataclass
-class Stroke:
+class ReturnResult:
     """What the robot saw of one ball. A field that is None is for something that it did not see happen."""
 
-    came: float | None = None  # s, when the player's ball crossed the net
+    incoming_time: float | None = None  # s, when the player's ball crossed the net
     ball_speed: float = 0.0  # m/s, at that time
     bounce: complex | None = None  # m, where it bounced on the robot's half
-    went: float | None = None  # s, when the robot's return crossed the net
+    outgoing_time: float | None = None  # s, when the robot's return crossed the net
     landed: bool = False  # the return landed on the player's half
     speed: float = 0.0  # m/s, horizontal, as it landed
     x: float = 0.0  # m, where it landed
@@ -79,7 +79,9 @@ class Returner:
         best_seed = min(speed_errors, key=lambda seed: speed_errors[seed])
         self.batch.seed(0, best_seed)
 
-    def play(self, speed: float, x: float, now: Callable[[], float], on_crossing: Callable[[float], None]) -> Stroke:
+    def play(
+        self, speed: float, x: float, now: Callable[[], float], on_crossing: Callable[[float], None]
+    ) -> ReturnResult:
         """Play the incoming ball to the end of its episode. The caller must have reset `batch`.
 
         Args:
@@ -92,7 +94,7 @@ class Returner:
         target = x, RETURN_DEPTH, speed, RETURN_TOPSPIN
         task.scenarios["target"][0] = target
         task.observations.records["target"][0] = target
-        result = Stroke()
+        result = ReturnResult()
         try:
             self._run_episode(result, now, on_crossing)
         finally:
@@ -103,7 +105,9 @@ class Returner:
         result.x = position[0]
         return result
 
-    def _run_episode(self, result: Stroke, now: Callable[[], float], on_crossing: Callable[[float], None]) -> None:
+    def _run_episode(
+        self, result: ReturnResult, now: Callable[[], float], on_crossing: Callable[[float], None]
+    ) -> None:
         """Step the environment until its episode ends, and note in `result` the net crossings and the bounce."""
         task = self._return_task
         has_hit = False
@@ -112,18 +116,18 @@ class Returner:
             observation = task.observations.records[0]
             y = float(observation["ball"]["position"][1])
             vx, vy, vz = observation["ball"]["velocity"].tolist()
-            if result.came is None and y < 0 and vy < 0:
-                result.came = now() - y / vy
+            if result.incoming_time is None and y < 0 and vy < 0:
+                result.incoming_time = now() - y / vy
                 result.ball_speed = hypot(vx, vy, vz)
             tracks = task.estimates["track"]
             if result.bounce is None and tracks["bounces"][0]:
                 bounce_x, bounce_y, _ = tracks["landing"].item(0)
                 result.bounce = complex(bounce_x, bounce_y)
-            if result.came is not None and vy > MIN_OUTGOING_SPEED:
+            if result.incoming_time is not None and vy > MIN_OUTGOING_SPEED:
                 has_hit = True
-                if result.went is None and y > 0:
-                    result.went = now() - y / vy
-                    on_crossing(result.went)
+                if result.outgoing_time is None and y > 0:
+                    result.outgoing_time = now() - y / vy
+                    on_crossing(result.outgoing_time)
 
             if has_hit:
                 actions = self._homing_actions(observation["racket"]["position"])

@@ -2,7 +2,7 @@
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Record, Rows
-from asobi.envs.rally.state import FASTEST, SLOWEST, WIDEST, Report, Return, Settings, Truth
+from asobi.envs.rally.state import MAX_SPEED, MAX_X, MIN_SPEED, Report, Return, Settings, Truth
 from asobi.physics.geometry import clamp
 
 FIVE_MINUTES = 300.0  # s
@@ -25,8 +25,8 @@ def apply_actions(actions: Floats, commands: Rows[Return]) -> None:
     for row in range(len(commands)):
         speed = clamp(actions[row, 0], -1.0, 1.0)
         course = clamp(actions[row, 1], -1.0, 1.0)
-        commands[row].speed = SLOWEST + (FASTEST - SLOWEST) * (speed + 1) / 2
-        commands[row].x = WIDEST * course
+        commands[row].speed = MIN_SPEED + (MAX_SPEED - MIN_SPEED) * (speed + 1) / 2
+        commands[row].x = MAX_X * course
 
 
 @kernel

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Key, Stream, chance, normal_pair, open_stream, uniform
+from asobi.core.random_streams import Key, Stream, bernoulli, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.rally.state import PERSON_STREAM, Person, Settings
 from asobi.physics.geometry import clamp
@@ -26,11 +26,11 @@ LEVELS = {
     "advanced": LevelDescription(5, 4.9),
     "super-advanced": LevelDescription(5, 5.6),
 }
-SPREAD = 0.3  # m/s, between the forehands of the people of one level
-WEAKER = 0.8  # m/s, the most by which a person's backhand is slower than their forehand
+LIMIT_SPEED_STD = 0.3  # m/s, between the forehands of the people of one level
+MAX_BACKHAND_DEFICIT = 0.8  # m/s, the most by which a person's backhand is slower than their forehand
 LOWEST_LIMIT_SPEED = 2.5  # m/s
 HIGHEST_LIMIT_SPEED = 6.0  # m/s
-LEFT_HANDED = 0.1
+LEFT_HANDED_FRACTION = 0.1
 MAX_TRAIT = 2.5  # standard deviations
 
 
@@ -80,10 +80,10 @@ def sample_people(
         stream = person.stream
         open_stream(stream, keys[row], PERSON_STREAM)
         person.level = _sample_level(levels, stream)
-        forehand = levels[person.level].mean_limit_speed + SPREAD * normal_pair(stream).real
+        forehand = levels[person.level].mean_limit_speed + LIMIT_SPEED_STD * normal_pair(stream).real
         person.forehand = clamp(forehand, LOWEST_LIMIT_SPEED, HIGHEST_LIMIT_SPEED)
-        person.backhand = max(person.forehand - uniform(stream, 0.0, WEAKER), LOWEST_LIMIT_SPEED)
-        person.side = 1.0 if chance(stream, LEFT_HANDED) else -1.0
+        person.backhand = max(person.forehand - uniform(stream, 0.0, MAX_BACKHAND_DEFICIT), LOWEST_LIMIT_SPEED)
+        person.side = 1.0 if bernoulli(stream, LEFT_HANDED_FRACTION) else -1.0
         person.aim = uniform(stream, 0.0, 1.0)
         person.rhythm, person.restless = _sample_two_traits(stream, randomize)
         person.stamina, person.keen = _sample_two_traits(stream, randomize)

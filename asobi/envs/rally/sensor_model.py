@@ -3,9 +3,9 @@
 from math import exp
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Key, Stream, chance, normal_pair, open_stream, uniform
+from asobi.core.random_streams import Key, Stream, bernoulli, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Record, Rows
-from asobi.envs.rally.state import PAUSE, SENSOR_STREAM, Ball, Person, Response, Sensed, Settings, Truth
+from asobi.envs.rally.state import SENSOR_STREAM, SERVE_PAUSE, Ball, Person, Response, Sensed, Settings, Truth
 
 # These values are fitted to the `bullet` world. A bias is the same in all of one player's exchanges.
 SMILE_BIAS_MEAN = 0.13  # over all players
@@ -88,11 +88,11 @@ def _sense_face_and_ball(
     smile = player.smile + late_fraction * (earlier.smile - player.smile)
     seriousness = player.seriousness + late_fraction * (earlier.seriousness - player.seriousness)
 
-    sensed.face = not chance(stream, noise * FACE_DROPOUT)
+    sensed.face = not bernoulli(stream, noise * FACE_DROPOUT)
     sensed.smile = smile + noise * sensor.smile_bias + SMILE_STD * expression_noise.real
     sensed.seriousness = seriousness + SERIOUSNESS_STD * expression_noise.imag
     sensed.blinks = _sample_poisson(stream, player.blinks * seconds) / seconds
-    pulse_lost = chance(stream, noise * PULSE_DROPOUT)
+    pulse_lost = bernoulli(stream, noise * PULSE_DROPOUT)
     if sensed.face and not pulse_lost and sensed.time > FIRST_PULSE_TIME:
         sensed.pulse = player.pulse + PULSE_STD * pulse_and_ball_noise.real
     else:
@@ -103,9 +103,9 @@ def _sense_face_and_ball(
 @kernel
 def _sense_swing(sensed: Sensed, player: Response, sensor: SensorState, person: Person, noise: float) -> None:
     """Classify the player's swing, and estimate their limit speed from it."""
-    sensed.skeleton = not chance(sensor.stream, noise * SKELETON_DROPOUT)
+    sensed.skeleton = not bernoulli(sensor.stream, noise * SKELETON_DROPOUT)
     sensed.swing = sensed.skeleton and player.returned
-    wrong_stroke = chance(sensor.stream, noise * WRONG_STROKE_CHANCE)
+    wrong_stroke = bernoulli(sensor.stream, noise * WRONG_STROKE_CHANCE)
     sensed.forehand = player.forehand != wrong_stroke
     limit_speed = person.forehand if player.forehand else person.backhand
     bias = sensor.forehand_bias if player.forehand else sensor.backhand_bias
@@ -133,7 +133,7 @@ def sense(
         sensor = sensors[row]
         seconds = balls[row].seconds
         if not responses[row].returned:
-            seconds += PAUSE
+            seconds += SERVE_PAUSE
         truth.time += seconds
 
         sensed.time = truth.time

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.interpolate import PchipInterpolator
 
 from asobi.perception.skill.skeletons import ANKLES, ELBOWS, HIPS, JOINTS, KNEES, SHOULDERS, WRISTS, unit
-from asobi.physics.table_tennis.ball import HALF_LENGTH, HEIGHT
+from asobi.physics.table_tennis.ball import TABLE_HALF_LENGTH, TABLE_HEIGHT
 
 Array = NDArray[np.float64]
 
@@ -151,7 +151,7 @@ def _confidences(positions: Array, camera_position: Array) -> Array:
     in_front_of_joint = distance_along_ray < np.linalg.norm(rays, axis=2, keepdims=True) - radii
     hidden_by_body = ((squared_distance_from_ray < radii**2) & in_front_of_joint).any(axis=2)
 
-    height_at_table_end = camera_position[2] + rays[..., 2] * HALF_LENGTH / rays[..., 1]
+    height_at_table_end = camera_position[2] + rays[..., 2] * TABLE_HALF_LENGTH / rays[..., 1]
     confidences = np.where(hidden_by_body, HIDDEN_CONFIDENCE, VISIBLE_CONFIDENCE)
     return np.where(height_at_table_end < 0, 0.0, confidences)
 
@@ -164,7 +164,7 @@ class _Motion(NamedTuple):
     confidences: Array  # (camera, frame, joint)
 
 
-class Swinger:
+class SkeletonModel:
     """One player's body, and the two cameras that measure it.
 
     Args:
@@ -232,7 +232,7 @@ class Swinger:
         poses, side_steps = _interpolate_swing(times, key_times, self._ready_pose, keyframes, step_length)
         insort(self._motions, self._make_motion(start, poses, side_steps), key=lambda motion: motion.start_time)
 
-    def seen(self, stream: int, time: float) -> tuple[Array, Array]:
+    def measure(self, stream: int, time: float) -> tuple[Array, Array]:
         """Return the joints as camera number `stream` measures them at `time`, and its confidence in each.
 
         The joints are in metres in the table's frame. A joint that the table hides is at the origin, with confidence 0.
@@ -258,6 +258,6 @@ class Swinger:
             other_side = np.arange(len(JOINTS)) ^ 1  # each left joint is followed by its right one
             joints = joints[:, other_side] * (-1, 1, 1)
         # The player faces the robot, so their right is the table's -x, and their forward is its -y.
-        positions = joints[..., [0, 2, 1]] * (-1, -1, 1) + (0, PLAYER_Y, -HEIGHT)
+        positions = joints[..., [0, 2, 1]] * (-1, -1, 1) + (0, PLAYER_Y, -TABLE_HEIGHT)
         confidences = np.array([_confidences(positions, camera_position) for camera_position in CAMERA_POSITIONS])
         return _Motion(start_time, positions, confidences)

@@ -11,15 +11,15 @@ from asobi.core.records import Record
 from asobi.envs.task import Outcome
 
 # The returns that an action can ask for.
-SLOWEST = 2.0  # m/s
-FASTEST = 6.0  # m/s
-WIDEST = 0.45  # m to either side of the centre line
+MIN_SPEED = 2.0  # m/s
+MAX_SPEED = 6.0  # m/s
+MAX_X = 0.45  # m to either side of the centre line
 RETURN_DEPTH = 0.85  # m beyond the net, for every return
 RETURN_TOPSPIN = 40.0  # rad/s, for every return
 
 TYPICAL_EXCHANGE_TIME = 1.6  # s
-TURN = 0.35  # s from the landing of the robot's return until the player's stroke; assumed
-PAUSE = 4.0  # s more until the player serves, after the rally has broken; assumed
+STROKE_DELAY = 0.35  # s from the landing of the robot's return until the player's stroke; assumed
+SERVE_PAUSE = 4.0  # s more until the player serves, after the rally has broken; assumed
 SWINGS_AVERAGED = 10  # the paper averages the limit speed over this many forehands, and as many backhands
 
 # The purposes of an episode's random streams.

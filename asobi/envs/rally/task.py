@@ -7,7 +7,7 @@ action into a command and computes the reward.
 from collections.abc import Mapping
 from typing import Any
 
-from asobi.core.kernel import Repeater
+from asobi.core.kernel import DispatchCache
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Rows, clear
@@ -18,7 +18,7 @@ from asobi.envs.rally.options import RallyOptions
 from asobi.envs.rally.scenario import level_distribution, sample_people
 from asobi.envs.rally.state import TYPICAL_EXCHANGE_TIME, Person, Report, Return, Sensed, Settings, Truth
 from asobi.envs.task import Image
-from asobi.perception.faces.emotion import ASSUMED, read_map
+from asobi.perception.faces.emotion import DEFAULT_EMOTION_MAP, read_emotion_map
 
 
 class RallyTask:
@@ -39,14 +39,16 @@ class RallyTask:
         self.limits: dict[str, float] = {}
         self.settings = Settings.one(**self.options.model_dump())
         self._levels = level_distribution(self.options.level)
-        self._emotion_matrix = read_map(self.options.emotion) if self.options.emotion else ASSUMED.copy()
+        self._emotion_matrix = (
+            read_emotion_map(self.options.emotion) if self.options.emotion else DEFAULT_EMOTION_MAP.copy()
+        )
         self.observations = Buffer.zeros(self.observation_layout, size)
         self.people = Person.zeros(size)
         self.commands = Return.zeros(size)
         self.reports = Report.zeros(size)
         self._estimates = Estimate.zeros(size)
         self._totals = rules.EpisodeTotals.zeros(size)
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Person]:
         sample_people(rows, keys, self.settings, self._levels, self.people)

@@ -23,19 +23,19 @@ def _noise_table(image_size: int) -> Image:
     return np.clip(np.rint(_TABLE_ZERO + _TABLE_STEPS_PER_STD * samples), 0, 255).astype(np.uint8)
 
 
-class Sensor:
+class CameraNoise:
     """The errors of one camera. `seed` determines all of them, and `noise` scales only the pixel noise."""
 
     def __init__(self, noise: float, seed: int) -> None:
         self._random = np.random.default_rng(seed)
         self.scale = noise * PIXEL_NOISE / _TABLE_STEPS_PER_STD
-        """The levels of noise for each step of a value from `draws`."""
+        """The levels of noise for each step of a value from `noise_image`."""
         log_exposure = self._random.uniform(-MAX_LOG_EXPOSURE_ERROR, MAX_LOG_EXPOSURE_ERROR)
         log_channel_gains = self._random.uniform(-MAX_LOG_CHANNEL_ERROR, MAX_LOG_CHANNEL_ERROR, 3)
         self.gains = np.exp(log_exposure + log_channel_gains)
         """The factor by which the caller must multiply each colour channel."""
 
-    def draws(self, image: Image) -> Image:
+    def noise_image(self, image: Image) -> Image:
         """Sample new noise in the shape of `image`. A value of 128 is no noise, and each step is `scale` levels."""
         start = self._random.integers(_TABLE_STARTS)
         return _noise_table(image.size)[start : start + image.size].reshape(image.shape)
@@ -43,5 +43,5 @@ class Sensor:
     def add_noise(self, image: Image) -> Image:
         """Add new pixel noise to `image` in place, and return it."""
         if self.scale:
-            cv2.addWeighted(image, 1, self.draws(image), self.scale, -_TABLE_ZERO * self.scale, dst=image)
+            cv2.addWeighted(image, 1, self.noise_image(image), self.scale, -_TABLE_ZERO * self.scale, dst=image)
         return image

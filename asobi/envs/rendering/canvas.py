@@ -14,13 +14,13 @@ from asobi.physics.geometry import Point
 
 Colour = tuple[int, int, int]
 
-SIZE = 560  # pixels, the default width and height of a picture
-BAR = 32  # pixels, the height of a bar of text
+IMAGE_SIZE = 560  # pixels, the default width and height of a picture
+BAR_HEIGHT = 32  # pixels, the height of a bar of text
 TEXT_MARGIN = 10  # pixels between a bar's text and its left, right and bottom edges
 SUBPIXEL_BITS = 4  # OpenCV takes coordinates as integers with this many fractional bits
 
-PAPER: Colour = (250, 249, 246)  # the usual background
-INK: Colour = (40, 44, 52)  # the usual colour of lines and text
+OFF_WHITE: Colour = (250, 249, 246)  # the usual background
+DARK_GREY: Colour = (40, 44, 52)  # the usual colour of lines and text
 
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _FONT_SCALE = 0.6
@@ -33,13 +33,15 @@ class Canvas:
     It shows all of `points`, and `margin` metres around them. `width` and `height` are in pixels.
     """
 
-    def __init__(self, points: Sequence[Point], margin: float, width: int = SIZE, height: int = SIZE) -> None:
+    def __init__(
+        self, points: Sequence[Point], margin: float, width: int = IMAGE_SIZE, height: int = IMAGE_SIZE
+    ) -> None:
         xs = np.real(points)
         ys = np.imag(points)
         self.centre = complex(xs.min() + xs.max(), ys.min() + ys.max()) / 2
         self.half_width = float(max(np.ptp(xs), np.ptp(ys) * (width / height))) / 2 + margin  # m
         self.image: Image = np.empty((height, width, 3), np.uint8)
-        self.paint(PAPER)
+        self.paint(OFF_WHITE)
 
     def paint(self, colour: Colour) -> None:
         """Fill the whole image with `colour`."""
@@ -82,7 +84,7 @@ def arc(radius: float, start: float = 0.0, end: float = 2 * np.pi) -> NDArray[np
     return np.asarray(radius * np.exp(1j * np.linspace(start, end, _ARC_POINTS)))
 
 
-def hull(points: NDArray[np.complex128]) -> NDArray[np.complex128]:
+def convex_hull(points: NDArray[np.complex128]) -> NDArray[np.complex128]:
     """The corners of the convex hull of `points`, in order around it."""
     coordinates = np.column_stack([points.real, points.imag]).astype(np.float32)
     indices = np.asarray(cv2.convexHull(coordinates, returnPoints=False), np.intp).ravel()
@@ -91,11 +93,11 @@ def hull(points: NDArray[np.complex128]) -> NDArray[np.complex128]:
 
 def text_bar(text: str, width: int, colour: Colour, background: Colour) -> Image:
     """Draw one line of text on a bar that is `width` pixels wide. If the text is too long, its start is cut off."""
-    bar = np.empty((BAR, width, 3), np.uint8)
+    bar = np.empty((BAR_HEIGHT, width, 3), np.uint8)
     bar[:] = background
     while _text_width(text) > width - 2 * TEXT_MARGIN:
         text = "..." + text[4:]
-    cv2.putText(bar, text, (TEXT_MARGIN, BAR - TEXT_MARGIN), _FONT, _FONT_SCALE, colour, 1, cv2.LINE_AA)
+    cv2.putText(bar, text, (TEXT_MARGIN, BAR_HEIGHT - TEXT_MARGIN), _FONT, _FONT_SCALE, colour, 1, cv2.LINE_AA)
     return bar
 
 
@@ -106,6 +108,6 @@ def _text_width(text: str) -> int:
 
 def captioned(image: Image, caption: str) -> Image:
     """Put a title bar above `image`, and a dark line down each side to separate it from neighbouring pictures."""
-    framed = np.vstack([text_bar(caption, image.shape[1], PAPER, INK), image])
-    framed[:, [0, -1]] = INK
+    framed = np.vstack([text_bar(caption, image.shape[1], OFF_WHITE, DARK_GREY), image])
+    framed[:, [0, -1]] = DARK_GREY
     return framed

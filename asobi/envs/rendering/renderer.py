@@ -1,6 +1,6 @@
 """3D drawing, with every call to PyBullet's renderer.
 
-A `Studio` has a simulation of its own, so drawing never disturbs a game. Lengths are in metres, and z is up.
+A `Renderer` has a simulation of its own, so drawing never disturbs a game. Lengths are in metres, and z is up.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from asobi.core.records import Flags
 from asobi.envs.bullet.client import Client, pybullet
 from asobi.envs.bullet.engine import UPRIGHT, Quaternion, Vector
-from asobi.envs.rendering.canvas import PAPER, SIZE, SUBPIXEL_BITS, Colour
+from asobi.envs.rendering.canvas import IMAGE_SIZE, OFF_WHITE, SUBPIXEL_BITS, Colour
 from asobi.envs.task import Image
 from asobi.perception.camera.lens import Lens, Pose
 from asobi.physics.geometry import Area
@@ -48,8 +48,8 @@ _CAMERA_FAR = 20.0  # m
 _TO_OPENGL = np.array([[0, -1, 0, 0], [0, 0, 1, 0], [-1, 0, 0, 0], [0, 0, 0, 1]])
 
 
-class Studio:
-    """A scene that is only drawn. `box` and `turned` each add a body of one shape, and return its id for `place`."""
+class Renderer:
+    """A scene that is only drawn. `box` and `revolve` each add a body of one shape, and return its id for `place`."""
 
     def __init__(self) -> None:
         self._client = Client(renders=True)
@@ -62,7 +62,7 @@ class Studio:
         """Add a box with the full extents `size`. Its `centre` is in the body's own frame."""
         return self._add_body(pybullet.GEOM_BOX, colour, halfExtents=np.divide(size, 2), visualFramePosition=centre)
 
-    def turned(
+    def revolve(
         self,
         profile: Profile,
         colour: Colour,
@@ -87,22 +87,22 @@ class Studio:
     def place(self, body: int, position: Vector, rotation: Quaternion) -> None:
         self._client.resetBasePositionAndOrientation(body, position, rotation)
 
-    def shoot(self, eye: Vector, target: Vector, floor: Area) -> Image:
+    def render_view(self, eye: Vector, target: Vector, floor: Area) -> Image:
         """Draw the scene from the point `eye`, looking at `target`, over a floor that covers the area `floor`."""
         view = self._client.computeViewMatrix(eye, target, (0, 0, 1))
         projection = self._client.computeProjectionMatrixFOV(_VIEW_ANGLE, 1, _VIEW_NEAR, _VIEW_FAR)
         self._view_projection = np.reshape(view, (4, 4)) @ np.reshape(projection, (4, 4))
-        size = round(SIZE * _OVERSAMPLING)
+        size = round(IMAGE_SIZE * _OVERSAMPLING)
         image = self._draw_floor(floor, size)
         _, _, colours, _, body_ids = self._client.getCameraImage(size, size, view, projection, **_LIGHTING)
         shows_body = np.reshape(body_ids, (size, size)) >= 0
         image[shows_body] = np.asarray(colours, np.uint8).reshape(size, size, 4)[shows_body, :3]
-        return np.asarray(cv2.resize(image, (SIZE, SIZE), interpolation=cv2.INTER_AREA), np.uint8)
+        return np.asarray(cv2.resize(image, (IMAGE_SIZE, IMAGE_SIZE), interpolation=cv2.INTER_AREA), np.uint8)
 
     def mark_points(
         self, image: Image, points: NDArray[np.complex128], height: float, radius: float, colour: Colour, width: int
     ) -> None:
-        """Draw a circle on `image`, the latest result of `shoot`, over each of some points of the scene.
+        """Draw a circle on `image`, the latest result of `render_view`, over each of some points of the scene.
 
         Args:
             points: Their x + iy in metres.
@@ -110,11 +110,11 @@ class Studio:
             radius: The circles' radius in pixels.
             width: The line's width in pixels, or `FILLED`.
         """
-        subpixels, in_front = self._project(points, height, SIZE)
+        subpixels, in_front = self._project(points, height, IMAGE_SIZE)
         for centre in subpixels[in_front].tolist():
             cv2.circle(image, centre, round(radius * 2**SUBPIXEL_BITS), colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
 
-    def photograph(self, lens: Lens, pose: Pose) -> tuple[Image, NDArray[np.float32]]:
+    def render_camera_image(self, lens: Lens, pose: Pose) -> tuple[Image, NDArray[np.float32]]:
         """Draw what a camera with this `lens` sees from `pose`, without the lens's distortion.
 
         Return the RGB image, and each pixel's depth in metres. The depth is infinite where there is no body.
@@ -152,7 +152,7 @@ class Studio:
         visible_tiles = tiles[in_front[tiles].all(axis=1)]
         outlines = list(corners[visible_tiles])
 
-        image = np.full((size, size, 3), PAPER, np.uint8)
+        image = np.full((size, size, 3), OFF_WHITE, np.uint8)
         for outline in outlines:
             cv2.fillConvexPoly(image, outline, FLOOR_COLOUR, cv2.LINE_8, SUBPIXEL_BITS)
         cv2.polylines(image, outlines, True, FLOOR_LINE_COLOUR, 1, cv2.LINE_AA, SUBPIXEL_BITS)
@@ -219,14 +219,14 @@ def _revolved_mesh(profile: tuple[tuple[float, float], ...]) -> _Mesh:
     )
 
 
-def drum(radius: float, height: float) -> list[tuple[float, float]]:
+def cylinder_profile(radius: float, height: float) -> list[tuple[float, float]]:
     """The `Profile` of a cylinder that is centred on the origin."""
     bottom = -height / 2
     top = height / 2
     return [(0, bottom), (radius, bottom), (radius, bottom), (radius, top), (radius, top), (0, top)]
 
 
-def pill(radius: float, length: float) -> list[tuple[float, float]]:
+def capsule_profile(radius: float, length: float) -> list[tuple[float, float]]:
     """The `Profile` of a capsule that is centred on the origin. It is a sphere if `length` is twice the `radius`."""
     angles = np.linspace(0, tau / 4, 5)
     top_cap = [(radius * np.cos(angle), length / 2 - radius + radius * np.sin(angle)) for angle in angles]

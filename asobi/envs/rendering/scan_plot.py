@@ -6,7 +6,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from asobi.envs.rendering.canvas import BAR, INK, PAPER, SIZE, TEXT_MARGIN, Canvas, Colour, arc, text_bar
+from asobi.envs.rendering.canvas import (
+    BAR_HEIGHT,
+    DARK_GREY,
+    IMAGE_SIZE,
+    OFF_WHITE,
+    TEXT_MARGIN,
+    Canvas,
+    Colour,
+    arc,
+    text_bar,
+)
 from asobi.envs.task import Image
 from asobi.perception.lidar.multi_tracker import LidarPose, Person
 from asobi.perception.lidar.scan import Scan
@@ -29,7 +39,7 @@ TRAIL_TIME = 4.0  # s
 MAX_DIGIT_WIDTH = 14  # pixels
 
 
-class ScanPicture:
+class ScanDiagram:
     """Draws a sequence of scans, at a scale that suits the `first` one. The lidar stays in the middle, facing right."""
 
     def __init__(self, first: Scan) -> None:
@@ -52,7 +62,7 @@ class ScanPicture:
             self._draw_person(person, pose)
         self._draw_returns(scan)
         status = f"{scan.time - self._start_time:.1f} s   people: {len(people)}   grid: 1 m"
-        return np.vstack([self._canvas.image, text_bar(status, SIZE, PAPER, INK)])
+        return np.vstack([self._canvas.image, text_bar(status, IMAGE_SIZE, OFF_WHITE, DARK_GREY)])
 
     def _draw_person(self, person: Person, pose: LidarPose) -> None:
         """Draw a trail, a circle and an id. The circle is filled if this scan saw the person."""
@@ -72,18 +82,18 @@ class ScanPicture:
         for point in scan.ranges[returned] * np.exp(1j * scan.angles[returned]):
             row, column = self._to_pixel(point)
             if min(row, column) > 0:
-                self._canvas.image[row - 1 : row + 1, column - 1 : column + 1] = INK
+                self._canvas.image[row - 1 : row + 1, column - 1 : column + 1] = DARK_GREY
 
     def _draw_label(self, text: str, point: Point, colour: Colour) -> None:
         """Write `text` above and to the right of `point`."""
         row, column = self._to_pixel(point)
-        if row >= BAR and column >= 0:
+        if row >= BAR_HEIGHT and column >= 0:
             label = text_bar(text, 2 * TEXT_MARGIN + MAX_DIGIT_WIDTH * len(text), colour, WHITE)
-            region = self._canvas.image[row - BAR : row, column : column + label.shape[1]]
+            region = self._canvas.image[row - BAR_HEIGHT : row, column : column + label.shape[1]]
             # Taking the darker of each pair of pixels makes the label's white background transparent.
             np.minimum(region, label[: region.shape[0], : region.shape[1]], out=region)
 
     def _to_pixel(self, point: Point) -> tuple[int, int]:
         """The row and the column of a point in the lidar's frame."""
         offset = point / (2 * self._canvas.half_width)
-        return round((0.5 - offset.imag) * SIZE), round((0.5 + offset.real) * SIZE)
+        return round((0.5 - offset.imag) * IMAGE_SIZE), round((0.5 + offset.real) * IMAGE_SIZE)

@@ -20,8 +20,8 @@ class DrawableTask(Protocol):
     """A task whose game has a 3D picture."""
 
     size: int
-    film: str
-    """The name of the game's module that defines `Film`, a class that implements `SceneDrawer`."""
+    render_3d_module: str
+    """The name of the game's module that defines `SceneRenderer`, a class that implements `SceneDrawer`."""
 
     def caption(self, row: int, time: float, /) -> Image:
         """Draw a bar of text with the state of one environment's game, at `time` seconds."""
@@ -33,7 +33,7 @@ class SceneDrawer(Protocol[Scene_contra, Raw_contra]):
     def draw(self, scene: Scene_contra, raw: Raw_contra, people: list[Point], /) -> Image: ...
 
 
-class Camera(Generic[Scene_contra, Raw_contra]):
+class SceneCamera(Generic[Scene_contra, Raw_contra]):
     """Draws the scenes of one world. The type parameters are the game's `Scene` and `RawData`."""
 
     def __init__(self, task: DrawableTask) -> None:
@@ -49,7 +49,7 @@ class Camera(Generic[Scene_contra, Raw_contra]):
             people: The people who were found in that scan, in the robot's frame.
         """
         if self._drawer is None:
-            self._drawer = import_module(self._task.film).Film()
+            self._drawer = import_module(self._task.render_3d_module).SceneRenderer()
         return np.vstack([self._drawer.draw(scene, raw, people), self._task.caption(row, time)])
 
     def close(self) -> None:

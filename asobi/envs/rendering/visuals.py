@@ -7,17 +7,25 @@ from math import inf, sqrt
 
 import numpy as np
 
-from asobi.envs.bullet.engine import AWAY, UPRIGHT, Quaternion, orientation
-from asobi.envs.bullet.human_figures import ARMS, LIMBS, Build, Limb, Stance
-from asobi.envs.bullet.wheeled_base import DECK, WHEEL_RADIUS, WHEEL_TRACK
-from asobi.envs.people.gait import ARM_RADIUS, ARM_SIDE, HALF_DEPTH, HALF_WIDTH, MODEL_HEIGHT
+from asobi.envs.bullet.engine import OUT_OF_SCENE, UPRIGHT, Quaternion, orientation
+from asobi.envs.bullet.human_figures import ARMS, LIMBS, BodySize, Limb, Stance
+from asobi.envs.bullet.wheeled_base import DECK_HEIGHT, WHEEL_RADIUS, WHEEL_TRACK
+from asobi.envs.people.gait import ARM_RADIUS, NOMINAL_HEIGHT, SHOULDER_OFFSET, TORSO_HALF_DEPTH, TORSO_HALF_WIDTH
 from asobi.envs.rendering.canvas import Colour
-from asobi.envs.rendering.renderer import FILLED, Profile, Studio, drum, pill
+from asobi.envs.rendering.renderer import FILLED, Profile, Renderer, capsule_profile, cylinder_profile
 from asobi.envs.task import Image
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
-from asobi.rigs.parts import CROTCH, HIP, SHOULDER, WAIST, Lidar, WheeledBase, aligned
+from asobi.rigs.parts import (
+    CROTCH_FRACTION,
+    HIP_FRACTION,
+    SHOULDER_FRACTION,
+    WAIST_FRACTION,
+    Lidar,
+    WheeledBase,
+    to_robot_axes,
+)
 
 SHADOW_COLOUR: Colour = (192, 186, 172)
 SKIN: Colour = (226, 182, 150)
@@ -28,22 +36,32 @@ YELLOW: Colour = (240, 200, 40)
 PIONEER_RED: Colour = (200, 44, 40)
 HOKUYO_ORANGE: Colour = (244, 130, 32)
 
-SIDEWAYS: Quaternion = (sqrt(0.5), 0, 0, sqrt(0.5))  # the rotation that lays a solid of revolution along y
+ALONG_Y: Quaternion = (sqrt(0.5), 0, 0, sqrt(0.5))  # the rotation that lays a solid of revolution along y
 OPEN_FLOOR_HALF_SIDE = 14  # m
-SHOULDER_BAR_HEIGHT = SHOULDER - 0.012  # as a fraction of a person's height
+SHOULDER_BAR_HEIGHT = SHOULDER_FRACTION - 0.012  # as a fraction of a person's height
 
 # The profiles of a person's trunk. Radii are fractions of the torso's half-width, and heights are of the person's.
-_HIPS: Profile = [(0, CROTCH - 0.01), (0.8, CROTCH), (1, CROTCH + 0.03), (1, HIP + 0.02)]
-_SHIRT_TOP: Profile = [(1, 0.7), (1.08, SHOULDER - 0.03), (0.95, SHOULDER), (0.3, SHOULDER + 0.02)]
-_WHOLE_SHIRT: Profile = [(1, HIP + 0.02), *_SHIRT_TOP]
-_SHIRT_BELOW_WAIST: Profile = [(1, HIP + 0.02), (1, WAIST), (1, WAIST), (0, WAIST)]
-_SHIRT_ABOVE_WAIST: Profile = [(0, WAIST), (1, WAIST), (1, WAIST), *_SHIRT_TOP]
+_HIPS: Profile = [
+    (0, CROTCH_FRACTION - 0.01),
+    (0.8, CROTCH_FRACTION),
+    (1, CROTCH_FRACTION + 0.03),
+    (1, HIP_FRACTION + 0.02),
+]
+_SHIRT_TOP: Profile = [
+    (1, 0.7),
+    (1.08, SHOULDER_FRACTION - 0.03),
+    (0.95, SHOULDER_FRACTION),
+    (0.3, SHOULDER_FRACTION + 0.02),
+]
+_WHOLE_SHIRT: Profile = [(1, HIP_FRACTION + 0.02), *_SHIRT_TOP]
+_SHIRT_BELOW_WAIST: Profile = [(1, HIP_FRACTION + 0.02), (1, WAIST_FRACTION), (1, WAIST_FRACTION), (0, WAIST_FRACTION)]
+_SHIRT_ABOVE_WAIST: Profile = [(0, WAIST_FRACTION), (1, WAIST_FRACTION), (1, WAIST_FRACTION), *_SHIRT_TOP]
 
 
-class Prop:
+class BodyGroup:
     """A group of a renderer's bodies that move over the floor together."""
 
-    def __init__(self, renderer: Studio, bodies: list[int]) -> None:
+    def __init__(self, renderer: Renderer, bodies: list[int]) -> None:
         self._renderer = renderer
         self._bodies = bodies
 
@@ -57,7 +75,7 @@ class Prop:
     def hide(self) -> None:
         """Move the bodies out of sight, until they are next placed."""
         for body in self._bodies:
-            self._renderer.place(body, AWAY, UPRIGHT)
+            self._renderer.place(body, OUT_OF_SCENE, UPRIGHT)
 
 
 def open_floor(middle: Point) -> Area:
@@ -67,7 +85,7 @@ def open_floor(middle: Point) -> Area:
 
 
 def mark_scan(
-    renderer: Studio,
+    renderer: Renderer,
     image: Image,
     lidar: Lidar,
     scan: Scan,
@@ -85,7 +103,7 @@ def mark_scan(
         min_y: Returns at a smaller y than this, in the scene's frame, are left out.
     """
     dot_colour, ring_colour = colours
-    scan = aligned(scan, lidar, scan_motion.turn_rate)
+    scan = to_robot_axes(scan, lidar, scan_motion.turn_rate)
     returned = np.isfinite(scan.ranges)
     local_returns = lidar.position + scan.ranges[returned] * np.exp(1j * scan.angles[returned])
     returns = scan_motion.position + scan_motion.facing * local_returns
@@ -95,19 +113,19 @@ def mark_scan(
     renderer.mark_points(image, centres, lidar.height, radius=6, colour=ring_colour, width=2)
 
 
-def lidar_parts(renderer: Studio, lidar: Lidar) -> list[int]:
+def add_lidar(renderer: Renderer, lidar: Lidar) -> list[int]:
     """Add a lidar at its place on the robot, and return the ids of its bodies."""
     housing = renderer.box((0.07, 0.07, 0.05), (lidar.x, lidar.y, lidar.height - 0.045), DARK)
-    head = renderer.turned(drum(0.032, 0.05), HOKUYO_ORANGE, (lidar.x, lidar.y, lidar.height))
+    head = renderer.revolve(cylinder_profile(0.032, 0.05), HOKUYO_ORANGE, (lidar.x, lidar.y, lidar.height))
     return [housing, head]
 
 
-def shadow(renderer: Studio, half_depth: float, half_width: float, ahead: float = 0.0) -> int:
+def add_shadow(renderer: Renderer, half_depth: float, half_width: float, ahead: float = 0.0) -> int:
     """Add an elliptic shadow on the floor, centred `ahead` metres along x, and return its id."""
-    return renderer.turned(drum(1, 0.012), SHADOW_COLOUR, (ahead, 0, 0), (half_depth, half_width, 1))
+    return renderer.revolve(cylinder_profile(1, 0.012), SHADOW_COLOUR, (ahead, 0, 0), (half_depth, half_width, 1))
 
 
-def add_wheeled_base(renderer: Studio, rig: WheeledBase, lidar: Lidar, mast_height: float) -> Prop:
+def add_wheeled_base(renderer: Renderer, rig: WheeledBase, lidar: Lidar, mast_height: float) -> BodyGroup:
     """Add a base that looks like a Pioneer 3-DX, with a mast that carries the lidar and a stop switch."""
     half_width = rig.width / 2
     hull_x = (half_width - rig.radius) / 2
@@ -116,43 +134,49 @@ def add_wheeled_base(renderer: Studio, rig: WheeledBase, lidar: Lidar, mast_heig
     mast_x = lidar.x - 0.07
     mast_top = max(mast_height, lidar.height)
 
-    floor_shadow = shadow(renderer, rig.radius, 1.25 * half_width, hull_x)
-    hull = renderer.turned(drum(1, DECK - 0.08), PIONEER_RED, (hull_x, 0, DECK / 2 + 0.02), hull_scale)
-    top_plate = renderer.turned(drum(1.12, 0.02), DARK, (hull_x, 0, DECK - 0.01), hull_scale)
-    tyres = [renderer.turned(drum(WHEEL_RADIUS, 0.05), DARK, centre, tilt=SIDEWAYS) for centre in wheel_centres]
-    hubs = [renderer.turned(drum(0.055, 0.056), YELLOW, centre, tilt=SIDEWAYS) for centre in wheel_centres]
-    mast = renderer.box((0.04, 0.04, mast_top - DECK), (mast_x, 0, (mast_top + DECK) / 2), METAL)
-    switch_housing = renderer.turned(drum(0.04, 0.05), YELLOW, (mast_x, 0, mast_top + 0.025))
-    stop_switch = renderer.turned(drum(0.03, 0.03), PIONEER_RED, (mast_x, 0, mast_top + 0.065))
+    floor_shadow = add_shadow(renderer, rig.radius, 1.25 * half_width, hull_x)
+    hull = renderer.revolve(
+        cylinder_profile(1, DECK_HEIGHT - 0.08), PIONEER_RED, (hull_x, 0, DECK_HEIGHT / 2 + 0.02), hull_scale
+    )
+    top_plate = renderer.revolve(cylinder_profile(1.12, 0.02), DARK, (hull_x, 0, DECK_HEIGHT - 0.01), hull_scale)
+    tyres = [
+        renderer.revolve(cylinder_profile(WHEEL_RADIUS, 0.05), DARK, centre, tilt=ALONG_Y) for centre in wheel_centres
+    ]
+    hubs = [renderer.revolve(cylinder_profile(0.055, 0.056), YELLOW, centre, tilt=ALONG_Y) for centre in wheel_centres]
+    mast = renderer.box((0.04, 0.04, mast_top - DECK_HEIGHT), (mast_x, 0, (mast_top + DECK_HEIGHT) / 2), METAL)
+    switch_housing = renderer.revolve(cylinder_profile(0.04, 0.05), YELLOW, (mast_x, 0, mast_top + 0.025))
+    stop_switch = renderer.revolve(cylinder_profile(0.03, 0.03), PIONEER_RED, (mast_x, 0, mast_top + 0.065))
     bodies = [floor_shadow, hull, top_plate, *tyres, *hubs, mast, switch_housing, stop_switch]
-    return Prop(renderer, bodies + lidar_parts(renderer, lidar))
+    return BodyGroup(renderer, bodies + add_lidar(renderer, lidar))
 
 
-class Person:
+class PersonVisual:
     """The 3D model of one person."""
 
-    def __init__(self, renderer: Studio, build: Build, shirt: Colour, bends: bool = False) -> None:
+    def __init__(self, renderer: Renderer, body_size: BodySize, shirt: Colour, bends: bool = False) -> None:
         """Add the person to `renderer`, with a shirt of the given colour.
 
         A person who `bends` has a shirt in two parts that meet at the waist, and shoulders for their raised arms.
         """
         self._renderer = renderer
-        self._size = build
-        height = build.height
+        self._size = body_size
+        height = body_size.height
 
-        self._lower_body = Prop(renderer, [shadow(renderer, 0.22, 0.3), self._add_trunk(_HIPS, TROUSERS_COLOUR)])
+        self._lower_body = BodyGroup(
+            renderer, [add_shadow(renderer, 0.22, 0.3), self._add_trunk(_HIPS, TROUSERS_COLOUR)]
+        )
         if bends:
             self._lower_body.add(self._add_trunk(_SHIRT_BELOW_WAIST, shirt))
 
         chest = self._add_trunk(_SHIRT_ABOVE_WAIST if bends else _WHOLE_SHIRT, shirt)
-        neck = renderer.turned(drum(0.045, 0.14), SKIN, (0, 0, (SHOULDER + 0.04) * height))
-        head = renderer.turned(pill(0.09, 0.21), SKIN, (0.01, 0, height - 0.115))
-        hair = renderer.turned(pill(0.095, 0.19), DARK, (-0.014, 0, height - 0.09))
+        neck = renderer.revolve(cylinder_profile(0.045, 0.14), SKIN, (0, 0, (SHOULDER_FRACTION + 0.04) * height))
+        head = renderer.revolve(capsule_profile(0.09, 0.21), SKIN, (0.01, 0, height - 0.115))
+        hair = renderer.revolve(capsule_profile(0.095, 0.19), DARK, (-0.014, 0, height - 0.09))
         self._upper_body = [chest, neck, head, hair]
         if bends:
-            shoulders = pill(ARM_RADIUS, 2 * (ARM_SIDE + ARM_RADIUS))
+            shoulders = capsule_profile(ARM_RADIUS, 2 * (SHOULDER_OFFSET + ARM_RADIUS))
             centre = (0, 0, SHOULDER_BAR_HEIGHT * height)
-            self._upper_body.append(renderer.turned(shoulders, shirt, centre, (build.girth,) * 3, SIDEWAYS))
+            self._upper_body.append(renderer.revolve(shoulders, shirt, centre, (body_size.width_scale,) * 3, ALONG_Y))
 
         self._limbs = {limb: self._add_limb(limb, shirt if limb in ARMS else TROUSERS_COLOUR) for limb in LIMBS}
 
@@ -167,11 +191,13 @@ class Person:
 
     def _add_trunk(self, profile: Profile, colour: Colour) -> int:
         size = self._size
-        nominal = [(HALF_WIDTH * radius, MODEL_HEIGHT * z) for radius, z in profile]
-        scale = (HALF_DEPTH / HALF_WIDTH * size.girth, size.girth, size.height / MODEL_HEIGHT)
-        return self._renderer.turned(nominal, colour, scale=scale)
+        nominal = [(TORSO_HALF_WIDTH * radius, NOMINAL_HEIGHT * z) for radius, z in profile]
+        scale = (TORSO_HALF_DEPTH / TORSO_HALF_WIDTH * size.width_scale, size.width_scale, size.height / NOMINAL_HEIGHT)
+        return self._renderer.revolve(nominal, colour, scale=scale)
 
     def _add_limb(self, limb: Limb, colour: Colour) -> int:
         size = self._size
-        nominal = pill(limb.radius, limb.length * MODEL_HEIGHT)
-        return self._renderer.turned(nominal, colour, scale=(size.girth, size.girth, size.height / MODEL_HEIGHT))
+        nominal = capsule_profile(limb.radius, limb.length * NOMINAL_HEIGHT)
+        return self._renderer.revolve(
+            nominal, colour, scale=(size.width_scale, size.width_scale, size.height / NOMINAL_HEIGHT)
+        )

@@ -11,13 +11,27 @@ from typing import Any, get_args
 import numpy as np
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Key, Stream, choose, open_stream, uniform
+from asobi.core.random_streams import Key, Stream, open_stream, uniform, uniform_integer
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.tag.layouts import ArenaObservation, LidarObservation
 from asobi.envs.tag.observations import observe_arena, observe_lidar
 from asobi.envs.tag.options import ArenaOptions, Behaviour
-from asobi.envs.tag.players import PLAYER_WALL_MARGIN, PlayerStates, draw_mind, move_arena_players, sample_position
-from asobi.envs.tag.state import MAX_PEOPLE, OBSERVED_BEAMS, PLAYER_STREAM, SCENARIO_STREAM, Scenario, Senses, Truth
+from asobi.envs.tag.players import (
+    PLAYER_WALL_MARGIN,
+    PlayerStates,
+    move_arena_players,
+    reset_player_state,
+    sample_position,
+)
+from asobi.envs.tag.state import (
+    MAX_PEOPLE,
+    OBSERVED_BEAMS,
+    PLAYER_STREAM,
+    SCENARIO_STREAM,
+    Scenario,
+    SensedBatch,
+    Truth,
+)
 from asobi.envs.tag.task import TagTask
 from asobi.physics.geometry import Point, direction, norm
 
@@ -67,7 +81,7 @@ def _sample_arena_scenarios(
         scenario.robot.position = sample_position(stream, settings.half_field - ROBOT_TO_WALL)
         scenario.robot.facing = direction(uniform(stream, -pi, pi))
         scenario.duration = inf
-        scenario.count = settings.min_players + choose(stream, settings.max_players - settings.min_players + 1)
+        scenario.count = settings.min_players + uniform_integer(stream, settings.max_players - settings.min_players + 1)
         for index in range(scenario.count):
             player = scenario.players[index]
             player.position = sample_position(stream, settings.half_field - PLAYER_WALL_MARGIN)
@@ -78,9 +92,9 @@ def _sample_arena_scenarios(
 
             state = player_states[row].players[index]
             open_stream(state.stream, keys[row], PLAYER_STREAM + index)
-            behaviour = behaviours[choose(stream, len(behaviours))]
+            behaviour = behaviours[uniform_integer(stream, len(behaviours))]
             top_speed = uniform(stream, settings.min_speed, settings.max_speed)
-            draw_mind(state, behaviour, top_speed, settings.half_field)
+            reset_player_state(state, behaviour, top_speed, settings.half_field)
 
 
 class ArenaTag(TagTask):
@@ -120,7 +134,7 @@ class ArenaTag(TagTask):
     def move_players(self, truths: Rows[Truth]) -> None:
         self._dispatch.call(move_arena_players, truths, self._player_states, CONTROL_PERIOD)
 
-    def observe(self, rows: Indices, sensed: Senses) -> None:
+    def observe(self, rows: Indices, sensed: SensedBatch) -> None:
         out = self.observations.records
         if self.beams:
             observe_lidar(rows, sensed.records, sensed.ranges, self._estimates, out)

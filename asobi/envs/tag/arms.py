@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from math import inf
 
 from asobi.core.kernel import kernel
-from asobi.envs.tag.state import SIDES
+from asobi.envs.tag.state import ARM_SIDES
 from asobi.physics.geometry import Point, norm
 from asobi.rigs.tag import Arms
 
@@ -20,7 +20,7 @@ SETTLING_TIME = 0.05  # s
 
 
 @kernel
-def from_arm(offset: Point, reach: float) -> float:
+def distance_to_arm(offset: Point, reach: float) -> float:
     """The metres from `offset`, a point in the robot's frame, to the nearer arm, when both are straight out.
 
     Each arm's tip is `reach` metres from the robot's centre.
@@ -29,14 +29,14 @@ def from_arm(offset: Point, reach: float) -> float:
     return norm(complex(offset.real, beyond_tip))
 
 
-class Reflex:
+class ArmReflex:
     """Decides how hard each arm is held out, and notices when one is pressed. Call `tick` once in each scan period."""
 
     def __init__(self, rig: Arms) -> None:
         self._rig = rig
-        self._limp_until = [-inf] * len(SIDES)  # s
-        self._straight_since = [inf] * len(SIDES)  # s; infinite while the arm is not straight out
-        self._pressed = [False] * len(SIDES)
+        self._limp_until = [-inf] * len(ARM_SIDES)  # s
+        self._straight_since = [inf] * len(ARM_SIDES)  # s; infinite while the arm is not straight out
+        self._pressed = [False] * len(ARM_SIDES)
         self._released = False
 
     def tick(self, time: float, joints: Sequence[tuple[float, float]]) -> list[float]:
@@ -57,17 +57,17 @@ class Reflex:
                 self._pressed[arm] = True
                 self._limp_until[arm] = time + LIMP_TIME
                 self._straight_since[arm] = inf
-        return [0.0 if self._is_limp(arm, time) else self._rig.max_torque for arm in range(len(SIDES))]
+        return [0.0 if self._is_limp(arm, time) else self._rig.max_torque for arm in range(len(ARM_SIDES))]
 
-    def give_way(self, time: float) -> None:
+    def go_limp(self, time: float) -> None:
         """Make both arms limp for `LIMP_TIME` from `time`, without counting a press."""
-        self._limp_until = [time + LIMP_TIME] * len(SIDES)
-        self._straight_since = [inf] * len(SIDES)
+        self._limp_until = [time + LIMP_TIME] * len(ARM_SIDES)
+        self._straight_since = [inf] * len(ARM_SIDES)
 
     def take_presses(self) -> tuple[bool, ...]:
         """For each arm, whether its load has passed the threshold since the last call."""
         pressed = self._pressed
-        self._pressed = [False] * len(SIDES)
+        self._pressed = [False] * len(ARM_SIDES)
         return tuple(pressed)
 
     def release(self) -> None:

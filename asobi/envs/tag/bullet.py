@@ -14,24 +14,24 @@ import numpy as np
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Rows
-from asobi.envs.bullet.engine import PERSON, TIME_STEP, WALL_GROUP, Engine, Link, Quaternion, orientation
-from asobi.envs.bullet.human_figures import Build, Figure, JointedFigure, Stance
-from asobi.envs.bullet.wheeled_base import OWN_LINKS, WHEEL_RADIUS, Chassis
-from asobi.envs.bullet.wheeled_scene import Stage
+from asobi.envs.bullet.engine import PERSON_GROUP, TIME_STEP, WALL_GROUP, Engine, Link, Quaternion, orientation
+from asobi.envs.bullet.human_figures import BodySize, Figure, JointedFigure, Stance
+from asobi.envs.bullet.wheeled_base import BASE_LINK_COUNT, WHEEL_RADIUS, Chassis
+from asobi.envs.bullet.wheeled_scene import WheeledRobotScene
 from asobi.envs.bullet.world import CommandValues, Episode, SceneWorld
 from asobi.envs.people.gait import Person
-from asobi.envs.tag.arms import Reflex
-from asobi.envs.tag.perception import Onboard, Raw
+from asobi.envs.tag.arms import ArmReflex
+from asobi.envs.tag.perception import Perception, RawData
 from asobi.envs.tag.state import (
+    ARM_SIDES,
     SCAN_PERIOD,
     SENSOR_STREAM,
-    SIDES,
     STOP_DISTANCE,
     Scenario,
     Sensed,
-    Senses,
+    SensedBatch,
     Truth,
-    blank_senses,
+    allocate_sensed,
 )
 from asobi.envs.tag.task import TagTask
 from asobi.physics.wheeled import Motion, Motors, Twist
@@ -69,10 +69,10 @@ class FoamArm:
     def hold(self, angle: float, stiffness: float, max_torque: float) -> None:
         """Pull towards `angle` with `stiffness` N m/rad, up to `max_torque` N m. With no torque the arm is limp."""
         if max_torque <= 0 and not self.limp:
-            self._went_limp_against = self._engine.pressed_by(self._body, self._link)
+            self._went_limp_against = self._engine.bodies_pressing_on(self._body, self._link)
         self.limp = max_torque <= 0
         rate = 0.0 if self.limp else stiffness / SERVO_DAMPING
-        self._engine.hold(self._body, self._link, angle, rate, max(max_torque, GEAR_FRICTION))
+        self._engine.drive_joint_angle(self._body, self._link, angle, rate, max(max_torque, GEAR_FRICTION))
 
     def state(self) -> tuple[float, float, float]:
         """The angle in radians, the speed in rad/s, and the servo's torque in N m."""
@@ -92,7 +92,7 @@ class FoamArm:
         self._went_limp_against = set()
         _, _, torque = self.state()
         if abs(torque) >= threshold:
-            bodies |= self._engine.pressed_by(self._body, self._link)
+            bodies |= self._engine.bodies_pressing_on(self._body, self._link)
         return bodies
 
 
@@ -107,7 +107,7 @@ def _arm_link(engine: Engine, rig: TagRig, side: int) -> Link:
         joint=(0.0, side * shoulder_offset, rig.arms.height - WHEEL_RADIUS),
         centre=middle,
         axis=(0, 0, 1),
-        meets=WALL_GROUP | PERSON,
+        collides_with=WALL_GROUP | PERSON_GROUP,
         friction=ARM_FRICTION,
         stiffness=ARM_STIFFNESS,
     )
@@ -118,11 +118,11 @@ def _add_walls(engine: Engine, half_field: float) -> None:
     shape = engine.box((WALL_THICKNESS, 2 * (half_field + WALL_THICKNESS), 2 * WALL_HEIGHT))
     for outwards in (1, 1j, -1, -1j):
         middle = outwards * (half_field + WALL_THICKNESS / 2)
-        wall = engine.add_fixture(shape, WALL_GROUP)
+        wall = engine.add_static_body(shape, WALL_GROUP)
         engine.place(wall, (middle.real, middle.imag, 0), orientation(outwards))
 
 
-class Scene(Stage[Figure | JointedFigure, Truth]):
+class Scene(WheeledRobotScene[Figure | JointedFigure, Truth]):
     """The physics of one episode. It implements the emulators' `Beams`.
 
     People collide only with the arms. The game is over before they reach the base, and their legs, which are placed
@@ -147,14 +147,14 @@ class Scene(Stage[Figure | JointedFigure, Truth]):
         if half_field < inf:
             _add_walls(engine, half_field)
 
-        arm_links = [_arm_link(engine, rig, side) for side in SIDES]
+        arm_links = [_arm_link(engine, rig, side) for side in ARM_SIDES]
         self.chassis = Chassis(engine, rig.base, arm_links, start["robot"], start["motors"])
-        self.arms = [FoamArm(engine, self.chassis.body, OWN_LINKS + index) for index in range(len(SIDES))]
+        self.arms = [FoamArm(engine, self.chassis.body, BASE_LINK_COUNT + index) for index in range(len(ARM_SIDES))]
 
         self.figures = []
         for position, facing, speed, radius in start["players"][: start["count"]].tolist():
             height = random.uniform(rig.field.shortest_player, rig.field.tallest_player)
-            self.add_person(Build(height, radius), Stance(position, facing, speed, walked=0.0))
+            self.add_person(BodySize(height, radius), Stance(position, facing, speed, distance_walked=0.0))
         self._player_count = len(self.figures)
         self._mount_lidars(rig.lidar, rig.low_lidar, half_field, noise, random)
 
@@ -171,21 +171,23 @@ class Scene(Stage[Figure | JointedFigure, Truth]):
         scenarios["motors"] = Motors.one(**rig.base.motors)
         return cls(engine, rig, half_field, scenarios[0], Key.zeros(1)[0], noise)
 
-    def add_person(self, build: Build, stance: Stance) -> None:
+    def add_person(self, body_size: BodySize, stance: Stance) -> None:
         """Add a person. Anybody who is added after the scenario's players is a spectator, and stands still.
 
         If `stance` gives the slopes of their arms, they also have a neck and a head, and can bend.
         """
         if stance.arms:
-            self.figures.append(JointedFigure(self._engine, build))
+            self.figures.append(JointedFigure(self._engine, body_size))
         else:
-            self.figures.append(Figure(self._engine, build, stance))
-        self._enter(stance)
+            self.figures.append(Figure(self._engine, body_size, stance))
+        self._add_stance(stance)
 
-    def send_players(self, players: Rows[Person], period: float) -> None:
+    def set_player_targets(self, players: Rows[Person], period: float) -> None:
         """Move the players to where `players` has them, over the next `period` seconds."""
         rows = players[: self._player_count].tolist()
-        self._send([Stance(position, facing, speed, walked=0.0) for position, facing, speed, _ in rows], period)
+        self._set_targets(
+            [Stance(position, facing, speed, distance_walked=0.0) for position, facing, speed, _ in rows], period
+        )
 
     def report(self, truth: Truth) -> None:
         """Fill `truth`, except for its time and its players. Its clearance is the least since the last call."""
@@ -218,36 +220,36 @@ class Scene(Stage[Figure | JointedFigure, Truth]):
             self._clearance = min(self._clearance, distance)
             self._emergency_stopped |= distance <= STOP_DISTANCE
             if distance > self.rig.arms.reach + _CONTACT_MARGIN:
-                figure.remove_solids()  # otherwise an arm would meet them where they were last placed
+                figure.remove_collision_bodies()  # otherwise an arm would meet them where they were last placed
                 continue
             is_player = index < self._player_count
-            if is_player and not self._emergency_stopped and pressing.intersection(figure.solids):
+            if is_player and not self._emergency_stopped and pressing.intersection(figure.collision_bodies):
                 self.touched_at = min(self.touched_at, self.time)
-            figure.place_solids(stance)
+            figure.place_collision_bodies(stance)
 
 
-class TagEpisode(Episode[Raw, Sensed, Truth]):
+class TagEpisode(Episode[RawData, Sensed, Truth]):
     """A scene, with the robot's perception and its arms' reflex."""
 
     scene: Scene
-    onboard: Onboard
+    perception: Perception
 
     def __init__(self, engine: Engine, task: TagTask, scenario: Scenario, key: Key) -> None:
         self.scene = Scene(engine, task.rig, task.half_field, scenario, key, task.options.noise)
-        self.onboard = Onboard(task.rig, task.field)
-        self._reflex = Reflex(task.rig.arms)
+        self.perception = Perception(task.rig, task.field)
+        self._reflex = ArmReflex(task.rig.arms)
         self._max_torques = [0.0] * len(self.scene.arms)
         super().__init__(task.control_period, task.latency, tick_period=SCAN_PERIOD)
 
     def report(self, truth: Truth, sensed: Sensed, ranges: Floats) -> None:
         super().report(truth, sensed, ranges)
-        if self.onboard.touched:
+        if self.perception.touched:
             self._reflex.release()
 
-    def _begin(self, command: CommandValues, truth: Truth) -> None:
+    def _start_step(self, command: CommandValues, truth: Truth) -> None:
         speed, turn_rate = command
         self.scene.chassis.drive(speed, turn_rate)
-        self.scene.send_players(cast(np.void, truth)["players"], self._period)
+        self.scene.set_player_targets(cast(np.void, truth)["players"], self._period)
 
     def _tick(self) -> None:
         arms = self.scene.arms
@@ -258,21 +260,21 @@ class TagEpisode(Episode[Raw, Sensed, Truth]):
             for arm, max_torque in zip(arms, max_torques, strict=True):
                 arm.hold(0.0, SERVO_STIFFNESS, max_torque)
 
-    def _capture(self) -> Raw:
+    def _capture(self) -> RawData:
         motion = Motion(*self.scene.chassis.odometry())
-        return Raw(self.scene.time, motion, self.scene.scan(), motion, self._reflex.take_presses())
+        return RawData(self.scene.time, motion, self.scene.scan(), motion, self._reflex.take_presses())
 
-    def _at_once(self) -> dict[str, Motion]:
+    def _undelayed_fields(self) -> dict[str, Motion]:
         return {"motion": Motion(*self.scene.chassis.odometry())}
 
 
-class BulletWorld(SceneWorld[TagEpisode, TagTask, Scenario, Twist, Senses, Truth]):
+class BulletWorld(SceneWorld[TagEpisode, TagTask, Scenario, Twist, SensedBatch, Truth]):
     """The world of `backend="bullet"`."""
 
     def __init__(self, task: TagTask) -> None:
-        super().__init__(task, Truth.zeros(task.size), blank_senses(task.size, task.beams))
+        super().__init__(task, Truth.zeros(task.size), allocate_sensed(task.size, task.beams))
 
-    def _stage(self, engine: Engine, scenario: Scenario, key: Key, truth: Truth) -> TagEpisode:
+    def _make_episode(self, engine: Engine, scenario: Scenario, key: Key, truth: Truth) -> TagEpisode:
         for name in ("count", "players"):
             cast(np.void, truth)[name] = cast(np.void, scenario)[name]
         return TagEpisode(engine, self._task, scenario, key)

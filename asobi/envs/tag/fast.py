@@ -10,11 +10,11 @@ from typing import Annotated, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.lidar_noise import error_table
-from asobi.envs.tag.arms import from_arm
+from asobi.envs.tag.arms import distance_to_arm
 from asobi.envs.tag.sensor_model import SensorState, Snapshot, beam_directions, cast_beams, sense
 from asobi.envs.tag.state import (
     MAX_PEOPLE,
@@ -24,18 +24,18 @@ from asobi.envs.tag.state import (
     TOUCH_HALF_ANGLE,
     Scenario,
     Sensed,
-    Senses,
+    SensedBatch,
     Settings,
     Truth,
-    blank_senses,
+    allocate_sensed,
 )
 from asobi.envs.tag.task import TagTask
 from asobi.envs.task import Image, World
-from asobi.physics.geometry import Point, closest_approach, norm, to_local
+from asobi.physics.geometry import Point, distance_to_segment, norm, to_local
 from asobi.physics.wheeled import Motors, Twist, drive
 
 # An arm feels a player whose circle overlaps it by this much. It is fitted by benchmarks/tag_sensor.py.
-OVERLAP = 0.035  # m
+TOUCH_OVERLAP = 0.035  # m
 
 _SIN_TOUCH_HALF_ANGLE = sin(TOUCH_HALF_ANGLE)
 
@@ -49,14 +49,14 @@ class WorldState(Record):
 
 
 @kernel
-def is_on_an_arm(offset: Point, radius: float, settings: Settings) -> bool:
+def is_touching(offset: Point, radius: float, settings: Settings) -> bool:
     """Whether an arm touches a player of `radius` metres, whose centre is at `offset` in the robot's frame.
 
     With `touch="contact"`, the player's body must press on an arm. With `touch="paper"`, their centre must be within
     0.8 m, at a bearing of 80° to 100° on either side.
     """
     if settings.touch_by_contact:
-        return from_arm(offset, settings.arm_reach) <= radius - OVERLAP
+        return distance_to_arm(offset, settings.arm_reach) <= radius - TOUCH_OVERLAP
     distance = norm(offset)
     return distance <= settings.touch_distance and abs(offset.real) <= _SIN_TOUCH_HALF_ANGLE * distance
 
@@ -79,7 +79,7 @@ def _find_touches_and_distances(truth: Truth, state: WorldState, settings: Setti
         start = state.offsets[index]
         end = to_local(truth.robot.pose, truth.players[index].position)
         state.offsets[index] = end
-        min_distance = closest_approach(start, end)
+        min_distance = distance_to_segment(start, end)
         truth.nearest = min(truth.nearest, norm(end))
         truth.clearance = min(truth.clearance, min_distance)
         if min_distance > settings.arm_reach + radius:
@@ -90,7 +90,7 @@ def _find_touches_and_distances(truth: Truth, state: WorldState, settings: Setti
             time = truth.time - period * (1.0 - fraction)
             if norm(offset) <= STOP_DISTANCE:
                 stopped_at = min(stopped_at, time)
-            elif is_on_an_arm(offset, radius, settings):
+            elif is_touching(offset, radius, settings):
                 touched_at = min(touched_at, time)
     if touched_at < stopped_at:
         truth.touched_at = min(truth.touched_at, touched_at)
@@ -165,14 +165,14 @@ def _cast_beams_batch(
         cast_beams(states[row].sensor, truths[row], settings[0], sensed[row].scan_pose, directions, errors, ranges[row])
 
 
-class FastWorld(World[Rows[Scenario], Rows[Twist], Senses, Rows[Truth]]):
+class FastWorld(World[Rows[Scenario], Rows[Twist], SensedBatch, Rows[Truth]]):
     """The world of `backend="fast"`."""
 
     def __init__(self, task: TagTask) -> None:
         self._task = task
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
         self.truth = Truth.zeros(task.size)
-        self.sensed = blank_senses(task.size, task.beams)
+        self.sensed = allocate_sensed(task.size, task.beams)
         self._states = WorldState.zeros(task.size)
         history_length = ceil(task.latency / task.control_period) + 1
         self._histories = cast(Rows[Rows[Snapshot]], np.zeros((task.size, history_length), Snapshot.dtype))

@@ -19,7 +19,7 @@ from typing import Annotated
 from asobi.core.layout import Quantity
 from asobi.core.records import Record, Rows, Single
 from asobi.envs.tag.state import GETAWAY_TIME, MAX_PEOPLE, MAX_PLAYER_DISTANCE, OBSERVED_BEAMS
-from asobi.perception.lidar.tracking import MEMORY
+from asobi.perception.lidar.tracking import TRACK_TIMEOUT
 from asobi.rigs.tag import LARGEST_ARENA
 
 MAX_PLAYER_SPEED = 5.0  # m/s, at which each component of a player's estimated velocity is clipped
@@ -59,7 +59,7 @@ class PlayerObservation(Record):
     ]
     near_y: Annotated[Single, Quantity("1/m", -MAX_NEARNESS, MAX_NEARNESS, "y / distance²")]
     nearness: Annotated[Single, Quantity("1/m", 0, MAX_NEARNESS, "1 / distance")]
-    age: Annotated[Single, Quantity("s", 0, MEMORY, "time since the last scan that saw the player")]
+    age: Annotated[Single, Quantity("s", 0, TRACK_TIMEOUT, "time since the last scan that saw the player")]
 
 
 class WallObservation(Record):

@@ -25,7 +25,7 @@ from asobi.envs.tag.layouts import (
 )
 from asobi.envs.tag.state import GETAWAY_TIME, MAX_PEOPLE, MAX_PLAYER_DISTANCE, Sensed, Settings
 from asobi.perception.lidar.tracking import (
-    MEMORY,
+    TRACK_TIMEOUT,
     Detection,
     Track,
     clear_tracks,
@@ -122,7 +122,7 @@ def _observe_player(out: PlayerObservation, track: Track, sensed: Sensed) -> Non
     out.near_x = near.real
     out.near_y = near.imag
     out.nearness = nearness
-    out.age = min(sensed.time - track.seen_at, MEMORY)
+    out.age = min(sensed.time - track.seen_at, TRACK_TIMEOUT)
 
 
 @kernel

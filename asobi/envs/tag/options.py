@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 
 from asobi.core.options import Delay, Keywords, Listed, Scale, Span, Weights
 from asobi.envs.tag.state import MAX_PEOPLE, SCAN_PERIOD
-from asobi.rigs.file import rig_for
+from asobi.rigs.file import rig_validator
 from asobi.rigs.tag import TagRig
 
 Speed = Annotated[float, Field(ge=0.05, le=4)]
@@ -41,7 +41,7 @@ class RewardWeights(Weights):
 class TagOptions(Keywords):
     """The options that both environments take, with the defaults of `Tag-v0`."""
 
-    rig: Annotated[TagRig, rig_for("tag")] = TagRig()
+    rig: Annotated[TagRig, rig_validator("tag")] = TagRig()
     """The robot and the field, as a rig file or a dictionary of its settings. The default is the paper's."""
     touch: Literal["paper", "contact"] = "paper"
     """What counts as a touch in `fast`: the paper's sector, or a model of a body against the arm, as in `bullet`."""

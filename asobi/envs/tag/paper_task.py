@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Key, Stream, chance, choose, open_stream, uniform
+from asobi.core.random_streams import Key, Stream, bernoulli, open_stream, uniform, uniform_integer
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.people.routes import Route, Waypoint, follow_route
 from asobi.envs.people.tracks import read_tracks
@@ -20,16 +20,16 @@ from asobi.envs.tag.layouts import PaperObservation
 from asobi.envs.tag.observations import observe_paper
 from asobi.envs.tag.options import PaperOptions
 from asobi.envs.tag.paths import PathEntry, empty_paths, real_path, recorded_paths
-from asobi.envs.tag.state import SCENARIO_STREAM, Scenario, Senses, Truth
+from asobi.envs.tag.state import SCENARIO_STREAM, Scenario, SensedBatch, Truth
 from asobi.envs.tag.task import TagTask
 from asobi.physics.geometry import Point, direction, norm, unit
 
 # From the paper. The robot starts at the origin, facing along x. A random path is made of straight legs.
 PLAYER_START_X = 1.8  # m
 PLAYER_START_Y = (-0.5, 2.5)  # m, the range
-LEGS = 4
-LEG_X = (-0.5, 2.5)  # m, the range of a leg's displacement along x
-LEG_Y = (-1.5, 1.5)  # m, the range of a leg's displacement along y
+LEG_COUNT = 4
+LEG_DX = (-0.5, 2.5)  # m, the range of a leg's displacement along x
+LEG_DY = (-1.5, 1.5)  # m, the range of a leg's displacement along y
 RANDOM_PATH_SPEEDS = (0.5, 0.6, 0.75)  # m/s
 REAL_PATH_SPEED = 0.74  # m/s, in the first real experiment
 
@@ -51,7 +51,7 @@ class ScenarioSettings(Record):
 
 @kernel
 def _sample_leg(stream: Stream) -> Point:
-    return complex(uniform(stream, LEG_X[0], LEG_X[1]), uniform(stream, LEG_Y[0], LEG_Y[1]))
+    return complex(uniform(stream, LEG_DX[0], LEG_DX[1]), uniform(stream, LEG_DY[0], LEG_DY[1]))
 
 
 @kernel
@@ -69,7 +69,7 @@ def _sample_speed(stream: Stream, settings: ScenarioSettings, path: PathEntry) -
     if settings.max_speed > 0.0:
         return uniform(stream, settings.min_speed, settings.max_speed)
     if settings.path_kind == RANDOM_PATH:
-        return RANDOM_PATH_SPEEDS[choose(stream, len(RANDOM_PATH_SPEEDS))]
+        return RANDOM_PATH_SPEEDS[uniform_integer(stream, len(RANDOM_PATH_SPEEDS))]
     if settings.path_kind == REAL_PATH:
         return REAL_PATH_SPEED
     return path.speed
@@ -107,7 +107,7 @@ def _sample_paper_scenarios(
             route.frame.position = complex(PLAYER_START_X, 0.0)
             side = settings.start_side
             if side == 0.0:
-                side = 1.0 if chance(stream, 0.5) else -1.0
+                side = 1.0 if bernoulli(stream, 0.5) else -1.0
             scenario.robot.facing = direction(side * START_TURN)
         else:
             # People are taken in turn, so that a run of seeds or of episodes meets each of them equally often.
@@ -143,7 +143,7 @@ class PaperTag(TagTask):
             self._path_table = recorded_paths(list(people.values()))
         elif checked.path == "random":
             path_kind = RANDOM_PATH
-            self._path_table = empty_paths(size, LEGS)  # one for each environment, filled at every reset
+            self._path_table = empty_paths(size, LEG_COUNT)  # one for each environment, filled at every reset
         else:
             path_kind = REAL_PATH
             self._path_table = real_path(checked.path)
@@ -173,7 +173,7 @@ class PaperTag(TagTask):
     def move_players(self, truths: Rows[Truth]) -> None:
         self._dispatch.call(_move_along_routes, truths, self._routes, self._path_table.waypoints, self.control_period)
 
-    def observe(self, rows: Indices, sensed: Senses) -> None:
+    def observe(self, rows: Indices, sensed: SensedBatch) -> None:
         out = self.observations.records
         self._dispatch.call(observe_paper, rows, sensed.records, self.settings, self._estimates, out)
 

@@ -11,14 +11,14 @@ from typing import cast
 import numpy as np
 
 from asobi.core.records import Floats
-from asobi.envs.tag.arms import from_arm
+from asobi.envs.tag.arms import distance_to_arm
 from asobi.envs.tag.layouts import MAX_RANGE
-from asobi.envs.tag.state import MAX_PEOPLE, SIDES, Sensed
+from asobi.envs.tag.state import ARM_SIDES, MAX_PEOPLE, Sensed
 from asobi.perception.lidar.people import find_people
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
-from asobi.rigs.parts import aligned
+from asobi.rigs.parts import to_robot_axes
 from asobi.rigs.tag import TagRig
 
 # A load on an arm is a touch only if a recent scan saw a player near that arm. Both limits are assumed.
@@ -27,7 +27,7 @@ MAX_TOUCH_SCAN_AGE = 0.25  # s
 
 
 @dataclass(frozen=True)
-class Raw:
+class RawData:
     """The robot's sensor readings at the end of a step. Times are in seconds from the start of the episode."""
 
     time: float  # s
@@ -37,13 +37,13 @@ class Raw:
     pressed: tuple[bool, ...]  # for each arm, whether its load has passed the threshold since the last step
 
 
-class Onboard:
+class Perception:
     """The robot's perception during one episode. Anybody outside `field` is a spectator, and not a player."""
 
     def __init__(self, rig: TagRig, field: Area) -> None:
         self._rig = rig
         self._field = field
-        self._player_near_arm_at = [-inf] * len(SIDES)  # s, the last scan that saw a player near each arm
+        self._player_near_arm_at = [-inf] * len(ARM_SIDES)  # s, the last scan that saw a player near each arm
         self._last_scan_time = -inf
         self.touched = False
         """Whether an arm has felt a touch in this episode."""
@@ -52,9 +52,9 @@ class Onboard:
         self.players: list[Point] = []
         """The nearest `MAX_PEOPLE` of those who are inside the field."""
 
-    def sense(self, raw: Raw, sensed: Sensed, ranges: Floats) -> None:
+    def sense(self, raw: RawData, sensed: Sensed, ranges: Floats) -> None:
         """Fill one environment's `sensed` from `raw`, and also its `ranges` if the task observes any."""
-        scan = aligned(raw.scan, self._rig.lidar, raw.scan_motion.turn_rate)
+        scan = to_robot_axes(raw.scan, self._rig.lidar, raw.scan_motion.turn_rate)
         scan_position = raw.scan_motion.position
         scan_facing = raw.scan_motion.facing
         self._detect_people(scan, scan_position, scan_facing)
@@ -83,14 +83,14 @@ class Onboard:
         lidar_position = self._rig.lidar.position
         found = find_people(scan, self._rig.lidar_sees).tolist()
         self.people = sorted((person + lidar_position for person in found), key=abs)
-        in_field = [person for person in self.people if self._field.holds(robot_position + robot_facing * person)]
+        in_field = [person for person in self.people if self._field.contains(robot_position + robot_facing * person)]
         self.players = in_field[:MAX_PEOPLE]
 
-    def _detect_touch(self, raw: Raw) -> None:
+    def _detect_touch(self, raw: RawData) -> None:
         """Update `touched`. An arm that is loaded with no player near it has brushed a wall or a spectator."""
-        for arm, side in enumerate(SIDES):
+        for arm, side in enumerate(ARM_SIDES):
             on_this_side = (player for player in self.players if side * player.imag > 0)
-            if any(from_arm(player, self._rig.arms.reach) < MAX_TOUCH_DISTANCE for player in on_this_side):
+            if any(distance_to_arm(player, self._rig.arms.reach) < MAX_TOUCH_DISTANCE for player in on_this_side):
                 self._player_near_arm_at[arm] = raw.scan.time
             player_was_near = raw.scan.time - self._player_near_arm_at[arm] <= MAX_TOUCH_SCAN_AGE
             self.touched |= raw.pressed[arm] and player_was_near

@@ -4,16 +4,16 @@ A behaviour gives the direction in which a player wants to go, and all of its co
 which is measured from real people, then limits how quickly they can follow that direction.
 
 To add a behaviour, append its name to `options.Behaviour` and its number to the constants below, and then call its
-kernel from `heading`.
+kernel from `desired_direction`.
 """
 
 from math import copysign, radians
 from typing import Annotated
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Stream, chance, uniform
+from asobi.core.random_streams import Stream, bernoulli, uniform
 from asobi.core.records import Record, Rows
-from asobi.envs.people.gait import Gait, Person, give_way, sample_gait, stopping_distance, walk
+from asobi.envs.people.gait import Gait, Person, sample_gait, steer_around, stopping_distance, walk
 from asobi.envs.tag.state import MAX_PEOPLE, Truth
 from asobi.physics.geometry import Point, clamp, dot, norm, rotate, unit
 
@@ -43,7 +43,7 @@ FOLLOW_THROUGH_TIME = 2.0  # s for which they then run straight on
 CHARGE_PAUSE = (2.0, 4.0)  # s of wandering between charges
 
 
-class Mind(Record):
+class PlayerState(Record):
     """One player's traits, and the state of their behaviour. A manoeuvre is a dodge or a charge."""
 
     stream: Stream
@@ -62,7 +62,7 @@ class Mind(Record):
 class PlayerStates(Record):
     """The players of one environment."""
 
-    players: Annotated[Rows[Mind], MAX_PEOPLE]
+    players: Annotated[Rows[PlayerState], MAX_PEOPLE]
 
 
 @kernel
@@ -77,7 +77,7 @@ def _sample_range(stream: Stream, bounds: tuple[float, float]) -> float:
 
 
 @kernel
-def draw_mind(state: Mind, behaviour: int, top_speed: float, half_field: float) -> None:
+def reset_player_state(state: PlayerState, behaviour: int, top_speed: float, half_field: float) -> None:
     """Start a player's state for a new episode. Their traits are sampled from `state.stream`, which must be open."""
     sample_gait(state.gait, state.stream)
     state.half_field = half_field
@@ -92,11 +92,11 @@ def draw_mind(state: Mind, behaviour: int, top_speed: float, half_field: float) 
 
 
 @kernel
-def _wander(state: Mind, person: Person, time: float) -> Point:
+def _wander(state: PlayerState, person: Person, time: float) -> Point:
     """Walk from goal to goal, sometimes rest, and take no notice of the robot."""
     if norm(state.goal - person.position) < GOAL_TOLERANCE + stopping_distance(person, state.gait):
         state.goal = sample_position(state.stream, state.half_field - PLAYER_WALL_MARGIN)
-        if chance(state.stream, REST_PROBABILITY):
+        if bernoulli(state.stream, REST_PROBABILITY):
             braking_time = person.speed / state.gait.braking
             state.rest_until = time + braking_time + _sample_range(state.stream, REST_TIME)
     if time < state.rest_until:
@@ -112,13 +112,13 @@ def _wall_repulsion(coordinate: float, half_field: float) -> float:
 
 
 @kernel
-def _flee(state: Mind, person: Person, robot: Point, time: float) -> Point:
+def _flee(state: PlayerState, person: Person, robot: Point, time: float) -> Point:
     """Run away from the robot and along the walls, and dodge to one side when it is close. Wander while it is far."""
     distance = norm(person.position - robot)
     if distance > state.flee_distance:
         return _wander(state, person, time)
     if distance < DODGE_DISTANCE and time >= state.next_manoeuvre_at:
-        state.dodge_angle = DODGE_ANGLE if chance(state.stream, 0.5) else -DODGE_ANGLE
+        state.dodge_angle = DODGE_ANGLE if bernoulli(state.stream, 0.5) else -DODGE_ANGLE
         state.manoeuvre_until = time + _sample_range(state.stream, DODGE_TIME)
         state.next_manoeuvre_at = state.manoeuvre_until + _sample_range(state.stream, DODGE_PAUSE)
     away = unit(person.position - robot)
@@ -131,7 +131,7 @@ def _flee(state: Mind, person: Person, robot: Point, time: float) -> Point:
 
 
 @kernel
-def _charge(state: Mind, person: Person, robot: Point, time: float) -> Point:
+def _charge(state: PlayerState, person: Person, robot: Point, time: float) -> Point:
     """Run straight at the robot and on through the place where it was. Wander for a while, and then charge again."""
     if time < state.manoeuvre_until:
         return person.facing
@@ -151,7 +151,7 @@ def _charge(state: Mind, person: Person, robot: Point, time: float) -> Point:
 
 
 @kernel
-def heading(state: Mind, person: Person, robot: Point, time: float) -> Point:
+def desired_direction(state: PlayerState, person: Person, robot: Point, time: float) -> Point:
     """Update a player's `state`, and return the unit vector along which they want to go, or zero to stand still.
 
     `robot` is the robot's position, and `time` is in seconds from the start of the episode.
@@ -177,10 +177,10 @@ def move_arena_players(truths: Rows[Truth], player_states: Rows[PlayerStates], p
         for index in range(truth.count):
             player = truth.players[index]
             state = player_states[row].players[index]
-            direction = heading(state, player, truth.robot.pose.position, truth.time)
+            direction = desired_direction(state, player, truth.robot.pose.position, truth.time)
             for other in range(truth.count):
                 if other != index:
-                    direction += give_way(player, truth.players[other])
+                    direction += steer_around(player, truth.players[other])
             if norm(direction) > 1.0:
                 direction = unit(direction)
             walk(player, state.gait, direction * state.top_speed, period)

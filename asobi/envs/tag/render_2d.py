@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from asobi.envs.rendering.canvas import INK, PAPER, SIZE, Canvas, Colour, arc, text_bar
+from asobi.envs.rendering.canvas import DARK_GREY, IMAGE_SIZE, OFF_WHITE, Canvas, Colour, arc, text_bar
 from asobi.envs.tag.options import TagOptions
 from asobi.envs.tag.state import STOP_DISTANCE, TOUCH_HALF_ANGLE, TOUCH_SHORT_OF_TIP, Report, Truth
 from asobi.envs.task import Image
@@ -39,7 +39,7 @@ class Diagram:
         self._canvas = Canvas(points, WALL_MARGIN if has_walls else PATH_MARGIN)
         self._canvas.grid(GRID_COLOUR)
         if has_walls:
-            self._canvas.line(half_field * UNIT_SQUARE, INK, 3)
+            self._canvas.line(half_field * UNIT_SQUARE, DARK_GREY, 3)
         self._background = self._canvas.image.copy()
         self._positions_by_time: dict[float, list[Point]] = {}  # the robot's, and then each player's
 
@@ -62,8 +62,8 @@ class Diagram:
     def _draw_player(self, position: Point, facing: Point, radius: float, colour: Colour) -> None:
         """The rules measure between centres, so the body is pale and the centre is marked."""
         self._canvas.fill(position + arc(radius), colour, opacity=0.55)
-        self._canvas.line(position + facing * np.array([0, radius]), INK)
-        self._canvas.fill(position + arc(CENTRE_DOT_RADIUS), INK)
+        self._canvas.line(position + facing * np.array([0, radius]), DARK_GREY)
+        self._canvas.fill(position + arc(CENTRE_DOT_RADIUS), DARK_GREY)
 
     def _draw_robot(self, position: Point, facing: Point) -> None:
         canvas = self._canvas
@@ -71,7 +71,7 @@ class Diagram:
 
         half_view = radians(self._rig.lidar.field_of_view) / 2
         blind_sector = np.append(arc(2 * touch_distance, half_view, 2 * pi - half_view), 0)
-        canvas.fill(position + facing * blind_sector, INK, opacity=0.07)
+        canvas.fill(position + facing * blind_sector, DARK_GREY, opacity=0.07)
 
         stop_circle = position + arc(STOP_DISTANCE)
         canvas.fill(stop_circle, STOP_COLOUR, opacity=0.1)
@@ -95,7 +95,7 @@ class Diagram:
 def status_bar(time: float, report: Report, waiting: bool) -> Image:
     """Draw a bar with the `time` in seconds and the state of the game. A `waiting` robot has not seen a player yet."""
     status, background = _status(report, waiting)
-    return text_bar(f"{time:.1f} s   {status}", SIZE, PAPER, background)
+    return text_bar(f"{time:.1f} s   {status}", IMAGE_SIZE, OFF_WHITE, background)
 
 
 def _status(report: Report, waiting: bool) -> tuple[str, Colour]:

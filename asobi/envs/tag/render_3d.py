@@ -12,11 +12,11 @@ import numpy as np
 
 from asobi.envs.rendering import visuals
 from asobi.envs.rendering.canvas import Colour
-from asobi.envs.rendering.renderer import Studio, pill
+from asobi.envs.rendering.renderer import Renderer, capsule_profile
 from asobi.envs.tag.bullet import WALL_THICKNESS, Scene
-from asobi.envs.tag.perception import Raw
+from asobi.envs.tag.perception import RawData
 from asobi.envs.tag.render_2d import PLAYER_COLOURS, ROBOT_COLOUR, STOP_COLOUR, TOUCH_COLOUR
-from asobi.envs.tag.state import SIDES
+from asobi.envs.tag.state import ARM_SIDES
 from asobi.envs.task import Image
 from asobi.physics.geometry import Area, Point
 from asobi.rigs.tag import ARM_RADIUS, TagRig
@@ -41,21 +41,21 @@ class Framing(NamedTuple):
     floor: Area  # the part of the floor to draw
 
 
-class Film:
+class SceneRenderer:
     """Draws tag's scenes. It builds the models again whenever it is given a different scene."""
 
     def __init__(self) -> None:
-        self._renderer = Studio()
+        self._renderer = Renderer()
         self._scene: Scene | None = None
 
-    def draw(self, scene: Scene, raw: Raw, people: list[Point]) -> Image:
+    def draw(self, scene: Scene, raw: RawData, people: list[Point]) -> Image:
         """Draw `scene`, and mark the scan of `raw` and the `people` found in it, who are in the robot's frame."""
         if scene is not self._scene:
             self._add_models(scene)
         rig = scene.rig
         position, facing = scene.pose()
         self._base.place(position, facing)
-        for side, model, arm in zip(SIDES, self._arms, scene.arms, strict=True):
+        for side, model, arm in zip(ARM_SIDES, self._arms, scene.arms, strict=True):
             angle, _, _ = arm.state()
             shoulder = position + facing * 1j * side * rig.base.width / 2
             model.place(shoulder, facing * rect(1.0, angle))
@@ -66,7 +66,7 @@ class Film:
         framing = _frame(scene.half_field, [position, *(stance.position for stance in stances)])
         target = np.array([framing.middle.real, framing.middle.imag, TARGET_HEIGHT])
         eye = target + framing.distance * TOWARDS_CAMERA
-        image = self._renderer.shoot(tuple(eye), tuple(target), framing.floor)
+        image = self._renderer.render_view(tuple(eye), tuple(target), framing.floor)
         colours = (STOP_COLOUR, TOUCH_COLOUR)
         min_y = NEAR_WALL_MARGIN - scene.half_field
         visuals.mark_scan(self._renderer, image, rig.lidar, raw.scan, raw.scan_motion, people, colours, min_y)
@@ -81,7 +81,7 @@ class Film:
         self._people = []
         for index, figure in enumerate(scene.figures):
             shirt = PLAYER_COLOURS[index] if index < len(PLAYER_COLOURS) else SPECTATOR_COLOUR
-            self._people.append(visuals.Person(self._renderer, figure.build, shirt))
+            self._people.append(visuals.PersonVisual(self._renderer, figure.body_size, shirt))
 
     def _add_walls(self, half_field: float, height: float) -> None:
         renderer = self._renderer
@@ -98,12 +98,12 @@ class Film:
         servo_shelf = renderer.box((0.16, rig.base.width, 0.04), (-0.03, 0, rig.arms.height - 0.045), visuals.DARK)
         self._base.add(servo_shelf)
         length = rig.arms.reach - rig.base.width / 2
-        profile = pill(1.3 * ARM_RADIUS, length)  # a little thicker than the real arm
+        profile = capsule_profile(1.3 * ARM_RADIUS, length)  # a little thicker than the real arm
         self._arms = []
-        for side in SIDES:
+        for side in ARM_SIDES:
             middle = (0, side * length / 2, rig.arms.height)
-            arm = renderer.turned(profile, ROBOT_COLOUR, middle, tilt=visuals.SIDEWAYS)
-            self._arms.append(visuals.Prop(renderer, [arm]))
+            arm = renderer.revolve(profile, ROBOT_COLOUR, middle, tilt=visuals.ALONG_Y)
+            self._arms.append(visuals.BodyGroup(renderer, [arm]))
 
 
 def _frame(half_field: float, positions: list[Point]) -> Framing:

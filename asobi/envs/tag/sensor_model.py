@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
-from asobi.core.random_streams import Stream, chance, choose, normal_pair
+from asobi.core.random_streams import Stream, bernoulli, normal_pair, uniform_integer
 from asobi.core.records import Floats, Record, Rows
-from asobi.envs.lidar_noise import ERRORS, RANGE_ERROR_ROW
+from asobi.envs.lidar_noise import ERROR_TABLE_STARTS, RANGE_ERROR_ROW
 from asobi.envs.tag.layouts import MAX_RANGE
 from asobi.envs.tag.state import MAX_PEOPLE, MAX_PLAYER_DISTANCE, LidarSettings, Sensed, Settings, Truth
 from asobi.physics.geometry import Point, Pose, norm, ray_to_circle, ray_to_walls, to_local, unit
@@ -34,7 +34,7 @@ class DetectionErrors(NamedTuple):
 
 # Fitted by benchmarks/tag_sensor.py, to the paper's rig and to examples/ros_robot.toml. A lidar at a height between
 # those two is assumed to have the errors for legs.
-TORSOS = DetectionErrors(error=0.0096, growth=0.14, dropout=0.018, max_beam_gap=0.12)
+TORSO_ERRORS = DetectionErrors(error=0.0096, growth=0.14, dropout=0.018, max_beam_gap=0.12)
 LEG_ERRORS = DetectionErrors(error=0.0054, growth=0.38, dropout=0.02, max_beam_gap=0.09)
 
 
@@ -51,11 +51,11 @@ class SensorState(Record):
     players: Annotated[Rows[Point], MAX_PEOPLE]  # their true positions at the time of the scan, in the robot's frame
 
 
-def sight_of(rig: TagRig) -> dict[str, float]:
+def lidar_settings(rig: TagRig) -> dict[str, float]:
     """The fields of `LidarSettings` for a rig."""
     field_of_view = radians(rig.lidar.field_of_view)
     beam_angle = radians(rig.lidar.resolution)
-    errors = TORSOS if rig.lidar_sees == "torsos" else LEG_ERRORS
+    errors = TORSO_ERRORS if rig.lidar_sees == "torsos" else LEG_ERRORS
     return {
         "field_of_view": field_of_view,
         "cos_half_view": cos(field_of_view / 2),
@@ -125,7 +125,7 @@ def sense(sensor: SensorState, history: Rows[Snapshot], truth: Truth, settings: 
             # Errors are sampled even for a player who is out of view, so that every policy meets the same ones.
             std = lidar.centre_error + lidar.centre_error_growth * norm(detection.position)
             detection.position += normal_pair(sensor.stream) * std * settings.noise
-            dropped = chance(sensor.stream, lidar.dropout * settings.noise)
+            dropped = bernoulli(sensor.stream, lidar.dropout * settings.noise)
             detection.valid &= not dropped
 
 
@@ -163,7 +163,7 @@ def cast_beams(
         for beam in range(len(ranges)):
             ranges[beam] = min(float(ranges[beam]), ray_to_circle(directions[beam], centre, radius))
 
-    start = choose(sensor.stream, ERRORS)
+    start = uniform_integer(sensor.stream, ERROR_TABLE_STARTS)
     range_errors = errors[RANGE_ERROR_ROW, start:]
     max_range = min(settings.lidar.max_range, MAX_RANGE)
     for beam in range(len(ranges)):

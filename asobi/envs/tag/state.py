@@ -26,8 +26,8 @@ from asobi.physics.wheeled import Base, Motors
 
 # The paper's robot, from section 5.2.1. The default rig describes the rest of it.
 SCAN_PERIOD = 0.025  # s
-ARMS = ("left", "right")
-SIDES = (1, -1)  # the sign of y for each arm
+ARM_NAMES = ("left", "right")
+ARM_SIDES = (1, -1)  # the sign of y for each arm
 
 # The paper's rules, from section 5.1.
 TOUCH_SHORT_OF_TIP = 0.02  # m by which the distance for a touch, 0.8 m between centres, is less than the arms' reach
@@ -123,16 +123,16 @@ class Sensed(Record):
     detections: Annotated[Rows[Detection], MAX_PEOPLE]  # in the robot's frame at that time, in no particular order
 
 
-class Senses(NamedTuple):
+class SensedBatch(NamedTuple):
     """A world's `sensed`, for the whole batch."""
 
     records: Rows[Sensed]
     ranges: Floats  # m, of shape (batch, beams), from right to left. There are no beams unless the task observes them.
 
 
-def blank_senses(size: int, beams: int) -> Senses:
+def allocate_sensed(size: int, beams: int) -> SensedBatch:
     """Allocate `sensed` for `size` environments, with `beams` raw ranges each."""
-    return Senses(Sensed.zeros(size), np.zeros((size, beams), np.float32))
+    return SensedBatch(Sensed.zeros(size), np.zeros((size, beams), np.float32))
 
 
 class Report(Outcome):

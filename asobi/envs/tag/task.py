@@ -10,29 +10,29 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.layout import Buffer, Layout
-from asobi.core.random_streams import Key, Stream, open_stream, vary
+from asobi.core.random_streams import Key, Stream, log_uniform_around, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.people.gait import BODY_RADIUS, WIDTH_SPREAD
 from asobi.envs.tag import rules
 from asobi.envs.tag.layouts import Action
 from asobi.envs.tag.observations import Estimate
 from asobi.envs.tag.options import TagOptions
-from asobi.envs.tag.sensor_model import sight_of
+from asobi.envs.tag.sensor_model import lidar_settings
 from asobi.envs.tag.state import (
     RANDOMIZATION_STREAM,
     SCAN_PERIOD,
     TOUCH_SHORT_OF_TIP,
     Report,
     Scenario,
-    Senses,
+    SensedBatch,
     Settings,
     Truth,
 )
 from asobi.envs.task import Image
 from asobi.physics.geometry import Area, Point
-from asobi.physics.wheeled import Twist, draw_motors
+from asobi.physics.wheeled import Twist, sample_motors
 
 if TYPE_CHECKING:
     from asobi.envs.tag.render_2d import Diagram
@@ -48,16 +48,16 @@ def _randomize(
     for row in rows:
         scenario = scenarios[row]
         open_stream(stream, keys[row], RANDOMIZATION_STREAM)
-        draw_motors(scenario.motors, stream, settings.acceleration, settings.turn_acceleration, settings.randomize)
+        sample_motors(scenario.motors, stream, settings.acceleration, settings.turn_acceleration, settings.randomize)
         for index in range(scenario.count):
-            scenario.players[index].radius = vary(stream, BODY_RADIUS, settings.randomize * WIDTH_SPREAD)
+            scenario.players[index].radius = log_uniform_around(stream, BODY_RADIUS, settings.randomize * WIDTH_SPREAD)
 
 
 class TagTask(ABC):
     """What `Tag-v0` and `TagArena-v0` share. `asobi.envs.task.Task` describes the interface."""
 
     sparse_metrics: tuple[str, ...] = ("time_to_touch",)
-    film = "asobi.envs.tag.render_3d"
+    render_3d_module = "asobi.envs.tag.render_3d"
     beams = 0
     """The number of raw lidar ranges that the world must sense."""
 
@@ -87,7 +87,7 @@ class TagTask(ABC):
         self.half_field = half_field
         self.field = Area(complex(-half_field, -half_field), complex(half_field, half_field))
         """The area of play in simulation."""
-        self.robots_field = rig.field.area if half_field == inf else self.field
+        self.real_field = rig.field.area if half_field == inf else self.field
         """The area of play for a robot, real or emulated. A real floor has edges, even for a game on open ground."""
         self.latency = options.latency + max(1 / rig.lidar.rate - SCAN_PERIOD, 0.0)
         """The age of a scan in seconds. A lidar that is slower than the paper's adds to the option."""
@@ -103,7 +103,7 @@ class TagTask(ABC):
         self._scoring_states = rules.ScoringState.zeros(size)
         self._commands = Twist.zeros(size)
         self._stream = Stream.zeros(1)  # scratch space, since kernels allocate nothing
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
         self._diagrams: dict[int, Diagram] = {}
 
     def _make_settings(self, max_players: int) -> Rows[Settings]:
@@ -122,7 +122,7 @@ class TagTask(ABC):
             arm_reach=rig.arms.reach,
             touch_distance=rig.arms.reach - TOUCH_SHORT_OF_TIP,
             touch_by_contact=self.options.touch == "contact",
-            lidar=sight_of(rig),
+            lidar=lidar_settings(rig),
             max_players=max_players,
         )
 
@@ -135,7 +135,7 @@ class TagTask(ABC):
         """Advance the players by one control period. Every simulated world calls this."""
 
     @abstractmethod
-    def observe(self, rows: Indices, sensed: Senses) -> None:
+    def observe(self, rows: Indices, sensed: SensedBatch) -> None:
         """Fill `observations` for `rows`, with a kernel from `observations.py`."""
 
     @abstractmethod

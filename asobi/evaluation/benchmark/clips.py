@@ -14,7 +14,7 @@ from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.video import END_PAUSE, step_through_episode
-from asobi.policies.loading import load_seeded
+from asobi.policies.loading import load_seeded_policy
 
 MAX_FRAMES = 50
 PANEL_WIDTH = 300  # pixels for each policy
@@ -23,7 +23,7 @@ MIN_DURATION = 3.0  # s; a shorter episode is slowed down
 MAX_DURATION = 8.0  # s; a longer episode is sped up
 
 
-def clip(
+def render_clip(
     env_id: str, policies: Mapping[str, tuple[str, int]], options: Mapping[str, Any], seed: int, backend: str
 ) -> bytes:
     """Render the first episode that `evaluate` plays with `seed`, and return it as an animated WebP image.
@@ -42,7 +42,7 @@ def clip(
 
 
 def _render_first_episode(env: GameVectorEnv, policy_name: str, seed: int, steps_per_frame: int) -> list[Image]:
-    policy = load_seeded(policy_name, env, seed)
+    policy = load_seeded_policy(policy_name, env, seed)
     episode_seed = evaluation_seeds(seed, 1).start
     images = []
     for step, ended in enumerate(step_through_episode(env, policy, episode_seed)):

@@ -17,7 +17,7 @@ from asobi.core.privacy import shareable_names
 from asobi.core.registry import SHIPPED_POLICIES, Entry, all_entries
 from asobi.envs.input_files import with_file_names
 from asobi.envs.vector import GameVectorEnv
-from asobi.policies.file import POLICY_FILE, Training, env_of, read_contents
+from asobi.policies.file import POLICY_FILE, TrainingInfo, read_contents, read_env_id
 from asobi.policies.loading import load_policy
 
 _NAME_AND_POLICY = re.compile(r"([^=/]+)=(.+)")
@@ -70,10 +70,10 @@ def stored_env_id(policy: str) -> str | None:
     """Return the environment that a policy file was made for. Any other policy gives None, and may play in any."""
     if policy in _built_in_names() or not Path(policy).is_file():
         return None
-    return env_of(Path(policy))
+    return read_env_id(Path(policy))
 
 
-def stored_training(policy: str) -> list[Training]:
+def stored_training(policy: str) -> list[TrainingInfo]:
     """Return how `asobi train` made a policy file, or each of a composite's parts. Other policies give nothing."""
     if not stored_env_id(policy):
         return []
@@ -165,5 +165,5 @@ def _why_not_two_seeds(first: str, second: str) -> str | None:
     return None
 
 
-def _training_settings(parts: Sequence[Training]) -> list[tuple[object, ...]]:
+def _training_settings(parts: Sequence[TrainingInfo]) -> list[tuple[object, ...]]:
     return [(part.algo, part.taught, part.parameters) for part in parts]

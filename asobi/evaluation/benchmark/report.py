@@ -178,12 +178,12 @@ def _label(row: PolicyResults) -> str:
     return ", ".join(parts)
 
 
-def _cell(value: Estimate | None, is_share: bool = False) -> str:
-    return format_estimate(value, is_share) if value else ""
+def _cell(value: Estimate | None, as_percent: bool = False) -> str:
+    return format_estimate(value, as_percent) if value else ""
 
 
 def _success_cell(metrics: Metrics) -> str:
-    return _cell(metrics.get("success"), is_share=True)
+    return _cell(metrics.get("success"), as_percent=True)
 
 
 def _difference_cell(differences: Metrics | None, metric: str) -> str:

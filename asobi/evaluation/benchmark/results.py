@@ -18,7 +18,7 @@ from asobi.evaluation.benchmark.policies import PolicyGroup, stored_options, sto
 from asobi.evaluation.benchmark.statistics import Bootstrap, NamedRuns, Replicates, overall_score, percentile_interval
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.statistics import Estimate, is_binary
-from asobi.policies.file import Training
+from asobi.policies.file import TrainingInfo
 
 FORMAT = 1
 HEADLINE_METRICS = ("success", "return")
@@ -236,7 +236,7 @@ def _has_other_options(policy: str, env_id: str) -> bool:
     return merged(defaults, options) != defaults
 
 
-def _is_within_budget(training_by_run: Sequence[Sequence[Training]], budget: int | None) -> bool | None:
+def _is_within_budget(training_by_run: Sequence[Sequence[TrainingInfo]], budget: int | None) -> bool | None:
     """Whether each run was trained from scratch in at most `budget` steps. Only files from `asobi train` say so."""
     if budget is None or not all(training_by_run):
         return None

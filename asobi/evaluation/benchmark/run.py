@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import FOLDER_LOCK, PARTIAL, InUse, locked_folder, scratch_folder, write_whole
+from asobi.core.files import FOLDER_LOCK, PARTIAL, OutputInUseError, locked_folder, scratch_folder, write_atomically
 from asobi.core.privacy import shareable_names
 from asobi.core.registry import all_entries
-from asobi.evaluation.benchmark.clips import clip
+from asobi.evaluation.benchmark.clips import render_clip
 from asobi.evaluation.benchmark.html_report import html_report
 from asobi.evaluation.benchmark.papers import PaperResult, compare_with_paper
 from asobi.evaluation.benchmark.plan import MAIN, BenchmarkRequest, Condition, EnvBenchmark
 from asobi.evaluation.benchmark.policies import policy_named_in_errors
 from asobi.evaluation.benchmark.report import markdown_report
 from asobi.evaluation.benchmark.results import BenchmarkResults, compute_results
-from asobi.evaluation.evaluate import Evaluation, evaluate_with
+from asobi.evaluation.evaluate import Evaluation, evaluate_with_options
 from asobi.evaluation.parallel.workers import Workers
 from asobi.evaluation.tables import write_csv
 
@@ -87,7 +87,7 @@ def _evaluate_all(
         for benchmark, condition_name, _, policy in jobs
     ]
     evaluations: dict[int, Evaluation] = {}
-    for index, evaluation in workers.each(_evaluate, tasks):
+    for index, evaluation in workers.run_tasks(_evaluate, tasks):
         evaluations[index] = evaluation
         progress(len(evaluations), len(tasks))
 
@@ -108,7 +108,7 @@ def _jobs_of(benchmark: EnvBenchmark) -> Iterator[_Job]:
 
 def _evaluate(env_id: str, policy: str, condition: Condition, episodes: int, seed: int) -> Evaluation:
     with policy_named_in_errors(policy, env_id):
-        return evaluate_with(env_id, policy, condition.options, episodes, seed, condition.backend)
+        return evaluate_with_options(env_id, policy, condition.options, episodes, seed, condition.backend)
 
 
 def _compare_with_papers(request: BenchmarkRequest, workers: Workers) -> list[PaperResult]:
@@ -117,7 +117,7 @@ def _compare_with_papers(request: BenchmarkRequest, workers: Workers) -> list[Pa
     games = {entry.game.name: entry.game for entry in all_entries() if entry.game in requested_games}
     episodes = request.episode_count(PAPER_EPISODES)
     tasks = [(game.name, game.paper_figures, episodes) for game in games.values() if game.paper_figures]
-    rows_by_task = dict(workers.each(compare_with_paper, tasks))
+    rows_by_task = dict(workers.run_tasks(compare_with_paper, tasks))
     return [row for index in sorted(rows_by_task) for row in rows_by_task[index]]
 
 
@@ -127,7 +127,7 @@ def _render_clips(benchmarks: Sequence[EnvBenchmark], seed: int, workers: Worker
     for benchmark in benchmarks:
         main = benchmark.conditions[MAIN]
         tasks.append((benchmark.entry.id, _clip_policies(benchmark), main.options, seed, main.backend))
-    return {benchmarks[index].entry.id: webp for index, webp in workers.each(clip, tasks)}
+    return {benchmarks[index].entry.id: webp for index, webp in workers.run_tasks(render_clip, tasks)}
 
 
 def _clip_policies(benchmark: EnvBenchmark) -> dict[str, tuple[str, int]]:
@@ -146,9 +146,9 @@ def _write_outputs(folder: Path, benchmarks: Sequence[EnvBenchmark], results: Be
     with scratch_folder(folder / "results") as scratch:
         for benchmark in benchmarks:
             _write_episodes(scratch / EPISODES_FOLDER / f"{benchmark.entry.name}.csv", benchmark)
-        write_whole(scratch / RESULTS_FILE, json.dumps(asdict(results), allow_nan=False, indent=1) + "\n")
-        write_whole(scratch / TABLES_FILE, markdown_report(results))
-        write_whole(scratch / REPORT_FILE, html)
+        write_atomically(scratch / RESULTS_FILE, json.dumps(asdict(results), allow_nan=False, indent=1) + "\n")
+        write_atomically(scratch / TABLES_FILE, markdown_report(results))
+        write_atomically(scratch / REPORT_FILE, html)
         for name in OUTPUTS:
             (scratch / name).rename(folder / name)
 
@@ -197,7 +197,7 @@ def _lock_first_unused(default: Path, lock: ExitStack) -> Path:
     folder = default
     while True:
         if _is_unused(folder):
-            with suppress(InUse):
+            with suppress(OutputInUseError):
                 lock.enter_context(locked_folder(folder))
                 if _is_unused(folder):  # another benchmark may have finished there before we got the lock
                     return folder

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from asobi.core.errors import AsobiError, needs_extra
-from asobi.core.silence import no_standard_error
-from asobi.evaluation.parallel.file_staging import Payload, local_modules, named_files, read_payload, staged_files
+from asobi.core.silence import suppress_stderr
+from asobi.evaluation.parallel.file_staging import Payload, local_modules, read_payload, referenced_files, staged_files
 from asobi.evaluation.parallel.task_runner import (
     MAX_ATTEMPTS,
     SINGLE_THREAD_VARIABLES,
@@ -60,7 +60,7 @@ class RayPool:
             raise AsobiError(f"the Ray cluster at {self._address} has no cores; start a node that has some")
         return min(cores, self._jobs or cores)
 
-    def each(self, function: Callable[..., Result], tasks: Sequence[Arguments]) -> Iterator[tuple[int, Result]]:
+    def run_tasks(self, function: Callable[..., Result], tasks: Sequence[Arguments]) -> Iterator[tuple[int, Result]]:
         """See `Workers`."""
         modules = local_modules(tasks)
         unsubmitted = enumerate(tasks)
@@ -86,7 +86,7 @@ class RayPool:
 
     def _submit(self, function: Callable[..., object], arguments: Arguments, modules: Mapping[str, Path]) -> object:
         """Start a task with the files and modules that it needs, and return the reference to its reply."""
-        files = sorted(named_files(arguments) | set(modules.values()))
+        files = sorted(referenced_files(arguments) | set(modules.values()))
         request = pickle.dumps((function, arguments))
         folder_depth = len(Path.cwd().parents)
         payloads = [self._upload(file) for file in files]
@@ -136,7 +136,7 @@ def _connect(address: str) -> Any:
     try:
         # Ray's C++ code reports each failed try on standard error. Ray also puts the current folder on every worker's
         # `sys.path`, so we start it from a folder that is already on that path.
-        with no_standard_error(), chdir(sysconfig.get_path("stdlib")):
+        with suppress_stderr(), chdir(sysconfig.get_path("stdlib")):
             ray.init(
                 address,
                 logging_level=logging.CRITICAL,

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import write_whole
+from asobi.core.files import write_atomically
 from asobi.core.imports import import_users_module
 
 MAX_COPY_BYTES = 100_000_000  # for each file
@@ -23,7 +23,7 @@ Payload = bytes | str
 """What a node is sent for a file: its contents, or the SHA-256 of a file that the node must already have."""
 
 
-def named_files(value: object) -> set[Path]:
+def referenced_files(value: object) -> set[Path]:
     """Find the files that the strings and paths inside `value` name, and the files that any rig among them names.
 
     A string may name several files, joined by `+`.
@@ -59,7 +59,7 @@ def local_modules(value: object) -> dict[str, Path]:
     return paths
 
 
-def digest(file: Path) -> str:
+def file_sha256(file: Path) -> str:
     """Return the SHA-256 of a file, in hexadecimal."""
     with file.open("rb") as contents:
         return hashlib.file_digest(contents, "sha256").hexdigest()
@@ -68,7 +68,7 @@ def digest(file: Path) -> str:
 def read_payload(file: Path) -> Payload:
     """Return a file's contents. If its path is absolute, a task would not find a copy, so return its SHA-256."""
     if file.is_absolute():
-        return digest(file)
+        return file_sha256(file)
     if file.stat().st_size > MAX_COPY_BYTES:
         raise AsobiError(f"{file} is too large to copy; put it on every node, and name it by its absolute path")
     return file.read_bytes()
@@ -89,8 +89,8 @@ def staged_files(payloads: Mapping[Path, Payload], modules: list[str], folder_de
         folder.mkdir(parents=True, exist_ok=True)
         for file, payload in payloads.items():
             if isinstance(payload, bytes):
-                write_whole(folder / file, payload)
-            elif not file.is_file() or digest(file) != payload:
+                write_atomically(folder / file, payload)
+            elif not file.is_file() or file_sha256(file) != payload:
                 raise AsobiError(f"a node lacks {file}, or its copy differs; name it by a relative path to send it")
         sys.path.insert(0, str(folder))
         try:

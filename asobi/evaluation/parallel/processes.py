@@ -91,7 +91,7 @@ class ProcessPool:
         self._threads: ThreadPoolExecutor | None = None
         self._lock = Lock()
 
-    def each(self, function: Callable[..., Result], tasks: Sequence[Arguments]) -> Iterator[tuple[int, Result]]:
+    def run_tasks(self, function: Callable[..., Result], tasks: Sequence[Arguments]) -> Iterator[tuple[int, Result]]:
         """See `Workers`. With one worker or one task, the tasks run in this process."""
         if self.count == 1 or len(tasks) <= 1:
             for index, arguments in enumerate(tasks):

@@ -18,7 +18,7 @@ class Workers(Protocol):
     def count(self) -> int:
         """The number of tasks that run at once."""
 
-    def each(self, function: Callable[..., Result], tasks: Sequence[Arguments]) -> Iterator[tuple[int, Result]]:
+    def run_tasks(self, function: Callable[..., Result], tasks: Sequence[Arguments]) -> Iterator[tuple[int, Result]]:
         """Call a module-level `function` with each task's arguments. Yield each task's index and result as it finishes.
 
         The tasks start in order. A task runs again if its worker dies. The first error from any task is raised here.

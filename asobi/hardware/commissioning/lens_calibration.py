@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from asobi.core.errors import AsobiError
 from asobi.hardware.clock import Clock
 from asobi.hardware.safety.operators import Operator
-from asobi.perception.camera.boards import Corners
+from asobi.perception.camera.boards import BoardCorners
 from asobi.perception.camera.lens import Lens
 
 # All assumed.
@@ -26,7 +26,7 @@ class Pattern(NamedTuple):
 
     name: str
     views: int  # how many different views of it are needed
-    find: Callable[[Any], Corners | None]  # finds its corners in a grey OpenCV image
+    find: Callable[[Any], BoardCorners | None]  # finds its corners in a grey OpenCV image
 
 
 def ask_to_show(pattern: Pattern, camera: str) -> str:
@@ -44,7 +44,7 @@ def calibrate_lens(
 
     `read_image` gives the camera's newest BGR image.
     """
-    views: list[Corners] = []
+    views: list[BoardCorners] = []
     deadline = clock.now() + TIMEOUT
     while len(views) < pattern.views:
         if clock.now() > deadline:
@@ -59,14 +59,14 @@ def calibrate_lens(
     return fit_lens(views, width, height)
 
 
-def _mean_shift(earlier: Corners, later: Corners) -> float:
+def _mean_shift(earlier: BoardCorners, later: BoardCorners) -> float:
     """The mean distance in pixels between the corners of two views. The views need not show the same corners."""
-    return float(np.linalg.norm(earlier.pixels_of(later.places) - later.pixels, axis=1).mean())
+    return float(np.linalg.norm(earlier.board_to_pixels(later.board_points) - later.pixels, axis=1).mean())
 
 
-def fit_lens(views: list[Corners], width: int, height: int) -> tuple[Lens, float]:
+def fit_lens(views: list[BoardCorners], width: int, height: int) -> tuple[Lens, float]:
     """The lens that fits the views, and its r.m.s. error in pixels. Raises `AsobiError` if the fit is poor."""
-    object_points = [np.pad(view.places, ((0, 0), (0, 1))).astype(np.float32) for view in views]
+    object_points = [np.pad(view.board_points, ((0, 0), (0, 1))).astype(np.float32) for view in views]
     image_points = [view.pixels.astype(np.float32) for view in views]
     error, matrix, distortion, _, _, deviations, *_ = cv2.calibrateCameraExtended(
         object_points, image_points, (width, height), np.eye(3), np.zeros(5), flags=cv2.CALIB_FIX_K3

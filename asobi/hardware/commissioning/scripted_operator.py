@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 
 from asobi.hardware.commissioning.checks import LET_GO_OF_KEY, PRESS_STOP_KEY
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.safety.operators import Nobody
+from asobi.hardware.safety.operators import AutoOperator
 
 Script = Mapping[str, Callable[[], float | None]]
 """By the words that a request starts with, a function that carries it out, or that returns the answer to it."""
 
 
-class ScriptedOperator(Nobody):
+class ScriptedOperator(AutoOperator):
     """An operator that follows a `Script`. It gets only the words that a person would, and confirms any other request.
 
     It prints the dialogue, so that the user sees what the real robot will ask of them.

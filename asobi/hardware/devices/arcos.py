@@ -54,7 +54,7 @@ def checksum(payload: bytes) -> bytes:
     return struct.pack(">H", total)
 
 
-def packet(command: int, argument: int | None = None) -> bytes:
+def encode_packet(command: int, argument: int | None = None) -> bytes:
     """Return the whole packet for a command."""
     payload = bytes([command])
     if argument is not None:
@@ -63,7 +63,7 @@ def packet(command: int, argument: int | None = None) -> bytes:
     return _HEADER + bytes([len(payload) + _CHECKSUM_SIZE]) + payload + checksum(payload)
 
 
-class Unpacker:
+class PacketParser:
     """Finds the packets in a byte stream. It searches past an unfinished packet, whose count may be damaged."""
 
     def __init__(self) -> None:
@@ -90,7 +90,7 @@ class Unpacker:
 
 
 @dataclass(frozen=True)
-class Status:
+class StatusPacket:
     """A status packet, which the maker calls a server information packet (SIP)."""
 
     pose: tuple[int, int, int]  # x and y in the subclass's unit, of which 15 bits count; heading in 4096ths of a turn

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.dynamixel import CompensatedServos
 from asobi.hardware.devices.interface import Fault, JointGoal
-from asobi.rigs.darumasan import Figure
+from asobi.rigs.darumasan import AvatarSettings
 
 _DEVICE_NAME = "avatar"
 # The body's joint is at zero when it faces sideways, so that facing ahead and facing away both lie within one turn.
@@ -21,7 +21,7 @@ _POINTING_ANGLE = math.pi / 2  # rad, of the arm
 @dataclass(frozen=True)
 class AvatarState:
     heading: float  # rad of the body from straight ahead: 0 facing the players, pi with its back to them
-    raised: float  # rad of the arm from hanging down
+    arm_angle: float  # rad of the arm from hanging down
 
 
 class Avatar:
@@ -30,7 +30,7 @@ class Avatar:
     If the rig has no avatar fitted, no port is opened, and `read` returns the last goal.
     """
 
-    def __init__(self, rig: Figure, period: float, clock: Clock) -> None:
+    def __init__(self, rig: AvatarSettings, period: float, clock: Clock) -> None:
         self._max_torque = rig.max_torque
         self._goal = AvatarState(0.0, 0.0)
         self._servos: CompensatedServos | None = None
@@ -79,5 +79,5 @@ class Avatar:
     def _send_goal(self, max_torque: float) -> None:
         if self._servos:
             body = JointGoal(self._goal.heading - _HEADING_AT_ZERO, max_torque)
-            arm = JointGoal(self._goal.raised, max_torque)
+            arm = JointGoal(self._goal.arm_angle, max_torque)
             self._servos.write([body, arm])

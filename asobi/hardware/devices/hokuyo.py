@@ -58,7 +58,7 @@ _TRANSFER_TIME = 0.003  # s from a sweep's end to its last byte: 3,372 bytes at 
 _RIG_TOLERANCE = 0.02  # relative; the rig's rate and resolution may be rounded
 
 
-class Garbled(Exception):
+class GarbledReply(Exception):
     """A reply was damaged on its way."""
 
 
@@ -67,7 +67,7 @@ def checksum(payload: bytes) -> int:
     return (sum(payload) & _SIX_BITS) + _ZERO_CHARACTER
 
 
-def number(characters: bytes) -> int:
+def decode_number(characters: bytes) -> int:
     """Decode a number from SCIP's character encoding."""
     value = 0
     for character in characters:
@@ -76,13 +76,13 @@ def number(characters: bytes) -> int:
 
 
 def _strip_checksum(line: bytes) -> bytes:
-    """Return the line without its checksum. Raise `Garbled` if the checksum is wrong."""
+    """Return the line without its checksum. Raise `GarbledReply` if the checksum is wrong."""
     if not line or checksum(line[:-1]) != line[-1]:
-        raise Garbled
+        raise GarbledReply
     return line[:-1]
 
 
-def fields(lines: list[bytes]) -> dict[str, str]:
+def parse_fields(lines: list[bytes]) -> dict[str, str]:
     """Parse the lines of a reply to VV, PP or II. Each is `KEY:value;` and a checksum."""
     values = {}
     for line in lines:
@@ -98,10 +98,10 @@ def _decode_distances(lines: list[bytes], count: int) -> NDArray[np.int32]:
     digits = np.frombuffer(b"".join([line[:-1] for line in lines]), np.uint8) - _ZERO_CHARACTER
     line_starts = np.arange(0, len(digits), _LINE_LENGTH)
     if len(digits) != count * len(_PLACE_VALUES) or len(line_starts) != len(lines) or digits.max() > _SIX_BITS:
-        raise Garbled
+        raise GarbledReply
     checksums = (np.add.reduceat(digits + _ZERO_CHARACTER, line_starts, dtype=np.uint8) & _SIX_BITS) + _ZERO_CHARACTER
     if checksums.tobytes() != b"".join([line[-1:] for line in lines]):
-        raise Garbled
+        raise GarbledReply
     return digits.reshape(count, len(_PLACE_VALUES)) @ _PLACE_VALUES
 
 
@@ -118,17 +118,17 @@ class Reply:
         _, echo, rest = text.rpartition(request + b"\n")
         status, *lines = rest.split(b"\n")
         if not echo or len(status) != _STATUS_LINE_LENGTH:
-            raise Garbled
+            raise GarbledReply
         return cls(_strip_checksum(status).decode("ascii", "replace"), lines)
 
     def scan(self, count: int) -> tuple[int, NDArray[np.int32]]:
         """Return the time stamp in milliseconds, and `count` distances in millimetres."""
         if not self.lines or len(self.lines[0]) != _STAMP_LINE_LENGTH:
-            raise Garbled
-        return number(_strip_checksum(self.lines[0])), _decode_distances(self.lines[1:], count)
+            raise GarbledReply
+        return decode_number(_strip_checksum(self.lines[0])), _decode_distances(self.lines[1:], count)
 
 
-class Splitter:
+class ReplySplitter:
     """Splits a byte stream into replies, each of which ends with an empty line."""
 
     def __init__(self) -> None:
@@ -197,7 +197,7 @@ class Hokuyo:
 
     def __init__(self, rig: Lidar, clock: Clock) -> None:
         self._clock = clock
-        self._splitter = Splitter()
+        self._splitter = ReplySplitter()
         self._clock_offset = ClockOffsetEstimator(_STAMP_WRAP)
         self._last_stamp = -1
         self._last_distances = np.empty(0, np.int32)
@@ -241,14 +241,16 @@ class Hokuyo:
 
     def _identify(self, rig: Lidar) -> None:
         try:
-            info = fields(self._request(b"PP", _ACCEPTED).lines) | fields(self._request(b"VV", _ACCEPTED).lines)
+            info = parse_fields(self._request(b"PP", _ACCEPTED).lines) | parse_fields(
+                self._request(b"VV", _ACCEPTED).lines
+            )
             keys = ("DMIN", "DMAX", "ARES", "AMIN", "AMAX", "AFRT", "SCAN")
             self._parameters = _SensorParameters(info["MODL"], *(int(info[key]) for key in keys))
             self.description = f"{info['MODL']}, firmware {info['FIRM']}, serial number {info['SERI']}"
             self._parameters.check_against(rig)
         except Fault:  # it is a ValueError, but already has its message
             raise
-        except (Garbled, KeyError, ValueError, ZeroDivisionError) as error:
+        except (GarbledReply, KeyError, ValueError, ZeroDivisionError) as error:
             raise Fault("lidar", "its reply to PP or VV is garbled or incomplete") from error
 
     def _start_stream(self) -> None:
@@ -270,7 +272,7 @@ class Hokuyo:
         while self._clock.now() < deadline:
             self._clock.sleep(_POLL_PERIOD)
             for text in self._splitter.feed(self._link.read()):
-                with suppress(Garbled):
+                with suppress(GarbledReply):
                     reply = Reply.parse(text, request)
                     if reply.status not in allowed_statuses:
                         raise Fault("lidar", f"it refused {request.decode()} with status {reply.status!r}")
@@ -285,7 +287,7 @@ class Hokuyo:
             try:
                 self._handle_reply(Reply.parse(text, self._stream_request), previous_read_at)
                 break
-            except Garbled:
+            except GarbledReply:
                 self._last_problem = "they arrive garbled"
         if self._hardware_fault:
             raise Fault("lidar", self._hardware_fault)

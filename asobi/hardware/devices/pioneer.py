@@ -5,7 +5,7 @@ from contextlib import suppress
 from math import degrees, inf, isfinite, radians, remainder, tau
 
 from asobi.hardware.clock import Clock
-from asobi.hardware.devices.arcos import SYNC0, SYNC1, SYNC2, Command, Status, Unpacker, packet
+from asobi.hardware.devices.arcos import SYNC0, SYNC1, SYNC2, Command, PacketParser, StatusPacket, encode_packet
 from asobi.hardware.devices.interface import BaseState, Fault
 from asobi.hardware.devices.link import Link, byte_time, patience
 from asobi.hardware.devices.stall import StallDetector, is_frozen
@@ -47,7 +47,7 @@ class Pioneer:
         self._byte_time = byte_time(rig.baud)
         self._max_speed = round(1000 * rig.max_speed)  # mm/s
         self._max_turn_rate = round(rig.max_turn_rate)  # degrees/s
-        self._parser = Unpacker()
+        self._parser = PacketParser()
         self._enabled = False
         self._alarm = ""
         self._stall_detector = StallDetector(_STALL_MIN_COMMAND, _STALL_MIN_PROGRESS, _STALL_TIMEOUT)
@@ -68,7 +68,7 @@ class Pioneer:
         previous_read_at = self._last_read_at
         self._last_read_at = self._clock.now()
         payloads = self._parser.feed(self._link.read())
-        statuses = [status for status in map(Status.parse, payloads) if status]
+        statuses = [status for status in map(StatusPacket.parse, payloads) if status]
         now = self._clock.now()
         if statuses:
             self._odometry.update(statuses, previous_read_at, now)
@@ -183,10 +183,10 @@ class Pioneer:
             self._sender.send(command, argument)
         self._sender.wait_until_sent()
 
-    def _first_status(self) -> Status:
+    def _first_status(self) -> StatusPacket:
         self._link.read()  # discard the packets whose time of arrival is unknown
         for payload in self._payloads_until_timeout():
-            if status := Status.parse(payload):
+            if status := StatusPacket.parse(payload):
                 return status
         raise Fault("base", "it connects, but sends no status packets")
 
@@ -196,7 +196,7 @@ class Pioneer:
             self._clock.sleep(_POLL_PERIOD)
             yield from self._parser.feed(self._link.read())
 
-    def _find_alarm(self, status: Status) -> str:
+    def _find_alarm(self, status: StatusPacket) -> str:
         """Return the reason why the base cannot drive, or "" if the packet shows none."""
         if status.stop_switch:
             return "its emergency-stop switch is pressed"
@@ -222,7 +222,7 @@ class _CommandSender:
         self._written_at = dict.fromkeys(self._set_points, -inf)
 
     def send(self, command: int, argument: int | None = None) -> None:
-        data = packet(command, argument)
+        data = encode_packet(command, argument)
         self._link.write(data)
         self._line_free_at = max(self._line_free_at, self._clock.now()) + len(data) * self._byte_time
 
@@ -260,7 +260,7 @@ class _CommandSender:
 class _Odometry:
     """Turns status packets into a `BaseState`. They carry no time, and only the low bits of the position."""
 
-    def __init__(self, position_unit: float, byte_time: float, first: Status, now: float) -> None:
+    def __init__(self, position_unit: float, byte_time: float, first: StatusPacket, now: float) -> None:
         self._position_unit = position_unit
         self._byte_time = byte_time
         self.status = first
@@ -273,7 +273,7 @@ class _Odometry:
         self._newest_state = self._to_state(now)
         self._good_state = self._newest_state  # the newest state that did not look frozen
 
-    def update(self, statuses: list[Status], earliest: float, latest: float) -> None:
+    def update(self, statuses: list[StatusPacket], earliest: float, latest: float) -> None:
         """Add packets that arrived between the times `earliest` and `latest`.
 
         Packets come at a steady rate, which says when in that interval the last one arrived.
@@ -303,7 +303,7 @@ class _Odometry:
             raise Fault("base", "it is frozen: the odometry stands still while the wheels turn")
         return self._good_state
 
-    def _add_status(self, status: Status, arrival: float) -> None:
+    def _add_status(self, status: StatusPacket, arrival: float) -> None:
         previous = self.status
         self.status = status
         dx = remainder(status.pose[0] - previous.pose[0], _POSITION_WRAP)

@@ -46,7 +46,7 @@ class ArmState:
     homed: bool
 
 
-class Telescope:
+class TelescopicArm:
     """The telescopic arm. `period` is the seconds between reads. A fault persists until the next `enable`."""
 
     def __init__(self, rig: Arm, period: float, clock: Clock) -> None:
@@ -84,9 +84,9 @@ class Telescope:
         self._fault: Fault | None = None
 
     @property
-    def released(self) -> bool:
+    def confirmed_limp(self) -> bool:
         """Whether the servo confirmed to `close` that its torque is off."""
-        return self._servos.released
+        return self._servos.confirmed_limp
 
     def read(self) -> ArmState:
         with self._limp_on_fault():

@@ -22,7 +22,7 @@ _SLOWEST_SYLLABLE_TIME = 0.443  # s at the lowest speed
 _WORD_GAP_UNIT = 0.032  # s that each unit of -g puts between two words, at the lowest speed
 
 
-def pace(words: str, seconds: float) -> tuple[int, int]:
+def speed_and_word_gap(words: str, seconds: float) -> tuple[int, int]:
     """Return espeak-ng's speed (-s) and word gap (-g) that make `words` last about `seconds`. 0 gives the defaults."""
     syllables = len(re.findall("[aeiou]+", words.lower()))
     if not (syllables and seconds > 0):
@@ -62,7 +62,7 @@ class Voice:
             self._show_text(words)
             return
         self.stop()
-        speed, gap = pace(words, seconds)
+        speed, gap = speed_and_word_gap(words, seconds)
         command = [self._program, "-s", str(speed), "-g", str(gap), "--", words]
         thread = threading.Thread(target=self._speak, args=(command, self._current_phrase), daemon=True)
         self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]

@@ -77,16 +77,16 @@ URG_04LX = HokuyoModel(
 UST_10LX = HokuyoModel("UST-10LX", 20, 30000, no_echo_code=65533, weak_echo_code=1, too_near_code=2)
 
 
-class Refusal(Exception):
+class RequestError(Exception):
     """A request cannot be carried out. The argument is the status of the reply."""
 
 
-def summed(payload: bytes) -> bytes:
+def checksummed_line(payload: bytes) -> bytes:
     """Return a whole line: the payload, its checksum and a line feed."""
     return b"%b%c\n" % (payload, sum(payload) % 64 + ord("0"))
 
 
-def characters(values: ArrayLike, width: int) -> bytes:
+def encode_numbers(values: ArrayLike, width: int) -> bytes:
     """Encode each number as `width` characters of six bits, the most significant first."""
     shifts = np.arange(6 * (width - 1), -1, -6)
     digits = (np.reshape(values, (-1, 1)) >> shifts) & 63
@@ -95,65 +95,65 @@ def characters(values: ArrayLike, width: int) -> bytes:
 
 def time_line(milliseconds: int) -> bytes:
     """Return the line of a time stamp."""
-    return summed(characters(milliseconds, 4))
+    return checksummed_line(encode_numbers(milliseconds, 4))
 
 
 def scan_lines(values: ArrayLike) -> bytes:
     """Return the data lines of a scan."""
-    text = characters(values, 3)
-    return b"".join(summed(text[start : start + _LINE_LENGTH]) for start in range(0, len(text), _LINE_LENGTH))
+    text = encode_numbers(values, 3)
+    return b"".join(checksummed_line(text[start : start + _LINE_LENGTH]) for start in range(0, len(text), _LINE_LENGTH))
 
 
 def _field_lines(fields: Mapping[str, object]) -> bytes:
     """Return the lines of a reply to VV, PP or II. A semicolon, which is not summed, comes before each checksum."""
-    lines = (summed(f"{key}:{value}".encode()) for key, value in fields.items())
+    lines = (checksummed_line(f"{key}:{value}".encode()) for key, value in fields.items())
     return b"".join(line[:-2] + b";" + line[-2:] for line in lines)
 
 
-def reply(echo: bytes, status: str, data: bytes = b"") -> bytes:
+def encode_reply(echo: bytes, status: str, data: bytes = b"") -> bytes:
     """Return a whole reply: the echo of the request, the status, the data lines, and an empty line."""
-    return echo + b"\n" + summed(status.encode()) + data + b"\n"
+    return echo + b"\n" + checksummed_line(status.encode()) + data + b"\n"
 
 
 def _strip_tag(request: bytes) -> bytes:
     command, _, tag = request.partition(b";")
     if len(tag) > _MAX_TAG_LENGTH:
-        raise Refusal("0G")
+        raise RequestError("0G")
     if not _TAG_PATTERN.fullmatch(tag):
-        raise Refusal("0H")
+        raise RequestError("0H")
     return command
 
 
 @dataclass
-class Order:
+class ScanRequest:
     """A request for one scan (GD, GE) or for a stream of scans (MD, ME)."""
 
     text: bytes
-    first: int  # the first step to send
-    last: int  # the last step to send
+    start_step: int  # the first step to send
+    end_step: int  # the last step to send
     cluster_count: int  # steps in each value
     scan_interval: int = 0  # sweeps that are skipped between scans
     scans_left: int = 1  # 0 for no end
 
     @classmethod
     def parse(cls, text: bytes, max_step: int) -> Self:
-        """Parse a request. Raise `Refusal` if it is malformed, or asks for steps beyond `max_step`."""
+        """Parse a request. Raise `RequestError` if it is malformed, or asks for steps beyond `max_step`."""
         digits = _strip_tag(text)[2:]
         parameters = _SCAN_PARAMETERS if text.startswith(b"M") else _SCAN_PARAMETERS[:3]
         surplus = len(digits) - sum(width for width, _ in parameters)
         if surplus:
-            raise Refusal("0D" if surplus > 0 else "0C")
+            raise RequestError("0D" if surplus > 0 else "0C")
         numbers = []
         for width, status in parameters:
             if not digits[:width].isdigit():
-                raise Refusal(status)
+                raise RequestError(status)
             numbers.append(int(digits[:width]))
             digits = digits[width:]
         request = cls(text, *numbers)
-        if request.last > max_step:
-            raise Refusal("04")
-        if request.last < request.first:
-            raise Refusal("05")
+        if request.end_step > max_step:
+            raise RequestError("04")
+        if request.end_step < request.start_step:
+            raise RequestError("05")
         return request
 
     @property
@@ -203,7 +203,7 @@ class HokuyoEmulator:
         self._paused = False
         self._clock_zero = 0.0  # s, when the lidar's own clock read 0
         self._sweep_middle = 0.0  # s, the middle of the next sweep to be sent
-        self._scan_request: Order | None = None
+        self._scan_request: ScanRequest | None = None
         self._stamp = 0
         self._random = np.random.default_rng(0)
         self._simulated_distances = np.empty(0, np.int64)  # the last sweep, as the simulation gave it
@@ -239,16 +239,16 @@ class HokuyoEmulator:
         try:
             command = _strip_tag(request)
             if command[:2] == b"TM":
-                return reply(request, "00", self._time_adjust(command[2:], time))
+                return encode_reply(request, "00", self._time_adjust(command[2:], time))
             if self._in_time_adjust_mode:
-                raise Refusal("0E")
+                raise RequestError("0E")
             if command[:2] in (b"GD", b"GE", b"MD", b"ME"):
-                scan_request = Order.parse(request, self._last_step)
+                scan_request = ScanRequest.parse(request, self._last_step)
                 self._start_scanning(scan_request, time)
-                return reply(request, "00") if scan_request.is_stream else b""
-            return reply(request, "00", self._execute(command, time))
-        except Refusal as refusal:
-            return reply(request, str(refusal))
+                return encode_reply(request, "00") if scan_request.is_stream else b""
+            return encode_reply(request, "00", self._execute(command, time))
+        except RequestError as refusal:
+            return encode_reply(request, str(refusal))
 
     def _execute(self, command: bytes, time: float) -> bytes:
         """Carry out a command that has no parameters, and return the data lines of its reply."""
@@ -261,9 +261,9 @@ class HokuyoEmulator:
                 return _field_lines(self._state_fields(time))
             case b"BM":  # laser on
                 if self.status in _HARDWARE_FAULT_STATUSES:
-                    raise Refusal("01")
+                    raise RequestError("01")
                 if self._laser_on:
-                    raise Refusal("02")
+                    raise RequestError("02")
                 self._laser_on = True
             case b"QT":  # laser off
                 self._stop_scanning()
@@ -271,7 +271,7 @@ class HokuyoEmulator:
                 self._stop_scanning()
                 self._clock_zero = time
             case _:
-                raise Refusal("0E")
+                raise RequestError("0E")
         return b""
 
     def _parameter_fields(self) -> dict[str, object]:
@@ -301,7 +301,7 @@ class HokuyoEmulator:
         """Carry out TM. The code 0 enters the time adjustment mode, 1 asks for the time, and 2 leaves the mode."""
         refusals = {b"0": "02"} if self._in_time_adjust_mode else {b"1": "04", b"2": "03"}
         if control_code in refusals or control_code not in (b"0", b"1", b"2"):
-            raise Refusal(refusals.get(control_code, "01"))
+            raise RequestError(refusals.get(control_code, "01"))
         self._in_time_adjust_mode = control_code != b"2"
         self._stop_scanning()
         return time_line(self._milliseconds(time)) if control_code == b"1" else b""
@@ -312,9 +312,9 @@ class HokuyoEmulator:
 
     # Scans.
 
-    def _start_scanning(self, request: Order, time: float) -> None:
+    def _start_scanning(self, request: ScanRequest, time: float) -> None:
         if not (request.is_stream or self._laser_on):
-            raise Refusal("10")
+            raise RequestError("10")
         self._scan_request = request
         self._laser_on = True
         # The first scan is that of the first sweep which starts after the request.
@@ -324,7 +324,7 @@ class HokuyoEmulator:
         self._scan_request = None
         self._laser_on = False
 
-    def _send_sweep(self, request: Order) -> None:
+    def _send_sweep(self, request: ScanRequest) -> None:
         """Send the scan of the sweep that is due, or a status in its place."""
         status = _RESUMED_STATUS if self._paused and self.status == _SCAN_STATUS else self.status
         data = b""
@@ -342,10 +342,10 @@ class HokuyoEmulator:
             return
         sweep_end = self._sweep_middle + self._period * (self._last_step - self._front_step) / self._steps_per_turn
         status_text = "00" if data and not request.is_stream else str(status)
-        self.wire.send(reply(request.echo, status_text, data), sweep_end)
+        self.wire.send(encode_reply(request.echo, status_text, data), sweep_end)
         self._sweep_middle += self._period * (1 + request.scan_interval)
 
-    def _scan_data(self, request: Order) -> bytes:
+    def _scan_data(self, request: ScanRequest) -> bytes:
         """Measure a sweep, and return the lines of its stamp and its values."""
         if not self.clock_stopped:
             self._stamp = self._milliseconds(self._sweep_middle - self._period / 2)  # when the beam faced backwards
@@ -356,7 +356,7 @@ class HokuyoEmulator:
             if np.array_equal(previous, self._simulated_distances):  # a rig without noise must not look frozen
                 noise = self._random.integers(2, size=len(previous))
                 self._sent_distances = previous + self._is_distance(previous) * noise
-        distances = self._sent_distances[request.first : request.last + 1]
+        distances = self._sent_distances[request.start_step : request.end_step + 1]
         values = self._cluster(distances, max(request.cluster_count, 1))
         if request.has_intensities:
             values = np.column_stack([values, _INTENSITY * self._is_distance(values)])

@@ -6,7 +6,7 @@ from random import Random
 from asobi.hardware.emulators.dynamixel import ServoBusEmulator
 from asobi.hardware.emulators.dynamixel.servo import RPM
 from asobi.hardware.emulators.dynamixel.tables import MODELS
-from asobi.rigs.darumasan import Arm, Figure
+from asobi.rigs.darumasan import Arm, AvatarSettings
 from asobi.rigs.parts import Servo
 
 _GEAR_FRICTION = 0.015  # of the stall torque, as Rhoban's bam finds for an MX-64; assumed for the others
@@ -78,7 +78,7 @@ class MasslessJoint:
 class AvatarEmulator(ServoBusEmulator):
     """The avatar's two servos, on joints that turn freely. It starts facing the robot's left, with its arm down."""
 
-    def __init__(self, rig: Figure) -> None:
+    def __init__(self, rig: AvatarSettings) -> None:
         self.body = MasslessJoint(rig.body)
         self.arm = MasslessJoint(rig.arm)
         super().__init__(rig, [(rig.body, self.body), (rig.arm, self.arm)])
@@ -151,7 +151,7 @@ class Rack(MasslessJoint):
         return self._inner_stop + (extension + self._shortfall) / self.radius
 
 
-class TelescopeEmulator(ServoBusEmulator):
+class TelescopicArmEmulator(ServoBusEmulator):
     """The telescopic arm's servo, on its rack. Faults can also be injected through `servo` and `wire`."""
 
     def __init__(self, rig: Arm, rack: Rack | None = None) -> None:

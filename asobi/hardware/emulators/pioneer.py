@@ -6,7 +6,7 @@ It finds the packets in the stream with the driver's parser, but decodes and bui
 import struct
 from math import degrees, radians, tau
 
-from asobi.hardware.devices.arcos import Unpacker
+from asobi.hardware.devices.arcos import PacketParser
 from asobi.hardware.emulators.interface import Wheels
 from asobi.hardware.emulators.wire import Wire
 from asobi.rigs.parts import WheeledBase
@@ -46,7 +46,7 @@ _HEADING_BYTES = slice(5, 7)
 _TIME_EPSILON = 1e-9  # s, so that rounding does not put a packet off to the next call
 
 
-def framed(payload: bytes) -> bytes:
+def frame_payload(payload: bytes) -> bytes:
     """Return the whole packet for a payload, with its header, count and checksum."""
     checksum = 0
     for high, low in zip(payload[::2], payload[1::2], strict=False):
@@ -80,7 +80,7 @@ class PioneerEmulator:
         self.command = (0.0, 0.0)
         """The speed and turn rate that the wheels now follow, in m/s and rad/s."""
         self._wheels = wheels
-        self._parser = Unpacker()
+        self._parser = PacketParser()
         self._last_packet_at = 0.0
         self._next_status_at = 0.0
         self._last_status = b""
@@ -101,7 +101,7 @@ class PioneerEmulator:
             if not (self.frozen and self._last_status):
                 self._last_status = self._status_payload()
             self._status_count += 1
-            self.wire.send(framed(self._with_heading_jitter(self._last_status)), self._next_status_at)
+            self.wire.send(frame_payload(self._with_heading_jitter(self._last_status)), self._next_status_at)
             self._next_status_at += _STATUS_PERIOD
         self.wire.deliver(now)
 
@@ -126,7 +126,7 @@ class PioneerEmulator:
             return
         self._sync_steps_done = step + 1
         identity = f"emulated\0Pioneer\0{self.subclass}\0" if self._sync_steps_done == _SYNC_STEPS else ""
-        self.wire.send(framed(bytes([step]) + identity.encode()), time)
+        self.wire.send(frame_payload(bytes([step]) + identity.encode()), time)
 
     def _execute(self, payload: bytes, now: float) -> None:
         command = payload[0]

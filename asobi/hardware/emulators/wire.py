@@ -45,9 +45,9 @@ class Wire:
     def __init__(self, baud: float) -> None:
         self.byte_time = byte_time(baud)
         # The host's end stays open here too. Otherwise, reading the device's end fails while no driver is connected.
-        self._ours, self._host_fd = os.openpty()
+        self._device_fd, self._host_fd = os.openpty()
         tty.setraw(self._host_fd)
-        os.set_blocking(self._ours, False)
+        os.set_blocking(self._device_fd, False)
         self.port = os.ttyname(self._host_fd)
         self._plugged_in = True
         self._incoming: _Queue = deque()
@@ -57,7 +57,7 @@ class Wire:
         """Return the host's data that has arrived by `now`. Each piece comes with the time of its last byte."""
         with suppress(BlockingIOError):
             while self._plugged_in:  # one read can miss the later of several writes
-                self._enqueue(self._incoming, os.read(self._ours, _READ_SIZE), now)
+                self._enqueue(self._incoming, os.read(self._device_fd, _READ_SIZE), now)
         return self._pop_arrived(self._incoming, now)
 
     def send(self, reply: bytes, start: float) -> None:
@@ -71,13 +71,13 @@ class Wire:
         arrived = self._pop_arrived(self._outgoing, now)
         if arrived and self._plugged_in:
             with suppress(BlockingIOError):  # a host that does not read loses bytes, as on a real port
-                os.write(self._ours, b"".join(reply for _, reply in arrived))
+                os.write(self._device_fd, b"".join(reply for _, reply in arrived))
 
     def unplug(self) -> None:
         """Close the line for good."""
         if self._plugged_in:
             self._plugged_in = False
-            os.close(self._ours)
+            os.close(self._device_fd)
             os.close(self._host_fd)
 
     def _enqueue(self, queue: _Queue, data: bytes, start: float) -> None:

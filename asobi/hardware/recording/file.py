@@ -20,7 +20,7 @@ from pydantic import BaseModel, ValidationError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import GrowingFile
+from asobi.core.files import AppendOnlyFile
 
 FORMAT = 2
 TYPES = get_typestore(Stores.ROS2_HUMBLE)
@@ -62,7 +62,7 @@ class RecordingWriter:
     def __init__(
         self, path: Path, header: Mapping[str, Any], files: Mapping[str, bytes], topics: Mapping[str, str], now: float
     ) -> None:
-        self._file = GrowingFile(path, private=header["frames"])
+        self._file = AppendOnlyFile(path, private=header["frames"])
         self._epoch = time.time() - now
         try:
             self._write_start(header, files, topics)

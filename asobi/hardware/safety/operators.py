@@ -58,7 +58,7 @@ def has_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty())
 
 
-class Nobody:
+class AutoOperator:
     """An operator that confirms everything. It is only for robots that cannot move: emulated ones, and dry runs."""
 
     def confirm(self, request: str) -> None:

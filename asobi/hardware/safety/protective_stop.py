@@ -18,7 +18,7 @@ from asobi.core.records import Floats, Record, Rows
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point, Pose, clamp, direction, dot, norm, to_local, to_world
 from asobi.physics.wheeled import Base, Motion, Motors, Twist, drive
-from asobi.rigs.parts import Lidar, Safety, WheeledBase, aligned
+from asobi.rigs.parts import Lidar, Safety, WheeledBase, to_robot_axes
 
 # All assumed.
 REACTION_TIME = 0.1  # s: a tick of the supervisor, a command's time on the wire, and as much again to spare
@@ -50,7 +50,7 @@ class LocatedScan(NamedTuple):
     mount: Point  # m, the lidar's position on the robot
 
 
-def sighting(scan: Scan, lidar: Lidar, motion: Motion) -> LocatedScan:
+def locate_scan(scan: Scan, lidar: Lidar, motion: Motion) -> LocatedScan:
     """Prepare a lidar's raw scan for the protective stop. `motion` is the robot's at the time of the scan.
 
     Something that is too close to measure becomes a return at the lidar.
@@ -58,10 +58,10 @@ def sighting(scan: Scan, lidar: Lidar, motion: Motion) -> LocatedScan:
     ranges = np.maximum(scan.ranges, TOO_CLOSE_RANGE)
     if not lidar.trust_no_echo:
         ranges[ranges == inf] = np.nan
-    return LocatedScan(aligned(replace(scan, ranges=ranges), lidar, motion.turn_rate), motion, lidar.position)
+    return LocatedScan(to_robot_axes(replace(scan, ranges=ranges), lidar, motion.turn_rate), motion, lidar.position)
 
 
-class Guard:
+class ProtectiveStop:
     """Limits the commands of one base in one field. No point of the base goes faster than `speed_cap` m/s."""
 
     def __init__(self, base: WheeledBase, safety: Safety, field: Area, speed_cap: float = inf) -> None:

@@ -15,16 +15,16 @@ from asobi.hardware.safety.protective_stop import (
     BRAKING_SHARE,
     REACTION_TIME,
     DriveCommand,
-    Guard,
     LocatedScan,
-    sighting,
+    ProtectiveStop,
+    locate_scan,
 )
 from asobi.hardware.safety.subsystem import Subsystem
 from asobi.hardware.safety.supervisor import TICK
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Point
 from asobi.physics.wheeled import Motion
-from asobi.rigs.parts import Lidar, WheeledBase, aligned
+from asobi.rigs.parts import Lidar, WheeledBase, to_robot_axes
 
 MAIN_LIDAR = "lidar"  # the rig's section for the lidar that the game uses
 
@@ -41,7 +41,7 @@ class Surroundings(NamedTuple):
     scan_motion: Motion  # at the time of the scan
 
 
-class Driving(Subsystem[DriveCommand]):
+class WheeledDrive(Subsystem[DriveCommand]):
     """A base and its lidars. The protective stop uses every lidar, and the game uses only the main one.
 
     `lidars` and `lidar_rigs` are keyed by the names of the rig's sections.
@@ -53,7 +53,7 @@ class Driving(Subsystem[DriveCommand]):
         lidars: Mapping[str, LidarDevice],
         base_rig: WheeledBase,
         lidar_rigs: Mapping[str, Lidar],
-        protective_stop: Guard,
+        protective_stop: ProtectiveStop,
         clock: Clock,
     ) -> None:
         self._base = base
@@ -158,7 +158,7 @@ class Driving(Subsystem[DriveCommand]):
     def _located_scan(self, name: str) -> LocatedScan:
         scan = self._scans[name]
         motion = self.scan_motion() if name == MAIN_LIDAR else self.motion_at(scan.time)
-        return sighting(scan, self._lidar_rigs[name], motion)
+        return locate_scan(scan, self._lidar_rigs[name], motion)
 
 
 @contextmanager
@@ -185,7 +185,7 @@ def check_battery(state: BaseState, rig: WheeledBase) -> None:
 
 def check_field_of_view(name: str, scan: Scan, rig: Lidar) -> None:
     """Raise `Fault` if a lidar, as it is mounted, has no beams in part of the view that the rig claims."""
-    all_beams = aligned(replace(scan, ranges=np.ones_like(scan.ranges)), rig, 0.0)
+    all_beams = to_robot_axes(replace(scan, ranges=np.ones_like(scan.ranges)), rig, 0.0)
     covered = np.degrees(abs(scan.step)) * np.isfinite(all_beams.ranges).sum()
     tolerance = 2 * max(rig.resolution, 1.0)  # degrees
     if covered < rig.field_of_view - tolerance:

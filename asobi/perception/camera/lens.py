@@ -44,7 +44,7 @@ class Lens:
             raise AsobiError(f"a lens needs finite numbers, and a size and focal lengths above zero, not {self}")
 
 
-class Eye(NamedTuple):
+class CameraModel(NamedTuple):
     """The intrinsics, pose and frame rate of a camera that does not move."""
 
     lens: Lens
@@ -85,7 +85,7 @@ def undistort(pixel: ImagePoints, lens: Lens) -> ImagePoints:
     return point
 
 
-def rays(pixels: ArrayLike, lens: Lens) -> NDArray[np.float64]:
+def pixel_rays(pixels: ArrayLike, lens: Lens) -> NDArray[np.float64]:
     """Return the unit direction through each pixel, in the camera's frame. The last axis of `pixels` is (x, y)."""
     pixels = np.asarray(pixels, float)
     points = undistort(pixels[..., 0] + 1j * pixels[..., 1], lens)
@@ -93,7 +93,7 @@ def rays(pixels: ArrayLike, lens: Lens) -> NDArray[np.float64]:
     return np.stack([forward, -forward * points.real, -forward * points.imag], axis=-1)
 
 
-def meet_plane(ray: NDArray[np.float64], pose: Pose, height: float) -> complex | None:
+def intersect_plane(ray: NDArray[np.float64], pose: Pose, height: float) -> complex | None:
     """Return the point x + iy (m) at which a ray of the camera's frame meets the field's plane z = `height`.
 
     The result is None unless the camera is above the plane and the ray points down.

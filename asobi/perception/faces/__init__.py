@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import cv2
 import numpy as np
 
-from asobi.core.errors import AsobiError, imported, takes
+from asobi.core.errors import AsobiError, accepts_arguments, import_named
 from asobi.perception.camera.frames import BgrImage
 
 # The bounds of skin in Y, Cr and Cb are assumed. Those of the chroma are a little wider than the usual ones. Those of Y
@@ -43,8 +43,8 @@ class FaceReader(Protocol):
 
 def load_reader(name: str) -> FaceReader:
     """Call the function that is named as `module:function`, and return the reader that it makes."""
-    make_reader = imported("face reader", name)
-    if not takes(make_reader):
+    make_reader = import_named("face reader", name)
+    if not accepts_arguments(make_reader):
         raise AsobiError(f"{name} must be module:function, for a function that takes nothing and returns a reader")
     reader = make_reader()
     if not isinstance(reader, FaceReader):

@@ -13,20 +13,20 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import reserved, write_whole
+from asobi.core.files import reserved, write_atomically
 from asobi.core.table import read_table, read_text
 
 Array = NDArray[np.float64]
 
 SIGNALS = ("rally", "ball_speed", "smile", "seriousness", "pulse_change", "blinks")
-FEELINGS = ("pleasure", "arousal")
-FREE = np.array([(1, 1, 1, 0, 1, 0), (1, 1, 0, 1, 0, 1)], bool)
+EMOTIONS = ("pleasure", "arousal")
+FITTED_ELEMENTS = np.array([(1, 1, 1, 0, 1, 0), (1, 1, 0, 1, 0, 1)], bool)
 """The elements of the map that are fitted. The paper sets the others to zero."""
-ASSUMED = np.array([(0.007, 0.01, 0.7, 0.0, -0.009, 0.0), (-0.003, 0.04, 0.0, 0.9, 0.0, -0.05)])
+DEFAULT_EMOTION_MAP = np.array([(0.007, 0.01, 0.7, 0.0, -0.009, 0.0), (-0.003, 0.04, 0.0, 0.9, 0.0, -0.05)])
 """The paper's values are not published. These are assumed, and are rounded from a fit to simulated beginners."""
 
-MOST = 2  # an answer to the questionnaire is from -2 to 2
-STEP = 0.2  # the change in an emotion for each step of an answer; an emotion is from -1 to 1
+MAX_ANSWER = 2  # an answer to the questionnaire is from -2 to 2
+EMOTION_PER_ANSWER = 0.2  # the change in an emotion for each step of an answer; an emotion is from -1 to 1
 _MIN_ANSWERS = 12
 _VALID_RANGES = {
     "rally": (0, 1000),
@@ -35,8 +35,8 @@ _VALID_RANGES = {
     "seriousness": (0, 1),
     "pulse_change": (-100, 100),
     "blinks": (0, 5),
-    "pleasure": (-MOST, MOST),
-    "arousal": (-MOST, MOST),
+    "pleasure": (-MAX_ANSWER, MAX_ANSWER),
+    "arousal": (-MAX_ANSWER, MAX_ANSWER),
 }
 
 _MapRow = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
@@ -55,7 +55,7 @@ class EmotionFit(NamedTuple):
     """For each emotion, the fraction of the answers' sum of squares that leave-one-out predictions explain."""
 
 
-def fit_map(paths: Sequence[Path]) -> EmotionFit:
+def fit_emotion_map(paths: Sequence[Path]) -> EmotionFit:
     """Fit the map to questionnaires. Each file is one player's, with a row for each rally, in order.
 
     The answers in a file's first row are not used, because they have no rally to be compared with.
@@ -74,11 +74,11 @@ def _fit_least_squares(signal_changes: Array, answers: Array) -> EmotionFit:
         raise AsobiError(
             f"the map needs at least {_MIN_ANSWERS} answers after a first rally, and there are {len(answers)}"
         )
-    matrix = np.zeros(FREE.shape)
-    explained = np.zeros(len(FEELINGS))
-    for row, (columns, targets) in enumerate(zip(FREE, STEP * answers.T, strict=True)):
+    matrix = np.zeros(FITTED_ELEMENTS.shape)
+    explained = np.zeros(len(EMOTIONS))
+    for row, (columns, targets) in enumerate(zip(FITTED_ELEMENTS, EMOTION_PER_ANSWER * answers.T, strict=True)):
         if not targets.any():
-            raise AsobiError(f"every answer on {FEELINGS[row]} is 0, so there is nothing to fit")
+            raise AsobiError(f"every answer on {EMOTIONS[row]} is 0, so there is nothing to fit")
         inputs = signal_changes[:, columns]
         pseudoinverse = np.linalg.pinv(inputs)
         matrix[row, columns] = pseudoinverse @ targets
@@ -92,7 +92,7 @@ def _fit_least_squares(signal_changes: Array, answers: Array) -> EmotionFit:
 def _read_questionnaire(path: Path) -> Array:
     """Return a row for each rally, with the signals and then the answers."""
     table = read_table(path, dict.fromkeys(_VALID_RANGES, "") | {"ball_speed": "m/s"})
-    columns = {name: table.numbers(name) for name in (*SIGNALS, *FEELINGS)}
+    columns = {name: table.numbers(name) for name in (*SIGNALS, *EMOTIONS)}
     for name, values in columns.items():
         low, high = _VALID_RANGES[name]
         bad_rows = np.flatnonzero((values < low) | (values > high))
@@ -102,14 +102,14 @@ def _read_questionnaire(path: Path) -> Array:
     return np.column_stack(list(columns.values()))
 
 
-def write_map(path: Path, matrix: Array) -> None:
+def write_emotion_map(path: Path, matrix: Array) -> None:
     """Write a map to a new JSON file."""
-    rows = dict(zip(FEELINGS, matrix.round(5).tolist(), strict=True))
+    rows = dict(zip(EMOTIONS, matrix.round(5).tolist(), strict=True))
     with reserved(path):
-        write_whole(path, json.dumps({"format": 1, **rows}) + "\n")
+        write_atomically(path, json.dumps({"format": 1, **rows}) + "\n")
 
 
-def read_map(path: Path) -> Array:
+def read_emotion_map(path: Path) -> Array:
     """Read a file from `asobi fit emotion`."""
     try:
         stored = _MapFile.model_validate_json(read_text(path.expanduser()))

@@ -21,8 +21,8 @@ Array = NDArray[np.float64]
 Band = tuple[float, float]
 """The lowest and the highest frequency, in hertz."""
 
-BAND: Band = (0.7, 3.0)  # the paper's begins at 1 Hz, and so misses a pulse of under 60 a minute
-USABLE = 0.5  # for a pulse to be used
+PULSE_BAND: Band = (0.7, 3.0)  # the paper's begins at 1 Hz, and so misses a pulse of under 60 a minute
+MIN_PULSE_CONFIDENCE = 0.5  # for a pulse to be used
 
 # These are from POS.
 _POS_PROJECTION = np.array([[0.0, 1.0, -1.0], [-2.0, 1.0, 1.0]])  # onto the plane orthogonal to the skin's tone
@@ -56,7 +56,7 @@ class Pulse(NamedTuple):
 NO_PULSE = Pulse(0.0, 0.0)
 
 
-def estimate_pulse(rgb: ArrayLike, fps: float, *, band: Band = BAND) -> Pulse:
+def estimate_pulse(rgb: ArrayLike, fps: float, *, band: Band = PULSE_BAND) -> Pulse:
     """Estimate the pulse from the mean colour of skin in each frame.
 
     Args:
@@ -77,7 +77,7 @@ def estimate_pulse(rgb: ArrayLike, fps: float, *, band: Band = BAND) -> Pulse:
         raise AsobiError(f"rgb must have the shape (n, 3), not {colours.shape}")
     piece_count = max(int(np.ceil(len(colours) / (_MAX_PIECE_DURATION * fps))), 1)
     pulses = [_estimate_piece(piece, fps, band) for piece in np.array_split(colours, piece_count)]
-    trusted = [pulse for pulse in pulses if pulse.confidence >= USABLE]
+    trusted = [pulse for pulse in pulses if pulse.confidence >= MIN_PULSE_CONFIDENCE]
     if not trusted:
         trusted = [max(pulses, key=lambda pulse: pulse.confidence)]
     bpm = np.median([pulse.bpm for pulse in trusted])

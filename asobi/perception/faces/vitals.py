@@ -14,9 +14,9 @@ from asobi.core.errors import AsobiError
 from asobi.perception.camera.frames import BgrImage, open_video
 from asobi.perception.faces import Face, FaceReader, load_reader, skin_colour
 from asobi.perception.faces.haar_reader import CascadeReader
-from asobi.perception.faces.pulse import BAND, NO_PULSE, Band, Pulse, check_band, estimate_pulse
+from asobi.perception.faces.pulse import NO_PULSE, PULSE_BAND, Band, Pulse, check_band, estimate_pulse
 
-WINDOW = 10.0  # s of skin colour from which a pulse is estimated
+PULSE_WINDOW = 10.0  # s of skin colour from which a pulse is estimated
 _MAX_COLOUR_GAP = 0.2  # s between two colours; in a longer gap, the frames count as lost
 # A blink is timed from the last frame with open eyes to the next one. A shorter time is an error of the reader's. Both
 # limits are assumed.
@@ -46,7 +46,7 @@ class _Totals:
     seriousness: float = 0.0
 
 
-class Vitals:
+class VitalsEstimator:
     """Measures the vital signs in a camera's frames as they come. It keeps no frame.
 
     Args:
@@ -55,7 +55,7 @@ class Vitals:
         band: The lowest and the highest pulse to look for, in hertz.
     """
 
-    def __init__(self, rate: float, reader: FaceReader | str | None = None, band: Band = BAND) -> None:
+    def __init__(self, rate: float, reader: FaceReader | str | None = None, band: Band = PULSE_BAND) -> None:
         check_band(band, rate)
         self._rate = rate
         self._band = band
@@ -80,7 +80,7 @@ class Vitals:
             return
         self._last_stamp = stamp
         self._totals.frames += 1
-        while self._colours and self._colours[0][0] <= stamp - WINDOW:
+        while self._colours and self._colours[0][0] <= stamp - PULSE_WINDOW:
             self._colours.popleft()
         face = self._reader.read(stamp, image)
         _check_face(face)
@@ -148,9 +148,9 @@ class Interval(NamedTuple):
 
 
 class FaceVideo:
-    """A video file of a face. Iterating over `play` fills `stretches`, each of which lasts `every` seconds.
+    """A video file of a face. Iterating over `play` fills `intervals`, each of which lasts `every` seconds.
 
-    `reader` and `band` are as for `Vitals`.
+    `reader` and `band` are as for `VitalsEstimator`.
     """
 
     def __init__(self, path: Path, every: float, reader: str | None, band: Band) -> None:
@@ -159,9 +159,9 @@ class FaceVideo:
         self._capture = open_video(path)
         self._every = every
         self.rate = self._capture.get(cv2.CAP_PROP_FPS)
-        self.length = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 1)
-        self.stretches: list[Interval] = []
-        self._estimator = Vitals(self.rate, reader, band)
+        self.frame_count = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 1)
+        self.intervals: list[Interval] = []
+        self._estimator = VitalsEstimator(self.rate, reader, band)
 
     def play(self, on_progress: Callable[[int], None]) -> Iterator[tuple[BgrImage, Face | None]]:
         """Yield each frame and the face in it. `on_progress` is called with the number of frames done."""
@@ -179,7 +179,7 @@ class FaceVideo:
             has_frame = self._capture.grab()
             next_index = (stamp + 1.5 / self.rate) // self._every  # of the interval that holds the next frame's middle
             if next_index > interval_index or not has_frame:
-                self.stretches.append(Interval(stamp + 1 / self.rate, done - summarised, self._estimator.take()))
+                self.intervals.append(Interval(stamp + 1 / self.rate, done - summarised, self._estimator.take()))
                 summarised = done
                 interval_index = next_index
             yield image, self._estimator.face

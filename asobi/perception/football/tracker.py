@@ -1,6 +1,6 @@
 """Tracking a football on the floor, in two steps. All thresholds are assumed.
 
-`BallFollower` follows a ball of known size from frame to frame of a calibrated camera, and gives its position on the
+`BallTracker` follows a ball of known size from frame to frame of a calibrated camera, and gives its position on the
 floor. `BallTrack` is the state of a Kalman filter for those positions. The filter keeps a full covariance, because a
 low camera measures far better across its line of sight than along it.
 """
@@ -16,7 +16,7 @@ from asobi.core.errors import AsobiError
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
 from asobi.perception.camera.frames import BgrImage, checked_image
-from asobi.perception.camera.lens import Lens, Pose, meet_plane, rays
+from asobi.perception.camera.lens import Lens, Pose, intersect_plane, pixel_rays
 from asobi.perception.football.detector import search_pyramid_level
 from asobi.perception.football.ellipse_fit import EllipseFit, fit_ellipse
 from asobi.perception.football.field_segmentation import Circle, TurfColour, find_turf_colour, propose_circles
@@ -49,7 +49,7 @@ POSITION = 0
 VELOCITY = 2
 
 
-class BallFollower:
+class BallTracker:
     """Finds a ball of `ball_radius` metres in the successive frames of one camera."""
 
     def __init__(self, lens: Lens, ball_radius: float) -> None:
@@ -95,7 +95,7 @@ class BallFollower:
             ):
                 yield ellipse
         for turf, proposal in self._proposals(image):
-            ray = rays((proposal.centre.real, proposal.centre.imag), self._lens)
+            ray = pixel_rays((proposal.centre.real, proposal.centre.imag), self._lens)
             angular_radius = proposal.radius / self._lens.fx * ray[0]
             if self._has_plausible_size(ray, angular_radius, pose, _PROPOSAL_SIZE_TOLERANCE):
                 ellipse = fit_ellipse(image, turf, proposal)
@@ -134,14 +134,14 @@ class BallFollower:
 
         The rays that touch a sphere form a cone around its centre. The ellipse's own centre is not on that cone's axis.
         """
-        edge_rays = rays(ellipse.inliers.view(float).reshape(-1, 2), self._lens)
+        edge_rays = pixel_rays(ellipse.inliers.view(float).reshape(-1, 2), self._lens)
         axis = np.linalg.solve(edge_rays.T @ edge_rays, edge_rays.sum(axis=0))
         axis /= np.linalg.norm(axis)
         angles = np.arccos(np.minimum(edge_rays @ axis, 1))
         angular_radius = float(angles.mean())
         is_round = ellipse.completeness > _MIN_COMPLETENESS and angles.std() < _MAX_CONE_RESIDUAL * angular_radius
         if is_round and self._has_plausible_size(axis, angular_radius, pose, _ELLIPSE_SIZE_TOLERANCE):
-            return meet_plane(axis, pose, self._radius)
+            return intersect_plane(axis, pose, self._radius)
         return None
 
 
@@ -150,7 +150,7 @@ class BallTrack(Record):
 
     started: bool
     time: float  # s, of the last measurement
-    kicked: float  # s, of the last measurement before the last kick; 0 if there has been no kick
+    kick_time: float  # s, of the last measurement before the last kick; 0 if there has been no kick
     position: Point  # m
     velocity: Point  # m/s
     covariance: Annotated[Rows[float], 16]  # of x, y, vx and vy, row by row
@@ -175,7 +175,7 @@ def _add_outer_product(track: BallTrack, position: Point, velocity: Point, weigh
 
 
 @kernel
-def coast(track: BallTrack, seconds: float, deceleration: float) -> tuple[Point, Point]:
+def extrapolate_ball(track: BallTrack, seconds: float, deceleration: float) -> tuple[Point, Point]:
     """Return the position and the velocity at `seconds` after the last measurement. `deceleration` is in m/s²."""
     speed = norm(track.velocity)
     rolling_time = min(seconds, speed / deceleration)
@@ -186,7 +186,7 @@ def coast(track: BallTrack, seconds: float, deceleration: float) -> tuple[Point,
 @kernel
 def _predict(track: BallTrack, time: float, deceleration: float) -> None:
     dt = time - track.time
-    track.position, track.velocity = coast(track, dt, deceleration)
+    track.position, track.velocity = extrapolate_ball(track, dt, deceleration)
     # The covariance P becomes F P Fᵀ: first its rows of position change, and then its columns of position.
     covariance = track.covariance
     for index in range(8):
@@ -197,9 +197,9 @@ def _predict(track: BallTrack, time: float, deceleration: float) -> None:
 
     speed = norm(track.velocity)
     heading = track.velocity * (1 / speed) if speed else 1 + 0j
-    if track.kicked > 0 and time < track.kicked + SLIDE_TIME:
+    if track.kick_time > 0 and time < track.kick_time + SLIDE_TIME:
         noise = SLIDING_NOISE
-    elif track.kicked:
+    elif track.kick_time:
         noise = ROLLING_NOISE
     else:
         noise = BASE_NOISE
@@ -235,7 +235,7 @@ def _squared_mahalanobis(track: BallTrack, measured: Point, axis: Point, std: fl
 
 
 @kernel
-def follow_ball(
+def update_ball_track(
     track: BallTrack, time: float, measured: Point, angle_std: float, height: float, deceleration: float
 ) -> None:
     """Update the track with one measurement from a camera that is over the origin.
@@ -267,14 +267,14 @@ def follow_ball(
     if distance > KICK_GATE:
         _add_outer_product(track, dt + 0j, 1 + 0j, KICK_SPEED_STD**2)
         _add_outer_product(track, dt * 1j, 1j, KICK_SPEED_STD**2)
-        track.kicked = max(track.time, 1e-9)
+        track.kick_time = max(track.time, 1e-9)
     _correct(track, measured, along, along_std)
     _correct(track, measured, across, across_std)
     track.time = time
 
 
 @kernel
-def crossing_of(track: BallTrack) -> tuple[float, float]:
+def predict_crossing(track: BallTrack) -> tuple[float, float]:
     """Return the y (m) at which the path of an approaching ball crosses x = 0, and its standard deviation."""
     velocity = track.velocity
     time_left = -track.position.real / track.velocity.real

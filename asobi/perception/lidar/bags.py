@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from asobi.core.errors import AsobiError, needs_extra, unknown
+from asobi.core.errors import AsobiError, needs_extra, unknown_name_error
 from asobi.perception.lidar.multi_tracker import LidarPose
 from asobi.perception.lidar.scan import Scan, clean_ranges
 
@@ -36,7 +36,7 @@ TransformTree = dict[str, tuple[str, Transform]]
 
 
 @dataclass(frozen=True)
-class Sweep:
+class RecordedScan:
     """One scan of a bag, and where the lidar was."""
 
     stamp: float  # s, from the message's header
@@ -72,7 +72,7 @@ class Bag:
     def __len__(self) -> int:
         return int(self._reader.topics[self.topic].msgcount)
 
-    def __iter__(self) -> Iterator[Sweep]:
+    def __iter__(self) -> Iterator[RecordedScan]:
         last_stamp = -inf
         equal_stamps = 0
         count = 0
@@ -87,7 +87,7 @@ class Bag:
                 raise AsobiError(f"{where}: time stands still; {equal_stamps} scans running have the stamp {stamp}")
             scan = _to_scan(message, where)
             pose = self._trajectory.pose(scan.time) if self._trajectory else (0.0, 0.0, 0.0)
-            yield Sweep(stamp, scan, pose)
+            yield RecordedScan(stamp, scan, pose)
             count += 1
         if count < len(self):
             raise AsobiError(f"{self._path} is truncated: it holds {count} of the {len(self)} scans that it lists")
@@ -102,7 +102,7 @@ class Bag:
             return topics[0]
         matches = [name for name in topics if name.lstrip("/") == requested.lstrip("/")]
         if not matches:
-            raise unknown("scan topic", requested, topics)
+            raise unknown_name_error("scan topic", requested, topics)
         return requested if requested in matches else matches[0]
 
     def _topics(self, message_type: str) -> list[str]:

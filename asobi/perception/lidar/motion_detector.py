@@ -23,7 +23,7 @@ QUICK_SMOOTHING = 0.5
 SLOW_SMOOTHING = 0.25
 
 
-class Sweep(Record):
+class MotionDetectorSettings(Record):
     first_angle: float  # rad, of the first beam
     step: float  # rad between beams, anticlockwise
     girth: float  # of the people who are expected; an adult's is 1
@@ -38,7 +38,7 @@ class Cluster(Record):
     left: float  # rad, the angle of the leftmost return
 
 
-class Watch(Record):
+class MotionTrack(Record):
     """One person's movement since their first scan. A peak is the largest shift so far."""
 
     alive: bool
@@ -52,9 +52,9 @@ class Watch(Record):
     centre_peak: float  # m, the left side of the paper's equation 1
     profile: RangeProfile
     profile_fits: bool  # whether the profile fitted the newest scan
-    unfit: int  # the number of scans that it did not fit
+    failed_fits: int  # the number of scans that it did not fit
     baseline: Point  # m, the profile's mean shift in the first scans
-    quick: Point  # m, the profile's shift from the baseline, smoothed a little
+    quick_shift: Point  # m, the profile's shift from the baseline, smoothed a little
     slow_shift: Point  # m, the same shift, smoothed more
     raw_peak: float  # m, of the profile's shift with no smoothing
     quick_peak: Point  # m
@@ -65,7 +65,7 @@ class Watch(Record):
 
 
 @kernel
-def free_slot(tracks: Rows[Watch], position: Point) -> int:
+def find_free_slot(tracks: Rows[MotionTrack], position: Point) -> int:
     """Return the first free slot for somebody at `position`, or -1 if they already have a track or there is no room."""
     free = -1
     for slot in range(len(tracks) - 1, -1, -1):
@@ -77,7 +77,7 @@ def free_slot(tracks: Rows[Watch], position: Point) -> int:
 
 
 @kernel
-def start_watch(track: Watch, position: Point) -> None:
+def start_motion_track(track: MotionTrack, position: Point) -> None:
     """Start a track whose first scan is the next one. If that scan does not show the person, the track is dropped."""
     track.alive = True
     track.scans = -1
@@ -85,9 +85,9 @@ def start_watch(track: Watch, position: Point) -> None:
     track.origin = position
     track.centre_shift = 0.0j
     track.centre_peak = 0.0
-    track.unfit = 0
+    track.failed_fits = 0
     track.baseline = 0.0j
-    track.quick = 0.0j
+    track.quick_shift = 0.0j
     track.slow_shift = 0.0j
     track.raw_peak = 0.0
     track.quick_peak = 0.0j
@@ -98,7 +98,7 @@ def start_watch(track: Watch, position: Point) -> None:
 
 
 @kernel
-def _is_nearest_track(tracks: Rows[Watch], slot: int, point: Point, squared_distance: float) -> bool:
+def _is_nearest_track(tracks: Rows[MotionTrack], slot: int, point: Point, squared_distance: float) -> bool:
     """Whether no other track is nearer to `point` than the one in `slot`, which is at `squared_distance` from it."""
     for other in range(len(tracks)):
         offset = point - tracks[other].position
@@ -109,7 +109,7 @@ def _is_nearest_track(tracks: Rows[Watch], slot: int, point: Point, squared_dist
 
 @kernel
 def _cluster_returns(
-    tracks: Rows[Watch], slot: int, settings: Sweep, rays: NDArray[np.complex128], ranges: Floats
+    tracks: Rows[MotionTrack], slot: int, settings: MotionDetectorSettings, rays: NDArray[np.complex128], ranges: Floats
 ) -> None:
     """Gather the returns that belong to one track, and set its `seen` and `last`."""
     track = tracks[slot]
@@ -151,32 +151,34 @@ def _cluster_returns(
 
 
 @kernel
-def _update_profile_shift(track: Watch, ranges: Floats) -> None:
+def _update_profile_shift(track: MotionTrack, ranges: Floats) -> None:
     """Fit the track's profile to a scan, and update the smoothed shifts and their peaks."""
     profile = track.profile
     fit_profile(profile, ranges)
     track.profile_fits = profile.agreeing >= max(MIN_RETURNS, profile.disagreeing)
     if not track.profile_fits:
-        track.unfit += 1
+        track.failed_fits += 1
         return
     if track.scans < BASELINE_SCANS:
         track.baseline += (profile.shift - track.baseline) * (1.0 / (track.scans + 1))
     shift = profile.shift - track.baseline
-    change = (shift - track.quick) * QUICK_SMOOTHING
-    track.quick += change
+    change = (shift - track.quick_shift) * QUICK_SMOOTHING
+    track.quick_shift += change
     track.slow_shift += (shift - track.slow_shift) * SLOW_SMOOTHING
     track.raw_peak = max(track.raw_peak, norm(profile.shift))
     track.top_speed = max(track.top_speed, norm(change))
     if dot(track.slow_shift, track.slow_shift) > dot(track.slow_peak, track.slow_peak):
         track.slow_peak = track.slow_shift
-    if dot(track.quick, track.quick) > dot(track.quick_peak, track.quick_peak):
-        track.quick_peak = track.quick
+    if dot(track.quick_shift, track.quick_shift) > dot(track.quick_peak, track.quick_peak):
+        track.quick_peak = track.quick_shift
         track.peak_agreement = profile.agreeing / (profile.agreeing + profile.disagreeing)
         track.peak_hidden = profile.hidden / profile.count
 
 
 @kernel
-def watch_scan(tracks: Rows[Watch], settings: Sweep, rays: NDArray[np.complex128], ranges: Floats) -> None:
+def update_motion_tracks(
+    tracks: Rows[MotionTrack], settings: MotionDetectorSettings, rays: NDArray[np.complex128], ranges: Floats
+) -> None:
     """Update every live track with one scan. `rays` has the unit direction of each beam, and `ranges` is in metres."""
     for slot in range(len(tracks)):
         track = tracks[slot]

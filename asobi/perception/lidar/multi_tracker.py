@@ -17,10 +17,10 @@ from asobi.perception.lidar.people import Sees, find_candidates
 from asobi.perception.lidar.scan import Scan
 from asobi.perception.lidar.segmentation import Candidate
 from asobi.perception.lidar.tracking import (
-    COAST,
+    COAST_TIME,
     GATE,
     GATE_GROWTH,
-    MEMORY,
+    TRACK_TIMEOUT,
     Track,
     correct_track,
     predicted_position,
@@ -102,15 +102,15 @@ class PeopleTracker:
 
     def _update_tracks(self, candidates: Rows[Candidate], interval: float) -> None:
         time = self._time
-        confirmed = [track for track in self._tracks if track.id and time - track.isolated_at <= MEMORY]
+        confirmed = [track for track in self._tracks if track.id and time - track.isolated_at <= TRACK_TIMEOUT]
         tentative = [
             track
             for track in self._tracks
-            if not track.id and track.evidence > -GRACE_TIME and time - track.seen_at < COAST
+            if not track.id and track.evidence > -GRACE_TIME and time - track.seen_at < COAST_TIME
         ]
         unassigned = self._assign(confirmed, candidates[candidates["confident"]], MAX_GATE)
         unassigned = self._assign(tentative, unassigned, GATE)
-        coasting = [track for track in confirmed + tentative if 0 < time - track.seen_at < COAST]
+        coasting = [track for track in confirmed + tentative if 0 < time - track.seen_at < COAST_TIME]
         self._assign(coasting, candidates[~candidates["confident"]], WEAK_GATE)
 
         for track in tentative:
@@ -130,7 +130,7 @@ class PeopleTracker:
         time_unseen = np.array([[self._time - track.seen_at] for track in tracks])
         distances = abs(centres - predicted)
         in_gate = distances < np.minimum(GATE + GATE_GROWTH * time_unseen, max_gate)
-        costs = np.where(in_gate, distances + UNSEEN_COST * time_unseen, MAX_GATE + UNSEEN_COST * MEMORY)
+        costs = np.where(in_gate, distances + UNSEEN_COST * time_unseen, MAX_GATE + UNSEEN_COST * TRACK_TIMEOUT)
         assigned = np.zeros(len(centres), bool)
         for row, column in zip(*linear_sum_assignment(costs), strict=True):
             if not in_gate[row, column]:
@@ -169,7 +169,7 @@ class PeopleTracker:
             position = track.position_at(self._time)
             local = (position - origin) / facing
             time_unseen = self._time - track.seen_at
-            if time_unseen < GRACE_TIME or (time_unseen < COAST and _is_occluded(scan, local)):
+            if time_unseen < GRACE_TIME or (time_unseen < COAST_TIME and _is_occluded(scan, local)):
                 people.append(Person(track.id, position, track.velocity, local, time_unseen == 0))
         return sorted(people, key=lambda person: person.id)
 

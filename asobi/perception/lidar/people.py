@@ -5,12 +5,12 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.core.errors import unknown
+from asobi.core.errors import unknown_name_error
 from asobi.core.kernel import kernel
 from asobi.core.records import Rows
 from asobi.perception.lidar.legs import Leg, find_legs
 from asobi.perception.lidar.scan import Scan
-from asobi.perception.lidar.segmentation import Candidate, find_outlines
+from asobi.perception.lidar.segmentation import Candidate, segment_scan
 from asobi.perception.lidar.shape_fitting import LocalPoint
 from asobi.perception.lidar.torsos import find_torsos
 from asobi.physics.geometry import norm
@@ -42,9 +42,9 @@ def _suppress_duplicates(candidates: Rows[Candidate], kept: Rows[Candidate]) -> 
 
 def find_candidates(scan: Scan, sees: Sees) -> Rows[Candidate]:
     """Return everything in a scan that could be a person, the confident candidates first."""
-    points, segments = find_outlines(scan)
+    points, segments = segment_scan(scan)
     if sees not in _SEES_VALUES:
-        raise unknown("value of sees", sees, _SEES_VALUES)
+        raise unknown_name_error("value of sees", sees, _SEES_VALUES)
     expect_both = sees == "either"
     used = np.zeros(len(segments), bool)
     candidates = Candidate.zeros(2 * len(segments))

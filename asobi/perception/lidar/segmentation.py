@@ -195,7 +195,7 @@ def _set_seam_clearances(points: Rows[ScanPoint], segments: Rows[Segment]) -> No
     segments["left_clearance"][-1] = jump if is_jump else 0.0
 
 
-def find_outlines(scan: Scan) -> tuple[Rows[ScanPoint], Rows[Segment]]:
+def segment_scan(scan: Scan) -> tuple[Rows[ScanPoint], Rows[Segment]]:
     """Return the points of a scan and the segments that they form, both in anticlockwise order."""
     ranges = scan.ranges
     first_angle = float(scan.first_angle)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from asobi.core.kernel import kernel
 from asobi.core.records import Flags, Floats, Record, Rows, Single
 from asobi.perception.lidar.scan import Scan
-from asobi.perception.lidar.segmentation import ScanPoint, Segment, apparent_width, chord_length, find_outlines
+from asobi.perception.lidar.segmentation import ScanPoint, Segment, apparent_width, chord_length, segment_scan
 from asobi.perception.lidar.shape_fitting import (
     ARM_OFFSET,
     ARM_RADIUS,
@@ -88,7 +88,7 @@ class _Ellipse(NamedTuple):
 
 
 @cache
-def templates(smallest: float, largest: float, thighs: bool) -> Rows[Template]:
+def make_templates(smallest: float, largest: float, thighs: bool) -> Rows[Template]:
     """Return the templates of torsos between two sizes, at every heading. An average adult's size is 1.
 
     With `thighs`, which is for a low lidar, there are also templates of an adult's thighs.
@@ -329,9 +329,9 @@ def _match_all_runs(
 def match_people(scan: Scan, bank: Rows[Template]) -> NDArray[np.complex128]:
     """Return the centres of the people in a scan, as x + iy in metres in the lidar's frame.
 
-    `bank` comes from `templates`. Anything that is as wide as a person counts as one.
+    `bank` comes from `make_templates`. Anything that is as wide as a person counts as one.
     """
-    points, segments = find_outlines(scan)
+    points, segments = segment_scan(scan)
     ranges = np.array(scan.ranges, np.float32)
     used = np.zeros(len(points), bool)
     free_space = np.zeros(WINDOW_CELLS + 1)

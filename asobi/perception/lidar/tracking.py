@@ -16,8 +16,8 @@ ACCELERATION_NOISE = 0.4  # m²/s³, the spectral density of a person's accelera
 INITIAL_SPEED_STD = 1.0  # m/s, of a new track's velocity
 GATE = 0.6  # m; a detection can update a track only within this distance of its prediction
 GATE_GROWTH = 1.5  # m/s by which the gate widens while the person is unseen
-COAST = 1.0  # s for which an unseen person is assumed to keep their velocity
-MEMORY = 3.0  # s after which an unseen person's track is dropped
+COAST_TIME = 1.0  # s for which an unseen person is assumed to keep their velocity
+TRACK_TIMEOUT = 3.0  # s after which an unseen person's track is dropped
 
 
 class Detection(Record):
@@ -39,8 +39,8 @@ class Track(Record):
 
 @kernel
 def predicted_position(track: Track, time: float) -> Point:
-    """Extrapolate the track to `time`, for at most `COAST` seconds."""
-    return track.position + track.velocity * min(time - track.seen_at, COAST)
+    """Extrapolate the track to `time`, for at most `COAST_TIME` seconds."""
+    return track.position + track.velocity * min(time - track.seen_at, COAST_TIME)
 
 
 @kernel
@@ -132,7 +132,7 @@ def update_tracks(tracks: Rows[Track], detections: Rows[Detection], time: float,
     A detection that updates a track is marked as no longer valid. Each of the others starts a track, if there is room.
     """
     for slot in range(capacity):
-        if time - tracks[slot].seen_at > MEMORY:
+        if time - tracks[slot].seen_at > TRACK_TIMEOUT:
             tracks[slot].alive = False
     matched = 0
     for _ in range(capacity):

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asobi.perception.skill.model import Swing, read_model
-from asobi.perception.skill.skeletons import Array, Sightings, checked_skeleton, from_the_table, fuse
+from asobi.perception.skill.skeletons import Array, Skeletons, checked_skeleton, fuse_skeletons, table_to_player_frame
 from asobi.perception.skill.strokes import as_right_handed, parse_hand, right_hand_evidence
 
-RECENT = 10  # of each kind, over which a limit speed is averaged, as in the paper
+RECENT_SWINGS = 10  # of each kind, over which a limit speed is averaged, as in the paper
 _MAX_SKELETONS = 2000  # that are kept, which is 11 s of two streams at 90 Hz
 
 
@@ -25,7 +25,7 @@ class SwingStatistics:
 
     def __init__(self) -> None:
         self.counts = [0, 0]
-        self._recent_limits: list[deque[float]] = [deque(maxlen=RECENT), deque(maxlen=RECENT)]
+        self._recent_limits: list[deque[float]] = [deque(maxlen=RECENT_SWINGS), deque(maxlen=RECENT_SWINGS)]
 
     def add(self, swing: Swing) -> None:
         index = 0 if swing.forehand else 1
@@ -71,7 +71,7 @@ class Skill:
         if not self._skeletons:
             return None
         t, streams, positions, confidences = map(np.array, zip(*self._skeletons, strict=True))
-        body = fuse(Sightings(t, streams, from_the_table(positions), confidences), start, end)
+        body = fuse_skeletons(Skeletons(t, streams, table_to_player_frame(positions), confidences), start, end)
         if body is None:
             return None
         self._right_hand_evidence += right_hand_evidence(body)

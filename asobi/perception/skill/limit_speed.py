@@ -13,8 +13,8 @@ from asobi.perception.skill.skeletons import Array, trunk_vector, unit
 from asobi.perception.skill.strokes import RIGHT_ARM
 
 # These are the paper's.
-NEAR = 0.75  # m
-RELIABLE = 0.85  # the fraction of returns that must land within that radius
+TARGET_RADIUS = 0.75  # m
+MIN_HIT_RATE = 0.85  # the fraction of returns that must land within that radius
 _SPEED_STEP = 0.5  # m/s
 # These are assumed.
 _MIN_BALLS = 5  # at one speed, for that speed to count; the paper has about 20
@@ -43,13 +43,13 @@ def limit_speed(speeds: ArrayLike, landing_errors: ArrayLike) -> float:
         raise AsobiError(f"a limit speed needs at least {_MIN_BALLS} balls at one speed")
     limit = tested[0] - _SPEED_STEP
     for speed in tested:
-        if (errors[rounded == speed] <= NEAR).mean() < RELIABLE:
+        if (errors[rounded == speed] <= TARGET_RADIUS).mean() < MIN_HIT_RATE:
             break
         limit = speed
     return float(limit)
 
 
-def arm_series(body: Array) -> Array:
+def arm_features(body: Array) -> Array:
     """Return the network's input: the directions of the upper arm and the forearm, and two angles, through the swing.
 
     The angles are those at the shoulder and the elbow. The fusion has already filtered the body and normalised its
@@ -75,5 +75,5 @@ class Regressor(NamedTuple):
 
     def predict(self, body: Array) -> float:
         """Estimate the limit speed (m/s) from one swing of a right-handed body."""
-        hidden = np.tanh(self.hidden_weight @ arm_series(body) + self.hidden_bias)
+        hidden = np.tanh(self.hidden_weight @ arm_features(body) + self.hidden_bias)
         return float(self.output_weight @ hidden + self.output_bias[0])

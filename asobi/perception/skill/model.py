@@ -15,14 +15,14 @@ from safetensors.numpy import save
 
 from asobi.core.checksums import check_tensors, checksum
 from asobi.core.errors import AsobiError
-from asobi.core.files import reserved, write_whole
+from asobi.core.files import reserved, write_atomically
 from asobi.core.privacy import shareable_command
 from asobi.perception.skill.limit_speed import TIME_BINS, Regressor
 from asobi.perception.skill.skeletons import Array
-from asobi.perception.skill.strokes import KINDS, RIGHT_ARM, Hmm, has_swung, is_forehand, swing_kind
+from asobi.perception.skill.strokes import RIGHT_ARM, SWING_KINDS, Hmm, has_swung, is_forehand, swing_kind
 
 FORMAT = 1
-SHIPPED = Path(__file__).with_name("skill.safetensors")
+SHIPPED_SKILL_MODEL = Path(__file__).with_name("skill.safetensors")
 
 ModelKey = tuple[int, str]
 """The number of dimensions, and the kind of swing."""
@@ -66,12 +66,12 @@ def write_model(path: Path, model: SkillModel) -> None:
     commands = list(map(shareable_command, model.commands))
     header = {"format": FORMAT, "kind": "skill", "commands": commands, "checksum": checksum(tensors)}
     with reserved(path):
-        write_whole(path, save(tensors, {"asobi": json.dumps(header)}))
+        write_atomically(path, save(tensors, {"asobi": json.dumps(header)}))
 
 
 def read_model(path: Path | str | None = None) -> SkillModel:
     """Read the model in a file. With no path, read the shipped model."""
-    path = Path(path or SHIPPED)
+    path = Path(path or SHIPPED_SKILL_MODEL)
     try:
         return _load(path)
     except AsobiError as error:
@@ -96,7 +96,7 @@ def _load(path: Path) -> SkillModel:
         check_tensors(tensors, header["checksum"])
     arrays = {name: tensor.astype(float) for name, tensor in tensors.items()}
     model = SkillModel({}, {}, list(header["commands"]))
-    for dimensions, kind in product((2, 3), KINDS):
+    for dimensions, kind in product((2, 3), SWING_KINDS):
         key = (dimensions, kind)
         model.strokes[key] = Hmm(*(arrays[_tensor_name(key, field)] for field in Hmm._fields))
         model.networks[key] = Regressor(*(arrays[_tensor_name(key, field)] for field in Regressor._fields))

@@ -13,8 +13,8 @@ from asobi.perception.skill.skeletons import (
     SHOULDERS,
     TRUNK_JOINTS,
     Array,
-    Sightings,
-    from_the_table,
+    Skeletons,
+    table_to_player_frame,
     trunk_vector,
 )
 from asobi.perception.skill.strokes import as_right_handed, parse_hand, right_hand_evidence
@@ -64,7 +64,7 @@ class Session:
             raise AsobiError(f"{self.name}, {kind}s: {error}, each with its kind, speed and landing_error") from error
 
 
-def to_player_frame(name: str, skeletons: Sightings) -> Sightings:
+def to_player_frame(name: str, skeletons: Skeletons) -> Skeletons:
     """Check a file's skeletons, and convert them to the player's frame. `name` identifies the file in errors.
 
     Skeletons in 3D must be in the table's frame. In 2D, the joints show which way is up and which way is right.
@@ -93,4 +93,4 @@ def to_player_frame(name: str, skeletons: Sightings) -> Sightings:
         raise AsobiError(f"{name}: the player is not upright; z must be up, as in the table's frame")
     if right[0] > -abs(right[1]) / 2:
         raise AsobiError(f"{name}: the player must face -y, with their right shoulder towards -x")
-    return skeletons._replace(positions=from_the_table(skeletons.positions))
+    return skeletons._replace(positions=table_to_player_frame(skeletons.positions))

@@ -23,15 +23,15 @@ HIPS = [6, 7]
 KNEES = [8, 9]
 ANKLES = [10, 11]
 TRUNK_JOINTS = SHOULDERS + HIPS
-UPPER = 8  # the joints down to the hips; the table hides the rest
+UPPER_JOINT_COUNT = 8  # the joints down to the hips; the table hides the rest
 
 # A bone is a pair of joints. The arms' bones are the upper arms and then the forearms, each with its inner joint first.
 _BONES = np.array([SHOULDERS, HIPS, *zip(SHOULDERS + ELBOWS + SHOULDERS, ELBOWS + WRISTS + HIPS, strict=True)])
 _ARM_BONES = slice(2, 6)
-_BONE_HAS_JOINT = (np.arange(UPPER) == _BONES[..., None]).any(axis=1)  # (bone, joint)
+_BONE_HAS_JOINT = (np.arange(UPPER_JOINT_COUNT) == _BONES[..., None]).any(axis=1)  # (bone, joint)
 
 # These are all assumed.
-FRAMES = 48  # of a fused swing, however long it lasted
+SWING_FRAMES = 48  # of a fused swing, however long it lasted
 MIN_SWING_TIME = 0.2  # s
 MAX_SWING_TIME = 4.0  # s
 _WINDOW_STD = 0.025  # s, of the Gaussian window, which is a low-pass filter at 5.3 Hz
@@ -43,7 +43,7 @@ _MIN_SUPPORT = 0.01
 _MIN_TRACKED_FRACTION = 0.75
 
 
-class Sightings(NamedTuple):
+class Skeletons(NamedTuple):
     """Skeletons from any streams, in any order, in the player's frame."""
 
     t: Array  # (n,), s
@@ -51,8 +51,8 @@ class Sightings(NamedTuple):
     positions: Array  # (n, 12, 2 or 3)
     confidences: Array  # (n, 12), from 0 to 1
 
-    def select(self, rows: slice | NDArray[np.bool_]) -> "Sightings":
-        return Sightings(self.t[rows], self.stream[rows], self.positions[rows], self.confidences[rows])
+    def select(self, rows: slice | NDArray[np.bool_]) -> "Skeletons":
+        return Skeletons(self.t[rows], self.stream[rows], self.positions[rows], self.confidences[rows])
 
 
 def checked_skeleton(positions: ArrayLike, confidences: ArrayLike) -> tuple[Array, Array]:
@@ -66,7 +66,7 @@ def checked_skeleton(positions: ArrayLike, confidences: ArrayLike) -> tuple[Arra
     return positions, confidences
 
 
-def from_the_table(positions: Array) -> Array:
+def table_to_player_frame(positions: Array) -> Array:
     """Convert positions from the table's frame to the axes of a player who faces -y."""
     return positions[..., [0, 2, 1]] * (-1, 1, -1)
 
@@ -81,7 +81,7 @@ def unit(vectors: Array) -> Array:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12))
 
 
-def fuse(skeletons: Sightings, start: float, end: float) -> Array | None:
+def fuse_skeletons(skeletons: Skeletons, start: float, end: float) -> Array | None:
     """Return the body from `start` to `end` (s), or None if the trunk was not tracked.
 
     A measurement is weighted by its confidence, by how well its bones keep their lengths, and by how well it agrees
@@ -89,8 +89,8 @@ def fuse(skeletons: Sightings, start: float, end: float) -> Array | None:
     """
     in_swing = (skeletons.t > start - 3 * _WINDOW_STD) & (skeletons.t < end + 3 * _WINDOW_STD)
     t, streams, positions, confidences = skeletons.select(in_swing)
-    positions = positions[:, :UPPER]
-    confidences = confidences[:, :UPPER]
+    positions = positions[:, :UPPER_JOINT_COUNT]
+    confidences = confidences[:, :UPPER_JOINT_COUNT]
     measured = np.isfinite(positions).all(axis=2) & (confidences > 0)
     has_trunk = measured[:, TRUNK_JOINTS].all(axis=1)
     if not (MIN_SWING_TIME <= end - start <= MAX_SWING_TIME and has_trunk.any()):
@@ -112,7 +112,7 @@ def fuse(skeletons: Sightings, start: float, end: float) -> Array | None:
         rows = streams == stream
         positions[rows] -= np.average(residuals[rows].reshape(-1, dimensions), 0, weights[rows].ravel() + 1e-12)
 
-    body = _resample(t, positions, weights, np.linspace(start, end, FRAMES))
+    body = _resample(t, positions, weights, np.linspace(start, end, SWING_FRAMES))
     if dimensions == 3:
         for (inner, outer), length in zip(_BONES[_ARM_BONES], bone_lengths[_ARM_BONES], strict=True):
             body[:, outer] = body[:, inner] + length * unit(body[:, outer] - body[:, inner])
@@ -149,7 +149,7 @@ def _local_linear_fit(t: Array, positions: Array, weights: Array, times: Array) 
     lags = (t - times[:, None]) / _WINDOW_STD
     window = np.exp(-0.5 * np.minimum(lags**2, 100))
     weighted_positions = (weights[..., None] * positions).reshape(len(t), -1)
-    shape = (len(times), UPPER, -1)
+    shape = (len(times), UPPER_JOINT_COUNT, -1)
     total_weight = (window @ weights + 1e-12)[..., None]
     mean_lag = ((window * lags) @ weights)[..., None] / total_weight
     mean_squared_lag = ((window * lags**2) @ weights)[..., None] / total_weight

@@ -8,22 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asobi.core.errors import unknown
+from asobi.core.errors import unknown_name_error
 from asobi.perception.skill.skeletons import (
     ELBOWS,
     HIPS,
     MAX_SWING_TIME,
     SHOULDERS,
-    UPPER,
+    UPPER_JOINT_COUNT,
     WRISTS,
     Array,
     trunk_vector,
 )
 
-KINDS = ("forehand", "backhand")
+SWING_KINDS = ("forehand", "backhand")
 RIGHT_ARM = [SHOULDERS[1], ELBOWS[1], WRISTS[1]]
 _HANDS = ("left", "right")
-_MIRRORED_JOINTS = np.arange(UPPER) ^ 1  # each left joint is exchanged with the right one after it
+_MIRRORED_JOINTS = np.arange(UPPER_JOINT_COUNT) ^ 1  # each left joint is exchanged with the right one after it
 
 # These are all assumed.
 _NET_MARGIN = 0.1  # m; the ball has crossed the net once it is this far beyond it
@@ -77,7 +77,7 @@ def swing_kind(forehand: bool) -> str:
 def parse_hand(hand: str | None) -> bool | None:
     """Return True for "right", False for "left", and None if no hand is given."""
     if hand not in (None, *_HANDS):
-        raise unknown("hand", hand, _HANDS)
+        raise unknown_name_error("hand", hand, _HANDS)
     return None if hand is None else hand == "right"
 
 

@@ -12,8 +12,8 @@ from asobi.core.errors import AsobiError
 from asobi.core.records import Indices
 from asobi.core.table import MAX_BYTES
 from asobi.perception.skill.sessions import RecordedSwing, Session, to_player_frame
-from asobi.perception.skill.skeletons import JOINTS, MAX_SWING_TIME, UPPER, Array, Sightings, fuse
-from asobi.perception.skill.strokes import KINDS
+from asobi.perception.skill.skeletons import JOINTS, MAX_SWING_TIME, UPPER_JOINT_COUNT, Array, Skeletons, fuse_skeletons
+from asobi.perception.skill.strokes import SWING_KINDS
 
 _FRAME_RATE = 30  # Hz
 _MIN_FRAMES = 8  # in a clip
@@ -32,7 +32,7 @@ def read_clips(path: Path) -> list[Session]:
     for recording in dict.fromkeys(recordings):
         name = f"{path}, recording {recording}" if recording else str(path)
         in_recording = recordings == recording
-        clips = np.flatnonzero(in_recording & np.isin(labels, ["", *KINDS]))
+        clips = np.flatnonzero(in_recording & np.isin(labels, ["", *SWING_KINDS]))
         if len(clips) == 0:
             raise AsobiError(f"{name}: no clip's label is forehand or backhand")
         sessions.append(Session(name, _to_swings(name, xy, labels, clips), int(in_recording.sum()) - len(clips)))
@@ -64,7 +64,7 @@ def _upper_body_positions(path: Path, arrays: dict[str, NDArray[np.generic]]) ->
     frames = xy.shape[1]
     if not _MIN_FRAMES <= frames <= _MAX_FRAMES:
         raise AsobiError(f"{path}: a clip must have {_MIN_FRAMES} to {_MAX_FRAMES:g} frames, not {frames}")
-    wanted = JOINTS[:UPPER]
+    wanted = JOINTS[:UPPER_JOINT_COUNT]
     missing = [joint for joint in wanted if joint not in joints]
     if missing:
         raise AsobiError(f"{path}: joints lacks {', '.join(missing)}")
@@ -75,13 +75,13 @@ def _to_swings(name: str, xy: Array, labels: NDArray[np.str_], clips: Indices) -
     """Return the swings of one recording, which has the `clips` of `xy` and `labels`."""
     frames = xy.shape[1]
     t = (clips[:, None] * frames + np.arange(frames)).ravel() / _FRAME_RATE
-    positions = xy[clips].reshape(-1, UPPER, 2)
-    confidences = np.ones((len(t), UPPER))
-    skeletons = to_player_frame(name, Sightings(t, np.zeros(len(t), np.intp), positions, confidences))
+    positions = xy[clips].reshape(-1, UPPER_JOINT_COUNT, 2)
+    confidences = np.ones((len(t), UPPER_JOINT_COUNT))
+    skeletons = to_player_frame(name, Skeletons(t, np.zeros(len(t), np.intp), positions, confidences))
     swings = []
     for index, label in enumerate(labels[clips]):
         clip = skeletons.select(slice(index * frames, (index + 1) * frames))
         start = clip.t[0]
         end = clip.t[-1]
-        swings.append(RecordedSwing(start, end, fuse(clip, start, end), str(label) or None))
+        swings.append(RecordedSwing(start, end, fuse_skeletons(clip, start, end), str(label) or None))
     return swings

@@ -11,19 +11,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asobi.core.errors import AsobiError
-from asobi.core.files import GrowingFile
+from asobi.core.files import AppendOnlyFile
 from asobi.core.table import Table, parse_table, read_text
 from asobi.perception.skill.sessions import RecordedSwing, Session, to_player_frame
 from asobi.perception.skill.skeletons import (
     JOINTS,
     MAX_SWING_TIME,
-    UPPER,
+    UPPER_JOINT_COUNT,
     Array,
-    Sightings,
+    Skeletons,
     checked_skeleton,
-    fuse,
+    fuse_skeletons,
 )
-from asobi.perception.skill.strokes import KINDS, cut_swings, swing_kind
+from asobi.perception.skill.strokes import SWING_KINDS, cut_swings, swing_kind
 from asobi.perception.skill.swing_clips import read_clips
 
 _MAX_SKELETON_INTERVAL = 0.2  # s between the skeletons of one stream
@@ -35,7 +35,7 @@ _MAX_BALL_SPEED = 30.0  # m/s
 # The columns that are read, each with its unit.
 _MISSING_WORDS = ("nan", "na")
 _HEADER_SEARCH_LENGTH = 100_000  # characters
-_UPPER_JOINTS = JOINTS[:UPPER]
+_UPPER_JOINTS = JOINTS[:UPPER_JOINT_COUNT]
 _OPTIONAL_COLUMNS = (  # a table has all of a group, or none of it
     {"stream": ""},
     {"ball_y": "m"},
@@ -63,7 +63,7 @@ class SwingLog:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         self._last_stamps: dict[int, float] = {}  # by stream
-        self._file = GrowingFile(self.path)
+        self._file = AppendOnlyFile(self.path)
         self._file.write(",".join(["t", "stream", *_DRILL_COLUMNS, *_JOINT_COLUMNS]) + "\n")
 
     def see(self, stream: int, stamp: float, positions: ArrayLike, confidences: ArrayLike) -> None:
@@ -103,9 +103,9 @@ def read_session(path: Path) -> Session:
     swings = []
     for (start, end), rows in _find_swings(table, t).items():
         kind_index, speed, landing_error = (_single_label(table, rows, column) for column in labels)
-        kind = None if np.isnan(kind_index) else KINDS[int(kind_index)]
+        kind = None if np.isnan(kind_index) else SWING_KINDS[int(kind_index)]
         first, stop = np.searchsorted(skeletons.t, [start - _MAX_SKELETON_INTERVAL, end + _MAX_SKELETON_INTERVAL])
-        body = fuse(skeletons.select(slice(first, stop)), start, end)
+        body = fuse_skeletons(skeletons.select(slice(first, stop)), start, end)
         swings.append(RecordedSwing(start, end, body, kind, speed, landing_error))
     return Session(str(path), swings)
 
@@ -151,7 +151,7 @@ def _refuse(table: Table, faulty: ArrayLike, cause: str) -> None:
 
 
 def _read_labels(table: Table) -> tuple[Array, Array, Array]:
-    """Return each row's index in `KINDS`, its ball's speed and its landing error. A missing value is NaN."""
+    """Return each row's index in `SWING_KINDS`, its ball's speed and its landing error. A missing value is NaN."""
     speeds = _optional_numbers(table, "speed")
     errors = _optional_numbers(table, "landing_error")
     _refuse(table, np.isnan(speeds) != np.isnan(errors), "give both speed and landing_error, or neither")
@@ -160,9 +160,9 @@ def _read_labels(table: Table) -> tuple[Array, Array, Array]:
     bad_errors = (errors < 0) | (np.isfinite(errors) & (errors > _MAX_LANDING_ERROR))
     _refuse(table, bad_errors, f"landing_error must be metres, from 0 to {_MAX_LANDING_ERROR:g}, or inf for a miss")
     kinds = [kind.casefold() for kind in table.columns.get("kind", ["nan"] * len(speeds))]
-    bad_kinds = [kind not in KINDS + _MISSING_WORDS for kind in kinds]
+    bad_kinds = [kind not in SWING_KINDS + _MISSING_WORDS for kind in kinds]
     _refuse(table, bad_kinds, "kind must be forehand, backhand or nan")
-    kind_indices = np.array([KINDS.index(kind) if kind in KINDS else np.nan for kind in kinds], float)
+    kind_indices = np.array([SWING_KINDS.index(kind) if kind in SWING_KINDS else np.nan for kind in kinds], float)
     return kind_indices, speeds, errors
 
 
@@ -175,7 +175,7 @@ def _single_label(table: Table, rows: list[int], column: Array) -> float:
     return float(distinct[0]) if len(distinct) else np.nan
 
 
-def _read_skeletons(table: Table, t: Array) -> Sightings:
+def _read_skeletons(table: Table, t: Array) -> Skeletons:
     """Return the rows that have a skeleton, in order of time and in the player's frame."""
     axes = "xyz" if "right_wrist_z" in table.columns else "xy"
     columns = [[_optional_numbers(table, f"{joint}_{axis}") for axis in axes] for joint in _UPPER_JOINTS]
@@ -196,7 +196,7 @@ def _read_skeletons(table: Table, t: Array) -> Sightings:
         if len(intervals) and np.median(intervals) > _MAX_SKELETON_INTERVAL:
             raise table.error(stream_rows[1], f"skeletons come {np.median(intervals):g} apart; t must be seconds")
     rows = rows[np.argsort(t[rows], kind="stable")]
-    return to_player_frame(str(table.path), Sightings(t[rows], streams[rows], positions[rows], confidences[rows]))
+    return to_player_frame(str(table.path), Skeletons(t[rows], streams[rows], positions[rows], confidences[rows]))
 
 
 def _find_swings(table: Table, t: Array) -> SwingRows:

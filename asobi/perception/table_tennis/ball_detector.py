@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
 from asobi.perception.camera.frames import BgrImage, checked_frame
-from asobi.perception.camera.lens import Eye, project, undistort
+from asobi.perception.camera.lens import CameraModel, project, undistort
 from asobi.perception.table_tennis.blobs import Blob, measure_blob
 from asobi.perception.table_tennis.colour_mask import (
     COLOUR_RANGES,
@@ -21,7 +21,7 @@ from asobi.perception.table_tennis.colour_mask import (
     foreground_boxes,
     inscribed_disc_boxes,
 )
-from asobi.physics.table_tennis.ball import RADIUS
+from asobi.physics.table_tennis.ball import BALL_RADIUS
 from asobi.physics.vectors import Vec
 
 Detections = NDArray[np.float64]
@@ -89,15 +89,15 @@ class BallDetector:
     becomes part of it.
     """
 
-    def __init__(self, camera: Eye, colour: str, *, adapt_background: bool = True) -> None:
+    def __init__(self, camera: CameraModel, colour: str, *, adapt_background: bool = True) -> None:
         self._camera = camera
         self._colour = COLOUR_RANGES[colour]
         self._max_similar_surround = _MAX_SIMILAR_SURROUND[colour]
         # The stride of the mask is the radius in pixels of the farthest ball.
         max_distance = np.linalg.norm(camera.pose[:3, 3] - FARTHEST_POINT)
-        self._stride = max(int(camera.lens.fx * RADIUS / max_distance), 1)
+        self._stride = max(int(camera.lens.fx * BALL_RADIUS / max_distance), 1)
         self._min_merged_area = (6 * self._stride) ** 2  # px² of a box that could hold a ball and something else
-        self._max_ball_area = (2 * camera.lens.fx * RADIUS / MIN_DISTANCE + 4 * self._stride) ** 2  # px² of a box
+        self._max_ball_area = (2 * camera.lens.fx * BALL_RADIUS / MIN_DISTANCE + 4 * self._stride) ** 2  # px² of a box
         self._learning_rate = _LEARNING_RATE if adapt_background else 0.0
         self._frames_per_update = max(round(_ROW_UPDATE_PERIOD * camera.rate), 1)
         self._frames = 0
@@ -111,7 +111,7 @@ class BallDetector:
             return None
         x = int(pixel.real)
         y = int(pixel.imag)
-        half = int(lens.fx * (radius + RADIUS) / (depth - radius)) + 1
+        half = int(lens.fx * (radius + BALL_RADIUS) / (depth - radius)) + 1
         return max(x - half, 0), max(y - half, 0), min(x + half, lens.width), min(y + half, lens.height)
 
     def detect(self, image: BgrImage, window: Box | None = None) -> Detections:
@@ -160,4 +160,4 @@ class BallDetector:
         point = undistort(blob.centre, lens)
         ray_length = hypot(1, abs(point))  # to a depth of 1
         ray = pose[:3, :3] @ (1, -point.real, -point.imag) / ray_length
-        return [*ray, ray_length * lens.fx * RADIUS / blob.minor]
+        return [*ray, ray_length * lens.fx * BALL_RADIUS / blob.minor]

@@ -19,7 +19,7 @@ from asobi.perception.table_tennis.colour_mask import (
     strength_threshold,
 )
 from asobi.physics.geometry import clamp
-from asobi.physics.vectors import ZERO, Vec, across, dot, norm, unit
+from asobi.physics.vectors import ZERO, Vec, dot, norm, perpendicular_part, unit
 
 _REFINEMENTS = 2
 _MIN_AREA = 2  # px²; less is a speck of noise
@@ -105,7 +105,7 @@ def _colour_behind(
 @kernel
 def _coverage(pixel: Vec, behind: Vec, blob_colour: Vec, noise: float, default: float) -> float:
     """Return the fraction of a pixel that the blob covers, or `default` if the colours are too alike to tell."""
-    orthogonal = across(behind, unit(blob_colour))
+    orthogonal = perpendicular_part(behind, unit(blob_colour))
     if norm(orthogonal) > noise:  # unmix by hue and saturation, which shading does not change
         behind_amount = dot(pixel, orthogonal) / dot(orthogonal, orthogonal)
         blob_amount = max(dot(pixel - behind_amount * behind, blob_colour) / dot(blob_colour, blob_colour), 1e-6)

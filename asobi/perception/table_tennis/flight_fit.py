@@ -15,7 +15,7 @@ from scipy.ndimage import median_filter
 from asobi.core.errors import AsobiError
 from asobi.core.table import read_table
 from asobi.perception.table_tennis.flight_model import Flight, fit_flight
-from asobi.physics.table_tennis.ball import NET_HEIGHT, RADIUS
+from asobi.physics.table_tennis.ball import BALL_RADIUS, NET_HEIGHT
 
 Array = NDArray[np.float64]
 SampleErrorFactory = Callable[[int, str], AsobiError]
@@ -126,12 +126,12 @@ def _find_net_touch(xyz: Array) -> int | None:
     """
     starting_side = np.sign(np.median(xyz[:_MIN_RUN, 1]))
     distances_to_net = starting_side * median_filter(xyz[:, 1], _MIN_RUN, mode="nearest")
-    touch = int(np.argmax(distances_to_net < RADIUS))
+    touch = int(np.argmax(distances_to_net < BALL_RADIUS))
     if touch == 0:  # no sample shows the ball at the net, so take the one after the nearest
         touch = int(distances_to_net.argmin()) + 1
     if not _MIN_SAMPLES <= touch <= len(xyz) - _MIN_SAMPLES:
         return None
-    is_low = np.median(xyz[touch - 1 : touch + 2, 2]) < NET_HEIGHT + RADIUS + _DEFLECTION_DISTANCE
+    is_low = np.median(xyz[touch - 1 : touch + 2, 2]) < NET_HEIGHT + BALL_RADIUS + _DEFLECTION_DISTANCE
     return touch if is_low and distances_to_net.min() < OUTLIER_DISTANCE else None
 
 

@@ -12,17 +12,17 @@ from scipy.optimize import least_squares
 
 from asobi.core.kernel import kernel
 from asobi.physics.table_tennis.ball import (
+    BALL_RADIUS,
     FAR_HALF,
+    FORECAST_STEP,
     NEAR_HALF,
     NET,
     NET_HEIGHT,
-    NOMINAL,
-    RADIUS,
-    STRIDE,
+    NOMINAL_MATERIALS,
     Ball,
     Materials,
-    after_contact,
-    approach,
+    fly_until_contact,
+    resolve_contact,
 )
 from asobi.physics.vectors import GRAVITY, Vec
 
@@ -76,18 +76,20 @@ def _simulate(
     velocity = Vec(state[3], state[4], state[5])
     spin = Vec(state[6], state[7], state[8])
     ball = Ball(position, velocity, spin)
-    materials = Materials(state[9], state[10], state[11], state[12], NOMINAL.racket_restitution, NOMINAL.racket_grip)
+    materials = Materials(
+        state[9], state[10], state[11], state[12], NOMINAL_MATERIALS.racket_restitution, NOMINAL_MATERIALS.racket_grip
+    )
     now = 0.0
     steps = 0
     count = 0
     for row in range(len(times)):
         while now < times[row] - 1e-9 and steps < _MAX_STEPS + row:
-            ball, elapsed, contact = approach(ball, min(times[row] - now, STRIDE), materials)
+            ball, elapsed, contact = fly_until_contact(ball, min(times[row] - now, FORECAST_STEP), materials)
             now += elapsed
             steps += 1
             hits_net = contact == NET and now > observed_duration and ball.position.z < NET_HEIGHT
             if hits_net or contact in (NEAR_HALF, FAR_HALF):
-                ball = after_contact(ball, contact, materials)
+                ball = resolve_contact(ball, contact, materials)
                 if count < len(contacts):
                     contacts[count, 0] = now
                     contacts[count, 1], contacts[count, 2], contacts[count, 3] = ball.position
@@ -142,7 +144,7 @@ def fit_flight(t: NDArray[np.float64], xyz: NDArray[np.float64]) -> Flight:
     guesses = [_initial_guess(t[:initial_count] - t[0], xyz[:initial_count])]
     if xyz[:initial_count, 2].min() < _BOUNCE_HEIGHT:
         x, y, _, vx, vy, _ = guesses[0]
-        z = max(xyz[0, 2], 1.05 * RADIUS)
+        z = max(xyz[0, 2], 1.05 * BALL_RADIUS)
         guesses += [np.array([x, y, z, vx, vy, vz]) for vz in (-_BOUNCE_SPEED, _BOUNCE_SPEED)]
 
     def loss(flight: Flight) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from asobi.perception.camera.frames import BgrImage, checked_frame
-from asobi.perception.camera.lens import Eye, undistort
+from asobi.perception.camera.lens import CameraModel, undistort
 from asobi.perception.table_tennis.ball_detector import FARTHEST_POINT, MIN_DISTANCE
 from asobi.perception.table_tennis.blobs import Blob, measure_blob
 from asobi.perception.table_tennis.colour_mask import COLOUR_RANGES, MaskSettings, foreground_boxes
@@ -44,7 +44,7 @@ def _homogeneous(points: Points) -> NDArray[np.float64]:
     return np.column_stack([points.real, points.imag, np.ones(len(points))])
 
 
-class MarkerFinder:
+class RacketPoseEstimator:
     """Finds the pose of a racket in single frames of one fixed camera.
 
     Args:
@@ -54,7 +54,7 @@ class MarkerFinder:
         colour: The markers' colour, which is a key of `COLOUR_RANGES`.
     """
 
-    def __init__(self, camera: Eye, layout: ArrayLike, diameter: float, colour: str) -> None:
+    def __init__(self, camera: CameraModel, layout: ArrayLike, diameter: float, colour: str) -> None:
         self._camera = camera
         self._diameter = diameter
         self._mask_settings = MaskSettings(COLOUR_RANGES[colour], 0.0, _NOISE)  # a gain of 0 is a black background

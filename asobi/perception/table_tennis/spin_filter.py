@@ -11,22 +11,22 @@ from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
 from asobi.physics.geometry import clamp
 from asobi.physics.table_tennis.ball import (
+    BALL_RADIUS,
     FAR_HALF,
+    FORECAST_STEP,
+    INERTIA_RATIO,
+    MAGNUS_SATURATION,
     NEAR_HALF,
     NET,
-    NOMINAL,
-    RADIUS,
-    SATURATION,
-    SHELL,
-    STRIDE,
+    NOMINAL_MATERIALS,
     Ball,
     Materials,
-    after_contact,
-    approach,
-    lift,
-    off_table,
+    bounce_off_table,
+    fly_until_contact,
+    magnus_factor,
+    resolve_contact,
 )
-from asobi.physics.vectors import UP, ZERO, Triple, Vec, cross, dot, norm, store, unit
+from asobi.physics.vectors import UP, ZERO, StoredVec, Vec, cross, dot, norm, store_vec, unit
 
 # Where each part starts in the state vector.
 POSITION = 0
@@ -64,29 +64,29 @@ MAX_REJECTIONS = 3  # this many rejected sightings in a row belong to another fl
 MAX_SPEED = 100.0  # m/s of any point of the ball; a faster estimate has diverged
 MIN_DRAG = 0.6
 MAX_DRAG = 1.4
-ENOUGH = 4  # for a usable velocity
+MIN_SIGHTINGS = 4  # for a usable velocity
 TOPSPIN_PER_SPEED = 25.0  # rad/s that are expected at first, for each m/s along the table
 MAX_EXPECTED_TOPSPIN = 400.0  # rad/s
 
-ARRIVING = Ball(Vec(0.0, 0.0, 0.0), Vec(0.0, 2.7, 0.0), Vec(-80.0, 0.0, 0.0))
+TYPICAL_RETURN = Ball(Vec(0.0, 0.0, 0.0), Vec(0.0, 2.7, 0.0), Vec(-80.0, 0.0, 0.0))
 """A typical return of the robot's, at the moment when the player strikes it."""
-ARRIVING_SPEED = 0.6  # m/s, of each component
-ARRIVING_SPIN = 30.0  # rad/s, of each component
-FACE_ERROR = 0.03  # rad, the error of the player's racket as its markers give it
+TYPICAL_RETURN_SPEED_STD = 0.6  # m/s, of each component
+TYPICAL_RETURN_SPIN_STD = 30.0  # rad/s, of each component
+RACKET_NORMAL_STD = 0.03  # rad, the error of the player's racket as its markers give it
 
 
-class Track(Record):
+class SpinTrack(Record):
     """The filter's state for one ball. A track that is all zero has had no sighting."""
 
     sightings: int  # that were accepted in this flight
     estimates_spin: bool  # if false, the ball is assumed to have been struck with no spin
-    strikes: int  # sightings in a row that fell outside the gate
-    began: float  # s, of this flight's first sighting
-    fitted: float  # s, of the last sighting that was accepted
+    rejections: int  # sightings in a row that fell outside the gate
+    first_stamp: float  # s, of this flight's first sighting
+    last_stamp: float  # s, of the last sighting that was accepted
     time: float  # s, of the estimate
     bounces: int  # on the near half
     landed: int  # the half on which the ball last bounced, or 0
-    landing: Triple  # m, the position of that bounce
+    landing: StoredVec  # m, the position of that bounce
     state: Annotated[Rows[float], STATE_SIZE]
     covariance: Annotated[Rows[float], STATE_SIZE * STATE_SIZE]
     scratch: Annotated[Rows[float], (STATE_SIZE + 1) * STATE_SIZE]
@@ -121,38 +121,38 @@ def _diagonal(index: int) -> int:
 
 
 @kernel
-def _clear_covariance(track: Track) -> None:
+def _clear_covariance(track: SpinTrack) -> None:
     for index in range(STATE_SIZE * STATE_SIZE):
         track.covariance[index] = 0.0
 
 
 @kernel
-def _add_variance(track: Track, part: int, variance: float) -> None:
+def _add_variance(track: SpinTrack, part: int, variance: float) -> None:
     """Add to the variance of each component of the `POSITION`, `VELOCITY` or `SPIN`."""
     for index in range(part, part + 3):
         track.covariance[_diagonal(index)] += variance
 
 
 @kernel
-def estimate(track: Track) -> Ball:
+def estimated_ball(track: SpinTrack) -> Ball:
     """Return the ball as it is estimated at `track.time`."""
     return Ball(_get_vec(track.state, POSITION), _get_vec(track.state, VELOCITY), _get_vec(track.state, SPIN))
 
 
 @kernel
-def air(drag: float) -> Materials:
+def materials_with_drag(drag: float) -> Materials:
     """Return the nominal materials, with their drag multiplied by `drag`."""
-    nominal_drag, magnus, table_restitution, table_friction, racket_restitution, racket_grip = NOMINAL
+    nominal_drag, magnus, table_restitution, table_friction, racket_restitution, racket_grip = NOMINAL_MATERIALS
     return Materials(drag * nominal_drag, magnus, table_restitution, table_friction, racket_restitution, racket_grip)
 
 
 @kernel
-def believed(track: Track) -> Materials:
-    return air(track.state[DRAG])
+def estimated_materials(track: SpinTrack) -> Materials:
+    return materials_with_drag(track.state[DRAG])
 
 
 @kernel
-def doubt(track: Track, part: int) -> float:
+def state_std(track: SpinTrack, part: int) -> float:
     """Return the r.m.s. standard deviation of the three components of the `POSITION`, `VELOCITY` or `SPIN`."""
     covariance = track.covariance
     trace = covariance[_diagonal(part)] + covariance[_diagonal(part + 1)] + covariance[_diagonal(part + 2)]
@@ -160,15 +160,17 @@ def doubt(track: Track, part: int) -> float:
 
 
 @kernel
-def _propagate_through_flight(track: Track, ball: Ball, dt: float, materials: Materials) -> None:
+def _propagate_through_flight(track: SpinTrack, ball: Ball, dt: float, materials: Materials) -> None:
     """Propagate the covariance P through `dt` seconds of flight, as F P Fᵀ + Q, where F is the Jacobian."""
     _, velocity, spin = ball
     speed = norm(velocity) + 1e-9
     spin_rate = norm(spin) + 1e-9
     covariance = track.covariance
-    magnus = lift(speed, spin_rate, materials)
+    magnus = magnus_factor(speed, spin_rate, materials)
     magnus_direction = cross(spin, velocity)
-    saturation = magnus * SATURATION * RADIUS / ((speed + SATURATION * RADIUS * spin_rate) * spin_rate)
+    saturation = (
+        magnus * MAGNUS_SATURATION * BALL_RADIUS / ((speed + MAGNUS_SATURATION * BALL_RADIUS * spin_rate) * spin_rate)
+    )
     # F is applied to every column of P, and then to the rows of position and velocity. Symmetry gives the other rows.
     for stride, line_stride, lines in ((STATE_SIZE, 1, STATE_SIZE), (1, STATE_SIZE, SPIN)):
         for line in range(lines):
@@ -179,7 +181,7 @@ def _propagate_through_flight(track: Track, ball: Ball, dt: float, materials: Ma
             d_acceleration = magnus * (cross(spin, d_velocity) + cross(d_spin, velocity))
             d_acceleration -= saturation * dot(spin, d_spin) * magnus_direction
             d_acceleration -= materials.drag * (speed * d_velocity + dot(velocity, d_velocity) / speed * velocity)
-            d_acceleration -= d_drag * NOMINAL.drag * speed * velocity
+            d_acceleration -= d_drag * NOMINAL_MATERIALS.drag * speed * velocity
             d_mean_velocity = d_velocity + dt / 2 * d_acceleration
             for axis, (moved, accelerated) in enumerate(zip(d_mean_velocity, d_acceleration)):  # noqa: B905
                 covariance[start + (POSITION + axis) * stride] += dt * moved
@@ -199,8 +201,8 @@ def _propagate_through_flight(track: Track, ball: Ball, dt: float, materials: Ma
 @kernel
 def _as_if_bounced(ball: Ball, materials: Materials) -> Ball:
     """Take a ball that is near the table's top, and return it as it would be at this moment if it had bounced."""
-    time_to_impact = (RADIUS - ball.position.z) / min(ball.velocity.z, -MIN_IMPACT_SPEED)
-    position, velocity, spin = off_table(ball, materials)
+    time_to_impact = (BALL_RADIUS - ball.position.z) / min(ball.velocity.z, -MIN_IMPACT_SPEED)
+    position, velocity, spin = bounce_off_table(ball, materials)
     return Ball(position - time_to_impact * (velocity - ball.velocity), velocity, spin)
 
 
@@ -236,7 +238,7 @@ def _bounce_difference(ball: Ball, offset: Ball, materials: Materials, d_restitu
 
 
 @kernel
-def _propagate_through_bounce(track: Track, ball: Ball, materials: Materials) -> None:
+def _propagate_through_bounce(track: SpinTrack, ball: Ball, materials: Materials) -> None:
     """Propagate the covariance through a bounce, by central differences of one standard deviation.
 
     A derivative would miss the change between a ball that slides and one that rolls. These differences span it.
@@ -267,35 +269,35 @@ def _propagate_through_bounce(track: Track, ball: Ball, materials: Materials) ->
 
 
 @kernel
-def _predict(track: Track, stamp: float) -> None:
+def _predict(track: SpinTrack, stamp: float) -> None:
     """Advance the state and its covariance to `stamp`, through any contacts with the table and the net."""
-    ball = estimate(track)
-    materials = believed(track)
+    ball = estimated_ball(track)
+    materials = estimated_materials(track)
     remaining = stamp - track.time
     while remaining > 0:
-        moved, dt, contact = approach(ball, min(remaining, STRIDE), materials)
+        moved, dt, contact = fly_until_contact(ball, min(remaining, FORECAST_STEP), materials)
         _propagate_through_flight(track, ball, dt, materials)
         if contact in (NEAR_HALF, FAR_HALF):
             _propagate_through_bounce(track, moved, materials)
             if contact == NEAR_HALF:
                 track.bounces += 1
             track.landed = contact
-            store(track.landing, moved.position)
+            store_vec(track.landing, moved.position)
         elif contact == NET:
             _add_variance(track, VELOCITY, NET_VELOCITY_NOISE**2)
-        ball = after_contact(moved, contact, materials)
+        ball = resolve_contact(moved, contact, materials)
         remaining -= dt
     _set_ball(track.state, 0, ball)
     track.time = max(stamp, track.time)
 
 
 @kernel
-def _start_track(track: Track, stamp: float, position: Vec, std: float, estimate_spin: bool) -> None:
+def _start_track(track: SpinTrack, stamp: float, position: Vec, std: float, estimate_spin: bool) -> None:
     track.sightings = 1
     track.estimates_spin = estimate_spin
-    track.strikes = 0
-    track.began = stamp
-    track.fitted = stamp
+    track.rejections = 0
+    track.first_stamp = stamp
+    track.last_stamp = stamp
     track.time = stamp
     track.bounces = 0
     track.landed = 0
@@ -311,7 +313,7 @@ def _start_track(track: Track, stamp: float, position: Vec, std: float, estimate
 
 
 @kernel
-def _correct(track: Track, innovation: float, innovation_variance: float) -> None:
+def _correct(track: SpinTrack, innovation: float, innovation_variance: float) -> None:
     """Update the track with a scalar measurement. Its covariance with the state must be at the start of `scratch`."""
     cross_covariance = track.scratch
     covariance = track.covariance
@@ -324,7 +326,7 @@ def _correct(track: Track, innovation: float, innovation_variance: float) -> Non
 
 
 @kernel
-def sight(track: Track, stamp: float, position: Vec, std: float, estimate_spin: bool) -> None:
+def update_with_position(track: SpinTrack, stamp: float, position: Vec, std: float, estimate_spin: bool) -> None:
     """Update the track with a sighting. The track starts again if it has lost the ball, or has diverged.
 
     Args:
@@ -339,49 +341,49 @@ def sight(track: Track, stamp: float, position: Vec, std: float, estimate_spin: 
         return
     _predict(track, stamp)
     innovation = position - _get_vec(track.state, POSITION)
-    if dot(innovation, innovation) > GATE * (std**2 + doubt(track, POSITION) ** 2):
-        track.strikes += 1
-        if track.strikes >= MAX_REJECTIONS:
+    if dot(innovation, innovation) > GATE * (std**2 + state_std(track, POSITION) ** 2):
+        track.rejections += 1
+        if track.rejections >= MAX_REJECTIONS:
             _start_track(track, stamp, position, std, estimate_spin)
         return
     track.sightings += 1
-    track.strikes = 0
-    track.fitted = stamp
+    track.rejections = 0
+    track.last_stamp = stamp
     for axis, measured in enumerate(position):
         for column in range(STATE_SIZE):
             track.scratch[column] = track.covariance[axis * STATE_SIZE + column]
         _correct(track, measured - track.state[axis], track.scratch[axis] + std**2)
     track.state[DRAG] = clamp(track.state[DRAG], MIN_DRAG, MAX_DRAG)
-    _, velocity, spin = estimate(track)
-    if track.sightings == ENOUGH:
+    _, velocity, spin = estimated_ball(track)
+    if track.sightings == MIN_SIGHTINGS:
         topspin = clamp(-TOPSPIN_PER_SPEED * velocity.y, -MAX_EXPECTED_TOPSPIN, MAX_EXPECTED_TOPSPIN)
         track.state[SPIN] = topspin if estimate_spin else 0.0
-    if not norm(velocity) + RADIUS * norm(spin) < MAX_SPEED:
+    if not norm(velocity) + BALL_RADIUS * norm(spin) < MAX_SPEED:
         _start_track(track, stamp, position, std, estimate_spin)
 
 
 @kernel
 def _racket_measurement(values: Rows[float], start: int, axis: Vec, spin_per_velocity: Vec) -> float:
-    """Apply the linear measurement of `expect_spin` to the state vector that begins at `start`."""
+    """Apply the linear measurement of `update_with_racket_normal` to the state vector that begins at `start`."""
     return dot(axis, _get_vec(values, start + SPIN)) - dot(spin_per_velocity, _get_vec(values, start + VELOCITY))
 
 
 @kernel
-def expect_spin(track: Track, normal: Vec) -> None:
+def update_with_racket_normal(track: SpinTrack, normal: Vec) -> None:
     """Update the track with the unit normal of the player's racket, which has just struck the ball.
 
     In any stroke, the change in spin is SHELL / RADIUS × (the change in velocity × the normal). That gives a
-    measurement along each of two axes in the racket's face. The ball before the stroke is taken to be `ARRIVING`.
+    measurement along each of two axes in the racket's face. The ball before the stroke is taken to be `TYPICAL_RETURN`.
     """
     horizontal = unit(cross(normal, UP))
     for axis in (horizontal, cross(normal, horizontal)):
-        ball = estimate(track)
-        spin_per_velocity = SHELL / RADIUS * cross(normal, axis)
-        velocity_change = ball.velocity - ARRIVING.velocity
-        innovation = dot(spin_per_velocity, velocity_change) - dot(axis, ball.spin - ARRIVING.spin)
+        ball = estimated_ball(track)
+        spin_per_velocity = INERTIA_RATIO / BALL_RADIUS * cross(normal, axis)
+        velocity_change = ball.velocity - TYPICAL_RETURN.velocity
+        innovation = dot(spin_per_velocity, velocity_change) - dot(axis, ball.spin - TYPICAL_RETURN.spin)
         for row in range(STATE_SIZE):
             track.scratch[row] = _racket_measurement(track.covariance, row * STATE_SIZE, axis, spin_per_velocity)
         state_variance = _racket_measurement(track.scratch, 0, axis, spin_per_velocity)
-        velocity_variance = ARRIVING_SPEED**2 + FACE_ERROR**2 * dot(velocity_change, velocity_change)
-        noise_variance = ARRIVING_SPIN**2 + (SHELL / RADIUS) ** 2 * velocity_variance
+        velocity_variance = TYPICAL_RETURN_SPEED_STD**2 + RACKET_NORMAL_STD**2 * dot(velocity_change, velocity_change)
+        noise_variance = TYPICAL_RETURN_SPIN_STD**2 + (INERTIA_RATIO / BALL_RADIUS) ** 2 * velocity_variance
         _correct(track, innovation, state_variance + noise_variance)

@@ -1,7 +1,7 @@
 """Tracking a table-tennis ball in 3D with two fixed cameras (the FORPHEUS paper, section 2.1).
 
 The cameras need not be synchronised. One is the reference, and the other's rays are interpolated to the times of its
-frames. `Stereo` takes frames as they come, and `track` runs it on two video files.
+frames. `StereoTracker` takes frames as they come, and `track_ball` runs it on two video files.
 """
 
 from collections import deque
@@ -20,7 +20,7 @@ from scipy.ndimage import median_filter
 from asobi.core.errors import AsobiError
 from asobi.core.kernel import kernel
 from asobi.perception.camera.frames import BgrImage, open_video
-from asobi.perception.camera.lens import Eye
+from asobi.perception.camera.lens import CameraModel
 from asobi.perception.table_tennis.ball_detector import MIN_DISTANCE, BallDetector, Detections, warm_up
 from asobi.physics.vectors import Vec, dot, norm, unit
 
@@ -58,7 +58,7 @@ _MIN_FLIGHT_SPEED = 0.7  # m/s, in one direction along the table
 _MAX_FLIGHT_GAP = 1.0  # s between fixes
 
 
-class Fix(NamedTuple):
+class PositionFix(NamedTuple):
     """One measurement of the ball's position."""
 
     stamp: float  # s
@@ -131,8 +131,8 @@ class _FlightTrack:
         self._min_speed = min_speed
         # These are the stamps and the points of the latest frames that gave no fix.
         self._unmatched: deque[tuple[float, list[Vec]]] = deque(maxlen=max(ceil(_CONFIRMATION_TIME * rate) + 1, 3))
-        self._last_two: list[Fix] = []
-        self._last_airborne = Fix(-np.inf, Vec(0.0, 0.0, 0.0))
+        self._last_two: list[PositionFix] = []
+        self._last_airborne = PositionFix(-np.inf, Vec(0.0, 0.0, 0.0))
 
     def predict(self, stamp: float) -> tuple[Vec, float] | None:
         """Return the predicted position, and the radius (m) within which the ball must be. None means no track."""
@@ -143,7 +143,7 @@ class _FlightTrack:
         position = last.position + steps * (last.position - previous.position)
         return position, _POSITION_TOLERANCE + _STROKE_SPEED_CHANGE * abs(stamp - last.stamp)
 
-    def update(self, stamp: float, points: list[Vec]) -> list[Fix]:
+    def update(self, stamp: float, points: list[Vec]) -> list[PositionFix]:
         """Take in one frame's points, and return the new fixes.
 
         There are several when a track is confirmed, which happens at the start of a flight and again after a stroke.
@@ -155,7 +155,7 @@ class _FlightTrack:
             time_unseen = stamp - self._last_two[-1].stamp
             gate = _POSITION_TOLERANCE + _BOUNCE_SPEED_CHANGE * self._period + _UNSEEN_SPEED_CHANGE * time_unseen
             if distance < gate:
-                fixes = [Fix(stamp, nearest)]
+                fixes = [PositionFix(stamp, nearest)]
         self._unmatched.append((stamp, points))
         if not fixes and len(self._unmatched) == self._unmatched.maxlen:
             fixes = self._find_straight_run()
@@ -167,7 +167,7 @@ class _FlightTrack:
                 self._last_airborne = fix
         return fixes
 
-    def _find_straight_run(self) -> list[Fix]:
+    def _find_straight_run(self) -> list[PositionFix]:
         """Return one point of each unmatched frame, such that they move in a line at a ball's speed, or nothing."""
         start, first_points = self._unmatched[0]
         end, last_points = self._unmatched[-1]
@@ -181,13 +181,13 @@ class _FlightTrack:
                 expected = first + (stamp - start) / duration * (last - first)
                 on_line = [point for point in points if dist(point, expected) < _LINE_TOLERANCE]
                 if on_line:
-                    fixes.append(Fix(stamp, on_line[0]))
+                    fixes.append(PositionFix(stamp, on_line[0]))
             if len(fixes) == len(self._unmatched):
                 return fixes
         return []
 
 
-class Stereo:
+class StereoTracker:
     """Tracks a ball in the frames of two cameras.
 
     The reference is the slower camera, or the first if their rates are equal. Each of its frames can give a fix, once
@@ -200,7 +200,7 @@ class Stereo:
             became part of it would have its centre shifted.
     """
 
-    def __init__(self, cameras: Sequence[Eye], colour: str, *, slow: bool = False) -> None:
+    def __init__(self, cameras: Sequence[CameraModel], colour: str, *, slow: bool = False) -> None:
         self._reference = int(cameras[1].rate < cameras[0].rate)
         self._detectors = [BallDetector(camera, colour, adapt_background=not slow) for camera in cameras]
         self._track = _FlightTrack(cameras[self._reference].rate, 0.0 if slow else _MIN_SPEED)
@@ -213,7 +213,9 @@ class Stereo:
         nothing = np.empty((0, 4))
         _triangulate(nothing, nothing, nothing, 0.0, 0.0, self._origins, nothing)
 
-    def see(self, camera: int, stamp: float, image: BgrImage, within: tuple[Vec, float] | None = None) -> list[Fix]:
+    def see(
+        self, camera: int, stamp: float, image: BgrImage, within: tuple[Vec, float] | None = None
+    ) -> list[PositionFix]:
         """Take in one frame, and return the new fixes. A frame that is no later than its camera's last is ignored.
 
         Args:
@@ -263,7 +265,7 @@ class Stereo:
         return [Vec(*point) for point in points[:count].tolist()]
 
 
-class Sample(NamedTuple):
+class TrackSample(NamedTuple):
     """One row of the table that `asobi perceive ball` writes."""
 
     t: float  # s from the first video's first frame
@@ -273,7 +275,7 @@ class Sample(NamedTuple):
     flight: int  # counted from 1, or 0 between flights
 
 
-class Video:
+class CameraVideo:
     """A video file from one of the rig's cameras.
 
     Args:
@@ -283,14 +285,14 @@ class Video:
         slow_motion: Whether to assume that it was taken at the camera's rate, whatever rate the file states.
     """
 
-    def __init__(self, path: Path, camera: Eye, start: float, slow_motion: bool) -> None:
+    def __init__(self, path: Path, camera: CameraModel, start: float, slow_motion: bool) -> None:
         self.path = path
         self.camera = camera
         self.start = start
         self.end = start  # s, of the latest frame that has been read
         self._slow_motion = slow_motion
         self._capture = open_video(path)
-        self.length = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 1)
+        self.frame_count = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 1)
         height, width, _ = self._capture.retrieve()[1].shape
         lens = camera.lens
         if (width, height) != (lens.width, lens.height):
@@ -318,9 +320,9 @@ class Video:
             has_frame = self._capture.grab()
 
 
-def track(videos: Sequence[Video], colour: str, on_progress: Callable[[int], None]) -> list[Sample]:
+def track_ball(videos: Sequence[CameraVideo], colour: str, on_progress: Callable[[int], None]) -> list[TrackSample]:
     """Track a ball of this `colour` through two videos. `on_progress` is called with the number of frames done."""
-    tracker = Stereo([video.camera for video in videos], colour)
+    tracker = StereoTracker([video.camera for video in videos], colour)
     frames = merge(*(video.frames(index) for index, video in enumerate(videos)))
     fixes = []
     for done, (stamp, camera_index, image) in enumerate(frames, 1):
@@ -335,10 +337,10 @@ def track(videos: Sequence[Video], colour: str, on_progress: Callable[[int], Non
             f"no {colour} ball was seen in flight by both cameras; "
             "check the order of the videos, --offset, and the rig's ball colour and calibration"
         )
-    return [Sample(fix.stamp, *fix.position, flight) for fix, flight in zip(fixes, flights, strict=True)]
+    return [TrackSample(fix.stamp, *fix.position, flight) for fix, flight in zip(fixes, flights, strict=True)]
 
 
-def _number_flights(fixes: list[Fix]) -> list[int]:
+def _number_flights(fixes: list[PositionFix]) -> list[int]:
     """Return the number of the flight that each fix belongs to, or 0. A flight goes one way along the table."""
     stamps, ys = np.transpose([(fix.stamp, fix.position.y) for fix in fixes])
     velocities = median_filter(np.gradient(ys, stamps), 5, mode="nearest")

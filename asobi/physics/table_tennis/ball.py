@@ -15,31 +15,31 @@ from asobi.core.records import Record
 from asobi.physics.vectors import (
     GRAVITY,
     UP,
-    Triple,
+    StoredVec,
     Vec,
-    across,
+    clip_norm,
     cross,
     dot,
-    load,
+    load_vec,
     norm,
-    shortened,
-    store,
+    perpendicular_part,
+    store_vec,
     unit,
 )
 
 # The ITTF's dimensions, in metres.
-RADIUS = 0.02
-HALF_WIDTH = 0.7625
-HALF_LENGTH = 1.37
-HEIGHT = 0.76
+BALL_RADIUS = 0.02
+TABLE_HALF_WIDTH = 0.7625
+TABLE_HALF_LENGTH = 1.37
+TABLE_HEIGHT = 0.76
 NET_HEIGHT = 0.1525
 NET_HALF_WIDTH = 0.915
 
-SATURATION = 2.44  # the Magnus constant is divided by 1 + this × (the ball's surface speed / its speed)
-SHELL = 1.5  # m r² / I, for a thin spherical shell
+MAGNUS_SATURATION = 2.44  # the Magnus constant is divided by 1 + this × (the ball's surface speed / its speed)
+INERTIA_RATIO = 1.5  # m r² / I, for a thin spherical shell
 
 # A surface's grip is the fraction of the slip velocity that a bounce takes from the ball's velocity.
-ROLLING_GRIP = 1 / (1 + SHELL)  # the ball leaves rolling, with no slip
+ROLLING_GRIP = 1 / (1 + INERTIA_RATIO)  # the ball leaves rolling, with no slip
 MAX_GRIP = 2 * ROLLING_GRIP  # the slip is reversed; more grip would add energy to the ball
 
 TABLE_RESTITUTION_SLOPE = 0.02  # the restitution that is lost for each m/s of impact speed (Sony AI)
@@ -48,10 +48,10 @@ NET_RESTITUTION = 0.05  # Sony AI
 MIN_RESTITUTION = 0.3  # of the table and a racket, however hard the impact
 MIN_BOUNCE_SPEED = 0.05  # m/s, so that a ball never makes an endless series of shorter and shorter bounces
 MAX_STROKE_TILT = 0.8  # the sine of the largest angle between a solved stroke's normal and its impulse
-STRIDE = 0.04  # s, the longest integration step. Its error is under 1 mm over an amateur's shot.
+FORECAST_STEP = 0.04  # s, the longest integration step. Its error is under 1 mm over an amateur's shot.
 
-NOTHING, NET, NEAR_HALF, FAR_HALF, BESIDE = range(5)
-"""The kinds of contact. The near half is the robot's. A ball that reaches table height `BESIDE` flies on."""
+NO_CONTACT, NET, NEAR_HALF, FAR_HALF, BESIDE_TABLE = range(5)
+"""The kinds of contact. The near half is the robot's. A ball that reaches table height `BESIDE_TABLE` flies on."""
 
 
 class Ball(NamedTuple):
@@ -63,9 +63,9 @@ class Ball(NamedTuple):
 class StoredBall(Record):
     """A `Ball` in a record."""
 
-    position: Triple
-    velocity: Triple
-    spin: Triple
+    position: StoredVec
+    velocity: StoredVec
+    spin: StoredVec
 
 
 class Materials(NamedTuple):
@@ -79,7 +79,7 @@ class Materials(NamedTuple):
     racket_grip: float
 
 
-NOMINAL = Materials(
+NOMINAL_MATERIALS = Materials(
     drag=0.135, magnus=0.00465, table_restitution=0.98, table_friction=0.25, racket_restitution=0.914, racket_grip=0.71
 )
 """The constants of the table and the racket are Sony AI's (Conti et al., 2026)."""
@@ -87,30 +87,30 @@ NOMINAL = Materials(
 
 @kernel
 def load_ball(stored: StoredBall) -> Ball:
-    return Ball(load(stored.position), load(stored.velocity), load(stored.spin))
+    return Ball(load_vec(stored.position), load_vec(stored.velocity), load_vec(stored.spin))
 
 
 @kernel
 def store_ball(stored: StoredBall, ball: Ball) -> None:
-    store(stored.position, ball.position)
-    store(stored.velocity, ball.velocity)
-    store(stored.spin, ball.spin)
+    store_vec(stored.position, ball.position)
+    store_vec(stored.velocity, ball.velocity)
+    store_vec(stored.spin, ball.spin)
 
 
 # Free flight.
 
 
 @kernel
-def lift(speed: float, spin: float, materials: Materials) -> float:
+def magnus_factor(speed: float, spin: float, materials: Materials) -> float:
     """The factor that turns spin × velocity into the Magnus acceleration. `speed` is in m/s, and `spin` in rad/s."""
-    return materials.magnus * speed / (speed + SATURATION * RADIUS * spin + 1e-12)
+    return materials.magnus * speed / (speed + MAGNUS_SATURATION * BALL_RADIUS * spin + 1e-12)
 
 
 @kernel
 def acceleration(velocity: Vec, spin: Vec, materials: Materials) -> Vec:
     """The acceleration of a ball in the air, in m/s²."""
     speed = norm(velocity)
-    magnus = lift(speed, norm(spin), materials) * cross(spin, velocity)
+    magnus = magnus_factor(speed, norm(spin), materials) * cross(spin, velocity)
     return magnus - materials.drag * speed * velocity - Vec(0.0, 0.0, GRAVITY)
 
 
@@ -133,7 +133,7 @@ def fly(ball: Ball, time: float, materials: Materials) -> Ball:
 @kernel
 def _slip_velocity(velocity: Vec, spin: Vec, normal: Vec) -> Vec:
     """The velocity with which the ball's point of contact slides along a surface."""
-    return across(velocity, normal) - RADIUS * cross(spin, normal)
+    return perpendicular_part(velocity, normal) - BALL_RADIUS * cross(spin, normal)
 
 
 @kernel
@@ -141,12 +141,12 @@ def _bounce(ball: Ball, normal: Vec, surface_velocity: Vec, restitution: float, 
     relative_velocity = ball.velocity - surface_velocity
     slip = _slip_velocity(relative_velocity, ball.spin, normal)
     velocity = ball.velocity - grip * slip - (1 + restitution) * dot(relative_velocity, normal) * normal
-    spin = ball.spin + SHELL * grip / RADIUS * cross(normal, slip)
+    spin = ball.spin + INERTIA_RATIO * grip / BALL_RADIUS * cross(normal, slip)
     return Ball(ball.position, velocity, spin)
 
 
 @kernel
-def off_table(ball: Ball, materials: Materials) -> Ball:
+def bounce_off_table(ball: Ball, materials: Materials) -> Ball:
     """The ball just after a bounce on the table. It either slides throughout the contact, or leaves rolling."""
     impact_speed = -ball.velocity.z
     restitution = min(max(materials.table_restitution - TABLE_RESTITUTION_SLOPE * impact_speed, MIN_RESTITUTION), 1.0)
@@ -156,13 +156,13 @@ def off_table(ball: Ball, materials: Materials) -> Ball:
 
 
 @kernel
-def off_net(ball: Ball, normal: Vec) -> Ball:
+def bounce_off_net(ball: Ball, normal: Vec) -> Ball:
     """The ball just after it hits the net's mesh or its cord."""
     return _bounce(ball, normal, Vec(0.0, 0.0, 0.0), NET_RESTITUTION, ROLLING_GRIP * normal.y**2)
 
 
 @kernel
-def off_racket(ball: Ball, normal: Vec, racket_velocity: Vec, materials: Materials) -> Ball:
+def bounce_off_racket(ball: Ball, normal: Vec, racket_velocity: Vec, materials: Materials) -> Ball:
     """The ball just after a racket hits it. Rubber springs back sideways, so its grip is above `ROLLING_GRIP`."""
     impact_speed = dot(racket_velocity - ball.velocity, normal)
     restitution = min(max(materials.racket_restitution - RACKET_RESTITUTION_SLOPE * impact_speed, MIN_RESTITUTION), 1.0)
@@ -170,15 +170,15 @@ def off_racket(ball: Ball, normal: Vec, racket_velocity: Vec, materials: Materia
 
 
 @kernel
-def stroke_for(ball: Ball, velocity: Vec, spin: Vec, materials: Materials) -> tuple[Vec, Vec]:
-    """The racket's normal and velocity that give `ball` a new `velocity` and `spin`. This inverts `off_racket`.
+def solve_stroke(ball: Ball, velocity: Vec, spin: Vec, materials: Materials) -> tuple[Vec, Vec]:
+    """The racket's normal and velocity that give `ball` a new `velocity` and `spin`. This inverts `bounce_off_racket`.
 
     The velocity is achieved. The spin about the direction of the impulse is not, because no stroke can change it.
     """
     impulse = velocity - ball.velocity  # for each unit of mass
     forward = unit(impulse)
-    ideal_tilt = RADIUS / SHELL / max(norm(impulse), 1e-9) * cross(spin - ball.spin, forward)
-    tilt = shortened(ideal_tilt, MAX_STROKE_TILT)
+    ideal_tilt = BALL_RADIUS / INERTIA_RATIO / max(norm(impulse), 1e-9) * cross(spin - ball.spin, forward)
+    tilt = clip_norm(ideal_tilt, MAX_STROKE_TILT)
     normal = sqrt(1 - dot(tilt, tilt)) * forward + tilt
 
     # The impulse along the normal is (gain - slope × impact_speed) × impact_speed. Solve that quadratic.
@@ -187,7 +187,7 @@ def stroke_for(ball: Ball, velocity: Vec, spin: Vec, materials: Materials) -> tu
     impact_speed = (gain - sqrt(max(discriminant, 0.0))) / (2 * RACKET_RESTITUTION_SLOPE)
 
     slip = _slip_velocity(ball.velocity, ball.spin, normal)
-    tangential_velocity = slip + 1 / materials.racket_grip * across(impulse, normal)
+    tangential_velocity = slip + 1 / materials.racket_grip * perpendicular_part(impulse, normal)
     return normal, tangential_velocity + (dot(ball.velocity, normal) + impact_speed) * normal
 
 
@@ -211,7 +211,7 @@ def _time_of_impact(gap: float, rate: float, end_gap: float, time: float) -> flo
 def _net_normal(ball: Ball) -> Vec:
     """The normal of the mesh or the cord, for a ball that is one radius from the net's plane. It is zero for a miss."""
     position, velocity, _ = ball
-    radii_above_net = (position.z + velocity.z * RADIUS / abs(velocity.y) - NET_HEIGHT) / RADIUS
+    radii_above_net = (position.z + velocity.z * BALL_RADIUS / abs(velocity.y) - NET_HEIGHT) / BALL_RADIUS
     if radii_above_net >= 1 or position.z < 0 or abs(position.x) > NET_HALF_WIDTH:
         return Vec(0.0, 0.0, 0.0)
     upward = max(radii_above_net, 0.0)
@@ -220,13 +220,13 @@ def _net_normal(ball: Ball) -> Vec:
 
 @kernel
 def _contact_at_table_height(x: float, y: float) -> int:
-    if abs(x) > HALF_WIDTH or abs(y) > HALF_LENGTH:
-        return BESIDE
+    if abs(x) > TABLE_HALF_WIDTH or abs(y) > TABLE_HALF_LENGTH:
+        return BESIDE_TABLE
     return NEAR_HALF if y < 0 else FAR_HALF
 
 
 @kernel
-def approach(ball: Ball, time: float, materials: Materials) -> tuple[Ball, float, int]:
+def fly_until_contact(ball: Ball, time: float, materials: Materials) -> tuple[Ball, float, int]:
     """Fly for one step of `time` seconds, but stop just before any contact.
 
     Returns the ball at that moment, the seconds that it flew, and the kind of contact.
@@ -238,41 +238,41 @@ def approach(ball: Ball, time: float, materials: Materials) -> tuple[Ball, float
     side = copysign(1.0, start.y)
 
     time_to_table = inf
-    if start.z >= RADIUS > end.z and (start.z > RADIUS or start_velocity.z > 0):
-        time_to_table = _time_of_impact(start.z - RADIUS, start_velocity.z, end.z - RADIUS, time)
+    if start.z >= BALL_RADIUS > end.z and (start.z > BALL_RADIUS or start_velocity.z > 0):
+        time_to_table = _time_of_impact(start.z - BALL_RADIUS, start_velocity.z, end.z - BALL_RADIUS, time)
     time_to_net = inf
-    if side * start.y > RADIUS >= side * end.y:
-        gap = side * start.y - RADIUS
-        time_to_net = _time_of_impact(gap, side * start_velocity.y, side * end.y - RADIUS, time)
+    if side * start.y > BALL_RADIUS >= side * end.y:
+        gap = side * start.y - BALL_RADIUS
+        time_to_net = _time_of_impact(gap, side * start_velocity.y, side * end.y - BALL_RADIUS, time)
 
     if time_to_net < time_to_table:
         (x, _, z), velocity, spin = fly(ball, time_to_net, materials)
-        at_net = Ball(Vec(x, side * RADIUS, z), velocity, spin)
+        at_net = Ball(Vec(x, side * BALL_RADIUS, z), velocity, spin)
         if dot(_net_normal(at_net), velocity) < 0:
             return at_net, time_to_net, NET
     if time_to_table == inf:
-        return unobstructed, time, NOTHING
+        return unobstructed, time, NO_CONTACT
     (x, y, _), velocity, spin = fly(ball, time_to_table, materials)
-    return Ball(Vec(x, y, RADIUS), velocity, spin), time_to_table, _contact_at_table_height(x, y)
+    return Ball(Vec(x, y, BALL_RADIUS), velocity, spin), time_to_table, _contact_at_table_height(x, y)
 
 
 @kernel
-def after_contact(ball: Ball, contact: int, materials: Materials) -> Ball:
-    """The ball just after a contact that `approach` found."""
+def resolve_contact(ball: Ball, contact: int, materials: Materials) -> Ball:
+    """The ball just after a contact that `fly_until_contact` found."""
     if contact == NET:
-        return off_net(ball, _net_normal(ball))
+        return bounce_off_net(ball, _net_normal(ball))
     if contact not in (NEAR_HALF, FAR_HALF):
         return ball
-    position, velocity, spin = off_table(ball, materials)
+    position, velocity, spin = bounce_off_table(ball, materials)
     return Ball(position, Vec(velocity.x, velocity.y, max(velocity.z, MIN_BOUNCE_SPEED)), spin)
 
 
 @kernel
-def travel(ball: Ball, time: float, materials: Materials) -> Ball:
+def fly_with_bounces(ball: Ball, time: float, materials: Materials) -> Ball:
     """The ball `time` seconds later, after any bounces off the table and the net. There is no floor."""
     while time > 0:
-        ball, elapsed, contact = approach(ball, min(time, STRIDE), materials)
-        ball = after_contact(ball, contact, materials)
+        ball, elapsed, contact = fly_until_contact(ball, min(time, FORECAST_STEP), materials)
+        ball = resolve_contact(ball, contact, materials)
         time = time - elapsed
     return ball
 
@@ -284,10 +284,10 @@ def next_landing(ball: Ball, materials: Materials) -> tuple[Ball, float, int]:
     Returns the ball just before it lands, the seconds that it flew, and the kind of contact.
     """
     time = 0.0
-    while ball.position.z > RADIUS or (ball.position.z == RADIUS and ball.velocity.z > 0):
-        ball, elapsed, contact = approach(ball, STRIDE, materials)
+    while ball.position.z > BALL_RADIUS or (ball.position.z == BALL_RADIUS and ball.velocity.z > 0):
+        ball, elapsed, contact = fly_until_contact(ball, FORECAST_STEP, materials)
         time += elapsed
         if contact >= NEAR_HALF:
             return ball, time, contact
-        ball = after_contact(ball, contact, materials)
-    return ball, time, BESIDE
+        ball = resolve_contact(ball, contact, materials)
+    return ball, time, BESIDE_TABLE

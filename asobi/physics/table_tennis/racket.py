@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record
-from asobi.physics.vectors import Triple, Vec, dot, load, norm, shortened, store
+from asobi.physics.vectors import StoredVec, Vec, clip_norm, dot, load_vec, norm, store_vec
 
-CLEARANCE = 0.002  # m inside the workspace at which braking aims to stop, because it acts in whole steps
+BRAKING_CLEARANCE = 0.002  # m inside the workspace at which braking aims to stop, because it acts in whole steps
 
 
 class Racket(NamedTuple):
@@ -20,18 +20,18 @@ class Racket(NamedTuple):
 class StoredRacket(Record):
     """A `Racket` in a record."""
 
-    position: Triple
-    velocity: Triple
+    position: StoredVec
+    velocity: StoredVec
     yaw: float
     pitch: float
 
 
-class Reach(Record):
+class RacketLimits(Record):
     """The racket's workspace, its size, and how fast it can move."""
 
-    low: Triple  # m, the workspace's corner with the lowest coordinates
-    high: Triple  # m, the opposite corner
-    home: Triple  # m, where the racket waits
+    low: StoredVec  # m, the workspace's corner with the lowest coordinates
+    high: StoredVec  # m, the opposite corner
+    home: StoredVec  # m, where the racket waits
     radius: float  # m, of the face
     max_speed: float  # m/s
     acceleration: float  # m/s²
@@ -41,19 +41,19 @@ class Reach(Record):
 
 @kernel
 def load_racket(stored: StoredRacket) -> Racket:
-    return Racket(load(stored.position), load(stored.velocity), stored.yaw, stored.pitch)
+    return Racket(load_vec(stored.position), load_vec(stored.velocity), stored.yaw, stored.pitch)
 
 
 @kernel
 def store_racket(stored: StoredRacket, racket: Racket) -> None:
-    store(stored.position, racket.position)
-    store(stored.velocity, racket.velocity)
+    store_vec(stored.position, racket.position)
+    store_vec(stored.velocity, racket.velocity)
     stored.yaw = racket.yaw
     stored.pitch = racket.pitch
 
 
 @kernel
-def face(yaw: float, pitch: float) -> Vec:
+def face_normal(yaw: float, pitch: float) -> Vec:
     """The unit normal of the racket's face."""
     return Vec(sin(yaw) * cos(pitch), cos(yaw) * cos(pitch), sin(pitch))
 
@@ -65,15 +65,15 @@ def _stoppable_speed(
     """The speed nearest to `wanted` with which one axis can end the step, and still stop between `low` and `high`."""
     coasted = position + speed * period / 2
     half_change = deceleration * period / 2
-    room_above = high - CLEARANCE - coasted
-    room_below = coasted - low - CLEARANCE
+    room_above = high - BRAKING_CLEARANCE - coasted
+    room_below = coasted - low - BRAKING_CLEARANCE
     max_up = sqrt(max(half_change**2 + 2 * deceleration * room_above, half_change**2)) - half_change
     max_down = sqrt(max(half_change**2 + 2 * deceleration * room_below, half_change**2)) - half_change
     return min(max(wanted, -max_down), max_up)
 
 
 @kernel
-def _stoppable_velocity(wanted: Vec, racket: Racket, limits: Reach, period: float) -> Vec:
+def _stoppable_velocity(wanted: Vec, racket: Racket, limits: RacketLimits, period: float) -> Vec:
     """The velocity nearest to `wanted` from which the racket can still stop inside its workspace."""
     position = racket.position
     velocity = racket.velocity
@@ -88,21 +88,21 @@ def _stoppable_velocity(wanted: Vec, racket: Racket, limits: Reach, period: floa
 
 
 @kernel
-def _next_tilt(tilt: float, wanted: float, limits: Reach, period: float) -> float:
+def _next_tilt(tilt: float, wanted: float, limits: RacketLimits, period: float) -> float:
     goal = min(max(wanted, -limits.max_tilt), limits.max_tilt)
     max_change = limits.tilt_rate * period
     return min(max(goal, tilt - max_change), tilt + max_change)
 
 
 @kernel
-def steered(racket: Racket, velocity: Vec, yaw: float, pitch: float, limits: Reach, period: float) -> Racket:
+def step_racket(racket: Racket, velocity: Vec, yaw: float, pitch: float, limits: RacketLimits, period: float) -> Racket:
     """The racket `period` seconds later, as near to the commanded `velocity`, `yaw` and `pitch` as its limits allow.
 
     Braking for the edges of the workspace has priority. The acceleration that is left over goes towards `velocity`.
     """
     safe_velocity = _stoppable_velocity(racket.velocity, racket, limits, period)
     braking = safe_velocity - racket.velocity
-    goal_velocity = _stoppable_velocity(shortened(velocity, limits.max_speed), racket, limits, period)
+    goal_velocity = _stoppable_velocity(clip_norm(velocity, limits.max_speed), racket, limits, period)
     wanted_change = goal_velocity - safe_velocity
 
     # Find the largest fraction of the wanted change that keeps the whole change within the acceleration limit.
@@ -119,7 +119,7 @@ def steered(racket: Racket, velocity: Vec, yaw: float, pitch: float, limits: Rea
 
 
 @kernel
-def between(start: Racket, end: Racket, time: float, period: float) -> Racket:
+def interpolate_racket(start: Racket, end: Racket, time: float, period: float) -> Racket:
     """The racket `time` seconds into a step of `period` seconds, with constant acceleration and rates of tilt."""
     fraction = time / period
     velocity = start.velocity + fraction * (end.velocity - start.velocity)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from asobi.core.errors import unknown
+from asobi.core.errors import unknown_name_error
 from asobi.train.recipes import PpoRecipe, Recipe, SacRecipe, SupervisedRecipe
 
 
@@ -32,7 +32,7 @@ DEFAULT_ALGORITHM = "ppo"
 
 def find_algorithm(name: str) -> Algorithm:
     if name not in ALGORITHMS:
-        raise unknown("algorithm", name, ALGORITHMS)
+        raise unknown_name_error("algorithm", name, ALGORITHMS)
     return ALGORITHMS[name]
 
 

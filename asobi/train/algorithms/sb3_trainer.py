@@ -9,7 +9,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from asobi.core.errors import AsobiError
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.envs.batch import Batch
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import POLICY_FILE, write_policy
@@ -38,7 +38,7 @@ def train_sb3(run: Run, folder: Path, checkpoint: Checkpoint | None, progress: P
     env = make_batch_env(run.env, recipe.envs, "fast", run.options)
     teacher = load_policy(run.init, env) if run.init and not checkpoint else None
     steps_taken = checkpoint.learner["steps"] if checkpoint else 0
-    seed = practice_seed(run.seed, f"train from {steps_taken}")
+    seed = training_seed(run.seed, f"train from {steps_taken}")
     learner = Learner(TrainingVecEnv(env), recipe, seed % 2**32, imitates=run.init is not None)
     learner.env.seed(seed)
     callback = _TrainingCallback(learner, env.batch, run, folder, checkpoint.curve if checkpoint else [], progress)
@@ -46,7 +46,7 @@ def train_sb3(run: Run, folder: Path, checkpoint: Checkpoint | None, progress: P
         learner.restore(checkpoint.learner)
     elif teacher:
         imitation_env = make_batch_env(run.env, imitation.ENVS, "fast", run.options)
-        imitation.imitate(learner, teacher, imitation_env, practice_seed(run.seed, "imitate"))
+        imitation.imitate(learner, teacher, imitation_env, training_seed(run.seed, "imitate"))
     # An imitated actor was fitted to one normalisation of the observations, so that must not change.
     learner.env.training = run.init is None
     logger = Logger(None, [TensorBoardWriter(folder / "tensorboard")])

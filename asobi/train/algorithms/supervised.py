@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from asobi.core.errors import AsobiError
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.envs.task import HasLabels, HasPrivilegedObservations
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env, play_episodes
-from asobi.evaluation.statistics import estimate
+from asobi.evaluation.statistics import estimate_mean
 from asobi.policies.file import POLICY_FILE, write_policy
 from asobi.train.algorithms.privileged_dagger import PrivilegedDagger
 from asobi.train.algorithms.supervised_learners import OptimalStopping, SlotClassifier, SupervisedLearner
@@ -41,10 +41,10 @@ def train_supervised(run: Run, folder: Path, checkpoint: Checkpoint | None, prog
     assert isinstance(recipe, SupervisedRecipe)
     env = make_batch_env(run.env, recipe.envs, "fast", run.options)
     validation_env = make_batch_env(run.env, VALIDATION_EPISODES, "fast", run.options)
-    first_seed = practice_seed(run.seed, "test")
+    first_seed = training_seed(run.seed, "test")
     validation_seeds = range(first_seed, first_seed + VALIDATION_EPISODES)
     steps_taken = checkpoint.learner["steps"] if checkpoint else 0
-    learner = make_learner(env, recipe, practice_seed(run.seed, f"train from {steps_taken}"))
+    learner = make_learner(env, recipe, training_seed(run.seed, f"train from {steps_taken}"))
     curve = checkpoint.curve if checkpoint else []
     if checkpoint:
         learner.restore(checkpoint.learner)
@@ -58,7 +58,7 @@ def train_supervised(run: Run, folder: Path, checkpoint: Checkpoint | None, prog
         if not all(np.isfinite(array).all() for array in network.arrays.values()):
             raise AsobiError(DIVERGED)
         episodes = play_episodes(validation_env, network, validation_seeds)
-        estimates = {name: estimate(values).mean for name, values in episodes.items() if name != "seed"}
+        estimates = {name: estimate_mean(values).mean for name, values in episodes.items() if name != "seed"}
         means = {name: mean for name, mean in estimates.items() if mean is not None}
         curve.append(means | {"steps": learner.steps, "seconds": time.monotonic() - started_at})
         write_checkpoint(folder / CHECKPOINT_FILE, Checkpoint(run, learner.state(), curve))

@@ -16,7 +16,7 @@ from torch import nn
 
 from asobi.core.errors import AsobiError
 from asobi.core.records import Floats
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import RandomPolicy
 from asobi.policies.network import Architecture, Network
@@ -163,7 +163,7 @@ def _network(path: Path, policy: Any, normaliser: Any) -> Network:
 
 def _observations_of_random_play(env: GameVectorEnv) -> Floats:
     player = RandomPolicy(env.batch.task)
-    seen = [env.reset(seed=practice_seed(0, "conversion"))[0]]
+    seen = [env.reset(seed=training_seed(0, "conversion"))[0]]
     for _ in range(CHECKED_STEPS):
         seen.append(env.step(player.predict(seen[-1])[0])[0])
     return np.concatenate(seen)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from asobi.core.errors import AsobiError
-from asobi.policies.file import Contents, Header, network_of, share_of
+from asobi.policies.file import Header, PolicyContents, arrays_of_part, make_network
 from asobi.policies.network import Network
 
 # These are of 2020, so that the runtime on an old robot reads the file.
@@ -53,7 +53,7 @@ def _add_network(graph: _Graph, observation: str, network: Network) -> str:
     return graph.add("Cast", values, to=TensorProto.FLOAT)
 
 
-def _add_policy(graph: _Graph, observation: str, contents: Contents, label: str) -> str:
+def _add_policy(graph: _Graph, observation: str, contents: PolicyContents, label: str) -> str:
     header, arrays = contents
     if header.controller:
         raise AsobiError(
@@ -61,7 +61,7 @@ def _add_policy(graph: _Graph, observation: str, contents: Contents, label: str)
             "'asobi train --init' fits a network to a controller"
         )
     if not header.composite:
-        return _add_network(graph, observation, network_of(header, arrays))
+        return _add_network(graph, observation, make_network(header, arrays))
     names = [name for name, _ in header.observation]
     actions = []
     for part in dict.fromkeys(name.partition(".")[0] for name, _ in header.action):
@@ -69,7 +69,9 @@ def _add_policy(graph: _Graph, observation: str, contents: Contents, label: str)
             raise AsobiError(f"{label} lacks its part {part}")
         columns = [index for index, name in enumerate(names) if name.startswith(f"{part}.")]
         seen = graph.add("Gather", observation, columns, axis=1)
-        action = _add_policy(graph, seen, (header.composite[part], share_of(arrays, part)), f"the {part} of {label}")
+        action = _add_policy(
+            graph, seen, (header.composite[part], arrays_of_part(arrays, part)), f"the {part} of {label}"
+        )
         turn = graph.add("Gather", observation, [names.index(f"turn.{part}")], axis=1)
         actions.append(graph.add("Where", graph.add("Greater", turn, np.float32(0)), action, np.float32(0)))
     return graph.add("Concat", *actions, axis=1)
@@ -80,7 +82,7 @@ def _metadata(header: Header) -> dict[str, str]:
     return {"format": str(header.format), "env": header.env, "command": header.command, **described}
 
 
-def onnx_model(name: str, contents: Contents) -> ModelProto:
+def onnx_model(name: str, contents: PolicyContents) -> ModelProto:
     """The model of a network, or of a composite of networks. `name` is what the user called it."""
     header = contents[0]
     graph = _Graph()

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.core.files import replacing
-from asobi.envs.tag.paper_task import LEG_X, LEG_Y, LEGS
+from asobi.core.files import replacing_atomically
+from asobi.envs.tag.paper_task import LEG_COUNT, LEG_DX, LEG_DY
 
 PEOPLE = 6000
 PERIOD = 0.1  # s between samples
@@ -22,7 +22,7 @@ Track = tuple[NDArray[np.float64], NDArray[np.complex128]]
 
 def steady_walk(random: np.random.Generator) -> Track:
     """Straight legs at one speed, as in the paper."""
-    legs = random.uniform(*LEG_X, LEGS) + 1j * random.uniform(*LEG_Y, LEGS)
+    legs = random.uniform(*LEG_DX, LEG_COUNT) + 1j * random.uniform(*LEG_DY, LEG_COUNT)
     times = np.append(0, np.abs(legs).cumsum()) / random.uniform(0.4, 0.8)
     return times, np.append(0, legs.cumsum())
 
@@ -58,7 +58,7 @@ def restless_walk(random: np.random.Generator) -> Track:
 def write(path: Path) -> None:
     """Write the table, which is the same every time."""
     random = np.random.default_rng(0)
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with replacing_atomically(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow(("t", "id", "x", "y"))
         for person in range(PEOPLE):

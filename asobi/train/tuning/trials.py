@@ -11,10 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from asobi.core.errors import AsobiError, about
-from asobi.core.files import GrowingFile, write_whole
-from asobi.core.seeds import practice_seed
-from asobi.evaluation.evaluate import make_env_for, play_episodes
+from asobi.core.errors import AsobiError, naming_file
+from asobi.core.files import AppendOnlyFile, write_atomically
+from asobi.core.seeds import training_seed
+from asobi.evaluation.evaluate import make_env_for_episodes, play_episodes
 from asobi.evaluation.parallel.workers import Workers
 from asobi.policies.file import make_controller, read_policy
 from asobi.train.run import Run
@@ -53,9 +53,9 @@ class Journal:
     def add(self, trial: Mapping[str, object], mean_return: float) -> None:
         if not self._size:
             header = _line(self._header)
-            write_whole(self._path, header)
+            write_atomically(self._path, header)
             self._size = len(header)
-        with closing(GrowingFile(self._path, keep=self._size)) as file:  # this drops a line that a kill cut short
+        with closing(AppendOnlyFile(self._path, keep=self._size)) as file:  # this drops a line that a kill cut short
             file.write(_line({**trial, "return": mean_return}))
             file.sync()
             self._size = file.tell()
@@ -70,7 +70,7 @@ class Journal:
             raise AsobiError(
                 f"{self._path} is in format {header['format']}, newer than this asobi's {FORMAT}; upgrade asobi"
             )
-        with about(self._path):
+        with naming_file(self._path):
             difference = _difference(normalise(header), self._header)
         if difference:
             raise AsobiError(f"{self._path} is of another search, with {difference}; only --trials may change")
@@ -125,7 +125,7 @@ class Objective:
 
 def mean_return(objective: Objective, purpose: str, episodes: int, parameters: Parameters) -> float:
     """Play one trial on the episodes that `purpose` picks, and return its mean return."""
-    with closing(make_env_for(episodes, objective.env, "fast", objective.options)) as env:
+    with closing(make_env_for_episodes(episodes, objective.env, "fast", objective.options)) as env:
         if objective.algo:
             import torch  # tuning a baseline does without it
 
@@ -138,7 +138,7 @@ def mean_return(objective: Objective, purpose: str, episodes: int, parameters: P
                 policy = read_policy(train(run, Path(folder)), env.batch)
         else:
             policy = make_controller(env.batch.entry.baseline, parameters, env.batch)
-        first = practice_seed(objective.seed, purpose)
+        first = training_seed(objective.seed, purpose)
         return float(play_episodes(env, policy, range(first, first + episodes))["return"].mean())
 
 
@@ -163,7 +163,7 @@ def score_trials(
             returns[index] = stored
             on_scored(stored)
     jobs = [(objective, purpose, episodes, candidates[index]) for index in unplayed]
-    for job, value in workers.each(mean_return, jobs):
+    for job, value in workers.run_tasks(mean_return, jobs):
         journal.add(trials[unplayed[job]], value)
         returns[unplayed[job]] = value
         on_scored(value)

@@ -8,16 +8,16 @@ from pkgutil import resolve_name
 
 from asobi.baselines.controller import Controller, Search
 from asobi.core.errors import AsobiError
-from asobi.core.files import check_new, reserved, write_whole
+from asobi.core.files import check_does_not_exist, reserved, write_atomically
 from asobi.core.options import Keywords
 from asobi.core.privacy import shareable_command
 from asobi.core.registry import find_entry
 from asobi.core.seeds import check_seed
 from asobi.envs.input_files import with_file_names
 from asobi.evaluation.evaluate import make_batch_env
-from asobi.evaluation.parallel.file_staging import digest, named_files
+from asobi.evaluation.parallel.file_staging import file_sha256, referenced_files
 from asobi.evaluation.parallel.workers import Workers
-from asobi.policies.file import Tuning, make_controller, write_policy
+from asobi.policies.file import ControllerConfig, make_controller, write_policy
 from asobi.policies.loading import load_policy
 from asobi.train.run import Run, command_line
 from asobi.train.tuning import tpe
@@ -33,7 +33,7 @@ FINAL_FACTOR = 4  # how many times more episodes the finalists play
 
 
 @dataclass(frozen=True)
-class Budget:
+class SearchSettings:
     """The size of a search, and where it runs."""
 
     trials: int
@@ -59,7 +59,7 @@ class SearchResult:
 
 
 def tune_baseline(
-    env_id: str, path: Path, options: Mapping[str, object], budget: Budget, init: str | None
+    env_id: str, path: Path, options: Mapping[str, object], budget: SearchSettings, init: str | None
 ) -> SearchResult:
     """Search the paper's controller, from `init`'s parameters or its own, and write the best as a policy file."""
     env = make_batch_env(env_id, 1, "fast", options)
@@ -69,7 +69,7 @@ def tune_baseline(
     if not isinstance(controller, Controller) or type(controller) is not type(make_controller(name, {}, batch)):
         raise AsobiError(f"--init must be parameters of {name}, such as tuned, and {init} is not")
     toml_file = path.with_suffix(".toml") if controller.readable() else None
-    check_new(toml_file)
+    check_does_not_exist(toml_file)
     start = dict(controller.parameters)
     trials = budget.trials
     seed = check_seed(budget.seed)
@@ -89,15 +89,17 @@ def tune_baseline(
     best = start | finalists[returns.index(max(returns))]
     arguments = {"trials": trials, "episodes": scorer.episodes, "seed": seed, "init": init}
     command = command_line("tune", batch.entry.name, arguments, {}, options)
-    write_policy(path, Tuning(name=name, parameters=best), batch, command)
+    write_policy(path, ControllerConfig(name=name, parameters=best), batch, command)
     if toml_file:
         with reserved(toml_file):
             text = make_controller(name, best, batch).readable()
-            write_whole(toml_file, f"# Found by: {shareable_command(command)}\n{text}")
+            write_atomically(toml_file, f"# Found by: {shareable_command(command)}\n{text}")
     return SearchResult(best, max(returns), returns[0], tried, levelled_off)
 
 
-def tune_trainer(env_id: str, algo: str, steps: int, options: Mapping[str, object], budget: Budget) -> SearchResult:
+def tune_trainer(
+    env_id: str, algo: str, steps: int, options: Mapping[str, object], budget: SearchSettings
+) -> SearchResult:
     """Search a recipe's parameters, with a training run of `steps` for each trial."""
     run = Run.plan(env_id, algo, budget.seed, parameters={"steps": steps}, options=options)
     scorer = _Scorer(Objective(run.env, algo, steps, budget.seed, options), budget, None, {})
@@ -125,7 +127,7 @@ def _normalised_header(env_id: str, options_type: type[Keywords], search: Header
 class _Scorer:
     """Scores the candidates of one search. Each candidate is a change to the parameters `start`."""
 
-    def __init__(self, objective: Objective, budget: Budget, init: str | None, start: Parameters) -> None:
+    def __init__(self, objective: Objective, budget: SearchSettings, init: str | None, start: Parameters) -> None:
         self.episodes = _episodes(objective.env, budget)
         self._objective = objective
         self._budget = budget
@@ -138,7 +140,7 @@ class _Scorer:
             "episodes": self.episodes,
             "init": init,
         }
-        search["files"] = {str(file): digest(file) for file in sorted(named_files(checked.changed()))}
+        search["files"] = {str(file): file_sha256(file) for file in sorted(referenced_files(checked.changed()))}
         normalise = partial(_normalised_header, objective.env, type(checked))
         self._journal = Journal(budget.journal, normalise(search), resume=budget.resume, normalise=normalise)
 
@@ -162,7 +164,7 @@ class _Scorer:
         self._budget.progress(self._done, self._best)
 
 
-def _episodes(env_id: str, budget: Budget) -> int:
+def _episodes(env_id: str, budget: SearchSettings) -> int:
     entry = find_entry(env_id)
     return budget.episodes or int(resolve_name(entry.controllers[entry.baseline]).trial_episodes)
 

@@ -11,11 +11,11 @@ import pytest
 import asobi
 from asobi.core.random_streams import Key
 from asobi.envs.bullet.engine import TIME_STEP, Engine
-from asobi.envs.bullet.human_figures import Build, Stance
+from asobi.envs.bullet.human_figures import BodySize, Stance
 from asobi.envs.darumasan.body_sections import arm_at, ray_to_ellipse, torso_at
 from asobi.envs.darumasan.bullet import BulletWorld, Scene
-from asobi.envs.darumasan.perception import Onboard, Raw
-from asobi.envs.darumasan.state import Command, Scenario, Truth, blank_senses
+from asobi.envs.darumasan.perception import Perception, RawData
+from asobi.envs.darumasan.state import Command, Scenario, Truth, allocate_sensed
 from asobi.envs.people.gait import Body
 from asobi.physics.geometry import Area
 from asobi.rigs.darumasan import DarumasanRig
@@ -36,7 +36,7 @@ def engine():
 def facing_the_robot(engine, *places, height=1.7, rig=RIG, **posture):
     scene = Scene.empty(engine, rig, noise=0.0)
     for place in places:
-        scene.add_person(Build(height), Stance(complex(place), -place / abs(place), 0.0, 0.0, **posture))
+        scene.add_person(BodySize(height), Stance(complex(place), -place / abs(place), 0.0, 0.0, **posture))
     return scene
 
 
@@ -55,11 +55,11 @@ def reach(scene, extension):
 
 
 def raw_of(scene):
-    return Raw(scene.time, scene.motion(), scene.scan(), scene.motion(), 0.0, False)
+    return RawData(scene.time, scene.motion(), scene.scan(), scene.motion(), 0.0, False)
 
 
 def sense(onboard, raw):
-    records, ranges = blank_senses(1, RIG.lidar.beams)
+    records, ranges = allocate_sensed(1, RIG.lidar.beams)
     onboard.sense(raw, records[0], ranges[0])
     return records[0], ranges[0]
 
@@ -93,7 +93,7 @@ def test_beams_meet_the_shapes_of_the_fast_world(engine, bend, arms):
     body["bend"] = bend
     body["arms"] = arms
     scene = Scene.empty(engine, RIG, noise=0.0)
-    scene.add_person(Build(1.75, 0.22), Stance(2 + 0.5j, -0.96 + 0.28j, 0.0, 0.0, bend, arms))
+    scene.add_person(BodySize(1.75, 0.22), Stance(2 + 0.5j, -0.96 + 0.28j, 0.0, 0.0, bend, arms))
     scan = scene.scan()
     shapes = [torso_at(body, 1.1)] + [arm_at(body, arm, 1.1) for arm in (0, 1) if not bend]
     expected = np.array([min(ray_to_ellipse(0.1 + 0j, ray, one) for one in shapes) for ray in np.exp(1j * scan.angles)])
@@ -104,7 +104,7 @@ def test_beams_meet_the_shapes_of_the_fast_world(engine, bend, arms):
 
 def test_a_beam_from_behind_ends_on_the_shoulders_of_somebody_bent_back(engine):
     scene = Scene.empty(engine, RIG, noise=0.0)
-    scene.add_person(Build(1.6), Stance(2 + 0j, 1 + 0j, 0.0, 0.0, 1.0))
+    scene.add_person(BodySize(1.6), Stance(2 + 0j, 1 + 0j, 0.0, 0.0, 1.0))
     above_waist = 1.1 - 0.6 * 1.6
     chest = (0.818 - 0.6) * 1.6
     top = 2 + FRONT - (chest * sqrt(2) - above_waist)
@@ -134,7 +134,7 @@ def test_a_chest_that_bends_back_is_farther_by_its_slope(engine):
 @pytest.mark.parametrize(("height", "high"), [(1.6, False), (1.4, True), (1.25, True)])
 def test_the_arm_is_too_high_at_a_neck_or_a_head(engine, height, high):
     met = reach(facing_the_robot(engine, 0.6, height=height), 0.36)
-    assert met["force"] > 0 and met["high"] == high
+    assert met["force"] > 0 and met["above_shoulders"] == high
 
 
 @pytest.mark.parametrize("speed", [0.05, 0.8])
@@ -189,19 +189,21 @@ def test_the_gap_is_from_the_base_to_the_legs_and_measuring_it_leaves_nothing_be
 
 
 def test_the_three_point_range_is_of_the_nearest_persons_own_returns(engine):
-    onboard = Onboard(RIG, RIG.field.area)
+    onboard = Perception(RIG, RIG.field.area)
     raw = raw_of(facing_the_robot(engine, 3 + 1j, 1.0))
     raw.scan.ranges[539:541] = np.nan, 6.0
     sensed, _ = sense(onboard, raw)
     assert found(sensed) == pytest.approx([1, 3 + 1j], abs=0.03)
-    assert sensed["front"]["valid"] and sensed["front"]["position"].real == pytest.approx(1 - FRONT, abs=0.003)
+    assert sensed["nearest_surface"]["valid"] and sensed["nearest_surface"]["position"].real == pytest.approx(
+        1 - FRONT, abs=0.003
+    )
     again, ranges = sense(onboard, replace(raw, time=0.1))
-    assert len(found(again)) == 0 and not again["front"]["valid"] and np.isfinite(ranges).any()
+    assert len(found(again)) == 0 and not again["nearest_surface"]["valid"] and np.isfinite(ranges).any()
 
 
 def test_only_the_nearest_five_within_the_field_are_sensed(engine):
     places = [(2 + k / 2) * np.exp(0.5j * (k - 3)) for k in range(6)]
-    onboard = Onboard(RIG, Area(-0.2 - 5j, 8 + 5j))
+    onboard = Perception(RIG, Area(-0.2 - 5j, 8 + 5j))
     sensed, _ = sense(onboard, raw_of(facing_the_robot(engine, -0.6 + 1.2j, *places)))
     assert found(sensed) == pytest.approx(places[:5], abs=0.04) and len(onboard.people) == 7
 
@@ -210,10 +212,10 @@ def test_ranges_are_on_the_rigs_grid_however_the_lidar_is_mounted(engine):
     turned = DarumasanRig.check({"lidar": {"height": 1.1, "x": 0.1, "yaw": 40, "upside_down": True}})
     plain, raw = (raw_of(facing_the_robot(engine, 2 + 1j, rig=rig)) for rig in (RIG, turned))
     raw.scan.ranges[-1 - 3] = plain.scan.ranges[3] = np.nan
-    ranges = sense(Onboard(turned, turned.field.area), raw)[1]
+    ranges = sense(Perception(turned, turned.field.area), raw)[1]
     np.testing.assert_allclose(ranges, plain.scan.ranges, atol=1e-3)
     narrow = replace(plain.scan, first_angle=radians(-90), ranges=plain.scan.ranges[180:-180])
-    ranges = sense(Onboard(RIG, RIG.field.area), replace(plain, scan=narrow))[1]
+    ranges = sense(Perception(RIG, RIG.field.area), replace(plain, scan=narrow))[1]
     assert np.flatnonzero(~np.isnan(ranges)).tolist() == list(range(180, 901))
 
 
@@ -221,15 +223,15 @@ def test_ranges_are_on_the_rigs_grid_however_the_lidar_is_mounted(engine):
 def test_arms_raised_far_from_the_body_are_nobody(engine, slope):
     raised = slope * tan(radians(62))
     scene = facing_the_robot(engine, 2.0, arms=(raised, np.conj(raised)))
-    assert found(sense(Onboard(RIG, RIG.field.area), raw_of(scene))[0]) == pytest.approx([2], abs=0.04)
+    assert found(sense(Perception(RIG, RIG.field.area), raw_of(scene))[0]) == pytest.approx([2], abs=0.04)
 
 
 @pytest.mark.parametrize("reading", [np.nan, inf, 6.0])
 def test_a_blind_or_walled_in_lidar_finds_nobody(engine, reading):
     raw = raw_of(Scene.empty(engine, RIG))
     raw.scan.ranges[:] = reading
-    sensed, _ = sense(Onboard(RIG, RIG.field.area), raw)
-    assert len(found(sensed)) == 0 and not sensed["front"]["valid"]
+    sensed, _ = sense(Perception(RIG, RIG.field.area), raw)
+    assert len(found(sensed)) == 0 and not sensed["nearest_surface"]["valid"]
 
 
 @pytest.mark.parametrize("rig", [RIG, CHILDREN], ids=["adults", "children"])

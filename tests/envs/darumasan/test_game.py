@@ -141,7 +141,10 @@ def test_a_target_who_is_gone_is_not_called_out():
     for _ in range(120):
         action, state = policy.predict(observation, state)
         observation = env.step(action)[0]
-    assert (batch.task.beliefs["trip"]["returning"][0], batch.task.beliefs["claimed"][0]) == (True, False)
+    assert (
+        batch.task.game_states["approach_state"]["returning"][0],
+        batch.task.game_states["target_called_out"][0],
+    ) == (True, False)
 
 
 def test_a_game_waits_for_its_players():
@@ -174,16 +177,16 @@ def games(policy, size, **options):
     policy = asobi.load_policy(policy, env)
     (observations, _) = env.reset(seed=0)
     state = None
-    beliefs = env.batch.task.beliefs
+    game_states = env.batch.task.game_states
     phases = []
     said = []
-    while not (beliefs["phase"] == constants.OVER).all():
+    while not (game_states["phase"] == constants.OVER).all():
         assert len(phases) < 3000
-        phases.append(beliefs["phase"].copy())
+        phases.append(game_states["phase"].copy())
         actions, state = policy.predict(observations, state)
         env.advance(actions)
         observations = env.batch.task.observations.flat.copy()
-        said.append(env.batch.task._commands["show"]["says"].copy())
+        said.append(env.batch.task._commands["avatar_command"]["says"].copy())
     return [
         ("".join("gcljkrsaw."[phase] for phase, _ in itertools.groupby(own)).rstrip("."), words[words > 0].tolist())
         for own, words in zip(np.transpose(phases), np.transpose(said), strict=True)

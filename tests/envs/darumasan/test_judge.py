@@ -8,10 +8,15 @@ import numpy as np
 import pytest
 
 import asobi
-from asobi.analysis.freeze_report import RecordedJudge, freeze_moments
+from asobi.analysis.freeze_report import RecordedJudge, select_freeze_scans
 from asobi.core.random_streams import Stream
 from asobi.envs.people import sway
-from asobi.perception.lidar.motion_detector import Sweep, Watch, start_watch, watch_scan
+from asobi.perception.lidar.motion_detector import (
+    MotionDetectorSettings,
+    MotionTrack,
+    start_motion_track,
+    update_motion_tracks,
+)
 from tests.support.helpers import ROOT, mean
 
 JUDGE = "asobi/DarumasanJudge-v0"
@@ -20,22 +25,26 @@ ANGLES = STEP * np.arange(-360, 361)
 DEMO = "lidar/leg_tracker/demo_stationary_simple_environment.bag"
 
 
-@pytest.mark.parametrize(("size", "table_1"), [(sway.STANDING, (10.9, 9.5)), (sway.AFTER_WALKING, (37.4, 20.8))])
+@pytest.mark.parametrize(
+    ("size", "table_1"), [(sway.STANDING_AMPLITUDE, (10.9, 9.5)), (sway.AFTER_WALKING_AMPLITUDE, (37.4, 20.8))]
+)
 def test_sway_goes_as_far_as_in_table_1(size, table_1):
     stream = Stream.zeros(1)[0]
     path = np.zeros(sway.SAMPLES, complex)
     farthest = []
     for _ in range(10_000):
-        sway.draw_sway(path, stream, 1 + 0j, sway.draw_size(stream, size))
+        sway.sample_sway_path(path, stream, 1 + 0j, sway.sample_sway_amplitude(stream, size))
         farthest.append(1000 * abs(path - path[0]).max())
     assert (np.mean(farthest), np.std(farthest)) == pytest.approx(table_1, rel=0.06)
 
 
 def test_a_stop_covers_the_integral_of_its_speed_and_can_be_timed_backwards():
     times = np.linspace(0, 0.5, 2001)
-    assert sway.still_to_go(1.2, 0.5, 0.0) == pytest.approx(np.trapezoid(1.2 * (1 - times / 0.5) ** 0.81, times), 1e-3)
+    assert sway.distance_to_stop(1.2, 0.5, 0.0) == pytest.approx(
+        np.trapezoid(1.2 * (1 - times / 0.5) ** 0.81, times), 1e-3
+    )
     for to_go in (0.05, 0.9):
-        assert sway.still_to_go(1.2, 0.5, sway.braked_for(1.2, 0.5, to_go)) == pytest.approx(to_go)
+        assert sway.distance_to_stop(1.2, 0.5, sway.time_since_braking(1.2, 0.5, to_go)) == pytest.approx(to_go)
 
 
 def freeze(size, calls=(), **options):
@@ -83,7 +92,7 @@ def test_a_player_hidden_throughout_is_not_scored():
     order = np.argsort(abs(pairs[0]), axis=1)
     near, far = (np.take_along_axis(pairs, order[None, :, [rank]], axis=2)[..., 0] for rank in (0, 1))
     aside = np.where(abs(near) < abs(far), abs((near * abs(far) / far).imag), np.inf)[1:].max(axis=0)
-    scored = env.batch.task.dockets["tally"]["scored"]
+    scored = env.batch.task.referees["tally"]["scored"]
     assert (set(scored[aside < 0.2]), set(scored[aside > 0.35])) == ({1}, {2})
 
 
@@ -99,10 +108,15 @@ def circles(*discs):
 
 def watched(scene, start=3 + 0j):
     """The watch on somebody at `start`, after a scene that goes from share 0 to 1 and then holds."""
-    watches = Watch.zeros(2)
-    start_watch(watches[0], start)
+    watches = MotionTrack.zeros(2)
+    start_motion_track(watches[0], start)
     for share in np.clip(np.arange(-4, 30) / 15, 0, 1):
-        watch_scan(watches, Sweep.one(first_angle=ANGLES[0], step=STEP, girth=1)[0], np.exp(1j * ANGLES), scene(share))
+        update_motion_tracks(
+            watches,
+            MotionDetectorSettings.one(first_angle=ANGLES[0], step=STEP, girth=1)[0],
+            np.exp(1j * ANGLES),
+            scene(share),
+        )
     return watches[0]
 
 
@@ -113,7 +127,7 @@ def test_a_profile_measures_how_far_a_body_moves(move):
         return circles((middle, 0.17), (middle + 0.22j, 0.04), (middle - 0.22j, 0.04))
 
     watch = watched(body)
-    assert watch["quick"] == pytest.approx(move, abs=3 * STEP)  # the gap between beams
+    assert watch["quick_shift"] == pytest.approx(move, abs=3 * STEP)  # the gap between beams
     assert watch["centre_shift"] == pytest.approx(move, abs=3 * STEP)
 
 
@@ -182,7 +196,7 @@ def test_in_a_real_recording_the_stander_is_still(cli, data, policy, start):
 @pytest.mark.parametrize("policy", ["threshold", "learned"])
 def test_real_walkers_are_out_by_their_legs(data, policy):
     sweeps = darumasan_bags.read(data / DEMO, "/scan")
-    freezes = [freeze_moments(sweeps, start) for start in range(0, 120, 15)]
+    freezes = [select_freeze_scans(sweeps, start) for start in range(0, 120, 15)]
     out = list(darumasan_bags.walkers_out(RecordedJudge(policy, 0.08), freezes))
     assert len(out) > 10 and all(out)
 

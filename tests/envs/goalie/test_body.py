@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from asobi.envs.goalie.body import Body
-from asobi.envs.goalie.motion_table import no_shot, perform, rehearse
+from asobi.envs.goalie.motion_table import motion_table_for, play_moves, scenarios_without_shot
 from asobi.envs.goalie.state import LEFT, RIGHT, TICK
-from asobi.physics.humanoid import JOINTS, ROLES
+from asobi.physics.humanoid import JOINT_ROLES, JOINTS
 from asobi.physics.vectors import GRAVITY
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
@@ -22,7 +22,7 @@ PADDING = 0.005  # m
 
 
 def pose(**degrees):
-    return np.radians([degrees.get(role, 0) for role in ROLES])
+    return np.radians([degrees.get(role, 0) for role in JOINT_ROLES])
 
 
 ARMS_OUT = pose(left_shoulder_roll=90, right_shoulder_roll=90)  # ROBOTIS's zero pose
@@ -34,7 +34,7 @@ def measured(scene):
         links = slice(1, 1 + len(scene.body.links))
         masses = scene.engine._model.body_mass[links]
         centres = scene.engine._data.xipos[links]
-        return masses.sum(), np.average(centres, 0, masses), scene.pose(0).corners()
+        return masses.sum(), np.average(centres, 0, masses), scene.posed_body(0).corners()
     client = scene.engine.simulations[0].client
     robot = scene.engine.simulations[0]._robot
     links = range(-1, client.getNumJoints(robot))
@@ -79,7 +79,7 @@ def on_a_stand(folder, engine, weight=0.0):
 def test_a_servo_at_full_duty_nears_its_free_speed_as_its_armature_allows(engine, tmp_path):
     """J dw/dt = stall (1 - w / free) - friction. The head's own inertia is a 500th of the armature."""
     states = held(on_a_stand(tmp_path, engine), ARMS_OUT + pose(head_pan=90), 45)
-    speeds = states["speeds"][:, ROLES.index("head_pan")]
+    speeds = states["speeds"][:, JOINT_ROLES.index("head_pan")]
     times = TICK * np.arange(1, 46)
     top = FREE_SPEED * (1 - FRICTION / STALL)
     assert speeds == pytest.approx(top * (1 - np.exp(-times * STALL / FREE_SPEED / ARMATURE)), abs=0.03 * top)
@@ -91,7 +91,9 @@ def test_a_servo_at_full_duty_nears_its_free_speed_as_its_armature_allows(engine
 def test_a_servo_lifts_a_load_just_under_its_stall_torque_and_gives_way_to_one_just_over(engine, share, way, tmp_path):
     own = 0.17758 * 0.04514 + 0.04127 * (0.0904 + 0.07033)  # kg m of the arm
     scene = on_a_stand(tmp_path, engine, (share * STALL / GRAVITY - own) / 0.2)
-    speed = held(scene, ARMS_OUT + pose(left_shoulder_roll=50), 45)["speeds"][-1, ROLES.index("left_shoulder_roll")]
+    speed = held(scene, ARMS_OUT + pose(left_shoulder_roll=50), 45)["speeds"][
+        -1, JOINT_ROLES.index("left_shoulder_roll")
+    ]
     assert speed == pytest.approx(way * FREE_SPEED * (0.05 - FRICTION / STALL), rel=0.25)
 
 
@@ -99,7 +101,7 @@ def test_a_servo_lifts_a_load_just_under_its_stall_torque_and_gives_way_to_one_j
 def test_the_legs_do_not_pass_through_each_other(engine, tmp_path):
     """The feet are 15 mm apart and 0.25 m below the hips, so they meet when each leg has turned by 1.7 degrees."""
     angles = held(on_a_stand(tmp_path, engine), ARMS_OUT + pose(left_hip_roll=-20, right_hip_roll=-20), 60)["angles"]
-    rolls = np.degrees(angles[-1, [ROLES.index("left_hip_roll"), ROLES.index("right_hip_roll")]])
+    rolls = np.degrees(angles[-1, [JOINT_ROLES.index("left_hip_roll"), JOINT_ROLES.index("right_hip_roll")]])
     assert rolls.mean() == pytest.approx(-1.7, abs=1)
 
 
@@ -111,26 +113,26 @@ def test_a_trunk_whose_inertia_has_tilted_axes_stands_upright(engine, tmp_path):
 
     turns = []
     for rig in GoalieRig(), GoalieRig.check(op3_with(tmp_path, tilted)):
-        rehearsal = rehearse(rig, 0.07)
-        scene = rehearsal.scene(engine, 1)
-        scene.reset(np.arange(1), no_shot(rig, 1))
-        turns.append(held(scene, rehearsal.halt, 30)["trunk"]["turn"])
+        motion_table = motion_table_for(rig, 0.07)
+        scene = motion_table.scene(engine, 1)
+        scene.reset(np.arange(1), scenarios_without_shot(rig, 1))
+        turns.append(held(scene, motion_table.halt, 30)["trunk"]["quaternion"])
     assert turns[1] == pytest.approx(turns[0], abs=0.005)
 
 
 @both_engines
 def test_the_smallest_ball_at_top_speed_never_tunnels_through_the_trunk(engine):
-    rehearsal = rehearse(GoalieRig(), 0.05)
+    motion_table = motion_table_for(GoalieRig(), 0.05)
     speed = 6.0
-    scene = rehearsal.scene(engine, 1)
+    scene = motion_table.scene(engine, 1)
     for offset in np.linspace(0, speed * TICK, 6, endpoint=False):
-        scene.reset(np.arange(1), no_shot(GoalieRig(), 1))
+        scene.reset(np.arange(1), scenarios_without_shot(GoalieRig(), 1))
         scene.truth["touched"] = True  # so that the engine moves it
-        place = rehearsal.start["trunk"]["position"] + (0.2 + offset, 0, 0.07)
+        place = motion_table.start["trunk"]["position"] + (0.2 + offset, 0, 0.07)
         scene.states["ball"] = place, (1, 0, 0, 0), (-speed, 0, 0), (0, 0, 0)
-        states = held(scene, rehearsal.halt, 15)
+        states = held(scene, motion_table.halt, 15)
         assert (states["ball"]["position"][:, 0] > states["trunk"]["position"][:, 0]).all()
-        assert states["kicked"].any() and states["ball"]["velocity"][-1, 0] > 0
+        assert states["ball_contact"].any() and states["ball"]["velocity"][-1, 0] > 0
 
 
 @both_engines
@@ -140,15 +142,15 @@ def test_the_smallest_ball_at_top_speed_never_tunnels_through_the_trunk(engine):
 def test_a_body_stands_still_and_dives_alike_to_either_side(engine, robot, mass, protected):
     settings = (read_rig(robot) if robot else GoalieRig()).model_dump()
     settings["body"] |= {"yielding_shoulder": protected, "spring_hip": 12.8 * protected}
-    rehearsal = rehearse(GoalieRig.check(settings), 0.07)
-    scene = rehearsal.scene(engine, 3)
-    scene.reset(np.arange(3), no_shot(rehearsal.body.rig, 3))
-    perform(scene, rehearsal.motions, [0, LEFT, RIGHT], 160)
+    motion_table = motion_table_for(GoalieRig.check(settings), 0.07)
+    scene = motion_table.scene(engine, 3)
+    scene.reset(np.arange(3), scenarios_without_shot(motion_table.body.rig, 3))
+    play_moves(scene, motion_table.motions, [0, LEFT, RIGHT], 160)
     falls = scene.truth["fall"]
     assert mass_in(scene) == pytest.approx(mass, abs=0.01)
     assert falls["side"].tolist() == [0, 1, -1]
-    assert scene.states["angles"][0] == pytest.approx(rehearsal.start["angles"], abs=0.03)
-    assert falls["landed"][1] == pytest.approx(falls["landed"][2], abs=0.02)
-    assert (falls["reach"][1:] > 0.85 * rehearsal.body.height).all()
+    assert scene.states["angles"][0] == pytest.approx(motion_table.start["angles"], abs=0.03)
+    assert falls["landing_time"][1] == pytest.approx(falls["landing_time"][2], abs=0.02)
+    assert (falls["reach"][1:] > 0.85 * motion_table.body.height).all()
     assert np.abs(scene.states["speeds"]).max() < 10  # rad/s; a spring that rang would be at hundreds
     assert np.abs(scene.states["angles"][1:, JOINTS:]).any() == protected

@@ -11,7 +11,7 @@ from goalie_paper import ENGINES, SPRING, dives, free_fall, pendulum
 
 import asobi
 from asobi.baselines.controller import Search
-from asobi.physics.humanoid import JOINTS, ROLES, play
+from asobi.physics.humanoid import JOINT_ROLES, JOINTS, interpolate_keyframes
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes
 from asobi.train.algorithms.mirror import Mirror
@@ -39,22 +39,22 @@ def test_the_benchmarks_of_figure_three_are_the_papers():
 def test_keyframes_land_as_the_paper_describes_on_both_sides(engine):
     fall = falls(engine)
     assert (fall["side"] == (1, -1)).all()
-    assert 0.35 < fall["landed"].min() <= fall["landed"].max() <= 0.64
+    assert 0.35 < fall["landing_time"].min() <= fall["landing_time"].max() <= 0.64
     assert fall["reach"].min() >= 0.5
     assert (fall["arm_first"] & fall["relaxed"] & ~fall["head_contact"]).all()
-    assert fall["landed"][:, 0] == pytest.approx(fall["landed"][:, 1], abs=0.01)
+    assert fall["landing_time"][:, 0] == pytest.approx(fall["landing_time"][:, 1], abs=0.01)
 
 
 @both_engines
 def test_tuned_lands_sooner_and_no_harder(engine):
-    assert falls(engine, "tuned")["landed"].mean() <= 0.45
+    assert falls(engine, "tuned")["landing_time"].mean() <= 0.45
     assert falls(engine, "tuned")["impact"].mean() <= falls(engine)["impact"].mean()
 
 
 @pytest.mark.parametrize("policy", ["keyframes", "tuned"])
 def test_the_engines_agree(policy):
     mujoco, bullet = (falls(engine, policy)[:2] for engine in ENGINES)
-    assert mujoco["landed"] == pytest.approx(bullet["landed"], abs=0.05)
+    assert mujoco["landing_time"] == pytest.approx(bullet["landing_time"], abs=0.05)
     assert mujoco["reach"] == pytest.approx(bullet["reach"], abs=0.06)
 
 
@@ -68,9 +68,9 @@ def test_a_motion_is_mirrored_and_blends_over_its_time():
     frame = {"at": 1, "over": 2, "yielding": {"knee": 90}, "head": {"head_pan": 90}}
     keyframes = Keyframes.check({"format": 1, "halt": {}, "dive": {"bend": frame}, "squat": {"limp": {"at": 0}}})
     goals = np.zeros(JOINTS)
-    motion = keyframes.motion(keyframes.dive, ROLES)[0]
-    play(motion, 2.0, True, goals)
-    moved = {role: goal for role, goal in zip(ROLES, goals, strict=True) if goal}
+    motion = keyframes.motion(keyframes.dive, JOINT_ROLES)[0]
+    interpolate_keyframes(motion, 2.0, True, goals)
+    moved = {role: goal for role, goal in zip(JOINT_ROLES, goals, strict=True) if goal}
     assert moved == pytest.approx({"right_knee": np.pi / 4, "head_pan": -np.pi / 4})
 
 

@@ -12,13 +12,13 @@ from scipy.spatial import ConvexHull
 
 import asobi
 from asobi.envs.goalie.body import Body
-from asobi.envs.goalie.motion_table import motions_of
+from asobi.envs.goalie.motion_table import make_motions
 from asobi.envs.goalie.state import LEFT
 from asobi.envs.goalie.urdf import MAX_BYTES
-from asobi.physics.humanoid import JOINTS, ROLES, SIDE
+from asobi.physics.humanoid import JOINT_ROLES, JOINTS, JOINTS_PER_SIDE
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
-from asobi.rigs.keyframes import PAPERS, Keyframes
+from asobi.rigs.keyframes import DEFAULT_KEYFRAMES, Keyframes
 from tests.support.goalie_bodies import ENGINES, TALL, held, mass_in, op3_with, set_down
 
 STRAIGHT = np.zeros(JOINTS)
@@ -56,7 +56,7 @@ def stands_as_the_op3_does(rig, capfd):
         scene = set_down(body, engine, STRAIGHT)
         state = held(scene, STRAIGHT, 20)[-1]
         assert mass_in(scene) == pytest.approx(3.147, abs=0.005)
-        assert scene.pose(0).frame("body")[2, 3] == pytest.approx(0.27915, abs=0.003)
+        assert scene.posed_body(0).link_pose("body")[2, 3] == pytest.approx(0.27915, abs=0.003)
         assert np.abs(state["angles"]).max() < 0.03
     assert capfd.readouterr() == ("", "")
 
@@ -142,7 +142,7 @@ def test_protections_give_way_sideways_however_the_trunks_own_frame_is_turned(tm
 
     bodies = [Body(op3_with(tmp_path, change, yielding_shoulder=True, spring_hip=12.8)) for change in (added(), turn)]
     for body in bodies:
-        body.pose(np.r_[STRAIGHT, 0.01, -0.02, 0.3])
+        body.set_pose(np.r_[STRAIGHT, 0.01, -0.02, 0.3])
     assert bodies[1].corners() == pytest.approx(bodies[0].corners(), abs=1e-6)
 
 
@@ -150,7 +150,7 @@ def test_goals_stay_within_stops_that_are_tighter_than_the_soft_limits(tmp_path)
     def tighten(robot):
         robot.find("joint[@name='l_sho_pitch']/limit").set("upper", "1.0")
 
-    limits = Body(op3_with(tmp_path, tighten)).limits[ROLES.index("left_shoulder_pitch")]
+    limits = Body(op3_with(tmp_path, tighten)).limits[JOINT_ROLES.index("left_shoulder_pitch")]
     assert sorted(np.abs(limits)) == pytest.approx([1.0, 1.5708])
 
 
@@ -220,7 +220,10 @@ def swapped(*pairs):
         (swapped(("left_knee", "right_knee")), "r_knee.*left_knee"),
         (swapped(("left_knee", "left_hip_pitch")), "l_hip_pitch.*left_knee"),
         (swapped(("left_shoulder_pitch", "head_tilt")), "head_tilt.*left_shoulder_pitch"),
-        (swapped(*zip(ROLES[:SIDE], ROLES[SIDE:], strict=False)), "left_shoulder_pitch, is on the right"),
+        (
+            swapped(*zip(JOINT_ROLES[:JOINTS_PER_SIDE], JOINT_ROLES[JOINTS_PER_SIDE:], strict=False)),
+            "left_shoulder_pitch, is on the right",
+        ),
         ({"joints": {f"{side}_shoulder_roll": {"rest": 0} for side in ("left", "right")}}, "arm does not hang"),
     ],
 )
@@ -230,7 +233,7 @@ def test_a_rig_that_does_not_fit_its_urdf_is_refused_with_its_cause(rig, cause):
 
 
 def keyframes_with(folder, old, new):
-    text = PAPERS.read_text(encoding="utf-8")
+    text = DEFAULT_KEYFRAMES.read_text(encoding="utf-8")
     assert re.search(old, text, flags=re.DOTALL)
     (path := folder / "moves.toml").write_bytes(re.sub(old, new, text, flags=re.DOTALL).encode())
     return path
@@ -243,7 +246,9 @@ def keyframes_with(folder, old, new):
 )
 def test_keyframes_that_are_saved_another_way_give_the_same_motions(old, new, tmp_path):
     body = Body(GoalieRig())
-    theirs, ours = (motions_of(Keyframes.read(path), body) for path in (keyframes_with(tmp_path, old, new), PAPERS))
+    theirs, ours = (
+        make_motions(Keyframes.read(path), body) for path in (keyframes_with(tmp_path, old, new), DEFAULT_KEYFRAMES)
+    )
     assert np.array_equal(theirs, ours)
 
 
@@ -278,5 +283,5 @@ def test_a_halt_pose_that_topples_the_robot_is_refused(tmp_path):
 
 def test_arms_that_turn_only_at_the_shoulder_go_above_the_head_as_in_the_paper():
     rig = read_rig(TALL)
-    dive = motions_of(rig.read_keyframes(), Body(rig))[LEFT]
-    assert np.degrees(dive["frames"]["angles"][: dive["count"], ROLES.index("left_shoulder_pitch")].max()) > 150
+    dive = make_motions(rig.read_keyframes(), Body(rig))[LEFT]
+    assert np.degrees(dive["frames"]["angles"][: dive["count"], JOINT_ROLES.index("left_shoulder_pitch")].max()) > 150

@@ -2,22 +2,29 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from asobi.envs.goalie.render_2d import BAD, DISTANCE, GOOD, LOWER, PLAYING, Perspective
+from asobi.envs.goalie.render_2d import (
+    FAILURE_COLOUR,
+    PANEL_SIZE,
+    PLAYING_COLOUR,
+    SUCCESS_COLOUR,
+    VIEW_DISTANCE,
+    Perspective,
+)
 from asobi.envs.goalie.state import LEFT, RIGHT
-from asobi.envs.rendering.canvas import BAR, SIZE
+from asobi.envs.rendering.canvas import BAR_HEIGHT, IMAGE_SIZE
 from tests.support.goalie_bodies import TALL
 from tests.support.helpers import truth
 
 
 def columns(frame, colour):
     """Of each pixel in the view from in front that is the trunk's blue or the ball's orange."""
-    red, green, blue = frame[: SIZE - LOWER].astype(int).transpose(2, 0, 1)
+    red, green, blue = frame[: IMAGE_SIZE - PANEL_SIZE].astype(int).transpose(2, 0, 1)
     return np.nonzero({"blue": blue > red + 100, "orange": (red > 1.8 * green) & (red > 150)}[colour])[1]
 
 
 def test_what_is_twice_as_far_looks_half_as_large():
-    view = Perspective((0, 0, 0), 2, 0, 0, (SIZE, SIZE))
-    assert view.project([(0, 1, 0.5), (-DISTANCE, 1, 0.5)]) == pytest.approx([1 + 0.5j, 0.5 + 0.25j])
+    view = Perspective((0, 0, 0), 2, 0, 0, (IMAGE_SIZE, IMAGE_SIZE))
+    assert view.project([(0, 1, 0.5), (-VIEW_DISTANCE, 1, 0.5)]) == pytest.approx([1 + 0.5j, 0.5 + 0.25j])
 
 
 @pytest.mark.parametrize(("move", "side"), [(LEFT, 1), (RIGHT, -1)])
@@ -30,10 +37,13 @@ def test_the_robots_left_is_the_viewers_right_and_the_bar_tells_the_outcome(move
     while not over:
         _, _, over, _, info = env.step(move)
     last = env.render()
-    assert first.shape == last.shape == (SIZE + BAR, SIZE, 3)
-    assert columns(first, "blue").mean() == pytest.approx(SIZE / 2, abs=2)
-    assert side * (columns(last, "blue").mean() - SIZE / 2) > 40
-    assert (tuple(first[-1, -1]), tuple(last[-1, -1])) == (PLAYING, GOOD if info["success"] else BAD)
+    assert first.shape == last.shape == (IMAGE_SIZE + BAR_HEIGHT, IMAGE_SIZE, 3)
+    assert columns(first, "blue").mean() == pytest.approx(IMAGE_SIZE / 2, abs=2)
+    assert side * (columns(last, "blue").mean() - IMAGE_SIZE / 2) > 40
+    assert (tuple(first[-1, -1]), tuple(last[-1, -1])) == (
+        PLAYING_COLOUR,
+        SUCCESS_COLOUR if info["success"] else FAILURE_COLOUR,
+    )
 
 
 @pytest.mark.parametrize("name", ["Goalie-v0", "GoalieDive-v0"])
@@ -43,4 +53,4 @@ def test_the_ball_is_drawn_where_it_crosses_the_line(name):
     while (ball := truth(env)["ball"][0]).real > 0.15:
         env.step(np.zeros(env.action_space.shape))
     span = 2.3 * 0.75  # m across the picture, at the goal line
-    assert columns(env.render(), "orange").mean() == pytest.approx(SIZE * (0.5 + ball.imag / span), abs=8)
+    assert columns(env.render(), "orange").mean() == pytest.approx(IMAGE_SIZE * (0.5 + ball.imag / span), abs=8)

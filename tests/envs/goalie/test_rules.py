@@ -12,7 +12,7 @@ import asobi
 from asobi.baselines.goalie import fit_separator, recorded_tracks
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.evaluation.evaluate import play_episodes
-from asobi.physics.rolling import Kick, rolled, time_to_cover
+from asobi.physics.rolling import Kick, distance_and_speed_at, time_to_cover
 from tests.support.helpers import field, history
 
 GOALIE = "asobi/Goalie-v0"
@@ -35,12 +35,16 @@ def played(move):
 
 
 def test_a_kicked_ball_slides_rolls_and_stops_as_the_closed_form_says():
-    kick = Kick.one(speed=3.0, keeps=0.6, sliding=4.0, rolling=0.3)[0]
+    kick = Kick.one(speed=3.0, roll_speed_ratio=0.6, sliding=4.0, rolling=0.3)[0]
     stop = (3**2 - 1.8**2) / 8 + 1.8**2 / 0.6
-    assert rolled(kick, 0.3) == pytest.approx((0.72, 1.8))
-    assert rolled(kick, 100.0) == pytest.approx((stop, 0))
-    assert quad(lambda time: rolled(kick, time)[1], 0, 2, points=[0.3])[0] == pytest.approx(rolled(kick, 2.0)[0])
-    assert [time_to_cover(kick, rolled(kick, time)[0]) for time in (0.1, 2.0)] == pytest.approx([0.1, 2.0])
+    assert distance_and_speed_at(kick, 0.3) == pytest.approx((0.72, 1.8))
+    assert distance_and_speed_at(kick, 100.0) == pytest.approx((stop, 0))
+    assert quad(lambda time: distance_and_speed_at(kick, time)[1], 0, 2, points=[0.3])[0] == pytest.approx(
+        distance_and_speed_at(kick, 2.0)[0]
+    )
+    assert [time_to_cover(kick, distance_and_speed_at(kick, time)[0]) for time in (0.1, 2.0)] == pytest.approx(
+        [0.1, 2.0]
+    )
     assert time_to_cover(kick, stop + 0.01) == math.inf
 
 

@@ -9,7 +9,7 @@ import pytest
 import asobi
 from asobi.core import table
 from asobi.core.errors import AsobiError
-from asobi.envs.pingpong.measured_balls import COLUMNS, KEYS, read_balls
+from asobi.envs.pingpong.measured_balls import COLUMN_UNITS, DEEPMIND_KEYS, read_balls
 
 GOOD = [0.3, 1.5, 0.3, -0.8, -5.5, 1.6, 100, 5, 30]
 TURNED = [-0.3, -1.5, 0.3, 0.8, 5.5, 1.6, -100, -5, 30]
@@ -18,10 +18,12 @@ NETTED = [0, 1.2, 0.25, 0, -6, 0.3, 0, 0, 0]
 
 
 def as_json(*balls):
-    return json.dumps([{"id": number, **dict(zip(KEYS, ball, strict=False))} for number, ball in enumerate(balls)])
+    return json.dumps(
+        [{"id": number, **dict(zip(DEEPMIND_KEYS, ball, strict=False))} for number, ball in enumerate(balls)]
+    )
 
 
-def as_table(*balls, names=COLUMNS):
+def as_table(*balls, names=COLUMN_UNITS):
     return "\n".join(",".join(map(str, row)) for row in (names, *balls))
 
 
@@ -32,7 +34,7 @@ def saved(path, text):
 
 @pytest.mark.parametrize(
     ("name", "write"),
-    [("a.json", as_json), ("a.csv", as_table), ("b.csv", lambda *balls: as_table(*balls, names=KEYS))],
+    [("a.json", as_json), ("a.csv", as_table), ("b.csv", lambda *balls: as_table(*balls, names=DEEPMIND_KEYS))],
 )
 def test_each_kind_of_file_plays_its_legal_balls_towards_the_robot(tmp_path, name, write):
     env = gym.make_vec("asobi/PingPong-v0", 4, balls=saved(tmp_path / name, write(GOOD, LONG, TURNED, NETTED)))
@@ -64,14 +66,14 @@ def test_a_file_that_has_changed_is_read_again(tmp_path):
         ("a.json", '{"balls": []}', "must hold a list"),
         ("a.json", "[]", "must hold a list of one or more"),
         ("a.json", json.dumps([GOOD]), "ball 1 of 1: it must be an object"),
-        ("a.csv", as_table(GOOD[:8], names=KEYS[:8]), "no column named w_vel_z;"),
+        ("a.csv", as_table(GOOD[:8], names=DEEPMIND_KEYS[:8]), "no column named w_vel_z;"),
         ("a.json", as_json(GOOD, GOOD[:8]), "ball 2 of 2: no value for w_vel_z"),
         ("a.json", as_json(GOOD, [np.nan, *GOOD[1:]]), "ball 2 of 2: pos_x is NaN"),
         ("a.json", as_json([True, *GOOD[1:]]), "pos_x is true, which is not a number"),
         ("a.json", as_json(["0.3", *GOOD[1:]]), 'pos_x is "0.3", which is not a number'),
         pytest.param("a.json", as_json([10**400, *GOOD[1:]]), "which is not a number", id="huge"),
         ("a.csv", as_table(GOOD, ["nan", *GOOD[1:]]), "row 3: x is 'nan'"),
-        ("a.csv", as_table(GOOD[:8], names=list(COLUMNS)[:8]), "no column named wz"),
+        ("a.csv", as_table(GOOD[:8], names=list(COLUMN_UNITS)[:8]), "no column named wz"),
         ("a.csv", as_table([30, 150, 30, *GOOD[3:]]), "row 2: x is 30, .* must be in m$"),
         ("a.csv", as_table(GOOD, [*GOOD[:5], 1e200, 0, 0, 0]), "row 3: vz is 1e.200, .* in m/s"),
         ("a.csv", as_table([*GOOD[:6], 5730, 0, 0]), "row 2: wx is 5730, .* in rad/s"),

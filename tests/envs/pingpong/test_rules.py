@@ -7,7 +7,7 @@ from numpy.lib.recfunctions import structured_to_unstructured as plain
 from pingpong_data import ace, deepmind, write_table
 
 import asobi
-from asobi.envs.pingpong.ball_simulation import Court
+from asobi.envs.pingpong.ball_simulation import BallSimulator
 from asobi.envs.pingpong.options import ReturnOptions
 from asobi.train.algorithms.mirror import Mirror
 from tests.support.helpers import Constant, field, history
@@ -62,7 +62,7 @@ def test_a_ball_at_top_speed_never_tunnels_through_the_racket():
     balls["velocity"] = (0, -30, 0)
     balls["position"]["y"] = np.linspace(-1.2, -0.9, 100)
     balls["position"]["x"] = np.tile([0.07, 0.08], 50)
-    court = Court(task, 0)
+    court = BallSimulator(task, 0)
     court.reset(np.arange(100))
     for _ in range(3):
         court.step(task.commands)

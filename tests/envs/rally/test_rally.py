@@ -9,7 +9,7 @@ from rally_results import best_fixed
 
 import asobi
 from asobi.envs.rally.players import BUILT_IN
-from asobi.perception.faces.emotion import FREE, SIGNALS, STEP, read_map
+from asobi.perception.faces.emotion import EMOTION_PER_ANSWER, FITTED_ELEMENTS, SIGNALS, read_emotion_map
 
 ENV = "asobi/PingPongRally-v0"
 
@@ -127,13 +127,13 @@ def test_a_users_own_players_plug_in_and_wrong_ones_are_named(monkeypatch, reque
             gym.make(ENV, players=name)
 
 
-TRUE_MAP = FREE * np.array([(0.01, 0.05, 0.8, 0, -0.01, 0), (-0.005, 0.1, 0, 0.7, 0, -0.3)])
+TRUE_MAP = FITTED_ELEMENTS * np.array([(0.01, 0.05, 0.8, 0, -0.01, 0), (-0.005, 0.1, 0, 0.7, 0, -0.3)])
 
 
 def answers(path, seed, rallies=40, spoil=lambda text: text):
     """A player who feels exactly as `TRUE_MAP` has it."""
     signals = np.random.default_rng(seed).uniform((0, 4, 0.3, 0.3, -3, 0.2), (8, 5, 0.5, 0.5, 3, 0.4), (rallies, 6))
-    said = np.diff(signals, axis=0, prepend=signals[:1]) @ TRUE_MAP.T / STEP
+    said = np.diff(signals, axis=0, prepend=signals[:1]) @ TRUE_MAP.T / EMOTION_PER_ANSWER
     rows = [[*SIGNALS, "pleasure", "arousal"], *np.c_[signals, said].round(5)]
     path.write_text(spoil("\n".join(",".join(map(str, row)) for row in rows)))
     return path
@@ -143,7 +143,7 @@ def test_the_map_is_found_from_questionnaires_and_then_used(cli, tmp_path):
     files = [answers(tmp_path / f"{seed}.csv", seed) for seed in range(2)]
     told = json.loads(cli("fit", "emotion", *files, "--out", "map.json", "--json")[1])
     assert (told["answers"], told["explained"]) == (78, {"pleasure": 1, "arousal": 1})
-    assert read_map(tmp_path / "map.json") == pytest.approx(TRUE_MAP, abs=1e-3)
+    assert read_emotion_map(tmp_path / "map.json") == pytest.approx(TRUE_MAP, abs=1e-3)
     (env := gym.make(ENV, emotion="map.json")).reset(seed=0)
     observation, *_ = env.step(action(3))
     assert observation[6:8] == pytest.approx(TRUE_MAP @ observation[:6], abs=0.01)
@@ -179,7 +179,7 @@ def test_a_newer_or_damaged_map_is_refused(tmp_path, text, cause):
 def test_only_a_newer_map_asks_for_an_upgrade(tmp_path, version, cause):
     (path := tmp_path / "map.json").write_text(json.dumps({"format": version, "pleasure": [0] * 6, "arousal": [0] * 6}))
     with pytest.raises(asobi.AsobiError, match=cause):
-        read_map(path)
+        read_emotion_map(path)
 
 
 class Unsound:

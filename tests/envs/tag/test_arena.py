@@ -7,8 +7,8 @@ import pytest
 
 import asobi
 from asobi.envs.people import gait
-from asobi.envs.tag import players as minds
-from asobi.envs.tag.sensor_model import TORSOS
+from asobi.envs.tag import players as behaviours
+from asobi.envs.tag.sensor_model import TORSO_ERRORS
 from tests.support.helpers import ROOT, Constant, field, forward_actions, history, mean, truth
 
 ARENA = "asobi/TagArena-v0"
@@ -95,10 +95,11 @@ def test_noise_scales_the_errors_and_the_dropouts(noise):
     actual = offsets(truth(env))[:, 0]
     detections = env.batch.world.sensed.records["detections"][:, 0]
     in_view = np.abs(np.angle(actual)) < np.radians(135)
-    assert 1 - detections["valid"][in_view].mean() == pytest.approx(noise * TORSOS.dropout, abs=0.005)
-    errors = ((detections["position"] - actual) / (TORSOS.error + TORSOS.growth * np.radians(0.25) * np.abs(actual)))[
-        detections["valid"]
-    ]
+    assert 1 - detections["valid"][in_view].mean() == pytest.approx(noise * TORSO_ERRORS.dropout, abs=0.005)
+    errors = (
+        (detections["position"] - actual)
+        / (TORSO_ERRORS.error + TORSO_ERRORS.growth * np.radians(0.25) * np.abs(actual))
+    )[detections["valid"]]
     assert errors.real.std() == pytest.approx(noise, abs=0.05)
 
 
@@ -186,9 +187,9 @@ def test_players_keep_out_of_each_others_bodies():
 def test_a_fleeing_player_runs_straight_away_and_dodges_to_either_side_when_close(distance, degrees):
     angles = set()
     for seed in range(20):
-        mind = minds.Mind.zeros(1)[0]
+        state = behaviours.PlayerState.zeros(1)[0]
         person = gait.Person.zeros(1)[0]
-        mind["stream"]["counter"] = seed
-        minds.draw_mind(mind, minds.FLEE, 1.0, 4.0)
-        angles.add(round(np.angle(minds.heading(mind, person, complex(-distance), 0.0), deg=True)))
+        state["stream"]["counter"] = seed
+        behaviours.reset_player_state(state, behaviours.FLEE, 1.0, 4.0)
+        angles.add(round(np.angle(behaviours.desired_direction(state, person, complex(-distance), 0.0), deg=True)))
     assert angles == degrees

@@ -9,10 +9,10 @@ from memory import resident
 
 import asobi
 from asobi.envs.bullet.engine import Engine
-from asobi.envs.bullet.human_figures import Build, Stance
+from asobi.envs.bullet.human_figures import BodySize, Stance
 from asobi.envs.tag import sensor_model
 from asobi.envs.tag.bullet import Scene
-from asobi.envs.tag.fast import OVERLAP
+from asobi.envs.tag.fast import TOUCH_OVERLAP
 from asobi.rigs.tag import TagRig
 from tests.support.helpers import ROOT, Constant, field, history, write_tracks
 
@@ -42,8 +42,8 @@ def test_the_wheels_drive_the_circle_that_is_asked_for_and_count_it(engine):
 
 def test_beams_end_on_the_walls_and_on_a_body(engine):
     scene = Scene.empty(engine, TagRig(), 4.0, noise=0.0)
-    scene.add_person(Build(1.7), Stance(2 + 0j, -1, 0.0, 0.0))
-    scene.add_person(Build(1.7), Stance(1.5j, 1, 0.0, 0.0))
+    scene.add_person(BodySize(1.7), Stance(2 + 0j, -1, 0.0, 0.0))
+    scene.add_person(BodySize(1.7), Stance(1.5j, 1, 0.0, 0.0))
     scan = scene.scan()
     assert np.degrees(scan.angles[[0, -1]]) == pytest.approx([-135, 135]) and len(scan.ranges) == 1081
     # Ahead a chest 0.12 m deep; to the left an arm whose far side is 0.26 m out; to the right a wall, and a corner.
@@ -52,7 +52,7 @@ def test_beams_end_on_the_walls_and_on_a_body(engine):
 
 def test_legs_show_at_shin_height_and_swing(engine):
     scene = Scene.empty(engine, TagRig.check({"lidar": {"height": 0.3}}), inf, noise=0.0)
-    scene.add_person(Build(1.7), Stance(2 + 0j, -1, 1.0, 0.3))
+    scene.add_person(BodySize(1.7), Stance(2 + 0j, -1, 1.0, 0.3))
     ranges = scene.scan().ranges
     assert ranges[540] == inf
     assert abs(ranges[:540].min() - ranges[540:].min()) == pytest.approx(0.5, abs=0.05)
@@ -138,8 +138,8 @@ def test_centres_are_within_5_cm_to_5_m_and_the_fast_model_matches():
     ranges, errors = sightings[sightings[:, 0] < 5].T
     assert np.percentile(errors[errors < 0.4], 95) < 0.05
     assert false < 0.005
-    sight = sensor_model.sight_of(TagRig())
+    sight = sensor_model.lidar_settings(TagRig())
     modelled = sight["centre_error"] + sight["centre_error_growth"] * ranges.mean()
     assert np.sqrt(np.mean(errors[errors < 0.4] ** 2) / 2) == pytest.approx(modelled, rel=0.3)
     assert np.mean(errors >= 0.4) == pytest.approx(sight["dropout"], abs=0.02)
-    assert np.median(overlaps) == pytest.approx(OVERLAP, abs=0.04)
+    assert np.median(overlaps) == pytest.approx(TOUCH_OVERLAP, abs=0.04)

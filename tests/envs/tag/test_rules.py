@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import asobi
-from asobi.envs.tag.fast import is_on_an_arm
+from asobi.envs.tag.fast import is_touching
 from tests.support.helpers import Constant, field, history, truth, write_tracks
 
 TAG = "asobi/Tag-v0"
@@ -18,7 +18,7 @@ TAG = "asobi/Tag-v0"
 )
 def test_a_touch_is_within_0_8_m_at_80_to_100_degrees(distance, degrees, side, touches):
     settings = gym.make("asobi/Tag-v0").unwrapped.batch.task.settings[0]
-    assert is_on_an_arm(distance * np.exp(1j * side * np.radians(degrees)), 0.2, settings) == touches
+    assert is_touching(distance * np.exp(1j * side * np.radians(degrees)), 0.2, settings) == touches
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def test_a_touch_is_within_0_8_m_at_80_to_100_degrees(distance, degrees, side, t
 )
 def test_a_touch_by_contact_is_a_body_pressed_against_an_arm(offset, touches):
     settings = gym.make("asobi/TagArena-v0").unwrapped.batch.task.settings[0]
-    assert is_on_an_arm(offset, 0.2, settings) == touches
+    assert is_touching(offset, 0.2, settings) == touches
 
 
 def test_the_robot_has_the_papers_top_speeds_and_never_reverses():

@@ -21,7 +21,7 @@ from asobi.hardware.robot import load_robot_type
 from asobi.hardware.robots.pingpong import racket_calibration
 from asobi.hardware.robots.wheeled.emulation import WheeledEmulation
 from asobi.rigs.darumasan import DarumasanRig
-from asobi.rigs.file import read_rig, rig_text, rig_type, update_rig
+from asobi.rigs.file import read_rig, rig_to_toml, rig_type, update_rig
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.pingpong import PingPongRig
 from asobi.rigs.tag import TagRig
@@ -33,7 +33,7 @@ RIGS = mistakes.RIGS | {"pingpong": PingPongRig.check(coarse(rate=60))}
 
 
 def write(name, rig):
-    Path(name).write_text(rig_text(rig), encoding="utf-8")
+    Path(name).write_text(rig_to_toml(rig), encoding="utf-8")
     return Path(name)
 
 
@@ -271,7 +271,7 @@ def test_calibrating_the_racket_with_a_wrong_origin_sends_it_nothing(monkeypatch
     monkeypatch.setattr(robot, "emulate", lambda *a, **k: emulations.append(make(*a, **k)) or emulations[0])
     with pytest.raises(asobi.AsobiError, match=r"-0\.60\) m from where the rig has the racket; correct racket\.origin"):
         robot.calibrate(RIGS["pingpong"], "racket", True)
-    assert emulations[0].node.taken == 0
+    assert emulations[0].node.accepted == 0
 
 
 def test_only_a_robot_with_a_field_can_declare_it_closed(cli):

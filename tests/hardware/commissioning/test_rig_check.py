@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from asobi.rigs.file import rig_text, rig_type
+from asobi.rigs.file import rig_to_toml, rig_type
 
 
 @pytest.fixture
 def check(cli):
     def failures(game, believed, truly):
         for name, changes in {"believed": believed, "truly": truly}.items():
-            Path(f"{name}.toml").write_text(rig_text(rig_type(game).check(changes)), encoding="utf-8")
+            Path(f"{name}.toml").write_text(rig_to_toml(rig_type(game).check(changes)), encoding="utf-8")
         status, output, _ = cli("rig", "check", "believed.toml", "--emulate-as", "truly.toml", "--json")
         found = {one["device"]: one["detail"] for one in json.loads(output)["devices"] if not one["ok"]}
         assert status == 2 * bool(found)

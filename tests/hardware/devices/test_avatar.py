@@ -14,7 +14,7 @@ from asobi.envs.darumasan.state import CHANT, WORDS
 from asobi.hardware.clock import SteppedClock
 from asobi.hardware.devices.avatar import Avatar
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.devices.voice import Voice, pace
+from asobi.hardware.devices.voice import Voice, speed_and_word_gap
 from asobi.hardware.emulators.joints import AvatarEmulator
 from asobi.rigs.darumasan import DarumasanRig
 from tests.support.lock_step import TICK
@@ -74,7 +74,7 @@ def test_it_points_at_a_bearing_as_far_as_it_can_turn(bearing, faced):
         truth = b.run((True, True, math.radians(bearing)), 1.0)
         state = b.avatar.read()
         assert truth == pytest.approx((math.radians(faced), math.pi / 2), abs=CLOSE)
-        assert (state.heading, state.raised) == pytest.approx(truth, abs=CLOSE)
+        assert (state.heading, state.arm_angle) == pytest.approx(truth, abs=CLOSE)
         assert b.run((True, False, math.nan), 0.7) == pytest.approx((0, 0), abs=CLOSE)
 
 
@@ -104,7 +104,7 @@ def test_one_that_is_not_fitted_touches_no_port():
     with Bench(fitted=False) as b:
         b.run(AWAY, 0.1)
         assert b.avatar.read().heading == math.pi
-        assert not b.emulator.heard
+        assert not b.emulator.packet_counts
 
 
 @pytest.mark.parametrize(("arm", "words"), [({"id": 1}, "both have the servo id 1"), ({"offset": -90}, "refit")])
@@ -118,12 +118,17 @@ def test_servos_that_could_not_do_it_are_refused(arm, words):
     ("seconds", "speed", "gap"), [(0.67, 350, 0), (1.01, 250, 0), (2.19, 130, 0), (3.54, 80, 0), (6.75, 80, 50)]
 )
 def test_a_chant_is_paced_to_last_as_long_as_asked(seconds, speed, gap):
-    assert pace(WORDS[CHANT], seconds) == pytest.approx((speed, gap), rel=0.06)
+    assert speed_and_word_gap(WORDS[CHANT], seconds) == pytest.approx((speed, gap), rel=0.06)
 
 
 def test_other_phrases_go_at_the_usual_pace_and_none_beyond_espeaks_range():
-    assert pace("Out!", 0.0) == pace("Out!", math.nan) == pace("", 2.0) == (175, 0)
-    assert pace(WORDS[CHANT], 0.01) == (450, 0)
+    assert (
+        speed_and_word_gap("Out!", 0.0)
+        == speed_and_word_gap("Out!", math.nan)
+        == speed_and_word_gap("", 2.0)
+        == (175, 0)
+    )
+    assert speed_and_word_gap(WORDS[CHANT], 0.01) == (450, 0)
 
 
 @pytest.fixture

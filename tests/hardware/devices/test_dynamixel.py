@@ -5,7 +5,7 @@ import math
 import pytest
 
 from asobi.hardware.devices.dynamixel.bus import Bus
-from asobi.hardware.devices.dynamixel.tables import Table2
+from asobi.hardware.devices.dynamixel.tables import ControlTable2
 from asobi.hardware.devices.interface import Fault, JointGoal
 from asobi.hardware.emulators.dynamixel.packets import Instruction
 from asobi.rigs.parts import Servo
@@ -32,7 +32,7 @@ def test_connecting_names_the_servos_and_writes_nothing(each_model):
     description = each_model.connect().description
     assert f"right arm (id 2): {each_model.rig['right arm'].model}, firmware" in description
     assert ("no watchdog" in description) == (each_model.rig["left arm"].model in ("MX-28", "MX-64"))
-    assert set(each_model.heard) == {Instruction.PING, Instruction.READ}
+    assert set(each_model.packet_counts) == {Instruction.PING, Instruction.READ}
 
 
 def test_readings_are_in_si_units_with_the_rigs_sign_and_offset(each_model):
@@ -83,20 +83,20 @@ def test_a_tick_is_one_group_read_and_one_group_write(each_model, limp):
     for tick in range(21):
         each_model.run([LIMP if index in limp else JointGoal(tick / 50, 1.0) for index in range(2)])
         if tick == 0:
-            each_model.heard.clear()
-    assert each_model.heard == {READ: 20, WRITE: 20}
+            each_model.packet_counts.clear()
+    assert each_model.packet_counts == {READ: 20, WRITE: 20}
 
 
 def test_a_joint_goes_limp_and_holds_again_for_one_more_packet_each(bench):
     bench.start()
-    bench.heard.clear()
+    bench.packet_counts.clear()
     bench.run([LIMP, HOLD[1]])
     bench.levers[0].angle = -1.0
     assert bench.run([LIMP, HOLD[1]], 4)[0].angle == pytest.approx(-1.0, abs=STEP)
     assert [servo["torque_enable"] for servo in bench.servos.values()] == [0, 1]
     bench.run(HOLD)
     assert -1.0 < bench.levers[0].angle < -1.0 + 3.0 * 0.025
-    assert bench.heard == {READ: 6, WRITE: 8}
+    assert bench.packet_counts == {READ: 6, WRITE: 8}
 
 
 def test_a_goal_stays_within_the_limits_that_the_servos_owner_set(bench):
@@ -133,7 +133,7 @@ def test_both_firmwares_can_share_a_protocol_1_bus():
         bench.start()
         assert [state.angle for state in bench.run(HOLD)] == pytest.approx([0.5, -0.3], abs=STEP)
         bench.driver.close()
-        assert bench.driver.released
+        assert bench.driver.confirmed_limp
 
 
 def test_twenty_servos_fit_in_20_ms_at_2_mbaud():
@@ -193,8 +193,8 @@ def test_data_that_looks_like_a_header_is_stuffed_both_ways():
         bench.servos[1]["operating_mode"] = 4
         bus = Bus("arms", bench.line, bench.clock)
         bench.callback(bus.close)
-        bus.write_group(Table2.goal_position, {1: (-131073).to_bytes(4, "little", signed=True)})
-        assert bus.read(1, Table2.goal_position).signed(Table2.goal_position) == -131073
+        bus.write_group(ControlTable2.goal_position, {1: (-131073).to_bytes(4, "little", signed=True)})
+        assert bus.read(1, ControlTable2.goal_position).signed(ControlTable2.goal_position) == -131073
 
 
 def test_stop_keeps_the_joints_limp_until_the_next_enable(bench):

@@ -191,7 +191,7 @@ def test_close_tries_again_until_it_hears_that_the_torque_is_off(bench):
     bench.clock.every(0.015, lambda: setattr(bench.servos[2], "silent", False))
     driver.close()
     assert limp(bench)
-    assert driver.released
+    assert driver.confirmed_limp
 
 
 def test_stop_and_close_never_raise_and_may_be_repeated(bench):
@@ -200,7 +200,7 @@ def test_stop_and_close_never_raise_and_may_be_repeated(bench):
     for _ in range(2):
         driver.stop()
         driver.close()
-    assert not driver.released
+    assert not driver.confirmed_limp
 
 
 def test_a_missing_id_is_told_which_ids_answer_and_the_port_is_let_go(bench):

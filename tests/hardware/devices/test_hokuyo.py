@@ -109,16 +109,16 @@ def garbage(seed, size):
 
 def test_both_ends_agree_with_the_makers_examples():
     assert hokuyo.checksum(b"Hokuyo") == ord("o")
-    assert spoken.summed(b"Hokuyo") == b"Hokuyoo\n"
+    assert spoken.checksummed_line(b"Hokuyo") == b"Hokuyoo\n"
     for text, value in (b"CB", 1234), (b"1Dh", 5432), (b"m2@0", 16_000_000):
-        assert hokuyo.number(text) == value
-        assert spoken.characters(value, len(text)) == text
+        assert hokuyo.decode_number(text) == value
+        assert spoken.encode_numbers(value, len(text)) == text
 
 
 def test_the_driver_reads_the_captured_fields_even_when_a_sum_is_a_colon():
     told = {}
-    for text in hokuyo.Splitter().feed(PP + VV + II):
-        told |= hokuyo.fields(hokuyo.Reply.parse(text, text[:2]).lines)
+    for text in hokuyo.ReplySplitter().feed(PP + VV + II):
+        told |= hokuyo.parse_fields(hokuyo.Reply.parse(text, text[:2]).lines)
     assert len(told) == 8 + 5 + 7 - 1
     assert (told["AMAX"], told["SERI"], told["TIME"]) == ("1080", "00903971", "4991D0")
 
@@ -191,7 +191,7 @@ def test_the_emulator_refuses_a_wrong_request_with_its_status(ask, requests, sta
 def test_a_counted_stream_skips_sweeps_echoes_its_tag_and_ends(bench, ask):
     replies = [text.split(b"\n") for text in ask(b"MD0000108001203;mine", 0.4).split(b"\n\n")[1:-1]]
     assert [lines[0] for lines in replies] == [b"MD00001080012%02d;mine" % left for left in (2, 1, 0)]
-    assert list(np.diff([hokuyo.number(lines[2][:-1]) for lines in replies])) == [75, 75]
+    assert list(np.diff([hokuyo.decode_number(lines[2][:-1]) for lines in replies])) == [75, 75]
     assert len(bench.body.times) == 3
 
 
@@ -367,7 +367,7 @@ def test_every_fault_is_raised_in_time_and_for_as_long_as_it_lasts(bench, fault,
 
 def restamped(reply, shift):
     echo, status, stamp, rest = reply.split(b"\n", 3)
-    return b"%b\n%b\n%b%b" % (echo, status, spoken.time_line((hokuyo.number(stamp[:-1]) + shift) % 2**24), rest)
+    return b"%b\n%b\n%b%b" % (echo, status, spoken.time_line((hokuyo.decode_number(stamp[:-1]) + shift) % 2**24), rest)
 
 
 @pytest.mark.parametrize("rate", [10, 40])
@@ -444,12 +444,12 @@ def test_time_follows_a_device_whose_clock_drifts(make, drift):
 
 
 def test_the_driver_keeps_a_bounded_buffer_and_only_ever_calls_garbage_garbled():
-    splitter = hokuyo.Splitter()
+    splitter = hokuyo.ReplySplitter()
     for _ in range(100):
         assert splitter.feed(b"x" * 10_000) == []
     assert len(splitter.unfinished) < 40_000
     for text in splitter.feed(garbage(1, 50_000)):
-        with pytest.raises(hokuyo.Garbled):
+        with pytest.raises(hokuyo.GarbledReply):
             hokuyo.Reply.parse(text, b"MD0000108001000").scan(1081)
 
 
@@ -489,7 +489,7 @@ class OneReplyAtATime(HokuyoLX):
 
 def test_hokuyolx_reads_the_emulator(bench):
     link = bench.link()
-    splitter = hokuyo.Splitter()
+    splitter = hokuyo.ReplySplitter()
     replies = []
 
     def next_reply():

@@ -171,12 +171,12 @@ def test_the_accelerometer_saturates_at_2_g(small, sign):
 
 def test_a_tick_is_one_read_of_all_21_and_one_write(bench):
     driver = bench.start()
-    bench.heard.clear()
+    bench.packet_counts.clear()
     for tick in range(10):
         asked = bench.clock.now()
         states = bench.run([JointGoal(tick / 10 + id / 100, 4.1) for id in range(20)])
         assert driver.trunk.time == asked
-    assert bench.heard == {READ: 10, WRITE: 10}
+    assert bench.packet_counts == {READ: 10, WRITE: 10}
     assert [state.angle for state in states] == pytest.approx([0.8 + id / 100 for id in range(20)], abs=STEP)
 
 
@@ -197,14 +197,14 @@ def test_the_torque_is_in_proportion_to_the_battery():
 def test_going_limp_takes_one_packet_and_driving_again_two_each_within_its_tick(bench):
     bench.start()
     for goal in 0.3, -0.4:
-        bench.heard.clear()
+        bench.packet_counts.clear()
         bench.run(RELAXED)
         assert not any(servo["torque_enable"] for servo in bench.servos.values())
-        assert bench.heard == {READ: 1, WRITE: 1}
+        assert bench.packet_counts == {READ: 1, WRITE: 1}
         bench.run([JointGoal(goal, 4.1)] * 20)
         assert bench.torques == pytest.approx([4.1] * 20)
         assert [lever.angle for lever in bench.levers] == pytest.approx([goal] * 20, abs=STEP)
-        assert bench.heard == {READ: 2, WRITE: 3}
+        assert bench.packet_counts == {READ: 2, WRITE: 3}
 
 
 def test_a_teams_own_servos_work_too(small):
@@ -218,9 +218,9 @@ def test_between_shots_the_set_up_is_kept_and_the_old_goals_are_not(bench):
     driver.stop()
     bench.run(None)
     bench.levers[0].angle = -math.pi / 2
-    bench.heard.clear()
+    bench.packet_counts.clear()
     driver.enable()
-    assert bench.heard.total() < 40
+    assert bench.packet_counts.total() < 40
     assert (bench.servos[1]["goal_position"], bench.torques) == (1024, [0] * 20)
     assert bench.run(POSE, 2)[0].angle == pytest.approx(0.05, abs=STEP)
 
@@ -263,7 +263,7 @@ def test_an_unplugged_port_is_a_fault_and_closing_still_does_not_raise(bench):
     bench.wire.unplug()
     assert bench.fault(POSE)[0].startswith("body: the port")
     driver.close()
-    assert not driver.released
+    assert not driver.confirmed_limp
 
 
 @pytest.mark.parametrize("trouble", ["lost", "corrupt", "partial"])
@@ -301,10 +301,10 @@ def test_stop_gets_through_after_an_exception_in_mid_read(bench, monkeypatch):
         patch.setattr(Link, "write", interrupted)
         with pytest.raises(KeyboardInterrupt):
             driver.read()
-    bench.heard.clear()
+    bench.packet_counts.clear()
     driver.stop()
     bench.clock.sleep(0.02)
-    assert bench.heard[WRITE] * 54 > 20 * 83  # bytes: the stops outlast the replies that they may have run into
+    assert bench.packet_counts[WRITE] * 54 > 20 * 83  # bytes: the stops outlast the replies that they may have run into
     assert bench.torques == [0] * 20
 
 

@@ -15,7 +15,7 @@ every_seed = pytest.mark.parametrize("seed", range(4))
 ROUNDS = 500
 REQUEST = b"MD0000004901000"
 RANGES = np.arange(1000, 1050)
-SCAN = lidar.reply(REQUEST, "99", lidar.time_line(1234) + lidar.scan_lines(RANGES))
+SCAN = lidar.encode_reply(REQUEST, "99", lidar.time_line(1234) + lidar.scan_lines(RANGES))
 PINGS = {Protocol1: "ff ff 01 02 01 fb", Protocol2: "ff ff fd 00 01 03 00 01 19 4e"}  # from Robotis's manual
 
 
@@ -41,13 +41,13 @@ def fed(dice, feed, data):
 @every_seed
 def test_the_scip_driver_calls_garbage_garbled_and_reads_the_second_scan_after_it(seed):
     dice = random.Random(seed)
-    splitter = hokuyo.Splitter()
+    splitter = hokuyo.ReplySplitter()
     for _ in range(ROUNDS):
         *doubtful, last = fed(dice, splitter.feed, mangled(dice, SCAN) + 2 * SCAN)
         for text in doubtful:
-            with suppress(hokuyo.Garbled):
-                hokuyo.fields(text.split(b"\n"))
-            with suppress(hokuyo.Garbled):
+            with suppress(hokuyo.GarbledReply):
+                hokuyo.parse_fields(text.split(b"\n"))
+            with suppress(hokuyo.GarbledReply):
                 assert len(hokuyo.Reply.parse(text, REQUEST).scan(len(RANGES))[1]) == len(RANGES)
         time, ranges = hokuyo.Reply.parse(last, REQUEST).scan(len(RANGES))
         assert (time, ranges.tolist(), splitter.unfinished) == (1234, RANGES.tolist(), b"")
@@ -58,9 +58,9 @@ def test_the_scip_emulator_refuses_a_request_or_keeps_it_within_the_lidars_steps
     dice = random.Random(seed)
     taken = 0
     for _ in range(10 * ROUNDS):
-        with suppress(lidar.Refusal):
-            order = lidar.Order.parse(mangled(dice, REQUEST + b";tag"), 1080)
-            assert 0 <= order.first <= order.last <= 1080 and order.echo
+        with suppress(lidar.RequestError):
+            order = lidar.ScanRequest.parse(mangled(dice, REQUEST + b";tag"), 1080)
+            assert 0 <= order.start_step <= order.end_step <= 1080 and order.echo
             taken += 1
     assert 0 < taken < 5 * ROUNDS
 
@@ -68,9 +68,9 @@ def test_the_scip_emulator_refuses_a_request_or_keeps_it_within_the_lidars_steps
 @every_seed
 def test_arcos_finds_the_first_packet_after_garbage(seed):
     dice = random.Random(seed)
-    unpacker = arcos.Unpacker()
+    unpacker = arcos.PacketParser()
     for number in range(ROUNDS):
-        good = arcos.packet(arcos.Command.VEL, number)
+        good = arcos.encode_packet(arcos.Command.VEL, number)
         assert fed(dice, unpacker.feed, mangled(dice, good) + good)[-1] == good[3:-2]
         assert len(unpacker.unfinished) < 3 + 255
 
@@ -79,7 +79,7 @@ def test_arcos_finds_the_first_packet_after_garbage(seed):
 def test_an_arcos_status_of_any_length_and_contents_is_finite_or_ignored(seed):
     dice = random.Random(seed)
     payloads = (b"\x32" + bytes(dice.choices([0, 1, 2, 255], k=dice.randrange(60))) for _ in range(ROUNDS))
-    statuses = [status for status in map(arcos.Status.parse, payloads) if status]
+    statuses = [status for status in map(arcos.StatusPacket.parse, payloads) if status]
     assert 0 < len(statuses) < ROUNDS and np.isfinite([(one.turn_rate, one.voltage) for one in statuses]).all()
 
 

@@ -6,10 +6,10 @@ from math import pi, radians, remainder, tau
 import numpy as np
 import pytest
 
-from asobi.hardware.devices.arcos import Command, Status, Unpacker, packet
+from asobi.hardware.devices.arcos import Command, PacketParser, StatusPacket, encode_packet
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.pioneer import Pioneer
-from asobi.hardware.emulators.pioneer import PioneerEmulator, framed
+from asobi.hardware.emulators.pioneer import PioneerEmulator, frame_payload
 from asobi.hardware.emulators.wire import damaged
 from asobi.rigs.parts import WheeledBase
 from tests.support.lock_step import TICK, Bench
@@ -91,11 +91,11 @@ def heard(bench):
     """Each packet that reaches the emulator from now on, and when."""
     packets = []
     receive = bench.emulator.wire.receive
-    unpacker = Unpacker()
+    unpacker = PacketParser()
 
     def spy(now):
         pieces = receive(now)
-        packets.extend((framed(payload), time) for time, data in pieces for payload in unpacker.feed(data))
+        packets.extend((frame_payload(payload), time) for time, data in pieces for payload in unpacker.feed(data))
         return pieces
 
     bench.emulator.wire.receive = spy
@@ -111,7 +111,7 @@ def moving(bench, speed=0.3, turn_rate=0.0):
 
 
 def statuses(data):
-    return [Status.parse(payload) for payload in Unpacker().feed(data)]
+    return [StatusPacket.parse(payload) for payload in PacketParser().feed(data)]
 
 
 def garbage(seed, size):
@@ -135,26 +135,26 @@ def garbage(seed, size):
     ],
 )
 def test_commands_match_their_vectors(command, vector):
-    assert packet(*command) == vector == framed(vector[3:-2])
+    assert encode_packet(*command) == vector == frame_payload(vector[3:-2])
 
 
 def test_the_shortest_status_packet_is_read_however_it_is_cut():
-    unpacker = Unpacker()
+    unpacker = PacketParser()
     [payload] = [payload for byte in SHORTEST_STATUS for payload in unpacker.feed(bytes([byte]))]
-    assert Status.parse(payload) == Status(
+    assert StatusPacket.parse(payload) == StatusPacket(
         (1000, 2**15 - 200, 1024), (300, 300), 0, 12.5, False, False, True, False, 25
     )
-    assert framed(payload) == SHORTEST_STATUS
+    assert frame_payload(payload) == SHORTEST_STATUS
 
 
 def test_without_a_turn_rate_of_its_own_a_packet_gives_that_of_the_wheels():
     payload = SHORTEST_STATUS[3:10] + (-100).to_bytes(2, "little", signed=True) + SHORTEST_STATUS[12:-2]
-    assert Status.parse(payload).turn_rate == pytest.approx(200 * 0.0056)
+    assert StatusPacket.parse(payload).turn_rate == pytest.approx(200 * 0.0056)
 
 
 def test_the_emulator_connects_and_obeys_the_vectors(bench, tell):
     assert (tell(SYNC1), tell(SYNC0), tell(SYNC1)) == (b"", SYNC0, SYNC1)
-    assert Unpacker().feed(tell(SYNC2)) == [b"\x02emulated\0Pioneer\0p3dx-sh\0"]
+    assert PacketParser().feed(tell(SYNC2)) == [b"\x02emulated\0Pioneer\0p3dx-sh\0"]
     assert tell(b"", 0.3) == b""
     tell(OPEN + FORWARD)
     assert (bench.emulator.motors_on, bench.body.told) == (False, [])
@@ -166,16 +166,16 @@ def test_the_emulators_status_starts_as_the_vector_does_and_comes_every_100_ms(b
     bench.body.odometry = lambda: (1.0002 - 0.2003j, pi / 2 + 0.0005, 0.3001, 0.0)
     [with_sonar] = statuses(tell(SYNC0 + SYNC1 + SYNC2 + OPEN + ENABLE, 0.2))[3:]
     tell(SONAR_OFF, 0.2)
-    packets = Unpacker().feed(tell(b"", 1.0))
+    packets = PacketParser().feed(tell(b"", 1.0))
     assert [payload[:20] for payload in packets] == [SHORTEST_STATUS[3:-2]] * 10
-    assert with_sonar.size > Status.parse(packets[0]).size
+    assert with_sonar.size > StatusPacket.parse(packets[0]).size
     assert (with_sonar.voltage, with_sonar.turn_rate) == (12.5, 0)
 
 
 def test_the_emulator_caps_its_speeds(bench, tell):
-    tell(SYNC0 + SYNC1 + SYNC2 + OPEN + ENABLE + packet(Command.VEL, 2000) + packet(Command.RVEL, -400))
+    tell(SYNC0 + SYNC1 + SYNC2 + OPEN + ENABLE + encode_packet(Command.VEL, 2000) + encode_packet(Command.RVEL, -400))
     assert bench.emulator.command == (1.2, radians(-300))
-    tell(packet(Command.SETV, 200) + packet(Command.SETRV, 20))
+    tell(encode_packet(Command.SETV, 200) + encode_packet(Command.SETRV, 20))
     assert bench.emulator.command == (0.2, radians(-20))
 
 
@@ -191,14 +191,19 @@ def test_the_emulators_watchdog_stops_it_after_two_seconds_and_any_packet_resume
 def test_the_emulator_obeys_the_first_packet_after_any_garbage(bench, tell):
     tell(SYNC0 + SYNC1 + SYNC2 + OPEN + ENABLE)
     for seed in range(1, 6):
-        odd_packets = framed(b"\x0b") + framed(b"\x0b\x3b\x01") + framed(b"\x0b\x2bab") + framed(b"\xee")
-        tell(garbage(seed, 50) + odd_packets + packet(Command.VEL, seed), 0.4)
+        odd_packets = (
+            frame_payload(b"\x0b")
+            + frame_payload(b"\x0b\x3b\x01")
+            + frame_payload(b"\x0b\x2bab")
+            + frame_payload(b"\xee")
+        )
+        tell(garbage(seed, 50) + odd_packets + encode_packet(Command.VEL, seed), 0.4)
     assert bench.body.told == [(seed / 1000, 0) for seed in range(1, 6)]
 
 
 def test_the_unpacker_finds_every_packet_among_garbage_and_keeps_little():
     stream = b"".join(garbage(seed, 30) + SHORTEST_STATUS for seed in range(200)) + b"\xfa\xfb\xff" * 1000
-    unpacker = Unpacker()
+    unpacker = PacketParser()
     found = []
     for start in range(0, len(stream), 7):
         found += unpacker.feed(stream[start : start + 7])
@@ -209,7 +214,13 @@ def test_the_unpacker_finds_every_packet_among_garbage_and_keeps_little():
 def test_connecting_sets_the_rigs_limits_and_leaves_the_motors_off(bench, heard):
     base = bench.connect(max_speed=0.5, max_turn_rate=90, acceleration=0.8, turn_acceleration=200)
     settings = [(1, 1), (4, 0), (28, 0), (44, 3), (6, 500), (10, 90), (5, 800), (5, -800), (23, 200), (23, -200)]
-    assert [data for data, _ in heard] == [STOP, SYNC0, SYNC1, SYNC2, *(packet(*setting) for setting in settings)]
+    assert [data for data, _ in heard] == [
+        STOP,
+        SYNC0,
+        SYNC1,
+        SYNC2,
+        *(encode_packet(*setting) for setting in settings),
+    ]
     assert base.description == "Pioneer p3dx-sh, named emulated"
     bench.run(1.0, lambda: base.drive(0.3, 0))
     assert not bench.emulator.motors_on
@@ -359,7 +370,7 @@ def test_closing_stops_turns_the_motors_off_waits_and_hangs_up(bench, heard):
     bench.device.close()
     bench.device.stop()
     bench.wait(TICK)
-    assert [data for data, _ in heard] == [STOP, packet(4, 0), packet(2, 1)]
+    assert [data for data, _ in heard] == [STOP, encode_packet(4, 0), encode_packet(2, 1)]
     assert heard[2][1] - heard[1][1] > 0.09
     assert (bench.emulator.motors_on, bench.emulator.command, bench.open_ends()) == (False, (0, 0), 1)
 
@@ -434,8 +445,8 @@ def test_a_creeping_base_is_not_taken_for_a_frozen_one(bench):
         lambda reply: damaged(reply, "corrupt"),
         lambda reply: damaged(reply, "partial"),
         lambda reply: reply[:2] + b"\xc8" + reply[3:],
-        lambda reply: framed(b"\x20" + reply[4:-2]),
-        lambda reply: framed(reply[3:10]),
+        lambda reply: frame_payload(b"\x20" + reply[4:-2]),
+        lambda reply: frame_payload(reply[3:10]),
         lambda reply: garbage(0, 15),
     ],
 )

@@ -10,13 +10,13 @@ from asobi.hardware.clock import SteppedClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.ros import RosRacket
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
-from asobi.hardware.emulators.rosbridge.messages import Dialect
+from asobi.hardware.emulators.rosbridge.messages import MessageFormat
 from asobi.hardware.emulators.rosbridge.racket import RacketNode
-from asobi.hardware.robots.pingpong.subsystems import LEAD, Order, Swinging
+from asobi.hardware.robots.pingpong.subsystems import LEAD, Order, RacketDrive
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.parts import Ros
-from asobi.rigs.pingpong import Bat
+from asobi.rigs.pingpong import RacketSettings
 
 PERIOD, FINE = 0.01, 0.001  # s
 MIDDLE = Racket(Vec(0.0, -1.35, 0.5), ZERO, 0.0, 0.0)
@@ -26,11 +26,11 @@ class Bench:
     """`track` has the controller's own racket for each millisecond, and `messages` what it was sent."""
 
     def __init__(self, stack, start=MIDDLE, version=2, **settings):
-        self.rig = Bat(**settings)
+        self.rig = RacketSettings(**settings)
         ros = Ros(version=version)
         self.track = []
         self.messages = []
-        self.node = RacketNode(Dialect(version), self.rig, start)
+        self.node = RacketNode(MessageFormat(version), self.rig, start)
         receive = self.node.receive
         self.node.receive = lambda *words: (self.messages.append(words[2]), receive(*words))
         bridge = stack.enter_context(closing(RosbridgeEmulator(ros, None, None, self.node)))
@@ -39,7 +39,7 @@ class Bench:
         device = stack.enter_context(
             closing(RosRacket(self.rig.model_copy(update={"port": bridge.port}), ros, self.clock))
         )
-        self.part = Swinging(device, self.rig, self.clock)
+        self.part = RacketDrive(device, self.rig, self.clock)
 
     def order(self, velocity, yaw=0.0, pitch=0.0, steps=1, gap=PERIOD, permitted=True):
         for _ in range(steps):
@@ -79,7 +79,7 @@ def test_a_message_is_one_step_and_then_the_braking_in_the_robots_own_frame(benc
     assert stop["time_from_start"][fields[1]] == pytest.approx(1e9 * (PERIOD + speed / brake), abs=1e5)
     way = speed * PERIOD / 2 + speed**2 / (2 * brake)
     assert hold["positions"] == pytest.approx(first["positions"] + way * along, abs=1e-4)
-    assert (hold["velocities"], robot.node.taken) == ([0] * 5, 1)
+    assert (hold["velocities"], robot.node.accepted) == ([0] * 5, 1)
 
 
 def test_a_message_takes_over_at_the_rates_of_the_one_before_or_from_rest(bench):

@@ -21,11 +21,11 @@ from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.link import patience
 from asobi.hardware.devices.ros import RosBase, RosLidar
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator, messages, server
-from asobi.hardware.safety.wheeled_drive import Guard, sighting
+from asobi.hardware.safety.protective_stop import ProtectiveStop, locate_scan
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 from asobi.physics.wheeled import Motion
-from asobi.rigs.parts import BaseTopics, Lidar, Ros, Safety, WheeledBase, aligned
+from asobi.rigs.parts import BaseTopics, Lidar, Ros, Safety, WheeledBase, to_robot_axes
 
 TICK = 0.025  # s, the supervisor's
 TIMING = 0.0075  # s: the transport delay, which no driver can see, and one poll
@@ -184,8 +184,8 @@ def test_by_rep_117_only_no_return_is_free_and_too_close_is_an_obstacle(bench, c
     b.body.scan = lambda: Scan(0.0, math.radians(-135), math.radians(1), ranges)
     lidar = b.lidar()
     still = Motion(0j, 0.0, 0.0, 0.0)
-    guard = Guard(WheeledBase(), Safety(open_space=open_space), Area(-5 - 5j, 5 + 5j))
-    assert guard.permit((0.5, 1.0), still, [sighting(lidar.read(), b.body.lidar, still)])[0] == allowed
+    guard = ProtectiveStop(WheeledBase(), Safety(open_space=open_space), Area(-5 - 5j, 5 + 5j))
+    assert guard.permit((0.5, 1.0), still, [locate_scan(lidar.read(), b.body.lidar, still)])[0] == allowed
     assert ("JSON" in lidar.description) == (cbor != "served")
 
 
@@ -226,7 +226,7 @@ def test_a_scan_is_de_skewed_in_whichever_order_its_beams_were_measured(
     b.emulator.lidar.reverses_clockwise = reverses
     sweep_all_round(b, sense)
     b.body.speeds = (0.0, turn_rate)
-    scan = aligned(b.run(b.lidar(), 0.5)[-1], rig, turn_rate)
+    scan = to_robot_axes(b.run(b.lidar(), 0.5)[-1], rig, turn_rate)
     heading = 0.5 + turn_rate * scan.time
     # The wrong order would be 9° out at the seam, and no de-skewing 4.5°. The scan's time is good to 0.7°.
     assert scan.ranges == pytest.approx(room(heading + scan.angles), rel=0.025)
@@ -332,7 +332,7 @@ def edit(monkeypatch):
     """Have the emulator send something else in one field, for the next `count` messages."""
 
     def start(path, value, count=math.inf):
-        encoded = server.encoded
+        encoded = server.encode_message
         edited = []
 
         def spoiled(topic, message, *rest):
@@ -345,7 +345,7 @@ def edit(monkeypatch):
                 fields[last] = value
             return encoded(topic, message, *rest)
 
-        monkeypatch.setattr(server, "encoded", spoiled)
+        monkeypatch.setattr(server, "encode_message", spoiled)
 
     return start
 

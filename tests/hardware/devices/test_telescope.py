@@ -9,8 +9,8 @@ import pytest
 
 from asobi.hardware.clock import SteppedClock
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.devices.telescope import Telescope
-from asobi.hardware.emulators.joints import Rack, TelescopeEmulator
+from asobi.hardware.devices.telescope import TelescopicArm
+from asobi.hardware.emulators.joints import Rack, TelescopicArmEmulator
 from asobi.rigs.darumasan import Arm
 from asobi.rigs.parts import Servo, ServoModel
 from tests.support.lock_step import TICK
@@ -31,7 +31,7 @@ class Bench:
     def __init__(self, stack, model="MX-64", sign=1, seed=0, truth=(), **settings):
         rig = Arm(servo=Servo(model=model, sign=sign), protocol=1 if model in ("MX-28", "MX-64") else 2, **settings)
         self.rack = Rack(rig, seed, **dict(truth))
-        self.emulator = stack.enter_context(closing(TelescopeEmulator(rig, self.rack)))
+        self.emulator = stack.enter_context(closing(TelescopicArmEmulator(rig, self.rack)))
         self.rig = rig.model_copy(update={"port": self.emulator.port})
         self.stack = stack
         self.clock = SteppedClock(self.advance)
@@ -45,7 +45,7 @@ class Bench:
         self.forces.append(self.rack.max_force)
 
     def connect(self):
-        self.arm = self.stack.enter_context(closing(Telescope(self.rig, TICK, self.clock)))
+        self.arm = self.stack.enter_context(closing(TelescopicArm(self.rig, TICK, self.clock)))
 
     def run(self, goal, seconds):
         for _ in range(round(seconds / TICK)):
@@ -217,10 +217,10 @@ def test_it_can_be_enabled_again_where_the_servos_position_is_negative(bench, mo
 def test_gathering_speed_costs_a_quarter_of_a_second_and_no_more_packets(bench):
     b = bench(truth={"extension": 0.0}).home()
     b.run(0.0, 0.2)
-    b.emulator.heard.clear()
+    b.emulator.packet_counts.clear()
     b.run(0.3, 1.95)  # 1.7 s at full speed
     assert b.rack.extension == pytest.approx(0.3, abs=MM)
-    assert sorted(b.emulator.heard.values()) == [78, 78]
+    assert sorted(b.emulator.packet_counts.values()) == [78, 78]
 
 
 def test_through_the_rubber_bands_it_never_passes_its_cap(bench):
@@ -293,7 +293,7 @@ def test_stopped_it_stays_limp_whatever_is_written_and_keeps_its_homing(bench, m
     b.run(0.1, 0.7)
     assert b.rack.extension == pytest.approx(0.1, abs=MM)
     b.arm.close()
-    assert b.arm.released
+    assert b.arm.confirmed_limp
 
 
 @firmwares

@@ -21,13 +21,13 @@ from asobi.hardware.emulators.joints import Rack
 from asobi.hardware.robots.darumasan import arm as reach
 from asobi.hardware.robots.darumasan import arm as reaching
 from asobi.hardware.robots.darumasan.calibration import calibrate_arm
-from asobi.hardware.robots.darumasan.emulation import Emulation
+from asobi.hardware.robots.darumasan.emulation import DarumasanEmulation
 from asobi.hardware.robots.darumasan.robot import DarumasanRobot
 from asobi.hardware.safety.limits import UNRESTRICTED
 from asobi.hardware.safety.wheeled_drive import Surroundings
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
-from asobi.rigs.darumasan import ARM_OUT, CAREFUL_SPEED, CAREFUL_TURN_RATE, DarumasanRig
+from asobi.rigs.darumasan import ARM_OUT_EXTENSION, ARM_OUT_MAX_SPEED, ARM_OUT_MAX_TURN_RATE, DarumasanRig
 from tests.support.helpers import ROOT, commissioned
 
 CHILDREN = ROOT / "examples/children.toml"
@@ -70,7 +70,9 @@ def bare(exits):
     def bare(out=0.01, rack=None, **settings):
         rig = DarumasanRig.check(LIGHT | settings)
         operator = Watcher()
-        emulation = exits.enter_context(closing(Emulation(rig, rack=Rack(rig.arm, extension=out, **rack or {}))))
+        emulation = exits.enter_context(
+            closing(DarumasanEmulation(rig, rack=Rack(rig.arm, extension=out, **rack or {})))
+        )
         return (
             exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, operator, UNRESTRICTED))),
             emulation,
@@ -124,10 +126,10 @@ def test_the_arm_is_out_only_at_a_careful_pace_and_never_without_the_key(bare):
     drive(robot, 0.6, (0.8, 0), 0)
     drive(robot, 0.4, (0.8, 0), 0.3)
     assert (emulation.arm.extension, robot.held_back()) == (pytest.approx(0, abs=0.001), [reaching.TOO_FAST])
-    drive(robot, 1.2, (CAREFUL_SPEED, CAREFUL_TURN_RATE), 0.3)
+    drive(robot, 1.2, (ARM_OUT_MAX_SPEED, ARM_OUT_MAX_TURN_RATE), 0.3)
     assert emulation.arm.extension > 0.06 and not robot.held_back()
     drive(robot, 0.3, (0.8, -2.0), 0.3)
-    assert emulation.base.command == (CAREFUL_SPEED, -CAREFUL_TURN_RATE)
+    assert emulation.base.command == (ARM_OUT_MAX_SPEED, -ARM_OUT_MAX_TURN_RATE)
     operator.held = False
     drive(robot, 1.3, (0.8, 0), 0.3)
     assert emulation.arm.extension < 0.001 and emulation.base.command == (0, 0)
@@ -139,7 +141,7 @@ def test_the_base_waits_until_the_arm_is_homed_and_in(bare):
     drive(robot, 0.6, (0.8, 1.0), 0.3)
     assert (emulation.base.command, robot.held_back()) == ((0, 0), [reaching.NOT_IN])
     drive(robot, 1.3, (0.8, 1.0), 0)
-    assert emulation.arm.extension < ARM_OUT and emulation.base.command == (0.8, 1.0)
+    assert emulation.arm.extension < ARM_OUT_EXTENSION and emulation.base.command == (0.8, 1.0)
 
 
 def test_an_arm_that_is_out_is_not_swung_into_a_head(bare):
@@ -147,8 +149,8 @@ def test_an_arm_that_is_out_is_not_swung_into_a_head(bare):
     robot.start("", 0j, 1 + 0j)
     robot.hold(0.36, 1.5)
     emulation.scene.add_person(bench.build(1.22), Stance(0.55 + 0.25j, -1, 0.0, 0.0))
-    drive(robot, 1.0, (0, CAREFUL_TURN_RATE), 0.36)
-    assert ARM_OUT < emulation.arm.extension < 0.3 and emulation.base.command == (0, 0)
+    drive(robot, 1.0, (0, ARM_OUT_MAX_TURN_RATE), 0.36)
+    assert ARM_OUT_EXTENSION < emulation.arm.extension < 0.3 and emulation.base.command == (0, 0)
     # The near edge of a head of 65 mm radius is at 0.32 rad.
     assert 0.05 < phase(emulation.scene.pose()[1]) < 0.28
 
@@ -196,7 +198,7 @@ def test_nothing_moves_until_the_operator_confirms(exits):
             emulation.clock.sleep(1.0)
             raise Fault("operator", "did not confirm")
 
-    emulation = exits.enter_context(closing(Emulation(DarumasanRig.check(LIGHT | {"avatar": {}}))))
+    emulation = exits.enter_context(closing(DarumasanEmulation(DarumasanRig.check(LIGHT | {"avatar": {}}))))
     robot = exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, Refusing(), UNRESTRICTED)))
     extension = emulation.arm.extension
     with pytest.raises(Fault, match="did not confirm"):
@@ -206,7 +208,7 @@ def test_nothing_moves_until_the_operator_confirms(exits):
 
 
 def test_the_base_stays_in_the_field_whatever_it_is_told(exits):
-    emulation = exits.enter_context(closing(Emulation(rig := DarumasanRig.check(LIGHT))))
+    emulation = exits.enter_context(closing(DarumasanEmulation(rig := DarumasanRig.check(LIGHT))))
     robot = exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, Keys(), UNRESTRICTED)))
     robot.start("", 0j, 1 + 0j)
     for _ in range(150):
@@ -225,7 +227,7 @@ def test_a_ramming_policy_pushes_a_torso_gently_and_never_touches_a_head(monkeyp
     at_a_head = 3
     result = bench.ram(rig, at_a_torso, 6)
     assert 1 < result.force < 1.2 * rig.arm.stiffness * reach.MAX_DEPTH and not result.collision
-    assert result.fastest < reaching.SPEED_TOLERANCE * CAREFUL_SPEED
+    assert result.fastest < reaching.SPEED_TOLERANCE * ARM_OUT_MAX_SPEED
     assert bench.ram(rig, at_a_head, 7)[:3] == (False, False, 0)
     monkeypatch.setattr(reach, "NARROWEST_TORSO", 0.0)
     assert bench.ram(rig, at_a_head, 7).high
@@ -269,7 +271,7 @@ def test_a_freeze_that_runs_on_unwatched_begins_with_its_own_players_in_view(mak
 def test_a_robot_with_no_referee_reports_only_what_it_knows_and_the_stop_key_works_between_games(exits, tmp_path):
     """With no `emulate`, as a real robot is run: the rig's ports lead to emulators that it knows nothing of."""
     rig = DarumasanRig.check(LIGHT | {"avatar": {"fitted": False, "voice": "text"}})
-    emulation = exits.enter_context(closing(Emulation(rig, rack=Rack(rig.arm, extension=0.01))))
+    emulation = exits.enter_context(closing(DarumasanEmulation(rig, rack=Rack(rig.arm, extension=0.01))))
     emulation.scene.add_person(bench.build(1.7), Stance(2.5 + 0.5j, -1, 0.0, 0.0))
     path = commissioned(emulation.rig, tmp_path, closed=False)
     options = {"rig": path, "clock": emulation.clock, "operator": (operator := Watcher())}

@@ -15,7 +15,7 @@ from goalie_faults import injuries, time_limp
 
 import asobi
 from asobi.baselines.goalie import recorded_tracks
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.envs.goalie.scenario import ball_at
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.hardware.devices.interface import Fault
@@ -27,14 +27,14 @@ from asobi.hardware.robots.goalie.emulation import GoalieEmulation
 from asobi.hardware.robots.goalie.robot import GETTING_UP, LET_GO, STAND_IT_UP, TAKE_HOLD, connectors
 from asobi.hardware.robots.goalie.subsystems import SLOW
 from asobi.hardware.robots.goalie.world import has_run_its_course
-from asobi.physics.humanoid import JOINTS, ROLES
+from asobi.physics.humanoid import JOINT_ROLES, JOINTS
 from asobi.policies.file import read_contents
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
-from asobi.rigs.keyframes import PAPERS
+from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
 from tests.support.helpers import ROOT, commissioned, field
 
-SEED = practice_seed(0, "dev")  # a shot that needs a dive
+SEED = training_seed(0, "dev")  # a shot that needs a dive
 NEAR = {"distance": 2.0, "speed": 2.5}
 BRIEF = {**NEAR, "linger": 0.8}
 INJURIES = dict(injuries())
@@ -85,7 +85,7 @@ def play(env, policy, seed=SEED):
 
 
 def angle(world, role):
-    return world.emulation.simulated_robot.state["angles"][ROLES.index(role)]
+    return world.emulation.simulated_robot.state["angles"][JOINT_ROLES.index(role)]
 
 
 def test_the_emulated_robot_dives_as_the_bullet_one_does_and_is_left_limp(make):
@@ -105,18 +105,18 @@ def test_a_move_takes_one_read_and_one_write_at_50_hz(make, env_id, action):
     env, world = make(env_id)
     env.reset(seed=SEED)
     env.step(action)
-    before = world.emulation.bus.heard.copy()
+    before = world.emulation.bus.packet_counts.copy()
     steps = round(0.4 * env.metadata["render_fps"])
     for _ in range(steps):
         env.step(action)
-    assert world.emulation.bus.heard - before == {Instruction.BULK_READ: 20, Instruction.SYNC_WRITE: 20}
+    assert world.emulation.bus.packet_counts - before == {Instruction.BULK_READ: 20, Instruction.SYNC_WRITE: 20}
 
 
 def test_nothing_moves_until_the_operator_confirms_and_then_slowly(make, monkeypatch):
     env, world = make()
     emulation = world.emulation
     knees = []
-    halt = env.unwrapped.batch.task.rehearsal.halt
+    halt = env.unwrapped.batch.task.motion_table.halt
     monkeypatch.setattr(emulation, "stand_up", lambda: GoalieEmulation.stand_up(emulation, 0.7 * halt))
     emulation.clock.every(0.1, lambda: knees.append((len(world.keys.asked), angle(world, "left_knee"))))
     env.reset(seed=SEED)
@@ -128,7 +128,7 @@ def test_nothing_moves_until_the_operator_confirms_and_then_slowly(make, monkeyp
 def test_a_joint_that_is_held_back_on_the_way_to_the_halt_pose_makes_the_robot_limp(make, monkeypatch):
     env, world = make()
     emulation = world.emulation
-    knee = ROLES.index("left_knee")
+    knee = JOINT_ROLES.index("left_knee")
     monkeypatch.setattr(emulation, "stand_up", lambda: GoalieEmulation.stand_up(emulation, np.zeros(JOINTS)))
     monkeypatch.setattr(emulation.simulated_robot.joints[knee][1], "state", lambda: (0.0, 0.0, 0.0))
     with pytest.raises(Fault, match=r"left_knee is 2\d° from its goal"):
@@ -142,7 +142,7 @@ def test_goals_never_pass_the_joints_limits(make):
     env.reset(seed=SEED)
     world.robot.order(robot_world.Order(np.full(JOINTS, 3.0), np.inf))
     world.robot.clock.sleep(0.01)
-    assert world.emulation.simulated_robot.drives["goal"][ROLES.index("left_knee")] == pytest.approx(
+    assert world.emulation.simulated_robot.drives["goal"][JOINT_ROLES.index("left_knee")] == pytest.approx(
         radians(126), abs=0.002
     )
 
@@ -179,7 +179,7 @@ def test_a_robot_that_is_left_standing_by_goes_limp(make):
 def knock_over_and_stand_up(emulation):
     emulation.simulated_robot.held = True
     for roll in (1.2, 0.0):
-        emulation.simulated_robot.state["trunk"]["turn"] = np.cos(roll / 2), np.sin(roll / 2), 0, 0
+        emulation.simulated_robot.state["trunk"]["quaternion"] = np.cos(roll / 2), np.sin(roll / 2), 0, 0
         emulation.clock.sleep(0.2)
         assert emulation.simulated_robot.limp
 
@@ -223,7 +223,7 @@ def test_after_a_dive_it_stays_limp_until_the_imu_has_it_upright(make, monkeypat
 @pytest.mark.parametrize(("move", "lower", "rises"), [(LEFT, "left", True), (RIGHT, "right", False)])
 def test_it_gets_up_from_the_side_that_it_lies_on_and_checks_the_result(make, tmp_path, move, lower, rises):
     push = "\n[get_up.push]\nat = 0.0\nover = 0.1\nyielding = { hip_yaw = -33 }\n"
-    (tmp_path / "own.toml").write_text(PAPERS.read_text(encoding="utf-8") + push, encoding="utf-8")
+    (tmp_path / "own.toml").write_text(DEFAULT_KEYFRAMES.read_text(encoding="utf-8") + push, encoding="utf-8")
     env, world = make(rig={"body": {"keyframes": str(tmp_path / "own.toml")}}, **BRIEF)
     emulation = world.emulation
     turned = set()
@@ -231,7 +231,7 @@ def test_it_gets_up_from_the_side_that_it_lies_on_and_checks_the_result(make, tm
 
     def watch():  # these keyframes get nobody up, so the robot is lifted if it is to succeed
         for side in ("left", "right"):
-            goal = emulation.simulated_robot.drives["goal"][ROLES.index(f"{side}_hip_yaw")]
+            goal = emulation.simulated_robot.drives["goal"][JOINT_ROLES.index(f"{side}_hip_yaw")]
             if not turned and abs(goal - radians(-33)) < 0.002:
                 turned.add(side)
                 if rises:
@@ -245,11 +245,11 @@ def test_it_gets_up_from_the_side_that_it_lies_on_and_checks_the_result(make, tm
 
 def test_a_dry_run_never_plays_the_keyframes_for_getting_up(make, tmp_path):
     push = "\n[get_up.push]\nat = 0.0\n"
-    (tmp_path / "own.toml").write_text(PAPERS.read_text(encoding="utf-8") + push, encoding="utf-8")
+    (tmp_path / "own.toml").write_text(DEFAULT_KEYFRAMES.read_text(encoding="utf-8") + push, encoding="utf-8")
     env, world = make(rig={"body": {"keyframes": str(tmp_path / "own.toml")}}, dry_run=True)
     env.reset(seed=SEED)
     world.emulation.simulated_robot.held = True
-    world.emulation.simulated_robot.state["trunk"]["turn"] = np.cos(0.6), np.sin(0.6), 0, 0
+    world.emulation.simulated_robot.state["trunk"]["quaternion"] = np.cos(0.6), np.sin(0.6), 0, 0
     world.robot.clock.sleep(0.1)
     env.reset(seed=SEED)
     assert world.keys.asked[2:] == [(STAND_IT_UP, True), (LET_GO, False)]
@@ -264,7 +264,7 @@ def test_another_thread_never_sees_half_a_reading_of_the_joints(make, monkeypatc
 
     class Interrupted(list):
         def __iter__(self):
-            knees.append(limbs.angles[ROLES.index("left_knee")])
+            knees.append(limbs.angles[JOINT_ROLES.index("left_knee")])
             return super().__iter__()
 
     monkeypatch.setattr(limbs.servos, "read", lambda: Interrupted(joints))
@@ -327,12 +327,12 @@ def test_a_dry_run_lifts_an_arm_and_logs_the_ball_after_the_decision(make, tmp_p
     info = play(env, policy)
     shot = task.scenarios[0]["shot"]
     lifted = lifted or ([70, 0] if shot["crossing"] > 0 else [0, 70])
-    arms = [ROLES.index(f"{side}_shoulder_roll") for side in ("left", "right")]
-    change = np.degrees(world.emulation.simulated_robot.drives["goal"] - task.rehearsal.halt)
+    arms = [JOINT_ROLES.index(f"{side}_shoulder_roll") for side in ("left", "right")]
+    change = np.degrees(world.emulation.simulated_robot.drives["goal"] - task.motion_table.halt)
     assert change[arms] == pytest.approx(lifted, abs=0.1) and np.abs(np.delete(change, arms)).max() < 0.1
     assert not info["reward_dive"] and not world.truth["fall"]["side"][0]
     [(times, places)] = recorded_tracks(tmp_path / "log.csv")
-    assert times[-1] > task.beliefs["decided_at"][0] + 0.3
+    assert times[-1] > task.estimates["decided_at"][0] + 0.3
     assert np.abs(places - [ball_at(shot, time)[0] for time in times]).max() < 0.12  # the aim is off
 
 
@@ -410,7 +410,7 @@ def test_check_finds_both_devices_and_a_wrong_sign_of_the_imu(cli, rig):
     assert (status, "20 servos" in output, "a ball is at pixel" in output) == (0, True, True)
     wrong = GoalieRig.check({"bus": {"tilt_signs": (1, -1)}})
     with closing(GoalieEmulation(robot_type._default_task(GoalieRig()), believed=wrong)) as emulation:
-        emulation.simulated_robot.state["trunk"]["turn"] = np.cos(0.2), np.sin(0.2), 0, 0
+        emulation.simulated_robot.state["trunk"]["quaternion"] = np.cos(0.2), np.sin(0.2), 0, 0
         bus, camera = robot_type.GoalieRobotType().inspect(emulation.rig, emulation.clock, emulation)
         assert (bus.ok, "reverse the sign of its roll" in bus.detail, camera.ok) == (False, True, True)
         assert emulation.simulated_robot.limp
@@ -453,7 +453,7 @@ def test_calibration_measures_how_much_a_still_ball_shakes_and_refuses_one_that_
     still = emulation.shows(0.0)
     emulation.shows = lambda time: np.roll(still, shake * (-1) ** round(30 * time), axis=0)
     with pytest.raises(asobi.AsobiError, match=r"strays by 4\.\d pixels") if shake == 4 else ExitStack():
-        aim = find_aim(world.robot, task.rig.camera.lens, commissioning.SPOT, task.radius)
+        aim = find_aim(world.robot, task.rig.camera.lens, commissioning.SPOT, task.ball_radius)
         assert aim.pixel_error == pytest.approx(shake, rel=0.1)
 
 

@@ -13,24 +13,24 @@ from scipy.spatial.transform import Rotation
 
 import asobi
 from asobi.core.options import merged
-from asobi.core.seeds import practice_seed
-from asobi.envs.pingpong.state import LOST, STEREO, Sensed
+from asobi.core.seeds import training_seed
+from asobi.envs.pingpong.state import LOST, STEREO_CAMERAS, Sensed
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.hardware.clock import SteppedClock
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
-from asobi.hardware.emulators.rosbridge.messages import Dialect
+from asobi.hardware.emulators.rosbridge.messages import MessageFormat
 from asobi.hardware.emulators.rosbridge.racket import RacketNode
 from asobi.hardware.robots.pingpong import racket_calibration, world
 from asobi.hardware.robots.pingpong.outcome_estimator import OutcomeEstimator
-from asobi.hardware.safety.operators import Nobody
-from asobi.physics.table_tennis.ball import NOMINAL, Ball, travel
+from asobi.hardware.safety.operators import AutoOperator
+from asobi.physics.table_tennis.ball import NOMINAL_MATERIALS, Ball, fly_with_bounces
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec
-from asobi.rigs.file import rig_text
-from asobi.rigs.pingpong import Bat, PingPongRig
+from asobi.rigs.file import rig_to_toml
+from asobi.rigs.pingpong import PingPongRig, RacketSettings
 from tests.support.helpers import commissioned
 
-SEED = practice_seed(0, "dev")
+SEED = training_seed(0, "dev")
 RIG = coarse(rate=60)
 HOME = (0.0, -1.6, 0.3)
 
@@ -76,7 +76,7 @@ def env(shared):
 
 @pytest.fixture
 def rig(tmp_path):
-    (tmp_path / "rig.toml").write_text(rig_text(PingPongRig.check(RIG)), encoding="utf-8")
+    (tmp_path / "rig.toml").write_text(rig_to_toml(PingPongRig.check(RIG)), encoding="utf-8")
     return tmp_path / "rig.toml"
 
 
@@ -96,12 +96,14 @@ def test_a_real_robots_own_outcome_estimate_is_the_courts(env, spoil, hit, retur
         ours = world_of(env).truth[0]
         truth = court.truth[0]
     assert (info["hit"], info["returned"]) == (hit, returned)
-    assert [ours[name] for name in ("hit", "bounces", "fate")] == [truth[name] for name in ("hit", "bounces", "fate")]
+    assert [ours[name] for name in ("hit", "bounces", "ball_status")] == [
+        truth[name] for name in ("hit", "bounces", "ball_status")
+    ]
     if returned:
         assert ours["landing"]["position"].item() == pytest.approx(truth["landing"]["position"].item(), abs=0.02)
         assert ours["landing"]["velocity"].item() == pytest.approx(truth["landing"]["velocity"].item(), abs=0.2)
     if not hit:
-        assert ours["nearest"] == pytest.approx(truth["nearest"], abs=0.03)
+        assert ours["miss_distance"] == pytest.approx(truth["miss_distance"], abs=0.03)
 
 
 def estimate_outcome(position, velocity, visible=3.0):
@@ -115,7 +117,7 @@ def estimate_outcome(position, velocity, visible=3.0):
         sensed["sightings"][0] = (time, ball.position)
         estimate.take_in(sensed)
         estimate.judge(time, racket)
-        ball = travel(ball, 0.01, NOMINAL)
+        ball = fly_with_bounces(ball, 0.01, NOMINAL_MATERIALS)
     return estimate
 
 
@@ -131,7 +133,7 @@ def test_a_ball_that_is_not_played_towards_the_robot_starts_no_episode(velocity)
 )
 def test_a_ball_that_cannot_be_played_ends_its_episode(velocity, visible, remark):
     estimate = estimate_outcome((0.0, 1.2, 0.3), velocity, visible)
-    assert (estimate.truth["fate"][0], estimate.truth["hit"][0]) == (LOST, False)
+    assert (estimate.truth["ball_status"][0], estimate.truth["hit"][0]) == (LOST, False)
     assert estimate.remark and remark in estimate.remark
 
 
@@ -161,7 +163,7 @@ def test_the_operator_confirms_once_and_after_a_fault_and_it_goes_home_slowly_an
         places = []
         clock = robot.robot.clock
         node = robot.emulation.node
-        robot.keys.confirm = lambda request: asked.append(node.taken)
+        robot.keys.confirm = lambda request: asked.append(node.accepted)
         clock.every(0.01, lambda: places.append(robot.emulation.racket(clock.now()).position))
         env.reset(seed=SEED)
         assert 0.35 < np.linalg.norm(np.diff(places, axis=0), axis=1).max() / 0.01 < 0.401
@@ -197,7 +199,7 @@ def test_a_dry_run_decides_and_sends_nothing():
     with closing(make(RIG, dry_run=True, tell=lines.append)) as env:
         info = play(env, SEED + 1)
         node = world_of(env).emulation.node
-        assert (info["hit"], node.taken, node.ignored) == (False, 0, 0)
+        assert (info["hit"], node.accepted, node.ignored) == (False, 0, 0)
         assert env.unwrapped.batch.task.commands["position"].item(0) != HOME
     assert lines[0] == "Waiting for a ball." and "racket: (" in lines[1]
 
@@ -206,7 +208,7 @@ def test_two_videos_and_a_bridge_make_a_real_robot_which_reports_only_what_it_me
     """The videos are of an emulated return, so their outcome is known."""
     emulated = world_of(env)
     sources = {}
-    frames = {name: [] for name in STEREO}
+    frames = {name: [] for name in STEREO_CAMERAS}
     see = emulated.onboard.see
     emulated.onboard.see = lambda name, stamp, image: (frames.get(name, []).append(image), see(name, stamp, image))
     expected = play(env, SEED + 1)
@@ -217,11 +219,11 @@ def test_two_videos_and_a_bridge_make_a_real_robot_which_reports_only_what_it_me
         for image in [*images[:3] * 10, *images, *images[:3] * 10]:
             video.write(image)
         video.release()
-    node = RacketNode(Dialect(2), Bat(), emulated.robot.home)
+    node = RacketNode(MessageFormat(2), RacketSettings(), emulated.robot.home)
     with closing(RosbridgeEmulator(PingPongRig().ros, None, None, node)) as bridge:
         settings = merged(RIG, sources | {"racket": {"port": bridge.port}, "safety": {"hold_to_run": True}})
         real = {"rig": commissioned(PingPongRig.check(settings), tmp_path), "clock": SteppedClock(bridge.advance)}
-        with gym.make("asobi/PingPong-v0", backend="robot", operator=Nobody(), **real) as robot:
+        with gym.make("asobi/PingPong-v0", backend="robot", operator=AutoOperator(), **real) as robot:
             info = play(robot, SEED + 1)
             assert "no hint of the spin (player: no source" in world_of(robot).remarks()[-1]
     assert info["returned"] and set(expected) - set(info) == {"spin_error", "reward_spin_error"}
@@ -262,9 +264,9 @@ def test_calibration_finds_a_displaced_frame_and_a_delay(cli, rig):
 
 
 def test_calibration_keeps_well_above_the_table_or_is_refused():
-    assert min(corner.position.z for corner in racket_calibration.tour(Bat())) >= 0.08 + 0.25
+    assert min(corner.position.z for corner in racket_calibration.tour(RacketSettings())) >= 0.08 + 0.25
     with pytest.raises(asobi.AsobiError, match="too small to calibrate"):
-        racket_calibration.tour(Bat(z=(0.08, 0.5)))
+        racket_calibration.tour(RacketSettings(z=(0.08, 0.5)))
 
 
 @pytest.mark.parametrize(
@@ -274,4 +276,4 @@ def test_a_track_that_no_frame_and_delay_explain_is_refused(change, cause):
     times = np.linspace(0, 6, 600)
     told = np.c_[times, 0.3 * np.sin(times), 0.3 * np.sin(2 * times) - 1.35, 0.1 * np.sin(3 * times) + 0.5]
     with pytest.raises(asobi.AsobiError, match=cause):
-        racket_calibration.fit_frame(Bat(), told, told * change[1:] + (change[0], 0, 0, 0))
+        racket_calibration.fit_frame(RacketSettings(), told, told * change[1:] + (change[0], 0, 0, 0))

@@ -9,9 +9,9 @@ from pingpong_faults import coarse
 
 import asobi
 from asobi.hardware.robots.pingpong import commissioning, extrinsics
-from asobi.perception.camera.boards import Corners, find_charuco
+from asobi.perception.camera.boards import BoardCorners, find_charuco
 from asobi.perception.camera.lens import project
-from asobi.rigs.file import rig_text
+from asobi.rigs.file import rig_to_toml
 from asobi.rigs.pingpong import PingPongRig
 
 RIG = PingPongRig()
@@ -20,7 +20,7 @@ NEAR = list(extrinsics.CORNERS)[:2]
 
 
 def calibrated(cli, folder, part, settings):
-    (path := folder / "rig.toml").write_text(text := rig_text(PingPongRig.check(settings)))
+    (path := folder / "rig.toml").write_text(text := rig_to_toml(PingPongRig.check(settings)))
     found = json.loads(cli("rig", "calibrate", path, part, "--emulate", "--json")[1])["settings"]
     assert path.read_text() == text
     return found
@@ -29,7 +29,7 @@ def calibrated(cli, folder, part, settings):
 def seen(camera, middle, across=(1, 0, 0), down=(0, -1, 0), square=0.11):
     points = middle + square * PLACES @ np.array([across, down])
     pixels = [project(point, camera.lens, camera.pose)[0] for point in points]
-    return Corners(PLACES, np.c_[np.real(pixels), np.imag(pixels)])
+    return BoardCorners(PLACES, np.c_[np.real(pixels), np.imag(pixels)])
 
 
 def lying(corner, **changes):

@@ -9,21 +9,21 @@ import numpy as np
 import pytest
 
 import asobi
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.hardware.clock import SteppedClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.ros.skeletons import RosSkeletons
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
-from asobi.hardware.emulators.rosbridge.messages import Dialect
+from asobi.hardware.emulators.rosbridge.messages import MessageFormat
 from asobi.hardware.emulators.rosbridge.nodes import SkeletonNode
-from asobi.hardware.safety.operators import Nobody
-from asobi.rigs.file import rig_text
+from asobi.hardware.safety.operators import AutoOperator
+from asobi.rigs.file import rig_to_toml
 from asobi.rigs.parts import Ros
-from asobi.rigs.pingpong import PingPongRig, Skeletons
+from asobi.rigs.pingpong import PingPongRig, SkeletonTrackers
 from tests.support.sweeps import SMALL_RALLY
 
 ENV = "asobi/PingPongRally-v0"
-SEED = practice_seed(0, "dev")
+SEED = training_seed(0, "dev")
 EASY = np.array([-0.5, -0.6])
 
 
@@ -33,7 +33,7 @@ def make(**options):
 
 @pytest.fixture
 def rig(tmp_path):
-    (path := tmp_path / "rig.toml").write_text(rig_text(PingPongRig.check(SMALL_RALLY)))
+    (path := tmp_path / "rig.toml").write_text(rig_to_toml(PingPongRig.check(SMALL_RALLY)))
     return path
 
 
@@ -85,7 +85,7 @@ def test_a_drill_logs_swings_that_can_be_read_and_its_returns_can_be_replayed(cl
 
 
 def test_a_questionnaire_has_a_row_for_each_rally_and_is_asked_at_rest(tmp_path):
-    with make(level="beginner", operator=Nobody(), questionnaire=tmp_path / "anna.csv") as env:
+    with make(level="beginner", operator=AutoOperator(), questionnaire=tmp_path / "anna.csv") as env:
         env.reset(seed=SEED)
         world = env.unwrapped.batch.world
         moving = []
@@ -110,9 +110,9 @@ def test_rig_check_finds_the_face_and_the_skeletons(cli, rig):
 )
 def test_a_skeleton_of_another_shape_or_unit_is_no_data(joints, scale, confidence, cause):
     body = np.full((joints, 3), 1.5 * scale), np.full(joints, confidence)
-    node = SkeletonNode(Dialect(2), "/body", 30, lambda time: body)
+    node = SkeletonNode(MessageFormat(2), "/body", 30, lambda time: body)
     with closing(RosbridgeEmulator(Ros(version=2), None, None, node)) as bridge:
-        rig = Skeletons(port=bridge.port, topics=["/body"], rate=30)
+        rig = SkeletonTrackers(port=bridge.port, topics=["/body"], rate=30)
         clock = SteppedClock(bridge.advance)
         with closing(RosSkeletons(rig, Ros(version=2), clock, wait=True)) as device:
             clock.sleep(1)

@@ -18,10 +18,10 @@ from visitors import POSTURES, RIGS, VISITORS_POSTURES, WAIST_TO_SHOULDER, limit
 
 import asobi
 from asobi.core.options import merged
-from asobi.core.seeds import practice_seed
+from asobi.core.seeds import training_seed
 from asobi.envs.goalie.state import LEFT
 from asobi.hardware.recording.file import TYPES, Recording
-from asobi.hardware.robots.tag.emulation import Emulation
+from asobi.hardware.robots.tag.emulation import TagEmulation
 from asobi.hardware.safety.limits import UNRESTRICTED
 from asobi.hardware.safety.operators import KeyboardOperator
 from asobi.rigs.darumasan import DarumasanRig
@@ -30,7 +30,7 @@ from asobi.rigs.pingpong import PingPongRig
 from asobi.rigs.tag import TagRig
 from tests.support.helpers import ROOT, commissioned
 
-SEED = practice_seed(0, "dev")
+SEED = training_seed(0, "dev")
 STORED = ROOT / "tests/frozen/files"
 LIGHT = {"avatar": {"fitted": False}, "lidar": {"rate": 20, "resolution": 0.5}, "base": {"topics": {"rate": 20}}}
 
@@ -249,8 +249,8 @@ def test_an_opened_guard_holds_the_racket_until_the_operator_confirms_and_a_sile
 def paced(monkeypatch):
     """`realtime` on the stepped clock, so that a slow machine cannot fail the test."""
     monkeypatch.setattr(
-        "asobi.hardware.robots.tag.robot_type.Emulation",
-        lambda *given, realtime, **more: Emulation(*given, **more),
+        "asobi.hardware.robots.tag.robot_type.TagEmulation",
+        lambda *given, realtime, **more: TagEmulation(*given, **more),
     )
     return lambda **options: gym.make("asobi/TagArena-v0", backend="robot", emulate=True, realtime=True, **options)
 

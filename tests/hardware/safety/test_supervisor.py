@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import asobi
-from asobi.envs.bullet.human_figures import Build, Stance
+from asobi.envs.bullet.human_figures import BodySize, Stance
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.robots.tag.emulation import Emulation
-from asobi.hardware.safety.protective_stop import Guard, LocatedScan
+from asobi.hardware.robots.tag.emulation import TagEmulation
+from asobi.hardware.safety.protective_stop import LocatedScan, ProtectiveStop
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 from asobi.physics.wheeled import Motion
@@ -75,7 +75,7 @@ def test_a_ramming_policy_hits_nobody_and_stays_in_the_field(rig, seed):
 
 
 def test_without_the_protective_stop_that_policy_does_hit_somebody(monkeypatch):
-    monkeypatch.setattr(Guard, "permit", lambda self, asked, *_: (asked, ""))
+    monkeypatch.setattr(ProtectiveStop, "permit", lambda self, asked, *_: (asked, ""))
     assert FAULTS["ram"](RIGS["paper"], 0, 15).gap < 0
 
 
@@ -83,7 +83,7 @@ def permitted(asked, ranges, speed=0.0, position=0j, **safety):
     rig = TagRig.check({"safety": safety})
     now = Motion(position, 0.0, speed, 0.0)
     scan = Scan(0.0, radians(-135), radians(1), np.float32(ranges))
-    return Guard(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j)).permit(asked, now, [LocatedScan(scan, now, 0j)])
+    return ProtectiveStop(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j)).permit(asked, now, [LocatedScan(scan, now, 0j)])
 
 
 def clear_but(degrees, distance):
@@ -119,7 +119,7 @@ def test_a_blind_wedge_across_the_seam_of_an_all_round_scan_counts_whole():
     rig = TagRig()
     still = Motion(0j, 0.0, 0.0, 0.0)
     ranges = np.full(360, 5, np.float32)
-    protective_stop = Guard(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j))
+    protective_stop = ProtectiveStop(rig.base, rig.safety, Area(-5 - 5j, 5 + 5j))
     for half, allowed in ((3, 0.5), (7, 0)):
         ranges[:half] = ranges[-half:] = np.nan
         assert (
@@ -153,7 +153,7 @@ def test_the_robot_halts_short_of_the_edge_of_the_field():
 def test_somebody_outside_the_field_is_a_spectator(robot):
     env, world = robot("asobi/Tag-v0", path="straight", player_speed=0.05, rig={"field": {"y": (-1, 1)}})
     env.reset(seed=0)
-    world.emulation.scene.add_person(Build(1.7), Stance(0.4 + 1.3j, 1, 0.0, 0.0))
+    world.emulation.scene.add_person(BodySize(1.7), Stance(0.4 + 1.3j, 1, 0.0, 0.0))
     observation, *_ = drive(env, 3, np.zeros(2))
     assert len(world.perception.people) == 2
     assert field(env, observation, "players[0].distance") == pytest.approx(1.8, abs=0.06)
@@ -233,7 +233,7 @@ def test_a_stop_that_is_lost_on_the_line_is_sent_again(robot):
     env.reset(seed=1)
     drive(env, 5)
     world.robot.supervisor.rest()
-    os.read(world.emulation.base.wire._ours, 100)
+    os.read(world.emulation.base.wire._device_fd, 100)
     world.robot.clock.sleep(0.05)
     assert world.emulation.base.command == (0, 0)
 
@@ -285,7 +285,7 @@ def test_the_games_emergency_stop_holds_the_robot_until_a_reset(robot):
     env.reset(seed=1)
     drive(env, 5)
     position, facing = world.emulation.scene.pose()
-    world.emulation.scene.add_person(Build(1.7), Stance(position - 0.4 * facing, 1, 0.0, 0.0))
+    world.emulation.scene.add_person(BodySize(1.7), Stance(position - 0.4 * facing, 1, 0.0, 0.0))
     assert env.step(CIRCLING)[4]["emergency_stop"]
     drive(env, 10)
     world.robot.clock.sleep(1.0)
@@ -320,15 +320,15 @@ def test_a_tick_is_one_group_read_and_one_group_write_on_the_servo_bus(robot):
     env, world = robot()
     env.reset(seed=1)
     drive(env, 3)
-    before = world.emulation.arms.heard.copy()
+    before = world.emulation.arms.packet_counts.copy()
     drive(env, 10)
-    assert sorted((world.emulation.arms.heard - before).values()) == [40, 40]
+    assert sorted((world.emulation.arms.packet_counts - before).values()) == [40, 40]
 
 
 def test_a_robot_with_no_referee_judges_its_own_game_as_the_scene_does(tmp_path):
     """With no `emulate`, as a real robot is run: the rig's ports lead to emulators that it knows nothing of."""
-    with closing(Emulation(TagRig.template(), inf)) as emulation:
-        emulation.scene.add_person(Build(1.7), Stance(2.5 + 0.5j, 1j, 0.0, 0.0))
+    with closing(TagEmulation(TagRig.template(), inf)) as emulation:
+        emulation.scene.add_person(BodySize(1.7), Stance(2.5 + 0.5j, 1j, 0.0, 0.0))
         settings = {"rig": commissioned(emulation.rig, tmp_path), "clock": emulation.clock, "operator": Keys()}
         result = asobi.evaluate("Tag-v0", "go-round", 1, backend="robot", **settings).episodes
         assert result["success"][0] and 3 < result["time_to_touch"][0] < 6

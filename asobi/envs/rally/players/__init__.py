@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from asobi.core.errors import AsobiError, imported, takes, unknown
+from asobi.core.errors import AsobiError, accepts_arguments, import_named, unknown_name_error
 from asobi.core.records import Indices, Rows
 from asobi.envs.rally.state import Ball, Person, Response
 
@@ -56,9 +56,9 @@ class _CheckedPlayers:
 def make_players(name: str, size: int) -> Players:
     """Make a model of `size` players. `name` is one of `BUILT_IN`, or the `module:name` of a user's class."""
     if name not in BUILT_IN and ":" not in name:
-        raise unknown("player model", name, BUILT_IN)
-    model_class = imported("players", BUILT_IN.get(name, name))
-    players = model_class(size) if takes(model_class, size) else None
+        raise unknown_name_error("player model", name, BUILT_IN)
+    model_class = import_named("players", BUILT_IN.get(name, name))
+    players = model_class(size) if accepts_arguments(model_class, size) else None
     if not isinstance(players, Players):
         raise AsobiError(f"{name} must take the size of a batch, and return something with reset and play methods")
     return players if name in BUILT_IN else _CheckedPlayers(name, players)

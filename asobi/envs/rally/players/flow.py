@@ -7,14 +7,14 @@ questionnaire as its participants did.
 
 from math import exp, log, sqrt
 
-from asobi.core.kernel import Repeater, kernel
+from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.records import Indices, Record, Rows, clear
 from asobi.envs.rally.players import FOREHAND_OVERLAP
-from asobi.envs.rally.state import PAUSE, Ball, Person, Response
+from asobi.envs.rally.state import SERVE_PAUSE, Ball, Person, Response
 from asobi.physics.geometry import clamp
 
 LOG_ODDS_AT_LIMIT = log(0.85 / 0.15)  # of a good return at the limit speed, by the paper's definition of that speed
-SOFTNESS = 0.35  # m/s more speed, which lowers the log odds by 1
+LOG_ODDS_SPEED_SCALE = 0.35  # m/s more speed, which lowers the log odds by 1
 RHYTHM_PENALTY = 1.5  # the pleasure that is lost for each unit of a break in rhythm
 BOREDOM_PENALTY = 0.1  # the pleasure that is lost to full boredom
 SESSION_SECONDS = 300.0
@@ -74,7 +74,7 @@ def _play_ball(person: Person, ball: Ball, state: PlayerState, response: Respons
     response.forehand = ball.x * person.side > -FOREHAND_OVERLAP
     rested_limit = person.forehand if response.forehand else person.backhand
     limit = rested_limit * (1 - 0.1 * state.fatigue)
-    difficulty = exp(min((ball.speed - limit) / SOFTNESS + 0.6 * (rhythm_break - 1), 20.0))
+    difficulty = exp(min((ball.speed - limit) / LOG_ODDS_SPEED_SCALE + 0.6 * (rhythm_break - 1), 20.0))
     strain = difficulty / (difficulty + exp(-1.0))
     return_chance = 1 / (1 + difficulty * exp(-LOG_ODDS_AT_LIMIT))
     response.returned = ball.chance < return_chance
@@ -102,7 +102,7 @@ def _play_ball(person: Person, ball: Ball, state: PlayerState, response: Respons
 @kernel
 def _update_motivation(person: Person, ball: Ball, state: PlayerState, response: Response) -> None:
     """Add this exchange to the motivation, which is the integral over time of a mix of pleasure and arousal."""
-    seconds = ball.seconds if response.returned else ball.seconds + PAUSE
+    seconds = ball.seconds if response.returned else ball.seconds + SERVE_PAUSE
     state.seconds_played += seconds
     arousal_weight = 0.4 + 0.3 * person.aim
     engagement = (1 - arousal_weight) * response.pleasure + arousal_weight * response.arousal
@@ -148,7 +148,7 @@ class FlowPlayers:
 
     def __init__(self, size: int) -> None:
         self._states = PlayerState.zeros(size)
-        self._dispatch = Repeater()
+        self._dispatch = DispatchCache()
 
     def reset(self, rows: Indices) -> None:
         clear(rows, self._states)

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 from asobi.hardware.devices.dynamixel.joint import ServoJoint
 from asobi.hardware.devices.dynamixel.servos import Servos
-from asobi.hardware.devices.dynamixel.tables import RATED_VOLTAGE, Table2
+from asobi.hardware.devices.dynamixel.tables import RATED_VOLTAGE, ControlTable2
 from asobi.hardware.devices.interface import JointGoal
 
 _LOWEST_VOLTAGE = 11.1  # V, the least for which ROBOTIS gives figures; a lower reading raises the duty no further
@@ -82,6 +82,6 @@ class CompensatedServos(Servos):
 
     def _wire_time_per_tick(self) -> float:
         """In 2.0 firmware, a cap that changes needs a separate write."""
-        servo_count = len(self._joints_by_table.get(Table2, []))
-        cap_write_time = self._bus.write_time(Table2.output_cap, servo_count) if servo_count else 0.0
+        servo_count = len(self._joints_by_table.get(ControlTable2, []))
+        cap_write_time = self._bus.write_time(ControlTable2.output_cap, servo_count) if servo_count else 0.0
         return super()._wire_time_per_tick() + cap_write_time

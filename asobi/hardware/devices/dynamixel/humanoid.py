@@ -18,7 +18,7 @@ from asobi.hardware.devices.dynamixel.opencr import (
     verifiable_signs,
 )
 from asobi.hardware.devices.dynamixel.servos import Servos
-from asobi.hardware.devices.dynamixel.tables import MODELS, ControlTable1, Register, StatusPacket, Table2
+from asobi.hardware.devices.dynamixel.tables import MODELS, ControlTable1, ControlTable2, Register, StatusPacket
 from asobi.hardware.devices.interface import Fault, JointGoal, JointState, TrunkState
 from asobi.hardware.devices.link import patience
 from asobi.rigs.parts import Servo, ServoBus
@@ -108,7 +108,7 @@ class Humanoid(Servos):
         return {OPENCR_ID: OPENCR_REPORT_SPAN}
 
     def _disconnect(self) -> None:
-        if not self.released:
+        if not self.confirmed_limp:
             with suppress(Fault):
                 self._board.cut_power()
                 self._bus.drain(self._period)
@@ -141,7 +141,7 @@ class Humanoid(Servos):
 
     def _wire_time_per_tick(self) -> float:
         """In the longest tick, every joint is switched on and gets a new cap."""
-        extra_registers = (Table2.output_cap, Table2.torque_enable)
+        extra_registers = (ControlTable2.output_cap, ControlTable2.torque_enable)
         extra_time = sum(self._bus.write_time(register, len(self._joints)) for register in extra_registers)
         return super()._wire_time_per_tick() + extra_time
 
@@ -163,14 +163,15 @@ class Humanoid(Servos):
             return False
         for joint in self._joints:
             report = reports[joint.id]
-            led_on = report.unsigned(Table2.led)
-            torque_on = report.unsigned(Table2.torque_enable)
-            if not led_on or torque_on or report.signed(Table2.bus_watchdog) < 0:
+            led_on = report.unsigned(ControlTable2.led)
+            torque_on = report.unsigned(ControlTable2.torque_enable)
+            if not led_on or torque_on or report.signed(ControlTable2.bus_watchdog) < 0:
                 return False
         goals = {
-            joint: joint.nearest_valid_goal(reports[joint.id].signed(Table2.present_position)) for joint in self._joints
+            joint: joint.nearest_valid_goal(reports[joint.id].signed(ControlTable2.present_position))
+            for joint in self._joints
         }
-        self._sync_write(Table2.goal_position, goals)
+        self._sync_write(ControlTable2.goal_position, goals)
         return True
 
     def _check_latency(self) -> None:

@@ -12,9 +12,9 @@ from asobi.hardware.devices.dynamixel.tables import (
     STEPS_PER_TURN,
     VOLTAGE_UNIT,
     ControlTable1,
+    ControlTable2,
     Model,
     StatusPacket,
-    Table2,
 )
 from asobi.hardware.devices.interface import Fault, JointState
 from asobi.rigs.parts import Servo
@@ -62,7 +62,7 @@ class ServoJoint:
         self.report_span = model.table.report_span
         """The registers that each read asks for."""
         self.firmware = eeprom.unsigned(model.table.firmware_version)
-        self.has_watchdog = model.table is Table2 and self.firmware >= Table2.FIRST_FIRMWARE_WITH_WATCHDOG
+        self.has_watchdog = model.table is ControlTable2 and self.firmware >= ControlTable2.FIRST_FIRMWARE_WITH_WATCHDOG
         self.has_tick = self.firmware >= model.table.FIRST_FIRMWARE_WITH_TICK
         self.speed_cap = 0
         self.bad_reports = 0  # in a row
@@ -110,8 +110,8 @@ class ServoJoint:
 
     def check_alarms(self, report: StatusPacket) -> None:
         """Raise `Fault` if the report shows a hardware error."""
-        if self.model.table is Table2:
-            bits = report.unsigned(Table2.hardware_error_status)
+        if self.model.table is ControlTable2:
+            bits = report.unsigned(ControlTable2.hardware_error_status)
         else:
             bits = report.error & _PROTOCOL_1_ALARM_MASK
         if bits:
@@ -122,7 +122,7 @@ class ServoJoint:
         """Raise `Fault` if the servo has restarted, or its watchdog has tripped."""
         if not report.unsigned(self.model.table.led):  # `configure_servo` lights the LED, and a restart turns it off
             raise self.fault("has restarted; its power may have dipped")
-        if self.has_watchdog and report.signed(Table2.bus_watchdog) < 0:
+        if self.has_watchdog and report.signed(ControlTable2.bus_watchdog) < 0:
             raise self.fault("was stopped by its bus watchdog; the program fell behind")
 
     def timing_problem(self, times: ReportTimes) -> str | None:

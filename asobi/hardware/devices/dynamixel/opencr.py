@@ -138,7 +138,7 @@ class OpenCR:
         return reply
 
 
-def vertical(roll: float, pitch: float) -> Vector:
+def up_vector(roll: float, pitch: float) -> Vector:
     """Return the unit vector that points up, in the frame of a body with this roll and pitch in radians."""
     return -math.sin(pitch), math.sin(roll) * math.cos(pitch), math.cos(roll) * math.cos(pitch)
 
@@ -156,12 +156,12 @@ def tilt_problem(states: Sequence[TrunkState]) -> str | None:
     x, y, z = np.mean([state.specific_force for state in states], axis=0).tolist()
     roll = states[-1].roll
     pitch = states[-1].pitch
-    if _angle_between(vertical(roll, pitch), (x, y, z)) <= _TILT_TOLERANCE:
+    if _angle_between(up_vector(roll, pitch), (x, y, z)) <= _TILT_TOLERANCE:
         return None
     advice = "check its mounting and its offsets"
     sign_flips = {"its roll": (-roll, pitch), "its pitch": (roll, -pitch), "both": (-roll, -pitch)}
     for name, angles in sign_flips.items():
-        if _angle_between(vertical(*angles), (x, y, z)) <= _TILT_TOLERANCE:
+        if _angle_between(up_vector(*angles), (x, y, z)) <= _TILT_TOLERANCE:
             advice = f"reverse the sign of {name}"
             break
     reported = _format_degrees(roll, pitch)
@@ -171,9 +171,9 @@ def tilt_problem(states: Sequence[TrunkState]) -> str | None:
 
 def verifiable_signs(state: TrunkState) -> tuple[bool, bool]:
     """Whether the body leans far enough for `tilt_problem` to catch a wrong sign of the roll, and of the pitch."""
-    up = vertical(state.roll, state.pitch)
-    roll_is_verifiable = _angle_between(up, vertical(-state.roll, state.pitch)) > 2 * _TILT_TOLERANCE
-    pitch_is_verifiable = _angle_between(up, vertical(state.roll, -state.pitch)) > 2 * _TILT_TOLERANCE
+    up = up_vector(state.roll, state.pitch)
+    roll_is_verifiable = _angle_between(up, up_vector(-state.roll, state.pitch)) > 2 * _TILT_TOLERANCE
+    pitch_is_verifiable = _angle_between(up, up_vector(state.roll, -state.pitch)) > 2 * _TILT_TOLERANCE
     return roll_is_verifiable, pitch_is_verifiable
 
 

@@ -29,7 +29,7 @@ class Servos:
         multi_turn: Whether the joints may go through more than one turn.
     """
 
-    released = False
+    confirmed_limp = False
     """Whether every servo confirmed to `close` that its torque is off."""
     all_replied = False
     """Whether the last read had a reply from every servo."""
@@ -127,8 +127,8 @@ class Servos:
             for _ in range(_CLOSE_ATTEMPTS):
                 self.stop()
                 with suppress(Fault):
-                    self.released = self._all_limp()
-                if self.released:
+                    self.confirmed_limp = self._all_limp()
+                if self.confirmed_limp:
                     break
         finally:
             self._disconnect()

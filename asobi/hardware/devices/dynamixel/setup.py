@@ -11,9 +11,9 @@ from asobi.hardware.devices.dynamixel.tables import (
     MODELS,
     STEPS_PER_TURN,
     ControlTable1,
+    ControlTable2,
     Register,
     StatusPacket,
-    Table2,
 )
 from asobi.hardware.devices.interface import Fault
 from asobi.rigs.parts import Servo, ServoBus
@@ -75,9 +75,9 @@ def configure_servo(bus: Bus, joint: ServoJoint, max_speed: float, watchdog_time
 
 def _eeprom_settings(joint: ServoJoint, present: StatusPacket) -> dict[Register, int]:
     """Return what the EEPROM must hold. The user's output limit is kept, and so are single-turn position limits."""
-    if joint.model.table is Table2:
-        mode = Table2.EXTENDED_POSITION_MODE if joint.multi_turn else Table2.POSITION_MODE
-        return {Table2.operating_mode: mode, Table2.drive_mode: 0, Table2.return_delay_time: 0}
+    if joint.model.table is ControlTable2:
+        mode = ControlTable2.EXTENDED_POSITION_MODE if joint.multi_turn else ControlTable2.POSITION_MODE
+        return {ControlTable2.operating_mode: mode, ControlTable2.drive_mode: 0, ControlTable2.return_delay_time: 0}
     table = ControlTable1
     settings = {table.return_delay_time: 0}
     if joint.multi_turn:
@@ -93,7 +93,9 @@ def _speed_cap(joint: ServoJoint, max_speed: float) -> int:
     if max_speed == math.inf:
         return _NO_SPEED_CAP
     table = joint.model.table
-    highest = joint.eeprom.unsigned(Table2.velocity_limit) if table is Table2 else ControlTable1.MAX_SPEED_CAP
+    highest = (
+        joint.eeprom.unsigned(ControlTable2.velocity_limit) if table is ControlTable2 else ControlTable1.MAX_SPEED_CAP
+    )
     return max(int(min(max_speed / table.SPEED_UNIT, highest)), 1)
 
 
@@ -102,17 +104,17 @@ def _ram_settings(bus: Bus, joint: ServoJoint, watchdog_timeout: float) -> list[
     table = joint.model.table
     settings = []
     if joint.has_watchdog:  # a tripped watchdog refuses goals, so it is cleared first
-        settings += [(Table2.bus_watchdog, 0)]
+        settings += [(ControlTable2.bus_watchdog, 0)]
     settings += [(table.output_cap, 0), (table.speed_cap, joint.speed_cap), (table.acceleration_cap, 0)]
     settings += [(table.p_gain, joint.model.p_gain), (table.i_gain, 0), (table.d_gain, 0)]
     if joint.model.name == "MX-64":
         settings += [(ControlTable1.torque_control_mode, 0)]
-    if table is Table2:  # in 1.0 firmware a goal turns the torque on, so its first goal waits for `write`
+    if table is ControlTable2:  # in 1.0 firmware a goal turns the torque on, so its first goal waits for `write`
         position = read_or_fault(bus, joint, table.present_position).signed(table.present_position)
         settings += [(table.goal_position, joint.nearest_valid_goal(position))]
     if joint.has_watchdog:
-        watchdog = min(math.ceil(watchdog_timeout / Table2.WATCHDOG_UNIT), Table2.MAX_WATCHDOG)
-        settings += [(Table2.bus_watchdog, watchdog)]
+        watchdog = min(math.ceil(watchdog_timeout / ControlTable2.WATCHDOG_UNIT), ControlTable2.MAX_WATCHDOG)
+        settings += [(ControlTable2.bus_watchdog, watchdog)]
     return [*settings, (table.torque_enable, 0)]
 
 

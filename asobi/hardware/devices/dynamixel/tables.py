@@ -101,7 +101,7 @@ class ControlTable1:
         return _CLOCKWISE_BIT - value if value & _CLOCKWISE_BIT else value
 
 
-class Table2:
+class ControlTable2:
     """The control table of X servos, and of MX servos with 2.0 firmware, whichever protocol they are set to speak."""
 
     FULL_OUTPUT = 885  # the `output_cap` of a PWM duty of 100 %
@@ -152,7 +152,7 @@ class Table2:
         return reply.signed(register)
 
 
-ControlTable = type[ControlTable1] | type[Table2]
+ControlTable = type[ControlTable1] | type[ControlTable2]
 
 
 @dataclass(frozen=True)
@@ -175,8 +175,8 @@ class Model:
 MODELS = {
     29: Model("MX-28", ControlTable1, 2.5, 1023, 32, 55 * _RPM),
     310: Model("MX-64", ControlTable1, 6.0, 1023, 32, 63 * _RPM),
-    30: Model("MX-28(2.0)", Table2, 2.5, 1000, 850, 55 * _RPM),
-    311: Model("MX-64(2.0)", Table2, 6.0, 4100 / 3.36, 850, 63 * _RPM),  # mA at stall / mA per unit
-    1020: Model("XM430-W350", Table2, 4.1, 2300 / 2.69, 800, 46 * _RPM),
+    30: Model("MX-28(2.0)", ControlTable2, 2.5, 1000, 850, 55 * _RPM),
+    311: Model("MX-64(2.0)", ControlTable2, 6.0, 4100 / 3.36, 850, 63 * _RPM),  # mA at stall / mA per unit
+    1020: Model("XM430-W350", ControlTable2, 4.1, 2300 / 2.69, 800, 46 * _RPM),
 }
 """The supported models, by their Model Number."""

@@ -14,10 +14,10 @@ from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.ros.bridge import Bridge, Json
 from asobi.hardware.devices.ros.topic import MISMATCH_FACTOR, STAMP_FIELDS, StampedSubscriber, finite_number
-from asobi.physics.table_tennis.racket import Racket, face
+from asobi.physics.table_tennis.racket import Racket, face_normal
 from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.parts import Ros
-from asobi.rigs.pingpong import Bat
+from asobi.rigs.pingpong import RacketSettings
 
 _JOINT_NAMES = ("x", "y", "z", "yaw", "pitch")
 _MIN_FEEDBACK_RATE = 50  # Hz
@@ -27,10 +27,10 @@ Waypoint = tuple[float, Racket]
 """A time in seconds, and the racket's state at that time."""
 
 
-class Placement:
+class RobotFrame:
     """Converts a racket's state between the robot's frame and the table's."""
 
-    def __init__(self, rig: Bat) -> None:
+    def __init__(self, rig: RacketSettings) -> None:
         self._origin = np.array(rig.origin)
         self._rotation = Rotation.from_euler("xyz", rig.turned, degrees=True).as_matrix()
 
@@ -42,7 +42,7 @@ class Placement:
 
 
 def _transform(racket: Racket, rotation: NDArray[np.float64], translation: NDArray[np.float64]) -> Racket:
-    vectors = np.array([racket.position, racket.velocity, face(racket.yaw, racket.pitch)])
+    vectors = np.array([racket.position, racket.velocity, face_normal(racket.yaw, racket.pitch)])
     position, velocity, (normal_x, normal_y, normal_z) = vectors @ rotation.T
     yaw = atan2(normal_x, normal_y)
     pitch = asin(min(max(normal_z, -1), 1))
@@ -52,8 +52,8 @@ def _transform(racket: Racket, rotation: NDArray[np.float64], translation: NDArr
 class RosRacket:
     """The racket. Its callers use the table's frame and our clock, and the controller uses the robot's and ROS's."""
 
-    def __init__(self, rig: Bat, ros: Ros, clock: Clock) -> None:
-        self._frame = Placement(rig)
+    def __init__(self, rig: RacketSettings, ros: Ros, clock: Clock) -> None:
+        self._frame = RobotFrame(rig)
         self._stamp_fields = STAMP_FIELDS[ros.version]
         # This is the first waypoint of the last trajectory, in the robot's frame.
         self._last_start: Waypoint = (-inf, Racket(ZERO, ZERO, 0.0, 0.0))

@@ -15,7 +15,7 @@ from asobi.hardware.devices.ros.bridge import Bridge, Json
 from asobi.hardware.devices.ros.topic import BadMessage, StampedSubscriber, finite_number
 from asobi.perception.skill.skeletons import JOINTS
 from asobi.rigs.parts import Ros
-from asobi.rigs.pingpong import Skeletons
+from asobi.rigs.pingpong import SkeletonTrackers
 
 _MESSAGE_TYPE = "sensor_msgs/PointCloud"
 _MAX_BACKLOG = 1000  # skeletons
@@ -37,7 +37,7 @@ class RosSkeletons:
     With `wait`, the constructor waits for a message on every topic. Otherwise the streams may begin at any time.
     """
 
-    def __init__(self, rig: Skeletons, ros: Ros, clock: Clock, *, wait: bool) -> None:
+    def __init__(self, rig: SkeletonTrackers, ros: Ros, clock: Clock, *, wait: bool) -> None:
         self._joints_seen = [0] * len(rig.topics)
         self._backlog: deque[Skeleton] = deque(maxlen=_MAX_BACKLOG)
         self._bridge = Bridge("skeleton", rig.port, ros, clock)

@@ -8,7 +8,7 @@ from asobi.hardware.devices.link import patience
 from asobi.hardware.devices.ros.bridge import Bridge, Json
 from asobi.rigs.darumasan import Button
 from asobi.rigs.parts import Ros
-from asobi.rigs.pingpong import Guard
+from asobi.rigs.pingpong import Safeguard
 
 _MESSAGE_TYPE = "std_msgs/Bool"
 _MIN_INTERLOCK_RATE = 20  # Hz
@@ -55,7 +55,7 @@ class RosButton:
 class RosInterlock:
     """The interlock of a guard, such as a fence's gate or a light curtain. Its topic is true while it is closed."""
 
-    def __init__(self, rig: Guard, ros: Ros, clock: Clock) -> None:
+    def __init__(self, rig: Safeguard, ros: Ros, clock: Clock) -> None:
         self._topic = rig.topic
         self._clock = clock
         self._guard_closed = False

@@ -40,7 +40,7 @@ class ServoBusEmulator:
     def __init__(self, bus: ServoBus, servos: Sequence[tuple[Servo, Joint]], seed: int = 0) -> None:
         self.wire = Wire(bus.baud)
         self.port = self.wire.port
-        self.heard: Counter[int] = Counter()
+        self.packet_counts: Counter[int] = Counter()
         """The number of packets that have arrived, by instruction."""
         self.servos: dict[int, EmulatedServo] = {}
         """The servos by id. Faults are injected through them, and through `wire`."""
@@ -57,7 +57,7 @@ class ServoBusEmulator:
     def advance(self, now: float) -> None:
         for end, data in self.wire.receive(now):
             for packet in self._framing.packets(data, end - len(data) * self.wire.byte_time, end):
-                self.heard[packet.instruction] += 1
+                self.packet_counts[packet.instruction] += 1
                 self._handle_packet(packet, end)
         for device in self._devices:
             device.advance(now)

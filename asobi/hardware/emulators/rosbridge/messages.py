@@ -24,7 +24,7 @@ _CORRUPTIONS = ("invalid byte", "only the header", "null fields")
 
 
 @dataclass(frozen=True)
-class Dialect:
+class MessageFormat:
     """The parts of a message that differ between ROS 1 and ROS 2."""
 
     version: int

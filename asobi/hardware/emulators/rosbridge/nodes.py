@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.hardware.emulators.interface import Beams, Wheels
-from asobi.hardware.emulators.rosbridge.messages import ZERO_TWIST, Dialect, Json, with_defaults
+from asobi.hardware.emulators.rosbridge.messages import ZERO_TWIST, Json, MessageFormat, with_defaults
 from asobi.hardware.emulators.wire import Trouble
 from asobi.rigs.parts import Lidar, WheeledBase
 
@@ -43,7 +43,7 @@ class Node(ABC):
     restamps = False
     """While the node is frozen, its stamps still advance."""
 
-    def __init__(self, ros_format: Dialect, rate: float, topic: str, topic_types: dict[str, str]) -> None:
+    def __init__(self, ros_format: MessageFormat, rate: float, topic: str, topic_types: dict[str, str]) -> None:
         """`topic` carries the measurements, at `rate` Hz. `topic_types` has the type of every published topic."""
         self._topic = topic
         self.topic_types = topic_types
@@ -93,7 +93,7 @@ class BaseNode(Node):
     heading_noise = 0.0
     """One standard deviation, in rad. A TurtleBot3 takes its heading from an IMU, so it is never the same twice."""
 
-    def __init__(self, ros_format: Dialect, rig: WheeledBase, wheels: Wheels) -> None:
+    def __init__(self, ros_format: MessageFormat, rig: WheeledBase, wheels: Wheels) -> None:
         topics = rig.topics
         self._topics = topics
         types = {
@@ -186,7 +186,7 @@ class LidarNode(Node):
     reverses_clockwise = True
     """Like Slamtec's sllidar_node, the node lists a clockwise sweep backwards, and keeps `time_increment` positive."""
 
-    def __init__(self, ros_format: Dialect, rig: Lidar, beams: Beams) -> None:
+    def __init__(self, ros_format: MessageFormat, rig: Lidar, beams: Beams) -> None:
         super().__init__(ros_format, rig.rate, rig.topic, {rig.topic: ros_format.type_name("sensor_msgs", "LaserScan")})
         self._rig = rig
         self._beams = beams
@@ -225,7 +225,7 @@ class LidarNode(Node):
 class SkeletonNode(Node):
     """The node of a skeleton tracker, as docs/rally-robot.md specifies it."""
 
-    def __init__(self, ros_format: Dialect, topic: str, rate: float, source: SkeletonSource) -> None:
+    def __init__(self, ros_format: MessageFormat, topic: str, rate: float, source: SkeletonSource) -> None:
         super().__init__(ros_format, rate, topic, {topic: ros_format.type_name("sensor_msgs", "PointCloud")})
         self._source = source
 

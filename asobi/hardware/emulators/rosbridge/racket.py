@@ -6,11 +6,11 @@ from math import dist
 
 import numpy as np
 
-from asobi.hardware.emulators.rosbridge.messages import ROS_EPOCH, Dialect, Json, with_defaults
+from asobi.hardware.emulators.rosbridge.messages import ROS_EPOCH, Json, MessageFormat, with_defaults
 from asobi.hardware.emulators.rosbridge.nodes import TRANSPORT_DELAY, HasSubscriber, Node, Publication
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec
-from asobi.rigs.pingpong import Bat
+from asobi.rigs.pingpong import RacketSettings
 
 _FEEDBACK_RATE = 125  # Hz; assumed
 _MAX_JUMP = 0.02  # m; a trajectory that starts farther than this from the present one is ignored
@@ -21,14 +21,14 @@ _MAX_POINTS = 200  # of the trajectory are remembered
 class RacketNode(Node):
     """A controller that follows its trajectories exactly, in the robot's frame, delayed by the rig's `delay`."""
 
-    def __init__(self, ros_format: Dialect, rig: Bat, start: Racket) -> None:
+    def __init__(self, ros_format: MessageFormat, rig: RacketSettings, start: Racket) -> None:
         topic_types = {rig.feedback: ros_format.type_name("sensor_msgs", "JointState")}
         super().__init__(ros_format, _FEEDBACK_RATE, rig.feedback, topic_types)
         self._command_topic = rig.command
         self._command_type = ros_format.type_name("trajectory_msgs", "JointTrajectory")
         # The driver measures ROS's clock in one direction only, so its stamps are early by the transport delay.
         self._lag = rig.delay + TRANSPORT_DELAY
-        self.taken = 0
+        self.accepted = 0
         """The number of trajectories that were followed."""
         self.ignored = 0
         """The number of trajectories that came late, jumped, or were out of order."""
@@ -68,7 +68,7 @@ class RacketNode(Node):
         kept = bisect_left(self._times, start)
         self._times = (self._times[:kept] + times)[-_MAX_POINTS:]
         self._points = (self._points[:kept] + points)[-_MAX_POINTS:]
-        self.taken += 1
+        self.accepted += 1
 
     def _to_seconds(self, time: Json, epoch: int = 0) -> float:
         """Convert a ROS time or duration to seconds since `epoch`."""

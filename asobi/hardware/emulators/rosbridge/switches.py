@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from asobi.hardware.emulators.rosbridge.messages import Dialect
+from asobi.hardware.emulators.rosbridge.messages import MessageFormat
 from asobi.hardware.emulators.rosbridge.nodes import HasSubscriber, Node, Publication
 from asobi.hardware.emulators.rosbridge.server import RosbridgeEmulator
 from asobi.rigs.darumasan import Button
@@ -18,7 +18,7 @@ class ButtonNode(Node):
     down = False
     """Whether the button is being held."""
 
-    def __init__(self, ros_format: Dialect, rig: Button) -> None:
+    def __init__(self, ros_format: MessageFormat, rig: Button) -> None:
         super().__init__(ros_format, _RATE, rig.topic, {rig.topic: ros_format.type_name("std_msgs", "Bool")})
         self._repeats = bool(rig.timeout)
         self.changes: deque[bool] = deque()
@@ -36,7 +36,7 @@ class RosButtonEmulator(RosbridgeEmulator):
     """A `ButtonEmulator`: a bridge with only a button's node behind it."""
 
     def __init__(self, rig: Button, ros: Ros) -> None:
-        self.node = ButtonNode(Dialect(ros.version), rig)
+        self.node = ButtonNode(MessageFormat(ros.version), rig)
         super().__init__(ros, None, None, self.node)
 
     def press(self) -> None:
@@ -49,7 +49,7 @@ class InterlockNode(Node):
     closed = True
     """Whether the guard is closed."""
 
-    def __init__(self, ros_format: Dialect, topic: str) -> None:
+    def __init__(self, ros_format: MessageFormat, topic: str) -> None:
         super().__init__(ros_format, _RATE, topic, {topic: ros_format.type_name("std_msgs", "Bool")})
 
     def _make_messages(self, now: float, has_subscriber: HasSubscriber) -> Iterator[Publication]:

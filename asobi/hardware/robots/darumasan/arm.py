@@ -11,11 +11,18 @@ from numpy.typing import NDArray
 
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.devices.telescope import Telescope
+from asobi.hardware.devices.telescope import TelescopicArm
 from asobi.hardware.safety.protective_stop import DriveCommand
 from asobi.hardware.safety.subsystem import Subsystem
-from asobi.hardware.safety.wheeled_drive import Driving, Surroundings
-from asobi.rigs.darumasan import ARM_OUT, CAREFUL_SPEED, CAREFUL_TURN_RATE, SHORTEST_EXTENSION, TIP_RADIUS, DarumasanRig
+from asobi.hardware.safety.wheeled_drive import Surroundings, WheeledDrive
+from asobi.rigs.darumasan import (
+    ARM_OUT_EXTENSION,
+    ARM_OUT_MAX_SPEED,
+    ARM_OUT_MAX_TURN_RATE,
+    SHORTEST_EXTENSION,
+    TIP_RADIUS,
+    DarumasanRig,
+)
 
 # All assumed.
 MAX_DEPTH = 0.2  # m beyond the nearest return in line, which leaves room for a player who bends back
@@ -43,13 +50,15 @@ NOT_IN = "the arm is not yet homed and in"
 IS_OUT = "the arm is out"
 
 
-class TelescopicArm(Subsystem[float]):
+class ArmDrive(Subsystem[float]):
     """The arm. Its command is an extension in metres. With no command, it is homed if need be, and drawn in.
 
     Without `contact`, it stays in whatever it is told. It installs itself as the `command_filter` of `base`.
     """
 
-    def __init__(self, arm: Telescope, base: Driving, rig: DarumasanRig, clock: Clock, *, contact: bool) -> None:
+    def __init__(
+        self, arm: TelescopicArm, base: WheeledDrive, rig: DarumasanRig, clock: Clock, *, contact: bool
+    ) -> None:
         self._arm = arm
         self._base = base
         self._rig = rig
@@ -79,7 +88,7 @@ class TelescopicArm(Subsystem[float]):
     def act(self, command: float | None, permitted: bool) -> None:
         if command and not isfinite(command):
             raise Fault("policy", f"its extension {command} is not finite")
-        is_in = self.state.homed and self.state.extension < ARM_OUT
+        is_in = self.state.homed and self.state.extension < ARM_OUT_EXTENSION
         self.ready |= is_in
         wanted = command if command and permitted and self.ready else 0.0
         going_out = wanted >= SHORTEST_EXTENSION
@@ -107,8 +116,8 @@ class TelescopicArm(Subsystem[float]):
             return 0.0, ""
         motion = surroundings.motion
         if (
-            motion.speed > SPEED_TOLERANCE * CAREFUL_SPEED
-            or abs(motion.turn_rate) > SPEED_TOLERANCE * CAREFUL_TURN_RATE
+            motion.speed > SPEED_TOLERANCE * ARM_OUT_MAX_SPEED
+            or abs(motion.turn_rate) > SPEED_TOLERANCE * ARM_OUT_MAX_TURN_RATE
         ):
             return 0.0, TOO_FAST
         allowed, reason = permit_reach(min(requested, self._rig.arm.max_extension), surroundings, self._rig)
@@ -126,13 +135,16 @@ class TelescopicArm(Subsystem[float]):
         if not self.ready:
             allowed = (0.0, 0.0)
             reason = NOT_IN
-        elif self._limit_reason in (TOO_NARROW, NO_READING, NO_CONTACT) and self.state.extension > ARM_OUT:
+        elif self._limit_reason in (TOO_NARROW, NO_READING, NO_CONTACT) and self.state.extension > ARM_OUT_EXTENSION:
             # Even a turn could swing the arm into what it must not touch.
             allowed = (0.0, 0.0)
             reason = IS_OUT
-        elif self.sent or self.state.extension > ARM_OUT:
+        elif self.sent or self.state.extension > ARM_OUT_EXTENSION:
             speed, turn_rate = command
-            allowed = (min(speed, CAREFUL_SPEED), min(max(turn_rate, -CAREFUL_TURN_RATE), CAREFUL_TURN_RATE))
+            allowed = (
+                min(speed, ARM_OUT_MAX_SPEED),
+                min(max(turn_rate, -ARM_OUT_MAX_TURN_RATE), ARM_OUT_MAX_TURN_RATE),
+            )
             reason = IS_OUT
         return allowed, (reason if allowed != command else "")
 

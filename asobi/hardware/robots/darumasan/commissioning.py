@@ -10,7 +10,7 @@ from asobi.hardware.commissioning.joint_checks import HandMove, check_moved, che
 from asobi.hardware.commissioning.polling import poll_device
 from asobi.hardware.commissioning.scripted_operator import Script
 from asobi.hardware.devices.dynamixel import Servos
-from asobi.hardware.robots.darumasan.emulation import Emulation
+from asobi.hardware.robots.darumasan.emulation import DarumasanEmulation
 from asobi.hardware.robots.wheeled.commissioning import wheeled_checks, wheeled_script
 from asobi.hardware.safety.supervisor import TICK
 from asobi.rigs.darumasan import DarumasanRig
@@ -77,7 +77,7 @@ def _check_button(context: CheckContext[DarumasanRig]) -> str:
     return "a press is heard"
 
 
-def darumasan_script(emulation: Emulation) -> Script:
+def darumasan_script(emulation: DarumasanEmulation) -> Script:
     """What the operator of a rehearsal does for `darumasan_checks`."""
 
     def pose_avatar(**angles: float) -> None:

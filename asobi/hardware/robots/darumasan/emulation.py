@@ -4,17 +4,17 @@ from contextlib import ExitStack, closing
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Rows
-from asobi.envs.darumasan.bullet import Gesture, Scene
+from asobi.envs.darumasan.bullet import AvatarPose, Scene
 from asobi.envs.darumasan.state import Scenario, Truth
 from asobi.hardware.emulators.button import emulate_button
 from asobi.hardware.emulators.interface import Emulator
-from asobi.hardware.emulators.joints import AvatarEmulator, Rack, TelescopeEmulator
+from asobi.hardware.emulators.joints import AvatarEmulator, Rack, TelescopicArmEmulator
 from asobi.hardware.robots.darumasan.peripherals import AvatarCommand
 from asobi.hardware.robots.wheeled.emulation import WheeledEmulation
 from asobi.rigs.darumasan import SHORTEST_EXTENSION, DarumasanRig
 
 
-class Emulation(WheeledEmulation[DarumasanRig, Scene, Scenario]):
+class DarumasanEmulation(WheeledEmulation[DarumasanRig, Scene, Scenario]):
     """Adds the emulators `arm`, `button` and, if it is fitted, `avatar`. A given `rack` may differ from the rig's."""
 
     def __init__(
@@ -39,7 +39,7 @@ class Emulation(WheeledEmulation[DarumasanRig, Scene, Scenario]):
         """Have the people do what `truth` says over the next `period` seconds, and show the avatar's gesture."""
         with self.paused() as scene:
             scene.send_people(truth["people"][0], period)
-            scene.gesture = Gesture(avatar.looking, avatar.pointing, avatar.bearing)
+            scene.avatar_pose = AvatarPose(avatar.looking, avatar.pointing, avatar.bearing)
             if truth["button"][0]:
                 self.button.press()
 
@@ -62,10 +62,10 @@ class Emulation(WheeledEmulation[DarumasanRig, Scene, Scenario]):
         return emulators
 
 
-class _SceneArm(TelescopeEmulator):
+class _SceneArm(TelescopicArmEmulator):
     """The arm's emulator, joined to the scene. The rack drives the scene's tip, and feels what pushes it back."""
 
-    def __init__(self, emulation: Emulation, rig: DarumasanRig, rack: Rack | None) -> None:
+    def __init__(self, emulation: DarumasanEmulation, rig: DarumasanRig, rack: Rack | None) -> None:
         super().__init__(rig.arm, rack)
         self._emulation = emulation
         self.error = 0.0

@@ -5,8 +5,8 @@ from math import nan
 from typing import Any, ClassVar
 
 from asobi.core.random_streams import Key
-from asobi.envs.darumasan.perception import Onboard, Raw
-from asobi.envs.darumasan.state import WORDS, Command, blank_senses
+from asobi.envs.darumasan.perception import Perception, RawData
+from asobi.envs.darumasan.state import WORDS, Command, allocate_sensed
 from asobi.envs.darumasan.task import DarumasanTask
 from asobi.hardware.devices.interface import JointState
 from asobi.hardware.recording.replay import Json, command_pairs
@@ -24,13 +24,13 @@ STEP_TYPE = declare_step_type(
 _NO_COMMAND = Command.zeros(1).item(0)
 
 
-class DarumasanRecorder(WheeledRecorder[DarumasanTask, DarumasanRobot, Raw, RobotCommand]):
+class DarumasanRecorder(WheeledRecorder[DarumasanTask, DarumasanRobot, RawData, RobotCommand]):
     step_type = STEP_TYPE
 
     def _joints(self) -> dict[str, JointState]:
         return {"arm": JointState(self._robot.extension(), nan, nan)}  # ROS gives a sliding joint's position in metres
 
-    def _game_fields(self, key: tuple[int, int], raw: Raw, command: RobotCommand | None) -> tuple[float, ...]:
+    def _game_fields(self, key: tuple[int, int], raw: RawData, command: RobotCommand | None) -> tuple[float, ...]:
         answered = command is not None
         speeds, goal, avatar_values = command or _NO_COMMAND
         return *key, raw.extension, raw.button, answered, *speeds, goal, *avatar_values
@@ -51,11 +51,11 @@ class DarumasanReplayer(WheeledReplayer[DarumasanTask]):
     def _begin_episode(self, step: Any) -> None:
         task = self._task
         task.reset(self._rows, Key.one(seed=step.seed, episode=step.episode))
-        self._sensed = blank_senses(1, task.beams)
-        self._perception = Onboard(task.rig, task.field)
+        self._sensed = allocate_sensed(1, task.beams)
+        self._perception = Perception(task.rig, task.field)
 
     def _observe(self, sensor_data: BaseReading, step: Any) -> Json:
-        raw = Raw(*sensor_data, step.extension, step.button)
+        raw = RawData(*sensor_data, step.extension, step.button)
         self._perception.sense(raw, self._sensed.records[0], self._sensed.ranges[0])
         self._task.observe(self._rows, self._sensed)
         return {

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from asobi.envs.darumasan.perception import Raw
+from asobi.envs.darumasan.perception import RawData
 from asobi.envs.darumasan.state import PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning.inspection import Connectors
 from asobi.hardware.devices.avatar import Avatar
 from asobi.hardware.devices.button import connect_button
-from asobi.hardware.devices.telescope import Telescope
+from asobi.hardware.devices.telescope import TelescopicArm
 from asobi.hardware.devices.voice import Voice
-from asobi.hardware.robots.darumasan.arm import TelescopicArm
+from asobi.hardware.robots.darumasan.arm import ArmDrive
 from asobi.hardware.robots.darumasan.peripherals import AvatarCommand, AvatarSubsystem, AvatarValues, ButtonSubsystem
 from asobi.hardware.robots.wheeled.robot import MARK, WheeledRobot, wheeled_connectors
 from asobi.hardware.safety.limits import Limits
@@ -29,14 +29,14 @@ RobotCommand = tuple[DriveCommand, float, AvatarValues]
 def connectors(rig: DarumasanRig, clock: Clock) -> Connectors:
     """A function that connects each of the robot's devices, apart from its voice."""
     return {
-        "arm": lambda: Telescope(rig.arm, TICK, clock),
+        "arm": lambda: TelescopicArm(rig.arm, TICK, clock),
         "avatar": lambda: Avatar(rig.avatar, TICK, clock),
         "button": lambda: connect_button(rig.button, rig.ros, clock),
         **wheeled_connectors(rig, clock),
     }
 
 
-class DarumasanRobot(WheeledRobot[DarumasanRig, RobotCommand, Raw]):
+class DarumasanRobot(WheeledRobot[DarumasanRig, RobotCommand, RawData]):
     """The darumasan robot.
 
     Its notices go to `notify`, or else to the operator. So do its words, unless it is to speak `aloud` and can do so.
@@ -95,8 +95,8 @@ class DarumasanRobot(WheeledRobot[DarumasanRig, RobotCommand, Raw]):
             reasons.append(self.arm.held_back)
         return reasons
 
-    def raw(self) -> Raw:
-        return Raw(*self.read_base(), self.extension(), self._take_press())
+    def raw(self) -> RawData:
+        return RawData(*self.read_base(), self.extension(), self._take_press())
 
     def extension(self) -> float:
         """The arm's extension in metres. A dry run cannot home the arm, so it is then taken to be in."""
@@ -108,7 +108,7 @@ class DarumasanRobot(WheeledRobot[DarumasanRig, RobotCommand, Raw]):
             return self.base.motion_at(self.clock.now()).facing
 
     def _game_subsystems(self, devices: Mapping[str, Any]) -> dict[str, Subsystem]:
-        self.arm = TelescopicArm(devices["arm"], self.base, self._rig, self.clock, contact=self.limits.contact)
+        self.arm = ArmDrive(devices["arm"], self.base, self._rig, self.clock, contact=self.limits.contact)
         self.avatar = AvatarSubsystem(devices["avatar"], devices["voice"])
         self.button = ButtonSubsystem(devices["button"])
         return {"arm": self.arm, "avatar": self.avatar, "button": self.button}

@@ -15,7 +15,7 @@ from asobi.hardware.devices.voice import Voice
 from asobi.hardware.robot import Calibration
 from asobi.hardware.robots.darumasan.calibration import ASK_EXTENSION, calibrate_arm
 from asobi.hardware.robots.darumasan.commissioning import darumasan_checks, darumasan_script
-from asobi.hardware.robots.darumasan.emulation import Emulation
+from asobi.hardware.robots.darumasan.emulation import DarumasanEmulation
 from asobi.hardware.robots.darumasan.robot import DarumasanRobot, connectors
 from asobi.hardware.robots.wheeled.limits import CLOSED_FIELD, wheeled_limits
 from asobi.hardware.robots.wheeled.robot import fitted_lidars
@@ -23,12 +23,12 @@ from asobi.hardware.robots.wheeled.robot_type import WheeledRobotType, wheeled_d
 from asobi.rigs.darumasan import DarumasanRig
 
 
-class DarumasanRobotType(WheeledRobotType[DarumasanRig, Emulation, DarumasanTask]):
+class DarumasanRobotType(WheeledRobotType[DarumasanRig, DarumasanEmulation, DarumasanTask]):
     plan = Plan(darumasan_checks, wheeled_limits, CLOSED_FIELD)
     recorder = "asobi.hardware.robots.darumasan.recording:DarumasanRecorder"
     replayer = "asobi.hardware.robots.darumasan.recording:DarumasanReplayer"
 
-    def connectors(self, rig: DarumasanRig, clock: Clock, emulation: Emulation | None) -> Connectors:
+    def connectors(self, rig: DarumasanRig, clock: Clock, emulation: DarumasanEmulation | None) -> Connectors:
         devices = connectors(rig, clock)
         if not rig.avatar.fitted:
             del devices["avatar"]  # its driver then does nothing, so there is nothing to check
@@ -36,10 +36,10 @@ class DarumasanRobotType(WheeledRobotType[DarumasanRig, Emulation, DarumasanTask
 
     def emulate(
         self, true_rig: DarumasanRig, believed: DarumasanRig, task: DarumasanTask | None = None, realtime: bool = False
-    ) -> Emulation:
+    ) -> DarumasanEmulation:
         if task:
-            task.cast_players_of(true_rig.field)
-        return Emulation(true_rig, realtime=realtime, believed=believed)
+            task.use_player_heights(true_rig.field)
+        return DarumasanEmulation(true_rig, realtime=realtime, believed=believed)
 
     def required_devices(self, rig: DarumasanRig) -> list[str]:
         devices = ["base", *fitted_lidars(rig), "arm", "button"]
@@ -55,7 +55,9 @@ class DarumasanRobotType(WheeledRobotType[DarumasanRig, Emulation, DarumasanTask
             "button": lambda pressed: "a dry run shows whether a press is heard",
         }
 
-    def inspect(self, rig: DarumasanRig, clock: Clock, emulation: Emulation | None = None) -> Iterator[Finding]:
+    def inspect(
+        self, rig: DarumasanRig, clock: Clock, emulation: DarumasanEmulation | None = None
+    ) -> Iterator[Finding]:
         yield from super().inspect(rig, clock, emulation)
         try:
             with closing(Voice(rig.avatar.voice)) as voice:
@@ -63,7 +65,7 @@ class DarumasanRobotType(WheeledRobotType[DarumasanRig, Emulation, DarumasanTask
         except AsobiError as error:
             yield Finding.failed("voice", error)
 
-    def operator_script(self, emulation: Emulation) -> Script:
+    def operator_script(self, emulation: DarumasanEmulation) -> Script:
         return darumasan_script(emulation)
 
     def calibrations(self) -> dict[str, Callable[[DarumasanRig, bool], Calibration]]:
@@ -85,4 +87,6 @@ class DarumasanRobotType(WheeledRobotType[DarumasanRig, Emulation, DarumasanTask
 
 
 def _describe_avatar(state: AvatarState) -> str:
-    return f"it faces {degrees(state.heading):+.0f}° from straight ahead, its arm raised {degrees(state.raised):+.0f}°"
+    return (
+        f"it faces {degrees(state.heading):+.0f}° from straight ahead, its arm raised {degrees(state.arm_angle):+.0f}°"
+    )

@@ -11,14 +11,14 @@ import numpy as np
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.envs.darumasan.approach_observations import STILL_SCANS
-from asobi.envs.darumasan.perception import Onboard, Raw
-from asobi.envs.darumasan.rules import HOME
-from asobi.envs.darumasan.state import OVER, Command, Scenario, Senses, Truth, blank_senses
+from asobi.envs.darumasan.approach_observations import OBSERVER_SIGHTINGS
+from asobi.envs.darumasan.perception import Perception, RawData
+from asobi.envs.darumasan.rules import RETURN_TOLERANCE
+from asobi.envs.darumasan.state import OVER, Command, Scenario, SensedBatch, Truth, allocate_sensed
 from asobi.envs.darumasan.task import DarumasanTask
-from asobi.envs.rendering.scene_camera import Camera
+from asobi.envs.rendering.scene_camera import SceneCamera
 from asobi.hardware.clock import Clock
-from asobi.hardware.robots.darumasan.emulation import Emulation
+from asobi.hardware.robots.darumasan.emulation import DarumasanEmulation
 from asobi.hardware.robots.darumasan.peripherals import AvatarCommand
 from asobi.hardware.robots.darumasan.robot import DarumasanRobot
 from asobi.hardware.robots.wheeled.robot import ALONG_X, MARK, NO_CONTACT_MARGIN, ON_ITS_MARK
@@ -36,20 +36,20 @@ ATTENTION_TIME = 30.0  # s after a game, from which the operator is no longer co
 
 
 class RobotWorld(
-    WheeledWorld[DarumasanRig, DarumasanTask, DarumasanRobot, Emulation, Scenario, Command, Senses, Truth]
+    WheeledWorld[DarumasanRig, DarumasanTask, DarumasanRobot, DarumasanEmulation, Scenario, Command, SensedBatch, Truth]
 ):
     """With emulated devices, the truth is the scene's. A real robot has no truth beyond its own odometry."""
 
-    _raw: Raw
+    _raw: RawData
     _farthest: float  # m that the robot has been from where the episode began
     _put_back_reason: str | None  # why the robot was put back on its mark for this episode; see `_next_reset_reason`
 
     def _prepare(self) -> None:
         task = self._task
         if not self._options.emulate:
-            self.unmeasured = task.refereed
-        self._camera = Camera(task)
-        self.sensed = blank_senses(1, task.beams)
+            self.unmeasured = task.referee_metrics
+        self._camera = SceneCamera(task)
+        self.sensed = allocate_sensed(1, task.beams)
         self.truth = Truth.zeros(1)
         self._ended_at = -inf
         self._next_reset_reason: str | None = ""
@@ -60,7 +60,7 @@ class RobotWorld(
         options = self._options
         aloud = options.realtime or not options.emulate
         if not self.limits.contact:
-            self._task.call_from(rig.base.radius + max(rig.safety.margin, NO_CONTACT_MARGIN) + CALLING_ROOM)
+            self._task.require_call_distance(rig.base.radius + max(rig.safety.margin, NO_CONTACT_MARGIN) + CALLING_ROOM)
         return DarumasanRobot(
             rig, clock, operator, self.limits, dry_run=options.dry_run, aloud=aloud, notify=options.tell
         )
@@ -87,7 +87,7 @@ class RobotWorld(
             robot.start_next_game(facing, 0.0 if unwatched else NOTICE_TIME)
         else:
             robot.start(ON_ITS_MARK, MARK, scenarios["robot"]["facing"].item(0))
-        self.perception = Onboard(self._task.rig, self._task.field)
+        self.perception = Perception(self._task.rig, self._task.field)
         # This stands unless `finish` finds otherwise. A wrapper's time limit never calls that.
         self._next_reset_reason = "the last one ran out"
 
@@ -101,7 +101,7 @@ class RobotWorld(
 
     def finish(self) -> None:
         if not self._finished:
-            is_over = self._task.beliefs["phase"].item(0) == OVER
+            is_over = self._task.game_states["phase"].item(0) == OVER
             if is_over and self._is_at_home():
                 self._next_reset_reason = None
             elif is_over or self._task.reports["terminated"][0]:
@@ -113,9 +113,9 @@ class RobotWorld(
         """Whether the robot never left its spot, or is back where it has seen the observer."""
         if self._farthest < UNMOVED_DISTANCE:
             return True
-        trip = self._task.beliefs["trip"]
-        saw_observer = trip["sightings"].item(0) >= STILL_SCANS
-        return bool(saw_observer and abs(self._raw.motion.position - trip["home"].item(0)) <= HOME)
+        trip = self._task.game_states["approach_state"]
+        saw_observer = trip["sightings"].item(0) >= OBSERVER_SIGHTINGS
+        return bool(saw_observer and abs(self._raw.motion.position - trip["home"].item(0)) <= RETURN_TOLERANCE)
 
     def remarks(self) -> list[str]:
         remarks = []
@@ -126,7 +126,7 @@ class RobotWorld(
             remarks.append(f"it ended {distance:.2f} m from the observer's spot")
         return remarks + super().remarks()
 
-    def _move_people(self, emulation: Emulation, commands: Rows[Command]) -> None:
+    def _move_people(self, emulation: DarumasanEmulation, commands: Rows[Command]) -> None:
         _, _, avatar_values = commands.item(0)
         self._task.move_people(self.truth)
         emulation.move_people(self.truth, AvatarCommand(*avatar_values), self._task.control_period)
@@ -159,11 +159,11 @@ def _warm_up(task: DarumasanTask) -> None:
     """Compile all that an episode needs, by taking one step with made-up data. This changes the task's state."""
     rows = np.arange(1)
     truth = Truth.zeros(1)
-    sensed = blank_senses(1, task.beams)
-    raw = Raw(*warm_up_base(task.rig), 0.0, False)
+    sensed = allocate_sensed(1, task.beams)
+    raw = RawData(*warm_up_base(task.rig), 0.0, False)
     task.reset(rows, Key.zeros(1))
     task.move_people(truth)
-    Onboard(task.rig, task.field).sense(raw, sensed.records[0], sensed.ranges[0])
+    Perception(task.rig, task.field).sense(raw, sensed.records[0], sensed.ranges[0])
     task.observe(rows, sensed)
     task.command(warm_up_actions(task.action_layout))
     task.score(truth)

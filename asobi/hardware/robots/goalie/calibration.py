@@ -16,7 +16,7 @@ from asobi.hardware.robot import Calibration
 from asobi.hardware.robots.goalie.robot import GoalieRobot
 from asobi.hardware.safety.operators import Operator
 from asobi.perception.camera.lens import Lens, to_pixel
-from asobi.perception.football.tracker import BallFollower
+from asobi.perception.football.tracker import BallTracker
 from asobi.rigs.goalie import Camera, GoalieRig
 
 AT_REST = "Hold the limp robot in its rest pose: legs straight, feet flat and parallel, arms hanging, head level."
@@ -62,18 +62,18 @@ def find_offsets(rig: GoalieRig, servos: JointsDevice, clock: Clock, operator: O
     return {"largest_change": round(largest, 2)}, {"joints": offsets}
 
 
-def check_spot(distance: float, radius: float) -> None:
-    for name, value, (low, high) in (("distance", distance, SPOTS), ("diameter", 2 * radius, DIAMETERS)):
+def check_spot(distance: float, ball_radius: float) -> None:
+    for name, value, (low, high) in (("distance", distance, SPOTS), ("diameter", 2 * ball_radius, DIAMETERS)):
         if not low <= value <= high:
             raise AsobiError(f"the ball's {name} must be {1000 * low:g} to {1000 * high:g} mm, not {1000 * value:g}")
 
 
-def find_aim(robot: GoalieRobot, lens: Lens, distance: float, radius: float) -> Aim:
+def find_aim(robot: GoalieRobot, lens: Lens, distance: float, ball_radius: float) -> Aim:
     """The robot is in its halt pose."""
     robot.take_guard(ON_THE_SPOT.format(1000 * distance))
-    found, spread = locate_ball(robot, lens, radius)
+    found, spread = locate_ball(robot, lens, ball_radius)
     pose = robot.gaze.camera()
-    sighted, true = (direction_to(place, radius, pose) for place in (found, complex(distance)))
+    sighted, true = (direction_to(place, ball_radius, pose) for place in (found, complex(distance)))
 
     def correction(pitch_and_yaw: Array) -> Rotation:
         """About the camera's own axes, since on an optical frame the mount's roll and yaw are the same turn."""
@@ -87,9 +87,9 @@ def find_aim(robot: GoalieRobot, lens: Lens, distance: float, radius: float) -> 
     return Aim(mount.as_euler("xyz", degrees=True).round(2).tolist(), pixel_error, abs(found - distance))
 
 
-def locate_ball(robot: GoalieRobot, lens: Lens, radius: float) -> tuple[complex, float]:
+def locate_ball(robot: GoalieRobot, lens: Lens, ball_radius: float) -> tuple[complex, float]:
     """A still ball's place, and the standard deviation of its centre in pixels: across or down, whichever is larger."""
-    follower = BallFollower(lens, radius)
+    follower = BallTracker(lens, ball_radius)
     stamps = set[float]()
     places = []
     centres = []
@@ -99,7 +99,7 @@ def locate_ball(robot: GoalieRobot, lens: Lens, radius: float) -> tuple[complex,
             stamps.add(frame.time)
             if (place := follower.see(frame.image, pose := robot.gaze.camera())) is not None:
                 places.append(place)
-                centres.append(to_pixel(place, lens, pose, radius))
+                centres.append(to_pixel(place, lens, pose, ball_radius))
     robot.stand_by()
     if len(places) < FRAMES / 2:
         raise AsobiError(f"the ball was found in {len(places)} of {FRAMES} frames; check the light and camera.turned")

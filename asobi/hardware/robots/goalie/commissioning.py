@@ -17,7 +17,7 @@ from asobi.core.errors import AsobiError
 from asobi.core.options import merged
 from asobi.core.random_streams import Key
 from asobi.envs.goalie.body import Body
-from asobi.envs.goalie.motion_table import no_shot
+from asobi.envs.goalie.motion_table import scenarios_without_shot
 from asobi.envs.goalie.task import DecisionTask
 from asobi.envs.task import Image
 from asobi.hardware.commissioning.checks import STOP_KEY, Check, CheckContext
@@ -30,9 +30,9 @@ from asobi.hardware.commissioning.scripted_operator import Script
 from asobi.hardware.robots.goalie.calibration import AT_REST, CALIPERS, check_spot, direction_to, locate_ball
 from asobi.hardware.robots.goalie.emulation import GoalieEmulation
 from asobi.hardware.robots.goalie.robot import STAND_IT_UP, GoalieRobot
-from asobi.perception.camera.boards import CHESS_CORNERS
-from asobi.perception.camera.lens import rays
-from asobi.physics.humanoid import JOINTS, ROLES
+from asobi.perception.camera.boards import CHESSBOARD_CORNERS
+from asobi.perception.camera.lens import pixel_rays
+from asobi.physics.humanoid import JOINT_ROLES, JOINTS
 from asobi.rigs.goalie import GoalieRig
 
 # All assumed.
@@ -81,7 +81,7 @@ def ask_for_ball(spot: complex) -> str:
 def _check_joint(role: str, context: CheckContext[GoalieRig]) -> str:
     roles = list(context.rig.joints.present)
     signs = Body(context.rig).signs  # from each role's direction to the URDF's
-    moves = [HandMove(f"joints.{one}", ask_to_move(one), signs[ROLES.index(one)] * MOVE) for one in roles]
+    moves = [HandMove(f"joints.{one}", ask_to_move(one), signs[JOINT_ROLES.index(one)] * MOVE) for one in roles]
     index = roles.index(role)
     if index == 0:
         context.operator.confirm(LAY_IT_DOWN)
@@ -120,7 +120,7 @@ def _check_camera(context: CheckContext[GoalieRig]) -> str:
     rig = context.rig
     radius = context.operator.measure(CALIPERS) / 2000
     check_spot(SPOTS[0].real, radius)
-    rehearsal = DecisionTask(1, {"rig": rig}).rehearsal
+    rehearsal = DecisionTask(1, {"rig": rig}).motion_table
     worst = 0.0
     with closing(GoalieRobot(rig, rehearsal, context.devices, context.clock, context.operator)) as robot:
         for spot in SPOTS:
@@ -178,7 +178,7 @@ def miscalibrated(rig: GoalieRig, part: str) -> GoalieRig:
 
 
 def place_ball(emulation: GoalieEmulation, spot: complex) -> None:
-    scenarios = no_shot(emulation.rig, 1)
+    scenarios = scenarios_without_shot(emulation.rig, 1)
     scenarios["shot"]["start"] = spot
     emulation.load_scenario(scenarios, Key.zeros(1)[0])
     emulation.watch()
@@ -189,20 +189,20 @@ def goalie_script(emulation: GoalieEmulation, ball_radius: float) -> Script:
 
     def move(role: str) -> None:
         with emulation.paused():
-            emulation.simulated_robot.state["angles"][ROLES.index(role)] += MOVE
+            emulation.simulated_robot.state["angles"][JOINT_ROLES.index(role)] += MOVE
 
     def lean(axis: str) -> None:
         with emulation.paused():
             turn = Rotation.from_euler(axis, LEAN)
-            emulation.simulated_robot.state["trunk"]["turn"] = turn.as_quat(scalar_first=True)
+            emulation.simulated_robot.state["trunk"]["quaternion"] = turn.as_quat(scalar_first=True)
 
     def hold_straight() -> None:
         emulation.stand_up(np.zeros(JOINTS))
         with emulation.paused():
-            emulation.simulated_robot.state["trunk"]["turn"] = (1, 0, 0, 0)
+            emulation.simulated_robot.state["trunk"]["quaternion"] = (1, 0, 0, 0)
 
     return {
-        **{ask_to_move(role): partial(move, role) for role in ROLES},
+        **{ask_to_move(role): partial(move, role) for role in JOINT_ROLES},
         **{ask_for_ball(spot): partial(place_ball, emulation, spot) for spot in SPOTS},
         LAY_IT_DOWN: hold_straight,
         AT_REST: hold_straight,
@@ -215,8 +215,8 @@ def goalie_script(emulation: GoalieEmulation, ball_radius: float) -> Script:
 
 def wave_board(emulation: GoalieEmulation) -> None:
     lens = emulation.simulated_robot.scene.body.rig.camera.lens
-    squares = np.add(CHESS_CORNERS, 1)
-    directions = rays(np.stack(np.meshgrid(np.arange(lens.width), np.arange(lens.height)), axis=-1), lens)
+    squares = np.add(CHESSBOARD_CORNERS, 1)
+    directions = pixel_rays(np.stack(np.meshgrid(np.arange(lens.width), np.arange(lens.height)), axis=-1), lens)
     chequers = np.pad(np.indices(squares[::-1].tolist()).sum(axis=0) % 2, 1, constant_values=1)
     board = cv2.blur((30 + 200 * chequers).astype(np.uint8).repeat(_SQUARE, 0).repeat(_SQUARE, 1), (5, 5))
     away = squares[1] * lens.fy / (_FILLS * lens.height)  # in squares

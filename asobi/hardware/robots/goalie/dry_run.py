@@ -7,12 +7,12 @@ from math import radians
 from pathlib import Path
 from statistics import fmean
 
-from asobi.core.files import GrowingFile
+from asobi.core.files import AppendOnlyFile
 from asobi.envs.goalie.body import Array
-from asobi.envs.goalie.motion_table import Rehearsal
+from asobi.envs.goalie.motion_table import MotionTable
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.hardware.robots.goalie.subsystems import Order
-from asobi.physics.humanoid import ROLES
+from asobi.physics.humanoid import JOINT_ROLES
 
 # All assumed.
 HIGH, LOW = radians(70), radians(20)  # by which an arm rises from the halt pose
@@ -21,14 +21,14 @@ TAKE_OFF = 0.3  # s of a policy's goals that show its side
 LOPSIDED = radians(10)  # by which one knee is bent more than the other in that time, on average, in a dive
 
 _LIFTS = {HOLD: (0.0, 0.0), SQUAT: (LOW, LOW), LEFT: (HIGH, 0.0), RIGHT: (0.0, HIGH)}
-_KNEES = ROLES.index("left_knee"), ROLES.index("right_knee")
+_KNEES = JOINT_ROLES.index("left_knee"), JOINT_ROLES.index("right_knee")
 
 
-def signal(rehearsal: Rehearsal, move: int) -> Order:
+def signal(motion_table: MotionTable, move: int) -> Order:
     """The halt pose, with the arms showing a move."""
-    joint = "shoulder_roll" if "left_shoulder_roll" in rehearsal.body.rig.joints.present else "shoulder_pitch"
-    goals = rehearsal.halt.copy()
-    goals[[ROLES.index(f"{side}_{joint}") for side in ("left", "right")]] += _LIFTS[move]
+    joint = "shoulder_roll" if "left_shoulder_roll" in motion_table.body.rig.joints.present else "shoulder_pitch"
+    goals = motion_table.halt.copy()
+    goals[[JOINT_ROLES.index(f"{side}_{joint}") for side in ("left", "right")]] += _LIFTS[move]
     return Order(goals, LIFTING)
 
 
@@ -60,7 +60,7 @@ class ShotLog:
         if not self.shots:
             self.path = self._given or _free_name()  # another run may have taken the name since the start
             rows.insert(0, "shot,t,x,y\n")
-        with closing(GrowingFile(self.path, keep=self.path.stat().st_size if self.shots else None)) as file:
+        with closing(AppendOnlyFile(self.path, keep=self.path.stat().st_size if self.shots else None)) as file:
             file.write("".join(rows))
         self.shots += 1
 

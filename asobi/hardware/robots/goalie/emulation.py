@@ -10,21 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from asobi.envs.goalie.body import Array, matrix_of
+from asobi.envs.goalie.body import Array, quaternion_to_matrix
 from asobi.envs.goalie.bullet import HeadCamera
 from asobi.envs.goalie.bullet_engine import BulletEngine
-from asobi.envs.goalie.motion_table import SETTLING, Rehearsal, no_shot
+from asobi.envs.goalie.motion_table import SETTLING_TIME, MotionTable, scenarios_without_shot
 from asobi.envs.goalie.scene import Scene
 from asobi.envs.goalie.state import FRAME_PERIOD, TICK
-from asobi.envs.goalie.task import Keeping
+from asobi.envs.goalie.task import GoalieTask
 from asobi.envs.task import Image
 from asobi.hardware.commissioning.settings import Addresses
 from asobi.hardware.emulators.camera import CameraEmulator
 from asobi.hardware.emulators.dynamixel import HumanoidEmulator
 from asobi.hardware.emulators.dynamixel.tables import MODELS
 from asobi.hardware.robot import Emulation
-from asobi.physics.humanoid import JOINTS, ROLES
-from asobi.physics.servo import SUPPLY
+from asobi.physics.humanoid import JOINT_ROLES, JOINTS
+from asobi.physics.servo import SUPPLY_VOLTAGE
 from asobi.physics.vectors import GRAVITY
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.parts import Servo
@@ -36,18 +36,18 @@ _STEP = tau / 4096  # rad, to which a servo rounds its goal
 class SimulatedRobot:
     """While it is `held` there is no physics: the trunk stays put, and a joint that has torque is at its goal."""
 
-    def __init__(self, rehearsal: Rehearsal) -> None:
-        self._rehearsal = rehearsal
-        body = rehearsal.body
-        self.scene = rehearsal.scene(BulletEngine, 1)
+    def __init__(self, motion_table: MotionTable) -> None:
+        self._rehearsal = motion_table
+        body = motion_table.body
+        self.scene = motion_table.scene(BulletEngine, 1)
         self.state: Any = self.scene.states[0]
         self.drives: Any = body.drives[:JOINTS].copy()
         """What the servos ask of the joints, by role."""
         self.drives["max_torque"] = 0.0
         self.joints: list[tuple[Servo, _Joint]] = [
-            (joint, _Joint(self, ROLES.index(role), joint)) for role, joint in body.rig.joints.present.items()
+            (joint, _Joint(self, JOINT_ROLES.index(role), joint)) for role, joint in body.rig.joints.present.items()
         ]
-        self.place(no_shot(body.rig, 1))
+        self.place(scenarios_without_shot(body.rig, 1))
 
     @property
     def limp(self) -> bool:
@@ -57,16 +57,16 @@ class SimulatedRobot:
         """Hold it on its mark, as it stands in its halt pose."""
         self.scene.reset(np.arange(1), scenarios)
         self.held = True
-        self.told = True
+        self.commanded = True
         self._acceleration = np.zeros(3)
 
     def settle(self) -> None:
         """Let it find its balance in this engine, which is not quite where it found it in the rehearsal's."""
-        players = self.scene.players
-        shot = self.scene.players["scenario"]["shot"].copy()
-        players["scenario"]["shot"] = no_shot(self.scene.body.rig, 1)["shot"]
+        players = self.scene.robots
+        shot = self.scene.robots["scenario"]["shot"].copy()
+        players["scenario"]["shot"] = scenarios_without_shot(self.scene.body.rig, 1)["shot"]
         players["awake"] = True
-        for _ in range(round(SETTLING / TICK)):
+        for _ in range(round(SETTLING_TIME / TICK)):
             self.scene.tick()
         players["scenario"]["shot"] = shot
         players["awake"] = False
@@ -77,10 +77,10 @@ class SimulatedRobot:
     def tick(self) -> None:
         if self.held:
             return
-        if self.told:
-            player: Any = self.scene.players[0]
-            player["told"]["slots"][:JOINTS] = self.drives
-            self.told = False
+        if self.commanded:
+            player: Any = self.scene.robots[0]
+            player["commanded"]["dofs"][:JOINTS] = self.drives
+            self.commanded = False
             player["awake"] |= self.limp or np.abs(self.drives["goal"] - self._rehearsal.halt).max() > _STEP
         before = self.state["trunk"]["velocity"].copy()
         self.scene.tick()
@@ -89,7 +89,7 @@ class SimulatedRobot:
     def inertial(self) -> tuple[Array, Array, Array]:
         """See `Imu`."""
         trunk = self.state["trunk"]
-        rotation = matrix_of(trunk["turn"])
+        rotation = quaternion_to_matrix(trunk["quaternion"])
         return trunk["spin"], np.add(self._acceleration, (0, 0, GRAVITY)) @ rotation, rotation
 
     def close(self) -> None:
@@ -101,21 +101,23 @@ class _Joint:
 
     def __init__(self, simulated_robot: SimulatedRobot, slot: int, servo: Servo) -> None:
         body = simulated_robot.scene.body
-        player = simulated_robot.scene.players[:1]
+        player = simulated_robot.scene.robots[:1]
         self._robot = simulated_robot
         self._slot = slot
         self._sign = float(body.signs[slot])
-        self._rest = float(body.rests[slot])
-        self._scale = body.drives["max_torque"][slot] / (MODELS[servo.model].stall_torque * SUPPLY / _RATED_VOLTAGE)
+        self._rest = float(body.rest_angles[slot])
+        self._scale = body.drives["max_torque"][slot] / (
+            MODELS[servo.model].stall_torque * SUPPLY_VOLTAGE / _RATED_VOLTAGE
+        )
         self._angles = simulated_robot.state["angles"]
         self._speeds = simulated_robot.state["speeds"]
-        self._torques = player["motors"][0]
+        self._torques = player["motor_torques"][0]
 
     def hold(self, angle: float, stiffness: float, max_torque: float) -> None:
         simulated_robot = self._robot
         goal = self._sign * (angle - self._rest)
         simulated_robot.drives[self._slot] = (goal, self._scale * stiffness, self._scale * max_torque)
-        simulated_robot.told = True
+        simulated_robot.commanded = True
         if simulated_robot.held and max_torque:
             self._angles[self._slot] = goal
 
@@ -132,7 +134,7 @@ _ROUNDING = 1e-5  # s by which a clock's sums may miss a tick
 class GoalieEmulation(Emulation[GoalieRig]):
     """`bus` and `camera` have the handles for faults. The robot is the task's, whatever the `believed` rig says."""
 
-    def __init__(self, task: Keeping, *, realtime: bool = False, believed: GoalieRig | None = None) -> None:
+    def __init__(self, task: GoalieTask, *, realtime: bool = False, believed: GoalieRig | None = None) -> None:
         self._task = task
         rig = task.rig
         self._next_tick = inf
@@ -144,16 +146,16 @@ class GoalieEmulation(Emulation[GoalieRig]):
 
     def _start(self, exits: ExitStack) -> Addresses:
         rig = self.true_rig
-        robot = exits.enter_context(closing(SimulatedRobot(self._task.rehearsal)))
+        robot = exits.enter_context(closing(SimulatedRobot(self._task.motion_table)))
         self.simulated_robot = robot
-        self.bus = exits.enter_context(closing(HumanoidEmulator(rig.bus, robot.joints, robot, voltage=SUPPLY)))
+        self.bus = exits.enter_context(closing(HumanoidEmulator(rig.bus, robot.joints, robot, voltage=SUPPLY_VOLTAGE)))
         self.camera = CameraEmulator(self._frame, 1 / FRAME_PERIOD, rig.camera.latency)
         return {"bus": {"port": self.bus.port}, "camera": {"source": self.camera.port}}
 
     def stand_up(self, angles: Array | None = None) -> None:
         """Do as an operator is asked to: hold the robot on its mark, in its halt pose or with these angles."""
         with self._lock:
-            self.simulated_robot.place(no_shot(self._task.rig, 1))
+            self.simulated_robot.place(scenarios_without_shot(self._task.rig, 1))
             self._next_tick = inf
             self.shows = None
             if angles is not None:
@@ -165,7 +167,7 @@ class GoalieEmulation(Emulation[GoalieRig]):
         A robot that is to watch while it moves has to `settle` first, or its head would nod as the physics begins.
         """
         scenarios = scenarios.copy()
-        scenarios["build"]["delay"] = np.maximum(scenarios["build"]["delay"] - int(bus_delay / TICK), 0)
+        scenarios["randomization"]["delay"] = np.maximum(scenarios["randomization"]["delay"] - int(bus_delay / TICK), 0)
         with self._lock:
             self.simulated_robot.place(scenarios)
             self._next_tick = inf

@@ -12,7 +12,7 @@ import numpy as np
 
 from asobi.core.errors import AsobiError
 from asobi.core.random_streams import Key
-from asobi.envs.goalie.perception import Exposure, Onboard, Raw
+from asobi.envs.goalie.perception import Exposure, Perception, RawData
 from asobi.envs.goalie.state import MOVES, Command, Sensed
 from asobi.envs.goalie.task import DecisionTask, DiveTask
 from asobi.hardware.recording import ros_messages as ros
@@ -21,7 +21,7 @@ from asobi.hardware.recording.recorder import IMAGE, STEP, RobotRecorder
 from asobi.hardware.recording.replay import Replayer, command_pairs
 from asobi.hardware.robots.goalie.robot import GoalieRobot
 from asobi.physics.humanoid import JOINTS
-from asobi.policies.keeper import by_name
+from asobi.policies.keeper import to_urdf_angles
 
 BALL = "/ball"
 STEP_TYPE = "asobi_msgs/msg/GoalieStep"
@@ -39,12 +39,17 @@ declare_message(
 _NO_COMMAND = Command.zeros(1).item(0)
 
 
-class GoalieRecorder(RobotRecorder[DecisionTask | DiveTask, GoalieRobot, Raw, tuple[Any, ...], complex | None]):
+class GoalieRecorder(RobotRecorder[DecisionTask | DiveTask, GoalieRobot, RawData, tuple[Any, ...], complex | None]):
     topics = TOPICS
     step_type = STEP_TYPE
 
     def write(
-        self, key: tuple[int, int], number: int, raw: Raw, command: tuple[Any, ...] | None, detections: complex | None
+        self,
+        key: tuple[int, int],
+        number: int,
+        raw: RawData,
+        command: tuple[Any, ...] | None,
+        detections: complex | None,
     ) -> None:
         robot = self._robot
         exposure = raw.exposure
@@ -86,16 +91,16 @@ class GoalieReplayer(Replayer[DecisionTask | DiveTask, Exposure | complex | None
     def _begin_episode(self, step: Any) -> None:
         self._task.reset(self._rows, Key.zeros(1))
         self._sensed = Sensed.zeros(1)
-        self._onboard = Onboard(self._task.rig.camera.lens, self._task.radius)
+        self._onboard = Perception(self._task.rig.camera.lens, self._task.ball_radius)
 
     def _observe(self, sensor_data: Exposure | complex | None, step: Any) -> dict[str, Any]:
         if isinstance(sensor_data, Exposure):
-            self._onboard.see(sensor_data)
+            self._onboard.process_frame(sensor_data)
         elif step.exposed:
-            self._onboard.note(step.stamp, sensor_data)
+            self._onboard.add_detection(step.stamp, sensor_data)
         else:
-            self._onboard.see(None)
-        self._onboard.report(Raw(step.time, step.up, step.spin, step.angles, step.speeds, None), self._sensed)
+            self._onboard.process_frame(None)
+        self._onboard.fill_sensed(RawData(step.time, step.up, step.spin, step.angles, step.speeds, None), self._sensed)
         self._task.observe(self._rows, self._sensed)
         ball = self._onboard.ball
         return {"frame": step.exposed, "ball": None if ball is None else {"x": ball.real, "y": ball.imag}}
@@ -107,7 +112,7 @@ class GoalieReplayer(Replayer[DecisionTask | DiveTask, Exposure | complex | None
         moving, move, limp, goals = command
         if not self._task.action_layout.shape:
             return {"moving": moving, "move": MOVES[move]}
-        return {"moving": moving, "limp": limp, "goals": by_name(self._task.rehearsal.body, goals)}
+        return {"moving": moving, "limp": limp, "goals": to_urdf_angles(self._task.motion_table.body, goals)}
 
     def summary(self, steps: list[dict[str, Any]]) -> dict[str, str]:
         seen, frames = (sum(bool(step[key]) for step in steps) for key in ("ball", "frame"))

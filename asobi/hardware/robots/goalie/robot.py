@@ -10,7 +10,7 @@ from math import acos, ceil, degrees, inf, radians
 import numpy as np
 
 from asobi.envs.goalie.body import Array, Body
-from asobi.envs.goalie.motion_table import Rehearsal
+from asobi.envs.goalie.motion_table import MotionTable
 from asobi.envs.goalie.state import FRAME_PERIOD, JOINT_PERIOD
 from asobi.envs.task import Image
 from asobi.hardware.clock import Clock
@@ -22,7 +22,7 @@ from asobi.hardware.robot import Robot
 from asobi.hardware.robots.goalie.subsystems import Limbs, Order
 from asobi.hardware.safety.operators import Operator
 from asobi.hardware.safety.subsystem import CameraSubsystem, Subsystem
-from asobi.physics.humanoid import JOINTS, ROLES, play
+from asobi.physics.humanoid import JOINT_ROLES, JOINTS, interpolate_keyframes
 from asobi.rigs.goalie import GoalieRig
 
 SMOOTHING = 0.5  # s; assumed. One count of the IMU's pitch is 4 cm at 3 m, which in a frame would be a kick.
@@ -48,7 +48,7 @@ class Gaze:
 
     def camera(self) -> Array:
         """Its pose, if the robot is on its mark."""
-        self._body.stance(self._mean[:-3], self._mean[-3:])
+        self._body.stand_on_mark(self._mean[:-3], self._mean[-3:])
         return self._body.camera()
 
 
@@ -81,7 +81,7 @@ class GoalieRobot(Robot):
     def __init__(
         self,
         rig: GoalieRig,
-        rehearsal: Rehearsal,
+        motion_table: MotionTable,
         devices: Connectors,
         clock: Clock,
         operator: Operator,
@@ -89,7 +89,7 @@ class GoalieRobot(Robot):
     ) -> None:
         self._devices = devices
         self._speed_cap = speed_cap
-        self._rehearsal = rehearsal
+        self._rehearsal = motion_table
         self.body = Body(rig)  # the rehearsal's is an emulation's to move
         self.gaze = Gaze(self.body)
         self._standing_by = False
@@ -183,7 +183,9 @@ class GoalieRobot(Robot):
             stray = np.abs(self.limbs.angles - self.limbs.goals) * (not self.limbs.limp)
             if stray.max() > STRAY:
                 self.supervisor.rest()
-                raise Fault("bus", f"{ROLES[stray.argmax()]} is {degrees(stray.max()):.0f}° from its goal; is it held?")
+                raise Fault(
+                    "bus", f"{JOINT_ROLES[stray.argmax()]} is {degrees(stray.max()):.0f}° from its goal; is it held?"
+                )
             if not self.limbs.limp and np.allclose(self.limbs.goals, self._rehearsal.halt):
                 return True
         self.supervisor.rest()
@@ -209,9 +211,9 @@ class GoalieRobot(Robot):
         goals = np.zeros(JOINTS)
         # It starts from how it lies. That pose is mirrored here, so that playing mirrors it back.
         frames["angles"][0] = self.limbs.angles
-        play(motion, -1.0, mirrored, goals)  # type: ignore[arg-type]
+        interpolate_keyframes(motion, -1.0, mirrored, goals)  # type: ignore[arg-type]
         frames["angles"][0] = goals
         while (since := self.clock.now() - began) < (frames["at"] + frames["over"]).max() + RISEN:
-            limp = play(motion, since, mirrored, goals)  # type: ignore[arg-type]
+            limp = interpolate_keyframes(motion, since, mirrored, goals)  # type: ignore[arg-type]
             self._beat(Order(goals, inf, limp))
         return True

@@ -13,7 +13,7 @@ from asobi.hardware.commissioning.lens_calibration import Pattern, ask_to_show, 
 from asobi.hardware.commissioning.scripted_operator import Script
 from asobi.hardware.commissioning.settings import require_addresses
 from asobi.hardware.devices.dynamixel import Humanoid
-from asobi.hardware.devices.dynamixel.opencr import vertical
+from asobi.hardware.devices.dynamixel.opencr import up_vector
 from asobi.hardware.devices.interface import Frame
 from asobi.hardware.robot import Calibration, RigSession, RobotType
 from asobi.hardware.robots.goalie import calibration
@@ -102,7 +102,7 @@ class GoalieRobotType(RobotType[GoalieRig, GoalieEmulation, DecisionTask | DiveT
             operator = session.operator()
             devices = self.connectors(session.rig, session.clock, session.emulation)
             if session.emulation:
-                session.emulation.stand_up(np.zeros(len(task.rehearsal.halt)))
+                session.emulation.stand_up(np.zeros(len(task.motion_table.halt)))
             return calibration.find_offsets(rig, session.close_at_exit(devices["bus"]()), session.clock, operator)
 
     def _calibrate_camera(self, rig: GoalieRig, emulate: bool) -> Calibration:
@@ -122,7 +122,7 @@ class GoalieRobotType(RobotType[GoalieRig, GoalieEmulation, DecisionTask | DiveT
                 distance = operator.measure(ASK_DISTANCE) / 1000
                 radius = operator.measure(calibration.CALIPERS) / 2000
             calibration.check_spot(distance, radius)
-            robot = session.close_at_exit(GoalieRobot(session.rig, task.rehearsal, devices, session.clock, operator))
+            robot = session.close_at_exit(GoalieRobot(session.rig, task.motion_table, devices, session.clock, operator))
             operator.confirm(ask_to_show(CHESSBOARD, "the camera"))
             lens, error = calibrate_lens(CHESSBOARD, robot.look_at_rest, session.clock, operator)
             robot.get_ready()
@@ -143,7 +143,7 @@ def _describe_bus(rig: GoalieRig, bus: Humanoid) -> str:
     shown = bus.check_tilt()
     trunk = bus.trunk
     unproved = " and ".join(name for name, proved in zip(("roll", "pitch"), shown, strict=True) if not proved)
-    tilt = degrees(acos(vertical(trunk.roll, trunk.pitch)[2]))
+    tilt = degrees(acos(up_vector(trunk.roll, trunk.pitch)[2]))
     advice = f"lean it and check again, to test the sign of its {unproved}" if unproved else "its signs are right"
     return f"battery {trunk.voltage:.1f} V; the IMU is {tilt:.0f}° from upright; {advice}"
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from asobi.envs.goalie.body import Array, Body
-from asobi.envs.goalie.state import DOWN, JOINT_PERIOD
+from asobi.envs.goalie.state import DIVE_TILT_COSINE, JOINT_PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.dynamixel import Humanoid
-from asobi.hardware.devices.dynamixel.opencr import vertical
+from asobi.hardware.devices.dynamixel.opencr import up_vector
 from asobi.hardware.devices.interface import Fault, JointGoal, TrunkState
 from asobi.hardware.safety.subsystem import Subsystem
 from asobi.physics.humanoid import JOINTS
@@ -52,7 +52,7 @@ class Limbs(Subsystem[Order]):
         self._fastest = speed_cap / body.height  # rad/s
         self._slots = [slot for slot in body.names if slot < JOINTS]
         self._signs = body.signs[self._slots]
-        self._rests = body.rests[self._slots]
+        self._rests = body.rest_angles[self._slots]
         self.angles, self.speeds, self.goals = np.zeros((3, JOINTS))
         self._attended = self._written = -inf
         self._charged = clock.now()
@@ -63,7 +63,7 @@ class Limbs(Subsystem[Order]):
     @property
     def up(self) -> Array:
         """The vertical, in the trunk's frame."""
-        return np.array(vertical(self.servos.trunk.roll, self.servos.trunk.pitch))
+        return np.array(up_vector(self.servos.trunk.roll, self.servos.trunk.pitch))
 
     @property
     def upright(self) -> bool:
@@ -122,7 +122,7 @@ class Limbs(Subsystem[Order]):
             farthest = inf if speed == inf else speed * min(now - self._written, 2 * JOINT_PERIOD)
             self.goals = start + way * min(farthest / max(np.abs(way).max(), 1e-9), 1.0)
             self.limp = order.limp
-        self._knocked_over |= not (self._moving or self.limp) and self.up[2] < DOWN
+        self._knocked_over |= not (self._moving or self.limp) and self.up[2] < DIVE_TILT_COSINE
         self.limp |= self._knocked_over
         angles = self._rests + self._signs * self.goals[self._slots]
         self._written = now

@@ -15,11 +15,21 @@ from pydantic import model_validator
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.envs.batch import all_finite, first_unknown
-from asobi.envs.goalie.layouts import LONG
-from asobi.envs.goalie.motion_table import no_shot
-from asobi.envs.goalie.perception import Exposure, Onboard, Raw
-from asobi.envs.goalie.state import DOWN, HOLD, JOINT_PERIOD, MOVES, Command, Report, Scenario, Sensed, Truth
+from asobi.envs.batch import all_finite, first_invalid_choice
+from asobi.envs.goalie.layouts import MAX_TIME
+from asobi.envs.goalie.motion_table import scenarios_without_shot
+from asobi.envs.goalie.perception import Exposure, Perception, RawData
+from asobi.envs.goalie.state import (
+    DIVE_TILT_COSINE,
+    HOLD,
+    JOINT_PERIOD,
+    MOVES,
+    Command,
+    Report,
+    Scenario,
+    Sensed,
+    Truth,
+)
 from asobi.envs.goalie.task import DecisionTask, DiveTask
 from asobi.envs.task import Image, Outcome
 from asobi.hardware.clock import Clock
@@ -29,7 +39,7 @@ from asobi.hardware.robots.goalie.robot import GoalieRobot
 from asobi.hardware.robots.goalie.subsystems import Order
 from asobi.hardware.safety.operators import Operator
 from asobi.hardware.world import RobotOptions, SupervisedWorld
-from asobi.policies.keeper import goals_for
+from asobi.policies.keeper import goals_for_command
 from asobi.rigs.goalie import GoalieRig
 
 
@@ -67,13 +77,13 @@ def has_run_its_course(sightings: Sequence[tuple[float, complex]], time: float) 
     return nearest < sightings[0][1].real - KICKED and time > last + STALLED
 
 
-def judge(truth: Any, raw: Raw, sightings: Sequence[tuple[float, complex]], arrival: float | None) -> None:
+def judge(truth: Any, raw: RawData, sightings: Sequence[tuple[float, complex]], arrival: float | None) -> None:
     """Fill a row of `Truth`. Once the robot has stopped looking, `arrival` is its forecast's."""
-    over = has_run_its_course(sightings, raw.time) if arrival is None else not 0 < arrival < LONG
+    over = has_run_its_course(sightings, raw.time) if arrival is None else not 0 < arrival < MAX_TIME
     truth["time"] = raw.time
     truth["ball"] = sightings[-1][1] if sightings else 0j
     truth["velocity"], truth["fall"]["settled"] = 0.0 if over else -1.0, True  # the rules ask only whether it rolls
-    if raw.up[2] < DOWN and not truth["fall"]["side"]:
+    if raw.up[2] < DIVE_TILT_COSINE and not truth["fall"]["side"]:
         truth["fall"]["side"] = 1 if raw.up[1] < 0 else -1
 
 
@@ -106,19 +116,19 @@ class RobotWorld(
         if not self._options.emulate:
             self.unmeasured = set(Report.hints()) - {*Outcome.hints(), "reward_dive"}
         self.log = ShotLog(self._options.shots) if self._options.dry_run else None
-        self.onboard = Onboard(task.rig.camera.lens, task.radius)
+        self.onboard = Perception(task.rig.camera.lens, task.ball_radius)
         self._finished = True
         rows = np.arange(1)
         actions = np.ones((1, len(task.action_layout)), np.float32)
-        all_finite(actions), first_unknown(actions, len(MOVES))
+        all_finite(actions), first_invalid_choice(actions, len(MOVES))
         task.reset(rows, Key.zeros(1))
         task.observe(rows, self.sensed)
-        goals_for(task.rehearsal, task.command(actions)[0], 0.0)
+        goals_for_command(task.motion_table, task.command(actions)[0], 0.0)
         task.score(self.truth)
 
     def _connect(self, rig: GoalieRig, clock: Clock, operator: Operator) -> GoalieRobot:
         devices = self._robot_type.connectors(rig, clock, self.emulation)
-        return GoalieRobot(rig, self._task.rehearsal, devices, clock, operator, self.limits.speed)
+        return GoalieRobot(rig, self._task.motion_table, devices, clock, operator, self.limits.speed)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         robot = self.robot
@@ -132,12 +142,12 @@ class RobotWorld(
             robot.take_guard()
             emulation.let_go(robot.started)
         else:
-            scenarios[:] = no_shot(self._task.rig, 1)
+            scenarios[:] = scenarios_without_shot(self._task.rig, 1)
             self.truth[:] = Truth.zeros(1)
             scenarios["shot"]["wait"] = 0.0
             robot.get_ready(may_get_up=not self._options.dry_run)
             robot.take_guard()
-        self.onboard = Onboard(self._task.rig.camera.lens, self._task.radius)
+        self.onboard = Perception(self._task.rig.camera.lens, self._task.ball_radius)
         self._intention = Intention()
         self._begin_episode(keys, robot.started)
         self._exposed = robot.started - JOINT_PERIOD / 2  # s on the clock, of the last frame that was used
@@ -204,11 +214,11 @@ class RobotWorld(
         return max(self._beat + JOINT_PERIOD, self.robot.clock.now() - JOINT_PERIOD / 2)
 
     def _order(self, command: Any) -> None:
-        rehearsal = self._task.rehearsal
-        order = Order(self._task.rehearsal.halt)
+        rehearsal = self._task.motion_table
+        order = Order(self._task.motion_table.halt)
         if self._decided_at is not None:
             since = self._beat - self._decided_at + _ROUNDING
-            goals, limp = goals_for(rehearsal, command, since)
+            goals, limp = goals_for_command(rehearsal, command, since)
             self._intention.move = int(command["move"]) or self._intention.move
             self._intention.take_in(since, goals)
             order = signal(rehearsal, self._intention.move) if self._options.dry_run else Order(goals, inf, limp)
@@ -230,12 +240,14 @@ class RobotWorld(
         if (frame := robot.look()).time > self._exposed and looking:
             self._exposed = frame.time
             exposure = Exposure(frame.time - robot.started, frame.image, robot.gaze.camera())
-        self.onboard.see(exposure)
+        self.onboard.process_frame(exposure)
         if not self._playing:
             robot.feel()
         spin = np.array(limbs.servos.trunk.turn_rate)
-        self._unrecorded = raw = Raw(self._due - robot.started, limbs.up, spin, limbs.angles, limbs.speeds, exposure)
-        self.onboard.report(raw, self.sensed)
+        self._unrecorded = raw = RawData(
+            self._due - robot.started, limbs.up, spin, limbs.angles, limbs.speeds, exposure
+        )
+        self.onboard.fill_sensed(raw, self.sensed)
         if not self.emulation:
             arrival = None if looking else self._task.observations.records["forecast"]["arrival"].item(0)
             judge(self.truth[0], raw, self.onboard.sightings, arrival)

@@ -15,9 +15,9 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
 from asobi.core.options import merged
-from asobi.envs.pingpong.scene import backdrop
-from asobi.envs.pingpong.state import CAMERAS, STEREO
-from asobi.envs.rendering.camera_noise import Sensor
+from asobi.envs.pingpong.scene import camera_background
+from asobi.envs.pingpong.state import CAMERAS, STEREO_CAMERAS
+from asobi.envs.rendering.camera_noise import CameraNoise
 from asobi.envs.task import Image
 from asobi.hardware.commissioning.checks import STOP_KEY, Check, CheckContext, Results
 from asobi.hardware.commissioning.lens_calibration import VIEW_INTERVAL, ask_to_show
@@ -28,7 +28,7 @@ from asobi.hardware.robots.pingpong.emulation import PingPongEmulation
 from asobi.hardware.robots.pingpong.extrinsics import CHARUCO, CORNERS, WALK, WAVE_IT, board_middle, lay_it
 from asobi.hardware.robots.pingpong.robot import PingPongRobot
 from asobi.hardware.safety.limits import REDUCED_SPEED, Limits
-from asobi.perception.camera.boards import SQUARES, charuco_picture
+from asobi.perception.camera.boards import CHARUCO_SQUARES, charuco_image
 from asobi.perception.camera.lens import project
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec
@@ -65,7 +65,7 @@ def _check_guard(context: CheckContext[PingPongRig]) -> str:
 def _check_cameras(context: CheckContext[PingPongRig]) -> str:
     rig = context.rig
     with ExitStack() as exits:
-        devices = {name: exits.enter_context(closing(context.devices[name]())) for name in STEREO}
+        devices = {name: exits.enter_context(closing(context.devices[name]())) for name in STEREO_CAMERAS}
         _, places = extrinsics.find_places(extrinsics.CameraSession(rig, devices, context.clock, context.operator))
     for name, place in places.items():
         camera = getattr(rig, name)
@@ -110,8 +110,8 @@ def pingpong_checks(rig: PingPongRig) -> list[Check]:
     checks = [STOP_KEY]
     if rig.guard.fitted:
         checks.append(Check("guard", ("guard",), _check_guard))
-    checks.append(Check("cameras", STEREO, _check_cameras))
-    checks.append(Check("racket", (*frame, *STEREO), _check_racket))
+    checks.append(Check("cameras", STEREO_CAMERAS, _check_cameras))
+    checks.append(Check("racket", (*frame, *STEREO_CAMERAS), _check_racket))
     return checks
 
 
@@ -144,10 +144,10 @@ def miscalibrated(rig: PingPongRig, part: str) -> PingPongRig:
 @lru_cache(maxsize=len(CAMERAS))
 def picture(camera: FixedCamera, square: float, placed: Placed) -> Image:
     """With no noise. Nothing hides the board."""
-    image, directions, _ = backdrop(camera)
+    image, directions, _ = camera_background(camera)
     middle = np.array(placed[:3])
     turn = Rotation.from_rotvec(placed[3:]).as_matrix()
-    half = np.divide(SQUARES, 2)
+    half = np.divide(CHARUCO_SQUARES, 2)
     outline = [middle + square * turn[:, :2] @ (half * (x, y)) for x in (-1, 0, 1) for y in (-1, 0, 1)]
     pixels = np.array([project(point, camera.lens, camera.pose)[0] for point in outline])
     box = np.s_[
@@ -156,12 +156,12 @@ def picture(camera: FixedCamera, square: float, placed: Placed) -> Image:
     image = image.copy()
     if not (patch := image[box]).size:
         return image
-    fine = _FINE if np.ptp(pixels.imag) < SQUARES[1] * _SQUARE else 1
+    fine = _FINE if np.ptp(pixels.imag) < CHARUCO_SQUARES[1] * _SQUARE else 1
     eye = (camera.position - middle) @ turn / square
     ways = directions[box] @ turn.astype(np.float32)
     places = (eye[:2] - eye[2] * ways[..., :2] / ways[..., 2:]) * (1, -1) + half
     where = cv2.resize((_SQUARE * places - 0.5).astype(np.float32), None, fx=fine, fy=fine)
-    ink = cv2.blur(cv2.convertScaleAbs(charuco_picture(_SQUARE), alpha=0.7, beta=25), (3, 3))
+    ink = cv2.blur(cv2.convertScaleAbs(charuco_image(_SQUARE), alpha=0.7, beta=25), (3, 3))
     drawn = cv2.resize(patch, None, fx=fine, fy=fine, interpolation=cv2.INTER_NEAREST)
     cv2.remap(cv2.merge([ink] * 3), where, None, cv2.INTER_LINEAR, drawn, cv2.BORDER_TRANSPARENT)
     image[box] = cv2.resize(drawn, patch.shape[1::-1], interpolation=cv2.INTER_AREA)
@@ -174,7 +174,7 @@ class Assistant:
     def __init__(self, rig: PingPongRig, emulation: PingPongEmulation) -> None:
         self._rig = rig
         self._emulation = emulation
-        self._sensor = Sensor(1.0, seed=0)
+        self._sensor = CameraNoise(1.0, seed=0)
 
     def script(self) -> Script:
         emulation = self._emulation
@@ -213,7 +213,7 @@ class Assistant:
     def _posed(self, camera: FixedCamera, time: float) -> Placed:
         pose = int(time / VIEW_INTERVAL)
         lens = camera.lens
-        away = SQUARES[1] * self._rig.board.square * lens.fy / (_FILLS * lens.height)
+        away = CHARUCO_SQUARES[1] * self._rig.board.square * lens.fy / (_FILLS * lens.height)
         stray = _STRAY * (0.4, 1.0, 0.8)[pose % 3] / 2
         own = away * np.array([1, stray * lens.width / lens.fx * cos(pose), stray * lens.height / lens.fy * sin(pose)])
         tilt = Rotation.from_rotvec((_TILT * sin(2.4 * pose), _TILT * cos(2.4 * pose), 0))

@@ -1,4 +1,4 @@
-"""The racket's controller and the three cameras as emulators, round a `Court`."""
+"""The racket's controller and the three cameras as emulators, round a `BallSimulator`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -10,9 +10,9 @@ import numpy as np
 
 from asobi.core.errors import needs_extra
 from asobi.core.random_streams import Key
-from asobi.envs.pingpong.ball_simulation import Court
-from asobi.envs.pingpong.camera_model import Views
-from asobi.envs.pingpong.state import CAMERAS, PERIOD
+from asobi.envs.pingpong.ball_simulation import BallSimulator
+from asobi.envs.pingpong.camera_model import SimulatedCameras
+from asobi.envs.pingpong.state import CAMERAS, CONTROL_PERIOD
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.task import Image
 from asobi.hardware.commissioning.settings import Addresses
@@ -40,18 +40,18 @@ class PingPongEmulation(Emulation[PingPongRig]):
 
     def _start(self, exits: ExitStack) -> Addresses:
         with needs_extra("ros"):
-            from asobi.hardware.devices.ros.racket import Placement
+            from asobi.hardware.devices.ros.racket import RobotFrame
             from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
-            from asobi.hardware.emulators.rosbridge.messages import Dialect
+            from asobi.hardware.emulators.rosbridge.messages import MessageFormat
             from asobi.hardware.emulators.rosbridge.racket import RacketNode
             from asobi.hardware.emulators.rosbridge.switches import InterlockNode
         task = self._task
         rig = task.rig
         bat = task.rig.racket
-        self._court = Court(task, _MEMORY)
-        self._views = Views(task)
+        self._court = BallSimulator(task, _MEMORY)
+        self._views = SimulatedCameras(task)
         self._rackets = task.commands.copy()
-        self.placement = Placement(bat)
+        self.placement = RobotFrame(bat)
         self._served = inf
         self._next_tick = inf
         self.wanted: Callable[[str], bool] = lambda name: True
@@ -59,8 +59,10 @@ class PingPongEmulation(Emulation[PingPongRig]):
         self.shows: Callable[[str, float], Image | None] = lambda name, time: None
         """What draws a camera's frame for a time."""
         parked = Vec(*bat.home) + PARKED * (Vec(bat.x[1], bat.y[0], bat.z[1]) - Vec(*bat.home))
-        self.node = RacketNode(Dialect(rig.ros.version), bat, self.placement.to_robot(Racket(parked, ZERO, 0.1, 0.1)))
-        self.guard = InterlockNode(Dialect(rig.ros.version), rig.guard.topic)
+        self.node = RacketNode(
+            MessageFormat(rig.ros.version), bat, self.placement.to_robot(Racket(parked, ZERO, 0.1, 0.1))
+        )
+        self.guard = InterlockNode(MessageFormat(rig.ros.version), rig.guard.topic)
         self.cameras = {name: self._camera(name) for name in CAMERAS}
         self._views.reset(deepcopy(task).reset(np.arange(1), Key.zeros(1))[0], 0)
         for name in CAMERAS:  # the first frames compile, which connected devices could not wait for
@@ -89,7 +91,7 @@ class PingPongEmulation(Emulation[PingPongRig]):
             self._court.reset(np.arange(1))
             self._views.reset(self._task.scenarios[0], seed)
             self._served = time
-            self._next_tick = time + PERIOD
+            self._next_tick = time + CONTROL_PERIOD
             self.shows = self._play
 
     def put_racket(self, racket: Racket) -> None:
@@ -107,7 +109,7 @@ class PingPongEmulation(Emulation[PingPongRig]):
             self.shows = lambda name, time: None
 
     @contextmanager
-    def paused(self) -> Iterator[Court]:
+    def paused(self) -> Iterator[BallSimulator]:
         with self._lock:
             yield self._court
 
@@ -118,7 +120,7 @@ class PingPongEmulation(Emulation[PingPongRig]):
     def _camera(self, name: str) -> CameraEmulator:
         """It draws each frame a little after its exposure, when the court has been stepped past that."""
         one = getattr(self._task.rig, name)
-        wait = min(one.latency, PERIOD)
+        wait = min(one.latency, CONTROL_PERIOD)
         blank = np.zeros((one.height, one.width, 3), np.uint8)
         return CameraEmulator(partial(self._frame, name, wait, blank), one.rate, one.latency - wait)
 
@@ -129,7 +131,7 @@ class PingPongEmulation(Emulation[PingPongRig]):
     def _play(self, name: str, time: float) -> Image:
         with self._lock:
             since = time - self._served
-            ball = self._court.ball_at(0, since) if since >= 0 else None
+            ball = self._court.ball_position_at(0, since) if since >= 0 else None
         return self._views.frame(name, since, ball, self.racket(time))
 
     def _move(self, now: float) -> None:
@@ -138,7 +140,7 @@ class PingPongEmulation(Emulation[PingPongRig]):
             while self._next_tick <= now + _ROUNDING:
                 self._rackets[0] = self.racket(self._next_tick)
                 self._court.step(self._rackets)
-                self._next_tick += PERIOD
+                self._next_tick += CONTROL_PERIOD
 
     def _film(self, now: float) -> None:
         for camera in self.cameras.values():

@@ -22,9 +22,9 @@ from asobi.hardware.commissioning.lens_calibration import Pattern, ask_to_show, 
 from asobi.hardware.devices.camera import Camera
 from asobi.hardware.robot import Calibration
 from asobi.hardware.safety.operators import Operator
-from asobi.perception.camera.boards import SQUARES, Corners, Points, find_charuco
-from asobi.perception.camera.lens import rays
-from asobi.physics.table_tennis.ball import HALF_LENGTH, HALF_WIDTH
+from asobi.perception.camera.boards import CHARUCO_SQUARES, BoardCorners, Points, find_charuco
+from asobi.perception.camera.lens import pixel_rays
+from asobi.physics.table_tennis.ball import TABLE_HALF_LENGTH, TABLE_HALF_WIDTH
 from asobi.rigs.pingpong import Board, FixedCamera, PingPongRig
 
 CORNERS = {
@@ -39,7 +39,7 @@ ROUGH = 1.0  # m, within which the rig must already place a camera
 LONGEST_OFFSET, WORST_DOUBT = 0.15, 0.001  # s between the cameras, and one standard deviation of that
 FEWEST = 15  # sightings of the moving board, by each camera
 
-Sightings = list[tuple[float, Corners]]
+Sightings = list[tuple[float, BoardCorners]]
 
 
 def lay_it(corner: str) -> str:
@@ -50,23 +50,23 @@ def lay_it(corner: str) -> str:
 
 
 def board_middle(board: Board, corner: str) -> Points:
-    inset = np.array([HALF_WIDTH, HALF_LENGTH]) - board.square * np.divide(SQUARES, 2)
+    inset = np.array([TABLE_HALF_WIDTH, TABLE_HALF_LENGTH]) - board.square * np.divide(CHARUCO_SQUARES, 2)
     return np.array([*inset * CORNERS[corner], board.thickness])
 
 
-def fit_place(name: str, camera: FixedCamera, board: Board, views: Mapping[str, Corners]) -> Calibration:
+def fit_place(name: str, camera: FixedCamera, board: Board, views: Mapping[str, BoardCorners]) -> Calibration:
     """`views` are by corner. The board may lie either way round in each."""
     if len(views) < 2:
         raise AsobiError(
             f"{name} saw the board in {len(views)} of the table's corners, and needs two; "
             "calibrate its lens first, light the table well, and keep the board's print from shining"
         )
-    seen = rays(np.vstack([view.pixels for view in views.values()]), camera.lens)
+    seen = pixel_rays(np.vstack([view.pixels for view in views.values()]), camera.lens)
 
     def fitted(ways: tuple[int, ...]) -> Any:
         places = np.vstack(
             [
-                board_middle(board, corner) + way * board.square * np.pad(view.places * (1, -1), ((0, 0), (0, 1)))
+                board_middle(board, corner) + way * board.square * np.pad(view.board_points * (1, -1), ((0, 0), (0, 1)))
                 for (corner, view), way in zip(views.items(), ways, strict=True)
             ]
         )
@@ -95,8 +95,8 @@ def fit_place(name: str, camera: FixedCamera, board: Board, views: Mapping[str, 
 
 def _elevations(rig: PingPongRig, camera: FixedCamera, sightings: Sightings) -> Points:
     """Of the board's middle, as an angle about the line between the cameras. At one moment it is the same for both."""
-    pixels = [corners.pixels_of([(0, 0)])[0] for _, corners in sightings]
-    directions = rays(pixels, camera.lens) @ camera.pose[:3, :3].T
+    pixels = [corners.board_to_pixels([(0, 0)])[0] for _, corners in sightings]
+    directions = pixel_rays(pixels, camera.lens) @ camera.pose[:3, :3].T
     baseline = np.subtract(rig.right.position, rig.left.position)
     up = np.cross(baseline / np.linalg.norm(baseline), rig.left.pose[:3, 0])
     return np.asarray(np.arctan2(directions @ up, directions @ np.cross(up, baseline / np.linalg.norm(baseline))))
@@ -159,7 +159,7 @@ def find_lens(session: CameraSession) -> Calibration:
 
 def find_places(session: CameraSession) -> Calibration:
     rig, cameras, clock, operator = session
-    views: dict[str, dict[str, Corners]] = {name: {} for name in cameras}
+    views: dict[str, dict[str, BoardCorners]] = {name: {} for name in cameras}
     for corner in CORNERS:
         operator.confirm(lay_it(corner))
         clock.sleep(max(getattr(rig, name).latency for name in cameras))

@@ -10,18 +10,18 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
 from asobi.core.options import merged
-from asobi.envs.pingpong.state import PERIOD, STEREO
+from asobi.envs.pingpong.state import CONTROL_PERIOD, STEREO_CAMERAS
 from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning.inspection import Connectors
 from asobi.hardware.robot import Calibration
 from asobi.hardware.robots.pingpong.robot import PingPongRobot
 from asobi.hardware.safety.limits import REDUCED_SPEED, Limits
 from asobi.hardware.safety.operators import Operator
-from asobi.perception.table_tennis.stereo import Stereo
-from asobi.physics.table_tennis.ball import RADIUS
-from asobi.physics.table_tennis.racket import Racket, face
+from asobi.perception.table_tennis.stereo import StereoTracker
+from asobi.physics.table_tennis.ball import BALL_RADIUS
+from asobi.physics.table_tennis.racket import Racket, face_normal
 from asobi.physics.vectors import ZERO, Vec
-from asobi.rigs.pingpong import LONGEST_DELAY, Bat, PingPongRig
+from asobi.rigs.pingpong import MAX_RACKET_DELAY, PingPongRig, RacketSettings
 
 FACE_UP = (
     "With the robot's own controls, bring the racket into its workspace, 0.3 m or more above the table, "
@@ -54,15 +54,15 @@ def miscalibrated(rig: PingPongRig) -> PingPongRig:
     bat = rig.racket
     origin = np.add(bat.origin, ORIGIN_ERROR).tolist()
     turned = np.add(bat.turned, TURN_ERROR).tolist()
-    errors = {"origin": origin, "turned": turned, "delay": min(bat.delay + DELAY_ERROR, LONGEST_DELAY)}
+    errors = {"origin": origin, "turned": turned, "delay": min(bat.delay + DELAY_ERROR, MAX_RACKET_DELAY)}
     return PingPongRig.check(merged(rig.model_dump(), {"racket": errors}))
 
 
 def ball_on(racket: Racket) -> Vec:
-    return racket.position + RADIUS * face(racket.yaw, racket.pitch)
+    return racket.position + BALL_RADIUS * face_normal(racket.yaw, racket.pitch)
 
 
-def tour(bat: Bat) -> list[Racket]:
+def tour(bat: RacketSettings) -> list[Racket]:
     """The face is turned up, or it would hide the ball from cameras behind it."""
     low, high = np.transpose([bat.x, bat.y, bat.z]) + np.array([(INSET, INSET, WARY), (-INSET,) * 3])
     if min(high - low) < SMALLEST:
@@ -85,7 +85,7 @@ class _Watch:
 
     def __init__(self, rig: PingPongRig, robot: PingPongRobot) -> None:
         self._robot = robot
-        self._stereo = Stereo([rig.left.eye, rig.right.eye], rig.ball.colour, slow=True)
+        self._stereo = StereoTracker([rig.left.camera_model, rig.right.camera_model], rig.ball.colour, slow=True)
         self._began = robot.clock.now()
         self.told: list[tuple[float, ...]] = []
         self.seen: list[tuple[float, ...]] = []
@@ -95,7 +95,7 @@ class _Watch:
         since = self._robot.clock.now()
         while self._robot.clock.now() < since + GLANCE:
             self._robot.supervisor.extend_deadline()
-            self._robot.clock.sleep(PERIOD)
+            self._robot.clock.sleep(CONTROL_PERIOD)
             self._take_frames(since, within)
 
     def find_ball(self) -> None:
@@ -137,7 +137,7 @@ class _Watch:
     def _take_frames(self, since: float, within: tuple[Vec, float] | None) -> None:
         for name, frame in self._robot.frames():
             if frame.time >= since:
-                fixes = self._stereo.see(STEREO.index(name), frame.time - self._began, frame.image, within)
+                fixes = self._stereo.see(STEREO_CAMERAS.index(name), frame.time - self._began, frame.image, within)
                 self.seen.extend((stamp, *place) for stamp, place in fixes)
 
 
@@ -175,7 +175,7 @@ def misses(told: Any, seen: Any, correction: Any) -> Any:
     return Rotation.from_rotvec(correction[3:6]).apply(earlier) + correction[:3] - seen[:, 1:]
 
 
-def fit_frame(bat: Bat, told: Any, seen: Any) -> Calibration:
+def fit_frame(bat: RacketSettings, told: Any, seen: Any) -> Calibration:
     """Each row is a time and a place of the ball: as it was commanded through the rig's frame, and as it was seen."""
     start = np.r_[np.zeros(6), bat.delay]
     errors = partial(misses, told, seen)
@@ -186,9 +186,9 @@ def fit_frame(bat: Bat, told: Any, seen: Any) -> Calibration:
             f"no frame fits: the ball is still {1000 * after:.0f} mm from where the racket was sent; "
             "check the directions and the units of the robot's axes, and calibrate the cameras"
         )
-    if not -EARLY < best[6] < LONGEST_DELAY:
+    if not -EARLY < best[6] < MAX_RACKET_DELAY:
         raise AsobiError(
-            f"the racket seems to lag by {best[6]:.3f} s, which is not between 0 and {LONGEST_DELAY:g}; "
+            f"the racket seems to lag by {best[6]:.3f} s, which is not between 0 and {MAX_RACKET_DELAY:g}; "
             f"{'lower' if best[6] < 0 else 'raise'} left.latency and right.latency by the difference"
         )
     turn = Rotation.from_rotvec(best[3:6])

@@ -7,18 +7,18 @@ from math import dist, radians, sqrt
 from typing import Any
 
 from asobi.core.errors import needs_extra
-from asobi.envs.pingpong.state import CAMERAS, PERIOD, STEREO
+from asobi.envs.pingpong.state import CAMERAS, CONTROL_PERIOD, STEREO_CAMERAS
 from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning.inspection import Connectors
 from asobi.hardware.devices.camera import Camera, open_with_opencv
 from asobi.hardware.devices.interface import Fault, Frame
 from asobi.hardware.robot import Robot
-from asobi.hardware.robots.pingpong.subsystems import LEAD, GuardOpened, Interlock, Order, Swinging
+from asobi.hardware.robots.pingpong.subsystems import LEAD, GuardOpened, Interlock, Order, RacketDrive
 from asobi.hardware.safety.limits import Limits
 from asobi.hardware.safety.operators import Operator
 from asobi.hardware.safety.subsystem import CameraSubsystem, Subsystem
-from asobi.physics.table_tennis.racket import CLEARANCE, Racket, steered
-from asobi.physics.vectors import ZERO, Vec, shortened
+from asobi.physics.table_tennis.racket import BRAKING_CLEARANCE, Racket, step_racket
+from asobi.physics.vectors import ZERO, Vec, clip_norm
 from asobi.rigs.pingpong import PingPongRig
 
 STAND_CLEAR = "Stand clear of the racket's workspace: it will go slowly home, and then swing at every ball that comes."
@@ -26,7 +26,7 @@ CLOSE_THE_GUARD = "The guard was opened. See that nobody is inside it, and close
 
 # All assumed.
 SLOW = {"max_speed": 0.4, "acceleration": 2.0, "tilt_rate": radians(90)}  # m/s, m/s² and rad/s
-ARRIVED = 2 * CLEARANCE  # m
+ARRIVED = 2 * BRAKING_CLEARANCE  # m
 BACKLOG = 0.05  # s of frames that may wait for perception; older ones are dropped
 
 
@@ -85,8 +85,8 @@ class PingPongRobot(Robot):
         devices = self._devices
         interlock = Interlock(exits.enter_context(closing(devices["guard"]()))) if "guard" in devices else None
         racket = exits.enter_context(closing(devices["racket"]()))
-        self.racket_drive = Swinging(racket, self._rig.racket, self.clock, self._limits.speed, interlock)
-        self._cameras = {name: exits.enter_context(closing(devices[name]())) for name in STEREO}
+        self.racket_drive = RacketDrive(racket, self._rig.racket, self.clock, self._limits.speed, interlock)
+        self._cameras = {name: exits.enter_context(closing(devices[name]())) for name in STEREO_CAMERAS}
         subsystems: dict[str, Subsystem] = {"guard": interlock} if interlock else {}
         subsystems["racket"] = self.racket_drive
         subsystems |= {name: CameraSubsystem(camera) for name, camera in self._cameras.items()}
@@ -139,15 +139,17 @@ class PingPongRobot(Robot):
                 raise GuardOpened("guard", "it was opened")
             gap = goal.position - now.position
             speed = sqrt(SLOW["acceleration"] * dist(gap, ZERO))  # from which half of its braking will do
-            step = steered(now, shortened(1 / PERIOD * gap, speed), goal.yaw, goal.pitch, self._slow[0], PERIOD)
+            step = step_racket(
+                now, clip_norm(1 / CONTROL_PERIOD * gap, speed), goal.yaw, goal.pitch, self._slow[0], CONTROL_PERIOD
+            )
             self.order(due, step)
-            due = max(due + PERIOD, self.clock.now() + PERIOD / 2)
+            due = max(due + CONTROL_PERIOD, self.clock.now() + CONTROL_PERIOD / 2)
             self._wait(due, each_step)
         self._wait(course.end, each_step)
 
     def order(self, due: float, racket: Racket) -> None:
         """`racket` is to end the step that was `due` to be decided then."""
-        self.supervisor.submit({"racket": Order(due + LEAD, *racket[1:])}, PERIOD)
+        self.supervisor.submit({"racket": Order(due + LEAD, *racket[1:])}, CONTROL_PERIOD)
 
     def frames(self) -> Iterator[tuple[str, Frame]]:
         """Those that have come since the last call, the oldest first."""
@@ -166,7 +168,7 @@ class PingPongRobot(Robot):
             self.supervisor.require_running()
             self.supervisor.extend_deadline()
             each_step()
-            self.clock.sleep(min(until - self.clock.now(), left, PERIOD))
+            self.clock.sleep(min(until - self.clock.now(), left, CONTROL_PERIOD))
 
     def _lose_hint(self, fault: Fault) -> None:
         if not self.no_hint:

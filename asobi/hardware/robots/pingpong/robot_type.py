@@ -5,8 +5,8 @@ from contextlib import closing
 from functools import partial
 
 from asobi.core.errors import AsobiError
-from asobi.envs.pingpong.perception import Onboard
-from asobi.envs.pingpong.state import CAMERAS, STEREO
+from asobi.envs.pingpong.perception import Perception
+from asobi.envs.pingpong.state import CAMERAS, STEREO_CAMERAS
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning.checks import Plan
@@ -30,7 +30,7 @@ from asobi.rigs.pingpong import PingPongRig
 BOARD_CALIBRATIONS: dict[str, tuple[Callable[[CameraSession], Calibration], Sequence[str]]] = {
     **{name: (extrinsics.find_lens, (name,)) for name in CAMERAS},
     "table": (extrinsics.find_places, CAMERAS),
-    "clock": (extrinsics.find_offset, STEREO),
+    "clock": (extrinsics.find_offset, STEREO_CAMERAS),
 }
 """For each part that is calibrated with the board, the function that does so, and the cameras that it needs."""
 
@@ -58,7 +58,7 @@ class PingPongRobotType(RobotType[PingPongRig, PingPongEmulation, ReturnTask]):
         return PingPongEmulation(true_task, realtime=realtime, believed=believed)
 
     def required_devices(self, rig: PingPongRig) -> list[str]:
-        devices = ["racket", *STEREO]
+        devices = ["racket", *STEREO_CAMERAS]
         if rig.guard.fitted:
             devices.append("guard")
         return devices
@@ -73,7 +73,7 @@ class PingPongRobotType(RobotType[PingPongRig, PingPongEmulation, ReturnTask]):
     def prepare(self, rig: PingPongRig, *, will_move: bool) -> None:
         if will_move:
             warm_up(ReturnTask(1, {"rig": rig}), emulated=False)
-            Onboard(rig)  # which compiles the stereo
+            Perception(rig)  # which compiles the stereo
 
     def operator_script(self, emulation: PingPongEmulation) -> Script:
         return Assistant(emulation.true_rig, emulation).script()
@@ -106,7 +106,7 @@ class PingPongRobotType(RobotType[PingPongRig, PingPongEmulation, ReturnTask]):
         calibrate, names = BOARD_CALIBRATIONS[part]
         if not emulate:
             if part == "table" and not rig.player.source:
-                names = STEREO
+                names = STEREO_CAMERAS
             require_addresses(rig, *names)
         with self.open_session(rig, miscalibrated(rig, part) if emulate else None) as session:
             operator = session.technician(self.operator_script)

@@ -3,14 +3,14 @@
 from math import degrees, hypot, inf, isfinite, radians
 from typing import TYPE_CHECKING, NamedTuple
 
-from asobi.envs.pingpong.state import PERIOD
+from asobi.envs.pingpong.state import CONTROL_PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.robots.pingpong.trajectory import Course, braking
 from asobi.hardware.safety.subsystem import ReadOnlySubsystem, Subsystem
-from asobi.physics.table_tennis.racket import Racket, steered
+from asobi.physics.table_tennis.racket import Racket, step_racket
 from asobi.physics.vectors import Vec
-from asobi.rigs.pingpong import LONGEST_DELAY, Bat
+from asobi.rigs.pingpong import MAX_RACKET_DELAY, RacketSettings
 
 if TYPE_CHECKING:
     from asobi.hardware.devices.ros import RosRacket
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # All assumed.
 LEAD = 0.01  # s by which a step is commanded ahead of its start: for the policy to answer, and the message to arrive
 TRANSIT = 0.005  # s of that for the message, which is a round trip of the network
-LAG = LONGEST_DELAY + 0.02  # s by which the racket may trail its course
+LAG = MAX_RACKET_DELAY + 0.02  # s by which the racket may trail its course
 TILT_ERROR = radians(10)
 FAR_OUT = 0.5  # m outside the workspace, from where the way in is not known to be clear
 
@@ -33,7 +33,7 @@ class Order(NamedTuple):
     pitch: float
 
 
-def check_start(racket: Racket, rig: Bat) -> None:
+def check_start(racket: Racket, rig: RacketSettings) -> None:
     position = racket.position
     ends = (rig.x, rig.y, rig.z)
     outside = max(max(low - place, place - high) for place, (low, high) in zip(position, ends, strict=True))
@@ -72,7 +72,7 @@ class Interlock(ReadOnlySubsystem):
             raise GuardOpened("guard", "it is open")
 
 
-class Swinging(Subsystem[Order]):
+class RacketDrive(Subsystem[Order]):
     """Each order is sent once, with the braking that is to follow it. So the safe state is to send nothing.
 
     With a `speed_cap` in m/s, the racket's middle goes no faster than that, nor does its rim about the middle.
@@ -82,7 +82,12 @@ class Swinging(Subsystem[Order]):
     """From the first `enable` on."""
 
     def __init__(
-        self, device: "RosRacket", rig: Bat, clock: Clock, speed_cap: float = inf, interlock: Interlock | None = None
+        self,
+        device: "RosRacket",
+        rig: RacketSettings,
+        clock: Clock,
+        speed_cap: float = inf,
+        interlock: Interlock | None = None,
     ) -> None:
         self._device = device
         self._rig = rig
@@ -127,11 +132,15 @@ class Swinging(Subsystem[Order]):
         if not permitted or self.guard_was_opened:
             self.held_back += 1
             return
-        start = min(max(order.start, now + TRANSIT), now + LEAD + PERIOD)
+        start = min(max(order.start, now + TRANSIT), now + LEAD + CONTROL_PERIOD)
         self.late += start > order.start
         first = self.course.at(start)
-        second = steered(first, order.velocity, order.yaw, order.pitch, self._reach[0], PERIOD)
-        waypoints = [(start, first), (start + PERIOD, second), *braking(start + PERIOD, second, self._rig.acceleration)]
+        second = step_racket(first, order.velocity, order.yaw, order.pitch, self._reach[0], CONTROL_PERIOD)
+        waypoints = [
+            (start, first),
+            (start + CONTROL_PERIOD, second),
+            *braking(start + CONTROL_PERIOD, second, self._rig.acceleration),
+        ]
         self._device.send(waypoints)
         self.course.turn_to(waypoints)
 

@@ -6,8 +6,8 @@ from math import ceil, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from asobi.envs.pingpong.state import PERIOD
-from asobi.physics.table_tennis.racket import Racket, between
+from asobi.envs.pingpong.state import CONTROL_PERIOD
+from asobi.physics.table_tennis.racket import Racket, interpolate_racket
 from asobi.physics.vectors import Vec
 
 Waypoint = tuple[float, Racket]
@@ -24,7 +24,7 @@ def braking(time: float, racket: Racket, acceleration: float) -> list[Waypoint]:
     """What follows a waypoint. Each axis brakes on its own, as `steered` has left room for, and the tilts hold."""
     durations = [_GRAIN * ceil(abs(speed) * sqrt(3) / acceleration / _GRAIN) for speed in racket.velocity]
     waypoints = []
-    for since in sorted({*durations, max(durations) + PERIOD} - {0.0}):
+    for since in sorted({*durations, max(durations) + CONTROL_PERIOD} - {0.0}):
         shares = [min(since / duration, 1.0) if duration else 1.0 for duration in durations]
         ways = zip(racket.velocity, shares, durations, strict=True)
         moved, velocity = zip(*((v * s * whole * (1 - s / 2), v * (1 - s)) for v, s, whole in ways), strict=True)
@@ -47,7 +47,7 @@ class Course:
         if index in (0, len(waypoints)):
             return waypoints[max(index - 1, 0)][1]
         (start, first), (end, second) = waypoints[index - 1 : index + 1]
-        return between(first, second, time - start, end - start)
+        return interpolate_racket(first, second, time - start, end - start)
 
     def turn_to(self, waypoints: list[Waypoint]) -> None:
         """Drop whatever was to come from the first of them on."""

@@ -4,13 +4,20 @@ import numpy as np
 
 from asobi.core.random_streams import Key
 from asobi.envs.batch import all_finite
-from asobi.envs.pingpong.ball_simulation import Court
-from asobi.envs.pingpong.state import PERIOD, Sensed, Truth
+from asobi.envs.pingpong.ball_simulation import BallSimulator
+from asobi.envs.pingpong.state import CONTROL_PERIOD, Sensed, Truth
 from asobi.envs.pingpong.task import ReturnTask
-from asobi.perception.table_tennis.spin_filter import VELOCITY, Track, believed, doubt, estimate, sight
-from asobi.physics.table_tennis.ball import next_landing, travel
-from asobi.physics.table_tennis.racket import Racket, between, face, steered
-from asobi.physics.vectors import ZERO, shortened
+from asobi.perception.table_tennis.spin_filter import (
+    VELOCITY,
+    SpinTrack,
+    estimated_ball,
+    estimated_materials,
+    state_std,
+    update_with_position,
+)
+from asobi.physics.table_tennis.ball import fly_with_bounces, next_landing
+from asobi.physics.table_tennis.racket import Racket, face_normal, interpolate_racket, step_racket
+from asobi.physics.vectors import ZERO, clip_norm
 
 
 def warm_up(task: ReturnTask, *, emulated: bool) -> None:
@@ -23,13 +30,18 @@ def warm_up(task: ReturnTask, *, emulated: bool) -> None:
     task.command(actions)
     task.score(Truth.zeros(1))
     racket = Racket(ZERO, ZERO, 0.0, 0.0)
-    track = Track.zeros(1)[0]
-    between(racket, steered(racket, shortened(face(0.0, 0.0), 1.0), 0.0, 0.0, task.reach[0], PERIOD), 0.0, PERIOD)
-    sight(track, 0.0, ZERO, 1.0, True)
-    doubt(track, VELOCITY)
-    next_landing(travel(estimate(track), 0.0, believed(track)), believed(track))
+    track = SpinTrack.zeros(1)[0]
+    interpolate_racket(
+        racket,
+        step_racket(racket, clip_norm(face_normal(0.0, 0.0), 1.0), 0.0, 0.0, task.reach[0], CONTROL_PERIOD),
+        0.0,
+        CONTROL_PERIOD,
+    )
+    update_with_position(track, 0.0, ZERO, 1.0, True)
+    state_std(track, VELOCITY)
+    next_landing(fly_with_bounces(estimated_ball(track), 0.0, estimated_materials(track)), estimated_materials(track))
     if emulated:
-        court = Court(task, PERIOD)
+        court = BallSimulator(task, CONTROL_PERIOD)
         court.reset(rows)
         court.step(task.commands)
-        court.ball_at(0, 0.0)
+        court.ball_position_at(0, 0.0)

@@ -5,8 +5,8 @@ from math import inf
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.envs.pingpong.perception import Onboard
-from asobi.envs.pingpong.state import IN_PLAY, PERIOD, Scenario, Sensed, Truth
+from asobi.envs.pingpong.perception import Perception
+from asobi.envs.pingpong.state import CONTROL_PERIOD, IN_PLAY, Scenario, Sensed, Truth
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.hardware.clock import Clock
 from asobi.hardware.robots.pingpong.emulation import PingPongEmulation
@@ -21,7 +21,7 @@ from asobi.physics.vectors import Vec
 from asobi.rigs.pingpong import PingPongRig
 
 GLANCE = 0.004  # s between looks at the cameras, so that few frames are left when a step is due
-WIND_UP = 5 * PERIOD  # s for which an emulated robot waits for its ball
+WIND_UP = 5 * CONTROL_PERIOD  # s for which an emulated robot waits for its ball
 
 
 class RobotWorld(
@@ -52,13 +52,13 @@ class RobotWorld(
         self.sensed = Sensed.zeros(1)
         self.truth = Truth.zeros(1)
         self._finished = True
-        self.onboard = Onboard(self._task.rig)
+        self.onboard = Perception(self._task.rig)
         self.uses_outcome_estimate = not self._options.emulate
         warm_up(deepcopy(self._task), emulated=self._options.emulate)
 
     def _start_emulation(self) -> PingPongEmulation:
         emulation = super()._start_emulation()
-        emulation.wanted = self.onboard.wants
+        emulation.wanted = self.onboard.needs_frames
         return emulation
 
     def _connect(self, rig: PingPongRig, clock: Clock, operator: Operator) -> PingPongRobot:
@@ -75,14 +75,16 @@ class RobotWorld(
         self._key, self.outcome_estimate, self._due = keys.item(0), OutcomeEstimator(self._task), self.robot.clock.now()
         self._watching_since = self._began = self._due
         if self.emulation:  # in step with the racket's commands, as the court needs
-            wind_up = PERIOD * round(max(self.serve_at - self._due, WIND_UP) / PERIOD)
+            wind_up = CONTROL_PERIOD * round(max(self.serve_at - self._due, WIND_UP) / CONTROL_PERIOD)
             self.emulation.serve(self._due + LEAD + self._true_rig.racket.delay + wind_up, sum(self._key))
         if self._options.tell:
             self._options.tell("Waiting for a ball.")
         self._steps = 0
         self._finished = False
-        self.truth["fate"] = IN_PLAY
-        while not self.outcome_estimate.coming and self.truth["fate"][0] == IN_PLAY and self._due < self.give_up_at:
+        self.truth["ball_status"] = IN_PLAY
+        while (
+            not self.outcome_estimate.coming and self.truth["ball_status"][0] == IN_PLAY and self._due < self.give_up_at
+        ):
             if self.robot.racket_drive.guard_was_opened and not self._motors_off:  # to fetch a ball, as a rule
                 self.reset(rows, keys, scenarios)
                 return
@@ -132,7 +134,7 @@ class RobotWorld(
         while (left := self._due - robot.clock.now()) > 1e-9:
             robot.clock.sleep(min(left, GLANCE))
             self._look()
-        self.onboard.report(self.sensed[0], time := self._due - self._watching_since)
+        self.onboard.fill_sensed(self.sensed[0], time := self._due - self._watching_since)
         self.sensed["sightings"]["stamp"] -= LEAD
         # After a late or a refused command the racket is not where the task steered it, and the policy must know.
         if course := robot.racket_drive.course:
@@ -149,7 +151,7 @@ class RobotWorld(
 
     def _look(self) -> None:
         for name, frame in self.robot.frames():
-            if frame.time >= self._watching_since and self.onboard.wants(name):
+            if frame.time >= self._watching_since and self.onboard.needs_frames(name):
                 self.onboard.see(name, frame.time - self._watching_since, frame.image)
 
     def _hand_over(self) -> None:

@@ -10,12 +10,12 @@ from asobi.core.options import merged
 from asobi.core.random_streams import Key
 from asobi.core.records import Rows
 from asobi.envs.rally.opponent import Opponent
-from asobi.envs.rally.player_sensors import Performer
+from asobi.envs.rally.player_sensors import SimulatedPlayerSensors
 from asobi.envs.rally.task import RallyTask
 from asobi.hardware.clock import Clock
 from asobi.hardware.emulators.camera import CameraEmulator
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
-from asobi.hardware.emulators.rosbridge.messages import Dialect
+from asobi.hardware.emulators.rosbridge.messages import MessageFormat
 from asobi.hardware.emulators.rosbridge.nodes import SkeletonNode
 from asobi.rigs.pingpong import PingPongRig
 
@@ -35,7 +35,7 @@ class Emulation:
         task.reset(rows, keys)
         self.meet(keys)
         self.camera = CameraEmulator(self._face, rig.face.rate)
-        dialect = Dialect(rig.ros.version)
+        dialect = MessageFormat(rig.ros.version)
         self.nodes = [
             SkeletonNode(dialect, topic, rig.skeleton.rate, partial(self._skeleton, stream))
             for stream, topic in enumerate(rig.skeleton.topics)
@@ -51,7 +51,7 @@ class Emulation:
     def meet(self, keys: Rows[Key]) -> None:
         """The task's person comes to the table now."""
         self.opponent.reset(np.arange(1), keys)
-        self.performer = Performer(self._task, self.opponent.responses, 0, keys.item(0))
+        self.performer = SimulatedPlayerSensors(self._task, self.opponent.responses, 0, keys.item(0))
         self._began = self._clock.now()
 
     def close(self) -> None:
@@ -61,7 +61,7 @@ class Emulation:
         return self.performer.face(time - self._began)
 
     def _skeleton(self, stream: int, time: float) -> tuple[Any, Any]:
-        return self.performer.body.seen(stream, time - self._began)
+        return self.performer.body.measure(stream, time - self._began)
 
 
 def _advance(emulator: Any, clock: Clock) -> None:

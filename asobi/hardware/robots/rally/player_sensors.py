@@ -9,8 +9,8 @@ from threading import Lock
 from typing import Any
 
 from asobi.core.errors import needs_extra
-from asobi.envs.rally.perception import Onboard
-from asobi.envs.rally.returner import Stroke
+from asobi.envs.rally.perception import Perception
+from asobi.envs.rally.returner import ReturnResult
 from asobi.envs.rally.task import RallyTask
 from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning.inspection import Connectors, Finding, try_devices
@@ -64,7 +64,7 @@ class Senses:
             self._exits = exits.pop_all()
 
     def reset(self, began: float) -> None:
-        onboard = Onboard(self._task)
+        onboard = Perception(self._task)
         with self._lock:
             self.onboard = onboard
             self._began = began
@@ -72,10 +72,10 @@ class Senses:
         self.without: dict[str, tuple[int, str]] = {}
         """For each sense that was ever lost, in how many exchanges, and last why."""
 
-    def report(self, sensed: Any, stroke: Stroke) -> None:
+    def fill_sensed(self, sensed: Any, stroke: ReturnResult) -> None:
         self._read()
         with self._lock:
-            self.onboard.report(sensed, stroke, self._clock.now() - self._began)
+            self.onboard.fill_sensed(sensed, stroke, self._clock.now() - self._began)
         for name in ("face", "skeleton"):
             if not sensed[name]:
                 self.without[name] = self.without.get(name, (0, ""))[0] + 1, (why := self._why(name))

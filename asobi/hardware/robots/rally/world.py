@@ -17,10 +17,10 @@ from asobi.core.errors import AsobiError, needs_extra
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear
 from asobi.envs.rally.fast import FastWorld
-from asobi.envs.rally.perception import Onboard
-from asobi.envs.rally.player_sensors import deliver
-from asobi.envs.rally.returner import Returner, Stroke
-from asobi.envs.rally.state import PAUSE, TURN, Person, Return, Sensed, Truth
+from asobi.envs.rally.perception import Perception
+from asobi.envs.rally.player_sensors import store_return
+from asobi.envs.rally.returner import Returner, ReturnResult
+from asobi.envs.rally.state import SERVE_PAUSE, STROKE_DELAY, Person, Return, Sensed, Truth
 from asobi.envs.rally.task import RallyTask
 from asobi.envs.task import Image, World
 from asobi.hardware.robots.rally.player_sensors import Senses, connectors
@@ -60,7 +60,7 @@ def _warm_up(task: RallyTask) -> None:
     world.step(task.command(np.zeros((task.size, len(task.action_layout)), np.float32)))
     task.observe(rows, world.sensed)
     task.score(world.truth)
-    Onboard(task)
+    Perception(task)
 
 
 class RobotWorld(World):
@@ -136,13 +136,13 @@ class RobotWorld(World):
         (speed, x) = commands.item(0)
         start = self._now()
         self._played = True
-        stroke = self._return(speed, x) if self._coming or self._wait_for_serve() else Stroke()
-        self.senses.report(self.sensed[0], stroke)
+        stroke = self._return(speed, x) if self._coming or self._wait_for_serve() else ReturnResult()
+        self.senses.fill_sensed(self.sensed[0], stroke)
         if self._drill:
             self._drill.note(stroke, speed, self.senses.onboard.side)
         landing = self._clock.now()
         answers = self._respond(stroke, landing - max(start + self._began, self._serve_at)) if self.emulation else True
-        self._serve_at = landing + TURN + PAUSE * (not answers)
+        self._serve_at = landing + STROKE_DELAY + SERVE_PAUSE * (not answers)
         self._exchanges = self._exchanges + 1
         self._coming = stroke.landed and self._wait_for_ball(landing + WAIT)
         self.sensed["returned"], self.sensed["time"], self.truth["time"] = self._coming, self._now(), self._now()
@@ -155,16 +155,16 @@ class RobotWorld(World):
     def _now(self) -> float:
         return float(self._clock.now() - self._began)
 
-    def _return(self, speed: float, x: float) -> Stroke:
+    def _return(self, speed: float, x: float) -> ReturnResult:
         crossed = partial(self.emulation.performer.swing, speed, x) if self.emulation else lambda time: None
         stroke = self._returner.play(speed, x, self._now, crossed)
         self._late += self.robot.racket_drive.late
         return stroke
 
-    def _respond(self, stroke: Stroke, seconds: float) -> bool:
+    def _respond(self, stroke: ReturnResult, seconds: float) -> bool:
         """Whether the simulated player returns it."""
         opponent = self.emulation.opponent
-        deliver(opponent.balls, 0, stroke, seconds)
+        store_return(opponent.balls, 0, stroke, seconds)
         opponent.play()
         self.truth["ball"] = opponent.balls
         self.truth["player"] = opponent.responses

@@ -3,11 +3,11 @@
 from math import radians
 
 from asobi.core.errors import AsobiError
-from asobi.envs.bullet.human_figures import Build, Stance
-from asobi.envs.people.gait import HALF_DEPTH
-from asobi.envs.tag.state import ARMS, SIDES
+from asobi.envs.bullet.human_figures import BodySize, Stance
+from asobi.envs.people.gait import TORSO_HALF_DEPTH
+from asobi.envs.tag.state import ARM_NAMES, ARM_SIDES
 from asobi.hardware.robot import Calibration
-from asobi.hardware.robots.tag.emulation import Emulation
+from asobi.hardware.robots.tag.emulation import TagEmulation
 from asobi.hardware.robots.tag.robot import TagRobot
 from asobi.hardware.safety.supervisor import TICK
 from asobi.rigs.tag import TagRig
@@ -26,11 +26,11 @@ _OVERLAP = 0.01  # m into the arm
 _FROM_TIP = 0.1  # m
 
 
-def calibrate_touch(rig: TagRig, robot: TagRobot, emulation: Emulation | None) -> Calibration:
+def calibrate_touch(rig: TagRig, robot: TagRobot, emulation: TagEmulation | None) -> Calibration:
     """Measure the loads in N m, and find `arms.touch_threshold`. In an `emulation`, a simulated person pushes."""
     robot.arms.reacts_to_load = False
     free_load = _measure_free_load(rig, robot)
-    push_loads = [_measure_push(robot, emulation, arm, free_load) for arm in range(len(ARMS))]
+    push_loads = [_measure_push(robot, emulation, arm, free_load) for arm in range(len(ARM_NAMES))]
     weaker_push = min(*push_loads, rig.arms.max_torque)
     threshold = max(MIN_LOAD_RATIO * free_load, free_load + THRESHOLD_SHARE * (weaker_push - free_load))
     if threshold >= MAX_PUSH_SHARE * weaker_push:
@@ -51,9 +51,9 @@ def _measure_free_load(rig: TagRig, robot: TagRobot) -> float:
     return max(max(_peak_loads(robot, turn_rate, TURN_TIME)) for turn_rate in turn_rates)
 
 
-def _measure_push(robot: TagRobot, emulation: Emulation | None, arm: int, free_load: float) -> float:
+def _measure_push(robot: TagRobot, emulation: TagEmulation | None, arm: int, free_load: float) -> float:
     """The largest load on an arm while the operator pushes it."""
-    name = ARMS[arm]
+    name = ARM_NAMES[arm]
     robot.start(f"In the {PUSH_TIME:g} s after the arms come out, push the {name} one aside, gently.")
     _peak_loads(robot, 0.0, SETTLING_TIME)
     if emulation:
@@ -78,10 +78,10 @@ def _peak_loads(robot: TagRobot, turn_rate: float, seconds: float) -> list[float
     return [max(arm_loads) for arm_loads in zip(*loads, strict=True)]
 
 
-def _lean_on_arm(emulation: Emulation, arm: int) -> None:
+def _lean_on_arm(emulation: TagEmulation, arm: int) -> None:
     """Stand a simulated person against an arm."""
     rig = emulation.true_rig
     with emulation.paused() as scene:
         position, facing = scene.pose()
-        spot = position + facing * complex(HALF_DEPTH - _OVERLAP, SIDES[arm] * (rig.arms.reach - _FROM_TIP))
-        scene.add_person(Build(rig.field.shortest_player), Stance(spot, -facing, 0.0, 0.0))
+        spot = position + facing * complex(TORSO_HALF_DEPTH - _OVERLAP, ARM_SIDES[arm] * (rig.arms.reach - _FROM_TIP))
+        scene.add_person(BodySize(rig.field.shortest_player), Stance(spot, -facing, 0.0, 0.0))

@@ -3,11 +3,11 @@
 from functools import partial
 from math import radians
 
-from asobi.envs.tag.state import ARMS, SIDES
+from asobi.envs.tag.state import ARM_NAMES, ARM_SIDES
 from asobi.hardware.commissioning.checks import STOP_KEY, Check, CheckContext
 from asobi.hardware.commissioning.joint_checks import HandMove, check_servos
 from asobi.hardware.commissioning.scripted_operator import Script
-from asobi.hardware.robots.tag.emulation import Emulation
+from asobi.hardware.robots.tag.emulation import TagEmulation
 from asobi.hardware.robots.wheeled.commissioning import wheeled_checks, wheeled_script
 from asobi.rigs.tag import TagRig
 
@@ -18,7 +18,7 @@ DIMENSIONS = {
 STRAIGHT_OUT = "Turn both limp arms straight out sideways."
 FOLDS = [
     HandMove(f"arms.{name}", f"Fold the robot's {name} arm until it points straight ahead.", -side * radians(80))
-    for name, side in zip(ARMS, SIDES, strict=True)
+    for name, side in zip(ARM_NAMES, ARM_SIDES, strict=True)
 ]
 
 
@@ -32,7 +32,7 @@ def _check_arms(context: CheckContext[TagRig]) -> str:
     return check_servos(context, context.devices["arms"](), STRAIGHT_OUT, FOLDS)
 
 
-def tag_script(emulation: Emulation) -> Script:
+def tag_script(emulation: TagEmulation) -> Script:
     """What the operator of a rehearsal does for `tag_checks`."""
 
     def turn_arm(arm: int, angle: float) -> None:
@@ -40,7 +40,7 @@ def tag_script(emulation: Emulation) -> Script:
             scene.arms[arm].turn_by_hand(angle)
 
     def straighten_arms() -> None:
-        for arm in range(len(ARMS)):
+        for arm in range(len(ARM_NAMES)):
             turn_arm(arm, 0.0)
 
     arms = emulation.true_rig.arms

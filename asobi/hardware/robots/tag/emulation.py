@@ -12,7 +12,7 @@ from asobi.hardware.robots.wheeled.emulation import WheeledEmulation
 from asobi.rigs.tag import TagRig
 
 
-class Emulation(WheeledEmulation[TagRig, Scene, Scenario]):
+class TagEmulation(WheeledEmulation[TagRig, Scene, Scenario]):
     """The robot in a square field with walls `half_field` metres from its middle. `arms` emulates the servo bus."""
 
     def __init__(
@@ -37,7 +37,7 @@ class Emulation(WheeledEmulation[TagRig, Scene, Scenario]):
 class _ArmJoint:
     """An arm's `Joint`, which follows the emulation from scene to scene."""
 
-    def __init__(self, emulation: Emulation, index: int) -> None:
+    def __init__(self, emulation: TagEmulation, index: int) -> None:
         self._emulation = emulation
         self._index = index
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from asobi.core.random_streams import Key
-from asobi.envs.tag.perception import Onboard, Raw
-from asobi.envs.tag.state import ARMS, blank_senses
+from asobi.envs.tag.perception import Perception, RawData
+from asobi.envs.tag.state import ARM_NAMES, allocate_sensed
 from asobi.envs.tag.task import TagTask
 from asobi.hardware.devices.interface import JointState
 from asobi.hardware.recording.replay import Json
@@ -19,14 +19,14 @@ STEP_TYPE = declare_step_type(
 )
 
 
-class TagRecorder(WheeledRecorder[TagTask, TagRobot, Raw, DriveCommand]):
+class TagRecorder(WheeledRecorder[TagTask, TagRobot, RawData, DriveCommand]):
     step_type = STEP_TYPE
     omitted_options = ("tracks",)
 
     def _joints(self) -> dict[str, JointState]:
-        return dict(zip(ARMS, self._robot.arms.joints, strict=True))
+        return dict(zip(ARM_NAMES, self._robot.arms.joints, strict=True))
 
-    def _game_fields(self, key: tuple[int, int], raw: Raw, command: DriveCommand | None) -> tuple[float, ...]:
+    def _game_fields(self, key: tuple[int, int], raw: RawData, command: DriveCommand | None) -> tuple[float, ...]:
         answered = command is not None
         speed, turn_rate = command or (0.0, 0.0)
         return *raw.pressed, answered, speed, turn_rate
@@ -39,11 +39,11 @@ class TagReplayer(WheeledReplayer[TagTask]):
     def _begin_episode(self, step: Any) -> None:
         task = self._task
         task.reset(self._rows, Key.zeros(1))
-        self._sensed = blank_senses(1, task.beams)
-        self._perception = Onboard(task.rig, task.robots_field)
+        self._sensed = allocate_sensed(1, task.beams)
+        self._perception = Perception(task.rig, task.real_field)
 
     def _observe(self, sensor_data: BaseReading, step: Any) -> Json:
-        raw = Raw(*sensor_data, (step.left_pressed, step.right_pressed))
+        raw = RawData(*sensor_data, (step.left_pressed, step.right_pressed))
         self._perception.sense(raw, self._sensed.records[0], self._sensed.ranges[0])
         self._task.observe(self._rows, self._sensed)
         return {"people": people_json(self._perception.people), "touched": self._perception.touched}

@@ -5,9 +5,9 @@ from math import cos, hypot, radians, sin
 from threading import Lock
 from typing import Any
 
-from asobi.envs.tag.arms import Reflex
-from asobi.envs.tag.perception import Raw
-from asobi.envs.tag.state import SIDES
+from asobi.envs.tag.arms import ArmReflex
+from asobi.envs.tag.perception import RawData
+from asobi.envs.tag.state import ARM_SIDES
 from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning.inspection import Connectors
 from asobi.hardware.devices.dynamixel import Servos
@@ -42,8 +42,8 @@ class Arms(Subsystem[None]):
         self._rig = rig.arms
         self._clock = clock
         self._folded = folded
-        self._goals = [-side * FOLDED_ANGLE if folded else 0.0 for side in SIDES]
-        self._reflex = Reflex(self._rig)
+        self._goals = [-side * FOLDED_ANGLE if folded else 0.0 for side in ARM_SIDES]
+        self._reflex = ArmReflex(self._rig)
         self._reflex_lock = Lock()  # apart from the subsystem's lock, which is held during a slow read
         self.joints = servos.read()
         self.reacts_to_load = True
@@ -54,12 +54,12 @@ class Arms(Subsystem[None]):
 
     def enable(self) -> None:
         self._servos.enable()
-        self._reflex = Reflex(self._rig)
+        self._reflex = ArmReflex(self._rig)
 
     def act(self, command: None, permitted: bool) -> None:
         with self._reflex_lock:
             if not permitted:
-                self._reflex.give_way(self._clock.now())
+                self._reflex.go_limp(self._clock.now())
             errors_and_loads = [
                 (joint.angle - goal, joint.torque if self.reacts_to_load else 0.0)
                 for joint, goal in zip(self.joints, self._goals, strict=True)
@@ -81,14 +81,14 @@ class Arms(Subsystem[None]):
 
     def filter_base_command(self, command: DriveCommand) -> tuple[DriveCommand, str]:
         """Hold the base still while arms that should be folded stick out, since the protective stop counts on that."""
-        fold_angles = [-side * joint.angle for side, joint in zip(SIDES, self.joints, strict=True)]
+        fold_angles = [-side * joint.angle for side, joint in zip(ARM_SIDES, self.joints, strict=True)]
         sticking_out = any(angle < MIN_FOLDED_ANGLE for angle in fold_angles)
         if self._folded and sticking_out and any(command):
             return (0.0, 0.0), NOT_FOLDED
         return command, ""
 
 
-class TagRobot(WheeledRobot[TagRig, DriveCommand, Raw]):
+class TagRobot(WheeledRobot[TagRig, DriveCommand, RawData]):
     """The tag robot. Its arms are folded unless its `limits` allow contact."""
 
     def __init__(
@@ -99,8 +99,8 @@ class TagRobot(WheeledRobot[TagRig, DriveCommand, Raw]):
     def drive(self, command: DriveCommand, period: float) -> None:
         self.supervisor.submit({"base": command}, period)
 
-    def raw(self) -> Raw:
-        return Raw(*self.read_base(), self.arms.take_presses())
+    def raw(self) -> RawData:
+        return RawData(*self.read_base(), self.arms.take_presses())
 
     def _game_subsystems(self, devices: Mapping[str, Any]) -> dict[str, Subsystem]:
         self.arms = Arms(devices["arms"], self._rig, self.clock, folded=not self.limits.contact)

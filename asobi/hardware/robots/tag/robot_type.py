@@ -12,7 +12,7 @@ from asobi.hardware.devices.interface import JointState
 from asobi.hardware.robot import Calibration
 from asobi.hardware.robots.tag.calibration import calibrate_touch
 from asobi.hardware.robots.tag.commissioning import tag_checks, tag_script
-from asobi.hardware.robots.tag.emulation import Emulation
+from asobi.hardware.robots.tag.emulation import TagEmulation
 from asobi.hardware.robots.tag.robot import TagRobot, connectors
 from asobi.hardware.robots.wheeled.limits import CLOSED_FIELD, wheeled_limits
 from asobi.hardware.robots.wheeled.robot import fitted_lidars
@@ -20,19 +20,19 @@ from asobi.hardware.robots.wheeled.robot_type import WheeledRobotType, wheeled_d
 from asobi.rigs.tag import TagRig
 
 
-class TagRobotType(WheeledRobotType[TagRig, Emulation, TagTask]):
+class TagRobotType(WheeledRobotType[TagRig, TagEmulation, TagTask]):
     plan = Plan(tag_checks, wheeled_limits, CLOSED_FIELD)
     recorder = "asobi.hardware.robots.tag.recording:TagRecorder"
     replayer = "asobi.hardware.robots.tag.recording:TagReplayer"
 
-    def connectors(self, rig: TagRig, clock: Clock, emulation: Emulation | None) -> Connectors:
+    def connectors(self, rig: TagRig, clock: Clock, emulation: TagEmulation | None) -> Connectors:
         return connectors(rig, clock)
 
     def emulate(
         self, true_rig: TagRig, believed: TagRig, task: TagTask | None = None, realtime: bool = False
-    ) -> Emulation:
+    ) -> TagEmulation:
         half_field = task.half_field if task else true_rig.field.arena / 2
-        return Emulation(true_rig, half_field, realtime=realtime, believed=believed)
+        return TagEmulation(true_rig, half_field, realtime=realtime, believed=believed)
 
     def required_devices(self, rig: TagRig) -> list[str]:
         return ["base", *fitted_lidars(rig), "arms"]
@@ -40,7 +40,7 @@ class TagRobotType(WheeledRobotType[TagRig, Emulation, TagTask]):
     def describers(self, rig: TagRig) -> dict[str, Describer]:
         return {**wheeled_describers(rig, rig.lidar_sees), "arms": _describe_arms}
 
-    def operator_script(self, emulation: Emulation) -> Script:
+    def operator_script(self, emulation: TagEmulation) -> Script:
         return tag_script(emulation)
 
     def calibrations(self) -> dict[str, Callable[[TagRig, bool], Calibration]]:

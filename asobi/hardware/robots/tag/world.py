@@ -9,13 +9,13 @@ from asobi.core.errors import AsobiError
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
 from asobi.envs.people.gait import BODY_RADIUS
-from asobi.envs.rendering.scene_camera import Camera
-from asobi.envs.tag.arms import from_arm
-from asobi.envs.tag.perception import Onboard, Raw
-from asobi.envs.tag.state import Scenario, Senses, Truth, blank_senses
+from asobi.envs.rendering.scene_camera import SceneCamera
+from asobi.envs.tag.arms import distance_to_arm
+from asobi.envs.tag.perception import Perception, RawData
+from asobi.envs.tag.state import Scenario, SensedBatch, Truth, allocate_sensed
 from asobi.envs.tag.task import TagTask
 from asobi.hardware.clock import Clock
-from asobi.hardware.robots.tag.emulation import Emulation
+from asobi.hardware.robots.tag.emulation import TagEmulation
 from asobi.hardware.robots.tag.robot import TagRobot
 from asobi.hardware.robots.wheeled.robot import ALONG_X, MARK, ON_ITS_MARK
 from asobi.hardware.robots.wheeled.warm_up import warm_up_actions, warm_up_base
@@ -28,28 +28,28 @@ from asobi.rigs.tag import TagRig
 EPISODE_LIMIT = 60.0  # s without a touch, after which an episode with real people runs out
 
 
-class RobotWorld(WheeledWorld[TagRig, TagTask, TagRobot, Emulation, Scenario, Twist, Senses, Truth]):
+class RobotWorld(WheeledWorld[TagRig, TagTask, TagRobot, TagEmulation, Scenario, Twist, SensedBatch, Truth]):
     """With emulated devices, the truth is the scene's. A real robot has only its own `outcome_estimate`."""
 
-    _raw: Raw
+    _raw: RawData
 
     def _check_setup(self) -> None:
         field = self._task.rig.field
-        if not all(field.area.holds(corner) for corner in self._task.robots_field):
+        if not all(field.area.contains(corner) for corner in self._task.real_field):
             raise AsobiError(f"an arena of {field.arena:g} m does not fit within the rig's field.x and field.y")
         super()._check_setup()
 
     def _prepare(self) -> None:
         task = self._task
-        self._camera = Camera(task)
-        self.sensed = blank_senses(1, task.beams)
+        self._camera = SceneCamera(task)
+        self.sensed = allocate_sensed(1, task.beams)
         self.outcome_estimate = Truth.zeros(1)
         """The state of the game by the robot's own sensors."""
         self.truth = Truth.zeros(1) if self._options.emulate else self.outcome_estimate
         _warm_up(deepcopy(task))
 
     def _connect(self, rig: TagRig, clock: Clock, operator: Operator) -> TagRobot:
-        return TagRobot(rig, self._task.robots_field, clock, operator, self.limits, dry_run=self._options.dry_run)
+        return TagRobot(rig, self._task.real_field, clock, operator, self.limits, dry_run=self._options.dry_run)
 
     def _start(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         if self.emulation:
@@ -63,14 +63,14 @@ class RobotWorld(WheeledWorld[TagRig, TagTask, TagRobot, Emulation, Scenario, Tw
             self._task.begin(rows)
         position, facing = scenarios["robot"].item(0)
         self.robot.start(ON_ITS_MARK, position, facing)
-        self.perception = Onboard(self._task.rig, self._task.robots_field)
+        self.perception = Perception(self._task.rig, self._task.real_field)
         self.outcome_estimate["nearest"] = inf
         self.outcome_estimate["touched_at"] = inf
 
-    def _move_people(self, emulation: Emulation, commands: Rows[Twist]) -> None:
+    def _move_people(self, emulation: TagEmulation, commands: Rows[Twist]) -> None:
         self._task.move_players(self.truth)
         with emulation.paused() as scene:
-            scene.send_players(self.truth["players"][0], self._task.control_period)
+            scene.set_player_targets(self.truth["players"][0], self._task.control_period)
 
     def _perceive(self) -> None:
         self.perception.sense(self._raw, self.sensed.records[0], self.sensed.ranges[0])
@@ -119,13 +119,13 @@ def _warm_up(task: TagTask) -> None:
     """Compile all that an episode needs, by taking one step with made-up data. This changes the task's state."""
     rows = np.arange(1)
     truth = Truth.zeros(1)
-    sensed = blank_senses(1, task.beams)
-    raw = Raw(*warm_up_base(task.rig), (False, False))
+    sensed = allocate_sensed(1, task.beams)
+    raw = RawData(*warm_up_base(task.rig), (False, False))
     task.reset(rows, Key.zeros(1))
     task.begin(rows)
     task.move_players(truth)
-    from_arm(0j, task.rig.arms.reach)
-    Onboard(task.rig, task.robots_field).sense(raw, sensed.records[0], sensed.ranges[0])
+    distance_to_arm(0j, task.rig.arms.reach)
+    Perception(task.rig, task.real_field).sense(raw, sensed.records[0], sensed.ranges[0])
     task.observe(rows, sensed)
     task.command(warm_up_actions(task.action_layout))
     task.score(truth)

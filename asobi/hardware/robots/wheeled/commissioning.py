@@ -27,7 +27,7 @@ from asobi.hardware.safety.subsystem import Subsystem
 from asobi.hardware.safety.supervisor import TICK
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
-from asobi.rigs.parts import Lidar, WheeledBase, aligned
+from asobi.rigs.parts import Lidar, WheeledBase, to_robot_axes
 
 # All assumed.
 TAPE_TOLERANCE = 0.015  # m
@@ -212,7 +212,7 @@ def _check_lidar(name: str, context: CheckContext[WheeledRig]) -> str:
 def _check_dark_cloth(name: str, context: CheckContext[WheeledRig], poller: DevicePoller[Scan]) -> None:
     """Check that dark clothes do not look like a clear way to a lidar."""
     context.operator.confirm(_ask_to_cover(name))
-    scan = aligned(poller.next_reading(), fitted_lidars(context.rig)[name], 0.0)
+    scan = to_robot_axes(poller.next_reading(), fitted_lidars(context.rig)[name], 0.0)
     covered = np.cos(scan.angles) > np.cos(COVERED_ANGLE)
     context.operator.confirm(UNCOVER)
     ranges = scan.ranges[covered]
@@ -224,7 +224,7 @@ def _check_dark_cloth(name: str, context: CheckContext[WheeledRig], poller: Devi
 
 def _merge_scans(scans: list[Scan], lidar: Lidar) -> Returns:
     """One return for each beam, from a few scans of a still robot. A beam with no return is put at the full range."""
-    scans = [aligned(scan, lidar, 0.0) for scan in scans]
+    scans = [to_robot_axes(scan, lidar, 0.0) for scan in scans]
     farthest = np.fmin(np.fmax.reduce([scan.ranges for scan in scans]), lidar.max_range)
     median = np.median([np.fmin(scan.ranges, farthest) for scan in scans], axis=0)
     return np.asarray(lidar.position + median * np.exp(1j * scans[-1].angles))

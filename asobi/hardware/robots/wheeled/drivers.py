@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from asobi.core.errors import AsobiError, imported, needs_extra
+from asobi.core.errors import AsobiError, import_named, needs_extra
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.hokuyo import Hokuyo
 from asobi.hardware.devices.interface import BaseDevice, Fault, LidarDevice
@@ -16,7 +16,7 @@ from asobi.rigs.parts import Lidar, Ros, WheeledBase
 def import_driver(device: str, rig: WheeledBase | Lidar) -> Any:
     """Import the user's class that the rig names. Like our drivers, it takes its section of the rig and the clock."""
     try:
-        return imported("driver", rig.driver)
+        return import_named("driver", rig.driver)
     except AsobiError as error:
         raise Fault(device, str(error)) from error
 

@@ -5,7 +5,7 @@ from math import inf
 from asobi.hardware.commissioning.checks import Check, CheckContext, Results
 from asobi.hardware.robots.wheeled.robot import WheeledRig, fitted_lidars
 from asobi.hardware.safety.limits import REDUCED_SPEED, Limits
-from asobi.rigs.parts import LOW, Ground
+from asobi.rigs.parts import LOW_LIDAR_HEIGHT, PlayingField
 
 
 def _declare_closed(context: CheckContext[WheeledRig]) -> str:
@@ -43,11 +43,11 @@ def wheeled_limits(rig: WheeledRig, results: Results) -> Limits:
 def _blind_spot(rig: WheeledRig) -> str:
     """Why the protective stop could miss a visitor, or "" if it could not."""
     if not any(lidar.sees_small_children(rig.base) for lidar in fitted_lidars(rig).values()):
-        return f"no lidar at {LOW} m or lower watches the way ahead"
+        return f"no lidar at {LOW_LIDAR_HEIGHT} m or lower watches the way ahead"
     if rig.safety.open_space:
         return "safety.open_space takes dark clothes for a clear way"
     return ""
 
 
-def _describe_players(field: Ground) -> str:
+def _describe_players(field: PlayingField) -> str:
     return f"players of {field.shortest_player:g} to {field.tallest_player:g} m"

@@ -15,13 +15,13 @@ from asobi.hardware.robot import Robot
 from asobi.hardware.robots.wheeled.drivers import LowLidarDevice, connect_base, connect_lidar
 from asobi.hardware.safety.limits import Limits
 from asobi.hardware.safety.operators import Operator
-from asobi.hardware.safety.protective_stop import Guard
+from asobi.hardware.safety.protective_stop import ProtectiveStop
 from asobi.hardware.safety.subsystem import Subsystem
-from asobi.hardware.safety.wheeled_drive import Driving, keep_reading
+from asobi.hardware.safety.wheeled_drive import WheeledDrive, keep_reading
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Motion
-from asobi.rigs.parts import CROTCH, Ground, Lidar, LowLidar, Ros, Safety, WheeledBase
+from asobi.rigs.parts import CROTCH_FRACTION, Lidar, LowLidar, PlayingField, Ros, Safety, WheeledBase
 
 ON_ITS_MARK = "Put the robot on its mark, facing along x, and stand clear."
 MARK = 0j  # m; the field's frame has its origin at the mark
@@ -49,7 +49,7 @@ class WheeledRig(RobotRig, Protocol):
     @property
     def ros(self) -> Ros: ...
     @property
-    def field(self) -> Ground: ...
+    def field(self) -> PlayingField: ...
     @property
     def safety(self) -> Safety: ...
     @property
@@ -168,10 +168,10 @@ class WheeledRobot(Robot, Generic[WheeledRigT, CommandT, RawDataT]):
                 devices[name] = exits.enter_context(closing(connect()))
         lidars = {name: devices[name] for name in lidar_rigs}
         protective_stop = self._make_protective_stop()
-        self.base = Driving(devices["base"], lidars, self._rig.base, lidar_rigs, protective_stop, self.clock)
+        self.base = WheeledDrive(devices["base"], lidars, self._rig.base, lidar_rigs, protective_stop, self.clock)
         return {"base": self.base, **self._game_subsystems(devices)}
 
-    def _make_protective_stop(self) -> Guard:
+    def _make_protective_stop(self) -> ProtectiveStop:
         """The robot stops `margin` short of a circle of `radius`, and does not even turn with anything inside that."""
         rig = self._rig
         radius = rig.base.radius
@@ -181,11 +181,11 @@ class WheeledRobot(Robot, Generic[WheeledRigT, CommandT, RawDataT]):
             if arm_radius := self._folded_arm_radius():
                 radius = arm_radius + TURNING_ROOM
                 margin = margin - TURNING_ROOM
-        elif rig.lidar.height < CROTCH * rig.field.tallest_player:  # the lidar may see only legs
+        elif rig.lidar.height < CROTCH_FRACTION * rig.field.tallest_player:  # the lidar may see only legs
             radius += OVERHANG
         base = rig.base.model_copy(update={"radius": radius})
         safety = rig.safety.model_copy(update={"margin": margin})
-        return Guard(base, safety, self._field, self.limits.speed)
+        return ProtectiveStop(base, safety, self._field, self.limits.speed)
 
     def _folded_arm_radius(self) -> float:
         """The metres from the middle of the axle to the farthest part of arms that stick out even when folded, or 0."""

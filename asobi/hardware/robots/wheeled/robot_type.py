@@ -15,12 +15,12 @@ from asobi.hardware.robots.wheeled.emulation import WheeledEmulationT
 from asobi.hardware.robots.wheeled.robot import WheeledRig, WheeledRigT, fitted_lidars
 from asobi.hardware.robots.wheeled.warm_up import warm_up_base
 from asobi.hardware.safety.limits import UNRESTRICTED, Limits
-from asobi.hardware.safety.protective_stop import Guard, sighting
+from asobi.hardware.safety.protective_stop import ProtectiveStop, locate_scan
 from asobi.hardware.safety.wheeled_drive import check_battery, check_field_of_view
 from asobi.perception.lidar.people import Sees, find_people
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
-from asobi.rigs.parts import aligned
+from asobi.rigs.parts import to_robot_axes
 
 TRIAL_SPEED = 0.1  # m/s, at which the protective stop must let the robot start from where it stands
 
@@ -76,11 +76,13 @@ def _describe_lidar(rig: WheeledRig, name: str, sees: Sees, scan: Scan) -> str:
     lidar = fitted_lidars(rig)[name]
     check_field_of_view(name, scan, lidar)
     at_rest = Motion(0j, 0.0, 0.0, 0.0)
-    protective_stop = Guard(rig.base, rig.safety, rig.field.area)
-    (allowed_speed, _), reason = protective_stop.permit((TRIAL_SPEED, 0.0), at_rest, [sighting(scan, lidar, at_rest)])
+    protective_stop = ProtectiveStop(rig.base, rig.safety, rig.field.area)
+    (allowed_speed, _), reason = protective_stop.permit(
+        (TRIAL_SPEED, 0.0), at_rest, [locate_scan(scan, lidar, at_rest)]
+    )
     if not allowed_speed:
         raise Fault(name, f"the robot would not move from here: {reason}")
-    scan = aligned(scan, lidar, 0.0)
+    scan = to_robot_axes(scan, lidar, 0.0)
     people = find_people(scan, sees) + lidar.position
     positions = ", ".join(f"({person.real:.1f}, {person.imag:.1f})" for person in people) or "nobody"
     return f"{np.isfinite(scan.ranges).mean():.0%} of beams return; people at (ahead, left) in m: {positions}"

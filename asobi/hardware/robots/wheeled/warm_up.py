@@ -8,7 +8,7 @@ from asobi.envs.batch import all_finite
 from asobi.hardware.devices.interface import BaseState
 from asobi.hardware.robots.wheeled.robot import BaseReading, WheeledRig
 from asobi.hardware.safety.dead_reckoning import DeadReckoning
-from asobi.hardware.safety.protective_stop import Guard, LocatedScan
+from asobi.hardware.safety.protective_stop import LocatedScan, ProtectiveStop
 from asobi.perception.lidar.scan import Scan
 
 
@@ -17,7 +17,7 @@ def warm_up_base(rig: WheeledRig) -> BaseReading:
     at_rest = BaseState(0.0, 0j, 0.0, 0.0, 0.0, None)
     motion = DeadReckoning(rig.base, at_rest).motion_at(1.0)
     scan = Scan(0.0, -1.0, 0.01, np.full(200, 5.0, np.float32))
-    protective_stop = Guard(rig.base, rig.safety, rig.field.area)
+    protective_stop = ProtectiveStop(rig.base, rig.safety, rig.field.area)
     protective_stop.permit((0.0, 0.0), motion, [LocatedScan(scan, motion, 0j)])
     return BaseReading(0.0, motion, scan, motion)
 

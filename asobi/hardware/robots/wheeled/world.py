@@ -11,7 +11,7 @@ from typing_extensions import TypeVar
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Record, Rows
-from asobi.envs.rendering.scene_camera import Camera
+from asobi.envs.rendering.scene_camera import SceneCamera
 from asobi.envs.task import Image, SensedT
 from asobi.hardware.robots.wheeled.emulation import ScenarioT, WheeledEmulationT
 from asobi.hardware.robots.wheeled.robot import WheeledRawData, WheeledRigT, WheeledRobot
@@ -38,7 +38,7 @@ class WheeledWorld(
 ):
     """The world of a wheeled robot. A subclass's `_prepare` must also make `_camera`."""
 
-    _camera: Camera
+    _camera: SceneCamera
     _raw: WheeledRawData  # of the last step
     held_back: Counter[str]
     """In how many of the episode's steps the supervisor held the robot back, for each reason."""
