@@ -18,7 +18,7 @@ from asobi import AsobiError
 from asobi.core.seeds import training_seed
 from asobi.envs.bullet.human_figures import BodySize, Stance
 from asobi.envs.darumasan.state import PERIOD, SILENCE, Truth
-from asobi.envs.people.gait import BODY_RADIUS, NOMINAL_HEIGHT
+from asobi.envs.people.person_model import BODY_RADIUS, NOMINAL_HEIGHT
 from asobi.hardware.robots.darumasan.emulation import DarumasanEmulation
 from asobi.hardware.robots.darumasan.robot import DarumasanRobot
 from asobi.hardware.safety.limits import UNRESTRICTED

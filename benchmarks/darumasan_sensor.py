@@ -16,11 +16,11 @@ import numpy as np
 from asobi.core.random_streams import Key
 from asobi.core.seeds import training_seed
 from asobi.envs.bullet.engine import Engine
-from asobi.envs.darumasan.body_sections import half_breadth, torso_at
+from asobi.envs.darumasan.body_geometry import half_breadth, torso_at
 from asobi.envs.darumasan.bullet import Scene
 from asobi.envs.darumasan.perception import Perception, RawData
 from asobi.envs.darumasan.state import Scenario, allocate_sensed
-from asobi.envs.people.gait import BODY_RADIUS, NOMINAL_HEIGHT, TORSO_HALF_WIDTH, WIDTH_SPREAD
+from asobi.envs.people.person_model import BODY_RADIUS, NOMINAL_HEIGHT, TORSO_HALF_WIDTH, WIDTH_SPREAD
 from asobi.physics.geometry import Area
 from asobi.rigs.darumasan import OBSERVER_HEIGHT, DarumasanRig
 from asobi.rigs.parts import STEEPEST_BEND

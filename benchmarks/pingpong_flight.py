@@ -12,7 +12,7 @@ import numpy as np
 from asobi.core.table import read_table
 from asobi.evaluation.tables import markdown_table
 from asobi.perception import predict_flight
-from asobi.perception.table_tennis.flight_fit import Array
+from asobi.perception.table_tennis.flight_prediction import Array
 from asobi.physics.table_tennis.ball import (
     NOMINAL_MATERIALS,
     TABLE_HALF_LENGTH,

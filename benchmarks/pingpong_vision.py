@@ -18,7 +18,7 @@ import asobi
 from asobi.envs.bullet.engine import OUT_OF_SCENE, UPRIGHT
 from asobi.envs.pingpong.ball_simulation import BallSimulator
 from asobi.envs.pingpong.camera_model import MARKER_COLOURS, PLAYER_RACKET_RADIUS, SimulatedCameras
-from asobi.envs.pingpong.scene import BALL_COLOURS, RUBBER_COLOUR, TABLE_ORIGIN, build_scene, render_camera_view
+from asobi.envs.pingpong.render_3d import BALL_COLOURS, RUBBER_COLOUR, TABLE_ORIGIN, build_scene, render_camera_view
 from asobi.envs.pingpong.state import CONTROL_PERIOD, STEREO_CAMERAS
 from asobi.envs.rendering.camera_noise import CameraNoise
 from asobi.envs.rendering.renderer import capsule_profile, cylinder_profile

@@ -20,7 +20,7 @@ from asobi.envs.bullet.engine import UPRIGHT
 from asobi.envs.bullet.human_figures import BodySize, Stance
 from asobi.envs.bullet.wheeled_base import BASE_LINK_COUNT
 from asobi.envs.darumasan.state import SILENCE
-from asobi.envs.people.gait import BODY_RADIUS, NOMINAL_HEIGHT
+from asobi.envs.people.person_model import BODY_RADIUS, NOMINAL_HEIGHT
 from asobi.evaluation.tables import markdown_table
 from asobi.hardware.commissioning.checks import Results
 from asobi.hardware.robots.darumasan import emulation as darumasan

@@ -1,4 +1,4 @@
-"""Measure how real people start, stop and turn: the figures in `asobi/envs/people/gait.py`.
+"""Measure how real people start, stop and turn: the figures in `asobi/envs/people/person_model.py`.
 
 python examples/convert_people.py DATA/people tracks
 python examples/measure_gait.py tracks

@@ -12,7 +12,7 @@ from asobi.core.files import reserved, write_atomically
 from asobi.envs.pingpong.render_2d import BALL_COLOUR, PREDICTION_COLOUR, WIDTH, Diagram
 from asobi.envs.rendering.canvas import DARK_GREY, OFF_WHITE, text_bar
 from asobi.evaluation.tables import markdown_table
-from asobi.perception.table_tennis.flight_fit import OUTLIER_DISTANCE, FittedSamples, checked_times
+from asobi.perception.table_tennis.flight_prediction import OUTLIER_DISTANCE, FittedSamples, checked_times
 from asobi.physics.table_tennis.ball import TABLE_HEIGHT
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")

@@ -11,8 +11,8 @@ from asobi.core.errors import AsobiError
 from asobi.core.layout import Buffer
 from asobi.core.policy import act
 from asobi.core.records import Flags, Floats
-from asobi.envs.darumasan.judge_observations import observe_player
 from asobi.envs.darumasan.layouts import FREEZE_TIME
+from asobi.envs.darumasan.observations import observe_player
 from asobi.envs.darumasan.state import FREEZE_SCANS, MAX_PLAYERS, PERIOD
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.tables import markdown_table

@@ -37,7 +37,7 @@ def deploy(
     as_json: JsonFlag = False,
 ) -> None:
     """Play on a robot, under the safety supervisor."""
-    from asobi.cli.watch import print_evaluation
+    from asobi.cli.eval import print_evaluation
     from asobi.evaluation.deploy import Deployment, choose_entry
     from asobi.rigs.file import read_rig
 

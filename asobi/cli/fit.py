@@ -105,7 +105,7 @@ def separator(
     as_json: JsonFlag = False,
 ) -> None:
     """Fit the goalie's line between balls that arrive within a second and those that do not."""
-    from asobi.analysis.model_fits import fit_separator_to_logs
+    from asobi.analysis.separator_fit import fit_separator_to_logs
 
     options = environment_options(settings, rig)
     command = ["asobi", "fit", "separator", *map(str, files), "--env", env]

@@ -8,8 +8,8 @@ import typer
 
 from asobi.cli import bench, collect, deploy, export, fit, perceive, play, replay, rig, train, tune
 from asobi.cli.common import reserve_stdout_for_json
+from asobi.cli.eval import evaluate
 from asobi.cli.list import list_environments
-from asobi.cli.watch import evaluate
 from asobi.core.errors import AsobiError
 
 ERROR_STATUS = 2

@@ -213,7 +213,7 @@ def flight(
 ) -> None:
     """Forecast a table-tennis ball's flight, and say where and when it bounces."""
     from asobi.analysis import flight_report
-    from asobi.perception.table_tennis.flight_fit import read_flight
+    from asobi.perception.table_tennis.flight_prediction import read_flight
 
     observed = read_flight(file)
     prediction = flight_report.make_report(observed, at)

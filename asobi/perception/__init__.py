@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from asobi.perception.lidar.multi_tracker import PeopleTracker, Person
     from asobi.perception.lidar.people import find_people
     from asobi.perception.lidar.scan import Scan, clean_ranges
-    from asobi.perception.table_tennis.flight_fit import predict_flight
+    from asobi.perception.table_tennis.flight_prediction import predict_flight
 
 __all__ = [
     "PeopleTracker",
@@ -31,6 +31,6 @@ _LAZY = {
     "estimate_pulse": "asobi.perception.faces.pulse",
     "find_ball": "asobi.perception.football.detector",
     "find_people": "asobi.perception.lidar.people",
-    "predict_flight": "asobi.perception.table_tennis.flight_fit",
+    "predict_flight": "asobi.perception.table_tennis.flight_prediction",
 }
 __getattr__ = _lazy_names(__name__, _LAZY)

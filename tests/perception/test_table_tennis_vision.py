@@ -15,7 +15,7 @@ import asobi
 from asobi.core.seeds import training_seed
 from asobi.envs.pingpong.camera_model import SceneObject, SimulatedCamera, SimulatedCameras
 from asobi.envs.pingpong.perception import Perception
-from asobi.envs.pingpong.scene import camera_background
+from asobi.envs.pingpong.render_3d import camera_background
 from asobi.envs.pingpong.state import STEREO_CAMERAS, Scenario, Sensed
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.evaluation.video import write_video

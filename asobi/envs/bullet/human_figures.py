@@ -23,7 +23,7 @@ from asobi.envs.bullet.engine import (
     orientation,
 )
 from asobi.envs.bullet.lidar import Circle
-from asobi.envs.people.gait import (
+from asobi.envs.people.person_model import (
     ARM_LENGTH_FRACTION,
     ARM_RADIUS,
     ARM_SWING,

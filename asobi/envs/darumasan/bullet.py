@@ -25,7 +25,7 @@ from asobi.envs.darumasan.state import (
     allocate_sensed,
 )
 from asobi.envs.darumasan.task import DarumasanTask
-from asobi.envs.people.gait import ARM_LENGTH_FRACTION, FOOTPRINT_RADIUS, SHOULDER_OFFSET
+from asobi.envs.people.person_model import ARM_LENGTH_FRACTION, FOOTPRINT_RADIUS, SHOULDER_OFFSET
 from asobi.physics.geometry import Point
 from asobi.physics.wheeled import Motion, Motors
 from asobi.rigs.darumasan import SHORTEST_EXTENSION, TIP_RADIUS, Arm, DarumasanRig

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.darumasan.body_sections import body_scale, ray_to_ellipse, shoulder_height, torso_at
+from asobi.envs.darumasan.body_geometry import body_scale, ray_to_ellipse, shoulder_height, torso_at
 from asobi.envs.darumasan.sensor_model import SensorState, Snapshot, apply_latency, cast_scan, detect_people
 from asobi.envs.darumasan.state import (
     END_STOP_STIFFNESS,
@@ -26,7 +26,7 @@ from asobi.envs.darumasan.state import (
 )
 from asobi.envs.darumasan.task import DarumasanTask
 from asobi.envs.lidar_noise import error_table
-from asobi.envs.people.gait import FOOTPRINT_RADIUS
+from asobi.envs.people.person_model import FOOTPRINT_RADIUS
 from asobi.envs.task import Image, World
 from asobi.physics.geometry import Point, clamp, dot
 from asobi.physics.wheeled import Motors, drive

@@ -14,7 +14,7 @@ from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, bernoulli, uniform, uniform_integer
 from asobi.core.records import Record, Rows
 from asobi.envs.darumasan.state import LOOK_TIME, PERIOD
-from asobi.envs.people.gait import Body
+from asobi.envs.people.person_model import Body
 from asobi.envs.people.sway import (
     AFTER_WALKING_AMPLITUDE,
     SAMPLES,

@@ -32,7 +32,17 @@ from asobi.envs.darumasan.state import (
     Settings,
     Truth,
 )
-from asobi.envs.people.gait import ARM_SWING, PIVOT_RATE, STRIDE_LENGTH, Body, Gait, Person, steer_around, walk, walk_to
+from asobi.envs.people.person_model import (
+    ARM_SWING,
+    PIVOT_RATE,
+    STRIDE_LENGTH,
+    Body,
+    Gait,
+    Person,
+    steer_around,
+    walk,
+    walk_to,
+)
 from asobi.envs.people.sway import SAMPLES
 from asobi.physics.geometry import Point, Pose, bearing, clamp, direction, dot, norm, rotate, unit
 from asobi.rigs.darumasan import ARM_OUT_EXTENSION

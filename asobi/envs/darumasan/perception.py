@@ -9,7 +9,7 @@ import numpy as np
 
 from asobi.core.records import Floats, Rows
 from asobi.envs.darumasan.state import MAX_PEOPLE
-from asobi.envs.people.gait import NOMINAL_HEIGHT, WIDTH_SPREAD
+from asobi.envs.people.person_model import NOMINAL_HEIGHT, WIDTH_SPREAD
 from asobi.perception.lidar.scan import Scan
 from asobi.perception.lidar.template_matching import Template, make_templates, match_people
 from asobi.physics.geometry import Area, Point

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.records import Rows
-from asobi.envs.darumasan.body_sections import Ellipse, arm_at, torso_at
+from asobi.envs.darumasan.body_geometry import Ellipse, arm_at, torso_at
 from asobi.envs.darumasan.rules import RETURN_TOLERANCE
 from asobi.envs.darumasan.state import CATCHING, JUDGING, OBSERVER, OVER, Truth
 from asobi.envs.darumasan.state_machine import GameState

@@ -8,7 +8,7 @@ from math import inf
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.darumasan.body_sections import body_scale, half_breadth
+from asobi.envs.darumasan.body_geometry import body_scale, half_breadth
 from asobi.envs.darumasan.people import BENDING, Crowd
 from asobi.envs.darumasan.rules import (
     RETURN_TOLERANCE,
@@ -32,7 +32,7 @@ from asobi.envs.darumasan.state import (
     Truth,
 )
 from asobi.envs.darumasan.state_machine import GameState
-from asobi.envs.people.gait import TORSO_HALF_DEPTH
+from asobi.envs.people.person_model import TORSO_HALF_DEPTH
 from asobi.envs.task import Outcome
 from asobi.physics.geometry import dot, norm
 from asobi.rigs.parts import WAIST_FRACTION

@@ -24,7 +24,7 @@ from asobi.envs.darumasan.state import (
     Truth,
 )
 from asobi.envs.darumasan.state_machine import GameState, JudgeState
-from asobi.envs.people.gait import Body
+from asobi.envs.people.person_model import Body
 from asobi.physics.geometry import Point, norm, to_world
 from asobi.rigs.darumasan import FORCE_LIMIT
 

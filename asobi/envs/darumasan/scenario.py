@@ -33,7 +33,7 @@ from asobi.envs.darumasan.state import (
     Scenario,
     Settings,
 )
-from asobi.envs.people.gait import BODY_RADIUS, NOMINAL_HEIGHT, WIDTH_SPREAD, Body
+from asobi.envs.people.person_model import BODY_RADIUS, NOMINAL_HEIGHT, WIDTH_SPREAD, Body
 from asobi.physics.geometry import Point, direction, norm, unit
 from asobi.physics.wheeled import sample_motors
 from asobi.rigs.darumasan import OBSERVER_HEIGHT

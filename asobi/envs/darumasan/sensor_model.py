@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, bernoulli, uniform_integer
 from asobi.core.records import Floats, Record, Rows
-from asobi.envs.darumasan.body_sections import (
+from asobi.envs.darumasan.body_geometry import (
     Ellipse,
     arm_at,
     blocks_view,
@@ -26,7 +26,7 @@ from asobi.envs.darumasan.body_sections import (
 from asobi.envs.darumasan.layouts import MAX_DISTANCE
 from asobi.envs.darumasan.state import MAX_PEOPLE, PERIOD, LidarSettings, Sensed, Settings, Truth
 from asobi.envs.lidar_noise import ERROR_TABLE_STARTS
-from asobi.envs.people.gait import NOMINAL_HEIGHT, Body
+from asobi.envs.people.person_model import NOMINAL_HEIGHT, Body
 from asobi.physics.geometry import Point, Pose, bearing, dot, norm, to_local, to_world, unit
 from asobi.rigs.darumasan import DarumasanRig
 

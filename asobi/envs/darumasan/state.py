@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from asobi.core.records import Floats, Record, Rows
-from asobi.envs.people.gait import Body
+from asobi.envs.people.person_model import Body
 from asobi.perception.lidar.tracking import Detection
 from asobi.physics.geometry import Point, Pose
 from asobi.physics.wheeled import Base, Motors, Twist

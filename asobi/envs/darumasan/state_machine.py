@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Key, Stream, open_stream, uniform
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.darumasan.approach_observations import (
+from asobi.envs.darumasan.approach_state import (
     OBSERVER_SIGHTINGS,
     ApproachState,
     command_approach,

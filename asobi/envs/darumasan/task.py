@@ -4,6 +4,7 @@
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from math import radians
 from typing import ClassVar, NamedTuple, get_args
 
@@ -13,15 +14,54 @@ from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.darumasan.layouts import ApproachAction
-from asobi.envs.darumasan.options import DarumasanOptions, GameOptions, Posture, SharedApproachOptions
+from asobi.envs.darumasan.layouts import (
+    ApproachAction,
+    ApproachObservation,
+    GameAction,
+    GameObservation,
+    JudgeAction,
+    JudgeObservation,
+)
+from asobi.envs.darumasan.observations import (
+    fill_approach_observations,
+    fill_game_observations,
+    fill_judge_observations,
+)
+from asobi.envs.darumasan.options import (
+    ApproachOptions,
+    DarumasanOptions,
+    GameOptions,
+    JudgeOptions,
+    Posture,
+    SharedApproachOptions,
+)
 from asobi.envs.darumasan.people import Crowd, move_crowd
+from asobi.envs.darumasan.rewards import (
+    ApproachReport,
+    ApproachRewardWeights,
+    ApproachScore,
+    GameReport,
+    GameRewardWeights,
+    GameScore,
+    JudgeReport,
+    JudgeRewardWeights,
+    fill_judge_labels,
+    reset_approach_scores,
+    reset_game_scores,
+    reset_judge_scores,
+    score_approaches,
+    score_games,
+    score_judges,
+)
+from asobi.envs.darumasan.rules import FreezeReferee
 from asobi.envs.darumasan.scenario import ScenarioSettings, sample_scenarios
 from asobi.envs.darumasan.sensor_model import lidar_settings
 from asobi.envs.darumasan.state import (
     APPROACHING,
+    GATHERING,
     JUDGING,
     LOOKING,
+    MAX_PLAYERS,
     PERIOD,
     Command,
     Scenario,
@@ -252,3 +292,112 @@ class DarumasanTask(ABC):
 
         diagram = draw_diagram(truth, self.game_states, row, self.rig)
         return np.vstack([diagram, self.caption(row, truth["time"][row])])
+
+
+class JudgeTask(DarumasanTask):
+    """`DarumasanJudge-v0`, in which an episode is one freeze."""
+
+    observation_type = JudgeObservation
+    action_type = JudgeAction
+    reports: Rows[JudgeReport]
+    sparse_metrics = ("accuracy", "false_out", "missed", "time_to_call")
+    sensed_metrics = ("calls",)
+    # The paper's experiment has players at 30 degrees to either side.
+    start_conditions = StartConditions(JUDGING, max_bearing=radians(35), max_robot_offset=0.0)
+
+    def __init__(self, size: int, options: Mapping[str, object]) -> None:
+        checked = JudgeOptions.check(options)
+        super().__init__(size, checked, JudgeReport.zeros(size))
+        self._weights = JudgeRewardWeights.one(**dict(checked.reward_weights))
+        self.referees = FreezeReferee.zeros(size)
+
+    def begin(self, rows: Indices) -> None:
+        reset_judge_scores(rows, self.scenarios, self.referees)
+
+    def _fill_observations(self, rows: Indices, sensed: SensedBatch) -> None:
+        self._dispatch.call(fill_judge_observations, rows, self.game_states, self.observations.records)
+
+    def score(self, truth: Rows[Truth]) -> None:
+        self._dispatch.call(
+            score_judges,
+            truth,
+            self.game_states,
+            self.crowds,
+            self.settings,
+            self._weights,
+            self.referees,
+            self.reports,
+        )
+
+    def labels(self) -> Floats:
+        """See `asobi.envs.task.HasLabels`."""
+        labels = np.zeros((self.size, MAX_PLAYERS), np.float32)
+        fill_judge_labels(self.game_states, self.referees, labels)
+        return labels
+
+
+class ApproachTask(DarumasanTask):
+    """`DarumasanApproach-v0`, in which an episode lasts from "Stop!" until the robot is home again."""
+
+    observation_type = ApproachObservation
+    action_type = ApproachAction
+    reports: Rows[ApproachReport]
+    sensed_metrics = ("time",)
+    # The robot starts so far from the observer's spot that odometry alone often cannot bring it there.
+    start_conditions = StartConditions(APPROACHING, max_bearing=radians(55), max_robot_offset=0.4)
+
+    def __init__(self, size: int, options: Mapping[str, object]) -> None:
+        checked = ApproachOptions.check(options)
+        super().__init__(size, checked, ApproachReport.zeros(size))
+        self._weights = ApproachRewardWeights.one(**dict(checked.reward_weights))
+        self._scores = ApproachScore.zeros(size)
+
+    def begin(self, rows: Indices) -> None:
+        reset_approach_scores(rows, self.scenarios, self.crowds, self.settings, self._scores)
+
+    def _fill_observations(self, rows: Indices, sensed: SensedBatch) -> None:
+        self._dispatch.call(
+            fill_approach_observations, rows, sensed.records, self.game_states, self.settings, self.observations.records
+        )
+
+    def score(self, truth: Rows[Truth]) -> None:
+        self._dispatch.call(
+            score_approaches,
+            truth,
+            self.game_states,
+            self.crowds,
+            self.settings,
+            self._weights,
+            self._scores,
+            self.reports,
+        )
+
+
+class GameTask(DarumasanTask):
+    """`Darumasan-v0`, the whole game, which lasts until everybody is caught or somebody is touched."""
+
+    observation_type = GameObservation
+    action_type = GameAction
+    reports: Rows[GameReport]
+    sparse_metrics = ("accuracy", "missed")
+    sensed_metrics = ("tagged", "rounds", "calls", "time")
+    start_conditions = StartConditions(GATHERING, max_bearing=radians(35), max_robot_offset=0.2)
+
+    def __init__(self, size: int, options: Mapping[str, object]) -> None:
+        checked = GameOptions.check(options)
+        super().__init__(size, checked, GameReport.zeros(size))
+        self._weights = GameRewardWeights.one(**dict(checked.reward_weights))
+        self._scores = GameScore.zeros(size)
+
+    def begin(self, rows: Indices) -> None:
+        reset_game_scores(rows, self._scores)
+
+    def _fill_observations(self, rows: Indices, sensed: SensedBatch) -> None:
+        self._dispatch.call(
+            fill_game_observations, rows, sensed.records, self.game_states, self.settings, self.observations.records
+        )
+
+    def score(self, truth: Rows[Truth]) -> None:
+        self._dispatch.call(
+            score_games, truth, self.game_states, self.crowds, self.settings, self._weights, self._scores, self.reports
+        )

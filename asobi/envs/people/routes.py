@@ -2,7 +2,7 @@
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record, Rows
-from asobi.envs.people.gait import Person
+from asobi.envs.people.person_model import Person
 from asobi.physics.geometry import Point, Pose, norm, to_world, unit
 
 

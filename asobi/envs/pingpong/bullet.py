@@ -12,7 +12,7 @@ from asobi.core.records import Indices, Rows, clear
 from asobi.envs.pingpong.ball_simulation import BallSimulator
 from asobi.envs.pingpong.camera_model import SimulatedCameras
 from asobi.envs.pingpong.perception import Perception
-from asobi.envs.pingpong.scene import VideoRenderer
+from asobi.envs.pingpong.render_3d import VideoRenderer
 from asobi.envs.pingpong.state import CAMERAS, CONTROL_PERIOD, IN_PLAY, SENSOR_STREAM, Scenario, Sensed, Truth
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.task import Image, World

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
-from asobi.envs.pingpong.scene import BALL_COLOURS, RUBBER_COLOUR, camera_background
+from asobi.envs.pingpong.render_3d import BALL_COLOURS, RUBBER_COLOUR, camera_background
 from asobi.envs.pingpong.state import CAMERAS
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.rendering.camera_noise import CameraNoise

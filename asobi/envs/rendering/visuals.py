@@ -10,7 +10,13 @@ import numpy as np
 from asobi.envs.bullet.engine import OUT_OF_SCENE, UPRIGHT, Quaternion, orientation
 from asobi.envs.bullet.human_figures import ARMS, LIMBS, BodySize, Limb, Stance
 from asobi.envs.bullet.wheeled_base import DECK_HEIGHT, WHEEL_RADIUS, WHEEL_TRACK
-from asobi.envs.people.gait import ARM_RADIUS, NOMINAL_HEIGHT, SHOULDER_OFFSET, TORSO_HALF_DEPTH, TORSO_HALF_WIDTH
+from asobi.envs.people.person_model import (
+    ARM_RADIUS,
+    NOMINAL_HEIGHT,
+    SHOULDER_OFFSET,
+    TORSO_HALF_DEPTH,
+    TORSO_HALF_WIDTH,
+)
 from asobi.envs.rendering.canvas import Colour
 from asobi.envs.rendering.renderer import FILLED, Profile, Renderer, capsule_profile, cylinder_profile
 from asobi.envs.task import Image

@@ -19,7 +19,7 @@ from asobi.envs.bullet.human_figures import BodySize, Figure, JointedFigure, Sta
 from asobi.envs.bullet.wheeled_base import BASE_LINK_COUNT, WHEEL_RADIUS, Chassis
 from asobi.envs.bullet.wheeled_scene import WheeledRobotScene
 from asobi.envs.bullet.world import CommandValues, Episode, SceneWorld
-from asobi.envs.people.gait import Person
+from asobi.envs.people.person_model import Person
 from asobi.envs.tag.arms import ArmReflex
 from asobi.envs.tag.perception import Perception, RawData
 from asobi.envs.tag.state import (

@@ -13,7 +13,7 @@ from typing import Annotated
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, bernoulli, uniform
 from asobi.core.records import Record, Rows
-from asobi.envs.people.gait import Gait, Person, sample_gait, steer_around, stopping_distance, walk
+from asobi.envs.people.person_model import Gait, Person, sample_gait, steer_around, stopping_distance, walk
 from asobi.envs.tag.state import MAX_PEOPLE, Truth
 from asobi.physics.geometry import Point, clamp, dot, norm, rotate, unit
 

@@ -18,7 +18,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from asobi.core.records import Floats, Record, Rows
-from asobi.envs.people.gait import Person
+from asobi.envs.people.person_model import Person
 from asobi.envs.task import Outcome
 from asobi.perception.lidar.tracking import Detection
 from asobi.physics.geometry import Pose

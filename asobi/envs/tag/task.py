@@ -14,7 +14,7 @@ from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key, Stream, log_uniform_around, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.envs.people.gait import BODY_RADIUS, WIDTH_SPREAD
+from asobi.envs.people.person_model import BODY_RADIUS, WIDTH_SPREAD
 from asobi.envs.tag import rules
 from asobi.envs.tag.layouts import Action
 from asobi.envs.tag.observations import Estimate

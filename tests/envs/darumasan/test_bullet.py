@@ -12,11 +12,11 @@ import asobi
 from asobi.core.random_streams import Key
 from asobi.envs.bullet.engine import TIME_STEP, Engine
 from asobi.envs.bullet.human_figures import BodySize, Stance
-from asobi.envs.darumasan.body_sections import arm_at, ray_to_ellipse, torso_at
+from asobi.envs.darumasan.body_geometry import arm_at, ray_to_ellipse, torso_at
 from asobi.envs.darumasan.bullet import BulletWorld, Scene
 from asobi.envs.darumasan.perception import Perception, RawData
 from asobi.envs.darumasan.state import Command, Scenario, Truth, allocate_sensed
-from asobi.envs.people.gait import Body
+from asobi.envs.people.person_model import Body
 from asobi.physics.geometry import Area
 from asobi.rigs.darumasan import DarumasanRig
 from tests.support.helpers import ROOT

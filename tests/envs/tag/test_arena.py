@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import asobi
-from asobi.envs.people import gait
+from asobi.envs.people import person_model as gait
 from asobi.envs.tag import players as behaviours
 from asobi.envs.tag.sensor_model import TORSO_ERRORS
 from tests.support.helpers import ROOT, Constant, field, forward_actions, history, mean, truth

@@ -15,7 +15,7 @@ from asobi.hardware.clock import SteppedClock
 from asobi.hardware.devices.avatar import Avatar
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.devices.voice import Voice, speed_and_word_gap
-from asobi.hardware.emulators.joints import AvatarEmulator
+from asobi.hardware.emulators.avatar_and_arm import AvatarEmulator
 from asobi.rigs.darumasan import DarumasanRig
 from tests.support.lock_step import TICK
 

@@ -9,8 +9,8 @@ import pytest
 
 from asobi.hardware.clock import SteppedClock
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.devices.telescope import TelescopicArm
-from asobi.hardware.emulators.joints import Rack, TelescopicArmEmulator
+from asobi.hardware.devices.telescopic_arm import TelescopicArm
+from asobi.hardware.emulators.avatar_and_arm import Rack, TelescopicArmEmulator
 from asobi.rigs.darumasan import Arm
 from asobi.rigs.parts import Servo, ServoModel
 from tests.support.lock_step import TICK

@@ -17,7 +17,7 @@ from asobi.envs.bullet.human_figures import Stance
 from asobi.evaluation.evaluate import make_batch_env, play_episodes
 from asobi.hardware.devices import voice
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.emulators.joints import Rack
+from asobi.hardware.emulators.avatar_and_arm import Rack
 from asobi.hardware.robots.darumasan import arm as reach
 from asobi.hardware.robots.darumasan import arm as reaching
 from asobi.hardware.robots.darumasan.calibration import calibrate_arm

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.devices.telescope import TelescopicArm
+from asobi.hardware.devices.telescopic_arm import TelescopicArm
 from asobi.hardware.safety.protective_stop import DriveCommand
 from asobi.hardware.safety.subsystem import Subsystem
 from asobi.hardware.safety.wheeled_drive import Surroundings, WheeledDrive

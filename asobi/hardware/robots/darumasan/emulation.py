@@ -6,9 +6,9 @@ from asobi.core.random_streams import Key
 from asobi.core.records import Rows
 from asobi.envs.darumasan.bullet import AvatarPose, Scene
 from asobi.envs.darumasan.state import Scenario, Truth
+from asobi.hardware.emulators.avatar_and_arm import AvatarEmulator, Rack, TelescopicArmEmulator
 from asobi.hardware.emulators.button import emulate_button
 from asobi.hardware.emulators.interface import Emulator
-from asobi.hardware.emulators.joints import AvatarEmulator, Rack, TelescopicArmEmulator
 from asobi.hardware.robots.darumasan.peripherals import AvatarCommand
 from asobi.hardware.robots.wheeled.emulation import WheeledEmulation
 from asobi.rigs.darumasan import SHORTEST_EXTENSION, DarumasanRig

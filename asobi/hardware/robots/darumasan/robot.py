@@ -9,7 +9,7 @@ from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning.inspection import Connectors
 from asobi.hardware.devices.avatar import Avatar
 from asobi.hardware.devices.button import connect_button
-from asobi.hardware.devices.telescope import TelescopicArm
+from asobi.hardware.devices.telescopic_arm import TelescopicArm
 from asobi.hardware.devices.voice import Voice
 from asobi.hardware.robots.darumasan.arm import ArmDrive
 from asobi.hardware.robots.darumasan.peripherals import AvatarCommand, AvatarSubsystem, AvatarValues, ButtonSubsystem

@@ -11,7 +11,7 @@ import numpy as np
 
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.envs.darumasan.approach_observations import OBSERVER_SIGHTINGS
+from asobi.envs.darumasan.approach_state import OBSERVER_SIGHTINGS
 from asobi.envs.darumasan.perception import Perception, RawData
 from asobi.envs.darumasan.rules import RETURN_TOLERANCE
 from asobi.envs.darumasan.state import OVER, Command, Scenario, SensedBatch, Truth, allocate_sensed

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
 from asobi.core.options import merged
-from asobi.envs.pingpong.scene import camera_background
+from asobi.envs.pingpong.render_3d import camera_background
 from asobi.envs.pingpong.state import CAMERAS, STEREO_CAMERAS
 from asobi.envs.rendering.camera_noise import CameraNoise
 from asobi.envs.task import Image

@@ -4,7 +4,7 @@ from math import radians
 
 from asobi.core.errors import AsobiError
 from asobi.envs.bullet.human_figures import BodySize, Stance
-from asobi.envs.people.gait import TORSO_HALF_DEPTH
+from asobi.envs.people.person_model import TORSO_HALF_DEPTH
 from asobi.envs.tag.state import ARM_NAMES, ARM_SIDES
 from asobi.hardware.robot import Calibration
 from asobi.hardware.robots.tag.emulation import TagEmulation

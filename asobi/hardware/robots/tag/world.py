@@ -8,7 +8,7 @@ import numpy as np
 from asobi.core.errors import AsobiError
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows
-from asobi.envs.people.gait import BODY_RADIUS
+from asobi.envs.people.person_model import BODY_RADIUS
 from asobi.envs.rendering.scene_camera import SceneCamera
 from asobi.envs.tag.arms import distance_to_arm
 from asobi.envs.tag.perception import Perception, RawData

@@ -7,7 +7,7 @@ from math import inf
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Indices, Rows
-from asobi.envs.darumasan.approach_observations import TARGET_GATE, ApproachState, gap_to_target, is_home_known
+from asobi.envs.darumasan.approach_state import TARGET_GATE, ApproachState, gap_to_target, is_home_known
 from asobi.envs.darumasan.layouts import (
     FREEZE_TIME,
     MAX_CLEARANCE,

@@ -6,7 +6,7 @@ A horizontal plane, such as the lidar's or the arm's, cuts a body in three ellip
 from math import inf, sqrt
 
 from asobi.core.kernel import kernel
-from asobi.envs.people.gait import (
+from asobi.envs.people.person_model import (
     ARM_LENGTH_FRACTION,
     ARM_RADIUS,
     BODY_RADIUS,
