@@ -1,6 +1,6 @@
 """The judges on real lidar recordings: are walkers out, and is the one who stands not?
 
-    python benchmarks/darumasan_bags.py DATA
+    python -m benchmarks.darumasan_bags DATA
 
 A freeze starts at every scan of the stander's stretch, and once a second elsewhere. Nobody labelled these recordings,
 so a walker is somebody whom the people tracker, which the judges do not use for movement, follows for half a metre
@@ -11,37 +11,22 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from asobi.analysis.freeze_report import RecordedJudge, select_freeze_scans
 from asobi.analysis.people_report import TrackedScan
 from asobi.evaluation.tables import markdown_table
-from asobi.perception.lidar.bags import RecordedScan, open_bag
+from tests.support.lidar_recordings import (
+    CORRIDOR,
+    CORRIDOR_2,
+    DEMO,
+    NEAR,
+    STANDER,
+    STANDING,
+    read,
+    walkers_out,
+)
 
-DEMO = "leg_tracker/demo_stationary_simple_environment.bag"
-BAGS = {DEMO: "/scan", "robair/2017-09-07-16-55-12.bag": "/scan2", "robair/2017-09-07-16-57-44.bag": "/scan2"}
-STANDER, STANDS = 2.43 - 0.96j, range(1170, 1265)  # m, and the scans
-NEAR, WALK, HOP = 0.3, 0.5, 0.25  # m
-SECOND = 10  # scans
+BAGS = {DEMO: "/scan", CORRIDOR: "/scan2", CORRIDOR_2: "/scan2"}
 POLICIES = ("threshold", "tuned", "learned")
-
-
-def read(path: Path, topic: str) -> list[RecordedScan]:
-    with open_bag(path, topic) as bag:
-        return list(bag)
-
-
-def walked(moments: list[TrackedScan], person: int, since: float) -> bool:
-    """A track that only hops between two things, as it does along a wall at the end of the lidar's range, has not."""
-    seen = [{one.id: one.local for one in at.people if one.seen} for at in moments[round(10 * since) :]]
-    places = np.array([people.get(person, np.nan) for people in seen])
-    stretches = (places[first : first + SECOND + 1] for first in range(len(places) - SECOND))
-    return any(abs(one[-1] - one[0]) > WALK and (abs(np.diff(one)) < HOP).all() for one in stretches)
-
-
-def walkers_out(judge: RecordedJudge, freezes: list[list[TrackedScan]]) -> Iterator[bool]:
-    for moments in freezes:
-        yield from (one.out_at is not None for one in judge.judge(moments) if walked(moments, one.id, one.seen_from))
 
 
 def stander_still(judge: RecordedJudge, freezes: list[list[TrackedScan]]) -> Iterator[bool]:
@@ -61,7 +46,7 @@ def main() -> None:
     for name, topic in BAGS.items():
         sweeps = read(arguments.data / "lidar" / name, topic)
         cases = [("walkers who are out", walkers_out, range(0, len(sweeps), 10))]
-        cases += [("starts from which the stander is still", stander_still, STANDS)] * (name == DEMO)
+        cases += [("starts from which the stander is still", stander_still, STANDING[1])] * (name == DEMO)
         for what, outcomes, starts in cases:
             freezes = [select_freeze_scans(sweeps, sweeps[start].stamp - sweeps[0].stamp) for start in starts]
             results = [list(outcomes(judge, freezes)) for judge in judges.values()]

@@ -1,6 +1,6 @@
 """The darumasan paper's figures beside ours.
 
-python benchmarks/darumasan_paper.py
+python -m benchmarks.darumasan_paper
 """
 
 import argparse

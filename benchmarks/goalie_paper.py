@@ -1,83 +1,25 @@
 """The goalie paper's Figure 3 with our dives in it, and what each dive does in both engines.
 
-    python benchmarks/goalie_paper.py [--figure FILE] [--robots N] [--rig RIG --tuned POLICY]
+    python -m benchmarks.goalie_paper [--figure FILE] [--robots N] [--rig RIG --tuned POLICY]
 
 There is no ball. A row is the mean over robots that differ as they do between episodes, each diving to both sides.
 """
 
 import argparse
 from collections.abc import Iterator
-from math import cos, pi, sin, sqrt
+from math import sqrt
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
-from scipy.integrate import solve_ivp
 
 import asobi
-from asobi.core.seeds import evaluation_seeds
-from asobi.envs.goalie.bullet_engine import BulletEngine
-from asobi.envs.goalie.engine import Engine
-from asobi.envs.goalie.motion_table import make_motions, play_moves, scenarios_without_shot
-from asobi.envs.goalie.mujoco_engine import MujocoEngine
-from asobi.envs.goalie.state import HEAD, LEFT, RIGHT, TICK
 from asobi.evaluation.tables import markdown_table
-from asobi.physics.vectors import GRAVITY
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes
-
-ENV = "asobi/GoalieDive-v0"
-ENGINES: dict[str, type[Engine]] = {"MuJoCo": MujocoEngine, "PyBullet": BulletEngine}
-HEIGHT, LEAN, SPRING = 0.6, 0.1, 12.8  # m, rad and N, the paper's
-TICKS = 180
-Curve = tuple[Any, Any]
-
-
-def pendulum(lean: float) -> Curve:
-    """The paper's equations 1 to 4."""
-
-    def lands(_: float, state: Any) -> Any:
-        return state[0]
-
-    lands.terminal = True  # type: ignore[attr-defined]
-    swing = solve_ivp(
-        lambda _, state: (state[1], -GRAVITY / HEIGHT * cos(state[0])),
-        (0, 5),
-        (pi / 2 - lean, 0),
-        events=lands,
-        max_step=0.005,
-    )
-    return swing.t, [HEIGHT * sin(angle) for angle in swing.y[0]]
-
-
-def free_fall() -> Curve:
-    times = np.linspace(0, sqrt(2 * HEIGHT / GRAVITY))
-    return times, HEIGHT - GRAVITY * times**2 / 2
-
-
-def dives(rig: GoalieRig, keyframes: Keyframes, engine: type[Engine], robots: int) -> tuple[Any, Curve]:
-    """A `Fall` by robot and side; and until the first robot lands, the height of the top of its head."""
-    drawn: Any = gym.make_vec(ENV, robots, rig=rig)
-    drawn.reset(seed=evaluation_seeds(0, robots).start)
-    motion_table = drawn.batch.task.motion_table
-    scenarios = scenarios_without_shot(rig, 2 * robots)
-    scenarios["randomization"] = drawn.batch.task.scenarios["randomization"].repeat(2)
-    scene = motion_table.scene(engine, 2 * robots)
-    motions = make_motions(keyframes, motion_table.body)
-    scene.reset(np.arange(2 * robots), scenarios)
-    head = np.equal(scene.body.box_parts(), HEAD)
-    crown = np.argsort(scene.posed_body(0).boxes()[head][..., 2].ravel())[-4:]
-    heights = []
-    for _ in range(TICKS):
-        if not scene.truth["fall"]["landing_time"][0]:
-            heights.append(scene.posed_body(0).boxes()[head][..., 2].ravel()[crown].mean())
-        play_moves(scene, motions, [LEFT, RIGHT] * robots, 1)
-    scene.engine.close()
-    scene.truth["fall"]["landing_time"][scene.truth["fall"]["landing_time"] == 0] = np.inf
-    return scene.truth["fall"].reshape(robots, 2), (TICK * np.arange(len(heights)), heights)
+from tests.support.goalie_dives import ENGINES, ENV, LEAN, SPRING, Curve, dives, free_fall, pendulum
 
 
 def cases(rig: GoalieRig, tuned: str, folder: Path) -> Iterator[tuple[str, GoalieRig, Keyframes]]:

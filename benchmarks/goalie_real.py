@@ -1,21 +1,17 @@
 """The goalie's vision and its ball, against public RoboCup data, and the simulated camera against the truth.
 
-python benchmarks/goalie_real.py DATA
+python -m benchmarks.goalie_real DATA
 """
 
 import argparse
-import runpy
 import time
 from collections.abc import Callable
 from itertools import pairwise, starmap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
-from scipy.ndimage import median_filter
-from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from asobi.core.seeds import training_seed
@@ -24,26 +20,12 @@ from asobi.evaluation.tables import markdown_table
 from asobi.perception import find_ball
 from asobi.perception.camera.lens import C920, to_pixel
 from asobi.perception.football.tracker import BallTracker
-from asobi.physics.rolling import Kick, distance_and_speed_at
+from tests.support import football_frames
+from tests.support.kick_fit import fit_kick
 
-FRAMES = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/frames.py"))
-
-PERIOD = 0.0145  # s, assumed: the files have no time stamps, and this is the median of step over reported speed
-AT_REST = 0.03  # m; the fit starts after the last row that is this near the ball's first place
-BEFORE_THE_END = 3  # rows left out before the ball's farthest point, since the wall has slowed them
-# Speed, keeps, sliding, rolling and the kick's moment. Unbounded, the slowest kick spends its slide on a second roll.
-BOUNDS = [0.1, 0.5, 1.0, 0.01, 0.0], [20.0, 1.0, 50.0, 1.0, 1.0]
 RADIUS = 0.07
 SHOTS = 150
 RANGES = 0.3, 0.5, 0.8, 1.5, 2.2, 3.0, 4.1  # m
-
-
-class KickFit(NamedTuple):
-    constants: NDArray[np.float64]  # in the order of Kick's fields
-    misses: NDArray[np.float64]  # m, for each row
-    sliding: NDArray[np.bool_]  # for each row
-    length: float  # m
-    lost: int  # frames put back
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -53,8 +35,8 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
 
 
 def real_frames(data: Path) -> None:
-    frames = FRAMES["real_frames"](data)
-    in_box = FRAMES["in_box"]
+    frames = football_frames.real_frames(data)
+    in_box = football_frames.in_box
     rows = [["frame", "in the box", "from its middle (px)", "radius, found / labelled (px)", "ms"]]
     for index, (image, box) in enumerate(frames):
         found = find_ball(image)
@@ -66,9 +48,9 @@ def real_frames(data: Path) -> None:
             [str(index), str(in_box(found, box)), f"{off:.1f}", f"{radius:.0f} / {labelled:.0f}", f"{took:.1f}"]
         )
     print(markdown_table(rows), end="\n\n")
-    painted = [(paint(image, box), box) for paint in FRAMES["PAINTS"].values() for image, box in frames]
+    painted = [(paint(image, box), box) for paint in football_frames.PAINTS.values() for image, box in frames]
     rows = [["change", f"found, of {len(frames)}", f"false, of {len(painted)} painted out", "ms, mean", "painted out"]]
-    for name, change in FRAMES["CHANGES"].items():
+    for name, change in football_frames.CHANGES.items():
         finds = [(*timed(find_ball, image), box) for image, box in (change(*frame) for frame in frames)]
         blanks = [timed(find_ball, change(*frame)[0]) for frame in painted]
         hits = sum(in_box(found, box) for found, _, box in finds)
@@ -77,36 +59,10 @@ def real_frames(data: Path) -> None:
             [name, str(hits), str(false), *(f"{np.mean([x[1] for x in each]):.1f}" for each in (finds, blanks))]
         )
     print(markdown_table(rows), end="\n\n")
-    changes = [FRAMES["at_random"](seed) for seed in range(20)]
+    changes = [football_frames.at_random(seed) for seed in range(20)]
     hits = sum(in_box(find_ball(image), box) for change in changes for image, box in starmap(change, frames))
     false = sum(bool(find_ball(change(*frame)[0])) for change in changes[:5] for frame in painted)
     print(f"random changes together: {hits} found of {20 * len(frames)}, {false} false of {5 * len(painted)}\n")
-
-
-def fit_kick(path: Path, mend: bool = True) -> KickFit:
-    """The model, and the moment of the kick, by least squares on distance from the foot to the wall or to rest.
-
-    With `mend`, a step of two or more times its neighbours' is taken to span lost frames.
-    """
-    table = np.loadtxt(path, delimiter=",", skiprows=1) / 1000
-    places = table[table.any(axis=1), :2]
-    distances = np.linalg.norm(places - np.median(places[:40], axis=0), axis=1)
-    distances = distances[: np.argmax(distances) - BEFORE_THE_END]
-    distances = distances[np.flatnonzero(distances < AT_REST)[-1] + 1 :]
-    steps = np.diff(distances)
-    usual = median_filter(steps, 15, mode="nearest")
-    lost = np.where(mend & (steps > 2 * usual) & (usual > PERIOD), np.rint(steps / np.maximum(usual, 1e-6)) - 1, 0)
-    times = PERIOD * np.r_[0, np.cumsum(1 + lost)]
-    kick = Kick.zeros(1)
-
-    def misses(guess: NDArray[np.float64]) -> Any:
-        kick[0] = tuple(guess[:4])
-        return np.subtract([distance_and_speed_at(kick[0], moment)[0] for moment in times + guess[4]], distances)
-
-    speed = usual[5] / PERIOD
-    fit = least_squares(misses, [speed, 5 / 7, 3, 0.3, PERIOD], bounds=BOUNDS)
-    speed, keeps, sliding, _, start = fit.x
-    return KickFit(fit.x[:4], fit.fun, times + start < speed * (1 - keeps) / sliding, distances[-1], int(lost.sum()))
 
 
 def kicks(data: Path) -> None:
@@ -125,7 +81,7 @@ def kicks(data: Path) -> None:
 def simulated(ball: Any, noise: float) -> None:
     """Straight shots from 4 m at 3 m/s, before a still head. Frames with the ball's centre out of view do not count."""
     seed = training_seed(0, "dev")
-    pose = FRAMES["head"]()
+    pose = football_frames.head()
     sightings = []
     random = np.random.default_rng(seed)
     for shot in range(SHOTS):

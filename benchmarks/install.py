@@ -1,6 +1,6 @@
 """Whether asobi works once installed outside the checkout: from a wheel, and from a git URL, on each given Python.
 
-    python benchmarks/install.py python3.11 python3.12
+    python -m benchmarks.install python3.11 python3.12
 
 Each Python gets a new environment in a scratch folder. It first has no extras, when all but training and tuning must
 work; then the wheel's `[train]`; and then asobi is replaced by that of the URL. Both hold the last commit, and nothing

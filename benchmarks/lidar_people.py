@@ -1,87 +1,39 @@
 """Finding and following people: in public lidar recordings, and in ray-cast scenes.
 
-    python benchmarks/lidar_people.py DATA
+    python -m benchmarks.lidar_people DATA
 
 The recordings go through `asobi perceive people FILE --topic TOPIC --json`.
 """
 
 import argparse
-import io
-import json
-import runpy
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.highlevel import AnyReader
 
-from asobi.cli.main import main as command
 from asobi.evaluation.tables import markdown_table
 from asobi.perception import PeopleTracker, find_people
 from asobi.perception.lidar.bags import open_bag
+from tests.support import scans
+from tests.support.lidar_recordings import (
+    CORRIDOR,
+    CORRIDOR_2,
+    DEMO,
+    STANDING,
+    WALKING,
+    ids_in,
+    marked_pairs,
+    paired,
+    passes,
+    perceive,
+    stander,
+)
 
-Scans = list[dict[int, complex]]  # each scan's people by id
-
-CORRIDOR = "robair/2017-09-07-16-55-12.bag"
-CORRIDOR_2 = "robair/2017-09-07-16-57-44.bag"
-DEMO = "leg_tracker/demo_stationary_simple_environment.bag"
-WALKING = range(92, 245)  # the scans of CORRIDOR from the first sight of the walker to the last
-STANDER, STANDING = 2.43 - 0.96j, (range(50), range(1170, 1265))  # in DEMO
-NEAR = 0.3  # m within which a person counts as found
 TRIALS = 1000
-
-
-def perceive(path: Path, topic: str) -> Scans:
-    with redirect_stdout(io.StringIO()) as output:
-        assert command(["perceive", "people", str(path), "--topic", topic, "--json"]) == 0
-    lines = map(json.loads, output.getvalue().splitlines())
-    return [{one["id"]: complex(one["x"], one["y"]) for one in line["people"]} for line in lines]
-
-
-def foreground(path: Path, topic: str) -> list[int]:
-    """The scans in which 8 returns lie 0.3 m before their beam's median. A background model serves only to score."""
-    with open_bag(path, topic) as bag:
-        ranges = np.nan_to_num([sweep.scan.ranges for sweep in bag], nan=99.0, posinf=99.0)
-    runs = np.lib.stride_tricks.sliding_window_view(ranges < np.median(ranges, axis=0) - 0.3, 8, axis=1)
-    return [int(index) for index in np.flatnonzero(np.any(runs.all(axis=2), axis=1))]
-
-
-def passes(lidar: Path) -> list[range]:
-    """The walker's two passes, which the longest stretch with nothing in the foreground parts."""
-    scans = [index for index in foreground(lidar / CORRIDOR, "/scan2") if index in WALKING]
-    gap = int(np.argmax(np.diff(scans)))
-    return [range(scans[0], scans[gap] + 1), range(scans[gap + 1], scans[-1] + 1)]
-
-
-def ids_in(scans: Scans, stretch: range) -> Counter[int]:
-    return Counter(number for index in stretch for number in scans[index])
-
-
-def stander(scans: Scans, stretch: range) -> list[tuple[int, complex]]:
-    return [one for index in stretch for one in scans[index].items() if abs(one[1] - STANDER) < NEAR]
-
-
-def marked_pairs(path: Path) -> list[tuple[int, complex]]:
-    """The scans with exactly two marked legs, under 0.6 m apart, and the point half way between those."""
-    pairs = []
-    with AnyReader([path]) as reader:
-        for index, (link, _, raw) in enumerate(reader.messages(reader.topics["/leg_cluster_positions"].connections)):
-            message: Any = reader.deserialize(raw, link.msgtype)
-            legs = [complex(pose.position.x, pose.position.y) for pose in message.poses]
-            if len(legs) == 2 and abs(legs[0] - legs[1]) < 0.6:
-                pairs.append((index, sum(legs) / 2))
-    return pairs
-
-
-def paired(path: Path, people: list[list[complex]]) -> list[bool]:
-    """For each marked pair of legs, whether one person is found near it and no other within a stride."""
-    distances = [abs(np.array(people[index], complex) - middle) for index, middle in marked_pairs(path)]
-    return [np.sum(each < NEAR) == np.sum(each < 0.6) == 1 for each in distances]
 
 
 def recordings(lidar: Path) -> None:
@@ -114,25 +66,24 @@ def recordings(lidar: Path) -> None:
 
 
 def scenes() -> None:
-    world = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/scans.py"))
-    lone = world["lone_trial"]
-    empty = world["empty_trial"]
+    lone = scans.lone_trial
+    empty = scans.empty_trial
     rows = [["sees", "scene", "missed", "median (cm)", "95th percentile (cm)", "false a scan", 'missed by "either"']]
     for sees in ("torsos", "legs"):
         cases: dict[str, Callable[..., Any]] = {
             **{f"{a} to {b} m": partial(lone, sees, a, b) for a, b in [(0.4, 0.6), (0.6, 1), (1, 3), (3, 5), (5, 12)]},
             "0.6 to 5 m, 1° beams": partial(lone, sees, 0.6, 5, step=1, view=360),
             "5 to 12 m, 1° beams": partial(lone, sees, 5, 12, step=1, view=360),
-            "0.2 m from a wall": partial(world["wall_trial"], sees),
-            "two shoulder to shoulder": partial(world["row_trial"], sees, 2),
-            "three shoulder to shoulder": partial(world["row_trial"], sees, 3),
+            "0.2 m from a wall": partial(scans.wall_trial, sees),
+            "two shoulder to shoulder": partial(scans.row_trial, sees, 2),
+            "three shoulder to shoulder": partial(scans.row_trial, sees, 3),
             "empty room": empty,
             "empty, with six pilasters": partial(empty, pilasters=True),
         }
         for name, case in cases.items():
             random = np.random.default_rng(2026)
             trials = [case(random) for _ in range(TRIALS)]
-            (missed, errors, false), (by_either, _, _) = (world["score"](trials, way) for way in (sees, "either"))
+            (missed, errors, false), (by_either, _, _) = (scans.score(trials, way) for way in (sees, "either"))
             spread = [f"{100 * np.percentile(errors, q):.1f}" if len(errors) else "" for q in (50, 95)]
             shares = [f"{100 * share:.1f} %" if len(errors) else "" for share in (missed, by_either)]
             rows.append([sees, name, shares[0], *spread, f"{false:.3f}", shares[1]])
@@ -142,9 +93,9 @@ def scenes() -> None:
         tracker = PeopleTracker("torsos")
         times = []
         centres = [(2.2 + index % 2) * np.exp(0.27j * (index - 8)) for index in range(count)]
-        shapes = [shape for centre in centres for shape in world["anyone"]("torsos", centre, random)]
+        shapes = [shape for centre in centres for shape in scans.anyone("torsos", centre, random)]
         for index in range(TRIALS):
-            scan = world["cast"](shapes, world["ROOM"], random=random, time=index / 40)
+            scan = scans.cast(shapes, scans.ROOM, random=random, time=index / 40)
             times.append([_cpu_time(partial(find_people, scan, "torsos")), _cpu_time(partial(tracker.update, scan))])
         finding, following = 1000 * np.percentile(times, [50, 99], axis=0).T
         print(f"{count} in the room, ms (median, 99th percentile): find {finding.round(2)}, track {following.round(2)}")

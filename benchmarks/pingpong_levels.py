@@ -1,6 +1,6 @@
 """Fits the levels of incoming balls to one half of the public data, and compares them with the other.
 
-python benchmarks/pingpong_levels.py DATA [--write]
+python -m benchmarks.pingpong_levels DATA [--write]
 """
 
 import argparse
@@ -11,7 +11,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from pingpong_data import States, ace, deepmind
 
 import asobi  # noqa: F401
 from asobi.envs.pingpong.measured_balls import legal_mask
@@ -19,6 +18,7 @@ from asobi.envs.pingpong.scenario import LEVELS_FILE, ball_features
 from asobi.evaluation.tables import markdown_table
 from asobi.physics.table_tennis.ball import FAR_HALF, NOMINAL_MATERIALS, Ball, next_landing
 from asobi.physics.vectors import Vec
+from tests.support.pingpong_data import States, ace, deepmind
 
 CREDIT = "Means and covariances of ball states from Google DeepMind (CC BY 4.0) and of matches from Sony AI's Ace."
 BEGINNER_SPEED, BEGINNER_SPIN = 5.5, 60.0  # m/s and rad/s at most; assumed

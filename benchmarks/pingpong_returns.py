@@ -1,6 +1,6 @@
 """Each policy against the measured balls that are kept for scoring, and the time that a plan takes.
 
-python benchmarks/pingpong_returns.py DATA
+python -m benchmarks.pingpong_returns DATA
 """
 
 import argparse
@@ -11,11 +11,11 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from pingpong_data import ace, deepmind, write_table
 
 import asobi
 from asobi.envs.pingpong.measured_balls import legal_mask
 from asobi.evaluation.tables import markdown_table
+from tests.support.pingpong_data import ace, deepmind, write_table
 
 ENV = "asobi/PingPong-v0"
 POLICIES = ("planner", "tuned", "learned")

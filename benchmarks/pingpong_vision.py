@@ -1,112 +1,19 @@
 """The accuracy and the speed of ping-pong's perception, on rendered frames with fresh noise in every pixel.
 
-python benchmarks/pingpong_vision.py [--episodes 10] [--seed 0]
+python -m benchmarks.pingpong_vision [--episodes 10] [--seed 0]
 """
 
 import argparse
-import time
 from collections.abc import Callable, Iterator
-from math import dist
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
-import gymnasium as gym
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-import asobi
-from asobi.envs.bullet.engine import OUT_OF_SCENE, UPRIGHT
-from asobi.envs.pingpong.ball_simulation import BallSimulator
-from asobi.envs.pingpong.camera_model import MARKER_COLOURS, PLAYER_RACKET_RADIUS, SimulatedCameras
-from asobi.envs.pingpong.render_3d import BALL_COLOURS, RUBBER_COLOUR, TABLE_ORIGIN, build_scene, render_camera_view
-from asobi.envs.pingpong.state import CONTROL_PERIOD, STEREO_CAMERAS
-from asobi.envs.rendering.camera_noise import CameraNoise
-from asobi.envs.rendering.renderer import capsule_profile, cylinder_profile
-from asobi.envs.task import Image
-from asobi.perception.table_tennis.racket_pose import RacketPose, RacketPoseEstimator
-from asobi.perception.table_tennis.stereo import StereoTracker
-from asobi.physics.table_tennis.ball import BALL_RADIUS
-from asobi.physics.table_tennis.racket import Racket
-from asobi.physics.vectors import ZERO, Vec
+from tests.support.pingpong_frames import Frames, Rally, follow, pose_errors
 
 WEBCAMS = {"ball": {"colour": "white"}, "left": {"rate": 60}, "right": {"rate": 60}}
-BURST = 4  # pairs of frames in a row that PyBullet renders, which is the fewest that show a flight
 SOFTNESS, QUALITY = 1.0, 70  # px, and of 100
-
-Frames = Iterator[tuple[int, float, Image]]
-
-
-class Rally:
-    """One ball as `planner` returns it, and the cameras' views of that, as yet with no noise."""
-
-    def __init__(self, seed: int, **options: Any) -> None:
-        env: Any = gym.make("asobi/PingPong-v0", noise=0, stroke_seen=1, **options)
-        policy = asobi.load_policy("planner", env)
-        state = None
-        over = False
-        (observation, _) = env.reset(seed=seed)
-        task = env.unwrapped.batch.task
-        self.rig = task.rig
-        self.views = SimulatedCameras(task)
-        self.random = np.random.default_rng(seed)
-        self._court = BallSimulator(task, history_seconds=6.0)
-        self._rackets = []
-        self._sensor = CameraNoise(1.0, seed)
-        self._court.reset(np.arange(1))
-        self.views.reset(task.scenarios[0], seed)
-        while not over:
-            action, state = policy.predict(observation, state, deterministic=True)
-            observation, _, over, _, _ = env.step(action)
-            self._court.step(task.commands)
-            self._rackets.append(task.commands.item(0))
-        self.end = CONTROL_PERIOD * (len(self._rackets) - 1)
-
-    def ball(self, stamp: float) -> Vec:
-        return self._court.ball_position_at(0, stamp)
-
-    def noisy(self, image: Image, light: float = 1.0) -> Image:
-        return self._sensor.add_noise(np.asarray(cv2.convertScaleAbs(image, alpha=light), np.uint8))
-
-    def frames(self, light: Callable[[float], float] = lambda _: 1.0, with_ball: bool = True) -> Frames:
-        """Of two cameras that are out of step, from just before the player's stroke until the return lands."""
-        periods = [1 / getattr(self.rig, name).rate for name in STEREO_CAMERAS]
-        stamps = [np.arange(-self.random.uniform() * period, self.end, period).tolist() for period in periods]
-        for stamp, camera in sorted((one, side) for side in (0, 1) for one in stamps[side]):
-            place, _, yaw, pitch = self._rackets[int(stamp / CONTROL_PERIOD)]
-            ball = self.ball(stamp) if with_ball and stamp >= 0 else None
-            racket = Racket(Vec(*place), ZERO, yaw, pitch)
-            yield camera, stamp, self.noisy(self.views.frame(STEREO_CAMERAS[camera], stamp, ball, racket), light(stamp))
-
-    def rendered(self) -> Frames:
-        """A few moments of the flight, in which PyBullet draws the ball too, and an orange one that lies still."""
-        renderer = build_scene()
-        eyes = [getattr(self.rig, name).camera_model for name in STEREO_CAMERAS]
-        renderer.revolve(
-            capsule_profile(BALL_RADIUS, 2 * BALL_RADIUS),
-            BALL_COLOURS["orange"],
-            tuple(TABLE_ORIGIN + np.array([0.3, -0.5, BALL_RADIUS])),
-        )
-        ball = renderer.revolve(capsule_profile(BALL_RADIUS, 2 * BALL_RADIUS), BALL_COLOURS[self.rig.ball.colour])
-        start = self.random.uniform(0, 0.5)
-        for frame in range(-1, BURST):
-            stamp = start + frame / eyes[0].rate
-            renderer.place(ball, OUT_OF_SCENE if frame < 0 else tuple(TABLE_ORIGIN + self.ball(stamp)), UPRIGHT)
-            for camera, (lens, pose, _) in enumerate(eyes):
-                yield camera, stamp, self.noisy(render_camera_view(renderer, lens, pose).image)
-
-    def rendered_racket(self) -> Image:
-        """The player's at the stroke, as PyBullet draws it."""
-        renderer = build_scene()
-        blade = self.views.player_racket(0.0)
-        markers = self.rig.markers
-        parts = [renderer.revolve(cylinder_profile(PLAYER_RACKET_RADIUS, 0.01), RUBBER_COLOUR, (0, 0, -0.0052))]
-        sticker = cylinder_profile(markers.diameter / 2, 0.0002), MARKER_COLOURS[markers.colour]
-        parts += [renderer.revolve(*sticker, (x, y, 0)) for x, y in markers.layout]
-        for part in parts:
-            renderer.place(
-                part, tuple(TABLE_ORIGIN + blade.centre), Rotation.align_vectors(blade.normal, (0, 0, 1))[0].as_quat()
-            )
-        return self.noisy(render_camera_view(renderer, self.rig.player.lens, self.rig.player.pose).image)
 
 
 def compressed(frames: Frames) -> Frames:
@@ -114,40 +21,6 @@ def compressed(frames: Frames) -> Frames:
     for camera, stamp, image in frames:
         _, data = cv2.imencode(".jpg", cv2.GaussianBlur(image, (0, 0), SOFTNESS), [cv2.IMWRITE_JPEG_QUALITY, QUALITY])
         yield camera, stamp, np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR), np.uint8)
-
-
-class Followed(NamedTuple):
-    stamps: list[float]  # s, of the fixes
-    errors: list[float]  # m
-    seconds: list[float]  # of one core, for each pair of frames
-
-
-def follow(rally: Rally, frames: Frames) -> Followed:
-    stereo = StereoTracker([rally.rig.left.camera_model, rally.rig.right.camera_model], rally.rig.ball.colour)
-    fixes = []
-    seconds = []
-    for frame in frames:
-        start = time.process_time()
-        fixes += stereo.see(*frame)
-        seconds.append(time.process_time() - start)
-    errors = [dist(position, rally.ball(stamp)) for stamp, position in fixes]
-    return Followed(
-        [fix.stamp for fix in fixes], errors, list(map(sum, zip(seconds[2::2], seconds[3::2], strict=False)))
-    )
-
-
-def find_racket(rally: Rally, image: Image) -> RacketPose | None:
-    markers = rally.rig.markers
-    return RacketPoseEstimator(rally.rig.player.camera_model, markers.layout, markers.diameter, markers.colour).find(
-        image
-    )
-
-
-def pose_errors(rally: Rally, image: Image, stamp: float) -> tuple[float, float] | None:
-    """In metres and degrees."""
-    pose = find_racket(rally, image)
-    blade = rally.views.player_racket(stamp)
-    return pose and (dist(pose.position, blade.centre), np.degrees(2 * np.arcsin(dist(pose.normal, blade.normal) / 2)))
 
 
 def _spread(values: Any, unit: str) -> str:

@@ -1,6 +1,6 @@
 """The paper's questionnaire put to simulated beginners, and every policy against each model of a player.
 
-python benchmarks/rally_results.py [--episodes 2000]
+python -m benchmarks.rally_results [--episodes 2000]
 """
 
 import argparse
@@ -9,23 +9,13 @@ from typing import Any
 import numpy as np
 
 import asobi
-from asobi.core.seeds import training_seed
 from asobi.envs.rally.players import BUILT_IN
-from asobi.evaluation.evaluate import make_batch_env, play_episodes
 from asobi.evaluation.tables import markdown_table
+from tests.support.rally_baseline import ENV, best_fixed
 
-ENV = "asobi/PingPongRally-v0"
 PAPER = {"arousal": 0.96, "motivation": 0.81, "pleasure": 0.37}
 """The shares of its 27 beginners who found more of each with the Meta-AI."""
 METRICS = ("motivation", "pleasure", "arousal")
-
-
-def best_fixed(**options: Any) -> Any:
-    """`fixed` at the speed with the highest return for these players, found on practice seeds."""
-    env = make_batch_env(ENV, 1000, "fast", options)
-    first = training_seed(0, "fixed")
-    policies = [asobi.load_policy("fixed", env, speed=speed) for speed in np.arange(2.6, 4.7, 0.1).round(1)]
-    return max(policies, key=lambda policy: play_episodes(env, policy, range(first, first + 1000))["return"].mean())
 
 
 def gain(ours: Any, theirs: Any) -> str:

@@ -1,6 +1,6 @@
 """What perception makes of simulated players in `bullet`, beside the model of that in `fast`.
 
-python benchmarks/rally_senses.py [--players 8] [--duration 40]
+python -m benchmarks.rally_senses [--players 8] [--duration 40]
 """
 
 import argparse

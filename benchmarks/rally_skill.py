@@ -1,6 +1,6 @@
 """Forehand against backhand on real tennis strokes, and the limit speed of unseen simulated players.
 
-python benchmarks/rally_skill.py DATA [--write]
+python -m benchmarks.rally_skill DATA [--write]
 """
 
 import argparse
@@ -10,17 +10,16 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from rally_players import SPEEDS, Person
 
 from asobi.analysis.skill_fit import LabelledSwing, fit_networks, fit_strokes, refit_strokes
 from asobi.analysis.swing_report import make_report
 from asobi.evaluation.tables import markdown_table
-from asobi.perception.skill import RECENT_SWINGS, Skill
 from asobi.perception.skill.limit_speed import limit_speed
 from asobi.perception.skill.model import SHIPPED_SKILL_MODEL, SkillModel, read_model, write_model
 from asobi.perception.skill.skeletons import Array, Skeletons, fuse_skeletons, table_to_player_frame
 from asobi.perception.skill.strokes import SWING_KINDS, as_right_handed, has_swung
 from asobi.perception.skill.swing_clips import read_clips
+from tests.support.rally_players import SPEEDS, Person, scores
 
 KNOWN, UNSEEN = range(600), range(10_000, 10_100)  # seeds
 PAPERS = range(30)  # as many players as the paper had
@@ -52,41 +51,6 @@ def examples(seeds: Iterable[int], balls: int, drilled: bool = False) -> Iterato
                 yield LabelledSwing(str(seed), body, SWING_KINDS[not ball.forehand], limits[not ball.forehand])
 
 
-def scores(seeds: Iterable[int], rates: tuple[float, ...], noise: float, model: Path | None = None) -> dict[str, float]:
-    """After ten swings of each kind, through the streaming interface, with the hand not given."""
-    truths = []
-    estimates = []
-    singles = []
-    wrong = []
-    hands = []
-    for seed in seeds:
-        person = Person(seed, noise)
-        skill = Skill(model)
-        read = [(ball, skill.swing(ball.start, ball.end)) for ball in person.play(2 * RECENT_SWINGS, skill.see, rates)]
-        wrong += [np.nan if swing is None else swing.forehand != ball.forehand for ball, swing in read]
-        errors = [swing.limit - person.limits[not ball.forehand] if swing else np.nan for ball, swing in read]
-        singles += [errors[::2], errors[1::2]]
-        truths.append(person.limits)
-        estimates.append(skill.limits)
-        hands.append(skill.right_handed == person.right_handed)
-    misses = np.subtract(estimates, truths)
-    scatter = np.nanvar(singles, axis=1, ddof=1).mean()
-    guesses = np.abs(truths - np.mean(truths, axis=0))
-    return {
-        "mean error": np.abs(misses).mean(),
-        "within 0.5": (np.abs(misses) <= 0.5).mean(),
-        "mean's error": guesses.mean(),
-        "mean's within 0.5": (guesses <= 0.5).mean(),
-        "offset": misses.mean(),
-        "slope": np.polyfit(np.ravel(truths), np.ravel(estimates), 1)[0],
-        "player's bias, s.d.": np.sqrt(np.nanmean(singles, axis=1).var() - scatter / RECENT_SWINGS),
-        "swing's noise, s.d.": np.sqrt(scatter),
-        "kind wrong": float(np.nanmean(wrong)),
-        "not read": np.isnan(wrong).mean(),
-        "hand wrong": 1 - fmean(hands),
-    }
-
-
 def tennis(path: Path) -> str:
     """A clip that cannot be read counts as wrong."""
     model = read_model()
@@ -113,7 +77,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.write:
         known = list(examples(KNOWN, 6))
-        command = "python benchmarks/rally_skill.py DATA --write"
+        command = "python -m benchmarks.rally_skill DATA --write"
         return write_model(SHIPPED_SKILL_MODEL, SkillModel(fit_strokes(known[:1200]), fit_networks(known), [command]))
     print(tennis(arguments.data / "pingpong" / "tennis_strokes.npz"), end="\n\n", flush=True)
     results = {name: scores(UNSEEN, *view) for name, view in VIEWS.items()}

@@ -1,52 +1,28 @@
 """The pulse on public traces, and all the vital signs and their speed on drawn faces.
 
-python benchmarks/rally_vitals.py DATA [PART ...]
+python -m benchmarks.rally_vitals DATA [PART ...]
 """
 
 import argparse
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 from cv2.data import haarcascades
-from pingpong_flight import columns
 
 from asobi.envs.rally.face_model import FaceCameraModel, FaceState
 from asobi.evaluation.tables import markdown_table
 from asobi.perception import estimate_pulse
 from asobi.perception.faces.pulse import MIN_PULSE_CONFIDENCE, Array
 from asobi.perception.faces.vitals import PULSE_WINDOW, VitalsEstimator
+from tests.support.pulse_data import FINGER_RATE, finger_windows, patch_windows
 
-FINGER_RATE, PATCH_RATE, RATE = 30, 15, 40  # Hz: the two sets', and the paper's camera's
+RATE = 40  # Hz, of the paper's camera
 NEAR = 5  # a minute
 STRETCH, BLINK = 68, 6  # frames: 1.7 s, and 0.15 s
 SEEDS = range(100, 106)  # one for each tone of skin. The reader's thresholds were chosen on 0 to 5.
 Rows = list[list[str]]
-
-
-def finger_windows(data: Path) -> Iterator[tuple[float, ...]]:
-    """For each 10 s: the recording, the oximeters' pulse, the estimate and its confidence."""
-    colours = columns(data / "vitals" / "finger_rgb.csv", ["recording", *"rgb"])
-    pulses = columns(data / "vitals" / "finger_pulse.csv", ["recording", "second", "bpm"])
-    for recording in np.unique(colours[:, 0]):
-        _, seconds, truth = pulses[pulses[:, 0] == recording].T
-        for at, window in enumerate(windows(colours[colours[:, 0] == recording, 1:], FINGER_RATE)):
-            yield recording, truth[seconds // PULSE_WINDOW == at].mean(), *estimate_pulse(window, FINGER_RATE)
-
-
-def patch_windows(data: Path) -> Iterator[tuple[float, ...]]:
-    with np.load(data / "vitals" / "face_patches_hard.npz") as traces:
-        for name in traces:
-            if not name.endswith("bpm"):
-                for window in windows(traces[name], PATCH_RATE):
-                    yield int(name[3:5]), float(traces[f"{name[:5]}_bpm"]), *estimate_pulse(window, PATCH_RATE)
-
-
-def windows(colours: Array, rate: float) -> Array:
-    length = round(PULSE_WINDOW * rate)
-    return colours[: len(colours) // length * length].reshape(-1, length, 3)
 
 
 def traces(data: Path) -> Rows:

@@ -1,6 +1,6 @@
 """Reference runs: PPO and SAC from scratch, and the shipped recipes from further seeds. Each takes about ten minutes.
 
-    python benchmarks/reference.py [--most N] [--jobs N] [--ray ADDRESS] [WORD...]
+    python -m benchmarks.reference [--most N] [--jobs N] [--ray ADDRESS] [WORD...]
 
 It makes the runs that reference.json lacks, and whose names hold every WORD, such as `sac`. Each is stored as it
 ends. It then writes docs/benchmark-reference.md and its picture. Remove a run from the file to make it again.
@@ -110,7 +110,7 @@ def write_page(runs: Runs) -> None:
     missing = [name for name in names() if name not in runs]
     parts = [
         "# Reference runs",
-        "`python benchmarks/reference.py` writes this page. Results are on [the protocol's](benchmark.md#protocol-1) "
+        "`python -m benchmarks.reference` writes this page. Results are on [the protocol's](benchmark.md#protocol-1) "
         "episodes, and minutes are of one core, on virtual machines whose speeds differ up to twofold.",
         "## From scratch",
         "`asobi train ENV --algo ALGO --steps N`, with the default parameters and one seed. SAC takes a million "
@@ -134,7 +134,7 @@ def main() -> None:
     arguments = parser.parse_args()
     runs: Runs = json.loads(STORE.read_text(encoding="utf-8")) if STORE.exists() else {}
     wanted = [name for name in names() if name not in runs and set(arguments.words) <= set(name.split())]
-    import reference
+    from benchmarks import reference  # a worker cannot import `run` from __main__
 
     with open_workers(arguments.jobs, arguments.ray) as workers:
         for index, result in workers.run_tasks(reference.run, [(name,) for name in wanted[: arguments.most]]):

@@ -1,6 +1,6 @@
 """How long asobi takes to start: the import, --help, and the first step of each environment, cold and compiled.
 
-    python benchmarks/startup.py [ENV...]
+    python -m benchmarks.startup [ENV...]
 
 Each is timed in a new process, in seconds of CPU, which other programs disturb less than they do the clock. The cold
 start has an empty cache of kernels. The others are the best of a few runs. A miss makes the exit status 1.

@@ -1,6 +1,6 @@
 """The tag paper's experiments, run here: its simulation, and the least distances of its Tables 1 and 2.
 
-python benchmarks/tag_paper.py
+python -m benchmarks.tag_paper
 """
 
 from itertools import product

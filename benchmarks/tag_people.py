@@ -1,7 +1,7 @@
 """`learned` against `go-round` on recorded people who were used for no fitting or training.
 
     python examples/convert_people.py DATA/people tracks
-    python benchmarks/tag_people.py tracks
+    python -m benchmarks.tag_people tracks
 
 Each row is `asobi eval Tag-v0 POLICY --set tracks=FILE --set player_speed=0.6 --episodes 2000`.
 """

@@ -1,86 +1,19 @@
 """Measure perception and touch in `bullet`, and fit the fast world's models to them, on seeds kept from evaluation.
 
-python benchmarks/tag_sensor.py [--rig FILE] [--episodes N]
+python -m benchmarks.tag_sensor [--rig FILE] [--episodes N]
 """
 
 import argparse
-from math import cos, inf, radians
-from typing import Any
+from math import radians
 
 import numpy as np
 
-from asobi.core.seeds import training_seed
-from asobi.envs.tag.arms import distance_to_arm
-from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.tables import markdown_table
-from asobi.physics.geometry import ray_to_circle
-from asobi.policies.loading import load_policy
 from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig
+from tests.support.tag_detection import MATCH, measure
 
-MATCH = 0.4  # m from a player within which a detection is theirs
 BANDS = ((0.5, 1), (1, 2), (2, 3), (3, 5), (5, 7), (7, 11), (0.5, 5))  # m
-
-
-def in_plain_view(index: int, offsets: Any, radii: Any, edge_of_view: float) -> bool:
-    """The fast world's rule: the player's centre is in view, and behind nobody."""
-    distance = abs(offsets[index])
-    ray = offsets[index] / abs(offsets[index])
-    others = (ray_to_circle(ray, offsets[other], radii[other]) for other in range(len(offsets)) if other != index)
-    return bool(ray.real >= edge_of_view and min(others, default=inf) >= distance)
-
-
-def measure(options: dict[str, Any], episodes: int) -> tuple[Any, float, Any, Any]:
-    """Each sighting's range and error, false people a scan, each touch's overlap, and each episode's drift."""
-    env = make_batch_env("TagArena-v0", 1, "bullet", options)
-    task: Any = env.batch.task
-    world: Any = env.batch.world
-    policy = load_policy("go-round", env)
-    edge_of_view = cos(radians(task.rig.lidar.field_of_view) / 2)
-    sightings = []
-    false = []
-    overlaps = []
-    drifts = []
-    for episode in range(episodes):
-        observation = env.reset(seed=training_seed(0, "sensor") + episode)[0]
-        state = None
-        ended = False
-        scene = watch(world.episodes[0].scene)
-        while not ended:
-            action, state = policy.predict(observation, state)
-            observation, _, terminated, truncated, _ = env.step(action)
-            ended = bool(terminated[0] or truncated[0])
-            offsets = scene.offsets_at.get(world.episodes[0].captures[0].scan.time, [])
-            found = np.array(world.episodes[0].perception.players)
-            radii = world.truth["players"]["radius"][0]
-            for index, offset in enumerate(offsets):
-                if in_plain_view(index, offsets, radii, edge_of_view):
-                    sightings.append((abs(offset), np.abs(found - offset).min(initial=inf)))
-            if len(offsets):
-                false.append(sum(np.abs(offsets - one).min() > MATCH for one in found))
-        if scene.touched_at < inf:
-            gaps = [
-                distance_to_arm(offset, task.rig.arms.reach)
-                for offset in scene.offsets_at[min(scene.offsets_at, key=lambda t: abs(t - scene.touched_at))]
-            ]
-            overlaps.append(radii[np.argmin(gaps)] - min(gaps))
-        drifts.append(abs(scene.chassis.odometry()[0] - scene.pose()[0]))
-    env.close()
-    return np.array(sightings), float(np.mean(false)), np.array(overlaps), np.array(drifts)
-
-
-def watch(scene: Any) -> Any:
-    """Have a scene note where the players are, in the robot's frame, at each step of its physics."""
-    scene.offsets_at = {}
-    advance = scene.advance
-
-    def advance_and_note(time: float) -> None:
-        advance(time)
-        position, facing = scene.pose()
-        scene.offsets_at[scene.time] = np.array([(one.position - position) / facing for one in scene.stances()])
-
-    scene.advance = advance_and_note
-    return scene
 
 
 def main() -> None:

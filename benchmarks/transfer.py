@@ -1,7 +1,7 @@
 """Success in each world on the same episodes, and against latency.
 
-python benchmarks/transfer.py worlds ENV... [--simulated N] [--emulated N] [--rig RIG]
-python benchmarks/transfer.py latency ENV...
+python -m benchmarks.transfer worlds ENV... [--simulated N] [--emulated N] [--rig RIG]
+python -m benchmarks.transfer latency ENV...
 """
 
 import argparse

@@ -6,7 +6,8 @@ import pytest
 
 import asobi
 import asobi.perception
-from tests.support.helpers import ROOT, python
+from tests.support import ROOT
+from tests.support.helpers import python
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

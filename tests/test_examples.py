@@ -15,7 +15,8 @@ import numpy as np
 import pytest
 
 import asobi
-from tests.support.helpers import ROOT, mean, python, standings
+from tests.support import ROOT
+from tests.support.helpers import mean, python, standings
 
 EXAMPLES = ROOT / "examples"
 

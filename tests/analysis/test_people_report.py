@@ -1,5 +1,4 @@
 import json
-import runpy
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -10,8 +9,9 @@ import pytest
 
 from asobi.analysis.people_report import track_people
 from asobi.perception.lidar.bags import open_bag
+from tests.support import lidar_recordings
 from tests.support.bags import EPOCH, BagWriter
-from tests.support.helpers import ROOT, python
+from tests.support.helpers import python
 from tests.support.scans import ROOM, cast, person
 
 FORMS = ["walk.bag", "walk", "walk/walk.db3", "walk/walk.mcap"]
@@ -129,29 +129,24 @@ def test_without_rosbags_the_message_gives_the_install_command():
     assert "pip install '.[ros]'" in python(code).stderr
 
 
-@pytest.fixture(scope="module")
-def measure():
-    return runpy.run_path(str(ROOT / "benchmarks/lidar_people.py"))
-
-
-def test_each_pass_down_a_real_corridor_is_one_track_and_empty_scans_have_nobody(data, measure):
-    scans = measure["perceive"](data / "lidar" / measure["CORRIDOR"], "/scan2")
-    passes = measure["passes"](data / "lidar")
-    assert [list(measure["ids_in"](scans, stretch)) for stretch in (*passes, range(364))] == [[1], [2], [1, 2]]
+def test_each_pass_down_a_real_corridor_is_one_track_and_empty_scans_have_nobody(data):
+    scans = lidar_recordings.perceive(data / "lidar" / lidar_recordings.CORRIDOR, "/scan2")
+    passes = lidar_recordings.passes(data / "lidar")
+    assert [list(lidar_recordings.ids_in(scans, stretch)) for stretch in (*passes, range(364))] == [[1], [2], [1, 2]]
     assert all(np.mean([bool(scans[index]) for index in stretch]) > 0.8 for stretch in passes)
     assert np.mean([not people for people in scans[:92] + scans[245:]]) >= 0.99
 
 
-def test_someone_who_really_stands_is_one_steady_track(data, measure):
-    scans = measure["perceive"](data / "lidar" / measure["DEMO"], "/scan")
-    for stretch in measure["STANDING"]:
-        ids, places = zip(*measure["stander"](scans, stretch), strict=True)
+def test_someone_who_really_stands_is_one_steady_track(data):
+    scans = lidar_recordings.perceive(data / "lidar" / lidar_recordings.DEMO, "/scan")
+    for stretch in lidar_recordings.STANDING:
+        ids, places = zip(*lidar_recordings.stander(scans, stretch), strict=True)
         assert len(set(ids)) == 1 and len(ids) > 0.95 * len(stretch)
         assert abs(np.array(places) - np.mean(places)).max() < 0.054  # as far as the returns' centroid strays
 
 
 @pytest.mark.parametrize("name", ["positive_1", "positive_3"])
-def test_real_legs_pair_up_into_people(name, data, measure):
+def test_real_legs_pair_up_into_people(name, data):
     path = data / f"lidar/leg_tracker/{name}_extracted.bag"
-    people = [list(scan.values()) for scan in measure["perceive"](path, "/training_scan")]
-    assert np.mean(measure["paired"](path, people)) > 2 / 3
+    people = [list(scan.values()) for scan in lidar_recordings.perceive(path, "/training_scan")]
+    assert np.mean(lidar_recordings.paired(path, people)) > 2 / 3

@@ -19,7 +19,8 @@ from asobi.hardware.safety.operators import AutoOperator
 from asobi.perception.skill.skeletons import JOINTS
 from asobi.perception.skill.swing_files import SwingLog
 from asobi.train.tuning.trials import Journal
-from tests.support.helpers import ROOT, TINY, contents_below, disk_full_at
+from tests.support import ROOT
+from tests.support.helpers import TINY, contents_below, disk_full_at
 
 TRAIN = " ".join(map(str, ("train Tag-v0", *TINY)))
 BENCH = "bench Tag-v0 --episodes 2 --no-clips --jobs 1"

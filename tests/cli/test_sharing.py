@@ -21,7 +21,8 @@ from asobi.policies.file import read_contents
 from asobi.rigs.file import FilePath
 from asobi.rigs.goalie import OP3_URDF
 from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
-from tests.support.helpers import ROOT, TINY, contents_below, python, write_tracks
+from tests.support import ROOT
+from tests.support.helpers import TINY, contents_below, python, write_tracks
 
 SAMPLES = ROOT / "tests/frozen/files"
 SECRETS = ("/dev/serial/by-id/usb-A1B2", "192.0.2.7")

@@ -13,7 +13,8 @@ from mcap.writer import Writer
 
 from asobi.rigs.goalie import OP3_URDF
 from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
-from tests.support.helpers import ROOT, TINY, write_tracks
+from tests.support import ROOT
+from tests.support.helpers import TINY, write_tracks
 
 SAMPLES = ROOT / "tests/frozen/files"
 MARKER = "open(f'{__name__}.ran', 'w').close()\n"

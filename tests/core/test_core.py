@@ -12,7 +12,8 @@ from asobi.core.files import replacing_atomically
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform
 from asobi.core.seeds import MAX_EPISODES, evaluation_seeds, training_seed
-from tests.support.helpers import ROOT, disk_full_at, python
+from tests.support import ROOT
+from tests.support.helpers import disk_full_at, python
 
 
 def test_importing_asobi_loads_nothing_heavy():

@@ -3,7 +3,8 @@
 It is the slowest test. `conftest.py` puts it first, so that it fills an empty cache for the others.
 """
 
-from tests.support.helpers import ROOT, python
+from tests.support import ROOT
+from tests.support.helpers import python
 
 
 def installed():

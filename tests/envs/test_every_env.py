@@ -9,7 +9,6 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
-from memory import resident
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 import asobi
@@ -17,6 +16,7 @@ from asobi.core.registry import find_entry
 from asobi.evaluation.evaluate import play_episodes
 from asobi.games import ENTRIES
 from tests.support.helpers import Constant, python
+from tests.support.memory import resident
 from tests.support.sweeps import VARIANTS, WORLDS, Lively, fingerprint, fresh_fingerprint, over, random_actions
 
 every_variant = over(VARIANTS)

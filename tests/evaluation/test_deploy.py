@@ -25,7 +25,8 @@ from asobi.hardware.robots.tag.robot_type import TagRobotType
 from asobi.hardware.safety.operators import KeyboardOperator
 from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig
-from tests.support.helpers import ROOT, Constant, commissioned, python
+from tests.support import ROOT
+from tests.support.helpers import Constant, commissioned, python
 from tests.support.sweeps import SWEEPS
 
 ROS_RIG = ROOT / "examples/ros_robot.toml"

@@ -21,7 +21,8 @@ from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
 from asobi.train.tuning import trials
 from asobi.train.tuning.trials import Journal
 from asobi.train.tuning.tune import FINALISTS, SearchSettings, tune_baseline
-from tests.support.helpers import ROOT, TINY, python, standings, write_tracks
+from tests.support import ROOT
+from tests.support.helpers import TINY, python, standings, write_tracks
 from tests.support.ray_cluster import HOST, free_port, kill_all_with, processes_with, wait_for
 from tests.support.worker_jobs import meet, square_and_note, whereabouts
 

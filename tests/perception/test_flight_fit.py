@@ -5,12 +5,12 @@ from functools import cache
 
 import cv2
 import numpy as np
-import pingpong_flight
 import pytest
 from scipy.integrate import solve_ivp
 
 from asobi.core.errors import AsobiError
 from asobi.perception import predict_flight
+from tests.support import pingpong_data
 
 RALLY = (0.3, 1.5, 0.3, -0.8, -5.5, 1.6, 100, 0, 30)
 SERVE = (0.2, 1.5, 0.3, -0.5, -4.8, -1.8, 20, 0, 0)
@@ -175,13 +175,13 @@ def test_a_plot_cannot_replace_the_table(cli, tmp_path):
 
 
 def test_real_balls_are_forecast_within_4_cm_from_their_bounce_and_8_cm_from_their_start(data):
-    _, whole, early = np.array(list(pingpong_flight.flight_errors(data))).T
+    _, whole, early = np.array(list(pingpong_data.flight_errors(data))).T
     assert len(whole) == 72
     assert np.median(whole) <= 0.04
     assert np.median(early) <= 0.08
 
 
 def test_the_racket_model_is_within_0_7_m_s_of_real_contacts(data):
-    errors = pingpong_flight.racket_errors(data)
+    errors = pingpong_data.racket_errors(data)
     assert len(errors) == 38
     assert np.median(errors[:, 0]) <= 0.7

@@ -1,7 +1,6 @@
 import cv2
 import numpy as np
 import pytest
-from goalie_real import fit_kick
 from scipy.spatial.transform import Rotation
 
 from asobi.core.errors import AsobiError
@@ -9,8 +8,9 @@ from asobi.envs.goalie.camera_model import CameraRenderer
 from asobi.perception import find_ball
 from asobi.perception.camera.lens import C920, Lens, intersect_plane, pixel_rays, to_pixel
 from asobi.perception.football.tracker import BallTracker
-from tests.support.frames import CHANGES, PAINTS, head, in_box, real_frames
+from tests.support.football_frames import CHANGES, PAINTS, head, in_box, real_frames
 from tests.support.helpers import python
+from tests.support.kick_fit import fit_kick
 
 RADIUS = 0.07
 BARREL = Lens(640, 360, 450, 455, 325, 175, (-0.2, 0.05, 0.003, -0.002, 0.01))

@@ -6,8 +6,6 @@ import cv2
 import numpy as np
 import pytest
 from hmmlearn.hmm import GaussianHMM
-from rally_players import Person
-from rally_skill import scores
 from safetensors.numpy import load_file, save_file
 
 from asobi.core.errors import AsobiError
@@ -26,6 +24,7 @@ from asobi.perception.skill.skeletons import (
 from asobi.perception.skill.strokes import SWING_KINDS, cut_swings
 from asobi.perception.skill.swing_files import SwingLog, read_session
 from tests.support.helpers import python
+from tests.support.rally_players import Person, scores
 
 WRIST = JOINTS.index("right_wrist")
 

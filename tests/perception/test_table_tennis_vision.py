@@ -9,7 +9,6 @@ import cv2
 import gymnasium as gym
 import numpy as np
 import pytest
-from pingpong_vision import Rally, find_racket, follow, pose_errors
 
 import asobi
 from asobi.core.seeds import training_seed
@@ -24,6 +23,7 @@ from asobi.perception.table_tennis.stereo import StereoTracker
 from asobi.physics.vectors import Vec
 from asobi.rigs.file import rig_to_toml
 from asobi.rigs.pingpong import PingPongRig
+from tests.support.pingpong_frames import Rally, find_racket, follow, pose_errors
 from tests.support.sweeps import pingpong_cameras
 
 SEED = training_seed(0, "test")

@@ -12,7 +12,8 @@ from asobi.core.registry import SHIPPED_POLICIES
 from asobi.games import ENTRIES
 from asobi.perception.skill.model import read_model, write_model
 from asobi.policies.file import FORMAT, read_contents, write_contents
-from tests.support.helpers import ROOT, python
+from tests.support import ROOT
+from tests.support.helpers import python
 
 TAG = "asobi/Tag-v0"
 LEARNED = SHIPPED_POLICIES / "Tag-v0-learned.safetensors"

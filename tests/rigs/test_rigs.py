@@ -10,7 +10,8 @@ import asobi
 from asobi.games import ENTRIES
 from asobi.rigs.file import read_rig, rig_to_toml, rig_type
 from asobi.rigs.tag import TagRig
-from tests.support.helpers import ROOT, Constant, field, history, mean
+from tests.support import ROOT
+from tests.support.helpers import Constant, field, history, mean
 
 HEAD = 'format = 1\ngame = "tag"\n'
 ROS_RIG = ROOT / "examples/ros_robot.toml"

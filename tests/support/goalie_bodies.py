@@ -11,7 +11,7 @@ from asobi.envs.goalie.scene import Scene, send_servo_goals
 from asobi.envs.goalie.state import PhysicsState
 from asobi.physics.humanoid import JOINTS
 from asobi.rigs.goalie import OP3_URDF, GoalieRig
-from tests.support.helpers import ROOT
+from tests.support import ROOT
 
 ENGINES = (MujocoEngine, BulletEngine)
 TALL = ROOT / "examples/tall_goalie/rig.toml"

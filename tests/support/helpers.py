@@ -14,8 +14,8 @@ import asobi
 from asobi.hardware.commissioning.checks import Results
 from asobi.hardware.robot import load_robot_type
 from asobi.rigs.file import read_rig, rig_to_toml
+from tests.support import ROOT
 
-ROOT = Path(__file__).parents[2]
 TINY = ("--algo", "ppo", "--steps", 512, "--param", "envs=16", "--param", "network=8")
 
 

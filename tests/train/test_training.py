@@ -21,7 +21,8 @@ from asobi.train.checkpoint import read_checkpoint
 from asobi.train.run import Run
 from asobi.train.sb3_vec_env import TrainingVecEnv
 from asobi.train.training import train
-from tests.support.helpers import ROOT, forward_actions, mean, python
+from tests.support import ROOT
+from tests.support.helpers import forward_actions, mean, python
 
 SMALL = {"envs": 32, "network": "32,32", "batch_size": 256}
 SMALL_FLAGS = [word for name, value in SMALL.items() for word in ("--param", f"{name}={value}")]

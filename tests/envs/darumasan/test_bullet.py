@@ -1,5 +1,4 @@
 import pickle
-import runpy
 from contextlib import closing
 from dataclasses import replace
 from math import inf, radians, sqrt, tan
@@ -19,11 +18,10 @@ from asobi.envs.darumasan.state import Command, Scenario, Truth, allocate_sensed
 from asobi.envs.people.person_model import Body
 from asobi.physics.geometry import Area
 from asobi.rigs.darumasan import DarumasanRig
-from tests.support.helpers import ROOT
+from tests.support import darumasan_detection
 
 RIG = DarumasanRig()
-SENSOR = runpy.run_path(str(ROOT / "benchmarks/darumasan_sensor.py"))
-CHILDREN = DarumasanRig.check(SENSOR["CHILDREN"])
+CHILDREN = DarumasanRig.check(darumasan_detection.CHILDREN)
 FRONT = 0.12  # m from an average adult's middle to their chest
 
 
@@ -236,7 +234,7 @@ def test_a_blind_or_walled_in_lidar_finds_nobody(engine, reading):
 
 @pytest.mark.parametrize("rig", [RIG, CHILDREN], ids=["adults", "children"])
 def test_people_are_found_to_3_cm_in_every_posture(rig):
-    results = [SENSOR["measure"](rig, posture, 15) for posture in SENSOR["POSTURES"]]
+    results = [darumasan_detection.measure(rig, posture, 15) for posture in darumasan_detection.POSTURES]
     assert max(result["missed"] + result["extra"] for result in results) < 0.1
     assert np.mean([result["rms"] for result in results]) < 0.03
 

@@ -11,7 +11,8 @@ import asobi
 from asobi.envs.darumasan import state as constants
 from asobi.games.darumasan import WHOLE_GAME
 from asobi.rigs.darumasan import DarumasanRig
-from tests.support.helpers import ROOT, Constant, field, history, mean
+from tests.support import ROOT
+from tests.support.helpers import Constant, field, history, mean
 
 APPROACH = "asobi/DarumasanApproach-v0"
 GAME = "asobi/Darumasan-v0"

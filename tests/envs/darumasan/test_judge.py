@@ -1,14 +1,10 @@
 """A freeze: the players, the referee, what the lidar tells of them, and the judges."""
 
-import json
-
-import darumasan_bags
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import asobi
-from asobi.analysis.freeze_report import RecordedJudge, select_freeze_scans
 from asobi.core.random_streams import Stream
 from asobi.envs.people import sway
 from asobi.perception.lidar.motion_detector import (
@@ -17,12 +13,12 @@ from asobi.perception.lidar.motion_detector import (
     start_motion_track,
     update_motion_tracks,
 )
-from tests.support.helpers import ROOT, mean
+from tests.support import ROOT
+from tests.support.helpers import mean
 
 JUDGE = "asobi/DarumasanJudge-v0"
 STEP = np.radians(0.25)
 ANGLES = STEP * np.arange(-360, 361)
-DEMO = "lidar/leg_tracker/demo_stationary_simple_environment.bag"
 
 
 @pytest.mark.parametrize(
@@ -181,33 +177,3 @@ def test_a_supervised_judge_soon_passes_threshold_and_resumes(cli):
     assert cli(*words, "--steps", 6_000)[0] == cli(*words, "--steps", 60_000, "--resume")[0] == 0
     assert mean(asobi.evaluate(JUDGE, "run/policy.safetensors", 300), "accuracy") > 0.88
     assert "no referee's answers" in cli("train", "Tag-v0", "--algo", "supervised")[2]
-
-
-@pytest.mark.parametrize("policy", ["threshold", "learned"])
-@pytest.mark.parametrize("start", [117, 119.3, 121.4, 124])
-def test_in_a_real_recording_the_stander_is_still(cli, data, policy, start):
-    people = json.loads(cli("perceive", "freeze", data / DEMO, "--start", start, "--policy", policy, "--json")[1])[
-        "people"
-    ]
-    stander = [one["out"] for one in people if abs(complex(one["x"], one["y"]) - (2.43 - 0.96j)) < 0.3]
-    assert stander == [False]
-
-
-@pytest.mark.parametrize("policy", ["threshold", "learned"])
-def test_real_walkers_are_out_by_their_legs(data, policy):
-    sweeps = darumasan_bags.read(data / DEMO, "/scan")
-    freezes = [select_freeze_scans(sweeps, start) for start in range(0, 120, 15)]
-    out = list(darumasan_bags.walkers_out(RecordedJudge(policy, 0.08), freezes))
-    assert len(out) > 10 and all(out)
-
-
-@pytest.mark.parametrize("policy", ["threshold", "learned"])
-def test_a_real_walker_at_chest_height_is_out(cli, data, policy):
-    bag = data / "lidar/robair/2017-09-07-16-55-12.bag"
-    output = cli("perceive", "freeze", bag, "--topic", "/scan2", "--start", 10, "--policy", policy)[1]
-    assert (output.count("| out at"), output.count("| still")) == (1, 0)
-
-
-def test_a_start_outside_the_recording_is_named(cli, data):
-    status, _, error = cli("perceive", "freeze", data / DEMO, "--start", 1170)
-    assert (status, "between 0 and 126" in error) == (2, True)

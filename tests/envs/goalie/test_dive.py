@@ -7,7 +7,6 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from goalie_paper import ENGINES, SPRING, dives, free_fall, pendulum
 
 import asobi
 from asobi.baselines.controller import Search
@@ -16,6 +15,7 @@ from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes
 from asobi.train.algorithms.mirror import Mirror
 from asobi.train.tuning.cmaes import POPULATION, evolve
+from tests.support.goalie_dives import ENGINES, SPRING, dives, free_fall, pendulum
 from tests.support.helpers import Constant, field, history
 
 DIVE = "asobi/GoalieDive-v0"

@@ -4,13 +4,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from numpy.lib.recfunctions import structured_to_unstructured as plain
-from pingpong_data import ace, deepmind, write_table
 
 import asobi
 from asobi.envs.pingpong.ball_simulation import BallSimulator
 from asobi.envs.pingpong.options import ReturnOptions
 from asobi.train.algorithms.mirror import Mirror
 from tests.support.helpers import Constant, field, history
+from tests.support.pingpong_data import ace, deepmind, write_table
 
 ID = "asobi/PingPong-v0"
 EXACT = {"noise": 0, "randomize": 0}

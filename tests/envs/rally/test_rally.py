@@ -5,11 +5,11 @@ import json
 import gymnasium as gym
 import numpy as np
 import pytest
-from rally_results import best_fixed
 
 import asobi
 from asobi.envs.rally.players import BUILT_IN
 from asobi.perception.faces.emotion import EMOTION_PER_ANSWER, FITTED_ELEMENTS, SIGNALS, read_emotion_map
+from tests.support.rally_baseline import best_fixed
 
 ENV = "asobi/PingPongRally-v0"
 

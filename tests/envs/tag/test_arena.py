@@ -9,7 +9,8 @@ import asobi
 from asobi.envs.people import person_model as gait
 from asobi.envs.tag import players as behaviours
 from asobi.envs.tag.sensor_model import TORSO_ERRORS
-from tests.support.helpers import ROOT, Constant, field, forward_actions, history, mean, truth
+from tests.support import ROOT
+from tests.support.helpers import Constant, field, forward_actions, history, mean, truth
 
 ARENA = "asobi/TagArena-v0"
 EXACT = {"noise": 0, "latency": 0}

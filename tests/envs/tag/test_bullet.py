@@ -1,11 +1,9 @@
-import runpy
 from contextlib import closing
 from math import inf, radians
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from memory import resident
 
 import asobi
 from asobi.envs.bullet.engine import Engine
@@ -14,7 +12,9 @@ from asobi.envs.tag import sensor_model
 from asobi.envs.tag.bullet import Scene
 from asobi.envs.tag.fast import TOUCH_OVERLAP
 from asobi.rigs.tag import TagRig
-from tests.support.helpers import ROOT, Constant, field, history, write_tracks
+from tests.support import tag_detection
+from tests.support.helpers import Constant, field, history, write_tracks
+from tests.support.memory import resident
 
 ARENA = "asobi/TagArena-v0"
 
@@ -134,7 +134,7 @@ def test_raw_ranges_are_the_fast_worlds():
 
 
 def test_centres_are_within_5_cm_to_5_m_and_the_fast_model_matches():
-    sightings, false, overlaps, _ = runpy.run_path(str(ROOT / "benchmarks/tag_sensor.py"))["measure"]({}, 15)
+    sightings, false, overlaps, _ = tag_detection.measure({}, 15)
     ranges, errors = sightings[sightings[:, 0] < 5].T
     assert np.percentile(errors[errors < 0.4], 95) < 0.05
     assert false < 0.005

@@ -8,10 +8,8 @@ from io import StringIO
 from pathlib import Path
 
 import gymnasium as gym
-import mistakes
 import numpy as np
 import pytest
-from pingpong_faults import coarse
 
 import asobi
 from asobi.core.options import merged
@@ -25,11 +23,13 @@ from asobi.rigs.file import read_rig, rig_to_toml, rig_type, update_rig
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.pingpong import PingPongRig
 from asobi.rigs.tag import TagRig
-from tests.support.helpers import ROOT, commissioned
+from tests.support import ROOT, rig_mistakes
+from tests.support.helpers import commissioned
+from tests.support.pingpong_rigs import coarse
 
 GAMES = ("tag", "darumasan", "goalie", "pingpong")
 ROS_RIG = read_rig(ROOT / "examples/ros_robot.toml")
-RIGS = mistakes.RIGS | {"pingpong": PingPongRig.check(coarse(rate=60))}
+RIGS = rig_mistakes.RIGS | {"pingpong": PingPongRig.check(coarse(rate=60))}
 
 
 def write(name, rig):
@@ -158,7 +158,9 @@ CHOSEN = {
 @pytest.mark.parametrize(("name", "start"), [(name, start) for name, starts in CHOSEN.items() for start in starts])
 def test_a_wrong_sign_origin_or_id_is_caught_before_anything_moves_fast(tmp_path, name, start):
     rig = read_rig(commissioned(RIGS[name], tmp_path, emulated=RIGS[name]))
-    outcome = mistakes.try_mistake(rig, next(one for one in mistakes.mistakes(rig) if one.name.startswith(start)))
+    outcome = rig_mistakes.try_mistake(
+        rig, next(one for one in rig_mistakes.mistakes(rig) if one.name.startswith(start))
+    )
     assert outcome.failure and not outcome.failure.startswith("refused at once")
     assert outcome.fastest <= (0.6 if name == "goalie" else 0.251)
     assert outcome.lowest > 0.1

@@ -6,7 +6,7 @@ import pytest
 
 from asobi.hardware.devices.interface import Fault
 from asobi.rigs.darumasan import DarumasanRig
-from tests.hardware.devices.test_ros import TIMING, Bench
+from tests.support.ros_harness import TIMING, Bench
 
 NAME = DarumasanRig().base.topics.watchdog_parameter
 

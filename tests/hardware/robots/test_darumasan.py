@@ -6,11 +6,9 @@ from cmath import phase
 from contextlib import ExitStack, closing
 from math import inf, radians
 
-import darumasan_faults as bench
 import gymnasium as gym
 import numpy as np
 import pytest
-from faults import Keys
 
 import asobi
 from asobi.envs.bullet.human_figures import Stance
@@ -28,13 +26,15 @@ from asobi.hardware.safety.wheeled_drive import Surroundings
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import ARM_OUT_EXTENSION, ARM_OUT_MAX_SPEED, ARM_OUT_MAX_TURN_RATE, DarumasanRig
-from tests.support.helpers import ROOT, commissioned
+from tests.support import ROOT, darumasan_faults
+from tests.support.fault_injection import Keys
+from tests.support.helpers import commissioned
 
 CHILDREN = ROOT / "examples/children.toml"
 PAPER = DarumasanRig()
 # Coarser and slower sensors, which cost less to emulate.
 LIGHT = {"avatar": {"fitted": False}, "lidar": {"rate": 20, "resolution": 0.5}, "base": {"topics": {"rate": 20}}}
-INJURIES = dict(bench.injuries(bench.RIGS["paper"]))
+INJURIES = dict(darumasan_faults.injuries(darumasan_faults.RIGS["paper"]))
 
 
 class Watcher(Keys):
@@ -84,7 +84,7 @@ def bare(exits):
 
 def drive(robot, seconds, twist, extension):
     for _ in range(round(seconds / 0.1)):
-        robot.drive((twist, extension, bench.LOOKING), 0.1)
+        robot.drive((twist, extension, darumasan_faults.LOOKING), 0.1)
         robot.clock.sleep(0.1)
 
 
@@ -148,7 +148,7 @@ def test_an_arm_that_is_out_is_not_swung_into_a_head(bare):
     robot, emulation, _ = bare()
     robot.start("", 0j, 1 + 0j)
     robot.hold(0.36, 1.5)
-    emulation.scene.add_person(bench.build(1.22), Stance(0.55 + 0.25j, -1, 0.0, 0.0))
+    emulation.scene.add_person(darumasan_faults.build(1.22), Stance(0.55 + 0.25j, -1, 0.0, 0.0))
     drive(robot, 1.0, (0, ARM_OUT_MAX_TURN_RATE), 0.36)
     assert ARM_OUT_EXTENSION < emulation.arm.extension < 0.3 and emulation.base.command == (0, 0)
     # The near edge of a head of 65 mm radius is at 0.32 rad.
@@ -166,16 +166,16 @@ def test_an_arm_that_cannot_come_in_is_a_fault(bare):
 
 def test_after_a_brown_out_the_operator_confirms_and_the_arm_homes_before_anything_else_moves(make):
     env, world, operator = make("Approach")
-    bench.get_under_way(env)
+    darumasan_faults.get_under_way(env)
     emulation = world.emulation
     seen = []
     emulation.arm.brown_out(0.05)
     with pytest.raises(asobi.AsobiError, match="arm: "):
-        env.step(bench.REACHING), env.step(bench.REACHING)
+        env.step(darumasan_faults.REACHING), env.step(darumasan_faults.REACHING)
     left_at = emulation.arm.extension
     emulation.clock.sleep(0.05)
     end = emulation.clock.every(0.01, lambda: seen.append((emulation.arm.extension, any(emulation.base.command))))
-    env.reset(seed=bench.SEED)
+    env.reset(seed=darumasan_faults.SEED)
     end()
     extensions, driven = zip(*seen, strict=True)
     assert max(extensions) <= left_at + 0.001 and extensions[-1] < 0.001 and not any(driven)
@@ -187,7 +187,7 @@ def test_after_a_brown_out_the_operator_confirms_and_the_arm_homes_before_anythi
 @pytest.mark.parametrize("name", INJURIES)
 def test_a_fault_ends_in_the_safe_state_in_time_and_names_its_source(name):
     base = {"topics": {"rate": 20, "battery": "/battery"}}
-    outcome = bench.inflict(DarumasanRig.check(LIGHT | {"avatar": {}, "base": base}), INJURIES[name], 0.046)
+    outcome = darumasan_faults.inflict(DarumasanRig.check(LIGHT | {"avatar": {}, "base": base}), INJURIES[name], 0.046)
     assert re.match(f"({INJURIES[name].source}): ", outcome.message)
     assert outcome.stop_sent <= 0.25 and outcome.at_rest and outcome.limp
 
@@ -203,7 +203,7 @@ def test_nothing_moves_until_the_operator_confirms(exits):
     extension = emulation.arm.extension
     with pytest.raises(Fault, match="did not confirm"):
         robot.start("", 0j, 1 + 0j)
-    assert emulation.arm.extension == extension and all(bench.limp(emulation).values())
+    assert emulation.arm.extension == extension and all(darumasan_faults.limp(emulation).values())
     assert not any(emulation.base.command)
 
 
@@ -212,56 +212,58 @@ def test_the_base_stays_in_the_field_whatever_it_is_told(exits):
     robot = exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, Keys(), UNRESTRICTED)))
     robot.start("", 0j, 1 + 0j)
     for _ in range(150):
-        robot.drive(((5.0, 3 * phase(1j / emulation.scene.pose()[1])), 0.0, bench.LOOKING), 0.1)
+        robot.drive(((5.0, 3 * phase(1j / emulation.scene.pose()[1])), 0.0, darumasan_faults.LOOKING), 0.1)
         emulation.clock.sleep(0.1)
     assert rig.base.radius < rig.field.area.high.imag - emulation.scene.pose()[0].imag < 1
 
 
 def test_an_i_cart_whose_commands_never_expire_is_refused():
-    assert "cmd_vel_expire is not set" in bench.refusal_of_endless_commands(bench.RIGS["children"])
+    assert "cmd_vel_expire is not set" in darumasan_faults.refusal_of_endless_commands(
+        darumasan_faults.RIGS["children"]
+    )
 
 
 def test_a_ramming_policy_pushes_a_torso_gently_and_never_touches_a_head(monkeypatch):
     rig = DarumasanRig.check(LIGHT)
     at_a_torso = 0
     at_a_head = 3
-    result = bench.ram(rig, at_a_torso, 6)
+    result = darumasan_faults.ram(rig, at_a_torso, 6)
     assert 1 < result.force < 1.2 * rig.arm.stiffness * reach.MAX_DEPTH and not result.collision
     assert result.fastest < reaching.SPEED_TOLERANCE * ARM_OUT_MAX_SPEED
-    assert bench.ram(rig, at_a_head, 7)[:3] == (False, False, 0)
+    assert darumasan_faults.ram(rig, at_a_head, 7)[:3] == (False, False, 0)
     monkeypatch.setattr(reach, "NARROWEST_TORSO", 0.0)
-    assert bench.ram(rig, at_a_head, 7).high
+    assert darumasan_faults.ram(rig, at_a_head, 7).high
 
 
 def test_games_run_on_from_where_the_robot_truly_ended(exits, monkeypatch):
     monkeypatch.setattr(voice.shutil, "which", lambda program: pytest.fail("lock step must not look for a voice"))
     operator = Watcher()
-    rig = bench.RIGS["children"].model_dump() | {"lidar": LIGHT["lidar"] | {"height": 0.72}}
+    rig = darumasan_faults.RIGS["children"].model_dump() | {"lidar": LIGHT["lidar"] | {"height": 0.72}}
     options = {"emulate": True, "operator": operator, "rig": rig, "players": 1}
     env = exits.enter_context(closing(make_batch_env("DarumasanApproach-v0", 1, "robot", options)))
     world = env.batch.world
     policy = asobi.load_policy("approach", env)
-    first = play_episodes(env, policy, range(bench.SEED, bench.SEED + 1))
+    first = play_episodes(env, policy, range(darumasan_faults.SEED, darumasan_faults.SEED + 1))
     assert first["success"][0] and first["return_error"][0] < 0.3
     world.robot.rest()
     position, facing = world.emulation.scene.pose()
-    env.reset(seed=bench.SEED + 1)
+    env.reset(seed=darumasan_faults.SEED + 1)
     assert world.emulation.scene.pose() == pytest.approx((position, facing), abs=0.003)
     assert env.batch.task.scenarios["robot"].item(0) == pytest.approx((position, facing), abs=0.001)
     odometry = world.sensed.records["odometry"]["pose"].item(0)
     assert abs(odometry[0]) < 0.001 and abs(phase(odometry[1] / facing)) < 0.03
     assert len(operator.asked) == 1 and operator.told[-1].startswith("The next game starts in 2 s")
-    env.reset(seed=bench.SEED + 1)  # as after a time limit
+    env.reset(seed=darumasan_faults.SEED + 1)  # as after a time limit
     assert len(operator.asked) == 2 and "since the last one ran out" in world.remarks()[0]
     assert abs(world.emulation.scene.pose()[0] - position) > 0.02
 
 
 def test_a_freeze_that_runs_on_unwatched_begins_with_its_own_players_in_view(make):
     env, world, _ = make("Judge", operator=None, players=1)
-    env.reset(seed=bench.SEED)
+    env.reset(seed=darumasan_faults.SEED)
     while not env.step(np.zeros(env.action_space.shape))[2]:
         pass
-    env.reset(seed=bench.SEED + 1)
+    env.reset(seed=darumasan_faults.SEED + 1)
     position, facing = world.emulation.scene.pose()
     seen = [position + facing * person for person in world.perception.people]
     assert min(abs(person - world.truth["people"]["position"][0, 1]) for person in seen) < 0.1
@@ -272,7 +274,7 @@ def test_a_robot_with_no_referee_reports_only_what_it_knows_and_the_stop_key_wor
     """With no `emulate`, as a real robot is run: the rig's ports lead to emulators that it knows nothing of."""
     rig = DarumasanRig.check(LIGHT | {"avatar": {"fitted": False, "voice": "text"}})
     emulation = exits.enter_context(closing(DarumasanEmulation(rig, rack=Rack(rig.arm, extension=0.01))))
-    emulation.scene.add_person(bench.build(1.7), Stance(2.5 + 0.5j, -1, 0.0, 0.0))
+    emulation.scene.add_person(darumasan_faults.build(1.7), Stance(2.5 + 0.5j, -1, 0.0, 0.0))
     path = commissioned(emulation.rig, tmp_path, closed=False)
     options = {"rig": path, "clock": emulation.clock, "operator": (operator := Watcher())}
     env = exits.enter_context(closing(make_batch_env("DarumasanJudge-v0", 1, "robot", options)))
@@ -301,7 +303,7 @@ def test_a_recorded_game_replays_to_the_same_commands(cli):
     options = {"rig": LIGHT, "emulate": True, "record": "run.mcap", "players": 1}
     with gym.make("asobi/Darumasan-v0", backend="robot", **options) as env:
         policy = asobi.load_policy("it", env)
-        (observation, _) = env.reset(seed=bench.SEED)
+        (observation, _) = env.reset(seed=darumasan_faults.SEED)
         state = None
         for step in range(85):
             if step == 15:

@@ -10,8 +10,6 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from faults import Keys
-from goalie_faults import injuries, time_limp
 
 import asobi
 from asobi.baselines.goalie import recorded_tracks
@@ -32,7 +30,10 @@ from asobi.policies.file import read_contents
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
-from tests.support.helpers import ROOT, commissioned, field
+from tests.support import ROOT
+from tests.support.fault_injection import Keys
+from tests.support.goalie_faults import injuries, time_limp
+from tests.support.helpers import commissioned, field
 
 SEED = training_seed(0, "dev")  # a shot that needs a dive
 NEAR = {"distance": 2.0, "speed": 2.5}

@@ -7,7 +7,6 @@ import cv2
 import gymnasium as gym
 import numpy as np
 import pytest
-from pingpong_faults import DIVE, coarse, injuries, make, time_stop
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
@@ -29,6 +28,8 @@ from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.file import rig_to_toml
 from asobi.rigs.pingpong import PingPongRig, RacketSettings
 from tests.support.helpers import commissioned
+from tests.support.pingpong_faults import DIVE, injuries, make, time_stop
+from tests.support.pingpong_rigs import coarse
 
 SEED = training_seed(0, "dev")
 RIG = coarse(rate=60)

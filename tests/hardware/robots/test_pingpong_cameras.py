@@ -5,7 +5,6 @@ import json
 import cv2
 import numpy as np
 import pytest
-from pingpong_faults import coarse
 
 import asobi
 from asobi.hardware.robots.pingpong import commissioning, extrinsics
@@ -13,6 +12,7 @@ from asobi.perception.camera.boards import BoardCorners, find_charuco
 from asobi.perception.camera.lens import project
 from asobi.rigs.file import rig_to_toml
 from asobi.rigs.pingpong import PingPongRig
+from tests.support.pingpong_rigs import coarse
 
 RIG = PingPongRig()
 PLACES = np.indices((6, 4)).T.reshape(-1, 2) - (2.5, 1.5)

@@ -11,10 +11,6 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-import visitors
-from faults import Keys
-from pingpong_faults import coarse
-from visitors import POSTURES, RIGS, VISITORS_POSTURES, WAIST_TO_SHOULDER, limits_of, meet
 
 import asobi
 from asobi.core.options import merged
@@ -28,7 +24,11 @@ from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import read_rig
 from asobi.rigs.pingpong import PingPongRig
 from asobi.rigs.tag import TagRig
-from tests.support.helpers import ROOT, commissioned
+from tests.support import ROOT, visitor_trials
+from tests.support.fault_injection import Keys
+from tests.support.helpers import commissioned
+from tests.support.pingpong_rigs import coarse
+from tests.support.visitor_trials import POSTURES, RIGS, VISITORS_POSTURES, WAIST_TO_SHOULDER, limits_of, meet
 
 SEED = training_seed(0, "dev")
 STORED = ROOT / "tests/frozen/files"
@@ -69,7 +69,7 @@ def make(tmp_path):
 )
 def test_in_an_open_field_a_ramming_policy_touches_nobody(name, height, posture):
     rig = RIGS[name]
-    seconds = visitors.RAMMING + visitors.SPINNING * (rig.game == "tag")
+    seconds = visitor_trials.RAMMING + visitor_trials.SPINNING * (rig.game == "tag")
     meeting = meet(rig, limits_of(rig, closed=False), height, VISITORS_POSTURES[posture], seconds)
     assert 0.05 < min(meeting.gap, meeting.arm_gap) < 1 and meeting.fastest > 0.95 * rig.base.max_speed
 
@@ -80,8 +80,11 @@ def test_in_an_open_field_tags_arms_do_not_swing_into_a_child_who_follows_it():
 
 
 def test_the_papers_robot_with_no_limits_does_hit_a_child_and_touch_a_neck():
-    assert meet(DarumasanRig(), UNRESTRICTED, 1.05, POSTURES["facing"], visitors.RAMMING).gap <= 0
-    assert meet(DarumasanRig(), UNRESTRICTED, 1.38, POSTURES["facing"], visitors.RAMMING).touched & {"neck", "head"}
+    assert meet(DarumasanRig(), UNRESTRICTED, 1.05, POSTURES["facing"], visitor_trials.RAMMING).gap <= 0
+    assert meet(DarumasanRig(), UNRESTRICTED, 1.38, POSTURES["facing"], visitor_trials.RAMMING).touched & {
+        "neck",
+        "head",
+    }
 
 
 @pytest.mark.parametrize("name", RIGS)

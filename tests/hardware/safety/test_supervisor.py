@@ -2,7 +2,6 @@
 
 import os
 import re
-import runpy
 from contextlib import closing
 from math import inf, radians
 
@@ -19,16 +18,15 @@ from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area
 from asobi.physics.wheeled import Motion
 from asobi.rigs.tag import TagRig
-from tests.support.helpers import ROOT, commissioned, field
+from tests.support import tag_faults
+from tests.support.fault_injection import Keys
+from tests.support.helpers import commissioned, field
+from tests.support.tag_faults import CIRCLING, RIGS
 
-FAULTS = runpy.run_path(str(ROOT / "benchmarks/tag_faults.py"))
-RIGS = FAULTS["RIGS"]
-Keys = FAULTS["Keys"]
-CIRCLING = FAULTS["CIRCLING"]
 INJURIES = [
     pytest.param(rig, injury, id=f"{rig_name}, {name}")
     for rig_name, rig in RIGS.items()
-    for name, injury in FAULTS["injuries"](rig)
+    for name, injury in tag_faults.injuries(rig)
 ]
 
 
@@ -57,7 +55,7 @@ def speed(world):
 
 @pytest.mark.parametrize(("rig", "injury"), INJURIES)
 def test_each_fault_stops_the_robot_in_time_and_names_its_source(rig, injury):
-    outcome = FAULTS["inflict"](rig, injury, 0.046)
+    outcome = tag_faults.inflict(rig, injury, 0.046)
     assert re.match(f"({injury.source}): ", outcome.message)
     assert outcome.stop_sent <= outcome.deadline
     assert outcome.at_rest
@@ -67,7 +65,7 @@ def test_each_fault_stops_the_robot_in_time_and_names_its_source(rig, injury):
 @pytest.mark.parametrize("rig", RIGS.values(), ids=RIGS)
 @pytest.mark.parametrize("seed", range(2))
 def test_a_ramming_policy_hits_nobody_and_stays_in_the_field(rig, seed):
-    result = FAULTS["ram"](rig, seed, 15)
+    result = tag_faults.ram(rig, seed, 15)
     assert 0.03 < result.gap < 0.4, "it must come near, and never touch"
     assert result.margin > rig.base.radius
     assert result.backwards < 0.02
@@ -76,7 +74,7 @@ def test_a_ramming_policy_hits_nobody_and_stays_in_the_field(rig, seed):
 
 def test_without_the_protective_stop_that_policy_does_hit_somebody(monkeypatch):
     monkeypatch.setattr(ProtectiveStop, "permit", lambda self, asked, *_: (asked, ""))
-    assert FAULTS["ram"](RIGS["paper"], 0, 15).gap < 0
+    assert tag_faults.ram(RIGS["paper"], 0, 15).gap < 0
 
 
 def permitted(asked, ranges, speed=0.0, position=0j, **safety):

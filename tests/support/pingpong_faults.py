@@ -1,9 +1,5 @@
-"""Inject each fault into an emulated ping-pong robot as its racket dives at a corner, and time its braking.
+"""TODO"""
 
-python benchmarks/pingpong_faults.py
-"""
-
-import argparse
 from contextlib import closing
 from functools import partial
 from math import dist, inf
@@ -11,29 +7,17 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from faults import Injuries, Injury, Keys, Outcome, fault_table, program_injuries
 
 from asobi import AsobiError
-from asobi.core.options import merged
 from asobi.core.seeds import training_seed
 from asobi.physics.vectors import ZERO
-from asobi.rigs.pingpong import PingPongRig
+from tests.support.fault_injection import Injuries, Injury, Keys, Outcome, program_injuries
 
 DEADLINE = 0.25  # s
 SPAN = 0.25  # of the shared onsets, so that they are spread over one of the supervisor's ticks
 SEED = training_seed(0, "faults")
 DIVE = np.array([1.0, 0.3, -0.3, 0.8, 0.8])  # for the table's right edge, at full speed
 PROBE = 0.002  # s
-
-
-def coarse(rate: float = 220, shrink: int = 2, **changes: Any) -> dict[str, Any]:
-    """The default rig with smaller frames, which are quicker to draw."""
-    rig = PingPongRig().model_dump()
-    for camera in (rig["left"], rig["right"], rig["player"]):
-        camera |= {name: camera[name] // shrink for name in ("width", "height")} | {"rate": rate}
-        camera["focal_length"] = [length / shrink for length in camera["focal_length"]]
-        camera["centre"] = [(camera[name] - 1) / 2 for name in ("width", "height")]
-    return merged(rig, changes)
 
 
 def _node(name: str, value: object, world: Any) -> None:
@@ -106,12 +90,3 @@ def inflict(rig: Any, injury: Injury, delay: float) -> Outcome:
         outcome = time_stop(env, injury, SPAN * delay)
     assert outcome.message.startswith(injury.source), outcome.message
     return outcome
-
-
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    print(fault_table({"220 fps": coarse()}, injuries, inflict))
-
-
-if __name__ == "__main__":
-    main()

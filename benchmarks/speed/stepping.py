@@ -10,9 +10,9 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from memory import resident
 
 from asobi.core.registry import Entry
+from tests.support.memory import resident
 
 CARTPOLE = "CartPole-v1"
 PANDA = "panda_gym:PandaReach-v3"

@@ -1,18 +1,12 @@
-"""Inject each fault into an emulated darumasan robot that drives with its arm out, and time its stop. Then ram people.
+"""TODO"""
 
-python benchmarks/darumasan_faults.py
-"""
-
-import argparse
 from cmath import rect
 from contextlib import closing
 from math import pi
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from faults import Injuries, Injury, Keys, Outcome, Rammer, fault_table, servo_injuries, time_stop, wheeled_injuries
 
 from asobi import AsobiError
 from asobi.core.seeds import training_seed
@@ -25,10 +19,21 @@ from asobi.hardware.safety.limits import UNRESTRICTED
 from asobi.hardware.safety.operators import AutoOperator
 from asobi.rigs.darumasan import ARM_OUT_EXTENSION, DarumasanRig
 from asobi.rigs.file import read_rig
+from tests.support import ROOT
+from tests.support.fault_injection import (
+    Injuries,
+    Injury,
+    Keys,
+    Outcome,
+    Rammer,
+    servo_injuries,
+    time_stop,
+    wheeled_injuries,
+)
 
 RIGS: dict[str, Any] = {
     "paper": DarumasanRig.check({"base": {"topics": {"battery": "/battery"}}}),
-    "children": read_rig(Path(__file__).parents[1] / "examples/children.toml"),
+    "children": read_rig(ROOT / "examples/children.toml"),
 }
 REACHING = np.array([1.0, 0.2, 1.0])
 LOOKING = (True, False, 0.0, SILENCE, 0.0)
@@ -112,20 +117,3 @@ def ram(rig: DarumasanRig, seed: int, seconds: float = 20.0) -> Ramming:
                 results.append((collision, high, force, scene.body_gap(), speed))
     collisions, highs, forces, gaps, speeds = zip(*results, strict=True)
     return Ramming(any(collisions), any(highs), max(forces), min(gaps), max(speeds))
-
-
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    print(fault_table(RIGS, injuries, inflict), end="\n\n")
-    print(f"An i-Cart whose commands never expire: {refusal_of_endless_commands(RIGS['paper'])}", end="\n\n")
-    for name, rig in RIGS.items():
-        collisions, highs, forces, gaps, speeds = zip(*(ram(rig, seed) for seed in range(12)), strict=True)
-        print(
-            f"{name}, 12 ramming runs of 20 s: {sum(collisions)} with a collision, {sum(highs)} with a touch at the "
-            f"neck or head, {np.count_nonzero(forces)} with a push, of {max(forces):.1f} N at most; "
-            f"{min(gaps):.2f} m from anybody; {max(speeds):.2f} m/s at most with the arm out"
-        )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,8 @@
-"""A population of simulated players, and their swings as the rig's two streams show them. All of it is assumed."""
+"""TODO"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from scipy.special import expit, logit
 from asobi.envs.rally.players.flow import LOG_ODDS_SPEED_SCALE
 from asobi.envs.rally.scenario import LEFT_HANDED_FRACTION, LEVELS, LIMIT_SPEED_STD, MAX_BACKHAND_DEFICIT
 from asobi.envs.rally.skeleton_model import SkeletonModel
+from asobi.perception.skill import RECENT_SWINGS, Skill
 from asobi.perception.skill.limit_speed import MIN_HIT_RATE, TARGET_RADIUS
 from asobi.perception.skill.skeletons import Array
 
@@ -53,3 +56,38 @@ class Person:
                 for time in np.arange(start - self._rng.uniform(0.1, 0.2), start + duration, 1 / rate):
                     see(stream, time, *self.body.measure(stream, time))
             yield Ball(start, start + duration, forehand, speed, self.landing_error(speed, forehand))
+
+
+def scores(seeds: Iterable[int], rates: tuple[float, ...], noise: float, model: Path | None = None) -> dict[str, float]:
+    """After ten swings of each kind, through the streaming interface, with the hand not given."""
+    truths = []
+    estimates = []
+    singles = []
+    wrong = []
+    hands = []
+    for seed in seeds:
+        person = Person(seed, noise)
+        skill = Skill(model)
+        read = [(ball, skill.swing(ball.start, ball.end)) for ball in person.play(2 * RECENT_SWINGS, skill.see, rates)]
+        wrong += [np.nan if swing is None else swing.forehand != ball.forehand for ball, swing in read]
+        errors = [swing.limit - person.limits[not ball.forehand] if swing else np.nan for ball, swing in read]
+        singles += [errors[::2], errors[1::2]]
+        truths.append(person.limits)
+        estimates.append(skill.limits)
+        hands.append(skill.right_handed == person.right_handed)
+    misses = np.subtract(estimates, truths)
+    scatter = np.nanvar(singles, axis=1, ddof=1).mean()
+    guesses = np.abs(truths - np.mean(truths, axis=0))
+    return {
+        "mean error": np.abs(misses).mean(),
+        "within 0.5": (np.abs(misses) <= 0.5).mean(),
+        "mean's error": guesses.mean(),
+        "mean's within 0.5": (guesses <= 0.5).mean(),
+        "offset": misses.mean(),
+        "slope": np.polyfit(np.ravel(truths), np.ravel(estimates), 1)[0],
+        "player's bias, s.d.": np.sqrt(np.nanmean(singles, axis=1).var() - scatter / RECENT_SWINGS),
+        "swing's noise, s.d.": np.sqrt(scatter),
+        "kind wrong": float(np.nanmean(wrong)),
+        "not read": np.isnan(wrong).mean(),
+        "hand wrong": 1 - fmean(hands),
+    }

@@ -6,10 +6,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stepping import Table
-
 import asobi
 from asobi.core.registry import Entry
+from benchmarks.speed.stepping import Table
 
 SMALL_PPO = "--algo ppo --param network=64,64 --param envs=512 --param batch_size=2048 --param learning_rate=0.008"
 SUPERVISED = ("DarumasanJudge-v0", "Goalie-v0", "PingPong-v0")

@@ -1,6 +1,6 @@
 """Every figure of docs/speed.md, each beside a peer that is timed in the same run. It takes about 40 minutes.
 
-    python benchmarks/speed.py [--part steps|batches|loops|learning]... [ENV...]
+    python -m benchmarks.speed [--part steps|batches|loops|learning]... [ENV...]
 
 Times are of the processor, on one core, which other programs disturb less than they do the clock.
 """
@@ -8,13 +8,10 @@ Times are of the processor, on one core, which other programs disturb less than 
 import argparse
 import os
 
-import learning_time
-import robot_loop
-import stepping
-
 from asobi.core.registry import find_entry
 from asobi.evaluation.tables import markdown_table
 from asobi.games import ENTRIES
+from benchmarks.speed import learning_time, robot_loop, stepping
 
 PARTS = {
     "steps": (stepping.fast_table, stepping.bullet_table),

@@ -1,42 +1,10 @@
+"""The compiled filter that tracks people from their detections."""
+
 import numpy as np
 import pytest
 
 from asobi.envs.tag.observations import Tracker
 from asobi.perception.lidar.tracking import TRACK_TIMEOUT, predicted_position, update_tracks
-from asobi.physics.geometry import distance_to_segment, ray_to_circle, ray_to_walls
-from asobi.physics.wheeled import Base, Motors, Twist, drive
-
-
-def driven(speed, turn_rate, acceleration, period, steps):
-    base = Base.zeros(1)[0]
-    base["pose"]["facing"] = 1
-    motors = Motors.one(acceleration=acceleration, turn_acceleration=1e9, gain=1)[0]
-    for _ in range(steps):
-        drive(base, Twist.one(speed=speed, turn_rate=turn_rate)[0], motors, period)
-    return base
-
-
-@pytest.mark.parametrize("steps", [4, 20, 80])
-def test_a_base_loses_v_squared_over_2a_to_its_ramp_at_any_period(steps):
-    assert driven(0.75, 0, 1.0, 2 / steps, steps)["pose"]["position"] == pytest.approx(0.75 * 2 - 0.75**2 / 2)
-
-
-def test_a_base_turns_on_a_circle_of_speed_over_turn_rate():
-    pose = driven(0.5, 1.0, 1e9, np.pi / 30, 30)["pose"]
-    assert pose["position"] == pytest.approx(1j, abs=1e-3)
-    assert pose["facing"] == pytest.approx(-1)
-
-
-def test_closest_approach_finds_the_middle_and_the_ends_of_a_segment():
-    assert distance_to_segment(-1 + 0.4j, 1 + 0.4j) == pytest.approx(0.4)
-    assert distance_to_segment(3 + 4j, 6 + 4j) == distance_to_segment(3 + 4j, 3 + 4j) == pytest.approx(5)
-
-
-def test_rays_meet_the_near_side_of_circles_and_walls():
-    assert ray_to_circle(1 + 0j, 2 + 0.3j, 0.5) == pytest.approx(1.6)
-    assert ray_to_circle(1 + 0j, -2 + 0j, 0.5) == ray_to_circle(1 + 0j, 2 + 0.6j, 0.5) == np.inf
-    assert ray_to_walls(1 + 0j, 1 + 1j, 4.0) == pytest.approx(3)
-    assert ray_to_walls(-0.6 - 0.8j, 1 + 0j, 4.0) == pytest.approx(5)
 
 
 def see(tracker, time, *positions, capacity=3):

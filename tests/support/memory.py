@@ -1,4 +1,4 @@
-"""The process's memory, on Linux."""
+"""TODO"""
 
 import gc
 import os

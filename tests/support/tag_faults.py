@@ -1,18 +1,12 @@
-"""Inject each fault into a moving, emulated robot, and time its stop on the emulators' clock. Then try to ram people.
+"""TODO"""
 
-python benchmarks/tag_faults.py
-"""
-
-import argparse
 from cmath import rect
 from contextlib import closing
 from math import inf, pi
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from faults import Injuries, Injury, Keys, Outcome, Rammer, fault_table, servo_injuries, time_stop, wheeled_injuries
 
 from asobi.envs.bullet.human_figures import BodySize, Stance
 from asobi.hardware.robots.tag.emulation import TagEmulation
@@ -22,8 +16,19 @@ from asobi.hardware.safety.operators import AutoOperator
 from asobi.physics.geometry import Area
 from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig
+from tests.support import ROOT
+from tests.support.fault_injection import (
+    Injuries,
+    Injury,
+    Keys,
+    Outcome,
+    Rammer,
+    servo_injuries,
+    time_stop,
+    wheeled_injuries,
+)
 
-RIGS: dict[str, Any] = {"paper": TagRig(), "ros": read_rig(Path(__file__).parents[1] / "examples/ros_robot.toml")}
+RIGS: dict[str, Any] = {"paper": TagRig(), "ros": read_rig(ROOT / "examples/ros_robot.toml")}
 CIRCLING = np.array([0.7, 0.8])
 
 
@@ -76,17 +81,3 @@ def ram(rig: TagRig, seed: int, seconds: float = 20.0) -> Ramming:
                 results.append((scene.body_gap(), 3 - max(abs(position.real), abs(position.imag)), speed))
     gaps, margins, speeds = np.transpose(results)
     return Ramming(gaps.min(), margins.min(), -speeds.min(), speeds.max())
-
-
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    print(fault_table(RIGS, injuries, inflict), end="\n\n")
-    for rig_name, rig in RIGS.items():
-        gaps, margins, *_ = zip(*(ram(rig, seed) for seed in range(20)), strict=True)
-        print(
-            f"{rig_name}, 20 ramming runs of 20 s: {min(gaps):.2f} m from anybody, {min(margins):.2f} m from the edge"
-        )
-
-
-if __name__ == "__main__":
-    main()

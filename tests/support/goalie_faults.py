@@ -1,20 +1,16 @@
-"""Inject each fault into an emulated goalie, on guard and as it takes off, and time its going limp.
+"""TODO"""
 
-python benchmarks/goalie_faults.py
-"""
-
-import argparse
 from contextlib import closing
 from functools import partial
 from math import inf
 from typing import Any
 
 import gymnasium as gym
-from faults import Injuries, Injury, Keys, Outcome, fault_table, program_injuries, servo_injuries
 
 from asobi import AsobiError
 from asobi.core.seeds import training_seed
 from asobi.envs.goalie.state import HOLD, LEFT
+from tests.support.fault_injection import Injuries, Injury, Keys, Outcome, program_injuries, servo_injuries
 
 MOVES = {"on guard": HOLD, "diving": LEFT}
 DEADLINE = 0.25  # s
@@ -74,12 +70,3 @@ def inflict(move: int, injury: Injury, delay: float) -> Outcome:
         outcome = time_limp(env, move, injury, SPAN * delay)
     assert outcome.message.startswith(injury.source), outcome.message
     return outcome
-
-
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    print(fault_table(MOVES, injuries, inflict))
-
-
-if __name__ == "__main__":
-    main()

@@ -8,11 +8,11 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from stepping import CARTPOLE, PANDA, Stepper, Table, rounded
 
 import asobi
 from asobi.core.registry import Entry
 from asobi.core.seeds import training_seed
+from benchmarks.speed.stepping import CARTPOLE, PANDA, Stepper, Table, rounded
 
 SECONDS = 30.0  # of the robot's play
 REFLEXES = 1500

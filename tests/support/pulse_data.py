@@ -1,0 +1,37 @@
+"""TODO"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from asobi.perception import estimate_pulse
+from asobi.perception.faces.pulse import Array
+from asobi.perception.faces.vitals import PULSE_WINDOW
+from tests.support.csv_columns import columns
+
+FINGER_RATE = 30  # Hz
+PATCH_RATE = 15  # Hz
+
+
+def finger_windows(data: Path) -> Iterator[tuple[float, ...]]:
+    """For each 10 s: the recording, the oximeters' pulse, the estimate and its confidence."""
+    colours = columns(data / "vitals" / "finger_rgb.csv", ["recording", *"rgb"])
+    pulses = columns(data / "vitals" / "finger_pulse.csv", ["recording", "second", "bpm"])
+    for recording in np.unique(colours[:, 0]):
+        _, seconds, truth = pulses[pulses[:, 0] == recording].T
+        for at, window in enumerate(windows(colours[colours[:, 0] == recording, 1:], FINGER_RATE)):
+            yield recording, truth[seconds // PULSE_WINDOW == at].mean(), *estimate_pulse(window, FINGER_RATE)
+
+
+def patch_windows(data: Path) -> Iterator[tuple[float, ...]]:
+    with np.load(data / "vitals" / "face_patches_hard.npz") as traces:
+        for name in traces:
+            if not name.endswith("bpm"):
+                for window in windows(traces[name], PATCH_RATE):
+                    yield int(name[3:5]), float(traces[f"{name[:5]}_bpm"]), *estimate_pulse(window, PATCH_RATE)
+
+
+def windows(colours: Array, rate: float) -> Array:
+    length = round(PULSE_WINDOW * rate)
+    return colours[: len(colours) // length * length].reshape(-1, length, 3)
