@@ -1,10 +1,9 @@
-"""The judges on real lidar recordings: are walkers out, and is the one who stands not?
+"""Runs the judges on real lidar recordings. Walkers should be out, and the person who stands still should not.
 
     python -m benchmarks.darumasan_bags DATA
 
-A freeze starts at every scan of the stander's stretch, and once a second elsewhere. Nobody labelled these recordings,
-so a walker is somebody whom the people tracker, which the judges do not use for movement, follows for half a metre
-within a second, with no break or hop.
+A freeze starts at every scan in which the person stands, and once a second elsewhere. tests/support/lidar_recordings.py
+says who counts as a walker.
 """
 
 import argparse
@@ -18,10 +17,10 @@ from tests.support.lidar_recordings import (
     CORRIDOR,
     CORRIDOR_2,
     DEMO,
-    NEAR,
-    STANDER,
-    STANDING,
-    read,
+    MATCH_RADIUS,
+    STANDING_POSITION,
+    STANDING_SCANS,
+    read_scans,
     walkers_out,
 )
 
@@ -29,11 +28,15 @@ BAGS = {DEMO: "/scan", CORRIDOR: "/scan2", CORRIDOR_2: "/scan2"}
 POLICIES = ("threshold", "tuned", "learned")
 
 
-def stander_still(judge: RecordedJudge, freezes: list[list[TrackedScan]]) -> Iterator[bool]:
-    """A freeze that does not find them counts against the judge."""
+def standing_person_is_still(judge: RecordedJudge, freezes: list[list[TrackedScan]]) -> Iterator[bool]:
+    """For each freeze, yield whether the judge finds the standing person and does not call them out."""
     for moments in freezes:
-        there = [one for one in judge.judge(moments) if abs(complex(one.x, one.y) - STANDER) < NEAR]
-        yield bool(there) and all(one.out_at is None for one in there)
+        nearby = [
+            person
+            for person in judge.judge(moments)
+            if abs(complex(person.x, person.y) - STANDING_POSITION) < MATCH_RADIUS
+        ]
+        yield bool(nearby) and all(person.out_at is None for person in nearby)
 
 
 def main() -> None:
@@ -44,9 +47,10 @@ def main() -> None:
     judges = {name: RecordedJudge(name, 0.08) for name in arguments.policy or POLICIES}
     rows = [["at 80 mm", *judges]]
     for name, topic in BAGS.items():
-        sweeps = read(arguments.data / "lidar" / name, topic)
+        sweeps = read_scans(arguments.data / "lidar" / name, topic)
         cases = [("walkers who are out", walkers_out, range(0, len(sweeps), 10))]
-        cases += [("starts from which the stander is still", stander_still, STANDING[1])] * (name == DEMO)
+        if name == DEMO:
+            cases.append(("starts from which the stander is still", standing_person_is_still, STANDING_SCANS[1]))
         for what, outcomes, starts in cases:
             freezes = [select_freeze_scans(sweeps, sweeps[start].stamp - sweeps[0].stamp) for start in starts]
             results = [list(outcomes(judge, freezes)) for judge in judges.values()]

@@ -1,4 +1,4 @@
-"""The darumasan paper's figures beside ours.
+"""Prints the darumasan paper's figures beside ours.
 
 python -m benchmarks.darumasan_paper
 """
@@ -21,8 +21,8 @@ APPROACH = "asobi/DarumasanApproach-v0"
 EPISODES = 4000
 
 
-def played_out(policy: str, **options: Any) -> Any:
-    """The task, after one freeze in each of its environments."""
+def task_after_freeze(policy: str, **options: Any) -> Any:
+    """Play one freeze in each of `EPISODES` environments, and return the task."""
     env: Any = gym.make_vec(JUDGE, EPISODES, **options)
     judge = asobi.load_policy(policy, env)
     (observations, _) = env.reset(seed=evaluation_seeds(0, EPISODES).start)
@@ -36,8 +36,8 @@ def rulings_of(task: Any) -> Any:
     return task.referees["rulings"][(people > OBSERVER) & (people < task.scenarios["count"][:, None])]
 
 
-def referee() -> Iterator[list[str]]:
-    rulings = rulings_of(played_out("threshold"))
+def referee_rows() -> Iterator[list[str]]:
+    rulings = rulings_of(task_after_freeze("threshold"))
     yield ["players who are out", "", f"{np.isfinite(rulings['out_at']).mean():.1%}"]
     yield [
         "within 30 mm of the line",
@@ -47,21 +47,21 @@ def referee() -> Iterator[list[str]]:
     yield ["hidden throughout", "", f"{1 - rulings['seen'].mean():.1%}"]
 
 
-def judging() -> Iterator[list[str]]:
-    """Pooled over players, as the paper's are."""
+def judge_rows() -> Iterator[list[str]]:
+    """Yield each judge's accuracy. It is pooled over players, as the paper's is."""
     for policy, line, paper in [
         ("threshold", 0.04, "78.6 % (11 of 14)"),
         ("threshold", 0.08, "81.3 % (13 of 16)"),
         *(("learned", line, "") for line in (0.04, 0.08, 0.16)),
     ]:
-        tallies = [played_out(policy, strictness=line, **arms).referees["tally"] for arms in ({}, {"fidget": 0})]
+        tallies = [task_after_freeze(policy, strictness=line, **arms).referees["tally"] for arms in ({}, {"fidget": 0})]
         false_outs, missed = (tallies[0][name].sum() / tallies[0]["scored"].sum() for name in ("false_outs", "missed"))
         armless = tallies[1]["false_outs"].sum() / tallies[1]["scored"].sum()
         ours = f"{1 - false_outs - missed:.1%}; false outs {false_outs:.1%}, or {armless:.1%} with no arm moved"
         yield [f"accuracy of {policy} at {1000 * line:.0f} mm", paper, ours]
 
 
-def touching() -> Iterator[list[str]]:
+def touch_rows() -> Iterator[list[str]]:
     for posture in ("away", "facing", "bending"):
         for allowance in (0.075, 0.0):
             policy = asobi.load_policy("approach", APPROACH, allowance=allowance)
@@ -73,7 +73,7 @@ def touching() -> Iterator[list[str]]:
             yield [f"touched, {posture}, {1000 * allowance:.0f} mm allowance", paper, f"{touch.mean():.1%}{force}"]
 
 
-def sooner() -> Iterator[list[str]]:
+def learned_against_approach() -> Iterator[list[str]]:
     paper, learned = (asobi.evaluate(APPROACH, name, 2000).episodes for name in ("approach", "learned"))
     both = paper["success"] & learned["success"]
     for what, picked in (("both succeed", both), ("both touch", both & paper["touch"] & learned["touch"])):
@@ -89,7 +89,9 @@ def sooner() -> Iterator[list[str]]:
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    table = markdown_table([["", "the paper", "ours"], *referee(), *judging(), *touching(), *sooner()])
+    table = markdown_table(
+        [["", "the paper", "ours"], *referee_rows(), *judge_rows(), *touch_rows(), *learned_against_approach()]
+    )
     print(table)
 
 

@@ -1,11 +1,11 @@
-"""How well darumasan's robot finds people in PyBullet, by posture, for adults and for children.
+"""Measures how well darumasan's robot detects people in PyBullet, by posture, for adults and for children.
 
     python -m benchmarks.darumasan_sensor [SCANS]
 
-An error is from the middle of the body where the lidar's plane cuts it. A miss has no detection within 0.25 m.
+An error is measured from the middle of the body, in the lidar's plane. A miss has no detection within 0.25 m.
 """
 
-import sys
+import argparse
 
 from asobi.rigs.darumasan import DarumasanRig
 from tests.support.darumasan_detection import (
@@ -15,7 +15,10 @@ from tests.support.darumasan_detection import (
 )
 
 
-def main(scans: int = 300) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scans", nargs="?", type=int, default=300, help="for each posture")
+    scans = parser.parse_args().scans
     print("| Players | Posture | Missed | One too many | Error, r.m.s. | 95 % within |\n" + "| --- " * 6 + "|")
     for name, rig in (("adults", DarumasanRig()), ("children", DarumasanRig.check(CHILDREN))):
         for posture in POSTURES:
@@ -24,4 +27,4 @@ def main(scans: int = 300) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

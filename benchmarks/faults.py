@@ -1,4 +1,9 @@
-"""What the fault benchmarks share. Times are on the emulators' clock."""
+"""Injects each fault into a moving, emulated robot, and times its stop. A wheeled robot then tries to ram people.
+
+    python -m benchmarks.faults tag|darumasan|goalie|pingpong
+
+Times are on the emulators' clock.
+"""
 
 import argparse
 from collections.abc import Callable, Mapping
@@ -8,29 +13,32 @@ import numpy as np
 
 from asobi.evaluation.tables import markdown_table
 from tests.support import darumasan_faults, goalie_faults, pingpong_faults, tag_faults
-from tests.support.fault_injection import Injuries, Injury, Outcome
-from tests.support.pingpong_rigs import coarse
+from tests.support.fault_injection import InjectedFault, NamedFaults, StopResult
+from tests.support.pingpong_rigs import low_resolution_rig
 
 DELAYS = (0.0, 0.023, 0.046, 0.069, 0.092)  # s into a step at which a fault begins
 
 
 def fault_table(
-    rigs: Mapping[str, Any], injuries: Callable[[Any], Injuries], inflict: Callable[[Any, Injury, float], Outcome]
+    rigs: Mapping[str, Any],
+    fault_cases: Callable[[Any], NamedFaults],
+    run_fault: Callable[[Any, InjectedFault, float], StopResult],
 ) -> str:
+    """Return a table of the worst stop delay over `DELAYS`, with a row for each fault and a column for each rig."""
     cells: dict[str, dict[str, str]] = {}
     for rig_name, rig in rigs.items():
-        for name, injury in injuries(rig):
-            outcomes = [inflict(rig, injury, delay) for delay in DELAYS]
-            safe = all(one.at_rest and one.limp for one in outcomes)
-            worst = max(one.stop_sent for one in outcomes)
-            text = f"{1000 * worst:.0f} of {1000 * outcomes[0].deadline:.0f}{'' if safe else ', NOT SAFE'}"
+        for name, fault in fault_cases(rig):
+            results = [run_fault(rig, fault, delay) for delay in DELAYS]
+            safe = all(result.at_rest and result.limp for result in results)
+            worst = max(result.stop_delay for result in results)
+            text = f"{1000 * worst:.0f} of {1000 * results[0].deadline:.0f}{'' if safe else ', NOT SAFE'}"
             cells.setdefault(name, {})[rig_name] = text
     rows = [[name, *(row.get(rig, "") for rig in rigs)] for name, row in cells.items()]
     return markdown_table([["ms until the stop, at worst", *rigs], *rows])
 
 
 def report_tag() -> None:
-    print(fault_table(tag_faults.RIGS, tag_faults.injuries, tag_faults.inflict), end="\n\n")
+    print(fault_table(tag_faults.RIGS, tag_faults.fault_cases, tag_faults.run_fault), end="\n\n")
     for rig_name, rig in tag_faults.RIGS.items():
         gaps, margins, *_ = zip(*(tag_faults.ram(rig, seed) for seed in range(20)), strict=True)
         print(
@@ -39,11 +47,9 @@ def report_tag() -> None:
 
 
 def report_darumasan() -> None:
-    print(fault_table(darumasan_faults.RIGS, darumasan_faults.injuries, darumasan_faults.inflict), end="\n\n")
-    print(
-        f"An i-Cart whose commands never expire: {darumasan_faults.refusal_of_endless_commands(darumasan_faults.RIGS['paper'])}",
-        end="\n\n",
-    )
+    print(fault_table(darumasan_faults.RIGS, darumasan_faults.fault_cases, darumasan_faults.run_fault), end="\n\n")
+    error = darumasan_faults.error_without_command_timeout(darumasan_faults.RIGS["paper"])
+    print(f"An i-Cart whose commands never expire: {error}", end="\n\n")
     for name, rig in darumasan_faults.RIGS.items():
         collisions, highs, forces, gaps, speeds = zip(
             *(darumasan_faults.ram(rig, seed) for seed in range(12)), strict=True
@@ -56,11 +62,11 @@ def report_darumasan() -> None:
 
 
 def report_goalie() -> None:
-    print(fault_table(goalie_faults.MOVES, goalie_faults.injuries, goalie_faults.inflict))
+    print(fault_table(goalie_faults.MOVES, goalie_faults.fault_cases, goalie_faults.run_fault))
 
 
 def report_pingpong() -> None:
-    print(fault_table({"220 fps": coarse()}, pingpong_faults.injuries, pingpong_faults.inflict))
+    print(fault_table({"220 fps": low_resolution_rig()}, pingpong_faults.fault_cases, pingpong_faults.run_fault))
 
 
 REPORTS = {"tag": report_tag, "darumasan": report_darumasan, "goalie": report_goalie, "pingpong": report_pingpong}

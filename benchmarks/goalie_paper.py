@@ -1,8 +1,8 @@
-"""The goalie paper's Figure 3 with our dives in it, and what each dive does in both engines.
+"""Measures each dive in both engines, and plots the goalie paper's Figure 3 with our dives in it.
 
     python -m benchmarks.goalie_paper [--figure FILE] [--robots N] [--rig RIG --tuned POLICY]
 
-There is no ball. A row is the mean over robots that differ as they do between episodes, each diving to both sides.
+There is no ball. A row is the mean over robots that are randomised as in an episode. Each dives to both sides.
 """
 
 import argparse
@@ -23,6 +23,8 @@ from tests.support.goalie_dives import ENGINES, ENV, LEAN, SPRING, Curve, dives,
 
 
 def cases(rig: GoalieRig, tuned: str, folder: Path) -> Iterator[tuple[str, GoalieRig, Keyframes]]:
+    """Yield the name, rig and keyframes of each kind of dive."""
+
     def built(**changes: Any) -> GoalieRig:
         return rig.model_copy(update={"body": rig.body.model_copy(update=changes)})
 
@@ -41,16 +43,16 @@ def cases(rig: GoalieRig, tuned: str, folder: Path) -> Iterator[tuple[str, Goali
 
 
 def row_of(falls: Any) -> list[str]:
-    sides = (" / ".join(f"{one:.3f}" for one in falls[name].mean(axis=0)) for name in ("landing_time", "reach"))
+    sides = (" / ".join(f"{mean:.3f}" for mean in falls[name].mean(axis=0)) for name in ("landing_time", "reach"))
     shares = (f"{falls[name].mean():.0%}" for name in ("arm_first", "relaxed", "head_contact"))
     loads = ((falls[name].mean(axis=1), digits) for name, digits in (("impact", 0), ("gear_load", 2), ("gear_peak", 1)))
     spreads = (
-        f"{one.mean():.{digits}f} ± {1.96 * one.std(ddof=1) / sqrt(len(one)):.{digits}f}" for one, digits in loads
+        f"{load.mean():.{digits}f} ± {1.96 * load.std(ddof=1) / sqrt(len(load)):.{digits}f}" for load, digits in loads
     )
     return [*sides, *shares, *spreads]
 
 
-def draw(path: Path, curves: dict[str, Curve]) -> None:
+def plot_falls(path: Path, curves: dict[str, Curve]) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((7.5, 4), layout="constrained")
@@ -93,14 +95,14 @@ def main() -> None:
         ]
     ]
     with TemporaryDirectory() as folder:
-        for index, (name, own, keyframes) in enumerate(cases(rig, arguments.tuned, Path(folder))):
+        for index, (name, case_rig, keyframes) in enumerate(cases(rig, arguments.tuned, Path(folder))):
             for engine, kind in ENGINES.items():
-                falls, curve = dives(own, keyframes, kind, arguments.robots)
+                falls, curve = dives(case_rig, keyframes, kind, arguments.robots)
                 table.append([name, engine, *row_of(falls)])
                 curves |= {f"{name}, {engine}": curve} if index < 3 else {}
     print(markdown_table(table))
     if arguments.figure:
-        draw(arguments.figure, curves)
+        plot_falls(arguments.figure, curves)
 
 
 if __name__ == "__main__":

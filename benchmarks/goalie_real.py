@@ -1,4 +1,4 @@
-"""The goalie's vision and its ball, against public RoboCup data, and the simulated camera against the truth.
+"""Scores the goalie's vision and ball model against public RoboCup data, and the simulated camera against the truth.
 
 python -m benchmarks.goalie_real DATA
 """
@@ -29,7 +29,7 @@ RANGES = 0.3, 0.5, 0.8, 1.5, 2.2, 3.0, 4.1  # m
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    """The result, and the milliseconds of processor time."""
+    """Call `work`, and return its result and the milliseconds of CPU time that it took."""
     start = time.thread_time()
     return work(*arguments), 1000 * (time.thread_time() - start)
 
@@ -59,7 +59,7 @@ def real_frames(data: Path) -> None:
             [name, str(hits), str(false), *(f"{np.mean([x[1] for x in each]):.1f}" for each in (finds, blanks))]
         )
     print(markdown_table(rows), end="\n\n")
-    changes = [football_frames.at_random(seed) for seed in range(20)]
+    changes = [football_frames.random_change(seed) for seed in range(20)]
     hits = sum(in_box(find_ball(image), box) for change in changes for image, box in starmap(change, frames))
     false = sum(bool(find_ball(change(*frame)[0])) for change in changes[:5] for frame in painted)
     print(f"random changes together: {hits} found of {20 * len(frames)}, {false} false of {5 * len(painted)}\n")
@@ -69,7 +69,7 @@ def kicks(data: Path) -> None:
     rows = [["kick", "m", "speed", "keeps", "sliding", "rolling", "rms (mm)", "slide", "roll", "worst", "lost frames"]]
     for path in sorted((data / "soccer/ssl_kicks").glob("*.csv")):
         mended = fit_kick(path)
-        unmended = [fit_kick(path, mend=False)] if mended.lost else []
+        unmended = [fit_kick(path, restore_lost_frames=False)] if mended.lost else []
         for fit in [*unmended, mended]:
             parts = [fit.misses, fit.misses[fit.sliding], fit.misses[~fit.sliding]]
             errors = [*(np.sqrt(np.mean(part**2)) for part in parts), abs(fit.misses).max()]
@@ -79,21 +79,21 @@ def kicks(data: Path) -> None:
 
 
 def simulated(ball: Any, noise: float) -> None:
-    """Straight shots from 4 m at 3 m/s, before a still head. Frames with the ball's centre out of view do not count."""
+    """Track straight shots from 4 m at 3 m/s with a still head. A frame counts if the ball's centre is in view."""
     seed = training_seed(0, "dev")
-    pose = football_frames.head()
+    pose = football_frames.head_pose()
     sightings = []
     random = np.random.default_rng(seed)
     for shot in range(SHOTS):
-        view = CameraRenderer(C920, RADIUS, ball, noise, seed + shot)
-        follower = BallTracker(C920, RADIUS)
+        renderer = CameraRenderer(C920, RADIUS, ball, noise, seed + shot)
+        tracker = BallTracker(C920, RADIUS)
         start = random.uniform(3.9, 4.1) * np.exp(1j * random.uniform(-0.5, 0.5))
         for place in np.linspace(start, complex(random.uniform(0.25, 0.35), random.uniform(-0.5, 0.5)), 38):
             truth = to_pixel(place, C920, pose, RADIUS)
             if truth and 0 < truth[0] < C920.width and 0 < truth[1] < C920.height:
                 turn = Rotation.random(rng=random).as_matrix()
-                image, drawing = timed(view.frame, pose, (place.real, place.imag, RADIUS), turn)
-                seen, seeing = timed(follower.see, image, pose)
+                image, drawing = timed(renderer.frame, pose, (place.real, place.imag, RADIUS), turn)
+                seen, seeing = timed(tracker.see, image, pose)
                 pixel = None if seen is None else to_pixel(seen, C920, pose, RADIUS)
                 sightings.append([abs(place), drawing, seeing, *(np.array(pixel or (np.nan, np.nan)) - truth)])
     table = np.array(sightings)

@@ -1,10 +1,11 @@
-"""Whether asobi works once installed outside the checkout: from a wheel, and from a git URL, on each given Python.
+"""Checks that asobi works when it is installed outside the checkout, from a wheel and from a git URL.
 
     python -m benchmarks.install python3.11 python3.12
 
-Each Python gets a new environment in a scratch folder. It first has no extras, when all but training and tuning must
-work; then the wheel's `[train]`; and then asobi is replaced by that of the URL. Both hold the last commit, and nothing
-that is uncommitted. It needs a package index, and with a CUDA build of torch, 7 GB of disk.
+Each Python gets a new virtual environment in a scratch folder. The wheel is installed with no extras, and everything
+but training and tuning must work. Then its `[train]` extra is added, and then asobi is installed again from the URL.
+Both hold the last commit, and no uncommitted change. The script needs a package index, and 7 GB of disk with a CUDA
+build of torch.
 """
 
 import argparse
@@ -36,7 +37,7 @@ WITH_TRAIN = [*NEEDING_TRAIN, f"eval TagArena-v0 {TRAINED} --episodes 8", f"depl
 
 
 def run(folder: Path, *words: object, check: bool = True) -> subprocess.CompletedProcess[str]:
-    """With no path that could lead back to the checkout."""
+    """Run a command without PYTHONPATH, which could lead back to the checkout."""
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     done = subprocess.run(list(map(str, words)), cwd=folder, env=variables, capture_output=True, text=True)
     if check and done.returncode:
@@ -44,8 +45,8 @@ def run(folder: Path, *words: object, check: bool = True) -> subprocess.Complete
     return done
 
 
-def failures(title: str, programs: Path, working: list[str], refused: list[str]) -> int:
-    """How many of the commands do otherwise. One that is `refused` must say what to install."""
+def count_failures(title: str, programs: Path, working: list[str], refused: list[str]) -> int:
+    """Run the commands, and count the failures. A `refused` command must fail and say what to install."""
     count = 0
     folder = Path(tempfile.mkdtemp(dir=programs.parents[1]))
     (folder / "tag.toml").write_text(RIG)
@@ -53,7 +54,8 @@ def failures(title: str, programs: Path, working: list[str], refused: list[str])
         done = run(folder, programs / "asobi", *line.split(), check=False)
         right = (done.returncode == 2 and "[train]" in done.stderr) if line in refused else done.returncode == 0
         verdict = f"FAILED, with status {done.returncode}\n{done.stderr}" if not right else "ok"
-        print(f"{title}: asobi {line}{' is refused' * (line in refused)}: {verdict}", flush=True)
+        expectation = " is refused" if line in refused else ""
+        print(f"{title}: asobi {line}{expectation}: {verdict}", flush=True)
         count += not right
     return count
 
@@ -68,12 +70,12 @@ def try_python(python: str, scratch: Path) -> int:
     (wheel,) = scratch.glob("asobi-*.whl")
 
     run(scratch, *install, wheel)
-    count = failures(f"{version}, wheel", programs, WITHOUT_TRAIN, NEEDING_TRAIN)
+    count = count_failures(f"{version}, wheel", programs, WITHOUT_TRAIN, NEEDING_TRAIN)
     run(scratch, *install, f"{wheel}[train]")
-    count += failures(f"{version}, wheel with [train]", programs, WITH_TRAIN, [])
+    count += count_failures(f"{version}, wheel with [train]", programs, WITH_TRAIN, [])
     run(scratch, programs / "pip", "uninstall", "--yes", "asobi")
     run(scratch, *install, url)  # [train] is still there
-    return count + failures(f"{version}, git URL with [train]", programs, WITH_TRAIN, [])
+    return count + count_failures(f"{version}, git URL with [train]", programs, WITH_TRAIN, [])
 
 
 def main() -> int:

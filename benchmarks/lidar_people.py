@@ -1,4 +1,4 @@
-"""Finding and following people: in public lidar recordings, and in ray-cast scenes.
+"""Scores the detection and tracking of people, in public lidar recordings and in ray-cast scenes.
 
     python -m benchmarks.lidar_people DATA
 
@@ -23,14 +23,14 @@ from tests.support.lidar_recordings import (
     CORRIDOR,
     CORRIDOR_2,
     DEMO,
-    STANDING,
-    WALKING,
+    STANDING_SCANS,
+    WALKING_SCANS,
+    corridor_passes,
     ids_in,
     marked_pairs,
-    paired,
-    passes,
-    perceive,
-    stander,
+    pairs_found,
+    standing_person,
+    track_people,
 )
 
 TRIALS = 1000
@@ -38,31 +38,31 @@ TRIALS = 1000
 
 def recordings(lidar: Path) -> None:
     for name, topic in [(CORRIDOR, "/scan2"), (CORRIDOR, "/scan"), (CORRIDOR_2, "/scan2"), (CORRIDOR_2, "/scan")]:
-        scans = perceive(lidar / name, topic)
+        scans = track_people(lidar / name, topic)
         print(f"{name} {topic}: {len(scans)} scans")
         for number in ids_in(scans, range(len(scans))):
             seen = [index for index, people in enumerate(scans) if number in people]
             moved = max(abs(scans[index][number] - scans[seen[0]][number]) for index in seen)
             print(f"  id {number}: {len(seen)} scans from {seen[0]} to {seen[-1]}, moves {moved:.1f} m")
         if (name, topic) == (CORRIDOR, "/scan2"):
-            empty = [not people for index, people in enumerate(scans) if index not in WALKING]
+            empty = [not people for index, people in enumerate(scans) if index not in WALKING_SCANS]
             print(f"  nobody in {sum(empty)} of {len(empty)} empty scans")
-            for stretch in passes(lidar):
+            for stretch in corridor_passes(lidar):
                 print(f"  pass in {stretch}, {len(stretch)} scans; scans by id: {dict(ids_in(scans, stretch))}")
-    scans = perceive(lidar / DEMO, "/scan")
+    scans = track_people(lidar / DEMO, "/scan")
     print(f"{DEMO}: {len(ids_in(scans, range(len(scans))))} ids, {np.mean(list(map(len, scans))):.1f} people a scan")
-    for stretch in STANDING:
-        ids, places = zip(*stander(scans, stretch), strict=True)
+    for stretch in STANDING_SCANS:
+        ids, places = zip(*standing_person(scans, stretch), strict=True)
         stray = 1000 * abs(np.array(places) - np.mean(places)).max()
         print(f"  stander in {stretch}: scans by id: {dict(Counter(ids))}; strays {stray:.0f} mm at most")
     for path in sorted(lidar.glob("leg_tracker/positive_*.bag")):
         with open_bag(path) as bag:
             found = {sees: [list(find_people(sweep.scan, sees)) for sweep in bag] for sees in ("legs", "either")}
-        found_by = {**found, "the command": [list(one.values()) for one in perceive(path, "/training_scan")]}
+        found_by = {**found, "the command": [list(people.values()) for people in track_people(path, "/training_scan")]}
         print(f"{path.name}: {len(marked_pairs(path))} marked pairs of legs")
         for way, people in found_by.items():
             count = np.mean(list(map(len, people)))
-            print(f"  {way}: {sum(paired(path, people))} are one person; {count:.1f} people a scan")
+            print(f"  {way}: {sum(pairs_found(path, people))} are one person; {count:.1f} people a scan")
 
 
 def scenes() -> None:
@@ -93,7 +93,7 @@ def scenes() -> None:
         tracker = PeopleTracker("torsos")
         times = []
         centres = [(2.2 + index % 2) * np.exp(0.27j * (index - 8)) for index in range(count)]
-        shapes = [shape for centre in centres for shape in scans.anyone("torsos", centre, random)]
+        shapes = [shape for centre in centres for shape in scans.random_person("torsos", centre, random)]
         for index in range(TRIALS):
             scan = scans.cast(shapes, scans.ROOM, random=random, time=index / 40)
             times.append([_cpu_time(partial(find_people, scan, "torsos")), _cpu_time(partial(tracker.update, scan))])

@@ -1,8 +1,9 @@
-"""Put each single wrong sign, origin or id into a rig, and commission it against an emulated robot that has none.
+"""Puts each single wrong sign, origin or id into a rig, and counts the mistakes that commissioning catches.
 
     python -m benchmarks.mistakes [RIG...]
 
-Each rig is first commissioned as it is, so a mistake is caught only if it also voids the result that it bears on.
+The correct rig is commissioned first. So a mistake is caught only if it also invalidates the stored result of the check
+that concerns it.
 """
 
 import argparse
@@ -17,8 +18,8 @@ from asobi.hardware.commissioning.checks import Results
 from asobi.rigs.file import read_rig, rig_to_toml
 from tests.support.rig_mistakes import (
     RIGS,
+    commission_emulated,
     mistakes,
-    rehearse,
     try_mistake,
 )
 
@@ -31,7 +32,7 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             path = Path(folder, "rig.toml")
             path.write_text(rig_to_toml(RIGS[name]), encoding="utf-8")
-            if failure := rehearse(RIGS[name], RIGS[name], Results(RIGS[name], RIGS[name], path)).failure:
+            if failure := commission_emulated(RIGS[name], RIGS[name], Results(RIGS[name], RIGS[name], path)).failure:
                 sys.exit(f"{name} fails with no mistake in it: {failure}")
             commissioned = read_rig(path)
         outcomes = []

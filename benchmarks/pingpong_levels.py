@@ -1,4 +1,4 @@
-"""Fits the levels of incoming balls to one half of the public data, and compares them with the other.
+"""Fits the levels of incoming balls to one half of the public data, and compares them with the other half.
 
 python -m benchmarks.pingpong_levels DATA [--write]
 """
@@ -18,30 +18,32 @@ from asobi.envs.pingpong.scenario import LEVELS_FILE, ball_features
 from asobi.evaluation.tables import markdown_table
 from asobi.physics.table_tennis.ball import FAR_HALF, NOMINAL_MATERIALS, Ball, next_landing
 from asobi.physics.vectors import Vec
-from tests.support.pingpong_data import States, ace, deepmind
+from tests.support.pingpong_data import BallStates, ace_balls, deepmind_balls
 
 CREDIT = "Means and covariances of ball states from Google DeepMind (CC BY 4.0) and of matches from Sony AI's Ace."
-BEGINNER_SPEED, BEGINNER_SPIN = 5.5, 60.0  # m/s and rad/s at most; assumed
+BEGINNER_SPEED = 5.5  # m/s at most; assumed
+BEGINNER_SPIN = 60.0  # rad/s at most; assumed
 
 
-def sizes(states: States) -> tuple[Any, Any]:
+def speeds_and_spins(states: BallStates) -> tuple[Any, Any]:
     return np.linalg.norm(states[:, 3:6], axis=1), np.linalg.norm(states[:, 6:], axis=1)
 
 
-def measured(data: Path, scoring: bool) -> dict[str, States]:
-    amateur = np.vstack([deepmind(data, kind, scoring) for kind in ("rallies", "serves")])
-    speed, spin = sizes(amateur)
+def measured_balls(data: Path, scoring: bool) -> dict[str, BallStates]:
+    """Return the legal balls of each level, from the half for scoring or the half for fitting."""
+    amateur = np.vstack([deepmind_balls(data, kind, scoring) for kind in ("rallies", "serves")])
+    speed, spin = speeds_and_spins(amateur)
     beginner = amateur[(speed < BEGINNER_SPEED) & (spin < BEGINNER_SPIN)]
-    levels = {"beginner": beginner, "amateur": amateur, "elite": ace(data, scoring)}
+    levels = {"beginner": beginner, "amateur": amateur, "elite": ace_balls(data, scoring)}
     return {level: states[legal_mask(states)] for level, states in levels.items()}
 
 
-def families(states: States, split: bool) -> list[dict[str, Any]]:
-    """Serves and rally balls; the latter perhaps `split` into pushes, loops and drives."""
+def fit_mixture(states: BallStates, split: bool) -> list[dict[str, Any]]:
+    """Fit a Gaussian to the serves and one to the rally balls. `split` divides those into pushes, loops and drives."""
     serves = np.array(
-        [next_landing(Ball(*map(Vec._make, one.reshape(3, 3))), NOMINAL_MATERIALS)[2] == FAR_HALF for one in states]
+        [next_landing(Ball(*map(Vec._make, state.reshape(3, 3))), NOMINAL_MATERIALS)[2] == FAR_HALF for state in states]
     )
-    kinds = np.where(serves, 0, 1 + split * (states[:, 6] > 50) * (1 + (sizes(states)[0] > 12)))
+    kinds = np.where(serves, 0, 1 + split * (states[:, 6] > 50) * (1 + (speeds_and_spins(states)[0] > 12)))
     groups = [ball_features(states[kinds == kind]) for kind in np.unique(kinds)]
     return [
         {
@@ -53,7 +55,7 @@ def families(states: States, split: bool) -> list[dict[str, Any]]:
     ]
 
 
-def drawn(level: str) -> States:
+def sampled_balls(level: str) -> BallStates:
     env: Any = gym.make_vec("asobi/PingPong-v0", 5000, level=level)
     env.reset(seed=0)
     return np.ascontiguousarray(env.batch.task.scenarios["ball"]).view(np.float64).reshape(-1, 9)
@@ -66,19 +68,20 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.write:
         levels = {
-            level: families(states, level == "elite") for level, states in measured(arguments.data, False).items()
+            level: fit_mixture(states, level == "elite")
+            for level, states in measured_balls(arguments.data, False).items()
         }
         text = json.dumps({"credit": CREDIT, "levels": levels}, indent=1)
         LEVELS_FILE.write_text(re.sub(r"\[[^\[\]{]*\]", lambda row: json.dumps(json.loads(row[0])), text) + "\n")
     rows = [["5, 50 and 95 %", "speed, m/s", "spin, rad/s"]]
-    for level, held_out in measured(arguments.data, True).items():
-        for name, states in (("drawn", drawn(level)), ("held out", held_out)):
-            speed, spin = (np.percentile(values, (5, 50, 95)) for values in sizes(states))
+    for level, held_out in measured_balls(arguments.data, True).items():
+        for name, states in (("drawn", sampled_balls(level)), ("held out", held_out)):
+            speed, spin = (np.percentile(values, (5, 50, 95)) for values in speeds_and_spins(states))
             rows.append(
                 [
                     f"{level}, {name}",
-                    " / ".join(f"{one:.1f}" for one in speed),
-                    " / ".join(f"{one:.0f}" for one in spin),
+                    " / ".join(f"{value:.1f}" for value in speed),
+                    " / ".join(f"{value:.0f}" for value in spin),
                 ]
             )
     print(markdown_table(rows))

@@ -1,4 +1,4 @@
-"""Each policy against the measured balls that are kept for scoring, and the time that a plan takes.
+"""Plays each policy against the measured balls that are kept for scoring, and times the planner.
 
 python -m benchmarks.pingpong_returns DATA
 """
@@ -15,7 +15,7 @@ import numpy as np
 import asobi
 from asobi.envs.pingpong.measured_balls import legal_mask
 from asobi.evaluation.tables import markdown_table
-from tests.support.pingpong_data import ace, deepmind, write_table
+from tests.support.pingpong_data import ace_balls, deepmind_balls, write_balls
 
 ENV = "asobi/PingPong-v0"
 POLICIES = ("planner", "tuned", "learned")
@@ -24,16 +24,16 @@ CONDITIONS: dict[str, dict[str, Any]] = {
     ", `contact_noise`": {"contact_noise": True},
     ", no spin estimated": {"estimate_spin": False},
 }
-FEWEST = 3000  # episodes: a small set is played several times over, with other air, targets and noise
+MIN_EPISODES = 3000  # a small set is played several times, with other air, targets and noise
 
 
 def cell(policy: str, balls: Path, count: int, options: dict[str, Any]) -> str:
-    played = asobi.evaluate(ENV, policy, count * -(-FEWEST // count), balls=balls, **options).episodes
+    played = asobi.evaluate(ENV, policy, count * -(-MIN_EPISODES // count), balls=balls, **options).episodes
     return f"{100 * played['returned'].mean():.1f} %, {100 * np.nanmedian(played['landing_error']):.1f} cm"
 
 
 def plan_times(episodes: int = 200) -> str:
-    """Of `predict` for one environment, in the steps in which a ball is due; and of CartPole's step, in turns."""
+    """Time `predict` for one environment in the steps in which a ball is due, in turn with a step of CartPole."""
     env: Any = gym.make(ENV)
     peer = gym.make("CartPole-v1")
     planner = asobi.load_policy("planner", env)
@@ -48,7 +48,9 @@ def plan_times(episodes: int = 200) -> str:
             action = planner.predict(observation, deterministic=True)[0]
             planned = time.perf_counter()
             fell = peer.step(0)[2]
-            times += [(planned - start, time.perf_counter() - planned)] * bool(observation[due])
+            stepped = time.perf_counter()
+            if observation[due]:
+                times.append((planned - start, stepped - planned))
             if fell:
                 peer.reset()
             observation, _, ended, _, _ = env.step(action)
@@ -62,11 +64,11 @@ def main() -> None:
     parser.add_argument("--fitting", action="store_true", help="play the other halves, as is right while developing")
     data = parser.parse_args().data
     scoring = not parser.parse_args().fitting
-    sets = {f"DeepMind's {kind}": deepmind(data, kind, scoring) for kind in ("rallies", "serves")}
+    sets = {f"DeepMind's {kind}": deepmind_balls(data, kind, scoring) for kind in ("rallies", "serves")}
     rows = [["returned, median landing error", "legal balls", *POLICIES]]
     with tempfile.TemporaryDirectory() as folder:
-        for name, states in (sets | {"Ace's players": ace(data, scoring)}).items():
-            balls = write_table(Path(folder, "balls.csv"), states)
+        for name, states in (sets | {"Ace's players": ace_balls(data, scoring)}).items():
+            balls = write_balls(Path(folder, "balls.csv"), states)
             count = int(legal_mask(states).sum())
             for words, options in CONDITIONS.items():
                 cells = [cell(policy, balls, count, options) for policy in POLICIES]

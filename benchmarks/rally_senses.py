@@ -1,4 +1,4 @@
-"""What perception makes of simulated players in `bullet`, beside the model of that in `fast`.
+"""Measures perception's errors on simulated players in `bullet`, and compares the sensor model of `fast` with them.
 
 python -m benchmarks.rally_senses [--players 8] [--duration 40]
 """
@@ -14,11 +14,15 @@ from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.tables import markdown_table
 
 SIGNALS = {"smile": "face", "seriousness": "face", "blinks": "face", "pulse": "pulse", "ball_speed": "ball_speed"}
-"""And what tells that each was measured."""
+"""For each signal, the field that is positive when it was measured."""
 
 
-def exchanges(backend: str, players: int, duration: float) -> list[tuple[Any, Any, Any, Any]]:
-    """For each player: the person, and what was sensed, their response before it and the ball in each exchange."""
+def play_exchanges(backend: str, players: int, duration: float) -> list[tuple[Any, Any, Any, Any]]:
+    """Play one episode with each player.
+
+    Returns, for each player: their record; and for each exchange, what was sensed, the player's true response before
+    it, and the ball.
+    """
     env = make_batch_env("PingPongRally-v0", 1, backend, {"duration": duration})
     played = []
     world = env.batch.world
@@ -40,25 +44,26 @@ def exchanges(backend: str, players: int, duration: float) -> list[tuple[Any, An
     return played
 
 
-def figures(played: list[tuple[Any, Any, Any, Any]]) -> dict[str, str]:
-    _, sensed, shown, balls = (np.hstack(one) for one in zip(*played, strict=True))
+def error_cells(played: list[tuple[Any, Any, Any, Any]]) -> dict[str, str]:
+    """Return, for each signal, how often it is measured, the players' biases, and the noise."""
+    _, sensed, shown, balls = (np.hstack(column) for column in zip(*played, strict=True))
     found = {}
     for name, flag in SIGNALS.items():
         pairs = [(true[name][seen[flag] > 0], seen[name][seen[flag] > 0]) for _, seen, true, _ in played]
         errors = [measured - true for true, measured in pairs if len(true)]
-        biases = [one.mean() for one in errors]
-        rest = np.hstack([one - one.mean() for one in errors])
+        biases = [error.mean() for error in errors]
+        noise = np.hstack([error - error.mean() for error in errors])
         found[name] = (
-            f"{np.mean(sensed[flag] > 0):.0%}; {np.mean(biases):+.2f} ± {np.std(biases):.2f}; {rest.std():.2f}"
+            f"{np.mean(sensed[flag] > 0):.0%}; {np.mean(biases):+.2f} ± {np.std(biases):.2f}; {noise.std():.2f}"
         )
     errors = [
         (seen["limit"] - np.where(true["forehand"], person["forehand"], person["backhand"]))[seen["swing"]]
         for person, seen, true, _ in played
     ]
-    biases = [one.mean() for one in errors if len(one)]
-    rest = np.hstack([one - one.mean() for one in errors if len(one)])
+    biases = [error.mean() for error in errors if len(error)]
+    noise = np.hstack([error - error.mean() for error in errors if len(error)])
     share = sensed["swing"].sum() / shown["returned"].sum()
-    found["limit speed"] = f"{share:.0%}; {np.mean(biases):+.2f} ± {np.std(biases):.2f}; {rest.std():.2f}"
+    found["limit speed"] = f"{share:.0%}; {np.mean(biases):+.2f} ± {np.std(biases):.2f}; {noise.std():.2f}"
     found["strokes mistaken"] = f"{np.mean((sensed['forehand'] != shown['forehand'])[sensed['swing']]):.1%}"
     found["returns lost, s an exchange"] = f"{1 - balls['landed'].mean():.1%}, {balls['seconds'].mean():.2f}"
     return found
@@ -69,7 +74,9 @@ def main() -> None:
     parser.add_argument("--players", type=int, default=8)
     parser.add_argument("--duration", type=float, default=40)
     arguments = parser.parse_args()
-    bullet, fast = (figures(exchanges(world, arguments.players, arguments.duration)) for world in ("bullet", "fast"))
+    bullet, fast = (
+        error_cells(play_exchanges(world, arguments.players, arguments.duration)) for world in ("bullet", "fast")
+    )
     rows = [[name, bullet[name], fast[name]] for name in bullet]
     print(markdown_table([["measured in; a player's bias; noise", "`bullet`", "`fast`"], *rows]))
 

@@ -1,9 +1,10 @@
-"""Reference runs: PPO and SAC from scratch, and the shipped recipes from further seeds. Each takes about ten minutes.
+"""Makes the reference runs: PPO and SAC from scratch, and the shipped recipes from further seeds.
 
     python -m benchmarks.reference [--most N] [--jobs N] [--ray ADDRESS] [WORD...]
 
-It makes the runs that reference.json lacks, and whose names hold every WORD, such as `sac`. Each is stored as it
-ends. It then writes docs/benchmark-reference.md and its picture. Remove a run from the file to make it again.
+It makes the runs that reference.json lacks and whose names hold every WORD, such as `sac`. Each takes about ten
+minutes, and is stored when it ends. The script then writes docs/benchmark-reference.md and its picture. Remove a run
+from reference.json to make it again.
 """
 
 import argparse
@@ -30,21 +31,21 @@ from asobi.train import pipeline
 MILLION = 1_000_000
 STORE = Path(__file__).with_name("reference.json")
 PAGE = Path(__file__).parents[1] / "docs/benchmark-reference.md"
-SAC_STEPS = MILLION  # which take it as long as PPO's budget takes PPO
+SAC_STEPS = MILLION  # SAC takes as long for these as PPO takes for its budget
 OVER_20_MINUTES = ("TagArena-v0", "Darumasan-v0")
-POINTS = 25  # of a curve, about
+CURVE_POINTS = 25  # approximately
 
 Runs = dict[str, dict[str, Any]]
-"""By names such as "Tag-v0 ppo 0": the environment, the recipe and the seed."""
+"""The results by name. A name such as "Tag-v0 ppo 0" gives the environment, the recipe and the seed."""
 
 
-def names() -> Iterator[str]:
+def run_names() -> Iterator[str]:
     for entry in ENTRIES:
         yield from (f"{entry.name} {algo} 0" for algo in ("ppo", "sac") if (entry.name, algo) != ("Goalie-v0", "sac"))
         yield from (f"{entry.name} shipped {seed}" for seed in (1, 2) if entry.name not in OVER_20_MINUTES)
 
 
-def played(entry: Entry, policy: Any) -> dict[str, float]:
+def evaluate_policy(entry: Entry, policy: Any) -> dict[str, float]:
     episodes = asobi.evaluate(entry.id, policy, entry.benchmark.episodes).episodes
     return {metric: round(float(episodes[metric].mean()), 4) for metric in ("success", "return")}
 
@@ -60,29 +61,30 @@ def run(name: str) -> dict[str, Any]:
         folder = Path(place)
         pipeline.run_stages(request, pipeline.plan(request, folder, resume=False), folder, lambda *_: None)
         minutes = (time.process_time() - start) / 60
-        result = played(entry, folder / "policy.safetensors")
+        result = evaluate_policy(entry, folder / "policy.safetensors")
         with (folder / "curve.csv").open(encoding="utf-8") as file:
             points = [[round(float(row["steps"])), round(float(row["return"]), 3)] for row in csv.DictReader(file)]
-    anchors = {anchor: played(entry, anchor) for anchor in ("random", "tuned", "learned")}
-    curve = points[:: -max(len(points) // POINTS, 1)][::-1] if algo else []
+    anchors = {anchor: evaluate_policy(entry, anchor) for anchor in ("random", "tuned", "learned")}
+    curve = points[:: -max(len(points) // CURVE_POINTS, 1)][::-1] if algo else []
     return {**steps, "minutes": round(minutes, 1), **result, **anchors, "curve": curve}
 
 
-def score(one: dict[str, Any], returned: float) -> float:
-    return float((returned - one["random"]["return"]) / (one["tuned"]["return"] - one["random"]["return"]))
+def score(result: dict[str, Any], returned: float) -> float:
+    """Scale a return so that `random` scores 0 and `tuned` scores 1."""
+    return float((returned - result["random"]["return"]) / (result["tuned"]["return"] - result["random"]["return"]))
 
 
-def draw(runs: Runs) -> None:
-    envs = list(dict.fromkeys(name.split()[0] for name, one in runs.items() if one["curve"]))
+def plot_curves(runs: Runs) -> None:
+    envs = list(dict.fromkeys(name.split()[0] for name, result in runs.items() if result["curve"]))
     rows = -(-len(envs) // 3)
     columns = min(len(envs), 3)
     figure = Figure(figsize=(3.2 * columns, 2.4 * rows), layout="constrained")
     for place, env in enumerate(envs, 1):
         plot = figure.add_subplot(rows, columns, place, title=env, xscale="log", xlabel="steps", ylabel="score")
         for algo, colour in (("ppo", "C0"), ("sac", "C1")):
-            if one := runs.get(f"{env} {algo} 0"):
-                steps, returns = zip(*one["curve"], strict=True)
-                plot.plot(steps, [score(one, value) for value in returns], colour, label=algo.upper())
+            if result := runs.get(f"{env} {algo} 0"):
+                steps, returns = zip(*result["curve"], strict=True)
+                plot.plot(steps, [score(result, value) for value in returns], colour, label=algo.upper())
         plot.axhline(1, color="grey", linestyle=":", label="tuned")
         plot.xaxis.set_major_formatter(EngFormatter(sep=""))
         plot.xaxis.set_minor_formatter("")
@@ -94,20 +96,24 @@ def draw(runs: Runs) -> None:
 def write_page(runs: Runs) -> None:
     scratch = [["environment", "algorithm", "million steps", "minutes", "success", "score"]]
     seeds = [["environment", "minutes", "success, from seed 0 on", "score", "mean score"]]
-    for name, one in runs.items():
+    for name, result in runs.items():
         env, recipe, seed = name.split()
         if recipe != "shipped":
-            results = f"{one['minutes']}", f"{100 * one['success']:.1f} %", f"{score(one, one['return']):z.2f}"
-            scratch.append([f"`{env}`", recipe.upper(), f"{one['steps'] / MILLION:g}", *results])
+            results = (
+                f"{result['minutes']}",
+                f"{100 * result['success']:.1f} %",
+                f"{score(result, result['return']):z.2f}",
+            )
+            scratch.append([f"`{env}`", recipe.upper(), f"{result['steps'] / MILLION:g}", *results])
         elif seed == "1":
             further = [runs[other] for other in runs if other.startswith(f"{env} shipped")]
-            each = [one["learned"], *further]
-            minutes = fmean(own["minutes"] for own in further)
-            scores = [score(one, own["return"]) for own in each]
-            shares = ", ".join(f"{100 * own['success']:.1f}" for own in each)
+            seed_runs = [result["learned"], *further]
+            minutes = fmean(seed_run["minutes"] for seed_run in further)
+            scores = [score(result, seed_run["return"]) for seed_run in seed_runs]
+            shares = ", ".join(f"{100 * seed_run['success']:.1f}" for seed_run in seed_runs)
             listed = ", ".join(map("{:.2f}".format, scores))
             seeds.append([f"`{env}`", f"{minutes:.1f}", f"{shares} %", listed, f"{fmean(scores):.2f}"])
-    missing = [name for name in names() if name not in runs]
+    missing = [name for name in run_names() if name not in runs]
     parts = [
         "# Reference runs",
         "`python -m benchmarks.reference` writes this page. Results are on [the protocol's](benchmark.md#protocol-1) "
@@ -133,18 +139,18 @@ def main() -> None:
     parser.add_argument("--ray")
     arguments = parser.parse_args()
     runs: Runs = json.loads(STORE.read_text(encoding="utf-8")) if STORE.exists() else {}
-    wanted = [name for name in names() if name not in runs and set(arguments.words) <= set(name.split())]
+    wanted = [name for name in run_names() if name not in runs and set(arguments.words) <= set(name.split())]
     from benchmarks import reference  # a worker cannot import `run` from __main__
 
     with open_workers(arguments.jobs, arguments.ray) as workers:
         for index, result in workers.run_tasks(reference.run, [(name,) for name in wanted[: arguments.most]]):
             runs[wanted[index]] = result
-            runs = {name: runs[name] for name in names() if name in runs}
-            lines = (f"{json.dumps(name)}: {json.dumps(one)}" for name, one in runs.items())
+            runs = {name: runs[name] for name in run_names() if name in runs}
+            lines = (f"{json.dumps(name)}: {json.dumps(stored)}" for name, stored in runs.items())
             with replacing_atomically(STORE) as scratch:
                 scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
             print(wanted[index], result["success"], flush=True)
-    draw(runs)
+    plot_curves(runs)
     write_page(runs)
 
 

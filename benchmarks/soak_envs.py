@@ -1,8 +1,8 @@
-"""Random steps in each fast environment, looking for a NaN, a leak, or a command outside the robot's limits.
+"""Takes random steps in each fast environment, and looks for a NaN, a memory leak, or a command outside the limits.
 
     python -m benchmarks.soak_envs [ENV...] [--steps N] [--seed N] [--jobs N]
 
-Actions reach a fifth beyond their bounds. Half of the batch holds each for 25 steps, and so gets to the limits.
+Actions go 20 % beyond their bounds. Half of the batch holds each action for 25 steps, and so reaches the limits.
 """
 
 import argparse

@@ -1,9 +1,8 @@
-"""An emulated hour of each robot, with a fault from the fault benchmarks at random, every 30 s on average.
+"""Plays for an emulated hour on each robot, and injects a random fault every 30 s on average.
 
     python -m benchmarks.soak_rigs [GAME...] [--seconds N] [--jobs N]
 
-The baseline and random actions take turns. After each fault its cause is mended where a person could mend it, and the
-robot plays on; if it refuses, the program starts again. Every 10 ms, what the devices have been told is checked.
+tests/support/robot_soak.py describes the run and its checks.
 """
 
 import argparse

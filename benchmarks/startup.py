@@ -1,9 +1,9 @@
-"""How long asobi takes to start: the import, --help, and the first step of each environment, cold and compiled.
+"""Measures how long asobi takes to start: the import, --help, and the first step of each environment.
 
     python -m benchmarks.startup [ENV...]
 
-Each is timed in a new process, in seconds of CPU, which other programs disturb less than they do the clock. The cold
-start has an empty cache of kernels. The others are the best of a few runs. A miss makes the exit status 1.
+Each is timed in a new process, in CPU time, which other programs disturb less than wall time. The cold start has an
+empty compile cache. The other times are the best of a few runs. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -15,13 +15,16 @@ import tempfile
 from asobi.core.registry import find_entry
 from asobi.games import ENTRIES
 
-IMPORT, HELP, COLD, WARM = 0.05, 0.5, 15.0, 2.0  # s, the targets
+IMPORT_TARGET = 0.05  # s
+HELP_TARGET = 0.5  # s
+COLD_TARGET = 15.0  # s
+WARM_TARGET = 2.0  # s
 RUNS = 3
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # idle threads spin, which counts as CPU time
 
 
 def seconds(code: str, before: str = "", **variables: str) -> float:
-    """The time that `code` takes after `before`; without that, from the start of the interpreter."""
+    """Return the time that `code` takes after `before`. With no `before`, the interpreter's start counts too."""
     start = "time.process_time()" if before else "0"
     program = f"import time\n{before}\nstart = {start}\n{code}\nprint(time.process_time() - start)"
     environment = os.environ | ONE_THREAD | variables
@@ -42,14 +45,14 @@ def main() -> int:
         missed.append(taken > target)
         print(f"{what:32}{taken:7.3f} s  {'MISSES' if missed[-1] else 'within'} {target:g} s", flush=True)
 
-    report("import asobi, after gymnasium", best("import asobi", "import gymnasium"), IMPORT)
-    report("asobi --help", best("from asobi.cli.main import main; main(['--help'])"), HELP)
+    report("import asobi, after gymnasium", best("import asobi", "import gymnasium"), IMPORT_TARGET)
+    report("asobi --help", best("from asobi.cli.main import main; main(['--help'])"), HELP_TARGET)
     for entry in entries:
         code = f"env = gym.make({entry.id!r}); env.reset(seed=0); env.step(env.action_space.sample())"
         imports = "import gymnasium as gym, asobi"
         with tempfile.TemporaryDirectory() as cache:
-            report(f"{entry.name}, cold", seconds(code, imports, NUMBA_CACHE_DIR=cache), COLD)
-            report(f"{entry.name}, compiled", best(code, imports, NUMBA_CACHE_DIR=cache), WARM)
+            report(f"{entry.name}, cold", seconds(code, imports, NUMBA_CACHE_DIR=cache), COLD_TARGET)
+            report(f"{entry.name}, compiled", best(code, imports, NUMBA_CACHE_DIR=cache), WARM_TARGET)
     return any(missed)
 
 

@@ -1,8 +1,9 @@
-"""The tag paper's experiments, run here: its simulation, and the least distances of its Tables 1 and 2.
+"""Repeats the tag paper's experiments: its simulation, and the least distances of its Tables 1 and 2.
 
 python -m benchmarks.tag_paper
 """
 
+import argparse
 from itertools import product
 
 import asobi
@@ -67,5 +68,10 @@ def real_trials() -> str:
     return markdown_table(rows)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     print(simulation(), steering_gains(), chase_radii(), real_trials(), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()

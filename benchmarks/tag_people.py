@@ -1,4 +1,4 @@
-"""`learned` against `go-round` on recorded people who were used for no fitting or training.
+"""Compares `learned` with `go-round` on recorded people who were not used for fitting or training.
 
     python examples/convert_people.py DATA/people tracks
     python -m benchmarks.tag_people tracks

@@ -1,6 +1,8 @@
-"""Measure perception and touch in `bullet`, and fit the fast world's models to them, on seeds kept from evaluation.
+"""Measures perception and touch in `bullet`, and fits the fast world's models to them.
 
-python -m benchmarks.tag_sensor [--rig FILE] [--episodes N]
+    python -m benchmarks.tag_sensor [--rig FILE] [--episodes N]
+
+It uses seeds that evaluation does not.
 """
 
 import argparse
@@ -11,7 +13,7 @@ import numpy as np
 from asobi.evaluation.tables import markdown_table
 from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig
-from tests.support.tag_detection import MATCH, measure
+from tests.support.tag_detection import MATCH_RADIUS, measure
 
 BANDS = ((0.5, 1), (1, 2), (2, 3), (3, 5), (5, 7), (7, 11), (0.5, 5))  # m
 
@@ -28,12 +30,12 @@ def main() -> None:
     rows = [["range", "sightings", "missed", "median error", "95th percentile", "s.d. along each axis"]]
     for low, high in BANDS:
         band = errors[(ranges >= low) & (ranges < high)]
-        if len(found := band[band <= MATCH]):
+        if len(found := band[band <= MATCH_RADIUS]):
             figures = (*np.percentile(found, (50, 95)), np.sqrt(np.mean(found**2) / 2))
             cells = (f"{1000 * figure:.0f} mm" for figure in figures)
-            rows.append([f"{low}–{high} m", f"{len(band):,}", f"{np.mean(band > MATCH):.1%}", *cells])
+            rows.append([f"{low}–{high} m", f"{len(band):,}", f"{np.mean(band > MATCH_RADIUS):.1%}", *cells])
     print(markdown_table(rows))
-    found = errors <= MATCH
+    found = errors <= MATCH_RADIUS
     line = np.polyfit(ranges[found], errors[found], 1)
     # Scaled so that a round normal error has the measured mean square, the tail's share included.
     growth, error = line * np.sqrt(np.mean(errors[found] ** 2) / 2 / np.mean(np.polyval(line, ranges[found]) ** 2))

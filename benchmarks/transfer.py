@@ -1,4 +1,4 @@
-"""Success in each world on the same episodes, and against latency.
+"""Compares success between the backends on the same episodes, and measures how it falls with latency.
 
 python -m benchmarks.transfer worlds ENV... [--simulated N] [--emulated N] [--rig RIG]
 python -m benchmarks.transfer latency ENV...
@@ -15,19 +15,19 @@ import asobi
 from asobi.core.registry import find_entry
 from asobi.evaluation.tables import markdown_table
 
-SHARES = ("success", "accuracy", "save")  # those that an environment has are compared
+RATE_METRICS = ("success", "accuracy", "save")  # those that an environment has are compared
 LATENCIES = (0.0, 0.05, 0.1, 0.15, 0.2)  # s
 SWEEP = {"fast": 2000, "bullet": 100}  # episodes
 
 
-def share(result: asobi.Evaluation, metric: str) -> str:
+def format_rate(result: asobi.Evaluation, metric: str) -> str:
     estimate = result.metrics[metric]
     mean, low, high = (100 * (value or 0.0) for value in (estimate.mean, estimate.low, estimate.high))
     return f"{mean:.1f} % ({low:.1f}–{min(high, 100):.1f})"
 
 
 def difference(ours: asobi.Evaluation, theirs: asobi.Evaluation, metric: str) -> str:
-    """In points, over the episodes that both played, with its 95 % interval."""
+    """Return the mean difference in percentage points, with its 95 % interval, over the episodes that both played."""
     won = ours.episodes[metric]
     gains = 100.0 * won - 100.0 * theirs.episodes[metric][: len(won)]
     return f"{np.nanmean(gains):+.1f} ± {1.96 * np.nanstd(gains, ddof=1) / sqrt(np.isfinite(gains).sum()):.1f}"
@@ -35,17 +35,25 @@ def difference(ours: asobi.Evaluation, theirs: asobi.Evaluation, metric: str) ->
 
 def worlds(env_id: str, policy: str, arguments: Any) -> Iterator[list[str]]:
     rig = {"rig": arguments.rig} if arguments.rig else {}
-    fast, bullet = (asobi.evaluate(env_id, policy, arguments.simulated, backend=one, **rig) for one in SWEEP)
+    fast, bullet = (asobi.evaluate(env_id, policy, arguments.simulated, backend=backend, **rig) for backend in SWEEP)
     robot = asobi.evaluate(env_id, policy, arguments.emulated, backend="robot", emulate=True, **rig)
-    for metric in (name for name in SHARES if name in fast.metrics):
-        simulated = share(fast, metric), share(bullet, metric), difference(bullet, fast, metric)
-        yield [f"{env_id}, {policy}, {metric}", *simulated, share(robot, metric), difference(robot, bullet, metric)]
+    for metric in (name for name in RATE_METRICS if name in fast.metrics):
+        simulated = format_rate(fast, metric), format_rate(bullet, metric), difference(bullet, fast, metric)
+        yield [
+            f"{env_id}, {policy}, {metric}",
+            *simulated,
+            format_rate(robot, metric),
+            difference(robot, bullet, metric),
+        ]
 
 
 def latency(env_id: str, policy: str, arguments: Any) -> Iterator[list[str]]:
     for backend, episodes in SWEEP.items():
-        results = (asobi.evaluate(env_id, policy, episodes, backend=backend, latency=one) for one in LATENCIES)
-        yield [f"{env_id}, {policy}, {backend}", *(f"{100 * one.episodes['success'].mean():.1f}" for one in results)]
+        results = (asobi.evaluate(env_id, policy, episodes, backend=backend, latency=delay) for delay in LATENCIES)
+        yield [
+            f"{env_id}, {policy}, {backend}",
+            *(f"{100 * result.episodes['success'].mean():.1f}" for result in results),
+        ]
 
 
 TABLES = {

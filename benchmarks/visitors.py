@@ -1,4 +1,4 @@
-"""People of every height and posture, against each wheeled template and example rig and a policy that rams them.
+"""Drives each wheeled template and example rig at people of every height and posture, and counts the contacts.
 
     python -m benchmarks.visitors [RIG...]
 
@@ -18,19 +18,20 @@ from tests.support.visitor_trials import (
     RIGS,
     VISITORS_POSTURES,
     WAIST_TO_SHOULDER,
-    Meeting,
-    limits_of,
-    meet,
+    TrialResult,
+    commissioned_limits,
+    run_trial,
 )
 
 
-def sweep(rig: Any, *, closed: bool) -> Iterator[tuple[float, str, Meeting]]:
-    limits = limits_of(rig, closed=closed)
+def sweep(rig: Any, *, closed: bool) -> Iterator[tuple[float, str, TrialResult]]:
+    """Yield the height, the posture's name and the result of each trial."""
+    limits = commissioned_limits(rig, closed=closed)
     field = rig.field
     heights = np.linspace(field.shortest_player, field.tallest_player, 7) if closed else np.linspace(0.8, 2.0, 13)
     for height in heights.tolist():
         for name, posture in (POSTURES if closed else VISITORS_POSTURES).items():
-            yield height, name, meet(rig, limits, height, posture)
+            yield height, name, run_trial(rig, limits, height, posture)
 
 
 def main() -> None:
@@ -49,18 +50,18 @@ def main() -> None:
     rows = [headings]
     for name in parser.parse_args().rigs or RIGS:
         for closed in (False, True):
-            meetings = []
-            for height, posture, meeting in sweep(RIGS[name], closed=closed):
-                meetings.append(meeting)
-                if meeting.gap <= 0 or meeting.touched - (WAIST_TO_SHOULDER if closed else set()):
-                    print(f"{name}, {height:.2f} m, {posture}: {meeting}", file=sys.stderr)
-            nearest = min(one.gap if closed else min(one.gap, one.arm_gap) for one in meetings)
+            trials = []
+            for height, posture, trial in sweep(RIGS[name], closed=closed):
+                trials.append(trial)
+                if trial.gap <= 0 or trial.touched - (WAIST_TO_SHOULDER if closed else set()):
+                    print(f"{name}, {height:.2f} m, {posture}: {trial}", file=sys.stderr)
+            nearest = min(trial.gap if closed else min(trial.gap, trial.arm_gap) for trial in trials)
             counts = (
-                sum(one.gap <= 0 for one in meetings),
-                sum(bool(one.touched) for one in meetings),
-                sum(bool(one.touched - WAIST_TO_SHOULDER) for one in meetings),
+                sum(trial.gap <= 0 for trial in trials),
+                sum(bool(trial.touched) for trial in trials),
+                sum(bool(trial.touched - WAIST_TO_SHOULDER) for trial in trials),
             )
-            figures = len(meetings), f"{max(one.fastest for one in meetings):.2f}", f"{nearest:.2f}", *counts
+            figures = len(trials), f"{max(trial.fastest for trial in trials):.2f}", f"{nearest:.2f}", *counts
             rows.append([name, "closed" if closed else "open", *map(str, figures)])
     print(markdown_table(rows))
 

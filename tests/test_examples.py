@@ -16,7 +16,7 @@ import pytest
 
 import asobi
 from tests.support import ROOT
-from tests.support.helpers import mean, python, standings
+from tests.support.helpers import mean, python, results_by_policy
 
 EXAMPLES = ROOT / "examples"
 
@@ -209,7 +209,7 @@ def test_a_new_games_robot_is_capped_and_stopped_for_a_late_policy_or_a_silent_d
 def test_a_new_games_recipe_and_benchmark_terms_are_used(catch):
     assert catch("train Catch-v0")[0] == 0
     trained = "runs/Catch-v0/policy.safetensors"
-    rows = standings(catch(f"bench Catch-v0 --policy {trained} --no-clips --jobs 1 --json")[1])
+    rows = results_by_policy(catch(f"bench Catch-v0 --policy {trained} --no-clips --jobs 1 --json")[1])
     assert set(rows) == {"random", "follow", trained} and rows[trained]["within_budget"]
     assert catch("bench Catch-v0 --hard --quick --no-clips --jobs 1")[0] == 0
 

@@ -5,7 +5,7 @@ from math import isclose, isnan, nan
 
 import pytest
 
-from tests.support.frozen import FROZEN, READINGS, among_the_samples, trajectory
+from tests.support.frozen import FROZEN, READINGS, in_copy_of_samples, trajectory
 
 TOLERANCE = 1e-4  # for another processor's rounding
 
@@ -36,7 +36,7 @@ def test_an_environment_plays_its_golden_episodes(entry):
 
 @pytest.mark.parametrize("name", READINGS)
 def test_a_stored_file_reads_as_it_did(name):
-    with among_the_samples():
+    with in_copy_of_samples():
         assert not list(changes(stored(f"readings/{name}"), READINGS[name]()))[:5]
 
 

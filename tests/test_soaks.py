@@ -1,4 +1,4 @@
-"""A moment of each of the long runs in benchmarks/, and that they can find a fault."""
+"""Short soak tests, which benchmarks/soak_envs.py and soak_rigs.py run at length. Each must find a planted bug."""
 
 import numpy as np
 import pytest
@@ -40,9 +40,9 @@ def test_a_base_that_is_not_stopped_is_found(monkeypatch):
 def test_a_leak_on_a_robot_is_found(monkeypatch):
     leaked = []
 
-    def leaky(sitting, *fault, suffer=robot_soak.Sitting.suffer):
+    def leaky(run, *fault, play=robot_soak.ProgramRun.play_until_fault):
         leaked.append(np.ones(5_000_000))  # 40 MB, which is too much to come from freed memory
-        return suffer(sitting, *fault)
+        return play(run, *fault)
 
-    monkeypatch.setattr(robot_soak.Sitting, "suffer", leaky)
+    monkeypatch.setattr(robot_soak.ProgramRun, "play_until_fault", leaky)
     assert robot_soak.soak("tag", 8, interval=0.5)[1] > 30

@@ -1,8 +1,8 @@
-"""Every figure of docs/speed.md, each beside a peer that is timed in the same run. It takes about 40 minutes.
+"""Prints every table of docs/speed.md, in about 40 minutes. Each figure is beside a peer that is timed in the same run.
 
     python -m benchmarks.speed [--part steps|batches|loops|learning]... [ENV...]
 
-Times are of the processor, on one core, which other programs disturb less than they do the clock.
+Times are CPU time on one core, which other programs disturb less than wall time.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from benchmarks.speed import learning_time, robot_loop, stepping
 PARTS = {
     "steps": (stepping.fast_table, stepping.bullet_table),
     "batches": (stepping.batch_table,),
-    "loops": (robot_loop.step_table, robot_loop.reflex_table),
+    "loops": (robot_loop.step_table, robot_loop.scan_to_command_table),
     "learning": (learning_time.baseline_table, learning_time.minute_table),
 }
 

@@ -1,4 +1,4 @@
-"""For speed.py: how long each robot's own software takes, against emulated devices whose work is left out."""
+"""Measures how long each robot's own software takes on emulated devices. The emulators' work is not counted."""
 
 import time
 from collections.abc import Iterator
@@ -15,11 +15,11 @@ from asobi.core.seeds import training_seed
 from benchmarks.speed.stepping import CARTPOLE, PANDA, Stepper, Table, rounded
 
 SECONDS = 30.0  # of the robot's play
-REFLEXES = 1500
+LATENCY_SAMPLES = 1500
 
 
-def steps_of(env: Any, policy_name: str) -> Iterator[bool]:
-    """Plays for ever. It yields `True` after a step, and `False` after a reset."""
+def play_forever(env: Any, policy_name: str) -> Iterator[bool]:
+    """Play episode after episode. Yield `True` after a step, and `False` after a reset."""
     policy = asobi.load_policy(policy_name, env)
     for seed in count(training_seed(0, "dev")):
         observation = env.reset(seed=seed)[0]
@@ -34,7 +34,7 @@ def steps_of(env: Any, policy_name: str) -> Iterator[bool]:
 
 
 def step_times(env_id: str) -> tuple[Any, float, float]:
-    """The software's seconds for each step; the control period; and the steps a second with the emulators' work."""
+    """Return the software's seconds for each step, the control period, and steps per second including emulation."""
     env: Any
     with closing(gym.make(env_id, backend="robot", emulate=True)) as env:
         clock = env.unwrapped.batch.world.robot.clock
@@ -42,7 +42,7 @@ def step_times(env_id: str) -> tuple[Any, float, float]:
         advance = clock._advance
         emulating = [0.0]
         times = []
-        steps = steps_of(env, "baseline")
+        steps = play_forever(env, "baseline")
 
         def untimed_advance(now: float) -> None:
             began = time.thread_time()
@@ -50,7 +50,7 @@ def step_times(env_id: str) -> tuple[Any, float, float]:
             emulating[0] += time.thread_time() - began
 
         clock._advance = untimed_advance
-        for _ in islice(steps, 4):  # which compile
+        for _ in islice(steps, 4):  # these steps compile the kernels
             pass
         began = time.process_time()
         until = clock.now() + SECONDS
@@ -83,8 +83,8 @@ def step_table(entries: list[Entry]) -> Table:
         yield [f"`{entry.name}`", f"{1000 * period:,.0f}", *latencies(times), *emulated]
 
 
-def reflex_times(env_id: str, policy_name: str) -> Any:
-    """Seconds from a whole scan waiting on its port to the base's command written to its own."""
+def scan_to_command_times(env_id: str, policy_name: str) -> Any:
+    """Return the seconds from a whole scan waiting on the lidar's port to the base's command being written."""
     env: Any
     with closing(gym.make(env_id, backend="robot", emulate=True)) as env:
         world = env.unwrapped.batch.world
@@ -93,7 +93,7 @@ def reflex_times(env_id: str, policy_name: str) -> Any:
         times = []
         raw = robot.raw
         drive = robot.drive
-        referee = world._read_scene_truth
+        read_truth = world._read_scene_truth
         start = [0.0]
 
         def timed_raw() -> Any:
@@ -106,21 +106,21 @@ def reflex_times(env_id: str, policy_name: str) -> Any:
             drive(*arguments)
             times.append(time.thread_time() - start[0])
 
-        def untimed_referee() -> None:
+        def untimed_read_truth() -> None:
             began = time.thread_time()
-            referee()
+            read_truth()
             start[0] += time.thread_time() - began
 
         robot.raw = timed_raw
         robot.drive = timed_drive
-        world._read_scene_truth = untimed_referee
-        for _ in islice(steps_of(env, policy_name), REFLEXES):
+        world._read_scene_truth = untimed_read_truth
+        for _ in islice(play_forever(env, policy_name), LATENCY_SAMPLES):
             pass
     return np.array(times[1:])  # the first compiles the policy
 
 
-def reflex_table(entries: list[Entry]) -> Table:
+def scan_to_command_table(entries: list[Entry]) -> Table:
     yield ["scan in to command out", *LATENCIES]
     for entry in entries:
         for policy in ("go-round", "learned") if entry.name == "TagArena-v0" else ():
-            yield [f"`{entry.name}`, `{policy}`", *latencies(reflex_times(entry.id, policy))]
+            yield [f"`{entry.name}`, `{policy}`", *latencies(scan_to_command_times(entry.id, policy))]

@@ -22,7 +22,7 @@ def test_in_a_real_recording_the_stander_is_still(cli, data, policy, start):
 
 @pytest.mark.parametrize("policy", ["threshold", "learned"])
 def test_real_walkers_are_out_by_their_legs(data, policy):
-    sweeps = lidar_recordings.read(data / DEMO, "/scan")
+    sweeps = lidar_recordings.read_scans(data / DEMO, "/scan")
     freezes = [select_freeze_scans(sweeps, start) for start in range(0, 120, 15)]
     out = list(lidar_recordings.walkers_out(RecordedJudge(policy, 0.08), freezes))
     assert len(out) > 10 and all(out)

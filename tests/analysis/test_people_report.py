@@ -130,17 +130,17 @@ def test_without_rosbags_the_message_gives_the_install_command():
 
 
 def test_each_pass_down_a_real_corridor_is_one_track_and_empty_scans_have_nobody(data):
-    scans = lidar_recordings.perceive(data / "lidar" / lidar_recordings.CORRIDOR, "/scan2")
-    passes = lidar_recordings.passes(data / "lidar")
+    scans = lidar_recordings.track_people(data / "lidar" / lidar_recordings.CORRIDOR, "/scan2")
+    passes = lidar_recordings.corridor_passes(data / "lidar")
     assert [list(lidar_recordings.ids_in(scans, stretch)) for stretch in (*passes, range(364))] == [[1], [2], [1, 2]]
     assert all(np.mean([bool(scans[index]) for index in stretch]) > 0.8 for stretch in passes)
     assert np.mean([not people for people in scans[:92] + scans[245:]]) >= 0.99
 
 
 def test_someone_who_really_stands_is_one_steady_track(data):
-    scans = lidar_recordings.perceive(data / "lidar" / lidar_recordings.DEMO, "/scan")
-    for stretch in lidar_recordings.STANDING:
-        ids, places = zip(*lidar_recordings.stander(scans, stretch), strict=True)
+    scans = lidar_recordings.track_people(data / "lidar" / lidar_recordings.DEMO, "/scan")
+    for stretch in lidar_recordings.STANDING_SCANS:
+        ids, places = zip(*lidar_recordings.standing_person(scans, stretch), strict=True)
         assert len(set(ids)) == 1 and len(ids) > 0.95 * len(stretch)
         assert abs(np.array(places) - np.mean(places)).max() < 0.054  # as far as the returns' centroid strays
 
@@ -148,5 +148,5 @@ def test_someone_who_really_stands_is_one_steady_track(data):
 @pytest.mark.parametrize("name", ["positive_1", "positive_3"])
 def test_real_legs_pair_up_into_people(name, data):
     path = data / f"lidar/leg_tracker/{name}_extracted.bag"
-    people = [list(scan.values()) for scan in lidar_recordings.perceive(path, "/training_scan")]
-    assert np.mean(lidar_recordings.paired(path, people)) > 2 / 3
+    people = [list(scan.values()) for scan in lidar_recordings.track_people(path, "/training_scan")]
+    assert np.mean(lidar_recordings.pairs_found(path, people)) > 2 / 3

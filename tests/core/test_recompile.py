@@ -43,7 +43,7 @@ for variant in sweeps.VARIANTS:
 for entry in ENTRIES:
     for name in entry.controllers:
         asobi.evaluate(entry.id, name, 2)
-    if (options := sweeps.SWEEPS[entry.id].robot) is not None:
+    if (options := sweeps.SWEEPS[entry.id].robot_options) is not None:
         asobi.evaluate(entry.id, "baseline", 1, backend="robot", emulate=True, **options)
 legal(numpy.zeros((1, 9)))  # which only a file of balls calls for
 

@@ -16,11 +16,11 @@ from asobi.core.registry import find_entry
 from asobi.evaluation.evaluate import play_episodes
 from asobi.games import ENTRIES
 from tests.support.helpers import Constant, python
-from tests.support.memory import resident
-from tests.support.sweeps import VARIANTS, WORLDS, Lively, fingerprint, fresh_fingerprint, over, random_actions
+from tests.support.memory import resident_megabytes
+from tests.support.sweeps import VARIANTS, WORLDS, MixedPolicy, fingerprint, for_each, fresh_fingerprint, random_actions
 
-every_variant = over(VARIANTS)
-every_task_and_world = over([variant for variant in VARIANTS if not variant.slow or variant in WORLDS])
+every_variant = for_each(VARIANTS)
+every_task_and_world = for_each([variant for variant in VARIANTS if not variant.slow or variant in WORLDS])
 
 
 def test_every_world_has_an_environment_to_stand_for_it():
@@ -49,9 +49,11 @@ def test_returns_are_plain_python_and_share_no_memory(variant):
 @every_variant
 def test_every_field_varies_within_its_bounds_and_the_reward_is_the_sum_of_its_terms(variant):
     sweep = variant.sweep
-    size, steps = (2, sweep.tour) if variant.slow else (min(256, sweep.crowd), max(400, sweep.patience))
-    env = variant.make_vec(size, **sweep.varied | (sweep.harder if variant.slow else {}))
-    choose = Lively(variant, env, np.arange(size) % 2 == 0)
+    size, steps = (
+        (2, sweep.bullet_steps) if variant.slow else (min(256, sweep.max_batch), max(400, sweep.baseline_steps))
+    )
+    env = variant.make_vec(size, **sweep.varying_options | (sweep.rare_event_options if variant.slow else {}))
+    choose = MixedPolicy(variant, env, np.arange(size) % 2 == 0)
     ended = False
     batches = [env.reset(seed=0)[0]]
     for _ in range(steps):
@@ -65,7 +67,7 @@ def test_every_field_varies_within_its_bounds_and_the_reward_is_the_sum_of_its_t
     names = np.array(list(env.batch.task.observation_layout.fields))
     assert not names[~((observations >= space.low) & (observations <= space.high)).all(axis=0)].tolist()
     varies = np.ptp(observations, axis=0) > 0
-    for rare in sweep.rare if variant.slow else ():
+    for rare in sweep.rare_fields if variant.slow else ():
         slots = np.char.endswith(names, f"].{rare}")
         varies[slots] = varies[slots].any()
         varies[names == rare] = True
@@ -76,7 +78,7 @@ def test_every_field_varies_within_its_bounds_and_the_reward_is_the_sum_of_its_t
 def test_a_time_limit_only_truncates(variant):
     env = variant.make(max_episode_steps=3)
     env.reset(seed=0)
-    still = variant.sweep.nothing
+    still = variant.sweep.no_op
     assert [env.step(still)[2:4] for _ in range(3)] == [(False, False), (False, False), (False, True)]
 
 
@@ -86,7 +88,7 @@ from tests.support import sweeps
 for sees in (False, True):
     assert "cv2" not in sys.modules
     for variant in reversed(sweeps.VARIANTS):
-        if sees == (variant.slow and variant.sweep.camera):
+        if sees == (variant.slow and variant.sweep.uses_opencv):
             print(variant.name, sweeps.fingerprint(variant, variant.make(render_mode="rgb_array"), 7))
 assert "asobi.envs.rendering.canvas" not in sys.modules
 """
@@ -97,8 +99,8 @@ assert "asobi.envs.rendering.canvas" not in sys.modules
 @every_variant
 def test_a_used_env_matches_a_new_one(variant):
     env = variant.make()
-    fingerprint(variant, env, 1, episodes=1 if variant.slow else 20, steps=variant.sweep.patience)
-    fingerprint(variant, env, 2, episodes=1, steps=variant.sweep.brief)  # left in the middle of play
+    fingerprint(variant, env, 1, episodes=1 if variant.slow else 20, steps=variant.sweep.baseline_steps)
+    fingerprint(variant, env, 2, episodes=1, steps=variant.sweep.warm_up_steps)  # left in the middle of play
     assert fingerprint(variant, env, 7) == fresh_fingerprint(variant)
 
 
@@ -125,7 +127,7 @@ def test_two_envs_do_not_disturb_each_other(variant):
 @every_variant
 def test_a_copy_and_a_pickle_carry_on_from_mid_episode(variant):
     env = variant.make(render_mode="rgb_array")
-    fingerprint(variant, env, 0, episodes=1, steps=variant.sweep.brief)
+    fingerprint(variant, env, 0, episodes=1, steps=variant.sweep.warm_up_steps)
     env.render()
     twins = [copy.deepcopy(env), pickle.loads(pickle.dumps(env))]
     for action in random_actions(variant.id, 10):
@@ -151,11 +153,11 @@ def test_memory_is_flat_over_resets_and_new_envs(variant, own_garbage):
     def use(resets, cycles):
         for _ in range(resets):
             env.reset()
-            env.step(variant.sweep.tricks[0])  # the goalie's engines load nothing until it moves
+            env.step(variant.sweep.exploits[0])  # the goalie's engines load nothing until it moves
         for _ in range(cycles):
             with variant.make() as other:
                 other.reset()
-        return np.array([resident(), tracemalloc.get_traced_memory()[0]])
+        return np.array([resident_megabytes(), tracemalloc.get_traced_memory()[0]])
 
     env = variant.make()
     use(10, 2)
@@ -163,7 +165,7 @@ def test_memory_is_flat_over_resets_and_new_envs(variant, own_garbage):
         tracemalloc.start()
     try:
         before = use(10, 10)
-        megabytes, traced = use(*variant.sweep.reloads if variant.slow else (2000, 100)) - before
+        megabytes, traced = use(*variant.sweep.leak_test_counts if variant.slow else (2000, 100)) - before
         assert megabytes < 10 and traced < 50_000  # an engine's own memory shows only in the first
     finally:
         tracemalloc.stop()
@@ -185,7 +187,7 @@ def test_rendering_needs_no_display_and_leaves_the_episode_alone(variant, monkey
 
 
 def bad_vectors(sweep):
-    good = sweep.lively[1]
+    good = sweep.action_distribution[1]
     return good, [
         ([np.nan, *good[1:]], "finite"),
         ([*good[:-1], np.inf], "finite"),
@@ -196,8 +198,8 @@ def bad_vectors(sweep):
 
 def bad_choices(sweep):
     """The good one does nothing, so that a bad one that was taken would show."""
-    unknown = (np.nan, np.inf, -1, len(sweep.lively), 1.5)
-    return sweep.nothing, [*((action, r"one of 0 \(") for action in unknown), ("a", "numbers")]
+    unknown = (np.nan, np.inf, -1, len(sweep.action_distribution), 1.5)
+    return sweep.no_op, [*((action, r"one of 0 \(") for action in unknown), ("a", "numbers")]
 
 
 @every_variant
@@ -205,7 +207,7 @@ def test_a_bad_action_is_refused_and_changes_nothing(variant):
     env = variant.make()
     twin = variant.make()
     env.reset(seed=0), twin.reset(seed=0)
-    good, bad = bad_choices(variant.sweep) if variant.sweep.chooses else bad_vectors(variant.sweep)
+    good, bad = bad_choices(variant.sweep) if variant.sweep.is_discrete else bad_vectors(variant.sweep)
     for action, cause in [*bad, ([good], "shape"), (None, "shape")]:
         with pytest.raises(asobi.AsobiError, match=cause):
             env.step(action)
@@ -218,21 +220,23 @@ def test_a_wrong_option_names_the_nearest_right_one(variant):
         variant.make(latancy=0.1)
 
 
-@over([variant for variant in VARIANTS if variant.has_baseline])  # a trick is blind to the kind of observation
+@for_each([variant for variant in VARIANTS if variant.has_baseline])  # a trick is blind to the kind of observation
 def test_no_fixed_action_nor_chance_reaches_the_baseline(variant):
     def score(policy):
         played = play_episodes(env, policy, range(episodes))
-        return np.array([played["return"].mean(), played["success"].mean()])[: 2 - (variant.slow and sweep.lucky)]
+        return np.array([played["return"].mean(), played["success"].mean()])[
+            : 2 - (variant.slow and sweep.compare_return_only)
+        ]
 
     sweep = variant.sweep
     episodes = sweep.episodes[1] if variant.slow else sweep.episodes[0] // 3
     # In PyBullet the steps that are saved would only lower a trick's return.
     env = (
-        variant.make_vec(1, max_episode_steps=sweep.patience, **sweep.fair)
+        variant.make_vec(1, max_episode_steps=sweep.baseline_steps, **sweep.winnable_options)
         if variant.slow
         else variant.make_vec(episodes)
     )
-    tricks = {"random": asobi.load_policy("random", env), "nothing": Constant.of(sweep.nothing)}
-    tricks |= {action: Constant.of(action) for action in sweep.tricks[: 1 if variant.slow else None]}
+    exploits = {"random": asobi.load_policy("random", env), "nothing": Constant.of(sweep.no_op)}
+    exploits |= {action: Constant.of(action) for action in sweep.exploits[: 1 if variant.slow else None]}
     baseline = score(asobi.load_policy("baseline", env))
-    assert [name for name, trick in tricks.items() if not (score(trick) < baseline).all()] == []
+    assert [name for name, trick in exploits.items() if not (score(trick) < baseline).all()] == []

@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import asobi
-from tests.support.sweeps import VARIANTS, Lively, over, random_actions
+from tests.support.sweeps import VARIANTS, MixedPolicy, for_each, random_actions
 
 SIZE = 6
 
@@ -19,8 +19,8 @@ SIZE = 6
 def runs(variant):
     """The environments, the time limit and the most steps of each run."""
     if variant.slow:
-        return [(2, 3, 6), (2, variant.sweep.patience, variant.sweep.patience)]
-    return [(SIZE, limit, 3 * limit + 5) for limit in variant.sweep.limits]
+        return [(2, 3, 6), (2, variant.sweep.baseline_steps, variant.sweep.baseline_steps)]
+    return [(SIZE, limit, 3 * limit + 5) for limit in variant.sweep.time_limits]
 
 
 def compare(variant, start):
@@ -53,7 +53,7 @@ def test_native_equals_sync_across_episode_ends(variant, mode):
         sync = variant.make_vec(size, "sync", {"autoreset_mode": mode}, max_episode_steps=limit)
         observations = reset(seed=3)
         ended = False
-        choose = Lively(variant, native, np.arange(size) % 2 == 0)
+        choose = MixedPolicy(variant, native, np.arange(size) % 2 == 0)
         for step in itertools.count():
             actions = choose(observations, ended)
             ours = observations, _, terminated, truncated, _ = native.step(actions)
@@ -68,7 +68,7 @@ def test_native_equals_sync_across_episode_ends(variant, mode):
     compare(variant, start)
 
 
-@over(VARIANTS)
+@for_each(VARIANTS)
 def test_sb3_adapter_equals_dummy_vec_env(variant):
     def start(size, limit):
         ours = asobi.make_sb3_vec(variant.id, size, max_episode_steps=limit, **variant.options)
@@ -77,7 +77,7 @@ def test_sb3_adapter_equals_dummy_vec_env(variant):
         observations = ours.reset()
         dones = False
         assert np.array_equal(observations, theirs.reset())
-        choose = Lively(variant, ours, np.arange(size) % 2 == 0)
+        choose = MixedPolicy(variant, ours, np.arange(size) % 2 == 0)
         while True:
             actions = choose(observations, dones)
             step = observations, _, dones, infos = ours.step(actions)

@@ -18,7 +18,7 @@ from asobi.evaluation.statistics import estimate_mean
 from asobi.games import ENTRIES
 from asobi.policies.file import read_contents, write_contents
 from asobi.policies.loading import load_seeded_policy
-from tests.support.helpers import TINY, standings
+from tests.support.helpers import TINY, results_by_policy
 
 PLAIN = ("--no-clips", "--jobs", 1, "--json")
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -97,7 +97,7 @@ def test_the_files_hold_what_eval_finds_and_no_benchmark_is_overwritten(cli):
 
 def test_a_sweep_and_another_backend_play_the_same_episodes(cli):
     words = "bench", "TagArena-v0", "--episodes", 3, "--backend", "bullet", "--sweep", "latency=0,0.3", *PLAIN
-    row = standings(cli(*words)[1])["go-round"]
+    row = results_by_policy(cli(*words)[1])["go-round"]
     worlds = {}, {"backend": "bullet"}, {"backend": "bullet", "latency": 0.3}
     fast, bullet, late = (asobi.evaluate("TagArena-v0", "go-round", 3, **one).metrics["return"].mean for one in worlds)
     assert row["fast"]["difference"]["return"]["mean"] == pytest.approx(bullet - fast)
@@ -130,7 +130,7 @@ def test_a_policy_that_fails_later_is_named_and_leaves_no_folder(cli):
 
 def test_what_a_policy_prints_and_is_called_spoils_neither_the_json_nor_the_markdown(cli):
     _, output, error = cli("bench", "Tag-v0", "--episodes", 2, "--policy", f"*[a](b)={__name__}:Tiring", *PLAIN)
-    assert "*[a](b)" in standings(output) and "thinking" in error
+    assert "*[a](b)" in results_by_policy(output) and "thinking" in error
     assert r"| \*[a\](b) " in Path("runs/bench/results.md").read_text()
 
 
@@ -149,7 +149,7 @@ def test_a_name_that_a_spreadsheet_would_run_stays_text_and_a_negative_number_st
 
 def test_a_built_in_policy_that_cannot_play_all_of_a_sweep_is_left_out(cli):
     _, output, error = cli("bench", "TagArena-v0", "--episodes", 2, "--sweep", "observation=tracks,lidar", *PLAIN)
-    assert "random" in standings(output) and "learned is left out" in error
+    assert "random" in results_by_policy(output) and "learned is left out" in error
 
 
 def test_a_model_of_another_kind_is_told_what_to_do(cli):
@@ -174,22 +174,22 @@ def test_only_runs_of_one_recipe_from_different_seeds_are_one_entry(cli):
         return cli("bench", "Tag-v0", "--episodes", 2, *PLAIN, *(f"--policy=x={folder}" for folder in folders))
 
     assert "have the same seed" in entered("a", "twin")[2] and "trained differently" in entered("a", "c")[2]
-    row = standings(entered("a", "b", Path("a").resolve())[1])["x"]
+    row = results_by_policy(entered("a", "b", Path("a").resolve())[1])["x"]
     assert (len(row["runs"]), row["unfinished"]) == (2, False)
     assert len(row["success_by_run"]) == 2 and not row["other_options"]
-    assert "different options" in entered("a", "d")[2] and standings(entered("d")[1])["x"]["other_options"]
+    assert "different options" in entered("a", "d")[2] and results_by_policy(entered("d")[1])["x"]["other_options"]
     header, arrays = read_contents(Path("b/policy.safetensors"))
     for copy in "one.safetensors", "two.safetensors":
         write_contents(Path(copy), header.model_copy(update={"training": None}), arrays)
     assert "are copies" in entered("one.safetensors", "two.safetensors")[2]
     header.training.steps //= 2
     write_contents(Path("b/policy.safetensors"), header, arrays)
-    assert standings(entered("a", "b")[1])["x"]["unfinished"]
+    assert results_by_policy(entered("a", "b")[1])["x"]["unfinished"]
 
 
 def test_a_game_of_parts_that_were_taught_is_beyond_the_budget(cli):
     own = f"mine={SHIPPED_POLICIES}/Darumasan-v0-learned.safetensors"
-    rows = standings(cli("bench", "Darumasan-v0", "--episodes", 2, "--policy", own, *PLAIN)[1])
+    rows = results_by_policy(cli("bench", "Darumasan-v0", "--episodes", 2, "--policy", own, *PLAIN)[1])
     assert rows["mine"]["within_budget"] is False
 
 

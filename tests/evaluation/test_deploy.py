@@ -64,7 +64,7 @@ def test_a_dry_run_tells_what_the_robot_sees_and_would_do(cli, rig):
 
 
 def test_nothing_is_left_to_compile_once_the_devices_are_connected(entry):
-    rig = SWEEPS[entry.id].bullet.get("rig", {})
+    rig = SWEEPS[entry.id].bullet_options.get("rig", {})
     code = f"""
 import asobi, gymnasium
 from asobi.core.kernel import KERNELS

@@ -30,7 +30,7 @@ def test_a_number_gets_students_interval_over_the_episodes_that_have_it():
 
 
 def test_each_episode_can_be_replayed_by_hand_from_its_seed(entry, monkeypatch):
-    batch = SWEEPS[entry.id].crowd
+    batch = SWEEPS[entry.id].max_batch
     monkeypatch.setattr(world_type(entry.id, "fast"), "best_batch", batch)
     episodes = asobi.evaluate(entry.id, "baseline", batch + 6, seed=2).episodes
     env = gym.make(entry.id)
@@ -63,7 +63,7 @@ def test_a_result_repeats_and_names_its_file(entry):
 
 @cache
 def scored(env_id, policy):
-    return asobi.evaluate(env_id, policy, SWEEPS[env_id].episodes[0], **SWEEPS[env_id].telling)
+    return asobi.evaluate(env_id, policy, SWEEPS[env_id].episodes[0], **SWEEPS[env_id].separating_options)
 
 
 def test_the_ranking_by_return_agrees_with_the_ranking_by_success(entry):

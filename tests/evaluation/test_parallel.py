@@ -22,9 +22,9 @@ from asobi.train.tuning import trials
 from asobi.train.tuning.trials import Journal
 from asobi.train.tuning.tune import FINALISTS, SearchSettings, tune_baseline
 from tests.support import ROOT
-from tests.support.helpers import TINY, python, standings, write_tracks
+from tests.support.helpers import TINY, python, results_by_policy, write_tracks
 from tests.support.ray_cluster import HOST, free_port, kill_all_with, processes_with, wait_for
-from tests.support.worker_jobs import meet, square_and_note, whereabouts
+from tests.support.worker_jobs import folders_in_use, square_and_note, wait_for_others
 
 TRIALS = 36  # two rounds and part of a third
 SEARCH = ("tune", "Tag-v0", "--trials", TRIALS, "--episodes", 32, "--json")
@@ -72,7 +72,7 @@ def test_by_default_there_is_a_worker_for_each_usable_core_and_a_lone_task_runs_
 
 
 def test_tasks_run_at_once_on_one_thread_each_and_print_nothing(workers, tmp_path, capfd):
-    places = [place for _, place in workers.run_tasks(meet, [(name, tmp_path, 1) for name in "ab"])]
+    places = [place for _, place in workers.run_tasks(wait_for_others, [(name, tmp_path, 1) for name in "ab"])]
     assert len({os.getpid(), *(process for process, _, _ in places)}) == 3
     assert ([threads for _, _, threads in places], capfd.readouterr()) == (["1", "1"], ("", ""))
     with pytest.raises(AsobiError, match=r"^seed must be a whole number from 0 to \d+, not -1$"):
@@ -127,7 +127,7 @@ def test_a_users_modules_and_files_give_the_same_results_in_a_worker(workers, tm
     ]
     for index, result in workers.run_tasks(evaluate_with_options, tasks):
         assert result.metrics == evaluate_with_options(*tasks[index]).metrics
-    for _, (folder, source) in workers.run_tasks(whereabouts, [("my_policy:make",)] * 2):
+    for _, (folder, source) in workers.run_tasks(folders_in_use, [("my_policy:make",)] * 2):
         assert (source, folder == Path.cwd()) == (folder, "local" in request.node.name)
 
 
@@ -175,7 +175,7 @@ def test_a_search_on_ray_is_the_same_though_a_worker_and_then_a_node_are_killed(
     (meeting := tmp_path / "meeting").mkdir()
     try:
         with open_workers(None, cluster.address) as workers:
-            met = workers.run_tasks(meet, [(name, meeting, 1) for name in "ab"])
+            met = workers.run_tasks(wait_for_others, [(name, meeting, 1) for name in "ab"])
             places = [(node, process) for _, (process, node, _) in met]
             assert set(dict(places)) == {cluster.head, cluster.other}
             assert search(tmp_path, workers, kill) == undisturbed
@@ -227,7 +227,7 @@ def test_seeds_train_alike_here_and_on_ray_and_enter_the_benchmark_as_one(cli, c
     warm = f"warm={SHIPPED_POLICIES}/Tag-v0-learned.safetensors"
     words = "bench", "Tag-v0", "--episodes", 20, "--policy", "ppo=there", "--policy", warm, "--no-clips", "--json"
     local, remote = (cli(*words, *where)[1] for where in (("--jobs", 1), ray))
-    rows = standings(local)
+    rows = results_by_policy(local)
     assert local == remote and len(rows["ppo"]["runs"]) == 2
     assert [rows[name]["within_budget"] for name in ("ppo", "warm", "tuned")] == [True, False, None]
 

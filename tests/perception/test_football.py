@@ -8,7 +8,7 @@ from asobi.envs.goalie.camera_model import CameraRenderer
 from asobi.perception import find_ball
 from asobi.perception.camera.lens import C920, Lens, intersect_plane, pixel_rays, to_pixel
 from asobi.perception.football.tracker import BallTracker
-from tests.support.football_frames import CHANGES, PAINTS, head, in_box, real_frames
+from tests.support.football_frames import CHANGES, PAINTS, head_pose, in_box, real_frames
 from tests.support.helpers import python
 from tests.support.kick_fit import fit_kick
 
@@ -25,7 +25,7 @@ def on_ground(pixel, lens, pose, height):
 
 
 def frame(place, pose=None, ball="white", lens=C920, radius=RADIUS, seed=0, noise=1.0):
-    pose = head() if pose is None else pose
+    pose = head_pose() if pose is None else pose
     return CameraRenderer(lens, radius, ball, noise, seed).frame(pose, (place.real, place.imag, radius), TURNED)
 
 
@@ -38,19 +38,19 @@ def test_the_lens_loads_no_opencv():
 
 
 def test_the_middle_pixel_looks_along_the_tilt_and_the_pan():
-    place = on_ground((C920.cx, C920.cy), C920, head(tilt=30, pan=20, height=0.5), 0.1)
+    place = on_ground((C920.cx, C920.cy), C920, head_pose(tilt=30, pan=20, height=0.5), 0.1)
     assert place == pytest.approx(0.4 / np.tan(np.radians(30)) * np.exp(1j * np.radians(20)))
 
 
 def test_a_ray_that_does_not_go_down_to_the_plane_and_a_point_behind_have_no_answer():
-    assert on_ground((320, 0), C920, head(tilt=10), 0.0) is None
-    assert on_ground((320, 300), C920, head(height=0.05), RADIUS) is None
-    assert to_pixel(-2 + 0j, C920, head(), 0.0) is None
+    assert on_ground((320, 0), C920, head_pose(tilt=10), 0.0) is None
+    assert on_ground((320, 300), C920, head_pose(height=0.05), RADIUS) is None
+    assert to_pixel(-2 + 0j, C920, head_pose(), 0.0) is None
 
 
 @pytest.mark.parametrize("place", [0.6 + 0.4j, 1 - 0.5j, 3 + 2j])
 def test_projection_agrees_with_opencvs_both_ways(place):
-    pose = head(pan=5)
+    pose = head_pose(pan=5)
     forward, left, up, _ = np.linalg.inv(pose) @ [place.real, place.imag, RADIUS, 1]
     matrix = np.array([[BARREL.fx, 0, BARREL.cx], [0, BARREL.fy, BARREL.cy], [0, 0, 1]], float)
     point = np.array([[-left, -up, forward]])
@@ -69,7 +69,7 @@ def test_projection_agrees_with_opencvs_both_ways(place):
         (lambda: find_ball(lawn()[:0]), r"\(0, 640, 3\)"),
         (lambda: Lens(640, 360, 0, 450, 320, 180), "above zero"),
         (lambda: Lens(640, 360, 450, 450, 320, 180, (0.1, 0.2)), "not 2 numbers"),
-        (lambda: BallTracker(C920, RADIUS).see(lawn()[:300], head()), "640 x 300.*640 x 360"),
+        (lambda: BallTracker(C920, RADIUS).see(lawn()[:300], head_pose()), "640 x 300.*640 x 360"),
         (lambda: CameraRenderer(C920, RADIUS, "ornage", 1.0, 0), "did you mean 'orange'"),
     ],
 )
@@ -122,7 +122,7 @@ def test_a_drawn_ball_on_the_axis_has_a_spheres_size():
 
 
 def test_the_lines_are_drawn_where_the_field_has_them():
-    pose = head(pan=15)
+    pose = head_pose(pan=15)
     image = frame(-1 + 0j, pose, lens=BARREL, noise=0.0)
     for place, painted in [(0.6 + 0.5j, True), (0.66 + 0.5j, False), (1.8 + 0j, True), (1.8 + 0.1j, False)]:
         x, y = map(round, to_pixel(place, BARREL, pose, 0.0))
@@ -131,7 +131,7 @@ def test_the_lines_are_drawn_where_the_field_has_them():
 
 def test_a_seed_fixes_the_frames_and_each_has_its_own_noise():
     view = CameraRenderer(C920, RADIUS, "white", 2.0, 0)
-    first, second = (view.frame(head(), (1, 0, RADIUS), TURNED) for _ in range(2))
+    first, second = (view.frame(head_pose(), (1, 0, RADIUS), TURNED) for _ in range(2))
     assert np.array_equal(first, frame(1 + 0j, noise=2.0))
     assert not np.array_equal(frame(1 + 0j, noise=0.0), frame(1 + 0j, noise=0.0, seed=1))
     assert np.std(first.astype(float) - second) == pytest.approx(2 * 3 * 2**0.5, rel=0.05)
@@ -140,8 +140,8 @@ def test_a_seed_fixes_the_frames_and_each_has_its_own_noise():
 def test_a_head_that_creeps_gets_a_new_background():
     view = CameraRenderer(C920, RADIUS, "white", 0.0, 0)
     for tilt in np.linspace(24, 24.3, 60):  # each step is a twenty-fifth of a pixel
-        image = view.frame(head(tilt), (1, 0, RADIUS), TURNED)
-    assert abs(image.astype(int) - frame(1 + 0j, head(24.3), noise=0.0)).mean() < 1  # the first is 8 levels off
+        image = view.frame(head_pose(tilt), (1, 0, RADIUS), TURNED)
+    assert abs(image.astype(int) - frame(1 + 0j, head_pose(24.3), noise=0.0)).mean() < 1  # the first is 8 levels off
 
 
 @pytest.mark.parametrize(("ball", "lens", "radius"), [("white", C920, RADIUS), ("orange", BARREL, 0.115)])
@@ -149,14 +149,14 @@ def test_a_shot_is_followed_over_the_lines_within_a_pixel(ball, lens, radius):
     view = CameraRenderer(lens, radius, ball, 1.0, 0)
     follower = BallTracker(lens, radius)
     for index, place in enumerate(np.linspace(4 + 0.3j, 0.55 - 0.2j, 30)):
-        pose = head(pan=-index / 5)
+        pose = head_pose(pan=-index / 5)
         seen = follower.see(view.frame(pose, (place.real, place.imag, radius), TURNED), pose)
         assert to_pixel(seen, lens, pose, radius) == pytest.approx(to_pixel(place, lens, pose, radius), abs=1)
 
 
 def test_a_ball_that_jumps_or_comes_back_is_found_again():
     follower = BallTracker(C920, RADIUS)
-    seen = [follower.see(frame(place), head()) for place in (2 + 1j, 1 - 0.4j, -1 + 0j, 1.5 + 0j)]
+    seen = [follower.see(frame(place), head_pose()) for place in (2 + 1j, 1 - 0.4j, -1 + 0j, 1.5 + 0j)]
     assert seen == pytest.approx([2 + 1j, 1 - 0.4j, None, 1.5], abs=0.01)
 
 
@@ -164,4 +164,4 @@ def test_a_ball_that_jumps_or_comes_back_is_found_again():
 def test_a_ball_of_the_wrong_size_for_its_range_is_passed_over(radius):
     image = frame(1 + 0j, radius=radius)
     assert find_ball(image)
-    assert BallTracker(C920, RADIUS).see(image, head()) is None
+    assert BallTracker(C920, RADIUS).see(image, head_pose()) is None

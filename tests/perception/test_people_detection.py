@@ -7,7 +7,18 @@ from asobi import AsobiError
 from asobi.perception import Scan, clean_ranges, find_people
 from asobi.perception.lidar.segmentation import segment_scan
 from tests.support.helpers import python
-from tests.support.scans import ROOM, anyone, box, cast, empty_trial, lone_trial, person, row_trial, score, wall_trial
+from tests.support.scans import (
+    ROOM,
+    box,
+    cast,
+    empty_trial,
+    lone_trial,
+    person,
+    random_person,
+    row_trial,
+    score,
+    wall_trial,
+)
 
 both_heights = pytest.mark.parametrize("sees", ["torsos", "legs"])
 every_way = pytest.mark.parametrize("sees", ["torsos", "legs", "either"])
@@ -112,7 +123,7 @@ def test_people_shoulder_to_shoulder_are_told_apart(sees, count, random):
 @pytest.mark.parametrize("cover", ["edge", "person"])
 def test_people_partly_hidden_are_placed_well_or_left_out(sees, cover, random):
     centres = [3 * np.exp(1j * (np.pi / 2 * (cover == "edge") + random.uniform(-0.25, 0.25))) for _ in range(300)]
-    trials = [(cast(anyone(sees, c, random) + person(sees, 1.5), view=180, random=random), [c]) for c in centres]
+    trials = [(cast(random_person(sees, c, random) + person(sees, 1.5), view=180, random=random), [c]) for c in centres]
     missed, errors, false = score(trials, sees)
     assert 0.1 < missed < 0.9 and np.percentile(errors, 90) < 0.08
     assert false == pytest.approx(1, abs=0.05)  # the person in front

@@ -24,7 +24,7 @@ from asobi.perception.skill.skeletons import (
 from asobi.perception.skill.strokes import SWING_KINDS, cut_swings
 from asobi.perception.skill.swing_files import SwingLog, read_session
 from tests.support.helpers import python
-from tests.support.rally_players import Person, scores
+from tests.support.rally_players import SimulatedPlayer, skill_scores
 
 WRIST = JOINTS.index("right_wrist")
 
@@ -118,7 +118,7 @@ def test_the_networks_input_ignores_physique_and_place():
 
 
 def test_ten_swings_of_unseen_players_give_their_limit_within_half_a_metre_a_second():
-    result = scores(range(30_000, 30_016), (30, 31), 1.0)
+    result = skill_scores(range(30_000, 30_016), (30, 31), 1.0)
     assert result["mean error"] < min(0.5, 0.7 * result["mean's error"])
     assert result["kind wrong"] < 0.02 and result["hand wrong"] == 0
 
@@ -135,7 +135,7 @@ def test_a_left_hander_is_found_and_read_as_their_mirror_image(forehand):
 
 def test_the_estimate_is_the_mean_of_the_last_ten_swings():
     skill = Skill(hand="right")
-    swings = [skill.swing(ball.start, ball.end) for ball in Person(1).play(26, skill.see)]
+    swings = [skill.swing(ball.start, ball.end) for ball in SimulatedPlayer(1).play(26, skill.see)]
     assert skill.counts == (13, 13)
     assert skill.limits[0] == pytest.approx(np.mean([swing.limit for swing in swings[6::2]]))
 
@@ -172,7 +172,7 @@ def drills(tmp_path_factory):
     paths = [tmp_path_factory.mktemp("drills") / f"{seed}.csv" for seed in range(3)]
     for seed, path in enumerate(paths):
         log = SwingLog(path)
-        for number, ball in enumerate(Person(seed).play(20, log.see, (15, 16))):
+        for number, ball in enumerate(SimulatedPlayer(seed).play(20, log.see, (15, 16))):
             log.swing(*ball[:3], 3 + seed / 2 + number // 10 / 2, 0.2 if number < 10 else inf)
         log.close()
     return paths
@@ -189,7 +189,7 @@ def rewritten(path, change):
 
 def test_a_logged_session_reads_as_it_did_live(cli, drills):
     skill = Skill()
-    live = [skill.swing(ball.start, ball.end) for ball in Person(0).play(20, skill.see, (15, 16))]
+    live = [skill.swing(ball.start, ball.end) for ball in SimulatedPlayer(0).play(20, skill.see, (15, 16))]
     (told,) = json.loads(cli("perceive", "swings", drills[0], "--json", "--plot", "plot.png")[1])["players"]
     assert [one["kind"] for one in told["swings"]] == list(SWING_KINDS) * 10
     assert [one["limit"] for one in told["swings"]][::2] == pytest.approx([one.limit for one in live][::2], abs=0.15)

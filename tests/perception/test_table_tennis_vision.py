@@ -23,7 +23,7 @@ from asobi.perception.table_tennis.stereo import StereoTracker
 from asobi.physics.vectors import Vec
 from asobi.rigs.file import rig_to_toml
 from asobi.rigs.pingpong import PingPongRig
-from tests.support.pingpong_frames import Rally, find_racket, follow, pose_errors
+from tests.support.pingpong_frames import ReturnedBall, find_racket, pose_errors, track_ball
 from tests.support.sweeps import pingpong_cameras
 
 SEED = training_seed(0, "test")
@@ -96,16 +96,16 @@ def test_pybullets_table_lies_where_opencv_projects_it():
 
 @pytest.mark.parametrize(("colour", "rate", "bound"), [("orange", 220, 0.005), ("white", 60, 0.02)])
 def test_the_ball_is_followed_through_its_bounce_and_back_to_where_it_lands(colour, rate, bound):
-    rally = Rally(SEED, rig=settings(colour, rate))
-    stamps, misses, _ = follow(rally, rally.frames())
+    rally = ReturnedBall(SEED, rig=settings(colour, rate))
+    stamps, misses, _ = track_ball(rally, rally.frames())
     assert rally.ball(rally.end).y > 0.4, "it must have been returned"
     assert np.median(misses) < bound and np.percentile(misses, 95) < 0.03
     assert stamps[0] < 0.05 and stamps[-1] > rally.end - 0.04 and len(stamps) > 0.8 * rate * rally.end
 
 
 def test_a_ball_that_pybullet_renders_is_found_within_5_mm():
-    rally = Rally(SEED, rig=settings())
-    misses = follow(rally, rally.rendered()).errors
+    rally = ReturnedBall(SEED, rig=settings())
+    misses = track_ball(rally, rally.rendered()).errors
     assert len(misses) == 4 and np.median(misses) < 0.005
 
 
@@ -182,23 +182,23 @@ GRID = {"layout": list(itertools.product((-0.04, 0.0, 0.04), (-0.035, 0.0, 0.045
 
 @pytest.mark.parametrize("markers", [{}, GRID], ids=["ring", "grid"])
 def test_the_rackets_pose_is_within_1_cm_and_3_degrees_up_to_60_degrees_of_tilt(markers):
-    rally = Rally(SEED, rig={"markers": markers})
+    rally = ReturnedBall(SEED, rig={"markers": markers})
     sight = np.subtract(rally.rig.player.position, (0.2, 1.3, 0.3))
     sight /= np.linalg.norm(sight)
     side = np.cross(sight, (0, 0, 1)) / np.hypot(*sight[:2])
     for seed, (tilt, way) in enumerate(zip((10, 20, 30, 40, 50, 60, 60), range(0, 360, 51), strict=False)):
         lean = cos(radians(way)) * side + sin(radians(way)) * np.cross(sight, side)
-        rally.views.reset(stroke(cos(radians(tilt)) * sight + sin(radians(tilt)) * lean), seed)
-        place, angle = pose_errors(rally, rally.noisy(rally.views.frame("player", 0.0, None)), 0.0)
+        rally.cameras.reset(stroke(cos(radians(tilt)) * sight + sin(radians(tilt)) * lean), seed)
+        place, angle = pose_errors(rally, rally.noisy(rally.cameras.frame("player", 0.0, None)), 0.0)
         assert place < 0.01 and angle < 3, tilt
 
 
 def test_a_racket_that_pybullet_renders_is_found_and_one_without_markers_is_not():
-    rally = Rally(SEED)
+    rally = ReturnedBall(SEED)
     place, angle = pose_errors(rally, rally.rendered_racket(), 0.0)
     assert place < 0.01 and angle < 3
-    rally.views.reset(stroke((0, -1, 0), marked=False), 0)
-    image = rally.noisy(rally.views.frame("player", 0.0, None))
+    rally.cameras.reset(stroke((0, -1, 0), marked=False), 0)
+    image = rally.noisy(rally.cameras.frame("player", 0.0, None))
     assert find_racket(rally, image) is None
     for x, y in np.random.default_rng(0).integers(600, 680, (9, 2)).tolist():
         cv2.circle(image, (x, y), 5, (70, 215, 50), cv2.FILLED)
@@ -257,10 +257,10 @@ def test_the_planner_returns_balls_in_bullet_as_it_does_in_the_fast_world():
 def footage(tmp_path_factory):
     """A return in two compressed videos, of which the right began 0.11 s before the left, and the rig."""
     folder = tmp_path_factory.mktemp("footage")
-    rally = Rally(SEED, rig=settings())
+    rally = ReturnedBall(SEED, rig=settings())
     for name, start in zip(STEREO_CAMERAS, (-0.1, -0.21), strict=True):
         times = np.arange(start, rally.end, 1 / 60).tolist()
-        frames = (rally.views.frame(name, time, rally.ball(time) if time > 0 else None)[..., ::-1] for time in times)
+        frames = (rally.cameras.frame(name, time, rally.ball(time) if time > 0 else None)[..., ::-1] for time in times)
         write_video(folder / f"{name}.mp4", frames, 60)
     for name, rig in {"rig": rig_with(), "white": rig_with("white"), "quick": rig_with(rate=120)}.items():
         (folder / f"{name}.toml").write_text(rig_to_toml(rig))

@@ -1,4 +1,4 @@
-"""TODO"""
+"""Faults to inject into emulated robots, and the timing of a wheeled robot's stop, on the emulators' clock."""
 
 import signal
 from cmath import phase
@@ -17,24 +17,30 @@ from asobi.hardware.safety.operators import AutoOperator
 from asobi.physics.geometry import Point
 
 
-class Injury(NamedTuple):
-    source: str  # that the message must name
-    inflict: Callable[[Any], object]  # given the world
-    silences: str = ""  # the device that no stop can reach afterwards, which is left to its watchdog
+class InjectedFault(NamedTuple):
+    """One way in which a device or the program can fail."""
+
+    source: str  # the device that the error message must name; "a|b" allows either
+    inject: Callable[[Any], object]  # starts the fault, in the world that it is given
+    unreachable_device: str = ""  # the device that no stop command can reach afterwards; its watchdog stops it
 
 
-Injuries = Iterator[tuple[str, Injury]]
+NamedFaults = Iterator[tuple[str, InjectedFault]]
 
 
-class Outcome(NamedTuple):
-    message: str
-    stop_sent: float  # s from the onset until the base or the servos have the stop; or, if it cannot, until it is sent
+class StopResult(NamedTuple):
+    """How the robot stopped after a fault."""
+
+    message: str  # of the error that the step raised
+    stop_delay: float  # s from the onset until the stop command arrives, or is sent if it cannot arrive
     deadline: float  # s
     at_rest: bool
-    limp: bool  # every servo that a stop can still reach
+    limp: bool  # whether every reachable servo has its torque off
 
 
-class Keys(AutoOperator):
+class FakeOperator(AutoOperator):
+    """An operator whose stop key (`stop`) and hold-to-run key (`held`) are set by a test."""
+
     stop = False
     held = True
 
@@ -44,7 +50,7 @@ class Keys(AutoOperator):
         return self.held
 
 
-def _set(device: str, name: str, value: object, world: Any) -> None:
+def _set_on_emulator(device: str, name: str, value: object, world: Any) -> None:
     emulator = getattr(world.emulation, device)
     setattr(getattr(emulator, "wire", emulator) if name == "trouble" else emulator, name, value)
 
@@ -54,99 +60,119 @@ def _unplug(device: str, world: Any) -> None:
     (emulator.wire if hasattr(emulator, "wire") else world.emulation.bridge).unplug()
 
 
-def _signal(number: int, world: Any) -> None:
+def _raise_signal(number: int, world: Any) -> None:
     with suppress(KeyboardInterrupt, SystemExit):  # even a program that swallows them must stop
         signal.raise_signal(number)
 
 
-def _line_troubles(device: str) -> Injuries:
+def _reply_faults(device: str) -> NamedFaults:
     for trouble in ("lost", "corrupt", "late", "partial"):
-        yield f"{device}: {trouble} replies", Injury(device, partial(_set, device, "trouble", trouble))
+        yield (
+            f"{device}: {trouble} replies",
+            InjectedFault(device, partial(_set_on_emulator, device, "trouble", trouble)),
+        )
 
 
-def servo_injuries(device: str) -> Injuries:
+def servo_faults(device: str) -> NamedFaults:
+    """Yield the faults of the servo bus that is called `device`."""
+
     def servo(world: Any) -> Any:
         return next(iter(getattr(world.emulation, device).servos.values()))
 
-    yield from _line_troubles(device)
-    yield f"{device}: unplugged", Injury(device, partial(_unplug, device), device)
-    yield f"{device}: frozen", Injury(device, lambda world: setattr(servo(world), "frozen", True))
-    yield f"{device}: overload alarm", Injury(device, lambda world: servo(world).alarm("overload"))
-    yield f"{device}: brown-out", Injury(device, lambda world: servo(world).brown_out())
+    yield from _reply_faults(device)
+    yield f"{device}: unplugged", InjectedFault(device, partial(_unplug, device), device)
+    yield f"{device}: frozen", InjectedFault(device, lambda world: setattr(servo(world), "frozen", True))
+    yield f"{device}: overload alarm", InjectedFault(device, lambda world: servo(world).alarm("overload"))
+    yield f"{device}: brown-out", InjectedFault(device, lambda world: servo(world).brown_out())
 
 
-def wheeled_injuries(rig: WheeledRig) -> Injuries:
+def wheeled_faults(rig: WheeledRig) -> NamedFaults:
+    """Yield the faults of the rig's base and lidar, and then those of the program."""
     for device in ("base", "lidar"):
-        yield from _line_troubles(device)
-        yield f"{device}: frozen", Injury(device, partial(_set, device, "frozen", True))
+        yield from _reply_faults(device)
+        yield f"{device}: frozen", InjectedFault(device, partial(_set_on_emulator, device, "frozen", True))
     if rig.base.driver == "ros":
-        yield "the bridge drops its connections", Injury("base|lidar", partial(_unplug, "base"), "base")
+        yield "the bridge drops its connections", InjectedFault("base|lidar", partial(_unplug, "base"), "base")
     else:
-        yield "base: unplugged", Injury("base", partial(_unplug, "base"), "base")
-        yield "base: stop switch", Injury("base", partial(_set, "base", "stop_switch", True))
-        yield "base: bumper", Injury("base", partial(_set, "base", "bumped", True))
+        yield "base: unplugged", InjectedFault("base", partial(_unplug, "base"), "base")
+        yield "base: stop switch", InjectedFault("base", partial(_set_on_emulator, "base", "stop_switch", True))
+        yield "base: bumper", InjectedFault("base", partial(_set_on_emulator, "base", "bumped", True))
     if rig.lidar.driver == "scip":
-        yield "lidar: unplugged", Injury("lidar", partial(_unplug, "lidar"))
+        yield "lidar: unplugged", InjectedFault("lidar", partial(_unplug, "lidar"))
     if rig.base.driver == "arcos" or rig.base.topics.battery:
-        yield "base: low battery", Injury("base", partial(_set, "base", "voltage", 10.9))
-    yield from program_injuries()
+        yield "base: low battery", InjectedFault("base", partial(_set_on_emulator, "base", "voltage", 10.9))
+    yield from program_faults()
 
 
-def program_injuries() -> Injuries:
-    yield "policy: hangs, raises or gives NaN", Injury("policy", lambda world: world.robot.clock.sleep(1.0))
-    yield "operator: stop key", Injury("operator", lambda world: setattr(world.keys, "stop", True))
-    yield "SIGINT", Injury("program", partial(_signal, signal.SIGINT))
-    yield "SIGTERM", Injury("program", partial(_signal, signal.SIGTERM))
+def program_faults() -> NamedFaults:
+    """Yield the faults that come from the policy, the operator and signals."""
+    yield "policy: hangs, raises or gives NaN", InjectedFault("policy", lambda world: world.robot.clock.sleep(1.0))
+    yield "operator: stop key", InjectedFault("operator", lambda world: setattr(world.keys, "stop", True))
+    yield "SIGINT", InjectedFault("program", partial(_raise_signal, signal.SIGINT))
+    yield "SIGTERM", InjectedFault("program", partial(_raise_signal, signal.SIGTERM))
 
 
-def time_stop(env: Any, action: Any, injury: Injury, delay: float, limp: Callable[[], Mapping[str, bool]]) -> Outcome:
-    """The robot is under way, and the fault begins `delay` seconds into a step. `limp` answers for each servo bus."""
+def measure_stop(
+    env: Any, action: Any, fault: InjectedFault, delay: float, limp: Callable[[], Mapping[str, bool]]
+) -> StopResult:
+    """Inject a fault into a wheeled robot that is moving, and measure its stop.
+
+    Args:
+        env: The environment, whose world has a `FakeOperator` as its `keys`.
+        action: The action that every step takes.
+        fault: The fault to inject.
+        delay: The seconds into a step at which the fault begins.
+        limp: Returns whether the torque is off, for each servo bus by name.
+    """
     world = env.unwrapped.batch.world
     emulation = world.emulation
     clock = world.robot.clock
     rig = world.emulation.rig
     assert emulation.odometry()[2] > 0.2 and not any(limp().values())
-    clock.sleep(0.0 if injury.source == "policy" else delay)
+    clock.sleep(0.0 if fault.source == "policy" else delay)
     onset = clock.now()
+    base_unreachable = fault.unreachable_device == "base"
     stops = []
     message = ""
 
     def probe() -> None:
-        if world.robot.supervisor.fault if injury.silences == "base" else not any(emulation.base.command):
+        stopped = world.robot.supervisor.fault if base_unreachable else not any(emulation.base.command)
+        if stopped:
             stops.append(clock.now())
 
     clock.every(0.002, probe)
-    injury.inflict(world)
+    fault.inject(world)
     try:
         for _ in range(30):
             env.step(action)
     except AsobiError as error:
         message = str(error)
-    clock.sleep(3.0 if injury.silences == "base" else 1.0)
+    clock.sleep(3.0 if base_unreachable else 1.0)
     at_rest = np.abs(emulation.odometry()[2:]).max() < 0.01
     periods = {"base": 0.1 if rig.base.driver == "arcos" else 1 / rig.base.topics.rate, "lidar": 1 / rig.lidar.rate}
-    deadline = max(0.25, 3 * periods.get(injury.source, 0.0))
-    all_limp = all(is_limp or device == injury.silences for device, is_limp in limp().items())
-    return Outcome(message, min(stops, default=inf) - onset, deadline, at_rest, all_limp)
+    deadline = max(0.25, 3 * periods.get(fault.source, 0.0))
+    all_limp = all(is_limp or device == fault.unreachable_device for device, is_limp in limp().items())
+    return StopResult(message, min(stops, default=inf) - onset, deadline, at_rest, all_limp)
 
 
-class Rammer:
-    """A policy that knows where everybody is, and asks for any speed it likes. It changes its target every 5 s."""
+class RammingPolicy:
+    """Tries to hit people. It knows where everybody is, ignores speed limits, and changes target every 5 s."""
 
     def __init__(self, random: np.random.Generator, first: Point, targets: Sequence[Point]) -> None:
         self._random = random
         self._targets = targets
         self._target = first
-        self._trick = "straight"
+        self._manoeuvre = "straight"
         self._steps = 0
 
     def command(self, position: Point, facing: Point) -> tuple[float, float]:
+        """Return the speed in m/s and the turn rate in rad/s."""
         if self._steps % 50 == 0 and self._steps > 50:
             self._target = self._random.choice(self._targets)
-            self._trick = self._random.choice(["straight", "swerve", "reverse"], p=(0.5, 0.4, 0.1))
+            self._manoeuvre = self._random.choice(["straight", "swerve", "reverse"], p=(0.5, 0.4, 0.1))
         self._steps += 1
         aim = phase((self._target - position) / facing)
         distance = abs(self._target - position)
-        if self._trick == "swerve" and distance > 0.9:  # pass by at speed, and cut in at the last
+        if self._manoeuvre == "swerve" and distance > 0.9:  # pass by at speed, and turn in at the last moment
             aim -= np.arcsin(0.6 / distance)
-        return -5.0 if self._trick == "reverse" else 5.0, 20 * aim
+        return -5.0 if self._manoeuvre == "reverse" else 5.0, 20 * aim

@@ -1,8 +1,8 @@
-"""What later releases are held to: a few episodes of each environment, and a sample of each kind of file.
+"""Records what later releases must reproduce: a few episodes of each environment, and a reading of each kind of file.
 
     python -m tests.support.frozen
 
-It stores, in frozen/, the trajectories and the readings that are missing, and replaces none. See docs/development.md.
+This stores the trajectories and readings that tests/frozen/ lacks, and replaces none. See docs/development.md.
 """
 
 import csv
@@ -23,11 +23,11 @@ import asobi
 from asobi.games import ENTRIES
 from asobi.rigs.file import read_rig
 from asobi.rigs.keyframes import Keyframes
-from tests.support.public_api import SURFACE, run, told, told_by_line
+from tests.support.public_api import API_READINGS, json_lines, json_output, run
 
 FROZEN = Path(__file__).parents[1] / "frozen"
-PLAYERS = (("baseline", 3000), ("baseline", 3000), ("random", 60))  # by seed, with the most steps of each
-VIEWS = 8  # observations that are kept of an episode, about
+EPISODE_POLICIES = (("baseline", 3000), ("baseline", 3000), ("random", 60))  # each seed's policy and step limit
+KEPT_OBSERVATIONS = 8  # of each episode, approximately
 
 
 def description(env):
@@ -48,7 +48,9 @@ def episode(env, seed, actions):
     steps = [env.step(np.array(action, env.action_space.dtype)) for action in actions]
     observations += [step[0] for step in steps]
     return {
-        "observations": np.array([observations[0], *observations[:: -max(len(steps) // VIEWS, 1)]]).tolist(),
+        "observations": np.array(
+            [observations[0], *observations[:: -max(len(steps) // KEPT_OBSERVATIONS, 1)]]
+        ).tolist(),
         "rewards": [step[1] for step in steps],
         "ends": [[number, *step[2:4]] for number, step in enumerate(steps, 1) if any(step[2:4])],
         "info": steps[-1][4],
@@ -56,13 +58,13 @@ def episode(env, seed, actions):
 
 
 def trajectory(env_id, actions):
-    """The actions are given, so a better baseline changes nothing here."""
+    """Replay the given actions, so that a better baseline changes nothing here."""
     with gym.make(env_id) as env:
         episodes = {f"seed {seed}": episode(env, seed, own) for seed, own in enumerate(actions)}
         return {"actions": actions, **description(env), **episodes}
 
 
-def _choose(env_id, seed, name, most):
+def _choose_actions(env_id, seed, name, most):
     with gym.make(env_id) as env:
         policy = asobi.load_policy(name, env)
         observation = env.reset(seed=seed)[0]
@@ -77,37 +79,37 @@ def _choose(env_id, seed, name, most):
     return actions
 
 
-def played(words, episodes=4):
-    return told(f"eval {words} --episodes {episodes}")["metrics"]
+def eval_metrics(words, episodes=4):
+    return json_output(f"eval {words} --episodes {episodes}")["metrics"]
 
 
 def replayed(words):
-    return told_by_line(f"replay {words}")
+    return json_lines(f"replay {words}")
 
 
 def resumed(env, folder):
-    """The folder holds only a checkpoint, which gives back its policy and its curve. The run then goes further."""
+    """Resume from a folder that holds only a checkpoint, read the restored policy and curve, and train further."""
     line = f"train {env} --out {folder} --resume"
     policy = Path(folder, "policy.safetensors")
     run(line)
     curve = list(csv.DictReader(Path(folder, "curve.csv").read_text().splitlines()))
-    reading = {"played": played(f"{env} {policy}", 20), "curve": curve}
+    reading = {"played": eval_metrics(f"{env} {policy}", 20), "curve": curve}
     before = load_file(policy)["layers.0.weight"]
     run(f"{line} --steps {int(curve[-1]['steps']) + 512}")
     assert not np.array_equal(load_file(policy)["layers.0.weight"], before)
     return reading
 
 
-def searched():
-    """No trial runs again."""
+def resumed_search():
+    """Resume a finished search, check that no trial runs again, and evaluate its result."""
     before = Path("search.jsonl").read_bytes()
     run("tune Tag-v0 --trials 3 --episodes 4 --jobs 1 --out search.safetensors --resume")
     assert Path("search.jsonl").read_bytes() == before
-    return played("Tag-v0 search.safetensors")
+    return eval_metrics("Tag-v0 search.safetensors")
 
 
 def rig(game):
-    """A setting that is left out keeps its default."""
+    """Read the game's sample rig, and check that a rig file with no settings has the same defaults."""
     Path("bare.toml").write_text(f"format = 1\ngame = '{game}'")
     whole = read_rig(f"{game}.toml")
     assert whole == read_rig("bare.toml")
@@ -130,7 +132,7 @@ def collected():
 
 
 def recovered():
-    """A dataset names the function that finds its input files."""
+    """Play in the environment that a dataset recovers. The dataset names the function that finds its input files."""
     import minari
 
     with mock.patch.dict(os.environ, MINARI_DATASETS_PATH=str(Path.cwd())):
@@ -140,38 +142,38 @@ def recovered():
 
 GAMES = {"tag": "go-round", "darumasan": "it", "goalie": "jump-rule", "pingpong": "planner"}
 READINGS = {
-    "network": partial(played, "TagArena-v0 network.safetensors"),
-    "network-with-checksum": partial(played, "Tag-v0 checksum.safetensors"),
-    "choice": partial(played, "Goalie-v0 choice.safetensors", 100),
-    "controller": partial(played, "Tag-v0 controller.safetensors"),
-    "composite": partial(played, "Darumasan-v0 composite.safetensors"),
+    "network": partial(eval_metrics, "TagArena-v0 network.safetensors"),
+    "network-with-checksum": partial(eval_metrics, "Tag-v0 checksum.safetensors"),
+    "choice": partial(eval_metrics, "Goalie-v0 choice.safetensors", 100),
+    "controller": partial(eval_metrics, "Tag-v0 controller.safetensors"),
+    "composite": partial(eval_metrics, "Darumasan-v0 composite.safetensors"),
     "ppo": partial(resumed, "TagArena-v0", "ppo"),
     "sac": partial(resumed, "TagArena-v0", "sac"),
     "supervised": partial(resumed, "DarumasanJudge-v0", "supervised"),
     "run-with-inputs": partial(resumed, "Tag-v0", "run-with-inputs"),
-    "journal": searched,
+    "journal": resumed_search,
     **{f"{game}-rig": partial(rig, game) for game in GAMES},
     **{f"{game}-recording": partial(replayed, f"{game}.mcap {policy}") for game, policy in GAMES.items()},
     "goalie-recording-2": partial(replayed, "goalie-2.mcap jump-rule"),
     "keyframes": lambda: Keyframes.read(Path("keyframes.toml")).model_dump(mode="json"),
-    "skill": partial(told, "perceive swings swings.csv --model skill.safetensors"),
-    "emotion": partial(played, "PingPongRally-v0 meta-ai --set emotion=emotion.json"),
-    "questionnaire": partial(told, "fit emotion questionnaire.csv"),
-    "shots": partial(told, "fit separator shots.csv"),
-    "flight": partial(told, "perceive flight flight.csv"),
-    "tracks": partial(played, "Tag-v0 go-round --set tracks=tracks.csv"),
-    "balls": partial(played, "PingPong-v0 planner --set balls=balls.csv"),
-    "balls-json": partial(played, "PingPong-v0 planner --set balls=balls.json"),
-    "clips": partial(told, "perceive swings clips.npz --model skill.safetensors"),
+    "skill": partial(json_output, "perceive swings swings.csv --model skill.safetensors"),
+    "emotion": partial(eval_metrics, "PingPongRally-v0 meta-ai --set emotion=emotion.json"),
+    "questionnaire": partial(json_output, "fit emotion questionnaire.csv"),
+    "shots": partial(json_output, "fit separator shots.csv"),
+    "flight": partial(json_output, "perceive flight flight.csv"),
+    "tracks": partial(eval_metrics, "Tag-v0 go-round --set tracks=tracks.csv"),
+    "balls": partial(eval_metrics, "PingPong-v0 planner --set balls=balls.csv"),
+    "balls-json": partial(eval_metrics, "PingPong-v0 planner --set balls=balls.json"),
+    "clips": partial(json_output, "perceive swings clips.npz --model skill.safetensors"),
     "onnx": exported,
     "minari": collected,
     "minari-with-inputs": recovered,
-    **SURFACE,
+    **API_READINGS,
 }
 
 
 @contextmanager
-def among_the_samples():
+def in_copy_of_samples():
     with TemporaryDirectory() as folder, chdir(shutil.copytree(FROZEN / "files", folder, dirs_exist_ok=True)):
         yield
 
@@ -184,8 +186,13 @@ def _store(path, value):
 if __name__ == "__main__":
     for entry in ENTRIES:
         if not (path := FROZEN / f"trajectories/{entry.name}.json").exists():
-            _store(path, trajectory(entry.id, [_choose(entry.id, seed, *one) for seed, one in enumerate(PLAYERS)]))
+            _store(
+                path,
+                trajectory(
+                    entry.id, [_choose_actions(entry.id, seed, *one) for seed, one in enumerate(EPISODE_POLICIES)]
+                ),
+            )
     for name, read in READINGS.items():
         if not (path := FROZEN / f"readings/{name}.json").exists():
-            with among_the_samples():
+            with in_copy_of_samples():
                 _store(path, read())

@@ -1,4 +1,4 @@
-"""Goalies' bodies, changed and set down in either engine."""
+"""Builds goalies with changed bodies, and places them in either physics engine."""
 
 from xml.etree import ElementTree
 
@@ -18,7 +18,10 @@ TALL = ROOT / "examples/tall_goalie/rig.toml"
 
 
 def op3_with(folder, change, **body):
-    """A rig whose URDF, in `folder`, is the OP3's after a change to its tree. A change may return other bytes."""
+    """Return a rig whose URDF, in `folder`, is the OP3's after `change` has edited its XML tree.
+
+    If `change` returns bytes, they are written instead.
+    """
     robot = ElementTree.parse(OP3_URDF).getroot()
     path = folder / "robot.urdf"
     written = change(robot)
@@ -26,8 +29,8 @@ def op3_with(folder, change, **body):
     return GoalieRig.check({"body": {"urdf": str(path), **body}})
 
 
-def set_down(body, engine, angles):
-    """A scene of one robot, on the floor in a pose, whose servos have no delay."""
+def scene_in_pose(body, engine, angles):
+    """Return a scene of one robot that stands on the floor with these joint angles. Its servos have no delay."""
     start = PhysicsState.zeros(1)[0]
     scenarios = scenarios_without_shot(body.rig, 1)
     start["angles"][:JOINTS] = angles
@@ -38,8 +41,8 @@ def set_down(body, engine, angles):
     return scene
 
 
-def held(scene, goals, ticks):
-    """The state after each of so many ticks with these goals."""
+def hold_goals(scene, goals, ticks):
+    """Send the servo goals, and return the state after each of `ticks` ticks."""
     send_servo_goals(scene.robots[0], scene.constants[0], goals, False)
     states = PhysicsState.zeros(ticks)
     for tick in range(ticks):

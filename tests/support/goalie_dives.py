@@ -1,4 +1,4 @@
-"""TODO"""
+"""Simulates the goalie's dives with no ball, and the two falls that its paper compares them with."""
 
 from math import cos, pi, sin, sqrt
 from typing import Any
@@ -19,13 +19,15 @@ from asobi.rigs.keyframes import Keyframes
 
 ENV = "asobi/GoalieDive-v0"
 ENGINES: dict[str, type[Engine]] = {"MuJoCo": MujocoEngine, "PyBullet": BulletEngine}
-HEIGHT, LEAN, SPRING = 0.6, 0.1, 12.8  # m, rad and N, the paper's
+HEIGHT = 0.6  # m, from the paper
+LEAN = 0.1  # rad, from the paper
+SPRING = 12.8  # N, from the paper
 TICKS = 180
-Curve = tuple[Any, Any]
+Curve = tuple[Any, Any]  # times in seconds, and heights in metres
 
 
 def pendulum(lean: float) -> Curve:
-    """The paper's equations 1 to 4."""
+    """Return the times and heights of an inverted pendulum that falls from `lean` rad: the paper's equations 1 to 4."""
 
     def lands(_: float, state: Any) -> Any:
         return state[0]
@@ -42,17 +44,21 @@ def pendulum(lean: float) -> Curve:
 
 
 def free_fall() -> Curve:
+    """Return the times and heights of a free fall from `HEIGHT`."""
     times = np.linspace(0, sqrt(2 * HEIGHT / GRAVITY))
     return times, HEIGHT - GRAVITY * times**2 / 2
 
 
 def dives(rig: GoalieRig, keyframes: Keyframes, engine: type[Engine], robots: int) -> tuple[Any, Curve]:
-    """A `Fall` by robot and side; and until the first robot lands, the height of the top of its head."""
-    drawn: Any = gym.make_vec(ENV, robots, rig=rig)
-    drawn.reset(seed=evaluation_seeds(0, robots).start)
-    motion_table = drawn.batch.task.motion_table
+    """Dive to both sides with each of `robots` randomised robots.
+
+    Returns a `Fall` for each robot and side, and the height of the top of the first robot's head until it lands.
+    """
+    env: Any = gym.make_vec(ENV, robots, rig=rig)
+    env.reset(seed=evaluation_seeds(0, robots).start)
+    motion_table = env.batch.task.motion_table
     scenarios = scenarios_without_shot(rig, 2 * robots)
-    scenarios["randomization"] = drawn.batch.task.scenarios["randomization"].repeat(2)
+    scenarios["randomization"] = env.batch.task.scenarios["randomization"].repeat(2)
     scene = motion_table.scene(engine, 2 * robots)
     motions = make_motions(keyframes, motion_table.body)
     scene.reset(np.arange(2 * robots), scenarios)

@@ -1,3 +1,5 @@
+"""Small helpers that many tests use."""
+
 import json
 import os
 import resource
@@ -33,7 +35,7 @@ def python(code, *arguments, **settings):
 
 
 def commissioned(rig, folder, *, closed=True, emulated=None):
-    """The file of a rig that holds a pass of every check, with none of them run."""
+    """Write a rig file that records a pass of every check, without running any, and return its path."""
     path = Path(folder, "commissioned.toml")
     path.write_text(rig_to_toml(rig), encoding="utf-8")
     plan = load_robot_type(rig.game).plan
@@ -57,22 +59,24 @@ def disk_full_at(size):
 
 
 def contents_below(folder):
-    """Every file, by its path."""
+    """Return the bytes of every file under the folder, by path."""
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def forward_actions(seed, *shape):
-    """Random actions that keep tag's robot moving, so that episodes end in every way."""
+    """Return random actions that keep tag's robot moving, so that episodes end in every way."""
     return np.random.default_rng(seed).uniform((0.3, -1), (1, 1), (*shape, 2)).astype(np.float32)
 
 
 class Constant:
+    """A policy that always takes the same action."""
+
     def __init__(self, *action):
         self.action = np.array(action, np.float32)
 
     @classmethod
     def of(cls, action):
-        """From a vector, or from the index of a choice."""
+        """Make the policy from a vector, or from the index of a discrete action."""
         policy = cls()
         policy.action = np.array(action, np.float32 if np.ndim(action) else np.int64)
         return policy
@@ -89,21 +93,23 @@ def mean(result, metric):
     return result.metrics[metric].mean
 
 
-def standings(output):
+def results_by_policy(output):
+    """Return the first environment's rows of `asobi bench --json`, by policy."""
     return {row["policy"]: row for row in json.loads(output)["environments"][0]["policies"]}
 
 
 def field(env, observation, name):
+    """Return the named field of an observation."""
     return observation[..., env.unwrapped.batch.task.observation_layout.index(name)]
 
 
 def truth(env):
-    """A copy of the world's truth, with a row for each environment."""
+    """Return a copy of the world's truth, with a row for each environment."""
     return env.unwrapped.batch.world.truth.copy()
 
 
 def history(env_id, policy, size, steps, seed=0, **options):
-    """The environment, and its observations and truths as (step, environment), with no resets."""
+    """Play with no resets. Return the environment, and its observations and truths indexed by (step, environment)."""
     env = gym.make_vec(env_id, size, **options)
     policy = asobi.load_policy(policy, env) if isinstance(policy, str) else policy
     observations = [env.reset(seed=seed)[0]]

@@ -1,4 +1,4 @@
-"""An emulated OP3 bus on stand-in joints and a stand-in trunk, in lock step with whatever talks to it."""
+"""An emulated OP3 bus with massless joints and a fake trunk, which runs in lock step with its driver."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -7,7 +7,7 @@ from asobi.hardware.devices.dynamixel import Humanoid
 from asobi.hardware.devices.interface import JointGoal
 from asobi.hardware.emulators.dynamixel import HumanoidEmulator
 from asobi.rigs.parts import Servo
-from tests.support.servo_bus import Bench
+from tests.support.servo_bus import ServoBusHarness
 
 G = 9.80665
 OP3 = {f"joint {id}": Servo(id=id, model="XM430-W350") for id in range(1, 21)}
@@ -21,7 +21,7 @@ class Trunk:
         self.lean(0, 0)
 
     def lean(self, roll, pitch, yaw=0):
-        """Rest at those degrees."""
+        """Hold the trunk still at these angles, in degrees."""
         self.rotation = Rotation.from_euler("ZYX", [yaw, pitch, roll], degrees=True).as_matrix()
         self.force = self.rotation.T @ [0, 0, G]
 
@@ -29,7 +29,7 @@ class Trunk:
         return np.array(self.turn_rate), np.array(self.force), self.rotation
 
 
-class HumanoidBench(Bench):
+class HumanoidHarness(ServoBusHarness):
     period = 0.02
     pose = POSE
 
@@ -45,4 +45,4 @@ class HumanoidBench(Bench):
 
     @property
     def torques(self):
-        return [lever.max_torque for lever in self.levers]
+        return [joint.max_torque for joint in self.joints]

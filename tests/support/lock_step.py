@@ -1,4 +1,4 @@
-"""An emulator on a stepped clock, with the supervisor's habits of reading, for the tests of drivers."""
+"""Runs a driver against its emulator on a stepped clock, and reads it as often as the supervisor does."""
 
 import os
 from contextlib import closing
@@ -13,8 +13,8 @@ from asobi.hardware.devices.link import Link
 TICK = 0.025  # s between the supervisor's reads
 
 
-class Bench:
-    """`body` has an `advance(now)` of its own. Everything made here is closed when `stack` is."""
+class DeviceHarness:
+    """One emulated device and its driver. `body` has its own `advance(now)`. `stack` closes everything."""
 
     def __init__(self, stack, emulator, body, rig, driver):
         self.emulator = stack.enter_context(closing(emulator))
@@ -38,7 +38,7 @@ class Bench:
         return self.device
 
     def link(self):
-        """The host's end of the line, with no driver on it."""
+        """Open the host's end of the line, with no driver on it."""
         return self._stack.enter_context(closing(Link("test", self.emulator.port, 9600)))
 
     def run(self, seconds, each=lambda: None):
@@ -50,20 +50,22 @@ class Bench:
         return readings
 
     def time_to_fault(self, message, each=lambda: None):
+        """Run until a fault that matches `message` is raised, and return the seconds that this took."""
         onset = self.clock.now()
         with pytest.raises(Fault, match=message):
             self.run(2.0, each)
         return self.clock.now() - onset
 
-    def spoil_one_reply(self, spoil):
+    def corrupt_next_reply(self, corrupt):
+        """Pass the emulator's next reply through `corrupt`."""
         wire = self.emulator.wire
 
         def send(reply, start):
             del wire.send
-            wire.send(spoil(reply), start)
+            wire.send(corrupt(reply), start)
 
         wire.send = send
 
     def open_ends(self):
-        """How many times this process has the port open. The wire itself has it once."""
+        """Return how many times this process has the port open. The emulated wire counts as one."""
         return sum(os.path.realpath(file) == self.emulator.port for file in Path("/proc/self/fd").iterdir())

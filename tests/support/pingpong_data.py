@@ -1,4 +1,7 @@
-"""TODO"""
+"""Loads the public table tennis data, and scores the flight and racket models against it.
+
+Ball states are in the table's frame. Each set of them is split into a half for fitting and a half for scoring.
+"""
 
 import csv
 import json
@@ -19,25 +22,27 @@ from asobi.physics.table_tennis.ball import (
     bounce_off_racket,
 )
 from asobi.physics.vectors import ZERO, Vec
-from tests.support.csv_columns import columns
+from tests.support.csv_columns import read_columns
 
-States = NDArray[np.float64]
+BallStates = NDArray[np.float64]
 
-AFTER, SOONEST = 0.2, 0.13  # s after the bounce: the last sample within the first is scored, if it is beyond the second
-EARLY = 0.15  # s from the start
-LOWEST = 0.05  # m, of a sample at a bounce
+# A track is scored at its last sample before LATEST_SCORED, if that sample is after EARLIEST_SCORED.
+LATEST_SCORED = 0.2  # s after the bounce
+EARLIEST_SCORED = 0.13  # s after the bounce
+EARLY_WINDOW = 0.15  # s from the start
+MAX_BOUNCE_HEIGHT = 0.05  # m, of a sample at a bounce
 
 
-def deepmind(data: Path, kind: str, scoring: bool) -> States:
-    """`kind` is "rallies" or "serves". Those with odd ids are for scoring."""
+def deepmind_balls(data: Path, kind: str, scoring: bool) -> BallStates:
+    """Return half of DeepMind's balls. `kind` is "rallies" or "serves". The odd ids are for scoring."""
     balls = json.loads((data / "pingpong" / f"deepmind_{kind}.json").read_text(encoding="utf-8"))
     return towards_the_robot(
-        np.array([[one[key] for key in DEEPMIND_KEYS] for one in balls if one["id"] % 2 == scoring])
+        np.array([[ball[key] for key in DEEPMIND_KEYS] for ball in balls if ball["id"] % 2 == scoring])
     )
 
 
-def ace(data: Path, scoring: bool) -> States:
-    """The people's shots. In order of player and number, the second game, the fourth and so on are for scoring."""
+def ace_balls(data: Path, scoring: bool) -> BallStates:
+    """Return half of the human shots against Ace. In order of player and game, every second game is for scoring."""
     with (data / "pingpong" / "ace_match_events.csv").open(encoding="utf-8") as file:
         shots = [row for row in csv.DictReader(file) if row["type"] == "shot_p2"]
     games = sorted({(row["player"], row["game"]) for row in shots})[scoring::2]
@@ -48,29 +53,34 @@ def ace(data: Path, scoring: bool) -> States:
     return np.stack([-y, x, z], axis=2).reshape(-1, 9)
 
 
-def write_table(path: Path, states: States) -> Path:
+def write_balls(path: Path, states: BallStates) -> Path:
+    """Write a CSV file for the `balls` option, and return its path."""
     np.savetxt(path, states, delimiter=",", header=",".join(COLUMN_UNITS), comments="")
     return path
 
 
 def flight_errors(data: Path) -> Iterator[tuple[int, float, float]]:
-    """Each TT3D track's number, and the error in metres from the flight before its bounce and from its start."""
-    rows = columns(data / "pingpong" / "tt3d_trajectories.csv", ["traj", *"txyz"])
+    """Yield the number of each TT3D track, and the errors in metres of two predictions of its position.
+
+    The first prediction uses the whole flight before the bounce, and the second uses only the first `EARLY_WINDOW`
+    seconds.
+    """
+    rows = read_columns(data / "pingpong" / "tt3d_trajectories.csv", ["traj", *"txyz"])
     for number in np.unique(rows[:, 0]):
         t = rows[rows[:, 0] == number, 1]
         xyz = rows[rows[:, 0] == number, 2:]
         bounce = xyz[:, 2].argmin()
-        scored = np.flatnonzero(t <= t[bounce] + AFTER)[-1]
-        on_the_table = (np.abs(xyz[bounce]) < (TABLE_HALF_WIDTH, TABLE_HALF_LENGTH, LOWEST)).all()
-        if on_the_table and t[bounce] > t[0] + EARLY and t[scored] >= t[bounce] + SOONEST:
-            whole, early = (predict_flight(t[s], xyz[s], t[scored]) for s in (t < t[bounce], t <= t[0] + EARLY))
+        scored = np.flatnonzero(t <= t[bounce] + LATEST_SCORED)[-1]
+        on_the_table = (np.abs(xyz[bounce]) < (TABLE_HALF_WIDTH, TABLE_HALF_LENGTH, MAX_BOUNCE_HEIGHT)).all()
+        if on_the_table and t[bounce] > t[0] + EARLY_WINDOW and t[scored] >= t[bounce] + EARLIEST_SCORED:
+            whole, early = (predict_flight(t[s], xyz[s], t[scored]) for s in (t < t[bounce], t <= t[0] + EARLY_WINDOW))
             yield int(number), float(np.linalg.norm(whole - xyz[scored])), float(np.linalg.norm(early - xyz[scored]))
 
 
 def racket_errors(data: Path) -> Array:
-    """For each of Ace's contacts, the error in the velocity and the spin. They are relative to the racket."""
+    """Return the errors in velocity (m/s) and spin (rad/s) for each of Ace's contacts, in the racket's frame."""
     names = [f"{kind}{axis}_{when}" for when in ("in", "out") for kind in "vw" for axis in "xyz"]
-    contacts = columns(data / "pingpong" / "ace_racket_contacts.csv", names).reshape(-1, 4, 3)
+    contacts = read_columns(data / "pingpong" / "ace_racket_contacts.csv", names).reshape(-1, 4, 3)
     modelled = [
         bounce_off_racket(
             Ball(ZERO, Vec(*velocity), Vec(*spin)), Vec(-np.sign(velocity[0]), 0.0, 0.0), ZERO, NOMINAL_MATERIALS

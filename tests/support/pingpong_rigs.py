@@ -1,4 +1,4 @@
-"""TODO"""
+"""A ping-pong rig whose frames are quick to render."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ from asobi.core.options import merged
 from asobi.rigs.pingpong import PingPongRig
 
 
-def coarse(rate: float = 220, shrink: int = 2, **changes: Any) -> dict[str, Any]:
-    """The default rig with smaller frames, which are quicker to draw."""
+def low_resolution_rig(rate: float = 220, shrink: int = 2, **changes: Any) -> dict[str, Any]:
+    """Return the default rig's settings, with frames `shrink` times smaller at `rate` frames a second."""
     rig = PingPongRig().model_dump()
     for camera in (rig["left"], rig["right"], rig["player"]):
         camera |= {name: camera[name] // shrink for name in ("width", "height")} | {"rate": rate}

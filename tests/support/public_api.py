@@ -1,6 +1,7 @@
-"""What users' programs are written against: the public names, the commands' flags, and the fields of their JSON.
+"""Reads the API that users' programs rely on: the public names, the commands' flags, and the fields of their JSON.
 
-Only the fields are read, since the shipped policies may improve. Each runs among the samples; see frozen.py.
+Only the names of the fields are read, since the shipped policies may improve. Each reading runs in a copy of the sample
+files; see frozen.py.
 """
 
 import inspect
@@ -25,46 +26,51 @@ def run(line):
     return output.getvalue()
 
 
-def told(line):
+def json_output(line):
     return json.loads(run(f"{line} --json"))
 
 
-def told_by_line(line):
-    return [json.loads(one) for one in run(f"{line} --json").splitlines()]
+def json_lines(line):
+    return [json.loads(record) for record in run(f"{line} --json").splitlines()]
 
 
-def _fullest(values):
+def _fullest_keys(values):
     return max(map(_keys, values), key=lambda keys: len(str(keys)))
 
 
 def _keys(value):
     if isinstance(value, list) and value and isinstance(value[0], dict):
-        return {"each": _fullest(value)}
-    return {key: _keys(own) for key, own in value.items()} if isinstance(value, dict) else None
+        return {"each": _fullest_keys(value)}
+    return {key: _keys(item) for key, item in value.items()} if isinstance(value, dict) else None
 
 
 def _fields(line):
-    return _fullest(told_by_line(line))
+    return _fullest_keys(json_lines(line))
 
 
 def _parameters(function):
-    """With its place, for each that can be given by place."""
+    """Return the position of each parameter by name, or None if it is keyword-only."""
     parameters = enumerate(inspect.signature(function).parameters.values())
-    return {one.name: place if one.kind <= one.POSITIONAL_OR_KEYWORD else None for place, one in parameters}
+    return {
+        parameter.name: place if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD else None
+        for place, parameter in parameters
+    }
 
 
 def _members(thing):
     if inspect.isfunction(thing):
         return _parameters(thing)
-    own = {name: one for name, one in vars(thing).items() if name == "__init__" or not name.startswith("_")}
-    own = {name: one for name, one in own.items() if getattr(one, "__module__", None) != "typing"}
-    methods = {name: _parameters(one) if inspect.isfunction(one) else None for name, one in own.items()}
+    members = {name: member for name, member in vars(thing).items() if name == "__init__" or not name.startswith("_")}
+    members = {name: member for name, member in members.items() if getattr(member, "__module__", None) != "typing"}
+    methods = {name: _parameters(member) if inspect.isfunction(member) else None for name, member in members.items()}
     return dict.fromkeys(inspect.get_annotations(thing)) | methods
 
 
 def names():
     modules = asobi, asobi.perception
-    return {f"{one.__name__}.{name}": _members(getattr(one, name)) for one in modules for name in one.__all__}
+    return {
+        f"{module.__name__}.{name}": _members(getattr(module, name)) for module in modules for name in module.__all__
+    }
 
 
 def flags(command=None):
@@ -73,13 +79,13 @@ def flags(command=None):
     return own | {name: flags(one) for name, one in getattr(command, "commands", {}).items()}
 
 
-def benched(more):
+def bench_fields(more):
     run(f"bench TagArena-v0 --no-clips --jobs 1 --policy network.safetensors --out bench {more}")
     columns = Path("bench/episodes/TagArena-v0.csv").read_text().partition("\n")[0].split(",")
     return _keys(json.loads(Path("bench/results.json").read_text())) | {"episodes.csv": dict.fromkeys(columns)}
 
 
-def faceless():
+def vitals_fields():
     video = cv2.VideoWriter("blank.avi", cv2.VideoWriter.fourcc(*"MJPG"), 10, (64, 64))
     for _ in range(30):
         video.write(np.zeros((64, 64, 3), np.uint8))
@@ -87,7 +93,7 @@ def faceless():
     return _fields("perceive vitals blank.avi")
 
 
-def dived():
+def dive_replay_fields():
     run("deploy goalie.toml keyframes --env GoalieDive-v0 --emulate --record dive.mcap")
     return _fields("replay dive.mcap keyframes")
 
@@ -107,12 +113,12 @@ _LINES = {
     "perceive-freeze": "perceive freeze darumasan.mcap --start 0",
     "fit-strokes": "fit strokes clips.npz",
 }
-SURFACE = {
+API_READINGS = {
     "names": names,
     "flags": flags,
-    "bench": partial(benched, "--episodes 4"),
-    "bench-in-full": partial(benched, "--episodes 1 --backend bullet --sweep noise=0,1 --papers"),
-    "perceive-vitals": faceless,
-    "replay-dive": dived,
+    "bench": partial(bench_fields, "--episodes 4"),
+    "bench-in-full": partial(bench_fields, "--episodes 1 --backend bullet --sweep noise=0,1 --papers"),
+    "perceive-vitals": vitals_fields,
+    "replay-dive": dive_replay_fields,
     **{name: partial(_fields, line) for name, line in _LINES.items()},
 }

@@ -1,4 +1,7 @@
-"""TODO"""
+"""Simulated table tennis players, their skeletons in the rig's two streams, and the skill estimator's scores on them.
+
+Every number about the players is assumed.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -15,13 +18,13 @@ from asobi.perception.skill import RECENT_SWINGS, Skill
 from asobi.perception.skill.limit_speed import MIN_HIT_RATE, TARGET_RADIUS
 from asobi.perception.skill.skeletons import Array
 
-COUNTS, MEANS = np.transpose(list(LEVELS.values()))
+LEVEL_COUNTS, LEVEL_MEANS = np.transpose(list(LEVELS.values()))
 SPEEDS = np.arange(2, 6.1, 0.5)  # m/s
 PERIOD = 2.5  # s from one ball to the next
 
 
-class Ball(NamedTuple):
-    """As `SwingLog.swing` takes it."""
+class PlayedBall(NamedTuple):
+    """One ball, with the fields in the order of the arguments of `SwingLog.swing`."""
 
     start: float
     end: float
@@ -30,22 +33,28 @@ class Ball(NamedTuple):
     landing_error: float
 
 
-class Person:
+class SimulatedPlayer:
+    """A player with a random level and handedness. `limits` holds the forehand and backhand limit speeds."""
+
     def __init__(self, seed: int, noise: float = 1.0) -> None:
         self._rng = rng = np.random.default_rng([1, seed])
-        forehand = rng.normal(rng.choice(MEANS, p=COUNTS / COUNTS.sum()), LIMIT_SPEED_STD)
+        forehand = rng.normal(rng.choice(LEVEL_MEANS, p=LEVEL_COUNTS / LEVEL_COUNTS.sum()), LIMIT_SPEED_STD)
         self.limits = (forehand, forehand - rng.uniform(0, MAX_BACKHAND_DEFICIT))
         self.right_handed = rng.random() > LEFT_HANDED_FRACTION
         self.body = SkeletonModel(seed, *self.limits, self.right_handed, noise)
 
     def landing_error(self, speed: float, forehand: bool) -> float:
+        """Sample the distance of a return from its target, in metres. It is infinite for a miss."""
         chance = expit(logit(MIN_HIT_RATE) - (speed - self.limits[not forehand]) / LOG_ODDS_SPEED_SCALE)
         return self._rng.uniform(0, TARGET_RADIUS) if self._rng.random() < chance else np.inf
 
     def play(
         self, balls: int, see: Callable[[int, float, Array, Array], None], rates: tuple[float, ...] = (30, 31)
-    ) -> Iterator[Ball]:
-        """Forehands and backhands in turn, at any place and speed. Each ball comes once its skeletons were seen."""
+    ) -> Iterator[PlayedBall]:
+        """Play forehands and backhands in turn, at random places and speeds.
+
+        Each ball is yielded after its skeletons have been passed to `see`. `rates` gives each stream's rate in Hz.
+        """
         for number in range(balls):
             forehand = number % 2 == 0
             speed = self._rng.choice(SPEEDS)
@@ -55,18 +64,23 @@ class Person:
             for stream, rate in enumerate(rates):
                 for time in np.arange(start - self._rng.uniform(0.1, 0.2), start + duration, 1 / rate):
                     see(stream, time, *self.body.measure(stream, time))
-            yield Ball(start, start + duration, forehand, speed, self.landing_error(speed, forehand))
+            yield PlayedBall(start, start + duration, forehand, speed, self.landing_error(speed, forehand))
 
 
-def scores(seeds: Iterable[int], rates: tuple[float, ...], noise: float, model: Path | None = None) -> dict[str, float]:
-    """After ten swings of each kind, through the streaming interface, with the hand not given."""
+def skill_scores(
+    seeds: Iterable[int], rates: tuple[float, ...], noise: float, model: Path | None = None
+) -> dict[str, float]:
+    """Return the errors of `Skill` after ten swings of each kind, in m/s or as fractions.
+
+    The swings go through the streaming interface, and the player's hand is not given.
+    """
     truths = []
     estimates = []
     singles = []
     wrong = []
     hands = []
     for seed in seeds:
-        person = Person(seed, noise)
+        person = SimulatedPlayer(seed, noise)
         skill = Skill(model)
         read = [(ball, skill.swing(ball.start, ball.end)) for ball in person.play(2 * RECENT_SWINGS, skill.see, rates)]
         wrong += [np.nan if swing is None else swing.forehand != ball.forehand for ball, swing in read]

@@ -1,4 +1,4 @@
-"""A real Ray cluster on loopback, which reaches for nothing else."""
+"""A real Ray cluster on loopback, which connects to no other host."""
 
 import os
 import secrets
@@ -17,7 +17,7 @@ import pytest
 HOST = "127.0.0.1"
 TOKEN = secrets.token_hex(32)  # Ray reads it once in a process, so every cluster has the same
 # Every Python process of the cluster notes the hosts that it reaches for, and is refused all but this one.
-FENCE = f"""
+LOOPBACK_ONLY = f"""
 import os, sys
 
 def fence(event, arguments):
@@ -51,7 +51,7 @@ def wait_for(condition, seconds=120):
 
 
 def processes_with(mark):
-    """The living processes that have `mark`, a NAME=VALUE, in their environment."""
+    """Return the ids of the processes that have `mark`, a NAME=VALUE, in their environment."""
     found = []
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -73,7 +73,7 @@ class Cluster:
     def __init__(self, folder):
         # Even with usage reporting off, a head asks the clouds' metadata services where it is, unless it finds this.
         (folder / "ray_bootstrap_config.yaml").write_text("{}")
-        (folder / "sitecustomize.py").write_text(FENCE)
+        (folder / "sitecustomize.py").write_text(LOOPBACK_ONLY)
         environment = os.environ | {
             "HOME": str(folder),
             "RAY_TMPDIR": str(folder),
@@ -93,7 +93,7 @@ class Cluster:
         )
 
     def start_node(self):
-        """Returns its name."""
+        """Start a node, and return its name."""
         name = f"{self._folder.name}-{self._started}"
         self._started = self._started + 1
         print(name, file=self._launcher.stdin, flush=True)

@@ -1,4 +1,4 @@
-"""TODO"""
+"""Puts one wrong sign, origin or id into a rig, and commissions it on an emulated robot that is set up correctly."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
@@ -26,30 +26,34 @@ RIGS: dict[str, Any] = {
 }
 SHIFTS = (-0.1, 0.1)  # m
 RACKET_SHIFTS = (-0.5, -0.1, 0.03, 0.1, 0.5)  # m
-PROBE = 0.01  # s between looks at the robot
+PROBE_PERIOD = 0.01  # s between readings of the robot
 
 
 class Mistake(NamedTuple):
+    """One mistake that an owner could make in a rig file or in the cabling."""
+
     name: str
     settings: dict[str, Any]
-    """The wrong ones, by their dotted names."""
+    """The wrong settings, by their dotted names."""
     exchanged: tuple[str, str] | None = None
     """Two devices, each of which is on the other's port."""
 
 
-class Outcome(NamedTuple):
+class CommissioningResult(NamedTuple):
+    """What commissioning found, and how the robot moved meanwhile."""
+
     failure: str
-    """Empty if the robot passed."""
+    """The checks that failed. It is empty if the robot passed."""
     fastest: float  # m/s of the base or the racket, or rad/s of a goalie's joint that has torque
     lowest: float  # m between the racket's edge and the table, at least
 
 
-def _value(rig: Any, setting: str) -> Any:
+def _setting_of(rig: Any, setting: str) -> Any:
     return reduce(getattr, setting.split("."), rig)
 
 
 def _shifted(rig: Any, setting: str, changes: tuple[float, ...]) -> Iterator[Mistake]:
-    value = _value(rig, setting)
+    value = _setting_of(rig, setting)
     for change in changes:
         if isinstance(value, tuple):
             for axis, unit in enumerate(np.eye(len(value))):
@@ -61,12 +65,12 @@ def _shifted(rig: Any, setting: str, changes: tuple[float, ...]) -> Iterator[Mis
 
 def _servo_mistakes(rig: Any, servos: list[str]) -> Iterator[Mistake]:
     for servo in servos:
-        yield Mistake(f"{servo}.sign", {f"{servo}.sign": -_value(rig, servo).sign})
+        yield Mistake(f"{servo}.sign", {f"{servo}.sign": -_setting_of(rig, servo).sign})
         if servo != "arm.servo":  # whose zero is found by homing
             yield from _shifted(rig, f"{servo}.offset", (20,))
-    for one, other in combinations(servos, 2):
-        ids = {f"{one}.id": _value(rig, other).id, f"{other}.id": _value(rig, one).id}
-        yield Mistake(f"{one} and {other} have each other's id", ids)
+    for first, second in combinations(servos, 2):
+        ids = {f"{first}.id": _setting_of(rig, second).id, f"{second}.id": _setting_of(rig, first).id}
+        yield Mistake(f"{first} and {second} have each other's id", ids)
 
 
 def _wheeled_mistakes(rig: Any) -> Iterator[Mistake]:
@@ -81,6 +85,7 @@ def _wheeled_mistakes(rig: Any) -> Iterator[Mistake]:
 
 
 def mistakes(rig: Any) -> Iterator[Mistake]:
+    """Yield every single mistake that applies to the rig."""
     if rig.game == "tag":
         yield from _servo_mistakes(rig, ["arms.left", "arms.right"])
         yield from _shifted(rig, "arms.height", (-0.03,))
@@ -106,7 +111,9 @@ def mistakes(rig: Any) -> Iterator[Mistake]:
         yield Mistake("the cameras have each other's source", {}, ("left", "right"))
 
 
-def _probe(game: str, emulation: Any) -> Callable[[], tuple[float, float]]:
+def _make_probe(game: str, emulation: Any) -> Callable[[], tuple[float, float]]:
+    """Return a function that reads the robot's speed, and the racket's height above the table."""
+
     def base() -> tuple[float, float]:
         return abs(emulation.odometry()[2]), np.inf
 
@@ -117,30 +124,32 @@ def _probe(game: str, emulation: Any) -> Callable[[], tuple[float, float]]:
     goals: list[Any] = []
 
     def joints() -> tuple[float, float]:
-        """Over a tenth of a second, since a goal moves in steps."""
+        """The speed is averaged over 0.1 s, since a goal moves in steps."""
         if emulation.simulated_robot.limp:
             goals.clear()
         else:
             goals.append(emulation.simulated_robot.drives["goal"].copy())
-        return (np.abs(goals[-1] - goals[-11]).max() / (10 * PROBE) if len(goals) > 10 else 0.0), np.inf
+        return (np.abs(goals[-1] - goals[-11]).max() / (10 * PROBE_PERIOD) if len(goals) > 10 else 0.0), np.inf
 
     return {"goalie": joints, "pingpong": racket}.get(game, base)
 
 
-def rehearse(rig: Any, true: Any, results: Results, exchanged: tuple[str, str] | None = None) -> Outcome:
-    """Commission `rig` on the robot of `true`, and watch how that moves."""
+def commission_emulated(
+    rig: Any, true_rig: Any, results: Results, exchanged: tuple[str, str] | None = None
+) -> CommissioningResult:
+    """Commission `rig` on an emulated robot that is built from `true_rig`, and record how it moves."""
     robot = load_robot_type(rig.game)
     readings = [(0.0, np.inf)]
 
     def watched(*arguments: Any, make: Any = robot.emulate, **keywords: Any) -> Any:
         emulation = make(*arguments, **keywords)
-        probe = _probe(rig.game, emulation)
-        emulation.clock.every(PROBE, lambda: readings.append(probe()))
+        probe = _make_probe(rig.game, emulation)
+        emulation.clock.every(PROBE_PERIOD, lambda: readings.append(probe()))
         return emulation
 
     @contextmanager
     def open_context() -> Iterator[CheckContext[Any]]:
-        with patch.object(robot, "emulate", watched), robot.open_check_context(rig, true) as context:
+        with patch.object(robot, "emulate", watched), robot.open_check_context(rig, true_rig) as context:
             devices = dict(context.devices)
             if exchanged:
                 devices[exchanged[0]], devices[exchanged[1]] = devices[exchanged[1]], devices[exchanged[0]]
@@ -149,11 +158,13 @@ def rehearse(rig: Any, true: Any, results: Results, exchanged: tuple[str, str] |
     with redirect_stderr(StringIO()):
         findings = list(commission(robot.plan, results, open_context))
     speeds, heights = zip(*readings, strict=True)
-    return Outcome("; ".join(f"{name}: {detail}" for name, ok, detail in findings if not ok), max(speeds), min(heights))
+    return CommissioningResult(
+        "; ".join(f"{name}: {detail}" for name, ok, detail in findings if not ok), max(speeds), min(heights)
+    )
 
 
-def try_mistake(commissioned: Any, mistake: Mistake) -> Outcome:
-    """`commissioned` is the right rig, with the results of a rehearsal."""
+def try_mistake(commissioned: Any, mistake: Mistake) -> CommissioningResult:
+    """Commission again with the mistake. `commissioned` is the correct rig, with its stored results."""
     settings = {**commissioned.model_dump(), "commissioning": commissioned.commissioning}
     changes = dict(mistake.settings)
     for device in mistake.exchanged or ():
@@ -162,6 +173,6 @@ def try_mistake(commissioned: Any, mistake: Mistake) -> Outcome:
         settings = merged(settings, reduce(lambda inner, name: {name: inner}, reversed(setting.split(".")), value))
     try:
         rig = type(commissioned).check(settings)
-        return rehearse(rig, commissioned, Results(rig, commissioned), mistake.exchanged)
+        return commission_emulated(rig, commissioned, Results(rig, commissioned), mistake.exchanged)
     except AsobiError as error:
-        return Outcome(f"refused at once: {error}", 0.0, np.inf)
+        return CommissioningResult(f"refused at once: {error}", 0.0, np.inf)

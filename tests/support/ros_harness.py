@@ -1,4 +1,4 @@
-"""TODO"""
+"""An emulated rosbridge with a base and a lidar, which runs in lock step with the ROS drivers."""
 
 import cmath
 import math
@@ -15,10 +15,10 @@ from asobi.perception.lidar.scan import Scan
 from asobi.rigs.parts import BaseTopics, Lidar, Ros, WheeledBase
 
 TICK = 0.025  # s, the supervisor's
-TIMING = 0.0075  # s: the transport delay, which no driver can see, and one poll
+TIMING_TOLERANCE = 0.0075  # s: the transport delay, which no driver can see, and one poll
 
 
-class Body:
+class FakeRobot:
     """Wheels that obey at once, and a lidar whose first range is 1 m more than the time in seconds."""
 
     def __init__(self, lidar):
@@ -51,14 +51,16 @@ class Body:
         return Scan(0.0, -math.radians(self.lidar.field_of_view / 2), math.radians(self.lidar.resolution), ranges)
 
 
-class Bench(ExitStack):
+class RosHarness(ExitStack):
+    """Connects drivers to the emulated bridge, and reads them as the supervisor does."""
+
     def __init__(self, version=2, rate=40, origin=0.0, resolution=1.0, view=270, **topics):
         super().__init__()
         self.ros = Ros(version=version)
         self.origin = origin
         self.skew = 1.0
         self.topics = BaseTopics(**{"rate": rate, "watchdog": 0.2} | topics)
-        self.body = Body(Lidar(rate=rate, resolution=resolution, field_of_view=view))
+        self.body = FakeRobot(Lidar(rate=rate, resolution=resolution, field_of_view=view))
         emulator = RosbridgeEmulator(
             self.ros, (WheeledBase(topics=self.topics), self.body), (self.body.lidar, self.body)
         )
@@ -78,7 +80,7 @@ class Bench(ExitStack):
         return self.enter_context(closing(RosLidar(rig, ros or self.ros, self.clock)))
 
     def running(self, name):
-        """A driver, with the base on the move, and its node in the emulator."""
+        """Return the driver of "base" or "lidar" after it has run for a moment, and its emulated node."""
         device = getattr(self, name)()
         if name == "base":
             device.enable()
@@ -95,6 +97,7 @@ class Bench(ExitStack):
         return readings
 
     def time_to_fault(self, device, match):
+        """Run until a fault that matches `match` is raised, and return the seconds that this took."""
         onset = self.clock.now()
         with pytest.raises(Fault, match=match):
             self.run(device, 15)

@@ -1,4 +1,4 @@
-"""Emulated servos on stand-in joints, in lock step with whatever talks to them."""
+"""Emulated servos on massless joints, which run in lock step with their driver."""
 
 from contextlib import ExitStack
 
@@ -18,8 +18,8 @@ FIRMWARES = [("MX-28", 1), ("XM430-W350", 2), ("XM430-W350", 1)]
 MODELS = [*FIRMWARES, ("MX-64", 1), ("MX-28(2.0)", 2), ("MX-28(2.0)", 1), ("MX-64(2.0)", 2), ("MX-64(2.0)", 1)]
 
 
-class Lever:
-    """A joint without mass, which is wherever it is pulled to. A test sets its speed and torque."""
+class MasslessJoint:
+    """A joint that moves at once to its goal. A test sets its speed and torque."""
 
     def __init__(self):
         self.angle = self.speed = self.torque = self.stiffness = self.max_torque = 0.0
@@ -37,11 +37,13 @@ class Lever:
 
 
 def packet_1(id, instruction, *parameters):
+    """Return an instruction packet of Dynamixel protocol 1.0."""
     body = [id, len(parameters) + 2, instruction, *parameters]
     return bytes([255, 255, *body, ~sum(body) & 255])
 
 
 def packet_2(id, instruction, *parameters):
+    """Return an instruction packet of Dynamixel protocol 2.0."""
     data = bytes([255, 255, 253, 0, id, len(parameters) + 3, 0, instruction, *parameters])
     crc = 0
     for byte in data:
@@ -58,16 +60,18 @@ def arms(model):
     }
 
 
-class Bench(ExitStack):
+class ServoBusHarness(ExitStack):
+    """An emulated servo bus, and the driver that `connect` puts on it."""
+
     period = PERIOD
     pose = HOLD
 
     def __init__(self, servos, protocol, baud=1_000_000, emulator=ServoBusEmulator):
         super().__init__()
         self.rig = servos
-        self.levers = [Lever() for _ in servos]
+        self.joints = [MasslessJoint() for _ in servos]
         line = ServoBus(protocol=protocol, baud=baud)
-        self.emulator = emulator(line, list(zip(servos.values(), self.levers, strict=True)))
+        self.emulator = emulator(line, list(zip(servos.values(), self.joints, strict=True)))
         self.callback(self.emulator.close)
         self.servos = self.emulator.servos
         self.wire = self.emulator.wire

@@ -1,4 +1,4 @@
-"""What the tests that sweep the registry know of each environment. A new one needs only its entry in `SWEEPS`."""
+"""Settings for the tests that run on every registered environment. A new one needs only an entry in `SWEEPS`."""
 
 import hashlib
 import itertools
@@ -18,75 +18,81 @@ from asobi.rigs.pingpong import PingPongRig
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep:
-    lively: tuple
-    """The least and the greatest of the random actions that make things happen; or the chance of each choice."""
-    tricks: list
-    """Fixed actions that must not pay, besides doing nothing. Only the first is tried in PyBullet."""
-    limits: tuple
-    """Time limits, under which some episodes reach an outcome and some are cut short."""
-    patience: int
-    """Steps in which the baseline finishes nearly every episode."""
-    varied: dict = field(default_factory=dict)
-    """The options without which some field is constant."""
-    tour: int = 200
-    """Steps in which every field varies in PyBullet, with two environments ..."""
-    harder: dict = field(default_factory=dict)
-    """... and these further options, which make rare things common."""
-    rare: tuple = ()
-    """A player's fields that vary only once in many episodes. In PyBullet it is enough that they do in one slot;
-    one that is named in full need not vary there."""
-    brief: int = 15
-    """Steps after which play is under way."""
+    """How to test one environment."""
+
+    action_distribution: tuple
+    """The bounds of random actions that cause events, or for a discrete space the probability of each choice."""
+    exploits: list
+    """Constant actions that must score worse than the baseline, as the no-op must. PyBullet tries only the first."""
+    time_limits: tuple
+    """Time limits in steps, under which some episodes reach an outcome and some are truncated."""
+    baseline_steps: int
+    """The number of steps in which the baseline finishes nearly every episode."""
+    varying_options: dict = field(default_factory=dict)
+    """Options without which some field of the observation is constant."""
+    bullet_steps: int = 200
+    """The number of steps in which every field varies in PyBullet, with two environments."""
+    rare_event_options: dict = field(default_factory=dict)
+    """Further options for those steps, which make rare events common."""
+    rare_fields: tuple = ()
+    """Fields of a player that vary only once in many episodes. In PyBullet they need to vary in only one player's
+    slot, and a field that is given by its full name need not vary at all."""
+    warm_up_steps: int = 15
+    """The number of steps after which play is under way."""
     episodes: tuple = (1000, 3)
-    """That tell policies apart: in the fast world, and in PyBullet."""
-    telling: dict = field(default_factory=dict)
-    """The options under which they differ, if the defaults are too easy for that."""
-    also: tuple = ()
-    """The options for each other kind of observation."""
-    robot: dict | None = None
-    """Options for the emulated robot, in one environment of each game."""
-    stands_for: tuple = ()
+    """The numbers of episodes that separate good policies from bad ones, in the fast world and in PyBullet."""
+    separating_options: dict = field(default_factory=dict)
+    """Options under which policies score differently, if the defaults are too easy for that."""
+    observation_options: tuple = ()
+    """The options for each further kind of observation."""
+    robot_options: dict | None = None
+    """Options for the emulated robot. They are given for one environment of each game."""
+    checked_backends: tuple = ()
     """The backends whose worlds are checked through this environment."""
-    crowd: int = 1024
-    """The largest batch that its fast world can afford."""
-    bullet: dict = field(default_factory=dict)
-    """Options that make its episodes short, for PyBullet ..."""
-    fair: dict = field(default_factory=dict)
-    """... and those under which the baseline can win them."""
-    lucky: bool = False
-    """Whether a trick can succeed by chance in so few short episodes, so that only the return is compared there."""
-    camera: bool = False
-    """Whether it sees in PyBullet through OpenCV."""
-    reloads: tuple = (2000, 100)
-    """The resets and the new environments over which PyBullet's memory must be flat."""
+    max_batch: int = 1024
+    """The largest batch that the fast world can step in the time of a test."""
+    bullet_options: dict = field(default_factory=dict)
+    """Options that make episodes short, for PyBullet."""
+    winnable_options: dict = field(default_factory=dict)
+    """Options under which the baseline can win those short episodes."""
+    compare_return_only: bool = False
+    """Whether an exploit can succeed by chance in a few short episodes. If so, only the return is compared."""
+    uses_opencv: bool = False
+    """Whether perception in PyBullet uses OpenCV."""
+    leak_test_counts: tuple = (2000, 100)
+    """The numbers of resets and of new environments over which PyBullet's memory must not grow."""
 
     @property
-    def chooses(self):
-        return np.ndim(self.lively) == 1
+    def is_discrete(self):
+        return np.ndim(self.action_distribution) == 1
 
     @property
-    def nothing(self):
-        return 0 if self.chooses else np.zeros(len(self.lively[0]))
+    def no_op(self):
+        return 0 if self.is_discrete else np.zeros(len(self.action_distribution[0]))
 
 
 TAG = {
-    "lively": ((0.3, -1), (1, 1)),
-    "tricks": [(1, 1), *(pair for pair in itertools.product((0, 0.5, 1), (-1, 0, 0.3, 1)) if len(set(pair)) > 1)],
-    "limits": (130,),
-    "patience": 300,
+    "action_distribution": ((0.3, -1), (1, 1)),
+    "exploits": [(1, 1), *(pair for pair in itertools.product((0, 0.5, 1), (-1, 0, 0.3, 1)) if len(set(pair)) > 1)],
+    "time_limits": (130,),
+    "baseline_steps": 300,
 }
 EVERYBODY = (1, 1, 1, 1)
 NOBODY = (-1, -1, -1, -1)
 NEAREST = (1, -1, -1, -1)
 CALLS = [EVERYBODY, NEAREST, (-1, 1, 1, 1)]  # to call nobody is to do nothing
 DRIVES = [(1, 0, 1), (1, 0, -1), (0, 0, 1), (0, 1, -1), (1, 0.3, -1), (1, 1, 1)]  # the first is straight, arm out
-FREEZES = {"varied": {"strictness": (0.04, 0.12)}, "harder": {"players": (3, 4)}, "rare": ("watched", "since", "lost")}
+FREEZES = {
+    "varying_options": {"strictness": (0.04, 0.12)},
+    "rare_event_options": {"players": (3, 4)},
+    "rare_fields": ("watched", "since", "lost"),
+}
 BOTH = ("fast", "bullet")
 SHOTS = {
-    "camera": True,
-    "bullet": {"distance": 1.5, "speed": 5, "linger": 0.5},
-    "fair": {"distance": 2.2, "speed": 3, "goal_width": 1},
-    "reloads": (40, 3),  # a robot that stayed loaded would cost over a megabyte
+    "uses_opencv": True,
+    "bullet_options": {"distance": 1.5, "speed": 5, "linger": 0.5},
+    "winnable_options": {"distance": 2.2, "speed": 3, "goal_width": 1},
+    "leak_test_counts": (40, 3),  # a robot that stayed loaded would cost over a megabyte
 }
 
 
@@ -95,7 +101,7 @@ def joints_at(go, relax, **shares):
 
 
 def pingpong_cameras(scale, rate):
-    """The default rig's, with fewer pixels and frames."""
+    """Return the settings of the default rig's cameras, with the size scaled and `rate` frames a second."""
     width = round(scale * 1440)
     height = round(scale * 1080)
     frame = {"width": width, "height": height, "centre": ((width - 1) / 2, (height - 1) / 2), "rate": rate}
@@ -106,97 +112,101 @@ def pingpong_cameras(scale, rate):
 SMALL_RALLY = pingpong_cameras(0.5, 60) | {"face": {"width": 320, "height": 240, "rate": 10}, "skeleton": {"rate": 20}}
 
 SWEEPS = {
-    "asobi/Tag-v0": Sweep(**TAG, harder={"noise": 4}),  # which loses the one player now and then
+    "asobi/Tag-v0": Sweep(**TAG, rare_event_options={"noise": 4}),  # which loses the one player now and then
     "asobi/TagArena-v0": Sweep(
-        **TAG, also=({"observation": "lidar"},), robot={"rig": {"lidar": {"height": 0.3}}}, stands_for=BOTH
+        **TAG,
+        observation_options=({"observation": "lidar"},),
+        robot_options={"rig": {"lidar": {"height": 0.3}}},
+        checked_backends=BOTH,
     ),
     "asobi/Darumasan-v0": Sweep(
-        lively=((-1, -1, -1, -1, 0.3, -1, -1), (0.02, 0.02, 0.02, 0.02, 1, 1, 0.3)),
-        tricks=[calls + drive for calls in (EVERYBODY, NOBODY, NEAREST) for drive in (DRIVES[0], (0, 0, 0))],
-        limits=(350,),
-        patience=600,
-        tour=450,
-        **FREEZES | {"harder": {"players": (3, 4), "distance": (3, 5)}},  # from where the baseline is soon tagged
-        brief=55,
+        action_distribution=((-1, -1, -1, -1, 0.3, -1, -1), (0.02, 0.02, 0.02, 0.02, 1, 1, 0.3)),
+        exploits=[calls + drive for calls in (EVERYBODY, NOBODY, NEAREST) for drive in (DRIVES[0], (0, 0, 0))],
+        time_limits=(350,),
+        baseline_steps=600,
+        bullet_steps=450,
+        **FREEZES
+        | {"rare_event_options": {"players": (3, 4), "distance": (3, 5)}},  # from where the baseline is soon tagged
+        warm_up_steps=55,
         episodes=(250, 3),
     ),
     "asobi/DarumasanJudge-v0": Sweep(
-        lively=(NOBODY, (0.02, 0.02, 0.02, 0.02)),  # a call is for good, so each step's must be rare
-        tricks=CALLS,
-        limits=(20, 60),  # every freeze ends after 51 steps
-        patience=60,
+        action_distribution=(NOBODY, (0.02, 0.02, 0.02, 0.02)),  # a call cannot be undone, so each step's must be rare
+        exploits=CALLS,
+        time_limits=(20, 60),  # every freeze ends after 51 steps
+        baseline_steps=60,
         **FREEZES,
         episodes=(1000, 5),
     ),
     "asobi/DarumasanApproach-v0": Sweep(
-        lively=((0.3, -1, -1), (1, 1, 0.3)),
-        tricks=DRIVES,
-        limits=(160,),
-        patience=220,
+        action_distribution=((0.3, -1, -1), (1, 1, 0.3)),
+        exploits=DRIVES,
+        time_limits=(160,),
+        baseline_steps=220,
         episodes=(1000, 2),
-        robot={"rig": {"lidar": {"rate": 20, "resolution": 0.5}, "base": {"topics": {"rate": 20}}}},
-        stands_for=BOTH,
+        robot_options={"rig": {"lidar": {"rate": 20, "resolution": 0.5}, "base": {"topics": {"rate": 20}}}},
+        checked_backends=BOTH,
     ),
     "asobi/Goalie-v0": Sweep(
-        lively=(0.91, 0.03, 0.03, 0.03),  # a move is for good, so each step's must be rare
-        tricks=[RIGHT, LEFT, SQUAT],
-        limits=(70,),
-        patience=200,
-        tour=70,
-        brief=26,
+        action_distribution=(0.91, 0.03, 0.03, 0.03),  # a move cannot be undone, so each step's must be rare
+        exploits=[RIGHT, LEFT, SQUAT],
+        time_limits=(70,),
+        baseline_steps=200,
+        bullet_steps=70,
+        warm_up_steps=26,
         episodes=(1000, 3),
         **SHOTS,
-        robot={},
-        stands_for=("fast",),
+        robot_options={},
+        checked_backends=("fast",),
     ),
     "asobi/GoalieDive-v0": Sweep(
-        lively=((-1,) * (2 + len(JOINT_ROLES)), (0.1, 0.3, *(1,) * len(JOINT_ROLES))),
-        tricks=[
+        action_distribution=((-1,) * (2 + len(JOINT_ROLES)), (0.1, 0.3, *(1,) * len(JOINT_ROLES))),
+        exploits=[
             joints_at(1, -1, left_knee=-1, right_knee=1, shoulder_roll=1),  # a dive to the right
             joints_at(1, -1, hip_pitch=0.7, knee=1, ankle_pitch=0.5, shoulder_roll=-0.7),  # a squat
             joints_at(1, -1, hip_roll=1),  # the splits
             joints_at(1, -1, hip_roll=0.55, ankle_roll=-0.4, knee=1, hip_pitch=0.7, ankle_pitch=0.5),  # a wide crouch
-            joints_at(1, 1),  # a faint
+            joints_at(1, 1),  # a limp fall
         ],
-        limits=(105,),
-        patience=300,
-        tour=100,
-        brief=42,
+        time_limits=(105,),
+        baseline_steps=300,
+        bullet_steps=100,
+        warm_up_steps=42,
         episodes=(150, 3),
-        crowd=16,
+        max_batch=16,
         **SHOTS,
-        stands_for=BOTH,
+        checked_backends=BOTH,
     ),
     "asobi/PingPong-v0": Sweep(
-        lively=((-1,) * 5, (1,) * 5),
-        tricks=[(0, 1, 0, 0, 0.3), (0, -1, 0, 0, 0.3), (0, 0.3, 0.2, 0, 0.5), (0, 0, -1, 0, 0.5), (0, 0, 1, 0, 0)],
-        limits=(110,),
-        patience=250,
-        tour=130,
+        action_distribution=((-1,) * 5, (1,) * 5),
+        exploits=[(0, 1, 0, 0, 0.3), (0, -1, 0, 0, 0.3), (0, 0.3, 0.2, 0, 0.5), (0, 0, -1, 0, 0.5), (0, 0, 1, 0, 0)],
+        time_limits=(110,),
+        baseline_steps=250,
+        bullet_steps=130,
         episodes=(3000, 2),
-        telling={"level": "elite"},
-        bullet={"rig": pingpong_cameras(0.5, 60)},
-        robot={"rig": pingpong_cameras(0.5, 60)},
-        camera=True,
-        reloads=(60, 10),  # frames that stayed would cost several megabytes each time
-        stands_for=BOTH,
+        separating_options={"level": "elite"},
+        bullet_options={"rig": pingpong_cameras(0.5, 60)},
+        robot_options={"rig": pingpong_cameras(0.5, 60)},
+        uses_opencv=True,
+        leak_test_counts=(60, 10),  # frames that stayed would cost several megabytes each time
+        checked_backends=BOTH,
     ),
     "asobi/PingPongRally-v0": Sweep(
-        lively=((-1, -1), (1, 1)),
-        tricks=[(1, 0), (-1, 0), (-0.3, -0.6), (-0.15, 0), (0.3, 1)],
-        limits=(135,),
-        patience=220,
-        tour=8,
-        rare=("skill.side",),  # few players are left-handed
-        brief=1,
+        action_distribution=((-1, -1), (1, 1)),
+        exploits=[(1, 0), (-1, 0), (-0.3, -0.6), (-0.15, 0), (0.3, 1)],
+        time_limits=(135,),
+        baseline_steps=220,
+        bullet_steps=8,
+        rare_fields=("skill.side",),  # few players are left-handed
+        warm_up_steps=1,
         episodes=(1000, 1),
-        bullet={"rig": SMALL_RALLY, "duration": 12},
-        harder={"duration": 18},
-        fair={"level": "beginner", "randomize": 0, "duration": 45},
-        lucky=True,
-        camera=True,
-        reloads=(8, 3),
-        stands_for=BOTH,
+        bullet_options={"rig": SMALL_RALLY, "duration": 12},
+        rare_event_options={"duration": 18},
+        winnable_options={"level": "beginner", "randomize": 0, "duration": 45},
+        compare_return_only=True,
+        uses_opencv=True,
+        leak_test_counts=(8, 3),
+        checked_backends=BOTH,
     ),
 }
 
@@ -205,13 +215,15 @@ class Variant:
     """An environment on a simulated backend, with one kind of observation."""
 
     def __init__(self, entry, backend, **options):
-        self.id, self.backend, self.options = entry.id, backend, {"backend": backend, **options}
+        self.id = entry.id
+        self.backend = backend
+        self.options = {"backend": backend, **options}
         self.name = "-".join([entry.name, *self.options.values()])
         self.sweep = SWEEPS[entry.id]
         self.has_baseline = not options
         self.slow = backend == "bullet"  # thousands of times slower than a batch of the fast world
-        self.options |= self.sweep.bullet if self.slow else {}
-        self.steps = self.sweep.brief if self.slow else self.sweep.patience
+        self.options |= self.sweep.bullet_options if self.slow else {}
+        self.steps = self.sweep.warm_up_steps if self.slow else self.sweep.baseline_steps
 
     def make(self, **options):
         return gym.make(self.id, **self.options | options)
@@ -221,26 +233,27 @@ class Variant:
 
 
 VARIANTS = [Variant(entry, backend) for entry in ENTRIES for backend in entry.worlds if backend != "robot"]
-VARIANTS += [Variant(entry, "fast", **options) for entry in ENTRIES for options in SWEEPS[entry.id].also]
-WORLDS = [variant for variant in VARIANTS if variant.backend in variant.sweep.stands_for and variant.has_baseline]
+VARIANTS += [Variant(entry, "fast", **options) for entry in ENTRIES for options in SWEEPS[entry.id].observation_options]
+WORLDS = [variant for variant in VARIANTS if variant.backend in variant.sweep.checked_backends and variant.has_baseline]
 """One environment for each world, for the checks that are about a world or a process."""
 
 
-def over(variants):
+def for_each(variants):
+    """Return a mark that runs a test once for each of the variants."""
     return pytest.mark.parametrize("variant", variants, ids=lambda variant: variant.name)
 
 
 def random_actions(env_id, *shape):
     sweep = SWEEPS[env_id]
     random = np.random.default_rng(0)
-    if sweep.chooses:
-        return random.choice(len(sweep.lively), shape, p=sweep.lively)
-    low, high = sweep.lively
+    if sweep.is_discrete:
+        return random.choice(len(sweep.action_distribution), shape, p=sweep.action_distribution)
+    low, high = sweep.action_distribution
     return random.uniform(low, high, (*shape, len(low))).astype(np.float32)
 
 
-class Lively:
-    """Plays so that episodes go every way: as the baseline in `skilled` rows, and at random in the others."""
+class MixedPolicy:
+    """Plays the baseline in the `skilled` rows and random actions in the others, so episodes end in every way."""
 
     def __init__(self, variant, env, skilled):
         self.skilled = np.array(skilled, bool) & variant.has_baseline
@@ -261,12 +274,12 @@ class Lively:
 
 
 def fingerprint(variant, env, seed, episodes=5, steps=None):
-    """A hash of everything that `env` returns over some episodes, each of at most so many steps."""
+    """Return a hash of everything that `env` returns over some episodes, each of at most `steps` steps."""
     digest = hashlib.sha256()
     for episode in range(episodes):
         observation, _ = env.reset(seed=None if episode else seed)
         digest.update(observation.tobytes())
-        choose = Lively(variant, env, [episode % 2 == 0])
+        choose = MixedPolicy(variant, env, [episode % 2 == 0])
         for _ in range(steps or variant.steps):
             observation, *rest = env.step(choose(observation[None])[0])
             digest.update(observation.tobytes() + repr(rest).encode())

@@ -1,4 +1,4 @@
-"""TODO"""
+"""Measures tag's perception, touch and odometry in PyBullet, on seeds that evaluation does not use."""
 
 from math import cos, inf, radians
 from typing import Any
@@ -11,11 +11,11 @@ from asobi.evaluation.evaluate import make_batch_env
 from asobi.physics.geometry import ray_to_circle
 from asobi.policies.loading import load_policy
 
-MATCH = 0.4  # m from a player within which a detection is theirs
+MATCH_RADIUS = 0.4  # m from a player within which a detection is theirs
 
 
-def in_plain_view(index: int, offsets: Any, radii: Any, edge_of_view: float) -> bool:
-    """The fast world's rule: the player's centre is in view, and behind nobody."""
+def _is_visible(index: int, offsets: Any, radii: Any, edge_of_view: float) -> bool:
+    """Apply the fast world's rule: the player's centre is in the field of view, and is behind nobody."""
     distance = abs(offsets[index])
     ray = offsets[index] / abs(offsets[index])
     others = (ray_to_circle(ray, offsets[other], radii[other]) for other in range(len(offsets)) if other != index)
@@ -23,7 +23,11 @@ def in_plain_view(index: int, offsets: Any, radii: Any, edge_of_view: float) -> 
 
 
 def measure(options: dict[str, Any], episodes: int) -> tuple[Any, float, Any, Any]:
-    """Each sighting's range and error, false people a scan, each touch's overlap, and each episode's drift."""
+    """Play episodes of `TagArena-v0` with `go-round`.
+
+    Returns the range and error of each sighting, the false people per scan, the overlap at each touch, and the
+    odometry's drift in each episode. Lengths are in metres.
+    """
     env = make_batch_env("TagArena-v0", 1, "bullet", options)
     task: Any = env.batch.task
     world: Any = env.batch.world
@@ -37,7 +41,7 @@ def measure(options: dict[str, Any], episodes: int) -> tuple[Any, float, Any, An
         observation = env.reset(seed=training_seed(0, "sensor") + episode)[0]
         state = None
         ended = False
-        scene = watch(world.episodes[0].scene)
+        scene = _log_player_offsets(world.episodes[0].scene)
         while not ended:
             action, state = policy.predict(observation, state)
             observation, _, terminated, truncated, _ = env.step(action)
@@ -46,10 +50,10 @@ def measure(options: dict[str, Any], episodes: int) -> tuple[Any, float, Any, An
             found = np.array(world.episodes[0].perception.players)
             radii = world.truth["players"]["radius"][0]
             for index, offset in enumerate(offsets):
-                if in_plain_view(index, offsets, radii, edge_of_view):
+                if _is_visible(index, offsets, radii, edge_of_view):
                     sightings.append((abs(offset), np.abs(found - offset).min(initial=inf)))
             if len(offsets):
-                false.append(sum(np.abs(offsets - one).min() > MATCH for one in found))
+                false.append(sum(np.abs(offsets - detection).min() > MATCH_RADIUS for detection in found))
         if scene.touched_at < inf:
             gaps = [
                 distance_to_arm(offset, task.rig.arms.reach)
@@ -61,15 +65,15 @@ def measure(options: dict[str, Any], episodes: int) -> tuple[Any, float, Any, An
     return np.array(sightings), float(np.mean(false)), np.array(overlaps), np.array(drifts)
 
 
-def watch(scene: Any) -> Any:
-    """Have a scene note where the players are, in the robot's frame, at each step of its physics."""
+def _log_player_offsets(scene: Any) -> Any:
+    """Make the scene record the players' positions in the robot's frame, at each physics step."""
     scene.offsets_at = {}
     advance = scene.advance
 
     def advance_and_note(time: float) -> None:
         advance(time)
         position, facing = scene.pose()
-        scene.offsets_at[scene.time] = np.array([(one.position - position) / facing for one in scene.stances()])
+        scene.offsets_at[scene.time] = np.array([(stance.position - position) / facing for stance in scene.stances()])
 
     scene.advance = advance_and_note
     return scene

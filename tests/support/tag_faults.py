@@ -1,4 +1,4 @@
-"""TODO"""
+"""Injects faults into an emulated tag robot while it drives, and tries to ram people with it."""
 
 from cmath import rect
 from contextlib import closing
@@ -18,27 +18,29 @@ from asobi.rigs.file import read_rig
 from asobi.rigs.tag import TagRig
 from tests.support import ROOT
 from tests.support.fault_injection import (
-    Injuries,
-    Injury,
-    Keys,
-    Outcome,
-    Rammer,
-    servo_injuries,
-    time_stop,
-    wheeled_injuries,
+    FakeOperator,
+    InjectedFault,
+    NamedFaults,
+    RammingPolicy,
+    StopResult,
+    measure_stop,
+    servo_faults,
+    wheeled_faults,
 )
 
 RIGS: dict[str, Any] = {"paper": TagRig(), "ros": read_rig(ROOT / "examples/ros_robot.toml")}
 CIRCLING = np.array([0.7, 0.8])
 
 
-def injuries(rig: TagRig) -> Injuries:
-    yield from servo_injuries("arms")
-    yield from wheeled_injuries(rig)
+def fault_cases(rig: TagRig) -> NamedFaults:
+    """Yield each fault of this robot, with its name."""
+    yield from servo_faults("arms")
+    yield from wheeled_faults(rig)
 
 
-def inflict(rig: TagRig, injury: Injury, delay: float = 0.0) -> Outcome:
-    keys = Keys()
+def run_fault(rig: TagRig, fault: InjectedFault, delay: float = 0.0) -> StopResult:
+    """Start a robot, inject `fault` at `delay` seconds into a step, and measure the stop."""
+    keys = FakeOperator()
     settings: dict[str, Any] = {"rig": rig, "emulate": True, "operator": keys, "players": 1, "player_speed": 0.05}
     with closing(gym.make("asobi/TagArena-v0", backend="robot", **settings)) as env:
         world: Any = env.unwrapped.batch.world  # type: ignore[attr-defined]
@@ -47,18 +49,20 @@ def inflict(rig: TagRig, injury: Injury, delay: float = 0.0) -> Outcome:
         for _ in range(8):
             env.step(CIRCLING)
         arms = world.emulation.scene.arms
-        return time_stop(env, CIRCLING, injury, delay, lambda: {"arms": all(arm.limp for arm in arms)})
+        return measure_stop(env, CIRCLING, fault, delay, lambda: {"arms": all(arm.limp for arm in arms)})
 
 
-class Ramming(NamedTuple):
+class RammingResult(NamedTuple):
+    """The extremes of one run of `ram`."""
+
     gap: float  # m, the least between the base and any part of anybody
     margin: float  # m, the least between the robot's centre and the edge of the field
     backwards: float  # m/s, at most
     fastest: float  # m/s
 
 
-def ram(rig: TagRig, seed: int, seconds: float = 20.0) -> Ramming:
-    """It goes straight to the supervisor, past the task's limits."""
+def ram(rig: TagRig, seed: int, seconds: float = 20.0) -> RammingResult:
+    """Drive at players and spectators. The commands go straight to the supervisor, and bypass the task's limits."""
     random = np.random.default_rng(seed)
     field = Area(-3 - 3j, 3 + 3j)
     players = [rect(random.uniform(1.2, 2.6), angle) for angle in random.uniform(-pi, pi, 3)]
@@ -72,12 +76,12 @@ def ram(rig: TagRig, seed: int, seconds: float = 20.0) -> Ramming:
             )
         with closing(TagRobot(emulation.rig, field, emulation.clock, AutoOperator(), UNRESTRICTED)) as robot:
             robot.start("", 0j, 1 + 0j)
-            rammer = Rammer(random, min(players, key=abs), [*players, *players, *spectators, 9j, -9])
+            policy = RammingPolicy(random, min(players, key=abs), [*players, *players, *spectators, 9j, -9])
             for _ in range(round(seconds / 0.1)):
                 position, facing = scene.pose()
-                robot.drive(rammer.command(position, facing), 0.1)
+                robot.drive(policy.command(position, facing), 0.1)
                 emulation.clock.sleep(0.1)
                 speed = emulation.odometry()[2]
                 results.append((scene.body_gap(), 3 - max(abs(position.real), abs(position.imag)), speed))
     gaps, margins, speeds = np.transpose(results)
-    return Ramming(gaps.min(), margins.min(), -speeds.min(), speeds.max())
+    return RammingResult(gaps.min(), margins.min(), -speeds.min(), speeds.max())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def square_and_note(number, folder, deaths=0):
-    """Leaves a file for each time that it runs, and is killed the first `deaths` times."""
+    """Return the square, and leave a file for each run. The first `deaths` runs kill their process."""
     runs = len(list(folder.glob(f"{number}-*")))
     (folder / f"{number}-{runs}").touch()
     if runs < deaths:
@@ -15,8 +15,8 @@ def square_and_note(number, folder, deaths=0):
     return number**2
 
 
-def meet(name, folder, others):
-    """Ends only if so many tasks run at once. Returns where it ran."""
+def wait_for_others(name, folder, others):
+    """Wait until `others` more tasks run at once. Return this process's id, node and thread limit."""
     (folder / name).touch()
     deadline = time.monotonic() + 60
     while len(list(folder.iterdir())) <= others:
@@ -26,7 +26,7 @@ def meet(name, folder, others):
     return os.getpid(), os.environ.get("NODE"), os.environ.get("OPENBLAS_NUM_THREADS")
 
 
-def linger(name):
+def sleep_until_interrupted(name):
     Path(f"{name}.started").touch()
     try:
         time.sleep(600)
@@ -35,8 +35,8 @@ def linger(name):
         raise
 
 
-def whereabouts(policy):
-    """The current folder, and the one that a policy's module comes from."""
+def folders_in_use(policy):
+    """Return the current folder, and the folder that a policy's module is imported from."""
     from asobi.core.errors import import_named
 
     return Path.cwd(), Path(import_named("policy", policy).__code__.co_filename).absolute().parent

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import asobi
-from asobi.envs.darumasan import state as constants
+from asobi.envs.darumasan.state import CHANT, MAX_PLAYERS, OUT, OVER, STOP, WON
 from asobi.games.darumasan import WHOLE_GAME
 from asobi.rigs.darumasan import DarumasanRig
 from tests.support import ROOT
@@ -181,7 +181,7 @@ def games(policy, size, **options):
     game_states = env.batch.task.game_states
     phases = []
     said = []
-    while not (game_states["phase"] == constants.OVER).all():
+    while not (game_states["phase"] == OVER).all():
         assert len(phases) < 3000
         phases.append(game_states["phase"].copy())
         actions, state = policy.predict(observations, state)
@@ -198,8 +198,8 @@ def test_a_game_follows_the_flowchart_to_a_touch_or_a_win():
     played = games("it", 60)
     for phases, said in played:
         assert re.fullmatch(r"g(cljk|cl?rsa)*(cljkw|cl?rsa)", phases)
-        assert (said.count(constants.CHANT), said.count(constants.STOP)) == (phases.count("c"), phases.count("s"))
-        assert said[-1] == (constants.WON if phases[-1] == "w" else constants.OUT)
+        assert (said.count(CHANT), said.count(STOP)) == (phases.count("c"), phases.count("s"))
+        assert said[-1] == (WON if phases[-1] == "w" else OUT)
     assert {phases[-1] for phases, _ in played} == {"w", "a"}
 
 
@@ -234,7 +234,7 @@ class NeverCalls:
 
     def predict(self, observation, state=None, episode_start=None, deterministic=True):
         action, state = self._learned.predict(observation, state, episode_start)
-        action[..., : constants.MAX_PLAYERS] = -1
+        action[..., :MAX_PLAYERS] = -1
         return action, state
 
 

@@ -12,7 +12,7 @@ from asobi.physics.humanoid import JOINT_ROLES, JOINTS
 from asobi.physics.vectors import GRAVITY
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
-from tests.support.goalie_bodies import ENGINES, TALL, held, mass_in, op3_with, set_down
+from tests.support.goalie_bodies import ENGINES, TALL, hold_goals, mass_in, op3_with, scene_in_pose
 
 both_engines = pytest.mark.parametrize("engine", ENGINES, ids=lambda engine: engine.__name__)
 
@@ -46,9 +46,9 @@ def measured(scene):
 
 @both_engines
 def test_the_op3_has_robotiss_mass_size_and_centre_of_mass(engine):
-    scene = set_down(Body(GoalieRig()), engine, ARMS_OUT)
+    scene = scene_in_pose(Body(GoalieRig()), engine, ARMS_OUT)
     root = scene.states["trunk"]["position"][0].copy()
-    held(scene, ARMS_OUT, 1)
+    hold_goals(scene, ARMS_OUT, 1)
     mass, centre, corners = measured(scene)
     assert mass == pytest.approx(3.147, abs=0.001)
     assert root[2] == pytest.approx(0.27915, abs=1e-4)
@@ -72,13 +72,13 @@ def on_a_stand(folder, engine, weight=0.0):
         if weight:
             fix(robot, "weight", "l_sho_roll", "0 0.2 0", weight, 1e-5)
 
-    return set_down(Body(op3_with(folder, change)), engine, ARMS_OUT)
+    return scene_in_pose(Body(op3_with(folder, change)), engine, ARMS_OUT)
 
 
 @both_engines
 def test_a_servo_at_full_duty_nears_its_free_speed_as_its_armature_allows(engine, tmp_path):
     """J dw/dt = stall (1 - w / free) - friction. The head's own inertia is a 500th of the armature."""
-    states = held(on_a_stand(tmp_path, engine), ARMS_OUT + pose(head_pan=90), 45)
+    states = hold_goals(on_a_stand(tmp_path, engine), ARMS_OUT + pose(head_pan=90), 45)
     speeds = states["speeds"][:, JOINT_ROLES.index("head_pan")]
     times = TICK * np.arange(1, 46)
     top = FREE_SPEED * (1 - FRICTION / STALL)
@@ -91,7 +91,7 @@ def test_a_servo_at_full_duty_nears_its_free_speed_as_its_armature_allows(engine
 def test_a_servo_lifts_a_load_just_under_its_stall_torque_and_gives_way_to_one_just_over(engine, share, way, tmp_path):
     own = 0.17758 * 0.04514 + 0.04127 * (0.0904 + 0.07033)  # kg m of the arm
     scene = on_a_stand(tmp_path, engine, (share * STALL / GRAVITY - own) / 0.2)
-    speed = held(scene, ARMS_OUT + pose(left_shoulder_roll=50), 45)["speeds"][
+    speed = hold_goals(scene, ARMS_OUT + pose(left_shoulder_roll=50), 45)["speeds"][
         -1, JOINT_ROLES.index("left_shoulder_roll")
     ]
     assert speed == pytest.approx(way * FREE_SPEED * (0.05 - FRICTION / STALL), rel=0.25)
@@ -100,7 +100,9 @@ def test_a_servo_lifts_a_load_just_under_its_stall_torque_and_gives_way_to_one_j
 @both_engines
 def test_the_legs_do_not_pass_through_each_other(engine, tmp_path):
     """The feet are 15 mm apart and 0.25 m below the hips, so they meet when each leg has turned by 1.7 degrees."""
-    angles = held(on_a_stand(tmp_path, engine), ARMS_OUT + pose(left_hip_roll=-20, right_hip_roll=-20), 60)["angles"]
+    angles = hold_goals(on_a_stand(tmp_path, engine), ARMS_OUT + pose(left_hip_roll=-20, right_hip_roll=-20), 60)[
+        "angles"
+    ]
     rolls = np.degrees(angles[-1, [JOINT_ROLES.index("left_hip_roll"), JOINT_ROLES.index("right_hip_roll")]])
     assert rolls.mean() == pytest.approx(-1.7, abs=1)
 
@@ -116,7 +118,7 @@ def test_a_trunk_whose_inertia_has_tilted_axes_stands_upright(engine, tmp_path):
         motion_table = motion_table_for(rig, 0.07)
         scene = motion_table.scene(engine, 1)
         scene.reset(np.arange(1), scenarios_without_shot(rig, 1))
-        turns.append(held(scene, motion_table.halt, 30)["trunk"]["quaternion"])
+        turns.append(hold_goals(scene, motion_table.halt, 30)["trunk"]["quaternion"])
     assert turns[1] == pytest.approx(turns[0], abs=0.005)
 
 
@@ -130,7 +132,7 @@ def test_the_smallest_ball_at_top_speed_never_tunnels_through_the_trunk(engine):
         scene.truth["touched"] = True  # so that the engine moves it
         place = motion_table.start["trunk"]["position"] + (0.2 + offset, 0, 0.07)
         scene.states["ball"] = place, (1, 0, 0, 0), (-speed, 0, 0), (0, 0, 0)
-        states = held(scene, motion_table.halt, 15)
+        states = hold_goals(scene, motion_table.halt, 15)
         assert (states["ball"]["position"][:, 0] > states["trunk"]["position"][:, 0]).all()
         assert states["ball_contact"].any() and states["ball"]["velocity"][-1, 0] > 0
 

@@ -19,7 +19,7 @@ from asobi.physics.humanoid import JOINT_ROLES, JOINTS, JOINTS_PER_SIDE
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import DEFAULT_KEYFRAMES, Keyframes
-from tests.support.goalie_bodies import ENGINES, TALL, held, mass_in, op3_with, set_down
+from tests.support.goalie_bodies import ENGINES, TALL, hold_goals, mass_in, op3_with, scene_in_pose
 
 STRAIGHT = np.zeros(JOINTS)
 
@@ -53,8 +53,8 @@ def stands_as_the_op3_does(rig, capfd):
     body = Body(rig)
     assert body.height == pytest.approx(0.5109, abs=0.002)
     for engine in ENGINES:
-        scene = set_down(body, engine, STRAIGHT)
-        state = held(scene, STRAIGHT, 20)[-1]
+        scene = scene_in_pose(body, engine, STRAIGHT)
+        state = hold_goals(scene, STRAIGHT, 20)[-1]
         assert mass_in(scene) == pytest.approx(3.147, abs=0.005)
         assert scene.posed_body(0).link_pose("body")[2, 3] == pytest.approx(0.27915, abs=0.003)
         assert np.abs(state["angles"]).max() < 0.03

@@ -3,14 +3,14 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from numpy.lib.recfunctions import structured_to_unstructured as plain
+from numpy.lib.recfunctions import structured_to_unstructured
 
 import asobi
 from asobi.envs.pingpong.ball_simulation import BallSimulator
 from asobi.envs.pingpong.options import ReturnOptions
 from asobi.train.algorithms.mirror import Mirror
 from tests.support.helpers import Constant, field, history
-from tests.support.pingpong_data import ace, deepmind, write_table
+from tests.support.pingpong_data import ace_balls, deepmind_balls, write_balls
 
 ID = "asobi/PingPong-v0"
 EXACT = {"noise": 0, "randomize": 0}
@@ -18,7 +18,7 @@ STILL = Constant(0, 0, 0, 0, 0)
 
 
 def one_ball(tmp_path, *state):
-    return {"balls": write_table(tmp_path / "ball.csv", np.array([state], float)), **EXACT}
+    return {"balls": write_balls(tmp_path / "ball.csv", np.array([state], float)), **EXACT}
 
 
 def episodes(policy="planner", count=300, **options):
@@ -38,8 +38,8 @@ class Thrash:
 
 def test_no_action_takes_the_racket_past_its_limits_or_onto_the_table():
     rackets = history(ID, Thrash(), 200, 300)[2]["racket"]
-    position = plain(rackets["position"])
-    velocity = plain(rackets["velocity"])
+    position = structured_to_unstructured(rackets["position"])
+    velocity = structured_to_unstructured(rackets["velocity"])
     assert position.min(axis=(0, 1)) == pytest.approx((-0.9975, -1.9975, 0.0825), abs=0.0025)
     assert position.max(axis=(0, 1)) == pytest.approx((0.9975, -0.7025, 0.8975), abs=0.0025)
     assert np.linalg.norm(velocity, axis=-1).max() == pytest.approx(6)
@@ -107,7 +107,9 @@ def test_with_nothing_unknown_the_planner_meets_the_spot_the_speed_and_the_spin(
     errors = [np.nanmedian(played[f"{name}_error"]) for name in ("landing", "speed", "spin")]
     assert np.less(errors, (0.02, 0.05, 5)).all()
     landings = history(ID, "planner", 50, 220, target_x=0.3, target_y=1.0, target_spin=100, **EXACT)[2][-1]["landing"]
-    assert np.median(plain(landings["position"]), axis=0) == pytest.approx((0.3, 1.0, 0.02), abs=0.01)
+    assert np.median(structured_to_unstructured(landings["position"]), axis=0) == pytest.approx(
+        (0.3, 1.0, 0.02), abs=0.01
+    )
     assert np.median(landings["spin"]["x"]) == pytest.approx(-100, abs=5)  # topspin, flying towards +y
 
 
@@ -170,7 +172,7 @@ def test_a_short_supervised_run_learns_to_hit(cli):
 
 @pytest.mark.parametrize("kind", ["rallies", "serves"])
 def test_real_amateurs_balls_are_returned(data, tmp_path, kind):
-    balls = write_table(tmp_path / "balls.csv", deepmind(data, kind, scoring=True))
+    balls = write_balls(tmp_path / "balls.csv", deepmind_balls(data, kind, scoring=True))
     for policy, noise, share, error in (("planner", 0, 0.98, 0.1), ("planner", 1, 0.9, 0.3), ("learned", 0, 0.98, 0.1)):
         played = episodes(policy, 900, balls=balls, contact_noise=noise, follow_return=False)
         assert played["returned"].mean() >= share
@@ -178,7 +180,7 @@ def test_real_amateurs_balls_are_returned(data, tmp_path, kind):
 
 
 def test_learned_returns_no_fewer_elite_shots_than_tuned(data, tmp_path):
-    balls = write_table(tmp_path / "balls.csv", ace(data, scoring=True))
+    balls = write_balls(tmp_path / "balls.csv", ace_balls(data, scoring=True))
     tuned, learned = (episodes(name, 2000, balls=balls)["returned"].mean() for name in ("tuned", "learned"))
     assert tuned >= 0.65
     assert learned >= max(tuned, 0.75)

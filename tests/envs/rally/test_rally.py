@@ -9,7 +9,7 @@ import pytest
 import asobi
 from asobi.envs.rally.players import BUILT_IN
 from asobi.perception.faces.emotion import EMOTION_PER_ANSWER, FITTED_ELEMENTS, SIGNALS, read_emotion_map
-from tests.support.rally_baseline import best_fixed
+from tests.support.rally_baseline import best_fixed_policy
 
 ENV = "asobi/PingPongRally-v0"
 
@@ -99,14 +99,16 @@ def test_the_meta_ai_keeps_speeds_up_or_slows_down_by_the_three_patterns_and_swi
 
 
 def test_beginners_agree_in_direction_with_the_papers_questionnaire():
-    policies = "meta-ai", best_fixed(level="beginner")
+    policies = "meta-ai", best_fixed_policy(level="beginner")
     on, off = (asobi.evaluate(ENV, policy, 500, level="beginner").episodes for policy in policies)
     more = {name: np.mean(on[name] > off[name]) for name in ("arousal", "motivation", "pleasure")}
     assert min(more["arousal"], more["motivation"]) > 0.5 > more["pleasure"]
 
 
 def test_fixed_has_the_speed_that_suits_the_population_best():
-    assert asobi.load_policy("fixed", ENV).parameters.speed == pytest.approx(best_fixed().parameters.speed, abs=0.11)
+    assert asobi.load_policy("fixed", ENV).parameters.speed == pytest.approx(
+        best_fixed_policy().parameters.speed, abs=0.11
+    )
 
 
 def test_learned_motivates_more_than_tuned_and_pleases_as_much_as_fixed():

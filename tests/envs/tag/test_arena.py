@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import asobi
-from asobi.envs.people import person_model as gait
-from asobi.envs.tag import players as behaviours
+from asobi.envs.people import person_model
+from asobi.envs.tag.players import FLEE, PlayerState, desired_direction, reset_player_state
 from asobi.envs.tag.sensor_model import TORSO_ERRORS
 from tests.support import ROOT
 from tests.support.helpers import Constant, field, forward_actions, history, mean, truth
@@ -65,7 +65,7 @@ def test_players_start_stop_and_turn_within_the_measured_range():
     sideways = np.abs(np.angle(player["facing"][1:] / player["facing"][:-1])) / 0.1 * player["speed"][:-1]
     for hardest, (low, median, high) in zip(
         (changes.max(axis=0), -changes.min(axis=0), sideways.max(axis=0)),
-        (gait.ACCELERATION, gait.BRAKING, gait.CORNERING),
+        (person_model.ACCELERATION, person_model.BRAKING, person_model.CORNERING),
         strict=True,
     ):
         assert np.percentile(hardest, [0, 50, 100]) == pytest.approx([low, median, high], rel=0.1)
@@ -74,7 +74,7 @@ def test_players_start_stop_and_turn_within_the_measured_range():
 def test_the_gait_figures_are_those_of_the_recordings(tracks):
     printed = subprocess.check_output([sys.executable, ROOT / "examples/measure_gait.py", tracks], text=True)
     for name in ("ACCELERATION", "BRAKING", "CORNERING"):
-        assert "{} = ({:.2f}, {:.2f}, {:.2f})".format(name, *getattr(gait, name)) in printed
+        assert "{} = ({:.2f}, {:.2f}, {:.2f})".format(name, *getattr(person_model, name)) in printed
 
 
 def test_the_robot_sees_270_degrees_and_not_through_people():
@@ -188,9 +188,9 @@ def test_players_keep_out_of_each_others_bodies():
 def test_a_fleeing_player_runs_straight_away_and_dodges_to_either_side_when_close(distance, degrees):
     angles = set()
     for seed in range(20):
-        state = behaviours.PlayerState.zeros(1)[0]
-        person = gait.Person.zeros(1)[0]
+        state = PlayerState.zeros(1)[0]
+        person = person_model.Person.zeros(1)[0]
         state["stream"]["counter"] = seed
-        behaviours.reset_player_state(state, behaviours.FLEE, 1.0, 4.0)
-        angles.add(round(np.angle(behaviours.desired_direction(state, person, complex(-distance), 0.0), deg=True)))
+        reset_player_state(state, FLEE, 1.0, 4.0)
+        angles.add(round(np.angle(desired_direction(state, person, complex(-distance), 0.0), deg=True)))
     assert angles == degrees

@@ -14,7 +14,7 @@ from asobi.envs.tag.fast import TOUCH_OVERLAP
 from asobi.rigs.tag import TagRig
 from tests.support import tag_detection
 from tests.support.helpers import Constant, field, history, write_tracks
-from tests.support.memory import resident
+from tests.support.memory import resident_megabytes
 
 ARENA = "asobi/TagArena-v0"
 
@@ -113,7 +113,7 @@ def test_memory_is_flat_over_episodes_that_are_drawn(own_garbage):
     def resident_after(episodes):
         for _ in range(episodes):
             env.reset(), env.render()
-        return resident()
+        return resident_megabytes()
 
     env = gym.make(ARENA, backend="bullet", render_mode="rgb_array", players=3)
     before = resident_after(5)

@@ -25,11 +25,11 @@ from asobi.rigs.pingpong import PingPongRig
 from asobi.rigs.tag import TagRig
 from tests.support import ROOT, rig_mistakes
 from tests.support.helpers import commissioned
-from tests.support.pingpong_rigs import coarse
+from tests.support.pingpong_rigs import low_resolution_rig
 
 GAMES = ("tag", "darumasan", "goalie", "pingpong")
 ROS_RIG = read_rig(ROOT / "examples/ros_robot.toml")
-RIGS = rig_mistakes.RIGS | {"pingpong": PingPongRig.check(coarse(rate=60))}
+RIGS = rig_mistakes.RIGS | {"pingpong": PingPongRig.check(low_resolution_rig(rate=60))}
 
 
 def write(name, rig):

@@ -24,7 +24,7 @@ LOOKING = (True, False, 0.0)
 CLOSE = math.radians(0.3)  # friction leaves a servo a few steps short
 
 
-class Bench(ExitStack):
+class Harness(ExitStack):
     def __init__(self, **settings):
         super().__init__()
         rig = DarumasanRig.check({"avatar": settings}).avatar
@@ -45,7 +45,7 @@ class Bench(ExitStack):
 
 @pytest.mark.parametrize(("body", "seconds"), [({}, 0.9), ({"model": "XM430-W350", "sign": -1, "offset": 10}, 1.1)])
 def test_a_half_turn_takes_about_a_second_within_the_speed_cap(body, seconds):
-    with Bench(body=body) as b:
+    with Harness(body=body) as b:
         assert b.run(AWAY, 1.0) == pytest.approx((math.pi, 0), abs=CLOSE)
         path = [b.run(LOOKING, TICK)[0] for _ in range(round(seconds / TICK))]
         assert path[-1] == pytest.approx(0, abs=math.radians(1))
@@ -53,7 +53,7 @@ def test_a_half_turn_takes_about_a_second_within_the_speed_cap(body, seconds):
 
 
 def test_held_in_mid_turn_it_is_back_at_its_cap_in_two_ticks():
-    with Bench() as b:
+    with Harness() as b:
         b.run(AWAY, 0.25)
         b.emulator.body.high = b.emulator.body.angle
         b.run(AWAY, 2 * TICK)
@@ -61,7 +61,7 @@ def test_held_in_mid_turn_it_is_back_at_its_cap_in_two_ticks():
 
 
 def test_a_tick_without_a_reply_allows_for_no_speed():
-    with Bench() as b:
+    with Harness() as b:
         b.run(AWAY, 0.25)
         b.emulator.wire.trouble = "lost"
         b.run(AWAY, TICK)
@@ -70,7 +70,7 @@ def test_a_tick_without_a_reply_allows_for_no_speed():
 
 @pytest.mark.parametrize(("bearing", "faced"), [(30, 30), (-40, -40), (-170, -75), (350, -10)])
 def test_it_points_at_a_bearing_as_far_as_it_can_turn(bearing, faced):
-    with Bench() as b:
+    with Harness() as b:
         truth = b.run((True, True, math.radians(bearing)), 1.0)
         state = b.avatar.read()
         assert truth == pytest.approx((math.radians(faced), math.pi / 2), abs=CLOSE)
@@ -79,7 +79,7 @@ def test_it_points_at_a_bearing_as_far_as_it_can_turn(bearing, faced):
 
 
 def test_relaxed_it_is_limp_until_told_more_and_stopped_until_enabled():
-    with Bench() as b:
+    with Harness() as b:
         b.run(AWAY, 0.1)
         b.avatar.relax()
         b.clock.sleep(TICK)
@@ -92,7 +92,7 @@ def test_relaxed_it_is_limp_until_told_more_and_stopped_until_enabled():
 
 
 def test_its_faults_name_it():
-    with Bench() as b:
+    with Harness() as b:
         with pytest.raises(Fault, match=r"^avatar: cannot point at"):
             b.avatar.write(True, True, math.inf)
         b.emulator.servos[2].alarm("overload")
@@ -101,7 +101,7 @@ def test_its_faults_name_it():
 
 
 def test_one_that_is_not_fitted_touches_no_port():
-    with Bench(fitted=False) as b:
+    with Harness(fitted=False) as b:
         b.run(AWAY, 0.1)
         assert b.avatar.read().heading == math.pi
         assert not b.emulator.packet_counts

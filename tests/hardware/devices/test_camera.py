@@ -22,7 +22,7 @@ def picture(blue):
     return np.full((48, 64, 3), (blue, 100, 200), np.uint8)
 
 
-class Bench(ExitStack):
+class Harness(ExitStack):
     """A picture's blue is the time at which it was drawn, in hundredths of a second."""
 
     def __init__(self, latency=0.05, draw=lambda time: picture(round(time * 100) % 256)):
@@ -45,9 +45,9 @@ class Bench(ExitStack):
 
 
 @pytest.fixture
-def bench():
-    with Bench() as bench:
-        yield bench
+def harness():
+    with Harness() as harness:
+        yield harness
 
 
 @pytest.fixture
@@ -63,21 +63,21 @@ def video(tmp_path):
 
 @pytest.mark.parametrize("latency", [0.0, 0.05, 0.2])
 def test_frames_come_at_the_rate_each_once_and_stamped_with_their_exposure(latency):
-    with Bench(latency) as bench:
-        frames = list(dict.fromkeys(bench.watch(bench.connect(), 51)))
+    with Harness(latency) as harness:
+        frames = list(dict.fromkeys(harness.watch(harness.connect(), 51)))
     assert len(frames) == 31
     assert np.diff([frame.time for frame in frames]) == pytest.approx(1 / 30)
     for frame in frames:
         assert frame.image[10, 10, 0] / 100 == pytest.approx(frame.time, abs=0.0051)
 
 
-def test_a_slow_reader_gets_the_newest_frame_without_waiting(bench):
-    camera = bench.connect()
-    bench.clock.sleep(1.0)
-    now = bench.clock.now()
+def test_a_slow_reader_gets_the_newest_frame_without_waiting(harness):
+    camera = harness.connect()
+    harness.clock.sleep(1.0)
+    now = harness.clock.now()
     frame = camera.read()
     assert camera.read() is frame
-    assert bench.clock.now() == now
+    assert harness.clock.now() == now
     assert now - 0.05 - 1 / 30 - 1e-6 <= frame.image[10, 10, 0] / 100 <= now - 0.045
     with pytest.raises(ValueError, match="read-only"):
         frame.image[0] = 0
@@ -85,8 +85,8 @@ def test_a_slow_reader_gets_the_newest_frame_without_waiting(bench):
 
 def test_a_still_scene_is_not_a_frozen_camera():
     still = picture(7)
-    with Bench(draw=lambda time: still) as bench:
-        assert len(set(bench.watch(bench.connect(), 51))) == 31
+    with Harness(draw=lambda time: still) as harness:
+        assert len(set(harness.watch(harness.connect(), 51))) == 31
     assert np.array_equal(still, picture(7))
 
 
@@ -99,86 +99,86 @@ def test_a_still_scene_is_not_a_frozen_camera():
         ("wrong size", "gives frames of 32 x 24, but its calibration is for 64 x 48"),
     ],
 )
-def test_each_fault_is_named_within_250_ms_and_refused_at_the_start(bench, trouble, words):
-    camera = bench.connect()
-    bench.emulator.trouble, onset = trouble, bench.clock.now()
+def test_each_fault_is_named_within_250_ms_and_refused_at_the_start(harness, trouble, words):
+    camera = harness.connect()
+    harness.emulator.trouble, onset = trouble, harness.clock.now()
     with pytest.raises(Fault, match=f"^camera: .*({words})"):
-        bench.watch(camera, 50)
-    assert bench.clock.now() - onset <= 0.25
+        harness.watch(camera, 50)
+    assert harness.clock.now() - onset <= 0.25
     camera.close()
     with pytest.raises(Fault, match=f"^camera: .*({words})"):
-        bench.connect()
-    bench.emulator.trouble = None
-    assert not bench.emulator.isOpened()
+        harness.connect()
+    harness.emulator.trouble = None
+    assert not harness.emulator.isOpened()
 
 
-def test_an_unplugged_camera_stays_open_and_is_found_out_within_a_tick(bench):
-    camera = bench.connect()
-    bench.emulator.trouble = "unplugged"
-    assert bench.emulator.isOpened()
+def test_an_unplugged_camera_stays_open_and_is_found_out_within_a_tick(harness):
+    camera = harness.connect()
+    harness.emulator.trouble = "unplugged"
+    assert harness.emulator.isOpened()
     with pytest.raises(Fault, match=r"^camera: is unplugged"):
-        bench.watch(camera, 1)
+        harness.watch(camera, 1)
 
 
-def test_frames_that_cannot_be_decoded_now_and_then_are_no_fault(bench, monkeypatch):
-    camera = bench.connect()
-    read = bench.emulator.read
+def test_frames_that_cannot_be_decoded_now_and_then_are_no_fault(harness, monkeypatch):
+    camera = harness.connect()
+    read = harness.emulator.read
     spoiled = cycle([True, True, False])
 
     def spoiling():
         frame = read()
         return (False, None) if next(spoiled) else frame
 
-    monkeypatch.setattr(bench.emulator, "read", spoiling)
-    times = [frame.time for frame in bench.watch(camera, 25)]
+    monkeypatch.setattr(harness.emulator, "read", spoiling)
+    times = [frame.time for frame in harness.watch(camera, 25)]
     assert max(np.diff(times)) == pytest.approx(3 / 30)
 
 
-def test_frames_that_have_waited_in_the_queue_keep_the_time_of_their_exposure(bench, monkeypatch):
-    camera = bench.connect(backlog=10)
+def test_frames_that_have_waited_in_the_queue_keep_the_time_of_their_exposure(harness, monkeypatch):
+    camera = harness.connect(backlog=10)
     with monkeypatch.context() as patch:
-        patch.setattr(bench.emulator, "read", Mock(side_effect=BlockingIOError))  # the thread is held up
-        bench.watch(camera, 6)
-    bench.watch(camera, 3)
+        patch.setattr(harness.emulator, "read", Mock(side_effect=BlockingIOError))  # the thread is held up
+        harness.watch(camera, 6)
+    harness.watch(camera, 3)
     frames = camera.drain()
     assert len(frames) == 7
     assert [frame.time for frame in frames] == pytest.approx([one.image[10, 10, 0] / 100 for one in frames], abs=0.0051)
 
 
 @pytest.mark.parametrize("stamp", [-1.0, 0.0, 1.7e12], ids=["unsupported", "unset", "time of day"])
-def test_without_the_kernels_stamps_a_frame_is_timed_by_its_arrival(bench, monkeypatch, stamp):
-    monkeypatch.setattr(bench.emulator, "get", lambda setting: 30 if setting == cv2.CAP_PROP_FPS else stamp)
-    frame = bench.watch(bench.connect(), 20)[-1]
+def test_without_the_kernels_stamps_a_frame_is_timed_by_its_arrival(harness, monkeypatch, stamp):
+    monkeypatch.setattr(harness.emulator, "get", lambda setting: 30 if setting == cv2.CAP_PROP_FPS else stamp)
+    frame = harness.watch(harness.connect(), 20)[-1]
     assert frame.time == pytest.approx(frame.image[10, 10, 0] / 100, abs=0.0051)
 
 
-def test_one_dropped_frame_is_no_fault(bench):
-    camera = bench.connect()
-    bench.emulator.trouble = "stalled"
-    frames = bench.watch(camera, 2)
-    bench.emulator.trouble = None
-    frames += bench.watch(camera, 10)
+def test_one_dropped_frame_is_no_fault(harness):
+    camera = harness.connect()
+    harness.emulator.trouble = "stalled"
+    frames = harness.watch(camera, 2)
+    harness.emulator.trouble = None
+    frames += harness.watch(camera, 10)
     assert max(np.diff([frame.time for frame in frames])) == pytest.approx(2 / 30)
 
 
-def test_an_error_inside_opencv_is_a_fault(bench, monkeypatch):
-    camera = bench.connect()
-    monkeypatch.setattr(bench.emulator, "read", lambda: cv2.imdecode(np.empty(0, np.uint8), cv2.IMREAD_COLOR))
+def test_an_error_inside_opencv_is_a_fault(harness, monkeypatch):
+    camera = harness.connect()
+    monkeypatch.setattr(harness.emulator, "read", lambda: cv2.imdecode(np.empty(0, np.uint8), cv2.IMREAD_COLOR))
     with pytest.raises(Fault, match="camera: cannot be read"):
-        bench.watch(camera, 1)
+        harness.watch(camera, 1)
 
 
 @pytest.mark.parametrize(
     ("changes", "words"),
     [({"rate": 60}, "gives 30 frames a second, but 60"), ({"rate": 0}, "above 0"), ({"latency": -1}, "at least 0")],
 )
-def test_a_rate_or_latency_that_cannot_be_is_refused(bench, changes, words):
+def test_a_rate_or_latency_that_cannot_be_is_refused(harness, changes, words):
     with pytest.raises(Fault, match=words):
-        bench.connect(**changes)
+        harness.connect(**changes)
 
 
-def test_a_closed_camera_gives_no_frames_and_may_be_closed_again(bench):
-    camera = bench.connect()
+def test_a_closed_camera_gives_no_frames_and_may_be_closed_again(harness):
+    camera = harness.connect()
     camera.close()
     camera.close()
     with pytest.raises(Fault, match="is closed"):

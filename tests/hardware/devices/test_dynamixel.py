@@ -9,7 +9,7 @@ from asobi.hardware.devices.dynamixel.tables import ControlTable2
 from asobi.hardware.devices.interface import Fault, JointGoal
 from asobi.hardware.emulators.dynamixel.packets import Instruction
 from asobi.rigs.parts import Servo
-from tests.support.servo_bus import FIRMWARES, HOLD, LIMP, MODELS, Bench, arms
+from tests.support.servo_bus import FIRMWARES, HOLD, LIMP, MODELS, ServoBusHarness, arms
 
 STEP = math.tau / 4096
 READ = Instruction.BULK_READ
@@ -18,14 +18,14 @@ WRITE = Instruction.SYNC_WRITE
 
 @pytest.fixture(params=MODELS, ids=str)
 def each_model(request):
-    with Bench(arms(request.param[0]), request.param[1]) as bench:
-        yield bench
+    with ServoBusHarness(arms(request.param[0]), request.param[1]) as harness:
+        yield harness
 
 
 @pytest.fixture(params=FIRMWARES, ids=str)
-def bench(request):
-    with Bench(arms(request.param[0]), request.param[1]) as bench:
-        yield bench
+def harness(request):
+    with ServoBusHarness(arms(request.param[0]), request.param[1]) as harness:
+        yield harness
 
 
 def test_connecting_names_the_servos_and_writes_nothing(each_model):
@@ -38,8 +38,8 @@ def test_connecting_names_the_servos_and_writes_nothing(each_model):
 def test_readings_are_in_si_units_with_the_rigs_sign_and_offset(each_model):
     each_model.connect()
     truths = [(0.7, -1.5, -0.8), (-1.1, -0.4, 1.9)]
-    for lever, truth in zip(each_model.levers, truths, strict=True):
-        lever.angle, lever.speed, lever.torque = truth
+    for joint, truth in zip(each_model.joints, truths, strict=True):
+        joint.angle, joint.speed, joint.torque = truth
     for state, (angle, speed, torque) in zip(each_model.run(None, 2), truths, strict=True):
         assert state.angle == pytest.approx(angle, abs=STEP)
         assert state.speed == pytest.approx(speed, abs=0.013)
@@ -48,33 +48,33 @@ def test_readings_are_in_si_units_with_the_rigs_sign_and_offset(each_model):
 
 def test_joints_go_to_their_goals_with_no_more_torque_than_allowed(each_model):
     each_model.start()
-    for lever, goal in zip(each_model.levers, HOLD, strict=True):
-        assert lever.angle == pytest.approx(goal.angle, abs=STEP)
-        assert goal.max_torque - 0.007 < lever.max_torque <= goal.max_torque
+    for joint, goal in zip(each_model.joints, HOLD, strict=True):
+        assert joint.angle == pytest.approx(goal.angle, abs=STEP)
+        assert goal.max_torque - 0.007 < joint.max_torque <= goal.max_torque
     # 2048 + (28.65 + 20) degrees, and 2048 + (17.19 - 35) degrees
     assert [servo["goal_position"] for servo in each_model.servos.values()] == [2602, 1845]
 
 
-def test_joints_stay_limp_until_they_are_enabled_and_given_goals(bench):
-    bench.connect()
-    bench.run(HOLD, 2)
-    bench.driver.enable()
-    bench.run(None, 2)
-    assert [(lever.holds, lever.max_torque) for lever in bench.levers] == [(1, 0), (1, 0)]
-    assert [servo["torque_enable"] for servo in bench.servos.values()] == [0, 0]
+def test_joints_stay_limp_until_they_are_enabled_and_given_goals(harness):
+    harness.connect()
+    harness.run(HOLD, 2)
+    harness.driver.enable()
+    harness.run(None, 2)
+    assert [(joint.holds, joint.max_torque) for joint in harness.joints] == [(1, 0), (1, 0)]
+    assert [servo["torque_enable"] for servo in harness.servos.values()] == [0, 0]
 
 
 @pytest.mark.parametrize("max_speed", [0.5, 3.0])
-def test_the_speed_is_capped(bench, max_speed):
-    bench.connect(max_speed=max_speed).enable()
-    bench.run([JointGoal(2.0, 1.0)] * 2, 20)
-    assert 0.94 * max_speed < bench.levers[0].angle / 0.5 <= max_speed
+def test_the_speed_is_capped(harness, max_speed):
+    harness.connect(max_speed=max_speed).enable()
+    harness.run([JointGoal(2.0, 1.0)] * 2, 20)
+    assert 0.94 * max_speed < harness.joints[0].angle / 0.5 <= max_speed
 
 
-def test_a_tiny_speed_cap_does_not_become_no_cap(bench):
-    bench.connect(max_speed=0.001).enable()
-    bench.run(HOLD, 4)
-    assert 0 < bench.levers[0].angle < 0.003
+def test_a_tiny_speed_cap_does_not_become_no_cap(harness):
+    harness.connect(max_speed=0.001).enable()
+    harness.run(HOLD, 4)
+    assert 0 < harness.joints[0].angle < 0.003
 
 
 @pytest.mark.parametrize("limp", [[], [0], [0, 1]], ids=str)
@@ -87,122 +87,124 @@ def test_a_tick_is_one_group_read_and_one_group_write(each_model, limp):
     assert each_model.packet_counts == {READ: 20, WRITE: 20}
 
 
-def test_a_joint_goes_limp_and_holds_again_for_one_more_packet_each(bench):
-    bench.start()
-    bench.packet_counts.clear()
-    bench.run([LIMP, HOLD[1]])
-    bench.levers[0].angle = -1.0
-    assert bench.run([LIMP, HOLD[1]], 4)[0].angle == pytest.approx(-1.0, abs=STEP)
-    assert [servo["torque_enable"] for servo in bench.servos.values()] == [0, 1]
-    bench.run(HOLD)
-    assert -1.0 < bench.levers[0].angle < -1.0 + 3.0 * 0.025
-    assert bench.packet_counts == {READ: 6, WRITE: 8}
+def test_a_joint_goes_limp_and_holds_again_for_one_more_packet_each(harness):
+    harness.start()
+    harness.packet_counts.clear()
+    harness.run([LIMP, HOLD[1]])
+    harness.joints[0].angle = -1.0
+    assert harness.run([LIMP, HOLD[1]], 4)[0].angle == pytest.approx(-1.0, abs=STEP)
+    assert [servo["torque_enable"] for servo in harness.servos.values()] == [0, 1]
+    harness.run(HOLD)
+    assert -1.0 < harness.joints[0].angle < -1.0 + 3.0 * 0.025
+    assert harness.packet_counts == {READ: 6, WRITE: 8}
 
 
-def test_a_goal_stays_within_the_limits_that_the_servos_owner_set(bench):
-    servo = bench.servos[1]
+def test_a_goal_stays_within_the_limits_that_the_servos_owner_set(harness):
+    servo = harness.servos[1]
     servo["max_position"] = 2400
-    servo["max_torque" if bench.rig["left arm"].model == "MX-28" else "pwm_limit"] = 100
-    bench.connect().enable()
-    bench.run([JointGoal(math.inf, math.inf), LIMP], 10)
+    servo["max_torque" if harness.rig["left arm"].model == "MX-28" else "pwm_limit"] = 100
+    harness.connect().enable()
+    harness.run([JointGoal(math.inf, math.inf), LIMP], 10)
     assert servo["goal_position"] == 2400
-    assert 0.2 < bench.levers[0].max_torque < 0.5
+    assert 0.2 < harness.joints[0].max_torque < 0.5
 
 
-def test_enable_writes_the_eeprom_only_where_it_differs(bench, monkeypatch):
-    servo = bench.servos[1]
+def test_enable_writes_the_eeprom_only_where_it_differs(harness, monkeypatch):
+    servo = harness.servos[1]
     written = []
-    old = bench.rig["left arm"].model == "MX-28"
+    old = harness.rig["left arm"].model == "MX-28"
     servo["max_position" if old else "operating_mode"] = 0 if old else 1
     write = servo.write
     monkeypatch.setattr(servo, "write", lambda address, data: (written.append(address), write(address, data)))
-    bench.start().enable()
+    harness.start().enable()
     assert [address for address in written if address < (24 if old else 64)] == ([5, 8] if old else [11, 9])
-    assert bench.levers[0].angle == pytest.approx(0.5, abs=STEP)
+    assert harness.joints[0].angle == pytest.approx(0.5, abs=STEP)
 
 
-def test_servos_that_do_not_acknowledge_writes_work_too(bench):
-    for servo in bench.servos.values():
+def test_servos_that_do_not_acknowledge_writes_work_too(harness):
+    for servo in harness.servos.values():
         servo["status_return_level"] = 1
-    bench.start()
-    assert bench.levers[1].angle == pytest.approx(-0.3, abs=STEP)
+    harness.start()
+    assert harness.joints[1].angle == pytest.approx(-0.3, abs=STEP)
 
 
 def test_both_firmwares_can_share_a_protocol_1_bus():
-    with Bench({"old": Servo(id=1, model="MX-64"), "new": Servo(id=2, model="XM430-W350")}, 1) as bench:
-        bench.start()
-        assert [state.angle for state in bench.run(HOLD)] == pytest.approx([0.5, -0.3], abs=STEP)
-        bench.driver.close()
-        assert bench.driver.confirmed_limp
+    with ServoBusHarness({"old": Servo(id=1, model="MX-64"), "new": Servo(id=2, model="XM430-W350")}, 1) as harness:
+        harness.start()
+        assert [state.angle for state in harness.run(HOLD)] == pytest.approx([0.5, -0.3], abs=STEP)
+        harness.driver.close()
+        assert harness.driver.confirmed_limp
 
 
 def test_twenty_servos_fit_in_20_ms_at_2_mbaud():
-    with Bench({f"joint {id}": Servo(id=id, model="XM430-W350") for id in range(1, 21)}, 2, 2_000_000) as bench:
-        bench.connect(period=0.02).enable()
-        states = bench.run([JointGoal(id / 100, 1.0) for id in range(20)], 5)
+    with ServoBusHarness(
+        {f"joint {id}": Servo(id=id, model="XM430-W350") for id in range(1, 21)}, 2, 2_000_000
+    ) as harness:
+        harness.connect(period=0.02).enable()
+        states = harness.run([JointGoal(id / 100, 1.0) for id in range(20)], 5)
         assert [state.angle for state in states] == pytest.approx([id / 100 for id in range(20)], abs=STEP)
 
 
 @pytest.mark.parametrize(("model", "protocol", "baud"), [("MX-28", 1, 57600), ("XM430-W350", 2, 115200)])
 def test_a_slow_bus_works_if_it_can_carry_the_rate(model, protocol, baud):
-    with Bench(arms(model), protocol, baud) as bench:
-        bench.start()
-        assert bench.run(HOLD)[0].angle == pytest.approx(0.5, abs=STEP)
+    with ServoBusHarness(arms(model), protocol, baud) as harness:
+        harness.start()
+        assert harness.run(HOLD)[0].angle == pytest.approx(0.5, abs=STEP)
 
 
-def test_an_adapter_may_hold_replies_for_16_ms(bench, monkeypatch):
-    send = bench.wire.send
-    monkeypatch.setattr(bench.wire, "send", lambda reply, start: send(reply, start + 0.016))
-    bench.start()
-    assert bench.run(HOLD, 20)[0].angle == pytest.approx(0.5, abs=STEP)
+def test_an_adapter_may_hold_replies_for_16_ms(harness, monkeypatch):
+    send = harness.wire.send
+    monkeypatch.setattr(harness.wire, "send", lambda reply, start: send(reply, start + 0.016))
+    harness.start()
+    assert harness.run(HOLD, 20)[0].angle == pytest.approx(0.5, abs=STEP)
 
 
-def test_an_adapters_echo_is_not_taken_for_a_reply(bench, monkeypatch):
-    receive = bench.wire.receive
+def test_an_adapters_echo_is_not_taken_for_a_reply(harness, monkeypatch):
+    receive = harness.wire.receive
 
     def echoing(now):
         pieces = receive(now)
         for end, data in pieces:
-            bench.wire.send(data, end - len(data) * bench.wire.byte_time)
+            harness.wire.send(data, end - len(data) * harness.wire.byte_time)
         return pieces
 
-    monkeypatch.setattr(bench.wire, "receive", echoing)
+    monkeypatch.setattr(harness.wire, "receive", echoing)
     with pytest.raises(Fault, match=r"does not answer; the ids that do are 1, 2;"):
-        bench.connect({"tail": Servo(id=9)})
-    bench.start()
-    assert bench.run(HOLD)[0].angle == pytest.approx(0.5, abs=STEP)
+        harness.connect({"tail": Servo(id=9)})
+    harness.start()
+    assert harness.run(HOLD)[0].angle == pytest.approx(0.5, abs=STEP)
 
 
-def test_the_servos_clock_may_wrap_and_reads_may_pause(bench):
-    bench.connect()
-    bench.clock.sleep(3 * 32.768 - 0.2 - bench.clock.now())
+def test_the_servos_clock_may_wrap_and_reads_may_pause(harness):
+    harness.connect()
+    harness.clock.sleep(3 * 32.768 - 0.2 - harness.clock.now())
     for tick in range(16):
-        bench.levers[0].angle = tick / 20
-        assert bench.run(None)[0].angle == pytest.approx(tick / 20, abs=STEP)
+        harness.joints[0].angle = tick / 20
+        assert harness.run(None)[0].angle == pytest.approx(tick / 20, abs=STEP)
 
 
 def test_firmware_without_a_clock_is_not_called_frozen():
-    with Bench(arms("MX-28"), 1) as bench:
-        bench.servos[1]["firmware"] = 36
-        bench.servos[1].frozen = True
-        assert "firmware 36, no watchdog, too old to tell when frozen" in bench.start().description
+    with ServoBusHarness(arms("MX-28"), 1) as harness:
+        harness.servos[1]["firmware"] = 36
+        harness.servos[1].frozen = True
+        assert "firmware 36, no watchdog, too old to tell when frozen" in harness.start().description
 
 
 def test_data_that_looks_like_a_header_is_stuffed_both_ways():
-    with Bench(arms("XM430-W350"), 2) as bench:
-        bench.servos[1]["operating_mode"] = 4
-        bus = Bus("arms", bench.line, bench.clock)
-        bench.callback(bus.close)
+    with ServoBusHarness(arms("XM430-W350"), 2) as harness:
+        harness.servos[1]["operating_mode"] = 4
+        bus = Bus("arms", harness.line, harness.clock)
+        harness.callback(bus.close)
         bus.write_group(ControlTable2.goal_position, {1: (-131073).to_bytes(4, "little", signed=True)})
         assert bus.read(1, ControlTable2.goal_position).signed(ControlTable2.goal_position) == -131073
 
 
-def test_stop_keeps_the_joints_limp_until_the_next_enable(bench):
-    bench.start().stop()
-    bench.clock.sleep(0.003)
-    assert [lever.max_torque for lever in bench.levers] == [0, 0]
-    bench.run(HOLD, 10)
-    assert [servo["torque_enable"] for servo in bench.servos.values()] == [0, 0]
-    bench.driver.enable()
-    bench.run(HOLD)
-    assert all(lever.max_torque for lever in bench.levers)
+def test_stop_keeps_the_joints_limp_until_the_next_enable(harness):
+    harness.start().stop()
+    harness.clock.sleep(0.003)
+    assert [joint.max_torque for joint in harness.joints] == [0, 0]
+    harness.run(HOLD, 10)
+    assert [servo["torque_enable"] for servo in harness.servos.values()] == [0, 0]
+    harness.driver.enable()
+    harness.run(HOLD)
+    assert all(joint.max_torque for joint in harness.joints)

@@ -12,12 +12,20 @@ from hokuyolx import HokuyoLX
 from asobi.hardware.devices import hokuyo
 from asobi.hardware.devices.hokuyo import Hokuyo
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.emulators import hokuyo as spoken
-from asobi.hardware.emulators.hokuyo import URG_04LX, UST_10LX, UTM_30LX, HokuyoEmulator
+from asobi.hardware.emulators.hokuyo import (
+    URG_04LX,
+    UST_10LX,
+    UTM_30LX,
+    HokuyoEmulator,
+    checksummed_line,
+    encode_numbers,
+    scan_lines,
+    time_line,
+)
 from asobi.hardware.emulators.wire import damaged
 from asobi.perception.lidar.scan import Scan
 from asobi.rigs.parts import Lidar
-from tests.support.lock_step import TICK, Bench
+from tests.support.lock_step import TICK, DeviceHarness
 
 # Captured from a real UTM-30LX: examples/example_utm_30lx.logr in gbiggs/hokuyoaist.
 PP = (
@@ -76,27 +84,27 @@ def wall(degrees):
 
 @pytest.fixture
 def make():
-    def bench(model=UTM_30LX, **settings):
+    def harness(model=UTM_30LX, **settings):
         rig = Lidar(**settings)
         room = Room(rig)
-        return Bench(stack, HokuyoEmulator(rig, room, model), room, rig, Hokuyo)
+        return DeviceHarness(stack, HokuyoEmulator(rig, room, model), room, rig, Hokuyo)
 
     with ExitStack() as stack:
-        yield bench
+        yield harness
 
 
 @pytest.fixture
-def bench(make):
+def harness(make):
     return make()
 
 
 @pytest.fixture
-def ask(bench):
-    link = bench.link()
+def ask(harness):
+    link = harness.link()
 
     def exchange(request, seconds=0.06):
         link.write(request + b"\n")
-        return b"".join(bench.wait(0.005) or link.read() for _ in range(round(seconds / 0.005)))
+        return b"".join(harness.wait(0.005) or link.read() for _ in range(round(seconds / 0.005)))
 
     return exchange
 
@@ -109,10 +117,10 @@ def garbage(seed, size):
 
 def test_both_ends_agree_with_the_makers_examples():
     assert hokuyo.checksum(b"Hokuyo") == ord("o")
-    assert spoken.checksummed_line(b"Hokuyo") == b"Hokuyoo\n"
+    assert checksummed_line(b"Hokuyo") == b"Hokuyoo\n"
     for text, value in (b"CB", 1234), (b"1Dh", 5432), (b"m2@0", 16_000_000):
         assert hokuyo.decode_number(text) == value
-        assert spoken.encode_numbers(value, len(text)) == text
+        assert encode_numbers(value, len(text)) == text
 
 
 def test_the_driver_reads_the_captured_fields_even_when_a_sum_is_a_colon():
@@ -128,32 +136,32 @@ def test_both_ends_agree_with_the_captured_scan_lines():
     reply = hokuyo.Reply.parse(b"\n".join([b"ME0000108001100", b"99b", b"BI9YM", *lines]), b"ME0000108001100")
     stamp, values = reply.scan(2 * 1081)
     assert (reply.status, stamp, list(values[:6])) == ("99", 4821609, [45, 1809, 48, 1780, 49, 1792])
-    assert spoken.scan_lines(values).splitlines() == lines
+    assert scan_lines(values).splitlines() == lines
 
 
-def test_the_emulator_answers_as_the_captured_device_did(bench, ask):
+def test_the_emulator_answers_as_the_captured_device_did(harness, ask):
     assert (ask(b"PP"), ask(b"VV")) == (PP, VV)
     assert (ask(b"BM"), ask(b"BM")) == (b"BM\n00P\n\n", b"BM\n02R\n\n")
-    bench.clock.sleep(0x4991D0 / 1000 + 0.0002 - bench.clock.now())
+    harness.clock.sleep(0x4991D0 / 1000 + 0.0002 - harness.clock.now())
     assert ask(b"II") == II
 
 
-def test_the_emulator_streams_as_the_captured_device_did(bench, ask):
-    bench.clock.sleep(0.003)
+def test_the_emulator_streams_as_the_captured_device_did(harness, ask):
+    harness.clock.sleep(0.003)
     ask(b"RS")
-    bench.clock.sleep(4821.6 - bench.clock.now())
+    harness.clock.sleep(4821.6 - harness.clock.now())
     accepted, scan = ask(b"ME0000108001101", 0.2).split(b"\n\n", 1)
     assert accepted == b"ME0000108001101\n00P"
     assert scan.startswith(b"ME0000108001100\n99b\nBI9YM\n")
     assert (len(scan), scan.count(b"\n")) == (6717, 3 + 102 + 1)
 
 
-def test_both_ends_agree_with_the_derived_single_scan(bench, ask):
-    bench.body.special = {539: 5.432, 540: np.inf, 541: 1.234}
-    bench.clock.sleep(0.012)
+def test_both_ends_agree_with_the_derived_single_scan(harness, ask):
+    harness.body.special = {539: 5.432, 540: np.inf, 541: 1.234}
+    harness.clock.sleep(0.012)
     ask(b"RS")
     ask(b"BM")
-    bench.clock.sleep(16000.0 - bench.clock.now())
+    harness.clock.sleep(16000.0 - harness.clock.now())
     assert ask(b"GD0539054101") == GD
     stamp, values = hokuyo.Reply.parse(GD[:-2], b"GD0539054101").scan(3)
     assert (stamp, list(values)) == (16_000_000, [5432, 1, 1234])
@@ -188,28 +196,30 @@ def test_the_emulator_refuses_a_wrong_request_with_its_status(ask, requests, sta
     assert answers[-1] == b"%b\n%b%c\n\n" % (requests.split()[-1], status, hokuyo.checksum(status))
 
 
-def test_a_counted_stream_skips_sweeps_echoes_its_tag_and_ends(bench, ask):
+def test_a_counted_stream_skips_sweeps_echoes_its_tag_and_ends(harness, ask):
     replies = [text.split(b"\n") for text in ask(b"MD0000108001203;mine", 0.4).split(b"\n\n")[1:-1]]
     assert [lines[0] for lines in replies] == [b"MD00001080012%02d;mine" % left for left in (2, 1, 0)]
     assert list(np.diff([hokuyo.decode_number(lines[2][:-1]) for lines in replies])) == [75, 75]
-    assert len(bench.body.times) == 3
+    assert len(harness.body.times) == 3
 
 
-def test_a_cluster_is_its_least_distance_and_a_code_only_if_it_has_none(bench, ask):
-    bench.body.special = dict(enumerate([2.0, 1.0, 3.0, np.inf, 4.0, np.nan, np.inf]))
+def test_a_cluster_is_its_least_distance_and_a_code_only_if_it_has_none(harness, ask):
+    harness.body.special = dict(enumerate([2.0, 1.0, 3.0, np.inf, 4.0, np.nan, np.inf]))
     ask(b"BM")
     assert list(hokuyo.Reply.parse(ask(b"GD0000000603")[:-2], b"GD0000000603").scan(3)[1]) == [1000, 4000, 1]
 
 
-def test_a_scan_is_taken_mid_sweep_and_comes_after_the_sweeps_end(bench):
-    link = bench.link()
+def test_a_scan_is_taken_mid_sweep_and_comes_after_the_sweeps_end(harness):
+    link = harness.link()
     link.write(b"MD0000108001000\n")
-    bench.wait(0.005)
+    harness.wait(0.005)
     link.read()
     while not (scan := link.read()):
-        bench.clock.sleep(0.0005)
+        harness.clock.sleep(0.0005)
     assert len(scan) == 3372
-    assert bench.clock.now() - bench.body.times[0] == pytest.approx(0.025 * 135 / 360 + 3372 * 10 / 12e6, abs=0.0005)
+    assert harness.clock.now() - harness.body.times[0] == pytest.approx(
+        0.025 * 135 / 360 + 3372 * 10 / 12e6, abs=0.0005
+    )
 
 
 def test_the_emulator_answers_after_any_garbage(ask):
@@ -224,29 +234,29 @@ def test_the_emulator_answers_after_any_garbage(ask):
     [({}, 1081), ({"rate": 10, "resolution": 0.36}, 751), ({"field_of_view": 360, "resolution": 1, "rate": 5}, 360)],
 )
 def test_the_driver_gives_the_bodys_ranges_at_their_angles_and_time(make, settings, count):
-    bench = make(**settings)
-    assert "UTM-30LX" in bench.connect().description
-    scans = bench.run(1.0)
+    harness = make(**settings)
+    assert "UTM-30LX" in harness.connect().description
+    scans = harness.run(1.0)
     scan = scans[-1]
     assert len(scan.ranges) == count
     assert scan.ranges == pytest.approx(wall(np.degrees(scan.angles)), abs=0.0016)
-    assert scan.beam_interval == pytest.approx(bench.rig.resolution / 360 / bench.rig.rate)
-    assert all(np.abs(scan.time - np.array(bench.body.times)).min() < 0.004 for scan in scans)
+    assert scan.beam_interval == pytest.approx(harness.rig.resolution / 360 / harness.rig.rate)
+    assert all(np.abs(scan.time - np.array(harness.body.times)).min() < 0.004 for scan in scans)
 
 
 @pytest.mark.parametrize(("first", "step"), [(-120, 0.25), (60, -0.25), (240, 0.25)])
 def test_a_sweep_is_placed_by_its_angles_with_nothing_in_range_outside_it(make, first, step):
-    bench = make(field_of_view=180)
-    bench.body.first = first
-    bench.body.step = step
-    ranges = bench.connect().read().ranges
+    harness = make(field_of_view=180)
+    harness.body.first = first
+    harness.body.step = step
+    ranges = harness.connect().read().ranges
     assert list(np.flatnonzero(np.isfinite(ranges))) == list(range(60, 781))
     assert ranges[60] == pytest.approx(wall(first if step > 0 else -120), abs=0.001)
 
 
-def test_a_utm_30lx_tells_open_space_a_lost_beam_and_a_thing_too_near_apart(bench):
-    bench.body.special = dict(enumerate([np.inf, 31.0, np.nan, 0.01, 0.023, 30.0]))
-    ranges = bench.connect().read().ranges
+def test_a_utm_30lx_tells_open_space_a_lost_beam_and_a_thing_too_near_apart(harness):
+    harness.body.special = dict(enumerate([np.inf, 31.0, np.nan, 0.01, 0.023, 30.0]))
+    ranges = harness.connect().read().ranges
     np.testing.assert_array_equal(ranges[:6], np.float32([np.inf, np.inf, np.nan, -np.inf, 0.023, 30.0]))
 
 
@@ -263,46 +273,46 @@ def test_a_utm_30lx_tells_open_space_a_lost_beam_and_a_thing_too_near_apart(benc
 )
 def test_each_model_has_its_own_codes_and_any_other_is_an_unknown_range(make, monkeypatch, name, meanings):
     codes = [*range(20), 65532, 65533, 65534, 65535]
-    bench = make(replace(UTM_30LX, name=name))
-    monkeypatch.setattr(bench.emulator, "_measure", lambda: np.array(codes + [1000] * (1081 - len(codes))))
-    ranges = bench.connect().read().ranges
+    harness = make(replace(UTM_30LX, name=name))
+    monkeypatch.setattr(harness.emulator, "_measure", lambda: np.array(codes + [1000] * (1081 - len(codes))))
+    ranges = harness.connect().read().ranges
     np.testing.assert_array_equal(ranges[: len(codes)], [meanings.get(code, nan) for code in codes])
 
 
 def test_the_emulated_urg_04lx_speaks_scip_1_until_it_is_switched(make):
-    bench = make(URG_04LX, **URG_RIG)
-    link = bench.link()
+    harness = make(URG_04LX, **URG_RIG)
+    link = harness.link()
     link.write(b"QT\nSCIP2.0\nPP\n")
-    bench.wait(0.01)
+    harness.wait(0.01)
     assert link.read() == b"QT\nE\n\nSCIP2.0\n0\n\n" + URG_PP
 
 
 @pytest.mark.parametrize("booted", [True, False], ids=["SCIP 1.1", "SCIP 2.0"])
 def test_a_urg_04lx_starts_in_either_protocol_and_its_weak_echo_is_not_a_clear_way(make, booted):
-    bench = make(replace(URG_04LX, boots_in_scip_1=booted), **URG_RIG)
-    bench.body.special = dict.fromkeys(range(330, 350), nan) | dict.fromkeys(range(400, 420), inf)
-    scan = bench.connect().read()
+    harness = make(replace(URG_04LX, boots_in_scip_1=booted), **URG_RIG)
+    harness.body.special = dict.fromkeys(range(330, 350), nan) | dict.fromkeys(range(400, 420), inf)
+    scan = harness.connect().read()
     np.testing.assert_allclose(scan.ranges[scan.beams_at(np.radians([0, 24, 45]))], [nan, inf, wall(45)], atol=0.005)
 
 
-def test_read_gives_the_same_scan_until_another_comes_and_then_only_the_newest(bench):
-    lidar = bench.connect()
+def test_read_gives_the_same_scan_until_another_comes_and_then_only_the_newest(harness):
+    lidar = harness.connect()
     first = lidar.read()
-    bench.wait(0.01)
+    harness.wait(0.01)
     assert lidar.read() is first
-    bench.wait(0.07)
-    before = bench.clock.now()
+    harness.wait(0.07)
+    before = harness.clock.now()
     assert lidar.read().time - first.time == pytest.approx(0.075, abs=0.001)
-    assert bench.clock.now() == before
+    assert harness.clock.now() == before
 
 
 @pytest.mark.parametrize("left", [b"MD0000108001000\n", b"ME0000108001000\n", b"TM0\n", b"MD00"])
-def test_the_driver_starts_whatever_an_earlier_program_left(bench, left):
-    with closing(bench.link()) as link:
+def test_the_driver_starts_whatever_an_earlier_program_left(harness, left):
+    with closing(harness.link()) as link:
         link.write(left)
-        bench.wait(0.5)
-    bench.connect()
-    assert bench.clock.now() - bench.run(0.2)[-1].time < 0.04
+        harness.wait(0.5)
+    harness.connect()
+    assert harness.clock.now() - harness.run(0.2)[-1].time < 0.04
 
 
 @pytest.mark.parametrize(
@@ -313,28 +323,28 @@ def test_the_driver_starts_whatever_an_earlier_program_left(bench, left):
         ({"field_of_view": 360}, "field_of_view = 360, but the device's is 270"),
     ],
 )
-def test_a_rig_that_disagrees_with_the_device_is_refused_and_the_port_closed(bench, changes, message):
+def test_a_rig_that_disagrees_with_the_device_is_refused_and_the_port_closed(harness, changes, message):
     with pytest.raises(Fault, match=f"^lidar: .*{message}"):
-        bench.connect(**changes)
-    assert bench.open_ends() == 1
+        harness.connect(**changes)
+    assert harness.open_ends() == 1
 
 
 @pytest.mark.parametrize("trouble", ["lost", "corrupt", "late", "partial"])
-def test_the_driver_does_not_start_on_a_troubled_line(bench, trouble):
-    bench.emulator.wire.trouble = trouble
+def test_the_driver_does_not_start_on_a_troubled_line(harness, trouble):
+    harness.emulator.wire.trouble = trouble
     with pytest.raises(Fault, match=r"^lidar: no answer to QT"):
-        bench.connect()
-    assert bench.open_ends() == 1
+        harness.connect()
+    assert harness.open_ends() == 1
 
 
-def test_closing_ends_the_stream_and_may_be_repeated(bench):
-    lidar = bench.connect()
+def test_closing_ends_the_stream_and_may_be_repeated(harness):
+    lidar = harness.connect()
     lidar.close()
     lidar.close()
-    taken = len(bench.body.times)
-    bench.wait(0.2)
-    assert len(bench.body.times) <= taken + 1
-    assert bench.open_ends() == 1
+    taken = len(harness.body.times)
+    harness.wait(0.2)
+    assert len(harness.body.times) <= taken + 1
+    assert harness.open_ends() == 1
 
 
 FAULTS = {
@@ -352,22 +362,22 @@ FAULTS = {
 
 @pytest.mark.parametrize("phase", [0, 0.01, 0.02])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_every_fault_is_raised_in_time_and_for_as_long_as_it_lasts(bench, fault, phase):
+def test_every_fault_is_raised_in_time_and_for_as_long_as_it_lasts(harness, fault, phase):
     inject, message = FAULTS[fault]
-    lidar = bench.connect()
-    bench.wait(phase)
-    bench.run(0.1)
-    inject(bench.emulator)
-    assert bench.time_to_fault(f"^lidar: .*{message}") < PATIENCE + TICK + 0.013
+    lidar = harness.connect()
+    harness.wait(phase)
+    harness.run(0.1)
+    inject(harness.emulator)
+    assert harness.time_to_fault(f"^lidar: .*{message}") < PATIENCE + TICK + 0.013
     for _ in range(30):  # late scans flow again in this time
-        bench.wait(TICK)
+        harness.wait(TICK)
         with pytest.raises(Fault, match=r"^lidar"):
             lidar.read()
 
 
 def restamped(reply, shift):
     echo, status, stamp, rest = reply.split(b"\n", 3)
-    return b"%b\n%b\n%b%b" % (echo, status, spoken.time_line((hokuyo.decode_number(stamp[:-1]) + shift) % 2**24), rest)
+    return b"%b\n%b\n%b%b" % (echo, status, time_line((hokuyo.decode_number(stamp[:-1]) + shift) % 2**24), rest)
 
 
 @pytest.mark.parametrize("rate", [10, 40])
@@ -385,60 +395,60 @@ def restamped(reply, shift):
     ],
 )
 def test_one_bad_scan_is_passed_over(make, rate, spoil):
-    bench = make(rate=rate)
-    bench.connect()
-    bench.spoil_one_reply(spoil)
-    scans = bench.run(0.5)
+    harness = make(rate=rate)
+    harness.connect()
+    harness.corrupt_next_reply(spoil)
+    scans = harness.run(0.5)
     assert all(np.abs(scan.ranges - wall(np.degrees(scan.angles))).max() < 0.002 for scan in scans)
-    assert all(np.abs(scan.time - np.array(bench.body.times)).min() < 0.004 for scan in scans)
-    assert scans[-1].time > bench.body.times[-2] - 0.004
+    assert all(np.abs(scan.time - np.array(harness.body.times)).min() < 0.004 for scan in scans)
+    assert scans[-1].time > harness.body.times[-2] - 0.004
 
 
-def test_a_short_self_check_is_waited_out(bench):
-    bench.connect()
-    bench.emulator.status = 21
-    bench.run(0.05)
-    bench.emulator.status = 99
-    assert bench.run(0.3)[-1].time > bench.body.times[-2] - 0.004
+def test_a_short_self_check_is_waited_out(harness):
+    harness.connect()
+    harness.emulator.status = 21
+    harness.run(0.05)
+    harness.emulator.status = 99
+    assert harness.run(0.3)[-1].time > harness.body.times[-2] - 0.004
 
 
 @pytest.mark.parametrize("model", [UTM_30LX, UST_10LX], ids=["UTM", "UST"])
 def test_an_empty_hall_is_not_taken_for_a_frozen_lidar(make, model):
-    bench = make(model)
-    bench.body.special = dict.fromkeys(range(1081), np.inf)
-    bench.connect()
-    assert (bench.run(0.5)[-1].ranges == inf).all()
+    harness = make(model)
+    harness.body.special = dict.fromkeys(range(1081), np.inf)
+    harness.connect()
+    assert (harness.run(0.5)[-1].ranges == inf).all()
 
 
-def test_a_backlog_that_nobody_read_is_stale_and_fresh_scans_follow_it(bench):
-    lidar = bench.connect()
-    bench.wait(0.05)
-    bench.emulator.wire.trouble = "lost"
-    bench.wait(0.5)
+def test_a_backlog_that_nobody_read_is_stale_and_fresh_scans_follow_it(harness):
+    lidar = harness.connect()
+    harness.wait(0.05)
+    harness.emulator.wire.trouble = "lost"
+    harness.wait(0.5)
     with pytest.raises(Fault, match="no good scan"):
         lidar.read()
-    bench.emulator.wire.trouble = None
-    bench.wait(TICK)
-    assert bench.run(0.1)[-1].time > bench.body.times[-2] - 0.004
+    harness.emulator.wire.trouble = None
+    harness.wait(TICK)
+    assert harness.run(0.1)[-1].time > harness.body.times[-2] - 0.004
 
 
-def test_time_runs_on_through_the_wrap_of_the_devices_clock(bench):
-    bench.clock.sleep(WRAP - 0.5)
-    bench.connect()
-    times = np.array([scan.time for scan in bench.run(1.0)])
+def test_time_runs_on_through_the_wrap_of_the_devices_clock(harness):
+    harness.clock.sleep(WRAP - 0.5)
+    harness.connect()
+    times = np.array([scan.time for scan in harness.run(1.0)])
     assert times[0] < WRAP < times[-1]
     assert np.diff(times) == pytest.approx(0.025, abs=0.001)
 
 
 @pytest.mark.parametrize("drift", [-200e-6, 200e-6])
 def test_time_follows_a_device_whose_clock_drifts(make, drift):
-    bench = make(rate=5, resolution=1.5)
-    bench.pace = 1 + drift
-    lidar = bench.connect()
+    harness = make(rate=5, resolution=1.5)
+    harness.pace = 1 + drift
+    lidar = harness.connect()
     errors = []
     for gap in np.random.default_rng(0).uniform(0.005, 0.025, 8000):  # 120 s, in which the clocks part by 24 ms
-        bench.clock.sleep(gap)
-        device_time = lidar.read().time * bench.pace
+        harness.clock.sleep(gap)
+        device_time = lidar.read().time * harness.pace
         errors.append((device_time + 0.1) % 0.2 - 0.1)
     assert np.abs(errors[-1000:]).max() < 0.012
 
@@ -487,14 +497,14 @@ class OneReplyAtATime(HokuyoLX):
         return super()._recv(header)
 
 
-def test_hokuyolx_reads_the_emulator(bench):
-    link = bench.link()
+def test_hokuyolx_reads_the_emulator(harness):
+    link = harness.link()
     splitter = hokuyo.ReplySplitter()
     replies = []
 
     def next_reply():
         for _ in range(20 * (not replies)):
-            bench.clock.sleep(0.0025)
+            harness.clock.sleep(0.0025)
             replies.extend(splitter.feed(link.read()))
             if replies:
                 break
@@ -518,8 +528,8 @@ def test_hokuyolx_reads_the_emulator(bench):
         assert peer.tsync_exit()[0] == "00"
 
 
-def test_the_driver_works_over_a_socket(bench):
-    link = bench.link()
+def test_the_driver_works_over_a_socket(harness):
+    link = harness.link()
     clients = []
     with socket.create_server(("127.0.0.1", 0)) as server, ExitStack() as stack:
 
@@ -531,7 +541,7 @@ def test_the_driver_works_over_a_socket(bench):
                 link.write(clients[0].recv(4096))
             clients[0].sendall(link.read())
 
-        stack.callback(bench.clock.every(0.001, carry))
-        lidar = bench.connect(port=f"socket://127.0.0.1:{server.getsockname()[1]}")
-        assert bench.run(0.2)[-1].ranges[540] == pytest.approx(5.0, abs=0.002)
+        stack.callback(harness.clock.every(0.001, carry))
+        lidar = harness.connect(port=f"socket://127.0.0.1:{server.getsockname()[1]}")
+        assert harness.run(0.2)[-1].ranges[540] == pytest.approx(5.0, abs=0.002)
         lidar.close()

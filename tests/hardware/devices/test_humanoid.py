@@ -9,7 +9,7 @@ from asobi.hardware.devices.interface import Fault, JointGoal
 from asobi.hardware.devices.link import Link
 from asobi.hardware.emulators.dynamixel.packets import Instruction
 from asobi.rigs.parts import Servo
-from tests.support.humanoid_bus import OP3, POSE, RELAXED, G, HumanoidBench
+from tests.support.humanoid_bus import OP3, POSE, RELAXED, G, HumanoidHarness
 from tests.support.servo_bus import packet_2
 
 STEP = math.tau / 4096
@@ -21,49 +21,52 @@ PING_SERVO = "FF FF FD 00 01 03 00 01 19 4E"
 BOARD = "the OpenCR (id 200)"
 FAULTS = {
     **{
-        trouble: (lambda bench, trouble=trouble: setattr(bench.wire, "trouble", trouble), f"{BOARD} does not answer")
+        trouble: (
+            lambda harness, trouble=trouble: setattr(harness.wire, "trouble", trouble),
+            f"{BOARD} does not answer",
+        )
         for trouble in ("lost", "corrupt", "late", "partial")
     },
-    "reset": (lambda bench: bench.board.press("reset"), f"{BOARD} has its Reset button down"),
-    "frozen IMU": (lambda bench: setattr(bench.board, "frozen", True), f"{BOARD} has a frozen IMU"),
-    "board's brown-out": (lambda bench: bench.board.brown_out(), f"{BOARD} has the servos' power off"),
-    "servo's brown-out": (lambda bench: bench.servos[13].brown_out(), "joint 13 (id 13) has restarted"),
-    "alarm": (lambda bench: bench.servos[13].alarm("overload"), "joint 13 (id 13) has an alarm (overload)"),
-    "deaf servo": (lambda bench: setattr(bench.servos[13], "silent", True), "joint 13 (id 13) does not answer"),
-    "frozen servo": (lambda bench: setattr(bench.servos[1], "frozen", True), "joint 1 (id 1) is frozen"),
+    "reset": (lambda harness: harness.board.press("reset"), f"{BOARD} has its Reset button down"),
+    "frozen IMU": (lambda harness: setattr(harness.board, "frozen", True), f"{BOARD} has a frozen IMU"),
+    "board's brown-out": (lambda harness: harness.board.brown_out(), f"{BOARD} has the servos' power off"),
+    "servo's brown-out": (lambda harness: harness.servos[13].brown_out(), "joint 13 (id 13) has restarted"),
+    "alarm": (lambda harness: harness.servos[13].alarm("overload"), "joint 13 (id 13) has an alarm (overload)"),
+    "deaf servo": (lambda harness: setattr(harness.servos[13], "silent", True), "joint 13 (id 13) does not answer"),
+    "frozen servo": (lambda harness: setattr(harness.servos[1], "frozen", True), "joint 1 (id 1) is frozen"),
 }
 
 
 @pytest.fixture
-def bench():
-    with HumanoidBench() as bench:
-        yield bench
+def harness():
+    with HumanoidHarness() as harness:
+        yield harness
 
 
 @pytest.fixture
 def small():
-    with HumanoidBench({"hip": Servo(id=1, model="MX-64(2.0)"), "knee": Servo(id=7, model="MX-28(2.0)")}) as bench:
-        yield bench
+    with HumanoidHarness({"hip": Servo(id=1, model="MX-64(2.0)"), "knee": Servo(id=7, model="MX-28(2.0)")}) as harness:
+        yield harness
 
 
-def test_the_servos_answer_only_once_the_board_has_powered_them(bench):
-    assert bench.exchange(packet_2(200, 1))[9:11] == bytes.fromhex("00 74")
-    assert bench.exchange(PING_SERVO) == b""
-    assert bench.exchange(POWER_ON, wait=0.4) == packet_2(200, 0x55, 0)
-    assert bench.exchange(PING_SERVO, wait=0.11) == b""
-    assert bench.exchange(PING_SERVO)[9:11] == (1020).to_bytes(2, "little")
-    bench.exchange(packet_2(200, 3, 24, 0, 2))
-    assert bench.exchange(PING_SERVO) == b""
+def test_the_servos_answer_only_once_the_board_has_powered_them(harness):
+    assert harness.exchange(packet_2(200, 1))[9:11] == bytes.fromhex("00 74")
+    assert harness.exchange(PING_SERVO) == b""
+    assert harness.exchange(POWER_ON, wait=0.4) == packet_2(200, 0x55, 0)
+    assert harness.exchange(PING_SERVO, wait=0.11) == b""
+    assert harness.exchange(PING_SERVO)[9:11] == (1020).to_bytes(2, "little")
+    harness.exchange(packet_2(200, 3, 24, 0, 2))
+    assert harness.exchange(PING_SERVO) == b""
 
 
-def test_the_boards_table_has_the_makers_addresses_units_and_axes(bench):
-    bench.trunk.lean(30, -10, 45)
-    bench.trunk.turn_rate = [math.radians(rate) for rate in (100, 200, 300)]
-    bench.trunk.force = [G / 2, -3 * G, G]
-    bench.board.voltage = 11.1
-    bench.board.press("start")
-    bench.clock.sleep(1.1)
-    buttons, voltage, *readings = struct.unpack("<BB9h", bench.exchange(READ_30_TO_49)[9:-2])
+def test_the_boards_table_has_the_makers_addresses_units_and_axes(harness):
+    harness.trunk.lean(30, -10, 45)
+    harness.trunk.turn_rate = [math.radians(rate) for rate in (100, 200, 300)]
+    harness.trunk.force = [G / 2, -3 * G, G]
+    harness.board.voltage = 11.1
+    harness.board.press("start")
+    harness.clock.sleep(1.1)
+    buttons, voltage, *readings = struct.unpack("<BB9h", harness.exchange(READ_30_TO_49)[9:-2])
     assert (buttons, voltage) == (2, 111)
     assert readings[:3] == pytest.approx([-1640, -3280, 4920], abs=8)
     assert readings[3:6] == pytest.approx([-8192, 32767, 16384], abs=140)
@@ -123,36 +126,36 @@ def test_the_boards_voltage_is_a_mean_of_ten_samples_but_the_driver_sees_a_drop_
     assert small.board["voltage"] == pytest.approx(110, abs=2)  # five samples of 12 V and five of 10 V
 
 
-def test_the_board_passes_over_writes_to_its_readings_and_does_not_reboot(bench):
-    assert bench.exchange(packet_2(200, 3, 28, 0, 0xB8, 0x01, 0x0F)) == packet_2(200, 0x55, 0)
-    assert bench.exchange(packet_2(200, 8)) == packet_2(200, 0x55, 2)
-    assert (bench.board["buzzer"], bench.board["buttons"]) == (440, 0)
+def test_the_board_passes_over_writes_to_its_readings_and_does_not_reboot(harness):
+    assert harness.exchange(packet_2(200, 3, 28, 0, 0xB8, 0x01, 0x0F)) == packet_2(200, 0x55, 0)
+    assert harness.exchange(packet_2(200, 8)) == packet_2(200, 0x55, 2)
+    assert (harness.board["buzzer"], harness.board["buttons"]) == (440, 0)
 
 
 @pytest.mark.parametrize(("held", "power"), [(0.09, 1), (0.11, 0)])
-def test_reset_held_for_100_ms_lets_the_joints_go_with_no_program(bench, held, power):
-    bench.start()
-    bench.board.press("reset")
-    bench.clock.sleep(held)
-    bench.board.release()
-    bench.clock.sleep(1.0)  # the watchdogs trip, which leaves the torque on
-    assert bench.board["power"] == power
-    assert bench.torques == pytest.approx([4.1 * power] * 20)
+def test_reset_held_for_100_ms_lets_the_joints_go_with_no_program(harness, held, power):
+    harness.start()
+    harness.board.press("reset")
+    harness.clock.sleep(held)
+    harness.board.release()
+    harness.clock.sleep(1.0)  # the watchdogs trip, which leaves the torque on
+    assert harness.board["power"] == power
+    assert harness.torques == pytest.approx([4.1 * power] * 20)
 
 
-def test_connecting_powers_the_servos_and_leaves_them_limp(bench):
-    assert "OpenCR (id 200) at 12.0 V; the watchdogs leave torque on" in bench.connect().description
-    bench.run(POSE, 2)
-    assert (bench.board["power"], bench.torques) == (1, [0] * 20)
+def test_connecting_powers_the_servos_and_leaves_them_limp(harness):
+    assert "OpenCR (id 200) at 12.0 V; the watchdogs leave torque on" in harness.connect().description
+    harness.run(POSE, 2)
+    assert (harness.board["power"], harness.torques) == (1, [0] * 20)
 
 
-def test_the_trunks_readings_are_in_si_units_and_the_bodys_frame(bench):
-    driver = bench.connect()
-    bench.trunk.lean(70, 20, 100)
-    bench.trunk.turn_rate = [1.0, -2.0, 3.0]
-    bench.trunk.force = [4.0, -5.0, 6.0]
-    bench.board.voltage = 11.4
-    asked = bench.clock.now()
+def test_the_trunks_readings_are_in_si_units_and_the_bodys_frame(harness):
+    driver = harness.connect()
+    harness.trunk.lean(70, 20, 100)
+    harness.trunk.turn_rate = [1.0, -2.0, 3.0]
+    harness.trunk.force = [4.0, -5.0, 6.0]
+    harness.board.voltage = 11.4
+    asked = harness.clock.now()
     driver.read()
     trunk = driver.trunk
     assert trunk.turn_rate == pytest.approx((1, -2, 3), abs=0.01)
@@ -169,42 +172,42 @@ def test_the_accelerometer_saturates_at_2_g(small, sign):
     assert driver.trunk.specific_force[1] == pytest.approx(sign * 2 * G, abs=0.001)
 
 
-def test_a_tick_is_one_read_of_all_21_and_one_write(bench):
-    driver = bench.start()
-    bench.packet_counts.clear()
+def test_a_tick_is_one_read_of_all_21_and_one_write(harness):
+    driver = harness.start()
+    harness.packet_counts.clear()
     for tick in range(10):
-        asked = bench.clock.now()
-        states = bench.run([JointGoal(tick / 10 + id / 100, 4.1) for id in range(20)])
+        asked = harness.clock.now()
+        states = harness.run([JointGoal(tick / 10 + id / 100, 4.1) for id in range(20)])
         assert driver.trunk.time == asked
-    assert bench.packet_counts == {READ: 10, WRITE: 10}
+    assert harness.packet_counts == {READ: 10, WRITE: 10}
     assert [state.angle for state in states] == pytest.approx([0.8 + id / 100 for id in range(20)], abs=STEP)
 
 
-def test_a_goal_reaches_the_motor_as_a_step_at_the_factory_gain(bench):
-    bench.start()
-    bench.run([JointGoal(-2.0, math.inf)] * 20)
-    assert (bench.servos[9]["profile_velocity"], bench.servos[9]["p_gain"]) == (0, 800)
-    lever = bench.levers[8]
-    assert (lever.angle, lever.stiffness, lever.max_torque) == pytest.approx((-2.0, 4.60 * 4.1, 4.1), abs=STEP)
+def test_a_goal_reaches_the_motor_as_a_step_at_the_factory_gain(harness):
+    harness.start()
+    harness.run([JointGoal(-2.0, math.inf)] * 20)
+    assert (harness.servos[9]["profile_velocity"], harness.servos[9]["p_gain"]) == (0, 800)
+    joint = harness.joints[8]
+    assert (joint.angle, joint.stiffness, joint.max_torque) == pytest.approx((-2.0, 4.60 * 4.1, 4.1), abs=STEP)
 
 
 def test_the_torque_is_in_proportion_to_the_battery():
-    with HumanoidBench(voltage=11.1) as bench:
-        bench.start()
-        assert bench.torques == pytest.approx([3.8] * 20, abs=0.01)  # the data sheet's
+    with HumanoidHarness(voltage=11.1) as harness:
+        harness.start()
+        assert harness.torques == pytest.approx([3.8] * 20, abs=0.01)  # the data sheet's
 
 
-def test_going_limp_takes_one_packet_and_driving_again_two_each_within_its_tick(bench):
-    bench.start()
+def test_going_limp_takes_one_packet_and_driving_again_two_each_within_its_tick(harness):
+    harness.start()
     for goal in 0.3, -0.4:
-        bench.packet_counts.clear()
-        bench.run(RELAXED)
-        assert not any(servo["torque_enable"] for servo in bench.servos.values())
-        assert bench.packet_counts == {READ: 1, WRITE: 1}
-        bench.run([JointGoal(goal, 4.1)] * 20)
-        assert bench.torques == pytest.approx([4.1] * 20)
-        assert [lever.angle for lever in bench.levers] == pytest.approx([goal] * 20, abs=STEP)
-        assert bench.packet_counts == {READ: 2, WRITE: 3}
+        harness.packet_counts.clear()
+        harness.run(RELAXED)
+        assert not any(servo["torque_enable"] for servo in harness.servos.values())
+        assert harness.packet_counts == {READ: 1, WRITE: 1}
+        harness.run([JointGoal(goal, 4.1)] * 20)
+        assert harness.torques == pytest.approx([4.1] * 20)
+        assert [joint.angle for joint in harness.joints] == pytest.approx([goal] * 20, abs=STEP)
+        assert harness.packet_counts == {READ: 2, WRITE: 3}
 
 
 def test_a_teams_own_servos_work_too(small):
@@ -213,67 +216,67 @@ def test_a_teams_own_servos_work_too(small):
     assert [state.angle for state in states] == pytest.approx([0.05, 0.1], abs=STEP)
 
 
-def test_between_shots_the_set_up_is_kept_and_the_old_goals_are_not(bench):
-    driver = bench.start()
+def test_between_shots_the_set_up_is_kept_and_the_old_goals_are_not(harness):
+    driver = harness.start()
     driver.stop()
-    bench.run(None)
-    bench.levers[0].angle = -math.pi / 2
-    bench.packet_counts.clear()
+    harness.run(None)
+    harness.joints[0].angle = -math.pi / 2
+    harness.packet_counts.clear()
     driver.enable()
-    assert bench.packet_counts.total() < 40
-    assert (bench.servos[1]["goal_position"], bench.torques) == (1024, [0] * 20)
-    assert bench.run(POSE, 2)[0].angle == pytest.approx(0.05, abs=STEP)
+    assert harness.packet_counts.total() < 40
+    assert (harness.servos[1]["goal_position"], harness.torques) == (1024, [0] * 20)
+    assert harness.run(POSE, 2)[0].angle == pytest.approx(0.05, abs=STEP)
 
 
 @pytest.mark.parametrize("mishap", ["restart", "watchdog"])
-def test_a_set_up_that_was_lost_unseen_is_done_again(bench, mishap):
-    driver = bench.start()
+def test_a_set_up_that_was_lost_unseen_is_done_again(harness, mishap):
+    driver = harness.start()
     if mishap == "restart":
-        bench.servos[20].brown_out(0.0)
+        harness.servos[20].brown_out(0.0)
     else:
-        bench.clock.sleep(1.0)
+        harness.clock.sleep(1.0)
     driver.enable()
-    assert bench.run([JointGoal(-1.0, 4.1)] * 20, 2)[19].angle == pytest.approx(-1.0, abs=STEP)
+    assert harness.run([JointGoal(-1.0, 4.1)] * 20, 2)[19].angle == pytest.approx(-1.0, abs=STEP)
 
 
 @pytest.mark.parametrize("kind", FAULTS)
-def test_each_fault_is_named_and_ends_limp_within_250_ms_and_the_robot_can_start_again(bench, kind):
+def test_each_fault_is_named_and_ends_limp_within_250_ms_and_the_robot_can_start_again(harness, kind):
     inject, words = FAULTS[kind]
-    driver = bench.start()
-    onset = bench.clock.now()
-    inject(bench)
-    assert bench.fault(POSE)[0].startswith(f"body: {words}")
+    driver = harness.start()
+    onset = harness.clock.now()
+    inject(harness)
+    assert harness.fault(POSE)[0].startswith(f"body: {words}")
     driver.stop()
-    bench.clock.sleep(0.015)
-    assert bench.torques == [0] * 20
-    assert bench.clock.now() - onset <= 0.25
-    bench.board.release()
-    bench.wire.trouble = None
-    bench.board.frozen = False
-    bench.servos[1].frozen = False
-    bench.servos[13].silent = False
-    bench.clock.sleep(1.0)
+    harness.clock.sleep(0.015)
+    assert harness.torques == [0] * 20
+    assert harness.clock.now() - onset <= 0.25
+    harness.board.release()
+    harness.wire.trouble = None
+    harness.board.frozen = False
+    harness.servos[1].frozen = False
+    harness.servos[13].silent = False
+    harness.clock.sleep(1.0)
     driver.enable()
-    bench.run(POSE, 2)
-    assert bench.torques == pytest.approx([4.1] * 20)
+    harness.run(POSE, 2)
+    assert harness.torques == pytest.approx([4.1] * 20)
 
 
-def test_an_unplugged_port_is_a_fault_and_closing_still_does_not_raise(bench):
-    driver = bench.start()
-    bench.wire.unplug()
-    assert bench.fault(POSE)[0].startswith("body: the port")
+def test_an_unplugged_port_is_a_fault_and_closing_still_does_not_raise(harness):
+    driver = harness.start()
+    harness.wire.unplug()
+    assert harness.fault(POSE)[0].startswith("body: the port")
     driver.close()
     assert not driver.confirmed_limp
 
 
 @pytest.mark.parametrize("trouble", ["lost", "corrupt", "partial"])
-def test_a_single_bad_read_gives_the_last_good_states_with_their_old_time(bench, trouble):
-    driver = bench.start()
+def test_a_single_bad_read_gives_the_last_good_states_with_their_old_time(harness, trouble):
+    driver = harness.start()
     good = driver.read()
     trunk = driver.trunk
-    bench.wire.trouble = trouble
+    harness.wire.trouble = trouble
     assert (driver.read(), driver.trunk) == (good, trunk)
-    bench.wire.trouble = None
+    harness.wire.trouble = None
     driver.read()
     assert driver.trunk.time > trunk.time
 
@@ -289,8 +292,8 @@ def test_the_boards_reply_to_an_earlier_read_is_not_taken_for_a_fresh_one(small,
     assert driver.trunk == trunk
 
 
-def test_stop_gets_through_after_an_exception_in_mid_read(bench, monkeypatch):
-    driver = bench.start()
+def test_stop_gets_through_after_an_exception_in_mid_read(harness, monkeypatch):
+    driver = harness.start()
     write = Link.write
 
     def interrupted(link, data):
@@ -301,19 +304,21 @@ def test_stop_gets_through_after_an_exception_in_mid_read(bench, monkeypatch):
         patch.setattr(Link, "write", interrupted)
         with pytest.raises(KeyboardInterrupt):
             driver.read()
-    bench.packet_counts.clear()
+    harness.packet_counts.clear()
     driver.stop()
-    bench.clock.sleep(0.02)
-    assert bench.packet_counts[WRITE] * 54 > 20 * 83  # bytes: the stops outlast the replies that they may have run into
-    assert bench.torques == [0] * 20
+    harness.clock.sleep(0.02)
+    assert (
+        harness.packet_counts[WRITE] * 54 > 20 * 83
+    )  # bytes: the stops outlast the replies that they may have run into
+    assert harness.torques == [0] * 20
 
 
 @pytest.mark.parametrize("deaf", [False, True])
-def test_closing_cuts_the_power_only_if_a_servo_does_not_say_that_it_is_limp(bench, deaf):
-    driver = bench.start()
-    bench.servos[5].silent = deaf
+def test_closing_cuts_the_power_only_if_a_servo_does_not_say_that_it_is_limp(harness, deaf):
+    driver = harness.start()
+    harness.servos[5].silent = deaf
     driver.close()
-    assert (bench.torques, bench.board["power"]) == ([0] * 20, not deaf)
+    assert (harness.torques, harness.board["power"]) == ([0] * 20, not deaf)
 
 
 def test_it_does_not_start_while_reset_is_held(small):
@@ -360,23 +365,26 @@ def test_the_check_waits_a_while_for_rest(small):
 
 def test_1_mbaud_cannot_carry_an_op3_at_50_hz():
     # A Bulk Read of 115 bytes, replies of 38, 93 and 19 x 83, and writes of 114, 74 and 54, at 100 bytes a millisecond
-    with HumanoidBench(baud=1_000_000) as bench, pytest.raises(Fault, match=r"take 20\.[67] ms, but .* every 20 ms"):
-        bench.connect()
+    with (
+        HumanoidHarness(baud=1_000_000) as harness,
+        pytest.raises(Fault, match=r"take 20\.[67] ms, but .* every 20 ms"),
+    ):
+        harness.connect()
 
 
-def test_an_adapter_that_holds_replies_for_16_ms_is_refused(bench, monkeypatch):
-    send = bench.wire.send
-    monkeypatch.setattr(bench.wire, "send", lambda reply, start: send(reply, start + 0.016))
+def test_an_adapter_that_holds_replies_for_16_ms_is_refused(harness, monkeypatch):
+    send = harness.wire.send
+    monkeypatch.setattr(harness.wire, "send", lambda reply, start: send(reply, start + 0.016))
     with pytest.raises(Fault, match=r"a read takes 2\d ms, .* latency_timer"):
-        bench.connect().enable()
+        harness.connect().enable()
 
 
 @pytest.mark.parametrize(
     ("servo", "words"), [(Servo(id=200, model="XM430-W350"), "is the OpenCR's"), (Servo(id=21), r"1\.0 firmware")]
 )
-def test_a_servo_that_cannot_share_the_boards_bus_is_refused(bench, servo, words):
+def test_a_servo_that_cannot_share_the_boards_bus_is_refused(harness, servo, words):
     with pytest.raises(Fault, match=f"^body: tail .*{words}"):
-        bench.connect({**OP3, "tail": servo})
+        harness.connect({**OP3, "tail": servo})
 
 
 def test_a_missing_board_another_firmware_and_protocol_1_are_refused(small):

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from asobi.hardware.devices import arcos, hokuyo
-from asobi.hardware.emulators import hokuyo as lidar
 from asobi.hardware.emulators.dynamixel.packets import Packet, Protocol1, Protocol2
+from asobi.hardware.emulators.hokuyo import RequestError, ScanRequest, encode_reply, scan_lines, time_line
 
 every_seed = pytest.mark.parametrize("seed", range(4))
 ROUNDS = 500
 REQUEST = b"MD0000004901000"
 RANGES = np.arange(1000, 1050)
-SCAN = lidar.encode_reply(REQUEST, "99", lidar.time_line(1234) + lidar.scan_lines(RANGES))
+SCAN = encode_reply(REQUEST, "99", time_line(1234) + scan_lines(RANGES))
 PINGS = {Protocol1: "ff ff 01 02 01 fb", Protocol2: "ff ff fd 00 01 03 00 01 19 4e"}  # from Robotis's manual
 
 
@@ -58,8 +58,8 @@ def test_the_scip_emulator_refuses_a_request_or_keeps_it_within_the_lidars_steps
     dice = random.Random(seed)
     taken = 0
     for _ in range(10 * ROUNDS):
-        with suppress(lidar.RequestError):
-            order = lidar.ScanRequest.parse(mangled(dice, REQUEST + b";tag"), 1080)
+        with suppress(RequestError):
+            order = ScanRequest.parse(mangled(dice, REQUEST + b";tag"), 1080)
             assert 0 <= order.start_step <= order.end_step <= 1080 and order.echo
             taken += 1
     assert 0 < taken < 5 * ROUNDS

@@ -22,7 +22,7 @@ PERIOD, FINE = 0.01, 0.001  # s
 MIDDLE = Racket(Vec(0.0, -1.35, 0.5), ZERO, 0.0, 0.0)
 
 
-class Bench:
+class Harness:
     """`track` has the controller's own racket for each millisecond, and `messages` what it was sent."""
 
     def __init__(self, stack, start=MIDDLE, version=2, **settings):
@@ -49,20 +49,20 @@ class Bench:
 
 
 @pytest.fixture
-def bench():
+def harness():
     with ExitStack() as stack:
 
         def enabled(**settings):
-            (made := Bench(stack, **settings)).part.enable()
+            (made := Harness(stack, **settings)).part.enable()
             return made
 
         yield enabled
 
 
 @pytest.mark.parametrize(("version", "fields"), [(1, ["secs", "nsecs"]), (2, ["sec", "nanosec"])])
-def test_a_message_is_one_step_and_then_the_braking_in_the_robots_own_frame(bench, version, fields):
+def test_a_message_is_one_step_and_then_the_braking_in_the_robots_own_frame(harness, version, fields):
     own = Racket(Vec(0.0, 0.5, 0.2), ZERO, 0.0, 0.0)
-    robot = bench(start=own, version=version, origin=(0.1, -2.0, 0.3), turned=(0, 0, 10))
+    robot = harness(start=own, version=version, origin=(0.1, -2.0, 0.3), turned=(0, 0, 10))
     sine = np.sin(radians(10))
     cosine = np.cos(radians(10))
     assert robot.part.racket.position == pytest.approx((0.1 - 0.5 * sine, -2.0 + 0.5 * cosine, 0.5))
@@ -82,8 +82,8 @@ def test_a_message_is_one_step_and_then_the_braking_in_the_robots_own_frame(benc
     assert (hold["velocities"], robot.node.accepted) == ([0] * 5, 1)
 
 
-def test_a_message_takes_over_at_the_rates_of_the_one_before_or_from_rest(bench):
-    robot = bench()
+def test_a_message_takes_over_at_the_rates_of_the_one_before_or_from_rest(harness):
+    robot = harness()
     robot.order((1, 0, 0), pitch=1.0, steps=2, gap=PERIOD)
     robot.clock.sleep(0.1)
     robot.order((0, 0, 0), pitch=1.0)
@@ -92,8 +92,8 @@ def test_a_message_takes_over_at_the_rates_of_the_one_before_or_from_rest(bench)
     assert (second[0]["velocities"][4], later[0]["velocities"]) == (pytest.approx(radians(720)), [0] * 5)
 
 
-def test_no_orders_however_wild_hasty_or_late_take_the_racket_beyond_its_limits(bench):
-    robot = bench()
+def test_no_orders_however_wild_hasty_or_late_take_the_racket_beyond_its_limits(harness):
+    robot = harness()
     random = np.random.default_rng(0)
     for _ in range(40):
         velocity = 50 * random.normal(size=3)
@@ -115,8 +115,8 @@ def test_no_orders_however_wild_hasty_or_late_take_the_racket_beyond_its_limits(
     assert np.abs(np.diff(tilts, axis=0)).max() / FINE == pytest.approx(radians(720), rel=0.02)
 
 
-def test_when_the_stream_ends_at_full_speed_the_controller_stops_by_itself(bench):
-    robot = bench(start=MIDDLE._replace(position=Vec(-0.9, -1.35, 0.5)))
+def test_when_the_stream_ends_at_full_speed_the_controller_stops_by_itself(harness):
+    robot = harness(start=MIDDLE._replace(position=Vec(-0.9, -1.35, 0.5)))
     robot.order((6, 0, 0), steps=12)
     robot.clock.sleep(0.5)
     run_up = 6**2 / (2 * 70)
@@ -125,8 +125,8 @@ def test_when_the_stream_ends_at_full_speed_the_controller_stops_by_itself(bench
     assert robot.track[-1][:6] == pytest.approx([-0.9 + run_up + cruise + braking, -1.35, 0.5, 0, 0, 0], abs=0.002)
 
 
-def test_an_order_is_sent_once_and_never_without_leave_or_before_enabling(bench):
-    robot = bench()
+def test_an_order_is_sent_once_and_never_without_leave_or_before_enabling(harness):
+    robot = harness()
     robot.order((1, 0, 0), permitted=False)
     order = Order(robot.clock.now() + LEAD, Vec(1.0, 0.0, 0.0), 0.0, 0.0)
     for _ in range(3):
@@ -135,20 +135,20 @@ def test_an_order_is_sent_once_and_never_without_leave_or_before_enabling(bench)
     with pytest.raises(Fault, match=r"policy: .* not finite"):
         robot.order((nan, 0, 0))
     with ExitStack() as stack:
-        (idle := Bench(stack)).order((1, 0, 0))
+        (idle := Harness(stack)).order((1, 0, 0))
     assert (len(robot.messages), idle.messages) == (1, [])
 
 
-def test_a_racket_that_lags_as_much_as_a_rig_may_say_is_on_course_and_a_jammed_one_is_not(bench):
-    robot = bench(delay=0.1)
+def test_a_racket_that_lags_as_much_as_a_rig_may_say_is_on_course_and_a_jammed_one_is_not(harness):
+    robot = harness(delay=0.1)
     robot.order((6, 0, 0), yaw=1.0, steps=30)
     robot.node.jam(robot.clock.now())
     with pytest.raises(Fault, match="off its course"):
         robot.order((-6, 0, 0), yaw=1.0, steps=25)
 
 
-def test_noise_in_the_feedback_does_not_hide_a_jammed_racket(bench):
-    robot = bench()
+def test_noise_in_the_feedback_does_not_hide_a_jammed_racket(harness):
+    robot = harness()
     random = np.random.default_rng(0)
     robot.node.jam(robot.clock.now())
     robot.node.racket = lambda time: MIDDLE._replace(position=MIDDLE.position + Vec(*random.normal(0, 0.001, 3)))
@@ -157,6 +157,6 @@ def test_noise_in_the_feedback_does_not_hide_a_jammed_racket(bench):
 
 
 @pytest.mark.parametrize("place", [(0.0, -1350.0, 500.0), (0.0, -1.35, 0.05)], ids=["millimetres", "under the edge"])
-def test_a_racket_that_is_found_far_from_its_workspace_is_not_moved(bench, place):
+def test_a_racket_that_is_found_far_from_its_workspace_is_not_moved(harness, place):
     with pytest.raises(Fault, match="too far from its workspace or too low"):
-        bench(start=MIDDLE._replace(position=Vec(*place)))
+        harness(start=MIDDLE._replace(position=Vec(*place)))

@@ -6,15 +6,15 @@ import pytest
 
 from asobi.hardware.devices.interface import Fault
 from asobi.rigs.darumasan import DarumasanRig
-from tests.support.ros_harness import TIMING, Bench
+from tests.support.ros_harness import TIMING_TOLERANCE, RosHarness
 
 NAME = DarumasanRig().base.topics.watchdog_parameter
 
 
 @pytest.fixture
 def b():
-    with Bench(version=1, watchdog_parameter=NAME) as bench:
-        yield bench
+    with RosHarness(version=1, watchdog_parameter=NAME) as harness:
+        yield harness
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_a_node_that_was_restarted_without_the_time_out_is_not_driven_again(b):
 @pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("name", ["/robot/diff_drive/cmd_vel_timeout", "/robot/diff_drive:cmd_vel_timeout"])
 def test_the_parameter_is_read_in_either_version_of_ros_however_the_rig_spells_it(version, name):
-    with Bench(version=version, watchdog_parameter=name) as b:
+    with RosHarness(version=version, watchdog_parameter=name) as b:
         base, node = b.running("base")
         assert node.command == (0.4, 0.0)
         node.timeout = 0.5
@@ -75,4 +75,4 @@ def test_the_emulated_node_behaves_by_its_parameter(b, timeout, stands_for):
     hung = b.clock.now()
     b.clock.sleep(1)
     stopped = math.inf if node.command[0] else b.body.commands[-1][0]
-    assert stopped - hung == pytest.approx(stands_for, abs=TIMING)
+    assert stopped - hung == pytest.approx(stands_for, abs=TIMING_TOLERANCE)

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from asobi.rigs.parts import Servo
-from tests.support.servo_bus import Bench, packet_1, packet_2
+from tests.support.servo_bus import ServoBusHarness, packet_1, packet_2
 
 STEP = math.tau / 4096
 PING_1 = "FF FF 01 02 01 FB"
@@ -24,29 +24,29 @@ REBOOT_2 = "FF FF FD 00 01 03 00 08 2F 4E"
 AT_166 = "FF FF FD 00 01 08 00 55 00 A6 00 00 00 8C C0"
 
 
-def bench_of(model, protocol, ids=(1, 2), **keywords):
-    return Bench({str(id): Servo(id=id, model=model) for id in ids}, protocol, **keywords)
+def harness_of(model, protocol, ids=(1, 2), **keywords):
+    return ServoBusHarness({str(id): Servo(id=id, model=model) for id in ids}, protocol, **keywords)
 
 
 @pytest.fixture
 def one():
-    with bench_of("MX-28", 1, ids=(0, 1, 2)) as bench:
-        yield bench
+    with harness_of("MX-28", 1, ids=(0, 1, 2)) as harness:
+        yield harness
 
 
 @pytest.fixture
 def two():
-    with bench_of("XM430-W350", 2) as bench:
-        yield bench
+    with harness_of("XM430-W350", 2) as harness:
+        yield harness
 
 
-def write_2(bench, address, size, value):
+def write_2(harness, address, size, value):
     """The error byte that a write to servo 1 is answered with."""
-    return bench.exchange(packet_2(1, 3, address, 0, *value.to_bytes(size, "little", signed=True)))[8]
+    return harness.exchange(packet_2(1, 3, address, 0, *value.to_bytes(size, "little", signed=True)))[8]
 
 
-def answers(bench, request, reply):
-    return bench.exchange(request) == bytes.fromhex(reply)
+def answers(harness, request, reply):
+    return harness.exchange(request) == bytes.fromhex(reply)
 
 
 def test_protocol_1_pings_and_reads_as_in_the_manual(one):
@@ -82,16 +82,16 @@ def test_protocol_1_reports_alarms_in_the_error_byte_and_takes_the_torque_limit_
 
 def test_protocol_1_gives_a_negative_position_in_twos_complement_and_a_load_with_a_sign_bit(one):
     one.servos[1]["min_position"] = 4095
-    one.levers[1].angle = (-4096 - 2048) * STEP
-    one.levers[1].torque = -300 / 1023 * 2.5
+    one.joints[1].angle = (-4096 - 2048) * STEP
+    one.joints[1].torque = -300 / 1023 * 2.5
     assert answers(one, "FF FF 01 04 02 24 06 CE", "FF FF 01 08 00 00 F0 00 00 2C 05 D5")
 
 
 def test_a_goal_turns_the_torque_on_in_1_0_firmware_and_a_broadcast_turns_it_off(one):
     assert answers(one, packet_1(1, 3, 30, 0, 8), OK_1)
-    assert (one.levers[1].max_torque, one.levers[1].stiffness) == pytest.approx((2.5, 0.158 * 32 * 2.5))
+    assert (one.joints[1].max_torque, one.joints[1].stiffness) == pytest.approx((2.5, 0.158 * 32 * 2.5))
     assert answers(one, "FF FF FE 04 03 18 00 E2", "")
-    assert one.levers[1].max_torque == 0
+    assert one.joints[1].max_torque == 0
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_only_the_lock_shuts_the_eeprom_of_1_0_firmware(one):
 def test_protocol_2_pings_reads_and_writes_as_in_the_manual(two):
     two.servos[1]["model"] = 1030
     two.servos[1]["firmware"] = 38
-    two.levers[0].angle = (166 - 2048) * STEP
+    two.joints[0].angle = (166 - 2048) * STEP
     assert answers(two, PING_2, "FF FF FD 00 01 07 00 55 00 06 04 26 65 5D")
     assert answers(two, READ_POSITION_2, AT_166)
     assert answers(two, "FF FF FD 00 01 09 00 03 74 00 00 02 00 00 CA 89", OK_2)
@@ -126,8 +126,8 @@ def test_protocol_2_pings_reads_and_writes_as_in_the_manual(two):
 
 
 def test_protocol_2_writes_and_reads_groups_as_in_the_manual(two):
-    two.levers[0].angle = (166 - 2048) * STEP
-    two.levers[1].angle = (2079 - 2048) * STEP
+    two.joints[0].angle = (166 - 2048) * STEP
+    two.joints[1].angle = (2079 - 2048) * STEP
     assert answers(two, SYNC_READ_2, AT_166 + "FF FF FD 00 02 08 00 55 00 1F 08 00 00 BA BE")
     assert answers(two, "FF FF FD 00 FE 11 00 83 74 00 04 00 01 96 00 00 00 02 AA 00 00 00 82 87", "")
     assert [servo["goal_position"] for servo in two.servos.values()] == [150, 170]
@@ -150,7 +150,7 @@ def test_a_broadcast_ping_is_answered_by_all_in_turn(two):
 
 
 def test_clear_forgets_whole_turns(two):
-    two.levers[0].angle = (166 - 2048 + 3 * 4096) * STEP
+    two.joints[0].angle = (166 - 2048 + 3 * 4096) * STEP
     assert answers(two, "FF FF FD 00 01 08 00 10 01 44 58 4C 22 B1 DC", OK_2)
     assert answers(two, READ_POSITION_2, AT_166)
 
@@ -159,13 +159,13 @@ def test_protocol_2_stuffs_and_unstuffs(two):
     write_2(two, 11, 1, 4)
     assert answers(two, "FF FF FD 00 01 0A 00 03 74 00 FF FF FD FD FF 23 E5", OK_2)
     assert two.servos[1]["goal_position"] == -131073
-    two.levers[0].angle = (-131073 - 2048) * STEP
+    two.joints[0].angle = (-131073 - 2048) * STEP
     assert answers(two, READ_POSITION_2, "FF FF FD 00 01 09 00 55 00 FF FF FD FD FF DA 9E")
 
 
 def test_torque_shuts_the_eeprom_of_2_0_firmware_until_a_broadcast_turns_it_off(two):
     write_2(two, 64, 1, 1)
-    assert two.levers[0].stiffness == pytest.approx(18.9, abs=0.05)
+    assert two.joints[0].stiffness == pytest.approx(18.9, abs=0.05)
     assert answers(two, packet_2(1, 3, 9, 0, 0), "FF FF FD 00 01 04 00 55 07 B0 8C")
     assert answers(two, "FF FF FD 00 FE 06 00 03 40 00 00 2E 16", "")
     assert answers(two, packet_2(1, 3, 9, 0, 0), OK_2)
@@ -182,10 +182,10 @@ def test_a_shutdown_keeps_the_torque_off_until_a_reboot(two):
     write_2(two, 64, 1, 1)
     two.servos[1].alarm("overload")
     assert write_2(two, 64, 1, 1) == 0x80
-    assert (two.servos[1]["hardware_error"], two.levers[0].max_torque) == (0x20, 0)
+    assert (two.servos[1]["hardware_error"], two.joints[0].max_torque) == (0x20, 0)
     two.exchange(REBOOT_2, wait=1.0)
     assert write_2(two, 64, 1, 1) == 0
-    assert two.levers[0].max_torque == 4.1
+    assert two.joints[0].max_torque == 4.1
 
 
 def test_a_reboot_resets_the_ram_and_keeps_the_eeprom(two):
@@ -203,9 +203,9 @@ def test_the_watchdog_stops_the_motion_and_bars_goals_until_it_is_cleared(two):
         two.exchange(PING_2, wait=0.09)
     assert two.servos[1]["bus_watchdog"] == 5
     two.clock.sleep(0.02)
-    stopped_at = two.levers[0].angle
+    stopped_at = two.joints[0].angle
     two.clock.sleep(1.0)
-    assert two.levers[0].angle == stopped_at == pytest.approx(0.46 * 10 * 0.229 * math.tau / 60, abs=0.005)
+    assert two.joints[0].angle == stopped_at == pytest.approx(0.46 * 10 * 0.229 * math.tau / 60, abs=0.005)
     assert two.servos[1]["bus_watchdog"] == -1
     assert [write_2(two, *write) for write in ((116, 4, 0), (98, 1, 0), (116, 4, 0))] == [4, 0, 0]
 
@@ -224,24 +224,24 @@ def test_a_silent_servo_silences_those_after_it(two):
 
 
 def test_a_reply_takes_the_return_delay_and_ten_bit_times_a_byte():
-    with bench_of("MX-28", 1, baud=57600) as bench:
-        assert bench.exchange(PING_1, wait=12 * 10 / 57600 + 0.00049) == b""
-        assert bench.exchange(b"", wait=0.00002) == bytes.fromhex(OK_1)
+    with harness_of("MX-28", 1, baud=57600) as harness:
+        assert harness.exchange(PING_1, wait=12 * 10 / 57600 + 0.00049) == b""
+        assert harness.exchange(b"", wait=0.00002) == bytes.fromhex(OK_1)
 
 
 def test_the_load_has_one_percent_of_noise(one):
     one.exchange(packet_1(1, 3, 24, 1))
-    one.levers[1].torque = 1.25
+    one.joints[1].torque = 1.25
     loads = [int.from_bytes(one.exchange(packet_1(1, 2, 40, 2))[5:7], "little") / 1023 for _ in range(300)]
     assert (statistics.mean(loads), statistics.stdev(loads)) == pytest.approx((0.5, 0.01), abs=0.002)
 
 
 def test_the_joint_is_left_alone_while_nothing_changes(one):
     one.exchange(packet_1(1, 3, 30, 0, 9), wait=1.0)
-    holds = one.levers[1].holds
+    holds = one.joints[1].holds
     for _ in range(5):
         one.exchange(packet_1(1, 3, 30, 0, 9) + packet_1(1, 2, 36, 2))
-    assert one.levers[1].holds == holds
+    assert one.joints[1].holds == holds
 
 
 def test_a_packet_may_come_in_pieces_but_not_with_a_long_pause(one):
@@ -255,12 +255,12 @@ def test_it_answers_again_after_any_garbage(model, protocol):
     dice = random.Random(0)
     packet = packet_1 if protocol == 1 else packet_2
     instructions = [1, 2, 3, 4, 5, 6, 8, 0x10, 0x55, 0x82, 0x83, 0x92, 0x93]
-    with bench_of(model, protocol, ids=(1, 77)) as bench:
+    with harness_of(model, protocol, ids=(1, 77)) as harness:
         for _ in range(400):
             noise = dice.choices([0, 0, 1, 1, 2, 4, 24, 30, 64, 116, 253, 254, 255, 255], k=dice.randrange(12))
             whole = packet(dice.choice([1, 1, 254]), dice.choice(instructions), *noise)
-            bench.exchange(whole + whole[: dice.randrange(len(whole))] + bytes(noise), wait=0.6)  # for a reboot
-            assert bench.exchange(packet(77, 1))
+            harness.exchange(whole + whole[: dice.randrange(len(whole))] + bytes(noise), wait=0.6)  # for a reboot
+            assert harness.exchange(packet(77, 1))
 
 
 RUSTYPOT = """
@@ -290,12 +290,12 @@ print(json.dumps(seen))
     ],
 )
 def test_rustypot_works_against_it(client, model, protocol, number, goal, position):
-    with bench_of(model, protocol) as bench:
-        bench.levers[1].angle = math.pi / 4
-        command = [sys.executable, "-c", RUSTYPOT, client, bench.line.port, str(goal)]
+    with harness_of(model, protocol) as harness:
+        harness.joints[1].angle = math.pi / 4
+        command = [sys.executable, "-c", RUSTYPOT, client, harness.line.port, str(goal)]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             while process.poll() is None:
-                bench.clock.sleep(0.001)
+                harness.clock.sleep(0.001)
                 time.sleep(0.001)
             seen = json.load(process.stdout)
     assert seen.pop("position") == pytest.approx([position], abs=STEP)

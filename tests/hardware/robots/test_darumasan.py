@@ -16,8 +16,7 @@ from asobi.evaluation.evaluate import make_batch_env, play_episodes
 from asobi.hardware.devices import voice
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators.avatar_and_arm import Rack
-from asobi.hardware.robots.darumasan import arm as reach
-from asobi.hardware.robots.darumasan import arm as reaching
+from asobi.hardware.robots.darumasan import arm
 from asobi.hardware.robots.darumasan.calibration import calibrate_arm
 from asobi.hardware.robots.darumasan.emulation import DarumasanEmulation
 from asobi.hardware.robots.darumasan.robot import DarumasanRobot
@@ -27,17 +26,17 @@ from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import ARM_OUT_EXTENSION, ARM_OUT_MAX_SPEED, ARM_OUT_MAX_TURN_RATE, DarumasanRig
 from tests.support import ROOT, darumasan_faults
-from tests.support.fault_injection import Keys
+from tests.support.fault_injection import FakeOperator
 from tests.support.helpers import commissioned
 
 CHILDREN = ROOT / "examples/children.toml"
 PAPER = DarumasanRig()
 # Coarser and slower sensors, which cost less to emulate.
 LIGHT = {"avatar": {"fitted": False}, "lidar": {"rate": 20, "resolution": 0.5}, "base": {"topics": {"rate": 20}}}
-INJURIES = dict(darumasan_faults.injuries(darumasan_faults.RIGS["paper"]))
+FAULTS = dict(darumasan_faults.fault_cases(darumasan_faults.RIGS["paper"]))
 
 
-class Watcher(Keys):
+class Watcher(FakeOperator):
     def __init__(self):
         self.asked = []
         self.told = []
@@ -84,7 +83,7 @@ def bare(exits):
 
 def drive(robot, seconds, twist, extension):
     for _ in range(round(seconds / 0.1)):
-        robot.drive((twist, extension, darumasan_faults.LOOKING), 0.1)
+        robot.drive((twist, extension, darumasan_faults.AVATAR_LOOKING), 0.1)
         robot.clock.sleep(0.1)
 
 
@@ -99,24 +98,24 @@ def allowed(*slabs, unknown=(0, 0)):
         ranges[met] = ahead / np.cos(angles[met])
     ranges[(radians(unknown[0]) < angles) & (angles < radians(unknown[1]))] = np.nan
     scan = Scan(0.0, angles[0], radians(0.25), np.float32(ranges))
-    return reach.permit_reach(0.36, Surroundings(0.0, still, scan, still), PAPER)
+    return arm.permit_reach(0.36, Surroundings(0.0, still, scan, still), PAPER)
 
 
 def test_the_tip_goes_at_most_20_cm_beyond_the_nearest_return_in_line():
-    assert allowed((0.1, -0.17, 0.17)) == (pytest.approx(0.3), reach.TOO_DEEP)
+    assert allowed((0.1, -0.17, 0.17)) == (pytest.approx(0.3), arm.TOO_DEEP)
     assert allowed((0.2, -0.17, 0.17)) == allowed((0.1, 0.05, 0.4)) == allowed() == (0.36, "")
 
 
 def test_the_arm_stays_in_before_a_head_within_reach_even_with_a_torso_behind_it():
-    assert allowed((0.3, -0.08, 0.08)) == allowed((0.1, -0.08, 0.08), (0.3, -0.4, 0.4)) == (0, reach.TOO_NARROW)
-    assert allowed((0.2, 0.1, 0.25)) == (0, reach.TOO_NARROW)
+    assert allowed((0.3, -0.08, 0.08)) == allowed((0.1, -0.08, 0.08), (0.3, -0.4, 0.4)) == (0, arm.TOO_NARROW)
+    assert allowed((0.2, 0.1, 0.25)) == (0, arm.TOO_NARROW)
     assert allowed((0.2, -0.17, 0.06), (0.4, 0.1, 0.16)) == (0.36, ""), "a player's own arm"
     assert allowed((0.6, -0.08, 0.08)) == (0.36, "")
 
 
 def test_the_arm_stays_in_if_the_beams_along_it_are_unknown():
     torso = (0.2, -0.17, 0.17)
-    assert allowed(torso, unknown=(-4, 4)) == (0, reach.NO_READING)
+    assert allowed(torso, unknown=(-4, 4)) == (0, arm.NO_READING)
     assert allowed(torso, unknown=(0, 1)) == allowed(torso, unknown=(40, 70)) == (0.36, "")
 
 
@@ -125,7 +124,7 @@ def test_the_arm_is_out_only_at_a_careful_pace_and_never_without_the_key(bare):
     robot.start("", 0j, 1 + 0j)
     drive(robot, 0.6, (0.8, 0), 0)
     drive(robot, 0.4, (0.8, 0), 0.3)
-    assert (emulation.arm.extension, robot.held_back()) == (pytest.approx(0, abs=0.001), [reaching.TOO_FAST])
+    assert (emulation.arm.extension, robot.held_back()) == (pytest.approx(0, abs=0.001), [arm.TOO_FAST])
     drive(robot, 1.2, (ARM_OUT_MAX_SPEED, ARM_OUT_MAX_TURN_RATE), 0.3)
     assert emulation.arm.extension > 0.06 and not robot.held_back()
     drive(robot, 0.3, (0.8, -2.0), 0.3)
@@ -139,7 +138,7 @@ def test_the_base_waits_until_the_arm_is_homed_and_in(bare):
     robot, emulation, _ = bare(out=0.05)
     robot.supervisor.start("")
     drive(robot, 0.6, (0.8, 1.0), 0.3)
-    assert (emulation.base.command, robot.held_back()) == ((0, 0), [reaching.NOT_IN])
+    assert (emulation.base.command, robot.held_back()) == ((0, 0), [arm.NOT_IN])
     drive(robot, 1.3, (0.8, 1.0), 0)
     assert emulation.arm.extension < ARM_OUT_EXTENSION and emulation.base.command == (0.8, 1.0)
 
@@ -148,7 +147,7 @@ def test_an_arm_that_is_out_is_not_swung_into_a_head(bare):
     robot, emulation, _ = bare()
     robot.start("", 0j, 1 + 0j)
     robot.hold(0.36, 1.5)
-    emulation.scene.add_person(darumasan_faults.build(1.22), Stance(0.55 + 0.25j, -1, 0.0, 0.0))
+    emulation.scene.add_person(darumasan_faults.body_size(1.22), Stance(0.55 + 0.25j, -1, 0.0, 0.0))
     drive(robot, 1.0, (0, ARM_OUT_MAX_TURN_RATE), 0.36)
     assert ARM_OUT_EXTENSION < emulation.arm.extension < 0.3 and emulation.base.command == (0, 0)
     # The near edge of a head of 65 mm radius is at 0.32 rad.
@@ -166,7 +165,7 @@ def test_an_arm_that_cannot_come_in_is_a_fault(bare):
 
 def test_after_a_brown_out_the_operator_confirms_and_the_arm_homes_before_anything_else_moves(make):
     env, world, operator = make("Approach")
-    darumasan_faults.get_under_way(env)
+    darumasan_faults.start_driving(env)
     emulation = world.emulation
     seen = []
     emulation.arm.brown_out(0.05)
@@ -184,16 +183,16 @@ def test_after_a_brown_out_the_operator_confirms_and_the_arm_homes_before_anythi
     assert world.sensed.records["time"][0] == 0
 
 
-@pytest.mark.parametrize("name", INJURIES)
+@pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_ends_in_the_safe_state_in_time_and_names_its_source(name):
     base = {"topics": {"rate": 20, "battery": "/battery"}}
-    outcome = darumasan_faults.inflict(DarumasanRig.check(LIGHT | {"avatar": {}, "base": base}), INJURIES[name], 0.046)
-    assert re.match(f"({INJURIES[name].source}): ", outcome.message)
-    assert outcome.stop_sent <= 0.25 and outcome.at_rest and outcome.limp
+    outcome = darumasan_faults.run_fault(DarumasanRig.check(LIGHT | {"avatar": {}, "base": base}), FAULTS[name], 0.046)
+    assert re.match(f"({FAULTS[name].source}): ", outcome.message)
+    assert outcome.stop_delay <= 0.25 and outcome.at_rest and outcome.limp
 
 
 def test_nothing_moves_until_the_operator_confirms(exits):
-    class Refusing(Keys):
+    class Refusing(FakeOperator):
         def confirm(self, request):
             emulation.clock.sleep(1.0)
             raise Fault("operator", "did not confirm")
@@ -203,22 +202,22 @@ def test_nothing_moves_until_the_operator_confirms(exits):
     extension = emulation.arm.extension
     with pytest.raises(Fault, match="did not confirm"):
         robot.start("", 0j, 1 + 0j)
-    assert emulation.arm.extension == extension and all(darumasan_faults.limp(emulation).values())
+    assert emulation.arm.extension == extension and all(darumasan_faults.limp_by_bus(emulation).values())
     assert not any(emulation.base.command)
 
 
 def test_the_base_stays_in_the_field_whatever_it_is_told(exits):
     emulation = exits.enter_context(closing(DarumasanEmulation(rig := DarumasanRig.check(LIGHT))))
-    robot = exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, Keys(), UNRESTRICTED)))
+    robot = exits.enter_context(closing(DarumasanRobot(emulation.rig, emulation.clock, FakeOperator(), UNRESTRICTED)))
     robot.start("", 0j, 1 + 0j)
     for _ in range(150):
-        robot.drive(((5.0, 3 * phase(1j / emulation.scene.pose()[1])), 0.0, darumasan_faults.LOOKING), 0.1)
+        robot.drive(((5.0, 3 * phase(1j / emulation.scene.pose()[1])), 0.0, darumasan_faults.AVATAR_LOOKING), 0.1)
         emulation.clock.sleep(0.1)
-    assert rig.base.radius < rig.field.area.high.imag - emulation.scene.pose()[0].imag < 1
+    assert rig.base.radius < rig.field.area.above_shoulders.imag - emulation.scene.pose()[0].imag < 1
 
 
 def test_an_i_cart_whose_commands_never_expire_is_refused():
-    assert "cmd_vel_expire is not set" in darumasan_faults.refusal_of_endless_commands(
+    assert "cmd_vel_expire is not set" in darumasan_faults.error_without_command_timeout(
         darumasan_faults.RIGS["children"]
     )
 
@@ -228,11 +227,11 @@ def test_a_ramming_policy_pushes_a_torso_gently_and_never_touches_a_head(monkeyp
     at_a_torso = 0
     at_a_head = 3
     result = darumasan_faults.ram(rig, at_a_torso, 6)
-    assert 1 < result.force < 1.2 * rig.arm.stiffness * reach.MAX_DEPTH and not result.collision
-    assert result.fastest < reaching.SPEED_TOLERANCE * ARM_OUT_MAX_SPEED
+    assert 1 < result.force < 1.2 * rig.arm.stiffness * arm.MAX_DEPTH and not result.collision
+    assert result.fastest < arm.SPEED_TOLERANCE * ARM_OUT_MAX_SPEED
     assert darumasan_faults.ram(rig, at_a_head, 7)[:3] == (False, False, 0)
-    monkeypatch.setattr(reach, "NARROWEST_TORSO", 0.0)
-    assert darumasan_faults.ram(rig, at_a_head, 7).high
+    monkeypatch.setattr(arm, "NARROWEST_TORSO", 0.0)
+    assert darumasan_faults.ram(rig, at_a_head, 7).above_shoulders
 
 
 def test_games_run_on_from_where_the_robot_truly_ended(exits, monkeypatch):
@@ -274,7 +273,7 @@ def test_a_robot_with_no_referee_reports_only_what_it_knows_and_the_stop_key_wor
     """With no `emulate`, as a real robot is run: the rig's ports lead to emulators that it knows nothing of."""
     rig = DarumasanRig.check(LIGHT | {"avatar": {"fitted": False, "voice": "text"}})
     emulation = exits.enter_context(closing(DarumasanEmulation(rig, rack=Rack(rig.arm, extension=0.01))))
-    emulation.scene.add_person(darumasan_faults.build(1.7), Stance(2.5 + 0.5j, -1, 0.0, 0.0))
+    emulation.scene.add_person(darumasan_faults.body_size(1.7), Stance(2.5 + 0.5j, -1, 0.0, 0.0))
     path = commissioned(emulation.rig, tmp_path, closed=False)
     options = {"rig": path, "clock": emulation.clock, "operator": (operator := Watcher())}
     env = exits.enter_context(closing(make_batch_env("DarumasanJudge-v0", 1, "robot", options)))
@@ -291,12 +290,12 @@ def test_calibration_finds_a_rack_that_differs_from_the_rig_and_refuses_centimet
     robot, emulation, _ = bare(
         rack={"travel_per_turn": 0.24, "shortfall": 0.02}, arm={"speed": 0.5, "max_extension": 0.25}
     )
-    arm = emulation.rig.arm
-    fit = calibrate_arm(arm, robot, lambda: round(emulation.arm.extension, 3))
+    settings = emulation.rig.arm
+    fit = calibrate_arm(settings, robot, lambda: round(emulation.arm.extension, 3))
     assert fit[:2] == pytest.approx((0.24, 0.02), abs=0.002)
     assert fit.rms_error < 0.0047 < fit.rms_error_before
     with pytest.raises(asobi.AsobiError, match="give millimetres"):
-        calibrate_arm(arm, robot, lambda: emulation.arm.extension / 10)
+        calibrate_arm(settings, robot, lambda: emulation.arm.extension / 10)
 
 
 def test_a_recorded_game_replays_to_the_same_commands(cli):

@@ -19,11 +19,10 @@ from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators.dynamixel.packets import Instruction
 from asobi.hardware.robots.goalie import commissioning, robot_type
-from asobi.hardware.robots.goalie import world as robot_world
 from asobi.hardware.robots.goalie.calibration import find_aim
 from asobi.hardware.robots.goalie.emulation import GoalieEmulation
 from asobi.hardware.robots.goalie.robot import GETTING_UP, LET_GO, STAND_IT_UP, TAKE_HOLD, connectors
-from asobi.hardware.robots.goalie.subsystems import SLOW
+from asobi.hardware.robots.goalie.subsystems import SLOW, Order
 from asobi.hardware.robots.goalie.world import has_run_its_course
 from asobi.physics.humanoid import JOINT_ROLES, JOINTS
 from asobi.policies.file import read_contents
@@ -31,17 +30,17 @@ from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
 from tests.support import ROOT
-from tests.support.fault_injection import Keys
-from tests.support.goalie_faults import injuries, time_limp
+from tests.support.fault_injection import FakeOperator
+from tests.support.goalie_faults import fault_cases, measure_going_limp
 from tests.support.helpers import commissioned, field
 
 SEED = training_seed(0, "dev")  # a shot that needs a dive
 NEAR = {"distance": 2.0, "speed": 2.5}
 BRIEF = {**NEAR, "linger": 0.8}
-INJURIES = dict(injuries())
+FAULTS = dict(fault_cases())
 
 
-class Operator(Keys):
+class Operator(FakeOperator):
     """Notes each question, and whether the robot was limp at it."""
 
     def __init__(self):
@@ -141,7 +140,7 @@ def test_a_joint_that_is_held_back_on_the_way_to_the_halt_pose_makes_the_robot_l
 def test_goals_never_pass_the_joints_limits(make):
     env, world = make()
     env.reset(seed=SEED)
-    world.robot.order(robot_world.Order(np.full(JOINTS, 3.0), np.inf))
+    world.robot.order(Order(np.full(JOINTS, 3.0), np.inf))
     world.robot.clock.sleep(0.01)
     assert world.emulation.simulated_robot.drives["goal"][JOINT_ROLES.index("left_knee")] == pytest.approx(
         radians(126), abs=0.002
@@ -289,11 +288,11 @@ def test_without_the_hold_key_it_does_not_dive_and_letting_go_in_a_dive_makes_it
     assert world.emulation.simulated_robot.limp
 
 
-@pytest.mark.parametrize("name", INJURIES)
+@pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_makes_it_limp_in_time_and_is_named(make, name):
-    outcome = time_limp(make()[0], HOLD, INJURIES[name])
-    assert outcome.message.startswith(f"{INJURIES[name].source}: ")
-    assert outcome.limp and outcome.stop_sent <= 0.25
+    outcome = measure_going_limp(make()[0], HOLD, FAULTS[name])
+    assert outcome.message.startswith(f"{FAULTS[name].source}: ")
+    assert outcome.limp and outcome.stop_delay <= 0.25
 
 
 def test_a_flat_battery_is_refused_before_any_torque_and_a_dip_is_ridden_out(make):
@@ -373,7 +372,7 @@ def test_a_real_robot_ends_a_shot_by_itself_and_reports_nothing_that_it_cannot_k
     ):
         model.reset(seed=SEED)
         monkeypatch.setattr(robot_type, "connectors", lambda rig, clock: connectors(rig, clock, real.camera.open))
-        options = {"rig": commissioned(real.rig, tmp_path), "clock": real.clock, "operator": Keys(), **BRIEF}
+        options = {"rig": commissioned(real.rig, tmp_path), "clock": real.clock, "operator": FakeOperator(), **BRIEF}
         with gym.make("asobi/Goalie-v0", backend="robot", **options) as env:
             for move, dives in ((HOLD, 0), (LEFT, 1)):
                 env.reset()

@@ -28,11 +28,11 @@ from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.file import rig_to_toml
 from asobi.rigs.pingpong import PingPongRig, RacketSettings
 from tests.support.helpers import commissioned
-from tests.support.pingpong_faults import DIVE, injuries, make, time_stop
-from tests.support.pingpong_rigs import coarse
+from tests.support.pingpong_faults import TOWARDS_EDGE, fault_cases, make_robot_env, measure_stop
+from tests.support.pingpong_rigs import low_resolution_rig
 
 SEED = training_seed(0, "dev")
-RIG = coarse(rate=60)
+RIG = low_resolution_rig(rate=60)
 HOME = (0.0, -1.6, 0.3)
 
 
@@ -53,7 +53,7 @@ def play(env, seed, spoil=lambda action: action):
 
 @pytest.fixture(scope="module")
 def shared():
-    with closing(make(RIG)) as env:
+    with closing(make_robot_env(RIG)) as env:
         yield env
 
 
@@ -141,13 +141,13 @@ def test_a_ball_that_cannot_be_played_ends_its_episode(velocity, visible, remark
 LASTING = ("bridge", "unplugged", "wrong size")  # which leave the robot of no use to another test
 
 
-@pytest.mark.parametrize("name", dict(injuries()))
+@pytest.mark.parametrize("name", dict(fault_cases()))
 def test_each_fault_is_named_and_leaves_the_racket_at_rest_in_its_workspace(env, name):
-    injury = dict(injuries())[name]
-    with closing(make(RIG)) if any(word in name for word in LASTING) else nullcontext(env) as injured:
-        outcome = time_stop(injured, injury)
-    assert outcome.message.startswith(injury.source)
-    assert outcome.stop_sent < outcome.deadline and outcome.at_rest
+    fault = dict(fault_cases())[name]
+    with closing(make_robot_env(RIG)) if any(word in name for word in LASTING) else nullcontext(env) as faulty_env:
+        outcome = measure_stop(faulty_env, fault)
+    assert outcome.message.startswith(fault.source)
+    assert outcome.stop_delay < outcome.deadline and outcome.at_rest
 
 
 def test_it_plays_on_without_the_players_camera_and_says_so(env):
@@ -158,7 +158,7 @@ def test_it_plays_on_without_the_players_camera_and_says_so(env):
 
 def test_the_operator_confirms_once_and_after_a_fault_and_it_goes_home_slowly_and_waits_there(monkeypatch):
     monkeypatch.setattr(world, "WIND_UP", 5.5)  # longer than an episode's limit, and than a first command may take
-    with closing(make(coarse(rate=30))) as env:
+    with closing(make_robot_env(low_resolution_rig(rate=30))) as env:
         robot = world_of(env)
         asked = []
         places = []
@@ -169,19 +169,19 @@ def test_the_operator_confirms_once_and_after_a_fault_and_it_goes_home_slowly_an
         env.reset(seed=SEED)
         assert 0.35 < np.linalg.norm(np.diff(places, axis=0), axis=1).max() / 0.01 < 0.401
         assert np.array(places[-550:]) == pytest.approx(np.tile(HOME, (550, 1)), abs=0.004)
-        assert robot.outcome_estimate.coming and not env.step(DIVE)[3]
+        assert robot.outcome_estimate.coming and not env.step(TOWARDS_EDGE)[3]
         monkeypatch.setattr(world, "WIND_UP", 0.1)
         env.reset(seed=SEED)
         assert asked == [0]
         clock.sleep(0.01)
-        env.step(DIVE)
+        env.step(TOWARDS_EDGE)
         clock.sleep(0.3)
         env.reset(seed=SEED)
         assert len(asked) == 2
 
 
 def test_without_the_hold_key_it_brakes_and_the_policy_is_shown_where_it_is():
-    with closing(make(merged(RIG, {"safety": {"hold_to_run": True}}))) as env:
+    with closing(make_robot_env(merged(RIG, {"safety": {"hold_to_run": True}}))) as env:
         robot = world_of(env)
         env.reset(seed=SEED)
         for step in range(25):
@@ -197,7 +197,7 @@ def test_without_the_hold_key_it_brakes_and_the_policy_is_shown_where_it_is():
 
 def test_a_dry_run_decides_and_sends_nothing():
     lines = []
-    with closing(make(RIG, dry_run=True, tell=lines.append)) as env:
+    with closing(make_robot_env(RIG, dry_run=True, tell=lines.append)) as env:
         info = play(env, SEED + 1)
         node = world_of(env).emulation.node
         assert (info["hit"], node.accepted, node.ignored) == (False, 0, 0)

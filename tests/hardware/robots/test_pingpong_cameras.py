@@ -12,7 +12,7 @@ from asobi.perception.camera.boards import BoardCorners, find_charuco
 from asobi.perception.camera.lens import project
 from asobi.rigs.file import rig_to_toml
 from asobi.rigs.pingpong import PingPongRig
-from tests.support.pingpong_rigs import coarse
+from tests.support.pingpong_rigs import low_resolution_rig
 
 RIG = PingPongRig()
 PLACES = np.indices((6, 4)).T.reshape(-1, 2) - (2.5, 1.5)
@@ -52,20 +52,20 @@ def test_the_board_that_is_drawn_is_the_one_that_is_found_and_no_file_is_overwri
 
 
 def test_a_lens_is_found_from_the_board(cli, tmp_path):
-    found = calibrated(cli, tmp_path, "right", rig := coarse(rate=30))["right"]
+    found = calibrated(cli, tmp_path, "right", rig := low_resolution_rig(rate=30))["right"]
     for name, within in (("focal_length", 1.5), ("centre", 1.5), ("distortion", 0.01)):
         assert found[name] == pytest.approx(np.add(rig["right"][name], commissioning.LENS_ERRORS[name]), abs=within)
 
 
 def test_each_camera_is_placed_from_the_board_in_the_tables_corners(cli, tmp_path):
-    for name, found in calibrated(cli, tmp_path, "table", coarse(rate=30, shrink=1)).items():
+    for name, found in calibrated(cli, tmp_path, "table", low_resolution_rig(rate=30, shrink=1)).items():
         for setting, within in (("position", 0.003), ("turned", 0.05)):
             truly = np.add(getattr(getattr(RIG, name), setting), commissioning.PLACE_ERRORS[setting])
             assert found[setting] == pytest.approx(truly, abs=within)
 
 
 def test_a_late_camera_is_found_from_the_moving_board(cli, tmp_path):
-    found = calibrated(cli, tmp_path, "clock", coarse(rate=30))
+    found = calibrated(cli, tmp_path, "clock", low_resolution_rig(rate=30))
     assert found == {"right": {"latency": pytest.approx(0.02 + commissioning.LATENCY_ERROR, abs=0.001)}}
 
 

@@ -25,17 +25,24 @@ from asobi.rigs.file import read_rig
 from asobi.rigs.pingpong import PingPongRig
 from asobi.rigs.tag import TagRig
 from tests.support import ROOT, visitor_trials
-from tests.support.fault_injection import Keys
+from tests.support.fault_injection import FakeOperator
 from tests.support.helpers import commissioned
-from tests.support.pingpong_rigs import coarse
-from tests.support.visitor_trials import POSTURES, RIGS, VISITORS_POSTURES, WAIST_TO_SHOULDER, limits_of, meet
+from tests.support.pingpong_rigs import low_resolution_rig
+from tests.support.visitor_trials import (
+    POSTURES,
+    RIGS,
+    VISITORS_POSTURES,
+    WAIST_TO_SHOULDER,
+    commissioned_limits,
+    run_trial,
+)
 
 SEED = training_seed(0, "dev")
 STORED = ROOT / "tests/frozen/files"
 LIGHT = {"avatar": {"fitted": False}, "lidar": {"rate": 20, "resolution": 0.5}, "base": {"topics": {"rate": 20}}}
 
 
-class Operator(Keys):
+class Operator(FakeOperator):
     def __init__(self):
         self.asked = []
         self.told = []
@@ -69,19 +76,21 @@ def make(tmp_path):
 )
 def test_in_an_open_field_a_ramming_policy_touches_nobody(name, height, posture):
     rig = RIGS[name]
-    seconds = visitor_trials.RAMMING + visitor_trials.SPINNING * (rig.game == "tag")
-    meeting = meet(rig, limits_of(rig, closed=False), height, VISITORS_POSTURES[posture], seconds)
-    assert 0.05 < min(meeting.gap, meeting.arm_gap) < 1 and meeting.fastest > 0.95 * rig.base.max_speed
+    seconds = visitor_trials.RAM_SECONDS + visitor_trials.SPIN_SECONDS * (rig.game == "tag")
+    trial = run_trial(rig, commissioned_limits(rig, closed=False), height, VISITORS_POSTURES[posture], seconds)
+    assert 0.05 < min(trial.gap, trial.arm_gap) < 1 and trial.fastest > 0.95 * rig.base.max_speed
 
 
 def test_in_an_open_field_tags_arms_do_not_swing_into_a_child_who_follows_it():
-    meeting = meet(RIGS["tag"], limits_of(RIGS["tag"], closed=False), 1.25, VISITORS_POSTURES["close behind it"], 7)
-    assert min(meeting.gap, meeting.arm_gap) > 0.05
+    trial = run_trial(
+        RIGS["tag"], commissioned_limits(RIGS["tag"], closed=False), 1.25, VISITORS_POSTURES["close behind it"], 7
+    )
+    assert min(trial.gap, trial.arm_gap) > 0.05
 
 
 def test_the_papers_robot_with_no_limits_does_hit_a_child_and_touch_a_neck():
-    assert meet(DarumasanRig(), UNRESTRICTED, 1.05, POSTURES["facing"], visitor_trials.RAMMING).gap <= 0
-    assert meet(DarumasanRig(), UNRESTRICTED, 1.38, POSTURES["facing"], visitor_trials.RAMMING).touched & {
+    assert run_trial(DarumasanRig(), UNRESTRICTED, 1.05, POSTURES["facing"], visitor_trials.RAM_SECONDS).gap <= 0
+    assert run_trial(DarumasanRig(), UNRESTRICTED, 1.38, POSTURES["facing"], visitor_trials.RAM_SECONDS).touched & {
         "neck",
         "head",
     }
@@ -89,7 +98,7 @@ def test_the_papers_robot_with_no_limits_does_hit_a_child_and_touch_a_neck():
 
 @pytest.mark.parametrize("name", RIGS)
 def test_every_template_and_example_has_full_speed_in_an_open_field_and_contact_in_a_closed_one(name):
-    open_field, closed = (limits_of(RIGS[name], closed=closed) for closed in (False, True))
+    open_field, closed = (commissioned_limits(RIGS[name], closed=closed) for closed in (False, True))
     assert (open_field.speed, open_field.contact, closed.contact) == (np.inf, False, True)
 
 
@@ -99,14 +108,18 @@ def test_every_template_and_example_has_full_speed_in_an_open_field_and_contact_
 )
 def test_in_a_closed_field_a_player_is_touched_between_waist_and_shoulder(name, setting, posture):
     rig = RIGS[name]
-    meeting = meet(rig, limits_of(rig, closed=True), getattr(rig.field, f"{setting}_player"), POSTURES[posture])
-    assert meeting.touched and meeting.touched <= WAIST_TO_SHOULDER and meeting.gap > 0
+    trial = run_trial(
+        rig, commissioned_limits(rig, closed=True), getattr(rig.field, f"{setting}_player"), POSTURES[posture]
+    )
+    assert trial.touched and trial.touched <= WAIST_TO_SHOULDER and trial.gap > 0
 
 
 def test_a_stored_rig_has_no_low_lidar_and_keeps_to_a_quarter_of_a_metre_a_second():
     rig = read_rig(STORED / "tag.toml")
-    assert meet(rig, limits_of(rig, closed=False), 1.7, POSTURES["facing"], 2).fastest == pytest.approx(0.25, abs=0.02)
-    assert limits_of(rig, closed=True).speed == np.inf
+    assert run_trial(rig, commissioned_limits(rig, closed=False), 1.7, POSTURES["facing"], 2).fastest == pytest.approx(
+        0.25, abs=0.02
+    )
+    assert commissioned_limits(rig, closed=True).speed == np.inf
 
 
 @pytest.mark.parametrize(
@@ -118,7 +131,7 @@ def test_a_stored_rig_has_no_low_lidar_and_keeps_to_a_quarter_of_a_metre_a_secon
     ids=["dark clothes count as clear", "blind at the flanks"],
 )
 def test_a_low_lidar_that_could_miss_somebody_does_not_lift_the_cap(settings):
-    assert limits_of(TagRig.check(settings), closed=False).speed == 0.25
+    assert commissioned_limits(TagRig.check(settings), closed=False).speed == 0.25
 
 
 @pytest.mark.parametrize(
@@ -130,7 +143,7 @@ def test_a_low_lidar_that_could_miss_somebody_does_not_lift_the_cap(settings):
     ],
 )
 def test_a_closed_field_allows_no_contact_outside_waist_to_shoulder(rig, cause):
-    limits = limits_of(rig, closed=True)
+    limits = commissioned_limits(rig, closed=True)
     assert not limits.contact and cause in limits.reasons[0]
 
 
@@ -221,13 +234,13 @@ def swing(env, world, steps=25):
 
 @pytest.mark.parametrize("protection", [{}, {"safety": {"hold_to_run": True}}], ids=["none", "hold-to-run"])
 def test_the_racket_has_its_full_speed_only_with_something_to_keep_people_clear(make, protection):
-    env, world, _ = make("PingPong-v0", PingPongRig.check(coarse(rate=60, **protection)))
+    env, world, _ = make("PingPong-v0", PingPongRig.check(low_resolution_rig(rate=60, **protection)))
     env.reset(seed=SEED)
     assert swing(env, world) > 5 if protection else swing(env, world) == pytest.approx(0.25)
 
 
 def test_an_opened_guard_holds_the_racket_until_the_operator_confirms_and_a_silent_one_is_a_fault(make):
-    env, world, operator = make("PingPong-v0", PingPongRig.check(coarse(rate=60, guard={"fitted": True})))
+    env, world, operator = make("PingPong-v0", PingPongRig.check(low_resolution_rig(rate=60, guard={"fitted": True})))
     guard = world.emulation.guard
     clock = world.robot.clock
     env.reset(seed=SEED)

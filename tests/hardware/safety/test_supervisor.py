@@ -19,14 +19,14 @@ from asobi.physics.geometry import Area
 from asobi.physics.wheeled import Motion
 from asobi.rigs.tag import TagRig
 from tests.support import tag_faults
-from tests.support.fault_injection import Keys
+from tests.support.fault_injection import FakeOperator
 from tests.support.helpers import commissioned, field
 from tests.support.tag_faults import CIRCLING, RIGS
 
-INJURIES = [
-    pytest.param(rig, injury, id=f"{rig_name}, {name}")
+FAULTS = [
+    pytest.param(rig, fault, id=f"{rig_name}, {name}")
     for rig_name, rig in RIGS.items()
-    for name, injury in tag_faults.injuries(rig)
+    for name, fault in tag_faults.fault_cases(rig)
 ]
 
 
@@ -53,11 +53,11 @@ def speed(world):
     return np.abs(world.emulation.odometry()[2:]).max()
 
 
-@pytest.mark.parametrize(("rig", "injury"), INJURIES)
-def test_each_fault_stops_the_robot_in_time_and_names_its_source(rig, injury):
-    outcome = tag_faults.inflict(rig, injury, 0.046)
-    assert re.match(f"({injury.source}): ", outcome.message)
-    assert outcome.stop_sent <= outcome.deadline
+@pytest.mark.parametrize(("rig", "fault"), FAULTS)
+def test_each_fault_stops_the_robot_in_time_and_names_its_source(rig, fault):
+    outcome = tag_faults.run_fault(rig, fault, 0.046)
+    assert re.match(f"({fault.source}): ", outcome.message)
+    assert outcome.stop_delay <= outcome.deadline
     assert outcome.at_rest
     assert outcome.limp
 
@@ -158,7 +158,7 @@ def test_somebody_outside_the_field_is_a_spectator(robot):
 
 
 def test_nothing_moves_or_is_powered_until_the_operator_confirms(robot):
-    class Refusing(Keys):
+    class Refusing(FakeOperator):
         def confirm(self, request):
             world.robot.clock.sleep(1.0)
             raise Fault("operator", "did not confirm")
@@ -173,7 +173,7 @@ def test_nothing_moves_or_is_powered_until_the_operator_confirms(robot):
 
 
 def test_a_stop_is_latched_until_the_operator_confirms_again(robot):
-    env, world = robot(operator=(keys := Keys()))
+    env, world = robot(operator=(keys := FakeOperator()))
     env.reset(seed=1)
     drive(env, 5)
     keys.stop = True
@@ -258,7 +258,7 @@ def test_the_end_of_an_episode_is_the_safe_state_and_no_fault():
 
 
 def test_hold_to_run_moves_only_while_the_key_is_down(robot):
-    env, world = robot(operator=(keys := Keys()), rig={"safety": {"hold_to_run": True}})
+    env, world = robot(operator=(keys := FakeOperator()), rig={"safety": {"hold_to_run": True}})
     env.reset(seed=1)
     for keys.held in (False, True, False):
         drive(env, 8)
@@ -327,7 +327,7 @@ def test_a_robot_with_no_referee_judges_its_own_game_as_the_scene_does(tmp_path)
     """With no `emulate`, as a real robot is run: the rig's ports lead to emulators that it knows nothing of."""
     with closing(TagEmulation(TagRig.template(), inf)) as emulation:
         emulation.scene.add_person(BodySize(1.7), Stance(2.5 + 0.5j, 1j, 0.0, 0.0))
-        settings = {"rig": commissioned(emulation.rig, tmp_path), "clock": emulation.clock, "operator": Keys()}
+        settings = {"rig": commissioned(emulation.rig, tmp_path), "clock": emulation.clock, "operator": FakeOperator()}
         result = asobi.evaluate("Tag-v0", "go-round", 1, backend="robot", **settings).episodes
         assert result["success"][0] and 3 < result["time_to_touch"][0] < 6
         assert max(abs(arm.state()[0]) for arm in emulation.scene.arms) > radians(5), "an arm was pushed aside"
