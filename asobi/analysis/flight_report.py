@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from asobi.core.errors import unknown_name_error
 from asobi.core.files import reserved, write_atomically
 from asobi.envs.pingpong.render_2d import BALL_COLOUR, PREDICTION_COLOUR, WIDTH, Diagram
-from asobi.envs.rendering.canvas import DARK_GREY, OFF_WHITE, text_bar
+from asobi.envs.rendering.canvas import text_bar
+from asobi.envs.rendering.style import DARK_GREY, OFF_WHITE
 from asobi.evaluation.tables import markdown_table
 from asobi.perception.table_tennis.flight_prediction import OUTLIER_DISTANCE, FittedSamples, checked_times
 from asobi.physics.table_tennis.ball import TABLE_HEIGHT

@@ -10,7 +10,8 @@ import numpy as np
 from asobi.analysis.flight_report import IMAGE_SUFFIXES
 from asobi.core.errors import unknown_name_error
 from asobi.core.files import reserved, write_atomically
-from asobi.envs.rendering.canvas import DARK_GREY, OFF_WHITE, text_bar
+from asobi.envs.rendering.canvas import text_bar
+from asobi.envs.rendering.style import DARK_GREY, OFF_WHITE
 from asobi.envs.task import Image
 from asobi.evaluation.tables import markdown_table
 from asobi.perception.skill import RECENT_SWINGS, SwingStatistics

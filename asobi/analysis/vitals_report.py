@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.files import reserved, write_atomically
-from asobi.envs.rendering.canvas import BAR_HEIGHT, DARK_GREY, OFF_WHITE, Colour, text_bar
+from asobi.envs.rendering.canvas import text_bar
+from asobi.envs.rendering.style import BAR_HEIGHT, DARK_GREY, OFF_WHITE, Colour
 from asobi.envs.task import Image
 from asobi.evaluation.tables import markdown_table
 from asobi.perception.camera.frames import BgrImage

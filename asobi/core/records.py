@@ -57,6 +57,13 @@ class Record:
 
     dtype: ClassVar[np.dtype[np.void]]
 
+    if TYPE_CHECKING:  # Outside a kernel, a row is NumPy's `void`, whose fields are read as `robot["speed"]`.
+
+        def __getitem__(self, field: str) -> Any: ...
+        def __setitem__(self, field: str, value: object) -> None: ...
+        def item(self) -> tuple[Any, ...]: ...
+        def copy(self) -> Self: ...
+
     def __init_subclass__(cls) -> None:
         cls.dtype = np.dtype([(name, _dtype(hint)) for name, hint in cls.hints().items()], align=True)
 

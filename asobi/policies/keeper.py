@@ -17,7 +17,7 @@ from asobi.envs.env import GameEnv
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.layouts import MAX_DISTANCE
 from asobi.envs.goalie.motion_table import MotionTable
-from asobi.envs.goalie.state import HOLD, MOVES, RIGHT, Command, Sensed, as_rows, fields_of
+from asobi.envs.goalie.state import HOLD, MOVES, RIGHT, Command, Sensed, as_rows
 from asobi.envs.goalie.task import DiveTask, GoalieTask
 from asobi.physics.humanoid import JOINTS, interpolate_keyframes
 from asobi.policies.loading import PolicyName, load_policy
@@ -28,11 +28,10 @@ _UNIT_LENGTH_TOLERANCE = 0.1  # by which the length of `up` may differ from 1
 
 def goals_for_command(table: MotionTable, command: Command, since: float) -> tuple[Array, bool]:
     """Return the joints' goals, in rad and by role, `since` seconds after the decision, and whether they are limp."""
-    fields = fields_of(command)
-    if fields["moving"] and fields["move"] == HOLD:  # GoalieDive's policy gives the goals itself
-        return fields["goals"].copy(), bool(fields["limp"])
+    if command["moving"] and command["move"] == HOLD:  # GoalieDive's policy gives the goals itself
+        return command["goals"].copy(), bool(command["limp"])
     goals = np.zeros(JOINTS)
-    limp = interpolate_keyframes(table.motions[fields["move"]], since, bool(fields["move"] == RIGHT), as_rows(goals))
+    limp = interpolate_keyframes(table.motions[command["move"]], since, bool(command["move"] == RIGHT), as_rows(goals))
     return goals, limp
 
 

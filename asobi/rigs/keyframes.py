@@ -111,7 +111,7 @@ class Keyframes(Keywords):
         return self.check(fields, "entry")
 
     def motion(self, frames: Mapping[str, Keyframe], roles: Container[str]) -> NDArray[np.void]:
-        """A batch of one `KeyframeMotion`, which starts in the halt pose and plays `frames`, for a robot with these `roles`."""
+        """A batch of one motion, which starts in the halt pose and plays `frames`, for a robot with these `roles`."""
         halt = Keyframe(at=0, **dict(self.halt))
         in_order = [halt, *sorted(frames.values(), key=lambda frame: frame.at)]
         motions = np.zeros(1, KeyframeMotion.dtype)

@@ -12,9 +12,9 @@ from rally_vitals import finger_windows, patch_windows
 from asobi.core.errors import AsobiError
 from asobi.envs.rally.face_model import FaceCameraModel, FaceState
 from asobi.perception import estimate_pulse
-from asobi.perception.faces import Box, Face, skin_colour
+from asobi.perception.faces import Box, Face
 from asobi.perception.faces.haar_reader import CascadeReader
-from asobi.perception.faces.vitals import VitalsEstimator
+from asobi.perception.faces.vitals import VitalsEstimator, skin_colour
 
 SKIN, BLOOD = np.array([180.0, 120.0, 100.0]), np.array([0.33, 0.77, 0.53])  # RGB; blood from de Haan and van Leest
 RATE = 20

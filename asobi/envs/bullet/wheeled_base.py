@@ -2,9 +2,6 @@
 
 from cmath import phase, rect
 from collections.abc import Sequence
-from typing import cast
-
-import numpy as np
 
 from asobi.envs.bullet.engine import FLOOR_GROUP, TIME_STEP, WALL_GROUP, Engine, Link
 from asobi.physics.geometry import Point, Pose
@@ -50,16 +47,14 @@ class Chassis:
         self._engine = engine
         self._half_track = WHEEL_TRACK * rig.width / 2
         self._max_torque = WHEEL_TORQUE * rig.mass
-        motor_fields = cast(np.void, motors)
-        self._acceleration = float(motor_fields["acceleration"])
-        self._turn_acceleration = float(motor_fields["turn_acceleration"])
-        self._gain = float(motor_fields["gain"])
+        self._acceleration = float(motors["acceleration"])
+        self._turn_acceleration = float(motors["turn_acceleration"])
+        self._gain = float(motors["gain"])
         self._target_twist = (0.0, 0.0)  # m/s and rad/s
         self._ramped_twist = (0.0, 0.0)  # what the wheels are driven at, on the way to the target
 
-        start_fields = cast(np.void, start)
-        position = complex(start_fields["position"])
-        facing = complex(start_fields["facing"])
+        position = complex(start["position"])
+        facing = complex(start["facing"])
         self._odometry_position = position
         self._odometry_heading = phase(facing)
         self._wheel_angles = (0.0, 0.0)

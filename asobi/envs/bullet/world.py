@@ -11,7 +11,6 @@ from dataclasses import Field, dataclass, field, replace
 from math import ceil, floor
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, cast
 
-import numpy as np
 from typing_extensions import TypeVar
 
 from asobi.core.random_streams import Key
@@ -40,7 +39,7 @@ class LidarData(Protocol):
 
 RawT = TypeVar("RawT", bound=LidarData, default=Any)
 SensedT = TypeVar("SensedT", default=Any)
-TruthT = TypeVar("TruthT", default=Any)
+TruthT = TypeVar("TruthT", bound=Record, default=Any)
 Raw_contra = TypeVar("Raw_contra", contravariant=True)
 Sensed_contra = TypeVar("Sensed_contra", contravariant=True)
 
@@ -114,7 +113,7 @@ class Episode(ABC, Generic[RawT, SensedT, TruthT]):
     def report(self, truth: TruthT, sensed: SensedT, ranges: Floats) -> None:
         """Fill this environment's `truth` from the scene, and its `sensed` and `ranges` from the delayed capture."""
         self.scene.report(truth)
-        cast(np.void, truth)["time"] = self.time
+        truth["time"] = self.time
         delayed = self.captures[0]
         scan = replace(delayed.scan, time=min(delayed.scan.time, self.time))  # an engine step may end after the period
         raw = replace(delayed, time=self.time, scan=scan, **self._undelayed_fields())
@@ -139,15 +138,9 @@ class Episode(ABC, Generic[RawT, SensedT, TruthT]):
 
 EpisodeT = TypeVar("EpisodeT", bound=Episode)
 TaskT = TypeVar("TaskT", bound=DrawableTask, default=Any)
-ScenarioT = TypeVar("ScenarioT", default=Any)
+ScenarioT = TypeVar("ScenarioT", bound=Record, default=Any)
 CommandT = TypeVar("CommandT", default=Any)
 SensedBatchT = TypeVar("SensedBatchT", bound=LidarSensed, default=Any)
-RowT = TypeVar("RowT")
-
-
-def _copy_row(row: RowT) -> RowT:
-    """Copy one record, which would otherwise remain a view into its batch."""
-    return cast(RowT, cast(np.void, row).copy())
 
 
 @dataclass
@@ -207,12 +200,12 @@ class SceneWorld(
         self._camera.close()
 
     def _reset_row(self, row: int, scenario: ScenarioT, key: Key) -> None:
-        self._histories[row] = _History(_copy_row(scenario), _copy_row(key))
+        self._histories[row] = _History(scenario.copy(), key.copy())
         self.episodes[row] = self._make_episode(self._engines[row], scenario, key, self.truth[row])
         self._report_row(row)
 
     def _step_row(self, row: int, command: CommandValues) -> None:
-        self._histories[row].steps.append((command, _copy_row(self.truth[row])))
+        self._histories[row].steps.append((command, self.truth[row].copy()))
         self.episodes[row].step(command, self.truth[row])
         self._report_row(row)
 

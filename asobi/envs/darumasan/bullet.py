@@ -157,7 +157,7 @@ class Scene(WheeledRobotScene):
     so a collision with the base is judged by distance.
     """
 
-    def __init__(self, engine: Engine, rig: DarumasanRig, scenario: Any, key: Any, noise: float) -> None:
+    def __init__(self, engine: Engine, rig: DarumasanRig, scenario: Scenario, key: Key, noise: float) -> None:
         """`scenario` and `key` are NumPy rows of `Scenario` and `Key`. `noise` scales the lidars' errors."""
         super().__init__(engine)
         self.rig = rig
@@ -203,7 +203,7 @@ class Scene(WheeledRobotScene):
         position, heading, speed, turn_rate = self.chassis.odometry()
         return Motion(position - self.start, heading, speed, turn_rate)
 
-    def report(self, truth: Any) -> None:
+    def report(self, truth: Truth) -> None:
         """Fill the robot, the extension, and the contact since the last call, in a NumPy row of `Truth`."""
         truth["robot"] = self._true_base()
         truth["extension"] = self.arm.extension
@@ -278,7 +278,7 @@ class DarumasanEpisode(Episode):
     scene: Scene
     perception: Perception
 
-    def __init__(self, engine: Engine, task: DarumasanTask, scenario: Any, key: Any) -> None:
+    def __init__(self, engine: Engine, task: DarumasanTask, scenario: Scenario, key: Key) -> None:
         self.scene = Scene(engine, task.rig, scenario, key, task.options.noise)
         self.perception = Perception(task.rig, task.field)
         self._arm = task.rig.arm
@@ -288,7 +288,7 @@ class DarumasanEpisode(Episode):
         self._button = False
         super().__init__(task.control_period, task.latency, TIME_STEP)
 
-    def _start_step(self, command: tuple[Any, ...], truth: Any) -> None:
+    def _start_step(self, command: tuple[Any, ...], truth: Truth) -> None:
         twist, arm_goal, avatar = command
         self._arm_goal = min(arm_goal, self._arm.max_extension) if arm_goal >= SHORTEST_EXTENSION else 0.0
         self._button = bool(truth["button"])
@@ -317,7 +317,7 @@ class BulletWorld(SceneWorld[DarumasanEpisode]):
     def __init__(self, task: DarumasanTask) -> None:
         super().__init__(task, Truth.zeros(task.size), allocate_sensed(task.size, task.beams))
 
-    def _make_episode(self, engine: Engine, scenario: Any, key: Any, truth: Any) -> DarumasanEpisode:
+    def _make_episode(self, engine: Engine, scenario: Scenario, key: Key, truth: Truth) -> DarumasanEpisode:
         truth["count"] = scenario["count"]
         truth["people"] = scenario["people"]
         truth["button"] = False

@@ -3,12 +3,11 @@
 from cmath import phase, rect
 from dataclasses import dataclass
 from math import atan2, ceil, inf
-from typing import Any
 
 import numpy as np
 
 from asobi.core.records import Floats, Rows
-from asobi.envs.darumasan.state import MAX_PEOPLE
+from asobi.envs.darumasan.state import MAX_PEOPLE, Sensed
 from asobi.envs.people.person_model import NOMINAL_HEIGHT, WIDTH_SPREAD
 from asobi.perception.lidar.scan import Scan
 from asobi.perception.lidar.template_matching import Template, make_templates, match_people
@@ -50,7 +49,7 @@ class Perception:
         self.players: list[Point] = []
         """The nearest `MAX_PEOPLE` of them who are in the field. The observer may be one of these."""
 
-    def sense(self, raw: RawData, sensed: Any, ranges: Floats) -> None:
+    def sense(self, raw: RawData, sensed: Sensed, ranges: Floats) -> None:
         """Fill `sensed`, a NumPy row of `Sensed`, and `ranges`, which is empty if the task needs none."""
         mount = self._rig.lidar.position
         scan = to_robot_axes(raw.scan, self._rig.lidar, raw.scan_motion.turn_rate)

@@ -8,7 +8,8 @@ from asobi.envs.darumasan.body_geometry import Ellipse, arm_at, torso_at
 from asobi.envs.darumasan.rules import RETURN_TOLERANCE
 from asobi.envs.darumasan.state import CATCHING, JUDGING, OBSERVER, OVER, Truth
 from asobi.envs.darumasan.state_machine import GameState
-from asobi.envs.rendering.canvas import DARK_GREY, IMAGE_SIZE, OFF_WHITE, Canvas, Colour, arc, text_bar
+from asobi.envs.rendering.canvas import Canvas, arc, text_bar
+from asobi.envs.rendering.style import DARK_GREY, IMAGE_SIZE, OFF_WHITE, Colour
 from asobi.envs.task import Image, Outcome
 from asobi.rigs.darumasan import DarumasanRig
 

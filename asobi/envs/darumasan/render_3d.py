@@ -12,8 +12,8 @@ from asobi.envs.darumasan.bullet import AvatarPose, Scene
 from asobi.envs.darumasan.perception import RawData
 from asobi.envs.darumasan.render_2d import GREEN, PEOPLE_COLOURS, RED, ROBOT_COLOUR
 from asobi.envs.darumasan.state import OBSERVER
-from asobi.envs.rendering.canvas import OFF_WHITE
 from asobi.envs.rendering.renderer import Renderer, capsule_profile, cylinder_profile
+from asobi.envs.rendering.style import OFF_WHITE
 from asobi.envs.rendering.visuals import (
     ALONG_Y,
     DARK,

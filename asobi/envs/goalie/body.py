@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.records import Flags, Rows
-from asobi.envs.goalie.state import ARMS, DOFS, HEAD, LEGS, SPRING_JOINTS, TRUNK, PhysicsState, fields_of
+from asobi.envs.goalie.state import ARMS, DOFS, HEAD, LEGS, SPRING_JOINTS, TRUNK, PhysicsState
 from asobi.envs.goalie.urdf import read_urdf
 from asobi.envs.goalie.urdf_checks import JointAtRest, check_anatomy, goal_limits
 from asobi.perception.camera.lens import Pose
@@ -49,8 +49,8 @@ def quaternion_to_matrix(quaternion: Array) -> Array:
 class Body:
     """A robot in one pose, which `set_pose` changes.
 
-    A degree of freedom (dof) is the index of a role in `JOINT_ROLES`, or of a spring after those. Our angle of a dof is 0 at
-    rest, and its angle in the URDF is `rest_angles + signs * angle`. A dof that the robot lacks has a sign of 0.
+    A degree of freedom (dof) is the index of a role in `JOINT_ROLES`, or of a spring after those. Our angle of a dof
+    is 0 at rest, and its angle in the URDF is `rest_angles + signs * angle`. A dof that the robot lacks has sign 0.
 
     Attributes:
         urdf: The text of the URDF that both engines load.
@@ -132,8 +132,7 @@ class Body:
 
     def set_state(self, state: PhysicsState) -> None:
         """Take the pose of a simulated robot."""
-        fields = fields_of(state)
-        self.set_pose(fields["angles"], fields["trunk"]["position"], fields["trunk"]["quaternion"])
+        self.set_pose(state["angles"], state["trunk"]["position"], state["trunk"]["quaternion"])
 
     def stand_on_mark(self, angles: Array, up: Array | Sequence[float] = (0, 0, 1)) -> tuple[Array, Array]:
         """Pose the robot on the floor, with the point between its ankles over the origin.

@@ -13,7 +13,7 @@ from asobi.envs.goalie.bullet_engine import BulletEngine
 from asobi.envs.goalie.camera_model import CameraRenderer
 from asobi.envs.goalie.physics_world import PhysicsWorld
 from asobi.envs.goalie.scene import Scene
-from asobi.envs.goalie.state import FRAME_TICKS, SENSOR_STREAM, Scenario, fields_of
+from asobi.envs.goalie.state import FRAME_TICKS, SENSOR_STREAM, Scenario
 from asobi.envs.goalie.task import GoalieTask
 from asobi.envs.task import Image
 from asobi.perception.camera.lens import Pose
@@ -27,7 +27,7 @@ class HeadCamera:
 
     def __init__(self, task: GoalieTask, scene: Scene, row: int, key: Key) -> None:
         options = task.options
-        seed = int(np.random.SeedSequence([*fields_of(key).item(), SENSOR_STREAM]).generate_state(1)[0])
+        seed = int(np.random.SeedSequence([*key.item(), SENSOR_STREAM]).generate_state(1)[0])
         self._renderer = CameraRenderer(task.rig.camera.lens, task.ball_radius, options.ball, options.noise, seed)
         self._scene = scene
         self._row = row
@@ -83,7 +83,7 @@ class BulletWorld(PhysicsWorld):
 
     def _sense_ball(self, rows: Indices) -> None:
         for row in rows.tolist():
-            sensed = fields_of(self.sensed[row])
+            sensed = self.sensed[row]
             pending = self._vision[row].pending
             while pending and pending[0][0] + self._task.latency < sensed["time"] + _TIME_TOLERANCE:
                 stamp, ball = pending.popleft()

@@ -30,7 +30,7 @@ from asobi.envs.goalie.state import (
     TICK,
     PhysicsState,
     Randomization,
-    fields_of,
+    RigidBody,
 )
 from asobi.envs.goalie.urdf import add_link
 from asobi.physics.vectors import GRAVITY
@@ -60,9 +60,9 @@ def _urdf_with_rotors(body: Body) -> str:
 class _Episode(NamedTuple):
     """Everything that is needed to simulate an episode again."""
 
-    start: np.void  # a `PhysicsState`
-    randomization: np.void  # a `Randomization`
-    inputs: list[np.void]  # the `PhysicsState` that each step was given
+    start: PhysicsState
+    randomization: Randomization
+    inputs: list[PhysicsState]  # the state that each step was given
 
 
 class _Simulation:
@@ -78,11 +78,11 @@ class _Simulation:
         self._rest_angles = body.rest_angles[self._dofs]
         self._episode: _Episode | None = None
 
-    def reset(self, state: np.void, randomization: np.void) -> None:
+    def reset(self, state: PhysicsState, randomization: Randomization) -> None:
         """Start an episode. The bodies are loaded at the first step, since some shots need no physics at all."""
         self._episode = _Episode(state.copy(), randomization.copy(), [])
 
-    def step(self, state: np.void) -> None:
+    def step(self, state: PhysicsState) -> None:
         """Advance by one tick, and update `state`, which is a `PhysicsState`."""
         episode = self._episode
         assert episode is not None, "reset comes first"
@@ -123,7 +123,7 @@ class _Simulation:
         for state in episode.inputs:
             self.step(state.copy())
 
-    def _load(self, state: np.void, randomization: np.void) -> None:
+    def _load(self, state: PhysicsState, randomization: Randomization) -> None:
         client = self.client
         client.resetSimulation()  # moving the bodies back instead would keep the contact caches
         client.setGravity(0, 0, -GRAVITY)
@@ -218,7 +218,7 @@ class _Simulation:
         for first, second in self._body.collision_exclusions:
             client.setCollisionFilterPair(robot, robot, link_ids[first], link_ids[second], False)
 
-    def _read_state(self, state: np.void) -> None:
+    def _read_state(self, state: PhysicsState) -> None:
         client = self.client
         robot = self._robot
         angles = [joint[0] for joint in client.getJointStates(robot, self._joints)]
@@ -229,7 +229,7 @@ class _Simulation:
         root_pose = client.multiplyTransforms(*client.getBasePositionAndOrientation(robot), *self._inertial_to_root)
         self._read_rigid_body(state["trunk"], robot, *root_pose)
 
-    def _read_rigid_body(self, body: np.void, body_id: int, position: Sequence[float], xyzw: Sequence[float]) -> None:
+    def _read_rigid_body(self, body: RigidBody, body_id: int, position: Sequence[float], xyzw: Sequence[float]) -> None:
         """Fill a `RigidBody` that has this pose. The velocity is that of its centre of mass."""
         velocity, world_spin = self.client.getBaseVelocity(body_id)
         orientation = np.array([xyzw[3], *xyzw[:3]])
@@ -246,11 +246,11 @@ class BulletEngine:
         self.simulations = [_Simulation(body, ball_radius) for _ in range(size)]
 
     def reset(self, row: int, state: PhysicsState, randomization: Randomization) -> None:
-        self.simulations[row].reset(fields_of(state), fields_of(randomization))
+        self.simulations[row].reset(state, randomization)
 
     def step(self, rows: Indices, states: Rows[PhysicsState]) -> None:
         for row in rows.tolist():
-            self.simulations[row].step(fields_of(states[row]))
+            self.simulations[row].step(states[row])
 
     def close(self) -> None:
         for simulation in self.simulations:

@@ -32,7 +32,6 @@ from asobi.envs.goalie.state import (
     Scenario,
     Shot,
     as_rows,
-    fields_of,
 )
 from asobi.perception.camera.lens import Pose, to_pixel
 from asobi.physics.humanoid import JOINTS, KeyframeMotion, interpolate_keyframes
@@ -166,8 +165,8 @@ def _measure_table(rig: GoalieRig, keyframes_json: str, _urdf_modified: int, bal
 def _settled_state(body: Body, ball_radius: float, motions: Rows[KeyframeMotion], halt: Array) -> PhysicsState:
     """Put the robot's feet on the mark, let it take its own weight, and return its state at rest."""
     placed = PhysicsState.zeros(1)[0]
-    trunk = fields_of(placed)["trunk"]
-    fields_of(placed)["angles"][:JOINTS] = halt
+    trunk = placed["trunk"]
+    placed["angles"][:JOINTS] = halt
     trunk["position"], trunk["quaternion"] = body.stand_on_mark(halt)
     scene = Scene(body, MujocoEngine(body, ball_radius, 1), ball_radius, placed, halt, 1)
     scene.reset(np.arange(1), scenarios_without_shot(body.rig, 1))

@@ -27,7 +27,6 @@ from asobi.envs.goalie.state import (
     PhysicsState,
     Randomization,
     RigidBody,
-    fields_of,
 )
 from asobi.physics.vectors import GRAVITY
 
@@ -219,8 +218,8 @@ class MujocoEngine:
 
     def reset(self, row: int, state: PhysicsState, randomization: Randomization) -> None:
         self._vectors[row] = 0  # this clears the solver's warm start, and `step` writes the rest
-        self._trunk_masses[row] = self._nominal_trunk_mass + float(fields_of(randomization)["payload"])
-        self._floor_frictions[row] = float(fields_of(randomization)["floor_friction"])
+        self._trunk_masses[row] = self._nominal_trunk_mass + float(randomization["payload"])
+        self._floor_frictions[row] = float(randomization["floor_friction"])
 
     def step(self, rows: Indices, states: Rows[PhysicsState]) -> None:
         model = self._model

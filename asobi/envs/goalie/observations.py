@@ -17,7 +17,7 @@ from asobi.envs.goalie.layouts import (
     Sighting,
 )
 from asobi.envs.goalie.state import FRAME_PERIOD, NOMINAL_DECELERATION, Sensed, Settings
-from asobi.perception.football.tracker import BallTrack, extrapolate_ball, predict_crossing, update_ball_track
+from asobi.perception.football.kalman_filter import BallTrack, extrapolate_ball, predict_crossing, update_ball_track
 from asobi.physics.geometry import Point, clamp, norm
 from asobi.physics.humanoid import JOINTS
 from asobi.physics.rolling import time_to_cover_decelerating

@@ -23,10 +23,10 @@ from asobi.envs.goalie.state import (
     TRUNK,
     PhysicsState,
     Truth,
-    fields_of,
 )
 from asobi.envs.goalie.task import GoalieTask
-from asobi.envs.rendering.canvas import DARK_GREY, IMAGE_SIZE, OFF_WHITE, Canvas, Colour, arc, convex_hull, text_bar
+from asobi.envs.rendering.canvas import Canvas, arc, convex_hull, text_bar
+from asobi.envs.rendering.style import DARK_GREY, IMAGE_SIZE, OFF_WHITE, Colour
 from asobi.envs.task import Image
 from asobi.physics.geometry import Point
 
@@ -159,15 +159,15 @@ def draw_diagram(task: GoalieTask, row: int, truth: Truth, state: PhysicsState) 
     robot = body.boxes()
     colours = [PART_COLOURS[part] for part in body.box_parts()]
     # A state from the motion table has no shot in it, so only the ball's height comes from the state.
-    position = fields_of(truth)["ball"]
-    centre = np.array([position.real, position.imag, fields_of(state)["ball"]["position"][2]])
+    position = truth["ball"]
+    centre = np.array([position.real, position.imag, state["ball"]["position"][2]])
     ball = Ball(centre, task.ball_radius, BALL_COLOURS[task.options.ball])
 
     front = _front_view(robot, colours, ball, body.height, task.goal_half_width)
     panels = np.hstack([_close_up(robot, colours, ball, body.height), _top_view(task, row, robot, colours, position)])
     panels[:2] = OFF_WHITE  # the lines between the views
     panels[:, -PANEL_SIZE - 1 : -PANEL_SIZE + 1] = OFF_WHITE
-    text = f"{fields_of(truth)['time']:.2f} s   {_status_text(task, row, fields_of(truth)['touched'])}"
+    text = f"{truth['time']:.2f} s   {_status_text(task, row, truth['touched'])}"
     return np.vstack([front, panels, text_bar(text, IMAGE_SIZE, OFF_WHITE, _status_colour(task, row))])
 
 
@@ -252,8 +252,8 @@ def _box(low: ArrayLike, high: ArrayLike) -> Array:
 
 
 def _status_text(task: GoalieTask, row: int, ball_touched: bool) -> str:
-    command = fields_of(task.commands[row])
-    report = fields_of(task.all_reports[row])
+    command = task.commands[row]
+    report = task.all_reports[row]
     if command["move"] != HOLD:
         words = [MOVES[command["move"]]]
     elif command["moving"]:
@@ -271,7 +271,7 @@ def _status_text(task: GoalieTask, row: int, ball_touched: bool) -> str:
 
 
 def _status_colour(task: GoalieTask, row: int) -> Colour:
-    report = fields_of(task.all_reports[row])
+    report = task.all_reports[row]
     if not report["terminated"]:
         return PLAYING_COLOUR
     return SUCCESS_COLOUR if report["success"] else FAILURE_COLOUR

@@ -189,11 +189,6 @@ class Settings(Record):
     reward_weights: Weights
 
 
-def fields_of(record: Record) -> np.void:
-    """The same record, typed for use outside a kernel, where a field is `record["name"]` and not `record.name`."""
-    return cast("np.void", record)
-
-
 def as_rows(array: NDArray[np.float64]) -> Rows[float]:
     """The same array, typed as a kernel's argument."""
     return cast("Rows[float]", array)

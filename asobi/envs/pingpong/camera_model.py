@@ -8,7 +8,7 @@ The colours, the lighting and the exposure are assumed. There are no shadows, an
 
 from collections import deque
 from math import cos, dist, hypot, pi, sin, sqrt, tanh
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
 from asobi.envs.pingpong.render_3d import BALL_COLOURS, RUBBER_COLOUR, camera_background
-from asobi.envs.pingpong.state import CAMERAS
+from asobi.envs.pingpong.state import CAMERAS, Scenario
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.rendering.camera_noise import CameraNoise
-from asobi.envs.rendering.canvas import Colour
+from asobi.envs.rendering.style import Colour
 from asobi.envs.rendering.visuals import SKIN
 from asobi.envs.task import Image
 from asobi.perception.camera.lens import project
@@ -236,7 +236,7 @@ class SimulatedCameras:
         self._rig = task.rig
         self._noise = task.options.noise
 
-    def reset(self, scenario: Any, seed: int) -> None:
+    def reset(self, scenario: Scenario, seed: int) -> None:
         """Start an episode.
 
         Args:

@@ -7,9 +7,8 @@ that racket at the moment of the stroke is a hint of the ball's spin.
 from collections import deque
 from math import dist, hypot, inf
 from statistics import median
-from typing import Any
 
-from asobi.envs.pingpong.state import MAX_SIGHTINGS, STEREO_CAMERAS
+from asobi.envs.pingpong.state import MAX_SIGHTINGS, STEREO_CAMERAS, Sensed
 from asobi.envs.task import Image
 from asobi.perception.table_tennis.racket_pose import RacketPose, RacketPoseEstimator
 from asobi.perception.table_tennis.stereo import PositionFix, StereoTracker
@@ -70,7 +69,7 @@ class Perception:
             if pose:
                 self._racket_poses.append((stamp, pose))
 
-    def fill_sensed(self, sensed: Any, time: float) -> None:
+    def fill_sensed(self, sensed: Sensed, time: float) -> None:
         """Fill `sensed`, one NumPy row of `Sensed`, with what has been found since the last call.
 
         If there are more than `MAX_SIGHTINGS` new sightings, the oldest are dropped.

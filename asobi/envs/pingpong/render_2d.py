@@ -3,17 +3,17 @@
 An episode's diagram shows the ball, the racket in its workspace, the predicted hitting point and the target.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from asobi.core.records import Rows
 from asobi.envs.pingpong.state import IN_PLAY, TARGET_RADIUS, Report, Truth
 from asobi.envs.pingpong.task import ReturnTask
-from asobi.envs.rendering.canvas import DARK_GREY, OFF_WHITE, Canvas, Colour, arc, convex_hull, text_bar
+from asobi.envs.rendering.canvas import Canvas, arc, convex_hull, text_bar
+from asobi.envs.rendering.style import DARK_GREY, OFF_WHITE, Colour
 from asobi.envs.task import Image
 from asobi.physics.table_tennis.ball import NET_HALF_WIDTH, NET_HEIGHT, TABLE_HALF_LENGTH, TABLE_HALF_WIDTH
+from asobi.physics.table_tennis.racket import StoredRacket
 
 WIDTH = 720  # pixels
 TOP_VIEW_HEIGHT = 352  # pixels
@@ -106,7 +106,7 @@ def render(task: ReturnTask, row: int, truths: Rows[Truth]) -> Image:
     return np.vstack([episode_diagram(task, row, truths[row]).image, status_bar])
 
 
-def episode_diagram(task: ReturnTask, row: int, truth: Any) -> Diagram:
+def episode_diagram(task: ReturnTask, row: int, truth: Truth) -> Diagram:
     """Return the diagram of one environment of the batch. `truth` is one NumPy row of `Truth`."""
     workspace = _box_corners(task.reach["low"].item(0), task.reach["high"].item(0))
     diagram = Diagram([*workspace, PLAYER_POSITION])
@@ -132,7 +132,7 @@ def _draw_target(diagram: Diagram, x: float, y: float) -> None:
     diagram.dots(centre, SUCCESS_COLOUR, 2)
 
 
-def _draw_racket(diagram: Diagram, racket: np.void, radius: float) -> None:
+def _draw_racket(diagram: Diagram, racket: StoredRacket, radius: float) -> None:
     """`racket` is one NumPy row of `StoredRacket`."""
     centre = np.array(racket["position"].item())
     yaw = racket["yaw"]

@@ -17,8 +17,8 @@ from asobi.core.records import Rows
 from asobi.envs.bullet.engine import UPRIGHT, Vector
 from asobi.envs.bullet.human_figures import BodySize, Stance
 from asobi.envs.pingpong.state import Truth
-from asobi.envs.rendering.canvas import Colour
 from asobi.envs.rendering.renderer import Renderer, capsule_profile, cylinder_profile
+from asobi.envs.rendering.style import Colour
 from asobi.envs.rendering.visuals import ALONG_Y, DARK, METAL, PersonVisual, open_floor
 from asobi.envs.task import Image
 from asobi.perception.camera.lens import Lens, Pose, pixel_rays

@@ -1,11 +1,10 @@
 """Turning frames of the player's face, and their skeletons, into `Sensed`. The `bullet` and `robot` worlds use this."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from asobi.envs.rally.returner import ReturnResult
+from asobi.envs.rally.state import Sensed
 from asobi.envs.rally.task import RallyTask
 from asobi.perception.faces.pulse import MIN_PULSE_CONFIDENCE
 from asobi.perception.faces.vitals import VitalsEstimator
@@ -43,7 +42,7 @@ class Perception:
             self._saw_skeleton = True
         self._skill.see(stream, stamp, positions, confidences)
 
-    def fill_sensed(self, sensed: Any, result: ReturnResult, time: float) -> None:
+    def fill_sensed(self, sensed: Sensed, result: ReturnResult, time: float) -> None:
         """Fill `sensed`, one NumPy row of `Sensed`, apart from its `time` and `returned`.
 
         Call this as the robot's return lands, when the racket's control loop can spare the time.

@@ -6,8 +6,9 @@ import numpy as np
 from asobi.core.records import Rows
 from asobi.envs.rally.layouts import Observation
 from asobi.envs.rally.scenario import LEVELS
-from asobi.envs.rally.state import RETURN_DEPTH, Person, Truth
-from asobi.envs.rendering.canvas import BAR_HEIGHT, DARK_GREY, IMAGE_SIZE, OFF_WHITE, Canvas, Colour, arc, text_bar
+from asobi.envs.rally.state import RETURN_DEPTH, Ball, Person, Response, Truth
+from asobi.envs.rendering.canvas import Canvas, arc, text_bar
+from asobi.envs.rendering.style import BAR_HEIGHT, DARK_GREY, IMAGE_SIZE, OFF_WHITE, Colour
 from asobi.envs.task import Image
 from asobi.physics.table_tennis.ball import TABLE_HALF_LENGTH, TABLE_HALF_WIDTH
 
@@ -31,7 +32,7 @@ def render(row: int, people: Rows[Person], truths: Rows[Truth], observations: Ro
     return np.vstack([panels, *bars])
 
 
-def _draw_table(ball: np.void, response: np.void, forehand_side: float) -> Image:
+def _draw_table(ball: Ball, response: Response, forehand_side: float) -> Image:
     """Draw the player's half from above. `ball` is one NumPy row of `Ball`, and `response` is one of `Response`."""
     corners = np.array([-1, 1, 1, -1]) * TABLE_HALF_WIDTH + np.array([0, 0, 1j, 1j]) * TABLE_HALF_LENGTH
     canvas = Canvas([*corners, 2j], 0.12, PANEL_WIDTH, PANEL_HEIGHT)
@@ -51,7 +52,7 @@ def _draw_table(ball: np.void, response: np.void, forehand_side: float) -> Image
     return canvas.image
 
 
-def _draw_emotion(response: np.void) -> Image:
+def _draw_emotion(response: Response) -> Image:
     """Plot the player's true pleasure and arousal. The dot is green if they would play again."""
     canvas = Canvas([-1 - 1j, 1 + 1j], 0.1, PANEL_WIDTH, PANEL_HEIGHT)
     canvas.line(arc(1), AXIS_COLOUR)

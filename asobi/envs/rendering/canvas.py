@@ -1,4 +1,4 @@
-"""2D drawing with OpenCV: a canvas whose coordinates are metres, and the text bars and colours that all pictures share.
+"""2D drawing with OpenCV: a canvas whose coordinates are metres, and the text bars that all pictures share.
 
 Points are complex numbers x + iy, and colours are RGB.
 """
@@ -9,18 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from asobi.envs.rendering.style import BAR_HEIGHT, DARK_GREY, IMAGE_SIZE, OFF_WHITE, SUBPIXEL_BITS, TEXT_MARGIN, Colour
 from asobi.envs.task import Image
 from asobi.physics.geometry import Point
-
-Colour = tuple[int, int, int]
-
-IMAGE_SIZE = 560  # pixels, the default width and height of a picture
-BAR_HEIGHT = 32  # pixels, the height of a bar of text
-TEXT_MARGIN = 10  # pixels between a bar's text and its left, right and bottom edges
-SUBPIXEL_BITS = 4  # OpenCV takes coordinates as integers with this many fractional bits
-
-OFF_WHITE: Colour = (250, 249, 246)  # the usual background
-DARK_GREY: Colour = (40, 44, 52)  # the usual colour of lines and text
 
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _FONT_SCALE = 0.6

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from asobi.core.records import Flags
 from asobi.envs.bullet.client import Client, pybullet
 from asobi.envs.bullet.engine import UPRIGHT, Quaternion, Vector
-from asobi.envs.rendering.canvas import IMAGE_SIZE, OFF_WHITE, SUBPIXEL_BITS, Colour
+from asobi.envs.rendering.style import IMAGE_SIZE, OFF_WHITE, SUBPIXEL_BITS, Colour
 from asobi.envs.task import Image
 from asobi.perception.camera.lens import Lens, Pose
 from asobi.physics.geometry import Area

@@ -6,17 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from asobi.envs.rendering.canvas import (
-    BAR_HEIGHT,
-    DARK_GREY,
-    IMAGE_SIZE,
-    OFF_WHITE,
-    TEXT_MARGIN,
-    Canvas,
-    Colour,
-    arc,
-    text_bar,
-)
+from asobi.envs.rendering.canvas import Canvas, arc, text_bar
+from asobi.envs.rendering.style import BAR_HEIGHT, DARK_GREY, IMAGE_SIZE, OFF_WHITE, TEXT_MARGIN, Colour
 from asobi.envs.task import Image
 from asobi.perception.lidar.multi_tracker import LidarPose, Person
 from asobi.perception.lidar.scan import Scan

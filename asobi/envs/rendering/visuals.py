@@ -17,8 +17,8 @@ from asobi.envs.people.person_model import (
     TORSO_HALF_DEPTH,
     TORSO_HALF_WIDTH,
 )
-from asobi.envs.rendering.canvas import Colour
 from asobi.envs.rendering.renderer import FILLED, Profile, Renderer, capsule_profile, cylinder_profile
+from asobi.envs.rendering.style import Colour
 from asobi.envs.task import Image
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.geometry import Area, Point

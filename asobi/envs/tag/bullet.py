@@ -8,7 +8,7 @@
 """
 
 from math import inf, radians, sqrt
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 
@@ -140,19 +140,18 @@ class Scene(WheeledRobotScene[Figure | JointedFigure, Truth]):
             noise: The option that scales the lidars' errors.
         """
         super().__init__(engine)
-        start = cast(np.void, scenario)
-        random = np.random.default_rng([*cast(np.void, key).item(), SENSOR_STREAM])
+        random = np.random.default_rng([*key.item(), SENSOR_STREAM])
         self.rig = rig
         self.half_field = half_field
         if half_field < inf:
             _add_walls(engine, half_field)
 
         arm_links = [_arm_link(engine, rig, side) for side in ARM_SIDES]
-        self.chassis = Chassis(engine, rig.base, arm_links, start["robot"], start["motors"])
+        self.chassis = Chassis(engine, rig.base, arm_links, scenario["robot"], scenario["motors"])
         self.arms = [FoamArm(engine, self.chassis.body, BASE_LINK_COUNT + index) for index in range(len(ARM_SIDES))]
 
         self.figures = []
-        for position, facing, speed, radius in start["players"][: start["count"]].tolist():
+        for position, facing, speed, radius in scenario["players"][: scenario["count"]].tolist():
             height = random.uniform(rig.field.shortest_player, rig.field.tallest_player)
             self.add_person(BodySize(height, radius), Stance(position, facing, speed, distance_walked=0.0))
         self._player_count = len(self.figures)
@@ -193,11 +192,10 @@ class Scene(WheeledRobotScene[Figure | JointedFigure, Truth]):
         """Fill `truth`, except for its time and its players. Its clearance is the least since the last call."""
         position, _ = self.pose()
         nearest = min(abs(stance.position - position) for stance in self.stances())
-        row = cast(np.void, truth)
-        row["robot"] = self._true_base()
-        row["nearest"] = nearest
-        row["clearance"] = min(nearest, self._clearance)
-        row["touched_at"] = self.touched_at
+        truth["robot"] = self._true_base()
+        truth["nearest"] = nearest
+        truth["clearance"] = min(nearest, self._clearance)
+        truth["touched_at"] = self.touched_at
         self._clearance = inf
 
     def _step(self) -> None:
@@ -249,7 +247,7 @@ class TagEpisode(Episode[RawData, Sensed, Truth]):
     def _start_step(self, command: CommandValues, truth: Truth) -> None:
         speed, turn_rate = command
         self.scene.chassis.drive(speed, turn_rate)
-        self.scene.set_player_targets(cast(np.void, truth)["players"], self._period)
+        self.scene.set_player_targets(truth["players"], self._period)
 
     def _tick(self) -> None:
         arms = self.scene.arms
@@ -276,7 +274,7 @@ class BulletWorld(SceneWorld[TagEpisode, TagTask, Scenario, Twist, SensedBatch, 
 
     def _make_episode(self, engine: Engine, scenario: Scenario, key: Key, truth: Truth) -> TagEpisode:
         for name in ("count", "players"):
-            cast(np.void, truth)[name] = cast(np.void, scenario)[name]
+            truth[name] = scenario[name]
         return TagEpisode(engine, self._task, scenario, key)
 
     def _move_people(self) -> None:

@@ -6,7 +6,6 @@ a new field of `Sensed` must be filled in both. The detection of people itself i
 
 from dataclasses import dataclass
 from math import inf, radians, tau
-from typing import cast
 
 import numpy as np
 
@@ -67,13 +66,12 @@ class Perception:
         detections += [(False, 0j)] * (MAX_PEOPLE - len(new_players))
 
         motion = raw.motion
-        row = cast(np.void, sensed)
-        row["time"] = raw.time
-        row["odometry"] = (max(motion.speed, 0.0), motion.turn_rate, (motion.position, motion.facing))
-        row["touched"] = self.touched
-        row["scan_time"] = scan.time
-        row["scan_pose"] = (scan_position, scan_facing)
-        row["detections"] = detections
+        sensed["time"] = raw.time
+        sensed["odometry"] = (max(motion.speed, 0.0), motion.turn_rate, (motion.position, motion.facing))
+        sensed["touched"] = self.touched
+        sensed["scan_time"] = scan.time
+        sensed["scan_pose"] = (scan_position, scan_facing)
+        sensed["detections"] = detections
         if len(ranges):
             ranges[:] = _subsample_ranges(scan, radians(self._rig.lidar.field_of_view), len(ranges))
 

@@ -4,11 +4,11 @@
 """
 
 from math import inf, pi, radians
-from typing import cast
 
 import numpy as np
 
-from asobi.envs.rendering.canvas import DARK_GREY, IMAGE_SIZE, OFF_WHITE, Canvas, Colour, arc, text_bar
+from asobi.envs.rendering.canvas import Canvas, arc, text_bar
+from asobi.envs.rendering.style import DARK_GREY, IMAGE_SIZE, OFF_WHITE, Colour
 from asobi.envs.tag.options import TagOptions
 from asobi.envs.tag.state import STOP_DISTANCE, TOUCH_HALF_ANGLE, TOUCH_SHORT_OF_TIP, Report, Truth
 from asobi.envs.task import Image
@@ -45,10 +45,9 @@ class Diagram:
 
     def draw(self, truth: Truth) -> Image:
         """Draw one moment. The next call overwrites the image that is returned."""
-        row = cast(np.void, truth)
-        robot = row["robot"]["pose"]
-        players = row["players"][: row["count"]]
-        self._positions_by_time[row["time"]] = [robot["position"], *players["position"]]
+        robot = truth["robot"]["pose"]
+        players = truth["players"][: truth["count"]]
+        self._positions_by_time[truth["time"]] = [robot["position"], *players["position"]]
 
         self._canvas.image[:] = self._background
         trails = np.transpose(list(self._positions_by_time.values()))
@@ -100,15 +99,14 @@ def status_bar(time: float, report: Report, waiting: bool) -> Image:
 
 def _status(report: Report, waiting: bool) -> tuple[str, Colour]:
     """The status bar's text and its colour."""
-    row = cast(np.void, report)
-    touched = f"touched at {row['time_to_touch']:.1f} s"
-    if row["emergency_stop"] and row["touch"]:
+    touched = f"touched at {report['time_to_touch']:.1f} s"
+    if report["emergency_stop"] and report["touch"]:
         return f"{touched}, then an emergency stop", STOP_COLOUR
-    if row["emergency_stop"]:
+    if report["emergency_stop"]:
         return "emergency stop", STOP_COLOUR
-    if row["success"]:
+    if report["success"]:
         return f"success: {touched} and got clear", TOUCH_COLOUR
-    if row["touch"]:
+    if report["touch"]:
         return touched, ROBOT_COLOUR
     if waiting:
         return "waiting for a player", NEUTRAL_COLOUR

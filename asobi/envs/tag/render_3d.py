@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from asobi.envs.rendering import visuals
-from asobi.envs.rendering.canvas import Colour
 from asobi.envs.rendering.renderer import Renderer, capsule_profile
+from asobi.envs.rendering.style import Colour
 from asobi.envs.tag.bullet import WALL_THICKNESS, Scene
 from asobi.envs.tag.perception import RawData
 from asobi.envs.tag.render_2d import PLAYER_COLOURS, ROBOT_COLOUR, STOP_COLOUR, TOUCH_COLOUR

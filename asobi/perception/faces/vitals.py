@@ -12,7 +12,7 @@ import numpy as np
 
 from asobi.core.errors import AsobiError
 from asobi.perception.camera.frames import BgrImage, open_video
-from asobi.perception.faces import Face, FaceReader, load_reader, skin_colour
+from asobi.perception.faces import Box, Face, FaceReader, load_reader
 from asobi.perception.faces.haar_reader import CascadeReader
 from asobi.perception.faces.pulse import NO_PULSE, PULSE_BAND, Band, Pulse, check_band, estimate_pulse
 
@@ -22,6 +22,27 @@ _MAX_COLOUR_GAP = 0.2  # s between two colours; in a longer gap, the frames coun
 # limits are assumed.
 _MIN_BLINK_TIME = 0.06  # s
 _MAX_BLINK_TIME = 0.6  # s
+# The bounds of skin in Y, Cr and Cb are assumed. Those of the chroma are a little wider than the usual ones. Those of Y
+# leave out black and glare.
+_SKIN_LOW = np.array([25, 131, 75])
+_SKIN_HIGH = np.array([245, 180, 130])
+# The region from the forehead to the cheeks: its left, top, right and bottom, as fractions of the face's box.
+_SKIN_REGION = (0.17, 0.08, 0.83, 0.72)
+_MIN_SKIN_FRACTION = 0.2  # of that region
+
+
+def skin_colour(image: BgrImage, box: Box) -> tuple[float, float, float] | None:
+    """Return the mean red, green and blue of the skin in a face's box, or None if the box holds little skin."""
+    edges = np.tile(box[:2], 2) + np.tile(box[2:], 2) * _SKIN_REGION
+    left, top, right, bottom = np.maximum(edges, 0).round().astype(int)
+    region = image[top:bottom, left:right]
+    if not region.size:
+        return None
+    mask = cv2.inRange(cv2.cvtColor(region, cv2.COLOR_BGR2YCrCb), _SKIN_LOW, _SKIN_HIGH)
+    if cv2.countNonZero(mask) < _MIN_SKIN_FRACTION * mask.size:
+        return None
+    blue, green, red, _ = cv2.mean(region, mask)
+    return red, green, blue
 
 
 class VitalSigns(NamedTuple):

@@ -11,7 +11,7 @@ from asobi.envs.goalie.render_2d import (
     Perspective,
 )
 from asobi.envs.goalie.state import LEFT, RIGHT
-from asobi.envs.rendering.canvas import BAR_HEIGHT, IMAGE_SIZE
+from asobi.envs.rendering.style import BAR_HEIGHT, IMAGE_SIZE
 from tests.support.goalie_bodies import TALL
 from tests.support.helpers import truth
 

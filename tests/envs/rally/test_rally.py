@@ -201,4 +201,4 @@ class Copying(Unsound):
 @pytest.mark.parametrize(("players", "cause"), [("Unsound", "pleasure is not finite"), ("Copying", "in place")])
 def test_a_mistake_in_your_own_players_is_named(players, cause):
     with pytest.raises(asobi.AsobiError, match=f"{players}: .*{cause}"):
-        asobi.evaluate("PingPongRally-v0", "baseline", 2, players=f"test_rally:{players}")
+        asobi.evaluate("PingPongRally-v0", "baseline", 2, players=f"{__name__}:{players}")
