@@ -281,3 +281,14 @@ def test_a_game_of_two_parts_trains_each_and_joins_them(cli, monkeypatch):
 
 def test_a_shipped_recipe_whose_teacher_cannot_play_says_what_to_do(cli):
     assert "--algo ppo to start from scratch" in cli("train", "TagArena-v0", "--set", "observation=lidar")[2]
+
+
+def test_a_world_that_cannot_measure_success_still_gets_its_report(cli, monkeypatch):
+    """A real goalie is such a world."""
+    monkeypatch.setattr("asobi.envs.tag.bullet.BulletWorld.unmeasured", {"success"})
+    status, output, _ = cli("bench", "Tag-v0", "--episodes", 2, "--backend", "bullet", "--out", "bench", *PLAIN)
+    learned = json.loads(output)["environments"][0]["policies"][-1]
+    assert status == 0 and learned["success_by_run"] == [None]
+    assert learned["over_baseline"]["success"]["mean"] is None
+    assert learned["over_baseline"]["return"]["mean"] is not None
+    assert Path("bench/report.html").is_file()

@@ -215,7 +215,7 @@ def _policy_results(
         unfinished=any(part.steps < part.parameters["steps"] for parts in training_by_run for part in parts),
         other_options=any(_has_other_options(run, benchmark.entry.id) for run in group.runs),
         metrics=metrics,
-        success_by_run=[run.metrics["success"].mean for run in runs],
+        success_by_run=[run.metrics["success"].mean if "success" in run.metrics else None for run in runs],
         score=percentile_interval(scores[name]) if scores else None,
         over_baseline=over_baseline,
         fast=fast,
