@@ -36,7 +36,10 @@ TruthT = TypeVar("TruthT", default=Any)
 
 
 class Outcome(Record):
-    """The first fields of every report. A game adds its metrics and its `reward_…` terms, which all go into `info`."""
+    """The first fields of every report. A game adds its metrics and its `reward_…` terms, which all go into `info`.
+
+    One of the metrics must be a boolean `success`, which learning curves and the benchmark show.
+    """
 
     reward: float
     terminated: bool

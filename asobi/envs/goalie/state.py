@@ -27,7 +27,7 @@ HOLD, SQUAT, LEFT, RIGHT = range(len(MOVES))
 
 # The passive joints that model the fall protection of Dynaped, the paper's robot.
 SPRING_JOINTS = ("left_strut", "right_strut", "spring_hip")
-DOFS = JOINTS + len(SPRING_JOINTS)  # degrees of freedom: the servos in the order of `ROLES`, and then the springs
+DOFS = JOINTS + len(SPRING_JOINTS)  # degrees of freedom: the servos in the order of `JOINT_ROLES`, and then the springs
 ARMS, TRUNK, HEAD, LEGS = range(4)  # the parts of a body
 
 DIVE_TILT_COSINE = cos(radians(45))  # the robot has dived once the cosine of its trunk's tilt is below this

@@ -4,7 +4,7 @@ Every threshold is assumed, and was chosen on nine real frames and on rendered o
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from asobi.core.records import Floats
 
-Pixels = NDArray[Any]  # only `asobi.envs.rally.face_model` uses this
 
 _BLACK_LEVEL = 4.0  # grey levels added to each channel, so that black has the colour of grey and not that of its noise
 _MAX_GREEN_RATIO = 0.92  # a pixel is green if its blue and its red are both under this fraction of its green
