@@ -152,12 +152,17 @@ def _evaluate_shift(profile: RangeProfile, ranges: Floats, beam_shift: int) -> t
         agrees = abs(residual) < one
         comparable = (current >= Single(profile.range - OCCLUSION_DISTANCE)) & (stored > -inf)
         both_background = (current > Single(profile.range + BACKGROUND_DISTANCE)) & (stored == inf)
-        # Each of these lines overrides the one before, in a special case.
-        cost = Single(PASS_THROUGH_COST) if residual > zero else Single(STOP_SHORT_COST)
-        cost = one if weight < one else cost
-        cost = zero if both_background else cost
-        cost = cost if comparable else Single(HIDDEN_COST)
-        cost = residual * residual if agrees else cost
+        # These two steps compile to faster code than one chain of conditions does.
+        if both_background:
+            outlier_cost = zero
+        elif weight < one:  # beside the trunk
+            outlier_cost = one
+        else:
+            outlier_cost = Single(PASS_THROUGH_COST) if residual > zero else Single(STOP_SHORT_COST)
+        if agrees:
+            cost = residual * residual
+        else:
+            cost = outlier_cost if comparable else Single(HIDDEN_COST)
         total_cost += Int32(fixed_weight * cost)
         total_residual += Int32(fixed_weight * residual if agrees else zero)
         total_weight += Int32(fixed_weight if agrees else zero)
