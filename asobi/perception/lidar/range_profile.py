@@ -161,8 +161,10 @@ def _evaluate_shift(profile: RangeProfile, ranges: Floats, beam_shift: int) -> t
             outlier_cost = Single(PASS_THROUGH_COST) if residual > zero else Single(STOP_SHORT_COST)
         if agrees:
             cost = residual * residual
+        elif comparable:
+            cost = outlier_cost
         else:
-            cost = outlier_cost if comparable else Single(HIDDEN_COST)
+            cost = Single(HIDDEN_COST)
         total_cost += Int32(fixed_weight * cost)
         total_residual += Int32(fixed_weight * residual if agrees else zero)
         total_weight += Int32(fixed_weight if agrees else zero)
