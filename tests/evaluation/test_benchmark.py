@@ -240,3 +240,14 @@ def test_a_browser_shows_the_report_from_that_file_alone_and_names_stay_text(cli
         assert (clip := page.locator("img").first).screenshot() != (page.wait_for_timeout(700) or clip.screenshot())
         page.set_viewport_size({"width": 400, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_a_world_that_cannot_measure_success_still_gets_its_report(cli, monkeypatch):
+    """A real goalie is such a world."""
+    monkeypatch.setattr("asobi.envs.tag.bullet.BulletWorld.unmeasured", {"success"})
+    status, output, _ = cli("bench", "Tag-v0", "--episodes", 2, "--backend", "bullet", "--out", "bench", *PLAIN)
+    learned = json.loads(output)["environments"][0]["policies"][-1]
+    assert status == 0 and learned["success_by_run"] == [None]
+    assert learned["over_baseline"]["success"]["mean"] is None
+    assert learned["over_baseline"]["return"]["mean"] is not None
+    assert Path("bench/report.html").is_file()
