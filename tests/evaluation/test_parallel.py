@@ -93,10 +93,10 @@ def test_a_killed_workers_task_runs_again_but_not_for_ever_and_no_other_does(wor
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
 def test_workers_save_their_work_and_end_when_their_owner_does(tmp_path, blow):
     code = """
-from tests.support.worker_jobs import linger
+from tests.support.worker_jobs import sleep_until_interrupted
 from asobi.evaluation.parallel.workers import open_workers
 with open_workers(2, None) as workers:
-    list(workers.run_tasks(linger, [("a",), ("b",), ("c",)]))
+    list(workers.run_tasks(sleep_until_interrupted, [("a",), ("b",), ("c",)]))
 """
     program, mark = start(code, tmp_path)
     try:
