@@ -247,13 +247,20 @@ def _check_compatible(header: Header, batch: Batch) -> None:
 
 
 def _check_layout(kind: str, stored_units: list[tuple[str, str]], layout: Layout) -> None:
-    elements = zip_longest(stored_units, layout.units(), fillvalue=("nothing", "none"))
-    for index, ((stored_name, stored_unit), (name, unit)) in enumerate(elements):
-        if (stored_name, stored_unit) != (name, unit):
+    for index, (stored, present) in enumerate(zip_longest(stored_units, layout.units())):
+        if stored != present:
             raise AsobiError(
-                f"made for another {kind} layout: element {index} is {stored_name} [{stored_unit}] there, "
-                f"and {name} [{unit}] here"
+                f"made for another {kind} layout: element {index} is {_describe_field(stored)} in the file, and "
+                f"{_describe_field(present)} in this environment; use the options that it was made with, "
+                "or train or tune a new policy"
             )
+
+
+def _describe_field(field: tuple[str, str] | None) -> str:
+    if field is None:
+        return "missing"
+    name, unit = field
+    return f"{name} [{unit}]" if unit else name
 
 
 def make_network(header: Header, arrays: Arrays) -> Network:

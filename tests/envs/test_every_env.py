@@ -50,7 +50,11 @@ def test_returns_are_plain_python_and_share_no_memory(variant):
 def test_every_field_varies_within_its_bounds_and_the_reward_is_the_sum_of_its_terms(variant):
     sweep = variant.sweep
     size, steps = (2, sweep.tour) if variant.slow else (min(256, sweep.crowd), max(400, sweep.patience))
-    env = variant.make_vec(size, **sweep.varied | (sweep.harder if variant.slow else {}))
+    options = sweep.varied | (sweep.harder if variant.slow else {})
+    defaults = dict(gym.make(variant.entry.id).unwrapped.batch.task.options.reward_weights)
+    weights = {name: weight or 0.5 for name, weight in defaults.items()}  # a term of weight 0 could miss the sum
+    env = variant.make_vec(size, **options | {"reward_weights": weights})
+    assert {f"reward_{name}" for name in weights} == {n for n in env.batch.info_names if n.startswith("reward_")}
     choose = Lively(variant, env, np.arange(size) % 2 == 0)
     ended = False
     batches = [env.reset(seed=0)[0]]

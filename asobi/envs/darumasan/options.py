@@ -29,6 +29,8 @@ Strictness = Annotated[float, AfterValidator(_check_strictness)]
 
 
 class JudgeWeights(Weights):
+    """The weight of each reward term. `rewards.score_judges` computes the terms."""
+
     right: float = 1.0
     """At the end of a freeze, times the fraction of the scored players who were judged correctly."""
     false_out: float = -2.0
@@ -40,6 +42,8 @@ class JudgeWeights(Weights):
 
 
 class ApproachWeights(Weights):
+    """The weight of each reward term. `rewards.score_approaches` computes the terms."""
+
     touch: float = 1.0
     """Given once, when a player is touched or steps away."""
     success: float = 4.0
@@ -59,6 +63,8 @@ class ApproachWeights(Weights):
 
 
 class GameWeights(JudgeWeights):
+    """The weight of each reward term. `rewards.score_games` computes the terms."""
+
     right: float = 0.0
     """At the end of a freeze, times the fraction of the scored players who were judged correctly."""
     success: float = 4.0

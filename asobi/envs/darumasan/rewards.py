@@ -53,7 +53,7 @@ ARRIVAL_DISTANCE = 0.4  # m from the retracted tip to a player's centre, within 
 # The judge.
 
 
-class JudgeRewardWeights(Record):
+class JudgeWeightsRecord(Record):
     right: float
     false_out: float
     missed: float
@@ -85,7 +85,7 @@ def score_judges(
     games: Rows[GameState],
     crowds: Rows[Crowd],
     settings: Rows[Settings],
-    all_weights: Rows[JudgeRewardWeights],
+    all_weights: Rows[JudgeWeightsRecord],
     referees: Rows[FreezeReferee],
     reports: Rows[JudgeReport],
 ) -> None:
@@ -135,7 +135,7 @@ def fill_judge_labels(games: Rows[GameState], referees: Rows[FreezeReferee], lab
 # The approach.
 
 
-class ApproachRewardWeights(Record):
+class ApproachWeightsRecord(Record):
     touch: float
     success: float
     unsafe: float
@@ -233,7 +233,7 @@ def score_approaches(
     games: Rows[GameState],
     crowds: Rows[Crowd],
     all_settings: Rows[Settings],
-    all_weights: Rows[ApproachRewardWeights],
+    all_weights: Rows[ApproachWeightsRecord],
     scores: Rows[ApproachScore],
     reports: Rows[ApproachReport],
 ) -> None:
@@ -297,7 +297,7 @@ def score_approaches(
 # The whole game.
 
 
-class GameRewardWeights(Record):
+class GameWeightsRecord(Record):
     right: float
     false_out: float
     missed: float
@@ -365,7 +365,7 @@ def score_games(
     games: Rows[GameState],
     crowds: Rows[Crowd],
     settings: Rows[Settings],
-    all_weights: Rows[GameRewardWeights],
+    all_weights: Rows[GameWeightsRecord],
     scores: Rows[GameScore],
     reports: Rows[GameReport],
 ) -> None:

@@ -38,13 +38,13 @@ from asobi.envs.darumasan.options import (
 from asobi.envs.darumasan.people import Crowd, move_crowd
 from asobi.envs.darumasan.rewards import (
     ApproachReport,
-    ApproachRewardWeights,
     ApproachScore,
+    ApproachWeightsRecord,
     GameReport,
-    GameRewardWeights,
     GameScore,
+    GameWeightsRecord,
     JudgeReport,
-    JudgeRewardWeights,
+    JudgeWeightsRecord,
     fill_judge_labels,
     reset_approach_scores,
     reset_game_scores,
@@ -308,7 +308,7 @@ class JudgeTask(DarumasanTask):
     def __init__(self, size: int, options: Mapping[str, object]) -> None:
         checked = JudgeOptions.check(options)
         super().__init__(size, checked, JudgeReport.zeros(size))
-        self._weights = JudgeRewardWeights.one(**dict(checked.reward_weights))
+        self._weights = JudgeWeightsRecord.one(**dict(checked.reward_weights))
         self.referees = FreezeReferee.zeros(size)
 
     def begin(self, rows: Indices) -> None:
@@ -349,7 +349,7 @@ class ApproachTask(DarumasanTask):
     def __init__(self, size: int, options: Mapping[str, object]) -> None:
         checked = ApproachOptions.check(options)
         super().__init__(size, checked, ApproachReport.zeros(size))
-        self._weights = ApproachRewardWeights.one(**dict(checked.reward_weights))
+        self._weights = ApproachWeightsRecord.one(**dict(checked.reward_weights))
         self._scores = ApproachScore.zeros(size)
 
     def begin(self, rows: Indices) -> None:
@@ -386,7 +386,7 @@ class GameTask(DarumasanTask):
     def __init__(self, size: int, options: Mapping[str, object]) -> None:
         checked = GameOptions.check(options)
         super().__init__(size, checked, GameReport.zeros(size))
-        self._weights = GameRewardWeights.one(**dict(checked.reward_weights))
+        self._weights = GameWeightsRecord.one(**dict(checked.reward_weights))
         self._scores = GameScore.zeros(size)
 
     def begin(self, rows: Indices) -> None:

@@ -1,5 +1,14 @@
-"""The goalie's observations and actions. The ball is in the field's frame: x out from the goal line, y to the left."""
+"""The layouts of the goalie's observations and actions.
 
+The ball is in the field's frame, with x out from the goal line and y to the left. The origin is the middle of the goal
+line, where the robot waits.
+
+`Sighting`, `Forecast` and `Decision` belong to both environments. For `Goalie-v0` alone, add a field to
+`GoalieObservation`, and fill it in `observations.observe_goalie`. If a new field changes sign when left and right are
+exchanged, list it in `_NEGATED_IN_MIRROR`.
+"""
+
+import re
 from math import pi
 from typing import Annotated
 
@@ -59,7 +68,7 @@ class Decision(Record):
     since: Annotated[Single, Quantity("s", 0, MAX_TIME, "the time since the decision")]
 
 
-class DecisionObservation(Record):
+class GoalieObservation(Record):
     """Goalie's observation."""
 
     ball: Sighting
@@ -104,9 +113,15 @@ RELAX_COLUMN = 1
 FIRST_GOAL_COLUMN = 2
 
 
+# The fields that change sign when left and right are exchanged: a vector's y, but an angular velocity's x and z.
+_NEGATED_IN_MIRROR = {
+    *("ball.y", "ball.vy", "forecast.y", "forecast.vy", "forecast.contact", "up.y", "spin.x", "spin.z"),
+    *("angles.head_pan", "speeds.head_pan", "goals.head_pan"),
+}
+_OTHER_SIDE = {"left": "right", "right": "left"}
+
+
 def mirrored(name: str) -> tuple[str, float]:
     """The field that takes the place of `name` when left and right are exchanged, and the sign with which it does."""
-    other_side = name.replace("left", "right") if "left" in name else name.replace("right", "left")
-    # A mirror flips a vector's y, but an angular velocity's x and z.
-    changes_sign = name.endswith(("y", "contact", "head_pan", "spin.x", "spin.z")) and name != "spin.y"
-    return other_side, -1.0 if changes_sign else 1.0
+    other_side = re.sub("[a-z]+", lambda word: _OTHER_SIDE.get(word[0], word[0]), name)
+    return other_side, -1.0 if name in _NEGATED_IN_MIRROR else 1.0

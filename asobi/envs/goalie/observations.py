@@ -11,9 +11,9 @@ from asobi.envs.goalie.layouts import (
     MAX_SPEED,
     MAX_TIME,
     Decision,
-    DecisionObservation,
     DiveObservation,
     Forecast,
+    GoalieObservation,
     Sighting,
 )
 from asobi.envs.goalie.state import FRAME_PERIOD, NOMINAL_DECELERATION, Sensed, Settings
@@ -118,12 +118,12 @@ def _fill_shared_fields(ball: Sighting, forecast: Forecast, decision: Decision, 
 
 
 @kernel
-def observe_ball(
+def observe_goalie(
     rows: Indices,
     all_sensed: Rows[Sensed],
     settings: Rows[Settings],
     estimates: Rows[Estimate],
-    observations: Rows[DecisionObservation],
+    observations: Rows[GoalieObservation],
 ) -> None:
     """Update the estimates of `rows`, and fill their observations for Goalie."""
     for row in rows:
@@ -133,7 +133,7 @@ def observe_ball(
 
 
 @kernel
-def observe_ball_and_body(
+def observe_dive(
     rows: Indices,
     all_sensed: Rows[Sensed],
     settings: Rows[Settings],

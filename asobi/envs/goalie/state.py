@@ -157,7 +157,7 @@ class Report(Outcome):
     reward_cleared: float
 
 
-class Weights(Record):
+class WeightsRecord(Record):
     """The option `reward_weights`. A term that an environment lacks has a weight of 0."""
 
     goal: float
@@ -186,7 +186,7 @@ class Settings(Record):
     low: PerJoint  # rad, the joints' lower limits
     halt: PerJoint  # rad, their angles in the halt pose
     high: PerJoint  # rad, their upper limits
-    reward_weights: Weights
+    reward_weights: WeightsRecord
 
 
 def as_rows(array: NDArray[np.float64]) -> Rows[float]:

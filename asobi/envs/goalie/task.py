@@ -11,9 +11,9 @@ from asobi.core.layout import Buffer, Choice, Layout
 from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Floats, Indices, Rows, clear
 from asobi.envs.goalie import rules
-from asobi.envs.goalie.layouts import DecisionObservation, DiveAction, DiveObservation, mirrored
+from asobi.envs.goalie.layouts import DiveAction, DiveObservation, GoalieObservation, mirrored
 from asobi.envs.goalie.motion_table import covered_half_width, motion_table_for
-from asobi.envs.goalie.observations import Estimate, observe_ball, observe_ball_and_body
+from asobi.envs.goalie.observations import Estimate, observe_dive, observe_goalie
 from asobi.envs.goalie.options import DiveOptions, DiveWeights, GoalieOptions
 from asobi.envs.goalie.scenario import ShotDistribution, sample_scenarios
 from asobi.envs.goalie.state import (
@@ -123,7 +123,7 @@ class DecisionTask(GoalieTask):
     """Goalie: at each camera frame, the policy chooses one of `MOVES`."""
 
     control_period = FRAME_PERIOD
-    observation_layout = Layout(DecisionObservation)
+    observation_layout = Layout(GoalieObservation)
     action_layout = Choice(MOVES)
     sparse_metrics = ("save",)
     _report_dtype = Report.dtype[_DECISION_REPORT_FIELDS]
@@ -141,7 +141,7 @@ class DecisionTask(GoalieTask):
         return self.commands
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
-        self._dispatch.call(observe_ball, rows, sensed, self.settings, self.estimates, self.observations.records)
+        self._dispatch.call(observe_goalie, rows, sensed, self.settings, self.estimates, self.observations.records)
 
     def labels(self) -> Floats:
         """See `asobi.envs.task.HasLabels`."""
@@ -173,4 +173,4 @@ class DiveTask(GoalieTask):
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
         observations = self.observations.records
-        self._dispatch.call(observe_ball_and_body, rows, sensed, self.settings, self.estimates, observations)
+        self._dispatch.call(observe_dive, rows, sensed, self.settings, self.estimates, observations)

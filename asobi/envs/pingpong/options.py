@@ -22,7 +22,7 @@ def _boolean_to_scale(value: object) -> object:
 
 
 class RewardWeights(Weights):
-    """The weight of each reward term. `rules.score` computes the terms."""
+    """The weight of each reward term. `rules._score_episode` computes the terms."""
 
     miss: float = -0.5
     """The reward for each metre, up to one, by which the middle of the racket missed the ball."""
@@ -31,7 +31,8 @@ class RewardWeights(Weights):
     returned: float = 1.0
     """The reward for a legal return."""
     accuracy: float = 1.0
-    """The reward for a hit, times 1 / (1 + d / 0.25 m). The ball falls to the table's level at d from the target."""
+    """The reward for any hit, legal or not, times 1 / (1 + d / 0.25 m). The landing error d is measured where the ball
+    falls to the table's level."""
     speed_error: float = -0.1
     """The reward for each m/s of `speed_error`, up to 3."""
     spin_error: float = -0.001

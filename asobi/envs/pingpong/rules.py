@@ -14,7 +14,7 @@ from asobi.envs.pingpong.state import (
     Settings,
     Target,
     Truth,
-    Weights,
+    WeightsRecord,
 )
 from asobi.physics.geometry import clamp
 from asobi.physics.table_tennis.ball import Ball, load_ball
@@ -60,7 +60,7 @@ def _topspin(ball: Ball) -> float:
 
 
 @kernel
-def _score_episode(report: Report, truth: Truth, target: Target, weights: Weights) -> None:
+def _score_episode(report: Report, truth: Truth, target: Target, weights: WeightsRecord) -> None:
     """Fill the report of an episode that has just ended."""
     landing = load_ball(truth.landing)
     landing_error = hypot(landing.position.x - target.x, landing.position.y - target.y)

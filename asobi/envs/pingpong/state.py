@@ -102,7 +102,7 @@ class Report(Outcome):
     reward_spin_error: float
 
 
-class Weights(Record):
+class WeightsRecord(Record):
     """The option `reward_weights`, for kernels."""
 
     miss: float
@@ -133,4 +133,4 @@ class Settings(Record):
     randomize: float
     sighting_std: float  # m on each axis, the measurement noise that the filter assumes
     latency: float  # s from an exposure until the racket can act on it. This is the total, and not the option.
-    reward_weights: Weights
+    reward_weights: WeightsRecord

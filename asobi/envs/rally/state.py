@@ -121,7 +121,7 @@ class Report(Outcome):
     reward_pleasure: float
 
 
-class Weights(Record):
+class WeightsRecord(Record):
     """The option `reward_weights`, for kernels."""
 
     motivation: float
@@ -135,4 +135,4 @@ class Settings(Record):
     noise: float
     latency: float
     randomize: float
-    reward_weights: Weights
+    reward_weights: WeightsRecord

@@ -10,8 +10,8 @@ To add an observation:
 3. If it needs something that the robot does not sense yet, add that to `state.Sensed`. Fill it both in
    `sensor_model.py`, for the fast world, and in `perception.py`, for PyBullet and the real robot.
 
-The baselines find their fields by name, so they keep working. A stored network, such as `learned`, fits only the layout
-that it was trained on, and `tests/frozen/` records the layouts of the existing environment ids.
+The baselines find their fields by name, so they keep working. Every policy file, `tuned` as well as `learned`, fits
+only the layout that it was made for, and `tests/frozen/` records the layouts of the existing environment ids.
 """
 
 from typing import Annotated

@@ -3,7 +3,7 @@
 The reward terms are in `_compute_reward`. To change only a term's weight, set the option `reward_weights`, or its
 default in `options.py`. To add a term named `x`:
 
-1. Add its weight `x` to `options.RewardWeights`, and to `state.RewardSettings`.
+1. Add its weight `x` to `options.RewardWeights`, and to `state.WeightsRecord`.
 2. Add `reward_x` to `state.Report`, which puts it in `info`.
 3. Compute it in `_compute_reward`, and add it to the sum there.
 

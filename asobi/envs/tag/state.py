@@ -44,7 +44,7 @@ OBSERVED_BEAMS = 108  # one for every 2.5° of the paper's lidar, so that a body
 SCENARIO_STREAM, RANDOMIZATION_STREAM, SENSOR_STREAM, PLAYER_STREAM = range(4)
 
 
-class RewardSettings(Record):
+class WeightsRecord(Record):
     """The weights of `options.RewardWeights`, copied by name."""
 
     touch: float
@@ -87,7 +87,7 @@ class Settings(Record):
     max_players: int
     detection_range: float  # m; infinite if the robot does not wait for a player
     detection_angle: float  # rad
-    reward_weights: RewardSettings
+    reward_weights: WeightsRecord
 
 
 class Scenario(Record):

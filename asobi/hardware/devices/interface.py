@@ -7,23 +7,31 @@ Every driver follows these rules:
 - It has no thread that writes. If the program hangs, nothing then feeds the device's watchdog.
 - It need not be thread-safe, because its caller uses it from one thread at a time.
 - A reading's time is on the `Clock`, and says when the reading was measured, not when it arrived.
-- It raises `Fault` when the device is silent, frozen or disconnected. The supervisor then stops the robot.
+- It raises `Fault` when the device is silent, disconnected or frozen, which means that its reports repeat exactly. The
+  supervisor then stops the robot.
 
 To add a lidar or a base:
 
 1. Write a driver that has the members of `LidarDevice` or `BaseDevice`. It need not inherit from them. It is
    constructed as `Driver(rig, clock)`, where `rig` is its section of the rig file: a `Lidar` or a `WheeledBase` from
    `asobi.rigs.parts`. `link.py` has a serial port and the time-out for stale readings, `time_sync.py` converts a
-   device's time stamps, and `hokuyo.py` and `pioneer.py` are complete drivers.
+   device's time stamps, and `devices/hokuyo.py` and `devices/pioneer.py` are complete drivers.
+   - The constructor waits for the first reading. A lidar's baud rate is a constant of its driver.
+   - A range of +inf means a clear way, and NaN means unknown. If the device sends one value for both "no echo" and a
+     lost beam, report +inf and set `trust_no_echo = false` in the rig. The robot then needs walls within its range, so
+     emulate it in `TagArena-v0`, since `Tag-v0` has none.
 2. Write its emulator, which `--emulate` needs. See `asobi.hardware.emulators.interface`.
 3. Choose the driver with the setting `driver` in that section of the rig file.
    - `driver = "module:Class"` needs no change to asobi. `examples/own_driver.py` works in this way.
-   - For a short name such as "scip", allow the name in the section's `driver` field in `asobi.rigs.parts`, and add it
-     to `connect_lidar` or `connect_base` in `asobi.hardware.robots.wheeled.drivers`.
+   - A short name such as "scip" takes three edits. In `rigs/parts.py`, add it to the section's `_driver_validator` and
+     docstring. In `robots/wheeled/drivers.py`, add it to `connect_lidar` or `connect_base`. In
+     `robots/wheeled/emulation.py`, add its emulator to `_BUILT_IN_EMULATORS`.
+4. Try it. Run `asobi rig new tag > tag.toml`, set `driver` under `[lidar]`, `[low_lidar]` or `[base]`, and run
+   `asobi rig check tag.toml --emulate`.
 
 Some devices need less. A lidar or a base with a ROS node works with `driver = "ros"`. Another Hokuyo model needs only
-its error codes in `hokuyo.py`, and another Dynamixel model needs an entry in `dynamixel/tables.py`. A robot's other
-devices are chosen in `asobi/hardware/robots/GAME/robot.py`.
+its error codes in `devices/hokuyo.py`, and another Dynamixel model needs an entry in `dynamixel/tables.py`. A robot's
+other devices are chosen in `asobi/hardware/robots/GAME/robot.py`.
 """
 
 from collections.abc import Sequence

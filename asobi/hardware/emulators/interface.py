@@ -9,15 +9,16 @@ without the driver's tables or encoders, so that the two cannot agree on a mista
 To add the emulator of a lidar or a base, whose driver follows `asobi.hardware.devices.interface`:
 
 1. Write a class that has the members of `Emulator`. It is constructed as `Emulator(rig, body)`. `rig` is its section of
-   the rig file, and `body` is a `Beams` for a lidar or a `Wheels` for a base. `hokuyo.py` and `pioneer.py` are complete
-   emulators.
-2. For a serial device, keep a `Wire` from `wire.py` as the attribute `wire`, and take `port` from it. Tests inject
-   faults of the line through that attribute.
+   the rig file, and `body` is a `Beams` for a lidar or a `Wheels` for a base. `emulators/hokuyo.py` and
+   `emulators/pioneer.py` are complete emulators.
+2. For a serial device, keep a `Wire` from `wire.py` as the attribute `wire`, and take `port` from it. A `Wire` takes
+   the time that its baud rate needs, at ten bits a byte. Tests inject faults of the line through it, and set the
+   emulator's attribute `frozen` to make it repeat its last reading.
 3. Let `--emulate` find the class. Either set the driver's class attribute `emulator` to it, if the rig names the driver
-   as "module:Class" (see `examples/own_driver.py`), or add it under the driver's short name to the table of emulators
-   in `asobi.hardware.robots.wheeled.emulation`.
+   as "module:Class" (see `examples/own_driver.py`), or add it under the driver's short name to `_BUILT_IN_EMULATORS`
+   in `robots/wheeled/emulation.py`.
 
-Another Hokuyo model needs only a `HokuyoModel` in `hokuyo.py`. A robot's other emulators are chosen in
+Another Hokuyo model needs only a `HokuyoModel` in `emulators/hokuyo.py`. A robot's other emulators are chosen in
 `asobi/hardware/robots/GAME/emulation.py`.
 """
 
@@ -61,7 +62,11 @@ class Beams(Protocol):
     """A simulated 2D lidar."""
 
     def scan(self) -> Scan:
-        """Return a sweep whose middle is at the present time, in the lidar's own frame. Its `time` has no meaning."""
+        """Return a sweep whose middle is at the present time, in the lidar's own frame. Its `time` has no meaning.
+
+        Call this once for each scan. It has the rig's number of beams, but they need not start at the device's first
+        angle, so resample them with `Scan.beams_at`. A range may be NaN or +inf.
+        """
         ...
 
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from asobi.core.records import Floats
 
-
 _BLACK_LEVEL = 4.0  # grey levels added to each channel, so that black has the colour of grey and not that of its noise
 _MAX_GREEN_RATIO = 0.92  # a pixel is green if its blue and its red are both under this fraction of its green
 _MIN_TURF_FRACTION = 0.05  # of the frame

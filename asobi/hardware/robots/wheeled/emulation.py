@@ -197,7 +197,9 @@ def _start_bridge(
 
 def _start_emulator(name: str, rig: WheeledBase | Lidar, body: Wheels | Beams) -> Emulator:
     """Start the emulator of a device that is not behind ROS. A user's driver gives its class as `emulator`."""
-    emulator_type: Any = _BUILT_IN_EMULATORS.get(rig.driver) or getattr(import_driver(name, rig), "emulator", None)
+    emulator_type: Any = _BUILT_IN_EMULATORS.get(rig.driver)
+    if ":" in rig.driver:
+        emulator_type = getattr(import_driver(name, rig), "emulator", None)
     if emulator_type is None:
         raise Fault(name, f"{rig.driver} has no emulator; examples/own_driver.py shows one")
     emulator: Emulator = emulator_type(rig, body)
