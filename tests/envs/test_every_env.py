@@ -52,7 +52,11 @@ def test_every_field_varies_within_its_bounds_and_the_reward_is_the_sum_of_its_t
     size, steps = (
         (2, sweep.bullet_steps) if variant.slow else (min(256, sweep.max_batch), max(400, sweep.baseline_steps))
     )
-    env = variant.make_vec(size, **sweep.varying_options | (sweep.rare_event_options if variant.slow else {}))
+    options = sweep.varying_options | (sweep.rare_event_options if variant.slow else {})
+    defaults = dict(gym.make(variant.id).unwrapped.batch.task.options.reward_weights)
+    weights = {name: weight or 0.5 for name, weight in defaults.items()}  # a term of weight 0 could miss the sum
+    env = variant.make_vec(size, **options | {"reward_weights": weights})
+    assert {f"reward_{name}" for name in weights} == {n for n in env.batch.info_names if n.startswith("reward_")}
     choose = MixedPolicy(variant, env, np.arange(size) % 2 == 0)
     ended = False
     batches = [env.reset(seed=0)[0]]
