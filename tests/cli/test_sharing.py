@@ -135,7 +135,7 @@ def test_a_first_format_run_finds_its_invented_people_in_its_own_folder(cli, min
 
 def test_a_run_of_a_users_own_game_keeps_the_file_that_its_option_names(tmp_path):
     game = (ROOT / "examples/new_game.py").read_text("utf-8")
-    head, found, tail = game.partition("(Keywords):\n")
+    head, found, tail = game.partition("class Options(Keywords):\n")
     assert found
     (tmp_path / "my_game.py").write_text(f'{head}{found}    maze: __import__("pathlib").Path | None = None\n{tail}')
     (tmp_path / "maze.txt").write_text("walls")

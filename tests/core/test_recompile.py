@@ -33,7 +33,7 @@ import asobi
 from tests.support import sweeps
 from asobi.core.kernel import KERNELS
 from asobi.games import ENTRIES
-from asobi.envs.pingpong.measured_balls import legal
+from asobi.envs.pingpong.measured_balls import legal_mask
 assert asobi.__file__.startswith(package)
 for variant in sweeps.VARIANTS:
     with variant.make() as env:
@@ -45,7 +45,7 @@ for entry in ENTRIES:
         asobi.evaluate(entry.id, name, 2)
     if (options := sweeps.SWEEPS[entry.id].robot_options) is not None:
         asobi.evaluate(entry.id, "baseline", 1, backend="robot", emulate=True, **options)
-legal(numpy.zeros((1, 9)))  # which only a file of balls calls for
+legal_mask(numpy.zeros((1, 9)))  # which only a file of balls calls for
 
 def records(types):
     kinds = {kind.dtype if isinstance(kind, numba.types.Array) else kind for kind in types}
