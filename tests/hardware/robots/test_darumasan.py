@@ -213,7 +213,7 @@ def test_the_base_stays_in_the_field_whatever_it_is_told(exits):
     for _ in range(150):
         robot.drive(((5.0, 3 * phase(1j / emulation.scene.pose()[1])), 0.0, darumasan_faults.AVATAR_LOOKING), 0.1)
         emulation.clock.sleep(0.1)
-    assert rig.base.radius < rig.field.area.above_shoulders.imag - emulation.scene.pose()[0].imag < 1
+    assert rig.base.radius < rig.field.area.high.imag - emulation.scene.pose()[0].imag < 1
 
 
 def test_an_i_cart_whose_commands_never_expire_is_refused():
