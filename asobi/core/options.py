@@ -1,6 +1,7 @@
 """Checked keywords: environments' options, controllers' parameters and training recipes."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
@@ -9,6 +10,25 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from asobi.core.errors import AsobiError, unknown_name_error
 
 MAX_WEIGHT = 1e6  # of a reward term, which keeps returns and their squares well inside 32-bit floats
+
+
+@dataclass(frozen=True)
+class NamesFile:
+    """Marks a text setting that names a file. A setting of type `Path` needs no mark. See `asobi.envs.input_files`."""
+
+
+@dataclass(frozen=True)
+class NamesCode:
+    """Marks an option that names code to import, unless its value is one of those that are `built_in`."""
+
+    built_in: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class NamesPolicy:
+    """Marks an option that names a policy for `env_id`, which may be built in, a file or code."""
+
+    env_id: str
 
 
 class Keywords(BaseModel):

@@ -1,6 +1,7 @@
 """Options and commands as they are stored for others to read: with no device, address or absolute path in them."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -10,7 +11,7 @@ from typing import Any
 ADDRESS_SETTINGS = ("port", "source")
 """The settings, in any section of a rig, that hold a device's path or a network address."""
 RIG_FILE_SETTINGS = ("urdf", "keyframes")
-"""The settings, in any section of a rig, that name a file. Others, such as ROS topics, only look like paths."""
+"""These settings of a rig name files. Another counts only if its file exists, since ROS topics look like paths."""
 
 
 def shareable_name(name: str) -> str:
@@ -45,7 +46,7 @@ def shareable_options(options: Mapping[str, Any], *, in_section: bool = False) -
                 kept[name] = section
         elif in_section and name in ADDRESS_SETTINGS:
             continue
-        elif isinstance(value, str) and (name in RIG_FILE_SETTINGS or not in_section):
+        elif isinstance(value, str) and (not in_section or name in RIG_FILE_SETTINGS or os.path.isfile(value)):  # noqa: PTH113
             kept[name] = shareable_name(value)
         else:
             kept[name] = value

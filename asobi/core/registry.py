@@ -6,7 +6,7 @@ one from outside. A manifest may name code as `module:name`, so that nothing is 
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,12 +38,6 @@ class Game:
     """A file `ENV-tuned.safetensors` or `ENV-learned.safetensors` here becomes the policy `tuned` or `learned`."""
     paper_figures: str | None = None
     """The `module:name` of a function for `asobi bench --papers`. See `asobi.evaluation.benchmark.papers`."""
-    file_options: tuple[str, ...] | None = None
-    """The options that name a file, which a checkpoint or a recording must copy. By default, those of type `Path`."""
-    code_options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """The options that can name code to import, each with its built-in values. A stored file may give only those."""
-    policy_options: Mapping[str, str] = field(default_factory=dict)
-    """The options that name a policy, each with the environment that the policy plays."""
 
 
 class BenchmarkTerms(NamedTuple):

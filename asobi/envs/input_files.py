@@ -2,24 +2,32 @@
 
 A checkpoint, a recording or a dataset holds a copy of each file, so it opens wherever it is moved. It may come from a
 stranger, so its options can lead only to those copies, and to code that the user names again.
+
+Such options, and such settings of a rig, are known by their annotations: `Path`, `NamesFile`, `NamesCode` or
+`NamesPolicy`.
 """
 
 import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from pathlib import Path, PurePath
 from pkgutil import resolve_name
 from typing import Any, get_args
 
+from pydantic.fields import FieldInfo
+
 from asobi.core.errors import AsobiError
 from asobi.core.files import check_does_not_exist, write_atomically
-from asobi.core.options import merged
-from asobi.core.privacy import RIG_FILE_SETTINGS, shareable_options
+from asobi.core.options import Keywords, NamesCode, NamesFile, NamesPolicy, merged
+from asobi.core.privacy import shareable_options
 from asobi.core.registry import find_entry
+from asobi.envs.task import Task
 from asobi.rigs.file import read_rig
 
 INPUTS = "inputs"  # the folder of the copies, which has a folder for each setting
+_MODULE_AND_NAME = re.compile(r"[^\W\d][\w.]*:[\w.]+")
 
 Options = Mapping[str, Any]
 Setting = tuple[str, ...]
@@ -28,10 +36,11 @@ Setting = tuple[str, ...]
 
 def input_files(env_id: str, options: Options) -> dict[str, bytes]:
     """The contents of every file that `options` depend on, by the relative path at which `restored_options` looks."""
-    files = {}
+    files: dict[str, bytes] = {}
     for setting, path in _named_files(env_id, options):
         for name, contents in _with_dependencies(setting, Path(path).expanduser()).items():
-            files[f"{INPUTS}/{setting[-1]}/{name}"] = contents
+            if files.setdefault(f"{INPUTS}/{setting[-1]}/{name}", contents) != contents:
+                raise AsobiError(f"two different files for {setting[-1]} are both named {name}; rename one")
     return files
 
 
@@ -95,39 +104,46 @@ def with_rig_read(options: Options) -> Options:
 
 
 def names_code(env_id: str, name: str, value: object) -> bool:
-    """Whether an option's value names code to import, and not something built in or a file."""
-    game = find_entry(env_id).game
+    """Whether an option's value names code to import. Any `module:name` does, even in an option with no mark."""
     if not isinstance(value, str):
         return False
-    if name in game.code_options:
-        return value not in game.code_options[name]
-    return name in game.policy_options and ":" in value
+    field = options_type(env_id).model_fields.get(name)
+    for mark in field.metadata if field else ():
+        if isinstance(mark, NamesCode):
+            return value not in mark.built_in
+        if isinstance(mark, NamesPolicy):
+            return ":" in value
+    return _MODULE_AND_NAME.fullmatch(value) is not None
 
 
-def _file_options(env_id: str) -> tuple[str, ...]:
-    entry = find_entry(env_id)
-    if entry.game.file_options is not None:
-        return entry.game.file_options
-    fields = type(resolve_name(entry.task)(1, {}).options).model_fields
-    return tuple(name for name, field in fields.items() if Path in (field.annotation, *get_args(field.annotation)))
+@cache
+def options_type(env_id: str) -> type[Keywords]:
+    """The class of an environment's options. The first call makes a task, which can take seconds."""
+    task: Task = resolve_name(find_entry(env_id).task)(1, {})
+    return type(task.options)
 
 
 def _named_files(env_id: str, options: Options) -> Iterator[tuple[Setting, str]]:
-    policy_options = find_entry(env_id).game.policy_options
-    for name in (*_file_options(env_id), *policy_options):
-        value = options.get(name)
-        built_in = name in policy_options and value in ("baseline", *find_entry(policy_options[name]).policies)
-        if value and isinstance(value, str) and not built_in and not names_code(env_id, name, value):
-            yield (name,), value
-    yield from _rig_files(("rig",), options.get("rig"))
+    """Each setting of `options` that names a file, with its value."""
+    return _files_in_section((), options_type(env_id), options)
 
 
-def _rig_files(setting: Setting, value: Any) -> Iterator[tuple[Setting, str]]:
-    if isinstance(value, Mapping):
-        for name, inner in value.items():
-            yield from _rig_files((*setting, name), inner)
-    elif setting[-1] in RIG_FILE_SETTINGS and value and isinstance(value, str):
-        yield setting, value
+def _files_in_section(section: Setting, section_type: type[Keywords], values: Options) -> Iterator[tuple[Setting, str]]:
+    for name, field in section_type.model_fields.items():
+        value = values.get(name)
+        if isinstance(value, Mapping):
+            for kind in (field.annotation, *get_args(field.annotation)):
+                if isinstance(kind, type) and issubclass(kind, Keywords):
+                    yield from _files_in_section((*section, name), kind, value)
+        elif value and isinstance(value, str) and _names_file(field, value):
+            yield (*section, name), value
+
+
+def _names_file(field: FieldInfo, value: str) -> bool:
+    for mark in field.metadata:
+        if isinstance(mark, NamesPolicy):
+            return ":" not in value and value not in ("baseline", *find_entry(mark.env_id).policies)
+    return NamesFile() in field.metadata or Path in (field.annotation, *get_args(field.annotation))
 
 
 def _with_files_replaced(env_id: str, options: Options, replace: Callable[[Setting, str], str]) -> dict[str, Any]:

@@ -20,7 +20,6 @@ from asobi.core.layout import Buffer, Layout
 from asobi.core.options import Keywords
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Record, Rows
-from asobi.rigs.file import Rig
 
 Image = NDArray[np.uint8]
 """An RGB picture, of shape (height, width, 3)."""
@@ -53,6 +52,7 @@ class Task(Protocol[Scenarios_co, Commands_co, Sensed_contra, Truth_contra]):
     """A game's rules. A task owns no simulator, device or clock.
 
     It need not inherit from this class. It may also have the members of any of the optional interfaces below.
+    A task that a robot can play also has a `rig`; see `asobi.hardware.world.RobotTask`.
     """
 
     size: int
@@ -92,15 +92,6 @@ class Task(Protocol[Scenarios_co, Commands_co, Sensed_contra, Truth_contra]):
 
     def score(self, truth: Truth_contra) -> None:
         """Fill `reports`."""
-
-
-@runtime_checkable
-class HasRig(Protocol):
-    """Optional: a task that a robot can play."""
-
-    @property
-    def rig(self) -> Rig:
-        """The description of the robot, which is the task's option `rig`."""
 
 
 @runtime_checkable

@@ -7,8 +7,7 @@ GAME = Game(
     rig="asobi.rigs.darumasan:DarumasanRig",
     robot="asobi.hardware.robots.darumasan.robot_type:DarumasanRobotType",
     policy_folder=SHIPPED_POLICIES,
-    paper_figures="asobi.evaluation.benchmark.papers:darumasan_figures",
-    file_options=(),
+    paper_figures="asobi.evaluation.benchmark.papers.darumasan:figures",
 )
 WORLDS = {
     "fast": "asobi.envs.darumasan.fast:FastWorld",

@@ -7,8 +7,7 @@ GAME = Game(
     rig="asobi.rigs.goalie:GoalieRig",
     robot="asobi.hardware.robots.goalie.robot_type:GoalieRobotType",
     policy_folder=SHIPPED_POLICIES,
-    paper_figures="asobi.evaluation.benchmark.papers:goalie_figures",
-    file_options=(),
+    paper_figures="asobi.evaluation.benchmark.papers.goalie:figures",
 )
 SLOW_WORLDS = {
     "bullet": "asobi.envs.goalie.bullet:BulletWorld",

@@ -7,10 +7,7 @@ GAME = Game(
     rig="asobi.rigs.pingpong:PingPongRig",
     robot="asobi.hardware.robots.pingpong.robot_type:PingPongRobotType",
     policy_folder=SHIPPED_POLICIES,
-    paper_figures="asobi.evaluation.benchmark.papers:pingpong_figures",
-    file_options=("balls", "emotion", "skill"),
-    code_options={"players": ("flow", "surprise", "moods"), "faces": ()},
-    policy_options={"returner": "PingPong-v0"},
+    paper_figures="asobi.evaluation.benchmark.papers.pingpong:figures",
 )
 RALLY_PPO = {
     "envs": 512,

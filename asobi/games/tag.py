@@ -7,8 +7,7 @@ GAME = Game(
     rig="asobi.rigs.tag:TagRig",
     robot="asobi.hardware.robots.tag.robot_type:TagRobotType",
     policy_folder=SHIPPED_POLICIES,
-    paper_figures="asobi.evaluation.benchmark.papers:tag_figures",
-    file_options=("tracks",),
+    paper_figures="asobi.evaluation.benchmark.papers.tag:figures",
 )
 WORLDS = {
     "fast": "asobi.envs.tag.fast:FastWorld",

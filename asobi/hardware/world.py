@@ -8,7 +8,7 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, NoReturn, Protocol, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, SkipValidation, model_validator
 from typing_extensions import TypeVar
 
 from asobi.core.errors import AsobiError
@@ -32,6 +32,8 @@ SIMULATION_OPTIONS = {"noise", "latency"}  # a task's options that mean nothing 
 
 
 class RobotOptions(Keywords):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
     emulate: bool = False
     """Start emulators for the rig's devices, and ignore its ports. They run in lock step, as fast as they can."""
     emulate_as: Any = None
@@ -41,14 +43,14 @@ class RobotOptions(Keywords):
     speed_cap: Annotated[float, Field(ge=0.05)] | None = None
     """m/s. The supervisor holds the robot to this, and any policy runs as it is."""
     dry_run: bool = False
-    """Sense and decide, with the motors off. A goalie stands, and lifts an arm in place of a dive."""
+    """Sense and decide, with the motors off. A robot that must stand shows its decision by a small motion."""
     record: Path | None = None
     """A new MCAP file for all of the episodes."""
     tell: Callable[[str], None] | None = None
     """Provisional: it is given a line each second on what the robot sees and decides."""
-    operator: Any = None
+    operator: SkipValidation[Operator | None] = None
     """Provisional: an `Operator` in place of the keyboard."""
-    clock: Any = None
+    clock: SkipValidation[Clock | None] = None
     """Provisional: a `Clock` in place of the real one."""
 
     @model_validator(mode="before")
@@ -133,7 +135,7 @@ class SupervisedWorld(
         """The raw data of the last step, until `_record` has given it to the recorder."""
         recorder_type = self._robot_type.load_recorder() if options.record else None
         if recorder_type:
-            recorder_type.prepare()
+            recorder_type.prepare(task)
         self._check_setup()
         self._prepare()
         self.limits = self._find_limits().capped(options.speed_cap or inf)

@@ -18,7 +18,7 @@ from tomlkit.items import Table
 
 from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.files import locked_file, replacing_atomically
-from asobi.core.options import Keywords, merged
+from asobi.core.options import Keywords, NamesFile, merged
 from asobi.core.registry import games_with_rigs, qualified_name
 
 FORMAT: Final = 1
@@ -36,7 +36,7 @@ def _absolute_path(path: str, info: ValidationInfo) -> str:
     return str(Path(info.context or "", expanded).absolute())
 
 
-FilePath = Annotated[str, AfterValidator(_absolute_path)]
+FilePath = Annotated[str, AfterValidator(_absolute_path), NamesFile()]
 """The path of another file, relative to the rig file's folder, or "" for none."""
 
 

@@ -66,6 +66,9 @@ def plan(request: Request, folder: Path, *, resume: bool) -> list[PlannedStage]:
     if entry.parts and set(request.options) - {"rig"}:
         raise AsobiError(f"{entry.name} is learned part by part, which takes no option but the rig; or give --algo ppo")
     parts = _part_folders(entry.id, folder)
+    for env_id in parts.values():
+        if not find_entry(env_id).recipe:
+            raise AsobiError(f"{entry.name} is learned part by part, and {env_id} has no recipe; give --algo ppo")
     recipe_steps = sum(stage.steps for env_id in parts.values() for stage in find_entry(env_id).recipe)
     steps = make_recipe(DEFAULT_ALGORITHM, {"steps": request.parameters.get("steps", recipe_steps)}).steps
     stages = []

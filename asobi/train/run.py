@@ -59,7 +59,7 @@ class Run:
         recipe = make_recipe(algo, parameters).model_dump(mode="json")
         algorithm = find_algorithm(algo)
         if init and algorithm.learns_from_labels:
-            raise AsobiError(f"--init is for learning from reward; {algo} learns from the referee alone")
+            raise AsobiError(f"--init is for learning from reward; {algo} learns from the simulator's labels alone")
         env = make_batch_env(entry.id, 1, "fast", options)
         if algorithm.needs_continuous_actions and not env.batch.task.action_layout.shape:
             raise AsobiError(

@@ -67,13 +67,10 @@ def settings(model, *names):
             yield (*names, name), field
 
 
-def test_every_setting_that_names_a_file_is_known_as_one(entry):
+def test_every_setting_of_a_rig_that_names_a_file_is_known_as_one(entry):
     for names, field in settings(type(gym.make(entry.id).unwrapped.batch.task.options)):
-        is_file = field.annotation in (Path, Path | None) or FilePath.__metadata__[0] in field.metadata
-        known = names[-1] in (
-            RIG_FILE_SETTINGS if names[0] == "rig" else (*entry.game.file_options, *entry.game.policy_options)
-        )
-        assert known == (is_file or names == ("returner",)), names
+        if names[0] == "rig":
+            assert (names[-1] in RIG_FILE_SETTINGS) == (FilePath.__metadata__[0] in field.metadata), names
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from mcap.writer import Writer
 
 from asobi.rigs.goalie import OP3_URDF
 from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
-from tests.support.helpers import ROOT, TINY, write_tracks
+from tests.support.helpers import ROOT, TINY, python, write_tracks
 
 SAMPLES = ROOT / "tests/frozen/files"
 MARKER = "open(f'{__name__}.ran', 'w').close()\n"
@@ -143,3 +143,42 @@ def test_a_checkpoint_leads_to_no_file_outside_its_folder(cli, tmp_path):
     assert cli(*resume, "--set", "tracks=people.csv")[0] == 0
     edit_checkpoint("run", lambda run: run["options"].update(rig=str(SAMPLES / "tag.toml")))
     assert "its rig is not a table" in cli(*resume)[2]
+
+
+OUTSIDE_GAME = """
+from pathlib import Path
+import pytest
+from asobi import AsobiError
+from asobi.core.options import Keywords
+from asobi.core.privacy import shareable_options
+from asobi.core.registry import register
+from asobi.envs.input_files import input_files, restored_options
+from asobi.envs.rally.options import RallyOptions
+
+class Camera(Keywords):
+    lens: Path | None = None
+
+class Options(RallyOptions):
+    camera: Camera = Camera()
+    unmarked: str = ""
+
+class Task:
+    def __init__(self, size, options):
+        self.options = Options.check(options)
+
+register("Mine-v0", summary="", task=Task, worlds={"fast": Task}, controllers={"none": Task}, max_episode_steps=1)
+lens = Path("lens.txt").absolute()
+lens.write_text("wide")
+for stored in ({"players": "marker:A"}, {"faces": "marker"}, {"returner": "marker:A"}, {"unmarked": "marker:A"}):
+    with pytest.raises(AsobiError, match="names the code"):
+        restored_options("Mine-v0", stored, Path("run"), {})
+for stored in ({"returner": str(lens)}, {"camera": {"lens": str(lens)}}):
+    with pytest.raises(AsobiError, match="holds no copy"):
+        restored_options("Mine-v0", stored, Path("run"), {})
+assert input_files("Mine-v0", {"camera": {"lens": str(lens)}}) == {"inputs/lens/lens.txt": b"wide"}
+assert shareable_options({"camera": {"lens": str(lens)}}) == {"camera": {"lens": "lens.txt"}}
+"""
+
+
+def test_the_stored_options_of_an_outside_game_name_no_code_and_no_path_either(tmp_path):
+    python(OUTSIDE_GAME, cwd=tmp_path)

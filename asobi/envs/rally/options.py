@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from asobi.core.options import Delay, Keywords, Listed, Scale, Weights
+from asobi.core.options import Delay, Keywords, Listed, NamesCode, NamesPolicy, Scale, Weights
 from asobi.rigs.file import rig_validator
 from asobi.rigs.pingpong import PingPongRig
 
@@ -35,17 +35,17 @@ class RallyOptions(Keywords):
         "super-advanced",
     )
     """The levels that the player is sampled from, in the proportions of the paper's 8, 12, 5 and 5 people."""
-    players: str = "flow"
+    players: Annotated[str, NamesCode(built_in=("flow", "surprise", "moods"))] = "flow"
     """The model of the player: `flow`, `surprise`, `moods`, or your own as `module:name`."""
     emotion: Path | None = None
     """A file from `asobi fit emotion`, which replaces the assumed map from signals to emotions."""
-    returner: str = "planner"
+    returner: Annotated[str, NamesPolicy("PingPong-v0")] = "planner"
     """In `bullet` and `robot`: the policy for `PingPong-v0` that plays each return."""
     skill: Path | None = None
     """In `bullet` and `robot`: a file from `asobi fit skill`, which replaces the models fitted to simulated swings."""
     hand: Literal["left", "right"] | None = None
     """In `bullet` and `robot`: the player's racket hand. By default it is inferred from their swings."""
-    faces: str | None = None
+    faces: Annotated[str | None, NamesCode()] = None
     """In `bullet` and `robot`: a reader of faces, as `module:name`, which replaces OpenCV's cascades."""
     noise: Scale = 1.0
     """Scales all sensor error."""

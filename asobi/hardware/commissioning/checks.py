@@ -46,10 +46,10 @@ class CheckContext(Generic[RigT]):
 
 
 class Check(NamedTuple):
-    """One step of commissioning. Its `name` and `rests_on` are stored in users' rigs."""
+    """One step of commissioning. Its `name` and the settings that it `depends_on` are stored in users' rigs."""
 
     name: str
-    rests_on: tuple[str, ...]
+    depends_on: tuple[str, ...]
     """The dotted names of the settings, or of whole sections, whose change voids its result."""
     run: Callable[[CheckContext], str]
     """Returns what it found. If the robot fails, it raises `AsobiError` with the setting to correct."""
@@ -128,10 +128,10 @@ class Results:
 
     def _current_settings(self, check: Check) -> tuple[str, ...]:
         """The lines for a result's `rests_on`. A rehearsal adds those in which the emulated robot differs."""
-        lines = _setting_lines(self.rig, check.rests_on)
+        lines = _setting_lines(self.rig, check.depends_on)
         if self._emulated is None:
             return lines
-        differing = [line for line in _setting_lines(self._emulated, check.rests_on) if line not in lines]
+        differing = [line for line in _setting_lines(self._emulated, check.depends_on) if line not in lines]
         return (*lines, *(f"the emulated robot's {line}" for line in differing))
 
 

@@ -10,7 +10,7 @@ from typing_extensions import TypeVar
 from asobi.core.privacy import shareable_options
 from asobi.core.records import Floats
 from asobi.core.registry import entry_of
-from asobi.envs.input_files import input_files
+from asobi.envs.input_files import input_files, options_type
 from asobi.envs.task import OUTCOME_FIELDS
 from asobi.hardware.recording import ros_messages as ros
 from asobi.hardware.recording.file import TYPES, Recording, RecordingWriter, declare_message
@@ -55,8 +55,9 @@ class RobotRecorder(ABC, Generic[RobotTaskT, RobotT, RawDataT, CommandT, Detecti
         self._task = task
 
     @classmethod
-    def prepare(cls) -> None:
-        """Generate the code of the messages now, since a connected robot could not wait for that."""
+    def prepare(cls, task: RobotTaskT) -> None:
+        """Do the slow work now, such as generating the messages' code, since a connected robot could not wait."""
+        options_type(entry_of(task).id)
         for message_type in cls._all_topics().values():
             TYPES.get_msgdef(message_type)
 

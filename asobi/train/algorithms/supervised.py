@@ -29,7 +29,7 @@ def make_learner(env: GameVectorEnv, recipe: SupervisedRecipe, seed: int) -> Sup
     if isinstance(task, HasPrivilegedObservations):
         return PrivilegedDagger(env, task, recipe, seed)
     if not isinstance(task, HasLabels):
-        raise AsobiError(f"{env.batch.entry.name} has no referee's answers to learn from; use --algo ppo or sac")
+        raise AsobiError(f"{env.batch.entry.name} has no labels to learn from; use --algo ppo or sac")
     if continuous:
         return SlotClassifier(env, task, recipe, seed)
     return OptimalStopping(env, task, recipe, seed)

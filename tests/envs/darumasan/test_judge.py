@@ -180,7 +180,7 @@ def test_a_supervised_judge_soon_passes_threshold_and_resumes(cli):
     words = ["train", "DarumasanJudge-v0", "--algo", "supervised", "--param", "envs=128", "--out", "run"]
     assert cli(*words, "--steps", 6_000)[0] == cli(*words, "--steps", 60_000, "--resume")[0] == 0
     assert mean(asobi.evaluate(JUDGE, "run/policy.safetensors", 300), "accuracy") > 0.88
-    assert "no referee's answers" in cli("train", "Tag-v0", "--algo", "supervised")[2]
+    assert "no labels" in cli("train", "Tag-v0", "--algo", "supervised")[2]
 
 
 @pytest.mark.parametrize("policy", ["threshold", "learned"])
