@@ -1,4 +1,4 @@
-"""A dry run: an arm is lifted in place of a dive, as in the paper, and the shots are logged for the separator."""
+"""The goalie's dry run. As in the paper, it lifts an arm in place of a dive, and logs the shots for `fit separator`."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -15,56 +15,69 @@ from asobi.hardware.robots.goalie.subsystems import Order
 from asobi.physics.humanoid import JOINT_ROLES
 
 # All assumed.
-HIGH, LOW = radians(70), radians(20)  # by which an arm rises from the halt pose
-LIFTING = 1.5  # rad/s, at which an arm hardly shakes the camera
-TAKE_OFF = 0.3  # s of a policy's goals that show its side
-LOPSIDED = radians(10)  # by which one knee is bent more than the other in that time, on average, in a dive
+DIVE_LIFT = radians(70)  # by which one arm rises from the halt pose to show a dive
+SQUAT_LIFT = radians(20)  # by which both rise to show a squat
+LIFT_SPEED = 1.5  # rad/s, at which an arm hardly shakes the camera
+CLASSIFYING_TIME = 0.3  # s after the decision, in which a policy's goals show its move
+MIN_KNEE_DIFFERENCE = radians(10)  # in a dive, one knee is bent this much more than the other, on average in that time
 
-_LIFTS = {HOLD: (0.0, 0.0), SQUAT: (LOW, LOW), LEFT: (HIGH, 0.0), RIGHT: (0.0, HIGH)}
-_KNEES = JOINT_ROLES.index("left_knee"), JOINT_ROLES.index("right_knee")
+_ARM_LIFTS = {HOLD: (0.0, 0.0), SQUAT: (SQUAT_LIFT, SQUAT_LIFT), LEFT: (DIVE_LIFT, 0.0), RIGHT: (0.0, DIVE_LIFT)}
+"""For each move, the lift of the left arm and of the right arm."""
+_LEFT_KNEE = JOINT_ROLES.index("left_knee")
+_RIGHT_KNEE = JOINT_ROLES.index("right_knee")
 
 
-def signal(motion_table: MotionTable, move: int) -> Order:
-    """The halt pose, with the arms showing a move."""
+def arm_signal(motion_table: MotionTable, move: int) -> Order:
+    """The command for the halt pose, with the arms lifted to show `move`."""
     joint = "shoulder_roll" if "left_shoulder_roll" in motion_table.body.rig.joints.present else "shoulder_pitch"
+    shoulders = [JOINT_ROLES.index(f"{side}_{joint}") for side in ("left", "right")]
     goals = motion_table.halt.copy()
-    goals[[JOINT_ROLES.index(f"{side}_{joint}") for side in ("left", "right")]] += _LIFTS[move]
-    return Order(goals, LIFTING)
+    goals[shoulders] += _ARM_LIFTS[move]
+    return Order(goals, LIFT_SPEED)
 
 
-class Intention:
-    """The move that a policy's goals amount to: a robot falls over the leg that it shortens."""
+class MoveClassifier:
+    """Finds the `move` that a policy's joint goals amount to. A robot falls over the leg that it shortens."""
 
     def __init__(self) -> None:
         self.move = HOLD
-        self._differences: list[float] = []
+        self._knee_differences: list[float] = []
 
-    def take_in(self, since: float, goals: Array) -> None:
-        if self.move == HOLD:
-            self._differences.append(goals[_KNEES[0]] - goals[_KNEES[1]])
-            if since >= TAKE_OFF:
-                mean = fmean(self._differences)
-                self.move = SQUAT if abs(mean) < LOPSIDED else LEFT if mean > 0 else RIGHT
+    def update(self, elapsed: float, goals: Array) -> None:
+        """Add the goals of `elapsed` seconds after the decision. Once there is a `move`, it does not change."""
+        if self.move != HOLD:
+            return
+        self._knee_differences.append(goals[_LEFT_KNEE] - goals[_RIGHT_KNEE])
+        if elapsed >= CLASSIFYING_TIME:
+            difference = fmean(self._knee_differences)
+            if abs(difference) < MIN_KNEE_DIFFERENCE:
+                self.move = SQUAT
+            else:
+                self.move = LEFT if difference > 0 else RIGHT
 
 
 class ShotLog:
-    """A table of `shot, t, x, y`. The file is made at the first shot, and is never one that was there before."""
+    """A CSV file with the columns `shot, t, x, y`. It is created at the first shot, and never replaces another file."""
 
     def __init__(self, path: Path | None) -> None:
-        self._given = path
-        self.path = path or _free_name()
+        self._given_path = path
+        self.path = path or _first_free_path()
         self.shots = 0
 
     def add(self, sightings: Sequence[tuple[float, complex]]) -> None:
-        rows = [f"{self.shots + 1},{time:z.4f},{at.real:z.4f},{at.imag:z.4f}\n" for time, at in sightings]
-        if not self.shots:
-            self.path = self._given or _free_name()  # another run may have taken the name since the start
+        """Write one shot. Each sighting is a time in seconds and the ball's position in metres."""
+        rows = [f"{self.shots + 1},{time:z.4f},{ball.real:z.4f},{ball.imag:z.4f}\n" for time, ball in sightings]
+        if self.shots:
+            bytes_to_keep = self.path.stat().st_size
+        else:
+            self.path = self._given_path or _first_free_path()  # another run may have taken the name since the start
             rows.insert(0, "shot,t,x,y\n")
-        with closing(AppendOnlyFile(self.path, keep=self.path.stat().st_size if self.shots else None)) as file:
+            bytes_to_keep = None
+        with closing(AppendOnlyFile(self.path, keep=bytes_to_keep)) as file:
             file.write("".join(rows))
         self.shots += 1
 
 
-def _free_name() -> Path:
-    names = (Path("shots.csv" if number == 1 else f"shots-{number}.csv") for number in count(1))
-    return next(name for name in names if not name.exists())
+def _first_free_path() -> Path:
+    paths = (Path("shots.csv" if number == 1 else f"shots-{number}.csv") for number in count(1))
+    return next(path for path in paths if not path.exists())

@@ -1,7 +1,7 @@
 """What a recording of the goalie holds, and its replay.
 
-It always holds the ball that perception found in each frame. The frames themselves are stored only when asked for, and
-then uncompressed, so that a replay finds the same ball in them.
+A recording always holds the ball that perception found in each frame. The frames themselves are stored only when asked
+for. They are then uncompressed, so that a replay finds the same ball in them.
 """
 
 from collections.abc import Iterator
@@ -18,17 +18,18 @@ from asobi.envs.goalie.task import DecisionTask, DiveTask
 from asobi.hardware.recording import ros_messages as ros
 from asobi.hardware.recording.file import TYPES, Recording, declare_message
 from asobi.hardware.recording.recorder import IMAGE, STEP, RobotRecorder
-from asobi.hardware.recording.replay import Replayer, command_pairs
+from asobi.hardware.recording.replay import Json, Replayer, command_pairs
 from asobi.hardware.robots.goalie.robot import GoalieRobot
 from asobi.physics.humanoid import JOINTS
 from asobi.policies.keeper import to_urdf_angles
 
 BALL = "/ball"
+JOINT_STATES = "/joint_states"
 STEP_TYPE = "asobi_msgs/msg/GoalieStep"
 TOPICS = {
     IMAGE: "sensor_msgs/msg/Image",
     BALL: "geometry_msgs/msg/PoseArray",
-    "/joint_states": "sensor_msgs/msg/JointState",
+    JOINT_STATES: "sensor_msgs/msg/JointState",
 }
 declare_message(
     STEP_TYPE,
@@ -53,7 +54,7 @@ class GoalieRecorder(RobotRecorder[DecisionTask | DiveTask, GoalieRobot, RawData
     ) -> None:
         robot = self._robot
         exposure = raw.exposure
-        messages = {}
+        messages: dict[str, object] = {}
         now = robot.started + raw.time
         if exposure:
             stamp = self._writer.nanoseconds(robot.started + exposure.stamp)
@@ -61,10 +62,13 @@ class GoalieRecorder(RobotRecorder[DecisionTask | DiveTask, GoalieRobot, RawData
                 messages[IMAGE] = ros.image(stamp, exposure.image)
             messages[BALL] = ros.floor_points(stamp, [] if detections is None else [detections])
         names = [joint.name for joint in self._task.rig.joints.present.values()]
-        joints = ros.joint_states(self._writer.nanoseconds(now), dict(zip(names, robot.limbs.joints, strict=True)))
-        view = (True, exposure.stamp, exposure.pose.ravel()) if exposure else (False, 0.0, np.zeros(16))
-        step = TYPES.types[STEP_TYPE](number, *raw[:-1], *view, command is not None, *(command or _NO_COMMAND))
-        self._write_step(now, messages | {"/joint_states": joints, STEP: step})
+        joints = dict(zip(names, robot.limbs.joints, strict=True))
+        messages[JOINT_STATES] = ros.joint_states(self._writer.nanoseconds(now), joints)
+        body_fields = raw.time, raw.up, raw.spin, raw.angles, raw.speeds
+        camera_fields = (True, exposure.stamp, exposure.pose.ravel()) if exposure else (False, 0.0, np.zeros(16))
+        command_fields = command is not None, *(command or _NO_COMMAND)
+        messages[STEP] = TYPES.types[STEP_TYPE](number, *body_fields, *camera_fields, *command_fields)
+        self._write_step(now, messages)
 
 
 class GoalieReplayer(Replayer[DecisionTask | DiveTask, Exposure | complex | None]):
@@ -85,43 +89,61 @@ class GoalieReplayer(Replayer[DecisionTask | DiveTask, Exposure | complex | None
                 elif source == IMAGE:
                     pixels = message.data.reshape(message.height, message.width, 3)
                     yield Exposure(step.stamp, pixels, step.camera.reshape(4, 4)), step
+                elif message.poses:
+                    position = message.poses[0].position
+                    yield complex(position.x, position.y), step
                 else:
-                    yield next((complex(pose.position.x, pose.position.y) for pose in message.poses), None), step
+                    yield None, step
 
     def _begin_episode(self, step: Any) -> None:
         self._task.reset(self._rows, Key.zeros(1))
         self._sensed = Sensed.zeros(1)
-        self._onboard = Perception(self._task.rig.camera.lens, self._task.ball_radius)
+        self._perception = Perception(self._task.rig.camera.lens, self._task.ball_radius)
 
-    def _observe(self, sensor_data: Exposure | complex | None, step: Any) -> dict[str, Any]:
+    def _observe(self, sensor_data: Exposure | complex | None, step: Any) -> Json:
         if isinstance(sensor_data, Exposure):
-            self._onboard.process_frame(sensor_data)
+            self._perception.process_frame(sensor_data)
         elif step.exposed:
-            self._onboard.add_detection(step.stamp, sensor_data)
+            self._perception.add_detection(step.stamp, sensor_data)
         else:
-            self._onboard.process_frame(None)
-        self._onboard.fill_sensed(RawData(step.time, step.up, step.spin, step.angles, step.speeds, None), self._sensed)
+            self._perception.process_frame(None)
+        raw = RawData(step.time, step.up, step.spin, step.angles, step.speeds, None)
+        self._perception.fill_sensed(raw, self._sensed)
         self._task.observe(self._rows, self._sensed)
-        ball = self._onboard.ball
+        ball = self._perception.ball
         return {"frame": step.exposed, "ball": None if ball is None else {"x": ball.real, "y": ball.imag}}
 
     def _recorded_command(self, step: Any) -> tuple[Any, ...]:
         return step.moving, step.move, step.limp, step.goals
 
-    def _command_json(self, command: tuple[Any, ...]) -> dict[str, Any]:
+    def _command_json(self, command: tuple[Any, ...]) -> Json:
         moving, move, limp, goals = command
-        if not self._task.action_layout.shape:
+        if not self._task.action_layout.shape:  # the action is a choice of move
             return {"moving": moving, "move": MOVES[move]}
         return {"moving": moving, "limp": limp, "goals": to_urdf_angles(self._task.motion_table.body, goals)}
 
-    def summary(self, steps: list[dict[str, Any]]) -> dict[str, str]:
-        seen, frames = (sum(bool(step[key]) for step in steps) for key in ("ball", "frame"))
-        row = {"frames with the ball": f"{seen} of {frames}"}
+    def summary(self, steps: list[Json]) -> dict[str, str]:
+        frames = sum(bool(step["frame"]) for step in steps)
+        frames_with_ball = sum(bool(step["ball"]) for step in steps)
+        row = {"frames with the ball": f"{frames_with_ball} of {frames}"}
         for heading, key in (("the robot chose to", "recorded"), ("the policy would", "command")):
             if steps[0][key]:
-                first = next((step for step in steps if step[key] and step[key]["moving"]), None)
-                row[heading] = f"{first[key].get('move', 'move')} at {first['t']:.2f} s" if first else "hold"
-        if (pairs := command_pairs(steps)) and "goals" in pairs[0][0]:
-            gaps = (abs(goal - theirs["goals"][name]) for ours, theirs in pairs for name, goal in ours["goals"].items())
-            row["goals differ by"] = f"{fmean(gaps):.3f} rad"
+                row[heading] = _describe_decision(steps, key)
+        pairs = command_pairs(steps)
+        if pairs and "goals" in pairs[0][0]:
+            differences = [
+                abs(goal - recorded["goals"][name])
+                for replayed, recorded in pairs
+                for name, goal in replayed["goals"].items()
+            ]
+            row["goals differ by"] = f"{fmean(differences):.3f} rad"
         return row
+
+
+def _describe_decision(steps: list[Json], key: str) -> str:
+    """Say what the commands under `key` first moved for, and when."""
+    for step in steps:
+        command = step[key]
+        if command and command["moving"]:
+            return f"{command.get('move', 'move')} at {step['t']:.2f} s"
+    return "hold"

@@ -1,7 +1,4 @@
-"""The goalie's devices, connected and under the supervisor, and how it gets into its halt pose.
-
-Where a standing robot's camera looks.
-"""
+"""The goalie's devices, connected and under the supervisor, and how the robot gets into its halt pose."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -11,7 +8,7 @@ import numpy as np
 
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.motion_table import MotionTable
-from asobi.envs.goalie.state import FRAME_PERIOD, JOINT_PERIOD
+from asobi.envs.goalie.state import FRAME_PERIOD, JOINT_PERIOD, as_rows
 from asobi.envs.task import Image
 from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning.inspection import Connectors
@@ -25,58 +22,82 @@ from asobi.hardware.safety.subsystem import CameraSubsystem, Subsystem
 from asobi.physics.humanoid import JOINT_ROLES, JOINTS, interpolate_keyframes
 from asobi.rigs.goalie import GoalieRig
 
-SMOOTHING = 0.5  # s; assumed. One count of the IMU's pitch is 4 cm at 3 m, which in a frame would be a kick.
-
-
-class Gaze:
-    """The joints' angles and the vertical, smoothed."""
-
-    def __init__(self, body: Body) -> None:
-        self._body = body
-        self.forget()
-
-    def forget(self) -> None:
-        self._count = 0
-        self._time = 0.0
-        self._mean = np.zeros(1)
-
-    def take_in(self, time: float, angles: Array, up: Array) -> None:
-        self._count += 1
-        share = 1.0 if self._count == 1 else max(1 / self._count, min((time - self._time) / SMOOTHING, 1.0))
-        self._time = time
-        self._mean = self._mean + share * (np.concatenate([angles, up]) - self._mean)
-
-    def camera(self) -> Array:
-        """Its pose, if the robot is on its mark."""
-        self._body.stand_on_mark(self._mean[:-3], self._mean[-3:])
-        return self._body.camera()
-
-
+# What the operator is asked to confirm.
 STAND_IT_UP = "Hold the robot upright and still, with its feet on the mark. It will go slowly into its halt pose."
 GETTING_UP = "Stand clear: the robot will get up."
 LET_GO = "See that the robot is on its mark and faces the field. Place the ball, and stand clear."
 TAKE_HOLD = "Take hold of the robot: it will go limp."
 
 # All assumed.
-TRIES = 3  # at being stood up
-STRAY = radians(20)  # by which a joint that moves slowly may miss its goal
-STEADYING = 0.2  # s of readings behind the head's first pose
-RISEN = 0.5  # s after the last keyframe of getting up, when the result is judged
+STAND_UP_TRIES = 3  # how often the operator is asked to stand the robot up
+MAX_FOLLOWING_ERROR = radians(20)  # by which a joint that moves slowly may miss its goal
+POSE_TIME_CONSTANT = 0.5  # s, of the filter on the camera's pose
+POSE_AVERAGING_TIME = 0.2  # s of readings that are averaged for the camera's first pose
+GET_UP_SETTLING_TIME = 0.5  # s from the last keyframe of getting up until the result is checked
 
 OpenCapture = Callable[[int | str], Capture]
 
 
 def connectors(rig: GoalieRig, clock: Clock, open_capture: OpenCapture = open_with_opencv) -> Connectors:
-    camera = rig.camera
-    mode = {"width": camera.width, "height": camera.height, "rate": 1 / FRAME_PERIOD, "latency": camera.latency}
-    return {
-        "bus": lambda: Humanoid("bus", rig.bus, rig.joints.present, JOINT_PERIOD, clock, tilt_signs=rig.bus.tilt_signs),
-        "camera": lambda: Camera("camera", camera.source, clock, open_capture=open_capture, **mode),  # type: ignore[arg-type]
-    }
+    """A function that connects each of the robot's devices."""
+
+    def connect_bus() -> Humanoid:
+        return Humanoid("bus", rig.bus, rig.joints.present, JOINT_PERIOD, clock, tilt_signs=rig.bus.tilt_signs)
+
+    def connect_camera() -> Camera:
+        return Camera(
+            "camera",
+            rig.camera.source,
+            clock,
+            width=rig.camera.width,
+            height=rig.camera.height,
+            rate=1 / FRAME_PERIOD,
+            latency=rig.camera.latency,
+            open_capture=open_capture,
+        )
+
+    return {"bus": connect_bus, "camera": connect_camera}
+
+
+class CameraPoseFilter:
+    """Estimates the pose of a standing robot's camera, by low-pass filtering the joints' angles and the up direction.
+
+    One count of the IMU's pitch moves a ball at 3 m by 4 cm. From one frame to the next, that would look like a kick.
+    """
+
+    def __init__(self, body: Body) -> None:
+        self._body = body
+        self.reset()
+
+    def reset(self) -> None:
+        self._count = 0
+        self._time = 0.0
+        self._mean = np.zeros(1)
+
+    def update(self, time: float, angles: Array, up: Array) -> None:
+        """Add a reading. The first few are averaged with equal weights."""
+        self._count += 1
+        if self._count == 1:
+            weight = 1.0
+        else:
+            low_pass_weight = min((time - self._time) / POSE_TIME_CONSTANT, 1.0)
+            weight = max(1 / self._count, low_pass_weight)
+        self._time = time
+        self._mean = self._mean + weight * (np.concatenate([angles, up]) - self._mean)
+
+    def pose(self) -> Array:
+        """The camera's 4 x 4 pose in the field's frame, assuming that the robot is on its mark."""
+        angles = self._mean[:-3]
+        up = self._mean[-3:]
+        self._body.stand_on_mark(angles, up)
+        return self._body.camera()
 
 
 class GoalieRobot(Robot):
-    """A shot is `get_ready`, `take_guard`, then `feel` and `order` in turns, and `stand_by`."""
+    """The humanoid robot. `speed_cap` is in m/s; see `Limbs`.
+
+    For each shot, call `get_ready` and `confirm_shot`, then `read_joints` and `submit` in turns, and then `stand_by`.
+    """
 
     def __init__(
         self,
@@ -89,75 +110,85 @@ class GoalieRobot(Robot):
     ) -> None:
         self._devices = devices
         self._speed_cap = speed_cap
-        self._rehearsal = motion_table
-        self.body = Body(rig)  # the rehearsal's is an emulation's to move
-        self.gaze = Gaze(self.body)
+        self._motion_table = motion_table
+        self.body = Body(rig)  # not the motion table's body, which an emulation moves
+        self.camera_filter = CameraPoseFilter(self.body)
         self._standing_by = False
-        self._lying = False
+        self._left_limp = False  # by the last shot
         super().__init__(rig, clock, operator)
 
     def _connect(self, exits: ExitStack) -> dict[str, Subsystem]:
-        servos, camera = (exits.enter_context(closing(self._devices[name]())) for name in ("bus", "camera"))
+        servos = exits.enter_context(closing(self._devices["bus"]()))
+        camera = exits.enter_context(closing(self._devices["camera"]()))
         self.limbs = Limbs(servos, self.body, self.clock, self._speed_cap)
         self._camera = CameraSubsystem(camera)
         return {"bus": self.limbs, "camera": self._camera}
 
     def get_ready(self, before_asking: Callable[[], None] = lambda: None, *, may_get_up: bool = True) -> None:
-        """Go into the halt pose: from where it stands, by getting up, or in the operator's hands."""
+        """Go into the halt pose: from standing if possible, else by getting up, and else in the operator's hands.
+
+        `before_asking` is called each time before the operator is asked to stand the robot up.
+        """
         self._standing_by = False
-        if self._crouch() or (may_get_up and self._get_up() and self._crouch()):
+        if self._go_to_halt_pose():
+            return
+        if may_get_up and self._get_up() and self._go_to_halt_pose():
             return
         fault = self.supervisor.fault
         request = f"It was stopped ({fault}). {STAND_IT_UP}" if fault else STAND_IT_UP
-        for _ in range(TRIES):
+        for _ in range(STAND_UP_TRIES):
             before_asking()
             self.supervisor.start(request)
-            if self._crouch():
+            if self._go_to_halt_pose():
                 return
-            doubt = f"the IMU has the robot {degrees(acos(self.limbs.up[2])):.0f}° from upright"
-            request = f"It stays limp, since {doubt}. {STAND_IT_UP}"
-        raise Fault("bus", doubt)
+            cause = f"the IMU has the robot {degrees(acos(self.limbs.up[2])):.0f}° from upright"
+            request = f"It stays limp, since {cause}. {STAND_IT_UP}"
+        raise Fault("bus", cause)
 
-    def take_guard(self, request: str = LET_GO) -> None:
-        """Have the operator confirm the shot. `started` is then an exposure that is still to come."""
+    def confirm_shot(self, request: str = LET_GO) -> None:
+        """Have the operator confirm the shot, and set `started` to the time of the camera's next exposure."""
         self.supervisor.ask_operator(request)
         while not self.limbs.may_stand:
             self.get_ready()
             self.supervisor.ask_operator(request)
-        self.gaze.forget()
-        for _ in range(round(STEADYING / JOINT_PERIOD)):
-            self.keep_guard()
+        self.camera_filter.reset()
+        for _ in range(round(POSE_AVERAGING_TIME / JOINT_PERIOD)):
+            self.hold_halt_pose()
         self.supervisor.extend_deadline()
-        exposed = self.look().time
-        self.started = exposed + FRAME_PERIOD * ceil((self.clock.now() - exposed) / FRAME_PERIOD)
+        last_exposure = self.read_frame().time
+        self.started = last_exposure + FRAME_PERIOD * ceil((self.clock.now() - last_exposure) / FRAME_PERIOD)
 
-    def keep_guard(self) -> None:
-        """Be in the halt pose, or on the way there, for a period."""
-        self._beat(Order(self._rehearsal.halt))
+    def hold_halt_pose(self) -> None:
+        """Stay in the halt pose for one period, or move slowly towards it."""
+        self._run_period(Order(self._motion_table.halt))
 
-    def look_at_rest(self) -> Image:
+    def read_image_at_rest(self) -> Image:
+        """The camera's newest image. The robot need not be running."""
         with self.supervisor.locked("camera"):
             self._camera.read()
             return self._camera.frame.image
 
-    def look(self) -> Frame:
+    def read_frame(self) -> Frame:
+        """The camera's newest frame. The robot must be running."""
         with self.supervisor.reading("camera"):
             return self._camera.frame
 
-    def feel(self) -> None:
-        self.limbs.attend()
+    def read_joints(self) -> None:
+        """Read the servos and the IMU into `limbs`, and update `camera_filter`."""
+        self.limbs.request_reading()
         with self.supervisor.reading("bus"):
-            self.gaze.take_in(self.clock.now(), self.limbs.angles, self.limbs.up)
+            self.camera_filter.update(self.clock.now(), self.limbs.angles, self.limbs.up)
 
-    def order(self, order: Order, period: float = JOINT_PERIOD) -> None:
-        self.supervisor.submit({"bus": order}, period)
+    def submit(self, command: Order, period: float = JOINT_PERIOD) -> None:
+        """Give the supervisor a command. The next one is due in `period` seconds."""
+        self.supervisor.submit({"bus": command}, period)
 
     def stand_by(self) -> None:
-        """A robot that is on its feet stays as it is, since it would collapse. Any other goes limp."""
+        """End a shot. A robot on its feet keeps its pose, since it would otherwise collapse. Any other goes limp."""
         self._standing_by = self.supervisor.running and self.limbs.upright and not self.limbs.limp
-        self._lying = not self._standing_by
+        self._left_limp = not self._standing_by
         if self._standing_by:
-            self.order(Order(self.limbs.goals))
+            self.submit(Order(self.limbs.goals))
             self.supervisor.extend_deadline()
         else:
             self.supervisor.rest()
@@ -168,52 +199,58 @@ class GoalieRobot(Robot):
                 self._standing_by = False
                 self.supervisor.ask_operator(TAKE_HOLD)
 
-    def _beat(self, order: Order) -> None:
+    def _run_period(self, command: Order) -> None:
+        """Read the joints, submit the command, and sleep for the rest of one `JOINT_PERIOD`."""
         due = self.clock.now() + JOINT_PERIOD
-        self.feel()
-        self.order(order)
+        self.read_joints()
+        self.submit(command)
         self.clock.sleep(due - self.clock.now())
 
-    def _crouch(self) -> bool:
-        """Whether it got into its halt pose. If not, it is limp."""
+    def _go_to_halt_pose(self) -> bool:
+        """Move slowly into the halt pose, and return whether the robot got there. If it did not, it is limp."""
         if not self.supervisor.running:
             return False
         while self.limbs.may_stand:
-            self.keep_guard()
-            stray = np.abs(self.limbs.angles - self.limbs.goals) * (not self.limbs.limp)
-            if stray.max() > STRAY:
+            self.hold_halt_pose()
+            errors = np.abs(self.limbs.angles - self.limbs.goals)
+            if not self.limbs.limp and errors.max() > MAX_FOLLOWING_ERROR:
                 self.supervisor.rest()
-                raise Fault(
-                    "bus", f"{JOINT_ROLES[stray.argmax()]} is {degrees(stray.max()):.0f}° from its goal; is it held?"
-                )
-            if not self.limbs.limp and np.allclose(self.limbs.goals, self._rehearsal.halt):
+                role = JOINT_ROLES[errors.argmax()]
+                raise Fault("bus", f"{role} is {degrees(errors.max()):.0f}° from its goal; is it held?")
+            if not self.limbs.limp and np.allclose(self.limbs.goals, self._motion_table.halt):
                 return True
         self.supervisor.rest()
         return False
 
     def _get_up(self) -> bool:
-        """Play the rig's keyframes for that, if a shot has left it lying. Returns whether it did."""
-        keyframes = self._rehearsal.keyframes
-        lying = self._lying
-        self._lying = False
-        if not (keyframes.get_up and lying and not self.limbs.upright) or self.supervisor.fault:
+        """If a shot has left the robot lying, play the rig's keyframes for getting up. Return whether it may be up."""
+        left_limp = self._left_limp
+        self._left_limp = False
+        can_get_up = self._motion_table.keyframes.get_up and left_limp and not self.limbs.upright
+        if not can_get_up or self.supervisor.fault:
             return False
         self.supervisor.start(GETTING_UP)
         if self.limbs.upright:  # somebody has stood it up meanwhile
             return True
-        self._beat(Order(self.limbs.angles, limp=True))
-        while self.limbs.held_back:
-            self._beat(Order(self.limbs.angles, limp=True))
+        self._run_period(Order(self.limbs.angles, limp=True))
+        while self.limbs.held_back:  # wait for the hold-to-run key
+            self._run_period(Order(self.limbs.angles, limp=True))
+        self._play_get_up_keyframes()
+        return True
+
+    def _play_get_up_keyframes(self) -> None:
+        keyframes = self._motion_table.keyframes
         motion = keyframes.motion(keyframes.get_up, self.body.rig.joints.present)[0]
         frames = motion["frames"][: motion["count"]]
         mirrored = bool(self.limbs.up[1] > 0)
-        began = self.clock.now()
+        started = self.clock.now()
         goals = np.zeros(JOINTS)
-        # It starts from how it lies. That pose is mirrored here, so that playing mirrors it back.
+        # The motion starts from the pose in which the robot lies. If the motion is to be played mirrored, that pose is
+        # mirrored here, so that playing mirrors it back.
         frames["angles"][0] = self.limbs.angles
-        interpolate_keyframes(motion, -1.0, mirrored, goals)  # type: ignore[arg-type]
+        interpolate_keyframes(motion, -1.0, mirrored, as_rows(goals))
         frames["angles"][0] = goals
-        while (since := self.clock.now() - began) < (frames["at"] + frames["over"]).max() + RISEN:
-            limp = interpolate_keyframes(motion, since, mirrored, goals)  # type: ignore[arg-type]
-            self._beat(Order(goals, inf, limp))
-        return True
+        duration = (frames["at"] + frames["over"]).max() + GET_UP_SETTLING_TIME
+        while (elapsed := self.clock.now() - started) < duration:
+            limp = interpolate_keyframes(motion, elapsed, mirrored, as_rows(goals))
+            self._run_period(Order(goals, inf, limp))

@@ -17,14 +17,13 @@ from asobi.hardware.devices.dynamixel.opencr import up_vector
 from asobi.hardware.devices.interface import Frame
 from asobi.hardware.robot import Calibration, RigSession, RobotType
 from asobi.hardware.robots.goalie import calibration
-from asobi.hardware.robots.goalie.commissioning import (
-    SPOT,
-    checks_before_standing,
-    goalie_checks,
+from asobi.hardware.robots.goalie.commissioning import checks_before_standing, goalie_checks
+from asobi.hardware.robots.goalie.emulated_setup import (
+    BALL_DISTANCE,
     goalie_script,
     miscalibrated,
     place_ball,
-    wave_board,
+    show_chessboard,
 )
 from asobi.hardware.robots.goalie.emulation import GoalieEmulation
 from asobi.hardware.robots.goalie.robot import GoalieRobot, connectors
@@ -38,7 +37,7 @@ ASK_DISTANCE = "How many millimetres is the ball's centre from the goal line? 15
 
 
 class GoalieRobotType(RobotType[GoalieRig, GoalieEmulation, DecisionTask | DiveTask]):
-    """An emulated calibration is of a `miscalibrated` robot, so that it has errors to find."""
+    """For a calibration, this emulates a `miscalibrated` robot, so that there are errors to find."""
 
     plan = Plan(goalie_checks)
     recorder = "asobi.hardware.robots.goalie.recording:GoalieRecorder"
@@ -71,7 +70,7 @@ class GoalieRobotType(RobotType[GoalieRig, GoalieEmulation, DecisionTask | DiveT
 
     def inspect(self, rig: GoalieRig, clock: Clock, emulation: GoalieEmulation | None = None) -> Iterator[Finding]:
         devices = self.connectors(rig, clock, emulation)
-        buses = []
+        buses = []  # the bus's describer needs the driver itself, and not only its reading
 
         def connect_bus() -> Humanoid:
             bus: Humanoid = devices["bus"]()
@@ -88,7 +87,7 @@ class GoalieRobotType(RobotType[GoalieRig, GoalieEmulation, DecisionTask | DiveT
 
     def inspect_all(self, session: RigSession[GoalieRig, GoalieEmulation]) -> list[Finding]:
         if session.emulation:
-            place_ball(session.emulation, SPOT)
+            place_ball(session.emulation, BALL_DISTANCE)
         return super().inspect_all(session)
 
     def calibrations(self) -> dict[str, Callable[[GoalieRig, bool], Calibration]]:
@@ -103,34 +102,36 @@ class GoalieRobotType(RobotType[GoalieRig, GoalieEmulation, DecisionTask | DiveT
             devices = self.connectors(session.rig, session.clock, session.emulation)
             if session.emulation:
                 session.emulation.stand_up(np.zeros(len(task.motion_table.halt)))
-            return calibration.find_offsets(rig, session.close_at_exit(devices["bus"]()), session.clock, operator)
+            bus = session.close_at_exit(devices["bus"]())
+            return calibration.calibrate_offsets(rig, bus, session.clock, operator)
 
     def _calibrate_camera(self, rig: GoalieRig, emulate: bool) -> Calibration:
         if not emulate:
             self.require_addresses(rig)
-            Results(rig).require(checks_before_standing(rig))  # since the robot stands for this
+            Results(rig).require(checks_before_standing(rig))  # the robot stands during this calibration
         task = _default_task(rig)
         with self.open_session(rig, miscalibrated(rig, "camera") if emulate else None) as session:
             emulation = session.emulation
             operator = session.operator()
             devices = self.connectors(session.rig, session.clock, emulation)
             if emulation:
-                wave_board(emulation)
-                distance = SPOT
+                show_chessboard(emulation)
+                distance = BALL_DISTANCE
                 radius = task.options.ball_diameter / 2
             else:
                 distance = operator.measure(ASK_DISTANCE) / 1000
-                radius = operator.measure(calibration.CALIPERS) / 2000
-            calibration.check_spot(distance, radius)
+                radius = operator.measure(calibration.ASK_DIAMETER) / 2000  # from a diameter in mm
+            calibration.check_ball_measurements(distance, radius)
             robot = session.close_at_exit(GoalieRobot(session.rig, task.motion_table, devices, session.clock, operator))
             operator.confirm(ask_to_show(CHESSBOARD, "the camera"))
-            lens, error = calibrate_lens(CHESSBOARD, robot.look_at_rest, session.clock, operator)
+            lens, rms_error = calibrate_lens(CHESSBOARD, robot.read_image_at_rest, session.clock, operator)
             robot.get_ready()
             if emulation:
                 place_ball(emulation, distance)
             aim = calibration.find_aim(robot, lens, distance, radius)
         settings = lens_settings(lens) | {"turned": aim.turned, "pixel_error": aim.pixel_error}
-        return {"rms_pixels": round(error, 3), "ball_error_before": round(aim.miss, 3)}, {"camera": settings}
+        measured = {"rms_pixels": round(rms_error, 3), "ball_error_before": round(aim.error_before, 3)}
+        return measured, {"camera": settings}
 
 
 def _default_task(rig: GoalieRig) -> DecisionTask:
@@ -140,11 +141,11 @@ def _default_task(rig: GoalieRig) -> DecisionTask:
 
 def _describe_bus(rig: GoalieRig, bus: Humanoid) -> str:
     check_battery(bus.trunk, rig.bus)
-    shown = bus.check_tilt()
+    signs_tested = bus.check_tilt()
     trunk = bus.trunk
-    unproved = " and ".join(name for name, proved in zip(("roll", "pitch"), shown, strict=True) if not proved)
+    untested = " and ".join(axis for axis, tested in zip(("roll", "pitch"), signs_tested, strict=True) if not tested)
     tilt = degrees(acos(up_vector(trunk.roll, trunk.pitch)[2]))
-    advice = f"lean it and check again, to test the sign of its {unproved}" if unproved else "its signs are right"
+    advice = f"lean it and check again, to test the sign of its {untested}" if untested else "its signs are right"
     return f"battery {trunk.voltage:.1f} V; the IMU is {tilt:.0f}° from upright; {advice}"
 
 

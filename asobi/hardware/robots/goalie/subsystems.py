@@ -1,4 +1,4 @@
-"""The goalie's devices as the supervisor's subsystems, with the limits that they are held to."""
+"""The goalie's servo bus as a subsystem of the supervisor, with the limits that the joints are held to."""
 
 from math import cos, inf, radians
 from typing import NamedTuple
@@ -16,121 +16,142 @@ from asobi.physics.humanoid import JOINTS
 from asobi.rigs.goalie import Bus
 
 # All assumed.
-SLOW = 0.5  # rad/s, with people's hands on the robot
-UPRIGHT = cos(radians(30))
-SAG = 0.1  # s for which a dive's current may pull the battery below its limit
-UNATTENDED = 0.045  # s without a reading, after which the supervisor's own ticks take over the bus
+SLOW = 0.5  # rad/s, at which the joints turn while people may have their hands on the robot
+UPRIGHT_COSINE = cos(radians(30))  # the robot is upright while the cosine of its trunk's tilt is above this
+MAX_VOLTAGE_DIP = 0.1  # s for which a dive's current may pull the battery below its limit
+TAKEOVER_DELAY = 0.045  # s without a reading by the main loop, after which the supervisor's ticks take over the bus
 
 
 class Order(NamedTuple):
+    """The joints' goals, and how fast to approach them. A command with an infinite speed is part of a *move*."""
+
     goals: Array  # rad, by role
-    speed: float = SLOW  # rad/s of the goal that has the farthest to go; infinite for a move
+    speed: float = SLOW  # rad/s of the joint that has the farthest to go
     limp: bool = False
 
 
 def check_battery(trunk: TrunkState, rig: Bus) -> None:
+    """Raise `Fault` if the battery's voltage is under the rig's limit."""
     if trunk.voltage < rig.low_battery:
         raise Fault("bus", f"the battery is at {trunk.voltage:.1f} V, under the rig's {rig.low_battery:g} V")
 
 
 class Limbs(Subsystem[Order]):
-    """The servos and the IMU. Angles go by role.
+    """The servos and the IMU. `angles`, `speeds` and `goals` are indexed by role.
 
-    The bus has time for one read and one write in a period. So while the main loop calls `attend`, the supervisor's
-    ticks leave it alone.
+    The bus has time for one read and one write in a period. So the supervisor's ticks leave it alone for as long as
+    the main loop keeps calling `request_reading`.
 
-    With a `speed_cap` in m/s, no joint turns so fast that the end of a limb as long as the robot would pass that.
+    With a `speed_cap` in m/s, no joint turns so fast that the end of a limb as long as the robot would exceed the cap.
     """
 
     held_back = False
-    """Whether the last order was passed over, for want of the hold-to-run key."""
+    """Whether the last command was ignored, because the hold-to-run key was not held."""
 
     def __init__(self, servos: Humanoid, body: Body, clock: Clock, speed_cap: float = inf) -> None:
         self.servos = servos
         self._body = body
         self._clock = clock
-        self._fastest = speed_cap / body.height  # rad/s
-        self._slots = [slot for slot in body.names if slot < JOINTS]
-        self._signs = body.signs[self._slots]
-        self._rests = body.rest_angles[self._slots]
-        self.angles, self.speeds, self.goals = np.zeros((3, JOINTS))
-        self._attended = self._written = -inf
-        self._charged = clock.now()
-        self._wanted = self._unanswered = self._moving = self._refused = self._knocked_over = False
-        self._answered: Order | None = None
+        self._max_speed = speed_cap / body.height  # rad/s
+        self._dofs = [dof for dof in body.names if dof < JOINTS]  # the index of each servo's role
+        self._signs = body.signs[self._dofs]
+        self._rest_angles = body.rest_angles[self._dofs]
+        self.angles = np.zeros(JOINTS)
+        self.speeds = np.zeros(JOINTS)
+        self.goals = np.zeros(JOINTS)
         self.limp = True
+        self._requested_at = -inf
+        self._written_at = -inf
+        self._voltage_good_at = clock.now()
+        self._reading_requested = False
+        self._write_is_due = False  # a tick has read the bus by itself, so it must also repeat the last command
+        self._last_command: Order | None = None
+        self._in_move = False
+        self._move_refused = False
+        self._knocked_over = False
 
     @property
     def up(self) -> Array:
-        """The vertical, in the trunk's frame."""
+        """The world's up direction, as a unit vector in the trunk's frame."""
         return np.array(up_vector(self.servos.trunk.roll, self.servos.trunk.pitch))
 
     @property
     def upright(self) -> bool:
-        return bool(self.up[2] > UPRIGHT)
+        return bool(self.up[2] > UPRIGHT_COSINE)
 
     @property
     def may_stand(self) -> bool:
-        """One that has been knocked over stays limp until it is stopped and started, even if it is upright again."""
+        """A robot that was knocked over stays limp until it is stopped and started, even if it is upright again."""
         return self.upright and not self._knocked_over
 
-    def attend(self) -> None:
-        """Have the next `read` go to the bus."""
-        self._attended = self._clock.now()
-        self._wanted = True
+    def request_reading(self) -> None:
+        """Make the next `read` use the bus."""
+        self._requested_at = self._clock.now()
+        self._reading_requested = True
 
     def read(self) -> None:
-        asked = self._clock.now()
-        wanted = self._wanted
-        self._wanted = False
-        if not wanted and asked < self._attended + UNATTENDED:
+        started = self._clock.now()
+        requested = self._reading_requested
+        self._reading_requested = False
+        if not requested and started < self._requested_at + TAKEOVER_DELAY:
             return
         self.joints = self.servos.read()
-        self.read_time = self._clock.now() - asked
-        self._unanswered = not wanted
-        angles, speeds = np.zeros((2, JOINTS))
-        angles[self._slots] = self._signs * ([joint.angle for joint in self.joints] - self._rests)
-        speeds[self._slots] = self._signs * [joint.speed for joint in self.joints]
-        self.angles, self.speeds = angles, speeds  # only once they are whole, since the main loop takes no lock
+        self.read_duration = self._clock.now() - started
+        self._write_is_due = not requested
+        angles = np.zeros(JOINTS)
+        speeds = np.zeros(JOINTS)
+        angles[self._dofs] = self._signs * ([joint.angle for joint in self.joints] - self._rest_angles)
+        speeds[self._dofs] = self._signs * [joint.speed for joint in self.joints]
+        # The main loop reads these without a lock, so they are replaced only by complete arrays.
+        self.angles = angles
+        self.speeds = speeds
         if self.servos.trunk.voltage >= self._body.rig.bus.low_battery:
-            self._charged = asked
-        elif asked > self._charged + SAG:
+            self._voltage_good_at = started
+        elif started > self._voltage_good_at + MAX_VOLTAGE_DIP:
             check_battery(self.servos.trunk, self._body.rig.bus)
 
     def enable(self) -> None:
         self.servos.enable()
         check_battery(self.servos.trunk, self._body.rig.bus)
-        self.attend()
+        self.request_reading()
 
     def act(self, command: Order | None, permitted: bool) -> None:
-        order = command
-        if order is None or (order is self._answered and not self._unanswered):
+        if command is None or (command is self._last_command and not self._write_is_due):
             return
-        self._answered = order
-        self._unanswered = False
-        is_move = order.speed == inf
-        if is_move and self._moving and not permitted:
+        self._last_command = command
+        self._write_is_due = False
+        is_move = command.speed == inf
+        if is_move and self._in_move and not permitted:
             raise Fault("operator", "let go of the hold-to-run key during a move")
-        self._refused = is_move and (self._refused or not permitted)  # a move is never joined halfway
-        self.held_back = self._refused or not permitted
-        self._moving = is_move and not self._refused
+        self._move_refused = is_move and (self._move_refused or not permitted)  # a move is never joined halfway
+        self.held_back = self._move_refused or not permitted
+        self._in_move = is_move and not self._move_refused
         now = self._clock.now()
-        start = self.angles if self.limp else self.goals
         if not self.held_back:
-            way = order.goals.clip(*self._body.limits.T) - start
-            speed = min(order.speed, self._fastest)
-            farthest = inf if speed == inf else speed * min(now - self._written, 2 * JOINT_PERIOD)
-            self.goals = start + way * min(farthest / max(np.abs(way).max(), 1e-9), 1.0)
-            self.limp = order.limp
-        self._knocked_over |= not (self._moving or self.limp) and self.up[2] < DIVE_TILT_COSINE
-        self.limp |= self._knocked_over
-        angles = self._rests + self._signs * self.goals[self._slots]
-        self._written = now
+            self.goals = self._next_goals(command, now)
+            self.limp = command.limp
+        should_be_standing = not (self._in_move or self.limp)
+        if should_be_standing and self.up[2] < DIVE_TILT_COSINE:
+            self._knocked_over = True
+        if self._knocked_over:
+            self.limp = True
+        angles = self._rest_angles + self._signs * self.goals[self._dofs]
+        self._written_at = now
         self.servos.write([JointGoal(angle, 0.0 if self.limp else inf) for angle in angles.tolist()])
 
     def stop(self) -> None:
         self.limp = True
-        self._moving = False
-        self._refused = False
+        self._in_move = False
+        self._move_refused = False
         self._knocked_over = False
         self.servos.stop()
+
+    def _next_goals(self, command: Order, now: float) -> Array:
+        """Step straight towards the command's goals, within the joints' limits and as far as the speed allows."""
+        start = self.angles if self.limp else self.goals
+        remaining = command.goals.clip(*self._body.limits.T) - start
+        speed = min(command.speed, self._max_speed)
+        max_step = inf if speed == inf else speed * min(now - self._written_at, 2 * JOINT_PERIOD)
+        fraction = min(max_step / max(np.abs(remaining).max(), 1e-9), 1.0)
+        goals: Array = start + remaining * fraction
+        return goals

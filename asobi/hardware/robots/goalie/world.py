@@ -1,14 +1,9 @@
-"""The goalie's robot world, for both environments.
-
-The options that the goalie's robot adds to any robot's.
-
-When a real robot takes a shot to be over. It cannot know how the shot ended.
-"""
+"""The goalie's robot world, for both environments, with its options and a real robot's estimate of the truth."""
 
 from collections.abc import Sequence
 from math import inf
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import model_validator
@@ -33,7 +28,7 @@ from asobi.envs.goalie.state import (
 from asobi.envs.goalie.task import DecisionTask, DiveTask
 from asobi.envs.task import Image, Outcome
 from asobi.hardware.clock import Clock
-from asobi.hardware.robots.goalie.dry_run import Intention, ShotLog, signal
+from asobi.hardware.robots.goalie.dry_run import MoveClassifier, ShotLog, arm_signal
 from asobi.hardware.robots.goalie.emulation import GoalieEmulation
 from asobi.hardware.robots.goalie.robot import GoalieRobot
 from asobi.hardware.robots.goalie.subsystems import Order
@@ -41,6 +36,13 @@ from asobi.hardware.safety.operators import Operator
 from asobi.hardware.world import RobotOptions, SupervisedWorld
 from asobi.policies.keeper import goals_for_command
 from asobi.rigs.goalie import GoalieRig
+
+# All assumed.
+MIN_KICK_DISTANCE = 0.3  # m that a kicked ball has come towards the goal line, beyond any error of a sighting
+MIN_PROGRESS = 0.05  # m towards the goal line
+PROGRESS_TIMEOUT = 1.0  # s without so much progress, after which the ball has stopped, rebounded or gone by
+
+_TIME_EPSILON = 1e-5  # s, for rounding errors in sums of times
 
 
 class GoalieRobotOptions(RobotOptions):
@@ -50,7 +52,7 @@ class GoalieRobotOptions(RobotOptions):
     """Store the camera's frames in the recording, which only its owner can then read. They may show bystanders."""
 
     @model_validator(mode="after")
-    def _can_be_logged(self) -> Self:
+    def _check_frames_and_shots(self) -> Self:
         if self.frames and not self.record:
             raise ValueError("frames are stored in a recording, so give a file to record to")
         if self.shots and not self.dry_run:
@@ -58,36 +60,6 @@ class GoalieRobotOptions(RobotOptions):
         if self.shots and (self.shots.exists() or self.shots == self.record):
             raise ValueError(f"{self.shots} exists; remove it, or log the shots to another file")
         return self
-
-
-# All assumed.
-KICKED = 0.3  # m that a ball has to come towards the line, beyond any error of a sighting
-HEADWAY, STALLED = 0.05, 1.0  # m, and the s without that much after which it has stopped, rebounded or gone by
-
-
-def has_run_its_course(sightings: Sequence[tuple[float, complex]], time: float) -> bool:
-    if not sightings:
-        return False
-    last = sightings[0][0]
-    nearest = sightings[0][1].real
-    for stamp, place in sightings:
-        if place.real < nearest - HEADWAY:
-            last = stamp
-            nearest = place.real
-    return nearest < sightings[0][1].real - KICKED and time > last + STALLED
-
-
-def judge(truth: Any, raw: RawData, sightings: Sequence[tuple[float, complex]], arrival: float | None) -> None:
-    """Fill a row of `Truth`. Once the robot has stopped looking, `arrival` is its forecast's."""
-    over = has_run_its_course(sightings, raw.time) if arrival is None else not 0 < arrival < MAX_TIME
-    truth["time"] = raw.time
-    truth["ball"] = sightings[-1][1] if sightings else 0j
-    truth["velocity"], truth["fall"]["settled"] = 0.0 if over else -1.0, True  # the rules ask only whether it rolls
-    if raw.up[2] < DIVE_TILT_COSINE and not truth["fall"]["side"]:
-        truth["fall"]["side"] = 1 if raw.up[1] < 0 else -1
-
-
-_ROUNDING = 1e-5  # s
 
 
 class RobotWorld(
@@ -102,12 +74,17 @@ class RobotWorld(
         Rows[Truth],
     ]
 ):
-    """The truth is the scene's when the devices are emulated. A real robot knows only whether it has dived."""
+    """With emulated devices, the truth is the scene's. A real robot knows only whether it has dived."""
 
     options_type = GoalieRobotOptions
     keywords = tuple(GoalieRobotOptions.model_fields)
     moves_in_dry_run = True
     _options: GoalieRobotOptions
+
+    # These times are in seconds on the robot's clock.
+    _last_exposure: float  # when the last frame that was used was exposed
+    _decided_at: float | None  # when the policy decided to move, if it has
+    _commanded_at: float  # when the last command to the joints was due
 
     def _prepare(self) -> None:
         task = self._task
@@ -115,12 +92,18 @@ class RobotWorld(
         self.truth = Truth.zeros(1)
         if not self._options.emulate:
             self.unmeasured = set(Report.hints()) - {*Outcome.hints(), "reward_dive"}
-        self.log = ShotLog(self._options.shots) if self._options.dry_run else None
-        self.onboard = Perception(task.rig.camera.lens, task.ball_radius)
+        self.shot_log = ShotLog(self._options.shots) if self._options.dry_run else None
+        self.perception = Perception(task.rig.camera.lens, task.ball_radius)
         self._finished = True
+        self._warm_up()
+
+    def _warm_up(self) -> None:
+        """Compile all that an episode needs, by taking one step with made-up data."""
+        task = self._task
         rows = np.arange(1)
         actions = np.ones((1, len(task.action_layout)), np.float32)
-        all_finite(actions), first_invalid_choice(actions, len(MOVES))
+        all_finite(actions)
+        first_invalid_choice(actions, len(MOVES))
         task.reset(rows, Key.zeros(1))
         task.observe(rows, self.sensed)
         goals_for_command(task.motion_table, task.command(actions)[0], 0.0)
@@ -133,48 +116,45 @@ class RobotWorld(
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         robot = self.robot
         emulation = self.emulation
-        self.finish()  # a wrapper's time limit never calls it
+        self.finish()  # an episode that a wrapper's time limit ended has not been finished
         self._record(None)
         if emulation:
             robot.get_ready(emulation.stand_up, may_get_up=not self._options.dry_run)
-            robot.supervisor.extend_deadline()  # the staging takes a moment
-            emulation.load_scenario(scenarios, keys[0], robot.limbs.read_time, settle=self._options.dry_run)
-            robot.take_guard()
-            emulation.let_go(robot.started)
+            robot.supervisor.extend_deadline()  # loading the scenario takes a moment
+            emulation.load_scenario(scenarios, keys[0], robot.limbs.read_duration, settle=self._options.dry_run)
+            robot.confirm_shot()
+            emulation.start_physics(robot.started)
         else:
             scenarios[:] = scenarios_without_shot(self._task.rig, 1)
             self.truth[:] = Truth.zeros(1)
             scenarios["shot"]["wait"] = 0.0
             robot.get_ready(may_get_up=not self._options.dry_run)
-            robot.take_guard()
-        self.onboard = Perception(self._task.rig.camera.lens, self._task.ball_radius)
-        self._intention = Intention()
+            robot.confirm_shot()
+        self.perception = Perception(self._task.rig.camera.lens, self._task.ball_radius)
+        self._classifier = MoveClassifier()
         self._begin_episode(keys, robot.started)
-        self._exposed = robot.started - JOINT_PERIOD / 2  # s on the clock, of the last frame that was used
-        self._decided_at: float | None = None
-        self._held_back = self._playing = False
+        self._last_exposure = robot.started - JOINT_PERIOD / 2
+        self._decided_at = None
+        self._held_back = False
+        self._playing_keyframes = False
         self._sense()
 
     def step(self, commands: Rows[Command]) -> None:
         if self._finished:
             return
-        command: Any = commands[0]
+        command = commands[0]
         if command["moving"] and self._decided_at is None:
             self._decided_at = self._due
-        if not self._playing:
-            self._beat = self._due
-            self._order(command)
-        self._playing = command["move"] != HOLD
+        if not self._playing_keyframes:
+            self._commanded_at = self._due
+            self._command_joints(command)
+        self._playing_keyframes = command["move"] != HOLD
         self._record(commands.item(0))
         if self._options.tell and self._status_is_due():
             self._options.tell(self._describe())
         self._schedule_next_step()
-        # Keyframes are played at the servos' rate, whatever the decisions' is.
-        while self._playing and (beat := self._next_beat()) < self._due - _ROUNDING:
-            self.robot.clock.sleep(beat - self.robot.clock.now())
-            self._beat = beat
-            self.robot.feel()
-            self._order(command)
+        if self._playing_keyframes:
+            self._play_keyframes(command)
         self._sense()
 
     def finish(self) -> None:
@@ -186,12 +166,14 @@ class RobotWorld(
                 self._log_shot()
 
     def remarks(self) -> list[str]:
-        """What the operator should know of the episode, beside its result."""
-        remarks = [f"it chose to {MOVES[self._intention.move]}"]
-        remarks += ["held back, since the hold-to-run key was up"] * self._held_back
-        if not self.onboard.sightings:
-            return [*remarks, "it never saw the ball"]
-        return remarks + ([f"logged as shot {self.log.shots} in {self.log.path}"] if self.log else [])
+        remarks = [f"it chose to {MOVES[self._classifier.move]}"]
+        if self._held_back:
+            remarks.append("held back, since the hold-to-run key was up")
+        if not self.perception.sightings:
+            remarks.append("it never saw the ball")
+        elif self.shot_log:
+            remarks.append(f"logged as shot {self.shot_log.shots} in {self.shot_log.path}")
+        return remarks
 
     def draw(self, row: int) -> Image:
         task = self._task
@@ -207,60 +189,117 @@ class RobotWorld(
             self._log_shot()
 
     @property
-    def _looking(self) -> bool:
+    def _watching_ball(self) -> bool:
+        """Whether frames are used. After the decision they are not, except in a dry run, where the robot stands."""
         return self._decided_at is None or self._options.dry_run
 
-    def _next_beat(self) -> float:
-        return max(self._beat + JOINT_PERIOD, self.robot.clock.now() - JOINT_PERIOD / 2)
+    def _play_keyframes(self, command: Command) -> None:
+        """Command the joints until the step ends. This runs at the servos' rate, whatever the policy's rate is."""
+        while (next_due := self._next_command_time()) < self._due - _TIME_EPSILON:
+            self.robot.clock.sleep(next_due - self.robot.clock.now())
+            self._commanded_at = next_due
+            self.robot.read_joints()
+            self._command_joints(command)
 
-    def _order(self, command: Any) -> None:
-        rehearsal = self._task.motion_table
-        order = Order(self._task.motion_table.halt)
-        if self._decided_at is not None:
-            since = self._beat - self._decided_at + _ROUNDING
-            goals, limp = goals_for_command(rehearsal, command, since)
-            self._intention.move = int(command["move"]) or self._intention.move
-            self._intention.take_in(since, goals)
-            order = signal(rehearsal, self._intention.move) if self._options.dry_run else Order(goals, inf, limp)
-        self.robot.order(order, self._task.control_period)
-        self._held_back |= self.robot.limbs.held_back and self._decided_at is not None
+    def _next_command_time(self) -> float:
+        return max(self._commanded_at + JOINT_PERIOD, self.robot.clock.now() - JOINT_PERIOD / 2)
+
+    def _command_joints(self, command: Command) -> None:
+        """Submit the joints' goals that the task's `command` gives at the time `_commanded_at`."""
+        motion_table = self._task.motion_table
+        if self._decided_at is None:
+            joint_command = Order(motion_table.halt)
+        else:
+            elapsed = self._commanded_at - self._decided_at + _TIME_EPSILON
+            goals, limp = goals_for_command(motion_table, command, elapsed)
+            if command["move"] != HOLD:  # the policy of Goalie names its move, and that of GoalieDive does not
+                self._classifier.move = int(command["move"])
+            self._classifier.update(elapsed, goals)
+            if self._options.dry_run:
+                joint_command = arm_signal(motion_table, self._classifier.move)
+            else:
+                joint_command = Order(goals, inf, limp)
+        self.robot.submit(joint_command, self._task.control_period)
+        if self.robot.limbs.held_back and self._decided_at is not None:
+            self._held_back = True
 
     def _sense(self) -> None:
+        """Sleep until the step ends, and then fill `sensed` and `truth`."""
         robot = self.robot
-        limbs = self.robot.limbs
-        looking = self._looking
-        exposure = None
+        limbs = robot.limbs
+        watching_ball = self._watching_ball
         robot.clock.sleep(self._due - robot.clock.now())
         if self.emulation:
             with self.emulation.paused() as scene:
                 scene.measure_reach()
                 self.truth[:] = scene.truth
-                self.emulation.shows = self.emulation.shows if looking else None
+                if not watching_ball:
+                    self.emulation.render_frame = None
         # The frame comes first, so that the joints' readings are as fresh as they can be.
-        if (frame := robot.look()).time > self._exposed and looking:
-            self._exposed = frame.time
-            exposure = Exposure(frame.time - robot.started, frame.image, robot.gaze.camera())
-        self.onboard.process_frame(exposure)
-        if not self._playing:
-            robot.feel()
+        frame = robot.read_frame()
+        exposure = None
+        if frame.time > self._last_exposure and watching_ball:
+            self._last_exposure = frame.time
+            exposure = Exposure(frame.time - robot.started, frame.image, robot.camera_filter.pose())
+        self.perception.process_frame(exposure)
+        if not self._playing_keyframes:
+            robot.read_joints()
         spin = np.array(limbs.servos.trunk.turn_rate)
-        self._unrecorded = raw = RawData(
-            self._due - robot.started, limbs.up, spin, limbs.angles, limbs.speeds, exposure
-        )
-        self.onboard.fill_sensed(raw, self.sensed)
+        raw = RawData(self._due - robot.started, limbs.up, spin, limbs.angles, limbs.speeds, exposure)
+        self._unrecorded = raw
+        self.perception.fill_sensed(raw, self.sensed)
         if not self.emulation:
-            arrival = None if looking else self._task.observations.records["forecast"]["arrival"].item(0)
-            judge(self.truth[0], raw, self.onboard.sightings, arrival)
+            arrival = None if watching_ball else self._task.observations.records["forecast"]["arrival"].item(0)
+            estimate_truth(self.truth[0], raw, self.perception.sightings, arrival)
 
     def _detections(self) -> complex | None:
-        return self.onboard.ball
+        return self.perception.ball
 
     def _log_shot(self) -> None:
-        if self.log and self.onboard.sightings:
-            self.log.add(self.onboard.sightings)
+        if self.shot_log and self.perception.sightings:
+            self.shot_log.add(self.perception.sightings)
 
     def _describe(self) -> str:
         time, seen, _, ball, *_ = self.sensed.item(0)
-        place = f"{ball.real:.2f} m out, {abs(ball.imag):.2f} m to the {'left' if ball.imag > 0 else 'right'}"
-        sight = "no longer watched" if not self._looking else place if seen else "not in view"
-        return f"{time:4.0f} s  ball: {sight}; move: {MOVES[self._intention.move]}"
+        if not self._watching_ball:
+            ball_status = "no longer watched"
+        elif seen:
+            side = "left" if ball.imag > 0 else "right"
+            ball_status = f"{ball.real:.2f} m out, {abs(ball.imag):.2f} m to the {side}"
+        else:
+            ball_status = "not in view"
+        return f"{time:4.0f} s  ball: {ball_status}; move: {MOVES[self._classifier.move]}"
+
+
+def estimate_truth(
+    truth: Truth, raw: RawData, sightings: Sequence[tuple[float, complex]], arrival: float | None
+) -> None:
+    """Fill `truth` with what a real robot knows: whether it has dived, and whether the shot is over, but not its end.
+
+    Args:
+        truth: The row to fill.
+        raw: This step's readings.
+        sightings: The time in seconds and the position in metres of each sighting of the ball so far.
+        arrival: The seconds until the ball reaches the line, by the forecast. It is `None` while the ball is watched.
+    """
+    is_over = has_run_its_course(sightings, raw.time) if arrival is None else not 0 < arrival < MAX_TIME
+    truth["time"] = raw.time
+    truth["ball"] = sightings[-1][1] if sightings else 0j
+    truth["velocity"] = 0.0 if is_over else -1.0  # the rules ask only whether the ball still rolls
+    truth["fall"]["settled"] = True
+    if raw.up[2] < DIVE_TILT_COSINE and not truth["fall"]["side"]:
+        truth["fall"]["side"] = 1 if raw.up[1] < 0 else -1
+
+
+def has_run_its_course(sightings: Sequence[tuple[float, complex]], time: float) -> bool:
+    """Whether the `sightings` show a ball that was kicked, and that by `time` has stopped approaching the goal line."""
+    if not sightings:
+        return False
+    last_progress_time, first_position = sightings[0]
+    nearest = first_position.real
+    for stamp, position in sightings:
+        if position.real < nearest - MIN_PROGRESS:
+            last_progress_time = stamp
+            nearest = position.real
+    was_kicked = nearest < first_position.real - MIN_KICK_DISTANCE
+    return was_kicked and time > last_progress_time + PROGRESS_TIMEOUT

@@ -1,4 +1,4 @@
-"""The racket's controller and the three cameras as emulators, round a `BallSimulator`."""
+"""The racket's controller, the guard and the three cameras as emulators, around a `BallSimulator`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -20,18 +20,21 @@ from asobi.hardware.emulators.camera import CameraEmulator
 from asobi.hardware.robot import Emulation
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec
-from asobi.rigs.pingpong import PingPongRig
+from asobi.rigs.pingpong import FixedCamera, PingPongRig
 
-PARKED = 0.3  # of the way from home to the workspace's right, back and top, where the racket is found
-_ROUNDING = 1e-6  # s
-_POLL = 0.001  # s between the emulators' turns in real time
-_MEMORY = 0.5  # s of the ball's trail, for cameras that fall behind in real time
+# Where the racket is when the emulation starts.
+_PARKED_FRACTION = 0.3  # of the way from home to the workspace's right, back and top corner
+_PARKED_TILT = 0.1  # rad of yaw and of pitch
+
+_TIME_EPSILON = 1e-6  # s by which a clock's sums may miss a step
+_POLL_PERIOD = 0.001  # s between the emulators' updates in real time
+_BALL_HISTORY = 0.5  # s of the ball's path that are kept, for cameras that fall behind in real time
 
 
 class PingPongEmulation(Emulation[PingPongRig]):
-    """The robot is the task's, whatever is `believed`.
+    """Emulates the robot of the task's rig, whatever the `believed` rig says.
 
-    `node`, `guard`, `bridge` and `cameras` have the handles for faults.
+    Tests inject faults through the emulators `node`, which is the racket's, `guard`, `bridge` and `cameras`.
     """
 
     def __init__(self, task: ReturnTask, *, realtime: bool = False, believed: PingPongRig | None = None) -> None:
@@ -47,26 +50,26 @@ class PingPongEmulation(Emulation[PingPongRig]):
             from asobi.hardware.emulators.rosbridge.switches import InterlockNode
         task = self._task
         rig = task.rig
-        bat = task.rig.racket
-        self._court = BallSimulator(task, _MEMORY)
-        self._views = SimulatedCameras(task)
+        self._simulator = BallSimulator(task, _BALL_HISTORY)
+        self._renderer = SimulatedCameras(task)
         self._rackets = task.commands.copy()
-        self.placement = RobotFrame(bat)
-        self._served = inf
+        self._robot_frame = RobotFrame(rig.racket)
+        self._served_at = inf
         self._next_tick = inf
-        self.wanted: Callable[[str], bool] = lambda name: True
-        """Whether anybody looks at a camera's frames. If not, they are blank."""
-        self.shows: Callable[[str, float], Image | None] = lambda name, time: None
-        """What draws a camera's frame for a time."""
-        parked = Vec(*bat.home) + PARKED * (Vec(bat.x[1], bat.y[0], bat.z[1]) - Vec(*bat.home))
-        self.node = RacketNode(
-            MessageFormat(rig.ros.version), bat, self.placement.to_robot(Racket(parked, ZERO, 0.1, 0.1))
-        )
+        self.needs_frames: Callable[[str], bool] = lambda name: True
+        """Says whether anything uses a camera's frames. If not, they are blank."""
+        self.render_frame: Callable[[str, float], Image | None] = lambda name, time: None
+        """Draws a camera's image at a time, or returns `None` for a blank one."""
+        home = Vec(*rig.racket.home)
+        corner = Vec(rig.racket.x[1], rig.racket.y[0], rig.racket.z[1])
+        parked = Racket(home + _PARKED_FRACTION * (corner - home), ZERO, _PARKED_TILT, _PARKED_TILT)
+        self.node = RacketNode(MessageFormat(rig.ros.version), rig.racket, self._robot_frame.to_robot(parked))
         self.guard = InterlockNode(MessageFormat(rig.ros.version), rig.guard.topic)
-        self.cameras = {name: self._camera(name) for name in CAMERAS}
-        self._views.reset(deepcopy(task).reset(np.arange(1), Key.zeros(1))[0], 0)
-        for name in CAMERAS:  # the first frames compile, which connected devices could not wait for
-            self._views.frame(name, 0.0, parked)
+        self.cameras = {name: self._make_camera(name) for name in CAMERAS}
+        any_scenario = deepcopy(task).reset(np.arange(1), Key.zeros(1))[0]
+        self._renderer.reset(any_scenario, 0)
+        for name in CAMERAS:  # the first frames compile kernels, which connected devices could not wait for
+            self._renderer.frame(name, 0.0, parked.position)
         nodes = [self.node, self.guard] if rig.guard.fitted else [self.node]
         self.bridge = exits.enter_context(closing(RosbridgeEmulator(rig.ros, None, None, *nodes)))
         return {
@@ -76,72 +79,79 @@ class PingPongEmulation(Emulation[PingPongRig]):
         }
 
     def _start_threads(self, exits: ExitStack) -> None:
-        """There are two, since the bridge must not wait for a frame to be drawn."""
-        exits.callback(self.clock.every(_POLL, lambda: self._move(self.clock.now())))
-        exits.callback(self.clock.every(_POLL, lambda: self._film(self.clock.now())))
+        """Start two threads, since the bridge must not wait for a frame to be drawn."""
+        exits.callback(self.clock.every(_POLL_PERIOD, lambda: self._advance_racket_and_ball(self.clock.now())))
+        exits.callback(self.clock.every(_POLL_PERIOD, lambda: self._advance_cameras(self.clock.now())))
 
     def racket(self, time: float) -> Racket:
-        """Where it truly is."""
+        """The racket's true state at `time`, in the table's frame."""
         with self._lock:
-            return self.placement.to_table(self.node.racket(time))
+            return self._robot_frame.to_table(self.node.racket(time))
 
     def serve(self, time: float, seed: int) -> None:
-        """The task's ball leaves the player's racket then."""
+        """Have the ball of the task's scenario leave the player's racket at `time`. `seed` is for the images."""
         with self._lock:
-            self._court.reset(np.arange(1))
-            self._views.reset(self._task.scenarios[0], seed)
-            self._served = time
+            self._simulator.reset(np.arange(1))
+            self._renderer.reset(self._task.scenarios[0], seed)
+            self._served_at = time
             self._next_tick = time + CONTROL_PERIOD
-            self.shows = self._play
+            self.render_frame = self._render_play
 
-    def put_racket(self, racket: Racket) -> None:
-        """As its own controls would, to a place in the table's frame."""
+    def place_racket(self, racket: Racket) -> None:
+        """Move the racket to a pose in the table's frame, as the robot's own controls would."""
         with self._lock:
-            self.node.place(self.placement.to_robot(racket))
+            self.node.place(self._robot_frame.to_robot(racket))
 
-    def hold(self, ball: Callable[[Racket], Vec | None]) -> None:
-        """Show the racket, and any ball whose place follows from the racket's."""
-        self.shows = lambda name, time: self._views.frame(name, time, ball(self.racket(time)), self.racket(time))
+    def show_racket(self, ball_position: Callable[[Racket], Vec | None]) -> None:
+        """Show the cameras the racket, with a ball at `ball_position(racket)` unless that is `None`."""
+
+        def render_frame(name: str, time: float) -> Image:
+            ball = ball_position(self.racket(time))
+            return self._renderer.frame(name, time, ball, self.racket(time))
+
+        self.render_frame = render_frame
 
     def clear(self) -> None:
+        """Stop the ball's simulation, and make the frames blank."""
         with self._lock:
             self._next_tick = inf
-            self.shows = lambda name, time: None
+            self.render_frame = lambda name, time: None
 
     @contextmanager
     def paused(self) -> Iterator[BallSimulator]:
+        """Keep the simulator from advancing, so that the caller can read it."""
         with self._lock:
-            yield self._court
+            yield self._simulator
 
     def advance(self, now: float) -> None:
-        self._move(now)
-        self._film(now)
+        self._advance_racket_and_ball(now)
+        self._advance_cameras(now)
 
-    def _camera(self, name: str) -> CameraEmulator:
-        """It draws each frame a little after its exposure, when the court has been stepped past that."""
-        one = getattr(self._task.rig, name)
-        wait = min(one.latency, CONTROL_PERIOD)
-        blank = np.zeros((one.height, one.width, 3), np.uint8)
-        return CameraEmulator(partial(self._frame, name, wait, blank), one.rate, one.latency - wait)
+    def _make_camera(self, name: str) -> CameraEmulator:
+        """A camera that draws each frame a little after its exposure, when the simulator has been stepped past that."""
+        settings: FixedCamera = getattr(self._task.rig, name)
+        delay = min(settings.latency, CONTROL_PERIOD)
+        blank = np.zeros((settings.height, settings.width, 3), np.uint8)
+        return CameraEmulator(partial(self._image_at, name, delay, blank), settings.rate, settings.latency - delay)
 
-    def _frame(self, name: str, wait: float, blank: Image, time: float) -> Image:
-        image = self.shows(name, time - wait) if self.wanted(name) else None
+    def _image_at(self, name: str, delay: float, blank: Image, time: float) -> Image:
+        image = self.render_frame(name, time - delay) if self.needs_frames(name) else None
         return blank if image is None else image
 
-    def _play(self, name: str, time: float) -> Image:
+    def _render_play(self, name: str, time: float) -> Image:
         with self._lock:
-            since = time - self._served
-            ball = self._court.ball_position_at(0, since) if since >= 0 else None
-        return self._views.frame(name, since, ball, self.racket(time))
+            since_serve = time - self._served_at
+            ball = self._simulator.ball_position_at(0, since_serve) if since_serve >= 0 else None
+        return self._renderer.frame(name, since_serve, ball, self.racket(time))
 
-    def _move(self, now: float) -> None:
+    def _advance_racket_and_ball(self, now: float) -> None:
         with self._lock:
             self.bridge.advance(now)
-            while self._next_tick <= now + _ROUNDING:
+            while self._next_tick <= now + _TIME_EPSILON:
                 self._rackets[0] = self.racket(self._next_tick)
-                self._court.step(self._rackets)
+                self._simulator.step(self._rackets)
                 self._next_tick += CONTROL_PERIOD
 
-    def _film(self, now: float) -> None:
+    def _advance_cameras(self, now: float) -> None:
         for camera in self.cameras.values():
             camera.advance(now)

@@ -1,10 +1,10 @@
-"""Finding the robot's frame and its delay, from a ball that is fixed to the racket's face."""
+"""Calibrating the robot's frame and its delay. The cameras watch a ball that is fixed to the racket as it moves."""
 
 from functools import partial
 from math import dist, radians
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
@@ -23,179 +23,219 @@ from asobi.physics.table_tennis.racket import Racket, face_normal
 from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.pingpong import MAX_RACKET_DELAY, PingPongRig, RacketSettings
 
-FACE_UP = (
+# What the operator is asked to confirm.
+TURN_FACE_UP = (
     "With the robot's own controls, bring the racket into its workspace, 0.3 m or more above the table, "
     "with its face up. Take every ball away, stand out of the cameras' way, and close any guard."
 )
 FIX_THE_BALL = "Fix a ball to the middle of the racket's face, stand clear, and close any guard: it will move slowly."
 
-# All assumed.
-WARY = 0.25  # m that the tour keeps above the workspace's floor, since the frame is not known yet
-INSET = 0.1  # m that it keeps from the other sides
-TOUR = (0.7, 0.5, 0.3)  # m, its size at most
-SMALLEST = 0.15  # m
-GLANCE = 0.4  # s for which the cameras look at a still scene
-LOST = 0.2  # s for which the ball may go unseen
-LOWEST = 0.2  # m above the table, under which the tour ends
-LARGEST_OFFSET = 0.15  # m between where the racket is seen at first and where the rig has it
-# It may then be so many m from its course, which covers the longest delay, and so much more for each m of travel.
-STRAY = 0.06
-SLANT = 0.1
-WORST_FIT = 0.015  # m, the median
-EARLY = 0.003  # s by which a delay may come out under zero
+# All assumed. The path is the one that the racket takes during the calibration.
+FLOOR_MARGIN = 0.25  # m that the path keeps above the workspace's floor, since the frame is not known yet
+SIDE_MARGIN = 0.1  # m that it keeps from the workspace's other sides
+MAX_PATH_SIZE = (0.7, 0.5, 0.3)  # m in x, y and z
+MIN_PATH_SIZE = 0.15  # m in each
+STILL_TIME = 0.4  # s for which the cameras watch a still scene
+MAX_UNSEEN_TIME = 0.2  # s for which the ball may go unseen
+MIN_HEIGHT = 0.2  # m above the table, under which the racket is stopped
+MAX_START_OFFSET = 0.15  # m between where the ball is first seen and where the rig has it
+SEARCH_RADIUS = 0.06  # m by which the ball may then be off its path, which covers the longest delay
+SEARCH_RADIUS_GROWTH = 0.1  # m more for each metre from the start
+MAX_MEDIAN_ERROR = 0.015  # m
+DELAY_TOLERANCE = 0.003  # s by which the fitted delay may be under zero
 
 # By how much the emulated robot differs from its rig.
-ORIGIN_ERROR, TURN_ERROR, DELAY_ERROR = (0.04, -0.06, -0.03), (1.0, -1.5, 2.0), 0.015  # m, degrees and s
+ORIGIN_ERROR = (0.04, -0.06, -0.03)  # m
+TURN_ERROR = (1.0, -1.5, 2.0)  # degrees
+DELAY_ERROR = 0.015  # s
 
-_CORNERS = np.array([(-1, -1, 1), (1, -1, -1), (1, 1, 1), (-1, 1, -1), (-1, -1, 1)])
+_PATH_SIGNS = np.array([(-1, -1, 1), (1, -1, -1), (1, 1, 1), (-1, 1, -1), (-1, -1, 1)])  # the corners of a box
+
+BallTrace = NDArray[np.float64]
+"""Each row is a time in seconds, and the ball's x, y and z in metres."""
 
 
 def miscalibrated(rig: PingPongRig) -> PingPongRig:
-    bat = rig.racket
-    origin = np.add(bat.origin, ORIGIN_ERROR).tolist()
-    turned = np.add(bat.turned, TURN_ERROR).tolist()
-    errors = {"origin": origin, "turned": turned, "delay": min(bat.delay + DELAY_ERROR, MAX_RACKET_DELAY)}
-    return PingPongRig.check(merged(rig.model_dump(), {"racket": errors}))
+    """The rig with known errors in the racket's frame and delay."""
+    racket = rig.racket
+    changes = {
+        "origin": np.add(racket.origin, ORIGIN_ERROR).tolist(),
+        "turned": np.add(racket.turned, TURN_ERROR).tolist(),
+        "delay": min(racket.delay + DELAY_ERROR, MAX_RACKET_DELAY),
+    }
+    return PingPongRig.check(merged(rig.model_dump(), {"racket": changes}))
 
 
-def ball_on(racket: Racket) -> Vec:
+def fixed_ball_position(racket: Racket) -> Vec:
+    """The centre of a ball that is fixed to the middle of the racket's face."""
     return racket.position + BALL_RADIUS * face_normal(racket.yaw, racket.pitch)
 
 
-def tour(bat: RacketSettings) -> list[Racket]:
-    """The face is turned up, or it would hide the ball from cameras behind it."""
-    low, high = np.transpose([bat.x, bat.y, bat.z]) + np.array([(INSET, INSET, WARY), (-INSET,) * 3])
-    if min(high - low) < SMALLEST:
-        spans = f"{2 * INSET + SMALLEST:g} m in x and y, and {WARY + INSET + SMALLEST:g} m in z"
-        raise AsobiError(f"the workspace is too small to calibrate in, well clear of the table; it must span {spans}")
-    corners = (low + high) / 2 + _CORNERS * np.minimum(high - low, TOUR) / 2
-    return [Racket(Vec(*corner), ZERO, 0.0, radians(bat.max_tilt)) for corner in corners.tolist()]
+def tour(settings: RacketSettings) -> list[Racket]:
+    """The poses that the racket visits. Its face is turned up, or it would hide the ball from cameras behind it."""
+    margins = np.array([(SIDE_MARGIN, SIDE_MARGIN, FLOOR_MARGIN), (-SIDE_MARGIN, -SIDE_MARGIN, -SIDE_MARGIN)])
+    low, high = np.transpose([settings.x, settings.y, settings.z]) + margins
+    if min(high - low) < MIN_PATH_SIZE:
+        min_width = 2 * SIDE_MARGIN + MIN_PATH_SIZE
+        min_height = FLOOR_MARGIN + SIDE_MARGIN + MIN_PATH_SIZE
+        raise AsobiError(
+            "the workspace is too small to calibrate in, well clear of the table; "
+            f"it must span {min_width:g} m in x and y, and {min_height:g} m in z"
+        )
+    corners = (low + high) / 2 + _PATH_SIGNS * np.minimum(high - low, MAX_PATH_SIZE) / 2
+    return [Racket(Vec(*corner), ZERO, 0.0, radians(settings.max_tilt)) for corner in corners.tolist()]
 
 
-def creeping_robot(rig: PingPongRig, devices: Connectors, clock: Clock, operator: Operator) -> PingPongRobot:
+def connect_slow_robot(rig: PingPongRig, devices: Connectors, clock: Clock, operator: Operator) -> PingPongRobot:
+    """Connect a robot that keeps to `REDUCED_SPEED`, without the player's camera."""
     needed = {name: connect for name, connect in devices.items() if name != "player"}
     return PingPongRobot(rig, needed, clock, operator, Limits(speed=REDUCED_SPEED))
 
 
-class _Watch:
+class _BallMonitor:
     """Follows the ball on the racket, and raises `AsobiError` as soon as it is not where the rig's frame has it.
 
-    Each row of `told` and `seen` is a time and a place of the ball: as it was commanded, and as the cameras saw it.
+    `commanded` and `seen` gather the rows of two `BallTrace`s: where the ball was sent, and where the cameras saw it.
     """
 
     def __init__(self, rig: PingPongRig, robot: PingPongRobot) -> None:
         self._robot = robot
         self._stereo = StereoTracker([rig.left.camera_model, rig.right.camera_model], rig.ball.colour, slow=True)
-        self._began = robot.clock.now()
-        self.told: list[tuple[float, ...]] = []
+        self._started = robot.clock.now()
+        self.commanded: list[tuple[float, ...]] = []
         self.seen: list[tuple[float, ...]] = []
 
-    def stand_and_look(self, within: tuple[Vec, float] | None = None) -> None:
-        """Use the frames of the next moment, and none from before it."""
+    def watch_still_scene(self, within: tuple[Vec, float] | None = None) -> None:
+        """Process the frames of the next `STILL_TIME`, and none from before. `within` is a sphere to search."""
         since = self._robot.clock.now()
-        while self._robot.clock.now() < since + GLANCE:
+        while self._robot.clock.now() < since + STILL_TIME:
             self._robot.supervisor.extend_deadline()
             self._robot.clock.sleep(CONTROL_PERIOD)
-            self._take_frames(since, within)
+            self._process_frames(since, within)
 
     def find_ball(self) -> None:
-        """Before the racket has been sent anything."""
-        believed = ball_on(self._robot.racket_drive.racket)
+        """Find the ball near where the rig has it. Call this before the racket has been sent anything."""
+        expected = fixed_ball_position(self._robot.racket_drive.racket)
         self.seen.clear()
-        self.stand_and_look((believed, LARGEST_OFFSET))
+        self.watch_still_scene((expected, MAX_START_OFFSET))
         if not self.seen:
-            self.stand_and_look()
+            self.watch_still_scene()  # search everywhere, to tell the operator what is wrong
             if not self.seen:
                 raise AsobiError("the ball is not seen; both cameras must see it on the racket, and must be calibrated")
-            error = ", ".join(f"{part:+z.2f}" for part in np.subtract(self.seen[-1][1:], believed))
+            error = ", ".join(f"{coordinate:+z.2f}" for coordinate in np.subtract(self.seen[-1][1:], expected))
             raise AsobiError(
                 f"the ball is ({error}) m from where the rig has the racket; correct racket.origin or racket.turned"
             )
-        self._start = believed
-        self._offset = Vec(*self.seen[-1][1:]) - believed
+        self._start_position = expected
+        self._start_offset = Vec(*self.seen[-1][1:]) - expected
         self._last_seen = self._robot.clock.now()
         self.follow()
 
     def follow(self) -> None:
-        course = self._robot.racket_drive.course
+        """Look for the ball near where it is now being sent. Call this in each step of the racket's motion."""
+        trajectory = self._robot.racket_drive.trajectory
         now = self._robot.clock.now()
-        assert course
-        sent = ball_on(course.at(now))
-        self.told.append((now - self._began, *sent))
-        count = len(self.seen)
-        self._take_frames(self._began, (sent + self._offset, STRAY + SLANT * dist(sent, self._start)))
-        if len(self.seen) > count:
+        assert trajectory
+        commanded = fixed_ball_position(trajectory.at(now))
+        self.commanded.append((now - self._started, *commanded))
+        sightings_before = len(self.seen)
+        radius = SEARCH_RADIUS + SEARCH_RADIUS_GROWTH * dist(commanded, self._start_position)
+        self._process_frames(self._started, (commanded + self._start_offset, radius))
+        if len(self.seen) > sightings_before:
             self._last_seen = now
-        if (height := self.seen[-1][3]) < LOWEST:
+        *_, height = self.seen[-1]
+        if height < MIN_HEIGHT:
             raise AsobiError(f"the ball is only {height:.2f} m above the table; raise the racket")
-        if now - self._last_seen > LOST:
+        if now - self._last_seen > MAX_UNSEEN_TIME:
             raise AsobiError(
                 "the ball is not seen where the racket is sent; check racket.turned, the directions and the units "
                 "of the robot's axes, and that both cameras see the ball all the way"
             )
 
-    def _take_frames(self, since: float, within: tuple[Vec, float] | None) -> None:
-        for name, frame in self._robot.frames():
+    def _process_frames(self, since: float, within: tuple[Vec, float] | None) -> None:
+        for name, frame in self._robot.new_frames():
             if frame.time >= since:
-                fixes = self._stereo.see(STEREO_CAMERAS.index(name), frame.time - self._began, frame.image, within)
-                self.seen.extend((stamp, *place) for stamp, place in fixes)
+                camera_index = STEREO_CAMERAS.index(name)
+                sightings = self._stereo.see(camera_index, frame.time - self._started, frame.image, within)
+                self.seen.extend((stamp, *position) for stamp, position in sightings)
 
 
-def watched_tour(rig: PingPongRig, robot: PingPongRobot) -> tuple[Any, Any]:
-    """Creep round the `tour`, and return the rows of `_Watch.told` and `_Watch.seen`.
+def run_calibration_path(rig: PingPongRig, robot: PingPongRobot) -> tuple[BallTrace, BallTrace]:
+    """Move slowly along the `tour`. Return where the ball was commanded to be, and where it was seen.
 
-    The frame may be wrong, so nothing is sent until the cameras agree with it, and the tour ends when they do not.
+    The rig's frame may be wrong. So nothing is sent until the cameras agree with it, and the racket stops when they
+    no longer do.
     """
-    corners = tour(rig.racket)
-    robot.operator.confirm(FACE_UP)
-    robot.clock.sleep(GLANCE)  # for its feedback to show where it now is
+    path = tour(rig.racket)
+    robot.operator.confirm(TURN_FACE_UP)
+    robot.clock.sleep(STILL_TIME)  # for the racket's feedback to show where it now is
     robot.supervisor.resume()
-    watch = _Watch(rig, robot)
-    watch.stand_and_look()  # at the scene with no ball in it
+    monitor = _BallMonitor(rig, robot)
+    monitor.watch_still_scene()  # the scene has no ball in it yet
     robot.start(FIX_THE_BALL)
     try:
-        watch.find_ball()
-        here = robot.racket_drive.racket.position  # it rises before it goes anywhere else
-        height = min(max(here.z, corners[0].position.z), rig.racket.z[1])
-        x, y = np.clip(here[:2], *np.transpose([rig.racket.x, rig.racket.y])).tolist()
-        for corner in (corners[0]._replace(position=Vec(x, y, height)), *corners):
-            robot.go_to(corner, watch.follow)
+        monitor.find_ball()
+        # The racket rises before it goes anywhere else.
+        position = robot.racket_drive.racket.position
+        height = min(max(position.z, path[0].position.z), rig.racket.z[1])
+        low, high = np.transpose([rig.racket.x, rig.racket.y])
+        x, y = np.clip(position[:2], low, high).tolist()
+        raised = path[0]._replace(position=Vec(x, y, height))
+        for goal in (raised, *path):
+            robot.go_to(goal, monitor.follow)
     finally:
         robot.supervisor.rest()
-    return np.array(watch.told), np.array(watch.seen)
+    return np.array(monitor.commanded), np.array(monitor.seen)
 
 
-def find_frame(rig: PingPongRig, robot: PingPongRobot) -> Calibration:
-    return fit_frame(rig.racket, *watched_tour(rig, robot))
+def calibrate_frame(rig: PingPongRig, robot: PingPongRobot) -> Calibration:
+    """Find the racket's `origin`, `turned` and `delay`."""
+    commanded, seen = run_calibration_path(rig, robot)
+    return fit_frame(rig.racket, commanded, seen)
 
 
-def misses(told: Any, seen: Any, correction: Any) -> Any:
-    """From each sighting to where the ball was sent. The `correction` is a shift, a rotation vector and a delay."""
-    earlier = np.transpose([np.interp(seen[:, 0] - correction[6], told[:, 0], axis) for axis in told.T[1:]])
-    return Rotation.from_rotvec(correction[3:6]).apply(earlier) + correction[:3] - seen[:, 1:]
+def no_correction(settings: RacketSettings) -> NDArray[np.float64]:
+    """The correction for `position_errors` that leaves the rig's frame and delay as they are."""
+    return np.append(np.zeros(6), settings.delay)
 
 
-def fit_frame(bat: RacketSettings, told: Any, seen: Any) -> Calibration:
-    """Each row is a time and a place of the ball: as it was commanded through the rig's frame, and as it was seen."""
-    start = np.r_[np.zeros(6), bat.delay]
-    errors = partial(misses, told, seen)
-    best = least_squares(lambda guess: errors(guess).ravel(), start, loss="soft_l1", f_scale=WORST_FIT / 3).x
-    before, after = (float(np.median(np.linalg.norm(errors(guess), axis=1))) for guess in (start, best))
-    if after > WORST_FIT:
+def position_errors(commanded: BallTrace, seen: BallTrace, correction: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The vector in metres from each sighting to where the ball was commanded to be.
+
+    The `correction` is applied to the commands. Its seven numbers are a shift, a rotation vector and a delay.
+    """
+    shift = correction[:3]
+    rotation = Rotation.from_rotvec(correction[3:6])
+    command_times = seen[:, 0] - correction[6]
+    delayed = np.transpose([np.interp(command_times, commanded[:, 0], axis) for axis in commanded.T[1:]])
+    return np.asarray(rotation.apply(delayed) + shift - seen[:, 1:])
+
+
+def fit_frame(settings: RacketSettings, commanded: BallTrace, seen: BallTrace) -> Calibration:
+    """Fit the frame and the delay to the ball as it was `commanded` through the rig's frame, and as it was `seen`."""
+    errors = partial(position_errors, commanded, seen)
+    start = no_correction(settings)
+    best = least_squares(lambda guess: errors(guess).ravel(), start, loss="soft_l1", f_scale=MAX_MEDIAN_ERROR / 3).x
+    error_before = float(np.median(np.linalg.norm(errors(start), axis=1)))
+    error_after = float(np.median(np.linalg.norm(errors(best), axis=1)))
+    if error_after > MAX_MEDIAN_ERROR:
         raise AsobiError(
-            f"no frame fits: the ball is still {1000 * after:.0f} mm from where the racket was sent; "
+            f"no frame fits: the ball is still {1000 * error_after:.0f} mm from where the racket was sent; "
             "check the directions and the units of the robot's axes, and calibrate the cameras"
         )
-    if not -EARLY < best[6] < MAX_RACKET_DELAY:
+    delay = float(best[6])
+    if not -DELAY_TOLERANCE < delay < MAX_RACKET_DELAY:
         raise AsobiError(
-            f"the racket seems to lag by {best[6]:.3f} s, which is not between 0 and {MAX_RACKET_DELAY:g}; "
-            f"{'lower' if best[6] < 0 else 'raise'} left.latency and right.latency by the difference"
+            f"the racket seems to lag by {delay:.3f} s, which is not between 0 and {MAX_RACKET_DELAY:g}; "
+            f"{'lower' if delay < 0 else 'raise'} left.latency and right.latency by the difference"
         )
-    turn = Rotation.from_rotvec(best[3:6])
-    turned = (turn * Rotation.from_euler("xyz", bat.turned, degrees=True)).as_euler("xyz", degrees=True)
-    settings = {
-        "origin": (turn.apply(bat.origin) + best[:3]).round(4).tolist(),
+    shift = best[:3]
+    rotation = Rotation.from_rotvec(best[3:6])
+    turned = (rotation * Rotation.from_euler("xyz", settings.turned, degrees=True)).as_euler("xyz", degrees=True)
+    changes = {
+        "origin": (rotation.apply(settings.origin) + shift).round(4).tolist(),
         "turned": turned.round(2).tolist(),
-        "delay": round(max(float(best[6]), 0.0), 4),
+        "delay": round(max(delay, 0.0), 4),
     }
-    return {"sightings": len(seen), "error_before": round(before, 4), "error": round(after, 4)}, {"racket": settings}
+    measured = {"sightings": len(seen), "error_before": round(error_before, 4), "error": round(error_after, 4)}
+    return measured, {"racket": changes}

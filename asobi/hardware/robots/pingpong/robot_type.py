@@ -16,27 +16,28 @@ from asobi.hardware.commissioning.settings import require_addresses
 from asobi.hardware.devices.interface import Frame
 from asobi.hardware.robot import Calibration, RigSession, RobotType
 from asobi.hardware.robots.pingpong import extrinsics, racket_calibration
-from asobi.hardware.robots.pingpong.commissioning import Assistant, miscalibrated, pingpong_checks, pingpong_limits
+from asobi.hardware.robots.pingpong.commissioning import pingpong_checks, pingpong_limits
+from asobi.hardware.robots.pingpong.emulated_setup import EmulatedOperator, miscalibrated
 from asobi.hardware.robots.pingpong.emulation import PingPongEmulation
 from asobi.hardware.robots.pingpong.extrinsics import CameraSession
 from asobi.hardware.robots.pingpong.robot import connectors
-from asobi.hardware.robots.pingpong.subsystems import check_start, words
+from asobi.hardware.robots.pingpong.subsystems import check_start_position, describe_pose
 from asobi.hardware.robots.pingpong.trajectory import Waypoint
 from asobi.hardware.robots.pingpong.warm_up import warm_up
-from asobi.hardware.robots.rally.player_sensors import inspect_senses
+from asobi.hardware.robots.rally.player_sensors import inspect_player_sensors
 from asobi.hardware.robots.rally.studies import ONLY_ONE_EPISODE
 from asobi.rigs.pingpong import PingPongRig
 
 BOARD_CALIBRATIONS: dict[str, tuple[Callable[[CameraSession], Calibration], Sequence[str]]] = {
-    **{name: (extrinsics.find_lens, (name,)) for name in CAMERAS},
-    "table": (extrinsics.find_places, CAMERAS),
-    "clock": (extrinsics.find_offset, STEREO_CAMERAS),
+    **{name: (extrinsics.calibrate_intrinsics, (name,)) for name in CAMERAS},
+    "table": (extrinsics.calibrate_poses, CAMERAS),
+    "clock": (extrinsics.calibrate_clock_offset, STEREO_CAMERAS),
 }
 """For each part that is calibrated with the board, the function that does so, and the cameras that it needs."""
 
 
 class PingPongRobotType(RobotType[PingPongRig, PingPongEmulation, ReturnTask]):
-    """An emulated calibration is of a `miscalibrated` robot, so that it has errors to find."""
+    """For a calibration, this emulates a `miscalibrated` robot, so that there are errors to find."""
 
     plan = Plan(pingpong_checks, pingpong_limits)
     recorder = "asobi.hardware.robots.pingpong.recording:PingPongRecorder"
@@ -73,10 +74,10 @@ class PingPongRobotType(RobotType[PingPongRig, PingPongEmulation, ReturnTask]):
     def prepare(self, rig: PingPongRig, *, will_move: bool) -> None:
         if will_move:
             warm_up(ReturnTask(1, {"rig": rig}), emulated=False)
-            Perception(rig)  # which compiles the stereo
+            Perception(rig)  # making one compiles the stereo tracker
 
     def operator_script(self, emulation: PingPongEmulation) -> Script:
-        return Assistant(emulation.true_rig, emulation).script()
+        return EmulatedOperator(emulation.true_rig, emulation).script()
 
     def check_deployment(self, options: Mapping[str, object], episodes: int) -> None:
         if episodes > 1 and (options.get("drill") or options.get("questionnaire")):
@@ -92,40 +93,41 @@ class PingPongRobotType(RobotType[PingPongRig, PingPongEmulation, ReturnTask]):
 
     def inspect_all(self, session: RigSession[PingPongRig, PingPongEmulation]) -> list[Finding]:
         if session.emulation:
-            session.emulation.hold(racket_calibration.ball_on)
+            session.emulation.show_racket(racket_calibration.fixed_ball_position)
         findings = super().inspect_all(session)
         if session.emulation:
             session.emulation.clear()
-        return findings + inspect_senses(session)
+        return findings + inspect_player_sensors(session)
 
     def calibrations(self) -> dict[str, Callable[[PingPongRig, bool], Calibration]]:
         with_board = {part: partial(self._calibrate_with_board, part) for part in BOARD_CALIBRATIONS}
         return {**with_board, "racket": self._calibrate_racket}
 
     def _calibrate_with_board(self, part: str, rig: PingPongRig, emulate: bool) -> Calibration:
-        calibrate, names = BOARD_CALIBRATIONS[part]
+        calibrate, camera_names = BOARD_CALIBRATIONS[part]
         if not emulate:
             if part == "table" and not rig.player.source:
-                names = STEREO_CAMERAS
-            require_addresses(rig, *names)
+                camera_names = STEREO_CAMERAS
+            require_addresses(rig, *camera_names)
         with self.open_session(rig, miscalibrated(rig, part) if emulate else None) as session:
             operator = session.technician(self.operator_script)
             devices = self.connectors(session.rig, session.clock, session.emulation)
-            cameras = {name: session.close_at_exit(devices[name]()) for name in names}
+            cameras = {name: session.close_at_exit(devices[name]()) for name in camera_names}
             return calibrate(CameraSession(rig, cameras, session.clock, operator))
 
     def _calibrate_racket(self, rig: PingPongRig, emulate: bool) -> Calibration:
-        """The racket only creeps, so this needs no commissioning."""
-        with self.open_check_context(rig, racket_calibration.miscalibrated(rig) if emulate else None) as context:
-            robot = racket_calibration.creeping_robot(context.rig, context.devices, context.clock, context.operator)
+        """The racket keeps to a reduced speed, so this needs no commissioning."""
+        true_rig = racket_calibration.miscalibrated(rig) if emulate else None
+        with self.open_check_context(rig, true_rig) as context:
+            robot = racket_calibration.connect_slow_robot(context.rig, context.devices, context.clock, context.operator)
             with closing(robot):
-                return racket_calibration.find_frame(rig, robot)
+                return racket_calibration.calibrate_frame(rig, robot)
 
 
 def _describe_racket(rig: PingPongRig, reading: Waypoint) -> str:
     _, racket = reading
-    check_start(racket, rig.racket)
-    return f"it is at {words(racket)}"
+    check_start_position(racket, rig.racket)
+    return f"it is at {describe_pose(racket)}"
 
 
 def _describe_camera(frame: Frame) -> str:

@@ -6,48 +6,49 @@ from typing import TYPE_CHECKING, NamedTuple
 from asobi.envs.pingpong.state import CONTROL_PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.interface import Fault
-from asobi.hardware.robots.pingpong.trajectory import Course, braking
+from asobi.hardware.robots.pingpong.trajectory import Trajectory, braking_waypoints
 from asobi.hardware.safety.subsystem import ReadOnlySubsystem, Subsystem
 from asobi.physics.table_tennis.racket import Racket, step_racket
 from asobi.physics.vectors import Vec
 from asobi.rigs.pingpong import MAX_RACKET_DELAY, RacketSettings
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these need the extra `ros`
     from asobi.hardware.devices.ros import RosRacket
     from asobi.hardware.devices.ros.switches import RosInterlock
 
 # All assumed.
-LEAD = 0.01  # s by which a step is commanded ahead of its start: for the policy to answer, and the message to arrive
-TRANSIT = 0.005  # s of that for the message, which is a round trip of the network
-LAG = MAX_RACKET_DELAY + 0.02  # s by which the racket may trail its course
-TILT_ERROR = radians(10)
-FAR_OUT = 0.5  # m outside the workspace, from where the way in is not known to be clear
+LEAD = 0.01  # s from a step's decision to its start, for the policy to answer and the message to arrive
+TRANSIT_TIME = 0.005  # s of that time for the message, which is a round trip of the network
+MAX_LAG = MAX_RACKET_DELAY + 0.02  # s by which the racket may trail its trajectory
+MAX_TILT_ERROR = radians(10)
+MAX_START_DISTANCE = 0.5  # m outside the workspace; from farther out, the way in is not known to be clear
 
 
 class Order(NamedTuple):
-    """What the racket is to have one period after `start`, as far as its limits allow."""
+    """The velocity and the tilts that the racket is to have one period after `start`, as far as its limits allow."""
 
     start: float  # s on the clock
-    velocity: Vec
-    yaw: float
-    pitch: float
+    velocity: Vec  # m/s
+    yaw: float  # rad
+    pitch: float  # rad
 
 
-def check_start(racket: Racket, rig: RacketSettings) -> None:
+def check_start_position(racket: Racket, rig: RacketSettings) -> None:
+    """Raise `Fault` unless the racket is above the table, and near enough to its workspace to be driven into it."""
     position = racket.position
-    ends = (rig.x, rig.y, rig.z)
-    outside = max(max(low - place, place - high) for place, (low, high) in zip(position, ends, strict=True))
-    if outside > FAR_OUT or position.z < rig.radius:
+    ranges = (rig.x, rig.y, rig.z)
+    outside = max(max(low - value, value - high) for value, (low, high) in zip(position, ranges, strict=True))
+    if outside > MAX_START_DISTANCE or position.z < rig.radius:
         raise Fault(
             "racket",
-            f"it is at {words(racket)}, too far from its workspace or too low; "
+            f"it is at {describe_pose(racket)}, too far from its workspace or too low; "
             "move it there with its own controls, or correct racket.origin and the units of its messages",
         )
 
 
-def words(racket: Racket) -> str:
-    place = ", ".join(f"{part:z.3f}" for part in racket.position)
-    return f"({place}) m with yaw {degrees(racket.yaw):z.0f}° and pitch {degrees(racket.pitch):z.0f}°"
+def describe_pose(racket: Racket) -> str:
+    position = ", ".join(f"{coordinate:z.3f}" for coordinate in racket.position)
+    return f"({position}) m with yaw {degrees(racket.yaw):z.0f}° and pitch {degrees(racket.pitch):z.0f}°"
 
 
 class GuardOpened(Fault):
@@ -66,20 +67,22 @@ class Interlock(ReadOnlySubsystem):
             self.opened = True
 
     def enable(self) -> None:
-        self._device.read()  # it may have been open until just now
+        self._device.read()  # this reading is discarded, since the guard may have been open until just now
         self.opened = not self._device.read()
         if self.opened:
             raise GuardOpened("guard", "it is open")
 
 
 class RacketDrive(Subsystem[Order]):
-    """Each order is sent once, with the braking that is to follow it. So the safe state is to send nothing.
+    """Sends each command once, with the braking that is to follow it. So the safe state is to send nothing.
 
     With a `speed_cap` in m/s, the racket's middle goes no faster than that, nor does its rim about the middle.
     """
 
-    course: Course | None = None
-    """From the first `enable` on."""
+    trajectory: Trajectory | None = None
+    """What the racket has been sent. It is `None` until the first `enable`."""
+    racket: Racket
+    """The racket's state, by its latest feedback."""
 
     def __init__(
         self,
@@ -91,14 +94,16 @@ class RacketDrive(Subsystem[Order]):
     ) -> None:
         self._device = device
         self._rig = rig
-        self._reach = rig.reach()
         self._clock = clock
-        self._reach["max_speed"] = min(rig.max_speed, speed_cap)
-        self._reach["tilt_rate"] = min(radians(rig.tilt_rate), speed_cap / rig.radius)
+        self._limits = rig.reach()
+        self._limits["max_speed"] = min(rig.max_speed, speed_cap)
+        self._limits["tilt_rate"] = min(radians(rig.tilt_rate), speed_cap / rig.radius)
         self._interlock = interlock
-        self._answered: Order | None = None
-        self.late = self.held_back = 0
-        """Counts of the orders before which it had begun to brake, and of those that the key or the guard held back."""
+        self._last_command: Order | None = None
+        self.late_count = 0
+        """How many commands came after the racket had begun to brake."""
+        self.held_back_count = 0
+        """How many commands were not sent, because of the hold-to-run key or the guard."""
         self.read()
 
     @property
@@ -107,42 +112,43 @@ class RacketDrive(Subsystem[Order]):
 
     def read(self) -> None:
         time, self.racket = self._device.read()
-        if self.course:
-            *place, yaw, pitch = self.course.stray(self.racket, time - LAG, time + TRANSIT)
-            if hypot(*place) > self._rig.following_error or max(yaw, pitch) > TILT_ERROR:
+        if self.trajectory:
+            errors = self.trajectory.following_errors(self.racket, time - MAX_LAG, time + TRANSIT_TIME)
+            *position_errors, yaw_error, pitch_error = errors
+            distance = hypot(*position_errors)
+            tilt_error = max(yaw_error, pitch_error)
+            if distance > self._rig.following_error or tilt_error > MAX_TILT_ERROR:
                 raise Fault(
                     "racket",
-                    f"it is {hypot(*place):.2f} m and {degrees(max(yaw, pitch)):.0f}° off its course; it is blocked "
+                    f"it is {distance:.2f} m and {degrees(tilt_error):.0f}° off its course; it is blocked "
                     f"or switched off, it ignores {self._rig.command}, or its feedback is frozen",
                 )
 
     def enable(self) -> None:
         time, racket = self._device.read()
-        if not self.course or time > self.course.end + LAG:  # else it may still be braking
-            check_start(racket, self._rig)
-            self.course = Course(time, racket)
+        if not self.trajectory or time > self.trajectory.end + MAX_LAG:  # before then it may still be braking
+            check_start_position(racket, self._rig)
+            self.trajectory = Trajectory(time, racket)
 
     def act(self, command: Order | None, permitted: bool) -> None:
-        order = command
-        if order is None or order is self._answered or not self.course:
+        if command is None or command is self._last_command or not self.trajectory:
             return
-        self._answered, now = order, self._clock.now()
-        if not isfinite(order.start + hypot(*order.velocity) + order.yaw + order.pitch):
-            raise Fault("policy", f"its command {order[1:]} is not finite")
+        self._last_command = command
+        now = self._clock.now()
+        if not isfinite(command.start + hypot(*command.velocity) + command.yaw + command.pitch):
+            raise Fault("policy", f"its command {command[1:]} is not finite")
         if not permitted or self.guard_was_opened:
-            self.held_back += 1
+            self.held_back_count += 1
             return
-        start = min(max(order.start, now + TRANSIT), now + LEAD + CONTROL_PERIOD)
-        self.late += start > order.start
-        first = self.course.at(start)
-        second = step_racket(first, order.velocity, order.yaw, order.pitch, self._reach[0], CONTROL_PERIOD)
-        waypoints = [
-            (start, first),
-            (start + CONTROL_PERIOD, second),
-            *braking(start + CONTROL_PERIOD, second, self._rig.acceleration),
-        ]
+        start = min(max(command.start, now + TRANSIT_TIME), now + LEAD + CONTROL_PERIOD)
+        if start > command.start:
+            self.late_count += 1
+        end = start + CONTROL_PERIOD
+        at_start = self.trajectory.at(start)
+        at_end = step_racket(at_start, command.velocity, command.yaw, command.pitch, self._limits[0], CONTROL_PERIOD)
+        waypoints = [(start, at_start), (end, at_end), *braking_waypoints(end, at_end, self._rig.acceleration)]
         self._device.send(waypoints)
-        self.course.turn_to(waypoints)
+        self.trajectory.splice(waypoints)
 
     def stop(self) -> None:
-        pass
+        """Do nothing, since the racket has already been sent its braking."""

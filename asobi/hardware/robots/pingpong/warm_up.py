@@ -1,4 +1,4 @@
-"""Compiling, before any device is connected."""
+"""Compiling the ping-pong robot's kernels before any device is connected, since a robot could not wait for that."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from asobi.physics.vectors import ZERO, clip_norm
 
 
 def warm_up(task: ReturnTask, *, emulated: bool) -> None:
-    """It uses up the `task`."""
+    """Call each kernel that an episode needs, with made-up data. This changes the task's state."""
     rows = np.arange(1)
     actions = np.zeros((1, len(task.action_layout)), np.float32)
     all_finite(actions)
@@ -29,19 +29,20 @@ def warm_up(task: ReturnTask, *, emulated: bool) -> None:
     task.observe(rows, Sensed.zeros(1))
     task.command(actions)
     task.score(Truth.zeros(1))
+
     racket = Racket(ZERO, ZERO, 0.0, 0.0)
+    velocity = clip_norm(face_normal(0.0, 0.0), 1.0)
+    next_racket = step_racket(racket, velocity, 0.0, 0.0, task.reach[0], CONTROL_PERIOD)
+    interpolate_racket(racket, next_racket, 0.0, CONTROL_PERIOD)
+
     track = SpinTrack.zeros(1)[0]
-    interpolate_racket(
-        racket,
-        step_racket(racket, clip_norm(face_normal(0.0, 0.0), 1.0), 0.0, 0.0, task.reach[0], CONTROL_PERIOD),
-        0.0,
-        CONTROL_PERIOD,
-    )
     update_with_position(track, 0.0, ZERO, 1.0, True)
     state_std(track, VELOCITY)
-    next_landing(fly_with_bounces(estimated_ball(track), 0.0, estimated_materials(track)), estimated_materials(track))
+    ball = fly_with_bounces(estimated_ball(track), 0.0, estimated_materials(track))
+    next_landing(ball, estimated_materials(track))
+
     if emulated:
-        court = BallSimulator(task, CONTROL_PERIOD)
-        court.reset(rows)
-        court.step(task.commands)
-        court.ball_position_at(0, 0.0)
+        simulator = BallSimulator(task, CONTROL_PERIOD)
+        simulator.reset(rows)
+        simulator.step(task.commands)
+        simulator.ball_position_at(0, 0.0)

@@ -1,1 +1,1 @@
-"""The ping-pong robot with a camera for the face and streams of skeletons, playing whole rallies."""
+"""The ping-pong robot playing whole rallies, with a camera for the player's face and trackers for their skeleton."""
