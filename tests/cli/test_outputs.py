@@ -218,7 +218,7 @@ def log_answers(path):
     operator.measure = lambda question: 1.0
     with closing(Questionnaire(path, operator)) as log:
         while True:
-            log.note(np.zeros((), [(name, float) for name in ("rally", "smile")]))
+            log.add_exchange(np.zeros((), [(name, float) for name in ("rally", "smile")]))
 
 
 def log_trials(path):

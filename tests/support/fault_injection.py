@@ -97,7 +97,7 @@ def wheeled_faults(rig: WheeledRig) -> NamedFaults:
         yield "base: unplugged", InjectedFault("base", partial(_unplug, "base"), "base")
         yield "base: stop switch", InjectedFault("base", partial(_set_on_emulator, "base", "stop_switch", True))
         yield "base: bumper", InjectedFault("base", partial(_set_on_emulator, "base", "bumped", True))
-    if rig.lidar.driver == "scip":
+    if rig.lidar.driver != "ros":
         yield "lidar: unplugged", InjectedFault("lidar", partial(_unplug, "lidar"))
     if rig.base.driver == "arcos" or rig.base.topics.battery:
         yield "base: low battery", InjectedFault("base", partial(_set_on_emulator, "base", "voltage", 10.9))

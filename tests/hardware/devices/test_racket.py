@@ -12,7 +12,7 @@ from asobi.hardware.devices.ros import RosRacket
 from asobi.hardware.emulators.rosbridge import RosbridgeEmulator
 from asobi.hardware.emulators.rosbridge.messages import MessageFormat
 from asobi.hardware.emulators.rosbridge.racket import RacketNode
-from asobi.hardware.robots.pingpong.subsystems import LEAD, Order, RacketDrive
+from asobi.hardware.robots.pingpong.subsystems import LEAD_TIME, RacketCommand, RacketDrive
 from asobi.physics.table_tennis.racket import Racket
 from asobi.physics.vectors import ZERO, Vec
 from asobi.rigs.parts import Ros
@@ -43,7 +43,9 @@ class Harness:
 
     def order(self, velocity, yaw=0.0, pitch=0.0, steps=1, gap=PERIOD, permitted=True):
         for _ in range(steps):
-            self.part.act(Order(self.clock.now() + LEAD, Vec(*map(float, velocity)), yaw, pitch), permitted)
+            self.part.act(
+                RacketCommand(self.clock.now() + LEAD_TIME, Vec(*map(float, velocity)), yaw, pitch), permitted
+            )
             self.clock.sleep(gap)
             self.part.read()
 
@@ -128,7 +130,7 @@ def test_when_the_stream_ends_at_full_speed_the_controller_stops_by_itself(harne
 def test_an_order_is_sent_once_and_never_without_leave_or_before_enabling(harness):
     robot = harness()
     robot.order((1, 0, 0), permitted=False)
-    order = Order(robot.clock.now() + LEAD, Vec(1.0, 0.0, 0.0), 0.0, 0.0)
+    order = RacketCommand(robot.clock.now() + LEAD_TIME, Vec(1.0, 0.0, 0.0), 0.0, 0.0)
     for _ in range(3):
         robot.part.act(order, True)
         robot.clock.sleep(0.025)

@@ -18,12 +18,12 @@ from asobi.envs.goalie.scenario import ball_at
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.emulators.dynamixel.packets import Instruction
-from asobi.hardware.robots.goalie import commissioning, robot_type
-from asobi.hardware.robots.goalie.calibration import find_aim
+from asobi.hardware.robots.goalie import emulated_setup, robot_type
+from asobi.hardware.robots.goalie.calibration import calibrate_aim
 from asobi.hardware.robots.goalie.emulation import GoalieEmulation
-from asobi.hardware.robots.goalie.robot import GETTING_UP, LET_GO, STAND_IT_UP, TAKE_HOLD, connectors
-from asobi.hardware.robots.goalie.subsystems import SLOW, Order
-from asobi.hardware.robots.goalie.world import has_run_its_course
+from asobi.hardware.robots.goalie.robot import GETTING_UP, PLACE_THE_BALL, STAND_IT_UP, TAKE_HOLD, connectors
+from asobi.hardware.robots.goalie.subsystems import SLOW_SPEED, JointCommand
+from asobi.hardware.robots.goalie.world import shot_is_over
 from asobi.physics.humanoid import JOINT_ROLES, JOINTS
 from asobi.policies.file import read_contents
 from asobi.rigs.file import read_rig
@@ -120,9 +120,9 @@ def test_nothing_moves_until_the_operator_confirms_and_then_slowly(make, monkeyp
     monkeypatch.setattr(emulation, "stand_up", lambda: GoalieEmulation.stand_up(emulation, 0.7 * halt))
     emulation.clock.every(0.1, lambda: knees.append((len(world.keys.asked), angle(world, "left_knee"))))
     env.reset(seed=SEED)
-    assert world.keys.asked == [(STAND_IT_UP, True), (LET_GO, False)]
+    assert world.keys.asked == [(STAND_IT_UP, True), (PLACE_THE_BALL, False)]
     rates = np.diff([knee for asked, knee in knees if asked == 1]) / 0.1
-    assert rates.max() == pytest.approx(SLOW, rel=0.25) and rates.min() >= 0
+    assert rates.max() == pytest.approx(SLOW_SPEED, rel=0.25) and rates.min() >= 0
 
 
 def test_a_joint_that_is_held_back_on_the_way_to_the_halt_pose_makes_the_robot_limp(make, monkeypatch):
@@ -140,7 +140,7 @@ def test_a_joint_that_is_held_back_on_the_way_to_the_halt_pose_makes_the_robot_l
 def test_goals_never_pass_the_joints_limits(make):
     env, world = make()
     env.reset(seed=SEED)
-    world.robot.order(Order(np.full(JOINTS, 3.0), np.inf))
+    world.robot.order(JointCommand(np.full(JOINTS, 3.0), np.inf))
     world.robot.clock.sleep(0.01)
     assert world.emulation.simulated_robot.drives["goal"][JOINT_ROLES.index("left_knee")] == pytest.approx(
         radians(126), abs=0.002
@@ -150,7 +150,7 @@ def test_goals_never_pass_the_joints_limits(make):
 def test_the_first_command_of_an_episode_has_five_seconds(make):
     env, world = make()
     env.reset(seed=SEED)
-    world.emulation.simulated_robot.held, world.emulation.shows = (
+    world.emulation.simulated_robot.held, world.emulation.render_frame = (
         True,
         None,
     )  # which spares the physics and the pictures
@@ -164,7 +164,12 @@ def test_a_robot_on_its_feet_stays_up_between_shots_and_asks_to_be_held_at_the_e
     env, world = make(speed=0.1)
     play(env, HOLD), play(env, HOLD)
     env.close()
-    assert world.keys.asked == [(STAND_IT_UP, True), (LET_GO, False), (LET_GO, False), (TAKE_HOLD, False)]
+    assert world.keys.asked == [
+        (STAND_IT_UP, True),
+        (PLACE_THE_BALL, False),
+        (PLACE_THE_BALL, False),
+        (TAKE_HOLD, False),
+    ]
     assert world.emulation.simulated_robot.limp
 
 
@@ -195,7 +200,7 @@ def test_a_robot_that_is_knocked_over_before_a_shot_is_stood_up_again(make):
 
     world.keys.confirm = clumsily
     env.reset(seed=SEED)
-    assert world.keys.asked == [(STAND_IT_UP, True), (LET_GO, False)] * 2
+    assert world.keys.asked == [(STAND_IT_UP, True), (PLACE_THE_BALL, False)] * 2
 
 
 def test_a_robot_that_is_knocked_over_between_shots_asks_to_be_stood_up(make):
@@ -205,7 +210,7 @@ def test_a_robot_that_is_knocked_over_between_shots_asks_to_be_stood_up(make):
     knock_over_and_stand_up(world.emulation)
     world.robot.clock.every(3.0, lambda: pytest.fail("it waits for ever"))
     env.reset(seed=SEED)
-    assert world.keys.asked[2:] == [(STAND_IT_UP, True), (LET_GO, False)]
+    assert world.keys.asked[2:] == [(STAND_IT_UP, True), (PLACE_THE_BALL, False)]
 
 
 def test_after_a_dive_it_stays_limp_until_the_imu_has_it_upright(make, monkeypatch):
@@ -240,7 +245,7 @@ def test_it_gets_up_from_the_side_that_it_lies_on_and_checks_the_result(make, tm
     emulation.clock.every(0.02, watch)
     env.reset()
     assert turned == {lower}
-    assert world.keys.asked[2:] == [(GETTING_UP, True), *[(STAND_IT_UP, True)] * (not rises), (LET_GO, False)]
+    assert world.keys.asked[2:] == [(GETTING_UP, True), *[(STAND_IT_UP, True)] * (not rises), (PLACE_THE_BALL, False)]
 
 
 def test_a_dry_run_never_plays_the_keyframes_for_getting_up(make, tmp_path):
@@ -252,7 +257,7 @@ def test_a_dry_run_never_plays_the_keyframes_for_getting_up(make, tmp_path):
     world.emulation.simulated_robot.state["trunk"]["quaternion"] = np.cos(0.6), np.sin(0.6), 0, 0
     world.robot.clock.sleep(0.1)
     env.reset(seed=SEED)
-    assert world.keys.asked[2:] == [(STAND_IT_UP, True), (LET_GO, False)]
+    assert world.keys.asked[2:] == [(STAND_IT_UP, True), (PLACE_THE_BALL, False)]
 
 
 def test_another_thread_never_sees_half_a_reading_of_the_joints(make, monkeypatch):
@@ -268,7 +273,7 @@ def test_another_thread_never_sees_half_a_reading_of_the_joints(make, monkeypatc
             return super().__iter__()
 
     monkeypatch.setattr(limbs.servos, "read", lambda: Interrupted(joints))
-    world.robot.feel()
+    world.robot.read_joints()
     assert knees and knees == pytest.approx([angle(world, "left_knee")] * len(knees), abs=0.01)
 
 
@@ -377,7 +382,7 @@ def test_a_real_robot_ends_a_shot_by_itself_and_reports_nothing_that_it_cannot_k
             for move, dives in ((HOLD, 0), (LEFT, 1)):
                 env.reset()
                 real.load_scenario(task.scenarios, env.unwrapped.batch._keys[0])
-                real.let_go(real.clock.now())
+                real.start_physics(real.clock.now())
                 steps = [env.step(move if step > 20 else HOLD) for step in range(75)]
                 ended = [step[2] for step in steps].index(True)
                 assert ended > 30 and set(steps[ended][4]) == {"reward_dive"}
@@ -386,9 +391,9 @@ def test_a_real_robot_ends_a_shot_by_itself_and_reports_nothing_that_it_cannot_k
 
 def test_a_ball_that_only_jitters_has_not_been_kicked():
     jitter = [(frame / 30, 3 + 0.1 * (-1) ** frame + 0j) for frame in range(90)]
-    assert not has_run_its_course(jitter, 5.0)
+    assert not shot_is_over(jitter, 5.0)
     kicked = [*jitter, (3.0, 2.5 + 0j), (3.1, 2.0 + 0j)]
-    assert [has_run_its_course(kicked, time) for time in (4.0, 4.2)] == [False, True]
+    assert [shot_is_over(kicked, time) for time in (4.0, 4.2)] == [False, True]
 
 
 @pytest.mark.parametrize("policy", ["jump-rule", "keyframes"])
@@ -418,7 +423,7 @@ def test_check_finds_both_devices_and_a_wrong_sign_of_the_imu(cli, rig):
 
 def test_calibration_finds_the_offsets_and_changes_nothing_else_in_the_rig(cli, rig, monkeypatch):
     rig.write_text(rig.read_text("utf-8").replace("sign = 1, offset = 0", "sign = -1, offset = 5", 1), encoding="utf-8")
-    true = commissioning.miscalibrated(read_rig(rig), "offsets")
+    true = emulated_setup.miscalibrated(read_rig(rig), "offsets")
     before = rig.read_text("utf-8")
     calibrate = robot_type.GoalieRobotType().calibrate
     monkeypatch.setattr(
@@ -431,13 +436,13 @@ def test_calibration_finds_the_offsets_and_changes_nothing_else_in_the_rig(cli, 
 
 
 def test_a_limb_in_the_wrong_pose_is_not_taken_for_an_offset(cli, rig, monkeypatch):
-    monkeypatch.setattr(commissioning, "OFFSET_ERRORS", (0.0, 80.0))
+    monkeypatch.setattr(emulated_setup, "OFFSET_ERRORS", (0.0, 80.0))
     assert "left_shoulder_roll is 80° from its rest pose" in cli("rig", "calibrate", rig, "offsets", "--emulate")[2]
 
 
 def test_calibration_finds_the_lens_and_the_cameras_aim(cli, rig):
     found = json.loads(cli("rig", "calibrate", rig, "camera", "--emulate", "--json")[1])["settings"]["camera"]
-    true = commissioning.miscalibrated(GoalieRig(), "camera").camera
+    true = emulated_setup.miscalibrated(GoalieRig(), "camera").camera
     for name, tolerance in {"focal_length": 1.5, "centre": 1, "distortion": 0.01, "turned": 0.15}.items():
         assert found[name] == pytest.approx(getattr(true, name), abs=tolerance)
     assert true.pixel_error <= found["pixel_error"] < 2 * true.pixel_error
@@ -449,11 +454,11 @@ def test_calibration_measures_how_much_a_still_ball_shakes_and_refuses_one_that_
     emulation = world.emulation
     task = env.unwrapped.batch.task
     world.robot.get_ready()
-    commissioning.place_ball(emulation, commissioning.SPOT)
-    still = emulation.shows(0.0)
-    emulation.shows = lambda time: np.roll(still, shake * (-1) ** round(30 * time), axis=0)
+    emulated_setup.place_ball(emulation, emulated_setup.BALL_DISTANCE)
+    still = emulation.render_frame(0.0)
+    emulation.render_frame = lambda time: np.roll(still, shake * (-1) ** round(30 * time), axis=0)
     with pytest.raises(asobi.AsobiError, match=r"strays by 4\.\d pixels") if shake == 4 else ExitStack():
-        aim = find_aim(world.robot, task.rig.camera.lens, commissioning.SPOT, task.ball_radius)
+        aim = calibrate_aim(world.robot, task.rig.camera.lens, emulated_setup.BALL_DISTANCE, task.ball_radius)
         assert aim.pixel_error == pytest.approx(shake, rel=0.1)
 
 

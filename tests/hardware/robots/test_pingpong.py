@@ -116,15 +116,15 @@ def estimate_outcome(position, velocity, visible=3.0):
     for time in np.arange(0, 3, 0.01).tolist():
         sensed["count"] = time < visible
         sensed["sightings"][0] = (time, ball.position)
-        estimate.take_in(sensed)
-        estimate.judge(time, racket)
+        estimate.add_sightings(sensed)
+        estimate.advance(time, racket)
         ball = fly_with_bounces(ball, 0.01, NOMINAL_MATERIALS)
     return estimate
 
 
 @pytest.mark.parametrize("velocity", [(0.0, 0.0, 3.0), (0.0, 3.0, 1.0), (0.0, -0.8, 0.0)], ids=["up", "away", "slow"])
 def test_a_ball_that_is_not_played_towards_the_robot_starts_no_episode(velocity):
-    assert not estimate_outcome((0.0, 1.2, 0.3), velocity).coming
+    assert not estimate_outcome((0.0, 1.2, 0.3), velocity).ball_is_coming
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,9 @@ def test_it_plays_on_without_the_players_camera_and_says_so(env):
 
 
 def test_the_operator_confirms_once_and_after_a_fault_and_it_goes_home_slowly_and_waits_there(monkeypatch):
-    monkeypatch.setattr(world, "WIND_UP", 5.5)  # longer than an episode's limit, and than a first command may take
+    monkeypatch.setattr(
+        world, "MIN_SERVE_DELAY", 5.5
+    )  # longer than an episode's limit, and than a first command may take
     with closing(make_robot_env(low_resolution_rig(rate=30))) as env:
         robot = world_of(env)
         asked = []
@@ -169,8 +171,8 @@ def test_the_operator_confirms_once_and_after_a_fault_and_it_goes_home_slowly_an
         env.reset(seed=SEED)
         assert 0.35 < np.linalg.norm(np.diff(places, axis=0), axis=1).max() / 0.01 < 0.401
         assert np.array(places[-550:]) == pytest.approx(np.tile(HOME, (550, 1)), abs=0.004)
-        assert robot.outcome_estimate.coming and not env.step(TOWARDS_EDGE)[3]
-        monkeypatch.setattr(world, "WIND_UP", 0.1)
+        assert robot.outcome_estimate.ball_is_coming and not env.step(TOWARDS_EDGE)[3]
+        monkeypatch.setattr(world, "MIN_SERVE_DELAY", 0.1)
         env.reset(seed=SEED)
         assert asked == [0]
         clock.sleep(0.01)
@@ -210,10 +212,10 @@ def test_two_videos_and_a_bridge_make_a_real_robot_which_reports_only_what_it_me
     emulated = world_of(env)
     sources = {}
     frames = {name: [] for name in STEREO_CAMERAS}
-    see = emulated.onboard.see
-    emulated.onboard.see = lambda name, stamp, image: (frames.get(name, []).append(image), see(name, stamp, image))
+    see = emulated.perception.see
+    emulated.perception.see = lambda name, stamp, image: (frames.get(name, []).append(image), see(name, stamp, image))
     expected = play(env, SEED + 1)
-    del emulated.onboard.see
+    del emulated.perception.see
     for name, images in frames.items():
         sources[name] = {"source": str(tmp_path / f"{name}.avi")}
         video = cv2.VideoWriter(sources[name]["source"], cv2.VideoWriter.fourcc(*"MJPG"), 60, images[0].shape[1::-1])
@@ -265,9 +267,9 @@ def test_calibration_finds_a_displaced_frame_and_a_delay(cli, rig):
 
 
 def test_calibration_keeps_well_above_the_table_or_is_refused():
-    assert min(corner.position.z for corner in racket_calibration.tour(RacketSettings())) >= 0.08 + 0.25
+    assert min(corner.position.z for corner in racket_calibration.calibration_path(RacketSettings())) >= 0.08 + 0.25
     with pytest.raises(asobi.AsobiError, match="too small to calibrate"):
-        racket_calibration.tour(RacketSettings(z=(0.08, 0.5)))
+        racket_calibration.calibration_path(RacketSettings(z=(0.08, 0.5)))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import asobi
-from asobi.hardware.robots.pingpong import commissioning, extrinsics
+from asobi.hardware.robots.pingpong import emulated_setup, extrinsics
 from asobi.perception.camera.boards import BoardCorners, find_charuco
 from asobi.perception.camera.lens import project
 from asobi.rigs.file import rig_to_toml
@@ -16,7 +16,7 @@ from tests.support.pingpong_rigs import low_resolution_rig
 
 RIG = PingPongRig()
 PLACES = np.indices((6, 4)).T.reshape(-1, 2) - (2.5, 1.5)
-NEAR = list(extrinsics.CORNERS)[:2]
+NEAR = list(extrinsics.TABLE_CORNERS)[:2]
 
 
 def calibrated(cli, folder, part, settings):
@@ -54,19 +54,19 @@ def test_the_board_that_is_drawn_is_the_one_that_is_found_and_no_file_is_overwri
 def test_a_lens_is_found_from_the_board(cli, tmp_path):
     found = calibrated(cli, tmp_path, "right", rig := low_resolution_rig(rate=30))["right"]
     for name, within in (("focal_length", 1.5), ("centre", 1.5), ("distortion", 0.01)):
-        assert found[name] == pytest.approx(np.add(rig["right"][name], commissioning.LENS_ERRORS[name]), abs=within)
+        assert found[name] == pytest.approx(np.add(rig["right"][name], emulated_setup.LENS_ERRORS[name]), abs=within)
 
 
 def test_each_camera_is_placed_from_the_board_in_the_tables_corners(cli, tmp_path):
     for name, found in calibrated(cli, tmp_path, "table", low_resolution_rig(rate=30, shrink=1)).items():
         for setting, within in (("position", 0.003), ("turned", 0.05)):
-            truly = np.add(getattr(getattr(RIG, name), setting), commissioning.PLACE_ERRORS[setting])
+            truly = np.add(getattr(getattr(RIG, name), setting), emulated_setup.POSE_ERRORS[setting])
             assert found[setting] == pytest.approx(truly, abs=within)
 
 
 def test_a_late_camera_is_found_from_the_moving_board(cli, tmp_path):
     found = calibrated(cli, tmp_path, "clock", low_resolution_rig(rate=30))
-    assert found == {"right": {"latency": pytest.approx(0.02 + commissioning.LATENCY_ERROR, abs=0.001)}}
+    assert found == {"right": {"latency": pytest.approx(0.02 + emulated_setup.LATENCY_ERROR, abs=0.001)}}
 
 
 @pytest.mark.parametrize(
@@ -80,16 +80,16 @@ def test_a_late_camera_is_found_from_the_moving_board(cli, tmp_path):
 )
 def test_a_board_that_is_unseen_misprinted_crosswise_or_in_the_wrong_corner_is_refused(views, cause):
     with pytest.raises(asobi.AsobiError, match=cause):
-        extrinsics.fit_place("left", RIG.left, RIG.board, views)
+        extrinsics.fit_pose("left", RIG.left, RIG.board, views)
 
 
 def test_the_latency_of_whichever_camera_is_late_is_raised():
-    _, settings = extrinsics.fit_offset(RIG, waved(RIG.left, 0.04), waved(RIG.right, 0.0))
+    _, settings = extrinsics.fit_clock_offset(RIG, waved(RIG.left, 0.04), waved(RIG.right, 0.0))
     assert settings == {"left": {"latency": pytest.approx(0.06, abs=0.001)}}
 
 
 def test_a_board_that_is_held_still_or_seldom_seen_gives_no_offset():
     with pytest.raises(asobi.AsobiError, match="in doubt"):
-        extrinsics.fit_offset(RIG, waved(RIG.left, 0.0, swing=0), waved(RIG.right, 0.01, swing=0))
+        extrinsics.fit_clock_offset(RIG, waved(RIG.left, 0.0, swing=0), waved(RIG.right, 0.01, swing=0))
     with pytest.raises(asobi.AsobiError, match="right 5 times"):
-        extrinsics.fit_offset(RIG, waved(RIG.left, 0.0), waved(RIG.right, 0.0)[:5])
+        extrinsics.fit_clock_offset(RIG, waved(RIG.left, 0.0), waved(RIG.right, 0.0)[:5])

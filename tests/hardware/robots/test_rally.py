@@ -63,7 +63,7 @@ def test_the_player_is_read_through_the_drivers_and_play_goes_on_without_face_or
         assert [remark.split(" in ")[0] for remark in world.remarks()] == ["no face", "no skeleton"]
         world.emulation.camera.trouble = None
         assert play(2)["seen"]["face"] == 1 and said[2:] == ["The face is back."]
-        world.court.emulation.cameras["left"].trouble = "unplugged"
+        world.pingpong_world.emulation.cameras["left"].trouble = "unplugged"
         with pytest.raises(asobi.AsobiError, match="left: is unplugged"):
             play(1)
         assert not world.robot.supervisor.running

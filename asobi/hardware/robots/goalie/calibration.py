@@ -38,7 +38,7 @@ BALL_DIAMETER_RANGE = (0.1, 0.25)  # m
 
 
 class Aim(NamedTuple):
-    """The result of `find_aim`."""
+    """The result of `calibrate_aim`."""
 
     turned: list[float]  # degrees, the new `camera.turned`
     pixel_error: float  # the new `camera.pixel_error`
@@ -76,7 +76,7 @@ def check_ball_measurements(distance: float, ball_radius: float) -> None:
             raise AsobiError(f"the ball's {name} must be {1000 * low:g} to {1000 * high:g} mm, not {1000 * value:g}")
 
 
-def find_aim(robot: GoalieRobot, lens: Lens, distance: float, ball_radius: float) -> Aim:
+def calibrate_aim(robot: GoalieRobot, lens: Lens, distance: float, ball_radius: float) -> Aim:
     """Find the camera's aim from a ball `distance` metres straight ahead. The robot must be in its halt pose."""
     robot.confirm_shot(PUT_BALL_AHEAD.format(1000 * distance))
     seen_position, spread = locate_ball(robot, lens, ball_radius)

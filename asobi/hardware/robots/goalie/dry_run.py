@@ -11,7 +11,7 @@ from asobi.core.files import AppendOnlyFile
 from asobi.envs.goalie.body import Array
 from asobi.envs.goalie.motion_table import MotionTable
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
-from asobi.hardware.robots.goalie.subsystems import Order
+from asobi.hardware.robots.goalie.subsystems import JointCommand
 from asobi.physics.humanoid import JOINT_ROLES
 
 # All assumed.
@@ -27,13 +27,13 @@ _LEFT_KNEE = JOINT_ROLES.index("left_knee")
 _RIGHT_KNEE = JOINT_ROLES.index("right_knee")
 
 
-def arm_signal(motion_table: MotionTable, move: int) -> Order:
+def arm_signal(motion_table: MotionTable, move: int) -> JointCommand:
     """The command for the halt pose, with the arms lifted to show `move`."""
     joint = "shoulder_roll" if "left_shoulder_roll" in motion_table.body.rig.joints.present else "shoulder_pitch"
     shoulders = [JOINT_ROLES.index(f"{side}_{joint}") for side in ("left", "right")]
     goals = motion_table.halt.copy()
     goals[shoulders] += _ARM_LIFTS[move]
-    return Order(goals, LIFT_SPEED)
+    return JointCommand(goals, LIFT_SPEED)
 
 
 class MoveClassifier:

@@ -16,7 +16,7 @@ from asobi.hardware.devices.camera import Camera, Capture, open_with_opencv
 from asobi.hardware.devices.dynamixel import Humanoid
 from asobi.hardware.devices.interface import Fault, Frame
 from asobi.hardware.robot import Robot
-from asobi.hardware.robots.goalie.subsystems import Limbs, Order
+from asobi.hardware.robots.goalie.subsystems import JointCommand, Limbs
 from asobi.hardware.safety.operators import Operator
 from asobi.hardware.safety.subsystem import CameraSubsystem, Subsystem
 from asobi.physics.humanoid import JOINT_ROLES, JOINTS, interpolate_keyframes
@@ -25,7 +25,7 @@ from asobi.rigs.goalie import GoalieRig
 # What the operator is asked to confirm.
 STAND_IT_UP = "Hold the robot upright and still, with its feet on the mark. It will go slowly into its halt pose."
 GETTING_UP = "Stand clear: the robot will get up."
-LET_GO = "See that the robot is on its mark and faces the field. Place the ball, and stand clear."
+PLACE_THE_BALL = "See that the robot is on its mark and faces the field. Place the ball, and stand clear."
 TAKE_HOLD = "Take hold of the robot: it will go limp."
 
 # All assumed.
@@ -145,7 +145,7 @@ class GoalieRobot(Robot):
             request = f"It stays limp, since {cause}. {STAND_IT_UP}"
         raise Fault("bus", cause)
 
-    def confirm_shot(self, request: str = LET_GO) -> None:
+    def confirm_shot(self, request: str = PLACE_THE_BALL) -> None:
         """Have the operator confirm the shot, and set `started` to the time of the camera's next exposure."""
         self.supervisor.ask_operator(request)
         while not self.limbs.may_stand:
@@ -160,7 +160,7 @@ class GoalieRobot(Robot):
 
     def hold_halt_pose(self) -> None:
         """Stay in the halt pose for one period, or move slowly towards it."""
-        self._run_period(Order(self._motion_table.halt))
+        self._run_period(JointCommand(self._motion_table.halt))
 
     def read_image_at_rest(self) -> Image:
         """The camera's newest image. The robot need not be running."""
@@ -179,7 +179,7 @@ class GoalieRobot(Robot):
         with self.supervisor.reading("bus"):
             self.camera_filter.update(self.clock.now(), self.limbs.angles, self.limbs.up)
 
-    def submit(self, command: Order, period: float = JOINT_PERIOD) -> None:
+    def submit(self, command: JointCommand, period: float = JOINT_PERIOD) -> None:
         """Give the supervisor a command. The next one is due in `period` seconds."""
         self.supervisor.submit({"bus": command}, period)
 
@@ -188,7 +188,7 @@ class GoalieRobot(Robot):
         self._standing_by = self.supervisor.running and self.limbs.upright and not self.limbs.limp
         self._left_limp = not self._standing_by
         if self._standing_by:
-            self.submit(Order(self.limbs.goals))
+            self.submit(JointCommand(self.limbs.goals))
             self.supervisor.extend_deadline()
         else:
             self.supervisor.rest()
@@ -199,7 +199,7 @@ class GoalieRobot(Robot):
                 self._standing_by = False
                 self.supervisor.ask_operator(TAKE_HOLD)
 
-    def _run_period(self, command: Order) -> None:
+    def _run_period(self, command: JointCommand) -> None:
         """Read the joints, submit the command, and sleep for the rest of one `JOINT_PERIOD`."""
         due = self.clock.now() + JOINT_PERIOD
         self.read_joints()
@@ -232,9 +232,9 @@ class GoalieRobot(Robot):
         self.supervisor.start(GETTING_UP)
         if self.limbs.upright:  # somebody has stood it up meanwhile
             return True
-        self._run_period(Order(self.limbs.angles, limp=True))
+        self._run_period(JointCommand(self.limbs.angles, limp=True))
         while self.limbs.held_back:  # wait for the hold-to-run key
-            self._run_period(Order(self.limbs.angles, limp=True))
+            self._run_period(JointCommand(self.limbs.angles, limp=True))
         self._play_get_up_keyframes()
         return True
 
@@ -253,4 +253,4 @@ class GoalieRobot(Robot):
         duration = (frames["at"] + frames["over"]).max() + GET_UP_SETTLING_TIME
         while (elapsed := self.clock.now() - started) < duration:
             limp = interpolate_keyframes(motion, elapsed, mirrored, as_rows(goals))
-            self._run_period(Order(goals, inf, limp))
+            self._run_period(JointCommand(goals, inf, limp))

@@ -128,7 +128,7 @@ class GoalieRobotType(RobotType[GoalieRig, GoalieEmulation, DecisionTask | DiveT
             robot.get_ready()
             if emulation:
                 place_ball(emulation, distance)
-            aim = calibration.find_aim(robot, lens, distance, radius)
+            aim = calibration.calibrate_aim(robot, lens, distance, radius)
         settings = lens_settings(lens) | {"turned": aim.turned, "pixel_error": aim.pixel_error}
         measured = {"rms_pixels": round(rms_error, 3), "ball_error_before": round(aim.error_before, 3)}
         return measured, {"camera": settings}

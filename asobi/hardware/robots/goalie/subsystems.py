@@ -16,17 +16,17 @@ from asobi.physics.humanoid import JOINTS
 from asobi.rigs.goalie import Bus
 
 # All assumed.
-SLOW = 0.5  # rad/s, at which the joints turn while people may have their hands on the robot
+SLOW_SPEED = 0.5  # rad/s, at which the joints turn while people may have their hands on the robot
 UPRIGHT_COSINE = cos(radians(30))  # the robot is upright while the cosine of its trunk's tilt is above this
 MAX_VOLTAGE_DIP = 0.1  # s for which a dive's current may pull the battery below its limit
 TAKEOVER_DELAY = 0.045  # s without a reading by the main loop, after which the supervisor's ticks take over the bus
 
 
-class Order(NamedTuple):
+class JointCommand(NamedTuple):
     """The joints' goals, and how fast to approach them. A command with an infinite speed is part of a *move*."""
 
     goals: Array  # rad, by role
-    speed: float = SLOW  # rad/s of the joint that has the farthest to go
+    speed: float = SLOW_SPEED  # rad/s of the joint that has the farthest to go
     limp: bool = False
 
 
@@ -36,7 +36,7 @@ def check_battery(trunk: TrunkState, rig: Bus) -> None:
         raise Fault("bus", f"the battery is at {trunk.voltage:.1f} V, under the rig's {rig.low_battery:g} V")
 
 
-class Limbs(Subsystem[Order]):
+class Limbs(Subsystem[JointCommand]):
     """The servos and the IMU. `angles`, `speeds` and `goals` are indexed by role.
 
     The bus has time for one read and one write in a period. So the supervisor's ticks leave it alone for as long as
@@ -65,7 +65,7 @@ class Limbs(Subsystem[Order]):
         self._voltage_good_at = clock.now()
         self._reading_requested = False
         self._write_is_due = False  # a tick has read the bus by itself, so it must also repeat the last command
-        self._last_command: Order | None = None
+        self._last_command: JointCommand | None = None
         self._in_move = False
         self._move_refused = False
         self._knocked_over = False
@@ -115,7 +115,7 @@ class Limbs(Subsystem[Order]):
         check_battery(self.servos.trunk, self._body.rig.bus)
         self.request_reading()
 
-    def act(self, command: Order | None, permitted: bool) -> None:
+    def act(self, command: JointCommand | None, permitted: bool) -> None:
         if command is None or (command is self._last_command and not self._write_is_due):
             return
         self._last_command = command
@@ -146,7 +146,7 @@ class Limbs(Subsystem[Order]):
         self._knocked_over = False
         self.servos.stop()
 
-    def _next_goals(self, command: Order, now: float) -> Array:
+    def _next_goals(self, command: JointCommand, now: float) -> Array:
         """Step straight towards the command's goals, within the joints' limits and as far as the speed allows."""
         start = self.angles if self.limp else self.goals
         remaining = command.goals.clip(*self._body.limits.T) - start

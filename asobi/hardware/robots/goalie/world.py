@@ -31,7 +31,7 @@ from asobi.hardware.clock import Clock
 from asobi.hardware.robots.goalie.dry_run import MoveClassifier, ShotLog, arm_signal
 from asobi.hardware.robots.goalie.emulation import GoalieEmulation
 from asobi.hardware.robots.goalie.robot import GoalieRobot
-from asobi.hardware.robots.goalie.subsystems import Order
+from asobi.hardware.robots.goalie.subsystems import JointCommand
 from asobi.hardware.safety.operators import Operator
 from asobi.hardware.world import RobotOptions, SupervisedWorld
 from asobi.policies.keeper import goals_for_command
@@ -208,7 +208,7 @@ class RobotWorld(
         """Submit the joints' goals that the task's `command` gives at the time `_commanded_at`."""
         motion_table = self._task.motion_table
         if self._decided_at is None:
-            joint_command = Order(motion_table.halt)
+            joint_command = JointCommand(motion_table.halt)
         else:
             elapsed = self._commanded_at - self._decided_at + _TIME_EPSILON
             goals, limp = goals_for_command(motion_table, command, elapsed)
@@ -218,7 +218,7 @@ class RobotWorld(
             if self._options.dry_run:
                 joint_command = arm_signal(motion_table, self._classifier.move)
             else:
-                joint_command = Order(goals, inf, limp)
+                joint_command = JointCommand(goals, inf, limp)
         self.robot.submit(joint_command, self._task.control_period)
         if self.robot.limbs.held_back and self._decided_at is not None:
             self._held_back = True
@@ -282,7 +282,7 @@ def estimate_truth(
         sightings: The time in seconds and the position in metres of each sighting of the ball so far.
         arrival: The seconds until the ball reaches the line, by the forecast. It is `None` while the ball is watched.
     """
-    is_over = has_run_its_course(sightings, raw.time) if arrival is None else not 0 < arrival < MAX_TIME
+    is_over = shot_is_over(sightings, raw.time) if arrival is None else not 0 < arrival < MAX_TIME
     truth["time"] = raw.time
     truth["ball"] = sightings[-1][1] if sightings else 0j
     truth["velocity"] = 0.0 if is_over else -1.0  # the rules ask only whether the ball still rolls
@@ -291,7 +291,7 @@ def estimate_truth(
         truth["fall"]["side"] = 1 if raw.up[1] < 0 else -1
 
 
-def has_run_its_course(sightings: Sequence[tuple[float, complex]], time: float) -> bool:
+def shot_is_over(sightings: Sequence[tuple[float, complex]], time: float) -> bool:
     """Whether the `sightings` show a ball that was kicked, and that by `time` has stopped approaching the goal line."""
     if not sightings:
         return False

@@ -20,7 +20,7 @@ from asobi.hardware.robots.pingpong.commissioning import CLOSE_THE_GUARD, FACES_
 from asobi.hardware.robots.pingpong.emulation import PingPongEmulation
 from asobi.hardware.robots.pingpong.extrinsics import (
     CHARUCO,
-    CORNERS,
+    TABLE_CORNERS,
     WALKING_TIME,
     WAVE_THE_BOARD,
     ask_to_lay_board,
@@ -85,7 +85,7 @@ class EmulatedOperator:
     def script(self) -> Script:
         emulation = self._emulation
         return {
-            **{ask_to_lay_board(corner): partial(self._lay_board, corner) for corner in CORNERS},
+            **{ask_to_lay_board(corner): partial(self._lay_board, corner) for corner in TABLE_CORNERS},
             **{ask_to_show(CHARUCO, name): partial(self._show_board, self._pose_for_lens) for name in CAMERAS},
             WAVE_THE_BOARD: partial(self._show_board, _waving_pose, WALKING_TIME),
             TURN_FACE_UP: self._turn_racket_up,

@@ -27,7 +27,7 @@ from asobi.perception.camera.lens import pixel_rays
 from asobi.physics.table_tennis.ball import TABLE_HALF_LENGTH, TABLE_HALF_WIDTH
 from asobi.rigs.pingpong import Board, FixedCamera, PingPongRig
 
-CORNERS = {
+TABLE_CORNERS = {
     "left corner of the robot's end": (-1, -1),
     "right corner of the robot's end": (1, -1),
     "left corner of the player's end": (-1, 1),
@@ -74,7 +74,7 @@ def ask_to_lay_board(corner: str) -> str:
 def board_middle(board: Board, corner: str) -> Points:
     """The middle of the board's face, in metres in the table's frame, while it lies in a `corner`."""
     from_middle = np.array([TABLE_HALF_WIDTH, TABLE_HALF_LENGTH]) - board.square * np.divide(CHARUCO_SQUARES, 2)
-    x, y = from_middle * CORNERS[corner]
+    x, y = from_middle * TABLE_CORNERS[corner]
     return np.array([x, y, board.thickness])
 
 
@@ -91,7 +91,7 @@ def calibrate_poses(session: CameraSession) -> Calibration:
     """Find each camera's `position` and `turned`, from the board as it lies in each corner of the table."""
     rig, cameras, clock, operator = session
     views: dict[str, dict[str, BoardCorners]] = {name: {} for name in cameras}
-    for corner in CORNERS:
+    for corner in TABLE_CORNERS:
         operator.confirm(ask_to_lay_board(corner))
         clock.sleep(max(getattr(rig, name).latency for name in cameras))
         for name, frames in _capture(session, AVERAGED_FRAMES * CAPTURE_PERIOD).items():
@@ -103,7 +103,7 @@ def calibrate_poses(session: CameraSession) -> Calibration:
     measured = {}
     settings = {}
     for name in cameras:
-        errors, pose = fit_place(name, getattr(rig, name), rig.board, views[name])
+        errors, pose = fit_pose(name, getattr(rig, name), rig.board, views[name])
         measured.update(errors)
         settings.update(pose)
     return measured, settings
@@ -120,7 +120,7 @@ def calibrate_clock_offset(session: CameraSession) -> Calibration:
         for stamp, grey in frames:
             if found := find_charuco(grey):
                 sightings[name].append((stamp, found))
-    return fit_offset(session.rig, sightings["left"], sightings["right"])
+    return fit_clock_offset(session.rig, sightings["left"], sightings["right"])
 
 
 def _capture(session: CameraSession, seconds: float) -> dict[str, list[tuple[float, cv2.typing.MatLike]]]:
@@ -134,7 +134,7 @@ def _capture(session: CameraSession, seconds: float) -> dict[str, list[tuple[flo
     return {name: list(by_stamp.items()) for name, by_stamp in images.items()}
 
 
-def fit_place(name: str, camera: FixedCamera, board: Board, views: Mapping[str, BoardCorners]) -> Calibration:
+def fit_pose(name: str, camera: FixedCamera, board: Board, views: Mapping[str, BoardCorners]) -> Calibration:
     """Fit a camera's pose to its `views` of the board, by table corner. The board may lie either way round in each."""
     if len(views) < 2:
         raise AsobiError(
@@ -178,7 +178,7 @@ def fit_place(name: str, camera: FixedCamera, board: Board, views: Mapping[str, 
     return {f"{name}_rms_pixels": round(rms_error, 3), f"{name}_moved": round(moved, 4)}, {name: settings}
 
 
-def fit_offset(rig: PingPongRig, left: BoardSightings, right: BoardSightings) -> Calibration:
+def fit_clock_offset(rig: PingPongRig, left: BoardSightings, right: BoardSightings) -> Calibration:
     """Fit the offset between the cameras' stamps, which already allow for the rig's latencies.
 
     The result adds the offset to the `latency` of the camera whose stamps are later.

@@ -71,7 +71,7 @@ def fixed_ball_position(racket: Racket) -> Vec:
     return racket.position + BALL_RADIUS * face_normal(racket.yaw, racket.pitch)
 
 
-def tour(settings: RacketSettings) -> list[Racket]:
+def calibration_path(settings: RacketSettings) -> list[Racket]:
     """The poses that the racket visits. Its face is turned up, or it would hide the ball from cameras behind it."""
     margins = np.array([(SIDE_MARGIN, SIDE_MARGIN, FLOOR_MARGIN), (-SIDE_MARGIN, -SIDE_MARGIN, -SIDE_MARGIN)])
     low, high = np.transpose([settings.x, settings.y, settings.z]) + margins
@@ -161,12 +161,12 @@ class _BallMonitor:
 
 
 def run_calibration_path(rig: PingPongRig, robot: PingPongRobot) -> tuple[BallTrace, BallTrace]:
-    """Move slowly along the `tour`. Return where the ball was commanded to be, and where it was seen.
+    """Move slowly along the `calibration_path`. Return where the ball was commanded to be, and where it was seen.
 
     The rig's frame may be wrong. So nothing is sent until the cameras agree with it, and the racket stops when they
     no longer do.
     """
-    path = tour(rig.racket)
+    path = calibration_path(rig.racket)
     robot.operator.confirm(TURN_FACE_UP)
     robot.clock.sleep(STILL_TIME)  # for the racket's feedback to show where it now is
     robot.supervisor.resume()

@@ -13,7 +13,7 @@ from asobi.hardware.commissioning.inspection import Connectors
 from asobi.hardware.devices.camera import Camera, open_with_opencv
 from asobi.hardware.devices.interface import Fault, Frame
 from asobi.hardware.robot import Robot
-from asobi.hardware.robots.pingpong.subsystems import LEAD, GuardOpened, Interlock, Order, RacketDrive
+from asobi.hardware.robots.pingpong.subsystems import LEAD_TIME, GuardOpened, Interlock, RacketCommand, RacketDrive
 from asobi.hardware.safety.limits import Limits
 from asobi.hardware.safety.operators import Operator
 from asobi.hardware.safety.subsystem import CameraSubsystem, Subsystem
@@ -157,9 +157,9 @@ class PingPongRobot(Robot):
         """Move slowly in a straight line, from a standstill to a standstill. `each_step` is called all the while."""
         trajectory = self.racket_drive.trajectory
         assert trajectory
-        self._wait(trajectory.end - LEAD, each_step)
+        self._wait(trajectory.end - LEAD_TIME, each_step)
         due = self.clock.now()
-        racket = trajectory.at(due + LEAD)
+        racket = trajectory.at(due + LEAD_TIME)
         while _is_short_of(racket, goal):
             if self.racket_drive.guard_was_opened:
                 raise GuardOpened("guard", "it was opened")
@@ -169,12 +169,12 @@ class PingPongRobot(Robot):
             self.submit(due, step_racket(racket, velocity, goal.yaw, goal.pitch, self._slow_limits[0], CONTROL_PERIOD))
             due = max(due + CONTROL_PERIOD, self.clock.now() + CONTROL_PERIOD / 2)
             self._wait(due, each_step)
-            racket = trajectory.at(due + LEAD)
+            racket = trajectory.at(due + LEAD_TIME)
         self._wait(trajectory.end, each_step)
 
     def submit(self, due: float, racket: Racket) -> None:
-        """Command the step that starts `LEAD` after `due`. It is to end with `racket`'s velocity and tilts."""
-        command = Order(due + LEAD, racket.velocity, racket.yaw, racket.pitch)
+        """Command the step that starts `LEAD_TIME` after `due`. It is to end with `racket`'s velocity and tilts."""
+        command = RacketCommand(due + LEAD_TIME, racket.velocity, racket.yaw, racket.pitch)
         self.supervisor.submit({"racket": command}, CONTROL_PERIOD)
 
     def new_frames(self) -> Iterator[tuple[str, Frame]]:

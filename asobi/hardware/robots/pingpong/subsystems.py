@@ -17,14 +17,14 @@ if TYPE_CHECKING:  # these need the extra `ros`
     from asobi.hardware.devices.ros.switches import RosInterlock
 
 # All assumed.
-LEAD = 0.01  # s from a step's decision to its start, for the policy to answer and the message to arrive
+LEAD_TIME = 0.01  # s from a step's decision to its start, for the policy to answer and the message to arrive
 TRANSIT_TIME = 0.005  # s of that time for the message, which is a round trip of the network
 MAX_LAG = MAX_RACKET_DELAY + 0.02  # s by which the racket may trail its trajectory
 MAX_TILT_ERROR = radians(10)
 MAX_START_DISTANCE = 0.5  # m outside the workspace; from farther out, the way in is not known to be clear
 
 
-class Order(NamedTuple):
+class RacketCommand(NamedTuple):
     """The velocity and the tilts that the racket is to have one period after `start`, as far as its limits allow."""
 
     start: float  # s on the clock
@@ -73,7 +73,7 @@ class Interlock(ReadOnlySubsystem):
             raise GuardOpened("guard", "it is open")
 
 
-class RacketDrive(Subsystem[Order]):
+class RacketDrive(Subsystem[RacketCommand]):
     """Sends each command once, with the braking that is to follow it. So the safe state is to send nothing.
 
     With a `speed_cap` in m/s, the racket's middle goes no faster than that, nor does its rim about the middle.
@@ -99,7 +99,7 @@ class RacketDrive(Subsystem[Order]):
         self._limits["max_speed"] = min(rig.max_speed, speed_cap)
         self._limits["tilt_rate"] = min(radians(rig.tilt_rate), speed_cap / rig.radius)
         self._interlock = interlock
-        self._last_command: Order | None = None
+        self._last_command: RacketCommand | None = None
         self.late_count = 0
         """How many commands came after the racket had begun to brake."""
         self.held_back_count = 0
@@ -130,7 +130,7 @@ class RacketDrive(Subsystem[Order]):
             check_start_position(racket, self._rig)
             self.trajectory = Trajectory(time, racket)
 
-    def act(self, command: Order | None, permitted: bool) -> None:
+    def act(self, command: RacketCommand | None, permitted: bool) -> None:
         if command is None or command is self._last_command or not self.trajectory:
             return
         self._last_command = command
@@ -140,7 +140,7 @@ class RacketDrive(Subsystem[Order]):
         if not permitted or self.guard_was_opened:
             self.held_back_count += 1
             return
-        start = min(max(command.start, now + TRANSIT_TIME), now + LEAD + CONTROL_PERIOD)
+        start = min(max(command.start, now + TRANSIT_TIME), now + LEAD_TIME + CONTROL_PERIOD)
         if start > command.start:
             self.late_count += 1
         end = start + CONTROL_PERIOD

@@ -12,7 +12,7 @@ from asobi.hardware.clock import Clock
 from asobi.hardware.robots.pingpong.emulation import PingPongEmulation
 from asobi.hardware.robots.pingpong.outcome_estimator import OutcomeEstimator
 from asobi.hardware.robots.pingpong.robot import PingPongRobot
-from asobi.hardware.robots.pingpong.subsystems import LEAD, describe_pose
+from asobi.hardware.robots.pingpong.subsystems import LEAD_TIME, describe_pose
 from asobi.hardware.robots.pingpong.warm_up import warm_up
 from asobi.hardware.safety.operators import Operator
 from asobi.hardware.world import SupervisedWorld
@@ -21,7 +21,7 @@ from asobi.physics.vectors import Vec
 from asobi.rigs.pingpong import PingPongRig
 
 CAMERA_POLL_PERIOD = 0.004  # s. It is short, so that few frames are left to process when a step is due.
-WIND_UP = 5 * CONTROL_PERIOD  # s for which an emulated robot waits for its ball
+MIN_SERVE_DELAY = 5 * CONTROL_PERIOD  # s for which an emulated robot waits for its ball
 
 
 class RobotWorld(
@@ -38,7 +38,7 @@ class RobotWorld(
 ):
     """With emulated devices, the truth is the ball simulator's. A real robot has only its own `outcome_estimate`.
 
-    A step starts `LEAD` after it is decided. So a time t in `sensed` stands for t + `LEAD` on the cameras'
+    A step starts `LEAD_TIME` after it is decided. So a time t in `sensed` stands for t + `LEAD_TIME` on the cameras'
     and the robot's clock.
     """
 
@@ -142,8 +142,8 @@ class RobotWorld(
 
     def _serve(self, emulation: PingPongEmulation) -> None:
         """Schedule the emulated ball. The simulator needs it to start in step with the racket's commands."""
-        delay = CONTROL_PERIOD * round(max(self.serve_at - self._due, WIND_UP) / CONTROL_PERIOD)
-        emulation.serve(self._due + LEAD + self._true_rig.racket.delay + delay, sum(self._key))
+        delay = CONTROL_PERIOD * round(max(self.serve_at - self._due, MIN_SERVE_DELAY) / CONTROL_PERIOD)
+        emulation.serve(self._due + LEAD_TIME + self._true_rig.racket.delay + delay, sum(self._key))
 
     def _is_waiting_for_ball(self) -> bool:
         return (
@@ -161,10 +161,10 @@ class RobotWorld(
             self._process_frames()
         time = self._due - self._watching_since
         self.perception.fill_sensed(self.sensed[0], time)
-        self.sensed["sightings"]["stamp"] -= LEAD
+        self.sensed["sightings"]["stamp"] -= LEAD_TIME
         # After a late or a refused command the racket is not where the task sent it, and the policy must know that.
         if trajectory := robot.racket_drive.trajectory:
-            self._task.commands[0] = trajectory.at(self._due + LEAD)
+            self._task.commands[0] = trajectory.at(self._due + LEAD_TIME)
         self.outcome_estimate.add_sightings(self.sensed[0])
         self.outcome_estimate.advance(time, _first_racket(self._task.commands))
         if self.emulation and not self.uses_outcome_estimate:
