@@ -1,5 +1,7 @@
 """Short soak tests, which benchmarks/soak_envs.py and soak_rigs.py run at length. Each must find a planted bug."""
 
+import mmap
+
 import numpy as np
 import pytest
 
@@ -41,7 +43,8 @@ def test_a_leak_on_a_robot_is_found(monkeypatch):
     leaked = []
 
     def leaky(run, *fault, play=robot_soak.ProgramRun.play_until_fault):
-        leaked.append(np.ones(5_000_000))  # 40 MB, which is too much to come from freed memory
+        leaked.append(mmap.mmap(-1, 40_000_000))  # new pages, where NumPy could reuse memory that earlier tests freed
+        np.frombuffer(leaked[-1], np.uint8).fill(1)
         return play(run, *fault)
 
     monkeypatch.setattr(robot_soak.ProgramRun, "play_until_fault", leaky)

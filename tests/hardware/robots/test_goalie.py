@@ -140,7 +140,7 @@ def test_a_joint_that_is_held_back_on_the_way_to_the_halt_pose_makes_the_robot_l
 def test_goals_never_pass_the_joints_limits(make):
     env, world = make()
     env.reset(seed=SEED)
-    world.robot.order(JointCommand(np.full(JOINTS, 3.0), np.inf))
+    world.robot.submit(JointCommand(np.full(JOINTS, 3.0), np.inf))
     world.robot.clock.sleep(0.01)
     assert world.emulation.simulated_robot.drives["goal"][JOINT_ROLES.index("left_knee")] == pytest.approx(
         radians(126), abs=0.002
