@@ -412,6 +412,6 @@ register(
     worlds={"fast": FastWorld, "robot": RobotWorld},
     controllers={"follow": Follow},
     max_episode_steps=100,
-    recipe=[Stage(algo="ppo", steps=300_000, parameters={"network": (32, 32)})],
+    recipe=[Stage(algo="ppo", steps=300_000, parameters={"network": (128, 128)})],
     benchmark=BenchmarkTerms(episodes=500, slow_episodes=20, budget=300_000, hard={"noise": 4}),
 )
