@@ -19,6 +19,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, cast
 from typing_extensions import TypeVar
 
 from asobi.core.errors import AsobiError, needs_extra, unknown_name_error
+from asobi.core.options import Keywords
+from asobi.core.records import Rows
 from asobi.core.registry import games_with_rigs, qualified_name
 from asobi.hardware.clock import Clock, SteppedClock, WallClock
 from asobi.hardware.commissioning.checks import CheckContext, Plan, Results, commission
@@ -273,6 +275,28 @@ class RobotType(ABC, Generic[RigT, EmulationT, TaskT]):
         with needs_extra("record"):
             replayer_type: type[Replayer] = resolve_name(self.replayer)
         return replayer_type
+
+
+class _TaskWithScenarios(Protocol):
+    scenarios: Rows[Any]
+
+    def __init__(self, size: int, options: Mapping[str, Any]) -> None: ...
+    @property
+    def rig(self) -> Rig: ...
+    @property
+    def options(self) -> Keywords: ...
+
+
+_TaskWithScenariosT = TypeVar("_TaskWithScenariosT", bound=_TaskWithScenarios)
+
+
+def task_with_rig(task: _TaskWithScenariosT, rig: Rig) -> _TaskWithScenariosT:
+    """A task that plays the same scenarios as `task` with `rig`, for an emulation that takes its robot from a task."""
+    if rig is task.rig:
+        return task
+    other = type(task)(1, dict(task.options) | {"rig": rig})
+    other.scenarios = task.scenarios
+    return other
 
 
 def load_robot_type(game: str) -> RobotType:

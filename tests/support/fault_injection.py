@@ -50,6 +50,20 @@ class FakeOperator(AutoOperator):
         return self.held
 
 
+class RecordingOperator(FakeOperator):
+    """An operator who keeps what they were `asked` to confirm, and what they were `told`."""
+
+    def __init__(self) -> None:
+        self.asked: list[str] = []
+        self.told: list[str] = []
+
+    def confirm(self, request: str) -> None:
+        self.asked.append(request)
+
+    def announce(self, text: str) -> None:
+        self.told.append(text)
+
+
 def _set_on_emulator(device: str, name: str, value: object, world: Any) -> None:
     emulator = getattr(world.emulation, device)
     setattr(getattr(emulator, "wire", emulator) if name == "trouble" else emulator, name, value)

@@ -26,7 +26,7 @@ from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
 from asobi.rigs.darumasan import ARM_OUT_EXTENSION, ARM_OUT_MAX_SPEED, ARM_OUT_MAX_TURN_RATE, DarumasanRig
 from tests.support import ROOT, darumasan_faults
-from tests.support.fault_injection import FakeOperator
+from tests.support.fault_injection import FakeOperator, RecordingOperator
 from tests.support.helpers import commissioned
 
 CHILDREN = ROOT / "examples/children.toml"
@@ -34,14 +34,6 @@ PAPER = DarumasanRig()
 # Coarser and slower sensors, which cost less to emulate.
 LIGHT = {"avatar": {"fitted": False}, "lidar": {"rate": 20, "resolution": 0.5}, "base": {"topics": {"rate": 20}}}
 FAULTS = dict(darumasan_faults.fault_cases(darumasan_faults.RIGS["paper"]))
-
-
-class Watcher(FakeOperator):
-    def __init__(self):
-        self.asked = []
-        self.told = []
-        self.confirm = self.asked.append
-        self.announce = self.told.append
 
 
 @pytest.fixture
@@ -55,7 +47,7 @@ def make(exits):
     """Gives an emulated environment, its world and its operator."""
 
     def make(name, **options):
-        settings = {"rig": LIGHT, "emulate": True, "operator": (operator := Watcher()), **options}
+        settings = {"rig": LIGHT, "emulate": True, "operator": (operator := RecordingOperator()), **options}
         env = exits.enter_context(gym.make(f"asobi/Darumasan{name}-v0", backend="robot", **settings))
         return env, env.unwrapped.batch.world, operator
 
@@ -68,7 +60,7 @@ def bare(exits):
 
     def bare(out=0.01, rack=None, **settings):
         rig = DarumasanRig.check(LIGHT | settings)
-        operator = Watcher()
+        operator = RecordingOperator()
         emulation = exits.enter_context(
             closing(DarumasanEmulation(rig, rack=Rack(rig.arm, extension=out, **rack or {})))
         )
@@ -236,7 +228,7 @@ def test_a_ramming_policy_pushes_a_torso_gently_and_never_touches_a_head(monkeyp
 
 def test_games_run_on_from_where_the_robot_truly_ended(exits, monkeypatch):
     monkeypatch.setattr(voice.shutil, "which", lambda program: pytest.fail("lock step must not look for a voice"))
-    operator = Watcher()
+    operator = RecordingOperator()
     rig = darumasan_faults.RIGS["children"].model_dump() | {"lidar": LIGHT["lidar"] | {"height": 0.72}}
     options = {"emulate": True, "operator": operator, "rig": rig, "players": 1}
     env = exits.enter_context(closing(make_batch_env("DarumasanApproach-v0", 1, "robot", options)))
@@ -275,7 +267,7 @@ def test_a_robot_with_no_referee_reports_only_what_it_knows_and_the_stop_key_wor
     emulation = exits.enter_context(closing(DarumasanEmulation(rig, rack=Rack(rig.arm, extension=0.01))))
     emulation.scene.add_person(darumasan_faults.body_size(1.7), Stance(2.5 + 0.5j, -1, 0.0, 0.0))
     path = commissioned(emulation.rig, tmp_path, closed=False)
-    options = {"rig": path, "clock": emulation.clock, "operator": (operator := Watcher())}
+    options = {"rig": path, "clock": emulation.clock, "operator": (operator := RecordingOperator())}
     env = exits.enter_context(closing(make_batch_env("DarumasanJudge-v0", 1, "robot", options)))
     played = play_episodes(env, asobi.load_policy("threshold", env), range(1))
     assert list(played) == ["seed", "calls", "steps"]

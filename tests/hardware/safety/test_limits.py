@@ -25,7 +25,7 @@ from asobi.rigs.file import read_rig
 from asobi.rigs.pingpong import PingPongRig
 from asobi.rigs.tag import TagRig
 from tests.support import ROOT, visitor_trials
-from tests.support.fault_injection import FakeOperator
+from tests.support.fault_injection import RecordingOperator
 from tests.support.helpers import commissioned
 from tests.support.pingpong_rigs import low_resolution_rig
 from tests.support.visitor_trials import (
@@ -42,20 +42,12 @@ STORED = ROOT / "tests/frozen/files"
 LIGHT = {"avatar": {"fitted": False}, "lidar": {"rate": 20, "resolution": 0.5}, "base": {"topics": {"rate": 20}}}
 
 
-class Operator(FakeOperator):
-    def __init__(self):
-        self.asked = []
-        self.told = []
-        self.confirm = self.asked.append
-        self.announce = self.told.append
-
-
 @pytest.fixture
 def make(tmp_path):
     """A commissioned robot, rehearsed as a real one: its environment, its world and its operator."""
 
     def make(env_id, rig, *, closed=False, **options):
-        operator = Operator()
+        operator = RecordingOperator()
         path = commissioned(rig, tmp_path, closed=closed, emulated=rig)
         env = gym.make(f"asobi/{env_id}", backend="robot", rig=path, emulate_as=rig, operator=operator, **options)
         return exits.enter_context(env), env.unwrapped.batch.world, operator

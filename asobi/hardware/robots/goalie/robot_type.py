@@ -15,7 +15,7 @@ from asobi.hardware.commissioning.settings import require_addresses
 from asobi.hardware.devices.dynamixel import Humanoid
 from asobi.hardware.devices.dynamixel.opencr import up_vector
 from asobi.hardware.devices.interface import Frame
-from asobi.hardware.robot import Calibration, RigSession, RobotType
+from asobi.hardware.robot import Calibration, RigSession, RobotType, task_with_rig
 from asobi.hardware.robots.goalie import calibration
 from asobi.hardware.robots.goalie.commissioning import checks_before_standing, goalie_checks
 from asobi.hardware.robots.goalie.emulated_setup import (
@@ -53,13 +53,7 @@ class GoalieRobotType(RobotType[GoalieRig, GoalieEmulation, DecisionTask | DiveT
         task: DecisionTask | DiveTask | None = None,
         realtime: bool = False,
     ) -> GoalieEmulation:
-        if task is None:
-            true_task: DecisionTask | DiveTask = _default_task(true_rig)
-        elif true_rig is task.rig:
-            true_task = task
-        else:  # the emulation takes its robot from a task, which must play the same scenarios
-            true_task = type(task)(1, dict(task.options) | {"rig": true_rig})
-            true_task.scenarios = task.scenarios
+        true_task = _default_task(true_rig) if task is None else task_with_rig(task, true_rig)
         return GoalieEmulation(true_task, realtime=realtime, believed=believed)
 
     def prepare(self, rig: GoalieRig, *, will_move: bool) -> None:

@@ -14,7 +14,7 @@ from asobi.hardware.commissioning.inspection import Connectors, Describer, Findi
 from asobi.hardware.commissioning.scripted_operator import Script
 from asobi.hardware.commissioning.settings import require_addresses
 from asobi.hardware.devices.interface import Frame
-from asobi.hardware.robot import Calibration, RigSession, RobotType
+from asobi.hardware.robot import Calibration, RigSession, RobotType, task_with_rig
 from asobi.hardware.robots.pingpong import extrinsics, racket_calibration
 from asobi.hardware.robots.pingpong.commissioning import pingpong_checks, pingpong_limits
 from asobi.hardware.robots.pingpong.emulated_setup import EmulatedOperator, miscalibrated
@@ -49,13 +49,7 @@ class PingPongRobotType(RobotType[PingPongRig, PingPongEmulation, ReturnTask]):
     def emulate(
         self, true_rig: PingPongRig, believed: PingPongRig, task: ReturnTask | None = None, realtime: bool = False
     ) -> PingPongEmulation:
-        if task is None:
-            true_task = ReturnTask(1, {"rig": true_rig})
-        elif true_rig is task.rig:
-            true_task = task
-        else:  # the emulation takes its robot from a task, which must play the same scenarios
-            true_task = type(task)(1, dict(task.options) | {"rig": true_rig})
-            true_task.scenarios = task.scenarios
+        true_task = ReturnTask(1, {"rig": true_rig}) if task is None else task_with_rig(task, true_rig)
         return PingPongEmulation(true_task, realtime=realtime, believed=believed)
 
     def required_devices(self, rig: PingPongRig) -> list[str]:
