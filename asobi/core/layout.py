@@ -10,7 +10,9 @@ from typing import Annotated, Any, cast, get_args, get_origin
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete, Space
+from numpy.typing import ArrayLike
 
+from asobi.core.errors import AsobiError
 from asobi.core.records import Floats, Record, Rows, Single
 
 
@@ -66,6 +68,18 @@ class Choice(Layout):
 
     def units(self) -> list[tuple[str, str]]:
         return [(name, "choice") for name in self.names]
+
+
+def checked_action(actions: ArrayLike, layout: Layout) -> Floats:
+    """Check a policy's action for a batch of one, and return it in the shape that a task takes."""
+    given = np.ascontiguousarray(actions, np.float32)
+    width = len(layout)
+    if given.shape != (1, *layout.shape) or not np.isfinite(given).all():
+        numbers = "numbers" if width > 1 else "number"
+        raise AsobiError(f"an action must be {width} finite {numbers}, not {actions!s}")
+    if isinstance(layout, Choice) and given[0] not in range(len(layout.names)):
+        raise AsobiError(f"an action must be the index of one of {', '.join(layout.names)}, not {actions!s}")
+    return given.reshape(1, width)
 
 
 class Buffer:

@@ -3,10 +3,9 @@
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError
-from asobi.core.layout import Choice, Layout
 
 
 @runtime_checkable
@@ -34,18 +33,6 @@ def as_batch(observation: NDArray[Any], width: int) -> NDArray[np.float32]:
     if batch.shape[1:] != (width,):
         raise AsobiError(f"this policy takes observations of {width} numbers, not of shape {np.shape(observation)}")
     return batch
-
-
-def checked_action(actions: ArrayLike, layout: Layout) -> NDArray[np.float32]:
-    """Check a policy's action for a batch of one, and return it in the shape that a task takes."""
-    given = np.ascontiguousarray(actions, np.float32)
-    width = len(layout)
-    if given.shape != (1, *layout.shape) or not np.isfinite(given).all():
-        numbers = "numbers" if width > 1 else "number"
-        raise AsobiError(f"an action must be {width} finite {numbers}, not {actions!s}")
-    if isinstance(layout, Choice) and given[0] not in range(len(layout.names)):
-        raise AsobiError(f"an action must be the index of one of {', '.join(layout.names)}, not {actions!s}")
-    return given.reshape(1, width)
 
 
 def act(

@@ -11,7 +11,7 @@ from typing import Any
 ADDRESS_SETTINGS = ("port", "source")
 """The settings, in any section of a rig, that hold a device's path or a network address."""
 RIG_FILE_SETTINGS = ("urdf", "keyframes")
-"""These settings of a rig name files. Another counts only if its file exists, since ROS topics look like paths."""
+"""The settings, in any section of a built-in rig, that name a file."""
 
 
 def shareable_name(name: str) -> str:
@@ -46,11 +46,16 @@ def shareable_options(options: Mapping[str, Any], *, in_section: bool = False) -
                 kept[name] = section
         elif in_section and name in ADDRESS_SETTINGS:
             continue
-        elif isinstance(value, str) and (not in_section or name in RIG_FILE_SETTINGS or os.path.isfile(value)):  # noqa: PTH113
+        elif isinstance(value, str) and (not in_section or _names_file(name, value)):
             kept[name] = shareable_name(value)
         else:
             kept[name] = value
     return kept
+
+
+def _names_file(setting: str, value: str) -> bool:
+    """Whether a rig's setting names a file. An unknown one does only if the file exists: ROS topics look like paths."""
+    return setting in RIG_FILE_SETTINGS or os.path.isfile(value)  # noqa: PTH113, as pathlib's raises for some text
 
 
 def shareable_setting(key: str, text: str) -> str | None:

@@ -112,6 +112,11 @@ class Entry:
         """The names of the distinct built-in policies, the simplest first."""
         return ["random", *reversed(list(self.controllers)), *self.policy_files]
 
+    @property
+    def policy_names(self) -> list[str]:
+        """Every name that means a built-in policy: the `policies`, and `baseline`."""
+        return ["baseline", *self.policies]
+
 
 _ENTRIES: dict[str, Entry] = {}
 

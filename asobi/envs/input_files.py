@@ -142,7 +142,7 @@ def _files_in_section(section: Setting, section_type: type[Keywords], values: Op
 def _names_file(field: FieldInfo, value: str) -> bool:
     for mark in field.metadata:
         if isinstance(mark, NamesPolicy):
-            return ":" not in value and value not in ("baseline", *find_entry(mark.env_id).policies)
+            return ":" not in value and value not in find_entry(mark.env_id).policy_names
     return NamesFile() in field.metadata or Path in (field.annotation, *get_args(field.annotation))
 
 

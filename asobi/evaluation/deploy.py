@@ -56,8 +56,7 @@ def _env_for_policy(entries: list[Entry], policy: str) -> str | None:
     for entry in entries:
         if policy in entry.controllers:
             return entry.id
-    is_built_in = policy in ("baseline", *entries[0].policies)
-    if not is_built_in and Path(policy).is_file():
+    if policy not in entries[0].policy_names and Path(policy).is_file():
         return read_env_id(Path(policy))
     return None
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from asobi.core.errors import AsobiError
-from asobi.core.policy import Policy, act, checked_action
+from asobi.core.layout import checked_action
+from asobi.core.policy import Policy, act
 from asobi.core.random_streams import Key
 from asobi.core.records import Rows
 from asobi.core.registry import find_entry

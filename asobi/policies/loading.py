@@ -88,7 +88,7 @@ def load_policy(name: PolicyName, env: object, **parameters: Any) -> Policy:
     looks_like_path = Path(name).suffix or len(Path(name).parts) > 1
     if looks_like_path:
         raise AsobiError(f"there is no policy file {name}")
-    raise unknown_name_error("policy", name, ["baseline", *entry.policies])
+    raise unknown_name_error("policy", name, entry.policy_names)
 
 
 def load_seeded_policy(name: PolicyName, env: object, seed: int) -> Policy:
@@ -151,7 +151,7 @@ def _policy_path(name: str, entry: Entry) -> Path | None:
     """Return the file that `name` refers to, if any. A built-in policy takes priority over a file of the same name."""
     if name in entry.policy_files:
         return entry.policy_files[name]
-    if name == "baseline" or name in entry.policies:
+    if name in entry.policy_names:
         return None
     return Path(name) if Path(name).is_file() else None
 

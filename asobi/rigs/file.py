@@ -91,7 +91,7 @@ class Rig(Keywords):
 
 def rig_type(game: object) -> type[Rig]:
     """The rig class of the game that has this name."""
-    class_names = {name: qualified_name(entry.rig) for name, entry in games_with_rigs().items() if entry.rig}
+    class_names = {name: qualified_name(manifest.rig) for name, manifest in games_with_rigs().items() if manifest.rig}
     if not isinstance(game, str) or game not in class_names:
         raise unknown_name_error("game", game, class_names)
     rig_class: type[Rig] = resolve_name(class_names[game])

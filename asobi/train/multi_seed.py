@@ -29,9 +29,9 @@ def plan(request: Request, count: int, folder: Path, *, resume: bool, remote: bo
     first = request.seed or 0
     folder = Path(os.path.relpath(folder)) if remote else folder
     runs = {folder / f"seed-{seed}": replace(request, seed=seed) for seed in range(first, first + count)}
-    for seed_folder, request in runs.items():
+    for seed_folder, seed_request in runs.items():
         with locked_folder(seed_folder):
-            pipeline.plan(request, seed_folder, resume=resume)
+            pipeline.plan(seed_request, seed_folder, resume=resume)
     return runs
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from asobi.core.options import Delay, Keywords, Listed, NamesCode, NamesPolicy, Scale, Weights
+from asobi.envs.rally.players import BUILT_IN
 from asobi.rigs.file import rig_validator
 from asobi.rigs.pingpong import PingPongRig
 
@@ -35,7 +36,7 @@ class RallyOptions(Keywords):
         "super-advanced",
     )
     """The levels that the player is sampled from, in the proportions of the paper's 8, 12, 5 and 5 people."""
-    players: Annotated[str, NamesCode(built_in=("flow", "surprise", "moods"))] = "flow"
+    players: Annotated[str, NamesCode(built_in=tuple(BUILT_IN))] = "flow"
     """The model of the player: `flow`, `surprise`, `moods`, or your own as `module:name`."""
     emotion: Path | None = None
     """A file from `asobi fit emotion`, which replaces the assumed map from signals to emotions."""

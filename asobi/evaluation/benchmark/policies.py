@@ -63,7 +63,7 @@ def _find_policy_files(folder: Path) -> Iterator[Path]:
 
 
 def _built_in_names() -> set[str]:
-    return {"baseline", *(name for entry in all_entries() for name in entry.policies)}
+    return {name for entry in all_entries() for name in entry.policy_names}
 
 
 def stored_env_id(policy: str) -> str | None:

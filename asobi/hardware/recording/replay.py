@@ -10,8 +10,8 @@ from typing import Any, Generic, Protocol
 import numpy as np
 from typing_extensions import TypeVar
 
-from asobi.core.layout import Buffer, Layout
-from asobi.core.policy import Policy, act, checked_action
+from asobi.core.layout import Buffer, Layout, checked_action
+from asobi.core.policy import Policy, act
 from asobi.core.records import Floats, Record, Rows
 from asobi.hardware.recording.file import Recording
 

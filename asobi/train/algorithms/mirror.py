@@ -55,5 +55,5 @@ def tie_weights(modules: Iterable[nn.Module], inputs: Mirror, outputs: Mirror) -
 
 def _keep_symmetric(parameter: torch.Tensor, symmetrise: Callable[[torch.Tensor], torch.Tensor]) -> None:
     parameter.data = symmetrise(parameter.data)
-    add_gradient_hook: Callable[..., object] = parameter.register_hook
+    add_gradient_hook: Callable[..., object] = parameter.register_hook  # torch gives this method no types
     add_gradient_hook(symmetrise)
