@@ -3,17 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-import asobi
 from asobi.evaluation.benchmark.clips import render_clip
 
 GAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "tag": ("TagArena-v0", {}),
-    "darumasan": ("DarumasanApproach-v0", {}),
-    "goalie": ("GoalieDive-v0", {"aim": 0.6, "speed": 2.5, "distance": 2.2}),  # a shot that calls for a dive
-    "pingpong": ("PingPong-v0", {}),
+    "darumasan": ("DarumasanApproach-v1", {}),
+    "goalie": ("GoalieDive-v1", {"aim": 0.6, "speed": 2.5, "distance": 2.2}),  # a shot that calls for a dive
+    "pingpong": ("PingPong-v1", {}),
 }
 
 for game, (env_id, options) in GAMES.items():
-    steps = int(asobi.evaluate(env_id, "learned", 1, backend="bullet", **options).episodes["steps"][0])
-    picture = render_clip(env_id, {"learned": ("learned", steps)}, options, 0, "bullet")
+    picture = render_clip(env_id, {"learned": "learned"}, options, 0, "bullet")
     Path(__file__).with_name(f"{game}.webp").write_bytes(picture)

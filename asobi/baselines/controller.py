@@ -12,6 +12,7 @@ from asobi.core.errors import AsobiError
 from asobi.core.options import Keywords
 from asobi.core.policy import as_batch
 from asobi.core.records import Floats, Record, Rows
+from asobi.envs.pacing import step_period
 from asobi.envs.task import Task
 
 
@@ -29,7 +30,7 @@ class Controller(ABC):
 
     parameters_type: ClassVar[type[Keywords]]
     constants_type: ClassVar[type[Record]]
-    """The rule's constants, filled by name from the parameters, the robot's limits and `period`."""
+    """The rule's constants, filled by name from the parameters, the robot's limits and a step's `period`."""
     view_type: ClassVar[type[Record]]
     """The part of an observation that the rule reads."""
     view_fields: ClassVar[tuple[str, ...]]
@@ -56,7 +57,7 @@ class Controller(ABC):
         return self.parameters_type
 
     def _constant_values(self, task: Task) -> Mapping[str, Any]:
-        return {**dict(self.parameters), **task.limits, "period": task.control_period}
+        return {**dict(self.parameters), **task.limits, "period": step_period(task)}
 
     def readable(self) -> str | None:
         """Its parameters as a TOML file that people edit, if they have such a form."""

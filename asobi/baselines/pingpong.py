@@ -76,7 +76,7 @@ class PlannerParameters(Keywords):
 
 
 class PlannerConstants(Record):
-    """`PlannerParameters`, for kernels."""
+    """`PlannerParameters` and a step's seconds, for kernels."""
 
     fall: float
     height: float
@@ -87,6 +87,7 @@ class PlannerConstants(Record):
     gain: float
     commitment: float
     caution: float
+    period: float
 
 
 class NoState(Record):
@@ -181,7 +182,8 @@ def _swing_velocity(
     The path starts from rest, and passes with `hit_velocity` through the point that is `gap` from the racket. At a time
     t before the hit, it is backswing × tanh(t / backswing) × `hit_velocity` short of that point.
     """
-    time_after_step = time_to_hit - CONTROL_PERIOD
+    # A command that is held for several ticks suits the middle one.
+    time_after_step = time_to_hit - (CONTROL_PERIOD + constants.period) / 2
     feedforward = (1 - tanh(time_after_step / constants.backswing) ** 2) * hit_velocity
     position_error = gap - constants.backswing * tanh(time_to_hit / constants.backswing) * hit_velocity
     gain = constants.gain * clamp(time_after_step / constants.commitment, 0.0, 1.0)

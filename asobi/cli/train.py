@@ -1,6 +1,8 @@
 """`asobi train`, which trains a policy from one seed or from several."""
 
 import sys
+import time
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,6 +46,7 @@ def train(
     parameters: Annotated[
         list[str] | None, Option("--param", metavar="KEY=VALUE", help="A change to the recipe, such as gamma=0.98.")
     ] = None,
+    device: Annotated[str, Option(help="Where the networks train: cpu, or cuda for a GPU.")] = "cpu",
     jobs: JobsOption = None,
     ray: RayOption = None,
     as_json: JsonFlag = False,
@@ -55,12 +58,12 @@ def train(
     if steps:
         recipe_changes["steps"] = steps
     if (jobs or ray) and not seeds:
-        raise AsobiError("one run uses one core; --jobs and --ray are for --seeds")
+        raise AsobiError("one run uses every core of this machine; --jobs and --ray are for --seeds")
     with needs_extra("train"):
         from asobi.train import pipeline
     from asobi.policies.file import POLICY_FILE
 
-    request = pipeline.Request(entry.id, algo, seed, init, recipe_changes, environment_options(settings, rig))
+    request = pipeline.Request(entry.id, algo, seed, init, recipe_changes, environment_options(settings, rig), device)
     summary: dict[str, object] = {"env": entry.id}
     try:
         if seeds:
@@ -88,11 +91,24 @@ def _train_one_seed(request: "Request", folder: Path, *, resume: bool) -> str:
         stages = pipeline.plan(request, folder, resume=resume)
         total_steps = sum(stage.run.recipe.steps for stage in stages)
         with progress_bar("Training", total_steps) as update:
+            first: list[tuple[int, float]] = []  # the steps and the time of the first report, since a run may resume
 
             def show_progress(steps_done: int, success_rate: float | None) -> None:
-                update(steps_done, f"success {success_rate:.0%}" if success_rate else "")
+                if not first:
+                    first.append((steps_done, time.monotonic()))
+                first_steps, first_time = first[0]
+                speed = (steps_done - first_steps) / (time.monotonic() - first_time + 1e-9)
+                update(steps_done, _progress_note(success_rate, speed, total_steps - steps_done))
 
             return pipeline.run_stages(request, stages, folder, show_progress)
+
+
+def _progress_note(success_rate: float | None, steps_per_second: float, steps_left: int) -> str:
+    notes = [] if success_rate is None else [f"success {success_rate:.0%}"]
+    if steps_per_second:
+        time_left = timedelta(seconds=round(max(steps_left, 0) / steps_per_second))
+        notes += [f"{steps_per_second:,.0f} steps/s", f"{time_left} left"]
+    return ", ".join(notes)
 
 
 def _train_several_seeds(

@@ -56,7 +56,7 @@ Arguments = TypeVarTuple("Arguments")
 KERNELS: list[Any] = []
 """Every kernel defined so far, for the test that each takes one record type per argument."""
 
-_OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -84,8 +84,9 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call, and keep the machine code between processes.
 
-    A kernel allocates nothing, which lets it run without reference counting. It takes exactly one record type per
-    argument: numba names record types by a per-process counter, so cached code for two can be confused.
+    A kernel allocates nothing, which lets it run without reference counting, and it releases the GIL. It takes exactly
+    one record type per argument: numba names record types by a per-process counter, so cached code for two can be
+    confused.
     """
     compiled = _Kernel(function, targetoptions=dict(_OPTIONS))
     compiled._cache = KernelCache(function)

@@ -63,9 +63,9 @@ class Keywords(BaseModel):
             raise AsobiError(f"{'.'.join(path)}: {cause}")
         raise AsobiError(f"{kind} {'.'.join(path)}={problem['input']!r}: {cause[0].lower()}{cause[1:]}")
 
-    def changed(self) -> dict[str, Any]:
-        """The values that differ from the defaults, as JSON would hold them."""
-        return _difference(self.model_dump(mode="json"), type(self)().model_dump(mode="json"))
+    def changed(self, defaults: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The values that differ from the defaults, as JSON would hold them. `defaults` replace the class's own."""
+        return _difference(self.model_dump(mode="json"), self.check(defaults or {}).model_dump(mode="json"))
 
 
 class Weights(Keywords):

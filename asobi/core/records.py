@@ -87,6 +87,11 @@ class Record:
         return cast(Rows[Self], np.array([_row(cls.dtype, values)], cls.dtype))
 
 
+def rows_or_all(rows: Indices | None, size: int) -> Indices:
+    """`rows`, or if that is `None`, every row of a batch of `size`."""
+    return np.arange(size) if rows is None else rows
+
+
 def clear(rows: Indices, *batches: Any) -> None:
     """Set some rows of each batch to zero. This writes bytes, which is many times faster than writing each field."""
     for batch in batches:

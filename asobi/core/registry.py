@@ -8,17 +8,19 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium as gym
+from gymnasium.envs.registration import parse_env_id
 
 from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.imports import import_users_module
 
 NAMESPACE = "asobi/"
 GAMES_VARIABLE = "ASOBI_GAMES"  # names the modules of users' manifests, with commas between
-STORED_POLICIES = ("tuned", "learned")
 SHIPPED_POLICIES = Path(__file__).parents[1] / "policies" / "shipped"
+EVERY_TICK = {"action_repeat": 1, "skip_idle": False, "time_limit": None}
+"""The options with which the policy is asked at every tick. See `asobi.envs.pacing`."""
 
 ClassOrName = type | str
 """A class, or its `module:name`."""
@@ -84,7 +86,9 @@ class Entry:
     worlds: Mapping[str, str]
     controllers: Mapping[str, str]
     max_episode_steps: int
+    defaults: Mapping[str, object]
     parts: Mapping[str, str]
+    ppo: Mapping[str, object]
     recipe: Sequence[Stage]
     tuning: Sequence[str]
     benchmark: BenchmarkTerms
@@ -95,17 +99,31 @@ class Entry:
         return self.id.removeprefix(NAMESPACE)
 
     @property
+    def versions(self) -> list["Entry"]:
+        """Every version of this environment, the newest first."""
+        name = parse_env_id(self.id)[1]
+        versions = [entry for entry in _ENTRIES.values() if parse_env_id(entry.id)[1] == name]
+        return sorted(versions, key=lambda entry: parse_env_id(entry.id)[2] or 0, reverse=True)
+
+    @property
     def baseline(self) -> str:
         return next(iter(self.controllers))
 
     @property
     def policy_files(self) -> dict[str, Path]:
-        """The files of `tuned` and `learned`, for those that the game has."""
+        """The files of `tuned` and `learned`, for those that the game has.
+
+        A controller's parameters suit every version, so a version with no `tuned` of its own has another's.
+        """
         folder = self.game.policy_folder
         if folder is None:
             return {}
-        paths = {name: folder / f"{self.name}-{name}.safetensors" for name in STORED_POLICIES}
-        return {name: path for name, path in paths.items() if path.is_file()}
+        files = {}
+        for name, owners in (("tuned", [self, *self.versions]), ("learned", [self])):
+            paths = [folder / f"{owner.name}-{name}.safetensors" for owner in owners]
+            if path := next(filter(Path.is_file, paths), None):
+                files[name] = path
+        return files
 
     @property
     def policies(self) -> list[str]:
@@ -130,7 +148,9 @@ def register(
     controllers: Mapping[str, ClassOrName],
     max_episode_steps: int,
     game: Game | None = None,
+    defaults: Mapping[str, object] | None = None,
     parts: Mapping[str, str] | None = None,
+    ppo: Mapping[str, object] | None = None,
     recipe: Sequence[Stage] = (),
     tuning: Sequence[str] = (),
     benchmark: BenchmarkTerms | None = None,
@@ -146,7 +166,9 @@ def register(
         controllers: The hand-coded policies by name. The first is the baseline, which `asobi tune` searches.
         max_episode_steps: The time limit.
         game: What this environment shares with others. By default it is a game of its own, with no robot.
+        defaults: Options whose defaults differ from the task's own. That is all that an older version needs.
         parts: For an environment that combines others, the id of each, by the name of its part of the layouts.
+        ppo: The parameters of PPO whose defaults differ in this environment.
         recipe: What `asobi train` runs when it is given no `--algo`. By default, that is PPO from scratch.
         tuning: The flags of each `asobi tune` that makes `tuned`. Each search starts from the result of the last.
         benchmark: The episodes, the budget and the hard setting of `asobi bench`.
@@ -169,7 +191,9 @@ def register(
         worlds={backend: qualified_name(world) for backend, world in worlds.items()},
         controllers={policy: qualified_name(controller) for policy, controller in controllers.items()},
         max_episode_steps=max_episode_steps,
+        defaults=defaults or {},
         parts=parts or {},
+        ppo=ppo or {},
         recipe=recipe,
         tuning=tuning,
         benchmark=benchmark or BenchmarkTerms(),
@@ -203,6 +227,11 @@ def all_entries() -> list[Entry]:
     return list(_ENTRIES.values())
 
 
+def newest_entries() -> list[Entry]:
+    """The newest version of every environment."""
+    return [entry for entry in all_entries() if entry is entry.versions[0]]
+
+
 def find_entry(env_id: str) -> Entry:
     """The entry for an id, with or without the `asobi/` prefix."""
     if not isinstance(env_id, str):
@@ -214,9 +243,10 @@ def find_entry(env_id: str) -> Entry:
     return entries[name]
 
 
-def entry_of(task: object) -> Entry:
-    """The entry whose task has the class of `task`."""
-    return next(entry for entry in all_entries() if entry.task == qualified_name(type(task)))
+def register_older_version(name: str, newest: Entry, **differences: Any) -> Entry:
+    """Add the environment `asobi/NAME`, which is `newest` with other `defaults` and other arguments of `register`."""
+    arguments = {field: value for field, value in vars(newest).items() if field != "id"}
+    return register(name, **arguments | differences)
 
 
 def games_with_rigs() -> dict[str, Game]:

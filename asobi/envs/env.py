@@ -6,6 +6,7 @@ import gymnasium as gym
 
 from asobi.core.records import Floats
 from asobi.envs.batch import RENDER_MODES, Batch, check_render_mode, check_reset_options
+from asobi.envs.pacing import step_period
 from asobi.envs.task import Image
 
 
@@ -18,7 +19,7 @@ class GameEnv(gym.Env[Floats, Any]):
         self.render_mode = check_render_mode(render_mode)
         self.batch = Batch(env_id, 1, backend, options)
         task = self.batch.task
-        self.metadata = {**self.metadata, "render_fps": 1 / task.control_period}
+        self.metadata = {**self.metadata, "render_fps": 1 / step_period(task)}
         self.observation_space = task.observation_layout.space()
         self.action_space = task.action_layout.space()
         self._action_shape = task.action_layout.shape

@@ -3,6 +3,8 @@
     action ─► task.command ─► world.step ─┬─► sensed ─► task.observe ─► observation
                                           └─► truth  ─► task.score   ─► report
 
+One pass through that diagram is a tick. It is also one step of the environment, unless `asobi.envs.pacing` says more.
+
 Both hold a whole batch of environments, and `rows` picks those that a call is about. They exchange four kinds of
 records, which are their type parameters: `Scenarios` and `Commands` go to the world, and `Sensed` and `Truth` come
 back. Code that works for every game leaves the parameters out.
@@ -19,7 +21,7 @@ from typing_extensions import TypeVar
 from asobi.core.layout import Buffer, Layout
 from asobi.core.options import Keywords
 from asobi.core.random_streams import Key
-from asobi.core.records import Floats, Indices, Record, Rows
+from asobi.core.records import Flags, Floats, Indices, Record, Rows
 
 Image = NDArray[np.uint8]
 """An RGB picture, of shape (height, width, 3)."""
@@ -55,10 +57,12 @@ class Task(Protocol[Scenarios_co, Commands_co, Sensed_contra, Truth_contra]):
     A task that a robot can play also has a `rig`; see `asobi.hardware.world.RobotTask`.
     """
 
+    env_id: str
+    """The id of the environment, which the batch sets. One class of task may serve several versions."""
     size: int
     """The number of environments in the batch."""
     control_period: float
-    """The seconds between actions."""
+    """The seconds of one tick."""
     observation_layout: Layout
     action_layout: Layout
     observations: Buffer
@@ -100,6 +104,14 @@ class HasDiagram(Protocol[Truth_contra]):
 
     def draw(self, row: int, truth: Truth_contra) -> Image:
         """Draw a diagram of one environment."""
+
+
+@runtime_checkable
+class HasIdleTicks(Protocol):
+    """Optional: a task in some of whose ticks there is nothing to decide. See `asobi.envs.pacing`."""
+
+    def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
+        """Say for each of `rows`, from its observation alone, whether to ask the policy. If not, it acts with zeros."""
 
 
 @runtime_checkable
@@ -163,6 +175,12 @@ class World(Protocol[Scenarios_contra, Commands_contra, SensedT, TruthT]):
     """The metrics and reward terms that it has no truth for. They are left out of `info`, the reward and any result."""
     keywords: ClassVar[tuple[str, ...]] = ()
     """The names of the options that go to this world, and not to the task."""
+    steps_rows: ClassVar[bool] = False
+    """Whether `step`, and its task's `command` and `score`, take `rows` as a last argument, and leave the others alone.
+
+    A batch needs that for threads, and for `asobi.envs.pacing`."""
+    rows_per_thread: ClassVar[int | None] = None
+    """The fewest environments that are worth a thread, if the world and its task can play different rows at once."""
     best_batch: ClassVar[int] = 1024
     """How many episodes to play at once. A finished one is stepped until all are, which a slow world cannot afford."""
 

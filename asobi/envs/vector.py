@@ -11,13 +11,17 @@ from numpy.typing import NDArray
 from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.records import Flags, Floats, Indices
 from asobi.envs.batch import RENDER_MODES, Batch, check_render_mode, check_reset_options
+from asobi.envs.pacing import step_period
 from asobi.envs.task import Image
 
 Info = dict[str, Any]
 
 
 class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
-    """Any asobi environment, `num_envs` times over. It returns what `SyncVectorEnv` would, in each autoreset mode."""
+    """Any asobi environment, `num_envs` times over. It returns what `SyncVectorEnv` would, in each autoreset mode.
+
+    `threads` is the most threads to play on. By default a large batch uses every core, or `OMP_NUM_THREADS`.
+    """
 
     def __init__(
         self,
@@ -27,6 +31,7 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         backend: str = "fast",
         render_mode: str | None = None,
+        threads: int | None = None,
         **options: Any,
     ) -> None:
         modes = [mode.value for mode in AutoresetMode]
@@ -34,12 +39,12 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
             raise unknown_name_error("autoreset_mode", autoreset_mode, modes)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.render_mode = check_render_mode(render_mode)
-        self.batch = Batch(env_id, num_envs, backend, options)
+        self.batch = Batch(env_id, num_envs, backend, options, threads)
         task = self.batch.task
         self.num_envs = num_envs
         self.metadata = {
             "render_modes": RENDER_MODES,
-            "render_fps": 1 / task.control_period,
+            "render_fps": 1 / step_period(task),
             "autoreset_mode": self.autoreset_mode,
         }
         self.single_observation_space = task.observation_layout.space()

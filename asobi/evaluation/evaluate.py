@@ -19,7 +19,16 @@ from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.statistics import Estimate, MetricValues, estimate_mean
 from asobi.policies.loading import PolicyName, check_predict, load_seeded_policy, policy_hash
 
-_VECTOR_ENV_ARGUMENTS = ("self", "env_id", "num_envs", "max_episode_steps", "autoreset_mode", "backend", "render_mode")
+_VECTOR_ENV_ARGUMENTS = (
+    "self",
+    "env_id",
+    "num_envs",
+    "max_episode_steps",
+    "autoreset_mode",
+    "backend",
+    "render_mode",
+    "threads",
+)
 
 EpisodeMetrics = dict[str, MetricValues]
 """An array for each metric, and for `seed` and `steps`. Each array has one element for each episode."""
@@ -135,7 +144,7 @@ def summarise_episodes(
         policy_hash=file_hash,
         backend=backend,
         seed=int(seed),
-        options={**batch.task.options.changed(), **batch.world.conditions},
+        options={**batch.changed_options, **batch.world.conditions},
         metrics=metrics,
         episodes=episode_metrics,
         intake=batch.task.row_counts if isinstance(batch.task, HasRowCounts) else {},

@@ -93,35 +93,46 @@ class RecordedRollouts:
             raise AsobiError(f"{recording.path} holds no whole step with its action")
 
     def __iter__(self) -> Iterator[Rollout]:
-        action_shape = self._replay.env.batch.task.action_layout.shape
-        policy = _RecordedPolicy(self._outcomes, action_shape)
-        episode_of_step = np.array([step["episode"] for step in self._replay.steps(policy)])
-        episode_starts = np.flatnonzero(np.diff(episode_of_step)) + 1
-        for indices in np.split(np.arange(len(episode_of_step)), episode_starts):
-            outcomes = [self._outcomes[index] for index in indices[:-1]]  # no action follows the last observation
-            if not outcomes:
+        task = self._replay.env.batch.task
+        policy = _RecordedPolicy(self._outcomes, task.action_layout.shape)
+        episodes = []
+        observations = []
+        for step in self._replay.steps(policy):
+            episodes.append(step["episode"])
+            observations.append(task.observations.flat[0].copy())
+            policy.tick += 1
+        for ticks in np.split(np.arange(len(episodes)), np.flatnonzero(np.diff(episodes)) + 1):
+            last = ticks[-1]  # no action follows the last observation
+            asked = [tick for tick in ticks[:-1] if tick in policy.asked_at]
+            if not asked:
                 continue
-            terminations = np.array([outcome.terminated for outcome in outcomes])
-            truncations = np.array([outcome.truncated for outcome in outcomes])
-            if not terminations[-1]:
-                truncations[-1] = True  # the time limit, a fault or the operator ended the episode
+            # A step has the rewards of its ticks, and the first step also those of the ticks before it.
+            tick_rewards = [self._outcomes[tick].reward for tick in ticks[:-1]]
+            step_starts = [0, *(tick - ticks[0] for tick in asked[1:])]
+            ending = self._outcomes[last - 1]
+            is_last = np.arange(len(asked)) == len(asked) - 1
             yield Rollout(
-                observations=np.array([policy.observations[index] for index in indices]),
-                actions=np.array([outcome.action for outcome in outcomes]).reshape(-1, *action_shape),
-                rewards=np.array([outcome.reward for outcome in outcomes]),
-                terminations=terminations,
-                truncations=truncations,
+                observations=np.array([observations[tick] for tick in (*asked, last)]),
+                actions=np.array([self._outcomes[tick].action for tick in asked]).reshape(
+                    -1, *task.action_layout.shape
+                ),
+                rewards=np.add.reduceat(tick_rewards, step_starts),
+                terminations=is_last & ending.terminated,
+                # The time limit, a fault or the operator may have ended the episode.
+                truncations=is_last & (ending.truncated or not ending.terminated),
             )
 
 
 class _RecordedPolicy:
-    """Repeats the recorded actions, and keeps the observations that it is given, which depend on those actions."""
+    """Repeats the recorded actions, on which the observations depend, and notes the ticks at which it is asked."""
 
     def __init__(self, outcomes: list[Any], action_shape: tuple[int, ...]) -> None:
-        """`outcomes` has a ROS message for each step, or None for a step that has no action."""
+        """`outcomes` has a ROS message for each tick, or None for a tick that has no action."""
         self._outcomes = outcomes
         self._batch_shape = (1, *action_shape)
-        self.observations: list[Floats] = []
+        self.tick = 0
+        """The present tick of the recording. The caller advances it."""
+        self.asked_at: set[int] = set()
 
     def predict(
         self,
@@ -131,8 +142,8 @@ class _RecordedPolicy:
         deterministic: bool = True,
     ) -> tuple[NDArray[Any], None]:
         """See `asobi.Policy`."""
-        outcome = self._outcomes[len(self.observations)]
-        self.observations.append(observation[0])
+        self.asked_at.add(self.tick)
+        outcome = self._outcomes[self.tick]
         if outcome is None:
             return np.zeros(self._batch_shape), None
         return outcome.action.reshape(self._batch_shape), None

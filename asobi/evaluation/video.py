@@ -2,10 +2,10 @@
 
 import errno
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, count, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -25,6 +25,9 @@ from asobi.policies.loading import load_seeded_policy
 END_PAUSE = 1.0  # s for which an episode's last frame is shown
 CODECS = {".mp4": "mp4v", ".webm": "VP90"}
 _PROBE_BYTES = 2**16  # appended to a file for a moment, to find out whether it can grow
+
+
+Seen = TypeVar("Seen")
 
 
 class _Panel(NamedTuple):
@@ -53,7 +56,7 @@ class SideBySide:
             _Panel(captions[name], load_seeded_policy(name, env, seed), env)
             for name, env in zip(policies, envs, strict=True)
         ]
-        self.fps: float = envs[0].metadata["render_fps"]
+        self.fps: float = 1 / envs[0].batch.task.control_period
         self.episodes_done = 0
 
     def __iter__(self) -> Iterator[Image]:
@@ -69,23 +72,32 @@ class SideBySide:
 
 
 def _render_episode(panel: _Panel, seed: int) -> Iterator[Image]:
-    for _ in step_through_episode(panel.env, panel.policy, seed):
-        yield captioned(panel.env.batch.draw(0), panel.caption)
+    batch = panel.env.batch
+    return each_tick(panel.env, panel.policy, seed, lambda _: captioned(batch.draw(0), panel.caption))
 
 
-def step_through_episode(env: GameVectorEnv, policy: Policy, seed: int) -> Iterator[bool]:
-    """Play one episode in a batch of one. After the reset and after each step, yield whether the episode has ended."""
-    env.reset(seed=seed)
-    yield False
-    state = None
-    episode_start = np.array([True])
-    ended = False
-    while not ended:
-        actions, state = act(policy, env.batch.task.observations.flat.copy(), state, episode_start)
-        _, terminated, truncated = env.advance(actions)
-        episode_start = np.array([False])
-        ended = bool(terminated[0] or truncated[0])
-        yield ended
+def each_tick(env: GameVectorEnv, policy: Policy, seed: int, look: Callable[[int], Seen]) -> Iterator[Seen]:
+    """Play one episode in a batch of one. Yield what `look` returns at its start and after each tick.
+
+    `look` is given the number of ticks so far.
+    """
+    ticks = count()
+    seen: list[Seen] = []
+    env.batch.on_tick = lambda: seen.append(look(next(ticks)))
+    try:
+        env.reset(seed=seed)
+        state = None
+        episode_start = np.array([True])
+        ended = False
+        while not ended:
+            actions, state = act(policy, env.batch.task.observations.flat.copy(), state, episode_start)
+            _, terminated, truncated = env.advance(actions)
+            episode_start = np.array([False])
+            ended = bool(terminated[0] or truncated[0])
+            yield from seen
+            seen.clear()
+    finally:
+        env.batch.on_tick = None
 
 
 def write_video(path: Path, frames: Iterator[Image], fps: float) -> None:

@@ -1,6 +1,14 @@
 """Darumasan's manifest. The recipes punish an unsafe touch more heavily than the default rewards do."""
 
-from asobi.core.registry import SHIPPED_POLICIES, BenchmarkTerms, Game, Stage, register
+from asobi.core.registry import (
+    EVERY_TICK,
+    SHIPPED_POLICIES,
+    BenchmarkTerms,
+    Game,
+    Stage,
+    register,
+    register_older_version,
+)
 
 GAME = Game(
     name="darumasan",
@@ -19,20 +27,20 @@ APPROACH_PPO = {"envs": 512, "rollout": 64, "batch_size": 4096, "gae_lambda": 0.
 
 # It has no recipe of its own: each part is trained, and the two policies are joined.
 WHOLE_GAME = register(
-    "Darumasan-v0",
+    "Darumasan-v1",
     summary='The whole game of red light, green light, with the robot as "it"',
     game=GAME,
     task="asobi.envs.darumasan.task:GameTask",
     worlds=WORLDS,
     controllers={"it": "asobi.baselines.darumasan.whole_game:WholeGame"},
     max_episode_steps=3000,
-    parts={"judge": "asobi/DarumasanJudge-v0", "approach": "asobi/DarumasanApproach-v0"},
+    parts={"judge": "asobi/DarumasanJudge-v1", "approach": "asobi/DarumasanApproach-v1"},
     tuning=["--episodes 256"],
     benchmark=BenchmarkTerms(slow_episodes=20, budget=15_000_000, hard=STRICT_FREEZE),
 )
 
 JUDGE = register(
-    "DarumasanJudge-v0",
+    "DarumasanJudge-v1",
     summary="One freeze: call out the players who move, and overlook their arms",
     game=GAME,
     task="asobi.envs.darumasan.task:JudgeTask",
@@ -47,7 +55,7 @@ JUDGE = register(
 )
 
 APPROACH = register(
-    "DarumasanApproach-v0",
+    "DarumasanApproach-v1",
     summary="Drive to the nearest player, touch them with the telescopic arm, and return to the observer",
     game=GAME,
     task="asobi.envs.darumasan.task:ApproachTask",
@@ -92,4 +100,30 @@ APPROACH = register(
     ],
 )
 
-ENTRIES = (WHOLE_GAME, JUDGE, APPROACH)
+WHOLE_GAME_V0 = register_older_version(
+    "Darumasan-v0",
+    WHOLE_GAME,
+    defaults=EVERY_TICK
+    | {"reward_weights": {"delay": -0.02, "unsafe": -8.0, "touch": 0.0, "progress": 0.0, "crowding": 0.0}},
+    max_episode_steps=3000,
+    parts={"judge": "asobi/DarumasanJudge-v0", "approach": "asobi/DarumasanApproach-v0"},
+    ppo={},
+)
+
+JUDGE_V0 = register_older_version(
+    "DarumasanJudge-v0",
+    JUDGE,
+    defaults=EVERY_TICK | {"reward_weights": {"delay": -0.02}},
+    ppo={},
+)
+
+APPROACH_V0 = register_older_version(
+    "DarumasanApproach-v0",
+    APPROACH,
+    defaults=EVERY_TICK
+    | {"reward_weights": {"touch": 1.0, "unsafe": -8.0, "time": -0.1, "progress": 0.3, "crowding": -2.0}},
+    max_episode_steps=400,
+    ppo={},
+)
+
+ENTRIES = (WHOLE_GAME, JUDGE, APPROACH, WHOLE_GAME_V0, JUDGE_V0, APPROACH_V0)

@@ -1,6 +1,14 @@
 """The goalie's manifest. The dive's recipe punishes a goal or a head contact more heavily than the default rewards."""
 
-from asobi.core.registry import SHIPPED_POLICIES, BenchmarkTerms, Game, Stage, register
+from asobi.core.registry import (
+    EVERY_TICK,
+    SHIPPED_POLICIES,
+    BenchmarkTerms,
+    Game,
+    Stage,
+    register,
+    register_older_version,
+)
 
 GAME = Game(
     name="goalie",
@@ -16,7 +24,7 @@ SLOW_WORLDS = {
 WIDE_GOAL = {"goal_width": 2.6, "aim": (0.0, 1.0)}
 
 DECISION = register(
-    "Goalie-v0",
+    "Goalie-v1",
     summary="One shot at a humanoid goalie: hold, squat, or dive to either side",
     game=GAME,
     task="asobi.envs.goalie.task:DecisionTask",
@@ -29,7 +37,7 @@ DECISION = register(
 )
 
 DIVE = register(
-    "GoalieDive-v0",
+    "GoalieDive-v1",
     summary="The whole save, with a goal for each of twenty joints at 50 Hz",
     game=GAME,
     task="asobi.envs.goalie.task:DiveTask",
@@ -67,4 +75,19 @@ DIVE = register(
     ],
 )
 
-ENTRIES = (DECISION, DIVE)
+DECISION_V0 = register_older_version(
+    "Goalie-v0",
+    DECISION,
+    defaults=EVERY_TICK,
+    ppo={},
+)
+
+DIVE_V0 = register_older_version(
+    "GoalieDive-v0",
+    DIVE,
+    defaults=EVERY_TICK,
+    max_episode_steps=600,
+    ppo={},
+)
+
+ENTRIES = (DECISION, DIVE, DECISION_V0, DIVE_V0)

@@ -1,6 +1,14 @@
 """Ping-pong's manifest: returning one ball, and choosing the returns of a whole rally."""
 
-from asobi.core.registry import SHIPPED_POLICIES, BenchmarkTerms, Game, Stage, register
+from asobi.core.registry import (
+    EVERY_TICK,
+    SHIPPED_POLICIES,
+    BenchmarkTerms,
+    Game,
+    Stage,
+    register,
+    register_older_version,
+)
 
 GAME = Game(
     name="pingpong",
@@ -20,7 +28,7 @@ RALLY_PPO = {
 }
 
 RETURN = register(
-    "PingPong-v0",
+    "PingPong-v1",
     summary="Return one ball to a given spot, with a given speed and spin",
     game=GAME,
     task="asobi.envs.pingpong.task:ReturnTask",
@@ -74,4 +82,12 @@ RALLY = register(
     ],
 )
 
-ENTRIES = (RETURN, RALLY)
+RETURN_V0 = register_older_version(
+    "PingPong-v0",
+    RETURN,
+    defaults=EVERY_TICK,
+    max_episode_steps=500,
+    ppo={},
+)
+
+ENTRIES = (RETURN, RALLY, RETURN_V0)

@@ -232,9 +232,13 @@ def _make_policy(header: Header, arrays: Arrays, batch: Batch) -> Policy:
 
 
 def _check_compatible(header: Header, batch: Batch) -> None:
-    """Refuse a policy that was made for another environment, other layouts, or a robot with other limits."""
+    """Refuse a policy that was made for another environment, other layouts, or a robot with other limits.
+
+    A controller adapts to the pace at which it is asked, so it suits every version of its environment.
+    """
     task = batch.task
-    if header.env != batch.entry.id:
+    suitable = batch.entry.versions if header.kind == "controller" else [batch.entry]
+    if header.env not in [entry.id for entry in suitable]:
         raise AsobiError(f"made for {header.env}, not {batch.entry.id}")
     _check_layout("observation", header.observation, task.observation_layout)
     _check_layout("action", header.action, task.action_layout)

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from asobi.core.errors import AsobiError
-from asobi.core.layout import checked_action
-from asobi.core.policy import Policy, act
+from asobi.core.policy import Policy
 from asobi.core.random_streams import Key
 from asobi.core.records import Rows
 from asobi.core.registry import find_entry
@@ -20,6 +19,7 @@ from asobi.envs.goalie.layouts import MAX_DISTANCE
 from asobi.envs.goalie.motion_table import MotionTable
 from asobi.envs.goalie.state import HOLD, MOVES, RIGHT, Command, Sensed, as_rows
 from asobi.envs.goalie.task import DiveTask, GoalieTask
+from asobi.envs.pacing import PacedPolicy
 from asobi.physics.humanoid import JOINTS, interpolate_keyframes
 from asobi.policies.loading import PolicyName, load_policy
 
@@ -83,7 +83,7 @@ class Keeper:
         """Forget the ball and the decision."""
         self._task.reset(self._rows, Key.zeros(1))
         self._sensed = Sensed.zeros(1)
-        self._policy_state: object = None
+        self._paced_policy = PacedPolicy(self._policy, self._task)
         self._start_time: float | None = None
 
     def step(
@@ -122,9 +122,7 @@ class Keeper:
         self._start_time = start_time
 
         task.observe(self._rows, self._sensed)
-        observations = task.observations.flat.copy()
-        actions, self._policy_state = act(self._policy, observations, self._policy_state, np.array([is_first_step]))
-        commands = task.command(checked_action(actions, task.action_layout))
+        commands = task.command(self._paced_policy.action())
         since_decision = time - start_time - task.estimates["decided_at"].item(0)
         goals, limp = goals_for_command(task.motion_table, commands[0], since_decision)
         move = None if self._controls_joints else MOVES[commands["move"][0]]

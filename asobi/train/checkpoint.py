@@ -14,9 +14,10 @@ from pydantic import TypeAdapter
 
 from asobi.core.errors import AsobiError
 from asobi.core.files import write_atomically
+from asobi.train.migrations import migrated
 from asobi.train.run import Run
 
-FORMAT = 2
+FORMAT = 3
 CHECKPOINT_FILE = "checkpoint.pt"
 DIVERGED = "training diverged; try a lower learning_rate. The files hold the last sound state"
 
@@ -60,7 +61,7 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    """Read any format. Format 1 differs only in that its folder has no copies of the files that its options name."""
+    """Read a checkpoint in any released format."""
     try:
         with ZipFile(path) as archive:
             damaged_member = archive.testzip()  # torch writes checksums, and does not check them
@@ -68,6 +69,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
             raise BadZipFile(damaged_member)
         contents = torch.load(path, map_location="cpu", weights_only=True)
         if contents["format"] <= FORMAT:
+            contents = migrated(contents)
             run = TypeAdapter(Run).validate_json(json.dumps(contents["run"]))
             curve = TypeAdapter(list[dict[str, int | float]]).validate_python(contents["curve"])
             return Checkpoint(run, contents["learner"], curve)

@@ -91,7 +91,7 @@ def recover(env_id: str, dataset_id: str, stored: Mapping[str, Any], **given: An
 def _spec(env: GameVectorEnv, backend: str, dataset_id: str, *, has_files: bool) -> EnvSpec:
     """The spec for Minari's `recover_environment`. It is never a robot's, since opening a dataset must move nothing."""
     spec = gym.spec(env.batch.entry.id)
-    options = shareable_options(env.batch.task.options.changed())
+    options = shareable_options(env.batch.changed_options)
     world = {} if backend in ("fast", "robot") else {"backend": backend}
     if not has_files:
         return replace(spec, kwargs=spec.kwargs | options | world)

@@ -1,11 +1,11 @@
 """A run's learning curve: as a table, as a picture, and as a log for TensorBoard."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
-from stable_baselines3.common.logger import KVWriter
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -36,8 +36,8 @@ def write_curve(folder: Path, curve: list[dict[str, float]], title: str) -> None
         figure.savefig(scratch, dpi=110)
 
 
-class TensorBoardWriter(KVWriter):
-    """Writes Stable-Baselines3's logged numbers to a new event file in `folder`.
+class TensorBoardWriter:
+    """Writes named numbers to a new event file in `folder`.
 
     TensorBoard's own writer reports a full disk with a traceback from another thread, and names its file for the host.
     """
@@ -47,9 +47,8 @@ class TensorBoardWriter(KVWriter):
         self._records = RecordWriter(self._file)
         self._add(file_version="brain.Event:2")
 
-    def write(self, key_values: dict[str, float], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
-        shown = {name: value for name, value in key_values.items() if "tensorboard" not in key_excluded[name]}
-        values = [Summary.Value(tag=name, simple_value=float(value)) for name, value in shown.items()]
+    def write(self, numbers: Mapping[str, float], step: int) -> None:
+        values = [Summary.Value(tag=name, simple_value=float(value)) for name, value in numbers.items()]
         self._add(step=step, summary=Summary(value=values))
 
     def close(self) -> None:

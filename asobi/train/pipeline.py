@@ -35,6 +35,7 @@ class Request:
     init: str | None = None
     parameters: Mapping[str, object] = field(default_factory=dict)
     options: Mapping[str, object] = field(default_factory=dict)
+    device: str = "cpu"
 
 
 class PlannedStage(NamedTuple):
@@ -176,10 +177,11 @@ def _check_teacher(run: Run) -> None:
 
 def run_stages(request: Request, stages: list[PlannedStage], folder: Path, progress: Progress) -> str:
     """Train each stage in turn, and leave the policy in `folder`. Return the command that the policy file records."""
+    training.check_device(request.device)
     steps_before = 0
     for stage_folder, run in stages:
         with nullcontext() if stage_folder == folder else locked_folder(stage_folder):
-            training.train(run, stage_folder, partial(_report_progress, progress, steps_before))
+            training.train(run, stage_folder, partial(_report_progress, progress, steps_before), request.device)
         steps_before += run.recipe.steps
     if stages[-1].folder == folder:
         return stages[-1].run.command

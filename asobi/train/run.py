@@ -11,7 +11,7 @@ from typing import Any, Self
 from asobi.core.errors import AsobiError, naming_file
 from asobi.core.options import merged
 from asobi.core.privacy import shareable_command, shareable_name, shareable_options
-from asobi.core.registry import find_entry
+from asobi.core.registry import Entry, find_entry
 from asobi.core.seeds import check_seed
 from asobi.envs.input_files import comparable_options, restored_options
 from asobi.evaluation.evaluate import make_batch_env
@@ -56,7 +56,7 @@ class Run:
         entry = find_entry(env_id)
         parameters = parameters or {}
         options = options or {}
-        recipe = make_recipe(algo, parameters).model_dump(mode="json")
+        recipe = make_recipe(algo, {**_default_parameters(entry, algo, init), **parameters}).model_dump(mode="json")
         algorithm = find_algorithm(algo)
         if init and algorithm.learns_from_labels:
             raise AsobiError(f"--init is for learning from reward; {algo} learns from the simulator's labels alone")
@@ -116,6 +116,14 @@ class Run:
     @property
     def recipe(self) -> Recipe:
         return make_recipe(self.algo, self.parameters)
+
+
+def _default_parameters(entry: Entry, algo: str, init: str | None) -> Mapping[str, object]:
+    """The manifest's parameters. Their exploration and learning rate are for a start from scratch."""
+    if algo != "ppo":
+        return {}
+    left_out = ("exploration", "learning_rate") if init else ()
+    return {name: value for name, value in entry.ppo.items() if name not in left_out}
 
 
 def _check_same(stored: Mapping[str, object], asked: Mapping[str, object]) -> None:

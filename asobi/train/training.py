@@ -5,6 +5,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Protocol
 
+import torch
+
 from asobi.core.errors import AsobiError
 from asobi.core.files import check_does_not_exist
 from asobi.core.registry import GeneratedFile, find_entry
@@ -19,11 +21,14 @@ from asobi.train.run import Run
 class Trainer(Protocol):
     """The training loop of an algorithm."""
 
-    def __call__(self, run: Run, folder: Path, checkpoint: Checkpoint | None, progress: Progress | None) -> Curve:
+    def __call__(
+        self, run: Run, folder: Path, checkpoint: Checkpoint | None, progress: Progress | None, device: str
+    ) -> Curve:
         """Train until `run.recipe.steps`, from the `checkpoint` if there is one, and return the whole learning curve.
 
         Write the checkpoint and the policy file into `folder` from time to time, and at the end. Take environment seeds
-        from `asobi.core.seeds.training_seed`, so that no evaluation episode is trained on.
+        from `asobi.core.seeds.training_seed`, so that no evaluation episode is trained on. `device` is torch's name for
+        where the networks run.
         """
 
 
@@ -73,7 +78,16 @@ def check_holds_no_results(folder: Path) -> None:
         check_does_not_exist(folder / name)
 
 
-def train(run: Run, folder: Path, progress: Progress | None = None) -> Path:
+def check_device(name: str) -> None:
+    """Refuse a device that torch cannot use on this machine."""
+    kind, _, number = name.partition(":")
+    if name != "cpu" and (kind != "cuda" or not (number or "0").isdecimal()):
+        raise AsobiError(f"--device must be cpu, cuda or cuda:N, not {name}")
+    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+        raise AsobiError(f"torch {torch.__version__} finds {torch.cuda.device_count()} GPUs here, so it has no {name}")
+
+
+def train(run: Run, folder: Path, progress: Progress | None = None, device: str = "cpu") -> Path:
     """Train in `folder`, from its checkpoint if it has one, and return the path of the policy file.
 
     The caller holds the folder's lock.
@@ -81,6 +95,6 @@ def train(run: Run, folder: Path, progress: Progress | None = None) -> Path:
     write_input_files(folder, input_files(run.env, run.options))
     checkpoint = read_checkpoint(folder / CHECKPOINT_FILE) if (folder / CHECKPOINT_FILE).exists() else None
     trainer: Trainer = resolve_name(find_algorithm(run.algo).trainer)
-    curve = trainer(run, folder, checkpoint, progress)
+    curve = trainer(run, folder, checkpoint, progress, device)
     write_curve(folder, curve, f"{find_entry(run.env).name}, {run.algo.upper()}, seed {run.seed}")
     return folder / POLICY_FILE

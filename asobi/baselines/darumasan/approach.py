@@ -13,6 +13,7 @@ from asobi.baselines.tag import Positive
 from asobi.core.kernel import kernel
 from asobi.core.options import Keywords
 from asobi.core.records import Floats, Record, Rows, Single
+from asobi.envs.darumasan.state import PERIOD
 from asobi.physics.geometry import clamp
 from asobi.rigs.darumasan import ARM_OUT_EXTENSION, SHORTEST_EXTENSION
 
@@ -33,7 +34,7 @@ class ApproachParameters(Keywords):
     allowance: Annotated[float, Field(ge=0, le=0.2), Search(0.0, 0.2)] = 0.075
     """Metres added to the arm's goal, so that it reaches a player who bends back."""
     updates: Annotated[float, Field(ge=1), Search(5, 50)] = 50
-    """How many times the arm's goal is updated during a touch, once every 0.1 s."""
+    """How long a touch lasts, in the paper's updates of the arm's goal, which come every 0.1 s."""
     standoff: Annotated[Positive, Search(0.1, 0.3)] = 0.22
     """Metres from the retracted arm's tip to the player when the robot stops. Assumed; the paper's is under 0.3."""
     braking: Annotated[Positive, Search(0.2, 1.2)] = 0.6
@@ -45,12 +46,13 @@ class ApproachParameters(Keywords):
 
 
 class Constants(Record):
-    """The robot's limits, followed by the `ApproachParameters`."""
+    """The robot's limits and a step's seconds, followed by the `ApproachParameters`."""
 
     acceleration: float
     max_speed: float
     max_turn_rate: float
     max_extension: float
+    period: float
     allowance: float
     updates: float
     standoff: float
@@ -120,7 +122,7 @@ def _next_stage(view: View, constants: Constants, state: State) -> int:
             return EXTEND_ARM
         if view.travel_left < DISTANCE_TOLERANCE:  # the three steps are used up
             return EXTEND_ARM if view.gap < constants.max_extension else RETRACT_ARM
-    if stage == EXTEND_ARM and state.steps >= constants.updates:
+    if stage == EXTEND_ARM and state.steps * constants.period > constants.updates * PERIOD - 1e-9:
         return RETRACT_ARM
     if stage == RETRACT_ARM and view.extension < ARM_OUT_EXTENSION:
         return FIND_OBSERVER

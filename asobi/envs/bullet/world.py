@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, cast
 from typing_extensions import TypeVar
 
 from asobi.core.random_streams import Key
-from asobi.core.records import Floats, Indices, Record, Rows
+from asobi.core.records import Floats, Indices, Record, Rows, rows_or_all
 from asobi.envs.bullet.engine import Engine
 from asobi.envs.bullet.wheeled_scene import WheeledRobotScene
 from asobi.envs.rendering.scene_camera import DrawableTask, SceneCamera
@@ -161,6 +161,7 @@ class SceneWorld(
     The type parameters are the game's episode and task, and then a scenario, a command, `sensed` and a truth.
     """
 
+    steps_rows = True
     best_batch = 1
 
     def __init__(self, task: TaskT, truth: Rows[TruthT], sensed: SensedBatchT) -> None:
@@ -178,16 +179,17 @@ class SceneWorld(
         """Make the episode of `scenario` in `engine`, and copy the scenario's people into `truth`."""
 
     @abstractmethod
-    def _move_people(self) -> None:
-        """Have the task move the people in `self.truth` to where they will be after this step."""
+    def _move_people(self, rows: Indices) -> None:
+        """Have the task move the people of `rows` in `self.truth` to where they will be after this step."""
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[ScenarioT]) -> None:
         for row in rows.tolist():
             self._reset_row(row, scenarios[row], keys[row])
 
-    def step(self, commands: Rows[CommandT]) -> None:
-        self._move_people()
-        for row in self.episodes:
+    def step(self, commands: Rows[CommandT], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, len(self.truth))
+        self._move_people(rows)
+        for row in rows.tolist():
             self._step_row(row, commands.item(row))
 
     def draw(self, row: int) -> Image:

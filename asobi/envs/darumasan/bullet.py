@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.random_streams import Key
+from asobi.core.records import Indices
 from asobi.envs.bullet.engine import FLOOR_GROUP, PERSON_GROUP, TIME_STEP, Engine, Link
 from asobi.envs.bullet.human_figures import BodySize, JointedFigure, Stance
 from asobi.envs.bullet.wheeled_base import BASE_LINK_COUNT, CASTER_RADIUS, WHEEL_RADIUS, Chassis
@@ -323,5 +324,5 @@ class BulletWorld(SceneWorld[DarumasanEpisode]):
         truth["button"] = False
         return DarumasanEpisode(engine, self._task, scenario, key)
 
-    def _move_people(self) -> None:
-        self._task.move_people(self.truth)
+    def _move_people(self, rows: Indices) -> None:
+        self._task.move_people(self.truth, rows)

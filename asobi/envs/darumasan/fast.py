@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, open_stream
-from asobi.core.records import Floats, Indices, Record, Rows
+from asobi.core.records import Floats, Indices, Record, Rows, rows_or_all
 from asobi.envs.darumasan.body_geometry import body_scale, ray_to_ellipse, shoulder_height, torso_at
 from asobi.envs.darumasan.sensor_model import SensorState, Snapshot, apply_latency, cast_scan, detect_people
 from asobi.envs.darumasan.state import (
     END_STOP_STIFFNESS,
+    JUDGING,
+    LOOKING,
     MAX_PEOPLE,
     MIN_DRIVING_SPEED,
     PERIOD,
@@ -24,6 +26,7 @@ from asobi.envs.darumasan.state import (
     Truth,
     allocate_sensed,
 )
+from asobi.envs.darumasan.state_machine import GameState
 from asobi.envs.darumasan.task import DarumasanTask
 from asobi.envs.lidar_noise import error_table
 from asobi.envs.people.person_model import FOOTPRINT_RADIUS
@@ -128,6 +131,7 @@ def _reset(
 
 @kernel
 def _step(
+    rows: Indices,
     commands: Rows[Command],
     all_settings: Rows[Settings],
     robots: Rows[RobotState],
@@ -138,7 +142,7 @@ def _step(
 ) -> None:
     settings = all_settings[0]
     max_arm_change = settings.arm_speed * PERIOD
-    for row in range(len(truths)):
+    for row in rows:
         command = commands[row]
         robot = robots[row]
         truth = truths[row]
@@ -156,6 +160,7 @@ def _step(
 @kernel
 def _cast_scans(
     rows: Indices,
+    games: Rows[GameState],
     settings: Rows[Settings],
     robots: Rows[RobotState],
     truths: Rows[Truth],
@@ -164,10 +169,14 @@ def _cast_scans(
     ranges: Floats,
 ) -> None:
     for row in rows:
-        cast_scan(robots[row].sensor, truths[row].count, settings[0].lidar, errors, rays, ranges[row])
+        if games[row].phase in (LOOKING, JUDGING):
+            cast_scan(robots[row].sensor, truths[row].count, settings[0].lidar, errors, rays, ranges[row])
 
 
 class FastWorld(World[Rows[Scenario], Rows[Command], SensedBatch, Rows[Truth]]):
+    steps_rows = True
+    rows_per_thread = 256
+
     def __init__(self, task: DarumasanTask) -> None:
         self._task = task
         self._dispatch = DispatchCache()
@@ -178,25 +187,25 @@ class FastWorld(World[Rows[Scenario], Rows[Command], SensedBatch, Rows[Truth]]):
         self._histories = np.zeros((task.size, history_length), Snapshot.dtype)
         errors_per_scan = task.beams + 2 * MAX_PEOPLE + 1
         self._errors = error_table(task.settings["lidar"]["range_error"][0], task.options.noise, errors_per_scan)
-        self._all_rows = np.arange(task.size)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         state = self._robots, self._histories, self._errors, self.truth, self.sensed.records
         _reset(rows, keys, scenarios, self._task.settings, *state)
         self._update_ranges(rows)
 
-    def step(self, commands: Rows[Command]) -> None:
-        self._task.move_people(self.truth)
+    def step(self, commands: Rows[Command], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self._task.size)
+        self._task.move_people(self.truth, rows)
         state = self._robots, self._histories, self._errors, self.truth, self.sensed.records
-        self._dispatch.call(_step, commands, self._task.settings, *state)
-        self._update_ranges(self._all_rows)
+        self._dispatch.call(_step, rows, commands, self._task.settings, *state)
+        self._update_ranges(rows)
 
     def _update_ranges(self, rows: Indices) -> None:
         """Cast the lidar's beams, but only in the environments whose robot will read them."""
         task = self._task
         if task.beams:
-            judging = task.rows_needing_ranges(rows)
-            _cast_scans(judging, task.settings, self._robots, self.truth, self._errors, task.rays, self.sensed.ranges)
+            state = self._robots, self.truth, self._errors, task.rays, self.sensed.ranges
+            self._dispatch.call(_cast_scans, rows, task.game_states, task.settings, *state)
 
     def draw(self, row: int) -> Image:
         return self._task.draw(row, self.truth)

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from asobi.core.options import Delay, Keywords, Listed, Scale, Span, Weights
+from asobi.core.options import Delay, Listed, Scale, Span, Weights
 from asobi.envs.darumasan.state import MAX_PLAYERS
+from asobi.envs.pacing import ActionRepeat, PacingOptions, TimeLimit
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import rig_validator
 
@@ -37,26 +38,26 @@ class JudgeWeights(Weights):
     """At the end of a freeze, times the fraction who kept still but were called out."""
     missed: float = -1.0
     """At the end of a freeze, times the fraction who moved but were not called out."""
-    delay: float = -0.02
+    delay: float = 0.0
     """At the end of a freeze, times the seconds from each move to its call, per scored player."""
 
 
 class ApproachWeights(Weights):
     """The weight of each reward term. `rewards.score_approaches` computes the terms."""
 
-    touch: float = 1.0
+    touch: float = 2.0
     """Given once, when a player is touched or steps away."""
     success: float = 4.0
     """Given once, at the end of a successful episode."""
-    unsafe: float = -8.0
+    unsafe: float = -1.0
     """Given once, for a collision, a push above 20 N, or a touch at the neck or head."""
-    time: float = -0.1
+    time: float = -0.02
     """Given for each second."""
-    progress: float = 0.3
+    progress: float = 1.0
     """Given for each metre gained on the nearest player, and later on the observer's spot. A metre lost costs it."""
     force: float = -0.3
     """Given for each newton by which the peak force exceeds 2 N, the largest in the paper's Table 3."""
-    crowding: float = -2.0
+    crowding: float = -0.2
     """Given for each second of driving so near somebody that a real robot's supervisor would brake."""
     return_error: float = -1.0
     """Given at the end, for each metre between the robot and the observer's spot."""
@@ -69,15 +70,21 @@ class GameWeights(JudgeWeights):
     """At the end of a freeze, times the fraction of the scored players who were judged correctly."""
     success: float = 4.0
     """Given once, at the end of a successful game."""
-    unsafe: float = -8.0
+    unsafe: float = -1.0
     """Given once, for a collision, a push above 20 N, or a touch at the neck or head."""
     time: float = -0.005
     """Given for each second."""
     missed: float = -4.0
     """At the end of a freeze, times the fraction who moved but were not called out."""
+    touch: float = 1.0
+    """Given once, when a player is touched or steps away."""
+    progress: float = 0.5
+    """Given in an approach, for each metre gained on the nearest player, and later on the observer's spot."""
+    crowding: float = -0.2
+    """Given for each second of driving so near somebody that a real robot's supervisor would brake."""
 
 
-class DarumasanOptions(Keywords):
+class DarumasanOptions(PacingOptions):
     """The options that all three environments take."""
 
     rig: Annotated[DarumasanRig, rig_validator("darumasan")] = DarumasanRig()
@@ -104,6 +111,8 @@ class SharedJudgeOptions(DarumasanOptions):
 class SharedApproachOptions(DarumasanOptions):
     """The options that the approach and the whole game share."""
 
+    action_repeat: ActionRepeat = 3
+    """The number of ticks, of 0.1 s, for which each action is held."""
     postures: Annotated[tuple[Posture, ...], Listed, Field(min_length=1)] = ("away", "facing", "bending")
     """After "Stop!", each player takes one of these. The paper has facing away, facing the robot, and bending back."""
     step_away: Probability = 0.15
@@ -115,6 +124,8 @@ class SharedApproachOptions(DarumasanOptions):
 
 
 class JudgeOptions(SharedJudgeOptions):
+    time_limit: TimeLimit = 6.0
+    """The seconds after which an episode is truncated, however few steps it has taken."""
     distance: Annotated[tuple[Distance, Distance], *Span] = (0.9, 5.5)
     """Metres from the observer's spot to each player at the start, or a range to sample from."""
     reward_weights: JudgeWeights = JudgeWeights()
@@ -122,6 +133,8 @@ class JudgeOptions(SharedJudgeOptions):
 
 
 class ApproachOptions(SharedApproachOptions):
+    time_limit: TimeLimit = 40.0
+    """The seconds after which an episode is truncated, however few steps it has taken."""
     distance: Annotated[tuple[Distance, Distance], *Span] = (2.2, 5.5)
     """Metres from the observer's spot to each player at the start, or a range to sample from."""
     reward_weights: ApproachWeights = ApproachWeights()
@@ -129,6 +142,8 @@ class ApproachOptions(SharedApproachOptions):
 
 
 class GameOptions(SharedApproachOptions, SharedJudgeOptions):
+    time_limit: TimeLimit = 300.0
+    """The seconds after which an episode is truncated, however few steps it has taken."""
     distance: Annotated[tuple[GameDistance, GameDistance], *Span] = (4.5, 5.5)
     """Metres from the observer's spot to each player at the start, or a range to sample from. The paper's is 5."""
     reward_weights: GameWeights = GameWeights()

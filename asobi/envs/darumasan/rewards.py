@@ -20,6 +20,7 @@ from asobi.envs.darumasan.rules import (
     update_freeze_referee,
 )
 from asobi.envs.darumasan.state import (
+    APPROACHING,
     FREEZE_SCANS,
     MAX_PLAYERS,
     OBSERVER,
@@ -32,9 +33,9 @@ from asobi.envs.darumasan.state import (
     Truth,
 )
 from asobi.envs.darumasan.state_machine import GameState
-from asobi.envs.people.person_model import TORSO_HALF_DEPTH
+from asobi.envs.people.person_model import TORSO_HALF_DEPTH, Body
 from asobi.envs.task import Outcome
-from asobi.physics.geometry import dot, norm
+from asobi.physics.geometry import Point, dot, norm
 from asobi.rigs.parts import WAIST_FRACTION
 
 # The judge's labels for supervised learning: the gain from calling out a player who is out, and one who is not.
@@ -81,6 +82,7 @@ def reset_judge_scores(rows: Indices, scenarios: Rows[Scenario], referees: Rows[
 
 @kernel
 def score_judges(
+    rows: Indices,
     truths: Rows[Truth],
     games: Rows[GameState],
     crowds: Rows[Crowd],
@@ -91,7 +93,7 @@ def score_judges(
 ) -> None:
     """Fill the reports of `DarumasanJudge-v0` for one step. Every reward term is zero until the freeze ends."""
     weights = all_weights[0]
-    for row in range(len(reports)):
+    for row in rows:
         report = reports[row]
         tally = referees[row].tally
         freeze_ended = update_freeze_referee(referees[row], games[row], crowds[row], truths[row], settings[0])
@@ -173,32 +175,37 @@ class ApproachReport(Outcome):
 
 
 @kernel
+def _begin_approach(
+    score: ApproachScore, robot: Point, people: Rows[Body], count: int, crowd: Crowd, settings: Settings
+) -> None:
+    """Work out whether the nearest of the first `count` people is in reach in their posture."""
+    reach = THREE_STEPS - TRAVEL_SLACK + settings.arm_x + settings.max_extension
+    score.goal_distance = inf
+    nearest_distance = inf
+    for index in range(OBSERVER + 1, count):
+        body = people[index]
+        player = crowd.players[index]
+        distance = norm(body.position - robot)
+        if distance < nearest_distance:
+            nearest_distance = distance
+            chest_distance = distance - TORSO_HALF_DEPTH * body_scale(body)
+            if player.posture == BENDING:
+                chest_distance += player.full_bend * max(settings.arm_height - WAIST_FRACTION * body.height, 0.0)
+            score.in_reach = chest_distance <= reach
+
+
+@kernel
 def reset_approach_scores(
     rows: Indices,
     scenarios: Rows[Scenario],
     crowds: Rows[Crowd],
-    all_settings: Rows[Settings],
+    settings: Rows[Settings],
     scores: Rows[ApproachScore],
 ) -> None:
-    """Reset the scores of `rows`, and work out whether the nearest player is in reach in their posture."""
-    settings = all_settings[0]
-    reach = THREE_STEPS - TRAVEL_SLACK + settings.arm_x + settings.max_extension
     for row in rows:
         scenario = scenarios[row]
-        score = scores[row]
-        reset_approach_referee(score.referee)
-        score.goal_distance = inf
-        nearest_distance = inf
-        for index in range(OBSERVER + 1, scenario.count):
-            body = scenario.people[index]
-            player = crowds[row].players[index]
-            distance = norm(body.position - scenario.robot.position)
-            if distance < nearest_distance:
-                nearest_distance = distance
-                chest_distance = distance - TORSO_HALF_DEPTH * body_scale(body)
-                if player.posture == BENDING:
-                    chest_distance += player.full_bend * max(settings.arm_height - WAIST_FRACTION * body.height, 0.0)
-                score.in_reach = chest_distance <= reach
+        reset_approach_referee(scores[row].referee)
+        _begin_approach(scores[row], scenario.robot.position, scenario.people, scenario.count, crowds[row], settings[0])
 
 
 @kernel
@@ -209,6 +216,25 @@ def _nearest_player_distance(truth: Truth) -> float:
         least_squared = min(least_squared, dot(offset, offset))
     distance: float = least_squared**0.5
     return distance
+
+
+@kernel
+def _goal_is_home(score: ApproachScore) -> bool:
+    return score.referee.player_out or not score.in_reach
+
+
+@kernel
+def _measure_progress(score: ApproachScore, newly_out: bool, truth: Truth, settings: Settings) -> float:
+    """The metres gained in this step, first on the nearest player and then on home. It is 0 as the goal changes."""
+    if _goal_is_home(score):
+        goal_distance = norm(truth.robot.pose.position)
+    else:
+        goal_distance = max(_nearest_player_distance(truth) - settings.arm_x - ARRIVAL_DISTANCE, 0.0)
+    progress = 0.0
+    if not newly_out and max(score.goal_distance, goal_distance) < inf:
+        progress = score.goal_distance - goal_distance
+    score.goal_distance = goal_distance
+    return progress
 
 
 @kernel
@@ -229,6 +255,7 @@ def _is_crowding(truth: Truth, settings: Settings) -> bool:
 
 @kernel
 def score_approaches(
+    rows: Indices,
     truths: Rows[Truth],
     games: Rows[GameState],
     crowds: Rows[Crowd],
@@ -240,7 +267,7 @@ def score_approaches(
     """Fill the reports of `DarumasanApproach-v0` for one step."""
     settings = all_settings[0]
     weights = all_weights[0]
-    for row in range(len(reports)):
+    for row in rows:
         truth = truths[row]
         score = scores[row]
         report = reports[row]
@@ -251,19 +278,9 @@ def score_approaches(
         update_approach_referee(referee, games[row], crowds[row], truth, settings)
         newly_out = referee.player_out and not was_out
         added_force = max(min(referee.peak_force, MAX_PENALISED_FORCE) - force_already_counted, 0.0)
+        progress = _measure_progress(score, newly_out, truth, settings)
 
-        # The goal is first the nearest player, and then home. The step in which it changes earns no progress.
         home_distance = norm(truth.robot.pose.position)
-        goal_is_home = referee.player_out or not score.in_reach
-        if goal_is_home:
-            goal_distance = home_distance
-        else:
-            goal_distance = max(_nearest_player_distance(truth) - settings.arm_x - ARRIVAL_DISTANCE, 0.0)
-        progress = 0.0
-        if not newly_out and max(score.goal_distance, goal_distance) < inf:
-            progress = score.goal_distance - goal_distance
-        score.goal_distance = goal_distance
-
         parked = games[row].phase == OVER
         report.touch = referee.touched
         report.in_reach = score.in_reach
@@ -271,7 +288,7 @@ def score_approaches(
         report.peak_force = referee.peak_force
         report.time = truth.time
         report.return_error = home_distance
-        report.success = parked and goal_is_home and home_distance <= RETURN_TOLERANCE and not referee.unsafe
+        report.success = parked and _goal_is_home(score) and home_distance <= RETURN_TOLERANCE and not referee.unsafe
         report.terminated = parked or referee.unsafe
 
         report.reward_touch = weights.touch * newly_out
@@ -305,13 +322,16 @@ class GameWeightsRecord(Record):
     success: float
     unsafe: float
     time: float
+    touch: float
+    progress: float
+    crowding: float
 
 
 class GameScore(Record):
     """What the scoring of a whole game remembers between steps. The counts are of players, in all freezes so far."""
 
     freeze_referee: FreezeReferee
-    approach_referee: ApproachReferee
+    approach: ApproachScore
     scored: int
     misjudged: int  # the false outs and the missed
     missed: int
@@ -337,6 +357,9 @@ class GameReport(Outcome):
     reward_success: float
     reward_unsafe: float
     reward_time: float
+    reward_touch: float
+    reward_progress: float
+    reward_crowding: float
 
 
 @kernel
@@ -344,7 +367,7 @@ def reset_game_scores(rows: Indices, scores: Rows[GameScore]) -> None:
     for row in rows:
         score = scores[row]
         score.freeze_referee.active = False
-        reset_approach_referee(score.approach_referee)
+        reset_approach_referee(score.approach.referee)
         score.scored = 0
         score.misjudged = 0
         score.missed = 0
@@ -361,6 +384,7 @@ def _is_truly_over(game: GameState, crowd: Crowd, referee: ApproachReferee, coun
 
 @kernel
 def score_games(
+    rows: Indices,
     truths: Rows[Truth],
     games: Rows[GameState],
     crowds: Rows[Crowd],
@@ -371,15 +395,23 @@ def score_games(
 ) -> None:
     """Fill the reports of `Darumasan-v0` for one step."""
     weights = all_weights[0]
-    for row in range(len(reports)):
+    for row in rows:
         truth = truths[row]
         game = games[row]
         score = scores[row]
         report = reports[row]
-        referee = score.approach_referee
+        referee = score.approach.referee
         tally = score.freeze_referee.tally
 
+        was_out = referee.player_out
         update_approach_referee(referee, game, crowds[row], truth, settings[0])
+        newly_out = referee.player_out and not was_out
+        approaching = game.phase == APPROACHING
+        if approaching and game.phase_steps == 0:
+            robot = truth.robot.pose.position
+            _begin_approach(score.approach, robot, truth.people, truth.count, crowds[row], settings[0])
+        progress = _measure_progress(score.approach, newly_out, truth, settings[0]) if approaching else 0.0
+
         freeze_ended = update_freeze_referee(score.freeze_referee, game, crowds[row], truth, settings[0])
         has_result = freeze_ended and tally.scored > 0
         per_player = 1.0 / tally.scored if has_result else 0.0
@@ -411,6 +443,9 @@ def score_games(
         report.reward_success = weights.success * report.success
         report.reward_unsafe = weights.unsafe * referee.unsafe
         report.reward_time = weights.time * PERIOD
+        report.reward_touch = weights.touch * newly_out
+        report.reward_progress = weights.progress * progress
+        report.reward_crowding = weights.crowding * PERIOD * (approaching and _is_crowding(truth, settings[0]))
         report.reward = (
             report.reward_right
             + report.reward_false_out
@@ -419,4 +454,7 @@ def score_games(
             + report.reward_success
             + report.reward_unsafe
             + report.reward_time
+            + report.reward_touch
+            + report.reward_progress
+            + report.reward_crowding
         )

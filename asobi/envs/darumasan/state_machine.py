@@ -71,6 +71,7 @@ STOP_TIME = 2.0  # s from "Stop!" until the robot starts to drive
 LEAVE_TIME = 2.5  # s that a caught player is given to leave the field, besides the time to walk
 LEAVE_SPEED = 1.2  # m/s at which they are expected to walk their distance from the robot
 TRACK_TIMEOUT = 0.5  # s for which a player who is not seen still counts as in play
+POINTING_STEPS = 8  # for which the avatar points at each player who was called out as the freeze ended
 WIN_TIME = 1.0  # s from "I win!" until the game ends
 
 PHASE_NAMES = {
@@ -93,6 +94,7 @@ class JudgeState(Record):
     strictness: float  # m
     sweep: MotionDetectorSettings
     called: Annotated[Rows[int], MAX_PLAYERS]  # 1 if called out, else 0; numba has no boolean arrays in a record
+    called_last: Annotated[Rows[int], MAX_PLAYERS]  # 1 if that was by the last action of the freeze
     watches: Annotated[Rows[MotionTrack], MAX_PLAYERS]  # the motion detector of each slot
 
 
@@ -131,6 +133,7 @@ def _start_freeze(judge: JudgeState) -> None:
     for slot in range(MAX_PLAYERS):
         judge.watches[slot].alive = False
         judge.called[slot] = 0
+        judge.called_last[slot] = 0
 
 
 @kernel
@@ -305,12 +308,13 @@ def measure_players(
 
 
 @kernel
-def _call_out(judge: JudgeState, action: Floats, avatar: AvatarCommand) -> int:
+def _call_out(judge: JudgeState, action: Floats, is_last: bool, avatar: AvatarCommand) -> int:
     """Call out the players whom a `JudgeAction` picks. Returns how many of them had not been called before."""
     calls = 0
     for slot in range(MAX_PLAYERS):
         if action[slot] > 0.0 and judge.watches[slot].alive and not judge.called[slot]:
             judge.called[slot] = 1
+            judge.called_last[slot] = is_last
             avatar.pointing = True
             avatar.says = OUT
             avatar.bearing = bearing(judge.watches[slot].position)
@@ -319,14 +323,33 @@ def _call_out(judge: JudgeState, action: Floats, avatar: AvatarCommand) -> int:
 
 
 @kernel
+def _point_out_last_calls(judge: JudgeState, steps: int, avatar: AvatarCommand) -> None:
+    """The freeze's last calls come all at once. So that each player knows, the avatar then points at them in turn."""
+    turn = 0
+    for slot in range(MAX_PLAYERS):
+        if judge.called_last[slot]:
+            if turn == steps // POINTING_STEPS:
+                avatar.pointing = True
+                avatar.bearing = bearing(judge.watches[slot].position)
+                if turn > 0 and steps % POINTING_STEPS == 0:
+                    avatar.says = OUT
+            turn += 1
+
+
+@kernel
 def fill_commands(
-    actions: Floats, approach_column: int, games: Rows[GameState], settings: Rows[Settings], commands: Rows[Command]
+    rows: Indices,
+    actions: Floats,
+    approach_column: int,
+    games: Rows[GameState],
+    settings: Rows[Settings],
+    commands: Rows[Command],
 ) -> None:
     """Turn actions into commands. Each part of an action is ignored outside its own phase.
 
     The judge's part starts at column 0, and the approach's part at `approach_column`.
     """
-    for row in range(len(games)):
+    for row in rows:
         game = games[row]
         command = commands[row]
         command.twist.speed = 0.0
@@ -341,7 +364,9 @@ def fill_commands(
         game.next_phrase = SILENCE
 
         if game.phase == JUDGING:
-            game.calls += _call_out(game.judge_state, actions[row], avatar)
+            game.calls += _call_out(game.judge_state, actions[row], game.phase_steps >= FREEZE_SCANS, avatar)
+        elif game.phase == CATCHING:
+            _point_out_last_calls(game.judge_state, game.phase_steps, avatar)
         elif game.phase == APPROACHING:
             command_approach(game.approach_state, actions[row, approach_column:], settings[0], command)
 

@@ -13,7 +13,7 @@ import numpy as np
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
-from asobi.core.records import Floats, Indices, Record, Rows
+from asobi.core.records import Flags, Floats, Indices, Record, Rows, rows_or_all
 from asobi.envs.darumasan.layouts import (
     ApproachAction,
     ApproachObservation,
@@ -60,7 +60,6 @@ from asobi.envs.darumasan.state import (
     APPROACHING,
     GATHERING,
     JUDGING,
-    LOOKING,
     MAX_PLAYERS,
     PERIOD,
     Command,
@@ -100,9 +99,26 @@ def _start_games(rows: Indices, keys: Rows[Key], first_phase: int, crowds: Rows[
 
 
 @kernel
-def _move_crowds(crowds: Rows[Crowd], games: Rows[GameState], settings: Rows[Settings], truths: Rows[Truth]) -> None:
-    for row in range(len(truths)):
+def _move_crowds(
+    rows: Indices, crowds: Rows[Crowd], games: Rows[GameState], settings: Rows[Settings], truths: Rows[Truth]
+) -> None:
+    for row in rows:
         move_crowd(crowds[row], truths[row], settings[0], games[row].phase, games[row].phase_steps)
+
+
+@kernel
+def _clear_observations(rows: Indices, observations: Floats) -> None:
+    for row in rows:
+        for column in range(observations.shape[1]):
+            observations[row, column] = 0.0
+
+
+@kernel
+def _fill_needs_action(rows: Indices, observations: Floats, columns: Indices, needs_action: Flags) -> None:
+    for row in rows:
+        needs_action[row] = False
+        for column in columns:
+            needs_action[row] |= observations[row, column] > 0
 
 
 def _robot_limits(rig: DarumasanRig) -> dict[str, float]:
@@ -168,6 +184,7 @@ def _make_scenario_settings(
 class DarumasanTask(ABC):
     """An `asobi.envs.task.Task[Rows[Scenario], Rows[Command], Senses, Rows[Truth]]`, which explains the members."""
 
+    env_id: str
     control_period = PERIOD
     render_3d_module = "asobi.envs.darumasan.render_3d"
     sparse_metrics: tuple[str, ...] = ()
@@ -223,7 +240,7 @@ class DarumasanTask(ABC):
         """Fill the observations of `rows`, which are all zeros, from the game states."""
 
     @abstractmethod
-    def score(self, truth: Rows[Truth]) -> None:
+    def score(self, truth: Rows[Truth], rows: Indices | None = None) -> None:
         """Fill `reports`."""
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
@@ -237,9 +254,10 @@ class DarumasanTask(ABC):
         self.begin(rows)
         return self.scenarios
 
-    def command(self, actions: Floats) -> Rows[Command]:
+    def command(self, actions: Floats, rows: Indices | None = None) -> Rows[Command]:
+        rows = rows_or_all(rows, self.size)
         self._dispatch.call(
-            fill_commands, actions, self._approach_column, self.game_states, self.settings, self._commands
+            fill_commands, rows, actions, self._approach_column, self.game_states, self.settings, self._commands
         )
         return self._commands
 
@@ -250,20 +268,13 @@ class DarumasanTask(ABC):
         self._dispatch.call(advance_phases, rows, sensed.records, games)
         if self.beams:
             self._dispatch.call(measure_players, rows, sensed.records, sensed.ranges, self.rays, self.settings, games)
-        if len(rows) < self.size:
-            self.observations.flat[rows] = 0
-        else:
-            self.observations.flat[:] = 0  # a slice is faster than indices
+        self._dispatch.call(_clear_observations, rows, self.observations.flat)
         self._fill_observations(rows, sensed)
 
-    def move_people(self, truths: Rows[Truth]) -> None:
+    def move_people(self, truths: Rows[Truth], rows: Indices | None = None) -> None:
         """Advance the people by one period. Every simulated world calls this."""
-        self._dispatch.call(_move_crowds, self.crowds, self.game_states, self.settings, truths)
-
-    def rows_needing_ranges(self, rows: Indices) -> Indices:
-        """Those of `rows` whose next observation may read the raw lidar ranges."""
-        phases = self.game_states["phase"][rows]
-        return np.asarray(rows[(phases == JUDGING) | (phases == LOOKING)])
+        rows = rows_or_all(rows, self.size)
+        self._dispatch.call(_move_crowds, rows, self.crowds, self.game_states, self.settings, truths)
 
     def require_call_distance(self, distance: float) -> None:
         """Raise the option `call_distance` to at least `distance` metres, for a robot that may not touch anybody."""
@@ -310,6 +321,7 @@ class JudgeTask(DarumasanTask):
         super().__init__(size, checked, JudgeReport.zeros(size))
         self._weights = JudgeWeightsRecord.one(**dict(checked.reward_weights))
         self.referees = FreezeReferee.zeros(size)
+        self._turn_columns = np.array([self.observation_layout.index("freeze.last_call")])
 
     def begin(self, rows: Indices) -> None:
         reset_judge_scores(rows, self.scenarios, self.referees)
@@ -317,9 +329,11 @@ class JudgeTask(DarumasanTask):
     def _fill_observations(self, rows: Indices, sensed: SensedBatch) -> None:
         self._dispatch.call(fill_judge_observations, rows, self.game_states, self.observations.records)
 
-    def score(self, truth: Rows[Truth]) -> None:
+    def score(self, truth: Rows[Truth], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self.size)
         self._dispatch.call(
             score_judges,
+            rows,
             truth,
             self.game_states,
             self.crowds,
@@ -328,6 +342,10 @@ class JudgeTask(DarumasanTask):
             self.referees,
             self.reports,
         )
+
+    def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
+        """The judge is asked once, when it has seen the whole freeze. See `asobi.envs.task.HasIdleTicks`."""
+        _fill_needs_action(rows, self.observations.flat, self._turn_columns, needs_action)
 
     def labels(self) -> Floats:
         """See `asobi.envs.task.HasLabels`."""
@@ -360,9 +378,11 @@ class ApproachTask(DarumasanTask):
             fill_approach_observations, rows, sensed.records, self.game_states, self.settings, self.observations.records
         )
 
-    def score(self, truth: Rows[Truth]) -> None:
+    def score(self, truth: Rows[Truth], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self.size)
         self._dispatch.call(
             score_approaches,
+            rows,
             truth,
             self.game_states,
             self.crowds,
@@ -388,6 +408,12 @@ class GameTask(DarumasanTask):
         super().__init__(size, checked, GameReport.zeros(size))
         self._weights = GameWeightsRecord.one(**dict(checked.reward_weights))
         self._scores = GameScore.zeros(size)
+        turns = ("judge.freeze.last_call", "turn.approach")
+        self._turn_columns = np.array([self.observation_layout.index(name) for name in turns])
+
+    def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
+        """The policy is asked at the end of each freeze, and during an approach. See `asobi.envs.task.HasIdleTicks`."""
+        _fill_needs_action(rows, self.observations.flat, self._turn_columns, needs_action)
 
     def begin(self, rows: Indices) -> None:
         reset_game_scores(rows, self._scores)
@@ -397,7 +423,16 @@ class GameTask(DarumasanTask):
             fill_game_observations, rows, sensed.records, self.game_states, self.settings, self.observations.records
         )
 
-    def score(self, truth: Rows[Truth]) -> None:
+    def score(self, truth: Rows[Truth], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self.size)
         self._dispatch.call(
-            score_games, truth, self.game_states, self.crowds, self.settings, self._weights, self._scores, self.reports
+            score_games,
+            rows,
+            truth,
+            self.game_states,
+            self.crowds,
+            self.settings,
+            self._weights,
+            self._scores,
+            self.reports,
         )

@@ -1,10 +1,8 @@
 """Goalie's fast world. It has no physics: the motion table says what a move blocks, and when."""
 
-import numpy as np
-
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, Stream
-from asobi.core.records import Flags, Indices, Record, Rows
+from asobi.core.records import Flags, Indices, Record, Rows, rows_or_all
 from asobi.envs.goalie.motion_table import TABLE_FRAMES, stops_shot
 from asobi.envs.goalie.scenario import ball_at
 from asobi.envs.goalie.sensor_model import CameraModel, make_camera_model, reset_sensors, sense_ball
@@ -77,9 +75,11 @@ def _advance(
 class FastWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth]]):
     """See `asobi.envs.task.World`."""
 
+    steps_rows = True
+    rows_per_thread = 2048
+
     def __init__(self, task: DecisionTask) -> None:
         self._task = task
-        self._all_rows = np.arange(task.size)
         self._dispatch = DispatchCache()
         self.truth = Truth.zeros(task.size)
         self.sensed = Sensed.zeros(task.size)
@@ -93,8 +93,9 @@ class FastWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth]])
         reset_sensors(rows, keys, self._streams, self.sensed)
         _advance(rows, 0, self._task.commands, *self._inputs, *self._outputs)
 
-    def step(self, commands: Rows[Command]) -> None:
-        self._dispatch.call(_advance, self._all_rows, 1, commands, *self._inputs, *self._outputs)
+    def step(self, commands: Rows[Command], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self._task.size)
+        self._dispatch.call(_advance, rows, 1, commands, *self._inputs, *self._outputs)
 
     def draw(self, row: int) -> Image:
         move = self._task.commands["move"][row]

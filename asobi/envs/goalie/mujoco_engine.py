@@ -1,11 +1,12 @@
-"""The goalie in MuJoCo. Each row's whole state is kept in a vector, so one model serves every row in turn."""
+"""The goalie in MuJoCo. Each row's whole state is kept outside the engine, so any simulator can step any row."""
 
 from typing import Annotated
 
 import mujoco
+import mujoco.batch
 import numpy as np
 
-from asobi.core.kernel import DispatchCache, kernel
+from asobi.core.kernel import kernel
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.engine import (
@@ -30,9 +31,7 @@ from asobi.envs.goalie.state import (
 )
 from asobi.physics.vectors import GRAVITY
 
-# A row's state vector has these arrays, in this order. Each array has the trunk, then the joints, then the ball.
-_STATE_ARRAYS = ("QPOS", "QVEL", "WARMSTART", "QFRC_APPLIED")
-_STATE_SIGNATURE = sum(int(getattr(mujoco.mjtState, f"mjSTATE_{name}")) for name in _STATE_ARRAYS)
+# MuJoCo's `qpos` and `qvel` have the trunk, then the joints, then the ball.
 _FREE_BODY_QPOS = 7  # a position and a quaternion
 _FREE_BODY_QVEL = 6  # a linear and an angular velocity
 
@@ -40,90 +39,84 @@ _NET_FORCE_SENSOR = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # 
 _BALL_SENSOR = -1  # stands in place of a body part, for the sensor between the ball and the robot
 _STIFF_SOLREF = (2 * TICK, 1)  # the shortest stable time constant, with critical damping
 _BALL_NAME = "the ball"
+_MAX_CHUNK = 256  # the most rows that one call of MuJoCo steps
 
 
-class VectorLayout(Record):
-    """Where things are in a row's state vector, and how MuJoCo's angles relate to ours."""
+class JointMap(Record):
+    """How MuJoCo's joints relate to ours."""
 
-    qvel_start: int
-    qfrc_start: int
-    joint_count: int
     joint_indices: Annotated[Rows[int], DOFS]  # each degree of freedom's index among MuJoCo's joints, after the trunk
     signs: PerDof  # see `Body`
     rest_angles: PerDof
 
 
 @kernel
-def _write_rigid_body(body: RigidBody, vector: Array, qpos: int, qvel: int) -> None:
+def _write_rigid_body(body: RigidBody, qpos: Array, qvel: Array) -> None:
     for axis in range(3):
-        vector[qpos + axis] = body.position[axis]
-        vector[qvel + axis] = body.velocity[axis]
-        vector[qvel + 3 + axis] = body.spin[axis]
+        qpos[axis] = body.position[axis]
+        qvel[axis] = body.velocity[axis]
+        qvel[3 + axis] = body.spin[axis]
     for axis in range(4):
-        vector[qpos + 3 + axis] = body.quaternion[axis]
+        qpos[3 + axis] = body.quaternion[axis]
 
 
 @kernel
-def _read_rigid_body(body: RigidBody, vector: Array, qpos: int, qvel: int) -> None:
+def _read_rigid_body(body: RigidBody, qpos: Array, qvel: Array) -> None:
     for axis in range(3):
-        body.position[axis] = vector[qpos + axis]
-        body.velocity[axis] = vector[qvel + axis]
-        body.spin[axis] = vector[qvel + 3 + axis]
+        body.position[axis] = qpos[axis]
+        body.velocity[axis] = qvel[axis]
+        body.spin[axis] = qvel[3 + axis]
     for axis in range(4):
-        body.quaternion[axis] = vector[qpos + 3 + axis]
+        body.quaternion[axis] = qpos[3 + axis]
 
 
 @kernel
-def _write_vectors(rows: Indices, states: Rows[PhysicsState], layouts: Rows[VectorLayout], vectors: Array) -> None:
-    """Copy `states` into MuJoCo's state vectors."""
-    layout = layouts[0]
-    joints_qpos = _FREE_BODY_QPOS
-    joints_qvel = layout.qvel_start + _FREE_BODY_QVEL
-    joints_qfrc = layout.qfrc_start + _FREE_BODY_QVEL
-    for row in rows:
+def _write_states(
+    rows: Indices, states: Rows[PhysicsState], joint_maps: Rows[JointMap], qpos: Array, qvel: Array, qfrc: Array
+) -> None:
+    """Copy the `states` of `rows` into the first rows of MuJoCo's arrays."""
+    joints = joint_maps[0]
+    for place, row in enumerate(rows):
         state = states[row]
-        vector = vectors[row]
-        _write_rigid_body(state.trunk, vector, 0, layout.qvel_start)
-        _write_rigid_body(state.ball, vector, joints_qpos + layout.joint_count, joints_qvel + layout.joint_count)
+        _write_rigid_body(state.trunk, qpos[place], qvel[place])
+        _write_rigid_body(state.ball, qpos[place, -_FREE_BODY_QPOS:], qvel[place, -_FREE_BODY_QVEL:])
         for dof in range(DOFS):
-            sign = layout.signs[dof]
+            sign = joints.signs[dof]
             if sign:
-                index = layout.joint_indices[dof]
-                vector[joints_qpos + index] = layout.rest_angles[dof] + sign * state.angles[dof]
-                vector[joints_qvel + index] = sign * state.speeds[dof]
-                vector[joints_qfrc + index] = sign * state.torques[dof]
+                index = joints.joint_indices[dof]
+                qpos[place, _FREE_BODY_QPOS + index] = joints.rest_angles[dof] + sign * state.angles[dof]
+                qvel[place, _FREE_BODY_QVEL + index] = sign * state.speeds[dof]
+                qfrc[place, _FREE_BODY_QVEL + index] = sign * state.torques[dof]
 
 
 @kernel
-def _read_vectors(
+def _read_states(
     rows: Indices,
     states: Rows[PhysicsState],
-    layouts: Rows[VectorLayout],
-    vectors: Array,
+    joint_maps: Rows[JointMap],
+    qpos: Array,
+    qvel: Array,
     sensor_data: Array,
     sensor_parts: Indices,
 ) -> None:
-    """Copy MuJoCo's state vectors and contact forces into `states`. Each sensor has three numbers, for x, y and z."""
-    layout = layouts[0]
-    joints_qpos = _FREE_BODY_QPOS
-    joints_qvel = layout.qvel_start + _FREE_BODY_QVEL
-    for row in rows:
+    """Copy the first rows of MuJoCo's arrays into `states`. Each contact sensor has three numbers, for x, y and z."""
+    joints = joint_maps[0]
+    for place, row in enumerate(rows):
         state = states[row]
-        vector = vectors[row]
-        _read_rigid_body(state.trunk, vector, 0, layout.qvel_start)
-        _read_rigid_body(state.ball, vector, joints_qpos + layout.joint_count, joints_qvel + layout.joint_count)
+        _read_rigid_body(state.trunk, qpos[place], qvel[place])
+        _read_rigid_body(state.ball, qpos[place, -_FREE_BODY_QPOS:], qvel[place, -_FREE_BODY_QVEL:])
         for dof in range(DOFS):
-            sign = layout.signs[dof]
+            sign = joints.signs[dof]
             if sign:
-                index = layout.joint_indices[dof]
-                state.angles[dof] = sign * (vector[joints_qpos + index] - layout.rest_angles[dof])
-                state.speeds[dof] = sign * vector[joints_qvel + index]
+                index = joints.joint_indices[dof]
+                state.angles[dof] = sign * (qpos[place, _FREE_BODY_QPOS + index] - joints.rest_angles[dof])
+                state.speeds[dof] = sign * qvel[place, _FREE_BODY_QVEL + index]
         state.floor_forces[ARMS] = state.floor_forces[TRUNK] = state.floor_forces[HEAD] = 0.0
         for sensor in range(len(sensor_parts)):
             if sensor_parts[sensor] == _BALL_SENSOR:
-                state.ball_contact = sensor_data[row, 3 * sensor] != 0
+                state.ball_contact = sensor_data[place, 3 * sensor] != 0
             else:
-                state.floor_forces[sensor_parts[sensor]] += abs(sensor_data[row, 3 * sensor + 2])
+                state.floor_forces[sensor_parts[sensor]] += abs(sensor_data[place, 3 * sensor + 2])
 
 
 def _robot_on_floor(body: Body) -> mujoco.MjSpec:
@@ -182,22 +175,29 @@ def _pad_arms(model: mujoco.MjModel, body: Body) -> None:
     model.geom_solref[is_arm] = -stiffness, -damping
 
 
-def _vector_layout(model: mujoco.MjModel, body: Body) -> Rows[VectorLayout]:
+def _joint_map(model: mujoco.MjModel, body: Body) -> Rows[JointMap]:
     joint_indices = [0] * DOFS
     for dof, name in body.names.items():
         joint_indices[dof] = model.joint(name).id - 1  # joint 0 is the trunk's free joint
-    return VectorLayout.one(
-        qvel_start=model.nq,
-        qfrc_start=model.nq + 2 * model.nv,
-        joint_count=len(body.names),
-        joint_indices=joint_indices,
-        signs=body.signs,
-        rest_angles=body.rest_angles,
-    )
+    return JointMap.one(joint_indices=joint_indices, signs=body.signs, rest_angles=body.rest_angles)
+
+
+class _Simulator:
+    """MuJoCo's arrays for a chunk of rows. It keeps nothing between steps, and one thread uses it at a time."""
+
+    def __init__(self, model: mujoco.MjModel, trunk_id: int, size: int) -> None:
+        self.batch = mujoco.batch.Batch(model, size, nthread=1)
+        self.qpos = self.batch.bind("qpos")
+        self.qvel = self.batch.bind("qvel")
+        self.qfrc = self.batch.bind("qfrc_applied")
+        self.warm_starts = self.batch.bind("qacc_warmstart")
+        self.sensor_data = self.batch.bind("sensordata")
+        self.trunk_masses = self.batch.expand("body_mass")[:, trunk_id]
+        self.floor_frictions = self.batch.expand("geom_friction")[:, model.geom("floor").id, 0]
 
 
 class MujocoEngine:
-    """See `Engine`."""
+    """See `Engine`. Several threads may step different rows at once."""
 
     def __init__(self, body: Body, ball_radius: float, size: int) -> None:
         spec = _robot_on_floor(body)
@@ -205,40 +205,43 @@ class MujocoEngine:
         self._sensor_parts = np.array(_add_contact_sensors(spec, body))
         self._model = spec.compile()
         _pad_arms(self._model, body)
-        self._data = mujoco.MjData(self._model)
-        self._layout = _vector_layout(self._model, body)
-        self._vectors = np.zeros((size, mujoco.mj_stateSize(self._model, _STATE_SIGNATURE)))
-        self._sensor_data = np.zeros((size, self._model.nsensordata))
+        self._joint_map = _joint_map(self._model, body)
         self._trunk_id = self._model.body(body.main_link).id
-        self._floor_id = self._model.geom("floor").id
         self._nominal_trunk_mass = float(self._model.body_mass[self._trunk_id])
-        self._trunk_masses = [self._nominal_trunk_mass] * size
-        self._floor_frictions = [FLOOR_FRICTION] * size
-        self._dispatch = DispatchCache()
+        self._trunk_masses = np.full(size, self._nominal_trunk_mass)
+        self._floor_frictions = np.full(size, FLOOR_FRICTION)
+        self._warm_starts = np.zeros((size, self._model.nv))  # the solver's last accelerations
+        self._chunk_size = min(size, _MAX_CHUNK)
+        self._idle_simulators: list[_Simulator] = []
 
     def reset(self, row: int, state: PhysicsState, randomization: Randomization) -> None:
-        self._vectors[row] = 0  # this clears the solver's warm start, and `step` writes the rest
-        self._trunk_masses[row] = self._nominal_trunk_mass + float(randomization["payload"])
-        self._floor_frictions[row] = float(randomization["floor_friction"])
+        self._warm_starts[row] = 0
+        self._trunk_masses[row] = self._nominal_trunk_mass + randomization["payload"]
+        self._floor_frictions[row] = randomization["floor_friction"]
 
     def step(self, rows: Indices, states: Rows[PhysicsState]) -> None:
-        model = self._model
-        data = self._data
-        vectors = self._vectors
-        sensor_data = self._sensor_data
-        body_masses = model.body_mass
-        geom_frictions = model.geom_friction
-        latest_sensor_data = data.sensordata
-        self._dispatch.call(_write_vectors, rows, states, self._layout, vectors)
-        for row in rows.tolist():
-            body_masses[self._trunk_id] = self._trunk_masses[row]
-            geom_frictions[self._floor_id, 0] = self._floor_frictions[row]
-            vector = vectors[row]
-            mujoco.mj_setState(model, data, vector, _STATE_SIGNATURE)
-            mujoco.mj_step(model, data)
-            mujoco.mj_getState(model, data, vector, _STATE_SIGNATURE)
-            sensor_data[row] = latest_sensor_data
-        self._dispatch.call(_read_vectors, rows, states, self._layout, vectors, sensor_data, self._sensor_parts)
+        try:
+            simulator = self._idle_simulators.pop()
+        except IndexError:
+            simulator = _Simulator(self._model, self._trunk_id, self._chunk_size)
+        for start in range(0, len(rows), self._chunk_size):
+            self._step_chunk(simulator, rows[start : start + self._chunk_size], states)
+        self._idle_simulators.append(simulator)
+
+    def _step_chunk(self, simulator: _Simulator, rows: Indices, states: Rows[PhysicsState]) -> None:
+        count = len(rows)
+        simulator.trunk_masses[:count] = self._trunk_masses[rows]
+        simulator.floor_frictions[:count] = self._floor_frictions[rows]
+        simulator.warm_starts[:count] = self._warm_starts[rows]
+        _write_states(rows, states, self._joint_map, simulator.qpos, simulator.qvel, simulator.qfrc)
+        simulator.batch.step(None if count == self._chunk_size else np.arange(count))
+        self._warm_starts[rows] = simulator.warm_starts[:count]
+        results = simulator.qpos, simulator.qvel, simulator.sensor_data
+        _read_states(rows, states, self._joint_map, *results, self._sensor_parts)
 
     def close(self) -> None:
-        return
+        self._idle_simulators.clear()
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out the simulators, which cannot be copied. A copy makes its own."""
+        return self.__dict__ | {"_idle_simulators": []}

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from asobi.core.kernel import kernel
-from asobi.core.records import Indices, Record, Rows
+from asobi.core.records import Flags, Indices, Record, Rows
 from asobi.envs.goalie.layouts import (
     MAX_ANGULAR_SPEED,
     MAX_DISTANCE,
@@ -23,6 +23,7 @@ from asobi.physics.humanoid import JOINTS
 from asobi.physics.rolling import time_to_cover_decelerating
 
 MIN_APPROACH_SPEED = 0.1  # m/s towards the goal line. A slower ball counts as not coming.
+MIN_KICK_SPEED = 0.3  # m/s, which is more than noise makes of a ball at rest
 MAX_DETECTION_GAP = 2.5 * FRAME_PERIOD  # s, beyond which two detections are not consecutive
 
 
@@ -152,3 +153,21 @@ def observe_dive(
         for joint in range(JOINTS):
             observation.angles[joint] = sensed.angles[joint]
             observation.speeds[joint] = clamp(sensed.speeds[joint], -MAX_ANGULAR_SPEED, MAX_ANGULAR_SPEED)
+
+
+@kernel
+def _ball_was_kicked(forecast: Forecast) -> bool:
+    """Whether the ball has been seen to move, whatever its direction. The filter may not flag a very gentle kick."""
+    return forecast.rolling > 0 or norm(complex(forecast.vx, forecast.vy)) > MIN_KICK_SPEED
+
+
+@kernel
+def fill_needs_move(rows: Indices, observations: Rows[GoalieObservation], needs_action: Flags) -> None:
+    for row in rows:
+        needs_action[row] = not observations[row].decision.made and _ball_was_kicked(observations[row].forecast)
+
+
+@kernel
+def fill_needs_joint_goals(rows: Indices, observations: Rows[DiveObservation], needs_action: Flags) -> None:
+    for row in rows:
+        needs_action[row] = observations[row].decision.made > 0 or _ball_was_kicked(observations[row].forecast)

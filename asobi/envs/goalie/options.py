@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from asobi.core.options import Delay, Keywords, Scale, Span, Weights
+from asobi.core.options import Delay, Scale, Span, Weights
+from asobi.envs.pacing import ActionRepeat, PacingOptions, TimeLimit
 from asobi.rigs.file import rig_validator
 from asobi.rigs.goalie import GoalieRig
 
@@ -41,9 +42,11 @@ class DiveWeights(RewardWeights):
     """Given once, for a saved ball that will come to rest outside the goal area."""
 
 
-class GoalieOptions(Keywords):
+class GoalieOptions(PacingOptions):
     """The options of Goalie."""
 
+    time_limit: TimeLimit = 12.0
+    """The seconds after which an episode is truncated, however few steps it has taken."""
     rig: Annotated[GoalieRig, rig_validator("goalie")] = GoalieRig()
     """A rig file, or its settings as a dictionary: the body, its keyframes and its camera. The default is the OP3."""
     goal_width: Annotated[float, Field(ge=0.5, le=3)] = 1.5
@@ -75,6 +78,8 @@ class GoalieOptions(Keywords):
 class DiveOptions(GoalieOptions):
     """The options of GoalieDive."""
 
+    action_repeat: ActionRepeat = 2
+    """The number of ticks, of 20 ms, for which each action is held."""
     linger: Linger = 1.8
     """The shortest time from the decision to the end of the episode, in s. It leaves time to clear the ball."""
     reward_weights: DiveWeights = DiveWeights()

@@ -7,7 +7,7 @@ import numpy as np
 
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, Stream
-from asobi.core.records import Indices, Rows
+from asobi.core.records import Indices, Rows, rows_or_all
 from asobi.envs.goalie.engine import Engine
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.scene import RobotState, SceneConstants, send_servo_goals
@@ -65,6 +65,7 @@ def _sense_balls(
 class PhysicsWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth]]):
     """A world for either task. A subclass chooses the engine, and how the ball is seen."""
 
+    steps_rows = True
     engine_type: ClassVar[type[Engine]]
 
     def __init__(self, task: GoalieTask) -> None:
@@ -75,7 +76,6 @@ class PhysicsWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth
         self.sensed = Sensed.zeros(task.size)
         self._streams = Stream.zeros(task.size)
         self._ticks_since_decision = np.zeros(task.size, np.int64)
-        self._all_rows = np.arange(task.size)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         self.scene.reset(rows, scenarios)
@@ -83,17 +83,19 @@ class PhysicsWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth
         reset_sensors(rows, keys, self._streams, self.sensed)
         self._sense(rows)
 
-    def step(self, commands: Rows[Command]) -> None:
+    def step(self, commands: Rows[Command], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self._task.size)
         scene = self.scene
         motions = self._task.motion_table.motions
-        terminated = self._task.all_reports["terminated"]
-        rows = np.flatnonzero(~terminated) if terminated.any() else self._all_rows
+        terminated = self._task.all_reports["terminated"][rows]
+        if terminated.any():
+            rows = rows[~terminated]
         for _ in range(round(self._task.control_period / TICK)):
             self._dispatch.call(
                 _send_commands, rows, commands, motions, scene.constants, scene.robots, self._ticks_since_decision
             )
             self._tick(rows)
-        scene.measure_reach()
+        scene.measure_reach(rows)
         self._sense(rows)
 
     def draw(self, row: int) -> Image:
@@ -119,6 +121,7 @@ class MujocoWorld(PhysicsWorld):
     """MuJoCo, with a model of the camera in place of rendered frames."""
 
     engine_type = MujocoEngine
+    rows_per_thread = 16
 
     def __init__(self, task: GoalieTask) -> None:
         super().__init__(task)

@@ -37,9 +37,9 @@ def _record_decision(command: Command, estimate: Estimate) -> None:
 
 
 @kernel
-def command_moves(actions: Floats, estimates: Rows[Estimate], commands: Rows[Command]) -> None:
+def command_moves(rows: Indices, actions: Floats, estimates: Rows[Estimate], commands: Rows[Command]) -> None:
     """Turn Goalie's actions into commands. The first move other than `HOLD` is final."""
-    for row in range(len(commands)):
+    for row in rows:
         if not commands[row].moving and actions[row, 0] != HOLD:
             _record_decision(commands[row], estimates[row])
             commands[row].move = int(actions[row, 0])
@@ -47,11 +47,11 @@ def command_moves(actions: Floats, estimates: Rows[Estimate], commands: Rows[Com
 
 @kernel
 def command_joints(
-    actions: Floats, all_settings: Rows[Settings], estimates: Rows[Estimate], commands: Rows[Command]
+    rows: Indices, actions: Floats, all_settings: Rows[Settings], estimates: Rows[Estimate], commands: Rows[Command]
 ) -> None:
     """Turn GoalieDive's actions into commands. The goals are the halt pose until the decision."""
     settings = all_settings[0]
-    for row in range(len(commands)):
+    for row in rows:
         command = commands[row]
         if not command.moving and actions[row, GO_COLUMN] > 0:
             _record_decision(command, estimates[row])
@@ -149,6 +149,7 @@ def reset_reports(rows: Indices, reports: Rows[Report]) -> None:
 
 @kernel
 def score(
+    rows: Indices,
     truths: Rows[Truth],
     scenarios: Rows[Scenario],
     all_settings: Rows[Settings],
@@ -159,7 +160,7 @@ def score(
     """Fill the report of every episode that has not yet ended."""
     settings = all_settings[0]
     weights = settings.reward_weights
-    for row in range(len(reports)):
+    for row in rows:
         truth = truths[row]
         shot = scenarios[row].shot
         referee = referees[row]

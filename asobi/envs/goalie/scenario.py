@@ -88,12 +88,12 @@ def sample_scenarios(
     keys: Rows[Key],
     settings: Rows[Settings],
     distribution: Rows[ShotDistribution],
-    scratch_stream: Rows[Stream],
+    streams: Rows[Stream],
     scenarios: Rows[Scenario],
 ) -> None:
     """Sample the scenario of each of `rows` from its key."""
-    stream = scratch_stream[0]
     for row in rows:
+        stream = streams[row]
         open_stream(stream, keys[row], SHOT_STREAM)
         sample_shot(scenarios[row].shot, stream, distribution[0])
         open_stream(stream, keys[row], BODY_STREAM)

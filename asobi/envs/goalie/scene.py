@@ -5,6 +5,7 @@ its halt pose needs no physics. It is asleep, and is not simulated, until it get
 """
 
 from math import cos, sin
+from threading import Lock
 from typing import Annotated
 
 import numpy as np
@@ -21,6 +22,8 @@ from asobi.physics.humanoid import JOINTS
 from asobi.physics.servo import Gearing, JointDrive, friction_torque, motor_torque
 
 WAKE_DISTANCE = 0.05  # m between the ball and the robot. It is more than a ball moves in one tick.
+
+_POSING = Lock()  # threads share one `Body`, which holds one pose at a time
 
 
 class Drives(Record):
@@ -194,7 +197,6 @@ class Scene:
         self.states = PhysicsState.zeros(size)
         self.truth = Truth.zeros(size)
         self._all_rows = np.arange(size)
-        self._awake_rows = np.arange(size)
         self._dispatch = DispatchCache()
 
     def reset(self, rows: Indices, scenarios: Rows[Scenario]) -> None:
@@ -211,11 +213,9 @@ class Scene:
     def tick(self, rows: Indices | None = None) -> None:
         """Advance `rows`, or every row, by one `TICK`."""
         rows = self._all_rows if rows is None else rows
-        awake_rows = self._awake_rows
-        count = self._dispatch.call(_compute_torques, rows, self.robots, self.constants, self.states, awake_rows)
-        if count == len(awake_rows):  # a slice would be a new object, which misses the engine's dispatch cache
-            self.engine.step(awake_rows, self.states)
-        elif count:
+        awake_rows = np.empty_like(rows)
+        count = _compute_torques(rows, self.robots, self.constants, self.states, awake_rows)
+        if count:
             self.engine.step(awake_rows[:count], self.states)
         self._dispatch.call(_update_truth, rows, 1, self.robots, self.constants, self.states, self.truth)
 
@@ -224,9 +224,11 @@ class Scene:
         self.body.set_state(self.states[row])
         return self.body
 
-    def measure_reach(self) -> None:
-        """Fill the `reach` of each robot that has just finished landing."""
+    def measure_reach(self, rows: Indices | None = None) -> None:
+        """Fill the `reach` of each robot of `rows`, or of every row, that has just finished landing."""
+        rows = self._all_rows if rows is None else rows
         falls = self.truth["fall"]
-        just_landed = falls["settled"] & (falls["landing_time"] > 0) & (falls["reach"] == 0)
-        for row in np.flatnonzero(just_landed).tolist():
-            falls["reach"][row] = (falls["side"][row] * self.posed_body(row).corners()[:, 1]).max()
+        just_landed = falls["settled"][rows] & (falls["landing_time"][rows] > 0) & (falls["reach"][rows] == 0)
+        for row in rows[just_landed].tolist():
+            with _POSING:
+                falls["reach"][row] = (falls["side"][row] * self.posed_body(row).corners()[:, 1]).max()

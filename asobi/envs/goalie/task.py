@@ -9,11 +9,17 @@ import numpy as np
 from asobi.core.kernel import DispatchCache
 from asobi.core.layout import Buffer, Choice, Layout
 from asobi.core.random_streams import Key, Stream
-from asobi.core.records import Floats, Indices, Rows, clear
+from asobi.core.records import Flags, Floats, Indices, Rows, clear, rows_or_all
 from asobi.envs.goalie import rules
 from asobi.envs.goalie.layouts import DiveAction, DiveObservation, GoalieObservation, mirrored
 from asobi.envs.goalie.motion_table import covered_half_width, motion_table_for
-from asobi.envs.goalie.observations import Estimate, observe_dive, observe_goalie
+from asobi.envs.goalie.observations import (
+    Estimate,
+    fill_needs_joint_goals,
+    fill_needs_move,
+    observe_dive,
+    observe_goalie,
+)
 from asobi.envs.goalie.options import DiveOptions, DiveWeights, GoalieOptions
 from asobi.envs.goalie.scenario import ShotDistribution, sample_scenarios
 from asobi.envs.goalie.state import (
@@ -40,6 +46,7 @@ _DECISION_REPORT_FIELDS = [name for name in Report.hints() if name.removeprefix(
 class GoalieTask(ABC):
     """What the two tasks share. See `asobi.envs.task.Task`."""
 
+    env_id: str
     control_period: float
     observation_layout: Layout
     action_layout: Layout
@@ -63,24 +70,25 @@ class GoalieTask(ABC):
         self.all_reports = Report.zeros(size)  # with every field, although Goalie reports only some
         self.estimates = Estimate.zeros(size)
         self.referees = rules.Referee.zeros(size)
-        self._scratch_stream = Stream.zeros(1)  # kernels cannot allocate one
+        self._streams = Stream.zeros(size)  # scratch space, since kernels allocate nothing
         self._dispatch = DispatchCache()
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
-        sample_scenarios(rows, keys, self.settings, self.shot_distribution, self._scratch_stream, self.scenarios)
+        sample_scenarios(rows, keys, self.settings, self.shot_distribution, self._streams, self.scenarios)
         clear(rows, self.estimates, self.referees, self.commands)
         rules.reset_reports(rows, self.all_reports)
         return self.scenarios
 
     @abstractmethod
-    def command(self, actions: Floats) -> Rows[Command]: ...
+    def command(self, actions: Floats, rows: Indices | None = None) -> Rows[Command]: ...
 
     @abstractmethod
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None: ...
 
-    def score(self, truth: Rows[Truth]) -> None:
+    def score(self, truth: Rows[Truth], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self.size)
         self._dispatch.call(
-            rules.score, truth, self.scenarios, self.settings, self.estimates, self.referees, self.all_reports
+            rules.score, rows, truth, self.scenarios, self.settings, self.estimates, self.referees, self.all_reports
         )
 
     def draw(self, row: int, truth: Rows[Truth], state: PhysicsState | None = None) -> Image:
@@ -136,12 +144,17 @@ class DecisionTask(GoalieTask):
         """The reports, without the fields that only GoalieDive has."""
         return cast("Rows[Report]", np.asarray(self.all_reports).view(self._report_dtype))
 
-    def command(self, actions: Floats) -> Rows[Command]:
-        self._dispatch.call(rules.command_moves, actions, self.estimates, self.commands)
+    def command(self, actions: Floats, rows: Indices | None = None) -> Rows[Command]:
+        rows = rows_or_all(rows, self.size)
+        self._dispatch.call(rules.command_moves, rows, actions, self.estimates, self.commands)
         return self.commands
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
         self._dispatch.call(observe_goalie, rows, sensed, self.settings, self.estimates, self.observations.records)
+
+    def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
+        """The policy is asked from the kick until it decides. See `asobi.envs.task.HasIdleTicks`."""
+        fill_needs_move(rows, self.observations.records, needs_action)
 
     def labels(self) -> Floats:
         """See `asobi.envs.task.HasLabels`."""
@@ -167,10 +180,15 @@ class DiveTask(GoalieTask):
             for role, angle in zip(JOINT_ROLES, self.settings[kind][0].tolist(), strict=True):
                 self.limits[f"{role}_{kind}"] = round(angle, 4)
 
-    def command(self, actions: Floats) -> Rows[Command]:
-        self._dispatch.call(rules.command_joints, actions, self.settings, self.estimates, self.commands)
+    def command(self, actions: Floats, rows: Indices | None = None) -> Rows[Command]:
+        rows = rows_or_all(rows, self.size)
+        self._dispatch.call(rules.command_joints, rows, actions, self.settings, self.estimates, self.commands)
         return self.commands
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
         observations = self.observations.records
         self._dispatch.call(observe_dive, rows, sensed, self.settings, self.estimates, observations)
+
+    def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
+        """The policy is asked from the kick on. See `asobi.envs.task.HasIdleTicks`."""
+        fill_needs_joint_goals(rows, self.observations.records, needs_action)

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 from asobi.core.kernel import DispatchCache, kernel
-from asobi.core.records import Indices, Record, Rows, clear
+from asobi.core.records import Indices, Record, Rows, clear, rows_or_all
 from asobi.envs.pingpong.scenario import load_materials
 from asobi.envs.pingpong.state import CONTROL_PERIOD, IN_PLAY, LOST, RETURNED, Scenario, Settings, Truth
 from asobi.envs.pingpong.task import ReturnTask
@@ -240,6 +240,7 @@ def _step(
 
 @kernel
 def _step_all(
+    rows: Indices,
     commands: Rows[StoredRacket],
     scenarios: Rows[Scenario],
     settings: Rows[Settings],
@@ -248,7 +249,7 @@ def _step_all(
     counters: Rows[Counters],
     histories: Rows[History],
 ) -> None:
-    for row in range(len(truths)):
+    for row in rows:
         racket_end = load_racket(commands[row])
         _step(truths[row], racket_end, scenarios[row], settings[0], reaches[0], counters[row], histories[row])
 
@@ -307,11 +308,20 @@ class BallSimulator:
         clear(rows, self.truth, self.counters)
         _place_balls_and_rackets(rows, self._task.scenarios, self._task.reach, self.truth)
 
-    def step(self, rackets: Rows[StoredRacket]) -> None:
+    def step(self, rackets: Rows[StoredRacket], rows: Indices | None = None) -> None:
         """Simulate one control period, at the end of which the rackets are as given."""
         task = self._task
+        rows = rows_or_all(rows, task.size)
         self._dispatch.call(
-            _step_all, rackets, task.scenarios, task.settings, task.reach, self.truth, self.counters, self.histories
+            _step_all,
+            rows,
+            rackets,
+            task.scenarios,
+            task.settings,
+            task.reach,
+            self.truth,
+            self.counters,
+            self.histories,
         )
 
     def ball_position_at(self, row: int, time: float) -> Vec:

@@ -8,7 +8,7 @@ from math import ceil, dist
 import numpy as np
 
 from asobi.core.random_streams import Key
-from asobi.core.records import Indices, Rows, clear
+from asobi.core.records import Indices, Rows, clear, rows_or_all
 from asobi.envs.pingpong.ball_simulation import BallSimulator
 from asobi.envs.pingpong.camera_model import SimulatedCameras
 from asobi.envs.pingpong.perception import Perception
@@ -95,6 +95,7 @@ class CameraPipeline:
 class BulletWorld(World[Rows[Scenario], Rows[StoredRacket], Rows[Sensed], Rows[Truth]]):
     """The backend `bullet`."""
 
+    steps_rows = True
     best_batch = 1
 
     def __init__(self, task: ReturnTask) -> None:
@@ -113,10 +114,11 @@ class BulletWorld(World[Rows[Scenario], Rows[StoredRacket], Rows[Sensed], Rows[T
         for row in rows.tolist():
             self._pipelines[row].reset(keys, scenarios)
 
-    def step(self, commands: Rows[StoredRacket]) -> None:
-        self._simulator.step(commands)
-        for pipeline in self._pipelines:
-            pipeline.sense(self.sensed)
+    def step(self, commands: Rows[StoredRacket], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, len(self.truth))
+        self._simulator.step(commands, rows)
+        for row in rows.tolist():
+            self._pipelines[row].sense(self.sensed)
 
     def draw(self, row: int) -> Image:
         if self._renderer is None:

@@ -2,7 +2,7 @@
 
 from asobi.core.kernel import DispatchCache
 from asobi.core.random_streams import Key
-from asobi.core.records import Indices, Rows, clear
+from asobi.core.records import Indices, Rows, clear, rows_or_all
 from asobi.envs.pingpong.ball_simulation import BallSimulator
 from asobi.envs.pingpong.sensor_model import CameraModel, SensorState, reset_sensors, sense
 from asobi.envs.pingpong.state import Scenario, Sensed, Truth
@@ -14,6 +14,9 @@ from asobi.physics.table_tennis.racket import StoredRacket
 
 class FastWorld(World[Rows[Scenario], Rows[StoredRacket], Rows[Sensed], Rows[Truth]]):
     """The backend `fast`, in which a step is two compiled kernels."""
+
+    steps_rows = True
+    rows_per_thread = 256
 
     def __init__(self, task: ReturnTask) -> None:
         rig = task.rig
@@ -36,11 +39,13 @@ class FastWorld(World[Rows[Scenario], Rows[StoredRacket], Rows[Sensed], Rows[Tru
         clear(rows, self.sensed)
         reset_sensors(rows, keys, self._sensors)
 
-    def step(self, commands: Rows[StoredRacket]) -> None:
+    def step(self, commands: Rows[StoredRacket], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self._task.size)
         simulator = self._simulator
-        simulator.step(commands)
+        simulator.step(commands, rows)
         self._dispatch.call(
             sense,
+            rows,
             self.truth,
             self._task.scenarios,
             simulator.counters,

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from asobi.core.options import Delay, Keywords, Listed, Scale, Span, Weights
+from asobi.core.options import Delay, Listed, Scale, Span, Weights
+from asobi.envs.pacing import ActionRepeat, PacingOptions, TimeLimit
 from asobi.rigs.file import rig_validator
 from asobi.rigs.pingpong import PingPongRig
 
@@ -39,9 +40,13 @@ class RewardWeights(Weights):
     """The reward for each rad/s of `spin_error`, up to 300."""
 
 
-class ReturnOptions(Keywords):
+class ReturnOptions(PacingOptions):
     """The keywords that `gym.make("asobi/PingPong-v0", ...)` accepts."""
 
+    action_repeat: ActionRepeat = 3
+    """The number of ticks, of 10 ms, for which each action is held."""
+    time_limit: TimeLimit = 5.0
+    """The seconds after which an episode is truncated, however few steps it has taken."""
     rig: Annotated[PingPongRig, rig_validator("pingpong")] = PingPongRig()
     """A rig file, or its settings as a dictionary. It gives the racket's reach and limits, and the cameras."""
     level: Annotated[tuple[Level, ...], Listed, Field(min_length=1, max_length=8)] = ("amateur",)

@@ -3,7 +3,8 @@
 from math import hypot, nan
 
 from asobi.core.kernel import kernel
-from asobi.core.records import Floats, Indices, Rows
+from asobi.core.records import Flags, Floats, Indices, Rows
+from asobi.envs.pingpong.layouts import Observation
 from asobi.envs.pingpong.state import (
     CONTROL_PERIOD,
     IN_PLAY,
@@ -40,10 +41,17 @@ def start_episodes(
 
 
 @kernel
-def apply_actions(actions: Floats, reaches: Rows[RacketLimits], commands: Rows[StoredRacket]) -> None:
+def fill_needs_action(rows: Indices, observations: Rows[Observation], needs_action: Flags) -> None:
+    for row in rows:
+        ball = observations[row].ball
+        needs_action[row] = ball.tracked > 0 and ball.velocity[1] < 0
+
+
+@kernel
+def apply_actions(rows: Indices, actions: Floats, reaches: Rows[RacketLimits], commands: Rows[StoredRacket]) -> None:
     """Advance each commanded racket by one step, as far towards its `Action` as the racket's limits allow."""
     reach = reaches[0]
-    for row in range(len(commands)):
+    for row in rows:
         action = actions[row]
         fraction = Vec(clamp(action[0], -1.0, 1.0), clamp(action[1], -1.0, 1.0), clamp(action[2], -1.0, 1.0))
         velocity = reach.max_speed * fraction
@@ -85,8 +93,10 @@ def _score_episode(report: Report, truth: Truth, target: Target, weights: Weight
 
 
 @kernel
-def score(truths: Rows[Truth], scenarios: Rows[Scenario], settings: Rows[Settings], reports: Rows[Report]) -> None:
+def score(
+    rows: Indices, truths: Rows[Truth], scenarios: Rows[Scenario], settings: Rows[Settings], reports: Rows[Report]
+) -> None:
     """Fill the report of each episode that ends in this step. The reward is zero in all earlier steps."""
-    for row in range(len(reports)):
+    for row in rows:
         if truths[row].ball_status != IN_PLAY and not reports[row].terminated:
             _score_episode(reports[row], truths[row], scenarios[row].target, settings[0].reward_weights)

@@ -33,6 +33,7 @@ def reset_sensors(rows: Indices, keys: Rows[Key], sensors: Rows[SensorState]) ->
 
 @kernel
 def sense(
+    rows: Indices,
     truths: Rows[Truth],
     scenarios: Rows[Scenario],
     counters: Rows[Counters],
@@ -43,7 +44,7 @@ def sense(
 ) -> None:
     """Fill each `Sensed` with a sighting for every frame that has arrived since the last step."""
     model = models[0]
-    for row in range(len(all_sensed)):
+    for row in rows:
         sensed = all_sensed[row]
         sensor = sensors[row]
         stroke = scenarios[row].stroke

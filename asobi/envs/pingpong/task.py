@@ -13,7 +13,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from asobi.core.kernel import DispatchCache
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
-from asobi.core.records import Floats, Indices, Rows, clear
+from asobi.core.records import Flags, Floats, Indices, Rows, clear, rows_or_all
 from asobi.envs.pingpong import rules
 from asobi.envs.pingpong.layouts import Action, Observation, mirrored
 from asobi.envs.pingpong.measured_balls import read_balls
@@ -38,6 +38,7 @@ class ReturnTask:
     Its type parameters are `Rows[Scenario]`, `Rows[StoredRacket]`, `Rows[Sensed]` and `Rows[Truth]`.
     """
 
+    env_id: str
     control_period = CONTROL_PERIOD
     observation_layout = Layout(Observation)
     action_layout = Layout(Action)
@@ -82,8 +83,9 @@ class ReturnTask:
         rules.start_episodes(rows, self.reach, self.commands, self.reports)
         return self.scenarios
 
-    def command(self, actions: Floats) -> Rows[StoredRacket]:
-        self._dispatch.call(rules.apply_actions, actions, self.reach, self.commands)
+    def command(self, actions: Floats, rows: Indices | None = None) -> Rows[StoredRacket]:
+        rows = rows_or_all(rows, self.size)
+        self._dispatch.call(rules.apply_actions, rows, actions, self.reach, self.commands)
         return self.commands
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
@@ -99,8 +101,13 @@ class ReturnTask:
             self.observations.records,
         )
 
-    def score(self, truth: Rows[Truth]) -> None:
-        self._dispatch.call(rules.score, truth, self.scenarios, self.settings, self.reports)
+    def score(self, truth: Rows[Truth], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self.size)
+        self._dispatch.call(rules.score, rows, truth, self.scenarios, self.settings, self.reports)
+
+    def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
+        """The policy is asked while a ball is seen coming. See `asobi.envs.task.HasIdleTicks`."""
+        rules.fill_needs_action(rows, self.observations.records, needs_action)
 
     def privileged_observations(self, truth: Rows[Truth]) -> tuple[Floats, Floats]:
         """For `--algo supervised`: return the observations with the true `ball`, and the chance of training on each."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Key, Stream, open_stream, uniform, uniform_integer
-from asobi.core.records import Indices, Record, Rows
+from asobi.core.records import Indices, Record, Rows, rows_or_all
 from asobi.envs.tag.layouts import ArenaObservation, LidarObservation
 from asobi.envs.tag.observations import observe_arena, observe_lidar
 from asobi.envs.tag.options import ArenaOptions, Behaviour
@@ -74,8 +74,8 @@ def _sample_arena_scenarios(
 ) -> None:
     """For each of `rows`, place the robot and the players at rest, and give each player one of the `behaviours`."""
     settings = all_settings[0]
-    stream = streams[0]
     for row in rows:
+        stream = streams[row]
         scenario = scenarios[row]
         open_stream(stream, keys[row], SCENARIO_STREAM)
         scenario.robot.position = sample_position(stream, settings.half_field - ROBOT_TO_WALL)
@@ -128,11 +128,12 @@ class ArenaTag(TagTask):
 
     def _sample_scenarios(self, rows: Indices, keys: Rows[Key]) -> None:
         _sample_arena_scenarios(
-            rows, keys, self._scenario_settings, self._behaviours, self._stream, self._player_states, self._scenarios
+            rows, keys, self._scenario_settings, self._behaviours, self._streams, self._player_states, self._scenarios
         )
 
-    def move_players(self, truths: Rows[Truth]) -> None:
-        self._dispatch.call(move_arena_players, truths, self._player_states, CONTROL_PERIOD)
+    def move_players(self, truths: Rows[Truth], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self.size)
+        self._dispatch.call(move_arena_players, rows, truths, self._player_states, CONTROL_PERIOD)
 
     def observe(self, rows: Indices, sensed: SensedBatch) -> None:
         out = self.observations.records

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from asobi.core.random_streams import Key
-from asobi.core.records import Floats, Rows
+from asobi.core.records import Floats, Indices, Rows
 from asobi.envs.bullet.engine import PERSON_GROUP, TIME_STEP, WALL_GROUP, Engine, Link, Quaternion, orientation
 from asobi.envs.bullet.human_figures import BodySize, Figure, JointedFigure, Stance
 from asobi.envs.bullet.wheeled_base import BASE_LINK_COUNT, WHEEL_RADIUS, Chassis
@@ -277,5 +277,5 @@ class BulletWorld(SceneWorld[TagEpisode, TagTask, Scenario, Twist, SensedBatch, 
             truth[name] = scenario[name]
         return TagEpisode(engine, self._task, scenario, key)
 
-    def _move_people(self) -> None:
-        self._task.move_players(self.truth)
+    def _move_people(self, rows: Indices) -> None:
+        self._task.move_players(self.truth, rows)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, open_stream
-from asobi.core.records import Floats, Indices, Record, Rows
+from asobi.core.records import Floats, Indices, Record, Rows, rows_or_all
 from asobi.envs.lidar_noise import error_table
 from asobi.envs.tag.arms import distance_to_arm
 from asobi.envs.tag.sensor_model import SensorState, Snapshot, beam_directions, cast_beams, sense
@@ -132,6 +132,7 @@ def _reset(
 
 @kernel
 def _step(
+    rows: Indices,
     commands: Rows[Twist],
     settings: Rows[Settings],
     states: Rows[WorldState],
@@ -141,7 +142,7 @@ def _step(
 ) -> None:
     """Drive each robot for one control period. The players must have been moved already."""
     period = settings[0].period
-    for row in range(len(truths)):
+    for row in rows:
         state = states[row]
         truth = truths[row]
         drive(truth.robot, commands[row], state.motors, period)
@@ -168,6 +169,9 @@ def _cast_beams_batch(
 class FastWorld(World[Rows[Scenario], Rows[Twist], SensedBatch, Rows[Truth]]):
     """The world of `backend="fast"`."""
 
+    steps_rows = True
+    rows_per_thread = 512
+
     def __init__(self, task: TagTask) -> None:
         self._task = task
         self._dispatch = DispatchCache()
@@ -187,14 +191,15 @@ class FastWorld(World[Rows[Scenario], Rows[Twist], SensedBatch, Rows[Truth]]):
         if task.beams:
             self._sense_ranges(rows)
 
-    def step(self, commands: Rows[Twist]) -> None:
+    def step(self, commands: Rows[Twist], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self._task.size)
         task = self._task
-        task.move_players(self.truth)
+        task.move_players(self.truth, rows)
         self._dispatch.call(
-            _step, commands, task.settings, self._states, self._histories, self.truth, self.sensed.records
+            _step, rows, commands, task.settings, self._states, self._histories, self.truth, self.sensed.records
         )
         if task.beams:
-            self._sense_ranges(np.arange(task.size))
+            self._sense_ranges(rows)
 
     def draw(self, row: int) -> Image:
         return self._task.draw(row, self.truth)

@@ -13,7 +13,7 @@ import numpy as np
 
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Key, Stream, bernoulli, open_stream, uniform, uniform_integer
-from asobi.core.records import Indices, Record, Rows
+from asobi.core.records import Indices, Record, Rows, rows_or_all
 from asobi.envs.people.routes import Route, Waypoint, follow_route
 from asobi.envs.people.tracks import read_tracks
 from asobi.envs.tag.layouts import PaperObservation
@@ -88,8 +88,8 @@ def _sample_paper_scenarios(
 ) -> None:
     """For each of `rows`, pick a path, place it on the field as a route, and put the player at its start."""
     settings = all_settings[0]
-    stream = streams[0]
     for row in rows:
+        stream = streams[row]
         key = keys[row]
         route = routes[row]
         scenario = scenarios[row]
@@ -126,8 +126,10 @@ def _sample_paper_scenarios(
 
 
 @kernel
-def _move_along_routes(truths: Rows[Truth], routes: Rows[Route], waypoints: Rows[Waypoint], period: float) -> None:
-    for row in range(len(truths)):
+def _move_along_routes(
+    rows: Indices, truths: Rows[Truth], routes: Rows[Route], waypoints: Rows[Waypoint], period: float
+) -> None:
+    for row in rows:
         follow_route(truths[row].players[0], routes[row], waypoints, truths[row].time + period)
 
 
@@ -165,13 +167,16 @@ class PaperTag(TagTask):
             self._scenario_settings,
             table.paths,
             table.waypoints,
-            self._stream,
+            self._streams,
             self._routes,
             self._scenarios,
         )
 
-    def move_players(self, truths: Rows[Truth]) -> None:
-        self._dispatch.call(_move_along_routes, truths, self._routes, self._path_table.waypoints, self.control_period)
+    def move_players(self, truths: Rows[Truth], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self.size)
+        self._dispatch.call(
+            _move_along_routes, rows, truths, self._routes, self._path_table.waypoints, self.control_period
+        )
 
     def observe(self, rows: Indices, sensed: SensedBatch) -> None:
         out = self.observations.records

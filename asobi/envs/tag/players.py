@@ -12,7 +12,7 @@ from typing import Annotated
 
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Stream, bernoulli, uniform
-from asobi.core.records import Record, Rows
+from asobi.core.records import Indices, Record, Rows
 from asobi.envs.people.person_model import Gait, Person, sample_gait, steer_around, stopping_distance, walk
 from asobi.envs.tag.state import MAX_PEOPLE, Truth
 from asobi.physics.geometry import Point, clamp, dot, norm, rotate, unit
@@ -170,9 +170,9 @@ def _keep_inside_walls(person: Person, half_field: float) -> None:
 
 
 @kernel
-def move_arena_players(truths: Rows[Truth], player_states: Rows[PlayerStates], period: float) -> None:
+def move_arena_players(rows: Indices, truths: Rows[Truth], player_states: Rows[PlayerStates], period: float) -> None:
     """Move every environment's players for `period` seconds. They follow their behaviours, and avoid one another."""
-    for row in range(len(truths)):
+    for row in rows:
         truth = truths[row]
         for index in range(truth.count):
             player = truth.players[index]

@@ -105,10 +105,14 @@ def _update_ending(report: Report, truth: Truth, duration: float) -> None:
 
 @kernel
 def score(
-    truths: Rows[Truth], settings: Rows[Settings], scoring_states: Rows[ScoringState], reports: Rows[Report]
+    rows: Indices,
+    truths: Rows[Truth],
+    settings: Rows[Settings],
+    scoring_states: Rows[ScoringState],
+    reports: Rows[Report],
 ) -> None:
     """Fill every environment's report for the step that has just been played."""
-    for row in range(len(reports)):
+    for row in rows:
         truth = truths[row]
         state = scoring_states[row]
         report = reports[row]
@@ -141,14 +145,14 @@ def _wall_speed_limit(coordinate: float, heading: float, settings: Settings) -> 
 
 @kernel
 def actions_to_commands(
-    actions: Floats, estimates: Rows[Estimate], all_settings: Rows[Settings], commands: Rows[Twist]
+    rows: Indices, actions: Floats, estimates: Rows[Estimate], all_settings: Rows[Settings], commands: Rows[Twist]
 ) -> None:
     """Scale each action to the robot's limits. The robot never reverses, and it slows down near a wall.
 
     It stands still while it waits for a player to enter the detection area.
     """
     settings = all_settings[0]
-    for row in range(len(commands)):
+    for row in rows:
         command = commands[row]
         if estimates[row].waiting:
             command.speed = 0.0

@@ -13,7 +13,7 @@ import numpy as np
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key, Stream, log_uniform_around, open_stream
-from asobi.core.records import Floats, Indices, Record, Rows
+from asobi.core.records import Floats, Indices, Record, Rows, rows_or_all
 from asobi.envs.people.person_model import BODY_RADIUS, WIDTH_SPREAD
 from asobi.envs.tag import rules
 from asobi.envs.tag.layouts import Action
@@ -44,8 +44,8 @@ def _randomize(
 ) -> None:
     """Domain randomization: sample the robot's motors and the players' widths around their nominal values."""
     settings = all_settings[0]
-    stream = streams[0]
     for row in rows:
+        stream = streams[row]
         scenario = scenarios[row]
         open_stream(stream, keys[row], RANDOMIZATION_STREAM)
         sample_motors(scenario.motors, stream, settings.acceleration, settings.turn_acceleration, settings.randomize)
@@ -56,6 +56,7 @@ def _randomize(
 class TagTask(ABC):
     """What `Tag-v0` and `TagArena-v0` share. `asobi.envs.task.Task` describes the interface."""
 
+    env_id: str
     sparse_metrics: tuple[str, ...] = ("time_to_touch",)
     render_3d_module = "asobi.envs.tag.render_3d"
     beams = 0
@@ -102,7 +103,7 @@ class TagTask(ABC):
         self._estimates = Estimate.zeros(size)
         self._scoring_states = rules.ScoringState.zeros(size)
         self._commands = Twist.zeros(size)
-        self._stream = Stream.zeros(1)  # scratch space, since kernels allocate nothing
+        self._streams = Stream.zeros(size)  # scratch space, since kernels allocate nothing
         self._dispatch = DispatchCache()
         self._diagrams: dict[int, Diagram] = {}
 
@@ -131,7 +132,7 @@ class TagTask(ABC):
         """Place the robot and the players in the scenario of each of `rows`."""
 
     @abstractmethod
-    def move_players(self, truths: Rows[Truth]) -> None:
+    def move_players(self, truths: Rows[Truth], rows: Indices | None = None) -> None:
         """Advance the players by one control period. Every simulated world calls this."""
 
     @abstractmethod
@@ -144,7 +145,7 @@ class TagTask(ABC):
 
     def reset(self, rows: Indices, keys: Rows[Key]) -> Rows[Scenario]:
         self._sample_scenarios(rows, keys)
-        _randomize(rows, keys, self.settings, self._stream, self._scenarios)
+        _randomize(rows, keys, self.settings, self._streams, self._scenarios)
         self.begin(rows)
         return self._scenarios
 
@@ -155,12 +156,14 @@ class TagTask(ABC):
             for row in rows.tolist():
                 self._diagrams.pop(row, None)
 
-    def command(self, actions: Floats) -> Rows[Twist]:
-        self._dispatch.call(rules.actions_to_commands, actions, self._estimates, self.settings, self._commands)
+    def command(self, actions: Floats, rows: Indices | None = None) -> Rows[Twist]:
+        rows = rows_or_all(rows, self.size)
+        self._dispatch.call(rules.actions_to_commands, rows, actions, self._estimates, self.settings, self._commands)
         return self._commands
 
-    def score(self, truth: Rows[Truth]) -> None:
-        self._dispatch.call(rules.score, truth, self.settings, self._scoring_states, self.reports)
+    def score(self, truth: Rows[Truth], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self.size)
+        self._dispatch.call(rules.score, rows, truth, self.settings, self._scoring_states, self.reports)
 
     def draw(self, row: int, truth: Rows[Truth]) -> Image:
         """Draw a diagram of one environment from above, over its caption."""

@@ -1,6 +1,6 @@
 """A small looping animation of the benchmark's first episode, with some policies side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from math import ceil
 from typing import Any
@@ -13,7 +13,7 @@ from asobi.envs.rendering.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
-from asobi.evaluation.video import END_PAUSE, step_through_episode
+from asobi.evaluation.video import END_PAUSE, Seen, each_tick
 from asobi.policies.loading import load_seeded_policy
 
 MAX_FRAMES = 50
@@ -23,32 +23,30 @@ MIN_DURATION = 3.0  # s; a shorter episode is slowed down
 MAX_DURATION = 8.0  # s; a longer episode is sped up
 
 
-def render_clip(
-    env_id: str, policies: Mapping[str, tuple[str, int]], options: Mapping[str, Any], seed: int, backend: str
-) -> bytes:
+def render_clip(env_id: str, policies: Mapping[str, str], options: Mapping[str, Any], seed: int, backend: str) -> bytes:
     """Render the first episode that `evaluate` plays with `seed`, and return it as an animated WebP image.
 
-    `policies` maps each panel's caption to a name that `load_policy` takes, and the steps of that policy's episode.
+    `policies` maps each panel's caption to a name that `load_policy` takes.
     """
-    longest_episode = max(steps for _, steps in policies.values())
-    steps_per_frame = ceil(longest_episode / MAX_FRAMES)
-    panels = []
-    for caption, (policy, _) in policies.items():
-        with closing(make_batch_env(env_id, 1, backend, options, "rgb_array")) as env:
-            images = _render_first_episode(env, policy, seed, steps_per_frame)
-            panels.append([captioned(_resize(image), caption) for image in images])
-            duration = float(np.clip(longest_episode * env.batch.task.control_period, MIN_DURATION, MAX_DURATION))
+    with closing(make_batch_env(env_id, 1, backend, options, "rgb_array")) as env:
+        most_ticks = max(max(_play_first_episode(env, name, seed, lambda ticks: ticks)) for name in policies.values())
+        ticks_per_frame = ceil(most_ticks / MAX_FRAMES)
+
+        def draw(ticks: int) -> Image | None:
+            return None if ticks % ticks_per_frame else env.batch.draw(0)
+
+        panels = []
+        for caption, name in policies.items():
+            *images, _ = _play_first_episode(env, name, seed, draw)
+            shown = [*(image for image in images if image is not None), env.batch.draw(0)]
+            panels.append([captioned(_resize(image), caption) for image in shown])
+        duration = float(np.clip(most_ticks * env.batch.task.control_period, MIN_DURATION, MAX_DURATION))
     return _encode_webp(panels, duration)
 
 
-def _render_first_episode(env: GameVectorEnv, policy_name: str, seed: int, steps_per_frame: int) -> list[Image]:
+def _play_first_episode(env: GameVectorEnv, policy_name: str, seed: int, look: Callable[[int], Seen]) -> list[Seen]:
     policy = load_seeded_policy(policy_name, env, seed)
-    episode_seed = evaluation_seeds(seed, 1).start
-    images = []
-    for step, ended in enumerate(step_through_episode(env, policy, episode_seed)):
-        if ended or step % steps_per_frame == 0:
-            images.append(env.batch.draw(0))
-    return images
+    return list(each_tick(env, policy, evaluation_seeds(seed, 1).start, look))
 
 
 def _resize(image: Image) -> Image:

@@ -130,15 +130,11 @@ def _render_clips(benchmarks: Sequence[EnvBenchmark], seed: int, workers: Worker
     return {benchmarks[index].entry.id: webp for index, webp in workers.run_tasks(render_clip, tasks)}
 
 
-def _clip_policies(benchmark: EnvBenchmark) -> dict[str, tuple[str, int]]:
+def _clip_policies(benchmark: EnvBenchmark) -> dict[str, str]:
     """A clip shows the first run of the baseline, and of the last group, which is the user's or else `learned`."""
     groups = {group.name: group for group in benchmark.groups}
-    policies = {}
-    for name in (benchmark.entry.baseline, benchmark.groups[-1].name):
-        if name in groups:
-            first_run = benchmark.evaluations[MAIN][name][0]
-            policies[name] = (groups[name].runs[0], int(first_run.episodes["steps"][0]))
-    return policies
+    names = (benchmark.entry.baseline, benchmark.groups[-1].name)
+    return {name: groups[name].runs[0] for name in names if name in groups}
 
 
 def _write_outputs(folder: Path, benchmarks: Sequence[EnvBenchmark], results: BenchmarkResults, html: str) -> None:

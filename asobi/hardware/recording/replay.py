@@ -5,30 +5,20 @@ The robot moves as it did in the recording, whatever that policy commands.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, Generic, Protocol
+from typing import Any, Generic
 
 import numpy as np
 from typing_extensions import TypeVar
 
-from asobi.core.layout import Buffer, Layout, checked_action
-from asobi.core.policy import Policy, act
-from asobi.core.records import Floats, Record, Rows
+from asobi.core.policy import Policy
+from asobi.envs.pacing import PacedPolicy
+from asobi.envs.task import Task
 from asobi.hardware.recording.file import Recording
 
 Json = dict[str, Any]
 
 
-class ReplayedTask(Protocol):
-    """The members of a `Task` that every replayer uses."""
-
-    @property
-    def observations(self) -> Buffer: ...
-    @property
-    def action_layout(self) -> Layout: ...
-    def command(self, actions: Floats) -> Rows[Record]: ...
-
-
-ReplayedTaskT = TypeVar("ReplayedTaskT", bound=ReplayedTask, default=Any)
+ReplayedTaskT = TypeVar("ReplayedTaskT", bound=Task, default=Any)
 SensorDataT = TypeVar("SensorDataT", default=Any)
 
 
@@ -72,20 +62,16 @@ class Replayer(ABC, Generic[ReplayedTaskT, SensorDataT]):
         """Yield what `asobi replay --json` prints for each step. Without a policy, its `command` is `None`."""
         task = self._task
         episode = -1
-        policy_state = None
+        paced_policy = None
         for sensor_data, step in self._read_steps(recording):
-            starts_episode = step.number == 0 or episode < 0
-            if starts_episode:
+            if step.number == 0 or episode < 0:
                 self._begin_episode(step)
-                policy_state = None
+                paced_policy = policy and PacedPolicy(policy, task)
                 episode += 1
             observed = self._observe(sensor_data, step)
             command = None
-            if policy:
-                observations = task.observations.flat.copy()
-                actions, policy_state = act(policy, observations, policy_state, np.array([starts_episode]))
-                commands = task.command(checked_action(actions, task.action_layout))
-                command = self._command_json(commands.item(0))
+            if paced_policy:
+                command = self._command_json(task.command(paced_policy.action()).item(0))
             recorded = self._command_json(self._recorded_command(step)) if step.answered else None
             yield {"episode": episode, "t": step.time, **observed, "recorded": recorded, "command": command}
 

@@ -21,8 +21,8 @@ class Algorithm:
 
 
 ALGORITHMS = {
-    "ppo": Algorithm(PpoRecipe, "asobi.train.algorithms.sb3_trainer:train_sb3"),
-    "sac": Algorithm(SacRecipe, "asobi.train.algorithms.sb3_trainer:train_sb3", needs_continuous_actions=True),
+    "ppo": Algorithm(PpoRecipe, "asobi.train.algorithms.ppo:train_ppo"),
+    "sac": Algorithm(SacRecipe, "asobi.train.algorithms.sac:train_sac", needs_continuous_actions=True),
     "supervised": Algorithm(
         SupervisedRecipe, "asobi.train.algorithms.supervised:train_supervised", learns_from_labels=True
     ),

@@ -4,13 +4,19 @@ This is DAgger (Ross, Gordon and Bagnell, 2011). The teacher acts in the first r
 and the teacher labels what the student sees, so that the student also learns to recover from its own mistakes.
 """
 
+from typing import Protocol
+
 import numpy as np
 import torch
 
 from asobi.core.policy import Policy, act
 from asobi.core.records import Floats
+from asobi.core.seeds import training_seed
 from asobi.envs.vector import GameVectorEnv
-from asobi.train.algorithms.sb3_learner import Learner
+from asobi.evaluation.evaluate import make_batch_env
+from asobi.policies.network import Network
+from asobi.train.algorithms.networks import Output
+from asobi.train.run import Run
 
 ENVS = 256
 ROUND_STEPS = 200  # of each environment
@@ -18,19 +24,38 @@ UPDATES = 1500  # in each round
 BATCH_SIZE = 512
 LEARNING_RATE = 3e-3
 LABEL_SMOOTHING = 0.004  # so that the student of a discrete action still explores a little
+LOG_STD = -1.5  # of the exploration around an imitated policy
+# After imitation, the actor is frozen while the critic catches up: for this share of the run, up to so many steps.
+WARM_UP_SHARE = 0.05
+MAX_WARM_UP_STEPS = 300_000
 
 
-def imitate(learner: Learner, teacher: Policy, env: GameVectorEnv, seed: int) -> None:
-    """Fit the learner's normalisation and actor to `teacher`, on episodes of `env` from `seed` on."""
+class Learner(Protocol):
+    actor: torch.nn.Sequential
+    output: Output
+
+    def fit_normalisation(self, observations: Floats) -> None: ...
+    def normalised(self, observations: Floats) -> torch.Tensor: ...
+    def network(self) -> Network: ...
+
+
+def critic_is_warming_up(run: Run, steps: int) -> bool:
+    return run.init is not None and steps < min(WARM_UP_SHARE * run.parameters["steps"], MAX_WARM_UP_STEPS)
+
+
+def imitate(learner: Learner, teacher: Policy, run: Run) -> None:
+    """Fit the learner's normalisation and actor to `teacher`, in the environment of `run`."""
+    env = make_batch_env(run.env, ENVS, "fast", run.options)
+    seed = training_seed(run.seed, "imitate")
     all_observations = []
     all_labels = []
-    for index in range(learner.recipe.lessons):
+    for index in range(run.parameters["lessons"]):
         student = learner.network() if index else None
         observations, labels = _collect(env, teacher, student, seed + index * env.num_envs)
         if index == 0:
             learner.fit_normalisation(observations)
-        all_observations.append(torch.as_tensor(learner.env.normalize_obs(observations)))
-        all_labels.append(torch.as_tensor(labels))
+        all_observations.append(learner.normalised(observations))
+        all_labels.append(torch.as_tensor(labels, device=all_observations[0].device))
         _fit(learner, torch.cat(all_observations), torch.cat(all_labels))
 
 

@@ -13,6 +13,7 @@ from torch import nn
 from asobi.core.errors import AsobiError
 from asobi.core.layout import Layout
 from asobi.envs.task import HasMirrorSymmetry, Task
+from asobi.train.algorithms.networks import linear_layers
 
 
 class Mirror(NamedTuple):
@@ -39,12 +40,12 @@ class Mirror(NamedTuple):
     def symmetrise(self, tensor: torch.Tensor) -> torch.Tensor:
         """The mean of a tensor and its mirror image. A matrix counts as the vector of its rows."""
         vector = tensor.ravel()
-        return ((vector + self.signs * vector[self.sources]) / 2).view_as(tensor)
+        return ((vector + self.signs.to(vector.device) * vector[self.sources]) / 2).view_as(tensor)
 
 
 def tie_weights(modules: Iterable[nn.Module], inputs: Mirror, outputs: Mirror) -> None:
     """Make the network of `modules` symmetric: mirrored inputs then give mirrored outputs."""
-    layers = [layer for layer in modules if isinstance(layer, nn.Linear)]
+    layers = linear_layers(modules)
     mirrors = [inputs, *(Mirror.reversing(layer.out_features) for layer in layers[:-1]), outputs]
     for layer, before, after in zip(layers, mirrors[:-1], mirrors[1:], strict=True):
         sources = (after.sources[:, None] * layer.in_features + before.sources).ravel()

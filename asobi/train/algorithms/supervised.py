@@ -35,10 +35,14 @@ def make_learner(env: GameVectorEnv, recipe: SupervisedRecipe, seed: int) -> Sup
     return OptimalStopping(env, task, recipe, seed)
 
 
-def train_supervised(run: Run, folder: Path, checkpoint: Checkpoint | None, progress: Progress | None) -> Curve:
+def train_supervised(
+    run: Run, folder: Path, checkpoint: Checkpoint | None, progress: Progress | None, device: str
+) -> Curve:
     """The `Trainer` of `supervised`. For each point of the curve, it evaluates the policy on the same 512 episodes."""
     recipe = run.recipe
     assert isinstance(recipe, SupervisedRecipe)
+    if device != "cpu":
+        raise AsobiError("--device is for ppo and sac")
     env = make_batch_env(run.env, recipe.envs, "fast", run.options)
     validation_env = make_batch_env(run.env, VALIDATION_EPISODES, "fast", run.options)
     first_seed = training_seed(run.seed, "test")

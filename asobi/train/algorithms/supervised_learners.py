@@ -5,7 +5,6 @@ They watch episodes in which the robot does nothing, while the task's `labels` s
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from torch import nn
 from asobi.envs.task import HasLabels, Task
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.network import Architecture, Network
-from asobi.train.algorithms.sb3_learner import ACTIVATIONS, OBSERVATION_CLIP, use_one_thread
+from asobi.train.algorithms.networks import OBSERVATION_CLIP, linear_layers, perceptron
 from asobi.train.checkpoint import LearnerState
 from asobi.train.recipes import SupervisedRecipe
 
@@ -29,16 +28,12 @@ class SupervisedLearner(ABC):
     """A multilayer perceptron, its optimiser, and the normalisation of its inputs."""
 
     def __init__(self, env: GameVectorEnv, recipe: SupervisedRecipe, seed: int, inputs: int, outputs: int) -> None:
-        use_one_thread()
+        torch.set_num_threads(1)  # the network is too small to gain from more
         torch.manual_seed(seed % 2**32)
         self._env = env
         self._recipe = recipe
         self._task = env.batch.task
-        widths = [inputs, *recipe.network]
-        hidden: list[nn.Module] = []
-        for before, after in pairwise(widths):
-            hidden += [nn.Linear(before, after), ACTIVATIONS[recipe.activation]()]
-        self._model = nn.Sequential(*hidden, nn.Linear(widths[-1], outputs))
+        self._model = perceptron([inputs, *recipe.network, outputs], recipe.activation)
         self._optimiser = torch.optim.Adam(self._model.parameters(), recipe.learning_rate, fused=True)
         self._mean = torch.zeros(inputs)
         self._std = torch.ones(inputs)
@@ -82,7 +77,7 @@ class SupervisedLearner(ABC):
         arrays["observation.mean"][columns] = self._mean
         arrays["observation.std"][columns] = self._std
         select_inputs = np.eye(size, dtype=np.float32)[columns.ravel()]
-        layers = [layer for layer in self._model if isinstance(layer, nn.Linear)]
+        layers = linear_layers(self._model)
         for index, layer in enumerate(layers):
             weight = block_diag(*[layer.weight.detach().numpy()] * copies)
             arrays[f"layers.{index}.weight"] = weight if index else weight @ select_inputs

@@ -20,7 +20,7 @@ from asobi.core.seeds import training_seed
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.loading import RandomPolicy
 from asobi.policies.network import Architecture, Network
-from asobi.train.algorithms.sb3_learner import ACTIVATIONS, use_one_thread
+from asobi.train.algorithms.networks import ACTIVATIONS
 
 TOLERANCE = 1e-5
 CHECKED_STEPS = 100  # of random play in each environment of the batch
@@ -30,7 +30,6 @@ _WHAT_CONVERTS = "only the MlpPolicy of PPO, A2C, SAC, TD3, DDPG or DQN converts
 
 def convert(model: Path, statistics: Path | None, env: GameVectorEnv) -> tuple[Network, float]:
     """Return the network, and the largest difference between its actions and the model's during random play."""
-    use_one_thread()
     policy, saved = _read_model(model)
     normaliser = _read_normaliser(statistics) if statistics else None
     _check_spaces(model, policy, env)

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from asobi.baselines.controller import Controller, Search
 from asobi.core.errors import AsobiError
 from asobi.core.files import check_does_not_exist, reserved, write_atomically
-from asobi.core.options import Keywords
+from asobi.core.options import Keywords, merged
 from asobi.core.privacy import shareable_command
 from asobi.core.registry import find_entry
 from asobi.core.seeds import check_seed
@@ -118,7 +118,9 @@ def _normalised_header(env_id: str, options_type: type[Keywords], search: Header
     if not (isinstance(options, dict) and isinstance(options.get("rig", {}), dict) and isinstance(files, dict)):
         raise AsobiError("its first line is damaged")
     return search | {
-        "options": with_file_names(env_id, options_type.check(options).model_dump(mode="json")),
+        "options": with_file_names(
+            env_id, options_type.check(merged(find_entry(env_id).defaults, options)).model_dump(mode="json")
+        ),
         "files": {PurePath(file).name: checksum for file, checksum in files.items()},
         "init": init and PurePath(str(init)).name,
     }
