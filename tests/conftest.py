@@ -9,6 +9,7 @@ import pytest
 from asobi.cli.main import main
 from asobi.games import ENTRIES
 from tests.support.ray_cluster import two_nodes
+from tests.support.sweeps import UNPACED
 
 ROOT = Path(__file__).parents[1]
 SLOWEST = "test_recompile.py"
@@ -37,9 +38,15 @@ def pytest_runtest_makereport(item):
     return report
 
 
-@pytest.fixture(params=ENTRIES, ids=lambda entry: entry.name)
+@pytest.fixture(params=UNPACED, ids=lambda entry: entry.name)
 def entry(request):
-    """Each registered environment."""
+    """Each environment, in the version whose step is one tick."""
+    return request.param
+
+
+@pytest.fixture(params=ENTRIES, ids=lambda entry: entry.name)
+def any_version(request):
+    """Each version of each environment."""
     return request.param
 
 

@@ -29,9 +29,9 @@ def stored(name):
     return json.loads((FROZEN / f"{name}.json").read_text(encoding="utf-8"))
 
 
-def test_an_environment_plays_its_golden_episodes(entry):
-    golden = stored(f"trajectories/{entry.name}")
-    assert not list(changes(golden, trajectory(entry.id, golden["actions"])))[:5]
+def test_an_environment_plays_its_golden_episodes(any_version):
+    golden = stored(f"trajectories/{any_version.name}")
+    assert not list(changes(golden, trajectory(any_version.id, golden["actions"])))[:5]
 
 
 @pytest.mark.parametrize("name", READINGS)

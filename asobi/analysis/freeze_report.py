@@ -1,4 +1,4 @@
-"""The work of `asobi perceive freeze`: judging who moved in a lidar recording, by a policy for `DarumasanJudge-v0`."""
+"""The work of `asobi perceive freeze`: judging who moved in a lidar recording, by a policy for `DarumasanJudge`."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from asobi.core.records import Flags, Floats
 from asobi.envs.darumasan.layouts import FREEZE_TIME
 from asobi.envs.darumasan.observations import observe_player
 from asobi.envs.darumasan.state import FREEZE_SCANS, MAX_PLAYERS, PERIOD
+from asobi.envs.pacing import pacing_of
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.tables import markdown_table
 from asobi.perception.lidar import bags
@@ -26,7 +27,7 @@ from asobi.perception.lidar.motion_detector import (
 )
 from asobi.perception.lidar.multi_tracker import Person
 from asobi.perception.lidar.scan import Scan
-from asobi.policies.loading import load_policy
+from asobi.policies.loading import load_policy, version_for
 
 _GROUPS = 6  # of players; the policy sees each group as one environment of a batch
 _SLOTS = _GROUPS * MAX_PLAYERS
@@ -174,10 +175,11 @@ class RecordedJudge:
     """Runs a judge's `policy`, given by name or by path, on recorded scans. `strictness` is in metres."""
 
     def __init__(self, policy: str, strictness: float) -> None:
-        env = make_batch_env("DarumasanJudge-v0", 1, "fast", {"strictness": strictness})
+        env = make_batch_env(version_for(policy, "DarumasanJudge-v0"), 1, "fast", {"strictness": strictness})
         self._policy = load_policy(policy, env)
         self._layout = env.batch.task.observation_layout
         self._strictness = strictness
+        self._asked_once = pacing_of(env.batch.task).skip_idle
 
     def judge(self, scans: list[TrackedScan]) -> list[Verdict]:
         """Judge the scans from `select_freeze_scans`, and return a verdict for each person."""
@@ -187,8 +189,11 @@ class RecordedJudge:
             time = index * PERIOD
             freeze.update(tracked, time)
             is_last = index == len(scans) - 1  # if the recording ends early, so does the freeze
+            if self._asked_once and not is_last:
+                continue
             observations = self._observe(freeze, time, is_last)
-            actions, policy_state = act(self._policy, observations.flat, policy_state, np.full(_GROUPS, index == 0))
+            episode_start = np.full(_GROUPS, index == 0 or self._asked_once)
+            actions, policy_state = act(self._policy, observations.flat, policy_state, episode_start)
             freeze.mark_out(np.ravel(actions) > 0, time)
         return freeze.verdicts()
 

@@ -63,7 +63,7 @@ def bench(
     from asobi.evaluation.parallel.workers import open_workers
 
     request = BenchmarkRequest(
-        entries=_select_entries(envs, rig, hard),
+        entries=_select_entries(envs, policies or [], rig, hard),
         sweep=_parse_sweep(sweep) if sweep else None,
         options=environment_options(settings, rig),
         policies=policies or (),
@@ -95,14 +95,19 @@ def bench(
     print(f"Wrote {folder / REPORT_FILE}, with the tables and every episode beside it", file=sys.stderr)
 
 
-def _select_entries(envs: list[str] | None, rig: Path | None, hard: bool) -> list[Entry]:
-    """Return each environment that is named, once. If none is named, return all that suit --rig and --hard."""
+def _select_entries(envs: list[str] | None, policies: list[str], rig: Path | None, hard: bool) -> list[Entry]:
+    """Return each environment that is named, once.
+
+    If none is named, return all that suit --rig and --hard: the newest versions, and any that the user's files are for.
+    """
+    from asobi.evaluation.benchmark.policies import parse_policy_groups, stored_env_id
     from asobi.rigs.file import read_rig
 
     if envs:
         entries_by_id = {entry.id: entry for entry in map(find_entry, envs)}
         return list(entries_by_id.values())
-    entries = all_entries()
+    made_for = {stored_env_id(run) for group in parse_policy_groups(policies) for run in group.runs}
+    entries = [entry for entry in all_entries() if entry is entry.versions[0] or entry.id in made_for]
     if rig:
         game = read_rig(rig).game
         entries = [entry for entry in entries if entry.game.name == game]

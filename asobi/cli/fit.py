@@ -99,7 +99,7 @@ def _describe_player(player: Mapping[str, object]) -> str:
 def separator(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Tables of shot, t, x, y, as a dry run logs them.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the baseline, with this line, as a policy.")] = None,
-    env: Annotated[str, Option(help="The policy's environment: Goalie-v0 or GoalieDive-v0.")] = "Goalie-v0",
+    env: Annotated[str, Option(help="The policy's environment: Goalie-v1 or GoalieDive-v1.")] = "Goalie-v1",
     rig: RigOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,

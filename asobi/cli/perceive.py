@@ -230,7 +230,7 @@ def flight(
 def freeze(
     file: BagArgument,
     start: Annotated[float, Option(help="Seconds from the first scan to the start of the freeze.")] = 0.0,
-    policy: Annotated[str, Option(help="threshold, tuned, learned, or any policy for DarumasanJudge-v0.")] = "learned",
+    policy: Annotated[str, Option(help="threshold, tuned, learned, or any policy for DarumasanJudge.")] = "learned",
     strictness: Annotated[float, Option(help="Metres that a body may move.")] = 0.08,
     topic: TopicOption = None,
     as_json: JsonFlag = False,

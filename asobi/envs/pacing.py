@@ -177,11 +177,12 @@ class Pacer:
 class PacedPolicy:
     """Gives the action of every tick of one episode, and asks `policy` only when the environment would.
 
-    This is for the loops that feed a task's `observe` themselves, such as the replay of a recording.
+    This is for the loops that feed a task's `observe` themselves, such as the replay of a recording. `pacing`
+    replaces the task's own.
     """
 
-    def __init__(self, policy: Policy, task: Task) -> None:
-        pacing = pacing_of(task)
+    def __init__(self, policy: Policy, task: Task, pacing: PacingOptions | None = None) -> None:
+        pacing = pacing or pacing_of(task)
         self._policy = policy
         self._task = task
         self._repeat = pacing.action_repeat

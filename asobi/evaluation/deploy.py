@@ -24,7 +24,7 @@ from asobi.evaluation.evaluate import (
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.robot import load_robot_type
 from asobi.policies.file import read_env_id
-from asobi.policies.loading import load_seeded_policy, policy_hash
+from asobi.policies.loading import load_seeded_policy, policy_hash, version_for
 from asobi.rigs.file import Rig
 
 
@@ -35,10 +35,19 @@ def choose_entry(rig: Rig, policy: str, env_id: str | None, world_options: Colle
     2. The `world_options`, if the robot's world takes them in only some of the game's environments.
     3. The environment of the `policy`, if that is a controller's name or a policy file.
     4. The game's first environment.
+
+    Without `env_id`, the version is a policy file's own, or else the newest. A user's code gets the oldest, which asks
+    it at every tick.
     """
     entries = [entry for entry in all_entries() if entry.game.name == rig.game]
-    env_id = env_id or _env_for_options(entries, world_options) or _env_for_policy(entries, policy)
-    entry = find_entry(env_id) if env_id else entries[0]
+    if env_id:
+        entry = find_entry(env_id)
+    else:
+        entry = find_entry(
+            _env_for_options(entries, world_options) or _env_for_policy(entries, policy) or entries[0].id
+        )
+        default_version = entry.versions[-1 if ":" in policy else 0]
+        entry = find_entry(version_for(policy, default_version.id))
     if entry not in entries:
         raise AsobiError(f"{entry.id} is for a {entry.game.name} robot, and this rig is for {rig.game}")
     return entry

@@ -24,6 +24,7 @@ from asobi.policies.file import (
     make_contents,
     make_controller,
     read_contents,
+    read_env_id,
     read_policy,
 )
 
@@ -108,6 +109,13 @@ def load_contents(name: str, env: object, command: str) -> PolicyContents:
     """
     load_policy(name, env)  # this refuses a policy that does not suit the environment
     return _contents_by_name(name, _batch_of(env), command)
+
+
+def version_for(name: str, env_id: str) -> str:
+    """Return the version of `env_id` that the policy file `name` was made for. Any other policy gives `env_id`."""
+    entry = find_entry(env_id)
+    made_for = read_env_id(Path(name)) if name not in entry.policy_names and Path(name).is_file() else None
+    return next((version.id for version in entry.versions if version.id == made_for), entry.id)
 
 
 def policy_hash(name: PolicyName, entry: Entry) -> str | None:

@@ -6,7 +6,9 @@ import pytest
 
 import asobi
 from asobi.envs.rally.task import RallyTask
+from asobi.envs.task import HasMirrorSymmetry
 from asobi.evaluation.evaluate import play_episodes
+from asobi.train.algorithms.mirror import Mirror
 
 EPISODES = 40
 
@@ -31,9 +33,9 @@ def turn_crowd(records, robot):
 def in_a_mirror(move):
     """The people go on thinking that they are in the original."""
 
-    def moved(truths):
+    def moved(truths, rows):
         turn_crowd(truths, "robot.pose")
-        move(truths)
+        move(truths, rows)
         turn_crowd(truths, "robot.pose")
 
     return moved
@@ -102,3 +104,17 @@ def test_the_baseline_earns_the_same_in_a_mirror(entry):
         assert (abs(differences) < 0.01).mean() >= 0.9
     else:
         assert differences == pytest.approx(0, abs=0.01)
+
+
+def test_a_tasks_mirror_of_the_observation_is_what_the_mirrored_world_shows(entry):
+    task = gym.make_vec(entry.id, 1).batch.task
+    if not isinstance(task, HasMirrorSymmetry):
+        assert entry.name == "PingPongRally-v0"
+        return
+    (_, seen), (_, image) = (play(entry, side, EPISODES) for side in (1, -1))
+    steps = min(len(seen), len(image), 45)
+    mirror = Mirror.of(task.observation_layout, task)
+    seen = np.concatenate(seen[:steps])
+    errors = np.abs(seen[:, mirror.sources] * mirror.signs.numpy() - np.concatenate(image[:steps]))
+    wrong = errors.mean(axis=0) > 0.25 * seen.std(axis=0) + 0.01
+    assert not np.array(list(task.observation_layout.fields))[wrong].tolist()

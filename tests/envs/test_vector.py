@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import asobi
-from tests.support.sweeps import VARIANTS, MixedPolicy, for_each, random_actions
+from tests.support.helpers import python
+from tests.support.sweeps import VARIANTS, MixedPolicy, for_each, random_actions, sweep_of
 
 SIZE = 6
 
@@ -72,7 +74,7 @@ def test_native_equals_sync_across_episode_ends(variant, mode):
 def test_sb3_adapter_equals_dummy_vec_env(variant):
     def start(size, limit):
         ours = asobi.make_sb3_vec(variant.id, size, max_episode_steps=limit, **variant.options)
-        theirs = DummyVecEnv([lambda: variant.make(max_episode_steps=limit)] * size)
+        theirs = DummyVecEnv([lambda: Monitor(variant.make(max_episode_steps=limit))] * size)
         ours.seed(3), theirs.seed(3)
         observations = ours.reset()
         dones = False
@@ -81,7 +83,12 @@ def test_sb3_adapter_equals_dummy_vec_env(variant):
         while True:
             actions = choose(observations, dones)
             step = observations, _, dones, infos = ours.step(actions)
-            assert data_equivalence(step, theirs.step(actions), exact=True)
+            their_step = theirs.step(actions)
+            for row in np.flatnonzero(dones):
+                episode, their_episode = infos[row].pop("episode"), their_step[3][row].pop("episode")
+                assert (episode["r"], episode["l"]) == pytest.approx((their_episode["r"], their_episode["l"]), abs=1e-5)
+                assert infos[row].pop("is_success") == infos[row]["success"]
+            assert data_equivalence(step, their_step, exact=True)
             assert ["terminal_observation" in info for info in infos] == dones.tolist()
             truncated = np.array([info["TimeLimit.truncated"] for info in infos])
             yield dones & ~truncated, truncated
@@ -137,3 +144,37 @@ def test_one_bad_action_in_a_batch_is_named(entry):
 def test_stepping_before_a_reset_is_refused(entry):
     with pytest.raises(gym.error.ResetNeeded):
         gym.make_vec(entry.id, SIZE).step(random_actions(entry.id, SIZE))
+
+
+def test_the_episodes_are_the_same_on_any_number_of_threads(any_version):
+    def play(threads):
+        env = gym.make_vec(any_version.id, size, threads=threads)
+        assert env.batch.threads == (threads if env.batch.world.rows_per_thread else 1)
+        return [env.reset(seed=5), *(env.step(actions) for actions in random_actions(any_version.id, 100, size))]
+
+    size = min(48, sweep_of(any_version.id).max_batch)
+    assert data_equivalence(play(1), play(3), exact=True)
+
+
+def test_a_large_batch_uses_every_core_unless_told_otherwise(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(3))
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert [gym.make_vec("asobi/Tag-v0", size).batch.threads for size in (16, 4096)] == [1, 3]
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert gym.make_vec("asobi/Tag-v0", 4096).batch.threads == 1
+    with pytest.raises(asobi.AsobiError, match="threads must be a whole number"):
+        gym.make_vec("asobi/Tag-v0", 4, threads=0)
+
+
+def test_a_forked_child_steps_on_threads_after_its_parent_has():
+    code = """
+import multiprocessing, asobi, gymnasium as gym, numpy as np
+env = gym.make_vec("asobi/Tag-v0", 8, threads=2)
+def play():
+    env.reset(seed=0)
+    return env.step(np.ones((8, 2)))[0].tolist()
+first = play()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(play).get(60) == first)
+"""
+    assert python(code).stdout == "True\n"

@@ -1,4 +1,8 @@
-"""Settings for the tests that run on every registered environment. A new one needs only an entry in `SWEEPS`."""
+"""Settings for the tests that run on every registered environment. A new one needs only an entry in `SWEEPS`.
+
+The sweeps count in ticks, so they play the oldest version of each environment. tests/envs/test_pacing.py shows that a
+newer version plays those same ticks, and sweeps what is its own.
+"""
 
 import hashlib
 import itertools
@@ -10,10 +14,14 @@ import numpy as np
 import pytest
 
 import asobi
+from asobi.core.registry import find_entry
 from asobi.envs.goalie.state import LEFT, RIGHT, SQUAT
 from asobi.games import ENTRIES
 from asobi.physics.humanoid import JOINT_ROLES
 from asobi.rigs.pingpong import PingPongRig
+
+UNPACED = [entry for entry in ENTRIES if entry is entry.versions[-1]]
+PACED = [entry for entry in ENTRIES if entry not in UNPACED]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,6 +219,10 @@ SWEEPS = {
 }
 
 
+def sweep_of(env_id):
+    return SWEEPS[find_entry(env_id).versions[-1].id]
+
+
 class Variant:
     """An environment on a simulated backend, with one kind of observation."""
 
@@ -219,7 +231,7 @@ class Variant:
         self.backend = backend
         self.options = {"backend": backend, **options}
         self.name = "-".join([entry.name, *self.options.values()])
-        self.sweep = SWEEPS[entry.id]
+        self.sweep = sweep_of(entry.id)
         self.has_baseline = not options
         self.slow = backend == "bullet"  # thousands of times slower than a batch of the fast world
         self.options |= self.sweep.bullet_options if self.slow else {}
@@ -232,8 +244,8 @@ class Variant:
         return gym.make_vec(self.id, *arguments, **self.options | options)
 
 
-VARIANTS = [Variant(entry, backend) for entry in ENTRIES for backend in entry.worlds if backend != "robot"]
-VARIANTS += [Variant(entry, "fast", **options) for entry in ENTRIES for options in SWEEPS[entry.id].observation_options]
+VARIANTS = [Variant(entry, backend) for entry in UNPACED for backend in entry.worlds if backend != "robot"]
+VARIANTS += [Variant(entry, "fast", **options) for entry in UNPACED for options in SWEEPS[entry.id].observation_options]
 WORLDS = [variant for variant in VARIANTS if variant.backend in variant.sweep.checked_backends and variant.has_baseline]
 """One environment for each world, for the checks that are about a world or a process."""
 
@@ -244,7 +256,7 @@ def for_each(variants):
 
 
 def random_actions(env_id, *shape):
-    sweep = SWEEPS[env_id]
+    sweep = sweep_of(env_id)
     random = np.random.default_rng(0)
     if sweep.is_discrete:
         return random.choice(len(sweep.action_distribution), shape, p=sweep.action_distribution)

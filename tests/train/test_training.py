@@ -15,7 +15,8 @@ import asobi
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import read_contents, write_policy
 from asobi.train.algorithms import make_recipe
-from asobi.train.algorithms.sb3_learner import Learner
+from asobi.train.algorithms.ppo import Ppo
+from asobi.train.algorithms.sac import Sac
 from asobi.train.algorithms.supervised import make_learner
 from asobi.train.checkpoint import read_checkpoint
 from asobi.train.run import Run
@@ -31,24 +32,29 @@ both_algorithms = pytest.mark.parametrize("algo", ["ppo", "sac"])
 
 
 def new_learner(run, seed=0):
-    return Learner(
-        TrainingVecEnv(make_batch_env(run.env, run.recipe.envs, "fast", run.options)), run.recipe, seed, False
-    )
+    env = make_batch_env(run.env, run.recipe.envs, "fast", run.options)
+    return Ppo(env, run.recipe, seed, -0.5) if run.algo == "ppo" else Sac(TrainingVecEnv(env), run.recipe, seed, False)
 
 
 @both_algorithms
 @pytest.mark.parametrize("activation", ["relu", "tanh", "silu"])
 def test_a_stored_policy_gives_the_trainers_actions_without_torch(tmp_path, algo, activation):
     learner = new_learner(Run.plan("TagArena-v0", algo, parameters={**SMALL, "activation": activation}))
-    learner.model.learn(10_500)
+    if algo == "ppo":
+        learner.update(learner.play(), 0.01)
+    else:
+        learner.model.learn(10_500)
     with torch.no_grad():
         learner.actor[-1].weight *= 2 / learner.actor[-1].weight.norm()
     env = gym.make_vec("asobi/TagArena-v0", 100)
     env.reset(seed=0)
     observations = np.concatenate([env.step(actions)[0] for actions in forward_actions(0, 20, 100)])
     observations = np.vstack([observations, env.single_observation_space.low, env.single_observation_space.high])
-    normalised = learner.env.normalize_obs(observations)
-    expected, _ = learner.model.predict(normalised, deterministic=True)
+    normalised = learner.normalised(observations).numpy()
+    if algo == "ppo":
+        expected = learner.actor(torch.as_tensor(normalised)).detach().numpy().clip(-1, 1)
+    else:
+        expected, _ = learner.model.predict(normalised, deterministic=True)
     assert np.abs(normalised).max() == 10 and np.abs(expected).max() > 0.9, "clipping and saturation must be tried"
 
     write_policy(tmp_path / "policy.safetensors", learner.network(), env.batch, "test")
@@ -118,7 +124,7 @@ def test_a_killed_run_resumes_with_its_optimiser_normalisation_and_steps(cli, tm
     dies_while_saving = f"""
 import os, torch
 from asobi.cli.main import main
-from asobi.train.algorithms import sb3_trainer
+from asobi.train import monitor
 
 def die(descriptor):
     os.truncate(descriptor, 100)
@@ -129,8 +135,8 @@ def save(contents, file, whole=torch.save):
     if contents["learner"]["steps"] > 12_000:
         os.fsync = die
 
-sb3_trainer.CHECKPOINT_INTERVAL, torch.save = 0.05 if {algo!r} == "sac" else 0, save
-sb3_trainer.time.monotonic = iter(x / 100 for x in range(1, 10**7)).__next__
+monitor.CHECKPOINT_INTERVAL, torch.save = 0.05 if {algo!r} == "sac" else 0, save
+monitor.time.monotonic = iter(x / 100 for x in range(1, 10**7)).__next__
 main({words})
 """
     assert subprocess.run([sys.executable, "-c", dies_while_saving], cwd=tmp_path).returncode == -signal.SIGKILL
@@ -156,8 +162,8 @@ def without_settings(parameters):
 
 
 def updates(state):
-    optimiser = state["parameters"].get("policy.optimizer") or state["parameters"]["critic.optimizer"]
-    return optimiser["state"][0]["step"]
+    parameters = state["parameters"]
+    return parameters.get("critic_optimiser", {}).get("steps") or parameters["critic.optimizer"]["state"][0]["step"]
 
 
 def test_a_run_is_never_overwritten_or_quietly_changed(cli, tmp_path):
@@ -188,8 +194,8 @@ def test_a_damaged_or_newer_checkpoint_is_refused(tmp_path):
     with pytest.raises(asobi.AsobiError, match="truncated"):
         read_checkpoint(path)
     whole = (ROOT / "tests/frozen/files/ppo/checkpoint.pt").read_bytes()
-    weights = read_checkpoint(ROOT / "tests/frozen/files/ppo/checkpoint.pt").learner["parameters"]["policy"]
-    layer = weights["action_net.weight"].numpy().tobytes()
+    weights = read_checkpoint(ROOT / "tests/frozen/files/ppo/checkpoint.pt").learner["parameters"]["actor"]
+    layer = weights["0.weight"].numpy().tobytes()
     path.write_bytes(whole.replace(layer, bytes(len(layer))))
     with pytest.raises(asobi.AsobiError, match="damaged"):
         read_checkpoint(path)
@@ -208,7 +214,7 @@ def test_parameters_that_are_huge_together_get_one_line(cli, monkeypatch):
     error = cli("train", "Tag-v0", *PPO, "--param", "envs=100000", "--param", "rollout=100000")[2]
     assert "envs times rollout must be at most" in error
     assert "--seeds must be at most" in cli("train", "Tag-v0", *PPO, "--seeds", 10**12)[2]
-    monkeypatch.setattr("asobi.train.algorithms.sb3_trainer.Learner", lambda *_, **__: np.empty(2**60, np.uint8))
+    monkeypatch.setattr("asobi.train.algorithms.ppo.Ppo", lambda *_, **__: np.empty(2**60, np.uint8))
     assert "not enough memory" in cli("train", "Tag-v0", *PPO)[2]
 
 
@@ -239,12 +245,12 @@ def test_tuning_a_trainer_prints_a_command_that_runs(cli):
 
 def test_an_imitated_actor_and_its_normalisation_are_held_while_the_critic_warms_up(tmp_path, monkeypatch):
     monkeypatch.setattr("asobi.train.algorithms.imitation.UPDATES", 5)
-    monkeypatch.setattr("asobi.train.algorithms.sb3_trainer.CHECKPOINT_INTERVAL", 0)
+    monkeypatch.setattr("asobi.train.monitor.CHECKPOINT_INTERVAL", 0)
     stored = []
     run = Run.plan("Tag-v0", init="go-round", parameters={**SMALL, "steps": 40 * 512})
     train(run, tmp_path, lambda *_: stored.append(read_contents(tmp_path / "policy.safetensors")[1]))
     moved = [not np.array_equal(arrays["layers.0.weight"], stored[0]["layers.0.weight"]) for arrays in stored]
-    assert moved == [False] * 3 + [True] * 37  # 5 % of 40 rollouts
+    assert moved == [False] * 3 + [True] * 38  # 5 % of 40 rollouts
     assert np.array_equal(stored[-1]["observation.mean"], stored[0]["observation.mean"])
 
 

@@ -149,3 +149,13 @@ class GameObservation(Record):
 class GameAction(Record):
     judge: JudgeAction
     approach: ApproachAction
+
+
+_NEGATED_IN_MIRROR = ("turn_rate", "heading", "bearing", "y", "near_y", "centre_y", "torso_y", "right", "left")
+_OTHER_SIDE = {"left": "right", "right": "left"}
+
+
+def mirrored(name: str) -> tuple[str, float]:
+    """The field that takes the place of `name` when left and right are exchanged, and the sign with which it does."""
+    owner, dot, field = name.rpartition(".")
+    return owner + dot + _OTHER_SIDE.get(field, field), -1.0 if field in _NEGATED_IN_MIRROR else 1.0

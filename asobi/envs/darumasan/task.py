@@ -21,6 +21,7 @@ from asobi.envs.darumasan.layouts import (
     GameObservation,
     JudgeAction,
     JudgeObservation,
+    mirrored,
 )
 from asobi.envs.darumasan.observations import (
     fill_approach_observations,
@@ -186,6 +187,7 @@ class DarumasanTask(ABC):
 
     env_id: str
     control_period = PERIOD
+    mirrored = staticmethod(mirrored)
     render_3d_module = "asobi.envs.darumasan.render_3d"
     sparse_metrics: tuple[str, ...] = ()
     observation_type: ClassVar[type[Record]]

@@ -16,6 +16,7 @@ from asobi.core.policy import Policy, act
 from asobi.core.random_streams import Key
 from asobi.core.records import Floats
 from asobi.envs.batch import Batch
+from asobi.envs.pacing import PacedPolicy, pacing_of
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.envs.rally.state import RETURN_DEPTH, RETURN_TOPSPIN
 from asobi.envs.rally.task import RallyTask
@@ -55,9 +56,10 @@ class Returner:
 
     def __init__(self, task: RallyTask, backend: str, options: Mapping[str, Any]) -> None:
         # The policy is loaded and first run in a fast world, so that it never gets the robot, nor keeps it waiting.
-        fast_env = GameVectorEnv(RETURN_ENV_ID, rig=task.rig)
-        load_policy = resolve_name("asobi.policies.loading:load_policy")  # by name, because it is in a higher layer
-        self._policy: Policy = load_policy(task.options.returner, fast_env)
+        loading = resolve_name("asobi.policies.loading")  # by name, because it is in a higher layer
+        fast_env = GameVectorEnv(loading.version_for(task.options.returner, RETURN_ENV_ID), rig=task.rig)
+        self._policy: Policy = loading.load_policy(task.options.returner, fast_env)
+        self._pacing = pacing_of(fast_env.batch.task)
         observations, _ = fast_env.reset(seed=0)
         act(self._policy, observations, None, np.ones(1, np.bool_))
 
@@ -111,8 +113,8 @@ class Returner:
         """Step the environment until its episode ends, and note in `result` the net crossings and the bounce."""
         task = self._return_task
         has_hit = False
-        policy_state = None
-        for step in range(self.batch.entry.max_episode_steps):
+        policy = PacedPolicy(self._policy, task, self._pacing)
+        for _ in range(self.batch.entry.max_episode_steps):
             observation = task.observations.records[0]
             y = float(observation["ball"]["position"][1])
             vx, vy, vz = observation["ball"]["velocity"].tolist()
@@ -129,11 +131,7 @@ class Returner:
                     result.outgoing_time = now() - y / vy
                     on_crossing(result.outgoing_time)
 
-            if has_hit:
-                actions = self._homing_actions(observation["racket"]["position"])
-            else:
-                episode_start = np.array([step == 0])
-                actions, policy_state = act(self._policy, task.observations.flat.copy(), policy_state, episode_start)
+            actions = self._homing_actions(observation["racket"]["position"]) if has_hit else policy.action()
             self.batch.step(actions, (1, len(task.action_layout)))
             if task.reports["terminated"][0]:
                 break

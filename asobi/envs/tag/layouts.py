@@ -97,3 +97,14 @@ class LidarObservation(Record):
 
     robot: RobotObservation
     ranges: Annotated[Rows[Range], OBSERVED_BEAMS]
+
+
+_NEGATED_IN_MIRROR = ("turn_rate", "y", "vy", "near_y")
+
+
+def mirrored(name: str) -> tuple[str, float]:
+    """The field that takes the place of `name` when left and right are exchanged, and the sign with which it does."""
+    if name.startswith("ranges["):
+        beam = int(name.removeprefix("ranges[").removesuffix("]"))
+        return f"ranges[{OBSERVED_BEAMS - 1 - beam}]", 1.0
+    return name, -1.0 if name.rpartition(".")[2] in _NEGATED_IN_MIRROR else 1.0

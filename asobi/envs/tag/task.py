@@ -16,7 +16,7 @@ from asobi.core.random_streams import Key, Stream, log_uniform_around, open_stre
 from asobi.core.records import Floats, Indices, Record, Rows, rows_or_all
 from asobi.envs.people.person_model import BODY_RADIUS, WIDTH_SPREAD
 from asobi.envs.tag import rules
-from asobi.envs.tag.layouts import Action
+from asobi.envs.tag.layouts import Action, mirrored
 from asobi.envs.tag.observations import Estimate
 from asobi.envs.tag.options import TagOptions
 from asobi.envs.tag.sensor_model import lidar_settings
@@ -58,6 +58,7 @@ class TagTask(ABC):
 
     env_id: str
     sparse_metrics: tuple[str, ...] = ("time_to_touch",)
+    mirrored = staticmethod(mirrored)
     render_3d_module = "asobi.envs.tag.render_3d"
     beams = 0
     """The number of raw lidar ranges that the world must sense."""

@@ -4,7 +4,8 @@ The weights start symmetric, and stay so because their gradients are made symmet
 one.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -13,7 +14,10 @@ from torch import nn
 from asobi.core.errors import AsobiError
 from asobi.core.layout import Layout
 from asobi.envs.task import HasMirrorSymmetry, Task
+from asobi.policies.network import Network
 from asobi.train.algorithms.networks import linear_layers
+
+SYMMETRY_TOLERANCE = 1e-2  # of a weight; rounding errors add up over a long run
 
 
 class Mirror(NamedTuple):
@@ -46,12 +50,31 @@ class Mirror(NamedTuple):
 def tie_weights(modules: Iterable[nn.Module], inputs: Mirror, outputs: Mirror) -> None:
     """Make the network of `modules` symmetric: mirrored inputs then give mirrored outputs."""
     layers = linear_layers(modules)
-    mirrors = [inputs, *(Mirror.reversing(layer.out_features) for layer in layers[:-1]), outputs]
-    for layer, before, after in zip(layers, mirrors[:-1], mirrors[1:], strict=True):
-        sources = (after.sources[:, None] * layer.in_features + before.sources).ravel()
-        signs = torch.outer(after.signs, before.signs).ravel()
-        _keep_symmetric(layer.weight, Mirror(sources, signs).symmetrise)
-        _keep_symmetric(layer.bias, after.symmetrise)
+    mirrors = _weight_mirrors([layer.weight for layer in layers], inputs, outputs)
+    for layer, (weight_mirror, bias_mirror) in zip(layers, mirrors, strict=True):
+        _keep_symmetric(layer.weight, weight_mirror.symmetrise)
+        _keep_symmetric(layer.bias, bias_mirror.symmetrise)
+
+
+def is_symmetric(network: Network, inputs: Mirror, outputs: Mirror) -> bool:
+    """Whether a stored network has weights that `tie_weights` could have made."""
+    count = network.architecture.layers
+    weights = [torch.tensor(network.arrays[f"layers.{index}.weight"]).float() for index in range(count)]
+    mirrors = _weight_mirrors(weights, inputs, outputs)
+    return all(
+        torch.allclose(weight, mirror.symmetrise(weight), atol=SYMMETRY_TOLERANCE)
+        for weight, (mirror, _) in zip(weights, mirrors, strict=True)
+    )
+
+
+def _weight_mirrors(weights: Sequence[torch.Tensor], inputs: Mirror, outputs: Mirror) -> list[tuple[Mirror, Mirror]]:
+    """The mirrors of each layer's weights and of its bias."""
+    vectors = [inputs, *(Mirror.reversing(len(weight)) for weight in weights[:-1]), outputs]
+    mirrors = []
+    for before, after in pairwise(vectors):
+        sources = (after.sources[:, None] * len(before.sources) + before.sources).ravel()
+        mirrors.append((Mirror(sources, torch.outer(after.signs, before.signs).ravel()), after))
+    return mirrors
 
 
 def _keep_symmetric(parameter: torch.Tensor, symmetrise: Callable[[torch.Tensor], torch.Tensor]) -> None:

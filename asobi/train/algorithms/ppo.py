@@ -24,7 +24,7 @@ from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.loading import load_policy
 from asobi.policies.network import Network
 from asobi.train.algorithms import imitation
-from asobi.train.algorithms.mirror import Mirror, tie_weights
+from asobi.train.algorithms.mirror import Mirror, is_symmetric, tie_weights
 from asobi.train.algorithms.networks import OBSERVATION_CLIP, Output, linear_layers, perceptron, stored_network
 from asobi.train.algorithms.optimiser import Optimiser
 from asobi.train.checkpoint import Checkpoint, Curve, LearnerState, Progress
@@ -131,11 +131,12 @@ class Ppo:
         self.actor = self._make_network(inputs, outputs, FIRST_ACTION_GAIN)
         self.critic = self._make_network(inputs, 1, 1.0)
         self.log_std = nn.Parameter(torch.full((outputs,), log_std, device=self._device))
-        mirror = Mirror.of(task.observation_layout, task) if recipe.mirror else None
-        if mirror:
-            tie_weights(self.actor, mirror, Mirror.of(task.action_layout, task))
-            tie_weights(self.critic, mirror, Mirror.reversing(1))
-        self.normaliser = Normaliser(inputs, mirror)
+        self._mirrors = None
+        if recipe.mirror:
+            self._mirrors = Mirror.of(task.observation_layout, task), Mirror.of(task.action_layout, task)
+            tie_weights(self.actor, *self._mirrors)
+            tie_weights(self.critic, self._mirrors[0], Mirror.reversing(1))
+        self.normaliser = Normaliser(inputs, self._mirrors[0] if self._mirrors else None)
         self._actor_optimiser = self._make_optimiser(self.actor, [] if self._discrete else [self.log_std])
         self._critic_optimiser = self._make_optimiser(self.critic, [])
         self._returns = np.zeros(env.num_envs)  # of each episode so far
@@ -284,10 +285,12 @@ class Ppo:
         return not bool(self.actor[-1].get_parameter("weight").isfinite().all())
 
     def copy_actor(self, network: Network) -> bool:
-        """Take the weights and the normalisation of a stored network, if it has the actor's shape. Say if it has."""
+        """Take the weights and the normalisation of a stored network, if the actor can be that network. Say if so."""
         own = self.network()
         shapes, own_shapes = ({name: array.shape for name, array in each.arrays.items()} for each in (network, own))
         if network.architecture != own.architecture or shapes != own_shapes:
+            return False
+        if self._mirrors and not is_symmetric(network, *self._mirrors):
             return False
         self.normaliser.state["mean"].copy_(torch.tensor(network.arrays["observation.mean"]))
         self.normaliser.state["var"].copy_(torch.tensor(network.arrays["observation.std"]) ** 2 - VARIANCE_EPSILON)
