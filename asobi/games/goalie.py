@@ -85,7 +85,7 @@ DECISION_V0 = register_older_version(
 DIVE_V0 = register_older_version(
     "GoalieDive-v0",
     DIVE,
-    defaults=EVERY_TICK,
+    defaults=EVERY_TICK | {"reward_weights": {"progress": 0.0}},
     max_episode_steps=600,
     ppo={},
 )

@@ -37,13 +37,13 @@ def up_vector(body: RigidBody) -> tuple[float, float, float]:
 
 
 @kernel
-def _leaning_side(body: RigidBody) -> int:
-    """1 if the body's own z axis points to the field's left, and otherwise -1."""
+def own_z_axis(body: RigidBody) -> tuple[float, float, float]:
+    """The body's own z axis, in the world's frame."""
     w = body.quaternion[0]
     x = body.quaternion[1]
     y = body.quaternion[2]
     z = body.quaternion[3]
-    return 1 if y * z - w * x > 0 else -1
+    return 2 * (x * z + w * y), 2 * (y * z - w * x), 1 - 2 * (x * x + y * y)
 
 
 @kernel
@@ -100,7 +100,7 @@ def measure_fall(
         history.previous_speeds[joint] = state.speeds[joint]
 
     if not fall.side and (up_vector(trunk)[2] < DIVE_TILT_COSINE or forces[TRUNK] or forces[HEAD]):
-        fall.side = _leaning_side(trunk)
+        fall.side = 1 if own_z_axis(trunk)[1] > 0 else -1
     if fall.side and sample.floor_force and not fall.landing_time:
         fall.landing_time = time
         fall.arm_first = not forces[TRUNK] and not forces[HEAD]

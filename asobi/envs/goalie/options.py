@@ -40,6 +40,8 @@ class DiveWeights(RewardWeights):
     """Given for each newton metre of `gear_load`."""
     cleared: float = 0.03
     """Given once, for a saved ball that will come to rest outside the goal area."""
+    progress: float = 1.0
+    """Given for each metre that the head gains on where a shot that needs a dive will arrive. A metre lost costs it."""
 
 
 class GoalieOptions(PacingOptions):

@@ -1,6 +1,6 @@
 """The goalie's rules: what an action commands, how a shot ends, and the reward."""
 
-from math import inf, nan
+from math import inf, nan, sqrt
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Flags, Floats, Indices, Record, Rows
@@ -23,6 +23,7 @@ class Referee(Record):
     dived: bool
     touched_at: float  # s, when the ball first touched the robot; 0 before
     decided_at: float  # s; minus infinity before the decision
+    gap: float  # m from the top of the robot to where the shot will arrive, at the last step; 0 at the start
     # These penalties grow during a dive. Each step is charged for what has been added since the last one.
     charged_dive_time: float  # s beyond a free fall
     charged_impact: float  # N
@@ -119,6 +120,16 @@ def _judge_dive(report: Report, referee: Referee, truth: Truth, shot: Shot, sett
 
 
 @kernel
+def _measure_progress(referee: Referee, truth: Truth, shot: Shot, settings: Settings) -> float:
+    """The metres that the top of the robot has gained in this step on a shot that needs a dive, until that arrives."""
+    gap = sqrt(truth.top[0] ** 2 + (truth.top[1] - shot.crossing) ** 2 + truth.top[2] ** 2)
+    counts = referee.gap > 0 and truth.time < shot.arrival and not _needs_no_dive(shot, settings)
+    progress = referee.gap - gap if counts else 0.0
+    referee.gap = gap
+    return progress
+
+
+@kernel
 def _end_episode(report: Report, referee: Referee, truth: Truth, shot: Shot) -> None:
     """Fill the metrics that are known only at the end."""
     fall = truth.fall
@@ -177,9 +188,10 @@ def score(
             _end_episode(report, referee, truth, shot)
         report.reward_goal = weights.goal * (referee.goal and not already_conceded)
         report.reward_cleared = weights.cleared * (report.cleared == 1)
+        report.reward_progress = weights.progress * _measure_progress(referee, truth, shot, settings)
         report.reward = report.reward_goal + report.reward_needless_dive + report.reward_head_contact
         report.reward += report.reward_dive + report.reward_dive_time + report.reward_impact
-        report.reward += report.reward_gear_load + report.reward_cleared
+        report.reward += report.reward_gear_load + report.reward_cleared + report.reward_progress
 
 
 @kernel

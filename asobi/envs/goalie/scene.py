@@ -14,7 +14,7 @@ from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.records import Indices, Record, Rows
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.engine import Engine
-from asobi.envs.goalie.fall_metrics import FallHistory, measure_fall
+from asobi.envs.goalie.fall_metrics import FallHistory, measure_fall, own_z_axis
 from asobi.envs.goalie.scenario import DELAY_LINE_TICKS, ball_at
 from asobi.envs.goalie.state import DOFS, TICK, PerDof, PhysicsState, RigidBody, Scenario, Shot, Truth
 from asobi.physics.geometry import Point, norm
@@ -48,6 +48,7 @@ class SceneConstants(Record):
     ball_radius: float  # m
     robot_half_depth: float  # m, the largest |x| of the robot in its halt pose
     robot_half_width: float  # m, its largest |y|
+    top_height: float  # m from the trunk's origin to the top of the head
     nominal: Drives
     gearings: Annotated[Rows[Gearing], DOFS]
 
@@ -165,6 +166,8 @@ def _update_truth(
             history = robot.fall_history
             measure_fall(truth.fall, history, state, robot.motor_torques, constants.gearings, limp, robot.ticks)
             truth.touched |= state.ball_contact
+        for axis, component in enumerate(own_z_axis(state.trunk)):
+            truth.top[axis] = state.trunk.position[axis] + constants.top_height * component
         robot.ticks += elapsed_ticks
         truth.time = robot.ticks * TICK
         _update_ball(robot, constants, state, truth)
@@ -186,9 +189,16 @@ class Scene:
         self.engine = engine
         self._start = start
         body.set_state(start)
-        half_depth, half_width, _ = np.abs(body.corners()).max(axis=0)
+        half_depth, half_width, height = np.abs(body.corners()).max(axis=0)
         self.constants = SceneConstants.zeros(1)
-        self.constants[0] = ball_radius, half_depth, half_width, (body.drives,), body.gearings
+        self.constants[0] = (
+            ball_radius,
+            half_depth,
+            half_width,
+            height - start["trunk"]["position"][2],
+            (body.drives,),
+            body.gearings,
+        )
         self._initial_robot = RobotState.zeros(1)
         self._initial_robot["commanded"]["dofs"] = body.drives
         self._initial_robot["commanded"]["dofs"]["goal"][0, :JOINTS] = halt

@@ -110,6 +110,7 @@ class Truth(Record):
     velocity: Point  # m/s, the ball's
     touched: bool  # the ball has touched the robot
     fall: Fall
+    top: Vector  # m, a point on the trunk's vertical axis, at the height of the head's top. Only physics fills it.
 
 
 class RigidBody(Record):
@@ -155,6 +156,7 @@ class Report(Outcome):
     reward_impact: float
     reward_gear_load: float
     reward_cleared: float
+    reward_progress: float
 
 
 class WeightsRecord(Record):
@@ -168,6 +170,7 @@ class WeightsRecord(Record):
     impact: float
     gear_load: float
     cleared: float
+    progress: float
 
 
 class Settings(Record):

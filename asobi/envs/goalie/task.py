@@ -40,7 +40,9 @@ from asobi.physics.humanoid import JOINT_ROLES
 MIN_FILTER_NOISE = 0.5  # the Kalman filter expects at least this much of the option `noise`
 
 _DIVE_METRICS = ("dive_time", "reach", "impact", "gear_load", "gear_peak", "cleared")
-_DECISION_REPORT_FIELDS = [name for name in Report.hints() if name.removeprefix("reward_") not in _DIVE_METRICS]
+_DECISION_REPORT_FIELDS = [
+    name for name in Report.hints() if name.removeprefix("reward_") not in (*_DIVE_METRICS, "progress")
+]
 
 
 class GoalieTask(ABC):
