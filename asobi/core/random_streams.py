@@ -3,14 +3,16 @@
 The generator is SplitMix64 (Steele, Lea and Flood, 2014): a counter, scrambled.
 """
 
-from math import cos, exp, log, pi, sin, sqrt
+from math import copysign, exp, factorial, log, pi, sqrt
 
 import numpy as np
 
 from asobi.core.kernel import kernel
+from asobi.core.lanes import multiply_add
 from asobi.core.records import Record
 
 _INCREMENT = np.uint64(0x9E3779B97F4A7C15)
+_SINE_SERIES = tuple((-1) ** term / factorial(2 * term + 1) for term in reversed(range(11)))  # Taylor's, highest first
 
 
 class Key(Record):
@@ -65,8 +67,19 @@ def uniform_integer(stream: Stream, count: int) -> int:
 
 
 @kernel
+def _sine(angle: float) -> float:
+    """The sine of an angle within ±π/2, to rounding error. `math.sin` branches, which is slow for random angles."""
+    series = 0.0
+    for coefficient in _SINE_SERIES:
+        series = multiply_add(series, angle * angle, coefficient)
+    return series * angle
+
+
+@kernel
 def normal_pair(stream: Stream) -> complex:
     """Sample two independent standard normal values, as the parts of a complex number (Box and Muller)."""
     radius = sqrt(-2.0 * log(1.0 - uniform(stream, 0.0, 1.0)))
     angle = uniform(stream, -pi, pi)
-    return complex(radius * cos(angle), radius * sin(angle))
+    cosine = _sine(pi / 2 - abs(angle))
+    sine = copysign(_sine(min(abs(angle), pi - abs(angle))), angle)
+    return complex(radius * cosine, radius * sine)

@@ -135,6 +135,15 @@ def test_normal_pairs_are_standard_and_independent():
     assert abs(np.corrcoef(pairs.real, pairs.imag)[0, 1]) < 0.05
 
 
+def test_normal_pairs_follow_box_and_muller_to_rounding_error():
+    stream = opened(0, 0, 0)
+    twin = opened(0, 0, 0)
+    for _ in range(2000):
+        radius = np.sqrt(-2 * np.log(1 - uniform(twin, 0.0, 1.0)))
+        expected = radius * np.exp(1j * uniform(twin, -np.pi, np.pi))
+        assert abs(normal_pair(stream) - expected) < 1e-14
+
+
 def test_evaluation_shares_no_seed_with_users_trainers_or_another_evaluation():
     assert evaluation_seeds(0, 1)[0] > 2**32 + 65_536
     assert evaluation_seeds(0, MAX_EPISODES)[-1] < evaluation_seeds(1, 1)[0]
