@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from numba.extending import overload
 
 from asobi.core.kernel import kernel
+from asobi.core.lanes import multiply_add
 from asobi.core.random_streams import Stream, normal_pair
 from asobi.core.records import Record
 
@@ -74,7 +75,19 @@ def store_vec(stored: StoredVec, value: Vec) -> None:
 
 @kernel
 def dot(a: Vec, b: Vec) -> float:
-    return a.x * b.x + a.y * b.y + a.z * b.z
+    return multiply_add(a.z, b.z, multiply_add(a.y, b.y, a.x * b.x))
+
+
+@kernel
+def add_dot(total: float, a: Vec, b: Vec) -> float:
+    """`total + dot(a, b)`, in fewer instructions."""
+    return multiply_add(a.z, b.z, multiply_add(a.y, b.y, multiply_add(a.x, b.x, total)))
+
+
+@kernel
+def add_scaled(a: Vec, factor: float, b: Vec) -> Vec:
+    """`a + factor * b`, in fewer instructions."""
+    return Vec(multiply_add(factor, b.x, a.x), multiply_add(factor, b.y, a.y), multiply_add(factor, b.z, a.z))
 
 
 @kernel

@@ -17,6 +17,7 @@ from asobi.physics.vectors import (
     UP,
     StoredVec,
     Vec,
+    add_scaled,
     clip_norm,
     cross,
     dot,
@@ -103,15 +104,15 @@ def store_ball(stored: StoredBall, ball: Ball) -> None:
 @kernel
 def magnus_factor(speed: float, spin: float, materials: Materials) -> float:
     """The factor that turns spin × velocity into the Magnus acceleration. `speed` is in m/s, and `spin` in rad/s."""
-    return materials.magnus * speed / (speed + MAGNUS_SATURATION * BALL_RADIUS * spin + 1e-12)
+    return materials.magnus * speed / (speed + (MAGNUS_SATURATION * BALL_RADIUS * spin + 1e-12))
 
 
 @kernel
 def acceleration(velocity: Vec, spin: Vec, materials: Materials) -> Vec:
     """The acceleration of a ball in the air, in m/s²."""
     speed = norm(velocity)
-    magnus = magnus_factor(speed, norm(spin), materials) * cross(spin, velocity)
-    return magnus - materials.drag * speed * velocity - Vec(0.0, 0.0, GRAVITY)
+    drag_and_gravity = add_scaled(Vec(0.0, 0.0, -GRAVITY), -materials.drag * speed, velocity)
+    return add_scaled(drag_and_gravity, magnus_factor(speed, norm(spin), materials), cross(spin, velocity))
 
 
 @kernel
@@ -122,9 +123,9 @@ def fly(ball: Ball, time: float, materials: Materials) -> Ball:
     """
     position, velocity, spin = ball
     start_acceleration = acceleration(velocity, spin, materials)
-    mid_acceleration = acceleration(velocity + time / 2 * start_acceleration, spin, materials)
-    end_position = position + time * velocity + time**2 / 6 * (start_acceleration + 2.0 * mid_acceleration)
-    return Ball(end_position, velocity + time * mid_acceleration, spin)
+    mid_acceleration = acceleration(add_scaled(velocity, time / 2, start_acceleration), spin, materials)
+    mean_velocity = add_scaled(velocity, time * (1 / 6), add_scaled(start_acceleration, 2.0, mid_acceleration))
+    return Ball(add_scaled(position, time, mean_velocity), add_scaled(velocity, time, mid_acceleration), spin)
 
 
 # Bounces.
@@ -223,6 +224,14 @@ def _contact_at_table_height(x: float, y: float) -> int:
     if abs(x) > TABLE_HALF_WIDTH or abs(y) > TABLE_HALF_LENGTH:
         return BESIDE_TABLE
     return NEAR_HALF if y < 0 else FAR_HALF
+
+
+@kernel
+def is_clear_step(start: Vec, end: Vec) -> bool:
+    """Whether a step crosses neither the table's level nor the net's plane, so that it can have no contact."""
+    clear_of_table = (end.z >= BALL_RADIUS) | (start.z < BALL_RADIUS)
+    clear_of_net = (min(start.y, end.y) > BALL_RADIUS) | (max(start.y, end.y) < -BALL_RADIUS)
+    return (clear_of_net | (abs(start.y) <= BALL_RADIUS)) & clear_of_table
 
 
 @kernel

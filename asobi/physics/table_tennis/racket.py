@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Record
-from asobi.physics.vectors import StoredVec, Vec, clip_norm, dot, load_vec, norm, store_vec
+from asobi.physics.vectors import StoredVec, Vec, clip_norm, dot, load_vec, store_vec
 
 BRAKING_CLEARANCE = 0.002  # m inside the workspace at which braking aims to stop, because it acts in whole steps
 
@@ -106,10 +106,10 @@ def step_racket(racket: Racket, velocity: Vec, yaw: float, pitch: float, limits:
     wanted_change = goal_velocity - safe_velocity
 
     # Find the largest fraction of the wanted change that keeps the whole change within the acceleration limit.
-    wanted_size = max(norm(wanted_change), 1e-12)
-    braking_along = dot(braking, wanted_change) / wanted_size
-    spare_squared = (limits.acceleration * period) ** 2 - dot(braking, braking)
-    fraction = min((sqrt(braking_along**2 + max(spare_squared, 0.0)) - braking_along) / wanted_size, 1.0)
+    wanted_squared = max(dot(wanted_change, wanted_change), 1e-24)
+    overlap = dot(braking, wanted_change)
+    spare_squared = max((limits.acceleration * period) ** 2 - dot(braking, braking), 0.0)
+    fraction = min((sqrt(overlap**2 + wanted_squared * spare_squared) - overlap) / wanted_squared, 1.0)
 
     end_velocity = safe_velocity + fraction * wanted_change
     end_position = racket.position + period / 2 * (racket.velocity + end_velocity)
