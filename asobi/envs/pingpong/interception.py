@@ -1,9 +1,10 @@
 """Choosing the point at which to hit an incoming ball. This is the first half of section 2.3 of the FORPHEUS paper."""
 
-from math import inf, sqrt
+from math import floor, inf, sqrt
 from typing import NamedTuple
 
 from asobi.core.kernel import kernel
+from asobi.core.lanes import any_lane, where
 from asobi.physics.table_tennis.ball import (
     BALL_RADIUS,
     TABLE_HALF_LENGTH,
@@ -44,10 +45,9 @@ def _time_to_cover(distance: float, speed: float, speed_gain: float) -> float:
 
     The time is negative if the distance is, and infinite if the distance is never covered.
     """
-    final_speed_squared = speed**2 + 2 * speed_gain * max(distance, 0.0)
-    if speed > 0 and final_speed_squared > 0:
-        return 2 * distance / (speed + sqrt(final_speed_squared))
-    return inf
+    final_speed_squared = speed * speed + 2 * speed_gain * max(distance, 0.0)
+    covered = (speed > 0) & (final_speed_squared > 0)
+    return where(covered, 2 * distance / (speed + sqrt(abs(final_speed_squared))), inf)
 
 
 @kernel
@@ -76,7 +76,7 @@ def _best_time_to_hit(ball: Ball, materials: Materials, reach: RacketLimits, cri
     at_back = _time_to_cover(y - reach.low.y - criteria.margin, -velocity.y, -accel.y)
     at_right = _time_to_cover(reach.high.x - half_margin - x, velocity.x, accel.x)
     at_left = _time_to_cover(x - reach.low.x - half_margin, -velocity.x, -accel.x)
-    latest = min(preferred, at_back, at_right, at_left)
+    latest = min(min(preferred, at_back), min(at_right, at_left))
 
     # A short ball must first enter the workspace at the front, unless it would bounce again before that.
     at_front = _time_to_cover(y - reach.high.y + half_margin, -velocity.y, -accel.y)
@@ -90,6 +90,43 @@ def _is_near_table(ball: Ball) -> bool:
         abs(ball.position.x) < TABLE_HALF_WIDTH + EDGE_TOLERANCE
         and abs(ball.position.y) < TABLE_HALF_LENGTH + EDGE_TOLERANCE
     )
+
+
+@kernel
+def predict_bounce(ball: Ball, bounces: int, materials: Materials) -> tuple[Ball, float]:
+    """Return the ball just after its bounce on the robot's half, and the seconds until then.
+
+    A ball that has already bounced is returned as it is. The time is infinite if there is no ball to hit.
+    """
+    if ball.velocity.y >= 0 or bounces > 1:
+        return ball, inf
+    time_to_bounce = 0.0
+    if not bounces:
+        for _ in range(2):  # a serve bounces on the player's half first
+            ball, flight_time, _ = next_landing(ball, materials)
+            time_to_bounce += flight_time
+            if not (_is_near_table(ball) and flight_time > 0):
+                return ball, inf
+            ball = bounce_off_table(ball, materials)
+            if ball.position.y < 0:
+                break
+    return ball, time_to_bounce
+
+
+@kernel
+def predict_hit(
+    ball: Ball, time_to_bounce: float, materials: Materials, reach: RacketLimits, criteria: HitCriteria
+) -> tuple[Ball, float]:
+    """Continue from the result of `predict_bounce` to that of `find_hitting_point`. This also takes `Lanes`."""
+    wait = _best_time_to_hit(ball, materials, reach, criteria)
+    wait = where(time_to_bounce > 0, max(wait, MIN_TIME_AFTER_BOUNCE), wait)
+    due = (time_to_bounce < inf) & (ball.velocity.y < 0) & (wait > -GRACE_TIME) & (wait < MAX_TIME_TO_HIT)
+    steps = where(due, 1 + floor(abs(wait) / MAX_INTEGRATION_STEP), 0.0)
+    step_time = wait / steps
+    while any_lane(steps > 0):
+        ball = fly(ball, where(steps > 0, step_time, 0.0), materials)
+        steps -= 1
+    return ball, where(due, time_to_bounce + wait, inf)
 
 
 @kernel
@@ -108,26 +145,7 @@ def find_hitting_point(
     Returns:
         The ball at the hitting point, and the seconds until then. The time is infinite if there is no ball to hit.
     """
-    if ball.velocity.y >= 0 or bounces > 1:
+    ball, time_to_bounce = predict_bounce(ball, bounces, materials)
+    if time_to_bounce == inf:
         return ball, inf
-
-    time_to_bounce = 0.0
-    if not bounces:
-        for _ in range(2):  # a serve bounces on the player's half first
-            ball, flight_time, _ = next_landing(ball, materials)
-            time_to_bounce += flight_time
-            if not (_is_near_table(ball) and flight_time > 0):
-                return ball, inf
-            ball = bounce_off_table(ball, materials)
-            if ball.position.y < 0:
-                break
-
-    wait = _best_time_to_hit(ball, materials, reach, criteria)
-    if not bounces:
-        wait = max(wait, MIN_TIME_AFTER_BOUNCE)
-    if ball.velocity.y >= 0 or not -GRACE_TIME < wait < MAX_TIME_TO_HIT:
-        return ball, inf
-    steps = 1 + int(abs(wait) / MAX_INTEGRATION_STEP)
-    for _ in range(steps):
-        ball = fly(ball, wait / steps, materials)
-    return ball, time_to_bounce + wait
+    return predict_hit(ball, time_to_bounce, materials, reach, criteria)
