@@ -10,14 +10,17 @@ from typing import cast
 import numpy as np
 
 from asobi.core.kernel import DispatchCache, kernel
+from asobi.core.lanes import LANE_COUNT, get_lane, in_all_lanes, with_lane
+from asobi.core.prefetch import prefetch
 from asobi.core.records import Indices, Record, Rows, clear, rows_or_all
 from asobi.envs.pingpong.scenario import load_materials
-from asobi.envs.pingpong.state import CONTROL_PERIOD, IN_PLAY, LOST, RETURNED, Scenario, Settings, Truth
+from asobi.envs.pingpong.state import CONTROL_PERIOD, IN_PLAY, LOST, RETURNED, Scenario, Sensed, Settings, Truth
 from asobi.envs.pingpong.task import ReturnTask
 from asobi.physics.table_tennis.ball import (
     BALL_RADIUS,
     FAR_HALF,
     NEAR_HALF,
+    NOMINAL_MATERIALS,
     TABLE_HEIGHT,
     Ball,
     Materials,
@@ -25,6 +28,7 @@ from asobi.physics.table_tennis.ball import (
     bounce_off_racket,
     fly,
     fly_until_contact,
+    is_clear_step,
     load_ball,
     next_landing,
     resolve_contact,
@@ -39,7 +43,7 @@ from asobi.physics.table_tennis.racket import (
     load_racket,
     store_racket,
 )
-from asobi.physics.vectors import ZERO, Vec, dot, load_vec, norm, perpendicular_part, sample_normal_vec
+from asobi.physics.vectors import ZERO, Vec, dot, load_vec, norm, perpendicular_part, sample_normal_vec, store_vec
 
 # The random error of a stroke at `contact_noise=1`, as one standard deviation on each axis. It is the difference
 # between 38 of Sony AI's real contacts (Conti et al., 2026) and our model of them.
@@ -52,6 +56,7 @@ MAX_CONTACTS_PER_STEP = 4
 _CONTACT_SEARCH_ITERATIONS = 4
 _CLOSING_SPEED_MARGIN = 2.0  # m/s, in the quick test of whether the ball could reach the racket in this step
 _SPARE_SEGMENTS = 8  # in a history, in addition to one for each step, because each contact starts another
+_PREFETCH_DISTANCE = 4  # rows
 
 
 class Segment(Record):
@@ -79,6 +84,13 @@ def _distance_from_face(ball: Ball, racket: Racket) -> float:
 
 
 @kernel
+def _is_far_from_racket(ball: Ball, racket_start: Racket, racket_end: Racket, racket_radius: float) -> bool:
+    """Return whether the ball is too far from the racket to meet it in this step."""
+    max_travel = CONTROL_PERIOD * (norm(ball.velocity) + norm(racket_end.velocity) + _CLOSING_SPEED_MARGIN)
+    return norm(ball.position - racket_start.position) > racket_radius + BALL_RADIUS + max_travel
+
+
+@kernel
 def _racket_contact_time(
     ball: Ball,
     ball_after: Ball,
@@ -94,8 +106,7 @@ def _racket_contact_time(
     The flight begins `elapsed` seconds into the step, and goes from `ball` to `ball_after` in `duration` seconds.
     The racket goes from `racket_start` to `racket_end` in the whole step.
     """
-    max_travel = CONTROL_PERIOD * (norm(ball.velocity) + norm(racket_end.velocity) + _CLOSING_SPEED_MARGIN)
-    if norm(ball.position - racket_start.position) > racket_radius + BALL_RADIUS + max_travel:
+    if _is_far_from_racket(ball, racket_start, racket_end, racket_radius):
         return inf
 
     # A gap is from the ball's surface to the racket's plane, on the side where the ball starts.
@@ -185,7 +196,15 @@ def _append_segment(history: History, counters: Counters, start_time: float, bal
 
 
 @kernel
-def _step(
+def _prefetch_history(row: int, counters: Rows[Counters], histories: Rows[History]) -> None:
+    """Fetch the segment that a later row will write. Each row is at another place in its ring, so it is not cached."""
+    ahead = min(row + _PREFETCH_DISTANCE, len(histories) - 1)
+    history = histories[ahead]
+    prefetch(history[counters[ahead].segments % len(history)])
+
+
+@kernel
+def _fly_through_contacts(
     truth: Truth,
     racket_end: Racket,
     scenario: Scenario,
@@ -193,8 +212,8 @@ def _step(
     reach: RacketLimits,
     counters: Counters,
     history: History,
-) -> None:
-    """Advance one ball by a control period, from contact to contact, while the racket moves to `racket_end`."""
+) -> Ball:
+    """Return the ball after a control period, going from contact to contact. Hits and landings go into `truth`."""
     ball = load_ball(truth.ball)
     racket_start = load_racket(truth.racket)
     materials = load_materials(scenario)
@@ -227,6 +246,28 @@ def _step(
             elapsed += duration
         if elapsed > CONTROL_PERIOD - 1e-9:
             break
+    return ball
+
+
+@kernel
+def _step(
+    truth: Truth,
+    racket_end: Racket,
+    scenario: Scenario,
+    settings: Settings,
+    reach: RacketLimits,
+    counters: Counters,
+    history: History,
+) -> None:
+    """Advance one ball by a control period, while the racket moves to `racket_end`."""
+    start = load_ball(truth.ball)
+    ball = fly(start, CONTROL_PERIOD, load_materials(scenario))
+    clear_of_racket = truth.hit or _is_far_from_racket(start, load_racket(truth.racket), racket_end, reach.radius)
+    # Most steps have no contact. They avoid the general loop, before which LLVM computes the racket's normals.
+    if clear_of_racket and is_clear_step(start.position, ball.position):
+        _append_segment(history, counters, truth.time, start)
+    else:
+        ball = _fly_through_contacts(truth, racket_end, scenario, settings, reach, counters, history)
 
     if truth.bounces and not truth.hit:
         truth.miss_distance = min(truth.miss_distance, norm(ball.position - racket_end.position))
@@ -265,19 +306,68 @@ def _place_balls_and_rackets(
 
 
 @kernel
+def _latest_segment_for(time: float, counters: Counters) -> int:
+    """Return the number of the latest segment that could contain `time`, given that each step has at least one."""
+    steps_ago = floor(counters.steps - time / CONTROL_PERIOD)
+    return counters.segments - 1 - max(steps_ago, 0)
+
+
+@kernel
+def prefetch_past(time: float, counters: Counters, history: History) -> None:
+    """Start to load into the cache what `past_position` will probably read."""
+    prefetch(history[_latest_segment_for(time, counters) % len(history)])
+
+
+@kernel
+def _flight_to(time: float, scenario: Scenario, counters: Counters, history: History) -> tuple[Ball, float]:
+    """Return the ball at the start of the segment that contains `time`, and the seconds from then until `time`."""
+    if not counters.segments:
+        return load_ball(scenario.ball), 0.0
+    oldest = max(counters.segments - len(history), 0)
+    index = max(_latest_segment_for(time, counters), oldest)
+    segment = history[index % len(history)]
+    while index > oldest and segment.start_time > time:
+        index -= 1
+        segment = history[index % len(history)]
+    return load_ball(segment.ball), time - segment.start_time
+
+
+@kernel
 def past_position(time: float, scenario: Scenario, counters: Counters, history: History) -> Vec:
     """Return where the ball was at `time`, which must be no later than now, and no earlier than the history goes."""
-    newest = counters.segments - 1
-    oldest = max(counters.segments - len(history), 0)
-    if newest < 0:
-        return load_vec(scenario.ball.position)
-    # Each step has at least one segment, so the wanted one is no later than this first guess.
-    steps_ago = floor(counters.steps - time / CONTROL_PERIOD)
-    index = max(min(newest - steps_ago, newest), oldest)
-    while index > oldest and history[index % len(history)].start_time > time:
-        index -= 1
-    segment = history[index % len(history)]
-    return fly(load_ball(segment.ball), time - segment.start_time, load_materials(scenario)).position
+    ball, duration = _flight_to(time, scenario, counters, history)
+    return fly(ball, duration, load_materials(scenario)).position
+
+
+@kernel
+def add_past_positions(
+    rows: Indices,
+    scenarios: Rows[Scenario],
+    counters: Rows[Counters],
+    histories: Rows[History],
+    all_sensed: Rows[Sensed],
+) -> None:
+    """For each sighting of `rows`, add the ball's `past_position` at its stamp to its position."""
+    for start in range(0, len(rows), LANE_COUNT):
+        group = rows[start : start + LANE_COUNT]
+        materials = in_all_lanes(NOMINAL_MATERIALS)
+        max_count = 0
+        for lane, row in enumerate(group):
+            materials = with_lane(materials, lane, load_materials(scenarios[row]))
+            max_count = max(max_count, all_sensed[row].count)
+
+        for index in range(max_count):
+            flight = in_all_lanes((Ball(ZERO, ZERO, ZERO), 0.0))
+            for lane, row in enumerate(group):
+                if index < all_sensed[row].count:
+                    stamp = all_sensed[row].sightings[index].stamp
+                    flight = with_lane(flight, lane, _flight_to(stamp, scenarios[row], counters[row], histories[row]))
+            ball, duration = flight
+            position = fly(ball, duration, materials).position
+            for lane, row in enumerate(group):
+                if index < all_sensed[row].count:
+                    measured = all_sensed[row].sightings[index].position
+                    store_vec(measured, load_vec(measured) + get_lane(position, lane))
 
 
 @kernel
