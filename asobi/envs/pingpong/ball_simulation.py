@@ -291,6 +291,7 @@ def _step_all(
     histories: Rows[History],
 ) -> None:
     for row in rows:
+        _prefetch_history(row, counters, histories)
         racket_end = load_racket(commands[row])
         _step(truths[row], racket_end, scenarios[row], settings[0], reaches[0], counters[row], histories[row])
 

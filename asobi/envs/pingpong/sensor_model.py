@@ -3,7 +3,7 @@
 from asobi.core.kernel import kernel
 from asobi.core.random_streams import Key, Stream, open_stream
 from asobi.core.records import Indices, Record, Rows
-from asobi.envs.pingpong.ball_simulation import Counters, History, past_position
+from asobi.envs.pingpong.ball_simulation import Counters, History, add_past_positions, prefetch_past
 from asobi.envs.pingpong.state import SENSOR_STREAM, Scenario, Sensed, Truth
 from asobi.physics.vectors import load_vec, sample_normal_vec, store_vec, unit
 
@@ -57,7 +57,8 @@ def sense(
                 store_vec(sensed.stroke_normal, unit(noisy_normal))
             sighting = sensed.sightings[sensed.count]
             sighting.stamp = sensor.frames * model.frame_period
-            position = past_position(sighting.stamp, scenarios[row], counters[row], histories[row])
-            store_vec(sighting.position, position + model.position_std * sample_normal_vec(sensor.stream))
+            prefetch_past(sighting.stamp, counters[row], histories[row])
+            store_vec(sighting.position, model.position_std * sample_normal_vec(sensor.stream))
             sensed.count += 1
             sensor.frames += 1
+    add_past_positions(rows, scenarios, counters, histories, all_sensed)  # so far they hold only the noise
