@@ -7,10 +7,25 @@ the left. Lengths are in metres. Angles are in radians, anticlockwise.
 from math import atan2, copysign, cos, inf, sin, sqrt
 from typing import NamedTuple
 
+import numpy as np
+
 from asobi.core.kernel import kernel
 from asobi.core.records import Record
 
 Point = complex
+
+# The first four Taylor coefficients of the arctangent, in a row for each of some evenly spaced slopes.
+_MAX_SLOPE = 2.0
+_ROWS_PER_SLOPE = 64
+_SLOPES = np.arange(-_MAX_SLOPE, _MAX_SLOPE + 1 / _ROWS_PER_SLOPE, 1 / _ROWS_PER_SLOPE)
+_ARCTANGENT_SERIES = np.column_stack(
+    [
+        np.arctan(_SLOPES),
+        1 / (1 + _SLOPES**2),
+        -_SLOPES / (1 + _SLOPES**2) ** 2,
+        (_SLOPES**2 - 1 / 3) / (1 + _SLOPES**2) ** 3,
+    ]
+)
 
 
 class Pose(Record):
@@ -45,6 +60,11 @@ def cross(a: Point, b: Point) -> float:
 
 
 @kernel
+def squared_norm(point: Point) -> float:
+    return dot(point, point)
+
+
+@kernel
 def norm(point: Point) -> float:
     return sqrt(dot(point, point))
 
@@ -60,6 +80,18 @@ def unit(point: Point) -> Point:
 def bearing(point: Point) -> float:
     """The angle from the x axis to `point`, between -π and π."""
     return atan2(point.imag, point.real)
+
+
+@kernel
+def quick_bearing(point: Point) -> float:
+    """`bearing` to within 1e-9 rad. It is several times as fast for a point within 63 degrees of the x axis."""
+    if not abs(point.imag) < _MAX_SLOPE * point.real:
+        return bearing(point)
+    slope = point.imag / point.real
+    row = np.uint64((slope + _MAX_SLOPE) * _ROWS_PER_SLOPE + 0.5)
+    series = _ARCTANGENT_SERIES[row]
+    change = slope - _SLOPES[row]
+    return float(series[0] + change * series[1] + change**2 * (series[2] + change * series[3]))
 
 
 @kernel

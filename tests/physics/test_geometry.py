@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from asobi.physics.geometry import distance_to_segment, ray_to_circle, ray_to_walls
+from asobi.physics.geometry import distance_to_segment, quick_bearing, ray_to_circle, ray_to_walls
 
 
 def test_closest_approach_finds_the_middle_and_the_ends_of_a_segment():
@@ -16,3 +16,8 @@ def test_rays_meet_the_near_side_of_circles_and_walls():
     assert ray_to_circle(1 + 0j, -2 + 0j, 0.5) == ray_to_circle(1 + 0j, 2 + 0.6j, 0.5) == np.inf
     assert ray_to_walls(1 + 0j, 1 + 1j, 4.0) == pytest.approx(3)
     assert ray_to_walls(-0.6 - 0.8j, 1 + 0j, 4.0) == pytest.approx(5)
+
+
+def test_a_quick_bearing_is_within_a_nanoradian():
+    angles = np.linspace(-3.14, 3.14, 20001)
+    assert [quick_bearing(point) for point in 2.5 * np.exp(1j * angles)] == pytest.approx(angles, abs=1e-9)
