@@ -6,17 +6,17 @@ legs and coats alike.
 """
 
 from math import ceil, exp, inf, isnan, nan
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 
 from asobi.core.kernel import kernel
+from asobi.core.processor import Int32, add_in_any_order, pad_to_vectors, stack_floats
 from asobi.core.records import Floats, Record, Rows, Single
-from asobi.physics.geometry import Point, clamp, direction
+from asobi.physics.geometry import Point, direction
 
 MAX_SAMPLES = 44  # beams of a profile that are kept
 PADDED_SAMPLES = 48  # the length of a profile's arrays, which is a whole number of the processor's SIMD vectors
-FIXED_POINT_ONE = 2**22  # a cost of 1, in the integers in which costs are summed
 
 # These were all chosen on simulated players. The widths are an adult's.
 HALF_SPAN = 0.3  # m that are kept to each side of the centre, which takes in hanging arms
@@ -37,11 +37,8 @@ HIDDEN_COST = 0.4  # for a beam that is occluded
 SEARCH_STEP_COST = 0.1  # for the square of the number of search steps
 LIMB_WEIGHT = 0.35  # of a beam beside the trunk
 
-# numba widens every value to 64 bits, unless it is narrowed by a call of `Single` or `Int32`.
-if TYPE_CHECKING:
-    Int32 = int
-else:
-    Int32 = np.int32
+TrialSums = tuple[Single, Single, Single]
+"""Weighted sums for one sideways shift: of all samples' costs, and of the agreeing samples' residuals and weights."""
 
 
 class RangeProfile(Record):
@@ -56,7 +53,6 @@ class RangeProfile(Record):
     scans: int  # that it has been fitted to
     ranges: Annotated[Rows[Single], PADDED_SAMPLES]  # m; +inf past the body, and NaN where it has not yet been seen
     weights: Annotated[Rows[Single], PADDED_SAMPLES]  # 1 on the trunk, and 0 past `count`
-    trial_ranges: Annotated[Rows[Single], PADDED_SAMPLES]  # m, of the shift that is being tried, less `depth_shift`
     beam_shift: int  # whole beams to the left, in the latest fit
     depth_shift: float  # m away from the lidar, in the latest fit
     shift: Point  # m, the latest fit to a fraction of a beam, as away + i left
@@ -66,16 +62,25 @@ class RangeProfile(Record):
 
 
 @kernel
-def _range_at(profile: RangeProfile, ranges: Floats, sample: int, beam_shift: int) -> float:
-    """The scan's range for one sample of the shifted profile, or NaN outside the scan."""
-    beam = np.uint64(profile.first_beam + sample * profile.stride + beam_shift)  # unsigned, so one test does both ends
-    return float(ranges[beam]) if beam < np.uint64(len(ranges)) else nan
+def _read_samples(samples: Floats, profile: RangeProfile, ranges: Floats, beam_shift: int) -> None:
+    """Copy the scan's range for each sample of the shifted profile, or NaN outside the scan.
+
+    The loops that compare these with the profile use SIMD instructions, which are slow on ranges that lie apart.
+    """
+    first_beam = profile.first_beam + beam_shift
+    count = pad_to_vectors(profile.count)
+    if 0 <= first_beam <= len(ranges) - count * profile.stride:
+        for sample in range(count):
+            samples[sample] = ranges[np.uint64(first_beam + sample * profile.stride)]  # unsigned, so it cannot wrap
+    else:
+        for sample in range(count):
+            beam = first_beam + sample * profile.stride
+            samples[sample] = ranges[beam] if 0 <= beam < len(ranges) else nan
 
 
 @kernel
-def _profile_range_at(profile: RangeProfile, ranges: Floats, sample: int) -> float:
-    """The scan's range for one sample at the latest fit, in the form in which a profile stores it."""
-    distance = _range_at(profile, ranges, sample, profile.beam_shift)
+def _as_stored(profile: RangeProfile, distance: float) -> float:
+    """A range at the latest fit, in the form in which a profile stores it."""
     behind_centre = distance - profile.range - profile.depth_shift
     if behind_centre > BACKGROUND_DISTANCE:
         return inf
@@ -106,93 +111,111 @@ def start_profile(
     profile.beam_shift = 0
     profile.depth_shift = 0.0
     profile.shift = 0.0j
+    samples = stack_floats(PADDED_SAMPLES)
+    _read_samples(samples, profile, ranges, 0)
     for sample in range(profile.count):
-        _store_sample(profile, sample, _profile_range_at(profile, ranges, sample))
+        _store_sample(profile, sample, _as_stored(profile, samples[sample]))
     for sample in range(profile.count, PADDED_SAMPLES):
         profile.weights[sample] = 0.0
 
 
 @kernel
-def _coarse_depth_shift(profile: RangeProfile, ranges: Floats) -> float:
+def _coarse_depth_shift(profile: RangeProfile, samples: Floats) -> float:
     """Guess the shift in depth from the trunk alone. The trunk faces the lidar, so a sideways move changes little."""
-    total = 0.0
-    count = 0
-    for sample in range(profile.side_samples, profile.count - profile.side_samples):
-        residual = _profile_range_at(profile, ranges, sample) - profile.ranges[sample]
-        if profile.weights[sample] == 1.0 and abs(residual) < inf:
-            total += clamp(residual, -MAX_COARSE_RESIDUAL, MAX_COARSE_RESIDUAL)
-            count += 1
+    zero = Single(0)
+    max_residual = Single(MAX_COARSE_RESIDUAL)
+    total = zero
+    count = Int32(0)
+    for sample in range(pad_to_vectors(profile.count)):
+        current = samples[sample] - Single(profile.depth_shift)
+        residual = current - profile.ranges[sample]
+        visible = current >= Single(profile.range - OCCLUSION_DISTANCE)
+        on_body = visible & (current <= Single(profile.range + BACKGROUND_DISTANCE))
+        counts = on_body & (profile.weights[sample] == Single(1))
+        clipped = min(max(residual, -max_residual), max_residual)
+        total = add_in_any_order(total, clipped if counts else zero)
+        count = Int32(count + counts)
     return profile.depth_shift + total / max(count, 1)
 
 
 @kernel
-def _load_trial_ranges(profile: RangeProfile, ranges: Floats, beam_shift: int) -> None:
-    for sample in range(profile.count):
-        profile.trial_ranges[sample] = _range_at(profile, ranges, sample, beam_shift) - profile.depth_shift
-
-
-@kernel
-def _evaluate_shift(profile: RangeProfile, ranges: Floats, beam_shift: int) -> tuple[float, float]:
-    """Return the cost of a sideways shift, and the shift in depth that its agreeing beams give.
-
-    The loop compiles to SIMD instructions: it has a fixed length, and it sums integers, which may be done in any order.
-    """
-    _load_trial_ranges(profile, ranges, beam_shift)
-    total_cost = 0
-    total_residual = 0
-    total_weight = 0
+def _add_sample(sums: TrialSums, profile: RangeProfile, samples: Floats, sample: int) -> TrialSums:
+    """Compare one sample of the shifted profile with the scan, and add the result to `sums`."""
     zero = Single(0)
     one = Single(1)
-    for sample in range(PADDED_SAMPLES):
-        current = profile.trial_ranges[sample]
-        stored = profile.ranges[sample]
-        weight = profile.weights[sample]
-        residual = (current - stored) * Single(1 / INLIER_TOLERANCE)
-        fixed_weight = weight * Single(FIXED_POINT_ONE)
-        agrees = abs(residual) < one
-        comparable = (current >= Single(profile.range - OCCLUSION_DISTANCE)) & (stored > -inf)
-        both_background = (current > Single(profile.range + BACKGROUND_DISTANCE)) & (stored == inf)
-        # These two steps compile to faster code than one chain of conditions does.
-        if both_background:
-            outlier_cost = zero
-        elif weight < one:  # beside the trunk
-            outlier_cost = one
-        else:
-            outlier_cost = Single(PASS_THROUGH_COST) if residual > zero else Single(STOP_SHORT_COST)
-        if agrees:
-            cost = residual * residual
-        elif comparable:
-            cost = outlier_cost
-        else:
-            cost = Single(HIDDEN_COST)
-        total_cost += Int32(fixed_weight * cost)
-        total_residual += Int32(fixed_weight * residual if agrees else zero)
-        total_weight += Int32(fixed_weight if agrees else zero)
-    mean_residual = total_residual / max(total_weight, 1)
-    cost_at_best_depth = (total_cost - total_residual * mean_residual) / FIXED_POINT_ONE
-    return cost_at_best_depth, profile.depth_shift + INLIER_TOLERANCE * mean_residual
+    stored = profile.ranges[sample]
+    weight = profile.weights[sample]
+    # These do not depend on the shift, so the trials of one loop share them.
+    is_limb = weight < one
+    boundary = Single(profile.range + BACKGROUND_DISTANCE) if stored == inf else stored
+    beyond_cost = one if is_limb else Single(PASS_THROUGH_COST)
+    beyond_cost = zero if stored == inf else beyond_cost
+    short_cost = one if is_limb else Single(STOP_SHORT_COST)
+    nearest_comparable = Single(profile.range - OCCLUSION_DISTANCE) if stored > -inf else Single(nan)
+
+    current = samples[sample] - Single(profile.depth_shift)
+    residual = (current - stored) * Single(1 / INLIER_TOLERANCE)
+    agrees = residual * residual < one
+    cost = beyond_cost if current > boundary else short_cost
+    cost = cost if current >= nearest_comparable else Single(HIDDEN_COST)
+    cost = residual * residual if agrees else cost
+    total_cost, total_residual, total_weight = sums
+    return (
+        add_in_any_order(total_cost, weight * cost),
+        add_in_any_order(total_residual, weight * residual if agrees else zero),
+        add_in_any_order(total_weight, weight if agrees else zero),
+    )
 
 
 @kernel
-def _count_inliers(profile: RangeProfile, ranges: Floats) -> int:
+def _finish_trial(sums: TrialSums, profile: RangeProfile, steps: int) -> tuple[float, float]:
+    """Return the cost of a shift of `steps` search steps, and the shift in depth that its agreeing beams give."""
+    total_cost, total_residual, total_weight = sums
+    mean_residual = total_residual / max(total_weight, Single(LIMB_WEIGHT))
+    cost_at_best_depth = total_cost - total_residual * mean_residual
+    return cost_at_best_depth + SEARCH_STEP_COST * steps**2, profile.depth_shift + INLIER_TOLERANCE * mean_residual
+
+
+@kernel
+def _try_shift(profile: RangeProfile, samples: Floats) -> TrialSums:
+    sums = (Single(0), Single(0), Single(0))
+    for sample in range(pad_to_vectors(profile.count)):
+        sums = _add_sample(sums, profile, samples, sample)
+    return sums
+
+
+@kernel
+def _try_three_shifts(
+    profile: RangeProfile, right: Floats, middle: Floats, left: Floats
+) -> tuple[TrialSums, TrialSums, TrialSums]:
+    """`_try_shift` for three sets of samples. One loop is faster than three."""
+    right_sums = middle_sums = left_sums = (Single(0), Single(0), Single(0))
+    for sample in range(pad_to_vectors(profile.count)):
+        right_sums = _add_sample(right_sums, profile, right, sample)
+        middle_sums = _add_sample(middle_sums, profile, middle, sample)
+        left_sums = _add_sample(left_sums, profile, left, sample)
+    return right_sums, middle_sums, left_sums
+
+
+@kernel
+def _count_inliers(profile: RangeProfile, samples: Floats) -> int:
     """Set the profile's three counts for the latest fit. Return the number of samples that are newly visible."""
-    _load_trial_ranges(profile, ranges, profile.beam_shift)
-    agreeing = 0
-    disagreeing = 0
-    hidden = 0
-    revealed = 0
-    for sample in range(PADDED_SAMPLES):
-        current = profile.trial_ranges[sample]
+    agreeing = Int32(0)
+    disagreeing = Int32(0)
+    hidden = Int32(0)
+    revealed = Int32(0)
+    for sample in range(pad_to_vectors(profile.count)):
+        current = samples[sample] - Single(profile.depth_shift)
         stored = profile.ranges[sample]
         weight = profile.weights[sample]
         in_profile = weight > 0
         agrees = abs(current - stored) < Single(INLIER_TOLERANCE)
         visible = current >= Single(profile.range - OCCLUSION_DISTANCE)
         comparable = visible & (stored > -inf)
-        agreeing += in_profile & agrees
-        hidden += in_profile & (not agrees) & (not comparable)
-        revealed += in_profile & visible & (not comparable)
-        disagreeing += (weight == 1) & (not agrees) & comparable
+        agreeing = Int32(agreeing + (in_profile & agrees))
+        hidden = Int32(hidden + (in_profile & (not agrees) & (not comparable)))
+        revealed = Int32(revealed + (in_profile & visible & (not comparable)))
+        disagreeing = Int32(disagreeing + ((weight == 1) & (not agrees) & comparable))
     profile.agreeing = agreeing
     profile.disagreeing = disagreeing
     profile.hidden = hidden
@@ -200,10 +223,10 @@ def _count_inliers(profile: RangeProfile, ranges: Floats) -> int:
 
 
 @kernel
-def _refine_profile(profile: RangeProfile, ranges: Floats) -> None:
+def _refine_profile(profile: RangeProfile, samples: Floats) -> None:
     """Add the newly visible samples to the profile. In the first scans, also average the noise out of the others."""
     for sample in range(profile.count):
-        current = _profile_range_at(profile, ranges, sample)
+        current = _as_stored(profile, samples[sample])
         stored = profile.ranges[sample]
         if isnan(stored):
             _store_sample(profile, sample, current)
@@ -215,17 +238,24 @@ def _refine_profile(profile: RangeProfile, ranges: Floats) -> None:
 def fit_profile(profile: RangeProfile, ranges: Floats) -> None:
     """Fit the profile to a later scan, starting from the last fit. The result is a softmax mean of the trials."""
     beams_per_step = max(round(SEARCH_STEP / (profile.range * profile.step)), 1)
-    profile.depth_shift = _coarse_depth_shift(profile, ranges)
-    best_cost = inf
+    samples = stack_floats(PADDED_SAMPLES)
+    right_samples = stack_floats(PADDED_SAMPLES)
+    left_samples = stack_floats(PADDED_SAMPLES)
+    _read_samples(samples, profile, ranges, profile.beam_shift)
+    _read_samples(right_samples, profile, ranges, profile.beam_shift - beams_per_step)
+    _read_samples(left_samples, profile, ranges, profile.beam_shift + beams_per_step)
+    profile.depth_shift = _coarse_depth_shift(profile, samples)
+
+    right_sums, middle_sums, left_sums = _try_three_shifts(profile, right_samples, samples, left_samples)
+    best_cost, weighted_depth = _finish_trial(middle_sums, profile, 0)
     best_steps = 0
-    total_weight = 0.0
+    total_weight = 1.0
     weighted_steps = 0.0
-    weighted_depth = 0.0
     for side in (1, -1):
-        steps = 0 if side > 0 else -1
-        while abs(steps) <= 1 or (best_steps == steps - side and abs(steps) <= MAX_SEARCH_STEPS):
-            cost, depth = _evaluate_shift(profile, ranges, profile.beam_shift + steps * beams_per_step)
-            cost += SEARCH_STEP_COST * steps**2
+        steps = side
+        sums = left_sums if side > 0 else right_sums
+        while True:
+            cost, depth = _finish_trial(sums, profile, steps)
             weight = exp(-abs(cost - best_cost))
             if cost < best_cost:  # the sums are rescaled, so that the best shift always has a weight of 1
                 best_cost = cost
@@ -237,14 +267,20 @@ def fit_profile(profile: RangeProfile, ranges: Floats) -> None:
                 total_weight += weight
                 weighted_steps += weight * steps
                 weighted_depth += weight * depth
+            if best_steps != steps or abs(steps) == MAX_SEARCH_STEPS:
+                break
             steps += side
+            _read_samples(samples, profile, ranges, profile.beam_shift + steps * beams_per_step)
+            sums = _try_shift(profile, samples)
     profile.depth_shift = weighted_depth / total_weight
     rotation = direction((profile.beam_shift + beams_per_step * weighted_steps / total_weight) * profile.step)
     profile.shift = (profile.range + profile.depth_shift) * rotation - profile.range
-    profile.beam_shift += best_steps * beams_per_step
+    if best_steps:
+        profile.beam_shift += best_steps * beams_per_step
+        _read_samples(samples, profile, ranges, profile.beam_shift)
 
-    revealed = _count_inliers(profile, ranges)
+    revealed = _count_inliers(profile, samples)
     profile.scans += 1
     fits_well = profile.agreeing > 2 * profile.disagreeing
     if fits_well and (revealed or profile.scans <= AVERAGED_SCANS):
-        _refine_profile(profile, ranges)
+        _refine_profile(profile, samples)
