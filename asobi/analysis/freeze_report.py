@@ -113,7 +113,7 @@ class _Freeze:
         self.step = abs(first_scan.step)
         first_angle = _beam_offset(first_scan, self.step) - pi
         self._settings = MotionDetectorSettings.one(first_angle=first_angle, step=self.step, girth=1.0)
-        self._rays = np.exp(1j * (first_angle + self.step * np.arange(ceil(tau / self.step))))
+        self._rays = np.exp(1j * (first_angle + self.step * np.arange(ceil(tau / self.step)))).astype(np.complex64)
         self.tracks = MotionTrack.zeros(_SLOTS)
         self._person_ids = np.zeros(_SLOTS, np.int64)
         self._seen_from = np.zeros(_SLOTS)  # s

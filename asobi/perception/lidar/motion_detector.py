@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
-from asobi.core.records import Floats, Record, Rows
+from asobi.core.processor import Int32, SinglePoint, add_in_any_order, pad_to_vectors, prefetch
+from asobi.core.records import Floats, Record, Rows, Single
 from asobi.perception.lidar.range_profile import BACKGROUND_DISTANCE, RangeProfile, fit_profile, start_profile
-from asobi.physics.geometry import Point, bearing, dot, norm, unit
+from asobi.physics.geometry import Point, bearing, dot, norm, quick_bearing, squared_norm, unit
 
 # These are all assumed, or were chosen on simulated players.
 GATE = 0.7  # m from a person's centre within which a return is theirs, unless it is nearer to somebody else's
@@ -42,6 +43,8 @@ class MotionTrack(Record):
     """One person's movement since their first scan. A peak is the largest shift so far."""
 
     alive: bool
+    gate_start: int  # the first beam that crossed the gate, in the newest scan
+    gate_beams: int  # how many beams crossed it
     scans: int  # since the first
     position: Point  # m, of the body's centre
     origin: Point  # m, the position in the first scan
@@ -71,7 +74,7 @@ def find_free_slot(tracks: Rows[MotionTrack], position: Point) -> int:
     for slot in range(len(tracks) - 1, -1, -1):
         if not tracks[slot].alive:
             free = slot
-        elif norm(tracks[slot].position - position) < MIN_SPACING:
+        elif squared_norm(tracks[slot].position - position) < MIN_SPACING**2:
             return -1
     return free
 
@@ -108,46 +111,80 @@ def _is_nearest_track(tracks: Rows[MotionTrack], slot: int, point: Point, square
 
 
 @kernel
-def _cluster_returns(
-    tracks: Rows[MotionTrack], slot: int, settings: MotionDetectorSettings, rays: NDArray[np.complex128], ranges: Floats
+def _is_nearer_than(neighbour: Point, offset: Point) -> bool:
+    """Whether a return is at least as near to a track as to its neighbour. Both are given relative to the track."""
+    return dot(offset, SinglePoint(neighbour)) <= Single(squared_norm(neighbour) / 2.0)
+
+
+@kernel
+def _gather_returns(
+    tracks: Rows[MotionTrack],
+    slot: int,
+    neighbours: tuple[Point, Point],
+    has_more_neighbours: bool,
+    settings: MotionDetectorSettings,
+    rays: NDArray[np.complex64],
+    ranges: Floats,
 ) -> None:
-    """Gather the returns that belong to one track, and set its `seen` and `last`."""
+    """Gather the returns in a track's gate that are not nearer to a neighbour, and set its `seen` and `last`."""
     track = tracks[slot]
     centre = track.position
     distance = norm(centre)
-    has_neighbour = False
-    for other in range(len(tracks)):
-        has_neighbour |= other != slot and tracks[other].alive and norm(tracks[other].position - centre) < 2.0 * GATE
-
-    middle_beam = (bearing(centre) - settings.first_angle) / settings.step
+    middle_beam = (quick_bearing(centre) - settings.first_angle) / settings.step
     half_beams = GATE / (max(distance, GATE) * settings.step)
     first_beam = max(int(middle_beam - half_beams), 0)
+    beams = Int32(max(int(middle_beam + half_beams) + 1 - first_beam, 0))
+    track.gate_start = first_beam
+    track.gate_beams = beams
     gated_rays = rays[first_beam:]
-    gated_ranges = ranges[first_beam : max(int(middle_beam + half_beams) + 1, 0)]
-    count = 0
-    total = 0.0j
-    right = 0
-    left = 0
+    gated_ranges = ranges[first_beam : first_beam + pad_to_vectors(beams)]
+
+    count = Int32(0)
+    total_x = Single(0)
+    total_y = Single(0)
+    right = beams
+    left = Int32(0)
     for beam in range(len(gated_ranges)):
-        if gated_ranges[beam] < distance + BACKGROUND_DISTANCE:
-            beam_range = float(gated_ranges[beam])
-            point = complex(gated_rays[beam].real * beam_range, gated_rays[beam].imag * beam_range)
-            squared_distance = dot(point - centre, point - centre)
-            in_gate = squared_distance < GATE**2
-            if in_gate and (not has_neighbour or _is_nearest_track(tracks, slot, point, squared_distance)):
-                if count == 0:
-                    right = beam
-                left = beam
-                count += 1
-                total += point
+        point = complex(gated_rays[beam].real * gated_ranges[beam], gated_rays[beam].imag * gated_ranges[beam])
+        offset = SinglePoint(point) - SinglePoint(centre)
+        belongs = (Int32(beam) < beams) & (gated_ranges[beam] < Single(distance + BACKGROUND_DISTANCE))
+        belongs &= squared_norm(offset) < Single(GATE**2)
+        belongs &= _is_nearer_than(neighbours[0], offset) & _is_nearer_than(neighbours[1], offset)
+        if has_more_neighbours and belongs:
+            belongs = _is_nearest_track(tracks, slot, point, squared_norm(offset))
+        count = Int32(count + belongs)
+        # Offsets are small, so their sum loses little to rounding.
+        total_x = add_in_any_order(total_x, offset.real if belongs else Single(0))
+        total_y = add_in_any_order(total_y, offset.imag if belongs else Single(0))
+        right = min(right, Int32(beam) if belongs else beams)
+        left = max(left, Int32(beam) if belongs else Int32(0))
 
     track.seen = count >= MIN_RETURNS
     if track.seen:
         cluster = track.last
         cluster.count = count
-        cluster.centre = total * (1.0 / count)
+        cluster.centre = complex(Single(centre.real) + total_x / count, Single(centre.imag) + total_y / count)
         cluster.right = settings.first_angle + (first_beam + right) * settings.step
         cluster.left = settings.first_angle + (first_beam + left) * settings.step
+
+
+@kernel
+def _cluster_returns(
+    tracks: Rows[MotionTrack], slot: int, settings: MotionDetectorSettings, rays: NDArray[np.complex64], ranges: Floats
+) -> None:
+    """Find the tracks whose gates overlap one track's, and then gather the returns that belong to it."""
+    count = 0
+    neighbours = (0.0j, 0.0j)  # relative to the track; one at zero takes no returns from it
+    for other in range(len(tracks)):
+        offset = tracks[other].position - tracks[slot].position
+        if other != slot and tracks[other].alive and squared_norm(offset) < (2.0 * GATE) ** 2:
+            count += 1
+            neighbours = (offset, neighbours[0])
+    # Each call is compiled for its own constant. The usual one then has no inner loop, and uses SIMD instructions.
+    if count <= len(neighbours):
+        _gather_returns(tracks, slot, neighbours, False, settings, rays, ranges)
+    else:
+        _gather_returns(tracks, slot, neighbours, True, settings, rays, ranges)
 
 
 @kernel
@@ -176,8 +213,18 @@ def _update_profile_shift(track: MotionTrack, ranges: Floats) -> None:
 
 
 @kernel
+def prefetch_motion_tracks(tracks: Rows[MotionTrack], ranges: Floats) -> None:
+    """Start to load what `update_motion_tracks` will read into the processor's cache."""
+    for slot in range(len(tracks)):
+        track = tracks[slot]
+        if track.alive:
+            prefetch(track)
+            prefetch(ranges[track.gate_start : track.gate_start + track.gate_beams])
+
+
+@kernel
 def update_motion_tracks(
-    tracks: Rows[MotionTrack], settings: MotionDetectorSettings, rays: NDArray[np.complex128], ranges: Floats
+    tracks: Rows[MotionTrack], settings: MotionDetectorSettings, rays: NDArray[np.complex64], ranges: Floats
 ) -> None:
     """Update every live track with one scan. `rays` has the unit direction of each beam, and `ranges` is in metres."""
     for slot in range(len(tracks)):

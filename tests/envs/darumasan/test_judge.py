@@ -19,6 +19,7 @@ from tests.support.helpers import mean
 JUDGE = "asobi/DarumasanJudge-v0"
 STEP = np.radians(0.25)
 ANGLES = STEP * np.arange(-360, 361)
+RAYS = np.exp(1j * ANGLES).astype(np.complex64)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +111,7 @@ def watched(scene, start=3 + 0j):
         update_motion_tracks(
             watches,
             MotionDetectorSettings.one(first_angle=ANGLES[0], step=STEP, girth=1)[0],
-            np.exp(1j * ANGLES),
+            RAYS,
             scene(share),
         )
     return watches[0]
@@ -133,6 +134,31 @@ def test_arms_move_the_centre_and_not_the_profile(reach):
         lambda share: circles((3, 0.17), (3 + 0.22j + share * reach[0], 0.05), (3 - 0.22j + share * reach[1], 0.05))
     )
     assert abs(watch["quick_peak"]) < 0.015 < 0.04 < watch["centre_peak"]
+
+
+@pytest.mark.parametrize("neighbours", range(4))
+def test_a_return_belongs_to_the_nearest_track(neighbours):
+    centres = np.array([3, 3 + 0.6j, 3 - 0.6j, 2.4 + 0.3j])[: neighbours + 1]
+    ranges = circles(*[(centre, 0.15) for centre in centres])
+    watches = MotionTrack.zeros(len(centres))
+    for watch, centre in zip(watches, centres, strict=True):
+        start_motion_track(watch, centre)
+    settings = MotionDetectorSettings.one(first_angle=ANGLES[0], step=STEP, girth=1)
+    update_motion_tracks(watches, settings[0], RAYS, ranges)
+
+    hit = np.isfinite(ranges)
+    points = RAYS[hit] * ranges[hit]
+    own = points[abs(points - centres[0]) < 0.151]
+    assert watches["last"]["count"][0] == len(own)
+    assert watches["last"]["centre"][0] == pytest.approx(own.mean(), abs=1e-5)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_profile_may_reach_past_the_end_of_the_scan(side):
+    start = 3 * np.exp(1j * side * np.radians(87))
+    watch = watched(lambda share: circles((start * (1 + 0.02 * share), 0.15)), start)
+    assert watch["quick_shift"] == pytest.approx(0.06, abs=0.005)
+    assert watch["profile"]["hidden"] > 0
 
 
 def test_somebody_who_passes_in_front_does_not_move_the_profile():
