@@ -15,7 +15,7 @@ from asobi.envs.people.person_model import (
     TORSO_HALF_WIDTH,
     Body,
 )
-from asobi.physics.geometry import Point, cross, dot, norm, unit
+from asobi.physics.geometry import Point, cross, dot, unit
 from asobi.rigs.parts import SHOULDER_FRACTION, WAIST_FRACTION
 
 Ellipse = tuple[Point, Point, float, float]
@@ -25,7 +25,7 @@ Ellipse = tuple[Point, Point, float, float]
 @kernel
 def body_scale(body: Body) -> float:
     """A person's width, relative to that of the standard adult."""
-    return body.radius / BODY_RADIUS
+    return body.radius * (1.0 / BODY_RADIUS)
 
 
 @kernel
@@ -100,5 +100,5 @@ def blocks_view(viewpoint: Point, target: Point, obstacle: Point, half_width: fl
     """Whether the line from `viewpoint` to `target` passes within `half_width` of an `obstacle` between the two."""
     line = target - viewpoint
     to_obstacle = obstacle - viewpoint
-    is_between = 0.0 < dot(line, to_obstacle) < dot(line, line)
-    return is_between and abs(cross(line, to_obstacle)) < half_width * norm(line)
+    is_between = (dot(line, to_obstacle) > 0.0) & (dot(line, to_obstacle) < dot(line, line))
+    return is_between & (cross(line, to_obstacle) ** 2 < half_width**2 * dot(line, line))

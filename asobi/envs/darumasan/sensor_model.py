@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
+from asobi.core.processor import pad_to_vectors, prefetch
 from asobi.core.random_streams import Stream, bernoulli, uniform_integer
 from asobi.core.records import Floats, Record, Rows
 from asobi.envs.darumasan.body_geometry import (
@@ -20,14 +21,13 @@ from asobi.envs.darumasan.body_geometry import (
     half_breadth,
     ray_to_ellipse,
     ray_to_unit_circle,
-    to_unit_circle_frame,
     torso_at,
 )
 from asobi.envs.darumasan.layouts import MAX_DISTANCE
 from asobi.envs.darumasan.state import MAX_PEOPLE, PERIOD, LidarSettings, Sensed, Settings, Truth
 from asobi.envs.lidar_noise import ERROR_TABLE_STARTS
 from asobi.envs.people.person_model import NOMINAL_HEIGHT, Body
-from asobi.physics.geometry import Point, Pose, bearing, dot, norm, to_local, to_world, unit
+from asobi.physics.geometry import Point, Pose, cross, dot, norm, quick_bearing, to_local, to_world, unit
 from asobi.rigs.darumasan import DarumasanRig
 
 # The detector's errors are those that benchmarks/tag_sensor.py measured for torsos in tag.
@@ -39,6 +39,8 @@ MAX_BEAM_SPACING = 0.12  # m between neighbouring beams, beyond which a person i
 # The rows of the table of errors.
 STANDARD_NORMAL = 0
 BEAM_ERROR = 1  # m, or NaN for a lost beam
+
+NO_BEAMS = (-1, -1)  # for a shape that is absent, or is not ahead of the lidar
 
 
 class Snapshot(Record):
@@ -168,30 +170,44 @@ def detect_people(sensor: SensorState, count: int, settings: Settings, errors: F
 
 
 @kernel
-def _cast_at_ellipse(
-    ellipse: Ellipse, sensor: SensorState, lidar: LidarSettings, rays: NDArray[np.complex128], ranges: Floats
-) -> None:
-    """Shorten the `ranges` of the beams that hit an ellipse, which is given in the lidar's frame."""
+def _in_lidar_frame(ellipse: Ellipse, robot: Pose, lidar: LidarSettings) -> Ellipse:
+    centre, axis, along, across = ellipse
+    return to_local(robot, centre) - lidar.mount, axis * robot.facing.conjugate(), along, across
+
+
+@kernel
+def _beams_near(ellipse: Ellipse, lidar: LidarSettings) -> tuple[int, int]:
+    """The first beam that may hit an ellipse in the lidar's frame, and the beam after the last."""
     centre, _, along, across = ellipse
     bounding_radius = max(along, across)
     if across <= 0.0 or centre.real <= bounding_radius:
-        return
-    middle_beam = (bearing(centre) - lidar.first_angle) / lidar.angle_step
-    half_span = bounding_radius / sqrt(dot(centre, centre) - bounding_radius**2) / lidar.angle_step
-    first = max(int(middle_beam - half_span) + 1, 0)
-    end = min(int(middle_beam + half_span) + 1, len(ranges))
+        return NO_BEAMS
+    beams_per_radian = 1.0 / lidar.angle_step
+    half_span = bounding_radius * beams_per_radian / sqrt(dot(centre, centre) - bounding_radius**2)
+    middle_beam = (quick_bearing(centre) - lidar.first_angle) * beams_per_radian
+    return max(int(middle_beam - half_span) + 1, 0), int(middle_beam + half_span) + 1
 
-    x_axis = to_unit_circle_frame(1.0 + 0.0j, ellipse)
-    y_axis = to_unit_circle_frame(1.0j, ellipse)
-    circle_centre = to_unit_circle_frame(centre, ellipse)
-    # A loop from 0 over slices compiles to vector instructions.
-    span_rays = rays[first:end]
-    span_ranges = ranges[first:end]
+
+@kernel
+def _cast_at_ellipse(
+    ellipse: Ellipse, beams: tuple[int, int], sensor: SensorState, rays: NDArray[np.complex128], ranges: Floats
+) -> None:
+    """Shorten the `ranges` of those of the `beams` that hit an ellipse, which is given in the lidar's frame."""
+    centre, axis, along, across = ellipse
+    if beams == NO_BEAMS:
+        return
+    first = beams[0]
+    end = min(beams[1], len(ranges))
+
+    # This is `ray_to_ellipse`, with what all the beams share taken out of the loop.
+    along_axis = axis * (1.0 / along)
+    across_axis = axis * (1.0 / across)
+    circle_centre = complex(dot(along_axis, centre), cross(across_axis, centre))
+    # A loop from 0 over slices compiles to vector instructions. The beams that pad it miss the ellipse.
+    span_rays = rays[first:]
+    span_ranges = ranges[first : first + pad_to_vectors(max(end - first, 0))]
     for beam in range(len(span_ranges)):
-        ray = complex(
-            span_rays[beam].real * x_axis.real + span_rays[beam].imag * y_axis.real,
-            span_rays[beam].real * x_axis.imag + span_rays[beam].imag * y_axis.imag,
-        )
+        ray = complex(dot(along_axis, span_rays[beam]), cross(across_axis, span_rays[beam]))
         span_ranges[beam] = min(float(span_ranges[beam]), ray_to_unit_circle(ray, circle_centre))
 
     if sensor.written_count:
@@ -199,6 +215,12 @@ def _cast_at_ellipse(
         end = max(end, sensor.first_written + sensor.written_count)
     sensor.first_written = first
     sensor.written_count = max(end - first, 0)
+
+
+@kernel
+def prefetch_scan(sensor: SensorState, ranges: Floats) -> None:
+    """Start to load the ranges that `cast_scan` will clear into the processor's cache."""
+    prefetch(ranges[sensor.first_written : sensor.first_written + sensor.written_count])
 
 
 @kernel
@@ -225,10 +247,16 @@ def cast_scan(
         body = sensor.delayed.people[index]
         if dot(body.position - robot.position, robot.facing) <= 0.0:
             continue
-        for part in range(3):  # the two arms, and then the torso
-            centre, axis, along, across = arm_at(body, part, lidar.height) if part < 2 else torso_at(body, lidar.height)
-            local = (to_local(robot, centre) - lidar.mount, axis * robot.facing.conjugate(), along, across)
-            _cast_at_ellipse(local, sensor, lidar, rays, ranges)
+        left_arm = _in_lidar_frame(arm_at(body, 0, lidar.height), robot, lidar)
+        right_arm = _in_lidar_frame(arm_at(body, 1, lidar.height), robot, lidar)
+        torso = _in_lidar_frame(torso_at(body, lidar.height), robot, lidar)
+        # With no loop between them, the processor overlaps these three long chains of divisions.
+        left_beams = _beams_near(left_arm, lidar)
+        right_beams = _beams_near(right_arm, lidar)
+        torso_beams = _beams_near(torso, lidar)
+        _cast_at_ellipse(left_arm, left_beams, sensor, rays, ranges)
+        _cast_at_ellipse(right_arm, right_beams, sensor, rays, ranges)
+        _cast_at_ellipse(torso, torso_beams, sensor, rays, ranges)
 
     first_error = uniform_integer(sensor.stream, ERROR_TABLE_STARTS)
     written = ranges[sensor.first_written : sensor.first_written + sensor.written_count]
