@@ -211,6 +211,9 @@ def apply_gestures(plan: FreezePlan, body: Body, time: float) -> None:
     """Put the arms where the plan has them at `time`."""
     for arm in range(2):
         gesture = plan.gestures[arm]
+        if time <= gesture.raise_time:
+            body.arms[arm] = 0.0j
+            continue
         risen = smoothstep(time, gesture.raise_time, gesture.duration)
         lowered = smoothstep(time, gesture.lower_time, gesture.duration)
         body.arms[arm] = gesture.raised * (risen - lowered)

@@ -105,7 +105,6 @@ class PlayerState(Record):
 
     stream: Stream
     wanted_speed: float  # m/s
-    caught: bool
     walked: float  # m, which sets the phase of the arms' swing
     run_goal: Point  # m, where they run after a release
     posture: int  # which they take after "Stop!"
@@ -115,6 +114,7 @@ class PlayerState(Record):
     reaction_time: float  # s
     bend_time: float  # s, when they start to bend back; infinite until the robot is near
     step_away_time: float  # s, when they start to step away; infinite until the arm comes out near them
+    caught: bool
     plan: FreezePlan
 
 

@@ -38,6 +38,7 @@ class PlayerRuling(Record):
 
     start: Point  # m, where the player was when the freeze began
     max_displacement: float  # m from there
+    step_time: float  # s, copied from the player's plan, which is slow to fetch from memory at every scan
     seen: bool  # whether the centre of the torso has ever been visible to the lidar
     out_at: float  # s into the freeze when the player was out, or infinity
     called_at: float  # s into the freeze when the robot called them out, or infinity
@@ -141,8 +142,9 @@ def _record_moves(referee: FreezeReferee, crowd: Crowd, truth: Truth, settings: 
         ruling = referee.rulings[index]
         ruling.max_displacement = max(ruling.max_displacement, norm(truth.people[index].position - ruling.start))
         ruling.seen = ruling.seen or not is_hidden(lidar_position, truth.people, truth.count, index)
-        has_stepped = time >= crowd.players[index].plan.step_time
-        if has_stepped or ruling.max_displacement > crowd.strictness:
+        if referee.scans == 1:
+            ruling.step_time = crowd.players[index].plan.step_time
+        if time >= ruling.step_time or ruling.max_displacement > crowd.strictness:
             ruling.out_at = min(ruling.out_at, time)
 
 
