@@ -6,10 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import DispatchCache, kernel
+from asobi.core.processor import prefetch
 from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows, rows_or_all
 from asobi.envs.darumasan.body_geometry import body_scale, ray_to_ellipse, shoulder_height, torso_at
-from asobi.envs.darumasan.sensor_model import SensorState, Snapshot, apply_latency, cast_scan, detect_people
+from asobi.envs.darumasan.sensor_model import (
+    SensorState,
+    Snapshot,
+    apply_latency,
+    cast_scan,
+    detect_people,
+    prefetch_scan,
+)
 from asobi.envs.darumasan.state import (
     END_STOP_STIFFNESS,
     JUDGING,
@@ -170,6 +178,9 @@ def _cast_scans(
 ) -> None:
     for row in rows:
         if games[row].phase in (LOOKING, JUDGING):
+            if row + 2 < len(robots):
+                prefetch(robots[row + 2])
+                prefetch_scan(robots[row + 1].sensor, ranges[row + 1])
             cast_scan(robots[row].sensor, truths[row].count, settings[0].lidar, errors, rays, ranges[row])
 
 

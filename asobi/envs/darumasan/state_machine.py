@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.kernel import kernel
+from asobi.core.processor import prefetch_start
 from asobi.core.random_streams import Key, Stream, open_stream, uniform
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.darumasan.approach_state import (
@@ -55,6 +56,7 @@ from asobi.perception.lidar.motion_detector import (
     MotionDetectorSettings,
     MotionTrack,
     find_free_slot,
+    prefetch_motion_tracks,
     start_motion_track,
     update_motion_tracks,
 )
@@ -288,17 +290,29 @@ def _assign_slots(judge: JudgeState, sensed: Sensed, lidar_mount: Point) -> None
 
 
 @kernel
+def _prefetch_after(row: int, games: Rows[GameState], ranges: Floats) -> None:
+    """Start to load the next row's tracks, and the fields that tell which to load for the row after that."""
+    if row + 2 < len(games):
+        prefetch_start(games[row + 2])
+        for slot in range(MAX_PLAYERS):
+            prefetch_start(games[row + 2].judge_state.watches[slot])
+        if games[row + 1].phase == JUDGING:
+            prefetch_motion_tracks(games[row + 1].judge_state.watches, ranges[row + 1])
+
+
+@kernel
 def measure_players(
     rows: Indices,
     sensed: Rows[Sensed],
     ranges: Floats,
-    rays: NDArray[np.complex128],
+    rays: NDArray[np.complex64],
     settings: Rows[Settings],
     games: Rows[GameState],
 ) -> None:
     """During a freeze, measure how far each player has moved. `rays` are the unit vectors of the lidar's beams."""
     for row in rows:
         if games[row].phase == JUDGING:
+            _prefetch_after(row, games, ranges)
             judge = games[row].judge_state
             _assign_slots(judge, sensed[row], settings[0].lidar.mount)
             update_motion_tracks(judge.watches, judge.sweep, rays, ranges[row])

@@ -222,6 +222,7 @@ class DarumasanTask(ABC):
         lidar = self.settings["lidar"][0]
         self.rays = np.exp(1j * (lidar["first_angle"] + lidar["angle_step"] * np.arange(self.beams)))
         """The unit vector of each beam, in the lidar's frame."""
+        self._single_rays = self.rays.astype(np.complex64)  # the motion detector works in single precision
         self._scenario_settings, self._postures = _make_scenario_settings(options, self.start_conditions)
 
         self.scenarios = Scenario.zeros(size)
@@ -267,7 +268,8 @@ class DarumasanTask(ABC):
             self._dispatch.call(update_tracking, rows, sensed.records, self.settings, games)
         self._dispatch.call(advance_phases, rows, sensed.records, games)
         if self.beams:
-            self._dispatch.call(measure_players, rows, sensed.records, sensed.ranges, self.rays, self.settings, games)
+            rays = self._single_rays
+            self._dispatch.call(measure_players, rows, sensed.records, sensed.ranges, rays, self.settings, games)
         self._dispatch.call(_clear_observations, rows, self.observations.flat)
         self._fill_observations(rows, sensed)
 
