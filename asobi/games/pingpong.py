@@ -85,7 +85,7 @@ RALLY = register(
 RETURN_V0 = register_older_version(
     "PingPong-v0",
     RETURN,
-    defaults=EVERY_TICK,
+    defaults=EVERY_TICK | {"reward_weights": {"accuracy": 1.0}},
     max_episode_steps=500,
     ppo={},
 )

@@ -222,7 +222,9 @@ class DarumasanTask(ABC):
 
         self.settings = _make_settings(options, self.latency)
         lidar = self.settings["lidar"][0]
-        self.rays = np.exp(1j * (lidar["first_angle"] + lidar["angle_step"] * np.arange(self.beams)))
+        self.rays = np.exp(1j * (lidar["first_angle"] + lidar["angle_step"] * np.arange(self.beams))).astype(
+            np.complex64
+        )
         """The unit vector of each beam, in the lidar's frame."""
         self._scenario_settings, self._postures = _make_scenario_settings(options, self.start_conditions)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.lanes import LANE_COUNT, get_lane, in_all_lanes, with_lane
-from asobi.core.prefetch import prefetch
+from asobi.core.processor import prefetch
 from asobi.core.records import Indices, Record, Rows, clear, rows_or_all
 from asobi.envs.pingpong.scenario import load_materials
 from asobi.envs.pingpong.state import CONTROL_PERIOD, IN_PLAY, LOST, RETURNED, Scenario, Sensed, Settings, Truth

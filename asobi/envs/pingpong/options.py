@@ -31,7 +31,7 @@ class RewardWeights(Weights):
     """The reward for hitting the ball after one bounce."""
     returned: float = 1.0
     """The reward for a legal return."""
-    accuracy: float = 1.0
+    accuracy: float = 3.0
     """The reward for any hit, legal or not, times 1 / (1 + d / 0.25 m). The landing error d is measured where the ball
     falls to the table's level."""
     speed_error: float = -0.1
