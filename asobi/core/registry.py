@@ -5,6 +5,7 @@ one from outside. A manifest may name code as `module:name`, so that nothing is 
 """
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -245,6 +246,8 @@ def find_entry(env_id: str) -> Entry:
 
 def register_older_version(name: str, newest: Entry, **differences: Any) -> Entry:
     """Add the environment `asobi/NAME`, which is `newest` with other `defaults` and other arguments of `register`."""
+    # Gymnasium would print that it is out of date at each `make`. It is supported, and its programs stay quiet.
+    warnings.filterwarnings("ignore", f".* {NAMESPACE}{name} is out of date", DeprecationWarning)
     arguments = {field: value for field, value in vars(newest).items() if field != "id"}
     return register(name, **arguments | differences)
 

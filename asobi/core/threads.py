@@ -20,6 +20,11 @@ def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def default_threads(rows: int, rows_per_thread: int) -> int:
+    """A thread for each core, as far as each still gets `rows_per_thread` of the `rows`."""
+    return max(min(available_threads(), rows // rows_per_thread, MAX_THREADS), 1)
+
+
 @cache
 def _pool(_process_id: int) -> ThreadPoolExecutor:
     """A forked process inherits no threads, so each process has a pool of its own."""

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Mapping
+from functools import partial
 from math import isfinite, isnan
 from pkgutil import resolve_name
 from typing import Any
@@ -18,7 +19,7 @@ from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices
 from asobi.core.registry import find_entry
 from asobi.core.seeds import training_seed
-from asobi.core.threads import MAX_THREADS, available_threads, map_in_threads
+from asobi.core.threads import MAX_THREADS, default_threads, map_in_threads
 from asobi.envs.pacing import Pacer, is_paced
 from asobi.envs.task import OUTCOME_FIELDS, Image, Task, World
 
@@ -99,11 +100,11 @@ class Batch:
             raise ResetNeeded("the first reset must reset every environment")
         threads = min(self.threads, RESET_COST * len(rows) // len(self._slices[0]), len(rows))
         if threads > 1:
-            map_in_threads(self._reset_rows, np.array_split(rows, threads))
+            map_in_threads(self.reset_on_this_thread, np.array_split(rows, threads))
         else:
-            self._reset_rows(rows)
+            self.reset_on_this_thread(rows)
 
-    def _reset_rows(self, rows: Indices) -> None:
+    def reset_on_this_thread(self, rows: Indices) -> None:
         self.world.reset(rows, self._keys, self.task.reset(rows, self._keys))
         self.task.observe(rows, self.world.sensed)
         self._keys["episode"][rows] += 1
@@ -113,8 +114,11 @@ class Batch:
         if self._pacer:
             self._pacer.reset(rows, self._actions, self._tick)
 
-    def step(self, actions: ArrayLike, shape: tuple[int, ...]) -> None:
-        """Advance every environment. Actions that are not of `shape`, or not finite, are refused and change nothing."""
+    def step(self, actions: ArrayLike, shape: tuple[int, ...], then: Callable[[Indices], None] | None = None) -> None:
+        """Advance every environment. Actions that are not of `shape`, or not finite, are refused and change nothing.
+
+        `then` is called with the rows of each slice of the batch, on its thread, once they have been advanced.
+        """
         if not self._started:
             raise ResetNeeded("call reset before step")
         given = np.asarray(actions)
@@ -129,15 +133,17 @@ class Batch:
             row = int(np.argmin(np.isfinite(self._actions).all(axis=1)))
             raise AsobiError(f"an action must be finite, not {self._actions[row]} (environment {row})")
         if self.threads > 1:
-            map_in_threads(self._step_rows, self._slices)
+            map_in_threads(partial(self._step_rows, then=then), self._slices)
         else:
-            self._step_rows(self.all_rows)
+            self._step_rows(self.all_rows, then)
 
-    def _step_rows(self, rows: Indices) -> None:
+    def _step_rows(self, rows: Indices, then: Callable[[Indices], None] | None) -> None:
         if self._pacer:
             self._pacer.step(rows, self._actions, self._tick)
         else:
             self._tick(rows)
+        if then:
+            then(rows)
 
     def _tick(self, rows: Indices) -> None:
         """Advance `rows` by one control period. Unless the world `steps_rows`, they are the whole batch."""
@@ -175,9 +181,7 @@ def _thread_count(threads: int | None, size: int, rows_per_thread: int | None) -
         raise AsobiError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
     if rows_per_thread is None:
         return 1
-    if threads is None:
-        return max(min(available_threads(), size // rows_per_thread, MAX_THREADS), 1)
-    return min(threads, size)
+    return min(threads, size) if threads else default_threads(size, rows_per_thread)
 
 
 def world_type(env_id: str, backend: str) -> type[World]:

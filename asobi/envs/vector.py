@@ -1,6 +1,6 @@
 """The one native vector environment: a whole batch in each compiled call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,32 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError, unknown_name_error
+from asobi.core.kernel import kernel
 from asobi.core.records import Flags, Floats, Indices
 from asobi.envs.batch import RENDER_MODES, Batch, check_render_mode, check_reset_options
 from asobi.envs.pacing import step_period
 from asobi.envs.task import Image
+from asobi.envs.vector_info import Info, InfoCollector
 
-Info = dict[str, Any]
+
+@kernel
+def _read_outcomes(
+    rows: Indices,
+    ignored: Flags,
+    step_limit: float,
+    steps: Indices,
+    reported: tuple[NDArray[np.float64], Flags, Flags],
+    outcomes: tuple[NDArray[np.float64], Flags, Flags],
+) -> None:
+    """Count a step of `rows`, and copy their rewards and endings. A row that is `ignored` gets zeros."""
+    reported_rewards, reported_terminated, reported_truncated = reported
+    rewards, terminated, truncated = outcomes
+    for row in rows:
+        steps[row] += 1
+        counts = not ignored[row]
+        rewards[row] = reported_rewards[row] if counts else 0.0
+        terminated[row] = counts and reported_terminated[row]
+        truncated[row] = counts and (reported_truncated[row] or steps[row] >= step_limit)
 
 
 class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
@@ -54,10 +74,11 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
         limit = self.batch.entry.max_episode_steps if max_episode_steps is None else max_episode_steps
         if limit != -1 and limit < 1:
             raise AsobiError(f"max_episode_steps must be at least 1, or -1 for no limit, not {limit}")
-        self._step_limit = np.inf if limit == -1 else limit
+        self._step_limit = np.inf if limit == -1 else float(limit)
         self._action_shape = (num_envs, *task.action_layout.shape)
         self._steps = np.zeros(num_envs, np.int64)
         self._finished = np.zeros(num_envs, np.bool_)
+        self._collector = InfoCollector(self.batch)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
@@ -82,41 +103,61 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
     def step(self, actions: NDArray[Any]) -> tuple[Floats, NDArray[np.float64], Flags, Flags, Info]:
         if self.autoreset_mode is AutoresetMode.DISABLED and self._finished.any():
             raise AsobiError("autoreset is disabled: reset the finished environments with options={'reset_mask': …}")
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            return self._step_and_reset(actions)
         playing = ~self._finished
+        observations = np.empty_like(self.batch.task.observations.flat)
+
+        def finish_slice(rows: Indices) -> None:
+            # Environments that ended at the last step were stepped too, which is cheaper than leaving them out.
+            part = slice(rows[0], rows[-1] + 1)
+            self._collector.gather(rows, playing)
+            finished = rows[self._finished[part]]
+            if len(finished):
+                self.batch.reset_on_this_thread(finished)
+                self._steps[finished] = 0
+            observations[part] = self.batch.task.observations.flat[part]
+
+        self._collector.begin()
+        rewards, terminated, truncated = self.advance(actions, finish_slice)
+        self._finished = terminated | truncated
+        return observations, rewards, terminated, truncated, self._collector.info()
+
+    def _step_and_reset(self, actions: NDArray[Any]) -> tuple[Floats, NDArray[np.float64], Flags, Flags, Info]:
         rewards, terminated, truncated = self.advance(actions)
         observations = self.batch.task.observations.flat
-        if self.autoreset_mode is AutoresetMode.SAME_STEP:
-            ended = terminated | truncated
-            info = self._info(~ended)
-            if ended.any():
-                final = np.full(self.num_envs, None, dtype=object)
-                for row in np.flatnonzero(ended):
-                    final[row] = observations[row].copy()
-                info |= {"final_obs": final, "_final_obs": ended, "final_info": self._info(ended)}
-                info["_final_info"] = ended.copy()
-                self.restart(np.flatnonzero(ended))
-        else:
-            info = self._info(playing)
-            # Environments that ended at the last step were stepped too, which is cheaper than leaving them out.
-            rows = np.flatnonzero(self._finished)
-            if len(rows):
-                self.restart(rows)
-                rewards[rows] = 0.0
-                terminated[rows] = False
-                truncated[rows] = False
-            self._finished = terminated | truncated
+        ended = terminated | truncated
+        info = self._info(~ended)
+        if ended.any():
+            final = np.full(self.num_envs, None, dtype=object)
+            for row in np.flatnonzero(ended):
+                final[row] = observations[row].copy()
+            info |= {"final_obs": final, "_final_obs": ended, "final_info": self._info(ended)}
+            info["_final_info"] = ended.copy()
+            self.restart(np.flatnonzero(ended))
         return observations.copy(), rewards, terminated, truncated, info
 
-    def advance(self, actions: NDArray[Any]) -> tuple[NDArray[np.float64], Flags, Flags]:
-        """Step with no autoreset and no `info`. Return the rewards, `terminated` and `truncated`."""
-        self.batch.step(actions, self._action_shape)
-        self._steps += 1
+    def advance(
+        self, actions: NDArray[Any], then: Callable[[Indices], None] | None = None
+    ) -> tuple[NDArray[np.float64], Flags, Flags]:
+        """Step with no autoreset and no `info`. Return the rewards, `terminated` and `truncated`.
+
+        `then` is as for `Batch.step`.
+        """
         reports = self.batch.task.reports
-        truncated = reports["truncated"] | (self._steps >= self._step_limit)
-        terminated = reports["terminated"].copy()
+        reported = reports["reward"], reports["terminated"], reports["truncated"]
+        outcomes = np.empty(self.num_envs), np.empty(self.num_envs, np.bool_), np.empty(self.num_envs, np.bool_)
+
+        def read_slice(rows: Indices) -> None:
+            _read_outcomes(rows, self._finished, self._step_limit, self._steps, reported, outcomes)
+            if then:
+                then(rows)
+
+        self.batch.step(actions, self._action_shape, read_slice)
+        _, terminated, truncated = outcomes
         if (terminated[0] or truncated[0]) and (terminated | truncated).all():
             self.batch.world.finish()
-        return reports["reward"].copy(), terminated, truncated
+        return outcomes
 
     def restart(self, rows: Indices) -> None:
         """Start the next episode in each of `rows`."""
@@ -126,19 +167,9 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
 
     def _info(self, mask: Flags) -> Info:
         """The `info` of the environments in `mask`, in Gymnasium's vector form."""
-        info = {}
-        others = np.flatnonzero(~mask)
-        for name in self.batch.info_names:
-            values = self.batch.task.reports[name].copy()
-            values[others] = 0
-            known = mask.copy()
-            if name in self.batch.task.sparse_metrics:
-                known &= ~np.isnan(values)
-                values[~known] = 0
-            if known.any():
-                info[name] = values
-                info[f"_{name}"] = known
-        return info
+        self._collector.begin()
+        self._collector.gather(self.batch.all_rows, mask)
+        return self._collector.info()
 
     def render(self) -> tuple[Image, ...] | None:
         return tuple(self.batch.draw(row) for row in range(self.num_envs)) if self.render_mode else None

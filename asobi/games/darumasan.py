@@ -104,7 +104,16 @@ WHOLE_GAME_V0 = register_older_version(
     "Darumasan-v0",
     WHOLE_GAME,
     defaults=EVERY_TICK
-    | {"reward_weights": {"delay": -0.02, "unsafe": -8.0, "touch": 0.0, "progress": 0.0, "crowding": 0.0}},
+    | {
+        "reward_weights": {
+            "delay": -0.02,
+            "unsafe": -8.0,
+            "time": -0.005,
+            "touch": 0.0,
+            "progress": 0.0,
+            "crowding": 0.0,
+        }
+    },
     max_episode_steps=3000,
     parts={"judge": "asobi/DarumasanJudge-v0", "approach": "asobi/DarumasanApproach-v0"},
     ppo={},

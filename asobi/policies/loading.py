@@ -68,7 +68,7 @@ def load_policy(name: PolicyName, env: object, **parameters: Any) -> Policy:
         parameters: Changes to a controller's parameters.
     """
     if isinstance(env, str):
-        env = gym.make(gym.spec(find_entry(env).id))
+        env = gym.make(find_entry(env).id)
     batch = _batch_of(env)
     entry = batch.entry
     name = os.fspath(name)
@@ -84,7 +84,7 @@ def load_policy(name: PolicyName, env: object, **parameters: Any) -> Policy:
         policies = {part: load_policy(part_name, part_env) for part, part_name, part_env in _split_by_part(name, batch)}
         return Composite(batch.task, policies)
     if _MODULE_AND_FUNCTION.fullmatch(name):
-        single_env = env if isinstance(env, gym.Env) else gym.make(gym.spec(entry.id), **batch.changed_options)
+        single_env = env if isinstance(env, gym.Env) else gym.make(entry.id, **batch.changed_options)
         return _make_users_policy(name, single_env)
     looks_like_path = Path(name).suffix or len(Path(name).parts) > 1
     if looks_like_path:

@@ -21,9 +21,9 @@ def migrated(contents: Contents) -> Contents:
 
 
 def _migrate_sb3_ppo(contents: Contents) -> None:
-    """Until format 3, PPO was Stable-Baselines3's, with one Adam optimiser for both networks. The run keeps Adam."""
+    """Until format 3, PPO was Stable-Baselines3's, with one Adam optimiser for both networks."""
     recipe = contents["run"]["parameters"]
-    recipe |= {"optimiser": "adam", "precision": "float32"}
+    recipe |= {"precision": "float32"}
     weights = contents["learner"]["parameters"]["policy"]
     adam = contents["learner"]["parameters"]["policy.optimizer"]["state"]  # by each parameter's place in `weights`
     output_index = 2 * len(recipe["network"])  # each hidden layer is followed by its activation

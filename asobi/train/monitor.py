@@ -69,11 +69,10 @@ class Monitor:
             self._add_curve_point({})
             self._save()
 
-    def add_episodes(self, rows: Indices, returns: NDArray[np.float64]) -> None:
-        """Note the episodes that have just ended in `rows`, before those are reset."""
-        task = self._batch.task
+    def add_episodes(self, batch: Batch, rows: Indices, returns: NDArray[np.float64]) -> None:
+        """Note the episodes that have just ended in `rows`, before those are reset. Any thread may call this."""
         self._returns.append(returns)
-        self._reports.append(np.asarray(task.reports).view(np.uint8).reshape(task.size, -1)[rows])
+        self._reports.append(np.asarray(batch.task.reports).view(np.uint8).reshape(batch.task.size, -1)[rows])
 
     def report(self, losses: Mapping[str, float]) -> None:
         """Add a point to the curve and write the files, if either is due. `losses` go to TensorBoard."""

@@ -59,8 +59,8 @@ class PpoRecipe(RewardRecipe):
     """PPO, for a game with mirror symmetry: tie the networks' weights so that they treat left and right alike."""
     exploration: Annotated[float, Field(gt=0, le=1e6)] | None = None
     """PPO: the standard deviation of continuous actions at the start. Without it 0.61, or 0.22 after `--init`."""
-    optimiser: Literal["muon", "adam"] = "muon"
-    """PPO: what trains the hidden layers' weights. All other parameters take Adam's steps."""
+    initial_action: Annotated[tuple[Annotated[float, Field(ge=-100, le=100)], ...], Listed] = ()
+    """PPO: the first elements of the mean action at the start, or of a choice's logits. It overrides `--init`'s."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """PPO: of the hidden layers in training. `auto` is bfloat16 where the device has it, for widths from 128."""
 

@@ -119,10 +119,10 @@ class Run:
 
 
 def _default_parameters(entry: Entry, algo: str, init: str | None) -> Mapping[str, object]:
-    """The manifest's parameters. Their exploration and learning rate are for a start from scratch."""
+    """The manifest's parameters. Some suit only a start from scratch."""
     if algo != "ppo":
         return {}
-    left_out = ("exploration", "learning_rate") if init else ()
+    left_out = ("exploration", "initial_action", "learning_rate") if init else ()
     return {name: value for name, value in entry.ppo.items() if name not in left_out}
 
 

@@ -7,11 +7,10 @@ from gymnasium.spaces import Box
 from stable_baselines3.common.buffers import RolloutBuffer
 
 import asobi
-from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import read_contents
 from asobi.train.algorithms import make_recipe
-from asobi.train.algorithms.optimiser import EPSILON, MAX_GRADIENT_NORM, Optimiser, orthogonalised
-from asobi.train.algorithms.ppo import Normaliser, Ppo, generalised_advantages
+from asobi.train.algorithms.adam import EPSILON, MAX_GRADIENT_NORM, Adam
+from asobi.train.algorithms.ppo import Normaliser, Ppo, generalised_advantages, make_envs
 from asobi.train.checkpoint import read_checkpoint
 from asobi.train.run import Run
 from asobi.train.training import train
@@ -23,7 +22,7 @@ SMALL = {"envs": 64, "network": (32, 32), "batch_size": 256, "rollout": 16, "epo
 
 def new_ppo(env_id, **parameters):
     recipe = make_recipe("ppo", SMALL | parameters)
-    return Ppo(make_batch_env(env_id, recipe.envs, "fast", {}), recipe, 0, -0.5)
+    return Ppo(make_envs(env_id, {}, recipe.envs), recipe, 0, -0.5)
 
 
 def test_the_advantages_are_those_of_stable_baselines3():
@@ -39,11 +38,11 @@ def test_the_advantages_are_those_of_stable_baselines3():
     assert generalised_advantages(rewards, values, ended, 0.9, 0.8) == pytest.approx(theirs.advantages, abs=1e-5)
 
 
-def test_without_matrices_the_optimiser_is_torchs_adam():
+def test_the_optimiser_is_torchs_adam():
     torch.manual_seed(0)
     ours, theirs = torch.nn.Linear(4, 3), torch.nn.Linear(4, 3)
     theirs.load_state_dict(ours.state_dict())
-    optimiser = Optimiser(list(ours.parameters()), [])
+    optimiser = Adam(list(ours.parameters()))
     adam = torch.optim.Adam(theirs.parameters(), 0.01, eps=EPSILON)
     for inputs in torch.randn(20, 8, 4):
         optimiser.step(ours(inputs).square().mean(), 0.01)
@@ -52,15 +51,6 @@ def test_without_matrices_the_optimiser_is_torchs_adam():
         torch.nn.utils.clip_grad_norm_(theirs.parameters(), MAX_GRADIENT_NORM)
         adam.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-
-
-@pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
-def test_orthogonalising_keeps_the_singular_vectors_and_evens_the_singular_values(shape):
-    torch.manual_seed(0)
-    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
-    result = left.T @ orthogonalised(left * torch.logspace(0, -1.5, 16) @ right) @ right.T
-    assert result.numpy() == pytest.approx(np.diag(result.diag()), abs=1e-3)
-    assert result.diag().numpy() == pytest.approx(0.95, abs=0.3)
 
 
 def test_the_running_statistics_are_those_of_all_the_observations():
@@ -72,36 +62,36 @@ def test_the_running_statistics_are_those_of_all_the_observations():
     assert (*normaliser.mean, *normaliser.std) == pytest.approx((*observations.mean(0), *observations.std(0)), abs=1e-4)
 
 
-def test_discrete_actions_are_sampled_with_the_probabilities_that_are_stored():
+def test_discrete_actions_are_sampled_with_the_actors_probabilities():
     ppo = new_ppo("Goalie-v1", envs=512)
     chances = torch.tensor([0.7, 0.2, 0.06, 0.04])
     ppo.actor[-1].weight.data.zero_()
     ppo.actor[-1].bias.data.copy_(chances.log())
     rollout = ppo.play()
-    assert (rollout.actions.ravel().bincount() / rollout.actions.numel()).numpy() == pytest.approx(chances, abs=0.02)
-    torch.testing.assert_close(rollout.log_probabilities.exp(), chances[rollout.actions])
+    actions = (rollout.outputs + rollout.noise).argmax(-1).ravel()
+    assert (actions.bincount() / len(actions)).numpy() == pytest.approx(chances, abs=0.02)
 
 
 def test_an_episode_that_times_out_is_valued_as_if_it_went_on():
     """Each step earns -0.006, so at a discount of 0.9 standing still is worth -0.06, and not one step's -0.006."""
     options = {"time_limit": 0.3, "reward_weights": {"progress": 0, "time": -0.02}}
     recipe = make_recipe("ppo", SMALL | {"gamma": 0.9, "epochs": 4})
-    ppo = Ppo(make_batch_env("DarumasanApproach-v1", 64, "fast", options), recipe, 0, -9)
+    ppo = Ppo(make_envs("DarumasanApproach-v1", options, 64), recipe, 0, -9)
     ppo.critic[-1].weight.data.zero_()
     for _ in range(60):
         rollout = ppo.play()
         ppo.update(rollout, 0.001, fit_actor=False)
-    assert rollout.timed_out.all()
+    assert rollout.ended.all()
     assert float(ppo.critic(rollout.observations).mean().detach()) == pytest.approx(-0.06, abs=0.015)
 
 
-def test_the_policy_is_the_same_on_any_number_of_threads(tmp_path, monkeypatch):
+def test_the_policy_is_the_same_on_any_number_of_threads_but_for_rounding(tmp_path, monkeypatch):
     run = Run.plan("Tag-v0", parameters=SMALL | {"envs": 1024, "steps": 40_000, "batch_size": 2048})
     policies = []
     for threads in "12":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         policies.append(read_contents(train(run, tmp_path / threads))[1])
-    assert all(np.array_equal(policies[0][name], policies[1][name]) for name in policies[0])
+    assert all(policies[0][name] == pytest.approx(policies[1][name], abs=1e-3) for name in policies[0])
 
 
 def test_bfloat16_changes_the_actions_by_far_less_than_exploration_does():
@@ -111,7 +101,7 @@ def test_bfloat16_changes_the_actions_by_far_less_than_exploration_does():
         torch.manual_seed(0)
         ppo.rollout = ppo.play()
         ppo.update(ppo.rollout, 0.001)
-    assert 0 < (low.rollout.actions[0] - high.rollout.actions[0]).abs().max() < 0.02
+    assert 0 < (low.rollout.outputs[0] - high.rollout.outputs[0]).abs().max() < 0.02
     assert not low.has_diverged()
 
 
@@ -137,7 +127,7 @@ def test_a_checkpoint_of_stable_baselines3s_ppo_keeps_its_weights_and_adams_mome
     path = ROOT / "tests/frozen/files/ppo/checkpoint.pt"
     old = torch.load(path, weights_only=True)["learner"]["parameters"]
     checkpoint = read_checkpoint(path)
-    ppo = Ppo(make_batch_env(checkpoint.run.env, 2, "fast", {}), checkpoint.run.recipe, 0, 0.0)
+    ppo = Ppo(make_envs(checkpoint.run.env, {}, checkpoint.run.recipe.envs), checkpoint.run.recipe, 0, 0.0)
     ppo.restore(checkpoint.learner)
     restored = ppo.state()["parameters"]
     moments = dict(zip(old["policy"], old["policy.optimizer"]["state"].values(), strict=True))
@@ -146,7 +136,6 @@ def test_a_checkpoint_of_stable_baselines3s_ppo_keeps_its_weights_and_adams_mome
     assert torch.equal(restored["actor_optimiser"]["momentum"][:2], moments["log_std"]["exp_avg"])
     assert torch.equal(restored["critic_optimiser"]["squares"][-1:], moments["value_net.bias"]["exp_avg_sq"])
     assert restored["actor_optimiser"]["steps"] == moments["log_std"]["step"] > 0
-    assert checkpoint.run.recipe.optimiser == "adam"
 
 
 @pytest.mark.parametrize(("device", "cause"), [("cuda:99", "so it has no cuda:99"), ("gpu", "must be cpu, cuda")])

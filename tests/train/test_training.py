@@ -33,7 +33,9 @@ both_algorithms = pytest.mark.parametrize("algo", ["ppo", "sac"])
 
 def new_learner(run, seed=0):
     env = make_batch_env(run.env, run.recipe.envs, "fast", run.options)
-    return Ppo(env, run.recipe, seed, -0.5) if run.algo == "ppo" else Sac(TrainingVecEnv(env), run.recipe, seed, False)
+    return (
+        Ppo([env], run.recipe, seed, -0.5) if run.algo == "ppo" else Sac(TrainingVecEnv(env), run.recipe, seed, False)
+    )
 
 
 @both_algorithms

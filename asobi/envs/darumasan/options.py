@@ -49,7 +49,7 @@ class ApproachWeights(Weights):
     """Given once, when a player is touched or steps away."""
     success: float = 4.0
     """Given once, at the end of a successful episode."""
-    unsafe: float = -1.0
+    unsafe: float = -3.0
     """Given once, for a collision, a push above 20 N, or a touch at the neck or head."""
     time: float = -0.02
     """Given for each second."""
@@ -70,9 +70,9 @@ class GameWeights(JudgeWeights):
     """At the end of a freeze, times the fraction of the scored players who were judged correctly."""
     success: float = 4.0
     """Given once, at the end of a successful game."""
-    unsafe: float = -1.0
+    unsafe: float = -3.0
     """Given once, for a collision, a push above 20 N, or a touch at the neck or head."""
-    time: float = -0.005
+    time: float = -0.02
     """Given for each second."""
     missed: float = -4.0
     """At the end of a freeze, times the fraction who moved but were not called out."""

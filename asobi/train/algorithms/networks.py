@@ -21,7 +21,10 @@ def perceptron(widths: Sequence[int], activation: str) -> nn.Sequential:
     """Linear layers from `widths[0]` inputs to `widths[-1]` outputs, with the activation between them."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
-        layers += [nn.Linear(inputs, outputs), ACTIVATIONS[activation]()]
+        layers += [
+            nn.Linear(inputs, outputs),
+            nn.ReLU(inplace=True) if activation == "relu" else ACTIVATIONS[activation](),
+        ]
     return nn.Sequential(*layers[:-1])
 
 

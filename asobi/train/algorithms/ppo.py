@@ -1,32 +1,35 @@
 """Proximal policy optimisation (Schulman et al., 2017), straight on the batch of environments.
 
 Each iteration plays a rollout in every environment, estimates its advantages, and fits the actor and the critic to it.
-Nothing is done in Python for a single environment. The actor and the critic share no weights, so each is fitted on a
-thread of its own, which suits such small networks better than splitting their products among threads.
+Nothing is done in Python for a single environment. The networks are too small to gain much from splitting their
+products among threads. So each thread plays a whole rollout in its own share of the environments, and the actor and the
+critic, which share no weights, are fitted on a thread each.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from math import log, sqrt
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from asobi.core.errors import AsobiError
 from asobi.core.records import Floats
 from asobi.core.seeds import training_seed
-from asobi.core.threads import available_threads, map_in_threads
+from asobi.core.threads import available_threads, default_threads, map_in_threads
+from asobi.envs.batch import world_type
 from asobi.envs.vector import GameVectorEnv
-from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.loading import load_policy
 from asobi.policies.network import Network
 from asobi.train.algorithms import imitation
+from asobi.train.algorithms.adam import Adam
 from asobi.train.algorithms.mirror import Mirror, is_symmetric, tie_weights
 from asobi.train.algorithms.networks import OBSERVATION_CLIP, Output, linear_layers, perceptron, stored_network
-from asobi.train.algorithms.optimiser import Optimiser
 from asobi.train.checkpoint import Checkpoint, Curve, LearnerState, Progress
 from asobi.train.monitor import Monitor
 from asobi.train.recipes import PpoRecipe
@@ -36,6 +39,7 @@ CLIP_RANGE = 0.2  # of the probability ratio
 LOG_STD = -0.5  # of the exploration at the start
 FIRST_ACTION_GAIN = 0.01  # of the actor's output layer at the start, so that the first policy has no preference
 VARIANCE_EPSILON = 1e-8
+ROWS_PER_THREAD = 512  # the fewest environments that are worth a thread, if their world does not say
 MIN_BFLOAT16_WIDTH = 128  # of a hidden layer; in a narrower one, converting costs about what it saves
 
 
@@ -83,13 +87,17 @@ class Rollout(NamedTuple):
 
     observations: Tensor
     """These are normalised. There is one more than there are steps."""
-    actions: Tensor
-    log_probabilities: Tensor
+    outputs: Tensor
+    """The actor's, which are the means of the actions, or their logits."""
+    noise: Tensor
+    """What exploration added to the outputs. The largest of logits plus Gumbel noise is a categorical sample."""
     rewards: NDArray[np.float64]
+    """An episode that timed out would have gone on, so its last reward includes the value of what was cut off."""
     ended: NDArray[np.bool_]
-    timed_out: NDArray[np.bool_]
-    last_observations: Tensor
-    """The observation that ended each episode that timed out, in the order of `timed_out`'s true elements."""
+    values: Floats
+    """The critic's, for each of the observations."""
+    samples: Floats
+    """One observation of each environment that is not normalised, from different steps. It has no index of step."""
 
 
 def generalised_advantages(
@@ -110,14 +118,23 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return bool(capabilities.get("amx_bf16") or capabilities.get("avx512_bf16"))
 
 
-class Ppo:
-    """An actor and a critic, which learn in `env`. A continuous action is Gaussian, and a discrete one categorical."""
+def make_envs(env_id: str, options: Mapping[str, Any], count: int) -> list[GameVectorEnv]:
+    """`count` environments, in a batch for each thread that they are worth."""
+    threads = default_threads(count, world_type(env_id, "fast").rows_per_thread or ROWS_PER_THREAD)
+    sizes = map(len, np.array_split(range(count), threads))
+    return [GameVectorEnv(env_id, size, threads=1, **options) for size in sizes]
 
-    def __init__(self, env: GameVectorEnv, recipe: PpoRecipe, seed: int, log_std: float, device: str = "cpu") -> None:
-        task = env.batch.task
+
+class Ppo:
+    """An actor and a critic, which learn in `envs`. A continuous action is Gaussian, and a discrete one categorical."""
+
+    def __init__(
+        self, envs: Sequence[GameVectorEnv], recipe: PpoRecipe, seed: int, log_std: float, device: str = "cpu"
+    ) -> None:
+        task = envs[0].batch.task
         self.recipe = recipe
         self.steps = 0
-        self._env = env
+        self._envs = envs
         self._device = torch.device(device)
         self._discrete = not task.action_layout.shape
         self.output: Output = "argmax" if self._discrete else "clip"
@@ -137,10 +154,12 @@ class Ppo:
             tie_weights(self.actor, *self._mirrors)
             tie_weights(self.critic, self._mirrors[0], Mirror.reversing(1))
         self.normaliser = Normaliser(inputs, self._mirrors[0] if self._mirrors else None)
-        self._actor_optimiser = self._make_optimiser(self.actor, [] if self._discrete else [self.log_std])
-        self._critic_optimiser = self._make_optimiser(self.critic, [])
-        self._returns = np.zeros(env.num_envs)  # of each episode so far
-        env.reset(seed=seed)
+        self._actor_optimiser = Adam([*([] if self._discrete else [self.log_std]), *self.actor.parameters()])
+        self._critic_optimiser = Adam([*self.critic.parameters()])
+        self._returns = np.zeros(recipe.envs)  # of each episode so far
+        self._columns = [slice(*ends) for ends in pairwise(np.cumsum([0, *(env.num_envs for env in envs)]).tolist())]
+        for env, columns in zip(envs, self._columns, strict=True):
+            env.reset(seed=seed + columns.start)
 
     def _make_network(self, inputs: int, outputs: int, output_gain: float) -> nn.Sequential:
         network = perceptron([inputs, *self.recipe.network, outputs], self.recipe.activation)
@@ -150,9 +169,14 @@ class Ppo:
             nn.init.zeros_(layer.bias)
         return network.to(self._device)
 
-    def _make_optimiser(self, network: nn.Sequential, others: list[nn.Parameter]) -> Optimiser:
-        hidden = [layer.weight for layer in linear_layers(network)[:-1]]
-        return Optimiser([*others, *network.parameters()], hidden if self.recipe.optimiser == "muon" else [])
+    def set_initial_action(self) -> None:
+        """Make the actor's first outputs the recipe's `initial_action`, whatever it observes."""
+        values = torch.tensor(self.recipe.initial_action)
+        output_layer = linear_layers(self.actor)[-1]
+        if len(values) > output_layer.out_features:
+            raise AsobiError(f"initial_action has {len(values)} numbers, and the actor {output_layer.out_features}")
+        output_layer.weight.data[: len(values)] = 0
+        output_layer.bias.data[: len(values)] = values
 
     def _forward(self, network: nn.Sequential, observations: Tensor) -> Tensor:
         """The output layer always computes in float32, since an action needs more digits than bfloat16 has."""
@@ -161,8 +185,9 @@ class Ppo:
         with torch.autocast(self._device.type, torch.bfloat16, self._use_bfloat16, cache_enabled=False):
             for layer in hidden_layers:
                 values = layer(values)
-        outputs: Tensor = output_layer(values.float())
-        return outputs
+        # With so few outputs, the transposed product is five times as fast.
+        weight, bias = output_layer.parameters()
+        return (weight @ values.float().T).T + bias
 
     def _log_probabilities(self, outputs: Tensor, actions: Tensor) -> Tensor:
         """Of `actions`, given the actor's `outputs`. A Gaussian's constant term is left out, as it cancels."""
@@ -175,73 +200,74 @@ class Ppo:
             return -(outputs.softmax(-1) * outputs.log_softmax(-1)).sum(-1).mean()
         return self.log_std.sum()
 
-    @torch.no_grad()
     def play(self, monitor: Monitor | None = None, *, update_normaliser: bool = True) -> Rollout:
         """Play `recipe.rollout` steps in every environment, with exploration."""
-        env = self._env
-        task = env.batch.task
-        shape = (self.recipe.rollout, env.num_envs)
-        normalise = self.normaliser.frozen()
-        observations = torch.empty((shape[0] + 1, *task.observations.flat.shape), device=self._device)
-        # The noise is added to the actor's outputs. The largest of logits plus Gumbel noise is a categorical sample.
+        steps, count = shape = self.recipe.rollout, self.recipe.envs
+        width = len(self.normaliser.mean)
         noise = torch.empty((*shape, len(self.log_std)), device=self._device)
-        noise = -noise.exponential_().log() if self._discrete else noise.normal_() * self.log_std.exp()
-        outputs = torch.empty_like(noise)
-        rewards = np.empty(shape)
-        ended = np.empty(shape, np.bool_)
-        timed_out = np.empty(shape, np.bool_)
-        last_observations = []
-        samples = []
+        rollout = Rollout(
+            observations=torch.empty((steps + 1, count, width), device=self._device),
+            outputs=torch.empty_like(noise),
+            noise=-noise.exponential_().log() if self._discrete else noise.normal_() * self.log_std.detach().exp(),
+            rewards=np.empty(shape),
+            ended=np.empty(shape, np.bool_),
+            values=np.empty((steps + 1, count), np.float32),
+            samples=np.empty((count, width), np.float32),
+        )
+        map_in_threads(partial(self._play_part, rollout, monitor), range(len(self._envs)))
+        self.steps += steps * count
+        if update_normaliser:
+            self.normaliser.update(rollout.samples)
+        return rollout
 
-        for step in range(self.recipe.rollout):
-            observations[step] = normalise(task.observations.flat)
-            samples.append(task.observations.flat[step :: self.recipe.rollout].copy())
+    @torch.no_grad()
+    def _play_part(self, rollout: Rollout, monitor: Monitor | None, index: int) -> None:
+        """Fill the columns of `rollout` that belong to one of the batches."""
+        env = self._envs[index]
+        columns = self._columns[index]
+        observations, outputs, noise, rewards, ended, values = (field[:, columns] for field in rollout[:-1])
+        raw = env.batch.task.observations.flat
+        returns = self._returns[columns]
+        normalise = self.normaliser.frozen()
+        steps = self.recipe.rollout
+        timed_out = np.empty_like(ended)
+        last_observations = []  # of the episodes that timed out
+
+        for step in range(steps):
+            rollout.samples[columns][step::steps] = raw[step::steps]
+            observations[step] = normalise(raw)
             outputs[step] = self._forward(self.actor, observations[step])
             noisy = outputs[step] + noise[step]
-            chosen = noisy.argmax(-1) if self._discrete else noisy.clamp_(-1, 1)
-            rewards[step], terminated, truncated = env.advance(chosen.numpy(force=True))
+            actions = noisy.argmax(-1) if self._discrete else noisy.clamp_(-1, 1)
+            rewards[step], terminated, truncated = env.advance(actions.numpy(force=True))
             ended[step] = terminated | truncated
             timed_out[step] = truncated & ~terminated
-            self._returns += rewards[step]
+            last_observations.append(raw[timed_out[step]])
+            returns += rewards[step]
             rows = np.flatnonzero(ended[step])
-            last_observations.append(task.observations.flat[rows[timed_out[step, rows]]])
             if len(rows):
                 if monitor:
-                    monitor.add_episodes(rows, self._returns[rows])
-                self._returns[rows] = 0
+                    monitor.add_episodes(env.batch, rows, returns[rows])
+                returns[rows] = 0
                 env.restart(rows)
-        observations[-1] = normalise(task.observations.flat)
 
-        self.steps += rewards.size
-        if update_normaliser:
-            self.normaliser.update(np.concatenate(samples))
-        actions = (outputs + noise).argmax(-1) if self._discrete else outputs + noise
-        last = normalise(np.concatenate(last_observations)).to(self._device)
-        return Rollout(
-            observations, actions, self._log_probabilities(outputs, actions), rewards, ended, timed_out, last
-        )
+        observations[-1] = normalise(raw)
+        values[:] = [self._values(of_one_step) for of_one_step in observations]
+        rewards[timed_out] += self.recipe.gamma * self._values(self.normalised(np.concatenate(last_observations)))
 
     def _values(self, observations: Tensor) -> Floats:
-        with torch.no_grad():
-            chunks = [self._forward(self.critic, chunk) for chunk in observations.split(self.recipe.batch_size)]
-        return torch.cat(chunks)[:, 0].numpy(force=True)
+        return self._forward(self.critic, observations)[:, 0].numpy(force=True)
 
     def update(self, rollout: Rollout, learning_rate: float, *, fit_actor: bool = True) -> dict[str, float]:
         """Fit the networks to a rollout. Return the losses of the last minibatch."""
         recipe = self.recipe
-        in_parallel = map_in_threads if self._device.type == "cpu" and available_threads() > 1 else map
-        halves = rollout.observations.flatten(0, 1).chunk(2)
-        values = np.concatenate([*in_parallel(self._values, halves)]).reshape(-1, recipe.envs)
-        # An episode that timed out would have gone on, so its last reward includes the value of what was cut off.
-        rewards = rollout.rewards.copy()
-        rewards[rollout.timed_out] += recipe.gamma * self._values(rollout.last_observations)
-        raw_advantages = generalised_advantages(rewards, values, rollout.ended, recipe.gamma, recipe.gae_lambda)
-        returns = torch.from_numpy(raw_advantages + values[:-1]).ravel().to(self._device)
-        advantages = torch.from_numpy(raw_advantages).ravel().to(self._device)
-        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        gae = generalised_advantages(rollout.rewards, rollout.values, rollout.ended, recipe.gamma, recipe.gae_lambda)
+        returns = torch.from_numpy(gae + rollout.values[:-1]).ravel().to(self._device)
+        advantages = torch.from_numpy((gae - gae.mean()) / (gae.std() + 1e-8)).ravel().to(self._device)
         observations = rollout.observations[:-1].flatten(0, 1)
-        actions = rollout.actions.flatten(0, 1)
-        old_log_probabilities = rollout.log_probabilities.ravel()
+        noisy = (rollout.outputs + rollout.noise).flatten(0, 1)
+        actions = noisy.argmax(-1) if self._discrete else noisy
+        old_log_probabilities = self._log_probabilities(rollout.outputs.flatten(0, 1), actions).detach()
 
         def actor_loss(minibatch: Tensor) -> Tensor:
             outputs = self._forward(self.actor, observations.index_select(0, minibatch))
@@ -258,7 +284,7 @@ class Ppo:
         orders = [torch.randperm(len(returns), device=self._device) for _ in range(recipe.epochs)]
         minibatches = [minibatch for order in orders for minibatch in order.split(recipe.batch_size)]
 
-        def fit(optimiser: Optimiser, loss_of: Callable[[Tensor], Tensor]) -> float:
+        def fit(optimiser: Adam, loss_of: Callable[[Tensor], Tensor]) -> float:
             for minibatch in minibatches:
                 loss = loss_of(minibatch)
                 optimiser.step(loss, learning_rate)
@@ -267,6 +293,7 @@ class Ppo:
         jobs = {"value_loss": partial(fit, self._critic_optimiser, critic_loss)}
         if fit_actor:
             jobs["policy_loss"] = partial(fit, self._actor_optimiser, actor_loss)
+        in_parallel = map_in_threads if self._device.type == "cpu" and available_threads() > 1 else map
         return dict(zip(jobs, in_parallel(lambda name: jobs[name](), list(jobs)), strict=True))
 
     def fit_normalisation(self, observations: Floats) -> None:
@@ -323,19 +350,21 @@ def train_ppo(run: Run, folder: Path, checkpoint: Checkpoint | None, progress: P
     recipe = run.recipe
     assert isinstance(recipe, PpoRecipe)
     torch.set_num_threads(max(available_threads() // 2, 1))  # for each of the two networks
-    env = make_batch_env(run.env, recipe.envs, "fast", run.options)
+    envs = make_envs(run.env, run.options, recipe.envs)
     steps_taken = checkpoint.learner["steps"] if checkpoint else 0
     default_log_std = imitation.LOG_STD if run.init else LOG_STD
     log_std = log(recipe.exploration) if recipe.exploration else default_log_std
-    ppo = Ppo(env, recipe, training_seed(run.seed, f"train from {steps_taken}"), log_std, device)
+    ppo = Ppo(envs, recipe, training_seed(run.seed, f"train from {steps_taken}"), log_std, device)
     if checkpoint:
         ppo.restore(checkpoint.learner)
     elif run.init:
-        teacher = load_policy(run.init, env)
+        teacher = load_policy(run.init, envs[0])
         if not (isinstance(teacher, Network) and ppo.copy_actor(teacher)):
             imitation.imitate(ppo, teacher, run)
+    if not checkpoint:
+        ppo.set_initial_action()
 
-    monitor = Monitor(run, folder, env.batch, ppo, checkpoint, progress)
+    monitor = Monitor(run, folder, envs[0].batch, ppo, checkpoint, progress)
     with monitor.watching():
         monitor.report({})
         while ppo.steps < recipe.steps:

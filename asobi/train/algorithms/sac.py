@@ -1,5 +1,6 @@
 """Soft actor-critic, which Stable-Baselines3 runs."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -158,7 +159,7 @@ def train_sac(run: Run, folder: Path, checkpoint: Checkpoint | None, progress: P
     # An imitated actor was fitted to one normalisation of the observations, so that must not change.
     sac.env.training = run.init is None
     monitor = Monitor(run, folder, env.batch, sac, checkpoint, progress)
-    sb3_env.on_episodes_ended = monitor.add_episodes
+    sb3_env.on_episodes_ended = partial(monitor.add_episodes, env.batch)
     with monitor.watching():
         if steps_taken < recipe.steps:
             callback = _BetweenUpdates(run, sac, monitor)
