@@ -23,7 +23,12 @@ WORLDS = {
     "robot": "asobi.hardware.robots.darumasan.world:RobotWorld",
 }
 STRICT_FREEZE = {"strictness": 0.03, "players": 4, "noise": 2}
-APPROACH_PPO = {"envs": 512, "rollout": 64, "batch_size": 4096, "gae_lambda": 0.95, "entropy": 0, "gamma": 0.997}
+PPO = {"network": (64, 64), "envs": 2048, "mirror": True}
+JUDGE_TRAINING = {"strictness": (0.02, 0.2), "fidget": 0.55}
+APPROACH_PPO = PPO | {"batch_size": 2048, "learning_rate": 0.004, "gamma": 0.995, "entropy": 0.005}
+# The approach's `learned` meets near players, an observer who is late, and a lower lidar, which sees less of a bend.
+APPROACH_TRAINING = {"latency": 0.05, "distance": (1.0, 5.5), "lapses": 0.1, "rig": {"lidar": {"height": 1.07}}}
+APPROACH_TRAINING_WEIGHTS = {"unsafe": -10, "crowding": -2, "time": -0.08}
 
 # It has no recipe of its own: each part is trained, and the two policies are joined.
 WHOLE_GAME = register(
@@ -35,6 +40,7 @@ WHOLE_GAME = register(
     controllers={"it": "asobi.baselines.darumasan.whole_game:WholeGame"},
     max_episode_steps=3000,
     parts={"judge": "asobi/DarumasanJudge-v1", "approach": "asobi/DarumasanApproach-v1"},
+    ppo=PPO | {"steps": 6_000_000, "learning_rate": 0.002, "gae_lambda": 0.8, "entropy": 0.002, "bootstrap": False},
     tuning=["--episodes 256"],
     benchmark=BenchmarkTerms(slow_episodes=20, budget=15_000_000, hard=STRICT_FREEZE),
 )
@@ -48,10 +54,9 @@ JUDGE = register(
     controllers={"threshold": "asobi.baselines.darumasan.judge:Threshold"},
     max_episode_steps=60,  # never reached, since the freeze ends after 51
     tuning=["--episodes 1024"],
-    benchmark=BenchmarkTerms(budget=15_000_000, hard=STRICT_FREEZE),
-    recipe=[
-        Stage(algo="supervised", steps=20_000_000, parameters={}, options={"strictness": (0.02, 0.3), "fidget": 0.6})
-    ],
+    benchmark=BenchmarkTerms(budget=2_000_000, hard=STRICT_FREEZE),
+    ppo=PPO | {"steps": 500_000, "network": (128, 128), "rollout": 4, "epochs": 4, "entropy": 0},
+    recipe=[Stage(algo="ppo", steps=2_500_000, parameters={"learning_rate": 0.002}, options=JUDGE_TRAINING)],
 )
 
 APPROACH = register(
@@ -64,39 +69,14 @@ APPROACH = register(
     max_episode_steps=400,
     tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(budget=20_000_000),
+    ppo=APPROACH_PPO | {"steps": 10_000_000},
     recipe=[
         Stage(
             algo="ppo",
-            init="tuned",
-            steps=40_000_000,
-            parameters=dict(APPROACH_PPO, learning_rate=0.0006),
-            options={
-                "latency": 0.05,
-                "distance": (1.2, 5.5),
-                "lapses": 0.1,
-                "reward_weights": {
-                    "touch": 8,
-                    "success": 4,
-                    "force": -0.1,
-                    "time": -0.15,
-                    "return_error": -2,
-                    "unsafe": -20,
-                },
-            },
-        ),
-        # After the first stage, the arm often falls just short of a player who bends back. A lower lidar sees less of
-        # the bend, so the policy learns to reach farther.
-        Stage(
-            algo="ppo",
-            steps=12_000_000,
-            parameters=dict(APPROACH_PPO, learning_rate=0.0004),
-            options={
-                "rig": {"lidar": {"height": 1.07}},
-                "distance": (1.5, 5.5),
-                "lapses": 0.05,
-                "reward_weights": {"touch": 6, "force": 0, "crowding": -6, "unsafe": -20},
-            },
-        ),
+            steps=30_000_000,
+            parameters={},
+            options=APPROACH_TRAINING | {"reward_weights": APPROACH_TRAINING_WEIGHTS},
+        )
     ],
 )
 
@@ -110,7 +90,10 @@ WHOLE_GAME_V0 = register_older_version(
             "unsafe": -8.0,
             "time": -0.005,
             "touch": 0.0,
-            "progress": 0.0,
+            "trip": 0.0,
+            "reach": 0.0,
+            "false_out": -2.0,
+            "right": 0.0,
             "crowding": 0.0,
         }
     },
@@ -130,7 +113,18 @@ APPROACH_V0 = register_older_version(
     "DarumasanApproach-v0",
     APPROACH,
     defaults=EVERY_TICK
-    | {"reward_weights": {"touch": 1.0, "unsafe": -8.0, "time": -0.1, "progress": 0.3, "crowding": -2.0}},
+    | {
+        "reward_weights": {
+            "touch": 1.0,
+            "unsafe": -8.0,
+            "time": -0.1,
+            "progress": 0.3,
+            "success": 4.0,
+            "trip": 0.0,
+            "reach": 0.0,
+            "crowding": -2.0,
+        }
+    },
     max_episode_steps=400,
     ppo={},
 )

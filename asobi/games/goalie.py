@@ -33,7 +33,19 @@ DECISION = register(
     max_episode_steps=360,  # 12 s; a shot normally ends sooner
     tuning=["--episodes 4096"],
     benchmark=BenchmarkTerms(episodes=20_000, budget=25_000_000, hard=WIDE_GOAL),
-    recipe=[Stage(algo="supervised", steps=80_000_000, parameters={"batch_size": 64})],
+    ppo={
+        "steps": 6_000_000,
+        "network": (64, 64),
+        "envs": 4096,
+        "rollout": 8,
+        "batch_size": 2048,
+        "learning_rate": 0.005,
+        "gamma": 1,
+        "gae_lambda": 0.95,
+        "entropy": 0.02,
+        "mirror": True,
+    },
+    recipe=[Stage(algo="ppo", steps=20_000_000, parameters={})],
 )
 
 DIVE = register(

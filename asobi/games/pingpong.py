@@ -41,12 +41,22 @@ RETURN = register(
     max_episode_steps=500,  # 5 s; a ball normally ends sooner
     tuning=["--episodes 2048 --set level=amateur,elite --set follow_return=false"],
     benchmark=BenchmarkTerms(episodes=5000, budget=25_000_000, hard={"level": "elite"}),
+    ppo={
+        "steps": 8_000_000,
+        "network": (64, 64),
+        "envs": 2048,
+        "batch_size": 2048,
+        "gamma": 1,
+        "entropy": 0,
+        "exploration": 0.15,
+        "mirror": True,
+    },
     recipe=[
         Stage(
-            algo="supervised",
+            algo="ppo",
             steps=30_000_000,
-            parameters={"network": (192, 192, 192), "activation": "silu", "learning_rate": 0.003, "batch_size": 256},
-            options={"level": ("amateur", "elite"), "follow_return": False, "stroke_seen": 0.3},
+            parameters={"network": (128, 128), "learning_rate": 0.002},
+            options={"level": ("amateur", "amateur", "elite"), "follow_return": False, "stroke_seen": 0.5},
         )
     ],
 )

@@ -19,6 +19,15 @@ CONTROLLERS = {
     "parallel": "asobi.baselines.tag:Parallel",
     "onward": "asobi.baselines.tag:Onward",
 }
+PPO = {
+    "network": (64, 64),
+    "envs": 1024,
+    "rollout": 32,
+    "epochs": 1,
+    "batch_size": 2048,
+    "mirror": True,
+    "initial_action": (0.3,),  # forward
+}
 
 PAPER = register(
     "Tag-v0",
@@ -30,24 +39,17 @@ PAPER = register(
     max_episode_steps=4800,  # 120 s at the shortest control period; an episode normally ends when its path does
     tuning=["--episodes 4096"],
     benchmark=BenchmarkTerms(budget=25_000_000),
+    # Any discount makes the robot take risks to be quick, and with bootstrapping it would let the player walk off.
+    ppo=PPO | {"steps": 12_000_000, "learning_rate": 0.004, "gamma": 1, "bootstrap": False},
     recipe=[
         Stage(
             algo="ppo",
-            init="tuned",
-            steps=24_000_000,
-            parameters={
-                "envs": 512,
-                "rollout": 64,
-                "batch_size": 4096,
-                "gae_lambda": 0.95,
-                "entropy": 0,
-                "gamma": 0.995,
-                "learning_rate": 0.0005,
-            },
+            steps=30_000_000,
+            parameters={},
             options={
                 "tracks": GeneratedFile("invented-people.csv", "asobi.train.shipped.tag_tracks:write"),
                 "noise": 0.3,
-                "reward_weights": {"emergency_stop": -6, "time": -0.25, "approach": 0.5},
+                "reward_weights": {"emergency_stop": -3, "time": -0.05},
             },
         )
     ],
@@ -63,21 +65,10 @@ ARENA = register(
     max_episode_steps=300,
     tuning=["--episodes 4096"],
     benchmark=BenchmarkTerms(budget=25_000_000, hard={"player_speed": (1.5, 2.0), "behaviours": ("flee", "charge")}),
+    ppo=PPO | {"steps": 25_000_000, "rollout": 16, "learning_rate": 0.005, "gamma": 0.997, "gae_lambda": 0.92},
     recipe=[
         Stage(
-            algo="ppo",
-            init="go-round",
-            steps=60_000_000,
-            parameters={
-                "envs": 512,
-                "rollout": 32,
-                "batch_size": 2048,
-                "gae_lambda": 0.92,
-                "entropy": 0.005,
-                "learning_rate": 0.0012,
-                "gamma": 0.995,
-            },
-            options={"reward_weights": {"emergency_stop": -4}},
+            algo="ppo", steps=60_000_000, parameters={"rollout": 32}, options={"reward_weights": {"emergency_stop": -3}}
         )
     ],
 )

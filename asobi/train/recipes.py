@@ -54,13 +54,15 @@ class PpoRecipe(RewardRecipe):
     gae_lambda: Annotated[float, Field(ge=0, le=1), Search(0.8, 0.98)] = 0.9
     """PPO: λ of the advantage estimate."""
     entropy: Annotated[float, Field(ge=0, le=1e6), Search(1e-4, 3e-2, log=True)] = 0.003
-    """PPO: the weight of the entropy bonus."""
+    """PPO: the weight of the entropy bonus at the start. It falls linearly to zero."""
     mirror: bool = False
     """PPO, for a game with mirror symmetry: tie the networks' weights so that they treat left and right alike."""
     exploration: Annotated[float, Field(gt=0, le=1e6)] | None = None
     """PPO: the standard deviation of continuous actions at the start. Without it 0.61, or 0.22 after `--init`."""
     initial_action: Annotated[tuple[Annotated[float, Field(ge=-100, le=100)], ...], Listed] = ()
     """PPO: the first elements of the mean action at the start, or of a choice's logits. It overrides `--init`'s."""
+    bootstrap: bool = True
+    """PPO: value an episode that is truncated as if it went on. With a `gamma` near 1, that makes waiting free."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """PPO: of the hidden layers in training. `auto` is bfloat16 where the device has it, for widths from 128."""
 

@@ -80,7 +80,7 @@ def test_an_episode_that_times_out_is_valued_as_if_it_went_on():
     ppo.critic[-1].weight.data.zero_()
     for _ in range(60):
         rollout = ppo.play()
-        ppo.update(rollout, 0.001, fit_actor=False)
+        ppo.update(rollout, 0.3, fit_actor=False)
     assert rollout.ended.all()
     assert float(ppo.critic(rollout.observations).mean().detach()) == pytest.approx(-0.06, abs=0.015)
 
@@ -100,7 +100,7 @@ def test_bfloat16_changes_the_actions_by_far_less_than_exploration_does():
         ppo.actor[-1].weight.data *= 30
         torch.manual_seed(0)
         ppo.rollout = ppo.play()
-        ppo.update(ppo.rollout, 0.001)
+        ppo.update(ppo.rollout, 0.3)
     assert 0 < (low.rollout.outputs[0] - high.rollout.outputs[0]).abs().max() < 0.02
     assert not low.has_diverged()
 

@@ -43,7 +43,7 @@ def new_learner(run, seed=0):
 def test_a_stored_policy_gives_the_trainers_actions_without_torch(tmp_path, algo, activation):
     learner = new_learner(Run.plan("TagArena-v0", algo, parameters={**SMALL, "activation": activation}))
     if algo == "ppo":
-        learner.update(learner.play(), 0.01)
+        learner.update(learner.play(), 1.0)
     else:
         learner.model.learn(10_500)
     with torch.no_grad():

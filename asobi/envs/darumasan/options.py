@@ -47,14 +47,18 @@ class ApproachWeights(Weights):
 
     touch: float = 2.0
     """Given once, when a player is touched or steps away."""
-    success: float = 4.0
+    success: float = 8.0
     """Given once, at the end of a successful episode."""
     unsafe: float = -3.0
     """Given once, for a collision, a push above 20 N, or a touch at the neck or head."""
     time: float = -0.02
     """Given for each second."""
-    progress: float = 1.0
-    """Given for each metre gained on the nearest player, and later on the observer's spot. A metre lost costs it."""
+    trip: float = 1.0
+    """Given for each metre gained on the nearest player, and after the robot turns for home, on the observer's spot."""
+    reach: float = 8.0
+    """Given for each metre that the arm goes out, while the player is near enough to be touched."""
+    progress: float = 0.0
+    """Like `trip`, but the goal is the spot only once a player is out, or from the start if nobody is in reach."""
     force: float = -0.3
     """Given for each newton by which the peak force exceeds 2 N, the largest in the paper's Table 3."""
     crowding: float = -0.2
@@ -66,20 +70,24 @@ class ApproachWeights(Weights):
 class GameWeights(JudgeWeights):
     """The weight of each reward term. `rewards.score_games` computes the terms."""
 
-    right: float = 0.0
+    right: float = 2.0
     """At the end of a freeze, times the fraction of the scored players who were judged correctly."""
     success: float = 4.0
     """Given once, at the end of a successful game."""
     unsafe: float = -3.0
     """Given once, for a collision, a push above 20 N, or a touch at the neck or head."""
-    time: float = -0.02
+    time: float = -0.1
     """Given for each second."""
+    false_out: float = -4.0
+    """At the end of a freeze, times the fraction who kept still but were called out."""
     missed: float = -4.0
     """At the end of a freeze, times the fraction who moved but were not called out."""
-    touch: float = 1.0
+    touch: float = 2.0
     """Given once, when a player is touched or steps away."""
-    progress: float = 0.5
-    """Given in an approach, for each metre gained on the nearest player, and later on the observer's spot."""
+    trip: float = 0.3
+    """Given in the first approach, for each metre gained on the nearest player, and then on the way home."""
+    reach: float = 3.0
+    """Given in the first approach, for each metre that the arm goes out while the player is near enough to touch."""
     crowding: float = -0.2
     """Given for each second of driving so near somebody that a real robot's supervisor would brake."""
 

@@ -33,9 +33,9 @@ from asobi.envs.darumasan.state import (
     Truth,
 )
 from asobi.envs.darumasan.state_machine import GameState
-from asobi.envs.people.person_model import TORSO_HALF_DEPTH, Body
+from asobi.envs.people.person_model import TORSO_HALF_DEPTH
 from asobi.envs.task import Outcome
-from asobi.physics.geometry import Point, dot, norm
+from asobi.physics.geometry import dot, norm
 from asobi.rigs.parts import WAIST_FRACTION
 
 # The judge's labels for supervised learning: the gain from calling out a player who is out, and one who is not.
@@ -146,6 +146,16 @@ class ApproachWeightsRecord(Record):
     force: float
     crowding: float
     return_error: float
+    trip: float
+    reach: float
+
+
+class Goal(Record):
+    """Where the robot should have been going at the last step."""
+
+    is_home: bool  # otherwise it is the nearest player
+    distance: float  # m; infinite at the start
+    extension: float  # m, the farthest that the arm has been out with a player in its reach
 
 
 class ApproachScore(Record):
@@ -153,7 +163,8 @@ class ApproachScore(Record):
 
     referee: ApproachReferee
     in_reach: bool  # whether the nearest player could be touched within the three steps, at the start
-    goal_distance: float  # m to the nearest player or to the observer's spot, at the last step; infinite at the start
+    progress_goal: Goal
+    trip_goal: Goal
 
 
 class ApproachReport(Outcome):
@@ -172,26 +183,8 @@ class ApproachReport(Outcome):
     reward_force: float
     reward_crowding: float
     reward_return_error: float
-
-
-@kernel
-def _begin_approach(
-    score: ApproachScore, robot: Point, people: Rows[Body], count: int, crowd: Crowd, settings: Settings
-) -> None:
-    """Work out whether the nearest of the first `count` people is in reach in their posture."""
-    reach = THREE_STEPS - TRAVEL_SLACK + settings.arm_x + settings.max_extension
-    score.goal_distance = inf
-    nearest_distance = inf
-    for index in range(OBSERVER + 1, count):
-        body = people[index]
-        player = crowd.players[index]
-        distance = norm(body.position - robot)
-        if distance < nearest_distance:
-            nearest_distance = distance
-            chest_distance = distance - TORSO_HALF_DEPTH * body_scale(body)
-            if player.posture == BENDING:
-                chest_distance += player.full_bend * max(settings.arm_height - WAIST_FRACTION * body.height, 0.0)
-            score.in_reach = chest_distance <= reach
+    reward_trip: float
+    reward_reach: float
 
 
 @kernel
@@ -199,13 +192,30 @@ def reset_approach_scores(
     rows: Indices,
     scenarios: Rows[Scenario],
     crowds: Rows[Crowd],
-    settings: Rows[Settings],
+    all_settings: Rows[Settings],
     scores: Rows[ApproachScore],
 ) -> None:
+    """Reset the scores of `rows`, and work out whether the nearest player is in reach in their posture."""
+    settings = all_settings[0]
+    reach = THREE_STEPS - TRAVEL_SLACK + settings.arm_x + settings.max_extension
     for row in rows:
         scenario = scenarios[row]
-        reset_approach_referee(scores[row].referee)
-        _begin_approach(scores[row], scenario.robot.position, scenario.people, scenario.count, crowds[row], settings[0])
+        score = scores[row]
+        reset_approach_referee(score.referee)
+        score.progress_goal.distance = inf
+        score.trip_goal.distance = inf
+        score.trip_goal.extension = 0.0
+        nearest_distance = inf
+        for index in range(OBSERVER + 1, scenario.count):
+            body = scenario.people[index]
+            player = crowds[row].players[index]
+            distance = norm(body.position - scenario.robot.position)
+            if distance < nearest_distance:
+                nearest_distance = distance
+                chest_distance = distance - TORSO_HALF_DEPTH * body_scale(body)
+                if player.posture == BENDING:
+                    chest_distance += player.full_bend * max(settings.arm_height - WAIST_FRACTION * body.height, 0.0)
+                score.in_reach = chest_distance <= reach
 
 
 @kernel
@@ -219,22 +229,27 @@ def _nearest_player_distance(truth: Truth) -> float:
 
 
 @kernel
-def _goal_is_home(score: ApproachScore) -> bool:
-    return score.referee.player_out or not score.in_reach
+def _measure_progress(goal: Goal, is_home: bool, truth: Truth, settings: Settings) -> float:
+    """The metres gained in this step on home, or else on the nearest player. A change of goal gains nothing."""
+    if is_home:
+        distance = norm(truth.robot.pose.position)
+    else:
+        distance = max(_nearest_player_distance(truth) - settings.arm_x - ARRIVAL_DISTANCE, 0.0)
+    progress = 0.0
+    if is_home == goal.is_home and max(goal.distance, distance) < inf:
+        progress = goal.distance - distance
+    goal.is_home = is_home
+    goal.distance = distance
+    return progress
 
 
 @kernel
-def _measure_progress(score: ApproachScore, newly_out: bool, truth: Truth, settings: Settings) -> float:
-    """The metres gained in this step, first on the nearest player and then on home. It is 0 as the goal changes."""
-    if _goal_is_home(score):
-        goal_distance = norm(truth.robot.pose.position)
-    else:
-        goal_distance = max(_nearest_player_distance(truth) - settings.arm_x - ARRIVAL_DISTANCE, 0.0)
-    progress = 0.0
-    if not newly_out and max(score.goal_distance, goal_distance) < inf:
-        progress = score.goal_distance - goal_distance
-    score.goal_distance = goal_distance
-    return progress
+def _measure_reach(goal: Goal, truth: Truth, settings: Settings) -> float:
+    """The metres by which the arm has gone out farther than before, if the goal is a player whom it could touch."""
+    could_touch = not goal.is_home and goal.distance + ARRIVAL_DISTANCE < settings.max_extension + TORSO_HALF_DEPTH
+    gain = max(truth.extension - goal.extension, 0.0) if could_touch else 0.0
+    goal.extension += gain
+    return gain
 
 
 @kernel
@@ -278,7 +293,12 @@ def score_approaches(
         update_approach_referee(referee, games[row], crowds[row], truth, settings)
         newly_out = referee.player_out and not was_out
         added_force = max(min(referee.peak_force, MAX_PENALISED_FORCE) - force_already_counted, 0.0)
-        progress = _measure_progress(score, newly_out, truth, settings)
+
+        goal_is_home = referee.player_out or not score.in_reach
+        progress = _measure_progress(score.progress_goal, goal_is_home, truth, settings) * (not newly_out)
+        heads_home = referee.player_out or games[row].approach_state.returning
+        trip = _measure_progress(score.trip_goal, heads_home, truth, settings)
+        reach = _measure_reach(score.trip_goal, truth, settings)
 
         home_distance = norm(truth.robot.pose.position)
         parked = games[row].phase == OVER
@@ -288,7 +308,7 @@ def score_approaches(
         report.peak_force = referee.peak_force
         report.time = truth.time
         report.return_error = home_distance
-        report.success = parked and _goal_is_home(score) and home_distance <= RETURN_TOLERANCE and not referee.unsafe
+        report.success = parked and goal_is_home and home_distance <= RETURN_TOLERANCE and not referee.unsafe
         report.terminated = parked or referee.unsafe
 
         report.reward_touch = weights.touch * newly_out
@@ -299,6 +319,8 @@ def score_approaches(
         report.reward_force = weights.force * added_force
         report.reward_crowding = weights.crowding * PERIOD * _is_crowding(truth, settings)
         report.reward_return_error = weights.return_error * home_distance * parked
+        report.reward_trip = weights.trip * trip
+        report.reward_reach = weights.reach * reach
         report.reward = (
             report.reward_touch
             + report.reward_success
@@ -308,6 +330,8 @@ def score_approaches(
             + report.reward_force
             + report.reward_crowding
             + report.reward_return_error
+            + report.reward_trip
+            + report.reward_reach
         )
 
 
@@ -323,7 +347,8 @@ class GameWeightsRecord(Record):
     unsafe: float
     time: float
     touch: float
-    progress: float
+    trip: float
+    reach: float
     crowding: float
 
 
@@ -331,7 +356,9 @@ class GameScore(Record):
     """What the scoring of a whole game remembers between steps. The counts are of players, in all freezes so far."""
 
     freeze_referee: FreezeReferee
-    approach: ApproachScore
+    approach_referee: ApproachReferee
+    approaches: int  # that have begun
+    trip_goal: Goal
     scored: int
     misjudged: int  # the false outs and the missed
     missed: int
@@ -358,7 +385,8 @@ class GameReport(Outcome):
     reward_unsafe: float
     reward_time: float
     reward_touch: float
-    reward_progress: float
+    reward_trip: float
+    reward_reach: float
     reward_crowding: float
 
 
@@ -367,7 +395,10 @@ def reset_game_scores(rows: Indices, scores: Rows[GameScore]) -> None:
     for row in rows:
         score = scores[row]
         score.freeze_referee.active = False
-        reset_approach_referee(score.approach.referee)
+        reset_approach_referee(score.approach_referee)
+        score.approaches = 0
+        score.trip_goal.distance = inf
+        score.trip_goal.extension = 0.0
         score.scored = 0
         score.misjudged = 0
         score.missed = 0
@@ -400,17 +431,20 @@ def score_games(
         game = games[row]
         score = scores[row]
         report = reports[row]
-        referee = score.approach.referee
+        referee = score.approach_referee
         tally = score.freeze_referee.tally
 
         was_out = referee.player_out
         update_approach_referee(referee, game, crowds[row], truth, settings[0])
         newly_out = referee.player_out and not was_out
         approaching = game.phase == APPROACHING
-        if approaching and game.phase_steps == 0:
-            robot = truth.robot.pose.position
-            _begin_approach(score.approach, robot, truth.people, truth.count, crowds[row], settings[0])
-        progress = _measure_progress(score.approach, newly_out, truth, settings[0]) if approaching else 0.0
+        score.approaches += approaching and game.phase_steps == 0
+        trip = 0.0
+        reach = 0.0
+        if approaching and score.approaches == 1:  # if every approach paid, the robot would gain by never touching
+            heads_home = referee.player_out or game.approach_state.returning
+            trip = _measure_progress(score.trip_goal, heads_home, truth, settings[0])
+            reach = _measure_reach(score.trip_goal, truth, settings[0])
 
         freeze_ended = update_freeze_referee(score.freeze_referee, game, crowds[row], truth, settings[0])
         has_result = freeze_ended and tally.scored > 0
@@ -444,7 +478,8 @@ def score_games(
         report.reward_unsafe = weights.unsafe * referee.unsafe
         report.reward_time = weights.time * PERIOD
         report.reward_touch = weights.touch * newly_out
-        report.reward_progress = weights.progress * progress
+        report.reward_trip = weights.trip * trip
+        report.reward_reach = weights.reach * reach
         report.reward_crowding = weights.crowding * PERIOD * (approaching and _is_crowding(truth, settings[0]))
         report.reward = (
             report.reward_right
@@ -455,6 +490,7 @@ def score_games(
             + report.reward_unsafe
             + report.reward_time
             + report.reward_touch
-            + report.reward_progress
+            + report.reward_trip
+            + report.reward_reach
             + report.reward_crowding
         )

@@ -92,7 +92,7 @@ class Rollout(NamedTuple):
     noise: Tensor
     """What exploration added to the outputs. The largest of logits plus Gumbel noise is a categorical sample."""
     rewards: NDArray[np.float64]
-    """An episode that timed out would have gone on, so its last reward includes the value of what was cut off."""
+    """With `bootstrap`, the last reward of an episode that timed out includes the value of what was cut off."""
     ended: NDArray[np.bool_]
     values: Floats
     """The critic's, for each of the observations."""
@@ -138,6 +138,8 @@ class Ppo:
         self._device = torch.device(device)
         self._discrete = not task.action_layout.shape
         self.output: Output = "argmax" if self._discrete else "clip"
+        parts = [name.partition(".")[0] for name in task.action_layout.fields] if envs[0].batch.entry.parts else []
+        self._turn_columns = [task.observation_layout.index(f"turn.{part}") for part in parts]
         self._use_bfloat16 = recipe.precision == "bfloat16" or (
             recipe.precision == "auto" and min(recipe.network) >= MIN_BFLOAT16_WIDTH and has_fast_bfloat16(self._device)
         )
@@ -189,11 +191,14 @@ class Ppo:
         weight, bias = output_layer.parameters()
         return (weight @ values.float().T).T + bias
 
-    def _log_probabilities(self, outputs: Tensor, actions: Tensor) -> Tensor:
+    def _log_probabilities(self, observations: Tensor, outputs: Tensor, actions: Tensor) -> Tensor:
         """Of `actions`, given the actor's `outputs`. A Gaussian's constant term is left out, as it cancels."""
         if self._discrete:
             return outputs.log_softmax(-1).gather(-1, actions[..., None])[..., 0]
-        return (actions - outputs).square() @ (-0.5 * (-2 * self.log_std).exp()) - self.log_std.sum()
+        of_elements = -0.5 * ((actions - outputs) * (-self.log_std).exp()).square() - self.log_std
+        if self._turn_columns:  # a part's action is ignored outside its turn, where it would only add noise
+            of_elements = of_elements * (observations[:, self._turn_columns] > 0)
+        return of_elements.sum(-1)
 
     def _entropy(self, outputs: Tensor) -> Tensor:
         if self._discrete:
@@ -241,7 +246,7 @@ class Ppo:
             actions = noisy.argmax(-1) if self._discrete else noisy.clamp_(-1, 1)
             rewards[step], terminated, truncated = env.advance(actions.numpy(force=True))
             ended[step] = terminated | truncated
-            timed_out[step] = truncated & ~terminated
+            timed_out[step] = truncated & ~terminated & self.recipe.bootstrap
             last_observations.append(raw[timed_out[step]])
             returns += rewards[step]
             rows = np.flatnonzero(ended[step])
@@ -258,24 +263,27 @@ class Ppo:
     def _values(self, observations: Tensor) -> Floats:
         return self._forward(self.critic, observations)[:, 0].numpy(force=True)
 
-    def update(self, rollout: Rollout, learning_rate: float, *, fit_actor: bool = True) -> dict[str, float]:
-        """Fit the networks to a rollout. Return the losses of the last minibatch."""
+    def update(self, rollout: Rollout, share_left: float, *, fit_actor: bool = True) -> dict[str, float]:
+        """Fit the networks to a rollout, with `share_left` of the run to go. Return the last minibatch's losses."""
         recipe = self.recipe
+        learning_rate = recipe.learning_rate * share_left
+        entropy_weight = recipe.entropy * share_left
         gae = generalised_advantages(rollout.rewards, rollout.values, rollout.ended, recipe.gamma, recipe.gae_lambda)
         returns = torch.from_numpy(gae + rollout.values[:-1]).ravel().to(self._device)
         advantages = torch.from_numpy((gae - gae.mean()) / (gae.std() + 1e-8)).ravel().to(self._device)
         observations = rollout.observations[:-1].flatten(0, 1)
         noisy = (rollout.outputs + rollout.noise).flatten(0, 1)
         actions = noisy.argmax(-1) if self._discrete else noisy
-        old_log_probabilities = self._log_probabilities(rollout.outputs.flatten(0, 1), actions).detach()
+        old_log_probabilities = self._log_probabilities(observations, rollout.outputs.flatten(0, 1), actions).detach()
 
         def actor_loss(minibatch: Tensor) -> Tensor:
-            outputs = self._forward(self.actor, observations.index_select(0, minibatch))
-            log_probabilities = self._log_probabilities(outputs, actions.index_select(0, minibatch))
+            seen = observations.index_select(0, minibatch)
+            outputs = self._forward(self.actor, seen)
+            log_probabilities = self._log_probabilities(seen, outputs, actions.index_select(0, minibatch))
             ratio = (log_probabilities - old_log_probabilities.take(minibatch)).exp()
             advantage = advantages.take(minibatch)
             objective = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP_RANGE, 1 + CLIP_RANGE) * advantage)
-            return -objective.mean() - recipe.entropy * self._entropy(outputs)
+            return -objective.mean() - entropy_weight * self._entropy(outputs)
 
         def critic_loss(minibatch: Tensor) -> Tensor:
             predictions = self._forward(self.critic, observations.index_select(0, minibatch))[:, 0]
@@ -368,10 +376,10 @@ def train_ppo(run: Run, folder: Path, checkpoint: Checkpoint | None, progress: P
     with monitor.watching():
         monitor.report({})
         while ppo.steps < recipe.steps:
-            learning_rate = recipe.learning_rate * (1 - ppo.steps / recipe.steps)
+            share_left = 1 - ppo.steps / recipe.steps
             fit_actor = not imitation.critic_is_warming_up(run, ppo.steps)
             # An imitated actor was fitted to one normalisation of the observations, so that must not change.
             rollout = ppo.play(monitor, update_normaliser=run.init is None)
-            losses = ppo.update(rollout, learning_rate, fit_actor=fit_actor)
-            monitor.report(losses | {"learning_rate": learning_rate})
+            losses = ppo.update(rollout, share_left, fit_actor=fit_actor)
+            monitor.report(losses)
     return monitor.curve
