@@ -4,7 +4,6 @@ READY := .venv/.installed
 DEMO := runs/demo
 # The first of $(DEMO), $(DEMO)-2 and so on that does not exist, so that a demo replaces nothing.
 NEW_DEMO := $(shell folder="$(DEMO)"; n=1; while [ -e "$$folder" ]; do n=$$((n + 1)); folder="$(DEMO)-$$n"; done; echo "$$folder")
-QUICK_PPO := --algo ppo --steps 3000000 --param network=64,64 --param envs=512 --param batch_size=2048 --param learning_rate=0.008
 
 # The tests start many processes, and without bytecode each takes up to a second longer.
 unexport PYTHONDONTWRITEBYTECODE
@@ -15,7 +14,7 @@ test: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal
 
 demo: $(READY)
-	$(BIN)/asobi train TagArena-v0 $(QUICK_PPO) --out "$(NEW_DEMO)"
+	$(BIN)/asobi train TagArena-v0 --algo ppo --steps 10000000 --out "$(NEW_DEMO)"
 	$(BIN)/asobi bench TagArena-v0 --policy "$(NEW_DEMO)/policy.safetensors" --out "$(NEW_DEMO)/bench"
 	$(BIN)/asobi play TagArena-v0 go-round "$(NEW_DEMO)/policy.safetensors" --episodes 6 --video "$(NEW_DEMO)/side-by-side.mp4"
 
@@ -25,7 +24,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Makes the shipped policies again, in runs/shipped: about three hours of one core.
+# Makes the shipped policies again, in runs/shipped: about two hours on two cores.
 policies: $(READY)
 	$(BIN)/python -m asobi.train.shipped.commands runs/shipped > .venv/policies.sh
 	PATH="$(BIN):$$PATH" sh -ex .venv/policies.sh

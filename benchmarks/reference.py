@@ -1,157 +1,166 @@
-"""Makes the reference runs: PPO and SAC from scratch, and the shipped recipes from further seeds.
+"""Makes the reference runs: `asobi train ENV --algo ppo` from three seeds, in the newest version of each environment.
 
-    python -m benchmarks.reference [--most N] [--jobs N] [--ray ADDRESS] [WORD...]
+    python -m benchmarks.reference [ENV...]
 
-It makes the runs that reference.json lacks and whose names hold every WORD, such as `sac`. Each takes about ten
-minutes, and is stored when it ends. The script then writes docs/benchmark-reference.md and its picture. Remove a run
-from reference.json to make it again.
+It makes the runs that reference.json lacks, one at a time and on every core, so leave the machine idle. Each is stored
+when it ends. The script then writes docs/benchmark-reference.md and its picture. Remove a run from reference.json to
+make it again.
 """
 
 import argparse
 import csv
 import json
+import subprocess
+import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, PercentFormatter
+from numpy.typing import NDArray
 
 import asobi
 from asobi.core.files import replacing_atomically
-from asobi.core.registry import Entry, find_entry
-from asobi.evaluation.parallel.workers import open_workers
+from asobi.core.registry import Entry, find_entry, newest_entries
+from asobi.core.seeds import training_seed
+from asobi.evaluation.evaluate import make_batch_env, play_episodes
 from asobi.evaluation.tables import markdown_table
-from asobi.games import ENTRIES
-from asobi.train import pipeline
 
-MILLION = 1_000_000
 STORE = Path(__file__).with_name("reference.json")
 PAGE = Path(__file__).parents[1] / "docs/benchmark-reference.md"
-SAC_STEPS = MILLION  # SAC takes as long for these as PPO takes for its budget
-OVER_20_MINUTES = ("TagArena-v0", "Darumasan-v0")
+SEEDS = (0, 1, 2)
 CURVE_POINTS = 25  # approximately
+CONSTANTS = 40  # actions that are tried
+CONSTANT_EPISODES = 200  # for each
+LEFT_OUT = ("GoalieDive-v1",)  # it needs a curriculum; see docs/goalie-results.md
 
-Runs = dict[str, dict[str, Any]]
-"""The results by name. A name such as "Tag-v0 ppo 0" gives the environment, the recipe and the seed."""
-
-
-def run_names() -> Iterator[str]:
-    for entry in ENTRIES:
-        yield from (f"{entry.name} {algo} 0" for algo in ("ppo", "sac") if (entry.name, algo) != ("Goalie-v0", "sac"))
-        yield from (f"{entry.name} shipped {seed}" for seed in (1, 2) if entry.name not in OVER_20_MINUTES)
+Results = dict[str, dict[str, Any]]
+"""By name. "Tag-v0 1" is the run from seed 1, and "Tag-v0" holds the successes that the runs are compared with."""
 
 
-def evaluate_policy(entry: Entry, policy: Any) -> dict[str, float]:
-    episodes = asobi.evaluate(entry.id, policy, entry.benchmark.episodes).episodes
-    return {metric: round(float(episodes[metric].mean()), 4) for metric in ("success", "return")}
+def success(entry: Entry, policy: Any) -> float:
+    """The policy's share of successes on the protocol's episodes."""
+    return round(float(asobi.evaluate(entry.id, policy, entry.benchmark.episodes).episodes["success"].mean()), 4)
 
 
-def run(name: str) -> dict[str, Any]:
-    env, recipe, seed = name.split()
-    entry = find_entry(env)
-    algo = None if recipe == "shipped" else recipe
-    steps = {"steps": SAC_STEPS if algo == "sac" else entry.benchmark.budget} if algo else {}
-    request = pipeline.Request(entry.id, algo, int(seed), parameters=steps)
-    start = time.process_time()
-    with TemporaryDirectory() as place:
-        folder = Path(place)
-        pipeline.run_stages(request, pipeline.plan(request, folder, resume=False), folder, lambda *_: None)
-        minutes = (time.process_time() - start) / 60
-        result = evaluate_policy(entry, folder / "policy.safetensors")
-        with (folder / "curve.csv").open(encoding="utf-8") as file:
-            points = [[round(float(row["steps"])), round(float(row["return"]), 3)] for row in csv.DictReader(file)]
-    anchors = {anchor: evaluate_policy(entry, anchor) for anchor in ("random", "tuned", "learned")}
-    curve = points[:: -max(len(points) // CURVE_POINTS, 1)][::-1] if algo else []
-    return {**steps, "minutes": round(minutes, 1), **result, **anchors, "curve": curve}
+class Constant:
+    """A policy whose action never changes. `actions` has one for the whole batch, or one for each row."""
+
+    def __init__(self, actions: NDArray[Any]) -> None:
+        self._actions = actions
+
+    def predict(
+        self, observation: NDArray[Any], state: Any = None, episode_start: Any = None, deterministic: bool = True
+    ) -> tuple[NDArray[Any], None]:
+        return np.broadcast_to(self._actions, (len(observation), *self._actions.shape[1:])), None
 
 
-def score(result: dict[str, Any], returned: float) -> float:
-    """Scale a return so that `random` scores 0 and `tuned` scores 1."""
-    return float((returned - result["random"]["return"]) / (result["tuned"]["return"] - result["random"]["return"]))
+def best_constant(entry: Entry) -> Constant:
+    """The most successful of some constant actions, on episodes that no evaluation plays."""
+    env = make_batch_env(entry.id, CONSTANTS * CONSTANT_EPISODES, "fast", {})
+    layout = env.batch.task.action_layout
+    if layout.shape:
+        actions = np.random.default_rng(0).choice((-1, -0.3, 0, 0, 0.3, 1), (CONSTANTS, *layout.shape))
+        actions[0] = 0
+    else:
+        actions = np.arange(CONSTANTS) % len(layout.units())
+    first_seed = training_seed(0, "constant")
+    policy = Constant(actions.repeat(CONSTANT_EPISODES, axis=0))
+    successes = play_episodes(env, policy, range(first_seed, first_seed + env.num_envs))["success"]
+    return Constant(actions[[successes.reshape(CONSTANTS, -1).mean(axis=1).argmax()]])
 
 
-def plot_curves(runs: Runs) -> None:
-    envs = list(dict.fromkeys(name.split()[0] for name, result in runs.items() if result["curve"]))
-    rows = -(-len(envs) // 3)
-    columns = min(len(envs), 3)
-    figure = Figure(figsize=(3.2 * columns, 2.4 * rows), layout="constrained")
-    for place, env in enumerate(envs, 1):
-        plot = figure.add_subplot(rows, columns, place, title=env, xscale="log", xlabel="steps", ylabel="score")
-        for algo, colour in (("ppo", "C0"), ("sac", "C1")):
-            if result := runs.get(f"{env} {algo} 0"):
-                steps, returns = zip(*result["curve"], strict=True)
-                plot.plot(steps, [score(result, value) for value in returns], colour, label=algo.upper())
-        plot.axhline(1, color="grey", linestyle=":", label="tuned")
+def comparisons(entry: Entry) -> dict[str, float]:
+    constant = success(entry, best_constant(entry))
+    return {"constant": constant, "baseline": success(entry, "baseline"), "tuned": success(entry, "tuned")}
+
+
+def train(entry: Entry, seed: int, *flags: str) -> dict[str, Any]:
+    """Run the whole command in a new process, and time it by the wall clock."""
+    with TemporaryDirectory() as folder:
+        words = ["-m", "asobi", "train", entry.name, "--algo", "ppo", "--seed", str(seed), "--out", folder, *flags]
+        start = time.monotonic()
+        subprocess.run([sys.executable, *words], check=True, stdout=subprocess.DEVNULL)
+        seconds = time.monotonic() - start
+        with Path(folder, "curve.csv").open(encoding="utf-8") as file:
+            points = [[int(row["steps"]), round(float(row["success"]), 3)] for row in csv.DictReader(file)]
+        curve = points[:: -max(len(points) // CURVE_POINTS, 1)][::-1]
+        return {
+            "seconds": round(seconds, 1),
+            "success": success(entry, Path(folder, "policy.safetensors")),
+            "curve": curve,
+        }
+
+
+def runs_of(name: str, results: Results) -> list[dict[str, Any]]:
+    return [results[f"{name} {seed}"] for seed in SEEDS if f"{name} {seed}" in results]
+
+
+def plot_curves(names: list[str], results: Results) -> None:
+    columns = min(len(names), 4)
+    rows = -(-len(names) // columns)
+    figure = Figure(figsize=(2.8 * columns, 2.3 * rows + 0.3), layout="constrained")
+    for place, name in enumerate(names, 1):
+        plot = figure.add_subplot(rows, columns, place, title=name, xlabel="steps", ylim=(0, 1.02))
+        for index, run in enumerate(runs_of(name, results)):
+            plot.plot(*zip(*run["curve"], strict=True), "C0", linewidth=1, label=None if index else "PPO")
+        plot.axhline(results[name]["tuned"], color="C1", linestyle="--", label="tuned")
+        plot.axhline(results[name]["constant"], color="grey", linestyle=":", label="best constant action")
         plot.xaxis.set_major_formatter(EngFormatter(sep=""))
-        plot.xaxis.set_minor_formatter("")
-        plot.set_ylim(-0.45, 1.3)
+        plot.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     figure.savefig(PAGE.with_suffix(".png"), dpi=80)
 
 
-def write_page(runs: Runs) -> None:
-    scratch = [["environment", "algorithm", "million steps", "minutes", "success", "score"]]
-    seeds = [["environment", "minutes", "success, from seed 0 on", "score", "mean score"]]
-    for name, result in runs.items():
-        env, recipe, seed = name.split()
-        if recipe != "shipped":
-            results = (
-                f"{result['minutes']}",
-                f"{100 * result['success']:.1f} %",
-                f"{score(result, result['return']):z.2f}",
-            )
-            scratch.append([f"`{env}`", recipe.upper(), f"{result['steps'] / MILLION:g}", *results])
-        elif seed == "1":
-            further = [runs[other] for other in runs if other.startswith(f"{env} shipped")]
-            seed_runs = [result["learned"], *further]
-            minutes = fmean(seed_run["minutes"] for seed_run in further)
-            scores = [score(result, seed_run["return"]) for seed_run in seed_runs]
-            shares = ", ".join(f"{100 * seed_run['success']:.1f}" for seed_run in seed_runs)
-            listed = ", ".join(map("{:.2f}".format, scores))
-            seeds.append([f"`{env}`", f"{minutes:.1f}", f"{shares} %", listed, f"{fmean(scores):.2f}"])
-    missing = [name for name in run_names() if name not in runs]
+def write_page(names: list[str], results: Results) -> None:
+    rows = [["success, %", "best constant", "baseline", "`tuned`", "PPO, by seed", "million steps", "seconds"]]
+    for name in names:
+        runs = runs_of(name, results)
+        others = [f"{100 * results[name][policy]:.1f}" for policy in ("constant", "baseline", "tuned")]
+        seeds = ", ".join(f"{100 * run['success']:.1f}" for run in runs)
+        steps = runs[0]["curve"][-1][0] / 1e6
+        rows.append([f"`{name}`", *others, seeds, f"{steps:.1f}", f"{fmean(run['seconds'] for run in runs):.0f}"])
     parts = [
         "# Reference runs",
-        "`python -m benchmarks.reference` writes this page. Results are on [the protocol's](benchmark.md#protocol-1) "
-        "episodes, and minutes are of one core, on virtual machines whose speeds differ up to twofold.",
-        "## From scratch",
-        "`asobi train ENV --algo ALGO --steps N`, with the default parameters and one seed. SAC takes a million "
-        "steps, since each costs it over ten times as much. The curves are of training episodes, with exploration.",
-        f"![The score against steps of training]({PAGE.stem}.png)",
-        markdown_table(scratch),
-        "## The shipped recipes",
-        "`asobi train ENV --seed N`. Seed 0 is `learned`. A recipe that takes over 20 minutes has that seed alone.",
-        markdown_table(seeds),
-        *([f"Not yet run: {', '.join(missing)}."] if missing else []),
+        "`python -m benchmarks.reference` writes this page. Each run is `asobi train ENV --algo ppo --seed N`: from "
+        "scratch, by reward alone, with the default options and the environment's own parameters. Success is on "
+        "[the protocol's](benchmark.md#protocol-1) episodes. The best constant action is the best of 40, chosen on "
+        "other episodes. Seconds are of the whole command, on two cores of a 2.6 GHz Xeon virtual machine whose speed "
+        "varies by a third, with the kernels already compiled.",
+        markdown_table(rows),
+        "The curves are of training episodes, with exploration.",
+        f"![Success against steps of training]({PAGE.stem}.png)",
     ]
     PAGE.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 
+def store(results: Results) -> None:
+    lines = (f"{json.dumps(name)}: {json.dumps(result)}" for name, result in sorted(results.items()))
+    with replacing_atomically(STORE) as scratch:
+        scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", metavar="WORD")
-    parser.add_argument("--most", type=int, help="runs to make")
-    parser.add_argument("--jobs", type=int)
-    parser.add_argument("--ray")
-    arguments = parser.parse_args()
-    runs: Runs = json.loads(STORE.read_text(encoding="utf-8")) if STORE.exists() else {}
-    wanted = [name for name in run_names() if name not in runs and set(arguments.words) <= set(name.split())]
-    from benchmarks import reference  # a worker cannot import `run` from __main__
-
-    with open_workers(arguments.jobs, arguments.ray) as workers:
-        for index, result in workers.run_tasks(reference.run, [(name,) for name in wanted[: arguments.most]]):
-            runs[wanted[index]] = result
-            runs = {name: runs[name] for name in run_names() if name in runs}
-            lines = (f"{json.dumps(name)}: {json.dumps(stored)}" for name, stored in runs.items())
-            with replacing_atomically(STORE) as scratch:
-                scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
-            print(wanted[index], result["success"], flush=True)
-    plot_curves(runs)
-    write_page(runs)
+    parser.add_argument("envs", nargs="*", metavar="ENV")
+    entries = [find_entry(name) for name in parser.parse_args().envs]
+    results: Results = json.loads(STORE.read_text(encoding="utf-8")) if STORE.exists() else {}
+    for seed in SEEDS:
+        for entry in entries or [entry for entry in newest_entries() if entry.name not in LEFT_OUT]:
+            if entry.name not in results:
+                results[entry.name] = comparisons(entry)  # this also compiles the kernels
+            name = f"{entry.name} {seed}"
+            if name not in results:
+                results[name] = train(entry, seed)
+                store(results)
+                print(name, results[name]["success"], results[name]["seconds"], flush=True)
+    names = [entry.name for entry in newest_entries() if runs_of(entry.name, results)]
+    plot_curves(names, results)
+    write_page(names, results)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from asobi.core.imports import import_users_module
 NAMESPACE = "asobi/"
 GAMES_VARIABLE = "ASOBI_GAMES"  # names the modules of users' manifests, with commas between
 SHIPPED_POLICIES = Path(__file__).parents[1] / "policies" / "shipped"
-EVERY_TICK = {"action_repeat": 1, "skip_idle": False, "time_limit": None}
+EVERY_TICK: dict[str, object] = {"action_repeat": 1, "skip_idle": False, "time_limit": None}
 """The options with which the policy is asked at every tick. See `asobi.envs.pacing`."""
 
 ClassOrName = type | str
@@ -64,16 +64,18 @@ class GeneratedFile(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """One training run of an environment's recipe. Each stage after the first starts by imitating the one before."""
+    """One training run of an environment's recipe. Each stage after the first starts from the last one's policy."""
 
     algo: str
     parameters: Mapping[str, object]
-    """The algorithm's parameters, apart from the steps."""
+    """The algorithm's parameters, apart from the steps. PPO's others are the environment's own."""
     steps: int
     options: Mapping[str, object] = {}
     """The environment's options while it trains."""
     init: str | None = None
     """The policy that a first stage starts by imitating."""
+    newest_defaults: bool = False
+    """Whether an older version trains with the defaults of the newest, which is easier to learn."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,11 @@ class Entry:
         name = parse_env_id(self.id)[1]
         versions = [entry for entry in _ENTRIES.values() if parse_env_id(entry.id)[1] == name]
         return sorted(versions, key=lambda entry: parse_env_id(entry.id)[2] or 0, reverse=True)
+
+    def ppo_parameters(self, *, from_scratch: bool) -> dict[str, object]:
+        """The environment's own parameters for PPO. Some of them suit only a start from scratch."""
+        left_out = () if from_scratch else ("exploration", "initial_action", "learning_rate")
+        return {name: value for name, value in self.ppo.items() if name not in left_out}
 
     @property
     def baseline(self) -> str:
@@ -244,11 +251,24 @@ def find_entry(env_id: str) -> Entry:
     return entries[name]
 
 
+def recipe_for_older_version(newest: Entry) -> list[Stage]:
+    """The stages that train the very network of `newest`, and store it for an older version."""
+    stages: list[Stage] = []
+    for stage in newest.recipe:
+        parameters = {**newest.ppo_parameters(from_scratch=not (stages or stage.init)), **stage.parameters}
+        stages.append(stage._replace(parameters=parameters, newest_defaults=True))
+    return stages
+
+
 def register_older_version(name: str, newest: Entry, **differences: Any) -> Entry:
-    """Add the environment `asobi/NAME`, which is `newest` with other `defaults` and other arguments of `register`."""
+    """Add the environment `asobi/NAME`, which is `newest` with other `defaults`, and other arguments of `register`.
+
+    Unless it is given a recipe, it has `newest`'s. The parameters in `ppo` suit only one pace, so it has none.
+    """
     # Gymnasium would print that it is out of date at each `make`. It is supported, and its programs stay quiet.
     warnings.filterwarnings("ignore", f".* {NAMESPACE}{name} is out of date", DeprecationWarning)
     arguments = {field: value for field, value in vars(newest).items() if field != "id"}
+    arguments |= {"ppo": {}, "recipe": recipe_for_older_version(newest)}
     return register(name, **arguments | differences)
 
 

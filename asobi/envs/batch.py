@@ -24,6 +24,7 @@ from asobi.envs.pacing import Pacer, is_paced
 from asobi.envs.task import OUTCOME_FIELDS, Image, Task, World
 
 RENDER_MODES = ["rgb_array"]
+_ENV_ID = "asobi_env_id"  # the attribute with which a batch marks its task
 RESET_COST = 8  # a reset takes about as long as this many steps
 
 
@@ -62,7 +63,7 @@ class Batch:
         world_options = {name: options[name] for name in world.keywords if name in options}
         task_options = {name: value for name, value in options.items() if name not in world_options}
         self.task: Task = resolve_name(self.entry.task)(size, merged(self.entry.defaults, task_options))
-        self.task.env_id = self.entry.id
+        setattr(self.task, _ENV_ID, self.entry.id)
         self._pacer = Pacer(self.task) if is_paced(self.task) else None
         if self._pacer and size > 1 and not world.steps_rows and backend != "robot":
             raise AsobiError(f"{self.entry.name} is paced, so its world must have steps_rows for more than one row")
@@ -174,6 +175,11 @@ class Batch:
         if not self._started:
             raise ResetNeeded("call reset before render")
         return self.world.draw(row)
+
+
+def env_id_of(task: object) -> str:
+    """The id of the environment whose batch made `task`. One class of task may serve several versions."""
+    return str(getattr(task, _ENV_ID))
 
 
 def _thread_count(threads: int | None, size: int, rows_per_thread: int | None) -> int:

@@ -138,36 +138,47 @@ class Pacer:
         self._reward_columns = np.array(offsets) // np.dtype(np.float64).itemsize
         self._rewards = np.zeros((task.size, len(offsets)))
         self._needs_action = np.ones(task.size, np.bool_)
-        self.progress = Progress.zeros(task.size)
+        self._progress = Progress.zeros(task.size)
+        # Compile the kernels now, with no rows, since a robot could not wait for that in its first step.
+        no_rows = np.arange(0)
+        self._count_tick(no_rows, self._outcomes())
+        self.step(no_rows, np.zeros((task.size, len(task.action_layout)), np.float32), lambda _: None)
 
     def reset(self, rows: Indices, actions: Floats, tick: Callable[[Indices], None]) -> None:
         """Play the episodes that have just begun, until each needs an action.
 
         The reward of those ticks goes to the first step. So does the ending of an episode that never needs an action.
         """
-        clear(rows, self.progress, self._rewards)
+        clear(rows, self._progress, self._rewards)
         self._task.reports["truncated"][rows] = False
         self._run(rows, actions, tick)
 
     def step(self, rows: Indices, actions: Floats, tick: Callable[[Indices], None]) -> None:
         """Take one step in each of `rows`, and leave the sums of its rewards in the task's reports."""
-        self.progress["ticks_to_hold"][rows] = self._repeat
+        self._progress["ticks_to_hold"][rows] = self._repeat
         self._run(rows, actions, tick)
         _report_rewards(rows, self._reward_columns, self._rewards, self._report_numbers())
 
     def _run(self, rows: Indices, actions: Floats, tick: Callable[[Indices], None]) -> None:
-        reports = self._task.reports
-        outcomes = self._report_numbers(), reports["terminated"], reports["truncated"]
+        outcomes = self._outcomes()
         running = rows.copy()
         while True:
             if self._idle_task:
                 self._idle_task.fill_needs_action(running, self._needs_action)
-            count = _keep_running(running, self._needs_action, self.progress, actions)
+            count = _keep_running(running, self._needs_action, self._progress, actions)
             if not count:
                 return
             running = running[:count]
             tick(running)
-            _count_tick(running, self._tick_limit, self._reward_columns, *outcomes, self._rewards, self.progress)
+            self._count_tick(running, outcomes)
+
+    def _count_tick(self, rows: Indices, outcomes: tuple[NDArray[np.float64], Flags, Flags]) -> None:
+        _count_tick(rows, self._tick_limit, self._reward_columns, *outcomes, self._rewards, self._progress)
+
+    def _outcomes(self) -> tuple[NDArray[np.float64], Flags, Flags]:
+        """Views of the reports. They are not kept, because in a copy of the batch they would be views no more."""
+        reports = self._task.reports
+        return self._report_numbers(), reports["terminated"], reports["truncated"]
 
     def _report_numbers(self) -> NDArray[np.float64]:
         """The reports' memory as a table of floats. Only the rewards' columns have a meaning."""

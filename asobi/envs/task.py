@@ -57,8 +57,6 @@ class Task(Protocol[Scenarios_co, Commands_co, Sensed_contra, Truth_contra]):
     A task that a robot can play also has a `rig`; see `asobi.hardware.world.RobotTask`.
     """
 
-    env_id: str
-    """The id of the environment, which the batch sets. One class of task may serve several versions."""
     size: int
     """The number of environments in the batch."""
     control_period: float
@@ -112,26 +110,6 @@ class HasIdleTicks(Protocol):
 
     def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
         """Say for each of `rows`, from its observation alone, whether to ask the policy. If not, it acts with zeros."""
-
-
-@runtime_checkable
-class HasLabels(Protocol):
-    """Optional: a task whose right decisions the simulator knows, which `--algo supervised` can then learn."""
-
-    def labels(self) -> Floats:
-        """The training targets of this step, with a row for each environment.
-
-        For a continuous action there is one for each element: positive where it should be on, and negative where off.
-        For a `Choice` there is one for each choice after the first: the reward that it gains over the first.
-        """
-
-
-@runtime_checkable
-class HasPrivilegedObservations(Protocol[Truth_contra]):
-    """Optional: a task whose baseline can be shown the truth, so that `--algo supervised` can imitate it by DAgger."""
-
-    def privileged_observations(self, truth: Truth_contra) -> tuple[Floats, Floats]:
-        """The observations with the truth in place of the estimates, and the chance of training on each."""
 
 
 @runtime_checkable

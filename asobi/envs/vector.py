@@ -16,6 +16,9 @@ from asobi.envs.pacing import step_period
 from asobi.envs.task import Image
 from asobi.envs.vector_info import Info, InfoCollector
 
+Outcomes = tuple[NDArray[np.float64], Flags, Flags]
+"""Each environment's reward, `terminated` and `truncated`."""
+
 
 @kernel
 def _read_outcomes(
@@ -23,8 +26,8 @@ def _read_outcomes(
     ignored: Flags,
     step_limit: float,
     steps: Indices,
-    reported: tuple[NDArray[np.float64], Flags, Flags],
-    outcomes: tuple[NDArray[np.float64], Flags, Flags],
+    reported: Outcomes,
+    outcomes: Outcomes,
 ) -> None:
     """Count a step of `rows`, and copy their rewards and endings. A row that is `ignored` gets zeros."""
     reported_rewards, reported_terminated, reported_truncated = reported
@@ -79,6 +82,9 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
         self._steps = np.zeros(num_envs, np.int64)
         self._finished = np.zeros(num_envs, np.bool_)
         self._collector = InfoCollector(self.batch)
+        if backend == "robot":  # compile now, since a robot could not wait for that in its first step
+            _read_outcomes(np.arange(0), self._finished, self._step_limit, self._steps, *self._outcome_arrays())
+            self._info(self._finished)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
@@ -137,16 +143,12 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
             self.restart(np.flatnonzero(ended))
         return observations.copy(), rewards, terminated, truncated, info
 
-    def advance(
-        self, actions: NDArray[Any], then: Callable[[Indices], None] | None = None
-    ) -> tuple[NDArray[np.float64], Flags, Flags]:
+    def advance(self, actions: NDArray[Any], then: Callable[[Indices], None] | None = None) -> Outcomes:
         """Step with no autoreset and no `info`. Return the rewards, `terminated` and `truncated`.
 
         `then` is as for `Batch.step`.
         """
-        reports = self.batch.task.reports
-        reported = reports["reward"], reports["terminated"], reports["truncated"]
-        outcomes = np.empty(self.num_envs), np.empty(self.num_envs, np.bool_), np.empty(self.num_envs, np.bool_)
+        reported, outcomes = self._outcome_arrays()
 
         def read_slice(rows: Indices) -> None:
             _read_outcomes(rows, self._finished, self._step_limit, self._steps, reported, outcomes)
@@ -158,6 +160,13 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
         if (terminated[0] or truncated[0]) and (terminated | truncated).all():
             self.batch.world.finish()
         return outcomes
+
+    def _outcome_arrays(self) -> tuple[Outcomes, Outcomes]:
+        """The task's own rewards and endings, and new arrays for copies of them."""
+        reports = self.batch.task.reports
+        size = self.num_envs
+        copies = np.empty(size), np.empty(size, np.bool_), np.empty(size, np.bool_)
+        return (reports["reward"], reports["terminated"], reports["truncated"]), copies
 
     def restart(self, rows: Indices) -> None:
         """Start the next episode in each of `rows`."""

@@ -65,8 +65,8 @@ class InfoCollector:
         """The `info` in Gymnasium's vector form. It leaves out the fields that no row has."""
         info = {}
         for group, (values, known) in zip(self._groups, self._tables, strict=True):
-            for name, column, flags, anywhere in zip(group.names, values, known, known.any(axis=1), strict=True):
-                if anywhere:
-                    info[name] = column
-                    info[f"_{name}"] = flags
+            for field in np.flatnonzero(known.any(axis=1)).tolist():
+                name = group.names[field]
+                info[name] = values[field]
+                info[f"_{name}"] = known[field]
         return info

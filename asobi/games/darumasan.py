@@ -6,6 +6,7 @@ from asobi.core.registry import (
     BenchmarkTerms,
     Game,
     Stage,
+    recipe_for_older_version,
     register,
     register_older_version,
 )
@@ -23,12 +24,13 @@ WORLDS = {
     "robot": "asobi.hardware.robots.darumasan.world:RobotWorld",
 }
 STRICT_FREEZE = {"strictness": 0.03, "players": 4, "noise": 2}
-PPO = {"network": (64, 64), "envs": 2048, "mirror": True}
-JUDGE_TRAINING = {"strictness": (0.02, 0.2), "fidget": 0.55}
-APPROACH_PPO = PPO | {"batch_size": 2048, "learning_rate": 0.004, "gamma": 0.995, "entropy": 0.005}
+PPO = {"network": (64, 64), "envs": 2048}
 # The approach's `learned` meets near players, an observer who is late, and a lower lidar, which sees less of a bend.
 APPROACH_TRAINING = {"latency": 0.05, "distance": (1.0, 5.5), "lapses": 0.1, "rig": {"lidar": {"height": 1.07}}}
-APPROACH_TRAINING_WEIGHTS = {"unsafe": -10, "crowding": -2, "time": -0.08}
+APPROACH_WEIGHTS = {"unsafe": -10, "crowding": -2, "time": -0.08}
+# After the first stage, the arm often falls just short of a player who bends back.
+REACHING_FARTHER = APPROACH_TRAINING | {"randomize": 1.5, "reward_weights": APPROACH_WEIGHTS | {"force": -0.05}}
+FINE_TUNING = {"learning_rate": 0.001, "exploration": 0.3, "entropy": 0}
 
 # It has no recipe of its own: each part is trained, and the two policies are joined.
 WHOLE_GAME = register(
@@ -40,7 +42,7 @@ WHOLE_GAME = register(
     controllers={"it": "asobi.baselines.darumasan.whole_game:WholeGame"},
     max_episode_steps=3000,
     parts={"judge": "asobi/DarumasanJudge-v1", "approach": "asobi/DarumasanApproach-v1"},
-    ppo=PPO | {"steps": 6_000_000, "learning_rate": 0.002, "gae_lambda": 0.8, "entropy": 0.002, "bootstrap": False},
+    ppo=dict(PPO, steps=6_000_000, mirror=True, learning_rate=0.002, gae_lambda=0.8, entropy=0.002, bootstrap=False),
     tuning=["--episodes 256"],
     benchmark=BenchmarkTerms(slow_episodes=20, budget=15_000_000, hard=STRICT_FREEZE),
 )
@@ -55,8 +57,8 @@ JUDGE = register(
     max_episode_steps=60,  # never reached, since the freeze ends after 51
     tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(budget=2_000_000, hard=STRICT_FREEZE),
-    ppo=PPO | {"steps": 500_000, "network": (128, 128), "rollout": 4, "epochs": 4, "entropy": 0},
-    recipe=[Stage(algo="ppo", steps=2_500_000, parameters={"learning_rate": 0.002}, options=JUDGE_TRAINING)],
+    ppo=dict(PPO, steps=400_000, slots=True, rollout=4, epochs=4, learning_rate=0.004, entropy=0),
+    recipe=[Stage(algo="ppo", steps=1_200_000, parameters={}, options={"strictness": (0.02, 0.3), "fidget": 0.6})],
 )
 
 APPROACH = register(
@@ -69,64 +71,47 @@ APPROACH = register(
     max_episode_steps=400,
     tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(budget=20_000_000),
-    ppo=APPROACH_PPO | {"steps": 10_000_000},
+    ppo=dict(PPO, steps=10_000_000, mirror=True, batch_size=2048, learning_rate=0.004, gamma=0.995, entropy=0.005),
     recipe=[
         Stage(
             algo="ppo",
             steps=30_000_000,
             parameters={},
-            options=APPROACH_TRAINING | {"reward_weights": APPROACH_TRAINING_WEIGHTS},
-        )
+            options=APPROACH_TRAINING | {"reward_weights": APPROACH_WEIGHTS},
+        ),
+        Stage(algo="ppo", steps=8_000_000, parameters=FINE_TUNING, options=REACHING_FARTHER),
     ],
 )
 
+GAME_WEIGHTS_V0 = {"right": 0, "false_out": -2, "delay": -0.02, "unsafe": -8, "time": -0.005}
+GAME_WEIGHTS_V0 |= dict.fromkeys(("touch", "trip", "reach", "crowding"), 0)
 WHOLE_GAME_V0 = register_older_version(
     "Darumasan-v0",
     WHOLE_GAME,
-    defaults=EVERY_TICK
-    | {
-        "reward_weights": {
-            "delay": -0.02,
-            "unsafe": -8.0,
-            "time": -0.005,
-            "touch": 0.0,
-            "trip": 0.0,
-            "reach": 0.0,
-            "false_out": -2.0,
-            "right": 0.0,
-            "crowding": 0.0,
-        }
-    },
-    max_episode_steps=3000,
+    defaults=EVERY_TICK | {"reward_weights": GAME_WEIGHTS_V0},
     parts={"judge": "asobi/DarumasanJudge-v0", "approach": "asobi/DarumasanApproach-v0"},
-    ppo={},
 )
 
 JUDGE_V0 = register_older_version(
-    "DarumasanJudge-v0",
-    JUDGE,
-    defaults=EVERY_TICK | {"reward_weights": {"delay": -0.02}},
-    ppo={},
+    "DarumasanJudge-v0", JUDGE, defaults=EVERY_TICK | {"reward_weights": {"delay": -0.02}}
 )
 
+APPROACH_WEIGHTS_V0 = {"touch": 1, "success": 4, "unsafe": -8, "time": -0.1, "progress": 0.3, "crowding": -2}
+APPROACH_WEIGHTS_V0 |= {"trip": 0, "reach": 0}
 APPROACH_V0 = register_older_version(
     "DarumasanApproach-v0",
     APPROACH,
-    defaults=EVERY_TICK
-    | {
-        "reward_weights": {
-            "touch": 1.0,
-            "unsafe": -8.0,
-            "time": -0.1,
-            "progress": 0.3,
-            "success": 4.0,
-            "trip": 0.0,
-            "reach": 0.0,
-            "crowding": -2.0,
-        }
-    },
-    max_episode_steps=400,
-    ppo={},
+    defaults=EVERY_TICK | {"reward_weights": APPROACH_WEIGHTS_V0},
+    recipe=[
+        recipe_for_older_version(APPROACH)[0],
+        Stage(
+            algo="ppo",
+            steps=15_000_000,
+            parameters=dict(APPROACH.ppo, **FINE_TUNING, rollout=32, gamma=0.998, gae_lambda=0.95),
+            options=REACHING_FARTHER | {"action_repeat": 1},
+            newest_defaults=True,
+        ),
+    ],
 )
 
 ENTRIES = (WHOLE_GAME, JUDGE, APPROACH, WHOLE_GAME_V0, JUDGE_V0, APPROACH_V0)

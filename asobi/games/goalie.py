@@ -1,5 +1,6 @@
 """The goalie's manifest. The dive's recipe punishes a goal or a head contact more heavily than the default rewards."""
 
+from asobi.core.options import merged
 from asobi.core.registry import (
     EVERY_TICK,
     SHIPPED_POLICIES,
@@ -22,6 +23,32 @@ SLOW_WORLDS = {
     "robot": "asobi.hardware.robots.goalie.world:RobotWorld",
 }
 WIDE_GOAL = {"goal_width": 2.6, "aim": (0.0, 1.0)}
+DIVE_DEFAULTS_V0 = EVERY_TICK | {"reward_weights": {"progress": 0}}
+TAUGHT_DIVE = Stage(
+    algo="ppo",
+    init="asobi.train.shipped.goalie:Teacher",
+    steps=5_000_000,
+    parameters={
+        "envs": 512,
+        "rollout": 128,
+        "batch_size": 8192,
+        "gae_lambda": 0.95,
+        "entropy": 0,
+        "mirror": True,
+        "lessons": 20,
+        "network": (256, 256),
+        "epochs": 3,
+        "gamma": 0.997,
+        "exploration": 0.07,
+        "learning_rate": 0.00004,
+    },
+    options={
+        "speed": (1.2, 4),
+        "aim": (0, 1.15),
+        "randomize": 1.5,
+        "reward_weights": {"goal": -2, "needless_dive": -0.7, "head_contact": -3},
+    },
+)
 
 DECISION = register(
     "Goalie-v1",
@@ -58,48 +85,11 @@ DIVE = register(
     max_episode_steps=600,
     tuning=["--trials 3600", "--trials 2000 --seed 1"],
     benchmark=BenchmarkTerms(budget=5_000_000, hard=WIDE_GOAL),
-    recipe=[
-        Stage(
-            algo="ppo",
-            init="asobi.train.shipped.goalie:Teacher",
-            steps=5_000_000,
-            parameters={
-                "envs": 512,
-                "rollout": 128,
-                "batch_size": 8192,
-                "gae_lambda": 0.95,
-                "entropy": 0,
-                "mirror": True,
-                "lessons": 20,
-                "network": (256, 256),
-                "epochs": 3,
-                "gamma": 0.997,
-                "exploration": 0.07,
-                "learning_rate": 0.00004,
-            },
-            options={
-                "speed": (1.2, 4),
-                "aim": (0, 1.15),
-                "randomize": 1.5,
-                "reward_weights": {"goal": -2, "needless_dive": -0.7, "head_contact": -3},
-            },
-        )
-    ],
+    # The teacher times its dive by the tick, so it is imitated at that pace.
+    recipe=[TAUGHT_DIVE._replace(options=merged(DIVE_DEFAULTS_V0, TAUGHT_DIVE.options))],
 )
 
-DECISION_V0 = register_older_version(
-    "Goalie-v0",
-    DECISION,
-    defaults=EVERY_TICK,
-    ppo={},
-)
-
-DIVE_V0 = register_older_version(
-    "GoalieDive-v0",
-    DIVE,
-    defaults=EVERY_TICK | {"reward_weights": {"progress": 0.0}},
-    max_episode_steps=600,
-    ppo={},
-)
+DECISION_V0 = register_older_version("Goalie-v0", DECISION, defaults=EVERY_TICK)
+DIVE_V0 = register_older_version("GoalieDive-v0", DIVE, defaults=DIVE_DEFAULTS_V0, recipe=[TAUGHT_DIVE])
 
 ENTRIES = (DECISION, DIVE, DECISION_V0, DIVE_V0)

@@ -57,7 +57,18 @@ RETURN = register(
             steps=30_000_000,
             parameters={"network": (128, 128), "learning_rate": 0.002},
             options={"level": ("amateur", "amateur", "elite"), "follow_return": False, "stroke_seen": 0.5},
-        )
+        ),
+        Stage(
+            algo="ppo",
+            steps=20_000_000,
+            parameters={"network": (128, 128), "learning_rate": 0.0007, "exploration": 0.04},
+            options={
+                "level": ("amateur", "elite"),
+                "follow_return": False,
+                "stroke_seen": 0.5,
+                "reward_weights": {"speed_error": -0.3},
+            },
+        ),
     ],
 )
 
@@ -76,6 +87,7 @@ RALLY = register(
     recordable=False,  # a rally is recorded as its single balls, which are episodes of PingPong-v0
     tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(slow_episodes=2, budget=25_000_000),
+    ppo=dict(RALLY_PPO, steps=5_000_000, envs=1024, exploration=0.3),
     recipe=[
         Stage(
             algo="ppo",
@@ -92,12 +104,6 @@ RALLY = register(
     ],
 )
 
-RETURN_V0 = register_older_version(
-    "PingPong-v0",
-    RETURN,
-    defaults=EVERY_TICK | {"reward_weights": {"accuracy": 1.0}},
-    max_episode_steps=500,
-    ppo={},
-)
+RETURN_V0 = register_older_version("PingPong-v0", RETURN, defaults=EVERY_TICK | {"reward_weights": {"accuracy": 1}})
 
 ENTRIES = (RETURN, RALLY, RETURN_V0)

@@ -44,12 +44,12 @@ PAPER = register(
     recipe=[
         Stage(
             algo="ppo",
-            steps=30_000_000,
+            steps=24_000_000,
             parameters={},
             options={
                 "tracks": GeneratedFile("invented-people.csv", "asobi.train.shipped.tag_tracks:write"),
                 "noise": 0.3,
-                "reward_weights": {"emergency_stop": -3, "time": -0.05},
+                "reward_weights": {"emergency_stop": -6},
             },
         )
     ],

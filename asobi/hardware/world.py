@@ -73,8 +73,6 @@ Rig_co = TypeVar("Rig_co", covariant=True, default=Any)
 class RobotTask(Protocol[Rig_co]):
     """The members of a `Task` that a robot's world and its recorder use. The task must have a rig."""
 
-    env_id: str
-
     @property
     def rig(self) -> Rig_co: ...
     @property

@@ -52,7 +52,7 @@ class TrainingInfo(BaseModel):
     steps: int
     """The environment steps taken so far. The planned number is `parameters["steps"]`."""
     taught: bool
-    """Whether the network imitated another policy, or learned from the simulator's labels."""
+    """Whether the network started from another policy, or learned from the simulator's labels."""
     parameters: dict[str, Any]
 
 

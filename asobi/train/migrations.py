@@ -4,6 +4,8 @@ from typing import Any
 
 import torch
 
+from asobi.train.algorithms.normaliser import VARIANCE_EPSILON
+
 Contents = dict[str, Any]
 
 # What each network's layers were called in Stable-Baselines3's policy: the hidden ones, and the output.
@@ -11,12 +13,16 @@ _SB3_LAYERS = {
     "actor": ("mlp_extractor.policy_net.", "action_net."),
     "critic": ("mlp_extractor.value_net.", "value_net."),
 }
+_JUDGE_SHARED = 3  # the fields of its observation that belong to no slot
+_JUDGE_SLOTS = 4
 
 
 def migrated(contents: Contents) -> Contents:
     """Format 1 differs from 2 only in that its folder has no copies of the files that its options name."""
     if contents["format"] < 3 and contents["run"]["algo"] == "ppo":
         _migrate_sb3_ppo(contents)
+    if contents["format"] < 3 and contents["run"]["algo"] == "supervised":
+        _migrate_supervised(contents)
     return contents
 
 
@@ -42,3 +48,23 @@ def _migrate_sb3_ppo(contents: Contents) -> None:
             optimiser[new] = torch.cat(moments)
         parameters[f"{part}_optimiser"] = optimiser
     contents["learner"]["parameters"] = parameters
+
+
+def _migrate_supervised(contents: Contents) -> None:
+    """Until format 3, a run could learn from the simulator's labels. It goes on as PPO, from the network that it has.
+
+    The critic and the optimisers start afresh, so the steps are small and there is little exploration.
+    """
+    run = contents["run"]
+    learner = contents["learner"]
+    weights = learner["parameters"]["policy"]
+    mean, std = (learner["normalisation"][name].double() for name in ("mean", "std"))
+    is_judge = run["env"] == "asobi/DarumasanJudge-v0"
+    if is_judge:  # its network is of one slot, and PPO's actor has a layer before that
+        weights = {f"{int(name.split('.')[0]) + 1}.{name.split('.')[1]}": tensor for name, tensor in weights.items()}
+        mean, std = (torch.cat([one[:_JUDGE_SHARED], one[_JUDGE_SHARED:].repeat(_JUDGE_SLOTS)]) for one in (mean, std))
+    run["algo"] = "ppo"
+    run["init"] = "supervised"
+    run["parameters"] |= {"slots": is_judge, "learning_rate": 1e-4, "exploration": 0.05, "batch_size": 1024, "gamma": 1}
+    learner["parameters"] = {"actor": weights}
+    learner["normalisation"] = {"mean": mean, "var": std**2 - VARIANCE_EPSILON}

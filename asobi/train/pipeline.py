@@ -12,12 +12,12 @@ from asobi.core.errors import AsobiError, naming_file
 from asobi.core.files import locked_folder
 from asobi.core.options import merged
 from asobi.core.registry import GeneratedFile, find_entry
-from asobi.envs.input_files import INPUTS, names_code, restored_options, with_rig_read
+from asobi.envs.input_files import INPUTS, names_code, options_type, restored_options, with_rig_read
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import POLICY_FILE, make_contents, read_contents, write_contents
-from asobi.policies.loading import load_policy
 from asobi.train import training
 from asobi.train.algorithms import DEFAULT_ALGORITHM, make_recipe
+from asobi.train.algorithms.imitation import load_teacher
 from asobi.train.checkpoint import CHECKPOINT_FILE, Progress, read_checkpoint
 from asobi.train.run import RecipeChanges, Run, command_line
 
@@ -128,7 +128,8 @@ def _plan_stages(request: Request, folder: Path, step_scale: float) -> list[Plan
         steps = max(round(step_scale * stage.steps), 1)
         parameters = {**stage.parameters, **request.parameters, "steps": steps}
         init = str(stages[-1].folder / POLICY_FILE) if stages else stage.init
-        options = merged(stage.options, request.options)
+        defaults = _newest_defaults(request.env) if stage.newest_defaults else {}
+        options = merged(merged(defaults, stage.options), request.options)
         plan_with_options = partial(Run.plan, request.env, stage.algo, request.seed or 0, init, parameters)
         generated = {name: value for name, value in options.items() if isinstance(value, GeneratedFile)}
         if (stage_folder / CHECKPOINT_FILE).exists():
@@ -144,6 +145,11 @@ def _plan_stages(request: Request, folder: Path, step_scale: float) -> list[Plan
             run = plan_with_options(options | paths)
         stages.append(PlannedStage(stage_folder, replace(run, recipe_changes=changes)))
     return stages
+
+
+def _newest_defaults(env_id: str) -> dict[str, object]:
+    """The task's own defaults for the options that this version changes."""
+    return options_type(env_id)().model_dump(mode="json", include=set(find_entry(env_id).defaults))
 
 
 def _generate(file: GeneratedFile, folder: Path) -> str:
@@ -167,7 +173,7 @@ def _resumed_stage(stored: Run, asked: Run, folder: Path) -> Run:
 
 def _check_teacher(run: Run) -> None:
     try:
-        load_policy(run.init or "", make_batch_env(run.env, 1, "fast", run.options))
+        load_teacher(run)
     except AsobiError as error:
         advice = "give --init baseline, or --algo ppo to start from scratch"
         raise AsobiError(

@@ -31,18 +31,13 @@ class Recipe(Keywords):
     """The learning rate at the start. It falls linearly to zero."""
     batch_size: AtLeastTwo
     """Steps in each gradient update."""
-
-
-class RewardRecipe(Recipe):
-    """What the reinforcement learning algorithms share."""
-
     gamma: Annotated[float, Field(gt=0, le=1), Search(0.95, 0.999)] = 0.98
     """The discount for each step."""
     lessons: Count = 4
     """Rounds of imitation with `--init`, each of 51,200 steps."""
 
 
-class PpoRecipe(RewardRecipe):
+class PpoRecipe(Recipe):
     steps: Steps = 10_000_000
     envs: Count = 256
     learning_rate: LearningRate = 3e-3
@@ -57,6 +52,8 @@ class PpoRecipe(RewardRecipe):
     """PPO: the weight of the entropy bonus at the start. It falls linearly to zero."""
     mirror: bool = False
     """PPO, for a game with mirror symmetry: tie the networks' weights so that they treat left and right alike."""
+    slots: bool = False
+    """PPO, for a judge: one small actor serves every player's slot. It cannot be combined with `mirror`."""
     exploration: Annotated[float, Field(gt=0, le=1e6)] | None = None
     """PPO: the standard deviation of continuous actions at the start. Without it 0.61, or 0.22 after `--init`."""
     initial_action: Annotated[tuple[Annotated[float, Field(ge=-100, le=100)], ...], Listed] = ()
@@ -67,13 +64,15 @@ class PpoRecipe(RewardRecipe):
     """PPO: of the hidden layers in training. `auto` is bfloat16 where the device has it, for widths from 128."""
 
     @model_validator(mode="after")
-    def _fits_in_memory(self) -> Self:
+    def _is_consistent(self) -> Self:
         if self.envs * self.rollout > MAX_BUFFER:
             raise ValueError(f"envs times rollout must be at most {MAX_BUFFER:,}, not {self.envs * self.rollout:,}")
+        if self.slots and self.mirror:
+            raise ValueError("slots and mirror cannot be combined")
         return self
 
 
-class SacRecipe(RewardRecipe):
+class SacRecipe(Recipe):
     steps: Steps = 1_000_000
     envs: Count = 64
     learning_rate: LearningRate = 1e-3
@@ -84,11 +83,3 @@ class SacRecipe(RewardRecipe):
     """SAC: steps kept for replay."""
     tau: Annotated[float, Field(gt=0, le=1), Search(0.002, 0.05, log=True)] = 0.01
     """SAC: how fast the target critics follow."""
-
-
-class SupervisedRecipe(Recipe):
-    steps: Steps = 10_000_000
-    envs: Count = 1024
-    network: LayerWidths = (48, 48)
-    learning_rate: LearningRate = 1e-2
-    batch_size: AtLeastTwo = 512

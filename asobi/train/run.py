@@ -11,7 +11,7 @@ from typing import Any, Self
 from asobi.core.errors import AsobiError, naming_file
 from asobi.core.options import merged
 from asobi.core.privacy import shareable_command, shareable_name, shareable_options
-from asobi.core.registry import Entry, find_entry
+from asobi.core.registry import find_entry
 from asobi.core.seeds import check_seed
 from asobi.envs.input_files import comparable_options, restored_options
 from asobi.evaluation.evaluate import make_batch_env
@@ -56,10 +56,9 @@ class Run:
         entry = find_entry(env_id)
         parameters = parameters or {}
         options = options or {}
-        recipe = make_recipe(algo, {**_default_parameters(entry, algo, init), **parameters}).model_dump(mode="json")
+        defaults = entry.ppo_parameters(from_scratch=not init) if algo == "ppo" else {}
+        recipe = make_recipe(algo, {**defaults, **parameters}).model_dump(mode="json")
         algorithm = find_algorithm(algo)
-        if init and algorithm.learns_from_labels:
-            raise AsobiError(f"--init is for learning from reward; {algo} learns from the simulator's labels alone")
         env = make_batch_env(entry.id, 1, "fast", options)
         if algorithm.needs_continuous_actions and not env.batch.task.action_layout.shape:
             raise AsobiError(
@@ -100,8 +99,8 @@ class Run:
         _check_same(stored, {name: value for name, value in given.items() if value is not None})
         plan = partial(self.plan, self.env, self.algo, self.seed, None)
         with naming_file(folder):
-            original = plan(self.parameters, restored_options(self.env, self.options, folder, options))
-        asked = plan({**self.parameters, **parameters}, merged(original.options, options))
+            original = plan(dict(self.recipe), restored_options(self.env, self.options, folder, options))
+        asked = plan({**original.parameters, **parameters}, merged(original.options, options))
         steps = asked.parameters["steps"]
         _check_same(self.parameters | {"steps": steps}, asked.parameters)
         _check_same(comparable_options(self.env, original.options), comparable_options(self.env, asked.options))
@@ -110,20 +109,12 @@ class Run:
 
     def summary(self, steps: int) -> TrainingInfo:
         """What a policy file says about this run, once it has taken `steps`."""
-        taught = self.init is not None or find_algorithm(self.algo).learns_from_labels
+        taught = self.init is not None
         return TrainingInfo(algo=self.algo, seed=self.seed, steps=steps, taught=taught, parameters=self.parameters)
 
     @property
     def recipe(self) -> Recipe:
         return make_recipe(self.algo, self.parameters)
-
-
-def _default_parameters(entry: Entry, algo: str, init: str | None) -> Mapping[str, object]:
-    """The manifest's parameters. Some suit only a start from scratch."""
-    if algo != "ppo":
-        return {}
-    left_out = ("exploration", "initial_action", "learning_rate") if init else ()
-    return {name: value for name, value in entry.ppo.items() if name not in left_out}
 
 
 def _check_same(stored: Mapping[str, object], asked: Mapping[str, object]) -> None:

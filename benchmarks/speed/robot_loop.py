@@ -12,7 +12,7 @@ import numpy as np
 import asobi
 from asobi.core.registry import Entry
 from asobi.core.seeds import training_seed
-from benchmarks.speed.stepping import CARTPOLE, PANDA, Stepper, Table, rounded
+from benchmarks.speed.stepping import CARTPOLE, PANDA, Stepper, Table, rounded, unpaced
 
 SECONDS = 30.0  # of the robot's play
 LATENCY_SAMPLES = 1500
@@ -77,7 +77,7 @@ LATENCIES = "median, ms", "99th percentile, ms", "median, in CartPole steps"
 
 def step_table(entries: list[Entry]) -> Table:
     yield ["`robot`, a whole step", "period, ms", *LATENCIES, "emulated steps a second", "÷ PandaReach"]
-    for entry in entries:
+    for entry in unpaced(entries):
         times, period, speed = step_times(entry.id)
         emulated = f"{rounded(speed, 2):g}", f"{rounded(speed / speed_of(PANDA), 2):g}"
         yield [f"`{entry.name}`", f"{1000 * period:,.0f}", *latencies(times), *emulated]
@@ -121,6 +121,6 @@ def scan_to_command_times(env_id: str, policy_name: str) -> Any:
 
 def scan_to_command_table(entries: list[Entry]) -> Table:
     yield ["scan in to command out", *LATENCIES]
-    for entry in entries:
+    for entry in unpaced(entries):
         for policy in ("go-round", "learned") if entry.name == "TagArena-v0" else ():
             yield [f"`{entry.name}`, `{policy}`", *latencies(scan_to_command_times(entry.id, policy))]

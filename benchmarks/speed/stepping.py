@@ -16,20 +16,12 @@ from tests.support.memory import resident_megabytes
 
 CARTPOLE = "CartPole-v1"
 PANDA = "panda_gym:PandaReach-v3"
-DIVE = "asobi/GoalieDive-v0"
+SLOW_TO_STEP = ("asobi/GoalieDive-v0", "asobi/GoalieDive-v1", "asobi/DarumasanJudge-v1")
 BATCH = 1024
 SIZES = (1, 16, 256, 4096, 65_536)
 ROUNDS = 5
 ROUND_SECONDS = 0.3  # at least
-TARGETS = {  # the target ratios to CartPole's speed, at `BATCH`
-    "Tag-v0": 0.4,
-    "TagArena-v0": 0.15,
-    "DarumasanJudge-v0": 0.02,
-    "DarumasanApproach-v0": 0.1,
-    "Goalie-v0": 0.3,
-    "PingPong-v0": 0.04,
-    "PingPongRally-v0": 0.2,
-}
+THREADED_BATCH = 4096
 
 Table = Iterator[list[str]]
 
@@ -37,13 +29,14 @@ Table = Iterator[list[str]]
 class Stepper:
     """Times the steps of one environment, or of a vector of `batch`. Making and compiling it are not timed."""
 
-    def __init__(self, env_id: str, batch: int | None = None, **options: Any) -> None:
+    def __init__(self, env_id: str, batch: int | None = None, *, wall_clock: bool = False, **options: Any) -> None:
         self._batch = batch
         self._steps = 0
         self._seconds = 0.0
         self._env: Any = (
             gym.make_vec(env_id, batch, "vector_entry_point", **options) if batch else gym.make(env_id, **options)
         )
+        self._clock = time.monotonic if wall_clock else time.process_time
         self._env.reset(seed=0)
         self._env.action_space.seed(0)
         pool = np.clip(2**18 // (batch or 1), 4, 4096)
@@ -59,15 +52,15 @@ class Stepper:
                 env.reset()
 
     def run(self, seconds: float, least: int = 1) -> None:
-        """Take steps for at least `seconds` of CPU time, and at least `least` steps."""
-        start = time.process_time()
+        """Take steps for at least `seconds`, and at least `least` steps."""
+        start = self._clock()
         steps = 0
-        while steps < least or time.process_time() < start + seconds:
+        while steps < least or self._clock() < start + seconds:
             more = max(steps // 4, 1)
             self._take(more)
             steps += more
         self._steps += steps
-        self._seconds += time.process_time() - start
+        self._seconds += self._clock() - start
 
     @property
     def speed(self) -> float:
@@ -94,21 +87,35 @@ def rounded(value: float, digits: int = 3) -> float:
 
 
 def fast_table(entries: list[Entry]) -> Table:
-    yield ["`fast`, steps a second", "single", "÷ CartPole", f"vector of {BATCH:,}", "÷ CartPole", "target"]
+    yield ["`fast`, steps a second", "single", "÷ CartPole", f"vector of {BATCH:,}", "÷ CartPole"]
     for entry in entries:
         variants: list[dict[str, Any]] = [{}, {"observation": "lidar"}] if entry.name == "TagArena-v0" else [{}]
         for options in variants:
             single = compare_speeds(Stepper(entry.id, **options), Stepper(CARTPOLE), 1000)
             vector = compare_speeds(
-                Stepper(entry.id, BATCH, **options), Stepper(CARTPOLE, BATCH), 100 if entry.id == DIVE else 500
+                Stepper(entry.id, BATCH, threads=1, **options),
+                Stepper(CARTPOLE, BATCH),
+                20 if entry.id in SLOW_TO_STEP else 500,
             )
-            target = "" if options else TARGETS.get(entry.name, "")
-            yield [", ".join([f"`{entry.name}`", *options.values()]), *single, *vector, f"{target}"]
+            yield [", ".join([f"`{entry.name}`", *options.values()]), *single, *vector]
+
+
+def thread_table(entries: list[Entry]) -> Table:
+    """Yield the speeds on two threads by the wall clock, which needs an idle machine."""
+    yield [f"vector of {THREADED_BATCH:,}", "steps a second on two threads", "÷ one thread"]
+    for entry in unpaced(entries):
+        two, one = (Stepper(entry.id, THREADED_BATCH, wall_clock=True, threads=threads) for threads in (2, 1))
+        yield [f"`{entry.name}`", *compare_speeds(two, one, 50, rounds=10)]
+
+
+def unpaced(entries: list[Entry]) -> list[Entry]:
+    """The versions whose step is one tick."""
+    return [entry for entry in entries if entry is entry.versions[-1]]
 
 
 def bullet_table(entries: list[Entry]) -> Table:
     yield ["`bullet`, steps a second", "single", "÷ PandaReach"]
-    for entry in entries:
+    for entry in unpaced(entries):
         steps = 30 if entry.name == "PingPongRally-v0" else 600
         yield [f"`{entry.name}`", *compare_speeds(Stepper(entry.id, backend="bullet"), Stepper(PANDA), steps)]
 
@@ -117,9 +124,9 @@ def _batch_row(env_id: str) -> list[str]:
     cells = []
     megabytes = []
     for size in SIZES:
-        ours = Stepper(env_id, size)
+        ours = Stepper(env_id, size) if env_id == CARTPOLE else Stepper(env_id, size, threads=1)
         megabytes.append(resident_megabytes())
-        steps = min(SIZES[-1] * 2 // size, 100) if env_id == DIVE else 100
+        steps = min(SIZES[-1] * 2 // size, 100) if env_id in SLOW_TO_STEP else 100
         cells.append("{} ({})".format(*compare_speeds(ours, Stepper(CARTPOLE, size), steps, rounds=2)))
     return [*cells, f"{megabytes[0]:.0f}", f"{megabytes[-1]:.0f}"]
 
@@ -128,5 +135,5 @@ def batch_table(entries: list[Entry]) -> Table:
     """Yield the speeds by batch size. Each row is from a new process, so that its memory can be measured."""
     yield ["steps a second (÷ CartPole)", *map("{:,}".format, SIZES), "MB at 1", f"MB at {SIZES[-1]:,}"]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for env_id in (*(entry.id for entry in entries), CARTPOLE):
+        for env_id in (*(entry.id for entry in unpaced(entries)), CARTPOLE):
             yield [f"`{env_id.removeprefix('asobi/')}`", *pool.submit(_batch_row, env_id).result()]

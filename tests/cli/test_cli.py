@@ -7,6 +7,7 @@ import pytest
 
 import asobi
 from asobi.cli.common import parse_pairs
+from asobi.core.registry import newest_entries
 from asobi.games import ENTRIES
 from tests.support.helpers import python, write_tracks
 
@@ -14,7 +15,7 @@ from tests.support.helpers import python, write_tracks
 def test_list_names_every_environment_and_policy(cli, entry):
     _, output, _ = cli("list")
     assert all(name in output for name in [entry.name, *entry.policies])
-    assert [row["env"] for row in json.loads(cli("list", "--json")[1])] == [one.id for one in ENTRIES]
+    assert [row["env"] for row in json.loads(cli("list", "--json")[1])] == [one.id for one in newest_entries()]
 
 
 def test_eval_prints_json_alone(cli):
@@ -56,7 +57,7 @@ def test_bench_has_a_row_for_each_policy_and_says_who_cannot_play(cli):
     quickly = "--episodes", 2, "--no-clips", "--jobs", 1
     results = json.loads(cli("bench", *quickly, "--policy", "tests.support.helpers:make_still", "--json")[1])["results"]
     assert [(row["env"], row["policy"]) for row in results] == [
-        (entry.id, name) for entry in ENTRIES for name in [*entry.policies, "tests.support.helpers:make_still"]
+        (entry.id, name) for entry in newest_entries() for name in [*entry.policies, "tests.support.helpers:make_still"]
     ]
     status, output, error = cli("bench", "TagArena-v0", *quickly, "--set", "observation=lidar")
     assert (status, "| random " in output, "go-round is left out" in error) == (0, True, True)

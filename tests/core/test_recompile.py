@@ -38,13 +38,14 @@ assert asobi.__file__.startswith(package)
 for variant in sweeps.VARIANTS:
     with variant.make() as env:
         sweeps.fingerprint(variant, env, 0, episodes=1)
-        if hasattr(env.unwrapped.batch.task, "labels"):
-            env.unwrapped.batch.task.labels()
 for entry in ENTRIES:
     for name in entry.controllers:
         asobi.evaluate(entry.id, name, 2)
-    if (options := sweeps.SWEEPS[entry.id].robot_options) is not None:
+    if (options := sweeps.sweep_of(entry.id).robot_options) is not None and entry in sweeps.UNPACED:
         asobi.evaluate(entry.id, "baseline", 1, backend="robot", emulate=True, **options)
+gym = sys.modules["gymnasium"]
+(env := gym.make_vec("asobi/Tag-v0", 2)).reset()
+env.step(env.action_space.sample())
 legal_mask(numpy.zeros((1, 9)))  # which only a file of balls calls for
 
 def records(types):

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -17,6 +18,10 @@ from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
 
 import asobi
+from asobi.core.registry import SHIPPED_POLICIES
+from asobi.evaluation.deploy import choose_entry
+from asobi.evaluation.replay import Replay
+from asobi.evaluation.rollouts import RecordedRollouts
 from asobi.hardware.clock import SteppedClock, WallClock
 from asobi.hardware.devices.interface import Fault
 from asobi.hardware.recording.file import TYPES, Recording
@@ -24,6 +29,7 @@ from asobi.hardware.robots.tag.emulation import TagEmulation
 from asobi.hardware.robots.tag.robot_type import TagRobotType
 from asobi.hardware.safety.operators import KeyboardOperator
 from asobi.rigs.file import read_rig
+from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.tag import TagRig
 from tests.support import ROOT
 from tests.support.helpers import Constant, commissioned, python
@@ -383,3 +389,28 @@ def test_a_real_robot_is_refused_without_a_terminal(cli, tmp_path):
     assert (
         f"arms: the port {tmp_path / 'arms'} cannot be opened" in cli("deploy", "real.toml", "go-round", "--dry-run")[2]
     )
+
+
+@pytest.mark.parametrize(
+    ("policy", "env"),
+    [
+        ("learned", "Goalie-v1"),
+        ("keyframes", "GoalieDive-v1"),
+        (str(SHIPPED_POLICIES / "Goalie-v0-learned.safetensors"), "Goalie-v0"),
+        ("tests.support.helpers:make_still", "Goalie-v0"),
+    ],
+)
+def test_the_newest_version_is_played_unless_the_policy_is_a_file_or_code(policy, env):
+    assert choose_entry(GoalieRig(), policy, None).name == env
+
+
+def test_a_paced_game_on_a_robot_is_replayed_and_collected_step_by_step(cli):
+    Path("rig.toml").write_text(cli("rig", "new", "goalie")[1])
+    result = json.loads(cli("deploy", "rig.toml", "jump-rule", "--emulate", "--record", "shot.mcap", "--json")[1])
+    ticks = [json.loads(line) for line in cli("replay", "shot.mcap", "jump-rule", "--json")[1].splitlines()]
+    assert all(tick["command"] == tick["recorded"] for tick in ticks if tick["recorded"])
+    with closing(Replay(Path("shot.mcap"))) as replay:
+        (rollout,) = RecordedRollouts(replay)
+    assert result["env"] == "asobi/Goalie-v1" and len(rollout.actions) < len(ticks) - 5
+    assert rollout.rewards.sum() == pytest.approx(result["metrics"]["return"]["mean"])
+    assert rollout.terminations[-1] and not rollout.actions[:-1].any()

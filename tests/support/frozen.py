@@ -150,6 +150,8 @@ READINGS = {
     "ppo": partial(resumed, "TagArena-v0", "ppo"),
     "sac": partial(resumed, "TagArena-v0", "sac"),
     "supervised": partial(resumed, "DarumasanJudge-v0", "supervised"),
+    "supervised-goalie": partial(resumed, "Goalie-v0", "supervised-goalie"),
+    "supervised-pingpong": partial(resumed, "PingPong-v0", "supervised-pingpong"),
     "run-with-inputs": partial(resumed, "Tag-v0", "run-with-inputs"),
     "journal": resumed_search,
     **{f"{game}-rig": partial(rig, game) for game in GAMES},

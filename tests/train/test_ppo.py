@@ -7,10 +7,12 @@ from gymnasium.spaces import Box
 from stable_baselines3.common.buffers import RolloutBuffer
 
 import asobi
+from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import read_contents
 from asobi.train.algorithms import make_recipe
 from asobi.train.algorithms.adam import EPSILON, MAX_GRADIENT_NORM, Adam
-from asobi.train.algorithms.ppo import Normaliser, Ppo, generalised_advantages, make_envs
+from asobi.train.algorithms.normaliser import Normaliser
+from asobi.train.algorithms.ppo import Ppo, generalised_advantages, make_envs
 from asobi.train.checkpoint import read_checkpoint
 from asobi.train.run import Run
 from asobi.train.training import train
@@ -148,3 +150,14 @@ def test_a_long_run_shows_success_speed_and_time_left(cli, monkeypatch):
     monkeypatch.setattr("asobi.cli.common.LOG_INTERVAL", 0)
     last_line = cli("train", "Goalie-v1", "--algo", "ppo", "--steps", 40_000)[2].splitlines()[-1]
     assert all(part in last_line for part in ("success", "steps/s", "0:00:00 left"))
+
+
+def test_an_actor_that_is_shared_by_the_slots_is_stored_whole_and_treats_them_alike():
+    ppo = new_ppo("DarumasanJudge-v1", slots=True, rollout=4)
+    ppo.update(ppo.play(), 1.0)
+    observations = make_batch_env("DarumasanJudge-v1", 32, "fast", {}).reset(seed=0)[0]
+    actions = ppo.network().predict(observations)[0]
+    assert actions == pytest.approx(ppo.actor(ppo.normalised(observations)).detach().view(32, 4).numpy(), abs=1e-5)
+    rotated = np.hstack([observations[:, :3], np.roll(observations[:, 3:], 23, axis=1)])
+    assert ppo.network().predict(rotated)[0] == pytest.approx(np.roll(actions, 1, axis=1), abs=1e-6)
+    assert np.ptp(actions) > 1e-3

@@ -2,26 +2,39 @@
 
 import json
 import shlex
+from itertools import pairwise
 from pathlib import Path
 
 import asobi
+from asobi.cli.common import parse_pairs
+from asobi.core.options import merged
 from asobi.core.registry import SHIPPED_POLICIES
 from asobi.policies.file import read_contents
 from asobi.train import pipeline
+from asobi.train.run import Run
+from tests.support import ROOT
+
+# These files were learned from the simulator's labels, by a trainer that is gone.
+KEPT_FROM_THE_FIRST_RELEASE = ("asobi/DarumasanJudge-v0", "asobi/Goalie-v0", "asobi/PingPong-v0")
 
 
-def test_train_plans_what_made_each_shipped_policy(entry, tmp_path):
-    legs = pipeline.plan(pipeline.Request(entry.id), tmp_path, resume=False)
-    header = read_contents(SHIPPED_POLICIES / f"{entry.name}-learned.safetensors")[0]
+def test_train_plans_what_made_each_shipped_policy(any_version, tmp_path):
+    stages = pipeline.plan(pipeline.Request(any_version.id), tmp_path, resume=False)
+    header = read_contents(SHIPPED_POLICIES / f"{any_version.name}-learned.safetensors")[0]
     for part, made in (header.composite or {"": header}).items():
-        run = next(leg.run for leg in legs if leg.folder == tmp_path / part)
+        run = next(stage.run for stage in stages if stage.folder == tmp_path / part)
+        if made.env in KEPT_FROM_THE_FIRST_RELEASE:
+            assert "--algo supervised" in made.command and run.options["skip_idle"]
+            continue
         words = shlex.split(made.command)
-        changes = dict(word.split("=") for flag, word in zip(words, words[1:], strict=False) if flag == "--param")  # noqa: RUF007
-        recipe = pipeline.make_recipe(
-            words[words.index("--algo") + 1], changes | {"steps": words[words.index("--steps") + 1]}
+        changes = parse_pairs([word for flag, word in pairwise(words) if flag == "--param"])
+        steps = words[words.index("--steps") + 1]
+        again = Run.plan(
+            made.env, init="baseline" if "--init" in words else None, parameters=changes | {"steps": steps}
         )
-        assert (run.recipe, bool(run.init)) == (recipe, "--init" in words)
-        assert {name for name, one in run.options.items() if made.options.get(name, one) != one} <= {"tracks", "rig"}
+        assert (run.recipe, bool(run.init)) == (again.recipe, "--init" in words)
+        options = {name: value for name, value in made.options.items() if name not in ("tracks", "rig")}
+        assert merged(run.options, options) == run.options
 
 
 def test_a_recipe_of_two_stages_shares_out_its_steps_and_resumes_only_as_it_began(cli, monkeypatch):
@@ -40,11 +53,14 @@ def test_a_recipe_of_two_stages_shares_out_its_steps_and_resumes_only_as_it_bega
 def test_a_game_of_two_parts_trains_each_and_joins_them(cli, monkeypatch):
     monkeypatch.setattr("asobi.train.algorithms.imitation.UPDATES", 5)
     monkeypatch.setattr("asobi.train.algorithms.imitation.ROUND_STEPS", 5)
-    assert cli("train", "Darumasan-v0", "--steps", 720, "--param", "envs=8", "--out", "run")[0] == 0
+    assert cli("train", "Darumasan-v0", "--steps", 1440, "--param", "envs=8", "--out", "run")[0] == 0
     header = read_contents(Path("run/policy.safetensors"))[0]
     assert [part.env for part in header.composite.values()] == ["asobi/DarumasanJudge-v0", "asobi/DarumasanApproach-v0"]
     assert asobi.load_policy("run/policy.safetensors", "Darumasan-v0")
 
 
 def test_a_shipped_recipe_whose_teacher_cannot_play_says_what_to_do(cli):
-    assert "--algo ppo to start from scratch" in cli("train", "TagArena-v0", "--set", "observation=lidar")[2]
+    assert (
+        "--algo ppo to start from scratch"
+        in cli("train", "GoalieDive-v0", "--rig", ROOT / "examples/tall_goalie/rig.toml")[2]
+    )

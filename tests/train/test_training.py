@@ -17,7 +17,6 @@ from asobi.policies.file import read_contents, write_policy
 from asobi.train.algorithms import make_recipe
 from asobi.train.algorithms.ppo import Ppo
 from asobi.train.algorithms.sac import Sac
-from asobi.train.algorithms.supervised import make_learner
 from asobi.train.checkpoint import read_checkpoint
 from asobi.train.run import Run
 from asobi.train.sb3_vec_env import TrainingVecEnv
@@ -71,27 +70,8 @@ numpy.save("actions.npy", policy.predict(numpy.load("observations.npy"), None, d
     assert np.abs(np.load(tmp_path / "actions.npy") - expected).max() < 1e-5
 
 
-@pytest.mark.parametrize("env_id", ["DarumasanJudge-v0", "Goalie-v0", "PingPong-v0"])
-def test_a_supervised_learners_stored_policy_gives_its_actions_and_its_state_is_restored(env_id):
-    env = make_batch_env(env_id, 64, "fast", {})
-    recipe = make_recipe("supervised", {"envs": 64})
-    learner = make_learner(env, recipe, 0)
-    learner.train_round()
-    observations = env.step(np.zeros(env.action_space.shape, env.action_space.dtype))[0]
-    inputs = torch.as_tensor(observations[:, getattr(learner, "_columns", slice(None))])
-    with torch.no_grad():
-        outputs = learner._model(learner._normalised(inputs)).flatten(1)
-    bound = {"argmax": lambda x: x.argmax(1), "tanh": torch.tanh, "clip": lambda x: x.clamp(-1, 1)}
-    network = learner.network()
-    assert network.predict(observations)[0] == pytest.approx(bound[network.architecture.output](outputs), abs=1e-5)
-    restored = make_learner(env, recipe, 1)
-    restored.restore(learner.state())
-    states = [{**one.state(), "parameters": without_settings(one.state()["parameters"])} for one in (learner, restored)]
-    torch.testing.assert_close(*states, rtol=0, atol=0)
-
-
 def test_ppo_learns_from_scratch_and_leaves_its_files(cli, tmp_path):
-    assert cli("train", "Tag-v0", *PPO, "--steps", 600_000, "--param", "envs=128", "--param", "network=64,64")[0] == 0
+    assert cli("train", "Tag-v0", *PPO, "--steps", 600_000, "--param", "envs=128", "--param", "batch_size=512")[0] == 0
     folder = tmp_path / "runs/Tag-v0"
     assert mean(asobi.evaluate("Tag-v0", folder / "policy.safetensors", 300), "success") > 0.3
     assert (folder / "curve.png").read_bytes().startswith(b"\x89PNG")
@@ -203,7 +183,7 @@ def test_a_damaged_or_newer_checkpoint_is_refused(tmp_path):
         read_checkpoint(path)
 
 
-@pytest.mark.parametrize("algo", ["ppo", "sac", "supervised"])
+@both_algorithms
 def test_a_huge_value_of_any_parameter_is_refused_by_name(cli, algo):
     for name, default in make_recipe(algo, {}):
         if not isinstance(default, bool | str):

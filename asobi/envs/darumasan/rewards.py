@@ -7,7 +7,7 @@ fields go into `info`. `options.py` explains the terms.
 from math import inf
 
 from asobi.core.kernel import kernel
-from asobi.core.records import Floats, Indices, Record, Rows
+from asobi.core.records import Indices, Record, Rows
 from asobi.envs.darumasan.body_geometry import body_scale, half_breadth
 from asobi.envs.darumasan.people import BENDING, Crowd
 from asobi.envs.darumasan.rules import (
@@ -21,8 +21,6 @@ from asobi.envs.darumasan.rules import (
 )
 from asobi.envs.darumasan.state import (
     APPROACHING,
-    FREEZE_SCANS,
-    MAX_PLAYERS,
     OBSERVER,
     OVER,
     PERIOD,
@@ -37,13 +35,6 @@ from asobi.envs.people.person_model import TORSO_HALF_DEPTH
 from asobi.envs.task import Outcome
 from asobi.physics.geometry import dot, norm
 from asobi.rigs.parts import WAIST_FRACTION
-
-# The judge's labels for supervised learning: the gain from calling out a player who is out, and one who is not.
-# Until the last step the judge can wait, so a false call costs far more than a late one.
-EARLY_LABEL_OUT = 0.1
-EARLY_LABEL_STILL = -4.0
-LAST_LABEL_OUT = 6.0
-LAST_LABEL_STILL = -9.0
 
 GENTLE_FORCE = 2.0  # N, the largest force in the paper's Table 3
 MAX_PENALISED_FORCE = 10.0 * GENTLE_FORCE  # N, above which the term `force` grows no further
@@ -116,22 +107,6 @@ def score_judges(
         report.reward_missed = weights.missed * tally.missed * per_player
         report.reward_delay = weights.delay * tally.total_delay * per_player
         report.reward = report.reward_right + report.reward_false_out + report.reward_missed + report.reward_delay
-
-
-@kernel
-def fill_judge_labels(games: Rows[GameState], referees: Rows[FreezeReferee], labels: Floats) -> None:
-    """Fill the label of each slot that holds a player. `labels` has the shape (batch, MAX_PLAYERS)."""
-    for row in range(len(referees)):
-        referee = referees[row]
-        is_last_step = games[row].phase_steps >= FREEZE_SCANS
-        for slot in range(MAX_PLAYERS):
-            player = referee.slot_players[slot]
-            if player < 0:
-                continue
-            if referee.rulings[player].out_at < inf:
-                labels[row, slot] = LAST_LABEL_OUT if is_last_step else EARLY_LABEL_OUT
-            else:
-                labels[row, slot] = LAST_LABEL_STILL if is_last_step else EARLY_LABEL_STILL
 
 
 # The approach.

@@ -46,7 +46,6 @@ from asobi.envs.darumasan.rewards import (
     GameWeightsRecord,
     JudgeReport,
     JudgeWeightsRecord,
-    fill_judge_labels,
     reset_approach_scores,
     reset_game_scores,
     reset_judge_scores,
@@ -61,7 +60,6 @@ from asobi.envs.darumasan.state import (
     APPROACHING,
     GATHERING,
     JUDGING,
-    MAX_PLAYERS,
     PERIOD,
     Command,
     Scenario,
@@ -185,7 +183,6 @@ def _make_scenario_settings(
 class DarumasanTask(ABC):
     """An `asobi.envs.task.Task[Rows[Scenario], Rows[Command], Senses, Rows[Truth]]`, which explains the members."""
 
-    env_id: str
     control_period = PERIOD
     mirrored = staticmethod(mirrored)
     render_3d_module = "asobi.envs.darumasan.render_3d"
@@ -350,12 +347,6 @@ class JudgeTask(DarumasanTask):
     def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
         """The judge is asked once, when it has seen the whole freeze. See `asobi.envs.task.HasIdleTicks`."""
         _fill_needs_action(rows, self.observations.flat, self._turn_columns, needs_action)
-
-    def labels(self) -> Floats:
-        """See `asobi.envs.task.HasLabels`."""
-        labels = np.zeros((self.size, MAX_PLAYERS), np.float32)
-        fill_judge_labels(self.game_states, self.referees, labels)
-        return labels
 
 
 class ApproachTask(DarumasanTask):

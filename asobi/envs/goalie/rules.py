@@ -3,11 +3,10 @@
 from math import inf, nan, sqrt
 
 from asobi.core.kernel import kernel
-from asobi.core.records import Flags, Floats, Indices, Record, Rows
+from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.goalie.layouts import FIRST_GOAL_COLUMN, GO_COLUMN, RELAX_COLUMN
-from asobi.envs.goalie.motion_table import stops_shot
 from asobi.envs.goalie.observations import Estimate
-from asobi.envs.goalie.state import GOAL_AREA_CORNER, HOLD, Command, Fall, Report, Scenario, Settings, Shot, Truth
+from asobi.envs.goalie.state import GOAL_AREA_CORNER, HOLD, Command, Report, Scenario, Settings, Shot, Truth
 from asobi.physics.geometry import Point, clamp, norm
 from asobi.physics.humanoid import JOINTS
 
@@ -192,32 +191,3 @@ def score(
         report.reward = report.reward_goal + report.reward_needless_dive + report.reward_head_contact
         report.reward += report.reward_dive + report.reward_dive_time + report.reward_impact
         report.reward += report.reward_gear_load + report.reward_cleared + report.reward_progress
-
-
-@kernel
-def gains_over_holding(
-    scenarios: Rows[Scenario],
-    settings: Rows[Settings],
-    estimates: Rows[Estimate],
-    blocked: Flags,
-    falls: Rows[Fall],
-    gains: Floats,
-) -> None:
-    """Fill `gains`: for each move after `HOLD`, how much more return it would earn now than standing still.
-
-    `blocked` and `falls` are the motion table's.
-    """
-    weights = settings[0].reward_weights
-    for row in range(len(gains)):
-        shot = scenarios[row].shot
-        now = estimates[row].time
-        for move in range(1, len(blocked)):
-            fall: Fall = falls[move, -1]
-            goals_prevented = 0
-            if shot.on_goal:
-                goals_prevented = int(stops_shot(blocked, move, shot, now)) - int(stops_shot(blocked, HOLD, shot, now))
-            dive_reward = 0.0
-            if fall.side:
-                dive_reward = weights.dive + weights.needless_dive * _needs_no_dive(shot, settings[0])
-            head_reward = weights.head_contact * fall.head_contact
-            gains[row, move - 1] = dive_reward + head_reward - weights.goal * goals_prevented

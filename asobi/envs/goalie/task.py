@@ -48,10 +48,10 @@ _DECISION_REPORT_FIELDS = [
 class GoalieTask(ABC):
     """What the two tasks share. See `asobi.envs.task.Task`."""
 
-    env_id: str
     control_period: float
     observation_layout: Layout
     action_layout: Layout
+    sparse_metrics: tuple[str, ...]
     mirrored = staticmethod(mirrored)
 
     def __init__(self, size: int, options: GoalieOptions) -> None:
@@ -80,6 +80,10 @@ class GoalieTask(ABC):
         clear(rows, self.estimates, self.referees, self.commands)
         rules.reset_reports(rows, self.all_reports)
         return self.scenarios
+
+    @property
+    @abstractmethod
+    def reports(self) -> Rows[Report]: ...
 
     @abstractmethod
     def command(self, actions: Floats, rows: Indices | None = None) -> Rows[Command]: ...
@@ -158,13 +162,6 @@ class DecisionTask(GoalieTask):
         """The policy is asked from the kick until it decides. See `asobi.envs.task.HasIdleTicks`."""
         fill_needs_move(rows, self.observations.records, needs_action)
 
-    def labels(self) -> Floats:
-        """See `asobi.envs.task.HasLabels`."""
-        table = self.motion_table
-        gains = np.zeros((self.size, len(MOVES) - 1), np.float32)
-        rules.gains_over_holding(self.scenarios, self.settings, self.estimates, table.blocked, table.falls, gains)
-        return gains
-
 
 class DiveTask(GoalieTask):
     """GoalieDive: the policy decides when to move, and then gives every joint its goal."""
@@ -176,11 +173,14 @@ class DiveTask(GoalieTask):
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
         super().__init__(size, DiveOptions.check(options))
-        self.reports = self.all_reports
         # These angles give an action its meaning, so a stored policy must agree with them.
         for kind in ("low", "halt", "high"):
             for role, angle in zip(JOINT_ROLES, self.settings[kind][0].tolist(), strict=True):
                 self.limits[f"{role}_{kind}"] = round(angle, 4)
+
+    @property
+    def reports(self) -> Rows[Report]:
+        return self.all_reports
 
     def command(self, actions: Floats, rows: Indices | None = None) -> Rows[Command]:
         rows = rows_or_all(rows, self.size)

@@ -7,9 +7,6 @@ an action into a command and computes the reward.
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
-
 from asobi.core.kernel import DispatchCache
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
@@ -22,14 +19,10 @@ from asobi.envs.pingpong.options import ReturnOptions
 from asobi.envs.pingpong.scenario import load_mixture, sample_scenarios
 from asobi.envs.pingpong.state import CONTROL_PERIOD, Report, Scenario, Sensed, Settings, Truth
 from asobi.envs.task import Image, RowCounts
-from asobi.physics.table_tennis.ball import NOMINAL_MATERIALS, StoredBall
+from asobi.physics.table_tennis.ball import StoredBall
 from asobi.physics.table_tennis.racket import StoredRacket
 
 MIN_FILTER_NOISE = 0.25  # the filter assumes at least this value of the option `noise`
-
-# Imitation learning trains mostly on the steps just before the hit, where the action matters most.
-TRAINING_TIME_CONSTANT = 0.06  # s before the hit, over which the chance of training on a step decays
-MIN_TRAINING_CHANCE = 0.04  # the chance long before the hit
 
 
 class ReturnTask:
@@ -38,7 +31,6 @@ class ReturnTask:
     Its type parameters are `Rows[Scenario]`, `Rows[StoredRacket]`, `Rows[Sensed]` and `Rows[Truth]`.
     """
 
-    env_id: str
     control_period = CONTROL_PERIOD
     observation_layout = Layout(Observation)
     action_layout = Layout(Action)
@@ -108,21 +100,6 @@ class ReturnTask:
     def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
         """The policy is asked while a ball is seen coming. See `asobi.envs.task.HasIdleTicks`."""
         rules.fill_needs_action(rows, self.observations.records, needs_action)
-
-    def privileged_observations(self, truth: Rows[Truth]) -> tuple[Floats, Floats]:
-        """For `--algo supervised`: return the observations with the true `ball`, and the chance of training on each."""
-        privileged = Buffer(Observation, self.observations.flat.copy())
-        ball = privileged.records["ball"]
-        for name in ("position", "velocity", "spin"):
-            ball[name] = structured_to_unstructured(truth["ball"][name]) * ball["tracked"][:, None]
-        ball["bounces"] = truth["bounces"]
-        true_drag = self.scenarios["materials"][:, 0]
-        ball["drag"] = true_drag / NOMINAL_MATERIALS.drag
-
-        meeting = privileged.records["meeting"]
-        closeness_to_hit = meeting["due"] * np.exp(-np.maximum(meeting["time"], 0) / TRAINING_TIME_CONSTANT)
-        chance = MIN_TRAINING_CHANCE + (1 - MIN_TRAINING_CHANCE) * closeness_to_hit
-        return privileged.flat, chance * ~truth["hit"]
 
     def draw(self, row: int, truth: Rows[Truth]) -> Image:
         from asobi.envs.pingpong.render_2d import render  # so that OpenCV loads only when a picture is wanted

@@ -27,7 +27,6 @@ class RallyTask:
     Its type parameters are `Rows[Person]`, `Rows[Return]`, `Rows[Sensed]` and `Rows[Truth]`.
     """
 
-    env_id: str
     control_period = TYPICAL_EXCHANGE_TIME
     observation_layout = Layout(Observation)
     action_layout = Layout(Action)

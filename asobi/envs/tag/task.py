@@ -56,7 +56,6 @@ def _randomize(
 class TagTask(ABC):
     """What `Tag-v0` and `TagArena-v0` share. `asobi.envs.task.Task` describes the interface."""
 
-    env_id: str
     sparse_metrics: tuple[str, ...] = ("time_to_touch",)
     mirrored = staticmethod(mirrored)
     render_3d_module = "asobi.envs.tag.render_3d"

@@ -9,6 +9,7 @@ from typing_extensions import TypeVar
 
 from asobi.core.privacy import shareable_options
 from asobi.core.records import Floats
+from asobi.envs.batch import env_id_of
 from asobi.envs.input_files import input_files, options_type
 from asobi.envs.task import OUTCOME_FIELDS
 from asobi.hardware.recording import ros_messages as ros
@@ -42,7 +43,7 @@ class RobotRecorder(ABC, Generic[RobotTaskT, RobotT, RawDataT, CommandT, Detecti
     """The task's options that a replay does not need, such as a file of simulated players."""
 
     def __init__(self, path: Path, task: RobotTaskT, robot: RobotT, header: Mapping[str, object]) -> None:
-        env_id = task.env_id
+        env_id = env_id_of(task)
         options = task.options.model_dump(mode="json", exclude=set(self.omitted_options))
         header = {"env": env_id, "options": shareable_options(options), "frames": False, **header}
         topics = self._all_topics()
@@ -56,7 +57,7 @@ class RobotRecorder(ABC, Generic[RobotTaskT, RobotT, RawDataT, CommandT, Detecti
     @classmethod
     def prepare(cls, task: RobotTaskT) -> None:
         """Do the slow work now, such as generating the messages' code, since a connected robot could not wait."""
-        options_type(task.env_id)
+        options_type(env_id_of(task))
         for message_type in cls._all_topics().values():
             TYPES.get_msgdef(message_type)
 

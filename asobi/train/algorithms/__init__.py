@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from asobi.core.errors import unknown_name_error
-from asobi.train.recipes import PpoRecipe, Recipe, SacRecipe, SupervisedRecipe
+from asobi.train.recipes import PpoRecipe, Recipe, SacRecipe
 
 
 @dataclass(frozen=True)
@@ -16,16 +16,11 @@ class Algorithm:
     trainer: str
     """The `module:name` of an `asobi.train.training.Trainer`. It is a string, so that planning a run loads no torch."""
     needs_continuous_actions: bool = False
-    learns_from_labels: bool = False
-    """Whether it learns from the simulator's labels and not from reward. If so, it takes no `--init`."""
 
 
 ALGORITHMS = {
     "ppo": Algorithm(PpoRecipe, "asobi.train.algorithms.ppo:train_ppo"),
     "sac": Algorithm(SacRecipe, "asobi.train.algorithms.sac:train_sac", needs_continuous_actions=True),
-    "supervised": Algorithm(
-        SupervisedRecipe, "asobi.train.algorithms.supervised:train_supervised", learns_from_labels=True
-    ),
 }
 DEFAULT_ALGORITHM = "ppo"
 

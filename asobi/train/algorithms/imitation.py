@@ -14,6 +14,7 @@ from asobi.core.records import Floats
 from asobi.core.seeds import training_seed
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
+from asobi.policies.loading import load_policy, version_for
 from asobi.policies.network import Network
 from asobi.train.algorithms.networks import Output
 from asobi.train.run import Run
@@ -37,6 +38,12 @@ class Learner(Protocol):
     def fit_normalisation(self, observations: Floats) -> None: ...
     def normalised(self, observations: Floats) -> torch.Tensor: ...
     def network(self) -> Network: ...
+
+
+def load_teacher(run: Run) -> Policy:
+    """The policy that `run` starts from. A file may be for any version of the environment."""
+    assert run.init
+    return load_policy(run.init, make_batch_env(version_for(run.init, run.env), 1, "fast", run.options))
 
 
 def critic_is_warming_up(run: Run, steps: int) -> bool:
@@ -96,7 +103,8 @@ def _fit(learner: Learner, observations: torch.Tensor, labels: torch.Tensor) -> 
     for _ in range(UPDATES):
         minibatch = torch.randint(len(labels), (BATCH_SIZE,))
         optimiser.zero_grad()
-        torch.autograd.backward(_loss(learner, learner.actor(observations[minibatch]), labels[minibatch]))
+        outputs = learner.actor(observations[minibatch]).view(BATCH_SIZE, -1)
+        torch.autograd.backward(_loss(learner, outputs, labels[minibatch]))
         optimiser.step()
         schedule.step()
     optimiser.zero_grad()

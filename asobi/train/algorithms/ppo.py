@@ -24,12 +24,13 @@ from asobi.core.seeds import training_seed
 from asobi.core.threads import available_threads, default_threads, map_in_threads
 from asobi.envs.batch import world_type
 from asobi.envs.vector import GameVectorEnv
-from asobi.policies.loading import load_policy
 from asobi.policies.network import Network
 from asobi.train.algorithms import imitation
 from asobi.train.algorithms.adam import Adam
 from asobi.train.algorithms.mirror import Mirror, is_symmetric, tie_weights
-from asobi.train.algorithms.networks import OBSERVATION_CLIP, Output, linear_layers, perceptron, stored_network
+from asobi.train.algorithms.networks import Output, linear_layers, perceptron, stored_network
+from asobi.train.algorithms.normaliser import Normaliser
+from asobi.train.algorithms.slots import SplitIntoSlots, for_every_slot, slot_columns
 from asobi.train.checkpoint import Checkpoint, Curve, LearnerState, Progress
 from asobi.train.monitor import Monitor
 from asobi.train.recipes import PpoRecipe
@@ -38,48 +39,8 @@ from asobi.train.run import Run
 CLIP_RANGE = 0.2  # of the probability ratio
 LOG_STD = -0.5  # of the exploration at the start
 FIRST_ACTION_GAIN = 0.01  # of the actor's output layer at the start, so that the first policy has no preference
-VARIANCE_EPSILON = 1e-8
 ROWS_PER_THREAD = 512  # the fewest environments that are worth a thread, if their world does not say
 MIN_BFLOAT16_WIDTH = 128  # of a hidden layer; in a narrower one, converting costs about what it saves
-
-
-class Normaliser:
-    """The running mean and variance of the observations."""
-
-    def __init__(self, width: int, mirror: Mirror | None) -> None:
-        self._mirror = mirror
-        self.state = {
-            "mean": torch.zeros(width, dtype=torch.float64),
-            "var": torch.ones(width, dtype=torch.float64),
-            "count": torch.tensor(1e-4, dtype=torch.float64),
-        }
-
-    @property
-    def mean(self) -> NDArray[np.float64]:
-        return self.state["mean"].numpy()
-
-    @property
-    def std(self) -> NDArray[np.float64]:
-        return (self.state["var"] + VARIANCE_EPSILON).sqrt().numpy()
-
-    def update(self, observations: Floats) -> None:
-        """Add a batch of observations, and their mirror images if the networks are tied."""
-        batch = torch.from_numpy(observations).double()
-        if self._mirror:
-            batch = torch.cat([batch, batch[:, self._mirror.sources] * self._mirror.signs])
-        self.state["count"] += len(batch)
-        share = len(batch) / float(self.state["count"])
-        batch_mean = batch.mean(0)
-        batch_variance = (batch - batch_mean).square_().mean(0)
-        shift = batch_mean - self.state["mean"]
-        self.state["mean"] += share * shift
-        self.state["var"].lerp_(batch_variance, share).add_(share * (1 - share) * shift.square())
-
-    def frozen(self) -> Callable[[Floats], Tensor]:
-        """A function that normalises observations with the present statistics."""
-        scale = torch.from_numpy(1 / self.std).float()
-        mean = torch.from_numpy(self.mean).float()
-        return lambda raw: (torch.from_numpy(raw) - mean).mul_(scale).clamp_(-OBSERVATION_CLIP, OBSERVATION_CLIP)
 
 
 class Rollout(NamedTuple):
@@ -113,7 +74,7 @@ def generalised_advantages(
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("amx_bf16") or capabilities.get("avx512_bf16"))
 
@@ -147,7 +108,12 @@ class Ppo:
         torch.manual_seed(seed % 2**32)
         inputs = len(task.observation_layout)
         outputs = len(task.action_layout.units())
-        self.actor = self._make_network(inputs, outputs, FIRST_ACTION_GAIN)
+        self._slots = slot_columns(task) if recipe.slots else None
+        if self._slots is None:
+            self.actor = self._make_network(inputs, outputs, FIRST_ACTION_GAIN)
+        else:
+            self.actor = self._make_network(self._slots.shape[1], 1, FIRST_ACTION_GAIN)
+            self.actor.insert(0, SplitIntoSlots(self._slots))
         self.critic = self._make_network(inputs, 1, 1.0)
         self.log_std = nn.Parameter(torch.full((outputs,), log_std, device=self._device))
         self._mirrors = None
@@ -155,13 +121,14 @@ class Ppo:
             self._mirrors = Mirror.of(task.observation_layout, task), Mirror.of(task.action_layout, task)
             tie_weights(self.actor, *self._mirrors)
             tie_weights(self.critic, self._mirrors[0], Mirror.reversing(1))
-        self.normaliser = Normaliser(inputs, self._mirrors[0] if self._mirrors else None)
+        self.normaliser = Normaliser(inputs, self._mirrors[0] if self._mirrors else None, self._slots)
         self._actor_optimiser = Adam([*([] if self._discrete else [self.log_std]), *self.actor.parameters()])
         self._critic_optimiser = Adam([*self.critic.parameters()])
         self._returns = np.zeros(recipe.envs)  # of each episode so far
         self._columns = [slice(*ends) for ends in pairwise(np.cumsum([0, *(env.num_envs for env in envs)]).tolist())]
         for env, columns in zip(envs, self._columns, strict=True):
             env.reset(seed=seed + columns.start)
+        self.normaliser.update(np.concatenate([env.batch.task.observations.flat for env in envs]))
 
     def _make_network(self, inputs: int, outputs: int, output_gain: float) -> nn.Sequential:
         network = perceptron([inputs, *self.recipe.network, outputs], self.recipe.activation)
@@ -181,7 +148,10 @@ class Ppo:
         output_layer.bias.data[: len(values)] = values
 
     def _forward(self, network: nn.Sequential, observations: Tensor) -> Tensor:
-        """The output layer always computes in float32, since an action needs more digits than bfloat16 has."""
+        """A row for each observation, or from the critic a number.
+
+        The output layer always computes in float32, since an action needs more digits than bfloat16 has.
+        """
         *hidden_layers, output_layer = network
         values = observations
         with torch.autocast(self._device.type, torch.bfloat16, self._use_bfloat16, cache_enabled=False):
@@ -189,7 +159,8 @@ class Ppo:
                 values = layer(values)
         # With so few outputs, the transposed product is five times as fast.
         weight, bias = output_layer.parameters()
-        return (weight @ values.float().T).T + bias
+        outputs = (weight @ values.float().T).T + bias
+        return outputs.reshape(len(observations), -1) if network is self.actor else outputs[:, 0]
 
     def _log_probabilities(self, observations: Tensor, outputs: Tensor, actions: Tensor) -> Tensor:
         """Of `actions`, given the actor's `outputs`. A Gaussian's constant term is left out, as it cancels."""
@@ -230,7 +201,10 @@ class Ppo:
         """Fill the columns of `rollout` that belong to one of the batches."""
         env = self._envs[index]
         columns = self._columns[index]
-        observations, outputs, noise, rewards, ended, values = (field[:, columns] for field in rollout[:-1])
+        observations = rollout.observations[:, columns]
+        outputs = rollout.outputs[:, columns]
+        rewards = rollout.rewards[:, columns]
+        ended = rollout.ended[:, columns]
         raw = env.batch.task.observations.flat
         returns = self._returns[columns]
         normalise = self.normaliser.frozen()
@@ -242,7 +216,7 @@ class Ppo:
             rollout.samples[columns][step::steps] = raw[step::steps]
             observations[step] = normalise(raw)
             outputs[step] = self._forward(self.actor, observations[step])
-            noisy = outputs[step] + noise[step]
+            noisy = outputs[step] + rollout.noise[step, columns]
             actions = noisy.argmax(-1) if self._discrete else noisy.clamp_(-1, 1)
             rewards[step], terminated, truncated = env.advance(actions.numpy(force=True))
             ended[step] = terminated | truncated
@@ -257,11 +231,11 @@ class Ppo:
                 env.restart(rows)
 
         observations[-1] = normalise(raw)
-        values[:] = [self._values(of_one_step) for of_one_step in observations]
+        rollout.values[:, columns] = [self._values(of_one_step) for of_one_step in observations]
         rewards[timed_out] += self.recipe.gamma * self._values(self.normalised(np.concatenate(last_observations)))
 
     def _values(self, observations: Tensor) -> Floats:
-        return self._forward(self.critic, observations)[:, 0].numpy(force=True)
+        return self._forward(self.critic, observations).numpy(force=True)
 
     def update(self, rollout: Rollout, share_left: float, *, fit_actor: bool = True) -> dict[str, float]:
         """Fit the networks to a rollout, with `share_left` of the run to go. Return the last minibatch's losses."""
@@ -286,11 +260,11 @@ class Ppo:
             return -objective.mean() - entropy_weight * self._entropy(outputs)
 
         def critic_loss(minibatch: Tensor) -> Tensor:
-            predictions = self._forward(self.critic, observations.index_select(0, minibatch))[:, 0]
+            predictions = self._forward(self.critic, observations.index_select(0, minibatch))
             return nn.functional.mse_loss(predictions, returns.take(minibatch))
 
         orders = [torch.randperm(len(returns), device=self._device) for _ in range(recipe.epochs)]
-        minibatches = [minibatch for order in orders for minibatch in order.split(recipe.batch_size)]
+        minibatches = [minibatch for order in orders for minibatch in torch.split(order, recipe.batch_size)]
 
         def fit(optimiser: Adam, loss_of: Callable[[Tensor], Tensor]) -> float:
             for minibatch in minibatches:
@@ -312,9 +286,10 @@ class Ppo:
 
     def network(self) -> Network:
         """The present actor without its exploration, and with its normalisation."""
-        return stored_network(
-            self.actor, self.recipe.activation, self.output, self.normaliser.mean, self.normaliser.std
-        )
+        inputs = slice(None) if self._slots is None else self._slots[0]
+        statistics = self.normaliser.mean[inputs], self.normaliser.std[inputs]
+        network = stored_network(self.actor, self.recipe.activation, self.output, *statistics)
+        return network if self._slots is None else for_every_slot(network, self._slots)
 
     def has_diverged(self) -> bool:
         return not bool(self.actor[-1].get_parameter("weight").isfinite().all())
@@ -323,12 +298,11 @@ class Ppo:
         """Take the weights and the normalisation of a stored network, if the actor can be that network. Say if so."""
         own = self.network()
         shapes, own_shapes = ({name: array.shape for name, array in each.arrays.items()} for each in (network, own))
-        if network.architecture != own.architecture or shapes != own_shapes:
+        if network.architecture != own.architecture or shapes != own_shapes or self.recipe.slots:
             return False
         if self._mirrors and not is_symmetric(network, *self._mirrors):
             return False
-        self.normaliser.state["mean"].copy_(torch.tensor(network.arrays["observation.mean"]))
-        self.normaliser.state["var"].copy_(torch.tensor(network.arrays["observation.std"]) ** 2 - VARIANCE_EPSILON)
+        self.normaliser.copy_from(network.arrays["observation.mean"], network.arrays["observation.std"])
         for index, layer in enumerate(linear_layers(self.actor)):
             layer.weight.data.copy_(torch.tensor(network.arrays[f"layers.{index}.weight"]))
             layer.bias.data.copy_(torch.tensor(network.arrays[f"layers.{index}.bias"]))
@@ -345,12 +319,14 @@ class Ppo:
         return {"steps": self.steps, "parameters": parameters, "normalisation": self.normaliser.state}
 
     def restore(self, stored: LearnerState) -> None:
+        """Whatever `stored` lacks stays new, as the critic of a migrated run does."""
         self.steps = stored["steps"]
-        for name, tensor in self.normaliser.state.items():
-            tensor.copy_(stored["normalisation"][name])
-        for part, tensors in self.state()["parameters"].items():
+        for name, tensor in stored["normalisation"].items():
+            self.normaliser.state[name].copy_(tensor)
+        own = self.state()["parameters"]
+        for part, tensors in stored["parameters"].items():
             for name, tensor in tensors.items():
-                tensor.copy_(stored["parameters"][part][name])
+                own[part][name].copy_(tensor)
 
 
 def train_ppo(run: Run, folder: Path, checkpoint: Checkpoint | None, progress: Progress | None, device: str) -> Curve:
@@ -366,7 +342,7 @@ def train_ppo(run: Run, folder: Path, checkpoint: Checkpoint | None, progress: P
     if checkpoint:
         ppo.restore(checkpoint.learner)
     elif run.init:
-        teacher = load_policy(run.init, envs[0])
+        teacher = imitation.load_teacher(run)
         if not (isinstance(teacher, Network) and ppo.copy_actor(teacher)):
             imitation.imitate(ppo, teacher, run)
     if not checkpoint:

@@ -16,7 +16,6 @@ from torch import nn
 from asobi.core.records import Floats
 from asobi.core.seeds import training_seed
 from asobi.evaluation.evaluate import make_batch_env
-from asobi.policies.loading import load_policy
 from asobi.policies.network import Network
 from asobi.train.algorithms import imitation
 from asobi.train.algorithms.networks import ACTIVATIONS, OBSERVATION_CLIP, Output, stored_network
@@ -155,7 +154,7 @@ def train_sac(run: Run, folder: Path, checkpoint: Checkpoint | None, progress: P
     if checkpoint:
         sac.restore(checkpoint.learner)
     elif run.init:
-        imitation.imitate(sac, load_policy(run.init, env), run)
+        imitation.imitate(sac, imitation.load_teacher(run), run)
     # An imitated actor was fitted to one normalisation of the observations, so that must not change.
     sac.env.training = run.init is None
     monitor = Monitor(run, folder, env.batch, sac, checkpoint, progress)

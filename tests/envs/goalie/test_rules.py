@@ -175,21 +175,6 @@ def test_the_blocked_region_saves_what_the_real_motions_do(ball):
     assert np.mean(table["needless_dive"] == physics["needless_dive"]) > 0.95
 
 
-def test_the_referees_answers_are_what_each_move_then_gains():
-    env = gym.make_vec(GOALIE, 1000, distance=(2, 4))
-    env.reset(seed=0)
-    gains = np.column_stack([played(move)[0]["return"] - played(HOLD)[0]["return"] for move in (SQUAT, LEFT, RIGHT)])
-    assert env.batch.task.labels() == pytest.approx(gains, abs=1e-6)
-
-
-def test_a_short_supervised_run_learns_to_dive(cli):
-    recipe = ("--steps", 3_000_000, "--param", "batch_size=16", "--param", "envs=512")
-    assert cli("train", GOALIE, "--algo", "supervised", *recipe, "--out", "run")[0] == 0
-    learned = asobi.evaluate(GOALIE, "run/policy.safetensors").metrics
-    assert learned["save"].low > np.nanmean(played(SQUAT)[0]["save"])
-    assert learned["wrong_side"].mean < 0.01
-
-
 def test_learned_saves_as_many_as_tuned_with_half_its_needless_dives():
     learned, tuned = (asobi.evaluate(GOALIE, name, 20_000).metrics for name in ("learned", "tuned"))
     assert learned["save"].mean >= tuned["save"].mean

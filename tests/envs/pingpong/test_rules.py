@@ -164,10 +164,10 @@ def test_the_planner_has_an_action_for_any_observation():
         assert env.action_space.contains(asobi.load_policy("planner", env).predict(observations)[0])
 
 
-def test_a_short_supervised_run_learns_to_hit(cli):
-    recipe = ("--param", "envs=256", "--param", "batch_size=64", "--set", "follow_return=false")
-    assert cli("train", ID, "--algo", "supervised", "--steps", 300_000, *recipe, "--out", "run")[0] == 0
-    assert episodes("run/policy.safetensors")["hit"].mean() > 0.5
+def test_a_short_run_of_ppo_learns_to_hit(cli):
+    recipe = ("--param", "envs=256", "--param", "batch_size=512", "--set", "follow_return=false")
+    assert cli("train", "PingPong-v1", "--algo", "ppo", "--steps", 500_000, *recipe, "--out", "run")[0] == 0
+    assert asobi.evaluate("PingPong-v1", "run/policy.safetensors", 300).episodes["hit"].mean() > 0.5
 
 
 @pytest.mark.parametrize("kind", ["rallies", "serves"])

@@ -1,0 +1,68 @@
+"""The running normalisation of PPO's observations."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from asobi.core.records import Floats
+from asobi.train.algorithms.mirror import Mirror
+from asobi.train.algorithms.networks import OBSERVATION_CLIP
+from asobi.train.algorithms.slots import Columns
+
+VARIANCE_EPSILON = 1e-8
+MIN_VARIANCE = 1e-12
+IGNORING_STD = 1e6
+
+
+class Normaliser:
+    """The running mean and variance of the observations."""
+
+    def __init__(self, width: int, mirror: Mirror | None = None, slots: Columns | None = None) -> None:
+        self._mirror = mirror
+        self._slots = slots
+        self.state = {
+            "mean": torch.zeros(width, dtype=torch.float64),
+            "var": torch.zeros(width, dtype=torch.float64),
+            "count": torch.tensor(0, dtype=torch.float64),
+        }
+
+    @property
+    def mean(self) -> NDArray[np.float64]:
+        return self.state["mean"].numpy()
+
+    @property
+    def std(self) -> NDArray[np.float64]:
+        """A field that never varied gets a huge one. If it later does vary, it is then ignored, and not magnified."""
+        variance = self.state["var"].numpy()
+        return np.where(variance < MIN_VARIANCE, IGNORING_STD, np.sqrt(variance + VARIANCE_EPSILON))
+
+    def update(self, observations: Floats) -> None:
+        """Add a batch of observations. Fields that share weights must share statistics, so add their images too."""
+        if self._slots is not None:
+            images = np.repeat(observations[None], len(self._slots), axis=0)
+            for turns, image in enumerate(images):
+                image[:, self._slots] = observations[:, np.roll(self._slots, turns, axis=0)]
+            observations = np.concatenate(images)
+        batch = torch.from_numpy(observations).double()
+        if self._mirror:
+            batch = torch.cat([batch, batch[:, self._mirror.sources] * self._mirror.signs])
+        self.state["count"] += len(batch)
+        share = len(batch) / float(self.state["count"])
+        batch_mean = batch.mean(0)
+        batch_variance = (batch - batch_mean).square_().mean(0)
+        shift = batch_mean - self.state["mean"]
+        self.state["mean"] += share * shift
+        self.state["var"].lerp_(batch_variance, share).add_(share * (1 - share) * shift.square())
+
+    def frozen(self) -> Callable[[Floats], Tensor]:
+        """A function that normalises observations with the present statistics."""
+        scale = torch.from_numpy(1 / self.std).float()
+        mean = torch.from_numpy(self.mean).float()
+        return lambda raw: (torch.from_numpy(raw) - mean).mul_(scale).clamp_(-OBSERVATION_CLIP, OBSERVATION_CLIP)
+
+    def copy_from(self, mean: NDArray[np.floating], std: NDArray[np.floating]) -> None:
+        self.state["mean"].copy_(torch.tensor(mean))
+        self.state["var"].copy_(torch.tensor(std) ** 2 - VARIANCE_EPSILON)
