@@ -36,7 +36,7 @@ class OurRobot:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("env", nargs="?", default="GoalieDive-v0")
+    parser.add_argument("env", nargs="?", default="GoalieDive-v1")
     parser.add_argument("policy", nargs="?", default="baseline")
     arguments = parser.parse_args()
 

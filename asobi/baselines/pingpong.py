@@ -234,7 +234,7 @@ def _fill_actions(
 
 
 class Planner(Controller):
-    """The policy `planner`, which is the baseline of `PingPong-v0`."""
+    """The policy `planner`, which is the baseline of `PingPong`."""
 
     parameters_type = PlannerParameters
     constants_type = PlannerConstants

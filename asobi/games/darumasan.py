@@ -93,7 +93,10 @@ WHOLE_GAME_V0 = register_older_version(
 )
 
 JUDGE_V0 = register_older_version(
-    "DarumasanJudge-v0", JUDGE, defaults=EVERY_TICK | {"reward_weights": {"delay": -0.02}}
+    "DarumasanJudge-v0",
+    JUDGE,
+    defaults=EVERY_TICK | {"reward_weights": {"delay": -0.02}},
+    benchmark=JUDGE.benchmark._replace(budget=15_000_000),
 )
 
 APPROACH_WEIGHTS_V0 = {"touch": 1, "success": 4, "unsafe": -8, "time": -0.1, "progress": 0.3, "crowding": -2}

@@ -82,7 +82,7 @@ def score_judges(
     referees: Rows[FreezeReferee],
     reports: Rows[JudgeReport],
 ) -> None:
-    """Fill the reports of `DarumasanJudge-v0` for one step. Every reward term is zero until the freeze ends."""
+    """Fill the reports of `DarumasanJudge` for one step. Every reward term is zero until the freeze ends."""
     weights = all_weights[0]
     for row in rows:
         report = reports[row]
@@ -254,7 +254,7 @@ def score_approaches(
     scores: Rows[ApproachScore],
     reports: Rows[ApproachReport],
 ) -> None:
-    """Fill the reports of `DarumasanApproach-v0` for one step."""
+    """Fill the reports of `DarumasanApproach` for one step."""
     settings = all_settings[0]
     weights = all_weights[0]
     for row in rows:
@@ -399,7 +399,7 @@ def score_games(
     scores: Rows[GameScore],
     reports: Rows[GameReport],
 ) -> None:
-    """Fill the reports of `Darumasan-v0` for one step."""
+    """Fill the reports of `Darumasan` for one step."""
     weights = all_weights[0]
     for row in rows:
         truth = truths[row]

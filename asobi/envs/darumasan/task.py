@@ -307,7 +307,7 @@ class DarumasanTask(ABC):
 
 
 class JudgeTask(DarumasanTask):
-    """`DarumasanJudge-v0`, in which an episode is one freeze."""
+    """`DarumasanJudge`, in which an episode is one freeze."""
 
     observation_type = JudgeObservation
     action_type = JudgeAction
@@ -350,7 +350,7 @@ class JudgeTask(DarumasanTask):
 
 
 class ApproachTask(DarumasanTask):
-    """`DarumasanApproach-v0`, in which an episode lasts from "Stop!" until the robot is home again."""
+    """`DarumasanApproach`, in which an episode lasts from "Stop!" until the robot is home again."""
 
     observation_type = ApproachObservation
     action_type = ApproachAction
@@ -389,7 +389,7 @@ class ApproachTask(DarumasanTask):
 
 
 class GameTask(DarumasanTask):
-    """`Darumasan-v0`, the whole game, which lasts until everybody is caught or somebody is touched."""
+    """`Darumasan`, the whole game, which lasts until everybody is caught or somebody is touched."""
 
     observation_type = GameObservation
     action_type = GameAction

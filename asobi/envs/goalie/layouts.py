@@ -3,7 +3,7 @@
 The ball is in the field's frame, with x out from the goal line and y to the left. The origin is the middle of the goal
 line, where the robot waits.
 
-`Sighting`, `Forecast` and `Decision` belong to both environments. For `Goalie-v0` alone, add a field to
+`Sighting`, `Forecast` and `Decision` belong to both environments. For `Goalie` alone, add a field to
 `GoalieObservation`, and fill it in `observations.observe_goalie`. If a new field changes sign when left and right are
 exchanged, list it in `_NEGATED_IN_MIRROR`.
 """

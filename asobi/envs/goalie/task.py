@@ -139,7 +139,7 @@ class DecisionTask(GoalieTask):
     control_period = FRAME_PERIOD
     observation_layout = Layout(GoalieObservation)
     action_layout = Choice(MOVES)
-    sparse_metrics = ("save",)
+    sparse_metrics: tuple[str, ...] = ("save",)
     _report_dtype = Report.dtype[_DECISION_REPORT_FIELDS]
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
@@ -169,7 +169,7 @@ class DiveTask(GoalieTask):
     control_period = JOINT_PERIOD
     observation_layout = Layout(DiveObservation)
     action_layout = Layout(DiveAction)
-    sparse_metrics = ("save", *_DIVE_METRICS)
+    sparse_metrics: tuple[str, ...] = ("save", *_DIVE_METRICS)
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
         super().__init__(size, DiveOptions.check(options))

@@ -1,4 +1,4 @@
-"""The options of `PingPong-v0`."""
+"""The options of `PingPong`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -41,7 +41,7 @@ class RewardWeights(Weights):
 
 
 class ReturnOptions(PacingOptions):
-    """The keywords that `gym.make("asobi/PingPong-v0", ...)` accepts."""
+    """The keywords that `gym.make("asobi/PingPong-v1", ...)` accepts."""
 
     action_repeat: ActionRepeat = 3
     """The number of ticks, of 10 ms, for which each action is held."""

@@ -1,4 +1,4 @@
-"""The task of `PingPong-v0`: return one ball to a given spot, with a given speed and spin.
+"""The task of `PingPong`: return one ball to a given spot, with a given speed and spin.
 
 The task only calls kernels. `scenario` samples an episode, `observations` fills the observation, and `rules` turns
 an action into a command and computes the reward.
@@ -26,7 +26,7 @@ MIN_FILTER_NOISE = 0.25  # the filter assumes at least this value of the option 
 
 
 class ReturnTask:
-    """The rules of `PingPong-v0`, for a batch. `asobi.envs.task.Task` describes the members.
+    """The rules of `PingPong`, for a batch. `asobi.envs.task.Task` describes the members.
 
     Its type parameters are `Rows[Scenario]`, `Rows[StoredRacket]`, `Rows[Sensed]` and `Rows[Truth]`.
     """

@@ -41,7 +41,7 @@ class RallyOptions(Keywords):
     emotion: Path | None = None
     """A file from `asobi fit emotion`, which replaces the assumed map from signals to emotions."""
     returner: Annotated[str, NamesPolicy("PingPong-v0")] = "planner"
-    """In `bullet` and `robot`: what plays each return: a policy of `PingPong-v0`, or a file for any version."""
+    """In `bullet` and `robot`, this plays each return. It is a policy of `PingPong-v0`, or a file for any version."""
     skill: Path | None = None
     """In `bullet` and `robot`: a file from `asobi fit skill`, which replaces the models fitted to simulated swings."""
     hand: Literal["left", "right"] | None = None

@@ -168,7 +168,7 @@ class Ppo:
             return outputs.log_softmax(-1).gather(-1, actions[..., None])[..., 0]
         of_elements = -0.5 * ((actions - outputs) * (-self.log_std).exp()).square() - self.log_std
         if self._turn_columns:  # a part's action is ignored outside its turn, where it would only add noise
-            of_elements = of_elements * (observations[:, self._turn_columns] > 0)
+            of_elements = of_elements * (observations[:, self._turn_columns] >= 0)
         return of_elements.sum(-1)
 
     def _entropy(self, outputs: Tensor) -> Tensor:

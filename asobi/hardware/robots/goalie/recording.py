@@ -14,7 +14,7 @@ from asobi.core.errors import AsobiError
 from asobi.core.random_streams import Key
 from asobi.envs.goalie.perception import Exposure, Perception, RawData
 from asobi.envs.goalie.state import MOVES, Command, Sensed
-from asobi.envs.goalie.task import DecisionTask, DiveTask
+from asobi.envs.goalie.task import DecisionTask, DiveTask, GoalieTask
 from asobi.hardware.recording import ros_messages as ros
 from asobi.hardware.recording.file import TYPES, Recording, declare_message
 from asobi.hardware.recording.recorder import IMAGE, STEP, RobotRecorder
@@ -71,7 +71,7 @@ class GoalieRecorder(RobotRecorder[DecisionTask | DiveTask, GoalieRobot, RawData
         self._write_step(now, messages)
 
 
-class GoalieReplayer(Replayer[DecisionTask | DiveTask, Exposure | complex | None]):
+class GoalieReplayer(Replayer[GoalieTask, Exposure | complex | None]):
     """A step's `sensor_data` is its frame, or in a recording without frames the ball that was found in it."""
 
     def _read_steps(self, recording: Recording) -> Iterator[tuple[Exposure | complex | None, Any]]:
