@@ -109,9 +109,10 @@ APPROACH_V0 = register_older_version(
         recipe_for_older_version(APPROACH)[0],
         Stage(
             algo="ppo",
-            steps=15_000_000,
-            parameters=dict(APPROACH.ppo, **FINE_TUNING, rollout=32, gamma=0.998, gae_lambda=0.95),
-            options=REACHING_FARTHER | {"action_repeat": 1},
+            steps=20_000_000,
+            parameters=dict(APPROACH.ppo, **FINE_TUNING, rollout=32, gamma=0.998, gae_lambda=0.95)
+            | {"exploration": 0.12},
+            options=REACHING_FARTHER | {"action_repeat": 1, "reward_weights": APPROACH_WEIGHTS | {"force": 0}},
             newest_defaults=True,
         ),
     ],

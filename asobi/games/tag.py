@@ -42,16 +42,18 @@ PAPER = register(
     # Any discount makes the robot take risks to be quick, and with bootstrapping it would let the player walk off.
     ppo=PPO | {"steps": 12_000_000, "learning_rate": 0.004, "gamma": 1, "bootstrap": False},
     recipe=[
+        Stage(algo="ppo", steps=12_000_000, parameters={}),
+        # With this penalty from the start, the robot would only learn to keep away.
         Stage(
             algo="ppo",
-            steps=24_000_000,
-            parameters={},
+            steps=12_000_000,
+            parameters={"learning_rate": 0.001, "exploration": 0.25, "entropy": 0},
             options={
                 "tracks": GeneratedFile("invented-people.csv", "asobi.train.shipped.tag_tracks:write"),
                 "noise": 0.3,
-                "reward_weights": {"emergency_stop": -6},
+                "reward_weights": {"emergency_stop": -4, "time": -0.04},
             },
-        )
+        ),
     ],
 )
 
