@@ -18,8 +18,8 @@ def test_random_steps_give_no_nan_and_no_command_outside_the_limits(entry):
 
 
 def test_a_command_outside_the_limits_is_found(monkeypatch):
-    def hasty(task, actions, command=TagTask.command):
-        (commands := command(task, actions))["speed"] *= np.float64(1.01)
+    def hasty(task, actions, rows, command=TagTask.command):
+        (commands := command(task, actions, rows))["speed"] *= np.float64(1.01)
         return commands
 
     monkeypatch.setattr(TagTask, "command", hasty)

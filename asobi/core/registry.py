@@ -251,7 +251,7 @@ def find_entry(env_id: str) -> Entry:
     return entries[name]
 
 
-def recipe_for_older_version(newest: Entry) -> list[Stage]:
+def _recipe_for_older_version(newest: Entry) -> list[Stage]:
     """The stages that train the very network of `newest`, and store it for an older version."""
     stages: list[Stage] = []
     for stage in newest.recipe:
@@ -268,7 +268,7 @@ def register_older_version(name: str, newest: Entry, **differences: Any) -> Entr
     # Gymnasium would print that it is out of date at each `make`. It is supported, and its programs stay quiet.
     warnings.filterwarnings("ignore", f".* {NAMESPACE}{name} is out of date", DeprecationWarning)
     arguments = {field: value for field, value in vars(newest).items() if field != "id"}
-    arguments |= {"ppo": {}, "recipe": recipe_for_older_version(newest)}
+    arguments |= {"ppo": {}, "recipe": _recipe_for_older_version(newest)}
     return register(name, **arguments | differences)
 
 

@@ -6,7 +6,6 @@ from asobi.core.registry import (
     BenchmarkTerms,
     Game,
     Stage,
-    recipe_for_older_version,
     register,
     register_older_version,
 )
@@ -30,7 +29,6 @@ APPROACH_TRAINING = {"latency": 0.05, "distance": (1.0, 5.5), "lapses": 0.1, "ri
 APPROACH_WEIGHTS = {"unsafe": -10, "crowding": -2, "time": -0.08}
 # After the first stage, the arm often falls just short of a player who bends back.
 REACHING_FARTHER = APPROACH_TRAINING | {"randomize": 1.5, "reward_weights": APPROACH_WEIGHTS | {"force": -0.05}}
-FINE_TUNING = {"learning_rate": 0.001, "exploration": 0.3, "entropy": 0}
 
 # It has no recipe of its own: each part is trained, and the two policies are joined.
 WHOLE_GAME = register(
@@ -79,7 +77,12 @@ APPROACH = register(
             parameters={},
             options=APPROACH_TRAINING | {"reward_weights": APPROACH_WEIGHTS},
         ),
-        Stage(algo="ppo", steps=8_000_000, parameters=FINE_TUNING, options=REACHING_FARTHER),
+        Stage(
+            algo="ppo",
+            steps=8_000_000,
+            parameters={"learning_rate": 0.001, "exploration": 0.3, "entropy": 0},
+            options=REACHING_FARTHER,
+        ),
     ],
 )
 
@@ -101,19 +104,35 @@ JUDGE_V0 = register_older_version(
 
 APPROACH_WEIGHTS_V0 = {"touch": 1, "success": 4, "unsafe": -8, "time": -0.1, "progress": 0.3, "crowding": -2}
 APPROACH_WEIGHTS_V0 |= {"trip": 0, "reach": 0}
+APPROACH_PPO_V0 = {"envs": 1024, "rollout": 32, "batch_size": 4096, "gae_lambda": 0.95, "entropy": 0, "gamma": 0.997}
 APPROACH_V0 = register_older_version(
     "DarumasanApproach-v0",
     APPROACH,
     defaults=EVERY_TICK | {"reward_weights": APPROACH_WEIGHTS_V0},
+    # Asked at every tick, a policy from scratch touches less surely than one that starts from the controller.
     recipe=[
-        recipe_for_older_version(APPROACH)[0],
         Stage(
             algo="ppo",
-            steps=20_000_000,
-            parameters=dict(APPROACH.ppo, **FINE_TUNING, rollout=32, gamma=0.998, gae_lambda=0.95)
-            | {"exploration": 0.12},
-            options=REACHING_FARTHER | {"action_repeat": 1, "reward_weights": APPROACH_WEIGHTS | {"force": 0}},
-            newest_defaults=True,
+            init="tuned",
+            steps=40_000_000,
+            parameters=dict(APPROACH_PPO_V0, learning_rate=0.0006),
+            options={
+                "latency": 0.05,
+                "distance": (1.2, 5.5),
+                "lapses": 0.1,
+                "reward_weights": {"touch": 8, "force": -0.1, "time": -0.15, "return_error": -2, "unsafe": -20},
+            },
+        ),
+        Stage(
+            algo="ppo",
+            steps=16_000_000,
+            parameters=dict(APPROACH_PPO_V0, learning_rate=0.0005, bootstrap=False),
+            options={
+                "rig": {"lidar": {"height": 1.07}},
+                "distance": (1.0, 5.5),
+                "lapses": 0.05,
+                "reward_weights": {"touch": 6, "force": 0, "time": -0.2, "crowding": -6, "unsafe": -20},
+            },
         ),
     ],
 )

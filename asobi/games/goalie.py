@@ -1,6 +1,5 @@
 """The goalie's manifest. The dive's recipe punishes a goal or a head contact more heavily than the default rewards."""
 
-from asobi.core.options import merged
 from asobi.core.registry import (
     EVERY_TICK,
     SHIPPED_POLICIES,
@@ -23,7 +22,6 @@ SLOW_WORLDS = {
     "robot": "asobi.hardware.robots.goalie.world:RobotWorld",
 }
 WIDE_GOAL = {"goal_width": 2.6, "aim": (0.0, 1.0)}
-DIVE_DEFAULTS_V0 = EVERY_TICK | {"reward_weights": {"progress": 0}}
 TAUGHT_DIVE = Stage(
     algo="ppo",
     init="asobi.train.shipped.goalie:Teacher",
@@ -46,7 +44,7 @@ TAUGHT_DIVE = Stage(
         "speed": (1.2, 4),
         "aim": (0, 1.15),
         "randomize": 1.5,
-        "reward_weights": {"goal": -2, "needless_dive": -0.7, "head_contact": -3},
+        "reward_weights": {"goal": -2, "needless_dive": -0.7, "head_contact": -3, "progress": 0},
     },
 )
 
@@ -86,10 +84,12 @@ DIVE = register(
     tuning=["--trials 3600", "--trials 2000 --seed 1"],
     benchmark=BenchmarkTerms(budget=5_000_000, hard=WIDE_GOAL),
     # The teacher times its dive by the tick, so it is imitated at that pace.
-    recipe=[TAUGHT_DIVE._replace(options=merged(DIVE_DEFAULTS_V0, TAUGHT_DIVE.options))],
+    recipe=[TAUGHT_DIVE._replace(options={**EVERY_TICK, **TAUGHT_DIVE.options})],
 )
 
 DECISION_V0 = register_older_version("Goalie-v0", DECISION, defaults=EVERY_TICK)
-DIVE_V0 = register_older_version("GoalieDive-v0", DIVE, defaults=DIVE_DEFAULTS_V0, recipe=[TAUGHT_DIVE])
+DIVE_V0 = register_older_version(
+    "GoalieDive-v0", DIVE, defaults=EVERY_TICK | {"reward_weights": {"progress": 0}}, recipe=[TAUGHT_DIVE]
+)
 
 ENTRIES = (DECISION, DIVE, DECISION_V0, DIVE_V0)

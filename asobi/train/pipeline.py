@@ -63,6 +63,7 @@ def plan(request: Request, folder: Path, *, resume: bool) -> list[PlannedStage]:
         )
         return [PlannedStage(folder, run)]
     _check_folder(folder, _stage_folders(entry.id, folder), resume=resume)
+    as_stored = not _changes_recipe(request)
     request = _with_stored_changes(request, folder)
     if entry.parts and set(request.options) - {"rig"}:
         raise AsobiError(f"{entry.name} is learned part by part, which takes no option but the rig; or give --algo ppo")
@@ -74,7 +75,7 @@ def plan(request: Request, folder: Path, *, resume: bool) -> list[PlannedStage]:
     steps = make_recipe(DEFAULT_ALGORITHM, {"steps": request.parameters.get("steps", recipe_steps)}).steps
     stages = []
     for part_folder, env_id in parts.items():
-        stages += _plan_stages(replace(request, env=env_id), part_folder, steps / recipe_steps)
+        stages += _plan_stages(replace(request, env=env_id), part_folder, steps / recipe_steps, as_stored=as_stored)
     return stages
 
 
@@ -104,11 +105,16 @@ def _stage_folders(env_id: str, folder: Path) -> list[Path]:
     return folders
 
 
+def _changes_recipe(request: Request) -> bool:
+    """Whether the request has parameters or options, other than the code that must be named at every resumption."""
+    only_code = all(names_code(request.env, name, value) for name, value in request.options.items())
+    return bool(request.parameters) or not only_code
+
+
 def _with_stored_changes(request: Request, folder: Path) -> Request:
     """If the request changes nothing in the recipe, give it the changes with which the run in `folder` started."""
     first_stage = _stage_folders(request.env, folder)[0]
-    changes_options = not all(names_code(request.env, name, value) for name, value in request.options.items())
-    if request.parameters or changes_options or not (first_stage / CHECKPOINT_FILE).exists():
+    if _changes_recipe(request) or not (first_stage / CHECKPOINT_FILE).exists():
         return request
     stored = read_checkpoint(first_stage / CHECKPOINT_FILE).run
     if stored.recipe_changes is None:  # format 1
@@ -120,8 +126,11 @@ def _with_stored_changes(request: Request, folder: Path) -> Request:
     return replace(request, seed=seed, parameters=parameters, options={**options, **request.options})
 
 
-def _plan_stages(request: Request, folder: Path, step_scale: float) -> list[PlannedStage]:
-    """The stages of one environment's recipe, each with `step_scale` times the recipe's steps."""
+def _plan_stages(request: Request, folder: Path, step_scale: float, *, as_stored: bool) -> list[PlannedStage]:
+    """The stages of one environment's recipe, each with `step_scale` times the recipe's steps.
+
+    With `as_stored`, a stage that has begun goes on as it began, even if the recipe has changed since.
+    """
     stages: list[PlannedStage] = []
     changes = RecipeChanges(dict(request.parameters), dict(with_rig_read(request.options)))
     for stage, stage_folder in zip(find_entry(request.env).recipe, _stage_folders(request.env, folder), strict=True):
@@ -134,8 +143,12 @@ def _plan_stages(request: Request, folder: Path, step_scale: float) -> list[Plan
         generated = {name: value for name, value in options.items() if isinstance(value, GeneratedFile)}
         if (stage_folder / CHECKPOINT_FILE).exists():
             stored = read_checkpoint(stage_folder / CHECKPOINT_FILE).run
-            asked = plan_with_options(options | {name: file.name for name, file in generated.items()})
-            stages.append(PlannedStage(stage_folder, _resumed_stage(stored, asked, stage_folder)))
+            if as_stored:
+                run = stored.resumed(stage_folder, request.env, None, request.seed, None, {}, request.options)
+            else:
+                asked = plan_with_options(options | {name: file.name for name, file in generated.items()})
+                run = _resumed_stage(stored, asked, stage_folder)
+            stages.append(PlannedStage(stage_folder, run))
             continue
         run = plan_with_options(options | dict.fromkeys(generated))
         if stage.init:

@@ -31,7 +31,7 @@ class Recipe(Keywords):
     """The learning rate at the start. It falls linearly to zero."""
     batch_size: AtLeastTwo
     """Steps in each gradient update."""
-    gamma: Annotated[float, Field(gt=0, le=1), Search(0.95, 0.999)] = 0.98
+    gamma: Annotated[float, Field(gt=0, le=1), Search(0.95, 1)] = 0.98
     """The discount for each step."""
     lessons: Count = 4
     """Rounds of imitation with `--init`, each of 51,200 steps."""
@@ -48,7 +48,7 @@ class PpoRecipe(Recipe):
     """PPO: passes over each rollout."""
     gae_lambda: Annotated[float, Field(ge=0, le=1), Search(0.8, 0.98)] = 0.9
     """PPO: λ of the advantage estimate."""
-    entropy: Annotated[float, Field(ge=0, le=1e6), Search(1e-4, 3e-2, log=True)] = 0.003
+    entropy: Annotated[float, Field(ge=0, le=1e6), Search(0, 0.03)] = 0.003
     """PPO: the weight of the entropy bonus at the start. It falls linearly to zero."""
     mirror: bool = False
     """PPO, for a game with mirror symmetry: tie the networks' weights so that they treat left and right alike."""

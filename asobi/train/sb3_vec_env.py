@@ -1,6 +1,5 @@
 """The compiled batch as a Stable-Baselines3 vector environment."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -14,31 +13,21 @@ from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 
 with needs_extra("train"):
-    from stable_baselines3.common.monitor import Monitor
+    from stable_baselines3.common.vec_env import VecMonitor
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 
 class Sb3VecEnv(VecEnv):
-    """Behaves as a `DummyVecEnv` of `Monitor`s does, except that attributes belong to the whole batch.
-
-    The `info` that ends an episode has its statistics in `episode`, and its `success` again as `is_success`.
-    """
+    """Behaves as `DummyVecEnv` does, except that attributes belong to the whole batch and not to one environment."""
 
     def __init__(self, env: GameVectorEnv) -> None:
         self.env = env
         self.batch = env.batch
         self._actions: NDArray[Any] = np.empty(0)
-        self._returns = np.zeros(env.num_envs)
-        self._lengths = np.zeros(env.num_envs, np.int64)
-        self._started_at = time.time()
-        self.on_episodes_ended: Callable[[Indices, NDArray[np.float64]], None] | None = None
-        """Called with the rows and the returns of the episodes that have ended, before they are reset."""
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
 
     def reset(self) -> VecEnvObs:
         observations, _ = self.env.reset(seed=self._seeds, options=self._options[0])
-        self._returns[:] = 0
-        self._lengths[:] = 0
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -52,20 +41,12 @@ class Sb3VecEnv(VecEnv):
         observations = self.batch.task.observations.flat
         ended = np.flatnonzero(dones)
         infos = self._infos(ended)
-        self._returns += rewards
-        self._lengths += 1
-        seconds = time.time() - self._started_at
         for row in ended.tolist():
             infos[row]["TimeLimit.truncated"] = not terminated[row]
             infos[row]["terminal_observation"] = observations[row].copy()
-            infos[row]["episode"] = {"r": self._returns.item(row), "l": self._lengths.item(row), "t": seconds}
             if "success" in infos[row]:
-                infos[row]["is_success"] = infos[row]["success"]
+                infos[row]["is_success"] = infos[row]["success"]  # SB3 logs its mean as `success_rate`
         if len(ended):
-            if self.on_episodes_ended:
-                self.on_episodes_ended(ended, self._returns[ended])
-            self._returns[ended] = 0
-            self._lengths[ended] = 0
             self.env.restart(ended)
         return observations.copy(), rewards.astype(np.float32), dones, infos
 
@@ -95,13 +76,23 @@ class Sb3VecEnv(VecEnv):
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
-        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+        return [False for _ in self._get_indices(indices)]
 
 
 class TrainingVecEnv(Sb3VecEnv):
     """Gives an `info` only where an episode ends, because building one for each step costs more than the step."""
 
+    def __init__(self, env: GameVectorEnv) -> None:
+        super().__init__(env)
+        self.on_episodes_ended: Callable[[Indices, NDArray[np.float64]], None] | None = None
+        """Called with the rows and the returns of the episodes that have ended, before they are reset."""
+        self._returns = np.zeros(env.num_envs)
+
     def _infos(self, ended: Indices) -> list[dict[str, Any]]:
+        self._returns += self.batch.task.reports["reward"]
+        if len(ended) and self.on_episodes_ended:
+            self.on_episodes_ended(ended, self._returns[ended])
+        self._returns[ended] = 0
         infos: list[dict[str, Any]] = [{}] * self.num_envs
         for row in ended.tolist():
             infos[row] = self._info(row)
@@ -112,6 +103,6 @@ def make_sb3_vec(env_id: str, num_envs: int, **keywords: Any) -> VecEnv:
     """`num_envs` environments in one compiled batch, for Stable-Baselines3. It needs the `train` extra.
 
     `keywords` are those of `gymnasium.make`: the environment's options, `backend`, `render_mode`, `max_episode_steps`.
-    There is also `threads`, the most threads to play on.
+    There is also `threads`, the most threads to play on. The `info` that ends an episode has its statistics.
     """
-    return Sb3VecEnv(GameVectorEnv(env_id, num_envs, **keywords))
+    return VecMonitor(Sb3VecEnv(GameVectorEnv(env_id, num_envs, **keywords)))

@@ -122,12 +122,12 @@ def test_a_run_of_two_stages_goes_on_to_the_second_after_it_is_moved(cli, mine, 
 
 
 def test_a_first_format_run_finds_its_invented_people_in_its_own_folder(cli, mine):
-    assert cli("train", "Tag-v0", *TINY, "--out", "moved")[0] == 0
-    contents = torch.load("moved/checkpoint.pt")
+    Path("moved").mkdir()
+    contents = torch.load(ROOT / "tests/frozen/files/run-with-inputs/checkpoint.pt")
     contents["run"]["options"]["tracks"] = "runs/Tag-v0/invented-people.csv"
     torch.save(contents | {"format": 1}, "moved/checkpoint.pt")
     shutil.copy(mine / "tracks.csv", "moved/invented-people.csv")
-    assert cli("train", "Tag-v0", "--out", "moved", "--resume", "--steps", 1024)[0] == 0
+    assert cli("train", "Tag-v0", "--out", "moved", "--resume", "--steps", 10_000)[0] == 0
 
 
 def test_a_run_of_a_users_own_game_keeps_the_file_that_its_option_names(tmp_path):

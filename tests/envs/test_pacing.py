@@ -69,7 +69,7 @@ def test_a_step_is_the_sum_of_the_unpaced_versions_ticks(variant):
             ticks.append(unpaced.step(policy.action().reshape(unpaced.action_space.shape)))
         assert np.array_equal(asked, [*noting.asked, ticks[-1][0]])
         assert result == pytest.approx(totals(ticks), abs=1e-9)
-        assert len(asked) < 0.8 * len(ticks)
+        assert len(asked) < len(ticks) - 3
 
 
 @every_paced

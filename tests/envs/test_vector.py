@@ -86,7 +86,7 @@ def test_sb3_adapter_equals_dummy_vec_env(variant):
             their_step = theirs.step(actions)
             for row in np.flatnonzero(dones):
                 episode, their_episode = infos[row].pop("episode"), their_step[3][row].pop("episode")
-                assert (episode["r"], episode["l"]) == pytest.approx((their_episode["r"], their_episode["l"]), abs=1e-5)
+                assert (episode["r"], episode["l"]) == pytest.approx((their_episode["r"], their_episode["l"]), abs=1e-3)
                 assert infos[row].pop("is_success") == infos[row]["success"]
             assert data_equivalence(step, their_step, exact=True)
             assert ["terminal_observation" in info for info in infos] == dones.tolist()

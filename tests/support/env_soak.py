@@ -97,15 +97,15 @@ def soak(env_id: str, steps: int, size: int = BATCH, run: int = 0) -> SoakResult
     faults = Counter[str]()
     episodes = 0
     env: Any
-    with closing(gym.make_vec(env_id, size, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP)) as env:
+    with closing(gym.make_vec(env_id, size, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP, threads=1)) as env:
         task = env.batch.task
         step = env.batch.world.step
         space = env.single_observation_space
         is_safe = COMMAND_CHECKS[type(task).__module__.split(".")[2]]
 
-        def checked_step(commands: Any) -> None:
+        def checked_step(commands: Any, *rows: Any) -> None:
             faults["unsafe"] += not is_safe(task, commands)
-            step(commands)
+            step(commands, *rows)
 
         env.batch.world.step = checked_step
         rounds = -(-steps // size)

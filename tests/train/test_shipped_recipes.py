@@ -8,7 +8,7 @@ from pathlib import Path
 import asobi
 from asobi.cli.common import parse_pairs
 from asobi.core.options import merged
-from asobi.core.registry import SHIPPED_POLICIES
+from asobi.core.registry import SHIPPED_POLICIES, find_entry
 from asobi.policies.file import read_contents
 from asobi.train import pipeline
 from asobi.train.run import Run
@@ -48,6 +48,14 @@ def test_a_recipe_of_two_stages_shares_out_its_steps_and_resumes_only_as_it_bega
     assert "add --resume" in cli(*words)[2]
     assert "arguments that began" in cli(*words, "--resume", "--set", "noise=0")[2]
     assert cli(*words, "--resume")[0] == 0 and asobi.load_policy("run/policy.safetensors", "PingPongRally-v0")
+
+
+def test_a_stage_that_has_begun_resumes_as_it_began_after_its_recipe_has_changed(cli, monkeypatch):
+    words = "train", "PingPongRally-v0", "--out", "run"
+    assert cli(*words, "--steps", 2048, "--param", "envs=16")[0] == 0
+    monkeypatch.setitem(find_entry("PingPongRally-v0").recipe[0].parameters, "gamma", 0.5)
+    assert cli(*words, "--resume")[0] == 0
+    assert read_contents(Path("run/stage-1/policy.safetensors"))[0].training.parameters["gamma"] == 0.96
 
 
 def test_a_game_of_two_parts_trains_each_and_joins_them(cli, monkeypatch):

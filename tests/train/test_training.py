@@ -229,7 +229,7 @@ def test_an_imitated_actor_and_its_normalisation_are_held_while_the_critic_warms
     monkeypatch.setattr("asobi.train.algorithms.imitation.UPDATES", 5)
     monkeypatch.setattr("asobi.train.monitor.CHECKPOINT_INTERVAL", 0)
     stored = []
-    run = Run.plan("Tag-v0", init="go-round", parameters={**SMALL, "steps": 40 * 512})
+    run = Run.plan("Tag-v0", init="go-round", parameters={**SMALL, "rollout": 16, "steps": 40 * 512})
     train(run, tmp_path, lambda *_: stored.append(read_contents(tmp_path / "policy.safetensors")[1]))
     moved = [not np.array_equal(arrays["layers.0.weight"], stored[0]["layers.0.weight"]) for arrays in stored]
     assert moved == [False] * 3 + [True] * 38  # 5 % of 40 rollouts

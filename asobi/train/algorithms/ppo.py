@@ -115,7 +115,7 @@ class Ppo:
             self.actor = self._make_network(self._slots.shape[1], 1, FIRST_ACTION_GAIN)
             self.actor.insert(0, SplitIntoSlots(self._slots))
         self.critic = self._make_network(inputs, 1, 1.0)
-        self.log_std = nn.Parameter(torch.full((outputs,), log_std, device=self._device))
+        self.log_std = nn.Parameter(torch.full((outputs,), float(log_std), device=self._device))
         self._mirrors = None
         if recipe.mirror:
             self._mirrors = Mirror.of(task.observation_layout, task), Mirror.of(task.action_layout, task)

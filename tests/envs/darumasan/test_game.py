@@ -162,7 +162,7 @@ def test_a_game_waits_for_its_players():
 def test_the_other_games_rig_is_named(cli):
     assert "that rig is for darumasan" in cli("eval", "Tag-v0", "baseline", "--rig", CHILDREN)[2]
     status, output, _ = cli("bench", "--rig", CHILDREN, "--episodes", 2, "--no-clips", "--jobs", 1)
-    assert (status, "Darumasan-v0" in output, "Tag" in output) == (0, True, False)
+    assert (status, "Darumasan-v1" in output, "Tag" in output) == (0, True, False)
 
 
 def test_learned_is_safe_as_sure_as_tuned_and_a_fifth_sooner_than_the_paper():

@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+import mujoco
 import numpy as np
 import pytest
 
@@ -33,7 +34,10 @@ def measured(scene):
     if not hasattr(scene.engine, "simulations"):
         links = slice(1, 1 + len(scene.body.links))
         masses = scene.engine._model.body_mass[links]
-        centres = scene.engine._data.xipos[links]
+        batch = scene.engine._idle_simulators[0].batch
+        data = batch.get_data(0)
+        mujoco.mj_kinematics(scene.engine._model, data)
+        centres = data.xipos[links]
         return masses.sum(), np.average(centres, 0, masses), scene.posed_body(0).corners()
     client = scene.engine.simulations[0].client
     robot = scene.engine.simulations[0]._robot

@@ -142,7 +142,7 @@ def test_tied_weights_stay_tied_through_training(cli):
     moves, mirrored = (network.predict(one)[0] for one in (seen, mirror.signs.numpy() * seen[:, mirror.sources]))
     assert {2, 3} <= set(moves)
     assert np.array_equal(np.array([0, 1, 3, 2])[moves], mirrored)
-    assert "no mirror image" in cli("train", "Tag-v0", "--algo", "ppo", "--param", "mirror=true")[2]
+    assert "no mirror image" in cli("train", "PingPongRally-v0", "--algo", "ppo", "--param", "mirror=true")[2]
     assert "use ppo" in cli("train", "Goalie-v0", "--algo", "sac", "--out", "other")[2]
 
 

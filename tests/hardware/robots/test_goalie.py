@@ -352,7 +352,7 @@ def test_logged_shots_give_a_separator_that_deploys_and_no_log_is_overwritten(cl
     assert (fit["shots"], fit["accuracy"] > 0.9) == (2, True)
     assert read_contents(Path("own.safetensors"))[0].controller.parameters.items() > fit["parameters"].items()
     result = json.loads(cli("deploy", rig, "own.safetensors", "--emulate", "--json", *shots)[1])
-    assert (result["env"], result["metrics"]["wrong_side"]["mean"]) == ("asobi/Goalie-v0", 0)
+    assert (result["env"], result["metrics"]["wrong_side"]["mean"]) == ("asobi/Goalie-v1", 0)
 
 
 def test_the_separator_of_balls_that_never_slow_is_their_distance_in_a_second(cli):
