@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from asobi.train.algorithms.mirror import Mirror
+
 MOMENTUM = 0.9
 SQUARES_MOMENTUM = 0.999
 EPSILON = 1e-5
@@ -15,9 +17,13 @@ MAX_GRADIENT_NORM = 0.5
 
 
 class Adam:
-    """The `parameters` become views of one vector, so that a step is a few operations however many layers there are."""
+    """The `parameters` become views of one vector, so that a step is a few operations however many layers there are.
 
-    def __init__(self, parameters: Sequence[Tensor]) -> None:
+    `mirror` is of the last parameters, which are a network's. It keeps their gradient symmetric.
+    """
+
+    def __init__(self, parameters: Sequence[Tensor], mirror: Mirror | None = None) -> None:
+        self._mirror = mirror
         self._parameters = parameters
         self._vector = torch.nn.utils.parameters_to_vector(parameters).detach()
         torch.nn.utils.vector_to_parameters(self._vector, parameters)
@@ -29,6 +35,9 @@ class Adam:
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
         gradient = torch.cat([part.ravel() for part in torch.autograd.grad(loss, self._parameters)])
+        if self._mirror:
+            tied = gradient[-len(self._mirror.sources) :]
+            tied.copy_(self._mirror.symmetrise(tied))
         gradient *= (MAX_GRADIENT_NORM / gradient.norm()).clamp_(max=1)
         steps = int(self.state["steps"].add_(1))
         momentum = self.state["momentum"].lerp_(gradient, 1 - MOMENTUM)

@@ -4,7 +4,7 @@ The weights start symmetric, and stay so because their gradients are made symmet
 one.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -44,16 +44,29 @@ class Mirror(NamedTuple):
     def symmetrise(self, tensor: torch.Tensor) -> torch.Tensor:
         """The mean of a tensor and its mirror image. A matrix counts as the vector of its rows."""
         vector = tensor.ravel()
-        return ((vector + self.signs.to(vector.device) * vector[self.sources]) / 2).view_as(tensor)
+        return ((vector + self.signs.to(vector.device) * vector.take(self.sources.to(vector.device))) / 2).view_as(
+            tensor
+        )
 
 
-def tie_weights(modules: Iterable[nn.Module], inputs: Mirror, outputs: Mirror) -> None:
-    """Make the network of `modules` symmetric: mirrored inputs then give mirrored outputs."""
+def tie_weights(modules: Iterable[nn.Module], inputs: Mirror, outputs: Mirror) -> Mirror:
+    """Make the network of `modules` symmetric: mirrored inputs then give mirrored outputs.
+
+    Return the mirror of all its parameters as one vector, with which each gradient must be made symmetric.
+    """
     layers = linear_layers(modules)
     mirrors = _weight_mirrors([layer.weight for layer in layers], inputs, outputs)
-    for layer, (weight_mirror, bias_mirror) in zip(layers, mirrors, strict=True):
-        _keep_symmetric(layer.weight, weight_mirror.symmetrise)
-        _keep_symmetric(layer.bias, bias_mirror.symmetrise)
+    sources = []
+    signs = []
+    start = 0
+    for layer, layer_mirrors in zip(layers, mirrors, strict=True):
+        for parameter, mirror in zip((layer.weight, layer.bias), layer_mirrors, strict=True):
+            parameter.data = mirror.symmetrise(parameter.data)
+            sources.append(start + mirror.sources)
+            signs.append(mirror.signs)
+            start += parameter.numel()
+    device = layers[0].weight.device
+    return Mirror(torch.cat(sources).to(device), torch.cat(signs).to(device))
 
 
 def is_symmetric(network: Network, inputs: Mirror, outputs: Mirror) -> bool:
@@ -75,9 +88,3 @@ def _weight_mirrors(weights: Sequence[torch.Tensor], inputs: Mirror, outputs: Mi
         sources = (after.sources[:, None] * len(before.sources) + before.sources).ravel()
         mirrors.append((Mirror(sources, torch.outer(after.signs, before.signs).ravel()), after))
     return mirrors
-
-
-def _keep_symmetric(parameter: torch.Tensor, symmetrise: Callable[[torch.Tensor], torch.Tensor]) -> None:
-    parameter.data = symmetrise(parameter.data)
-    add_gradient_hook: Callable[..., object] = parameter.register_hook  # torch gives this method no types
-    add_gradient_hook(symmetrise)

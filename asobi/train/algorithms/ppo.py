@@ -7,6 +7,7 @@ critic, which share no weights, are fitted on a thread each.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import pairwise
 from math import log, sqrt
@@ -40,6 +41,7 @@ CLIP_RANGE = 0.2  # of the probability ratio
 LOG_STD = -0.5  # of the exploration at the start
 FIRST_ACTION_GAIN = 0.01  # of the actor's output layer at the start, so that the first policy has no preference
 ROWS_PER_THREAD = 512  # the fewest environments that are worth a thread, if their world does not say
+VALUE_STEPS = 4  # that the critic values at once, which fit in the cache
 MIN_BFLOAT16_WIDTH = 128  # of a hidden layer; in a narrower one, converting costs about what it saves
 
 
@@ -116,14 +118,16 @@ class Ppo:
             self.actor.insert(0, SplitIntoSlots(self._slots))
         self.critic = self._make_network(inputs, 1, 1.0)
         self.log_std = nn.Parameter(torch.full((outputs,), float(log_std), device=self._device))
-        self._mirrors = None
+        self._mirrors = actor_mirror = critic_mirror = None
         if recipe.mirror:
             self._mirrors = Mirror.of(task.observation_layout, task), Mirror.of(task.action_layout, task)
-            tie_weights(self.actor, *self._mirrors)
-            tie_weights(self.critic, self._mirrors[0], Mirror.reversing(1))
+            actor_mirror = tie_weights(self.actor, *self._mirrors)
+            critic_mirror = tie_weights(self.critic, self._mirrors[0], Mirror.reversing(1))
         self.normaliser = Normaliser(inputs, self._mirrors[0] if self._mirrors else None, self._slots)
-        self._actor_optimiser = Adam([*([] if self._discrete else [self.log_std]), *self.actor.parameters()])
-        self._critic_optimiser = Adam([*self.critic.parameters()])
+        self._actor_optimiser = Adam(
+            [*([] if self._discrete else [self.log_std]), *self.actor.parameters()], actor_mirror
+        )
+        self._critic_optimiser = Adam([*self.critic.parameters()], critic_mirror)
         self._returns = np.zeros(recipe.envs)  # of each episode so far
         self._columns = [slice(*ends) for ends in pairwise(np.cumsum([0, *(env.num_envs for env in envs)]).tolist())]
         for env, columns in zip(envs, self._columns, strict=True):
@@ -154,22 +158,30 @@ class Ppo:
         """
         *hidden_layers, output_layer = network
         values = observations
-        with torch.autocast(self._device.type, torch.bfloat16, self._use_bfloat16, cache_enabled=False):
+        with (
+            torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False)
+            if self._use_bfloat16
+            else nullcontext()
+        ):
             for layer in hidden_layers:
                 values = layer(values)
         # With so few outputs, the transposed product is five times as fast.
         weight, bias = output_layer.parameters()
-        outputs = (weight @ values.float().T).T + bias
+        outputs = torch.addmm(bias[:, None], weight, values.float().T).T
         return outputs.reshape(len(observations), -1) if network is self.actor else outputs[:, 0]
 
     def _log_probabilities(self, observations: Tensor, outputs: Tensor, actions: Tensor) -> Tensor:
         """Of `actions`, given the actor's `outputs`. A Gaussian's constant term is left out, as it cancels."""
         if self._discrete:
             return outputs.log_softmax(-1).gather(-1, actions[..., None])[..., 0]
-        of_elements = -0.5 * ((actions - outputs) * (-self.log_std).exp()).square() - self.log_std
+        # A row for each element, since torch is slow along a short last axis.
+        errors = outputs.T - actions.T.contiguous()
+        of_elements = torch.addcmul(
+            -self.log_std[:, None], errors.square(), (-2 * self.log_std[:, None]).exp(), value=-0.5
+        )
         if self._turn_columns:  # a part's action is ignored outside its turn, where it would only add noise
-            of_elements = of_elements * (observations[:, self._turn_columns] >= 0)
-        return of_elements.sum(-1)
+            of_elements = of_elements * (observations[:, self._turn_columns].T >= 0)
+        return of_elements.sum(0)
 
     def _entropy(self, outputs: Tensor) -> Tensor:
         if self._discrete:
@@ -231,11 +243,13 @@ class Ppo:
                 env.restart(rows)
 
         observations[-1] = normalise(raw)
-        rollout.values[:, columns] = [self._values(of_one_step) for of_one_step in observations]
+        rollout.values[:, columns] = np.concatenate(
+            [self._values(some) for some in torch.split(observations, VALUE_STEPS)]
+        )
         rewards[timed_out] += self.recipe.gamma * self._values(self.normalised(np.concatenate(last_observations)))
 
     def _values(self, observations: Tensor) -> Floats:
-        return self._forward(self.critic, observations).numpy(force=True)
+        return self._forward(self.critic, observations.flatten(0, -2)).view(observations.shape[:-1]).numpy(force=True)
 
     def update(self, rollout: Rollout, share_left: float, *, fit_actor: bool = True) -> dict[str, float]:
         """Fit the networks to a rollout, with `share_left` of the run to go. Return the last minibatch's losses."""
