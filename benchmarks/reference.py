@@ -2,9 +2,9 @@
 
     python -m benchmarks.reference [ENV...]
 
-It makes the runs that reference.json lacks, one at a time and on every core, so leave the machine idle. Each is stored
-when it ends. The script then writes docs/benchmark-reference.md and its picture. Remove a run from reference.json to
-make it again.
+It makes the runs that reference.json lacks, one at a time and on every core, so leave the machine idle. As each ends,
+it is stored, and docs/benchmark-reference.md and its picture are written. Remove a run from reference.json to make it
+again.
 """
 
 import argparse
@@ -36,7 +36,7 @@ SEEDS = (0, 1, 2)
 CURVE_POINTS = 25  # approximately
 CONSTANTS = 40  # actions that are tried
 CONSTANT_EPISODES = 200  # for each
-LEFT_OUT = ("GoalieDive-v1",)  # it needs a curriculum; see docs/goalie-results.md
+LEFT_OUT = ("GoalieDive-v1",)  # it needs a curriculum, which no recipe has
 
 Results = dict[str, dict[str, Any]]
 """By name. "Tag-v0 1" is the run from seed 1, and "Tag-v0" holds the successes that the runs are compared with."""
@@ -138,10 +138,14 @@ def write_page(names: list[str], results: Results) -> None:
     PAGE.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 
-def store(results: Results) -> None:
+def publish(results: Results) -> None:
+    """Store the results, and write the page."""
     lines = (f"{json.dumps(name)}: {json.dumps(result)}" for name, result in sorted(results.items()))
     with replacing_atomically(STORE) as scratch:
         scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    names = [entry.name for entry in newest_entries() if runs_of(entry.name, results)]
+    plot_curves(names, results)
+    write_page(names, results)
 
 
 def main() -> None:
@@ -156,11 +160,9 @@ def main() -> None:
             name = f"{entry.name} {seed}"
             if name not in results:
                 results[name] = train(entry, seed)
-                store(results)
+                publish(results)
                 print(name, results[name]["success"], results[name]["seconds"], flush=True)
-    names = [entry.name for entry in newest_entries() if runs_of(entry.name, results)]
-    plot_curves(names, results)
-    write_page(names, results)
+    publish(results)
 
 
 if __name__ == "__main__":

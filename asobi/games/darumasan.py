@@ -24,11 +24,47 @@ WORLDS = {
 }
 STRICT_FREEZE = {"strictness": 0.03, "players": 4, "noise": 2}
 PPO = {"network": (64, 64), "envs": 2048}
-# The approach's `learned` meets near players, an observer who is late, and a lower lidar, which sees less of a bend.
-APPROACH_TRAINING = {"latency": 0.05, "distance": (1.0, 5.5), "lapses": 0.1, "rig": {"lidar": {"height": 1.07}}}
-APPROACH_WEIGHTS = {"unsafe": -10, "crowding": -2, "time": -0.08}
-# After the first stage, the arm often falls just short of a player who bends back.
-REACHING_FARTHER = APPROACH_TRAINING | {"randomize": 1.5, "reward_weights": APPROACH_WEIGHTS | {"force": -0.05}}
+APPROACH_WEIGHTS_V0 = {"touch": 1, "success": 4, "unsafe": -8, "time": -0.1, "progress": 0.3, "crowding": -2}
+APPROACH_WEIGHTS_V0 |= {"trip": 0, "reach": 0}
+TAUGHT_PPO = {
+    "network": (128, 128),
+    "mirror": False,
+    "envs": 1024,
+    "rollout": 32,
+    "batch_size": 4096,
+    "gae_lambda": 0.95,
+    "entropy": 0,
+    "gamma": 0.997,
+}
+# An approach that is learned from scratch does as well in `fast`, but its arm often falls short in the other worlds.
+TAUGHT_APPROACH = [
+    Stage(
+        algo="ppo",
+        init="tuned",
+        steps=40_000_000,
+        parameters=dict(TAUGHT_PPO, learning_rate=0.0006),
+        options={
+            **EVERY_TICK,
+            "latency": 0.05,
+            "distance": (1.2, 5.5),
+            "lapses": 0.1,
+            "reward_weights": dict(APPROACH_WEIGHTS_V0, touch=8, force=-0.1, time=-0.15, return_error=-2, unsafe=-20),
+        },
+    ),
+    # A lower lidar sees less of a player's bend, so the policy learns to reach farther. Near players teach it to park.
+    Stage(
+        algo="ppo",
+        steps=16_000_000,
+        parameters=dict(TAUGHT_PPO, learning_rate=0.0005, bootstrap=False),
+        options={
+            **EVERY_TICK,
+            "rig": {"lidar": {"height": 1.07}},
+            "distance": (1.0, 5.5),
+            "lapses": 0.05,
+            "reward_weights": dict(APPROACH_WEIGHTS_V0, touch=6, force=0, time=-0.2, crowding=-6, unsafe=-20),
+        },
+    ),
+]
 
 # It has no recipe of its own: each part is trained, and the two policies are joined.
 WHOLE_GAME = register(
@@ -70,20 +106,7 @@ APPROACH = register(
     tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(budget=20_000_000),
     ppo=dict(PPO, steps=10_000_000, mirror=True, batch_size=2048, learning_rate=0.004, gamma=0.995, entropy=0.005),
-    recipe=[
-        Stage(
-            algo="ppo",
-            steps=30_000_000,
-            parameters={},
-            options=APPROACH_TRAINING | {"reward_weights": APPROACH_WEIGHTS},
-        ),
-        Stage(
-            algo="ppo",
-            steps=8_000_000,
-            parameters={"learning_rate": 0.001, "exploration": 0.3, "entropy": 0},
-            options=REACHING_FARTHER,
-        ),
-    ],
+    recipe=TAUGHT_APPROACH,
 )
 
 GAME_WEIGHTS_V0 = {"right": 0, "false_out": -2, "delay": -0.02, "unsafe": -8, "time": -0.005}
@@ -102,39 +125,11 @@ JUDGE_V0 = register_older_version(
     benchmark=JUDGE.benchmark._replace(budget=15_000_000),
 )
 
-APPROACH_WEIGHTS_V0 = {"touch": 1, "success": 4, "unsafe": -8, "time": -0.1, "progress": 0.3, "crowding": -2}
-APPROACH_WEIGHTS_V0 |= {"trip": 0, "reach": 0}
-APPROACH_PPO_V0 = {"envs": 1024, "rollout": 32, "batch_size": 4096, "gae_lambda": 0.95, "entropy": 0, "gamma": 0.997}
 APPROACH_V0 = register_older_version(
     "DarumasanApproach-v0",
     APPROACH,
     defaults=EVERY_TICK | {"reward_weights": APPROACH_WEIGHTS_V0},
-    # Asked at every tick, a policy from scratch touches less surely than one that starts from the controller.
-    recipe=[
-        Stage(
-            algo="ppo",
-            init="tuned",
-            steps=40_000_000,
-            parameters=dict(APPROACH_PPO_V0, learning_rate=0.0006),
-            options={
-                "latency": 0.05,
-                "distance": (1.2, 5.5),
-                "lapses": 0.1,
-                "reward_weights": {"touch": 8, "force": -0.1, "time": -0.15, "return_error": -2, "unsafe": -20},
-            },
-        ),
-        Stage(
-            algo="ppo",
-            steps=16_000_000,
-            parameters=dict(APPROACH_PPO_V0, learning_rate=0.0005, bootstrap=False),
-            options={
-                "rig": {"lidar": {"height": 1.07}},
-                "distance": (1.0, 5.5),
-                "lapses": 0.05,
-                "reward_weights": {"touch": 6, "force": 0, "time": -0.2, "crowding": -6, "unsafe": -20},
-            },
-        ),
-    ],
+    recipe=TAUGHT_APPROACH,
 )
 
 ENTRIES = (WHOLE_GAME, JUDGE, APPROACH, WHOLE_GAME_V0, JUDGE_V0, APPROACH_V0)
