@@ -16,6 +16,7 @@ from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.loading import load_policy, version_for
 from asobi.policies.network import Network
+from asobi.train.algorithms.mirror import Mirror
 from asobi.train.algorithms.networks import Output
 from asobi.train.run import Run
 
@@ -33,6 +34,8 @@ MAX_WARM_UP_STEPS = 300_000
 
 class Learner(Protocol):
     actor: torch.nn.Sequential
+    actor_mirror: Mirror | None
+    """Of the actor's parameters as one vector, if they are tied."""
     output: Output
 
     def fit_normalisation(self, observations: Floats) -> None: ...
@@ -97,6 +100,12 @@ def _loss(learner: Learner, outputs: torch.Tensor, labels: torch.Tensor) -> torc
     return (actions - labels).square().mean()
 
 
+def _symmetrise_gradients(actor: torch.nn.Module, mirror: Mirror) -> None:
+    gradients = [parameter.grad for parameter in actor.parameters() if parameter.grad is not None]
+    vector = torch.nn.utils.parameters_to_vector(gradients)
+    torch.nn.utils.vector_to_parameters(mirror.symmetrise(vector), gradients)
+
+
 def _fit(learner: Learner, observations: torch.Tensor, labels: torch.Tensor) -> None:
     optimiser = torch.optim.Adam(learner.actor.parameters(), LEARNING_RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, UPDATES)
@@ -105,6 +114,8 @@ def _fit(learner: Learner, observations: torch.Tensor, labels: torch.Tensor) -> 
         optimiser.zero_grad()
         outputs = learner.actor(observations[minibatch]).view(BATCH_SIZE, -1)
         torch.autograd.backward(_loss(learner, outputs, labels[minibatch]))
+        if learner.actor_mirror:
+            _symmetrise_gradients(learner.actor, learner.actor_mirror)
         optimiser.step()
         schedule.step()
     optimiser.zero_grad()

@@ -118,14 +118,15 @@ class Ppo:
             self.actor.insert(0, SplitIntoSlots(self._slots))
         self.critic = self._make_network(inputs, 1, 1.0)
         self.log_std = nn.Parameter(torch.full((outputs,), float(log_std), device=self._device))
-        self._mirrors = actor_mirror = critic_mirror = None
+        self._mirrors = critic_mirror = None
+        self.actor_mirror: Mirror | None = None
         if recipe.mirror:
             self._mirrors = Mirror.of(task.observation_layout, task), Mirror.of(task.action_layout, task)
-            actor_mirror = tie_weights(self.actor, *self._mirrors)
+            self.actor_mirror = tie_weights(self.actor, *self._mirrors)
             critic_mirror = tie_weights(self.critic, self._mirrors[0], Mirror.reversing(1))
         self.normaliser = Normaliser(inputs, self._mirrors[0] if self._mirrors else None, self._slots)
         self._actor_optimiser = Adam(
-            [*([] if self._discrete else [self.log_std]), *self.actor.parameters()], actor_mirror
+            [*([] if self._discrete else [self.log_std]), *self.actor.parameters()], self.actor_mirror
         )
         self._critic_optimiser = Adam([*self.critic.parameters()], critic_mirror)
         self._returns = np.zeros(recipe.envs)  # of each episode so far

@@ -18,6 +18,7 @@ from asobi.core.seeds import training_seed
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.network import Network
 from asobi.train.algorithms import imitation
+from asobi.train.algorithms.mirror import Mirror
 from asobi.train.algorithms.networks import ACTIVATIONS, OBSERVATION_CLIP, Output, stored_network
 from asobi.train.checkpoint import Checkpoint, Curve, LearnerState, Progress
 from asobi.train.monitor import Monitor
@@ -40,6 +41,7 @@ class Sac:
     """
 
     output: Output = "tanh"
+    actor_mirror: Mirror | None = None
 
     def __init__(self, env: VecEnv, recipe: SacRecipe, seed: int, imitates: bool, device: str = "cpu") -> None:
         torch.set_num_threads(1)  # its minibatches are too small to gain from more
