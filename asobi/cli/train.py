@@ -89,12 +89,13 @@ def _train_one_seed(request: "Request", folder: Path, *, resume: bool) -> str:
         stages = pipeline.plan(request, folder, resume=resume)
         total_steps = sum(stage.run.recipe.steps for stage in stages)
         with progress_bar("Training", total_steps) as update:
-            first: list[tuple[int, float]] = []  # the steps and the time of the first report, since a run may resume
+            first_report: tuple[int, float] | None = None  # its steps and time; a resumed run does not start at 0
 
             def show_progress(steps_done: int, success_rate: float | None) -> None:
-                if not first:
-                    first.append((steps_done, time.monotonic()))
-                first_steps, first_time = first[0]
+                nonlocal first_report
+                if first_report is None:
+                    first_report = (steps_done, time.monotonic())
+                first_steps, first_time = first_report
                 speed = (steps_done - first_steps) / (time.monotonic() - first_time + 1e-9)
                 update(steps_done, _progress_note(success_rate, speed, total_steps - steps_done))
 

@@ -43,10 +43,10 @@ def choose_entry(rig: Rig, policy: str, env_id: str | None, world_options: Colle
     if env_id:
         entry = find_entry(env_id)
     else:
-        entry = find_entry(
-            _env_for_options(entries, world_options) or _env_for_policy(entries, policy) or entries[0].id
-        )
-        default_version = entry.versions[-1 if ":" in policy else 0]
+        chosen_id = _env_for_options(entries, world_options) or _env_for_policy(entries, policy) or entries[0].id
+        newest_first = find_entry(chosen_id).versions
+        is_users_code = ":" in policy
+        default_version = newest_first[-1] if is_users_code else newest_first[0]
         entry = find_entry(version_for(policy, default_version.id))
     if entry not in entries:
         raise AsobiError(f"{entry.id} is for a {entry.game.name} robot, and this rig is for {rig.game}")

@@ -61,7 +61,11 @@ def _migrate_supervised(contents: Contents) -> None:
     mean, std = (learner["normalisation"][name].double() for name in ("mean", "std"))
     is_judge = run["env"] == "asobi/DarumasanJudge-v0"
     if is_judge:  # its network is of one slot, and PPO's actor has a layer before that
-        weights = {f"{int(name.split('.')[0]) + 1}.{name.split('.')[1]}": tensor for name, tensor in weights.items()}
+        renumbered = {}
+        for name, tensor in weights.items():
+            layer, kind = name.split(".")
+            renumbered[f"{int(layer) + 1}.{kind}"] = tensor
+        weights = renumbered
         mean, std = (torch.cat([one[:_JUDGE_SHARED], one[_JUDGE_SHARED:].repeat(_JUDGE_SLOTS)]) for one in (mean, std))
     run["algo"] = "ppo"
     run["init"] = "supervised"

@@ -19,7 +19,7 @@ MAX_GRADIENT_NORM = 0.5
 class Adam:
     """The `parameters` become views of one vector, so that a step is a few operations however many layers there are.
 
-    `mirror` is of the last parameters, which are a network's. It keeps their gradient symmetric.
+    A `mirror` keeps the gradient of a symmetric network symmetric. That network's parameters must come last.
     """
 
     def __init__(self, parameters: Sequence[Tensor], mirror: Mirror | None = None) -> None:

@@ -35,7 +35,7 @@ MAX_WARM_UP_STEPS = 300_000
 class Learner(Protocol):
     actor: torch.nn.Sequential
     actor_mirror: Mirror | None
-    """Of the actor's parameters as one vector, if they are tied."""
+    """The mirror of the actor's parameters as one vector, or None if the actor is not symmetric."""
     output: Output
 
     def fit_normalisation(self, observations: Floats) -> None: ...

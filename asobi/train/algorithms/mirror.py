@@ -44,9 +44,8 @@ class Mirror(NamedTuple):
     def symmetrise(self, tensor: torch.Tensor) -> torch.Tensor:
         """The mean of a tensor and its mirror image. A matrix counts as the vector of its rows."""
         vector = tensor.ravel()
-        return ((vector + self.signs.to(vector.device) * vector.take(self.sources.to(vector.device))) / 2).view_as(
-            tensor
-        )
+        image = self.signs.to(vector.device) * vector.take(self.sources.to(vector.device))
+        return ((vector + image) / 2).view_as(tensor)
 
 
 def tie_weights(modules: Iterable[nn.Module], inputs: Mirror, outputs: Mirror) -> Mirror:

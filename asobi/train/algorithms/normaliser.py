@@ -13,8 +13,8 @@ from asobi.train.algorithms.networks import OBSERVATION_CLIP
 from asobi.train.algorithms.slots import Columns
 
 VARIANCE_EPSILON = 1e-8
-MIN_VARIANCE = 1e-12
-IGNORING_STD = 1e6
+MIN_VARIANCE = 1e-12  # below this, a field counts as constant
+CONSTANT_FIELD_STD = 1e6
 
 
 class Normaliser:
@@ -35,17 +35,21 @@ class Normaliser:
 
     @property
     def std(self) -> NDArray[np.float64]:
-        """A field that never varied gets a huge one. If it later does vary, it is then ignored, and not magnified."""
+        """A constant field gets a huge standard deviation, so that a later change in it is ignored, not magnified."""
         variance = self.state["var"].numpy()
-        return np.where(variance < MIN_VARIANCE, IGNORING_STD, np.sqrt(variance + VARIANCE_EPSILON))
+        return np.where(variance < MIN_VARIANCE, CONSTANT_FIELD_STD, np.sqrt(variance + VARIANCE_EPSILON))
 
     def update(self, observations: Floats) -> None:
-        """Add a batch of observations. Fields that share weights must share statistics, so add their images too."""
+        """Add a batch of observations.
+
+        Fields that share weights must share statistics, so each observation also counts mirrored, and with its slots
+        in each rotation.
+        """
         if self._slots is not None:
-            images = np.repeat(observations[None], len(self._slots), axis=0)
-            for turns, image in enumerate(images):
-                image[:, self._slots] = observations[:, np.roll(self._slots, turns, axis=0)]
-            observations = np.concatenate(images)
+            rotations = np.repeat(observations[None], len(self._slots), axis=0)
+            for offset, rotation in enumerate(rotations):
+                rotation[:, self._slots] = observations[:, np.roll(self._slots, offset, axis=0)]
+            observations = np.concatenate(rotations)
         batch = torch.from_numpy(observations).double()
         if self._mirror:
             batch = torch.cat([batch, batch[:, self._mirror.sources] * self._mirror.signs])

@@ -125,9 +125,8 @@ class Ppo:
             self.actor_mirror = tie_weights(self.actor, *self._mirrors)
             critic_mirror = tie_weights(self.critic, self._mirrors[0], Mirror.reversing(1))
         self.normaliser = Normaliser(inputs, self._mirrors[0] if self._mirrors else None, self._slots)
-        self._actor_optimiser = Adam(
-            [*([] if self._discrete else [self.log_std]), *self.actor.parameters()], self.actor_mirror
-        )
+        noise_parameters = [] if self._discrete else [self.log_std]
+        self._actor_optimiser = Adam([*noise_parameters, *self.actor.parameters()], self.actor_mirror)
         self._critic_optimiser = Adam([*self.critic.parameters()], critic_mirror)
         self._returns = np.zeros(recipe.envs)  # of each episode so far
         self._columns = [slice(*ends) for ends in pairwise(np.cumsum([0, *(env.num_envs for env in envs)]).tolist())]
