@@ -68,7 +68,7 @@ class Batch:
         if self._pacer and size > 1 and not world.steps_rows and backend != "robot":
             raise AsobiError(f"{self.entry.name} is paced, so its world must have steps_rows for more than one row")
         self.all_rows: Indices = np.arange(size)
-        self.threads = _thread_count(threads, size, world.rows_per_thread)
+        self.threads = _thread_count(threads, size, world.rows_per_thread if world.allows_threads(self.task) else None)
         self._slices = np.array_split(self.all_rows, self.threads)
         self.world = world(self.task, **world_options)
         self.on_tick: Callable[[], None] | None = None

@@ -162,6 +162,11 @@ class World(Protocol[Scenarios_contra, Commands_contra, SensedT, TruthT]):
     best_batch: ClassVar[int] = 1024
     """How many episodes to play at once. A finished one is stepped until all are, which a slow world cannot afford."""
 
+    @classmethod
+    def allows_threads(cls, task: Any) -> bool:
+        """Whether `rows_per_thread` holds with this task's options."""
+        return True
+
     def __init__(self, task: Task, **keywords: Any) -> None:
         """Allocate a batch of `task.size` environments, or connect the robot."""
 

@@ -166,6 +166,10 @@ def test_a_large_batch_uses_every_core_unless_told_otherwise(monkeypatch):
         gym.make_vec("asobi/Tag-v0", 4, threads=0)
 
 
+def test_a_player_model_that_plays_the_whole_batch_at_once_gets_one_thread():
+    assert gym.make_vec("asobi/PingPongRally-v0", 8, threads=2, players="moods").batch.threads == 1
+
+
 def test_a_forked_child_steps_on_threads_after_its_parent_has():
     code = """
 import multiprocessing, asobi, gymnasium as gym, numpy as np

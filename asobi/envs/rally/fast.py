@@ -2,7 +2,7 @@
 
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, bernoulli, normal_pair
-from asobi.core.records import Indices, Rows, clear
+from asobi.core.records import Indices, Rows, clear, rows_or_all
 from asobi.envs.rally.opponent import Opponent
 from asobi.envs.rally.sensor_model import SensorState, reset_sensors, sense
 from asobi.envs.rally.state import STROKE_DELAY, Ball, Person, Return, Sensed, Truth
@@ -19,9 +19,9 @@ RETURN_DISTANCE = 1.6  # m
 
 
 @kernel
-def _sample_returns(commands: Rows[Return], sensors: Rows[SensorState], balls: Rows[Ball]) -> None:
+def _sample_returns(rows: Indices, commands: Rows[Return], sensors: Rows[SensorState], balls: Rows[Ball]) -> None:
     """Fill `balls` with the commanded returns, plus the robot's random errors. They come from the sensors' stream."""
-    for row in range(len(balls)):
+    for row in rows:
         ball = balls[row]
         stream = sensors[row].stream
         error = normal_pair(stream)
@@ -33,6 +33,14 @@ def _sample_returns(commands: Rows[Return], sensors: Rows[SensorState], balls: R
 
 class FastWorld(World[Rows[Person], Rows[Return], Rows[Sensed], Rows[Truth]]):
     """The backend `fast`."""
+
+    steps_rows = True
+    rows_per_thread = 512
+
+    @classmethod
+    def allows_threads(cls, task: RallyTask) -> bool:
+        """The other player models, and users' own, play the whole batch in each call."""
+        return task.options.players == "flow"
 
     def __init__(self, task: RallyTask) -> None:
         self._task = task
@@ -47,12 +55,14 @@ class FastWorld(World[Rows[Person], Rows[Return], Rows[Sensed], Rows[Truth]]):
         clear(rows, self.truth, self.sensed)
         reset_sensors(rows, keys, self._opponent.responses, self._sensors, self.truth)
 
-    def step(self, commands: Rows[Return]) -> None:
+    def step(self, commands: Rows[Return], rows: Indices | None = None) -> None:
+        rows = rows_or_all(rows, self._task.size)
         opponent = self._opponent
-        self._dispatch.call(_sample_returns, commands, self._sensors, opponent.balls)
-        opponent.play()
+        self._dispatch.call(_sample_returns, rows, commands, self._sensors, opponent.balls)
+        opponent.play(rows)
         self._dispatch.call(
             sense,
+            rows,
             self._task.people,
             opponent.balls,
             opponent.responses,

@@ -2,8 +2,9 @@
 
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform
-from asobi.core.records import Indices, Rows, clear
+from asobi.core.records import Indices, Rows, clear, rows_or_all
 from asobi.envs.rally.players import make_players
+from asobi.envs.rally.players.flow import FlowPlayers
 from asobi.envs.rally.state import RESPONSE_STREAM, Ball, Response
 from asobi.envs.rally.task import RallyTask
 
@@ -18,9 +19,9 @@ def _open_streams(rows: Indices, keys: Rows[Key], streams: Rows[Stream]) -> None
 
 
 @kernel
-def _sample_random_numbers(streams: Rows[Stream], balls: Rows[Ball]) -> None:
+def _sample_random_numbers(rows: Indices, streams: Rows[Stream], balls: Rows[Ball]) -> None:
     """Give each ball the random numbers for the player model, so that with one seed every policy gets the same ones."""
-    for row in range(len(balls)):
+    for row in rows:
         ball = balls[row]
         stream = streams[row]
         ball.chance = uniform(stream, 0.0, 1.0)
@@ -50,7 +51,11 @@ class Opponent:
         _open_streams(rows, keys, self._streams)
         self._model.reset(rows)
 
-    def play(self) -> None:
-        """Have each player respond to their ball."""
-        self._dispatch.call(_sample_random_numbers, self._streams, self.balls)
-        self._model.play(self._people, self.balls, self.responses)
+    def play(self, rows: Indices | None = None) -> None:
+        """Have each player respond to their ball. Only with the model `flow` may `rows` be less than the batch."""
+        rows = rows_or_all(rows, len(self.balls))
+        self._dispatch.call(_sample_random_numbers, rows, self._streams, self.balls)
+        if isinstance(self._model, FlowPlayers):
+            self._model.play(self._people, self.balls, self.responses, rows)
+        else:
+            self._model.play(self._people, self.balls, self.responses)

@@ -1,7 +1,7 @@
 """The rally's rules: the return that an action asks for, and the metrics and reward terms."""
 
 from asobi.core.kernel import kernel
-from asobi.core.records import Floats, Record, Rows
+from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.rally.state import MAX_SPEED, MAX_X, MIN_SPEED, Report, Return, Settings, Truth
 from asobi.physics.geometry import clamp
 
@@ -20,9 +20,9 @@ class EpisodeTotals(Record):
 
 
 @kernel
-def apply_actions(actions: Floats, commands: Rows[Return]) -> None:
+def apply_actions(rows: Indices, actions: Floats, commands: Rows[Return]) -> None:
     """Scale each `Action`, whose elements are from -1 to 1, to a return in m/s and metres."""
-    for row in range(len(commands)):
+    for row in rows:
         speed = clamp(actions[row, 0], -1.0, 1.0)
         course = clamp(actions[row, 1], -1.0, 1.0)
         commands[row].speed = MIN_SPEED + (MAX_SPEED - MIN_SPEED) * (speed + 1) / 2
@@ -59,8 +59,10 @@ def _score_exchange(report: Report, truth: Truth, settings: Settings, totals: Ep
 
 
 @kernel
-def score(truths: Rows[Truth], settings: Rows[Settings], totals: Rows[EpisodeTotals], reports: Rows[Report]) -> None:
+def score(
+    rows: Indices, truths: Rows[Truth], settings: Rows[Settings], totals: Rows[EpisodeTotals], reports: Rows[Report]
+) -> None:
     """Fill the report of each episode that has not already ended."""
-    for row in range(len(reports)):
+    for row in rows:
         if not reports[row].terminated:
             _score_exchange(reports[row], truths[row], settings[0], totals[row])

@@ -115,6 +115,7 @@ def _sense_swing(sensed: Sensed, player: Response, sensor: SensorState, person: 
 
 @kernel
 def sense(
+    rows: Indices,
     people: Rows[Person],
     balls: Rows[Ball],
     responses: Rows[Response],
@@ -127,7 +128,7 @@ def sense(
 
     The player is measured as they were before this exchange. Only whether they returned the ball is known at once.
     """
-    for row in range(len(all_sensed)):
+    for row in rows:
         sensed = all_sensed[row]
         truth = truths[row]
         sensor = sensors[row]

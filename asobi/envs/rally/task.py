@@ -10,7 +10,7 @@ from typing import Any
 from asobi.core.kernel import DispatchCache
 from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key
-from asobi.core.records import Floats, Indices, Rows, clear
+from asobi.core.records import Floats, Indices, Rows, clear, rows_or_all
 from asobi.envs.rally import rules
 from asobi.envs.rally.layouts import Action, Observation
 from asobi.envs.rally.observations import Estimate, fill_observations
@@ -55,8 +55,8 @@ class RallyTask:
         clear(rows, self._estimates, self._totals, self.reports, self.observations.flat)
         return self.people
 
-    def command(self, actions: Floats) -> Rows[Return]:
-        self._dispatch.call(rules.apply_actions, actions, self.commands)
+    def command(self, actions: Floats, rows: Indices | None = None) -> Rows[Return]:
+        self._dispatch.call(rules.apply_actions, rows_or_all(rows, self.size), actions, self.commands)
         return self.commands
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
@@ -71,8 +71,8 @@ class RallyTask:
             self.observations.records,
         )
 
-    def score(self, truth: Rows[Truth]) -> None:
-        self._dispatch.call(rules.score, truth, self.settings, self._totals, self.reports)
+    def score(self, truth: Rows[Truth], rows: Indices | None = None) -> None:
+        self._dispatch.call(rules.score, rows_or_all(rows, self.size), truth, self.settings, self._totals, self.reports)
 
     def draw(self, row: int, truth: Rows[Truth]) -> Image:
         from asobi.envs.rally.render_2d import render  # so that OpenCV loads only when a picture is wanted

@@ -8,7 +8,7 @@ questionnaire as its participants did.
 from math import exp, log, sqrt
 
 from asobi.core.kernel import DispatchCache, kernel
-from asobi.core.records import Indices, Record, Rows, clear
+from asobi.core.records import Indices, Record, Rows, clear, rows_or_all
 from asobi.envs.rally.players import FOREHAND_OVERLAP
 from asobi.envs.rally.state import SERVE_PAUSE, Ball, Person, Response
 from asobi.physics.geometry import clamp
@@ -123,9 +123,9 @@ def _fill_visible_signs(person: Person, ball: Ball, state: PlayerState, response
 
 @kernel
 def _play_exchange(
-    people: Rows[Person], balls: Rows[Ball], states: Rows[PlayerState], responses: Rows[Response]
+    rows: Indices, people: Rows[Person], balls: Rows[Ball], states: Rows[PlayerState], responses: Rows[Response]
 ) -> None:
-    for row in range(len(people)):
+    for row in rows:
         person = people[row]
         ball = balls[row]
         state = states[row]
@@ -153,5 +153,9 @@ class FlowPlayers:
     def reset(self, rows: Indices) -> None:
         clear(rows, self._states)
 
-    def play(self, people: Rows[Person], balls: Rows[Ball], responses: Rows[Response]) -> None:
-        self._dispatch.call(_play_exchange, people, balls, self._states, responses)
+    def play(
+        self, people: Rows[Person], balls: Rows[Ball], responses: Rows[Response], rows: Indices | None = None
+    ) -> None:
+        """Unlike other models, this can play some `rows` alone, so that threads can share a batch."""
+        rows = rows_or_all(rows, len(people))
+        self._dispatch.call(_play_exchange, rows, people, balls, self._states, responses)
