@@ -3,6 +3,7 @@
 import json
 import re
 from cmath import phase
+from collections import Counter
 from contextlib import ExitStack, closing
 from math import inf, radians
 
@@ -21,6 +22,7 @@ from asobi.hardware.robots.darumasan.calibration import calibrate_arm
 from asobi.hardware.robots.darumasan.emulation import DarumasanEmulation
 from asobi.hardware.robots.darumasan.robot import DarumasanRobot
 from asobi.hardware.safety.limits import UNRESTRICTED
+from asobi.hardware.safety.supervisor import TICK
 from asobi.hardware.safety.wheeled_drive import Surroundings
 from asobi.perception.lidar.scan import Scan
 from asobi.physics.wheeled import Motion
@@ -259,6 +261,19 @@ def test_a_freeze_that_runs_on_unwatched_begins_with_its_own_players_in_view(mak
     seen = [position + facing * person for person in world.perception.people]
     assert min(abs(person - world.truth["people"]["position"][0, 1]) for person in seen) < 0.1
     assert not any("put back" in remark for remark in world.remarks())
+
+
+def test_a_judge_who_calls_everybody_at_the_end_points_at_each_of_them(exits, monkeypatch):
+    operator = RecordingOperator()
+    options = {"rig": LIGHT, "emulate": True, "operator": operator, "players": 3}
+    env = exits.enter_context(closing(make_batch_env("DarumasanJudge-v1", 1, "robot", options)))
+    env.reset(seed=darumasan_faults.SEED)
+    pointed = Counter()
+    avatar = env.batch.world.robot.avatar._avatar
+    monkeypatch.setattr(avatar, "write", lambda looking, pointing, bearing: pointed.update([bearing] * pointing))
+    env.advance(np.ones((1, 4)))
+    calls = env.batch.report(0)[3]["calls"]
+    assert sum(ticks * TICK > 0.7 for ticks in pointed.values()) == calls >= 2
 
 
 def test_a_robot_with_no_referee_reports_only_what_it_knows_and_the_stop_key_works_between_games(exits, tmp_path):

@@ -1,10 +1,11 @@
 """The darumasan robot's devices, connected and under the supervisor."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from asobi.envs.darumasan.perception import RawData
-from asobi.envs.darumasan.state import PERIOD
+from asobi.envs.darumasan.state import OUT, PERIOD
+from asobi.envs.darumasan.state_machine import POINTING_STEPS
 from asobi.hardware.clock import Clock
 from asobi.hardware.commissioning.inspection import Connectors
 from asobi.hardware.devices.avatar import Avatar
@@ -76,12 +77,20 @@ class DarumasanRobot(WheeledRobot[DarumasanRig, RobotCommand, RawData]):
             self.hold(0.0, pause)
         self._begin_episode(MARK, facing)
 
-    def hold(self, extension: float, seconds: float) -> None:
+    def hold(self, extension: float, seconds: float, avatar: AvatarCommand | None = None) -> None:
         """Stand still for so many seconds, with the arm at an `extension` in metres."""
         for _ in range(round(seconds / PERIOD)):
-            self._submit((0.0, 0.0), extension, None, PERIOD)
+            self._submit((0.0, 0.0), extension, avatar, PERIOD)
             self.clock.sleep(PERIOD)
         self.supervisor.require_running()
+
+    def point_at_each(self, bearings: Sequence[float]) -> None:
+        """Have the avatar point at each of `bearings` in turn, in radians. It has already said "Out!" for the first."""
+        for turn, bearing in enumerate(bearings):
+            command = AvatarCommand(looking=True, pointing=True, bearing=bearing, says=OUT, seconds=0.0)
+            if turn > 0:
+                self.avatar.speak(command)
+            self.hold(0.0, POINTING_STEPS * PERIOD, command)
 
     def drive(self, command: RobotCommand, period: float) -> None:
         speeds, extension, avatar_values = command

@@ -102,12 +102,20 @@ class RobotWorld(
     def finish(self) -> None:
         if not self._finished:
             is_over = self._task.game_states["phase"].item(0) == OVER
+            if is_over and not self._task.game_states["whole_game"].item(0):
+                self._point_out_last_calls()
             if is_over and self._is_at_home():
                 self._next_reset_reason = None
             elif is_over or self._task.reports["terminated"][0]:
                 self._next_reset_reason = "the last one did not end on a spot where it had seen the observer"
             self._ended_at = self.robot.clock.now()
         super().finish()
+
+    def _point_out_last_calls(self) -> None:
+        """A judge's episode ends with its freeze, which leaves no step in which to point at those called out last."""
+        judge = self._task.game_states["judge_state"][0]
+        positions = judge["watches"]["position"][judge["called_last"] > 0]
+        self.robot.point_at_each(np.angle(positions).tolist())
 
     def _is_at_home(self) -> bool:
         """Whether the robot never left its spot, or is back where it has seen the observer."""
