@@ -36,7 +36,7 @@ SEEDS = (0, 1, 2)
 CURVE_POINTS = 25  # approximately
 CONSTANTS = 40  # actions that are tried
 CONSTANT_EPISODES = 200  # for each
-LEFT_OUT = ("GoalieDive-v1",)  # it needs a curriculum, which no recipe has
+ONE_SEED = ("GoalieDive-v1",)  # a run takes over ten minutes
 
 Results = dict[str, dict[str, Any]]
 """By name. "Tag-v0 1" is the run from seed 1, and "Tag-v0" holds the successes that the runs are compared with."""
@@ -154,7 +154,9 @@ def main() -> None:
     entries = [find_entry(name) for name in parser.parse_args().envs]
     results: Results = json.loads(STORE.read_text(encoding="utf-8")) if STORE.exists() else {}
     for seed in SEEDS:
-        for entry in entries or [entry for entry in newest_entries() if entry.name not in LEFT_OUT]:
+        for entry in entries or newest_entries():
+            if entry.name in ONE_SEED and seed != SEEDS[0]:
+                continue
             if entry.name not in results:
                 results[entry.name] = comparisons(entry)  # this also compiles the kernels
             name = f"{entry.name} {seed}"

@@ -68,14 +68,14 @@ class Stage(NamedTuple):
 
     algo: str
     parameters: Mapping[str, object]
-    """The algorithm's parameters, apart from the steps. PPO's others are the environment's own."""
+    """The algorithm's parameters, apart from the steps. For PPO, these are changes to the environment's `ppo`."""
     steps: int
     options: Mapping[str, object] = {}
     """The environment's options while it trains."""
     init: str | None = None
     """The policy that a first stage starts by imitating."""
     newest_defaults: bool = False
-    """Whether an older version trains with the defaults of the newest, which is easier to learn."""
+    """Whether to train with the newest version's default options, which are easier to learn with."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +108,15 @@ class Entry:
         versions = [entry for entry in _ENTRIES.values() if parse_env_id(entry.id)[1] == name]
         return sorted(versions, key=lambda entry: parse_env_id(entry.id)[2] or 0, reverse=True)
 
+    @property
+    def is_newest(self) -> bool:
+        return self is self.versions[0]
+
+    @property
+    def is_oldest(self) -> bool:
+        """Whether this is the first version. In each of ours, that is the one whose step is one tick."""
+        return self is self.versions[-1]
+
     def ppo_parameters(self, *, from_scratch: bool) -> dict[str, object]:
         """The environment's own parameters for PPO. Some of them suit only a start from scratch."""
         left_out = () if from_scratch else ("exploration", "initial_action", "learning_rate")
@@ -119,9 +128,9 @@ class Entry:
 
     @property
     def policy_files(self) -> dict[str, Path]:
-        """The files of `tuned` and `learned`, for those that the game has.
+        """The files of the policies `tuned` and `learned`, by name. One that has no file is left out.
 
-        A controller's parameters suit every version, so a version with no `tuned` of its own has another's.
+        A controller's parameters suit every version, so a version with no file for `tuned` uses another version's.
         """
         folder = self.game.policy_folder
         if folder is None:
@@ -237,7 +246,7 @@ def all_entries() -> list[Entry]:
 
 def newest_entries() -> list[Entry]:
     """The newest version of every environment."""
-    return [entry for entry in all_entries() if entry is entry.versions[0]]
+    return [entry for entry in all_entries() if entry.is_newest]
 
 
 def find_entry(env_id: str) -> Entry:
@@ -251,7 +260,7 @@ def find_entry(env_id: str) -> Entry:
     return entries[name]
 
 
-def _recipe_for_older_version(newest: Entry) -> list[Stage]:
+def recipe_for_older_version(newest: Entry) -> list[Stage]:
     """The stages that train the very network of `newest`, and store it for an older version."""
     stages: list[Stage] = []
     for stage in newest.recipe:
@@ -268,7 +277,7 @@ def register_older_version(name: str, newest: Entry, **differences: Any) -> Entr
     # Gymnasium would print that it is out of date at each `make`. It is supported, and its programs stay quiet.
     warnings.filterwarnings("ignore", f".* {NAMESPACE}{name} is out of date", DeprecationWarning)
     arguments = {field: value for field, value in vars(newest).items() if field != "id"}
-    arguments |= {"ppo": {}, "recipe": _recipe_for_older_version(newest)}
+    arguments |= {"ppo": {}, "recipe": recipe_for_older_version(newest)}
     return register(name, **arguments | differences)
 
 

@@ -6,6 +6,7 @@ from asobi.core.registry import (
     BenchmarkTerms,
     Game,
     Stage,
+    recipe_for_older_version,
     register,
     register_older_version,
 )
@@ -25,46 +26,35 @@ WORLDS = {
 STRICT_FREEZE = {"strictness": 0.03, "players": 4, "noise": 2}
 PPO = {"network": (64, 64), "envs": 2048}
 APPROACH_WEIGHTS_V0 = {"touch": 1, "success": 4, "unsafe": -8, "time": -0.1, "progress": 0.3, "crowding": -2}
-APPROACH_WEIGHTS_V0 |= {"trip": 0, "reach": 0}
-TAUGHT_PPO = {
-    "network": (128, 128),
-    "mirror": False,
-    "envs": 1024,
-    "rollout": 32,
-    "batch_size": 4096,
-    "gae_lambda": 0.95,
-    "entropy": 0,
-    "gamma": 0.997,
+APPROACH_WEIGHTS_V0 |= {"trip": 0, "reach": 0, "press": 0}
+APPROACH_PPO = dict(
+    PPO, steps=10_000_000, mirror=True, batch_size=2048, learning_rate=0.004, gamma=0.995, entropy=0.005
+)
+# With more exploration, the policy would rely on the noise for the last few degrees of parking, and stall without it.
+FINE_TUNING = {"learning_rate": 0.001, "exploration": 0.1, "entropy": 0, "bootstrap": False}
+# The recipe meets near players, and observers who do not make room.
+NEAR_PLAYERS = {"distance": (1.0, 5.5), "lapses": 0.1}
+CAREFUL_WEIGHTS = {"unsafe": -20, "crowding": -3, "time": -0.15}
+CAREFUL = NEAR_PLAYERS | {"latency": 0.05, "reward_weights": CAREFUL_WEIGHTS}
+# A lower lidar sees less of a player's bend, so the policy learns to reach farther. A real arm is as slow as this.
+LONGER_REACH = CAREFUL | {
+    "rig": {"lidar": {"height": 1.07}, "arm": {"speed": 0.18}},
+    "reward_weights": dict(CAREFUL_WEIGHTS, unsafe=-40, press=2),
 }
-# An approach that is learned from scratch does as well in `fast`, but its arm often falls short in the other worlds.
-TAUGHT_APPROACH = [
-    Stage(
-        algo="ppo",
-        init="tuned",
-        steps=40_000_000,
-        parameters=dict(TAUGHT_PPO, learning_rate=0.0006),
-        options={
-            **EVERY_TICK,
-            "latency": 0.05,
-            "distance": (1.2, 5.5),
-            "lapses": 0.1,
-            "reward_weights": dict(APPROACH_WEIGHTS_V0, touch=8, force=-0.1, time=-0.15, return_error=-2, unsafe=-20),
-        },
-    ),
-    # A lower lidar sees less of a player's bend, so the policy learns to reach farther. Near players teach it to park.
-    Stage(
-        algo="ppo",
-        steps=16_000_000,
-        parameters=dict(TAUGHT_PPO, learning_rate=0.0005, bootstrap=False),
-        options={
-            **EVERY_TICK,
-            "rig": {"lidar": {"height": 1.07}},
-            "distance": (1.0, 5.5),
-            "lapses": 0.05,
-            "reward_weights": dict(APPROACH_WEIGHTS_V0, touch=6, force=0, time=-0.2, crowding=-6, unsafe=-20),
-        },
-    ),
+APPROACH_RECIPE = [
+    Stage(algo="ppo", steps=12_000_000, parameters={}, options=NEAR_PLAYERS),
+    Stage(algo="ppo", steps=12_000_000, parameters=FINE_TUNING, options=CAREFUL),
+    Stage(algo="ppo", steps=12_000_000, parameters=dict(FINE_TUNING, learning_rate=0.0006), options=LONGER_REACH),
 ]
+# A policy that holds its actions draws its arm in too soon when it is asked at every tick, so `-v0` trains on.
+EVERY_TICK_PPO = {"learning_rate": 0.0004, "gamma": 0.998, "gae_lambda": 0.95, "rollout": 32, "batch_size": 4096}
+EVERY_TICK_STAGE = Stage(
+    algo="ppo",
+    steps=16_000_000,
+    parameters=APPROACH_PPO | FINE_TUNING | EVERY_TICK_PPO,
+    options=LONGER_REACH | {"action_repeat": 1},
+    newest_defaults=True,
+)
 
 # It has no recipe of its own: each part is trained, and the two policies are joined.
 WHOLE_GAME = register(
@@ -105,12 +95,12 @@ APPROACH = register(
     max_episode_steps=400,
     tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(budget=20_000_000),
-    ppo=dict(PPO, steps=10_000_000, mirror=True, batch_size=2048, learning_rate=0.004, gamma=0.995, entropy=0.005),
-    recipe=TAUGHT_APPROACH,
+    ppo=APPROACH_PPO,
+    recipe=APPROACH_RECIPE,
 )
 
 GAME_WEIGHTS_V0 = {"right": 0, "false_out": -2, "delay": -0.02, "unsafe": -8, "time": -0.005}
-GAME_WEIGHTS_V0 |= dict.fromkeys(("touch", "trip", "reach", "crowding"), 0)
+GAME_WEIGHTS_V0 |= dict.fromkeys(("touch", "trip", "reach", "press", "crowding"), 0)
 WHOLE_GAME_V0 = register_older_version(
     "Darumasan-v0",
     WHOLE_GAME,
@@ -129,7 +119,7 @@ APPROACH_V0 = register_older_version(
     "DarumasanApproach-v0",
     APPROACH,
     defaults=EVERY_TICK | {"reward_weights": APPROACH_WEIGHTS_V0},
-    recipe=TAUGHT_APPROACH,
+    recipe=[*recipe_for_older_version(APPROACH), EVERY_TICK_STAGE],
 )
 
 ENTRIES = (WHOLE_GAME, JUDGE, APPROACH, WHOLE_GAME_V0, JUDGE_V0, APPROACH_V0)

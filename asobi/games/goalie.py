@@ -44,7 +44,7 @@ TAUGHT_DIVE = Stage(
         "speed": (1.2, 4),
         "aim": (0, 1.15),
         "randomize": 1.5,
-        "reward_weights": {"goal": -2, "needless_dive": -0.7, "head_contact": -3, "progress": 0},
+        "reward_weights": {"goal": -2, "needless_dive": -0.7, "head_contact": -3, "progress": 0, "down": 0},
     },
 )
 
@@ -59,18 +59,19 @@ DECISION = register(
     tuning=["--episodes 4096"],
     benchmark=BenchmarkTerms(episodes=20_000, budget=25_000_000, hard=WIDE_GOAL),
     ppo={
-        "steps": 6_000_000,
+        "steps": 10_000_000,
         "network": (64, 64),
-        "envs": 4096,
-        "rollout": 8,
+        "envs": 2048,
         "batch_size": 2048,
         "learning_rate": 0.005,
         "gamma": 1,
-        "gae_lambda": 0.95,
+        "gae_lambda": 0.97,
         "entropy": 0.02,
         "mirror": True,
+        "initial_action": (2.5,),  # mostly hold, so that it also tries deciding late
     },
-    recipe=[Stage(algo="ppo", steps=20_000_000, parameters={})],
+    # With more noise it learns to wait for a good forecast, which the other worlds give later than `fast` does.
+    recipe=[Stage(algo="ppo", steps=20_000_000, parameters={}, options={"noise": 2})],
 )
 
 DIVE = register(
@@ -82,14 +83,32 @@ DIVE = register(
     controllers={"keyframes": "asobi.baselines.goalie:KeyframeSave"},
     max_episode_steps=600,
     tuning=["--trials 3600", "--trials 2000 --seed 1"],
-    benchmark=BenchmarkTerms(budget=5_000_000, hard=WIDE_GOAL),
+    benchmark=BenchmarkTerms(budget=16_000_000, hard=WIDE_GOAL),
+    ppo={
+        "steps": 16_000_000,
+        "envs": 512,
+        "rollout": 24,
+        "epochs": 3,
+        "learning_rate": 0.0012,
+        "gamma": 0.995,
+        "gae_lambda": 0.92,
+        "entropy": 0,
+        "mirror": True,
+        "exploration": 0.35,
+        # `go` starts a little under its threshold, so that the first dives come at many times, and `relax` is off.
+        "initial_action": (-0.15, -0.9),
+    },
     # The teacher times its dive by the tick, so it is imitated at that pace.
     recipe=[TAUGHT_DIVE._replace(options={**EVERY_TICK, **TAUGHT_DIVE.options})],
 )
 
 DECISION_V0 = register_older_version("Goalie-v0", DECISION, defaults=EVERY_TICK)
 DIVE_V0 = register_older_version(
-    "GoalieDive-v0", DIVE, defaults=EVERY_TICK | {"reward_weights": {"progress": 0}}, recipe=[TAUGHT_DIVE]
+    "GoalieDive-v0",
+    DIVE,
+    defaults=EVERY_TICK | {"reward_weights": {"needless_dive": -0.5, "progress": 0, "down": 0}},
+    benchmark=DIVE.benchmark._replace(budget=5_000_000),
+    recipe=[TAUGHT_DIVE],
 )
 
 ENTRIES = (DECISION, DIVE, DECISION_V0, DIVE_V0)

@@ -175,3 +175,45 @@ def test_each_version_reports_only_the_options_that_differ_from_its_own_defaults
     assert asobi.evaluate("DarumasanApproach-v0", "baseline", 1).options == {}
     assert asobi.evaluate("DarumasanApproach-v0", "baseline", 1, action_repeat=3).options == {"action_repeat": 3}
     assert asobi.evaluate("DarumasanApproach-v1", "baseline", 1, action_repeat=1).options == {"action_repeat": 1}
+
+
+def summed_terms(env, policy):
+    """Play one episode in each environment. Return its last report, and the sum of each reward term."""
+    env.reset(seed=0)
+    reports = env.batch.task.reports
+    last = reports.copy()
+    sums = {name: np.zeros(env.num_envs) for name in reports.dtype.names if name.startswith("reward_")}
+    playing = np.ones(env.num_envs, np.bool_)
+    state = None
+    while playing.any():
+        actions, state = policy.predict(env.batch.task.observations.flat.copy(), state)
+        _, terminated, truncated = env.advance(actions)
+        for name, total in sums.items():
+            total[playing] += reports[name][playing]
+        last[playing] = reports[playing]
+        playing &= ~(terminated | truncated)
+    return last, sums
+
+
+def test_the_arm_is_paid_for_a_gentle_press_and_not_for_reaching_from_far_off():
+    env = gym.make_vec("asobi/DarumasanApproach-v1", 200, step_away=0, reward_weights={"reach": 1, "press": 1})
+    last, sums = summed_terms(env, asobi.load_policy("baseline", env))
+    touched = last["touch"]
+    assert touched.sum() > 150
+    assert sums["reward_press"][touched] == pytest.approx(np.minimum(last["peak_force"][touched], 2), abs=0.1)
+    assert not sums["reward_press"][~touched].any()
+    assert 0.1 < np.median(sums["reward_reach"]) <= sums["reward_reach"].max() < 0.281
+
+
+def test_a_needless_dive_costs_each_second_until_the_ball_arrives_and_a_needed_one_gains_progress():
+    env = gym.make_vec("asobi/GoalieDive-v1", 24, speed=2.5, distance=3, aim=(0, 0.7), reward_weights={"down": -1})
+    last, sums = summed_terms(env, asobi.load_policy("keyframes", env, p_min=0, separator_slope=0))
+    needless = last["needless_dive"]
+    shots = env.batch.task.scenarios["shot"]
+    left_after_decision = shots["arrival"] - env.batch.task.estimates["decided_at"]
+    time_to_fall = (left_after_decision + sums["reward_down"])[needless]
+    assert 3 < needless.sum() < 20
+    assert time_to_fall == pytest.approx(0.4, abs=0.1)  # a little under the dive's 0.47 s
+    assert not sums["reward_down"][~needless].any()
+    assert not sums["reward_progress"][needless].any()
+    assert (sums["reward_progress"][~needless] > 1).all()

@@ -56,7 +56,9 @@ class ApproachWeights(Weights):
     trip: float = 1.0
     """Given for each metre gained on the nearest player, and after the robot turns for home, on the observer's spot."""
     reach: float = 8.0
-    """Given for each metre that the arm goes out, while the player is near enough to be touched."""
+    """Given for each metre that the arm goes out, up to 0.28 m, while the player is near enough to be touched."""
+    press: float = 1.0
+    """Given for each newton of a touch's peak force up to 2 N, so that the arm does not stop at a graze."""
     progress: float = 0.0
     """Like `trip`, but the goal is the spot only once a player is out, or from the start if nobody is in reach."""
     force: float = -0.3
@@ -87,7 +89,9 @@ class GameWeights(JudgeWeights):
     trip: float = 0.3
     """Given in the first approach, for each metre gained on the nearest player, and then on the way home."""
     reach: float = 3.0
-    """Given in the first approach, for each metre that the arm goes out while the player is near enough to touch."""
+    """Given in the first approach, for each metre that the arm goes out, up to 0.28 m, near the player."""
+    press: float = 0.5
+    """Given for each newton of a touch's peak force up to 2 N, so that the arm does not stop at a graze."""
     crowding: float = -0.2
     """Given for each second of driving so near somebody that a real robot's supervisor would brake."""
 

@@ -40,6 +40,7 @@ GENTLE_FORCE = 2.0  # N, the largest force in the paper's Table 3
 MAX_PENALISED_FORCE = 10.0 * GENTLE_FORCE  # N, above which the term `force` grows no further
 TRAVEL_SLACK = 0.1  # m of the three steps that steering and stopping may waste; assumed
 ARRIVAL_DISTANCE = 0.4  # m from the retracted tip to a player's centre, within which progress earns nothing; assumed
+ARRIVAL_GAP = ARRIVAL_DISTANCE - TORSO_HALF_DEPTH  # m that the arm must go out from there
 
 
 # The judge.
@@ -123,6 +124,7 @@ class ApproachWeightsRecord(Record):
     return_error: float
     trip: float
     reach: float
+    press: float
 
 
 class Goal(Record):
@@ -160,6 +162,7 @@ class ApproachReport(Outcome):
     reward_return_error: float
     reward_trip: float
     reward_reach: float
+    reward_press: float
 
 
 @kernel
@@ -220,11 +223,20 @@ def _measure_progress(goal: Goal, is_home: bool, truth: Truth, settings: Setting
 
 @kernel
 def _measure_reach(goal: Goal, truth: Truth, settings: Settings) -> float:
-    """The metres by which the arm has gone out farther than before, if the goal is a player whom it could touch."""
+    """The metres by which the arm has gone out farther than before, if the goal is a player whom it could touch.
+
+    Only the first `ARRIVAL_GAP` counts. Otherwise it would pay to stop so far off that the arm barely reaches.
+    """
     could_touch = not goal.is_home and goal.distance + ARRIVAL_DISTANCE < settings.max_extension + TORSO_HALF_DEPTH
-    gain = max(truth.extension - goal.extension, 0.0) if could_touch else 0.0
+    gain = max(min(truth.extension, ARRIVAL_GAP) - goal.extension, 0.0) if could_touch else 0.0
     goal.extension += gain
     return gain
+
+
+@kernel
+def _measure_press(referee: ApproachReferee, earlier_peak_force: float) -> float:
+    """The newtons that this step has added to the peak force on a player, as far as that is still gentle."""
+    return (min(referee.peak_force, GENTLE_FORCE) - min(earlier_peak_force, GENTLE_FORCE)) * referee.touched
 
 
 @kernel
@@ -264,10 +276,10 @@ def score_approaches(
         referee = score.referee
 
         was_out = referee.player_out
-        force_already_counted = max(referee.peak_force, GENTLE_FORCE)
+        earlier_peak_force = referee.peak_force
         update_approach_referee(referee, games[row], crowds[row], truth, settings)
         newly_out = referee.player_out and not was_out
-        added_force = max(min(referee.peak_force, MAX_PENALISED_FORCE) - force_already_counted, 0.0)
+        added_force = max(min(referee.peak_force, MAX_PENALISED_FORCE) - max(earlier_peak_force, GENTLE_FORCE), 0.0)
 
         goal_is_home = referee.player_out or not score.in_reach
         progress = _measure_progress(score.progress_goal, goal_is_home, truth, settings) * (not newly_out)
@@ -296,6 +308,7 @@ def score_approaches(
         report.reward_return_error = weights.return_error * home_distance * parked
         report.reward_trip = weights.trip * trip
         report.reward_reach = weights.reach * reach
+        report.reward_press = weights.press * _measure_press(referee, earlier_peak_force)
         report.reward = (
             report.reward_touch
             + report.reward_success
@@ -307,6 +320,7 @@ def score_approaches(
             + report.reward_return_error
             + report.reward_trip
             + report.reward_reach
+            + report.reward_press
         )
 
 
@@ -324,6 +338,7 @@ class GameWeightsRecord(Record):
     touch: float
     trip: float
     reach: float
+    press: float
     crowding: float
 
 
@@ -362,6 +377,7 @@ class GameReport(Outcome):
     reward_touch: float
     reward_trip: float
     reward_reach: float
+    reward_press: float
     reward_crowding: float
 
 
@@ -410,6 +426,7 @@ def score_games(
         tally = score.freeze_referee.tally
 
         was_out = referee.player_out
+        earlier_peak_force = referee.peak_force
         update_approach_referee(referee, game, crowds[row], truth, settings[0])
         newly_out = referee.player_out and not was_out
         approaching = game.phase == APPROACHING
@@ -455,6 +472,7 @@ def score_games(
         report.reward_touch = weights.touch * newly_out
         report.reward_trip = weights.trip * trip
         report.reward_reach = weights.reach * reach
+        report.reward_press = weights.press * _measure_press(referee, earlier_peak_force)
         report.reward_crowding = weights.crowding * PERIOD * (approaching and _is_crowding(truth, settings[0]))
         report.reward = (
             report.reward_right
@@ -467,5 +485,6 @@ def score_games(
             + report.reward_touch
             + report.reward_trip
             + report.reward_reach
+            + report.reward_press
             + report.reward_crowding
         )

@@ -32,6 +32,8 @@ class RewardWeights(Weights):
 class DiveWeights(RewardWeights):
     """GoalieDive also scores the quality of the dive."""
 
+    needless_dive: float = -1.0
+    """Given once, for a dive when standing or squatting would have let in no goal."""
     dive_time: float = -0.5
     """Given for each second of `dive_time` between the paper's free fall, 0.35 s, and twice that."""
     impact: float = -0.0004
@@ -40,8 +42,10 @@ class DiveWeights(RewardWeights):
     """Given for each newton metre of `gear_load`."""
     cleared: float = 0.03
     """Given once, for a saved ball that will come to rest outside the goal area."""
-    progress: float = 1.0
-    """Given for each metre that the head gains on where a shot that needs a dive will arrive. A metre lost costs it."""
+    progress: float = 4.0
+    """Given for each metre that the head gains, sideways or down, on where a shot that needs a dive will arrive."""
+    down: float = -2.0
+    """Given for each second that the robot is down, while a shot that needs no dive is on its way to the line."""
 
 
 class GoalieOptions(PacingOptions):

@@ -1,12 +1,22 @@
 """The goalie's rules: what an action commands, how a shot ends, and the reward."""
 
-from math import inf, nan, sqrt
+from math import inf, nan
 
 from asobi.core.kernel import kernel
 from asobi.core.records import Floats, Indices, Record, Rows
 from asobi.envs.goalie.layouts import FIRST_GOAL_COLUMN, GO_COLUMN, RELAX_COLUMN
 from asobi.envs.goalie.observations import Estimate
-from asobi.envs.goalie.state import GOAL_AREA_CORNER, HOLD, Command, Report, Scenario, Settings, Shot, Truth
+from asobi.envs.goalie.state import (
+    GOAL_AREA_CORNER,
+    HOLD,
+    JOINT_PERIOD,
+    Command,
+    Report,
+    Scenario,
+    Settings,
+    Shot,
+    Truth,
+)
 from asobi.physics.geometry import Point, clamp, norm
 from asobi.physics.humanoid import JOINTS
 
@@ -120,12 +130,26 @@ def _judge_dive(report: Report, referee: Referee, truth: Truth, shot: Shot, sett
 
 @kernel
 def _measure_progress(referee: Referee, truth: Truth, shot: Shot, settings: Settings) -> float:
-    """The metres that the top of the robot has gained in this step on a shot that needs a dive, until that arrives."""
-    gap = sqrt(truth.top[0] ** 2 + (truth.top[1] - shot.crossing) ** 2 + truth.top[2] ** 2)
+    """The metres that the top of the robot has gained in this step on a shot that needs a dive, until that arrives.
+
+    The distances sideways and down are added, so that even a clumsy fall gains some. By the straight distance it would
+    gain nothing, and a learner would stop trying before it could dive.
+    """
+    gap = abs(truth.top[1] - shot.crossing) + truth.top[2]
     counts = referee.gap > 0 and truth.time < shot.arrival and not _needs_no_dive(shot, settings)
     progress = referee.gap - gap if counts else 0.0
     referee.gap = gap
     return progress
+
+
+@kernel
+def _is_down_too_soon(referee: Referee, truth: Truth, shot: Shot, settings: Settings) -> bool:
+    """Whether the robot has dived, while a shot that needs no dive is still on its way to the goal line.
+
+    A learner decides anew at every step, so it would almost never try to stay up for the whole of a shot. This lets
+    each step that it waits count.
+    """
+    return referee.dived and truth.time < shot.arrival < inf and _needs_no_dive(shot, settings)
 
 
 @kernel
@@ -188,6 +212,7 @@ def score(
         report.reward_goal = weights.goal * (referee.goal and not already_conceded)
         report.reward_cleared = weights.cleared * (report.cleared == 1)
         report.reward_progress = weights.progress * _measure_progress(referee, truth, shot, settings)
+        report.reward_down = weights.down * JOINT_PERIOD * _is_down_too_soon(referee, truth, shot, settings)
         report.reward = report.reward_goal + report.reward_needless_dive + report.reward_head_contact
         report.reward += report.reward_dive + report.reward_dive_time + report.reward_impact
-        report.reward += report.reward_gear_load + report.reward_cleared + report.reward_progress
+        report.reward += report.reward_gear_load + report.reward_cleared + report.reward_progress + report.reward_down

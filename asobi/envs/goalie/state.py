@@ -157,6 +157,7 @@ class Report(Outcome):
     reward_gear_load: float
     reward_cleared: float
     reward_progress: float
+    reward_down: float
 
 
 class WeightsRecord(Record):
@@ -171,6 +172,7 @@ class WeightsRecord(Record):
     gear_load: float
     cleared: float
     progress: float
+    down: float
 
 
 class Settings(Record):

@@ -41,7 +41,7 @@ MIN_FILTER_NOISE = 0.5  # the Kalman filter expects at least this much of the op
 
 _DIVE_METRICS = ("dive_time", "reach", "impact", "gear_load", "gear_peak", "cleared")
 _DECISION_REPORT_FIELDS = [
-    name for name in Report.hints() if name.removeprefix("reward_") not in (*_DIVE_METRICS, "progress")
+    name for name in Report.hints() if name.removeprefix("reward_") not in (*_DIVE_METRICS, "progress", "down")
 ]
 
 
