@@ -24,7 +24,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
-    entries = list(map(find_entry, arguments.envs)) or [entry for entry in ENTRIES if entry is entry.versions[-1]]
+    entries = list(map(find_entry, arguments.envs)) or [entry for entry in ENTRIES if entry.is_oldest]
 
     with open_workers(arguments.jobs, None) as workers:
         tasks = [(entry.id, arguments.steps, BATCH, arguments.seed) for entry in entries]

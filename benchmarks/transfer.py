@@ -1,7 +1,7 @@
 """Compares success between the backends on the same episodes, and measures how it falls with latency.
 
-python -m benchmarks.transfer worlds ENV... [--simulated N] [--emulated N] [--rig RIG]
-python -m benchmarks.transfer latency ENV...
+python -m benchmarks.transfer worlds ENV... [--simulated N] [--emulated N] [--policy NAME] [--rig RIG]
+python -m benchmarks.transfer latency ENV... [--policy NAME]
 """
 
 import argparse
@@ -68,10 +68,14 @@ def main() -> None:
     parser.add_argument("envs", nargs="+", metavar="ENV")
     parser.add_argument("--simulated", type=int, default=300, help="episodes in fast and in bullet")
     parser.add_argument("--emulated", type=int, default=100, help="episodes on the emulated robot")
+    parser.add_argument("--policy", help="the default is both the baseline and learned")
     parser.add_argument("--rig")
     arguments = parser.parse_args()
     rows_of, headings = TABLES[arguments.table]
-    cases = [(env_id, policy) for env_id in arguments.envs for policy in (find_entry(env_id).baseline, "learned")]
+    cases = []
+    for env_id in arguments.envs:
+        policies = [arguments.policy] if arguments.policy else [find_entry(env_id).baseline, "learned"]
+        cases += [(env_id, policy) for policy in policies]
     print(markdown_table([headings, *(row for case in cases for row in rows_of(*case, arguments))]))
 
 

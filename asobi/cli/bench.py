@@ -107,7 +107,7 @@ def _select_entries(envs: list[str] | None, policies: list[str], rig: Path | Non
         entries_by_id = {entry.id: entry for entry in map(find_entry, envs)}
         return list(entries_by_id.values())
     made_for = {stored_env_id(run) for group in parse_policy_groups(policies) for run in group.runs}
-    entries = [entry for entry in all_entries() if entry is entry.versions[0] or entry.id in made_for]
+    entries = [entry for entry in all_entries() if entry.is_newest or entry.id in made_for]
     if rig:
         game = read_rig(rig).game
         entries = [entry for entry in entries if entry.game.name == game]

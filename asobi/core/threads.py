@@ -12,12 +12,15 @@ Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
 
-def available_threads() -> int:
-    """The number of cores that this process may use, or `OMP_NUM_THREADS`, which our parallel workers set to 1."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    if limit.isdecimal():
-        return max(int(limit), 1)
+def usable_cores() -> int:
+    """The number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def available_threads() -> int:
+    """The `usable_cores`, or `OMP_NUM_THREADS`, which our parallel workers set to 1."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(int(limit), 1) if limit.isdecimal() else usable_cores()
 
 
 def default_threads(rows: int, rows_per_thread: int) -> int:

@@ -63,6 +63,11 @@ def step_period(task: Task) -> float:
     return task.control_period * pacing_of(task).action_repeat
 
 
+def _task_to_skip_in(task: Task, pacing: PacingOptions) -> HasIdleTicks | None:
+    """The task, if it has idle ticks and `pacing` skips them."""
+    return task if pacing.skip_idle and isinstance(task, HasIdleTicks) else None
+
+
 class Progress(Record):
     """How far one environment is in its episode and in its step."""
 
@@ -96,7 +101,10 @@ def _count_tick(
 
 @kernel
 def _keep_running(rows: Indices, needs_action: Flags, all_progress: Rows[Progress], actions: Floats) -> int:
-    """Move those of `rows` whose step goes on to its front, and return their number. An idle row's action is zeroed."""
+    """Find the `rows` that need another tick in this step, and return their number.
+
+    They are written to the start of `rows`. The action of a row that needs none is set to zeros.
+    """
     count = 0
     for row in rows:
         progress = all_progress[row]
@@ -131,7 +139,7 @@ class Pacer:
         pacing = pacing_of(task)
         self._task = task
         self._repeat = pacing.action_repeat
-        self._idle_task = task if pacing.skip_idle and isinstance(task, HasIdleTicks) else None
+        self._idle_task = _task_to_skip_in(task, pacing)
         self._tick_limit = float(round(pacing.time_limit / task.control_period)) if pacing.time_limit else inf
         fields = task.reports.dtype.fields
         offsets = [fields[name][1] for name in fields if name == "reward" or name.startswith("reward_")]
@@ -141,7 +149,7 @@ class Pacer:
         self._progress = Progress.zeros(task.size)
         # Compile the kernels now, with no rows, since a robot could not wait for that in its first step.
         no_rows = np.arange(0)
-        self._count_tick(no_rows, self._outcomes())
+        self._finish_tick(no_rows, self._outcomes())
         self.step(no_rows, np.zeros((task.size, len(task.action_layout)), np.float32), lambda _: None)
 
     def reset(self, rows: Indices, actions: Floats, tick: Callable[[Indices], None]) -> None:
@@ -170,9 +178,9 @@ class Pacer:
                 return
             running = running[:count]
             tick(running)
-            self._count_tick(running, outcomes)
+            self._finish_tick(running, outcomes)
 
-    def _count_tick(self, rows: Indices, outcomes: tuple[NDArray[np.float64], Flags, Flags]) -> None:
+    def _finish_tick(self, rows: Indices, outcomes: tuple[NDArray[np.float64], Flags, Flags]) -> None:
         _count_tick(rows, self._tick_limit, self._reward_columns, *outcomes, self._rewards, self._progress)
 
     def _outcomes(self) -> tuple[NDArray[np.float64], Flags, Flags]:
@@ -197,7 +205,7 @@ class PacedPolicy:
         self._policy = policy
         self._task = task
         self._repeat = pacing.action_repeat
-        self._idle_task = task if pacing.skip_idle and isinstance(task, HasIdleTicks) else None
+        self._idle_task = _task_to_skip_in(task, pacing)
         self._needs_action = np.ones(1, np.bool_)
         self._idle_action = np.zeros((1, len(task.action_layout)), np.float32)
         self._action = self._idle_action

@@ -27,7 +27,7 @@ CODECS = {".mp4": "mp4v", ".webm": "VP90"}
 _PROBE_BYTES = 2**16  # appended to a file for a moment, to find out whether it can grow
 
 
-Seen = TypeVar("Seen")
+Captured = TypeVar("Captured")
 
 
 class _Panel(NamedTuple):
@@ -76,14 +76,14 @@ def _render_episode(panel: _Panel, seed: int) -> Iterator[Image]:
     return each_tick(panel.env, panel.policy, seed, lambda _: captioned(batch.draw(0), panel.caption))
 
 
-def each_tick(env: GameVectorEnv, policy: Policy, seed: int, look: Callable[[int], Seen]) -> Iterator[Seen]:
-    """Play one episode in a batch of one. Yield what `look` returns at its start and after each tick.
+def each_tick(env: GameVectorEnv, policy: Policy, seed: int, capture: Callable[[int], Captured]) -> Iterator[Captured]:
+    """Play one episode in a batch of one. Yield what `capture` returns at its start and after each tick.
 
-    `look` is given the number of ticks so far.
+    `capture` is given the number of ticks so far.
     """
     ticks = count()
-    seen: list[Seen] = []
-    env.batch.on_tick = lambda: seen.append(look(next(ticks)))
+    captured: list[Captured] = []
+    env.batch.on_tick = lambda: captured.append(capture(next(ticks)))
     try:
         env.reset(seed=seed)
         state = None
@@ -94,8 +94,8 @@ def each_tick(env: GameVectorEnv, policy: Policy, seed: int, look: Callable[[int
             _, terminated, truncated = env.advance(actions)
             episode_start = np.array([False])
             ended = bool(terminated[0] or truncated[0])
-            yield from seen
-            seen.clear()
+            yield from captured
+            captured.clear()
     finally:
         env.batch.on_tick = None
 

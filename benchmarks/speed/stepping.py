@@ -110,7 +110,7 @@ def thread_table(entries: list[Entry]) -> Table:
 
 def unpaced(entries: list[Entry]) -> list[Entry]:
     """The versions whose step is one tick."""
-    return [entry for entry in entries if entry is entry.versions[-1]]
+    return [entry for entry in entries if entry.is_oldest]
 
 
 def bullet_table(entries: list[Entry]) -> Table:

@@ -20,7 +20,7 @@ from asobi.games import ENTRIES
 from asobi.physics.humanoid import JOINT_ROLES
 from asobi.rigs.pingpong import PingPongRig
 
-UNPACED = [entry for entry in ENTRIES if entry is entry.versions[-1]]
+UNPACED = [entry for entry in ENTRIES if entry.is_oldest]
 PACED = [entry for entry in ENTRIES if entry not in UNPACED]
 
 

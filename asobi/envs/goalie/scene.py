@@ -11,7 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from asobi.core.kernel import DispatchCache, kernel
-from asobi.core.records import Indices, Record, Rows
+from asobi.core.records import Indices, Record, Rows, rows_or_all
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.engine import Engine
 from asobi.envs.goalie.fall_metrics import FallHistory, measure_fall, own_z_axis
@@ -206,7 +206,6 @@ class Scene:
         self.robots = RobotState.zeros(size)
         self.states = PhysicsState.zeros(size)
         self.truth = Truth.zeros(size)
-        self._all_rows = np.arange(size)
         self._dispatch = DispatchCache()
 
     def reset(self, rows: Indices, scenarios: Rows[Scenario]) -> None:
@@ -222,7 +221,7 @@ class Scene:
 
     def tick(self, rows: Indices | None = None) -> None:
         """Advance `rows`, or every row, by one `TICK`."""
-        rows = self._all_rows if rows is None else rows
+        rows = rows_or_all(rows, len(self.robots))
         awake_rows = np.empty_like(rows)
         count = _compute_torques(rows, self.robots, self.constants, self.states, awake_rows)
         if count:
@@ -236,7 +235,7 @@ class Scene:
 
     def measure_reach(self, rows: Indices | None = None) -> None:
         """Fill the `reach` of each robot of `rows`, or of every row, that has just finished landing."""
-        rows = self._all_rows if rows is None else rows
+        rows = rows_or_all(rows, len(self.robots))
         falls = self.truth["fall"]
         just_landed = falls["settled"][rows] & (falls["landing_time"][rows] > 0) & (falls["reach"][rows] == 0)
         for row in rows[just_landed].tolist():

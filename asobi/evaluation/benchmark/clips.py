@@ -13,7 +13,7 @@ from asobi.envs.rendering.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
-from asobi.evaluation.video import END_PAUSE, Seen, each_tick
+from asobi.evaluation.video import END_PAUSE, Captured, each_tick
 from asobi.policies.loading import load_seeded_policy
 
 MAX_FRAMES = 50
@@ -29,6 +29,7 @@ def render_clip(env_id: str, policies: Mapping[str, str], options: Mapping[str, 
     `policies` maps each panel's caption to a name that `load_policy` takes.
     """
     with closing(make_batch_env(env_id, 1, backend, options, "rgb_array")) as env:
+        # Drawing costs far more than playing, so a first pass finds how few of the ticks need to be drawn.
         most_ticks = max(max(_play_first_episode(env, name, seed, lambda ticks: ticks)) for name in policies.values())
         ticks_per_frame = ceil(most_ticks / MAX_FRAMES)
 
@@ -44,9 +45,11 @@ def render_clip(env_id: str, policies: Mapping[str, str], options: Mapping[str, 
     return _encode_webp(panels, duration)
 
 
-def _play_first_episode(env: GameVectorEnv, policy_name: str, seed: int, look: Callable[[int], Seen]) -> list[Seen]:
+def _play_first_episode(
+    env: GameVectorEnv, policy_name: str, seed: int, capture: Callable[[int], Captured]
+) -> list[Captured]:
     policy = load_seeded_policy(policy_name, env, seed)
-    return list(each_tick(env, policy, evaluation_seeds(seed, 1).start, look))
+    return list(each_tick(env, policy, evaluation_seeds(seed, 1).start, capture))
 
 
 def _resize(image: Image) -> Image:

@@ -1,11 +1,11 @@
 """The interface of a pool of workers, and the choice between this machine's cores and a Ray cluster."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Protocol
 
 from asobi.core.errors import AsobiError
+from asobi.core.threads import usable_cores
 from asobi.evaluation.parallel.cluster import RayPool
 from asobi.evaluation.parallel.processes import ProcessPool
 from asobi.evaluation.parallel.task_runner import Arguments, Result
@@ -35,12 +35,6 @@ def open_workers(jobs: int | None, ray: str | None) -> Iterator[Workers]:
     """
     if jobs is not None and jobs < 1:
         raise AsobiError(f"jobs must be 1 or more, not {jobs}")
-    pool = ProcessPool(jobs or _usable_cores()) if ray is None else RayPool(ray, jobs)
+    pool = ProcessPool(jobs or usable_cores()) if ray is None else RayPool(ray, jobs)
     with closing(pool):
         yield pool
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

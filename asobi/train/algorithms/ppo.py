@@ -102,7 +102,8 @@ class Ppo:
         self._discrete = not task.action_layout.shape
         self.output: Output = "argmax" if self._discrete else "clip"
         parts = [name.partition(".")[0] for name in task.action_layout.fields] if envs[0].batch.entry.parts else []
-        self._turn_columns = [task.observation_layout.index(f"turn.{part}") for part in parts]
+        # For each element of a composite action, the field of the observation that says whether it is its turn.
+        self._turn_flags = [task.observation_layout.index(f"turn.{part}") for part in parts]
         self._use_bfloat16 = recipe.precision == "bfloat16" or (
             recipe.precision == "auto" and min(recipe.network) >= MIN_BFLOAT16_WIDTH and has_fast_bfloat16(self._device)
         )
@@ -129,8 +130,9 @@ class Ppo:
         self._actor_optimiser = Adam([*noise_parameters, *self.actor.parameters()], self.actor_mirror)
         self._critic_optimiser = Adam([*self.critic.parameters()], critic_mirror)
         self._returns = np.zeros(recipe.envs)  # of each episode so far
-        self._columns = [slice(*ends) for ends in pairwise(np.cumsum([0, *(env.num_envs for env in envs)]).tolist())]
-        for env, columns in zip(envs, self._columns, strict=True):
+        boundaries = np.cumsum([0, *(env.num_envs for env in envs)]).tolist()
+        self._batch_slices = [slice(*ends) for ends in pairwise(boundaries)]  # each batch's columns of a rollout
+        for env, columns in zip(envs, self._batch_slices, strict=True):
             env.reset(seed=seed + columns.start)
         self.normaliser.update(np.concatenate([env.batch.task.observations.flat for env in envs]))
 
@@ -179,8 +181,8 @@ class Ppo:
         of_elements = torch.addcmul(
             -self.log_std[:, None], errors.square(), (-2 * self.log_std[:, None]).exp(), value=-0.5
         )
-        if self._turn_columns:  # a part's action is ignored outside its turn, where it would only add noise
-            of_elements = of_elements * (observations[:, self._turn_columns].T >= 0)
+        if self._turn_flags:  # a part's action is ignored outside its turn, where it would only add noise
+            of_elements = of_elements * (observations[:, self._turn_flags].T >= 0)
         return of_elements.sum(0)
 
     def _entropy(self, outputs: Tensor) -> Tensor:
@@ -212,7 +214,7 @@ class Ppo:
     def _play_part(self, rollout: Rollout, monitor: Monitor | None, index: int) -> None:
         """Fill the columns of `rollout` that belong to one of the batches."""
         env = self._envs[index]
-        columns = self._columns[index]
+        columns = self._batch_slices[index]
         observations = rollout.observations[:, columns]
         outputs = rollout.outputs[:, columns]
         rewards = rollout.rewards[:, columns]

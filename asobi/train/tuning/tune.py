@@ -117,10 +117,9 @@ def _normalised_header(env_id: str, options_type: type[Keywords], search: Header
     init = search.get("init")
     if not (isinstance(options, dict) and isinstance(options.get("rig", {}), dict) and isinstance(files, dict)):
         raise AsobiError("its first line is damaged")
+    all_options = options_type.check(merged(find_entry(env_id).defaults, options)).model_dump(mode="json")
     return search | {
-        "options": with_file_names(
-            env_id, options_type.check(merged(find_entry(env_id).defaults, options)).model_dump(mode="json")
-        ),
+        "options": with_file_names(env_id, all_options),
         "files": {PurePath(file).name: checksum for file, checksum in files.items()},
         "init": init and PurePath(str(init)).name,
     }
