@@ -100,7 +100,10 @@ def _stage_folders(env_id: str, folder: Path) -> list[Path]:
     """The folder of each stage of a recipe, in order. The last stage of a part runs in the part's own folder."""
     folders = []
     for part_folder, part_id in _part_folders(env_id, folder).items():
-        folders += [part_folder / f"stage-{number}" for number in range(1, len(find_entry(part_id).recipe))]
+        earlier_stages = len(find_entry(part_id).recipe) - 1
+        if (part_folder / CHECKPOINT_FILE).exists():  # the last stage has begun, perhaps by an older, shorter recipe
+            earlier_stages = min(earlier_stages, len(list(part_folder.glob("stage-*"))))
+        folders += [part_folder / f"stage-{number}" for number in range(1, earlier_stages + 1)]
         folders.append(part_folder)
     return folders
 
@@ -129,11 +132,12 @@ def _with_stored_changes(request: Request, folder: Path) -> Request:
 def _plan_stages(request: Request, folder: Path, step_scale: float, *, as_stored: bool) -> list[PlannedStage]:
     """The stages of one environment's recipe, each with `step_scale` times the recipe's steps.
 
-    With `as_stored`, a stage that has begun goes on as it began, even if the recipe has changed since.
+    With `as_stored`, a stage that has begun goes on as it began, even if the recipe has changed since. One in format 1
+    always does, since its recipe is no longer known.
     """
     stages: list[PlannedStage] = []
     changes = RecipeChanges(dict(request.parameters), dict(with_rig_read(request.options)))
-    for stage, stage_folder in zip(find_entry(request.env).recipe, _stage_folders(request.env, folder), strict=True):
+    for stage, stage_folder in zip(find_entry(request.env).recipe, _stage_folders(request.env, folder), strict=False):
         steps = max(round(step_scale * stage.steps), 1)
         parameters = {**stage.parameters, **request.parameters, "steps": steps}
         init = str(stages[-1].folder / POLICY_FILE) if stages else stage.init
@@ -143,8 +147,9 @@ def _plan_stages(request: Request, folder: Path, step_scale: float, *, as_stored
         generated = {name: value for name, value in options.items() if isinstance(value, GeneratedFile)}
         if (stage_folder / CHECKPOINT_FILE).exists():
             stored = read_checkpoint(stage_folder / CHECKPOINT_FILE).run
-            if as_stored:
-                run = stored.resumed(stage_folder, request.env, None, request.seed, None, {}, request.options)
+            if as_stored or stored.recipe_changes is None:
+                given = {name: value for name, value in request.parameters.items() if name != "steps"}
+                run = stored.resumed(stage_folder, request.env, None, request.seed, None, given, request.options)
             else:
                 asked = plan_with_options(options | {name: file.name for name, file in generated.items()})
                 run = _resumed_stage(stored, asked, stage_folder)

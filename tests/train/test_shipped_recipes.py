@@ -2,8 +2,11 @@
 
 import json
 import shlex
+import shutil
 from itertools import pairwise
 from pathlib import Path
+
+import pytest
 
 import asobi
 from asobi.cli.common import parse_pairs
@@ -11,6 +14,7 @@ from asobi.core.options import merged
 from asobi.core.registry import SHIPPED_POLICIES, find_entry
 from asobi.policies.file import read_contents
 from asobi.train import pipeline
+from asobi.train.checkpoint import read_checkpoint
 from asobi.train.run import Run
 from tests.support import ROOT
 
@@ -56,6 +60,16 @@ def test_a_stage_that_has_begun_resumes_as_it_began_after_its_recipe_has_changed
     monkeypatch.setitem(find_entry("PingPongRally-v0").recipe[0].parameters, "gamma", 0.5)
     assert cli(*words, "--resume")[0] == 0
     assert read_contents(Path("run/stage-1/policy.safetensors"))[0].training.parameters["gamma"] == 0.96
+
+
+def test_a_run_of_the_first_releases_shorter_recipe_resumes_with_or_without_its_arguments(cli):
+    shutil.copytree(ROOT / "tests/frozen/files/two-stages", "run")
+    stored = read_checkpoint(Path("run/checkpoint.pt")).learner["parameters"]["actor"]["0.weight"]
+    words = "train", "DarumasanApproach-v0", "--out", "run", "--resume"
+    assert "envs=4, not 8" in cli(*words, "--steps", 200, "--param", "envs=8")[2]
+    assert cli(*words, "--steps", 200, "--param", "envs=4")[0] == cli(*words)[0] == 0
+    assert read_contents(Path("run/policy.safetensors"))[1]["layers.0.weight"] == pytest.approx(stored.numpy())
+    assert not Path("run/stage-2").exists()
 
 
 def test_a_game_of_two_parts_trains_each_and_joins_them(cli, monkeypatch):
