@@ -10,11 +10,16 @@ from typer import Argument, Option
 from asobi.cli.common import POLICY_HELP, EpisodesOption, JsonFlag, SeedOption, SetOption, environment_options
 from asobi.cli.rig import Emulate, RigFile
 
+ENV_HELP = (
+    "The default is the policy's own, or else the game's first. "
+    "A built-in policy plays the newest version, and a module:function the oldest."
+)
+
 
 def deploy(
     rig: RigFile,
     policy: Annotated[str, Argument(metavar="POLICY", help=POLICY_HELP)],
-    env: Annotated[str | None, Option(help="The default is the policy's own, or else the game's first.")] = None,
+    env: Annotated[str | None, Option(help=ENV_HELP)] = None,
     emulate: Emulate = False,
     emulate_as: Annotated[
         Path | None, Option(metavar="RIG", help="Emulate the robot of this other rig, and treat it as a real one.")

@@ -112,10 +112,17 @@ def load_contents(name: str, env: object, command: str) -> PolicyContents:
 
 
 def version_for(name: str, env_id: str) -> str:
-    """Return the version of `env_id` that the policy file `name` was made for. Any other policy gives `env_id`."""
+    """Return the version of `env_id` that the policy file `name` was made for. Any other policy gives `env_id`.
+
+    For policies that are joined by `+`, a file for one of the parts decides.
+    """
     entry = find_entry(env_id)
-    made_for = read_env_id(Path(name)) if name not in entry.policy_names and Path(name).is_file() else None
-    return next((version.id for version in entry.versions if version.id == made_for), entry.id)
+    names = name.split("+") if entry.parts and not Path(name).is_file() else [name]
+    made_for = {read_env_id(Path(one)) for one in names if one not in entry.policy_names and Path(one).is_file()}
+    for version in entry.versions:
+        if made_for & {version.id, *version.parts.values()}:
+            return version.id
+    return entry.id
 
 
 def policy_hash(name: PolicyName, entry: Entry) -> str | None:

@@ -28,6 +28,7 @@ from asobi.hardware.recording.file import TYPES, Recording
 from asobi.hardware.robots.tag.emulation import TagEmulation
 from asobi.hardware.robots.tag.robot_type import TagRobotType
 from asobi.hardware.safety.operators import KeyboardOperator
+from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.tag import TagRig
@@ -402,6 +403,12 @@ def test_a_real_robot_is_refused_without_a_terminal(cli, tmp_path):
 )
 def test_the_newest_version_is_played_unless_the_policy_is_a_file_or_code(policy, env):
     assert choose_entry(GoalieRig(), policy, None).name == env
+
+
+def test_a_joined_policy_plays_the_version_of_its_parts_file():
+    judge = SHIPPED_POLICIES / "DarumasanJudge-v0-learned.safetensors"
+    names = [choose_entry(DarumasanRig(), f"{name}+approach", None).name for name in (judge, "learned")]
+    assert names == ["Darumasan-v0", "Darumasan-v1"]
 
 
 def test_a_paced_game_on_a_robot_is_replayed_and_collected_step_by_step(cli):
