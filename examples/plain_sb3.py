@@ -20,14 +20,13 @@ import asobi
 
 # One set of settings serves every environment.
 SETTINGS: dict[str, Any] = {
-    "learning_rate": LinearSchedule(3e-3, 0, 1),
+    "learning_rate": LinearSchedule(1.2e-3, 0, 1),
     "n_steps": 16,
     "batch_size": 1024,
-    "n_epochs": 3,
+    "n_epochs": 5,
     "gamma": 0.99,
-    "gae_lambda": 0.85,
-    "ent_coef": 0.002,
-    "policy_kwargs": {"log_std_init": -1, "activation_fn": torch.nn.ReLU},
+    "gae_lambda": 0.9,
+    "policy_kwargs": {"log_std_init": -1.3, "activation_fn": torch.nn.ReLU},
 }
 
 

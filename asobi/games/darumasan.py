@@ -27,14 +27,14 @@ STRICT_FREEZE = {"strictness": 0.03, "players": 4, "noise": 2}
 PPO = {"network": (64, 64), "envs": 2048}
 APPROACH_WEIGHTS_V0 = {"touch": 1, "success": 4, "unsafe": -8, "time": -0.1, "progress": 0.3, "crowding": -2}
 APPROACH_WEIGHTS_V0 |= {"trip": 0, "reach": 0, "press": 0}
-APPROACH_PPO = dict(
-    PPO, steps=10_000_000, mirror=True, batch_size=2048, learning_rate=0.004, gamma=0.995, entropy=0.005
-)
+APPROACH_PPO = dict(PPO, steps=6_000_000, mirror=True, batch_size=2048, learning_rate=0.004, gamma=0.995, entropy=0.005)
 # With more exploration, the policy would rely on the noise for the last few degrees of parking, and stall without it.
 FINE_TUNING = {"learning_rate": 0.001, "exploration": 0.1, "entropy": 0, "bootstrap": False}
-# The recipe meets near players, and observers who do not make room.
-NEAR_PLAYERS = {"distance": (1.0, 5.5), "lapses": 0.1}
-CAREFUL_WEIGHTS = {"unsafe": -20, "crowding": -3, "time": -0.15}
+# The recipe needs less help to find the touch than the default rewards give to any trainer.
+RECIPE_WEIGHTS = {"touch": 2, "unsafe": -3, "trip": 1, "reach": 8}
+# It meets near players, and observers who do not make room.
+NEAR_PLAYERS = {"distance": (1.0, 5.5), "lapses": 0.1, "reward_weights": RECIPE_WEIGHTS}
+CAREFUL_WEIGHTS = dict(RECIPE_WEIGHTS, unsafe=-20, crowding=-3, time=-0.15)
 CAREFUL = NEAR_PLAYERS | {"latency": 0.05, "reward_weights": CAREFUL_WEIGHTS}
 # A lower lidar sees less of a player's bend, so the policy learns to reach farther. A real arm is as slow as this.
 LONGER_REACH = CAREFUL | {
@@ -66,7 +66,7 @@ WHOLE_GAME = register(
     controllers={"it": "asobi.baselines.darumasan.whole_game:WholeGame"},
     max_episode_steps=3000,
     parts={"judge": "asobi/DarumasanJudge-v1", "approach": "asobi/DarumasanApproach-v1"},
-    ppo=dict(PPO, steps=6_000_000, mirror=True, learning_rate=0.002, gae_lambda=0.8, entropy=0.002, bootstrap=False),
+    ppo=dict(PPO, steps=5_000_000, mirror=True, learning_rate=0.0015, gae_lambda=0.8, entropy=0.002, bootstrap=False),
     tuning=["--episodes 256"],
     benchmark=BenchmarkTerms(slow_episodes=20, budget=15_000_000, hard=STRICT_FREEZE),
 )
@@ -99,12 +99,12 @@ APPROACH = register(
     recipe=APPROACH_RECIPE,
 )
 
-GAME_WEIGHTS_V0 = {"right": 0, "false_out": -2, "delay": -0.02, "unsafe": -8, "time": -0.005}
-GAME_WEIGHTS_V0 |= dict.fromkeys(("touch", "trip", "reach", "press", "crowding"), 0)
+GAME_WEIGHTS_V0 = {"success": 4, "false_out": -2, "missed": -4, "delay": -0.02, "unsafe": -8, "time": -0.005}
+GAME_WEIGHTS_V0 |= dict.fromkeys(("right", "touch", "trip", "reach", "press", "crowding"), 0)
 WHOLE_GAME_V0 = register_older_version(
     "Darumasan-v0",
     WHOLE_GAME,
-    defaults=EVERY_TICK | {"reward_weights": GAME_WEIGHTS_V0},
+    defaults=EVERY_TICK | {"approach_limit": None, "reward_weights": GAME_WEIGHTS_V0},
     parts={"judge": "asobi/DarumasanJudge-v0", "approach": "asobi/DarumasanApproach-v0"},
 )
 

@@ -59,7 +59,7 @@ DECISION = register(
     tuning=["--episodes 4096"],
     benchmark=BenchmarkTerms(episodes=20_000, budget=25_000_000, hard=WIDE_GOAL),
     ppo={
-        "steps": 10_000_000,
+        "steps": 8_000_000,
         "network": (64, 64),
         "envs": 2048,
         "batch_size": 2048,

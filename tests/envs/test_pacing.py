@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 import asobi
-from asobi.envs.darumasan.state import CATCHING
+from asobi.envs.darumasan.state import APPROACHING, CATCHING, PERIOD
 from asobi.envs.pacing import PacedPolicy, pacing_of
 from asobi.evaluation.evaluate import play_episodes
 from asobi.evaluation.video import each_tick
@@ -121,6 +121,14 @@ def test_the_time_limit_truncates_at_its_tick_even_before_the_first_action(varia
     ticks = list(each_tick(env, Constant.of(variant.sweep.no_op), 0, lambda count: count))
     assert ticks == list(range(round(0.2 / env.batch.task.control_period) + 1))
     assert env.batch.report(0)[1:3] == (False, True)
+
+
+def test_a_whole_game_is_truncated_when_an_approach_lasts_too_long():
+    env = gym.make_vec("asobi/Darumasan-v1", 1)
+    spinning = Constant.of((0, 0, 0, 0, 0, 1, 0))
+    phases = list(each_tick(env, spinning, 0, lambda _: env.batch.task.game_states["phase"].item(0)))
+    assert env.batch.report(0)[1:3] == (False, True)
+    assert phases.count(APPROACHING) * PERIOD == pytest.approx(40, abs=0.2)
 
 
 def test_skipping_without_a_time_limit_is_refused():

@@ -45,17 +45,17 @@ class JudgeWeights(Weights):
 class ApproachWeights(Weights):
     """The weight of each reward term. `rewards.score_approaches` computes the terms."""
 
-    touch: float = 2.0
+    touch: float = 4.0
     """Given once, when a player is touched or steps away."""
     success: float = 8.0
     """Given once, at the end of a successful episode."""
-    unsafe: float = -3.0
+    unsafe: float = -2.0
     """Given once, for a collision, a push above 20 N, or a touch at the neck or head."""
     time: float = -0.02
     """Given for each second."""
-    trip: float = 1.0
+    trip: float = 1.5
     """Given for each metre gained on the nearest player, and after the robot turns for home, on the observer's spot."""
-    reach: float = 8.0
+    reach: float = 40.0
     """Given for each metre that the arm goes out, up to 0.28 m, while the player is near enough to be touched."""
     press: float = 1.0
     """Given for each newton of a touch's peak force up to 2 N, so that the arm does not stop at a graze."""
@@ -72,23 +72,23 @@ class ApproachWeights(Weights):
 class GameWeights(JudgeWeights):
     """The weight of each reward term. `rewards.score_games` computes the terms."""
 
-    right: float = 2.0
-    """At the end of a freeze, times the fraction of the scored players who were judged correctly."""
-    success: float = 4.0
+    right: float = 10.0
+    """At the end of each freeze before the first approach, times the fraction who were judged correctly."""
+    success: float = 8.0
     """Given once, at the end of a successful game."""
     unsafe: float = -3.0
     """Given once, for a collision, a push above 20 N, or a touch at the neck or head."""
     time: float = -0.1
     """Given for each second."""
-    false_out: float = -4.0
+    false_out: float = -12.0
     """At the end of a freeze, times the fraction who kept still but were called out."""
-    missed: float = -4.0
+    missed: float = -10.0
     """At the end of a freeze, times the fraction who moved but were not called out."""
-    touch: float = 2.0
+    touch: float = 3.0
     """Given once, when a player is touched or steps away."""
-    trip: float = 0.3
+    trip: float = 0.6
     """Given in the first approach, for each metre gained on the nearest player, and then on the way home."""
-    reach: float = 3.0
+    reach: float = 6.0
     """Given in the first approach, for each metre that the arm goes out, up to 0.28 m, near the player."""
     press: float = 0.5
     """Given for each newton of a touch's peak force up to 2 N, so that the arm does not stop at a graze."""
@@ -156,6 +156,8 @@ class ApproachOptions(SharedApproachOptions):
 class GameOptions(SharedApproachOptions, SharedJudgeOptions):
     time_limit: TimeLimit = 300.0
     """The seconds after which an episode is truncated, however few steps it has taken."""
+    approach_limit: TimeLimit = 40.0
+    """The seconds of one approach after which an episode is truncated. A lost robot would otherwise use most steps."""
     distance: Annotated[tuple[GameDistance, GameDistance], *Span] = (4.5, 5.5)
     """Metres from the observer's spot to each player at the start, or a range to sample from. The paper's is 5."""
     reward_weights: GameWeights = GameWeights()

@@ -412,10 +412,11 @@ def score_games(
     crowds: Rows[Crowd],
     settings: Rows[Settings],
     all_weights: Rows[GameWeightsRecord],
+    approach_limit: float,
     scores: Rows[GameScore],
     reports: Rows[GameReport],
 ) -> None:
-    """Fill the reports of `Darumasan` for one step."""
+    """Fill the reports of `Darumasan` for one step. An approach that lasts `approach_limit` seconds truncates it."""
     weights = all_weights[0]
     for row in rows:
         truth = truths[row]
@@ -461,8 +462,11 @@ def score_games(
         any_fault = report.false_out or score.missed > 0 or referee.unsafe
         report.success = not any_fault and _is_truly_over(game, crowds[row], referee, truth.count)
         report.terminated = game.phase == OVER or referee.unsafe
+        report.truncated = approaching and game.phase_steps * PERIOD >= approach_limit
 
-        report.reward_right = weights.right * (tally.scored - tally.false_outs - tally.missed) * per_player
+        # If the freezes after a failed approach paid too, a good judge would gain by never touching.
+        correct = tally.scored - tally.false_outs - tally.missed if score.approaches == 0 else 0
+        report.reward_right = weights.right * correct * per_player
         report.reward_false_out = weights.false_out * (tally.false_outs * per_player + target_wrongly_called)
         report.reward_missed = weights.missed * tally.missed * per_player
         report.reward_delay = weights.delay * tally.total_delay * per_player

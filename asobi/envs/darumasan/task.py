@@ -5,7 +5,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from math import radians
+from math import inf, radians
 from typing import ClassVar, NamedTuple, get_args
 
 import numpy as np
@@ -402,6 +402,7 @@ class GameTask(DarumasanTask):
         checked = GameOptions.check(options)
         super().__init__(size, checked, GameReport.zeros(size))
         self._weights = GameWeightsRecord.one(**dict(checked.reward_weights))
+        self._approach_limit = checked.approach_limit or inf
         self._scores = GameScore.zeros(size)
         turns = ("judge.freeze.last_call", "turn.approach")
         self._turn_columns = np.array([self.observation_layout.index(name) for name in turns])
@@ -428,6 +429,7 @@ class GameTask(DarumasanTask):
             self.crowds,
             self.settings,
             self._weights,
+            self._approach_limit,
             self._scores,
             self.reports,
         )

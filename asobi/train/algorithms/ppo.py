@@ -182,7 +182,8 @@ class Ppo:
             -self.log_std[:, None], errors.square(), (-2 * self.log_std[:, None]).exp(), value=-0.5
         )
         if self._turn_flags:  # a part's action is ignored outside its turn, where it would only add noise
-            of_elements = of_elements * (observations[:, self._turn_flags].T >= 0)
+            is_turn = observations[:, self._turn_flags].T >= 0  # normalised, a flag is negative only when it is off
+            of_elements = of_elements * is_turn
         return of_elements.sum(0)
 
     def _entropy(self, outputs: Tensor) -> Tensor:
@@ -227,7 +228,7 @@ class Ppo:
         last_observations = []  # of the episodes that timed out
 
         for step in range(steps):
-            rollout.samples[columns][step::steps] = raw[step::steps]
+            rollout.samples[columns][step::steps] = raw[step::steps]  # each environment is sampled at one step
             observations[step] = normalise(raw)
             outputs[step] = self._forward(self.actor, observations[step])
             noisy = outputs[step] + rollout.noise[step, columns]
