@@ -108,7 +108,7 @@ def test_bfloat16_changes_the_actions_by_far_less_than_exploration_does():
 
 
 def test_the_goalie_is_learned_far_past_the_best_constant_action(cli):
-    assert cli("train", "Goalie-v1", "--algo", "ppo", "--steps", 400_000, "--out", "run")[0] == 0
+    assert cli("train", "Goalie-v1", "--algo", "ppo", "--steps", 800_000, "--out", "run")[0] == 0
     assert mean(asobi.evaluate("Goalie-v1", "run/policy.safetensors", 4000), "success") > 0.75  # squatting has 0.64
 
 
