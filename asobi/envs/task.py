@@ -120,6 +120,22 @@ class HasMirrorSymmetry(Protocol):
         """The layout's field that takes the place of `name` in the mirror image, and the sign with which it does."""
 
 
+@runtime_checkable
+class HasRobotRange(Protocol):
+    """Optional: a task that can vary its robot, so that a policy which is made in it suits a range of robots."""
+
+    @property
+    def figures(self) -> Mapping[str, float]:
+        """The figures of the rig's robot that a policy depends on. They include the task's `limits`."""
+
+    @property
+    def ranges(self) -> Mapping[str, tuple[float, float]]:
+        """The lowest and the highest value of each figure among the task's robots. It is empty if they do not vary."""
+
+    def converted_actions(self, actions: Floats, limits: Mapping[str, float]) -> Floats:
+        """The actions that do in this task what `actions` do on a robot with these `limits`."""
+
+
 @dataclass(frozen=True)
 class RowCounts:
     """How many rows of a user's file were read, and how many of those were left out of play."""

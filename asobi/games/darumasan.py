@@ -27,7 +27,9 @@ STRICT_FREEZE = {"strictness": 0.03, "players": 4, "noise": 2}
 PPO = {"network": (64, 64), "envs": 2048}
 APPROACH_WEIGHTS_V0 = {"touch": 1, "success": 4, "unsafe": -8, "time": -0.1, "progress": 0.3, "crowding": -2}
 APPROACH_WEIGHTS_V0 |= {"trip": 0, "reach": 0, "press": 0}
-APPROACH_PPO = dict(PPO, steps=15_000_000, mirror=True, batch_size=2048, learning_rate=0.004, gamma=0.995, entropy=0.005)
+APPROACH_PPO = dict(
+    PPO, steps=15_000_000, mirror=True, batch_size=2048, learning_rate=0.004, gamma=0.995, entropy=0.005
+)
 # With more exploration, the policy would rely on the noise for the last few degrees of parking, and stall without it.
 FINE_TUNING = {"learning_rate": 0.001, "exploration": 0.1, "entropy": 0, "bootstrap": False}
 # The recipe needs less help to find the touch than the default rewards give to any trainer.

@@ -21,6 +21,8 @@ SLOW_WORLDS = {
     "bullet": "asobi.envs.goalie.bullet:BulletWorld",
     "robot": "asobi.hardware.robots.goalie.world:RobotWorld",
 }
+FIRST_VERSION = EVERY_TICK | {"posts": False, "pixel_error": 0, "body_variation": 0}
+FIRST_DIVE_WEIGHTS = {"needless_dive": -0.5, "gear_peak": 0, "stiff_landing": 0, "progress": 0, "down": 0}
 WIDE_GOAL = {"goal_width": 2.6, "aim": (0.0, 1.0)}
 TAUGHT_DIVE = Stage(
     algo="ppo",
@@ -102,11 +104,11 @@ DIVE = register(
     recipe=[TAUGHT_DIVE._replace(options={**EVERY_TICK, **TAUGHT_DIVE.options})],
 )
 
-DECISION_V0 = register_older_version("Goalie-v0", DECISION, defaults=EVERY_TICK)
+DECISION_V0 = register_older_version("Goalie-v0", DECISION, defaults=FIRST_VERSION)
 DIVE_V0 = register_older_version(
     "GoalieDive-v0",
     DIVE,
-    defaults=EVERY_TICK | {"reward_weights": {"needless_dive": -0.5, "progress": 0, "down": 0}},
+    defaults=FIRST_VERSION | {"reward_weights": FIRST_DIVE_WEIGHTS},
     benchmark=DIVE.benchmark._replace(budget=5_000_000),
     recipe=[TAUGHT_DIVE],
 )

@@ -42,7 +42,8 @@ RETURN = register(
     tuning=["--episodes 2048 --set level=amateur,elite --set follow_return=false"],
     benchmark=BenchmarkTerms(episodes=5000, budget=25_000_000, hard={"level": "elite"}),
     ppo={
-        "steps": 13_000_000,
+        "steps": 20_000_000,
+        "learning_rate": 0.0015,
         "network": (64, 64),
         "envs": 2048,
         "batch_size": 2048,

@@ -4,6 +4,7 @@ A file holds one of three kinds of policy: a network, a controller's parameters,
 """
 
 import json
+from collections.abc import Mapping
 from itertools import zip_longest
 from math import isclose, nan
 from pathlib import Path
@@ -24,6 +25,7 @@ from asobi.core.layout import Layout
 from asobi.core.policy import Policy
 from asobi.core.privacy import shareable_command, shareable_options
 from asobi.envs.batch import Batch
+from asobi.envs.task import HasRobotRange
 from asobi.policies.composite import Composite, make_part_envs
 from asobi.policies.network import Architecture, Network
 
@@ -66,6 +68,8 @@ class Header(BaseModel):
     options: dict[str, Any]
     limits: dict[str, float]
     """The robot's nominal limits, which give an action its meaning."""
+    ranges: dict[str, tuple[float, float]] | None = None
+    """The range of robots that it suits. Without one, it suits only a robot with those very limits."""
     observation: list[tuple[str, str]]
     """The name and unit of each element."""
     action: list[tuple[str, str]]
@@ -100,6 +104,26 @@ PolicyContents = tuple[Header, Arrays]
 """All that a policy file holds."""
 StorablePolicy = Network | ControllerConfig | dict[str, PolicyContents]
 """A network, a controller's parameters, or a composite, which is given as the contents of a file for each part."""
+
+
+class NetworkOnOtherRobot:
+    """A network whose actions are converted, because it was trained on a robot with other `limits`."""
+
+    def __init__(self, network: Network, limits: Mapping[str, float], task: HasRobotRange) -> None:
+        self._network = network
+        self._limits = limits
+        self._task = task
+
+    def predict(
+        self,
+        observation: NDArray[Any],
+        state: Any = None,
+        episode_start: NDArray[Any] | None = None,
+        deterministic: bool = True,
+    ) -> tuple[NDArray[Any], None]:
+        """See `asobi.Policy`."""
+        actions, _ = self._network.predict(observation)
+        return self._task.converted_actions(actions, self._limits), None
 
 
 def write_policy(
@@ -139,6 +163,7 @@ def make_contents(
         env=batch.entry.id,
         options=task.options.model_dump(mode="json"),
         limits=dict(task.limits),
+        ranges=dict(task.ranges) if isinstance(task, HasRobotRange) and task.ranges else None,
         observation=task.observation_layout.units(),
         action=task.action_layout.units(),
         command=command,
@@ -224,7 +249,10 @@ def _check_for_zeroed_tail(name: str, last_array: NDArray[np.floating]) -> None:
 def _make_policy(header: Header, arrays: Arrays, batch: Batch) -> Policy:
     _check_compatible(header, batch)
     if header.kind == "network":
-        return make_network(header, arrays)
+        network = make_network(header, arrays)
+        if isinstance(batch.task, HasRobotRange) and header.ranges and header.limits != batch.task.limits:
+            return NetworkOnOtherRobot(network, header.limits, batch.task)
+        return network
     if header.kind == "composite":
         return _make_composite(header, arrays, batch)
     assert header.controller, "a header's validator checks that the field of its kind is set"
@@ -232,7 +260,7 @@ def _make_policy(header: Header, arrays: Arrays, batch: Batch) -> Policy:
 
 
 def _check_compatible(header: Header, batch: Batch) -> None:
-    """Refuse a policy that was made for another environment, other layouts, or a robot with other limits.
+    """Refuse a policy that was made for another environment, other layouts, or another robot.
 
     A controller adapts to the pace at which it is asked, so it suits every version of its environment.
     """
@@ -242,12 +270,28 @@ def _check_compatible(header: Header, batch: Batch) -> None:
         raise AsobiError(f"made for {header.env}, not {batch.entry.id}")
     _check_layout("observation", header.observation, task.observation_layout)
     _check_layout("action", header.action, task.action_layout)
+    if header.ranges and isinstance(task, HasRobotRange):
+        if missing := [name for name in task.limits if name not in header.limits or name not in header.ranges]:
+            raise AsobiError(f"damaged header: it has no limit or no range of {missing[0]}")
+        _check_ranges(header.ranges, task.figures, batch.entry.name)
+        return
     for name, limit in task.limits.items():
         if not isclose(header.limits.get(name, nan), limit, rel_tol=_LIMIT_TOLERANCE):
             message = f"made for a robot whose {name} is {header.limits.get(name)}, not {limit}"
             if name == "max_speed":
                 message += "; to run it slowly, leave the rig as it is and use deploy --speed"
             raise AsobiError(message)
+
+
+def _check_ranges(ranges: Mapping[str, tuple[float, float]], figures: Mapping[str, float], env_name: str) -> None:
+    for name, value in figures.items():
+        low, high = ranges.get(name, (value, value))
+        if not low <= value <= high:
+            span = f"{low:g}" if low == high else f"from {low:g} to {high:g}"
+            raise AsobiError(
+                f"made for robots whose {name} is {span}, and this one's is {value:g}; "
+                f"search a policy for it with: asobi tune {env_name} --rig RIG"
+            )
 
 
 def _check_layout(kind: str, stored_units: list[tuple[str, str]], layout: Layout) -> None:

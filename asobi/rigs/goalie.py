@@ -13,6 +13,7 @@ from asobi.rigs.parts import Angle, CameraSettings, Offset, Servo, ServoBus, Ser
 
 OP3_URDF = Path(__file__).with_name("op3.urdf")
 OPENCR_ID = 200  # the id of the OpenCR board on the servos' bus
+RENDERED_PIXEL_ERROR = 0.06  # pixels by which the centre of a ball in a rendered frame is missed
 _OPTIONAL_JOINTS = ("shoulder_roll", "elbow", "hip_yaw", "head_pan", "head_tilt")
 
 
@@ -117,7 +118,7 @@ class Bus(ServoBus):
 class Camera(CameraSettings):
     """The head camera. `asobi rig calibrate RIG camera` measures its lens."""
 
-    pixel_error: Annotated[float, Field(ge=0.01, le=5)] = 0.06
+    pixel_error: Annotated[float, Field(ge=0.01, le=5)] = RENDERED_PIXEL_ERROR
     """The standard deviation of the detected centre of a still ball, in pixels. The ball's forecast relies on it. The
     default suits asobi's rendered frames, and a real camera's error will be several times larger."""
     link: str = "head_tilt"

@@ -54,6 +54,8 @@ class Body:
 
     Attributes:
         urdf: The text of the URDF that both engines load.
+        model: MuJoCo's model of the robot alone.
+        data: MuJoCo's data for that model, in the present pose.
         links: The links' names, with the root first.
         names: The joint's name in the URDF, for each dof that the robot has.
         limits: The lowest and the highest goal of each role, in rad.
@@ -72,10 +74,10 @@ class Body:
         self._urdf_tree = read_urdf(rig)
         self.urdf = ElementTree.tostring(self._urdf_tree, "unicode")
         try:
-            self._model = model = self.mujoco_spec().compile()
+            self.model = model = self.mujoco_spec().compile()
         except ValueError as error:
             raise AsobiError(f"{rig.urdf}: {' '.join(str(error).split())}") from error
-        self._data = mujoco.MjData(model)
+        self.data = mujoco.MjData(model)
         self.links: list[str] = [model.body(body_id).name for body_id in range(1, model.nbody)]  # 0 is the world
         if rig.camera.link not in self.links:
             raise unknown_name_error("camera.link", rig.camera.link, self.links)
@@ -126,9 +128,9 @@ class Body:
         `angles` are by dof, and may leave out the springs. `position` and `quaternion` are those of the root link.
         """
         angles = np.r_[angles, np.zeros(DOFS - len(angles))]
-        self._data.qpos[:7] = *position, *quaternion
-        self._data.qpos[self._qpos_addresses] = (self.rest_angles + self.signs * angles)[self._dofs]
-        mujoco.mj_kinematics(self._model, self._data)
+        self.data.qpos[:7] = *position, *quaternion
+        self.data.qpos[self._qpos_addresses] = (self.rest_angles + self.signs * angles)[self._dofs]
+        mujoco.mj_kinematics(self.model, self.data)
 
     def set_state(self, state: PhysicsState) -> None:
         """Take the pose of a simulated robot."""
@@ -143,14 +145,14 @@ class Body:
         mujoco.mju_quatZ2Vec(quaternion, np.array(up, float))
         quaternion[1:] *= -1  # the inverse, which turns `up` to z
         self.set_pose(angles, (0, 0, 0), quaternion)
-        ankles = [self._anchor_of(JOINT_ROLES.index(role)) for role in ("left_ankle_pitch", "right_ankle_pitch")]
+        ankles = [self.anchor_of(JOINT_ROLES.index(role)) for role in ("left_ankle_pitch", "right_ankle_pitch")]
         position = -np.r_[np.mean(ankles, axis=0)[:2], self.corners()[:, 2].min()]
         self.set_pose(angles, position, quaternion)
         return position, quaternion
 
     def link_pose(self, link: str) -> Pose:
         """A link's pose in the field's frame, as a 4 x 4 matrix."""
-        link_data = self._data.body(link)
+        link_data = self.data.body(link)
         pose = np.eye(4)
         pose[:3, :3] = link_data.xmat.reshape(3, 3)
         pose[:3, 3] = link_data.xpos
@@ -168,14 +170,14 @@ class Body:
 
     def boxes(self) -> Array:
         """The corners of each collision shape's bounding box, in m, with the shape (shapes, 8, 3)."""
-        bounds = self._model.geom_aabb  # a centre and a half size, in each shape's own frame
+        bounds = self.model.geom_aabb  # a centre and a half size, in each shape's own frame
         local_corners = bounds[:, None, :3] + _UNIT_BOX * bounds[:, None, 3:]
-        rotations = self._data.geom_xmat.reshape(-1, 3, 3)
-        return np.asarray(local_corners @ rotations.transpose(0, 2, 1) + self._data.geom_xpos[:, None])
+        rotations = self.data.geom_xmat.reshape(-1, 3, 3)
+        return np.asarray(local_corners @ rotations.transpose(0, 2, 1) + self.data.geom_xpos[:, None])
 
     def box_parts(self) -> list[int]:
         """The part of the body that each of `boxes` belongs to."""
-        return [self.parts[self._link_name(body_id)] for body_id in self._model.geom_bodyid]
+        return [self.parts[self.link_name(body_id)] for body_id in self.model.geom_bodyid]
 
     def corners(self) -> Array:
         """The corners of all of the `boxes`, with one in each row."""
@@ -187,24 +189,25 @@ class Body:
         geom_ids = np.zeros(count, np.int32)
         distances = np.zeros(count)
         rays = (targets - origin).ravel()
-        mujoco.mj_multiRay(self._model, self._data, origin, rays, None, True, -1, geom_ids, distances, None, count, 1e9)
+        mujoco.mj_multiRay(self.model, self.data, origin, rays, None, True, -1, geom_ids, distances, None, count, 1e9)
         return geom_ids >= 0
 
-    def _link_name(self, body_id: int) -> str:
+    def link_name(self, body_id: int) -> str:
+        """The link that is MuJoCo's body of this id."""
         return self.links[body_id - 1]
 
     def _links_of(self, part: int) -> list[str]:
         return [link for link in self.links if self.parts[link] == part]
 
     def _mass_of(self, link: str) -> float:
-        return float(self._model.body(link).mass[0])
+        return float(self.model.body(link).mass[0])
 
-    def _anchor_of(self, dof: int) -> Array:
+    def anchor_of(self, dof: int) -> Array:
         """The position of a joint, in m."""
-        return np.asarray(self._data.joint(self.names[dof]).xanchor)
+        return np.asarray(self.data.joint(self.names[dof]).xanchor)
 
     def _find_joint_names(self) -> dict[int, str]:
-        in_model = {self._model.joint(index).name for index in range(self._model.njnt)}
+        in_model = {self.model.joint(index).name for index in range(self.model.njnt)}
         servo_names = [getattr(self.rig.joints, role).name for role in JOINT_ROLES]
         return {dof: name for dof, name in enumerate([*servo_names, *SPRING_JOINTS]) if name and name in in_model}
 
@@ -215,30 +218,30 @@ class Body:
             if dof >= JOINTS:
                 self.signs[dof] = 1
                 continue
-            alignment = float(self._data.joint(name).xaxis @ JOINT_AXES[JOINT_ROLES[dof]])
+            alignment = float(self.data.joint(name).xaxis @ JOINT_AXES[JOINT_ROLES[dof]])
             if abs(alignment) < MIN_AXIS_ALIGNMENT:
                 raise AsobiError(f"at rest, {name} does not turn as a {JOINT_ROLES[dof]} does; check its role and rest")
             self.signs[dof] = np.sign(alignment)
             self.limits[dof] = np.sort(self.signs[dof] * (goal_limits(urdf_joints[name]) - self.rest_angles[dof]))
 
     def _check_anatomy(self) -> None:
-        model = self._model
-        data = self._data
+        model = self.model
+        data = self.data
         mujoco.mj_comPos(model, data)
         joints = {}
         for role, joint in self.rig.joints.present.items():
             link = data.body(model.joint(joint.name).bodyid[0])
             anchor = data.joint(joint.name).xanchor
-            joints[role] = JointAtRest(joint.name, self._chain(link.name), anchor, link.subtree_com)
-        shape_chains = [self._chain(self._link_name(body_id)) for body_id in model.geom_bodyid]
+            joints[role] = JointAtRest(joint.name, self.chain(link.name), anchor, link.subtree_com)
+        shape_chains = [self.chain(self.link_name(body_id)) for body_id in model.geom_bodyid]
         try:
             check_anatomy(joints, shape_chains)
         except AsobiError as error:
             raise AsobiError(f"{self.rig.urdf}: {error}") from error
 
-    def _chain(self, link: str) -> list[str]:
+    def chain(self, link: str) -> list[str]:
         """The roles of the joints on the way from a link to the trunk, in that order."""
-        model = self._model
+        model = self.model
         roles = {name: JOINT_ROLES[dof] for dof, name in self.names.items() if dof < JOINTS}
         chain = []
         body_id = model.body(link).id
@@ -251,7 +254,7 @@ class Body:
         return chain
 
     def _part_of(self, link: str) -> int:
-        chain = self._chain(link)
+        chain = self.chain(link)
         if not chain:
             return TRUNK
         role_at_trunk = chain[-1]
@@ -261,10 +264,10 @@ class Body:
 
     def _find_collision_exclusions(self) -> list[tuple[str, str]]:
         """The links that touch at rest, and those within two joints of each other, whose boxes overlap by design."""
-        model = self._model
-        mujoco.mj_forward(model, self._data)
-        touching = [set(map(self._link_name, model.geom_bodyid[geoms])) for geoms in self._data.contact.geom]
-        chains = {link: set(self._chain(link)) for link in self.links}
+        model = self.model
+        mujoco.mj_forward(model, self.data)
+        touching = [set(map(self.link_name, model.geom_bodyid[geoms])) for geoms in self.data.contact.geom]
+        chains = {link: set(self.chain(link)) for link in self.links}
         solid_links = [link for link in self.links if model.body(link).geomnum[0]]
         exclusions = []
         for first, second in combinations(solid_links, 2):
@@ -288,8 +291,8 @@ class Body:
         self.drives[_STRUT_DOFS] = (0, arm_mass * STRUT_NATURAL_FREQUENCY**2, np.inf)
         self.gearings[_STRUT_DOFS] = (2 * STRUT_DAMPING_RATIO * arm_mass * STRUT_NATURAL_FREQUENCY, 0, 0)
         if _SPRING_HIP_DOF in self.names:
-            shoulder_height = self._anchor_of(JOINT_ROLES.index("left_shoulder_pitch"))[2]
-            hip_height = self._anchor_of(_SPRING_HIP_DOF)[2]
+            shoulder_height = self.anchor_of(JOINT_ROLES.index("left_shoulder_pitch"))[2]
+            hip_height = self.anchor_of(_SPRING_HIP_DOF)[2]
             preload = self.rig.body.spring_hip * (shoulder_height - hip_height)  # N m
             self.drives[_SPRING_HIP_DOF] = (0, preload / HIP_PRELOAD_ANGLE, preload)
             self.gearings[_SPRING_HIP_DOF] = (HIP_DAMPING_TIME * preload / HIP_PRELOAD_ANGLE, 0, 0)

@@ -18,18 +18,25 @@ from asobi.envs.goalie.task import GoalieTask
 from asobi.envs.task import Image
 from asobi.perception.camera.lens import Pose
 from asobi.perception.football.tracker import BallTracker
+from asobi.rigs.goalie import RENDERED_PIXEL_ERROR
 
 _TIME_TOLERANCE = 1e-6  # s
 
 
 class HeadCamera:
-    """Renders one row of a scene for one episode. The camera is misaligned as the episode's scenario says."""
+    """Renders one row of a scene for one episode. The camera is misaligned as the episode's scenario says.
+
+    A rendered ball is found more exactly than a real one, so it is drawn off its place by the option `pixel_error`.
+    """
 
     def __init__(self, task: GoalieTask, scene: Scene, row: int, key: Key) -> None:
         options = task.options
         seed = int(np.random.SeedSequence([*key.item(), SENSOR_STREAM]).generate_state(1)[0])
         self._renderer = CameraRenderer(task.rig.camera.lens, task.ball_radius, options.ball, options.noise, seed)
         self._scene = scene
+        self._random = np.random.default_rng([seed, 1])
+        added_variance = max(task.pixel_error**2 - RENDERED_PIXEL_ERROR**2, 0) if options.pixel_error else 0
+        self._jitter = options.noise * added_variance**0.5 / task.rig.camera.focal_length[1]  # rad
         self._row = row
         angles = task.scenarios["randomization"]["camera_misalignment"][row]
         self._misalignment = np.eye(4)
@@ -40,7 +47,9 @@ class HeadCamera:
         ball = self._scene.states["ball"][self._row]
         ball_rotation = quaternion_to_matrix(ball["quaternion"])
         pose = self._scene.posed_body(self._row).camera()
-        return self._renderer.frame(pose @ self._misalignment, ball["position"], ball_rotation), pose
+        distance = np.linalg.norm(ball["position"] - pose[:3, 3])
+        position = ball["position"] + pose[:3, 1:3] @ self._random.normal(0, self._jitter * distance, 2)
+        return self._renderer.frame(pose @ self._misalignment, position, ball_rotation), pose
 
 
 class _Vision(NamedTuple):

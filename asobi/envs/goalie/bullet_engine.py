@@ -8,31 +8,36 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
 from asobi.core.files import write_atomically
 from asobi.core.records import Indices, Rows
 from asobi.envs.bullet.client import Client, pybullet
-from asobi.envs.goalie.body import Body, quaternion_to_matrix
+from asobi.envs.goalie.body import Array, Body, quaternion_to_matrix
 from asobi.envs.goalie.engine import (
     BALL_DAMPING_RATIO,
     BALL_FRICTION,
     BALL_NATURAL_FREQUENCY,
     FLOOR_FRICTION,
     PAD_DAMPING_TIME,
+    POST_HEIGHT,
 )
 from asobi.envs.goalie.state import (
     ARMS,
     BALL_DENSITY,
     BALL_INERTIA_FACTOR,
+    HEAD,
     LEGS,
+    POST_RADIUS,
     TICK,
     PhysicsState,
     Randomization,
     RigidBody,
 )
 from asobi.envs.goalie.urdf import add_link
+from asobi.envs.goalie.variation import BodyVariation
 from asobi.physics.vectors import GRAVITY
 
 SUBSTEPS = 2  # in each tick
@@ -40,6 +45,7 @@ SOLVER_ITERATIONS = 150  # with 30, the gears slip in a hard push, and a dive la
 GEAR_RATIO = 200.0  # so high that a rotor adds almost nothing to the inertia of the link that carries it
 ROTOR_MASS = 1e-6  # kg
 ROBOT_FRICTION = FLOOR_FRICTION**0.5  # PyBullet multiplies the coefficients of two surfaces
+TURF_STIFFNESS_FACTOR = 2.5  # with which the robot sinks into a soft turf about as far as it does in MuJoCo
 
 _URDF_FLAGS = (
     pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_USE_SELF_COLLISION | pybullet.URDF_IGNORE_VISUAL_SHAPES
@@ -48,13 +54,53 @@ _BASE_LINK = -1
 _WXYZ_TO_XYZW = [1, 2, 3, 0]  # PyBullet's quaternions have w last
 
 
-def _urdf_with_rotors(body: Body) -> str:
+def _episode_urdf(body: Body, variation: BodyVariation) -> str:
+    """The URDF of one episode's robot, with a rotor for each servo."""
     robot = ElementTree.fromstring(body.urdf)
+    _vary_links(robot, body, variation)
+    joints = {joint.get("name"): joint for joint in robot.findall("joint")}
+    for origin in robot.findall("joint/origin"):
+        _scale(origin, "xyz", variation.size)
     for dof, name in body.names.items():
-        armature = body.gearings["armature"][dof]
+        lower, upper = map(str, variation.stops[dof])
+        joints[name].findall("limit")[0].attrib.update(lower=lower, upper=upper)
+        armature = body.gearings["armature"][dof] * variation.gearing_factors[dof, 1]
         if armature:
             add_link(robot, f"{name} rotor", body.main_link, "continuous", "0 1 0", armature / GEAR_RATIO**2)
     return ElementTree.tostring(robot, "unicode")
+
+
+def _vary_links(robot: Element, body: Body, variation: BodyVariation) -> None:
+    links = {link.get("name"): link for link in robot.findall("link")}
+    for name, mass_factor in zip(body.links, variation.mass_factors, strict=True):
+        inertial = links[name].findall("inertial")[0]
+        _scale(inertial.findall("mass")[0], "value", mass_factor)
+        for moment in ("ixx", "iyy", "izz", "ixy", "ixz", "iyz"):
+            _scale(inertial.findall("inertia")[0], moment, mass_factor)
+        for origin in inertial.findall("origin"):
+            _scale(origin, "xyz", variation.size)
+    _shift(links[body.main_link].findall("inertial")[0], variation.centre_of_mass_shift)
+    collisions = [collision for name in body.links for collision in links[name].findall("collision")]
+    for collision, shift, factors in zip(collisions, variation.shape_shifts, variation.shape_factors, strict=True):
+        _shift(collision, shift)
+        for shape in collision.findall("geometry/*"):
+            _scale(shape, "size", factors)
+            _scale(shape, "radius", factors[0])
+            _scale(shape, "length", factors[1])
+
+
+def _scale(element: Element, attribute: str, factors: float | Array) -> None:
+    """Multiply the numbers of an attribute, if the element has it."""
+    if text := element.get(attribute):
+        element.set(attribute, " ".join(map(str, factors * np.array(text.split(), float))))
+
+
+def _shift(element: Element, shift: Array) -> None:
+    """Move the origin of an inertial or a collision."""
+    origin = element.find("origin")
+    if origin is None:
+        origin = SubElement(element, "origin")
+    origin.set("xyz", " ".join(map(str, shift + np.array(origin.get("xyz", "0 0 0").split(), float))))
 
 
 class _Episode(NamedTuple):
@@ -62,32 +108,33 @@ class _Episode(NamedTuple):
 
     start: PhysicsState
     randomization: Randomization
+    variation: BodyVariation
     inputs: list[PhysicsState]  # the state that each step was given
 
 
 class _Simulation:
     """One robot and its ball, in a PyBullet client of their own."""
 
-    def __init__(self, body: Body, ball_radius: float) -> None:
+    def __init__(self, body: Body, ball_radius: float, post_y: float) -> None:
         self.client = Client()
         self._body = body
         self._ball_radius = ball_radius
-        self._urdf = _urdf_with_rotors(body)
+        self._post_y = post_y
         self._dofs = list(body.names)
         self._signs = body.signs[self._dofs]
         self._rest_angles = body.rest_angles[self._dofs]
         self._episode: _Episode | None = None
 
-    def reset(self, state: PhysicsState, randomization: Randomization) -> None:
+    def reset(self, state: PhysicsState, randomization: Randomization, variation: BodyVariation) -> None:
         """Start an episode. The bodies are loaded at the first step, since some shots need no physics at all."""
-        self._episode = _Episode(state.copy(), randomization.copy(), [])
+        self._episode = _Episode(state.copy(), randomization.copy(), variation, [])
 
     def step(self, state: PhysicsState) -> None:
         """Advance by one tick, and update `state`, which is a `PhysicsState`."""
         episode = self._episode
         assert episode is not None, "reset comes first"
         if not episode.inputs:
-            self._load(episode.start, episode.randomization)
+            self._load(episode.start, episode.randomization, episode.variation)
         episode.inputs.append(state.copy())
 
         client = self.client
@@ -98,15 +145,18 @@ class _Simulation:
         torques = (self._signs * self._gear_factors * state["torques"][self._dofs]).tolist()
         floor_forces = [0.0] * 3
         ball_contact = False
+        head_on_post = False
         for _ in range(SUBSTEPS):
             client.setJointMotorControlArray(self._robot, self._driven_joints, pybullet.TORQUE_CONTROL, forces=torques)
             client.stepSimulation()
             for _, _, other_body, link, *_, normal_force, _, _, _, _ in client.getContactPoints(self._robot):
                 ball_contact |= other_body == self._ball and normal_force > 0
+                head_on_post |= other_body in self._posts and self._parts[link] == HEAD and normal_force > 0
                 if other_body == self._floor and self._parts[link] != LEGS:
                     floor_forces[self._parts[link]] += normal_force / SUBSTEPS
         state["floor_forces"] = floor_forces
         state["ball_contact"] = ball_contact
+        state["head_on_post"] = head_on_post
         self._read_state(state)
 
     def mass(self) -> float:
@@ -114,16 +164,16 @@ class _Simulation:
         links = range(_BASE_LINK, self.client.getNumJoints(self._robot))
         return float(sum(self.client.getDynamicsInfo(self._robot, link)[0] for link in links))
 
-    def __reduce__(self) -> tuple[type["_Simulation"], tuple[Body, float], _Episode | None]:
+    def __reduce__(self) -> tuple[type["_Simulation"], tuple[Body, float, float], _Episode | None]:
         # A PyBullet state does not restore exactly, so a copy takes every step of the episode again.
-        return _Simulation, (self._body, self._ball_radius), self._episode
+        return _Simulation, (self._body, self._ball_radius, self._post_y), self._episode
 
     def __setstate__(self, episode: _Episode) -> None:
-        self.reset(episode.start, episode.randomization)
+        self.reset(episode.start, episode.randomization, episode.variation)
         for state in episode.inputs:
             self.step(state.copy())
 
-    def _load(self, state: PhysicsState, randomization: Randomization) -> None:
+    def _load(self, state: PhysicsState, randomization: Randomization, variation: BodyVariation) -> None:
         client = self.client
         client.resetSimulation()  # moving the bodies back instead would keep the contact caches
         client.setGravity(0, 0, -GRAVITY)
@@ -132,8 +182,13 @@ class _Simulation:
         )
         self._floor = client.createMultiBody(0, client.createCollisionShape(pybullet.GEOM_PLANE))
         client.changeDynamics(self._floor, _BASE_LINK, lateralFriction=randomization["floor_friction"] / ROBOT_FRICTION)
+        if variation.turf_give:
+            stopping_time = 2 * TICK + variation.turf_give
+            stiffness = TURF_STIFFNESS_FACTOR * self._body.mass / stopping_time**2
+            client.changeDynamics(self._floor, _BASE_LINK, contactStiffness=stiffness, contactDamping=stiffness * TICK)
         self._load_ball()
-        self._load_robot(float(randomization["payload"]))
+        self._load_robot(float(randomization["payload"]), variation)
+        self._posts = [self._load_post(y) for y in (self._post_y, -self._post_y) if y]
 
         trunk = state["trunk"]
         orientation = trunk["quaternion"][_WXYZ_TO_XYZW]
@@ -158,12 +213,19 @@ class _Simulation:
         )
         client.changeDynamics(self._ball, _BASE_LINK, linearDamping=0, angularDamping=0, maxJointVelocity=1e4)
 
-    def _load_robot(self, payload: float) -> None:
+    def _load_post(self, y: float) -> int:
+        client = self.client
+        shape = client.createCollisionShape(pybullet.GEOM_CAPSULE, radius=POST_RADIUS, height=POST_HEIGHT)
+        post: int = client.createMultiBody(0, shape, basePosition=(0, y, POST_HEIGHT / 2))
+        client.changeDynamics(post, _BASE_LINK, lateralFriction=BALL_FRICTION / ROBOT_FRICTION)
+        return post
+
+    def _load_robot(self, payload: float, variation: BodyVariation) -> None:
         client = self.client
         body = self._body
         with TemporaryDirectory() as folder:
             path = Path(folder, "goalie.urdf")
-            write_atomically(path, self._urdf)
+            write_atomically(path, _episode_urdf(body, variation))
             self._robot = robot = client.loadURDF(str(path), flags=_URDF_FLAGS)
         joint_count = client.getNumJoints(robot)
         joint_ids = {}
@@ -242,11 +304,11 @@ class _Simulation:
 class BulletEngine:
     """See `Engine`."""
 
-    def __init__(self, body: Body, ball_radius: float, size: int) -> None:
-        self.simulations = [_Simulation(body, ball_radius) for _ in range(size)]
+    def __init__(self, body: Body, ball_radius: float, size: int, post_y: float = 0.0) -> None:
+        self.simulations = [_Simulation(body, ball_radius, post_y) for _ in range(size)]
 
-    def reset(self, row: int, state: PhysicsState, randomization: Randomization) -> None:
-        self.simulations[row].reset(state, randomization)
+    def reset(self, row: int, state: PhysicsState, randomization: Randomization, variation: BodyVariation) -> None:
+        self.simulations[row].reset(state, randomization, variation)
 
     def step(self, rows: Indices, states: Rows[PhysicsState]) -> None:
         for row in rows.tolist():

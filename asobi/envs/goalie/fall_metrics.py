@@ -105,7 +105,7 @@ def measure_fall(
         fall.landing_time = time
         fall.arm_first = not forces[TRUNK] and not forces[HEAD]
         fall.relaxed = limp
-    fall.head_contact |= forces[HEAD] > 0
+    fall.head_contact |= forces[HEAD] > 0 or state.head_on_post
 
     _update_impact(fall, history)
     if fall.landing_time > 0 and time < fall.landing_time + LANDING_DURATION - TICK / 2:

@@ -74,9 +74,9 @@ class MotionTable:
     states: Rows[PhysicsState]
     """The robot's state, indexed by move and frame."""
 
-    def scene(self, engine_type: type[Engine], size: int) -> Scene:
-        """Make a new scene of `size` such robots."""
-        engine = engine_type(self.body, self.ball_radius, size)
+    def scene(self, engine_type: type[Engine], size: int, post_y: float = 0.0) -> Scene:
+        """Make a new scene of `size` such robots. See `Engine` for `post_y`."""
+        engine = engine_type(self.body, self.ball_radius, size, post_y)
         return Scene(self.body, engine, self.ball_radius, self.start, self.halt, size)
 
 

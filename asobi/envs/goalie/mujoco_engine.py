@@ -13,8 +13,8 @@ from asobi.envs.goalie.engine import (
     BALL_DAMPING_RATIO,
     BALL_FRICTION,
     BALL_NATURAL_FREQUENCY,
-    FLOOR_FRICTION,
     PAD_DAMPING_TIME,
+    POST_HEIGHT,
 )
 from asobi.envs.goalie.state import (
     ARMS,
@@ -22,6 +22,7 @@ from asobi.envs.goalie.state import (
     BALL_INERTIA_FACTOR,
     DOFS,
     HEAD,
+    POST_RADIUS,
     TICK,
     TRUNK,
     PerDof,
@@ -29,6 +30,7 @@ from asobi.envs.goalie.state import (
     Randomization,
     RigidBody,
 )
+from asobi.envs.goalie.variation import BodyVariation
 from asobi.physics.vectors import GRAVITY
 
 # MuJoCo's `qpos` and `qvel` have the trunk, then the joints, then the ball.
@@ -36,9 +38,12 @@ _FREE_BODY_QPOS = 7  # a position and a quaternion
 _FREE_BODY_QVEL = 6  # a linear and an angular velocity
 
 _NET_FORCE_SENSOR = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # its data, reduction and count
-_BALL_SENSOR = -1  # stands in place of a body part, for the sensor between the ball and the robot
+# These stand in place of a body part, for the sensors that are not between a part and the floor.
+_BALL_SENSOR = -1  # between the ball and the robot
+_POST_SENSOR = -2  # between the posts and a link of the head
 _STIFF_SOLREF = (2 * TICK, 1)  # the shortest stable time constant, with critical damping
 _BALL_NAME = "the ball"
+_POSTS_NAME = "the posts"
 _MAX_CHUNK = 256  # the most rows that one call of MuJoCo steps
 
 
@@ -112,9 +117,12 @@ def _read_states(
                 state.angles[dof] = sign * (qpos[place, _FREE_BODY_QPOS + index] - joints.rest_angles[dof])
                 state.speeds[dof] = sign * qvel[place, _FREE_BODY_QVEL + index]
         state.floor_forces[ARMS] = state.floor_forces[TRUNK] = state.floor_forces[HEAD] = 0.0
+        state.head_on_post = False
         for sensor in range(len(sensor_parts)):
             if sensor_parts[sensor] == _BALL_SENSOR:
                 state.ball_contact = sensor_data[place, 3 * sensor] != 0
+            elif sensor_parts[sensor] == _POST_SENSOR:
+                state.head_on_post |= sensor_data[place, 3 * sensor] != 0
             else:
                 state.floor_forces[sensor_parts[sensor]] += abs(sensor_data[place, 3 * sensor + 2])
 
@@ -148,8 +156,20 @@ def _add_ball(spec: mujoco.MjSpec, radius: float) -> None:
     ball.add_geom(size=(radius, 0, 0), priority=1, solref=solref, friction=(BALL_FRICTION, 0, 0))
 
 
+def _add_posts(spec: mujoco.MjSpec, post_y: float) -> None:
+    posts = spec.worldbody.add_body(name=_POSTS_NAME)
+    for y in (post_y, -post_y):
+        posts.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_CAPSULE,
+            pos=(0, y, POST_HEIGHT / 2),
+            size=(POST_RADIUS, POST_HEIGHT / 2, 0),
+            friction=(BALL_FRICTION, 0, 0),
+            solref=_STIFF_SOLREF,
+        )
+
+
 def _add_contact_sensors(spec: mujoco.MjSpec, body: Body) -> list[int]:
-    """Sense the floor on each link of the upper body, and the ball on the whole robot. Return each sensor's part."""
+    """Sense the floor on the upper body, any posts on the head, and the ball anywhere. Return each sensor's part."""
     kinds = mujoco.mjtObj
     net_force = {"type": mujoco.mjtSensor.mjSENS_CONTACT, "intprm": _NET_FORCE_SENSOR}
     sensor_parts = []
@@ -159,6 +179,11 @@ def _add_contact_sensors(spec: mujoco.MjSpec, body: Body) -> list[int]:
                 objtype=kinds.mjOBJ_GEOM, objname="floor", reftype=kinds.mjOBJ_BODY, refname=link, **net_force
             )
             sensor_parts.append(part)
+        if part == HEAD and spec.body(link).geoms and spec.body(_POSTS_NAME):
+            spec.add_sensor(
+                objtype=kinds.mjOBJ_BODY, objname=_POSTS_NAME, reftype=kinds.mjOBJ_BODY, refname=link, **net_force
+            )
+            sensor_parts.append(_POST_SENSOR)
     spec.add_sensor(
         objtype=kinds.mjOBJ_BODY, objname=_BALL_NAME, reftype=kinds.mjOBJ_XBODY, refname=body.links[0], **net_force
     )
@@ -182,56 +207,117 @@ def _joint_map(model: mujoco.MjModel, body: Body) -> Rows[JointMap]:
     return JointMap.one(joint_indices=joint_indices, signs=body.signs, rest_angles=body.rest_angles)
 
 
+class _ModelFields:
+    """The fields of MuJoCo's model that differ between rows, in one array with a row for each."""
+
+    NAMES = (
+        *("body_pos", "body_ipos", "body_mass", "body_inertia", "jnt_range", "dof_armature"),
+        *("geom_pos", "geom_size", "geom_rbound", "geom_aabb", "geom_friction", "geom_solref"),
+    )
+
+    def __init__(self, model: mujoco.MjModel, body: Body, size: int) -> None:
+        self._nominal = np.zeros((), [(name, np.float64, getattr(model, name).shape) for name in self.NAMES])
+        for name in self.NAMES:
+            self._nominal[name] = getattr(model, name)
+        self.rows = np.full(size, self._nominal)
+        self._floor = model.geom("floor").id
+        self._trunk = model.body(body.main_link).id
+        self._links = slice(1, 1 + len(body.links))
+        self._shapes = slice(1, 1 + body.model.ngeom)
+        self._dofs = list(body.names)
+        self._joints = [model.joint(name).id for name in body.names.values()]
+        self._armatures = model.jnt_dofadr[self._joints]
+        self._is_box = body.model.geom_type[:, None] == mujoco.mjtGeom.mjGEOM_BOX
+
+    def reset(self, row: int, randomization: Randomization, variation: BodyVariation) -> None:
+        self.rows[row] = self._nominal
+        fields = self.rows[row]
+        if randomization["body_variation"]:
+            self._vary(fields, variation)
+        fields["body_mass"][self._trunk] += randomization["payload"]
+        fields["geom_friction"][self._floor, 0] = randomization["floor_friction"]
+
+    def _vary(self, fields: np.void, variation: BodyVariation) -> None:
+        links = self._links
+        fields["body_pos"][links] *= variation.size
+        fields["body_ipos"][links] *= variation.size
+        fields["body_ipos"][self._trunk] += variation.centre_of_mass_shift
+        fields["body_mass"][links] *= variation.mass_factors
+        fields["body_inertia"][links] *= variation.mass_factors[:, None]
+        fields["jnt_range"][self._joints] = variation.stops[self._dofs]
+        fields["dof_armature"][self._armatures] *= variation.gearing_factors[self._dofs, 1]
+
+        shapes = self._shapes
+        largest = variation.shape_factors.max(axis=1)
+        fields["geom_pos"][shapes] += variation.shape_shifts
+        fields["geom_size"][shapes] *= variation.shape_factors
+        fields["geom_rbound"][shapes] *= largest
+        fields["geom_aabb"][shapes, 3:] *= np.where(self._is_box, variation.shape_factors, largest[:, None])
+        # A contact's time constant is the mean of its two shapes'.
+        fields["geom_solref"][self._floor, 0] += 2 * variation.turf_give
+
+
 class _Simulator:
     """MuJoCo's arrays for a chunk of rows. It keeps nothing between steps, and one thread uses it at a time."""
 
-    def __init__(self, model: mujoco.MjModel, trunk_id: int, size: int) -> None:
+    def __init__(self, model: mujoco.MjModel, size: int) -> None:
         self.batch = mujoco.batch.Batch(model, size, nthread=1)
         self.qpos = self.batch.bind("qpos")
         self.qvel = self.batch.bind("qvel")
         self.qfrc = self.batch.bind("qfrc_applied")
         self.warm_starts = self.batch.bind("qacc_warmstart")
         self.sensor_data = self.batch.bind("sensordata")
-        self.trunk_masses = self.batch.expand("body_mass")[:, trunk_id]
-        self.floor_frictions = self.batch.expand("geom_friction")[:, model.geom("floor").id, 0]
+        self.model_fields = tuple(self.batch.expand(name).reshape(size, -1) for name in _ModelFields.NAMES)
+
+
+@kernel
+def _write_model_fields(rows: Indices, values: Array, model_fields: tuple[Array, ...]) -> None:
+    """Copy `rows` of `values`, which has the fields side by side, into the first rows of MuJoCo's arrays."""
+    start = 0
+    for field in model_fields:
+        width = field.shape[1]
+        for place, row in enumerate(rows):
+            for column in range(width):
+                field[place, column] = values[row, start + column]
+        start += width
 
 
 class MujocoEngine:
     """See `Engine`. Several threads may step different rows at once."""
 
-    def __init__(self, body: Body, ball_radius: float, size: int) -> None:
+    def __init__(self, body: Body, ball_radius: float, size: int, post_y: float = 0.0) -> None:
         spec = _robot_on_floor(body)
+        if post_y:
+            _add_posts(spec, post_y)
         _add_ball(spec, ball_radius)
         self._sensor_parts = np.array(_add_contact_sensors(spec, body))
         self._model = spec.compile()
+        # MuJoCo would not see a frame move from where it coincides with another.
+        self._model.geom_sameframe[:] = self._model.body_sameframe[:] = mujoco.mjtSameFrame.mjSAMEFRAME_NONE
         _pad_arms(self._model, body)
         self._joint_map = _joint_map(self._model, body)
-        self._trunk_id = self._model.body(body.main_link).id
-        self._nominal_trunk_mass = float(self._model.body_mass[self._trunk_id])
-        self._trunk_masses = np.full(size, self._nominal_trunk_mass)
-        self._floor_frictions = np.full(size, FLOOR_FRICTION)
+        self._fields = _ModelFields(self._model, body, size)
         self._warm_starts = np.zeros((size, self._model.nv))  # the solver's last accelerations
         self._chunk_size = min(size, _MAX_CHUNK)
         self._idle_simulators: list[_Simulator] = []
 
-    def reset(self, row: int, state: PhysicsState, randomization: Randomization) -> None:
+    def reset(self, row: int, state: PhysicsState, randomization: Randomization, variation: BodyVariation) -> None:
         self._warm_starts[row] = 0
-        self._trunk_masses[row] = self._nominal_trunk_mass + randomization["payload"]
-        self._floor_frictions[row] = randomization["floor_friction"]
+        self._fields.reset(row, randomization, variation)
 
     def step(self, rows: Indices, states: Rows[PhysicsState]) -> None:
         try:
             simulator = self._idle_simulators.pop()
         except IndexError:
-            simulator = _Simulator(self._model, self._trunk_id, self._chunk_size)
+            simulator = _Simulator(self._model, self._chunk_size)
         for start in range(0, len(rows), self._chunk_size):
             self._step_chunk(simulator, rows[start : start + self._chunk_size], states)
         self._idle_simulators.append(simulator)
 
     def _step_chunk(self, simulator: _Simulator, rows: Indices, states: Rows[PhysicsState]) -> None:
         count = len(rows)
-        simulator.trunk_masses[:count] = self._trunk_masses[rows]
-        simulator.floor_frictions[:count] = self._floor_frictions[rows]
+        fields = self._fields.rows
+        _write_model_fields(rows, fields.view(np.float64).reshape(len(fields), -1), simulator.model_fields)
         simulator.warm_starts[:count] = self._warm_starts[rows]
         _write_states(rows, states, self._joint_map, simulator.qpos, simulator.qvel, simulator.qfrc)
         simulator.batch.step(None if count == self._chunk_size else np.arange(count))

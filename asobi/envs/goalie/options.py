@@ -24,7 +24,7 @@ class RewardWeights(Weights):
     needless_dive: float = -0.5
     """Given once, for a dive when standing or squatting would have let in no goal."""
     head_contact: float = -1.0
-    """Given once, when the head touches the floor."""
+    """Given once, when the head touches the floor or a post."""
     dive: float = -0.02
     """Given once, for any dive."""
 
@@ -40,6 +40,10 @@ class DiveWeights(RewardWeights):
     """Given for each newton of `impact`."""
     gear_load: float = -0.003
     """Given for each newton metre of `gear_load`."""
+    gear_peak: float = -0.05
+    """Given for each newton metre of `gear_peak`."""
+    stiff_landing: float = -0.1
+    """Given once, if the servos are on as the robot lands."""
     cleared: float = 0.03
     """Given once, for a saved ball that will come to rest outside the goal area."""
     progress: float = 4.0
@@ -57,6 +61,8 @@ class GoalieOptions(PacingOptions):
     """A rig file, or its settings as a dictionary: the body, its keyframes and its camera. The default is the OP3."""
     goal_width: Annotated[float, Field(ge=0.5, le=3)] = 1.5
     """The distance between the posts, in m. Today's leagues have 2.6."""
+    posts: bool = True
+    """Whether the goal has posts, which the ball and the robot can hit."""
     ball_diameter: Annotated[float, Field(ge=0.1, le=0.25)] = 0.14
     """The ball's diameter, in m."""
     ball: Literal["white", "orange"] = "white"
@@ -73,10 +79,14 @@ class GoalieOptions(PacingOptions):
     """The shortest time from the decision to the end of the episode, in s."""
     noise: Scale = 1.0
     """Scales all sensor error, including the error in the camera's aim and its missed detections."""
+    pixel_error: Annotated[float, Field(ge=0, le=5)] = 0.3
+    """The least error of the ball's detected centre, in pixels. It counts if the rig's `camera.pixel_error` is less."""
     latency: Delay = 0.0
     """An extra delay of the camera's frames, in s. It is added to the rig's `camera.latency`."""
     randomize: Scale = 1.0
     """Scales how much the robot's mass, its servos' strength and delay, and the floor's friction vary by episode."""
+    body_variation: Annotated[float, Field(ge=0, le=3)] = 1.0
+    """Scales how much its size, its links' shapes and masses, its joints' stops, its servos and the turf vary too."""
     reward_weights: RewardWeights = RewardWeights()
     """The weight of each reward term, such as `{"needless_dive": -1}`."""
 

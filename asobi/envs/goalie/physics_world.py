@@ -71,7 +71,7 @@ class PhysicsWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth
     def __init__(self, task: GoalieTask) -> None:
         self._task = task
         self._dispatch = DispatchCache()
-        self.scene = task.motion_table.scene(self.engine_type, task.size)
+        self.scene = task.motion_table.scene(self.engine_type, task.size, task.post_y)
         self.truth = self.scene.truth
         self.sensed = Sensed.zeros(task.size)
         self._streams = Stream.zeros(task.size)

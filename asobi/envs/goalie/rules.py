@@ -37,6 +37,8 @@ class Referee(Record):
     charged_dive_time: float  # s beyond a free fall
     charged_impact: float  # N
     charged_gear_load: float  # N m
+    charged_gear_peak: float  # N m
+    landed: bool
 
 
 @kernel
@@ -92,6 +94,8 @@ def _judge_ball(referee: Referee, truth: Truth, shot: Shot, settings: Settings) 
     if truth.touched:
         has_rebounded = truth.time > referee.touched_at + REBOUND_TIME
         return has_rebounded and _resting_position(truth, shot).real > -settings.ball_radius
+    if 0 < shot.rebound.time < truth.time - REBOUND_TIME and not shot.on_goal:
+        return True
     return truth.time > shot.wait and truth.velocity == 0
 
 
@@ -108,7 +112,8 @@ def _judge_dive(report: Report, referee: Referee, truth: Truth, shot: Shot, sett
     side = fall.side if referee.decided_at >= 0 else 0  # being knocked over before the decision is not a dive
     dive_begins = side != 0 and not referee.dived
     needless = side != 0 and _needs_no_dive(shot, settings)
-    falling_until = fall.landing_time if fall.landing_time else truth.time
+    has_landed = fall.landing_time > 0
+    falling_until = fall.landing_time if has_landed else truth.time
     excess_time = clamp(falling_until - referee.decided_at - FREE_FALL_TIME, 0.0, FREE_FALL_TIME) if side else 0.0
 
     report.reward_dive = weights.dive * dive_begins
@@ -117,11 +122,15 @@ def _judge_dive(report: Report, referee: Referee, truth: Truth, shot: Shot, sett
     report.reward_dive_time = weights.dive_time * (excess_time - referee.charged_dive_time)
     report.reward_impact = weights.impact * (fall.impact - referee.charged_impact)
     report.reward_gear_load = weights.gear_load * (fall.gear_load - referee.charged_gear_load)
+    report.reward_gear_peak = weights.gear_peak * (fall.gear_peak - referee.charged_gear_peak)
+    report.reward_stiff_landing = weights.stiff_landing * (has_landed and not referee.landed and not fall.relaxed)
 
     referee.dived = side != 0
     referee.charged_dive_time = excess_time
     referee.charged_impact = fall.impact
     referee.charged_gear_load = fall.gear_load
+    referee.charged_gear_peak = fall.gear_peak
+    referee.landed = has_landed
 
     report.needless_dive = needless
     report.wrong_side = side * shot.crossing < 0
@@ -216,3 +225,4 @@ def score(
         report.reward = report.reward_goal + report.reward_needless_dive + report.reward_head_contact
         report.reward += report.reward_dive + report.reward_dive_time + report.reward_impact
         report.reward += report.reward_gear_load + report.reward_cleared + report.reward_progress + report.reward_down
+        report.reward += report.reward_gear_peak + report.reward_stiff_landing

@@ -16,7 +16,8 @@ from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.engine import Engine
 from asobi.envs.goalie.fall_metrics import FallHistory, measure_fall, own_z_axis
 from asobi.envs.goalie.scenario import DELAY_LINE_TICKS, ball_at
-from asobi.envs.goalie.state import DOFS, TICK, PerDof, PhysicsState, RigidBody, Scenario, Shot, Truth
+from asobi.envs.goalie.state import DOFS, TICK, PerDof, PhysicsState, Randomization, RigidBody, Scenario, Shot, Truth
+from asobi.envs.goalie.variation import BodySampler
 from asobi.physics.geometry import Point, norm
 from asobi.physics.humanoid import JOINTS
 from asobi.physics.servo import Gearing, JointDrive, friction_torque, motor_torque
@@ -40,6 +41,8 @@ class RobotState(Record):
     awake: bool  # the engine simulates this robot
     commanded: Drives
     delay_line: Annotated[Rows[Drives], DELAY_LINE_TICKS]  # a ring buffer of the commands of the last ticks
+    gain_factors: PerDof  # on the commanded stiffness
+    gearings: Annotated[Rows[Gearing], DOFS]
     motor_torques: PerDof  # N m
     fall_history: FallHistory
 
@@ -50,7 +53,6 @@ class SceneConstants(Record):
     robot_half_width: float  # m, its largest |y|
     top_height: float  # m from the trunk's origin to the top of the head
     nominal: Drives
-    gearings: Annotated[Rows[Gearing], DOFS]
 
 
 @kernel
@@ -113,13 +115,7 @@ def _ball_is_close(ball: Point, constants: SceneConstants) -> bool:
 
 
 @kernel
-def _compute_torques(
-    rows: Indices,
-    robots: Rows[RobotState],
-    constants: Rows[SceneConstants],
-    states: Rows[PhysicsState],
-    awake_rows: Indices,
-) -> int:
+def _compute_torques(rows: Indices, robots: Rows[RobotState], states: Rows[PhysicsState], awake_rows: Indices) -> int:
     """Fill the torques of the robots that are awake. Write their rows to `awake_rows`, and return their number."""
     count = 0
     for row in rows:
@@ -135,10 +131,10 @@ def _compute_torques(
         for dof in range(DOFS):
             commanded = robot.commanded.dofs[dof]
             queued = newest.dofs[dof]
-            gearing = constants[0].gearings[dof]
+            gearing = robot.gearings[dof]
             strength = randomization.strength if dof < JOINTS else 1.0
             queued.goal = commanded.goal
-            queued.stiffness = strength * commanded.stiffness
+            queued.stiffness = strength * robot.gain_factors[dof] * commanded.stiffness
             queued.max_torque = strength * commanded.max_torque
             robot.motor_torques[dof] = motor_torque(delayed.dofs[dof], gearing, state.angles[dof], state.speeds[dof])
             state.torques[dof] = robot.motor_torques[dof] + friction_torque(gearing, state.speeds[dof], TICK)
@@ -164,7 +160,7 @@ def _update_truth(
             delayed = robot.delay_line[(robot.ticks - robot.scenario.randomization.delay) % DELAY_LINE_TICKS]
             limp = not delayed.dofs[0].max_torque
             history = robot.fall_history
-            measure_fall(truth.fall, history, state, robot.motor_torques, constants.gearings, limp, robot.ticks)
+            measure_fall(truth.fall, history, state, robot.motor_torques, robot.gearings, limp, robot.ticks)
             truth.touched |= state.ball_contact
         for axis, component in enumerate(own_z_axis(state.trunk)):
             truth.top[axis] = state.trunk.position[axis] + constants.top_height * component
@@ -191,14 +187,8 @@ class Scene:
         body.set_state(start)
         half_depth, half_width, height = np.abs(body.corners()).max(axis=0)
         self.constants = SceneConstants.zeros(1)
-        self.constants[0] = (
-            ball_radius,
-            half_depth,
-            half_width,
-            height - start["trunk"]["position"][2],
-            (body.drives,),
-            body.gearings,
-        )
+        self.constants[0] = ball_radius, half_depth, half_width, height - start["trunk"]["position"][2], (body.drives,)
+        self._sampler = BodySampler(body)
         self._initial_robot = RobotState.zeros(1)
         self._initial_robot["commanded"]["dofs"] = body.drives
         self._initial_robot["commanded"]["dofs"]["goal"][0, :JOINTS] = halt
@@ -216,14 +206,23 @@ class Scene:
         self.robots["scenario"][rows] = scenarios[rows]
         self.truth["fall"]["settled"][rows] = True
         for row in rows.tolist():
-            self.engine.reset(row, self._start, scenarios["randomization"][row])
+            self._vary_robot(row, scenarios["randomization"][row])
         _update_truth(rows, 0, self.robots, self.constants, self.states, self.truth)
+
+    def _vary_robot(self, row: int, randomization: Randomization) -> None:
+        variation = self._sampler.sample(randomization)
+        robot = self.robots[row]
+        robot["gain_factors"] = variation.gain_factors
+        robot["gearings"].view(np.float64)[:] = self.body.gearings.view(np.float64) * variation.gearing_factors.ravel()
+        state = self.states[row]
+        state["trunk"]["position"] *= variation.size
+        self.engine.reset(row, state, randomization, variation)
 
     def tick(self, rows: Indices | None = None) -> None:
         """Advance `rows`, or every row, by one `TICK`."""
         rows = rows_or_all(rows, len(self.robots))
         awake_rows = np.empty_like(rows)
-        count = _compute_torques(rows, self.robots, self.constants, self.states, awake_rows)
+        count = _compute_torques(rows, self.robots, self.states, awake_rows)
         if count:
             self.engine.step(awake_rows[:count], self.states)
         self._dispatch.call(_update_truth, rows, 1, self.robots, self.constants, self.states, self.truth)

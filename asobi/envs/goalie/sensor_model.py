@@ -50,7 +50,7 @@ def make_camera_model(task: GoalieTask) -> Rows[CameraModel]:
         left=pose[:3, 1],
         up=pose[:3, 2],
         half_view=complex(camera.width / fx, camera.height / fy) / 2,
-        angular_error=camera.pixel_error / fy,
+        angular_error=task.pixel_error / fy,
         ball_radius=task.ball_radius,
         latency=task.latency,
         noise=task.options.noise,

@@ -35,6 +35,7 @@ BALL_DENSITY = 10.5  # kg for each m² of diameter squared: the league's simulat
 BALL_INERTIA_FACTOR = 2 / 3  # times m r², for a thin shell
 NOMINAL_DECELERATION = 0.3  # m/s² of a rolling ball, as the controllers assume it; team B-Human's setting
 GOAL_AREA_CORNER = complex(0.6, 1.1)  # m, the far left corner, in the KidSize league of the paper's time
+POST_RADIUS = 0.05  # m, as the league's rules have it. A post stands on the goal line.
 NO_FRAME_YET = -1.0e9  # s, the time stamp before the first frame arrives
 
 SHOT_STREAM, BODY_STREAM, SENSOR_STREAM = range(3)  # the purposes of an episode's random streams
@@ -44,16 +45,25 @@ PerJoint = Annotated[Rows[float], JOINTS]
 PerDof = Annotated[Rows[float], DOFS]
 
 
+class Rebound(Record):
+    """How a shot comes off a post."""
+
+    time: float  # s into the episode; 0 if the ball meets no post
+    position: Point  # m, the ball's at that time
+    velocity: Point  # m/s, with which it rolls on
+
+
 class Shot(Record):
-    """The ball's path, as long as nothing touches it."""
+    """The ball's path, as long as the robot does not touch it."""
 
     start: Point  # m
     direction: Point  # a unit vector
     wait: float  # s for which the ball lies still before the kick
     kick: Kick
-    crossing: float  # m, the y at which the path meets the goal line
+    crossing: float  # m, the y at which the straight path meets the goal line
     arrival: float  # s into the episode at which the ball's front reaches the line; infinite if it stops short
     on_goal: bool  # the ball would go in if nobody stopped it
+    rebound: Rebound
 
 
 class Randomization(Record):
@@ -64,6 +74,8 @@ class Randomization(Record):
     floor_friction: float  # the coefficient of friction
     delay: int  # ticks before the servos act on a command
     camera_misalignment: complex  # rad from the camera's calibrated direction: real is down, and imaginary is left
+    body_variation: float  # the option of that name. At 0 the robot has its rig's own links, joints and servos.
+    body_seed: int  # from which `asobi.envs.goalie.variation` samples them
 
 
 class Scenario(Record):
@@ -96,7 +108,7 @@ class Fall(Record):
     landing_time: float  # s, when its upper body touched the floor in that dive; 0 before
     arm_first: bool  # an arm landed before the trunk and the head
     relaxed: bool  # the servos were off as it landed
-    head_contact: bool  # the head has touched the floor
+    head_contact: bool  # the head has touched the floor or a post
     impact: float  # N, the peak force of the floor on the upper body
     gear_load: float  # N m through all of the gears together, on average over the landing
     gear_peak: float  # N m through any one servo's gears, at the worst moment of the landing
@@ -131,6 +143,7 @@ class PhysicsState(Record):
     speeds: PerDof  # rad/s, or m/s
     torques: PerDof  # N m, or N, to apply during the next tick
     floor_forces: Vector  # N of the floor on `ARMS`, `TRUNK` and `HEAD` during the last tick
+    head_on_post: bool  # the head and a post pressed on each other during the last tick
     ball_contact: bool  # the ball and the robot pressed on each other during the last tick
 
 
@@ -155,6 +168,8 @@ class Report(Outcome):
     reward_dive_time: float
     reward_impact: float
     reward_gear_load: float
+    reward_gear_peak: float
+    reward_stiff_landing: float
     reward_cleared: float
     reward_progress: float
     reward_down: float
@@ -170,6 +185,8 @@ class WeightsRecord(Record):
     dive_time: float
     impact: float
     gear_load: float
+    gear_peak: float
+    stiff_landing: float
     cleared: float
     progress: float
     down: float
@@ -184,6 +201,8 @@ class Settings(Record):
     linger: float  # s
     noise: float
     randomize: float
+    body_variation: float
+    post_y: float  # m from the middle of the goal to the axis of each post; 0 if there are no posts
     mass: float  # kg, the robot's
     servo_delay: float  # s
     angular_error: float  # rad, the standard deviation that the Kalman filter expects of a sighting

@@ -11,7 +11,7 @@ from asobi.core.layout import Buffer, Choice, Layout
 from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Flags, Floats, Indices, Rows, clear, rows_or_all
 from asobi.envs.goalie import rules
-from asobi.envs.goalie.layouts import DiveAction, DiveObservation, GoalieObservation, mirrored
+from asobi.envs.goalie.layouts import FIRST_GOAL_COLUMN, DiveAction, DiveObservation, GoalieObservation, mirrored
 from asobi.envs.goalie.motion_table import covered_half_width, motion_table_for
 from asobi.envs.goalie.observations import (
     Estimate,
@@ -21,11 +21,12 @@ from asobi.envs.goalie.observations import (
     observe_goalie,
 )
 from asobi.envs.goalie.options import DiveOptions, DiveWeights, GoalieOptions
-from asobi.envs.goalie.scenario import ShotDistribution, sample_scenarios
+from asobi.envs.goalie.scenario import STRENGTH_SPREAD, ShotDistribution, sample_scenarios
 from asobi.envs.goalie.state import (
     FRAME_PERIOD,
     JOINT_PERIOD,
     MOVES,
+    POST_RADIUS,
     Command,
     PhysicsState,
     Report,
@@ -34,15 +35,15 @@ from asobi.envs.goalie.state import (
     Settings,
     Truth,
 )
+from asobi.envs.goalie.variation import robot_figures, robot_ranges
 from asobi.envs.task import Image
 from asobi.physics.humanoid import JOINT_ROLES
 
 MIN_FILTER_NOISE = 0.5  # the Kalman filter expects at least this much of the option `noise`
 
 _DIVE_METRICS = ("dive_time", "reach", "impact", "gear_load", "gear_peak", "cleared")
-_DECISION_REPORT_FIELDS = [
-    name for name in Report.hints() if name.removeprefix("reward_") not in (*_DIVE_METRICS, "progress", "down")
-]
+_DIVE_TERMS = (*_DIVE_METRICS, "stiff_landing", "progress", "down")
+_DECISION_REPORT_FIELDS = [name for name in Report.hints() if name.removeprefix("reward_") not in _DIVE_TERMS]
 
 
 class GoalieTask(ABC):
@@ -60,6 +61,8 @@ class GoalieTask(ABC):
         self.rig = options.rig
         self.ball_radius = options.ball_diameter / 2
         self.goal_half_width = options.goal_width / 2
+        self.post_y = self.goal_half_width + POST_RADIUS if options.posts else 0.0
+        self.pixel_error = max(self.rig.camera.pixel_error, options.pixel_error)
         self.latency = self.rig.camera.latency + options.latency
         self.motion_table = motion_table_for(self.rig, self.ball_radius)
         body = self.motion_table.body
@@ -80,6 +83,21 @@ class GoalieTask(ABC):
         clear(rows, self.estimates, self.referees, self.commands)
         rules.reset_reports(rows, self.all_reports)
         return self.scenarios
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """See `asobi.envs.task.HasRobotRange`."""
+        return robot_figures(self.motion_table.body) | self.limits
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """See `asobi.envs.task.HasRobotRange`."""
+        scale = self.options.body_variation
+        return robot_ranges(self.figures, scale, self.options.randomize * STRENGTH_SPREAD) if scale else {}
+
+    def converted_actions(self, actions: Floats, limits: Mapping[str, float]) -> Floats:
+        """A move means the same on every robot. See `asobi.envs.task.HasRobotRange`."""
+        return actions
 
     @property
     @abstractmethod
@@ -122,9 +140,11 @@ class GoalieTask(ABC):
             linger=options.linger,
             noise=options.noise,
             randomize=options.randomize,
+            body_variation=options.body_variation,
+            post_y=self.post_y,
             mass=table.body.mass,
             servo_delay=self.rig.body.servo_delay,
-            angular_error=max(options.noise, MIN_FILTER_NOISE) * camera.pixel_error / camera.focal_length[1],
+            angular_error=max(options.noise, MIN_FILTER_NOISE) * self.pixel_error / camera.focal_length[1],
             camera_height=table.camera_pose[2, 3] - self.ball_radius,
             low=table.body.limits[:, 0],
             halt=table.halt,
@@ -181,6 +201,18 @@ class DiveTask(GoalieTask):
     @property
     def reports(self) -> Rows[Report]:
         return self.all_reports
+
+    def converted_actions(self, actions: Floats, limits: Mapping[str, float]) -> Floats:
+        """Goals that are the same angles, as far as this robot's joints turn. See `asobi.envs.task.HasRobotRange`."""
+        settings = self.settings[0]
+        goals = actions[..., FIRST_GOAL_COLUMN:]
+        their_low, their_high = ([limits[f"{role}_{kind}"] for role in JOINT_ROLES] for kind in ("low", "high"))
+        their_travel = np.where(goals > 0, their_high, their_low) - settings["halt"]
+        own_travel = np.where(goals > 0, settings["high"], settings["low"]) - settings["halt"]
+        ratios = np.divide(their_travel, own_travel, out=np.zeros(goals.shape), where=own_travel != 0)
+        converted = actions.copy()
+        converted[..., FIRST_GOAL_COLUMN:] = (goals * ratios).clip(-1, 1)
+        return converted
 
     def command(self, actions: Floats, rows: Indices | None = None) -> Rows[Command]:
         rows = rows_or_all(rows, self.size)

@@ -38,10 +38,10 @@ class SimulatedRobot:
     While it is `held` there is no physics: the trunk stays where it is, and a joint that has torque is at its goal.
     """
 
-    def __init__(self, motion_table: MotionTable) -> None:
+    def __init__(self, motion_table: MotionTable, post_y: float = 0.0) -> None:
         self._motion_table = motion_table
         body = motion_table.body
-        self.scene = motion_table.scene(BulletEngine, 1)
+        self.scene = motion_table.scene(BulletEngine, 1, post_y)
         self.state = self.scene.states[0]
         self.drives = body.drives[:JOINTS].copy()
         """What the servos ask of the joints, by role."""
@@ -152,7 +152,7 @@ class GoalieEmulation(Emulation[GoalieRig]):
 
     def _start(self, exits: ExitStack) -> Addresses:
         rig = self.true_rig
-        robot = exits.enter_context(closing(SimulatedRobot(self._task.motion_table)))
+        robot = exits.enter_context(closing(SimulatedRobot(self._task.motion_table, self._task.post_y)))
         self.simulated_robot = robot
         self.bus = exits.enter_context(closing(HumanoidEmulator(rig.bus, robot.joints, robot, voltage=SUPPLY_VOLTAGE)))
         self.camera = CameraEmulator(self._image_at, 1 / FRAME_PERIOD, rig.camera.latency)
