@@ -37,7 +37,19 @@ Coordinate = Annotated[float, Field(ge=-50, le=50)]  # m
 Angle = Annotated[float, Field(ge=-180, le=180)]  # degrees
 Pixels = Annotated[float, Field(gt=0, le=10_000)]
 ServoId = Annotated[int, Field(ge=0, le=252)]
-ServoModel = Literal["MX-28", "MX-64", "MX-28(2.0)", "MX-64(2.0)", "XM430-W350"]
+ServoModel = Literal[
+    "MX-28",
+    "MX-64",
+    "MX-106",
+    "MX-28(2.0)",
+    "MX-64(2.0)",
+    "MX-106(2.0)",
+    "XM430-W350",
+    "XM540-W150",
+    "XM540-W270",
+    "XH540-W150",
+    "XH540-W270",
+]
 
 
 def _driver_validator(*built_in: str) -> AfterValidator:
@@ -233,7 +245,8 @@ class Servo(Keywords):
     id: ServoId = 1
     """The servo's id on its bus."""
     model: ServoModel = "MX-28"
-    """The model: "MX-28" or "MX-64" with 1.0 firmware, or "MX-28(2.0)", "MX-64(2.0)" or "XM430-W350"."""
+    """The model: "MX-28", "MX-64" or "MX-106" with 1.0 firmware, or "MX-28(2.0)", "MX-64(2.0)", "MX-106(2.0)",
+    "XM430-W350", "XM540-W150", "XM540-W270", "XH540-W150" or "XH540-W270"."""
     sign: Literal[1, -1] = 1
     """Set 1 if the joint's angle grows as the servo's position does, and otherwise -1."""
     offset: Angle = 0

@@ -55,6 +55,50 @@ def test_joints_go_to_their_goals_with_no_more_torque_than_allowed(each_model):
     assert [servo["goal_position"] for servo in each_model.servos.values()] == [2602, 1845]
 
 
+@pytest.mark.parametrize(
+    ("model", "number", "stall_torque", "stall_load", "p_gain"),
+    [  # from ROBOTIS's e-Manual, at 12 V; with 2.0 firmware, the load is the mA at stall over the mA in one unit
+        ("MX-106", 320, 8.4, 1023, 32),
+        ("MX-106(2.0)", 321, 8.4, 5200 / 3.36, 850),
+        ("XM540-W150", 1130, 7.3, 4400 / 2.69, 800),
+        ("XM540-W270", 1120, 10.6, 4400 / 2.69, 800),
+        ("XH540-W150", 1110, 7.1, 4900 / 2.69, 800),
+        ("XH540-W270", 1100, 9.9, 4900 / 2.69, 800),
+    ],
+)
+def test_a_large_servo_is_read_and_driven_by_its_makers_figures(model, number, stall_torque, stall_load, p_gain):
+    with ServoBusHarness(arms(model), 1 if model == "MX-106" else 2) as harness:
+        servo = harness.servos[1]
+        joint = harness.joints[0]
+        servo["p_gain"] = 1
+        harness.connect()
+        joint.torque = stall_torque / 2
+        assert harness.run(None, 2)[0].torque == pytest.approx(stall_torque / 2, rel=0.002)
+        assert servo["load"] == pytest.approx(stall_load / 2, abs=1)
+        harness.driver.enable()
+        harness.run(HOLD, 10)
+        assert (servo["model"], servo["p_gain"]) == (number, p_gain)
+        assert joint.angle == pytest.approx(HOLD[0].angle, abs=STEP)
+        assert HOLD[0].max_torque - stall_torque / 885 < joint.max_torque <= HOLD[0].max_torque
+
+
+@pytest.mark.parametrize(
+    ("model", "protocol", "register", "value"),
+    [
+        ("MX-64", 1, "torque_mode", 1),
+        ("MX-106", 1, "torque_mode", 1),
+        ("MX-106", 1, "drive_mode", 0b01),  # reversed
+        ("MX-106", 1, "drive_mode", 0b10),  # a slave
+        ("XM540-W270", 2, "drive_mode", 0b11),
+    ],
+)
+def test_enable_clears_a_mode_in_which_a_servo_would_not_follow_its_goals(model, protocol, register, value):
+    with ServoBusHarness(arms(model), protocol) as harness:
+        harness.servos[1][register] = value
+        harness.connect().enable()
+        assert (harness.servos[1][register], harness.servos[1]["torque_enable"]) == (0, 0)
+
+
 def test_joints_stay_limp_until_they_are_enabled_and_given_goals(harness):
     harness.connect()
     harness.run(HOLD, 2)

@@ -29,7 +29,8 @@ firmwares = pytest.mark.parametrize("model", ["MX-64", "MX-64(2.0)"])
 
 class Harness:
     def __init__(self, stack, model="MX-64", sign=1, seed=0, truth=(), **settings):
-        rig = Arm(servo=Servo(model=model, sign=sign), protocol=1 if model in ("MX-28", "MX-64") else 2, **settings)
+        protocol = 1 if model in ("MX-28", "MX-64", "MX-106") else 2
+        rig = Arm(servo=Servo(model=model, sign=sign), protocol=protocol, **settings)
         self.rack = Rack(rig, seed, **dict(truth))
         self.emulator = stack.enter_context(closing(TelescopicArmEmulator(rig, self.rack)))
         self.rig = rig.model_copy(update={"port": self.emulator.port})

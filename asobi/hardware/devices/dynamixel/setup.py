@@ -80,6 +80,8 @@ def _eeprom_settings(joint: ServoJoint, present: StatusPacket) -> dict[Register,
         return {ControlTable2.operating_mode: mode, ControlTable2.drive_mode: 0, ControlTable2.return_delay_time: 0}
     table = ControlTable1
     settings = {table.return_delay_time: 0}
+    if joint.model.name == "MX-106":  # its Drive Mode can reverse it, or make it a slave that ignores its goals
+        settings[table.drive_mode] = 0
     if joint.multi_turn:
         settings |= {table.max_position: STEPS_PER_TURN - 1, table.min_position: STEPS_PER_TURN - 1}
         settings |= {table.multi_turn_offset: 0, table.resolution_divider: 1}
@@ -107,7 +109,7 @@ def _ram_settings(bus: Bus, joint: ServoJoint, watchdog_timeout: float) -> list[
         settings += [(ControlTable2.bus_watchdog, 0)]
     settings += [(table.output_cap, 0), (table.speed_cap, joint.speed_cap), (table.acceleration_cap, 0)]
     settings += [(table.p_gain, joint.model.p_gain), (table.i_gain, 0), (table.d_gain, 0)]
-    if joint.model.name == "MX-64":
+    if joint.model.name in ("MX-64", "MX-106"):
         settings += [(ControlTable1.torque_control_mode, 0)]
     if table is ControlTable2:  # in 1.0 firmware a goal turns the torque on, so its first goal waits for `write`
         position = read_or_fault(bus, joint, table.present_position).signed(table.present_position)

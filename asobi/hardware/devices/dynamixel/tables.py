@@ -1,7 +1,8 @@
 """The control tables of the servos, with only the registers that the driver uses, and the figures of each model.
 
 A register has one name in both tables. Where the e-Manual's name differs from it, a comment gives that name.
-To add a model, add it to `MODELS` here, to the emulator's own `MODELS`, and to `asobi.rigs.parts.ServoModel`.
+To add a model, add it to `MODELS` here, to the emulator's own `MODELS`, to `asobi.physics.servo.MOTORS`, and to
+`asobi.rigs.parts.ServoModel`.
 """
 
 import math
@@ -71,6 +72,7 @@ class ControlTable1:
     return_delay_time = Register(5, 1)
     min_position = Register(6, 2)  # CW Angle Limit
     max_position = Register(8, 2)  # CCW Angle Limit
+    drive_mode = Register(10, 1)  # MX-106 only
     output_limit = Register(14, 2)  # Max Torque
     multi_turn_offset = Register(20, 2)
     resolution_divider = Register(22, 1)
@@ -87,7 +89,7 @@ class ControlTable1:
     present_load = Register(40, 2)
     present_voltage = Register(42, 1)
     realtime_tick = Register(50, 2)
-    torque_control_mode = Register(70, 1)  # MX-64 only
+    torque_control_mode = Register(70, 1)  # MX-64 and MX-106 only
     acceleration_cap = Register(73, 1)  # Goal Acceleration
 
     eeprom_span = MODEL_NUMBER.through(output_limit)
@@ -175,8 +177,14 @@ class Model:
 MODELS = {
     29: Model("MX-28", ControlTable1, 2.5, 1023, 32, 55 * _RPM),
     310: Model("MX-64", ControlTable1, 6.0, 1023, 32, 63 * _RPM),
+    320: Model("MX-106", ControlTable1, 8.4, 1023, 32, 45 * _RPM),
     30: Model("MX-28(2.0)", ControlTable2, 2.5, 1000, 850, 55 * _RPM),
     311: Model("MX-64(2.0)", ControlTable2, 6.0, 4100 / 3.36, 850, 63 * _RPM),  # mA at stall / mA per unit
+    321: Model("MX-106(2.0)", ControlTable2, 8.4, 5200 / 3.36, 850, 45 * _RPM),
     1020: Model("XM430-W350", ControlTable2, 4.1, 2300 / 2.69, 800, 46 * _RPM),
+    1130: Model("XM540-W150", ControlTable2, 7.3, 4400 / 2.69, 800, 53 * _RPM),
+    1120: Model("XM540-W270", ControlTable2, 10.6, 4400 / 2.69, 800, 30 * _RPM),
+    1110: Model("XH540-W150", ControlTable2, 7.1, 4900 / 2.69, 800, 70 * _RPM),
+    1100: Model("XH540-W270", ControlTable2, 9.9, 4900 / 2.69, 800, 39 * _RPM),
 }
-"""The supported models, by their Model Number."""
+"""The supported models, by their Model Number. The figures are from ROBOTIS's e-Manual."""

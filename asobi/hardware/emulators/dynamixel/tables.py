@@ -140,7 +140,17 @@ def _table_2(model_number: int, p_gain: int, velocity_limit: int, current_limit:
     }
 
 
-_MX_64_ONLY = {
+def _table_x540(model_number: int, velocity_limit: int) -> dict[str, Register]:
+    """Return the control table of an XM540 or an XH540. It has three external ports, and no Acceleration Limit."""
+    registers = _table_2(model_number, 800, velocity_limit, 2047)
+    del registers["acceleration_limit"]
+    for index in range(3):
+        registers[f"external_port_mode_{index + 1}"] = Register(56 + index, 1, 3, (0, 3))
+        registers[f"external_port_data_{index + 1}"] = Register(152 + 2 * index, 2, 0, _FLAG)  # the range is assumed
+    return registers
+
+
+_TORQUE_CONTROL = {
     "current": Register(68, 2, 2048, _ONE_TURN),
     "torque_mode": Register(70, 1, 0, _FLAG),
     "goal_torque": Register(71, 2, 0, (0, 2047)),
@@ -148,8 +158,14 @@ _MX_64_ONLY = {
 
 MODELS: dict[ServoModel, Model] = {
     "MX-28": Model(_table_1(29), 2.5, 55, 1023),
-    "MX-64": Model(_table_1(310, **_MX_64_ONLY), 6.0, 63, 1023),
+    "MX-64": Model(_table_1(310, **_TORQUE_CONTROL), 6.0, 63, 1023),
+    "MX-106": Model(_table_1(320, drive_mode=Register(10, 1, 0, (0, 3)), **_TORQUE_CONTROL), 8.4, 45, 1023),
     "MX-28(2.0)": Model(_table_2(30, 850, 380), 2.5, 55, 1000),
     "MX-64(2.0)": Model(_table_2(311, 850, 435, 1941), 6.0, 63, 4100 / 3.36),  # mA at stall / mA per unit
+    "MX-106(2.0)": Model(_table_2(321, 850, 360, 2047), 8.4, 45, 5200 / 3.36),
     "XM430-W350": Model(_table_2(1020, 800, 200, 1193), 4.1, 46, 2300 / 2.69),
+    "XM540-W150": Model(_table_x540(1130, 230), 7.3, 53, 4400 / 2.69),
+    "XM540-W270": Model(_table_x540(1120, 128), 10.6, 30, 4400 / 2.69),
+    "XH540-W150": Model(_table_x540(1110, 300), 7.1, 70, 4900 / 2.69),
+    "XH540-W270": Model(_table_x540(1100, 167), 9.9, 39, 4900 / 2.69),
 }
