@@ -80,9 +80,9 @@ class Weights(Keywords):
 
 
 def _difference(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    changes = {name: value for name, value in values.items() if value != defaults[name]}
+    changes = {name: value for name, value in values.items() if name not in defaults or value != defaults[name]}
     for name, value in changes.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and name in defaults:
             changes[name] = _difference(value, defaults[name])
     return changes
 

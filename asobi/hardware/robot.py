@@ -191,6 +191,9 @@ class RobotType(ABC, Generic[RigT, EmulationT, TaskT]):
         """Optional: the parts for `asobi rig calibrate`. Each function takes the rig, and whether to emulate it."""
         return {}
 
+    def check_drivable(self, rig: RigT) -> None:
+        """Optional: raise `AsobiError` if the rig describes a robot that can only be simulated."""
+
     def prepare(self, rig: RigT, *, will_move: bool) -> None:
         """Optional: check the rig's files and compile kernels, before a `rig` command connects any device."""
 
@@ -209,6 +212,7 @@ class RobotType(ABC, Generic[RigT, EmulationT, TaskT]):
 
     def check_devices(self, rig: RigT, true_rig: RigT | None) -> list[Finding]:
         """Run `asobi rig check`."""
+        self.check_drivable(rig)
         self.prepare(rig, will_move=False)
         with self.open_session(rig, true_rig) as session:
             return self.inspect_all(session)
@@ -217,11 +221,13 @@ class RobotType(ABC, Generic[RigT, EmulationT, TaskT]):
         self, rig: RigT, true_rig: RigT | None, path: Path | None, *, closed_field: bool | None, again: bool
     ) -> Iterator[Finding]:
         """Run `asobi rig commission`, and store the results in the file at `path`. See `checks.commission`."""
+        self.check_drivable(rig)
         open_context = partial(self.open_check_context, rig, true_rig)
         return commission(self.plan, Results(rig, true_rig, path), open_context, closed_field=closed_field, again=again)
 
     def calibrate(self, rig: RigT, part: str | None, emulate: bool) -> Calibration:
         """Run `asobi rig calibrate`. Raises `AsobiError`, with the robot's parts, unless `part` is one of them."""
+        self.check_drivable(rig)
         calibrations = self.calibrations()
         if not calibrations:
             raise AsobiError(f"a {rig.game} robot has nothing to calibrate")

@@ -184,6 +184,7 @@ class SupervisedWorld(
 
     def _check_setup(self) -> None:
         """Raise `AsobiError` if the rig does not allow this run."""
+        self._robot_type.check_drivable(self._task.rig)
         if not self._options.emulate:
             self._robot_type.require_addresses(self._task.rig)
 

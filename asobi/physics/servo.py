@@ -8,7 +8,8 @@ from asobi.core.records import Record
 from asobi.physics.geometry import clamp
 
 SUPPLY_VOLTAGE = 11.1  # V, from three LiPo cells
-_RPM = tau / 60  # rad/s in one revolution per minute
+STEP_RATE = 150  # Hz at which a simulation computes the servos' torques
+RPM = tau / 60  # rad/s in one revolution per minute
 
 
 class MotorSpec(NamedTuple):
@@ -20,14 +21,25 @@ class MotorSpec(NamedTuple):
     armature: float  # kg m², the rotor's inertia reflected through the gears to the joint
     friction: float  # N m
 
+    @property
+    def least_armature(self) -> float:
+        """The armature in kg m² below which a joint with no load might never come to rest, when stepped at `STEP_RATE`.
+
+        Torques are explicit, so a step h is stable while 2 damping h + stiffness h² < 4 armature. Near rest,
+        `friction_torque` adds a damping of armature / h, which takes half of the right side.
+        """
+        damping = self.stall_torque / self.free_speed
+        stiffness = self.gain * self.stall_torque
+        return damping / STEP_RATE + stiffness / (2 * STEP_RATE**2)
+
 
 # The torques and speeds are ROBOTIS's, at SUPPLY_VOLTAGE. The XM430's armature and friction are from MuJoCo Menagerie,
 # the MX-64's and the MX-106's are from Rhoban's bam, and the MX-28's are assumed. Those of the XM540 and the XH540 are
 # assumed too: the MX-106's armature times the square of the ratio of their gear ratios, and its friction times that
 # ratio. The gear ratios are 225 for the MX-106, 152.3 for a W150, and 272.5 for a W270.
-_MX_28 = MotorSpec(stall_torque=2.3, free_speed=50 * _RPM, gain=5.06, armature=0.005, friction=0.04)
-_MX_64 = MotorSpec(stall_torque=5.5, free_speed=58 * _RPM, gain=5.06, armature=0.012, friction=0.09)
-_MX_106 = MotorSpec(stall_torque=8.0, free_speed=41 * _RPM, gain=5.06, armature=0.0266, friction=0.10)
+_MX_28 = MotorSpec(stall_torque=2.3, free_speed=50 * RPM, gain=5.06, armature=0.005, friction=0.04)
+_MX_64 = MotorSpec(stall_torque=5.5, free_speed=58 * RPM, gain=5.06, armature=0.012, friction=0.09)
+_MX_106 = MotorSpec(stall_torque=8.0, free_speed=41 * RPM, gain=5.06, armature=0.0266, friction=0.10)
 MOTORS = {
     "MX-28": _MX_28,
     "MX-64": _MX_64,
@@ -35,11 +47,11 @@ MOTORS = {
     "MX-28(2.0)": _MX_28._replace(gain=4.89),
     "MX-64(2.0)": _MX_64._replace(gain=4.89),
     "MX-106(2.0)": _MX_106._replace(gain=4.89),
-    "XM430-W350": MotorSpec(stall_torque=3.8, free_speed=43 * _RPM, gain=4.60, armature=0.045, friction=0.03),
-    "XM540-W150": MotorSpec(stall_torque=6.9, free_speed=50 * _RPM, gain=4.60, armature=0.0122, friction=0.07),
-    "XM540-W270": MotorSpec(stall_torque=10.0, free_speed=28 * _RPM, gain=4.60, armature=0.039, friction=0.12),
-    "XH540-W150": MotorSpec(stall_torque=6.6, free_speed=66 * _RPM, gain=4.60, armature=0.0122, friction=0.07),
-    "XH540-W270": MotorSpec(stall_torque=9.2, free_speed=36 * _RPM, gain=4.60, armature=0.039, friction=0.12),
+    "XM430-W350": MotorSpec(stall_torque=3.8, free_speed=43 * RPM, gain=4.60, armature=0.045, friction=0.03),
+    "XM540-W150": MotorSpec(stall_torque=6.9, free_speed=50 * RPM, gain=4.60, armature=0.0122, friction=0.07),
+    "XM540-W270": MotorSpec(stall_torque=10.0, free_speed=28 * RPM, gain=4.60, armature=0.039, friction=0.12),
+    "XH540-W150": MotorSpec(stall_torque=6.6, free_speed=66 * RPM, gain=4.60, armature=0.0122, friction=0.07),
+    "XH540-W270": MotorSpec(stall_torque=9.2, free_speed=36 * RPM, gain=4.60, armature=0.039, friction=0.12),
 }
 
 

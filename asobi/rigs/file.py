@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequenc
 from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar, Final, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Final, Literal, Self, TypeVar, get_args, get_origin
 
 import tomlkit
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic.fields import FieldInfo
 from tomlkit.items import Table
 
 from asobi.core.errors import AsobiError, unknown_name_error
@@ -180,12 +181,34 @@ def _add_section(table: tomlkit.TOMLDocument | Table, section: Keywords, default
             subtable = tomlkit.table()
             _add_section(subtable, value, default)
             table.add(name, subtable)
+        elif _holds_named_sections(field):
+            _add_named_sections(table, name, field, value)
         else:
             table.add(tomlkit.nl())
             _add_comment(table, field.description)
             if value != default:
                 _add_comment(table, f"If it is left out, it is {tomlkit.item(default).as_string()}.")
             table.add(name, value)
+
+
+def _holds_named_sections(field: FieldInfo) -> bool:
+    """Whether a setting is a dictionary of sections whose names the user chooses, as in [motors.NAME]."""
+    if get_origin(field.annotation) is not dict:
+        return False
+    value_type = get_args(field.annotation)[-1]
+    return isinstance(value_type, type) and issubclass(value_type, Keywords)
+
+
+def _add_named_sections(
+    table: tomlkit.TOMLDocument | Table, name: str, field: FieldInfo, sections: Mapping[str, Keywords]
+) -> None:
+    """Explain the sections' settings once, even if there is no section. TOML has no `None`, so that is left out."""
+    table.add(tomlkit.nl())
+    _add_comment(table, field.description)
+    for setting, setting_field in get_args(field.annotation)[-1].model_fields.items():
+        _add_comment(table, f"{setting}: {setting_field.description}")
+    if sections:
+        table.add(name, {key: section.model_dump(exclude_none=True) for key, section in sections.items()})
 
 
 def _add_comment(table: tomlkit.TOMLDocument | Table, text: str | None) -> None:

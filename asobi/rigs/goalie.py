@@ -1,15 +1,18 @@
 """The goalie's rig. The defaults describe a ROBOTIS OP3. Where ROBOTIS gives no figure, they are assumed."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.options import Keywords
 from asobi.physics.humanoid import JOINT_ROLES
+from asobi.physics.servo import MOTORS, MotorSpec
 from asobi.rigs.file import FilePath, InlineSection, Rig
 from asobi.rigs.keyframes import DEFAULT_KEYFRAMES, Keyframes
-from asobi.rigs.parts import Angle, CameraSettings, Offset, Servo, ServoBus, ServoModel
+from asobi.rigs.motors import Motor, check_motor
+from asobi.rigs.parts import Angle, CameraSettings, Offset, Servo, ServoBus, ServoId, ServoModel
 
 OP3_URDF = Path(__file__).with_name("op3.urdf")
 OPENCR_ID = 200  # the id of the OpenCR board on the servos' bus
@@ -36,10 +39,13 @@ class Body(Keywords):
     """The time from reading the joints until the servos act on the next command, in s. Only simulation uses it."""
 
 
-class Joint(Servo, InlineSection):
+class Joint(InlineSection):
     """A servo, and the joint of the URDF that it drives. `Joints` explains the fields."""
 
-    model: ServoModel = "XM430-W350"
+    id: ServoId = 1
+    model: str = "XM430-W350"
+    sign: Literal[1, -1] = 1
+    offset: Angle = 0
     name: str = ""
     rest: Angle = 0
 
@@ -49,8 +55,10 @@ def _op3_joint(name: str, servo_id: int, rest: float = 0) -> Joint:
 
 
 class Joints(Keywords):
-    """The joint that has each role. "id" and "model" are those of its servo. "sign" is 1 if the URDF's angle grows as
-    the servo's position does, and otherwise -1. "offset" is the angle from the servo's centre (position 2048) to the
+    """The joint that has each role. "id" is that of its servo. "model" is "MX-28(2.0)", "MX-64(2.0)", "MX-106(2.0)",
+    "XM430-W350", "XM540-W150", "XM540-W270", "XH540-W150" or "XH540-W270". In simulation it may also be "MX-28",
+    "MX-64" or "MX-106", which have 1.0 firmware, or the NAME of a [motors.NAME]. "sign" is 1 if the URDF's angle grows
+    as the servo's position does, and otherwise -1. "offset" is the angle from the servo's centre (position 2048) to the
     URDF's zero, in degrees. "name" is the joint's name in the URDF, or "" if the robot has no such joint. "rest" is its
     angle in the URDF, in degrees, when the robot stands straight with its arms hanging. Any other joint of the URDF is
     held at zero.
@@ -144,6 +152,11 @@ class GoalieRig(Rig):
     game: Literal["goalie"] = "goalie"
     body: Body = Body()
     joints: Joints = Joints()
+    motors: dict[str, Motor] = {}  # noqa: RUF012
+    """To simulate a motor of your own, add a table [motors.NAME] with the settings below, and give NAME as a joint's
+    model. asobi cannot drive such a motor. If NAME is a known model, as in [motors."MX-106(2.0)"], the table replaces
+    that model's figures in simulation, which are for 11.1 V. The defaults are then that model's, and asobi still
+    drives it."""
     bus: Bus = Bus(baud=2_000_000, protocol=2)
     camera: Camera = Camera()
     safety: Safety = Safety()
@@ -155,3 +168,38 @@ class GoalieRig(Rig):
 
     def read_keyframes(self) -> Keyframes:
         return Keyframes.read(Path(self.body.keyframes or DEFAULT_KEYFRAMES))
+
+    def motor(self, joint: Joint) -> MotorSpec:
+        """The constants with which a joint's motor is simulated, in SI units."""
+        if joint.model in self.motors:
+            return self.motors[joint.model].spec(joint.model)
+        return MOTORS[joint.model]
+
+    def servos(self) -> dict[str, Servo]:
+        """The Dynamixel servo of each joint that is present, by role. Raises `AsobiError` if any has another motor."""
+        servos = {}
+        for role, joint in self.joints.present.items():
+            if joint.model not in get_args(ServoModel):
+                raise AsobiError(
+                    f"{role} has the motor {joint.model!r}, which is no Dynamixel that asobi can drive or emulate, "
+                    "so this rig works only in simulation and in asobi.Keeper"
+                )
+            servos[role] = Servo.check(joint.model_dump(include=set(Servo.model_fields)))
+        return servos
+
+    def __hash__(self) -> int:
+        """A rig is a key of caches, and pydantic's own hash cannot take the dictionary `motors`."""
+        return hash((self.body, self.joints, frozenset(self.motors.items()), self.camera))
+
+    @model_validator(mode="after")
+    def _check_motors(self) -> Self:
+        known = [*(MOTORS | self.motors)]
+        for role, joint in self.joints:
+            if joint.model not in known:
+                raise unknown_name_error(f"joints.{role}.model", joint.model, known)
+        used = {joint.model for _, joint in self.joints}
+        for name, motor in self.motors.items():
+            if name not in used:  # or a misspelt model would silently keep its own figures
+                raise AsobiError(f"motors.{name} is no joint's model; the joints have {', '.join(sorted(used))}")
+            check_motor(name, motor.spec(name))
+        return self

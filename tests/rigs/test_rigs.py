@@ -1,6 +1,6 @@
 import codecs
 import re
-from math import radians
+from math import pi, radians
 
 import gymnasium as gym
 import numpy as np
@@ -9,11 +9,17 @@ import pytest
 import asobi
 from asobi.games import ENTRIES
 from asobi.rigs.file import read_rig, rig_to_toml, rig_type
+from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.tag import TagRig
 from tests.support import ROOT
 from tests.support.helpers import Constant, field, history, mean
 
 HEAD = 'format = 1\ngame = "tag"\n'
+GOALIE_HEAD = 'format = 1\ngame = "goalie"\n'
+OWN_MOTOR = GOALIE_HEAD + 'joints.left_knee.model = "knee"\n[motors.knee]\n'
+KNEE = OWN_MOTOR + "stall_torque = 20\nfree_speed = 90\n"
+MX_106 = GOALIE_HEAD + 'joints.left_knee.model = "MX-106(2.0)"\n[motors."MX-106(2.0)"]\n'
+FOUR_CELLS = MX_106 + "stall_torque = 10.0\nfree_speed = 55\n"  # from ROBOTIS, at 14.8 V
 ROS_RIG = ROOT / "examples/ros_robot.toml"
 
 
@@ -88,6 +94,62 @@ def test_a_bad_rig_is_refused_in_one_line_with_the_cause(read, content, cause):
 def test_true_and_false_are_not_taken_for_numbers(read, game, name, value):
     with pytest.raises(asobi.AsobiError, match=f"{name} takes a number"):
         read(f'format = 1\ngame = "{game}"\n{name} = {value}')
+
+
+@pytest.mark.parametrize(
+    ("content", "figures"),
+    [
+        (KNEE, (20, 3 * pi, 5, 0.014 * 20 / (3 * pi), 0.3)),
+        (KNEE + "gain = 2\narmature = 0.05\nfriction = 0", (20, 3 * pi, 2, 0.05, 0)),
+        (FOUR_CELLS, (10, 55 * pi / 30, 4.89, 0.0266, 0.10)),
+    ],
+    ids=["defaults", "given", "known model"],
+)
+def test_a_motor_has_its_figures_in_si_units_and_defaults_for_the_rest(read, content, figures):
+    rig = read(content)
+    assert rig.motor(rig.joints.left_knee) == pytest.approx(figures)
+    assert rig.motor(rig.joints.right_knee).stall_torque == 3.8
+
+
+@pytest.mark.parametrize("content", [GOALIE_HEAD, KNEE + "friction = 0", FOUR_CELLS], ids=["none", "own", "known"])
+def test_a_rigs_motors_survive_being_printed_and_stored(read, content):
+    rig = read(content)
+    text = rig_to_toml(rig)
+    assert "add a table [motors.NAME]" in text
+    for copy in read(text), GoalieRig.check(rig.model_dump(mode="json")), GoalieRig.check(rig.changed()):
+        assert (copy, hash(copy)) == (rig, hash(rig))
+
+
+@pytest.mark.parametrize(("stall_torque", "free_speed"), [(0.05, 10), (0.05, 600), (500, 10), (500, 600)])
+def test_a_motors_defaults_are_accepted_for_any_torque_and_speed(read, stall_torque, free_speed):
+    assert read(f"{OWN_MOTOR}stall_torque = {stall_torque}\nfree_speed = {free_speed}").motors
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (KNEE.replace('"knee"', '"kne"'), "unknown joints.left_knee.model 'kne'; did you mean 'knee'"),
+        (GOALIE_HEAD + 'joints.head_pan.model = "XM540"', "Choose from: MX-28, MX-64, MX-106,"),
+        (FOUR_CELLS.replace('motors."MX-106(2.0)"', "motors.MX-106"), "motors.MX-106 is no joint's model"),
+        (OWN_MOTOR + "stall_torque = 20", "motors.knee.free_speed is missing"),
+        (KNEE + "armatur = 0.1", "did you mean 'armature'"),
+        (KNEE + "gain = true", "motors.knee.gain takes a number"),
+        (KNEE + "gain = 850", "not a register's value"),
+        (KNEE + "friction = 30", "is it in N m?"),
+        (KNEE + "armature = 50", "is that in kg m²?"),
+        (KNEE + "armature = 1e-6", "stably at 150 Hz with this torque, speed and gain; it must be over 0.0164"),
+        (KNEE + "gain = 100", "stably at 150 Hz"),
+        (OWN_MOTOR + "stall_torque = 8400\nfree_speed = 45", "stall_torque=8400: give 0.05 to 500 N m"),
+        (OWN_MOTOR + "stall_torque = 8.4\nfree_speed = 4.7", "free_speed=4.7: give 10 to 600 rpm"),
+        (MX_106 + "stall_torque = 102\nfree_speed = 55", "far from this model's 8 N m"),  # kg cm
+        (MX_106 + "stall_torque = 10\nfree_speed = 330", "far from this model's 41 rpm"),  # degrees a second
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_a_bad_motor_is_refused_in_one_line_with_the_cause(read, content, cause):
+    with pytest.raises(asobi.AsobiError, match=r"^\S+rig\.toml: [^\n]*$") as caught:
+        read(content)
+    assert cause in str(caught.value)
 
 
 @pytest.mark.parametrize("backend", ["fast", "bullet"])

@@ -18,7 +18,7 @@ from asobi.envs.goalie.urdf import read_urdf
 from asobi.envs.goalie.urdf_checks import JointAtRest, check_anatomy, goal_limits
 from asobi.perception.camera.lens import Pose
 from asobi.physics.humanoid import JOINT_AXES, JOINT_ROLES, JOINTS
-from asobi.physics.servo import MOTORS, Gearing, JointDrive
+from asobi.physics.servo import Gearing, JointDrive
 from asobi.rigs.goalie import GoalieRig
 
 Array = NDArray[np.float64]
@@ -278,7 +278,7 @@ class Body:
 
     def _set_servos(self) -> None:
         for role, joint in self.rig.joints.present.items():
-            motor = MOTORS[joint.model]
+            motor = self.rig.motor(joint)
             dof = JOINT_ROLES.index(role)
             stiffness = motor.gain * motor.stall_torque
             damping = motor.stall_torque / motor.free_speed

@@ -15,8 +15,9 @@ from asobi.envs.task import Outcome
 from asobi.physics.geometry import Point
 from asobi.physics.humanoid import JOINTS
 from asobi.physics.rolling import Kick
+from asobi.physics.servo import STEP_RATE
 
-TICK = 1 / 150  # s, the physics time step. Both periods below are a whole number of ticks.
+TICK = 1 / STEP_RATE  # s, the physics time step. Both periods below are a whole number of ticks.
 FRAME_PERIOD = 1 / 30  # s between the frames of the paper's camera
 JOINT_PERIOD = 1 / 50  # s between commands to the servos
 FRAME_TICKS = round(FRAME_PERIOD / TICK)

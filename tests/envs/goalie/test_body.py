@@ -68,7 +68,7 @@ def fix(robot, name, parent, place, mass, inertia, size=""):
     robot.extend(map(ElementTree.fromstring, (link, f'<joint name="{name}" type="fixed">{ends}</joint>')))
 
 
-def on_a_stand(folder, engine, weight=0.0):
+def on_a_stand(folder, engine, weight=0.0, **settings):
     """With its feet in the air, and perhaps a weight in its left hand, 0.2 m from the shoulder."""
 
     def change(robot):
@@ -76,7 +76,8 @@ def on_a_stand(folder, engine, weight=0.0):
         if weight:
             fix(robot, "weight", "l_sho_roll", "0 0.2 0", weight, 1e-5)
 
-    return scene_in_pose(Body(op3_with(folder, change)), engine, ARMS_OUT)
+    rig = GoalieRig.check(op3_with(folder, change).model_dump() | settings)
+    return scene_in_pose(Body(rig), engine, ARMS_OUT)
 
 
 @both_engines
@@ -88,6 +89,16 @@ def test_a_servo_at_full_duty_nears_its_free_speed_as_its_armature_allows(engine
     top = FREE_SPEED * (1 - FRICTION / STALL)
     assert speeds == pytest.approx(top * (1 - np.exp(-times * STALL / FREE_SPEED / ARMATURE)), abs=0.03 * top)
     assert speeds[-1] == pytest.approx(top, rel=0.005)
+
+
+@both_engines
+def test_a_motor_of_the_least_armature_allowed_reaches_its_free_speed_and_comes_to_rest(engine, tmp_path):
+    """60 rpm is 2 pi rad/s, and the least armature is 6 / (2 pi) / 150 + 5 x 6 / (2 x 150²) = 0.00703 kg m²."""
+    motors = {"neck": {"stall_torque": 6, "free_speed": 60, "armature": 0.0071}}
+    scene = on_a_stand(tmp_path, engine, motors=motors, joints={"head_pan": {"model": "neck"}})
+    speeds = hold_goals(scene, ARMS_OUT + pose(head_pan=90), 150)["speeds"][:, JOINT_ROLES.index("head_pan")]
+    assert speeds.max() == pytest.approx(2 * np.pi * (1 - 0.015), rel=0.005)
+    assert speeds[-10:] == pytest.approx(0, abs=0.01)
 
 
 @both_engines

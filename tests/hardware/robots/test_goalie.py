@@ -26,7 +26,7 @@ from asobi.hardware.robots.goalie.subsystems import SLOW_SPEED, JointCommand
 from asobi.hardware.robots.goalie.world import shot_is_over
 from asobi.physics.humanoid import JOINT_ROLES, JOINTS
 from asobi.policies.file import read_contents
-from asobi.rigs.file import read_rig
+from asobi.rigs.file import read_rig, update_rig
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
 from tests.support import ROOT
@@ -37,6 +37,7 @@ from tests.support.helpers import commissioned, field
 SEED = training_seed(0, "dev")  # a shot that needs a dive
 NEAR = {"distance": 2.0, "speed": 2.5}
 BRIEF = {**NEAR, "linger": 0.8}
+OWN_MOTOR = {"joints": {"head_pan": {"model": "neck"}}, "motors": {"neck": {"stall_torque": 2, "free_speed": 60}}}
 FAULTS = dict(fault_cases())
 
 
@@ -485,6 +486,43 @@ def test_a_mistake_gets_one_line_and_changes_nothing(cli, rig, words, cause):
     status, output, error = cli(*words.split())
     assert (status, output, error.count("\n"), list(rig.parent.iterdir())) == (2, "", 1, [rig])
     assert cause in error
+
+
+@pytest.mark.parametrize("flags", [[], ["--emulate"]], ids=["real", "emulated"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "deploy goalie.toml keyframes",
+        "rig check goalie.toml",
+        "rig commission goalie.toml --again",
+        "rig calibrate goalie.toml offsets",
+        "rig calibrate goalie.toml camera",
+    ],
+)
+def test_a_motor_that_is_no_dynamixel_is_refused_before_any_device_is_needed(cli, rig, words, flags):
+    update_rig(rig, OWN_MOTOR)
+    status, output, error = cli(*words.split(), *flags)
+    assert (status, output, error.count("\n")) == (2, "", 1)
+    assert "head_pan has the motor 'neck', which is no Dynamixel" in error
+
+
+def test_a_motor_that_is_no_dynamixel_works_in_simulation_and_in_a_keeper(rig):
+    update_rig(rig, OWN_MOTOR)
+    result = asobi.evaluate("Goalie-v1", "jump-rule", 2, rig=rig)
+    assert result.options["rig"]["motors"]["neck"]["stall_torque"] == 2
+    assert "head_pan" in asobi.Keeper("Goalie-v1", "jump-rule", rig=rig).step(0.0, ball=None).goals
+
+
+def test_a_dynamixel_on_four_cells_is_still_driven_and_has_that_torque_in_the_scene(make):
+    rig = {
+        "joints": {"head_pan": {"model": "MX-106(2.0)"}},
+        "motors": {"MX-106(2.0)": {"stall_torque": 10.0, "free_speed": 55}},  # from ROBOTIS, at 14.8 V
+        "bus": {"low_battery": 14.0},
+    }
+    _, world = make(rig=rig)
+    world.robot.get_ready()
+    assert world.emulation.bus.servos[19]["model"] == 321
+    assert world.emulation.simulated_robot.drives["max_torque"][JOINT_ROLES.index("head_pan")] == pytest.approx(10.0)
 
 
 def test_a_real_dry_run_needs_an_operator_since_the_robot_stands(tmp_path):

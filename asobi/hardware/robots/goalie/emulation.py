@@ -28,6 +28,7 @@ from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.parts import Servo
 
 _RATED_VOLTAGE = 12.0  # V, at which the emulated servos' figures hold
+_BATTERY_MARGIN = 0.5  # V by which the emulated battery is at least above the rig's `low_battery`
 _GOAL_RESOLUTION = tau / 4096  # rad, to which a servo rounds its goal
 _TIME_EPSILON = 1e-5  # s by which a clock's sums may miss a tick
 
@@ -46,8 +47,10 @@ class SimulatedRobot:
         self.drives = body.drives[:JOINTS].copy()
         """What the servos ask of the joints, by role."""
         self.drives["max_torque"] = 0.0
+        self.voltage = max(SUPPLY_VOLTAGE, round(body.rig.bus.low_battery + _BATTERY_MARGIN, 1))
+        """The battery's voltage in V. It is that of three cells, unless the rig would take that for a flat battery."""
         self.joints: list[tuple[Servo, _Joint]] = [
-            (servo, _Joint(self, JOINT_ROLES.index(role), servo)) for role, servo in body.rig.joints.present.items()
+            (servo, _Joint(self, JOINT_ROLES.index(role), servo)) for role, servo in body.rig.servos().items()
         ]
         self.place(scenarios_without_shot(body.rig, 1))
 
@@ -113,7 +116,7 @@ class _Joint:
         self._dof = dof
         self._sign = float(body.signs[dof])
         self._rest_angle = float(body.rest_angles[dof])
-        stall_torque = MODELS[servo.model].stall_torque * SUPPLY_VOLTAGE / _RATED_VOLTAGE
+        stall_torque = MODELS[servo.model].stall_torque * simulated_robot.voltage / _RATED_VOLTAGE
         self._torque_scale = body.drives["max_torque"][dof] / stall_torque
         self._angles = simulated_robot.state["angles"]
         self._speeds = simulated_robot.state["speeds"]
@@ -154,7 +157,7 @@ class GoalieEmulation(Emulation[GoalieRig]):
         rig = self.true_rig
         robot = exits.enter_context(closing(SimulatedRobot(self._task.motion_table, self._task.post_y)))
         self.simulated_robot = robot
-        self.bus = exits.enter_context(closing(HumanoidEmulator(rig.bus, robot.joints, robot, voltage=SUPPLY_VOLTAGE)))
+        self.bus = exits.enter_context(closing(HumanoidEmulator(rig.bus, robot.joints, robot, voltage=robot.voltage)))
         self.camera = CameraEmulator(self._image_at, 1 / FRAME_PERIOD, rig.camera.latency)
         return {"bus": {"port": self.bus.port}, "camera": {"source": self.camera.port}}
 

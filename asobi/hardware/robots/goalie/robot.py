@@ -42,7 +42,7 @@ def connectors(rig: GoalieRig, clock: Clock, open_capture: OpenCapture = open_wi
     """A function that connects each of the robot's devices."""
 
     def connect_bus() -> Humanoid:
-        return Humanoid("bus", rig.bus, rig.joints.present, JOINT_PERIOD, clock, tilt_signs=rig.bus.tilt_signs)
+        return Humanoid("bus", rig.bus, rig.servos(), JOINT_PERIOD, clock, tilt_signs=rig.bus.tilt_signs)
 
     def connect_camera() -> Camera:
         return Camera(

@@ -56,6 +56,9 @@ class GoalieRobotType(RobotType[GoalieRig, GoalieEmulation, DecisionTask | DiveT
         true_task = _default_task(true_rig) if task is None else task_with_rig(task, true_rig)
         return GoalieEmulation(true_task, realtime=realtime, believed=believed)
 
+    def check_drivable(self, rig: GoalieRig) -> None:
+        rig.servos()
+
     def prepare(self, rig: GoalieRig, *, will_move: bool) -> None:
         _default_task(rig)
 
