@@ -3,13 +3,15 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 from asobi.cli.common import JsonFlag, print_json
 from asobi.core.errors import AsobiError
-from asobi.core.registry import GAMES_VARIABLE
+from asobi.core.files import first_free_path, reserved, write_atomically
+from asobi.core.registry import GAMES_VARIABLE, games_with_rigs
 from asobi.games import ENTRIES
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _BUILT_IN_GAMES = dict.fromkeys(entry.game.name for entry in ENTRIES if entry.game.rig)
 GAME_HELP = f"{', '.join(_BUILT_IN_GAMES)}, or a game from {GAMES_VARIABLE}."
+SERVO_HELP = "With --urdf, the servos of every joint, or of a limb or a joint, as in leg=XH540-W270. Repeat it."
 PART_HELP = "What to measure. Leave it out to see the parts that this robot has."
 
 RigFile = Annotated[Path, Argument(metavar="RIG", help="A file that began as the output of 'asobi rig new'.")]
@@ -29,11 +32,42 @@ app = Typer(help="Describe a robot in a rig file, and check, commission and cali
 
 
 @app.command()
-def new(game: Annotated[str, Argument(metavar="GAME", help=GAME_HELP)]) -> None:
-    """Print a commented rig file for the paper's robot, with the changes that make it safer."""
+def new(
+    game: Annotated[str, Argument(metavar="GAME", help=GAME_HELP)],
+    urdf: Annotated[
+        Path | None, Option(metavar="FILE", help="Work out the rig of the humanoid in this URDF, and draw it.")
+    ] = None,
+    servos: Annotated[list[str] | None, Option("--servo", metavar="[WHERE=]MODEL", help=SERVO_HELP)] = None,
+    picture: Annotated[
+        Path | None, Option(metavar="FILE", help="With --urdf, a new .png file. The default is GAME-rig.png.")
+    ] = None,
+) -> None:
+    """Print a commented rig file for the paper's robot, with the changes that make it safer, or for your own."""
     from asobi.rigs.file import rig_to_toml, rig_type
 
-    print(rig_to_toml(rig_type(game).template()), end="")
+    template = rig_type(game).template()
+    if not urdf and (servos or picture):
+        raise AsobiError("--servo and --picture need --urdf")
+    print(rig_to_toml(_rig_from_urdf(game, urdf, servos or [], picture) if urdf else template), end="")
+
+
+def _rig_from_urdf(game: str, urdf: Path, servos: list[str], picture: Path | None) -> "Rig":
+    """Work out a rig, write its picture, and say on standard error what was guessed."""
+    import cv2
+
+    function = games_with_rigs()[game].rig_from_urdf
+    if function is None:
+        raise AsobiError(f"a rig for {game} has no URDF")
+    picture = picture or first_free_path(Path(f"{game}-rig.png"))
+    if picture.suffix.lower() != ".png":
+        raise AsobiError(f"--picture must name a .png file, not {picture}")
+    with reserved(picture):
+        rig: Rig
+        rig, guesses, image = resolve_name(function)(urdf, servos)
+        write_atomically(picture, cv2.imencode(".png", image[..., ::-1])[1].tobytes())
+    print("What was guessed:", *(f"- {guess}" for guess in guesses), sep="\n", file=sys.stderr)
+    print(f"Check it in {picture}", file=sys.stderr)
+    return rig
 
 
 @app.command()

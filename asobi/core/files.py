@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from io import FileIO
+from itertools import chain, count
 from pathlib import Path
 
 from asobi.core.errors import AsobiError
@@ -33,6 +34,12 @@ def check_does_not_exist(path: Path | None) -> None:
     """Refuse an output, if one is given, that would overwrite something."""
     if path and os.path.lexists(path):
         raise AsobiError(f"{path} exists already; remove it, or choose another name")
+
+
+def first_free_path(path: Path) -> Path:
+    """`path`, or if that exists, the first that does not of those with -2, -3 and so on before the suffix."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    return next(other for other in chain([path], numbered) if not os.path.lexists(other))
 
 
 @contextmanager

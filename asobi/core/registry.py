@@ -41,6 +41,9 @@ class Game:
     """A file `ENV-tuned.safetensors` or `ENV-learned.safetensors` here becomes the policy `tuned` or `learned`."""
     paper_figures: str | None = None
     """The `module:name` of a function for `asobi bench --papers`. See `asobi.evaluation.benchmark.papers`."""
+    rig_from_urdf: str | None = None
+    """The `module:name` of the function for `asobi rig new --urdf`. It takes the file's path and the values of
+    `--servo`, and returns the rig, a sentence for each guess that it made, and an RGB picture of the robot."""
 
 
 class BenchmarkTerms(NamedTuple):

@@ -16,6 +16,7 @@ GAME = Game(
     robot="asobi.hardware.robots.goalie.robot_type:GoalieRobotType",
     policy_folder=SHIPPED_POLICIES,
     paper_figures="asobi.evaluation.benchmark.papers.goalie:figures",
+    rig_from_urdf="asobi.envs.goalie.new_rig:rig_from_urdf",
 )
 SLOW_WORLDS = {
     "bullet": "asobi.envs.goalie.bullet:BulletWorld",

@@ -41,6 +41,11 @@ MAX_FRAMES = 32  # keyframes in a motion, not counting its starting pose
 _TIME_TOLERANCE = 1e-6  # s, so that rounding does not delay a keyframe
 
 
+def without_side(role: str) -> str:
+    """The joint of a role, such as `knee` for `left_knee`."""
+    return role.removeprefix("left_").removeprefix("right_")
+
+
 class Keyframe(Record):
     at: float  # s from the start of the motion until the goals start moving to `angles`
     over: float  # s that the goals take to get there; at 0 the servos go as fast as they can

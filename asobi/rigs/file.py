@@ -184,7 +184,8 @@ def _add_section(table: tomlkit.TOMLDocument | Table, section: Keywords, default
         elif _holds_named_sections(field):
             _add_named_sections(table, name, field, value)
         else:
-            table.add(tomlkit.nl())
+            if field.description or value != default:
+                table.add(tomlkit.nl())
             _add_comment(table, field.description)
             if value != default:
                 _add_comment(table, f"If it is left out, it is {tomlkit.item(default).as_string()}.")

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, model_validator
 
 from asobi.core.errors import AsobiError, unknown_name_error
-from asobi.core.options import Keywords
-from asobi.physics.humanoid import JOINT_ROLES
+from asobi.core.options import Keywords, Span
+from asobi.physics.humanoid import HEAD_AXES, JOINT_ROLES, without_side
 from asobi.physics.servo import MOTORS, MotorSpec
 from asobi.rigs.file import FilePath, InlineSection, Rig
 from asobi.rigs.keyframes import DEFAULT_KEYFRAMES, Keyframes
@@ -17,6 +17,7 @@ from asobi.rigs.parts import Angle, CameraSettings, Offset, Servo, ServoBus, Ser
 OP3_URDF = Path(__file__).with_name("op3.urdf")
 OPENCR_ID = 200  # the id of the OpenCR board on the servos' bus
 RENDERED_PIXEL_ERROR = 0.06  # pixels by which the centre of a ball in a rendered frame is missed
+NO_LIMITS = (-180.0, 180.0)
 _OPTIONAL_JOINTS = ("shoulder_roll", "elbow", "hip_yaw", "head_pan", "head_tilt")
 
 
@@ -24,7 +25,9 @@ class Body(Keywords):
     """The robot's body. Paths are relative to this file."""
 
     urdf: FilePath = ""
-    """The path of your robot's URDF, whose root link must have x forward and z up. Leave it empty for the OP3."""
+    """The path of your robot's URDF. Leave it empty for the OP3."""
+    turned: tuple[Angle, Angle, Angle] = (0, 0, 0)
+    """The roll, pitch and yaw of the URDF's root link, in degrees, in a frame that has x forward and z up."""
     keyframes: FilePath = ""
     """The path of a keyframe file with the robot's halt pose, dive and squat, and optionally how it gets up. Leave it
     empty for asobi's own keyframes, which follow the paper."""
@@ -113,6 +116,41 @@ class Joints(Keywords):
         return self
 
 
+JointRange = Annotated[tuple[Angle, Angle], *Span]
+
+
+class Limits(Keywords):
+    """The lowest and the highest goal of each role on both sides, in degrees as in a keyframe file. They can only
+    narrow the URDF's limits, and [-180, 180] leaves those as they are. A joint that has none there needs them here."""
+
+    shoulder_pitch: JointRange = NO_LIMITS
+    shoulder_roll: JointRange = NO_LIMITS
+    elbow: JointRange = NO_LIMITS
+    hip_yaw: JointRange = NO_LIMITS
+    hip_roll: JointRange = NO_LIMITS
+    hip_pitch: JointRange = NO_LIMITS
+    knee: JointRange = NO_LIMITS
+    ankle_pitch: JointRange = NO_LIMITS
+    ankle_roll: JointRange = NO_LIMITS
+    head_pan: JointRange = NO_LIMITS
+    head_tilt: JointRange = NO_LIMITS
+
+    def of(self, role: str) -> tuple[float, float] | None:
+        """The limits of a role such as `left_knee`, in degrees, if any are set."""
+        limits: tuple[float, float] = getattr(self, without_side(role))
+        return None if limits == NO_LIMITS else limits
+
+
+class Halt(Keywords):
+    """The pose in which the robot waits, in degrees as in a keyframe file. It is for asobi's own keyframes: a file that
+    body.keyframes names has its own."""
+
+    hip_pitch: Angle = 45
+    knee: Angle = 90
+    ankle_pitch: Angle = 45
+    head_tilt: Angle = -24
+
+
 class Bus(ServoBus):
     """The bus that connects the servos and the OpenCR board, which has the IMU."""
 
@@ -152,6 +190,8 @@ class GoalieRig(Rig):
     game: Literal["goalie"] = "goalie"
     body: Body = Body()
     joints: Joints = Joints()
+    limits: Limits = Limits()
+    halt: Halt = Halt()
     motors: dict[str, Motor] = {}  # noqa: RUF012
     """To simulate a motor of your own, add a table [motors.NAME] with the settings below, and give NAME as a joint's
     model. asobi cannot drive such a motor. If NAME is a known model, as in [motors."MX-106(2.0)"], the table replaces
@@ -167,7 +207,11 @@ class GoalieRig(Rig):
         return Path(self.body.urdf or OP3_URDF)
 
     def read_keyframes(self) -> Keyframes:
-        return Keyframes.read(Path(self.body.keyframes or DEFAULT_KEYFRAMES))
+        """The rig's keyframe file, or else asobi's own keyframes with the rig's halt pose."""
+        if self.body.keyframes:
+            return Keyframes.read(Path(self.body.keyframes))
+        halt = {f"halt.{'head' if joint in HEAD_AXES else 'both'}.{joint}": angle for joint, angle in self.halt}
+        return Keyframes.read(DEFAULT_KEYFRAMES).with_values(halt)
 
     def motor(self, joint: Joint) -> MotorSpec:
         """The constants with which a joint's motor is simulated, in SI units."""

@@ -62,7 +62,7 @@ def dives(rig: GoalieRig, keyframes: Keyframes, engine: type[Engine], robots: in
     scene = motion_table.scene(engine, 2 * robots)
     motions = make_motions(keyframes, motion_table.body)
     scene.reset(np.arange(2 * robots), scenarios)
-    head = np.equal(scene.body.box_parts(), HEAD)
+    head = np.equal(scene.body.shape_parts(), HEAD)
     crown = np.argsort(scene.posed_body(0).boxes()[head][..., 2].ravel())[-4:]
     heights = []
     for _ in range(TICKS):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.records import Flags, Rows
 from asobi.envs.goalie.state import ARMS, DOFS, HEAD, LEGS, SPRING_JOINTS, TRUNK, PhysicsState
-from asobi.envs.goalie.urdf import read_urdf
+from asobi.envs.goalie.urdf import compile_urdf, read_urdf
 from asobi.envs.goalie.urdf_checks import JointAtRest, check_anatomy, goal_limits
 from asobi.perception.camera.lens import Pose
 from asobi.physics.humanoid import JOINT_AXES, JOINT_ROLES, JOINTS
@@ -73,10 +73,7 @@ class Body:
         self.rig = rig
         self._urdf_tree = read_urdf(rig)
         self.urdf = ElementTree.tostring(self._urdf_tree, "unicode")
-        try:
-            self.model = model = self.mujoco_spec().compile()
-        except ValueError as error:
-            raise AsobiError(f"{rig.urdf}: {' '.join(str(error).split())}") from error
+        self.model = model = compile_urdf(self._urdf_tree, rig.urdf)
         self.data = mujoco.MjData(model)
         self.links: list[str] = [model.body(body_id).name for body_id in range(1, model.nbody)]  # 0 is the world
         if rig.camera.link not in self.links:
@@ -105,17 +102,6 @@ class Body:
         self.gearings: Rows[Gearing] = Gearing.zeros(DOFS)
         self._set_servos()
         self._set_springs()
-
-    def mujoco_spec(self) -> mujoco.MjSpec:
-        """A new MuJoCo specification of the robot alone, with a free joint at its root."""
-        spec = mujoco.MjSpec.from_string(self.urdf)
-        spec.compiler.fusestatic = False
-        spec.compiler.balanceinertia = True
-        spec.compiler.usethread = False
-        for joint in spec.joints:
-            joint.actfrclimited = False  # the servo's own torque-speed curve is the limit
-        spec.worldbody.first_body().add_freejoint()
-        return spec
 
     def set_pose(
         self,
@@ -175,8 +161,8 @@ class Body:
         rotations = self.data.geom_xmat.reshape(-1, 3, 3)
         return np.asarray(local_corners @ rotations.transpose(0, 2, 1) + self.data.geom_xpos[:, None])
 
-    def box_parts(self) -> list[int]:
-        """The part of the body that each of `boxes` belongs to."""
+    def shape_parts(self) -> list[int]:
+        """The part of the body that each collision shape belongs to."""
         return [self.parts[self.link_name(body_id)] for body_id in self.model.geom_bodyid]
 
     def corners(self) -> Array:
@@ -223,6 +209,10 @@ class Body:
                 raise AsobiError(f"at rest, {name} does not turn as a {JOINT_ROLES[dof]} does; check its role and rest")
             self.signs[dof] = np.sign(alignment)
             self.limits[dof] = np.sort(self.signs[dof] * (goal_limits(urdf_joints[name]) - self.rest_angles[dof]))
+            if narrower := self.rig.limits.of(JOINT_ROLES[dof]):
+                self.limits[dof] = self.limits[dof].clip(*np.radians(narrower))
+                if not np.ptp(self.limits[dof]):
+                    raise AsobiError(f"the rig's limits leave {name}, the {JOINT_ROLES[dof]}, no range of its own")
 
     def _check_anatomy(self) -> None:
         model = self.model

@@ -144,7 +144,7 @@ def _measure_table(rig: GoalieRig, keyframes_json: str, _urdf_modified: int, bal
     moves = list(range(len(MOVES)))
     motions = make_motions(keyframes, body)
     halt = motions["frames"]["angles"][HOLD, 0]
-    start = _settled_state(body, ball_radius, motions, halt)
+    start = settled_state(body, halt)
     scene = Scene(body, MujocoEngine(body, ball_radius, len(moves)), ball_radius, start, halt, len(moves))
     scene.reset(np.array(moves), scenarios_without_shot(rig, len(moves)))
     camera_pose = scene.posed_body(0).camera()
@@ -162,18 +162,23 @@ def _measure_table(rig: GoalieRig, keyframes_json: str, _urdf_modified: int, bal
     return MotionTable(body, keyframes, ball_radius, halt, start, camera_pose, motions, blocked, falls, states)
 
 
-def _settled_state(body: Body, ball_radius: float, motions: Rows[KeyframeMotion], halt: Array) -> PhysicsState:
+def settled_state(body: Body, halt: Array) -> PhysicsState:
     """Put the robot's feet on the mark, let it take its own weight, and return its state at rest."""
     placed = PhysicsState.zeros(1)[0]
     trunk = placed["trunk"]
     placed["angles"][:JOINTS] = halt
     trunk["position"], trunk["quaternion"] = body.stand_on_mark(halt)
-    scene = Scene(body, MujocoEngine(body, ball_radius, 1), ball_radius, placed, halt, 1)
+    scene = Scene(body, MujocoEngine(body, FITTED_BALL_RADIUS, 1), FITTED_BALL_RADIUS, placed, halt, 1)
     scene.reset(np.arange(1), scenarios_without_shot(body.rig, 1))
-    play_moves(scene, motions, [HOLD], round(SETTLING_TIME / TICK))
+    scene.robots["awake"] = True
+    for _ in range(round(SETTLING_TIME / TICK)):
+        scene.tick()
     fall = scene.truth["fall"][0]
     if fall["side"] or not fall["settled"]:
-        raise AsobiError("the robot cannot stand still in its halt pose; change [halt] in the rig's keyframes")
+        raise AsobiError(
+            "the robot cannot stand still in its halt pose; change [halt] in the rig, or in its keyframes if it has "
+            f"any. This works out a pose: asobi rig new goalie --urdf {body.rig.urdf}"
+        )
     settled = scene.states.copy()
     settled["speeds"] = 0
     settled["trunk"]["velocity"] = 0

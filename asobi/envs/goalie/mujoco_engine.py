@@ -30,6 +30,7 @@ from asobi.envs.goalie.state import (
     Randomization,
     RigidBody,
 )
+from asobi.envs.goalie.urdf import mujoco_spec
 from asobi.envs.goalie.variation import BodyVariation
 from asobi.physics.vectors import GRAVITY
 
@@ -128,7 +129,7 @@ def _read_states(
 
 
 def _robot_on_floor(body: Body) -> mujoco.MjSpec:
-    spec = body.mujoco_spec()
+    spec = mujoco_spec(body.urdf)
     spec.option.timestep = TICK
     spec.option.gravity = (0, 0, -GRAVITY)
     spec.option.tolerance = 1e-4
@@ -277,8 +278,10 @@ def _write_model_fields(rows: Indices, values: Array, model_fields: tuple[Array,
     for field in model_fields:
         width = field.shape[1]
         for place, row in enumerate(rows):
+            source = values[row, start:]
+            target = field[place]
             for column in range(width):
-                field[place, column] = values[row, start + column]
+                target[column] = source[column]
         start += width
 
 

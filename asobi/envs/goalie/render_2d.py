@@ -1,31 +1,15 @@
-"""The goalie's diagram: the goal from in front, a close-up of the robot, the shot from above, and a status bar.
-
-The first two are drawn in perspective by the painter's algorithm: nearer things are painted over farther ones.
-"""
-
-from collections.abc import Sequence
-from functools import partial
-from math import cos, sin
-from typing import NamedTuple
+"""The goalie's diagram: the goal from in front, a close-up of the robot, the shot from above, and a status bar."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from asobi.envs.goalie.body import Array
+from asobi.envs.goalie.body import Body
 from asobi.envs.goalie.field_texture import LINE_WIDTH, PENALTY_MARK_DISTANCE
-from asobi.envs.goalie.state import (
-    ARMS,
-    GOAL_AREA_CORNER,
-    HEAD,
-    HOLD,
-    LEGS,
-    MOVES,
-    TRUNK,
-    PhysicsState,
-    Truth,
-)
+from asobi.envs.goalie.meshes import PART_COLOURS, posed_meshes
+from asobi.envs.goalie.state import GOAL_AREA_CORNER, HOLD, MOVES, POST_RADIUS, PhysicsState, Truth
 from asobi.envs.goalie.task import GoalieTask
 from asobi.envs.rendering.canvas import Canvas, arc, convex_hull, text_bar
+from asobi.envs.rendering.perspective import Mesh, Perspective, solid
 from asobi.envs.rendering.style import DARK_GREY, IMAGE_SIZE, OFF_WHITE, Colour
 from asobi.envs.task import Image
 from asobi.physics.geometry import Point
@@ -33,12 +17,6 @@ from asobi.physics.geometry import Point
 TURF_COLOUR: Colour = (92, 158, 92)
 STRIPE_COLOUR: Colour = (84, 148, 86)
 PAINT_COLOUR: Colour = (238, 243, 236)
-PART_COLOURS: dict[int, Colour] = {
-    ARMS: (255, 200, 40),
-    TRUNK: (20, 125, 205),
-    HEAD: (225, 232, 242),
-    LEGS: (110, 175, 235),
-}
 BALL_COLOURS: dict[str, Colour] = {"white": (255, 255, 255), "orange": (255, 120, 25)}
 FORECAST_COLOUR: Colour = (255, 225, 90)
 SUCCESS_COLOUR: Colour = (0, 150, 100)
@@ -48,151 +26,48 @@ PLAYING_COLOUR: Colour = (110, 114, 122)
 PANEL_SIZE = 220  # pixels: the height of the two lower panels, and the width of the top view
 STRIPE_WIDTH = 0.5  # m, of a mown stripe
 TURF_HALF_WIDTH = 4.0  # m
-POST_THICKNESS = 0.04  # m. The goal is only drawn: neither engine has it.
-
-VIEW_DISTANCE = 5.0  # m from the viewpoint to its target
-NEAR_PLANE = 0.5  # m from the viewpoint. A nearer ball is not drawn.
-LIGHT_DIRECTION = np.array([0.62, -0.3, 0.725])  # a unit vector towards the light
-AMBIENT_LIGHT = 0.6  # the share of full brightness on a face that is turned away from the light
-SHADOW_DEPTH = 0.3  # the share of the light that a shadow takes away
-
-# The corners of each face of a box, as indices in the order of `Body.boxes`.
-_BOX_FACES = np.array([(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)])
-
-
-class Ball(NamedTuple):
-    centre: Array  # m
-    radius: float  # m
-    colour: Colour
-
-
-class Perspective:
-    """A perspective view of boxes and a ball on the floor.
-
-    Args:
-        target: The point in the middle of the view, in m.
-        width: The width of the view at the target, in m.
-        azimuth: The direction from the target to the viewpoint, in rad to the left of x.
-        elevation: The angle of that direction above the floor, in rad.
-        size: The picture's width and height, in pixels.
-    """
-
-    def __init__(
-        self, target: ArrayLike, width: float, azimuth: float, elevation: float, size: tuple[int, int]
-    ) -> None:
-        back = np.array([cos(elevation) * cos(azimuth), cos(elevation) * sin(azimuth), sin(elevation)])
-        right = np.array([-sin(azimuth), cos(azimuth), 0])
-        self._viewpoint = np.asarray(target) + VIEW_DISTANCE * back
-        self._axes = np.array([-back, right, np.cross(back, right)])  # forward, right and up
-        self.canvas = Canvas([0j], width / 2, *size)
-
-    def depth(self, points: ArrayLike) -> Array:
-        """How far each point is in front of the viewpoint, in m."""
-        return np.asarray((np.asarray(points) - self._viewpoint) @ self._axes[0])
-
-    def project(self, points: ArrayLike) -> NDArray[np.complex128]:
-        """Where each point appears on the canvas."""
-        local = (np.asarray(points) - self._viewpoint) @ self._axes.T
-        return np.asarray(VIEW_DISTANCE * (local[..., 1] + 1j * local[..., 2]) / np.maximum(local[..., 0], NEAR_PLANE))
-
-    def paint_floor(self, low: Point, high: Point, colour: Colour) -> None:
-        """Paint the rectangle on the floor that has these opposite corners."""
-        corners = [(low.real, low.imag), (high.real, low.imag), (high.real, high.imag), (low.real, high.imag)]
-        self.canvas.fill(self.project([(*corner, 0) for corner in corners]), colour)
-
-    def draw(self, boxes: Array, colours: Sequence[Colour], ball: Ball) -> None:
-        """Draw the boxes, the ball and their shadows. Each box has eight corners, in the order of `Body.boxes`."""
-        faces = boxes[:, _BOX_FACES]
-        centres = boxes.mean(axis=1)
-        normals = faces.mean(axis=2) - centres[:, None]
-        normals /= np.linalg.norm(normals, axis=2, keepdims=True)
-        shadow_casters = list(faces[normals @ LIGHT_DIRECTION > 0])
-        outlines = self.project(faces)
-        brightness = AMBIENT_LIGHT + (1 - AMBIENT_LIGHT) * np.maximum(normals @ LIGHT_DIRECTION, 0)
-        visible = ((self._viewpoint - faces[:, :, 0]) * normals).sum(axis=2) > 0
-
-        layers = []  # each has a depth, and a function that draws it
-        for box, depth in enumerate(self.depth(centres)):
-            draw_box = partial(self._draw_box, outlines[box, visible[box]], brightness[box, visible[box]], colours[box])
-            layers.append((depth, draw_box))
-        ball_depth = float(self.depth(ball.centre))
-        if ball_depth > NEAR_PLANE:
-            equator = arc(ball.radius)
-            shadow_casters.append(ball.centre + np.column_stack([equator.real, equator.imag, np.zeros(len(equator))]))
-            layers.append((ball_depth, partial(self._draw_ball, ball, ball_depth)))
-        self._draw_shadows(shadow_casters)
-        for _, draw_layer in sorted(layers, key=lambda layer: -layer[0]):
-            draw_layer()
-
-    def _draw_shadows(self, polygons: list[Array]) -> None:
-        """Draw all of the shadows at once, so that they are no darker where they overlap."""
-        without_shadows = self.canvas.image.copy()
-        for polygon in polygons:
-            on_floor = polygon - polygon[:, 2:] * LIGHT_DIRECTION / LIGHT_DIRECTION[2]
-            self.canvas.fill(self.project(on_floor), DARK_GREY)
-        self.canvas.blend(without_shadows, 1 - SHADOW_DEPTH)
-
-    def _draw_box(self, outlines: NDArray[np.complex128], brightness: Array, colour: Colour) -> None:
-        for outline, face_brightness in zip(outlines, brightness, strict=True):
-            self.canvas.fill(outline, _dimmed(colour, face_brightness))
-
-    def _draw_ball(self, ball: Ball, depth: float) -> None:
-        """Draw discs that get smaller and brighter towards the light."""
-        centre = self.project(ball.centre)
-        radius = ball.radius * VIEW_DISTANCE / depth
-        towards_light = complex(*self._axes[1:] @ LIGHT_DIRECTION) * radius
-        for shrinkage in np.linspace(0, 0.5, 6):
-            brightness = AMBIENT_LIGHT + (1 - AMBIENT_LIGHT) * (2 * shrinkage) ** 0.5
-            disc = centre + shrinkage * towards_light * 0.8 + arc((1 - shrinkage) * radius)
-            self.canvas.fill(disc, _dimmed(ball.colour, brightness))
-
-
-def _dimmed(colour: Colour, brightness: float) -> Colour:
-    red, green, blue = (round(brightness * level) for level in colour)
-    return red, green, blue
+MARKER_RADIUS = 0.01  # m, of the thin frame that shows where a goal with no posts is
 
 
 def draw_diagram(task: GoalieTask, row: int, truth: Truth, state: PhysicsState) -> Image:
     """Draw one row of a task, with the robot in `state`."""
     body = task.motion_table.body
     body.set_state(state)
-    robot = body.boxes()
-    colours = [PART_COLOURS[part] for part in body.box_parts()]
     # A state from the motion table has no shot in it, so only the ball's height comes from the state.
     position = truth["ball"]
-    centre = np.array([position.real, position.imag, state["ball"]["position"][2]])
-    ball = Ball(centre, task.ball_radius, BALL_COLOURS[task.options.ball])
+    centre = (position.real, position.imag, state["ball"]["position"][2])
+    meshes = [*posed_meshes(body), solid("sphere", centre, task.ball_radius, BALL_COLOURS[task.options.ball])]
 
-    front = _front_view(robot, colours, ball, body.height, task.goal_half_width)
-    panels = np.hstack([_close_up(robot, colours, ball, body.height), _top_view(task, row, robot, colours, position)])
+    front = _front_view(task, meshes)
+    panels = np.hstack([_close_up(body, meshes), _top_view(task, row, position)])
     panels[:2] = OFF_WHITE  # the lines between the views
     panels[:, -PANEL_SIZE - 1 : -PANEL_SIZE + 1] = OFF_WHITE
     text = f"{truth['time']:.2f} s   {_status_text(task, row, truth['touched'])}"
     return np.vstack([front, panels, text_bar(text, IMAGE_SIZE, OFF_WHITE, _status_colour(task, row))])
 
 
-def _front_view(robot: Array, colours: list[Colour], ball: Ball, robot_height: float, goal_half_width: float) -> Image:
+def _front_view(task: GoalieTask, meshes: list[Mesh]) -> Image:
+    robot_height = task.motion_table.body.height
     goal_height = 1.25 * robot_height
-    width = max(2.3 * goal_half_width, 3.2 * robot_height)
+    width = max(2.3 * task.goal_half_width, 3.2 * robot_height)
     target = (0, 0, goal_height / 2 - 0.06 * width)
     view = Perspective(target, width, azimuth=0, elevation=0.26, size=(IMAGE_SIZE, IMAGE_SIZE - PANEL_SIZE))
     _paint_field(view)
-    goal = _goal_boxes(goal_half_width, goal_height)
-    view.draw(np.concatenate([robot, goal]), colours + [PAINT_COLOUR] * len(goal), ball)
+    view.draw([*meshes, *_goal(task.goal_half_width, goal_height, POST_RADIUS if task.post_y else MARKER_RADIUS)])
     return view.canvas.image
 
 
-def _close_up(robot: Array, colours: list[Colour], ball: Ball, robot_height: float) -> Image:
-    middle = (robot.min(axis=(0, 1)) + robot.max(axis=(0, 1))) / 2
-    view = Perspective(
-        middle, 1.75 * robot_height, azimuth=-0.6, elevation=0.3, size=(IMAGE_SIZE - PANEL_SIZE, PANEL_SIZE)
-    )
+def _close_up(body: Body, meshes: list[Mesh]) -> Image:
+    corners = body.corners()
+    middle = (corners.min(axis=0) + corners.max(axis=0)) / 2
+    size = (IMAGE_SIZE - PANEL_SIZE, PANEL_SIZE)
+    view = Perspective(middle, 1.75 * body.height, azimuth=-0.6, elevation=0.3, size=size)
     _paint_field(view)
-    view.draw(robot, colours, ball)
+    view.draw(meshes)
     return view.canvas.image
 
 
-def _top_view(task: GoalieTask, row: int, robot: Array, colours: list[Colour], ball: Point) -> Image:
+def _top_view(task: GoalieTask, row: int, ball: Point) -> Image:
     """The shot's line is dark. The forecast is a yellow wedge, two standard deviations to either side."""
     shot = task.scenarios["shot"][row]
     forecast = task.observations.records["forecast"][row]
@@ -203,6 +78,8 @@ def _top_view(task: GoalieTask, row: int, robot: Array, colours: list[Colour], b
     for ends in _markings():
         canvas.line(_goal_at_top(ends), PAINT_COLOUR)
     canvas.fill(_goal_at_top([*posts, *posts[::-1] - 0.15]), PAINT_COLOUR, opacity=0.6)
+    robot = task.motion_table.body.boxes()
+    colours = [PART_COLOURS[part] for part in task.motion_table.body.shape_parts()]
     lowest_first = np.argsort(robot[:, :, 2].mean(axis=1), kind="stable")
     for box in lowest_first:
         canvas.fill(_goal_at_top(convex_hull(robot[box, :, 0] + 1j * robot[box, :, 1])), colours[box])
@@ -238,17 +115,13 @@ def _paint_field(view: Perspective) -> None:
         view.paint_floor(low - half_line, high + half_line, PAINT_COLOUR)
 
 
-def _goal_boxes(half_width: float, height: float) -> Array:
-    """The two posts and the crossbar."""
-    thickness = POST_THICKNESS
-    posts = [_box((-thickness, y, 0), (0, y + thickness, height)) for y in (-half_width - thickness, half_width)]
-    crossbar = _box((-thickness, -half_width - thickness, height), (0, half_width + thickness, height + thickness))
-    return np.array([*posts, crossbar])
-
-
-def _box(low: ArrayLike, high: ArrayLike) -> Array:
-    """The eight corners of the axis-aligned box that has these opposite corners."""
-    return np.where(list(np.ndindex(2, 2, 2)), high, low).astype(float)
+def _goal(half_width: float, height: float, radius: float) -> list[Mesh]:
+    """The two posts and the crossbar, which is drawn low enough to be in the picture."""
+    post_y = half_width + radius
+    posts = [
+        solid("cylinder", (0, y, height / 2), (radius, radius, height / 2), PAINT_COLOUR) for y in (post_y, -post_y)
+    ]
+    return [*posts, solid("box", (0, 0, height), (radius, post_y + radius, radius / 2), PAINT_COLOUR)]
 
 
 def _status_text(task: GoalieTask, row: int, ball_touched: bool) -> str:

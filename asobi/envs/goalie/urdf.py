@@ -3,6 +3,8 @@
 If the rig asks for Dynaped's fall protection, its spring joints are added here.
 """
 
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from pathlib import Path
 from xml.etree import ElementTree
@@ -18,6 +20,7 @@ from asobi.envs.goalie.urdf_checks import (
     check_numbers,
     check_servo_joint,
     check_tree,
+    has_limits,
     joint_link,
     total_mass,
 )
@@ -37,26 +40,78 @@ _PHYSICAL_ELEMENTS = {
 }
 # A tag that is this similar to a physical element's is a misspelling. Others are extensions, like collision_checking.
 _MISSPELLING_SIMILARITY = 0.8
+_UPRIGHT_ROOT = "upright root"  # the link that is added above a root link that is turned
 _PARSE_ERRORS = (ElementTree.ParseError, ValueError, LookupError)  # the last is for an unknown encoding
 
 
 def read_urdf(rig: GoalieRig) -> Element:
     """Read and check the rig's URDF.
 
-    In the result, joints that have no role are fixed, visual elements are left out, and meshes have absolute paths.
+    In the result, joints that have no role are fixed, visual elements are left out, meshes have absolute paths, and
+    the root link has x forward and z up.
     """
-    path = rig.urdf
+    with _naming_urdf(rig.urdf):
+        robot = _read_checked(rig.urdf)
+        _fix_other_joints(robot, _servo_joints(robot, rig))
+    if any(rig.body.turned):
+        _add_upright_root(robot, rig.body.turned)
+    _add_fall_protection(robot, rig)
+    return robot
+
+
+def read_urdf_without_rig(path: Path) -> tuple[Element, list[str]]:
+    """Like `read_urdf`, but any joint that a servo could turn stays free. Also return those that have no limits."""
+    with _naming_urdf(path):
+        robot = _read_checked(path)
+        mimics = [joint.get("name") for joint in _parse(path).findall("joint") if joint.find("mimic") is not None]
+        turning = [joint for joint in robot.findall("joint") if joint.get("type") in ("revolute", "continuous")]
+        free = {joint.get("name", ""): joint for joint in turning if joint.get("name") not in mimics}
+        without_limits = [name for name, joint in free.items() if not has_limits(joint)]
+        for name in without_limits:
+            _set_full_turn(free[name], 0)
+        _fix_other_joints(robot, free)
+    return robot, without_limits
+
+
+def mujoco_spec(urdf: str) -> mujoco.MjSpec:
+    """MuJoCo's specification of a robot from `read_urdf`, with a free joint at its root."""
+    spec = mujoco.MjSpec.from_string(urdf)
+    spec.compiler.fusestatic = False
+    spec.compiler.balanceinertia = True
+    spec.compiler.usethread = False
+    for joint in spec.joints:
+        joint.actfrclimited = False  # the servo's own torque-speed curve is the limit
+    spec.worldbody.first_body().add_freejoint()
+    return spec
+
+
+def compile_urdf(robot: Element, path: Path) -> mujoco.MjModel:
+    """MuJoCo's model of a robot that was read from `path`."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise AsobiError(f"over {MAX_BYTES:,} bytes, so not a URDF")
-        robot = _read_physical_elements(path)
-        _check_and_normalise(robot, rig)
+        return mujoco_spec(ElementTree.tostring(robot, "unicode")).compile()
+    except ValueError as error:
+        raise AsobiError(f"{path}: {' '.join(str(error).split())}") from error
+
+
+def read_visuals(path: Path) -> dict[str, list[Element]]:
+    """The visual elements of each link that has any, if all of its meshes can be found and are STL or OBJ."""
+    visuals = {}
+    for link in _parse(path).findall("link[visual]"):
+        with suppress(AsobiError):
+            for mesh in link.findall("visual//mesh"):
+                mesh.set("filename", str(_find_mesh(mesh.get("filename", ""), path)))
+            visuals[link.get("name", "")] = link.findall("visual")
+    return visuals
+
+
+@contextmanager
+def _naming_urdf(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise AsobiError(f"{path}: {error.strerror}") from error
     except _PARSE_ERRORS as error:
         raise AsobiError(f"{path}: {error}") from error
-    _add_fall_protection(robot, rig)
-    return robot
 
 
 def self_contained_urdf(path: Path) -> dict[str, bytes]:
@@ -73,10 +128,8 @@ def self_contained_urdf(path: Path) -> dict[str, bytes]:
 
 def mesh_names(path: Path) -> list[str]:
     """The file names of a URDF's collision meshes, as it spells them. No mesh is opened."""
-    try:
+    with _naming_urdf(path):
         robot = _read_physical_elements(path)
-    except _PARSE_ERRORS as error:
-        raise AsobiError(f"{path}: {error}") from error
     return [mesh.get("filename", "") for mesh in robot.iter("mesh")]
 
 
@@ -92,13 +145,20 @@ def add_link(
     return joint
 
 
-def _read_physical_elements(path: Path) -> Element:
-    """Read a URDF's links and joints, and keep only the elements that affect the physics."""
+def _parse(path: Path) -> Element:
+    if path.stat().st_size > MAX_BYTES:
+        raise AsobiError(f"over {MAX_BYTES:,} bytes, so not a URDF")
     source = ElementTree.fromstring(path.read_bytes().lstrip())
     if any("xacro" in element.tag for element in source.iter()):
         raise AsobiError(NOT_PLAIN_URDF)
     for element in source.iter():
         element.tag = element.tag.rpartition("}")[-1]  # without its XML namespace
+    return source
+
+
+def _read_physical_elements(path: Path) -> Element:
+    """Read a URDF's links and joints, and keep only the elements that affect the physics."""
+    source = _parse(path)
     # Gazebo fixes a robot to a link named world, which is not part of the robot.
     robot = Element("robot", name="goalie")
     robot.extend(link for link in source.findall("link") if link.get("name") != "world")
@@ -120,19 +180,11 @@ def _drop_other_elements(link_or_joint: Element) -> None:
     link_or_joint[:] = [element for element in link_or_joint if element.tag in physical]
 
 
-def _check_and_normalise(robot: Element, rig: GoalieRig) -> None:
+def _read_checked(path: Path) -> Element:
+    """Read a URDF, check it, and give each link and shape what both engines need."""
+    robot = _read_physical_elements(path)
     check_numbers(robot)
     check_tree(robot)
-    joints = {joint.get("name", ""): joint for joint in robot.findall("joint")}
-    for role, servo in rig.joints.present.items():
-        if servo.name not in joints:
-            raise unknown_name_error(f"joint for {role}:", servo.name, joints)
-        check_servo_joint(joints[servo.name], role)
-    servo_names = {servo.name for servo in rig.joints.present.values()}
-    for name, joint in joints.items():
-        joint.set("type", "revolute" if name in servo_names else "fixed")
-        if name in servo_names and joint.find("axis") is None:
-            SubElement(joint, "axis", xyz="1 0 0")  # URDF's default, but not MuJoCo's
     for link in robot.findall("link"):
         _add_missing_inertial(link, PLACEHOLDER_INERTIA)
     if robot.find("link/collision") is None:
@@ -140,7 +192,45 @@ def _check_and_normalise(robot: Element, rig: GoalieRig) -> None:
     for shape in robot.iter("collision"):
         shape.attrib.clear()  # MuJoCo refuses two shapes of the same name
     for mesh in robot.iter("mesh"):
-        mesh.set("filename", str(_find_mesh(mesh.get("filename", ""), rig.urdf)))
+        mesh.set("filename", str(_find_mesh(mesh.get("filename", ""), path)))
+    return robot
+
+
+def _servo_joints(robot: Element, rig: GoalieRig) -> set[str]:
+    """Check the joint of each role, and return their names. A joint whose limits only the rig gives has no stops."""
+    joints = {joint.get("name", ""): joint for joint in robot.findall("joint")}
+    for role, servo in rig.joints.present.items():
+        if servo.name not in joints:
+            raise unknown_name_error(f"joint for {role}:", servo.name, joints)
+        joint = joints[servo.name]
+        if joint.get("type") in ("revolute", "continuous") and not has_limits(joint) and rig.limits.of(role):
+            _set_full_turn(joint, np.radians(servo.rest))
+        check_servo_joint(joint, role)
+    return {servo.name for servo in rig.joints.present.values()}
+
+
+def _set_full_turn(joint: Element, middle: float) -> None:
+    joint.set("type", "revolute")
+    joint[:] = [element for element in joint if element.tag not in ("limit", "safety_controller")]
+    SubElement(joint, "limit", lower=str(middle - np.pi), upper=str(middle + np.pi), effort="0", velocity="100")
+
+
+def _fix_other_joints(robot: Element, free: Container[str | None]) -> None:
+    for joint in robot.findall("joint"):
+        is_free = joint.get("name") in free
+        joint.set("type", "revolute" if is_free else "fixed")
+        if is_free and joint.find("axis") is None:
+            SubElement(joint, "axis", xyz="1 0 0")  # URDF's default, but not MuJoCo's
+
+
+def _add_upright_root(robot: Element, turned: tuple[float, float, float]) -> None:
+    """Add a link above the root, in whose frame the root has the roll, pitch and yaw `turned`, in degrees."""
+    children = {joint_link(joint, "child") for joint in robot.findall("joint")}
+    root = next(link.get("name", "") for link in robot.findall("link") if link.get("name") not in children)
+    joint = add_link(robot, _UPRIGHT_ROOT, root, "fixed", "1 0 0")
+    joint.findall("parent")[0].set("link", _UPRIGHT_ROOT)
+    joint.findall("child")[0].set("link", root)
+    SubElement(joint, "origin", rpy=" ".join(map(str, np.radians(turned))))
 
 
 def _find_mesh(name: str, urdf: Path) -> Path:

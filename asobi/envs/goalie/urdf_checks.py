@@ -47,6 +47,11 @@ def goal_limits(joint: Element) -> list[float]:
     return [max(soft_low, hard_low), min(soft_high, hard_high)]
 
 
+def has_limits(joint: Element) -> bool:
+    """Whether a joint is revolute and has a range. A CAD program often leaves both of its limits at 0."""
+    return joint.get("type") == "revolute" and _hard_limits(joint) != [0, 0]
+
+
 def _hard_limits(joint: Element) -> list[float]:
     limit = joint.find("limit")
     if limit is None:

@@ -26,6 +26,8 @@ FACE_SHIFT = (-0.01, 0.005)  # outwards, of each face of a segment's bounding bo
 CENTRE_OF_MASS_SHIFT = 0.008  # of the trunk's, along each axis
 
 MIN_EXTENT = 0.4  # the least share of its extent that a segment keeps
+FOOT_THINNING = 0.4  # the largest share of a foot's height that is cut off its top, since a real foot is a thin plate
+MAX_FOOT_THINNING = 0.85
 STOP_SHIFT = (radians(-12), radians(36))  # outwards, of each of a joint's hard stops
 STOP_INTRUSION = radians(2)  # by which a stop may lie within the range of the joint's goals
 MAX_TURF_GIVE = 0.008  # s that a soft turf adds to the time in which it stops a link
@@ -133,6 +135,8 @@ class BodySampler:
         faces = scale * self._height * random.uniform(*FACE_SHIFT, (_SEGMENTS, 3, 2))[_MIRRORED]
         faces[_IS_RIGHT, 1] = faces[_IS_RIGHT, 1, ::-1]
         faces = np.maximum(faces[self._segments], (MIN_EXTENT - 1) / 2 * self._extents[..., None])
+        thinning = min(scale * random.uniform(0, FOOT_THINNING), MAX_FOOT_THINNING)
+        faces[self._is_foot, 2, 1] = -thinning * self._extents[self._is_foot, 2]
         # The soles stay where they are, so that the robot starts on the floor.
         faces[self._is_foot, 2, 0] = 0
         faces[self._is_foot & self._is_mesh, 2, 1] = 0
@@ -180,7 +184,7 @@ def robot_figures(body: Body) -> dict[str, float]:
     hip, ankle, shoulder = (
         body.anchor_of(JOINT_ROLES.index(f"left_{joint}")) for joint in ("hip_pitch", "ankle_pitch", "shoulder_pitch")
     )
-    hands = body.boxes()[np.equal(body.box_parts(), ARMS), :, 2].min(initial=shoulder[2])
+    hands = body.boxes()[np.equal(body.shape_parts(), ARMS), :, 2].min(initial=shoulder[2])
     figures = {
         "height": body.height,
         "mass": body.mass,

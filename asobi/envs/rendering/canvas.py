@@ -63,11 +63,14 @@ class Canvas:
         """Lay an `image` of the same shape over this one."""
         cv2.addWeighted(image, opacity, self.image, 1 - opacity, 0, self.image)
 
-    def _to_subpixels(self, points: ArrayLike) -> NDArray[np.int32]:
+    def to_pixels(self, points: ArrayLike) -> NDArray[np.float64]:
+        """The column and the row of each point."""
         offsets = (np.asarray(points) - self.centre) / (2 * self.half_width)  # as fractions of the image's width
         height, width, _ = self.image.shape
-        pixels = np.stack([0.5 + offsets.real, 0.5 * height / width - offsets.imag], axis=1) * width
-        return np.asarray(pixels * 2**SUBPIXEL_BITS, np.int32)
+        return np.asarray(np.stack([0.5 + offsets.real, 0.5 * height / width - offsets.imag], axis=1) * width)
+
+    def _to_subpixels(self, points: ArrayLike) -> NDArray[np.int32]:
+        return np.asarray(self.to_pixels(points) * 2**SUBPIXEL_BITS, np.int32)
 
 
 def arc(radius: float, start: float = 0.0, end: float = 2 * np.pi) -> NDArray[np.complex128]:

@@ -7,10 +7,9 @@ from asobi.envs.goalie.render_2d import (
     PANEL_SIZE,
     PLAYING_COLOUR,
     SUCCESS_COLOUR,
-    VIEW_DISTANCE,
-    Perspective,
 )
 from asobi.envs.goalie.state import LEFT, RIGHT
+from asobi.envs.rendering.perspective import VIEW_DISTANCE, Perspective
 from asobi.envs.rendering.style import BAR_HEIGHT, IMAGE_SIZE
 from tests.support.goalie_bodies import TALL
 from tests.support.helpers import truth

@@ -20,6 +20,7 @@ from asobi.rigs.parts import Servo, ServoBus
 
 _ATTEMPTS = 3  # at a ping or a write
 _NO_SPEED_CAP = 0
+_REVERSED_OR_SLAVE = 0b11  # the bits of Drive Mode
 _EEPROM_WRITE_TIME = 0.02  # s allowed for a write to be stored; assumed
 
 
@@ -43,6 +44,10 @@ def find_servos(name: str, bus: Bus, rig: ServoBus, servos: Mapping[str, Servo],
         eeprom = bus.read(servo.id, model.table.eeprom_span)
         if eeprom is None:
             raise Fault(name, f"{label} has stopped answering")
+        # Its angles would pass every check, and would turn the other way once its Drive Mode had been cleared.
+        has_drive_mode = model.table is ControlTable2 or model.name == "MX-106"
+        if has_drive_mode and eeprom.unsigned(model.table.drive_mode) & _REVERSED_OR_SLAVE:
+            raise Fault(name, f"{label} is reversed or a slave; set its Drive Mode to 0, and use the rig's sign")
         joints.append(ServoJoint(name, label, servo, model, eeprom, multi_turn))
     return joints
 
@@ -80,8 +85,6 @@ def _eeprom_settings(joint: ServoJoint, present: StatusPacket) -> dict[Register,
         return {ControlTable2.operating_mode: mode, ControlTable2.drive_mode: 0, ControlTable2.return_delay_time: 0}
     table = ControlTable1
     settings = {table.return_delay_time: 0}
-    if joint.model.name == "MX-106":  # its Drive Mode can reverse it, or make it a slave that ignores its goals
-        settings[table.drive_mode] = 0
     if joint.multi_turn:
         settings |= {table.max_position: STEPS_PER_TURN - 1, table.min_position: STEPS_PER_TURN - 1}
         settings |= {table.multi_turn_offset: 0, table.resolution_divider: 1}

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import count
 from math import radians
 from pathlib import Path
 from statistics import fmean
 
-from asobi.core.files import AppendOnlyFile
+from asobi.core.files import AppendOnlyFile, first_free_path
 from asobi.envs.goalie.body import Array
 from asobi.envs.goalie.motion_table import MotionTable
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
@@ -23,6 +22,7 @@ MIN_KNEE_DIFFERENCE = radians(10)  # in a dive, one knee is bent this much more 
 
 _ARM_LIFTS = {HOLD: (0.0, 0.0), SQUAT: (SQUAT_LIFT, SQUAT_LIFT), LEFT: (DIVE_LIFT, 0.0), RIGHT: (0.0, DIVE_LIFT)}
 """For each move, the lift of the left arm and of the right arm."""
+DEFAULT_SHOT_LOG = Path("shots.csv")
 _LEFT_KNEE = JOINT_ROLES.index("left_knee")
 _RIGHT_KNEE = JOINT_ROLES.index("right_knee")
 
@@ -61,7 +61,7 @@ class ShotLog:
 
     def __init__(self, path: Path | None) -> None:
         self._given_path = path
-        self.path = path or _first_free_path()
+        self.path = path or first_free_path(DEFAULT_SHOT_LOG)
         self.shots = 0
 
     def add(self, sightings: Sequence[tuple[float, complex]]) -> None:
@@ -70,14 +70,11 @@ class ShotLog:
         if self.shots:
             bytes_to_keep = self.path.stat().st_size
         else:
-            self.path = self._given_path or _first_free_path()  # another run may have taken the name since the start
+            self.path = self._given_path or first_free_path(
+                DEFAULT_SHOT_LOG
+            )  # another run may have taken the name since the start
             rows.insert(0, "shot,t,x,y\n")
             bytes_to_keep = None
         with closing(AppendOnlyFile(self.path, keep=bytes_to_keep)) as file:
             file.write("".join(rows))
         self.shots += 1
-
-
-def _first_free_path() -> Path:
-    paths = (Path("shots.csv" if number == 1 else f"shots-{number}.csv") for number in count(1))
-    return next(path for path in paths if not path.exists())
