@@ -24,6 +24,7 @@ from asobi.core.records import Floats, Record, Rows, Single
 from asobi.core.seeds import training_seed
 from asobi.core.table import read_table
 from asobi.envs.goalie.body import Body
+from asobi.envs.goalie.get_up import usable_keyframes
 from asobi.envs.goalie.layouts import FIRST_GOAL_COLUMN, GO_COLUMN, MAX_DISTANCE, RELAX_COLUMN
 from asobi.envs.goalie.motion_table import make_motions
 from asobi.envs.goalie.scenario import ShotDistribution, ball_at, sample_shot
@@ -206,13 +207,15 @@ class KeyframeSave(Controller):
         goalie = cast(GoalieTask, task)
         parameters = dict(self.parameters)
         keyframe_values = {name: value for name, value in parameters.items() if "." in name}
+        self._table = goalie.motion_table
+        self._keyframe_values = keyframe_values
         self.keyframes = goalie.motion_table.keyframes.with_values(keyframe_values)
         motions = make_motions(self.keyframes, goalie.motion_table.body)
         joint_angles = {kind: goalie.settings[kind][0] for kind in ("low", "halt", "high")}
         return {"jump": parameters, "motions": motions, **joint_angles}
 
     def readable(self) -> str:
-        return self.keyframes.text()
+        return usable_keyframes(self._table).with_values(self._keyframe_values).text()
 
     def _act(
         self, views: Rows[SaveView], constants: Rows[SaveConstants], states: Rows[SaveState], actions: Floats

@@ -1,17 +1,19 @@
-"""`asobi fit`, whose subcommands fit the papers' small models to a user's own data."""
+"""`asobi fit`, whose subcommands fit the papers' small models to a user's own data or robot."""
 
 import shlex
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from asobi.cli.common import JsonFlag, RigOption, SetOption, environment_options, print_json
+from asobi.cli.common import JsonFlag, RigOption, SetOption, environment_options, print_json, progress_bar
 from asobi.cli.perceive import HandOption, SkillModelOption
-from asobi.core.files import check_does_not_exist
+from asobi.core.errors import needs_extra
+from asobi.core.files import check_does_not_exist, reserved
 
 if TYPE_CHECKING:
     from asobi.perception.skill.model import SkillModel
@@ -26,7 +28,7 @@ ModelOutOption = Annotated[
     Path | None, Option(metavar="FILE", help="Write the whole model to a new .safetensors file.")
 ]
 
-app = Typer(help="Fit one of the papers' small models to your own data.", rich_markup_mode=None)
+app = Typer(help="Fit one of the papers' small models to your own data or robot.", rich_markup_mode=None)
 
 
 @app.command()
@@ -128,6 +130,33 @@ def separator(
         print(f"A ball arrives within a second if it is faster than {line.speed:g} m/s + {line.slope:g}/s x distance.")
         print(f"That is right for {line.accuracy:.1%} of the {line.sightings:,} sightings, in {shots} shots.")
     print(f"Wrote {out}" if out else "Give --out FILE to keep it as a policy", file=sys.stderr)
+
+
+@app.command()
+def get_up(
+    out: Annotated[Path, Option(metavar="FILE", help="A new .toml file: the rig's keyframes, with these motions.")],
+    rig: RigOption = None,
+    seed: Annotated[int, Option(help="Seeds the search.")] = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Search in simulation for the motions with which a goalie gets up from its side, its front and its back."""
+    with needs_extra("train"):
+        from asobi.train.tuning.get_up import EXPECTED_GENERATIONS, fit_get_up
+
+    command = ["asobi", "fit", "get-up", *(["--rig", str(rig)] if rig else []), "--seed", str(seed)]
+    generations = count(1)
+    with reserved(out), progress_bar("Generations", EXPECTED_GENERATIONS) as update:
+
+        def show_progress(motion: str, success: float) -> None:
+            update(min(next(generations), EXPECTED_GENERATIONS), f"{motion}: {success:.0%} succeed")
+
+        results = fit_get_up(environment_options(None, rig), out, seed, shlex.join(command), show_progress)
+    if as_json:
+        print_json({"model": "get-up", "results": [result._asdict() for result in results], "file": str(out)})
+    else:
+        for result in results:
+            print(f"In {result.engine}, {result.got_up} of {result.robots} robots got up from their {result.lying_on}.")
+    print(f"Wrote {out}, which a rig can name as body.keyframes", file=sys.stderr)
 
 
 @app.command()

@@ -99,6 +99,7 @@ class Entry:
     tuning: Sequence[str]
     benchmark: BenchmarkTerms
     recordable: bool
+    variants: Mapping[str, Mapping[str, object]]
 
     @property
     def name(self) -> str:
@@ -129,18 +130,20 @@ class Entry:
     def baseline(self) -> str:
         return next(iter(self.controllers))
 
-    @property
-    def policy_files(self) -> dict[str, Path]:
-        """The files of the policies `tuned` and `learned`, by name. One that has no file is left out.
+    def policy_files(self, options: Mapping[str, object] | None = None) -> dict[str, Path]:
+        """The files of the policies `tuned` and `learned` with these options, by name. One that has none is left out.
 
         A controller's parameters suit every version, so a version with no file for `tuned` uses another version's.
         """
         folder = self.game.policy_folder
         if folder is None:
             return {}
+        variants = [f"-{name}" for name, its in self.variants.items() if its.items() <= (options or {}).items()]
         files = {}
         for name, owners in (("tuned", [self, *self.versions]), ("learned", [self])):
-            paths = [folder / f"{owner.name}-{name}.safetensors" for owner in owners]
+            paths = [
+                folder / f"{owner.name}{infix}-{name}.safetensors" for infix in (*variants, "") for owner in owners
+            ]
             if path := next(filter(Path.is_file, paths), None):
                 files[name] = path
         return files
@@ -148,7 +151,7 @@ class Entry:
     @property
     def policies(self) -> list[str]:
         """The names of the distinct built-in policies, the simplest first."""
-        return ["random", *reversed(list(self.controllers)), *self.policy_files]
+        return ["random", *reversed(list(self.controllers)), *self.policy_files()]
 
     @property
     def policy_names(self) -> list[str]:
@@ -175,6 +178,7 @@ def register(
     tuning: Sequence[str] = (),
     benchmark: BenchmarkTerms | None = None,
     recordable: bool = True,
+    variants: Mapping[str, Mapping[str, object]] | None = None,
 ) -> Entry:
     """Add the environment `asobi/NAME`. This function is provisional, as tasks and worlds are.
 
@@ -193,6 +197,8 @@ def register(
         tuning: The flags of each `asobi tune` that makes `tuned`. Each search starts from the result of the last.
         benchmark: The episodes, the budget and the hard setting of `asobi bench`.
         recordable: Whether a robot's recording can be of this environment.
+        variants: By name, the options of each setting that has a `tuned` and a `learned` of its own. Their files are
+            `ENV-NAME-tuned.safetensors` and `ENV-NAME-learned.safetensors`.
     """
     name = name.removeprefix(NAMESPACE)
     env_id = NAMESPACE + name
@@ -218,6 +224,7 @@ def register(
         tuning=tuning,
         benchmark=benchmark or BenchmarkTerms(),
         recordable=recordable,
+        variants=variants or {},
     )
     gym.register(
         env_id,

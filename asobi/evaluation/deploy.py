@@ -105,7 +105,7 @@ class Deployment:
         """The metrics of the finished episodes, or `None` if there are none."""
         if not self._played:
             return None
-        file_hash = policy_hash(self._policy_name, self._entry)
+        file_hash = policy_hash(self._policy_name, self._batch)
         return summarise_episodes(
             self._batch, self._policy_name, file_hash, "robot", self._seed, concatenate_episodes(self._played)
         )

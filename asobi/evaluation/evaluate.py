@@ -108,7 +108,7 @@ def evaluate_with_options(
         if isinstance(policy, str | os.PathLike):
             loaded_policy = load_seeded_policy(policy, env, seed)
             name = os.fspath(policy)
-            file_hash = policy_hash(policy, env.batch.entry)
+            file_hash = policy_hash(policy, env.batch)
         else:
             loaded_policy = _prepare_policy_object(policy, env.batch)
             name = type(policy).__name__

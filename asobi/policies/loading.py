@@ -78,7 +78,7 @@ def load_policy(name: PolicyName, env: object, **parameters: Any) -> Policy:
         raise AsobiError(f"only a baseline takes parameters, and {name} is not one")
     if name == "random":
         return RandomPolicy(batch.task)
-    if path := _policy_path(name, entry):
+    if path := _policy_path(name, batch):
         return read_policy(path, batch)
     if entry.parts and "+" in name:
         policies = {part: load_policy(part_name, part_env) for part, part_name, part_env in _split_by_part(name, batch)}
@@ -125,12 +125,12 @@ def version_for(name: str, env_id: str) -> str:
     return entry.id
 
 
-def policy_hash(name: PolicyName, entry: Entry) -> str | None:
+def policy_hash(name: PolicyName, batch: Batch) -> str | None:
     """Return the SHA-256 of a policy's file, or None if it has no file.
 
     Results state the hash because `learned` and `tuned` may improve between releases.
     """
-    path = _policy_path(os.fspath(name), entry)
+    path = _policy_path(os.fspath(name), batch)
     return hashlib.sha256(path.read_bytes()).hexdigest() if path else None
 
 
@@ -141,7 +141,7 @@ def check_predict(policy: Policy) -> None:
 
 
 def _contents_by_name(name: str, batch: Batch, command: str) -> PolicyContents:
-    if path := _policy_path(name, batch.entry):
+    if path := _policy_path(name, batch):
         return read_contents(path)
     if controller := _controller_name(name, batch.entry):
         defaults = dict(make_controller(controller, {}, batch).parameters)
@@ -162,11 +162,12 @@ def _controller_name(name: str, entry: Entry) -> str | None:
     return name if name in entry.controllers else None
 
 
-def _policy_path(name: str, entry: Entry) -> Path | None:
+def _policy_path(name: str, batch: Batch) -> Path | None:
     """Return the file that `name` refers to, if any. A built-in policy takes priority over a file of the same name."""
-    if name in entry.policy_files:
-        return entry.policy_files[name]
-    if name in entry.policy_names:
+    files = batch.entry.policy_files(dict(batch.task.options))
+    if name in files:
+        return files[name]
+    if name in batch.entry.policy_names:
         return None
     return Path(name) if Path(name).is_file() else None
 

@@ -19,6 +19,7 @@ from asobi.rigs.parts import Angle
 FORMAT: Final = 1
 MAX_MOTION_DURATION = 2.0  # s. A policy's observation of the time since its decision is clipped to this.
 DEFAULT_KEYFRAMES = Path(__file__).with_name("keyframes.toml")
+GET_UP_MOTIONS = ("get_up", "get_up_front", "get_up_back")
 GROUP_PREFIXES = {"both": ("left_", "right_"), "yielding": ("left_",), "support": ("right_",), "head": ("",)}
 """For each group of angles in a keyframe, the prefixes of the roles that it sets in a motion to the left."""
 
@@ -81,6 +82,9 @@ class Keyframes(Keywords):
     dive: Annotated[NamedKeyframes, Field(min_length=1)]
     squat: Annotated[NamedKeyframes, Field(min_length=1)]
     get_up: NamedKeyframes = {}  # noqa: RUF012
+    """From the robot's side, and from its front or its back if that has no motion of its own."""
+    get_up_front: NamedKeyframes = {}  # noqa: RUF012
+    get_up_back: NamedKeyframes = {}  # noqa: RUF012
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -109,6 +113,10 @@ class Keyframes(Keywords):
                 change = {key: change}
             fields = merged(fields, change)
         return self.check(fields, "entry")
+
+    def with_get_up(self, motions: Mapping[str, Mapping[str, Keyframe]]) -> Self:
+        """A copy that has these of the `GET_UP_MOTIONS`, and no others."""
+        return self.model_copy(update={name: dict(motions.get(name, {})) for name in GET_UP_MOTIONS})
 
     def motion(self, frames: Mapping[str, Keyframe], roles: Container[str]) -> NDArray[np.void]:
         """A batch of one motion, which starts in the halt pose and plays `frames`, for a robot with these `roles`."""

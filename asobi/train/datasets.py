@@ -60,7 +60,7 @@ def collect(
     with closing(make_env_for_episodes(episodes, env_id, backend, options)) as env:
         rollouts = play_rollouts(env, load_seeded_policy(policy, env, seed), range(first, first + episodes))
         world = env.batch.world
-        origin = {"backend": backend, "policy_hash": policy_hash(policy, env.batch.entry), **world.conditions}
+        origin = {"backend": backend, "policy_hash": policy_hash(policy, env.batch), **world.conditions}
         return _write(
             rollouts,
             env,

@@ -1,38 +1,53 @@
-"""Goalie's fast world. It has no physics: the motion table says what a move blocks, and when."""
+"""Goalie's fast world. It has no physics engine: the motion table says where a move puts the robot, and when."""
 
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, Stream
-from asobi.core.records import Flags, Indices, Record, Rows, rows_or_all
-from asobi.envs.goalie.motion_table import TABLE_FRAMES, stops_shot
+from asobi.core.records import Indices, Record, Rows, clear, rows_or_all
+from asobi.envs.goalie.ball_contact import FITTED_CONTACT, Ball, Box, ContactModel, Obstacle, may_touch, roll_ball
+from asobi.envs.goalie.motion_table import TABLE_FRAMES
 from asobi.envs.goalie.scenario import ball_at
 from asobi.envs.goalie.sensor_model import CameraModel, make_camera_model, reset_sensors, sense_ball
-from asobi.envs.goalie.state import FRAME_PERIOD, Command, Fall, Scenario, Sensed, Shot, Truth
+from asobi.envs.goalie.state import FRAME_PERIOD, Command, Fall, Scenario, Sensed, Settings, Shot, Truth
 from asobi.envs.goalie.task import DecisionTask
 from asobi.envs.task import Image, World
 
 
-class FrameCounter(Record):
-    since_start: int
-    since_decision: int
+class Episode(Record):
+    frames: int
+    frames_since_decision: int
+    ball: Ball
 
 
 @kernel
-def _look_up_fall(fall: Fall, falls: Rows[Fall], move: int, frames_since_decision: int) -> None:
-    frame = min(frames_since_decision, TABLE_FRAMES - 1)
+def _look_up_fall(fall: Fall, falls: Rows[Fall], move: int, frame: int) -> None:
     recorded: Fall = falls[move, frame]
     fall.side = recorded.side
+    fall.landing_time = recorded.landing_time
     fall.head_contact = recorded.head_contact
     fall.settled = recorded.settled or frame == TABLE_FRAMES - 1
 
 
 @kernel
-def _move_ball(truth: Truth, shot: Shot, ball_radius: float, blocked: Flags, move: int, decided_at: float) -> None:
-    """Move the ball along its shot. If the robot blocks it, it stops dead at the goal line."""
-    truth.ball, truth.velocity = ball_at(shot, truth.time)
-    if truth.ball.real <= ball_radius and stops_shot(blocked, move, shot, decided_at):
-        truth.touched = True
-        truth.ball = ball_at(shot, shot.arrival)[0]
-        truth.velocity = 0j
+def _move_ball(
+    truth: Truth,
+    ball: Ball,
+    shot: Shot,
+    obstacle: Obstacle,
+    boxes: Rows[Box],
+    settings: Settings,
+    contact: ContactModel,
+    stream: Stream,
+) -> None:
+    """Move the ball for one frame. It keeps to its shot until it touches the robot."""
+    position, velocity = ball_at(shot, truth.time)
+    if truth.touched or may_touch(obstacle, truth.ball, position):
+        roll_ball(
+            truth, ball, obstacle, boxes, settings.ball_radius, settings.post_y, shot.kick.rolling, contact, stream
+        )
+    if not truth.touched:
+        truth.ball = position
+        truth.velocity = velocity
+    truth.fall.head_contact |= ball.head_contact
 
 
 @kernel
@@ -41,33 +56,35 @@ def _advance(
     elapsed_frames: int,
     commands: Rows[Command],
     scenarios: Rows[Scenario],
+    settings: Rows[Settings],
     camera: Rows[CameraModel],
-    blocked: Flags,
+    contact: Rows[ContactModel],
+    obstacles: Rows[Obstacle],
+    boxes: Rows[Box],
     falls: Rows[Fall],
-    counters: Rows[FrameCounter],
+    episodes: Rows[Episode],
     streams: Rows[Stream],
     truths: Rows[Truth],
     all_sensed: Rows[Sensed],
 ) -> None:
     """Fill the truth and the senses of `rows`. `elapsed_frames` is 1 for a step, and 0 to start an episode."""
     for row in rows:
-        counter = counters[row]
+        episode = episodes[row]
         command = commands[row]
         shot = scenarios[row].shot
         truth = truths[row]
         sensed = all_sensed[row]
         if not elapsed_frames:
-            counter.since_start = 0
-            counter.since_decision = 0
             truth.touched = False
             truth.ball = shot.start
-        counter.since_start += elapsed_frames
-        counter.since_decision += command.moving
-        sensed.time = truth.time = counter.since_start * FRAME_PERIOD
-        _look_up_fall(truth.fall, falls, command.move, counter.since_decision)
-        if not truth.touched:
-            decided_at = truth.time - counter.since_decision * FRAME_PERIOD
-            _move_ball(truth, shot, camera[0].ball_radius, blocked, command.move, decided_at)
+        episode.frames += elapsed_frames
+        episode.frames_since_decision += command.moving
+        sensed.time = truth.time = episode.frames * FRAME_PERIOD
+        frame = min(episode.frames_since_decision, TABLE_FRAMES - 1)
+        _look_up_fall(truth.fall, falls, command.move, frame)
+        _move_ball(
+            truth, episode.ball, shot, obstacles[command.move, frame], boxes, settings[0], contact[0], streams[row]
+        )
         if not command.moving:
             sense_ball(sensed, camera[0], scenarios[row], streams[row])
 
@@ -83,14 +100,17 @@ class FastWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth]])
         self._dispatch = DispatchCache()
         self.truth = Truth.zeros(task.size)
         self.sensed = Sensed.zeros(task.size)
-        self._counters = FrameCounter.zeros(task.size)
+        self._episodes = Episode.zeros(task.size)
         self._streams = Stream.zeros(task.size)
         # The arguments of `_advance` that it only reads, and those that it writes.
-        self._inputs = (task.scenarios, make_camera_model(task), task.motion_table.blocked, task.motion_table.falls)
-        self._outputs = (self._counters, self._streams, self.truth, self.sensed)
+        table = task.motion_table
+        models = (task.settings, make_camera_model(task), FITTED_CONTACT)
+        self._inputs = (task.scenarios, *models, table.obstacles, table.boxes, table.falls)
+        self._outputs = (self._episodes, self._streams, self.truth, self.sensed)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
         reset_sensors(rows, keys, self._streams, self.sensed)
+        clear(rows, self._episodes)
         _advance(rows, 0, self._task.commands, *self._inputs, *self._outputs)
 
     def step(self, commands: Rows[Command], rows: Indices | None = None) -> None:
@@ -99,5 +119,5 @@ class FastWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth]])
 
     def draw(self, row: int) -> Image:
         move = self._task.commands["move"][row]
-        frame = min(self._counters["since_decision"][row], TABLE_FRAMES - 1)
+        frame = min(self._episodes["frames_since_decision"][row], TABLE_FRAMES - 1)
         return self._task.draw(row, self.truth, self._task.motion_table.states[move, frame])

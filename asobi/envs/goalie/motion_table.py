@@ -1,25 +1,23 @@
 """The motion table: what each of a robot's moves does, measured once in MuJoCo with no ball.
 
-For each move and each camera frame after the decision, the table has the robot's state and the part of the goal line
-that it blocks. Goalie's fast world looks a shot up in this table, and so needs no physics.
+For each move and each camera frame after the decision, the table has the robot's state and the shapes that are in a
+ball's way. Goalie's fast world bounces its balls off those, and so needs no physics engine.
 """
 
 from dataclasses import dataclass
 from functools import lru_cache
-from math import isfinite
 from typing import cast
 
 import numpy as np
 
 from asobi.core.errors import AsobiError
-from asobi.core.kernel import kernel
 from asobi.core.records import Flags, Rows
+from asobi.envs.goalie.ball_contact import Box, Obstacle, low_boxes
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.engine import FLOOR_FRICTION, Engine
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.scene import Scene, send_servo_goals
 from asobi.envs.goalie.state import (
-    FRAME_PERIOD,
     FRAME_TICKS,
     HOLD,
     JOINT_TICKS,
@@ -30,7 +28,6 @@ from asobi.envs.goalie.state import (
     Fall,
     PhysicsState,
     Scenario,
-    Shot,
     as_rows,
 )
 from asobi.perception.camera.lens import Pose, to_pixel
@@ -54,7 +51,7 @@ _RAY_ORIGIN = np.array([1000.0, 0.0, 0.0])  # m, so far away that the rays are p
 _UNUSED_BALL_DISTANCE = 5.0  # m
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MotionTable:
     body: Body
     keyframes: Keyframes
@@ -67,8 +64,12 @@ class MotionTable:
     """The pose of its camera in that state."""
     motions: Rows[KeyframeMotion]
     """The motion of each of `MOVES`."""
-    blocked: Flags
-    """Whether a ball is stopped, indexed by move, frame since the decision, and cell of the goal line."""
+    covered_half_width: float
+    """The distance either side of the middle, in m, within which standing or a finished squat is in a ball's way."""
+    obstacles: Rows[Obstacle]
+    """What a ball can hit, indexed by move and by frame since the decision."""
+    boxes: Rows[Box]
+    """The boxes of all of the obstacles."""
     falls: Rows[Fall]
     """The fall so far, indexed by move and frame. Its times count from the decision."""
     states: Rows[PhysicsState]
@@ -78,23 +79,6 @@ class MotionTable:
         """Make a new scene of `size` such robots. See `Engine` for `post_y`."""
         engine = engine_type(self.body, self.ball_radius, size, post_y)
         return Scene(self.body, engine, self.ball_radius, self.start, self.halt, size)
-
-
-@kernel
-def stops_shot(blocked: Flags, move: int, shot: Shot, decided_at: float) -> bool:
-    """Whether `move`, begun `decided_at` seconds into the episode, stops the shot. `blocked` is the table's."""
-    cell = round(shot.crossing / CELL_WIDTH) + MIDDLE_CELL
-    if not isfinite(shot.arrival) or not 0 <= cell < CELL_COUNT:
-        return False
-    frame = round((shot.arrival - decided_at) / FRAME_PERIOD)
-    return bool(blocked[move, min(max(frame, 0), TABLE_FRAMES - 1), cell])
-
-
-def covered_half_width(blocked: Flags) -> float:
-    """The distance either side of the middle, in m, within which standing or a finished squat stops a ball."""
-    covered = blocked[[HOLD, SQUAT], -1, MIDDLE_CELL:].any(axis=0)
-    first_open_cell = float(np.argmin(covered))
-    return CELL_WIDTH * (first_open_cell - 0.5)
 
 
 def scenarios_without_shot(rig: GoalieRig, size: int) -> Rows[Scenario]:
@@ -151,15 +135,34 @@ def _measure_table(rig: GoalieRig, keyframes_json: str, _urdf_modified: int, bal
     _check_camera_view(rig, camera_pose, ball_radius)
 
     shape = (len(moves), TABLE_FRAMES)
-    blocked = np.zeros((*shape, CELL_COUNT), np.bool_)
+    obstacles = cast(Rows[Obstacle], np.zeros(shape, Obstacle.dtype))
+    boxes = []
+    box_count = 0
     falls = cast(Rows[Fall], np.zeros(shape, Fall.dtype))
     states = cast(Rows[PhysicsState], np.zeros(shape, PhysicsState.dtype))
     for frame in range(TABLE_FRAMES):
         falls[:, frame] = scene.truth["fall"]
         states[:, frame] = scene.states
-        blocked[:, frame] = [_blocked_cells(scene.posed_body(move), ball_radius) for move in moves]
+        for move in moves:
+            in_reach, low, high = low_boxes(scene.posed_body(move), ball_radius)
+            obstacles[move, frame] = box_count, box_count + len(in_reach), low, high
+            box_count += len(in_reach)
+            boxes.append(in_reach)
         play_moves(scene, motions, moves, FRAME_TICKS)
-    return MotionTable(body, keyframes, ball_radius, halt, start, camera_pose, motions, blocked, falls, states)
+    return MotionTable(
+        body=body,
+        keyframes=keyframes,
+        ball_radius=ball_radius,
+        halt=halt,
+        start=start,
+        camera_pose=camera_pose,
+        motions=motions,
+        covered_half_width=_covered_half_width(body, states[[HOLD, SQUAT], -1], ball_radius),
+        obstacles=obstacles,
+        boxes=cast(Rows[Box], np.concatenate(boxes)),
+        falls=falls,
+        states=states,
+    )
 
 
 def settled_state(body: Body, halt: Array) -> PhysicsState:
@@ -200,6 +203,16 @@ def _check_camera_view(rig: GoalieRig, camera_pose: Pose, ball_radius: float) ->
     raise AsobiError(
         f"from the halt pose, the camera cannot see a ball {VIEW_CHECK_DISTANCE} m straight ahead; {advice}"
     )
+
+
+def _covered_half_width(body: Body, states: Rows[PhysicsState], ball_radius: float) -> float:
+    """The distance either side of the middle, in m, within which the body blocks a ball in one of `states`."""
+    covered = np.zeros(CELL_COUNT, np.bool_)
+    for state in states:
+        body.set_state(state)
+        covered |= _blocked_cells(body, ball_radius)
+    first_open_cell = float(np.argmin(covered[MIDDLE_CELL:]))
+    return CELL_WIDTH * (first_open_cell - 0.5)
 
 
 def _blocked_cells(body: Body, ball_radius: float) -> Flags:

@@ -198,10 +198,10 @@ class Scene:
         self.truth = Truth.zeros(size)
         self._dispatch = DispatchCache()
 
-    def reset(self, rows: Indices, scenarios: Rows[Scenario]) -> None:
-        """Start the scenario of each of `rows`, with the robot asleep in its halt pose."""
+    def reset(self, rows: Indices, scenarios: Rows[Scenario], starts: Rows[PhysicsState] | None = None) -> None:
+        """Start the scenario of each of `rows`, with the robot asleep in its halt pose, or in its one of `starts`."""
         self.robots[rows] = self._initial_robot
-        self.states[rows] = self._start
+        self.states[rows] = self._start if starts is None else starts[rows]
         self.truth[rows] = Truth.zeros(1)
         self.robots["scenario"][rows] = scenarios[rows]
         self.truth["fall"]["settled"][rows] = True

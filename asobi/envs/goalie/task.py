@@ -12,7 +12,7 @@ from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Flags, Floats, Indices, Rows, clear, rows_or_all
 from asobi.envs.goalie import rules
 from asobi.envs.goalie.layouts import FIRST_GOAL_COLUMN, DiveAction, DiveObservation, GoalieObservation, mirrored
-from asobi.envs.goalie.motion_table import covered_half_width, motion_table_for
+from asobi.envs.goalie.motion_table import motion_table_for
 from asobi.envs.goalie.observations import (
     Estimate,
     fill_needs_joint_goals,
@@ -136,7 +136,7 @@ class GoalieTask(ABC):
         return Settings.one(
             ball_radius=self.ball_radius,
             goal_half_width=self.goal_half_width,
-            covered_half_width=covered_half_width(table.blocked),
+            covered_half_width=table.covered_half_width,
             linger=options.linger,
             noise=options.noise,
             randomize=options.randomize,

@@ -14,19 +14,25 @@ from asobi.core.registry import Entry, all_entries, find_entry
 
 def commands(entry: Entry, folder: str) -> Iterator[str]:
     """The commands for one environment. Those of its parts, if it has any, must have run."""
-    stem = f"{folder}/{entry.name}"
-    learned = f"{stem}-learned.safetensors"
     if entry.parts:
+        learned = f"{folder}/{entry.name}-learned.safetensors"
         parts = "+".join(f"{folder}/{find_entry(part).name}-learned.safetensors" for part in entry.parts.values())
         yield f"test -e {learned} || asobi export {parts} {learned} --env {entry.name}"
-    elif entry.recipe:
-        yield f"asobi train {entry.name} --out {stem} --resume"
-        yield f"cp {stem}/policy.safetensors {learned}"
+    yield from _commands_with_options(entry, f"{folder}/{entry.name}", "")
+    for name, options in entry.variants.items():
+        settings = "".join(f" --set {option}={value}" for option, value in options.items())
+        yield from _commands_with_options(entry, f"{folder}/{entry.name}-{name}", settings)
+
+
+def _commands_with_options(entry: Entry, stem: str, settings: str) -> Iterator[str]:
+    if entry.recipe and not entry.parts:
+        yield f"asobi train {entry.name}{settings} --out {stem} --resume"
+        yield f"cp {stem}/policy.safetensors {stem}-learned.safetensors"
     init = ""
     for number, flags in enumerate(entry.tuning, 1):
         label = "tuned" if number == len(entry.tuning) else f"search-{number}"
         result = f"{stem}-{label}.safetensors"
-        yield f"test -e {result} || asobi tune {entry.name} {flags}{init} --out {result} --resume"
+        yield f"test -e {result} || asobi tune {entry.name} {flags}{settings}{init} --out {result} --resume"
         init = f" --init {result}"
 
 

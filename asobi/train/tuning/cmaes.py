@@ -22,15 +22,18 @@ def evolve(
     score: Callable[[list[Parameters], int], list[float]],
     trials: int,
     seed: int,
+    *,
+    sigma: float = SIGMA,
+    is_done: Callable[[], bool] = lambda: False,
 ) -> tuple[list[Parameters], int, bool]:
-    """Maximise `score` in at most so many `trials`.
+    """Maximise `score` in at most so many `trials`, or until `is_done`.
 
     `score` takes a whole generation and its number, so that it can give each generation new episodes. The result is the
     mean of each generation, newest first; the number of trials; and whether the search levelled off.
     """
     low, high = np.array([(span.low, span.high) for span in ranges.values()]).T
     scaled_start = ((np.array([start[name] for name in ranges]) - low) / (high - low)).clip(0, 1)
-    search = CMA(scaled_start, SIGMA, seed=seed, population_size=POPULATION)
+    search = CMA(scaled_start, sigma, seed=seed, population_size=POPULATION)
 
     def unscaled(point: NDArray[np.float64]) -> Parameters:
         values = low + point.clip(0, 1) * (high - low)
@@ -38,7 +41,7 @@ def evolve(
 
     means: list[Parameters] = []
     returns: list[float] = []
-    while len(returns) < trials:
+    while len(returns) < trials and not is_done():
         points = [search.ask() for _ in range(min(POPULATION, trials - len(returns)))]
         scores = score([unscaled(point) for point in points], len(means))
         returns += scores

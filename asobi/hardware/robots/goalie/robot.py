@@ -7,6 +7,7 @@ from math import acos, ceil, degrees, inf, radians
 import numpy as np
 
 from asobi.envs.goalie.body import Array, Body
+from asobi.envs.goalie.get_up import GetUpMotion, next_motion, usable_keyframes
 from asobi.envs.goalie.motion_table import MotionTable
 from asobi.envs.goalie.state import FRAME_PERIOD, JOINT_PERIOD, as_rows
 from asobi.envs.task import Image
@@ -33,7 +34,6 @@ STAND_UP_TRIES = 3  # how often the operator is asked to stand the robot up
 MAX_FOLLOWING_ERROR = radians(20)  # by which a joint that moves slowly may miss its goal
 POSE_TIME_CONSTANT = 0.5  # s, of the filter on the camera's pose
 POSE_AVERAGING_TIME = 0.2  # s of readings that are averaged for the camera's first pose
-GET_UP_SETTLING_TIME = 0.5  # s from the last keyframe of getting up until the result is checked
 
 OpenCapture = Callable[[int | str], Capture]
 
@@ -223,11 +223,13 @@ class GoalieRobot(Robot):
         return False
 
     def _get_up(self) -> bool:
-        """If a shot has left the robot lying, play the rig's keyframes for getting up. Return whether it may be up."""
+        """If a shot has left the robot lying, play the keyframes for getting up. Return whether it may be up."""
         left_limp = self._left_limp
         self._left_limp = False
-        can_get_up = self._motion_table.keyframes.get_up and left_limp and not self.limbs.upright
-        if not can_get_up or self.supervisor.fault:
+        if not left_limp or self.limbs.upright or self.supervisor.fault:
+            return False
+        keyframes = usable_keyframes(self._motion_table)
+        if not next_motion(keyframes, self.body, self.limbs.up, self.limbs.angles, ()):
             return False
         self.supervisor.start(GETTING_UP)
         if self.limbs.upright:  # somebody has stood it up meanwhile
@@ -235,22 +237,15 @@ class GoalieRobot(Robot):
         self._run_period(JointCommand(self.limbs.angles, limp=True))
         while self.limbs.held_back:  # wait for the hold-to-run key
             self._run_period(JointCommand(self.limbs.angles, limp=True))
-        self._play_get_up_keyframes()
+        played: list[str] = []
+        while motion := next_motion(keyframes, self.body, self.limbs.up, self.limbs.angles, played):
+            played.append(motion.name)
+            self._play(motion)
         return True
 
-    def _play_get_up_keyframes(self) -> None:
-        keyframes = self._motion_table.keyframes
-        motion = keyframes.motion(keyframes.get_up, self.body.rig.joints.present)[0]
-        frames = motion["frames"][: motion["count"]]
-        mirrored = bool(self.limbs.up[1] > 0)
+    def _play(self, motion: GetUpMotion) -> None:
         started = self.clock.now()
-        goals = np.zeros(JOINTS)
-        # The motion starts from the pose in which the robot lies. If the motion is to be played mirrored, that pose is
-        # mirrored here, so that playing mirrors it back.
-        frames["angles"][0] = self.limbs.angles
-        interpolate_keyframes(motion, -1.0, mirrored, as_rows(goals))
-        frames["angles"][0] = goals
-        duration = (frames["at"] + frames["over"]).max() + GET_UP_SETTLING_TIME
-        while (elapsed := self.clock.now() - started) < duration:
-            limp = interpolate_keyframes(motion, elapsed, mirrored, as_rows(goals))
+        while (elapsed := self.clock.now() - started) < motion.duration:
+            goals = np.zeros(JOINTS)
+            limp = interpolate_keyframes(motion.motion, elapsed, motion.mirrored, as_rows(goals))
             self._run_period(JointCommand(goals, inf, limp))

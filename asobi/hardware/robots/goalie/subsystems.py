@@ -1,11 +1,12 @@
 """The goalie's servo bus as a subsystem of the supervisor, with the limits that the joints are held to."""
 
-from math import cos, inf, radians
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from asobi.envs.goalie.body import Array, Body
+from asobi.envs.goalie.get_up import UPRIGHT_COSINE
 from asobi.envs.goalie.state import DIVE_TILT_COSINE, JOINT_PERIOD
 from asobi.hardware.clock import Clock
 from asobi.hardware.devices.dynamixel import Humanoid
@@ -17,7 +18,6 @@ from asobi.rigs.goalie import Bus
 
 # All assumed.
 SLOW_SPEED = 0.5  # rad/s, at which the joints turn while people may have their hands on the robot
-UPRIGHT_COSINE = cos(radians(30))  # the robot is upright while the cosine of its trunk's tilt is above this
 MAX_VOLTAGE_DIP = 0.1  # s for which a dive's current may pull the battery below its limit
 TAKEOVER_DELAY = 0.045  # s without a reading by the main loop, after which the supervisor's ticks take over the bus
 
