@@ -25,6 +25,10 @@ SLOW_WORLDS = {
 FIRST_VERSION = EVERY_TICK | {"posts": False, "pixel_error": 0, "body_variation": 0}
 FIRST_DIVE_WEIGHTS = {"needless_dive": -0.5, "gear_peak": 0, "stiff_landing": 0, "progress": 0, "down": 0}
 WIDE_GOAL = {"goal_width": 2.6, "aim": (0.0, 1.0)}
+ACROSS_BODIES = "--set body_variation=2 --set randomize=1.5"
+SEARCH_WEIGHTS = {"head_contact": -2, "gear_peak": -0.08, "stiff_landing": -0.4, "progress": 0, "down": 0}
+DIVE_SEARCH = " ".join([ACROSS_BODIES, *(f"--set reward_weights.{name}={x}" for name, x in SEARCH_WEIGHTS.items())])
+HARD_SHOTS = "--set aim=0.1,0.95 --set speed=2,4 --set distance=1.5,3.5 --set linger=1"
 TAUGHT_DIVE = Stage(
     algo="ppo",
     init="asobi.train.shipped.goalie:Teacher",
@@ -85,7 +89,12 @@ DIVE = register(
     worlds={"fast": "asobi.envs.goalie.physics_world:MujocoWorld", **SLOW_WORLDS},
     controllers={"keyframes": "asobi.baselines.goalie:KeyframeSave"},
     max_episode_steps=600,
-    tuning=["--trials 3600", "--trials 2000 --seed 1"],
+    # The first search is for the motion, so every shot needs it. The second also meets shots that must be let go.
+    tuning=[
+        f"--trials 2400 --episodes 24 {DIVE_SEARCH} {HARD_SHOTS}",
+        f"--trials 1440 --episodes 48 --seed 1 {DIVE_SEARCH} --set speed=1.2,4",
+    ],
+    variants={"wide": {"goal_width": 2.6}},
     benchmark=BenchmarkTerms(budget=16_000_000, hard=WIDE_GOAL),
     ppo={
         "steps": 16_000_000,

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import cast
 
 import numpy as np
+from scipy.ndimage import binary_closing
 
 from asobi.core.errors import AsobiError
 from asobi.core.records import Flags, Rows
@@ -211,6 +212,8 @@ def _covered_half_width(body: Body, states: Rows[PhysicsState], ball_radius: flo
     for state in states:
         body.set_state(state)
         covered |= _blocked_cells(body, ball_radius)
+    # A ball cannot pass through a gap that is narrower than itself, such as that between a large robot's legs.
+    covered = binary_closing(covered, np.ones(round(2 * (1 - CORE_SHARE) * ball_radius / CELL_WIDTH)))
     first_open_cell = float(np.argmin(covered[MIDDLE_CELL:]))
     return CELL_WIDTH * (first_open_cell - 0.5)
 
