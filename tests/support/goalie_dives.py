@@ -1,5 +1,6 @@
-"""Simulates the goalie's dives with no ball, and the two falls that its paper compares them with."""
+"""Simulates the goalie's dives with no ball, the two falls that its paper compares them with, and getting up."""
 
+from contextlib import closing, suppress
 from math import cos, pi, sin, sqrt
 from typing import Any
 
@@ -7,17 +8,22 @@ import gymnasium as gym
 import numpy as np
 from scipy.integrate import solve_ivp
 
+import asobi
 from asobi.core.seeds import evaluation_seeds
+from asobi.envs.goalie.body import Array
 from asobi.envs.goalie.bullet_engine import BulletEngine
 from asobi.envs.goalie.engine import Engine
+from asobi.envs.goalie.get_up import LIMP_TIME, get_up, go_limp, is_standing
 from asobi.envs.goalie.motion_table import make_motions, play_moves, scenarios_without_shot
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.state import HEAD, LEFT, RIGHT, TICK
+from asobi.evaluation.evaluate import make_batch_env, play_episodes
 from asobi.physics.vectors import GRAVITY
 from asobi.rigs.goalie import GoalieRig
 from asobi.rigs.keyframes import Keyframes
 
 ENV = "asobi/GoalieDive-v0"
+NEWEST_ENV = "asobi/GoalieDive-v1"
 ENGINES: dict[str, type[Engine]] = {"MuJoCo": MujocoEngine, "PyBullet": BulletEngine}
 HEIGHT = 0.6  # m, from the paper
 LEAN = 0.1  # rad, from the paper
@@ -72,3 +78,41 @@ def dives(rig: GoalieRig, keyframes: Keyframes, engine: type[Engine], robots: in
     scene.engine.close()
     scene.truth["fall"]["landing_time"][scene.truth["fall"]["landing_time"] == 0] = np.inf
     return scene.truth["fall"].reshape(robots, 2), (TICK * np.arange(len(heights)), heights)
+
+
+def get_up_after_dives(policy: str, backend: str, seeds: range, **options: Any) -> Array:
+    """Play shots in `fast` or `bullet`. Return the seconds in which each robot that dived got up, or infinity."""
+    with closing(make_batch_env(NEWEST_ENV, len(seeds), backend, options)) as env:
+        play_episodes(env, asobi.load_policy(policy, env), seeds)
+        batch: Any = env.batch
+        scene = batch.world.scene
+        dived = scene.truth["fall"]["side"] != 0
+        go_limp(scene)
+        return get_up(scene, batch.task.motion_table, batch.task.motion_table.keyframes)[dived]
+
+
+class _NeedsHelpError(Exception):
+    """The robot asks the operator to stand it up."""
+
+
+def get_up_on_emulated_robot(policy: str, seeds: range, **options: Any) -> Array:
+    """The same through the emulated bus. The time is from the operator's word until the robot is in its halt pose."""
+
+    def give_up() -> None:
+        raise _NeedsHelpError
+
+    seconds = []
+    with closing(make_batch_env(NEWEST_ENV, 1, "robot", {"emulate": True, **options})) as env:
+        batch: Any = env.batch
+        robot = batch.world.robot
+        scene = batch.world.emulation.simulated_robot.scene
+        for seed in seeds:
+            play_episodes(env, asobi.load_policy(policy, env), range(seed, seed + 1))
+            if not scene.truth["fall"]["side"][0]:
+                continue
+            robot.clock.sleep(LIMP_TIME)
+            start = robot.clock.now()
+            with suppress(_NeedsHelpError):
+                robot.get_ready(give_up)
+            seconds.append(robot.clock.now() - start if is_standing(scene, batch.task.motion_table)[0] else np.inf)
+    return np.array(seconds)

@@ -1,7 +1,11 @@
+from xml.etree.ElementTree import fromstring
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
+from asobi.envs.goalie.body import Body
+from asobi.envs.goalie.meshes import posed_meshes
 from asobi.envs.goalie.render_2d import (
     FAILURE_COLOUR,
     PANEL_SIZE,
@@ -11,7 +15,8 @@ from asobi.envs.goalie.render_2d import (
 from asobi.envs.goalie.state import LEFT, RIGHT
 from asobi.envs.rendering.perspective import VIEW_DISTANCE, Perspective
 from asobi.envs.rendering.style import BAR_HEIGHT, IMAGE_SIZE
-from tests.support.goalie_bodies import TALL
+from asobi.physics.humanoid import JOINTS
+from tests.support.goalie_bodies import TALL, op3_with
 from tests.support.helpers import truth
 
 
@@ -53,3 +58,13 @@ def test_the_ball_is_drawn_where_it_crosses_the_line(name):
         env.step(np.zeros(env.action_space.shape))
     span = 2.3 * 0.75  # m across the picture, at the goal line
     assert columns(env.render(), "orange").mean() == pytest.approx(IMAGE_SIZE * (0.5 + ball.imag / span), abs=8)
+
+
+@pytest.mark.parametrize(("file", "top"), [("aerial.obj", 0.9), ("missing.obj", 0.511)])
+def test_a_link_is_drawn_by_its_visual_mesh_or_else_by_its_collision_shapes(file, top, tmp_path):
+    corners = "v 0 0 0\nv 0.1 0 0\nv 0 0.1 0\nv 0 0 0.621\n"  # the trunk's origin is 0.279 m above the soles
+    (tmp_path / "aerial.obj").write_text(corners + "f 1 3 2\nf 1 2 4\nf 2 3 4\nf 3 1 4\n")
+    visual = fromstring(f'<visual><geometry><mesh filename="{file}"/></geometry></visual>')
+    body = Body(op3_with(tmp_path, lambda robot: robot.find("link").append(visual)))
+    body.stand_on_mark(np.zeros(JOINTS))
+    assert max(mesh.vertices[:, 2].max() for mesh in posed_meshes(body)) == pytest.approx(top, abs=0.002)

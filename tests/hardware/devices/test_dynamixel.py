@@ -83,20 +83,22 @@ def test_a_large_servo_is_read_and_driven_by_its_makers_figures(model, number, s
 
 
 @pytest.mark.parametrize(
-    ("model", "protocol", "register", "value"),
-    [
-        ("MX-64", 1, "torque_mode", 1),
-        ("MX-106", 1, "torque_mode", 1),
-        ("MX-106", 1, "drive_mode", 0b01),  # reversed
-        ("MX-106", 1, "drive_mode", 0b10),  # a slave
-        ("XM540-W270", 2, "drive_mode", 0b11),
-    ],
+    ("model", "protocol", "mode"), [("MX-106", 1, 0b01), ("MX-106", 1, 0b10), ("XM540-W270", 2, 0b01)]
 )
-def test_enable_clears_a_mode_in_which_a_servo_would_not_follow_its_goals(model, protocol, register, value):
+def test_a_servo_that_is_reversed_or_a_slave_is_refused_and_left_as_it_is(model, protocol, mode):
     with ServoBusHarness(arms(model), protocol) as harness:
-        harness.servos[1][register] = value
+        harness.servos[1]["drive_mode"] = mode
+        with pytest.raises(Fault, match="reversed or a slave"):
+            harness.connect()
+        assert harness.servos[1]["drive_mode"] == mode
+
+
+@pytest.mark.parametrize("model", ["MX-64", "MX-106"])
+def test_enable_clears_a_mode_in_which_a_servo_would_not_follow_its_goals(model):
+    with ServoBusHarness(arms(model), 1) as harness:
+        harness.servos[1]["torque_mode"] = 1
         harness.connect().enable()
-        assert (harness.servos[1][register], harness.servos[1]["torque_enable"]) == (0, 0)
+        assert (harness.servos[1]["torque_mode"], harness.servos[1]["torque_enable"]) == (0, 0)
 
 
 def test_joints_stay_limp_until_they_are_enabled_and_given_goals(harness):

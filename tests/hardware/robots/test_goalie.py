@@ -28,7 +28,6 @@ from asobi.physics.humanoid import JOINT_ROLES, JOINTS
 from asobi.policies.file import read_contents
 from asobi.rigs.file import read_rig, update_rig
 from asobi.rigs.goalie import GoalieRig
-from asobi.rigs.keyframes import DEFAULT_KEYFRAMES
 from tests.support import ROOT
 from tests.support.fault_injection import FakeOperator
 from tests.support.goalie_faults import fault_cases, measure_going_limp
@@ -214,8 +213,15 @@ def test_a_robot_that_is_knocked_over_between_shots_asks_to_be_stood_up(make):
     assert world.keys.asked[2:] == [(STAND_IT_UP, True), (PLACE_THE_BALL, False)]
 
 
-def test_after_a_dive_it_stays_limp_until_the_imu_has_it_upright(make, monkeypatch):
-    env, world = make(**BRIEF)
+def with_get_up(folder, frames):
+    """A rig whose keyframes have only these frames for getting up."""
+    text = GoalieRig().read_keyframes().with_get_up({}).text() + frames
+    (folder / "own.toml").write_text(text, encoding="utf-8")
+    return {"body": {"keyframes": str(folder / "own.toml")}}
+
+
+def test_after_a_dive_it_stays_limp_until_the_imu_has_it_upright(make, monkeypatch, tmp_path):
+    env, world = make(rig=with_get_up(tmp_path, ""), **BRIEF)
     play(env, LEFT)
     with monkeypatch.context() as patch:
         patch.setattr(world.emulation, "stand_up", lambda: None)
@@ -229,8 +235,7 @@ def test_after_a_dive_it_stays_limp_until_the_imu_has_it_upright(make, monkeypat
 @pytest.mark.parametrize(("move", "lower", "rises"), [(LEFT, "left", True), (RIGHT, "right", False)])
 def test_it_gets_up_from_the_side_that_it_lies_on_and_checks_the_result(make, tmp_path, move, lower, rises):
     push = "\n[get_up.push]\nat = 0.0\nover = 0.1\nyielding = { hip_yaw = -33 }\n"
-    (tmp_path / "own.toml").write_text(DEFAULT_KEYFRAMES.read_text(encoding="utf-8") + push, encoding="utf-8")
-    env, world = make(rig={"body": {"keyframes": str(tmp_path / "own.toml")}}, **BRIEF)
+    env, world = make(rig=with_get_up(tmp_path, push), **BRIEF)
     emulation = world.emulation
     turned = set()
     play(env, move)
@@ -249,10 +254,8 @@ def test_it_gets_up_from_the_side_that_it_lies_on_and_checks_the_result(make, tm
     assert world.keys.asked[2:] == [(GETTING_UP, True), *[(STAND_IT_UP, True)] * (not rises), (PLACE_THE_BALL, False)]
 
 
-def test_a_dry_run_never_plays_the_keyframes_for_getting_up(make, tmp_path):
-    push = "\n[get_up.push]\nat = 0.0\n"
-    (tmp_path / "own.toml").write_text(DEFAULT_KEYFRAMES.read_text(encoding="utf-8") + push, encoding="utf-8")
-    env, world = make(rig={"body": {"keyframes": str(tmp_path / "own.toml")}}, dry_run=True)
+def test_a_dry_run_never_plays_the_keyframes_for_getting_up(make):
+    env, world = make(dry_run=True)
     env.reset(seed=SEED)
     world.emulation.simulated_robot.held = True
     world.emulation.simulated_robot.state["trunk"]["quaternion"] = np.cos(0.6), np.sin(0.6), 0, 0
