@@ -1,9 +1,9 @@
-"""The hand-coded goalie that the shipped `learned` dive imitates before PPO takes over.
+"""The hand-coded goalie that the shipped `learned` dives imitate before PPO takes over.
 
-    asobi eval GoalieDive-v0 asobi.train.shipped.goalie:Teacher
+    asobi eval GoalieDive-v1 asobi.train.shipped.goalie:Teacher
 
-The paper has one dive, and this teacher has two: that of `tuned` for near shots, and a leap for far ones. It decides
-from the forecast and has no memory, so a feed-forward network can copy it.
+It plays the dive of `tuned`, and in a wide goal a leap for the far shots. It decides from the forecast and has no
+memory, so a feed-forward network can copy it.
 """
 
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 import asobi
 from asobi.baselines.goalie import KeyframeSave
 from asobi.core.records import Flags, Floats
+from asobi.envs.env import GameEnv
 from asobi.envs.goalie.layouts import GO_COLUMN
 from asobi.envs.goalie.task import DiveTask
 
@@ -24,11 +25,15 @@ LEAP_KEYFRAMES = Path(__file__).with_name("leap.toml")
 SQUAT_WITHIN = 0.22  # m from the middle of the goal to the contact point
 LEAP_BEYOND = 0.55  # m
 MIN_LEAP_TIME = 0.55  # s from the decision until the ball arrives
+MIN_LEAP_GOAL = 2.0  # m wide. In a narrower goal a leap would end at the post.
 
-# The teacher moves once the forecast is under all three of these.
+# The teacher moves once the forecast is within all of these.
 MAX_ARRIVAL = 1.0  # s
-MAX_DOUBT = 0.06  # m
-MAX_CONTACT = 0.755  # m from the middle, which is at the post
+MAX_DOUBT = 0.06  # m, unless the ball is about to arrive
+LAST_MOMENT = 0.6  # s before it arrives, from when the teacher accepts more doubt
+DOUBT_GROWTH = 0.3  # m for each second after that
+POST_MARGIN = 0.04  # m inside the post
+MAX_CONTACT = 1.0  # m from the middle, which no motion reaches
 # `go` is the smallest margin to those limits, in these units. So it changes smoothly, and is easier to imitate.
 TIME_SCALE = 0.2  # s
 DISTANCE_SCALE = 0.04  # m
@@ -38,11 +43,15 @@ class Teacher:
     """A policy for GoalieDive. See `asobi.Policy`."""
 
     def __init__(self, env: gym.Env[Floats, Floats]) -> None:
-        leap_env = gym.make("asobi/GoalieDive-v0", rig={"body": {"keyframes": str(LEAP_KEYFRAMES)}})
+        task = cast(DiveTask, cast(GameEnv, env.unwrapped).batch.task)
         tuned = cast(KeyframeSave, asobi.load_policy("tuned", env))
         dive_parameters = dict(tuned.parameters) | {"p_min": SQUAT_WITHIN}
         self._dive = asobi.load_policy("keyframes", env, **dive_parameters)
+        body = task.rig.body.model_copy(update={"keyframes": str(LEAP_KEYFRAMES)})
+        leap_env = gym.make("asobi/GoalieDive-v1", rig=task.rig.model_copy(update={"body": body}))
         self._leap = asobi.load_policy("keyframes", leap_env)
+        self._may_leap = task.options.goal_width >= MIN_LEAP_GOAL
+        self._max_contact = min(task.goal_half_width - POST_MARGIN, MAX_CONTACT)
 
     def predict(
         self, observation: Floats, state: None = None, episode_start: Flags | None = None, deterministic: bool = True
@@ -58,13 +67,14 @@ class Teacher:
         as_if_decided[..., column("decision.made")] = 1
         leap_action, _ = self._leap.predict(as_if_decided)
         dive_action, _ = self._dive.predict(as_if_decided)
-        should_leap = (offset > LEAP_BEYOND) & (arrival + since_decision > MIN_LEAP_TIME)
+        should_leap = self._may_leap & (offset > LEAP_BEYOND) & (arrival + since_decision > MIN_LEAP_TIME)
         action = np.where(should_leap[..., None], leap_action, dive_action)
 
+        max_doubt = MAX_DOUBT + DOUBT_GROWTH * np.maximum(LAST_MOMENT - arrival, 0)
         margins = [
             (MAX_ARRIVAL - arrival) / TIME_SCALE,
-            (MAX_DOUBT - doubt) / DISTANCE_SCALE,
-            (MAX_CONTACT - offset) / DISTANCE_SCALE,
+            (max_doubt - doubt) / DISTANCE_SCALE,
+            (self._max_contact - offset) / DISTANCE_SCALE,
         ]
         action[..., GO_COLUMN] = np.min(margins, axis=0).clip(-1, 1)
         return action, None

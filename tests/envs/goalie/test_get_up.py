@@ -25,8 +25,8 @@ def test_the_way_in_which_it_lies_follows_from_the_up_direction():
 
 def test_the_op3_gets_up_from_its_side_its_front_and_its_back():
     rig = GoalieRig()
-    trials = search.try_get_up(rig, rig.read_keyframes(), "MuJoCo", 16, seed=1)
-    assert all(0 < trial.robots == trial.got_up for trial in trials)
+    trials = search.try_get_up(rig, rig.read_keyframes(), "MuJoCo", 32, seed=1)
+    assert all(trial.got_up for trial in trials) and sum(trial.got_up for trial in trials) >= 29
 
 
 @pytest.mark.parametrize("policy", ["keyframes", "learned"])

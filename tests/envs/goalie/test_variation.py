@@ -24,7 +24,10 @@ def test_bodies_vary_alike_on_both_sides_and_the_option_scales_it():
     left, right = (body.links.index(f"{side}_knee") for side in "lr")
     spreads = []
     for scale in (0, 1, 2):
-        samples = [sampler.sample(Randomization.one(body_variation=scale, body_seed=seed)[0]) for seed in range(200)]
+        randomizations = Randomization.zeros(200)
+        randomizations["body_variation"] = scale
+        randomizations["body_seed"] = np.arange(200)
+        samples = [sampler.sample(randomization) for randomization in randomizations]
         assert all(sample.mass_factors[left] == sample.mass_factors[right] for sample in samples)
         spreads.append(np.ptp(np.log([sample.size for sample in samples])) / 2)
     assert spreads == pytest.approx([0, 0.02, 0.04], abs=0.002)
