@@ -25,6 +25,8 @@ from tests.support.kick_fit import fit_kick
 
 RADIUS = 0.07
 SHOTS = 150
+SHIFTS = 40  # of each real frame
+SENSOR_NOISE = 3.0  # levels; assumed
 RANGES = 0.3, 0.5, 0.8, 1.5, 2.2, 3.0, 4.1  # m
 
 
@@ -63,6 +65,21 @@ def real_frames(data: Path) -> None:
     hits = sum(in_box(find_ball(image), box) for change in changes for image, box in starmap(change, frames))
     false = sum(bool(find_ball(change(*frame)[0])) for change in changes[:5] for frame in painted)
     print(f"random changes together: {hits} found of {20 * len(frames)}, {false} false of {5 * len(painted)}\n")
+
+
+def scatter(data: Path) -> None:
+    """How far the centre found in a real frame scatters, as the frame moves by parts of a pixel and gains noise."""
+    random = np.random.default_rng(training_seed(0, "dev"))
+    spreads = []
+    for image, _ in football_frames.real_frames(data):
+        centres = []
+        for shift in random.uniform(-1, 1, (SHIFTS, 2)):
+            moved = cv2.warpAffine(image, np.column_stack([np.eye(2), shift]), image.shape[1::-1])
+            noisy = (moved + random.normal(0, SENSOR_NOISE, image.shape)).clip(0, 255).astype(np.uint8)
+            if found := find_ball(noisy):
+                centres.append(found[:2] - shift)
+        spreads.append(np.std(centres, axis=0))
+    print("scatter of the centre, median of the frames: {:.2f}, {:.2f} px\n".format(*np.median(spreads, axis=0)))
 
 
 def kicks(data: Path) -> None:
@@ -115,6 +132,7 @@ def main() -> None:
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     real_frames(arguments.data)
+    scatter(arguments.data)
     kicks(arguments.data)
     for ball in ("white", "orange"):
         simulated(ball, arguments.noise)

@@ -1,5 +1,7 @@
 """The goalie's manifest. The dive's recipe punishes a goal or a head contact more heavily than the default rewards."""
 
+from collections.abc import Mapping
+
 from asobi.core.registry import (
     EVERY_TICK,
     SHIPPED_POLICIES,
@@ -25,9 +27,9 @@ SLOW_WORLDS = {
 FIRST_VERSION = EVERY_TICK | {"posts": False, "pixel_error": 0, "body_variation": 0}
 FIRST_DIVE_WEIGHTS = {"needless_dive": -0.5, "gear_peak": 0, "stiff_landing": 0, "progress": 0, "down": 0}
 WIDE_GOAL = {"goal_width": 2.6, "aim": (0.0, 1.0)}
-ACROSS_BODIES = "--set body_variation=2 --set randomize=1.5"
-SEARCH_WEIGHTS = {"head_contact": -2, "gear_peak": -0.08, "stiff_landing": -0.4, "progress": 0, "down": 0}
-DIVE_SEARCH = " ".join([ACROSS_BODIES, *(f"--set reward_weights.{name}={x}" for name, x in SEARCH_WEIGHTS.items())])
+ACROSS_BODIES = {"body_variation": 2, "randomize": 1.5}
+MOTION_WEIGHTS = {"head_contact": -2, "gear_peak": -0.08, "stiff_landing": -0.4, "progress": 0, "down": 0}
+GAME_WEIGHTS = MOTION_WEIGHTS | {"goal": -2, "needless_dive": -2, "head_contact": -3, "gear_peak": -0.2}
 HARD_SHOTS = "--set aim=0.1,0.95 --set speed=2,4 --set distance=1.5,3.5 --set linger=1"
 TAUGHT_DIVE = Stage(
     algo="ppo",
@@ -54,6 +56,12 @@ TAUGHT_DIVE = Stage(
         "reward_weights": {"goal": -2, "needless_dive": -0.7, "head_contact": -3, "progress": 0, "down": 0},
     },
 )
+
+
+def _search_flags(weights: Mapping[str, float]) -> str:
+    options = ACROSS_BODIES | {f"reward_weights.{name}": weight for name, weight in weights.items()}
+    return " ".join(f"--set {name}={value}" for name, value in options.items())
+
 
 DECISION = register(
     "Goalie-v1",
@@ -91,8 +99,8 @@ DIVE = register(
     max_episode_steps=600,
     # The first search is for the motion, so every shot needs it. The second also meets shots that must be let go.
     tuning=[
-        f"--trials 2400 --episodes 24 {DIVE_SEARCH} {HARD_SHOTS}",
-        f"--trials 1440 --episodes 48 --seed 1 {DIVE_SEARCH} --set speed=1.2,4",
+        f"--trials 2400 --episodes 24 {_search_flags(MOTION_WEIGHTS)} {HARD_SHOTS}",
+        f"--trials 1440 --episodes 48 --seed 1 {_search_flags(GAME_WEIGHTS)} --set speed=1.2,4",
     ],
     variants={"wide": {"goal_width": 2.6}},
     benchmark=BenchmarkTerms(budget=16_000_000, hard=WIDE_GOAL),

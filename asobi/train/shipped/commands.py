@@ -18,17 +18,27 @@ def commands(entry: Entry, folder: str) -> Iterator[str]:
         learned = f"{folder}/{entry.name}-learned.safetensors"
         parts = "+".join(f"{folder}/{find_entry(part).name}-learned.safetensors" for part in entry.parts.values())
         yield f"test -e {learned} || asobi export {parts} {learned} --env {entry.name}"
-    yield from _commands_with_options(entry, f"{folder}/{entry.name}", "")
+    stem = f"{folder}/{entry.name}"
+    # A controller's parameters serve every version, so only the version that has the file searches for them.
+    has_own_tuned = entry.name in str(entry.policy_files().get("tuned", entry.name))
+    if has_own_tuned:
+        yield from _searches(entry, stem, "", "")
+    yield from _training(entry, stem, "")
     for name, options in entry.variants.items():
         settings = "".join(f" --set {option}={value}" for option, value in options.items())
-        yield from _commands_with_options(entry, f"{folder}/{entry.name}-{name}", settings)
+        if has_own_tuned:
+            yield from _searches(entry, f"{stem}-{name}", settings, f" --init {stem}-tuned.safetensors")
+        yield from _training(entry, f"{stem}-{name}", settings)
 
 
-def _commands_with_options(entry: Entry, stem: str, settings: str) -> Iterator[str]:
+def _training(entry: Entry, stem: str, settings: str) -> Iterator[str]:
     if entry.recipe and not entry.parts:
         yield f"asobi train {entry.name}{settings} --out {stem} --resume"
         yield f"cp {stem}/policy.safetensors {stem}-learned.safetensors"
-    init = ""
+
+
+def _searches(entry: Entry, stem: str, settings: str, init: str) -> Iterator[str]:
+    """Each search starts from the result of the last, and the first from `init`."""
     for number, flags in enumerate(entry.tuning, 1):
         label = "tuned" if number == len(entry.tuning) else f"search-{number}"
         result = f"{stem}-{label}.safetensors"

@@ -70,9 +70,8 @@ class ShotLog:
         if self.shots:
             bytes_to_keep = self.path.stat().st_size
         else:
-            self.path = self._given_path or first_free_path(
-                DEFAULT_SHOT_LOG
-            )  # another run may have taken the name since the start
+            # Another run may have taken the name since the start.
+            self.path = self._given_path or first_free_path(DEFAULT_SHOT_LOG)
             rows.insert(0, "shot,t,x,y\n")
             bytes_to_keep = None
         with closing(AppendOnlyFile(self.path, keep=bytes_to_keep)) as file:
