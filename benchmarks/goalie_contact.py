@@ -4,6 +4,7 @@
 
 Every world plays the same shots with the same moves at the same times, so perception has no part in the result.
 `--fit` searches for `asobi.envs.goalie.ball_contact.FITTED_CONTACT` on other shots than those that it then compares.
+A shot takes PyBullet about a quarter of a second.
 """
 
 import argparse
@@ -38,7 +39,8 @@ BOUNDS = {
     "radius_share": (0.7, 1.0),
     "arm_firmness": (2.0, 40.0),
 }
-HEAD_BOUNDS = {"trip_chance": (0.0, 0.6), "knock_chance": (0.0, 0.03)}
+HEAD_CHANCES = ("trip_chance", "knock_chance")
+HEAD_SHOTS = 50_000  # in the table, whose head contacts are rare and random
 GROUP_WEIGHT = 10  # of the error in each group's rate, beside the share of single shots that differ
 OUTCOME = np.dtype([("move", int), ("is_early", bool), ("is_fast", bool), ("goal", bool), ("head_contact", bool)])
 
@@ -89,22 +91,25 @@ def play_fast(model: Rows[ContactModel], purpose: str, shots: int) -> Outcomes:
         return play(fast.FastWorld, purpose, shots, shots)
 
 
-def mismatch(modelled: Outcomes, true: Outcomes, field: str) -> float:
-    """The share of shots that end differently, and the error in the rate of each group of similar shots."""
+def mismatch(modelled: Outcomes, true: Outcomes) -> float:
+    """The share of shots that end differently, and the error in the goals of each group of similar shots."""
     groups = 4 * true["move"] + 2 * true["is_early"] + true["is_fast"]
-    errors = modelled[field].astype(int) - true[field]
+    errors = modelled["goal"].astype(int) - true["goal"]
     return float((np.abs(errors).sum() + GROUP_WEIGHT * np.abs(np.bincount(groups, errors)).sum()) / len(true))
 
 
-def fit(model: Rows[ContactModel], true: Outcomes, field: str, bounds: dict[str, tuple[float, float]]) -> None:
-    """Change the figures in `bounds` so that the model's `field` is most like the true one."""
+def fit(model: Rows[ContactModel], true: Outcomes) -> None:
+    """Change the figures in `BOUNDS` to give the true goals, and scale `HEAD_CHANCES` to give the true rate."""
 
     def loss(values: NDArray[np.float64]) -> float:
-        for name, value in zip(bounds, values, strict=True):
+        for name, value in zip(BOUNDS, values, strict=True):
             model[name] = value
-        return mismatch(play_fast(model, "contact fit", len(true)), true, field)
+        return mismatch(play_fast(model, "contact fit", len(true)), true)
 
-    loss(differential_evolution(loss, list(bounds.values()), maxiter=20, popsize=8, seed=0, polish=False).x)
+    loss(differential_evolution(loss, list(BOUNDS.values()), maxiter=20, popsize=8, seed=0, polish=False).x)
+    modelled_rate = play_fast(model, "contact fit", HEAD_SHOTS)["head_contact"].mean()
+    for name in HEAD_CHANCES:
+        model[name] *= true["head_contact"].mean() / modelled_rate
 
 
 def main() -> None:
@@ -115,10 +120,8 @@ def main() -> None:
     shots = BATCH * max(arguments.shots // BATCH, 1)
     model = FITTED_CONTACT.copy()
     if arguments.fit:
-        true = play(BulletWorldWithoutFrames, "contact fit", shots, BATCH)
-        fit(model, true, "goal", BOUNDS)
-        fit(model, true, "head_contact", HEAD_BOUNDS)
-        print(", ".join(f"{name}={model[name][0]:.3g}" for name in BOUNDS | HEAD_BOUNDS))
+        fit(model, play(BulletWorldWithoutFrames, "contact fit", shots, BATCH))
+        print(", ".join(f"{name}={model[name][0]:.3g}" for name in (*BOUNDS, *HEAD_CHANCES)))
     results = {
         "PyBullet": play(BulletWorldWithoutFrames, "contact check", shots, BATCH),
         "MuJoCo": play(MujocoWorld, "contact check", shots, BATCH),

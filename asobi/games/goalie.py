@@ -29,7 +29,7 @@ FIRST_DIVE_WEIGHTS = {"needless_dive": -0.5, "gear_peak": 0, "stiff_landing": 0,
 WIDE_GOAL = {"goal_width": 2.6, "aim": (0.0, 1.0)}
 ACROSS_BODIES = {"body_variation": 2, "randomize": 1.5}
 MOTION_WEIGHTS = {"head_contact": -2, "gear_peak": -0.08, "stiff_landing": -0.4, "progress": 0, "down": 0}
-GAME_WEIGHTS = MOTION_WEIGHTS | {"goal": -2, "needless_dive": -2, "head_contact": -3, "gear_peak": -0.2}
+GAME_WEIGHTS = MOTION_WEIGHTS | {"goal": -3, "needless_dive": -3, "head_contact": -4, "gear_peak": -0.25}
 HARD_SHOTS = "--set aim=0.1,0.95 --set speed=2,4 --set distance=1.5,3.5 --set linger=1"
 TAUGHT_DIVE = Stage(
     algo="ppo",
@@ -71,7 +71,7 @@ DECISION = register(
     worlds={"fast": "asobi.envs.goalie.fast:FastWorld", **SLOW_WORLDS},
     controllers={"jump-rule": "asobi.baselines.goalie:JumpRule"},
     max_episode_steps=360,  # 12 s; a shot normally ends sooner
-    tuning=["--episodes 4096"],
+    tuning=[f"--episodes 4096 {_search_flags({})}"],
     benchmark=BenchmarkTerms(episodes=20_000, budget=25_000_000, hard=WIDE_GOAL),
     ppo={
         "steps": 8_000_000,
@@ -85,8 +85,7 @@ DECISION = register(
         "mirror": True,
         "initial_action": (2.5,),  # mostly hold, so that it also tries deciding late
     },
-    # With more noise it learns to wait for a good forecast, which the other worlds give later than `fast` does.
-    recipe=[Stage(algo="ppo", steps=20_000_000, parameters={}, options={"noise": 2})],
+    recipe=[Stage(algo="ppo", steps=20_000_000, parameters={}, options=ACROSS_BODIES)],
 )
 
 DIVE = register(
@@ -100,7 +99,7 @@ DIVE = register(
     # The first search is for the motion, so every shot needs it. The second also meets shots that must be let go.
     tuning=[
         f"--trials 2400 --episodes 24 {_search_flags(MOTION_WEIGHTS)} {HARD_SHOTS}",
-        f"--trials 1440 --episodes 48 --seed 1 {_search_flags(GAME_WEIGHTS)} --set speed=1.2,4",
+        f"--trials 3600 --episodes 32 --seed 1 {_search_flags(GAME_WEIGHTS)} --set speed=1.4,4 --set aim=0.1,1.1",
     ],
     variants={"wide": {"goal_width": 2.6}},
     benchmark=BenchmarkTerms(budget=16_000_000, hard=WIDE_GOAL),
@@ -118,8 +117,7 @@ DIVE = register(
         # `go` starts a little under its threshold, so that the first dives come at many times, and `relax` is off.
         "initial_action": (-0.15, -0.9),
     },
-    # The teacher times its dive by the tick, so it is imitated at that pace.
-    recipe=[TAUGHT_DIVE._replace(options={**EVERY_TICK, **TAUGHT_DIVE.options})],
+    recipe=[TAUGHT_DIVE],
 )
 
 DECISION_V0 = register_older_version("Goalie-v0", DECISION, defaults=FIRST_VERSION)
@@ -128,7 +126,6 @@ DIVE_V0 = register_older_version(
     DIVE,
     defaults=FIRST_VERSION | {"reward_weights": FIRST_DIVE_WEIGHTS},
     benchmark=DIVE.benchmark._replace(budget=5_000_000),
-    recipe=[TAUGHT_DIVE],
 )
 
 ENTRIES = (DECISION, DIVE, DECISION_V0, DIVE_V0)

@@ -36,15 +36,15 @@ class ContactModel(Record):
 
 
 FITTED_CONTACT = ContactModel.one(
-    body_restitution=0.4,
-    arm_restitution=0.2,
-    friction=0.3,
-    radius_share=0.95,
-    arm_firmness=15,
-    trip_chance=0.12,
-    knock_chance=0.003,
+    body_restitution=0.295,
+    arm_restitution=-0.132,
+    friction=1.09,
+    radius_share=0.854,
+    arm_firmness=5.2,
+    trip_chance=0.095,
+    knock_chance=0.0018,
 )
-"""These were fitted to shots in PyBullet and MuJoCo, at the OP3 with asobi's own keyframes."""
+"""`benchmarks/goalie_contact.py` fitted these to shots in PyBullet, at the OP3 with asobi's own keyframes."""
 
 
 class Box(Record):

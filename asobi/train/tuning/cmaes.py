@@ -11,6 +11,7 @@ from asobi.baselines.controller import Search
 
 POPULATION = 24
 SIGMA = 0.12  # the step size at the start, as a share of each range
+REFINING_SIGMA = 0.05  # the same, from the result of an earlier search. A larger step would undo that.
 WINDOW = 25 * POPULATION  # trials; the search has levelled off when so many do no better than two windows earlier
 
 Parameters = dict[str, float]

@@ -21,7 +21,7 @@ from asobi.policies.file import ControllerConfig, make_controller, write_policy
 from asobi.policies.loading import load_policy
 from asobi.train.run import Run, command_line
 from asobi.train.tuning import tpe
-from asobi.train.tuning.cmaes import Parameters, evolve
+from asobi.train.tuning.cmaes import REFINING_SIGMA, SIGMA, Parameters, evolve
 from asobi.train.tuning.trials import Header, Journal, Objective, score_trials
 
 # Trials that TPE proposes at once. These are fixed, so that the result does not depend on the number of workers.
@@ -77,7 +77,12 @@ def tune_baseline(
     ranges = _ranges(controller.parameters)
     if len(ranges) > MAX_TPE_PARAMETERS:
         leaders, tried, levelled_off = evolve(
-            start, ranges, lambda generation, number: scorer.score(generation, f"tune {number}"), trials, seed
+            start,
+            ranges,
+            lambda generation, number: scorer.score(generation, f"tune {number}"),
+            trials,
+            seed,
+            sigma=REFINING_SIGMA if init else SIGMA,
         )
     else:
         results, levelled_off = tpe.search(start, ranges, scorer.score, trials, seed, BASELINE_ROUND)
