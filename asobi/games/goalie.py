@@ -28,9 +28,14 @@ FIRST_VERSION = EVERY_TICK | {"posts": False, "pixel_error": 0, "body_variation"
 FIRST_DIVE_WEIGHTS = {"needless_dive": -0.5, "gear_peak": 0, "stiff_landing": 0, "progress": 0, "down": 0}
 WIDE_GOAL = {"goal_width": 2.6, "aim": (0.0, 1.0)}
 ACROSS_BODIES = {"body_variation": 2, "randomize": 1.5}
-MOTION_WEIGHTS = {"head_contact": -2, "gear_peak": -0.08, "stiff_landing": -0.4, "progress": 0, "down": 0}
-GAME_WEIGHTS = MOTION_WEIGHTS | {"goal": -3, "needless_dive": -3, "head_contact": -4, "gear_peak": -0.25}
-HARD_SHOTS = "--set aim=0.1,0.95 --set speed=2,4 --set distance=1.5,3.5 --set linger=1"
+# A dive must be worth its cost to the gears, or a search would learn to stay on its feet.
+DIVE_WEIGHTS = {"goal": -3, "needless_dive": -3, "head_contact": -5, "gear_peak": -0.3, "stiff_landing": -0.6}
+DIVE_TRAINING = {
+    **ACROSS_BODIES,
+    "speed": (1.4, 4),  # so that few shots stop short, or go far wide
+    "aim": (0.1, 1.25),
+    "reward_weights": DIVE_WEIGHTS | {"progress": 0, "down": 0},
+}
 TAUGHT_DIVE = Stage(
     algo="ppo",
     init="asobi.train.shipped.goalie:Teacher",
@@ -49,18 +54,19 @@ TAUGHT_DIVE = Stage(
         "exploration": 0.07,
         "learning_rate": 0.00004,
     },
-    options={
-        "speed": (1.2, 4),
-        "aim": (0, 1.15),
-        "randomize": 1.5,
-        "reward_weights": {"goal": -2, "needless_dive": -0.7, "head_contact": -3, "progress": 0, "down": 0},
-    },
+    options=DIVE_TRAINING,
 )
 
 
-def _search_flags(weights: Mapping[str, float]) -> str:
-    options = ACROSS_BODIES | {f"reward_weights.{name}": weight for name, weight in weights.items()}
-    return " ".join(f"--set {name}={value}" for name, value in options.items())
+def _flags(options: Mapping[str, object], prefix: str = "") -> str:
+    """The `--set` flags that give these options."""
+    flags = []
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            flags.append(_flags(value, f"{name}."))
+        else:
+            flags.append(f"--set {prefix}{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}")
+    return " ".join(flags)
 
 
 DECISION = register(
@@ -71,7 +77,7 @@ DECISION = register(
     worlds={"fast": "asobi.envs.goalie.fast:FastWorld", **SLOW_WORLDS},
     controllers={"jump-rule": "asobi.baselines.goalie:JumpRule"},
     max_episode_steps=360,  # 12 s; a shot normally ends sooner
-    tuning=[f"--episodes 4096 {_search_flags({})}"],
+    tuning=[f"--episodes 4096 {_flags(ACROSS_BODIES)}"],
     benchmark=BenchmarkTerms(episodes=20_000, budget=25_000_000, hard=WIDE_GOAL),
     ppo={
         "steps": 8_000_000,
@@ -96,11 +102,7 @@ DIVE = register(
     worlds={"fast": "asobi.envs.goalie.physics_world:MujocoWorld", **SLOW_WORLDS},
     controllers={"keyframes": "asobi.baselines.goalie:KeyframeSave"},
     max_episode_steps=600,
-    # The first search is for the motion, so every shot needs it. The second also meets shots that must be let go.
-    tuning=[
-        f"--trials 2400 --episodes 24 {_search_flags(MOTION_WEIGHTS)} {HARD_SHOTS}",
-        f"--trials 3600 --episodes 32 --seed 1 {_search_flags(GAME_WEIGHTS)} --set speed=1.4,4 --set aim=0.1,1.1",
-    ],
+    tuning=[f"--trials 4800 --episodes 32 {_flags(DIVE_TRAINING)}"],
     variants={"wide": {"goal_width": 2.6}},
     benchmark=BenchmarkTerms(budget=16_000_000, hard=WIDE_GOAL),
     ppo={

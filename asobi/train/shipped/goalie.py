@@ -29,10 +29,8 @@ MIN_LEAP_GOAL = 2.0  # m wide. In a narrower goal a leap would end at the post.
 
 # The teacher moves once the forecast is within all of these.
 MAX_ARRIVAL = 1.0  # s
-MAX_DOUBT = 0.06  # m, unless the ball is about to arrive
-LAST_MOMENT = 0.6  # s before it arrives, from when the teacher accepts more doubt
-DOUBT_GROWTH = 0.3  # m for each second after that
-POST_MARGIN = 0.04  # m inside the post
+MAX_DOUBT = 0.05  # m
+POST_MARGIN = 0.025  # m inside the post
 MAX_CONTACT = 1.0  # m from the middle, which no motion reaches
 # `go` is the smallest margin to those limits, in these units. So it changes smoothly, and is easier to imitate.
 TIME_SCALE = 0.2  # s
@@ -70,10 +68,9 @@ class Teacher:
         should_leap = self._may_leap & (offset > LEAP_BEYOND) & (arrival + since_decision > MIN_LEAP_TIME)
         action = np.where(should_leap[..., None], leap_action, dive_action)
 
-        max_doubt = MAX_DOUBT + DOUBT_GROWTH * np.maximum(LAST_MOMENT - arrival, 0)
         margins = [
             (MAX_ARRIVAL - arrival) / TIME_SCALE,
-            (max_doubt - doubt) / DISTANCE_SCALE,
+            (MAX_DOUBT - doubt) / DISTANCE_SCALE,
             (self._max_contact - offset) / DISTANCE_SCALE,
         ]
         action[..., GO_COLUMN] = np.min(margins, axis=0).clip(-1, 1)
