@@ -39,20 +39,16 @@ DIVE_TRAINING = {
 TAUGHT_DIVE = Stage(
     algo="ppo",
     init="asobi.train.shipped.goalie:Teacher",
-    steps=5_000_000,
+    steps=3_000_000,
+    # More exploration, or a higher rate, spoils the teacher's timing and its soft landing.
     parameters={
-        "envs": 512,
-        "rollout": 128,
+        "rollout": 96,
         "batch_size": 8192,
         "gae_lambda": 0.95,
-        "entropy": 0,
-        "mirror": True,
         "lessons": 20,
         "network": (256, 256),
-        "epochs": 3,
-        "gamma": 0.997,
-        "exploration": 0.07,
-        "learning_rate": 0.00004,
+        "exploration": 0.04,
+        "learning_rate": 0.00002,
     },
     options=DIVE_TRAINING,
 )
