@@ -50,7 +50,8 @@ TAUGHT_DIVE = Stage(
         "exploration": 0.04,
         "learning_rate": 0.00002,
     },
-    options=DIVE_TRAINING,
+    # The teacher times its dive by the tick. A network that copies it at that pace serves at every pace.
+    options={"action_repeat": 1, **DIVE_TRAINING},
 )
 
 

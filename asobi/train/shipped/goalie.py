@@ -2,12 +2,12 @@
 
     asobi eval GoalieDive-v1 asobi.train.shipped.goalie:Teacher
 
-It plays the dive that `tuned` has for the usual goal, and in a wide goal a leap for the far shots. It decides from
-the forecast and has no memory, so a feed-forward network can copy it.
+It plays the dive of the usual goal's `tuned`. For a far shot that leaves time, it has a longer dive, or in a wide goal
+a leap. It decides from the forecast and has no memory, so a feed-forward network can copy it.
 """
 
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 import gymnasium as gym
 import numpy as np
@@ -20,19 +20,23 @@ from asobi.envs.env import GameEnv
 from asobi.envs.goalie.layouts import GO_COLUMN
 from asobi.envs.goalie.task import DiveTask
 
-DIVE_FILE = SHIPPED_POLICIES / "GoalieDive-v1-tuned.safetensors"
-LEAP_KEYFRAMES = Path(__file__).with_name("leap.toml")
 
-# The choice of motion.
-SQUAT_WITHIN = 0.22  # m from the middle of the goal to the contact point
-LEAP_BEYOND = 0.6  # m
-MIN_LEAP_TIME = 0.9  # s from the decision until the ball arrives
+class FarMotion(NamedTuple):
+    keyframes: Path
+    min_offset: float  # m from the middle of the goal to the contact point
+    allowance: float  # a factor on `MAX_ARRIVAL` and `MAX_DOUBT`, since it is slower than the dive, and covers more
+
+
+DIVE_FILE = SHIPPED_POLICIES / "GoalieDive-v1-tuned.safetensors"
+LONG_DIVE = FarMotion(Path(__file__).with_name("long_dive.toml"), min_offset=0.5, allowance=1.25)
+LEAP = FarMotion(Path(__file__).with_name("leap.toml"), min_offset=0.6, allowance=1.5)
 MIN_LEAP_GOAL = 2.0  # m wide. In a narrower goal a leap would end at the post.
+MIN_FAR_TIME = 0.9  # s from the decision until the ball arrives
+SQUAT_WITHIN = 0.22  # m from the middle of the goal to the contact point
 
 # The teacher moves once the forecast is within all of these.
 MAX_ARRIVAL = 1.0  # s
 MAX_DOUBT = 0.05  # m
-LEAP_ALLOWANCE = 1.5  # a factor on those two for a leap, which is slower and longer
 POST_MARGIN = 0.025  # m inside the post
 MAX_CONTACT = 1.15  # m from the middle, which no motion reaches
 # `go` is the smallest margin to those limits, in these units. So it changes smoothly, and is easier to imitate.
@@ -48,10 +52,10 @@ class Teacher:
         tuned = cast(KeyframeSave, asobi.load_policy(DIVE_FILE, env))
         dive_parameters = dict(tuned.parameters) | {"p_min": SQUAT_WITHIN}
         self._dive = asobi.load_policy("keyframes", env, **dive_parameters)
-        body = task.rig.body.model_copy(update={"keyframes": str(LEAP_KEYFRAMES)})
-        leap_env = gym.make("asobi/GoalieDive-v1", rig=task.rig.model_copy(update={"body": body}))
-        self._leap = asobi.load_policy("keyframes", leap_env)
-        self._may_leap = task.options.goal_width >= MIN_LEAP_GOAL
+        self._far = LEAP if task.options.goal_width >= MIN_LEAP_GOAL else LONG_DIVE
+        body = task.rig.body.model_copy(update={"keyframes": str(self._far.keyframes)})
+        far_env = gym.make("asobi/GoalieDive-v1", rig=task.rig.model_copy(update={"body": body}))
+        self._far_dive = asobi.load_policy("keyframes", far_env)
         self._max_contact = min(task.goal_half_width - POST_MARGIN, MAX_CONTACT)
 
     def predict(
@@ -66,12 +70,12 @@ class Teacher:
         # When `keyframes` is shown that the decision has been made, it chooses its motion from the forecast.
         as_if_decided = np.array(observation)
         as_if_decided[..., column("decision.made")] = 1
-        leap_action, _ = self._leap.predict(as_if_decided)
+        far_action, _ = self._far_dive.predict(as_if_decided)
         dive_action, _ = self._dive.predict(as_if_decided)
-        should_leap = self._may_leap & (offset > LEAP_BEYOND) & (arrival + since_decision > MIN_LEAP_TIME)
-        action = np.where(should_leap[..., None], leap_action, dive_action)
+        is_far = (offset > self._far.min_offset) & (arrival + since_decision > MIN_FAR_TIME)
+        action = np.where(is_far[..., None], far_action, dive_action)
 
-        allowance = np.where(should_leap, LEAP_ALLOWANCE, 1.0)
+        allowance = np.where(is_far, self._far.allowance, 1.0)
         margins = [
             (allowance * MAX_ARRIVAL - arrival) / TIME_SCALE,
             (allowance * MAX_DOUBT - doubt) / DISTANCE_SCALE,
