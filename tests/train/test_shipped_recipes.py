@@ -19,7 +19,7 @@ from asobi.train.run import Run
 from tests.support import ROOT
 
 # These files were learned from the simulator's labels, by a trainer that is gone.
-KEPT_FROM_THE_FIRST_RELEASE = ("asobi/DarumasanJudge-v0", "asobi/Goalie-v0", "asobi/PingPong-v0")
+KEPT_FROM_THE_FIRST_RELEASE = ("asobi/DarumasanJudge-v0", "asobi/PingPong-v0")
 
 
 def test_train_plans_what_made_each_shipped_policy(any_version, tmp_path):
