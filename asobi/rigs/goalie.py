@@ -64,7 +64,7 @@ class Joints(Keywords):
     as the servo's position does, and otherwise -1. "offset" is the angle from the servo's centre (position 2048) to the
     URDF's zero, in degrees. "name" is the joint's name in the URDF, or "" if the robot has no such joint. "rest" is its
     angle in the URDF, in degrees, when the robot stands straight with its arms hanging. Any other joint of the URDF is
-    held at zero.
+    fixed at zero in simulation. asobi does not drive it, so lock it on the robot.
     """
 
     left_shoulder_pitch: Joint = _op3_joint("l_sho_pitch", 2)

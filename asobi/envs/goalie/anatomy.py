@@ -19,7 +19,7 @@ from scipy.spatial.transform import Rotation
 from asobi.core.errors import AsobiError
 from asobi.envs.goalie.body import Array
 from asobi.envs.goalie.meshes import link_meshes
-from asobi.envs.goalie.urdf import compile_urdf, read_urdf_without_rig
+from asobi.envs.goalie.urdf import PLACEHOLDER_MASS, compile_urdf, read_urdf_without_rig
 
 FORWARD, LEFT, UP = np.eye(3)
 ALIGNED = 0.75  # the least cosine between a joint's axis and its role's. A joint at 45° to both is left out.
@@ -32,9 +32,18 @@ SOLE_FLATNESS = cos(radians(3))  # facets of a foot are one face if the cosine b
 # set off from its line on purpose, and an error there is harmless.
 LEG_ROUNDING = (radians(15), radians(0.5))
 ARM_ROUNDING = (radians(45), radians(15))
+MAX_SOLE_NORMAL = -0.3  # the upward part of the normal of a face that may be a sole
+HEAD_HEIGHT = 0.12  # as a share of the robot's. A camera that has no link is put at the middle of its front.
+# The weights of the clues to which leg is the left. That of the toes' direction is 1.
+NAME_WEIGHT = 1.5
+CONVENTION_WEIGHT = 1.1
+# The weights of what makes a pose of the shoulder the hanging one. That of the axes' alignment is 1.
+HANGING_WEIGHT = 3.0
+BEYOND_LIMITS_WEIGHT = 0.1  # for each radian
+TURNED_WEIGHT = 0.01  # for each radian from the URDF's zero
 
 _LEFT_NAME = re.compile(r"(?i:left|^l[_\W]|[_\W]l($|[_\W]))|^L[A-Z]")
-_CAMERA_NAME = re.compile(r"(?i)camera|(^|_)(cam|eye)($|_)|optical|realsense|zed")
+_CAMERA_NAME = re.compile(r"(?i)camera|(^|_)(cam|eye)($|_)|optical|realsense|(^|_)zed")
 _RIGHT_ANGLES = Rotation.create_group("O")  # the 24 rotations that take axes to axes
 
 Limb = list[str]
@@ -59,6 +68,8 @@ class Anatomy(NamedTuple):
     unused: list[str]
     """The joints that can turn and have no role."""
     without_limits: list[str]
+    massless: list[str]
+    """The links that have a collision shape and no mass."""
     ratings: dict[str, tuple[float, float]]
     """The effort in N m and the velocity in rad/s that the URDF gives each joint."""
     mass: float
@@ -136,7 +147,7 @@ class _Skeleton:
                 found.append(mesh.vertices @ self.data.body(link).xmat.reshape(3, 3).T + self.data.body(link).xpos)
         return np.concatenate(found)
 
-    def point(self, joint: str, vector: Array, direction: Array, rounding: tuple[float, float]) -> None:
+    def aim_joint(self, joint: str, vector: Array, direction: Array, rounding: tuple[float, float]) -> None:
         """Turn a joint, and so `vector`, until that points as nearly along `direction` as it can."""
         axis = self.axis(joint)
         turn = atan2(axis @ np.cross(vector, direction), vector @ direction - (vector @ axis) * (direction @ axis))
@@ -170,6 +181,7 @@ def find_anatomy(path: Path) -> Anatomy:
         rests={name: round(degrees(skeleton.angle(name)), 1) + 0.0 for name in names.values()},
         unused=[name for name in skeleton.joints if name not in names.values()],
         without_limits=skeleton.without_limits,
+        massless=[link for link in link_meshes(skeleton.model) if skeleton.model.body(link).mass == PLACEHOLDER_MASS],
         ratings=ratings,
         mass=float(skeleton.model.body_mass.sum()),
         camera=_find_camera(skeleton, names),
@@ -224,13 +236,13 @@ def _find_upright(skeleton: _Skeleton, legs: Sequence[Limb], arms: Sequence[Limb
     up = _nearest_axis(rise - (rise @ left) * left)
     forward = np.cross(left, up)
 
-    # Three signs say whether the first leg is the left one. The names count for more than either of the others.
+    # Three clues say whether the first leg is the left one.
     named_left = [any(map(_LEFT_NAME.search, leg)) for leg in legs]
     ankle = legs[0][-1]
     foot = (np.vstack([skeleton.vertices(ankle), skeleton.anchor(ankle)]) - skeleton.anchor(ankle)) @ forward
     toes_point_forward = np.sign(round(foot.max() + foot.min(), 3))
     follows_convention = forward[0]
-    if 1.5 * (named_left[0] - named_left[1]) + toes_point_forward + 1.1 * follows_convention < 0:
+    if NAME_WEIGHT * (named_left[0] - named_left[1]) + toes_point_forward + CONVENTION_WEIGHT * follows_convention < 0:
         return Rotation.from_matrix([-forward, -left, up])
     return Rotation.from_matrix([forward, left, up])
 
@@ -241,11 +253,15 @@ def _best_aligned(skeleton: _Skeleton, joints: Sequence[str], direction: Array) 
     return max(aligned, key=lambda joint: round(skeleton.alignment(joint, direction), 2), default=None)
 
 
+def _described(limb: Limb) -> str:
+    return f"the one of {', '.join(limb)} (mimic joints are left out)"
+
+
 def _leg_roles(skeleton: _Skeleton, leg: Limb) -> dict[str, str]:
     """The joint of each role in a leg, which this straightens."""
     pitches = [joint for joint in leg if skeleton.alignment(joint, LEFT) > ALIGNED]
     if len(pitches) < 3:
-        raise AsobiError(f"a leg needs a hip, a knee and an ankle that pitch, and only {pitches} of {leg} do")
+        raise AsobiError(f"a leg needs a hip, a knee and an ankle that pitch, and {_described(leg)} has not all three")
 
     def span(upper: str, lower: str) -> Array:
         return skeleton.anchor(lower) - skeleton.anchor(upper)
@@ -254,8 +270,8 @@ def _leg_roles(skeleton: _Skeleton, leg: Limb) -> dict[str, str]:
         return float(min(np.linalg.norm(span(*joints[:2])), np.linalg.norm(span(*joints[1:]))))
 
     def straighten() -> None:
-        skeleton.point(hip, span(hip, knee), -UP, LEG_ROUNDING)
-        skeleton.point(knee, span(knee, ankle), -UP, LEG_ROUNDING)
+        skeleton.aim_joint(hip, span(hip, knee), -UP, LEG_ROUNDING)
+        skeleton.aim_joint(knee, span(knee, ankle), -UP, LEG_ROUNDING)
 
     hip, knee, ankle = max(combinations(pitches, 3), key=shorter_bone)
     straighten()
@@ -263,13 +279,13 @@ def _leg_roles(skeleton: _Skeleton, leg: Limb) -> dict[str, str]:
     hip_yaw = _best_aligned(skeleton, above_knee, UP)
     hip_roll = _best_aligned(skeleton, above_knee, FORWARD)
     for joint in filter(None, (hip_yaw, hip_roll)):
-        skeleton.point(joint, skeleton.axis(knee) * np.sign(skeleton.axis(knee)[1]), LEFT, LEG_ROUNDING)
+        skeleton.aim_joint(joint, skeleton.axis(knee) * np.sign(skeleton.axis(knee)[1]), LEFT, LEG_ROUNDING)
     straighten()
-    skeleton.point(ankle, _sole_normal(skeleton, ankle), -UP, LEG_ROUNDING)
+    skeleton.aim_joint(ankle, _sole_normal(skeleton, ankle), -UP, LEG_ROUNDING)
     ankle_roll = _best_aligned(skeleton, leg[leg.index(knee) :], FORWARD)
     if not hip_roll or not ankle_roll:
-        raise AsobiError(f"a leg needs a hip and an ankle that roll, and {leg} does not have both")
-    skeleton.point(ankle_roll, _sole_normal(skeleton, ankle), -UP, LEG_ROUNDING)
+        raise AsobiError(f"a leg needs a hip and an ankle that roll, and {_described(leg)} does not have both")
+    skeleton.aim_joint(ankle_roll, _sole_normal(skeleton, ankle), -UP, LEG_ROUNDING)
     roles = {"hip_roll": hip_roll, "hip_pitch": hip, "knee": knee, "ankle_pitch": ankle, "ankle_roll": ankle_roll}
     return roles | ({"hip_yaw": hip_yaw} if hip_yaw else {})
 
@@ -280,7 +296,7 @@ def _sole_normal(skeleton: _Skeleton, ankle: str) -> Array:
     if not len(vertices):
         raise AsobiError(f"the foot below {ankle} has no collision shape")
     hull = ConvexHull(vertices)
-    is_downward = hull.equations[:, 2] < -0.3
+    is_downward = hull.equations[:, 2] < MAX_SOLE_NORMAL
     normals = hull.equations[is_downward, :3]
     corners = vertices[hull.simplices[is_downward]]
     areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
@@ -307,27 +323,37 @@ def _arm_roles(skeleton: _Skeleton, arm: Limb) -> dict[str, str]:
     def upper_arm() -> Array:
         end = skeleton.anchor(elbow) if elbow else skeleton.centre_of_mass(shoulder[-1])
         offset = end - skeleton.anchor(shoulder[-1])
+        if not offset.any():
+            raise AsobiError(
+                f"the arm's link {skeleton.link_of(shoulder[-1])} needs an inertial, with its centre of mass"
+            )
         return np.asarray(offset / np.linalg.norm(offset))
 
-    def misfit(angles: tuple[float, ...]) -> float:
-        """Pose the shoulder. This is low if the arm hangs, from joints that pitch and roll within their limits."""
+    def pose_shoulder(angles: tuple[float, ...]) -> None:
         for joint, angle in zip(shoulder, angles, strict=True):
             skeleton.set_angle(joint, angle)
+
+    def misfit(angles: tuple[float, ...]) -> float:
+        """This is low if the arm hangs at these angles, from joints that pitch and roll within their limits."""
+        pose_shoulder(angles)
         ranges = np.array([skeleton.model.joint(joint).range for joint in shoulder])
         excess = np.abs(angles - np.clip(angles, *ranges.T)).sum()
         alignment = max(sum(map(skeleton.alignment, order, (LEFT, FORWARD))) for order in permutations(shoulder))
-        return float(3 * upper_arm()[2] - alignment + 0.1 * excess + 0.01 * np.abs(angles).sum())
+        turned = np.abs(angles).sum()
+        return float(
+            HANGING_WEIGHT * upper_arm()[2] - alignment + BEYOND_LIMITS_WEIGHT * excess + TURNED_WEIGHT * turned
+        )
 
-    misfit(min(product(np.linspace(-pi, pi, 9), repeat=len(shoulder)), key=misfit))
+    pose_shoulder(min(product(np.linspace(-pi, pi, 9), repeat=len(shoulder)), key=misfit))
     pitch = _best_aligned(skeleton, shoulder, LEFT)
     roll = _best_aligned(skeleton, shoulder, FORWARD)
     if not pitch:
-        raise AsobiError(f"an arm needs a shoulder that pitches, and {arm} has none")
+        raise AsobiError(f"an arm needs a shoulder that pitches, and {_described(arm)} has none")
     for joint in set(shoulder) - {pitch, roll}:
         skeleton.set_angle(joint, 0)
-    skeleton.point(roll or pitch, upper_arm(), -UP, ARM_ROUNDING)
+    skeleton.aim_joint(roll or pitch, upper_arm(), -UP, ARM_ROUNDING)
     if elbow:
-        skeleton.point(elbow, skeleton.centre_of_mass(elbow) - skeleton.anchor(elbow), -UP, ARM_ROUNDING)
+        skeleton.aim_joint(elbow, skeleton.centre_of_mass(elbow) - skeleton.anchor(elbow), -UP, ARM_ROUNDING)
     roles = {"shoulder_pitch": pitch, "shoulder_roll": roll, "elbow": elbow}
     return {role: joint for role, joint in roles.items() if joint}
 
@@ -352,9 +378,11 @@ def _find_camera(skeleton: _Skeleton, names: dict[str, str]) -> CameraMount:
     position = np.zeros(3)
     if not named:
         everything = skeleton.vertices(None)
-        head = everything[everything[:, 2] > everything[:, 2].max() - 0.12 * np.ptp(everything[:, 2])]
+        top = everything[:, 2].max()
+        head_height = HEAD_HEIGHT * np.ptp(everything[:, 2])
+        head = everything[everything[:, 2] > top - head_height]
         middle = (head.min(axis=0) + head.max(axis=0)) / 2
-        face = np.array([head[:, 0].max(), middle[1], everything[:, 2].max() - 0.06 * np.ptp(everything[:, 2])])
+        face = np.array([head[:, 0].max(), middle[1], top - head_height / 2])
         position = rotation.inv().apply(face - skeleton.data.body(link).xpos)
     turned = _RIGHT_ANGLES[int((rotation * _RIGHT_ANGLES).magnitude().argmin())]
     pitch = float(np.arcsin((rotation * turned).apply(FORWARD)[2]))

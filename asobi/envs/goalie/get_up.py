@@ -20,7 +20,7 @@ from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.scene import RobotState, Scene, SceneConstants, send_servo_goals
 from asobi.envs.goalie.state import JOINT_PERIOD, JOINT_TICKS, LEFT, TICK, PhysicsState, as_rows
 from asobi.physics.humanoid import JOINTS, KeyframeMotion, interpolate_keyframes
-from asobi.rigs.keyframes import Keyframes
+from asobi.rigs.keyframes import DEFAULT_KEYFRAMES, Keyframes
 
 UPRIGHT_COSINE = cos(radians(30))  # the robot is upright while the cosine of its trunk's tilt is above this
 SETTLING_TIME = 0.5  # s from the last keyframe of a motion until its result is checked
@@ -28,7 +28,7 @@ STANDING_HEIGHT = 0.9  # the share of the halt pose's height that a robot on its
 LIMP_TIME = 1.0  # s in which a limp robot comes to rest
 LYING_POSE_SPREAD = radians(20)  # of each joint, in the poses that `lying_states` samples; assumed
 
-# A robot's own keyframes are trusted. asobi's are the OP3's, so they are first tried in simulation.
+# A robot's own motions are trusted. asobi's are the OP3's, so they are first tried in simulation, even from a copy.
 REHEARSALS = 12  # from as many lying poses
 MIN_REHEARSED_SHARE = 0.8  # of those, from which the robot must get up
 
@@ -170,7 +170,8 @@ def lying_states(table: MotionTable, count: int, seed: int) -> Rows[PhysicsState
 @lru_cache(maxsize=4)
 def usable_keyframes(table: MotionTable) -> Keyframes:
     """The table's keyframes. asobi's own motions for getting up are left out if they do not get this robot up."""
-    if table.body.rig.body.keyframes:
+    shipped = Keyframes.read(DEFAULT_KEYFRAMES)
+    if not any(getattr(table.keyframes, name) == getattr(shipped, name) for name in (SIDE, FRONT, BACK)):
         return table.keyframes
     scene = table.scene(MujocoEngine, REHEARSALS)
     scenarios = scenarios_without_shot(table.body.rig, REHEARSALS)

@@ -28,6 +28,7 @@ MAX_IMBALANCE = 0.15  # of the centre of mass from the middle of the feet, as a 
 MAX_SAG = radians(8)  # of any joint, under the robot's own weight
 SOLE_THICKNESS = 0.01  # as a share of the robot's height
 MAX_KNEE_OVERSTRETCH = radians(45)  # a URDF that lets a knee bend backwards by more has only placeholders for limits
+MAX_SERVO_ANGLE = 170  # degrees from its centre. A limp joint swings a little past its stop.
 BATTERY_FACTORS = (1.0, 12 / 11.1, 14.8 / 11.1)  # on a servo's torque and speed, at the voltages of its data sheet
 MAX_RATING_MISMATCH = 0.5  # the sum of the logarithms by which a URDF's effort and velocity may miss a servo's
 SERVOS_BY_MASS = ((4.2, "XM430-W350"), (5.5, "MX-64(2.0)"), (np.inf, "MX-106(2.0)"))  # for a robot of up to so many kg
@@ -61,8 +62,10 @@ def rig_from_urdf(path: Path, servos: Sequence[str]) -> tuple[GoalieRig, list[st
     }
     body = Body(GoalieRig.check(settings, "setting"))
     if body.limits[JOINT_ROLES.index("left_knee"), 0] < -MAX_KNEE_OVERSTRETCH:
-        settings["limits"] = _op3_limits(list(anatomy.names))
+        settings["limits"] |= _op3_limits(_roles_with_the_knees_range(body))
         body = Body(GoalieRig.check(settings, "setting"))
+    for role, joint in body.rig.joints.present.items():
+        joints[role]["offset"] = _offset(body, joint.name)
     halt = _find_halt(body, Halt().head_tilt - round(degrees(camera.pitch)))
     rig = GoalieRig.check(merged(settings, {"halt": dict(halt)}), "setting")
     guessed_models = {role: model for role, model in models.items() if role not in named_models}
@@ -116,8 +119,20 @@ def _op3_limits(roles: Sequence[str]) -> dict[str, list[float]]:
     return {without_side(role): limits[JOINT_ROLES.index(role)].tolist() for role in roles}
 
 
+def _roles_with_the_knees_range(body: Body) -> list[str]:
+    """A URDF whose limits are placeholders gives many joints the same ones."""
+    spans = {role: np.ptp(body.model.joint(joint.name).range) for role, joint in body.rig.joints.present.items()}
+    return [role for role, span in spans.items() if np.isclose(span, spans["left_knee"])]
+
+
+def _offset(body: Body, name: str) -> float:
+    """0, unless the joint would come near the end of its servo's one turn. Then it centres the joint's range."""
+    low, high = np.degrees(body.model.joint(name).range)
+    return float(-round((low + high) / 2)) if max(-low, high) > MAX_SERVO_ANGLE else 0.0
+
+
 def _find_halt(body: Body, head_tilt: float) -> Halt:
-    """The lowest crouch with an upright trunk that is balanced, within the joints' limits, and held by the servos."""
+    """The first of `KNEE_BENDS` that is balanced with an upright trunk, within the limits, and held by the servos."""
     for knee in KNEE_BENDS:
         shifts = sorted(range(-MAX_LEAN_SHIFT, MAX_LEAN_SHIFT + 1), key=abs)
         halts = [Halt(hip_pitch=knee / 2 - s, knee=knee, ankle_pitch=knee / 2 + s, head_tilt=head_tilt) for s in shifts]
@@ -171,7 +186,10 @@ def _guesses(rig: GoalieRig, anatomy: Anatomy, guessed_models: Mapping[str, str]
         ]
         yield f"{side.capitalize()}: {', '.join(described) or 'no joint'}."
     if anatomy.unused:
-        yield f"These joints have no role, and are held at zero: {', '.join(anatomy.unused)}."
+        yield f"These joints have no role and are not driven, so lock them: {', '.join(anatomy.unused)}."
+    yield f"It weighs {anatomy.mass:.1f} kg."
+    if anatomy.massless:
+        yield f"These links have a shape and no mass: {', '.join(anatomy.massless)}."
     if limited := [joint for joint, _ in rig.limits if rig.limits.of(joint)]:
         yield f"The URDF has no real limits for {', '.join(limited)}, so [limits] has the OP3's."
     for model in dict.fromkeys(guessed_models.values()):
@@ -180,10 +198,14 @@ def _guesses(rig: GoalieRig, anatomy: Anatomy, guessed_models: Mapping[str, str]
     if anatomy.camera.is_named:
         yield f"The camera is at the link {rig.camera.link}, and has the OP3's lens until you calibrate it."
     else:
-        yield f"No link is named as a camera, so it is put at the front of the head, on {rig.camera.link}."
+        yield f"No link is named as a camera, so it is put high on the robot's front, on {rig.camera.link}."
+    if "head_tilt" not in rig.joints.present:
+        yield "It cannot tilt its head, so it may not see a near ball. If its camera looks down, set camera.turned."
     halt = rig.halt
     yield f"It stands with its hips, knees and ankles at {halt.hip_pitch:g}°, {halt.knee:g}° and {halt.ankle_pitch:g}°."
     yield (
-        "A URDF does not give a servo's id, sign or offset. The ids are the OP3's, the signs 1 and the offsets 0; "
+        "A URDF does not give a servo's id, sign or offset. The ids are the OP3's, the signs 1 and most offsets 0; "
         "'asobi rig commission' tests them on the robot."
     )
+    if offsets := [f"{role} {joint.offset:g}°" for role, joint in rig.joints.present.items() if joint.offset]:
+        yield f"A servo counts within one turn, so these offsets centre their joints' ranges: {', '.join(offsets)}."

@@ -170,7 +170,10 @@ class _MotionSearch:
         states = scene.states
         player = MotionPlayer(scene, dict(enumerate(motions)))
         rising_from = np.array([motion.motion["frames"]["at"].max() for motion in motions])
-        height = spin = head_force = flat_feet = np.zeros(len(motions))
+        height = np.zeros(len(motions))
+        spin = np.zeros(len(motions))
+        head_force = np.zeros(len(motions))
+        flat_feet = np.zeros(len(motions))
         while len(player.running_rows):
             player.step()
             height = np.maximum(height, scene.truth["top"][:, 2] / table.body.height)

@@ -10,7 +10,7 @@ from asobi.envs.goalie.get_up import BACK, FRONT, SIDE, lying_on, usable_keyfram
 from asobi.envs.goalie.task import DiveTask
 from asobi.rigs.file import read_rig
 from asobi.rigs.goalie import GoalieRig
-from asobi.rigs.keyframes import Keyframes
+from asobi.rigs.keyframes import DEFAULT_KEYFRAMES, Keyframes
 from asobi.train.tuning import get_up as search
 from tests.support.goalie_bodies import TALL
 from tests.support.goalie_dives import get_up_after_dives, get_up_on_emulated_robot
@@ -40,8 +40,11 @@ def test_it_gets_up_through_the_emulated_bus():
     assert 3 < seconds < 10
 
 
-def test_the_op3s_motions_are_not_played_on_a_robot_that_they_do_not_get_up():
-    keyframes = usable_keyframes(DiveTask(1, {"rig": read_rig(TALL)}).motion_table)
+@pytest.mark.parametrize("named_file", ["", str(DEFAULT_KEYFRAMES)], ids=["by default", "in a file that the rig names"])
+def test_the_op3s_motions_are_not_played_on_a_robot_that_they_do_not_get_up(named_file):
+    rig = read_rig(TALL)
+    rig = rig.model_copy(update={"body": rig.body.model_copy(update={"keyframes": named_file})})
+    keyframes = usable_keyframes(DiveTask(1, {"rig": rig}).motion_table)
     assert keyframes.dive and not (keyframes.get_up or keyframes.get_up_front or keyframes.get_up_back)
 
 

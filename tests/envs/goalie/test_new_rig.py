@@ -95,7 +95,7 @@ def test_the_same_robot_moves_alike_however_its_urdf_is_written(change, tmp_path
     rig, guesses, _ = rig_from_urdf(op3_with(tmp_path, change).urdf, ["XM430-W350"])
     assert bent_outline(rig) == pytest.approx(bent_outline(OP3), abs=1e-4)
     assert Body(rig).limits == pytest.approx(Body(OP3).limits, abs=0.01)
-    assert any("held at zero: waist" in guess for guess in guesses) == (change is with_waist)
+    assert any("lock them: waist" in guess for guess in guesses) == (change is with_waist)
 
 
 def test_a_robot_with_fewer_joints_gets_its_roles_its_camera_and_the_servos_that_are_named():
@@ -104,6 +104,24 @@ def test_a_robot_with_fewer_joints_gets_its_roles_its_camera_and_the_servos_that
     assert (roles(rig), rig.camera.link) == (roles(known), known.camera.link)
     models = [getattr(rig.joints, f"right_{joint}").model for joint in ("shoulder_pitch", "hip_roll", "knee")]
     assert models == ["MX-64(2.0)", "MX-106(2.0)", "XH540-W270"]
+
+
+def test_an_offset_centres_a_joint_that_would_come_near_the_end_of_its_servos_turn():
+    known = read_rig(TALL)
+    joints = rig_from_urdf(known.urdf, [])[0].joints
+    assert joints.left_shoulder_pitch.offset == pytest.approx(known.joints.left_shoulder_pitch.offset, abs=5)
+    assert joints.left_knee.offset == 0
+
+
+def test_only_limits_that_are_the_same_as_an_impossible_knees_are_replaced(tmp_path):
+    def with_free_knees(robot):
+        for side in "lr":
+            knee = robot.find(f"joint[@name='{side}_knee']")
+            knee.remove(knee.find("safety_controller"))
+            knee.find("limit").attrib.update(lower="-2.5", upper="2.5")
+
+    rig, *_ = rig_from_urdf(op3_with(tmp_path, with_free_knees).urdf, [])
+    assert [joint for joint, _ in rig.limits if rig.limits.of(joint)] == ["knee"]
 
 
 def test_a_teams_robot_stands_and_dives_with_only_its_servos_named(data):

@@ -254,6 +254,28 @@ def test_it_gets_up_from_the_side_that_it_lies_on_and_checks_the_result(make, tm
     assert world.keys.asked[2:] == [(GETTING_UP, True), *[(STAND_IT_UP, True)] * (not rises), (PLACE_THE_BALL, False)]
 
 
+def test_a_joint_that_is_blocked_while_it_gets_up_makes_it_go_limp(make, tmp_path):
+    env, world = make(
+        rig=with_get_up(tmp_path, "\n[get_up.turn]\nat = 0.0\nover = 3\nhead = { head_pan = 80 }\n"), **BRIEF
+    )
+    simulated = world.emulation.simulated_robot
+    play(env, LEFT)
+    [neck] = [joint for servo, joint in simulated.joints if servo.name == "head_pan"]
+    hold = neck.hold
+    neck.hold = lambda angle, stiffness, max_torque: hold(0.0, stiffness, max_torque)
+    with pytest.raises(Fault, match="head_pan is blocked"):
+        env.reset()
+    world.robot.clock.sleep(0.1)
+    assert simulated.limp
+
+
+def test_it_does_not_get_up_under_a_speed_cap(make):
+    env, world = make(speed_cap=5.0, **BRIEF)
+    play(env, LEFT)
+    env.reset()
+    assert world.keys.asked[2:] == [(STAND_IT_UP, True), (PLACE_THE_BALL, False)]
+
+
 def test_a_dry_run_never_plays_the_keyframes_for_getting_up(make):
     env, world = make(dry_run=True)
     env.reset(seed=SEED)

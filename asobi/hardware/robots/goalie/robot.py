@@ -32,6 +32,8 @@ TAKE_HOLD = "Take hold of the robot: it will go limp."
 # All assumed.
 STAND_UP_TRIES = 3  # how often the operator is asked to stand the robot up
 MAX_FOLLOWING_ERROR = radians(20)  # by which a joint that moves slowly may miss its goal
+BLOCKED_ERROR = radians(45)  # by which a joint that lifts the robot may miss its goal
+BLOCKED_TIME = 0.8  # s for which it may miss it by more
 POSE_TIME_CONSTANT = 0.5  # s, of the filter on the camera's pose
 POSE_AVERAGING_TIME = 0.2  # s of readings that are averaged for the camera's first pose
 
@@ -226,7 +228,8 @@ class GoalieRobot(Robot):
         """If a shot has left the robot lying, play the keyframes for getting up. Return whether it may be up."""
         left_limp = self._left_limp
         self._left_limp = False
-        if not left_limp or self.limbs.upright or self.supervisor.fault:
+        # Under a speed cap, the motions are not those that were tried.
+        if not left_limp or self.limbs.upright or self.supervisor.fault or self._speed_cap < inf:
             return False
         keyframes = usable_keyframes(self._motion_table)
         if not next_motion(keyframes, self.body, self.limbs.up, self.limbs.angles, ()):
@@ -244,8 +247,15 @@ class GoalieRobot(Robot):
         return True
 
     def _play(self, motion: GetUpMotion) -> None:
+        """Go limp and raise `Fault` if a joint stays far from its goal, as it does when its limb is trapped."""
         started = self.clock.now()
+        followed_at = np.zeros(JOINTS)  # s into the motion, when each joint was last near its goal
         while (elapsed := self.clock.now() - started) < motion.duration:
             goals = np.zeros(JOINTS)
             limp = interpolate_keyframes(motion.motion, elapsed, motion.mirrored, as_rows(goals))
             self._run_period(JointCommand(goals, inf, limp))
+            is_following = np.abs(self.limbs.angles - self.limbs.goals) < BLOCKED_ERROR
+            followed_at[is_following | self.limbs.limp] = elapsed
+            if elapsed > followed_at.min() + BLOCKED_TIME:
+                self.supervisor.rest()
+                raise Fault("bus", f"{JOINT_ROLES[followed_at.argmin()]} is blocked, so the robot cannot get up")
