@@ -32,6 +32,7 @@ LEAD_TIMES = (0.1, 1.0)  # s from the decision until the ball arrives
 SQUAT_LIMITS = (0.1, 0.35)  # m from the middle, within which a shot gets a squat and not a dive
 HOLD_SHARE = 0.25  # of those shots, which the robot stands still for
 BATCH = 50
+MAX_FRAMES = 360
 BOUNDS = {
     "body_restitution": (0.0, 0.8),
     "arm_restitution": (-0.3, 0.8),
@@ -69,7 +70,7 @@ def play(world_type: Callable[[DecisionTask], Any], purpose: str, shots: int, ba
         is_near = np.abs(shot["crossing"]) < np.interp(limit_draws, (0, 1), SQUAT_LIMITS)
         near_moves = np.where(hold_draws < HOLD_SHARE, HOLD, SQUAT)
         moves = np.where(is_near, near_moves, np.where(shot["crossing"] > 0, LEFT, RIGHT))
-        for _ in range(round(task.options.time_limit / task.control_period)):
+        for _ in range(MAX_FRAMES):
             is_due = world.truth["time"] >= shot["arrival"] - leads
             world.step(task.command((moves * is_due).astype(np.float32)[:, None]))
             task.observe(rows, world.sensed)

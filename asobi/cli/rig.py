@@ -15,6 +15,7 @@ from asobi.core.registry import GAMES_VARIABLE, games_with_rigs
 from asobi.games import ENTRIES
 
 if TYPE_CHECKING:
+    from asobi.envs.task import Image
     from asobi.hardware.commissioning.inspection import Finding
     from asobi.hardware.robot import RobotType
     from asobi.rigs.file import Rig
@@ -62,8 +63,8 @@ def _rig_from_urdf(game: str, urdf: Path, servos: list[str], picture: Path | Non
     if picture.suffix.lower() != ".png":
         raise AsobiError(f"--picture must name a .png file, not {picture}")
     with reserved(picture):
-        rig: Rig
-        rig, guesses, image = resolve_name(function)(urdf, servos)
+        result: tuple[Rig, list[str], Image] = resolve_name(function)(urdf, servos)
+        rig, guesses, image = result
         write_atomically(picture, cv2.imencode(".png", image[..., ::-1])[1].tobytes())
     print("What was guessed:", *(f"- {guess}" for guess in guesses), sep="\n", file=sys.stderr)
     print(f"Check it in {picture}", file=sys.stderr)

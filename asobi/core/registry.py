@@ -97,6 +97,7 @@ class Entry:
     ppo: Mapping[str, object]
     recipe: Sequence[Stage]
     tuning: Sequence[str]
+    search_options: Mapping[str, object]
     benchmark: BenchmarkTerms
     recordable: bool
     variants: Mapping[str, Mapping[str, object]]
@@ -176,6 +177,7 @@ def register(
     ppo: Mapping[str, object] | None = None,
     recipe: Sequence[Stage] = (),
     tuning: Sequence[str] = (),
+    search_options: Mapping[str, object] | None = None,
     benchmark: BenchmarkTerms | None = None,
     recordable: bool = True,
     variants: Mapping[str, Mapping[str, object]] | None = None,
@@ -195,6 +197,7 @@ def register(
         ppo: The parameters of PPO whose defaults differ in this environment.
         recipe: What `asobi train` runs when it is given no `--algo`. By default, that is PPO from scratch.
         tuning: The flags of each `asobi tune` that makes `tuned`. Each search starts from the result of the last.
+        search_options: The options whose defaults differ while `asobi tune` searches the baseline.
         benchmark: The episodes, the budget and the hard setting of `asobi bench`.
         recordable: Whether a robot's recording can be of this environment.
         variants: By name, the options of each setting that has a `tuned` and a `learned` of its own. Their files are
@@ -222,6 +225,7 @@ def register(
         ppo=ppo or {},
         recipe=recipe,
         tuning=tuning,
+        search_options=search_options or {},
         benchmark=benchmark or BenchmarkTerms(),
         recordable=recordable,
         variants=variants or {},

@@ -100,6 +100,8 @@ DIVE = register(
     controllers={"keyframes": "asobi.baselines.goalie:KeyframeSave"},
     max_episode_steps=600,
     tuning=[f"--trials 4800 --episodes 32 {_flags(DIVE_TRAINING)}"],
+    # On any robot, a search must not trade its head for reach.
+    search_options={"speed": DIVE_TRAINING["speed"], "reward_weights": {"goal": -2, "head_contact": -10}},
     variants={"wide": {"goal_width": 2.6}},
     benchmark=BenchmarkTerms(budget=16_000_000, hard=WIDE_GOAL),
     ppo={
@@ -125,6 +127,7 @@ DIVE_V0 = register_older_version(
     DIVE,
     defaults=FIRST_VERSION | {"reward_weights": FIRST_DIVE_WEIGHTS},
     benchmark=DIVE.benchmark._replace(budget=5_000_000),
+    search_options={},
 )
 
 ENTRIES = (DECISION, DIVE, DECISION_V0, DIVE_V0)

@@ -88,7 +88,7 @@ def get_up_after_dives(policy: str, backend: str, seeds: range, **options: Any) 
         scene = batch.world.scene
         dived = scene.truth["fall"]["side"] != 0
         go_limp(scene)
-        return get_up(scene, batch.task.motion_table, batch.task.motion_table.keyframes)[dived]
+        return np.asarray(get_up(scene, batch.task.motion_table, batch.task.motion_table.keyframes)[dived])
 
 
 class _NeedsHelpError(Exception):

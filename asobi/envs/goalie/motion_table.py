@@ -148,7 +148,7 @@ def _measure_table(rig: GoalieRig, keyframes_json: str, _urdf_modified: int, bal
             in_reach, low, high = low_boxes(scene.posed_body(move), ball_radius)
             obstacles[move, frame] = box_count, box_count + len(in_reach), low, high
             box_count += len(in_reach)
-            boxes.append(in_reach)
+            boxes.append(np.asarray(in_reach))
         play_moves(scene, motions, moves, FRAME_TICKS)
     return MotionTable(
         body=body,

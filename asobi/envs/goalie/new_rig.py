@@ -82,7 +82,7 @@ def _named_models(servos: Sequence[str]) -> dict[str, str]:
         limbs = [limb for limb, parts in _LIMBS.items() if part in parts]
         for where in dict.fromkeys([*limbs, part, joint]):
             roles_at.setdefault(where, []).append(role)
-    models = {}
+    models: dict[str, str] = {}
     for servo in servos:
         where, _, model = (word.strip() for word in servo.rpartition("="))
         if where not in roles_at:

@@ -120,7 +120,7 @@ class PhysicsWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth
 class MujocoWorld(PhysicsWorld):
     """MuJoCo, with a model of the camera in place of rendered frames."""
 
-    engine_type = MujocoEngine
+    engine_type: ClassVar[type[Engine]] = MujocoEngine
     rows_per_thread = 16
 
     def __init__(self, task: GoalieTask) -> None:

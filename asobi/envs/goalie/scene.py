@@ -213,7 +213,8 @@ class Scene:
         variation = self._sampler.sample(randomization)
         robot = self.robots[row]
         robot["gain_factors"] = variation.gain_factors
-        robot["gearings"].view(np.float64)[:] = self.body.gearings.view(np.float64) * variation.gearing_factors.ravel()
+        gearings = np.asarray(self.body.gearings).view(np.float64)
+        robot["gearings"].view(np.float64)[:] = gearings * variation.gearing_factors.ravel()
         state = self.states[row]
         state["trunk"]["position"] *= variation.size
         self.engine.reset(row, state, randomization, variation)

@@ -148,7 +148,7 @@ class _MotionSearch:
         """Play each candidate on the same `robots`, and return its mean score."""
         table = self.task.motion_table
         scenarios = varied_scenarios(self.task, robots, seed)
-        starts = np.random.default_rng(seed).choice(np.asarray(self.starts), robots)
+        starts = self.starts[np.random.default_rng(seed).choice(len(self.starts), robots)]
         motions = []
         for candidate in candidates:
             keyframes = table.keyframes.with_get_up({self.name: self.frames(candidate)})
@@ -264,7 +264,7 @@ def try_get_up(rig: GoalieRig, keyframes: Keyframes, engine: str, count: int, se
     first_seed = training_seed(seed, "try")
     states = lying_states(table, count, first_seed)
     ways = np.array([lying_on(up) for up in up_directions(states)])
-    scene = table.scene({"MuJoCo": MujocoEngine, "PyBullet": BulletEngine}[engine], count)
+    scene = table.scene(MujocoEngine if engine == "MuJoCo" else BulletEngine, count)
     with closing(scene.engine):
         scene.reset(np.arange(count), varied_scenarios(task, count, first_seed), states)
         got_up = np.isfinite(get_up(scene, table, keyframes))

@@ -62,6 +62,7 @@ def tune_baseline(
     env_id: str, path: Path, options: Mapping[str, object], budget: SearchSettings, init: str | None
 ) -> SearchResult:
     """Search the paper's controller, from `init`'s parameters or its own, and write the best as a policy file."""
+    options = merged(find_entry(env_id).search_options, options)
     env = make_batch_env(env_id, 1, "fast", options)
     batch = env.batch
     name = env.batch.entry.baseline

@@ -46,9 +46,11 @@ def test_keyframes_land_as_the_paper_describes_on_both_sides(engine):
 
 
 @both_engines
-def test_tuned_lands_sooner_and_no_harder(engine):
-    assert falls(engine, "tuned")["landing_time"].mean() <= 0.45
-    assert falls(engine, "tuned")["impact"].mean() <= falls(engine)["impact"].mean()
+def test_tuned_reaches_farther_and_spares_the_gears_as_keyframes_do(engine):
+    tuned, keyframes = falls(engine, "tuned"), falls(engine)
+    assert (tuned["relaxed"] & ~tuned["head_contact"]).all()
+    assert tuned["reach"].mean() > keyframes["reach"].mean() + 0.03
+    assert tuned["gear_peak"].mean() < 1.1 * keyframes["gear_peak"].mean()
 
 
 @pytest.mark.parametrize("policy", ["keyframes", "tuned"])

@@ -14,6 +14,7 @@ import pytest
 import asobi
 from asobi.baselines.goalie import recorded_tracks
 from asobi.core.seeds import training_seed
+from asobi.envs.goalie.options import GoalieOptions
 from asobi.envs.goalie.scenario import ball_at
 from asobi.envs.goalie.state import HOLD, LEFT, RIGHT, SQUAT
 from asobi.hardware.devices.interface import Fault
@@ -260,7 +261,7 @@ def test_a_joint_that_is_blocked_while_it_gets_up_makes_it_go_limp(make, tmp_pat
     )
     simulated = world.emulation.simulated_robot
     play(env, LEFT)
-    [neck] = [joint for servo, joint in simulated.joints if servo.name == "head_pan"]
+    [neck] = [joint for servo, joint in simulated.joints if servo.id == GoalieRig().joints.head_pan.id]
     hold = neck.hold
     neck.hold = lambda angle, stiffness, max_torque: hold(0.0, stiffness, max_torque)
     with pytest.raises(Fault, match="head_pan is blocked"):
@@ -369,7 +370,7 @@ def test_a_dry_run_lifts_an_arm_and_logs_the_ball_after_the_decision(make, tmp_p
 
 def test_logged_shots_give_a_separator_that_deploys_and_no_log_is_overwritten(cli, rig):
     Path("shots.csv").write_text("mine")
-    shots = ("--set", "distance=2.6", "--set", "speed=2.4", "--set", "linger=0.5")
+    shots = ("--set", "distance=2.6", "--set", "speed=2.4", "--set", "linger=0.5", "--set", "pixel_error=0")
     assert "shot 1 in shots-2.csv" in cli("deploy", rig, "jump-rule", "--emulate", "--dry-run", *shots)[2]
     assert Path("shots.csv").read_text() == "mine"
     fit = json.loads(
@@ -471,7 +472,7 @@ def test_calibration_finds_the_lens_and_the_cameras_aim(cli, rig):
     true = emulated_setup.miscalibrated(GoalieRig(), "camera").camera
     for name, tolerance in {"focal_length": 1.5, "centre": 1, "distortion": 0.01, "turned": 0.15}.items():
         assert found[name] == pytest.approx(getattr(true, name), abs=tolerance)
-    assert true.pixel_error <= found["pixel_error"] < 2 * true.pixel_error
+    assert found["pixel_error"] == pytest.approx(GoalieOptions().pixel_error, rel=0.3)  # the emulated camera's
 
 
 @pytest.mark.parametrize("shake", [1, 4])
