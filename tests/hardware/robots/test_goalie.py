@@ -256,18 +256,17 @@ def test_it_gets_up_from_the_side_that_it_lies_on_and_checks_the_result(make, tm
 
 
 def test_a_joint_that_is_blocked_while_it_gets_up_makes_it_go_limp(make, tmp_path):
-    env, world = make(
-        rig=with_get_up(tmp_path, "\n[get_up.turn]\nat = 0.0\nover = 3\nhead = { head_pan = 80 }\n"), **BRIEF
-    )
+    frames = "\n[get_up.turn]\nat = 0.0\nover = 0.5\nhead = { head_pan = 80 }\n[get_up.rest]\nat = 4\nrelax = true\n"
+    env, world = make(rig=with_get_up(tmp_path, frames), **BRIEF)
     simulated = world.emulation.simulated_robot
     play(env, LEFT)
     [neck] = [joint for servo, joint in simulated.joints if servo.id == GoalieRig().joints.head_pan.id]
     hold = neck.hold
     neck.hold = lambda angle, stiffness, max_torque: hold(0.0, stiffness, max_torque)
-    with pytest.raises(Fault, match="head_pan is blocked"):
-        env.reset()
-    world.robot.clock.sleep(0.1)
-    assert simulated.limp
+    started = world.robot.clock.now()
+    asked_at = []
+    world.robot.get_ready(lambda: (asked_at.append(world.robot.clock.now()), world.emulation.stand_up()))
+    assert 1 < asked_at[0] - started < 2.5 and world.keys.asked[2:] == [(GETTING_UP, True), (STAND_IT_UP, True)]
 
 
 def test_it_does_not_get_up_under_a_speed_cap(make):

@@ -243,11 +243,13 @@ class GoalieRobot(Robot):
         played: list[str] = []
         while motion := next_motion(keyframes, self.body, self.limbs.up, self.limbs.angles, played):
             played.append(motion.name)
-            self._play(motion)
+            if not self._play(motion):
+                self.supervisor.rest()
+                return False
         return True
 
-    def _play(self, motion: GetUpMotion) -> None:
-        """Go limp and raise `Fault` if a joint stays far from its goal, as it does when its limb is trapped."""
+    def _play(self, motion: GetUpMotion) -> bool:
+        """Return False as soon as a joint stays far from its goal, as it does when its limb is trapped."""
         started = self.clock.now()
         followed_at = np.zeros(JOINTS)  # s into the motion, when each joint was last near its goal
         while (elapsed := self.clock.now() - started) < motion.duration:
@@ -257,5 +259,5 @@ class GoalieRobot(Robot):
             is_following = np.abs(self.limbs.angles - self.limbs.goals) < BLOCKED_ERROR
             followed_at[is_following | self.limbs.limp] = elapsed
             if elapsed > followed_at.min() + BLOCKED_TIME:
-                self.supervisor.rest()
-                raise Fault("bus", f"{JOINT_ROLES[followed_at.argmin()]} is blocked, so the robot cannot get up")
+                return False
+        return True
