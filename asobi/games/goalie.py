@@ -101,7 +101,10 @@ DIVE = register(
     max_episode_steps=600,
     tuning=[f"--trials 4800 --episodes 32 {_flags(DIVE_TRAINING)}"],
     # On any robot, a search must not trade its head for reach.
-    search_options={"speed": DIVE_TRAINING["speed"], "reward_weights": {"goal": -2, "head_contact": -10}},
+    search_options={
+        "speed": DIVE_TRAINING["speed"],
+        "reward_weights": {"goal": -4, "needless_dive": -3, "head_contact": -10, "progress": 0, "down": 0},
+    },
     variants={"wide": {"goal_width": 2.6}},
     benchmark=BenchmarkTerms(budget=16_000_000, hard=WIDE_GOAL),
     ppo={
