@@ -24,7 +24,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Makes the shipped policies again, in runs/shipped: about two hours on two cores.
+# Makes the shipped policies again, in runs/shipped: a few hours on two cores.
 policies: $(READY)
 	$(BIN)/python -m asobi.train.shipped.commands runs/shipped > .venv/policies.sh
 	PATH="$(BIN):$$PATH" sh -ex .venv/policies.sh

@@ -33,6 +33,8 @@ import asobi
 from tests.support import sweeps
 from asobi.core.kernel import KERNELS
 from asobi.games import ENTRIES
+from asobi.envs.goalie.get_up import usable_keyframes
+from asobi.envs.goalie.task import DiveTask
 from asobi.envs.pingpong.measured_balls import legal_mask
 assert asobi.__file__.startswith(package)
 for variant in sweeps.VARIANTS:
@@ -47,6 +49,7 @@ gym = sys.modules["gymnasium"]
 (env := gym.make_vec("asobi/Tag-v0", 2)).reset()
 env.step(env.action_space.sample())
 legal_mask(numpy.zeros((1, 9)))  # which only a file of balls calls for
+usable_keyframes(DiveTask(1, {}).motion_table)  # which only a robot that has dived calls for
 
 def records(types):
     kinds = {kind.dtype if isinstance(kind, numba.types.Array) else kind for kind in types}

@@ -53,12 +53,19 @@ class Noting:
         return self.policy.predict(observation, state, episode_start)
 
 
+def same_world(env):
+    """The options that give an older version the world of `env`. Only the goalie's differ."""
+    options = dict(env.unwrapped.batch.task.options)
+    return {name: options[name] for name in ("posts", "pixel_error", "body_variation") if name in options}
+
+
 @for_each(SIMULATED)
 def test_a_step_is_the_sum_of_the_unpaced_versions_ticks(variant):
     paced = variant.make()
     task = paced.unwrapped.batch.task
     weights = dict(task.options.reward_weights)
-    unpaced = gym.make(paced.unwrapped.batch.entry.versions[-1].id, **variant.options, reward_weights=weights)
+    options = variant.options | same_world(paced)
+    unpaced = gym.make(paced.unwrapped.batch.entry.versions[-1].id, **options, reward_weights=weights)
     for seed in range(1 if variant.slow else 8):
         asked, result = play_steps(paced, seed)
         noting = Noting(asobi.load_policy("baseline", paced))
@@ -139,8 +146,9 @@ def test_skipping_without_a_time_limit_is_refused():
 @every_paced
 def test_the_baseline_succeeds_as_often_as_when_it_is_asked_at_every_tick(variant):
     episodes = variant.sweep.episodes[0]
-    versions = [version.id for version in variant.make().unwrapped.batch.entry.versions]
-    newest, oldest = (mean(asobi.evaluate(version, "baseline", episodes), "success") for version in versions)
+    env = variant.make()
+    versions = [version.id for version in env.unwrapped.batch.entry.versions]
+    newest, oldest = (mean(asobi.evaluate(one, "baseline", episodes, **same_world(env)), "success") for one in versions)
     assert newest == pytest.approx(oldest, abs=0.01 + 4 / episodes)
 
 
@@ -158,7 +166,7 @@ def test_standing_still_chance_and_every_fixed_action_lose_to_the_baseline(varia
 
 
 def test_the_goalie_is_first_asked_just_after_the_kick_wherever_the_ball_goes():
-    env = gym.make_vec("asobi/Goalie-v1", 2000)
+    env = gym.make_vec("asobi/Goalie-v1", 2000, speed=(1.5, 4))  # a slower ball takes longer to be seen moving
     env.reset(seed=0)
     shots = env.batch.task.scenarios["shot"]
     delays = env.batch.world.truth["time"] - shots["wait"]
@@ -214,7 +222,8 @@ def test_the_arm_is_paid_for_a_gentle_press_and_not_for_reaching_from_far_off():
 
 
 def test_a_needless_dive_costs_each_second_until_the_ball_arrives_and_a_needed_one_gains_progress():
-    env = gym.make_vec("asobi/GoalieDive-v1", 24, speed=2.5, distance=3, aim=(0, 0.7), reward_weights={"down": -1})
+    steady = {"pixel_error": 0, "body_variation": 0, "reward_weights": {"down": -1}}
+    env = gym.make_vec("asobi/GoalieDive-v1", 24, speed=2.5, distance=3, aim=(0, 0.7), **steady)
     last, sums = summed_terms(env, asobi.load_policy("keyframes", env, p_min=0, separator_slope=0))
     needless = last["needless_dive"]
     shots = env.batch.task.scenarios["shot"]

@@ -96,6 +96,8 @@ def test_a_policy_for_a_robot_with_any_other_limit_is_refused_with_it_named(entr
     assert header.limits or entry.name in ("DarumasanJudge-v0", "PingPongRally-v0")
     for name, value in header.limits.items():
         changed = header.model_dump() | {"limits": header.limits | {name: 2 * value + 1}}
+        if header.ranges:
+            changed["ranges"] = header.ranges | {name: (value + 1, value + 2)}
         save_file(arrays, tmp_path / "other.safetensors", {"asobi": json.dumps(changed)})
         with pytest.raises(asobi.AsobiError, match=name):
             asobi.load_policy(tmp_path / "other.safetensors", env)

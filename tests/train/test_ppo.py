@@ -109,7 +109,7 @@ def test_bfloat16_changes_the_actions_by_far_less_than_exploration_does():
 
 def test_the_goalie_is_learned_far_past_the_best_constant_action(cli):
     assert cli("train", "Goalie-v1", "--algo", "ppo", "--steps", 800_000, "--out", "run")[0] == 0
-    assert mean(asobi.evaluate("Goalie-v1", "run/policy.safetensors", 4000), "success") > 0.75  # squatting has 0.64
+    assert mean(asobi.evaluate("Goalie-v1", "run/policy.safetensors", 4000), "success") > 0.7  # squatting has 0.62
 
 
 def test_an_environments_own_parameters_are_the_defaults_and_the_users_come_first():
