@@ -130,7 +130,7 @@ def write_page(names: list[str], results: Results) -> None:
         "scratch, by reward alone, with the default options and the environment's own parameters. Success is on "
         "[the protocol's](benchmark.md#protocol-1) episodes. The best constant action is the best of 40, chosen on "
         "other episodes. Seconds are of the whole command, on two cores of a virtual machine, and are the mean of runs "
-        "on a Xeon and on a faster EPYC, with the kernels already compiled.",
+        "on a Xeon and on an EPYC, with the kernels already compiled.",
         markdown_table(rows),
         "The curves are of training episodes, with exploration.",
         f"![Success against steps of training]({PAGE.stem}.png)",
