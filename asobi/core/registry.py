@@ -139,7 +139,8 @@ class Entry:
         folder = self.game.policy_folder
         if folder is None:
             return {}
-        variants = [f"-{name}" for name, its in self.variants.items() if its.items() <= (options or {}).items()]
+        given = (options or {}).items()
+        variants = [f"-{name}" for name, required in self.variants.items() if required.items() <= given]
         files = {}
         for name, owners in (("tuned", [self, *self.versions]), ("learned", [self])):
             paths = [

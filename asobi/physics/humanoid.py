@@ -41,6 +41,9 @@ MAX_FRAMES = 32  # keyframes in a motion, not counting its starting pose
 _TIME_TOLERANCE = 1e-6  # s, so that rounding does not delay a keyframe
 
 
+LIMBS = {"leg": ("hip", "knee", "ankle"), "arm": ("shoulder", "elbow")}
+
+
 def without_side(role: str) -> str:
     """The joint of a role, such as `knee` for `left_knee`."""
     return role.removeprefix("left_").removeprefix("right_")

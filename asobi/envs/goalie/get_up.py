@@ -20,7 +20,7 @@ from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.scene import RobotState, Scene, SceneConstants, send_servo_goals
 from asobi.envs.goalie.state import JOINT_PERIOD, JOINT_TICKS, LEFT, TICK, PhysicsState, as_rows
 from asobi.physics.humanoid import JOINTS, KeyframeMotion, interpolate_keyframes
-from asobi.rigs.keyframes import DEFAULT_KEYFRAMES, Keyframes
+from asobi.rigs.keyframes import DEFAULT_KEYFRAMES, GET_UP_MOTIONS, Keyframes
 
 UPRIGHT_COSINE = cos(radians(30))  # the robot is upright while the cosine of its trunk's tilt is above this
 SETTLING_TIME = 0.5  # s from the last keyframe of a motion until its result is checked
@@ -32,7 +32,7 @@ LYING_POSE_SPREAD = radians(20)  # of each joint, in the poses that `lying_state
 REHEARSALS = 12  # from as many lying poses
 MIN_REHEARSED_SHARE = 0.8  # of those, from which the robot must get up
 
-SIDE, FRONT, BACK = "get_up", "get_up_front", "get_up_back"
+SIDE, FRONT, BACK = GET_UP_MOTIONS
 
 
 class GetUpMotion(NamedTuple):
@@ -171,7 +171,7 @@ def lying_states(table: MotionTable, count: int, seed: int) -> Rows[PhysicsState
 def usable_keyframes(table: MotionTable) -> Keyframes:
     """The table's keyframes. asobi's own motions for getting up are left out if they do not get this robot up."""
     shipped = Keyframes.read(DEFAULT_KEYFRAMES)
-    if not any(getattr(table.keyframes, name) == getattr(shipped, name) for name in (SIDE, FRONT, BACK)):
+    if not any(getattr(table.keyframes, name) == getattr(shipped, name) for name in GET_UP_MOTIONS):
         return table.keyframes
     scene = table.scene(MujocoEngine, REHEARSALS)
     scenarios = scenarios_without_shot(table.body.rig, REHEARSALS)

@@ -17,7 +17,7 @@ from asobi.envs.goalie.motion_table import FITTED_BALL_RADIUS, make_motions, mot
 from asobi.envs.goalie.rig_picture import draw_rig
 from asobi.envs.goalie.state import HOLD
 from asobi.envs.task import Image
-from asobi.physics.humanoid import JOINT_ROLES, JOINTS, without_side
+from asobi.physics.humanoid import JOINT_ROLES, JOINTS, LIMBS, without_side
 from asobi.physics.servo import MOTORS
 from asobi.rigs.goalie import GoalieRig, Halt
 
@@ -33,7 +33,6 @@ BATTERY_FACTORS = (1.0, 12 / 11.1, 14.8 / 11.1)  # on a servo's torque and speed
 MAX_RATING_MISMATCH = 0.5  # the sum of the logarithms by which a URDF's effort and velocity may miss a servo's
 SERVOS_BY_MASS = ((4.2, "XM430-W350"), (5.5, "MX-64(2.0)"), (np.inf, "MX-106(2.0)"))  # for a robot of up to so many kg
 
-_LIMBS = {"arm": ("shoulder", "elbow"), "leg": ("hip", "knee", "ankle")}
 _DRIVEN_MODELS = [model for model in MOTORS if f"{model}(2.0)" not in MOTORS]  # a goalie's bus needs 2.0 firmware
 
 
@@ -79,7 +78,7 @@ def _named_models(servos: Sequence[str]) -> dict[str, str]:
     for role in JOINT_ROLES:
         joint = without_side(role)
         part = joint.partition("_")[0]
-        limbs = [limb for limb, parts in _LIMBS.items() if part in parts]
+        limbs = [limb for limb, parts in LIMBS.items() if part in parts]
         for where in dict.fromkeys([*limbs, part, joint]):
             roles_at.setdefault(where, []).append(role)
     models: dict[str, str] = {}

@@ -12,7 +12,7 @@ import numpy as np
 
 from asobi.envs.goalie.body import Array, Body
 from asobi.envs.goalie.state import ARMS, DOFS, Randomization
-from asobi.physics.humanoid import JOINT_ROLES, JOINTS, JOINTS_PER_SIDE
+from asobi.physics.humanoid import JOINT_ROLES, JOINTS, JOINTS_PER_SIDE, LIMBS
 
 # A spread is the largest natural logarithm of a factor, and so about the largest share by which a figure differs.
 SIZE_SPREAD = 0.02
@@ -191,7 +191,7 @@ def robot_figures(body: Body) -> dict[str, float]:
         "leg_length": hip[2] - ankle[2],
         "arm_length": shoulder[2] - hands,
     }
-    for limb, joints in (("leg", ("hip", "knee", "ankle")), ("arm", ("shoulder", "elbow"))):
+    for limb, joints in LIMBS.items():
         dofs = [dof for dof in body.names if dof < JOINTS and JOINT_ROLES[dof].split("_")[1] in joints]
         torques = body.drives["max_torque"][dofs]
         figures[f"{limb}_torque"] = torques.min()
