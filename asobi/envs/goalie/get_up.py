@@ -27,6 +27,8 @@ SETTLING_TIME = 0.5  # s from the last keyframe of a motion until its result is 
 STANDING_HEIGHT = 0.9  # the share of the halt pose's height that a robot on its feet has at least
 LIMP_TIME = 1.0  # s in which a limp robot comes to rest
 LYING_POSE_SPREAD = radians(20)  # of each joint, in the poses that `lying_states` samples; assumed
+BLOCKED_ERROR = radians(45)  # by which a joint that lifts the robot may miss its goal; assumed
+BLOCKED_TIME = 0.8  # s for which it may miss it by more, before the motion is given up; assumed
 
 # A robot's own motions are trusted. asobi's are the OP3's, so they are first tried in simulation, even from a copy.
 REHEARSALS = 12  # from as many lying poses
@@ -108,6 +110,11 @@ class MotionPlayer:
         self._mirrored = np.array([motion.mirrored for motion in motions.values()])
         self._durations = np.array([motion.duration for motion in motions.values()])
         self._goals = np.zeros((len(motions), JOINTS))
+        self._followed_at = np.zeros((len(motions), JOINTS))  # s, when each joint was last near its goal
+        self.following_errors = np.zeros(len(motions))
+        """The most by which a joint misses its goal now, in rad, for each motion that is running."""
+        self.blocked = np.zeros(len(motions), np.bool_)
+        """Whether a real robot would have given each motion up."""
         self.time = 0.0
 
     @property
@@ -120,6 +127,11 @@ class MotionPlayer:
         _send_goals(self._rows, self._motions, self._mirrored, self.time, scene.constants, scene.robots, self._goals)
         for _ in range(JOINT_TICKS):
             scene.tick(self.running_rows)
+        errors = np.abs(scene.states["angles"][self._rows, :JOINTS] - self._goals)
+        errors[self._durations <= self.time] = 0.0
+        self.following_errors = errors.max(axis=1)
+        self._followed_at[errors < BLOCKED_ERROR] = self.time
+        self.blocked |= self.time > self._followed_at.min(axis=1) + BLOCKED_TIME
         self.time += JOINT_PERIOD
 
 
@@ -147,6 +159,7 @@ def get_up(scene: Scene, table: MotionTable, keyframes: Keyframes) -> Array:
         player = MotionPlayer(scene, motions)
         while len(player.running_rows):
             player.step()
+        seconds[np.array(list(motions))[player.blocked]] = np.inf
 
 
 def lying_states(table: MotionTable, count: int, seed: int) -> Rows[PhysicsState]:

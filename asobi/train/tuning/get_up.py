@@ -41,7 +41,7 @@ from asobi.envs.goalie.motion_table import scenarios_without_shot
 from asobi.envs.goalie.mujoco_engine import MujocoEngine
 from asobi.envs.goalie.options import DiveOptions
 from asobi.envs.goalie.scene import Scene
-from asobi.envs.goalie.state import HEAD, PhysicsState, Scenario
+from asobi.envs.goalie.state import HEAD, JOINT_PERIOD, PhysicsState, Scenario
 from asobi.envs.goalie.task import DiveTask
 from asobi.physics.humanoid import HEAD_AXES, JOINT_ROLES, JOINTS, LIMB_AXES, without_side
 from asobi.physics.vectors import GRAVITY
@@ -50,7 +50,7 @@ from asobi.rigs.keyframes import Keyframe, Keyframes
 from asobi.train.tuning.cmaes import POPULATION, Parameters, evolve
 
 VARIATION = {"body_variation": 1.5, "randomize": 1.5}  # more than a robot is likely to differ from its rig
-LYING_POSES = 192
+LYING_POSES = 768  # few robots stay on their side once they are limp
 FRAME_TIME = Search(0.4, 1.2)  # s. No frame is a jerk, and three motions together are over within ten seconds.
 FIRST_FRAME_TIME = 0.8  # s, from which the search starts
 RISING_TIME = 1.0  # s of the last frame, which goes to the halt pose
@@ -72,6 +72,8 @@ HEIGHT_WEIGHT = 1.0  # for the greatest height of the head, as a share of the ro
 FLAT_FEET_WEIGHT = 0.5  # for the cosine of the feet's tilt before the last frame
 SPIN_WEIGHT = -0.05  # for each rad/s of the trunk's fastest turn
 HEAD_FORCE_WEIGHT = -0.1  # for the floor's greatest force on the head, as a share of the robot's weight
+STRAIN_WEIGHT = -1.0  # for each radian-second by which the joint that lags most misses its goal, beyond `EASY_ERROR`
+EASY_ERROR = np.radians(15)  # a servo that misses its goal by more is pressing against the floor
 
 _WAYS_TO_LIE = {SIDE: "side", FRONT: "front", BACK: "back"}
 _SYMMETRIC_JOINTS = ("shoulder_pitch", "shoulder_roll", "elbow", "hip_pitch", "knee", "ankle_pitch")
@@ -174,18 +176,20 @@ class _MotionSearch:
         spin = np.zeros(len(motions))
         head_force = np.zeros(len(motions))
         flat_feet = np.zeros(len(motions))
+        strain = np.zeros(len(motions))
         while len(player.running_rows):
             player.step()
             height = np.maximum(height, scene.truth["top"][:, 2] / table.body.height)
             spin = np.maximum(spin, np.linalg.norm(states["trunk"]["spin"], axis=1))
             head_force = np.maximum(head_force, states["floor_forces"][:, HEAD] / (GRAVITY * table.body.mass))
+            strain += JOINT_PERIOD * np.maximum(player.following_errors - EASY_ERROR, 0)
             if (is_due := (player.time >= rising_from) & (flat_feet == 0)).any():
                 flat_feet = np.where(is_due, _foot_cosines(states), flat_feet)
-        harshness = SPIN_WEIGHT * spin + HEAD_FORCE_WEIGHT * head_force
+        harshness = SPIN_WEIGHT * spin + HEAD_FORCE_WEIGHT * head_force + STRAIN_WEIGHT * strain
         if self.name == SIDE:
             flatness = np.abs(up_directions(states)[:, 0])
-            return np.array([flatness + harshness, flatness > FLAT_COSINE])
-        stands = is_standing(scene, table)
+            return np.array([flatness + harshness, (flatness > FLAT_COSINE) & ~player.blocked])
+        stands = is_standing(scene, table) & ~player.blocked
         return np.array([stands + HEIGHT_WEIGHT * height + FLAT_FEET_WEIGHT * flat_feet + harshness, stands])
 
     def run(self, seed: int) -> dict[str, Keyframe]:

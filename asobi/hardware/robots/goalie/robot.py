@@ -7,7 +7,7 @@ from math import acos, ceil, degrees, inf, radians
 import numpy as np
 
 from asobi.envs.goalie.body import Array, Body
-from asobi.envs.goalie.get_up import GetUpMotion, next_motion, usable_keyframes
+from asobi.envs.goalie.get_up import BLOCKED_ERROR, BLOCKED_TIME, GetUpMotion, next_motion, usable_keyframes
 from asobi.envs.goalie.motion_table import MotionTable
 from asobi.envs.goalie.state import FRAME_PERIOD, JOINT_PERIOD, as_rows
 from asobi.envs.task import Image
@@ -32,8 +32,6 @@ TAKE_HOLD = "Take hold of the robot: it will go limp."
 # All assumed.
 STAND_UP_TRIES = 3  # how often the operator is asked to stand the robot up
 MAX_FOLLOWING_ERROR = radians(20)  # by which a joint that moves slowly may miss its goal
-BLOCKED_ERROR = radians(45)  # by which a joint that lifts the robot may miss its goal
-BLOCKED_TIME = 0.8  # s for which it may miss it by more
 POSE_TIME_CONSTANT = 0.5  # s, of the filter on the camera's pose
 POSE_AVERAGING_TIME = 0.2  # s of readings that are averaged for the camera's first pose
 
