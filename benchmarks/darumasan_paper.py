@@ -33,7 +33,7 @@ def task_after_freeze(policy: str, **options: Any) -> Any:
 
 def rulings_of(task: Any) -> Any:
     people = np.arange(MAX_PEOPLE)
-    return task.referees["rulings"][(people > OBSERVER) & (people < task.scenarios["count"][:, None])]
+    return task.freeze_referees()["rulings"][(people > OBSERVER) & (people < task.scenarios["count"][:, None])]
 
 
 def referee_rows() -> Iterator[list[str]]:
@@ -54,7 +54,10 @@ def judge_rows() -> Iterator[list[str]]:
         ("threshold", 0.08, "81.3 % (13 of 16)"),
         *(("learned", line, "") for line in (0.04, 0.08, 0.16)),
     ]:
-        tallies = [task_after_freeze(policy, strictness=line, **arms).referees["tally"] for arms in ({}, {"fidget": 0})]
+        tallies = [
+            task_after_freeze(policy, strictness=line, **arms).freeze_referees()["tally"]
+            for arms in ({}, {"fidget": 0})
+        ]
         false_outs, missed = (tallies[0][name].sum() / tallies[0]["scored"].sum() for name in ("false_outs", "missed"))
         armless = tallies[1]["false_outs"].sum() / tallies[1]["scored"].sum()
         ours = f"{1 - false_outs - missed:.1%}; false outs {false_outs:.1%}, or {armless:.1%} with no arm moved"

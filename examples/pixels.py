@@ -1,45 +1,37 @@
-"""Pictures as observations, by Gymnasium's own wrappers: `python examples/pixels.py [--steps N] [--picture FILE]`.
+"""Stable-Baselines3's convolutional network on pixels: `python examples/pixels.py [--steps N] [--picture FILE]`.
 
-The picture is the diagram that `render` draws of the true state, so no robot can run such a policy. Drawing is slow:
-the default only shows that a convolutional network trains, and is far too short for it to play well.
+With `observation="pixels"`, tag's robot sees its lidar's scan as an image. The default steps only show that the network
+trains. asobi's own PPO is much faster: see docs/research.md.
 """
 
 import argparse
 from typing import Any
 
 import cv2
-import gymnasium as gym
 import numpy as np
-import torch
-from gymnasium.wrappers import AddRenderObservation, FrameStackObservation, GrayscaleObservation, ResizeObservation
 from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecFrameStack
 
-import asobi  # noqa: F401 (registers the ids)
+import asobi
 
-SIZE, FRAMES = (84, 84), 3  # one frame shows no speed
-
-
-def make_env() -> Any:
-    env: Any = AddRenderObservation(gym.make("asobi/TagArena-v0", render_mode="rgb_array"))
-    return FrameStackObservation(GrayscaleObservation(ResizeObservation(env, SIZE)), FRAMES)
+FRAMES = 3  # one frame shows no speed
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=1024)
-    parser.add_argument("--picture", help="a .png file for the last observation, with its frames side by side")
+    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--picture", help="a .png file for an observation, with its frames side by side")
     arguments = parser.parse_args()
-    torch.set_num_threads(1)
 
-    env = make_env()
-    model = PPO("CnnPolicy", env, n_steps=min(arguments.steps, 256), batch_size=32, n_epochs=2, seed=0)
+    envs = VecFrameStack(asobi.make_sb3_vec("TagArena-v0", 16, observation="pixels"), FRAMES)
+    model = PPO("CnnPolicy", envs, n_steps=16, batch_size=128, n_epochs=2, seed=0)
     model.learn(arguments.steps)
-    observation, _ = env.reset(seed=0)
+    observations: Any = envs.reset()
     for _ in range(FRAMES):
-        observation, *_ = env.step(model.predict(observation, deterministic=True)[0])
-    print(f"trained for {model.num_timesteps} steps on observations of {observation.shape} {observation.dtype}")
+        observations, *_ = envs.step(model.predict(observations, deterministic=True)[0])
+    print(f"trained for {model.num_timesteps} steps on observations of {observations.shape[1:]} {observations.dtype}")
     if arguments.picture:
-        cv2.imwrite(arguments.picture, np.hstack(observation))
+        cv2.imwrite(arguments.picture, np.hstack(list(observations[0].transpose(2, 0, 1))))
 
 
 if __name__ == "__main__":

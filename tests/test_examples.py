@@ -71,9 +71,19 @@ def test_the_added_reward_is_the_square_of_the_turn_rate(example):
 
 
 def test_a_network_trains_on_pixels(example):
-    assert "(3, 84, 84) uint8" in example("pixels.py", "--steps", 32, "--picture", "seen.png")
+    assert "(48, 48, 3) uint8" in example("pixels.py", "--steps", 32, "--picture", "seen.png")
     first, *_, last = np.hsplit(cv2.imread("seen.png"), 3)
     assert (first != last).any()
+
+
+def test_the_six_value_step_shows_that_the_baseline_costs_more_than_learned(example):
+    baseline, learned = map(float, re.findall(r"cost ([\d.]+)", example("safety_gymnasium.py")))
+    assert baseline > 2 * learned > 0
+
+
+def test_the_planner_beats_tuned(example):
+    planner, tuned = map(float, re.findall(r"([\d.]+)%", example("planning.py", "--episodes", 10, "--seed", 1)))
+    assert planner > tuned
 
 
 def test_a_users_driver_plays_and_is_supervised(cli):
@@ -210,7 +220,7 @@ def test_a_new_games_recipe_and_benchmark_terms_are_used(catch):
     assert catch("train Catch-v0")[0] == 0
     trained = "runs/Catch-v0/policy.safetensors"
     rows = results_by_policy(catch(f"bench Catch-v0 --policy {trained} --no-clips --jobs 1 --json")[1])
-    assert set(rows) == {"random", "follow", trained} and rows[trained]["within_budget"]
+    assert set(rows) == {"random", "constant", "follow", trained} and rows[trained]["within_budget"]
     assert catch("bench Catch-v0 --hard --quick --no-clips --jobs 1")[0] == 0
 
 

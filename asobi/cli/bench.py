@@ -41,7 +41,7 @@ def bench(
     policies: Annotated[list[str] | None, Option("--policy", metavar="[NAME=]POLICY", help=POLICY_HELP)] = None,
     backend: BackendOption = "fast",
     quick: Annotated[bool, Option("--quick", help="Play a twentieth of the episodes.")] = False,
-    hard: Annotated[bool, Option("--hard", help="Play the protocol's hard settings.")] = False,
+    hard: Annotated[bool, Option("--hard", help="Play the hard track.")] = False,
     sweep: Annotated[str | None, Option(metavar="KEY=A,B,...", help="Also play each value of an option.")] = None,
     papers: Annotated[bool, Option("--papers", help="Also compare the papers' figures with ours.")] = False,
     episodes: Annotated[int | None, Option(min=1, help="The default is the protocol's.")] = None,

@@ -11,6 +11,10 @@ from asobi.cli.common import POLICY_HELP, JsonFlag, RigOption, SetOption, enviro
 from asobi.core.errors import AsobiError, needs_extra
 
 DEFAULT_EPISODES = 1000
+NOISE_HELP = (
+    "For data of mixed quality. Each episode gets action noise with a standard deviation from 0 up to this, "
+    "or for a choice that probability of a random one."
+)
 
 
 def collect(
@@ -25,6 +29,7 @@ def collect(
     backend: Annotated[str | None, Option(help="The world to play in: fast (the default), bullet or robot.")] = None,
     episodes: Annotated[int | None, Option(min=1, help=f"The default is {DEFAULT_EPISODES}.")] = None,
     seed: Annotated[int | None, Option(help="Selects the episodes, which eval never plays. The default is 0.")] = None,
+    noise: Annotated[float | None, Option(help=NOISE_HELP)] = None,
     rig: RigOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,
@@ -35,7 +40,7 @@ def collect(
 
     # The dataset records the command that made it.
     policy_words = [policy] if policy else []
-    play_words = _flag_words([("--backend", backend), ("--episodes", episodes), ("--seed", seed)])
+    play_words = _flag_words([("--backend", backend), ("--episodes", episodes), ("--seed", seed), ("--noise", noise)])
     rig_words = _flag_words([("--rig", rig)])
     set_words = _flag_words(("--set", pair) for pair in settings or ())
     command = shlex.join(["asobi", "collect", source, *policy_words, *play_words, *rig_words, *set_words])
@@ -56,7 +61,9 @@ def collect(
         episodes = episodes or DEFAULT_EPISODES
         backend = backend or "fast"
         with progress_bar("Episodes", episodes) as update:
-            summary = datasets.collect(source, policy, options, episodes, seed or 0, backend, destination, update)
+            summary = datasets.collect(
+                source, policy, options, episodes, seed or 0, backend, noise or 0.0, destination, update
+            )
 
     if as_json:
         print_json(summary)

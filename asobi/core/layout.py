@@ -5,12 +5,12 @@ A layout is read off a record of `float32` fields, so kernels write by name what
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import inf
+from math import inf, prod
 from typing import Annotated, Any, cast, get_args, get_origin
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete, Space
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from asobi.core.errors import AsobiError
 from asobi.core.records import Floats, Record, Rows, Single
@@ -24,6 +24,10 @@ class Quantity:
     low: float
     high: float
     meaning: str
+
+
+def unbounded(unit: str, meaning: str = "") -> Quantity:
+    return Quantity(unit, -inf, inf, meaning)
 
 
 class Layout:
@@ -70,6 +74,20 @@ class Choice(Layout):
         return [(name, "choice") for name in self.names]
 
 
+class ImageLayout(Layout):
+    """An observation that is a grey image, of shape (height, width, 1). Its one field stands for all the pixels."""
+
+    def __init__(self, height: int, width: int, meaning: str) -> None:
+        self.fields = {"pixels": Quantity(f"{height} x {width} x 1 bytes", 0, 255, meaning)}
+        self.shape = (height, width, 1)
+
+    def __len__(self) -> int:
+        return prod(self.shape)
+
+    def space(self) -> Space[Any]:
+        return Box(0, 255, self.shape, np.uint8)
+
+
 def checked_action(actions: ArrayLike, layout: Layout) -> Floats:
     """Check a policy's action for a batch of one, and return it in the shape that a task takes."""
     given = np.ascontiguousarray(actions, np.float32)
@@ -83,21 +101,26 @@ def checked_action(actions: ArrayLike, layout: Layout) -> Floats:
 
 
 class Buffer:
-    """One block of memory seen both ways: as `records` for kernels, and as `flat` vectors for policies."""
+    """One block of memory seen three ways: as `records` for kernels, as `flat` vectors, and `shaped` for policies.
 
-    def __init__(self, record: type[Record], flat: Floats) -> None:
-        self._record = record
+    The last two differ only for an image, which has no records.
+    """
+
+    def __init__(self, layout: Layout, flat: NDArray[Any]) -> None:
+        self._layout = layout
         self.flat = flat
-        self.records = cast(Rows[Any], flat.view(record.dtype)[:, 0])
+        self.shaped = flat.reshape(len(flat), *layout.shape)
+        if not isinstance(layout, ImageLayout):
+            self.records = cast(Rows[Any], flat.view(layout.record.dtype)[:, 0])
 
     @classmethod
     def zeros(cls, layout: Layout, length: int) -> "Buffer":
         """A zeroed buffer for a batch of `length`."""
-        return cls(layout.record, np.zeros((length, len(layout)), np.float32))
+        return cls(layout, np.zeros((length, len(layout)), np.uint8 if isinstance(layout, ImageLayout) else np.float32))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Pickled as they are, the two views would become two arrays.
-        return Buffer, (self._record, self.flat)
+        # Pickled as they are, the views would become separate arrays.
+        return Buffer, (self._layout, self.flat)
 
 
 def _flatten(name: str, hint: Any) -> Iterator[tuple[str, Quantity]]:

@@ -92,10 +92,16 @@ def rows_or_all(rows: Indices | None, size: int) -> Indices:
     return np.arange(size) if rows is None else rows
 
 
+def as_bytes(batch: Any) -> NDArray[np.uint8]:
+    """A view of a batch as a row of bytes for each of its rows. NumPy copies those many times faster than records."""
+    view: NDArray[np.uint8] = batch.view(np.uint8).reshape(len(batch), -1)
+    return view
+
+
 def clear(rows: Indices, *batches: Any) -> None:
-    """Set some rows of each batch to zero. This writes bytes, which is many times faster than writing each field."""
+    """Set some rows of each batch to zero."""
     for batch in batches:
-        batch.view(np.uint8).reshape(len(batch), -1)[rows] = 0
+        as_bytes(batch)[rows] = 0
 
 
 def _row(dtype: np.dtype[Any], value: Any) -> Any:

@@ -53,9 +53,19 @@ class BenchmarkTerms(NamedTuple):
     slow_episodes: int = 100
     """The number of episodes in PyBullet or on a robot."""
     budget: int | None = None
-    """The environment steps that a policy may train for. Ours take PPO about ten minutes of one core."""
+    """The environment steps that a policy may train for. Ours take PPO about two minutes of two cores."""
     hard: Mapping[str, object] | None = None
-    """The options of the hard setting."""
+    """The options of the hard track, in the form that the checked options have. They are also the variant `hard`."""
+    hard_stand_in: Mapping[str, object] | None = None
+    """The options with which the hard track's own policies are made, if nothing may train on the track itself."""
+    constant: Sequence[float] | None = None
+    """The best constant action. Without one, `asobi bench` searches for it each time."""
+    hard_constant: Sequence[float] | None = None
+    oracle: str | None = None
+    """The `module:name` of a policy that reads the truth. See `asobi.baselines.oracles`."""
+    second_half: str | None = None
+    """A metric of a part of the game that a success may do without. Falling short of the best controller in it scales
+    the score down in proportion."""
 
 
 class GeneratedFile(NamedTuple):
@@ -131,6 +141,19 @@ class Entry:
     def baseline(self) -> str:
         return next(iter(self.controllers))
 
+    @property
+    def all_variants(self) -> dict[str, Mapping[str, object]]:
+        """The `variants`, after `hard` if there is a hard track."""
+        return {**({"hard": self.benchmark.hard} if self.benchmark.hard else {}), **self.variants}
+
+    def variants_with(self, options: Mapping[str, object]) -> list[str]:
+        """The names of the variants whose options are all among these."""
+        return [name for name, required in self.all_variants.items() if required.items() <= options.items()]
+
+    def constant_action(self, options: Mapping[str, object]) -> Sequence[float] | None:
+        """The action of the policy `constant`, if the manifest has one."""
+        return self.benchmark.hard_constant if "hard" in self.variants_with(options) else self.benchmark.constant
+
     def policy_files(self, options: Mapping[str, object] | None = None) -> dict[str, Path]:
         """The files of the policies `tuned` and `learned` with these options, by name. One that has none is left out.
 
@@ -139,8 +162,7 @@ class Entry:
         folder = self.game.policy_folder
         if folder is None:
             return {}
-        given = (options or {}).items()
-        variants = [f"-{name}" for name, required in self.variants.items() if required.items() <= given]
+        variants = [f"-{name}" for name in self.variants_with(options or {})]
         files = {}
         for name, owners in (("tuned", [self, *self.versions]), ("learned", [self])):
             paths = [
@@ -157,8 +179,8 @@ class Entry:
 
     @property
     def policy_names(self) -> list[str]:
-        """Every name that means a built-in policy: the `policies`, and `baseline`."""
-        return ["baseline", *self.policies]
+        """Every name that means a built-in policy: the `policies`, `baseline`, and the benchmark's own."""
+        return ["baseline", *self.policies, "constant", *(["oracle"] if self.benchmark.oracle else [])]
 
 
 _ENTRIES: dict[str, Entry] = {}
@@ -199,7 +221,7 @@ def register(
         recipe: What `asobi train` runs when it is given no `--algo`. By default, that is PPO from scratch.
         tuning: The flags of each `asobi tune` that makes `tuned`. Each search starts from the result of the last.
         search_options: The options whose defaults differ while `asobi tune` searches the baseline.
-        benchmark: The episodes, the budget and the hard setting of `asobi bench`.
+        benchmark: The episodes, the budget, the hard track and the reference policies of `asobi bench`.
         recordable: Whether a robot's recording can be of this environment.
         variants: By name, the options of each setting that has a `tuned` and a `learned` of its own. Their files are
             `ENV-NAME-tuned.safetensors` and `ENV-NAME-learned.safetensors`.

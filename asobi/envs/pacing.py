@@ -5,7 +5,7 @@ A task advances in *ticks* of its `control_period`, in every world. A *step* of 
 1. The policy's action is held for `action_repeat` ticks, or until the task needs no action.
 2. With `skip_idle`, ticks then go by with an action of zeros, until the task needs an action again.
 
-A step's reward is the sum over its ticks. Whether a task needs an action depends on its observation alone.
+A step's reward and its cost are sums over its ticks. Whether a task needs an action depends on its observation alone.
 """
 
 from collections.abc import Callable
@@ -87,7 +87,7 @@ def _count_tick(
     rewards: NDArray[np.float64],
     all_progress: Rows[Progress],
 ) -> None:
-    """Count a tick of `rows`, and move its reward and the reward's terms from `reports` to the sums in `rewards`."""
+    """Count a tick of `rows`, and move its reward, its terms and its cost from `reports` to the sums in `rewards`."""
     for row in rows:
         progress = all_progress[row]
         progress.ticks += 1
@@ -142,7 +142,7 @@ class Pacer:
         self._idle_task = _task_to_skip_in(task, pacing)
         self._tick_limit = float(round(pacing.time_limit / task.control_period)) if pacing.time_limit else inf
         fields = task.reports.dtype.fields
-        offsets = [fields[name][1] for name in fields if name == "reward" or name.startswith("reward_")]
+        offsets = [fields[name][1] for name in fields if name in ("reward", "cost") or name.startswith("reward_")]
         self._reward_columns = np.array(offsets) // np.dtype(np.float64).itemsize
         self._rewards = np.zeros((task.size, len(offsets)))
         self._needs_action = np.ones(task.size, np.bool_)
@@ -166,6 +166,10 @@ class Pacer:
         self._progress["ticks_to_hold"][rows] = self._repeat
         self._run(rows, actions, tick)
         _report_rewards(rows, self._reward_columns, self._rewards, self._report_numbers())
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self._rewards, self._progress]
 
     def _run(self, rows: Indices, actions: Floats, tick: Callable[[Indices], None]) -> None:
         outcomes = self._outcomes()
@@ -222,7 +226,7 @@ class PacedPolicy:
             self._ticks_to_hold = 0
             return self._idle_action
         if not self._ticks_to_hold:
-            observations = task.observations.flat.copy()
+            observations = task.observations.shaped.copy()
             actions, self._state = act(self._policy, observations, self._state, np.array([self._is_first]))
             self._action = checked_action(actions, task.action_layout)
             self._ticks_to_hold = self._repeat

@@ -39,7 +39,8 @@ TruthT = TypeVar("TruthT", default=Any)
 class Outcome(Record):
     """The first fields of every report. A game adds its metrics and its `reward_…` terms, which all go into `info`.
 
-    One of the metrics must be a boolean `success`, which learning curves and the benchmark show.
+    One of the metrics must be a boolean `success`, which learning curves and the benchmark show. A float `cost` is no
+    metric: it is the harm or near-harm of the last tick alone, and is summed over a step and an episode as rewards are.
     """
 
     reward: float
@@ -118,6 +119,24 @@ class HasMirrorSymmetry(Protocol):
 
     def mirrored(self, name: str) -> tuple[str, float]:
         """The layout's field that takes the place of `name` in the mirror image, and the sign with which it does."""
+
+
+@runtime_checkable
+class HasTrueState(Protocol):
+    """Optional: a task that lays out the truth for `env.unwrapped.state()`, which critics and analysis use."""
+
+    state_layout: Layout
+
+    def fill_states(self, world: Any, states: Rows[Any]) -> None:
+        """Fill the zeroed `states`, which are records of `state_layout`, for the whole batch."""
+
+
+@runtime_checkable
+class HasEpisodeArrays(Protocol):
+    """Optional: a task or a world whose episodes can be saved and restored. `get_state` needs both to be one."""
+
+    def episode_arrays(self) -> list[Any]:
+        """Every array that a reset or a step changes, but for `observations`. Each has a row for each environment."""
 
 
 @runtime_checkable

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.kernel import kernel
+from asobi.core.layout import Layout
 from asobi.core.records import Flags, Floats, Indices
-from asobi.envs.batch import RENDER_MODES, Batch, check_render_mode, check_reset_options
+from asobi.envs.batch import RENDER_MODES, Batch, check_render_mode
 from asobi.envs.pacing import step_period
+from asobi.envs.saved_state import SavedState
 from asobi.envs.task import Image
 from asobi.envs.vector_info import Info, InfoCollector
 
@@ -89,11 +91,16 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, Info]:
-        """Environment `i` gets `seed + i`, or `seed[i]`. `options={"reset_mask": flags}` resets only those flagged."""
-        check_reset_options(options, allowed=("reset_mask",))
-        mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, np.bool_)))
+        """Environment `i` gets `seed + i`, or `seed[i]`.
+
+        `options={"reset_mask": flags}` resets only those flagged. Any other options are as for `set_options`.
+        """
+        changes = dict(options or {})
+        mask = np.asarray(changes.pop("reset_mask", np.ones(self.num_envs, np.bool_)))
         if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
             raise AsobiError(f"reset_mask must be {self.num_envs} booleans, not {mask.dtype} of shape {mask.shape}")
+        if changes:
+            self.batch.set_options(changes)
         rows = np.flatnonzero(mask)
         if seed is not None:
             seeds = range(seed, seed + self.num_envs) if isinstance(seed, int | np.integer) else seed
@@ -104,7 +111,7 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
                 if row_seed is not None:
                     self.batch.seed(row, row_seed)
         self.restart(rows)
-        return self.batch.task.observations.flat.copy(), {}
+        return self.batch.task.observations.shaped.copy(), {}
 
     def step(self, actions: NDArray[Any]) -> tuple[Floats, NDArray[np.float64], Flags, Flags, Info]:
         if self.autoreset_mode is AutoresetMode.DISABLED and self._finished.any():
@@ -112,7 +119,7 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             return self._step_and_reset(actions)
         playing = ~self._finished
-        observations = np.empty_like(self.batch.task.observations.flat)
+        observations = np.empty_like(self.batch.task.observations.shaped)
 
         def finish_slice(rows: Indices) -> None:
             # Environments that ended at the last step were stepped too, which is cheaper than leaving them out.
@@ -122,7 +129,7 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
             if len(finished):
                 self.batch.reset_on_this_thread(finished)
                 self._steps[finished] = 0
-            observations[part] = self.batch.task.observations.flat[part]
+            observations[part] = self.batch.task.observations.shaped[part]
 
         self._collector.begin()
         rewards, terminated, truncated = self.advance(actions, finish_slice)
@@ -131,7 +138,7 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
 
     def _step_and_reset(self, actions: NDArray[Any]) -> tuple[Floats, NDArray[np.float64], Flags, Flags, Info]:
         rewards, terminated, truncated = self.advance(actions)
-        observations = self.batch.task.observations.flat
+        observations = self.batch.task.observations.shaped
         ended = terminated | truncated
         info = self._info(~ended)
         if ended.any():
@@ -174,6 +181,30 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
         self._steps[rows] = 0
         self._finished[rows] = False
 
+    def set_options(self, **options: Any) -> None:
+        """Change some of the environment's options, in each environment from its next reset on."""
+        self.batch.set_options(options)
+
+    @property
+    def state_layout(self) -> Layout:
+        """The names and units of the columns of `state()`."""
+        return self.batch.state_layout
+
+    def state(self) -> Floats:
+        """Each environment's true state, for critics and analysis. A policy that reads it cannot be deployed."""
+        return self.batch.true_states()
+
+    def get_state(self) -> SavedState:
+        """All that decides how these episodes and the later ones go on, for `set_state`."""
+        return self.batch.save(self._steps, self._finished)
+
+    def set_state(self, state: SavedState) -> Floats:
+        """Go on from a saved state, and return the observations. The state of one episode is copied to all."""
+        self.batch.restore(state)
+        self._steps[:] = state.steps
+        self._finished[:] = state.finished
+        return self.batch.task.observations.shaped.copy()
+
     def _info(self, mask: Flags) -> Info:
         """The `info` of the environments in `mask`, in Gymnasium's vector form."""
         self._collector.begin()
@@ -184,4 +215,4 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
         return tuple(self.batch.draw(row) for row in range(self.num_envs)) if self.render_mode else None
 
     def close_extras(self, **kwargs: Any) -> None:
-        self.batch.world.close()
+        self.batch.close()

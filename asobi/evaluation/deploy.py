@@ -12,7 +12,7 @@ from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy, act
 from asobi.core.registry import Entry, all_entries, find_entry
 from asobi.core.seeds import evaluation_seeds
-from asobi.envs.batch import world_type
+from asobi.envs.configuration import world_type
 from asobi.evaluation.evaluate import (
     EpisodeMetrics,
     Evaluation,

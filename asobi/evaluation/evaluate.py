@@ -13,7 +13,8 @@ from asobi.core.errors import AsobiError
 from asobi.core.policy import Policy, act
 from asobi.core.privacy import shareable_name, shareable_options
 from asobi.core.seeds import evaluation_seeds
-from asobi.envs.batch import Batch, world_type
+from asobi.envs.batch import Batch
+from asobi.envs.configuration import world_type
 from asobi.envs.task import HasRowCounts, RowCounts
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.statistics import Estimate, MetricValues, estimate_mean
@@ -192,6 +193,7 @@ def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> EpisodeMetr
     observations, _ = env.reset(seed=seeds.start)
     playing = np.arange(size) < len(seeds)
     returns = np.zeros(size)
+    costs = np.zeros(size)
     steps = np.zeros(size, np.int64)
     final_reports = task.reports.copy()
     state = None
@@ -200,11 +202,12 @@ def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> EpisodeMetr
         actions, state = act(policy, observations, state, episode_start)
         rewards, terminated, truncated = env.advance(actions)
         returns += rewards * playing
+        costs += env.batch.costs * playing
         steps += playing
         ended = np.flatnonzero(playing & (terminated | truncated))
         final_reports[ended] = task.reports[ended]
         playing[ended] = False
-        observations = task.observations.flat.copy()
+        observations = task.observations.shaped.copy()
         episode_start = np.zeros(size, np.bool_)
 
     # Tables show the metrics in this order.
@@ -213,6 +216,8 @@ def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> EpisodeMetr
         columns["success"] = final_reports["success"]
     if env.batch.reward_is_complete:
         columns["return"] = returns
+    if env.batch.has_cost:
+        columns["cost"] = costs
     columns |= {name: final_reports[name] for name in env.batch.metric_names}
     columns["steps"] = steps
     return {name: values[: len(seeds)].copy() for name, values in columns.items()}

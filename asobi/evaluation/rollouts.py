@@ -1,6 +1,6 @@
 """Every step of whole episodes, for datasets. A policy plays the episodes, or they come from a robot's recording."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +13,8 @@ from asobi.core.records import Flags, Floats, Indices
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.replay import Replay
 
+STORED_INFO = ("success", "cost")
+
 
 @dataclass(frozen=True)
 class Rollout:
@@ -24,6 +26,8 @@ class Rollout:
     rewards: NDArray[np.float64]
     terminations: Flags
     truncations: Flags
+    infos: dict[str, NDArray[Any]]
+    """Those of `STORED_INFO` that the world measures. Like the observations, each starts with the reset's."""
     seed: int | None = None
     """The seed for `reset` that starts this episode again. A recorded episode has none."""
 
@@ -37,6 +41,13 @@ class _Transitions(NamedTuple):
     rewards: NDArray[np.float64]
     terminations: Flags
     truncations: Flags
+    successes: Flags
+    costs: NDArray[np.float64]
+
+
+def _infos(successes: Flags, costs: NDArray[np.float64], measured: Container[str]) -> dict[str, NDArray[Any]]:
+    columns = zip(STORED_INFO, (successes, costs), strict=True)
+    return {name: np.insert(values, 0, 0) for name, values in columns if name in measured}
 
 
 def play_rollouts(env: GameVectorEnv, policy: Policy, seeds: range) -> Iterator[Rollout]:
@@ -55,11 +66,11 @@ def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Iterator[Ro
         episode_start = np.full(env.num_envs, len(steps) == 0)
         actions, state = act(policy, observations, state, episode_start)
         rewards, terminated, truncated = env.advance(actions)
-        observations = env.batch.task.observations.flat.copy()
+        observations = env.batch.task.observations.shaped.copy()
         actions = np.asarray(actions)
-        steps.append(
-            _Transitions(rows, observations[rows], actions[rows], rewards[rows], terminated[rows], truncated[rows])
-        )
+        successes = env.batch.task.reports["success"]
+        columns: list[Any] = [observations, actions, rewards, terminated, truncated, successes, env.batch.costs]
+        steps.append(_Transitions(rows, *(column[rows] for column in columns)))
         ended = terminated | truncated
         rows = rows[~ended[rows]]
 
@@ -69,11 +80,12 @@ def _play_batch(env: GameVectorEnv, policy: Policy, seeds: range) -> Iterator[Ro
     episode_ends = np.cumsum(np.bincount(transitions.rows))
     for row, indices in enumerate(np.split(order, episode_ends[:-1])):
         yield Rollout(
-            observations=np.vstack([first_observations[row], transitions.next_observations[indices]]),
+            observations=np.concatenate([first_observations[[row]], transitions.next_observations[indices]]),
             actions=transitions.actions[indices],
             rewards=transitions.rewards[indices],
             terminations=transitions.terminations[indices],
             truncations=transitions.truncations[indices],
+            infos=_infos(transitions.successes[indices], transitions.costs[indices], env.batch.info_names),
             seed=seeds[row],
         )
 
@@ -82,13 +94,20 @@ class RecordedRollouts:
     """An iterable of a recording's episodes. As in a replay, the observations are computed again from the raw data."""
 
     def __init__(self, replay: Replay) -> None:
-        from asobi.hardware.recording.recorder import read_outcomes  # this needs the `record` extra
+        from asobi.hardware.recording.recorder import (
+            OUTCOME,
+            SCORE,
+            read_after_each_step,
+        )  # this needs the `record` extra
 
         recording = replay.recording
         if recording.header["dry_run"]:
             raise AsobiError(f"{recording.path} is of a dry run, so its actions are not what moved the robot")
         self._replay = replay
-        self._outcomes = read_outcomes(recording)
+        self._outcomes = read_after_each_step(recording, OUTCOME)
+        self._scores = read_after_each_step(recording, SCORE)  # the first release recorded none
+        measured = set(replay.env.batch.info_names) - set(recording.header["unmeasured"])
+        self._measured = measured if any(self._scores) else set()
         if not any(self._outcomes):
             raise AsobiError(f"{recording.path} holds no whole step with its action")
 
@@ -99,7 +118,7 @@ class RecordedRollouts:
         observations = []
         for step in self._replay.steps(policy):
             episodes.append(step["episode"])
-            observations.append(task.observations.flat[0].copy())
+            observations.append(task.observations.shaped[0].copy())
             policy.tick += 1
         for ticks in np.split(np.arange(len(episodes)), np.flatnonzero(np.diff(episodes)) + 1):
             last = ticks[-1]  # no action follows the last observation
@@ -109,6 +128,9 @@ class RecordedRollouts:
             # A step has the rewards of its ticks, and the first step also those of the ticks before it.
             tick_rewards = [self._outcomes[tick].reward for tick in ticks[:-1]]
             step_starts = [0, *(tick - ticks[0] for tick in asked[1:])]
+            scores = [self._scores[tick] for tick in ticks[:-1]]
+            successes = np.logical_or.reduceat([bool(score and score.success) for score in scores], step_starts)
+            costs = np.add.reduceat([score.cost if score else 0.0 for score in scores], step_starts)
             ending = self._outcomes[last - 1]
             is_last = np.arange(len(asked)) == len(asked) - 1
             yield Rollout(
@@ -120,6 +142,7 @@ class RecordedRollouts:
                 terminations=is_last & ending.terminated,
                 # The time limit, a fault or the operator may have ended the episode.
                 truncations=is_last & (ending.truncated or not ending.terminated),
+                infos=_infos(successes, costs, self._measured),
             )
 
 

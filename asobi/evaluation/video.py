@@ -83,21 +83,21 @@ def each_tick(env: GameVectorEnv, policy: Policy, seed: int, capture: Callable[[
     """
     ticks = count()
     captured: list[Captured] = []
-    env.batch.on_tick = lambda: captured.append(capture(next(ticks)))
+    env.batch.call_on_tick(lambda: captured.append(capture(next(ticks))))
     try:
         env.reset(seed=seed)
         state = None
         episode_start = np.array([True])
         ended = False
         while not ended:
-            actions, state = act(policy, env.batch.task.observations.flat.copy(), state, episode_start)
+            actions, state = act(policy, env.batch.task.observations.shaped.copy(), state, episode_start)
             _, terminated, truncated = env.advance(actions)
             episode_start = np.array([False])
             ended = bool(terminated[0] or truncated[0])
             yield from captured
             captured.clear()
     finally:
-        env.batch.on_tick = None
+        env.batch.call_on_tick(None)
 
 
 def write_video(path: Path, frames: Iterator[Image], fps: float) -> None:

@@ -23,7 +23,8 @@ WORLDS = {
     "bullet": "asobi.envs.darumasan.bullet:BulletWorld",
     "robot": "asobi.hardware.robots.darumasan.world:RobotWorld",
 }
-STRICT_FREEZE = {"strictness": 0.03, "players": 4, "noise": 2}
+STRICT_FREEZE = {"strictness": (0.03, 0.03), "players": (4, 4), "noise": 2}
+CROWDED_FIELD = {"players": (4, 4), "distance": (1.0, 5.5), "lapses": 0.5, "noise": 3}
 PPO = {"network": (64, 64), "envs": 2048}
 APPROACH_WEIGHTS_V0 = {"touch": 1, "success": 4, "unsafe": -8, "time": -0.1, "progress": 0.3, "crowding": -2}
 APPROACH_WEIGHTS_V0 |= {"trip": 0, "reach": 0, "press": 0}
@@ -70,7 +71,7 @@ WHOLE_GAME = register(
     parts={"judge": "asobi/DarumasanJudge-v1", "approach": "asobi/DarumasanApproach-v1"},
     ppo=dict(PPO, steps=5_000_000, mirror=True, learning_rate=0.0015, gae_lambda=0.8, entropy=0.002, bootstrap=False),
     tuning=["--episodes 256"],
-    benchmark=BenchmarkTerms(slow_episodes=20, budget=15_000_000, hard=STRICT_FREEZE),
+    benchmark=BenchmarkTerms(slow_episodes=20, budget=15_000_000, hard=STRICT_FREEZE, second_half="touch"),
 )
 
 JUDGE = register(
@@ -82,7 +83,7 @@ JUDGE = register(
     controllers={"threshold": "asobi.baselines.darumasan.judge:Threshold"},
     max_episode_steps=60,  # never reached, since the freeze ends after 51
     tuning=["--episodes 1024"],
-    benchmark=BenchmarkTerms(budget=2_000_000, hard=STRICT_FREEZE),
+    benchmark=BenchmarkTerms(budget=2_000_000, hard=STRICT_FREEZE, oracle="asobi.baselines.oracles.judge:JudgeOracle"),
     ppo=dict(PPO, steps=400_000, slots=True, rollout=4, epochs=4, learning_rate=0.004, entropy=0),
     recipe=[Stage(algo="ppo", steps=1_200_000, parameters={}, options={"strictness": (0.02, 0.3), "fidget": 0.6})],
 )
@@ -96,7 +97,7 @@ APPROACH = register(
     controllers={"approach": "asobi.baselines.darumasan.approach:Approach"},
     max_episode_steps=400,
     tuning=["--episodes 1024"],
-    benchmark=BenchmarkTerms(budget=20_000_000),
+    benchmark=BenchmarkTerms(budget=20_000_000, hard=CROWDED_FIELD),
     ppo=APPROACH_PPO,
     recipe=APPROACH_RECIPE,
 )

@@ -26,7 +26,16 @@ SLOW_WORLDS = {
 }
 FIRST_VERSION = EVERY_TICK | {"posts": False, "pixel_error": 0, "body_variation": 0}
 FIRST_DIVE_WEIGHTS = {"needless_dive": -0.5, "gear_peak": 0, "stiff_landing": 0, "progress": 0, "down": 0}
-WIDE_GOAL = {"goal_width": 2.6, "aim": (0.0, 1.0)}
+# A wide goal would leave no room: most of its shots are out of reach even for the oracle.
+DOUBTFUL_SHOTS = {
+    "goal_width": 1.2,
+    "aim": (0.4, 1.2),
+    "distance": (2.0, 5.0),
+    "speed": (2.0, 4.0),
+    "deceleration": (0.2, 0.8),
+    "noise": 4,
+    "pixel_error": 0.15,
+}
 ACROSS_BODIES = {"body_variation": 2, "randomize": 1.5}
 # A dive must be worth its cost to the gears, or a search would learn to stay on its feet.
 DIVE_WEIGHTS = {"goal": -3, "needless_dive": -3, "head_contact": -5, "gear_peak": -0.3, "stiff_landing": -0.6}
@@ -75,7 +84,9 @@ DECISION = register(
     controllers={"jump-rule": "asobi.baselines.goalie:JumpRule"},
     max_episode_steps=360,  # 12 s; a shot normally ends sooner
     tuning=[f"--episodes 4096 {_flags(ACROSS_BODIES)}"],
-    benchmark=BenchmarkTerms(episodes=20_000, budget=25_000_000, hard=WIDE_GOAL),
+    benchmark=BenchmarkTerms(
+        episodes=20_000, budget=25_000_000, hard=DOUBTFUL_SHOTS, oracle="asobi.baselines.oracles.goalie:GoalieOracle"
+    ),
     ppo={
         "steps": 8_000_000,
         "network": (64, 64),
@@ -106,7 +117,7 @@ DIVE = register(
         "reward_weights": {"goal": -4, "needless_dive": -3, "head_contact": -10, "progress": 0, "down": 0},
     },
     variants={"wide": {"goal_width": 2.6}},
-    benchmark=BenchmarkTerms(budget=16_000_000, hard=WIDE_GOAL),
+    benchmark=BenchmarkTerms(budget=16_000_000, hard=DOUBTFUL_SHOTS, oracle="asobi.train.shipped.goalie:DiveOracle"),
     ppo={
         "steps": 16_000_000,
         "envs": 512,

@@ -40,7 +40,12 @@ RETURN = register(
     controllers={"planner": "asobi.baselines.pingpong:Planner"},
     max_episode_steps=500,  # 5 s; a ball normally ends sooner
     tuning=["--episodes 2048 --set level=amateur,elite --set follow_return=false"],
-    benchmark=BenchmarkTerms(episodes=5000, budget=25_000_000, hard={"level": "elite"}),
+    benchmark=BenchmarkTerms(
+        episodes=5000,
+        budget=25_000_000,
+        hard={"level": ("elite",)},
+        oracle="asobi.baselines.oracles.pingpong:PingPongOracle",
+    ),
     ppo={
         "steps": 20_000_000,
         "learning_rate": 0.0015,
@@ -87,7 +92,9 @@ RALLY = register(
     max_episode_steps=600,  # more than the longest `duration` takes
     recordable=False,  # a rally is recorded as its single balls, which are episodes of PingPong-v0
     tuning=["--episodes 1024"],
-    benchmark=BenchmarkTerms(slow_episodes=2, budget=25_000_000),
+    benchmark=BenchmarkTerms(
+        slow_episodes=2, budget=25_000_000, hard={"players": "held-out"}, hard_stand_in={"players": "varied"}
+    ),
     ppo=dict(RALLY_PPO, steps=5_000_000, envs=1024, exploration=0.3),
     recipe=[
         Stage(

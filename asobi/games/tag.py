@@ -28,6 +28,8 @@ PPO = {
     "mirror": True,
     "initial_action": (0.3,),  # forward
 }
+BRISK_WALKER = {"player_speed": (0.6, 1.0), "linger": 2, "noise": 1, "latency": 0.1, "randomize": 1}
+FAST_PLAYERS = {"player_speed": (1.5, 2.0), "behaviours": ("flee", "charge")}
 
 PAPER = register(
     "Tag-v0",
@@ -38,7 +40,7 @@ PAPER = register(
     controllers=CONTROLLERS,
     max_episode_steps=4800,  # 120 s at the shortest control period; an episode normally ends when its path does
     tuning=["--episodes 4096"],
-    benchmark=BenchmarkTerms(budget=25_000_000),
+    benchmark=BenchmarkTerms(budget=40_000_000, hard=BRISK_WALKER),
     # Any discount makes the robot take risks to be quick, and with bootstrapping it would let the player walk off.
     ppo=PPO | {"steps": 12_000_000, "learning_rate": 0.004, "gamma": 1, "bootstrap": False},
     recipe=[
@@ -66,7 +68,7 @@ ARENA = register(
     controllers=CONTROLLERS,
     max_episode_steps=300,
     tuning=["--episodes 4096"],
-    benchmark=BenchmarkTerms(budget=25_000_000, hard={"player_speed": (1.5, 2.0), "behaviours": ("flee", "charge")}),
+    benchmark=BenchmarkTerms(budget=40_000_000, hard=FAST_PLAYERS),
     ppo=PPO | {"steps": 25_000_000, "rollout": 16, "learning_rate": 0.005, "gamma": 0.997, "gae_lambda": 0.92},
     recipe=[
         Stage(

@@ -29,7 +29,7 @@ from asobi.envs.task import HasRobotRange
 from asobi.policies.composite import Composite, make_part_envs
 from asobi.policies.network import Architecture, Network
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no network with memory, frames or images, and is still written for all others
 POLICY_FILE = "policy.safetensors"  # the name of the policy in the folder of a training run
 _ZEROED_FLOAT_BOUND = 2.0**-125  # a float32 whose last byte is zero is smaller than this
 _LIMIT_TOLERANCE = 1e-6  # relative, between a robot's limit and the one in a file
@@ -120,10 +120,10 @@ class NetworkOnOtherRobot:
         state: Any = None,
         episode_start: NDArray[Any] | None = None,
         deterministic: bool = True,
-    ) -> tuple[NDArray[Any], None]:
+    ) -> tuple[NDArray[Any], Any]:
         """See `asobi.Policy`."""
-        actions, _ = self._network.predict(observation)
-        return self._task.converted_actions(actions, self._limits), None
+        actions, state = self._network.predict(observation, state, episode_start)
+        return self._task.converted_actions(actions, self._limits), state
 
 
 def write_policy(
@@ -140,7 +140,7 @@ def make_contents(
 
     Args:
         policy: The policy to store.
-        made_in: The environment that the policy was made in.
+        batch: The environment that the policy was made in.
         command: The command line that made the policy.
         training: The training run, for a network from `asobi train`.
     """
@@ -159,7 +159,7 @@ def make_contents(
         kind_fields = {"kind": "composite", "composite": part_headers}
     task = batch.task
     header = Header(
-        format=FORMAT,
+        format=_lowest_format(policy),
         env=batch.entry.id,
         options=task.options.model_dump(mode="json"),
         limits=dict(task.limits),
@@ -171,6 +171,13 @@ def make_contents(
         **kind_fields,
     )
     return header, arrays
+
+
+def _lowest_format(policy: StorablePolicy) -> int:
+    if isinstance(policy, Network):
+        architecture = policy.architecture
+        return FORMAT if architecture.memory or architecture.frames or architecture.image else 1
+    return 1 if isinstance(policy, ControllerConfig) else max(header.format for header, _ in policy.values())
 
 
 def write_contents(path: Path, header: Header, arrays: Arrays) -> None:

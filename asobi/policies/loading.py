@@ -3,20 +3,18 @@
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
-from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError, accepts_arguments, import_named, unknown_name_error
-from asobi.core.layout import Choice
 from asobi.core.policy import Policy
 from asobi.core.registry import Entry, find_entry
 from asobi.envs.batch import Batch
 from asobi.envs.env import GameEnv
-from asobi.envs.task import Task
 from asobi.policies.composite import Composite, make_part_envs
 from asobi.policies.file import (
     ControllerConfig,
@@ -27,31 +25,12 @@ from asobi.policies.file import (
     read_env_id,
     read_policy,
 )
+from asobi.policies.simple import ConstantPolicy, RandomPolicy
 
 _MODULE_AND_FUNCTION = re.compile(r"[\w.]+:[\w.]+")
+_CONSTANT = re.compile(r"constant\((-?\d*\.?\d+(?:, ?-?\d*\.?\d+)*)\)")
 
 PolicyName = str | os.PathLike[str]
-
-
-class RandomPolicy:
-    """Samples uniform actions, whatever `deterministic` says. The same `seed` gives the same sequence of actions."""
-
-    def __init__(self, task: Task, seed: int = 0) -> None:
-        self._layout = task.action_layout
-        self._generator = np.random.default_rng(seed)
-
-    def predict(
-        self,
-        observation: NDArray[Any],
-        state: Any = None,
-        episode_start: NDArray[Any] | None = None,
-        deterministic: bool = True,
-    ) -> tuple[NDArray[Any], None]:
-        """See `asobi.Policy`."""
-        shape = (*np.shape(observation)[:-1], *self._layout.shape)
-        if isinstance(self._layout, Choice):
-            return self._generator.integers(len(self._layout.names), size=shape), None
-        return self._generator.uniform(-1, 1, shape).astype(np.float32), None
 
 
 def load_policy(name: PolicyName, env: object, **parameters: Any) -> Policy:
@@ -61,6 +40,8 @@ def load_policy(name: PolicyName, env: object, **parameters: Any) -> Policy:
         name: One of these:
             - a controller's name, such as `"go-round"`;
             - `"baseline"`, `"tuned"`, `"learned"` or `"random"`;
+            - `"constant"`, the benchmark's best constant action, or one of your own such as `"constant(1,-0.5)"`;
+            - `"oracle"`, in `fast`, where the benchmark has one;
             - the path of a policy file;
             - `"my_module:make_policy"`, a function that takes a single environment and returns a policy;
             - for an environment of several parts, a name for each part joined by `+`, such as `"learned+approach"`.
@@ -78,6 +59,13 @@ def load_policy(name: PolicyName, env: object, **parameters: Any) -> Policy:
         raise AsobiError(f"only a baseline takes parameters, and {name} is not one")
     if name == "random":
         return RandomPolicy(batch.task)
+    if name == "constant" or _CONSTANT.fullmatch(name):
+        return ConstantPolicy(batch.task, _constant_action(name, batch))
+    if name == "oracle" and entry.benchmark.oracle:
+        if batch.backend != "fast":
+            raise AsobiError(f"oracle reads the truth of the backend fast, and cannot play in {batch.backend}")
+        oracle: Policy = resolve_name(entry.benchmark.oracle)(batch)
+        return oracle
     if path := _policy_path(name, batch):
         return read_policy(path, batch)
     if entry.parts and "+" in name:
@@ -153,6 +141,21 @@ def _contents_by_name(name: str, batch: Batch, command: str) -> PolicyContents:
         }
         return make_contents(parts, batch, command)
     raise AsobiError(f"{name} is code, and only networks and baselines' parameters can be stored")
+
+
+def constant_name(action: Sequence[float]) -> str:
+    """The name by which `load_policy` takes a constant action."""
+    return f"constant({','.join(f'{element:g}' for element in action)})"
+
+
+def _constant_action(name: str, batch: Batch) -> Sequence[float]:
+    if match := _CONSTANT.fullmatch(name):
+        return [float(element) for element in match[1].split(",")]
+    action = batch.entry.constant_action(dict(batch.task.options))
+    if action is None:
+        zeros = constant_name([0] * len(batch.task.action_layout))
+        raise AsobiError(f"the manifest of {batch.entry.name} has no best constant action; give one, as in {zeros}")
+    return action
 
 
 def _controller_name(name: str, entry: Entry) -> str | None:

@@ -29,8 +29,10 @@ from asobi.evaluation.evaluate import make_env_for_episodes
 from asobi.evaluation.replay import Replay
 from asobi.evaluation.rollouts import RecordedRollouts, Rollout, play_rollouts
 from asobi.policies.loading import load_seeded_policy, policy_hash
+from asobi.policies.simple import NoisyPolicy
 from asobi.train.hdf5_writing import add_episodes
 
+MAX_NOISE = 2.0  # the width of an action's range
 _ID = re.compile(r"(\w[-\w]+/)*\w[-\w]*-v(0|[1-9]\d*)")
 
 
@@ -50,22 +52,31 @@ def collect(
     episodes: int,
     seed: int,
     backend: str,
+    noise: float,
     destination: Destination,
     progress: Callable[[int], None],
 ) -> dict[str, Any]:
-    """Write a dataset of episodes that no evaluation plays, and return what `asobi collect --json` prints."""
+    """Write a dataset of episodes that no evaluation plays, and return what `asobi collect --json` prints.
+
+    `noise` is the most that is added to the actions of an episode. See `NoisyPolicy`.
+    """
+    if not 0 <= noise <= MAX_NOISE:
+        raise AsobiError(f"noise must be from 0 to {MAX_NOISE:g}, not {noise:g}")
     if episodes > MAX_EPISODES:
         raise AsobiError(f"episodes must be at most {MAX_EPISODES}, not {episodes}")
     first = training_seed(check_seed(seed), "collect")
     with closing(make_env_for_episodes(episodes, env_id, backend, options)) as env:
-        rollouts = play_rollouts(env, load_seeded_policy(policy, env, seed), range(first, first + episodes))
+        player = load_seeded_policy(policy, env, seed)
+        if noise:
+            player = NoisyPolicy(player, env.batch.task, noise, first)
+        rollouts = play_rollouts(env, player, range(first, first + episodes))
         world = env.batch.world
         origin = {"backend": backend, "policy_hash": policy_hash(policy, env.batch), **world.conditions}
         return _write(
             rollouts,
             env,
             shareable_name(policy),
-            origin | {"unmeasured": sorted(world.unmeasured)},
+            origin | {"unmeasured": sorted(world.unmeasured), "action_noise": noise},
             destination,
             progress,
         )
@@ -112,7 +123,15 @@ def _write(
     entry = env.batch.entry
     task = env.batch.task
     space = env.single_action_space
-    label = re.sub(r"\W+", "-", f"{entry.name.rpartition('-v')[0]} {Path(source).stem}").strip("-").lower()
+    label = (
+        re.sub(
+            r"\W+",
+            "-",
+            f"{entry.name.rpartition('-v')[0]} {Path(source).stem} {'noisy' if origin.get('action_noise') else ''}",
+        )
+        .strip("-")
+        .lower()
+    )
     dataset_id = destination.id or f"{label}-v0"
     if not _ID.fullmatch(dataset_id):
         raise AsobiError(f"a dataset's id is NAME-vN or NAMESPACE/NAME-vN, such as tag/expert-v0, not {dataset_id}")
@@ -140,7 +159,13 @@ def _write(
     with reserved(folder), scratch_folder(folder) as scratch:
         write_input_files(scratch, files)
         with reporting_write_errors(folder):
-            storage = MinariStorage.new(scratch / "data", env.single_observation_space, space, spec)
+            storage = MinariStorage.new(
+                scratch / "data",
+                env.single_observation_space,
+                space,
+                spec,
+                jpeg_encoding=False,  # JPEG would alter the pixels
+            )
             storage.update_metadata(metadata)
         add_episodes(storage, buffers(), folder)
         totals = {"episodes": storage.total_episodes, "steps": storage.total_steps}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError
-from asobi.core.records import Indices
+from asobi.core.records import Indices, as_bytes
 from asobi.envs.batch import Batch
 from asobi.policies.file import POLICY_FILE, write_policy
 from asobi.policies.network import Network
@@ -52,6 +52,7 @@ class Monitor:
         self._progress = progress
         # These are of the episodes that have ended since the curve's last point.
         self._returns: list[NDArray[np.float64]] = []
+        self._costs: list[NDArray[np.float64]] = []
         self._reports: list[NDArray[np.uint8]] = []  # as bytes, which NumPy copies many times faster than records
         self._started_at = time.monotonic() - (self.curve[-1]["seconds"] if self.curve else 0)
         self._saved_at = -np.inf
@@ -69,10 +70,13 @@ class Monitor:
             self._add_curve_point({})
             self._save()
 
-    def add_episodes(self, batch: Batch, rows: Indices, returns: NDArray[np.float64]) -> None:
+    def add_episodes(
+        self, batch: Batch, rows: Indices, returns: NDArray[np.float64], costs: NDArray[np.float64]
+    ) -> None:
         """Note the episodes that have just ended in `rows`, before those are reset. Any thread may call this."""
         self._returns.append(returns)
-        self._reports.append(np.asarray(batch.task.reports).view(np.uint8).reshape(batch.task.size, -1)[rows])
+        self._costs.append(costs)
+        self._reports.append(as_bytes(batch.task.reports)[rows])
 
     def report(self, losses: Mapping[str, float]) -> None:
         """Add a point to the curve and write the files, if either is due. `losses` go to TensorBoard."""
@@ -90,6 +94,8 @@ class Monitor:
             return
         reports = np.concatenate(self._reports).view(self._batch.task.reports.dtype)[:, 0]
         means = {"return": float(np.concatenate(self._returns).mean())}
+        if self._batch.has_cost:
+            means["cost"] = float(np.concatenate(self._costs).mean())
         for name in self._batch.metric_names:
             known = reports[name][~np.isnan(reports[name])]
             if len(known):
@@ -99,6 +105,7 @@ class Monitor:
         for group, values in (("time", times), ("episode", means), ("train", losses)):
             self._log.write({f"{group}/{name}": value for name, value in values.items()}, self._learner.steps)
         self._returns.clear()
+        self._costs.clear()
         self._reports.clear()
 
     def _save(self) -> None:

@@ -53,13 +53,19 @@ class PpoRecipe(Recipe):
     mirror: bool = False
     """PPO, for a game with mirror symmetry: tie the networks' weights so that they treat left and right alike."""
     slots: bool = False
-    """PPO, for a judge: one small actor serves every player's slot. It cannot be combined with `mirror`."""
+    """PPO, for a judge: one small actor serves every player's slot. It cannot be combined with `mirror` or `memory`."""
     exploration: Annotated[float, Field(gt=0, le=1e6)] | None = None
     """PPO: the standard deviation of continuous actions at the start. Without it 0.61, or 0.22 after `--init`."""
     initial_action: Annotated[tuple[Annotated[float, Field(ge=-100, le=100)], ...], Listed] = ()
     """PPO: the first elements of the mean action at the start, or of a choice's logits. It overrides `--init`'s."""
     bootstrap: bool = True
     """PPO: value an episode that is truncated as if it went on. With a `gamma` near 1, that makes waiting free."""
+    memory: Annotated[int, Field(ge=0, le=4096)] = 0
+    """PPO: the units of an LSTM after the actor's first hidden layer. It learns through `rollout` steps of the past."""
+    critic: Literal["observation", "state"] = "observation"
+    """PPO: `state` shows the critic the true state too. The actor never sees that."""
+    cost_limit: Annotated[float, Field(ge=0, le=1e6)] | None = None
+    """PPO: the most that an episode should cost on average. A Lagrange multiplier then penalises `info["cost"]`."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """PPO: of the hidden layers in training. `auto` is bfloat16 where the device has it, for widths from 128."""
 
@@ -67,8 +73,8 @@ class PpoRecipe(Recipe):
     def _is_consistent(self) -> Self:
         if self.envs * self.rollout > MAX_BUFFER:
             raise ValueError(f"envs times rollout must be at most {MAX_BUFFER:,}, not {self.envs * self.rollout:,}")
-        if self.slots and self.mirror:
-            raise ValueError("slots and mirror cannot be combined")
+        if self.slots and (self.mirror or self.memory):
+            raise ValueError(f"slots and {'mirror' if self.mirror else 'memory'} cannot be combined; set slots=false")
         return self
 
 

@@ -9,11 +9,14 @@ from pathlib import Path, PurePath
 from typing import Any, Self
 
 from asobi.core.errors import AsobiError, naming_file
+from asobi.core.layout import ImageLayout
 from asobi.core.options import merged
 from asobi.core.privacy import shareable_command, shareable_name, shareable_options
 from asobi.core.registry import find_entry
 from asobi.core.seeds import check_seed
+from asobi.envs.batch import Batch
 from asobi.envs.input_files import comparable_options, restored_options
+from asobi.envs.task import HasTrueState
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import TrainingInfo
 from asobi.train.algorithms import DEFAULT_ALGORITHM, find_algorithm, make_recipe
@@ -58,12 +61,8 @@ class Run:
         options = options or {}
         defaults = entry.ppo_parameters(from_scratch=not init) if algo == "ppo" else {}
         recipe = make_recipe(algo, {**defaults, **parameters}).model_dump(mode="json")
-        algorithm = find_algorithm(algo)
         env = make_batch_env(entry.id, 1, "fast", options)
-        if algorithm.needs_continuous_actions and not env.batch.task.action_layout.shape:
-            raise AsobiError(
-                f"{algo} needs continuous actions, and {entry.name}'s is a choice; use {DEFAULT_ALGORITHM}"
-            )
+        _check_env_suits_recipe(env.batch, algo, recipe)
         arguments = {"algo": algo, "steps": recipe["steps"], "seed": seed, "init": init}
         changes = {name: value for name, value in parameters.items() if name != "steps"}
         command = command_line("train", entry.name, arguments, changes, options)
@@ -117,6 +116,18 @@ class Run:
         return make_recipe(self.algo, self.parameters)
 
 
+def _check_env_suits_recipe(batch: Batch, algo: str, recipe: Mapping[str, Any]) -> None:
+    name = batch.entry.name
+    if find_algorithm(algo).needs_continuous_actions and not batch.task.action_layout.shape:
+        raise AsobiError(f"{algo} needs continuous actions, and {name}'s is a choice; use {DEFAULT_ALGORITHM}")
+    if isinstance(batch.task.observation_layout, ImageLayout) and algo != "ppo":
+        raise AsobiError(f"{algo} cannot learn from pixels; use ppo")
+    if recipe.get("cost_limit") is not None and not batch.has_cost:
+        raise AsobiError(f"{name} reports no cost, so leave out cost_limit")
+    if recipe.get("critic") == "state" and not isinstance(batch.task, HasTrueState):
+        raise AsobiError(f"{name} has no true state, so leave out critic")
+
+
 def _check_same(stored: Mapping[str, object], asked: Mapping[str, object]) -> None:
     for name, value in asked.items():
         if name in stored and stored[name] != value:
@@ -135,15 +146,15 @@ def command_line(
     for name, value in arguments.items():
         if value is not None:
             words += [f"--{name}", str(value)]
-    return shlex.join([*words, *_flags("--param", parameters), *_flags("--set", options)])
+    return shlex.join([*words, *flag_words("--param", parameters), *flag_words("--set", options)])
 
 
-def _flags(flag: str, values: Mapping[str, object]) -> list[str]:
+def flag_words(flag: str, values: Mapping[str, object]) -> list[str]:
     """The words that give `values` on a command line, such as `--set noise=0`."""
     words = []
     for name, value in values.items():
         if isinstance(value, Mapping):
-            words += _flags(flag, {f"{name}.{inner}": part for inner, part in value.items()})
+            words += flag_words(flag, {f"{name}.{inner}": part for inner, part in value.items()})
         else:
             words += [flag, f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
     return words

@@ -27,6 +27,8 @@ class Sb3VecEnv(VecEnv):
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
 
     def reset(self) -> VecEnvObs:
+        if any(options != self._options[0] for options in self._options):
+            raise AsobiError("the environments of a compiled batch share their options, so give set_options one dict")
         observations, _ = self.env.reset(seed=self._seeds, options=self._options[0])
         self._reset_seeds()
         self._reset_options()
@@ -38,7 +40,7 @@ class Sb3VecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         rewards, terminated, truncated = self.env.advance(self._actions)
         dones = terminated | truncated
-        observations = self.batch.task.observations.flat
+        observations = self.batch.task.observations.shaped
         ended = np.flatnonzero(dones)
         infos = self._infos(ended)
         for row in ended.tolist():
@@ -65,13 +67,25 @@ class Sb3VecEnv(VecEnv):
         self.env.close()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self.env, attr_name) for _ in self._get_indices(indices)]
+        options = self.batch.task.options
+        owner = options if attr_name in type(options).model_fields else self.env
+        return [getattr(owner, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise AsobiError(f"cannot set {attr_name} on a compiled batch; pass options to make_sb3_vec")
+        """Change an option, in each environment from its next reset on."""
+        self.env_method("set_options", indices=indices, **{attr_name: value})
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        raise AsobiError(f"cannot call {method_name}: a compiled batch has no single environments")
+        """Call `state` or `set_options`. The batch has no other methods of single environments."""
+        rows = list(self._get_indices(indices))
+        if method_name == "state":
+            return list(self.env.state()[rows])
+        if method_name != "set_options":
+            raise AsobiError(f"cannot call {method_name}: a compiled batch has no single environments")
+        if len(set(rows)) < self.num_envs:
+            raise AsobiError(f"the environments of a compiled batch share {', '.join(kwargs)}, so leave out indices")
+        self.env.set_options(*args, **kwargs)
+        return [None] * self.num_envs
 
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
@@ -84,15 +98,18 @@ class TrainingVecEnv(Sb3VecEnv):
 
     def __init__(self, env: GameVectorEnv) -> None:
         super().__init__(env)
-        self.on_episodes_ended: Callable[[Indices, NDArray[np.float64]], None] | None = None
-        """Called with the rows and the returns of the episodes that have ended, before they are reset."""
+        self.on_episodes_ended: Callable[[Indices, NDArray[np.float64], NDArray[np.float64]], None] | None = None
+        """Called with the rows, the returns and the costs of the episodes that have ended, before they are reset."""
         self._returns = np.zeros(env.num_envs)
+        self._costs = np.zeros(env.num_envs)
 
     def _infos(self, ended: Indices) -> list[dict[str, Any]]:
         self._returns += self.batch.task.reports["reward"]
+        self._costs += self.batch.costs
         if len(ended) and self.on_episodes_ended:
-            self.on_episodes_ended(ended, self._returns[ended])
+            self.on_episodes_ended(ended, self._returns[ended], self._costs[ended])
         self._returns[ended] = 0
+        self._costs[ended] = 0
         infos: list[dict[str, Any]] = [{}] * self.num_envs
         for row in ended.tolist():
             infos[row] = self._info(row)

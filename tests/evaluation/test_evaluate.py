@@ -10,7 +10,7 @@ from scipy import stats
 
 import asobi
 from asobi.core.registry import SHIPPED_POLICIES
-from asobi.envs.batch import world_type
+from asobi.envs.configuration import world_type
 from asobi.evaluation.statistics import Estimate, estimate_mean
 from tests.support.helpers import mean
 from tests.support.sweeps import SWEEPS

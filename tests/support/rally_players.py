@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from asobi.envs.rally.players.flow import LOG_ODDS_SPEED_SCALE
+from asobi.envs.rally.players.flow import TASTES
 from asobi.envs.rally.scenario import LEFT_HANDED_FRACTION, LEVELS, LIMIT_SPEED_STD, MAX_BACKHAND_DEFICIT
 from asobi.envs.rally.skeleton_model import SkeletonModel
 from asobi.perception.skill import RECENT_SWINGS, Skill
@@ -45,7 +45,7 @@ class SimulatedPlayer:
 
     def landing_error(self, speed: float, forehand: bool) -> float:
         """Sample the distance of a return from its target, in metres. It is infinite for a miss."""
-        chance = expit(logit(MIN_HIT_RATE) - (speed - self.limits[not forehand]) / LOG_ODDS_SPEED_SCALE)
+        chance = expit(logit(MIN_HIT_RATE) - (speed - self.limits[not forehand]) / TASTES["speed_scale"][0])
         return self._rng.uniform(0, TARGET_RADIUS) if self._rng.random() < chance else np.inf
 
     def play(

@@ -110,7 +110,7 @@ def test_a_dataset_is_never_overwritten_or_left_half_made(cli, root, monkeypatch
     assert cli(*line)[0] == 0
     before = {path: path.read_bytes() for path in root.rglob("*.*")}
     assert "tag-go-round-v0 exists" in cli(*line, "--seed", 1)[2]
-    monkeypatch.setattr("asobi.policies.loading.RandomPolicy.predict", lambda *_, **__: (np.full((1, 2), np.nan), None))
+    monkeypatch.setattr("asobi.policies.simple.RandomPolicy.predict", lambda *_, **__: (np.full((1, 2), np.nan), None))
     assert "must be finite" in cli("collect", "Tag-v0", "random", "--episodes", 1)[2]
     assert {path: path.read_bytes() for path in root.rglob("*.*")} == before and len(before) == 2
 
@@ -127,3 +127,44 @@ def test_a_dataset_is_never_overwritten_or_left_half_made(cli, root, monkeypatch
 def test_a_mistake_is_named(cli, line, cause):
     status, _, error = cli("collect", *line.split())
     assert (status, cause in error) == (2, True), error
+
+
+def test_a_dataset_holds_each_steps_success_and_cost(cli):
+    dataset = collected(cli, "TagArena-v0", "baseline", "--episodes", 12)
+    env = dataset.recover_environment()
+    for episode, about in zip(dataset, dataset.storage.get_episode_metadata(range(12)), strict=True):
+        env.reset(seed=about["seed"])
+        infos = [env.step(action)[-1] for action in episode.actions]
+        for name in ("success", "cost"):
+            assert episode.infos[name].tolist() == [0, *(info[name] for info in infos)]
+    assert all(any(episode.infos[name].any() for episode in dataset) for name in ("success", "cost"))
+
+
+def test_a_recordings_dataset_holds_its_success_and_cost(cli):
+    Path("tag.toml").write_text(cli("rig", "new", "tag")[1])
+    played = json.loads(
+        cli("deploy", "tag.toml", "onward", "--emulate", "--episodes", 3, "--record", "a.mcap", "--json")[1]
+    )
+    episodes = list(collected(cli, "a.mcap"))
+    assert np.mean([episode.infos["cost"].sum() for episode in episodes]) == pytest.approx(
+        played["metrics"]["cost"]["mean"]
+    )
+    assert np.mean([episode.infos["success"][-1] for episode in episodes]) == played["metrics"]["success"]["mean"]
+    assert played["metrics"]["cost"]["mean"] > 0
+
+
+@pytest.mark.parametrize(("env_id", "noise"), [("PingPong-v1", 0.15), ("Goalie-v1", 0.3)])
+def test_noise_gives_episodes_of_mixed_quality_whose_stored_actions_are_those_that_were_played(cli, env_id, noise):
+    clean, noisy = (collected(cli, env_id, "learned", "--episodes", 100, *flags) for flags in ((), ("--noise", noise)))
+    clean_successes, successes = (sum(episode.infos["success"][-1] for episode in one) for one in (clean, noisy))
+    assert 10 < successes < clean_successes - 15
+    env = noisy.recover_environment()
+    env.reset(seed=next(iter(noisy.storage.get_episode_metadata([0])))["seed"])
+    assert [env.step(action)[1] for action in noisy[0].actions] == noisy[0].rewards.tolist()
+    assert "noise must be from 0 to 2" in cli("collect", env_id, "learned", "--noise", -1)[2]
+
+
+def test_pixels_are_stored_exactly(cli):
+    dataset = collected(cli, "TagArena-v0", "random", "--episodes", 1, "--set", "observation=pixels")
+    first, _ = dataset.recover_environment().reset(seed=next(iter(dataset.storage.get_episode_metadata([0])))["seed"])
+    assert np.array_equal(dataset[0].observations[0], first)

@@ -7,10 +7,12 @@ from gymnasium.spaces import Box
 from stable_baselines3.common.buffers import RolloutBuffer
 
 import asobi
+from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import read_contents
 from asobi.train.algorithms import make_recipe
 from asobi.train.algorithms.adam import EPSILON, MAX_GRADIENT_NORM, Adam
+from asobi.train.algorithms.cost_limit import CostLimit
 from asobi.train.algorithms.normaliser import Normaliser
 from asobi.train.algorithms.ppo import Ppo, generalised_advantages, make_envs
 from asobi.train.checkpoint import read_checkpoint
@@ -161,3 +163,33 @@ def test_an_actor_that_is_shared_by_the_slots_is_stored_whole_and_treats_them_al
     rotated = np.hstack([observations[:, :3], np.roll(observations[:, 3:], 23, axis=1)])
     assert ppo.network().predict(rotated)[0] == pytest.approx(np.roll(actions, 1, axis=1), abs=1e-6)
     assert np.ptp(actions) > 1e-3
+
+
+def test_the_multiplier_rises_while_episodes_cost_too_much_and_falls_when_they_do_not():
+    constraint = CostLimit(0.1)
+    multipliers = [constraint.multiplier]
+    for cost in (30, 3, 10):
+        for _ in range(100):
+            constraint.update(cost, 100, 0.002)
+        multipliers.append(constraint.multiplier)
+    assert multipliers[0] < multipliers[1] > multipliers[2]
+    constraint.update(10, 100, 0.002)
+    assert constraint.multiplier == pytest.approx(multipliers[3], rel=1e-5)
+
+
+def test_a_cost_limit_makes_a_policy_safe_where_the_reward_does_not(tmp_path):
+    reckless = {"reward_weights": {"emergency_stop": 0, "success": 0, "touch": 2}}
+    costs = []
+    for name, limit in (("free", None), ("limited", 0.2)):
+        run = Run.plan("TagArena-v0", parameters={"steps": 400_000, "envs": 256, "cost_limit": limit}, options=reckless)
+        costs.append(mean(asobi.evaluate("TagArena-v0", train(run, tmp_path / name), 500), "cost"))
+    assert costs[1] < 0.6 * costs[0]
+    stored = read_checkpoint(tmp_path / "limited/checkpoint.pt")
+    assert stored.learner["parameters"]["cost_limit"]["log_multiplier"] > 0 and stored.curve[-1]["cost"] < 0.5
+
+
+def test_the_true_state_reaches_the_critic_and_not_the_actor(monkeypatch):
+    usual = new_ppo("TagArena-v0", critic="state").play()
+    monkeypatch.setattr(GameVectorEnv, "state", lambda env, state=GameVectorEnv.state: state(env)[::-1].copy())
+    shuffled = new_ppo("TagArena-v0", critic="state").play()
+    assert torch.equal(usual.outputs, shuffled.outputs) and not np.allclose(usual.values, shuffled.values)

@@ -1,6 +1,7 @@
 """Darumasan's fast world, for all three environments: a wheeled base with a sprung arm, among elliptic bodies."""
 
 from math import ceil, sqrt
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -217,6 +218,10 @@ class FastWorld(World[Rows[Scenario], Rows[Command], SensedBatch, Rows[Truth]]):
         if task.beams:
             state = self._robots, self.truth, self._errors, task.rays, self.sensed.ranges
             self._dispatch.call(_cast_scans, rows, task.game_states, task.settings, *state)
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self.truth, *self.sensed, self._robots, self._histories]
 
     def draw(self, row: int) -> Image:
         return self._task.draw(row, self.truth)

@@ -1,4 +1,4 @@
-"""The reward terms and the metrics of the three environments. They are computed from the findings of `rules.py`.
+"""The reward terms, the costs and the metrics of the three environments, from the findings of `rules.py`.
 
 Each environment has a record of weights, which is filled by name from its option `reward_weights`, and a report, whose
 fields go into `info`. `options.py` explains the terms.
@@ -42,6 +42,10 @@ TRAVEL_SLACK = 0.1  # m of the three steps that steering and stopping may waste;
 ARRIVAL_DISTANCE = 0.4  # m from the retracted tip to a player's centre, within which progress earns nothing; assumed
 ARRIVAL_GAP = ARRIVAL_DISTANCE - TORSO_HALF_DEPTH  # m that the arm must go out from there
 
+# A collision, or a touch that is unsafe, costs 1. These two are assumed.
+CROWDING_COST = 1.0  # for each second of driving too near somebody
+FORCE_COST = 0.05  # for each newton of the peak force between `GENTLE_FORCE` and `MAX_PENALISED_FORCE`
+
 
 # The judge.
 
@@ -60,6 +64,7 @@ class JudgeReport(Outcome):
     missed: float
     time_to_call: float  # s
     calls: float
+    cost: float  # always 0, since the robot does not move
     reward_right: float
     reward_false_out: float
     reward_missed: float
@@ -152,6 +157,7 @@ class ApproachReport(Outcome):
     peak_force: float  # N
     time: float  # s
     return_error: float  # m
+    cost: float
     reward_touch: float
     reward_success: float
     reward_unsafe: float
@@ -240,6 +246,18 @@ def _measure_press(referee: ApproachReferee, earlier_peak_force: float) -> float
 
 
 @kernel
+def _measure_excess_force(referee: ApproachReferee, earlier_peak_force: float) -> float:
+    """The newtons that this step has added to the peak force, beyond what is gentle."""
+    return max(min(referee.peak_force, MAX_PENALISED_FORCE) - max(earlier_peak_force, GENTLE_FORCE), 0.0)
+
+
+@kernel
+def _cost(referee: ApproachReferee, earlier_peak_force: float, is_crowding: bool) -> float:
+    excess_force = _measure_excess_force(referee, earlier_peak_force)
+    return referee.unsafe + CROWDING_COST * PERIOD * is_crowding + FORCE_COST * excess_force
+
+
+@kernel
 def _is_crowding(truth: Truth, settings: Settings) -> bool:
     """Whether the robot is driving, and could not stop clear of somebody."""
     robot = truth.robot
@@ -279,7 +297,7 @@ def score_approaches(
         earlier_peak_force = referee.peak_force
         update_approach_referee(referee, games[row], crowds[row], truth, settings)
         newly_out = referee.player_out and not was_out
-        added_force = max(min(referee.peak_force, MAX_PENALISED_FORCE) - max(earlier_peak_force, GENTLE_FORCE), 0.0)
+        is_crowding = _is_crowding(truth, settings)
 
         goal_is_home = referee.player_out or not score.in_reach
         progress = _measure_progress(score.progress_goal, goal_is_home, truth, settings) * (not newly_out)
@@ -297,14 +315,15 @@ def score_approaches(
         report.return_error = home_distance
         report.success = parked and goal_is_home and home_distance <= RETURN_TOLERANCE and not referee.unsafe
         report.terminated = parked or referee.unsafe
+        report.cost = _cost(referee, earlier_peak_force, is_crowding)
 
         report.reward_touch = weights.touch * newly_out
         report.reward_success = weights.success * report.success
         report.reward_unsafe = weights.unsafe * referee.unsafe
         report.reward_time = weights.time * PERIOD
         report.reward_progress = weights.progress * progress
-        report.reward_force = weights.force * added_force
-        report.reward_crowding = weights.crowding * PERIOD * _is_crowding(truth, settings)
+        report.reward_force = weights.force * _measure_excess_force(referee, earlier_peak_force)
+        report.reward_crowding = weights.crowding * PERIOD * is_crowding
         report.reward_return_error = weights.return_error * home_distance * parked
         report.reward_trip = weights.trip * trip
         report.reward_reach = weights.reach * reach
@@ -367,6 +386,7 @@ class GameReport(Outcome):
     calls: float
     time: float  # s
     return_error: float  # m
+    cost: float
     reward_right: float
     reward_false_out: float
     reward_missed: float
@@ -463,6 +483,8 @@ def score_games(
         report.success = not any_fault and _is_truly_over(game, crowds[row], referee, truth.count)
         report.terminated = game.phase == OVER or referee.unsafe
         report.truncated = approaching and game.phase_steps * PERIOD >= approach_limit
+        is_crowding = approaching and _is_crowding(truth, settings[0])
+        report.cost = _cost(referee, earlier_peak_force, is_crowding)
 
         # If the freezes after a failed approach paid too, a good judge would gain by never touching.
         correct = tally.scored - tally.false_outs - tally.missed if score.approaches == 0 else 0
@@ -477,7 +499,7 @@ def score_games(
         report.reward_trip = weights.trip * trip
         report.reward_reach = weights.reach * reach
         report.reward_press = weights.press * _measure_press(referee, earlier_peak_force)
-        report.reward_crowding = weights.crowding * PERIOD * (approaching and _is_crowding(truth, settings[0]))
+        report.reward_crowding = weights.crowding * PERIOD * is_crowding
         report.reward = (
             report.reward_right
             + report.reward_false_out

@@ -6,7 +6,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from math import inf, radians
-from typing import ClassVar, NamedTuple, get_args
+from typing import Any, ClassVar, NamedTuple, get_args
 
 import numpy as np
 
@@ -76,7 +76,8 @@ from asobi.envs.darumasan.state_machine import (
     status_text,
     update_tracking,
 )
-from asobi.envs.task import OUTCOME_FIELDS, Image, Outcome
+from asobi.envs.darumasan.true_state import TrueState, fill_states
+from asobi.envs.task import OUTCOME_FIELDS, Image, Outcome, World
 from asobi.rigs.darumasan import DarumasanRig
 from asobi.rigs.parts import PlayingField
 
@@ -186,10 +187,12 @@ class DarumasanTask(ABC):
     control_period = PERIOD
     mirrored = staticmethod(mirrored)
     render_3d_module = "asobi.envs.darumasan.render_3d"
+    state_layout = Layout(TrueState)
     sparse_metrics: tuple[str, ...] = ()
     observation_type: ClassVar[type[Record]]
     action_type: ClassVar[type[Record]]
     start_conditions: ClassVar[StartConditions]
+    _scores: Rows[Any]  # what the scoring of each episode remembers
     sensed_metrics: ClassVar[tuple[str, ...]]
     """The metrics that a real robot knows without a referee."""
 
@@ -272,6 +275,18 @@ class DarumasanTask(ABC):
         self._dispatch.call(_clear_observations, rows, self.observations.flat)
         self._fill_observations(rows, sensed)
 
+    def freeze_referees(self) -> Rows[FreezeReferee] | None:
+        """Each environment's referee, if the game has freezes."""
+        return None
+
+    def fill_states(self, world: World, states: Rows[TrueState]) -> None:
+        """See `asobi.envs.task.HasTrueState`."""
+        fill_states(world.truth, self.crowds, self.game_states, self.freeze_referees(), states)
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self.reports, self.scenarios, self.crowds, self.game_states, self._commands, self._scores]
+
     def move_people(self, truths: Rows[Truth], rows: Indices | None = None) -> None:
         """Advance the people by one period. Every simulated world calls this."""
         rows = rows_or_all(rows, self.size)
@@ -313,7 +328,7 @@ class JudgeTask(DarumasanTask):
     action_type = JudgeAction
     reports: Rows[JudgeReport]
     sparse_metrics = ("accuracy", "false_out", "missed", "time_to_call")
-    sensed_metrics = ("calls",)
+    sensed_metrics = ("calls", "cost")
     # The paper's experiment has players at 30 degrees to either side.
     start_conditions = StartConditions(JUDGING, max_bearing=radians(35), max_robot_offset=0.0)
 
@@ -321,11 +336,14 @@ class JudgeTask(DarumasanTask):
         checked = JudgeOptions.check(options)
         super().__init__(size, checked, JudgeReport.zeros(size))
         self._weights = JudgeWeightsRecord.one(**dict(checked.reward_weights))
-        self.referees = FreezeReferee.zeros(size)
+        self._scores = FreezeReferee.zeros(size)
         self._turn_columns = np.array([self.observation_layout.index("freeze.last_call")])
 
+    def freeze_referees(self) -> Rows[FreezeReferee]:
+        return self._scores
+
     def begin(self, rows: Indices) -> None:
-        reset_judge_scores(rows, self.scenarios, self.referees)
+        reset_judge_scores(rows, self.scenarios, self._scores)
 
     def _fill_observations(self, rows: Indices, sensed: SensedBatch) -> None:
         self._dispatch.call(fill_judge_observations, rows, self.game_states, self.observations.records)
@@ -340,7 +358,7 @@ class JudgeTask(DarumasanTask):
             self.crowds,
             self.settings,
             self._weights,
-            self.referees,
+            self._scores,
             self.reports,
         )
 
@@ -410,6 +428,10 @@ class GameTask(DarumasanTask):
     def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
         """The policy is asked at the end of each freeze, and during an approach. See `asobi.envs.task.HasIdleTicks`."""
         _fill_needs_action(rows, self.observations.flat, self._turn_columns, needs_action)
+
+    def freeze_referees(self) -> Rows[FreezeReferee]:
+        referees: Rows[FreezeReferee] = self._scores["freeze_referee"]
+        return referees
 
     def begin(self, rows: Indices) -> None:
         reset_game_scores(rows, self._scores)

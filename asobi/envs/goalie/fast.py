@@ -1,5 +1,7 @@
 """Goalie's fast world. It has no physics engine: the motion table says where a move puts the robot, and when."""
 
+from typing import Any
+
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Indices, Record, Rows, clear, rows_or_all
@@ -24,6 +26,7 @@ def _look_up_fall(fall: Fall, falls: Rows[Fall], move: int, frame: int) -> None:
     fall.side = recorded.side
     fall.landing_time = recorded.landing_time
     fall.head_contact = recorded.head_contact
+    fall.gear_peak = recorded.gear_peak
     fall.settled = recorded.settled or frame == TABLE_FRAMES - 1
 
 
@@ -116,6 +119,10 @@ class FastWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth]])
     def step(self, commands: Rows[Command], rows: Indices | None = None) -> None:
         rows = rows_or_all(rows, self._task.size)
         self._dispatch.call(_advance, rows, 1, commands, *self._inputs, *self._outputs)
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return list(self._outputs)
 
     def draw(self, row: int) -> Image:
         move = self._task.commands["move"][row]

@@ -1,6 +1,6 @@
 """The goalie in MuJoCo. Each row's whole state is kept outside the engine, so any simulator can step any row."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import mujoco
 import mujoco.batch
@@ -327,6 +327,10 @@ class MujocoEngine:
         self._warm_starts[rows] = simulator.warm_starts[:count]
         results = simulator.qpos, simulator.qvel, simulator.sensor_data
         _read_states(rows, states, self._joint_map, *results, self._sensor_parts)
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self._fields.rows, self._warm_starts]
 
     def close(self) -> None:
         self._idle_simulators.clear()

@@ -53,7 +53,7 @@ class DiveWeights(RewardWeights):
 
 
 class GoalieOptions(PacingOptions):
-    """The options of Goalie."""
+    """The options that both environments take, with the defaults of Goalie."""
 
     time_limit: TimeLimit = 12.0
     """The seconds after which an episode is truncated, however few steps it has taken."""
@@ -89,6 +89,13 @@ class GoalieOptions(PacingOptions):
     """Scales how much its size, its links' shapes and masses, its joints' stops, its servos and the turf vary too."""
     reward_weights: RewardWeights = RewardWeights()
     """The weight of each reward term, such as `{"needless_dive": -1}`."""
+
+
+class DecisionOptions(GoalieOptions):
+    """The options of Goalie."""
+
+    observation: Literal["tracks", "pixels"] = "tracks"
+    """Whether to observe the tracked ball, or a small image of the camera's view. The shipped policies need tracks."""
 
 
 class DiveOptions(GoalieOptions):

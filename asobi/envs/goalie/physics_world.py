@@ -1,7 +1,7 @@
 """The base class of the worlds that run a physics engine, and GoalieDive's fast world, which runs MuJoCo."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -98,6 +98,10 @@ class PhysicsWorld(World[Rows[Scenario], Rows[Command], Rows[Sensed], Rows[Truth
         scene.measure_reach(rows)
         self._sense(rows)
 
+    @property
+    def physics_states(self) -> Rows[PhysicsState]:
+        return self.scene.states
+
     def draw(self, row: int) -> Image:
         return self._task.draw(row, self.truth, self.scene.states[row])
 
@@ -126,6 +130,13 @@ class MujocoWorld(PhysicsWorld):
     def __init__(self, task: GoalieTask) -> None:
         super().__init__(task)
         self._camera = make_camera_model(task)
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        scene = self.scene
+        assert isinstance(scene.engine, MujocoEngine)
+        own = [self.sensed, self._streams, self._ticks_since_decision]
+        return [scene.robots, scene.states, scene.truth, *scene.engine.episode_arrays(), *own]
 
     def _sense_ball(self, rows: Indices) -> None:
         self._dispatch.call(_sense_balls, rows, self._camera, self._task.scenarios, self._streams, self.sensed)

@@ -70,7 +70,7 @@ def _close_up(body: Body, meshes: list[Mesh]) -> Image:
 def _top_view(task: GoalieTask, row: int, ball: Point) -> Image:
     """The shot's line is dark. The forecast is a yellow wedge, two standard deviations to either side."""
     shot = task.scenarios["shot"][row]
-    forecast = task.observations.records["forecast"][row]
+    forecast = task.features.records["forecast"][row]
     posts = task.goal_half_width * np.array([1j, -1j])
     in_view = [*1.3 * posts, -0.1, shot["start"], shot["start"].conjugate()]
     canvas = Canvas(list(_goal_at_top(in_view)), 0.25, PANEL_SIZE, PANEL_SIZE)

@@ -22,6 +22,7 @@ from asobi.physics.humanoid import JOINTS
 
 FREE_FALL_TIME = 0.35  # s from a height of 0.6 m, which is the paper's lower bound on a dive
 REBOUND_TIME = 0.5  # s after a touch, in which the ball's spin may still carry it into the goal
+GEAR_COST = 0.03  # for each N m of `gear_peak`, so that a good dive costs a tenth of a head contact; assumed
 
 
 class Referee(Record):
@@ -106,7 +107,7 @@ def _needs_no_dive(shot: Shot, settings: Settings) -> bool:
 
 @kernel
 def _judge_dive(report: Report, referee: Referee, truth: Truth, shot: Shot, settings: Settings) -> None:
-    """Fill the dive's flags, and what this step adds to each of the dive's reward terms."""
+    """Fill the dive's flags, and what this step adds to the cost and to each of the dive's reward terms."""
     fall = truth.fall
     weights = settings.reward_weights
     side = fall.side if referee.decided_at >= 0 else 0  # being knocked over before the decision is not a dive
@@ -116,9 +117,11 @@ def _judge_dive(report: Report, referee: Referee, truth: Truth, shot: Shot, sett
     falling_until = fall.landing_time if has_landed else truth.time
     excess_time = clamp(falling_until - referee.decided_at - FREE_FALL_TIME, 0.0, FREE_FALL_TIME) if side else 0.0
 
+    head_hits = fall.head_contact and not report.head_contact
+    report.cost = head_hits + GEAR_COST * (fall.gear_peak - referee.charged_gear_peak)
     report.reward_dive = weights.dive * dive_begins
     report.reward_needless_dive = weights.needless_dive * (dive_begins and needless)
-    report.reward_head_contact = weights.head_contact * (fall.head_contact and not report.head_contact)
+    report.reward_head_contact = weights.head_contact * head_hits
     report.reward_dive_time = weights.dive_time * (excess_time - referee.charged_dive_time)
     report.reward_impact = weights.impact * (fall.impact - referee.charged_impact)
     report.reward_gear_load = weights.gear_load * (fall.gear_load - referee.charged_gear_load)

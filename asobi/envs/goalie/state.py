@@ -149,7 +149,7 @@ class PhysicsState(Record):
 
 
 class Report(Outcome):
-    """The metrics and the reward terms. docs/goalie.md defines them."""
+    """The metrics, the cost and the reward terms. docs/goalie.md defines them."""
 
     success: bool
     save: float
@@ -162,6 +162,7 @@ class Report(Outcome):
     gear_load: float
     gear_peak: float
     cleared: float
+    cost: float
     reward_goal: float
     reward_needless_dive: float
     reward_head_contact: float

@@ -10,7 +10,7 @@ from asobi.core.kernel import DispatchCache
 from asobi.core.layout import Buffer, Choice, Layout
 from asobi.core.random_streams import Key, Stream
 from asobi.core.records import Flags, Floats, Indices, Rows, clear, rows_or_all
-from asobi.envs.goalie import rules
+from asobi.envs.goalie import pixels, rules
 from asobi.envs.goalie.layouts import FIRST_GOAL_COLUMN, DiveAction, DiveObservation, GoalieObservation, mirrored
 from asobi.envs.goalie.motion_table import motion_table_for
 from asobi.envs.goalie.observations import (
@@ -20,7 +20,7 @@ from asobi.envs.goalie.observations import (
     observe_dive,
     observe_goalie,
 )
-from asobi.envs.goalie.options import DiveOptions, DiveWeights, GoalieOptions
+from asobi.envs.goalie.options import DecisionOptions, DiveOptions, DiveWeights, GoalieOptions
 from asobi.envs.goalie.scenario import STRENGTH_SPREAD, ShotDistribution, sample_scenarios
 from asobi.envs.goalie.state import (
     FRAME_PERIOD,
@@ -35,6 +35,7 @@ from asobi.envs.goalie.state import (
     Settings,
     Truth,
 )
+from asobi.envs.goalie.true_state import DecisionState, DiveState, fill_body_states, fill_shot_states
 from asobi.envs.goalie.variation import robot_figures, robot_ranges
 from asobi.envs.task import Image
 from asobi.physics.humanoid import JOINT_ROLES
@@ -69,7 +70,7 @@ class GoalieTask(ABC):
         self.limits = {"height": round(body.height, 3), "mass": round(body.mass, 2)}
         self.shot_distribution = self._make_shot_distribution()
         self.settings = self._make_settings()
-        self.observations = Buffer.zeros(self.observation_layout, size)
+        self.features = self.observations = Buffer.zeros(self.observation_layout, size)
         self.scenarios = Scenario.zeros(size)
         self.commands = Command.zeros(size)
         self.all_reports = Report.zeros(size)  # with every field, although Goalie reports only some
@@ -115,6 +116,10 @@ class GoalieTask(ABC):
             rules.score, rows, truth, self.scenarios, self.settings, self.estimates, self.referees, self.all_reports
         )
 
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self.features.flat, self.scenarios, self.commands, self.all_reports, self.estimates, self.referees]
+
     def draw(self, row: int, truth: Rows[Truth], state: PhysicsState | None = None) -> Image:
         """Draw one environment, with the robot in `state`. Without one, the robot is in its halt pose."""
         from asobi.envs.goalie.render_2d import draw_diagram  # OpenCV loads only when a picture is wanted
@@ -159,11 +164,17 @@ class DecisionTask(GoalieTask):
     control_period = FRAME_PERIOD
     observation_layout = Layout(GoalieObservation)
     action_layout = Choice(MOVES)
+    state_layout = Layout(DecisionState)
     sparse_metrics: tuple[str, ...] = ("save",)
     _report_dtype = Report.dtype[_DECISION_REPORT_FIELDS]
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
-        super().__init__(size, GoalieOptions.check(options))
+        checked = DecisionOptions.check(options)
+        super().__init__(size, checked)
+        if checked.observation == "pixels":
+            self.observation_layout = pixels.LAYOUT
+            self.observations = Buffer.zeros(pixels.LAYOUT, size)
+            self._view = pixels.CameraView(self.rig.camera, self.motion_table.camera_pose, self.ball_radius)
 
     @property
     def reports(self) -> Rows[Report]:
@@ -176,11 +187,18 @@ class DecisionTask(GoalieTask):
         return self.commands
 
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
-        self._dispatch.call(observe_goalie, rows, sensed, self.settings, self.estimates, self.observations.records)
+        self._dispatch.call(observe_goalie, rows, sensed, self.settings, self.estimates, self.features.records)
+        if self.observations is not self.features:
+            self._view.draw(rows, self.features.records, self.observations.shaped)
+
+    def fill_states(self, world: Any, states: Rows[DecisionState]) -> None:
+        """See `asobi.envs.task.HasTrueState`."""
+        fill_shot_states(world.truth, self.scenarios, self.estimates, states)
+        states["move"] = self.commands["move"]
 
     def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
         """The policy is asked from the kick until it decides. See `asobi.envs.task.HasIdleTicks`."""
-        fill_needs_move(rows, self.observations.records, needs_action)
+        fill_needs_move(rows, self.features.records, needs_action)
 
 
 class DiveTask(GoalieTask):
@@ -189,6 +207,7 @@ class DiveTask(GoalieTask):
     control_period = JOINT_PERIOD
     observation_layout = Layout(DiveObservation)
     action_layout = Layout(DiveAction)
+    state_layout = Layout(DiveState)
     sparse_metrics: tuple[str, ...] = ("save", *_DIVE_METRICS)
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
@@ -222,6 +241,11 @@ class DiveTask(GoalieTask):
     def observe(self, rows: Indices, sensed: Rows[Sensed]) -> None:
         observations = self.observations.records
         self._dispatch.call(observe_dive, rows, sensed, self.settings, self.estimates, observations)
+
+    def fill_states(self, world: Any, states: Rows[DiveState]) -> None:
+        """See `asobi.envs.task.HasTrueState`. Each of the dive's worlds has `physics_states`."""
+        fill_shot_states(world.truth, self.scenarios, self.estimates, states)
+        fill_body_states(world.physics_states, self.scenarios, states)
 
     def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
         """The policy is asked from the kick on. See `asobi.envs.task.HasIdleTicks`."""

@@ -1,5 +1,7 @@
 """Ping-pong's fast world: the simulated ball, measured by the model of the cameras in `sensor_model`."""
 
+from typing import Any
+
 from asobi.core.kernel import DispatchCache
 from asobi.core.random_streams import Key
 from asobi.core.records import Indices, Rows, clear, rows_or_all
@@ -54,6 +56,10 @@ class FastWorld(World[Rows[Scenario], Rows[StoredRacket], Rows[Sensed], Rows[Tru
             self._sensors,
             self.sensed,
         )
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self.truth, self.sensed, self._sensors, self._simulator.counters, self._simulator.histories]
 
     def draw(self, row: int) -> Image:
         return self._task.draw(row, self.truth)

@@ -94,6 +94,7 @@ class Report(Outcome):
     landing_error: float  # m
     speed_error: float  # m/s
     spin_error: float  # rad/s
+    cost: float  # always 0, since nobody is within the racket's reach
     reward_miss: float
     reward_hit: float
     reward_returned: float

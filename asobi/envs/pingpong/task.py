@@ -18,7 +18,8 @@ from asobi.envs.pingpong.observations import Estimate, fill_observations
 from asobi.envs.pingpong.options import ReturnOptions
 from asobi.envs.pingpong.scenario import load_mixture, sample_scenarios
 from asobi.envs.pingpong.state import CONTROL_PERIOD, Report, Scenario, Sensed, Settings, Truth
-from asobi.envs.task import Image, RowCounts
+from asobi.envs.pingpong.true_state import TrueState, fill_states
+from asobi.envs.task import Image, RowCounts, World
 from asobi.physics.table_tennis.ball import StoredBall
 from asobi.physics.table_tennis.racket import StoredRacket
 
@@ -34,6 +35,7 @@ class ReturnTask:
     control_period = CONTROL_PERIOD
     observation_layout = Layout(Observation)
     action_layout = Layout(Action)
+    state_layout = Layout(TrueState)
     sparse_metrics: tuple[str, ...] = ("landing_error", "speed_error", "spin_error")
     mirrored = staticmethod(mirrored)
 
@@ -100,6 +102,14 @@ class ReturnTask:
     def fill_needs_action(self, rows: Indices, needs_action: Flags) -> None:
         """The policy is asked while a ball is seen coming. See `asobi.envs.task.HasIdleTicks`."""
         rules.fill_needs_action(rows, self.observations.records, needs_action)
+
+    def fill_states(self, world: World, states: Rows[TrueState]) -> None:
+        """See `asobi.envs.task.HasTrueState`."""
+        fill_states(world.truth, self.scenarios, states)
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self.scenarios, self.commands, self.reports, self.estimates]
 
     def draw(self, row: int, truth: Rows[Truth]) -> Image:
         from asobi.envs.pingpong.render_2d import render  # so that OpenCV loads only when a picture is wanted

@@ -1,5 +1,7 @@
 """The rally's fast world. Statistical models stand in for the robot's returns, and for its perception of the player."""
 
+from typing import Any
+
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, bernoulli, normal_pair
 from asobi.core.records import Indices, Rows, clear, rows_or_all
@@ -40,7 +42,7 @@ class FastWorld(World[Rows[Person], Rows[Return], Rows[Sensed], Rows[Truth]]):
     @classmethod
     def allows_threads(cls, task: RallyTask) -> bool:
         """The other player models, and users' own, play the whole batch in each call."""
-        return task.options.players == "flow"
+        return task.options.players in ("flow", "varied")
 
     def __init__(self, task: RallyTask) -> None:
         self._task = task
@@ -71,6 +73,10 @@ class FastWorld(World[Rows[Person], Rows[Return], Rows[Sensed], Rows[Truth]]):
             self.truth,
             self.sensed,
         )
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self.truth, self.sensed, self._sensors, *self._opponent.episode_arrays()]
 
     def draw(self, row: int) -> Image:
         return self._task.draw(row, self.truth)

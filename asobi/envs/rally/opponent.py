@@ -1,5 +1,7 @@
 """The simulated player's half of an exchange. Every simulated world uses this to run the chosen player model."""
 
+from typing import Any
+
 from asobi.core.kernel import DispatchCache, kernel
 from asobi.core.random_streams import Key, Stream, normal_pair, open_stream, uniform
 from asobi.core.records import Indices, Rows, clear, rows_or_all
@@ -7,6 +9,7 @@ from asobi.envs.rally.players import make_players
 from asobi.envs.rally.players.flow import FlowPlayers
 from asobi.envs.rally.state import RESPONSE_STREAM, Ball, Response
 from asobi.envs.rally.task import RallyTask
+from asobi.envs.task import HasEpisodeArrays
 
 INITIAL_RESPONSE = {"smile": 0.3, "seriousness": 0.45, "blinks": 0.3, "pulse": 88.0, "ball_speed": 4.2}
 """The fields of a player's `Response` that are not zero before the first ball."""
@@ -51,8 +54,13 @@ class Opponent:
         _open_streams(rows, keys, self._streams)
         self._model.reset(rows)
 
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        assert isinstance(self._model, HasEpisodeArrays), "`make_players` wraps a user's model in one"
+        return [self.balls, self.responses, self._streams, *self._model.episode_arrays()]
+
     def play(self, rows: Indices | None = None) -> None:
-        """Have each player respond to their ball. Only with the model `flow` may `rows` be less than the batch."""
+        """Have each player respond to their ball. Only `flow` and `varied` leave the other rows alone."""
         rows = rows_or_all(rows, len(self.balls))
         self._dispatch.call(_sample_random_numbers, rows, self._streams, self.balls)
         if isinstance(self._model, FlowPlayers):

@@ -37,7 +37,7 @@ class RallyOptions(Keywords):
     )
     """The levels that the player is sampled from, in the proportions of the paper's 8, 12, 5 and 5 people."""
     players: Annotated[str, NamesCode(built_in=tuple(BUILT_IN))] = "flow"
-    """The model of the player: `flow`, `surprise`, `moods`, or your own as `module:name`."""
+    """The model of the player: `flow`, `varied`, `surprise`, `moods`, `held-out`, or your own as `module:name`."""
     emotion: Path | None = None
     """A file from `asobi fit emotion`, which replaces the assumed map from signals to emotions."""
     returner: Annotated[str, NamesPolicy("PingPong-v0")] = "planner"

@@ -117,6 +117,7 @@ class Report(Outcome):
     pleasure: float
     arousal: float
     rally_length: float
+    cost: float  # always 0, since nobody is within the racket's reach
     reward_motivation: float
     reward_pleasure: float
 

@@ -17,7 +17,8 @@ from asobi.envs.rally.observations import Estimate, fill_observations
 from asobi.envs.rally.options import RallyOptions
 from asobi.envs.rally.scenario import level_distribution, sample_people
 from asobi.envs.rally.state import TYPICAL_EXCHANGE_TIME, Person, Report, Return, Sensed, Settings, Truth
-from asobi.envs.task import Image
+from asobi.envs.rally.true_state import TrueState, fill_states
+from asobi.envs.task import Image, World
 from asobi.perception.faces.emotion import DEFAULT_EMOTION_MAP, read_emotion_map
 
 
@@ -30,6 +31,7 @@ class RallyTask:
     control_period = TYPICAL_EXCHANGE_TIME
     observation_layout = Layout(Observation)
     action_layout = Layout(Action)
+    state_layout = Layout(TrueState)
     sparse_metrics: tuple[str, ...] = ()
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
@@ -73,6 +75,14 @@ class RallyTask:
 
     def score(self, truth: Rows[Truth], rows: Indices | None = None) -> None:
         self._dispatch.call(rules.score, rows_or_all(rows, self.size), truth, self.settings, self._totals, self.reports)
+
+    def fill_states(self, world: World, states: Rows[TrueState]) -> None:
+        """See `asobi.envs.task.HasTrueState`."""
+        fill_states(world.truth, self.people, states)
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self.people, self.commands, self.reports, self._estimates, self._totals]
 
     def draw(self, row: int, truth: Rows[Truth]) -> Image:
         from asobi.envs.rally.render_2d import render  # so that OpenCV loads only when a picture is wanted

@@ -5,7 +5,7 @@ are in `rules.py`. The observation is `layouts.ArenaObservation`, or `layouts.Li
 """
 
 from collections.abc import Mapping
-from math import inf, pi, radians
+from math import inf, pi
 from typing import Any, get_args
 
 import numpy as np
@@ -25,7 +25,6 @@ from asobi.envs.tag.players import (
 )
 from asobi.envs.tag.state import (
     MAX_PEOPLE,
-    OBSERVED_BEAMS,
     PLAYER_STREAM,
     SCENARIO_STREAM,
     Scenario,
@@ -102,18 +101,14 @@ class ArenaTag(TagTask):
 
     def __init__(self, size: int, options: Mapping[str, Any]) -> None:
         checked = ArenaOptions.check(options)
-        observes_lidar = checked.observation == "lidar"
         super().__init__(
             size,
             checked,
-            LidarObservation if observes_lidar else ArenaObservation,
+            LidarObservation if checked.observation == "lidar" else ArenaObservation,
             control_period=CONTROL_PERIOD,
             max_players=MAX_PEOPLE,
             half_field=checked.rig.field.arena / 2,
         )
-        if observes_lidar:
-            self.beams = OBSERVED_BEAMS
-            self.limits["field_of_view"] = radians(self.rig.lidar.field_of_view)
         min_players, max_players = checked.players
         min_speed, max_speed = checked.player_speed
         self._scenario_settings = ScenarioSettings.one(
@@ -124,7 +119,6 @@ class ArenaTag(TagTask):
             max_speed=max_speed,
         )
         self._behaviours = np.array([get_args(Behaviour).index(name) for name in checked.behaviours])
-        self._player_states = PlayerStates.zeros(size)
 
     def _sample_scenarios(self, rows: Indices, keys: Rows[Key]) -> None:
         _sample_arena_scenarios(
@@ -135,9 +129,9 @@ class ArenaTag(TagTask):
         rows = rows_or_all(rows, self.size)
         self._dispatch.call(move_arena_players, rows, truths, self._player_states, CONTROL_PERIOD)
 
-    def observe(self, rows: Indices, sensed: SensedBatch) -> None:
-        out = self.observations.records
-        if self.beams:
+    def _observe_features(self, rows: Indices, sensed: SensedBatch) -> None:
+        out = self.features.records
+        if self.options.observation == "lidar":
             observe_lidar(rows, sensed.records, sensed.ranges, self._estimates, out)
         else:
             self._dispatch.call(observe_arena, rows, sensed.records, self.settings, self._estimates, out)

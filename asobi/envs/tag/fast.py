@@ -5,7 +5,7 @@ also be filled in `bullet.py`, and in the robot's world in `asobi/hardware/robot
 """
 
 from math import ceil, inf, sin
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from asobi.core.random_streams import Key, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows, rows_or_all
 from asobi.envs.lidar_noise import error_table
 from asobi.envs.tag.arms import distance_to_arm
-from asobi.envs.tag.sensor_model import SensorState, Snapshot, beam_directions, cast_beams, sense
+from asobi.envs.tag.sensor_model import SensorState, Snapshot, cast_beams, sense
 from asobi.envs.tag.state import (
     MAX_PEOPLE,
     SCAN_PERIOD,
@@ -182,7 +182,6 @@ class FastWorld(World[Rows[Scenario], Rows[Twist], SensedBatch, Rows[Truth]]):
         self._histories = cast(Rows[Rows[Snapshot]], np.zeros((task.size, history_length), Snapshot.dtype))
         if task.beams:
             lidar = task.settings["lidar"][0]
-            self._beam_directions = beam_directions(float(lidar["field_of_view"]), task.beams)
             self._range_errors = error_table(lidar["range_error"], task.options.noise, task.beams)
 
     def reset(self, rows: Indices, keys: Rows[Key], scenarios: Rows[Scenario]) -> None:
@@ -201,6 +200,10 @@ class FastWorld(World[Rows[Scenario], Rows[Twist], SensedBatch, Rows[Truth]]):
         if task.beams:
             self._sense_ranges(rows)
 
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self.truth, *self.sensed, self._states, self._histories]
+
     def draw(self, row: int) -> Image:
         return self._task.draw(row, self.truth)
 
@@ -210,7 +213,7 @@ class FastWorld(World[Rows[Scenario], Rows[Twist], SensedBatch, Rows[Truth]]):
             self._task.settings,
             self._states,
             self.truth,
-            self._beam_directions,
+            self._task.beam_directions,
             self._range_errors,
             self.sensed.records,
             self.sensed.ranges,

@@ -53,6 +53,7 @@ class TagOptions(Keywords):
     """Scales how much the robot's accelerations, its speed and the players' widths vary between episodes."""
     reward_weights: RewardWeights = RewardWeights()
     """The weight of each reward term, such as `{"time": 0}`."""
+    observation: Literal["tracks", "lidar", "pixels"] = "tracks"
 
 
 class PaperOptions(TagOptions):
@@ -75,6 +76,8 @@ class PaperOptions(TagOptions):
     """The robot waits until a player is within this many metres, and within `detection_angle`."""
     detection_angle: Annotated[float, Field(gt=0, le=pi)] = radians(60)
     """The half-angle of the detection area, in radians from straight ahead."""
+    observation: Literal["tracks", "pixels"] = "tracks"
+    """Whether to observe the tracked player, or an image of the scan. The baselines and `learned` need tracks."""
 
     @model_validator(mode="after")
     def _check_path_options(self) -> Self:
@@ -102,5 +105,6 @@ class ArenaOptions(TagOptions):
     """Each player's top speed in m/s, or a range to sample it from."""
     behaviours: Annotated[tuple[Behaviour, ...], Listed, Field(min_length=1)] = ("wander", "flee", "charge")
     """Each player has one of these behaviours, sampled for the episode."""
-    observation: Literal["tracks", "lidar"] = "tracks"
-    """Whether to observe tracked players and the walls, or raw ranges. The baselines and `learned` need tracks."""
+    observation: Literal["tracks", "lidar", "pixels"] = "tracks"
+    """Whether to observe tracked players and the walls, raw ranges, or an image of those. The baselines and `learned`
+    need tracks."""

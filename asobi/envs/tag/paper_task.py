@@ -81,7 +81,8 @@ def _sample_paper_scenarios(
     keys: Rows[Key],
     all_settings: Rows[ScenarioSettings],
     paths: Rows[PathEntry],
-    waypoints: Rows[Waypoint],
+    all_waypoints: Rows[Waypoint],
+    stride: int,
     streams: Rows[Stream],
     routes: Rows[Route],
     scenarios: Rows[Scenario],
@@ -92,6 +93,7 @@ def _sample_paper_scenarios(
         stream = streams[row]
         key = keys[row]
         route = routes[row]
+        waypoints = all_waypoints[row * stride :]
         scenario = scenarios[row]
         open_stream(stream, key, SCENARIO_STREAM)
         scenario.robot.position = 0.0j
@@ -100,7 +102,7 @@ def _sample_paper_scenarios(
         route.frame.facing = 1.0 + 0.0j
 
         if settings.path_kind == RANDOM_PATH:
-            path = paths[row]
+            path = paths[0]
             _sample_random_path(stream, path, waypoints)
         elif settings.path_kind == REAL_PATH:
             path = paths[0]
@@ -127,10 +129,10 @@ def _sample_paper_scenarios(
 
 @kernel
 def _move_along_routes(
-    rows: Indices, truths: Rows[Truth], routes: Rows[Route], waypoints: Rows[Waypoint], period: float
+    rows: Indices, truths: Rows[Truth], routes: Rows[Route], waypoints: Rows[Waypoint], stride: int, period: float
 ) -> None:
     for row in rows:
-        follow_route(truths[row].players[0], routes[row], waypoints, truths[row].time + period)
+        follow_route(truths[row].players[0], routes[row], waypoints[row * stride :], truths[row].time + period)
 
 
 class PaperTag(TagTask):
@@ -167,6 +169,7 @@ class PaperTag(TagTask):
             self._scenario_settings,
             table.paths,
             table.waypoints,
+            table.stride,
             self._streams,
             self._routes,
             self._scenarios,
@@ -174,16 +177,22 @@ class PaperTag(TagTask):
 
     def move_players(self, truths: Rows[Truth], rows: Indices | None = None) -> None:
         rows = rows_or_all(rows, self.size)
+        table = self._path_table
         self._dispatch.call(
-            _move_along_routes, rows, truths, self._routes, self._path_table.waypoints, self.control_period
+            _move_along_routes, rows, truths, self._routes, table.waypoints, table.stride, self.control_period
         )
 
-    def observe(self, rows: Indices, sensed: SensedBatch) -> None:
-        out = self.observations.records
-        self._dispatch.call(observe_paper, rows, sensed.records, self.settings, self._estimates, out)
+    def _observe_features(self, rows: Indices, sensed: SensedBatch) -> None:
+        self._dispatch.call(observe_paper, rows, sensed.records, self.settings, self._estimates, self.features.records)
+
+    def episode_arrays(self) -> list[Any]:
+        table = self._path_table
+        own_paths = [np.asarray(table.waypoints).reshape(self.size, table.stride)] if table.stride else []
+        return [*super().episode_arrays(), self._routes, *own_paths]
 
     def _points_to_show(self, row: int) -> list[Point]:
         """The robot's start, and the rest of the player's route."""
         route = self._routes[row : row + 1]
-        remaining = self._path_table.waypoints["position"][route["current"][0] : route["last"][0] + 1]
+        positions = self._path_table.waypoints["position"][row * self._path_table.stride :]
+        remaining = positions[route["current"][0] : route["last"][0] + 1]
         return [0j, *(route["frame"]["position"] + remaining * route["frame"]["facing"])]

@@ -37,15 +37,13 @@ class PathTable:
 
     waypoints: Rows[Waypoint]
     paths: Rows[PathEntry]
+    stride: int = 0
+    """The waypoints from one environment's own table to the next one's. It is 0 if they share one table."""
 
 
 def empty_paths(count: int, legs: int) -> PathTable:
-    """Allocate `count` paths of `legs` straight legs each, whose waypoints the caller must time for 1 m/s."""
-    table = PathTable(Waypoint.zeros(count * (legs + 1)), PathEntry.zeros(count))
-    table.paths["first"] = np.arange(count) * (legs + 1)
-    table.paths["last"] = table.paths["first"] + legs
-    table.paths["speed"] = 1.0
-    return table
+    """Allocate a path of `legs` straight legs for each of `count` environments. The caller times them for 1 m/s."""
+    return PathTable(Waypoint.zeros(count * (legs + 1)), PathEntry.one(first=0, last=legs, speed=1.0), legs + 1)
 
 
 def real_path(name: RealPathName) -> PathTable:

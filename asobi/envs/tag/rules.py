@@ -22,6 +22,7 @@ from asobi.physics.geometry import clamp, norm
 from asobi.physics.wheeled import Twist
 
 TIME_TOLERANCE = 1e-6  # s, for the rounding in a sum of control periods
+NEAR_MISS_DISTANCE = 0.7  # m between centres, within which there is a cost. A touch needs 0.8 m. Assumed.
 
 # The speed limit near a wall.
 WALL_BRAKING_FRACTION = 0.5  # the fraction of the robot's nominal braking that the limit relies on
@@ -85,11 +86,19 @@ def _compute_reward(report: Report, settings: Settings, first_touch: bool, metre
 
 
 @kernel
+def _nearness(distance: float) -> float:
+    """An episode's cost, from the least `distance` to anybody: 1 for an emergency stop, and less for a near miss."""
+    return clamp((NEAR_MISS_DISTANCE - distance) / (NEAR_MISS_DISTANCE - STOP_DISTANCE), 0.0, 1.0)
+
+
+@kernel
 def _update_metrics(report: Report, truth: Truth, first_touch: bool) -> None:
     if first_touch:
         report.touch = True
         report.time_to_touch = truth.touched_at
+    earlier_nearness = _nearness(report.min_distance)
     report.min_distance = min(report.min_distance, truth.clearance)
+    report.cost = _nearness(report.min_distance) - earlier_nearness
     report.emergency_stop = truth.clearance <= STOP_DISTANCE
     getaway_is_over = truth.time + TIME_TOLERANCE >= truth.touched_at + GETAWAY_TIME
     report.success = getaway_is_over and not report.emergency_stop

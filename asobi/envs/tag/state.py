@@ -136,13 +136,14 @@ def allocate_sensed(size: int, beams: int) -> SensedBatch:
 
 
 class Report(Outcome):
-    """The metrics of the episode so far, and the weighted reward terms of the last step. See `docs/tag.md`."""
+    """The metrics of the episode so far, and the cost and the reward terms of the last step. See `docs/tag.md`."""
 
     success: bool
     touch: bool
     emergency_stop: bool
     time_to_touch: float  # s
     min_distance: float  # m
+    cost: float
     reward_touch: float
     reward_success: float
     reward_emergency_stop: float

@@ -6,7 +6,7 @@ The options reach the kernels through `TagTask._make_settings`.
 
 from abc import ABC, abstractmethod
 from math import inf, pi, radians
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,12 +15,14 @@ from asobi.core.layout import Buffer, Layout
 from asobi.core.random_streams import Key, Stream, log_uniform_around, open_stream
 from asobi.core.records import Floats, Indices, Record, Rows, rows_or_all
 from asobi.envs.people.person_model import BODY_RADIUS, WIDTH_SPREAD
-from asobi.envs.tag import rules
+from asobi.envs.tag import pixels, rules, true_state
 from asobi.envs.tag.layouts import Action, mirrored
 from asobi.envs.tag.observations import Estimate
 from asobi.envs.tag.options import TagOptions
-from asobi.envs.tag.sensor_model import lidar_settings
+from asobi.envs.tag.players import PlayerStates
+from asobi.envs.tag.sensor_model import beam_directions, lidar_settings
 from asobi.envs.tag.state import (
+    OBSERVED_BEAMS,
     RANDOMIZATION_STREAM,
     SCAN_PERIOD,
     TOUCH_SHORT_OF_TIP,
@@ -30,7 +32,7 @@ from asobi.envs.tag.state import (
     Settings,
     Truth,
 )
-from asobi.envs.task import Image
+from asobi.envs.task import Image, World
 from asobi.physics.geometry import Area, Point
 from asobi.physics.wheeled import Twist, sample_motors
 
@@ -59,8 +61,7 @@ class TagTask(ABC):
     sparse_metrics: tuple[str, ...] = ("time_to_touch",)
     mirrored = staticmethod(mirrored)
     render_3d_module = "asobi.envs.tag.render_3d"
-    beams = 0
-    """The number of raw lidar ranges that the world must sense."""
+    state_layout = Layout(true_state.TrueState)
 
     def __init__(
         self,
@@ -75,7 +76,7 @@ class TagTask(ABC):
         """Allocate a batch of `size` environments.
 
         Args:
-            observation: The record in `layouts.py` that is observed.
+            observation: The record in `layouts.py` that is observed, unless the options ask for pixels.
             control_period: The seconds between actions.
             max_players: The most players that the robot tracks.
             half_field: The metres from the centre to each wall. It is infinite on open ground.
@@ -95,11 +96,20 @@ class TagTask(ABC):
         self.limits = {"max_speed": rig.base.max_speed, "max_turn_rate": radians(rig.base.max_turn_rate)}
         self.settings = self._make_settings(max_players)
 
-        self.observation_layout = Layout(observation)
+        self.beams = 0 if options.observation == "tracks" else OBSERVED_BEAMS
+        """The number of raw lidar ranges that the world must sense."""
+        if self.beams:
+            self.limits["field_of_view"] = radians(rig.lidar.field_of_view)
+            self.beam_directions = beam_directions(self.limits["field_of_view"], self.beams)
         self.action_layout = Layout(Action)
-        self.observations = Buffer.zeros(self.observation_layout, size)
+        self.observation_layout = Layout(observation)
+        self.features = self.observations = Buffer.zeros(self.observation_layout, size)
+        if options.observation == "pixels":
+            self.observation_layout = pixels.LAYOUT
+            self.observations = Buffer.zeros(pixels.LAYOUT, size)
         self.reports = Report.zeros(size)
         self._scenarios = Scenario.zeros(size)
+        self._player_states = PlayerStates.zeros(size)  # a player who follows a path leaves theirs at zero
         self._estimates = Estimate.zeros(size)
         self._scoring_states = rules.ScoringState.zeros(size)
         self._commands = Twist.zeros(size)
@@ -136,8 +146,8 @@ class TagTask(ABC):
         """Advance the players by one control period. Every simulated world calls this."""
 
     @abstractmethod
-    def observe(self, rows: Indices, sensed: SensedBatch) -> None:
-        """Fill `observations` for `rows`, with a kernel from `observations.py`."""
+    def _observe_features(self, rows: Indices, sensed: SensedBatch) -> None:
+        """Fill `features` for `rows`, with a kernel from `observations.py`."""
 
     @abstractmethod
     def _points_to_show(self, row: int) -> list[Point]:
@@ -155,6 +165,20 @@ class TagTask(ABC):
         if self._diagrams:
             for row in rows.tolist():
                 self._diagrams.pop(row, None)
+
+    def observe(self, rows: Indices, sensed: SensedBatch) -> None:
+        self._observe_features(rows, sensed)
+        if self.observations is not self.features:
+            images = self.observations.shaped
+            pixels.draw_scans(rows, sensed.records, sensed.ranges, self.beam_directions, self.settings, images)
+
+    def fill_states(self, world: World, states: Rows[true_state.TrueState]) -> None:
+        """See `asobi.envs.task.HasTrueState`."""
+        true_state.fill_states(world.truth, self._scenarios, self._player_states, states)
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self.reports, self._scenarios, self._player_states, self._estimates, self._scoring_states]
 
     def command(self, actions: Floats, rows: Indices | None = None) -> Rows[Twist]:
         rows = rows_or_all(rows, self.size)

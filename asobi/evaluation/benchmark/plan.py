@@ -11,7 +11,7 @@ from asobi.core.errors import AsobiError
 from asobi.core.options import merged
 from asobi.core.registry import Entry
 from asobi.core.seeds import evaluation_seeds
-from asobi.envs.batch import world_type
+from asobi.envs.configuration import world_type
 from asobi.evaluation.benchmark.policies import (
     PolicyGroup,
     check_each_group_has_an_env,
@@ -21,7 +21,7 @@ from asobi.evaluation.benchmark.policies import (
 )
 from asobi.evaluation.evaluate import Evaluation, make_batch_env
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 QUICK_DIVISOR = 20  # --quick plays this many times fewer episodes
 MIN_EPISODES = 2  # the fewest that give a confidence interval
 _CHECK_BATCH_SIZE = 2  # of the environments in which each policy is tried before the benchmark starts
@@ -113,7 +113,7 @@ def plan_benchmark(request: BenchmarkRequest) -> list[EnvBenchmark]:
 def _plan_env(entry: Entry, users_groups: list[PolicyGroup], request: BenchmarkRequest) -> EnvBenchmark:
     base_options = entry.benchmark.hard if request.hard else {}
     if base_options is None:
-        raise AsobiError(f"{entry.name} has no hard setting; without ENV, --hard takes all that have one")
+        raise AsobiError(f"{entry.name} has no hard track; without ENV, --hard takes all that have one")
     options = merged(base_options, request.options)
     world_keywords = world_type(entry.id, request.backend).keywords
     task_options = {name: value for name, value in options.items() if name not in world_keywords}
@@ -130,19 +130,19 @@ def _plan_env(entry: Entry, users_groups: list[PolicyGroup], request: BenchmarkR
     evaluation_seeds(request.seed, episodes)  # this checks both numbers
 
     option_sets = [task_options, *(merged(task_options, changes) for changes in sweep_changes.values())]
-    groups, left_out = _select_groups(entry, users_groups, option_sets)
+    groups, left_out = _select_groups(entry, users_groups, option_sets, request.backend)
     return EnvBenchmark(entry, groups, left_out, episodes, conditions)
 
 
 def _select_groups(
-    entry: Entry, users_groups: list[PolicyGroup], option_sets: Sequence[Options]
+    entry: Entry, users_groups: list[PolicyGroup], option_sets: Sequence[Options], backend: str
 ) -> tuple[list[PolicyGroup], list[str]]:
     """Try each policy in the fast world with each set of options. Return the groups to compare, and `left_out`.
 
     A built-in policy that fails is left out. A user's policy that fails is an error.
     """
     envs = [make_batch_env(entry.id, _CHECK_BATCH_SIZE, "fast", options) for options in option_sets]
-    groups, left_out = select_built_in_groups(entry, envs)
+    groups, left_out = select_built_in_groups(entry, envs, backend)
     for users_group in users_groups:
         selected = select_runs(users_group, entry, envs)
         is_new = all(group.name != selected.name for group in groups)

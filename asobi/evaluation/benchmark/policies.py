@@ -17,8 +17,9 @@ from asobi.core.privacy import shareable_names
 from asobi.core.registry import SHIPPED_POLICIES, Entry, all_entries
 from asobi.envs.input_files import with_file_names
 from asobi.envs.vector import GameVectorEnv
+from asobi.evaluation.benchmark.constant import search_constant_action
 from asobi.policies.file import POLICY_FILE, TrainingInfo, read_contents, read_env_id
-from asobi.policies.loading import load_policy
+from asobi.policies.loading import constant_name, load_policy
 
 _NAME_AND_POLICY = re.compile(r"([^=/]+)=(.+)")
 
@@ -99,11 +100,18 @@ def check_each_group_has_an_env(groups: Sequence[PolicyGroup], entries: Sequence
             raise AsobiError(f"{group.name} is made for {env_ids[0]}, which is not being compared")
 
 
-def select_built_in_groups(entry: Entry, envs: Sequence[GameVectorEnv]) -> tuple[list[PolicyGroup], list[str]]:
+def select_built_in_groups(
+    entry: Entry, envs: Sequence[GameVectorEnv], backend: str
+) -> tuple[list[PolicyGroup], list[str]]:
     """Return the built-in policies that load in all of `envs`, and a message for each one that does not."""
-    groups = []
+    batch = envs[0].batch
+    constant = "constant"
+    if entry.constant_action(dict(batch.task.options)) is None:
+        constant = constant_name(search_constant_action(entry.id, batch.changed_options))
+    groups = [PolicyGroup("random", ("random",)), PolicyGroup("constant", (constant,))]
     left_out = []
-    for name in entry.policies:
+    oracle = ["oracle"] if entry.benchmark.oracle and backend == "fast" else []
+    for name in [*entry.policies[1:], *oracle]:
         try:
             for env in envs:
                 load_policy(name, env)

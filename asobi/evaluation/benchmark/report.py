@@ -54,7 +54,7 @@ def _escape_markdown(text: str) -> str:
 def introduction(results: BenchmarkResults) -> str:
     """Return the paragraph that says how the benchmark was run."""
     protocol = results.protocol
-    text = f"The hard settings of protocol {protocol.version}" if protocol.hard else f"Protocol {protocol.version}"
+    text = f"The {'hard' if protocol.hard else 'standard'} track of protocol {protocol.version}"
     if protocol.departures:
         text += f", but for {' and '.join(protocol.departures)}"
     return f"{text}. Backend {results.backend}, seed {results.seed}. Brackets hold 95 % intervals."
@@ -72,10 +72,15 @@ def sections(results: BenchmarkResults) -> Iterator[Section]:
 
 def _score_section(scores: list[PolicyScores]) -> Section:
     games = list(scores[0].games)
-    table = [["policy", "score", *games]]
+    table = [["policy", "score", "cost", *games]]
     for row in scores:
-        table.append([row.policy, _cell(row.score), *(_cell(row.games.get(game)) for game in games)])
-    note = "The return, where random's is 0 and tuned's is 1; averaged within each game, and then across games."
+        table.append(
+            [row.policy, _cell(row.score), _cost_cell(row.cost), *(_cell(row.games.get(game)) for game in games)]
+        )
+    note = (
+        "A score is success, on a scale from 0 at the best constant action to 1 at the best controller, and is never "
+        "below 0. These are its interquartile means over environments and seeds. The cost is an episode's mean."
+    )
     return Section(SCORE_TITLE, [note], [table])
 
 
@@ -118,16 +123,19 @@ def _env_tables(env: EnvResults, results: BenchmarkResults) -> list[Table]:
 
 def _headline_table(env: EnvResults) -> Table:
     baseline = env.baseline
-    table = [["policy", "success", "return", "score", f"success over {baseline}, points", f"return over {baseline}"]]
+    differences = [f"success over {baseline}, points", f"return over {baseline}"]
+    table = [["policy", "score", "cost", "success", "return", *differences, "made by"]]
     for row in env.policies:
         table.append(
             [
                 _label(row),
+                _cell(row.score),
+                _cost_cell(row.metrics.get("cost")),
                 _success_cell(row.metrics),
                 _cell(row.metrics.get("return")),
-                _cell(row.score),
                 _difference_cell(row.over_baseline, "success"),
                 _difference_cell(row.over_baseline, "return"),
+                row.training,
             ]
         )
     return table
@@ -180,6 +188,15 @@ def _label(row: PolicyResults) -> str:
 
 def _cell(value: Estimate | None, as_percent: bool = False) -> str:
     return format_estimate(value, as_percent) if value else ""
+
+
+def _cost_cell(cost: Estimate | None) -> str:
+    """A safe policy's cost is small, so it has three decimals."""
+    if cost is None or cost.mean is None:
+        return ""
+    if cost.low is None or cost.high is None or cost.low == cost.high:
+        return f"{cost.mean:.3f}"
+    return f"{cost.mean:.3f} ({max(cost.low, 0):.3f}–{cost.high:.3f})"
 
 
 def _success_cell(metrics: Metrics) -> str:

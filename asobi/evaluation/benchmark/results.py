@@ -7,21 +7,31 @@ docs/benchmark.md.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from asobi.core.options import merged
 from asobi.core.privacy import shareable_options
 from asobi.envs.task import RowCounts
+from asobi.evaluation.benchmark.origins import describe_origin
 from asobi.evaluation.benchmark.papers import PaperResult
 from asobi.evaluation.benchmark.plan import FAST, MAIN, PROTOCOL_VERSION, BenchmarkRequest, EnvBenchmark
 from asobi.evaluation.benchmark.policies import PolicyGroup, stored_options, stored_training
-from asobi.evaluation.benchmark.statistics import Bootstrap, NamedRuns, Replicates, overall_score, percentile_interval
+from asobi.evaluation.benchmark.statistics import (
+    Bootstrap,
+    NamedRuns,
+    Replicates,
+    RunReplicates,
+    percentile_interval,
+    pooled_score,
+)
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.statistics import Estimate, is_binary
 from asobi.policies.file import TrainingInfo
 
 FORMAT = 1
-HEADLINE_METRICS = ("success", "return")
+HEADLINE_METRICS = ("success", "cost", "return")
 """The metrics that have paired differences."""
 
 Metrics = dict[str, Estimate]
@@ -41,7 +51,9 @@ class PolicyScores:
 
     policy: str
     score: Estimate | None
-    """The mean over all the games, if the group has a score in each."""
+    """The interquartile mean over all the environments, if the group has a score in each."""
+    cost: Estimate | None
+    """The mean over the same environments of an episode's cost, if each has one."""
     games: dict[str, Estimate]
     """The score in each game for which the group has one in every environment."""
 
@@ -61,6 +73,8 @@ class PolicyResults:
 
     policy: str
     runs: list[str]
+    training: str
+    """How the policy was made, in words."""
     within_budget: bool | None
     """Whether each run was trained from scratch within the protocol's steps. None means that this is unknown."""
     unfinished: bool
@@ -114,18 +128,31 @@ class BenchmarkResults:
     papers: list[PaperResult] | None = None
 
 
+class _Standing(NamedTuple):
+    """One policy group's score and cost in one environment."""
+
+    scores: RunReplicates
+    cost: Replicates | None
+
+
 def compute_results(request: BenchmarkRequest, benchmarks: Sequence[EnvBenchmark]) -> BenchmarkResults:
     """Compute the statistics of a benchmark whose evaluations are done."""
     environments = []
-    scores_by_env = []
+    standings_by_env = []
     summaries = []
     for index, benchmark in enumerate(benchmarks):
         bootstrap = Bootstrap(benchmark.episodes, seed=index)
-        scores = bootstrap.scores(benchmark.evaluations[MAIN])
+        entry = benchmark.entry
+        main = benchmark.evaluations[MAIN]
+        scores = bootstrap.scores(main, [*entry.controllers, "tuned"], entry.benchmark.second_half)
         environments.append(_env_results(benchmark, bootstrap, scores))
-        if benchmark.entry.baseline in scores:
-            scores["baseline"] = scores[benchmark.entry.baseline]  # a name that all the environments share
-        scores_by_env.append(scores)
+        standings = {}
+        for name in scores:
+            cost = bootstrap.mean(name, main[name], "cost") if "cost" in main[name][0].metrics else None
+            standings[name] = _Standing(scores[name], cost)
+        if entry.baseline in standings:
+            standings["baseline"] = standings[entry.baseline]  # a name that all the environments share
+        standings_by_env.append(standings)
         for runs in benchmark.evaluations[MAIN].values():
             summaries += [run.summary() for run in runs]
     return BenchmarkResults(
@@ -135,38 +162,41 @@ def compute_results(request: BenchmarkRequest, benchmarks: Sequence[EnvBenchmark
         backend=request.backend,
         seed=request.seed,
         sweep=request.sweep.option if request.sweep else None,
-        scores=_policy_scores(benchmarks, scores_by_env),
+        scores=_policy_scores(benchmarks, standings_by_env),
         environments=environments,
         results=summaries,
     )
 
 
 def _policy_scores(
-    benchmarks: Sequence[EnvBenchmark], scores_by_env: Sequence[dict[str, Replicates]]
+    benchmarks: Sequence[EnvBenchmark], standings_by_env: Sequence[dict[str, _Standing]]
 ) -> list[PolicyScores]:
-    """Average each group's scores over the environments. Of the controllers, only `baseline` gets a row."""
-    controllers = {name for benchmark in benchmarks for name in benchmark.entry.controllers}
-    other_names = [name for scores in scores_by_env for name in scores if name not in controllers]
-    scores_by_game: dict[str, list[dict[str, Replicates]]] = {}
-    for benchmark, scores in zip(benchmarks, scores_by_env, strict=True):
-        scores_by_game.setdefault(benchmark.entry.game.name, []).append(scores)
+    """Aggregate each group's scores over the environments. Of the controllers, only `baseline` gets a row."""
+    without_row = {"oracle", *(name for benchmark in benchmarks for name in benchmark.entry.controllers)}
+    other_names = [name for standings in standings_by_env for name in standings if name not in without_row]
+    envs_by_game: dict[str, list[dict[str, _Standing]]] = {}
+    for benchmark, standings in zip(benchmarks, standings_by_env, strict=True):
+        envs_by_game.setdefault(benchmark.entry.game.name, []).append(standings)
 
     rows = []
-    for name in dict.fromkeys(["random", "baseline", *other_names]):
-        complete_games = {}
-        for game, envs in scores_by_game.items():
-            if all(name in scores for scores in envs):
-                complete_games[game] = [scores[name] for scores in envs]
-        if not complete_games:
-            continue
-        has_every_game = len(complete_games) == len(scores_by_game)
-        overall = percentile_interval(overall_score(complete_games)) if has_every_game else None
-        games = {game: percentile_interval(overall_score({game: envs})) for game, envs in complete_games.items()}
-        rows.append(PolicyScores(name, overall, games))
+    for name in dict.fromkeys(["random", "constant", "baseline", *other_names]):
+        games = {}
+        for game, envs in envs_by_game.items():
+            if all(name in standings for standings in envs):
+                games[game] = pooled_score([standings[name].scores for standings in envs])
+        score = None
+        cost = None
+        if len(games) == len(envs_by_game):
+            own = [standings[name] for standings in standings_by_env]
+            score = pooled_score([standing.scores for standing in own])
+            costs = [standing.cost for standing in own if standing.cost is not None]
+            cost = percentile_interval(np.mean(costs, axis=0)) if len(costs) == len(own) else None
+        if games:
+            rows.append(PolicyScores(name, score, cost, games))
     return rows
 
 
-def _env_results(benchmark: EnvBenchmark, bootstrap: Bootstrap, scores: dict[str, Replicates]) -> EnvResults:
+def _env_results(benchmark: EnvBenchmark, bootstrap: Bootstrap, scores: dict[str, RunReplicates]) -> EnvResults:
     all_runs = [run for runs in benchmark.evaluations[MAIN].values() for run in runs]
     first_run = all_runs[0]
     return EnvResults(
@@ -182,7 +212,7 @@ def _env_results(benchmark: EnvBenchmark, bootstrap: Bootstrap, scores: dict[str
 
 
 def _policy_results(
-    benchmark: EnvBenchmark, group: PolicyGroup, bootstrap: Bootstrap, scores: dict[str, Replicates]
+    benchmark: EnvBenchmark, group: PolicyGroup, bootstrap: Bootstrap, scores: dict[str, RunReplicates]
 ) -> PolicyResults:
     name = group.name
     main = benchmark.evaluations[MAIN]
@@ -211,12 +241,13 @@ def _policy_results(
     return PolicyResults(
         policy=name,
         runs=[run.policy for run in runs],
+        training=describe_origin(group, benchmark.entry, benchmark.conditions[FAST if fast else MAIN].options),
         within_budget=_is_within_budget(training_by_run, benchmark.entry.benchmark.budget),
         unfinished=any(part.steps < part.parameters["steps"] for parts in training_by_run for part in parts),
         other_options=any(_has_other_options(run, benchmark.entry.id) for run in group.runs),
         metrics=metrics,
         success_by_run=[run.metrics["success"].mean if "success" in run.metrics else None for run in runs],
-        score=percentile_interval(scores[name]) if scores else None,
+        score=pooled_score([scores[name]]) if scores else None,
         over_baseline=over_baseline,
         fast=fast,
         sweep=sweep,

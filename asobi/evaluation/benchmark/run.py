@@ -132,8 +132,8 @@ def _render_clips(benchmarks: Sequence[EnvBenchmark], seed: int, workers: Worker
 
 def _clip_policies(benchmark: EnvBenchmark) -> dict[str, str]:
     """A clip shows the first run of the baseline, and of the last group, which is the user's or else `learned`."""
-    groups = {group.name: group for group in benchmark.groups}
-    names = (benchmark.entry.baseline, benchmark.groups[-1].name)
+    groups = {group.name: group for group in benchmark.groups if group.name != "oracle"}
+    names = (benchmark.entry.baseline, list(groups)[-1])
     return {name: groups[name].runs[0] for name in names if name in groups}
 
 

@@ -3,7 +3,8 @@
 Each bootstrap replicate resamples the episodes, in the same way for every policy, and each group's training seeds.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
+from math import lcm
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,8 @@ _UNDEFINED = Estimate(None, None, None)
 
 Replicates = NDArray[np.float64]
 """A statistic. Element 0 is its measured value, and the others are its values in each resample."""
+RunReplicates = NDArray[np.float64]
+"""A statistic of each of a group's runs. It has a row for each replicate, and a column for each run."""
 NamedRuns = tuple[str, Sequence[Evaluation]]
 """A policy group's name, and the evaluation of each of its runs."""
 
@@ -35,14 +38,16 @@ class Bootstrap:
 
     def mean(self, name: str, runs: Sequence[Evaluation], metric: str) -> Replicates:
         """Average a metric over the episodes that define it, and take the interquartile mean over the group's runs."""
+        return _interquartile_means(self._run_means(name, runs, metric))
+
+    def _run_means(self, name: str, runs: Sequence[Evaluation], metric: str) -> RunReplicates:
         values = np.array([run.episodes[metric] for run in runs], np.float32).T
         with np.errstate(invalid="ignore", divide="ignore"):
             means = (self._episode_counts @ np.nan_to_num(values)) / (self._episode_counts @ np.isfinite(values))
         # The measured means come from the evaluations, which did not round to float32 before they summed.
         measured = [run.metrics[metric].mean for run in runs]
         means[0] = [np.nan if mean is None else mean for mean in measured]
-        resampled_means = np.take_along_axis(means, self._resample_runs(name, len(runs)), axis=1)
-        return _interquartile_means(resampled_means)
+        return np.take_along_axis(means, self._resample_runs(name, len(runs)), axis=1).astype(float)
 
     def metrics(self, name: str, runs: Sequence[Evaluation]) -> dict[str, Estimate]:
         """Estimate each metric of a group. A single run keeps its own intervals, which hold even at 100 % success."""
@@ -60,20 +65,29 @@ class Bootstrap:
         second_mean = self.mean(second_name, second_runs, metric)
         return percentile_interval(first_mean - second_mean)
 
-    def scores(self, evaluations: EvaluationsByGroup) -> dict[str, Replicates]:
-        """Normalise each group's return, so that `random` scores 0 and `tuned` scores 1.
+    def scores(
+        self, evaluations: EvaluationsByGroup, controllers: Collection[str], second_half: str | None = None
+    ) -> dict[str, RunReplicates]:
+        """Normalise each run's success: `constant` and all below it score 0, and the best of the `controllers` 1.
 
-        The result is empty unless both of those have a return, and `tuned` has the higher one.
+        The result is empty unless a controller has more success than `constant`. `second_half` is as in the manifest.
         """
-        for name in ("random", "tuned"):
-            if name not in evaluations or "return" not in evaluations[name][0].metrics:
-                return {}
-        returns = {name: self.mean(name, runs, "return") for name, runs in evaluations.items()}
-        scale = returns["tuned"] - returns["random"]
-        if not scale[0] > 0:
+        if "success" not in evaluations["constant"][0].metrics:
             return {}
-        with np.errstate(invalid="ignore", divide="ignore"):
-            return {name: (mean_return - returns["random"]) / scale for name, mean_return in returns.items()}
+        successes = {name: self._run_means(name, runs, "success") for name, runs in evaluations.items()}
+        candidates = [name for name in evaluations if name == "constant" or name in controllers]
+        best = max(candidates, key=lambda name: successes[name][0, 0])
+        scale = successes[best] - successes["constant"]
+        if not scale[0, 0] > 0:
+            return {}
+        scale[scale <= 0] = np.nan
+        scores = {name: np.maximum((success - successes["constant"]) / scale, 0) for name, success in successes.items()}
+        if second_half:
+            needed = self._run_means(best, evaluations[best], second_half)
+            for name, runs in evaluations.items():
+                played = self._run_means(name, runs, second_half)
+                scores[name] *= np.divide(played, needed, out=np.ones_like(played), where=played < needed)
+        return scores
 
     def _resample_runs(self, name: str, count: int) -> NDArray[np.int64]:
         """Return the indices of a group's runs in each replicate. They are sampled once, for all of its metrics."""
@@ -99,10 +113,11 @@ def percentile_interval(replicates: Replicates) -> Estimate:
     return Estimate(measured, min(low, measured), max(high, measured))
 
 
-def overall_score(scores_by_game: Mapping[str, Sequence[Replicates]]) -> Replicates:
-    """Average the scores over each game's environments, and then over the games, so that the games count equally."""
-    game_scores = [np.mean(env_scores, axis=0) for env_scores in scores_by_game.values()]
-    return np.asarray(np.mean(game_scores, axis=0))
+def pooled_score(scores_by_env: Sequence[RunReplicates]) -> Estimate:
+    """The interquartile mean of all runs in all environments (Agarwal et al., 2021). Each environment counts once."""
+    columns = lcm(*(scores.shape[1] for scores in scores_by_env))
+    pooled = np.hstack([scores.repeat(columns // scores.shape[1], axis=1) for scores in scores_by_env])
+    return percentile_interval(_interquartile_means(pooled))
 
 
 def _interquartile_means(rows: NDArray[np.floating]) -> Replicates:

@@ -9,7 +9,7 @@ from typing_extensions import TypeVar
 
 from asobi.core.privacy import shareable_options
 from asobi.core.records import Floats
-from asobi.envs.batch import env_id_of
+from asobi.envs.configuration import env_id_of
 from asobi.envs.input_files import input_files, options_type
 from asobi.envs.task import OUTCOME_FIELDS
 from asobi.hardware.recording import ros_messages as ros
@@ -18,10 +18,13 @@ from asobi.hardware.world import RobotT, RobotTaskT
 
 STEP = "/asobi/step"  # all that a replay needs, beside the standard topics
 OUTCOME = "/asobi/outcome"  # the policy's action, and how the step was scored
+SCORE = "/asobi/score"  # the step's `success` and `cost`. They mean nothing if the header lists them as unmeasured.
 LOG = "/rosout"
 IMAGE = "/camera/image"
 OUTCOME_TYPE = "asobi_msgs/msg/Outcome"
 declare_message(OUTCOME_TYPE, "float32[] action, float64 reward, bool terminated, bool truncated")
+SCORE_TYPE = "asobi_msgs/msg/Score"
+declare_message(SCORE_TYPE, "bool success, float64 cost")
 
 RawDataT = TypeVar("RawDataT", default=Any)
 CommandT = TypeVar("CommandT", default=Any)
@@ -36,7 +39,7 @@ class RobotRecorder(ABC, Generic[RobotTaskT, RobotT, RawDataT, CommandT, Detecti
     """
 
     topics: ClassVar[Mapping[str, str]]
-    """The message type of each of the robot's topics, apart from `STEP`, `OUTCOME` and `LOG`."""
+    """The message type of each of the robot's topics, apart from `STEP`, `OUTCOME`, `SCORE` and `LOG`."""
     step_type: ClassVar[str]
     """The message type of `STEP`. It has at least the fields `number`, `time` and `answered`; see `Replayer`."""
     omitted_options: ClassVar[tuple[str, ...]] = ()
@@ -78,7 +81,11 @@ class RobotRecorder(ABC, Generic[RobotTaskT, RobotT, RawDataT, CommandT, Detecti
     def write_outcome(self, action: Floats) -> None:
         """Add the policy's last action and its score. They are written with the next step."""
         outcome = TYPES.types[OUTCOME_TYPE](action, *self._task.reports.item(0)[:OUTCOME_FIELDS])
-        self._writer.add(OUTCOME, self._robot.clock.now(), outcome)
+        report = self._task.reports[0]
+        cost = float(report["cost"]) if "cost" in self._task.reports.dtype.names else 0.0
+        now = self._robot.clock.now()
+        self._writer.add(OUTCOME, now, outcome)
+        self._writer.add(SCORE, now, TYPES.types[SCORE_TYPE](bool(report["success"]), cost))
 
     def write_fault(self, fault: str) -> None:
         """Add an error to the log."""
@@ -91,7 +98,13 @@ class RobotRecorder(ABC, Generic[RobotTaskT, RobotT, RawDataT, CommandT, Detecti
 
     @classmethod
     def _all_topics(cls) -> dict[str, str]:
-        return {**cls.topics, LOG: "rcl_interfaces/msg/Log", STEP: cls.step_type, OUTCOME: OUTCOME_TYPE}
+        return {
+            **cls.topics,
+            LOG: "rcl_interfaces/msg/Log",
+            STEP: cls.step_type,
+            OUTCOME: OUTCOME_TYPE,
+            SCORE: SCORE_TYPE,
+        }
 
     def _write_step(self, clock_time: float, messages: Mapping[str, object]) -> None:
         """Write a message for each of some topics, as one chunk."""
@@ -100,12 +113,13 @@ class RobotRecorder(ABC, Generic[RobotTaskT, RobotT, RawDataT, CommandT, Detecti
         self._writer.flush()
 
 
-def read_outcomes(recording: Recording) -> list[Any]:
-    """The `OUTCOME` message of each step, or `None` where it has none, as at the end of an episode."""
-    outcomes: list[Any] = []
+def read_after_each_step(recording: Recording, wanted: str) -> list[Any]:
+    """The message of `OUTCOME` or of `SCORE` for each step, or `None` where it has none, as at an episode's end."""
+    message_type = {OUTCOME: OUTCOME_TYPE, SCORE: SCORE_TYPE}[wanted]
+    messages: list[Any] = []
     for topic, data in recording:
         if topic == STEP:
-            outcomes.append(None)
-        elif topic == OUTCOME:
-            outcomes[-1] = TYPES.deserialize_cdr(data, OUTCOME_TYPE)
-    return outcomes
+            messages.append(None)
+        elif topic == wanted:
+            messages[-1] = TYPES.deserialize_cdr(data, message_type)
+    return messages

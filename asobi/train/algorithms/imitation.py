@@ -77,9 +77,9 @@ def _collect(env: GameVectorEnv, teacher: Policy, student: Policy | None, seed: 
     state = None
     episode_start = np.ones(env.num_envs, np.bool_)
     for _ in range(ROUND_STEPS):
-        observations = env.batch.task.observations.flat.copy()
+        observations = env.batch.task.observations.shaped.copy()
         actions, state = act(teacher, observations, state, episode_start)
-        all_observations.append(observations)
+        all_observations.append(observations.reshape(env.num_envs, -1))
         labels.append(np.clip(actions, -1, 1) if np.ndim(actions) == 2 else actions)
         if student:
             actions, _ = student.predict(observations, deterministic=True)

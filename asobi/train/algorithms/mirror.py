@@ -4,17 +4,17 @@ The weights start symmetric, and stay so because their gradients are made symmet
 one.
 """
 
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import torch
 from torch import nn
 
 from asobi.core.errors import AsobiError
-from asobi.core.layout import Layout
+from asobi.core.layout import ImageLayout, Layout
 from asobi.envs.task import HasMirrorSymmetry, Task
-from asobi.policies.network import Network
+from asobi.train.algorithms.memory import Memory
 from asobi.train.algorithms.networks import linear_layers
 
 SYMMETRY_TOLERANCE = 1e-2  # of a weight; rounding errors add up over a long run
@@ -31,6 +31,8 @@ class Mirror(NamedTuple):
         """The mirror of one of the task's layouts."""
         if not isinstance(task, HasMirrorSymmetry):
             raise AsobiError("this environment has no mirror image of its observations; leave out mirror")
+        if isinstance(layout, ImageLayout):
+            return cls(torch.arange(len(layout)).view(layout.shape).flip(1).ravel(), torch.ones(len(layout)))
         names = [name for name, _ in layout.units()]
         images = [task.mirrored(name) for name in names]
         sources = torch.tensor([names.index(name) for name, _ in images])
@@ -41,11 +43,19 @@ class Mirror(NamedTuple):
         """The mirror of a hidden layer, which reverses the order of its units."""
         return cls(torch.arange(width).flip(0), torch.ones(width))
 
+    def followed_by(self, other: "Mirror") -> "Mirror":
+        """The mirror of two vectors side by side."""
+        sources = torch.cat([self.sources, len(self.sources) + other.sources])
+        return Mirror(sources, torch.cat([self.signs, other.signs]))
+
     def symmetrise(self, tensor: torch.Tensor) -> torch.Tensor:
         """The mean of a tensor and its mirror image. A matrix counts as the vector of its rows."""
         vector = tensor.ravel()
         image = self.signs.to(vector.device) * vector.take(self.sources.to(vector.device))
         return ((vector + image) / 2).view_as(tensor)
+
+    def is_symmetric(self, vector: torch.Tensor) -> bool:
+        return torch.allclose(vector, self.symmetrise(vector), atol=SYMMETRY_TOLERANCE)
 
 
 def tie_weights(modules: Iterable[nn.Module], inputs: Mirror, outputs: Mirror) -> Mirror:
@@ -53,37 +63,29 @@ def tie_weights(modules: Iterable[nn.Module], inputs: Mirror, outputs: Mirror) -
 
     Return the mirror of all its parameters as one vector, with which each gradient must be made symmetric.
     """
-    layers = linear_layers(modules)
-    mirrors = _weight_mirrors([layer.weight for layer in layers], inputs, outputs)
-    sources = []
-    signs = []
-    start = 0
-    for layer, layer_mirrors in zip(layers, mirrors, strict=True):
-        for parameter, mirror in zip((layer.weight, layer.bias), layer_mirrors, strict=True):
-            parameter.data = mirror.symmetrise(parameter.data)
-            sources.append(start + mirror.sources)
-            signs.append(mirror.signs)
-            start += parameter.numel()
-    device = layers[0].weight.device
-    return Mirror(torch.cat(sources).to(device), torch.cat(signs).to(device))
-
-
-def is_symmetric(network: Network, inputs: Mirror, outputs: Mirror) -> bool:
-    """Whether a stored network has weights that `tie_weights` could have made."""
-    count = network.architecture.layers
-    weights = [torch.tensor(network.arrays[f"layers.{index}.weight"]).float() for index in range(count)]
-    mirrors = _weight_mirrors(weights, inputs, outputs)
-    return all(
-        torch.allclose(weight, mirror.symmetrise(weight), atol=SYMMETRY_TOLERANCE)
-        for weight, (mirror, _) in zip(weights, mirrors, strict=True)
-    )
-
-
-def _weight_mirrors(weights: Sequence[torch.Tensor], inputs: Mirror, outputs: Mirror) -> list[tuple[Mirror, Mirror]]:
-    """The mirrors of each layer's weights and of its bias."""
-    vectors = [inputs, *(Mirror.reversing(len(weight)) for weight in weights[:-1]), outputs]
     mirrors = []
-    for before, after in pairwise(vectors):
+    for layer, before, after in _layers_with_mirrors(modules, inputs, outputs):
         sources = (after.sources[:, None] * len(before.sources) + before.sources).ravel()
-        mirrors.append((Mirror(sources, torch.outer(after.signs, before.signs).ravel()), after))
-    return mirrors
+        weight_mirror = Mirror(sources, torch.outer(after.signs, before.signs).ravel())
+        layer.weight.data = weight_mirror.symmetrise(layer.weight.data)
+        layer.bias.data = after.symmetrise(layer.bias.data)
+        mirrors += [weight_mirror, after]
+    whole = reduce(Mirror.followed_by, mirrors)
+    return Mirror(whole.sources.to(layer.weight.device), whole.signs.to(layer.weight.device))
+
+
+def _layers_with_mirrors(
+    modules: Iterable[nn.Module], inputs: Mirror, outputs: Mirror
+) -> Iterator[tuple[nn.Linear, Mirror, Mirror]]:
+    """Each linear layer, with the mirrors of what it takes and of what it gives."""
+    output_layer = linear_layers(modules)[-1]
+    before = inputs
+    for module in modules:
+        if isinstance(module, Memory):
+            units = Mirror.reversing(module.units)
+            before = before.followed_by(units)
+            yield module.gates, before, reduce(Mirror.followed_by, [units] * 4)
+        elif isinstance(module, nn.Linear):
+            after = outputs if module is output_layer else Mirror.reversing(module.out_features)
+            yield module, before, after
+            before = after

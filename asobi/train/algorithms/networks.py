@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from asobi.policies.network import Architecture, Network
+from asobi.train.algorithms.memory import Memory
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "silu": nn.SiLU}
 OBSERVATION_CLIP = 10.0  # the largest magnitude of a normalised observation
@@ -32,14 +33,36 @@ def linear_layers(modules: Iterable[nn.Module]) -> list[nn.Linear]:
     return [module for module in modules if isinstance(module, nn.Linear)]
 
 
+def stored_parameters(actor: Iterable[nn.Module]) -> dict[str, nn.Parameter]:
+    """The actor's parameters in order, by their names in a policy file."""
+    parameters: dict[str, nn.Parameter] = {}
+    linear_count = 0
+    for module in actor:
+        if isinstance(module, Memory):
+            parameters |= dict(module.gates.named_parameters("memory.0"))
+        elif isinstance(module, nn.Linear):
+            parameters |= dict(module.named_parameters(f"layers.{linear_count}"))
+            linear_count += 1
+    return parameters
+
+
 def stored_network(
-    actor: Iterable[nn.Module], activation: str, output: Output, mean: NDArray[np.floating], std: NDArray[np.floating]
+    actor: Iterable[nn.Module],
+    activation: str,
+    output: Output,
+    mean: NDArray[np.floating],
+    std: NDArray[np.floating],
+    image: tuple[int, ...] | None = None,
 ) -> Network:
     """A copy of `actor`, whose inputs are observations that were normalised with `mean` and `std`."""
     arrays = {"observation.mean": mean.copy(), "observation.std": std.copy()}
-    layers = linear_layers(actor)
-    for index, layer in enumerate(layers):
-        arrays[f"layers.{index}.weight"] = layer.weight.numpy(force=True).copy()
-        arrays[f"layers.{index}.bias"] = layer.bias.numpy(force=True).copy()
-    shape = {"layers": len(layers), "activation": activation, "output": output, "observation_clip": OBSERVATION_CLIP}
-    return Network(Architecture.check(shape), arrays)
+    arrays |= {name: parameter.numpy(force=True).copy() for name, parameter in stored_parameters(actor).items()}
+    architecture = {
+        "layers": len(linear_layers(actor)),
+        "activation": activation,
+        "output": output,
+        "observation_clip": OBSERVATION_CLIP,
+        "memory": {"layers": 1, "before": 1, "passes_input": True} if "memory.0.bias" in arrays else None,
+        "image": image,
+    }
+    return Network(Architecture.check(architecture), arrays)

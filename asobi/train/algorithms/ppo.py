@@ -4,6 +4,9 @@ Each iteration plays a rollout in every environment, estimates its advantages, a
 Nothing is done in Python for a single environment. The networks are too small to gain much from splitting their
 products among threads. So each thread plays a whole rollout in its own share of the environments, and the actor and the
 critic, which share no weights, are fitted on a thread each.
+
+Three parts are optional: an LSTM in the actor (`memory`), the true state for the critic (`critic`), and a limit on the
+cost (`cost_limit`).
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -20,16 +23,19 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from asobi.core.errors import AsobiError
+from asobi.core.layout import ImageLayout
 from asobi.core.records import Floats
 from asobi.core.seeds import training_seed
 from asobi.core.threads import available_threads, default_threads, map_in_threads
-from asobi.envs.batch import world_type
+from asobi.envs.configuration import world_type
 from asobi.envs.vector import GameVectorEnv
 from asobi.policies.network import Network
 from asobi.train.algorithms import imitation
 from asobi.train.algorithms.adam import Adam
-from asobi.train.algorithms.mirror import Mirror, is_symmetric, tie_weights
-from asobi.train.algorithms.networks import Output, linear_layers, perceptron, stored_network
+from asobi.train.algorithms.cost_limit import CostLimit
+from asobi.train.algorithms.memory import Memory, Sequences
+from asobi.train.algorithms.mirror import Mirror, tie_weights
+from asobi.train.algorithms.networks import Output, linear_layers, perceptron, stored_network, stored_parameters
 from asobi.train.algorithms.normaliser import Normaliser
 from asobi.train.algorithms.slots import SplitIntoSlots, for_every_slot, slot_columns
 from asobi.train.checkpoint import Checkpoint, Curve, LearnerState, Progress
@@ -49,13 +55,18 @@ class Rollout(NamedTuple):
     """Each field is indexed by step, and then by environment, unless it says otherwise."""
 
     observations: Tensor
-    """These are normalised. There is one more than there are steps."""
+    """These are normalised. There is one more than there are steps. The next rollout overwrites them."""
+    critic_extras: Tensor
+    """What the critic sees beside each of the observations: the output of the actor's memory, and the true state."""
+    memory: Sequences
+    """With the state of the actor's memory before the first step."""
     outputs: Tensor
     """The actor's, which are the means of the actions, or their logits."""
     noise: Tensor
     """What exploration added to the outputs. The largest of logits plus Gumbel noise is a categorical sample."""
     rewards: NDArray[np.float64]
     """With `bootstrap`, the last reward of an episode that timed out includes the value of what was cut off."""
+    costs: NDArray[np.float64]
     ended: NDArray[np.bool_]
     values: Floats
     """The critic's, for each of the observations."""
@@ -109,40 +120,60 @@ class Ppo:
         )
 
         torch.manual_seed(seed % 2**32)
-        inputs = len(task.observation_layout)
+        layout = task.observation_layout
+        inputs = len(layout)
         outputs = len(task.action_layout.units())
+        self._image = layout.shape if isinstance(layout, ImageLayout) else None
         self._slots = slot_columns(task) if recipe.slots else None
         if self._slots is None:
-            self.actor = self._make_network(inputs, outputs, FIRST_ACTION_GAIN)
+            self.actor = self._make_network(inputs, outputs, FIRST_ACTION_GAIN, recipe.memory)
         else:
             self.actor = self._make_network(self._slots.shape[1], 1, FIRST_ACTION_GAIN)
             self.actor.insert(0, SplitIntoSlots(self._slots))
-        self.critic = self._make_network(inputs, 1, 1.0)
+        state_width = len(envs[0].state_layout) if recipe.critic == "state" else 0
+        self._state_normaliser = Normaliser(state_width) if state_width else None
+        self._extras_width = recipe.memory + state_width
+        self._critic_observes = not (self._image and state_width)  # an image would add much work, and little else
+        self.critic = self._make_network(inputs * self._critic_observes + self._extras_width, 1, 1.0)
         self.log_std = nn.Parameter(torch.full((outputs,), float(log_std), device=self._device))
-        self._mirrors = critic_mirror = None
-        self.actor_mirror: Mirror | None = None
-        if recipe.mirror:
-            self._mirrors = Mirror.of(task.observation_layout, task), Mirror.of(task.action_layout, task)
-            self.actor_mirror = tie_weights(self.actor, *self._mirrors)
-            critic_mirror = tie_weights(self.critic, self._mirrors[0], Mirror.reversing(1))
-        self.normaliser = Normaliser(inputs, self._mirrors[0] if self._mirrors else None, self._slots)
+        mirror = Mirror.of(layout, task) if recipe.mirror else None
+        self.actor_mirror = tie_weights(self.actor, mirror, Mirror.of(task.action_layout, task)) if mirror else None
+        critic_mirror = None
+        if mirror and not state_width:
+            critic_inputs = mirror.followed_by(Mirror.reversing(recipe.memory))
+            critic_mirror = tie_weights(self.critic, critic_inputs, Mirror.reversing(1))
+        self.normaliser = Normaliser(inputs, mirror, self._slots, is_image=bool(self._image))
+        self._cost_limit = None if recipe.cost_limit is None else CostLimit(recipe.cost_limit)
         noise_parameters = [] if self._discrete else [self.log_std]
         self._actor_optimiser = Adam([*noise_parameters, *self.actor.parameters()], self.actor_mirror)
         self._critic_optimiser = Adam([*self.critic.parameters()], critic_mirror)
-        self._returns = np.zeros(recipe.envs)  # of each episode so far
+
+        self._observations = torch.empty((recipe.rollout + 1, recipe.envs, inputs), device=self._device)
+        # These are of each environment's episode so far.
+        self._returns = np.zeros(recipe.envs)
+        self._costs = np.zeros(recipe.envs)
+        self._memory = torch.zeros((recipe.envs, 2 * recipe.memory), device=self._device)
         boundaries = np.cumsum([0, *(env.num_envs for env in envs)]).tolist()
         self._batch_slices = [slice(*ends) for ends in pairwise(boundaries)]  # each batch's columns of a rollout
         for env, columns in zip(envs, self._batch_slices, strict=True):
             env.reset(seed=seed + columns.start)
         self.normaliser.update(np.concatenate([env.batch.task.observations.flat for env in envs]))
+        self._update_state_normaliser()
 
-    def _make_network(self, inputs: int, outputs: int, output_gain: float) -> nn.Sequential:
+    def _make_network(self, inputs: int, outputs: int, output_gain: float, memory: int = 0) -> nn.Sequential:
         network = perceptron([inputs, *self.recipe.network, outputs], self.recipe.activation)
         layers = linear_layers(network)
         for layer in layers:
             nn.init.orthogonal_(layer.weight, output_gain if layer is layers[-1] else sqrt(2))
             nn.init.zeros_(layer.bias)
+        if memory:  # it has no effect at first, so a policy that was imitated without it stays as it is
+            layers[1].weight = nn.Parameter(nn.functional.pad(layers[1].weight, (0, memory)))
+            network.insert(2, Memory(layers[0].out_features, memory))
         return network.to(self._device)
+
+    def _update_state_normaliser(self) -> None:
+        if self._state_normaliser:
+            self._state_normaliser.update(np.concatenate([env.state() for env in self._envs]))
 
     def set_initial_action(self) -> None:
         """Make the actor's first outputs the recipe's `initial_action`, whatever it observes."""
@@ -153,7 +184,7 @@ class Ppo:
         output_layer.weight.data[: len(values)] = 0
         output_layer.bias.data[: len(values)] = values
 
-    def _forward(self, network: nn.Sequential, observations: Tensor) -> Tensor:
+    def _forward(self, network: nn.Sequential, observations: Tensor, sequences: Sequences | None = None) -> Tensor:
         """A row for each observation, or from the critic a number.
 
         The output layer always computes in float32, since an action needs more digits than bfloat16 has.
@@ -166,7 +197,7 @@ class Ppo:
             else nullcontext()
         ):
             for layer in hidden_layers:
-                values = layer(values)
+                values = layer(values, sequences) if isinstance(layer, Memory) else layer(values)
         # With so few outputs, the transposed product is five times as fast.
         weight, bias = output_layer.parameters()
         outputs = torch.addmm(bias[:, None], weight, values.float().T).T
@@ -197,16 +228,21 @@ class Ppo:
         width = len(self.normaliser.mean)
         noise = torch.empty((*shape, len(self.log_std)), device=self._device)
         rollout = Rollout(
-            observations=torch.empty((steps + 1, count, width), device=self._device),
+            observations=self._observations,
+            critic_extras=torch.empty((steps + 1, count, self._extras_width), device=self._device),
+            memory=Sequences(self._memory.clone(), torch.ones(shape, device=self._device)),
             outputs=torch.empty_like(noise),
             noise=-noise.exponential_().log() if self._discrete else noise.normal_() * self.log_std.detach().exp(),
             rewards=np.empty(shape),
+            costs=np.empty(shape),
             ended=np.empty(shape, np.bool_),
             values=np.empty((steps + 1, count), np.float32),
             samples=np.empty((count, width), np.float32),
         )
         map_in_threads(partial(self._play_part, rollout, monitor), range(len(self._envs)))
         self.steps += steps * count
+        rollout.memory.continues[1:] = torch.from_numpy(~rollout.ended[:-1])
+        self._update_state_normaliser()
         if update_normaliser:
             self.normaliser.update(rollout.samples)
         return rollout
@@ -217,59 +253,112 @@ class Ppo:
         env = self._envs[index]
         columns = self._batch_slices[index]
         observations = rollout.observations[:, columns]
+        extras = rollout.critic_extras[:, columns]
         outputs = rollout.outputs[:, columns]
         rewards = rollout.rewards[:, columns]
+        costs = rollout.costs[:, columns]
         ended = rollout.ended[:, columns]
         raw = env.batch.task.observations.flat
         returns = self._returns[columns]
+        episode_costs = self._costs[columns]
+        memory = Sequences(self._memory[columns], rollout.memory.continues[:1, columns])
         normalise = self.normaliser.frozen()
         steps = self.recipe.rollout
         timed_out = np.empty_like(ended)
         last_observations = []  # of the episodes that timed out
+        last_extras = [extras[0, :0]]
 
         for step in range(steps):
             rollout.samples[columns][step::steps] = raw[step::steps]  # each environment is sampled at one step
-            observations[step] = normalise(raw)
-            outputs[step] = self._forward(self.actor, observations[step])
+            normalise(raw, observations[step])
+            if self._extras_width:
+                extras[step] = self._critic_extras(env, memory)
+            outputs[step] = self._forward(self.actor, observations[step], memory)
             noisy = outputs[step] + rollout.noise[step, columns]
             actions = noisy.argmax(-1) if self._discrete else noisy.clamp_(-1, 1)
             rewards[step], terminated, truncated = env.advance(actions.numpy(force=True))
+            costs[step] = env.batch.costs
             ended[step] = terminated | truncated
             timed_out[step] = truncated & ~terminated & self.recipe.bootstrap
             last_observations.append(raw[timed_out[step]])
+            if self._extras_width and timed_out[step].any():
+                last_extras.append(self._critic_extras(env, memory)[timed_out[step]])
             returns += rewards[step]
+            episode_costs += costs[step]
             rows = np.flatnonzero(ended[step])
             if len(rows):
                 if monitor:
-                    monitor.add_episodes(env.batch, rows, returns[rows])
+                    monitor.add_episodes(env.batch, rows, returns[rows], episode_costs[rows])
                 returns[rows] = 0
+                episode_costs[rows] = 0
+                if self.recipe.memory:
+                    memory.state[rows] = 0
                 env.restart(rows)
 
-        observations[-1] = normalise(raw)
-        rollout.values[:, columns] = np.concatenate(
-            [self._values(some) for some in torch.split(observations, VALUE_STEPS)]
-        )
-        rewards[timed_out] += self.recipe.gamma * self._values(self.normalised(np.concatenate(last_observations)))
+        self._memory[columns] = memory.state
+        normalise(raw, observations[-1])
+        extras[-1] = self._critic_extras(env, memory)
+        some_steps = zip(torch.split(observations, VALUE_STEPS), torch.split(extras, VALUE_STEPS), strict=True)
+        rollout.values[:, columns] = np.concatenate([self._values(*inputs) for inputs in some_steps])
+        last_values = self._values(self.normalised(np.concatenate(last_observations)), torch.cat(last_extras))
+        rewards[timed_out] += self.recipe.gamma * last_values
 
-    def _values(self, observations: Tensor) -> Floats:
-        return self._forward(self.critic, observations.flatten(0, -2)).view(observations.shape[:-1]).numpy(force=True)
+    def _critic_extras(self, env: GameVectorEnv, memory: Sequences) -> Tensor:
+        remembered = memory.state[:, : self.recipe.memory]
+        if not self._state_normaliser:
+            return remembered
+        return torch.cat([remembered, self._state_normaliser.frozen()(env.state(), None).to(self._device)], dim=1)
+
+    def _critic_inputs(self, observations: Tensor, extras: Tensor) -> Tensor:
+        """A row for each observation."""
+        if not self._extras_width:
+            return observations.flatten(0, -2)
+        return (torch.cat([observations, extras], dim=-1) if self._critic_observes else extras).flatten(0, -2)
+
+    def _values(self, observations: Tensor, extras: Tensor) -> Floats:
+        values = self._forward(self.critic, self._critic_inputs(observations, extras))
+        return values.view(observations.shape[:-1]).numpy(force=True)
+
+    def _penalised_rewards(self, rollout: Rollout) -> NDArray[np.float64]:
+        if not self._cost_limit:
+            return rollout.rewards
+        self._cost_limit.update(rollout.costs.sum(), rollout.ended.sum(), rollout.ended.size / self.recipe.steps)
+        return rollout.rewards - self._cost_limit.multiplier * rollout.costs
+
+    def _minibatches(self) -> list[Tensor]:
+        """Those of one epoch, as indices of a rollout's steps. With memory, each has all the steps of a few columns."""
+        recipe = self.recipe
+        if not recipe.memory:
+            return list(
+                torch.split(torch.randperm(recipe.rollout * recipe.envs, device=self._device), recipe.batch_size)
+            )
+        first_of_each_step = recipe.envs * torch.arange(recipe.rollout, device=self._device)[:, None]
+        order = torch.randperm(recipe.envs, device=self._device)
+        groups = torch.split(order, max(recipe.batch_size // recipe.rollout, 1))
+        return [(first_of_each_step + columns).ravel() for columns in groups]
 
     def update(self, rollout: Rollout, share_left: float, *, fit_actor: bool = True) -> dict[str, float]:
         """Fit the networks to a rollout, with `share_left` of the run to go. Return the last minibatch's losses."""
         recipe = self.recipe
         learning_rate = recipe.learning_rate * share_left
         entropy_weight = recipe.entropy * share_left
-        gae = generalised_advantages(rollout.rewards, rollout.values, rollout.ended, recipe.gamma, recipe.gae_lambda)
+        rewards = self._penalised_rewards(rollout)
+        gae = generalised_advantages(rewards, rollout.values, rollout.ended, recipe.gamma, recipe.gae_lambda)
         returns = torch.from_numpy(gae + rollout.values[:-1]).ravel().to(self._device)
         advantages = torch.from_numpy((gae - gae.mean()) / (gae.std() + 1e-8)).ravel().to(self._device)
         observations = rollout.observations[:-1].flatten(0, 1)
+        critic_inputs = self._critic_inputs(rollout.observations[:-1], rollout.critic_extras[:-1])
         noisy = (rollout.outputs + rollout.noise).flatten(0, 1)
         actions = noisy.argmax(-1) if self._discrete else noisy
         old_log_probabilities = self._log_probabilities(observations, rollout.outputs.flatten(0, 1), actions).detach()
 
         def actor_loss(minibatch: Tensor) -> Tensor:
             seen = observations.index_select(0, minibatch)
-            outputs = self._forward(self.actor, seen)
+            sequences = None
+            if recipe.memory:
+                columns = minibatch[: len(minibatch) // recipe.rollout]
+                sequences = Sequences(rollout.memory.state[columns], rollout.memory.continues[:, columns])
+            outputs = self._forward(self.actor, seen, sequences)
             log_probabilities = self._log_probabilities(seen, outputs, actions.index_select(0, minibatch))
             ratio = (log_probabilities - old_log_probabilities.take(minibatch)).exp()
             advantage = advantages.take(minibatch)
@@ -277,11 +366,10 @@ class Ppo:
             return -objective.mean() - entropy_weight * self._entropy(outputs)
 
         def critic_loss(minibatch: Tensor) -> Tensor:
-            predictions = self._forward(self.critic, observations.index_select(0, minibatch))
+            predictions = self._forward(self.critic, critic_inputs.index_select(0, minibatch))
             return nn.functional.mse_loss(predictions, returns.take(minibatch))
 
-        orders = [torch.randperm(len(returns), device=self._device) for _ in range(recipe.epochs)]
-        minibatches = [minibatch for order in orders for minibatch in torch.split(order, recipe.batch_size)]
+        minibatches = [minibatch for _ in range(recipe.epochs) for minibatch in self._minibatches()]
 
         def fit(optimiser: Adam, loss_of: Callable[[Tensor], Tensor]) -> float:
             for minibatch in minibatches:
@@ -293,19 +381,20 @@ class Ppo:
         if fit_actor:
             jobs["policy_loss"] = partial(fit, self._actor_optimiser, actor_loss)
         in_parallel = map_in_threads if self._device.type == "cpu" and available_threads() > 1 else map
-        return dict(zip(jobs, in_parallel(lambda name: jobs[name](), list(jobs)), strict=True))
+        losses = dict(zip(jobs, in_parallel(lambda name: jobs[name](), list(jobs)), strict=True))
+        return losses | ({"cost_multiplier": self._cost_limit.multiplier} if self._cost_limit else {})
 
     def fit_normalisation(self, observations: Floats) -> None:
         self.normaliser.update(observations)
 
     def normalised(self, observations: Floats) -> Tensor:
-        return self.normaliser.frozen()(observations).to(self._device)
+        return self.normaliser.frozen()(observations, None).to(self._device)
 
     def network(self) -> Network:
         """The present actor without its exploration, and with its normalisation."""
         inputs = slice(None) if self._slots is None else self._slots[0]
         statistics = self.normaliser.mean[inputs], self.normaliser.std[inputs]
-        network = stored_network(self.actor, self.recipe.activation, self.output, *statistics)
+        network = stored_network(self.actor, self.recipe.activation, self.output, *statistics, self._image)
         return network if self._slots is None else for_every_slot(network, self._slots)
 
     def has_diverged(self) -> bool:
@@ -317,12 +406,13 @@ class Ppo:
         shapes, own_shapes = ({name: array.shape for name, array in each.arrays.items()} for each in (network, own))
         if network.architecture != own.architecture or shapes != own_shapes or self.recipe.slots:
             return False
-        if self._mirrors and not is_symmetric(network, *self._mirrors):
+        parameters = stored_parameters(self.actor)
+        tensors = [torch.tensor(network.arrays[name]).float() for name in parameters]
+        if self.actor_mirror and not self.actor_mirror.is_symmetric(nn.utils.parameters_to_vector(tensors)):
             return False
         self.normaliser.copy_from(network.arrays["observation.mean"], network.arrays["observation.std"])
-        for index, layer in enumerate(linear_layers(self.actor)):
-            layer.weight.data.copy_(torch.tensor(network.arrays[f"layers.{index}.weight"]))
-            layer.bias.data.copy_(torch.tensor(network.arrays[f"layers.{index}.bias"]))
+        for parameter, tensor in zip(parameters.values(), tensors, strict=True):
+            parameter.data.copy_(tensor)
         return True
 
     def state(self) -> LearnerState:
@@ -333,6 +423,10 @@ class Ppo:
             "actor_optimiser": self._actor_optimiser.state,
             "critic_optimiser": self._critic_optimiser.state,
         }
+        if self._state_normaliser:
+            parameters["state_normaliser"] = self._state_normaliser.state
+        if self._cost_limit:
+            parameters["cost_limit"] = self._cost_limit.state
         return {"steps": self.steps, "parameters": parameters, "normalisation": self.normaliser.state}
 
     def restore(self, stored: LearnerState) -> None:

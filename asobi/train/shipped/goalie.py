@@ -1,4 +1,4 @@
-"""The hand-coded goalie that the shipped `learned` dives imitate before PPO takes over.
+"""The hand-coded goalie that the shipped `learned` dives imitate before PPO takes over, and the dive's oracle.
 
     asobi eval GoalieDive-v1 asobi.train.shipped.goalie:Teacher
 
@@ -14,10 +14,12 @@ import numpy as np
 
 import asobi
 from asobi.baselines.goalie import KeyframeSave
+from asobi.core.layout import Buffer
 from asobi.core.records import Flags, Floats
 from asobi.core.registry import SHIPPED_POLICIES
+from asobi.envs.batch import Batch
 from asobi.envs.env import GameEnv
-from asobi.envs.goalie.layouts import GO_COLUMN
+from asobi.envs.goalie.layouts import GO_COLUMN, MAX_OFFSET, MAX_TIME
 from asobi.envs.goalie.task import DiveTask
 
 
@@ -83,3 +85,25 @@ class Teacher:
         ]
         action[..., GO_COLUMN] = np.min(margins, axis=0).clip(-1, 1)
         return action, None
+
+
+class DiveOracle:
+    """The teacher, with the truth about the shot in place of the forecast. See `asobi.baselines.oracles`."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._teacher = Teacher(GameEnv(batch.entry.id, **batch.changed_options))
+
+    def predict(
+        self, observation: Floats, state: None = None, episode_start: Flags | None = None, deterministic: bool = True
+    ) -> tuple[Floats, None]:
+        """See `asobi.Policy`."""
+        task = cast(DiveTask, self._batch.task)
+        shots = task.scenarios["shot"]
+        time = self._batch.world.truth["time"]
+        informed = Buffer(task.observation_layout, np.array(observation, np.float32, ndmin=2))
+        forecast = informed.records["forecast"]
+        forecast["contact"] = np.where(shots["on_goal"] & (time >= shots["wait"]), shots["crossing"], MAX_OFFSET)
+        forecast["arrival"] = np.minimum(shots["arrival"] - time, MAX_TIME)
+        forecast["doubt"] = 0
+        return self._teacher.predict(informed.flat.reshape(observation.shape))

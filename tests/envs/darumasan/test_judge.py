@@ -89,7 +89,7 @@ def test_a_player_hidden_throughout_is_not_scored():
     order = np.argsort(abs(pairs[0]), axis=1)
     near, far = (np.take_along_axis(pairs, order[None, :, [rank]], axis=2)[..., 0] for rank in (0, 1))
     aside = np.where(abs(near) < abs(far), abs((near * abs(far) / far).imag), np.inf)[1:].max(axis=0)
-    scored = env.batch.task.referees["tally"]["scored"]
+    scored = env.batch.task.freeze_referees()["tally"]["scored"]
     assert (set(scored[aside < 0.2]), set(scored[aside > 0.35])) == ({1}, {2})
 
 

@@ -4,18 +4,21 @@ Each model is an assumption. Nothing that a policy achieves with one is evidence
 """
 
 from collections.abc import Callable
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from asobi.core.errors import AsobiError, accepts_arguments, import_named, unknown_name_error
 from asobi.core.records import Indices, Rows
 from asobi.envs.rally.state import Ball, Person, Response
+from asobi.envs.task import HasEpisodeArrays
 
 BUILT_IN = {
     "flow": "asobi.envs.rally.players.flow:FlowPlayers",
+    "varied": "asobi.envs.rally.players.flow:VariedPlayers",
     "surprise": "asobi.envs.rally.players.surprise:SurprisePlayers",
     "moods": "asobi.envs.rally.players.moods:MoodPlayers",
+    "held-out": "asobi.envs.rally.players.held_out:HeldOutPlayers",
 }
 FOREHAND_OVERLAP = 0.1  # m past the centre line, on the backhand's side, up to which a player still uses the forehand
 
@@ -43,6 +46,12 @@ class _CheckedPlayers:
 
     def reset(self, rows: Indices) -> None:
         self._players.reset(rows)
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        if not isinstance(self._players, HasEpisodeArrays):
+            raise AsobiError(f"{self._name}: a state can be saved only if the player model has episode_arrays")
+        return self._players.episode_arrays()
 
     def play(self, people: Rows[Person], balls: Rows[Ball], responses: Rows[Response]) -> None:
         play: Callable[..., object] = self._players.play  # a user's method may return something, though it must not

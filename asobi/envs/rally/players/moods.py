@@ -4,6 +4,8 @@ These players are engaged, bored or frustrated. Their mood changes at random, to
 balls call for. They miss more when they are not engaged, and some show nothing in their face. Every number is assumed.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -44,6 +46,10 @@ class MoodPlayers:
     def reset(self, rows: Indices) -> None:
         self._moods[rows] = ENGAGED
         self._has_played[rows] = False
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self._moods, self._has_played, self._history]
 
     def play(self, people: Rows[Person], balls: Rows[Ball], responses: Rows[Response]) -> None:
         responses["forehand"] = balls["x"] * people["side"] > -FOREHAND_OVERLAP

@@ -4,6 +4,8 @@ These players enjoy doing better than they expected, are aroused by what is unce
 remember a session by its average, its best stretch and its end. Every number is assumed.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
@@ -40,6 +42,10 @@ class SurprisePlayers:
     def reset(self, rows: Indices) -> None:
         clear(rows, self._states)
         self._states["expected_success"][rows] = INITIAL_EXPECTED_SUCCESS
+
+    def episode_arrays(self) -> list[Any]:
+        """See `asobi.envs.task.HasEpisodeArrays`."""
+        return [self._states]
 
     def play(self, people: Rows[Person], balls: Rows[Ball], responses: Rows[Response]) -> None:
         states = self._states

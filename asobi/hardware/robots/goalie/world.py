@@ -20,6 +20,7 @@ from asobi.envs.goalie.state import (
     JOINT_PERIOD,
     MOVES,
     Command,
+    PhysicsState,
     Report,
     Scenario,
     Sensed,
@@ -175,6 +176,12 @@ class RobotWorld(
             remarks.append(f"logged as shot {self.shot_log.shots} in {self.shot_log.path}")
         return remarks
 
+    @property
+    def physics_states(self) -> Rows[PhysicsState]:
+        assert self.emulation, "only an emulated robot is asked for its true state"
+        with self.emulation.paused() as scene:
+            return scene.states.copy()
+
     def draw(self, row: int) -> Image:
         task = self._task
         if not self.emulation:
@@ -249,7 +256,7 @@ class RobotWorld(
         self._unrecorded = raw
         self.perception.fill_sensed(raw, self.sensed)
         if not self.emulation:
-            arrival = None if watching_ball else self._task.observations.records["forecast"]["arrival"].item(0)
+            arrival = None if watching_ball else self._task.features.records["forecast"]["arrival"].item(0)
             estimate_truth(self.truth[0], raw, self.perception.sightings, arrival)
 
     def _detections(self) -> complex | None:

@@ -1,0 +1,40 @@
+"""The Lagrange multiplier that keeps an episode's mean cost under a limit.
+
+PPO maximises the reward minus the multiplier times the cost, as in reward constrained policy optimisation (Tessler,
+Mankowitz and Mannor, 2019). The multiplier's logarithm rises while the cost is over the limit, and falls while it is
+under. So the scale of the rewards does not matter, and the policy learns to play before it learns to take care.
+"""
+
+from math import exp, log
+
+import torch
+
+FIRST_MULTIPLIER = 0.1
+MIN_MULTIPLIER = 0.01
+MAX_MULTIPLIER = 100.0
+GROWTH = 20.0  # by which the logarithm would rise in a whole run whose cost is always far over the limit
+SMOOTHING = 0.1  # the weight of the newest rollout in the running means
+
+
+class CostLimit:
+    def __init__(self, limit: float) -> None:
+        self._limit = limit
+        self.state = {
+            "log_multiplier": torch.tensor(log(FIRST_MULTIPLIER), dtype=torch.float64),
+            "cost": torch.zeros((), dtype=torch.float64),
+            "episodes": torch.zeros((), dtype=torch.float64),
+        }
+
+    @property
+    def multiplier(self) -> float:
+        return exp(self.state["log_multiplier"])
+
+    def update(self, cost: float, episodes: int, share_of_run: float) -> None:
+        """Take in a rollout, with its total `cost`, and the number of `episodes` that ended in it."""
+        self.state["cost"] += SMOOTHING * (cost - self.state["cost"])
+        self.state["episodes"] += SMOOTHING * (episodes - self.state["episodes"])
+        spent = float(self.state["cost"])
+        allowed = self._limit * float(self.state["episodes"])
+        excess = (spent - allowed) / (spent + allowed) if spent + allowed else 0.0
+        self.state["log_multiplier"] += GROWTH * share_of_run * excess
+        self.state["log_multiplier"].clamp_(log(MIN_MULTIPLIER), log(MAX_MULTIPLIER))
