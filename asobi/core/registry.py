@@ -58,6 +58,8 @@ class BenchmarkTerms(NamedTuple):
     """The options of the hard track, in the form that the checked options have. They are also the variant `hard`."""
     hard_stand_in: Mapping[str, object] | None = None
     """The options with which the hard track's own policies are made, if nothing may train on the track itself."""
+    hard_tuning: Sequence[str] = ()
+    """The flags that make the hard track's `tuned`, if they are not the environment's `tuning`."""
     constant: Sequence[float] | None = None
     """The best constant action. Without one, `asobi bench` searches for it each time."""
     hard_constant: Sequence[float] | None = None

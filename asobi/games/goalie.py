@@ -117,7 +117,12 @@ DIVE = register(
         "reward_weights": {"goal": -4, "needless_dive": -3, "head_contact": -10, "progress": 0, "down": 0},
     },
     variants={"wide": {"goal_width": 2.6}},
-    benchmark=BenchmarkTerms(budget=16_000_000, hard=DOUBTFUL_SHOTS, oracle="asobi.train.shipped.goalie:DiveOracle"),
+    benchmark=BenchmarkTerms(
+        budget=16_000_000,
+        hard=DOUBTFUL_SHOTS,
+        hard_tuning=["--trials 480 --episodes 32"],
+        oracle="asobi.train.shipped.goalie:DiveOracle",
+    ),
     ppo={
         "steps": 16_000_000,
         "envs": 512,

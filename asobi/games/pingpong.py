@@ -17,15 +17,20 @@ GAME = Game(
     policy_folder=SHIPPED_POLICIES,
     paper_figures="asobi.evaluation.benchmark.papers.pingpong:figures",
 )
+# A discount counts steps, and a miss makes a step long. So with one, the policy would learn to make players miss.
 RALLY_PPO = {
-    "envs": 512,
+    "envs": 1024,
     "rollout": 32,
     "batch_size": 2048,
-    "gae_lambda": 0.9,
+    "learning_rate": 0.002,
     "entropy": 0,
     "network": (64, 64),
-    "gamma": 0.96,
+    "gamma": 1,
+    "exploration": 0.2,
 }
+VARIED_PLAYERS = {"players": "varied"}
+# The players are to be pleased at least as well as by a robot that always plays the same ball.
+RALLY_TRAINING = VARIED_PLAYERS | {"reward_weights": {"pleasure": 12}}
 
 RETURN = register(
     "PingPong-v1",
@@ -44,6 +49,7 @@ RETURN = register(
         episodes=5000,
         budget=25_000_000,
         hard={"level": ("elite",)},
+        hard_tuning=["--episodes 2048 --set follow_return=false"],
         oracle="asobi.baselines.oracles.pingpong:PingPongOracle",
     ),
     ppo={
@@ -93,21 +99,16 @@ RALLY = register(
     recordable=False,  # a rally is recorded as its single balls, which are episodes of PingPong-v0
     tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(
-        slow_episodes=2, budget=25_000_000, hard={"players": "held-out"}, hard_stand_in={"players": "varied"}
+        slow_episodes=2, budget=25_000_000, hard={"players": "held-out"}, hard_stand_in=VARIED_PLAYERS
     ),
-    ppo=dict(RALLY_PPO, steps=5_000_000, envs=1024, exploration=0.3),
+    ppo=dict(RALLY_PPO, steps=25_000_000),
     recipe=[
+        Stage(algo="ppo", steps=15_000_000, parameters={"critic": "state"}, options=RALLY_TRAINING),
         Stage(
             algo="ppo",
-            steps=30_000_000,
-            parameters=dict(RALLY_PPO, exploration=0.1, learning_rate=0.001),
-            options={"randomize": 1.3, "reward_weights": {"pleasure": 14}},
-        ),
-        Stage(
-            algo="ppo",
-            steps=10_000_000,
-            parameters=dict(RALLY_PPO, exploration=0.04, learning_rate=0.0003),
-            options={"randomize": 1.3, "reward_weights": {"pleasure": 13}},
+            steps=5_000_000,
+            parameters={"critic": "state", "exploration": 0.05, "learning_rate": 0.0005},
+            options=RALLY_TRAINING,
         ),
     ],
 )

@@ -61,9 +61,13 @@ class PpoRecipe(Recipe):
     bootstrap: bool = True
     """PPO: value an episode that is truncated as if it went on. With a `gamma` near 1, that makes waiting free."""
     memory: Annotated[int, Field(ge=0, le=4096)] = 0
-    """PPO: the units of an LSTM after the actor's first hidden layer. It learns through `rollout` steps of the past."""
+    """PPO: the units of an LSTM before the actor's last hidden layer. It learns through `rollout` steps of the past."""
+    filters: Annotated[int, Field(ge=0, le=64)] = 0
+    """PPO, with `observation="lidar"`: convolution filters along the beams, in the actor's first layer."""
     critic: Literal["observation", "state"] = "observation"
     """PPO: `state` shows the critic the true state too. The actor never sees that."""
+    estimate: Annotated[tuple[str, ...], Listed] = ()
+    """PPO, with `critic=state`: fields of the true state, which the actor also learns to estimate in training."""
     cost_limit: Annotated[float, Field(ge=0, le=1e6)] | None = None
     """PPO: the most that an episode should cost on average. A Lagrange multiplier then penalises `info["cost"]`."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -75,6 +79,8 @@ class PpoRecipe(Recipe):
             raise ValueError(f"envs times rollout must be at most {MAX_BUFFER:,}, not {self.envs * self.rollout:,}")
         if self.slots and (self.mirror or self.memory):
             raise ValueError(f"slots and {'mirror' if self.mirror else 'memory'} cannot be combined; set slots=false")
+        if self.estimate and (self.critic != "state" or self.slots):
+            raise ValueError("estimate needs critic=state, and cannot be combined with slots")
         return self
 
 

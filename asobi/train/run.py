@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, Self
 
-from asobi.core.errors import AsobiError, naming_file
+from asobi.core.errors import AsobiError, naming_file, unknown_name_error
 from asobi.core.layout import ImageLayout
 from asobi.core.options import merged
 from asobi.core.privacy import shareable_command, shareable_name, shareable_options
@@ -124,8 +124,13 @@ def _check_env_suits_recipe(batch: Batch, algo: str, recipe: Mapping[str, Any]) 
         raise AsobiError(f"{algo} cannot learn from pixels; use ppo")
     if recipe.get("cost_limit") is not None and not batch.has_cost:
         raise AsobiError(f"{name} reports no cost, so leave out cost_limit")
+    if recipe.get("filters") and "ranges[0]" not in batch.task.observation_layout.fields:
+        raise AsobiError("filters need an observation of lidar ranges; set observation=lidar, or leave out filters")
     if recipe.get("critic") == "state" and not isinstance(batch.task, HasTrueState):
         raise AsobiError(f"{name} has no true state, so leave out critic")
+    for field in recipe.get("estimate", ()):
+        if field not in batch.state_layout.fields:
+            raise unknown_name_error("field of the true state", field, batch.state_layout.fields)
 
 
 def _check_same(stored: Mapping[str, object], asked: Mapping[str, object]) -> None:

@@ -12,13 +12,14 @@ from playwright.sync_api import sync_playwright
 
 import asobi
 from asobi.core.registry import SHIPPED_POLICIES, find_entry
-from asobi.evaluation.benchmark.statistics import Bootstrap, overall_score, percentile_interval
+from asobi.evaluation.benchmark.constant import search_constant_action
+from asobi.evaluation.benchmark.statistics import Bootstrap, pooled_score
 from asobi.evaluation.evaluate import Evaluation, make_batch_env
 from asobi.evaluation.statistics import estimate_mean
 from asobi.games import ENTRIES
 from asobi.policies.file import read_contents, write_contents
 from asobi.policies.loading import load_seeded_policy
-from tests.support.helpers import TINY, results_by_policy
+from tests.support.helpers import TINY, mean, results_by_policy
 
 PLAIN = ("--no-clips", "--jobs", 1, "--json")
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -73,12 +74,80 @@ def test_seeds_that_never_succeed_keep_an_interval():
     assert Bootstrap(100, 0).metrics("a", [run, run])["success"].high == pytest.approx(0.037, abs=0.001)  # Wilson's
 
 
-def test_the_score_runs_from_random_to_tuned_and_each_game_counts_once():
-    results = {"random": [run_of([-2, 0])], "tuned": [run_of([2, 4])], "mine": [run_of([4, 6])]}
-    scores = Bootstrap(2, 0).scores(results)
-    assert [percentile_interval(scores[name]).mean for name in results] == [0, 1, 1.5]
-    assert overall_score({"a": [np.array([1.0])] * 3, "b": [np.array([0.0])]}) == 0.5
-    assert Bootstrap(2, 0).scores(results | {"tuned": [run_of([-3, -3])]}) == {}
+def rates(success, touch=1.0):
+    """A run of 100 episodes with these shares."""
+    episodes = {"success": np.arange(100) < 100 * success, "touch": np.arange(100) < 100 * touch}
+    return Evaluation(
+        "", "", None, "fast", 0, {}, {name: estimate_mean(one) for name, one in episodes.items()}, episodes
+    )
+
+
+def test_the_score_runs_from_the_best_constant_to_the_best_controller_and_never_below():
+    successes = {"random": 0.0, "constant": 0.2, "paper": 0.6, "tuned": 0.5, "mine": 0.8}
+    results = {name: [rates(success)] for name, success in successes.items()}
+    scores = Bootstrap(100, 0).scores(results, ["paper", "tuned"])
+    assert [pooled_score([scores[name]]).mean for name in results] == pytest.approx([0, 0, 1, 0.75, 1.5])
+    mine = pooled_score([scores["mine"]])
+    assert 1.2 < mine.low < 1.5 < mine.high < 2
+    assert Bootstrap(100, 0).scores(results, ["random"]) == {}
+
+
+def test_a_policy_that_plays_only_one_half_of_a_game_scores_nothing():
+    results = {"constant": [rates(0.25, 0)], "it": [rates(0.5, 0.5)], "half": [rates(0.75, 0)]}
+    results |= {"idle": [rates(0.75, 0.25)], "keen": [rates(0.75, 1)]}
+    scores = Bootstrap(100, 0).scores(results, ["it"], "touch")
+    assert [scores[name][0, 0] for name in results] == [0, 1, 0, 1, 2]
+
+
+def test_the_overall_score_is_the_interquartile_mean_and_each_environment_counts_once():
+    one_seed = [np.array([[score]]) for score in (0, 1, 2, 50)]
+    assert pooled_score(one_seed).mean == 1.5
+    assert pooled_score([np.array([[1.0]]), np.array([[2.0, 2.0, 2.0]])]).mean == 1.5
+
+
+def test_the_search_finds_the_best_constant_action():
+    assert search_constant_action("Goalie-v0", {"aim": (0.15, 0.3), "speed": 3}) == (1,), "a squat"
+
+
+@pytest.mark.parametrize("hard", [False, True])
+def test_each_track_has_its_constant_and_a_tuned_that_was_searched_for_it(any_version, hard):
+    terms = any_version.benchmark
+    env = make_batch_env(any_version.id, 1, "fast", terms.hard if hard else {})
+    options = env.batch.task.options
+    asobi.load_policy("constant", env)
+    file = any_version.policy_files(dict(options))["tuned"]
+    assert file.name.endswith("-hard-tuned.safetensors") == hard
+    if hard:
+        searched_with = options.check(read_contents(file)[0].options)
+        assert (terms.hard_stand_in or terms.hard).items() <= dict(searched_with).items()
+
+
+@pytest.mark.parametrize(
+    ("env_id", "episodes"),
+    [("DarumasanJudge-v1", 100), ("Goalie-v1", 500), ("GoalieDive-v1", 64), ("PingPong-v1", 100)],
+)
+def test_on_the_hard_track_the_oracle_is_well_above_learned(env_id, episodes):
+    hard = find_entry(env_id).benchmark.hard
+    oracle, learned = (
+        mean(asobi.evaluate(env_id, name, episodes, **hard), "success") for name in ("oracle", "learned")
+    )
+    assert oracle > max(learned + 0.08, 0.85)
+
+
+def test_no_robot_runs_an_oracle(cli):
+    Path("rig.toml").write_text(cli("rig", "new", "goalie")[1])
+    assert "oracle reads the truth" in cli("deploy", "rig.toml", "oracle", "--emulate")[2]
+
+
+def test_results_give_each_policys_cost_and_say_how_it_was_made(cli):
+    found = json.loads(cli("bench", "Goalie-v1", "--episodes", 200, *PLAIN)[1])
+    rows = {row["policy"]: row for row in found["environments"][0]["policies"]}
+    assert list(rows) == ["random", "constant", "jump-rule", "tuned", "learned", "oracle"]
+    assert rows["learned"]["training"] == "PPO from scratch, 20 million steps"
+    assert [(row["policy"], row["cost"]["mean"]) for row in found["scores"]][-1] == (
+        "learned",
+        pytest.approx(rows["learned"]["metrics"]["cost"]["mean"]),
+    )
 
 
 def test_the_files_hold_what_eval_finds_and_no_benchmark_is_overwritten(cli):
@@ -86,7 +155,7 @@ def test_the_files_hold_what_eval_finds_and_no_benchmark_is_overwritten(cli):
     alone = asobi.evaluate("Tag-v0", "learned", 30)
     folder = Path("runs/bench")
     assert found["results"][-1] == alone.summary() and found == json.loads((folder / "results.json").read_text())
-    assert found["protocol"] == {"version": 1, "hard": False, "departures": ["the episodes"]}
+    assert found["protocol"] == {"version": 2, "hard": False, "departures": ["the episodes"]}
     with (folder / "episodes/Tag-v0.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["policy"] == "learned"]
     assert [int(row["seed"]) for row in rows] == alone.episodes["seed"].tolist()
@@ -109,7 +178,7 @@ def test_a_sweep_and_another_backend_play_the_same_episodes(cli):
     [
         ("Tag-v0 --sweep latency=0.1", "two or more values"),
         ("Tag-v0 --sweep latancy=0,1", "did you mean 'latency'"),
-        ("Tag-v0 --hard", "no hard setting"),
+        ("Tag-v0 --policy constant(1)", "an action must be 2 finite numbers"),
         ("Tag-v0 --policy .", "no policy.safetensors"),
         ("Tag-v0 --policy tuned=go-round", "built-in policy's name"),
         (f"Tag-v0 --policy {SHIPPED_POLICIES}/Goalie-v0-tuned.safetensors", "made for asobi/Goalie-v0"),
@@ -142,7 +211,7 @@ def test_a_name_that_a_spreadsheet_would_run_stays_text_and_a_negative_number_st
     assert cli("bench", "Tag-v0", "--episodes", 1, "--sweep", "reward_weights.time=-1,-2e-1", *entries, *PLAIN)[0] == 0
     rows = list(csv.DictReader(Path("runs/bench/episodes/Tag-v0.csv").read_text().splitlines()))
     for column in ("policy", "run"):
-        assert {row[column] for row in rows} - set(ENTRIES[0].policies) == {f"'{name}" for name in names}
+        assert {row[column] for row in rows} - set(ENTRIES[0].policy_names) == {f"'{name}" for name in names}
     assert {row["sweep"] for row in rows} == {"", "-1", "-2e-1"}
     assert min(float(row["return"]) for row in rows) < 0
 
@@ -191,17 +260,6 @@ def test_a_game_of_parts_that_were_taught_is_beyond_the_budget(cli):
     own = f"mine={SHIPPED_POLICIES}/Darumasan-v0-learned.safetensors"
     rows = results_by_policy(cli("bench", "Darumasan-v0", "--episodes", 2, "--policy", own, *PLAIN)[1])
     assert rows["mine"]["within_budget"] is False
-
-
-def test_each_game_has_a_hard_setting_in_which_learned_succeeds_in_under_70_per_cent():
-    hard = {entry.game.name: entry.id for entry in ENTRIES if entry.benchmark.hard and entry.name != "GoalieDive-v0"}
-    assert set(hard) == {entry.game.name for entry in ENTRIES}
-    for env_id in hard.values():
-        assert (
-            0.2
-            < asobi.evaluate(env_id, "learned", 1000, **find_entry(env_id).benchmark.hard).metrics["success"].high
-            < 0.7
-        )
 
 
 def test_the_papers_figures_are_marked(cli):

@@ -257,7 +257,7 @@ def test_a_recording_is_an_indexed_ros_2_bag(cli, recording):
     with AnyReader([path]) as reader:  # by the file's own definitions
         messages = {link.topic: reader.deserialize(raw, link.msgtype) for link, _, raw in reader.messages()}
     standard = {"/tf", "/odom", "/scan", "/people", "/joint_states", "/cmd_vel"}
-    assert set(messages) == {*standard, "/asobi/step", "/asobi/outcome"}
+    assert set(messages) == {*standard, "/asobi/step", "/asobi/outcome", "/asobi/score"}
     assert (len(messages["/scan"].ranges), messages["/joint_states"].name) == (1081, ["left", "right"])
     scans = lines(cli("perceive", "people", path, "--json")[1])
     assert len(scans) == episodes["steps"].sum() + 2

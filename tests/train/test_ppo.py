@@ -1,5 +1,7 @@
 """The parts of our PPO, against closed forms and against torch's and Stable-Baselines3's own."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -193,3 +195,40 @@ def test_the_true_state_reaches_the_critic_and_not_the_actor(monkeypatch):
     monkeypatch.setattr(GameVectorEnv, "state", lambda env, state=GameVectorEnv.state: state(env)[::-1].copy())
     shuffled = new_ppo("TagArena-v0", critic="state").play()
     assert torch.equal(usual.outputs, shuffled.outputs) and not np.allclose(usual.values, shuffled.values)
+
+
+def test_each_filter_keeps_the_same_weights_at_every_bearing_while_it_learns():
+    recipe = make_recipe("ppo", SMALL | {"filters": 2, "mirror": True})
+    ppo = Ppo(make_envs("TagArena-v0", {"observation": "lidar"}, recipe.envs), recipe, 0, -0.5)
+    before = ppo.network().arrays["layers.0.weight"]
+    ppo.update(ppo.play(), 1.0)
+    weight = ppo.network().arrays["layers.0.weight"]
+    first_filter = np.vstack([weight[:34], weight[-34:]])[::2, 4:]
+    kernel = first_filter[0, :9]
+    expected = [np.pad(kernel, (3 * place, 99 - 3 * place)) for place in range(34)]
+    assert first_filter == pytest.approx(np.array(expected), abs=1e-6) and (kernel != before[0, 4:13]).all()
+
+
+def test_the_actor_learns_to_estimate_the_true_state():
+    ppo = new_ppo("TagArena-v0", critic="state", estimate="robot.speed")
+    column = ppo._envs[0].state_layout.index("robot.speed")
+    for _ in range(40):
+        rollout = ppo.play()
+        ppo.update(rollout, 1.0)
+    with torch.no_grad():
+        estimates = ppo._estimator.layer(ppo._features(ppo.actor, rollout.observations[-1], None))
+    assert np.corrcoef(estimates[:, 0], rollout.critic_extras[-1, :, column])[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("TagArena-v0 --param filters=4", "set observation=lidar"),
+        ("TagArena-v0 --param estimate=time", "needs critic=state"),
+        ("TagArena-v0 --param critic=state --param estimate=robot.sped", "did you mean 'robot.speed'"),
+        ("DarumasanJudge-v1 --param memory=8", "set slots=false"),
+        ("TagArena-v0 --set observation=pixels --algo sac", "cannot learn from pixels"),
+    ],
+)
+def test_parameters_that_do_not_suit_are_refused_before_anything_is_written(cli, words, cause):
+    assert cause in cli("train", *words.split(), "--out", "run")[2] and not Path("run").exists()

@@ -59,7 +59,7 @@ def test_a_stage_that_has_begun_resumes_as_it_began_after_its_recipe_has_changed
     assert cli(*words, "--steps", 2048, "--param", "envs=16")[0] == 0
     monkeypatch.setitem(find_entry("PingPongRally-v0").recipe[0].parameters, "gamma", 0.5)
     assert cli(*words, "--resume")[0] == 0
-    assert read_contents(Path("run/stage-1/policy.safetensors"))[0].training.parameters["gamma"] == 0.96
+    assert read_contents(Path("run/stage-1/policy.safetensors"))[0].training.parameters["gamma"] == 1
 
 
 def test_a_run_of_the_first_releases_shorter_recipe_resumes_with_or_without_its_arguments(cli):

@@ -1,7 +1,7 @@
 """What the learners share: a multilayer perceptron in torch, and its conversion to a stored `Network`."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Literal
 
 import numpy as np
@@ -57,12 +57,16 @@ def stored_network(
     """A copy of `actor`, whose inputs are observations that were normalised with `mean` and `std`."""
     arrays = {"observation.mean": mean.copy(), "observation.std": std.copy()}
     arrays |= {name: parameter.numpy(force=True).copy() for name, parameter in stored_parameters(actor).items()}
+    memory = None
+    for place, module in enumerate(actor):
+        if isinstance(module, Memory):
+            memory = {"layers": 1, "before": len(linear_layers(islice(actor, place))), "passes_input": True}
     architecture = {
         "layers": len(linear_layers(actor)),
         "activation": activation,
         "output": output,
         "observation_clip": OBSERVATION_CLIP,
-        "memory": {"layers": 1, "before": 1, "passes_input": True} if "memory.0.bias" in arrays else None,
+        "memory": memory,
         "image": image,
     }
     return Network(Architecture.check(architecture), arrays)

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from asobi.core.errors import AsobiError
-from asobi.core.layout import ImageLayout
+from asobi.core.layout import ImageLayout, Layout
 from asobi.core.records import Floats
 from asobi.core.seeds import training_seed
 from asobi.core.threads import available_threads, default_threads, map_in_threads
@@ -32,12 +32,14 @@ from asobi.envs.vector import GameVectorEnv
 from asobi.policies.network import Network
 from asobi.train.algorithms import imitation
 from asobi.train.algorithms.adam import Adam
+from asobi.train.algorithms.convolution import add_filters, beam_windows
 from asobi.train.algorithms.cost_limit import CostLimit
 from asobi.train.algorithms.memory import Memory, Sequences
 from asobi.train.algorithms.mirror import Mirror, tie_weights
 from asobi.train.algorithms.networks import Output, linear_layers, perceptron, stored_network, stored_parameters
 from asobi.train.algorithms.normaliser import Normaliser
 from asobi.train.algorithms.slots import SplitIntoSlots, for_every_slot, slot_columns
+from asobi.train.algorithms.state_estimator import StateEstimator
 from asobi.train.checkpoint import Checkpoint, Curve, LearnerState, Progress
 from asobi.train.monitor import Monitor
 from asobi.train.recipes import PpoRecipe
@@ -125,16 +127,13 @@ class Ppo:
         outputs = len(task.action_layout.units())
         self._image = layout.shape if isinstance(layout, ImageLayout) else None
         self._slots = slot_columns(task) if recipe.slots else None
-        if self._slots is None:
-            self.actor = self._make_network(inputs, outputs, FIRST_ACTION_GAIN, recipe.memory)
-        else:
-            self.actor = self._make_network(self._slots.shape[1], 1, FIRST_ACTION_GAIN)
-            self.actor.insert(0, SplitIntoSlots(self._slots))
+        self.actor = self._make_actor(layout, outputs)
         state_width = len(envs[0].state_layout) if recipe.critic == "state" else 0
         self._state_normaliser = Normaliser(state_width) if state_width else None
         self._extras_width = recipe.memory + state_width
-        self._critic_observes = not (self._image and state_width)  # an image would add much work, and little else
-        self.critic = self._make_network(inputs * self._critic_observes + self._extras_width, 1, 1.0)
+        # Beside the true state, an image or a scan would add much work and little else.
+        self._critic_observes = not (state_width and (self._image or recipe.filters))
+        self.critic = self._make_network([inputs * self._critic_observes + self._extras_width, *recipe.network, 1], 1.0)
         self.log_std = nn.Parameter(torch.full((outputs,), float(log_std), device=self._device))
         mirror = Mirror.of(layout, task) if recipe.mirror else None
         self.actor_mirror = tie_weights(self.actor, mirror, Mirror.of(task.action_layout, task)) if mirror else None
@@ -145,7 +144,11 @@ class Ppo:
         self.normaliser = Normaliser(inputs, mirror, self._slots, is_image=bool(self._image))
         self._cost_limit = None if recipe.cost_limit is None else CostLimit(recipe.cost_limit)
         noise_parameters = [] if self._discrete else [self.log_std]
-        self._actor_optimiser = Adam([*noise_parameters, *self.actor.parameters()], self.actor_mirror)
+        self._estimator = StateEstimator(envs[0].state_layout, recipe).to(self._device) if recipe.estimate else None
+        estimator_parameters = self._estimator.parameters() if self._estimator else ()
+        self._actor_optimiser = Adam(
+            [*estimator_parameters, *noise_parameters, *self.actor.parameters()], self.actor_mirror
+        )
         self._critic_optimiser = Adam([*self.critic.parameters()], critic_mirror)
 
         self._observations = torch.empty((recipe.rollout + 1, recipe.envs, inputs), device=self._device)
@@ -160,16 +163,32 @@ class Ppo:
         self.normaliser.update(np.concatenate([env.batch.task.observations.flat for env in envs]))
         self._update_state_normaliser()
 
-    def _make_network(self, inputs: int, outputs: int, output_gain: float, memory: int = 0) -> nn.Sequential:
-        network = perceptron([inputs, *self.recipe.network, outputs], self.recipe.activation)
+    def _make_network(self, widths: list[int], output_gain: float) -> nn.Sequential:
+        network = perceptron(widths, self.recipe.activation)
         layers = linear_layers(network)
         for layer in layers:
             nn.init.orthogonal_(layer.weight, output_gain if layer is layers[-1] else sqrt(2))
             nn.init.zeros_(layer.bias)
-        if memory:  # it has no effect at first, so a policy that was imitated without it stays as it is
-            layers[1].weight = nn.Parameter(nn.functional.pad(layers[1].weight, (0, memory)))
-            network.insert(2, Memory(layers[0].out_features, memory))
         return network.to(self._device)
+
+    def _make_actor(self, layout: Layout, outputs: int) -> nn.Sequential:
+        recipe = self.recipe
+        if self._slots is not None:
+            actor = self._make_network([self._slots.shape[1], *recipe.network, 1], FIRST_ACTION_GAIN)
+            return actor.insert(0, SplitIntoSlots(self._slots))
+        widths = [len(layout), *recipe.network, outputs]
+        if recipe.filters:
+            windows = beam_windows(layout)
+            widths[1] += recipe.filters * len(windows)
+        actor = self._make_network(widths, FIRST_ACTION_GAIN)
+        layers = linear_layers(actor)
+        if recipe.filters:
+            add_filters(layers[0], windows, recipe.filters)
+        if recipe.memory:  # it has no effect at first, so a policy that was imitated without it stays as it is
+            reader = max(len(recipe.network) - 1, 1)
+            layers[reader].weight = nn.Parameter(nn.functional.pad(layers[reader].weight, (0, recipe.memory)))
+            actor.insert(2 * reader, Memory(widths[reader], recipe.memory).to(self._device))
+        return actor
 
     def _update_state_normaliser(self) -> None:
         if self._state_normaliser:
@@ -185,11 +204,12 @@ class Ppo:
         output_layer.bias.data[: len(values)] = values
 
     def _forward(self, network: nn.Sequential, observations: Tensor, sequences: Sequences | None = None) -> Tensor:
-        """A row for each observation, or from the critic a number.
+        """A row for each observation, or from the critic a number."""
+        return self._outputs(network, self._features(network, observations, sequences), len(observations))
 
-        The output layer always computes in float32, since an action needs more digits than bfloat16 has.
-        """
-        *hidden_layers, output_layer = network
+    def _features(self, network: nn.Sequential, observations: Tensor, sequences: Sequences | None) -> Tensor:
+        """What the output layer takes, in float32, since an action needs more digits than bfloat16 has."""
+        *hidden_layers, _ = network
         values = observations
         with (
             torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False)
@@ -198,10 +218,13 @@ class Ppo:
         ):
             for layer in hidden_layers:
                 values = layer(values, sequences) if isinstance(layer, Memory) else layer(values)
+        return values.float()
+
+    def _outputs(self, network: nn.Sequential, features: Tensor, count: int) -> Tensor:
         # With so few outputs, the transposed product is five times as fast.
-        weight, bias = output_layer.parameters()
-        outputs = torch.addmm(bias[:, None], weight, values.float().T).T
-        return outputs.reshape(len(observations), -1) if network is self.actor else outputs[:, 0]
+        weight, bias = network[-1].parameters()
+        outputs = torch.addmm(bias[:, None], weight, features.T).T
+        return outputs.reshape(count, -1) if network is self.actor else outputs[:, 0]
 
     def _log_probabilities(self, observations: Tensor, outputs: Tensor, actions: Tensor) -> Tensor:
         """Of `actions`, given the actor's `outputs`. A Gaussian's constant term is left out, as it cancels."""
@@ -348,6 +371,7 @@ class Ppo:
         advantages = torch.from_numpy((gae - gae.mean()) / (gae.std() + 1e-8)).ravel().to(self._device)
         observations = rollout.observations[:-1].flatten(0, 1)
         critic_inputs = self._critic_inputs(rollout.observations[:-1], rollout.critic_extras[:-1])
+        true_states = rollout.critic_extras[:-1, :, recipe.memory :].flatten(0, 1)
         noisy = (rollout.outputs + rollout.noise).flatten(0, 1)
         actions = noisy.argmax(-1) if self._discrete else noisy
         old_log_probabilities = self._log_probabilities(observations, rollout.outputs.flatten(0, 1), actions).detach()
@@ -358,12 +382,16 @@ class Ppo:
             if recipe.memory:
                 columns = minibatch[: len(minibatch) // recipe.rollout]
                 sequences = Sequences(rollout.memory.state[columns], rollout.memory.continues[:, columns])
-            outputs = self._forward(self.actor, seen, sequences)
+            features = self._features(self.actor, seen, sequences)
+            outputs = self._outputs(self.actor, features, len(seen))
             log_probabilities = self._log_probabilities(seen, outputs, actions.index_select(0, minibatch))
             ratio = (log_probabilities - old_log_probabilities.take(minibatch)).exp()
             advantage = advantages.take(minibatch)
             objective = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP_RANGE, 1 + CLIP_RANGE) * advantage)
-            return -objective.mean() - entropy_weight * self._entropy(outputs)
+            loss = -objective.mean() - entropy_weight * self._entropy(outputs)
+            if self._estimator:
+                loss += self._estimator.loss(features, true_states.index_select(0, minibatch))
+            return loss
 
         def critic_loss(minibatch: Tensor) -> Tensor:
             predictions = self._forward(self.critic, critic_inputs.index_select(0, minibatch))
@@ -425,6 +453,8 @@ class Ppo:
         }
         if self._state_normaliser:
             parameters["state_normaliser"] = self._state_normaliser.state
+        if self._estimator:
+            parameters["estimator"] = dict(self._estimator.state_dict())
         if self._cost_limit:
             parameters["cost_limit"] = self._cost_limit.state
         return {"steps": self.steps, "parameters": parameters, "normalisation": self.normaliser.state}

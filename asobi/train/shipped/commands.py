@@ -7,7 +7,7 @@ Each command resumes its earlier work, so the whole can be run again after an in
 
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from asobi.core.registry import Entry, all_entries, find_entry
@@ -17,14 +17,18 @@ from asobi.train.run import flag_words
 def commands(entry: Entry, folder: str) -> Iterator[str]:
     """The commands for one environment. Those of its parts and of its older versions must have run."""
     stem = f"{folder}/{entry.name}"
-    yield from _searches(entry, stem, "", "")
+    yield from _searches(entry, entry.tuning, stem, "", "")
     yield from _training(entry, stem, "")
     for name, options in entry.all_variants.items():
+        tuning = entry.tuning
         if name == "hard":
+            tuning = entry.benchmark.hard_tuning or tuning
             options = entry.benchmark.hard_stand_in or options
         settings = f" {shlex.join(flag_words('--set', options))}"
         tuned = entry.policy_files().get("tuned")
-        yield from _searches(entry, f"{stem}-{name}", settings, f" --init {folder}/{tuned.name}" if tuned else "")
+        yield from _searches(
+            entry, tuning, f"{stem}-{name}", settings, f" --init {folder}/{tuned.name}" if tuned else ""
+        )
         yield from _training(entry, f"{stem}-{name}", settings)
 
 
@@ -51,12 +55,12 @@ def _training(entry: Entry, stem: str, settings: str) -> Iterator[str]:
         yield f"cp {stem}/policy.safetensors {stem}-learned.safetensors"
 
 
-def _searches(entry: Entry, stem: str, settings: str, init: str) -> Iterator[str]:
+def _searches(entry: Entry, tuning: Sequence[str], stem: str, settings: str, init: str) -> Iterator[str]:
     """Each search starts from the result of the last, and the first from `init`."""
     if not _is_shipped(entry, stem, "tuned"):
         return
-    for number, flags in enumerate(entry.tuning, 1):
-        label = "tuned" if number == len(entry.tuning) else f"search-{number}"
+    for number, flags in enumerate(tuning, 1):
+        label = "tuned" if number == len(tuning) else f"search-{number}"
         result = f"{stem}-{label}.safetensors"
         yield f"test -e {result} || asobi tune {entry.name} {flags}{settings}{init} --out {result} --resume"
         init = f" --init {result}"

@@ -117,6 +117,20 @@ def test_learned_motivates_more_than_tuned_and_pleases_as_much_as_fixed():
     assert learned["pleasure"].mean >= fixed["pleasure"].mean
 
 
+@pytest.mark.parametrize("players", ["surprise", "moods"])
+def test_learned_motivates_players_of_whom_it_knows_nothing_more_than_tuned_does(players):
+    learned, tuned = (asobi.evaluate(ENV, name, 1000, players=players).metrics for name in ("learned", "tuned"))
+    assert learned["motivation"].low > tuned["motivation"].high
+
+
+def test_held_out_players_are_those_of_the_two_models_about_equally_often():
+    mixed, surprise, moods = (
+        asobi.evaluate(ENV, "meta-ai", 200, players=players, duration=30).episodes["motivation"]
+        for players in ("held-out", "surprise", "moods")
+    )
+    assert ((mixed == surprise) ^ (mixed == moods)).all() and 80 < (mixed == moods).sum() < 120
+
+
 def test_a_users_own_players_plug_in_and_wrong_ones_are_named(monkeypatch, request):
     monkeypatch.syspath_prepend(request.config.rootpath)
     slow, fast = (

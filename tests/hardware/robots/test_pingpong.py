@@ -242,7 +242,7 @@ def test_a_deployment_returns_a_ball_and_its_replay_gives_the_recorded_commands(
     assert "0.000 m/s" not in cli("replay", "run.mcap", "random")[1]
     with AnyReader([rig.with_name("run.mcap")]) as reader:
         messages = {link.topic: reader.deserialize(raw, link.msgtype) for link, _, raw in reader.messages()}
-    assert set(messages) == {"/ball", "/joint_states", "/asobi/step", "/asobi/outcome"}
+    assert set(messages) == {"/ball", "/joint_states", "/asobi/step", "/asobi/outcome", "/asobi/score"}
 
 
 def test_check_finds_each_device_and_a_new_rig_names_none(cli, rig):
