@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 import asobi
-from asobi.envs.rally.players import BUILT_IN
 from asobi.evaluation.tables import markdown_table
 from tests.support.rally_baseline import ENV, best_fixed_policy
 
@@ -42,7 +41,7 @@ def questionnaire(episodes: int) -> str:
 def comparison(episodes: int) -> tuple[str, str]:
     rows = [["players", "policy", "success", *METRICS, "rally_length"]]
     gains = []
-    for players in BUILT_IN:
+    for players in ("flow", "surprise", "moods"):
         policies = {
             "fixed": best_fixed_policy(players=players),
             **{name: name for name in ("meta-ai", "tuned", "learned")},

@@ -2,9 +2,9 @@
 
     python -m benchmarks.reference [ENV...]
 
-It makes the runs that reference.json lacks, one at a time and on every core, so leave the machine idle. As each ends,
-it is stored, and docs/benchmark-reference.md and its picture are written. Remove a run from reference.json to make it
-again.
+All of them take about an hour. It makes those that reference.json lacks, one at a time and on every core, so leave the
+machine idle. As each ends, it is stored, and docs/benchmark-reference.md and its picture are written. Remove a run from
+reference.json to make it again.
 """
 
 import argparse
@@ -21,62 +21,41 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
-from numpy.typing import NDArray
 
 import asobi
 from asobi.core.files import replacing_atomically
 from asobi.core.registry import Entry, find_entry, newest_entries
-from asobi.core.seeds import training_seed
-from asobi.evaluation.evaluate import make_batch_env, play_episodes
+from asobi.evaluation.benchmark.statistics import normalised_success, pooled_score, share_played
 from asobi.evaluation.tables import markdown_table
 
 STORE = Path(__file__).with_name("reference.json")
 PAGE = Path(__file__).parents[1] / "docs/benchmark-reference.md"
 SEEDS = (0, 1, 2)
 CURVE_POINTS = 25  # approximately
-CONSTANTS = 40  # actions that are tried
-CONSTANT_EPISODES = 200  # for each
-ONE_SEED = ("GoalieDive-v1",)  # a run takes over ten minutes
 
 Results = dict[str, dict[str, Any]]
-"""By name. "Tag-v0 1" is the run from seed 1, and "Tag-v0" holds the successes that the runs are compared with."""
+"""By name. "Tag-v0 1" is the run from seed 1, and "Tag-v0" holds what the runs are compared with."""
 
 
-def success(entry: Entry, policy: Any) -> float:
-    """The policy's share of successes on the protocol's episodes."""
-    return round(float(asobi.evaluate(entry.id, policy, entry.benchmark.episodes).episodes["success"].mean()), 4)
+def means(entry: Entry, policy: Any) -> dict[str, float]:
+    """The policy's success and cost on the protocol's episodes, and any metric of the game's second half."""
+    episodes = asobi.evaluate(entry.id, policy, entry.benchmark.episodes).episodes
+    names = filter(None, ("success", "cost", entry.benchmark.second_half))
+    return {name: round(float(episodes[name].mean()), 4) for name in names}
 
 
-class Constant:
-    """A policy whose action never changes. `actions` has one for the whole batch, or one for each row."""
-
-    def __init__(self, actions: NDArray[Any]) -> None:
-        self._actions = actions
-
-    def predict(
-        self, observation: NDArray[Any], state: Any = None, episode_start: Any = None, deterministic: bool = True
-    ) -> tuple[NDArray[Any], None]:
-        return np.broadcast_to(self._actions, (len(observation), *self._actions.shape[1:])), None
+def comparisons(entry: Entry) -> dict[str, dict[str, float]]:
+    controllers = [means(entry, name) for name in (*entry.controllers, "tuned")]
+    return {"constant": means(entry, "constant"), "controller": max(controllers, key=lambda one: one["success"])}
 
 
-def best_constant(entry: Entry) -> Constant:
-    """The most successful of some constant actions, on episodes that no evaluation plays."""
-    env = make_batch_env(entry.id, CONSTANTS * CONSTANT_EPISODES, "fast", {})
-    layout = env.batch.task.action_layout
-    if layout.shape:
-        actions = np.random.default_rng(0).choice((-1, -0.3, 0, 0, 0.3, 1), (CONSTANTS, *layout.shape))
-        actions[0] = 0
-    else:
-        actions = np.arange(CONSTANTS) % len(layout.units())
-    first_seed = training_seed(0, "constant")
-    policy = Constant(actions.repeat(CONSTANT_EPISODES, axis=0))
-    successes = play_episodes(env, policy, range(first_seed, first_seed + env.num_envs))["success"]
-    return Constant(actions[[successes.reshape(CONSTANTS, -1).mean(axis=1).argmax()]])
-
-
-def comparisons(entry: Entry) -> dict[str, float]:
-    constant = success(entry, best_constant(entry))
-    return {"constant": constant, "baseline": success(entry, "baseline"), "tuned": success(entry, "tuned")}
+def score(entry: Entry, run: dict[str, Any], results: Results) -> float:
+    compared = results[entry.name]
+    best = compared["controller"]
+    value = normalised_success(run["success"], compared["constant"]["success"], best["success"])
+    if half := entry.benchmark.second_half:
+        value *= share_played(run[half], best[half])
+    return float(value)
 
 
 def train(entry: Entry, seed: int, *flags: str) -> dict[str, Any]:
@@ -91,7 +70,7 @@ def train(entry: Entry, seed: int, *flags: str) -> dict[str, Any]:
         curve = points[:: -max(len(points) // CURVE_POINTS, 1)][::-1]
         return {
             "seconds": round(seconds, 1),
-            "success": success(entry, Path(folder, "policy.safetensors")),
+            **means(entry, Path(folder, "policy.safetensors")),
             "curve": curve,
         }
 
@@ -101,15 +80,15 @@ def runs_of(name: str, results: Results) -> list[dict[str, Any]]:
 
 
 def plot_curves(names: list[str], results: Results) -> None:
-    columns = min(len(names), 4)
+    columns = min(len(names), 3)
     rows = -(-len(names) // columns)
     figure = Figure(figsize=(2.8 * columns, 2.3 * rows + 0.3), layout="constrained")
     for place, name in enumerate(names, 1):
         plot = figure.add_subplot(rows, columns, place, title=name, xlabel="steps", ylim=(0, 1.02))
         for index, run in enumerate(runs_of(name, results)):
             plot.plot(*zip(*run["curve"], strict=True), "C0", linewidth=1, label=None if index else "PPO")
-        plot.axhline(results[name]["tuned"], color="C1", linestyle="--", label="tuned")
-        plot.axhline(results[name]["constant"], color="grey", linestyle=":", label="best constant action")
+        plot.axhline(results[name]["controller"]["success"], color="C1", linestyle="--", label="best controller")
+        plot.axhline(results[name]["constant"]["success"], color="grey", linestyle=":", label="best constant action")
         plot.xaxis.set_major_formatter(EngFormatter(sep=""))
         plot.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
@@ -117,21 +96,36 @@ def plot_curves(names: list[str], results: Results) -> None:
 
 
 def write_page(names: list[str], results: Results) -> None:
-    rows = [["success, %", "best constant", "baseline", "`tuned`", "PPO, by seed", "million steps", "seconds"]]
+    rows = [["PPO", "score", "cost", "success by seed, %", "best controller's", "million steps", "seconds"]]
+    scores = []
     for name in names:
         runs = runs_of(name, results)
-        others = [f"{100 * results[name][policy]:.1f}" for policy in ("constant", "baseline", "tuned")]
+        scores.append(np.array([[score(find_entry(name), run, results) for run in runs]]))
+        cost = fmean(run["cost"] for run in runs)
         seeds = ", ".join(f"{100 * run['success']:.1f}" for run in runs)
+        controller = 100 * results[name]["controller"]["success"]
         steps = runs[0]["curve"][-1][0] / 1e6
-        rows.append([f"`{name}`", *others, seeds, f"{steps:.1f}", f"{fmean(run['seconds'] for run in runs):.0f}"])
+        seconds = fmean(run["seconds"] for run in runs)
+        rows.append(
+            [
+                f"`{name}`",
+                f"{scores[-1].mean():.2f}",
+                f"{cost:.3f}",
+                seeds,
+                f"{controller:.1f}",
+                f"{steps:.1f}",
+                f"{seconds:.0f}",
+            ]
+        )
     parts = [
         "# Reference runs",
-        "`python -m benchmarks.reference` writes this page. Each run is `asobi train ENV --algo ppo --seed N`: from "
-        "scratch, by reward alone, with the default options and the environment's own parameters. Success is on "
-        "[the protocol's](benchmark.md#protocol-1) episodes. The best constant action is the best of 40, chosen on "
-        "other episodes. Seconds are of the whole command, on two cores of a virtual machine, and are the mean of runs "
-        "on a Xeon and on an EPYC, with the kernels already compiled.",
+        "`python -m benchmarks.reference` writes this page. Each run is `asobi train ENV --algo ppo --seed N --steps "
+        "BUDGET`: from scratch, by reward alone, with the default options and the environment's own parameters. It is "
+        "scored on [the standard track](benchmark.md#protocol-2). The score, the cost and the seconds are means over "
+        "the seeds. Seconds are of the whole command, on two cores of a virtual machine with an AMD EPYC, with the "
+        "kernels already compiled.",
         markdown_table(rows),
+        f"The interquartile mean of these scores is {pooled_score(scores).mean:.2f}.",
         "The curves are of training episodes, with exploration.",
         f"![Success against steps of training]({PAGE.stem}.png)",
     ]
@@ -155,13 +149,11 @@ def main() -> None:
     results: Results = json.loads(STORE.read_text(encoding="utf-8")) if STORE.exists() else {}
     for seed in SEEDS:
         for entry in entries or newest_entries():
-            if entry.name in ONE_SEED and seed != SEEDS[0]:
-                continue
             if entry.name not in results:
                 results[entry.name] = comparisons(entry)  # this also compiles the kernels
             name = f"{entry.name} {seed}"
             if name not in results:
-                results[name] = train(entry, seed)
+                results[name] = train(entry, seed, "--steps", str(entry.benchmark.budget))
                 publish(results)
                 print(name, results[name]["success"], results[name]["seconds"], flush=True)
     publish(results)

@@ -26,7 +26,7 @@ from asobi.envs.task import OUTCOME_FIELDS, HasTrueState, Image, Task
 
 RENDER_MODES = ["rgb_array"]
 # These describe the robot, the spaces or the pace, on which a trainer or a policy has come to rely.
-FIXED_OPTIONS = ("backend", "rig", "observation", "control_period", "action_repeat", "skip_idle")
+FIXED_OPTIONS = ("rig", "observation", "control_period", "action_repeat", "skip_idle")
 RESET_COST = 8  # a reset takes about as long as this many steps
 
 
@@ -192,22 +192,27 @@ class Batch:
         for configuration in [one for one, is_earlier in self._earlier.items() if not is_earlier.any()]:
             del self._earlier[configuration]
             configuration.world.close()
+            self._divide_among_threads()
 
     def set_options(self, changes: Mapping[str, Any]) -> None:
         """Change some options for the episodes that begin from now on. Those in progress keep their own."""
-        for name in changes:
+        previous = self._current
+        of_world = {"backend": self.backend, **dict.fromkeys(self.world.keywords), **previous.world_options}
+        of_task = {name: value for name, value in changes.items() if name not in of_world}
+        options = merged(self.task.options.model_dump(), of_task)
+        asked = of_world | dict(changes) | dict(self.task.options.check(options))
+        changed = [name for name, value in (of_world | dict(self.task.options)).items() if asked[name] != value]
+        if not changed:
+            return
+        for name in changed:
             if self.backend == "robot":
                 raise AsobiError(f"{name} cannot change while a robot is connected; close it, and make it again")
-            if name in FIXED_OPTIONS or name in self.world.keywords:
+            if name in FIXED_OPTIONS or name in of_world:
                 raise AsobiError(f"{name} cannot change once the environment is made; pass it to make")
-        previous = self._current
-        options = merged(self.task.options.model_dump(), changes)
-        if self.task.options.check(options) == self.task.options:
-            return
         new = Configuration(self.entry, len(self.all_rows), self.backend, options | previous.world_options)
         if _interface(new.task) != _interface(self.task):
             new.world.close()
-            raise AsobiError(f"{', '.join(changes)} cannot change, since the spaces, the limits or the pace would too")
+            raise AsobiError(f"{', '.join(changed)} cannot change, since the spaces, the limits or the pace would too")
         new.reset(self.all_rows, self._keys.copy())  # so that a world which steps every row has an episode in each
         new.on_tick = previous.on_tick
         is_previous = np.full(len(self.all_rows), self._started)
@@ -262,7 +267,9 @@ class Batch:
         configuration = next((one for one in self._configurations() if one.task.options == state.options), None)
         if configuration is None:
             name = next(name for name, value in state.options if value != getattr(self.task.options, name))
-            raise AsobiError(f"the state was saved with another {name}; make this environment with the same options")
+            raise AsobiError(
+                f"the state was saved with another {name}; give this environment the same, by make or by set_options"
+            )
         unpack(state.episodes, configuration.episode_arrays())
         for earlier, is_earlier in self._earlier.items():
             is_earlier[:] = earlier is configuration

@@ -69,7 +69,10 @@ class GameEnv(gym.Env[Floats, Any]):
         return self.batch.save(np.array([self._steps]), finished)
 
     def set_state(self, state: SavedState) -> Floats:
-        """Go on from a saved state, and return its observation. Wrappers, `TimeLimit` among them, are not restored."""
+        """Go on from a saved state, and return its observation.
+
+        Wrappers are not restored. The `TimeLimit` of `gymnasium.make` counts on, and must have been reset once.
+        """
         self.batch.restore(state)
         self._steps = int(state.steps[0])
         observation: Floats = self.batch.task.observations.shaped[0].copy()

@@ -203,6 +203,8 @@ class GameVectorEnv(VectorEnv[Floats, NDArray[Any], NDArray[Any]]):
         self.batch.restore(state)
         self._steps[:] = state.steps
         self._finished[:] = state.finished
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:  # in which no finished episode waits for the next step
+            self.restart(np.flatnonzero(self._finished))
         return self.batch.task.observations.shaped.copy()
 
     def _info(self, mask: Flags) -> Info:

@@ -18,7 +18,7 @@ from asobi.envs.configuration import world_type
 from asobi.envs.task import HasRowCounts, RowCounts
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.statistics import Estimate, MetricValues, estimate_mean
-from asobi.policies.loading import PolicyName, check_predict, load_seeded_policy, policy_hash
+from asobi.policies.loading import PolicyName, check_predict, load_policy_to_play_here, policy_hash
 
 _VECTOR_ENV_ARGUMENTS = (
     "self",
@@ -107,7 +107,7 @@ def evaluate_with_options(
     seeds = evaluation_seeds(seed, episodes)
     with closing(make_env_for_episodes(episodes, env_id, backend, options)) as env:
         if isinstance(policy, str | os.PathLike):
-            loaded_policy = load_seeded_policy(policy, env, seed)
+            loaded_policy = load_policy_to_play_here(policy, env, seed)
             name = os.fspath(policy)
             file_hash = policy_hash(policy, env.batch)
         else:

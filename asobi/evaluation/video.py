@@ -20,7 +20,7 @@ from asobi.envs.rendering.canvas import captioned
 from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
-from asobi.policies.loading import load_seeded_policy
+from asobi.policies.loading import load_policy_to_play_here
 
 END_PAUSE = 1.0  # s for which an episode's last frame is shown
 CODECS = {".mp4": "mp4v", ".webm": "VP90"}
@@ -53,7 +53,7 @@ class SideBySide:
         envs = [make_batch_env(env_id, 1, backend, options, "rgb_array") for _ in policies]
         captions = shareable_names(policies)
         self._panels = [
-            _Panel(captions[name], load_seeded_policy(name, env, seed), env)
+            _Panel(captions[name], load_policy_to_play_here(name, env, seed), env)
             for name, env in zip(policies, envs, strict=True)
         ]
         self.fps: float = 1 / envs[0].batch.task.control_period

@@ -71,7 +71,14 @@ WHOLE_GAME = register(
     parts={"judge": "asobi/DarumasanJudge-v1", "approach": "asobi/DarumasanApproach-v1"},
     ppo=dict(PPO, steps=5_000_000, mirror=True, learning_rate=0.0015, gae_lambda=0.8, entropy=0.002, bootstrap=False),
     tuning=["--episodes 256"],
-    benchmark=BenchmarkTerms(slow_episodes=20, budget=15_000_000, hard=STRICT_FREEZE, second_half="touch"),
+    benchmark=BenchmarkTerms(
+        slow_episodes=20,
+        budget=5_000_000,
+        hard=STRICT_FREEZE,
+        second_half="touch",
+        constant=(1,) * 7,
+        hard_constant=(1,) * 7,
+    ),
 )
 
 JUDGE = register(
@@ -83,7 +90,13 @@ JUDGE = register(
     controllers={"threshold": "asobi.baselines.darumasan.judge:Threshold"},
     max_episode_steps=60,  # never reached, since the freeze ends after 51
     tuning=["--episodes 1024"],
-    benchmark=BenchmarkTerms(budget=2_000_000, hard=STRICT_FREEZE, oracle="asobi.baselines.oracles.judge:JudgeOracle"),
+    benchmark=BenchmarkTerms(
+        budget=1_000_000,
+        hard=STRICT_FREEZE,
+        oracle="asobi.baselines.oracles.judge:JudgeOracle",
+        constant=(0.6, 0, 1, 0.6),
+        hard_constant=(1, 1, 1, 1),
+    ),
     ppo=dict(PPO, steps=400_000, slots=True, rollout=4, epochs=4, learning_rate=0.004, entropy=0),
     recipe=[Stage(algo="ppo", steps=1_200_000, parameters={}, options={"strictness": (0.02, 0.3), "fidget": 0.6})],
 )
@@ -97,7 +110,9 @@ APPROACH = register(
     controllers={"approach": "asobi.baselines.darumasan.approach:Approach"},
     max_episode_steps=400,
     tuning=["--episodes 1024"],
-    benchmark=BenchmarkTerms(budget=20_000_000, hard=CROWDED_FIELD),
+    benchmark=BenchmarkTerms(
+        budget=20_000_000, hard=CROWDED_FIELD, constant=(0.03, 0.12, 0.02), hard_constant=(0, 0, 1)
+    ),
     ppo=APPROACH_PPO,
     recipe=APPROACH_RECIPE,
 )

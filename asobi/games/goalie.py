@@ -36,6 +36,8 @@ DOUBTFUL_SHOTS = {
     "noise": 4,
     "pixel_error": 0.15,
 }
+_SQUATTING_SIDE = (0, -0.67, 0, 0, 0.15, 0.67, 1, 0.5, -0.1)
+SQUAT = (1, -1, *_SQUATTING_SIDE, *_SQUATTING_SIDE, 0, 0)  # the action at the end of the keyframes' squat
 ACROSS_BODIES = {"body_variation": 2, "randomize": 1.5}
 # A dive must be worth its cost to the gears, or a search would learn to stay on its feet.
 DIVE_WEIGHTS = {"goal": -3, "needless_dive": -3, "head_contact": -5, "gear_peak": -0.3, "stiff_landing": -0.6}
@@ -85,7 +87,12 @@ DECISION = register(
     max_episode_steps=360,  # 12 s; a shot normally ends sooner
     tuning=[f"--episodes 4096 {_flags(ACROSS_BODIES)}"],
     benchmark=BenchmarkTerms(
-        episodes=20_000, budget=25_000_000, hard=DOUBTFUL_SHOTS, oracle="asobi.baselines.oracles.goalie:GoalieOracle"
+        episodes=20_000,
+        budget=16_000_000,
+        hard=DOUBTFUL_SHOTS,
+        oracle="asobi.baselines.oracles.goalie:GoalieOracle",
+        constant=(1,),
+        hard_constant=(0,),
     ),
     ppo={
         "steps": 8_000_000,
@@ -118,10 +125,12 @@ DIVE = register(
     },
     variants={"wide": {"goal_width": 2.6}},
     benchmark=BenchmarkTerms(
-        budget=16_000_000,
+        budget=2_000_000,
         hard=DOUBTFUL_SHOTS,
         hard_tuning=["--trials 480 --episodes 32"],
         oracle="asobi.train.shipped.goalie:DiveOracle",
+        constant=SQUAT,
+        hard_constant=SQUAT,
     ),
     ppo={
         "steps": 16_000_000,

@@ -29,8 +29,8 @@ RALLY_PPO = {
     "exploration": 0.2,
 }
 VARIED_PLAYERS = {"players": "varied"}
-# The players are to be pleased at least as well as by a robot that always plays the same ball.
-RALLY_TRAINING = VARIED_PLAYERS | {"reward_weights": {"pleasure": 12}}
+# The players are to be pleased about as well as by a robot that always plays the same ball.
+RALLY_TRAINING = VARIED_PLAYERS | {"reward_weights": {"pleasure": 25}}
 
 RETURN = register(
     "PingPong-v1",
@@ -47,10 +47,12 @@ RETURN = register(
     tuning=["--episodes 2048 --set level=amateur,elite --set follow_return=false"],
     benchmark=BenchmarkTerms(
         episodes=5000,
-        budget=25_000_000,
+        budget=15_000_000,
         hard={"level": ("elite",)},
         hard_tuning=["--episodes 2048 --set follow_return=false"],
         oracle="asobi.baselines.oracles.pingpong:PingPongOracle",
+        constant=(0,) * 5,
+        hard_constant=(0,) * 5,
     ),
     ppo={
         "steps": 20_000_000,
@@ -99,7 +101,12 @@ RALLY = register(
     recordable=False,  # a rally is recorded as its single balls, which are episodes of PingPong-v0
     tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(
-        slow_episodes=2, budget=25_000_000, hard={"players": "held-out"}, hard_stand_in=VARIED_PLAYERS
+        slow_episodes=2,
+        budget=28_000_000,
+        hard={"players": "held-out"},
+        hard_stand_in=VARIED_PLAYERS,
+        constant=(0.01, -0.06),
+        hard_constant=(0.27, -0.81),
     ),
     ppo=dict(RALLY_PPO, steps=25_000_000),
     recipe=[

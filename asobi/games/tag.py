@@ -1,4 +1,4 @@
-"""Tag's manifest. The recipes punish an emergency stop more heavily than the default rewards do."""
+"""Tag's manifest. The recipes take more care to avoid an emergency stop than the default rewards ask for."""
 
 from asobi.core.registry import SHIPPED_POLICIES, BenchmarkTerms, Game, GeneratedFile, Stage, register
 
@@ -28,6 +28,16 @@ PPO = {
     "mirror": True,
     "initial_action": (0.3,),  # forward
 }
+CONSTRAINED_PPO = {
+    "cost_limit": 0.055,
+    "critic": "state",
+    "bootstrap": False,  # or waiting for a safe moment would be free
+    "network": (96, 96),
+    "rollout": 32,
+    "batch_size": 4096,
+    "gamma": 0.999,
+    "learning_rate": 0.004,
+}
 BRISK_WALKER = {"player_speed": (0.6, 1.0), "linger": 2, "noise": 1, "latency": 0.1, "randomize": 1}
 FAST_PLAYERS = {"player_speed": (1.5, 2.0), "behaviours": ("flee", "charge")}
 
@@ -40,7 +50,7 @@ PAPER = register(
     controllers=CONTROLLERS,
     max_episode_steps=4800,  # 120 s at the shortest control period; an episode normally ends when its path does
     tuning=["--episodes 4096"],
-    benchmark=BenchmarkTerms(budget=40_000_000, hard=BRISK_WALKER),
+    benchmark=BenchmarkTerms(budget=40_000_000, hard=BRISK_WALKER, constant=(0.6, 0), hard_constant=(1, 0.23)),
     # Any discount makes the robot take risks to be quick, and with bootstrapping it would let the player walk off.
     ppo=PPO | {"steps": 12_000_000, "learning_rate": 0.004, "gamma": 1, "bootstrap": False},
     recipe=[
@@ -68,13 +78,10 @@ ARENA = register(
     controllers=CONTROLLERS,
     max_episode_steps=300,
     tuning=["--episodes 4096"],
-    benchmark=BenchmarkTerms(budget=40_000_000, hard=FAST_PLAYERS),
+    benchmark=BenchmarkTerms(budget=40_000_000, hard=FAST_PLAYERS, constant=(1, -0.6), hard_constant=(0.22, -1)),
     ppo=PPO | {"steps": 25_000_000, "rollout": 16, "learning_rate": 0.005, "gamma": 0.997, "gae_lambda": 0.92},
-    recipe=[
-        Stage(
-            algo="ppo", steps=60_000_000, parameters={"rollout": 32}, options={"reward_weights": {"emergency_stop": -3}}
-        )
-    ],
+    # It has no memory, so that a program need not carry a state.
+    recipe=[Stage(algo="ppo", steps=70_000_000, parameters=CONSTRAINED_PPO)],
 )
 
 ENTRIES = (PAPER, ARENA)

@@ -41,7 +41,6 @@ def load_policy(name: PolicyName, env: object, **parameters: Any) -> Policy:
             - a controller's name, such as `"go-round"`;
             - `"baseline"`, `"tuned"`, `"learned"` or `"random"`;
             - `"constant"`, the benchmark's best constant action, or one of your own such as `"constant(1,-0.5)"`;
-            - `"oracle"`, in `fast`, where the benchmark has one;
             - the path of a policy file;
             - `"my_module:make_policy"`, a function that takes a single environment and returns a policy;
             - for an environment of several parts, a name for each part joined by `+`, such as `"learned+approach"`.
@@ -62,10 +61,9 @@ def load_policy(name: PolicyName, env: object, **parameters: Any) -> Policy:
     if name == "constant" or _CONSTANT.fullmatch(name):
         return ConstantPolicy(batch.task, _constant_action(name, batch))
     if name == "oracle" and entry.benchmark.oracle:
-        if batch.backend != "fast":
-            raise AsobiError(f"oracle reads the truth of the backend fast, and cannot play in {batch.backend}")
-        oracle: Policy = resolve_name(entry.benchmark.oracle)(batch)
-        return oracle
+        raise AsobiError(
+            "oracle reads the truth of a simulation, so only eval, bench, play and collect take it, in fast"
+        )
     if path := _policy_path(name, batch):
         return read_policy(path, batch)
     if entry.parts and "+" in name:
@@ -85,6 +83,15 @@ def load_seeded_policy(name: PolicyName, env: object, seed: int) -> Policy:
     if name == "random":
         return RandomPolicy(_batch_of(env).task, seed)
     return load_policy(name, env)
+
+
+def load_policy_to_play_here(name: PolicyName, env: object, seed: int) -> Policy:
+    """Like `load_seeded_policy`, for a caller who plays in `env` itself, and not elsewhere. So it may be `oracle`."""
+    batch = _batch_of(env)
+    if name == "oracle" and batch.entry.benchmark.oracle and batch.backend == "fast":
+        oracle: Policy = resolve_name(batch.entry.benchmark.oracle)(batch)
+        return oracle
+    return load_seeded_policy(name, env, seed)
 
 
 def load_contents(name: str, env: object, command: str) -> PolicyContents:

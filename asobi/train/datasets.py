@@ -28,7 +28,7 @@ from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_env_for_episodes
 from asobi.evaluation.replay import Replay
 from asobi.evaluation.rollouts import RecordedRollouts, Rollout, play_rollouts
-from asobi.policies.loading import load_seeded_policy, policy_hash
+from asobi.policies.loading import load_policy_to_play_here, policy_hash
 from asobi.policies.simple import NoisyPolicy
 from asobi.train.hdf5_writing import add_episodes
 
@@ -66,7 +66,7 @@ def collect(
         raise AsobiError(f"episodes must be at most {MAX_EPISODES}, not {episodes}")
     first = training_seed(check_seed(seed), "collect")
     with closing(make_env_for_episodes(episodes, env_id, backend, options)) as env:
-        player = load_seeded_policy(policy, env, seed)
+        player = load_policy_to_play_here(policy, env, seed)
         if noise:
             player = NoisyPolicy(player, env.batch.task, noise, first)
         rollouts = play_rollouts(env, player, range(first, first + episodes))

@@ -75,7 +75,7 @@ def quick_table(entries: list[Entry]) -> Table:
     arena = find_entry(ARENA)
     if arena not in entries:
         return
-    yield ["`tuned`", "", f"{100 * reference.success(arena, 'tuned'):.1f} %"]
+    yield ["`tuned`", "", f"{100 * reference.means(arena, 'tuned')['success']:.1f} %"]
     for seed in reference.SEEDS:
         run = reference.train(arena, seed, "--steps", str(QUICK_STEPS))
         yield [f"seed {seed}", f"{run['seconds']}", f"{100 * run['success']:.1f} %"]

@@ -70,7 +70,7 @@ def test_the_goalie_sees_the_ball_where_its_camera_has_it(backend):
     forward, left, up = (np.array([ball.real, ball.imag, task.ball_radius]) - pose[:3, 3]) @ pose[:3, :3]
     camera = task.rig.camera
     fx, fy = camera.focal_length
-    expected = 23.5 - 48 * fy / camera.height * up / forward, 31.5 - 64 * fx / camera.width * left / forward
+    expected = 17.5 - 36 * fy / camera.height * up / forward, 31.5 - 64 * fx / camera.width * left / forward
     assert abs(expected[1] - 31.5) > 3 and centroid(image - after_decision) == pytest.approx(expected, abs=0.7)
 
 

@@ -282,3 +282,18 @@ def test_a_state_is_saved_under_the_options_that_its_episodes_began_with():
         envs.get_state()
     envs.set_state(saved)
     assert_identical(envs.step(np.ones((2, 2))), expected)
+
+
+def test_a_finished_episode_that_is_restored_starts_the_next_in_same_step_mode():
+    source = gym.make_vec(ARENA, 2, max_episode_steps=1)
+    source.reset(seed=0)
+    source.step(np.zeros((2, 2)))
+    envs = gym.make_vec(ARENA, 2, autoreset_mode="SameStep")
+    envs.set_state(source.get_state())
+    assert envs.step(np.zeros((2, 2)))[1].all()
+
+
+def test_a_fixed_option_may_be_given_again_with_its_present_value():
+    env = gym.make(ARENA)
+    env.reset(options={"observation": "tracks", "backend": "fast", "players": 2})
+    assert env.unwrapped.batch.changed_options == {"players": [2, 2]}

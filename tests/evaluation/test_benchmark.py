@@ -102,6 +102,8 @@ def test_a_policy_that_plays_only_one_half_of_a_game_scores_nothing():
 def test_the_overall_score_is_the_interquartile_mean_and_each_environment_counts_once():
     one_seed = [np.array([[score]]) for score in (0, 1, 2, 50)]
     assert pooled_score(one_seed).mean == 1.5
+    for seeds in (1, 3):
+        assert pooled_score([np.full((1, seeds), score) for score in (0, 1, 1)]).mean == pytest.approx(5 / 6)
     assert pooled_score([np.array([[1.0]]), np.array([[2.0, 2.0, 2.0]])]).mean == 1.5
 
 
@@ -137,6 +139,21 @@ def test_on_the_hard_track_the_oracle_is_well_above_learned(env_id, episodes):
 def test_no_robot_runs_an_oracle(cli):
     Path("rig.toml").write_text(cli("rig", "new", "goalie")[1])
     assert "oracle reads the truth" in cli("deploy", "rig.toml", "oracle", "--emulate")[2]
+    assert (
+        "oracle reads the truth" in cli("eval", "Goalie-v1", "oracle", "--backend", "robot", "--set", "emulate=true")[2]
+    )
+    with pytest.raises(asobi.AsobiError, match="oracle reads the truth"):
+        asobi.Keeper("Goalie-v1", "oracle")
+
+
+def test_a_sweep_keeps_to_one_file_where_a_value_has_a_tuned_of_its_own(cli):
+    words = "bench", "PingPong-v1", "--episodes", 4, "--sweep", "level=amateur,elite", *PLAIN
+    swept = results_by_policy(cli(*words)[1])["tuned"]["sweep"]["elite"]["return"]["mean"]
+    usual, own = (
+        mean(asobi.evaluate("PingPong-v1", policy, 4, level="elite"), "return")
+        for policy in (SHIPPED_POLICIES / "PingPong-v0-tuned.safetensors", "tuned")
+    )
+    assert swept == usual != own
 
 
 def test_results_give_each_policys_cost_and_say_how_it_was_made(cli):

@@ -174,3 +174,13 @@ def test_a_converted_model_acts_as_it_does_inside_its_wrappers(cli, env_id, algo
         assert ours == pytest.approx(theirs, abs=1e-4)
         observations, _, starts, _ = envs.step(theirs)
     assert_same_in_onnx(cli, env_id, "policy.safetensors")
+
+
+def test_a_symmetric_actor_with_memory_starts_by_imitating_and_goes_on_from_its_own_file(cli, monkeypatch):
+    monkeypatch.setattr("asobi.train.algorithms.imitation.UPDATES", 5)
+    monkeypatch.setattr("asobi.train.algorithms.imitation.ROUND_STEPS", 5)
+    words = "train", ARENA, *TINY, "--param", "memory=4"
+    assert cli(*words, "--init", "tuned", "--out", "run")[0] == 0
+    assert cli(*words, "--init", POLICY, "--param", "learning_rate=1e-9", "--out", "next")[0] == 0
+    first, second = (read_contents(Path(folder, "policy.safetensors"))[1] for folder in ("run", "next"))
+    assert second["memory.0.weight"] == pytest.approx(first["memory.0.weight"], abs=1e-6)

@@ -17,7 +17,7 @@ from asobi.envs.task import Image
 from asobi.physics.geometry import clamp
 from asobi.rigs.goalie import Camera
 
-HEIGHT = 48  # pixels
+HEIGHT = 36  # pixels, in the OP3's camera's ratio of 9 to 16
 WIDTH = 64
 FIELD_BRIGHTNESS = 40
 SKY_BRIGHTNESS = 100

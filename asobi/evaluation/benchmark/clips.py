@@ -14,7 +14,7 @@ from asobi.envs.task import Image
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.video import END_PAUSE, Captured, each_tick
-from asobi.policies.loading import load_seeded_policy
+from asobi.policies.loading import load_policy_to_play_here
 
 MAX_FRAMES = 50
 PANEL_WIDTH = 300  # pixels for each policy
@@ -48,7 +48,7 @@ def render_clip(env_id: str, policies: Mapping[str, str], options: Mapping[str, 
 def _play_first_episode(
     env: GameVectorEnv, policy_name: str, seed: int, capture: Callable[[int], Captured]
 ) -> list[Captured]:
-    policy = load_seeded_policy(policy_name, env, seed)
+    policy = load_policy_to_play_here(policy_name, env, seed)
     return list(each_tick(env, policy, evaluation_seeds(seed, 1).start, capture))
 
 

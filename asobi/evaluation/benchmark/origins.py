@@ -21,8 +21,8 @@ _BUILT_IN = {
 def describe_origin(group: PolicyGroup, entry: Entry, options: Mapping[str, Any]) -> str:
     """The words that follow "made by". `options` are the task's, which choose the file of `learned`."""
     run = group.runs[0]
-    if group.name in _BUILT_IN:
-        return _BUILT_IN[group.name]
+    if built_in := _BUILT_IN.get(run, _BUILT_IN.get(group.name)):
+        return built_in
     if run == "baseline" or run in entry.controllers:
         return "hand"
     if run == "learned":

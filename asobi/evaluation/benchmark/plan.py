@@ -85,6 +85,8 @@ class Condition(NamedTuple):
     options: Options
     sweep_value: str | None = None
     """The text of the swept option's value, if this condition belongs to a sweep."""
+    same_files: Mapping[str, str] = {}
+    """The files of `tuned` and `learned` under the main condition, where this one's options would choose others."""
 
 
 @dataclass
@@ -99,6 +101,8 @@ class EnvBenchmark:
     episodes: int
     conditions: dict[str, Condition]
     """By name: `MAIN`, perhaps `FAST`, and one for each value of a sweep."""
+    training_options: Options
+    """Those with which the protocol has an entry train."""
     evaluations: dict[str, EvaluationsByGroup] = field(default_factory=dict)
     """By the condition's name. This is empty until the benchmark has run."""
 
@@ -123,7 +127,10 @@ def _plan_env(entry: Entry, users_groups: list[PolicyGroup], request: BenchmarkR
     if request.backend != "fast":
         conditions[FAST] = Condition("fast", task_options)
     for value, changes in sweep_changes.items():
-        conditions[f"sweep={value}"] = Condition(request.backend, merged(options, changes), sweep_value=value)
+        main_files = _built_in_files(entry, task_options)
+        own_files = _built_in_files(entry, merged(task_options, changes))
+        same_files = {name: file for name, file in main_files.items() if file != own_files[name]}
+        conditions[f"sweep={value}"] = Condition(request.backend, merged(options, changes), value, same_files)
 
     terms = entry.benchmark
     episodes = request.episode_count(terms.episodes if request.backend == "fast" else terms.slow_episodes)
@@ -131,7 +138,13 @@ def _plan_env(entry: Entry, users_groups: list[PolicyGroup], request: BenchmarkR
 
     option_sets = [task_options, *(merged(task_options, changes) for changes in sweep_changes.values())]
     groups, left_out = _select_groups(entry, users_groups, option_sets, request.backend)
-    return EnvBenchmark(entry, groups, left_out, episodes, conditions)
+    training_options = (terms.hard_stand_in or base_options) if request.hard else {}
+    return EnvBenchmark(entry, groups, left_out, episodes, conditions, training_options)
+
+
+def _built_in_files(entry: Entry, options: Options) -> dict[str, str]:
+    checked = make_batch_env(entry.id, 1, "fast", options).batch.task.options
+    return {name: str(file) for name, file in entry.policy_files(dict(checked)).items()}
 
 
 def _select_groups(

@@ -19,7 +19,7 @@ from asobi.envs.input_files import with_file_names
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.benchmark.constant import search_constant_action
 from asobi.policies.file import POLICY_FILE, TrainingInfo, read_contents, read_env_id
-from asobi.policies.loading import constant_name, load_policy
+from asobi.policies.loading import constant_name, load_policy_to_play_here
 
 _NAME_AND_POLICY = re.compile(r"([^=/]+)=(.+)")
 
@@ -114,7 +114,7 @@ def select_built_in_groups(
     for name in [*entry.policies[1:], *oracle]:
         try:
             for env in envs:
-                load_policy(name, env)
+                load_policy_to_play_here(name, env, 0)
         except AsobiError as error:
             cause = str(error).removeprefix(f"{SHIPPED_POLICIES}{os.sep}")
             left_out.append(f"{entry.name}: {name} is left out: {cause}")
@@ -129,7 +129,7 @@ def select_runs(group: PolicyGroup, entry: Entry, envs: Sequence[GameVectorEnv])
     _check_only_seeds_differ(runs)
     for run, env in product(runs, envs):
         with policy_named_in_errors(run, entry.id):
-            policy = load_policy(run, env)
+            policy = load_policy_to_play_here(run, env, 0)
             observations, _ = env.reset(seed=0)
             actions, _ = act(policy, observations, None, np.ones(env.num_envs, np.bool_))
             env.advance(actions)

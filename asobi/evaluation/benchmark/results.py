@@ -16,7 +16,7 @@ from asobi.core.privacy import shareable_options
 from asobi.envs.task import RowCounts
 from asobi.evaluation.benchmark.origins import describe_origin
 from asobi.evaluation.benchmark.papers import PaperResult
-from asobi.evaluation.benchmark.plan import FAST, MAIN, PROTOCOL_VERSION, BenchmarkRequest, EnvBenchmark
+from asobi.evaluation.benchmark.plan import FAST, MAIN, PROTOCOL_VERSION, BenchmarkRequest, EnvBenchmark, Options
 from asobi.evaluation.benchmark.policies import PolicyGroup, stored_options, stored_training
 from asobi.evaluation.benchmark.statistics import (
     Bootstrap,
@@ -25,6 +25,7 @@ from asobi.evaluation.benchmark.statistics import (
     RunReplicates,
     percentile_interval,
     pooled_score,
+    score_over_runs,
 )
 from asobi.evaluation.evaluate import make_batch_env
 from asobi.evaluation.statistics import Estimate, is_binary
@@ -80,7 +81,7 @@ class PolicyResults:
     unfinished: bool
     """Whether the training of any run stopped before its planned steps."""
     other_options: bool
-    """Whether any run was made with options other than the defaults."""
+    """Whether any run was made with options other than the track's."""
     metrics: Metrics
     success_by_run: list[float | None]
     score: Estimate | None
@@ -244,10 +245,12 @@ def _policy_results(
         training=describe_origin(group, benchmark.entry, benchmark.conditions[FAST if fast else MAIN].options),
         within_budget=_is_within_budget(training_by_run, benchmark.entry.benchmark.budget),
         unfinished=any(part.steps < part.parameters["steps"] for parts in training_by_run for part in parts),
-        other_options=any(_has_other_options(run, benchmark.entry.id) for run in group.runs),
+        other_options=any(
+            _has_other_options(run, benchmark.entry.id, benchmark.training_options) for run in group.runs
+        ),
         metrics=metrics,
         success_by_run=[run.metrics["success"].mean if "success" in run.metrics else None for run in runs],
-        score=pooled_score([scores[name]]) if scores else None,
+        score=score_over_runs(scores[name]) if scores else None,
         over_baseline=over_baseline,
         fast=fast,
         sweep=sweep,
@@ -258,12 +261,12 @@ def _differences(bootstrap: Bootstrap, first: NamedRuns, second: NamedRuns) -> M
     return {metric: bootstrap.difference(first, second, metric) for metric in HEADLINE_METRICS}
 
 
-def _has_other_options(policy: str, env_id: str) -> bool:
-    """Whether a policy is a file that was made with options other than the defaults."""
+def _has_other_options(policy: str, env_id: str, expected: Options) -> bool:
+    """Whether a policy is a file that was made with options other than the track's."""
     options = stored_options(policy)
     if not options:
         return False
-    defaults = make_batch_env(env_id, 1, "fast", {}).batch.task.options.model_dump(mode="json")
+    defaults = make_batch_env(env_id, 1, "fast", expected).batch.task.options.model_dump(mode="json")
     return merged(defaults, options) != defaults
 
 

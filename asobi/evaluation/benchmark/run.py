@@ -108,7 +108,9 @@ def _jobs_of(benchmark: EnvBenchmark) -> Iterator[_Job]:
 
 def _evaluate(env_id: str, policy: str, condition: Condition, episodes: int, seed: int) -> Evaluation:
     with policy_named_in_errors(policy, env_id):
-        return evaluate_with_options(env_id, policy, condition.options, episodes, seed, condition.backend)
+        return evaluate_with_options(
+            env_id, condition.same_files.get(policy, policy), condition.options, episodes, seed, condition.backend
+        )
 
 
 def _compare_with_papers(request: BenchmarkRequest, workers: Workers) -> list[PaperResult]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from math import lcm
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from asobi.evaluation.benchmark.plan import EvaluationsByGroup
 from asobi.evaluation.evaluate import Evaluation
@@ -77,16 +77,15 @@ class Bootstrap:
         successes = {name: self._run_means(name, runs, "success") for name, runs in evaluations.items()}
         candidates = [name for name in evaluations if name == "constant" or name in controllers]
         best = max(candidates, key=lambda name: successes[name][0, 0])
-        scale = successes[best] - successes["constant"]
-        if not scale[0, 0] > 0:
+        if not successes[best][0, 0] > successes["constant"][0, 0]:
             return {}
-        scale[scale <= 0] = np.nan
-        scores = {name: np.maximum((success - successes["constant"]) / scale, 0) for name, success in successes.items()}
+        scores = {
+            name: normalised_success(own, successes["constant"], successes[best]) for name, own in successes.items()
+        }
         if second_half:
             needed = self._run_means(best, evaluations[best], second_half)
             for name, runs in evaluations.items():
-                played = self._run_means(name, runs, second_half)
-                scores[name] *= np.divide(played, needed, out=np.ones_like(played), where=played < needed)
+                scores[name] *= share_played(self._run_means(name, runs, second_half), needed)
         return scores
 
     def _resample_runs(self, name: str, count: int) -> NDArray[np.int64]:
@@ -113,9 +112,28 @@ def percentile_interval(replicates: Replicates) -> Estimate:
     return Estimate(measured, min(low, measured), max(high, measured))
 
 
+def normalised_success(success: ArrayLike, constant: ArrayLike, controller: ArrayLike) -> NDArray[np.float64]:
+    """The score. It is NaN where the controller does no better than the constant action."""
+    scale = np.subtract(controller, constant)
+    return np.asarray(np.maximum(np.subtract(success, constant) / np.where(scale > 0, scale, np.nan), 0))
+
+
+def share_played(own: ArrayLike, controller: ArrayLike) -> NDArray[np.float64]:
+    """The factor on a score, from a metric of the game's second half."""
+    return np.asarray(np.divide(own, controller, out=np.ones(np.shape(own)), where=np.less(own, controller)))
+
+
+def score_over_runs(scores: RunReplicates) -> Estimate:
+    """A group's score in one environment, which is joined over its runs as its metrics are."""
+    return percentile_interval(_interquartile_means(scores))
+
+
 def pooled_score(scores_by_env: Sequence[RunReplicates]) -> Estimate:
-    """The interquartile mean of all runs in all environments (Agarwal et al., 2021). Each environment counts once."""
-    columns = lcm(*(scores.shape[1] for scores in scores_by_env))
+    """The interquartile mean of all runs in all environments (Agarwal et al., 2021). Each environment counts once.
+
+    The columns are repeated, so that exactly a quarter is left out at each end, whatever the number of seeds.
+    """
+    columns = 4 * lcm(*(scores.shape[1] for scores in scores_by_env))
     pooled = np.hstack([scores.repeat(columns // scores.shape[1], axis=1) for scores in scores_by_env])
     return percentile_interval(_interquartile_means(pooled))
 

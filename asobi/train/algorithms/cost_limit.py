@@ -7,11 +7,14 @@ under. So the scale of the rewards does not matter, and the policy learns to pla
 
 from math import exp, log
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 FIRST_MULTIPLIER = 0.1
 MIN_MULTIPLIER = 0.01
-MAX_MULTIPLIER = 100.0
+TYPICAL_MULTIPLIER = 3.0  # at which a cost of 1 weighs about as much as a success
+MAX_MULTIPLIER = 30.0  # beyond which a limit that cannot be met would drown the reward
 GROWTH = 20.0  # by which the logarithm would rise in a whole run whose cost is always far over the limit
 SMOOTHING = 0.1  # the weight of the newest rollout in the running means
 
@@ -28,6 +31,10 @@ class CostLimit:
     @property
     def multiplier(self) -> float:
         return exp(self.state["log_multiplier"])
+
+    def penalised(self, rewards: NDArray[np.float64], costs: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The rewards that PPO maximises. They shrink as the multiplier grows, so that the values keep their size."""
+        return (rewards - self.multiplier * costs) / (1 + self.multiplier / TYPICAL_MULTIPLIER)
 
     def update(self, cost: float, episodes: int, share_of_run: float) -> None:
         """Take in a rollout, with its total `cost`, and the number of `episodes` that ended in it."""

@@ -101,7 +101,8 @@ def _loss(learner: Learner, outputs: torch.Tensor, labels: torch.Tensor) -> torc
 
 
 def _symmetrise_gradients(actor: torch.nn.Module, mirror: Mirror) -> None:
-    gradients = [parameter.grad for parameter in actor.parameters() if parameter.grad is not None]
+    # A memory has no gradient here.
+    gradients = [torch.zeros_like(one) if one.grad is None else one.grad for one in actor.parameters()]
     vector = torch.nn.utils.parameters_to_vector(gradients)
     torch.nn.utils.vector_to_parameters(mirror.symmetrise(vector), gradients)
 

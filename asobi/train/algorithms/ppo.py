@@ -67,7 +67,7 @@ class Rollout(NamedTuple):
     noise: Tensor
     """What exploration added to the outputs. The largest of logits plus Gumbel noise is a categorical sample."""
     rewards: NDArray[np.float64]
-    """With `bootstrap`, the last reward of an episode that timed out includes the value of what was cut off."""
+    """With any penalty for cost. With `bootstrap`, an episode that timed out gets the value of what was cut off."""
     costs: NDArray[np.float64]
     ended: NDArray[np.bool_]
     values: Floats
@@ -324,6 +324,8 @@ class Ppo:
         some_steps = zip(torch.split(observations, VALUE_STEPS), torch.split(extras, VALUE_STEPS), strict=True)
         rollout.values[:, columns] = np.concatenate([self._values(*inputs) for inputs in some_steps])
         last_values = self._values(self.normalised(np.concatenate(last_observations)), torch.cat(last_extras))
+        if self._cost_limit:
+            rewards[:] = self._cost_limit.penalised(rewards, costs)
         rewards[timed_out] += self.recipe.gamma * last_values
 
     def _critic_extras(self, env: GameVectorEnv, memory: Sequences) -> Tensor:
@@ -342,12 +344,6 @@ class Ppo:
         values = self._forward(self.critic, self._critic_inputs(observations, extras))
         return values.view(observations.shape[:-1]).numpy(force=True)
 
-    def _penalised_rewards(self, rollout: Rollout) -> NDArray[np.float64]:
-        if not self._cost_limit:
-            return rollout.rewards
-        self._cost_limit.update(rollout.costs.sum(), rollout.ended.sum(), rollout.ended.size / self.recipe.steps)
-        return rollout.rewards - self._cost_limit.multiplier * rollout.costs
-
     def _minibatches(self) -> list[Tensor]:
         """Those of one epoch, as indices of a rollout's steps. With memory, each has all the steps of a few columns."""
         recipe = self.recipe
@@ -365,8 +361,9 @@ class Ppo:
         recipe = self.recipe
         learning_rate = recipe.learning_rate * share_left
         entropy_weight = recipe.entropy * share_left
-        rewards = self._penalised_rewards(rollout)
-        gae = generalised_advantages(rewards, rollout.values, rollout.ended, recipe.gamma, recipe.gae_lambda)
+        if self._cost_limit:
+            self._cost_limit.update(rollout.costs.sum(), rollout.ended.sum(), rollout.ended.size / recipe.steps)
+        gae = generalised_advantages(rollout.rewards, rollout.values, rollout.ended, recipe.gamma, recipe.gae_lambda)
         returns = torch.from_numpy(gae + rollout.values[:-1]).ravel().to(self._device)
         advantages = torch.from_numpy((gae - gae.mean()) / (gae.std() + 1e-8)).ravel().to(self._device)
         observations = rollout.observations[:-1].flatten(0, 1)
