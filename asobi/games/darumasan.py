@@ -94,7 +94,7 @@ JUDGE = register(
         budget=1_000_000,
         hard=STRICT_FREEZE,
         oracle="asobi.baselines.oracles.judge:JudgeOracle",
-        constant=(0.6, 0, 1, 0.6),
+        constant=(-1, -1, 1, -1),
         hard_constant=(1, 1, 1, 1),
     ),
     ppo=dict(PPO, steps=400_000, slots=True, rollout=4, epochs=4, learning_rate=0.004, entropy=0),

@@ -33,6 +33,7 @@ DIVE_FILE = SHIPPED_POLICIES / "GoalieDive-v1-tuned.safetensors"
 LONG_DIVE = FarMotion(Path(__file__).with_name("long_dive.toml"), min_offset=0.5, allowance=1.25)
 LEAP = FarMotion(Path(__file__).with_name("leap.toml"), min_offset=0.6, allowance=1.5)
 MIN_LEAP_GOAL = 2.0  # m wide. In a narrower goal a leap would end at the post.
+MIN_LONG_DIVE_GOAL = 1.4  # m wide, for the same reason
 MIN_FAR_TIME = 0.9  # s from the decision until the ball arrives
 SQUAT_WITHIN = 0.22  # m from the middle of the goal to the contact point
 
@@ -49,12 +50,14 @@ DISTANCE_SCALE = 0.04  # m
 class Teacher:
     """A policy for GoalieDive. See `asobi.Policy`."""
 
-    def __init__(self, env: gym.Env[Floats, Floats]) -> None:
+    def __init__(self, env: gym.Env[Floats, Floats], dive_file: Path = DIVE_FILE) -> None:
         task = cast(DiveTask, cast(GameEnv, env.unwrapped).batch.task)
-        tuned = cast(KeyframeSave, asobi.load_policy(DIVE_FILE, env))
+        tuned = cast(KeyframeSave, asobi.load_policy(dive_file, env))
         dive_parameters = dict(tuned.parameters) | {"p_min": SQUAT_WITHIN}
         self._dive = asobi.load_policy("keyframes", env, **dive_parameters)
         self._far = LEAP if task.options.goal_width >= MIN_LEAP_GOAL else LONG_DIVE
+        if task.options.goal_width < MIN_LONG_DIVE_GOAL:
+            self._far = self._far._replace(min_offset=np.inf)
         body = task.rig.body.model_copy(update={"keyframes": str(self._far.keyframes)})
         far_env = gym.make("asobi/GoalieDive-v1", rig=task.rig.model_copy(update={"body": body}))
         self._far_dive = asobi.load_policy("keyframes", far_env)
@@ -92,7 +95,8 @@ class DiveOracle:
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self._teacher = Teacher(GameEnv(batch.entry.id, **batch.changed_options))
+        tuned = batch.entry.policy_files(dict(batch.task.options))["tuned"]
+        self._teacher = Teacher(GameEnv(batch.entry.id, **batch.changed_options), tuned)
 
     def predict(
         self, observation: Floats, state: None = None, episode_start: Flags | None = None, deterministic: bool = True
