@@ -159,7 +159,8 @@ class Entry:
     def policy_files(self, options: Mapping[str, object] | None = None) -> dict[str, Path]:
         """The files of the policies `tuned` and `learned` with these options, by name. One that has none is left out.
 
-        A controller's parameters suit every version, so a version with no file for `tuned` uses another version's.
+        A controller's parameters suit every version, so a version with no file for `tuned` uses another version's. That
+        does not hold for the hard track's, which was searched at one pace.
         """
         folder = self.game.policy_folder
         if folder is None:
@@ -167,9 +168,13 @@ class Entry:
         variants = [f"-{name}" for name in self.variants_with(options or {})]
         files = {}
         for name, owners in (("tuned", [self, *self.versions]), ("learned", [self])):
-            paths = [
-                folder / f"{owner.name}{infix}-{name}.safetensors" for infix in (*variants, "") for owner in owners
+            stems = [
+                f"{owner.name}{infix}"
+                for infix in (*variants, "")
+                for owner in owners
+                if owner is self or infix != "-hard"
             ]
+            paths = [folder / f"{stem}-{name}.safetensors" for stem in stems]
             if path := next(filter(Path.is_file, paths), None):
                 files[name] = path
         return files

@@ -21,7 +21,7 @@ from asobi.core.seeds import training_seed
 from asobi.core.threads import MAX_THREADS, default_threads, map_in_threads
 from asobi.envs.configuration import Configuration
 from asobi.envs.pacing import step_period
-from asobi.envs.saved_state import SavedState, pack, unpack
+from asobi.envs.saved_state import SavedState, pack
 from asobi.envs.task import OUTCOME_FIELDS, HasTrueState, Image, Task
 
 RENDER_MODES = ["rgb_array"]
@@ -270,7 +270,7 @@ class Batch:
             raise AsobiError(
                 f"the state was saved with another {name}; give this environment the same, by make or by set_options"
             )
-        unpack(state.episodes, configuration.episode_arrays())
+        configuration.restore(state.episodes)
         for earlier, is_earlier in self._earlier.items():
             is_earlier[:] = earlier is configuration
         if configuration is not self._current:
@@ -295,10 +295,8 @@ class Batch:
         return values[0], values[1], values[2], info
 
     def draw(self, row: int) -> Image:
-        if not self._started:
-            raise ResetNeeded("call reset before render")
         configuration, _ = next(self._rows_by_configuration(self.all_rows[[row]]))
-        return configuration.world.draw(row)
+        return configuration.draw(row)
 
     def close(self) -> None:
         for configuration in self._configurations():

@@ -5,6 +5,8 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import NDArray
 
 from asobi.core.errors import AsobiError, unknown_name_error
 from asobi.core.layout import Buffer
@@ -13,7 +15,8 @@ from asobi.core.random_streams import Key
 from asobi.core.records import Floats, Indices, Rows
 from asobi.core.registry import Entry, find_entry
 from asobi.envs.pacing import Pacer, is_paced
-from asobi.envs.task import OUTCOME_FIELDS, HasEpisodeArrays, HasTrueState, Task, World
+from asobi.envs.saved_state import unpack
+from asobi.envs.task import OUTCOME_FIELDS, HasEpisodeArrays, HasTrueState, Image, Task, World
 
 _ENV_ID = "asobi_env_id"  # the attribute with which a task is marked
 
@@ -33,6 +36,7 @@ class Configuration:
             raise AsobiError(f"{entry.name} is paced, so its world must have steps_rows for more than one row")
         self.world = world(self.task, **self.world_options)
         self.on_tick: Callable[[], None] | None = None
+        self._has_reset = False
         self.actions: Floats = np.zeros((size, len(self.task.action_layout)), np.float32)
         names = self.task.reports.dtype.names[OUTCOME_FIELDS:]
         self.info_names = tuple(name for name in names if name not in self.world.unmeasured)
@@ -43,6 +47,7 @@ class Configuration:
         self.world.reset(rows, keys, self.task.reset(rows, keys))
         self.task.observe(rows, self.world.sensed)
         keys["episode"][rows] += 1
+        self._has_reset = True
         if self.on_tick:
             self.on_tick()
         if self._pacer:
@@ -68,6 +73,16 @@ class Configuration:
         world.scored(self.actions)
         if self.on_tick:
             self.on_tick()
+
+    def draw(self, row: int) -> Image:
+        if not self._has_reset:
+            raise ResetNeeded("call reset before render")
+        return self.world.draw(row)
+
+    def restore(self, episodes: NDArray[np.uint8]) -> None:
+        """Fill `episode_arrays` from a `SavedState`'s."""
+        unpack(episodes, self.episode_arrays())
+        self._has_reset = True
 
     def true_states(self) -> Floats:
         """A new array with each row's true state."""

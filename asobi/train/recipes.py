@@ -66,7 +66,7 @@ class PpoRecipe(Recipe):
     """PPO, with `observation="lidar"`: convolution filters along the beams, in the actor's first layer."""
     critic: Literal["observation", "state"] = "observation"
     """PPO: `state` shows the critic the true state too. The actor never sees that."""
-    estimate: Annotated[tuple[str, ...], Listed] = ()
+    estimate: Annotated[tuple[Annotated[str, Field(pattern="^[a-z]")], ...], Listed] = ()
     """PPO, with `critic=state`: fields of the true state, which the actor also learns to estimate in training."""
     cost_limit: Annotated[float, Field(ge=0, le=1e6)] | None = None
     """PPO: the most that an episode should cost on average. A Lagrange multiplier then penalises `info["cost"]`."""

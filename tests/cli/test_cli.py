@@ -31,7 +31,15 @@ def test_eval_prints_json_alone(cli):
         50,
         4,
     ]
-    assert list(result["metrics"]) == ["success", "return", "touch", "emergency_stop", "time_to_touch", "min_distance"]
+    assert list(result["metrics"]) == [
+        "success",
+        "return",
+        "cost",
+        "touch",
+        "emergency_stop",
+        "time_to_touch",
+        "min_distance",
+    ]
     assert result == json.loads(
         json.dumps(asobi.evaluate("Tag-v0", "go-round", 50, seed=4, player_speed=0.6).summary())
     )
@@ -56,9 +64,9 @@ def test_eval_replays_a_file_of_tracks(cli, tmp_path):
 def test_bench_has_a_row_for_each_policy_and_says_who_cannot_play(cli):
     quickly = "--episodes", 2, "--no-clips", "--jobs", 1
     results = json.loads(cli("bench", *quickly, "--policy", "tests.support.helpers:make_still", "--json")[1])["results"]
-    assert [(row["env"], row["policy"]) for row in results] == [
-        (entry.id, name) for entry in newest_entries() for name in [*entry.policies, "tests.support.helpers:make_still"]
-    ]
+    for entry in newest_entries():
+        names = [row["policy"] for row in results if row["env"] == entry.id]
+        assert sorted(names) == sorted([*entry.policy_names[1:], "tests.support.helpers:make_still"])
     status, output, error = cli("bench", "TagArena-v0", *quickly, "--set", "observation=lidar")
     assert (status, "| random " in output, "go-round is left out" in error) == (0, True, True)
 

@@ -48,6 +48,9 @@ for entry in ENTRIES:
 gym = sys.modules["gymnasium"]
 (env := gym.make_vec("asobi/Tag-v0", 2)).reset()
 env.step(env.action_space.sample())
+env.state()
+for name in ("Tag-v0", "Goalie-v0"):
+    asobi.evaluate(name, "random", 1, observation="pixels")
 legal_mask(numpy.zeros((1, 9)))  # which only a file of balls calls for
 usable_keyframes(DiveTask(1, {}).motion_table)  # which only a robot that has dived calls for
 

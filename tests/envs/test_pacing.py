@@ -39,7 +39,7 @@ def play_steps(env, seed):
 
 def totals(steps):
     _, _, terminated, truncated, info = steps[-1]
-    terms = {name: sum(step[4][name] for step in steps) for name in info if name.startswith("reward_")}
+    terms = {name: sum(step[4][name] for step in steps) for name in info if name.startswith(("reward_", "cost"))}
     return info | terms | {"return": sum(step[1] for step in steps), "ending": terminated + 2 * truncated}
 
 

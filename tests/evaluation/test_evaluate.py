@@ -46,9 +46,11 @@ def test_each_episode_can_be_replayed_by_hand_from_its_seed(entry, monkeypatch):
             rewards.append(reward)
             ended = terminated or truncated
         assert (episodes["steps"][index], episodes["return"][index]) == pytest.approx((len(rewards), sum(rewards)))
-        metrics = {name: values[index] for name, values in episodes.items() if name not in ("seed", "steps", "return")}
+        metrics = {
+            name: values[index] for name, values in episodes.items() if name not in ("seed", "steps", "return", "cost")
+        }
         known = {name: value for name, value in metrics.items() if not np.isnan(value)}
-        assert known == {name: value for name, value in info.items() if not name.startswith("reward_")}
+        assert known == {name: value for name, value in info.items() if not name.startswith(("reward_", "cost"))}
 
 
 def test_a_result_repeats_and_names_its_file(entry):

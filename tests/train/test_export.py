@@ -12,7 +12,7 @@ import pytest
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import FlattenExtractor
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 import asobi
@@ -140,7 +140,7 @@ def test_wrappers_that_do_not_match_the_model_are_refused(cli):
     assert "trained without VecNormalize" in cli(*CONVERT, ARENA, *STATISTICS)[2]
     Path("statistics.pkl").write_bytes(pickle.dumps({}))
     assert "it holds a dict" in cli(*CONVERT, ARENA, *STATISTICS)[2]
-    PPO("MlpPolicy", VecFrameStack(asobi.make_sb3_vec(ARENA, 2), 2)).save("model.zip")
+    PPO("MlpPolicy", gym.wrappers.FrameStackObservation(gym.make(f"asobi/{ARENA}"), 2)).save("model.zip")
     assert "a wrapper changed them" in cli(*CONVERT, ARENA)[2]
 
 

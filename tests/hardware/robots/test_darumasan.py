@@ -285,8 +285,8 @@ def test_a_robot_with_no_referee_reports_only_what_it_knows_and_the_stop_key_wor
     options = {"rig": path, "clock": emulation.clock, "operator": (operator := RecordingOperator())}
     env = exits.enter_context(closing(make_batch_env("DarumasanJudge-v0", 1, "robot", options)))
     played = play_episodes(env, asobi.load_policy("threshold", env), range(1))
-    assert list(played) == ["seed", "calls", "steps"]
-    assert env.batch.report(0) == (0, True, False, {"calls": 0})
+    assert list(played) == ["seed", "cost", "calls", "steps"]
+    assert env.batch.report(0) == (0, True, False, {"calls": 0, "cost": 0})
     emulation.clock.every(1.0, lambda: setattr(operator, "stop", True))
     with pytest.raises(asobi.AsobiError, match="stop key"):
         env.reset(seed=1)
