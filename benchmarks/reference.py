@@ -2,17 +2,20 @@
 
     python -m benchmarks.reference [ENV...]
 
-All of them take about an hour. It makes those that reference.json lacks, one at a time and on every core, so leave the
-machine idle. As each ends, it is stored, and docs/benchmark-reference.md and its picture are written. Remove a run from
-reference.json to make it again.
+Each run takes about two minutes of one core, so all of them take about an hour of that, which the cores share. It makes
+those that reference.json lacks. As each ends, it is stored, and docs/benchmark-reference.md and its picture are
+written. Remove a run from reference.json to make it again.
 """
 
 import argparse
 import csv
 import json
+import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -25,6 +28,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 import asobi
 from asobi.core.files import replacing_atomically
 from asobi.core.registry import Entry, find_entry, newest_entries
+from asobi.core.threads import available_threads
 from asobi.evaluation.benchmark.statistics import normalised_success, pooled_score, share_played
 from asobi.evaluation.tables import markdown_table
 
@@ -58,12 +62,17 @@ def score(entry: Entry, run: dict[str, Any], results: Results) -> float:
     return float(value)
 
 
-def train(entry: Entry, seed: int, *flags: str) -> dict[str, Any]:
+def train(entry: Entry, seed: int, *flags: str, threads: int) -> dict[str, Any]:
     """Run the whole command in a new process, and time it by the wall clock."""
     with TemporaryDirectory() as folder:
         words = ["-m", "asobi", "train", entry.name, "--algo", "ppo", "--seed", str(seed), "--out", folder, *flags]
         start = time.monotonic()
-        subprocess.run([sys.executable, *words], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [sys.executable, *words],
+            check=True,
+            stdout=subprocess.DEVNULL,
+            env=os.environ | {"OMP_NUM_THREADS": str(threads)},
+        )
         seconds = time.monotonic() - start
         with Path(folder, "curve.csv").open(encoding="utf-8") as file:
             points = [[int(row["steps"]), round(float(row["success"]), 3)] for row in csv.DictReader(file)]
@@ -122,7 +131,7 @@ def write_page(names: list[str], results: Results) -> None:
         "`python -m benchmarks.reference` writes this page. Each run is `asobi train ENV --algo ppo --seed N --steps "
         "BUDGET`: from scratch, by reward alone, with the default options and the environment's own parameters. It is "
         "scored on [the standard track](benchmark.md#protocol-2). The score, the cost and the seconds are means over "
-        "the seeds. Seconds are of the whole command, on two cores of a virtual machine with an AMD EPYC, with the "
+        "the seeds. Seconds are of the whole command, on one core of a virtual machine with an AMD EPYC, with the "
         "kernels already compiled.",
         markdown_table(rows),
         f"The interquartile mean of these scores is {pooled_score(scores).mean:.2f}.",
@@ -147,15 +156,20 @@ def main() -> None:
     parser.add_argument("envs", nargs="*", metavar="ENV")
     entries = [find_entry(name) for name in parser.parse_args().envs]
     results: Results = json.loads(STORE.read_text(encoding="utf-8")) if STORE.exists() else {}
-    for seed in SEEDS:
-        for entry in entries or newest_entries():
-            if entry.name not in results:
-                results[entry.name] = comparisons(entry)  # this also compiles the kernels
-            name = f"{entry.name} {seed}"
-            if name not in results:
-                results[name] = train(entry, seed, "--steps", str(entry.benchmark.budget))
-                publish(results)
-                print(name, results[name]["success"], results[name]["seconds"], flush=True)
+    entries = entries or newest_entries()
+    for entry in entries:
+        if entry.name not in results:
+            results[entry.name] = comparisons(entry)  # this also compiles the kernels
+    with ThreadPoolExecutor(available_threads()) as pool:
+        names = {
+            pool.submit(train, entry, seed, "--steps", str(entry.benchmark.budget), threads=1): name
+            for seed, entry in product(SEEDS, entries)
+            if (name := f"{entry.name} {seed}") not in results
+        }
+        for run in as_completed(names):
+            results[names[run]] = run.result()
+            publish(results)
+            print(names[run], run.result()["success"], run.result()["seconds"], flush=True)
     publish(results)
 
 

@@ -53,7 +53,7 @@ class BenchmarkTerms(NamedTuple):
     slow_episodes: int = 100
     """The number of episodes in PyBullet or on a robot."""
     budget: int | None = None
-    """The environment steps that a policy may train for. Ours take PPO about two minutes of two cores."""
+    """The environment steps that a policy may train for. Ours take PPO about two minutes of one core."""
     hard: Mapping[str, object] | None = None
     """The options of the hard track, in the form that the checked options have. They are also the variant `hard`."""
     hard_stand_in: Mapping[str, object] | None = None

@@ -91,7 +91,7 @@ JUDGE = register(
     max_episode_steps=60,  # never reached, since the freeze ends after 51
     tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(
-        budget=1_000_000,
+        budget=600_000,
         hard=STRICT_FREEZE,
         oracle="asobi.baselines.oracles.judge:JudgeOracle",
         constant=(-1, -1, 1, -1),
@@ -111,7 +111,7 @@ APPROACH = register(
     max_episode_steps=400,
     tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(
-        budget=20_000_000, hard=CROWDED_FIELD, constant=(0.03, 0.12, 0.02), hard_constant=(0, 0, 1)
+        budget=15_000_000, hard=CROWDED_FIELD, constant=(0.03, 0.12, 0.02), hard_constant=(0, 0, 1)
     ),
     ppo=APPROACH_PPO,
     recipe=APPROACH_RECIPE,

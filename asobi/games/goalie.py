@@ -88,7 +88,7 @@ DECISION = register(
     tuning=[f"--episodes 4096 {_flags(ACROSS_BODIES)}"],
     benchmark=BenchmarkTerms(
         episodes=20_000,
-        budget=16_000_000,
+        budget=12_000_000,
         hard=DOUBTFUL_SHOTS,
         oracle="asobi.baselines.oracles.goalie:GoalieOracle",
         constant=(1,),
@@ -125,7 +125,7 @@ DIVE = register(
     },
     variants={"wide": {"goal_width": 2.6}},
     benchmark=BenchmarkTerms(
-        budget=2_000_000,
+        budget=1_500_000,
         hard=DOUBTFUL_SHOTS,
         hard_tuning=["--trials 480 --episodes 32"],
         oracle="asobi.train.shipped.goalie:DiveOracle",

@@ -47,7 +47,7 @@ RETURN = register(
     tuning=["--episodes 2048 --set level=amateur,elite --set follow_return=false"],
     benchmark=BenchmarkTerms(
         episodes=5000,
-        budget=15_000_000,
+        budget=12_000_000,
         hard={"level": ("elite",)},
         hard_tuning=["--episodes 2048 --set follow_return=false"],
         oracle="asobi.baselines.oracles.pingpong:PingPongOracle",
@@ -102,13 +102,13 @@ RALLY = register(
     tuning=["--episodes 1024"],
     benchmark=BenchmarkTerms(
         slow_episodes=2,
-        budget=28_000_000,
+        budget=20_000_000,
         hard={"players": "held-out"},
         hard_stand_in=VARIED_PLAYERS,
         constant=(0.01, -0.06),
         hard_constant=(0.27, -0.81),
     ),
-    ppo=dict(RALLY_PPO, steps=25_000_000),
+    ppo=dict(RALLY_PPO, steps=20_000_000),
     recipe=[
         Stage(algo="ppo", steps=15_000_000, parameters={"critic": "state"}, options=RALLY_TRAINING),
         Stage(

@@ -50,7 +50,7 @@ PAPER = register(
     controllers=CONTROLLERS,
     max_episode_steps=4800,  # 120 s at the shortest control period; an episode normally ends when its path does
     tuning=["--episodes 4096"],
-    benchmark=BenchmarkTerms(budget=40_000_000, hard=BRISK_WALKER, constant=(0.6, 0), hard_constant=(1, 0.23)),
+    benchmark=BenchmarkTerms(budget=30_000_000, hard=BRISK_WALKER, constant=(0.6, 0), hard_constant=(1, 0.23)),
     # Any discount makes the robot take risks to be quick, and with bootstrapping it would let the player walk off.
     ppo=PPO | {"steps": 12_000_000, "learning_rate": 0.004, "gamma": 1, "bootstrap": False},
     recipe=[
@@ -78,7 +78,7 @@ ARENA = register(
     controllers=CONTROLLERS,
     max_episode_steps=300,
     tuning=["--episodes 4096"],
-    benchmark=BenchmarkTerms(budget=40_000_000, hard=FAST_PLAYERS, constant=(1, -0.6), hard_constant=(0.22, -1)),
+    benchmark=BenchmarkTerms(budget=30_000_000, hard=FAST_PLAYERS, constant=(1, -0.6), hard_constant=(0.22, -1)),
     ppo=PPO | {"steps": 25_000_000, "rollout": 16, "learning_rate": 0.005, "gamma": 0.997, "gae_lambda": 0.92},
     # It has no memory, so that a program need not carry a state.
     recipe=[Stage(algo="ppo", steps=70_000_000, parameters=CONSTRAINED_PPO)],

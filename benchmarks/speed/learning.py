@@ -77,5 +77,5 @@ def quick_table(entries: list[Entry]) -> Table:
         return
     yield ["`tuned`", "", f"{100 * reference.means(arena, 'tuned')['success']:.1f} %"]
     for seed in reference.SEEDS:
-        run = reference.train(arena, seed, "--steps", str(QUICK_STEPS))
+        run = reference.train(arena, seed, "--steps", str(QUICK_STEPS), threads=available_threads())
         yield [f"seed {seed}", f"{run['seconds']}", f"{100 * run['success']:.1f} %"]
