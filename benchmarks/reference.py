@@ -17,7 +17,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import product
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -114,7 +114,7 @@ def write_page(names: list[str], results: Results) -> None:
         seeds = ", ".join(f"{100 * run['success']:.1f}" for run in runs)
         controller = 100 * results[name]["controller"]["success"]
         steps = runs[0]["curve"][-1][0] / 1e6
-        seconds = fmean(run["seconds"] for run in runs)
+        seconds = median(run["seconds"] for run in runs)
         rows.append(
             [
                 f"`{name}`",
@@ -130,12 +130,13 @@ def write_page(names: list[str], results: Results) -> None:
         "# Reference runs",
         "`python -m benchmarks.reference` writes this page. Each run is `asobi train ENV --algo ppo --seed N --steps "
         "BUDGET`: from scratch, by reward alone, with the default options and the environment's own parameters. It is "
-        "scored on [the standard track](benchmark.md#protocol-2). The score, the cost and the seconds are means over "
-        "the seeds. Seconds are of the whole command, on one core of a virtual machine with an AMD EPYC, with the "
+        "scored on [the standard track](benchmark.md#protocol-2). The score and the cost are means over "
+        "the seeds. Seconds are their median, of the whole command, on one core of a virtual machine with an AMD EPYC, with the "
         "kernels already compiled.",
         markdown_table(rows),
         f"The interquartile mean of these scores is {pooled_score(scores).mean:.2f}.",
-        "The curves are of training episodes, with exploration.",
+        "The dive needs about ten times its budget before it learns to save. The curves are of training episodes, with "
+        "exploration.",
         f"![Success against steps of training]({PAGE.stem}.png)",
     ]
     PAGE.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
