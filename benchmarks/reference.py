@@ -130,12 +130,12 @@ def write_page(names: list[str], results: Results) -> None:
         "# Reference runs",
         "`python -m benchmarks.reference` writes this page. Each run is `asobi train ENV --algo ppo --seed N --steps "
         "BUDGET`: from scratch, by reward alone, with the default options and the environment's own parameters. It is "
-        "scored on [the standard track](benchmark.md#protocol-2). The score and the cost are means over "
-        "the seeds. Seconds are their median, of the whole command, on one core of a virtual machine with an AMD EPYC, with the "
+        "scored on [the standard track](benchmark.md#protocol-2). The score and the cost are means over the seeds. "
+        "Seconds are their median, of the whole command, on one core of a virtual machine with an AMD EPYC, with the "
         "kernels already compiled.",
         markdown_table(rows),
         f"The interquartile mean of these scores is {pooled_score(scores).mean:.2f}.",
-        "The dive needs about ten times its budget before it learns to save. The curves are of training episodes, with "
+        "Within its budget the dive does not pass the best constant action. The curves are of training episodes, with "
         "exploration.",
         f"![Success against steps of training]({PAGE.stem}.png)",
     ]
