@@ -14,7 +14,7 @@ test: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal
 
 demo: $(READY)
-	$(BIN)/asobi train TagArena-v0 --algo ppo --steps 10000000 --out "$(NEW_DEMO)"
+	$(BIN)/asobi train TagArena-v0 --algo ppo --steps 8000000 --out "$(NEW_DEMO)"
 	$(BIN)/asobi bench TagArena-v0 --policy "$(NEW_DEMO)/policy.safetensors" --out "$(NEW_DEMO)/bench"
 	$(BIN)/asobi play TagArena-v0 go-round "$(NEW_DEMO)/policy.safetensors" --episodes 6 --video "$(NEW_DEMO)/side-by-side.mp4"
 
