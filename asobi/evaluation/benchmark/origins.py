@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from asobi.core.registry import Entry, Stage, find_entry
-from asobi.evaluation.benchmark.policies import PolicyGroup, stored_env_id
-from asobi.evaluation.evaluate import make_batch_env
+from asobi.evaluation.benchmark.policies import PolicyGroup, built_in_files, stored_env_id
 from asobi.policies.file import Header, read_contents
 
 UNKNOWN = "not recorded"
@@ -26,8 +25,7 @@ def describe_origin(group: PolicyGroup, entry: Entry, options: Mapping[str, Any]
     if run == "baseline" or run in entry.controllers:
         return "hand"
     if run == "learned":
-        checked = make_batch_env(entry.id, 1, "fast", options).batch.task.options
-        header, _ = read_contents(entry.policy_files(dict(checked))[run])
+        header, _ = read_contents(built_in_files(entry, options)[run])
         return _describe_file(header, is_shipped=True)
     if stored_env_id(run):
         header, _ = read_contents(Path(run))

@@ -14,6 +14,7 @@ from asobi.core.seeds import evaluation_seeds
 from asobi.envs.configuration import world_type
 from asobi.evaluation.benchmark.policies import (
     PolicyGroup,
+    built_in_files,
     check_each_group_has_an_env,
     parse_policy_groups,
     select_built_in_groups,
@@ -102,7 +103,7 @@ class EnvBenchmark:
     conditions: dict[str, Condition]
     """By name: `MAIN`, perhaps `FAST`, and one for each value of a sweep."""
     training_options: Options
-    """Those with which the protocol has an entry train."""
+    """The options that a policy must be trained with to follow the protocol."""
     evaluations: dict[str, EvaluationsByGroup] = field(default_factory=dict)
     """By the condition's name. This is empty until the benchmark has run."""
 
@@ -126,10 +127,10 @@ def _plan_env(entry: Entry, users_groups: list[PolicyGroup], request: BenchmarkR
     conditions = {MAIN: Condition(request.backend, options)}
     if request.backend != "fast":
         conditions[FAST] = Condition("fast", task_options)
+    main_files = built_in_files(entry, task_options) if sweep_changes else {}
     for value, changes in sweep_changes.items():
-        main_files = _built_in_files(entry, task_options)
-        own_files = _built_in_files(entry, merged(task_options, changes))
-        same_files = {name: file for name, file in main_files.items() if file != own_files[name]}
+        own_files = built_in_files(entry, merged(task_options, changes))
+        same_files = {name: str(file) for name, file in main_files.items() if file != own_files[name]}
         conditions[f"sweep={value}"] = Condition(request.backend, merged(options, changes), value, same_files)
 
     terms = entry.benchmark
@@ -140,11 +141,6 @@ def _plan_env(entry: Entry, users_groups: list[PolicyGroup], request: BenchmarkR
     groups, left_out = _select_groups(entry, users_groups, option_sets, request.backend)
     training_options = (terms.hard_stand_in or base_options) if request.hard else {}
     return EnvBenchmark(entry, groups, left_out, episodes, conditions, training_options)
-
-
-def _built_in_files(entry: Entry, options: Options) -> dict[str, str]:
-    checked = make_batch_env(entry.id, 1, "fast", options).batch.task.options
-    return {name: str(file) for name, file in entry.policy_files(dict(checked)).items()}
 
 
 def _select_groups(

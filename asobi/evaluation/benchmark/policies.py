@@ -3,7 +3,7 @@
 import filecmp
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import combinations, product
 from pathlib import Path
@@ -18,6 +18,7 @@ from asobi.core.registry import SHIPPED_POLICIES, Entry, all_entries
 from asobi.envs.input_files import with_file_names
 from asobi.envs.vector import GameVectorEnv
 from asobi.evaluation.benchmark.constant import search_constant_action
+from asobi.evaluation.evaluate import make_batch_env
 from asobi.policies.file import POLICY_FILE, TrainingInfo, read_contents, read_env_id
 from asobi.policies.loading import constant_name, load_policy_to_play_here
 
@@ -65,6 +66,12 @@ def _find_policy_files(folder: Path) -> Iterator[Path]:
 
 def _built_in_names() -> set[str]:
     return {name for entry in all_entries() for name in entry.policy_names}
+
+
+def built_in_files(entry: Entry, options: Mapping[str, Any]) -> Mapping[str, Path]:
+    """The files of `tuned` and `learned` that the task's `options` choose."""
+    checked = make_batch_env(entry.id, 1, "fast", options).batch.task.options
+    return entry.policy_files(dict(checked))
 
 
 def stored_env_id(policy: str) -> str | None:
