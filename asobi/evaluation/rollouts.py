@@ -94,11 +94,8 @@ class RecordedRollouts:
     """An iterable of a recording's episodes. As in a replay, the observations are computed again from the raw data."""
 
     def __init__(self, replay: Replay) -> None:
-        from asobi.hardware.recording.recorder import (
-            OUTCOME,
-            SCORE,
-            read_after_each_step,
-        )  # this needs the `record` extra
+        # This import needs the `record` extra.
+        from asobi.hardware.recording.recorder import OUTCOME, SCORE, read_after_each_step
 
         recording = replay.recording
         if recording.header["dry_run"]:

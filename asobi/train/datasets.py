@@ -123,21 +123,14 @@ def _write(
     entry = env.batch.entry
     task = env.batch.task
     space = env.single_action_space
-    label = (
-        re.sub(
-            r"\W+",
-            "-",
-            f"{entry.name.rpartition('-v')[0]} {Path(source).stem} {'noisy' if origin.get('action_noise') else ''}",
-        )
-        .strip("-")
-        .lower()
-    )
+    unversioned_name = entry.name.rpartition("-v")[0]
+    noisy = "noisy" if origin.get("action_noise") else ""
+    label = re.sub(r"\W+", "-", f"{unversioned_name} {Path(source).stem} {noisy}").strip("-").lower()
     dataset_id = destination.id or f"{label}-v0"
     if not _ID.fullmatch(dataset_id):
         raise AsobiError(f"a dataset's id is NAME-vN or NAMESPACE/NAME-vN, such as tag/expert-v0, not {dataset_id}")
-    folder = (
-        destination.root or get_dataset_path()
-    ).absolute() / dataset_id  # Minari's storage fails on a relative one
+    root = destination.root or get_dataset_path()
+    folder = root.absolute() / dataset_id  # Minari's storage fails on a relative one
     files = input_files(entry.id, task.options.model_dump(mode="json"))
     spec = _spec(env, origin["backend"], dataset_id, has_files=bool(files))
     command = shareable_command(destination.command)

@@ -2,7 +2,8 @@
 
 PPO maximises the reward minus the multiplier times the cost, as in reward constrained policy optimisation (Tessler,
 Mankowitz and Mannor, 2019). The multiplier's logarithm rises while the cost is over the limit, and falls while it is
-under. So the scale of the rewards does not matter, and the policy learns to play before it learns to take care.
+under. It starts small, so the policy learns to play before it learns to avoid the cost. Its bounds assume that a
+success earns a reward of about `TYPICAL_MULTIPLIER`.
 """
 
 from math import exp, log

@@ -5,8 +5,8 @@ Nothing is done in Python for a single environment. The networks are too small t
 products among threads. So each thread plays a whole rollout in its own share of the environments, and the actor and the
 critic, which share no weights, are fitted on a thread each.
 
-Three parts are optional: an LSTM in the actor (`memory`), the true state for the critic (`critic`), and a limit on the
-cost (`cost_limit`).
+These parts are optional: an LSTM in the actor (`memory`), lidar filters (`filters`), an auxiliary loss on the true
+state (`estimate`), the true state for the critic (`critic`), and a limit on the cost (`cost_limit`).
 """
 
 from collections.abc import Callable, Mapping, Sequence
